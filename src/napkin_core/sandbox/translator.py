@@ -1,6 +1,7 @@
 """Puts SQL into the backend's dialect, knowing the types that its meaning depends on."""
 
 import threading
+from collections.abc import Iterable
 from dataclasses import replace
 
 from sqlglot import exp
@@ -18,6 +19,7 @@ from napkin_core.sql.resolve.queries import resolve
 from napkin_core.sql.tokens import tokenize
 from napkin_core.sql.translate.backends import Untranslatable, mend
 from napkin_core.text import Text
+from napkin_core.warehouses.model import Session
 
 
 class Translator:
@@ -25,9 +27,16 @@ class Translator:
         self._dry_runs = dry_runs
         self._project = dry_runs.project
         self.lock = threading.RLock()
+        self.busy: set[Session] = set()
+        """The sessions that wait for a translation."""
+        self._thread = threading.local()
 
-    def __call__(self, table: Table, text: Text) -> Text:
-        """The text has db names in it."""
+    def read_columns_from(self, session: Session) -> None:
+        """For whatever this thread translates from here on."""
+        self._thread.session = session
+
+    def __call__(self, table: Table, text: Text, earlier: Iterable[Text] = ()) -> Text:
+        """The texts have db names in them. `earlier` are the statements that run before it."""
         source, target = self._project.dialect, self._project.backend.dialect
         if source is target:
             return text
