@@ -122,6 +122,25 @@ def cache_folder(tmp_path_factory, monkeypatch):
     return path
 
 
+@pytest.fixture(autouse=True)
+def internal_errors(tmp_path_factory, monkeypatch):
+    """Any internal error fails the test, in whichever process it was.
+
+    A test that causes one on purpose calls this fixture, which gives the tracebacks so far.
+    """
+    log = tmp_path_factory.getbasetemp() / f"crashes-{uuid.uuid4().hex}.log"
+    monkeypatch.setenv("NAPKIN_CRASH_LOG", str(log))
+
+    def take():
+        text = log.read_text(encoding="utf-8") if log.exists() else ""
+        log.unlink(missing_ok=True)
+        return text
+
+    yield take
+    if tracebacks := take():
+        pytest.fail(f"napkin itself failed:\n{tracebacks}", pytrace=False)
+
+
 @pytest.fixture
 def folder(pytester, capsys):
     return Folder(pytester.path, capsys)

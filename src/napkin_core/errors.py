@@ -19,3 +19,8 @@ class InputError(Exception):
     @classmethod
     def at(cls, place: Place, code: str, message: str, hint: str | None = None) -> Self:
         return cls(Diagnostic(code, message, place, hint))
+
+
+def is_ctrl_c(error: BaseException) -> bool:
+    """As DuckDB reports one that comes during a query."""
+    return type(error) is RuntimeError and str(error) == "Query interrupted"

@@ -5,9 +5,12 @@ import os
 import signal
 import sys
 import threading
+import traceback
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from typing import TYPE_CHECKING, TypeVar, cast
+from typing import TYPE_CHECKING, Any, TypeVar, cast
+
+from napkin_core.errors import InputError, UsageError, is_ctrl_c
 
 if TYPE_CHECKING:
     from multiprocessing.connection import Connection
@@ -18,6 +21,22 @@ Item = TypeVar("Item")
 Answer = TypeVar("Answer")
 
 
+class ForkError(Exception):
+    """A copy of this process raised an exception. The text is its traceback."""
+
+
+def received(copy: "Connection") -> Any:
+    """The copy's next message, unless it raised an exception before it could send one."""
+    try:
+        message = copy.recv()
+    except OSError:
+        # It was killed in the middle of a message.
+        raise EOFError from None
+    if isinstance(message, ForkError):
+        raise message
+    return message
+
+
 def cores() -> int:
     """One, where a process cannot safely be forked."""
     is_safe = sys.platform == "linux" and threading.active_count() == 1
@@ -26,7 +45,10 @@ def cores() -> int:
 
 @contextmanager
 def forked(count: int, work: Callable[[int, "Connection"], object]) -> Iterator[list["Connection"]]:
-    """Gives a line to each copy, ranked from 1 to `count` - 1. The block ends if one dies."""
+    """Gives a line to each copy, ranked from 1 to `count` - 1, to be read with `received`.
+
+    The block ends if a copy is killed, which leaves its work to be done again.
+    """
     from multiprocessing.connection import Pipe
 
     copies: dict[int, Connection] = {}
@@ -41,11 +63,17 @@ def forked(count: int, work: Callable[[int, "Connection"], object]) -> Iterator[
                         for unused in (near, *copies.values()):
                             unused.close()
                         work(rank, far)
+                    except (InputError, UsageError):
+                        # The first process meets the user's mistake too, and reports it.
+                        pass
+                    except Exception as error:
+                        if not is_ctrl_c(error):
+                            far.send(ForkError(traceback.format_exc()))
                     finally:
                         os._exit(0)
                 far.close()
                 copies[pid] = near
-        with suppress(OSError, EOFError):
+        with suppress(ConnectionError, EOFError):
             yield list(copies.values())
     finally:
         for pid, connection in copies.items():
@@ -68,7 +96,7 @@ def in_parallel(
         with forked(count, lambda rank, leader: leader.send(share(rank))) as copies:
             answers |= share(0)
             for copy in copies:
-                answers |= copy.recv()
+                answers |= received(copy)
     return [answers[n] if n in answers else work(item) for n, item in enumerate(items)]
 
 
@@ -79,8 +107,8 @@ def ahead(work: Callable[[], Answer]) -> Iterator[Callable[[], Answer]]:
 
         def answer() -> Answer:
             for copy in copies:
-                with suppress(OSError, EOFError):
-                    return cast(Answer, copy.recv())
+                with suppress(EOFError):
+                    return cast(Answer, received(copy))
             return work()
 
         yield answer

@@ -34,7 +34,8 @@ Rows = Sequence[Mapping[str, Any]] | str | PathLike[str]
 class Napkin:
     """Builds the spec's tables from given rows, in the sandbox."""
 
-    def __init__(self, request: Request) -> None:
+    def __init__(self, request: Request, is_strict: bool = False) -> None:
+        self._is_strict = is_strict
         self._masker = Masker()
         try:
             self._project = Project.load(request, self._masker)
@@ -58,7 +59,8 @@ class Napkin:
     ) -> list[dict[str, Any]]:
         """The rows of a table, with the keys of a unit test. `columns` picks some of them.
 
-        A mistake fails the test. Rows that DuckDB cannot vouch for skip it, as partial.
+        A mistake fails the test. Rows that DuckDB cannot vouch for skip it, as partial, or
+        fail it under --napkin-strict.
         """
         caller = inspect.stack(0)[1]
         place = Place(Path(caller.filename), caller.lineno)
@@ -81,9 +83,8 @@ class Napkin:
             for name in set(columns or ()) - set(built.shape.names):
                 raise InputError(missing_column(name, place, table, built.shape))
         except Blocked as blocked:
-            self._fail(
-                [d for cause in blocked.tables for d in self._dry_runs.of(cause).diagnostics]
-            )
+            found = [d for cause in blocked.tables for d in self._dry_runs.of(cause).diagnostics]
+            self._fail(found or self._project.sql(blocked.tables[0]).problems)
         except InputError as error:
             self._fail(error.diagnostics)
         except RunError as error:
@@ -104,7 +105,7 @@ class Napkin:
 
     def _fail(self, diagnostics: Sequence[Diagnostic]) -> NoReturn:
         messages = [as_message(diagnostic, self._masker) for diagnostic in diagnostics]
-        if not any(diagnostic.is_error for diagnostic in diagnostics):
+        if not self._is_strict and not any(diagnostic.is_error for diagnostic in diagnostics):
             raise pytest.skip.Exception(f"partial: {headline(messages[0])}") from None
         raise pytest.fail.Exception(all_in_full(messages), pytrace=False) from None
 

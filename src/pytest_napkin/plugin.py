@@ -75,7 +75,7 @@ def napkin(pytestconfig: pytest.Config) -> "Napkin":
     from pytest_napkin.fixtures import Napkin
     from pytest_napkin.setup import request_of
 
-    return Napkin(request_of(pytestconfig, None))
+    return Napkin(request_of(pytestconfig, None), pytestconfig.option.napkin_strict)
 
 
 def _pasted(config: pytest.Config) -> str | None:

@@ -29,6 +29,7 @@ class Reporting:
         self._partial: dict[str, Result] = {}
         self._last_line = ""
         self._has_other_tests = False
+        self._is_refused = False
         since = config.option.napkin_since
         self._changes = engine.changes(since) if engine and since else []
 
@@ -59,6 +60,11 @@ class Reporting:
     def pytest_sessionfinish(self, session: pytest.Session) -> None:
         if self._engine and self._results:
             self._dump(self._engine, session)
+        is_blocked = any(r["outcome"] == Outcome.BLOCKED for r in self._results.values())
+        if is_blocked and self._config.option.napkin_strict and not session.exitstatus:
+            # The failed check that blocks it was skipped or expected to fail, by a mark.
+            session.exitstatus = pytest.ExitCode.TESTS_FAILED
+            self._is_refused = True
         if len(self._results) >= MANY_CHECKS and not self._has_other_tests:
             # pytest walks the whole heap ten times more, for errors that tests left in destructors.
             gc.freeze()
@@ -100,5 +106,7 @@ class Reporting:
         for cause in sorted({cause for result in blocked for cause in result["blocked_by"]}):
             count = sum(cause in result["blocked_by"] for result in blocked)
             terminalreporter.line(f"napkin: {count} skipped, blocked by {cause}", yellow=True)
+        if self._is_refused:
+            terminalreporter.line("napkin: --napkin-strict allows no blocked check", red=True)
         if self._last_line:
             terminalreporter.line(self._last_line)

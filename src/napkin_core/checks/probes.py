@@ -1,8 +1,7 @@
 """The `probe` and `incremental` checks, and whether a table can have them."""
 
 from collections.abc import Callable, Iterator
-from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property, partial
 from typing import TYPE_CHECKING
 
@@ -10,6 +9,7 @@ from napkin_core.checks.model import Blocked, Check
 from napkin_core.diagnostics import Diagnostic, Severity, listing
 from napkin_core.graph import Graph
 from napkin_core.hooks import hookimpl
+from napkin_core.internal_errors import internal_errors_in
 from napkin_core.probes.roots import inputs_of, is_root
 from napkin_core.project.entries import Entry, Table
 from napkin_core.project.project import Project
@@ -49,6 +49,7 @@ def _has_rules_about_rows(table: Table) -> bool:
 @dataclass
 class Probes:
     dry_runs: DryRuns
+    _internal_errors: dict[Table, list[Diagnostic]] = field(default_factory=dict)
 
     @cached_property
     def _graph(self) -> Graph[Entry]:
@@ -136,18 +137,19 @@ class Probes:
         return Search(self._laws)
 
     def prepare(self, tables: list[Table], processes: int) -> None:
-        # What goes wrong here does so again in the table's own check, which reports it.
-        with suppress(Exception):
+        try:
             if tables := list(filter(self._can_try, tables)):
                 self._search.prepare(tables, processes)
+        except Exception as error:
+            # Each table is then tried by itself. The first reports this, in case none meets it.
+            self._internal_errors[tables[0]] = internal_errors_in(explained(error, tables[0].place))
 
     def probe(self, table: Table) -> list[Diagnostic]:
+        if errors := self._internal_errors.get(table):
+            return errors
         if gap := self._obstacle(table):
             return [gap]
-        try:
-            found, spoilers = self._search.verdict(table), self._search.spoilers(table)
-        except Exception as error:
-            return explained(error, table.place)
+        found, spoilers = self._search.verdict(table), self._search.spoilers(table)
         if spoilers and not any(diagnostic.is_error for diagnostic in found):
             raise Blocked(spoilers, "probe")
         return found
@@ -158,10 +160,7 @@ class Probes:
 
         if gap := self._obstacle(table):
             return [gap]
-        try:
-            return list(filter(None, [Increments(Cast(self._laws, table)).verdict()]))
-        except Exception as error:
-            return explained(error, table.place)
+        return list(filter(None, [Increments(Cast(self._laws, table)).verdict()]))
 
 
 def _gap(entry: Entry, message: str, hint: str | None) -> Diagnostic:

@@ -6,7 +6,6 @@ from functools import partial
 from napkin_core.checks.model import Blocked, Check
 from napkin_core.checks.unit_tests import GetBench, bench_on_demand
 from napkin_core.diagnostics import Diagnostic, Place, Severity
-from napkin_core.errors import InputError
 from napkin_core.hooks import hookimpl
 from napkin_core.project.library import RoutineFile, RoutineTest
 from napkin_core.project.project import Project
@@ -70,8 +69,6 @@ def mistakes_in(dry_runs: DryRuns, routine: Routine) -> list[Diagnostic]:
         binder = dry_runs.binder_for(routine)
         bodies = [*routine.helpers.values(), routine]
         return found or [d for each in bodies for d in binder.body(each)]
-    except InputError as error:
-        return list(error.diagnostics)
     except Exception as error:
         return explained(error, routine.place)
 
@@ -90,9 +87,4 @@ def _test(
     ]
     if broken:
         raise Blocked([], causes=[f"routines::{each.name}::dry_run" for each in broken])
-    try:
-        return verdict(dry_runs.binder_for(routine), project.library, test, bench())
-    except InputError:
-        raise
-    except Exception as error:
-        return explained(error, test.statement.place)
+    return verdict(dry_runs.binder_for(routine), project.library, test, bench())

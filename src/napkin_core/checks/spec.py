@@ -9,6 +9,7 @@ from napkin_core.diagnostics import Diagnostic, Place, Severity, did_you_mean, l
 from napkin_core.errors import InputError
 from napkin_core.files import missing_file
 from napkin_core.hooks import hookimpl
+from napkin_core.internal_errors import INTERNAL_ERROR
 from napkin_core.project.entries import Entry, Source, Table
 from napkin_core.project.project import Project
 from napkin_core.project.relationships import referenced_by
@@ -98,5 +99,8 @@ def _split_wildcards(project: Project, table: Table) -> Iterator[Diagnostic]:
 def _settings(project: Project, table: Table) -> Iterator[Diagnostic]:
     for code, place in table.settings.each("ignore"):
         hint = did_you_mean(code, CODES)
-        if code not in CODES and not project.spec.plugins.are_installed:
+        if code == INTERNAL_ERROR:
+            message = f"{code} cannot be ignored, since nothing is known of a check that has it"
+            yield Diagnostic("bad-value", message, place, "leave the table out with --skip")
+        elif code not in CODES and not project.spec.plugins.are_installed:
             yield Diagnostic("bad-value", f'there is no diagnostic code "{code}"', place, hint)

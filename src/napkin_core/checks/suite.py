@@ -18,15 +18,17 @@ from napkin_core.checks import (
     unit_tests,
 )
 from napkin_core.checks.model import Blocked, Check
-from napkin_core.diagnostics import Diagnostic
-from napkin_core.errors import InputError
+from napkin_core.diagnostics import Diagnostic, Severity, listing
+from napkin_core.errors import InputError, UsageError
 from napkin_core.flags import Step
 from napkin_core.forks import in_parallel
 from napkin_core.planning.selection import chosen, select
 from napkin_core.project.project import Project
 from napkin_core.results import Outcome, Result, as_message, outcome_of, with_causes
+from napkin_core.sandbox.accidents import explained
 from napkin_core.sandbox.dry_runs import DryRuns
 from napkin_core.sandbox.sharing import work_ahead
+from napkin_core.warehouses.model import DatabaseError
 
 _BUILT_IN = (
     spec,
@@ -118,14 +120,51 @@ class Suite:
             self._results |= zip(slow, in_parallel(self._evaluate, slow, processes), strict=True)
 
     def result(self, check: Check, selected: Collection[str] | None = None) -> Result:
+        """A check is blocked only by checks that have failed. With none, it is partial."""
+        result = self._own_result(check, selected)
+        if result["outcome"] != Outcome.BLOCKED:
+            return result
+        causes = self._failed_causes(result, selected)
+        if not causes:
+            return self._not_run(check, result["blocked_by"])
+        unseen = [cause for id, cause in causes.items() if selected and id not in selected]
+        return with_causes(result | {"blocked_by": list(causes)}, unseen)
+
+    def _own_result(self, check: Check, selected: Collection[str] | None) -> Result:
         if check not in self._results:
             self._prepare(check, selected)
             self._results[check] = self._evaluate(check)
-        result = self._results[check]
-        if selected is None:
-            return result
-        unseen = [id for id in result.get("blocked_by", ()) if id not in selected]
-        return with_causes(result, (self.result(self.checks[id]) for id in unseen))
+        return self._results[check]
+
+    def _failed_causes(
+        self, blocked: Result, selected: Collection[str] | None
+    ) -> dict[str, Result]:
+        """Where a cause is blocked too, its own causes take its place."""
+        failed: dict[str, Result] = {}
+        ids = list(blocked["blocked_by"])
+        for id in ids:
+            if id in self.checks:
+                cause = self._own_result(self.checks[id], selected)
+                if cause["outcome"] == Outcome.FAILED:
+                    failed[id] = cause
+                ids += [further for further in cause.get("blocked_by", ()) if further not in ids]
+        return failed
+
+    def _not_run(self, check: Check, needed: list[str]) -> Result:
+        message = f"this check is not run, since {listing(needed)} did not go through"
+        hint = "mend what is ignored or partial there"
+        gap = Diagnostic("unchecked-rule", message, check.place, hint, Severity.UNCHECKED)
+        return self._result_of(check, [gap])
+
+    def _result_of(self, check: Check, diagnostics: list[Diagnostic]) -> Result:
+        messages = [as_message(diagnostic, self.project.masker) for diagnostic in diagnostics]
+        return Result(
+            id=check.id,
+            table=str(check.table.name) if check.table else None,
+            check=check.kind,
+            outcome=outcome_of(messages).value,
+            diagnostics=messages,
+        )
 
     def _prepare(self, check: Check, selected: Collection[str] | None, processes: int = 1) -> None:
         if check.prepare is None or check in self._prepared:
@@ -142,19 +181,26 @@ class Suite:
     def _evaluate(self, check: Check) -> Result:
         project = self.project
         diagnostics: list[Diagnostic] = []
-        table = str(check.table.name) if check.table else None
-        result = Result(id=check.id, table=table, check=check.kind, outcome="", diagnostics=[])
+        stoppers: list[Diagnostic] = []
         is_foreign = check in self._from_plugins
         try:
             with project.spec.plugins.blame(check.place, Blocked) if is_foreign else nullcontext():
                 diagnostics.extend(map(_as_diagnostic, check.run() or ()))
-        except InputError as error:
-            diagnostics += error.diagnostics
         except Blocked as blocked:
+            result = self._result_of(check, [])
             return result | {"outcome": Outcome.BLOCKED.value, "blocked_by": blocked.causes}
+        except (UsageError, DatabaseError):
+            # These stop the command.
+            raise
+        except Exception as error:
+            stoppers = explained(error, check.place)
+            diagnostics += stoppers
         kept = [d for d in dict.fromkeys(diagnostics) if not project.is_ignored(d, check.table)]
-        messages = [as_message(diagnostic, project.masker) for diagnostic in kept]
-        return result | {"outcome": outcome_of(messages).value, "diagnostics": messages}
+        if stoppers and set(kept).isdisjoint(stoppers) and stoppers[0].is_error:
+            message = f"the ignored {stoppers[0].code} keeps this check from being run"
+            place = stoppers[0].place
+            kept.append(Diagnostic("unchecked-rule", message, place, None, Severity.UNCHECKED))
+        return self._result_of(check, kept)
 
 
 def _as_diagnostic(item: object) -> Diagnostic:

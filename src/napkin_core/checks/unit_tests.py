@@ -10,7 +10,6 @@ from napkin_core.errors import InputError
 from napkin_core.files import shown
 from napkin_core.hooks import hookimpl
 from napkin_core.project.project import Project
-from napkin_core.sandbox.accidents import explained
 from napkin_core.sandbox.dry_runs import DryRuns
 from napkin_core.trials.cases import Case, cases_of, read_case
 
@@ -69,8 +68,4 @@ def _verdict(dry_runs: DryRuns, alike: list[Case], bench: GetBench) -> list[Diag
     if others:
         message = f"{shown(others[0].place.file)} has a test called {case.name} too"
         raise InputError.at(case.place, "duplicate-name", message)
-    trial = prepared(dry_runs, case, bench())
-    try:
-        return list(trial.verdict())
-    except Exception as error:
-        return explained(error, case.place)
+    return list(prepared(dry_runs, case, bench()).verdict())

@@ -16,13 +16,12 @@ from typing import Any
 from napkin_core.cli.databases import add_database_flags
 from napkin_core.cli.projects import add_spec_flags
 from napkin_core.cli.workbench import Workbench
-from napkin_core.errors import InputError, UsageError
+from napkin_core.errors import InputError, UsageError, is_ctrl_c
 from napkin_core.files import shown
 from napkin_core.masking import Masker
 from napkin_core.messages import all_in_full, counted
 from napkin_core.project.project import Project
 from napkin_core.results import as_message
-from napkin_core.sandbox.accidents import is_ctrl_c
 
 FUNCTIONS = ("sql", "db", "columns", "tables", "describe", "validate")
 

@@ -2,7 +2,6 @@
 
 import logging
 import re
-from contextlib import suppress
 from functools import cache
 from itertools import groupby, zip_longest
 
@@ -108,9 +107,11 @@ def _recased_name(old: _Reading, new: _Reading, dialect: str) -> int | None:
 
 
 def _names_in(statement: list[Token], sql: str, dialect: str) -> set[int]:
-    # What the parser cannot read is vouched for by its tokens alone.
-    with suppress(Exception):
-        [tree] = Dialect.get_or_raise(dialect).parser().parse(statement, sql)
-        if isinstance(tree, exp.Query | exp.Create | exp.Insert):
-            return {name.meta_get("start") for name in tree.find_all(exp.Identifier)}
+    parser = Dialect.get_or_raise(dialect).parser()
+    try:
+        [tree] = parser.parse(statement, sql)
+    except Exception:  # What sqlglot cannot read is vouched for by its tokens alone.
+        return set()
+    if isinstance(tree, exp.Query | exp.Create | exp.Insert):
+        return {name.meta_get("start") for name in tree.find_all(exp.Identifier)}
     return set()

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from functools import cached_property, partial
 
+from napkin_core.diagnostics import Diagnostic
 from napkin_core.probes.faults import Fault, broken_promises, division_by_zero, not_in_null
 from napkin_core.project.entries import Table
 from napkin_core.sandbox.connection import quote
@@ -86,7 +87,13 @@ class Inspector:
 
     @cached_property
     def suspects(self) -> list[Fault]:
-        return [*self.promises, *self._variants]
+        """The faults to look for. A run still refuses rows that have one which is ignored."""
+        project = self._builder.project
+        return [
+            fault
+            for fault in (*self.promises, *self._variants)
+            if not project.is_ignored(Diagnostic(fault.code, "", fault.place), self._table)
+        ]
 
     def has(self, fault: Fault) -> bool:
         if fault.condition:

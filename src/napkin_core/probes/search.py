@@ -2,13 +2,13 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
-from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
 from itertools import islice
 
 from napkin_core.diagnostics import Diagnostic
 from napkin_core.forks import in_parallel
+from napkin_core.internal_errors import internal_errors_in
 from napkin_core.probes.casts import Cast
 from napkin_core.probes.exploring import Explorer, has_composed_key
 from napkin_core.probes.faults import Fault
@@ -18,6 +18,7 @@ from napkin_core.probes.proofs import Proof
 from napkin_core.probes.surveys import ROUNDS, USUAL, Sighting, Survey, sighted
 from napkin_core.probes.worlds import World
 from napkin_core.project.entries import Table
+from napkin_core.sandbox.accidents import explained
 from napkin_core.trials.compiling import doubt_at
 from napkin_core.trials.doubts import first_about
 
@@ -38,6 +39,14 @@ class Finding:
     """Why some world could not be tried."""
     spoilers: dict[Table, None] = field(default_factory=dict)
     """The tables above it that broke their own contracts."""
+    internal_errors: list[Diagnostic] = field(default_factory=list)
+    """Met in building it, or a table above it."""
+
+    def add(self, sighting: Sighting) -> None:
+        self.rows += sighting.rows
+        if sighting.stopped:
+            self.stopped = self.stopped or sighting.stopped
+            self.internal_errors += internal_errors_in([sighting.stopped])
 
 
 class Search:
@@ -53,9 +62,11 @@ class Search:
         built = self._stage.tables_for(table for table in tables if table not in self._findings)
         findings = {table: Finding() for table in built}
         for table in built:
-            # What goes wrong here does so again when the table is built.
-            with suppress(Exception):
+            try:
                 self._stage.builder.rehearse(table, self._stage.inspector(table).safely)
+            except Exception as error:
+                # A mistake in the SQL is met again when the table is built.
+                findings[table].internal_errors += internal_errors_in(explained(error, table.place))
         for styles in ROUNDS:
             surveys = [
                 Survey(
@@ -83,7 +94,7 @@ class Search:
         return not style.is_broad or finding.rows < FEW_ROWS
 
     def _note(self, finding: Finding, sighting: Sighting, survey: Survey) -> None:
-        finding.rows += sighting.rows
+        finding.add(sighting)
         finding.stopped = sighting.stopped or finding.stopped
         finding.spoilers |= {survey.tables[number]: None for number in sighting.spoilers}
         for fault in sighting.faults:
@@ -108,7 +119,7 @@ class Search:
             cast = Cast(self._laws, table)
             Explorer(cast, partial(self._look, cast, finding)).explore()
             failures = list(islice(self._proven(table, finding), MOST_REPORTED))
-        return failures or list(islice(self._gaps(table, finding), 1))
+        return finding.internal_errors[:1] + failures or list(islice(self._gaps(table, finding), 1))
 
     def _is_worth_exploring(self, table: Table, finding: Finding) -> bool:
         suspects = self._stage.inspector(table).suspects
@@ -125,8 +136,7 @@ class Search:
         if cast.table in self._runaways:
             return 0
         sighting = sighted(self._stage, cast.table, style, partial(cast.play, world))
-        finding.rows += sighting.rows
-        finding.stopped = finding.stopped or sighting.stopped
+        finding.add(sighting)
         for fault in sighting.faults:
             finding.suspicions[fault].append(world)
         if sighting.is_runaway and sighting.stopped:

@@ -6,6 +6,7 @@ from functools import cached_property, partial
 from typing import NamedTuple
 
 from napkin_core.diagnostics import Diagnostic
+from napkin_core.internal_errors import INTERNAL_ERROR
 from napkin_core.probes.faults import Fault
 from napkin_core.probes.generating import Generator
 from napkin_core.probes.laws import Laws
@@ -81,8 +82,9 @@ def sighted(stage: Stage, table: Table, style: Style | None, build: Callable[[],
         rows = build()
         if style is None:
             return Sighting()
-        faults = stage.inspector(table).faults(with_divisions=not style.makes_up_zeros)
-        return Sighting(rows, tuple(faults))
+        inspector = stage.inspector(table)
+        faults = inspector.faults(with_divisions=not style.makes_up_zeros)
+        return Sighting(rows, tuple(fault for fault in faults if fault in inspector.suspects))
     except RunError as error:
         hint = 'narrow the rows with "values", "min" and "max" on the sources\' columns'
         message = f"the query stops on generated rows: {error}"
@@ -90,4 +92,6 @@ def sighted(stage: Stage, table: Table, style: Style | None, build: Callable[[],
         return Sighting(stopped=stopped, is_runaway=error.is_slow)
     except Exception as error:
         first = explained(error, table.place)[0]
+        if first.code == INTERNAL_ERROR:
+            return Sighting(stopped=first)
         return Sighting(stopped=doubt_at(first.place, first.message, first.hint))

@@ -10,10 +10,11 @@ from typing import NamedTuple
 from napkin_core.columns.declarations import declared_type
 from napkin_core.columns.types import SqlType
 from napkin_core.diagnostics import Diagnostic, Place
-from napkin_core.errors import InputError
+from napkin_core.errors import InputError, UsageError
 from napkin_core.files import line_at
 from napkin_core.flags import Request
 from napkin_core.graph import Graph
+from napkin_core.internal_errors import INTERNAL_ERROR, internal_error
 from napkin_core.masking import Masker
 from napkin_core.names import Name
 from napkin_core.project import preprocessors
@@ -163,6 +164,11 @@ class Project:
             except RecursionError:
                 sql.problems += too_deep(table.place).diagnostics
                 sql.is_readable = False
+            except UsageError:
+                raise
+            except Exception as error:
+                sql.problems.append(internal_error(error, table.place))
+                sql.is_readable = False
             self._text_parsed += sum(len(s.text.value) for s in sql.first if s.is_split)
             self.spare_memory(table)
         return self._sql[table]
@@ -250,6 +256,8 @@ class Project:
         return [entry for entry in self.graph.parents if isinstance(entry, Source)]
 
     def is_ignored(self, diagnostic: Diagnostic, table: Table | None = None) -> bool:
+        if diagnostic.code == INTERNAL_ERROR:
+            return False
         if table is not None and diagnostic.code in table.settings.texts("ignore"):
             return True
         comment = _IGNORE_COMMENT.search(line_at(diagnostic.place) or "")

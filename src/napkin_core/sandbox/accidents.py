@@ -1,11 +1,12 @@
-"""SQL has no end of forms. One that napkin trips over is a gap, and stops no other check."""
+"""Turns an exception into diagnostics, so that it fails one check and stops no other."""
 
-import logging
 import re
-import traceback
+
+import duckdb
 
 from napkin_core.diagnostics import Diagnostic, Place, Severity
-from napkin_core.errors import InputError
+from napkin_core.errors import InputError, is_ctrl_c
+from napkin_core.internal_errors import internal_error
 from napkin_core.sql.parsing import too_deep
 
 
@@ -15,22 +16,20 @@ def explained(error: Exception, place: Place) -> list[Diagnostic]:
     error = too_deep(place) if isinstance(error, RecursionError) else error
     if isinstance(error, InputError):
         return list(error.diagnostics)
-    logging.getLogger("napkin").debug("%s", "".join(traceback.format_exception(error)))
-    message = f"napkin itself failed here ({type(error).__name__}), so this is not checked"
-    hint = "that is a bug in napkin; `napkin validate -v` shows where"
-    return [Diagnostic("unchecked-construct", message, place, hint, Severity.UNCHECKED)]
+    if _is_past_a_limit(error):
+        message = "DuckDB ran out of time or memory here, so this is not checked"
+        return [Diagnostic("unchecked-construct", message, place, None, Severity.UNCHECKED)]
+    return [internal_error(error, place)]
 
 
-def is_ctrl_c(error: BaseException) -> bool:
-    """As DuckDB reports one that comes during a query."""
-    return type(error) is RuntimeError and str(error) == "Query interrupted"
+def _is_past_a_limit(error: Exception) -> bool:
+    """DuckDB's exception may have been wrapped in one of napkin's."""
+    limits = duckdb.OutOfMemoryException, duckdb.InterruptException
+    return isinstance(error, limits) or isinstance(error.__context__, limits)
 
 
 def is_accident(diagnostic: Diagnostic) -> bool:
     """It may come of the machine, such as a lack of memory or time."""
     return bool(
-        re.search(
-            "(?i)napkin itself failed|out of memory|interrupt|timeout|time limit",
-            diagnostic.message,
-        )
+        re.search("(?i)out of (memory|time)|interrupt|timeout|time limit", diagnostic.message)
     )

@@ -9,6 +9,7 @@ from napkin_core.columns.types import SqlType
 from napkin_core.diagnostics import Diagnostic, Severity
 from napkin_core.files import shown
 from napkin_core.graph import Graph
+from napkin_core.internal_errors import internal_errors_in
 from napkin_core.names import Name
 from napkin_core.project.entries import Entry, Source, Table
 from napkin_core.project.project import Project
@@ -53,6 +54,8 @@ class DryRuns:
         self.signatures = Signatures(project.library)
         self.traces = False
         """Lineage is worked out once it is asked for. To set this first saves a second run."""
+        self.internal_errors: dict[Table, list[Diagnostic]] = {}
+        """Of each table on which napkin has failed, in this process or in a copy of it."""
         self._memory = Memory(project)
         self._untraced: set[Table] = set()
         self._done: dict[Entry, DryRun] = {}
@@ -64,6 +67,12 @@ class DryRuns:
                 if isinstance(entry, Table):
                     self._done[entry] = self._run(entry)
         return self._done[table]
+
+    def fail(self, table: Table, errors: list[Diagnostic]) -> None:
+        """For internal errors in a second run of the table, or in a run by another process."""
+        self.internal_errors[table] = errors
+        self._done[table] = DryRun(diagnostics=list(errors))
+        self._seen.add(table)
 
     def after_edit(
         self, edited: Collection[Table], old_graph: Graph[Entry]
@@ -82,7 +91,8 @@ class DryRuns:
             if not isinstance(table, Table):
                 continue
             before = self._done.get(table)
-            if not before or project.graph.cycle_through(table) or old_graph.cycle_through(table):
+            is_cyclic = project.graph.cycle_through(table) or old_graph.cycle_through(table)
+            if not before or is_cyclic or table in self.internal_errors:
                 stale.add(table)
                 altered.add(table)
             elif table in stale or not altered.isdisjoint(new.flow.parents[table]):
@@ -109,6 +119,8 @@ class DryRuns:
         if table in self._untraced:
             self._untraced.remove(table)
             self._done[table].flows = self._run(table).flows
+            if table in self.internal_errors:
+                self.fail(table, self.internal_errors[table])
         run, shape = self.of(table), self.shape_of(table)
         traced = run.flows if run.flows is not None and not run.has_failed else {}
         columns = [*shape.names, *[ANY_COLUMN] * shape.is_open]
@@ -203,7 +215,12 @@ class DryRuns:
         self.sandbox.make_room()
         if not self.traces:
             self._untraced.add(table)
-        run = self._attempt(table)
+        try:
+            run = self._attempt(table)
+        except Exception as error:
+            run = DryRun(diagnostics=explained(error, table.place))
+        if crashes := internal_errors_in(run.diagnostics):
+            self.internal_errors[table] = crashes
         self.project.spare_memory(table)
         ignored = [d for d in run.diagnostics if self.project.is_ignored(d, table)]
         run.diagnostics = [d for d in dict.fromkeys(run.diagnostics) if d not in ignored]
@@ -229,10 +246,7 @@ class DryRuns:
             errors = [query.syntax_error for query in queries if is_bad(query)]
             sure = [error for error in errors if error]
             return DryRun(diagnostics=sure, blocked_by=() if sure else causes)
-        try:
-            shape, diagnostics, flows = run_action(project, table, partial(self._script, table))
-        except Exception as error:
-            return DryRun(diagnostics=explained(error, table.place))
+        shape, diagnostics, flows = run_action(project, table, partial(self._script, table))
         return DryRun(shape, diagnostics, flows=flows)
 
     def _script(self, table: Table, script: Script, own: Shape, is_hook: bool) -> Bound:

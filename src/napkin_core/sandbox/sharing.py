@@ -2,14 +2,15 @@
 
 Each process does its share of a step, and then all trade what they have put in the cache. Whatever
 is missing from it, because a process died or because it is a failure, the first one does itself.
+An internal error is sent to the first process, since it might not happen there again.
 """
 
 from collections.abc import Callable, Iterator, Sequence
 from itertools import groupby
 from typing import TYPE_CHECKING
 
-from napkin_core.cache import Cache
-from napkin_core.forks import cores, forked
+from napkin_core.forks import cores, forked, received
+from napkin_core.internal_errors import internal_errors_in
 from napkin_core.project.entries import Entry, Table
 from napkin_core.sandbox.dry_runs import DryRuns
 
@@ -30,14 +31,18 @@ def work_ahead(dry_runs: DryRuns, wanted: Callable[[], Sequence[Table]]) -> None
     while tables and project.cache.misses < start + _MISSES_TO_START:
         project.sql(tables.pop())
 
+    def read(table: Table) -> None:
+        if errors := internal_errors_in(project.sql(table).problems):
+            dry_runs.fail(table, errors)
+
     def steps() -> Iterator[Step]:
-        yield project.sql, tables
+        yield read, tables
         for wave in _waves(dry_runs, wanted()):
             # Each process does a narrow one for itself, which is quicker than waiting.
             yield from [(dry_runs.of, wave)] * (len(wave) >= _NARROWEST_WAVE)
 
     if (count := min(cores(), len(tables) // _TABLES_PER_PROCESS)) > 1:
-        _in_processes(count, project.cache, steps)
+        _in_processes(count, dry_runs, steps)
 
 
 def _waves(dry_runs: DryRuns, tables: Sequence[Table]) -> Iterator[list[Table]]:
@@ -50,13 +55,13 @@ def _waves(dry_runs: DryRuns, tables: Sequence[Table]) -> Iterator[list[Table]]:
         yield [entry for entry in wave if isinstance(entry, Table)]
 
 
-def _in_processes(count: int, cache: Cache, steps: Callable[[], Iterator[Step]]) -> None:
+def _in_processes(count: int, dry_runs: DryRuns, steps: Callable[[], Iterator[Step]]) -> None:
     def follow(rank: int, leader: "Connection") -> None:
-        _follow(leader, cache, _shares(steps(), rank, count))
+        _follow(leader, dry_runs, _shares(steps(), rank, count))
 
-    cache.take_fresh()
+    dry_runs.project.cache.take_fresh()
     with forked(count, follow) as others:
-        _lead(others, cache, _shares(steps(), 0, count))
+        _lead(others, dry_runs, _shares(steps(), 0, count))
 
 
 def _shares(steps: Iterator[Step], rank: int, count: int) -> Iterator[None]:
@@ -69,16 +74,23 @@ def _shares(steps: Iterator[Step], rank: int, count: int) -> Iterator[None]:
         yield
 
 
-def _lead(others: list["Connection"], cache: Cache, shares: Iterator[None]) -> None:
+def _lead(others: list["Connection"], dry_runs: DryRuns, shares: Iterator[None]) -> None:
+    cache, tables = dry_runs.project.cache, dry_runs.project.tables
     for _ in shares:
-        parts = [cache.take_fresh(), *(connection.recv() for connection in others)]
+        parts = [cache.take_fresh()]
+        for fresh, internal_errors in map(received, others):
+            parts.append(fresh)
+            for name, errors in internal_errors:
+                dry_runs.fail(tables[name], errors)
         for rank, connection in enumerate(others, 1):
             connection.send(parts[:rank] + parts[rank + 1 :])
             cache.add(parts[rank])
 
 
-def _follow(leader: "Connection", cache: Cache, shares: Iterator[None]) -> None:
+def _follow(leader: "Connection", dry_runs: DryRuns, shares: Iterator[None]) -> None:
+    cache = dry_runs.project.cache
     for _ in shares:
-        leader.send(cache.take_fresh())
+        errors = [(table.name, each) for table, each in dry_runs.internal_errors.items()]
+        leader.send((cache.take_fresh(), errors))
         for part in leader.recv():
             cache.add(part)

@@ -42,8 +42,9 @@ def parse(tokens: list[Token], text: Text, dialect: Dialect) -> exp.Expr:
     if dialect.fields_of_arrays:
         # Databricks' parser reads Spark's `v:path` too.
         tokens, parser = _plain_spark(tokens), sqlglot.Dialect.get_or_raise("databricks").parser()
+    prepared = _without_lambdas(tokens, dialect)
     try:
-        trees = parser.parse(_without_lambdas(tokens, dialect), text.value)
+        trees = parser.parse(prepared, text.value)
     except ParseError as error:
         raise InputError(_explain(error, tokens, text)) from None
     except RecursionError:

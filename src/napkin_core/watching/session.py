@@ -19,7 +19,7 @@ from napkin_core.checks.model import Check
 from napkin_core.checks.suite import Suite
 from napkin_core.files import absolute
 from napkin_core.flags import Request, Step
-from napkin_core.forks import cores, forked
+from napkin_core.forks import cores, forked, received
 from napkin_core.masking import Masker
 from napkin_core.project.entries import Table
 from napkin_core.project.project import Project, TableSql
@@ -79,11 +79,11 @@ class WatchedSuite(Suite):
 
         with forked(min(cores(), 2), work) as copies:
             for copy in copies:
-                group = copy.recv()
+                group = received(copy)
                 try:
                     if self.project.readings.change_before(copy.poll):
                         raise Superseded
-                    self._results |= zip(checks, copy.recv(), strict=True)
+                    self._results |= zip(checks, received(copy), strict=True)
                 finally:
                     os.killpg(group, signal.SIGKILL)
 

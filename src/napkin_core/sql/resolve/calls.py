@@ -151,8 +151,9 @@ def _annotated(a: Analysis, node: exp.Expr, rule: Mapping[str, Any]) -> SqlType:
         elif known := a.types.get(id(child)):
             child.type = to_sqlglot(known._replace(size=()))
             is_rough = is_rough or known.approximate
+    annotate, annotator = rule["annotator"], _annotator(a.dialect)
     try:
-        rule["annotator"](_annotator(a.dialect), node)
+        annotate(annotator, node)
     except Exception:  # The rules assume a tree that sqlglot's own optimizer has prepared.
         return UNKNOWN
     found = from_sqlglot(node.type, a.dialect)
