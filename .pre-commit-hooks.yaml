@@ -1,4 +1,6 @@
 # The first two check the whole spec, since a change to one table can break another.
+# They run on every commit: pre-commit matches no pattern against a deleted file, and a seed or a
+# plugin may have any name.
 - id: pytest-napkin
   name: pytest --napkin-spec
   description: Check every table of a napkin spec with pytest. The first of args is the spec.
@@ -6,7 +8,7 @@
   entry: pytest -q --noconftest --napkin-spec
   args: [specs/spec.yaml]
   language: python
-  files: (?i)\.(sql|ddl|ya?ml|json|jinja|j2|mustache)$
+  always_run: true
   pass_filenames: false
 
 - id: napkin-validate
@@ -14,7 +16,7 @@
   description: Check every table of a napkin spec, without reading pytest's settings.
   entry: napkin validate
   language: python
-  files: (?i)\.(sql|ddl|ya?ml|json|jinja|j2|mustache)$
+  always_run: true
   pass_filenames: false
 
 - id: napkin-format

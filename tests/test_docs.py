@@ -20,6 +20,7 @@ PAGES = {
 BLOCK = re.compile(r"^```(\w*)\n(.*?)^```$", re.S | re.M)
 FILE_NAME = re.compile(r"(?:#|--) ([\w./-]+\.\w+)\n")
 COMMAND = re.compile(r"^\$ (.*)\n((?:(?!\$ ).*\n)*)", re.M)
+NO_GRAPHVIZ = re.compile(r".*pdf was not drawn: Graphviz is not installed.*\n")
 
 
 def test_the_generated_pages_are_current():
@@ -85,7 +86,7 @@ def output_of(command, folder, pytester):
         return "\n".join([*result.outlines, *result.errlines, ""])
     assert program == "napkin"
     run = folder.napkin(*arguments)
-    return run.out + run.err
+    return run.out + NO_GRAPHVIZ.sub("", run.err)
 
 
 @pytest.mark.parametrize("page", [page for page, text in PAGES.items() if "```console" in text])

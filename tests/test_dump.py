@@ -1,5 +1,4 @@
 import json
-import shutil
 
 import pytest
 
@@ -34,7 +33,13 @@ def test_the_dump_has_numbered_sql_logs_a_manifest_and_the_graph(folder):
     assert "SELECT id -- kept\nFROM raw.o" in folder.read("dump/s.dev_a/1.sql")
     table = json.loads(folder.read("dump/dump.json"))["tables"][1]
     assert (table["name"], table["db_name"], table["depends_on"]) == ("s.b", "s.dev_b", ["s.a"])
-    assert ("dependency_graph.pdf" in files(folder)) == bool(shutil.which("dot"))
+
+
+@pytest.mark.graphviz
+def test_with_graphviz_the_dump_has_the_graph_as_a_pdf(folder):
+    assert folder.napkin("dump").err == ""
+    assert (folder.path / "dump/dependency_graph.pdf").read_bytes().startswith(b"%PDF")
+    assert folder.read("dump/MANIFEST.txt").splitlines() == files(folder)
 
 
 def test_without_graphviz_the_dump_says_so_and_succeeds(folder, monkeypatch):

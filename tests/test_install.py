@@ -94,6 +94,15 @@ def test_pre_commit_accepts_good_sql_and_refuses_broken_sql(repository, folder, 
     assert "sql/staging/stations.sql:3:8: unknown-column" in commit(folder.path, status=1)
     assert head(folder.path) == good
 
+    run("git", "reset", "--hard", cwd=folder.path)
+    run("git", "rm", "sql/staging/stations.sql", cwd=folder.path)
+    assert "missing-file" in commit(folder.path, status=1)
+
+    run("git", "reset", "--hard", cwd=folder.path)
+    for name in ("seeds/more.csv", "specs/plugin.py"):
+        folder.write(name, "name\n")
+        assert "Passed" in commit(folder.path)
+
 
 def test_pre_commit_formats_the_files_of_a_commit(repository, folder):
     entry = {"repo": str(repository), "rev": head(repository), "hooks": [{"id": "napkin-format"}]}

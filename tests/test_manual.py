@@ -39,6 +39,7 @@ def test_docs_opens_a_page_or_prints_it(folder, monkeypatch, cache_folder):
     assert 'did you mean "running"?' in folder.napkin("docs", "runing").err
 
 
+@pytest.mark.install
 @pytest.mark.parametrize(
     ("line", "expected"),
     [

@@ -122,7 +122,9 @@ class Database:
         return engine.connect()
 
     def _to_sqlite(self) -> sqlite3.Connection:
-        connection = sqlite3.connect(self._url.path, PATIENCE_SECONDS, check_same_thread=False)
+        connection = sqlite3.connect(
+            self._url.path, timeout=PATIENCE_SECONDS, check_same_thread=False
+        )
         connection.execute("PRAGMA synchronous = NORMAL")
         return connection
 

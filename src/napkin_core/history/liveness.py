@@ -44,7 +44,8 @@ class RunLock:
     def is_held(self) -> bool | None:
         """None where this host cannot tell."""
         try:
-            with closing(sqlite3.connect(f"{self._file.as_uri()}?mode=ro", 0, uri=True)) as reader:
+            uri = f"{self._file.as_uri()}?mode=ro"
+            with closing(sqlite3.connect(uri, timeout=0, uri=True)) as reader:
                 reader.execute("PRAGMA schema_version")
         except sqlite3.Error as error:
             return True if error.sqlite_errorcode == sqlite3.SQLITE_BUSY else None
