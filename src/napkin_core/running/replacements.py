@@ -23,7 +23,7 @@ def replace_relation(
     if program.is_staged:
         rows = fill(program)
         check(program.stage)
-        if old is None or not work.session.refill(old, program.stage):
+        if old is None or not work.session.refill(old, program.stage, work.redefine, True):
             with _replacing(work, old, drops=True):
                 work.execute(program.publish())
         return rows

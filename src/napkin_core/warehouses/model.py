@@ -6,6 +6,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from dataclasses import dataclass
+from enum import StrEnum, auto
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -26,10 +27,17 @@ _MARK = re.compile(r"\s*\[napkin (\{.*\})\]\s*\Z")
 class DatabaseError(Exception):
     """The database refused something. `offset` is into the SQL that it was sent."""
 
+    is_violation = False
+    """Rows break a constraint."""
+
     def __init__(self, message: str, offset: int | None = None, is_about_rows: bool = False):
         super().__init__(message)
         self.offset = offset
         self.is_about_rows = is_about_rows
+
+
+class UnsafeChange(DatabaseError):
+    """napkin refuses a change that would lose something. The lines after the first are advice."""
 
 
 class BrokenView(Exception):
@@ -56,6 +64,34 @@ class Relation(NamedTuple):
         with suppress(ValueError):
             return json.loads(found[1]) if found else None
         return None
+
+
+class Need(StrEnum):
+    """What becomes of a rebuild that cannot keep an attachment."""
+
+    REQUIRED = auto()
+    """It is refused."""
+    COLUMN = auto()
+    """It is refused, unless the attachment's column has gone too."""
+    OPTIONAL = auto()
+    """It warns."""
+
+
+class Attachment(NamedTuple):
+    """What a table or view has beside its columns and rows, such as a grant or an index."""
+
+    kind: str
+    name: str
+    statement: str = ""
+    """Makes it again. It is empty where no single statement can."""
+    removal: str = ""
+    need: Need = Need.REQUIRED
+    columns: tuple[str, ...] = ()
+    """Those that it uses."""
+
+    @property
+    def key(self) -> tuple[str, str]:
+        return self.kind, self.name
 
 
 Redefine = Callable[[Relation], str | None]
@@ -96,6 +132,11 @@ class Session(ABC):
         """The default database and schema, as the plugins' connect hooks have left them."""
         return self.current_home()
 
+    @cached_property
+    def before_commit(self) -> list[Callable[[], None]]:
+        """Called in order at the end of the transaction. If one raises, it is rolled back."""
+        return []
+
     @property
     def default_schema(self) -> str:
         return self.home[1]
@@ -120,6 +161,29 @@ class Session(ABC):
         rows = f"{self.dialect.sql(name)} WHERE {self.every_row(name)}"
         return bool(self.fetch(f"SELECT 1 FROM {rows} LIMIT 1"))
 
+    def hides_rows(self, name: Name) -> bool:
+        """Whether row-level security may keep some of a table's rows from this session."""
+        return False
+
+    def lift_row_security(self, name: Name) -> None:
+        """Shows the table's owner every row, until `restore_row_security` or the commit."""
+        return
+
+    def restore_row_security(self) -> None:
+        return
+
+    def restrict_like(self, copy: Name, table: Name) -> None:
+        """Takes from a table of napkin's own each privilege that `table` does not give."""
+        return
+
+    def analyze(self, name: Name, changed_rows: int | None = None) -> None:
+        """Renews the planner's statistics, unless only a small part of the rows has changed."""
+        return
+
+    def vacuum_statement(self, name: Name) -> str | None:
+        """What frees the space of a refilled table's old rows, after the commit."""
+        return None
+
     def unfiltered(self, name: Name) -> Name:
         """Where its rows can be read with no filter, which some tables demand."""
         return name
@@ -142,8 +206,11 @@ class Session(ABC):
         self.execute(self.begin)
         try:
             yield
+            while self.before_commit:
+                self.before_commit.pop(0)()
             self.execute("COMMIT")
         except BaseException:
+            self.before_commit.clear()
             with suppress(DatabaseError):
                 self._execute("ROLLBACK")
             raise
@@ -157,6 +224,15 @@ class Session(ABC):
                 raise
             return error
         return None
+
+    def attempt_on_rows(self, sql: str) -> DatabaseError | None:
+        """Like `attempt`, for a statement that the table's rows may violate."""
+        try:
+            return self.attempt(sql)
+        except DatabaseError as error:
+            if not error.is_violation:
+                raise
+            return error
 
     def stop(self) -> None:
         """From any thread: ends the statement in progress, and refuses all but a rollback."""
@@ -206,8 +282,27 @@ class Session(ABC):
         """As a CAST takes it."""
         return found.sql(self.dialect)
 
-    def refill(self, old: Relation, stage: Name) -> bool:
-        """Moves the stage's rows into the old table, where that keeps more than a swap would."""
+    def exact_columns(self, name: Name) -> Shape:
+        """With the sizes that `columns` leaves out, such as the precision of a timestamp."""
+        return self.columns(name)
+
+    def stores_unchanged(self, table: Name, kept: Column, batch: Name, new: Column) -> bool:
+        """False if a column would change values of a batch, though their types do not show it."""
+        return True
+
+    def attachments(self, name: Name) -> list[Attachment]:
+        """In an order in which they can be made."""
+        return []
+
+    def has_triggers(self, name: Name) -> bool:
+        """Whether a refill runs somebody's code, which may change the rows."""
+        return False
+
+    def refill(self, old: Relation, stage: Name, redefine: Redefine, is_final: bool) -> bool:
+        """Gives the old table the stage's columns and rows. False if the two must be swapped.
+
+        Unless `is_final`, later statements of the transaction may change the rows.
+        """
         return False
 
     def retype(self, old: Relation, types: Mapping[str, str], redefine: Redefine) -> None:
@@ -253,7 +348,7 @@ class Session(ABC):
 
     @abstractmethod
     def replacing(self, old: Relation, redefine: Redefine) -> AbstractContextManager[None]:
-        """Carries views, grants and indexes over to what the block puts in its place."""
+        """Carries views and attachments over to what the block puts in its place."""
 
     @abstractmethod
     def _execute(self, sql: str) -> int | None: ...

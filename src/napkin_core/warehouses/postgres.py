@@ -200,7 +200,7 @@ class PostgresSession(Session):
     def publish_routine(self, name: Name, definitions: Sequence[Callable[[], None]]) -> None:
         replace_overloads(self, name, definitions)
 
-    def refill(self, old: Relation, stage: Name) -> bool:
+    def refill(self, old: Relation, stage: Name, redefine: Redefine, is_final: bool) -> bool:
         was, now = self._column_texts(old.name), self._column_texts(stage)
         if old.kind != "TABLE" or now[: len(was)] != was or not attachments.has_any(self, old):
             return False

@@ -80,7 +80,11 @@ class SQLiteSession(FileSession):
         self._cursors = WeakSet[sqlite3.Cursor]()
         with self._errors():
             self.connection = sqlite3.connect(
-                uri, SECONDS_TO_WAIT, isolation_level=None, check_same_thread=False, uri=True
+                uri,
+                timeout=SECONDS_TO_WAIT,
+                isolation_level=None,
+                check_same_thread=False,
+                uri=True,
             )
             self.connection.create_function("regexp", 2, _matches, deterministic=True)
             # Otherwise a rename rewrites, or stumbles over, the views on the table.
