@@ -10,9 +10,10 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from datetime import date
 
-from napkin_core.backfills.programs import PAST, DaysProgram
+from napkin_core.backfills.programs import DaysProgram
 from napkin_core.diagnostics import Place, Severity
 from napkin_core.names import Name
+from napkin_core.planning.programs import PAST
 from napkin_core.planning.rules import Rule, Rules
 from napkin_core.project.assertions import QUERIES, assertions_of, rendered
 from napkin_core.project.entries import Table

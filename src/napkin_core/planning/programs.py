@@ -2,10 +2,11 @@
 
 import hashlib
 import re
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
 from datetime import date
 from functools import cached_property
+from itertools import chain
 from typing import Any, NamedTuple
 
 from napkin_core.columns.model import Column, Shape
@@ -20,11 +21,12 @@ from napkin_core.project.entries import Table
 from napkin_core.project.project import Project
 from napkin_core.project.scripts import Window
 from napkin_core.sql.script import Script
-from napkin_core.sql.statements import Statement
+from napkin_core.sql.statements import Kind, Statement
 from napkin_core.text import Text
 
 STAGE_MARK = "__napkin_"
 BATCH = "napkin_batch"
+PAST = "napkin_past"
 
 # Every engine spells this alike, and a translation adds NULLS LAST, which SQLite refuses.
 _PLAIN_INDEX = re.compile(r'(?i)create\s+(unique\s+)?index\s[\w\s."]+\([\w\s,"]+\)')
@@ -47,7 +49,7 @@ class Program:
     table: Table
     shape: Shape
     """The columns that its query gives, as far as they are known."""
-    translate: Callable[[Table, Text], Text]
+    translate: Callable[[Table, Text, Iterable[Text]], Text]
     is_init: bool = True
     window: Window | None = None
     run_id: str = "new"
@@ -55,6 +57,12 @@ class Program:
     """Nothing should have the table's name, so nothing is dropped or replaced."""
     has_stored_names: bool = False
     """`shape` comes from the database, and not from SQL in `parser_dialect`."""
+    is_first: bool | None = None
+    """What `is_init()` gives, where that is not whether the table is made anew."""
+    past: str | None = None
+    """A query of the rows before the window, which the table's SQL gets for the table itself."""
+    kept: list[Window] = field(default_factory=list)
+    """Days of the window that the query does not give, whose rows stay."""
 
     def __post_init__(self) -> None:
         self.syntax = syntax_of(self.project.backend)
@@ -74,8 +82,21 @@ class Program:
     def scripts(self) -> list[Script]:
         sql = self.project.sql(self.table)
         if self.window is None and sql.is_readable:
-            return sql.first if self.is_init else sql.update or sql.first
-        return self.project.scripts.build(self.table, self.is_init, self.window)
+            return sql.first if self.renders_init else sql.update or sql.first
+        return self.project.scripts.build(self.table, self.renders_init, self.window)
+
+    @property
+    def renders_init(self) -> bool:
+        return self.is_init if self.is_first is None else self.is_first
+
+    def see_only(self, past: str | None, is_first: bool) -> None:
+        """Has its SQL read `past` in place of the table itself."""
+        self.past, self.is_first = past, is_first
+        vars(self).pop("scripts", None)
+
+    @property
+    def past_name(self) -> Name:
+        return Name((Part(PAST),), self.project.dialect.tables)
 
     @cached_property
     def values(self) -> dict[str, Any]:
@@ -106,16 +127,30 @@ class Program:
 
     def hooks(self, key: str) -> list[Step]:
         steps = []
+        earlier = self.scripts if key == "post_hooks" and self.table.settings.get(key) else []
         for hook in self.project.scripts.hooks(self.table, key, self.is_init, self.window):
             if isinstance(hook, Script):
-                statements = statements_to_run(hook, is_hook=True)
-                steps += [Step(f"run one of the {key}", self.own(hook, s)) for s in statements]
+                for statement in statements_to_run(hook, is_hook=True):
+                    text = self.own(hook, statement, earlier_scripts=earlier)
+                    steps.append(Step(f"run one of the {key}", text))
+                earlier = [*earlier, hook]
             else:
                 steps.append(Step(f"call {hook[0]}(), one of the {key}", function=hook))
         return steps
 
     def prelude(self) -> list[Step]:
-        return self._beside_result(is_after=False)
+        steps = self._beside_result(is_after=False)
+        if not self.past or not any(PAST in step.sql for step in steps):
+            return steps
+        creation = f"CREATE {self.syntax.temporary_table} {PAST} AS\n"
+        return [self.step("copy the table's past", creation, self.past), *steps]
+
+    def drop_past(self) -> list[Step]:
+        """So that the next day's prelude can copy it again."""
+        if not self.past or not any(PAST in step.sql for step in self.prelude()):
+            return []
+        drop = f"DROP {self.syntax.temporary_table.split()[-1]} {PAST}"
+        return [self.step("drop the copy of the table's past", drop)]
 
     def epilogue(self) -> list[Step]:
         return self._beside_result(is_after=True)
@@ -173,7 +208,7 @@ class Program:
         self, table: Name, batch: Name, columns: list[Merged], every_row: str = "TRUE"
     ) -> Merge:
         action, case = self.table.action, self.dialect.columns
-        window = self._in_window() or "TRUE" if action == "incremental_by_time" else None
+        window = self._replaced_rows() if action == "incremental_by_time" else None
         names = {case.key(column.name, True): column.name for column in columns}
         wanted = map(self.dialect.quote, self.table.key if action == "incremental_by_pk" else ())
         keys = [names.get(case.key(name, True), name) for name in wanted]
@@ -191,7 +226,7 @@ class Program:
 
     def _delete(self) -> list[Step]:
         if self.table.action == "incremental_by_time":
-            sql = f"DELETE FROM {self.name} WHERE {self._in_window() or 'TRUE'}"
+            sql = f"DELETE FROM {self.name} WHERE {self._replaced_rows()}"
             return [self.step("delete the rows of the window", sql)]
         if self.table.action != "incremental_by_pk":
             return []
@@ -200,13 +235,18 @@ class Program:
         return [self.step("delete the rows that have the batch's keys", sql)]
 
     def own_queries(self) -> list[Text]:
-        return [self.own(script, script.result, is_query=True) for script in self.scripts]
+        return [self.with_past(self.own(s, s.result, is_query=True)) for s in self.scripts]
+
+    def with_past(self, query: Text) -> Text:
+        if not self.past or PAST not in query.value:
+            return query
+        return self.text(f"WITH {PAST} AS ({self.past}) SELECT * FROM (\n", query, "\n) AS query")
 
     def query(self) -> Text:
         queries = self.own_queries()
         if self.table.action == "multipart":
             return self._joined(queries)
-        if self.table.action != "incremental_by_time" or not (inside := self._in_window()):
+        if self.table.action != "incremental_by_time" or not (inside := self.in_window()):
             return queries[0]
         # A row with no time is kept, so that it is refused and not lost.
         ending = f"\n) AS batch\nWHERE {self.time} IS NULL OR {inside}"
@@ -217,9 +257,20 @@ class Program:
         column = self.column(self.table.options["timestamp_column"])
         return self.syntax.comparable_time.format(column)
 
-    def _in_window(self) -> str:
+    def in_window(self) -> str:
         """One predicate serves the delete and the insert, so that they cannot disagree."""
-        ends = [(">=", self.days.cutoff), ("<", self.days.until)]
+        return self._between(self.days)
+
+    def within(self, stretches: Sequence[Window]) -> str:
+        tests = [self._between(days) or "TRUE" for days in stretches]
+        return tests[0] if len(tests) == 1 else f"({' OR '.join(tests)})"
+
+    def _replaced_rows(self) -> str:
+        window = self.in_window() or "TRUE"
+        return f"{window} AND NOT ({self.within(self.kept)})" if self.kept else window
+
+    def _between(self, days: Window) -> str:
+        ends = [(">=", days.cutoff), ("<", days.until)]
         closed = [(sign, day) for sign, day in ends if day not in (date.min, date.max)]
         return " AND ".join(f"{self.time} {sign} {self._moment(day)}" for sign, day in closed)
 
@@ -244,14 +295,40 @@ class Program:
         return Text.join(Text.made_at(p, place) if isinstance(p, str) else p for p in pieces)
 
     def own(
+        self,
+        script: Script,
+        statement: Statement,
+        is_query: bool = False,
+        name: Name | None = None,
+        earlier_scripts: Sequence[Script] = (),
+    ) -> Text:
+        """One of the user's statements, or only its query, as it is sent."""
+        text = self._with_real_names(script, statement, is_query, name)
+        if _PLAIN_INDEX.fullmatch(text.value):
+            return text
+        earlier = chain.from_iterable(map(self._statements_before, earlier_scripts))
+        before = self._statements_before(script, statement)
+        return self.translate(self.table, text, chain(earlier, before))
+
+    def _statements_before(self, script: Script, end: Statement | None = None) -> Iterator[Text]:
+        """From these a translation learns the temporary tables, variables and functions."""
+        is_own = script in self.scripts
+        for statement in statements_to_run(script, is_hook=not is_own):
+            if end and statement.extent >= end.extent:
+                return
+            if not is_own or statement is not script.result:
+                yield self._with_real_names(script, statement)
+
+    def _with_real_names(
         self, script: Script, statement: Statement, is_query: bool = False, name: Name | None = None
     ) -> Text:
         is_hook = not is_query and script not in self.scripts
+        if self.past and script in self.scripts and _leads_to_result(script, statement):
+            name = self.past_name
         values = self.values
         edits = with_real_names(self.project, self.table, script, statement, values, name, is_hook)
         extent = statement.query_extent if is_query else statement.extent
-        text = script.text.edited(edits, *extent)
-        return text if _PLAIN_INDEX.fullmatch(text.value) else self.translate(self.table, text)
+        return script.text.edited(edits, *extent)
 
     def _beside_result(self, is_after: bool) -> list[Step]:
         steps = []
@@ -320,6 +397,14 @@ class Program:
         for number, query in enumerate(queries[1:], 2):
             pieces += ["\nFULL JOIN (\n", query, f"\n) AS part{number} USING ({using})"]
         return self.text(*pieces)
+
+
+def _leads_to_result(script: Script, statement: Statement) -> bool:
+    """It is the script's query, or fills a temporary table or a variable before it."""
+    if statement.extent >= script.result.extent:
+        return statement is script.result
+    subject = statement.subject and statement.subject.name
+    return statement.kind is Kind.VARIABLE or subject in script.temporary_tables
 
 
 def beside(name: Name, label: str) -> Name:

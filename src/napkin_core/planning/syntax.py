@@ -33,6 +33,7 @@ class Syntax:
     """In bytes."""
     moment: str = "CAST({text} AS {type})"
     comparable_time: str = "{}"
+    day_as_text: str = "CAST(CAST({} AS DATE) AS VARCHAR)"
     matches: str = "{value} ~ {pattern}"
 
 
@@ -49,6 +50,7 @@ _SYNTAXES = {
         materializes_views=False,
         moment="datetime({text})",
         comparable_time="datetime({})",
+        day_as_text="date({})",
         matches="{value} REGEXP {pattern}",
     ),
     backends.POSTGRES: Syntax(backends.POSTGRES.dialect, replaces_tables=False, longest_name=63),
@@ -64,6 +66,7 @@ _SYNTAXES = {
         backends.BIGQUERY.dialect,
         partitions=True,
         merging=Merging.MERGE,
+        day_as_text="CAST(CAST({} AS DATE) AS STRING)",
         longest_name=1024,
         matches="REGEXP_CONTAINS({value}, {pattern})",
     ),
@@ -71,6 +74,7 @@ _SYNTAXES = {
         backends.SPARK.dialect,
         materializes_views=False,
         merging=Merging.REPLACE_WHERE,
+        day_as_text="CAST(CAST({} AS DATE) AS STRING)",
         matches="{value} RLIKE {pattern}",
     ),
 }

@@ -47,6 +47,8 @@ class Build:
     def run(self) -> int | None:
         """The number of rows written, which for a view is None."""
         work = self._work
+        # A backfill prepares a day in one thread, and builds it in another.
+        work.run.translator.read_columns_from(work.session)
         refuse_known_mistakes(work)
         self._old = old = self._claim()
         publish(work.run, work.session, routines_for(work.project, self._table))

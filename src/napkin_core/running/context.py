@@ -84,6 +84,7 @@ class Work:
 
     def __post_init__(self) -> None:
         self.session.subject = self.table.db_name
+        self.run.translator.read_columns_from(self.session)
 
     @property
     def project(self) -> Project:

@@ -20,8 +20,8 @@ from napkin_core.running.context import Key, Run, Work, log, refused
 from napkin_core.running.plans import Plan
 from napkin_core.warehouses.model import DatabaseError, Session, Stopped
 
-SECONDS_FOR_PLUGINS = 1
-"""After an interrupt, how long a plugin's function is waited for."""
+SECONDS_FOR_PYTHON = 1
+"""After an interrupt, how long a plugin's function or a translation is waited for."""
 
 
 class Status(StrEnum):
@@ -202,14 +202,15 @@ class Executor:
 
     def _stop(self) -> None:
         """Again and again, since an interrupt that falls between two statements is lost."""
-        deadline = time.monotonic() + SECONDS_FOR_PLUGINS
+        deadline = time.monotonic() + SECONDS_FOR_PYTHON
         while True:
             with self._guard:
                 self.was_interrupted = True
                 for work in list(filter(None, self._active.values())):
                     work.session.stop()
                     # A stopped session commits nothing, so it is safe to leave behind.
-                    if work.is_in_plugin and time.monotonic() > deadline:
+                    is_away = work.is_in_plugin or work.session in self.run.translator.busy
+                    if is_away and time.monotonic() > deadline:
                         del self._active[work.table]
                         self._finish(work.table, Outcome(Status.INTERRUPTED))
                 if not self._active:
