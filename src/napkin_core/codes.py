@@ -58,7 +58,7 @@ ERRORS = {
     "unknown-key": "The spec has no such key.",
     "unknown-table": "A name is neither a table nor a source.",
     "unknown-type": "The dialect has no such type.",
-    "unsafe-update": "An update would remove a column, or change its type. `redo` rebuilds.",
+    "unsafe-update": "An update or a rebuild would lose rows, values or a protection of the table.",
     "untranslatable": "SQL in `parser_dialect` has no faithful form in the backend's dialect.",
     "unlisted-file": "No table is built from a SQL file. Only `lineage check` reports it.",
     "unreadable-file": "A file cannot be opened, or is not UTF-8.",
