@@ -38,6 +38,8 @@ def napkin_checks(project: Project, dry_runs: DryRuns) -> Iterator[Check]:
 
 
 def _has_rules_about_rows(table: Table) -> bool:
+    if any("unique" in each or "not_null" in each for each, _ in table.settings.each("assertions")):
+        return True
     if isinstance(table.declaration, FolderSchema) and not table.declaration.may_forbid_null:
         return bool(table.key)
     said = [column.declaration for column in table.contract.columns] if table.contract else []

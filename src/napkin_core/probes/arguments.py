@@ -65,16 +65,17 @@ class Argument(ABC):
             return (
                 self.occurs(world)
                 and self.is_fair(world)
-                and self._is_possible(world)
                 and self.occurs(backwards(world))
                 and all(self.survives(other) for other in _without_zeros(world))
                 and (not self.cast.is_unsteady or self._holds_at_any_time(world))
+                and self._is_possible(world)
             )
         return False
 
     def _is_possible(self, world: World) -> bool:
         self.cast.play(world)
-        return self.cast.laws.is_possible(world, self.cast.tables[:-1])
+        others = [table for table in self.cast.tables if table is not self.table]
+        return self.cast.laws.is_possible(world, others)
 
     def survives(self, world: World) -> bool:
         """A change that keeps every row from the table tells nothing against it."""

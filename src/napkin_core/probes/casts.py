@@ -1,6 +1,6 @@
 """One table, with the roots and the tables that it takes to build it."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 
 from napkin_core.probes.clues import Spot
@@ -9,17 +9,18 @@ from napkin_core.probes.laws import Laws
 from napkin_core.probes.pools import Pool, Style
 from napkin_core.probes.roots import Root
 from napkin_core.probes.worlds import World, children_first, repaired
-from napkin_core.project.entries import Table
+from napkin_core.project.entries import Entry, Table
 from napkin_core.trials.bench import RunError
 
 
 class Cast:
-    def __init__(self, laws: Laws, table: Table) -> None:
+    def __init__(self, laws: Laws, table: Table, others: Sequence[Entry] = ()) -> None:
+        """`others` are to be there too, for a rule that looks at them."""
         self.laws = laws
         self.stage = laws.stage
         self.table = table
-        self.roots = laws.roots_above([table])
-        self.tables = self.stage.tables_for([table])
+        self.roots = laws.roots_above([*others, table])
+        self.tables = self.stage.tables_for([*others, table])
         self.label = self.stage.builder.label(table)
 
     def world(self, style: Style, seed: str = "", model: World | None = None) -> World:

@@ -20,7 +20,7 @@ def with_constants(cast: Cast, world: World, shows: Shows) -> World:
     stage = cast.stage
     graph = Graph[Entry]({table: stage.graph.parents[table] for table in cast.tables})
     fed = graph.downstream(root.entry for root in world) | {cast.table}
-    read = {parent for entry in fed for parent in graph.parents[entry]}
+    read = {parent for entry in fed for parent in graph.parents.get(entry, ())}
     for table in (table for table in cast.tables if table in read - fed):
         cast.play(world)
         own = stage.as_root(table)

@@ -7,7 +7,7 @@ from napkin_core.probes.clues import Spot
 from napkin_core.probes.faults import Fault
 from napkin_core.probes.laws import Laws
 from napkin_core.probes.pools import Style
-from napkin_core.probes.roots import Root
+from napkin_core.probes.roots import Root, asserted_unique
 from napkin_core.probes.worlds import World, is_lawful, repaired, with_values
 from napkin_core.project.entries import Table
 
@@ -30,7 +30,8 @@ MOST_FLATTENED = 10
 
 
 def has_composed_key(laws: Laws, table: Table) -> bool:
-    return any(laws.clues.origins(Spot(table, name))[1:] for name in table.key)
+    names = [*table.key, *(name for unique in asserted_unique(table) for name in unique)]
+    return any(laws.clues.origins(Spot(table, name))[1:] for name in names)
 
 
 class Explorer:
@@ -106,8 +107,10 @@ class Explorer:
     def _columns_behind(self, fault: Fault) -> list[tuple[Root, int]]:
         laws, table = self._cast.laws, self._cast.table
         spots = laws.clues.divisors[table] if fault.is_division else []
-        if fault.code == "broken-contract":
-            spots = laws.clues.bearing_on(table, fault.columns[0])
+        if fault.code in ("broken-contract", "broken-assertion"):
+            spots = [
+                spot for name in fault.all_columns for spot in laws.clues.bearing_on(table, name)
+            ]
         roots = {root.entry: root for root in self._cast.roots}
         known = (s for s in spots if s.entry in roots and s.column in roots[s.entry].shape.names)
         return [(roots[spot.entry], roots[spot.entry].position(spot.column)) for spot in known]

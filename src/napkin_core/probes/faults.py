@@ -1,12 +1,12 @@
 """The things that can be wrong with a table, each of which a probe tries to bring about."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
 from napkin_core.columns.model import Column, Shape
 from napkin_core.columns.types import INTEGERS
-from napkin_core.diagnostics import Place, listing
+from napkin_core.diagnostics import Place, Severity, listing
 from napkin_core.dialects.known import DUCKDB
 from napkin_core.dialects.model import Family
 from napkin_core.names import Case
@@ -15,6 +15,8 @@ from napkin_core.project.entries import Table
 from napkin_core.sandbox.connection import quote
 from napkin_core.sql.script import Script
 from napkin_core.trials.hazards import Site
+
+_REPEATED = "count(*) OVER"
 
 
 class Fault(NamedTuple):
@@ -26,6 +28,22 @@ class Fault(NamedTuple):
     condition: str = ""
     """True of the rows that have it, in a QUALIFY."""
     advice: str | None = None
+    severity: Severity = Severity.ERROR
+    other_columns: tuple[str, ...] = ()
+    """Those that the SQL of an assertion names."""
+
+    @property
+    def all_columns(self) -> tuple[str, ...]:
+        return (*self.columns, *self.other_columns)
+
+    @property
+    def fact(self) -> str:
+        """The message, for rows that are real."""
+        return self.message.replace(" can be ", " is ", 1)
+
+    @property
+    def is_repetition(self) -> bool:
+        return self.condition.startswith(_REPEATED)
 
     @property
     def is_division(self) -> bool:
@@ -47,10 +65,15 @@ def _broken_keys(key: list[str], place: Place) -> Iterator[Fault]:
         message = f'the key "{name}" can be NULL'
         yield Fault("broken-key", message, place, (name,), f"{quote(name)} IS NULL")
     if key:
-        tests = [f"count(*) OVER (PARTITION BY {', '.join(map(quote, key))}) > 1"]
-        tests += [f"{quote(name)} IS NOT NULL" for name in key]
         message = f"the key ({listing(key)}) can be repeated"
-        yield Fault("broken-key", message, place, tuple(key), " AND ".join(tests))
+        yield Fault("broken-key", message, place, *repetition(key))
+
+
+def repetition(names: Sequence[str]) -> tuple[tuple[str, ...], str]:
+    """The columns and the condition of a fault. A row with a NULL among them repeats no other."""
+    tests = [f"{_REPEATED} (PARTITION BY {', '.join(map(quote, names))}) > 1"]
+    tests += [f"{quote(name)} IS NOT NULL" for name in names]
+    return tuple(names), " AND ".join(tests)
 
 
 def _broken_contracts(column: Column, is_key: bool) -> Iterator[Fault]:

@@ -3,13 +3,16 @@
 from collections.abc import Callable, Iterator
 from functools import cached_property, partial
 
-from napkin_core.diagnostics import Diagnostic
+from napkin_core.diagnostics import Diagnostic, Severity
+from napkin_core.errors import InputError
+from napkin_core.probes.assertions import RowRule, RowRules
 from napkin_core.probes.faults import Fault, broken_promises, division_by_zero, not_in_null
 from napkin_core.project.entries import Table
 from napkin_core.sandbox.connection import quote
 from napkin_core.sql.script import Script
 from napkin_core.trials.bench import Row, RunError
 from napkin_core.trials.builder import Builder, Rewrite
+from napkin_core.trials.compiling import doubt_at
 from napkin_core.trials.hazards import (
     divisors,
     negated_lists,
@@ -19,7 +22,9 @@ from napkin_core.trials.hazards import (
 )
 
 VARIANT = "napkin variant"
+PICKED = "napkin picked"
 MOST_SHOWN = 5
+MOST_COLUMNS = 6
 
 
 class Inspector:
@@ -28,7 +33,8 @@ class Inspector:
     That holds however the engine orders its work, so a guard anywhere in the query counts.
     """
 
-    def __init__(self, builder: Builder, table: Table) -> None:
+    def __init__(self, builder: Builder, table: Table, has_real_rows: bool = False) -> None:
+        self._has_real_rows = has_real_rows
         self._builder = builder
         self._bench = builder.bench
         self._table = table
@@ -52,6 +58,26 @@ class Inspector:
     def promises(self) -> list[Fault]:
         case = self._builder.project.dialect.columns
         return broken_promises(self._table, self._builder.shape(self._table), case)
+
+    @cached_property
+    def rules(self) -> dict[Fault, RowRule]:
+        return {
+            rule.fault: rule for rule in RowRules(self._builder, self._table, self._has_real_rows)
+        }
+
+    @cached_property
+    def untried(self) -> dict[Fault, Diagnostic]:
+        """Why DuckDB cannot test a rule as the engine would."""
+        found = {}
+        for fault, rule in self.rules.items():
+            try:
+                doubts = self._builder.compile(self._table, rule.rows).doubts if rule.rows else []
+            except InputError as error:
+                found[fault] = doubt_at(fault.place, f"this rule is not tried: {error}")
+            else:
+                if doubts:
+                    found[fault] = doubts[0].diagnostic
+        return found
 
     @cached_property
     def _variants(self) -> dict[Fault, Rewrite]:
@@ -91,17 +117,43 @@ class Inspector:
         project = self._builder.project
         return [
             fault
-            for fault in (*self.promises, *self._variants)
+            for fault in (*self.promises, *self._variants, *self.rules)
             if not project.is_ignored(Diagnostic(fault.code, "", fault.place), self._table)
         ]
 
     def has(self, fault: Fault) -> bool:
         if fault.condition:
-            return bool(self._broken([fault]))
+            return bool(self._broken([fault], self._rows_for(fault)))
         return self._is_changed_by(self._variants[fault])
 
+    def _rows_for(self, fault: Fault) -> str:
+        """The name of a table with the rows that the fault's condition is about."""
+        script = self.rules[fault].rows if fault in self.rules else None
+        if script is None:
+            return self._name
+        compiled = self._builder.compile(self._table, script)
+        self._bench.build(PICKED, compiled, compiled.shape.names)
+        return quote(PICKED)
+
+    def _suspected_rules(self) -> Iterator[Fault]:
+        """One whose test stops on these rows is among them, so that its proof can say so."""
+        for fault, rule in self.rules.items():
+            if not rule.others and fault not in self.untried:
+                try:
+                    is_suspected = self.has(fault)
+                except RunError:
+                    is_suspected = True
+                if is_suspected:
+                    yield fault
+
+    def is_refused(self) -> bool:
+        """Whether it has a fault that fails a probe, unless that is ignored."""
+        return any(fault.severity is Severity.ERROR for fault in self.faults())
+
     def faults(self, with_divisions: bool = True) -> Iterator[Fault]:
-        yield from self._broken(self.promises)
+        """But for those that need other tables to be built."""
+        yield from self._broken(self.promises, self._name)
+        yield from self._suspected_rules()
         yield from (f for f in self._variants if not f.is_division and self.has(f))
         divisions = [fault for fault in self._variants if fault.is_division and with_divisions]
         if divisions and self.divides_by_zero():
@@ -121,11 +173,11 @@ class Inspector:
             return True
         return False
 
-    def _broken(self, promises: list[Fault]) -> list[Fault]:
+    def _broken(self, promises: list[Fault], rows: str) -> list[Fault]:
         if not promises:
             return []
         tests = ", ".join(f"{fault.condition} AS _{n}" for n, fault in enumerate(promises))
-        query = f"SELECT bool_or(COLUMNS(*)) FROM (SELECT {tests} FROM {self._name})"
+        query = f"SELECT bool_or(COLUMNS(*)) FROM (SELECT {tests} FROM {rows})"
         [seen] = self._bench.execute(query)
         return [fault for fault, is_broken in zip(promises, seen, strict=True) if is_broken]
 
@@ -136,9 +188,35 @@ class Inspector:
         [(is_changed,)] = self._bench.execute(f"SELECT {one} IS DISTINCT FROM {two}")
         return bool(is_changed)
 
-    def offending_rows(self, fault: Fault, names: list[str]) -> list[Row]:
-        marked = f"SELECT *, {fault.condition} AS napkin_is_bad FROM {self._name}"
-        columns = ", ".join(map(quote, names))
-        return self._bench.execute(
-            f"SELECT {columns} FROM ({marked}) WHERE napkin_is_bad LIMIT {MOST_SHOWN}"
+    def offending_rows(self, fault: Fault) -> tuple[list[str], list[Row]]:
+        """A few, with the first columns and those that the fault is about."""
+        rows = self._rows_for(fault)
+        names = [name for name, *_ in self._bench.execute(f"DESCRIBE {rows}")]
+        telling = {name.lower() for name in (*fault.all_columns, *self._table.key)}
+        shown = [
+            name for n, name in enumerate(names) if n < MOST_COLUMNS or name.lower() in telling
+        ]
+        marked = f"SELECT *, {fault.condition} AS napkin_is_bad FROM {rows}"
+        columns = ", ".join(map(quote, shown))
+        query = f"SELECT {columns} FROM ({marked}) WHERE napkin_is_bad LIMIT {MOST_SHOWN}"
+        return shown, self._bench.execute(query)
+
+    def offending_numbers(self, fault: Fault) -> list[int]:
+        """Which of the table's rows have it, from 1. Of rows that repeat, the first is left out."""
+        rows, own = self._rows_for(fault), self._builder.shape(self._table).names
+        shared = [
+            quote(name) for name, *_ in self._bench.execute(f"DESCRIBE {rows}") if name in own
+        ]
+        if not shared:
+            return []
+        marked = f"SELECT *, {fault.condition} AS napkin_is_bad FROM {rows}"
+        is_same = " AND ".join(f"own.{name} IS NOT DISTINCT FROM bad.{name}" for name in shared)
+        numbered = f"SELECT *, row_number() OVER () AS napkin_row FROM {self._name}"
+        query = (
+            f"SELECT napkin_row FROM ({numbered})"
+            f" AS own SEMI JOIN (FROM ({marked}) WHERE napkin_is_bad) AS bad ON {is_same}"
         )
+        if fault.is_repetition:
+            columns = ", ".join(map(quote, fault.columns))
+            query += f" QUALIFY row_number() OVER (PARTITION BY {columns} ORDER BY napkin_row) > 1"
+        return sorted(number for (number,) in self._bench.execute(query))

@@ -10,13 +10,13 @@ from napkin_core.errors import InputError
 from napkin_core.probes.clues import Clues, Spot
 from napkin_core.probes.nearby import as_moment
 from napkin_core.probes.pools import Pool
-from napkin_core.probes.roots import Link, Root, asserted_unique, guards_of, is_root, read_root
+from napkin_core.probes.roots import Link, Root, guards_of, is_root, read_root
 from napkin_core.probes.stage import Stage
 from napkin_core.probes.worlds import World
 from napkin_core.project.entries import Entry, Table
-from napkin_core.sandbox.connection import quote
 from napkin_core.sql.script import Script
 from napkin_core.trials.bench import Row, RunError
+from napkin_core.trials.compiling import doubt_at
 
 EARLIEST_NOW = datetime(2025, 3, 17, 12, tzinfo=UTC)
 DAYS = 3
@@ -68,8 +68,11 @@ class Laws:
                 own = Spot(root.entry, root.shape.names[position])
                 self.clues.equate([own], [Spot(link.parent, name)])
 
-    def roots_above(self, tables: Iterable[Table]) -> list[Root]:
+    def roots_above(self, tables: Iterable[Entry]) -> list[Root]:
         return [root for entry in self.stage.graph.ordered(tables) if (root := self.root(entry))]
+
+    def has_rows_for(self, entry: Entry) -> bool:
+        return entry in self._tables or self.root(entry) is not None
 
     def root(self, entry: Entry) -> Root | None:
         """None for a table that SQL builds, and for one of which too little is known."""
@@ -137,30 +140,28 @@ class Laws:
         return bool(self.stage.bench.build(OFFENDERS, compiled, compiled.shape.names))
 
     def is_possible(self, world: World, above: list[Table]) -> bool:
-        """Whether a real run would publish these tables as they stand on the bench."""
+        """Whether a real run would publish these tables as they stand on the bench.
+
+        Raises a gap where that depends on an assertion that cannot be tried.
+        """
         stage = self.stage
         guards = [(root.entry, script) for root in world for script in root.offenders]
         guards += [(table, script) for table in above for script in guards_of(stage.project, table)]
         links = [(root, link) for root in world for link in root.links if link.parent in above]
         try:
             return not (
-                any(self._finds_offenders(entry, script) for entry, script in guards)
-                or any(self._has_orphans(root, link) for root, link in links)
-                or any(any(stage.inspector(t).faults()) or self._repeats(t) for t in above)
+                any(self._has_orphans(root, link) for root, link in links)
+                or any(stage.inspector(table).is_refused() for table in above)
+                or any(self._finds_offenders(entry, script) for entry, script in guards)
             )
-        except InputError:
-            return False
+        except InputError as error:
+            message = (
+                f"a fault shows on rows that this rule may forbid, but it is not tried: {error}"
+            )
+            raise InputError(doubt_at(error.diagnostics[0].place, message)) from None
 
     def _has_orphans(self, root: Root, link: Link) -> bool:
         bench, label = self.stage.bench, self.stage.builder.label
         own = bench.rows(label(root.entry), [root.shape.names[n] for n in link.columns])
         theirs = bench.rows(label(link.parent), link.parent_columns)
         return any(None not in key and key not in theirs for key in own)
-
-    def _repeats(self, table: Table) -> bool:
-        bench, label = self.stage.bench, self.stage.builder.label(table)
-        lists = (", ".join(map(quote, names)) for names in asserted_unique(table))
-        return any(
-            bench.execute(f"SELECT 1 FROM {quote(label)} GROUP BY {each} HAVING count(*) > 1")
-            for each in lists
-        )

@@ -1,6 +1,6 @@
 """Proves one fault of a table, and reports it."""
 
-from napkin_core.diagnostics import Diagnostic, hints
+from napkin_core.diagnostics import Diagnostic, Severity, hints
 from napkin_core.layout import as_table
 from napkin_core.probes.arguments import Argument
 from napkin_core.probes.casts import Cast
@@ -8,8 +8,8 @@ from napkin_core.probes.examples import as_test, with_constants
 from napkin_core.probes.faults import Fault
 from napkin_core.probes.roots import Root
 from napkin_core.probes.worlds import World, columns_of, with_values
-
-MOST_COLUMNS = 6
+from napkin_core.trials.bench import RunError
+from napkin_core.trials.compiling import doubt_at
 
 
 class Proof(Argument):
@@ -28,14 +28,31 @@ class Proof(Argument):
 
     def attempt(self, worlds: list[World]) -> Diagnostic | None:
         world, fault = self.smallest(worlds), self._fault
-        if world is None or self._comes_of_made_up_text(world):
+        if world is None:
+            return self._why_stopped(worlds) if fault in self._inspector.rules else None
+        if self._comes_of_made_up_text(world):
             return None
         nulls = self._telling_nulls(world)
         world = with_constants(self.cast, world, self.shows)
         result = self._offenders(world) if fault.condition else []
         lead = "it happens with these rows, which can be pasted into a test:"
         hint = hints(fault.advice, *result, lead, as_test(self.cast, world, nulls))
-        return Diagnostic(fault.code, fault.message, fault.place, hint)
+        if fault.severity is Severity.UNCHECKED:
+            message = f"only a run can test this rule: on generated rows, {fault.message}"
+            return Diagnostic("unchecked-rule", message, fault.place, hint, fault.severity)
+        return Diagnostic(fault.code, fault.message, fault.place, hint, fault.severity)
+
+    def _why_stopped(self, worlds: list[World]) -> Diagnostic | None:
+        """Where the rule's test can be run in none of the worlds."""
+        stopped = None
+        for world in worlds:
+            try:
+                self.occurs({root: world[root] for root in self.cast.roots})
+            except RunError as error:
+                stopped = doubt_at(self._fault.place, f"this rule stops on generated rows: {error}")
+            else:
+                return None
+        return stopped
 
     def _comes_of_made_up_text(self, world: World) -> bool:
         self.cast.play(world)
@@ -43,13 +60,10 @@ class Proof(Argument):
 
     def _offenders(self, world: World) -> list[str]:
         self.cast.play(world)
-        names = self.stage.bench.shape(self.cast.label).names
-        telling = {name.lower() for name in (*self._fault.columns, *self.table.key)}
-        shown = [
-            name for n, name in enumerate(names) if n < MOST_COLUMNS or name.lower() in telling
+        return [
+            f"{self.table.name} then has",
+            as_table(*self._inspector.offending_rows(self._fault)),
         ]
-        rows = self._inspector.offending_rows(self._fault, shown)
-        return [f"{self.table.name} then has", as_table(shown, rows)]
 
     def _telling_nulls(self, world: World) -> list[tuple[Root, int]]:
         """The columns of NULLs without which it would not occur."""

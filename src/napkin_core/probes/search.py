@@ -7,16 +7,18 @@ from functools import partial
 from itertools import islice
 
 from napkin_core.diagnostics import Diagnostic
+from napkin_core.errors import InputError
 from napkin_core.forks import in_parallel
 from napkin_core.internal_errors import internal_errors_in
+from napkin_core.probes.arguments import ATTEMPTS
 from napkin_core.probes.casts import Cast
-from napkin_core.probes.exploring import Explorer, has_composed_key
+from napkin_core.probes.exploring import FOCUSED, WILD, Explorer, has_composed_key
 from napkin_core.probes.faults import Fault
 from napkin_core.probes.laws import Laws
 from napkin_core.probes.pools import Style
 from napkin_core.probes.proofs import Proof
 from napkin_core.probes.surveys import ROUNDS, USUAL, Sighting, Survey, sighted
-from napkin_core.probes.worlds import World
+from napkin_core.probes.worlds import World, repaired
 from napkin_core.project.entries import Table
 from napkin_core.sandbox.accidents import explained
 from napkin_core.trials.compiling import doubt_at
@@ -113,13 +115,17 @@ class Search:
         return [other for other in above if any(d.is_error for d in self.verdict(other))]
 
     def _judge(self, table: Table, finding: Finding) -> list[Diagnostic]:
-        failures = list(islice(self._proven(table, finding), MOST_REPORTED))
-        if not failures and self._is_worth_exploring(table, finding):
+        proven: dict[Fault, Diagnostic] = {}
+        self._prove(table, finding, proven)
+        if not _errors_in(proven) and self._is_worth_exploring(table, finding):
             finding.suspicions.clear()
             cast = Cast(self._laws, table)
             Explorer(cast, partial(self._look, cast, finding)).explore()
-            failures = list(islice(self._proven(table, finding), MOST_REPORTED))
-        return finding.internal_errors[:1] + failures or list(islice(self._gaps(table, finding), 1))
+            self._prove(table, finding, proven)
+        if failures := finding.internal_errors[:1] + _errors_in(proven):
+            return failures
+        gaps = islice(self._gaps(table, finding), 1)
+        return [*proven.values(), *self._across_tables(table), *gaps]
 
     def _is_worth_exploring(self, table: Table, finding: Finding) -> bool:
         suspects = self._stage.inspector(table).suspects
@@ -144,14 +150,40 @@ class Search:
         return sighting.rows
 
     def _doubt_about(self, table: Table, fault: Fault) -> Diagnostic | None:
+        if untried := self._stage.inspector(table).untried.get(fault):
+            return untried
         doubts = self._stage.builder.doubts.get(table, {})
-        return first_about(doubts, fault.columns or [name for name in doubts if name])
+        return first_about(doubts, fault.all_columns or [name for name in doubts if name])
 
-    def _proven(self, table: Table, finding: Finding) -> Iterator[Diagnostic]:
+    def _prove(self, table: Table, finding: Finding, proven: dict[Fault, Diagnostic]) -> None:
         for fault in self._stage.inspector(table).suspects:
-            if fault in finding.suspicions and not self._doubt_about(table, fault):
-                proof = Proof(Cast(self._laws, table), fault)
-                yield from filter(None, [proof.attempt(finding.suspicions[fault])])
+            is_open = fault in finding.suspicions and fault not in proven
+            if is_open and not self._doubt_about(table, fault):
+                if found := _attempt(Cast(self._laws, table), fault, finding.suspicions[fault]):
+                    proven[fault] = found
+            if len(_errors_in(proven)) == MOST_REPORTED:
+                return
+
+    def _across_tables(self, table: Table) -> Iterator[Diagnostic]:
+        """Tries the rules that look at other tables, in worlds that hold those too."""
+        inspector = self._stage.inspector(table)
+        for fault, rule in inspector.rules.items():
+            if (
+                not rule.others
+                or fault not in inspector.suspects
+                or self._doubt_about(table, fault)
+            ):
+                continue
+            if lacking := [other for other in rule.others if not self._laws.has_rows_for(other)]:
+                message = f"this rule is not tried, since {lacking[0].name} gets no generated rows"
+                yield doubt_at(fault.place, message, 'its sources need a "key" and known columns')
+            elif table not in self._runaways:
+                cast = Cast(self._laws, table, rule.others)
+                worlds = [cast.world(FOCUSED), cast.world(WILD)]
+                # With one row in a root, ids that count from 1 stop matching by chance.
+                worlds += [repaired(worlds[0] | {r: rows[:1]}) for r, rows in worlds[0].items()]
+                if found := _attempt(cast, fault, worlds[:ATTEMPTS]):
+                    yield found
 
     def _gaps(self, table: Table, finding: Finding) -> Iterator[Diagnostic]:
         stage = self._stage
@@ -163,3 +195,14 @@ class Search:
             hint = "give it a unit test, or narrow the sources' columns with values, min and max"
             unreached = doubt_at(place, f"no generated row reached {table.name}", hint)
             yield stage.builder.doubts.get(table, {}).get(None) or finding.stopped or unreached
+
+
+def _attempt(cast: Cast, fault: Fault, worlds: list[World]) -> Diagnostic | None:
+    try:
+        return Proof(cast, fault).attempt(worlds)
+    except InputError as error:
+        return error.diagnostics[0]
+
+
+def _errors_in(proven: dict[Fault, Diagnostic]) -> list[Diagnostic]:
+    return [diagnostic for diagnostic in proven.values() if diagnostic.is_error]

@@ -42,7 +42,7 @@ class Stage:
             self._inspectors[table] = Inspector(self.builder, table)
         return self._inspectors[table]
 
-    def tables_for(self, tables: Iterable[Table]) -> list[Table]:
+    def tables_for(self, tables: Iterable[Entry]) -> list[Table]:
         """These, and all that must be built before them."""
         return [e for e in self.graph.ordered(tables) if isinstance(e, Table) and not is_root(e)]
 

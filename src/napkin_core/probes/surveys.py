@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import NamedTuple
 
-from napkin_core.diagnostics import Diagnostic
+from napkin_core.diagnostics import Diagnostic, Severity
 from napkin_core.internal_errors import INTERNAL_ERROR
 from napkin_core.probes.faults import Fault
 from napkin_core.probes.generating import Generator
@@ -72,7 +72,9 @@ class Survey:
             if sighting.is_runaway and sighting.stopped:
                 runaways[table] = sighting.stopped
             seen[table] = sighting._replace(spoilers=spoilers)
-            spoilt[table] = spoilers + (number,) * any(f.condition for f in sighting.faults)
+            spoilt[table] = spoilers
+            if any(f.condition and f.severity is Severity.ERROR for f in sighting.faults):
+                spoilt[table] += (number,)
         return [seen[table] for table in self.wanted]
 
 

@@ -42,7 +42,11 @@ class Layout(NamedTuple):
 
 def read_csv(path: Path, names: Names) -> Table:
     layout = layout_of(path, names)
-    return Table(layout.columns, _rows(layout, names.dialect))
+
+    def places() -> Iterator[Place]:
+        return (Place(path, row.line) for row in _body(path, layout.separator, layout.header))
+
+    return Table(layout.columns, _rows(layout, names.dialect), places)
 
 
 def layout_of(path: Path, names: Names) -> Layout:

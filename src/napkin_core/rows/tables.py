@@ -1,6 +1,6 @@
 """What every format shares: matching names to columns, and saying which cell is wrong."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple, TextIO
@@ -20,6 +20,8 @@ class Table(NamedTuple):
     columns: list[Column]
     rows: Iterator[Row]
     """Read as they are asked for, so an InputError may come at any row."""
+    places: Callable[[], Iterator[Place]] | None = None
+    """Reads the file again, for where each row starts. None for a file that has no lines."""
 
 
 class Names:

@@ -1,9 +1,24 @@
 """The columns of a table as it is stored, from its contract and from its query."""
 
 from napkin_core.columns.model import Shape
-from napkin_core.columns.types import SqlType
+from napkin_core.columns.types import TEXT, SqlType
+from napkin_core.dialects.model import Dialect
 from napkin_core.project.entries import Table
 from napkin_core.project.project import Project
+
+_BOUNDED_DECIMALS = ("duckdb", "spark", "redshift")
+_WIDE_DECIMAL = SqlType("DECIMAL", (38, 9))
+
+
+def loaded_type(declared: SqlType, engine: Dialect) -> SqlType:
+    """The type of a column that a file or a Python function fills."""
+    found = declared if declared.is_known else TEXT
+    # Few engines have an unbounded DECIMAL. A value that its stand-in would round is refused.
+    is_wide = "DECIMAL" in found.kind and not (found.size and found.size[0] <= 38)
+    is_bounded = engine.name in _BOUNDED_DECIMALS or (
+        engine.fixed_scale and found.kind == "DECIMAL"
+    )
+    return _WIDE_DECIMAL if is_wide and is_bounded else found
 
 
 def seen_by_readers(project: Project, table: Table, found: Shape) -> Shape:

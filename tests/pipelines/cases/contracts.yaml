@@ -75,7 +75,15 @@ tables:
           select id from raw.orders where extract(year from ordered_at) = 2019 and month(ordered_at) = 11
   clean.row_counts:
     key: [id]
-    assertions: [{row_count: {min: 1000}}, {expression: total > 0}, {not_null: [status]}]
+    assertions: [{row_count: {min: 1000}}]
+    create_action:
+      sql_query:
+        query: |
+          select id, total, status from raw.orders
+  clean.ignored_assertions:
+    key: [id]
+    ignore: [broken-assertion]
+    assertions: [{expression: total > 0}, {not_null: [status]}]
     create_action:
       sql_query:
         query: |
@@ -86,7 +94,7 @@ tables:
     create_action:
       sql_query:
         query: |
-          select status as x from clean.row_counts
+          select status as x from clean.ignored_assertions
   clean.casts_of_text:
     key: [id]
     create_action:

@@ -1,0 +1,176 @@
+"""Reads the file of a `load_file` table as a run would, and tests its rows against the rules."""
+
+import hashlib
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import islice
+from pathlib import Path
+
+from napkin_core.cache import digest
+from napkin_core.diagnostics import Diagnostic, Place, Severity, hints, listing
+from napkin_core.errors import InputError
+from napkin_core.files import is_file, missing_file, shown
+from napkin_core.probes.faults import Fault
+from napkin_core.probes.inspecting import Inspector
+from napkin_core.project.entries import Entry, Table
+from napkin_core.rows import files
+from napkin_core.sandbox.dry_runs import DryRuns
+from napkin_core.sandbox.stored import loaded_type
+from napkin_core.trials.bench import MOST_ROWS, Bench, RunError
+from napkin_core.trials.builder import Builder
+
+MOST_BYTES = 10 << 20
+MOST_LISTED = 5
+
+
+class Seed:
+    def __init__(self, dry_runs: DryRuns, table: Table, bench: Bench) -> None:
+        self._project = dry_runs.project
+        self._table = table
+        self._builder = Builder(dry_runs, bench)
+        self._give_loaded_types(table)
+        self._inspector = Inspector(self._builder, table, has_real_rows=True)
+
+    def problems(self) -> list[Diagnostic]:
+        try:
+            found = self._remembered_or_tested()
+        except InputError as error:
+            if not self._may_be_written_first():
+                raise
+            found = list(error.diagnostics)
+        if not self._may_be_written_first():
+            return found
+        hint = "an earlier step may write this file, so only a run can test it"
+        return [_gap(d.place, d.message, hint) if d.is_error else d for d in found]
+
+    def _may_be_written_first(self) -> bool:
+        """By a hook, or by the Python or the hooks of a table in its `deps`."""
+        above = self._project.graph.upstream([self._table])
+        return bool(self._table.settings.get("pre_hooks")) or any(
+            entry.action == "python" or _has_hooks(entry)
+            for entry in above
+            if isinstance(entry, Table) and entry is not self._table
+        )
+
+    def _remembered_or_tested(self) -> list[Diagnostic]:
+        """Only a pass is kept, and only of rules that depend on nothing but the file."""
+        inspector, project = self._inspector, self._project
+        content = hashlib.sha256(self._path(self._table).read_bytes()).hexdigest()
+        shape, faults = self._builder.shape(self._table), inspector.suspects
+        key = digest(
+            ("seed", content, self._table.options["source"], project.dialect.name),
+            (project.backend.name, shape, [fault.condition for fault in faults]),
+        )
+        is_alone = not any(rule.rows or rule.others for rule in inspector.rules.values())
+        if is_alone and project.cache.get(key):
+            return []
+        data = self._load(self._table)
+        found = [problem for fault in faults for problem in self._test(fault, data)]
+        if is_alone and not found:
+            project.cache.put(key, True)
+        return found
+
+    def _give_loaded_types(self, table: Table) -> None:
+        shape, dialect = self._builder.shape(table), self._project.backend.dialect
+        columns = tuple(c._replace(type=loaded_type(c.type, dialect)) for c in shape.columns)
+        self._builder.shapes[table] = shape._replace(columns=columns)
+
+    def _path(self, table: Table) -> Path:
+        place = table.options.at("source")
+        path = self._project.spec.path(table.options["source"], place)
+        if not is_file(path):
+            raise missing_file(path, place)
+        files.reader_of(path, place)
+        if path.stat().st_size > MOST_BYTES:
+            raise _not_read(table, f"{shown(path)} is larger than {MOST_BYTES >> 20} MB")
+        return path
+
+    def _load(self, table: Table) -> files.Table:
+        path, place, shape = (
+            self._path(table),
+            table.options.at("source"),
+            self._builder.shape(table),
+        )
+        data = files.read_rows(path, shape, self._project.dialect, place)
+        rows = list(islice(data.rows, MOST_ROWS + 1))
+        if len(rows) > MOST_ROWS:
+            raise _not_read(table, f"{shown(path)} has over {MOST_ROWS:,} rows")
+        if self._inspector.suspects:
+            try:
+                self._builder.bench.fill(self._builder.label(table), shape, rows, is_plain=True)
+            except RunError as error:
+                message = f"DuckDB cannot hold these rows, so no rule is tested: {error}"
+                raise InputError(_gap(place, message)) from None
+        return data
+
+    def _test(self, fault: Fault, data: files.Table) -> Iterator[Diagnostic]:
+        inspector = self._inspector
+        others = inspector.rules[fault].others if fault in inspector.rules else ()
+        if lacking := [other for other in others if not self._is_loaded(other)]:
+            message = f"only a run can test this rule, since it needs the rows of {lacking[0].name}"
+            yield _gap(fault.place, message)
+        elif fault in inspector.untried:
+            yield inspector.untried[fault]
+        else:
+            try:
+                if inspector.has(fault):
+                    yield self._breach(fault, data)
+            except RunError as error:
+                yield self._stopped(fault, error)
+
+    def _is_loaded(self, entry: Entry) -> bool:
+        """A file that cannot be read fails its own table's check."""
+        if not isinstance(entry, Table) or entry.action != "load_file" or entry.contract is None:
+            return False
+        self._give_loaded_types(entry)
+        try:
+            self._load(entry)
+        except InputError:
+            return False
+        return True
+
+    def _stopped(self, fault: Fault, error: RunError) -> Diagnostic:
+        """DuckDB's word is final in its own dialect, and where the SQL itself raises the error."""
+        is_own = self._project.dialect.is_duckdb or "napkin: " in str(error)
+        if error.is_runaway or not is_own:
+            return _gap(fault.place, f"DuckDB cannot test this rule: {error}")
+        message = f"the query fails: {str(error).rpartition('napkin: ')[2]}"
+        return Diagnostic(fault.code, message, fault.place, None, _severity(fault))
+
+    def _breach(self, fault: Fault, data: files.Table) -> Diagnostic:
+        numbers = self._inspector.offending_numbers(fault)
+        breach = Diagnostic(fault.code, fault.fact, fault.place, None, _severity(fault))
+        if not numbers:
+            return breach
+        rule = f"the rule is at {shown(fault.place.file)}:{fault.place.line}"
+        if data.places is None:
+            noun, labels = "row", numbers
+            breach = replace(breach, message=f"in row {numbers[0]}, {fault.fact}")
+            place = Place(self._path(self._table))
+        else:
+            places = list(islice(data.places(), numbers[-1]))
+            noun, labels = "line", [places[number - 1].line for number in numbers]
+            place = places[numbers[0] - 1]
+        others, more = listing(labels[1:MOST_LISTED]), len(labels) - MOST_LISTED
+        if more > 0:
+            others += f" and {more:,} more"
+        hint = hints(rule, others and f"it is also broken at {noun} {others}")
+        return replace(breach, place=place, hint=hint)
+
+
+def _has_hooks(table: Table) -> bool:
+    return bool(table.settings.get("pre_hooks") or table.settings.get("post_hooks"))
+
+
+def _severity(fault: Fault) -> Severity:
+    """These rows are real, so a rule that they break is not in doubt."""
+    return Severity.WARNING if fault.severity is Severity.WARNING else Severity.ERROR
+
+
+def _gap(place: Place, message: str, hint: str | None = None) -> Diagnostic:
+    return Diagnostic("unchecked-rule", message, place, hint, Severity.UNCHECKED)
+
+
+def _not_read(table: Table, reason: str) -> InputError:
+    hint = "a run tests all its rows; to accept that, put `ignore: [unchecked-rule]` on the table"
+    return InputError(_gap(table.options.at("source"), f"{reason}, so it is not read", hint))
