@@ -98,6 +98,7 @@ def test_dates_settings_and_odd_text_reach_the_tasks_and_a_wait_holds(folder, ai
         task, wait = reports.get_task("n"), reports.get_task("wait_for__loads.days")
         settings = [reports.description, task.depends_on_past, task.retries, wait.retries]
         settings.append(task.retry_delay == timedelta(hours=1))
+        settings.append(wait.timeout == 8 * 3600)
         wait.retries = wait.timeout = 0
         states = [reports.test(logical_date=datetime(2024, 3, 3, 2, tzinfo=UTC)).state]
         states.append(loads.test(logical_date=datetime(2024, 3, 3, 4, tzinfo=UTC)).state)
@@ -110,7 +111,7 @@ def test_dates_settings_and_odd_text_reach_the_tasks_and_a_wait_holds(folder, ai
         f"--arg=odd={odd}",
     )
     assert states == ["failed", "success", "success", "failed"]
-    assert settings == [odd, True, 0, 5, True]
+    assert settings == [odd, True, 0, 5, True, True]
     assert db.rows("SELECT day(d), text FROM days") == [(1, odd), (2, odd), (3, odd)]
     assert db.rows(f'SELECT n FROM "{name}"') == [(3,)]
     assert not list(folder.path.rglob("hit"))

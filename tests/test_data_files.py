@@ -142,7 +142,7 @@ HEADER = "id,name,price\n"
         ("csv", (HEADER + "1,Zoë,2").encode("latin-1"), "unreadable-file:2:1", "Latin-1"),
         ("json", '[{"id": 1},\n {"id": 2,}]', "bad-data-file:2:", "not valid JSON"),
         ("json", '[{"id": 1},\n 2]', "bad-data-file:2:1", "must be a map"),
-        ("json", "[" * 5000, "bad-data-file:1:1", "too deeply"),
+        pytest.param("json", "[" * 500_000, "bad-data-file:1:1", "too deeply", id="deep"),
         ("jsonl", '{"id": 1, "name": "a"}', "bad-data-file:1:1", 'no column "price"'),
         ("jsonl", '{"id": 1, "id": 2}', "bad-data-file:1:1", "given twice"),
         ("jsonl", '{"id":1,"name":"","price":1}\n{"nam":1}', "unknown-column:2:1", '"name"'),

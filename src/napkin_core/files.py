@@ -33,8 +33,16 @@ def shown(path: Path, base: Path | None = None) -> str:
         return str(address)
     if not path.is_absolute():
         return path.as_posix()
-    relative = Path(os.path.relpath(path, base or Path.cwd()))
-    return (path if relative.parts.count("..") > 2 else relative).as_posix()
+    way = relative(path, base or Path.cwd())
+    return (path if way.parts.count("..") > 2 else way).as_posix()
+
+
+def relative(path: Path, start: Path) -> Path:
+    """The way from a folder to a path, or the path itself if Windows has it on another drive."""
+    try:
+        return Path(os.path.relpath(path, start))
+    except ValueError:
+        return path
 
 
 def read_text(path: Path, wanted_at: Place | None = None) -> str:

@@ -1,53 +1,193 @@
-"""Keeps secrets out of everything that napkin prints or writes."""
+"""Keeps secrets out of everything that napkin prints or writes.
 
+Engines and libraries cut the values that they quote. So any piece of a secret, which is eight of
+its characters in a row, is masked as the whole secret is.
+"""
+
+import html
 import json
 import re
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 from urllib.parse import quote, quote_plus
 
+from napkin_core.passwords import Span, password_spans
+
 MASK = "***"
-_SHORTEST_PIECE = 8
-_URL_PASSWORD = re.compile(r"(\b[a-z][a-z0-9+]*://[^\s:/@]*:)(?!\$\{)[^\s'\"]+(?=@)", re.I)
-_URL_PARAMETER = re.compile(r"([?&;](?:password|token)=)(?!\$\{)[^\s&;'\"]+", re.I)
+PIECE = 8
+
+# Text is sampled: _SAMPLE characters at every _STRIDE, so that one sample lies in each piece.
+_SAMPLE = 4
+_STRIDE = PIECE - _SAMPLE + 1
+_LONGEST_PHRASE = 30
+# More of a line is read than is kept, so that a password is seen with the URL that it is in.
+_READ_AROUND, _KEPT_AROUND = 5000, 500
+_WORDS = re.compile(r"[ _.:/-]*(?:[A-Z]?[a-z _.:/-]+|[A-Z _.-]+)")
+# These lay out a key or a URL, and tell nothing about it.
+_FILLER = re.compile(r"-----(?:BEGIN|END) [A-Z ]+-----|https://|\s{4,}|([^\w\s]|_)\1{7,}")
+_QUOTED_WORD = re.compile(r"(?<=[\"'])\w{4,}(?=[\"'])")
+
+
+class _Finder:
+    """Finds some secrets and their pieces in text that is folded to lower case."""
+
+    def __init__(self) -> None:
+        self.secrets: set[str] = set()
+        self.has_words = False
+        self._wholes: set[str] = set()
+        self._pieces: dict[str, set[str]] = {}
+        """By their first PIECE characters, since an escaped piece is longer."""
+        self._samples: set[str] = set()
+
+    def add(self, secret: str, with_words: bool) -> None:
+        self.secrets.add(secret)
+        # A message shows one line of a file, and so one line of a key that has many.
+        lines = (line.strip() for line in secret.splitlines())
+        for whole in (secret, *(line for line in lines if len(line) >= PIECE)):
+            self._wholes.update(map(_folded, _spellings(whole)))
+        for piece in _pieces_of(secret):
+            if _WORDS.fullmatch(piece):
+                if not with_words:
+                    continue
+                self.has_words = True
+            for spelling in map(_folded, _spellings(piece) | {_as_bytes(piece).hex()}):
+                self._pieces.setdefault(spelling[:PIECE], set()).add(spelling)
+                self._samples.update(spelling[at : at + _SAMPLE] for at in range(_STRIDE))
+
+    def forget_pieces_in(self, folded: str) -> None:
+        for start, end in list(self.pieces_in(folded)):
+            self._pieces[folded[start : start + PIECE]].discard(folded[start:end])
+
+    def spans_in(self, folded: str) -> list[Span]:
+        return [*self.wholes_in(folded), *self.pieces_in(folded)]
+
+    def wholes_in(self, folded: str) -> Iterator[Span]:
+        for whole in self._wholes:
+            start = folded.find(whole)
+            while start >= 0:
+                yield start, start + len(whole)
+                start = folded.find(whole, start + len(whole))
+
+    def pieces_in(self, folded: str) -> Iterator[Span]:
+        samples = self._samples
+        places = range(0, len(folded) if samples else 0, _STRIDE)
+        for at in [at for at in places if folded[at : at + _SAMPLE] in samples]:
+            for start in range(max(at - _STRIDE + 1, 0), at + 1):
+                for piece in self._pieces.get(folded[start : start + PIECE], ()):
+                    if folded.startswith(piece, start):
+                        yield start, start + len(piece)
 
 
 class Masker:
+    """Replaces the secrets that it is told of, and whatever stands as the password of a URL."""
+
     def __init__(self, secrets: Iterable[object] = ()) -> None:
-        self._spellings: set[str] = set()
-        self._pattern: re.Pattern[str] | None = None
+        self._secrets = _Finder()
+        self._passwords = _Finder()
+        self._words: set[str] = set()
         self.add(secrets)
 
     def add(self, secrets: Iterable[object]) -> None:
-        self._spellings.update(s for text in _texts(list(secrets)) for s in _spellings(text))
-        if self._spellings:
-            longest_first = sorted(self._spellings, key=len, reverse=True)
-            # Engines fold the case of a secret that lands where a name belongs.
-            self._pattern = re.compile("|".join(map(re.escape, longest_first)), re.I)
+        for secret in set(_texts(list(secrets))) - self._secrets.secrets:
+            self._secrets.add(secret, with_words=True)
+            self._words.update(re.findall(r"\w{4,}", _folded(secret)))
+
+    def add_password(self, password: str) -> None:
+        """No SQL holds it, so `customer` in the output is a column and no piece of `customer1`."""
+        for secret in _texts(password):
+            self._passwords.add(secret, with_words=False)
+            self._words.update(re.findall(r"\w{4,}", _folded(secret)))
+
+    def spare_words_of(self, public_texts: Iterable[str]) -> None:
+        """The table `production.orders` keeps its name beside the secret `production-8f3k2m`."""
+        if not self._secrets.has_words:
+            return
+        for shared in {run for text in public_texts for run in self.secrets_in(text)}:
+            is_phrase = len(shared) <= _LONGEST_PHRASE and _WORDS.fullmatch(shared)
+            if is_phrase and not self.has_whole_secret(shared):
+                self._secrets.forget_pieces_in(_folded(shared))
+                self._words.discard(_folded(shared).strip(" _.:/-"))
 
     def __call__(self, text: str) -> str:
-        if "://" in text:
-            text = _URL_PARAMETER.sub(rf"\1{MASK}", _URL_PASSWORD.sub(rf"\1{MASK}", text))
-        return self._pattern.sub(MASK, text) if self._pattern else text
+        return _replaced(text, self._known_spans(text) + password_spans(text))
+
+    def excerpt(self, line: str, start: int) -> tuple[str, int]:
+        """A line with secrets masked, and where `start` is in it. A long one is cut round there."""
+        first = max(start - _READ_AROUND, 0)
+        near = line[first : start + _READ_AROUND]
+        spans = _merged(self._known_spans(near) + password_spans(near))
+        start -= first
+        start = next((begin for begin, end in spans if begin < start < end), start)
+        start -= sum(end - begin - len(MASK) for begin, end in spans if end <= start)
+        masked = _replaced(near, spans)
+        if len(line) <= 2 * _KEPT_AROUND:
+            return masked, start
+        first = max(start - _KEPT_AROUND, 0)
+        return masked[first : start + _KEPT_AROUND], start - first
+
+    def known(self, text: str) -> str:
+        """Masks only what it was told of, and leaves other URLs as they are."""
+        return _replaced(text, self._known_spans(text))
+
+    def secrets_in(self, text: str) -> list[str]:
+        """The parts of a text that come from a secret. A database's password reaches no SQL."""
+        spans = _merged(self._secrets.spans_in(_folded(text)))
+        return [text[start:end] for start, end in spans]
+
+    def has_whole_secret(self, text: str) -> bool:
+        folded = _folded(text)
+        finders = (self._secrets, self._passwords)
+        return any(any(each.wholes_in(folded)) for each in finders) or bool(password_spans(text))
 
     def data(self, value: Any) -> Any:
-        """Masks every text in what is about to become JSON."""
-        if self._pattern is None:
-            return value
+        """Masks every text in what is about to become JSON, and a long number that is a secret."""
+        if isinstance(value, str):
+            return self(value)
         if isinstance(value, dict):
-            return {self(key): self.data(item) for key, item in value.items()}
-        if isinstance(value, list):
+            return {self.data(key): self.data(item) for key, item in value.items()}
+        if isinstance(value, list | tuple):
             return [self.data(item) for item in value]
-        return self(value) if isinstance(value, str) else value
+        if isinstance(value, int | float) and any(self._secrets.pieces_in(str(value))):
+            return MASK
+        return value
 
     def fragments(self, message: str) -> str:
         """Also masks a word of a secret, since a parser may quote only the token it choked on."""
-        words = {w for s in self._spellings for w in re.findall(r"\w{4,}", s.lower())}
-        return re.sub(
-            r"(?<=[\"'])\w{4,}(?=[\"'])",
-            lambda word: MASK if word[0].lower() in words else word[0],
-            self(message),
+        return _QUOTED_WORD.sub(
+            lambda word: MASK if _folded(word[0]) in self._words else word[0], self(message)
         )
+
+    def _known_spans(self, text: str) -> list[Span]:
+        if not self._secrets.secrets and not self._passwords.secrets:
+            return []
+        folded = _folded(text)
+        return self._secrets.spans_in(folded) + self._passwords.spans_in(folded)
+
+
+def _folded(text: str) -> str:
+    """Engines fold the case of a secret that lands where a name belongs. Offsets are kept."""
+    dotted_i, final_sigma, sigma = "\u0130", "\u03c2", "\u03c3"
+    return text.replace(dotted_i, "i").lower().replace(final_sigma, sigma)
+
+
+def _merged(spans: Iterable[Span]) -> list[Span]:
+    merged: list[Span] = []
+    for start, end in sorted(spans):
+        if merged and start < merged[-1][1]:
+            merged[-1] = merged[-1][0], max(end, merged[-1][1])
+        else:
+            merged.append((start, end))
+    return merged
+
+
+def _replaced(text: str, spans: list[Span]) -> str:
+    if not spans:
+        return text
+    kept, at = [], 0
+    for start, end in _merged(spans):
+        kept.append(text[at:start])
+        at = end
+    return MASK.join([*kept, text[at:]])
 
 
 def _texts(value: object) -> Iterator[str]:
@@ -58,12 +198,25 @@ def _texts(value: object) -> Iterator[str]:
             yield from _texts(item)
     elif value is not None and str(value).strip():
         yield str(value)
-        # A message shows one line of a file, and so one line of a key that has many.
-        lines = str(value).splitlines()
-        yield from (line.strip() for line in lines if len(line.strip()) >= _SHORTEST_PIECE)
+
+
+def _pieces_of(secret: str) -> set[str]:
+    """A piece may begin or end in filler, but is not mostly filler."""
+    forms = {secret, " ".join(secret.split())}
+    if not secret.isascii():
+        forms.add(secret.upper())
+    pieces = set()
+    for form in forms:
+        telling = _FILLER.sub(lambda filler: "\0" * len(filler[0]), form)
+        starts = range(len(form) - PIECE + 1)
+        pieces |= {form[n : n + PIECE] for n in starts if telling.count("\0", n, n + PIECE) < 4}
+    return pieces
 
 
 def _spellings(text: str) -> set[str]:
+    """As SQL, JSON, Python, HTML and URLs write it."""
+    if text.isascii() and text.isalnum():
+        return {text}
     backslashed = text.replace("\\", "\\\\")
     return {
         text,
@@ -72,8 +225,16 @@ def _spellings(text: str) -> set[str]:
         backslashed.replace("'", "\\'"),
         backslashed.replace("'", "''"),
         json.dumps(text)[1:-1],
+        json.dumps(text, ensure_ascii=False)[1:-1],
         repr(text)[1:-1],
-        quote(text),
-        quote(text, safe=""),
-        quote_plus(text),
+        "".join(c if c.isprintable() else repr(c)[1:-1] for c in text),
+        repr(_as_bytes(text))[2:-1],
+        html.escape(text),
+        quote(_as_bytes(text)),
+        quote(_as_bytes(text), safe=""),
+        quote_plus(_as_bytes(text)),
     }
+
+
+def _as_bytes(text: str) -> bytes:
+    return text.encode(errors="backslashreplace")

@@ -1,8 +1,11 @@
 """Lays out diagnostics for people, and for GitHub."""
 
+import os
 import unicodedata
 from collections.abc import Iterable
+from pathlib import Path
 
+from napkin_core.files import absolute
 from napkin_core.results import Message, Result
 
 _WIDEST_LINE = 160
@@ -46,7 +49,7 @@ def why_blocked(result: Result) -> str:
 def for_github(message: Message, title: str) -> str:
     text = "\n".join(filter(None, [f"{message['code']}: {message['message']}", message["hint"]]))
     properties = {
-        "file": message["file"],
+        "file": _in_repository(message["file"]),
         "line": message["line"],
         "col": message["column"],
         "endColumn": message["column"] + message["length"],
@@ -57,6 +60,21 @@ def for_github(message: Message, title: str) -> str:
         for key, value in properties.items()
     )
     return f"::{_GITHUB_LEVELS[message['severity']]} {listed}::{_escaped(text)}"
+
+
+def _in_repository(file: str) -> str:
+    """GitHub reads a path from the root of the repository, wherever the step has run."""
+    if file.startswith("<") or "://" in file:
+        return file
+    path = absolute(file, Path.cwd())
+    for folder in path.parents:
+        if (folder / ".git").exists():
+            return path.relative_to(folder).as_posix()
+    # A checkout with no git is an unpacked archive.
+    workspace = os.environ.get("GITHUB_WORKSPACE")
+    if workspace and path.is_relative_to(workspace):
+        return path.relative_to(workspace).as_posix()
+    return file
 
 
 def github_notice(text: str, title: str) -> str:

@@ -46,11 +46,18 @@ def as_path(text: str) -> Path:
     if url is None:
         return Path(text)
     scheme = url[1].lower()
-    return Path(url[2]) if scheme == "file" else Path(f"/{scheme}:/{url[2]}")
+    return local_path(url[2]) if scheme == "file" else Path(f"/{scheme}:/{url[2]}")
+
+
+def local_path(text: str) -> Path:
+    """The path of a URL. On Windows, `/C:/data` is `C:/data`."""
+    bare = Path(text.removeprefix("/"))
+    return bare if bare.drive else Path(text)
 
 
 def address_of(path: Path) -> Address | None:
-    found = _AS_PATH.fullmatch(path.as_posix())
+    # On Windows, joining it to a folder has put that folder's drive in front.
+    found = _AS_PATH.fullmatch(path.as_posix()[len(path.drive) :])
     return Address(*found.groups()) if found else None
 
 

@@ -13,11 +13,12 @@ from napkin_core.scheduling.dags import (
     RETRIES,
     RETRY_DELAY,
     WAIT_PREFIX,
+    WAIT_TIMEOUT,
     Schedules,
     schedule_of,
     task_name,
 )
-from napkin_core.scheduling.intervals import ONCE, Interval, interval_of, span_of
+from napkin_core.scheduling.intervals import ONCE, Interval, interval_of, later_in_the_day, span_of
 from napkin_core.schemas.places import spelt
 from napkin_core.spec.document import Map
 
@@ -74,7 +75,8 @@ class _Writer:
         return dag == self._name or "schedule_interval" in self._schedules.dags.map(dag)
 
     def imports(self) -> Iterator[str]:
-        yield from ("import os", "import shlex", "from datetime import UTC, datetime, timedelta")
+        yield from ("import os", "import shlex")
+        yield "from datetime import datetime, timedelta, timezone"
         yield from ("from pathlib import Path", "")
         yield "from airflow.providers.standard.hooks.subprocess import SubprocessHook"
         if self.waits:
@@ -99,6 +101,8 @@ class _Writer:
         yield f'PROJECT = {here} / os.environ.get("NAPKIN_PROJECT", {folder})'
         yield f"SPEC = {_python(launch.spec)}"
         yield f"ARGUMENTS = {_python(launch.arguments)}"
+        # Airflow runs on Python 3.10, which has no datetime.UTC.
+        yield "UTC = timezone.utc"
         if self.waits:
             yield f"INTERVAL = {_python(self._interval)}"
             yield "TICK = timedelta(seconds=1)"
@@ -153,12 +157,15 @@ class _Writer:
             _start(said, interval) if interval == ONCE else max(filter(None, starts), default=None)
         )
         times = ", ".join(map(_python, (interval, start, _end(said))))
+        timeout = span_of(self._said.get("wait_timeout", WAIT_TIMEOUT))
+        timeout += later_in_the_day(interval, than=self._interval)
         return {
             "external_dag_id": own["dag"],
             "external_task_id": task_name(table),
             "execution_date_fn": _Code(f"run_of({times})"),
             "failed_states": ["failed", "upstream_failed"],
             "mode": "reschedule",
+            "timeout": int(timeout.total_seconds()),
             "depends_on_past": False,
         }
 

@@ -6,12 +6,14 @@ from pathlib import Path
 
 from napkin_core.errors import InputError, UsageError
 from napkin_core.files import read_text, shown
+from napkin_core.masking import Masker
 from napkin_core.spec.editing import Edits
 from napkin_core.spec.model import Spec
 
 
 class DagFiles:
-    def __init__(self, folder: Path, spec: Spec) -> None:
+    def __init__(self, folder: Path, spec: Spec, masker: Masker) -> None:
+        self._masker = masker
         self._folder = folder
         self._owner = [spec.name, spec.file.name]
 
@@ -20,7 +22,7 @@ class DagFiles:
 
     def write(self, sources: dict[str, str], force: bool) -> list[Path]:
         """All of them or none. Gives those that changed."""
-        edits = Edits()
+        edits = Edits(self._masker)
         for dag, source in sources.items():
             path = self.path(dag)
             if path.exists() and not force and not self.is_own(path):

@@ -7,6 +7,10 @@ from napkin_core.artifacts.drawing import Drawing
 
 SECONDS_TO_DRAW = 30
 
+_HEADING = """digraph {
+  rankdir=LR;
+  node [shape=box, fontname="Helvetica"];
+  edge [color="#57606a"];"""
 _STYLES = {
     "source": 'style="dashed", color="#57606a"',
     "table": 'style="filled", fillcolor="#dbe9f6", color="#33618f"',
@@ -16,16 +20,15 @@ _STYLES = {
 
 
 def as_dot(drawing: Drawing) -> str:
-    lines = [
-        "digraph {",
-        "  rankdir=LR;",
-        '  node [shape=box, fontname="Helvetica"];',
-        '  edge [color="#57606a"];',
-    ]
+    lines = [_HEADING]
     for number, box in enumerate(drawing.boxes, 1):
         lines.append(f"  {number} [label={quoted(box.name)}, {_STYLES[box.kind]}];")
     lines += [f"  {start + 1} -> {end + 1};" for start, end in drawing.arrows]
     return "\n".join([*lines, "}\n"])
+
+
+def is_own(text: str) -> bool:
+    return text.startswith(_HEADING)
 
 
 def quoted(text: str) -> str:

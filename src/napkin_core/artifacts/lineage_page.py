@@ -43,6 +43,10 @@ def as_page(drawing: Drawing, suite: Suite | None, start: tuple[str, str | None]
     )
 
 
+def is_own(text: str) -> bool:
+    return text.startswith("<!doctype html>") and "</a> <small>lineage</small></h1>" in text
+
+
 def _resource(name: str) -> str:
     return files(__package__).joinpath(name).read_text(encoding="utf-8")
 

@@ -7,6 +7,11 @@ from napkin_core.artifacts.drawing import Drawing
 _SHAPES = {"source": '[("{}")]', "table": '["{}"]', "view": '("{}")', "routine": '[["{}"]]'}
 # Mermaid reads Markdown and HTML in a label, and an underscore is plain only inside a word.
 _SPECIAL = re.compile(r"[^\w.-]|(?<![^\W_])_|_(?![^\W_])")
+_OWN = re.compile(r'flowchart LR\n(  t\d+([(\[]+"[^"]*"[)\]]+| --> t\d+)\n)*')
+
+
+def is_own(text: str) -> bool:
+    return _OWN.fullmatch(text) is not None
 
 
 def as_mermaid(drawing: Drawing) -> str:

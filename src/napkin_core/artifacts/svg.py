@@ -25,6 +25,10 @@ _HEAD = (
 )
 
 
+def is_own(text: str) -> bool:
+    return text.startswith("<svg") and _HEAD in text
+
+
 def as_svg(drawing: Drawing) -> str:
     slots, routes = arranged(len(drawing.boxes), drawing.arrows, _PITCH)
     labels = [visible(box.name) for box in drawing.boxes]

@@ -93,7 +93,7 @@ def create(options: argparse.Namespace) -> None:
     file = known.key_at(list(known)[-1]).file if known else project.spec.file
     file = project.spec.file if file == COMMAND_LINE else file
     file = absolute(options.dags_config or file, Path.cwd())
-    edits = Edits()
+    edits = Edits(project.masker)
     edits.set(file, ["dags", name], said)
     edits.save()
     print(f"added the dag {name} to {shown(file)}; `napkin query schedule` gives it tables")

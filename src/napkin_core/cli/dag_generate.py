@@ -1,7 +1,6 @@
 """`dag generate`."""
 
 import argparse
-import os
 from collections.abc import Iterator
 from fnmatch import fnmatchcase
 from pathlib import Path
@@ -13,7 +12,7 @@ from napkin_core.cli.logs import log
 from napkin_core.cli.projects import load_project
 from napkin_core.diagnostics import Diagnostic, listing
 from napkin_core.errors import InputError, UsageError
-from napkin_core.files import absolute, shown
+from napkin_core.files import absolute, relative, shown
 from napkin_core.messages import counted
 from napkin_core.project.entries import Table
 from napkin_core.project.project import Project
@@ -29,7 +28,7 @@ def dags_matching(schedules: Schedules, pattern: str | None) -> list[str]:
 
 
 def dag_files(project: Project, options: argparse.Namespace) -> DagFiles:
-    return DagFiles(_folder(project, options), project.spec)
+    return DagFiles(_folder(project, options), project.spec, project.masker)
 
 
 def _folder(project: Project, options: argparse.Namespace) -> Path:
@@ -99,13 +98,13 @@ def _launch(project: Project, options: argparse.Namespace) -> Launch:
     request, here, folder = project.spec.request, Path.cwd(), _folder(project, options)
     words = [f"--{s.flag}={s.value}" if s.value else f"--{s.flag}" for s in request.steps]
     words += [f"--{name}={value}" for name, value in request.options.items()]
-    for word in words:
+    for word in [*words, f"--napkin-command={options.napkin_command}"]:
         if project.masker(word) != word:
             raise UsageError(
                 f"{word.partition('=')[0]} has a secret, which would be written into the DAG; "
                 "use --arg-file, or ${NAME} in a URL"
             )
-    way_back = os.path.relpath(here.resolve(), folder.resolve())
+    way_back = str(relative(here.resolve(), folder.resolve()))
     nearby = way_back if folder.is_relative_to(here) else str(here)
     spec = request.spec_files[0]
     return Launch(options.napkin_command, options.project_dir or nearby, spec, tuple(words))

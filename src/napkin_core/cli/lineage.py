@@ -11,7 +11,7 @@ from typing import Any
 import yaml
 
 from napkin_core.cli.lineage_search import focus_of, search
-from napkin_core.cli.lineage_subject import Subject, write_file
+from napkin_core.cli.lineage_subject import Subject
 from napkin_core.cli.projects import add_selector_flags
 from napkin_core.errors import UsageError
 from napkin_core.files import shown
@@ -19,6 +19,7 @@ from napkin_core.flags import SPEC_FLAGS, add_flags
 from napkin_core.lineage import unaccounted
 from napkin_core.lineage.mapped_project import MappedProject
 from napkin_core.messages import all_in_full, counted
+from napkin_core.outputs import FORCE_HELP, write_output
 from napkin_core.results import as_message
 from napkin_core.spec.notation import plain
 
@@ -49,6 +50,13 @@ def add_lineage(parser: argparse.ArgumentParser) -> None:
         type=Path,
         help="the new file for the entries (default: mapping_TIME.yaml, beside the spec)",
     )
+    checker.add_argument(
+        "-f",
+        "--overwrite",
+        action="store_true",
+        default=argparse.SUPPRESS,
+        help="replace that file",
+    )
     add_selector_flags(add("record", record, "write each table's inputs into the spec, as reads"))
     _add_graph_flags(add("graph", graph, "draw the lineage, or write it as a page"))
 
@@ -68,6 +76,7 @@ def _add_input_flags(parser: argparse.ArgumentParser, dest: str, with_maps: bool
     )
     if with_maps:
         group.add_argument("--save", metavar="FILE", default=unset, help="write the map to a file")
+        group.add_argument("-f", "--overwrite", action="store_true", default=unset, help=FORCE_HELP)
         group.add_argument(
             *("-l", "--load"),
             metavar="FILE",
@@ -152,7 +161,8 @@ def check(options: argparse.Namespace) -> int:
         advice = f"Fill these in, then move them to {'the mapping' if is_mapped else 'the spec'}"
         entries = project.masker.data(plain(found.entries))
         text = yaml.safe_dump(entries, sort_keys=False, allow_unicode=True)
-        write_file(file, f"# {advice}.\n{text}", mode="x")
+        # An earlier file of entries may have been filled in.
+        write_output(file, f"# {advice}.\n{text}", lambda _: False, "overwrite" in options)
         print(f"\nwrote entries to fill in to {shown(file)}")
     return 1
 
@@ -183,6 +193,12 @@ def record(options: argparse.Namespace) -> int:
     return int(bool(unsure))
 
 
+def _is_drawing(text: str) -> bool:
+    from napkin_core.artifacts import dot, lineage_page, mermaid, svg
+
+    return any(module.is_own(text) for module in (dot, lineage_page, mermaid, svg))
+
+
 def graph(options: argparse.Namespace) -> int:
     from napkin_core.artifacts.dot import as_dot
     from napkin_core.artifacts.drawing import drawing_of
@@ -202,7 +218,7 @@ def graph(options: argparse.Namespace) -> int:
     else:
         text = {"dot": as_dot, "mermaid": as_mermaid, "svg": as_svg}[form](drawing)
     if file:
-        write_file(file, text)
+        write_output(file, text, _is_drawing, "overwrite" in options)
         count = sum(box.kind != "routine" for box in drawing.boxes)
         print(f"wrote {counted(count, 'table')} to {shown(file)}")
     else:

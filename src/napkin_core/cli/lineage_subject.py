@@ -12,14 +12,15 @@ from typing import TYPE_CHECKING
 from napkin_core.cli.logs import log
 from napkin_core.cli.projects import load_project, request_of
 from napkin_core.diagnostics import Diagnostic, Severity, listing
-from napkin_core.errors import UsageError
-from napkin_core.files import absolute, shown
+from napkin_core.errors import InputError, UsageError
+from napkin_core.files import absolute, read_text, shown
 from napkin_core.flags import DEFAULT_SPEC
 from napkin_core.lineage.mapped_project import MappedProject
 from napkin_core.lineage.stairlight import Config, config_in
 from napkin_core.lineage.table_map import Map, doubts_about, load_maps, map_of
 from napkin_core.lineage.unaccounted import unmapped_files
 from napkin_core.messages import all_in_full, counted
+from napkin_core.outputs import write_output
 from napkin_core.planning.selection import chosen, select
 from napkin_core.project.entries import Table
 from napkin_core.project.project import Project
@@ -44,7 +45,8 @@ class Subject:
             raise UsageError(f"unrecognized arguments: {' '.join(options.extra)}")
         self.project = None if self._maps else _project(options)
         if "save" in given:
-            write_file(Path(options.save), json.dumps(self.links, indent=2) + "\n")
+            file, text = Path(options.save), json.dumps(self.links, indent=2) + "\n"
+            write_output(file, text, lambda _: _is_saved_map(file), "overwrite" in given)
 
     def required_project(self, purpose: str) -> Project:
         if self.project is None:
@@ -121,10 +123,10 @@ def _project(options: argparse.Namespace) -> Project:
     return MappedProject(config, vars(options).get("dialect", "bigquery"), options.masker)
 
 
-def write_file(file: Path, text: str, mode: str = "w") -> None:
+def _is_saved_map(file: Path) -> bool:
+    """A dump's lineage.json can be loaded too, but holds more than a map."""
     try:
-        file.parent.mkdir(parents=True, exist_ok=True)
-        with file.open(mode, encoding="utf-8") as stream:
-            stream.write(text)
-    except OSError as error:
-        raise UsageError(f"cannot write {shown(file)}: {error.strerror}") from None
+        links = load_maps([file])
+    except InputError:
+        return False
+    return bool(links == json.loads(read_text(file)))

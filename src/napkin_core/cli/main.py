@@ -3,15 +3,17 @@
 import argparse
 import gc
 import importlib
+import io
 import os
 import sys
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, NoReturn
 
 from napkin_core.cli.logs import add_log_flags, start_logging
-from napkin_core.diagnostics import did_you_mean
-from napkin_core.errors import InputError, UsageError
+from napkin_core.diagnostics import COMMAND_LINE, Diagnostic, Place, did_you_mean
+from napkin_core.errors import InputError, UsageError, is_ctrl_c
 from napkin_core.garbage import collect_garbage_rarely
+from napkin_core.internal_errors import internal_error
 from napkin_core.masking import Masker
 
 
@@ -59,6 +61,10 @@ class Parser(argparse.ArgumentParser):
         super().__init__(allow_abbrev=False, description=sentence, **settings)
         add_log_flags(self)
 
+    def error(self, message: str) -> NoReturn:
+        """It may quote the command line, and so a URL with its password."""
+        super().error(Masker()(message))
+
 
 def build_parser(wanted: Sequence[str]) -> Parser:
     """Only the commands that are wanted get their flags."""
@@ -73,6 +79,7 @@ def build_parser(wanted: Sequence[str]) -> Parser:
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
+    _print_any_character()
     words = list(sys.argv[1:] if arguments is None else arguments)
     words = ["version"] if words == ["--version"] else words
     parser = build_parser([word for word in words if word in COMMANDS][:1])
@@ -88,6 +95,14 @@ def main(arguments: Sequence[str] | None = None) -> int:
     options.extra, options.masker = extra, Masker()
     start_logging(options, options.masker)
     return reporting_mistakes(options.run, options)
+
+
+def _print_any_character() -> None:
+    """Windows gives a pipe or a file a code page that lacks most characters, so they get UTF-8."""
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            encoding = stream.encoding if stream.isatty() else "utf-8"
+            stream.reconfigure(encoding=encoding, errors="backslashreplace")
 
 
 def program() -> NoReturn:
@@ -109,16 +124,26 @@ def reporting_mistakes(
         print(options.masker(f"napkin: error: {error}"), file=sys.stderr)
         return 2
     except InputError as error:
-        from napkin_core.messages import all_in_full
-        from napkin_core.results import as_message
-
-        print(
-            all_in_full(as_message(d, options.masker) for d in error.diagnostics), file=sys.stderr
-        )
+        _print_failure(error.diagnostics, options.masker)
         return 2
     except KeyboardInterrupt:
         return 130
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 141
+    except OSError as error:
+        print(options.masker(f"napkin: error: {error}"), file=sys.stderr)
+        return 1
+    except Exception as error:  # Python's own traceback would not be masked.
+        if is_ctrl_c(error):
+            return 130
+        _print_failure([internal_error(error, Place(COMMAND_LINE))], options.masker)
+        return 1
     return status
+
+
+def _print_failure(diagnostics: Sequence[Diagnostic], masker: Masker) -> None:
+    from napkin_core.messages import all_in_full
+    from napkin_core.results import as_message
+
+    print(all_in_full(as_message(d, masker) for d in diagnostics), file=sys.stderr)

@@ -1,10 +1,13 @@
 """The `query` commands, each about one table."""
 
 import argparse
+import io
 import json
 import sys
+from collections.abc import Callable, Sequence
 from contextlib import closing
 from decimal import Decimal
+from functools import partial
 from itertools import islice
 from pathlib import Path
 
@@ -24,6 +27,7 @@ from napkin_core.project.project import Project
 from napkin_core.running.ad_hoc import result_of, stored_as, table_for_file
 from napkin_core.running.builds import Build
 from napkin_core.running.context import Run, Work
+from napkin_core.spreadsheets import kept_as_text
 from napkin_core.warehouses.model import Rows
 
 ROWS_SHOWN = 100
@@ -54,6 +58,11 @@ def add_query(parser: argparse.ArgumentParser) -> None:
         choices=("text", "csv", "json"),
         default="text",
         help="text (default), csv or json",
+    )
+    run.add_argument(
+        "--raw",
+        action="store_true",
+        help="print exact values, with no ' before CSV text that a spreadsheet takes for a formula",
     )
     run.add_argument(
         "--limit",
@@ -94,7 +103,7 @@ def run_query(options: argparse.Namespace) -> int:
                 _store(run, destination)
             else:
                 with result_of(run, table) as rows:
-                    _print(rows, options.format, options.limit, project.masker)
+                    _print(rows, options, project.masker)
         except InputError as error:
             print_failure(project, error)
             return 1
@@ -109,31 +118,62 @@ def _store(run: Run, table: Table) -> None:
     print(run.project.masker(f"stored {rows or 0:,} rows in {table.db_name}"))
 
 
-def _print(rows: Rows, form: str, limit: int | None, masker: Masker) -> None:
+def _print(rows: Rows, options: argparse.Namespace, masker: Masker) -> None:
+    form, limit = options.format, options.limit
     limit = ROWS_SHOWN if limit is None and form == "text" else limit
     values = islice(rows.values, None if limit is None else max(limit, 0))
+    mask = masker.known if options.raw else masker
+
+    def line_of(row: Sequence[object], written: Callable[[Sequence[object]], str]) -> str:
+        """Masking the line itself could take a quote or a comma from it."""
+        line = written(row)
+        return line if mask(line) == line else written([_masked(cell, mask) for cell in row])
+
+    names = [mask(name) for name in rows.names]
     if form == "text":
-        print(masker(as_table(rows.names, values)))
+        print(as_table(names, ([_masked(cell, mask) for cell in row] for row in values)))
         if next(rows.values, None) is not None:
             print("there are more rows; --limit or --format csv shows them", file=sys.stderr)
     elif form == "csv":
-        print(",".join(map(_as_csv, rows.names)))
-        sys.stdout.writelines(masker(",".join(map(_as_csv, row))) + "\n" for row in values)
+        if isinstance(sys.stdout, io.TextIOWrapper):
+            # Windows would change the line breaks inside values.
+            sys.stdout.reconfigure(newline="\n")
+        as_line = partial(_as_csv_line, is_raw=options.raw)
+        print(as_line(names))
+        sys.stdout.writelines(line_of(row, as_line) + "\n" for row in values)
     else:
-        opening = "["
+        keys, opening = distinct_names(names), "["
         for row in values:
-            text = _as_json(dict(zip(distinct_names(rows.names), row, strict=True)))
-            print(f"{opening}\n  {masker(text)}", end="")
+            text = line_of(row, lambda cells: _as_json(dict(zip(keys, cells, strict=True))))
+            print(f"{opening}\n  {text}", end="")
             opening = ","
         print("[]" if opening == "[" else "\n]")
 
 
-def _as_csv(value: object) -> str:
+def _masked(value: object, mask: Callable[[str], str]) -> object:
+    if isinstance(value, dict):
+        return {mask(str(key)): _masked(item, mask) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_masked(item, mask) for item in value]
+    if value is None:
+        return None
+    text = value if isinstance(value, str) else as_cell(value)
+    masked = mask(text)
+    return value if masked == text else masked
+
+
+def _as_csv_line(row: Sequence[object], is_raw: bool) -> str:
+    return ",".join([_as_csv(value, is_raw) for value in row])
+
+
+def _as_csv(value: object, is_raw: bool) -> str:
     """NULL is an empty cell and empty text is "", as load_file reads them."""
     if value is None:
         return ""
     as_text = _as_json if isinstance(value, list | dict) else as_cell
     text = value if isinstance(value, str) else as_text(value)
+    if not is_raw and not isinstance(value, int | float | Decimal):
+        text = kept_as_text(text)
     return '"' + text.replace('"', '""') + '"' if not text or set(text) & set(',"\r\n') else text
 
 

@@ -56,7 +56,11 @@ def create(options: argparse.Namespace) -> None:
 
 def schedule(options: argparse.Namespace) -> None:
     project = load_project(options)
-    tables, places, edits = tables_named(project, options.name), Places(project), Edits()
+    tables, places, edits = (
+        tables_named(project, options.name),
+        Places(project),
+        Edits(project.masker),
+    )
     if options.dag:
         dag_named(project.spec.document.map("dags"), options.dag)
     given = {key: getattr(options, key) for key in ("dag", "task_name", "depends_on_past")}

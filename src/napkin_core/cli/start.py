@@ -5,12 +5,14 @@ import json
 import os
 import shlex
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 
 from napkin_core.cli.logs import log
 from napkin_core.diagnostics import did_you_mean, listing
 from napkin_core.errors import UsageError
 from napkin_core.files import shown
+from napkin_core.outputs import FORCE_HELP, write_output
 
 DEFAULT_NAME = "napkin-project"
 SHELLS = ("bash", "zsh", "fish")
@@ -121,6 +123,7 @@ def add_yaml_schema(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "output", metavar="OUTPUT", nargs="?", type=Path, help="a file to write (default: print it)"
     )
+    parser.add_argument("-f", "--force", action="store_true", help=FORCE_HELP)
     parser.set_defaults(run=yaml_schema)
 
 
@@ -131,11 +134,17 @@ def yaml_schema(options: argparse.Namespace) -> None:
     if options.output is None:
         print(text)
         return
-    try:
-        options.output.write_text(f"{text}\n", encoding="utf-8")
-    except OSError as error:
-        raise UsageError(f"cannot write {options.output}: {error.strerror}") from None
+    write_output(options.output, f"{text}\n", _is_spec_schema, options.force)
     print(f"wrote {options.output}")
+
+
+def _is_spec_schema(text: str) -> bool:
+    from napkin_core.spec.schema import SPEC_SCHEMA
+
+    with suppress(ValueError):
+        found = json.loads(text)
+        return isinstance(found, dict) and found.get("title") == SPEC_SCHEMA["title"]
+    return False
 
 
 def add_docs(parser: argparse.ArgumentParser) -> None:

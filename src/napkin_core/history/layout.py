@@ -82,7 +82,10 @@ def storable(text: str, masker: Masker) -> str:
 
 
 def key_of(text: str, masker: Masker) -> str:
-    """Names that differ only in a secret look alike once masked, and must stay apart."""
-    if storable(text, masker) == text:
+    """Names that differ only in a secret look alike once masked, and must stay apart.
+
+    A name that only shares a piece with a secret keeps its key, and so its history.
+    """
+    if not masker.has_whole_secret(text) and storable(text, Masker()) == text:
         return text
     return f"sha256:{hashlib.sha256(text.encode(errors='backslashreplace')).hexdigest()}"

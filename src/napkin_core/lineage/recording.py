@@ -15,14 +15,14 @@ def record(project: Project, tables: Iterable[Table]) -> list[Table]:
     """Gives the tables whose `reads` changed."""
     declared = project.spec.document.map("tables")
     keys = {project.catalog.named(project.dialect.name_of(key)): key for key in declared}
-    edits, changed = Edits(), []
+    edits, changed = Edits(project.masker), []
     for table in tables:
         inputs = {entry for entry in project.sql(table).inputs if entry is not table}
         pinned = {entry for entry, _ in project.listed(table, "reads")} - {table}
         if "reads" in table.settings and pinned == inputs:
             continue
         names = sorted(_as_written(entry.name) for entry in inputs)
-        if any(project.masker(name) != name for name in names):
+        if any(map(project.masker.secrets_in, names)):
             raise UsageError(f"nothing was written, since {table.name} reads a name with a secret")
         key = keys.get(table) or _as_written(table.name)
         edits.set(_file_of(project, table), ["tables", key, "reads"], names)

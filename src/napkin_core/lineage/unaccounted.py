@@ -1,6 +1,5 @@
 """SQL files and template variables that nothing accounts for, and entries that would."""
 
-import os
 import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
@@ -12,7 +11,7 @@ from typing import Any
 from napkin_core import stores
 from napkin_core.diagnostics import Diagnostic, Place
 from napkin_core.errors import InputError
-from napkin_core.files import absolute, located, read_text, shown
+from napkin_core.files import absolute, located, read_text, relative, shown
 from napkin_core.lineage.mapped_project import MappedProject
 from napkin_core.lineage.stairlight import Template
 from napkin_core.lineage.variables import BLANK, Rendering, render_with_blanks, with_value
@@ -59,7 +58,7 @@ def in_spec(project: Project) -> Unaccounted:
         undefined = _undefined(project, table)
         found.problems += [_unlisted(path), *undefined.values()]
         folder = project.scripts.sql_folder
-        source = shown(path) if stores.address_of(path) else os.path.relpath(path, folder)
+        source = shown(path) if stores.address_of(path) else relative(path, folder).as_posix()
         entry = {"create_action": {"sql_file": {"source": source}}}
         name = _free_name(_created_in(path, project) or "", taken) or name
         tables[name] = entry | ({"vars": _blanks(undefined)} if undefined else {})

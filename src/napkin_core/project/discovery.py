@@ -2,7 +2,6 @@
 
 import fnmatch
 import glob
-import os
 import posixpath
 import re
 from collections.abc import Iterator
@@ -13,7 +12,7 @@ from napkin_core import stores
 from napkin_core.diagnostics import Place
 from napkin_core.dialects.model import Dialect
 from napkin_core.errors import InputError
-from napkin_core.files import absolute, shown
+from napkin_core.files import absolute, relative, shown
 from napkin_core.names import Name
 from napkin_core.spec.document import Map
 from napkin_core.spec.model import Spec
@@ -53,7 +52,7 @@ def without_excluded(spec: Spec, rule: Map, paths: list[Path]) -> list[Path]:
     starts = split_glob(spec, rule)[0], spec.base_of(rule.at("files"))
 
     def is_out(path: Path) -> bool:
-        spellings = [Path(os.path.relpath(path, start)).as_posix() for start in starts]
+        spellings = [relative(path, start).as_posix() for start in starts]
         spellings += [path.as_posix()] if stores.address_of(path) else []
         return any(regex.fullmatch(text) for regex in excluded for text in spellings)
 

@@ -8,10 +8,12 @@ from types import MappingProxyType
 from typing import Any, NamedTuple
 from urllib.parse import quote, unquote
 
+from napkin_core import stores
 from napkin_core.diagnostics import COMMAND_LINE, Place
 from napkin_core.errors import InputError
 from napkin_core.files import absolute
 from napkin_core.masking import Masker
+from napkin_core.passwords import password_spans
 from napkin_core.spec.model import Spec
 
 DEFAULTS = {
@@ -21,7 +23,7 @@ DEFAULTS = {
 
 _VARIABLE = re.compile(r"\$\{(\w+)\}")
 _LOGIN = re.compile(r"([\w+]+://[^:/@?]*:)([^?]*)(@[^@]*)|([\w+]+://[^:/@?]*:)(.*)(@[^@]*)", re.S)
-_SECRET_PARAMETER = re.compile(r"[?&;](?:\w*password|token)=([^&;]+)", re.I)
+_PASSWORD_PARAMETER = re.compile(r"[?&;](?:\w*password|token)=([^&;]+)", re.I)
 
 
 class Url(NamedTuple):
@@ -44,7 +46,8 @@ class Url(NamedTuple):
     def path(self) -> Path:
         """`sqlite:x.db` is relative, and `sqlite:/x.db` and `sqlite:///x.db` are absolute."""
         written = re.sub(r"^//(?:/(?=/|\.\.?/))?", "", self.text.partition(":")[2])
-        return absolute(Path(re.sub("^/+", "/", written)).expanduser(), self.base)
+        path = stores.local_path(re.sub("^/+", "/", written))
+        return absolute(path.expanduser(), self.base)
 
 
 def url_of(spec: Spec, key: str, typed: str | None, masker: Masker) -> Url:
@@ -59,7 +62,10 @@ def url_of(spec: Spec, key: str, typed: str | None, masker: Masker) -> Url:
     text = typed or document.get(key) or DEFAULTS[key]
     # Twice, since a variable may be the password or may hold the whole URL.
     text = _with_password_quoted(expand(_with_password_quoted(text, expand, masker)), str, masker)
-    masker.add(unquote(secret) for secret in _SECRET_PARAMETER.findall(text))
+    passwords = [text[start:end].strip("'") for start, end in password_spans(text)]
+    # Here the URL's end is known, so a parameter may also have spaces in it.
+    for password in passwords + _PASSWORD_PARAMETER.findall(text):
+        masker.add_password(unquote(password))
     return Url(text, base, place)
 
 
@@ -77,5 +83,5 @@ def _with_password_quoted(url: str, expand: Callable[[str], str], masker: Masker
         return url
     before, written, after = (part for part in login.groups() if part is not None)
     password = expand(unquote(written))
-    masker.add([password])
+    masker.add_password(password)
     return before + quote(password, safe="") + after

@@ -1,13 +1,12 @@
 """Writes a new routine, where the spec will find it."""
 
-import os
 import re
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from napkin_core.dialects.model import Dialect
 from napkin_core.errors import InputError, UsageError
-from napkin_core.files import shown
+from napkin_core.files import relative, shown
 from napkin_core.names import PLAIN_WORD, Name
 from napkin_core.project.backends import backend_of, dialect_of
 from napkin_core.project.discovery import glob_regex, split_glob
@@ -81,7 +80,7 @@ def _place_for(spec: Spec, name: Name, file: str, edits: Edits) -> Path:
     below = next(filter(glob_regex(pattern).fullmatch, _paths(prefix, parts, file)), None)
     if below is None:
         raise UsageError(f"{name} has too few or too many parts for {shown(root)}/{pattern}")
-    rule = {"files": f"{Path(os.path.relpath(root, spec.file.parent)).as_posix()}/{pattern}"}
+    rule = {"files": f"{relative(root, spec.file.parent).as_posix()}/{pattern}"}
     rules = edits.get(spec.file, ["discover", "routines"]) or []
     edits.set(spec.file, ["discover", "routines"], [*rules, rule])
     return root / below

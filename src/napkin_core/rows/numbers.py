@@ -48,7 +48,10 @@ def as_float(raw: object, is_single: bool) -> float:
     written = raw if type(raw) is float else _written(raw)
     number = float(written)
     if is_single:
-        (number,) = struct.unpack("f", struct.pack("f", number))
+        try:
+            (number,) = struct.unpack("<f", struct.pack("<f", number))
+        except OverflowError:
+            raise ValueError("it is out of range") from None
     if math.isinf(number) and Decimal(written).is_finite():
         raise ValueError("it is out of range")
     return number

@@ -15,7 +15,7 @@ from napkin_core.scheduling.intervals import ONCE, interval_of, span_of
 from napkin_core.spec.document import Map
 
 RETRIES, RETRY_DELAY = 2, "30m"
-WAIT_PREFIX = "wait_for__"
+WAIT_PREFIX, WAIT_TIMEOUT = "wait_for__", "6h"
 
 # Airflow's rule for ids, less the names that would be hidden files or too long for one.
 _ID = re.compile(r"\w[\w.-]{0,199}")
@@ -65,6 +65,7 @@ def _unreadable(said: Map) -> Iterator[Diagnostic]:
     readers: dict[str, Callable[[str], Any]] = {
         "schedule_interval": interval_of,
         "retry_delay": span_of,
+        "wait_timeout": span_of,
         "start_date": _day_of,
         "end_date": _day_of,
     }

@@ -46,6 +46,31 @@ def interval_of(text: str) -> Interval:
     return _cron_line(fields)
 
 
+def later_in_the_day(interval: Interval | None, than: Interval | None) -> timedelta:
+    """The most by which one DAG is due after another, if neither runs more often than daily."""
+    times, others = _times_of_day(interval), _times_of_day(than)
+    if not times or not others:
+        return timedelta()
+    return max(max(times) - min(others), timedelta())
+
+
+def _times_of_day(interval: Interval | None) -> list[timedelta]:
+    """The earliest and the latest, or none for a DAG that runs more often than daily."""
+    from croniter import croniter
+
+    midnight, day = timedelta(), timedelta(days=1)
+    if interval is None or interval == ONCE:
+        return []
+    if isinstance(interval, timedelta):
+        if interval < day:
+            return []
+        return [midnight, day] if interval % day else [midnight]
+    minutes, hours = croniter.expand(interval)[0][:2]
+    if len(minutes) > 1 or len(hours) > 1 or "*" in (*minutes, *hours):
+        return []
+    return [timedelta(hours=hours[0], minutes=minutes[0])]
+
+
 def _cron_line(fields: list[str]) -> str:
     """By the library that Airflow asks."""
     from croniter import CroniterBadDateError, croniter

@@ -24,7 +24,7 @@ def create_table(
     name, path = _place_for(project, project.dialect.name_of(text))
     if entry := project.catalog.named(name):
         raise UsageError(f"{entry.name} exists, in {shown(entry.place.file)}")
-    edits = Edits()
+    edits = Edits(project.masker)
     if not path.exists():
         edits.write(path, _QUERY)
     edits.set(project.spec.file, ["tables", str(name)], settings)

@@ -34,7 +34,7 @@ _SETTINGS = ("type", "nullable", "references", "description")
 class Declarer:
     def __init__(self, project: Project) -> None:
         self.project = project
-        self.edits = Edits()
+        self.edits = Edits(project.masker)
         self.places = Places(project)
         self._dialect = project.dialect
         self._case = project.dialect.columns

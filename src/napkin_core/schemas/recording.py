@@ -1,6 +1,7 @@
 """Records what a unit test gives as its expectation."""
 
-from collections.abc import Iterable
+import re
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -12,11 +13,15 @@ from napkin_core.project.entries import Table
 from napkin_core.sandbox.dry_runs import DryRuns
 from napkin_core.schemas.declaring import Declarer
 from napkin_core.spec.notation import Notation
+from napkin_core.spreadsheets import opens_as_formula
 from napkin_core.trials.bench import Bench, RunError
 from napkin_core.trials.cases import Case, cases_of, read_case
 from napkin_core.trials.doubts import first_about
 from napkin_core.trials.unit_tests import Trial
 from napkin_core.trials.writing import as_data
+
+# A sign before a number or an interval, or on its own, calls no function and reads no cell.
+_INERT = re.compile(r"[+-](?:[\d .:]|days|inf)*")
 
 
 def record_expectations(declarer: Declarer, tables: Iterable[Table]) -> None:
@@ -54,11 +59,37 @@ def _record(declarer: Declarer, trial: Trial, case: Case) -> None:
     rows = rows if case.settings.get("ordered") else sorted(rows, key=_in_a_steady_order)
     data = as_data(columns, rows, declarer.project.dialect)
     file = source if isinstance(source, Path) else case.folder and case.folder / "expect.yaml"
+    names = [column.name for column in columns]
     if file:
-        declarer.edits.write(file, _as_file(file, [column.name for column in columns], data))
+        _refuse_secrets(declarer, file, names, rows)
+        declarer.edits.write(file, _as_file(file, names, data))
     else:
         file, path = declarer.places.setting(case.table, "tests")
+        _refuse_secrets(declarer, file, names, rows)
         declarer.edits.set(file, (*path, case.name, "expect"), data)
+
+
+def _refuse_secrets(
+    declarer: Declarer, file: Path, names: list[str], rows: list[tuple[Any, ...]]
+) -> None:
+    """But not a stand-in that the file itself gives as the variable's value."""
+    written = declarer.edits.text(file).lower()
+    for position, name in enumerate(names):
+        texts = _texts_in([name, *(row[position] for row in rows)])
+        secrets = (found for text in texts for found in declarer.project.masker.secrets_in(text))
+        if any(secret.lower() not in written for secret in secrets):
+            message = f'the column "{name}" holds a secret; write an expectation that leaves it out'
+            raise InputError.at(Place(file), "bad-test", message)
+
+
+def _texts_in(value: Any) -> Iterator[str]:
+    if isinstance(value, dict):
+        value = list(value.items())
+    if isinstance(value, list | tuple):
+        for item in value:
+            yield from _texts_in(item)
+    elif value is not None:
+        yield value.decode(errors="replace") if isinstance(value, bytes) else str(value)
 
 
 def _in_a_steady_order(row: tuple[Any, ...]) -> list[tuple[int, Any]]:
@@ -69,6 +100,13 @@ def _as_file(path: Path, names: list[str], rows: list[dict[str, Any]]) -> str:
     suffix, json = path.suffix.lower(), Notation(is_json=True)
     if suffix in (".csv", ".tsv"):
         cells = [names, *(row.values() for row in rows)]
+        if any(_is_formula(cell) for row in cells for cell in row):
+            # An apostrophe before it would be read back as part of the value.
+            message = (
+                f"a spreadsheet would open a text in {path.name} as a formula; "
+                "keep the expected rows in a YAML or JSON file"
+            )
+            raise InputError.at(Place(path), "bad-test", message)
         lines = [",\t"[suffix == ".tsv"].join(map(_as_csv, row)) for row in cells]
     elif suffix in (".ndjson", ".jsonl"):
         lines = list(map(json.inline, rows))
@@ -77,6 +115,10 @@ def _as_file(path: Path, names: list[str], rows: list[dict[str, Any]]) -> str:
     else:
         raise InputError.at(Place(path), "bad-test", f"napkin writes no {suffix} file")
     return "".join(f"{line}\n" for line in lines)
+
+
+def _is_formula(value: Any) -> bool:
+    return isinstance(value, str) and opens_as_formula(value) and not _INERT.fullmatch(value)
 
 
 def _as_csv(value: Any) -> str:

@@ -78,7 +78,7 @@ def _obstacle(dry_runs: DryRuns, table: Table) -> str | None:
         return "not all of its columns are known; `napkin schema pull` declares sources"
     if len(keys) < len(run.shape.columns):
         return "two of its columns have one name"
-    if any(project.masker(name) != name for name in run.shape.names):
+    if any(map(project.masker.secrets_in, run.shape.names)):
         return "the name of a column holds a secret; give it an alias"
     return None
 

@@ -17,6 +17,7 @@ from typing import Any
 from napkin_core.diagnostics import Place
 from napkin_core.errors import InputError
 from napkin_core.files import read_text, shown
+from napkin_core.masking import PIECE, Masker
 from napkin_core.spec.document import parse_document
 from napkin_core.spec.notation import Inline, Notation, is_same, plain
 from napkin_core.spec.patching import patched
@@ -64,9 +65,10 @@ class _Draft:
 
 
 class Edits:
-    """Gathers changes. Nothing reaches the disk before `save`."""
+    """Gathers changes. Nothing reaches the disk before `save`, and no secret of `masker` does."""
 
-    def __init__(self) -> None:
+    def __init__(self, masker: Masker | None = None) -> None:
+        self._masker = masker or Masker()
         self._drafts: dict[Path, _Draft] = {}
         self._saved: dict[Path, _Draft] = {}
 
@@ -119,6 +121,7 @@ class Edits:
             if draft.on_disk != (real.read_bytes() if real.is_file() else None):
                 message = "the file changed while napkin was working on it"
                 raise InputError.at(Place(draft.file), "cannot-edit", message, "try again")
+            self._refuse_new_secrets(draft, contents[real].decode())
         self._replace(changed, contents)
         self._drafts = {}
         return [draft.file for draft in changed.values()]
@@ -131,6 +134,15 @@ class Edits:
             else:
                 _staged(real, draft.on_disk).replace(real)
         self._saved = {}
+
+    def _refuse_new_secrets(self, draft: _Draft, text: str) -> None:
+        """A secret that is shorter than a piece is in many a text by chance."""
+        old = (draft.on_disk or b"").decode().lower()
+        found = self._masker.secrets_in(text)
+        if any(len(secret) >= PIECE and secret.lower() not in old for secret in found):
+            message = "nothing was written, since this file would hold a secret"
+            hint = "keep the secret out of the names and texts that go into it"
+            raise InputError.at(Place(draft.file), "cannot-edit", message, hint)
 
     def _replace(self, changed: dict[Path, _Draft], contents: dict[Path, bytes]) -> None:
         staged: dict[Path, Path] = {}

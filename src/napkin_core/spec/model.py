@@ -83,6 +83,7 @@ def load_spec(request: Request, masker: Masker, cache: Cache | None = None) -> S
         spec.plugins.load(reference, spec.base_of(place), place)
     _add_plugin_options(spec)
     masker.add(arguments.get(name) for name in names)
+    masker.spare_words_of(secrets.public_texts(document, spec.sql_folder))
     _add_plugin_tables(spec)
     masker.add(secrets.values_in(document, names))
     return spec

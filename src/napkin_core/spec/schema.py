@@ -327,6 +327,9 @@ _DAG = _record(
         "end_date": _text("The last day that it runs for.", **_DATE),
         "catchup": _flag("Whether Airflow runs each interval that it has missed."),
         "max_active_runs": _count("How many of its runs may go on at once (default: 1).", 1),
+        "wait_timeout": _text(
+            "How long a task waits for a run of another dag, once that is due (default: 6h)."
+        ),
         "owner": _text("Who answers for it."),
         "email": _texts("Where Airflow sends alerts."),
         "email_on_failure": _flag("Whether it sends one when a task fails (default: true)."),

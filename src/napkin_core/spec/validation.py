@@ -1,6 +1,8 @@
 """Checks a document against the JSON Schema, in the user's words and at their lines."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from itertools import islice
 from typing import Any
 
 import jsonschema
@@ -10,6 +12,7 @@ from napkin_core.errors import InputError
 from napkin_core.spec.document import Map, Seq
 from napkin_core.spec.schema import SPEC_SCHEMA
 
+_MOST_MISTAKES = 50
 _KINDS = {
     "object": "a map",
     "array": "a list",
@@ -32,9 +35,13 @@ _EXAMPLES = {
 
 def validate(document: Map) -> None:
     errors = jsonschema.Draft7Validator(SPEC_SCHEMA).iter_errors(document)
-    found = {diagnostic for error in errors for diagnostic in _explain(error, document)}
+    explained = (diagnostic for error in errors for diagnostic in _explain(error, document))
+    found = sorted(set(islice(explained, _MOST_MISTAKES)), key=lambda d: (d.place, d.message))
+    if next(explained, None):
+        more = f"the spec has more mistakes than these {len(found)}"
+        found[-1] = replace(found[-1], hint=hints(found[-1].hint, more))
     if found:
-        raise InputError(*sorted(found, key=lambda d: (d.place, d.message)))
+        raise InputError(*found)
 
 
 def _explain(error: jsonschema.ValidationError, document: Map) -> Iterator[Diagnostic]:

@@ -1,7 +1,6 @@
 """Writes a spec that reads a bqetl tree where it lies."""
 
 import glob
-import os
 from collections import Counter
 from pathlib import Path
 from typing import Any
@@ -9,7 +8,7 @@ from typing import Any
 import yaml
 
 from napkin_core.errors import UsageError
-from napkin_core.files import shown
+from napkin_core.files import relative, shown
 from napkin_core.flags import DEFAULT_SPEC
 from napkin_core.project.discovery import QUERY_FILES
 from napkin_core.scaffold.bqetl import metadata
@@ -84,7 +83,7 @@ class _Writer:
         }
 
     def _path(self, path: Path) -> str:
-        return Path(os.path.relpath(path, self._home)).as_posix()
+        return relative(path, self._home).as_posix()
 
     def _describe(self, folder: Folder) -> None:
         tree = self._tree
