@@ -90,7 +90,7 @@ def test_the_run_after_a_kill_takes_the_lock_and_finds_the_rows(db):
     publishing = {"DIE_AT": r"^MERGE|^INSERT|RENAME TO t$"}
     command = [sys.executable, "-m", "napkin_core", "run", "--arg", "n=2"]
     assert subprocess.run(command, env=os.environ | publishing).returncode == 9
-    assert "t__napkin_lock" in db.tables()
+    assert any("__napkin_lock" in name for name in db.tables())
     db.run("--arg", "n=3")
     assert (db.rows("t"), db.tables()) == ([(1,), (3,)], ["t"])
 
@@ -175,8 +175,9 @@ def test_a_lock_from_another_machine_holds_until_it_lapses(db):
 def test_a_lock_is_renewed_while_a_build_lasts(db, monkeypatch):
     plugin = """
         import time
+        from napkin_core.warehouses.side_tables import side_name
         def wait(session):
-            name = session.dialect.name_of("t__napkin_lock")
+            name = side_name(session.dialect, session.dialect.name_of("t"), "lock")
             first = session.relation(name).mark["until"]
             while session.relation(name).mark["until"] == first:
                 time.sleep(0.1)

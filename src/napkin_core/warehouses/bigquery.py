@@ -5,6 +5,7 @@ import tempfile
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from datetime import UTC, datetime, timedelta
 from typing import Any
 
 from google.api_core.exceptions import Conflict, Forbidden, NotFound
@@ -12,20 +13,41 @@ from google.cloud import bigquery
 
 from napkin_core.columns.model import Column, Shape
 from napkin_core.columns.types import BIGINT, SqlType
+from napkin_core.diagnostics import listing
 from napkin_core.dialects.known import BIGQUERY
 from napkin_core.names import Name, Part
+from napkin_core.planning.merges import Merge
+from napkin_core.planning.programs import STAGE_MARK
 from napkin_core.project.urls import Url
-from napkin_core.text import Text
+from napkin_core.sql.renaming import renames
+from napkin_core.sql.routines import calls_in
+from napkin_core.text import Edit, Text
+from napkin_core.warehouses import bigquery_attachments as attachments
 from napkin_core.warehouses.bigquery_jobs import Jobs, Service, refusals
 from napkin_core.warehouses.bigquery_scripts import Preamble
 from napkin_core.warehouses.bigquery_values import json_line, shape_of, with_size, without_sizes
-from napkin_core.warehouses.model import DatabaseError, Redefine, Relation, Rows, comment_with
-from napkin_core.warehouses.staged import StagedSession, StagedWarehouse
-from napkin_core.warehouses.stand_ins import traced, with_names
+from napkin_core.warehouses.model import (
+    DatabaseError,
+    Redefine,
+    Relation,
+    Rows,
+    UnsafeChange,
+    comment_with,
+)
+from napkin_core.warehouses.staged import StagedSession, StagedWarehouse, clauses_digest
+from napkin_core.warehouses.stand_ins import only_statement, traced, with_names
 
 REQUESTS_AT_ONCE = 8
+STAGES_LAST = timedelta(days=2)
+FUNCTION_ROWS_LAST = timedelta(days=14)
+"""A later run resumes from them."""
 
 _HAS_OPTIONS = re.compile(r"(?i)\boptions\s*\(")
+_DEFINES = re.compile(r"(?i)\s*create\s[\w\s]*?\b(view|function|procedure)\b")
+_FUNCTION_PREFIXES = frozenset(
+    "AEAD AI BQ HLL_COUNT KEYS KLL_QUANTILES ML NET OBJ SAFE VECTOR_INDEX".split()
+)
+_NO_BILLING = "Billing has not been enabled"
 _KINDS = {"VIEW": "VIEW", "MATERIALIZED_VIEW": "MATERIALIZED VIEW"}
 
 
@@ -58,6 +80,7 @@ class BigQuerySession(StagedSession):
         self._jobs = Jobs(warehouse.service, warehouse.leases.holder)
         self._preamble = Preamble()
         self._stage_shapes: dict[Name, Shape] = {}
+        self._row_policies: dict[Name, dict[str, str] | None] = {}
 
     def current_home(self) -> tuple[str, str]:
         return self._service.project, self._service.dataset
@@ -69,11 +92,33 @@ class BigQuerySession(StagedSession):
             return name.in_namespace(self._service.dataset) if len(name.parts) == 1 else None
 
         text = super()._as_sent(text)
-        return with_names(text, BIGQUERY, in_dataset) if self._service.dataset else text
+        text = with_names(text, BIGQUERY, in_dataset) if self._service.dataset else text
+        return self._with_projects(text) if _DEFINES.match(text.value) else text
+
+    def _with_projects(self, text: Text) -> Text:
+        """In a view or a routine of another project, a name with no project means that one."""
+        statement, home = only_statement(text, BIGQUERY), Part.of(self.home[0])
+        made = statement and statement.subject and statement.subject.name
+        if not (statement and made and len(made.parts) > 2):
+            return text
+        if self._reference(made).project == home.text:
+            return text
+
+        def in_project(name: Name) -> Name | None:
+            return Name((home, *name.parts), name.case) if len(name.parts) == 2 else None
+
+        edits = list(renames(statement.references, in_project, BIGQUERY))
+        for call in calls_in(statement):
+            is_built_in = call.name.parts[0].text.upper() in _FUNCTION_PREFIXES
+            if not is_built_in and (name := in_project(call.name)):
+                edits.append(Edit(call.start, call.end, BIGQUERY.sql(name)))
+        return text.edited(edits, 0, len(text.value))
 
     def _send(self, sql: str) -> int | None:
         if re.match(r"(?i)\s*(alter|create\s+or)\b", sql):
             self._stage_shapes.clear()
+        if re.match(r"(?i)\s*(create|drop)\s+(or\s+replace|(all\s+)?row|table)\b", sql):
+            self._row_policies.clear()
         if self._preamble.take(sql, self._store_after):
             return None
         job = self._run(sql)
@@ -102,7 +147,7 @@ class BigQuerySession(StagedSession):
     def _stream(self, sql: str) -> Rows:
         job = self._run(sql)
         with refusals():
-            rows = job.result(retry=self._patience["retry"])
+            rows = job.result(job_retry=None, **self._patience)
 
         def values() -> Iterator[Sequence[Any]]:
             with refusals():
@@ -121,7 +166,7 @@ class BigQuerySession(StagedSession):
             error.offset = error.offset and error.offset - len(opening)
             raise
         with refusals():
-            return shape_of(job.result().schema)
+            return shape_of(job.result(job_retry=None, **self._patience).schema)
 
     def bytes_read_by(self, script: Sequence[str]) -> int | None:
         """A dry run passes over all that follows a CREATE TABLE, and would tell too little."""
@@ -139,11 +184,17 @@ class BigQuerySession(StagedSession):
 
     def _reference(self, name: Name) -> bigquery.TableReference:
         *home, table = (part.text for part in name.parts)
-        project, dataset = [*self.home[: max(2 - len(home), 0)], *home][-2:]
+        # The id of a project may have dots, as example.com:proj has.
+        project, dataset = ".".join(home[:-1]) or self.home[0], home[-1] if home else self.home[1]
         if not dataset:
             advice = "name one, or end db_url with ?dataset=NAME"
             raise DatabaseError(f"{name} is in no dataset\n{advice}")
         return bigquery.DatasetReference(project, dataset).table(table)
+
+    def key(self, name: Name) -> tuple[str, ...]:
+        key = super().key(name)
+        project = ".".join(key[:-2])
+        return key[-2:] if project in ("", self.home[0]) else (project, *key[-2:])
 
     def _sql(self, name: Name) -> str:
         return BIGQUERY.sql(self._name(self._reference(name)))
@@ -201,6 +252,42 @@ class BigQuerySession(StagedSession):
     def every_row(self, name: Name) -> str:
         return _every_row(self.table(name))
 
+    def view_queries(self) -> dict[Relation, str]:
+        views = [r for r in self.relations() if r.kind != "TABLE"]
+        names = [view.name for view in views if STAGE_MARK not in view.name.last.text]
+        with ThreadPoolExecutor(REQUESTS_AT_ONCE) as pool:
+            found = filter(None, pool.map(self.table, names))
+        return {self._relation(view): view.view_query or view.mview_query or "" for view in found}
+
+    def has_rows(self, name: Name) -> bool:
+        return super().has_rows(name) or self.hides_rows(name)
+
+    def hides_rows(self, name: Name) -> bool:
+        policies = self._policies_on(name)
+        if policies == {} or (table := self.table(name)) is None:
+            return False
+        if policies and not any(re.fullmatch(r"(?i)\W*true\W*", p) for p in policies.values()):
+            return True
+        return not attachments.has_true_filter(self._service, table)
+
+    def _policies_on(self, name: Name) -> dict[str, str] | None:
+        """The filters of its row access policies by their names, or None for some unknown ones."""
+        if name not in self._row_policies:
+            table, policies = self.table(name), None
+            if table is None or table.table_type != "TABLE":
+                return {}
+            policies = attachments.row_policies(self._service, table.reference)
+            # A data editor may not list them, but a job says whether it met any.
+            if policies is None and not self._meets_row_policies(name, table):
+                policies = {}
+            self._row_policies[name] = policies
+        return self._row_policies[name]
+
+    def _meets_row_policies(self, name: Name, table: bigquery.Table) -> bool:
+        sql = f"SELECT 1 FROM {self._sql(name)} WHERE {_every_row(table)} LIMIT 1"
+        statistics = self._jobs.query("", sql, False)._properties.get("statistics", {})
+        return bool(statistics.get("rowLevelSecurityStatistics", {}).get("rowLevelSecurityApplied"))
+
     def columns(self, name: Name) -> Shape:
         if name in self._stage_shapes:
             return self._stage_shapes[name]
@@ -220,19 +307,19 @@ class BigQuerySession(StagedSession):
     def create_namespace(self, name: Name) -> None:
         """It looks first, since making a dataset takes a right that writing in one does not."""
         table = self._reference(name)
-        dataset = bigquery.Dataset(f"{table.project}.{table.dataset_id}")
+        dataset = bigquery.Dataset(bigquery.DatasetReference(table.project, table.dataset_id))
         with refusals():
             try:
                 self.connection.get_dataset(dataset.reference, **self._patience)
             except NotFound:
                 self.connection.create_dataset(dataset, exists_ok=True, **self._patience)
 
-    def _update(self, name: Name, **fields: Any) -> None:
-        table = bigquery.Table(self._reference(name))
-        for key, value in fields.items():
-            setattr(table, key, value)
+    def _update(self, name: Name, **changes: Any) -> None:
+        """The keys are those of the REST API."""
+        resource = {"tableReference": self._reference(name).to_api_repr(), **changes}
+        table = bigquery.Table.from_api_repr(resource)
         with refusals():
-            self.connection.update_table(table, list(fields), **self._patience)
+            self.connection.update_table(table, list(changes), **self._patience)
 
     def set_comment(self, relation: Relation, comment: str) -> None:
         self._update(relation.name, description=comment)
@@ -240,6 +327,73 @@ class BigQuerySession(StagedSession):
     def set_labels(self, name: Name, labels: Mapping[str, str]) -> None:
         if labels:
             self._update(name, labels=dict(labels))
+
+    def add_columns(self, old: Relation, types: Mapping[str, str]) -> None:
+        self._alter(old, [f"ADD COLUMN {name} {text}" for name, text in types.items()])
+
+    def retype(self, old: Relation, types: Mapping[str, str], redefine: Redefine) -> None:
+        """In place, which keeps the table's layout. A CAST could not give a size either."""
+        self._alter(old, [f"ALTER COLUMN {n} SET DATA TYPE {text}" for n, text in types.items()])
+
+    def _alter(self, table: Relation, changes: list[str]) -> None:
+        """In one statement, since a table may be altered only five times in ten seconds."""
+        if not changes:
+            return
+        try:
+            self.execute(f"ALTER TABLE {self._sql(table.name)} {', '.join(changes)}")
+        except DatabaseError as error:
+            # These are an emulator's words.
+            if len(changes) == 1 or "Only one ALTER command" not in str(error):
+                raise
+            for change in changes:
+                self._alter(table, [change])
+
+    def changes_rows(self, table: Relation) -> bool:
+        """DML needs a billing account, and the right to see every row."""
+        return self._service.runs_dml and not self.hides_rows(table.name)
+
+    def try_merge(self, merge: Merge, added: Mapping[str, str], clauses: str = "") -> bool:
+        try:
+            if self._service.runs_dml:
+                if not any(stage.name == merge.table for stage in self._stages):
+                    self._renew_expiry(merge.table, clauses)
+                return super().try_merge(merge, added, clauses)
+        except DatabaseError as error:
+            if _NO_BILLING not in str(error):
+                raise
+            self._service.runs_dml = False
+        return False
+
+    def _renew_expiry(self, name: Name, clauses: str) -> None:
+        """To the time that CREATE OR REPLACE would give it."""
+        table = self.table(name)
+        if table is None or table.expires is None:
+            return
+        if written := attachments.options_in(clauses).get("expiration_timestamp"):
+            expiry = self.value(f"SELECT CAST({written} AS TIMESTAMP)")
+        else:
+            dataset = self._dataset_of(table)
+            lifetime = timedelta(milliseconds=dataset.default_table_expiration_ms or 0)
+            is_exempt = table.time_partitioning and dataset.default_partition_expiration_ms
+            renewed = table.expires if is_exempt else datetime.now(UTC) + lifetime
+            expiry = max(table.expires, renewed)
+        if expiry != table.expires:
+            self._update(name, expirationTime=expiry and str(int(expiry.timestamp() * 1000)))
+
+    def _dataset_of(self, table: bigquery.Table) -> bigquery.Dataset:
+        dataset = bigquery.DatasetReference(table.project, table.dataset_id)
+        with refusals():
+            return self.connection.get_dataset(dataset, **self._patience)
+
+    def copy_table(self, name: Name, copy: Name) -> None:
+        """A copy job keeps policy tags and row access policies, and costs nothing."""
+        self._jobs.copy(self._reference(name), self._reference(copy))
+
+    def create_empty(self, table: Relation, definitions: str, clauses: str = "") -> None:
+        if "staging_for" in (table.mark or {}):
+            self.execute(f"CREATE TABLE {self._sql(table.name)} ({definitions}){_options(table)}")
+        else:
+            super().create_empty(table, definitions, clauses)
 
     def create_marker(self, name: Name, comment: str) -> bool:
         table = bigquery.Table(self._reference(name), [bigquery.SchemaField("n", "INT64")])
@@ -262,68 +416,110 @@ class BigQuerySession(StagedSession):
         super().clear_up_after(holder, name)
 
     def _creation(self, verb: str, relation: Relation, clauses: str = "") -> str:
-        own = f" OPTIONS (description = {BIGQUERY.literal(relation.comment)})"
         is_later = _HAS_OPTIONS.search(clauses) or relation.kind == "MATERIALIZED VIEW"
-        options = "" if is_later else own
+        options = "" if is_later else _options(relation)
         return f"{verb} {relation.kind} {self._sql(relation.name)}{clauses}{options} AS "
 
     def create(self, relation: Relation, query: str, clauses: str = "") -> None:
         self.execute_around(self._creation("CREATE", relation), query)
         if relation.kind == "VIEW":
-            self._carry_over(None, relation)
+            self._carry_over(None, relation, "")
 
     def replace(
         self, old: Relation | None, new: Relation, stage: Relation, clauses: str, redefine: Redefine
     ) -> None:
-        query = f"SELECT * FROM {self._sql(stage.name)}"
-        try:
-            self.replace_view(old, new, query, clauses, redefine)
-        except DatabaseError as error:
-            if old is None or "different partitioning spec" not in str(error):
-                raise
-            if self.has_rows(old.name):
-                advice = "say its partition_by and cluster_by, or `napkin delete` it first"
-                raise DatabaseError(f"{error}\n{advice}") from None
-            self.remove(old)
-            self.replace_view(None, new, query, clauses, redefine)
+        self.replace_view(old, new, f"SELECT * FROM {self._sql(stage.name)}", clauses, redefine)
 
     def replace_view(
         self, old: Relation | None, new: Relation, query: str, clauses: str, redefine: Redefine
     ) -> None:
         """A table is replaced in the same way."""
         was = self.table(old.name) if old else None
-        if was and (tagged := _tagged(was.schema)):
-            message = f"replacing {new.name} would drop the policy tag of {tagged}"
-            raise DatabaseError(f"{message}\nchange its columns by hand, or `napkin delete` it")
-        if was and was.table_type not in ("TABLE", *_KINDS):
-            raise DatabaseError(f"{new.name} is no plain table or view, but {was.table_type}")
-        if old and old.kind != new.kind:
+        grants = None
+        if was and STAGE_MARK not in new.name.last.text:
+            self._refuse_losses(was, new, query, clauses)
+            grants = attachments.grants_to_restore(self._service, was)
+        if old is None:
+            self.execute_around(self._creation("CREATE", new, clauses), query)
+        elif old.kind != new.kind or not self._try_replace(new, query, clauses):
             # Only once the new one is known to be possible.
             trial = self._new_stage(new.kind)
             self.execute_around(self._creation("CREATE", trial, clauses), query)
             self.discard(trial)
             self.drop(old)
-        verb = "CREATE OR REPLACE" if old and old.kind == new.kind else "CREATE"
-        self.execute_around(self._creation(verb, new, clauses), query)
-        with self.unstoppable():
-            self._carry_over(was, new)
+            self.execute_around(self._creation("CREATE", new, clauses), query)
+        with self.unstoppable(), refusals():
+            if grants:
+                self.connection.set_iam_policy(self._reference(new.name), grants, **self._patience)
+            self._carry_over(was, new, clauses)
 
-    def _carry_over(self, was: bigquery.Table | None, new: Relation) -> None:
+    def _try_replace(self, new: Relation, query: str, clauses: str) -> bool:
+        """False if the table is empty, and must be dropped to get another layout."""
+        try:
+            self.execute_around(self._creation("CREATE OR REPLACE", new, clauses), query)
+        except DatabaseError as error:
+            if "different partitioning spec" not in str(error):
+                raise
+            if self.has_rows(new.name):
+                advice = "say its partition_by and cluster_by, or `napkin delete` it first"
+                raise DatabaseError(f"{error}\n{advice}") from None
+            return False
+        return True
+
+    def _refuse_losses(self, was: bigquery.Table, new: Relation, query: str, clauses: str) -> None:
+        if was.table_type not in ("TABLE", *_KINDS):
+            raise DatabaseError(f"{new.name} is no plain table or view, but {was.table_type}")
+        columns = self.query_columns(query).names if was.table_type == new.kind == "TABLE" else []
+        lost = list(attachments.losses(was.to_api_repr(), columns, clauses, self.is_attached_later))
+        policies = self._policies_on(new.name) if was.table_type == "TABLE" else {}
+        for name in [""] if policies is None else policies:
+            if not self.is_attached_later("row access policy", *name.split()):
+                lost.append(f"the row access policy {name}" if name else "its row access policies")
+        key = was.encryption_configuration
+        is_keyed = "kms_key_name" in attachments.options_in(clauses) or new.kind != "TABLE"
+        if key and not is_keyed and key != self._dataset_of(was).default_encryption_configuration:
+            lost.append("its encryption key")
+        if not lost:
+            return
+        advice = "keep its columns and add new ones last, or change them by hand"
+        if not self._service.runs_dml:
+            advice = "enable billing, so that its rows can be changed in place"
+        elif policies != {} and self.hides_rows(new.name):
+            advice = "give this account a row access policy on it with FILTER USING (TRUE)"
+        message = f"replacing {new.name} would drop {listing(lost)}"
+        raise UnsafeChange(f"{message}\n{advice}; if that may go, `napkin delete` the table first")
+
+    def _carry_over(self, was: bigquery.Table | None, new: Relation, clauses: str) -> None:
         now, mark = self.table(new.name), new.mark
         if now is None:
             raise DatabaseError(f"{new.name} is gone, just after it was made")
+        before, after = was.to_api_repr() if was else {}, now.to_api_repr()
+        changes = attachments.carried_over(before, after)
+        if was and not _had_other_clauses(self._relation(was), clauses):
+            changes |= attachments.options_carried_over(before, after, clauses)
+        is_keyed = "tableConstraints" in before and new.kind == "TABLE"
+        if is_keyed and not self.is_attached_later("not enforced"):
+            changes["tableConstraints"] = before["tableConstraints"]
         said = now.description or new.comment
-        changes: dict[str, Any] = {"description": comment_with(said, mark) if mark else said}
-        changes["labels"] = (was.labels if was else {}) | now.labels
-        notes = {field.name: field.description for field in was.schema} if was else {}
-        if any(notes.get(field.name) and not field.description for field in now.schema):
-            described = (
-                {**field.to_api_repr(), "description": field.description or notes.get(field.name)}
-                for field in now.schema
-            )
-            changes["schema"] = list(map(bigquery.SchemaField.from_api_repr, described))
-        if changes := {key: value for key, value in changes.items() if value != getattr(now, key)}:
+        if (description := comment_with(said, mark) if mark else said) != now.description:
+            changes["description"] = description
+        if changes:
             self._update(new.name, **changes)
+
+
+def _options(relation: Relation) -> str:
+    """A staging table expires, so that a killed run does not leave a copy of the rows for good."""
+    options, mark = f"description = {BIGQUERY.literal(relation.comment)}", relation.mark or {}
+    if "staging_for" in mark:
+        expiry = datetime.now(UTC) + (FUNCTION_ROWS_LAST if "layout" in mark else STAGES_LAST)
+        options += f", expiration_timestamp = TIMESTAMP '{expiry.isoformat(' ', 'seconds')}'"
+    return f" OPTIONS ({options})"
+
+
+def _had_other_clauses(old: Relation, clauses: str) -> bool:
+    """Its options may then have come from words that its file has lost since."""
+    digests = (None, clauses_digest(""), clauses_digest(clauses))
+    return (old.mark or {}).get("clauses") not in digests
 
 
 def _every_row(table: bigquery.Table | None) -> str:
@@ -332,8 +528,3 @@ def _every_row(table: bigquery.Table | None) -> str:
         return "TRUE"
     column = BIGQUERY.quote(partitioning.field or "_PARTITIONTIME")
     return f"({column} IS NULL OR {column} IS NOT NULL)"
-
-
-def _tagged(fields: Iterable[bigquery.SchemaField]) -> str | None:
-    tagged = (f for f in fields if (f.policy_tags and f.policy_tags.names) or _tagged(f.fields))
-    return next((field.name for field in tagged), None)

@@ -2,12 +2,14 @@
 
 import os
 import re
-from collections.abc import Iterator
+import time
+import uuid
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from typing import IO, Any
+from typing import IO, Any, TypeVar
 from urllib.parse import parse_qsl, urlsplit
 
-from google.api_core.exceptions import GoogleAPIError, NotFound, RetryError
+from google.api_core.exceptions import Conflict, GoogleAPIError, NotFound, RetryError
 from google.api_core.retry import Retry
 from google.auth.credentials import AnonymousCredentials, Credentials
 from google.auth.exceptions import GoogleAuthError
@@ -26,6 +28,7 @@ SECONDS_TO_CONNECT = 10
 SECONDS_FOR_A_REQUEST = 300
 """The service itself may hold a request for four minutes."""
 SECONDS_OF_RETRIES = 300
+SECONDS_BETWEEN_POLLS = 0.5
 
 _GOOGLE = "bigquery.googleapis.com"
 _LOOPBACK = ("localhost", "127.0.0.1", "::1")
@@ -33,7 +36,11 @@ _PASSING = {
     *("backendError", "internalError", "rateLimitExceeded"),
     *("jobBackendError", "jobInternalError", "jobRateLimitExceeded"),
 }
+_PROJECT_IN_A_DOMAIN = re.compile(r"[\w.-]+:[a-z][\w-]*")
+"""As in example.com:proj. A port is a number, and a project's id starts with a letter."""
 _POSITION = re.compile(r" at \[(\d+):(\d+)\]")
+
+Job = TypeVar("Job", bigquery.QueryJob, bigquery.LoadJob, bigquery.CopyJob)
 
 
 class Service:
@@ -42,6 +49,7 @@ class Service:
     def __init__(self, url: Url) -> None:
         parts = urlsplit(url.text)
         is_host = bool(re.search(r"[.:]", parts.netloc)) or parts.netloc in _LOOPBACK
+        is_host = is_host and not _PROJECT_IN_A_DOMAIN.fullmatch(parts.netloc)
         host = parts.netloc if is_host else _GOOGLE
         path = [text for text in ("" if is_host else parts.netloc, *parts.path.split("/")) if text]
         asked = dict(parse_qsl(parts.query))
@@ -49,8 +57,9 @@ class Service:
             raise UsageError("a BigQuery URL is bigquery://PROJECT, with ?dataset= or ?location=")
         self.project, self.dataset = [*path, asked.get("dataset", "")][:2]
         self.options = url.options
+        is_local = is_host and parts.hostname in _LOOPBACK
         emulator = os.environ.get("BIGQUERY_EMULATOR_HOST") if host == _GOOGLE else None
-        endpoint = emulator or f"{'http' if parts.hostname in _LOOPBACK else 'https'}://{host}"
+        endpoint = emulator or f"{'http' if is_local else 'https'}://{host}"
         self.identity = f"bigquery://{endpoint.rpartition('//')[2]}/{self.project}"
         self.identity += f"?dataset={self.dataset}" if self.dataset else ""
         self.client = bigquery.Client(
@@ -64,6 +73,8 @@ class Service:
             "retry": DEFAULT_RETRY.with_timeout(self.seconds),
             "timeout": SECONDS_FOR_A_REQUEST,
         }
+        self.runs_dml = True
+        """False once it has refused DML, as it does for a project with no billing account."""
         self._say_hello()
 
     def _say_hello(self) -> None:
@@ -88,6 +99,8 @@ def _credentials(url: Url, is_emulated: bool) -> Credentials:
 def refusals() -> Iterator[None]:
     try:
         yield
+    except TimeoutError:
+        raise DatabaseError("BigQuery did not answer in time") from None
     except (GoogleAPIError, GoogleAuthError, RequestException) as error:
         while isinstance(error, RetryError) and error.cause:
             error = error.cause
@@ -122,28 +135,19 @@ class Jobs:
         config.priority = options.get("priority", "interactive").upper()
         if "maximum_bytes_billed" in options:
             config.maximum_bytes_billed = options["maximum_bytes_billed"]
-        started: list[bigquery.QueryJob] = []
 
-        def attempt() -> bigquery.QueryJob:
-            started.clear()
-            job = self._client.query(
+        def start() -> bigquery.QueryJob:
+            return self._client.query(
                 preamble + sql,
                 config,
                 job_id_prefix=self._prefix,
                 job_retry=None,
                 **service.patience,
             )
-            started.append(job)
-            if not is_dry:
-                self._wait_for(job, job_retry=None)
-            return job
-
-        def has_surely_failed(_: Exception) -> bool:
-            return any((job.error_result or {}).get("reason") in _PASSING for job in started)
 
         try:
             with refusals():
-                return Retry(has_surely_failed, timeout=service.seconds)(attempt)()
+                return start() if is_dry else self._complete(start, job_retry=None)
         except DatabaseError as error:
             position = _POSITION.search(str(error))
             if position is None:
@@ -158,20 +162,68 @@ class Jobs:
             create_disposition="CREATE_NEVER",
             **self._settings(),
         )
-        with refusals():
-            job = self._client.load_table_from_file(
-                file, table, rewind=True, job_id_prefix=self._prefix, job_config=config
-            )
-            self._wait_for(job)
 
-    def _wait_for(self, job: Any, **more: Any) -> None:
+        def upload(job_id: str) -> bigquery.LoadJob:
+            return self._client.load_table_from_file(
+                file,
+                table,
+                rewind=True,
+                job_id=job_id,
+                job_config=config,
+                timeout=SECONDS_FOR_A_REQUEST,
+            )
+
+        with refusals():
+            self._complete(lambda: self._start_once(upload))
+
+    def copy(self, table: bigquery.TableReference, copy: bigquery.TableReference) -> None:
+        config, patience = bigquery.CopyJobConfig(**self._settings()), self._service.patience
+
+        def send(job_id: str) -> bigquery.CopyJob:
+            return self._client.copy_table(table, copy, job_id, job_config=config, **patience)
+
+        with refusals():
+            self._complete(lambda: self._start_once(send))
+
+    def _start_once(self, send: Callable[[str], Any]) -> Any:
+        """A request that is sent again has the same job id, so the service takes only one."""
+        job_id, patience = f"{self._prefix}{uuid.uuid4()}", self._service.patience
+        try:
+            return patience["retry"](send)(job_id)
+        except Conflict:
+            return self._client.get_job(job_id, **patience)
+
+    def _complete(self, start: Callable[[], Job], **waiting: Any) -> Job:
+        """Starts the job anew for as long as it fails for a reason that may pass."""
+        failures: list[str] = []
+
+        def attempt() -> Job:
+            failures.clear()
+            job = start()
+            self._wait_for(job, waiting)
+            if job.error_result:
+                failures.append(job.error_result.get("reason"))
+                raise job.exception()
+            return job
+
+        def may_pass(_: Exception) -> bool:
+            return not _PASSING.isdisjoint(failures)
+
+        completed: Job = Retry(may_pass, timeout=self._service.seconds)(attempt)()
+        return completed
+
+    def _wait_for(self, job: Any, waiting: dict[str, Any]) -> None:
+        """Only the job's status counts, since an error of the wait may be that of its request."""
         self._running = job
         try:
-            job.result(retry=self._service.patience["retry"], **more)
+            while not job.done(**self._service.patience):
+                try:
+                    job.result(retry=None, timeout=SECONDS_FOR_A_REQUEST, **waiting)
+                except (GoogleAPIError, RequestException, TimeoutError):
+                    time.sleep(SECONDS_BETWEEN_POLLS)
         except BaseException:
             # Otherwise it could still change a table, after napkin has said that it failed.
-            if job.state != "DONE":
-                self.cancel()
+            self.cancel()
             raise
         finally:
             self._running = None
@@ -192,7 +244,7 @@ class Jobs:
                 if job.job_id.startswith(_prefix(holder)):
                     with refusals(), suppress(NotFound):
                         job.cancel(**patience)
-                        job.exception()
+                        self._wait_for(job, {"job_retry": None} if job.job_type == "query" else {})
 
 
 def _prefix(holder: str) -> str:

@@ -15,7 +15,11 @@ from google.oauth2 import service_account
 from napkin_core.errors import UsageError
 from napkin_core.masking import Masker
 
-SCOPES = ["https://www.googleapis.com/auth/bigquery"]
+SCOPES = [
+    "https://www.googleapis.com/auth/bigquery",
+    # A table over a Google Sheet is read with the caller's own access to Drive.
+    "https://www.googleapis.com/auth/drive.readonly",
+]
 
 _SECRETS = ("private_key", "client_secret", "refresh_token", "token")
 _READERS: dict[str, Any] = {

@@ -14,8 +14,8 @@ from typing import TYPE_CHECKING
 from napkin_core.errors import UsageError
 from napkin_core.history.liveness import RunLock
 from napkin_core.names import Name
-from napkin_core.planning.programs import beside
 from napkin_core.warehouses.model import DatabaseError, Mark, Relation, comment_with
+from napkin_core.warehouses.side_tables import side_name, side_table
 
 if TYPE_CHECKING:
     from napkin_core.warehouses.staged import StagedSession
@@ -37,7 +37,7 @@ class Leases:
         self._renewer: threading.Thread | None = None
 
     def is_free(self, session: "StagedSession", name: Name) -> bool:
-        found = session.relation(beside(name, "lock"))
+        found = session.relation(side_table(session, name, "lock"))
         return found is None or _is_abandoned(found)
 
     def take(self, session: "StagedSession", name: Name) -> bool:
@@ -46,7 +46,12 @@ class Leases:
                 self._sign_of_life.take()
                 self._renewer = threading.Thread(target=self._renew, daemon=True)
                 self._renewer.start()
-        lock = beside(name, "lock")
+        lock, former = _lock_name(session, name), side_table(session, name, "lock")
+        if former != lock:
+            # A run of napkin 0.1 holds it, or was killed while it did.
+            if not self._create(session, former, name):
+                return False
+            session.remove(Relation(former, "TABLE"))
         is_taken = self._create(session, lock, name)
         if is_taken:
             self._held[lock] = name
@@ -54,11 +59,11 @@ class Leases:
 
     def require(self, session: "StagedSession", name: Name) -> None:
         """Just before a table is written, since a process may have slept past its lease."""
-        if not self._is_own(session.relation(beside(name, "lock"))):
+        if not self._is_own(session.relation(side_table(session, name, "lock"))):
             raise DatabaseError(f"this run no longer holds the lock on {name}")
 
     def release(self, session: "StagedSession", name: Name) -> None:
-        lock = beside(name, "lock")
+        lock = _lock_name(session, name)
         with self._guard:
             if self._is_own(found := session.relation(lock)) and found:
                 session.remove(found)
@@ -84,7 +89,7 @@ class Leases:
             return False
         # Two runs may see the same dead holder. Only one of them gets the right to replace it.
         dead = _mark_of(found)["holder"]
-        right = beside(name, f"lock_{dead[:12]}")
+        right = side_name(session.dialect, name, f"lock_{dead[:12]}")
         if not self._create(session, right, name):
             return False
         try:
@@ -113,6 +118,10 @@ class Leases:
                             session.set_comment(found, self._comment(session, name))
             except (DatabaseError, UsageError) as error:
                 logging.getLogger("napkin").warning("the locks were not renewed: %s", error)
+
+
+def _lock_name(session: "StagedSession", name: Name) -> Name:
+    return side_name(session.dialect, name, "lock")
 
 
 def _mark_of(lock: Relation | None) -> Mark:

@@ -3,6 +3,7 @@
 New rows are kept in tables of napkin's own beside the real one, until one step publishes them.
 """
 
+import hashlib
 import logging
 import re
 import uuid
@@ -12,9 +13,11 @@ from contextlib import AbstractContextManager, contextmanager, nullcontext
 
 from napkin_core.columns.model import Shape
 from napkin_core.names import Name, Part
+from napkin_core.planning.merges import Merge
 from napkin_core.planning.programs import STAGE_MARK, beside
 from napkin_core.sql.statements import Kind, Statement
 from napkin_core.text import Text
+from napkin_core.warehouses.dependent_views import DependentViews
 from napkin_core.warehouses.leases import Leases
 from napkin_core.warehouses.model import (
     DatabaseError,
@@ -25,6 +28,7 @@ from napkin_core.warehouses.model import (
     Warehouse,
     comment_with,
 )
+from napkin_core.warehouses.side_tables import side_name
 from napkin_core.warehouses.stand_ins import only_statement, traced, with_names
 
 _MAY_BE_TEMPORARY = re.compile(r"(?i)\s*(create\s+(or\s+replace\s+)?temp|drop\s)")
@@ -49,6 +53,10 @@ class StagedSession(Session):
     """Otherwise a table of napkin's own stands in for each."""
     adds_columns = True
     """Otherwise a table gets a new column by being written anew."""
+    fixes_view_columns = False
+    """A view keeps the columns that its `*` stood for when it was made."""
+    after_publishing = ""
+    """The text of the statements and hooks that will run once the table has its new rows."""
 
     def __init__(self, warehouse: StagedWarehouse) -> None:
         self.warehouse = warehouse
@@ -56,6 +64,7 @@ class StagedSession(Session):
         self._stages: list[Relation] = []
         self._locked: list[Name] = []
         self._is_unstoppable = False
+        self._views_to_keep: DependentViews | None = None
 
     def stage(self, query: str, kind: str = "TABLE", clauses: str = "") -> Relation:
         """A table or view of napkin's own, which goes when the session ends."""
@@ -83,7 +92,7 @@ class StagedSession(Session):
         return self._stages[-1]
 
     def _stage_name(self, near: Name, kind: str) -> Name:
-        return beside(near, uuid.uuid4().hex[:10])
+        return side_name(self.dialect, near, uuid.uuid4().hex[:10])
 
     def discard(self, stage: Relation) -> None:
         """What cannot be dropped now is left for `napkin cleanup`."""
@@ -226,9 +235,11 @@ class StagedSession(Session):
 
     def clear_up_after(self, holder: str, name: Name) -> None:
         """A run was killed while it held the lock. The rows of a function are kept, to resume."""
-        stage = re.compile(re.escape(beside(name, "").last.text) + "[0-9a-f]{10}", re.I)
         for relation in sorted(self.relations_near([name]), key=lambda r: r.kind == "TABLE"):
-            if relation.mark and stage.fullmatch(relation.name.last.text):
+            labels = re.findall(f"{STAGE_MARK}([0-9a-f]{{10}})", relation.name.last.text)
+            names = [side_name(self.dialect, name, label) for label in labels]
+            names += [beside(name, label) for label in labels]
+            if relation.mark and self.key(relation.name) in map(self.key, names):
                 self.remove(relation)
 
     def is_described(self, name: Name, wanted: Collection[tuple[str, ...]]) -> bool:
@@ -254,6 +265,47 @@ class StagedSession(Session):
     def changes_rows(self, table: Relation) -> bool:
         """Whether some of its rows can be deleted and others added, all at once."""
         return True
+
+    def try_merge(self, merge: Merge, added: Mapping[str, str], clauses: str = "") -> bool:
+        """Adds columns and then changes rows. False if the service lets no statement change rows.
+
+        `clauses` are those with which the table would be created.
+        """
+        with self.transaction():
+            self.add_columns(Relation(merge.table, "TABLE"), added)
+            for statement in merge.statements():
+                self.execute(statement)
+        return True
+
+    def is_attached_later(self, *words: str) -> bool:
+        """Whether the table's hooks or script have all these words, and so attach the thing."""
+        text = " ".join(self.after_publishing.split())
+        return all(re.search(rf"(?i)(?<!\w){re.escape(word)}(?!\w)", text) for word in words)
+
+    def view_queries(self) -> dict[Relation, str]:
+        """Of the views that the engine does not guard itself, but for napkin's staging views."""
+        return {}
+
+    def guard_views(self, old: Relation, stage: Name, redefine: Redefine) -> None:
+        """Raises BrokenView if another's view would not work with the stage's columns."""
+        try:
+            was = self.columns(old.name)
+        except DatabaseError:
+            # It is a view that does not work, and so neither do those that read it.
+            return
+        now = {(column.name, column.type) for column in self.columns(stage).columns}
+        if any((column.name, column.type) not in now for column in was.columns):
+            DependentViews(self, redefine).refuse_change(old.name, stage)
+
+    def guarding_views(self, old: Relation, redefine: Redefine) -> AbstractContextManager[None]:
+        """The block drops the table. Nothing could take that back, so it is refused first."""
+        self._views_to_keep = self._views_to_keep or DependentViews(self, redefine)
+        self._views_to_keep.refuse_drop(old.name)
+        return nullcontext()
+
+    def add_columns(self, old: Relation, types: Mapping[str, str]) -> None:
+        for name, text in types.items():
+            self.add_column(old, name, text)
 
     def retype(self, old: Relation, types: Mapping[str, str], redefine: Redefine) -> None:
         values = {name: f"CAST({name} AS {text})" for name, text in types.items()}
@@ -309,6 +361,17 @@ class StagedSession(Session):
 
     @abstractmethod
     def _query_columns(self, sql: str) -> Shape: ...
+
+
+def clauses_digest(clauses: str) -> str:
+    """As a table's mark has it."""
+    return hashlib.sha256(" ".join(clauses.split()).encode()).hexdigest()[:8]
+
+
+def has_clauses(table: Relation, clauses: str) -> bool:
+    """Whether it was created with these. One that napkin did not create counts as if it was."""
+    mark, wanted = table.mark or {"adopted": True}, clauses_digest(clauses)
+    return bool(mark.get("clauses", wanted if "adopted" in mark else clauses_digest("")) == wanted)
 
 
 def offset_at(sql: str, line: int, column: int) -> int:
