@@ -1,10 +1,11 @@
 """Whether one type holds every value of another."""
 
-from napkin_core.columns.types import INTEGERS, SqlType
+from napkin_core.columns.types import INTEGERS, INTERVAL, SqlType
 from napkin_core.dialects.model import Family
 
 _BITS = {"TINYINT": 8, "SMALLINT": 16, "MEDIUMINT": 24, "INT": 32, "BIGINT": 64, "INT128": 128}
 _EXACT_DIGITS = {"FLOAT": 6, "DOUBLE": 15}
+_LIMITED_BY_SIZE = frozenset(["TIMESTAMP", "TIMESTAMPTZ", "TIME", "TIMETZ", "INTERVAL", "VARBIT"])
 _FINER = ("DATE", "TIMESTAMP_S", "TIMESTAMP_MS", "TIMESTAMP", "TIMESTAMP_NS")
 
 
@@ -20,12 +21,27 @@ def holds(wide: SqlType, narrow: SqlType, within_kind: bool = False) -> bool:
     if wide.family is narrow.family is Family.NUMBER:
         return _holds_number(wide, narrow, within_kind)
     if wide.kind == "TEXT" and narrow.family is Family.TEXT:
-        return not wide.size or bool(narrow.size and narrow.size <= wide.size)
+        return _is_as_large(wide, narrow)
+    if wide.kind == narrow.kind and wide.kind in _LIMITED_BY_SIZE:
+        return _is_as_large(wide, narrow)
+    if narrow.kind.startswith("INTERVAL "):
+        return wide == INTERVAL
     is_finer = wide.kind in _FINER and narrow.kind in _FINER[: _FINER.index(wide.kind)]
     return is_finer and not within_kind
 
 
+def _is_as_large(wide: SqlType, narrow: SqlType) -> bool:
+    """A type with no size has the largest."""
+    return not wide.size or bool(narrow.size and narrow.size <= wide.size)
+
+
 def _holds_number(wide: SqlType, narrow: SqlType, within_kind: bool) -> bool:
+    if wide.kind == "BIGNUM":
+        # It is a whole number of any length.
+        return narrow.kind in INTEGERS and not within_kind
+    if wide.kind == "DECIMAL" and narrow.kind == "BIGDECIMAL" and not wide.size:
+        # BigQuery's NUMERIC keeps nine places, and its BIGNUMERIC 38.
+        wide = SqlType("DECIMAL", (38, 9))
     if wide.kind in INTEGERS:
         if narrow.kind not in INTEGERS:
             return False

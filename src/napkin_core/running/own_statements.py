@@ -2,7 +2,7 @@
 
 import inspect
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 
 from napkin_core.diagnostics import Diagnostic, Place, Severity
 from napkin_core.errors import InputError
@@ -11,16 +11,23 @@ from napkin_core.planning.programs import Program, Step
 from napkin_core.running.context import Work
 from napkin_core.sql.statements import Kind
 from napkin_core.text import Text
+from napkin_core.warehouses.attachments import keeping
 
 _OUTSIDE_TRANSACTIONS = re.compile(
     r"(?i)\s*(vacuum|checkpoint|create\s+(unique\s+)?index\s+concurrently)\b"
 )
 _ATTACHES = re.compile(
-    r"(?is)\s*(create\s+((unique\s+)?index|trigger|policy|statistics)"
-    r"|alter\s+table\b.*\badd\s+(constraint|primary|unique|check|foreign))\b"
+    r"(?is)\s*(create\s+((unique\s+)?index|(constraint\s+)?trigger|policy|rule|statistics)"
+    r"|alter\s+table\b.*\badd\s+(constraint|primary|unique|check|foreign|exclude|generated)"
+    r"|alter\s+publication\b.*\badd\s+table)\b"
 )
+_NAMES_AN_ATTACHMENT = re.compile(
+    r"(?is)\s*(?:create\s+(?:constraint\s+)?(trigger|policy|rule)"
+    r'|alter\s+table\b.*?\badd\s+(constraint))\s+(?:"([^"]+)"|(\w+))'
+)
+_CONSTRAINTS = ("constraint", "primary key", "unique constraint", "check constraint", "foreign key")
 _INDEX = re.compile(r'(?is)\s*create\s+(?:unique\s+)?index\s+(?:"([^"]+)"|(\w+))\s+on\s+(.*)')
-_IS_THERE = re.compile("already exists|multiple primary|only one primary")
+_IS_THERE = re.compile("already (exists|member|an identity)|multiple primary|only one primary")
 _MAY_MOVE_HOME = re.compile(r"(?i)\s*(set|reset|use)\b")
 
 
@@ -72,6 +79,25 @@ def _attach(work: Work, text: Text) -> None:
             rf"{re.escape(work.session.dialect.sql(work.table.db_name))}\W", index[3], re.I
         ):
             _renew_index(work, index[1] or index[2], text)
+    elif work.is_redefined and (named := _NAMES_AN_ATTACHMENT.match(text.value)):
+        kinds = _CONSTRAINTS if named[2] else (named[1].lower(),)
+        _renew(work, kinds, named[3] or named[4], text)
+
+
+def _renew(work: Work, kinds: Collection[str], name: str, text: Text) -> None:
+    """A policy, trigger, rule or constraint follows the statement that defines it today."""
+    session, table = work.session, work.table.db_name
+    mention = (
+        rf'(?i)\b(on|to|table|only|exists)\s+(\S+\.)?"?{re.escape(table.last.text)}"?(?![\w.])'
+    )
+    if not re.search(mention, text.value) or session.relation(table) is None:
+        return
+    with keeping(session, table) as attachments:
+        for each in attachments:
+            is_meant = each.kind in kinds and each.name.strip('"').lower() == name.lower()
+            # A key that another table refers to cannot be dropped, and so stays as it is.
+            if is_meant and each.removal and session.attempt(each.removal) is None:
+                session.execute(text.value)
 
 
 def _renew_index(work: Work, name: str, text: Text) -> None:

@@ -20,9 +20,12 @@ from napkin_core.names import Name, Part
 from napkin_core.project.urls import Url
 from napkin_core.rows.values import as_duckdb_sql, text_literal
 from napkin_core.sandbox.connection import Refusal, from_duckdb
-from napkin_core.warehouses.file_engines import FileSession, Views
+from napkin_core.warehouses.create_table import CreateTable, indexed_columns, read_create_table
+from napkin_core.warehouses.file_engines import FileSession, Views, index_attachment
 from napkin_core.warehouses.model import (
+    Attachment,
     DatabaseError,
+    Need,
     Redefine,
     Relation,
     Rows,
@@ -49,12 +52,17 @@ _RELATIONS = """
     WHERE NOT internal AND NOT temporary AND {views}
     ORDER BY 1, 2, 3
 """
-_INDEXES = """
-    SELECT database_name, schema_name, table_name, index_name, sql, NULL FROM duckdb_indexes()
-    UNION ALL
-    SELECT database_name, schema_name, table_name, NULL, constraint_type, constraint_column_names
-    FROM duckdb_constraints() WHERE constraint_type IN ('PRIMARY KEY', 'UNIQUE')
+_WITH_ATTACHMENTS = """
+    SELECT lower(table_name) FROM duckdb_tables()
+    WHERE regexp_matches(sql, ' (NOT|PRIMARY|UNIQUE|CHECK|FOREIGN|DEFAULT|GENERATED|USING|COLLATE)')
+    UNION SELECT lower(table_name) FROM duckdb_indexes()
+    UNION SELECT lower(table_name) FROM duckdb_triggers()
+    UNION SELECT lower(table_name) FROM duckdb_columns() WHERE comment IS NOT NULL AND NOT internal
 """
+_MAY_ATTACH = re.compile(
+    r"(?i)\b(alter\s+table|comment\s+on\s+column|create\s+(or\s+replace\s+)?"
+    r"(unique|index|trigger|table\s+(if\s+not\s+exists\s+)?[^\s(]+\s*\())"
+)
 
 
 class DuckDBWarehouse(Warehouse):
@@ -71,8 +79,10 @@ class DuckDBWarehouse(Warehouse):
         self.catalog = stem if is_free and not is_in_memory else ALIAS
         is_absent = is_in_memory or not (is_writing or url.path.exists())
         self.views = Views()
-        self.indexes: list[Sequence[Any]] | None = None
-        """Read once, as the views are."""
+        self.with_attachments: set[str] | None = None
+        """The names of such tables, in lower case. They are read once, as the views are."""
+        self.attaching: list[str] = []
+        """The statements of this run that may have added to those tables, in lower case."""
         self.connection = duckdb.connect(":memory:", config=_SETTINGS)
         self._attach(None if is_absent else url.path, is_writing)
 
@@ -112,9 +122,17 @@ class DuckDBSession(FileSession):
             refusal = Refusal.of(error, sql)
             self.has_met_conflict |= "conflict" in refusal.message.lower()
             is_about_rows = refusal.kind not in ("Binder", "Catalog", "Parser", "Not implemented")
-            raise DatabaseError(refusal.message, refusal.offset, is_about_rows) from None
+            found = DatabaseError(refusal.message, refusal.offset, is_about_rows)
+            found.is_violation = refusal.kind == "Constraint"
+            raise found from None
+
+    def attempt_on_rows(self, sql: str) -> DatabaseError | None:
+        """A violation ends DuckDB's transaction, so it is raised."""
+        return self.attempt(sql)
 
     def _execute(self, sql: str) -> int | None:
+        if _MAY_ATTACH.search(sql, 0, 1000):
+            self._warehouse.attaching.append(sql.lower())
         with self._errors(sql):
             result = self.connection.execute(sql)
             is_count = [column[0] for column in result.description or ()] == ["Count"]
@@ -188,37 +206,53 @@ class DuckDBSession(FileSession):
     def _views(self) -> list[tuple[Relation, str]]:
         return self._described(tables="false")
 
-    def _indexes(self, relation: Relation) -> list[Sequence[Any]]:
-        if self._warehouse.indexes is None:
-            self._warehouse.indexes = self.fetch(_INDEXES)
-        return self._of_table(self._warehouse.indexes, relation.name)
-
-    def _of_table(self, rows: list[Sequence[Any]], name: Name) -> list[Sequence[Any]]:
-        last, key = name.last.text.lower(), self.key(name)
-        alike = (row for row in rows if row[2].lower() == last)
-        return [row[3:] for row in alike if self.key(self._name(*row[:3])) == key]
+    def _catalog_rows(self, function: str, columns: str, name: Name) -> list[Sequence[Any]]:
+        """What one of the catalog's functions lists for a table."""
+        rows = self.fetch(
+            f"SELECT database_name, schema_name, table_name, {columns} FROM {function}() "
+            f"WHERE lower(table_name) = lower({DUCKDB.literal(name.last.text)})"
+        )
+        return [row[3:] for row in rows if self.key(self._name(*row[:3])) == self.key(name)]
 
     def indexes(self, name: Name) -> dict[str, str]:
-        sql = "SELECT database_name, schema_name, table_name, index_name FROM duckdb_indexes()"
-        found = (index for (index,) in self._of_table(self.fetch(sql), name))
+        found = (index for (index,) in self._catalog_rows("duckdb_indexes", "index_name", name))
         return {index.lower(): DUCKDB.sql(name.with_last(index)) for index in found}
 
-    def _attachments(self, relation: Relation) -> list[str]:
-        table, statements = DUCKDB.sql(relation.name), []
-        for index, sql, columns in self._indexes(relation):
-            listed = ", ".join(map(DUCKDB.quote, columns or ()))
-            if index:
-                statements.append(sql)
-            elif sql == "UNIQUE":
-                label = DUCKDB.quote("_".join([relation.name.last.text, *columns, "key"]))
-                statements.append(f"CREATE UNIQUE INDEX {label} ON {table} ({listed})")
-            else:
-                statements.insert(0, f"ALTER TABLE {table} ADD PRIMARY KEY ({listed})")
-        return statements
+    def _is_plain(self, name: Name) -> bool:
+        warehouse, last = self._warehouse, name.last.text.lower()
+        if warehouse.with_attachments is None:
+            warehouse.with_attachments = {row[0] for row in self.fetch(_WITH_ATTACHMENTS)}
+        is_mentioned = any(last in sql for sql in warehouse.attaching)
+        return last not in warehouse.with_attachments and not is_mentioned
+
+    def _create_table(self, name: Name) -> CreateTable | None:
+        rows = self._catalog_rows("duckdb_tables", "sql", name)
+        return read_create_table(rows[0][0], DUCKDB) if rows else None
+
+    def _separate_attachments(self, name: Name, columns: Sequence[str]) -> list[Attachment]:
+        table, found = DUCKDB.sql(name), []
+        indexes = self._catalog_rows("duckdb_indexes", "index_name, sql, is_unique, comment", name)
+        for index, sql, is_unique, comment in indexes:
+            subject = f"INDEX {DUCKDB.sql(name.with_last(index))}"
+            used = indexed_columns(sql, columns, DUCKDB)
+            found.append(index_attachment(index, sql, f"DROP {subject}", is_unique, used))
+            if comment:
+                found.append(_comment(subject, f"the index {index}", comment, used))
+        for trigger, sql in self._catalog_rows("duckdb_triggers", "trigger_name, sql", name):
+            removal = f"DROP TRIGGER {DUCKDB.quote(trigger)} ON {table}"
+            found.append(Attachment("trigger", trigger, sql, removal))
+        for column, comment in self._catalog_rows("duckdb_columns", "column_name, comment", name):
+            if comment:
+                subject = f"COLUMN {table}.{DUCKDB.quote(column)}"
+                found.append(_comment(subject, column.lower(), comment, (column,)))
+        return found
+
+    def _restore_early(self, name: Name, wanted: Sequence[Attachment]) -> None:
+        """Nothing: hooks cannot alter a table that has an index, and no attempt may fail."""
 
     def retype(self, old: Relation, types: Mapping[str, str], redefine: Redefine) -> None:
-        """DuckDB changes no type in a table that has an index, so that one is copied."""
-        if not self._indexes(old):
+        """DuckDB changes no type under an index or most constraints, so such a table is copied."""
+        if self._is_plain(old.name):
             super().retype(old, types, redefine)
             return
         table = DUCKDB.sql(old.name)
@@ -226,6 +260,11 @@ class DuckDBSession(FileSession):
         with self.replacing(old, redefine):
             query = f"SELECT * REPLACE ({casts}) FROM {table}"
             self.execute(f"CREATE OR REPLACE TABLE {table} AS {query}")
+
+
+def _comment(subject: str, name: str, comment: str, columns: tuple[str, ...]) -> Attachment:
+    statement = f"COMMENT ON {subject} IS {DUCKDB.literal(comment)}"
+    return Attachment("comment on", name, statement, need=Need.COLUMN, columns=columns)
 
 
 def _from_json(rows: list[Sequence[Any]], columns: Sequence[Column]) -> str:

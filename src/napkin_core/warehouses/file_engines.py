@@ -1,13 +1,32 @@
-"""What DuckDB and SQLite share: their views bind late, so any change may break one."""
+"""What DuckDB and SQLite share.
 
-import logging
+Their views bind late, so any change may break one. Their ALTER TABLE does little, so a table gets
+its constraints back by being created again.
+"""
+
 import re
 from abc import abstractmethod
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import partial
 
-from napkin_core.warehouses.model import BrokenView, Redefine, Relation, Session
+from napkin_core.names import Name
+from napkin_core.warehouses import attachments
+from napkin_core.warehouses.create_table import CreateTable
+from napkin_core.warehouses.model import (
+    Attachment,
+    BrokenView,
+    DatabaseError,
+    Need,
+    Redefine,
+    Relation,
+    Session,
+    UnsafeChange,
+)
+
+_ROWS = "napkin_rows"
+_ADVICE = "mend the query, or if the constraint may go, first drop the table with `napkin delete`"
 
 
 @dataclass
@@ -28,7 +47,18 @@ class Views:
         return found[1:]
 
 
+def index_attachment(
+    name: str, sql: str, removal: str, is_unique: bool, columns: tuple[str, ...]
+) -> Attachment:
+    if is_unique:
+        return Attachment("unique index", name, sql, removal, Need.REQUIRED, columns)
+    return Attachment("index", name, sql, removal, Need.OPTIONAL, columns)
+
+
 class FileSession(Session):
+    strict_insert = "INSERT INTO"
+    """It fails at a row that breaks a constraint."""
+
     def __init__(self, views: Views) -> None:
         self._known_views = views
 
@@ -37,17 +67,101 @@ class FileSession(Session):
         """Each view, with its SQL."""
 
     @abstractmethod
-    def _attachments(self, relation: Relation) -> list[str]:
-        """The statements that make its indexes and triggers."""
+    def _create_table(self, name: Name) -> CreateTable | None:
+        """None for a view."""
+
+    @abstractmethod
+    def _separate_attachments(self, name: Name, columns: Sequence[str]) -> list[Attachment]:
+        """Those that have statements of their own, such as indexes."""
+
+    @abstractmethod
+    def _restore_early(self, name: Name, wanted: Sequence[Attachment]) -> None:
+        """Makes what the table's script and hooks can have before they run."""
+
+    def _is_plain(self, name: Name) -> bool:
+        """True if it is known, without asking the catalog, to have no attachments."""
+        return False
+
+    def _declared_types(self, name: Name, old: CreateTable, new: CreateTable) -> dict[str, str]:
+        """For a table that has the new columns, and the old one's constraints."""
+        return new.types
+
+    def attachments(self, name: Name) -> list[Attachment]:
+        definition = self._create_table(name) or CreateTable()
+        separate = self._separate_attachments(name, list(definition.types))
+        return [*(clause.attachment for clause in definition.clauses), *separate]
 
     @contextmanager
     def replacing(self, old: Relation, redefine: Redefine) -> Iterator[None]:
-        attachments = self._attachments(old)
+        before = [] if self._is_plain(old.name) else self.attachments(old.name)
+        definition = self._create_table(old.name) if before else None
         with self.guarding_views(old, redefine):
             yield
-        for statement in attachments:
-            if error := self.attempt(statement):
-                logging.getLogger("napkin").warning("%s loses `%s`: %s", old.name, statement, error)
+        if before:
+            self._restore_early(old.name, before)
+            missing = attachments.absent(self, old.name, before)
+            self.before_commit.append(partial(self._restore, old.name, definition, missing, before))
+
+    def _restore(
+        self,
+        name: Name,
+        old: CreateTable | None,
+        missing: list[Attachment],
+        before: list[Attachment],
+    ) -> None:
+        """The script and the hooks have run, and may have made some of them."""
+        missing = attachments.absent(self, name, missing)
+        new = self._create_table(name) if old and missing else None
+        if old and new:
+            if any(clause.attachment.kind == "primary key" for clause in new.clauses):
+                # A table has one, and its hooks have chosen it.
+                missing = [each for each in missing if each.kind != "primary key"]
+            columns = attachments.column_keys(self, name)
+            clauses = [
+                clause
+                for clause in old.clauses
+                if clause.attachment in missing
+                and not attachments.gone_column(self, clause.attachment, columns)
+            ]
+            if clauses:
+                types = self._declared_types(name, old, new)
+                self._create_again(name, CreateTable(types, [*new.clauses, *clauses]))
+        attachments.require(self, name, missing, before)
+
+    def _create_again(self, name: Name, definition: CreateTable) -> None:
+        """With the rows, the comment and the separate attachments that it has."""
+        table, relation = self.dialect.sql(name), self.relation(name)
+        assert relation is not None
+        separate = self._separate_attachments(name, list(definition.types))
+        generated = [
+            c.column for c in definition.clauses if c.attachment.kind == "generated column"
+        ]
+        given = [n for n in definition.types if self.dialect.columns.key(n, True) not in generated]
+        listed = ", ".join(map(self.dialect.quote, given))
+        self.execute(f"CREATE TEMP TABLE {_ROWS} AS SELECT * FROM {table}")
+        self.execute(f"DROP TABLE {table}")
+        try:
+            self.execute(definition.sql(table, self.dialect))
+            self.execute(f"{self.strict_insert} {table} ({listed}) SELECT {listed} FROM {_ROWS}")
+        except DatabaseError as error:
+            if self.is_stopped or (error.is_about_rows and not error.is_violation):
+                raise
+            message = f"{name} cannot keep its constraints: {str(error).splitlines()[0]}"
+            raise UnsafeChange(f"{message}\n{_ADVICE}") from None
+        self._require_same_values(name, definition)
+        self.execute(f"DROP TABLE {_ROWS}")
+        attachments.require(self, name, separate, separate)
+        self.set_comment(relation, relation.comment)
+
+    def _require_same_values(self, name: Name, definition: CreateTable) -> None:
+        """The table computes a generated column, and SQLite numbers a key that is NULL."""
+        computing = ("generated column", "primary key")
+        clauses = [c.attachment for c in definition.clauses if c.attachment.kind in computing]
+        for column in (column for clause in clauses for column in clause.columns):
+            values = f"SELECT {self.dialect.quote(column)} FROM"
+            if self.fetch(f"{values} {_ROWS} EXCEPT {values} {self.dialect.sql(name)} LIMIT 1"):
+                message = f'{name} would store other values of "{column}" than the query gives'
+                raise UnsafeChange(f"{message}\n{_ADVICE}")
 
     @contextmanager
     def guarding_views(self, old: Relation, redefine: Redefine) -> Iterator[None]:

@@ -4,21 +4,25 @@ import hashlib
 import re
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager, suppress
-from typing import Any
+from typing import IO, Any
 
 import psycopg
 from psycopg.conninfo import conninfo_to_dict
 from psycopg.pq import TransactionStatus
 
 from napkin_core.columns.model import Column, Shape
-from napkin_core.columns.types import NamedEnum, SqlType, parse_type
+from napkin_core.columns.types import NamedEnum, SqlType, array_of, parse_type
 from napkin_core.dialects.known import POSTGRES
 from napkin_core.dialects.model import Family
 from napkin_core.errors import UsageError
 from napkin_core.names import Name
 from napkin_core.project.urls import Url
+from napkin_core.warehouses import postgres_access as access
 from napkin_core.warehouses import postgres_attachments as attachments
+from napkin_core.warehouses import postgres_refills as refills
+from napkin_core.warehouses.attachments import keeping
 from napkin_core.warehouses.model import (
+    Attachment,
     DatabaseError,
     Redefine,
     Relation,
@@ -27,8 +31,11 @@ from napkin_core.warehouses.model import (
     Warehouse,
 )
 from napkin_core.warehouses.postgres_routines import replace_overloads
+from napkin_core.warehouses.postgres_views import views_set_aside
 
 _DEFAULTS: dict[str, Any] = {"connect_timeout": 10, "application_name": "napkin"}
+_STALE_FRACTION = 0.1
+"""Of a table's rows, as for autovacuum."""
 _CONFLICT = re.compile(r'deadlock|could not serialize|concurrently (upd|del)|constraint "pg_')
 
 _RELATIONS = f"""
@@ -36,6 +43,7 @@ _RELATIONS = f"""
     FROM pg_class AS c JOIN pg_namespace AS n ON n.oid = c.relnamespace
     WHERE c.relkind IN ('r', 'p', 'f', 'v', 'm') AND n.nspname !~ '^pg_|^information_schema$'
 """
+_KNOWN_ROWS = "SELECT reltuples FROM pg_class WHERE oid = {}::regclass"
 _ENUMS = "SELECT format_type(oid, NULL) FROM pg_type WHERE typtype = 'e'"
 _COLUMNS = """
     SELECT attname, format_type(atttypid, atttypmod) FROM pg_attribute
@@ -77,6 +85,7 @@ class PostgresSession(Session):
 
     def __init__(self, connection: psycopg.Connection[Any]) -> None:
         self.connection = connection
+        self._unforced: list[Name] = []
         self._execute("SET TimeZone = 'UTC'; SET DateStyle = ISO")
         if connection.info.server_version >= 140000:
             # A killed run then frees its locks at once, and not when its statement ends.
@@ -95,7 +104,10 @@ class PostgresSession(Session):
             offset = int(found.statement_position) - 1 if found.statement_position else None
             self.has_met_conflict |= bool(_CONFLICT.search(str(error)))
             is_about_rows = (error.sqlstate or "")[:2] not in ("42", "0A", "2B", "22")
-            raise DatabaseError("\n".join(filter(None, lines)), offset, is_about_rows) from None
+            refusal = DatabaseError("\n".join(filter(None, lines)), offset, is_about_rows)
+            # The second is a table in the wrong state, as one with no replica identity is.
+            refusal.is_violation = (error.sqlstate or "").startswith(("23", "55000"))
+            raise refusal from None
 
     def _execute(self, sql: str) -> int | None:
         with self._errors():
@@ -109,13 +121,35 @@ class PostgresSession(Session):
     def close(self) -> None:
         self.connection.close()
 
+    @contextmanager
+    def transaction(self) -> Iterator[None]:
+        self._unforced.clear()
+        with super().transaction():
+            yield
+
+    @contextmanager
+    def savepoint(self) -> Iterator[None]:
+        """If the database refuses a statement, the block is undone and the transaction goes on."""
+        self.execute("SAVEPOINT napkin")
+        try:
+            yield
+        except DatabaseError:
+            if not self.connection.closed:
+                self.execute("ROLLBACK TO napkin; RELEASE napkin")
+            raise
+        self.execute("RELEASE napkin")
+
     def attempt(self, sql: str) -> DatabaseError | None:
         if self.connection.info.transaction_status == TransactionStatus.IDLE:
             return super().attempt(sql)
-        self.execute("SAVEPOINT napkin")
-        error = super().attempt(sql)
-        self.execute("ROLLBACK TO napkin; RELEASE napkin" if error else "RELEASE napkin")
-        return error
+        try:
+            with self.savepoint():
+                self.execute(sql)
+        except DatabaseError as error:
+            if error.is_about_rows or self.is_stopped:
+                raise
+            return error
+        return None
 
     def fetch(self, sql: str) -> list[Sequence[Any]]:
         with self._errors():
@@ -136,6 +170,15 @@ class PostgresSession(Session):
         with self._errors(), self.connection.cursor().copy(sql.encode()) as copy:
             for row in self._until_stopped(rows):
                 copy.write_row(row)
+
+    def copy_to_file(self, sql: str, file: IO[bytes]) -> None:
+        with self._errors(), self.connection.cursor().copy(sql.encode()) as copy:
+            file.writelines(copy)
+
+    def copy_from_file(self, sql: str, file: IO[bytes]) -> None:
+        with self._errors(), self.connection.cursor().copy(sql.encode()) as copy:
+            while block := file.read(1 << 16):
+                copy.write(block)
 
     def try_lock(self, name: Name) -> bool:
         digest = hashlib.sha256(repr(("napkin", self.key(name))).encode()).digest()
@@ -173,6 +216,10 @@ class PostgresSession(Session):
             ]
         return Shape(tuple(found))
 
+    def exact_columns(self, name: Name) -> Shape:
+        pairs = zip(self.columns(name).columns, self._column_texts(name), strict=True)
+        return Shape(tuple(c._replace(type=_exact(c.type, text)) for c, (_, text) in pairs))
+
     def type_text(self, name: Name, column: Column) -> str:
         return str(next(text for found, text in self._column_texts(name) if found == column.name))
 
@@ -200,29 +247,71 @@ class PostgresSession(Session):
     def publish_routine(self, name: Name, definitions: Sequence[Callable[[], None]]) -> None:
         replace_overloads(self, name, definitions)
 
+    def has_rows(self, name: Name) -> bool:
+        return super().has_rows(name) or access.may_have_hidden_rows(self, name)
+
+    def hides_rows(self, name: Name) -> bool:
+        return access.hides_rows(self, name)
+
+    def lift_row_security(self, name: Name) -> None:
+        """No other session can see the change, which is undone before the commit."""
+        if access.is_under_policies(self, name):
+            self.execute(f"ALTER TABLE {POSTGRES.sql(name)} NO FORCE ROW LEVEL SECURITY")
+            self._unforced.append(name)
+            self.before_commit.append(self.restore_row_security)
+
+    def restore_row_security(self) -> None:
+        while self._unforced:
+            table = POSTGRES.sql(self._unforced.pop())
+            self.execute(f"ALTER TABLE {table} FORCE ROW LEVEL SECURITY")
+
+    def restrict_like(self, copy: Name, table: Name) -> None:
+        access.restrict_like(self, copy, table)
+
+    def analyze(self, name: Name, changed_rows: int | None = None) -> None:
+        if changed_rows is not None:
+            known_rows = self.value(attachments.about(_KNOWN_ROWS, name))
+            if changed_rows <= known_rows * _STALE_FRACTION:
+                return
+        self.execute(f"ANALYZE {POSTGRES.sql(name)}")
+
+    def vacuum_statement(self, name: Name) -> str | None:
+        return f"VACUUM (SKIP_LOCKED) {POSTGRES.sql(name)}"
+
+    def attachments(self, name: Name) -> list[Attachment]:
+        return attachments.attachments(self, name)
+
+    def has_triggers(self, name: Name) -> bool:
+        return bool(self.value(attachments.about(f"SELECT {refills.HAS_TRIGGERS}", name)))
+
     def refill(self, old: Relation, stage: Name, redefine: Redefine, is_final: bool) -> bool:
-        was, now = self._column_texts(old.name), self._column_texts(stage)
-        if old.kind != "TABLE" or now[: len(was)] != was or not attachments.has_any(self, old):
+        if old.kind != "TABLE":
             return False
-        table, names = POSTGRES.sql(old.name), ", ".join(POSTGRES.quote(name) for name, _ in now)
-        for name, text in now[len(was) :]:
-            self.execute(f"ALTER TABLE {table} ADD COLUMN {POSTGRES.quote(name)} {text}")
-        if self.attempt(f"TRUNCATE {table}"):
-            self.execute(f"DELETE FROM {table}")
-        self.execute(f"INSERT INTO {table} ({names}) SELECT {names} FROM {POSTGRES.sql(stage)}")
-        self.execute(f"DROP TABLE {POSTGRES.sql(stage)}")
-        return True
+        refill = refills.Refill(self, old.name, stage)
+        if refill.is_possible:
+            refill.run(redefine, is_final)
+        else:
+            refill.prepare_swap()
+        return refill.is_possible
 
     @contextmanager
     def replacing(self, old: Relation, redefine: Redefine) -> Iterator[None]:
-        with attachments.views_set_aside(self, old, redefine):
-            statements = attachments.statements_for(self, old)
-            yield
-            attachments.restore(self, old, statements)
+        with views_set_aside(self, old.name, redefine):
+            access.lock(self, old.name)
+            with keeping(self, old.name):
+                yield
+                # Default privileges have just been applied, as to any new relation.
+                access.restrict_like(self, old.name, None)
 
     def retype(self, old: Relation, types: Mapping[str, str], redefine: Redefine) -> None:
-        with attachments.views_set_aside(self, old, redefine):
-            super().retype(old, types, redefine)
+        stored = refills.stored_columns(self, old.name)
+        columns = {POSTGRES.quote(name): column for name, column in stored.items()}
+        names = [columns[name].name for name in types]
+        actions = [
+            f"ALTER {n} TYPE {text}{columns[n].collation or ''}" for n, text in types.items()
+        ]
+        with views_set_aside(self, old.name, redefine, names), keeping(self, old.name):
+            refills.alter(self, old.name, actions, names)
 
     def drop_repeated_indexes(self, name: Name) -> None:
         attachments.drop_repeated_indexes(self, name)
@@ -236,3 +325,20 @@ class PostgresSession(Session):
 
 def _type(text: str) -> SqlType:
     return parse_type(text, POSTGRES) or SqlType(text.upper())
+
+
+def _exact(found: SqlType, text: str) -> SqlType:
+    """`text` is the server's own spelling of the type."""
+    if text.endswith("[]"):
+        element = text.removesuffix("[]")
+        return array_of(_exact(_type(element), element))
+    size = re.search(r"\((\d+)\)", text)
+    if text.startswith("bit varying"):
+        return SqlType("VARBIT", (int(size[1]),) if size else ())
+    if re.fullmatch(r"(time|timestamp|interval)(\(\d\))?( with(out)? time zone)?", text):
+        # Six digits are the most, and what a type with no precision keeps.
+        return found._replace(size=(int(size[1]),)) if size and size[1] != "6" else found
+    if text.startswith("interval ") or ("(" in text and not found.size):
+        # Such as bit(3) or `interval day`, which hold the values of no other type.
+        return SqlType(text.upper())
+    return found

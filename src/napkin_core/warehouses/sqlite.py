@@ -20,14 +20,23 @@ from napkin_core.errors import UsageError
 from napkin_core.files import shown
 from napkin_core.names import Name, Part
 from napkin_core.project.urls import Url
-from napkin_core.warehouses.file_engines import FileSession, Views
-from napkin_core.warehouses.model import DatabaseError, Relation, Rows, Warehouse
+from napkin_core.warehouses.attachments import restore
+from napkin_core.warehouses.create_table import CreateTable, indexed_columns, read_create_table
+from napkin_core.warehouses.file_engines import FileSession, Views, index_attachment
+from napkin_core.warehouses.model import Attachment, DatabaseError, Relation, Rows, Warehouse
 
 SECONDS_TO_WAIT = 5
 
 _NOTE = "__napkin_note"
 _AFFINITIES = {"INT": BIGINT, "CHAR|CLOB|TEXT": TEXT, "REAL|FLOA|DOUB": DOUBLE}
 _STORAGE = {"text": TEXT, "blob": SqlType("BINARY"), "real": DOUBLE, "integer": BIGINT}
+_STRICT_TYPES = ("INT", "INTEGER", "REAL", "TEXT", "BLOB", "ANY")
+_NUMBER_AS_TEXT = "typeof({0}) = 'text' AND CAST({0} AS NUMERIC) = {0}"
+_CASCADES = """
+    SELECT DISTINCT m.name FROM sqlite_master AS m, pragma_foreign_key_list(m.name) AS k
+    WHERE m.type = 'table' AND k."table" = {0} COLLATE NOCASE AND m.name <> {0} COLLATE NOCASE
+        AND k.on_delete IN ('CASCADE', 'SET NULL', 'SET DEFAULT')
+"""
 
 
 class SQLiteWarehouse(Warehouse):
@@ -74,6 +83,7 @@ class SQLiteWarehouse(Warehouse):
 class SQLiteSession(FileSession):
     dialect = SQLITE
     begin = "BEGIN IMMEDIATE"
+    strict_insert = "INSERT OR ABORT INTO"
 
     def __init__(self, uri: str, views: Views) -> None:
         super().__init__(views)
@@ -96,7 +106,9 @@ class SQLiteSession(FileSession):
             yield
         except (sqlite3.Error, OverflowError) as error:
             is_about_rows = getattr(error, "sqlite_errorcode", None) != sqlite3.SQLITE_ERROR
-            raise DatabaseError(str(error), None, is_about_rows) from None
+            refusal = DatabaseError(str(error), None, is_about_rows)
+            refusal.is_violation = isinstance(error, sqlite3.IntegrityError)
+            raise refusal from None
 
     def _execute(self, sql: str) -> int | None:
         with self._errors():
@@ -203,18 +215,69 @@ class SQLiteSession(FileSession):
         found = (index for kind, index, _ in self._attached(name) if kind == "index")
         return {index.lower(): SQLITE.quote(index) for index in found}
 
-    def _attachments(self, relation: Relation) -> list[str]:
-        return [
-            sql or self._as_index(relation.name.last.text, name)
-            for _, name, sql in self._attached(relation.name)
-            if not name.endswith(_NOTE)
-        ]
+    def cascades_from(self, name: Name) -> list[str]:
+        """Only where a plugin has turned foreign keys on."""
+        if not self.value("PRAGMA foreign_keys"):
+            return []
+        return [row[0] for row in self.fetch(_CASCADES.format(SQLITE.literal(name.last.text)))]
 
-    def _as_index(self, table: str, constraint: str) -> str:
-        rows = self.fetch(f"SELECT name FROM pragma_index_info({SQLITE.literal(constraint)})")
-        columns = [row[0] for row in rows]
-        label, listed = SQLITE.quote("_".join([table, *columns, "key"])), map(SQLITE.quote, columns)
-        return f"CREATE UNIQUE INDEX {label} ON {SQLITE.quote(table)} ({', '.join(listed)})"
+    def _create_table(self, name: Name) -> CreateTable | None:
+        test = f"type = 'table' AND name = {SQLITE.literal(name.last.text)} COLLATE NOCASE"
+        sql = self.value(f"SELECT sql FROM sqlite_master WHERE {test}")
+        return read_create_table(sql, SQLITE) if sql else None
+
+    def _separate_attachments(self, name: Name, columns: Sequence[str]) -> list[Attachment]:
+        found = []
+        for kind, label, sql in self._attached(name):
+            removal = f"DROP {kind.upper()} {SQLITE.quote(label)}"
+            if kind == "index" and sql:
+                used, is_unique = indexed_columns(sql, columns, SQLITE), sql.startswith("CREATE U")
+                found.append(index_attachment(label, sql, removal, is_unique, used))
+            elif kind == "trigger" and not label.endswith(_NOTE):
+                used = _columns_of_trigger(sql, columns)
+                found.append(Attachment(kind, label, sql, removal, columns=used))
+        return found
+
+    def _restore_early(self, name: Name, wanted: Sequence[Attachment]) -> None:
+        restore(self, name, wanted)
+
+    def _declared_types(self, name: Name, old: CreateTable, new: CreateTable) -> dict[str, str]:
+        """The old ones where they store the same, since INTEGER PRIMARY KEY is not INT's."""
+        was = {column.lower(): declared for column, declared in old.types.items()}
+        is_strict = any(clause.text == "STRICT" for clause in old.clauses)
+        types = {}
+        for column, declared in new.types.items():
+            kept = was.get(column.lower(), declared)
+            is_alike = not declared or _affinity(kept) == _affinity(declared)
+            if is_alike and not self._has_value(name, column, _converted_by(kept)):
+                declared = kept
+            types[column] = (
+                "ANY" if is_strict and declared.upper() not in _STRICT_TYPES else declared
+            )
+        return types
+
+    def stores_unchanged(self, table: Name, kept: Column, batch: Name, new: Column) -> bool:
+        """A column turns text such as '007' into a number, or a long whole number into a float."""
+        columns = f"pragma_table_info({SQLITE.literal(table.last.text)})"
+        declared = self.value(
+            f"SELECT type FROM {columns} WHERE name = {SQLITE.literal(kept.name)}"
+        )
+        if _affinity(declared) == TEXT:
+            test = "typeof({0}) = 'real' AND CAST(CAST({0} AS TEXT) AS REAL) <> {0}"
+        elif _affinity(declared) == DOUBLE:
+            test = (
+                f"typeof({{0}}) = 'integer' AND CAST({{0}} AS REAL) <> {{0}} OR {_NUMBER_AS_TEXT}"
+            )
+        elif _keeps_any_value(declared):
+            return True
+        else:
+            test = _NUMBER_AS_TEXT
+        return not self._has_value(batch, new.name, test)
+
+    def _has_value(self, table: Name, column: str, test: str) -> bool:
+        """`test` has `{0}` for the column."""
+        rows = f"{SQLITE.sql(table)} WHERE {test.format('+' + SQLITE.quote(column))}"
+        return bool(self.fetch(f"SELECT 1 FROM {rows} LIMIT 1"))
 
 
 def _remove(path: Path) -> None:
@@ -229,6 +292,28 @@ def _name(text: str) -> Name:
 
 def _affinity(declared: str) -> SqlType | None:
     return next((t for words, t in _AFFINITIES.items() if re.search(words, declared, re.I)), None)
+
+
+def _keeps_any_value(declared: str) -> bool:
+    return declared.upper() in ("", "ANY") or "BLOB" in declared.upper()
+
+
+def _converted_by(declared: str) -> str:
+    """A test for the values that a column of this type would store as another kind."""
+    if _affinity(declared) == TEXT:
+        return "typeof({0}) IN ('integer', 'real')"
+    if _affinity(declared) == DOUBLE:
+        return f"typeof({{0}}) = 'integer' OR {_NUMBER_AS_TEXT}"
+    if _keeps_any_value(declared):
+        return "FALSE"
+    return f"typeof({{0}}) = 'real' AND CAST({{0}} AS INTEGER) = {{0}} OR {_NUMBER_AS_TEXT}"
+
+
+def _columns_of_trigger(sql: str, columns: Sequence[str]) -> tuple[str, ...]:
+    """SQLite looks them up only when the trigger fires."""
+    found = re.findall(r"(?is)\b(?:new|old)\s*\.\s*\W?(\w+)|\bupdate\s+of\s(.*?)\son\s", sql)
+    named = {name for pair in found for name in re.findall(r"\w+", " ".join(pair).lower())}
+    return tuple(column for column in columns if column.lower() in named)
 
 
 def _matches(pattern: str, text: object) -> bool | None:
