@@ -2,6 +2,7 @@
 
 import itertools
 import os
+import re
 import shutil
 import subprocess
 import tempfile
@@ -24,6 +25,13 @@ class Database:
     def connect(self):
         return psycopg.connect(self.url, autocommit=True)
 
+    def schema_dump(self):
+        """What pg_dump makes of the catalog, without napkin's marks."""
+        command = [_program("pg_dump"), "--schema-only", self.url]
+        text = subprocess.run(command, check=True, capture_output=True, text=True).stdout
+        text = re.sub(r"\[napkin \{.*\}\]", "", text)
+        return [line for line in text.splitlines() if line and not line.startswith(("--", "\\"))]
+
     def drop(self):
         self._manage(f"DROP DATABASE {self._name} WITH (FORCE)")
 
@@ -33,6 +41,8 @@ class Database:
 
 
 def _program(name):
+    if folder := os.environ.get("NAPKIN_TEST_POSTGRES_BIN"):
+        return Path(folder, name)
     debian = sorted(Path("/usr/lib/postgresql").glob(f"*/bin/{name}"))
     found = debian[-1] if debian else shutil.which(name)
     assert found, f"these tests need PostgreSQL's {name}"

@@ -7,7 +7,6 @@ from contextlib import contextmanager
 from napkin_core.names import Name
 from napkin_core.planning.programs import Program
 from napkin_core.running.context import Work
-from napkin_core.warehouses.attachments import keeping
 from napkin_core.warehouses.model import DatabaseError, Relation, UnsafeChange
 
 Fill = Callable[[Program], int | None]
@@ -32,13 +31,10 @@ def replace_relation(
     elif not is_in_place or program.syntax.replaces_tables:
         with _replacing(work, old, drops=not is_in_place):
             rows = fill(program)
-    else:
-        # PostgreSQL replaces a view in place only if its columns stay, and resets its options.
-        with keeping(session, name):
-            error = session.attempt(program.build()[-1].sql)
-        if error:
-            with _replacing(work, old, drops=True):
-                rows = fill(program)
+    elif not session.change_view(name, program.build()[-1].sql):
+        # PostgreSQL replaces a view in place only if its columns stay.
+        with _replacing(work, old, drops=True):
+            rows = fill(program)
     check(name)
     return rows
 

@@ -52,7 +52,7 @@ def restore(session: Session, table: Name, wanted: Sequence[Attachment]) -> dict
 def require(
     session: Session, table: Name, wanted: Sequence[Attachment], before: Sequence[Attachment]
 ) -> None:
-    """Raises UnsafeChange if one that matters cannot be made. `before` is all that the table had."""
+    """Raises UnsafeChange if one that matters cannot be made. `before` is all that there was."""
     missing = restore(session, table, wanted)
     if not missing:
         return
@@ -99,8 +99,7 @@ def absent(session: Session, table: Name, wanted: Sequence[Attachment]) -> list[
 
 
 def column_keys(session: Session, table: Name) -> set[str]:
-    names = session.query_columns(f"SELECT * FROM {session.dialect.sql(table)}").names
-    return {session.dialect.columns.key(name, True) for name in names}
+    return {session.dialect.columns.key(name, True) for name in session.column_names(table)}
 
 
 def gone_column(session: Session, attachment: Attachment, columns: set[str]) -> str | None:

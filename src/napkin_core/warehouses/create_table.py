@@ -136,7 +136,7 @@ def _clause_starts(tokens: list[Token], keywords: Iterable[str]) -> list[int]:
 
 
 def _keyword(clause: list[Token]) -> str:
-    """Its first word, after any name. SQLite allows a name before a bare NULL, or before nothing."""
+    """Its first word, after any name. SQLite allows a name with no constraint after it."""
     words = [_first_word(token) for token in clause]
     if words[0] != "CONSTRAINT":
         return words[0]

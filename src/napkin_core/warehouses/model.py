@@ -282,6 +282,9 @@ class Session(ABC):
         """As a CAST takes it."""
         return found.sql(self.dialect)
 
+    def column_names(self, name: Name) -> list[str]:
+        return self.query_columns(f"SELECT * FROM {self.dialect.sql(name)}").names
+
     def exact_columns(self, name: Name) -> Shape:
         """With the sizes that `columns` leaves out, such as the precision of a timestamp."""
         return self.columns(name)
@@ -304,6 +307,10 @@ class Session(ABC):
         Unless `is_final`, later statements of the transaction may change the rows.
         """
         return False
+
+    def change_view(self, name: Name, statement: str) -> bool:
+        """Runs a CREATE OR REPLACE VIEW. False if the old view must be dropped first."""
+        return self.attempt(statement) is None
 
     def retype(self, old: Relation, types: Mapping[str, str], redefine: Redefine) -> None:
         """Gives columns, which are spelt as in SQL, wider types."""

@@ -44,6 +44,7 @@ _RELATIONS = f"""
     WHERE c.relkind IN ('r', 'p', 'f', 'v', 'm') AND n.nspname !~ '^pg_|^information_schema$'
 """
 _KNOWN_ROWS = "SELECT reltuples FROM pg_class WHERE oid = {}::regclass"
+_OPTIONS = "SELECT o.* FROM pg_class, pg_options_to_table(reloptions) AS o WHERE oid = {}::regclass"
 _ENUMS = "SELECT format_type(oid, NULL) FROM pg_type WHERE typtype = 'e'"
 _COLUMNS = """
     SELECT attname, format_type(atttypid, atttypmod) FROM pg_attribute
@@ -216,6 +217,10 @@ class PostgresSession(Session):
             ]
         return Shape(tuple(found))
 
+    def column_names(self, name: Name) -> list[str]:
+        """Also of a view that cannot be read."""
+        return [column for column, _ in self._column_texts(name)]
+
     def exact_columns(self, name: Name) -> Shape:
         pairs = zip(self.columns(name).columns, self._column_texts(name), strict=True)
         return Shape(tuple(c._replace(type=_exact(c.type, text)) for c, (_, text) in pairs))
@@ -302,6 +307,18 @@ class PostgresSession(Session):
                 yield
                 # Default privileges have just been applied, as to any new relation.
                 access.restrict_like(self, old.name, None)
+
+    def change_view(self, name: Name, statement: str) -> bool:
+        """The statement resets every option that it does not name, such as security_barrier."""
+        query = attachments.about(_OPTIONS, name)
+        before = self.fetch(query)
+        is_changed = super().change_view(name, statement)
+        if is_changed and before:
+            named = {option for option, _ in self.fetch(query)}
+            for option, value in (row for row in before if row[0] not in named):
+                setting = f"{option} = {POSTGRES.literal(value)}"
+                self.execute(f"ALTER VIEW {POSTGRES.sql(name)} SET ({setting})")
+        return is_changed
 
     def retype(self, old: Relation, types: Mapping[str, str], redefine: Redefine) -> None:
         stored = refills.stored_columns(self, old.name)

@@ -41,7 +41,7 @@ def is_under_policies(session: Session, name: Name) -> bool:
 
 
 def restrict_like(session: Session, copy: Name, table: Name | None) -> None:
-    """With no such table, or one whose readers see only some rows, the copy is its owner's alone."""
+    """With no such table, or one with row-level security, the copy is its owner's alone."""
     grants = session.fetch(about(_GRANTS, copy))
     allowed = session.fetch(about(_GRANTS, table)) if grants and table else []
     for grantee, privilege, is_grantable, _ in grants:

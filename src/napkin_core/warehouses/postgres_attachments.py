@@ -15,8 +15,8 @@ _OBJECTS = """
         CASE contype WHEN 'p' THEN 'primary key' WHEN 'u' THEN 'unique constraint'
             WHEN 'c' THEN 'check constraint' WHEN 'f' THEN 'foreign key' ELSE 'constraint' END,
         quote_ident(conname), format('CONSTRAINT %I ON %s', conname, r.name),
-        format('%s ADD CONSTRAINT %I %s', r.alter, conname, pg_get_constraintdef(k.oid)),
-        format('%s DROP CONSTRAINT %I', r.alter, conname), 'required'
+        format('%s ADD CONSTRAINT %I %s', altering, conname, pg_get_constraintdef(k.oid)),
+        format('%s DROP CONSTRAINT %I', altering, conname), 'required'
     FROM r JOIN pg_constraint AS k ON conrelid = r.oid
     WHERE contype NOT IN ('t', 'n') AND conparentid = 0 AND conislocal
     UNION ALL
@@ -78,7 +78,7 @@ _OF_OBJECTS = """
     FROM o JOIN pg_description ON (classoid, objoid, objsubid) = (catalog, id, 0)
     UNION ALL
     SELECT r.oid, 41, 'firing mode of the ' || o.kind, format('%s (%s)', o.name, mode),
-        format('%s %s %s %s', r.alter, mode, upper(o.kind), o.name), '', 'column', columns
+        format('%s %s %s %s', altering, mode, upper(o.kind), o.name), '', 'column', columns
     FROM o JOIN r ON r.oid = relation JOIN (
         SELECT tableoid, oid, tgenabled FROM pg_trigger WHERE tgrelid IN (SELECT oid FROM r)
         UNION ALL
@@ -88,7 +88,7 @@ _OF_OBJECTS = """
         AS modes (letter, mode) ON modes.letter = f.letter::text
 """
 _OF_THE_RELATION = """
-    SELECT r.oid, position, kind, found.name, r.alter || ' ' || action, r.alter || ' ' || undoing,
+    SELECT r.oid, position, kind, found.name, altering || ' ' || action, altering || ' ' || undoing,
         need, NULL::name[]
     FROM r, LATERAL (
         SELECT 10, 'owner', relowner::regrole::text, 'OWNER TO ' || relowner::regrole,
@@ -138,8 +138,8 @@ _OF_THE_RELATION = """
 """
 _OF_COLUMNS = """
     SELECT r.oid, position, kind, format('%I', attname),
-        format('%s ALTER %I ', r.alter, attname) || action,
-        format('%s ALTER %I ', r.alter, attname) || undoing, need, ARRAY[attname]
+        format('%s ALTER %I ', altering, attname) || action,
+        format('%s ALTER %I ', altering, attname) || undoing, need, ARRAY[attname]
     FROM r JOIN a ON attrelid = r.oid
     LEFT JOIN pg_attrdef ON (adrelid, adnum) = (attrelid, attnum), LATERAL (
         SELECT 20, 'NOT NULL on', 'SET NOT NULL', 'DROP NOT NULL', 'column' WHERE attnotnull
@@ -180,7 +180,7 @@ _OF_COLUMNS = """
         array_remove(ARRAY[attname], NULL)
     FROM r JOIN pg_seclabel ON (classoid, objoid) = ('pg_class'::regclass, r.oid)
     LEFT JOIN a ON (attrelid, attnum) = (r.oid, objsubid),
-    coalesce('COLUMN ' || r.name || '.' || quote_ident(attname), r.kind || ' ' || r.name) AS subject
+    coalesce('COLUMN ' || r.name || '.' || quote_ident(attname), keyword || ' ' || r.name) AS subject
 """
 # What somebody other than the owner granted is granted again in their name, so that it still
 # goes when their own right does. A list of privileges has each grantor before their grantees.
@@ -209,8 +209,8 @@ _PRIVILEGES = f"""
 """
 _ATTACHMENTS = f"""
     WITH r AS MATERIALIZED (
-        SELECT c.*, nspname, {KIND} AS kind, format('%I.%I', nspname, relname) AS name,
-            format('ALTER TABLE %I.%I', nspname, relname) AS alter
+        SELECT c.*, nspname, {KIND} AS keyword, format('%I.%I', nspname, relname) AS name,
+            format('ALTER TABLE %I.%I', nspname, relname) AS altering
         FROM pg_class AS c JOIN pg_namespace AS n ON n.oid = relnamespace
         WHERE c.oid = ANY (ARRAY({PARTITION_TREE}))
     ), a AS MATERIALIZED (

@@ -98,7 +98,7 @@ def stored_columns(session: Session, name: Name) -> dict[str, StoredColumn]:
 
 
 def alter(session: Session, table: Name, actions: Sequence[str], columns: Collection[str]) -> None:
-    """Drops or retypes these columns. Use it inside `keeping`, which restores what was in the way."""
+    """Drops or retypes these columns. It needs `keeping`, to restore what was in the way."""
     statement = f"ALTER TABLE {POSTGRES.sql(table)} {', '.join(actions)}"
     if session.attempt(statement) is None:
         return
