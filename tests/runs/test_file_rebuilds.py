@@ -10,7 +10,7 @@ GUARDED = """
         "full name" TEXT COLLATE NOCASE NOT NULL DEFAULT 'a, b)',
         pay INTEGER CONSTRAINT paid CHECK (pay > 0),
         code TEXT UNIQUE,
-        CHECK (pay < id * 100)
+        CHECK (pay < id + 20)
     )
 """
 SAME = """select 1 as id, 'Ann' as "full name", 10 as pay, 'x' as code"""
@@ -35,7 +35,7 @@ def assert_guarded(db):
         "1, 'Bo', 5, 'y'",
         "7, NULL, 5, 'y'",
         "7, 'Bo', 0, 'y'",
-        "7, 'Bo', 900, 'y'",
+        "7, 'Bo', 90, 'y'",
         "7, 'Bo', 5, 'x'",
     ):
         with pytest.raises(Exception, match=r"(?i)constraint"):

@@ -36,7 +36,7 @@ EVERYTHING = [
     "ALTER TABLE t REPLICA IDENTITY USING INDEX one_name",
     "ALTER TABLE t ALTER pay SET STATISTICS 50, ALTER name SET STORAGE EXTERNAL",
     "ALTER TABLE t ALTER pay SET (n_distinct = 5)",
-    "CREATE STATISTICS together ON id, pay FROM t",
+    "CREATE STATISTICS together ON id, day FROM t",
     "ALTER TABLE t ENABLE ROW LEVEL SECURITY, FORCE ROW LEVEL SECURITY",
     "CREATE POLICY low ON t FOR SELECT TO analyst, clerk USING (pay < 15)",
     "CREATE POLICY known ON t AS RESTRICTIVE USING (id > 0) WITH CHECK (id > 1)",
@@ -54,10 +54,8 @@ EVERYTHING = [
     "COMMENT ON INDEX high IS 'b'; COMMENT ON POLICY low ON t IS 'c'",
     "COMMENT ON TRIGGER raise ON t IS 'd'; COMMENT ON VIEW report IS 'e'",
 ]
-ONE_TABLE = [
-    "ALTER TABLE t SET (fillfactor = 70, toast.autovacuum_enabled = off), CLUSTER ON one_name",
-    "CREATE PUBLICATION feed FOR TABLE t (id, day) WHERE (id > 1)",
-]
+STORAGE = "ALTER TABLE t SET (fillfactor = 70, toast.autovacuum_enabled = off), CLUSTER ON one_name"
+PUBLICATION = "CREATE PUBLICATION feed FOR TABLE t (id, day) WHERE (id > 1)"
 PARTITIONED = [
     "CREATE TABLE t (id INT, name VARCHAR(9), pay INT, day DATE) PARTITION BY RANGE (day)",
     "CREATE TABLE t_2024 PARTITION OF t FOR VALUES FROM ('2024-01-01') TO ('2025-01-01')",
@@ -106,12 +104,16 @@ def without_types(dump):
 def test_the_catalog_is_unchanged_or_the_run_refused(pg, postgres, change, is_partitioned):
     pg.execute(DEFAULT_PRIVILEGES, *(PARTITIONED if is_partitioned else []))
     build(pg, FIRST)
-    pg.execute(*EVERYTHING, *([] if is_partitioned else ONE_TABLE))
+    pg.execute(*EVERYTHING, *([] if is_partitioned else [STORAGE, PUBLICATION]))
     before = postgres.schema_dump()
-    if is_partitioned and change == "reordered":
-        assert "would lose its partitioning by RANGE (day)" in refusal(pg, CHANGES[change])
+    if change == "reordered":
+        lost = "partitioning by RANGE (day)" if is_partitioned else "place in the publication feed"
+        assert f"would lose its {lost}" in refusal(pg, CHANGES[change])
         assert postgres.schema_dump() == before
-        return
+        if is_partitioned:
+            return
+        pg.execute("DROP PUBLICATION feed")
+        before = postgres.schema_dump()
     assert "loses" not in build(pg, CHANGES[change]).err
     after = postgres.schema_dump()
     assert without_types(after) == without_types(before)

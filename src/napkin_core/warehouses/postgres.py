@@ -20,7 +20,7 @@ from napkin_core.project.urls import Url
 from napkin_core.warehouses import postgres_access as access
 from napkin_core.warehouses import postgres_attachments as attachments
 from napkin_core.warehouses import postgres_refills as refills
-from napkin_core.warehouses.attachments import keeping
+from napkin_core.warehouses.attachments import keep
 from napkin_core.warehouses.model import (
     Attachment,
     DatabaseError,
@@ -132,9 +132,11 @@ class PostgresSession(Session):
     def savepoint(self) -> Iterator[None]:
         """If the database refuses a statement, the block is undone and the transaction goes on."""
         self.execute("SAVEPOINT napkin")
+        earlier = len(self.before_commit)
         try:
             yield
         except DatabaseError:
+            del self.before_commit[earlier:]
             if not self.connection.closed:
                 self.execute("ROLLBACK TO napkin; RELEASE napkin")
             raise
@@ -303,10 +305,14 @@ class PostgresSession(Session):
     def replacing(self, old: Relation, redefine: Redefine) -> Iterator[None]:
         with views_set_aside(self, old.name, redefine):
             access.lock(self, old.name)
-            with keeping(self, old.name):
-                yield
-                # Default privileges have just been applied, as to any new relation.
-                access.restrict_like(self, old.name, None)
+            before = self.attachments(old.name)
+            yield
+            # Default privileges have just been applied, as to any new relation.
+            access.restrict_like(self, old.name, None)
+            # A new table could be published again, but its subscribers would never get its rows.
+            published = attachments.PUBLICATION
+            before = [a._replace(statement="") if a.kind == published else a for a in before]
+            keep(self, old.name, before)
 
     def change_view(self, name: Name, statement: str) -> bool:
         """The statement resets every option that it does not name, such as security_barrier."""
@@ -327,7 +333,7 @@ class PostgresSession(Session):
         actions = [
             f"ALTER {n} TYPE {text}{columns[n].collation or ''}" for n, text in types.items()
         ]
-        with views_set_aside(self, old.name, redefine, names), keeping(self, old.name):
+        with views_set_aside(self, old.name, redefine, names):
             refills.alter(self, old.name, actions, names)
 
     def drop_repeated_indexes(self, name: Name) -> None:

@@ -6,11 +6,12 @@ from napkin_core.warehouses.model import Attachment, Need, Relation, Session
 
 KIND = "CASE c.relkind WHEN 'v' THEN 'VIEW' WHEN 'm' THEN 'MATERIALIZED VIEW' ELSE 'TABLE' END"
 PARTITION_TREE = "SELECT {}::regclass::oid UNION SELECT relid FROM pg_partition_tree({}::regclass)"
+PUBLICATION = "place in the publication"
 GRANTEE = "CASE WHEN g.grantee = 0 THEN 'PUBLIC' ELSE g.grantee::regrole::text END"
 
 # In these, `r` is the relation or one of its partitions, and `a` is one of its columns.
 # Objects have a row in a catalog, and so may have a comment and depend on columns.
-_OBJECTS = """
+_OBJECTS = f"""
     SELECT r.oid, 'pg_constraint'::regclass, k.oid, CASE contype WHEN 'f' THEN 32 ELSE 30 END,
         CASE contype WHEN 'p' THEN 'primary key' WHEN 'u' THEN 'unique constraint'
             WHEN 'c' THEN 'check constraint' WHEN 'f' THEN 'foreign key' ELSE 'constraint' END,
@@ -57,9 +58,9 @@ _OBJECTS = """
         format('DROP STATISTICS %s.%I', stxnamespace::regnamespace, stxname), 'optional'
     FROM r JOIN pg_statistic_ext AS s ON stxrelid = r.oid
     UNION ALL
-    SELECT r.oid, 'pg_publication_rel'::regclass, m.oid, 70, 'place in the publication',
+    SELECT r.oid, 'pg_publication_rel'::regclass, m.oid, 70, '{PUBLICATION}',
         quote_ident(pubname), '',
-        format('ALTER PUBLICATION %I ADD TABLE %s%s', pubname, r.name, {published}),
+        format('ALTER PUBLICATION %I ADD TABLE %s%s', pubname, r.name, {{published}}),
         format('ALTER PUBLICATION %I DROP TABLE %s', pubname, r.name), 'required'
     FROM r JOIN pg_publication_rel AS m ON prrelid = r.oid
     JOIN pg_publication AS p ON p.oid = prpubid

@@ -2,7 +2,7 @@
 
 import tempfile
 from collections.abc import Collection, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from typing import TYPE_CHECKING, NamedTuple
 
 from napkin_core.dialects.known import POSTGRES
@@ -98,16 +98,22 @@ def stored_columns(session: Session, name: Name) -> dict[str, StoredColumn]:
 
 
 def alter(session: Session, table: Name, actions: Sequence[str], columns: Collection[str]) -> None:
-    """Drops or retypes these columns. It needs `keeping`, to restore what was in the way."""
+    """The actions drop or retype these columns. What is in their way is made again after them."""
     statement = f"ALTER TABLE {POSTGRES.sql(table)} {', '.join(actions)}"
-    if session.attempt(statement) is None:
+    if not columns:
+        session.execute(statement)
         return
-    for attachment in reversed(session.attachments(table)):
-        can_return = attachment.statement and attachment.removal and attachment.kind != "grant"
-        if can_return and any(name in columns for name in attachment.columns):
-            session.attempt(attachment.removal)
-    if error := session.attempt(statement):
-        raise obstacle(error, "keep those columns as they are, or first drop what is in the way")
+    with keeping(session, table) as attachments:
+        if session.attempt(statement) is None:
+            return
+        for attachment in reversed(attachments):
+            can_return = attachment.statement and attachment.removal and attachment.kind != "grant"
+            if can_return and any(name in columns for name in attachment.columns):
+                session.attempt(attachment.removal)
+        if error := session.attempt(statement):
+            raise obstacle(
+                error, "keep those columns as they are, or first drop what is in the way"
+            )
 
 
 def obstacle(error: DatabaseError, advice: str) -> UnsafeChange:
@@ -151,14 +157,10 @@ class Refill:
             message = f"a rebuild of {self._table} would delete the rows of {child} too"
             advice = f"first run: ALTER TABLE {child} NO INHERIT {self._table_sql}"
             raise UnsafeChange(f"{message}\n{advice}")
-        with ExitStack() as stack:
-            if changed:
-                stack.enter_context(views_set_aside(session, self._table, redefine, changed))
+        with views_set_aside(session, self._table, redefine, changed):
             # Writers wait, or a row of theirs could outlast the DELETE. Readers go on.
             session.execute(f"LOCK TABLE {self._table_sql} IN SHARE ROW EXCLUSIVE MODE")
             session.lift_row_security(self._table)
-            if changed:
-                stack.enter_context(keeping(session, self._table))
             with self._sparing_other_tables():
                 self._write_or_refuse(is_final)
         self._verify()

@@ -82,9 +82,12 @@ def views_set_aside(
 
 def _views_above(session: Session, table: Name, columns: Collection[str] | None) -> list[_View]:
     """Each after all that it reads."""
-    test = "true"
-    if columns is not None:
-        test = f"attname IN ({', '.join(['NULL', *map(POSTGRES.literal, columns)])})"
+    if columns is None:
+        test = "true"
+    elif columns:
+        test = f"attname IN ({', '.join(map(POSTGRES.literal, columns))})"
+    else:
+        return []
     sql = about(_VIEWS, table) + test + _VIEWS_ENDING
     if not session.fetch(sql):
         return []
