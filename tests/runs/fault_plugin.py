@@ -41,6 +41,7 @@ def _strike(session, statement):
     if (kind == "error" and statement == "after COMMIT") or next(numbers) != int(number):
         return
     fault.unlink()
+    Path("struck").write_text(str(statement))
     if kind == "error":
         raise DatabaseError("the disk is full", None, is_about_rows=True)
     os.kill(os.getpid(), signal.Signals[kind])

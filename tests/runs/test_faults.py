@@ -79,6 +79,7 @@ def test_a_table_has_its_old_rows_or_its_new_ones(db, forks, action, fault):
         new = (old if action == "append" else {}) | {number + 1: 2}
         prepare(number + 1)
         marker = folder.write("fault", f"{fault} {number}")
+        struck = folder.write("struck", "")
         if fault == "SIGKILL":
             process = forks.Process(target=main, args=(["run"],))
             process.start()
@@ -91,7 +92,9 @@ def test_a_table_has_its_old_rows_or_its_new_ones(db, forks, action, fault):
         status = db.last_run()["status"]
         # When DuckDB's own reader fails, the file is read again the slow way.
         is_retried = (db.engine, action, status) == ("duckdb", "load_file", "succeeded")
-        assert status == ENDINGS[fault] or (is_retried and counts(db) == new), number
+        # The VACUUM that follows a commit can only warn.
+        is_late = status == "succeeded" and struck.read_text().startswith("VACUUM")
+        assert status == ENDINGS[fault] or ((is_retried or is_late) and counts(db) == new), number
         db.run()
         assert (counts(db), db.tables()) == (new, ["report", "src", "t"]), number
     assert number > 3

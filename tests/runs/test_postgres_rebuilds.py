@@ -295,7 +295,7 @@ def test_a_script_may_reshape_its_table_and_mend_its_rows_at_each_run(pg, postgr
         create index on t (new);
         create rule r as on update to t do also notify t;
     """
-    pg.execute("CREATE PUBLICATION feed")
+    pg.execute("CREATE PUBLICATION feed WITH (publish = 'insert')")
     build(pg, script, post_hooks=["alter publication feed add table t"])
     pg.execute("CREATE VIEW report AS SELECT twice FROM t", "COMMENT ON COLUMN t.id IS 'mine'")
     before = postgres.schema_dump()

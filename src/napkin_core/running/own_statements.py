@@ -69,7 +69,7 @@ def _call(work: Work, name: str, place: Place) -> None:
 
 def _attach(work: Work, text: Text) -> None:
     """Indexes, constraints and triggers survive a rebuild, so the last run's may be there."""
-    error = work.session.attempt(text.value)
+    error = work.session.attempt_on_rows(text.value)
     if error is None:
         work.session.drop_repeated_indexes(work.table.db_name)
     elif not _IS_THERE.search(str(error)):

@@ -181,7 +181,8 @@ _OF_COLUMNS = """
         array_remove(ARRAY[attname], NULL)
     FROM r JOIN pg_seclabel ON (classoid, objoid) = ('pg_class'::regclass, r.oid)
     LEFT JOIN a ON (attrelid, attnum) = (r.oid, objsubid),
-    coalesce('COLUMN ' || r.name || '.' || quote_ident(attname), keyword || ' ' || r.name) AS subject
+    coalesce('COLUMN ' || r.name || '.' || quote_ident(attname), keyword || ' ' || r.name)
+        AS subject
 """
 # What somebody other than the owner granted is granted again in their name, so that it still
 # goes when their own right does. A list of privileges has each grantor before their grantees.
