@@ -17,7 +17,8 @@ _OUTSIDE_TRANSACTIONS = re.compile(
     r"(?i)\s*(vacuum|checkpoint|create\s+(unique\s+)?index\s+concurrently)\b"
 )
 _ATTACHES = re.compile(
-    r"(?is)\s*(create\s+((unique\s+)?index|(constraint\s+)?trigger|policy|rule|statistics)"
+    r"(?is)\s*(create\s+((unique\s+)?index|(constraint\s+)?trigger|rule|statistics)"
+    r"|(create|attach)\s+((row\s+access|rls|masking)\s+)?policy"
     r"|alter\s+table\b.*\badd\s+(constraint|primary|unique|check|foreign|exclude|generated)"
     r"|alter\s+publication\b.*\badd\s+table)\b"
 )
@@ -27,7 +28,9 @@ _NAMES_AN_ATTACHMENT = re.compile(
 )
 _CONSTRAINTS = ("constraint", "primary key", "unique constraint", "check constraint", "foreign key")
 _INDEX = re.compile(r'(?is)\s*create\s+(?:unique\s+)?index\s+(?:"([^"]+)"|(\w+))\s+on\s+(.*)')
-_IS_THERE = re.compile("already (exists|member|an identity)|multiple primary|only one primary")
+_IS_THERE = re.compile(
+    "(?i)already (exists|member|attached|an identity)|(multiple|only one) primary"
+)
 _MAY_MOVE_HOME = re.compile(r"(?i)\s*(set|reset|use)\b")
 
 

@@ -2,13 +2,14 @@
 
 import re
 from collections.abc import Iterator
-from contextlib import closing
+from contextlib import closing, contextmanager
 
-from napkin_core.planning.programs import STAGE_MARK, beside
+from napkin_core.planning.programs import STAGE_MARK
 from napkin_core.project.entries import Table
 from napkin_core.running.context import Run, Work, refused
 from napkin_core.running.ownership import breaks_view, claim
 from napkin_core.warehouses.model import BrokenView, DatabaseError, Relation
+from napkin_core.warehouses.side_tables import side_table
 
 
 def delete(run: Run, tables: list[Table]) -> None:
@@ -17,19 +18,26 @@ def delete(run: Run, tables: list[Table]) -> None:
         doomed: list[tuple[Work, Relation]] = []
         for table in tables:
             work = Work(run, table, session)
-            staging = work.existing(beside(table.db_name, "rows"))
+            staging = work.existing(side_table(session, table.db_name, "rows"))
             if staging or work.existing(table.db_name):
                 found = [claim(work, table.db_name), staging if staging and staging.mark else None]
                 doomed += [(work, relation) for relation in found if relation]
+        if session.is_staged:
+            # No rollback could bring a table back, so each is tried before any is dropped.
+            for work, relation in doomed:
+                with _dropping(work, relation):
+                    pass
         with session.transaction():
             for work, relation in doomed:
-                _drop(work, relation)
+                with _dropping(work, relation):
+                    session.drop(relation)
 
 
-def _drop(work: Work, relation: Relation) -> None:
+@contextmanager
+def _dropping(work: Work, relation: Relation) -> Iterator[None]:
     try:
         with work.session.guarding_views(relation, work.redefine):
-            work.session.drop(relation)
+            yield
     except BrokenView as broken:
         raise breaks_view(work, f"dropping {work.table.db_name}", broken) from None
     except DatabaseError as error:

@@ -321,6 +321,16 @@ class Session(ABC):
     def add_column(self, old: Relation, name: str, text: str) -> None:
         self.execute(f"ALTER TABLE {self.dialect.sql(old.name)} ADD COLUMN {name} {text}")
 
+    def add_columns(self, old: Relation, types: Mapping[str, str]) -> None:
+        for name, text in types.items():
+            self.add_column(old, name, text)
+
+    def copy_table(self, name: Name, copy: Name) -> None:
+        """The copy is open to nobody who may not read the table."""
+        rows = f"{self.dialect.sql(name)} WHERE {self.every_row(name)}"
+        self.execute(f"CREATE TABLE {self.dialect.sql(copy)} AS SELECT * FROM {rows}")
+        self.restrict_like(copy, name)
+
     def type_nulls(self, table: Name, name: str, text: str) -> None:
         """Gives any type to a column that has only NULLs."""
         column = f"{self.dialect.sql(table)} ALTER COLUMN {name}"
