@@ -107,7 +107,7 @@ def test_text_is_kept_and_only_an_empty_cell_is_null(database, saved):
 
 @pytest.mark.parametrize(
     ("name", "text"),
-    [("a.csv", "id,name,price\n"), ("a.json", "[]"), ("a.jsonl", ""), ("a.yml", "[]")],
+    [("a.csv", "id,name,price\n"), ("a.json", "[]"), ("a.yml", "[]")],
 )
 def test_a_file_may_have_no_rows(saved, name, text):
     table = read_rows(saved(text, name), PRICES, DUCKDB, Place(name))

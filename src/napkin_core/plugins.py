@@ -6,7 +6,7 @@ import importlib.util
 import inspect
 import sys
 import traceback
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from types import ModuleType
@@ -18,6 +18,7 @@ from napkin_core.diagnostics import Place, did_you_mean, listing
 from napkin_core.errors import InputError
 from napkin_core.files import absolute, missing_file
 from napkin_core.hooks import Hooks, hookimpl
+from napkin_core.python_sources import source_files
 
 Item = TypeVar("Item")
 
@@ -40,6 +41,7 @@ class Plugins:
         self._manager = _Manager("napkin")
         self._manager.add_hookspecs(Hooks)
         self._files: set[str] = set()
+        self._source_digests: dict[str, str] = {}
         with self.blame(place):
             self._manager.load_setuptools_entrypoints("napkin")
         self._files.update(getattr(p, "__file__", "") for p in self._manager.get_plugins())
@@ -96,6 +98,19 @@ class Plugins:
         found = (getattr(plugin, name, None) for _, plugin in self._manager.list_name_plugin())
         return next(filter(callable, found), None)
 
+    def source_digest(self, names: Collection[str]) -> str:
+        """Of the files behind the top-level functions of these names. Empty if there are none."""
+        modules: list[object] = []
+        for _, plugin in self._manager.list_name_plugin():
+            for function in filter(callable, (getattr(plugin, name, None) for name in names)):
+                modules += [plugin, inspect.getmodule(function)]
+        files = dict.fromkeys(filter(None, (getattr(each, "__file__", None) for each in modules)))
+        for file in files.keys() - self._source_digests.keys():
+            # Line ends differ from one checkout to the next.
+            lines = [path.read_bytes().splitlines() for path in source_files(Path(file))]
+            self._source_digests[file] = hashlib.sha256(repr(lines).encode()).hexdigest()
+        return "".join(self._source_digests[file] for file in files)
+
     @contextmanager
     def blame(self, fallback: Place, *expected: type[Exception]) -> Iterator[None]:
         """Reports an exception at the last line of a plugin that it passed through."""
@@ -125,9 +140,10 @@ class Plugins:
             assert isinstance(loaded, ModuleType)
             return loaded
         spec = importlib.util.spec_from_file_location(name, path)
-        assert spec is not None and spec.loader is not None
+        assert spec is not None
         sys.modules[name] = module = importlib.util.module_from_spec(spec)
-        spec.loader.exec_module(module)
+        # Python's cache of bytecode misses an edit that keeps the size, within the same second.
+        exec(compile(path.read_bytes(), path, "exec"), vars(module))
         return module
 
 

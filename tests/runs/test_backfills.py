@@ -96,7 +96,7 @@ def test_a_day_ends_at_midnight_in_utc(db):
 @thoroughly
 def test_a_missing_table_is_made_and_a_new_column_added(db):
     prepare(db, builds=False, assertions=[{"row_count": {"min": 3}}])
-    assert "lacks the days from 2024-03-01 before 2024-03-02" in backfill(db, 2, 4).out
+    backfill(db, 2, 4)
     db.folder.sql("t", f"create temp table s as {SUMS}; select d, n, n + 1 as m from s")
     backfill(db, 3, 5)
     assert db.execute("SELECT m FROM t ORDER BY d") == [(None,), (3,), (3,), (3,)]

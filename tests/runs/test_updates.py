@@ -206,5 +206,5 @@ def test_columns_come_and_widen_while_rows_are_replaced(db, kind):
 def test_an_incremental_table_becomes_a_view_and_comes_back(db):
     for n, kind in enumerate([APPEND, {"target": "view"}, APPEND, APPEND]):
         db.spec({"t": kind | {"sql": f"select {n} as id"}})
-        db.run()
+        assert db.folder.napkin(*["redo", "--yes"] if n == 1 else ["run"]).status == 0
     assert ids(db) == [2, 3]

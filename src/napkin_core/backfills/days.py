@@ -1,14 +1,12 @@
 """The days that a backfill replaces, and the tables that have days."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
-from datetime import UTC, date, datetime, timedelta
+from datetime import date, timedelta
 
+from napkin_core.planning.days import in_words, today
 from napkin_core.planning.run_dates import day_offset
 from napkin_core.project.entries import Table
-from napkin_core.project.scripts import Window
-
-ONE_DAY = timedelta(1)
 
 
 @dataclass(frozen=True)
@@ -42,24 +40,6 @@ class Days:
             yield "excluded_dates", "every day is excluded"
 
 
-def stretches(days: Iterable[date]) -> list[Window]:
-    """Takes the days in order."""
-    found: list[Window] = []
-    for day in days:
-        start = found.pop().cutoff if found and found[-1].until == day else day
-        found.append(Window(start, day + ONE_DAY))
-    return found
-
-
-def in_words(days: Iterable[date]) -> str:
-    ends = ((start, until - ONE_DAY) for start, until in stretches(days))
-    return ", ".join(f"{start} to {end}" if end > start else str(start) for start, end in ends)
-
-
-def today() -> date:
-    return datetime.now(UTC).date()
-
-
 def obstacle(table: Table, days: Days) -> str | None:
     """Why the table cannot have these days replaced."""
     if table.action != "incremental_by_time":
@@ -70,6 +50,5 @@ def obstacle(table: Table, days: Days) -> str | None:
     if "date_parameter" in table.options and days.end > today() + timedelta(
         max(day_offset(table), 0)
     ):
-        # Runs go on from the latest day, so they would pass over all the days before it.
         return f"{days.end} is in the future, and {table.name} is built only through today"
     return None

@@ -13,7 +13,6 @@ from itertools import islice
 
 from napkin_core.backfills import progress
 from napkin_core.backfills.builds import DaysBuild
-from napkin_core.backfills.days import stretches
 from napkin_core.backfills.interrupts import interruptibly
 from napkin_core.backfills.jobs import Job
 from napkin_core.backfills.programs import DaysProgram
@@ -21,6 +20,8 @@ from napkin_core.backfills.rules import DayRules
 from napkin_core.diagnostics import Diagnostic
 from napkin_core.errors import InputError, UsageError
 from napkin_core.names import Name, Part
+from napkin_core.planning.days import stretches
+from napkin_core.planning.programs import STAGE_MARK
 from napkin_core.running.audits import audit
 from napkin_core.running.context import Work, refused
 from napkin_core.running.executor import Outcome, Status
@@ -131,12 +132,15 @@ class Filling:
         job = self.job
 
         def check(rows_at: Name) -> None:
+            if STAGE_MARK in job.target.db_name.last.text:
+                work.session.restrict_like(rows_at, job.table.db_name)
             if job.is_checked:
                 audit(work, program, rows_at, partial(self._rules.of_day, program, rows_at))
 
         if job.is_checked:
             self._rules.see_what_holds(work.session, program)
-        rows = DaysBuild(work, program, check, job.progress.notes(day)).run()
+        done = {*job.progress.done, day}
+        rows = DaysBuild(work, program, check, done, job.progress.notes(day)).run()
         job.progress.done.add(day)
         if program.rows_at:
             was_dirty, work.may_leave_traces = work.may_leave_traces, True

@@ -7,19 +7,23 @@ from datetime import date
 from functools import cached_property
 
 from napkin_core.backfills import pasts, progress
-from napkin_core.backfills.days import ONE_DAY, Days, stretches
+from napkin_core.backfills.days import Days
 from napkin_core.backfills.programs import DaysProgram
 from napkin_core.backfills.progress import Progress
 from napkin_core.errors import InputError
 from napkin_core.names import Name
+from napkin_core.planning.days import ONE_DAY, stretches
+from napkin_core.planning.own_rows import own_reads, view_onto_itself
 from napkin_core.planning.routines import routines_for
 from napkin_core.project.entries import Table
+from napkin_core.project.scripts import Window
 from napkin_core.running.context import Run, Work, log
 from napkin_core.running.executor import concurrency
+from napkin_core.running.lineage_rules import refuse_lineage_breaches
 from napkin_core.running.ownership import claim
-from napkin_core.running.preconditions import query_shape, refuse_known_mistakes
+from napkin_core.running.preconditions import query_shape, refuse_hidden_rows, refuse_known_mistakes
 from napkin_core.running.routines import publish
-from napkin_core.running.windows import latest_day
+from napkin_core.running.windows import has_rows_in
 from napkin_core.warehouses.model import Rows, Session
 
 
@@ -54,7 +58,7 @@ class Job:
 
     @cached_property
     def reads_itself(self) -> bool:
-        return pasts.reads_itself(self.run.project, self.table)
+        return bool(own_reads(self.run.project, self.table))
 
     @property
     def is_in_order(self) -> bool:
@@ -76,11 +80,15 @@ class Job:
     def claim(self, resumes: bool | None) -> None:
         """Writes nothing. With None, it resumes if the days that are done still hold."""
         refuse_known_mistakes(Work(self.run, self.table, self.session))
-        if view := pasts.view_onto_itself(self.run.project, self.table):
+        if view := view_onto_itself(self.run.project, self.table):
             message = f"{self.table.name} reads its own rows through the view {view.name}"
             hint = "read the table itself, so that a backfill can show each day only its past"
             raise InputError.at(self.table.place, "bad-backfill", message, hint)
+        refuse_lineage_breaches(self.work)
         self._earlier = earlier = Progress.of(claim(self.work, self.target.db_name))
+        if self.work.existing(self.table.db_name) and (self.reads_itself or not self.is_copy):
+            refuse_hidden_rows(Work(self.run, self.table, self.session))
+        self.session.subject = self.target.db_name
         names = (self.table.db_name, self.target.db_name)
         self._is_new = not any(self.work.existing(n) and self.session.has_rows(n) for n in names)
         if earlier is None or resumes is False:
@@ -91,7 +99,7 @@ class Job:
             message = "an earlier backfill did %d of these days, but %s; --resume would keep them"
             log.warning(message, len(earlier.done), reason)
         else:
-            self.progress.done = earlier.done
+            self.progress.done, self.progress.table = earlier.done, earlier.table
             if self.is_in_order and self.remaining:
                 # A day that was excluded then changes all those after it.
                 self.progress.done = {day for day in earlier.done if day < self.remaining[0]}
@@ -120,16 +128,12 @@ class Job:
                 query_shape(self.work, program)
 
     def consequences(self) -> Iterator[str]:
-        """What the table will lack afterwards, which no later run makes up for."""
-        if self.is_copy:
+        """What will be left to do afterwards."""
+        if self.is_copy or self._is_new or not self.reads_itself:
             return
-        name, (start, end) = self.table.name, (self.days.start, self.days.end)
-        latest = None if self._is_new else latest_day(self.work)
-        first = latest + ONE_DAY if latest else self.run.project.scripts.first_window(self.table)[0]
-        if first < start:
-            lacking = f"the days from {first}" if first > date.min else "any days"
-            yield f"{name} lacks {lacking} before {start}, and later runs will not go back for them"
-        if self.reads_itself and latest and latest > end:
+        end = self.days.end
+        if has_rows_in(self.work, self.table.db_name, [Window(end + ONE_DAY)]):
+            name = self.table.name
             yield f"{name} reads its own past, so its days after {end} may need a backfill too"
 
     def sample(self, count: int) -> Rows:

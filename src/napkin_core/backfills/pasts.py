@@ -7,30 +7,12 @@ emptied. So the query is given only the days before, as it was when the day was 
 
 from datetime import date
 
-from napkin_core.backfills.days import Days, stretches
+from napkin_core.backfills.days import Days
 from napkin_core.backfills.programs import DaysProgram
+from napkin_core.planning.days import stretches
 from napkin_core.project.entries import Table
-from napkin_core.project.project import Project
 from napkin_core.project.scripts import Window
 from napkin_core.running.context import Work
-
-
-def reads_itself(project: Project, table: Table) -> bool:
-    sql = project.sql(table)
-    reads = (read for read in sql.reads if not any(read.text is hook.text for hook in sql.hooks))
-    return any(table in read.match.entries for read in reads)
-
-
-def view_onto_itself(project: Project, table: Table) -> Table | None:
-    """A view by which the table reads its own rows."""
-    readers = [table]
-    for reader in readers:
-        inputs = project.sql(reader).inputs
-        if reader is not table and table in inputs:
-            return reader
-        tables = (entry for entry in inputs if isinstance(entry, Table) and entry not in readers)
-        readers += [entry for entry in tables if project.target(entry) == "view"]
-    return None
 
 
 def past_query(work: Work, table: Table, days: Days, day: date) -> str | None:

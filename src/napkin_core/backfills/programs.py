@@ -27,6 +27,10 @@ class DaysProgram(Program):
         program.stretches, program.is_first = stretches, False
         return program
 
+    @property
+    def stretches_made(self) -> list[Window]:
+        return self.stretches
+
     def in_window(self) -> str:
         return self.within(self.stretches)
 

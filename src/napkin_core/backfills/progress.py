@@ -10,7 +10,7 @@ from napkin_core.backfills.days import Days
 from napkin_core.project.entries import Table
 from napkin_core.running.context import Run
 from napkin_core.running.fingerprints import fingerprint
-from napkin_core.warehouses.model import Relation, Session, comment_with
+from napkin_core.warehouses.model import Mark, Relation, Session, comment_with
 
 FRESH_FOR = timedelta(hours=24)
 """Sources change unseen, so older progress is used only on request."""
@@ -29,6 +29,8 @@ class Progress:
     done: set[date] = field(default_factory=set)
     has_failed: bool = False
     at: datetime = field(default_factory=lambda: datetime.now(UTC))
+    table: Mark | None = None
+    """The last writes to the table itself, when the backfill began. 0.1.0 did not note them."""
 
     @classmethod
     def new(cls, run: Run, session: Session, table: Table, days: Days, is_checked: bool) -> Self:
@@ -36,7 +38,10 @@ class Progress:
         relations = filter(None, (run.present.get(session.key(e.db_name)) for e in above))
         runs = sorted((str(r.name), str(r.mark.get("run"))) for r in relations if r.mark)
         rules = is_checked and [table.settings.get(key) for key in ("columns", "assertions")]
-        return cls(days.start, days.end, _digest([fingerprint(run, table), rules]), _digest(runs))
+        definition = _digest([fingerprint(run, table), rules])
+        return cls(
+            days.start, days.end, definition, _digest(runs), table=last_writes(run.marks[table])
+        )
 
     @classmethod
     def of(cls, relation: Relation | None) -> Self | None:
@@ -45,7 +50,8 @@ class Progress:
             start, end = date.fromisoformat(said["start"]), date.fromisoformat(said["end"])
             bits, at = int(said["done"], 16), datetime.fromisoformat(said["at"])
             done = {start + timedelta(n) for n in range(bits.bit_length()) if bits >> n & 1}
-            return cls(start, end, said["definition"], said["inputs"], done, said["failed"], at)
+            digests = said["definition"], said["inputs"]
+            return cls(start, end, *digests, done, said["failed"], at, said.get("table"))
         except (LookupError, TypeError, ValueError):
             return None
 
@@ -53,7 +59,12 @@ class Progress:
         """One bit for each day, so that years of them fit in a comment."""
         bits = sum(1 << (day - self.start).days for day in {*self.done, *more})
         said = {"start": str(self.start), "end": str(self.end), "done": f"{bits:x}"}
-        facts = {"definition": self.definition, "inputs": self.inputs, "failed": self.has_failed}
+        facts: Mark = {
+            "definition": self.definition,
+            "inputs": self.inputs,
+            "failed": self.has_failed,
+        }
+        facts["table"] = self.table
         return {_KEY: said | facts | {"at": datetime.now(UTC).isoformat(timespec="seconds")}}
 
     def why_stale(self, now: "Progress") -> str | None:
@@ -65,6 +76,10 @@ class Progress:
         if self.has_failed:
             return "it failed, and mending the inputs may have changed other days too"
         return "that was over a day ago" if now.at - self.at > FRESH_FOR else None
+
+
+def last_writes(mark: Mark | None) -> Mark:
+    return {key: mark[key] for key in ("at", "rewritten_at", "reached") if mark and key in mark}
 
 
 def _digest(facts: object) -> str:

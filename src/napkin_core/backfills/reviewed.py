@@ -1,22 +1,29 @@
 """The reviewed flow: an entry's staging table, the backup, and the swap."""
 
+from datetime import date, datetime
 from functools import partial
 from itertools import count
 
 from napkin_core.backfills.builds import DaysBuild
-from napkin_core.backfills.days import in_words, obstacle, stretches
+from napkin_core.backfills.days import obstacle
 from napkin_core.backfills.entries import COMPLETE, INITIATE, Entry
 from napkin_core.backfills.jobs import copy_at
 from napkin_core.backfills.programs import DaysProgram, SwapProgram
-from napkin_core.backfills.progress import Progress
+from napkin_core.backfills.progress import Progress, last_writes
 from napkin_core.backfills.rules import DayRules
 from napkin_core.errors import InputError
 from napkin_core.names import Name
+from napkin_core.planning.days import in_words, stretches
 from napkin_core.planning.programs import beside
 from napkin_core.running.audits import audit
+from napkin_core.running.comparisons import count_by_day, shared_columns
 from napkin_core.running.context import Run, Work
+from napkin_core.running.freshness import written_at
 from napkin_core.running.ownership import claim
-from napkin_core.warehouses.model import Relation, Session, comment_with
+from napkin_core.running.preconditions import refuse_hidden_rows
+from napkin_core.running.windows import cutoff_after
+from napkin_core.sandbox.windows import moving_dates_of_update
+from napkin_core.warehouses.model import Mark, Relation, Session, comment_with
 
 _BEFORE_ANY_CHANGE = ("broken-", "contract-mismatch", "unsafe-update")
 """After another failure, an engine with no transaction round a build may have the new rows."""
@@ -51,6 +58,7 @@ def swap(work: Work, entry: Entry, is_checked: bool) -> tuple[int | None, Name |
         raise InputError.at(entry.place, "bad-backfill", reason)
     old = claim(work, entry.table.db_name)
     staging = claim(Work(work.run, copy_at(entry.table, name), session), name)
+    session.subject = entry.table.db_name
     if staging is None or not is_staged(entry, staging):
         progress = Progress.of(staging)
         missing = in_words(day for day in entry.days if not progress or day not in progress.done)
@@ -58,16 +66,59 @@ def swap(work: Work, entry: Entry, is_checked: bool) -> tuple[int | None, Name |
         raise InputError.at(entry.place, "bad-backfill", f"{name} lacks {missing}", hint)
     program = SwapProgram.of(work.run, entry.table, stretches(entry.days))
     program.rows_at = name
+    if old:
+        refuse_hidden_rows(work)
+        _refuse_newer_rows(work, entry, old, staging)
     backup = _back_up(session, entry) if old else None
     check = partial(_audit, work, entry, program) if is_checked else lambda _: None
     try:
-        rows = DaysBuild(work, program, check, {}).run()
+        rows = DaysBuild(work, program, check, set(entry.days), {}).run()
     except InputError as error:
         if backup and error.diagnostics[0].code.startswith(_BEFORE_ANY_CHANGE):
             session.drop(backup)
         raise
     session.drop(staging)
     return rows, backup and backup.name
+
+
+def _refuse_newer_rows(work: Work, entry: Entry, table: Relation, staging: Relation) -> None:
+    """The staged days would undo what has been loaded into them since they were made."""
+    progress = Progress.of(staging)
+    assert progress is not None
+    first = _first_day_written_since(work, progress, table.mark)
+    days = stretches(day for day in entry.days if first and day >= first)
+    if not days:
+        return
+    program = DaysProgram.of(work.run, entry.table, days)
+    program.shape = work.session.columns(table.name)
+    shared = shared_columns(program, program.shape, work.session.columns(staging.name))
+    moving = moving_dates_of_update(work.project, entry.table).names
+    values = [program.dialect.quote(c.name) for c in shared if c.name.lower() not in moving]
+    relations = [program.name, program.dialect.sql(staging.name)]
+    counts = count_by_day(work, program, relations, [program.time], values)
+    if newer := [day.day for day in counts if day.removed]:
+        message = (
+            f"{entry.table.db_name} has been written since these days were staged, "
+            f"and has rows of {in_words(newer)} that {staging.name} lacks"
+        )
+        hint = (
+            f"leave those days out of the entry, or make it {INITIATE} again "
+            "and run `napkin backfill initiate --restart`"
+        )
+        raise InputError.at(entry.place, "bad-backfill", message, hint)
+
+
+def _first_day_written_since(work: Work, progress: Progress, mark: Mark | None) -> date | None:
+    then, now = progress.table, last_writes(mark)
+    if then is None:
+        # Version 0.1.0 staged them, and noted only when it had finished, to the second.
+        written = written_at(mark)
+        return date.min if written and datetime.fromisoformat(written) >= progress.at else None
+    if then.get("rewritten_at") != now.get("rewritten_at"):
+        return date.min
+    if then.get("at") == now.get("at"):
+        return None
+    return cutoff_after(work, date.fromisoformat(then["reached"]) if then.get("reached") else None)
 
 
 def _back_up(session: Session, entry: Entry) -> Relation:
@@ -78,6 +129,7 @@ def _back_up(session: Session, entry: Entry) -> Relation:
     with session.transaction():
         every_row = session.every_row(entry.table.db_name)
         session.execute(f"CREATE TABLE {copy} AS SELECT * FROM {table} WHERE {every_row}")
+        session.restrict_like(backup.name, entry.table.db_name)
         session.set_comment(backup, comment_with("", {"backup_of": table}))
     return backup
 

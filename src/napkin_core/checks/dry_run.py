@@ -10,6 +10,7 @@ from napkin_core.hooks import hookimpl
 from napkin_core.project.entries import Table
 from napkin_core.project.project import Project
 from napkin_core.sandbox.dry_runs import DryRuns
+from napkin_core.sandbox.windows import window_warnings
 
 
 @hookimpl
@@ -22,7 +23,14 @@ def _diagnostics(dry_runs: DryRuns, table: Table) -> list[Diagnostic]:
     run = dry_runs.of(table)
     if run.blocked_by:
         raise Blocked(run.blocked_by)
-    return run.diagnostics
+    if (
+        table.action != "incremental_by_time"
+        or run.has_failed
+        or not dry_runs.project.sql(table).is_readable
+    ):
+        return run.diagnostics
+    warnings = window_warnings(dry_runs, table)
+    return run.diagnostics + [d for d in warnings if not dry_runs.project.is_ignored(d, table)]
 
 
 def columns_of(dry_runs: DryRuns, table: Table) -> Shape:

@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import Any
 
 from napkin_core.backfills import entries, reviewed
-from napkin_core.backfills.days import today
 from napkin_core.backfills.entries import COMPLETE, INITIATE, STATUSES, Entry
 from napkin_core.checks import backfills as backfill_checks
 from napkin_core.checks.suite import Suite
@@ -28,6 +27,7 @@ from napkin_core.errors import InputError, UsageError
 from napkin_core.files import shown
 from napkin_core.layout import as_table
 from napkin_core.messages import counted
+from napkin_core.planning.days import today
 from napkin_core.project.project import Project
 from napkin_core.running.context import Run
 from napkin_core.sandbox.dry_runs import DryRuns

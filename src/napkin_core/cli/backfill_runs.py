@@ -10,7 +10,7 @@ from datetime import date
 from functools import partial
 
 from napkin_core.backfills import progress, reviewed
-from napkin_core.backfills.days import Days, in_words, obstacle, today
+from napkin_core.backfills.days import Days, obstacle
 from napkin_core.backfills.entries import COMPLETE, INITIATE, Entry, entries_of
 from napkin_core.backfills.filling import Filling
 from napkin_core.backfills.interrupts import interruptibly
@@ -28,6 +28,7 @@ from napkin_core.history.model import Planned, duration
 from napkin_core.history.store import History
 from napkin_core.layout import as_table
 from napkin_core.messages import all_in_full, counted, headline
+from napkin_core.planning.days import in_words, today
 from napkin_core.project.entries import Table
 from napkin_core.project.project import Project
 from napkin_core.project.urls import url_of

@@ -17,6 +17,9 @@ from napkin_core.project.entries import Table
 from napkin_core.project.project import Project
 from napkin_core.running.context import Run
 from napkin_core.running.costs import bytes_processed
+from napkin_core.running.earlier_sql import earlier_sql_note
+from napkin_core.running.freshness import written_at
+from napkin_core.running.released_marks import upgraded
 from napkin_core.spec.editing import flow_text
 
 Facts = dict[str, Any]
@@ -79,12 +82,16 @@ def _add_last_updates(
     project: Project, options: argparse.Namespace, facts: dict[Table, Facts]
 ) -> None:
     with connected(project, options, False) as warehouse, closing(warehouse.session()) as session:
+        run = Run(project, warehouse)
         marks = {
             session.key(relation.name): relation.mark
             for relation in session.relations_near([table.db_name for table in facts])
         }
         for table, each in facts.items():
-            each["last_updated"] = (marks.get(session.key(table.db_name)) or {}).get("at")
+            mark = marks.get(session.key(table.db_name))
+            each["last_updated"] = written_at(mark)
+            if table.is_incremental:
+                each["earlier_sql"] = earlier_sql_note(project, table, upgraded(run, table, mark))
 
 
 def _as_text(value: object) -> str:
@@ -113,6 +120,8 @@ def _lines(facts: Facts) -> Iterator[str]:
             value = f"{value[:19].replace('T', ' ')} UTC" if value else "never, by napkin"
         elif key == "bytes_processed":
             value = "not known" if value is None else f"{value:,} ({value / 2**30:,.2f} GiB)"
+        elif key == "earlier_sql":
+            key = "note"
         elif key == "schedule":
             value = [f"{k}: {_as_text(item)}" for k, item in (value or {}).items()] or "none"
         if value not in (None, []) and not (key.endswith("name") and value == facts["name"]):

@@ -133,7 +133,8 @@ def _execute(
         _log(project, table, outcome, options.condensed_logging)
 
     for table, decision in plan.decisions.items():
-        if decision.action is Action.KEEP and not options.condensed_logging:
+        is_current = decision.action is Action.KEEP and table not in plan.earlier_sql
+        if is_current and not options.condensed_logging:
             log.info("%s is up to date", table.name)
     executor = Executor(this, plan, on_start, on_finish, is_redo)
     status = Status.INTERRUPTED

@@ -19,6 +19,7 @@ from napkin_core.planning.selection import chosen, select
 from napkin_core.project.entries import Entry, Table
 from napkin_core.running import removals
 from napkin_core.running.context import Run
+from napkin_core.running.freshness import written_at
 from napkin_core.running.plans import make_plan
 from napkin_core.warehouses.model import Relation
 
@@ -54,7 +55,7 @@ def _listed(relation: Relation, entry: Entry | None) -> dict[str, str | None]:
         "kind": relation.kind.lower(),
         "spec_name": str(entry.name) if entry else None,
         "role": role if entry else None,
-        "built_at": relation.mark.get("at") if relation.mark else None,
+        "built_at": written_at(relation.mark),
     }
 
 

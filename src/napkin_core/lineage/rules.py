@@ -49,9 +49,21 @@ def entries(project: Project, rule: Map, key: str, candidates: list[Entry]) -> l
     return list(dict.fromkeys(found))
 
 
-def forbidden_reads(project: Project, rule: Map) -> Iterator[Diagnostic]:
+def guarded_tables(project: Project, rule: Map, place: Place) -> list[Entry]:
+    """Those that could break the rule."""
+    keys = {key for key in rule if rule[key]} - {"description", "except_through"}
+    if keys not in ({"columns", "never_reach"}, {"tables", "never_read_by"}):
+        message = "a rule has columns and never_reach, or tables and never_read_by"
+        raise InputError.at(place, "bad-value", message)
+    key = "never_reach" if "columns" in keys else "never_read_by"
+    return entries(project, rule, key, list(project.tables.values()))
+
+
+def forbidden_reads(
+    project: Project, rule: Map, readers: list[Entry] | None = None
+) -> Iterator[Diagnostic]:
     guarded = entries(project, rule, "tables", list(project.graph.parents))
-    for reader in entries(project, rule, "never_read_by", list(project.tables.values())):
+    for reader in readers or guarded_tables(project, rule, rule.place):
         assert isinstance(reader, Table)
         first_reads = {e: r for r in reversed(project.sql(reader).reads) for e in r.match.entries}
         for entry in (entry for entry in guarded if entry in first_reads and entry is not reader):

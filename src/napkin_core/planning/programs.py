@@ -261,6 +261,10 @@ class Program:
         """One predicate serves the delete and the insert, so that they cannot disagree."""
         return self._between(self.days)
 
+    @property
+    def stretches_made(self) -> list[Window]:
+        return [self.days]
+
     def within(self, stretches: Sequence[Window]) -> str:
         tests = [self._between(days) or "TRUE" for days in stretches]
         return tests[0] if len(tests) == 1 else f"({' OR '.join(tests)})"

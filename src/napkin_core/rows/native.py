@@ -18,7 +18,7 @@ from napkin_core.dialects.model import Dialect, Family
 from napkin_core.rows.csv_files import Layout, layout_of, read_csv
 from napkin_core.rows.files import Reader, reader_of
 from napkin_core.rows.numbers import INTEGER_RANGES
-from napkin_core.rows.objects import named_columns, ndjson_objects, read_ndjson
+from napkin_core.rows.objects import named_columns, ndjson_objects, read_ndjson, refuse_blank_file
 from napkin_core.rows.parquet import (
     Stored,
     parquet_scan,
@@ -133,6 +133,7 @@ def _csv_scan(layout: Layout, null: str) -> str:
 
 def _ndjson_query(path: Path, names: Names) -> str | None:
     """DuckDB drops unknown keys and rewrites numbers, so each line is first matched as text."""
+    refuse_blank_file(path, names)
     columns = named_columns(ndjson_objects(path), names, Place(path))
     keys = {meant: key for key, meant in names.meanings.items()}
     if None in keys or len(keys) < len(columns):

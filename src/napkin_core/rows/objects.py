@@ -22,11 +22,22 @@ Objects = Iterator[tuple[Any, Place]]
 _SPACE = re.compile(r"[ \t\r\n]*")
 
 
+def refuse_blank_file(path: Path, names: Names) -> None:
+    """A failed export leaves one, which must not empty a table. In a test it gives no rows."""
+    with opened(path) as file:
+        is_blank = all(piece.isspace() for piece in iter(lambda: file.read(4096), ""))
+    if is_blank and not names.is_sparse:
+        hint = "to load no rows, give a .json file that holds []"
+        raise InputError.at(Place(path), "bad-data-file", "the file is empty", hint)
+
+
 def read_ndjson(path: Path, names: Names) -> Table:
+    refuse_blank_file(path, names)
     return _table(lambda: ndjson_objects(path), names, Place(path))
 
 
 def read_json(path: Path, names: Names) -> Table:
+    refuse_blank_file(path, names)
     with opened(path) as file:
         text = file.read()
     return _table(lambda: _json_objects(text, path), names, Place(path))
@@ -59,7 +70,7 @@ def named_columns(objects: Objects, names: Names, start: Place) -> list[Column]:
 
 def _table(objects: Callable[[], Objects], names: Names, start: Place) -> Table:
     columns = named_columns(objects(), names, start)
-    return Table(columns, _rows(objects(), columns, names))
+    return Table(columns, _rows(objects(), columns, names), lambda: (at for _, at in objects()))
 
 
 def _keys(row: object, place: Place) -> set[str]:

@@ -47,9 +47,10 @@ def audit(
 
 
 def _conclude(work: Work, found: list[Diagnostic]) -> None:
-    kept = [d for d in found if not work.project.is_ignored(d, work.table)]
-    work.warnings += [d for d in kept if not d.is_error]
-    if errors := [d for d in kept if d.is_error]:
+    """`ignore` silences a check, and a warning. It lets no wrong row be published."""
+    warnings = (d for d in found if not d.is_error)
+    work.warnings += [d for d in warnings if not work.project.is_ignored(d, work.table)]
+    if errors := [d for d in found if d.is_error]:
         raise InputError(*errors)
 
 

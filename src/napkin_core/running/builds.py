@@ -12,18 +12,27 @@ from napkin_core.planning.programs import Program, Step
 from napkin_core.planning.routines import routines_for
 from napkin_core.running.audits import audit
 from napkin_core.running.context import Work
-from napkin_core.running.fingerprints import fingerprint
 from napkin_core.running.functions import Staging, StagingInBulk
+from napkin_core.running.lineage_rules import refuse_lineage_breaches
 from napkin_core.running.loads import NeedsSlowLoad, load
+from napkin_core.running.marks import NextMark
 from napkin_core.running.own_statements import drop_temporaries, execute_own, require_same_home
-from napkin_core.running.ownership import breaks_view, claim, new_mark
-from napkin_core.running.preconditions import query_shape, refuse_cascades, refuse_known_mistakes
+from napkin_core.running.ownership import breaks_view, claim
+from napkin_core.running.preconditions import (
+    query_shape,
+    refuse_cascades,
+    refuse_changed_action,
+    refuse_hidden_rows,
+    refuse_known_mistakes,
+)
 from napkin_core.running.replacements import replace_relation
 from napkin_core.running.routines import publish
 from napkin_core.running.stages import Stages
 from napkin_core.running.updates import update
-from napkin_core.running.windows import windows
-from napkin_core.warehouses.model import BrokenView, Relation, Stopped, comment_with
+from napkin_core.running.window_guard import WindowGuard
+from napkin_core.running.windows import latest_loaded_day, past_query, windows
+from napkin_core.sandbox.windows import is_only_filtered_by_itself
+from napkin_core.warehouses.model import BrokenView, Relation, Stopped, UnsafeChange, comment_with
 from napkin_core.warehouses.staged import StagedSession
 
 _MAY_MAKE_OR_DROP = re.compile(r"(?i)\s*(create|drop)\s+(or\s+replace\s+)?(table|view)\b")
@@ -31,7 +40,7 @@ _MAY_COMMENT = re.compile(r"(?i)\s*(comment|do|call|alter)\b")
 
 
 class Build:
-    """A backfill has its own `_claim`, `_programs` and `_audit`."""
+    """A run's build. A backfill's has its own days, mark and rules."""
 
     def __init__(self, work: Work, is_redo: bool) -> None:
         self._work = work
@@ -39,7 +48,7 @@ class Build:
         self._session = work.session
         self._is_redo = is_redo
         self._old: Relation | None = None
-        self._fingerprint: str | None = None
+        self._keeps_rows = False
         self._staging: Staging | None = None
         self._loads_natively = True
         self._is_audited = False
@@ -50,37 +59,78 @@ class Build:
         # A backfill prepares a day in one thread, and builds it in another.
         work.run.translator.read_columns_from(work.session)
         refuse_known_mistakes(work)
-        self._old = old = self._claim()
+        refuse_lineage_breaches(work)
+        self._old = self._claim()
+        self._new_mark = self._next_mark()
+        if self._old and not self._is_redo:
+            refuse_changed_action(work, self._old, self._new_mark.before)
         publish(work.run, work.session, routines_for(work.project, self._table))
-        # Taken first, so that a data file which changes during the load counts as changed.
-        self._fingerprint = fingerprint(work.run, self._table)
-        work.is_redefined = self._fingerprint != ((old and old.mark) or {}).get("fingerprint")
+        work.is_redefined = self._new_mark.fingerprint != self._new_mark.before.get("fingerprint")
         try:
             rows = self._build()
         except BrokenView as broken:
             raise breaks_view(work, "the new columns", broken) from None
+        except UnsafeChange as error:
+            message, _, hint = str(error).partition("\n")
+            raise InputError.at(self._table.place, "unsafe-update", message, hint or None) from None
         except InputError as error:
             if self._staging and error.diagnostics[0].code.startswith("broken-"):
                 # Rows that break the rules are not worth resuming from.
                 self._staging.drop()
             raise
+        work.run.marks[self._table] = self._written_mark
         self._tidy_up()
         return rows
 
     def _claim(self) -> Relation | None:
         return claim(self._work, self._table.db_name)
 
+    def _next_mark(self) -> NextMark:
+        return NextMark(self._work, self._old)
+
     def _programs(self, is_init: bool) -> list[Program]:
         run, table = self._work.run, self._table
-        first, *later = windows(self._work, is_init)
-        return [run.program(table, is_init, first), *(run.program(table, False, w) for w in later)]
+        latest = None if is_init else latest_loaded_day(self._work, self._new_mark.reached)
+        first, *later = windows(self._work, latest)
+        program = run.program(table, is_init, first)
+        if first and not latest:
+            # No run has loaded a row, so this one has all the days to make.
+            program.is_first = True
+        return [program, *(run.program(table, False, days) for days in later)]
 
-    def _audit(self, program: Program, rows_at: Name) -> None:
+    def _show_past(self, program: Program) -> None:
+        """A watermark would pass over the rows of the window, which are about to be replaced."""
+        work = self._work
+        if not self._keeps_rows or self._table.action != "incremental_by_time":
+            return
+        with work.run.translator.lock:
+            is_watermark = is_only_filtered_by_itself(work.run.dry_runs, self._table)
+        if is_watermark:
+            past = past_query(work, program)
+            has_past = self._session.fetch(f"SELECT 1 FROM ({past}) AS past LIMIT 1")
+            program.see_only(past, is_first=not has_past)
+
+    def _guard(self, program: Program, batch: Name) -> None:
+        WindowGuard(self._work, program, batch, may_keep_days=True).check()
+
+    def _check_batch(self, program: Program, batch: Name) -> None:
+        if self._keeps_rows and self._table.action == "incremental_by_time":
+            self._guard(program, batch)
+
+    def _test(self, program: Program, rows_at: Name) -> None:
         audit(self._work, program, rows_at)
+
+    def _audit(self, programs: list[Program], rows_at: Name) -> None:
+        """Once, on all the rows that the table will have."""
+        self._test(programs[-1], rows_at)
+        self._new_mark.describe_rows(programs, rows_at)
 
     def _build(self) -> int | None:
         work, table = self._work, self._table
         is_init = self._is_first_build()
+        self._keeps_rows = not is_init
+        if not is_init:
+            refuse_hidden_rows(work)
         if is_init or table.action != "incremental_append":
             refuse_cascades(work, self._old)
         programs = self._programs(is_init)
@@ -107,13 +157,14 @@ class Build:
         return not self._session.has_rows(old.name)
 
     def _transact(self, programs: list[Program]) -> int | None:
-        first, last = programs[0], programs[-1]
+        first = programs[0]
         with self._session.transaction():
             if self._staging is None:
                 self._execute_own(first.hooks("pre_hooks"))
-            counts = [self._write(program, is_last=program is last) for program in programs]
+            counts = [self._write(program, programs) for program in programs]
             if not self._is_audited:
-                self._audit(last, self._table.db_name)
+                self._audit(programs, self._table.db_name)
+            self._session.restore_row_security()
             hooks = first.hooks("post_hooks")
             self._execute_own(hooks)
             self._mark(first, [*first.epilogue(), *hooks])
@@ -123,17 +174,15 @@ class Build:
         work, first = self._work, programs[0]
         if self._staging is None:
             self._execute_own(first.hooks("pre_hooks"))
-        old = self._old
-        stages = Stages(work, old, self._audit)
+        old, mark = self._old, self._new_mark
+        stages = Stages(work, old, self._show_past, self._check_batch)
         stages.make(programs, self._staging.query() if self._staging else None)
-        stages.check()
-        work.notes |= stages.notes()
+        self._audit(programs, stages.outcome())
+        mark.notes |= stages.notes()
         later = [*stages.afterwards, *first.hooks("post_hooks")]
         is_unfinished = bool(later) and first.kind == "TABLE"
-        mark = new_mark(work, self._fingerprint, kept=None if first.is_init else old)
-        # Until its hooks have run it has no fingerprint, and so counts as changed.
-        mark |= {"fingerprint": None} if is_unfinished else {}
-        stages.publish(comment_with(old.comment if old else "", mark))
+        self._written_mark = mark.unfinished() if is_unfinished else mark.finished()
+        stages.publish(comment_with(old.comment if old else "", self._written_mark))
         if self._staging:
             self._staging.drop()
         self._execute_own(later)
@@ -148,8 +197,9 @@ class Build:
             now = self._session.relation(self._table.db_name)
             self._old = now and now._replace(comment=self._old.comment if self._old else "")
 
-    def _write(self, program: Program, is_last: bool) -> int | None:
-        work, table = self._work, self._table
+    def _write(self, program: Program, programs: list[Program]) -> int | None:
+        work, table, is_last = self._work, self._table, program is programs[-1]
+        self._show_past(program)
         if self._staging is None:
             self._execute_own(program.prelude())
         if table.action in ("incremental_by_time", "multipart"):
@@ -159,17 +209,23 @@ class Build:
         def check(rows_at: Name) -> None:
             """Before the swap, which makes readers wait, unless the rows may yet change."""
             if is_last and not epilogue:
-                self._audit(program, rows_at)
+                self._audit(programs, rows_at)
                 self._is_audited = True
 
         if program.is_init:
             rows = replace_relation(work, program, self._old, self._fill, check)
         else:
             kept = None if self._is_redo else self._old
-            rows = update(work, program, kept or Relation(table.db_name, "TABLE"))
-        self._execute_own(epilogue)
+            rows = update(
+                work, program, kept or Relation(table.db_name, "TABLE"), self._check_batch
+            )
+        if epilogue:
+            self._execute_own(epilogue)
+            # It may have forced row-level security, and the audit must see every row.
+            self._session.lift_row_security(table.db_name)
         if not is_last:
             drop_temporaries(work, program)
+            work.execute(program.drop_past())
         return rows
 
     def _fill(self, program: Program) -> int | None:
@@ -196,8 +252,9 @@ class Build:
         if any(step.function or _MAY_COMMENT.match(step.sql) for step in own_steps):
             now = self._session.relation(name)
             comment = (now and now.comment) or comment
-        mark = new_mark(self._work, self._fingerprint, kept=None if program.is_init else old)
-        self._session.set_comment(Relation(name, program.kind), comment_with(comment, mark))
+        self._written_mark = self._new_mark.finished()
+        comment = comment_with(comment, self._written_mark)
+        self._session.set_comment(Relation(name, program.kind), comment)
 
     def _tidy_up(self) -> None:
         """The table is published by now, so a failure here can only be a warning."""

@@ -13,6 +13,7 @@ from napkin_core.columns.model import UNKNOWN_SHAPE, Shape
 from napkin_core.diagnostics import Diagnostic, Place
 from napkin_core.errors import InputError
 from napkin_core.names import Name
+from napkin_core.planning.moving_dates import MovingInputs
 from napkin_core.planning.programs import Program, Step
 from napkin_core.project.entries import Entry, Table
 from napkin_core.project.project import Project
@@ -37,12 +38,15 @@ class Run:
     """What the database held when the run was planned."""
     entries: dict[Key, list[Entry]] = field(default_factory=dict)
     """The spec's tables and sources, by what their names mean in this database."""
+    marks: dict[Entry, Mark | None] = field(default_factory=dict)
+    """Of the spec's tables: as they were then, or as this run has written them since."""
     day: date | None = None
     """The one that a scheduler runs it for."""
 
     def __post_init__(self) -> None:
         self.dry_runs = DryRuns(self.project)
         self.translator = Translator(self.dry_runs)
+        self.moving_inputs = MovingInputs(self.project)
         self.published: set[Name] = set()
         self.publishing = threading.Lock()
 
@@ -56,7 +60,9 @@ class Run:
         self.present = {session.key(relation.name): relation for relation in relations}
         self.entries = {}
         for entry in self.project.graph.parents:
-            self.entries.setdefault(session.key(entry.db_name), []).append(entry)
+            key = session.key(entry.db_name)
+            self.entries.setdefault(key, []).append(entry)
+            self.marks[entry] = self.present[key].mark if key in self.present else None
 
     def inferred_shape(self, table: Table) -> Shape:
         with self.translator.lock:
@@ -72,8 +78,6 @@ class Work:
     session: Session
     warnings: list[Diagnostic] = field(default_factory=list)
     after_commit: list[Step] = field(default_factory=list)
-    notes: Mark = field(default_factory=dict)
-    """What else goes into its mark."""
     is_redefined: bool = False
     """Its SQL, hooks or settings are not those of its last build."""
     is_in_plugin: bool = False

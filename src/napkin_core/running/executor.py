@@ -2,7 +2,6 @@
 
 import threading
 import time
-import traceback
 from collections import deque
 from collections.abc import Callable
 from contextlib import closing
@@ -13,11 +12,14 @@ from queue import SimpleQueue
 
 from napkin_core.diagnostics import Diagnostic
 from napkin_core.errors import InputError, UsageError
+from napkin_core.internal_errors import internal_error
 from napkin_core.project.assertions import waits_for
 from napkin_core.project.entries import Entry, Table
 from napkin_core.running.builds import Build
-from napkin_core.running.context import Key, Run, Work, log, refused
-from napkin_core.running.plans import Plan
+from napkin_core.running.context import Key, Run, Work, refused
+from napkin_core.running.plans import Action, Plan
+from napkin_core.running.released_marks import store_upgraded_marks
+from napkin_core.sql.parsing import too_deep
 from napkin_core.warehouses.model import DatabaseError, Session, Stopped
 
 SECONDS_FOR_PYTHON = 1
@@ -69,6 +71,10 @@ class Executor:
     def execute(self) -> None:
         try:
             self._create_namespaces()
+            kept = (
+                t for t, decision in self.plan.decisions.items() if decision.action is Action.KEEP
+            )
+            store_upgraded_marks(self.run, kept)
             self._schedule()
         except BaseException as error:
             self._stop()
@@ -223,6 +229,8 @@ def _why(error: BaseException, table: Table) -> list[Diagnostic]:
         return list(error.diagnostics)
     if isinstance(error, DatabaseError | UsageError):
         return list(refused(DatabaseError(str(error)), table.place).diagnostics)
-    log.debug("%s", "".join(traceback.format_exception(error)))
-    message = f"the build stopped at an unexpected {type(error).__name__}: {error}"
-    return [Diagnostic("database-error", message, table.place, "-v shows where")]
+    if isinstance(error, SystemExit):
+        return [Diagnostic("plugin-error", f"a plugin called exit({error.code!r})", table.place)]
+    if isinstance(error, RecursionError):
+        return list(too_deep(table.place).diagnostics)
+    return [internal_error(error, table.place)]

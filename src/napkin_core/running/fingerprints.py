@@ -1,21 +1,31 @@
-"""A digest of all that decides a table's rows, but for the rows of its inputs."""
+"""Digests of what decides a table's rows, but for the rows of its inputs."""
 
 import hashlib
-import inspect
 import json
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
 
 from napkin_core.errors import InputError
+from napkin_core.planning.programs import Program
 from napkin_core.project.entries import Table
 from napkin_core.running.context import Run
+from napkin_core.text import Text
 
 _LAYOUT = ("partition_by", "cluster_by", "labels", "diststyle", "distkey", "sortkey")
+
+Translate = Callable[[Table, Text, Iterable[Text]], Text]
 
 
 def fingerprint(run: Run, table: Table) -> str | None:
     """None if its SQL cannot be read."""
+    outside = data_file_digest(run, table) + code_digest(run, table).encode()
+    return fingerprint_of(run, table, as_written, outside)
+
+
+def fingerprint_of(run: Run, table: Table, translate: Translate, outside: bytes) -> str | None:
+    """`outside` stands for what is no SQL, and counts only where `if_changed` asks."""
     try:
-        texts = list(_statements(run, table))
+        texts = list(_statements(run, table, translate))
     except InputError:
         return None
     options = table.options | {"source": None, "query": None, "vars": None}
@@ -30,30 +40,45 @@ def fingerprint(run: Run, table: Table) -> str | None:
     if layout := {key: table.settings[key] for key in _LAYOUT if key in table.settings}:
         facts.append(layout)
     digest = hashlib.sha256(json.dumps(facts, sort_keys=True).encode())
-    if "if_changed" in (table.settings.get("update_strategy") or ()):
-        digest.update(_outside_sql(run, table))
+    if is_built_if_changed(table):
+        digest.update(outside)
     return digest.hexdigest()[:16]
 
 
-def _statements(run: Run, table: Table) -> Iterator[str]:
+def is_built_if_changed(table: Table) -> bool:
+    return "if_changed" in (table.settings.get("update_strategy") or ())
+
+
+def as_written(table: Table, text: Text, earlier: Iterable[Text]) -> Text:
+    """Untranslated, so that a better translation does not make a table count as changed."""
+    return text
+
+
+def _statements(run: Run, table: Table, translate: Translate) -> Iterator[str]:
     for routine in run.project.sql(table).routines:
         if routine.statement:
             yield routine.statement.text.value[slice(*routine.statement.extent)]
     for is_init in (True, False) if table.is_incremental else (True,):
-        program = run.program(table, is_init)
+        program: Program = replace(run.program(table, is_init), translate=translate)
         yield from (step.sql for step in (*program.hooks("pre_hooks"), *program.prelude()))
         yield from (query.value for query in program.own_queries())
         yield from (step.sql for step in (*program.epilogue(), *program.hooks("post_hooks")))
 
 
-def _outside_sql(run: Run, table: Table) -> bytes:
-    """The data file or the function's code."""
-    spec, options = run.project.spec, table.options
-    try:
-        if table.action == "load_file":
-            with spec.path(options["source"], options.at("source")).open("rb") as file:
-                return hashlib.file_digest(file, "sha256").digest()
-        function = spec.plugins.function(options.get("function", ""))
-        return inspect.getsource(function).encode() if function else b""
-    except (OSError, TypeError):
+def data_file_digest(run: Run, table: Table) -> bytes:
+    if table.action != "load_file" or not is_built_if_changed(table):
         return b""
+    path = run.project.spec.path(table.options["source"], table.options.at("source"))
+    try:
+        with path.open("rb") as file:
+            return hashlib.file_digest(file, "sha256").digest()
+    except OSError:
+        return b""
+
+
+def code_digest(run: Run, table: Table) -> str:
+    """Of the plugins that its action and hooks call, and of those that set up each session."""
+    hooks = [hook for key in ("pre_hooks", "post_hooks") for hook, _ in table.settings.each(key)]
+    holders = [holder for holder in (table.options, *hooks) if isinstance(holder, dict)]
+    names = [holder["function"] for holder in holders if "function" in holder]
+    return run.project.spec.plugins.source_digest([*names, "napkin_connect"])

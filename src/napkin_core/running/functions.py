@@ -16,6 +16,7 @@ from napkin_core.errors import InputError
 from napkin_core.planning.programs import Program, beside
 from napkin_core.rows.values import typed_value
 from napkin_core.running.context import Work
+from napkin_core.running.fingerprints import code_digest
 from napkin_core.running.loads import definitions, stored_shape
 from napkin_core.warehouses.model import Relation, Stopped, comment_with
 
@@ -77,9 +78,12 @@ class Staging:
     def _prepare(self, starts_afresh: bool) -> set[str]:
         session, project = self._session, self._work.project
         columns = definitions(self._columns, project.dialect, session.dialect)
-        layout = hashlib.sha256(columns.encode()).hexdigest()[:16]
+        # Rows that other code has made are not resumed from.
+        code = code_digest(self._work.run, self._work.table)
+        layout = hashlib.sha256(f"{columns}{code}".encode()).hexdigest()[:16]
         old = session.relation(self.name)
         if old and old.mark and old.mark.get("layout") == layout and not starts_afresh:
+            session.restrict_like(self.name, self._work.table.db_name)
             sql = f"SELECT {_DIGEST.name} FROM {self._sql} WHERE {_POSITION.name} IS NULL"
             return {row[0] for row in session.stream(sql).values}
         mark = {"staging_for": session.dialect.sql(self._work.table.db_name), "layout": layout}
@@ -87,6 +91,7 @@ class Staging:
             if old and old.mark:
                 self.drop()
             session.create_empty(Relation(self.name, "TABLE", comment_with("", mark)), columns)
+            session.restrict_like(self.name, self._work.table.db_name)
         return set()
 
     def _inputs(self) -> Iterator[dict[str, Any]]:

@@ -11,12 +11,12 @@ from napkin_core.rows.files import read_rows
 from napkin_core.rows.native import duckdb_query
 from napkin_core.rows.tables import Table
 from napkin_core.running.context import Work
+from napkin_core.sandbox.stored import loaded_type
 from napkin_core.text import Text
 from napkin_core.warehouses.model import DatabaseError
 
 BOUNDED_DECIMALS = ("duckdb", "spark", "redshift")
 
-_WIDE_DECIMAL = SqlType("DECIMAL", (38, 9))
 _IN_SQLITE = {
     Family.DATE: "TEXT",
     Family.INSTANT: "TEXT",
@@ -38,13 +38,7 @@ def stored_shape(work: Work) -> Shape:
 
     def stored(column: Column) -> Column:
         name = column.name if column.exact else dialect.columns.stored(*Part.of(column.name))
-        found = column.type if column.type.is_known else TEXT
-        # Few engines have an unbounded DECIMAL. A value that its stand-in would round is refused.
-        is_wide = "DECIMAL" in found.kind and not (found.size and found.size[0] <= 38)
-        is_bounded = dialect.name in BOUNDED_DECIMALS or (
-            dialect.fixed_scale and found.kind == "DECIMAL"
-        )
-        return Column(name, _WIDE_DECIMAL if is_wide and is_bounded else found)
+        return Column(name, loaded_type(column.type, dialect))
 
     return Shape(tuple(map(stored, contract.columns)), contract.is_open)
 

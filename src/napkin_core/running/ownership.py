@@ -1,9 +1,8 @@
-"""Whether napkin may change or drop what has a given name, and the mark which says so."""
-
-from datetime import UTC, datetime
+"""Whether napkin may change or drop what has a given name."""
 
 from napkin_core.errors import InputError
 from napkin_core.names import Name
+from napkin_core.project.project import Project
 from napkin_core.running.context import Work
 from napkin_core.warehouses.model import MARK_VERSION, BrokenView, Mark, Relation
 
@@ -24,14 +23,32 @@ def claim(work: Work, name: Name) -> Relation | None:
     return old
 
 
+def app_name(project: Project) -> str | None:
+    """Only one that the spec states. A folder's name differs from one checkout to the next."""
+    name = project.spec.document.get("app_name")
+    return str(name) if name else None
+
+
+def other_app(project: Project, mark: Mark | None) -> str | None:
+    """The project that the mark names, if this one has another name."""
+    own, other = app_name(project), mark and mark.get("app")
+    return str(other) if own and other and other != own else None
+
+
 def _require_right(work: Work, old: Relation, name: Name) -> None:
     place = work.table.place
     if old.mark and old.mark.get("version") != MARK_VERSION:
         message = f"a newer napkin made {name}"
         raise InputError.at(place, "not-adopted", message, "upgrade pytest-napkin")
-    if old.mark or work.run.adopts:
+    if work.run.adopts:
         return
     hint = "give --adopt if napkin may take it over"
+    if other := other_app(work.project, old.mark):
+        message = f'{name} belongs to the project "{other}", and this is "{app_name(work.project)}"'
+        hint = "rename the table, or give --adopt if this project may take it over"
+        raise InputError.at(place, "not-adopted", message, hint)
+    if old.mark:
+        return
     # A view has no rows to lose, but its definition may be kept nowhere else.
     if old.kind != "TABLE":
         message = f"{name} is a view that napkin did not create"
@@ -39,17 +56,6 @@ def _require_right(work: Work, old: Relation, name: Name) -> None:
     if work.session.has_rows(name):
         message = f"{name} has rows, and napkin did not create it"
         raise InputError.at(place, "not-adopted", message, hint)
-
-
-def new_mark(work: Work, fingerprint: str | None, kept: Relation | None) -> Mark:
-    """`kept` is the table as it was, if this build keeps rows of it."""
-    mark: Mark = {"run": work.run.id, "at": datetime.now(UTC).isoformat()}
-    mark["fingerprint"] = fingerprint
-    if kept is not None and (kept.mark is None or "adopted" in kept.mark):
-        mark["adopted"] = True
-    if kept is not None and kept.mark and "backfill" in kept.mark:
-        mark["backfill"] = kept.mark["backfill"]
-    return mark | work.notes
 
 
 def breaks_view(work: Work, change: str, broken: BrokenView) -> InputError:

@@ -17,7 +17,8 @@ def plan_lines(run: Run, plan: Plan, is_condensed: bool) -> Iterator[str]:
     idle_inputs = [e for e in inputs if isinstance(e, Table) and not decisions[e].is_work]
 
     def with_action(action: Action) -> list[str]:
-        return [_label(table) for table, decision in decisions.items() if decision.action is action]
+        tables = (table for table, decision in decisions.items() if decision.action is action)
+        return [_label(table) for table in tables if table not in plan.earlier_sql]
 
     idle = {
         "Forced tables": [_label(t) for t, decision in decisions.items() if decision.is_forced],
@@ -28,6 +29,9 @@ def plan_lines(run: Run, plan: Plan, is_condensed: bool) -> Iterator[str]:
     }
     for title, items in idle.items():
         yield from [f"{title}: {len(items)}"] if is_condensed else _section(title, items)
+    if plan.earlier_sql:
+        notes = [f"{_label(table)}: {note}" for table, note in plan.earlier_sql.items()]
+        yield from _section("Tables with rows of earlier SQL", notes)
     if routines := _routines(run, work):
         yield from _section("Routines to publish", routines)
     yield from _section("Tables to update", [f"{_label(t)}: {_why(plan, t)}" for t in work])

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Mapping
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 from enum import StrEnum, auto
 from typing import Any, NamedTuple
@@ -12,8 +12,12 @@ from napkin_core.history.model import Past
 from napkin_core.planning.selection import Choice, Selection
 from napkin_core.project.entries import Entry, Table
 from napkin_core.running.context import Run
+from napkin_core.running.earlier_sql import earlier_sql_note
 from napkin_core.running.fingerprints import fingerprint
-from napkin_core.warehouses.model import Relation
+from napkin_core.running.freshness import NEVER, built_at, input_tables, inputs_digest, written_at
+from napkin_core.running.ownership import other_app
+from napkin_core.running.released_marks import upgraded
+from napkin_core.warehouses.model import Mark, Relation
 
 _UNITS = {"s": "seconds", "m": "minutes", "h": "hours", "d": "days", "w": "weeks"}
 _BAD_ENDINGS = {"failed": "its last run failed", "interrupted": "its last run was interrupted"}
@@ -42,6 +46,8 @@ class Plan:
     """Parents first."""
     existing: dict[Entry, Relation | None]
     past: Mapping[str, Past]
+    earlier_sql: dict[Table, str] = field(default_factory=dict)
+    """The tables that keep rows which other SQL made, each with what to say of it."""
 
     @property
     def work(self) -> list[Table]:
@@ -58,7 +64,11 @@ def make_plan(
     plan = Plan({}, existing, past)
     for table in graph.ordered(selection):
         if isinstance(table, Table):
-            plan.decisions[table] = _decide(run, plan, table, selection[table], rebuilds)
+            plan.decisions[table] = decision = _decide(run, plan, table, selection[table], rebuilds)
+            if table.is_incremental and decision.action in (Action.KEEP, Action.UPDATE):
+                mark = upgraded(run, table, run.marks[table])
+                if note := earlier_sql_note(run.project, table, mark):
+                    plan.earlier_sql[table] = note
     return plan
 
 
@@ -73,6 +83,10 @@ def _decide(run: Run, plan: Plan, table: Table, choice: Choice, rebuilds: bool) 
     action = Action.UPDATE if table.is_incremental and not rebuilds else Action.REBUILD
     if is_forced or rebuilds:
         return Decision(action, "redo" if rebuilds else "forced", is_forced)
+    if other := other_app(run.project, existing.mark):
+        return Decision(action, f'it belongs to the project "{other}"')
+    if existing.mark and not existing.mark.keys() & {"at", "adopted"}:
+        return Decision(action, "only a backfill has written it")
     strategies = table.settings.get("update_strategy")
     for strategy in ["always"] if strategies is None else strategies:
         if reason := _reason(run, plan, table, strategy):
@@ -81,24 +95,24 @@ def _decide(run: Run, plan: Plan, table: Table, choice: Choice, rebuilds: bool) 
 
 
 def _reason(run: Run, plan: Plan, table: Table, strategy: Any) -> str | None:
-    relation = plan.existing[table]
+    mark = run.marks[table]
     match strategy:
         case "always":
             return "its strategy is always"
         case "if_errored" if past := plan.past.get(str(table.db_name)):
             return _BAD_ENDINGS.get(past.status)
-        case "if_changed" if _has_changed(run, table, relation):
+        case "if_changed" if _has_changed(run, table, upgraded(run, table, mark)):
             return "its definition has changed"
-        case "with_dependency" if newer := _newer_input(run, plan, table, _built_at(relation)):
-            return f"{newer.name} is newer"
-        case {"periodically": period} if datetime.now(UTC) - _built_at(relation) >= _span(period):
+        case "with_dependency":
+            return _changed_input(run, plan, table, mark or {})
+        case {"periodically": period} if datetime.now(UTC) - built_at(mark) >= _span(period):
             return f"it is over {period} old"
     return None
 
 
-def _has_changed(run: Run, table: Table, relation: Relation | None) -> bool:
-    mark = relation.mark if relation else None
-    return mark is None or fingerprint(run, table) != mark.get("fingerprint")
+def _has_changed(run: Run, table: Table, mark: Mark | None) -> bool:
+    built_with = mark and mark.get("fingerprint")
+    return not built_with or built_with != fingerprint(run, table)
 
 
 def _span(text: str) -> timedelta:
@@ -106,20 +120,19 @@ def _span(text: str) -> timedelta:
     return sum((timedelta(**{_UNITS[unit]: int(count)}) for count, unit in pieces), timedelta())
 
 
-def _built_at(relation: Relation | None) -> datetime:
-    text = relation.mark.get("at") if relation and relation.mark else None
-    return datetime.fromisoformat(text) if text else datetime.min.replace(tzinfo=UTC)
-
-
-def _newer_input(run: Run, plan: Plan, table: Table, built_at: datetime) -> Table | None:
-    """A view is as new as what it reads."""
-    inputs = list(run.project.graph.parents[table])
+def _changed_input(run: Run, plan: Plan, table: Table, mark: Mark) -> str | None:
+    """Clocks tell only which input to name: one may be written while the table is being built."""
+    inputs = input_tables(run, table)
+    newer = [entry for entry in inputs if entry in plan.decisions and plan.decisions[entry].is_work]
+    if not newer and mark.get("inputs") == inputs_digest(run, table):
+        return None
     for entry in inputs:
-        if isinstance(entry, Table):
-            decision = plan.decisions.get(entry)
-            if (decision and decision.is_work) or _built_at(plan.existing[entry]) > built_at:
-                return entry
-            if run.project.target(entry) == "view":
-                above = run.project.graph.parents[entry]
-                inputs += [parent for parent in above if parent not in inputs]
+        written = written_at(run.marks[entry])
+        if (datetime.fromisoformat(written) if written else NEVER) > built_at(mark):
+            newer.append(entry)
+    if newer:
+        return f"{newer[0].name} is newer"
+    # A mark of version 0.1.0 has only the time, and a missing input has nothing new to give.
+    if "inputs" in mark and all(plan.existing[entry] for entry in inputs):
+        return "its inputs are not as it last read them"
     return None

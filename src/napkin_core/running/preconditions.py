@@ -4,9 +4,11 @@ from napkin_core.columns.model import Column, Shape
 from napkin_core.errors import InputError
 from napkin_core.planning.own_sql import require_parameters
 from napkin_core.planning.programs import Program
+from napkin_core.project.entries import INCREMENTAL
 from napkin_core.running.context import Work
+from napkin_core.running.released_marks import is_released_form, was_incremental
 from napkin_core.sandbox.actions import check_settings, missing_column, writes_to_sources
-from napkin_core.warehouses.model import Relation
+from napkin_core.warehouses.model import Mark, Relation
 
 
 def refuse_known_mistakes(work: Work) -> None:
@@ -25,6 +27,35 @@ def refuse_known_mistakes(work: Work) -> None:
         if table.db_name in script.temporary_tables:
             message = f"a temporary table called {table.db_name} would hide the table itself"
             raise InputError.at(script.text.locate(0), "bad-script", message, "rename it")
+
+
+def refuse_changed_action(work: Work, old: Relation, mark: Mark) -> None:
+    """The rows that an incremental table has gathered may be kept nowhere else."""
+    table, was = work.table, mark.get("action")
+    if old.kind != "TABLE" or table.action in (was, "incremental_append"):
+        return
+    if is_released_form(mark) and not table.is_incremental:
+        is_gathered = was_incremental(work.run, table, mark, work.session.columns(old.name))
+    else:
+        is_gathered = was in INCREMENTAL
+    if not is_gathered or (table.is_incremental and work.run.adopts):
+        return
+    if work.session.has_rows(old.name):
+        built_by = was or "an incremental action"
+        message = f"{table.action} would replace rows that {built_by} has gathered in {old.name}"
+        hint = f"change the action back, or give the rows up with `napkin redo --one {table.name}`"
+        if table.is_incremental:
+            hint += "\n--adopt updates them by the new action"
+        place = table.settings.map("create_action").key_at(table.action)
+        raise InputError.at(place, "unsafe-update", message, hint)
+
+
+def refuse_hidden_rows(work: Work) -> None:
+    name = work.table.db_name
+    if work.session.hides_rows(name):
+        message = f"row-level security hides rows of {name} from this role, so it cannot be updated"
+        hint = "run as a role that may see and change every row of it"
+        raise InputError.at(work.table.place, "unsafe-update", message, hint)
 
 
 def refuse_cascades(work: Work, old: Relation | None) -> None:

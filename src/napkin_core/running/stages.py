@@ -29,9 +29,16 @@ _ABOUT_THE_TABLE = re.compile(
 
 
 class Stages:
-    def __init__(self, work: Work, old: Relation | None, audit: Callable[[Program, Name], None]):
+    def __init__(
+        self,
+        work: Work,
+        old: Relation | None,
+        prepare: Callable[[Program], None],
+        check_batch: Callable[[Program, Name], None],
+    ) -> None:
         assert isinstance(work.session, StagedSession)
-        self._work, self._session, self._old, self._audit = work, work.session, old, audit
+        self._work, self._session, self._old = work, work.session, old
+        self._prepare, self._check_batch = prepare, check_batch
         self._session.subject = self._name = work.table.db_name
         self._base: Relation | None = None
         """The table, while the staged rows are only a change to it."""
@@ -48,26 +55,26 @@ class Stages:
         for program in programs:
             if ready is None:
                 with self._reading_what_is_staged():
+                    self._prepare(program)
                     execute_own(self._work, program.prelude())
                     batch = self._batch(program)
+                    self._check_batch(program, batch.name)
             else:
                 batch = self._session.stage(ready, clauses=program.clauses)
             self._add(program, batch)
             self._finish_script(program, is_last=program is programs[-1])
-        self._last = programs[-1]
 
-    def check(self) -> None:
+    def outcome(self) -> Name:
+        """Where all the rows that the table will have can be read."""
         assert self._rows is not None
         if self._base is None:
-            self._audit(self._last, self._rows.name)
-            return
+            return self._rows.name
         fitting, merge = self._merge(self._so_far, self._base, self._rows)
         is_alike = not fitting.wider and (self._session.adds_columns or not fitting.added)
         if is_alike and self._session.changes_rows(self._base):
-            self._audit(self._last, self._session.stage(merge.outcome(), "VIEW").name)
-        else:
-            self._take_in_the_table()
-            self.check()
+            return self._session.stage(merge.outcome(), "VIEW").name
+        self._take_in_the_table()
+        return self.outcome()
 
     def notes(self) -> dict[str, str]:
         """For the mark. A table keeps its layout until it is replaced."""
@@ -155,7 +162,8 @@ class Stages:
         if rows is None:
             self._rows = batch
             return
-        self._so_far = replace(program, window=Window(self._first.days.cutoff, program.days.until))
+        days = Window(self._first.days.cutoff, program.days.until)
+        self._so_far = replace(program, window=days, kept=[*self._so_far.kept, *program.kept])
         fitting, merge = self._merge(program, rows, batch)
         if self._has_old_rows or fitting.wider or fitting.added:
             self._rows = session.stage(merge.outcome(), clauses=program.clauses)
@@ -177,6 +185,7 @@ class Stages:
         if not is_last or program.kind != "TABLE":
             if self._session.has_temporary_tables:
                 drop_temporaries(self._work, program)
+                self._work.execute(program.drop_past())
             for script in program.scripts:
                 self._session.end_script(temporaries_before(script))
 

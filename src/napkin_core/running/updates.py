@@ -1,5 +1,6 @@
 """Updates an incremental table, once its columns are known to hold the batch without loss."""
 
+from collections.abc import Callable
 from enum import Enum, auto
 
 from napkin_core.columns.model import Column, Shape
@@ -25,9 +26,14 @@ class _Fit(Enum):
     NOT_AT_ALL = auto()
 
 
-def update(work: Work, program: Program, old: Relation) -> int | None:
+def update(
+    work: Work, program: Program, old: Relation, check_batch: Callable[[Program, Name], None]
+) -> int | None:
+    batch = Name((Part(BATCH),), program.dialect.tables)
     work.execute([program.batch()])
-    fitting = Fitting(work, program, old, Name((Part(BATCH),), program.dialect.tables))
+    work.session.analyze(batch)
+    fitting = Fitting(work, program, old, batch)
+    check_batch(program, batch)
     if fitting.wider:
         work.session.retype(old, fitting.wider, work.redefine)
     for name, text in fitting.added.items():
@@ -36,6 +42,7 @@ def update(work: Work, program: Program, old: Relation) -> int | None:
     *writes, drop = program.merge()
     rows = work.execute(writes)
     work.execute([drop])
+    work.session.analyze(old.name, rows)
     return rows
 
 
@@ -49,8 +56,8 @@ class Fitting:
         self._dialect = program.dialect
         self._old = old
         self._batch_name = batch
-        self._batch = work.session.columns(batch)
-        self._stored = work.session.columns(old.name)
+        self._batch = work.session.exact_columns(batch)
+        self._stored = work.session.exact_columns(old.name)
         self._fits = fits = {column: self._fit(column) for column in self._batch.columns}
         case = self._dialect.columns
         problems = [self._gone(c) for c in self._stored.columns if not self._batch.find(c, case)]
@@ -90,6 +97,8 @@ class Fitting:
         kept = self._stored.find(new, self._dialect.columns)
         if kept is None:
             return _Fit.NEW
+        if not self._session.stores_unchanged(self._old.name, kept, self._batch_name, new):
+            return _Fit.NOT_AT_ALL
         if new.type in (kept.type, NULL):
             return _Fit.AS_IT_IS
         if self._dialect.quoted_strings:

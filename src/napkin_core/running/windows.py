@@ -1,44 +1,94 @@
 """The days that a run of an `incremental_by_time` table replaces."""
 
-from datetime import UTC, date, datetime, timedelta
+from datetime import date, datetime
 
-from napkin_core.columns.types import TEXT
 from napkin_core.errors import InputError
+from napkin_core.names import Name
+from napkin_core.planning.days import moved, today
+from napkin_core.planning.programs import Program
 from napkin_core.planning.run_dates import day_offset
+from napkin_core.project.entries import Table
 from napkin_core.project.scripts import Window
+from napkin_core.running.comparisons import day_of
 from napkin_core.running.context import Work
 from napkin_core.sandbox.actions import missing_column
+from napkin_core.warehouses.model import Mark
 
 
-def windows(work: Work, is_init: bool) -> list[Window | None]:
+def windows(work: Work, latest: date | None) -> list[Window | None]:
     """One, but for a query that makes a day at a time, which runs up to the run's day."""
     table = work.table
     if table.action != "incremental_by_time":
         return [None]
-    cutoff = work.project.scripts.first_window(table).cutoff
-    offset = timedelta(day_offset(table))
-    last = (work.run.day or datetime.now(UTC).date()) + offset
-    if not is_init and (latest := latest_day(work)):
-        latest = min(latest, last) if work.run.day else latest
-        looked_back = latest.toordinal() - table.options.get("lookback_days", 0)
-        cutoff = date.fromordinal(max(cutoff.toordinal(), looked_back))
+    last = moved(work.run.day or today(), day_offset(table))
+    cutoff = cutoff_after(work, min(latest, last) if latest else None)
     if "date_parameter" not in table.options:
         return [Window(cutoff)]
     count = max((last - cutoff).days, 0) + 1
-    return [Window(cutoff + timedelta(n), cutoff + timedelta(n + 1)) for n in range(count)]
+    return [Window(moved(cutoff, n), moved(cutoff, n + 1)) for n in range(count)]
 
 
-def latest_day(work: Work) -> date | None:
+def cutoff_after(work: Work, latest: date | None) -> date:
+    start = work.project.scripts.first_window(work.table).cutoff
+    return max(start, moved(latest, -lookback(work.table))) if latest else start
+
+
+def lookback(table: Table) -> int:
+    return int(table.options.get("lookback_days", 0))
+
+
+def horizon(work: Work) -> date:
+    """The last day that this run can reach. A later row says nothing of what has been loaded."""
+    offset = day_offset(work.table)
+    return min(moved(work.run.day or today(), offset), moved(today(), max(offset, 0)))
+
+
+def reached_day(work: Work, mark: Mark | None) -> date | None:
+    """The latest day that runs have loaded into the table, which exists. None if they have not."""
+    if mark and "reached" in mark:
+        return date.fromisoformat(mark["reached"]) if mark["reached"] else None
+    # It is adopted, or another action or an earlier release has built it.
+    built = datetime.fromisoformat(mark["at"]).date() if mark and "at" in mark else today()
+    until = moved(built, max(day_offset(work.table), 0) + 1)
+    return latest_day(work, work.table.db_name, Window(until=until))
+
+
+def latest_loaded_day(work: Work, reached: date | None) -> date | None:
+    """Later rows are dated ahead, or a backfill has put them there."""
+    if reached is None:
+        return None
+    return latest_day(work, work.table.db_name, Window(until=moved(reached, 1)))
+
+
+def latest_day(work: Work, relation: Name, within: Window) -> date | None:
+    """Of the table, or of a stage that has its columns."""
+    program = _about(work, relation)
+    latest = program.syntax.day_as_text.format(f"max({program.time})")
+    text = work.session.value(f"SELECT {latest} FROM {_rows(work, program, relation, [within])}")
+    return day_of(text) if text else None
+
+
+def has_rows_in(work: Work, relation: Name, stretches: list[Window]) -> bool:
+    rows = _rows(work, _about(work, relation), relation, stretches)
+    return bool(work.session.fetch(f"SELECT 1 FROM {rows} LIMIT 1"))
+
+
+def past_query(work: Work, program: Program) -> str:
+    """The table's rows before the program's window."""
+    name, cutoff = work.table.db_name, program.days.cutoff
+    rows = _rows(work, _about(work, name), name, [Window(until=cutoff)])
+    return f"SELECT * FROM {rows} AND 1 = 0" if cutoff == date.min else f"SELECT * FROM {rows}"
+
+
+def _about(work: Work, relation: Name) -> Program:
     table, program = work.table, work.run.program(work.table)
     column, place = table.options["timestamp_column"], table.options.at("timestamp_column")
-    program.shape = work.session.columns(table.db_name)
+    program.shape = work.session.columns(relation)
     if program.shape.find(column, program.dialect.columns) is None:
         raise InputError(missing_column(column, place, table.db_name, program.shape))
-    text = "VARCHAR" if program.dialect.name == "redshift" else TEXT.sql(program.dialect)
-    rows = f"{program.name} WHERE {work.session.every_row(table.db_name)}"
-    latest = work.session.value(f"SELECT CAST(max({program.time}) AS {text}) FROM {rows}")
-    try:
-        return date.fromisoformat(latest[:10]) if latest else None
-    except ValueError:
-        message = f"the latest time in {table.db_name} is {latest}, which is no day"
-        raise InputError.at(place, "unsafe-update", message) from None
+    return program
+
+
+def _rows(work: Work, program: Program, relation: Name, stretches: list[Window]) -> str:
+    every_row = work.session.every_row(relation)
+    return f"{program.dialect.sql(relation)} WHERE {program.within(stretches)} AND {every_row}"

@@ -14,6 +14,7 @@ from napkin_core.project.entries import Entry, Table
 from napkin_core.project.scripts import Window
 from napkin_core.sandbox.connection import quote
 from napkin_core.sandbox.dry_runs import DryRuns
+from napkin_core.sandbox.windows import is_only_filtered_by_itself, moving_dates_of_update
 from napkin_core.sql.resolve.analysis import Analysis, Input
 from napkin_core.sql.script import Script
 from napkin_core.sql.statements import Kind
@@ -22,7 +23,7 @@ from napkin_core.trials.bench import Bench
 from napkin_core.trials.compiling import Compiled, Compiler, doubt_at
 from napkin_core.trials.doubts import Doubts, doubts_of, note
 from napkin_core.trials.parameters import Parameters
-from napkin_core.trials.windows import after, inside
+from napkin_core.trials.windows import after, day_of, inside
 
 BATCH = "napkin batch"
 
@@ -98,10 +99,13 @@ class Builder:
             return
         if table.action == "incremental_by_time":
             time = quote(table.options["timestamp_column"])
-            [(latest,)] = self.bench.execute(f"SELECT max({time})::DATE FROM {quote(label)}")
+            # As in a run, a row that is dated ahead does not move the cutoff.
+            is_due = f"{time}::DATE <= DATE '{max([self.bench.now.date(), *self.days])}'"
+            sql = f"SELECT max({time})::DATE FROM {quote(label)} WHERE {is_due}"
+            [(latest,)] = self.bench.execute(sql)
             windows = list(after(table, list(filter(None, windows)), latest))
         for window in windows:
-            self._merge(table, label, window, rewrite)
+            self._merge(table, label, window, rewrite, keeps_rows=True)
 
     def _windows(self, table: Table) -> list[Window | None]:
         """Of a first build."""
@@ -113,12 +117,25 @@ class Builder:
         return [Window(day, day + timedelta(1)) for day in days]
 
     def _merge(
-        self, table: Table, label: str, window: Window | None, rewrite: Rewrite | None
+        self,
+        table: Table,
+        label: str,
+        window: Window | None,
+        rewrite: Rewrite | None,
+        keeps_rows: bool = False,
     ) -> int:
-        count = self._fill(table, BATCH, False, window, rewrite)
         name, batch, keys = quote(label), quote(BATCH), ", ".join(map(quote, table.key))
+        is_first = False
+        if window and keeps_rows and is_only_filtered_by_itself(self.dry_runs, table):
+            # A run shows it only the rows before the window.
+            self.bench.execute(f"DELETE FROM {name} WHERE {inside(table, Window(window.cutoff))}")
+            is_first = not self.bench.execute(f"SELECT 1 FROM {name} LIMIT 1")
+        count = self._fill(table, BATCH, is_first, window, rewrite)
         if window:
-            self.bench.execute(f"DELETE FROM {name} WHERE {inside(table, window)}")
+            replaced = inside(table, window)
+            if keeps_rows and moving_dates_of_update(self.project, table).choose_rows:
+                replaced += f" AND {day_of(table)} IN (SELECT {day_of(table)} FROM {batch})"
+            self.bench.execute(f"DELETE FROM {name} WHERE {replaced}")
         elif table.action == "incremental_by_pk":
             self.bench.execute(f"DELETE FROM {name} WHERE ({keys}) IN (SELECT {keys} FROM {batch})")
         self.bench.execute(f"INSERT INTO {name} BY NAME FROM {batch}")

@@ -16,7 +16,12 @@ def after(table: Table, first: list[Window], latest: date | None) -> list[Window
     return [Window(cutoff)]
 
 
+def day_of(table: Table) -> str:
+    return f"CAST({quote(table.options['timestamp_column'])} AS DATE)"
+
+
 def inside(table: Table, window: Window) -> str:
-    day = f"CAST({quote(table.options['timestamp_column'])} AS DATE)"
-    end = f" AND {day} < DATE '{window.until}'" * (window.until < date.max)
-    return f"{day} >= DATE '{window.cutoff}'{end}"
+    test = f"{day_of(table)} >= DATE '{window.cutoff}'"
+    if window.until < date.max:
+        test += f" AND {day_of(table)} < DATE '{window.until}'"
+    return test

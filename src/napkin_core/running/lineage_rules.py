@@ -1,0 +1,42 @@
+"""The lineage rules that stand against building a table."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from napkin_core.diagnostics import Diagnostic, Severity
+from napkin_core.errors import InputError
+from napkin_core.lineage.columns import ColumnLineage
+from napkin_core.lineage.rules import forbidden_flows, forbidden_reads, guarded_tables
+from napkin_core.project.entries import Table
+from napkin_core.running.context import Work
+
+
+def refuse_lineage_breaches(work: Work) -> None:
+    """What cannot be traced is a warning, as it is partial in the rule's check."""
+    if work.project.spec.document.get("lineage_rules"):
+        with work.run.translator.lock:
+            found = list(_breaches(work, work.project.tables.get(work.table.name, work.table)))
+        if errors := [diagnostic for diagnostic in found if diagnostic.is_error]:
+            raise InputError(*errors)
+        work.warnings += [replace(diagnostic, severity=Severity.WARNING) for diagnostic in found]
+
+
+def _breaches(work: Work, table: Table) -> Iterator[Diagnostic]:
+    project, dry_runs = work.project, work.run.dry_runs
+    rules = project.spec.document.map("lineage_rules")
+    for name in rules:
+        rule = rules.map(name)
+        if table not in guarded_tables(project, rule, rules.key_at(name)):
+            continue
+        if rule.get("never_read_by"):
+            yield from forbidden_reads(project, rule, [table])
+            continue
+        found = list(forbidden_flows(ColumnLineage(dry_runs), rule, [table]))
+        yield from found
+        above = (entry for entry in project.graph.ordered([table]) if isinstance(entry, Table))
+        if found and (failed := next((t for t in above if dry_runs.of(t).has_failed), None)):
+            message = (
+                f'the rule "{name}" cannot be tested, since the dry run of {failed.name} fails'
+            )
+            hint = f"`napkin validate --only {failed.name}` shows why"
+            yield Diagnostic("lineage-breach", message, rules.key_at(name), hint)
