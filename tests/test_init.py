@@ -37,7 +37,9 @@ def test_a_spec_for_existing_sql_finds_the_names_that_the_files_use(folder):
     folder.edit("specs/spec.yaml", "co.raw.orders: {}", "co.raw.orders: {columns: {id: int64}}")
     report = folder.validate()
     assert report.all_passed
-    assert [c["table"] for c in report.checks.values()] == [None, "co.derived.b", "co.derived.a"]
+    assert [id.removesuffix("::dry_run") for id in report.checks] == [
+        *("spec", "tables::co.derived.b", "tables::co.derived.a", "routines::lib.f")
+    ]
 
 
 def test_a_spec_for_existing_sql_takes_its_sources_from_create_table(folder):

@@ -1,7 +1,10 @@
 """The `spec` check: names in the spec that only the whole project can settle."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
+from itertools import islice
+from pathlib import Path
 
 from napkin_core.checks.model import Check
 from napkin_core.codes import CODES
@@ -13,9 +16,11 @@ from napkin_core.internal_errors import INTERNAL_ERROR
 from napkin_core.project.entries import Entry, Source, Table
 from napkin_core.project.project import Project
 from napkin_core.project.relationships import referenced_by
-from napkin_core.project.schema_files import FolderSchema
+from napkin_core.project.schema_files import FolderSchema, unread_in
 from napkin_core.sandbox.actions import missing_column
 from napkin_core.trials.cases import is_bqetl, stray_folders
+
+MOST_PER_FILE = 5
 
 
 @hookimpl
@@ -38,6 +43,8 @@ def _problems(project: Project) -> Iterator[Diagnostic]:
         if document.get("preprocessors"):
             yield from _split_wildcards(project, table)
     yield from _schema_folder(project)
+    for file in project.loader.ddl_files:
+        yield from _unread_statements(project, file)
     if not project.tables and not document.map("discover").get("routines"):
         hint = 'list them under "tables", or find them with "discover"'
         yield _gap("the spec has no tables", Place(project.spec.file), hint)
@@ -45,6 +52,19 @@ def _problems(project: Project) -> Iterator[Diagnostic]:
 
 def _gap(message: str, place: Place, hint: str | None = None) -> Diagnostic:
     return Diagnostic("unchecked-rule", message, place, hint, Severity.UNCHECKED)
+
+
+def _unread_statements(project: Project, file: Path) -> Iterator[Diagnostic]:
+    message = "this statement is not checked, since a schema file is read only for its columns"
+    hint = "move it to a query or a hook, or mark its line: -- napkin: ignore[unchecked-statement]"
+    gaps = (
+        Diagnostic("unchecked-statement", message, statement.place, hint, Severity.UNCHECKED)
+        for statement in unread_in(file, project.dialect)
+    )
+    kept = (gap for gap in gaps if not project.is_ignored(gap))
+    yield from islice(kept, MOST_PER_FILE)
+    if (more := next(kept, None)) is not None:
+        yield replace(more, message="this statement is not checked, and later ones are not listed")
 
 
 def _schema_folder(project: Project) -> Iterator[Diagnostic]:

@@ -21,6 +21,7 @@ from napkin_core.project.schema_files import (
     definitions_in,
     is_ddl,
     read_schema_file,
+    unread_in,
 )
 from napkin_core.spec.document import Map
 from napkin_core.spec.model import Spec
@@ -44,6 +45,7 @@ class Loader:
         self._render = render
         self._includes = Includes()
         self._found: dict[Table, tuple[Found, bool]] = {}
+        self._source_scripts: list[Path] = []
 
     def load(self) -> None:
         document, catalog = self._spec.document, self._catalog
@@ -59,6 +61,14 @@ class Loader:
         self._read_schema_folder()
         for entry in catalog.entries:
             self._declare(entry)
+
+    @property
+    def ddl_files(self) -> list[Path]:
+        """The schema files that are SQL, less those that a table is also built from."""
+        named = (entry.schema_file for entry in self._catalog.entries)
+        files = [*self._source_scripts, *(file for file in named if file and is_ddl(file))]
+        built = {table.file for table in self._found}
+        return [file for file in dict.fromkeys(files) if file not in built]
 
     def _is_part(self, path: Path) -> bool:
         return path.match("part*.sql") and path.parent in self._multipart_folders
@@ -113,10 +123,12 @@ class Loader:
         return first
 
     def _discover_sources(self, schemas: list[Found]) -> None:
-        """A file of indexes or grants may lie among the others, but one must define a table."""
+        """One file must define a table, unless there is a statement for `spec` to report."""
         scripts = [found for found in schemas if is_ddl(found.path)]
         defined = {found: definitions_in(found.path, self._dialect) for found in scripts}
-        if scripts and not any(defined.values()):
+        self._source_scripts = [found.path for found in scripts]
+        unread = (each for found in scripts for each in unread_in(found.path, self._dialect))
+        if scripts and not any(defined.values()) and all(each.query for each in unread):
             message = "the file has no CREATE TABLE that napkin can read"
             hint = f"schema files are read as {self._dialect.title} SQL"
             raise InputError.at(Place(scripts[0].path), "bad-schema-file", message, hint)

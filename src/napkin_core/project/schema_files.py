@@ -13,7 +13,9 @@ from napkin_core.dialects.model import Dialect
 from napkin_core.errors import InputError
 from napkin_core.files import read_text, shown
 from napkin_core.names import Name
+from napkin_core.sql.schema_statements import unread_statements
 from napkin_core.sql.script import Script
+from napkin_core.sql.statements import Statement
 from napkin_core.sql.table_definitions import Definition, read_definitions
 from napkin_core.text import Text
 
@@ -67,8 +69,15 @@ def is_ddl(path: Path) -> bool:
 def definitions_in(
     path: Path, dialect: Dialect, wanted_at: Place | None = None
 ) -> list[Definition]:
-    text = without_psql_commands(Text.read(path, wanted_at))
-    return read_definitions(Script(text, dialect))
+    return read_definitions(_script(path, dialect, wanted_at))
+
+
+def unread_in(path: Path, dialect: Dialect) -> list[Statement]:
+    return list(unread_statements(_script(path, dialect)))
+
+
+def _script(path: Path, dialect: Dialect, wanted_at: Place | None = None) -> Script:
+    return Script(without_psql_commands(Text.read(path, wanted_at)), dialect)
 
 
 def without_psql_commands(text: Text) -> Text:

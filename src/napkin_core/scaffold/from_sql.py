@@ -18,7 +18,8 @@ from napkin_core.flags import DEFAULT_SPEC
 from napkin_core.names import Name
 from napkin_core.project.backends import BACKENDS
 from napkin_core.project.discovery import parsed_name, path_name
-from napkin_core.project.schema_files import without_psql_commands
+from napkin_core.project.schema_files import definitions_in, without_psql_commands
+from napkin_core.sql.schema_statements import unread_statements
 from napkin_core.sql.script import Script
 from napkin_core.sql.statements import Kind
 from napkin_core.text import Text
@@ -51,8 +52,25 @@ def spec_for(folder: Path, dialect_name: str, project: Path, name: str) -> dict[
     files = [_read(path, root, dialect) for path in sorted(paths) if path.is_file()]
     if not any(file.role == "tables" for file in files):
         raise UsageError(f"no .sql file under {shown(root)} holds a query")
+    files = [
+        file._replace(role="tables")
+        if file.role == "sources"
+        and not file.defines
+        and not _can_be_read_as_it_is(file.path, dialect)
+        else file
+        for file in files
+    ]
     start = Path(os.path.relpath(root, (project / DEFAULT_SPEC).parent)).as_posix()
     return {DEFAULT_SPEC: "\n".join(_lines(files, root, start, dialect, name)) + "\n"}
+
+
+def _can_be_read_as_it_is(path: Path, dialect: Dialect) -> bool:
+    """A schema file is not rendered, and one that cannot be read stops the whole spec."""
+    try:
+        definitions_in(path, dialect)
+    except InputError:
+        return False
+    return True
 
 
 def _read(path: Path, root: Path, dialect: Dialect) -> _File:
@@ -66,16 +84,21 @@ def _read(path: Path, root: Path, dialect: Dialect) -> _File:
     except InputError:
         return _File(path, "tables", name)
     statements, header = script.statements, script.header
+    routines = [s for s in statements if s.kind is Kind.FUNCTION and not s.is_temporary]
+    starts_with_routine = bool(routines) and routines[0] is statements[0]
+    if routines and len(routines) == len(statements):
+        return _File(path, "routines", name)
     if (header and header.query) or (not header and any(s.kind is Kind.QUERY for s in statements)):
-        is_routine = statements[0].kind is Kind.FUNCTION and not statements[0].is_temporary
-        if is_routine and not dialect.is_duckdb:
-            return _File(path, "other", name)
+        if starts_with_routine and not dialect.is_duckdb:
+            return _File(path, "sources" if header else "routines", name)
         if header and header.subject and not name.ends_with(header.subject.name):
             name = header.subject.name
         reads = tuple(r.name for r in script.references if "__template__" not in str(r.name))
         return _File(path, "tables", name, header is not None, reads, variables=variables)
     defines = tuple(s.subject.name for s in statements if s.kind is Kind.TABLE and s.subject)
-    return _File(path, "sources" if header else "other", name, defines=defines)
+    # Among the sources, `validate` reports each statement that nothing checks.
+    is_source = header is not None or any(unread_statements(script))
+    return _File(path, "sources" if is_source else "other", name, defines=defines)
 
 
 def _lines(
@@ -99,11 +122,14 @@ def _lines(
     yield f"    - files: {_scalar(f'{glob.escape(start)}/{matching}')}"
     yield f"      name: {_scalar(pattern)}"
     if others := [file for file in files if file.role != "tables"]:
-        yield "      exclude:  # these hold no query"
+        yield "      exclude:  # these build no table from one query"
         yield from (f"        - {glob_of(file)}" for file in others)
-    schemas = [file for file in files if file.role == "sources"]
-    yield from ["  sources:"] * bool(schemas)
-    yield from (f"    - files: {glob_of(file)}" for file in schemas)
+    if schemas := [file for file in files if file.role == "sources"]:
+        yield "  sources:"
+        yield from (f"    - files: {glob_of(file)}" for file in schemas)
+    if routines := [file for file in files if file.role == "routines"]:
+        yield "  routines:  # take out `external` to have a run publish them"
+        yield from (f"    - files: {glob_of(file)}\n      external: true" for file in routines)
 
     known = {*names, *(defined for file in schemas for defined in file.defines)}
     yield from _source_lines({read for file in tables for read in file.reads} - known, dialect)

@@ -27,7 +27,7 @@ class Definition(NamedTuple):
 
 
 def read_definitions(script: Script) -> list[Definition]:
-    """Other statements are passed over, so that a dump of a schema can be read as it is."""
+    """The `spec` check reports the other statements, as `unread_statements` finds them."""
     found: dict[Name, Definition] = {}
     for statement in script.statements:
         if statement.subject is None:

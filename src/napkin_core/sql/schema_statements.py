@@ -1,0 +1,54 @@
+"""Which statements of a schema file nothing reads, though they may change columns or rows."""
+
+import re
+from collections.abc import Iterator
+
+from sqlglot import exp
+
+from napkin_core.names import Name
+from napkin_core.sql.parsing import unbalanced
+from napkin_core.sql.script import Script
+from napkin_core.sql.statements import Kind, Statement
+from napkin_core.sql.tokens import word
+
+_NO_COLUMNS_OR_ROWS = re.compile(
+    r"(SET|RESET|USE|BEGIN( TRANSACTION)?$|START TRANSACTION|COMMIT|END$|PRAGMA|ANALY[SZ]E|VACUUM"
+    r"|COMMENT ON|GRANT|REVOKE|DROP|SELECT PG_CATALOG \. (SET_CONFIG|SETVAL)"
+    r"|CREATE( OR REPLACE| UNIQUE)? (INDEX|SCHEMA|DATABASE|SEQUENCE|EXTENSION|TYPE|DOMAIN|ROLE)"
+    r"|ALTER (INDEX|SCHEMA|DATABASE|SEQUENCE|TYPE|DOMAIN|ROLE|DEFAULT PRIVILEGES)"
+    r"|ALTER .* (OWNER TO|ADD GENERATED|(SET|DROP) DEFAULT|ROW LEVEL SECURITY|REPLICA IDENTITY)"
+    r"|ALTER .* (CLUSTER ON|ATTACH PARTITION|SET STATISTICS|SET STORAGE))\b"
+)
+_SECOND_STATEMENT = re.compile(
+    r"(?<!GRANT)(?<!REVOKE)(?<!,) "
+    r"(INSERT INTO|MERGE INTO|DELETE FROM|UPDATE \S+( \. \S+)* SET (?!NULL|DEFAULT)|CREATE TABLE)"
+)
+_READ_ACTIONS = (exp.ColumnDef, exp.Drop, exp.RenameColumn, exp.AlterColumn, exp.AddConstraint)
+
+
+def unread_statements(script: Script) -> Iterator[Statement]:
+    defined: set[Name] = set()
+    for statement in script.statements:
+        if not _is_accounted_for(statement, defined):
+            yield statement
+        if statement.kind is Kind.TABLE and statement.subject:
+            defined.add(statement.subject.name)
+
+
+def _is_accounted_for(statement: Statement, defined: set[Name]) -> bool:
+    words = " ".join(word(token) or "?" for token in statement.tokens)
+    # A missing semicolon would hide the next statement in this one.
+    if _SECOND_STATEMENT.search(words) or unbalanced(statement.tokens, statement.text):
+        return False
+    is_of_a_defined_table = statement.subject is not None and statement.subject.name in defined
+    if statement.kind is Kind.TABLE:
+        return not statement.query
+    if statement.kind is Kind.DROP:
+        return not is_of_a_defined_table
+    if _NO_COLUMNS_OR_ROWS.match(words):
+        return True
+    if not words.startswith("ALTER") or not is_of_a_defined_table or statement.syntax_error:
+        return False
+    tree = statement.take_tree()
+    actions = tree.args["actions"] if isinstance(tree, exp.Alter) else []
+    return bool(actions) and all(isinstance(action, _READ_ACTIONS) for action in actions)
