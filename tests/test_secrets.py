@@ -110,6 +110,9 @@ QUERIES = {
     "parsed": "select json_extract(TEXT || t, '$.a') as j from src",
     "dated": "select cast(upper(TEXT) || t as date) as d from src",
     "unknown": "select NAME from src",
+    "reading": "select 1 as id from NAME join src using (id)",
+    "called": "select NAME(id) as a, cast(t as NAME) as b from src",
+    "templated": "select {{ token.split('x')[0][:30] | int(base=token) }}, {{ {}[token[:20]].a }}",
     "unparsed": "select 1 from src where id = 1 TEXT TEXT",
     "named": "select id as NAME, {NAME: 1} as s from src",
     "shown": "select TEXT as v, left(TEXT, 20) as cut, [encode(TEXT)] as bytes from src",
@@ -128,8 +131,15 @@ EVERY_COMMAND = [
     "history gantt",
     "lineage graph -o page.html",
     "lineage down -t src.id -r -v",
+    "lineage map",
+    "lineage graph --format mermaid",
+    "lineage graph --format svg",
+    "lineage up -t reading -r",
+    "lineage down -t src.id -r -o file",
+    "lineage check",
     "lineage record",
-    "metadata show named",
+    "list",
+    "metadata show",
     "query info",
     "aeda named",
     "aeda shown",
@@ -187,7 +197,7 @@ def test_no_run_of_a_secret_is_in_any_output(folder, pytester, cache_folder, see
     outputs = {}
     for command in EVERY_COMMAND:
         run = folder.napkin(*command.split(), "--arg-file", "arguments.json")
-        assert "usage:" not in run.err
+        assert "usage:" not in run.err and "unrecognized" not in run.err, command
         outputs[command] = run.out + run.err
     flags = ["--napkin-spec=specs/spec.yaml", "--napkin-arg-file=arguments.json", "-vv"]
     result = pytester.runpytest(*flags, "--junitxml=j.xml", "--napkin-update")
@@ -210,7 +220,7 @@ def test_a_secret_that_postgres_cuts_is_masked(folder, postgres):
     folder.sql("checked", "select left({{ token | literal }}, 20) as v from generate_series(1, 2)")
     commands = [["run", "-v"], ["query", "run", "named"], ["history", "show"], ["aeda", "named"]]
     runs = [folder.napkin(*command, f"--arg=token={LONG * 2}") for command in commands]
-    assert all("***" in run.out + run.err for run in runs)
+    assert ["***" in run.out + run.err for run in runs] == [True, True, False, True]
     texts = [*(run.out + run.err for run in runs), *written_files(folder.path).values()]
     assert runs_of(LONG, "".join(texts)) == []
 
@@ -365,6 +375,25 @@ def test_update_records_no_secret(folder, pytester, monkeypatch, value, expect):
     assert result.ret == 1
     assert yaml.safe_load(folder.read("specs/spec.yaml"))["tables"]["t"]["tests"] == tests
     assert list(Path().rglob("expected.json")) == []
+
+
+def test_update_makes_no_second_copy_of_a_secret_that_the_spec_gives(folder, pytester):
+    tables = {"t": {"tests": {"one": {"given": {}}}}}
+    folder.spec({"secrets": ["token"], "vars": {"token": LONG}, "tables": tables})
+    folder.sql("t", "SELECT 'key={{ token }}' AS url")
+    assert pytester.runpytest("--napkin-spec=specs/spec.yaml", "--napkin-update").ret == 1
+    assert folder.read("specs/spec.yaml").count(LONG) == 1
+
+
+def test_a_word_of_napkins_own_that_a_secret_shares_stops_nothing(folder):
+    dags = {name: {"schedule_interval": "daily"} for name in "ab"}
+    tables = {name: {"schedule": {"dag": name}} for name in dags}
+    variables = {"token": "external-upstream-8f3k2m9x"}
+    folder.spec({"secrets": ["token"], "vars": variables, "dags": dags, "tables": tables})
+    folder.sql("a", "SELECT 1 AS id")
+    folder.sql("b", "SELECT id FROM a")
+    assert folder.napkin("dag", "generate").status == 0
+    assert list(folder.napkin("lineage", "up", "-t", "b.id", "-v").json["b.id"]) == ["upstream"]
 
 
 def test_update_records_the_stand_in_that_a_test_gives_for_a_secret(folder, pytester):

@@ -19,7 +19,7 @@ PIECE = 8
 # Text is sampled: _SAMPLE characters at every _STRIDE, so that one sample lies in each piece.
 _SAMPLE = 4
 _STRIDE = PIECE - _SAMPLE + 1
-_LONGEST_PHRASE = 30
+_LONGEST_WORD, _LONGEST_PHRASE = 15, 30
 # More of a line is read than is kept, so that a password is seen with the URL that it is in.
 _READ_AROUND, _KEPT_AROUND = 5000, 500
 _WORDS = re.compile(r"[ _.:/-]*(?:[A-Z]?[a-z _.:/-]+|[A-Z _.-]+)")
@@ -134,6 +134,11 @@ class Masker:
         spans = _merged(self._secrets.spans_in(_folded(text)))
         return [text[start:end] for start, end in spans]
 
+    def is_plain_word(self, text: str) -> bool:
+        """Such a word of napkin's own, like `upstream`, is part of a secret only by chance."""
+        is_word = len(text) <= _LONGEST_WORD and _WORDS.fullmatch(text) is not None
+        return is_word and not self.has_whole_secret(text)
+
     def has_whole_secret(self, text: str) -> bool:
         folded = _folded(text)
         finders = (self._secrets, self._passwords)
@@ -144,7 +149,7 @@ class Masker:
         if isinstance(value, str):
             return self(value)
         if isinstance(value, dict):
-            return {self.data(key): self.data(item) for key, item in value.items()}
+            return {self._key(key): self.data(item) for key, item in value.items()}
         if isinstance(value, list | tuple):
             return [self.data(item) for item in value]
         if isinstance(value, int | float) and any(self._secrets.pieces_in(str(value))):
@@ -156,6 +161,10 @@ class Masker:
         return _QUOTED_WORD.sub(
             lambda word: MASK if _folded(word[0]) in self._words else word[0], self(message)
         )
+
+    def _key(self, key: Any) -> Any:
+        masked = self.data(key)
+        return key if masked == key or self.is_plain_word(str(key)) else masked
 
     def _known_spans(self, text: str) -> list[Span]:
         if not self._secrets.secrets and not self._passwords.secrets:

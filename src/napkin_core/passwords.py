@@ -8,10 +8,14 @@ from collections.abc import Iterator
 
 Span = tuple[int, int]
 
-_SECRET_NAME = (
-    r"(?:[\w-]{0,30}(?:password|passwd|passphrase|secret|token|signature|credentials?"
-    r"|(?:api|access|account|client|server|private|secret)[_-]?key)|pass|pwd|sig)"
+_KEYS = ("api", "access", "account", "client", "server", "private", "secret")
+_LONG_NAMES = (
+    *"password passwd passphrase secret token signature credential credentials".split(),
+    *(f"{kind}{gap}key" for kind in _KEYS for gap in ("", "_", "-")),
 )
+"""Each may have a prefix, as `sslpassword` has."""
+_SHORT_NAMES = ("pass", "pwd", "sig")
+_SECRET_NAME = rf"(?:[\w-]{{0,30}}(?:{'|'.join(_LONG_NAMES)})|{'|'.join(_SHORT_NAMES)})"
 _LIBPQ_NAME = (
     r"(?:host(?:addr)?|port|dbname|database|user|uid|server|service|options|ssl[a-z_]{1,30}"
     r"|application_name|connect_timeout|client_encoding|channel_binding|target_session_attrs)"
@@ -43,16 +47,16 @@ def password_spans(text: str) -> list[Span]:
     spans: list[Span] = []
     if "://" in text:
         spans += _in_logins(text)
-    if "=" in text and _may_name_a_secret(text.lower()):
+    if "=" in text and _may_assign_a_secret(text):
         spans += (found.span("value") for found in _PARAMETER.finditer(text))
         spans += _in_pairs(text)
     return [(start, end) for start, end in spans if not _PLACEHOLDER.fullmatch(text, start, end)]
 
 
-def _may_name_a_secret(text: str) -> bool:
-    """Far quicker than the patterns, and most text has none of these."""
-    words = ("pass", "pwd", "secret", "token", "sig", "credential", "key")
-    return any(word in text for word in words)
+def _may_assign_a_secret(text: str) -> bool:
+    """Looks only before each `=`, which is far quicker than trying the patterns everywhere."""
+    names = _LONG_NAMES + _SHORT_NAMES
+    return any(part.rstrip().endswith(names) for part in text.lower().split("=")[:-1])
 
 
 def _in_logins(text: str) -> Iterator[Span]:

@@ -99,7 +99,7 @@ def _launch(project: Project, options: argparse.Namespace) -> Launch:
     words = [f"--{s.flag}={s.value}" if s.value else f"--{s.flag}" for s in request.steps]
     words += [f"--{name}={value}" for name, value in request.options.items()]
     for word in [*words, f"--napkin-command={options.napkin_command}"]:
-        if project.masker(word) != word:
+        if project.masker.has_whole_secret(word):
             raise UsageError(
                 f"{word.partition('=')[0]} has a secret, which would be written into the DAG; "
                 "use --arg-file, or ${NAME} in a URL"

@@ -9,6 +9,7 @@ from napkin_core.columns.model import Shape
 from napkin_core.columns.types import UNKNOWN
 from napkin_core.diagnostics import Place
 from napkin_core.errors import InputError
+from napkin_core.masking import PIECE
 from napkin_core.project.entries import Table
 from napkin_core.sandbox.dry_runs import DryRuns
 from napkin_core.schemas.declaring import Declarer
@@ -61,23 +62,32 @@ def _record(declarer: Declarer, trial: Trial, case: Case) -> None:
     file = source if isinstance(source, Path) else case.folder and case.folder / "expect.yaml"
     names = [column.name for column in columns]
     if file:
-        _refuse_secrets(declarer, file, names, rows)
+        _refuse_secrets(declarer, case, file, names, rows)
         declarer.edits.write(file, _as_file(file, names, data))
     else:
         file, path = declarer.places.setting(case.table, "tests")
-        _refuse_secrets(declarer, file, names, rows)
+        _refuse_secrets(declarer, case, file, names, rows)
         declarer.edits.set(file, (*path, case.name, "expect"), data)
 
 
 def _refuse_secrets(
-    declarer: Declarer, file: Path, names: list[str], rows: list[tuple[Any, ...]]
+    declarer: Declarer, case: Case, file: Path, names: list[str], rows: list[tuple[Any, ...]]
 ) -> None:
-    """But not a stand-in that the file itself gives as the variable's value."""
+    project = declarer.project
+    arguments = " ".join(_texts_in(case.settings.map("args"))).lower()
+    defaults = " ".join(_texts_in(project.spec.document.map("vars"))).lower()
     written = declarer.edits.text(file).lower()
+
+    def is_stand_in(found: str) -> bool:
+        """One that the test gives in the same file, or a short one such as `token: none`."""
+        if len(found) < PIECE:
+            return found in arguments or found in defaults
+        return found in arguments and found in written
+
     for position, name in enumerate(names):
         texts = _texts_in([name, *(row[position] for row in rows)])
-        secrets = (found for text in texts for found in declarer.project.masker.secrets_in(text))
-        if any(secret.lower() not in written for secret in secrets):
+        secrets = (found for text in texts for found in project.masker.secrets_in(text))
+        if not all(is_stand_in(secret.lower()) for secret in secrets):
             message = f'the column "{name}" holds a secret; write an expectation that leaves it out'
             raise InputError.at(Place(file), "bad-test", message)
 

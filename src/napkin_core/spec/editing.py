@@ -136,10 +136,10 @@ class Edits:
         self._saved = {}
 
     def _refuse_new_secrets(self, draft: _Draft, text: str) -> None:
-        """A secret that is shorter than a piece is in many a text by chance."""
+        """Any text may have a short secret, or a word of a long one, by chance."""
         old = (draft.on_disk or b"").decode().lower()
-        found = self._masker.secrets_in(text)
-        if any(len(secret) >= PIECE and secret.lower() not in old for secret in found):
+        new = (found for found in self._masker.secrets_in(text) if found.lower() not in old)
+        if any(len(found) >= PIECE and not self._masker.is_plain_word(found) for found in new):
             message = "nothing was written, since this file would hold a secret"
             hint = "keep the secret out of the names and texts that go into it"
             raise InputError.at(Place(draft.file), "cannot-edit", message, hint)
