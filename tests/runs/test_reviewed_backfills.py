@@ -236,3 +236,33 @@ def test_the_file_is_a_pytest_item(entries, pytester):
 def test_a_file_in_the_wrong_folder_is_pointed_out(entries):
     entries.folder.write("sql/backfill.yaml", ENTRY)
     assert "sql/backfill.yaml is not in the folder of any" in backfill(entries, "validate").err
+
+
+@pytest.mark.parametrize(
+    ("day", "command"),
+    [
+        (4, ["run"]),
+        (2, ["backfill", "run", "t", "--start-date=2024-03-02", "--end-date=2024-03-02"]),
+        (2, ["run", "--run-date=2024-03-02"]),
+        (2, ["redo", "--yes"]),
+    ],
+    ids=["a run", "a backfill", "an old run", "a redo"],
+)
+@thoroughly
+def test_complete_does_not_undo_what_was_loaded_after_initiate(db, day, command):
+    prepare(db, count=4)
+    reviewed(db)
+    db.execute(f"INSERT INTO src VALUES ('2024-03-0{day}', 5)")
+    assert db.folder.napkin(*command).status == 0
+    loaded, refusal = values(db), backfill(db, "complete", "t", status=1).err
+    assert f"has rows of 2024-03-0{day} that" in refusal and "--restart" in refusal
+    assert (values(db), db.tables()) == (loaded, ["src", "t", STAGING])
+
+
+def test_complete_goes_ahead_after_runs_that_loaded_nothing_new_into_its_days(duck):
+    prepare(duck, count=4)
+    reviewed(duck)
+    duck.execute("INSERT INTO src VALUES ('2024-03-05', 5)")
+    duck.run()
+    backfill(duck, "complete", "t")
+    assert values(duck) == [1, 2, 1, 2, 5]

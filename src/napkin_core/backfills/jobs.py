@@ -23,8 +23,8 @@ from napkin_core.running.lineage_rules import refuse_lineage_breaches
 from napkin_core.running.ownership import claim
 from napkin_core.running.preconditions import query_shape, refuse_hidden_rows, refuse_known_mistakes
 from napkin_core.running.routines import publish
-from napkin_core.running.windows import has_rows_in
-from napkin_core.warehouses.model import Rows, Session
+from napkin_core.running.windows import has_rows_in, reached_day
+from napkin_core.warehouses.model import Mark, Rows, Session
 
 
 def copy_at(table: Table, db_name: Name) -> Table:
@@ -87,10 +87,10 @@ class Job:
         refuse_lineage_breaches(self.work)
         self._earlier = earlier = Progress.of(claim(self.work, self.target.db_name))
         if self.work.existing(self.table.db_name) and (self.reads_itself or not self.is_copy):
-            refuse_hidden_rows(Work(self.run, self.table, self.session))
-        self.session.subject = self.target.db_name
+            refuse_hidden_rows(self.work, self.table.db_name)
         names = (self.table.db_name, self.target.db_name)
         self._is_new = not any(self.work.existing(n) and self.session.has_rows(n) for n in names)
+        self.progress.table = self._table_as_it_stands() if self.is_copy else None
         if earlier is None or resumes is False:
             return
         if (earlier.start, earlier.end) != (self.days.start, self.days.end):
@@ -103,6 +103,14 @@ class Job:
             if self.is_in_order and self.remaining:
                 # A day that was excluded then changes all those after it.
                 self.progress.done = {day for day in earlier.done if day < self.remaining[0]}
+
+    def _table_as_it_stands(self) -> Mark:
+        """From this, `complete` tells which days have been written since."""
+        mark, reached = self.run.marks[self.table], None
+        if self.work.existing(self.table.db_name):
+            reached = reached_day(Work(self.run, self.table, self.session), mark)
+            self.session.subject = self.target.db_name
+        return progress.last_writes(mark) | {"reached": reached and str(reached)}
 
     def start(self) -> None:
         self.session.create_namespace(self.target.db_name)

@@ -30,7 +30,7 @@ class Progress:
     has_failed: bool = False
     at: datetime = field(default_factory=lambda: datetime.now(UTC))
     table: Mark | None = None
-    """The last writes to the table itself, when the backfill began. 0.1.0 did not note them."""
+    """In a copy, the last writes to the table itself when the backfill began."""
 
     @classmethod
     def new(cls, run: Run, session: Session, table: Table, days: Days, is_checked: bool) -> Self:
@@ -38,10 +38,7 @@ class Progress:
         relations = filter(None, (run.present.get(session.key(e.db_name)) for e in above))
         runs = sorted((str(r.name), str(r.mark.get("run"))) for r in relations if r.mark)
         rules = is_checked and [table.settings.get(key) for key in ("columns", "assertions")]
-        definition = _digest([fingerprint(run, table), rules])
-        return cls(
-            days.start, days.end, definition, _digest(runs), table=last_writes(run.marks[table])
-        )
+        return cls(days.start, days.end, _digest([fingerprint(run, table), rules]), _digest(runs))
 
     @classmethod
     def of(cls, relation: Relation | None) -> Self | None:
@@ -79,7 +76,7 @@ class Progress:
 
 
 def last_writes(mark: Mark | None) -> Mark:
-    return {key: mark[key] for key in ("at", "rewritten_at", "reached") if mark and key in mark}
+    return {key: mark[key] for key in ("at", "rewritten_at") if mark and key in mark}
 
 
 def _digest(facts: object) -> str:

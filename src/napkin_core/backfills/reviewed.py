@@ -1,6 +1,6 @@
 """The reviewed flow: an entry's staging table, the backup, and the swap."""
 
-from datetime import date, datetime
+from datetime import date, datetime, timedelta
 from functools import partial
 from itertools import count
 
@@ -14,28 +14,28 @@ from napkin_core.backfills.rules import DayRules
 from napkin_core.errors import InputError
 from napkin_core.names import Name
 from napkin_core.planning.days import in_words, stretches
-from napkin_core.planning.programs import beside
 from napkin_core.running.audits import audit
 from napkin_core.running.comparisons import count_by_day, shared_columns
 from napkin_core.running.context import Run, Work
 from napkin_core.running.freshness import written_at
 from napkin_core.running.ownership import claim
 from napkin_core.running.preconditions import refuse_hidden_rows
-from napkin_core.running.windows import cutoff_after
+from napkin_core.running.windows import cutoff_after, reached_day
 from napkin_core.sandbox.windows import moving_dates_of_update
 from napkin_core.warehouses.model import Mark, Relation, Session, comment_with
+from napkin_core.warehouses.side_tables import side_table
 
 _BEFORE_ANY_CHANGE = ("broken-", "contract-mismatch", "unsafe-update")
 """After another failure, an engine with no transaction round a build may have the new rows."""
 
 
-def staging_name(entry: Entry) -> Name:
-    return beside(entry.table.db_name, f"backfill_{entry.date:%Y%m%d}")
+def staging_name(session: Session, entry: Entry) -> Name:
+    return side_table(session, entry.table.db_name, f"backfill_{entry.date:%Y%m%d}")
 
 
-def backup_name(entry: Entry, number: int = 1) -> Name:
+def backup_name(session: Session, entry: Entry, number: int = 1) -> Name:
     ending = f"_{number}" if number > 1 else ""
-    return beside(entry.table.db_name, f"backup_{entry.date:%Y%m%d}{ending}")
+    return side_table(session, entry.table.db_name, f"backup_{entry.date:%Y%m%d}{ending}")
 
 
 def is_staged(entry: Entry, staging: Relation | None) -> bool:
@@ -45,7 +45,7 @@ def is_staged(entry: Entry, staging: Relation | None) -> bool:
 
 def needs_work(run: Run, session: Session, entry: Entry) -> bool:
     """By what the run has seen of the database."""
-    staging = run.present.get(session.key(staging_name(entry)))
+    staging = run.present.get(session.key(staging_name(session, entry)))
     if entry.status == INITIATE:
         return not is_staged(entry, staging)
     return entry.status == COMPLETE and staging is not None
@@ -53,7 +53,7 @@ def needs_work(run: Run, session: Session, entry: Entry) -> bool:
 
 def swap(work: Work, entry: Entry, is_checked: bool) -> tuple[int | None, Name | None]:
     """Gives the number of rows, and the backup. After an interrupt it may be run again."""
-    session, name = work.session, staging_name(entry)
+    session, name = work.session, staging_name(work.session, entry)
     if reason := obstacle(entry.table, entry.days):
         raise InputError.at(entry.place, "bad-backfill", reason)
     old = claim(work, entry.table.db_name)
@@ -67,7 +67,7 @@ def swap(work: Work, entry: Entry, is_checked: bool) -> tuple[int | None, Name |
     program = SwapProgram.of(work.run, entry.table, stretches(entry.days))
     program.rows_at = name
     if old:
-        refuse_hidden_rows(work)
+        refuse_hidden_rows(work, old.name)
         _refuse_newer_rows(work, entry, old, staging)
     backup = _back_up(session, entry) if old else None
     check = partial(_audit, work, entry, program) if is_checked else lambda _: None
@@ -86,20 +86,16 @@ def _refuse_newer_rows(work: Work, entry: Entry, table: Relation, staging: Relat
     progress = Progress.of(staging)
     assert progress is not None
     first = _first_day_written_since(work, progress, table.mark)
-    days = stretches(day for day in entry.days if first and day >= first)
-    if not days:
+    if first is None:
         return
-    program = DaysProgram.of(work.run, entry.table, days)
-    program.shape = work.session.columns(table.name)
-    shared = shared_columns(program, program.shape, work.session.columns(staging.name))
-    moving = moving_dates_of_update(work.project, entry.table).names
-    values = [program.dialect.quote(c.name) for c in shared if c.name.lower() not in moving]
-    relations = [program.name, program.dialect.sql(staging.name)]
-    counts = count_by_day(work, program, relations, [program.time], values)
-    if newer := [day.day for day in counts if day.removed]:
+    newer = _days_with_other_rows(work, staging, [day for day in entry.days if day >= first], True)
+    if progress.table is None:
+        # Which days were written is not known, but rows that the staging table lacks tell.
+        newer |= _days_with_other_rows(work, staging, list(entry.days), compares_values=False)
+    if newer:
         message = (
             f"{entry.table.db_name} has been written since these days were staged, "
-            f"and has rows of {in_words(newer)} that {staging.name} lacks"
+            f"and has rows of {in_words(sorted(newer))} that {staging.name} lacks"
         )
         hint = (
             f"leave those days out of the entry, or make it {INITIATE} again "
@@ -111,25 +107,43 @@ def _refuse_newer_rows(work: Work, entry: Entry, table: Relation, staging: Relat
 def _first_day_written_since(work: Work, progress: Progress, mark: Mark | None) -> date | None:
     then, now = progress.table, last_writes(mark)
     if then is None:
-        # Version 0.1.0 staged them, and noted only when it had finished, to the second.
+        # Version 0.1.0 staged them, and noted only the second in which it finished.
         written = written_at(mark)
-        return date.min if written and datetime.fromisoformat(written) >= progress.at else None
+        if not written or datetime.fromisoformat(written) < progress.at + timedelta(seconds=1):
+            return None
+        return cutoff_after(work, reached_day(work, mark))
     if then.get("rewritten_at") != now.get("rewritten_at"):
         return date.min
     if then.get("at") == now.get("at"):
         return None
-    return cutoff_after(work, date.fromisoformat(then["reached"]) if then.get("reached") else None)
+    return cutoff_after(work, date.fromisoformat(then["reached"]) if then["reached"] else None)
+
+
+def _days_with_other_rows(
+    work: Work, staging: Relation, days: list[date], compares_values: bool
+) -> set[date]:
+    """Those on which the table has a row that the staging table lacks."""
+    if not days:
+        return set()
+    table, session = work.table, work.session
+    program = DaysProgram.of(work.run, table, stretches(days))
+    program.shape = session.columns(table.db_name)
+    shared = shared_columns(program, program.shape, session.columns(staging.name))
+    moving = moving_dates_of_update(work.project, table).names
+    compared = [c for c in shared if compares_values and c.name.lower() not in moving]
+    values = [program.dialect.quote(column.name) for column in compared]
+    relations = [program.name, program.dialect.sql(staging.name)]
+    counts = count_by_day(work, program, relations, [program.time], values)
+    return {day.day for day in counts if day.removed}
 
 
 def _back_up(session: Session, entry: Entry) -> Relation:
     """Never over an earlier one, which an interrupted swap may have left as the only copy."""
-    names = (backup_name(entry, number) for number in count(1))
+    names = (backup_name(session, entry, number) for number in count(1))
     backup = Relation(next(name for name in names if not session.relation(name)), "TABLE")
-    copy, table = map(session.dialect.sql, (backup.name, entry.table.db_name))
+    table = session.dialect.sql(entry.table.db_name)
     with session.transaction():
-        every_row = session.every_row(entry.table.db_name)
-        session.execute(f"CREATE TABLE {copy} AS SELECT * FROM {table} WHERE {every_row}")
-        session.restrict_like(backup.name, entry.table.db_name)
+        session.copy_table(entry.table.db_name, backup.name)
         session.set_comment(backup, comment_with("", {"backup_of": table}))
     return backup
 

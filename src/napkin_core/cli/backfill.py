@@ -3,7 +3,7 @@
 import argparse
 import json
 from collections.abc import Callable
-from contextlib import closing
+from contextlib import closing, suppress
 from pathlib import Path
 from typing import Any
 
@@ -27,6 +27,7 @@ from napkin_core.errors import InputError, UsageError
 from napkin_core.files import shown
 from napkin_core.layout import as_table
 from napkin_core.messages import counted
+from napkin_core.outputs import FORCE_HELP, write_output
 from napkin_core.planning.days import today
 from napkin_core.project.project import Project
 from napkin_core.running.context import Run
@@ -34,6 +35,7 @@ from napkin_core.sandbox.dry_runs import DryRuns
 from napkin_core.spec.document import parse_document
 from napkin_core.spec.editing import Edits
 from napkin_core.spec.notation import Bare
+from napkin_core.warehouses.model import Session
 
 Command = Callable[[argparse.Namespace], int | None]
 
@@ -91,6 +93,7 @@ def add_backfill(parser: argparse.ArgumentParser) -> None:
         help=f"which of the two (default: {INITIATE})",
     )
     waiting.add_argument("--json-path", type=Path, metavar="FILE", help="also write them as JSON")
+    waiting.add_argument("-f", "--force", action="store_true", help=FORCE_HELP)
     add_database_flags(waiting)
 
     command(initiate, f"fill the staging table of an entry whose status is {INITIATE}")
@@ -146,7 +149,7 @@ def create(options: argparse.Namespace) -> None:
     project = load_project(options)
     table = one_table(project, options.name)
     days, key = days_of(table, options), Bare(options.entry_date or today())
-    path, edits = entries.path_of(project, table), Edits()
+    path, edits = entries.path_of(project, table), Edits(project.masker)
     earlier = entries.entries_of(project, table)
     if place := next((entry.place for entry in earlier if str(entry.date) == key), None):
         hint = "edit that one, or give another --entry-date"
@@ -200,6 +203,7 @@ def info(options: argparse.Namespace) -> None:
 def scheduled(options: argparse.Namespace) -> None:
     project = load_project(options)
     found = [e for e in entries_named(project, options.name) if e.status == options.status]
+    facts = []
     if found:
         with (
             connected(project, options, False) as warehouse,
@@ -208,19 +212,26 @@ def scheduled(options: argparse.Namespace) -> None:
             this = Run(project, warehouse)
             this.look(session)
             found = [entry for entry in found if reviewed.needs_work(this, session, entry)]
-    facts = [entry.facts() | _tables_of(entry) for entry in found]
+            facts = [entry.facts() | _tables_of(session, entry) for entry in found]
     if options.json_path:
-        edits = Edits()
-        edits.write(options.json_path, json.dumps(project.masker.data(facts), indent=2) + "\n")
-        edits.save()
+        text = json.dumps(project.masker.data(facts), indent=2) + "\n"
+        write_output(options.json_path, text, _lists_entries, options.force)
     _print(project, facts, options.format, f"no entry waits for {options.status.lower()}")
 
 
-def _tables_of(entry: Entry) -> dict[str, str]:
+def _lists_entries(text: str) -> bool:
+    with suppress(ValueError):
+        found = json.loads(text)
+        is_list = isinstance(found, list)
+        return is_list and all(isinstance(e, dict) and "staging_table" in e for e in found)
+    return False
+
+
+def _tables_of(session: Session, entry: Entry) -> dict[str, str]:
     return {
         "qualified_table_name": str(entry.table.db_name),
-        "staging_table": str(reviewed.staging_name(entry)),
-        "backup_table": str(reviewed.backup_name(entry)),
+        "staging_table": str(reviewed.staging_name(session, entry)),
+        "backup_table": str(reviewed.backup_name(session, entry)),
     }
 
 

@@ -89,7 +89,7 @@ def initiate(options: argparse.Namespace) -> int:
     project = load_project(options)
 
     def stage(this: Run, session: Session, entry: Entry) -> int:
-        table, name = entry.table, reviewed.staging_name(entry)
+        table, name = entry.table, reviewed.staging_name(session, entry)
         copy = copy_at(table, name)
         job = Job(this, session, table, copy, entry.days, options.parallelism, options.checks)
         staging = job.work.existing(name)
@@ -128,7 +128,7 @@ def complete(options: argparse.Namespace) -> int:
 
     def swap(this: Run, session: Session, entry: Entry) -> int:
         table, work = entry.table, Work(this, entry.table, session)
-        words = f"{entry.days} of {table.db_name} from {reviewed.staging_name(entry)}"
+        words = f"{entry.days} of {table.db_name} from {reviewed.staging_name(session, entry)}"
         if options.dry_run:
             print(project.masker(f"Would replace {words}.\n{_DRY}"))
             return 0
@@ -148,12 +148,12 @@ def complete(options: argparse.Namespace) -> int:
 def _nothing_to_complete(this: Run, session: Session, found: list[Entry]) -> int:
     """It is no failure if the table's latest entry has been swapped in."""
     entry = next((e for e in found[::-1] if e.status in (INITIATE, COMPLETE)), None)
-    if entry is None or session.relation(reviewed.backup_name(entry)):
+    if entry is None or session.relation(reviewed.backup_name(session, entry)):
         print("there is nothing to complete")
         return 0
     message, hint = f"the entry is still {INITIATE}", f"make it {COMPLETE} once it is reviewed"
     if entry.status == COMPLETE:
-        message = f"there is no {reviewed.staging_name(entry)}"
+        message = f"there is no {reviewed.staging_name(session, entry)}"
         hint = f"unless it has been swapped in already, make the entry {INITIATE} and initiate it"
     print_failure(
         this.project, InputError.at(entry.said.at("status"), "bad-backfill", message, hint)

@@ -130,7 +130,7 @@ class Build:
         is_init = self._is_first_build()
         self._keeps_rows = not is_init
         if not is_init:
-            refuse_hidden_rows(work)
+            refuse_hidden_rows(work, table.db_name)
         if is_init or table.action != "incremental_append":
             refuse_cascades(work, self._old)
         programs = self._programs(is_init)

@@ -13,12 +13,13 @@ from napkin_core.columns.model import Column
 from napkin_core.columns.types import BIGINT, TEXT
 from napkin_core.diagnostics import did_you_mean, listing
 from napkin_core.errors import InputError
-from napkin_core.planning.programs import Program, beside
+from napkin_core.planning.programs import Program
 from napkin_core.rows.values import typed_value
 from napkin_core.running.context import Work
 from napkin_core.running.fingerprints import code_digest
 from napkin_core.running.loads import definitions, stored_shape
 from napkin_core.warehouses.model import Relation, Stopped, comment_with
+from napkin_core.warehouses.side_tables import side_table
 
 ROWS_AT_ONCE = 1000
 ROWS_IN_BULK = 100_000
@@ -39,7 +40,7 @@ class Staging:
         self._columns = (*self._shape.columns, _DIGEST, _POSITION)
         self._by_key = {column.name.lower(): n for n, column in enumerate(self._shape.columns)}
         self._place = work.table.options.at("function")
-        self.name = beside(work.table.db_name, "rows")
+        self.name = side_table(work.session, work.table.db_name, "rows")
         self._sql = program.dialect.sql(self.name)
 
     def fill(self, starts_afresh: bool) -> None:

@@ -2,6 +2,7 @@
 
 from napkin_core.columns.model import Column, Shape
 from napkin_core.errors import InputError
+from napkin_core.names import Name
 from napkin_core.planning.own_sql import require_parameters
 from napkin_core.planning.programs import Program
 from napkin_core.project.entries import INCREMENTAL
@@ -50,8 +51,7 @@ def refuse_changed_action(work: Work, old: Relation, mark: Mark) -> None:
         raise InputError.at(place, "unsafe-update", message, hint)
 
 
-def refuse_hidden_rows(work: Work) -> None:
-    name = work.table.db_name
+def refuse_hidden_rows(work: Work, name: Name) -> None:
     if work.session.hides_rows(name):
         message = f"row-level security hides rows of {name} from this role, so it cannot be updated"
         hint = "run as a role that may see and change every row of it"

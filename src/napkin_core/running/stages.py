@@ -1,9 +1,9 @@
 """A build with no transaction round it: the rows are staged and tested, then published at once."""
 
-import hashlib
+import inspect
 import re
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 
 from napkin_core.columns.widths import holds
@@ -19,12 +19,13 @@ from napkin_core.running.preconditions import query_shape
 from napkin_core.running.updates import Fitting
 from napkin_core.text import Text
 from napkin_core.warehouses.model import Relation, Stopped
-from napkin_core.warehouses.staged import StagedSession
+from napkin_core.warehouses.staged import StagedSession, clauses_digest, has_clauses
 
 _ABOUT_THE_TABLE = re.compile(
     r"(?is)\s*(grant|revoke|comment|analy[sz]e|optimize|vacuum"
-    r"|alter\s+(table|view)\s.*\b(set\s+(options|tblproperties)|owner\s+to|add\s+constraint"
-    r"|add\s+primary|(sort|dist)key|diststyle))\b"
+    r"|(create|drop|attach|detach)\s[\w\s]*?\b(row\s+access|rls|masking)\s+polic(y|ies)"
+    r"|alter\s+(table|view)\s.*\b(set\s+(options|tblproperties|row\s+filter|mask)|owner\s+to"
+    r"|add\s+(constraint|primary)|row\s+level\s+security|(sort|dist)key|diststyle))\b"
 )
 
 
@@ -79,61 +80,71 @@ class Stages:
     def notes(self) -> dict[str, str]:
         """For the mark. A table keeps its layout until it is replaced."""
         kept = self._old and self._old.mark and self._old.mark.get("clauses")
-        return {"clauses": kept if kept and self._base else _digest(self._first.clauses)}
+        return {"clauses": kept if kept and self._base else clauses_digest(self._first.clauses)}
 
     def publish(self, comment: str) -> None:
         work, session, program, rows = self._work, self._session, self._first, self._rows
         assert rows is not None
         new = Relation(self._name, program.kind, comment)
-        merge = self._change(rows)
+        merge, added = self._change(rows)
+        later = [*self.afterwards, *program.hooks("post_hooks")]
+        session.after_publishing = "\n".join(map(self._text_of, later))
         session.warehouse.leases.require(session, self._name)
         if session.is_stopped:
             raise Stopped
         with work.blaming(Text.made_at(f"publish {self._name}", work.table.place)):
+            if merge and not session.try_merge(merge, added, program.clauses):
+                rows, merge = session.stage(merge.outcome(), clauses=program.clauses), None
+            if self._old and merge is None:
+                session.guard_views(self._old, rows.name, work.redefine)
             if program.kind != "TABLE":
                 clauses = program.column_list + program.clauses
                 query = program.query().value
                 session.replace_view(self._old, new, query, clauses, work.redefine)
             elif merge is None:
                 session.replace(self._old, new, rows, program.clauses, work.redefine)
-            else:
-                with session.transaction():
-                    for statement in merge.statements():
-                        session.execute(statement)
             work.has_published = True
             with session.unstoppable():
                 if merge:
                     session.set_comment(new, comment)
                 session.set_labels(self._name, work.table.settings.map("labels"))
 
-    def _change(self, rows: Relation) -> Merge | None:
-        """What brings the rows into the table that is there, unless it must be replaced."""
+    def _text_of(self, step: Step) -> str:
+        """Its SQL, or the source of the module that has its function."""
+        if step.function:
+            function = self._work.project.spec.plugins.function(step.function[0])
+            with suppress(OSError, TypeError):
+                return "".join(inspect.findsource(function)[0]) if function else ""
+        return step.sql
+
+    def _change(self, rows: Relation) -> tuple[Merge | None, dict[str, str]]:
+        """What brings the rows into the table, unless it must be replaced, and its new columns."""
         session = self._session
         if self._base:
             fitting, merge = self._merge(self._so_far, self._base, rows)
-            for name, text in fitting.added.items():
-                session.add_column(self._base, name, text)
-            return merge
+            return merge, fitting.added
         if self._old is None or not self._can_refill(self._old, rows):
-            return None
-        names = map(session.dialect.quote, session.columns(rows.name).names)
-        columns, every = [Merged(n, n, n) for n in names], session.every_row(self._name)
-        return Merge(self._first.syntax, self._name, rows.name, columns, "TRUE", (), every)
+            return None, {}
+        quote, shape = session.dialect.quote, session.columns(rows.name)
+        new = shape.columns[len(session.columns(self._name).columns) :]
+        added = {quote(column.name): session.type_text(rows.name, column) for column in new}
+        columns = [Merged(name, name, name) for name in map(quote, shape.names)]
+        every = session.every_row(self._name)
+        return Merge(self._first.syntax, self._name, rows.name, columns, "TRUE", (), every), added
 
     def _can_refill(self, old: Relation, rows: Relation) -> bool:
         """That keeps all that hangs on the table, such as who may read it."""
-        session, mark = self._session, old.mark or {"adopted": True}
+        session = self._session
         if not (old.kind == self._first.kind == "TABLE" and session.changes_rows(old)):
             return False
-        wanted = _digest(self._first.clauses)
-        if mark.get("clauses", wanted if "adopted" in mark else _digest("")) != wanted:
+        if not has_clauses(old, self._first.clauses):
             return False
-        was, now = session.columns(old.name), session.columns(rows.name)
-        if [(c.name, c.type.kind) for c in was.columns] != [
-            (c.name, c.type.kind) for c in now.columns
-        ]:
+        was, now = session.columns(old.name).columns, session.columns(rows.name).columns
+        if session.adds_columns:
+            now = now[: len(was)]
+        if [(c.name, c.type.kind) for c in was] != [(c.name, c.type.kind) for c in now]:
             return False
-        pairs = [(a.type, b.type) for a, b in zip(was.columns, now.columns, strict=True)]
+        pairs = [(a.type, b.type) for a, b in zip(was, now, strict=True)]
         is_sized = session.dialect.sized_types
         return all(a == b if is_sized else holds(a, b, within_kind=True) for a, b in pairs)
 
@@ -165,11 +176,10 @@ class Stages:
         days = Window(self._first.days.cutoff, program.days.until)
         self._so_far = replace(program, window=days, kept=[*self._so_far.kept, *program.kept])
         fitting, merge = self._merge(program, rows, batch)
-        if self._has_old_rows or fitting.wider or fitting.added:
+        is_copied = self._has_old_rows or fitting.wider or fitting.added
+        if is_copied or not session.try_merge(replace(merge, window=None), {}):
             self._rows = session.stage(merge.outcome(), clauses=program.clauses)
             session.discard(rows)
-        else:
-            session.execute(*replace(merge, window=None).statements())
         session.discard(batch)
 
     def _finish_script(self, program: Program, is_last: bool) -> None:
@@ -223,7 +233,3 @@ class Stages:
         every = self._session.every_row(into.name)
         program.shape = fitting.shape
         return fitting, program.merging(into.name, batch.name, fitting.merged(), every)
-
-
-def _digest(clauses: str) -> str:
-    return hashlib.sha256(" ".join(clauses.split()).encode()).hexdigest()[:8]

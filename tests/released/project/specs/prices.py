@@ -1,0 +1,5 @@
+RATE = 2
+
+
+def price(row):
+    return {"cents": row["id"] * RATE}
