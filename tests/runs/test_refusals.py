@@ -58,6 +58,19 @@ def test_a_table_that_breaks_a_lineage_rule_is_not_built(duck, rule):
     assert ids(duck) == [1]
 
 
+def test_a_table_is_not_built_if_a_view_on_it_would_then_break_a_rule(duck):
+    duck.execute("CREATE TABLE people AS SELECT 1 AS id, 'ann@example.org' AS email")
+    view = {"sql": "select note from notes, other", "target": "view"}
+    tables = {"notes": {"sql": "select 'none' as note"}, "other": {"sql": "select 1 as n"}}
+    rules = {"private": {"columns": ["tag:pii"], "never_reach": ["t"]}}
+    duck.spec(tables | {"t": view}, sources=PEOPLE, lineage_rules=rules)
+    duck.run()
+    duck.folder.sql("notes", "select email as note from people")
+    assert "people.email reaches t.note" in duck.fail()
+    assert duck.statuses() == {"notes": "failed", "other": "succeeded", "t": "skipped"}
+    assert duck.rows("t") == [("none",)]
+
+
 def test_a_table_whose_lineage_cannot_be_tested_is_not_built(duck):
     duck.execute("CREATE TABLE people AS SELECT 1 AS id, 'a' AS email, 2 AS undeclared")
     rules = {"private": {"columns": ["tag:pii"], "never_reach": ["t"]}}

@@ -74,7 +74,7 @@ def forbidden_reads(
 
 
 def forbidden_flows(
-    lineage: ColumnLineage, rule: Map, targets: list[Entry]
+    lineage: ColumnLineage, rule: Map, targets: list[Entry], by_way_of: Entry | None = None
 ) -> Iterator[Diagnostic]:
     project = lineage.dry_runs.project
     within = _all_above(project, targets)
@@ -87,7 +87,8 @@ def forbidden_flows(
     for trail in _spread(lineage, watched + doubtful, within, safe):
         is_better = trail.node not in reached or trail.is_certain > reached[trail.node].is_certain
         if trail.node.entry in targets and is_better:
-            reached[trail.node] = trail
+            if by_way_of is None or any(step.node.entry is by_way_of for step in trail.steps):
+                reached[trail.node] = trail
     doubts = {
         trail.node.entry: trail for trail in reversed(reached.values()) if not trail.is_certain
     }

@@ -7,7 +7,7 @@ from napkin_core.diagnostics import Diagnostic, Severity
 from napkin_core.errors import InputError
 from napkin_core.lineage.columns import ColumnLineage
 from napkin_core.lineage.rules import forbidden_flows, forbidden_reads, guarded_tables
-from napkin_core.project.entries import Table
+from napkin_core.project.entries import Entry, Table
 from napkin_core.running.context import Work
 
 
@@ -26,12 +26,14 @@ def _breaches(work: Work, table: Table) -> Iterator[Diagnostic]:
     rules = project.spec.document.map("lineage_rules")
     for name in rules:
         rule = rules.map(name)
-        if table not in guarded_tables(project, rule, rules.key_at(name)):
-            continue
+        guarded = guarded_tables(project, rule, rules.key_at(name))
         if rule.get("never_read_by"):
-            yield from forbidden_reads(project, rule, [table])
+            yield from forbidden_reads(project, rule, [table]) if table in guarded else ()
             continue
-        found = list(forbidden_flows(ColumnLineage(dry_runs), rule, [table]))
+        targets = [entry for entry in _showing_its_rows(work, table) if entry in guarded]
+        if not targets:
+            continue
+        found = list(forbidden_flows(ColumnLineage(dry_runs), rule, targets, by_way_of=table))
         yield from found
         above = (entry for entry in project.graph.ordered([table]) if isinstance(entry, Table))
         if found and (failed := next((t for t in above if dry_runs.of(t).has_failed), None)):
@@ -40,3 +42,15 @@ def _breaches(work: Work, table: Table) -> Iterator[Diagnostic]:
             )
             hint = f"`napkin validate --only {failed.name}` shows why"
             yield Diagnostic("lineage-breach", message, rules.key_at(name), hint)
+
+
+def _showing_its_rows(work: Work, table: Table) -> list[Entry]:
+    """The table, and the views on it that the database has, which need no build to show them."""
+    project, found = work.project, list[Entry]([table])
+    for entry in found:
+        for reader in project.graph.children.get(entry, ()):
+            is_view = isinstance(reader, Table) and project.target(reader) == "view"
+            if is_view and reader not in found:
+                if work.session.key(reader.db_name) in work.run.present:
+                    found.append(reader)
+    return found

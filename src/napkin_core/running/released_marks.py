@@ -10,7 +10,7 @@ from contextlib import closing, suppress
 from functools import partial
 
 from napkin_core.columns.model import Shape
-from napkin_core.dialects.model import Family
+from napkin_core.dialects.model import Dialect, Family
 from napkin_core.errors import InputError
 from napkin_core.planning.moving_dates import moving_variables
 from napkin_core.project.entries import Table
@@ -74,7 +74,7 @@ def was_incremental(run: Run, table: Table, mark: Mark, stored: Shape) -> bool:
     """Tries the table's present SQL under each incremental action, for the mark's fingerprint."""
     if mark.keys() & {"adopted", "backfill"}:
         return True
-    for action, options in _incremental_actions(stored):
+    for action, options in _incremental_actions(stored, run.project.backend.dialect):
         other = copy.copy(table)
         other.settings = table.settings.duplicate()
         kept = table.options.duplicate()
@@ -87,11 +87,11 @@ def was_incremental(run: Run, table: Table, mark: Mark, stored: Shape) -> bool:
     return False
 
 
-def _incremental_actions(stored: Shape) -> Iterator[tuple[str, dict[str, object]]]:
+def _incremental_actions(stored: Shape, engine: Dialect) -> Iterator[tuple[str, dict[str, object]]]:
     yield "incremental_append", {}
     yield "incremental_by_pk", {}
     for column in stored.columns:
-        if column.type.family in (Family.DATE, Family.INSTANT):
+        if column.type.family in (Family.DATE, Family.INSTANT) or engine.quoted_strings:
             options: dict[str, object] = {"timestamp_column": column.name}
             yield "incremental_by_time", options
             for days in range(MOST_LOOKBACK_TRIED + 1):
