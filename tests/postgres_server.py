@@ -1,4 +1,7 @@
-"""A throwaway PostgreSQL server, which listens only on a socket in its own folder."""
+"""A throwaway PostgreSQL server, which listens only on a socket in its own folder.
+
+It is Debian's newest, unless NAPKIN_TEST_POSTGRES_BIN names the folder of another's programs.
+"""
 
 import itertools
 import os

@@ -267,6 +267,10 @@ def test_rows_that_another_table_refers_to_may_be_rebuilt_but_not_lost(pg, id):
 )
 def test_a_trigger_cannot_spoil_a_refill(pg, event, body, said):
     rules = [{"expression": "id > 0"}]
+    pg.execute(
+        "CREATE TABLE t (id INT) PARTITION BY LIST (id)",
+        "CREATE TABLE t_all PARTITION OF t DEFAULT",
+    )
     build(pg, "select 1 as id", assertions=rules)
     pg.execute(
         "CREATE TABLE notes AS SELECT 1 AS id",
@@ -278,6 +282,19 @@ def test_a_trigger_cannot_spoil_a_refill(pg, event, body, said):
     off, on = (f"alter table t {verb} trigger g" for verb in ("disable", "enable"))
     build(pg, "select 2 as id", pre_hooks=[off], post_hooks=[on])
     assert (pg.rows("t"), pg.rows("notes")) == ([(2,)], [(1,)])
+
+
+def test_hooks_that_forbid_deletes_do_not_stop_a_rebuild(pg):
+    pg.execute(
+        "CREATE FUNCTION never() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN RAISE ''no''; END'"
+    )
+    hooks = [
+        "create trigger g before delete on t for each row execute function never()",
+        "create rule r as on delete to t where old.id > 5 do instead nothing",
+    ]
+    for id in (1, 9, 2):
+        build(pg, f"select {id} as id", post_hooks=hooks)
+    assert pg.rows("t") == [(2,)]
 
 
 def test_a_script_may_reshape_its_table_and_mend_its_rows_at_each_run(pg, postgres):
@@ -329,6 +346,7 @@ def test_a_table_does_not_run_out_of_columns(pg):
         ("table", "SELECT 1"),
         ("table", "CREATE INDEX ON t (n)"),
         ("table", "CREATE PUBLICATION feed FOR ALL TABLES"),
+        ("table", "CREATE RULE r AS ON DELETE TO t DO INSTEAD NOTHING"),
         ("materialized_view", "SELECT 1"),
     ],
 )

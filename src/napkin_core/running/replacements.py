@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 
 from napkin_core.names import Name
 from napkin_core.planning.programs import Program
@@ -44,7 +45,10 @@ def _publish_stage(work: Work, program: Program, old: Relation | None, check: Ch
     session.analyze(program.stage)
     earlier_warnings = len(work.warnings)
     check(program.stage)
-    is_final = not (program.epilogue() or work.table.settings.get("post_hooks"))
+    has_epilogue = bool(program.epilogue())
+    if has_epilogue:
+        session.before_commit.append(partial(session.analyze, name))
+    is_final = not (has_epilogue or work.table.settings.get("post_hooks"))
     if old is None or not session.refill(old, program.stage, work.redefine, is_final):
         with _replacing(work, old, drops=True):
             work.execute(program.publish())

@@ -26,7 +26,7 @@ from napkin_core.warehouses.model import (
 )
 
 _ROWS = "napkin_rows"
-_ADVICE = "mend the query, or if the constraint may go, first drop the table with `napkin delete`"
+_ADVICE = "mend the query, or if the constraint may go, first take it off the table"
 
 
 @dataclass

@@ -91,7 +91,8 @@ class Attachment(NamedTuple):
 
     @property
     def key(self) -> tuple[str, str]:
-        return self.kind, self.name
+        """A hook may make an index again under its name, unique or not."""
+        return "index" if self.kind == "unique index" else self.kind, self.name
 
 
 Redefine = Callable[[Relation], str | None]

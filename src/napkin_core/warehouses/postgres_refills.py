@@ -36,6 +36,8 @@ HAS_TRIGGERS = f"""
     EXISTS (SELECT FROM pg_trigger WHERE tgrelid IN ({PARTITION_TREE}) AND NOT tgisinternal)
     OR EXISTS (SELECT FROM pg_rewrite WHERE ev_class = {{}}::regclass AND rulename <> '_RETURN')
 """
+_ON_DELETE = 8
+"""A bit of pg_trigger.tgtype."""
 # TimescaleDB's chunks inherit from their table, and hold nothing but its rows.
 _FACTS = f"""
     SELECT relkind, relnatts, {HAS_TRIGGERS},
@@ -45,6 +47,12 @@ _FACTS = f"""
             WHERE confrelid IN ({PARTITION_TREE}) AND conrelid NOT IN ({PARTITION_TREE})
         ),
         EXISTS (SELECT FROM pg_publication),
+        EXISTS (
+            SELECT FROM pg_trigger WHERE tgrelid = c.oid AND NOT tgisinternal
+                AND tgenabled <> 'D' AND tgtype & {_ON_DELETE} > 0
+        ) OR EXISTS (
+            SELECT FROM pg_rewrite WHERE ev_class = c.oid AND ev_enabled <> 'D' AND ev_type = '4'
+        ),
         (
             SELECT min(inhrelid::regclass::text)
             FROM pg_inherits JOIN pg_class AS child ON child.oid = inhrelid
@@ -90,6 +98,8 @@ class _Facts(NamedTuple):
     has_deferrable_triggers: bool
     is_referenced: bool
     may_be_published: bool
+    acts_on_delete: bool
+    """It has such a trigger or rule."""
     child: str | None
 
 
@@ -123,7 +133,7 @@ def obstacle(error: DatabaseError, advice: str) -> UnsafeChange:
 
 
 class Refill:
-    """Rows are deleted and not truncated, so that an older snapshot still finds the old ones."""
+    """A transaction with an older snapshot finds the old rows, or else the new ones."""
 
     def __init__(self, session: "PostgresSession", table: Name, stage: Name) -> None:
         self._session, self._table, self._stage = session, table, stage
@@ -203,7 +213,7 @@ class Refill:
             self._change_columns(is_empty=False)
             delete = f"WITH gone AS (DELETE FROM {table} RETURNING 1)"
             session.execute(f"{delete} {insert} WHERE (SELECT count(*) FROM gone) >= 0")
-        elif self._refuses_deletes():
+        elif self._is_to_truncate():
             session.execute(f"TRUNCATE {table}")
             self._change_columns(is_empty=True)
             self._copy_frozen(rows, names)
@@ -214,11 +224,15 @@ class Refill:
             session.execute(insert)
         self._fire_deferred_triggers()
 
-    def _refuses_deletes(self) -> bool:
-        """A table does that if it is published with no replica identity that fits."""
-        if not self._facts.may_be_published or self._facts.relkind == "p":
+    def _is_to_truncate(self) -> bool:
+        """Where a DELETE would run somebody's code, or fail for want of a replica identity."""
+        if self._facts.relkind == "p":
+            # COPY freezes no rows of a partitioned table.
             return False
-        return self._session.attempt_on_rows(f"EXPLAIN DELETE FROM {self._table_sql}") is not None
+        if self._facts.acts_on_delete:
+            return True
+        delete = f"EXPLAIN DELETE FROM {self._table_sql}"
+        return self._facts.may_be_published and self._session.attempt_on_rows(delete) is not None
 
     def _copy_frozen(self, rows: str, names: str) -> None:
         """After TRUNCATE, older snapshots see frozen rows and no others. Only COPY writes them."""
