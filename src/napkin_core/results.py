@@ -27,7 +27,7 @@ class Message(TypedDict):
     message: str
     hint: str | None
     source: str | None
-    """The text of the line."""
+    """The text of the line, or of a long line the part round the column."""
     source_column: int
     """The column in that text, which differs where a secret before it is masked."""
 
@@ -43,6 +43,8 @@ class Result(TypedDict):
 
 def as_message(diagnostic: Diagnostic, masker: Masker) -> Message:
     place, line = diagnostic.place, line_at(diagnostic.place)
+    start = place.column - 1
+    source, start = masker.excerpt(line, start) if line else (line, start)
     return Message(
         code=diagnostic.code,
         severity=diagnostic.severity.value,
@@ -52,8 +54,8 @@ def as_message(diagnostic: Diagnostic, masker: Masker) -> Message:
         length=place.length,
         message=masker.fragments(diagnostic.message),
         hint=diagnostic.hint and masker.fragments(diagnostic.hint),
-        source=line and masker(line),
-        source_column=len(masker(line[: place.column - 1])) + 1 if line else place.column,
+        source=source,
+        source_column=start + 1,
     )
 
 

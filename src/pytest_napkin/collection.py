@@ -1,6 +1,5 @@
 """One pytest item for each check, nested as the spec is."""
 
-import os
 import warnings
 from collections.abc import Generator, Iterable, Iterator
 from itertools import groupby
@@ -9,6 +8,7 @@ from typing import Any
 
 import pytest
 
+from napkin_core.files import relative
 from napkin_core.messages import all_in_full, headline, in_full, why_blocked
 from napkin_core.results import Message, Outcome, Result
 from pytest_napkin.outline import Outline, Results
@@ -33,7 +33,7 @@ class Collection:
             return None
         root = parent.config.rootpath
         start = root if root in file_path.parents else parent.config.invocation_params.dir
-        nodeid = Path(os.path.relpath(file_path, start)).as_posix()
+        nodeid = relative(file_path, start).as_posix()
         file: SpecFile = SpecFile.from_parent(
             parent, path=file_path, nodeid=nodeid, collection=self
         )

@@ -14,7 +14,7 @@ from napkin_core.probes.roots import inputs_of, is_root
 from napkin_core.project.entries import Entry, Table
 from napkin_core.project.project import Project
 from napkin_core.project.schema_files import FolderSchema
-from napkin_core.sandbox.accidents import explained
+from napkin_core.sandbox.accidents import explained, statements_behind
 from napkin_core.sandbox.dry_runs import DryRuns
 
 if TYPE_CHECKING:
@@ -94,6 +94,9 @@ class Probes:
                 f"no rows are generated, since the columns of {roots[0].name} are not all known",
                 "declare each, with its type",
             )
+        for above in self._overlong[table]:
+            if isinstance(above, Table):
+                return self.dry_runs.overlong(above)
         if self._graph.cycle_through(table) or self._circular[table]:
             return _gap(
                 table, "no rows are generated for tables that read one another's earlier rows", None
@@ -116,11 +119,17 @@ class Probes:
         return self._gathered(lambda e: is_root(e) and not self.dry_runs.shape_of(e).is_complete)
 
     @cached_property
+    def _overlong(self) -> dict[Entry, list[Entry]]:
+        return self._gathered(
+            lambda e: isinstance(e, Table) and not self._keyless[e] and self.dry_runs.overlong(e)
+        )
+
+    @cached_property
     def _circular(self) -> dict[Entry, list[Entry]]:
         return self._gathered(self._graph.cycle_through)
 
     def _can_try(self, table: Table) -> bool:
-        lists = (self._failed, self._keyless, self._unknown, self._circular)
+        lists = (self._failed, self._keyless, self._unknown, self._circular, self._overlong)
         return not is_root(table) and not any(found[table] for found in lists)
 
     @cached_property
@@ -144,7 +153,10 @@ class Probes:
                 self._search.prepare(tables, processes)
         except Exception as error:
             # Each table is then tried by itself. The first reports this, in case none meets it.
-            self._internal_errors[tables[0]] = internal_errors_in(explained(error, tables[0].place))
+            project = self.dry_runs.project
+            statements = (s for table in tables for s in statements_behind(project, table))
+            found = explained(error, tables[0].place, statements)
+            self._internal_errors[tables[0]] = internal_errors_in(found)
 
     def probe(self, table: Table) -> list[Diagnostic]:
         if errors := self._internal_errors.get(table):

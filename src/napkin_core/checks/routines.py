@@ -9,7 +9,7 @@ from napkin_core.diagnostics import Diagnostic, Place, Severity
 from napkin_core.hooks import hookimpl
 from napkin_core.project.library import RoutineFile, RoutineTest
 from napkin_core.project.project import Project
-from napkin_core.sandbox.accidents import explained
+from napkin_core.sandbox.accidents import explained, statements_behind
 from napkin_core.sandbox.dry_runs import DryRuns
 from napkin_core.sql.routines import Routine, tables_read
 
@@ -70,7 +70,7 @@ def mistakes_in(dry_runs: DryRuns, routine: Routine) -> list[Diagnostic]:
         bodies = [*routine.helpers.values(), routine]
         return found or [d for each in bodies for d in binder.body(each)]
     except Exception as error:
-        return explained(error, routine.place)
+        return explained(error, routine.place, statements_behind(project, None))
 
 
 def _test(

@@ -25,7 +25,7 @@ from napkin_core.forks import in_parallel
 from napkin_core.planning.selection import chosen, select
 from napkin_core.project.project import Project
 from napkin_core.results import Outcome, Result, as_message, outcome_of, with_causes
-from napkin_core.sandbox.accidents import explained
+from napkin_core.sandbox.accidents import explained, statements_behind
 from napkin_core.sandbox.dry_runs import DryRuns
 from napkin_core.sandbox.sharing import work_ahead
 from napkin_core.warehouses.model import DatabaseError
@@ -193,7 +193,7 @@ class Suite:
             # These stop the command.
             raise
         except Exception as error:
-            stoppers = explained(error, check.place)
+            stoppers = explained(error, check.place, statements_behind(project, check.table))
             diagnostics += stoppers
         kept = [d for d in dict.fromkeys(diagnostics) if not project.is_ignored(d, check.table)]
         if stoppers and set(kept).isdisjoint(stoppers) and stoppers[0].is_error:

@@ -60,6 +60,8 @@ def prepared(dry_runs: DryRuns, case: Case, bench: "Bench") -> "Trial":
     ]
     if causes:
         raise Blocked(dict.fromkeys(causes))
+    for overlong in filter(None, map(dry_runs.overlong, runs)):
+        raise InputError(overlong)
     return trial
 
 

@@ -73,6 +73,7 @@ class Clues:
             self._learn_by_name(table, script, reader)
             return
         tracer = Tracer(analysis, _constants_of(analysis))
+        tracer.trace_inner_queries()
         for node, hint in reader.hints(analysis.tree):
             self._add(table, self._behind(table, tracer.value(node)), [hint])
         for kind, sides in comparisons(analysis.tree):

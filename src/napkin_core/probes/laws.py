@@ -6,7 +6,9 @@ from datetime import UTC, datetime, timedelta
 
 from napkin_core.columns.model import Declaration
 from napkin_core.columns.types import SqlType
+from napkin_core.diagnostics import Diagnostic
 from napkin_core.errors import InputError
+from napkin_core.internal_errors import internal_errors_in
 from napkin_core.probes.clues import Clues, Spot
 from napkin_core.probes.nearby import as_moment
 from napkin_core.probes.pools import Pool
@@ -34,8 +36,13 @@ class Laws:
         self._pools: dict[object, Pool] = {}
         self._tables = stage.tables_for(tables)
         self._set_clock(EARLIEST_NOW)
+        self.internal_errors: dict[Table, list[Diagnostic]] = {}
         for table in self._tables:
-            self._study(table)
+            try:
+                self._study(table)
+            except Exception as error:
+                # The other tables are probed all the same, with fewer values to try.
+                self.internal_errors[table] = internal_errors_in(stage.explained(error, table))
         # The rows lie in the clock's past, as real ones do.
         texts = (clue.hint.text for clue in self.clues.everything())
         named = (as_moment(text) for text in texts if len(text) > 7)

@@ -20,7 +20,6 @@ from napkin_core.probes.proofs import Proof
 from napkin_core.probes.surveys import ROUNDS, USUAL, Sighting, Survey, sighted
 from napkin_core.probes.worlds import World, repaired
 from napkin_core.project.entries import Table
-from napkin_core.sandbox.accidents import explained
 from napkin_core.trials.compiling import doubt_at
 from napkin_core.trials.doubts import first_about
 
@@ -64,11 +63,14 @@ class Search:
         built = self._stage.tables_for(table for table in tables if table not in self._findings)
         findings = {table: Finding() for table in built}
         for table in built:
+            findings[table].internal_errors += self._laws.internal_errors.get(table, [])
             try:
                 self._stage.builder.rehearse(table, self._stage.inspector(table).safely)
             except Exception as error:
                 # A mistake in the SQL is met again when the table is built.
-                findings[table].internal_errors += internal_errors_in(explained(error, table.place))
+                findings[table].internal_errors += internal_errors_in(
+                    self._stage.explained(error, table)
+                )
         for styles in ROUNDS:
             surveys = [
                 Survey(

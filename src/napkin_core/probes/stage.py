@@ -6,11 +6,13 @@ from datetime import date, datetime
 from itertools import count
 from typing import NamedTuple
 
+from napkin_core.diagnostics import Diagnostic
 from napkin_core.graph import Graph
 from napkin_core.probes.inspecting import Inspector
 from napkin_core.probes.roots import Root, is_root
 from napkin_core.probes.worlds import World
 from napkin_core.project.entries import Entry, Table
+from napkin_core.sandbox.accidents import explained, statements_behind
 from napkin_core.sandbox.dry_runs import DryRuns
 from napkin_core.trials.bench import Bench
 from napkin_core.trials.builder import Builder
@@ -41,6 +43,9 @@ class Stage:
         if table not in self._inspectors:
             self._inspectors[table] = Inspector(self.builder, table)
         return self._inspectors[table]
+
+    def explained(self, error: Exception, table: Table) -> list[Diagnostic]:
+        return explained(error, table.place, statements_behind(self.project, table))
 
     def tables_for(self, tables: Iterable[Entry]) -> list[Table]:
         """These, and all that must be built before them."""

@@ -14,7 +14,6 @@ from napkin_core.probes.pools import Style
 from napkin_core.probes.stage import Stage
 from napkin_core.probes.worlds import World
 from napkin_core.project.entries import Entry, Table
-from napkin_core.sandbox.accidents import explained
 from napkin_core.trials.bench import RunError
 from napkin_core.trials.compiling import doubt_at
 
@@ -93,7 +92,7 @@ def sighted(stage: Stage, table: Table, style: Style | None, build: Callable[[],
         stopped = doubt_at(error.place or table.place, message, hint)
         return Sighting(stopped=stopped, is_runaway=error.is_slow)
     except Exception as error:
-        first = explained(error, table.place)[0]
+        first = stage.explained(error, table)[0]
         if first.code == INTERNAL_ERROR:
             return Sighting(stopped=first)
         return Sighting(stopped=doubt_at(first.place, first.message, first.hint))

@@ -13,7 +13,7 @@ from napkin_core.internal_errors import internal_errors_in
 from napkin_core.names import Name
 from napkin_core.project.entries import Entry, Source, Table
 from napkin_core.project.project import Project
-from napkin_core.sandbox.accidents import explained
+from napkin_core.sandbox.accidents import explained, statements_behind
 from napkin_core.sandbox.actions import run_action
 from napkin_core.sandbox.connection import Sandbox
 from napkin_core.sandbox.queries import Binder, Bound
@@ -22,6 +22,7 @@ from napkin_core.sandbox.signatures import Signatures
 from napkin_core.sandbox.stored import seen_by_readers
 from napkin_core.spec.document import Map
 from napkin_core.sql.flows import ANY_COLUMN, Flows, Mention, anything_from
+from napkin_core.sql.lengths import too_long_for_duckdb
 from napkin_core.sql.referees import referee_of
 from napkin_core.sql.resolve.analysis import Context, Input
 from napkin_core.sql.routines import Routine
@@ -103,6 +104,13 @@ class DryRuns:
                 new._seen.add(table)
         new._untraced |= self._untraced - stale
         return new, stale, bool(altered)
+
+    def overlong(self, table: Table) -> Diagnostic | None:
+        """A chain in its SQL that DuckDB must not be given."""
+        sql = self.project.sql(table)
+        scripts = (*sql.first, *sql.update)
+        statements = (statement for script in scripts for statement in script.statements)
+        return next(filter(None, (too_long_for_duckdb(s.tokens, s.text) for s in statements)), None)
 
     def shape_of(self, entry: Entry) -> Shape:
         """What dependants see: the contract, filled in from the dry run."""
@@ -218,7 +226,8 @@ class DryRuns:
         try:
             run = self._attempt(table)
         except Exception as error:
-            run = DryRun(diagnostics=explained(error, table.place))
+            statements = statements_behind(self.project, table)
+            run = DryRun(diagnostics=explained(error, table.place, statements))
         if crashes := internal_errors_in(run.diagnostics):
             self.internal_errors[table] = crashes
         self.project.spare_memory(table)

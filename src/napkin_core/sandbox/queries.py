@@ -17,6 +17,7 @@ from napkin_core.sandbox.connection import Refusal, Sandbox
 from napkin_core.sandbox.refusals import as_gap, in_duckdb_itself, in_every_engine
 from napkin_core.sandbox.signatures import Signatures
 from napkin_core.sql.flows import Flows
+from napkin_core.sql.lengths import too_long_for_duckdb
 from napkin_core.sql.oracle import typed_null
 from napkin_core.sql.parsing import beyond_the_parser, span, stray_comma, syntax_error
 from napkin_core.sql.renaming import renames
@@ -97,6 +98,8 @@ class Binder:
         inputs = [(r, self.context.find_table(r.name)) for r in statement.references]
         if word(statement.query[0]) not in QUERY_WORDS:
             return Bound(UNKNOWN_SHAPE, [syntax_error(statement.query, 0, statement.text)])
+        if overlong := too_long_for_duckdb(statement.query, statement.text):
+            return Bound(UNKNOWN_SHAPE, [overlong])
         screened = self._screened(statement)
         if error := statement.syntax_error:
             if not self.has_bad_syntax(statement):

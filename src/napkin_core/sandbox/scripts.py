@@ -54,7 +54,7 @@ class ScriptRun:
             try:
                 found = self._statement(statement)
             except Exception as error:
-                self._diagnostics += explained(error, statement.place)
+                self._diagnostics += explained(error, statement.place, [statement])
                 found = UNKNOWN_SHAPE
             shape = found if statement is result else shape
             if any(d.is_error and not self._binder.is_ignored(d) for d in self._diagnostics):

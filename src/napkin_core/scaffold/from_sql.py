@@ -2,7 +2,6 @@
 
 import glob
 import json
-import os
 import re
 from collections import Counter
 from collections.abc import Iterator
@@ -13,7 +12,7 @@ from napkin_core.diagnostics import Place, did_you_mean
 from napkin_core.dialects.known import NAMES, dialect_named
 from napkin_core.dialects.model import Dialect
 from napkin_core.errors import InputError, UsageError
-from napkin_core.files import absolute, shown
+from napkin_core.files import absolute, relative, shown
 from napkin_core.flags import DEFAULT_SPEC
 from napkin_core.names import Name
 from napkin_core.project.backends import BACKENDS
@@ -60,7 +59,7 @@ def spec_for(folder: Path, dialect_name: str, project: Path, name: str) -> dict[
         else file
         for file in files
     ]
-    start = Path(os.path.relpath(root, (project / DEFAULT_SPEC).parent)).as_posix()
+    start = relative(root, (project / DEFAULT_SPEC).parent).as_posix()
     return {DEFAULT_SPEC: "\n".join(_lines(files, root, start, dialect, name)) + "\n"}
 
 

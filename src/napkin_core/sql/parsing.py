@@ -11,7 +11,8 @@ from sqlglot.tokenizer_core import Token, TokenType
 from napkin_core.diagnostics import Diagnostic, Place, Severity, nearest
 from napkin_core.dialects.model import Dialect
 from napkin_core.errors import InputError
-from napkin_core.sql.tokens import CLOSING, MOST_NESTING, OPENING, closing, word
+from napkin_core.sql.lengths import too_much_in
+from napkin_core.sql.tokens import CLOSING, OPENING, closing, word
 from napkin_core.text import Text
 
 _CLAUSE_WORDS = (
@@ -48,7 +49,9 @@ def parse(tokens: list[Token], text: Text, dialect: Dialect) -> exp.Expr:
     except ParseError as error:
         raise InputError(_explain(error, tokens, text)) from None
     except RecursionError:
-        raise too_deep(text.locate(tokens[0].start)) from None
+        if cause := too_much_in(tokens, text):
+            raise InputError(cause) from None
+        raise
     except Exception:  # sqlglot's builders assume that a call has the arguments that it should.
         trees = []
     if not trees or trees[0] is None:
@@ -159,9 +162,8 @@ def _without_safe_namespaces(tokens: list[Token]) -> list[Token]:
 
 
 def too_deep(place: Place) -> InputError:
-    message = "the query is nested too deeply to check"
-    hint = f"up to {MOST_NESTING} levels of brackets are checked; CTEs flatten a query"
-    return InputError.at(place, "too-large", message, hint)
+    """For where the statement is not at hand. `too_much_in` names the cause."""
+    return InputError.at(place, "too-large", "the query has too long a chain, or too many levels")
 
 
 def beyond_the_parser(place: Place) -> Diagnostic:

@@ -37,7 +37,7 @@ def read_definitions(script: Script) -> list[Definition]:
             place = script.text.place(statement.subject.start, statement.subject.end)
             found[name] = Definition(name, place, defined_shape(statement))
         elif name in found and word(statement.tokens[0]) == "ALTER":
-            found[name] = found[name]._replace(shape=_altered(found[name].shape, statement))
+            found[name] = found[name]._replace(shape=altered(found[name].shape, statement))
     return list(found.values())
 
 
@@ -78,7 +78,7 @@ def _partition_columns(statement: Statement, end: int) -> Iterator[exp.Expr]:
         yield from partitions.find_all(exp.ColumnDef) if partitions else ()
 
 
-def _altered(shape: Shape, statement: Statement) -> Shape:
+def altered(shape: Shape, statement: Statement) -> Shape:
     words = set(map(word, statement.tokens))
     if not words & {"ADD", "DROP", "RENAME", "TYPE"} or "GENERATED" in words:
         return shape

@@ -83,12 +83,15 @@ class Tracer:
             if relation.table
         }
 
+    def trace_inner_queries(self) -> None:
+        """From the inside out, so that a long chain of CTEs needs no deep recursion."""
+        if len(self._analysis.outputs) > 50:
+            for inner in self._analysis.outputs.values():
+                self._fields(inner.fields)
+
     def flows(self) -> Flows:
         analysis, output = self._analysis, self._analysis.output
-        if len(analysis.outputs) > 50:
-            # From the inside out, so that a long chain of CTEs needs no deep recursion.
-            for inner in analysis.outputs.values():
-                self._fields(inner.fields)
+        self.trace_inner_queries()
         names = output.names_in_duckdb if analysis.dialect.duplicate_columns else None
         flows: Flows = {None: distinct(self._choosing_rows())}
         for position, field in enumerate(output.fields):
