@@ -151,3 +151,11 @@ def test_what_is_peculiar_to_the_engine_survives(db):
     assert db.rows("t") == [(1, "007")]
     assert db.rows("SELECT wr, strict FROM pragma_table_list('t')") == [(1, 1)]
     assert "cannot keep" in refusal(db, "select 1 as a, 1 as b union all select 1, 2")
+
+
+def test_what_a_pre_hook_makes_is_kept(db):
+    build(db, "select 1 as a")
+    hooks = ["drop table t", "create table t (a int not null)", "create index i on t (a)"]
+    build(db, "select 2 as a", pre_hooks=hooks)
+    assert db.indexes("t") == ["i"]
+    assert "cannot keep" in refusal(db, "select cast(null as int) as a")

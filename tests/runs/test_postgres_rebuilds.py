@@ -1,9 +1,13 @@
 """What a rebuild keeps on PostgreSQL. pg_dump is the judge of the catalog."""
 
+import random
 import re
 from contextlib import closing
 
 import pytest
+from test_backfills import SUMS, prepare
+from test_file_rebuilds import build, refusal
+from test_reviewed_backfills import BACKUP, STAGING, backfill, reviewed
 
 pytestmark = pytest.mark.postgres
 
@@ -75,20 +79,6 @@ def etl(pg):
     return pg
 
 
-def build(db, sql, **settings):
-    db.spec({"t": {"sql": sql, **settings}})
-    return db.run()
-
-
-def refusal(db, sql, **settings):
-    """The rows stay."""
-    rows = db.rows("t")
-    db.spec({"t": {"sql": sql, **settings}})
-    said = db.fail()
-    assert db.rows("t") == rows
-    return said
-
-
 def may_read(pg, role, name):
     return pg.execute(f"SELECT has_table_privilege('{role}', '{name}', 'SELECT')")[0][0]
 
@@ -120,6 +110,57 @@ def test_the_catalog_is_unchanged_or_the_run_refused(pg, postgres, change, is_pa
     assert change != "same" or after == before
     assert pg.rows("SELECT id, name, pay FROM t") == [(2, "bo", 20)]
     assert pg.columns("t")[0] == ("pay" if change == "reordered" else "id")
+
+
+ON_ANY_COLUMNS = [
+    "ALTER TABLE t ADD CONSTRAINT k{n} UNIQUE ({x}, {y})",
+    "ALTER TABLE t ADD CONSTRAINT k{n} CHECK ({x} IS NOT NULL OR {y} IS NULL)",
+    "CREATE UNIQUE INDEX k{n} ON t ({x}) WHERE {y} IS NOT NULL",
+    "CREATE POLICY k{n} ON t TO clerk USING ({x} IS NULL)",
+    "CREATE TRIGGER k{n} AFTER UPDATE OF {x} ON t EXECUTE FUNCTION pass();"
+    " ALTER TABLE t DISABLE TRIGGER k{n}",
+    "CREATE PUBLICATION k{n} FOR TABLE t WHERE ({x} IS NULL)",
+    "CREATE VIEW k{n} WITH (security_barrier) AS SELECT {x} IS NULL AS v FROM t;"
+    " REVOKE ALL ON k{n} FROM analyst",
+    "CREATE RULE k{n} AS ON UPDATE TO t WHERE old.{x} IS NULL DO INSTEAD NOTHING",
+    "ALTER TABLE t ALTER {x} SET NOT NULL",
+    "GRANT SELECT ({x}) ON t TO clerk",
+]
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_any_change_of_columns_keeps_the_catalog_or_is_refused(pg, postgres, seed):
+    def query(types):
+        return "select " + ", ".join(f"1::{text} as {name}" for name, text in types.items())
+
+    def protection(gone):
+        """The dump without the columns' types, and without what goes with a column."""
+        lines = (
+            re.sub(r" (integer|bigint|text)\b|,$", "", line) for line in postgres.schema_dump()
+        )
+        own = rf"    c\d+$|    {gone} NOT NULL$|GRANT SELECT\({gone}\)"
+        return sorted(line for line in lines if not re.match(own, line))
+
+    rng, types = random.Random(seed), {f"c{n}": "int" for n in range(5)}
+    pg.execute(DEFAULT_PRIVILEGES, PASS)
+    build(pg, query(types))
+    pg.execute("REVOKE ALL ON t FROM analyst")
+    for n in range(5, 11):
+        x, y = rng.sample(list(types), 2)
+        pg.execute(rng.choice(ON_ANY_COLUMNS).format(n=n, x=x, y=y))
+        items = [*types.items(), (f"c{n}", "int")]
+        gone = items.pop(rng.randrange(len(items)))[0] if rng.random() < 0.3 else "none"
+        if rng.random() < 0.3:
+            rng.shuffle(items)
+        wanted = {name: rng.choice([text, text, "bigint", "text"]) for name, text in items}
+        before = protection(gone)
+        pg.folder.sql("t", query(wanted))
+        run = pg.folder.napkin("run")
+        if run.status == 0:
+            types = wanted
+        else:
+            assert gone != "none" or "publication" in run.out, run.out
+        assert (pg.columns("t"), protection(gone)) == (list(types), before)
 
 
 @pytest.mark.parametrize("later", ["select 2 as a, 3 as b", "select 3 as b, 2 as a"])
@@ -440,3 +481,14 @@ def test_a_functions_rows_are_no_more_readable_than_its_table(pg):
     pg.folder.sql("t", "select 1 as n union all select 0")
     pg.fail()
     assert not may_read(pg, "analyst", "t__napkin_rows")
+
+
+def test_a_backfills_tables_are_no_more_readable_than_its_table(pg):
+    pg.execute(DEFAULT_PRIVILEGES, DEFAULT_PRIVILEGES.replace("analyst", "clerk"))
+    prepare(pg, SUMS)
+    pg.execute("REVOKE ALL ON t FROM analyst")
+    reviewed(pg)
+    assert (may_read(pg, "analyst", STAGING), may_read(pg, "clerk", STAGING)) == (False, True)
+    pg.execute("ALTER TABLE t ENABLE ROW LEVEL SECURITY")
+    backfill(pg, "complete", "t")
+    assert (may_read(pg, "analyst", BACKUP), may_read(pg, "clerk", BACKUP)) == (False, False)

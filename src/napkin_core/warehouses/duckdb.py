@@ -53,16 +53,38 @@ _RELATIONS = """
     ORDER BY 1, 2, 3
 """
 _WITH_ATTACHMENTS = """
-    SELECT lower(table_name) FROM duckdb_tables()
+    SELECT 'clause', lower(table_name) FROM duckdb_tables()
     WHERE regexp_matches(sql, ' (NOT|PRIMARY|UNIQUE|CHECK|FOREIGN|DEFAULT|GENERATED|USING|COLLATE)')
-    UNION SELECT lower(table_name) FROM duckdb_indexes()
-    UNION SELECT lower(table_name) FROM duckdb_triggers()
-    UNION SELECT lower(table_name) FROM duckdb_columns() WHERE comment IS NOT NULL AND NOT internal
+    UNION SELECT 'index', lower(table_name) FROM duckdb_indexes()
+    UNION SELECT 'trigger', lower(table_name) FROM duckdb_triggers()
+    UNION SELECT 'comment', lower(table_name) FROM duckdb_columns()
+    WHERE comment IS NOT NULL AND NOT internal
 """
-_MAY_ATTACH = re.compile(
-    r"(?i)\b(alter\s+table|comment\s+on\s+column|create\s+(or\s+replace\s+)?"
-    r"(unique|index|trigger|table\s+(if\s+not\s+exists\s+)?[^\s(]+\s*\())"
+_ATTACHES = re.compile(
+    r"(?i)\b(?:(?P<comment>comment\s+on\s+column)"
+    r"|(?P<index>create\s+(?:unique\s+)?index)"
+    r"|(?P<trigger>create\s+(?:or\s+replace\s+)?trigger)"
+    r"|(?P<clause>alter\s+table|table\s+(?:if\s+not\s+exists\s+)?[^\s(]+\s*\())"
 )
+
+
+class _AttachmentCache:
+    """Which tables may have which kinds of attachment, since the catalog is slow to list."""
+
+    def __init__(self) -> None:
+        self.at_start: set[tuple[str, str]] | None = None
+        """Each kind with a table's name, in lower case."""
+        self._statements: list[tuple[str | None, str]] = []
+
+    def note(self, sql: str) -> None:
+        """A statement of this run, which may attach something to the tables that it names."""
+        self._statements += [(found.lastgroup, sql.lower()) for found in _ATTACHES.finditer(sql)]
+
+    def may_have(self, kind: str, name: Name) -> bool:
+        last = name.last.text.lower()
+        if (kind, last) in (self.at_start or ()):
+            return True
+        return any(each == kind and last in sql for each, sql in self._statements)
 
 
 class DuckDBWarehouse(Warehouse):
@@ -79,10 +101,7 @@ class DuckDBWarehouse(Warehouse):
         self.catalog = stem if is_free and not is_in_memory else ALIAS
         is_absent = is_in_memory or not (is_writing or url.path.exists())
         self.views = Views()
-        self.with_attachments: set[str] | None = None
-        """The names of such tables, in lower case. They are read once, as the views are."""
-        self.attaching: list[str] = []
-        """The statements of this run that may have added to those tables, in lower case."""
+        self.attachment_cache = _AttachmentCache()
         self.connection = duckdb.connect(":memory:", config=_SETTINGS)
         self._attach(None if is_absent else url.path, is_writing)
 
@@ -131,8 +150,8 @@ class DuckDBSession(FileSession):
         return self.attempt(sql)
 
     def _execute(self, sql: str) -> int | None:
-        if _MAY_ATTACH.search(sql, 0, 1000):
-            self._warehouse.attaching.append(sql.lower())
+        if not sql.startswith("INSERT INTO"):
+            self._warehouse.attachment_cache.note(sql)
         with self._errors(sql):
             result = self.connection.execute(sql)
             is_count = [column[0] for column in result.description or ()] == ["Count"]
@@ -218,12 +237,14 @@ class DuckDBSession(FileSession):
         found = (index for (index,) in self._catalog_rows("duckdb_indexes", "index_name", name))
         return {index.lower(): DUCKDB.sql(name.with_last(index)) for index in found}
 
+    def _may_have(self, kind: str, name: Name) -> bool:
+        cache = self._warehouse.attachment_cache
+        if cache.at_start is None:
+            cache.at_start = {(found, table) for found, table in self.fetch(_WITH_ATTACHMENTS)}
+        return cache.may_have(kind, name)
+
     def _is_plain(self, name: Name) -> bool:
-        warehouse, last = self._warehouse, name.last.text.lower()
-        if warehouse.with_attachments is None:
-            warehouse.with_attachments = {row[0] for row in self.fetch(_WITH_ATTACHMENTS)}
-        is_mentioned = any(last in sql for sql in warehouse.attaching)
-        return last not in warehouse.with_attachments and not is_mentioned
+        return not any(self._may_have(kind, name) for kind in _ATTACHES.groupindex)
 
     def _create_table(self, name: Name) -> CreateTable | None:
         rows = self._catalog_rows("duckdb_tables", "sql", name)
@@ -238,17 +259,20 @@ class DuckDBSession(FileSession):
             found.append(index_attachment(index, sql, f"DROP {subject}", is_unique, used))
             if comment:
                 found.append(_comment(subject, f"the index {index}", comment, used))
-        for trigger, sql in self._catalog_rows("duckdb_triggers", "trigger_name, sql", name):
-            removal = f"DROP TRIGGER {DUCKDB.quote(trigger)} ON {table}"
-            found.append(Attachment("trigger", trigger, sql, removal))
-        for column, comment in self._catalog_rows("duckdb_columns", "column_name, comment", name):
-            if comment:
+        if self._may_have("trigger", name):
+            for trigger, sql in self._catalog_rows("duckdb_triggers", "trigger_name, sql", name):
+                removal = f"DROP TRIGGER {DUCKDB.quote(trigger)} ON {table}"
+                found.append(Attachment("trigger", trigger, sql, removal))
+        if self._may_have("comment", name):
+            comments = self._catalog_rows("duckdb_columns", "column_name, comment", name)
+            for column, comment in (row for row in comments if row[1]):
                 subject = f"COLUMN {table}.{DUCKDB.quote(column)}"
                 found.append(_comment(subject, column.lower(), comment, (column,)))
         return found
 
-    def _restore_early(self, name: Name, wanted: Sequence[Attachment]) -> None:
-        """Nothing: hooks cannot alter a table that has an index, and no attempt may fail."""
+    def _restore_early(self, name: Name, wanted: list[Attachment]) -> list[Attachment]:
+        """It makes none: hooks cannot alter a table that has an index, and no attempt may fail."""
+        return wanted
 
     def retype(self, old: Relation, types: Mapping[str, str], redefine: Redefine) -> None:
         """DuckDB changes no type under an index or most constraints, so such a table is copied."""

@@ -75,8 +75,8 @@ class FileSession(Session):
         """Those that have statements of their own, such as indexes."""
 
     @abstractmethod
-    def _restore_early(self, name: Name, wanted: Sequence[Attachment]) -> None:
-        """Makes what the table's script and hooks can have before they run."""
+    def _restore_early(self, name: Name, wanted: list[Attachment]) -> list[Attachment]:
+        """Makes what the script and the hooks can have before they run, and gives the rest."""
 
     def _is_plain(self, name: Name) -> bool:
         """True if it is known, without asking the catalog, to have no attachments."""
@@ -87,19 +87,21 @@ class FileSession(Session):
         return new.types
 
     def attachments(self, name: Name) -> list[Attachment]:
-        definition = self._create_table(name) or CreateTable()
+        return self._attachments_of(name, self._create_table(name) or CreateTable())
+
+    def _attachments_of(self, name: Name, definition: CreateTable) -> list[Attachment]:
         separate = self._separate_attachments(name, list(definition.types))
         return [*(clause.attachment for clause in definition.clauses), *separate]
 
     @contextmanager
     def replacing(self, old: Relation, redefine: Redefine) -> Iterator[None]:
-        before = [] if self._is_plain(old.name) else self.attachments(old.name)
-        definition = self._create_table(old.name) if before else None
+        definition, before = None, []
+        if not self._is_plain(old.name):
+            definition = self._create_table(old.name)
+            before = self._attachments_of(old.name, definition or CreateTable())
         with self.guarding_views(old, redefine):
             yield
-        if before:
-            self._restore_early(old.name, before)
-            missing = attachments.absent(self, old.name, before)
+        if missing := self._restore_early(old.name, before):
             self.before_commit.append(partial(self._restore, old.name, definition, missing, before))
 
     def _restore(

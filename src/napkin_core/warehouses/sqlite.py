@@ -238,8 +238,8 @@ class SQLiteSession(FileSession):
                 found.append(Attachment(kind, label, sql, removal, columns=used))
         return found
 
-    def _restore_early(self, name: Name, wanted: Sequence[Attachment]) -> None:
-        restore(self, name, wanted)
+    def _restore_early(self, name: Name, wanted: list[Attachment]) -> list[Attachment]:
+        return list(restore(self, name, wanted))
 
     def _declared_types(self, name: Name, old: CreateTable, new: CreateTable) -> dict[str, str]:
         """The old ones where they store the same, since INTEGER PRIMARY KEY is not INT's."""
