@@ -9,6 +9,7 @@ import pytest
 SPEC = "sources: {raw: {columns: {id: int}}}\ntables: {t: {}}\n"
 WRITERS = [
     "yaml-schema FILE",
+    "backfill scheduled --json-path FILE",
     "lineage --save FILE",
     "lineage map --save FILE",
     "lineage up -t t --save FILE",
@@ -104,7 +105,7 @@ def test_an_annotations_path_starts_at_the_root_of_the_repository(folder, monkey
     assert run.out.startswith("::error file=etl/sql/t.sql,line=1,")
 
 
-@pytest.mark.parametrize("form", ["text"])
+@pytest.mark.parametrize("form", ["text", "json"])
 def test_the_messages_about_one_long_line_are_few_and_short(folder, form):
     keys = {f"unknown_{number}": "postgres://me:canary@db" for number in range(300)}
     folder.write("data.json", json.dumps({**keys, "more": "x" * 50_000}))

@@ -412,11 +412,21 @@ def test_update_records_the_stand_in_that_a_test_gives_for_a_secret(folder, pyte
         ["schema", "update", "t"],
         ["dag", "create", "more", "--schedule-interval=daily", f"--description={LONG}"],
         ["dag", "generate", f"--project-dir=/{LONG[:20]}"],
+        [
+            "backfill",
+            "create",
+            "days",
+            "--start-date=2024-03-01",
+            "--end-date=2024-03-02",
+            f"--reason={LONG}",
+        ],
         ["query", "create", f"shop.{LONG}"],
     ],
 )
 def test_no_command_writes_a_secret_into_the_users_files(folder, command):
     dags, tables = {"d": {"schedule_interval": "daily"}}, {"t": {"schedule": {"dag": "d"}}}
+    by_day = {"query": "SELECT @day AS d", "timestamp_column": "d", "date_parameter": "day"}
+    tables["days"] = {"create_action": {"incremental_by_time": by_day}, "owners": ["a@b.org"]}
     folder.spec({"secrets": ["token"], "tables": tables, "dags": dags})
     folder.sql("t", "SELECT { {{ token | identifier }}: 1 } AS a")
     folder.write("arguments.json", json.dumps({"token": LONG}))
