@@ -330,3 +330,17 @@ def test_a_real_process_waits_for_edits_until_it_is_interrupted(folder, chain):
             assert (process.wait(60), process.stdout.read().strip()) == (1, "")
         finally:
             process.kill()
+
+
+def test_an_edited_seed_is_read_again(folder, watch):
+    table = {"create_action": {"load_file": {"source": "../t.csv"}}, "columns": {"id": "int"}}
+    folder.spec({"tables": {"t": table}})
+    folder.write("t.csv", "id\n1\n")
+
+    def edits():
+        folder.write("t.csv", "id\nx\n")
+        assert "bad-cell" in (yield).out
+        folder.write("t.csv", "id\n2\n")
+        assert "bad-cell" not in (yield).out
+
+    assert watch(edits(), "validate", *JSON).status == 0

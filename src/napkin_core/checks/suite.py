@@ -107,6 +107,9 @@ class Suite:
         if not steps:
             return list(self.checks.values())
         tables = set(chosen(select(self.project, steps)))
+        if not tables and not _may_select_nothing(steps):
+            flags = " ".join(map(str, steps))
+            raise UsageError(f"{flags} leaves no table to check; --skip-all checks only the spec")
         return [c for c in self.checks.values() if c.table in tables or c.kind == "spec"]
 
     def share_out(self, checks: Collection[Check], processes: int) -> None:
@@ -127,7 +130,8 @@ class Suite:
         causes = self._failed_causes(result, selected)
         if not causes:
             return self._not_run(check, result["blocked_by"])
-        unseen = [cause for id, cause in causes.items() if selected and id not in selected]
+        seen = causes if selected is None else selected
+        unseen = [cause for id, cause in causes.items() if id not in seen]
         return with_causes(result | {"blocked_by": list(causes)}, unseen)
 
     def _own_result(self, check: Check, selected: Collection[str] | None) -> Result:
@@ -201,6 +205,13 @@ class Suite:
             place = stoppers[0].place
             kept.append(Diagnostic("unchecked-rule", message, place, None, Severity.UNCHECKED))
         return self._result_of(check, kept)
+
+
+def _may_select_nothing(steps: Collection[Step]) -> bool:
+    """Nothing may have changed, and a named selector has a check of its own."""
+    return all(step.flag == "skip-all" for step in steps) or any(
+        step.flag == "selection" or step.value.startswith("changed:") for step in steps
+    )
 
 
 def _as_diagnostic(item: object) -> Diagnostic:

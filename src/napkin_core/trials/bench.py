@@ -125,7 +125,9 @@ class Bench:
             f"SELECT * FROM (\n{compiled.query}\n) AS built {columns} {where} LIMIT {MOST_ROWS + 1}"
         )
         with self.session(compiled) as cursor:
-            [(count,)] = self.execute(f"CREATE OR REPLACE TABLE {quote(label)} AS {query}", cursor)
+            counts = self.execute(f"CREATE OR REPLACE TABLE {quote(label)} AS {query}", cursor)
+            # DuckDB makes several statements of a PIVOT, and then gives no count.
+            [(count,)] = counts or self.execute(f"SELECT count(*) FROM {quote(label)}", cursor)
             if count > MOST_ROWS:
                 raise RunError(Refusal("rows", f"it gives over {MOST_ROWS:,} rows"))
         return int(count)
