@@ -53,7 +53,8 @@ def without_excluded(spec: Spec, rule: Map, paths: list[Path]) -> list[Path]:
 
     def is_out(path: Path) -> bool:
         spellings = [relative(path, start).as_posix() for start in starts]
-        spellings += [path.as_posix()] if stores.address_of(path) else []
+        if stores.address_of(path):
+            spellings.append(stores.as_path(shown(path)).as_posix())
         return any(regex.fullmatch(text) for regex in excluded for text in spellings)
 
     return [path for path in paths if not (excluded and is_out(path))]
