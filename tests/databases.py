@@ -21,7 +21,7 @@ FEATURES = {
     "integers of two sizes": {*_TRANSACTIONAL, "redshift", "delta"},
     "keys": _TRANSACTIONAL,
     "one transaction": _TRANSACTIONAL,
-    "guarded views": {*_TRANSACTIONAL, "redshift"},
+    "guarded views": {*_TRANSACTIONAL, "redshift", "bigquery", "delta"},
     # Here it is the emulator or Sail that falls short.
     "error positions": {*_TRANSACTIONAL, "redshift", "spark"},
     "any schema name": {*_TRANSACTIONAL, "redshift"},

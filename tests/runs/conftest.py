@@ -1,5 +1,6 @@
 import pytest
-from databases import ENGINES, Database, database
+from bigquery_service import proxy_to
+from databases import ENGINES, Database, RemoteDatabase, database
 
 
 @pytest.fixture(params=ENGINES)
@@ -16,3 +17,16 @@ def duck(folder):
 @pytest.fixture
 def pg(folder, postgres):
     return Database("postgres", folder, postgres)
+
+
+@pytest.fixture
+def bq(folder, bigquery, monkeypatch):
+    monkeypatch.setenv("XDG_CONFIG_HOME", str(folder.path / "config"))
+    return RemoteDatabase("bigquery", folder, bigquery)
+
+
+@pytest.fixture
+def proxy(bq, bigquery_port):
+    with proxy_to(bigquery_port) as server:
+        bq.url = bq.url.replace(str(bigquery_port), str(server.server_port))
+        yield server

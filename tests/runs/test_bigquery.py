@@ -4,73 +4,16 @@ import json
 import re
 import stat
 import threading
-import urllib.error
 import urllib.request
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import parse_qsl, urlsplit
 
 import pytest
-from databases import RemoteDatabase
+from bigquery_service import jobs, refusal
 from engine_servers import free_port
 
 pytestmark = pytest.mark.bigquery
 
 ONE = {"sql": "select 1 as id"}
-
-
-@pytest.fixture
-def bq(folder, bigquery, monkeypatch):
-    monkeypatch.setenv("XDG_CONFIG_HOME", str(folder.path / "config"))
-    return RemoteDatabase("bigquery", folder, bigquery)
-
-
-@pytest.fixture
-def proxy(bq, bigquery_port):
-    """Notes each request, and lets `answer` stand in for the emulator. It also gives tokens."""
-
-    class Handler(BaseHTTPRequestHandler):
-        def respond(self):
-            body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
-            server.seen.append((self.headers.get("Authorization"), body.decode()))
-            status, answer = server.answer(self.path, body.decode(), lambda: self.forward(body))
-            self.send_response(status)
-            self.send_header("Content-Type", "application/json")
-            self.end_headers()
-            self.wfile.write(json.dumps(answer).encode() if status != 204 else b"")
-
-        def forward(self, body):
-            if self.path == "/token":
-                return 200, {"access_token": "pass", "refresh_token": "canary", "expires_in": 3600}
-            url = f"http://127.0.0.1:{bigquery_port}{self.path}"
-            request = urllib.request.Request(url, body or None, method=self.command)
-            try:
-                response = urllib.request.urlopen(request)
-            except urllib.error.HTTPError as error:
-                response = error
-            with response:
-                return response.status, json.loads(response.read() or "{}")
-
-        do_GET = do_POST = do_PATCH = do_DELETE = respond
-
-        def log_message(self, *_):
-            pass
-
-    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
-        server.seen, server.answer = [], lambda path, body, forward: forward()
-        server.url = f"http://127.0.0.1:{server.server_port}"
-        bq.url = bq.url.replace(str(bigquery_port), str(server.server_port))
-        threading.Thread(target=server.serve_forever, args=(0.05,)).start()
-        yield server
-        server.shutdown()
-
-
-def jobs(proxy):
-    return [json.loads(body) for _, body in proxy.seen if '"configuration"' in body]
-
-
-def refusal(status, reason, message):
-    errors = [{"reason": reason, "message": message}]
-    return status, {"error": {"code": status, "message": message, "errors": errors}}
 
 
 def test_layout_labels_and_limits_reach_the_service(bq, proxy):
@@ -285,6 +228,11 @@ def test_a_user_signs_in_through_the_browser(bq, proxy, monkeypatch):
             back = f"{asked['redirect_uri']}?code=x&state={asked['state']}"
             threading.Thread(target=lambda: urllib.request.urlopen(back).close()).start()
 
+    def without_drive(path, body, forward):
+        status, token = forward()
+        return status, token | {"scope": "https://www.googleapis.com/auth/bigquery"}
+
+    proxy.answer = without_drive
     monkeypatch.setenv("OAUTHLIB_INSECURE_TRANSPORT", "1")
     monkeypatch.setattr("webbrowser.get", lambda _: Browser())
     client = {"client_id": "a", "client_secret": "canary", "auth_uri": f"{proxy.url}/auth"}
@@ -292,4 +240,15 @@ def test_a_user_signs_in_through_the_browser(bq, proxy, monkeypatch):
     bq.folder.write("client.json", json.dumps({"installed": client}))
     run = bq.folder.napkin("auth", "-C", "client.json", "--credentials-db", "kept")
     assert (run.status, "canary" in run.out + run.err) == (0, False), run.err
-    assert json.loads(bq.folder.read("kept/bigquery.json"))["refresh_token"] == "canary"
+    kept = json.loads(bq.folder.read("kept/bigquery.json"))
+    assert (kept["refresh_token"], len(kept["scopes"])) == ("canary", 1)
+
+
+def test_a_key_asks_for_drive_so_that_tables_over_sheets_can_be_read(bq, proxy, key):
+    from google.auth import jwt
+
+    bq.spec({"t": ONE})
+    bq.run("-C", key)
+    asked = next(dict(parse_qsl(body)) for _, body in proxy.seen if "assertion=" in body)
+    scopes = jwt.decode(asked["assertion"], verify=False)["scope"].split()
+    assert [scope.rpartition("/")[2] for scope in scopes] == ["bigquery", "drive.readonly"]

@@ -2,6 +2,7 @@
 
 import argparse
 import json
+import os
 from pathlib import Path
 from typing import Any
 
@@ -67,6 +68,8 @@ def _sign_in(
     from google_auth_oauthlib.flow import InstalledAppFlow
     from oauthlib.oauth2 import OAuth2Error
 
+    # Otherwise it raises if the user grants BigQuery and not Drive.
+    os.environ.setdefault("OAUTHLIB_RELAX_TOKEN_SCOPE", "1")
     try:
         credentials = InstalledAppFlow.from_client_config(client, scopes).run_local_server(
             "127.0.0.1",
@@ -77,4 +80,5 @@ def _sign_in(
         )
     except (OAuth2Error, OSError, OverflowError, ValueError) as error:
         raise UsageError(f"cannot sign in: {error}") from None
-    return {"type": "authorized_user", **json.loads(credentials.to_json(["token", "expiry"]))}
+    content = json.loads(credentials.to_json(["token", "expiry"]))
+    return {"type": "authorized_user", **content, "scopes": credentials.granted_scopes or scopes}

@@ -71,8 +71,7 @@ class Stages:
         if self._base is None:
             return self._rows.name
         fitting, merge = self._merge(self._so_far, self._base, self._rows)
-        is_alike = not fitting.wider and (self._session.adds_columns or not fitting.added)
-        if is_alike and self._session.changes_rows(self._base):
+        if not fitting.wider and self._session.changes_rows(self._base):
             return self._session.stage(merge.outcome(), "VIEW").name
         self._take_in_the_table()
         return self.outcome()
@@ -92,22 +91,32 @@ class Stages:
         session.warehouse.leases.require(session, self._name)
         if session.is_stopped:
             raise Stopped
+        session.has_published = False
         with work.blaming(Text.made_at(f"publish {self._name}", work.table.place)):
             if merge and not session.try_merge(merge, added, program.clauses):
                 rows, merge = session.stage(merge.outcome(), clauses=program.clauses), None
-            if self._old and merge is None:
-                session.guard_views(self._old, rows.name, work.redefine)
-            if program.kind != "TABLE":
-                clauses = program.column_list + program.clauses
-                query = program.query().value
-                session.replace_view(self._old, new, query, clauses, work.redefine)
-            elif merge is None:
-                session.replace(self._old, new, rows, program.clauses, work.redefine)
+            try:
+                if merge is None:
+                    self._replace(new, rows)
+            finally:
+                work.has_published = work.has_published or session.has_published
             work.has_published = True
             with session.unstoppable():
                 if merge:
                     session.set_comment(new, comment)
                 session.set_labels(self._name, work.table.settings.map("labels"))
+
+    def _replace(self, new: Relation, rows: Relation) -> None:
+        session, program, redefine = self._session, self._first, self._work.redefine
+        if self._old:
+            if not program.is_init:
+                session.require_exact_copy(self._name)
+            session.guard_views(self._old, rows.name, redefine)
+        if program.kind == "TABLE":
+            session.replace(self._old, new, rows, program.clauses, redefine)
+        else:
+            clauses = program.column_list + program.clauses
+            session.replace_view(self._old, new, program.query().value, clauses, redefine)
 
     def _text_of(self, step: Step) -> str:
         """Its SQL, or the source of the module that has its function."""
@@ -128,7 +137,8 @@ class Stages:
         quote, shape = session.dialect.quote, session.columns(rows.name)
         new = shape.columns[len(session.columns(self._name).columns) :]
         added = {quote(column.name): session.type_text(rows.name, column) for column in new}
-        columns = [Merged(name, name, name) for name in map(quote, shape.names)]
+        nulls = {name: f"CAST(NULL AS {text})" for name, text in added.items()}
+        columns = [Merged(name, nulls.get(name, name), name) for name in map(quote, shape.names)]
         every = session.every_row(self._name)
         return Merge(self._first.syntax, self._name, rows.name, columns, "TRUE", (), every), added
 
@@ -140,8 +150,8 @@ class Stages:
         if not has_clauses(old, self._first.clauses):
             return False
         was, now = session.columns(old.name).columns, session.columns(rows.name).columns
-        if session.adds_columns:
-            now = now[: len(was)]
+        # Those that follow can be added.
+        now = now[: len(was)]
         if [(c.name, c.type.kind) for c in was] != [(c.name, c.type.kind) for c in now]:
             return False
         pairs = [(a.type, b.type) for a, b in zip(was, now, strict=True)]

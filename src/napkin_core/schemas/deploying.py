@@ -81,6 +81,7 @@ class Deployment:
             found = list(drifts(shape, stored, self._project.dialect, session.dialect))
             if problems := [problem for drift in found for problem in self._sort(step, drift)]:
                 raise InputError(*problems)
+            step.widened += self._outgrown(shape, stored)
         # A run replaces an empty table, so there a type that is nearly right does no harm.
         typeless = [
             column.name
@@ -110,6 +111,17 @@ class Deployment:
             yield Diagnostic("table-differs", message, problem.place, redo)
         elif wanted:
             step.added.append(wanted)
+
+    def _outgrown(self, wanted: Shape, stored: Shape) -> Iterator[Column]:
+        """BigQuery's queries have no sizes, so a larger size is no drift. Its tables have them."""
+        engine = self._session.dialect
+        for column in () if engine.sized_types else wanted.columns:
+            twin = stored.find(column, engine.columns)
+            if not (twin and twin.type.kind == column.type.kind):
+                continue
+            is_resized = twin.type.size and column.type.size not in ((), twin.type.size)
+            if is_resized and self._is_wider(column.type, twin.type):
+                yield column._replace(name=twin.name, exact=True)
 
     def _is_wider(self, wanted: SqlType, stored: SqlType) -> bool:
         engine = self._session.dialect
@@ -144,8 +156,7 @@ class Deployment:
         try:
             if step.widened:
                 session.retype(old, dict(map(self._spelt, step.widened)), lambda view: None)
-            for name, text in map(self._spelt, step.added):
-                session.add_column(old, name, text)
+            session.add_columns(old, dict(map(self._spelt, step.added)))
         except BrokenView as broken:
             message = f"the wider columns would break the view {broken.view}"
             raise InputError.at(step.table.place, "breaks-view", message) from None

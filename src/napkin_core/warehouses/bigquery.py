@@ -257,7 +257,15 @@ class BigQuerySession(StagedSession):
         names = [view.name for view in views if STAGE_MARK not in view.name.last.text]
         with ThreadPoolExecutor(REQUESTS_AT_ONCE) as pool:
             found = filter(None, pool.map(self.table, names))
-        return {self._relation(view): view.view_query or view.mview_query or "" for view in found}
+        return {self._relation(view): self._query_of(view) for view in found}
+
+    def _query_of(self, view: bigquery.Table) -> str:
+        if query := view.view_query or view.mview_query:
+            return str(query)
+        # An emulator has it only here.
+        views = f"`{view.project}`.`{view.dataset_id}`.INFORMATION_SCHEMA.VIEWS"
+        test = f"table_name = {BIGQUERY.literal(view.table_id)}"
+        return str(self.value(f"SELECT view_definition FROM {views} WHERE {test}") or "")
 
     def has_rows(self, name: Name) -> bool:
         return super().has_rows(name) or self.hides_rows(name)
@@ -448,7 +456,7 @@ class BigQuerySession(StagedSession):
             self.discard(trial)
             self.drop(old)
             self.execute_around(self._creation("CREATE", new, clauses), query)
-        with self.unstoppable(), refusals():
+        with self.finishing(old, new), refusals():
             if grants:
                 self.connection.set_iam_policy(self._reference(new.name), grants, **self._patience)
             self._carry_over(was, new, clauses)

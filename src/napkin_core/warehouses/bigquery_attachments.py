@@ -56,7 +56,8 @@ def losses(
             yield f"the data governance tag of {path}"
         if was["type"] == "TABLE" and field.get("mode") == "REQUIRED" and path.lower() in kept:
             yield f"the NOT NULL of {path}"
-    if was.get("resourceTags") and "tags" not in options and not is_attached_later("tags"):
+    is_tagged_again = "tags" in options or is_attached_later("set options", "tags")
+    if was.get("resourceTags") and not is_tagged_again:
         yield "its tags"
     constraints = was.get("tableConstraints", {})
     used = list(constraints.get("primaryKey", {}).get("columns", []))

@@ -40,16 +40,27 @@ class DependentViews:
                         raise BrokenView(view.name, str(error)) from None
 
     def _stand_in(self, view: Relation, stand_ins: Mapping[Key, Name]) -> Name:
-        session = self._session
-        query = with_names(
-            traced(self._queries[view]), session.dialect, lambda n: stand_ins.get(session.key(n))
-        )
-        if session.fixes_view_columns:
-            given = {column.lower() for column in session.query_columns(query.value).names}
+        """A staging view like it, which reads the stand-ins of its inputs."""
+        session, definition = self._session, self._redefine(view)
+        try:
+            stage = self._stage(self._queries[view], stand_ins)
+        except DatabaseError:
+            # One of the spec's views may have been changed together with the table.
+            statement = only_statement(traced(definition or ""), session.dialect)
+            if not (definition and statement and statement.query):
+                raise
+            return self._stage(definition[slice(*statement.query_extent)], stand_ins)
+        if definition is None and session.fixes_view_columns:
+            given = {column.lower() for column in session.columns(stage).names}
             for column in session.query_columns(self._queries[view]).names:
                 if column.lower() not in given:
                     raise DatabaseError(f'it needs the column "{column}"')
-        return session.stage(query.value, "VIEW").name
+        return stage
+
+    def _stage(self, query: str, stand_ins: Mapping[Key, Name]) -> Name:
+        session = self._session
+        text = with_names(traced(query), session.dialect, lambda n: stand_ins.get(session.key(n)))
+        return session.stage(text.value, "VIEW").name
 
     def _is_guarded(self, view: Relation) -> bool:
         """It is not the spec's, and it works today."""

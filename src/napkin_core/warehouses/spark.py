@@ -4,44 +4,45 @@ import logging
 import re
 import uuid
 import warnings
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager, suppress
 from itertools import islice
 from typing import Any
 from urllib.parse import quote
 
 from napkin_core.columns.model import Column, Shape
+from napkin_core.diagnostics import listing
 from napkin_core.dialects.known import SPARK
 from napkin_core.errors import UsageError
 from napkin_core.files import read_text
 from napkin_core.names import Name, Part
-from napkin_core.planning.programs import beside
+from napkin_core.planning.merges import Merge
+from napkin_core.planning.programs import STAGE_MARK, beside
 from napkin_core.project.urls import Url
 from napkin_core.templates.values import as_typed
-from napkin_core.warehouses.model import DatabaseError, Redefine, Relation, Rows
-from napkin_core.warehouses.staged import StagedSession, StagedWarehouse
+from napkin_core.text import Text
+from napkin_core.warehouses.model import DatabaseError, Redefine, Relation, Rows, UnsafeChange
+from napkin_core.warehouses.staged import StagedSession, StagedWarehouse, has_clauses
 
 with warnings.catch_warnings(action="ignore"):
     # They are about the version of pandas, which napkin does not use.
     from pyspark.sql.connect.client.retries import DefaultPolicy
     from pyspark.sql.connect.session import SparkSession
 
+    from napkin_core.warehouses import spark_attachments as attachments
     from napkin_core.warehouses.spark_texts import (
         Details,
         details_of,
         properties_of,
         refusals,
         says,
+        without_variables,
     )
     from napkin_core.warehouses.spark_values import from_spark, shape_of, spelt, to_spark
 
 ROWS_AT_ONCE = 50_000
 
-_SETTINGS = {
-    "spark.sql.session.timeZone": "UTC",
-    # Otherwise '${x}' in a string is replaced.
-    "spark.sql.variable.substitute": "false",
-}
+_SETTINGS = {"spark.sql.session.timeZone": "UTC"}
 _MISSING = re.compile(r"(?i)(TABLE_OR_VIEW|SCHEMA)_NOT_FOUND|(table|database|schema) not found")
 _SETS = re.compile(r"(?is)\s*set\s+(?:(time\s+zone)|`?([\w.]+)`?\s*=)")
 _DEFINES = re.compile(
@@ -74,11 +75,19 @@ class SparkWarehouse(StagedWarehouse):
                 self.spark.client.set_retry_policies([DefaultPolicy(max_retries=3)])
                 for key, value in {**url.options.get("spark_conf", {}), **_SETTINGS}.items():
                     self.spark.conf.set(key, str(as_typed(value)))
+                self.replaces_variables = not self._turn_off_variables()
                 self.spark.client.set_retry_policies([DefaultPolicy()])
             with closing(self._connect()) as session:
                 self.identity = f"{address.rstrip('/')}/{'.'.join(session.home)}"
         except (DatabaseError, ValueError) as error:
             raise UsageError(f"cannot connect to Spark: {str(error).splitlines()[0]}") from None
+
+    def _turn_off_variables(self) -> bool:
+        """Otherwise '${x}' in a string is replaced. Databricks serverless refuses the setting."""
+        with suppress(DatabaseError), refusals(""):
+            self.spark.conf.set("spark.sql.variable.substitute", "false")
+            return True
+        return False
 
     def _connect(self) -> "ConnectSession":
         return ConnectSession(self)
@@ -90,7 +99,7 @@ class SparkWarehouse(StagedWarehouse):
 
 class ConnectSession(StagedSession):
     dialect = SPARK
-    adds_columns = False
+    fixes_view_columns = True
     warehouse: SparkWarehouse
 
     def __init__(self, warehouse: SparkWarehouse) -> None:
@@ -125,6 +134,10 @@ class ConnectSession(StagedSession):
         if self._is_busy:
             with suppress(DatabaseError), refusals(""):
                 self.connection.interruptTag(self._tag)
+
+    def _as_sent(self, text: Text) -> Text:
+        text = super()._as_sent(text)
+        return without_variables(text) if self.warehouse.replaces_variables else text
 
     def _send(self, sql: str) -> int | None:
         """What a table's statements change in the shared session is noted, to be undone."""
@@ -203,6 +216,25 @@ class ConnectSession(StagedSession):
         details = self._details(name)
         return details.relation if details else None
 
+    def has_rows(self, name: Name) -> bool:
+        """A row filter of Databricks may hide them all."""
+        if super().has_rows(name):
+            return True
+        details = self._details(name)
+        return details is not None and "Row Filter" in details.facts
+
+    def require_exact_copy(self, name: Name) -> None:
+        details = self._details(name)
+        is_own = self.is_attached_later("set row filter") or self.is_attached_later("set mask")
+        if details and details.is_filtered and not is_own:
+            message = f"this would copy {name} through its row filter or masks, and replace it"
+            raise UnsafeChange(f"{message}\nchange its columns by hand, so that no copy is needed")
+
+    def view_queries(self) -> dict[Relation, str]:
+        views = (r for r in self.relations() if r.kind == "VIEW")
+        found = (self._details(v.name) for v in views if STAGE_MARK not in v.name.last.text)
+        return {each.relation: each.facts.get("View Text", "") for each in found if each}
+
     def relations(self) -> list[Relation]:
         schemas = [(row[0].strip("`"),) for row in self._collect("SHOW DATABASES")]
         return self._relations_in({*schemas, *(self.key(n)[:-1] for n in self.warehouse.names)})
@@ -236,6 +268,24 @@ class ConnectSession(StagedSession):
 
     def set_comment(self, relation: Relation, comment: str) -> None:
         self.execute(f"ALTER TABLE {SPARK.sql(relation.name)} SET {properties_of(comment, False)}")
+
+    def try_merge(self, merge: Merge, added: Mapping[str, str], clauses: str = "") -> bool:
+        return self._try_add_columns(merge.table, added) and super().try_merge(merge, {})
+
+    def add_columns(self, old: Relation, types: Mapping[str, str]) -> None:
+        if not self._try_add_columns(old.name, types):
+            nulls = {name: f"CAST(NULL AS {text})" for name, text in types.items()}
+            self.rewrite(old, nulls, lambda view: None)
+
+    def _try_add_columns(self, table: Name, types: Mapping[str, str]) -> bool:
+        """False on a server that has no such statement."""
+        if not types:
+            return True
+        listed = ", ".join(f"{name} {text}" for name, text in types.items())
+        error = self.attempt(f"ALTER TABLE {SPARK.sql(table)} ADD COLUMNS ({listed})")
+        if error and "unsupported" not in str(error).lower():
+            raise error
+        return error is None
 
     def create_empty(self, table: Relation, definitions: str, clauses: str = "") -> None:
         self._create_table("CREATE", table, f" ({definitions})", clauses, None, "")
@@ -277,13 +327,21 @@ class ConnectSession(StagedSession):
             raise
 
     def _create_table(
-        self, verb: str, table: Relation, columns: str, clauses: str, form: str | None, ending: str
+        self,
+        verb: str,
+        table: Relation,
+        columns: str,
+        clauses: str,
+        form: str | None,
+        ending: str,
+        kept: Mapping[str, str] | None = None,
     ) -> None:
         """Until the server is known to lack Delta, a table is tried as one."""
         chosen = form or self.warehouse.table_format
         using = "" if chosen == "" or says("using", clauses) else f" USING {chosen or 'delta'}"
         is_marked = not says("tblproperties", clauses)
-        properties = properties_of(table.comment, not says("comment", clauses)) if is_marked else ""
+        has_words = not says("comment", clauses)
+        properties = properties_of(table.comment, has_words, kept) if is_marked else ""
         opening = f"{verb} TABLE {SPARK.sql(table.name)}{columns}{using}{clauses} {properties}"
         try:
             self.execute_around(opening, ending)
@@ -291,9 +349,10 @@ class ConnectSession(StagedSession):
             if chosen is not None or not using or "DATA_SOURCE_NOT_FOUND" not in str(error):
                 raise
             self.warehouse.table_format = ""
-            self._create_table(verb, table, columns, clauses, form, ending)
+            self._create_table(verb, table, columns, clauses, form, ending, kept)
         if not is_marked:
-            self.set_comment(table, table.comment)
+            properties = properties_of(table.comment, False, kept)
+            self.execute(f"ALTER TABLE {SPARK.sql(table.name)} SET {properties}")
 
     def changes_rows(self, table: Relation) -> bool:
         details = self._details(table.name)
@@ -303,35 +362,111 @@ class ConnectSession(StagedSession):
         self, old: Relation | None, new: Relation, stage: Relation, clauses: str, redefine: Redefine
     ) -> None:
         was = self._details(old.name) if old and old.kind == "TABLE" else None
-        if was and was.partitions and not clauses:
-            clauses = f" PARTITIONED BY ({', '.join(map(SPARK.quote, was.partitions))})"
         rows = f" AS SELECT * FROM {SPARK.sql(stage.name)}"
-        if was and was.format in ("delta", "iceberg"):
-            if was.format == "delta" and not says("options", clauses):
-                clauses += " OPTIONS (overwriteSchema 'true')"
-            self._create_table("CREATE OR REPLACE", new, "", clauses, was.format, rows)
-            return
-        if was and (was.is_external or says("location", clauses)):
-            message = f"{new.name} has a location of its own, and cannot be replaced safely"
-            raise DatabaseError(f"{message}\nmake it a managed table, or a Delta table")
-        if was is None and (self.changes_rows(stage) or clauses):
+        if was:
+            self._replace_table(self._with_exact_properties(was), new, stage, clauses)
+        elif self.changes_rows(stage) or clauses:
             if old:
                 self.drop(old)
             self._create_table("CREATE", new, "", clauses, None, rows)
-            return
-        staged = self._details(stage.name)
-        if was and staged and (clauses or was.format != staged.format):
-            stage = self._new_stage("TABLE")
-            self._create_table("CREATE", stage, "", clauses, was.format, rows)
-        self._swap(old, new, stage)
+        else:
+            self._swap(old, new, stage, {})
 
-    def _swap(self, old: Relation | None, new: Relation, stage: Relation) -> None:
+    def _with_exact_properties(self, table: Details) -> Details:
+        """DESCRIBE runs them together, but it is all that some servers have."""
+        with suppress(DatabaseError):
+            rows = self._collect(f"SHOW TBLPROPERTIES {SPARK.sql(table.relation.name)}")
+            return table._replace(properties={row[0]: row[1] for row in rows})
+        return table
+
+    def _replace_table(self, was: Details, new: Relation, stage: Relation, clauses: str) -> None:
+        if not was.is_transactional and (was.is_external or says("location", clauses)):
+            message = f"{new.name} has a location of its own, and cannot be replaced safely"
+            raise DatabaseError(f"{message}\nmake it a managed table, or a Delta table")
+        table, rows = SPARK.sql(new.name), f"SELECT * FROM {SPARK.sql(stage.name)}"
+        shape = self.columns(stage.name)
+        if lost := self._losses(was, shape, clauses):
+            is_alike = has_clauses(was.relation, clauses) and self.columns(new.name) == shape
+            if not (was.is_transactional and is_alike):
+                advice = "keep its columns and add new ones last, or change them by hand"
+                message = f"replacing {new.name} would drop {listing(lost)}\n{advice}"
+                raise UnsafeChange(f"{message}; if that may go, `napkin delete` the table first")
+            self.execute(f"INSERT INTO {table} REPLACE WHERE TRUE\n{rows}")
+            with self.finishing(was.relation, new):
+                self.set_comment(new, new.comment)
+            return
+        checks = self._passed_checks(was, stage)
+        kept = attachments.properties_to_keep(was, clauses)
+        clauses = attachments.with_layout(was, clauses)
+        if was.is_transactional:
+            if was.format == "delta" and not says("options", clauses):
+                clauses += " OPTIONS (overwriteSchema 'true')"
+            self._create_table(
+                "CREATE OR REPLACE", new, "", clauses, was.format, f" AS {rows}", kept
+            )
+        else:
+            staged = self._details(stage.name)
+            if clauses or (staged and staged.format != was.format):
+                stage = self._new_stage("TABLE")
+                self._create_table("CREATE", stage, "", clauses, was.format, f" AS {rows}")
+            self._swap(was.relation, new, stage, kept)
+        with self.finishing(was.relation, new):
+            for name, test in checks.items():
+                check = f"CONSTRAINT {SPARK.quote(name)} CHECK ({test})"
+                error = self.attempt(f"ALTER TABLE {table} ADD {check}")
+                if error and "already exists" not in str(error):
+                    raise error
+            self._comment_on_columns(new.name, shape, was.column_comments)
+
+    def _losses(self, was: Details, shape: Shape, clauses: str) -> list[str]:
+        if was.relation.mark and "staging_for" in was.relation.mark:
+            return []
+        with self._working(""):
+            schema = self.connection.table(SPARK.sql(was.relation.name)).schema
+        if was.relation.mark is None and self.has_rows(was.relation.name):
+            # It is being adopted. Some servers infer NOT NULL for a table made from a query.
+            for field, column in zip(schema, shape_of(schema).columns, strict=True):
+                twin = shape.find(column, SPARK.columns)
+                if twin and twin.type != column.type and not field.nullable:
+                    message = "%s of %s has another type, and loses its NOT NULL"
+                    logging.getLogger("napkin").warning(message, field.name, was.relation.name)
+                    field.nullable = True
+        return list(attachments.losses(was, schema, shape.names, clauses, self.is_attached_later))
+
+    def _passed_checks(self, was: Details, stage: Relation) -> dict[str, str]:
+        """Delta's CHECK constraints by name. Raises UnsafeChange if the new rows break one."""
+        checks = {}
+        for key, test in was.properties.items():
+            name = key.removeprefix(attachments.CHECK)
+            if name == key or self.is_attached_later("add constraint", name):
+                continue
+            breaking = f"{SPARK.sql(stage.name)} WHERE NOT COALESCE({test}, FALSE)"
+            try:
+                reason = "rows break it" if self.fetch(f"SELECT 1 FROM {breaking} LIMIT 1") else ""
+            except DatabaseError as error:
+                reason = str(error).splitlines()[0]
+            if reason:
+                message = f"{was.relation.name} would lose its constraint {name}: {test}"
+                raise UnsafeChange(f"{message}\n{reason}\nchange the query, or drop the constraint")
+            checks[name] = test
+        return checks
+
+    def _comment_on_columns(self, name: Name, shape: Shape, comments: Mapping[str, str]) -> None:
+        """The rows are published by now, so a failure can only be a warning."""
+        for column in (column for column in shape.names if column in comments):
+            change = f"ALTER COLUMN {SPARK.quote(column)} COMMENT {SPARK.literal(comments[column])}"
+            if error := self.attempt(f"ALTER TABLE {SPARK.sql(name)} {change}"):
+                message = "%s loses the comment on %s: %s"
+                logging.getLogger("napkin").warning(message, name, column, error)
+
+    def _swap(
+        self, old: Relation | None, new: Relation, stage: Relation, kept: Mapping[str, str]
+    ) -> None:
         """The old table steps aside until the new one has its name, and `try_lock` knows where."""
         with self.unstoppable():
             try:
-                self.execute(
-                    f"ALTER TABLE {SPARK.sql(stage.name)} SET {properties_of(new.comment)}"
-                )
+                properties = properties_of(new.comment, more=kept)
+                self.execute(f"ALTER TABLE {SPARK.sql(stage.name)} SET {properties}")
                 if old:
                     self._rename(old, beside(new.name, "old"))
                 self._rename(stage, new.name)
@@ -359,7 +494,13 @@ class ConnectSession(StagedSession):
     def replace_view(
         self, old: Relation | None, new: Relation, query: str, clauses: str, redefine: Redefine
     ) -> None:
+        if old and old.kind == "VIEW" and not clauses and self._try_alter_view(new, query):
+            return
         if old and old.kind != "VIEW":
+            was = self._details(old.name)
+            if was and was.is_filtered:
+                message = f"replacing {new.name} by a view would drop its row filter or masks"
+                raise UnsafeChange(f"{message}\nif they may go, `napkin delete` the table first")
             # Only once the view is known to be possible.
             trial = self._new_stage("VIEW")._replace(name=super()._stage_name(new.name, "VIEW"))
             self.replace_view(None, trial, query, clauses, redefine)
@@ -372,3 +513,11 @@ class ConnectSession(StagedSession):
                 "" if says("tblproperties", clauses) else f" {properties_of(new.comment, False)}"
             )
         self.execute_around(f"{verb} VIEW {SPARK.sql(new.name)}{clauses}{comment} AS ", query)
+
+    def _try_alter_view(self, view: Relation, query: str) -> bool:
+        """That keeps its properties, and on Databricks its grants. Not every server has it."""
+        opening = f"ALTER VIEW {SPARK.sql(view.name)}"
+        if self.attempt(f"{opening} AS {query}"):
+            return False
+        with self.unstoppable():
+            return not self.attempt(f"{opening} SET {properties_of(view.comment, False)}")

@@ -51,10 +51,10 @@ class StagedSession(Session):
     is_staged = True
     has_temporary_tables = False
     """Otherwise a table of napkin's own stands in for each."""
-    adds_columns = True
-    """Otherwise a table gets a new column by being written anew."""
     fixes_view_columns = False
     """A view keeps the columns that its `*` stood for when it was made."""
+    has_published = False
+    """`replace` has given the table its new rows, even if it then raised."""
     after_publishing = ""
     """The text of the statements and hooks that will run once the table has its new rows."""
 
@@ -126,6 +126,14 @@ class StagedSession(Session):
             yield
         finally:
             self._is_unstoppable = before
+
+    @contextmanager
+    def finishing(self, old: Relation | None, new: Relation) -> Iterator[None]:
+        """For what follows the statement that has replaced a table. A failure cannot undo that."""
+        if old != new and new not in self._stages:
+            self.has_published = True
+        with self.unstoppable():
+            yield
 
     def execute(self, sql: str) -> int | None:
         return self._execute(sql) if self._is_unstoppable else super().execute(sql)
@@ -267,7 +275,7 @@ class StagedSession(Session):
         return True
 
     def try_merge(self, merge: Merge, added: Mapping[str, str], clauses: str = "") -> bool:
-        """Adds columns and then changes rows. False if the service lets no statement change rows.
+        """Adds columns and then changes rows. False if the table must be written anew instead.
 
         `clauses` are those with which the table would be created.
         """
@@ -281,6 +289,10 @@ class StagedSession(Session):
         """Whether the table's hooks or script have all these words, and so attach the thing."""
         text = " ".join(self.after_publishing.split())
         return all(re.search(rf"(?i)(?<!\w){re.escape(word)}(?!\w)", text) for word in words)
+
+    def require_exact_copy(self, name: Name) -> None:
+        """Raises UnsafeChange if a copy of the table may lack rows, or have masked values."""
+        return
 
     def view_queries(self) -> dict[Relation, str]:
         """Of the views that the engine does not guard itself, but for napkin's staging views."""
@@ -303,19 +315,9 @@ class StagedSession(Session):
         self._views_to_keep.refuse_drop(old.name)
         return nullcontext()
 
-    def add_columns(self, old: Relation, types: Mapping[str, str]) -> None:
-        for name, text in types.items():
-            self.add_column(old, name, text)
-
     def retype(self, old: Relation, types: Mapping[str, str], redefine: Redefine) -> None:
         values = {name: f"CAST({name} AS {text})" for name, text in types.items()}
         self.rewrite(old, values, redefine)
-
-    def add_column(self, old: Relation, name: str, text: str) -> None:
-        if self.adds_columns:
-            super().add_column(old, name, text)
-        else:
-            self.rewrite(old, {name: f"CAST(NULL AS {text})"}, lambda view: None)
 
     def type_nulls(self, table: Name, name: str, text: str) -> None:
         stage = next((each for each in self._stages if each.name == table), None)
@@ -328,6 +330,7 @@ class StagedSession(Session):
         every = {**{name: name for name in names}, **values}
         listed = ", ".join(f"{value} AS {name}" for name, value in every.items())
         rows = f"{self.dialect.sql(old.name)} WHERE {self.every_row(old.name)}"
+        self.require_exact_copy(old.name)
         with self.discarding():
             self.replace(old, old, self.stage(f"SELECT {listed} FROM {rows}"), "", redefine)
 
