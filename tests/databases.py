@@ -53,6 +53,11 @@ class Database:
         """In the quotes that the engine has for names."""
         return sql.replace('"', "`") if isinstance(self, RemoteDatabase) else sql
 
+    def own(self, name):
+        """What the engine calls the table of napkin's own that others call NAME__napkin_LABEL."""
+        table, _, label = name.partition("__napkin_")
+        return f"__napkin_{label}__{table}" if self.engine == "bigquery" else name
+
     def connect(self):
         if self._server:
             return self._server.connect()
