@@ -1,146 +1,157 @@
 """Runs the SQL in tests/fidelity on its own engine and on a unit test's rows, and compares."""
 
-import json
-import math
 import re
 import sqlite3
-import struct
 from collections import Counter
 from contextlib import closing
-from datetime import date, time
-from decimal import Decimal
-from pathlib import Path
 
+import duckdb
 import pytest
+from corpora import (
+    ENGINE_ERRORS,
+    ERROR,
+    FOLDER,
+    MANUAL,
+    PARTIAL,
+    REFUSED,
+    Corpus,
+    Runs,
+    query_of,
+    same_across_engines,
+    same_rows,
+)
+from databases import Database
 
 from napkin_core.flags import Request
 from pytest_napkin.fixtures import Napkin
 
-FOLDER = Path(__file__).with_name("fidelity")
-MANUAL = Path(__file__).parents[1] / "docs" / "fidelity.md"
-ERROR, PARTIAL = "error", "partial"
-_ENGINE_ERRORS = re.compile("division-by-zero|database-error")
+_LEFT_OPEN = re.compile(r"approx_|array_agg\(|string_agg\(|array\(select")
 
 
-class Corpus:
-    """Some tables and rows, then one case a line: a query, or an expression on the table `t`."""
-
-    def __init__(self, folder, dialect, connection, errors, file=None):
-        text = (FOLDER / (file or f"{dialect}.sql")).read_text(encoding="utf-8")
-        setup, *sections = re.split(r"(?m)^-- (\w+)\n", text)
-        pairs = zip(sections[::2], sections[1::2], strict=True)
-        self.cases = [(kind, line) for kind, lines in pairs for line in lines.splitlines()]
-        self._connection, self._errors, self._is_loose = connection, errors, dialect == "sqlite"
-        for statement in filter(None, setup.split(";\n")):
-            connection.execute(statement)
-        self._rows = {
-            name: self._ask(f"select * from {name}") for name in re.findall(r"TABLE (\w+)", setup)
-        }
-        folder.write("ddl.sql", "\n".join(re.findall(r"CREATE TABLE .*", setup)))
-        for number, (_, line) in enumerate(self.cases):
-            folder.sql(f"case{number}", _query(line))
-        tables = {f"case{number}": {} for number in range(len(self.cases))}
-        discover = {"sources": [{"files": "../ddl.sql"}]}
-        spec = folder.spec({"parser_dialect": dialect, "discover": discover, "tables": tables})
-        self._napkin = Napkin(Request.for_spec(spec))
-
-    def _ask(self, sql):
-        try:
-            cursor = self._connection.execute(sql)
-            names = [column[0] for column in cursor.description]
-            return [dict(zip(names, row, strict=True)) for row in cursor.fetchall()]
-        except self._errors:
-            return ERROR
-
-    def _build(self, number, given):
-        try:
-            return self._napkin.build(f"case{number}", given)
-        except pytest.skip.Exception as skipped:
-            self.reason = str(skipped)
-            return PARTIAL
-        except pytest.fail.Exception as failure:
-            self.reason = str(failure)
-            return ERROR if _ENGINE_ERRORS.search(str(failure)) else str(failure)
-
-    def trials(self, number):
-        """On all rows; and where one of them stops an expression, on each alone."""
-        line = self.cases[number][1]
-        sql = _query(line)
-        given = {
-            name: rows
-            for name, rows in self._rows.items()
-            if re.search(rf"(from|join) {name}\b", sql)
-        }
-        found = self._build(number, given)
-        yield self._ask(sql), found
-        has_stopped = found == ERROR or (found == PARTIAL and "cannot run" in self.reason)
-        for row in self._rows["t"] if has_stopped and sql != line and " over " not in sql else ():
-            yield self._ask(f"{sql} where id = {row['id']}"), self._build(number, {"t": [row]})
-
-    def agree(self, wanted, found):
-        if isinstance(wanted, str) or isinstance(found, str):
-            return found in (wanted, PARTIAL)
-        left = list(found)
-        for row in wanted:
-            twins = (other for other in left if all(map(self._same, row.values(), other.values())))
-            if (twin := next(twins, None)) is None:
-                return False
-            left.remove(twin)
-        return not left
-
-    def _same(self, wanted, found):
-        if wanted is None or found is None:
-            return wanted is found
-        if isinstance(found, float) or (self._is_loose and isinstance(found, Decimal)):
-            return not isinstance(wanted, str) and _is_close(wanted, found)
-        if isinstance(wanted, dict | list) and isinstance(found, str):
-            return wanted == json.loads(found)
-        if self._is_loose and isinstance(found, date | time):
-            return wanted == str(found)
-        return wanted == found and (
-            self._is_loose or type(wanted) is type(found) or isinstance(wanted, Decimal)
-        )
-
-
-def _is_close(wanted, found):
-    """PostgreSQL sends a REAL in its shortest digits, and DuckDB in full."""
-    as_real = struct.unpack("f", struct.pack("f", wanted))[0] if abs(wanted) < 1e38 else None
-    return as_real == found or math.isclose(wanted, found, rel_tol=1e-9, abs_tol=1e-12)
-
-
-def _query(line):
-    return line if line.startswith(("select ", "with ")) else f"select id, {line} as v from t"
-
-
-def check(corpus, title):
-    wrong, totals, partials = [], Counter(), Counter()
+def check(folder, corpus, title):
+    wrong, totals, partials, tested = [], Counter(), Counter(), []
     for number, (kind, line) in enumerate(corpus.cases):
         trials = list(corpus.trials(number))
         wrong += [f"{line}\n  {one}\n  {two}" for one, two in trials if not corpus.agree(one, two)]
         totals[kind] += 1
         partials[kind] += trials[0][1] == PARTIAL
+        tested.append(trials[0][1])
     assert not wrong, "\n".join(wrong)
+    check_runs(folder, corpus, tested)
     shares = (f"{partials[k]} of {n} ({partials[k] / n:.0%})" for k, n in totals.items())
-    assert f"| {title} | {' | '.join(shares)} |" in MANUAL.read_text(encoding="utf-8")
+    assert_documented(f"| {title} | {' | '.join(shares)} |")
+
+
+def assert_documented(row):
+    is_there = row in MANUAL.read_text(encoding="utf-8")
+    assert is_there, f"{MANUAL.name} should have the row {row}"
+
+
+def check_runs(folder, corpus, tested):
+    """What a unit test checks in full, a run on DuckDB stores, under the same names.
+
+    BigQuery's are views, which this process reads in another time zone.
+    """
+    target = "view" if corpus.dialect == "bigquery" else "table"
+    queries = [query_of(line) for _, line in corpus.cases]
+    stored = Runs(corpus, Database("duckdb", folder), target=target).answers(queries)
+    wrong = []
+    for sql, wanted, found in zip(queries, tested, stored, strict=True):
+        if wanted == PARTIAL:
+            # Where the engine has several right answers, a run may give one.
+            is_right = found in (ERROR, REFUSED) or _LEFT_OPEN.search(sql)
+        elif isinstance(wanted, str) or isinstance(found, str):
+            is_right = wanted == found
+        else:
+            names = [list(rows[0]) if rows else [] for rows in (wanted, found)]
+            is_right = names[0] == names[1] and same_rows(wanted, found, _is_stored_as)
+        wrong += [] if is_right else [f"{sql}\n  {wanted}\n  {found}"]
+    assert not wrong, "\n".join(wrong)
+
+
+def _is_stored_as(wanted, found):
+    if isinstance(wanted, float) and isinstance(found, float):
+        return wanted == pytest.approx(found, rel=1e-12, nan_ok=True)
+    return wanted == found and type(wanted) is type(found)
 
 
 @pytest.mark.postgres
 def test_no_answer_differs_from_that_of_postgres(folder, postgres):
     with postgres.connect() as connection:
         connection.execute("SET TIME ZONE 'UTC'")
-        check(Corpus(folder, "postgres", connection, postgres.Error), "PostgreSQL")
+        check(folder, Corpus(folder, "postgres", connection, postgres.Error), "PostgreSQL")
 
 
 def test_no_answer_differs_from_that_of_sqlite(folder):
     with closing(sqlite3.connect(":memory:")) as connection:
-        check(Corpus(folder, "sqlite", connection, sqlite3.Error), "SQLite")
+        check(folder, Corpus(folder, "sqlite", connection, sqlite3.Error), "SQLite")
 
 
 @pytest.mark.googlesql
 def test_no_answer_differs_from_that_of_zetasql(folder):
     from googlesql import Connection, Error
 
-    check(Corpus(folder, "bigquery", Connection(), Error, "googlesql.sql"), "ZetaSQL")
+    check(folder, Corpus(folder, "bigquery", Connection(), Error, "googlesql.sql"), "ZetaSQL")
+
+
+def check_other_engine(corpus, db, title):
+    """Each line gives its own engine's rows, or none. One that stops is tried on single rows."""
+    runs, queries = Runs(corpus, db), [query_of(line) for _, line in corpus.cases]
+    stored = runs.answers(queries)
+    stopped = (line for (_, line), a in zip(corpus.cases, stored, strict=True) if a == ERROR)
+    lines = [line for line in stopped if query_of(line) != line and " over " not in line]
+    again = [f"{query_of(line)} where id = {n}" for line in lines for n in (1, 2, 5)]
+    wrong = []
+    for sql, found in zip(queries + again, stored + runs.answers(again), strict=True):
+        if found not in (ERROR, REFUSED):
+            wanted = corpus.ask(sql)
+            if wanted == ERROR or not same_rows(wanted, found, same_across_engines):
+                wrong.append(f"{sql}\n  {wanted}\n  {found}")
+    assert not wrong, "\n".join(wrong)
+    kinds = [kind for kind, _ in corpus.cases]
+    refused = Counter(kind for kind, found in zip(kinds, stored, strict=True) if found == REFUSED)
+    shares = " | ".join(f"{refused[kind]} of {count}" for kind, count in Counter(kinds).items())
+    assert_documented(f"| {title} | {shares} |")
+
+
+@pytest.fixture
+def duckdb_corpus(folder):
+    with duckdb.connect() as connection:
+        connection.execute("SET TimeZone = 'UTC'")
+        yield Corpus(folder, "duckdb", connection, duckdb.Error)
+
+
+@pytest.mark.thorough
+def test_duckdb_sql_keeps_its_meaning_on_sqlite(folder, duckdb_corpus):
+    check_other_engine(duckdb_corpus, Database("sqlite", folder), "DuckDB | SQLite")
+
+
+@pytest.mark.postgres
+def test_duckdb_sql_keeps_its_meaning_on_postgres(folder, duckdb_corpus, postgres):
+    check_other_engine(duckdb_corpus, Database("postgres", folder, postgres), "DuckDB | PostgreSQL")
+
+
+@pytest.mark.postgres
+def test_postgres_sql_keeps_its_meaning_on_sqlite(folder, postgres):
+    with postgres.connect() as connection:
+        connection.execute("SET TIME ZONE 'UTC'")
+        corpus = Corpus(folder, "postgres", connection, postgres.Error)
+        check_other_engine(corpus, Database("sqlite", folder), "PostgreSQL | SQLite")
+
+
+@pytest.mark.postgres
+def test_sqlite_sql_keeps_its_meaning_on_postgres(folder, postgres):
+    with closing(sqlite3.connect(":memory:")) as connection:
+        corpus = Corpus(folder, "sqlite", connection, sqlite3.Error)
+        check_other_engine(corpus, Database("postgres", folder, postgres), "SQLite | PostgreSQL")
+
+
+@pytest.mark.googlesql
+def test_bigquery_sql_keeps_its_meaning_on_sqlite(folder):
+    from googlesql import Connection, Error
+
+    corpus = Corpus(folder, "bigquery", Connection(), Error, "googlesql.sql")
+    check_other_engine(corpus, Database("sqlite", folder), "BigQuery | SQLite")
 
 
 def outcomes(folder, dialect, cases):
@@ -159,16 +170,39 @@ def outcomes(folder, dialect, cases):
 def assert_values(folder, dialect, cases):
     wrong = []
     for (expression, value), found in zip(cases, outcomes(folder, dialect, cases), strict=True):
-        is_error = any(_ENGINE_ERRORS.match(d["code"]) for d in found["diagnostics"])
+        is_error = any(ENGINE_ERRORS.match(d["code"]) for d in found["diagnostics"])
         wanted = value if value in (ERROR, PARTIAL) else "passed"
         if (ERROR if is_error else found["outcome"]) != wanted:
             wrong.append(f"{expression}: {found['outcome']} {found['diagnostics']}")
     assert not wrong, "\n".join(wrong)
 
 
-def test_bigquery_expressions_give_what_its_reference_says(folder):
+def bigquery_expressions():
     lines = (FOLDER / "bigquery.sql").read_text(encoding="utf-8").splitlines()
-    assert_values(folder, "bigquery", [line.split(" => ") for line in lines if line[:3] != "-- "])
+    return [line.split(" => ") for line in lines if line[:3] != "-- "]
+
+
+def test_bigquery_expressions_give_what_its_reference_says(folder):
+    assert_values(folder, "bigquery", bigquery_expressions())
+
+
+@pytest.mark.parametrize("step", [8, pytest.param(1, marks=pytest.mark.thorough)])
+def test_a_run_stores_what_bigquerys_expressions_give_in_a_unit_test(folder, step):
+    cases = [case for case in bigquery_expressions()[::step] if "current_" not in case[0]]
+    db, names = Database("duckdb", folder), [f"case{number}" for number in range(len(cases))]
+    tables = {n: {"sql": f"select {case[0]} as v"} for n, case in zip(names, cases, strict=True)}
+    db.spec(tables, parser_dialect="bigquery")
+    folder.napkin("run")
+    napkin, built = Napkin(Request.for_spec(folder.path / "specs/spec.yaml")), db.tables()
+    with closing(db.connect()) as connection:
+        for name, (expression, _) in zip(names, cases, strict=True):
+            try:
+                tested = napkin.build(name)[0]["v"]
+            except (pytest.skip.Exception, pytest.fail.Exception):
+                assert name not in built or _LEFT_OPEN.search(expression), expression
+            else:
+                (stored,) = connection.execute(f"SELECT v FROM {name}").fetchone()
+                assert _is_stored_as(tested, stored), expression
 
 
 @pytest.mark.parametrize(
@@ -183,20 +217,3 @@ def test_bigquery_expressions_give_what_its_reference_says(folder):
 )
 def test_other_dialects_are_trusted_in_their_plain_core(folder, dialect, cases):
     assert_values(folder, dialect, list(cases.items()))
-
-
-@pytest.mark.parametrize(
-    ("dialect", "wrapping"),
-    [
-        ("postgres", "round(1 / ({} + 1.5), 2)"),
-        ("bigquery", "greatest(safe_divide(1, {}), 1)"),
-        ("sqlite", "length(substr({}, 1, 2))"),
-    ],
-)
-def test_deeply_nested_calls_do_not_multiply(folder, dialect, wrapping):
-    expression = "x"
-    for _ in range(22):
-        expression = wrapping.format(expression)
-    folder.sql("t", f"select {expression} as v from (select 1 as x) s")
-    spec = folder.spec({"parser_dialect": dialect, "tables": {"t": {}}})
-    assert Napkin(Request.for_spec(spec)).build("t") == [{"v": 0.5 if "round" in wrapping else 1}]

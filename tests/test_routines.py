@@ -328,8 +328,9 @@ def test_a_routine_gives_what_bigquery_would_or_no_verdict(bq):
 
 
 def test_calls_that_would_be_pasted_without_end_make_a_test_partial(folder):
+    """An argument cannot be worked out once for a body that has a subquery."""
     library = Library(folder, "bigquery")
-    library.define("lib.f0", "n * n - n")
+    library.define("lib.f0", "n * n - (SELECT n)")
     for depth in range(1, 7):
         inner = f"lib.f{depth - 1}"
         test = f"SELECT assert.equals(0, lib.f{depth}(1));"

@@ -1,10 +1,12 @@
 """The statements that put a routine into the database."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from contextlib import suppress
+from typing import Protocol
 
+from napkin_core.columns.types import NULL
 from napkin_core.errors import InputError
-from napkin_core.names import Name, Part
+from napkin_core.names import Name
 from napkin_core.planning.own_sql import routine_renames
 from napkin_core.project.assertions import assertion_scripts
 from napkin_core.project.entries import Table
@@ -12,11 +14,12 @@ from napkin_core.project.project import Project
 from napkin_core.sql.references import Reference, scan_references
 from napkin_core.sql.renaming import renames
 from napkin_core.sql.routines import Routine, quoted_code, tables_read
-from napkin_core.sql.statements import Statement
-from napkin_core.sql.tokens import word
 from napkin_core.text import Edit, Text
 
-Translate = Callable[[Table, Text], Text]
+
+class Translates(Protocol):
+    def macro(self, routine: Routine) -> str: ...
+
 
 _KIND_WORDS = ("AGGREGATE", "SECURE", "TABLE", "FUNCTION", "MACRO", "PROCEDURE")
 
@@ -33,15 +36,21 @@ def routines_for(project: Project, table: Table) -> list[Routine]:
         for script in assertion_scripts(project, table) if library.files else ():
             calls = (call for s in script.statements for call in library.calls(s, table.name))
             called += [routine for _, found in calls for routine in found]
-    return to_publish(project, called)
+    routines = to_publish(project, called)
+    if project.backend.dialect.is_duckdb and not project.dialect.is_duckdb:
+        # A translation has the bodies written out, so these are only for other programs.
+        return list(filter(is_macro, routines))
+    return routines
 
 
-def definition(project: Project, routine: Routine, translate: Translate) -> Text:
+def definition(project: Project, routine: Routine, translator: Translates) -> Text:
     """As the user wrote it, with db names, and so that it replaces an earlier one."""
     statement = routine.statement
     assert statement and statement.subject
     if project.backend.dialect is not project.dialect:
-        return _as_macro(project, routine, translate)
+        name = project.backend.dialect.sql(project.stand_in(routine).db_name)
+        sql = f"CREATE OR REPLACE MACRO {name}{translator.macro(routine)}"
+        return Text.made_at(sql, routine.place)
     kind = " ".join(each for each in _KIND_WORDS if each in statement.modifiers)
     name = project.dialect.sql(project.stand_in(routine).db_name)
     opening = Text.made_at(f"CREATE OR REPLACE {kind} {name}", routine.place)
@@ -76,27 +85,7 @@ def _table_renames(project: Project, routine: Routine, reads: list[Reference]) -
     return list(renames(reads, db_name, project.dialect))
 
 
-def _as_macro(project: Project, routine: Routine, translate: Translate) -> Text:
-    target, body = project.backend.dialect, routine.body
-    has_defaults = any(parameter.is_optional for parameter in routine.parameters)
-    if not target.is_duckdb or body is None or has_defaults or routine.traits - {"AGGREGATE"}:
-        message = f"{routine.name} cannot be said in {target.title}"
-        hint = f"publish it on {project.dialect.title}, or write it for {target.title}"
-        raise InputError.at(routine.place, "untranslatable", message, hint)
-    edits = [*routine_renames(project, body, routine.name)]
-    edits += _table_renames(project, routine, tables_read(routine))
-    text = body.text.edited(edits, *body.extent)
-    if routine.columns is None and not _is_query(body):
-        text = Text.join([Text.made_at("SELECT ", routine.place), text])
-    sql = translate(project.stand_in(routine), text).value
-    if routine.columns is not None:
-        sql = f"TABLE {sql}"
-    else:
-        sql = f"({sql})" if _is_query(body) else sql.removeprefix("SELECT").strip()
-    names = ", ".join(target.word(Part.of(p.name), target.columns) for p in routine.parameters)
-    name = target.sql(project.stand_in(routine).db_name)
-    return Text.made_at(f"CREATE OR REPLACE MACRO {name}({names}) AS {sql}", routine.place)
-
-
-def _is_query(body: Statement) -> bool:
-    return word(body.tokens[0]) in ("SELECT", "WITH")
+def is_macro(routine: Routine) -> bool:
+    """Whether DuckDB can hold a translation of it, which depends on the types of its arguments."""
+    is_typed = all(p.type != NULL and not p.is_optional for p in routine.parameters)
+    return is_typed and routine.body is not None and routine.traits <= {"AGGREGATE", "STRICT"}

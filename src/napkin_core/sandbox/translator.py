@@ -1,35 +1,41 @@
-"""Puts SQL into the backend's dialect, knowing the types that its meaning depends on."""
+"""Puts a real run's SQL into the backend's dialect, by the rules that unit tests use."""
 
 import threading
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import replace
+from functools import cache, cached_property
+from typing import TYPE_CHECKING
 
-from sqlglot import exp
-from sqlglot.errors import ErrorLevel, SqlglotError
-
-from napkin_core.columns.model import UNKNOWN_SHAPE
-from napkin_core.columns.types import to_sqlglot
-from napkin_core.errors import InputError
-from napkin_core.names import Name
+from napkin_core.columns.model import UNKNOWN_SHAPE, Shape
+from napkin_core.names import Case, Name
+from napkin_core.planning.programs import BATCH, PAST, STAGE_MARK
 from napkin_core.project.entries import Table
 from napkin_core.sandbox.dry_runs import DryRuns
-from napkin_core.sql.parsing import parse
+from napkin_core.sql.parsing import too_deep
 from napkin_core.sql.resolve.analysis import Input
-from napkin_core.sql.resolve.queries import resolve
+from napkin_core.sql.routines import Routine
+from napkin_core.sql.statements import Statement, read_statement
 from napkin_core.sql.tokens import tokenize
-from napkin_core.sql.translate.backends import Untranslatable, mend
 from napkin_core.text import Text
 from napkin_core.warehouses.model import Session
+
+if TYPE_CHECKING:
+    from napkin_core.sandbox.translated_scripts import TranslatedScript
+
+ColumnsOf = Callable[[Name], Shape | None]
 
 
 class Translator:
     def __init__(self, dry_runs: DryRuns) -> None:
-        self._dry_runs = dry_runs
+        self._declared = dry_runs
         self._project = dry_runs.project
         self.lock = threading.RLock()
-        self.busy: set[Session] = set()
+        self.busy: set[Session | None] = set()
         """The sessions that wait for a translation."""
         self._thread = threading.local()
+        self._made: dict[object, Shape | None] = {}
+        """The columns that a statement gave its table, by the script up to it."""
 
     def read_columns_from(self, session: Session) -> None:
         """For whatever this thread translates from here on."""
@@ -37,37 +43,114 @@ class Translator:
 
     def __call__(self, table: Table, text: Text, earlier: Iterable[Text] = ()) -> Text:
         """The texts have db names in them. `earlier` are the statements that run before it."""
-        source, target = self._project.dialect, self._project.backend.dialect
-        if source is target:
+        if self._project.dialect is self._project.backend.dialect:
             return text
-        tree = parse(tokenize(text, source), text, source)
-        with self.lock:
-            self._annotate(table, tree, text)
-        try:
-            mend(tree, source, target)
-            sql = tree.sql(target.sqlglot, pretty=True, unsupported_level=ErrorLevel.RAISE)
-        except Exception as error:
-            # sqlglot's printer also raises plain errors, on trees that it did not foresee.
-            why = f": {error}" * isinstance(error, SqlglotError | Untranslatable)
-            message = f"this cannot be said in {target.title}{why}"
-            hint = f"run it on {source.title}, or write it for {target.title}"
-            raise InputError.at(text.locate(0), "untranslatable", message, hint) from None
+        with self._waiting(text):
+            *before, statement = map(self._statement, (*earlier, text))
+            columns_of = cache(self._real_columns)
+            # Outside the lock, since the database may wait for another table's build.
+            for reference in statement.references:
+                columns_of(reference.name)
+            with self.lock:
+                script = self._script(table, columns_of)
+                key: tuple[object, ...] = (table,)
+                for each in before:
+                    key += (each.text.value,)
+                    self._made[key] = script.follow(each, self._made.get(key))
+                sql = script.statement(statement, self._project.target(table) == "view")
         return Text.made_at(sql, text.locate(0))
 
-    def _annotate(self, table: Table, tree: exp.Expr, text: Text) -> None:
-        dry_runs, entries = self._dry_runs, self._dry_runs.by_db_name
+    def macro(self, routine: Routine) -> str:
+        """What follows its name in DuckDB's CREATE MACRO."""
+        with self._waiting(Text.made_at("", routine.place)), self.lock:
+            table = self._project.stand_in(routine)
+            return self._script(table, cache(self._real_columns)).macro(routine)
 
-        def find_table(name: Name) -> Input:
-            return Input(
-                name, dry_runs.shape_of(entries[name]) if name in entries else UNKNOWN_SHAPE
-            )
+    @property
+    def _session(self) -> Session | None:
+        return getattr(self._thread, "session", None)
 
-        query = tree if isinstance(tree, exp.Query) else tree.expression
-        if isinstance(query, exp.Query):
-            # The resolver rewrites the tree that it is given.
-            pairs = list(zip(query.walk(), query.copy().walk(), strict=True))
-            context = dry_runs.binder(table, lambda: UNKNOWN_SHAPE).context
-            types = resolve(pairs[0][1], text, replace(context, find_table=find_table)).types
-            for node, twin in pairs:
-                if id(twin) in types and not isinstance(node.parent, exp.Bracket):
-                    node.type = to_sqlglot(types[id(twin)].shallow)
+    @contextmanager
+    def _waiting(self, text: Text) -> Iterator[None]:
+        session = self._session
+        self.busy.add(session)
+        try:
+            yield
+        except RecursionError:
+            raise too_deep(text.locate(0)) from None
+        finally:
+            self.busy.discard(session)
+
+    def _statement(self, text: Text) -> Statement:
+        dialect = self._project.dialect
+        return read_statement(tokenize(text, dialect), text, dialect)
+
+    def _real_columns(self, name: Name) -> Shape | None:
+        session = self._session
+        if session is None or name.is_wildcard:
+            return None
+        if session.is_staged:
+            is_there = session.relation(name) is not None
+        else:
+            # A temporary table is in no list of relations.
+            is_there = not session.attempt(f"SELECT 1 FROM {session.dialect.sql(name)} LIMIT 0")
+        return session.columns(name) if is_there else None
+
+    @cached_property
+    def _real(self) -> DryRuns:
+        from napkin_core.sandbox.real_columns import RealDryRuns
+
+        return RealDryRuns(self._project, self._real_columns)
+
+    @cached_property
+    def _routines(self) -> dict[Name, list[Routine]]:
+        """By db name."""
+        found: dict[Name, list[Routine]] = {}
+        for routine in self._project.library.routines:
+            found.setdefault(self._project.stand_in(routine).db_name, []).append(routine)
+        return found
+
+    def _script(self, table: Table, columns_of: ColumnsOf) -> "TranslatedScript":
+        from napkin_core.sandbox.translated_scripts import TranslatedScript
+
+        dry_runs = self._real if self._session else self._declared
+        binder = dry_runs.binder(table, lambda: UNKNOWN_SHAPE)
+
+        @cache
+        def by_db_name(name: Name) -> Input:
+            return self._input(dry_runs, table, name, columns_of(name))
+
+        def by_spec_name(name: Name) -> Input:
+            match = self._project.find(name, table)
+            return by_db_name(match.db_name if match else name)
+
+        functions = binder.context.functions
+        assert functions is not None
+        find = functions.find
+        context = replace(
+            binder.context,
+            find_table=by_db_name,
+            functions=functions._replace(find=lambda name: self._routines.get(name) or find(name)),
+        )
+        return TranslatedScript(self._project, replace(binder, context=context), by_spec_name)
+
+    def _input(self, dry_runs: DryRuns, table: Table, name: Name, real: Shape | None) -> Input:
+        from napkin_core.sandbox.real_columns import as_in_database
+
+        project, last = self._project, name.last.text
+        is_own = name == table.db_name or last in (BATCH, PAST) or STAGE_MARK in last
+        entry = dry_runs.by_db_name.get(name)
+        if entry is None and is_own:
+            entry = project.tables.get(table.name)
+        known = dry_runs.shape_of(entry) if entry else UNKNOWN_SHAPE
+        if real is None and last == PAST:
+            real = self._real_columns(table.db_name)
+        # What follows a script's query is translated while the table still has its old columns.
+        names = set(map(str.lower, real.names if real else ()))
+        is_outdated = is_own and known.is_complete and not names >= set(map(str.lower, known.names))
+        if real is not None and not is_outdated:
+            known = as_in_database(project, known, real, is_trusted=is_own)
+        elif project.backend.dialect.columns is Case.LOWERED:
+            folded = (c._replace(name=c.name.lower(), exact=False) for c in known.columns)
+            known = known._replace(columns=tuple(folded))
+        return Input(name, known, is_source=entry is not None and not isinstance(entry, Table))

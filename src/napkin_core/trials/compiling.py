@@ -2,44 +2,33 @@
 
 import re
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field, replace
-from functools import cached_property, partial
+from dataclasses import dataclass, field
+from functools import cached_property
 
-from sqlglot import exp
-
-from napkin_core.columns.model import UNKNOWN_SHAPE, Column, Shape
+from napkin_core.columns.model import UNKNOWN_SHAPE, Shape
 from napkin_core.columns.types import (
-    BIGINT,
-    NULL,
-    SqlType,
-    array_of,
     distinct_names,
     in_duckdb,
-    to_sqlglot,
 )
-from napkin_core.diagnostics import Diagnostic, Place, Severity
-from napkin_core.dialects.known import DUCKDB
+from napkin_core.diagnostics import Diagnostic, Place
 from napkin_core.dialects.model import Dialect
-from napkin_core.errors import InputError
 from napkin_core.names import Name, Part
 from napkin_core.sandbox.connection import quote
+from napkin_core.sandbox.emulation import Emulation
+from napkin_core.sandbox.emulation import doubt_at as doubt_at
 from napkin_core.sandbox.queries import Binder
 from napkin_core.sandbox.scripts import CHANGE_NOTHING, with_column_names
-from napkin_core.sql.parsing import parse
 from napkin_core.sql.renaming import renames
-from napkin_core.sql.resolve.analysis import Analysis, Context, Input
+from napkin_core.sql.resolve.analysis import Analysis, Input
 from napkin_core.sql.resolve.queries import resolve
-from napkin_core.sql.routines import Routine, read_routine
 from napkin_core.sql.script import Script
-from napkin_core.sql.script_parts import read_assignments, read_insertion
+from napkin_core.sql.script_parts import read_insertion
 from napkin_core.sql.statements import Kind, Statement
 from napkin_core.sql.table_definitions import defined_shape
 from napkin_core.sql.tokens import parameters, word
-from napkin_core.sql.translate.queries import translate
-from napkin_core.sql.translate.state import Doubt, ForRows, LikelyChoice
+from napkin_core.sql.translate.state import Doubt, LikelyChoice
 from napkin_core.text import Edit
 from napkin_core.trials.clock import frozen, reads_clock
-from napkin_core.trials.pasting import MOST_TOKENS, Pasted, pasted
 
 _VOLATILE = re.compile(r"(?i)\b(random|uuid\w*|gen_random_uuid)\s*\(|\b(using\s+|table)sample\b")
 
@@ -66,11 +55,7 @@ class Compiled:
         return any(map(_VOLATILE.search, [*self.before, self.query]))
 
 
-def doubt_at(place: Place, message: str, hint: str | None = None) -> Diagnostic:
-    return Diagnostic("unchecked-rows", message, place, hint, Severity.UNCHECKED)
-
-
-class Compiler:
+class Compiler(Emulation):
     """`values` holds DuckDB's SQL for each parameter, and `label` names an input's table."""
 
     def __init__(
@@ -80,20 +65,9 @@ class Compiler:
         values: Mapping[str, str],
         stops: bool = False,
     ) -> None:
-        context, self._signatures = binder.context, binder.signatures
-        self._find_lasting, self._label = context.find_table, label
-        self._context = replace(
-            context,
-            find_table=lambda name: self._temporary.get(name) or self._find_lasting(name),
-            variables=dict(context.variables),
-            routines=dict(context.routines),
-        )
-        self._values, self._stops = dict(values), stops
-        self._temporary: dict[Name, Input] = {}
-        self._instances: dict[object, tuple[str | None, list[Diagnostic]]] = {}
+        super().__init__(binder, values, stops)
+        self._label = label
         self._before: list[str] = []
-        self._bodies: dict[str, str] = {}
-        self._sizes: dict[str, Pasted] = {}
 
     def compile(self, script: Script, result: Statement) -> Compiled:
         compiled = Compiled(result.place, self._before)
@@ -116,6 +90,9 @@ class Compiler:
 
     def _table_name(self, name: Name, shape: Shape | None = None) -> str:
         return f"temporary {name}" if name in self._temporary else self._label(name)
+
+    def _keep_macro(self, name: str, parameters: list[str], body: str) -> None:
+        self._before.append(f"CREATE TEMP MACRO {name}({', '.join(parameters)}) AS {body}")
 
     def _query(self, script: Script, statement: Statement) -> tuple[str, Shape, list[Doubt]]:
         if script.dialect.is_duckdb:
@@ -146,31 +123,6 @@ class Compiler:
                 )
         return script.text.edited(edits, *extent).value, doubts
 
-    def _translated(
-        self,
-        tree: exp.Expr,
-        statement: Statement,
-        context: Context | None = None,
-        rows: ForRows | None = None,
-    ) -> tuple[str, Shape, list[Doubt]]:
-        analysis = resolve(tree, statement.text, context or self._context, statement.tokens)
-        shape = Shape(
-            tuple(Column(f.name, f.type) for f in analysis.output.fields), analysis.output.is_open
-        )
-        said = [d for d in analysis.diagnostics if d.severity is not Severity.WARNING]
-        if errors := [d for d in said if d.is_error]:
-            raise InputError(*errors)
-        doubts = [Doubt(None, replace(gap, code="unchecked-rows")) for gap in said]
-        translation = translate(
-            analysis,
-            self._table_name,
-            rows
-            or ForRows(
-                self._values.get, partial(self._macro, self._context), self._bodies, "", self._stops
-            ),
-        )
-        return translation.sql, shape, doubts + translation.doubts
-
     def _prepare(self, script: Script, statement: Statement) -> list[Diagnostic]:
         is_idle = (
             statement.kind in (Kind.QUERY, Kind.DROP) or word(statement.tokens[0]) in CHANGE_NOTHING
@@ -188,8 +140,7 @@ class Compiler:
         if script.dialect.is_duckdb:
             return self._as_it_is(script, statement)
         if statement.kind is Kind.FUNCTION:
-            routine = read_routine(statement)
-            self._context.routines[str(routine.name).lower()] = routine
+            self._add_routine(statement)
             return []
         steps = {Kind.TABLE: self._table, Kind.VARIABLE: self._assign, Kind.WRITE: self._insert}
         doubts = steps[statement.kind](script, statement) if statement.kind in steps else None
@@ -235,88 +186,10 @@ class Compiler:
         return doubts
 
     def _assign(self, script: Script, statement: Statement) -> list[Doubt] | None:
-        assignments, doubts = read_assignments(statement), []
-        for names, declared, value, is_new in assignments or ():
-            sql, shape, found = self._translated(value or exp.select("NULL"), statement)
-            doubts += found
-            for name in names:
-                kind = (
-                    (declared or shape.columns[0].type)
-                    if is_new
-                    else self._context.variables.get(name, NULL)
-                )
-                self._context.variables[name] = kind
-                self._before.append(
-                    f"SET VARIABLE {quote(name)} = {cast(f'({sql})', kind, script.dialect)}"
-                )
-                self._values[name] = f"getvariable({DUCKDB.literal(name)})"
-        return doubts if assignments else None
-
-    def _macro(
-        self, context: Context, routine: Routine, types: tuple[SqlType, ...]
-    ) -> tuple[str | None, list[Diagnostic]]:
-        """One for each set of argument types, since the translation depends on them."""
-        if context.dialect.value_tables:
-            types = tuple(array_of(BIGINT) if each == array_of(NULL) else each for each in types)
-        key = (routine, types)
-        if key not in self._instances:
-            why = "calls itself" if routine.body else "is not written in SQL"
-            self._instances[key] = (
-                None,
-                [doubt_at(routine.place, f"{routine.name} {why}, so it is not run")],
-            )
-            is_strict_table = routine.columns is not None and "STRICT" in routine.traits
-            if routine.native or (routine.body and not is_strict_table):
-                name = f"napkin_function{len(self._instances)}"
-                self._instances[key] = self._define(name, context, routine, types)
-        return self._instances[key]
-
-    def _define(
-        self, name: str, context: Context, routine: Routine, types: tuple[SqlType, ...]
-    ) -> tuple[str | None, list[Diagnostic]]:
-        names = [f"{name}_{number}" for number in range(len(types))]
-        inside = self._signatures.inside(routine, context, types)
-        values, doubts = dict(self._values), []
-        for number, parameter in enumerate(routine.parameters):
-            given = names[number] if number < len(names) else None
-            if given is None and routine.statement and parameter.default:
-                default = parse(parameter.default, routine.statement.text, context.dialect)
-                given = f"({self._translated(exp.select(default), routine.statement)[0]})"
-            kind = inside.variables[parameter.name]
-            values[parameter.name] = values[f"${number + 1}"] = cast(
-                given or "NULL", kind, context.dialect
-            )
-        body = re.sub(r"\$(\w+)", lambda found: values[found[1]], routine.native or "")
-        if routine.body:
-            rows = ForRows(
-                values.get, partial(self._macro, inside), self._bodies, f"{name}_", self._stops
-            )
-            tree = routine.query()
-            if routine.columns is None:
-                value = tree.expressions[0].unalias()
-                if routine.returns:
-                    value = exp.Cast(this=value, to=to_sqlglot(routine.returns).copy())
-                tree.set("expressions", [exp.Alias(this=value, alias=exp.to_identifier("result"))])
-            sql, _, found = self._translated(tree, routine.body, inside, rows)
-            doubts = [doubt.diagnostic for doubt in found]
-            is_table = routine.columns is not None
-            body = f"TABLE {sql}" if is_table else sql.removeprefix("SELECT ").rpartition(" AS ")[0]
-        if "STRICT" in routine.traits and names:
-            body = (
-                f"CASE WHEN {' AND '.join(f'{each} IS NOT NULL' for each in names)} THEN {body} END"
-            )
-        self._sizes[name] = size = pasted(body, names, self._sizes)
-        if size.tokens > MOST_TOKENS:
-            return None, [doubt_at(routine.place, f"{routine.name} nests too many calls to be run")]
-        called = dict.fromkeys(re.findall(r"napkin_function\d+(?=\()", body.lower()))
-        self._bodies[name] = " ".join([body, *(self._bodies.get(each, "") for each in called)])
-        self._before.append(f"CREATE TEMP MACRO {name}({', '.join(names)}) AS {body}")
-        return name, doubts
-
-
-def cast(sql: str, target: SqlType, dialect: Dialect) -> str:
-    name = in_duckdb(target, dialect)
-    return sql if '"NULL"' in name or target.fields else f"CAST({sql} AS {name})"
+        if (assigned := self._assigned(statement)) is None:
+            return None
+        self._before += assigned[0]
+        return assigned[1]
 
 
 def definitions(shape: Shape, dialect: Dialect) -> str:

@@ -113,16 +113,34 @@ def with_divisors(script: Script, is_nulled: Callable[[str], bool]) -> Script:
     """A divisor that is zero becomes 1, or NULL if its spelling is picked."""
     sites, text = divisors(script), script.text
 
+    def inner(site: Site, rewrite: Callable[[Site], str]) -> str:
+        held = edits([other for other in sites if site.holds(other)], rewrite)
+        return text.edited(held, site.start, site.end).value
+
+    def is_null(site: Site) -> bool:
+        return is_nulled(text.value[site.start : site.end])
+
     def rewritten(site: Site) -> str:
-        inner = text.edited(edits([s for s in sites if site.holds(s)]), site.start, site.end).value
-        stand_in = "NULL" if is_nulled(text.value[site.start : site.end]) else "1"
-        return f"(CASE WHEN {inner} = 0 THEN {stand_in} ELSE {inner} END)"
+        value, stand_in = inner(site, rewritten), "NULL" if is_null(site) else "1"
+        if not any(map(site.holds, sites)):
+            return f"(CASE WHEN {value} = 0 THEN {stand_in} ELSE {value} END)"
+        # Written twice, a divisor with divisions in it would double at each level.
+        if script.dialect.is_duckdb:
+            return f"invoke(lambda _d: CASE WHEN _d = 0 THEN {stand_in} ELSE _d END, {value})"
+        if is_null(site):
+            return f"NULLIF({value}, 0)"
+        one = f"CASE WHEN ({inner(site, one_unless_null)}) IS NOT NULL THEN 1 END"
+        return f"COALESCE(NULLIF({value}, 0), {one})"
 
-    def edits(among: list[Site]) -> list[Edit]:
+    def one_unless_null(site: Site) -> str:
+        value = inner(site, one_unless_null)
+        return f"NULLIF({value}, 0)" if is_null(site) else f"({value} * 0 + 1)"
+
+    def edits(among: list[Site], rewrite: Callable[[Site], str]) -> list[Edit]:
         outer = (site for site in among if not any(other.holds(site) for other in among))
-        return [Edit(site.start, site.end, rewritten(site)) for site in outer]
+        return [Edit(site.start, site.end, rewrite(site)) for site in outer]
 
-    return _edited(script, edits(sites))
+    return _edited(script, edits(sites, rewritten))
 
 
 def negated_lists(script: Script) -> list[Site]:

@@ -76,6 +76,10 @@ def _adopting(operand: Operand, other: Operand) -> SqlType:
 
 def _number_type(node: exp.Expr, left: SqlType, right: SqlType, dialect: Dialect) -> SqlType:
     common = wider(left, right)._replace(size=())
+    if dialect.is_duckdb and common.kind == "FLOAT":
+        return common
+    if dialect.is_duckdb and isinstance(node, exp.Div):
+        return DOUBLE
     if isinstance(node, exp.Div) and common.kind in INTEGERS and not dialect.integer_division:
         return DOUBLE
     return DOUBLE if common.kind == "FLOAT" and left.kind != right.kind else common

@@ -1,17 +1,15 @@
 """Translates a whole tree, children before parents, and keeps a way back to the user's text."""
 
 import re
-from collections.abc import Callable
 from typing import NamedTuple
 
 from sqlglot import exp
 from sqlglot.errors import ErrorLevel
 
-from napkin_core.columns.model import Shape
 from napkin_core.columns.types import NULL, UNKNOWN
 from napkin_core.diagnostics import Diagnostic
 from napkin_core.dialects.known import DUCKDB
-from napkin_core.names import Name
+from napkin_core.dialects.model import Dialect
 from napkin_core.sql.oracle import WRAPPERS, operands_of
 from napkin_core.sql.parsing import span
 from napkin_core.sql.resolve.analysis import Analysis
@@ -28,15 +26,18 @@ from napkin_core.sql.translate.faithful.clauses import (
     settle_bare_columns,
     spell_out_grouping,
 )
+from napkin_core.sql.translate.faithful.guards import bind_arguments, bind_subject
 from napkin_core.sql.translate.faithful.hoisting import hoist_summaries
 from napkin_core.sql.translate.faithful.model import stop
 from napkin_core.sql.translate.faithful.ordering import put_in_order
 from napkin_core.sql.translate.faithful.survey import MARKS, if_of_outer_values, survey
+from napkin_core.sql.translate.portable import clauses as portable
+from napkin_core.sql.translate.portable import make_portable
 from napkin_core.sql.translate.relations import translate_join, translate_relation
 from napkin_core.sql.translate.state import (
-    Doubt,
     ForRows,
     OpenChoice,
+    TableName,
     Translating,
     call,
     derived,
@@ -64,7 +65,6 @@ _SAY_NOTHING_OF_COLUMNS = (
 class Translation(NamedTuple):
     sql: str
     diagnostics: list[Diagnostic]
-    doubts: list[Doubt]
 
     def origin(self, offset: int) -> tuple[int, int] | None:
         """The span of the user's column that stands at, or just after, an offset."""
@@ -72,10 +72,22 @@ class Translation(NamedTuple):
         return (int(mark[1]), int(mark[2])) if mark else None
 
 
-def translate(
-    analysis: Analysis, table_name: Callable[[Name, Shape], str], rows: ForRows | None = None
-) -> Translation:
-    """Uses the analysis's tree up."""
+def translate(analysis: Analysis, table_name: TableName) -> Translation:
+    """For a dry run. Uses the analysis's tree up."""
+    t = rewritten(analysis, table_name, None)
+    generator = DUCKDB.sqlglot.generator(unsupported_level=ErrorLevel.IGNORE)
+    return Translation(generator.generate(analysis.tree, copy=False), t.diagnostics)
+
+
+def printed(tree: exp.Expr, target: Dialect, is_pretty: bool = False) -> str:
+    """Uses the tree up. Raises UnsupportedError for a clause that an engine but DuckDB lacks."""
+    level = ErrorLevel.IGNORE if target.is_duckdb else ErrorLevel.RAISE
+    generator = target.sqlglot.generator(unsupported_level=level, comments=False, pretty=is_pretty)
+    return generator.generate(tree, copy=False)
+
+
+def rewritten(analysis: Analysis, table_name: TableName, rows: ForRows | None) -> Translating:
+    """Rewrites the analysis's tree in place."""
     t = Translating(analysis, table_name, rows)
     nodes = list(analysis.tree.dfs())
     analysis.kept_alive += nodes
@@ -86,8 +98,7 @@ def translate(
         _detach_outer_values(analysis, nodes)
     for node in reversed(nodes):
         _translate_node(t, node)
-    generator = DUCKDB.sqlglot.generator(unsupported_level=ErrorLevel.IGNORE)
-    return Translation(generator.generate(analysis.tree, copy=False), t.diagnostics, t.doubts)
+    return t
 
 
 def _detach_outer_values(analysis: Analysis, nodes: list[exp.Expr]) -> None:
@@ -102,7 +113,9 @@ def _translate_node(t: Translating, node: exp.Expr) -> None:
     analysis, key = t.analysis, id(node)
     if key in analysis.selects:
         _translate_clauses(t, node, analysis.selects[key])
-    if key in analysis.outputs and not isinstance(node, exp.CTE):
+    if key in analysis.outputs and not isinstance(node, exp.CTE) and not t.target.is_duckdb:
+        _make_query_portable(t, node, analysis.outputs[key])
+    elif key in analysis.outputs and not isinstance(node, exp.CTE):
         if t.rows and not analysis.dialect.is_duckdb:
             align_query(t, node, analysis.outputs[key])
         _translate_query(t, node, analysis.outputs[key])
@@ -119,6 +132,8 @@ def _translate_node(t: Translating, node: exp.Expr) -> None:
             _stop_at(t, t.current(node), earlier)
     elif isinstance(node, exp.Join):
         translate_join(t, node)
+    elif isinstance(node, exp.Ordered) and not t.target.is_duckdb:
+        portable.settle_sort_key(t, node, node.this)
     elif isinstance(node, exp.CTE):
         node.set("alias", exp.TableAlias(this=quoted(t.name_for(node, "cte"))))
     if key in analysis.coercions:
@@ -126,6 +141,15 @@ def _translate_node(t: Translating, node: exp.Expr) -> None:
     if key in analysis.relations:
         current = t.current(node)
         t.put(current, lambda: translate_relation(t, current, analysis.relations[key]))
+
+
+def _make_query_portable(t: Translating, node: exp.Expr, output: Output) -> None:
+    t.operation = node
+    portable.align_query(t, node, output)
+    if id(node) in t.analysis.types:
+        portable.only_row(t, node, output)
+    if not isinstance(node, exp.Select):
+        portable.sort_outside(t, node, output)
 
 
 def _stop_at(t: Translating, node: exp.Expr, earlier: int) -> None:
@@ -148,11 +172,14 @@ def _coerce(t: Translating, node: exp.Expr, key: int) -> None:
     if source.fields:
         t.note_type(t.put(node, lambda: converted(t, node, source, target)), target)
     elif key in t.analysis.types:
-        t.doubt(node, "DuckDB does not mix these types as the engine does")
+        t.doubt(node, f"{t.target.title} does not mix these types as the engine does")
         t.note_type(t.put(node, lambda: t.cast(node, target, safely=True)), target)
 
 
 def _translate_value(t: Translating, node: exp.Expr) -> None:
+    if not t.target.is_duckdb:
+        make_portable(t, node)
+        return
     if node.meta_get("is_beyond_duckdb"):
         t.doubt(node, "DuckDB cannot give the rows of this call", is_about_rows=True)
         arguments = operands_of(node, t.analysis.types)
@@ -160,6 +187,9 @@ def _translate_value(t: Translating, node: exp.Expr) -> None:
         return
     if t.rows and not t.analysis.dialect.is_duckdb and make_faithful(t, node):
         return
+    if isinstance(node, exp.Div | exp.Mod):
+        # sqlglot would add NULLIF, which DuckDB binds twice at each level of nesting.
+        node.args.pop("safe", None)
     match node:
         case exp.Struct() if t.full_types[id(node)].kind == "OBJECT":
             t.doubt(node, "DuckDB has no type like OBJECT")
@@ -190,6 +220,10 @@ def _translate_value(t: Translating, node: exp.Expr) -> None:
             pass
         case _ if isinstance(node, OPERATIONS):
             check_operation(t, node, None if t.rows else rewrite_if_known)
+    if t.rows is None and t.current(node) is node:
+        bind_subject(t, node)
+    if routine := t.analysis.own_calls.get(id(node)):
+        bind_arguments(t, t.current(node), routine)
     if isinstance(node, WRAPPERS) and isinstance(node.this, exp.Cast):
         t.put(node, lambda: node.this)
 
@@ -263,7 +297,11 @@ def _translate_clauses(t: Translating, node: exp.Expr, selected: Selected) -> No
     node.set("expressions", aliased or [named(exp.Null(), "_")])
     for key in ("connect", "match", "sample", "pivots"):
         if node.args.get(key):
-            t.doubt(node, f"DuckDB cannot give the rows of this {key.upper()}", is_about_rows=True)
+            t.doubt(
+                node,
+                f"{t.target.title} cannot give the rows of this {key.upper()}",
+                is_about_rows=True,
+            )
     for key in _SAY_NOTHING_OF_COLUMNS:
         node.set(key, None)
     for lateral in node.args.get("laterals") or ():
@@ -274,9 +312,12 @@ def _translate_clauses(t: Translating, node: exp.Expr, selected: Selected) -> No
     _free_columns(t, node, selected)
     if positions.keys() & t.aliases.keys():
         _use_positions(node, positions)
-        _inline_aliases(node, positions)
-    if not t.analysis.dialect.is_duckdb:
-        spell_out_grouping(node)
+        _inline_aliases(t, node, positions)
+    if t.analysis.dialect is not t.target:
+        spell_out_grouping(t, node)
+    if not t.target.is_duckdb:
+        portable.lower_select(t, node)
+        return
     put_in_order(t, node, selected)
     if t.rows and t.analysis.dialect.name == "sqlite":
         settle_bare_columns(t, node, selected)
@@ -318,12 +359,12 @@ def _use_positions(node: exp.Expr, positions: dict[str, int]) -> None:
             item.replace(exp.Literal.number(positions[item.name]))
 
 
-def _inline_aliases(node: exp.Select, positions: dict[str, int]) -> None:
+def _inline_aliases(t: Translating, node: exp.Select, positions: dict[str, int]) -> None:
     """The select list comes first, since one alias may use an earlier one."""
     for part in [*node.expressions, node]:
         for placeholder in list(part.find_all(exp.Placeholder)):
             if placeholder.name in positions:
-                value = node.expressions[positions[placeholder.name] - 1].this.copy()
+                value = t.copy(node.expressions[positions[placeholder.name] - 1].this)
                 is_constant = isinstance(value, exp.Literal)
                 placeholder.replace(
                     call("coalesce", value) if is_constant else exp.Paren(this=value)

@@ -3,11 +3,13 @@
 from sqlglot import exp
 
 from napkin_core.columns.types import NULL
+from napkin_core.names import Name
 from napkin_core.sql.resolve.calls import arguments_of
 from napkin_core.sql.resolve.model import Relation, Use
 from napkin_core.sql.resolve.own_calls import in_order
 from napkin_core.sql.resolve.relations import arrays_of
 from napkin_core.sql.translate.faithful.ordering import numbered
+from napkin_core.sql.translate.portable.clauses import check_join, check_relation
 from napkin_core.sql.translate.state import (
     Translating,
     call,
@@ -31,19 +33,29 @@ def translate_relation(t: Translating, node: exp.Expr, relation: Relation) -> ex
     is_of_nulls = relation.elements and relation.elements[0].type == NULL and not relation.guesses
     is_open = relation.output.is_open and not is_of_nulls
     if (relation.is_opaque and not rows) or is_open or node.args.get("sample"):
-        t.doubt(node, f"DuckDB cannot give the rows of {relation.label}", is_about_rows=True)
+        t.doubt(
+            node, f"{t.target.title} cannot give the rows of {relation.label}", is_about_rows=True
+        )
+    if not t.target.is_duckdb:
+        check_relation(t, node, relation)
     joins = node.args.get("joins")
     node.set("joins", None)
     source = rows or _source(t, node, relation, own)
     is_as_stored = relation.table and all(field.stored for field in relation.output.fields)
+    if not t.target.is_duckdb:
+        # On SQLite the columns of VALUES have these names, and can be given no others.
+        is_as_stored = t.target.quoted_strings or not isinstance(source.unnest(), exp.Values)
     source.set("alias", table_alias(alias, None if is_as_stored else own))
+    if isinstance(node, exp.Lateral) and not t.target.is_duckdb:
+        source = exp.Lateral(this=source)
     if guesses := [named(exp.Null(), names[field]) for field in relation.guesses.values()]:
         source = derived(select([exp.Star(), *guesses], source), alias)
     if holder and holder.meta_get("keeps_order"):
         source = numbered(source, alias)
     source.set("joins", joins)
     source.meta["is_outer"] = bool(node.args.get("outer")) or node.args.get("cross_apply") is False
-    source.meta["is_lateral"] = bool(relation.elements) or isinstance(node, exp.Lateral)
+    is_lateral = bool(relation.elements) or isinstance(node, exp.Lateral)
+    source.meta["is_lateral"] = is_lateral and t.target.is_duckdb
     return source
 
 
@@ -68,9 +80,7 @@ def _source(t: Translating, node: exp.Expr, relation: Relation, names: list[str]
         return exp.Subquery(this=select(nulls or [named(exp.Null(), "_")]))
     if relation.table:
         name, shape = relation.table
-        return exp.Table(
-            this=quoted(t.table_name(name, shape.shallow if t.hides_structs else shape))
-        )
+        return table_at(t, t.table_name(name, shape.shallow if t.hides_structs else shape))
     if relation.cte:
         return exp.Table(this=quoted(t.name_for(relation.cte, "cte")))
     inner = node.this if isinstance(node, exp.Lateral | exp.Table | exp.TableFromRows) else node
@@ -82,9 +92,13 @@ def _source(t: Translating, node: exp.Expr, relation: Relation, names: list[str]
         inner.set("alias", None)
         inner.set("sample", None)
         return inner if isinstance(inner, exp.Subquery) else exp.Subquery(this=inner)
-    if not t.analysis.dialect.is_duckdb:
+    if t.target.is_duckdb and not t.analysis.dialect.is_duckdb:
         t.doubt(node, f"DuckDB may give other rows for {relation.label}", is_about_rows=True)
     return exp.Table(this=inner, ordinality=node.args.get("ordinality"))
+
+
+def table_at(t: Translating, name: str | Name) -> exp.Table:
+    return exp.Table(this=quoted(name) if isinstance(name, str) else exp.var(t.target.sql(name)))
 
 
 def _values(rows: list[exp.Expr]) -> exp.Expr:
@@ -100,15 +114,23 @@ def _elements(t: Translating, inner: exp.Expr, relation: Relation) -> exp.Select
     arrays = arrays_of(t.analysis, inner) or inner.expressions
     if not relation.elements[0].type.is_known:
         return select([t.null(element.type) for element in relation.elements])
+    source = None
+    if len(relation.elements) > len(arrays) and arrays[0].find(exp.Query):
+        # Its positions need it a second time.
+        alias = t.name_for(relation, "array")
+        source = derived(select([named(arrays[0], "items")]), alias)
+        arrays = [exp.Column(this=quoted("items"), table=quoted(alias)), *arrays[1:]]
     cells: list[exp.Expr] = [call("unnest", array) for array in arrays]
     if len(relation.elements) > len(arrays):
         position = call("generate_subscripts", arrays[0].copy(), exp.Literal.number(1))
         first = t.analysis.dialect.sqlglot.INDEX_OFFSET
         cells.append(exp.Add(this=position, expression=exp.Literal.number(first - 1)))
-    return select(cells)
+    return select(cells, source)
 
 
 def translate_join(t: Translating, join: exp.Join) -> None:
+    if not t.target.is_duckdb:
+        check_join(t, join)
     pairs = t.analysis.join_keys.get(id(join))
     if pairs is not None:
         tests = [exp.EQ(this=used(t, Use(one)), expression=used(t, Use(two))) for one, two in pairs]

@@ -1,5 +1,6 @@
 """What the steps of one translation share."""
 
+import re
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cache, cached_property
@@ -7,9 +8,13 @@ from typing import NamedTuple
 
 from sqlglot import exp
 
-from napkin_core.columns.model import Shape
+from napkin_core.columns.model import Column, Shape
 from napkin_core.columns.types import NULL, SqlType, in_duckdb, to_sqlglot
 from napkin_core.diagnostics import Diagnostic, Severity
+from napkin_core.dialects.known import DUCKDB
+from napkin_core.dialects.model import Dialect
+from napkin_core.errors import InputError
+from napkin_core.files import shown
 from napkin_core.names import Name
 from napkin_core.sql.resolve.analysis import Analysis
 from napkin_core.sql.resolve.model import Field, Projection, Relation
@@ -28,12 +33,22 @@ class EarlyError(LikelyChoice):
     """DuckDB may raise an error where the engine would not get that far."""
 
 
+class CastColumn(Column):
+    """One that the database holds in another type, so that each use of it is cast."""
+
+
 class Doubt(NamedTuple):
     """Why DuckDB's rows may not be those of the user's engine."""
 
     position: int | None
     """Of the node in a walk of the resolved tree. None where it concerns whole rows."""
     diagnostic: Diagnostic
+
+
+TableName = Callable[[Name, Shape], str | Name]
+"""Gives the label of the sandbox's table that stands for an input, or its name in a database."""
+
+MOST_COPIED = 200_000
 
 
 class ForRows(NamedTuple):
@@ -48,13 +63,15 @@ class ForRows(NamedTuple):
     """Keeps a macro's aliases from capturing its arguments."""
     stops: bool = False
     """A doubtful value stops the query if it is needed, so rows that do come are beyond doubt."""
+    engine: Dialect | None = None
+    """That of a real run. None on test rows."""
 
 
 @dataclass(eq=False)
 class Translating:
     analysis: Analysis
-    table_name: Callable[[Name, Shape], str]
-    """The DuckDB table that stands for an input."""
+    table_name: TableName
+
     rows: ForRows | None = None
 
     doubts: list[Doubt] = field(default_factory=list)
@@ -69,6 +86,12 @@ class Translating:
     def __post_init__(self) -> None:
         analysis = self.analysis
         self.full_types = analysis.types
+        self.is_real_run = bool(self.rows and self.rows.engine)
+        self.target = (self.rows and self.rows.engine) or DUCKDB
+        self.operation = analysis.tree
+        """The one that a rule is at work on."""
+        self._copied = 0
+        self._lines: dict[object, str] = {}
         # The resolver has checked the fields, and DuckDB copies a struct's type at each use.
         self.hides_structs = self.rows is None and analysis.dialect.value_tables
         if self.hides_structs:
@@ -120,6 +143,28 @@ class Translating:
             gap = kind("unchecked-rows", message, place, None, Severity.UNCHECKED)
             self.doubts.append(Doubt(None if is_about_rows else self.positions.get(id(node)), gap))
 
+    def copy(self, node: exp.Expr) -> exp.Expr:
+        """Copies of copies grow as a power of their depth, so they are counted."""
+        self._copied += size_of(node)
+        if self._copied > MOST_COPIED:
+            message = "the query nests too many operations that need their operands twice"
+            hint = "work out the inner ones in a CTE"
+            raise InputError.at(self.analysis.place(node), "too-large", message, hint)
+        return node.copy()
+
+    def located(self, reason: str) -> str:
+        """For an error that a real run may raise. It can stand in quotes as it is.
+
+        Equal operations get equal words, since GROUP BY has to know them for the same.
+        """
+        leaves = self.operation.find_all(exp.Identifier, exp.Literal)
+        key = (reason, *(leaf.name for leaf in leaves))
+        if key not in self._lines:
+            place = self.analysis.place(self.operation)
+            file = re.sub(r"[^\w./-]", "_", shown(place.file))
+            self._lines[key] = f"{reason} at {file}:{place.line}"
+        return self._lines[key]
+
     def note_type(self, node: exp.Expr, found: SqlType) -> None:
         """sqlglot's translations read the type too."""
         self.full_types.setdefault(id(node), found)
@@ -139,14 +184,29 @@ class Translating:
         if relation not in self._columns:
             output = relation.output
             names = dict(zip(output.fields, output.names_in_duckdb, strict=True))
+            if not self.target.is_duckdb:
+                names |= zip(output.fields, self._names_inside(relation), strict=False)
             if relation.elements:
                 names = {element: f"_{n}" for n, element in enumerate(relation.elements)}
             guesses = {guess: f"_guess{n}" for n, guess in enumerate(relation.guesses.values())}
             self._columns[relation] = names | guesses
         return self._columns[relation]
 
+    def _names_inside(self, relation: Relation) -> list[str]:
+        """Before an alias renames them, which not every engine allows."""
+        if relation.table:
+            return relation.table[1].names
+        node = relation.cte.this if relation.cte else relation.node
+        inner = node.this if isinstance(node, exp.Lateral | exp.Table) else node
+        output = self.analysis.outputs.get(id(inner))
+        if output is None or isinstance(inner.unnest(), exp.Values):
+            return [f"column{number + 1}" for number in range(len(relation.output.fields))]
+        return output.names_in_duckdb
+
     def cast(self, node: exp.Expr, target: SqlType, safely: bool = False) -> exp.Expr:
         """What DuckDB has no type for is left as it is."""
+        if not self.target.is_duckdb:
+            return exp.Cast(this=node, to=to_sqlglot(target).copy())
         name = in_duckdb(target.shallow if self.hides_structs else target, self.analysis.dialect)
         if name == in_duckdb(NULL, self.analysis.dialect):
             return node
@@ -182,6 +242,10 @@ def _parsed_type(name: str) -> exp.DataType:
 def call(name: str, *arguments: exp.Expr) -> exp.Anonymous:
     """A DuckDB function, which sqlglot prints as it is."""
     return exp.Anonymous(this=name, expressions=list(arguments))
+
+
+def size_of(node: exp.Expr) -> int:
+    return sum(1 for _ in node.walk())
 
 
 def is_null(node: exp.Expr) -> bool:

@@ -7,11 +7,13 @@ from sqlglot import exp
 from napkin_core.columns.types import NULL, TEXT, SqlType, distinct_names
 from napkin_core.dialects.model import Family
 from napkin_core.sql.resolve.model import Entry, Local, Member, Projection, Relation, Slot, Use
-from napkin_core.sql.translate.state import Translating, call, is_null, quoted, raw
+from napkin_core.sql.translate.state import CastColumn, Translating, call, is_null, quoted, raw
 
 
 def used(t: Translating, use: Use, node: exp.Expr | None = None) -> exp.Expr:
     target = use.target
+    if node and not t.target.is_duckdb and (use.members or isinstance(target, Relation)):
+        t.doubt(node, f"{t.target.title} has no rule for a row or its fields")
     if node and node.meta_get("is_detached"):
         return t.null(t.analysis.types[id(node)])
     if t.hides_structs and use.members and node and _is_free_of_grouping(t, target, node):
@@ -56,7 +58,10 @@ def slot_value(t: Translating, slot: Slot) -> exp.Expr:
         position = 0 if field.name else relation.output.fields.index(field) + 1
         return with_members(t, holder, [Member(field.member_of.type, field.name, position)])
     name = t.columns_of(relation)[field]
-    return exp.Column(this=quoted(name), table=quoted(t.name_for(relation, "r")))
+    column = exp.Column(this=quoted(name), table=quoted(t.name_for(relation, "r")))
+    if not (field.stored and isinstance(field.stored[1], CastColumn)):
+        return column
+    return t.cast(column, field.type)
 
 
 def with_members(t: Translating, value: exp.Expr, members: Iterable[Member]) -> exp.Expr:
@@ -156,7 +161,7 @@ def converted(t: Translating, value: exp.Expr, source: SqlType, target: SqlType)
         ]
     else:
         numbers = (exp.Literal.number(n + 1) for n in range(len(source.fields)))
-        cells = [call("struct_extract_at", value.copy(), number) for number in numbers]
+        cells = [call("struct_extract_at", t.copy(value), number) for number in numbers]
     triples = zip(cells, source.fields, target.fields, strict=True)
     packed = struct(
         t, [(name, converted(t, cell, old, new)) for cell, (_, old), (name, new) in triples]

@@ -13,9 +13,9 @@ from napkin_core.sql.resolve.own_calls import in_order
 from napkin_core.sql.translate.calls import check_operation
 from napkin_core.sql.translate.faithful.bigquery import BIGQUERY
 from napkin_core.sql.translate.faithful.core import CORE
-from napkin_core.sql.translate.faithful.guards import guard_branches
+from napkin_core.sql.translate.faithful.guards import bind_subject, guard_branches
 from napkin_core.sql.translate.faithful.meetings import is_all
-from napkin_core.sql.translate.faithful.model import Call, Unsure, constant_of, sort_of
+from napkin_core.sql.translate.faithful.model import Call, Unsure, as_instant, constant_of, sort_of
 from napkin_core.sql.translate.faithful.postgres import POSTGRES, REDSHIFT
 from napkin_core.sql.translate.faithful.sqlite import SQLITE
 from napkin_core.sql.translate.state import Translating
@@ -45,7 +45,7 @@ def make_faithful(t: Translating, node: exp.Expr) -> bool:
         _rewrite(t, node)
     except Unsure as unsure:
         if not _is_in_a_message(node):
-            t.doubt(node, str(unsure) or _why(t, node))
+            t.doubt(node, str(unsure) or why_unsure(t, node))
         if not _can_be_printed(node):
             t.put(
                 node,
@@ -57,6 +57,7 @@ def make_faithful(t: Translating, node: exp.Expr) -> bool:
         return False
     if isinstance(node, exp.Case | exp.If | exp.Coalesce):
         guard_branches(t, node)
+        bind_subject(t, node)
     return not isinstance(node, exp.ExplodingGenerateSeries)
 
 
@@ -85,15 +86,15 @@ def rewrite_if_known(t: Translating, node: exp.Expr) -> bool:
 def _rewrite(t: Translating, node: exp.Expr) -> bool:
     """False where only the operands have changed."""
     c = Call(t, node)
-    _check_text(c)
+    check_text(c)
     template = _RULES.get(c.dialect.name, CORE).apply(c)
     new = node
     if template is None:
         c.apply_edits()
     else:
         is_cast = not c.has_exact_type and sort_of(c.type) not in _HELD_AS_THEY_COME
-        whole = c.cast(template, c.type) if is_cast and c.type.kind != "TEXT" else template
-        new = t.put(node, lambda: c.fill(whole))
+        whole = _as_result(c, template) if is_cast and c.type.kind != "TEXT" else template
+        new = t.put(node, lambda: c.fill_whole(whole))
         new.meta["is_rewritten"] = True
     is_typed = c.name in ("add", "sub", "mul") if template is None else not c.has_exact_type
     new.meta.update(scale=c.scale if sort_of(c.type) == "decimal" else None, has_own_type=is_typed)
@@ -101,7 +102,14 @@ def _rewrite(t: Translating, node: exp.Expr) -> bool:
     return template is not None
 
 
-def _check_text(c: Call) -> None:
+def _as_result(c: Call, template: str) -> str:
+    is_in_utc = c.dialect.value_tables and all(operand.sort != "null" for operand in c.args)
+    if is_in_utc and sort_of(c.type) == "instant":
+        return as_instant(template)
+    return c.cast(template, c.type)
+
+
+def check_text(c: Call) -> None:
     if not c.dialect.plain_text and c.name not in ("case", "if", "coalesce"):
         nodes = [operand.node for operand in c.args]
         nodes += c.node.find_all(exp.Column) if exp.Window in c.modifiers else []
@@ -141,7 +149,7 @@ def _is_member(t: Translating, node: exp.Expr) -> bool:
     return isinstance(node, exp.Dot) and isinstance(node.expression, exp.Identifier)
 
 
-def _why(t: Translating, node: exp.Expr) -> str:
+def why_unsure(t: Translating, node: exp.Expr) -> str:
     analysis, core = t.analysis, node
     while isinstance(core, _FINISHERS):
         core = core.this
@@ -151,4 +159,4 @@ def _why(t: Translating, node: exp.Expr) -> str:
     types = [analysis.types.get(id(child)) for child in core.iter_expressions()]
     listed = ", ".join(found.sql(analysis.dialect) for found in types if found)
     subject = f"{name} on {listed}" if listed else name
-    return f"DuckDB may not work out {subject} as {analysis.dialect.title} does"
+    return f"{t.target.title} may not work out {subject} as {analysis.dialect.title} does"

@@ -33,7 +33,7 @@ def align_query(t: Translating, node: exp.Expr, output: Output) -> None:
         for row in node.expressions:
             for cell, field in zip(list(row.expressions), output.fields, strict=False):
                 _align(t, cell, t.analysis.types.get(id(cell), field.type), field.type)
-    elif isinstance(node, exp.Select) and (whole := _set_operation_of(t, node)):
+    elif isinstance(node, exp.Select) and (whole := set_operation_of(t, node)):
         targets = t.analysis.outputs[id(whole)].fields
         for item, own, target in zip(node.expressions, output.fields, targets, strict=False):
             _align(t, item.this, own.type, own.type if whole.args.get("by_name") else target.type)
@@ -42,6 +42,11 @@ def align_query(t: Translating, node: exp.Expr, output: Output) -> None:
             t.doubt(node, "DuckDB does INTERSECT before the rest", is_about_rows=True)
     if isinstance(node, exp.Select) and any(may_raise(key, "error(") for key in _window_keys(node)):
         make_errors_steady(node)
+    check_compared_text(t, node, output)
+
+
+def check_compared_text(t: Translating, node: exp.Expr, output: Output) -> None:
+    dialect = t.analysis.dialect
     if not dialect.plain_text and _compares_rows(node):
         if any(sort_of(found) == "text" for found in _types_in(t, node, output)):
             t.doubt(node, f"{dialect.title} has its own way to compare text", is_about_rows=True)
@@ -64,7 +69,7 @@ def _types_in(t: Translating, node: exp.Expr, output: Output) -> Iterator[SqlTyp
         yield from (entry.field.type for entry in selected.scope.entries)
 
 
-def _set_operation_of(t: Translating, node: exp.Expr) -> exp.Expr | None:
+def set_operation_of(t: Translating, node: exp.Expr) -> exp.Expr | None:
     found = None
     while isinstance(node.parent, exp.SetOperation | exp.Subquery):
         node = node.parent
@@ -120,10 +125,10 @@ def _of_the_group(column: exp.Column, extremes: set[exp.Expr]) -> exp.Expr:
     return pasted(f"if(count(DISTINCT [$0]) > 1, {if_varied}, first($0))", parts)
 
 
-def spell_out_grouping(node: exp.Select) -> None:
-    """DuckDB takes no QUALIFY after GROUP BY ALL."""
+def spell_out_grouping(t: Translating, node: exp.Select) -> None:
+    """DuckDB takes no QUALIFY after GROUP BY ALL, and most engines have no such clause."""
     group = node.args.get("group")
-    if group and group.args.get("all") and node.args.get("qualify"):
+    if group and group.args.get("all") and (node.args.get("qualify") or not t.target.is_duckdb):
         keys = [
             exp.Literal.number(n) for n, item in enumerate(node.expressions, 1) if _is_key(item)
         ]

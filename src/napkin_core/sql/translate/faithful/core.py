@@ -11,7 +11,7 @@ from napkin_core.sql.translate.faithful.rules import AGGREGATE, Rules, kept
 from napkin_core.sql.translate.state import LikelyChoice
 
 SIGNS = {"add": "+", "sub": "-", "mul": "*", "mod": "%"}
-_WINDOWS = {
+WINDOWS = {
     **{"rownumber": "row_number", "rank": "rank", "denserank": "dense_rank", "ntile": "ntile"},
     **{"percentrank": "percent_rank", "cumedist": "cume_dist", "nthvalue": "nth_value"},
     **{"firstvalue": "first_value", "lastvalue": "last_value"},
@@ -88,7 +88,7 @@ def _extreme(c: Call, value: Operand) -> Operand:
 @CORE.on("firstvalue lastvalue nthvalue", "any int?", exp.Window, exp.IgnoreNulls, exp.RespectNulls)
 def _windowed(c: Call, *operands: Operand) -> Operand:
     c.scale = operands[0].scale if operands else None
-    return c.aggregate(_WINDOWS[c.name], *operands)
+    return c.aggregate(WINDOWS[c.name], *operands)
 
 
 @CORE.on("cast", "any")
@@ -141,16 +141,16 @@ def joined(items: object, separator: object) -> str:
 
 
 STATISTICS = Rules()
-_SPREADS = {
+SPREADS = {
     **dict.fromkeys(["stddev", "stddevsamp"], "stddev_samp"),
     **{"stddevpop": "stddev_pop", "variance": "var_samp", "variancepop": "var_pop"},
     **{"covarsamp": "covar_samp", "covarpop": "covar_pop", "corr": "corr"},
 }
 
 
-@STATISTICS.on(" ".join(_SPREADS), "number number?", *AGGREGATE)
+@STATISTICS.on(" ".join(SPREADS), "number number?", *AGGREGATE)
 def _spread(c: Call, *values: Operand) -> str:
-    found = c.aggregate(_SPREADS[c.name], *map(decimals.as_float, values))
+    found = c.aggregate(SPREADS[c.name], *map(decimals.as_float, values))
     if c.name != "corr":
         return real(c, found)
     flat = "NULL" if c.dialect.name == "postgres" else stop("a correlation has no spread")

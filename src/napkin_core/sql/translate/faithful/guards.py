@@ -5,9 +5,10 @@ from functools import partial
 
 from sqlglot import exp
 
+from napkin_core.sql.routines import Routine
 from napkin_core.sql.translate.faithful.hoisting import is_summary, macro_body, own_parts
 from napkin_core.sql.translate.faithful.model import may_raise
-from napkin_core.sql.translate.faithful.templates import spliced
+from napkin_core.sql.translate.faithful.templates import bound_once, spliced
 from napkin_core.sql.translate.state import (
     EarlyError,
     Translating,
@@ -27,6 +28,33 @@ def guard_branches(t: Translating, node: exp.Expr) -> None:
             guard = exp.Paren(this=spliced(*(_copy(piece) for piece in tests[:-1])))
             for part in risky:
                 _guard(t, node, part, guard)
+
+
+def bind_subject(t: Translating, node: exp.Expr) -> None:
+    """DuckDB copies the x of `CASE x WHEN` into each branch, at each level of nesting."""
+    if not (isinstance(node, exp.Case) and node.this and node.this.find(exp.Case)):
+        return
+    others = [part for part in node.iter_expressions() if part is not node.this]
+    inner = (found for part in others for found in part.walk())
+    if any(
+        is_summary(p) or isinstance(p, exp.Query | exp.Placeholder) or macro_body(t, p)
+        for p in inner
+    ):
+        return
+
+    def with_subject(names: list[exp.Expr]) -> exp.Expr:
+        node.set("this", names[0])
+        return node
+
+    t.put(node, lambda: bound_once([node.this], with_subject))
+
+
+def bind_arguments(t: Translating, node: exp.Expr, routine: Routine) -> None:
+    """A macro gets a copy of its argument for each use, and so would the macros in that."""
+    body, arguments = macro_body(t, node), list(node.expressions)
+    is_nested = any(macro_body(t, part) for argument in arguments for part in argument.walk())
+    if is_nested and body and "SELECT" not in body and "AGGREGATE" not in routine.traits:
+        t.put(node, lambda: bound_once(arguments, lambda names: call(node.name, *names)))
 
 
 def _copy(piece: str | exp.Expr) -> str | exp.Expr:

@@ -15,9 +15,12 @@ from napkin_core.sql.translate.faithful.model import (
     Unsure,
     given,
     may_raise,
+    read_instant,
     sort_of,
 )
 from napkin_core.sql.translate.faithful.rules import Rules, kept, strictly
+from napkin_core.sql.translate.faithful.templates import spliced
+from napkin_core.sql.translate.state import size_of
 
 Meet = Callable[[Call, Sequence[Operand], bool], list[str]]
 """Gives a template for each operand. The flag is true where they are only compared."""
@@ -41,7 +44,7 @@ _LITERALS = {
     "interval": rf"(?i)(-?\d+ ?({_UNITS})s? ?)*(\d\d?:\d\d:\d\d)?",
 }
 _SIGNS = {"eq": "=", "neq": "<>", "gt": ">", "gte": ">=", "lt": "<", "lte": "<="}
-_MOST_COPIED = 2000
+_MOST_COPIED = 20_000
 
 
 def read_as(c: Call, value: Operand, target: SqlType) -> str:
@@ -51,6 +54,8 @@ def read_as(c: Call, value: Operand, target: SqlType) -> str:
         raise Unsure(f"DuckDB may read '{value.constant}' in another way")
     if sort_of(target) == "decimal":
         return f"CAST({value} AS DECIMAL(38, {decimals.MOST_SCALE}))"
+    if sort_of(target) == "instant" and c.dialect.value_tables:
+        return read_instant(value)
     return c.cast(value, target)
 
 
@@ -211,13 +216,21 @@ def is_filter(node: exp.Expr) -> bool:
     return is_clause and holder is not None and not isinstance(holder.parent, exp.Filter)
 
 
-def _connect(c: Call, left: Operand, right: Operand) -> None:
-    """Outside a filter DuckDB works out both sides, even where the first one decides."""
-    if may_raise(right.node) and not is_filter(c.node):
-        if sum(1 for _ in left.node.walk()) > _MOST_COPIED:
-            raise Unsure
-        guard, is_or = c.operand(left.node.copy()), c.name == "or"
-        c.edit(right, f"CASE WHEN {'NOT ' * (not is_or)}{guard} THEN {is_or} ELSE {right} END")
+def connect(mark: str, c: Call, *_: Operand) -> None:
+    """Outside a filter an engine may work out every part, even where an earlier one decides."""
+    node, is_or = c.node, c.name == "or"
+    if type(node.parent) is type(node) or is_filter(node):
+        return
+    parts = list(node.flatten(unnest=False))
+    risky = [position for position, part in enumerate(parts) if position and may_raise(part, mark)]
+    if not risky:
+        return
+    if sum(map(size_of, parts[: risky[-1]])) > _MOST_COPIED:
+        raise Unsure
+    tests: list[str | exp.Expr] = ["CASE"]
+    for part in parts[: risky[-1]]:
+        tests += ["WHEN" if is_or else "WHEN NOT", exp.Paren(this=part.copy()), f"THEN {is_or}"]
+    c.t.put(node, lambda: exp.Paren(this=spliced(*tests, "ELSE", node, "END")))
 
 
 def _case(meet: Meet, c: Call, *_: Operand) -> None:
@@ -283,6 +296,6 @@ def meeting_rules(meet: Meet) -> Rules:
     rules.add("lag lead", "any int? any?", partial(_shifted, meet), exp.Window, exp.IgnoreNulls)
     rules.add("array", "any*", partial(_array, meet))
     rules.add("is", "any bool", _is)
-    rules.add("and or", "bool|number bool|number", _connect)
+    rules.add("and or", "bool|number bool|number", partial(connect, "'napkin: "))
     rules.add("not", "bool|number", kept)
     return rules

@@ -1,6 +1,7 @@
 """One operation as a rule sees it: its operands, their sorts, and ways to put them together."""
 
 import re
+from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from functools import lru_cache, partial
@@ -15,7 +16,15 @@ from napkin_core.sql.oracle import WRAPPERS
 from napkin_core.sql.resolve.calls import function_name
 from napkin_core.sql.tokens import CLOSING, OPENING
 from napkin_core.sql.translate.faithful.ordering import places
-from napkin_core.sql.translate.faithful.templates import filled, spliced
+from napkin_core.sql.translate.faithful.templates import (
+    bound_once,
+    filled,
+    filled_by_copies,
+    holes_in,
+    is_cheap,
+    is_literal,
+    spliced,
+)
 from napkin_core.sql.translate.state import OpenChoice, Translating, call
 from napkin_core.sql.translate.values import converted
 
@@ -30,6 +39,9 @@ _SORTS = {
 }
 _SYNTAX = (exp.Var, exp.DataType, exp.JSONPath, exp.Star, exp.WeekStart, exp.Identifier)
 _MODIFIERS = (exp.Distinct, exp.Order, exp.Limit, exp.IgnoreNulls, exp.RespectNulls, exp.HavingMax)
+
+
+_ERROR = re.compile(r"error\('([^']*)'\)")
 
 
 class Unsure(Exception):
@@ -86,8 +98,14 @@ class Call:
         """The template needs no cast to `type`."""
         self.modifiers: dict[type[exp.Expr], exp.Expr] = {}
         self._makers: list[Callable[[], exp.Expr]] = []
+        self._nodes: dict[int, exp.Expr] = {}
+        """Of the holes that stand for operands."""
+        self._parts: dict[int, set[int]] = {}
+        """Of the holes that are made of others."""
+        self._names: dict[int, exp.Expr] = {}
         self._taken: set[int] = set()
         self._edits: list[tuple[Operand, str]] = []
+        t.operation = node
         while isinstance(node, (exp.Window, exp.Escape, *WRAPPERS)):
             self.modifiers[type(node)], node = node, node.this
         self._query = node.find_ancestor(exp.Select) if isinstance(node, exp.AggFunc) else None
@@ -123,37 +141,77 @@ class Call:
         elif sort_of(found) == "decimal" and constant and "e" not in constant.lower():
             scale = len(constant.partition(".")[2])
         is_padded = found.kind == "CHAR" and self.type.kind not in ("CHAR", "ARRAY")
+        self._nodes[len(self._makers)] = node
         self._makers.append(partial(self._unpadded if is_padded else self._use, node))
         return Operand(len(self._makers) - 1, found, node, constant, scale)
 
     def _use(self, node: exp.Expr) -> exp.Expr:
+        if id(node) in self._names:
+            return self._names[id(node)].copy()
         if id(node) in self._taken:
-            return node.copy()
+            return self.t.copy(node)
         self._taken.add(id(node))
         return node
 
     def _unpadded(self, node: exp.Expr) -> exp.Expr:
         return call("rtrim", self._use(node))
 
-    def _made(self, make: Callable[[], exp.Expr], found: SqlType) -> Operand:
+    def _made(self, make: Callable[[], exp.Expr], found: SqlType, *templates: str) -> Operand:
+        if templates:
+            self._parts[len(self._makers)] = holes_in(" ".join(templates))
         self._makers.append(make)
         return Operand(len(self._makers) - 1, found)
 
     def text(self, value: str) -> Operand:
         """The user's text never becomes part of a template."""
-        return self._made(partial(exp.Literal.string, value), TEXT)
+        return self._made(partial(exp.Literal.string, value), TEXT, "")
 
     def by_position(self, value: Operand, target: SqlType) -> Operand:
         """A cast of structs. DuckDB's own goes by the names of their fields."""
         return self._made(
-            lambda: converted(self.t, self.fill(str(value)), value.type, target), target
+            lambda: converted(self.t, self.fill(str(value)), value.type, target), target, str(value)
         )
 
     def let(self, template: str, found: SqlType = UNKNOWN) -> Operand:
-        return self._made(partial(self.fill, template), found)
+        return self._made(partial(self.fill, template), found, template)
 
     def fill(self, template: str) -> exp.Expr:
+        if not self.t.target.is_duckdb:
+            return filled_by_copies(template, lambda number: self._makers[number](), self.t)
+        if self.t.is_real_run:
+            template = _ERROR.sub(self._located, template)
         return filled(template, lambda number: self._makers[number]())
+
+    def _located(self, error: re.Match[str]) -> str:
+        if error[1].startswith("napkin: "):
+            return f"error('{self.t.located(error[1])}')"
+        advice = f"DuckDB may not answer as {self.dialect.title} does; say it another way"
+        return f"error('{self.t.located(error[1])}, where {advice}')"
+
+    def fill_whole(self, template: str) -> exp.Expr:
+        """An operand that several parts of a rule need is worked out once, round them all."""
+        numbers = self._leaves(holes_in(template))
+        if any(number not in self._nodes for number in numbers):
+            return self.fill(template)
+        uses = [self._nodes[number] for number in numbers]
+        counts = Counter(map(id, uses))
+        if all(counts[id(node)] == 1 or is_cheap(node) for node in uses):
+            return self.fill(template)
+        nodes = {id(node): node for node in uses if not is_literal(node)}
+
+        def body(names: list[exp.Expr]) -> exp.Expr:
+            self._names = dict(zip(nodes, names, strict=True))
+            return self.fill(template)
+
+        return bound_once(list(nodes.values()), body)
+
+    def _leaves(self, holes: set[int]) -> list[int]:
+        """The operands and aggregates in them, each as often as it would be written."""
+        return [
+            leaf
+            for hole in sorted(holes)
+            for leaf in (self._leaves(self._parts[hole]) if hole in self._parts else [hole])
+        ]
 
     def edit(self, operand: Operand, template: str) -> None:
         """For a rule that keeps the node, and changes only its operands."""
@@ -172,10 +230,11 @@ class Call:
 
     def _aggregated(self, name: str, templates: tuple[object, ...], is_ordered: bool) -> exp.Expr:
         modifiers, query = self.modifiers, self._query
-        where = modifiers[exp.Filter].expression if exp.Filter in modifiers else None
+        has_filter = exp.Filter in modifiers and self.t.target.name not in ("redshift", "bigquery")
+        where = modifiers[exp.Filter].expression if has_filter else None
         parts: list[str | exp.Expr] = [f"{name}({'DISTINCT' * (exp.Distinct in modifiers)}"]
         for position, template in enumerate(templates):
-            value = self.fill(str(template))
+            value = self.fill(str(template)) if template != "*" else exp.Star()
             if where and may_raise(value):
                 # DuckDB works out the argument for the rows that FILTER drops too.
                 value = spliced("CASE WHEN", where.this.copy(), "THEN", value, "END")
@@ -242,6 +301,25 @@ class Call:
 def given(body: str, **values: object) -> str:
     """Names values inside a template, so that each is worked out once."""
     return f"invoke(lambda {', '.join(values)}: {body}, {', '.join(map(str, values.values()))})"
+
+
+def in_utc(moment: object) -> str:
+    """As a TIMESTAMP. A cast of an instant would follow the time zone of whoever reads a view."""
+    if isinstance(moment, Operand) and moment.sort != "instant":
+        return f"CAST({moment} AS TIMESTAMP)"
+    return f"make_timestamp(epoch_us({moment}))"
+
+
+def as_instant(moment: object) -> str:
+    """Of a date or a timestamp in UTC, or of an instant."""
+    return f"make_timestamptz(epoch_us({moment}))"
+
+
+def read_instant(text: object, cast: str = "CAST") -> str:
+    """In UTC, unless the text has a zone."""
+    has_zone = rf"regexp_matches({text}, ':[\d.]+ ?[-+ZU]')"
+    plain = as_instant(f"{cast}({text} AS TIMESTAMP)")
+    return f"if({has_zone}, {cast}({text} AS TIMESTAMPTZ), {plain})"
 
 
 def stop(reason: str) -> str:

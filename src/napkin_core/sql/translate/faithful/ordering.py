@@ -16,6 +16,8 @@ def keeps_order(t: Translating, node: exp.Expr | None) -> bool:
     selected = t.analysis.selects.get(id(node))
     if not (node and selected and t.rows and t.analysis.dialect.value_tables):
         return False
+    if not t.target.is_duckdb:
+        return False
     relations = selected.scope.relations
     is_plain = all(relation.node.find_ancestor(exp.Select) is node for relation in relations)
     holder = node.find_ancestor(exp.With)

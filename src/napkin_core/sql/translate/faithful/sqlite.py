@@ -71,6 +71,9 @@ def _text(value: Operand) -> str:
     if value.sort not in ("float", "decimal"):
         return f"CAST({_integer(value) if value.sort == 'bool' else value} AS TEXT)"
     digits = f"printf('%.15g', {_float(value)})"
+    # Where 15 digits do not give the float back, newer versions write 17.
+    unsure = stop("a float needs over 15 digits as text")
+    digits = f"if(CAST({digits} AS DOUBLE) <> {_float(value)}, {unsure}, {digits})"
     if _is_stored_number(value):
         return digits
     if _may_be_whole(value):
@@ -126,12 +129,17 @@ def _on_digits(c: Call, *operands: Operand) -> str:
     return f" {SIGNS[c.name]} ".join(parts)
 
 
+def _unless_zero(value: str) -> str:
+    """DuckDB's NULLIF is a macro, which doubles its operand at each level of nesting."""
+    return f"CASE WHEN {value} <> 0 THEN {value} END"
+
+
 @SQLITE.on("div", f"{_NUMBER} {_NUMBER}")
 def _divide(c: Call, left: Operand, right: Operand) -> str:
     c.has_exact_type = True
     if _is_whole(left, right):
-        return f"{_integer(left)} // nullif({_integer(right)}, 0)"
-    value = f"{_float(left)} / nullif({_float(right)}, 0)"
+        return f"{_integer(left)} // {_unless_zero(_integer(right))}"
+    value = f"{_float(left)} / {_unless_zero(_float(right))}"
     if not all(_is_whole(o) or _may_be_whole(o) for o in (left, right)):
         return value
     is_known = all(_is_whole(o) or _is_stored_number(o) for o in (left, right))
@@ -144,7 +152,7 @@ def _divide(c: Call, left: Operand, right: Operand) -> str:
 def _remainder(c: Call, left: Operand, right: Operand) -> str:
     if c.core.meta_get("start") is not None:
         raise Unsure("SQLite's MOD works on floats")
-    return f"{_integer(left)} % nullif({_integer(right)}, 0)"
+    return f"{_integer(left)} % {_unless_zero(_integer(right))}"
 
 
 @SQLITE.on("sum", _NUMBER, *AGGREGATE)
@@ -157,7 +165,7 @@ def _total(c: Call, value: Operand) -> str:
 
 @SQLITE.on("round", f"{_NUMBER} int?")
 def _round(c: Call, value: Operand, places: Operand | None = None) -> str:
-    """SQLite rounds the decimal digits of a float. Its versions differ on a near miss of a half."""
+    """Older versions round a float's decimal digits, and newer ones its binary value."""
     digits = max(places.whole(), 0) if places else 0
     if digits > 12:
         raise Unsure
@@ -166,9 +174,12 @@ def _round(c: Call, value: Operand, places: Operand | None = None) -> str:
         return f"round({number})"
     written = f"CAST(CAST({number} AS TEXT) AS DECIMAL(38, {digits}))"
     rough = decimals.exactly(number, digits)
+    exact = f"printf('%.{digits + 20}f', {number})"
+    binary = f"CAST(left({exact}, -19) AS DECIMAL(38, {digits}))"
     return (
         f"CASE WHEN abs({number}) >= 1e15 THEN {number} "
-        f"WHEN {written} <> {rough} THEN {stop('a float is all but a half')} "
+        f"WHEN {written} <> {rough} OR {written} <> {binary} "
+        f"THEN {stop('a float is all but a half')} "
         f"ELSE CAST(CAST({written} AS TEXT) AS DOUBLE) END"
     )
 

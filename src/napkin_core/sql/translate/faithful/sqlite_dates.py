@@ -4,13 +4,20 @@ import re
 
 from sqlglot import exp
 
-from napkin_core.sql.translate.faithful.model import Call, Operand, Unsure, stop
+from napkin_core.sql.translate.faithful.model import (
+    Call,
+    Operand,
+    Unsure,
+    in_utc,
+    read_instant,
+    stop,
+)
 from napkin_core.sql.translate.faithful.rules import Rules
 from napkin_core.sql.translate.faithful.texts import formatted
 
 DATES = Rules()
 
-_NOW = "CAST(current_timestamp AS TIMESTAMP)"
+_NOW = in_utc("current_timestamp")
 _ISO = r"\d{4}-\d\d-\d\d([ T]([01]\d|2[0-3]):\d\d(:\d\d(\.\d{1,3}0*)?)?(Z|[-+]\d\d:\d\d)?)?"
 _JULIAN_DAY = "(epoch_ms({0}) + 210866760000000) / 86400000"
 _SECONDS = "CAST(floor(epoch({0})) AS BIGINT)"
@@ -41,7 +48,7 @@ def _read(value: Operand) -> str:
     text = f"CAST({value} AS TEXT)"
     return (
         f"CASE WHEN regexp_full_match({text}, '{_ISO}') "
-        f"THEN CAST(CAST({value} AS TIMESTAMPTZ) AS TIMESTAMP) "
+        f"THEN {in_utc(read_instant(text))} "
         rf"WHEN regexp_matches({text}, '(?i)^(-?\d{{4}}-\d\d-\d\d|\d\d:|[-+\s\d.e]+$|now$)') "
         f"THEN {stop('a date has an unusual form')} END"
     )

@@ -6,10 +6,10 @@ from collections.abc import Callable
 from sqlglot import exp
 
 from napkin_core.sql.translate.faithful.model import Call, Operand, Unsure
-from napkin_core.sql.translate.faithful.rules import Rules, calling
+from napkin_core.sql.translate.faithful.rules import Rules, calling, strictly
 
 _LOWER = "abcdefghijklmnopqrstuvwxyz"
-_TRIMS = {"LEADING": "ltrim", "TRAILING": "rtrim"}
+TRIMS = {"LEADING": "ltrim", "TRAILING": "rtrim"}
 
 TEXTS = Rules()
 TEXTS.add("length", "text", "length($0)")
@@ -22,7 +22,7 @@ TEXTS.add("md5", "text", "md5($0)")
 
 @TEXTS.on("trim", "text text?")
 def trim(c: Call, value: Operand, characters: object = "' '") -> str:
-    return f"{_TRIMS.get(c.option('position'), 'trim')}({value}, {characters})"
+    return f"{TRIMS.get(c.option('position'), 'trim')}({value}, {characters})"
 
 
 def in_ascii_case(name: str, value: object) -> str:
@@ -32,7 +32,8 @@ def in_ascii_case(name: str, value: object) -> str:
 
 def reverse(c: Call, value: Operand) -> str:
     """DuckDB's keeps an accent with its letter."""
-    return f"array_to_string(list_reverse(string_split({value}, '')), '')"
+    letters = f"list_reverse(string_split({value}, ''))"
+    return strictly(f"array_to_string({letters}, '')", value)
 
 
 def liked(c: Call, test: Callable[[object, object], str], default_escape: str | None) -> str:

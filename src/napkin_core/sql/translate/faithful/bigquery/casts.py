@@ -9,11 +9,20 @@ from napkin_core.sql.translate.faithful.bigquery.numbers import as_numeric
 from napkin_core.sql.translate.faithful.bigquery.printing import as_text
 from napkin_core.sql.translate.faithful.bigquery.zones import NAME, instant_of
 from napkin_core.sql.translate.faithful.meetings import DAY, ZONE
-from napkin_core.sql.translate.faithful.model import Call, Operand, Unsure, sort_of, stop
+from napkin_core.sql.translate.faithful.model import (
+    Call,
+    Operand,
+    Unsure,
+    in_utc,
+    read_instant,
+    sort_of,
+    stop,
+)
 from napkin_core.sql.translate.faithful.rules import Rules
 
 CASTS = Rules()
 
+_CLOCKS = ("date", "timestamp", "time")
 _NUMBER = r"\s*[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?\s*"
 _CLOCK = r"\d\d?:\d\d?:\d\d?(\.\d{1,6})?"
 _READABLE = {
@@ -50,8 +59,8 @@ def _cast(c: Call, value: Operand) -> str | None:
         return _from_text(c, value)
     if source in ("int", "decimal", "float") and target in ("int", "decimal", "float"):
         return _between_numbers(c, value)
-    if target == "time" and source in ("timestamp", "instant"):
-        return f"CAST({value} AS TIMESTAMP)"
+    if (source, target) == ("timestamp", "time") or (source == "instant" and target in _CLOCKS):
+        return in_utc(value)
     pair = {source, target}
     if len(pair) == 1 or pair == {"int", "bool"} or pair <= {"date", "timestamp", "instant"}:
         return str(value)
@@ -97,8 +106,10 @@ def _from_text(c: Call, value: Operand) -> str:
             raise Unsure(f"DuckDB keeps only {decimals.MOST_SCALE} decimals here")
         return c.cast(value, c.type)
     found = f"TRY_CAST({value} AS {name})"
+    if target == "instant":
+        found = read_instant(value, "TRY_CAST")
     if value.constant and re.fullmatch(DAY, value.constant) and c.name == "cast":
-        return c.cast(value, c.type)
+        return read_instant(value) if target == "instant" else c.cast(value, c.type)
     invalid = c.fail(f"a text is not a valid {c.type.sql(c.dialect)}")
     return (
         f"CASE WHEN regexp_full_match({value}, '{readable}') THEN coalesce({found}, {invalid}) "

@@ -3,7 +3,15 @@
 import re
 
 from napkin_core.sql.translate.faithful.bigquery.zones import NAME, instant_of, wall_clock_of
-from napkin_core.sql.translate.faithful.model import Call, Operand, Unsure, given, sort_of, stop
+from napkin_core.sql.translate.faithful.model import (
+    Call,
+    Operand,
+    Unsure,
+    given,
+    in_utc,
+    sort_of,
+    stop,
+)
 from napkin_core.sql.translate.faithful.rules import Rules
 
 DATE_FORMATS = Rules()
@@ -65,7 +73,7 @@ def _format(c: Call, value: Operand, _: Operand, zone: Operand | None = None) ->
         f"CAST({_WRITTEN[sort][piece]} AS TEXT)" if is_element else str(c.text(piece))
         for piece, is_element in _pieces(c, sort)
     ]
-    plain = f"CAST({value} AS TIMESTAMP)"
+    plain = in_utc(value)
     whole = f"CASE WHEN _t IS NOT NULL THEN {' || '.join(texts) or c.text('')} END"
     if "_minutes" in whole:
         whole = given(whole, _minutes=f"date_sub('minute', {plain}, _t)")

@@ -4,8 +4,19 @@ from sqlglot import exp
 
 from napkin_core.columns.types import SqlType
 from napkin_core.sql.translate.faithful.bigquery.zones import instant_of, wall_clock_of
+from napkin_core.sql.translate.faithful.core import SIGNS
 from napkin_core.sql.translate.faithful.meetings import read_as
-from napkin_core.sql.translate.faithful.model import Call, Operand, Unsure, given, sort_of, stop
+from napkin_core.sql.translate.faithful.model import (
+    Call,
+    Operand,
+    Unsure,
+    as_instant,
+    given,
+    in_utc,
+    read_instant,
+    sort_of,
+    stop,
+)
 from napkin_core.sql.translate.faithful.rules import Rules, kept
 
 DATES = Rules()
@@ -27,13 +38,14 @@ DATES.add("add", "date int", "$0 + CAST($1 AS INT)")
 DATES.add("add", "int date", "$1 + CAST($0 AS INT)")
 DATES.add("sub", "date int", "$0 - CAST($1 AS INT)")
 DATES.add("add sub", "moment|interval interval", kept)
+DATES.add("add sub", "instant interval", lambda c, x, span: f"{in_utc(x)} {SIGNS[c.name]} {span}")
 DATES.add(
     "sub", "timestamp|instant timestamp|instant", "to_microseconds(epoch_us($0) - epoch_us($1))"
 )
 DATES.add("sub", "date date", "to_days(CAST($0 - $1 AS INT))")
 DATES.add("mul", "interval int", "$0 * $1")
 DATES.add("mul", "int interval", "$0 * $1")
-DATES.add("currentdatetime", "", "CAST(current_timestamp AS TIMESTAMP)")
+DATES.add("currentdate currentdatetime currenttime", "", in_utc("current_timestamp"))
 DATES.add("currentdate currentdatetime", "text", lambda c, z: _local("current_timestamp", z))
 DATES.add("datefromparts", "int int int", lambda c, *_: _valid(c, "make_date($0, $1, $2)"))
 DATES.add("timefromparts", "int int int", lambda c, *_: _clock(c, "make_time($0, $1, $2)"))
@@ -42,7 +54,6 @@ DATES.add(
     "int " * 6,
     lambda c, *_: _clock(c, _valid(c, "make_timestamp($0, $1, $2, $3, $4, $5)")),
 )
-DATES.add("currenttime", "", "CAST(current_timestamp AS TIMESTAMP)")
 DATES.add("time", "instant text", lambda c, value, zone: _local(value, zone))
 DATES.add("datefromunixdate", "int", "DATE '1970-01-01' + CAST($0 AS INT)")
 DATES.add("unixdate", "date", "$0 - DATE '1970-01-01'")
@@ -72,7 +83,7 @@ def _in_range(c: Call, moment: str) -> str:
 
 
 def _local(instant: object, zone: Operand | None) -> str:
-    return wall_clock_of(instant, zone) if zone else f"CAST({instant} AS TIMESTAMP)"
+    return wall_clock_of(instant, zone) if zone else in_utc(instant)
 
 
 def _wall_clock(c: Call, value: Operand, zone: Operand | None = None) -> str:
@@ -82,7 +93,8 @@ def _wall_clock(c: Call, value: Operand, zone: Operand | None = None) -> str:
     if value.sort != "text":
         return _local(value, zone)
     kind = next((k for prefix, k in _BY_PREFIX.items() if c.name.startswith(prefix)), "TIMESTAMPTZ")
-    return _local(read_as(c, value, SqlType("TIMESTAMPTZ" if zone else kind)), zone)
+    found = SqlType("TIMESTAMPTZ" if zone else kind)
+    return _local(c.let(read_as(c, value, found), found), zone)
 
 
 def _unit(node: exp.Expr | None) -> tuple[str, int]:
@@ -214,7 +226,7 @@ def _instant(text: Operand) -> str:
     pattern = r"\d{4}-\d\d?-\d\d?([ T]\d\d?:\d\d:\d\d(\.\d{1,6})?(Z| UTC|[-+]\d\d(:\d\d)?)?)?"
     return (
         f"CASE WHEN NOT regexp_full_match({text}, '{pattern}') "
-        f"THEN {stop('a text has an unusual form')} ELSE CAST({text} AS TIMESTAMPTZ) END"
+        f"THEN {stop('a text has an unusual form')} ELSE {read_instant(text)} END"
     )
 
 
@@ -251,4 +263,6 @@ def _series(c: Call, start: Operand, end: Operand, step: Operand) -> str:
     series = f"generate_series({_wall_clock(c, start)}, {_wall_clock(c, end)}, {step})"
     drifts = f"(month({step}) <> 0 OR year({step}) <> 0) AND day({_wall_clock(c, start)}) > 28"
     value = c.cast(series, c.type) if sort_of(c.type) == "array" else series
+    if sort_of(c.type.element) == "instant":
+        value = f"list_transform({series}, lambda _x: {as_instant('_x')})"
     return f"CASE WHEN {drifts} THEN {stop('months are added to the end of one')} ELSE {value} END"

@@ -7,7 +7,15 @@ from sqlglot import exp
 from napkin_core.columns.types import SqlType
 from napkin_core.sql.translate.faithful.bigquery.arrays import with_separator
 from napkin_core.sql.translate.faithful.bigquery.printing import clock_text, fields_of, plain_text
-from napkin_core.sql.translate.faithful.model import Call, Operand, Unsure, given, sort_of, stop
+from napkin_core.sql.translate.faithful.model import (
+    Call,
+    Operand,
+    Unsure,
+    given,
+    in_utc,
+    sort_of,
+    stop,
+)
 from napkin_core.sql.translate.faithful.postgres_documents import json_path, steps_of
 from napkin_core.sql.translate.faithful.rules import Rules, strictly
 
@@ -190,7 +198,7 @@ def _number(sort: str, is_text: bool) -> str:
 def _inside_quotes(value: object, found: SqlType) -> str:
     sort = sort_of(found)
     if sort in ("timestamp", "instant"):
-        text = clock_text(f"CAST({value} AS TIMESTAMP)", "%Y-%m-%dT%H:%M:%S")
+        text = clock_text(in_utc(value), "%Y-%m-%dT%H:%M:%S")
         return text + " || 'Z'" * (sort == "instant")
     return f"to_base64({value})" if sort == "bytes" else plain_text(value, found)
 

@@ -7,7 +7,15 @@ from napkin_core.columns.types import SqlType
 from napkin_core.sql.translate.faithful import decimals
 from napkin_core.sql.translate.faithful.bigquery.arrays import with_separator
 from napkin_core.sql.translate.faithful.bigquery.zones import wall_clock_of
-from napkin_core.sql.translate.faithful.model import Call, Operand, Unsure, given, sort_of, stop
+from napkin_core.sql.translate.faithful.model import (
+    Call,
+    Operand,
+    Unsure,
+    given,
+    in_utc,
+    sort_of,
+    stop,
+)
 from napkin_core.sql.translate.faithful.rules import Rules, strictly
 
 PRINTING = Rules()
@@ -37,7 +45,7 @@ def plain_text(value: object, found: SqlType) -> str:
     if sort == "time":
         return clock_text(f"DATE '2000-01-01' + {value}", "%H:%M:%S")
     if sort in ("timestamp", "instant"):
-        return clock_text(f"CAST({value} AS TIMESTAMP)") + " || '+00'" * (sort == "instant")
+        return clock_text(in_utc(value)) + " || '+00'" * (sort == "instant")
     if sort not in ("int", "bool", "text", "date", "null"):
         raise Unsure
     return str(value) if sort == "text" else f"CAST({value} AS TEXT)"
@@ -54,7 +62,7 @@ PRINTING.add("string", "moment|time", as_text)
 def _in_zone(c: Call, value: Operand, zone: Operand) -> str:
     hours = "printf('%s%02d', if(_n < 0, '-', '+'), abs(_n) // 60)"
     offset = f"{hours} || if(_n % 60 = 0, '', printf(':%02d', abs(_n) % 60))"
-    offset = given(offset, _n=f"date_sub('minute', CAST({value} AS TIMESTAMP), _t)")
+    offset = given(offset, _n=f"date_sub('minute', {in_utc(value)}, _t)")
     return given(f"{clock_text('_t')} || {offset}", _t=wall_clock_of(value, zone))
 
 

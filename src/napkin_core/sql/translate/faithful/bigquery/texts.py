@@ -7,7 +7,7 @@ from napkin_core.sql.translate.faithful.model import Call, Operand, Unsure, give
 from napkin_core.sql.translate.faithful.rules import Rules, calling, strictly
 from napkin_core.sql.translate.faithful.texts import TEXTS, liked, reverse, trim
 
-_WHITE_SPACE = "".join(filter(str.isspace, map(chr, [*range(14), *range(32, 0x3001)])))
+WHITE_SPACE = "".join(filter(str.isspace, map(chr, [*range(14), *range(32, 0x3001)])))
 
 STRINGS = Rules(TEXTS)
 STRINGS.add("lower", "text", "lower($0)")
@@ -21,7 +21,7 @@ STRINGS.add("tocodepoints", "text", "list_transform(string_split($0, ''), lambda
 STRINGS.add("regexplike", "text text", calling("regexp_matches"))
 STRINGS.add("regexpreplace", "text text text", "regexp_replace($0, $1, $2, 'g')")
 STRINGS.add("like", "text any", lambda c, *_: liked(c, "{} LIKE {}".format, r"'\'"))
-STRINGS.add("trim", "text", lambda c, value: trim(c, value, c.text(_WHITE_SPACE)))
+STRINGS.add("trim", "text", lambda c, value: trim(c, value, c.text(WHITE_SPACE)))
 
 
 @STRINGS.on("substring", "text int int?")

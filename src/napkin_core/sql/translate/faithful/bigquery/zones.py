@@ -2,7 +2,7 @@
 
 import re
 
-from napkin_core.sql.translate.faithful.model import Operand, given, stop
+from napkin_core.sql.translate.faithful.model import Operand, as_instant, given, in_utc, stop
 
 NAME = "UTC|GMT|[A-Z][a-zA-Z]+/[a-zA-Z_/-]+"
 _OFFSET = r"(?:UTC)?([-+])(0?\d|1[0-3]|14)(?::([0-5]\d))?"
@@ -22,8 +22,8 @@ def _either(zone: object, by_name: str, by_offset: str) -> str:
 
 
 def wall_clock_of(instant: object, zone: object) -> str:
-    found = _either(zone, f"timezone({zone}, _t)", "CAST(_t AS TIMESTAMP) + OFFSET")
-    return given(found, _t=f"CAST({instant} AS TIMESTAMPTZ)")
+    found = _either(zone, f"timezone({zone}, _t)", f"{in_utc('_t')} + OFFSET")
+    return given(found, _t=as_instant(in_utc(instant)))
 
 
 def instant_of(wall_clock: object, zone: object) -> str:
@@ -31,4 +31,4 @@ def instant_of(wall_clock: object, zone: object) -> str:
     later = f"timezone({zone}, _t)"
     earlier = f"{later} - to_hours(1)"
     by_name = f"if(timezone({zone}, {earlier}) = _t, {earlier}, {later})"
-    return given(_either(zone, by_name, "CAST(_t - OFFSET AS TIMESTAMPTZ)"), _t=wall_clock)
+    return given(_either(zone, by_name, as_instant("_t - OFFSET")), _t=wall_clock)

@@ -1,0 +1,206 @@
+"""Translates the queries of one script, and the routines that they call, so that they can be run.
+
+Unit tests, probes and real runs all come through here, which is why they give the same rows.
+"""
+
+import re
+from collections.abc import Mapping
+from dataclasses import replace
+from functools import partial
+from typing import NamedTuple
+
+from sqlglot import exp
+
+from napkin_core.columns.model import Column, Shape
+from napkin_core.columns.types import BIGINT, NULL, SqlType, array_of, in_duckdb, to_sqlglot
+from napkin_core.diagnostics import Diagnostic, Place, Severity
+from napkin_core.dialects.known import DUCKDB
+from napkin_core.dialects.model import Dialect
+from napkin_core.errors import InputError
+from napkin_core.names import Name
+from napkin_core.sandbox.connection import quote
+from napkin_core.sandbox.pasting import MOST_TOKENS, Pasted, pasted
+from napkin_core.sandbox.queries import Binder
+from napkin_core.sql.parsing import parse
+from napkin_core.sql.resolve.analysis import Context, Input
+from napkin_core.sql.resolve.queries import resolve
+from napkin_core.sql.routines import Routine, read_routine
+from napkin_core.sql.script_parts import read_assignments
+from napkin_core.sql.statements import Statement
+from napkin_core.sql.translate.queries import printed, rewritten
+from napkin_core.sql.translate.state import Doubt, ForRows
+
+
+class Translated(NamedTuple):
+    tree: exp.Expr
+    shape: Shape
+    doubts: list[Doubt]
+
+
+def doubt_at(place: Place, message: str, hint: str | None = None) -> Diagnostic:
+    return Diagnostic("unchecked-rows", message, place, hint, Severity.UNCHECKED)
+
+
+class Emulation:
+    """`values` holds DuckDB's SQL for each parameter. `engine` is that of a real run."""
+
+    def __init__(
+        self,
+        binder: Binder,
+        values: Mapping[str, str],
+        stops: bool = False,
+        engine: Dialect | None = None,
+    ) -> None:
+        context, self._signatures = binder.context, binder.signatures
+        self._find_lasting = context.find_table
+        self._context = replace(
+            context,
+            find_table=lambda name: self._temporary.get(name) or self._find_lasting(name),
+            variables=dict(context.variables),
+            routines=dict(context.routines),
+        )
+        self._values, self._stops, self._engine = dict(values), stops, engine
+        self._temporary: dict[Name, Input] = {}
+        self._instances: dict[object, tuple[str | None, list[Diagnostic]]] = {}
+        self._bodies: dict[str, str] = {}
+        self._sizes: dict[str, Pasted] = {}
+
+    def _table_name(self, name: Name, shape: Shape | None = None) -> str | Name:
+        """Where the rows of an input are."""
+        raise NotImplementedError
+
+    def _keep_macro(self, name: str, parameters: list[str], body: str) -> None:
+        """Makes a translated routine ready for the queries that call it."""
+        raise NotImplementedError
+
+    def _printed(self, tree: exp.Expr) -> str:
+        return printed(tree, DUCKDB)
+
+    def _inside(self, routine: Routine, context: Context, types: tuple[SqlType, ...]) -> Context:
+        return self._signatures.inside(routine, context, types)
+
+    def _rows(self, context: Context, values: Mapping[str, str], prefix: str) -> ForRows:
+        macro = partial(self._macro, context)
+        return ForRows(values.get, macro, self._bodies, prefix, self._stops, self._engine)
+
+    def _rewritten(
+        self,
+        tree: exp.Expr,
+        statement: Statement,
+        context: Context | None = None,
+        rows: ForRows | None = None,
+    ) -> Translated:
+        analysis = resolve(tree, statement.text, context or self._context, statement.tokens)
+        shape = Shape(
+            tuple(Column(f.name, f.type) for f in analysis.output.fields), analysis.output.is_open
+        )
+        said = [d for d in analysis.diagnostics if d.severity is not Severity.WARNING]
+        if errors := [d for d in said if d.is_error]:
+            raise InputError(*errors)
+        doubts = [Doubt(None, replace(gap, code="unchecked-rows")) for gap in said]
+        # In a real run an alias could hide one of the user's tables.
+        rows = rows or self._rows(self._context, self._values, "_" if self._engine else "")
+        found = rewritten(analysis, self._table_name, rows)
+        return Translated(analysis.tree, shape, doubts + found.doubts)
+
+    def _translated(
+        self,
+        tree: exp.Expr,
+        statement: Statement,
+        context: Context | None = None,
+        rows: ForRows | None = None,
+    ) -> tuple[str, Shape, list[Doubt]]:
+        tree, shape, doubts = self._rewritten(tree, statement, context, rows)
+        sql = self._printed(tree)
+        is_outermost = rows is None and bool(self._sizes)
+        if is_outermost and pasted(sql, [], self._sizes).tokens > MOST_TOKENS + len(sql):
+            message = "the query nests too many calls of routines to be run"
+            raise InputError.at(statement.place, "too-large", message, "split it with CTEs")
+        return sql, shape, doubts
+
+    def _add_routine(self, statement: Statement) -> Routine:
+        routine = read_routine(statement)
+        self._context.routines[str(routine.name).lower()] = routine
+        return routine
+
+    def _assigned(self, statement: Statement) -> tuple[list[str], list[Doubt]] | None:
+        """DuckDB's statements for a DECLARE or a SET. None for a form that has none."""
+        assignments, statements, doubts = read_assignments(statement), [], []
+        for names, declared, value, is_new in assignments or ():
+            sql, shape, found = self._translated(value or exp.select("NULL"), statement)
+            doubts += found
+            for name in names:
+                kind = (
+                    (declared or shape.columns[0].type)
+                    if is_new
+                    else self._context.variables.get(name, NULL)
+                )
+                self._context.variables[name] = kind
+                typed = cast(f"({sql})", kind, statement.dialect)
+                statements.append(f"SET VARIABLE {quote(name)} = {typed}")
+                self._values[name] = f"getvariable({DUCKDB.literal(name)})"
+        return (statements, doubts) if assignments else None
+
+    def _macro(
+        self, context: Context, routine: Routine, types: tuple[SqlType, ...]
+    ) -> tuple[str | None, list[Diagnostic]]:
+        """One for each set of argument types, since the translation depends on them."""
+        if context.dialect.value_tables:
+            types = tuple(array_of(BIGINT) if each == array_of(NULL) else each for each in types)
+        key = (routine, types)
+        if key not in self._instances:
+            why = "calls itself" if routine.body else "is not written in SQL"
+            self._instances[key] = (
+                None,
+                [doubt_at(routine.place, f"{routine.name} {why}, so it is not run")],
+            )
+            is_strict_table = routine.columns is not None and "STRICT" in routine.traits
+            if routine.native or (routine.body and not is_strict_table):
+                name = f"napkin_function{len(self._instances)}"
+                self._instances[key] = self._define(name, context, routine, types)
+        return self._instances[key]
+
+    def _define(
+        self, name: str, context: Context, routine: Routine, types: tuple[SqlType, ...]
+    ) -> tuple[str | None, list[Diagnostic]]:
+        names = [f"{name}_{number}" for number in range(len(types))]
+        inside = self._inside(routine, context, types)
+        values, doubts = dict(self._values), []
+        for number, parameter in enumerate(routine.parameters):
+            given = names[number] if number < len(names) else None
+            if given is None and routine.statement and parameter.default:
+                default = parse(parameter.default, routine.statement.text, context.dialect)
+                given = f"({self._translated(exp.select(default), routine.statement)[0]})"
+            kind = inside.variables[parameter.name]
+            values[parameter.name] = values[f"${number + 1}"] = cast(
+                given or "NULL", kind, context.dialect
+            )
+        body = re.sub(r"\$(\w+)", lambda found: values[found[1]], routine.native or "")
+        if routine.body:
+            tree = routine.query()
+            if routine.columns is None:
+                value = tree.expressions[0].unalias()
+                if routine.returns:
+                    value = exp.Cast(this=value, to=to_sqlglot(routine.returns).copy())
+                tree.set("expressions", [exp.Alias(this=value, alias=exp.to_identifier("result"))])
+            rows = self._rows(inside, values, f"{name}_")
+            sql, _, found = self._translated(tree, routine.body, inside, rows)
+            doubts = [doubt.diagnostic for doubt in found]
+            is_table = routine.columns is not None
+            body = f"TABLE {sql}" if is_table else sql.removeprefix("SELECT ").rpartition(" AS ")[0]
+        if "STRICT" in routine.traits and names:
+            body = (
+                f"CASE WHEN {' AND '.join(f'{each} IS NOT NULL' for each in names)} THEN {body} END"
+            )
+        self._sizes[name] = size = pasted(body, names, self._sizes)
+        if size.tokens > MOST_TOKENS:
+            return None, [doubt_at(routine.place, f"{routine.name} nests too many calls to be run")]
+        called = dict.fromkeys(re.findall(r"napkin_function\d+(?=\()", body.lower()))
+        self._bodies[name] = " ".join([body, *(self._bodies.get(each, "") for each in called)])
+        self._keep_macro(name, names, body)
+        return name, doubts
+
+
+def cast(sql: str, target: SqlType, dialect: Dialect) -> str:
+    name = in_duckdb(target, dialect)
+    return sql if '"NULL"' in name or target.fields else f"CAST({sql} AS {name})"
