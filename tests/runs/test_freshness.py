@@ -115,7 +115,7 @@ def test_a_changed_action_does_not_replace_gathered_rows(duck, later):
     duck.execute("DELETE FROM src WHERE id = 1", "UPDATE src SET id = 7 WHERE id = 3")
     duck.spec({"t": later | {"sql": ALL}})
     said = duck.fail("--force", "t")
-    assert "rows that incremental_append has gathered" in said and "napkin redo --one t" in said
+    assert "were gathered by incremental_append" in said and "napkin redo --one t" in said
     assert ids(duck) == [1, 2, 3]
     if "create_action" in later:
         duck.run("--adopt")
@@ -124,6 +124,15 @@ def test_a_changed_action_does_not_replace_gathered_rows(duck, later):
         duck.fail("--adopt")
     assert duck.folder.napkin("redo", "--yes").status == 0
     assert ids(duck) == [2, 7]
+
+
+def test_a_key_that_loses_a_column_does_not_replace_gathered_rows(duck):
+    for key in (["id"], ["id", "n"]):
+        duck.spec({"t": BY_PK | {"sql": f"select 1 as id, {len(key)} as n", "key": key}})
+        duck.run()
+    duck.spec({"t": BY_PK | {"sql": "select 1 as id, 3 as n"}})
+    assert "incremental_by_pk on id would replace rows" in duck.fail()
+    assert duck.rows("t") == [(1, 1), (1, 2)]
 
 
 @thoroughly

@@ -62,6 +62,7 @@ def test_changes_are_seen(old):
     ("table", "edits"),
     [
         ("seen", {"incremental_append": "sql_query"}),
+        ("seen", {"incremental_append": "sql_query", "max(id)": "min(id)"}),
         ("staged", {"incremental_by_time: {": "sql_query: {", ", timestamp_column: day}": "}"}),
     ],
 )

@@ -255,7 +255,7 @@ def test_complete_does_not_undo_what_was_loaded_after_initiate(db, day, command)
     db.execute(f"INSERT INTO src VALUES ('2024-03-0{day}', 5)")
     assert db.folder.napkin(*command).status == 0
     loaded, refusal = values(db), backfill(db, "complete", "t", status=1).err
-    assert f"has rows of 2024-03-0{day} that" in refusal and "--restart" in refusal
+    assert f"has other rows of 2024-03-0{day} than" in refusal and "--restart" in refusal
     assert (values(db), db.tables()) == (loaded, ["src", "t", STAGING])
 
 
@@ -266,3 +266,22 @@ def test_complete_goes_ahead_after_runs_that_loaded_nothing_new_into_its_days(du
     duck.run()
     backfill(duck, "complete", "t")
     assert values(duck) == [1, 2, 1, 2, 5]
+
+
+def test_complete_does_not_bring_back_a_row_that_a_run_has_removed(duck):
+    prepare(duck, count=4)
+    reviewed(duck)
+    duck.execute("DELETE FROM src WHERE d = '2024-03-04'")
+    duck.run()
+    assert "other rows of 2024-03-04" in backfill(duck, "complete", "t", status=1).err
+
+
+def test_complete_goes_ahead_after_a_backfill_of_other_days_and_knows_its_sql(duck):
+    prepare(duck)
+    reviewed(duck)
+    duck.folder.edit("sql/t.sql", "sum(n)", "sum(n) * 10")
+    for day in ("2024-03-01", "2024-03-03", "2024-03-05"):
+        backfill(duck, "run", "t", "--start-date", day, "--end-date", day)
+    backfill(duck, "complete", "t")
+    assert values(duck) == [20, 2, 20, 2, 20]
+    assert "earlier SQL made its rows of 2024-03-02 and of 2024-03-04" in duck.run().out

@@ -94,6 +94,7 @@ LOSING = {
     + " as n from src"
     + update(NEWER),
     "through a view": ALL + update("where ts > (select max(ts) from seen)"),
+    "a limit": ALL + update(f"{NEWER} limit 2"),
     "midnight left out": f"{ALL} where ts > '{{{{ cutoff }}}}'",
     "another filter in the update": ALL + update("where id <> 2"),
 }
@@ -113,7 +114,7 @@ def test_an_update_that_would_lose_rows_is_refused(duck, form):
     before = duck.rows("t")
     events(duck, (1, "2024-03-02 10:00:00"))
     said = duck.fail()
-    assert "uncovered-window: the query does not give 1 row of 2024-03-02" in said
+    assert "uncovered-window" in said and "2024-03-02" in said
     assert "sql/t.sql:1:" in said and "{{ cutoff }}" in said
     assert duck.rows("t") == before
 
@@ -175,14 +176,127 @@ def test_a_query_on_the_clock_keeps_the_days_that_it_does_not_reach(duck):
     assert "whose rows are missing or out of date" in duck.fail()
 
 
-def test_part_of_a_day_does_not_replace_its_total(duck):
-    events(duck, (1, ago(1)), (2, ago(1, "23:00:00")), (3, ago(0)))
-    recent = "where ts >= current_date - interval 12 hour"
-    sql = f"select date(ts) as ts, count(*) as id from src {update(recent)} group by 1"
+@pytest.mark.parametrize("kind", ["int", "double"])
+@pytest.mark.parametrize("more", [0, 500])
+def test_part_of_a_day_does_not_replace_its_total(duck, kind, more):
+    events(duck, (100, ago(1)), (10, ago(1, "23:00:00")), (3, ago(0)))
+    recent = update("where ts >= current_date - interval 12 hour")
+    sql = f"select date(ts) as ts, sum(id)::{kind} as id from src {recent} group by 1"
     duck.spec({"t": by_time(lookback_days=1) | {"sql": sql, "key": ["ts"]}})
     duck.run()
-    assert "which would be lost" in duck.fail()
+    events(duck, (more, ago(1, "23:30:00")))
+    assert 'other totals of "id"' in duck.fail()
+    assert ids(duck) == [3, 110]
+
+
+@pytest.mark.parametrize("day", ["(ts + interval 9 hour)::date", "date_trunc('month', ts)"])
+def test_a_total_that_reaches_past_the_window_is_not_replaced_by_part_of_it(duck, day):
+    events(duck, (100, "2024-03-01 20:00:00"), (10, "2024-03-02 03:00:00"))
+    window = "ts >= '{{ cutoff }}' and ts < '{{ until }}'"
+    sql = f"select {day} as ts, sum(id) as id from (from src where {window}) group by 1"
+    duck.spec({"t": by_time() | {"sql": sql, "key": ["ts"]}})
+    duck.run()
+    assert 'other totals of "id"' in backfill(duck, 1, 2).out
+    duck.folder.napkin("run")
+    assert ids(duck) == [110]
+
+
+@thoroughly
+def test_a_total_falls_when_its_rows_leave_the_source(db):
+    events(db, (100, "2024-03-01 20:00:00"), (10, "2024-03-01 21:00:00"))
+    sql = "select date(ts) as ts, sum(id) as id from src where ts >= '{{ cutoff }}' group by 1"
+    db.spec({"t": by_time() | {"sql": sql}})
+    db.run()
+    db.execute("DELETE FROM src WHERE id = 100")
+    db.run()
+    assert ids(db) == [10]
+
+
+@pytest.mark.parametrize(
+    ("sql", "settings"),
+    [
+        (f"{ALL}, params where ts::date = params.d", {}),
+        (
+            f"{ALL} where ts::date = getvariable('d')",
+            {"pre_hooks": ["set variable d = @run_date::date"]},
+        ),
+        (f"with p (lo) as (select @run_date::date) {ALL}, p where ts::date = lo", {}),
+        (f"{ALL}, (values (@run_date::date)) p (lo) where ts::date = lo", {}),
+        (
+            "with p as (select @run_date::date as ts) "
+            "select id, s.ts from src s, p where s.ts::date = p.ts",
+            {},
+        ),
+    ],
+)
+def test_a_run_date_is_followed_to_its_condition(duck, sql, settings):
+    three_days(duck)
+    tables = {"params": {"sql": "select @run_date::date as d"}}
+    duck.spec(tables | {"t": by_time() | settings | {"sql": sql}}, **DATED)
+    duck.run("--run-date", "2024-03-01")
+    assert "does not give 2024-03-02" in duck.fail("--run-date", "2024-03-03")
+    duck.run("--run-date", "2024-03-02")
     assert ids(duck) == [1, 2]
+
+
+@pytest.mark.parametrize("sql", ["select * from snapshot", "select id, d as ts from snapshot"])
+def test_a_snapshot_above_does_not_empty_earlier_days(duck, sql):
+    snapshot = {"sql": "select day(@run_date::date) as id, @run_date::date as d, d as ts"}
+    duck.spec({"snapshot": snapshot, "t": by_time() | {"sql": sql}}, **DATED)
+    for day in (1, 2):
+        duck.run("--run-date", f"2024-03-0{day}")
+    assert ids(duck) == [1, 2]
+
+
+@pytest.mark.parametrize(
+    ("test", "values"),
+    [
+        ("ts::date = '{{ day }}'", ["2024-03-01", "2024-04-01"]),
+        ("strftime(ts, '%Y-%m') = '{{ day }}'", ["2024-03", "2024-04"]),
+        ("month(ts) = {{ day }}", [3, 4]),
+    ],
+)
+def test_a_date_that_is_edited_in_the_spec_moves_too(duck, test, values):
+    events(duck, (1, "2024-03-01 08:00:00"), (2, "2024-04-01 08:00:00"))
+    for value in [*values, values[0], values[0]]:
+        duck.spec({"t": by_time() | {"sql": f"{ALL} where {test}"}}, vars={"day": value})
+        assert "earlier SQL" not in duck.run().out
+    assert ids(duck) == [1, 2]
+
+
+def test_a_watermark_that_a_hook_keeps_loses_no_row(duck):
+    three_days(duck)
+    duck.execute("CREATE TABLE seen AS SELECT TIMESTAMP '2000-01-01' AS up_to")
+    sql = f"{ALL} where ts > (select up_to from seen)"
+    hook = "update seen set up_to = (select max(ts) from t)"
+    duck.spec({"t": by_time() | {"sql": sql, "post_hooks": [hook]}})
+    duck.run()
+    events(duck, (4, "2024-03-03 09:00:00"))
+    assert "gives only 1 of the 2 rows" in duck.fail()
+    assert ids(duck) == [1, 2, 3]
+
+
+def test_a_number_that_goes_on_from_the_table_s_is_no_lost_row(duck):
+    three_days(duck)
+    number = "row_number() over (order by ts)" + update("+ (select max(n) from t)")
+    sql = FROM_CUTOFF.replace("id,", f"{number} as n, id,")
+    duck.spec({"t": by_time() | {"sql": sql, "key": ["n"]}})
+    duck.run()
+    duck.run()
+    assert ids(duck) == [1, 2, 3]
+
+
+def test_a_start_date_that_is_moved_back_loads_the_days_before(db):
+    three_days(db)
+    events(db, (4, "2024-03-04 08:00:00"))
+    db.spec({"t": by_time(start_date="2024-03-02") | {"sql": FROM_CUTOFF}})
+    db.run()
+    db.execute("UPDATE src SET id = id + 10")
+    db.folder.edit("specs/spec.yaml", "2024-03-02", "2024-03-01")
+    db.run()
+    db.execute("DELETE FROM src WHERE id = 11")
+    db.run()
+    assert ids(db) == [2, 3, 11, 14]
 
 
 @pytest.mark.parametrize(
@@ -190,6 +304,11 @@ def test_part_of_a_day_does_not_replace_its_total(duck):
     [
         FROM_CUTOFF,
         f"{FROM_CUTOFF} and ts < current_date",
+        f"{FROM_CUTOFF} and ts::date <> current_date and now() - ts > interval 1 hour",
+        f"{FROM_CUTOFF} and id not in (select id from recent)",
+        "select id, least(ts, now()::timestamp) as ts, current_timestamp from src",
+        "select s.id, s.ts, now() as seen from (select *, 1 as n from src) s",
+        "select id, ts, now() as n from src, one o where o.n = 1",
         f"{ALL} where ts between '{{{{ cutoff }}}}' and now()",
         f"with s as (select *, now() as loaded_at from src) {FROM_CUTOFF.replace('src', 's')}",
         "select id, ts, 'today' as label, current_date - ts::date as days from src",
@@ -198,7 +317,9 @@ def test_part_of_a_day_does_not_replace_its_total(duck):
 def test_a_query_that_covers_its_window_gets_no_warning_and_loses_deleted_rows(duck, sql):
     three_days(duck)
     sources = {"src": {"columns": {"id": "int", "ts": "timestamp"}}}
-    duck.spec({"t": by_time(lookback_days=1) | {"sql": sql}}, sources=sources)
+    recent = {"sql": f"{ALL} where ts > now() - interval 30 day", "target": "view"}
+    tables = {"recent": recent, "one": {"sql": "select 1 as n"}}
+    duck.spec(tables | {"t": by_time(lookback_days=1) | {"sql": sql}}, sources=sources)
     assert "uncovered-window" not in duck.folder.validate().codes
     duck.run()
     duck.execute("DELETE FROM src WHERE id = 2")

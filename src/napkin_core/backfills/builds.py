@@ -10,8 +10,7 @@ from napkin_core.planning.days import stretches
 from napkin_core.planning.programs import Program
 from napkin_core.running.builds import Build
 from napkin_core.running.context import Work
-from napkin_core.running.marks import NextMark, now
-from napkin_core.running.window_guard import WindowGuard
+from napkin_core.running.marks import NextMark
 from napkin_core.running.windows import cutoff_after, horizon
 from napkin_core.warehouses.model import Mark, Relation
 
@@ -25,9 +24,14 @@ class DaysMark(NextMark):
     progress: Mark
     """It goes into the mark once all of the build is done."""
 
+    def _is_rewrite(self, cutoff: date) -> bool:
+        return True
+
+    def _start_after(self) -> str | None:
+        return self.before.get("start") if self._keeps_rows else super()._start_after()
+
     def _reached_after(self, cutoff: date, rows_at: Name) -> date | None:
         """It moves on only if the days that the next run would make have been made."""
-        self.notes["rewritten_at"] = now()
         reached = self.reached if self._keeps_rows else None
         start = cutoff_after(self.work, reached)
         for days in stretches(sorted(self.done)):
@@ -52,6 +56,8 @@ class DaysMark(NextMark):
 class DaysBuild(Build):
     """Of a table that has been claimed already."""
 
+    is_backfill = True
+
     def __init__(
         self,
         work: Work,
@@ -59,18 +65,23 @@ class DaysBuild(Build):
         audit: Callable[[Name], None],
         done: Collection[date],
         progress: Mark,
+        sql: str | None = None,
     ) -> None:
+        """`sql` is the digest of what made the rows, if that was not this build."""
         super().__init__(work, is_redo=False)
         self._program = program
         self._audit_rows = audit
         self._done = done
         self._progress = progress
+        self._sql = sql
 
     def _claim(self) -> Relation | None:
         return self._session.relation(self._table.db_name)
 
     def _next_mark(self) -> NextMark:
-        return DaysMark(self._work, self._old, done=self._done, progress=self._progress)
+        return DaysMark(
+            self._work, self._old, sql=self._sql, done=self._done, progress=self._progress
+        )
 
     def _programs(self, is_init: bool) -> list[Program]:
         # Indexes are made again by the next run, and not for every day.
@@ -81,9 +92,9 @@ class DaysBuild(Build):
     def _show_past(self, program: Program) -> None:
         """The backfill has chosen what the table's SQL sees of it."""
 
-    def _guard(self, program: Program, batch: Name) -> None:
+    def _check_batch(self, program: Program, batch: Name) -> None:
         if not isinstance(program, SwapProgram):
-            WindowGuard(self._work, program, batch, may_keep_days=False).check()
+            super()._check_batch(program, batch)
 
     def _test(self, program: Program, rows_at: Name) -> None:
         self._audit_rows(rows_at)

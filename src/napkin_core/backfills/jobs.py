@@ -18,7 +18,9 @@ from napkin_core.planning.routines import routines_for
 from napkin_core.project.entries import Table
 from napkin_core.project.scripts import Window
 from napkin_core.running.context import Run, Work, log
+from napkin_core.running.earlier_sql import sql_digest
 from napkin_core.running.executor import concurrency
+from napkin_core.running.freshness import rewritten_at
 from napkin_core.running.lineage_rules import refuse_lineage_breaches
 from napkin_core.running.ownership import claim
 from napkin_core.running.preconditions import query_shape, refuse_hidden_rows, refuse_known_mistakes
@@ -110,7 +112,9 @@ class Job:
         if self.work.existing(self.table.db_name):
             reached = reached_day(Work(self.run, self.table, self.session), mark)
             self.session.subject = self.target.db_name
-        return progress.last_writes(mark) | {"reached": reached and str(reached)}
+        times = {"at": mark and mark.get("at"), "rewritten_at": rewritten_at(mark)}
+        sql = sql_digest(self.run.project, self.table)
+        return times | {"reached": reached and str(reached), "sql": sql}
 
     def start(self) -> None:
         self.session.create_namespace(self.target.db_name)

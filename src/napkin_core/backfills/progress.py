@@ -30,7 +30,7 @@ class Progress:
     has_failed: bool = False
     at: datetime = field(default_factory=lambda: datetime.now(UTC))
     table: Mark | None = None
-    """In a copy, the last writes to the table itself when the backfill began."""
+    """In a copy, the table itself and its SQL as they stood when the backfill began."""
 
     @classmethod
     def new(cls, run: Run, session: Session, table: Table, days: Days, is_checked: bool) -> Self:
@@ -73,10 +73,6 @@ class Progress:
         if self.has_failed:
             return "it failed, and mending the inputs may have changed other days too"
         return "that was over a day ago" if now.at - self.at > FRESH_FOR else None
-
-
-def last_writes(mark: Mark | None) -> Mark:
-    return {key: mark[key] for key in ("at", "rewritten_at") if mark and key in mark}
 
 
 def _digest(facts: object) -> str:

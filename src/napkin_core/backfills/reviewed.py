@@ -1,6 +1,5 @@
 """The reviewed flow: an entry's staging table, the backup, and the swap."""
 
-from datetime import date, datetime, timedelta
 from functools import partial
 from itertools import count
 
@@ -8,21 +7,18 @@ from napkin_core.backfills.builds import DaysBuild
 from napkin_core.backfills.days import obstacle
 from napkin_core.backfills.entries import COMPLETE, INITIATE, Entry
 from napkin_core.backfills.jobs import copy_at
+from napkin_core.backfills.later_writes import refuse_later_writes
 from napkin_core.backfills.programs import DaysProgram, SwapProgram
-from napkin_core.backfills.progress import Progress, last_writes
+from napkin_core.backfills.progress import Progress
 from napkin_core.backfills.rules import DayRules
 from napkin_core.errors import InputError
 from napkin_core.names import Name
 from napkin_core.planning.days import in_words, stretches
 from napkin_core.running.audits import audit
-from napkin_core.running.comparisons import count_by_day, shared_columns
 from napkin_core.running.context import Run, Work
-from napkin_core.running.freshness import written_at
 from napkin_core.running.ownership import claim
 from napkin_core.running.preconditions import refuse_hidden_rows
-from napkin_core.running.windows import cutoff_after, reached_day
-from napkin_core.sandbox.windows import moving_dates_of_update
-from napkin_core.warehouses.model import Mark, Relation, Session, comment_with
+from napkin_core.warehouses.model import Relation, Session, comment_with
 from napkin_core.warehouses.side_tables import side_table
 
 _BEFORE_ANY_CHANGE = ("broken-", "contract-mismatch", "unsafe-update")
@@ -68,73 +64,19 @@ def swap(work: Work, entry: Entry, is_checked: bool) -> tuple[int | None, Name |
     program.rows_at = name
     if old:
         refuse_hidden_rows(work, old.name)
-        _refuse_newer_rows(work, entry, old, staging)
+        refuse_later_writes(work, entry, old, staging)
     backup = _back_up(session, entry) if old else None
+    progress = Progress.of(staging)
+    sql = progress.table.get("sql") if progress and progress.table else None
     check = partial(_audit, work, entry, program) if is_checked else lambda _: None
     try:
-        rows = DaysBuild(work, program, check, set(entry.days), {}).run()
+        rows = DaysBuild(work, program, check, set(entry.days), {}, sql).run()
     except InputError as error:
         if backup and error.diagnostics[0].code.startswith(_BEFORE_ANY_CHANGE):
             session.drop(backup)
         raise
     session.drop(staging)
     return rows, backup and backup.name
-
-
-def _refuse_newer_rows(work: Work, entry: Entry, table: Relation, staging: Relation) -> None:
-    """The staged days would undo what has been loaded into them since they were made."""
-    progress = Progress.of(staging)
-    assert progress is not None
-    first = _first_day_written_since(work, progress, table.mark)
-    if first is None:
-        return
-    newer = _days_with_other_rows(work, staging, [day for day in entry.days if day >= first], True)
-    if progress.table is None:
-        # Which days were written is not known, but rows that the staging table lacks tell.
-        newer |= _days_with_other_rows(work, staging, list(entry.days), compares_values=False)
-    if newer:
-        message = (
-            f"{entry.table.db_name} has been written since these days were staged, "
-            f"and has rows of {in_words(sorted(newer))} that {staging.name} lacks"
-        )
-        hint = (
-            f"leave those days out of the entry, or make it {INITIATE} again "
-            "and run `napkin backfill initiate --restart`"
-        )
-        raise InputError.at(entry.place, "bad-backfill", message, hint)
-
-
-def _first_day_written_since(work: Work, progress: Progress, mark: Mark | None) -> date | None:
-    then, now = progress.table, last_writes(mark)
-    if then is None:
-        # Version 0.1.0 staged them, and noted only the second in which it finished.
-        written = written_at(mark)
-        if not written or datetime.fromisoformat(written) < progress.at + timedelta(seconds=1):
-            return None
-        return cutoff_after(work, reached_day(work, mark))
-    if then.get("rewritten_at") != now.get("rewritten_at"):
-        return date.min
-    if then.get("at") == now.get("at"):
-        return None
-    return cutoff_after(work, date.fromisoformat(then["reached"]) if then["reached"] else None)
-
-
-def _days_with_other_rows(
-    work: Work, staging: Relation, days: list[date], compares_values: bool
-) -> set[date]:
-    """Those on which the table has a row that the staging table lacks."""
-    if not days:
-        return set()
-    table, session = work.table, work.session
-    program = DaysProgram.of(work.run, table, stretches(days))
-    program.shape = session.columns(table.db_name)
-    shared = shared_columns(program, program.shape, session.columns(staging.name))
-    moving = moving_dates_of_update(work.project, table).names
-    compared = [c for c in shared if compares_values and c.name.lower() not in moving]
-    values = [program.dialect.quote(column.name) for column in compared]
-    relations = [program.name, program.dialect.sql(staging.name)]
-    counts = count_by_day(work, program, relations, [program.time], values)
-    return {day.day for day in counts if day.removed}
 
 
 def _back_up(session: Session, entry: Entry) -> Relation:

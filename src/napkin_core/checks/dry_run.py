@@ -7,6 +7,8 @@ from napkin_core.checks.model import Blocked, Check
 from napkin_core.columns.model import Shape
 from napkin_core.diagnostics import Diagnostic
 from napkin_core.hooks import hookimpl
+from napkin_core.planning.date_variables import given_to_this_run
+from napkin_core.planning.moving_dates import MovingDateFinder
 from napkin_core.project.entries import Table
 from napkin_core.project.project import Project
 from napkin_core.sandbox.dry_runs import DryRuns
@@ -15,11 +17,12 @@ from napkin_core.sandbox.windows import window_warnings
 
 @hookimpl
 def napkin_checks(project: Project, dry_runs: DryRuns) -> Iterator[Check]:
+    finder = MovingDateFinder(project, given_to_this_run(project))
     for table in project.tables.values():
-        yield Check.on_table(table, "dry_run", partial(_diagnostics, dry_runs, table))
+        yield Check.on_table(table, "dry_run", partial(_diagnostics, dry_runs, finder, table))
 
 
-def _diagnostics(dry_runs: DryRuns, table: Table) -> list[Diagnostic]:
+def _diagnostics(dry_runs: DryRuns, finder: MovingDateFinder, table: Table) -> list[Diagnostic]:
     run = dry_runs.of(table)
     if run.blocked_by:
         raise Blocked(run.blocked_by)
@@ -29,7 +32,7 @@ def _diagnostics(dry_runs: DryRuns, table: Table) -> list[Diagnostic]:
         or not dry_runs.project.sql(table).is_readable
     ):
         return run.diagnostics
-    warnings = window_warnings(dry_runs, table)
+    warnings = window_warnings(dry_runs, finder, table)
     return run.diagnostics + [d for d in warnings if not dry_runs.project.is_ignored(d, table)]
 
 

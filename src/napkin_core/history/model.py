@@ -23,6 +23,8 @@ class Past(NamedTuple):
     """Of the latest attempt that started the table, and that is over."""
     seconds: float | None
     """The median of the last few successes."""
+    rows: int | None = None
+    """How many the last success wrote."""
 
 
 class Run(NamedTuple):

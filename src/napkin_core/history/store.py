@@ -100,13 +100,14 @@ class History:
         query = sa.select(
             targets.c.name_key,
             _latest(attempts.c.status, is_over),
+            _latest(attempts.c.rows, succeeded),
             *(_latest(attempts.c.seconds, succeeded, back) for back in range(SUCCESSES_TIMED)),
         ).where(targets.c.database_key == key_of(database, self._masker))
-        for key, status, *timings in self._fetch(query):
+        for key, status, rows, *timings in self._fetch(query):
             if status:
                 known = [seconds for seconds in timings if seconds is not None]
                 median = statistics.median(known) if known else None
-                found[key] = Past(_ONCE_OVER.get(status, status), median)
+                found[key] = Past(_ONCE_OVER.get(status, status), median, rows)
         return found
 
     def runs(self, app_name: str | None, limit: int, prefix: str = "") -> list[Run]:

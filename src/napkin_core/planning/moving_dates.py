@@ -3,44 +3,27 @@
 A query that chooses its rows by one may give less than the window that an update replaces.
 """
 
-import re
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
-from datetime import date
-from typing import Any, NamedTuple
+from itertools import pairwise
+from typing import NamedTuple
 
-from sqlglot.tokenizer_core import Token, TokenType
+from sqlglot.tokenizer_core import Token
 
 from napkin_core.diagnostics import Place
 from napkin_core.errors import InputError
-from napkin_core.project.entries import Table
+from napkin_core.planning.date_variables import date_variables, moving_parameters, sample_values
+from napkin_core.project.entries import Entry, Table
 from napkin_core.project.project import Project
 from napkin_core.project.scripts import Window
-from napkin_core.sql.clauses import Piece, Role, is_name, pieces
+from napkin_core.sql.clauses import Piece, Role, is_name, pieces, result_columns
+from napkin_core.sql.clock import MAY_READ_CLOCK, clock_tokens
 from napkin_core.sql.script import Script
 from napkin_core.sql.statements import Kind, Statement
 from napkin_core.sql.tokens import outermost, word
-from napkin_core.text import Edit
-
-_CLOCK_WORDS = frozenset(
-    "CURRENT_DATE CURRENT_TIMESTAMP CURRENT_DATETIME LOCALTIMESTAMP SYSDATE SYSTIMESTAMP".split()
-)
-_CLOCK_WITH_NO_ARGUMENTS = frozenset(
-    "NOW TODAY GETDATE GETUTCDATE SYSDATETIME CURDATE UTC_DATE UTC_TIMESTAMP CLOCK_TIMESTAMP "
-    "STATEMENT_TIMESTAMP TRANSACTION_TIMESTAMP GET_CURRENT_TIMESTAMP CURRENT_LOCALTIMESTAMP "
-    "UNIX_TIMESTAMP UNIXEPOCH DATE DATETIME JULIANDAY".split()
-)
-_CLOCK_TEXTS = frozenset({"now", "today", "yesterday", "tomorrow"})
-_BESIDE_A_TIME = frozenset(
-    "DATE DATETIME TIMESTAMP TIMESTAMPTZ JULIANDAY UNIXEPOCH STRFTIME :: < <= > >= BETWEEN".split()
-)
-_MAY_READ_CLOCK = re.compile(
-    r"(?i)current_|now|today|yesterday|tomorrow|localtime|sysdate|systime|\bage\b|\(\s*\)"
-)
-_DAY = re.compile(r"(?:19|20)\d\d(-?)[01]\d\1[0-3]\d(?!\d)")
-# They differ in year, month, day and weekday.
-_SAMPLE_DAYS = (date(2001, 2, 3), date(2012, 11, 21))
+from napkin_core.text import Edit, Text
 
 
 class Condition(NamedTuple):
@@ -60,7 +43,7 @@ class MovingDates:
     names: set[str] = field(default_factory=set)
     """Of the columns, variables and functions whose values move, in lower case."""
     makes_days: Place | None = None
-    """Where one may give the rows their time, as in a snapshot or a calendar."""
+    """Where one gives the rows their time, as in a snapshot or a calendar."""
     untraced: Place | None = None
     """Where one does what napkin cannot follow, such as naming the table that is read."""
 
@@ -82,144 +65,157 @@ class MovingDates:
         return Script(text.edited(edits, 0, len(text.value)), self.script.dialect)
 
 
-def moving_variables(project: Project, table: Table) -> dict[str, Any]:
-    """`run_date`, and the dates that the command line gives, with their values."""
-    variables = project.scripts.variables(table)
-    names = ["run_date", *project.spec.arguments]
-    return {name: variables[name] for name in names if _DAY.match(str(variables.get(name)))}
-
-
-def sample_arguments(project: Project, table: Table, sample: int = 0) -> dict[str, Any]:
-    """A fixed day for each moving variable, spelt as its value is."""
-    day, found = _SAMPLE_DAYS[sample], {}
-    for name, value in moving_variables(project, table).items():
-        text = _DAY.sub(lambda old: day.strftime(old[1].join(["%Y", "%m", "%d"])), str(value), 1)
-        found[name] = int(text) if isinstance(value, int) else text
-    return found
-
-
-def moving_parameters(project: Project, table: Table) -> set[str]:
-    """Those of a table that makes a day at a time follow its window, and so do not move."""
-    dated = set(table.settings.map("schedule").map("date_parameters"))
-    names = {"run_date", *moving_variables(project, table)}
-    if parameter := table.options.get("date_parameter"):
-        return {f"@{name.lower()}" for name in names - dated} - {f"@{parameter.lower()}"}
-    return {f"@{name.lower()}" for name in names | dated}
-
-
-def find_moving_dates(
-    project: Project, table: Table, script: Script, is_init: bool, window: Window | None = None
-) -> MovingDates:
-    """`script` is one that was rendered for `is_init` and `window`."""
-    found = MovingDates(script)
-    given = _rendered_from_variables(project, table, found, is_init, window)
-    routines = [r for r in project.sql(table).routines if r.statement]
-    if given or routines or "@" in script.text.value or _MAY_READ_CLOCK.search(script.text.value):
-        if any(any(_clock_tokens(r.statement.tokens)) for r in routines if r.statement):
-            found.names |= {routine.name.last.text.lower() for routine in routines}
-        parameters = moving_parameters(project, table)
-        tokens = (token for statement in script.statements for token in statement.tokens)
-        given |= {token.start for token in tokens if token.text.lower() in parameters}
-        _Tracer(found, given, table.options.get("timestamp_column", "").lower()).trace()
-    return found
-
-
-class MovingInputs:
-    """The views and rebuilt tables that hold only the rows of some moving date."""
-
-    def __init__(self, project: Project) -> None:
+class MovingDateFinder:
+    def __init__(self, project: Project, variables: frozenset[str]) -> None:
+        """`variables` are those that move, if they hold dates."""
         self._project = project
-        self._found: dict[Table, list[MovingDates]] = {}
+        self._variables = variables
+        self._seen: set[Entry] = set()
+        self._columns: dict[Entry, set[str]] = {}
+        self.filtered: set[Entry] = set()
+        """The views and rebuilt tables seen so far that hold only the rows of some moving date."""
 
-    def feed(self, table: Table) -> bool:
-        """Whether one is above the table, with no incremental table between them."""
-        time_column, readers = table.options["timestamp_column"].lower(), [table]
-        seen = set(readers)
-        for reader in readers:
-            for entry in self._project.sql(reader).inputs:
-                if isinstance(entry, Table) and not entry.is_incremental and entry not in seen:
-                    if any(m.filter or time_column in m.names for m in self._of(entry)):
-                        return True
-                    seen.add(entry)
-                    readers.append(entry)
-        return False
+    def in_update(self, table: Table) -> MovingDates:
+        sql = self._project.sql(table)
+        return self.in_script(table, (sql.update or sql.first)[0], is_init=False)
 
-    def _of(self, table: Table) -> list[MovingDates]:
-        if table not in self._found:
-            sql, found = self._project.sql(table), []
-            # What is wrong with its SQL is for its own build to tell.
-            with suppress(InputError):
-                found = [find_moving_dates(self._project, table, s, True) for s in sql.first]
-            self._found[table] = found
-        return self._found[table]
+    def in_script(
+        self, table: Table, script: Script, is_init: bool, window: Window | None = None
+    ) -> MovingDates:
+        """Of an `incremental_by_time` table, whose script was rendered for that window."""
+        for entry in self._project.graph.ordered(self._project.sql(table).inputs, self._seen):
+            if isinstance(entry, Table) and not entry.is_incremental:
+                # What is wrong with its SQL is for its own build to tell.
+                with suppress(InputError):
+                    self._look_at_input(entry)
+        scripts, names = self._project.scripts, self._written_afterwards(table)
+        for text in scripts.hook_texts(table, ["pre_hooks"]):
+            hook = scripts.script(table, text, is_init, window)
+            names |= self._find(table, hook, text, is_init, window, set()).names
+        return self._find(table, script, 0, is_init, window, names)
+
+    def _look_at_input(self, table: Table) -> None:
+        columns = self._columns.setdefault(table, set())
+        for number, script in enumerate(self._project.sql(table).first):
+            found = self._find(table, script, number, True, None, set())
+            if found.filter:
+                self.filtered.add(table)
+            if found.names:
+                named = result_columns(script.result.query)
+                columns |= found.names if named is None else found.names & named
+
+    def _written_afterwards(self, table: Table) -> set[str]:
+        """A table in which a post_hook notes how far the loads have come moves as a date does."""
+        hooks = self._project.scripts.hooks(table, "post_hooks")
+        statements = [s for hook in hooks if isinstance(hook, Script) for s in hook.statements]
+        written = {s.subject.name for s in statements if s.subject} - {table.name, table.db_name}
+        return {name.last.text.lower() for name in written}
+
+    def _find(
+        self,
+        table: Table,
+        script: Script,
+        source: Text | int,
+        is_init: bool,
+        window: Window | None,
+        names: set[str],
+    ) -> MovingDates:
+        """`source` is the script's template, or its number among those of the table's query."""
+        project, text, sql = self._project, script.text.value, self._project.sql(table)
+        found = MovingDates(script, names=names)
+        found.names.update(*(self._columns.get(entry, ()) for entry in sql.inputs))
+        if any(any(clock_tokens(r.statement.tokens)) for r in sql.routines if r.statement):
+            found.names |= {routine.name.last.text.lower() for routine in sql.routines}
+        variables = date_variables(project, table)
+        variables = {name: variables[name] for name in variables.keys() & self._variables}
+        given: set[int] = set()
+        for sample in (0, 1) if variables else ():
+            source = project.scripts.sources(table)[source] if isinstance(source, int) else source
+            values = sample_values(variables, sample)
+            given |= _differing_tokens(
+                found, project.scripts.render(table, source, is_init, window, values)
+            )
+        if given or found.names or "@" in text or MAY_READ_CLOCK.search(text):
+            parameters = moving_parameters(table, variables)
+            given |= {t.start for t in _tokens(script) if t.text.lower() in parameters}
+            time_column = table.options.get("timestamp_column", "").lower()
+            _Tracer(found, given, self._settled_tokens(table, script), time_column).trace()
+        return found
+
+    def _settled_tokens(self, table: Table, script: Script) -> set[int]:
+        """Where the columns start that are qualified by a table in which they do not move."""
+        tokens = _tokens(script)
+        ends = {token.end + 1: index for index, token in enumerate(tokens)}
+        aliases: dict[str, list[Entry]] = {}
+        for reference in script.references:
+            match = self._project.find(reference.name, table)
+            if match and reference.end in ends:
+                last, *after = tokens[ends[reference.end] : ends[reference.end] + 3]
+                for token in (last, *after[word(after[0]) == "AS" :][:1]) if after else [last]:
+                    aliases.setdefault(token.text.lower(), []).append(match.entries[-1])
+        # A CTE or a subquery may have the same alias.
+        named = Counter(a.text.lower() for a, b in pairwise([*tokens, tokens[0]]) if b.text != ".")
+        return {
+            column.start
+            for alias, dot, column in zip(tokens, tokens[1:], tokens[2:], strict=False)
+            if dot.text == "."
+            and len(entries := aliases.get(alias.text.lower(), ())) == named[alias.text.lower()] > 0
+            and not any(column.text.lower() in self._columns.get(entry, ()) for entry in entries)
+        }
 
 
-def _rendered_from_variables(
-    project: Project, table: Table, found: MovingDates, is_init: bool, window: Window | None
-) -> set[int]:
+def _tokens(script: Script) -> list[Token]:
+    return [token for statement in script.statements for token in statement.tokens]
+
+
+def _differing_tokens(found: MovingDates, other_text: Text) -> set[int]:
     """Where the tokens start that the template gives otherwise for another day."""
-    arguments = sample_arguments(project, table)
-    if not arguments:
+    script = found.script
+    if other_text.value == script.text.value:
         return set()
-    script, starts = found.script, set()
-    for sample in (arguments, sample_arguments(project, table, 1)):
-        others = project.scripts.build(table, is_init, window, sample)
-        if any(other.text.value == script.text.value for other in others):
-            continue
-        others = others[project.sql(table).first.index(script) :] if len(others) > 1 else others
-        own, other = (
-            [t for s in each.statements for t in s.tokens] for each in (script, others[0])
-        )
-        differing = [a for a, b in zip(own, other, strict=False) if a.text != b.text]
-        if len(own) != len(other):
-            found.untraced = script.text.locate((differing or own[-1:])[0].start)
-            return set()
-        starts |= {token.start for token in differing}
-    return starts
-
-
-def _clock_tokens(tokens: list[Token]) -> Iterator[Token]:
-    words = [*[""] * 4, *map(word, tokens), *[""] * 5]
-    for index, token in enumerate(tokens):
-        if _is_clock(token, words[index : index + 4], words[index + 5 : index + 10]):
-            yield token
-
-
-def _is_clock(token: Token, before: list[str], after: list[str]) -> bool:
-    if token.token_type is TokenType.STRING and token.text.lower() in _CLOCK_TEXTS:
-        # As in date('now'), strftime('%s', 'now') and 'today'::date.
-        callee = {"(": before[-2], ",": before[0]}.get(before[-1], before[-1])
-        return callee == "CAST" or not _BESIDE_A_TIME.isdisjoint([callee, after[0]])
-    name = word(token)
-    if name == "AGE":
-        return after[0] == "(" and "," not in after
-    if name in _CLOCK_WITH_NO_ARGUMENTS:
-        return after[:2] == ["(", ")"]
-    return name in _CLOCK_WORDS and before[-1] not in (".", "AS")
+    own, other = _tokens(script), _tokens(Script(other_text, script.dialect))
+    differing = [a for a, b in zip(own, other, strict=False) if a.text != b.text]
+    if len(own) == len(other):
+        return {token.start for token in differing}
+    found.untraced = script.text.locate(differing[0].start if differing else 0)
+    return set()
 
 
 class _Tracer:
     """Follows moving values by name alone, and so may take too many for moving."""
 
-    def __init__(self, found: MovingDates, given: set[int], time_column: str) -> None:
+    def __init__(
+        self, found: MovingDates, given: set[int], settled: set[int], time_column: str
+    ) -> None:
         self._found = found
-        self._given = given
+        self._clock = {token.start for token in clock_tokens(_tokens(found.script))}
+        self._dates = given | self._clock
+        self._settled = settled
         self._time_column = time_column
-        self._statements = found.script.statements
-        self._clock = {t.start for s in self._statements for t in _clock_tokens(s.tokens)}
+        queries = (s for s in reversed(found.script.statements) if s.kind is Kind.QUERY)
+        self._result = found.script.header or next(queries, None)
+        """A hook may have none."""
 
     def trace(self) -> None:
-        found = self._found
-        if not (self._given or self._clock or found.names):
-            return
-        last = self._statements.index(found.script.result)
-        every = [piece for s in self._statements[: last + 1] for piece in _pieces_of(s)]
-        named = [piece for piece in every if piece.column]
+        found, statements = self._found, self._found.script.statements
+        if self._result:
+            statements = statements[: statements.index(self._result) + 1]
+        every = [piece for statement in statements for piece in _pieces_of(statement)]
+        named = [piece for piece in every if piece.column and not self._caps_the_time(piece)]
         while fresh := {p.column for p in named if p.column and self._moving(p)} - found.names:
             found.names |= fresh
         for piece in every:
             if moving := self._moving(piece):
                 self._note(piece, moving)
+        is_named = any(piece.column == self._time_column for piece in every)
+        if self._result and self._time_column in found.names and not is_named:
+            # A star passes on an input's column.
+            found.makes_days = found.makes_days or self._result.place
+
+    def _caps_the_time(self, piece: Piece) -> bool:
+        """As `least(ts, now()) AS ts` does, which leaves each row its own time."""
+        is_time = piece.column == self._time_column and piece.role is Role.SELECT_ITEM
+        return is_time and any(t.text.lower() == piece.column for t in piece.tokens[:-1])
 
     def _moving(self, piece: Piece) -> list[Token]:
         # In FROM, a name is a table's and not a column's.
@@ -227,9 +223,8 @@ class _Tracer:
         return [
             token
             for token in piece.tokens
-            if token.start in self._given
-            or token.start in self._clock
-            or token.text.lower() in names
+            if token.start in self._dates
+            or (token.text.lower() in names and token.start not in self._settled)
         ]
 
     def _note(self, piece: Piece, moving: list[Token]) -> None:
@@ -243,17 +238,34 @@ class _Tracer:
             if not (is_upper_bound and all(token.start in self._clock for token in moving)):
                 start, end = piece.tokens[0].start, piece.tokens[-1].end + 1
                 found.conditions.append(Condition(start, end, place, is_upper_bound))
-        elif piece.column in (None, self._time_column):
+        elif self._gives_the_time(piece):
             found.makes_days = found.makes_days or place
+
+    def _gives_the_time(self, piece: Piece) -> bool:
+        if piece.column is None:
+            return piece.role is Role.ARGUMENTS
+        if piece.column != self._time_column or piece.column not in self._found.names:
+            return False
+        # A parameter may be called like the time column, while the rows have their own.
+        last = pieces(self._result.query if self._result else [], is_deep=False)
+        items = [item for item in last if item.column == self._time_column]
+        return not items or any(map(self._moving, items))
 
     def _is_upper_bound(self, tokens: list[Token], moving: list[Token]) -> bool:
         words = {index: word(tokens[index]) for index in outermost(tokens)}
-        signs = [index for index, sign in words.items() if sign in ("<", "<=", ">", ">=", "AND")]
+        signs = [
+            n for n, sign in words.items() if sign in ("<", "<=", ">", ">=", "<>", "!=", "AND")
+        ]
         if len(signs) != 1 or {"NOT", "OR", "CASE"} & set(words.values()):
             return False
+        if words[signs[0]] in ("<>", "!="):
+            return len(moving) == 1
         lesser, greater = tokens[: signs[0]], tokens[signs[0] + 1 :]
         if words[signs[0]].startswith(">"):
             lesser, greater = greater, lesser
+        # `now() - ts > x` says `now() > ts + x`.
+        minus = next((n for n in outermost(greater) if word(greater[n]) == "-"), len(greater))
+        lesser, greater = [*lesser, *greater[minus:]], greater[:minus]
         if any(t.text.lower() in (self._time_column, "select") for t in greater):
             return False
         starts = {token.start for token in greater}

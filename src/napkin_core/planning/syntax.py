@@ -33,7 +33,8 @@ class Syntax:
     """In bytes."""
     moment: str = "CAST({text} AS {type})"
     comparable_time: str = "{}"
-    day_as_text: str = "CAST(CAST({} AS DATE) AS VARCHAR)"
+    day_of: str = "CAST({} AS DATE)"
+    as_text: str = "CAST({} AS VARCHAR)"
     matches: str = "{value} ~ {pattern}"
 
 
@@ -50,7 +51,7 @@ _SYNTAXES = {
         materializes_views=False,
         moment="datetime({text})",
         comparable_time="datetime({})",
-        day_as_text="date({})",
+        day_of="date({})",
         matches="{value} REGEXP {pattern}",
     ),
     backends.POSTGRES: Syntax(backends.POSTGRES.dialect, replaces_tables=False, longest_name=63),
@@ -66,7 +67,7 @@ _SYNTAXES = {
         backends.BIGQUERY.dialect,
         partitions=True,
         merging=Merging.MERGE,
-        day_as_text="CAST(CAST({} AS DATE) AS STRING)",
+        as_text="CAST({} AS STRING)",
         longest_name=1024,
         matches="REGEXP_CONTAINS({value}, {pattern})",
     ),
@@ -74,7 +75,7 @@ _SYNTAXES = {
         backends.SPARK.dialect,
         materializes_views=False,
         merging=Merging.REPLACE_WHERE,
-        day_as_text="CAST(CAST({} AS DATE) AS STRING)",
+        as_text="CAST({} AS STRING)",
         matches="{value} RLIKE {pattern}",
     ),
 }

@@ -1,7 +1,7 @@
 """Finds, renders and splits a table's SQL."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from datetime import date
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -111,8 +111,10 @@ class Scripts:
                 found.append(self.script(table, self._hook_text(hook, place), is_init, window))
         return found
 
-    def hook_texts(self, table: Table) -> list[Text]:
-        hooks = [hook for key in ("pre_hooks", "post_hooks") for hook in table.settings.each(key)]
+    def hook_texts(
+        self, table: Table, keys: Sequence[str] = ("pre_hooks", "post_hooks")
+    ) -> list[Text]:
+        hooks = [hook for key in keys for hook in table.settings.each(key)]
         return [
             self._hook_text(hook, place)
             for hook, place in hooks

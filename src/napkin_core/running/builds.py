@@ -10,6 +10,7 @@ from napkin_core.errors import InputError
 from napkin_core.names import Name
 from napkin_core.planning.programs import Program, Step
 from napkin_core.planning.routines import routines_for
+from napkin_core.project.scripts import Window
 from napkin_core.running.audits import audit
 from napkin_core.running.context import Work
 from napkin_core.running.functions import Staging, StagingInBulk
@@ -30,7 +31,7 @@ from napkin_core.running.routines import publish
 from napkin_core.running.stages import Stages
 from napkin_core.running.updates import update
 from napkin_core.running.window_guard import WindowGuard
-from napkin_core.running.windows import latest_loaded_day, past_query, windows
+from napkin_core.running.windows import earlier_windows, latest_loaded_day, past_query, windows
 from napkin_core.sandbox.windows import is_only_filtered_by_itself
 from napkin_core.warehouses.model import BrokenView, Relation, Stopped, UnsafeChange, comment_with
 from napkin_core.warehouses.staged import StagedSession
@@ -41,6 +42,8 @@ _MAY_COMMENT = re.compile(r"(?i)\s*(comment|do|call|alter)\b")
 
 class Build:
     """A run's build. A backfill's has its own days, mark and rules."""
+
+    is_backfill = False
 
     def __init__(self, work: Work, is_redo: bool) -> None:
         self._work = work
@@ -92,11 +95,18 @@ class Build:
         run, table = self._work.run, self._table
         latest = None if is_init else latest_loaded_day(self._work, self._new_mark.reached)
         first, *later = windows(self._work, latest)
-        program = run.program(table, is_init, first)
-        if first and not latest:
+        programs = [run.program(table, is_init, first)]
+        programs += [run.program(table, False, days) for days in later]
+        if first and latest and (earlier := earlier_windows(self._work, self._new_mark.before)):
+            # The days between those and the usual window stay as they are.
+            if earlier[-1].until < first.cutoff:
+                programs[0].kept = [Window(earlier[-1].until, first.cutoff)]
+            earlier = [Window(a, min(b, first.cutoff)) for a, b in earlier if a < first.cutoff]
+            programs[:0] = [run.program(table, False, days) for days in earlier]
+        elif first and not latest:
             # No run has loaded a row, so this one has all the days to make.
-            program.is_first = True
-        return [program, *(run.program(table, False, days) for days in later)]
+            programs[0].is_first = True
+        return programs
 
     def _show_past(self, program: Program) -> None:
         """A watermark would pass over the rows of the window, which are about to be replaced."""
@@ -110,12 +120,10 @@ class Build:
             has_past = self._session.fetch(f"SELECT 1 FROM ({past}) AS past LIMIT 1")
             program.see_only(past, is_first=not has_past)
 
-    def _guard(self, program: Program, batch: Name) -> None:
-        WindowGuard(self._work, program, batch, may_keep_days=True).check()
-
     def _check_batch(self, program: Program, batch: Name) -> None:
         if self._keeps_rows and self._table.action == "incremental_by_time":
-            self._guard(program, batch)
+            finder = self._work.run.finder(self._new_mark.moving_variables)
+            WindowGuard(self._work, program, batch, finder, self.is_backfill).check()
 
     def _test(self, program: Program, rows_at: Name) -> None:
         audit(self._work, program, rows_at)

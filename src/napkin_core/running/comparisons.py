@@ -1,102 +1,109 @@
-"""Compares a table's rows with a batch and with a full build, day by day, in the database."""
+"""Compares a table's rows with a batch or with a full build, day by day, in the database."""
 
+import math
 from collections.abc import Sequence
 from datetime import date
 from typing import NamedTuple
 
 from napkin_core.columns.model import Column, Shape
+from napkin_core.columns.types import DOUBLE
 from napkin_core.dialects.model import Family
 from napkin_core.planning.programs import Program
 from napkin_core.running.context import Work
 from napkin_core.text import Text
 
+MOST_COLUMNS = 1000
+"""PostgreSQL selects no more than 1,664."""
+TOLERANCE = 1e-9
+"""A sum of floats depends on the order of its rows."""
+
 _GROUPABLE = frozenset(
     {Family.NUMBER, Family.TEXT, Family.BOOLEAN, Family.DATE, Family.INSTANT, Family.UUID}
 )
-_SIDES = ("stored", "batch", "built")
 
 
-class DayCounts(NamedTuple):
-    day: date
-    stored: int
-    batch: int
-    full_build: int
-    removed: int
-    """Stored rows that the batch lacks."""
-    lost: int
-    """Those of them that the full build gives."""
-    has_same_keys: bool
-    has_same_rows: bool
-    """In the table and in the full build."""
+class Totals(NamedTuple):
+    """Of one day's rows."""
+
+    rows: int
+    earliest: str
+    sums: dict[str, float]
+    """By column."""
+
+    def below(self, other: "Totals") -> set[str]:
+        """The columns whose sums are smaller here."""
+        return {
+            name
+            for name, total in self.sums.items()
+            if total < other.sums[name]
+            and not math.isclose(total, other.sums[name], rel_tol=TOLERANCE, abs_tol=TOLERANCE)
+        }
+
+    def differing(self, other: "Totals") -> set[str]:
+        return self.below(other) | other.below(self)
 
 
-def shared_columns(program: Program, stored: Shape, batch: Shape) -> list[Column]:
+def shared_columns(program: Program, one: Shape, other: Shape) -> list[Column]:
     """Those that both have, in a type by which every engine can group."""
     found = []
-    for column in stored.columns:
-        other = batch.find(column, program.dialect.columns)
-        family = column.type.family
+    for column in one.columns:
+        twin, family = other.find(column, program.dialect.columns), column.type.family
         is_groupable = family in _GROUPABLE or program.dialect.quoted_strings
-        if other and other.type.family is family and is_groupable:
+        if twin and twin.type.family is family and is_groupable:
             found.append(column)
-    return found
+    return found[:MOST_COLUMNS]
 
 
-def count_by_day(
-    work: Work,
-    program: Program,
-    relations: Sequence[str | Text],
-    keys: Sequence[str],
-    values: Sequence[str] = (),
-    counts_repeats: bool = True,
-) -> list[DayCounts]:
-    """`relations` are the table, the batch and perhaps a full build, as FROM takes them.
+def stored_rows(work: Work, program: Program) -> str:
+    """The table, as FROM takes it."""
+    every_row = work.session.every_row(program.table.db_name)
+    if every_row == "TRUE":
+        return program.name
+    return f"(SELECT * FROM {program.name} WHERE {every_row})"
 
-    A row counts as removed if its `keys` occur less often, or else with other `values`.
-    """
-    key_names = [f"k{n}" for n in range(len(keys))]
-    value_names = [f"v{n}" for n in range(len(values))]
-    day = program.syntax.day_as_text.format(program.time)
-    cells = [f"{day} AS day_text"]
-    cells += [f"{a} AS {b}" for a, b in zip([*keys, *values], key_names + value_names, strict=True)]
-    select = "SELECT" if counts_repeats else "SELECT DISTINCT"
-    branches: list[str | Text] = []
-    for relation, own_side in zip(relations, _SIDES, strict=False):
-        flags = [f"{int(side == own_side)} AS n_{side}" for side in _SIDES]
-        opening = f"{select} {', '.join(cells + flags)} FROM "
-        ending = f" AS side WHERE {program.in_window() or 'TRUE'}"
-        if own_side == "stored":
-            ending += f" AND {work.session.every_row(program.table.db_name)}"
-        branches += ["\nUNION ALL ", opening, relation, ending]
 
-    by_key = ", ".join(["day_text", *key_names])
-    by_row = ", ".join([by_key, *value_names])
-    sums = ", ".join(f"sum(n_{side}) AS n_{side}" for side in _SIDES)
-    removed = "CASE WHEN n_stored > n_batch THEN n_stored - n_batch ELSE 0 END"
-    lost = (
-        "CASE WHEN n_stored <= n_batch OR n_built <= n_batch THEN 0 "
-        "WHEN n_stored < n_built THEN n_stored - n_batch ELSE n_built - n_batch END"
-    )
-    differs = "CASE WHEN n_stored = n_built THEN 0 ELSE 1 END"
+def totals_by_day(
+    work: Work, program: Program, relation: str | Text, numbers: Sequence[str]
+) -> dict[date, Totals]:
+    """Of the program's window. `relation` is as FROM takes it."""
+    day, double = program.syntax.day_of.format(program.time), work.session.type_text_of(DOUBLE)
+    sums = [f"sum(CAST({program.dialect.quote(name)} AS {double}))" for name in numbers]
+    texts = map(program.syntax.as_text.format, (day, f"min({program.time})"))
     query = program.text(
-        f"SELECT day_text, {sums}, sum(rows_removed), "
-        f"sum(CASE WHEN rows_lost > 0 THEN rows_lost ELSE {lost} END), "
-        f"sum({differs}), sum(rows_differing)\n"
-        f"FROM (SELECT {by_key}, {sums}, sum({removed}) AS rows_removed, "
-        f"sum({lost}) AS rows_lost, sum({differs}) AS rows_differing\n"
-        f"FROM (SELECT {by_row}, {sums} FROM (\n",
-        *branches[1:],
-        f"\n) AS sides GROUP BY {by_row}) AS by_row\n"
-        f"GROUP BY {by_key}) AS by_key GROUP BY day_text",
+        f"SELECT {', '.join([*texts, 'count(*)', *sums])} FROM ",
+        relation,
+        f" AS side WHERE {program.in_window() or 'TRUE'} GROUP BY {day}",
     )
     with work.blaming(query):
         rows = work.session.fetch(query.value)
-    found = []
-    for text, stored, batch, built, removed_rows, lost_rows, other_keys, other_rows in rows:
-        counts = int(stored), int(batch), int(built), int(removed_rows), int(lost_rows)
-        if text is not None:
-            found.append(DayCounts(day_of(text), *counts, not other_keys, not other_rows))
-    return sorted(found)
+    return {
+        day_of(text): Totals(
+            count, first, {n: v or 0 for n, v in zip(numbers, totals, strict=True)}
+        )
+        for text, first, count, *totals in rows
+        if text is not None
+    }
+
+
+def days_with_rows_lacking(
+    work: Work, program: Program, relation: str, other: str, columns: Sequence[str]
+) -> set[date]:
+    """The days on which `relation` has a row, by those columns, that `other` lacks."""
+    labels = ["the_day", *(f"c{n}" for n in range(len(columns)))]
+    values = [program.syntax.day_of.format(program.time), *columns]
+    cells = ", ".join(f"{value} AS {label}" for value, label in zip(values, labels, strict=True))
+    sides = "\nUNION ALL ".join(
+        f"SELECT {cells}, {sign} AS n FROM {name} AS side WHERE {program.in_window() or 'TRUE'}"
+        for name, sign in ((relation, 1), (other, -1))
+    )
+    lacking = (
+        f"SELECT the_day FROM (\n{sides}\n) AS sides GROUP BY {', '.join(labels)} HAVING sum(n) > 0"
+    )
+    query = program.text(
+        f"SELECT DISTINCT {program.syntax.as_text.format('the_day')} FROM ({lacking}) AS lacking"
+    )
+    with work.blaming(query):
+        return {day_of(text) for (text,) in work.session.fetch(query.value) if text is not None}
 
 
 def day_of(text: str) -> date:

@@ -13,7 +13,7 @@ from napkin_core.columns.model import UNKNOWN_SHAPE, Shape
 from napkin_core.diagnostics import Diagnostic, Place
 from napkin_core.errors import InputError
 from napkin_core.names import Name
-from napkin_core.planning.moving_dates import MovingInputs
+from napkin_core.planning.moving_dates import MovingDateFinder
 from napkin_core.planning.programs import Program, Step
 from napkin_core.project.entries import Entry, Table
 from napkin_core.project.project import Project
@@ -40,13 +40,15 @@ class Run:
     """The spec's tables and sources, by what their names mean in this database."""
     marks: dict[Entry, Mark | None] = field(default_factory=dict)
     """Of the spec's tables: as they were then, or as this run has written them since."""
+    last_rows: dict[Entry, int | None] = field(default_factory=dict)
+    """How many rows the last build of each wrote, by the history."""
     day: date | None = None
     """The one that a scheduler runs it for."""
 
     def __post_init__(self) -> None:
         self.dry_runs = DryRuns(self.project)
         self.translator = Translator(self.dry_runs)
-        self.moving_inputs = MovingInputs(self.project)
+        self._finders: dict[frozenset[str], MovingDateFinder] = {}
         self.published: set[Name] = set()
         self.publishing = threading.Lock()
 
@@ -63,6 +65,10 @@ class Run:
             key = session.key(entry.db_name)
             self.entries.setdefault(key, []).append(entry)
             self.marks[entry] = self.present[key].mark if key in self.present else None
+
+    def finder(self, variables: frozenset[str]) -> MovingDateFinder:
+        """One for all tables, so that each input is looked at once."""
+        return self._finders.setdefault(variables, MovingDateFinder(self.project, variables))
 
     def inferred_shape(self, table: Table) -> Shape:
         with self.translator.lock:
@@ -93,6 +99,11 @@ class Work:
     @property
     def project(self) -> Project:
         return self.run.project
+
+    @property
+    def spec_table(self) -> Table:
+        """The spec's own, where `table` is a backfill's copy of it."""
+        return self.project.tables.get(self.table.name, self.table)
 
     def existing(self, name: Name) -> Relation | None:
         if self.run.warehouse.is_exclusive:

@@ -11,8 +11,8 @@ from datetime import date
 from itertools import pairwise
 
 from napkin_core.errors import InputError
+from napkin_core.planning.date_variables import date_variables, moving_parameters, sample_values
 from napkin_core.planning.days import ONE_DAY
-from napkin_core.planning.moving_dates import moving_parameters, sample_arguments
 from napkin_core.project.entries import Table
 from napkin_core.project.project import Project
 from napkin_core.project.scripts import Window
@@ -29,8 +29,9 @@ _SAMPLE_WINDOW = Window(date(2003, 4, 5), date(2003, 4, 6))
 
 
 def sql_digest(project: Project, table: Table) -> str:
-    """Layout, comments, hooks, the window and the run's date make no difference to it."""
-    arguments, moving = sample_arguments(project, table), moving_parameters(project, table)
+    """Layout, comments, hooks, the window and variables that hold dates do not change it."""
+    dates = date_variables(project, table)
+    arguments, moving = sample_values(dates), moving_parameters(table, dates)
     moving.add(f"@{table.options.get('date_parameter', '')}".lower())
     variables = project.scripts.variables(table).items()
     values = {name: v for n, v in variables if (name := f"@{n.lower()}") not in moving}

@@ -22,7 +22,7 @@ def input_tables(run: Run, table: Table) -> list[Table]:
 def inputs_digest(run: Run, table: Table) -> str:
     """Of the last write to each, as far as this run has seen. Take it before reading them."""
     marks = (run.marks.get(entry) or {} for entry in input_tables(run, table))
-    writes = sorted(str([mark.get("at"), mark.get("rewritten_at")]) for mark in marks)
+    writes = sorted(str([mark.get("at"), rewritten_at(mark)]) for mark in marks)
     return hashlib.sha256("".join(writes).encode()).hexdigest()[:8]
 
 
@@ -31,7 +31,12 @@ def built_at(mark: Mark | None) -> datetime:
     return datetime.fromisoformat(mark["at"]) if mark and mark.get("at") else NEVER
 
 
+def rewritten_at(mark: Mark | None) -> str | None:
+    """When days from before the usual window were last written, as by a backfill."""
+    return mark["rewrites"][-1][0] if mark and mark.get("rewrites") else None
+
+
 def written_at(mark: Mark | None) -> str | None:
     """By a run or a backfill, whichever was later."""
-    times = (mark.get(key) for key in ("at", "rewritten_at")) if mark else ()
-    return max(filter(None, times), key=datetime.fromisoformat, default=None)
+    times = (mark and mark.get("at"), rewritten_at(mark))
+    return max(map(str, filter(None, times)), key=datetime.fromisoformat, default=None)

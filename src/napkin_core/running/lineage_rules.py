@@ -15,7 +15,7 @@ def refuse_lineage_breaches(work: Work) -> None:
     """What cannot be traced is a warning, as it is partial in the rule's check."""
     if work.project.spec.document.get("lineage_rules"):
         with work.run.translator.lock:
-            found = list(_breaches(work, work.project.tables.get(work.table.name, work.table)))
+            found = list(_breaches(work, work.spec_table))
         if errors := [diagnostic for diagnostic in found if diagnostic.is_error]:
             raise InputError(*errors)
         work.warnings += [replace(diagnostic, severity=Severity.WARNING) for diagnostic in found]

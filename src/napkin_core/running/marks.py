@@ -1,11 +1,13 @@
 """What a build notes in its table's mark. docs/running.md lists the keys."""
 
+import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, date, datetime
 from functools import cached_property
 
 from napkin_core.names import Name
+from napkin_core.planning.date_variables import date_variables, given_to_this_run
 from napkin_core.planning.days import moved
 from napkin_core.planning.programs import Program
 from napkin_core.project.scripts import Window
@@ -14,13 +16,27 @@ from napkin_core.running.context import Work
 from napkin_core.running.fingerprints import fingerprint
 from napkin_core.running.freshness import inputs_digest
 from napkin_core.running.ownership import app_name, other_app
+from napkin_core.running.preconditions import matched_by
 from napkin_core.running.released_marks import upgraded
 from napkin_core.running.windows import cutoff_after, has_rows_in, horizon, latest_day, reached_day
 from napkin_core.warehouses.model import Mark, Relation
 
+MOST_REWRITES = 4
+VARIES = "*"
+
 
 def now() -> str:
     return datetime.now(UTC).isoformat()
+
+
+def with_rewrite(rewrites: list[list[str]], days: Window, is_same_run: bool) -> list[list[str]]:
+    """Each is a time and a window. To keep them few, one may stand for several."""
+    found = [*rewrites, [now(), str(days.cutoff), str(days.until)]]
+    if len(found) > (1 if is_same_run else MOST_REWRITES):
+        at = len(found) - 2 if is_same_run else 0
+        earlier, later = found[at : at + 2]
+        found[at : at + 2] = [[later[0], min(earlier[1], later[1]), max(earlier[2], later[2])]]
+    return found
 
 
 @dataclass
@@ -30,6 +46,8 @@ class NextMark:
     work: Work
     old: Relation | None
     notes: Mark = field(default_factory=dict)
+    sql: str | None = None
+    """The digest of the SQL that makes the rows, if that is not today's."""
 
     def __post_init__(self) -> None:
         run, table = self.work.run, self.work.table
@@ -53,9 +71,11 @@ class NextMark:
         self._keeps_rows = not programs[0].is_init
         if not table.is_incremental:
             return
-        digest = earlier_sql.sql_digest(work.project, table)
+        digest = self.sql or earlier_sql.sql_digest(work.project, table)
         versions = self.before.get("sql") if self._keeps_rows else None
         versions = versions or earlier_sql.all_by(digest)
+        if columns := matched_by(table):
+            self.notes["by"] = columns
         if table.action != "incremental_by_time":
             self.notes["sql"] = earlier_sql.after_update(versions, digest)
             return
@@ -64,13 +84,44 @@ class NextMark:
         self.notes["sql"] = earlier_sql.after_replacing(
             versions, digest, replaced, kept, lambda days: has_rows_in(work, rows_at, [days])
         )
-        reached = self._reached_after(replaced[0].cutoff, rows_at)
+        span = Window(replaced[0].cutoff, replaced[-1].until)
+        reached = self._reached_after(span.cutoff, rows_at)
         self.notes["reached"] = reached and str(reached)
+        if self._is_rewrite(span.cutoff):
+            earlier = self.before.get("rewrites", []) if self._keeps_rows else []
+            self.notes["rewrites"] = with_rewrite(
+                earlier, span, self.before.get("run") == work.run.id
+            )
+        optional = {"start": self._start_after(), "dates": self._dates}
+        self.notes |= {key: value for key, value in optional.items() if value}
+
+    @cached_property
+    def _dates(self) -> dict[str, str]:
+        """A digest of each date that a variable holds, or VARIES once it has been seen to."""
+        found, before = {}, self.before.get("dates", {})
+        for name, value in date_variables(self.work.project, self.work.table).items():
+            digest = hashlib.sha256(str(value).encode()).hexdigest()[:4]
+            found[name] = digest if before.get(name, digest) == digest else VARIES
+        found.pop("run_date", None)
+        return found
+
+    @property
+    def moving_variables(self) -> frozenset[str]:
+        varying = (name for name, digest in self._dates.items() if digest == VARIES)
+        return given_to_this_run(self.work.project).union(varying)
+
+    def _is_rewrite(self, cutoff: date) -> bool:
+        """Whether it writes days from before the usual window."""
+        reached = self.reached if self._keeps_rows else None
+        return reached is None or cutoff < cutoff_after(self.work, reached)
+
+    def _start_after(self) -> str | None:
+        start = self.work.table.options.get("start_date")
+        before = self.before.get("start") if self._keeps_rows else start
+        return min(start, before) if start and before else start
 
     def _reached_after(self, cutoff: date, rows_at: Name) -> date | None:
         work, before = self.work, self.reached if self._keeps_rows else None
-        if before is None or cutoff < cutoff_after(work, before):
-            self.notes["rewritten_at"] = now()
         if before and horizon(work) < before:
             # A run for an old date has not read what is new in its inputs.
             self._inputs = self.before.get("inputs", self._inputs)
@@ -83,7 +134,7 @@ class NextMark:
         if app := app_name(work.project):
             mark["app"] = app
         if self._keeps_rows:
-            mark |= {k: self.before[k] for k in ("backfill", "rewritten_at") if k in self.before}
+            mark |= {k: self.before[k] for k in ("backfill", "rewrites") if k in self.before}
             if not self.before or "adopted" in self.before:
                 mark["adopted"] = True
         return mark | self.notes

@@ -64,6 +64,8 @@ def make_plan(
     plan = Plan({}, existing, past)
     for table in graph.ordered(selection):
         if isinstance(table, Table):
+            last = past.get(str(table.db_name))
+            run.last_rows[table] = last.rows if last else None
             plan.decisions[table] = decision = _decide(run, plan, table, selection[table], rebuilds)
             if table.is_incremental and decision.action in (Action.KEEP, Action.UPDATE):
                 mark = upgraded(run, table, run.marks[table])

@@ -1,11 +1,12 @@
 """What is refused before a table's rows are written."""
 
 from napkin_core.columns.model import Column, Shape
+from napkin_core.diagnostics import listing
 from napkin_core.errors import InputError
 from napkin_core.names import Name
 from napkin_core.planning.own_sql import require_parameters
 from napkin_core.planning.programs import Program
-from napkin_core.project.entries import INCREMENTAL
+from napkin_core.project.entries import INCREMENTAL, Table
 from napkin_core.running.context import Work
 from napkin_core.running.released_marks import is_released_form, was_incremental
 from napkin_core.sandbox.actions import check_settings, missing_column, writes_to_sources
@@ -33,22 +34,39 @@ def refuse_known_mistakes(work: Work) -> None:
 def refuse_changed_action(work: Work, old: Relation, mark: Mark) -> None:
     """The rows that an incremental table has gathered may be kept nowhere else."""
     table, was = work.table, mark.get("action")
-    if old.kind != "TABLE" or table.action in (was, "incremental_append"):
+    # A key that gains a column tells more rows apart, and so replaces fewer.
+    is_same = table.action == was and set(mark.get("by", ())) <= set(matched_by(table))
+    if old.kind != "TABLE" or is_same or table.action == "incremental_append":
         return
     if is_released_form(mark) and not table.is_incremental:
-        is_gathered = was_incremental(work.run, table, mark, work.session.columns(old.name))
+        is_gathered = was_incremental(work, mark)
     else:
         is_gathered = was in INCREMENTAL
     if not is_gathered or (table.is_incremental and work.run.adopts):
         return
     if work.session.has_rows(old.name):
-        built_by = was or "an incremental action"
-        message = f"{table.action} would replace rows that {built_by} has gathered in {old.name}"
-        hint = f"change the action back, or give the rows up with `napkin redo --one {table.name}`"
+        new, built_by = table.action, was or "an incremental action"
+        if new == was:
+            new, built_by = (
+                f"{new} on {listing(matched_by(table))}",
+                f"updates on {listing(mark['by'])}",
+            )
+        message = f"{new} would replace rows of {old.name} that were gathered by {built_by}"
+        hint = f"change it back, or give the rows up with `napkin redo --one {table.name}`"
         if table.is_incremental:
-            hint += "\n--adopt updates them by the new action"
+            hint += "\n--adopt updates them in the new way"
         place = table.settings.map("create_action").key_at(table.action)
         raise InputError.at(place, "unsafe-update", message, hint)
+
+
+def matched_by(table: Table) -> list[str]:
+    """The columns by which an update finds the rows to replace."""
+    names = (
+        table.key
+        if table.action == "incremental_by_pk"
+        else table.options.texts("timestamp_column")
+    )
+    return [name.lower() for name in names]
 
 
 def refuse_hidden_rows(work: Work, name: Name) -> None:

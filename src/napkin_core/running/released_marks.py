@@ -12,9 +12,9 @@ from functools import partial
 from napkin_core.columns.model import Shape
 from napkin_core.dialects.model import Dialect, Family
 from napkin_core.errors import InputError
-from napkin_core.planning.moving_dates import moving_variables
+from napkin_core.planning.date_variables import date_variables, given_to_this_run
 from napkin_core.project.entries import Table
-from napkin_core.running.context import Run
+from napkin_core.running.context import Run, Work
 from napkin_core.running.earlier_sql import OTHER_SQL, all_by, sql_digest
 from napkin_core.running.fingerprints import (
     code_digest,
@@ -24,10 +24,10 @@ from napkin_core.running.fingerprints import (
 )
 from napkin_core.running.ownership import app_name
 from napkin_core.running.released_translation import translated
-from napkin_core.spec.document import placed
+from napkin_core.spec.document import Map
 from napkin_core.warehouses.model import DatabaseError, Mark, Session, comment_with
 
-MOST_LOOKBACK_TRIED = 31
+USUAL_LOOKBACKS = (0, 1, 2, 3, 4, 5, 7, 10, 14, 28, 30)
 
 
 def is_released_form(mark: Mark | None) -> bool:
@@ -43,10 +43,19 @@ def upgraded(run: Run, table: Table, mark: Mark | None) -> Mark | None:
             mark = mark | {"fingerprint": fingerprint(run, table), "action": table.action}
             if table.is_incremental:
                 mark["sql"] = all_by(sql_digest(run.project, table))
-        elif table.is_incremental and not moving_variables(run.project, table):
-            # With a run's date in its SQL, the fingerprint was another each day.
+            if "start_date" in table.options:
+                mark["start"] = table.options["start_date"]
+        elif table.is_incremental and _has_other_sql(run, table, mark):
             return {"sql": all_by(OTHER_SQL)} | mark
     return mark
+
+
+def _has_other_sql(run: Run, table: Table, mark: Mark) -> bool:
+    if date_variables(run.project, table).keys() & given_to_this_run(run.project):
+        # With a run's date in its SQL, the fingerprint was another each day.
+        return False
+    lookbacks = _lookbacks({}) if table.action == "incremental_by_time" else ()
+    return not any(_was_built_with(run, table, mark, table.action, each) for each in lookbacks)
 
 
 def store_upgraded_marks(run: Run, tables: Iterable[Table]) -> None:
@@ -70,21 +79,18 @@ def _store(run: Run, session: Session, table: Table, mark: Mark) -> None:
             session.set_comment(relation, comment)
 
 
-def was_incremental(run: Run, table: Table, mark: Mark, stored: Shape) -> bool:
-    """Tries the table's present SQL under each incremental action, for the mark's fingerprint."""
+def was_incremental(work: Work, mark: Mark) -> bool:
+    """The mark does not say. The history may, or the table's present SQL under another action."""
+    run, table, session = work.run, work.table, work.session
     if mark.keys() & {"adopted", "backfill"}:
         return True
-    for action, options in _incremental_actions(stored, run.project.backend.dialect):
-        other = copy.copy(table)
-        other.settings = table.settings.duplicate()
-        kept = table.options.duplicate()
-        for key in options:
-            kept.take(placed(options, table.place), key)
-        other.settings["create_action"] = placed({}, table.place)
-        other.settings["create_action"][action] = kept
-        if _released_fingerprint(run, other) == mark["fingerprint"]:
+    last = run.last_rows.get(table)
+    if last is not None and not table.settings.get("post_hooks"):
+        rows = f"{session.dialect.sql(table.db_name)} WHERE {session.every_row(table.db_name)}"
+        if session.value(f"SELECT count(*) FROM {rows}") > last:
             return True
-    return False
+    actions = _incremental_actions(session.columns(table.db_name), session.dialect)
+    return any(_was_built_with(run, table, mark, *each) for each in actions)
 
 
 def _incremental_actions(stored: Shape, engine: Dialect) -> Iterator[tuple[str, dict[str, object]]]:
@@ -92,10 +98,28 @@ def _incremental_actions(stored: Shape, engine: Dialect) -> Iterator[tuple[str, 
     yield "incremental_by_pk", {}
     for column in stored.columns:
         if column.type.family in (Family.DATE, Family.INSTANT) or engine.quoted_strings:
-            options: dict[str, object] = {"timestamp_column": column.name}
-            yield "incremental_by_time", options
-            for days in range(MOST_LOOKBACK_TRIED + 1):
-                yield "incremental_by_time", options | {"lookback_days": days}
+            for options in _lookbacks({"timestamp_column": column.name}):
+                yield "incremental_by_time", options
+
+
+def _lookbacks(options: dict[str, object]) -> list[dict[str, object]]:
+    return [options | {"lookback_days": days} for days in (None, *USUAL_LOOKBACKS)]
+
+
+def _was_built_with(
+    run: Run, table: Table, mark: Mark, action: str, changes: dict[str, object]
+) -> bool:
+    """In `changes`, None takes an option away."""
+    options = table.options.duplicate()
+    for key, value in changes.items():
+        options.put(key, value, table.place)
+        if value is None:
+            del options[key]
+    other = copy.copy(table)
+    other.settings = table.settings.duplicate()
+    other.settings["create_action"] = Map(table.place)
+    other.settings["create_action"][action] = options
+    return bool(_released_fingerprint(run, other) == mark["fingerprint"])
 
 
 def _released_fingerprint(run: Run, table: Table) -> str | None:

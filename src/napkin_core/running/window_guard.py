@@ -1,222 +1,207 @@
 """Keeps an update of an `incremental_by_time` table from removing rows that a full build gives.
 
-An update replaces its window with the batch. Where stored rows are missing from the batch, either
-they have left the source or the query does not cover the window. A full build tells which.
+An update replaces its window with the batch. Where the batch has less than the table, either rows
+have left the source or the query does not cover the window. A full build tells which.
 """
 
-from dataclasses import dataclass, replace
+import re
+from collections.abc import Iterable
 from datetime import date
 from functools import cached_property
 
-from napkin_core.diagnostics import hints
+from napkin_core.columns.model import Column
+from napkin_core.diagnostics import hints, listing
+from napkin_core.dialects.model import Family
 from napkin_core.errors import InputError
-from napkin_core.messages import counted
 from napkin_core.names import Name
 from napkin_core.planning.days import in_words, moved, stretches
-from napkin_core.planning.moving_dates import MovingDates, find_moving_dates
+from napkin_core.planning.moving_dates import MovingDateFinder
 from napkin_core.planning.own_rows import own_reads, view_onto_itself
 from napkin_core.planning.programs import Program
 from napkin_core.project.scripts import Window
-from napkin_core.running.comparisons import DayCounts, count_by_day, shared_columns
+from napkin_core.running.comparisons import (
+    Totals,
+    days_with_rows_lacking,
+    shared_columns,
+    stored_rows,
+    totals_by_day,
+)
 from napkin_core.running.context import Work, log
-from napkin_core.running.windows import has_rows_in, horizon, lookback, past_query
-from napkin_core.sandbox.windows import FILTER_BY_WINDOW, follows_window
-from napkin_core.sql.statements import Kind
-from napkin_core.text import Text
+from napkin_core.running.full_builds import FullBuild
+from napkin_core.running.windows import has_rows_in, horizon
+from napkin_core.sandbox.windows import FILTER_BY_WINDOW, filtered_input, follows_window
+
+Days = dict[date, Totals]
+
+_DIFFERS_EACH_TIME = re.compile(r"(?i)\b(rand|\w*uuid|nextval|approx|any_value|arbitrary)\w*\s*\(")
 
 
-@dataclass
 class WindowGuard:
     """For one batch, which `program` has made and the table has not yet taken in."""
 
-    work: Work
-    program: Program
-    batch: Name
-    may_keep_days: bool
-    """False for a backfill, which is asked to make each of its days again."""
+    def __init__(
+        self, work: Work, program: Program, batch: Name, finder: MovingDateFinder, is_backfill: bool
+    ) -> None:
+        self._work, self._program, self._batch = work, program, batch
+        self._is_backfill = is_backfill
+        self._table, project = work.spec_table, work.project
+        self._own_reads = own_reads(project, self._table)
+        self._follows_window = follows_window(project, self._table)
+        with work.run.translator.lock:
+            (script,) = program.scripts
+            self._moving = finder.in_script(work.table, script, program.renders_init, program.days)
+            self._filtered_input = filtered_input(work.run.dry_runs, finder, self._table)
+        self._full_build = FullBuild(work, program, finder)
 
     def check(self) -> None:
         """Gives the program the days to keep. Raises InputError if rows would be lost."""
-        if not (self._full_build or self._gives_own_days or self._is_blind):
+        if not (self._has_full_build or self._is_blind or self._has_own_days):
             return
-        days = self._counts()
-        if not any(day.removed for day in days) and not self._may_pass_over(days):
-            return
-        if self._full_build:
-            days = self._counts(self._full_build)
-        elif self._is_blind:
-            # With nothing to tell that a row has left its source, none is taken to have.
-            days = [day._replace(full_build=day.stored, lost=day.removed) for day in days]
-        if losing := [day for day in days if day.batch and day.lost]:
-            rows = counted(sum(day.lost for day in losing), "row")
-            raise self._refusal(f"does not give {rows} of {_listed(losing)}, which would be lost")
-        absent = [day for day in days if not day.batch and (day.full_build or self._gives_own_days)]
-        if absent and not self.may_keep_days:
-            raise self._refusal(f"gives no rows for {_listed(absent)}, so it cannot backfill that")
-        if self._full_build and not self._gives_own_days:
-            self._refuse_stale(absent, days)
-        self.program.kept = stretches(day.day for day in absent if day.stored)
-        if self.program.kept:
-            kept = _listed([day for day in absent if day.stored])
-            log.info("%s keeps its rows of %s, which its query does not give", self._name, kept)
+        work, program = self._work, self._program
+        stored = totals_by_day(work, program, stored_rows(work, program), self._numbers)
+        batch = totals_by_day(work, program, program.dialect.sql(self._batch), self._numbers)
+        absent = stored.keys() - batch.keys()
+        shrunk = set() if self._moving.makes_days else self._shrunk_days(stored, batch)
+        passed_over = self._passed_over(absent, batch)
+        if self._is_blind:
+            if shrunk:
+                raise self._refusal(f"lacks rows of {_listed(shrunk)}, which would be lost")
+            passed_over = absent
+        elif self._has_full_build and (absent or shrunk or self._may_start_late(batch)):
+            query = self._full_build.query
+            assert query is not None
+            full = totals_by_day(work, program, program.text("(\n", query, "\n)"), self._numbers)
+            self._refuse_losses(shrunk, stored, batch, full)
+            self._refuse_stale(full.keys() - batch.keys(), stored, batch, full)
+            passed_over |= full.keys() - batch.keys()
+        if passed_over and self._is_backfill:
+            raise self._refusal(f"gives no rows for {_listed(passed_over)}, so it cannot backfill")
+        if kept := passed_over & absent:
+            program.kept = [*stretches(sorted(kept)), *program.kept]
+            name = self._table.name
+            log.info("%s keeps its rows of %s, which its query does not give", name, _listed(kept))
 
-    def _may_pass_over(self, days: list[DayCounts]) -> bool:
-        """Whether a moving date may be why the batch lacks the window's first day."""
-        moving, cutoff = self._moving, self.program.days.cutoff
-        is_chosen = moving.filter if self.may_keep_days else moving.choose_rows
-        return bool(is_chosen) and not any(day.batch for day in days if day.day == cutoff)
+    @property
+    def _has_own_days(self) -> bool:
+        """No query can give its earlier days again."""
+        return bool(self._moving.makes_days or self._filtered_input)
 
-    def _refuse_stale(self, absent: list[DayCounts], days: list[DayCounts]) -> None:
+    @cached_property
+    def _has_full_build(self) -> bool:
+        if self._moving.makes_days or self._moving.untraced or self._full_build.query is None:
+            return False
+        return not self._full_build.is_the_batch
+
+    @cached_property
+    def _is_blind(self) -> bool:
+        """The query may not cover the window, and there is no full build to compare it with."""
+        if self._moving.makes_days or self._has_full_build:
+            return False
+        if self._moving.untraced or view_onto_itself(self._work.project, self._table):
+            return True
+        return bool(self._moving.filter or self._own_reads) and self._full_build.query is None
+
+    def _passed_over(self, absent: set[date], batch: Days) -> set[date]:
+        """A day between two that the batch has is covered, and so has been emptied."""
+        if not self._has_own_days:
+            return set()
+        return {day for day in absent if not batch or not min(batch) < day < max(batch)}
+
+    def _may_start_late(self, batch: Days) -> bool:
+        is_chosen = self._moving.choose_rows if self._is_backfill else self._moving.filter
+        return bool(is_chosen) and self._program.days.cutoff not in batch
+
+    def _shrunk_days(self, stored: Days, batch: Days) -> set[date]:
+        """Those on which the batch has rows, and yet may have lost some."""
+        both = stored.keys() & batch.keys()
+        shrunk = {day for day in both if batch[day].rows < stored[day].rows}
+        if not self._is_blind:
+            shrunk |= {day for day in both if batch[day].below(stored[day])}
+            shrunk |= {day for day in both if batch[day].earliest > stored[day].earliest}
+        if both - shrunk and (columns := self._identity()):
+            work, program = self._work, self._program
+            relations = stored_rows(work, program), program.dialect.sql(self._batch)
+            shrunk |= both & days_with_rows_lacking(work, program, *relations, columns)
+        if not self._follows_window and not self._is_blind:
+            shrunk |= {day for day in both if batch[day].differing(stored[day])}
+        return shrunk
+
+    def _refuse_losses(self, shrunk: set[date], stored: Days, batch: Days, full: Days) -> None:
+        for day in sorted(shrunk & full.keys()):
+            if batch[day].rows < full[day].rows:
+                counts = f"{batch[day].rows:,} of the {full[day].rows:,} rows"
+                raise self._refusal(f"gives only {counts} that a full build has for {day}")
+            columns = batch[day].differing(full[day])
+            if self._follows_window or day == max(batch):
+                # The rest is for the `incremental` check to find. Here no stored total may suffer.
+                columns &= batch[day].below(stored[day]) & batch[day].below(full[day])
+            if columns:
+                names = listing(f'"{name}"' for name in sorted(columns))
+                raise self._refusal(f"gives other totals of {names} than a full build, for {day}")
+
+    def _refuse_stale(self, lacking: set[date], stored: Days, batch: Days, full: Days) -> None:
         """No later run goes back for a day that is passed over, so it must be right already."""
-        work, due = self.work, horizon(self.work)
-        if self._moving.conditions and not self._moving.filter:
-            # It only holds back later days, which a later run gives.
+        work = self._work
+        if self._is_backfill or (self._moving.conditions and not self._moving.filter):
+            # An upper bound only holds back later days, which a later run gives.
             return
-        last = max((day.day for day in days if day.batch or day.stored), default=date.min)
-        # A lookback asks for values that have changed, too.
-        compares_rows = lookback(work.table) > 0
+        last = min(horizon(work), max([date.min, *stored, *batch]))
         stale = [
             day
-            for day in absent
-            if day.day <= min(due, last)
-            and not (day.has_same_rows if compares_rows else day.has_same_keys)
+            for day in sorted(lacking)
+            if day <= last and (day not in stored or not _are_alike(stored[day], full[day]))
         ]
         # Days from before the table's first are not its to load.
-        name = work.table.db_name
-        while stale and not has_rows_in(work, name, [Window(until=moved(stale[0].day, 1))]):
+        while stale and not has_rows_in(
+            work, work.table.db_name, [Window(until=moved(stale[0], 1))]
+        ):
             del stale[0]
         if stale:
             words = f"does not give {_listed(stale)}, whose rows are missing or out of date"
             raise self._refusal(words, "run it for that date first" if work.run.day else None)
 
-    @property
-    def _name(self) -> Name:
-        return self.work.table.name
+    @cached_property
+    def _steady_columns(self) -> list[Column]:
+        """Those that the batch and a full build should agree on."""
+        session, program = self._work.session, self._program
+        shapes = session.columns(self._work.table.db_name), session.columns(self._batch)
+        shared = shared_columns(program, *shapes)
+        return [column for column in shared if column.name.lower() not in self._moving.names]
 
     @cached_property
-    def _moving(self) -> MovingDates:
-        return self._moving_dates(self.program)
+    def _numbers(self) -> list[str]:
+        """A full build has other values where they are random, or come from the table itself."""
+        is_carried = self._own_reads and not self._program.past
+        if is_carried or _DIFFERS_EACH_TIME.search(self._moving.script.text.value):
+            return []
+        return [c.name for c in self._steady_columns if c.type.family is Family.NUMBER]
 
-    def _moving_dates(self, program: Program) -> MovingDates:
-        (script,), project = program.scripts, program.project
-        return find_moving_dates(project, program.table, script, program.renders_init, program.days)
-
-    @cached_property
-    def _gives_own_days(self) -> bool:
-        """No query can give its earlier days again, so a day that it lacks is never emptied."""
-        run, table = self.work.run, self.work.run.project.tables.get(self._name, self.work.table)
-        return bool(self._moving.makes_days) or run.moving_inputs.feed(table)
-
-    @cached_property
-    def _reads_itself(self) -> bool:
-        project = self.work.project
-        return bool(own_reads(project, project.tables.get(self._name, self.work.table)))
-
-    @cached_property
-    def _is_blind(self) -> bool:
-        """The query may not cover the window, and there is no full build to compare it with."""
-        if self._moving.makes_days or self._full_build:
-            return False
-        if self._moving.untraced or view_onto_itself(self.work.project, self.work.table):
-            return True
-        return bool(self._moving.filter or self._reads_itself) and self._full_query is None
-
-    @cached_property
-    def _full_build(self) -> Text | None:
-        """As FROM takes it. None if it could give nothing that the batch lacks."""
-        query = self._full_query
-        if query is None or self._moving.untraced:
-            return None
-        own = self._as_one_query(self._own_program)
-        if own is not None and own.value == query.value:
-            return None
-        return self.program.text("(\n", query, "\n)")
-
-    @cached_property
-    def _own_program(self) -> Program:
-        """The one that made the batch, which a backfill may have done ahead."""
-        return self._program(self.program.renders_init, self.program.past, is_whole=False)
-
-    @cached_property
-    def _full_query(self) -> Text | None:
-        """The query of a first build, with no condition on a moving date."""
-        work, batch = self.work, self.program
-        is_daily = "date_parameter" in work.table.options
-        past = batch.past or (past_query(work, batch) if self._reads_itself else None)
-        program = self._program(batch.renders_init or not is_daily, past, is_whole=not is_daily)
-        moving = self._moving_dates(program)
-        program.scripts = [moving.without_conditions()]
-        return None if moving.untraced else self._as_one_query(program)
-
-    def _program(self, is_first: bool, past: str | None, is_whole: bool) -> Program:
-        work = self.work
-        days = work.project.scripts.first_window(work.table) if is_whole else self.program.days
-        return replace(work.run.program(work.table, False, days), is_first=is_first, past=past)
-
-    def _as_one_query(self, program: Program) -> Text | None:
-        """Temporary tables become CTEs, unless the batch's script has made the same ones."""
-        prelude = [step.sql for step in program.prelude()]
-        ran = [step.sql for step in self._own_program.prelude()]
-        (script,), (query,) = program.scripts, program.own_queries()
-        if prelude == ran:
-            return query
-        ctes: list[str | Text] = []
-        for statement in script.statements[: script.statements.index(script.result)]:
-            subject = statement.subject and statement.subject.name
-            if statement.is_temporary and statement.kind is Kind.TABLE:
-                if not (subject and statement.query) or statement.column_names:
-                    return None
-                body = program.with_past(program.own(script, statement, is_query=True))
-                ctes += [", ", f"{program.dialect.sql(subject)} AS (\n", body, "\n)"]
-            elif statement.kind is Kind.WRITE or (
-                statement.kind is not Kind.DROP and program.own(script, statement).value not in ran
-            ):
-                return None
-        if not ctes:
-            return query
-        return program.text("WITH ", *ctes[1:], " SELECT * FROM (\n", query, "\n) AS query")
-
-    def _counts(self, full_build: Text | None = None) -> list[DayCounts]:
-        work, program = self.work, self.program
-        relations: list[str | Text] = [program.name, program.dialect.sql(self.batch)]
-        relations += [full_build] if full_build else []
-        if self._moving.makes_days:
-            return count_by_day(work, program, relations, [program.time], counts_repeats=False)
-        keys, values = self._identity
-        return count_by_day(work, program, relations, keys, values)
-
-    @cached_property
-    def _identity(self) -> tuple[list[str], list[str]]:
-        """The columns that tell rows apart, and those that are compared besides."""
-        work, program = self.work, self.program
-        stored = work.session.columns(work.table.db_name)
-        shared = shared_columns(program, stored, work.session.columns(self.batch))
-        key = [stored.find(name, program.dialect.columns) for name in work.table.key]
-        keys = [program.dialect.quote(c.name) for c in key if c and c in shared]
-        has_key = bool(keys) and len(keys) == len(key)
-        if self._is_blind:
-            compares_values = not has_key
-        else:
-            is_doubtful = self._moving.conditions or self._reads_itself
-            compares_values = bool(is_doubtful) or not follows_window(work.project, work.table)
-        # Sums of floats, and what comes of the clock, differ from one query to the next.
-        steady = [
-            program.dialect.quote(column.name)
-            for column in shared
-            if column.type.kind not in ("FLOAT", "DOUBLE")
-            and column.name.lower() not in self._moving.names
-        ]
-        return keys if has_key else [program.time], steady if compares_values else []
+    def _identity(self) -> list[str]:
+        """The columns that tell rows apart. None where totals are enough to show a loss."""
+        columns, key = self._steady_columns, {name.lower() for name in self._table.key}
+        if key and len(keyed := [c for c in columns if c.name.lower() in key]) == len(key):
+            columns = keyed
+        elif self._follows_window and not (self._moving.choose_rows or self._own_reads):
+            columns = []
+        exact = (column for column in columns if column.type.kind not in ("FLOAT", "DOUBLE"))
+        return [self._program.dialect.quote(column.name) for column in exact]
 
     def _refusal(self, words: str, advice: str | None = None) -> InputError:
-        moving, project = self._moving, self.work.project
-        reads = own_reads(project, project.tables.get(self._name, self.work.table))
+        moving, reads = self._moving, self._own_reads
         place = moving.filter or moving.makes_days or (reads[-1].place if reads else None)
-        place = place or self.program.scripts[0].result.place
-        advice = f"{advice}, or {FILTER_BY_WINDOW}" if advice else FILTER_BY_WINDOW
-        other = f"`napkin redo --one {self._name}` replaces the table with what the query gives"
-        return InputError.at(place, "uncovered-window", f"the query {words}", hints(advice, other))
+        if place or not self._follows_window:
+            advice = f"{advice}, or {FILTER_BY_WINDOW}" if advice else FILTER_BY_WINDOW
+        else:
+            advice = "make it read all the rows that go into each day from {{ cutoff }} on"
+        if self._filtered_input:
+            advice = f"{self._filtered_input.name} holds only the rows of some dates\n{advice}"
+        place = place or self._program.scripts[0].result.place
+        return InputError.at(place, "uncovered-window", f"the query {words}", hints(advice))
 
 
-def _listed(days: list[DayCounts]) -> str:
-    return in_words(day.day for day in days)
+def _are_alike(one: Totals, other: Totals) -> bool:
+    return one.rows == other.rows and not one.differing(other)
+
+
+def _listed(days: Iterable[date]) -> str:
+    return in_words(sorted(days))

@@ -24,8 +24,21 @@ def windows(work: Work, latest: date | None) -> list[Window | None]:
     cutoff = cutoff_after(work, min(latest, last) if latest else None)
     if "date_parameter" not in table.options:
         return [Window(cutoff)]
-    count = max((last - cutoff).days, 0) + 1
-    return [Window(moved(cutoff, n), moved(cutoff, n + 1)) for n in range(count)]
+    return [*_each_day(Window(cutoff, moved(max(last, cutoff), 1)))]
+
+
+def earlier_windows(work: Work, mark: Mark) -> list[Window]:
+    """The days that no run has made, since `start_date` has been moved back."""
+    start = work.project.scripts.first_window(work.table).cutoff
+    days = Window(start, date.fromisoformat(mark.get("start", str(start))))
+    if days.until <= days.cutoff:
+        return []
+    return _each_day(days) if "date_parameter" in work.table.options else [days]
+
+
+def _each_day(days: Window) -> list[Window]:
+    starts = (moved(days.cutoff, n) for n in range((days.until - days.cutoff).days))
+    return [Window(day, moved(day, 1)) for day in starts]
 
 
 def cutoff_after(work: Work, latest: date | None) -> date:
@@ -63,7 +76,7 @@ def latest_loaded_day(work: Work, reached: date | None) -> date | None:
 def latest_day(work: Work, relation: Name, within: Window) -> date | None:
     """Of the table, or of a stage that has its columns."""
     program = _about(work, relation)
-    latest = program.syntax.day_as_text.format(f"max({program.time})")
+    latest = program.syntax.as_text.format(f"max({program.time})")
     text = work.session.value(f"SELECT {latest} FROM {_rows(work, program, relation, [within])}")
     return day_of(text) if text else None
 

@@ -1,25 +1,29 @@
 """What can be told, with no rows, of how an update covers its window."""
 
+import re
 from datetime import date
 
 from napkin_core.diagnostics import Diagnostic, Place, Severity
-from napkin_core.planning.moving_dates import MovingDates, find_moving_dates
+from napkin_core.planning.moving_dates import MovingDateFinder
 from napkin_core.planning.own_rows import own_reads
-from napkin_core.project.entries import Table
+from napkin_core.project.entries import Entry, Table
 from napkin_core.project.project import Project
 from napkin_core.project.scripts import Window
 from napkin_core.sandbox.dry_runs import DryRuns
-from napkin_core.sql.flows import Role
+from napkin_core.sql.flows import ANY_COLUMN, Role
 
 FILTER_BY_WINDOW = "choose its rows by {{ cutoff }} and {{ until }}, or by a date_parameter"
 
+_LIMIT = re.compile(r"(?i)\b(limit|top|fetch\s+first)\s+(?!1\b)\d")
 _SAMPLE_WINDOW = Window(date(2003, 4, 5), date(2003, 4, 6))
 
 
 def is_only_filtered_by_itself(dry_runs: DryRuns, table: Table) -> bool:
     """It reads its own rows only to choose the new ones, as a watermark does."""
     project = dry_runs.project
-    if not own_reads(project, table):
+    reads = own_reads(project, table)
+    # With a LIMIT, each run would give the same first rows of the window, and get no further.
+    if not reads or _LIMIT.search(reads[-1].text.value):
         return False
     flows = (flow for column, each in dry_runs.flows_of(table).items() if column for flow in each)
     matches = (project.find(flow.table, table) for flow in flows if flow.role is Role.VALUE)
@@ -35,21 +39,54 @@ def follows_window(project: Project, table: Table) -> bool:
     return other.text.value != (sql.update or sql.first)[0].text.value
 
 
-def moving_dates_of_update(project: Project, table: Table) -> MovingDates:
-    sql = project.sql(table)
-    return find_moving_dates(project, table, (sql.update or sql.first)[0], is_init=False)
+def filtered_input(dry_runs: DryRuns, finder: MovingDateFinder, table: Table) -> Entry | None:
+    """A view or a rebuilt table above it that holds only the rows of some moving date.
+
+    Where the query follows the window, only one from which its times come can cut days off.
+    """
+    project = dry_runs.project
+    if not finder.filtered:
+        return None
+    by_time = follows_window(project, table)
+    walked: list[tuple[Entry, str]] = [(table, table.options["timestamp_column"].lower())]
+    for entry, column in walked:
+        if entry in finder.filtered:
+            return entry
+        if isinstance(entry, Table) and (entry is table or not entry.is_incremental):
+            if by_time:
+                above = _origins(dry_runs, entry, column)
+            else:
+                above = [(each, ANY_COLUMN) for each in project.sql(entry).inputs]
+            walked += [each for each in dict.fromkeys(above) if each not in walked]
+    return None
 
 
-def window_warnings(dry_runs: DryRuns, table: Table) -> list[Diagnostic]:
+def _origins(dry_runs: DryRuns, table: Table, column: str) -> list[tuple[Entry, str]]:
+    found = []
+    for name, flows in dry_runs.flows_of(table).items():
+        if name and (column in (name.lower(), ANY_COLUMN) or name == ANY_COLUMN):
+            for flow in flows:
+                if flow.role is Role.VALUE and (match := dry_runs.project.find(flow.table, table)):
+                    found += [(entry, flow.column.lower()) for entry in match.entries]
+    return found
+
+
+def window_warnings(dry_runs: DryRuns, finder: MovingDateFinder, table: Table) -> list[Diagnostic]:
     """For an `incremental_by_time` table whose dry run has gone through."""
     project = dry_runs.project
-    moving, reads = moving_dates_of_update(project, table), own_reads(project, table)
+    moving, reads = finder.in_update(table), own_reads(project, table)
     by_date = "the clock or the run's date"
     keeps = "a run keeps the days that it does not give, and is refused if it would lose rows"
     if moving.filter:
         return [_warning(moving.filter, by_date, keeps)]
-    if not (moving.makes_days or reads) or follows_window(project, table):
+    above = filtered_input(dry_runs, finder, table)
+    if not (moving.makes_days or reads or above) or follows_window(project, table):
         return []
+    if above and not reads:
+        first = (read for read in project.sql(table).reads if above in read.match.entries)
+        place = next((read.place for read in first), moving.script.result.place)
+        cause = f"{above.name}, which holds only the rows of some dates"
+        return [_warning(place, cause, "a run replaces only the days that it gives")]
     if moving.makes_days:
         return [_warning(moving.makes_days, by_date, "a run replaces only the days that it gives")]
     if is_only_filtered_by_itself(dry_runs, table):

@@ -3,7 +3,7 @@
 A syntax tree does not say where an expression starts and ends, which an edit by position needs.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from enum import Enum, auto
 from itertools import pairwise
 from typing import NamedTuple
@@ -16,6 +16,7 @@ _CONDITIONS = frozenset({"WHERE", "ON", "HAVING", "QUALIFY"})
 _JOINS = frozenset("JOIN LEFT RIGHT FULL INNER CROSS NATURAL ASOF".split())
 _SET_OPERATORS = frozenset({"UNION", "INTERSECT", "EXCEPT"})
 _ORDERINGS = frozenset({"GROUP BY", "ORDER BY", "WINDOW"})
+_BEFORE_A_CTE = frozenset({"AS", "NOT", "MATERIALIZED"})
 _CLAUSES = {"SELECT", "FROM", "LIMIT", *_CONDITIONS, *_JOINS, *_SET_OPERATORS, *_ORDERINGS}
 
 
@@ -36,9 +37,14 @@ class Piece(NamedTuple):
     """The name that a select item gives, in lower case."""
 
 
-def pieces(tokens: list[Token]) -> Iterator[Piece]:
-    """Those of its CTEs and of its subqueries in FROM too. Other subqueries stay whole."""
-    first_names: list[str | None] | None = None
+def pieces(
+    tokens: list[Token], column_list: Sequence[str | None] = (), is_deep: bool = True
+) -> Iterator[Piece]:
+    """With `is_deep`, those of its CTEs and of its subqueries in FROM too.
+
+    Other subqueries stay whole. `column_list` renames the query's columns.
+    """
+    first_names = list(column_list)
     is_outer_join = False
     for keyword, body in _clauses(tokens):
         if keyword in _JOINS - {"JOIN"} or keyword == "FROM":
@@ -46,7 +52,7 @@ def pieces(tokens: list[Token]) -> Iterator[Piece]:
         if keyword == "SELECT":
             items = _split(body, ",")
             names = [_name_of(item) for item in items]
-            if first_names is not None and len(first_names) == len(items):
+            if len(first_names) == len(items):
                 # The first branch of a UNION names the columns.
                 names = first_names
             first_names = names
@@ -56,10 +62,19 @@ def pieces(tokens: list[Token]) -> Iterator[Piece]:
             if not (keyword == "ON" and is_outer_join):
                 yield from (Piece(Role.CONDITION, each) for each in _conjuncts(condition))
             is_outer_join = False
-            for table in later_tables:
+            for table in later_tables if is_deep else ():
                 yield from _from_items(table)
-        elif keyword not in _ORDERINGS:
+        elif is_deep and keyword not in _ORDERINGS:
             yield from _from_items(body)
+
+
+def result_columns(tokens: list[Token]) -> set[str] | None:
+    """In lower case. None where a star, or a query with no SELECT, leaves them unsaid."""
+    items = [piece for piece in pieces(tokens, is_deep=False) if piece.role is Role.SELECT_ITEM]
+    for item in items:
+        if item.column is None and any(word(item.tokens[n]) == "*" for n in outermost(item.tokens)):
+            return None
+    return {item.column for item in items if item.column} or None
 
 
 def is_name(token: Token) -> bool:
@@ -120,17 +135,41 @@ def _conjuncts(tokens: list[Token]) -> Iterator[list[Token]]:
 
 
 def _name_of(item: list[Token]) -> str | None:
-    last = item[-1]
-    is_keyword = word(last) == "END" or last.token_type.name.startswith("CURRENT_")
-    return last.text.lower() if is_name(last) and not is_keyword else None
+    return item[-1].text.lower() if _is_column_name(item[-1]) else None
+
+
+def _is_column_name(token: Token) -> bool:
+    is_keyword = word(token) == "END" or token.token_type.name.startswith("CURRENT_")
+    return is_name(token) and not is_keyword and not token.text.startswith("@")
 
 
 def _from_items(tokens: list[Token]) -> Iterator[Piece]:
     outside = list(outermost(tokens))
     yield Piece(Role.OTHER, [tokens[index] for index in outside])
-    for opening, end in pairwise(outside):
-        if inside := tokens[opening + 1 : end]:
-            yield from pieces(inside) if _is_query(inside) else [Piece(Role.ARGUMENTS, inside)]
+    groups = [(start, end) for start, end in pairwise(outside) if start + 1 < end]
+    for number, (start, end) in enumerate(groups):
+        inside, names = tokens[start + 1 : end], _column_list(tokens, groups, number)
+        if _is_query(inside):
+            yield from pieces(inside, names)
+        elif not all(word(token) == "," or _is_column_name(token) for token in inside):
+            after = [token for token in tokens[end + 1 : end + 3] if word(token) != "AS"]
+            alias = after[0].text.lower() if after and is_name(after[0]) else None
+            yield from (Piece(Role.ARGUMENTS, inside, name) for name in names or [alias])
+
+
+def _column_list(
+    tokens: list[Token], groups: list[tuple[int, int]], number: int
+) -> list[str | None]:
+    """As in `name (a, b) AS (...)` and `(...) AS name (a, b)`."""
+    start, end = groups[number]
+    for left, right in groups[max(number - 1, 0) : number + 2]:
+        between = [word(t) for t in tokens[right + 1 : start] or tokens[end + 1 : left]]
+        is_before = right < start and between[:1] == ["AS"] and set(between) <= _BEFORE_A_CTE
+        alias = [each for each in between if each != "AS"]
+        is_after = end < left and len(alias) == 1 and alias[0] not in (",", "USING", "SELECT")
+        if is_before or is_after:
+            return [item[0].text.lower() for item in _split(tokens[left + 1 : right], ",")]
+    return []
 
 
 def _is_query(tokens: list[Token]) -> bool:

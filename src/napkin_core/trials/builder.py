@@ -10,11 +10,13 @@ from napkin_core.columns.types import SqlType
 from napkin_core.diagnostics import Diagnostic
 from napkin_core.dialects.known import DUCKDB
 from napkin_core.names import Name
+from napkin_core.planning.date_variables import given_to_this_run
+from napkin_core.planning.moving_dates import MovingDateFinder
 from napkin_core.project.entries import Entry, Table
 from napkin_core.project.scripts import Window
 from napkin_core.sandbox.connection import quote
 from napkin_core.sandbox.dry_runs import DryRuns
-from napkin_core.sandbox.windows import is_only_filtered_by_itself, moving_dates_of_update
+from napkin_core.sandbox.windows import is_only_filtered_by_itself
 from napkin_core.sql.resolve.analysis import Analysis, Input
 from napkin_core.sql.script import Script
 from napkin_core.sql.statements import Kind
@@ -51,6 +53,7 @@ class Builder:
         self.project = self.dry_runs.project
         self.parameters = Parameters(self.project, self.arguments, self.parameter_types)
         self.excuses: list[Diagnostic] = []
+        self._moving_dates = MovingDateFinder(self.project, given_to_this_run(self.project))
         self._unsteady: set[Table] = set()
         self._compiled: dict[object, Compiled] = {}
         self._rendered: dict[object, list[Script]] = {}
@@ -133,7 +136,7 @@ class Builder:
         count = self._fill(table, BATCH, is_first, window, rewrite)
         if window:
             replaced = inside(table, window)
-            if keeps_rows and moving_dates_of_update(self.project, table).choose_rows:
+            if keeps_rows and self._moving_dates.in_update(table).choose_rows:
                 replaced += f" AND {day_of(table)} IN (SELECT {day_of(table)} FROM {batch})"
             self.bench.execute(f"DELETE FROM {name} WHERE {replaced}")
         elif table.action == "incremental_by_pk":

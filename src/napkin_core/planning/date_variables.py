@@ -1,0 +1,52 @@
+"""The variables that hold a date or a part of one, to which each run may give another value."""
+
+import re
+from collections.abc import Collection
+from datetime import date
+from typing import Any
+
+from napkin_core.project.entries import Table
+from napkin_core.project.project import Project
+
+_DATE = re.compile(r"(?:19|20)\d\d(?:-[01]\d(?:-[0-3]\d)?|[01]\d[0-3]\d)(?!\d)")
+_FORMATS = {7: "%Y-%m", 8: "%Y%m%d", 10: "%Y-%m-%d"}
+_PARTS = {"year": "%Y", "month": "%m", "day": "%d"}
+# They differ in year, month, day and weekday.
+_SAMPLE_DAYS = (date(2001, 10, 13), date(2012, 11, 21))
+
+
+def date_variables(project: Project, table: Table) -> dict[str, Any]:
+    variables = project.scripts.variables(table).items()
+    return {name: value for name, value in variables if _spelt_like(name, value, date.max)}
+
+
+def given_to_this_run(project: Project) -> frozenset[str]:
+    return frozenset({"run_date", *project.spec.arguments})
+
+
+def sample_values(variables: dict[str, Any], sample: int = 0) -> dict[str, Any]:
+    """One fixed day in place of each."""
+    return {n: _spelt_like(n, value, _SAMPLE_DAYS[sample]) for n, value in variables.items()}
+
+
+def moving_parameters(table: Table, variables: Collection[str]) -> set[str]:
+    """Those of a table that makes a day at a time follow its window, and so do not move."""
+    dated = set(table.settings.map("schedule").map("date_parameters"))
+    names = {"run_date", *variables}
+    if parameter := table.options.get("date_parameter"):
+        return {f"@{name.lower()}" for name in names - dated} - {f"@{parameter.lower()}"}
+    return {f"@{name.lower()}" for name in names | dated}
+
+
+def _spelt_like(name: str, value: Any, day: date) -> str | int | None:
+    """None if the variable holds no date."""
+    if not isinstance(value, str | int | date):
+        return None
+    text, part = str(value), _PARTS.get(name.lower().rpartition("_")[2])
+    if found := _DATE.match(text):
+        text = day.strftime(_FORMATS[found.end()]) + text[found.end() :]
+    elif part and text.isdigit():
+        text = day.strftime(part)
+    else:
+        return None
+    return int(text) if isinstance(value, int) else text
