@@ -166,7 +166,7 @@ def test_cleanup_drops_only_napkins_own_leftovers(db):
     exploded(db)
     db.folder.write("crash2", "")
     db.fail()
-    assert "t__napkin_rows" in db.tables()
+    assert db.own("t__napkin_rows") in db.tables()
     assert db.folder.napkin("cleanup").status == 0
     assert db.tables() == ["mine__napkin_rows", "src"]
 

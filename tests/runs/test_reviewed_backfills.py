@@ -61,7 +61,11 @@ def test_from_an_entry_to_the_swap(db, sql, old, new):
     backfill(db, "create", "t", *DAYS, "--exclude", "2024-03-03", "--entry-date", "2024-06-01")
     assert waiting(db, "Initiate") == ["t"]
     backfill(db, "initiate", "t")
-    assert (values(db), values(db, STAGING), waiting(db, "Initiate")) == (old, new[1::2], [])
+    assert (values(db), values(db, db.own(STAGING)), waiting(db, "Initiate")) == (
+        old,
+        new[1::2],
+        [],
+    )
     assert "already" in backfill(db, "initiate").out
     assert "still Initiate" in backfill(db, "complete", "t", status=1).err
     assert db.folder.napkin("cleanup").out == "there is nothing to clean up\n"
@@ -71,7 +75,11 @@ def test_from_an_entry_to_the_swap(db, sql, old, new):
     assert waiting(db, "Complete") == ["t"]
     for _ in range(2):
         backfill(db, "complete", "t")
-        assert (values(db), values(db, BACKUP), db.tables()) == (new, old, ["src", "t", BACKUP])
+        assert (values(db), values(db, db.own(BACKUP)), db.tables()) == (
+            new,
+            old,
+            sorted(["src", "t", db.own(BACKUP)]),
+        )
     assert waiting(db, "Complete") == []
 
 
@@ -80,7 +88,7 @@ def test_a_swap_that_breaks_a_rule_changes_nothing(db):
     prepare(db, assertions=[{"sql": "select count(*) from t having sum(n) > 6"}])
     reviewed(db)
     assert "broken-assertion" in backfill(db, "complete", status=1).err
-    assert (values(db), db.tables()) == ([1] * 5, ["src", "t", STAGING])
+    assert (values(db), db.tables()) == ([1] * 5, sorted(["src", "t", db.own(STAGING)]))
 
 
 @pytest.mark.spark
@@ -94,8 +102,8 @@ def test_both_ways_work_on_a_catalog_that_cannot_delete(db):
     backfill(db, "initiate", "--arg=n=3")
     db.folder.edit(FILE, "Initiate", "Complete")
     backfill(db, "complete")
-    assert (values(db), values(db, BACKUP)) == ([1, 3, 1, 3, 2], [1, 1, 1, 2, 2])
-    assert db.tables() == ["t", BACKUP]
+    assert (values(db), values(db, db.own(BACKUP))) == ([1, 3, 1, 3, 2], [1, 1, 1, 2, 2])
+    assert db.tables() == sorted(["t", db.own(BACKUP)])
 
 
 @pytest.mark.thorough
@@ -141,8 +149,12 @@ def test_a_swap_that_is_killed_at_any_statement_loses_nothing(request, folder, e
             break
         assert values(db) in (old, new), number
         backfill(db, "complete", "t")
-        assert (values(db), values(db, BACKUP), STAGING in db.tables()) == (new, old, False), number
-        db.execute(*(f"DROP TABLE {name}" for name in db.tables() if name.startswith(BACKUP)))
+        assert (values(db), values(db, db.own(BACKUP)), db.own(STAGING) in db.tables()) == (
+            new,
+            old,
+            False,
+        ), number
+        db.execute(*(f"DROP TABLE {name}" for name in db.tables() if "backup" in name))
     assert number > 10
 
 
@@ -256,7 +268,7 @@ def test_complete_does_not_undo_what_was_loaded_after_initiate(db, day, command)
     assert db.folder.napkin(*command).status == 0
     loaded, refusal = values(db), backfill(db, "complete", "t", status=1).err
     assert f"has other rows of 2024-03-0{day} than" in refusal and "--restart" in refusal
-    assert (values(db), db.tables()) == (loaded, ["src", "t", STAGING])
+    assert (values(db), db.tables()) == (loaded, sorted(["src", "t", db.own(STAGING)]))
 
 
 def test_complete_goes_ahead_after_runs_that_loaded_nothing_new_into_its_days(duck):
