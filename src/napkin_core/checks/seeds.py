@@ -53,22 +53,31 @@ class Seed:
         )
 
     def _remembered_or_tested(self) -> list[Diagnostic]:
-        """Only a pass is kept, and only of rules that depend on nothing but the file."""
-        inspector, project = self._inspector, self._project
-        content = hashlib.sha256(self._path(self._table).read_bytes()).hexdigest()
-        shape, faults = self._builder.shape(self._table), inspector.suspects
-        key = digest(
-            ("seed", content, self._table.options["source"], project.dialect.name),
-            (project.backend.name, shape, [fault.condition for fault in faults]),
-        )
-        is_alone = not any(rule.rows or rule.others for rule in inspector.rules.values())
-        if is_alone and project.cache.get(key):
+        """Only a pass is kept, and none of an assertion's SQL, which may read the clock."""
+        project, faults = self._project, self._inspector.suspects
+        rules = self._inspector.rules.values()
+        entries = [self._table, *(other for rule in rules for other in rule.others)]
+        conditions = [fault.condition for fault in faults]
+        dialects = project.dialect.name, project.backend.name
+        key = digest("seed", dialects, conditions, list(map(self._contents, entries)))
+        has_sql = any(rule.rows for rule in rules)
+        if not has_sql and project.cache.get(key):
             return []
         data = self._load(self._table)
         found = [problem for fault in faults for problem in self._test(fault, data)]
-        if is_alone and not found:
+        if not found and not has_sql:
             project.cache.put(key, True)
         return found
+
+    def _contents(self, entry: Entry) -> object:
+        """All that its rows depend on. None for what is no seed, or cannot be read."""
+        if not isinstance(entry, Table) or entry.action != "load_file":
+            return None
+        try:
+            path = self._path(entry)
+        except InputError:
+            return None
+        return path.suffix, hashlib.sha256(path.read_bytes()).hexdigest(), entry.contract
 
     def _give_loaded_types(self, table: Table) -> None:
         shape, dialect = self._builder.shape(table), self._project.backend.dialect
