@@ -29,7 +29,7 @@ def shown(capsys, monkeypatch):
             progress.finished("done", "succeeded")
             progress.finished("broken", "failed")
             progress.finished("never started", "skipped")
-            log.info("[bold] hunter2 %s", "long " * 40)
+            log.info("[bold] hunter2 %send", "long " * 40)
         assert log.handlers == handlers
         out, err = capsys.readouterr()
         assert out == ""
@@ -49,7 +49,7 @@ def test_the_bar_shows_counts_and_the_tables_now_running(shown):
 
 
 def test_log_lines_come_whole_and_masked_on_a_cleared_line(shown):
-    assert re.search(r"\x1b\[2K\[[\d :-]+\]\[Info\] \[bold\] \*\*\* (long ){40}\n", shown([]))
+    assert re.search(r"\x1b\[2K\[[\d :-]+\]\[Info\] \[bold\] \*\*\* (long ){40}end\n", shown([]))
 
 
 def test_a_long_list_of_running_tables_is_cut_short(shown):

@@ -35,8 +35,8 @@ _LOADING = "loading"
 _OTHER = "other"
 
 
-class Superseded(Exception):
-    """A file has changed before the round could end."""
+class Superseded(BaseException):
+    """A file has changed before the round could end. Like Ctrl-C, it is no error to report."""
 
 
 class _WatchedProject(Project):
