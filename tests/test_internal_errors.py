@@ -153,3 +153,14 @@ def test_a_crash_is_a_failed_item(pytester, monkeypatch, internal_errors, flags)
     result.assert_outcomes(passed=1, failed=1, skipped=3)
     result.stdout.fnmatch_lines(["sql/t.sql:1:1: internal-error: *KeyError"])
     assert internal_errors()
+
+
+def test_a_crash_while_checks_are_listed_is_not_blamed_on_a_plugin(
+    folder, monkeypatch, internal_errors
+):
+    monkeypatch.setattr("napkin_core.checks.dry_run.given_to_this_run", lambda _: {}["nope"])
+    folder.spec({"tables": {"t": {}}})
+    folder.sql("t", "select 1 as id")
+    report = folder.validate()
+    assert (report.status, report.codes) == (1, ["internal-error"])
+    assert "KeyError" in internal_errors()

@@ -15,7 +15,8 @@ from typing import Any, TypeVar
 import pluggy
 
 from napkin_core.diagnostics import Place, did_you_mean, listing
-from napkin_core.errors import InputError
+from napkin_core.errors import InputError, UsageError
+from napkin_core.internal_errors import internal_error
 from napkin_core.files import absolute, missing_file
 from napkin_core.hooks import Hooks, hookimpl
 from napkin_core.python_sources import source_files
@@ -41,6 +42,7 @@ class Plugins:
         self._manager = _Manager("napkin")
         self._manager.add_hookspecs(Hooks)
         self._files: set[str] = set()
+        self._built_in: list[ModuleType] = []
         self._source_digests: dict[str, str] = {}
         with self.blame(place):
             self._manager.load_setuptools_entrypoints("napkin")
@@ -49,6 +51,7 @@ class Plugins:
     def add_built_in(self, module: ModuleType) -> None:
         if not self._manager.is_registered(module):
             self._manager.register(module)
+            self._built_in.append(module)
 
     def load(self, reference: str, folder: Path, place: Place) -> None:
         with self.blame(place):
@@ -74,7 +77,8 @@ class Plugins:
         answers = []
         for implementation in getattr(self._manager.hook, hook).get_hookimpls():
             place = _place_of(implementation.function)
-            with self.blame(place):
+            is_built_in = implementation.plugin in self._built_in
+            with self._blaming_napkin() if is_built_in else self.blame(place):
                 answer = implementation.function(*(arguments[a] for a in implementation.argnames))
                 answer = list(answer) if isinstance(answer, Iterator) else answer
             if answer is not None:
@@ -129,6 +133,15 @@ class Plugins:
                 lines.append(Place(file, error.lineno or 1, error.offset or 1))
             message = f"{type(error).__name__}: {error}"
             raise InputError.at(lines[-1] if lines else fallback, "plugin-error", message) from None
+
+    @contextmanager
+    def _blaming_napkin(self) -> Iterator[None]:
+        try:
+            yield
+        except (InputError, UsageError):
+            raise
+        except Exception as error:
+            raise InputError(internal_error(error, self._place)) from None
 
     def _import_file(self, path: Path, place: Place) -> ModuleType:
         if not path.is_file():

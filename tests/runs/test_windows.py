@@ -215,6 +215,7 @@ def test_a_total_falls_when_its_rows_leave_the_source(db):
 @pytest.mark.parametrize(
     ("sql", "settings"),
     [
+        (f"{ALL} left join params p on ts::date = @run_date where p.d is not null", {}),
         (f"{ALL}, params where ts::date = params.d", {}),
         (
             f"{ALL} where ts::date = getvariable('d')",
@@ -262,6 +263,20 @@ def test_a_date_that_is_edited_in_the_spec_moves_too(duck, test, values):
         duck.spec({"t": by_time() | {"sql": f"{ALL} where {test}"}}, vars={"day": value})
         assert "earlier SQL" not in duck.run().out
     assert ids(duck) == [1, 2]
+
+
+def test_a_view_of_recent_rows_cuts_no_day_short_and_a_long_one_hides_no_deletion(duck):
+    events(duck, (1, ago(3)), (2, ago(2)), (3, ago(2, "20:00:00")), (4, ago(1)))
+    view = {"sql": f"{ALL} where ts >= current_date - interval {{{{ hours }}}} hour", "target": "view"}
+    table = by_time(lookback_days=1) | {"sql": FROM_CUTOFF.replace("src", "recent")}
+    duck.spec({"recent": view, "t": table}, vars={"hours": 999})
+    duck.run()
+    assert "recent holds only the rows of some dates" in duck.fail("--arg", "hours=36")
+    duck.run("--arg", "hours=24")
+    assert ids(duck) == [1, 2, 3, 4]
+    duck.execute("DELETE FROM src WHERE id IN (2, 3)")
+    duck.run()
+    assert ids(duck) == [1, 4]
 
 
 def test_a_watermark_that_a_hook_keeps_loses_no_row(duck):

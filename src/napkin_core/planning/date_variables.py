@@ -10,7 +10,11 @@ from napkin_core.project.project import Project
 
 _DATE = re.compile(r"(?:19|20)\d\d(?:-[01]\d(?:-[0-3]\d)?|[01]\d[0-3]\d)(?!\d)")
 _FORMATS = {7: "%Y-%m", 8: "%Y%m%d", 10: "%Y-%m-%d"}
-_PARTS = {"year": "%Y", "month": "%m", "day": "%d"}
+_PARTS = {
+    **dict.fromkeys(["year", "yyyy", "y"], "%Y"),
+    **dict.fromkeys(["month", "mm", "m"], "%m"),
+    **dict.fromkeys(["day", "dd", "d"], "%d"),
+}
 # They differ in year, month, day and weekday.
 _SAMPLE_DAYS = (date(2001, 10, 13), date(2012, 11, 21))
 

@@ -36,7 +36,7 @@ def refuse_changed_action(work: Work, old: Relation, mark: Mark) -> None:
     table, was = work.table, mark.get("action")
     # A key that gains a column tells more rows apart, and so replaces fewer.
     is_same = table.action == was and set(mark.get("by", ())) <= set(matched_by(table))
-    if old.kind != "TABLE" or is_same or table.action == "incremental_append":
+    if old.kind != "TABLE" or is_same:
         return
     if is_released_form(mark) and not table.is_incremental:
         is_gathered = was_incremental(work, mark)
@@ -51,7 +51,8 @@ def refuse_changed_action(work: Work, old: Relation, mark: Mark) -> None:
                 f"{new} on {listing(matched_by(table))}",
                 f"updates on {listing(mark['by'])}",
             )
-        message = f"{new} would replace rows of {old.name} that were gathered by {built_by}"
+        verb = "repeat" if table.action == "incremental_append" else "replace"
+        message = f"{new} would {verb} rows of {old.name} that were gathered by {built_by}"
         hint = f"change it back, or give the rows up with `napkin redo --one {table.name}`"
         if table.is_incremental:
             hint += "\n--adopt updates them in the new way"

@@ -63,6 +63,10 @@ class WindowGuard:
         absent = stored.keys() - batch.keys()
         shrunk = set() if self._moving.makes_days else self._shrunk_days(stored, batch)
         passed_over = self._passed_over(absent, batch)
+        first = min(batch, default=date.max)
+        if first in stored and batch[first].earliest > stored[first].earliest:
+            if self._input_starts_late:
+                raise self._refusal(f"lacks the first rows of {first}, which would be lost")
         if self._is_blind:
             if shrunk:
                 raise self._refusal(f"lacks rows of {_listed(shrunk)}, which would be lost")
@@ -103,9 +107,24 @@ class WindowGuard:
 
     def _passed_over(self, absent: set[date], batch: Days) -> set[date]:
         """A day between two that the batch has is covered, and so has been emptied."""
-        if not self._has_own_days:
+        if not absent or not (self._moving.makes_days or self._input_starts_late):
             return set()
         return {day for day in absent if not batch or not min(batch) < day < max(batch)}
+
+    @cached_property
+    def _input_starts_late(self) -> bool:
+        """A filtered input that has rows from before the window has not cut its start off."""
+        if self._filtered_input is None:
+            return False
+        (entry, name), session, cutoff = self._filtered_input, self._work.session, self._program.days.cutoff
+        column = session.columns(entry.db_name).find(name or "", session.dialect.columns)
+        is_time = column and column.type.family in (Family.DATE, Family.INSTANT)
+        if not column or not (is_time or session.dialect.quoted_strings):
+            return True
+        syntax, relation = self._program.syntax, session.dialect.sql(entry.db_name)
+        day = syntax.day_of.format(session.dialect.quote(column.name))
+        earlier = f"{syntax.as_text.format(day)} < '{cutoff}'"
+        return not session.fetch(f"SELECT 1 FROM {relation} WHERE {earlier} LIMIT 1")
 
     def _may_start_late(self, batch: Days) -> bool:
         is_chosen = self._moving.choose_rows if self._is_backfill else self._moving.filter
@@ -131,6 +150,9 @@ class WindowGuard:
             if batch[day].rows < full[day].rows:
                 counts = f"{batch[day].rows:,} of the {full[day].rows:,} rows"
                 raise self._refusal(f"gives only {counts} that a full build has for {day}")
+            if self._own_reads and not self._program.past:
+                # Values that come from the table itself need not be those of a full build.
+                continue
             columns = batch[day].differing(full[day])
             if self._follows_window or day == max(batch):
                 # The rest is for the `incremental` check to find. Here no stored total may suffer.
@@ -170,9 +192,8 @@ class WindowGuard:
 
     @cached_property
     def _numbers(self) -> list[str]:
-        """A full build has other values where they are random, or come from the table itself."""
-        is_carried = self._own_reads and not self._program.past
-        if is_carried or _DIFFERS_EACH_TIME.search(self._moving.script.text.value):
+        """None where some may be random."""
+        if _DIFFERS_EACH_TIME.search(self._moving.script.text.value):
             return []
         return [c.name for c in self._steady_columns if c.type.family is Family.NUMBER]
 
@@ -194,7 +215,7 @@ class WindowGuard:
         else:
             advice = "make it read all the rows that go into each day from {{ cutoff }} on"
         if self._filtered_input:
-            advice = f"{self._filtered_input.name} holds only the rows of some dates\n{advice}"
+            advice = f"{self._filtered_input.entry.name} holds only the rows of some dates\n{advice}"
         place = place or self._program.scripts[0].result.place
         return InputError.at(place, "uncovered-window", f"the query {words}", hints(advice))
 

@@ -2,6 +2,7 @@
 
 import re
 from datetime import date
+from typing import NamedTuple
 
 from napkin_core.diagnostics import Diagnostic, Place, Severity
 from napkin_core.planning.moving_dates import MovingDateFinder
@@ -39,26 +40,34 @@ def follows_window(project: Project, table: Table) -> bool:
     return other.text.value != (sql.update or sql.first)[0].text.value
 
 
-def filtered_input(dry_runs: DryRuns, finder: MovingDateFinder, table: Table) -> Entry | None:
-    """A view or a rebuilt table above it that holds only the rows of some moving date.
+class FilteredInput(NamedTuple):
+    """A view or a rebuilt table above a table, which holds only the rows of some moving date."""
 
-    Where the query follows the window, only one from which its times come can cut days off.
-    """
+    entry: Entry
+    time_column: str | None
+    """The one from which the table's times come, if they come from it."""
+
+
+def filtered_input(
+    dry_runs: DryRuns, finder: MovingDateFinder, table: Table
+) -> FilteredInput | None:
+    """Where the query follows the window, only one that gives its times can cut days off."""
     project = dry_runs.project
-    if not finder.filtered:
+    above = [table]
+    for reader in above if finder.filtered else ():
+        inputs = (entry for entry in project.sql(reader).inputs if isinstance(entry, Table))
+        above += [entry for entry in inputs if not entry.is_incremental and entry not in above]
+    filtered = [entry for entry in above if entry in finder.filtered]
+    if not filtered:
         return None
-    by_time = follows_window(project, table)
     walked: list[tuple[Entry, str]] = [(table, table.options["timestamp_column"].lower())]
     for entry, column in walked:
-        if entry in finder.filtered:
-            return entry
-        if isinstance(entry, Table) and (entry is table or not entry.is_incremental):
-            if by_time:
-                above = _origins(dry_runs, entry, column)
-            else:
-                above = [(each, ANY_COLUMN) for each in project.sql(entry).inputs]
-            walked += [each for each in dict.fromkeys(above) if each not in walked]
-    return None
+        if entry in filtered:
+            return FilteredInput(entry, None if column == ANY_COLUMN else column)
+        if isinstance(entry, Table) and entry in above:
+            origins = dict.fromkeys(_origins(dry_runs, entry, column))
+            walked += [origin for origin in origins if origin not in walked]
+    return None if follows_window(project, table) else FilteredInput(filtered[0], None)
 
 
 def _origins(dry_runs: DryRuns, table: Table, column: str) -> list[tuple[Entry, str]]:
@@ -83,9 +92,9 @@ def window_warnings(dry_runs: DryRuns, finder: MovingDateFinder, table: Table) -
     if not (moving.makes_days or reads or above) or follows_window(project, table):
         return []
     if above and not reads:
-        first = (read for read in project.sql(table).reads if above in read.match.entries)
+        first = (read for read in project.sql(table).reads if above.entry in read.match.entries)
         place = next((read.place for read in first), moving.script.result.place)
-        cause = f"{above.name}, which holds only the rows of some dates"
+        cause = f"{above.entry.name}, which holds only the rows of some dates"
         return [_warning(place, cause, "a run replaces only the days that it gives")]
     if moving.makes_days:
         return [_warning(moving.makes_days, by_date, "a run replaces only the days that it gives")]

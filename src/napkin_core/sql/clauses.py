@@ -23,7 +23,7 @@ _CLAUSES = {"SELECT", "FROM", "LIMIT", *_CONDITIONS, *_JOINS, *_SET_OPERATORS, *
 class Role(Enum):
     SELECT_ITEM = auto()
     CONDITION = auto()
-    """One of those that AND joins in WHERE, HAVING, QUALIFY or the ON of an inner join."""
+    """One of those that AND joins in WHERE, HAVING, QUALIFY or an ON that chooses rows."""
     ARGUMENTS = auto()
     """Of a table function, or the rows of VALUES."""
     OTHER = auto()
@@ -45,8 +45,12 @@ def pieces(
     Other subqueries stay whole. `column_list` renames the query's columns.
     """
     first_names = list(column_list)
-    is_outer_join = False
+    is_outer_join, alias = False, ""
+    # Their conditions choose no rows, unless a later one looks at the joined table.
+    outer_joins: dict[str, list[Piece]] = {}
     for keyword, body in _clauses(tokens):
+        if keyword == "JOIN" and body:
+            alias = body[-1].text.lower()
         if keyword in _JOINS - {"JOIN"} or keyword == "FROM":
             is_outer_join = keyword in ("LEFT", "RIGHT", "FULL")
         if keyword == "SELECT":
@@ -59,8 +63,13 @@ def pieces(
             yield from map(Piece, [Role.SELECT_ITEM] * len(items), items, names)
         elif keyword in _CONDITIONS:
             condition, *later_tables = _split(body, ",") or [[]]
-            if not (keyword == "ON" and is_outer_join):
-                yield from (Piece(Role.CONDITION, each) for each in _conjuncts(condition))
+            conditions = [Piece(Role.CONDITION, each) for each in _conjuncts(condition)]
+            if keyword == "ON" and is_outer_join:
+                outer_joins[alias] = conditions
+            else:
+                yield from conditions
+                for token in condition:
+                    yield from outer_joins.pop(token.text.lower(), ())
             is_outer_join = False
             for table in later_tables if is_deep else ():
                 yield from _from_items(table)
