@@ -162,5 +162,5 @@ def test_a_crash_while_checks_are_listed_is_not_blamed_on_a_plugin(
     folder.spec({"tables": {"t": {}}})
     folder.sql("t", "select 1 as id")
     report = folder.validate()
-    assert (report.status, report.codes) == (1, ["internal-error"])
+    assert (report.status, report.codes) == (2, ["internal-error"])
     assert "KeyError" in internal_errors()

@@ -16,9 +16,9 @@ import pluggy
 
 from napkin_core.diagnostics import Place, did_you_mean, listing
 from napkin_core.errors import InputError, UsageError
-from napkin_core.internal_errors import internal_error
 from napkin_core.files import absolute, missing_file
 from napkin_core.hooks import Hooks, hookimpl
+from napkin_core.internal_errors import internal_error
 from napkin_core.python_sources import source_files
 
 Item = TypeVar("Item")

@@ -267,7 +267,10 @@ def test_a_date_that_is_edited_in_the_spec_moves_too(duck, test, values):
 
 def test_a_view_of_recent_rows_cuts_no_day_short_and_a_long_one_hides_no_deletion(duck):
     events(duck, (1, ago(3)), (2, ago(2)), (3, ago(2, "20:00:00")), (4, ago(1)))
-    view = {"sql": f"{ALL} where ts >= current_date - interval {{{{ hours }}}} hour", "target": "view"}
+    view = {
+        "sql": f"{ALL} where ts >= current_date - interval {{{{ hours }}}} hour",
+        "target": "view",
+    }
     table = by_time(lookback_days=1) | {"sql": FROM_CUTOFF.replace("src", "recent")}
     duck.spec({"recent": view, "t": table}, vars={"hours": 999})
     duck.run()

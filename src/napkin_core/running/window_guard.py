@@ -116,7 +116,11 @@ class WindowGuard:
         """A filtered input that has rows from before the window has not cut its start off."""
         if self._filtered_input is None:
             return False
-        (entry, name), session, cutoff = self._filtered_input, self._work.session, self._program.days.cutoff
+        (entry, name), session, cutoff = (
+            self._filtered_input,
+            self._work.session,
+            self._program.days.cutoff,
+        )
         column = session.columns(entry.db_name).find(name or "", session.dialect.columns)
         is_time = column and column.type.family in (Family.DATE, Family.INSTANT)
         if not column or not (is_time or session.dialect.quoted_strings):
@@ -215,7 +219,9 @@ class WindowGuard:
         else:
             advice = "make it read all the rows that go into each day from {{ cutoff }} on"
         if self._filtered_input:
-            advice = f"{self._filtered_input.entry.name} holds only the rows of some dates\n{advice}"
+            advice = (
+                f"{self._filtered_input.entry.name} holds only the rows of some dates\n{advice}"
+            )
         place = place or self._program.scripts[0].result.place
         return InputError.at(place, "uncovered-window", f"the query {words}", hints(advice))
 
