@@ -77,7 +77,6 @@ def test_a_finer_time_widens_its_column_under_a_policy(pg):
     [
         ("REAL", "1.5", "9007199254740993"),
         ("NUMERIC", "'x'", "'007'"),
-        ("TEXT", "'x'", "'y' as v union all select 0.1 + 0.2"),
     ],
 )
 def test_a_sqlite_column_changes_no_value(db, declared, first, later):
@@ -87,3 +86,15 @@ def test_a_sqlite_column_changes_no_value(db, declared, first, later):
     db.folder.sql("t", f"select {later} as v")
     assert "unsafe-update" in db.fail()
     assert len(db.rows("t")) == 2
+
+
+@pytest.mark.parametrize("db", ["sqlite"], indirect=True)
+def test_a_sqlite_text_column_keeps_every_digit_of_a_float(db):
+    """Older versions of SQLite write 15 digits, and newer ones as many as it takes."""
+    db.execute("CREATE TABLE t (v TEXT)", "INSERT INTO t VALUES ('x')")
+    db.spec({"t": APPEND | {"sql": "select 'y' as v union all select 0.1 + 0.2"}})
+    run = db.folder.napkin("run", "--adopt")
+    if run.status == 0:
+        assert float(db.rows("t")[0][0]) == 0.1 + 0.2
+    else:
+        assert ("unsafe-update" in run.out, db.rows("t")) == (True, [("x",)])
