@@ -160,7 +160,7 @@ def test_the_estimate_is_the_median_of_the_last_five_successes(store, monkeypatc
     monkeypatch.setattr(recorder, "time", Clock)
     for status in ["succeeded"] * 7 + ["failed"]:
         store.record(status)
-    assert store.past()["dev.a"] == ("failed", 3)
+    assert store.past()["dev.a"][:2] == ("failed", 3)
 
 
 def test_secrets_are_never_stored_and_names_that_hold_them_stay_apart(local):
@@ -186,7 +186,7 @@ def test_a_killed_run_reads_as_interrupted_at_once(store, locks):
         child.kill()
         os.waitid(os.P_PID, child.pid, os.WEXITED | os.WNOWAIT)  # Leaves a zombie.
         assert store.statuses() == ("interrupted", ["succeeded", "interrupted", "skipped"])
-    assert store.past()["dev.b"] == ("interrupted", None)
+    assert store.past()["dev.b"] == ("interrupted", None, None)
     killed = store.json("show")
     store.record()
     assert store.json("show", killed["id"]) == killed
@@ -301,7 +301,7 @@ def test_a_history_of_format_1_opens_whole(local):
         "finished_at": "2025-03-01T06:00:03.500000+00:00",
         "error": "division by zero",
     }
-    assert local.past() == {"dev.a": ("succeeded", 3), "dev.b": ("interrupted", None)}
+    assert local.past() == {"dev.a": ("succeeded", 3, 125), "dev.b": ("interrupted", None, None)}
     assert local.folder.napkin("history", "gantt").status == 0
     assert local.record() == local.json("show")["id"]
 
