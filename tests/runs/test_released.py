@@ -45,6 +45,14 @@ def test_its_incremental_tables_go_on_with_their_rows(old):
     assert "earlier SQL" not in said + old.run().out
 
 
+def test_a_backfill_ahead_of_its_rows_leaves_no_gap(old):
+    old.execute("INSERT INTO orders VALUES (4, '2024-03-04', 40), (9, '2024-03-09', 90)")
+    days = ("--start-date", "2024-03-09", "--end-date", "2024-03-09")
+    assert old.folder.napkin("backfill", "run", "daily", *days).status == 0
+    old.run("--force", "daily")
+    assert old.rows("SELECT id FROM daily") == [(1,), (2,), (3,), (4,), (9,)]
+
+
 def test_changes_are_seen(old):
     old.run()
     old.folder.edit("specs/prices.py", "RATE = 2", "RATE = 3")

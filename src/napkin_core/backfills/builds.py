@@ -32,7 +32,7 @@ class DaysMark(NextMark):
 
     def _reached_after(self, cutoff: date, rows_at: Name) -> date | None:
         """It moves on only if the days that the next run would make have been made."""
-        reached = self.reached if self._keeps_rows else None
+        reached = self.reached
         start = cutoff_after(self.work, reached)
         for days in stretches(sorted(self.done)):
             if days.cutoff <= start < days.until:

@@ -93,7 +93,7 @@ class Build:
 
     def _programs(self, is_init: bool) -> list[Program]:
         run, table = self._work.run, self._table
-        latest = None if is_init else latest_loaded_day(self._work, self._new_mark.reached)
+        latest = latest_loaded_day(self._work, self._new_mark.reached)
         first, *later = windows(self._work, latest)
         programs = [run.program(table, is_init, first)]
         programs += [run.program(table, False, days) for days in later]
@@ -139,6 +139,7 @@ class Build:
         self._keeps_rows = not is_init
         if not is_init:
             refuse_hidden_rows(work, table.db_name)
+            self._new_mark.find_reached()
         if is_init or table.action != "incremental_append":
             refuse_cascades(work, self._old)
         programs = self._programs(is_init)

@@ -58,12 +58,13 @@ class NextMark:
         self.fingerprint = fingerprint(run, table)
         self._inputs = inputs_digest(run, table)
         self._keeps_rows = False
+        self.reached: date | None = None
+        """The latest day that runs had loaded, if this build keeps rows of the table."""
 
-    @cached_property
-    def reached(self) -> date | None:
-        """Before this build, which keeps rows of the table."""
-        is_by_time = self.work.table.action == "incremental_by_time"
-        return reached_day(self.work, self.before) if is_by_time else None
+    def find_reached(self) -> None:
+        """Before any row is written, since the rows tell where the mark does not."""
+        if self.work.table.action == "incremental_by_time":
+            self.reached = reached_day(self.work, self.before)
 
     def describe_rows(self, programs: Sequence[Program], rows_at: Name) -> None:
         """`rows_at` has all the rows that the table will have."""
@@ -112,8 +113,7 @@ class NextMark:
 
     def _is_rewrite(self, cutoff: date) -> bool:
         """Whether it writes days from before the usual window."""
-        reached = self.reached if self._keeps_rows else None
-        return reached is None or cutoff < cutoff_after(self.work, reached)
+        return self.reached is None or cutoff < cutoff_after(self.work, self.reached)
 
     def _start_after(self) -> str | None:
         start = self.work.table.options.get("start_date")
@@ -121,7 +121,7 @@ class NextMark:
         return min(start, before) if start and before else start
 
     def _reached_after(self, cutoff: date, rows_at: Name) -> date | None:
-        work, before = self.work, self.reached if self._keeps_rows else None
+        work, before = self.work, self.reached
         if before and horizon(work) < before:
             # A run for an old date has not read what is new in its inputs.
             self._inputs = self.before.get("inputs", self._inputs)
