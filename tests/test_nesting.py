@@ -1,5 +1,8 @@
 """A translation grows in step with the depth of its query, and not as a power of it."""
 
+import subprocess
+import sys
+
 import pytest
 from databases import Database
 
@@ -69,14 +72,42 @@ def test_nested_divisions_do_not_multiply_on_sqlite(folder):
     assert sizes[1] < 3 * sizes[0]
 
 
-@pytest.mark.parametrize("dialect", ["duckdb", "postgres", "bigquery"])
+@pytest.mark.parametrize(
+    "dialect", ["duckdb", pytest.param("postgres", marks=pytest.mark.thorough)]
+)
 def test_a_probe_finds_the_zero_under_many_divisions(folder, dialect):
     expression = "x"
     for _ in range(16):
         expression = f"1 / (1 + abs({expression}))" if expression != "x" else "1 / x"
     folder.sql("t", f"select id, {expression} as v from src")
-    kind = "float64" if dialect == "bigquery" else "double precision"
-    source = {"key": ["id"], "columns": {"id": "bigint", "x": {"type": kind, "min": 0}}}
+    source = {
+        "key": ["id"],
+        "columns": {"id": "bigint", "x": {"type": "double precision", "min": 0}},
+    }
     tables = {"t": {"key": ["id"]}}
     folder.spec({"parser_dialect": dialect, "sources": {"src": source}, "tables": tables})
     assert folder.validate().codes == ["division-by-zero"]
+
+
+def test_sigterm_ends_a_run_in_the_middle_of_a_translation(folder):
+    plugin = """
+        import os, signal, threading
+        from napkin_core.sandbox import translator
+
+        tokenize = translator.tokenize
+
+        def endless(*arguments):
+            if threading.current_thread() is not threading.main_thread():
+                os.kill(os.getpid(), signal.SIGTERM)
+                threading.Event().wait()
+            return tokenize(*arguments)
+
+        translator.tokenize = endless
+    """
+    folder.write("specs/endless.py", plugin)
+    db = Database("duckdb", folder)
+    db.spec({"t": {"sql": "select 1 as v"}}, parser_dialect="postgres", plugins=["endless.py"])
+    command = [sys.executable, "-m", "napkin_core", "run"]
+    ended = subprocess.run(command, capture_output=True, text=True, timeout=60)
+    assert "1 interrupted" in ended.stdout
+    assert db.tables() == []

@@ -207,6 +207,15 @@ def test_the_example_gives_the_same_reports_on_another_engine(db):
         assert texts[0] == texts[1]
 
 
+def test_sql_for_bigquery_keeps_the_place_of_nulls_and_has_names_that_it_allows(folder):
+    folder.spec({"backend": "BigQuery", "parser_dialect": "duckdb", "tables": {"t": {}}})
+    window = "sum(n) over (order by n rows 1 preceding)"
+    folder.sql("t", f"select {window} as v from (select max(1) from (select 1)) as x(n)")
+    sql = " ".join(folder.napkin("describe", "t").out.split())
+    assert "IS NULL" in sql
+    assert "AS `MAX_1_`" in sql
+
+
 @pytest.mark.postgres
 def test_text_sorts_by_bytes_in_any_locale_of_postgres(folder, postgres):
     db = Database("postgres", folder, postgres)
@@ -220,3 +229,18 @@ def test_text_sorts_by_bytes_in_any_locale_of_postgres(folder, postgres):
     db.spec(tables, parser_dialect="duckdb")
     db.run()
     assert (db.rows("a"), db.rows("SELECT mixed FROM b")) == ([("B", 1)], [("B",)])
+
+
+def test_a_backfill_reads_the_past_with_its_types(duck):
+    sql = """
+        select date '{{ cutoff }}' as day,
+        {% if is_init() %} 9 {% else %} (select min(n) / 2 from t) {% endif %} as n
+    """
+    options = {"timestamp_column": "day", "start_date": "2024-01-01"}
+    table = {"sql": sql, "create_action": {"incremental_by_time": options}}
+    duck.spec({"t": table}, parser_dialect="postgres")
+    duck.run()
+    days = ("--start-date", "2024-01-02", "--end-date", "2024-01-03")
+    done = duck.folder.napkin("backfill", "run", "t", *days)
+    assert done.status == 0, done.out + done.err
+    assert [n for _, n in duck.rows("t")] == [9, 4, 2]

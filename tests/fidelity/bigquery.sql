@@ -12,6 +12,21 @@ div(-7, 2) => -3
 div(1, 0) => error
 mod(-7, 2) => -1
 mod(25, 0) => error
+1e308 * 10 => error
+1e308 / 0.1 => error
+safe_divide(1e308, 0.1) => null
+ieee_divide(1, 0) + 1 => inf
+ieee_divide(0, 0) > 1 => false
+ieee_divide(0, 0) = ieee_divide(0, 0) => false
+ieee_divide(0, 0) <> ieee_divide(0, 0) => true
+1 <= ieee_divide(0, 0) => false
+ieee_divide(0, 0) >= cast(null as float64) => null
+(select is_nan(min(ieee_divide(x, x))) from unnest([0, 1]) x) => true
+is_nan(least(1, ieee_divide(0, 0))) => true
+(select x from unnest([1, 0, 2]) x order by ieee_divide(x, x), x limit 1) => 0
+(select ieee_divide(x, x) as q from unnest([1, 0]) x order by q desc limit 1) => 1.0
+date_add(date '9999-12-31', interval 1 day) => error
+date '0001-01-01' - 1 => error
 safe_divide(1, 0) => null
 safe_divide(numeric '1', 3) => 0.333333333
 ieee_divide(1, 0) => inf

@@ -69,7 +69,8 @@ def _read_as(project: Project, real: Column, said: SqlType) -> Column:
     # SQLite's columns have no types that could tell more.
     if project.backend.dialect.quoted_strings or _is_held_as(said, real.type, project.dialect):
         return Column(real.name, said, exact=False)
-    if not _holds(said, real.type):
+    is_json = Family.JSON in (said.family, real.type.family) or said.family is Family.UUID
+    if not _holds(said, real.type) or (is_json and not project.backend.dialect.is_duckdb):
         is_number = sort_of(said) == "decimal" and real.type.family is Family.NUMBER
         if is_number and not project.dialect.is_duckdb:
             return Column(real.name, said._replace(size=()), exact=False)

@@ -23,6 +23,7 @@ from napkin_core.sql.translate.calls import (
 from napkin_core.sql.translate.faithful import make_faithful, rewrite_if_known
 from napkin_core.sql.translate.faithful.clauses import (
     align_query,
+    put_nan_first,
     settle_bare_columns,
     spell_out_grouping,
 )
@@ -134,6 +135,8 @@ def _translate_node(t: Translating, node: exp.Expr) -> None:
         translate_join(t, node)
     elif isinstance(node, exp.Ordered) and not t.target.is_duckdb:
         portable.settle_sort_key(t, node, node.this)
+    elif isinstance(node, exp.Ordered) and t.rows and analysis.dialect.value_tables:
+        put_nan_first(t, node)
     elif isinstance(node, exp.CTE):
         node.set("alias", exp.TableAlias(this=quoted(t.name_for(node, "cte"))))
     if key in analysis.coercions:
@@ -289,7 +292,7 @@ def _translate_clauses(t: Translating, node: exp.Expr, selected: Selected) -> No
         ):
             column.set("table", None)
         return
-    pairs = zip(selected.projections, selected.output.names_in_duckdb, strict=True)
+    pairs = zip(selected.projections, t.names_of(selected.output), strict=True)
     starred: set[int] = set()
     aliased = [named(_projected(t, projection, starred), name) for projection, name in pairs]
     if selected.scope.is_aggregated or selected.scope.has_groups:

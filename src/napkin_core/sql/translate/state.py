@@ -9,7 +9,7 @@ from typing import NamedTuple
 from sqlglot import exp
 
 from napkin_core.columns.model import Column, Shape
-from napkin_core.columns.types import NULL, SqlType, in_duckdb, to_sqlglot
+from napkin_core.columns.types import NULL, SqlType, distinct_names, in_duckdb, to_sqlglot
 from napkin_core.diagnostics import Diagnostic, Severity
 from napkin_core.dialects.known import DUCKDB
 from napkin_core.dialects.model import Dialect
@@ -17,7 +17,7 @@ from napkin_core.errors import InputError
 from napkin_core.files import shown
 from napkin_core.names import Name
 from napkin_core.sql.resolve.analysis import Analysis
-from napkin_core.sql.resolve.model import Field, Projection, Relation
+from napkin_core.sql.resolve.model import Field, Output, Projection, Relation
 from napkin_core.sql.routines import Routine
 
 
@@ -201,7 +201,13 @@ class Translating:
         output = self.analysis.outputs.get(id(inner))
         if output is None or isinstance(inner.unnest(), exp.Values):
             return [f"column{number + 1}" for number in range(len(relation.output.fields))]
-        return output.names_in_duckdb
+        return self.names_of(output)
+
+    def names_of(self, output: Output) -> list[str]:
+        """BigQuery allows no brackets or dots, as in the name that DuckDB gives `sum(x)`."""
+        if not self.target.value_tables:
+            return output.names_in_duckdb
+        return distinct_names([re.sub(r"[^\w :'=+%&<>#|-]", "_", f.name) for f in output.fields])
 
     def cast(self, node: exp.Expr, target: SqlType, safely: bool = False) -> exp.Expr:
         """What DuckDB has no type for is left as it is."""

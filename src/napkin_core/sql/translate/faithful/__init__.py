@@ -12,6 +12,7 @@ from napkin_core.sql.resolve.calls import arguments_of
 from napkin_core.sql.resolve.own_calls import in_order
 from napkin_core.sql.translate.calls import check_operation
 from napkin_core.sql.translate.faithful.bigquery import BIGQUERY
+from napkin_core.sql.translate.faithful.common import COMMON
 from napkin_core.sql.translate.faithful.core import CORE
 from napkin_core.sql.translate.faithful.guards import bind_subject, guard_branches
 from napkin_core.sql.translate.faithful.meetings import is_all
@@ -87,7 +88,7 @@ def _rewrite(t: Translating, node: exp.Expr) -> bool:
     """False where only the operands have changed."""
     c = Call(t, node)
     check_text(c)
-    template = _RULES.get(c.dialect.name, CORE).apply(c)
+    template = _RULES.get(c.dialect.name, COMMON if c.dialect.plain_text else CORE).apply(c)
     new = node
     if template is None:
         c.apply_edits()

@@ -6,7 +6,7 @@ from functools import partial
 
 from sqlglot import exp
 
-from napkin_core.columns.types import NULL, SqlType
+from napkin_core.columns.types import DOUBLE, NULL, SqlType
 from napkin_core.dialects.model import Family
 from napkin_core.sql.resolve.model import Output, Selected
 from napkin_core.sql.translate.faithful import decimals
@@ -91,6 +91,17 @@ def _align(t: Translating, value: exp.Expr, own: SqlType, target: SqlType) -> No
             t.put(value, lambda: t.cast(value, target))
         elif {own.family, target.family} != {Family.TEXT}:
             t.doubt(value, "DuckDB gives these values one type", is_about_rows=True)
+
+
+def put_nan_first(t: Translating, key: exp.Ordered) -> None:
+    """BigQuery sorts NaN below every number, and DuckDB above."""
+    value, holder = key.this, key.parent and key.parent.parent
+    alias = t.aliases.get(value.name) if isinstance(value, exp.Placeholder) else None
+    found = alias.field.type if alias else t.analysis.types.get(id(value))
+    if found != DOUBLE or isinstance(holder, exp.SetOperation | exp.Subquery):
+        return
+    if not (isinstance(holder, exp.Select) and holder.args.get("distinct")):
+        t.put(value, partial(filled, "if(isnan($0), CAST('-inf' AS DOUBLE), $0)", lambda _: value))
 
 
 def settle_bare_columns(t: Translating, node: exp.Select, selected: Selected) -> None:

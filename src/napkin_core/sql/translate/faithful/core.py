@@ -92,7 +92,7 @@ def _windowed(c: Call, *operands: Operand) -> Operand:
 
 
 @CORE.on("cast", "any")
-def _cast(c: Call, value: Operand) -> str:
+def cast(c: Call, value: Operand) -> str:
     sorts = (value.sort, sort_of(c.type))
     if value.quoted is not None and sorts[1] in ("date", "timestamp"):
         return read_as(c, value, c.type)

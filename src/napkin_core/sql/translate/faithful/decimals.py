@@ -4,6 +4,8 @@ A NUMERIC with no limit is held as a DECIMAL until it is divided, and as a DOUBL
 then on. So DuckDB's type tells, from table to table, which values have been rounded.
 """
 
+from sqlglot import exp
+
 from napkin_core.columns.types import SqlType
 from napkin_core.sql.translate.faithful.model import Call, Operand, Unsure, stop
 
@@ -25,24 +27,23 @@ def rounded_float(value: object) -> str:
     return f"CAST({_digits(value)} AS DOUBLE)"
 
 
-def _text(value: Operand) -> str:
-    if value.scale is not None:
-        return f"CAST({value} AS TEXT)"
-    return f"if(typeof({value}) = 'DOUBLE', {_digits(value)}, CAST({value} AS TEXT))"
-
-
 def exactly(value: Operand, scale: int = MOST_SCALE, precision: int = 38) -> str:
     """As a DECIMAL, with halves rounded away from zero."""
     if value.constant is not None:
         return f"CAST(CAST({value} AS TEXT) AS DECIMAL({precision}, {scale}))"
-    source = value if value.scale is not None or value.sort == "float" else _text(value)
-    source = _digits(value) if value.sort == "float" else source
-    return f"CAST({source} AS DECIMAL({precision}, {scale}))"
+    kind = f"DECIMAL({precision}, {scale})"
+    exact, of_float = f"CAST({value} AS {kind})", f"CAST({_digits(value)} AS {kind})"
+    if value.sort == "float":
+        return of_float
+    return (
+        exact if value.scale is not None else f"if(typeof({value}) = 'DOUBLE', {of_float}, {exact})"
+    )
 
 
 def as_float(value: Operand) -> str:
     """Through text, since DuckDB's cast of a wide decimal can miss the nearest float."""
-    if value.sort == "decimal":
+    is_narrow = value.type.size and value.type.size[0] <= 15 and isinstance(value.node, exp.Column)
+    if value.sort == "decimal" and not is_narrow:
         return f"CAST(CAST({value} AS TEXT) AS DOUBLE)"
     return f"CAST({value} AS DOUBLE)"
 
@@ -51,7 +52,9 @@ def _as_operands_are(value: str, *operands: Operand) -> str:
     samples = [f"cast_to_type(0, {o})" for o in operands if o.scale is None and o.sort != "null"]
     if not samples:
         return value
-    return f"cast_to_type(CAST({value} AS TEXT), {widened(' + '.join(samples))})"
+    sample = widened(" + ".join(samples))
+    through_text = f"cast_to_type(CAST({value} AS TEXT), {sample})"
+    return f"if(typeof({sample}) = 'DOUBLE', {through_text}, cast_to_type({value}, {sample}))"
 
 
 def combined(c: Call, sign: str, left: Operand, right: Operand) -> str:

@@ -43,7 +43,7 @@ _LITERALS = {
     "uuid": "[-0-9a-fA-F]{36}",
     "interval": rf"(?i)(-?\d+ ?({_UNITS})s? ?)*(\d\d?:\d\d:\d\d)?",
 }
-_SIGNS = {"eq": "=", "neq": "<>", "gt": ">", "gte": ">=", "lt": "<", "lte": "<="}
+COMPARED = {"eq": "=", "neq": "<>", "gt": ">", "gte": ">=", "lt": "<", "lte": "<="}
 _MOST_COPIED = 20_000
 
 
@@ -89,6 +89,8 @@ def met(c: Call, operands: Sequence[Operand], is_compared: bool) -> list[str]:
     if all(o.scale is not None for o in operands):
         if is_compared or len({o.scale for o in operands}) == 1:
             return list(map(str, operands))
+        if (scale := max((o.scale or 0 for o in operands), default=0)) <= decimals.MOST_SCALE:
+            return [decimals.exactly(operand, scale) for operand in operands]
     target = common_type(operands)
     is_nested = sort_of(target) in ("array", "struct", "json")
     if is_nested and not is_compared and all(o.quoted is None for o in operands):
@@ -189,9 +191,9 @@ def _struct_in(c: Call, value: Operand, items: Operand) -> str:
 
 
 def _in_array(c: Call, value: Operand, items: Operand) -> str:
-    if c.name not in _SIGNS or items.sort != "array":
+    if c.name not in COMPARED or items.sort != "array":
         raise Unsure
-    tests = c.let(f"list_transform({items}, lambda _x: {value} {_SIGNS[c.name]} _x)")
+    tests = c.let(f"list_transform({items}, lambda _x: {value} {COMPARED[c.name]} _x)")
     decides = isinstance(c.args[-1].node, exp.Any)
     return (
         f"CASE WHEN list_contains({tests}, {decides}) THEN {decides} "

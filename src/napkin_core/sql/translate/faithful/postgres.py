@@ -5,6 +5,7 @@ import re
 from sqlglot import exp
 
 from napkin_core.sql.translate.faithful import decimals
+from napkin_core.sql.translate.faithful.common import COMMON
 from napkin_core.sql.translate.faithful.core import (
     CORE,
     MATHEMATICS,
@@ -131,10 +132,8 @@ def _ordered_set(c: Call, *fraction: Operand) -> str:
     found = c.aggregate("list", decimals.as_float(value) if c.name == "percentilecont" else value)
     items = c.let(f"list_sort(list_filter({found}, lambda _x: _x IS NOT NULL), '{direction}')")
     if not fraction:
-        counts = (
-            f"list_transform({items}, lambda _x: len(list_filter({items}, lambda _y: _y = _x)))"
-        )
-        return f"{items}[list_position({counts}, list_max({counts}))]"
+        # Of several that are as frequent, DuckDB takes the first.
+        return f"list_aggregate({items}, 'mode')"
     share = f"CAST({c.text(fraction[0].literal())} AS DOUBLE)"
     if c.name == "percentiledisc":
         return f"{items}[greatest(CAST(ceil({share} * len({items})) AS INT), 1)]"
@@ -243,12 +242,11 @@ def _interval(c: Call, value: Operand) -> str:
     return known + _otherwise(value, stop("an interval has an unusual form"))
 
 
-REDSHIFT = Rules(CORE)
-REDSHIFT.borrow(POSTGRES, "lower upper length strposition replace left right like ilike".split())
+REDSHIFT = Rules(COMMON)
+REDSHIFT.borrow(POSTGRES, "strposition replace left right like ilike".split())
 REDSHIFT.borrow(POSTGRES, "logicaland logicalor timestamptrunc interval md5".split())
 REDSHIFT.add("div", "int|float int|float", _divide)
 REDSHIFT.add("mod", "int int", remainder)
 REDSHIFT.add("round", "decimal int?", _round)
-REDSHIFT.add("dpipe", "text text", "$0 || $1")
 REDSHIFT.add("avg", "float", float_mean, *AGGREGATE)
 REDSHIFT.add("avg", "int", lambda c, value: "{} // {}".format(*mean_parts(c, value)), *AGGREGATE)

@@ -78,7 +78,7 @@ def _format(c: Call, layout: Operand, *values: Operand) -> str:
 
 def _cased(name: str, value: object) -> str:
     plain = in_ascii_case(name, value)
-    return f"CASE WHEN {name}({value}) <> {plain} THEN {_BY_LOCALE} ELSE {plain} END"
+    return f"CASE WHEN {name}({value}) <> {plain} THEN {_BY_LOCALE} ELSE {name}({value}) END"
 
 
 STRINGS.add("lower upper", "text", lambda c, value: _cased(c.name, value))

@@ -27,7 +27,8 @@ def trim(c: Call, value: Operand, characters: object = "' '") -> str:
 
 def in_ascii_case(name: str, value: object) -> str:
     letters = [f"'{_LOWER}'", f"'{_LOWER.upper()}'"]
-    return f"translate({value}, {', '.join(letters if name == 'upper' else reversed(letters))})"
+    slowly = f"translate({value}, {', '.join(letters if name == 'upper' else reversed(letters))})"
+    return f"if(strlen({value}) = length({value}), {name}({value}), {slowly})"
 
 
 def reverse(c: Call, value: Operand) -> str:

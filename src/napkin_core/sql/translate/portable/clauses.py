@@ -99,11 +99,26 @@ def settle_sort_key(t: Translating, key: exp.Ordered, value: exp.Expr) -> None:
     found = target.field.type if isinstance(target, Projection) else t.analysis.types.get(id(value))
     if found and sort_of(found) in ("array", "struct", "json"):
         refuse(t, key, "this order")
+    if t.target.value_tables and key.parent and isinstance(key.parent.parent, exp.Window):
+        _place_nulls(t, key, key.parent)
     if found and sort_of(found) == "text" and t.target.name == "postgres":
         if key.parent and isinstance(key.parent.parent, exp.Query):
             key.meta["is_text"] = True
         else:
             _collate(key)
+
+
+def _place_nulls(t: Translating, key: exp.Ordered, order: exp.Expr) -> None:
+    """In some of BigQuery's windows NULL can only be the least value, so another key places it."""
+    is_first = bool(key.args.get("nulls_first"))
+    if is_first == bool(key.args.get("desc")):
+        is_null = exp.Is(this=exp.Paren(this=t.copy(key.this)), expression=exp.Null())
+        keys = list(order.expressions)
+        keys.insert(
+            key.index or 0, exp.Ordered(this=is_null, desc=is_first, nulls_first=not is_first)
+        )
+        key.set("nulls_first", not is_first)
+        order.set("expressions", keys)
 
 
 def _collate(key: exp.Expr) -> None:

@@ -4,11 +4,11 @@ import re
 
 from sqlglot import exp
 
-from napkin_core.columns.types import BIGINT, DOUBLE
+from napkin_core.columns.types import BIGINT, DOUBLE, TEXT
 from napkin_core.sql.translate.faithful.model import Call, Operand, Unsure, constant_of, sort_of
 from napkin_core.sql.translate.faithful.rules import Rules
 from napkin_core.sql.translate.portable.casts import read
-from napkin_core.sql.translate.portable.conversions import MOMENTS, TYPES, as_moment, cast
+from napkin_core.sql.translate.portable.conversions import MOMENTS, TYPES, as_moment, cast, stopped
 
 DATES = Rules()
 
@@ -68,8 +68,16 @@ def _shifted(c: Call, moment: str, amount: object, unit: str) -> str:
         # The days that a short month lacks would run over into the next.
         day = f"date(substr({moment}, 1, 10), {amount} || ' month')"
         last = f"date(substr({moment}, 1, 7) || '-01', ({amount} + 1) || ' month', '-1 day')"
-        return f"(min({day}, {last}) || substr({moment}, 11))"
-    return f"({_SHIFTS[c.t.target.name].format(moment, amount, unit)})"
+        return _in_calendar(c, f"min({day}, {last}) || substr({moment}, 11)", moment, amount)
+    return _in_calendar(c, _SHIFTS[c.t.target.name].format(moment, amount, unit), moment, amount)
+
+
+def _in_calendar(c: Call, moved: str, moment: object, amount: object) -> str:
+    """SQLite gives NULL for a date after the year 9999."""
+    if not c.t.target.quoted_strings:
+        return f"({moved})"
+    error = stopped(c.t, "a date is out of range or has an unusual form", "1", TEXT)
+    return f"coalesce({moved}, CASE WHEN {moment} || {amount} IS NOT NULL THEN {error} END)"
 
 
 def _span(c: Call, node: exp.Expr) -> tuple[object, str]:
@@ -126,7 +134,7 @@ def _add_days(c: Call, value: Operand, days: Operand) -> str:
         raise Unsure
     amount = f"-{days}" if c.name == "sub" else str(days)
     if c.t.target.quoted_strings:
-        return f"date({value}, ({amount}) || ' day')"
+        return _in_calendar(c, f"date({value}, ({amount}) || ' day')", value, days)
     return _result(c, _shifted(c, _wall_clock(c, value), amount, "day"))
 
 

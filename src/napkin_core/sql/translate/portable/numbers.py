@@ -38,8 +38,10 @@ def in_range(c: Call, value: str, found: SqlType) -> str:
     if not c.t.target.quoted_strings:
         return value
     most = 2 ** (_BITS.get(found.kind, 64) - 1) - 1
+    # The float that an overflow gives would equal the least integer of 64 bits.
+    least = -most - 1 if found.kind in _BITS else -most
     error = stopped(c.t, "an integer is out of range", "1", found)
-    return f"CASE WHEN ({value}) NOT BETWEEN {-most - 1} AND {most} THEN {error} ELSE {value} END"
+    return f"CASE WHEN ({value}) NOT BETWEEN {least} AND {most} THEN {error} ELSE {value} END"
 
 
 def within_digits(c: Call, value: str, scale: int) -> str:

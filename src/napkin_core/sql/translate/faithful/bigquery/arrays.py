@@ -182,7 +182,11 @@ def _at_share(items: Operand, share: object) -> str:
 
 @ARRAYS.on("percentiledisc", "plain number", exp.Window, exp.IgnoreNulls, exp.RespectNulls)
 def _percentile(c: Call, value: Operand, share: Operand) -> str:
-    return _at_share(_sorted(c, value), repr(float(share.literal())))
+    fraction = repr(float(share.literal()))
+    if exp.RespectNulls in c.modifiers:
+        return _at_share(_sorted(c, value), fraction)
+    c.modifiers.pop(exp.IgnoreNulls, None)
+    return str(c.aggregate("quantile_disc", value, fraction))
 
 
 @ARRAYS.on("approxquantiles", "plain int", exp.Distinct, exp.IgnoreNulls, exp.RespectNulls)

@@ -34,9 +34,8 @@ _BY_PREFIX = {"datetime": "TIMESTAMP", "timestamp": "TIMESTAMPTZ", "date": "DATE
 _MOMENT = "moment|text"
 _WALL_CLOCK = r"\d{4}-\d\d?-\d\d?([ T]\d\d?:\d\d:\d\d(\.\d{1,6})?)?"
 
-DATES.add("add", "date int", "$0 + CAST($1 AS INT)")
-DATES.add("add", "int date", "$1 + CAST($0 AS INT)")
-DATES.add("sub", "date int", "$0 - CAST($1 AS INT)")
+DATES.add("add sub", "date int", lambda c, *_: _in_range(c, f"$0 {SIGNS[c.name]} CAST($1 AS INT)"))
+DATES.add("add", "int date", lambda c, *_: _in_range(c, "$1 + CAST($0 AS INT)"))
 DATES.add("add sub", "moment|interval interval", kept)
 DATES.add("add sub", "instant interval", lambda c, x, span: f"{in_utc(x)} {SIGNS[c.name]} {span}")
 DATES.add(
@@ -76,10 +75,11 @@ def _clock(c: Call, value: str) -> str:
 
 
 def _in_range(c: Call, moment: str) -> str:
-    """Only under SAFE, since a plain call is assumed to stay in the calendar."""
-    if exp.SafeFunc not in c.modifiers:
-        return moment
-    return given("CASE WHEN year(_t) BETWEEN 1 AND 9999 THEN _t END", _t=f"try({moment})")
+    """DuckDB's calendar goes on, before the year 1 and after 9999."""
+    outside = c.fail("a date is out of range")
+    value = f"try({moment})" if exp.SafeFunc in c.modifiers else moment
+    is_outside = "_t < TIMESTAMP '0001-01-01' OR _t >= TIMESTAMP '10000-01-01'"
+    return given(f"CASE WHEN {is_outside} THEN {outside} ELSE _t END", _t=value)
 
 
 def _local(instant: object, zone: Operand | None) -> str:

@@ -3,10 +3,18 @@
 from sqlglot import exp
 
 from napkin_core.sql.translate.faithful import decimals
-from napkin_core.sql.translate.faithful.core import arithmetic, divided, float_mean, mean_parts
+from napkin_core.sql.translate.faithful.core import (
+    SIGNS,
+    arithmetic,
+    divided,
+    float_mean,
+    mean_parts,
+)
+from napkin_core.sql.translate.faithful.meetings import COMPARED, is_filter, met
 from napkin_core.sql.translate.faithful.model import Call, Operand, Unsure, stop
 from napkin_core.sql.translate.faithful.postgres import remainder
 from napkin_core.sql.translate.faithful.rules import AGGREGATE, Rules, strictly
+from napkin_core.sql.translate.faithful.templates import is_cheap
 
 _SCALE = 9
 
@@ -44,6 +52,8 @@ def as_numeric(value: Operand) -> str:
 
 @NUMBERS.on("add sub mul", "number number")
 def _arithmetic(c: Call, left: Operand, right: Operand) -> str | Operand | None:
+    if c.type.kind == "DOUBLE":
+        return _finite(c, SIGNS[c.name], left, right)
     if c.type.kind != "DECIMAL":
         return arithmetic(c, left, right)
     if c.name == "mul":
@@ -53,11 +63,58 @@ def _arithmetic(c: Call, left: Operand, right: Operand) -> str | Operand | None:
     return None
 
 
+def _finite(c: Call, sign: str, left: Operand, right: Operand) -> str:
+    """DuckDB gives infinity where a float overflows."""
+    one, two = map(decimals.as_float, (left, right))
+    overflows = f"isinf({one} {sign} {two}) AND isfinite({one}) AND isfinite({two})"
+    outside = "NULL" if c.name.startswith("safe") else c.fail("a float is out of range")
+    return f"CASE WHEN {overflows} THEN {outside} ELSE {one} {sign} {two} END"
+
+
+@NUMBERS.on("eq neq gt gte lt lte", "float number")
+@NUMBERS.on("eq neq gt gte lt lte", "number float")
+def _compare_floats(c: Call, left: Operand, right: Operand) -> str | None:
+    """For DuckDB NaN equals itself, and is above every number."""
+    if isinstance(right.node, exp.Any | exp.All):
+        raise Unsure
+    one, two = met(c, [left, right], True)
+    high, low = (right, left) if c.name in ("lt", "lte") else (left, right)
+    is_join = c.name == "eq" and is_filter(c.node) and not all(is_cheap(o.node) for o in c.args)
+    deciding = [high] if c.name not in ("eq", "neq") else [left, right]
+    if is_join or any(o.sort != "float" or o.constant is not None for o in deciding):
+        c.edit(left, one)
+        c.edit(right, two)
+        return None
+    test = f"{one} {COMPARED[c.name]} {two}"
+    if c.name == "neq":
+        return f"{test} OR isnan({left}) AND isnan({right})"
+    return f"{test} AND ({low} IS NULL OR NOT isnan({high}))"
+
+
+@NUMBERS.on("least", "float number*")
+@NUMBERS.on("least", "number float number*")
+def _least(c: Call, *operands: Operand) -> str:
+    """One NaN makes it NaN."""
+    values = ", ".join(met(c, operands, False))
+    return strictly(
+        f"if(isnan(greatest({values})), greatest({values}), least({values}))", *operands
+    )
+
+
+@NUMBERS.on("min", "float", *AGGREGATE)
+def _least_float(c: Call, value: Operand) -> str:
+    """One NaN makes it NaN."""
+    most = c.aggregate("max", value)
+    return f"if(isnan({most}), {most}, {c.aggregate('min', value)})"
+
+
 def _quotient(c: Call, left: Operand, right: Operand) -> str:
     if c.type.kind == "DECIMAL":
         return decimals.fixed_quotient(as_numeric(left), as_numeric(right), _SCALE)
     if c.type.kind == "BIGDECIMAL":
         return decimals.quotient(c, left, right)
+    if "float" in (left.sort, right.sort):
+        return _finite(c, "/", left, right)
     return f"{decimals.as_float(left)} / {decimals.as_float(right)}"
 
 
@@ -74,9 +131,7 @@ def _safely(c: Call, left: Operand, right: Operand) -> str:
     if c.type.kind == "BIGINT":
         return f"TRY_CAST(CAST({left} AS HUGEINT) {sign} {right} AS BIGINT)"
     if c.type.kind == "DOUBLE":
-        one, two = map(decimals.as_float, (left, right))
-        overflows = f"isinf({one} {sign} {two}) AND isfinite({one}) AND isfinite({two})"
-        return f"if({overflows}, NULL, {one} {sign} {two})"
+        return _finite(c, sign, left, right)
     if c.type.kind != "DECIMAL":
         raise Unsure
     if sign == "*":
