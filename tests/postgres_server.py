@@ -64,7 +64,7 @@ def running_server():
             subprocess.run(command, user=user, cwd=folder, check=True, stdout=subprocess.DEVNULL)
 
         run("initdb", "-A", "trust", "-U", "postgres", "-E", "UTF8", "--no-locale", "--no-sync")
-        options = f"-k {folder} -c listen_addresses='' -c fsync=off"
+        options = f"-k {folder} -c listen_addresses='' -c fsync=off -c wal_level=logical"
         run("pg_ctl", "-o", options, "-l", f"{folder}/log", "-w", "start")
         try:
             yield lambda: Database(folder)

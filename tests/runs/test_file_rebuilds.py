@@ -159,3 +159,23 @@ def test_what_a_pre_hook_makes_is_kept(db):
     build(db, "select 2 as a", pre_hooks=hooks)
     assert db.indexes("t") == ["i"]
     assert "cannot keep" in refusal(db, "select cast(null as int) as a")
+
+
+@pytest.mark.parametrize(
+    "key",
+    [
+        ["CREATE TABLE t (id INTEGER PRIMARY KEY, n INTEGER DEFAULT 3)"],
+        ["CREATE TABLE t (id INTEGER, n INTEGER DEFAULT 3)", "CREATE UNIQUE INDEX u ON t (id)"],
+    ],
+    ids=["key", "index"],
+)
+def test_a_hooks_insert_finds_the_keys_and_defaults(db, key):
+    db.execute(*key)
+    hooks = [
+        "insert into t (id) values (2)",
+        "insert into t values (1, 0) on conflict (id) do update set n = 9",
+        "insert or ignore into t values (2, 0)",
+    ]
+    for _ in range(2):
+        build(db, "select 1 as id, 5 as n", post_hooks=hooks)
+        assert sorted(db.rows("t")) == [(1, 9), (2, 3)]

@@ -492,3 +492,72 @@ def test_a_backfills_tables_are_no_more_readable_than_its_table(pg):
     pg.execute("ALTER TABLE t ENABLE ROW LEVEL SECURITY")
     backfill(pg, "complete", "t")
     assert (may_read(pg, "analyst", BACKUP), may_read(pg, "clerk", BACKUP)) == (False, False)
+
+
+@pytest.mark.parametrize(
+    "hooks",
+    [
+        ["alter table t add column extra numeric(4, 1) default 7, add primary key (id)"],
+        ["alter table t add constraint k unique (id, n), alter n type bigint"],
+        ["create unique index u on t (id)", "alter table t add primary key using index u"],
+        ["create unique index u on t (id)", "alter table t add constraint u unique using index u"],
+        ["create unique index u on t (id)", "alter table t add constraint k unique using index u"],
+        ["create index on t (id)", "create index u on t (id)", "cluster t using u"],
+    ],
+    ids=["added", "retyped", "using", "same-name", "other-name", "repeated"],
+)
+def test_hooks_leave_the_same_catalog_at_each_run(pg, postgres, hooks):
+    build(pg, "select 1 as id, 2 as n", post_hooks=hooks)
+    before = postgres.schema_dump()
+    for id in (1, 2):
+        build(pg, f"select {id} as id, 2 as n", post_hooks=hooks)
+        assert postgres.schema_dump() == before
+
+
+def test_a_hooks_keys_follow_their_definitions(pg):
+    sql = "select 1 as id, 2 as n, 3 as code"
+    build(pg, sql, post_hooks=["alter table t add primary key (id)"])
+    build(pg, sql, post_hooks=["alter table t add primary key (id, n), add unique (code)"])
+    keys = "SELECT pg_get_constraintdef(oid) FROM pg_constraint WHERE conrelid = 't'::regclass"
+    assert sorted(pg.execute(keys)) == [("PRIMARY KEY (id, n)",), ("UNIQUE (code)",)]
+
+
+def test_a_pre_hook_may_index_another_table_before_the_first_build(pg):
+    pg.execute("CREATE TABLE other (n INT)")
+    build(pg, "select 1 as n", pre_hooks=["create index if not exists i on other (n)"])
+    assert pg.rows("t") == [(1,)]
+
+
+def test_a_swap_keeps_the_settings_of_indexes_and_statistics_objects(pg, postgres):
+    build(pg, "select 1 as id, 2 as n, 3 as last")
+    pg.execute(
+        "ALTER TABLE t ADD CONSTRAINT k UNIQUE (id) WITH (fillfactor = 50)",
+        "COMMENT ON INDEX k IS 'mine'",
+        "CREATE INDEX e ON t ((n + 1)); ALTER INDEX e ALTER 1 SET STATISTICS 77",
+        "CREATE STATISTICS s ON id, n FROM t; ALTER STATISTICS s SET STATISTICS 9",
+        "ALTER STATISTICS s OWNER TO keeper",
+    )
+    before = postgres.schema_dump()
+    build(pg, "select 3 as last, 1 as id, 2 as n")
+    assert without_types(postgres.schema_dump()) == without_types(before)
+
+
+def test_subscribers_get_the_rows_once_under_the_tables_own_name(pg):
+    def sent():
+        """The kind of each change, and the names of the tables that they are to."""
+        options = "'proto_version', '1', 'publication_names', 'feed'"
+        changes = f"pg_logical_slot_get_binary_changes('feed', NULL, NULL, {options})"
+        messages = [bytes(data) for (data,) in pg.execute(f"SELECT data FROM {changes}")]
+        names = {m[5:].split(b"\0")[1].decode() for m in messages if m.startswith(b"R")}
+        return "".join(chr(m[0]) for m in messages if chr(m[0]) in "IUDT"), names
+
+    pg.execute("CREATE PUBLICATION feed FOR ALL TABLES")
+    pg.execute("SELECT pg_create_logical_replication_slot('feed', 'pgoutput')")
+    build(pg, "select 1 as id, 2 as n", post_hooks=["alter table t add primary key (id)"])
+    assert sent() == ("I", {"t"})
+    build(pg, "select 3 as id, 4 as n")
+    assert sent() == ("DI", {"t"})
+    build(pg, "select 6 as n, 5 as id")
+    assert sent() == ("TI", {"t"})
+    facts = "SELECT relpersistence, reltuples FROM pg_class WHERE relname ~ '^t($|__)'"
+    assert (pg.rows("t"), pg.execute(facts)) == ([(6, 5)], [("p", 1)])

@@ -55,6 +55,8 @@ class Program:
     run_id: str = "new"
     is_name_free: bool = False
     """Nothing should have the table's name, so nothing is dropped or replaced."""
+    has_unlogged_stage: bool = False
+    """So that no PostgreSQL publication carries the stage's rows."""
     has_stored_names: bool = False
     """`shape` comes from the database, and not from SQL in `parser_dialect`."""
     is_first: bool | None = None
@@ -177,13 +179,20 @@ class Program:
     @property
     def creation(self) -> str:
         verb = "CREATE OR REPLACE" if self.replaces and not self.is_name_free else "CREATE"
-        return f"{verb} {self.kind} {self.dialect.sql(self.built)}"
+        kind = "UNLOGGED TABLE" if self.has_unlogged_stage else self.kind
+        return f"{verb} {kind} {self.dialect.sql(self.built)}"
 
     def publish(self) -> list[Step]:
         if not self.is_staged:
             return []
+        stage = self.dialect.sql(self.stage)
+        if self.has_unlogged_stage:
+            # Subscribers get the rows only if they are written under the table's own name.
+            copy = f"CREATE TABLE {self.name}{self.clauses} AS SELECT * FROM {stage}"
+            drop = self.step("drop the stage", f"DROP TABLE {stage}")
+            return [self.step("copy the new rows in", copy), drop]
         last = self.dialect.word(self.table.db_name.last, self.table.db_name.case)
-        rename = f"ALTER TABLE {self.dialect.sql(self.stage)} RENAME TO {last}"
+        rename = f"ALTER TABLE {stage} RENAME TO {last}"
         drop = self.step("drop the old table", f"DROP TABLE IF EXISTS {self.name}")
         swap = self.step("swap the new one in", rename)
         return [swap] if self.is_name_free else [drop, swap]

@@ -3,6 +3,7 @@
 import inspect
 import re
 from collections.abc import Collection, Iterable
+from itertools import pairwise
 
 from napkin_core.diagnostics import Diagnostic, Place, Severity
 from napkin_core.errors import InputError
@@ -10,6 +11,7 @@ from napkin_core.planning.own_sql import temporaries_before
 from napkin_core.planning.programs import Program, Step
 from napkin_core.running.context import Work
 from napkin_core.sql.statements import Kind
+from napkin_core.sql.tokens import outermost, tokenize, word
 from napkin_core.text import Text
 from napkin_core.warehouses.attachments import keeping
 
@@ -24,12 +26,15 @@ _ATTACHES = re.compile(
 )
 _NAMES_AN_ATTACHMENT = re.compile(
     r"(?is)\s*(?:create\s+(?:constraint\s+)?(trigger|policy|rule)"
-    r'|alter\s+table\b.*?\badd\s+(constraint))\s+(?:"([^"]+)"|(\w+))'
+    r'|alter\s+table\b.*?\badd\s+(constraint))\s+(?:"([^"]+)"|(\w+)\b)'
+    r"(?!\s+(?:unique|primary\s+key)\s+using\s+index\b)"
 )
+_ALTER_TABLE = re.compile(r'(?i)\s*alter\s+table\s+(if\s+exists\s+)?(only\s+)?("[^"]*"|[^\s"])+\s')
+_ADDS_PRIMARY_KEY = re.compile(rf"{_ALTER_TABLE.pattern}\s*add\s+primary\s+key\s*\(")
 _CONSTRAINTS = ("constraint", "primary key", "unique constraint", "check constraint", "foreign key")
 _INDEX = re.compile(r'(?is)\s*create\s+(?:unique\s+)?index\s+(?:"([^"]+)"|(\w+))\s+on\s+(.*)')
 _IS_THERE = re.compile(
-    "(?i)already (exists|member|attached|an identity)|(multiple|only one) primary"
+    "(?i)already (exists|member|attached|associated|an identity)|(multiple|only one) primary"
 )
 _MAY_MOVE_HOME = re.compile(r"(?i)\s*(set|reset|use)\b")
 
@@ -77,6 +82,10 @@ def _attach(work: Work, text: Text) -> None:
         work.session.drop_repeated_indexes(work.table.db_name)
     elif not _IS_THERE.search(str(error)):
         raise error
+    elif len(statements := _one_for_each_action(work, text)) > 1:
+        # The whole statement has failed for the sake of one action.
+        for statement in statements:
+            _attach(work, statement)
     elif index := _INDEX.match(text.value):
         if re.match(
             rf"{re.escape(work.session.dialect.sql(work.table.db_name))}\W", index[3], re.I
@@ -85,6 +94,19 @@ def _attach(work: Work, text: Text) -> None:
     elif work.is_redefined and (named := _NAMES_AN_ATTACHMENT.match(text.value)):
         kinds = _CONSTRAINTS if named[2] else (named[1].lower(),)
         _renew(work, kinds, named[3] or named[4], text)
+    elif work.is_redefined and _ADDS_PRIMARY_KEY.match(text.value):
+        _renew(work, ("primary key",), f"{work.table.db_name.last.text}_pkey", text)
+
+
+def _one_for_each_action(work: Work, text: Text) -> list[Text]:
+    """Of an ALTER TABLE."""
+    opening = _ALTER_TABLE.match(text.value)
+    if opening is None:
+        return [text]
+    tokens = tokenize(text, work.session.dialect)
+    commas = [tokens[n].start for n in outermost(tokens) if word(tokens[n]) == ","]
+    bounds = pairwise([opening.end() - 1, *commas, len(text.value)])
+    return [Text.join([text.slice(0, opening.end()), text.slice(a + 1, b)]) for a, b in bounds]
 
 
 def _renew(work: Work, kinds: Collection[str], name: str, text: Text) -> None:
@@ -110,8 +132,8 @@ def _renew_index(work: Work, name: str, text: Text) -> None:
         hint = "give it a name that no other table or index in the schema has"
         place = text.locate(0)
         work.warnings.append(Diagnostic("database-error", message, place, hint, Severity.WARNING))
-    elif work.is_redefined:
-        work.session.execute(f"DROP INDEX {own}")
+    elif work.is_redefined and work.session.attempt(f"DROP INDEX {own}") is None:
+        # An index that a key uses cannot be dropped, and so stays as it is.
         work.session.execute(text.value)
 
 

@@ -23,6 +23,7 @@ def replace_relation(
     # Only what was claimed is ever dropped, whatever else the name might be found to mean.
     program.is_name_free = not is_in_place
     if program.is_staged:
+        program.has_unlogged_stage = session.has_publications()
         rows = fill(program)
         _publish_stage(work, program, old, check)
         return rows
@@ -50,8 +51,13 @@ def _publish_stage(work: Work, program: Program, old: Relation | None, check: Ch
         session.before_commit.append(partial(session.analyze, name))
     is_final = not (has_epilogue or work.table.settings.get("post_hooks"))
     if old is None or not session.refill(old, program.stage, work.redefine, is_final):
-        with _replacing(work, old, drops=True):
+        with _replacing(work, old, drops=False):
+            if old is not None:
+                session.truncate_if_published(name)
+                _drop(work, old)
             work.execute(program.publish())
+        if program.has_unlogged_stage:
+            session.analyze(name)
         if old is not None:
             session.lift_row_security(name)
         return

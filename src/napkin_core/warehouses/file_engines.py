@@ -27,6 +27,20 @@ from napkin_core.warehouses.model import (
 
 _ROWS = "napkin_rows"
 _ADVICE = "mend the query, or if the constraint may go, first take it off the table"
+_INSERT = re.compile(r"(?i)\b(?:insert(?:\s+or\s+\w+)?|replace)\s+into\s+([^(]*)")
+_UPSERT = re.compile(r"(?i)\bon\s+conflict\b|\b(or\s+ignore|replace)\s+into\b")
+_KEYS = ("primary key", "unique constraint", "unique index")
+
+
+@dataclass
+class _Replaced:
+    """A table that this transaction has replaced."""
+
+    name: Name
+    definition: CreateTable | None
+    """The old table's."""
+    before: list[Attachment]
+    missing: list[Attachment]
 
 
 @dataclass
@@ -61,6 +75,7 @@ class FileSession(Session):
 
     def __init__(self, views: Views) -> None:
         self._known_views = views
+        self._replaced: _Replaced | None = None
 
     @abstractmethod
     def _views(self) -> list[tuple[Relation, str]]:
@@ -102,17 +117,46 @@ class FileSession(Session):
         with self.guarding_views(old, redefine):
             yield
         if missing := self._restore_early(old.name, before):
-            self.before_commit.append(partial(self._restore, old.name, definition, missing, before))
+            self._replaced = _Replaced(old.name, definition, before, missing)
+            self.before_commit.append(partial(self._restore_all, self._replaced))
 
-    def _restore(
-        self,
-        name: Name,
-        old: CreateTable | None,
-        missing: list[Attachment],
-        before: list[Attachment],
-    ) -> None:
+    @contextmanager
+    def transaction(self) -> Iterator[None]:
+        try:
+            with super().transaction():
+                yield
+        finally:
+            self._replaced = None
+
+    def execute(self, sql: str) -> int | None:
+        if replaced := self._replaced:
+            # The statements that restore it come through here too.
+            self._replaced = None
+            try:
+                self._prepare_for_insert(replaced, sql)
+            finally:
+                self._replaced = replaced
+        return super().execute(sql)
+
+    def _prepare_for_insert(self, table: _Replaced, sql: str) -> None:
+        """A hook's INSERT needs the table's defaults, and with ON CONFLICT its keys too."""
+        mention = re.compile(rf"(?i)(\S+\.)?\W?{re.escape(table.name.last.text)}(?![\w.])")
+        if not any(mention.match(target) for target in _INSERT.findall(sql)):
+            return
+        kinds = ("default of", *_KEYS) if _UPSERT.search(sql) else ("default of",)
+        wanted = [each for each in table.missing if each.kind in kinds]
+        attachments.restore(self, table.name, self._restore_clauses(table, wanted))
+
+    def _restore_all(self, table: _Replaced) -> None:
         """The script and the hooks have run, and may have made some of them."""
-        missing = attachments.absent(self, name, missing)
+        self._replaced = None
+        missing = self._restore_clauses(table, table.missing)
+        attachments.require(self, table.name, missing, table.before)
+
+    def _restore_clauses(self, table: _Replaced, wanted: list[Attachment]) -> list[Attachment]:
+        """Makes those that stand in a CREATE TABLE. Gives all that the table should then have."""
+        name, old = table.name, table.definition
+        missing = attachments.absent(self, name, wanted)
         new = self._create_table(name) if old and missing else None
         if old and new:
             if any(clause.attachment.kind == "primary key" for clause in new.clauses):
@@ -128,7 +172,7 @@ class FileSession(Session):
             if clauses:
                 types = self._declared_types(name, old, new)
                 self._create_again(name, CreateTable(types, [*new.clauses, *clauses]))
-        attachments.require(self, name, missing, before)
+        return missing
 
     def _create_again(self, name: Name, definition: CreateTable) -> None:
         """With the rows, the comment and the separate attachments that it has."""

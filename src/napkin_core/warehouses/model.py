@@ -302,6 +302,14 @@ class Session(ABC):
         """Whether a refill runs somebody's code, which may change the rows."""
         return False
 
+    def has_publications(self) -> bool:
+        """Whether the rows written to a new table may be sent to subscribers."""
+        return False
+
+    def truncate_if_published(self, name: Name) -> None:
+        """Before a swap, since subscribers are not told of a DROP and would keep the old rows."""
+        return
+
     def refill(self, old: Relation, stage: Name, redefine: Redefine, is_final: bool) -> bool:
         """Gives the old table the stage's columns and rows. False if the two must be swapped.
 

@@ -4,6 +4,7 @@ import hashlib
 import re
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager, suppress
+from functools import partial
 from typing import IO, Any
 
 import psycopg
@@ -45,6 +46,9 @@ _RELATIONS = f"""
 """
 _KNOWN_ROWS = "SELECT reltuples FROM pg_class WHERE oid = {}::regclass"
 _OPTIONS = "SELECT o.* FROM pg_class, pg_options_to_table(reloptions) AS o WHERE oid = {}::regclass"
+_IS_PUBLISHED = """
+    SELECT FROM pg_publication_tables WHERE schemaname = {} AND tablename = {} LIMIT 1
+"""
 _ENUMS = "SELECT format_type(oid, NULL) FROM pg_type WHERE typtype = 'e'"
 _COLUMNS = """
     SELECT attname, format_type(atttypid, atttypmod) FROM pg_attribute
@@ -291,6 +295,14 @@ class PostgresSession(Session):
     def has_triggers(self, name: Name) -> bool:
         return bool(self.value(attachments.about(f"SELECT {refills.HAS_TRIGGERS}", name)))
 
+    def has_publications(self) -> bool:
+        return bool(self.value("SELECT EXISTS (SELECT FROM pg_publication)"))
+
+    def truncate_if_published(self, name: Name) -> None:
+        if self.fetch(_IS_PUBLISHED.format(*map(POSTGRES.literal, self.key(name)[-2:]))):
+            # What forbids this forbids the DROP too, which gives the better message.
+            self.attempt(f"TRUNCATE ONLY {POSTGRES.sql(name)}")
+
     def refill(self, old: Relation, stage: Name, redefine: Redefine, is_final: bool) -> bool:
         if old.kind != "TABLE":
             return False
@@ -309,7 +321,7 @@ class PostgresSession(Session):
             yield
             # Default privileges have just been applied, as to any new relation.
             access.restrict_like(self, old.name, None)
-            # A new table could be published again, but its subscribers would never get its rows.
+            # It would rejoin the publication after its rows are written, so they would not be sent.
             published = attachments.PUBLICATION
             before = [a._replace(statement="") if a.kind == published else a for a in before]
             keep(self, old.name, before)
@@ -337,7 +349,8 @@ class PostgresSession(Session):
             refills.alter(self, old.name, actions, names)
 
     def drop_repeated_indexes(self, name: Name) -> None:
-        attachments.drop_repeated_indexes(self, name)
+        """At the commit, since a later hook may name the new index."""
+        self.before_commit.append(partial(attachments.drop_repeated_indexes, self, name))
 
     def indexes(self, name: Name) -> dict[str, str]:
         return attachments.indexes(self, name)

@@ -88,6 +88,38 @@ _OF_OBJECTS = """
     JOIN (VALUES ('D', 'DISABLE'), ('R', 'ENABLE REPLICA'), ('A', 'ENABLE ALWAYS'))
         AS modes (letter, mode) ON modes.letter = f.letter::text
 """
+# What the definition of an index, a key or a statistics object leaves out.
+_OF_INDEXES_AND_STATISTICS = """
+    SELECT r.oid, 44, kind, format('%I%s', i.relname, ' (' || detail || ')'), statement, '',
+        'optional', ARRAY(SELECT attname FROM a WHERE attrelid = r.oid AND attnum = ANY (indkey))
+    FROM r JOIN pg_index ON indrelid = r.oid JOIN pg_class AS i ON i.oid = indexrelid,
+    format('INDEX %I.%I', r.nspname, i.relname) AS subject, LATERAL (
+        SELECT 'tablespace of the index', NULL,
+            format('ALTER %s SET TABLESPACE %I', subject, spcname)
+        FROM pg_tablespace WHERE oid = i.reltablespace
+        UNION ALL SELECT 'statistics target of the index', attnum::text,
+            format('ALTER %s ALTER %s SET STATISTICS %s', subject, attnum, attstattarget)
+        FROM pg_attribute WHERE attrelid = i.oid AND attstattarget >= 0
+        UNION ALL SELECT 'options of the index', NULL,
+            format('ALTER %s SET (%s)', subject, array_to_string(i.reloptions, ', '))
+        WHERE i.reloptions IS NOT NULL AND i.oid IN (SELECT conindid FROM pg_constraint)
+        UNION ALL SELECT 'comment on the index', NULL,
+            format('COMMENT ON %s IS %L', subject, description)
+        FROM pg_description WHERE (classoid, objoid) = (i.tableoid, i.oid)
+            AND i.oid NOT IN (SELECT id FROM o)
+    ) AS found (kind, detail, statement)
+    WHERE NOT i.relispartition
+    UNION ALL
+    SELECT relation, 44, found.kind, name, format('ALTER %s %s', subject, action), '', 'optional',
+        columns
+    FROM o JOIN pg_statistic_ext AS s ON (s.tableoid, s.oid) = (catalog, id), LATERAL (
+        SELECT 'owner ' || stxowner::regrole || ' of the statistics object',
+            'OWNER TO ' || stxowner::regrole WHERE pg_get_userbyid(stxowner) <> current_user
+        UNION ALL SELECT 'target of the statistics object', 'SET STATISTICS ' || target
+        -- PostgreSQL 12 has no such column.
+        FROM CAST(to_jsonb(s) ->> 'stxstattarget' AS int) AS target WHERE target >= 0
+    ) AS found (kind, action)
+"""
 _OF_THE_RELATION = """
     SELECT r.oid, position, kind, found.name, altering || ' ' || action, altering || ' ' || undoing,
         need, NULL::name[]
@@ -230,6 +262,7 @@ _ATTACHMENTS = f"""
         coalesce(statement, ''), coalesce(removal, ''), need, columns::text[]
     FROM (
         {_OF_OBJECTS} UNION ALL {_OF_THE_RELATION} UNION ALL {_OF_COLUMNS} UNION ALL {_PRIVILEGES}
+        UNION ALL {_OF_INDEXES_AND_STATISTICS}
     ) AS f (relation, position, kind, name, statement, removal, need, columns)
     JOIN r ON r.oid = relation ORDER BY position, r.oid, f.name
 """
@@ -238,9 +271,9 @@ _REPEATED_INDEXES = """
         SELECT indexrelid AS id, row_number() OVER (
             PARTITION BY indisunique, substring(pg_get_indexdef(indexrelid) FROM ' USING .*')
             ORDER BY indexrelid
-        ) AS position, age(xmin) <= 0 AS is_new
+        ) AS position, age(xmin) <= 0 AS is_new, indisreplident OR indisclustered AS is_in_use
         FROM pg_index WHERE indrelid = {}::regclass
-    ) AS found WHERE position > 1 AND is_new
+    ) AS found WHERE position > 1 AND is_new AND NOT is_in_use
 """
 _REPEATED_CONSTRAINTS = """
     SELECT quote_ident(conname) FROM (
