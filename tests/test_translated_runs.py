@@ -244,3 +244,11 @@ def test_a_backfill_reads_the_past_with_its_types(duck):
     done = duck.folder.napkin("backfill", "run", "t", *days)
     assert done.status == 0, done.out + done.err
     assert [n for _, n in duck.rows("t")] == [9, 4, 2]
+
+
+def test_a_unique_index_may_have_an_expression(duck):
+    hook = "create unique index by_name on t (lower(s))"
+    duck.spec({"t": {"sql": "select 'A' as s", "post_hooks": [hook]}}, parser_dialect="postgres")
+    duck.run()
+    with pytest.raises(Exception, match=r"(?i)duplicate key"):
+        duck.execute("INSERT INTO t VALUES ('a')")

@@ -25,6 +25,7 @@ from napkin_core.sql.routines import Routine
 from napkin_core.sql.statements import Kind, Statement
 from napkin_core.sql.table_definitions import altered, defined_shape
 from napkin_core.sql.tokens import word
+from napkin_core.sql.translate.faithful.model import make_errors_casts
 from napkin_core.sql.translate.inlining import Macro, inline_macros
 from napkin_core.sql.translate.queries import printed
 from napkin_core.sql.translate.results import fold_names, settle_columns
@@ -164,6 +165,8 @@ class TranslatedScript(Emulation):
         # An index that is not unique changes no row, whatever its keys come to.
         if index is None or tree.args.get("unique"):
             translate_definition(tree, table, lambda query: self._checked(query, statement).tree)
+        if index and self._target.is_duckdb:
+            make_errors_casts(index)
         without_null_order(list(tree.find_all(exp.Ordered)))
         for column in tree.find_all(exp.ColumnDef, exp.AlterColumn):
             if kind := column.args.get("kind") or column.args.get("dtype"):

@@ -42,11 +42,15 @@ def align_query(t: Translating, node: exp.Expr, output: Output) -> None:
             t.doubt(node, "DuckDB does INTERSECT before the rest", is_about_rows=True)
     if isinstance(node, exp.Select) and any(may_raise(key, "error(") for key in _window_keys(node)):
         make_errors_steady(node)
-    check_compared_text(t, node, output)
+    check_clauses(t, node, output)
 
 
-def check_compared_text(t: Translating, node: exp.Expr, output: Output) -> None:
-    dialect = t.analysis.dialect
+def check_clauses(t: Translating, node: exp.Expr, output: Output) -> None:
+    """For those that have no rule on any engine."""
+    dialect, limit = t.analysis.dialect, node.args.get("limit")
+    options = limit.args.get("limit_options") if limit else None
+    if options and (options.args.get("percent") or options.args.get("with_ties")):
+        t.doubt(limit or node, f"{t.target.title} has nothing like this limit", is_about_rows=True)
     if not dialect.plain_text and _compares_rows(node):
         if any(sort_of(found) == "text" for found in _types_in(t, node, output)):
             t.doubt(node, f"{dialect.title} has its own way to compare text", is_about_rows=True)

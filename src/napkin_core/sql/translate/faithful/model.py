@@ -347,6 +347,12 @@ def make_errors_steady(node: exp.Expr) -> None:
         part.set("this", re.sub(r"error\('([^']*)'\)", steady, part.name))
 
 
+def make_errors_casts(node: exp.Expr) -> None:
+    """For the keys of an index, which may hold neither `error` nor a lambda."""
+    for part in node.find_all(exp.Var):
+        part.set("this", _ERROR.sub(r"""CAST(CAST('\1' AS INT) AS "NULL")""", part.name))
+
+
 def _only(nodes: list[exp.Expr]) -> exp.Expr:
     if len(nodes) != 1:
         raise Unsure

@@ -4,7 +4,7 @@ from sqlglot import exp
 
 from napkin_core.columns.types import NULL, SqlType
 from napkin_core.sql.resolve.model import Output, Projection, Relation
-from napkin_core.sql.translate.faithful.clauses import check_compared_text, set_operation_of
+from napkin_core.sql.translate.faithful.clauses import check_clauses, set_operation_of
 from napkin_core.sql.translate.faithful.model import Operand, Unsure, constant_of, sort_of
 from napkin_core.sql.translate.faithful.templates import filled_by_copies, pasted
 from napkin_core.sql.translate.portable.conversions import NUMBERS, converted, stopped
@@ -55,15 +55,7 @@ def align_query(t: Translating, node: exp.Expr, output: Output) -> None:
             refuse(t, node, "BY NAME")
     if output.is_struct:
         refuse(t, node, "a struct")
-    if (options := _limit_options(node)) and (options.get("percent") or options.get("with_ties")):
-        refuse(t, node, "this limit")
-    check_compared_text(t, node, output)
-
-
-def _limit_options(node: exp.Expr) -> dict[str, object]:
-    limit = node.args.get("limit")
-    options = limit.args.get("limit_options") if limit else None
-    return options.args if options else {}
+    check_clauses(t, node, output)
 
 
 def _align(t: Translating, value: exp.Expr, own: SqlType, target: SqlType) -> None:
