@@ -21,6 +21,21 @@ ALTER TABLE ONLY raw.t ADD CONSTRAINT f FOREIGN KEY (up) REFERENCES raw.t(id) ON
 ALTER TABLE raw.t ADD COLUMN more int;
 CREATE UNIQUE INDEX by_note ON raw.t USING btree (note);
 GRANT SELECT,INSERT,UPDATE ON TABLE raw.t TO reader;
+CREATE TRIGGER touch BEFORE INSERT OR UPDATE ON raw.t FOR EACH ROW EXECUTE FUNCTION raw.touch();
+ALTER TABLE raw.t DISABLE TRIGGER touch;
+CREATE POLICY own ON raw.t FOR SELECT TO reader USING (true);
+ALTER PUBLICATION feed ADD TABLE ONLY raw.t;
+"""
+PG_DUMP = f"""--
+-- PostgreSQL database dump
+--
+ALTER TABLE IF EXISTS ONLY raw.t DROP CONSTRAINT IF EXISTS t_pkey;
+CREATE FUNCTION raw.touch() RETURNS trigger LANGUAGE plpgsql AS $$ begin return new; end $$;
+{DUMP}
+ALTER TABLE ONLY raw.t ALTER COLUMN note SET (n_distinct=5);
+CREATE VIEW raw.v AS SELECT t.id FROM raw.t;
+CREATE MATERIALIZED VIEW raw.m AS SELECT t.id FROM raw.t WITH NO DATA;
+CREATE RULE keep AS ON DELETE TO raw.t DO INSTEAD NOTHING;
 """
 FUNCTION = "create function f() returns int language sql as $$ select nope $$"
 UNREAD = [
@@ -71,6 +86,12 @@ def test_a_statement_after_a_missing_semicolon_is_reported(folder):
 
 def test_a_plain_dump_passes(folder):
     assert reading(folder, DUMP, "raw.t").all_passed
+
+
+def test_a_file_of_pg_dump_passes_with_its_views_and_functions(folder):
+    assert reading(folder, PG_DUMP, "raw.t").all_passed
+    assert reading(folder, PG_DUMP, "raw.v").status == 1
+    assert gaps(reading(folder, f"{PG_DUMP}insert into raw.t select nope;", "raw.t"))
 
 
 def test_a_comment_accepts_one_statement_and_a_long_list_is_cut(folder):

@@ -11,14 +11,20 @@ from napkin_core.sql.script import Script
 from napkin_core.sql.statements import Kind, Statement
 from napkin_core.sql.tokens import word
 
+_OTHER_OBJECTS = (
+    "INDEX|SCHEMA|DATABASE|SEQUENCE|EXTENSION|TYPE|DOMAIN|ROLE|DEFAULT PRIVILEGES|TRIGGER|POLICY"
+    "|PUBLICATION|SUBSCRIPTION|STATISTICS|COLLATION|TEXT SEARCH|SERVER|USER MAPPING"
+)
 _NO_COLUMNS_OR_ROWS = re.compile(
     r"(SET|RESET|USE|BEGIN( TRANSACTION)?$|START TRANSACTION|COMMIT|END$|PRAGMA|ANALY[SZ]E|VACUUM"
     r"|COMMENT ON|GRANT|REVOKE|DROP|SELECT PG_CATALOG \. (SET_CONFIG|SETVAL)"
-    r"|CREATE( OR REPLACE| UNIQUE)? (INDEX|SCHEMA|DATABASE|SEQUENCE|EXTENSION|TYPE|DOMAIN|ROLE)"
-    r"|ALTER (INDEX|SCHEMA|DATABASE|SEQUENCE|TYPE|DOMAIN|ROLE|DEFAULT PRIVILEGES)"
+    rf"|(CREATE( OR REPLACE)?( UNIQUE| CONSTRAINT| EVENT)?|ALTER) ({_OTHER_OBJECTS})"
     r"|ALTER .* (OWNER TO|ADD GENERATED|(SET|DROP) DEFAULT|ROW LEVEL SECURITY|REPLICA IDENTITY)"
-    r"|ALTER .* (CLUSTER ON|ATTACH PARTITION|SET STATISTICS|SET STORAGE))\b"
+    r"|ALTER .* (CLUSTER ON|ATTACH PARTITION|SET (STATISTICS|STORAGE|COMPRESSION))"
+    r"|ALTER .* (ENABLE|DISABLE)( ALWAYS| REPLICA)? (TRIGGER|RULE))\b"
 )
+_PG_DUMP = re.compile(r"^-- PostgreSQL database dump$", re.M)
+_DEFINITION = re.compile(r"(CREATE(?! TABLE)|ALTER|REFRESH MATERIALIZED VIEW|SECURITY LABEL)\b")
 _SECOND_STATEMENT = re.compile(
     r"(?<!GRANT)(?<!REVOKE)(?<!,) "
     r"(INSERT INTO|MERGE INTO|DELETE FROM|UPDATE \S+( \. \S+)* SET (?!NULL|DEFAULT)|CREATE TABLE)"
@@ -28,15 +34,19 @@ _READ_ACTIONS = (exp.ColumnDef, exp.Drop, exp.RenameColumn, exp.AlterColumn, exp
 
 def unread_statements(script: Script) -> Iterator[Statement]:
     defined: set[Name] = set()
+    is_dump = _PG_DUMP.search(script.text.value) is not None
     for statement in script.statements:
-        if not _is_accounted_for(statement, defined):
+        if not _is_accounted_for(statement, defined, is_dump):
             yield statement
         if statement.kind is Kind.TABLE and statement.subject:
             defined.add(statement.subject.name)
 
 
-def _is_accounted_for(statement: Statement, defined: set[Name]) -> bool:
+def _is_accounted_for(statement: Statement, defined: set[Name], is_dump: bool) -> bool:
     words = " ".join(word(token) or "?" for token in statement.tokens)
+    # The database has accepted the views and functions of a dump, and no run creates them.
+    if is_dump and _DEFINITION.match(words):
+        return True
     # A missing semicolon would hide the next statement in this one.
     if _SECOND_STATEMENT.search(words) or unbalanced(statement.tokens, statement.text):
         return False
