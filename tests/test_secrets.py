@@ -310,6 +310,7 @@ def test_a_secret_that_is_itself_badly_written_is_masked(folder, spec):
         "password = 'hunter canary' user=bob",
         "password=canary",
         "Server=db;Uid=bob;Pwd=canary;",
+        "host=db keepalives=1 password=canary keepalives_idle=3",
     ],
 )
 def test_the_password_of_a_url_is_in_no_excerpt(folder, url):
@@ -318,6 +319,40 @@ def test_the_password_of_a_url_is_in_no_excerpt(folder, url):
         run = folder.napkin("validate", "--format", form)
         assert ("***" in run.out + run.err, "canary" in run.out + run.err) == (True, False)
     assert "canary" not in folder.napkin("version", f"--uri={url}").err
+
+
+@pytest.mark.parametrize("quote", ["", '"'])
+@pytest.mark.parametrize(
+    "url",
+    [
+        "postgresql://bob:123'canary@/db",
+        "postgresql://bob@corp:12-canary@/db",
+        "postgresql://bob:canary://canary@/db",
+        "postgresql:/bob:canary@/db",
+        "postgresql//bob:canary@/db",
+        "bob:canary@db/shop",
+        "postgresql://bob@/db?password=hunter canary&sslmode=require",
+        "postgresql://bob@/db?password=hunter&canary",
+        "postgresql://bob@/db?password=a')canary",
+        "host=db password=hunter;canary",
+        "Driver=x;PWD={hunter;canary};Uid=bob",
+    ],
+)
+def test_an_odd_password_or_one_in_a_mistyped_url_is_in_no_excerpt(folder, url, quote):
+    folder.spec(f"db_uri: {quote}{url}{quote}\n")
+    shown = folder.napkin("validate").err
+    assert ("db_uri: " in shown, "***" in shown, "canary" in shown) == (True, True, False)
+
+
+@pytest.mark.parametrize("flag", ["--uri", "--metadata-connection-string"])
+@pytest.mark.parametrize(
+    "url", ["dbname=db password=hunter;Canary4711", "dbname=db other=1 password=Canary4711"]
+)
+def test_a_refused_connection_string_shows_no_part_of_its_password(folder, flag, url):
+    folder.spec({"tables": {"t": {}}})
+    folder.sql("t", "SELECT 1 AS a")
+    run = folder.napkin("run", flag, url)
+    assert (run.status, "canary" in run.err.lower()) == (2, False)
 
 
 @pytest.mark.parametrize("flag", ["--uri", "--metadata-connection-string"])
@@ -344,6 +379,12 @@ def test_json_has_no_password_where_no_secret_is_declared(folder):
         "select 'https://example.org/?token=' || token, 'a?sig='||b",
         '{"url":"http://localhost:8080/a","mail":"a@b.org"}',
         "postgresql://bob:${PASSWORD}@db:5432/shop?password=${PASSWORD}",
+        "select * from hits where url not like '%?token=%'",
+        "http://localhost:8080/@bob,bob@example.org",
+        "db_url: postgresql://bob:${PASSWORD}@db:5432/shop?password=${PASSWORD}",
+        "db_url: postgresql://db:5432/shop  # run by bob@example.org",
+        "db_url: postgresql://bob@db:5432/shop?user=a@b",
+        "db_url: duckdb:../data/bob@work/w.duckdb",
         "postgresql://db:5432/shop is run by bob@example.org",
         "bigquery://example.com:proj/shop as bob@example.org",
     ],

@@ -18,10 +18,13 @@ _SHORT_NAMES = ("pass", "pwd", "sig")
 _SECRET_NAME = rf"(?:[\w-]{{0,30}}(?:{'|'.join(_LONG_NAMES)})|{'|'.join(_SHORT_NAMES)})"
 _LIBPQ_NAME = (
     r"(?:host(?:addr)?|port|dbname|database|user|uid|server|service|options|ssl[a-z_]{1,30}"
-    r"|application_name|connect_timeout|client_encoding|channel_binding|target_session_attrs)"
+    r"|application_name|connect_timeout|client_encoding|channel_binding|target_session_attrs"
+    r"|keepalives\w{0,9}|tcp_user_timeout|gss[a-z]{1,12}|krbsrvname|passfile|require_?[a-z]{1,9}"
+    r"|load_balance_hosts|replication|driver|dsn|user id|username|data source|initial catalog)"
 )
 
 _LOGIN = re.compile(r"""://(?P<user>[^\s:/",]{0,200}):(?P<rest>(?:(?!://)\S)*)""")
+_WEB_ADDRESS = re.compile(r"(?:(?<=http)|(?<=https))://[^\s:/@]+:\d{1,5}/")
 # People also write a database's password with spaces in it.
 _DATABASE_LOGIN = re.compile(
     r"(?:postgres|postgresql|redshift)(?:\+\w{1,20})?://[^\s:/]{0,200}:"
@@ -39,18 +42,39 @@ _PAIR = re.compile(
     re.I,
 )
 _URL_SETTING = re.compile(r"""(?:_url|--uri|-connection-string)\w{0,9}["']?[:=] {0,9}["']?$""")
-_PLACEHOLDER = re.compile(r"\$\{\w+\}|\{\{.*")
+# A line that sets a URL in a spec. The URL's ends are known there, even if it is mistyped.
+_URL_LINE = re.compile(
+    r"""^[ \t]*["']?(?:db|metadata)_ur\w{1,9}["']?:[ \t]*["']?"""
+    r"""(?P<url>(?<=").*(?=")|(?<=').*(?=')|(?:(?! #).)*)""",
+    re.M,
+)
+_WHOLE_LOGIN = re.compile(r"(?!duckdb:|sqlite:)(?:[\w+]+:?/+)?[^:/?=]*:(?!//)(?P<value>[^?]*)@")
+_WHOLE_PARAMETER = re.compile(
+    rf"(?<![\w-]){_SECRET_NAME} ?= ?(?P<value>'(?:[^'\\]|\\.)*+'|.+?(?=[\s&;][\w-]{{1,40}} ?=|$))",
+    re.I,
+)
+_PLACEHOLDER = re.compile(r"\$\{\w+\}|\{\{.*|%")
 
 
 def password_spans(text: str) -> list[Span]:
-    """`${NAME}` and `{{ name }}` stand for a password, and are none."""
+    """`${NAME}`, `{{ name }}` and the `%` of a LIKE stand for a password, and are none."""
     spans: list[Span] = []
+    for line in _URL_LINE.finditer(text) if "_ur" in text else ():
+        at = line.start("url")
+        spans += ((at + start, at + end) for start, end in spans_in_url(line["url"]))
     if "://" in text:
         spans += _in_logins(text)
     if "=" in text and _may_assign_a_secret(text):
         spans += (found.span("value") for found in _PARAMETER.finditer(text))
         spans += _in_pairs(text)
     return [(start, end) for start, end in spans if not _PLACEHOLDER.fullmatch(text, start, end)]
+
+
+def spans_in_url(url: str) -> list[Span]:
+    """Where a text is one URL or connection string, a password may hold spaces, `;` and `&`."""
+    found = [_WHOLE_LOGIN.match(url), *_WHOLE_PARAMETER.finditer(url)]
+    spans = [each.span("value") for each in found if each and each["value"]]
+    return [(start, end) for start, end in spans if not _PLACEHOLDER.fullmatch(url, start, end)]
 
 
 def _may_assign_a_secret(text: str) -> bool:
@@ -64,7 +88,7 @@ def _in_logins(text: str) -> Iterator[Span]:
         password = login["rest"].rpartition("@")[0]
         # As in "http://host:80","a@b" and in postgres://me@host:5432/db?user=a@b.
         is_port = _PORT.match(password) and ("@" in login["user"] or set(password) & set("'\""))
-        if password and not is_port:
+        if password and not is_port and not _WEB_ADDRESS.match(text, login.start()):
             yield login.start("rest"), login.start("rest") + len(password)
     yield from (login.span("value") for login in _DATABASE_LOGIN.finditer(text))
 

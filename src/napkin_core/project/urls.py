@@ -13,7 +13,7 @@ from napkin_core.diagnostics import COMMAND_LINE, Place
 from napkin_core.errors import InputError
 from napkin_core.files import absolute
 from napkin_core.masking import Masker
-from napkin_core.passwords import password_spans
+from napkin_core.passwords import password_spans, spans_in_url
 from napkin_core.spec.model import Spec
 
 DEFAULTS = {
@@ -23,7 +23,6 @@ DEFAULTS = {
 
 _VARIABLE = re.compile(r"\$\{(\w+)\}")
 _LOGIN = re.compile(r"([\w+]+://[^:/@?]*:)([^?]*)(@[^@]*)|([\w+]+://[^:/@?]*:)(.*)(@[^@]*)", re.S)
-_PASSWORD_PARAMETER = re.compile(r"[?&;](?:\w*password|token)=([^&;]+)", re.I)
 
 
 class Url(NamedTuple):
@@ -62,10 +61,8 @@ def url_of(spec: Spec, key: str, typed: str | None, masker: Masker) -> Url:
     text = typed or document.get(key) or DEFAULTS[key]
     # Twice, since a variable may be the password or may hold the whole URL.
     text = _with_password_quoted(expand(_with_password_quoted(text, expand, masker)), str, masker)
-    passwords = [text[start:end].strip("'") for start, end in password_spans(text)]
-    # Here the URL's end is known, so a parameter may also have spaces in it.
-    for password in passwords + _PASSWORD_PARAMETER.findall(text):
-        masker.add_password(unquote(password))
+    for start, end in password_spans(text) + spans_in_url(text):
+        masker.add_password(unquote(text[start:end].strip("'")))
     return Url(text, base, place)
 
 

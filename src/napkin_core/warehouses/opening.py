@@ -1,5 +1,6 @@
 """Opens the warehouse that a URL names. The built-in engines register as a plugin's would."""
 
+import re
 import sys
 from collections.abc import Collection, Mapping
 from functools import partial
@@ -50,6 +51,9 @@ def open_warehouse(project: Project, url: Url, is_writing: bool) -> Warehouse:
     openers = {scheme: opener for answer, _ in answers for scheme, opener in answer.items()}
     if url.scheme not in openers:
         schemes = listing(sorted(openers))
+        if not re.fullmatch(r"[\w.-]+", url.scheme):
+            example = "postgresql://USER@HOST/DATABASE"
+            raise UsageError(f"the database must be a URL like {example}; napkin runs on {schemes}")
         raise UsageError(f'napkin cannot run on "{url.scheme}:"; it runs on {schemes}')
     backend = backend_of_url(url.text)
     if backend not in (None, project.backend):
