@@ -117,3 +117,13 @@ def test_ignored_faults_hide_no_other(folder):
     settings = {"key": ["email", "age", "years"], "ignore": ["broken-key"]}
     report = validate(folder, {"t": (sql, settings)}, dialect="postgres")
     assert report.error["code"] == "division-by-zero"
+
+
+def test_a_broken_unique_names_the_comment_that_accepts_it(folder):
+    sources = "sources: {people: {key: [id], columns: {id: int, email: text}}}"
+    spec = f"{sources}\ntables:\n  t:\n    assertions:\n      - unique: [email]"
+    folder.spec(spec)
+    folder.sql("t", "select id, email from people")
+    comment = folder.validate().error["hint"].split("`")[1]
+    folder.spec(f"{spec}  {comment}")
+    assert folder.validate("--strict").all_passed

@@ -26,6 +26,10 @@ from napkin_core.text import Text
 from napkin_core.trials.builder import Builder
 
 _BROKEN = "broken-assertion"
+_ADVICE = (
+    "if real rows cannot look like these, say so in the sources' keys and columns, or put "
+    f"`# napkin: ignore[{_BROKEN}]` on this line; a run still tests it"
+)
 _EVERY_ROW = "true"
 _NO_ROW = "false"
 
@@ -71,7 +75,7 @@ class RowRules:
             if self._has_real_rows or self._picks_rows(script):
                 fault = _unsure(
                     _BROKEN,
-                    "the result of the query can be other than empty",
+                    "a row can be returned by the assertion's query",
                     place,
                     (),
                     _EVERY_ROW,
@@ -96,9 +100,11 @@ class RowRules:
 
     def _of_columns(self, kind: str, assertion: Map, place: Place) -> Iterator[Fault]:
         if kind == "unique" and (names := self._stored(assertion.texts(kind))):
-            yield Fault(_BROKEN, f"({listing(names)}) can be repeated", place, *repetition(names))
+            message = f"({listing(names)}) can be repeated"
+            yield Fault(_BROKEN, message, place, *repetition(names), _ADVICE)
         for name in self._stored(assertion.texts("not_null")):
-            yield Fault(_BROKEN, f'"{name}" can be NULL', place, (name,), f"{quote(name)} IS NULL")
+            is_null = f"{quote(name)} IS NULL"
+            yield Fault(_BROKEN, f'"{name}" can be NULL', place, (name,), is_null, _ADVICE)
         for written, pattern in assertion.map("matches").items():
             for name in self._stored((written,)):
                 test = f"NOT regexp_matches(CAST({quote(name)} AS TEXT), {DUCKDB.literal(pattern)})"
