@@ -56,6 +56,24 @@ def test_a_crash_on_only_one_set_of_rows_fails_the_probe(folder, monkeypatch, in
     assert internal_errors()
 
 
+@pytest.mark.parametrize(
+    ("command", "function"),
+    [
+        ("optimize", BIND),
+        ("optimize --format json", "napkin_core.project.project.Project._read_sql"),
+        ("lineage graph -o page.html", BIND),
+        ("lineage graph -o page.html", "napkin_core.probes.inspecting.Inspector.faults"),
+    ],
+)
+def test_a_crash_fails_a_command_that_puts_up_with_broken_tables(
+    folder, monkeypatch, internal_errors, command, function
+):
+    monkeypatch.setattr(function, crash)
+    run = folder.napkin(*command.split())
+    assert (run.status, run.err.count("internal-error")) == (1, 1)
+    assert internal_errors()
+
+
 def test_nothing_ignores_a_crash(folder, monkeypatch, internal_errors):
     codes = ["unchecked-construct", "internal-error"]
     folder.spec({"sources": SOURCES, "tables": {"t": {"ignore": codes}}})

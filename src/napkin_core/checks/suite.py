@@ -22,6 +22,7 @@ from napkin_core.diagnostics import Diagnostic, Severity, listing
 from napkin_core.errors import InputError, UsageError
 from napkin_core.flags import Step
 from napkin_core.forks import in_parallel
+from napkin_core.internal_errors import internal_errors_in
 from napkin_core.planning.selection import chosen, select
 from napkin_core.project.project import Project
 from napkin_core.results import Outcome, Result, as_message, outcome_of, with_causes
@@ -71,6 +72,7 @@ class Suite:
         self._results: dict[Check, Result] = {}
         self._prepared: set[Check] = set()
         self._from_plugins: set[Check] = set()
+        self._internal_errors: list[Diagnostic] = []
         self.checks = {check.id: check for check in self._collect()}
 
     def _collect(self) -> list[Check]:
@@ -133,6 +135,11 @@ class Suite:
         seen = causes if selected is None else selected
         unseen = [cause for id, cause in causes.items() if id not in seen]
         return with_causes(result | {"blocked_by": list(causes)}, unseen)
+
+    def internal_errors(self) -> list[Diagnostic]:
+        """Those met so far by the dry runs, and by the checks that this process has run."""
+        in_dry_runs = (d for each in self.dry_runs.internal_errors.values() for d in each)
+        return [*in_dry_runs, *self._internal_errors]
 
     def _own_result(self, check: Check, selected: Collection[str] | None) -> Result:
         if check not in self._results:
@@ -199,6 +206,7 @@ class Suite:
         except Exception as error:
             stoppers = explained(error, check.place, statements_behind(project, check.table))
             diagnostics += stoppers
+        self._internal_errors += internal_errors_in(diagnostics)
         kept = [d for d in dict.fromkeys(diagnostics) if not project.is_ignored(d, check.table)]
         if stoppers and set(kept).isdisjoint(stoppers) and stoppers[0].is_error:
             message = f"the ignored {stoppers[0].code} keeps this check from being run"

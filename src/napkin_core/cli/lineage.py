@@ -213,8 +213,10 @@ def graph(options: argparse.Namespace) -> int:
     subject = Subject(options)
     focus = focus_of(subject, options.table)
     drawing = drawing_of(subject.links, subject.project, focus.names)
+    crashes = []
     if form == "html":
         text = as_page(drawing, subject.suite, focus.start)
+        crashes = subject.suite.internal_errors() if subject.suite else []
     else:
         text = {"dot": as_dot, "mermaid": as_mermaid, "svg": as_svg}[form](drawing)
     if file:
@@ -223,4 +225,4 @@ def graph(options: argparse.Namespace) -> int:
         print(f"wrote {counted(count, 'table')} to {shown(file)}")
     else:
         print(text, end="")
-    return subject.report_doubts(box.name for box in drawing.boxes)
+    return subject.report_doubts((box.name for box in drawing.boxes), crashes)

@@ -65,7 +65,7 @@ class Subject:
     def dry_runs(self) -> DryRuns:
         return DryRuns(self.required_project("the lineage of a column"))
 
-    @property
+    @cached_property
     def suite(self) -> "Suite | None":
         from napkin_core.checks.suite import Suite
 

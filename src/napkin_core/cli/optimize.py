@@ -11,7 +11,7 @@ from napkin_core.cli.projects import add_selector_flags, add_spec_flags, load_pr
 from napkin_core.diagnostics import Diagnostic, did_you_mean, listing
 from napkin_core.errors import InputError, UsageError
 from napkin_core.files import shown
-from napkin_core.messages import counted, in_full
+from napkin_core.messages import all_in_full, counted, in_full
 from napkin_core.optimizing.cutting import edits_for
 from napkin_core.optimizing.drafts import Draft
 from napkin_core.optimizing.model import Feature
@@ -154,6 +154,10 @@ class _Session:
         if self.options.format == "json":
             result = {"issues": self.issues, "not_examined": broken}
             print(json.dumps(self.options.masker.data(result), indent=2))
+        crashes = [d for each in self.dry_runs.internal_errors.values() for d in each]
+        if crashes:
+            self.has_failed = True
+            print(all_in_full(as_message(d, self.options.masker) for d in crashes), file=sys.stderr)
         if broken:
             self.say(f"not examined in full, for `napkin validate` fails there: {listing(broken)}")
         summary = f"{counted(len(self.issues), 'issue')} in {counted(len(tables), 'table')}"
