@@ -94,6 +94,13 @@ def test_a_file_of_pg_dump_passes_with_its_views_and_functions(folder):
     assert gaps(reading(folder, f"{PG_DUMP}insert into raw.t select nope;", "raw.t"))
 
 
+def test_init_takes_a_file_of_pg_dump_with_a_view_for_sources(folder):
+    folder.write("q/schema.sql", PG_DUMP.encode())
+    folder.write("q/r.sql", "select id from raw.t")
+    assert folder.napkin("init", "--from-sql", "q", "--dialect", "postgres").status == 0
+    assert folder.validate("--strict").all_passed
+
+
 def test_a_comment_accepts_one_statement_and_a_long_list_is_cut(folder):
     accepted = "insert into t values (1); -- napkin: ignore[unchecked-statement]\n"
     assert reading(folder, TABLE + accepted).all_passed

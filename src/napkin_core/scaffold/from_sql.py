@@ -18,7 +18,7 @@ from napkin_core.names import Name
 from napkin_core.project.backends import BACKENDS
 from napkin_core.project.discovery import parsed_name, path_name
 from napkin_core.project.schema_files import definitions_in, without_psql_commands
-from napkin_core.sql.schema_statements import unread_statements
+from napkin_core.sql.schema_statements import is_pg_dump, unread_statements
 from napkin_core.sql.script import Script
 from napkin_core.sql.statements import Kind
 from napkin_core.text import Text
@@ -83,6 +83,10 @@ def _read(path: Path, root: Path, dialect: Dialect) -> _File:
     except InputError:
         return _File(path, "tables", name)
     statements, header = script.statements, script.header
+    tables = [s for s in statements if s.kind is Kind.TABLE and not s.query]
+    defines = tuple(s.subject.name for s in tables if s.subject)
+    if is_pg_dump(script):
+        return _File(path, "sources", name, defines=defines)
     routines = [s for s in statements if s.kind is Kind.FUNCTION and not s.is_temporary]
     starts_with_routine = bool(routines) and routines[0] is statements[0]
     if routines and len(routines) == len(statements):
@@ -94,7 +98,6 @@ def _read(path: Path, root: Path, dialect: Dialect) -> _File:
             name = header.subject.name
         reads = tuple(r.name for r in script.references if "__template__" not in str(r.name))
         return _File(path, "tables", name, header is not None, reads, variables=variables)
-    defines = tuple(s.subject.name for s in statements if s.kind is Kind.TABLE and s.subject)
     # Among the sources, `validate` reports each statement that nothing checks.
     is_source = header is not None or any(unread_statements(script))
     return _File(path, "sources" if is_source else "other", name, defines=defines)

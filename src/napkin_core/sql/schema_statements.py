@@ -32,9 +32,13 @@ _SECOND_STATEMENT = re.compile(
 _READ_ACTIONS = (exp.ColumnDef, exp.Drop, exp.RenameColumn, exp.AlterColumn, exp.AddConstraint)
 
 
+def is_pg_dump(script: Script) -> bool:
+    return _PG_DUMP.search(script.text.value) is not None
+
+
 def unread_statements(script: Script) -> Iterator[Statement]:
     defined: set[Name] = set()
-    is_dump = _PG_DUMP.search(script.text.value) is not None
+    is_dump = is_pg_dump(script)
     for statement in script.statements:
         if not _is_accounted_for(statement, defined, is_dump):
             yield statement
