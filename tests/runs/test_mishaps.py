@@ -123,3 +123,9 @@ def test_a_result_that_is_half_read_does_not_keep_sqlite_locked(folder, monkeypa
     db.run()
     db.execute("DELETE FROM src")
     assert db.rows("src") == []
+
+
+def test_a_message_that_duckdb_cuts_in_mid_character_is_still_its_refusal(duck):
+    duck.spec({"t": {"sql": f"select json_extract('{'é' * 60}', '$.a') as j", "key": ["j"]}})
+    assert "database-error: Malformed JSON" in duck.fail()
+    assert "internal-error" not in duck.folder.validate().codes

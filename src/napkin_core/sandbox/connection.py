@@ -35,6 +35,10 @@ _SEALED: dict[str, Any] = {
 _DESCRIBE = "DESCRIBE "
 
 
+DUCKDB_ERRORS = (duckdb.Error, UnicodeDecodeError)
+"""DuckDB may cut a message in mid-character, and its driver then fails to decode it."""
+
+
 class Refusal(NamedTuple):
     """Why DuckDB would not take some SQL."""
 
@@ -44,8 +48,13 @@ class Refusal(NamedTuple):
     candidates: tuple[str, ...] = ()
 
     @classmethod
-    def of(cls, error: duckdb.Error, sql: str, skipped: int = 0) -> "Refusal":
-        kind, _, text = str(error).partition(" Error: ")
+    def of(cls, error: Exception, sql: str, skipped: int = 0) -> "Refusal":
+        said = (
+            error.object.decode(errors="ignore")
+            if isinstance(error, UnicodeDecodeError)
+            else str(error)
+        )
+        kind, _, text = said.partition(" Error: ")
         try:
             details = json.loads(text[text.index("{") :])
         except ValueError:
@@ -118,14 +127,14 @@ class Sandbox:
             relation = self.connection.sql(sql)
             pairs = zip(relation.columns, relation.types, strict=True)
             return tuple(Column(name, from_duckdb(kind)) for name, kind in pairs)
-        except duckdb.Error as error:
+        except DUCKDB_ERRORS as error:
             # Only this route tells where the mistake is.
             return self.refusal(_DESCRIBE + sql, len(_DESCRIBE)) or Refusal.of(error, sql)
 
     def refusal(self, sql: str, skipped: int = 0) -> Refusal | None:
         try:
             self.connection.execute(sql)
-        except duckdb.Error as error:
+        except DUCKDB_ERRORS as error:
             return Refusal.of(error, sql[skipped:], skipped)
         return None
 

@@ -15,7 +15,7 @@ from napkin_core.diagnostics import Place
 from napkin_core.dialects.model import Dialect, Family
 from napkin_core.names import Name
 from napkin_core.rows.values import as_duckdb_sql
-from napkin_core.sandbox.connection import Refusal, from_duckdb, open_sealed, quote
+from napkin_core.sandbox.connection import DUCKDB_ERRORS, Refusal, from_duckdb, open_sealed, quote
 from napkin_core.trials import clock
 from napkin_core.trials.compiling import Compiled, definitions
 
@@ -75,7 +75,7 @@ class Bench:
     def execute(self, sql: str, on: duckdb.DuckDBPyConnection | None = None) -> list[Row]:
         try:
             return (on or self.connection).execute(sql).fetchall()
-        except duckdb.Error as error:
+        except DUCKDB_ERRORS as error:
             raise RunError(Refusal.of(error, sql)) from None
 
     def fill(self, label: str, shape: Shape, rows: Sequence[Row], is_plain: bool = False) -> None:

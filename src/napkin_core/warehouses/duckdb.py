@@ -19,7 +19,7 @@ from napkin_core.files import shown
 from napkin_core.names import Name, Part
 from napkin_core.project.urls import Url
 from napkin_core.rows.values import as_duckdb_sql, text_literal
-from napkin_core.sandbox.connection import Refusal, from_duckdb
+from napkin_core.sandbox.connection import DUCKDB_ERRORS, Refusal, from_duckdb
 from napkin_core.warehouses.create_table import CreateTable, indexed_columns, read_create_table
 from napkin_core.warehouses.file_engines import FileSession, Views, index_attachment
 from napkin_core.warehouses.model import (
@@ -137,7 +137,7 @@ class DuckDBSession(FileSession):
     def _errors(self, sql: str) -> Iterator[None]:
         try:
             yield
-        except duckdb.Error as error:
+        except DUCKDB_ERRORS as error:
             refusal = Refusal.of(error, sql)
             self.has_met_conflict |= "conflict" in refusal.message.lower()
             is_about_rows = refusal.kind not in ("Binder", "Catalog", "Parser", "Not implemented")
