@@ -179,3 +179,12 @@ def test_a_hooks_insert_finds_the_keys_and_defaults(db, key):
     for _ in range(2):
         build(db, "select 1 as id, 5 as n", post_hooks=hooks)
         assert sorted(db.rows("t")) == [(1, 9), (2, 3)]
+
+
+def test_the_table_numbers_the_row_that_a_hook_inserts(db):
+    if db.engine == "duckdb":
+        db.execute("CREATE SEQUENCE s START 2")
+    numbering = "DEFAULT nextval('s')" if db.engine == "duckdb" else "AUTOINCREMENT"
+    db.execute(f"CREATE TABLE t (id INTEGER PRIMARY KEY {numbering}, n INTEGER)")
+    build(db, "select 1 as id, 5 as n", post_hooks=["insert into t (n) values (6)"])
+    assert sorted(db.rows("t")) == [(1, 5), (2, 6)]

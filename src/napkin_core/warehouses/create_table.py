@@ -1,6 +1,6 @@
 """The CREATE TABLE that DuckDB or SQLite keeps for a table, taken apart and put together."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from itertools import pairwise
 
@@ -8,7 +8,7 @@ from sqlglot.tokenizer_core import Token, TokenType
 
 from napkin_core.diagnostics import COMMAND_LINE, Place
 from napkin_core.dialects.model import Dialect
-from napkin_core.sql.tokens import CLOSING, OPENING, tokenize, word
+from napkin_core.sql.tokens import closing, outermost, tokenize, word
 from napkin_core.text import Text
 from napkin_core.warehouses.model import Attachment, Need
 
@@ -70,7 +70,7 @@ def read_create_table(sql: str, dialect: Dialect) -> CreateTable:
         # No plain table can be given this clause, so a rebuild is refused.
         return CreateTable(clauses=[Clause(Attachment("option", "VIRTUAL"), "VIRTUAL")])
     start = next(n for n, token in enumerate(tokens) if token.token_type is TokenType.L_PAREN)
-    end = next(n for n in _outermost(tokens) if n > start)
+    end = closing(tokens, start)
     items = _split(tokens[start + 1 : end])
     for item in items:
         if _first_word(item[0]) in ("CONSTRAINT", *_TABLE_CLAUSES):
@@ -121,7 +121,7 @@ def _column_clause(sql: str, tokens: list[Token], column: str, dialect: Dialect)
 
 def _clause_starts(tokens: list[Token], keywords: Iterable[str]) -> list[int]:
     starts: list[int] = []
-    for n in _outermost(tokens):
+    for n in outermost(tokens):
         this = _first_word(tokens[n])
         before = word(tokens[n - 1]) if n else ""
         after = word(tokens[n + 1]) if n + 1 < len(tokens) else ""
@@ -165,17 +165,8 @@ def _text(sql: str, tokens: Sequence[Token]) -> str:
     return sql[tokens[0].start : tokens[-1].end + 1] if tokens else ""
 
 
-def _outermost(tokens: Sequence[Token]) -> Iterator[int]:
-    """The positions after which no bracket is open."""
-    depth = 0
-    for n, token in enumerate(tokens):
-        depth += (token.token_type in OPENING) - (token.token_type in CLOSING)
-        if depth == 0:
-            yield n
-
-
 def _split(tokens: list[Token]) -> list[list[Token]]:
-    commas = [n for n in _outermost(tokens) if tokens[n].token_type is TokenType.COMMA]
+    commas = [n for n in outermost(tokens) if tokens[n].token_type is TokenType.COMMA]
     items = (tokens[start + 1 : end] for start, end in pairwise([-1, *commas, len(tokens)]))
     return [item for item in items if item]
 

@@ -72,6 +72,8 @@ def index_attachment(
 class FileSession(Session):
     strict_insert = "INSERT INTO"
     """It fails at a row that breaks a constraint."""
+    filling_kinds: tuple[str, ...] = ("default of",)
+    """The attachments that give a value to a column which an INSERT leaves out."""
 
     def __init__(self, views: Views) -> None:
         self._known_views = views
@@ -143,7 +145,7 @@ class FileSession(Session):
         mention = re.compile(rf"(?i)(\S+\.)?\W?{re.escape(table.name.last.text)}(?![\w.])")
         if not any(mention.match(target) for target in _INSERT.findall(sql)):
             return
-        kinds = ("default of", *_KEYS) if _UPSERT.search(sql) else ("default of",)
+        kinds = (*self.filling_kinds, *_KEYS) if _UPSERT.search(sql) else self.filling_kinds
         wanted = [each for each in table.missing if each.kind in kinds]
         attachments.restore(self, table.name, self._restore_clauses(table, wanted))
 

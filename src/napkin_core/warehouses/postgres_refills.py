@@ -46,7 +46,6 @@ _FACTS = f"""
             SELECT FROM pg_constraint
             WHERE confrelid IN ({PARTITION_TREE}) AND conrelid NOT IN ({PARTITION_TREE})
         ),
-        EXISTS (SELECT FROM pg_publication),
         EXISTS (
             SELECT FROM pg_trigger WHERE tgrelid = c.oid AND NOT tgisinternal
                 AND tgenabled <> 'D' AND tgtype & {_ON_DELETE} > 0
@@ -97,7 +96,6 @@ class _Facts(NamedTuple):
     has_triggers: bool
     has_deferrable_triggers: bool
     is_referenced: bool
-    may_be_published: bool
     acts_on_delete: bool
     """It has such a trigger or rule."""
     child: str | None
@@ -231,8 +229,8 @@ class Refill:
             return False
         if self._facts.acts_on_delete:
             return True
-        delete = f"EXPLAIN DELETE FROM {self._table_sql}"
-        return self._facts.may_be_published and self._session.attempt_on_rows(delete) is not None
+        session, delete = self._session, f"EXPLAIN DELETE FROM {self._table_sql}"
+        return session.has_publications() and session.attempt_on_rows(delete) is not None
 
     def _copy_frozen(self, rows: str, names: str) -> None:
         """After TRUNCATE, older snapshots see frozen rows and no others. Only COPY writes them."""

@@ -84,6 +84,7 @@ class SQLiteSession(FileSession):
     dialect = SQLITE
     begin = "BEGIN IMMEDIATE"
     strict_insert = "INSERT OR ABORT INTO"
+    filling_kinds = ("default of", "primary key")
 
     def __init__(self, uri: str, views: Views) -> None:
         super().__init__(views)
