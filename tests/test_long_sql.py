@@ -34,20 +34,15 @@ def test_a_long_chain_passes(folder, sql):
         (ctes(1100), "duckdb", "1,100 CTEs"),
         (" except ".join(["select id from s"] * 1101), "duckdb", "1,100 set operations"),
         ("select id" + " + 0" * 9000 + " as id from s", "duckdb", "9,000 operators"),
+        ("select id" + " + 1 - 1" * 600 + " as id from s", "postgres", "1,200 operators"),
     ],
-    ids=["CTEs", "EXCEPT", "sum"],
+    ids=["CTEs", "EXCEPT", "sum", "sum and difference"],
 )
 def test_a_chain_past_the_limit_is_named_and_stops_no_other_table(folder, sql, dialect, chain):
     report = validate(folder, sql, dialect)
     assert (report.status, report.outcome("t")) == (0, "partial")
     assert f"this chain of {chain} is too long" in report.diagnostics[0]["message"]
     assert report.outcome("other", "probe") == "passed"
-
-
-def test_a_chain_that_fills_the_stack_of_some_pythons_passes_or_is_named(folder):
-    report = validate(folder, "select id" + " + 1 - 1" * 600 + " as id from s", "postgres")
-    assert (report.status, report.outcome("other", "probe")) == (0, "passed")
-    assert all("chain of 1,200 operators is too long" in d["message"] for d in report.diagnostics)
 
 
 def test_deep_brackets_are_called_nested(folder):

@@ -18,7 +18,7 @@ _ABSURD = 10_000
 
 _OPERATORS = "operators"
 _CONDITIONS = "conditions"
-_MOST_FOR_DUCKDB = {"CTEs": 1000, "set operations": 1000, "joins": 1000, _OPERATORS: 2000}
+_MOST_FOR_DUCKDB = dict.fromkeys(["CTEs", "set operations", "joins", _OPERATORS], 1000)
 """A few times as many end the process. It keeps AND, OR and UNION ALL as flat lists."""
 _LINKS = {
     **dict.fromkeys("+ - * / % || & | ^ :: -> ->> [".split(), _OPERATORS),
