@@ -129,3 +129,22 @@ def test_a_message_that_duckdb_cuts_in_mid_character_is_still_its_refusal(duck):
     duck.spec({"t": {"sql": f"select json_extract('{'é' * 60}', '$.a') as j", "key": ["j"]}})
     assert "database-error: Malformed JSON" in duck.fail()
     assert "internal-error" not in duck.folder.validate().codes
+
+
+def test_a_signal_that_reaches_another_thread_stops_the_run(duck):
+    duck.folder.write(
+        "specs/hooks.py",
+        """
+        import signal, threading, time
+
+        def wait(session):
+            time.sleep(0.2)
+            signal.pthread_kill(threading.get_ident(), signal.SIGTERM)
+            for _ in range(2000):
+                if not session.is_stopped:
+                    time.sleep(0.01)
+        """,
+    )
+    duck.spec({"t": ONE | {"post_hooks": [{"function": "wait"}]}}, plugins=["hooks.py"])
+    assert duck.folder.napkin("run").status == 130
+    assert duck.rows("t") is None

@@ -13,12 +13,12 @@ from itertools import islice
 
 from napkin_core.backfills import progress
 from napkin_core.backfills.builds import DaysBuild
-from napkin_core.backfills.interrupts import interruptibly
 from napkin_core.backfills.jobs import Job
 from napkin_core.backfills.programs import DaysProgram
 from napkin_core.backfills.rules import DayRules
 from napkin_core.diagnostics import Diagnostic
 from napkin_core.errors import InputError, UsageError
+from napkin_core.interrupts import interruptibly
 from napkin_core.names import Name, Part
 from napkin_core.planning.days import stretches
 from napkin_core.planning.programs import STAGE_MARK

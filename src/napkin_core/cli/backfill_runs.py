@@ -13,19 +13,19 @@ from napkin_core.backfills import progress, reviewed
 from napkin_core.backfills.days import Days, obstacle
 from napkin_core.backfills.entries import COMPLETE, INITIATE, Entry, entries_of
 from napkin_core.backfills.filling import Filling
-from napkin_core.backfills.interrupts import interruptibly
 from napkin_core.backfills.jobs import Job, copy_at
 from napkin_core.cli.databases import connected, print_failure
 from napkin_core.cli.logs import log
 from napkin_core.cli.progress import Progress
 from napkin_core.cli.projects import load_project, one_table, tables_named
-from napkin_core.cli.run import INTERRUPTED, terminated_like_interrupted
+from napkin_core.cli.run import INTERRUPTED
 from napkin_core.diagnostics import Diagnostic
 from napkin_core.errors import InputError, UsageError
 from napkin_core.files import shown
 from napkin_core.flags import Step
 from napkin_core.history.model import Planned, duration
 from napkin_core.history.store import History
+from napkin_core.interrupts import interruptibly, terminated_like_interrupted
 from napkin_core.layout import as_table
 from napkin_core.messages import all_in_full, counted, headline
 from napkin_core.planning.days import in_words, today

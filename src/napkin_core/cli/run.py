@@ -2,9 +2,7 @@
 
 import argparse
 import gc
-import signal
 import sys
-import threading
 import time
 from collections import Counter
 from collections.abc import Iterator
@@ -17,6 +15,7 @@ from napkin_core.cli.projects import add_selector_flags, add_spec_flags, day, lo
 from napkin_core.diagnostics import listing
 from napkin_core.history.model import Planned, duration
 from napkin_core.history.store import History
+from napkin_core.interrupts import terminated_like_interrupted
 from napkin_core.messages import all_in_full, headline
 from napkin_core.planning.selection import Selection, chosen, select
 from napkin_core.project.entries import Entry, Table
@@ -161,19 +160,6 @@ def _planned(project: Project, plan: Plan) -> list[Planned]:
             planned.append(Planned(str(table.name), str(table.db_name), nearest[table]))
             nearest[table] = (str(table.db_name),)
     return planned
-
-
-@contextmanager
-def terminated_like_interrupted() -> Iterator[None]:
-    """Schedulers stop a task with SIGTERM, and a background job starts with SIGINT ignored."""
-    is_main = threading.current_thread() is threading.main_thread()
-    numbers = (signal.SIGINT, signal.SIGTERM) if is_main else ()
-    before = {number: signal.signal(number, signal.default_int_handler) for number in numbers}
-    try:
-        yield
-    finally:
-        for number, handler in before.items():
-            signal.signal(number, handler)
 
 
 def _log(project: Project, table: Table, outcome: Outcome, is_condensed: bool) -> None:

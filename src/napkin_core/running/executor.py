@@ -13,6 +13,7 @@ from queue import SimpleQueue
 from napkin_core.diagnostics import Diagnostic
 from napkin_core.errors import InputError, UsageError
 from napkin_core.internal_errors import internal_error
+from napkin_core.interrupts import next_of
 from napkin_core.project.assertions import waits_for
 from napkin_core.project.entries import Entry, Table
 from napkin_core.running.builds import Build
@@ -117,7 +118,7 @@ class Executor:
                     self._start(waiting.popleft(), is_alone=False)
                     running += 1
             if running:
-                table, outcome = self._ended.get()
+                table, outcome = next_of(self._ended)
                 running -= 1
                 if outcome is None:
                     conflicted.append(table)
