@@ -59,7 +59,8 @@ def test_updates_keep_the_other_rows(db):
 
 @everywhere
 def test_a_file_is_loaded_and_anothers_table_is_left_alone(db):
-    db.execute("CREATE TABLE t AS SELECT CAST(5 AS BIGINT) AS id")
+    # It is replaced, since BigQuery's emulator gives a NUMERIC that ALTER adds only three decimals.
+    db.execute("CREATE TABLE t AS SELECT 5 AS other")
     db.folder.write("t.csv", "id,rate,word\n9007199254740993,0.12345,it's \\\n")
     columns = {"id": "bigint", "rate": "numeric", "word": "varchar(9)"}
     db.spec({"t": {"create_action": {"load_file": {"source": "../t.csv"}}, "columns": columns}})
