@@ -36,7 +36,7 @@ ERRORS = {
     "locked": "Another run is writing the table.",
     "missing-file": "A file does not exist, or a glob matches none.",
     "name-collision": "Two names become one in the database.",
-    "not-adopted": "A table that napkin did not create is in the way. `--adopt` takes it over.",
+    "not-adopted": "The table in the way is not this project's. `--adopt` takes it over.",
     "not-grouped": "A column is neither in GROUP BY nor inside an aggregate.",
     "not-in-null": "NOT IN looks through a NULL, and so is never true.",
     "plugin-error": "A plugin raised an exception.",

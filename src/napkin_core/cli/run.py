@@ -33,7 +33,7 @@ INTERRUPTED = 130
 def add_running_flags(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("-r", "--dry-run", action="store_true", help="print the plan, and stop")
-    add("--adopt", action="store_true", help="take over tables that napkin did not create")
+    add("--adopt", action="store_true", help="take over tables that this project did not create")
     add(
         "-p",
         "--show-progress",

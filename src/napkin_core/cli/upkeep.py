@@ -63,7 +63,7 @@ def add_delete(parser: argparse.ArgumentParser) -> None:
     add_yes_flag(parser)
     parser.add_argument("-r", "--dry-run", action="store_true", help="list the tables, and stop")
     parser.add_argument(
-        "--adopt", action="store_true", help="also drop tables that napkin did not create"
+        "--adopt", action="store_true", help="also drop tables that this project did not create"
     )
     add_database_flags(parser)
     add_spec_flags(parser)

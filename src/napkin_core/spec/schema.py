@@ -356,7 +356,7 @@ SPEC_SCHEMA: Schema = {
     **_record(
         "A pipeline of SQL tables. Keys that start with _ may hold YAML anchors.",
         {
-            "app_name": _text("The pipeline's name."),
+            "app_name": _text("The pipeline's name. A run leaves another's tables alone."),
             "db_url": _text("The database of real runs. Checks never connect to it."),
             "backend": _text("The engine (default: from db_url).", examples=list(BACKENDS)),
             "backend_options": _record(
