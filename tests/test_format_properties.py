@@ -12,7 +12,7 @@ import mstache
 import pytest
 
 from napkin_core.formatting.formatter import format_sql
-from napkin_core.formatting.model import Style, Unformattable
+from napkin_core.formatting.model import FormatStyle, Unformattable
 
 ROUNDS = 60
 GRAMMAR = {
@@ -58,7 +58,9 @@ def messy_query(rng):
 
 
 def any_style(rng):
-    return Style(rng.choice([20, 50, 100]), rng.choice([2, 4]), rng.choice(["upper", "lower"]))
+    return FormatStyle(
+        rng.choice([20, 50, 100]), rng.choice([2, 4]), rng.choice(["upper", "lower"])
+    )
 
 
 @pytest.mark.parametrize("engine", [duckdb, sqlite3], ids=["duckdb", "sqlite"])

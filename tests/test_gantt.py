@@ -5,9 +5,9 @@ from html.parser import HTMLParser
 import pytest
 
 from napkin_core.artifacts.gantt import write_gantt
-from napkin_core.history.model import Attempt, Run
+from napkin_core.history.model import Attempt, RunRecord
 from napkin_core.history.store import History, Planned
-from napkin_core.masking import Masker
+from napkin_core.masking import Redactor
 from napkin_core.project.urls import Url
 
 START = datetime(2025, 3, 1, tzinfo=UTC)
@@ -40,13 +40,13 @@ def attempt(start, seconds, parents=(), status="succeeded"):
 
 def drawn(folder, seconds, attempts):
     end = START + timedelta(seconds=seconds)
-    run = Run("id", "shop", "dev", "run", "succeeded", START, end, len(attempts))
+    run = RunRecord("id", "shop", "dev", "run", "succeeded", START, end, len(attempts))
     return Page(write_gantt(run, attempts, folder))
 
 
 def record(folder, name):
     folder.spec({"app_name": name})
-    with History.open(Url("sqlite:data/history.sqlite3", folder.path, None), Masker()) as history:
+    with History.open(Url("sqlite:data/history.sqlite3", folder.path, None), Redactor()) as history:
         run = history.start(name, name, name, [Planned(name, name, ())])
         run.started(name)
         run.finished(name, "failed", error=name)

@@ -15,7 +15,7 @@ import pytest
 from napkin_core.history import database, liveness, recorder
 from napkin_core.history.store import History, Planned
 from napkin_core.layout import as_table
-from napkin_core.masking import Masker
+from napkin_core.masking import Redactor
 from napkin_core.project.urls import Url
 
 STORED = Path(__file__).parent / "stored"
@@ -29,9 +29,9 @@ KILLED = f"""
 import sys, pathlib, tempfile
 tempfile.tempdir = sys.argv[2]
 from napkin_core.history.store import History, Planned
-from napkin_core.masking import Masker
+from napkin_core.masking import Redactor
 from napkin_core.project.urls import Url
-history = History.open(Url(sys.argv[1], pathlib.Path.cwd(), None), Masker())
+history = History.open(Url(sys.argv[1], pathlib.Path.cwd(), None), Redactor())
 run = history.start("shop", "dev", "run", {TABLES!r})
 run.started("dev.a"); run.finished("dev.a", "succeeded", 5); run.started("dev.b")
 print("ready", flush=True)
@@ -45,7 +45,7 @@ class Store:
         folder.spec({"app_name": "shop", "metadata_url": url})
 
     def open(self, *secrets):
-        return History.open(Url(self.url, Path.cwd(), None), Masker(secrets))
+        return History.open(Url(self.url, Path.cwd(), None), Redactor(secrets))
 
     def record(self, status="succeeded", app="shop", database="dev", error=None):
         with self.open() as history:

@@ -4,8 +4,8 @@ import re
 import pytest
 
 from napkin_core.cli.logs import log, start_logging
-from napkin_core.cli.progress import Progress
-from napkin_core.masking import Masker
+from napkin_core.cli.progress import ProgressBar
+from napkin_core.masking import Redactor
 
 
 @pytest.fixture
@@ -21,9 +21,9 @@ def shown(capsys, monkeypatch):
     monkeypatch.setattr(log, "handlers", [])
 
     def run(names, is_live=True):
-        start_logging(argparse.Namespace(), Masker(["hunter2"]))
+        start_logging(argparse.Namespace(), Redactor(["hunter2"]))
         handlers = list(log.handlers)
-        with Progress(20, is_live) as progress:
+        with ProgressBar(20, is_live) as progress:
             for name in ["done", "broken", *names]:
                 progress.started(name)
             progress.finished("done", "succeeded")

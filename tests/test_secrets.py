@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 import yaml
 
-from napkin_core.masking import Masker
+from napkin_core.masking import Redactor
 
 SECRET = "p@ss/can'ary-4711"
 SPEC = "secrets: [token]\ntables: {t: {}}\n"
@@ -235,7 +235,7 @@ def test_any_cut_of_a_secret_is_masked_and_nothing_else_is():
         spelt = chance.choice(
             [cut, cut.swapcase() if cut.isascii() else cut, json.dumps(cut)[1:-1]]
         )
-        masked = Masker([secret])(f"{before}{spelt}...)")
+        masked = Redactor([secret])(f"{before}{spelt}...)")
         assert masked.replace("***", "") == f"{before}...)", secret
 
 
@@ -248,10 +248,12 @@ def test_a_word_that_the_project_shares_with_a_secret_or_password_is_left_alone(
     assert run.out == "customer_id,a\n1,pro***\n"
     assert folder.napkin("schema", "update", "production.orders", token).status == 0
 
-    masker = Masker(["-----BEGIN PRIVATE KEY-----\n        MIIEvQIBADANBgkq\n", f"https://{LONG}"])
-    masker.add_password("warehouse2024")
+    redactor = Redactor(
+        ["-----BEGIN PRIVATE KEY-----\n        MIIEvQIBADANBgkq\n", f"https://{LONG}"]
+    )
+    redactor.add_password("warehouse2024")
     ordinary = "a private warehouse        at https://example.org --------"
-    assert masker(f"{ordinary} warehouse2024 IBADANBg") == f"{ordinary} *** ***"
+    assert redactor(f"{ordinary} warehouse2024 IBADANBg") == f"{ordinary} *** ***"
 
 
 def test_a_table_keeps_its_history_when_a_secret_shares_a_piece_with_its_name(folder):
@@ -390,7 +392,7 @@ def test_json_has_no_password_where_no_secret_is_declared(folder):
     ],
 )
 def test_text_that_only_looks_like_a_password_is_left_alone(text):
-    assert Masker()(text) == text
+    assert Redactor()(text) == text
 
 
 @pytest.mark.parametrize(
@@ -399,7 +401,7 @@ def test_text_that_only_looks_like_a_password_is_left_alone(text):
 def test_masking_ends_on_a_long_text_that_all_but_matches(unit):
     """Were the work quadratic, this would take hours."""
     text = unit * 100_000
-    assert Masker(["a" * 50])(f"{text}\n://me:canary@db").endswith("\n://me:***@db")
+    assert Redactor(["a" * 50])(f"{text}\n://me:canary@db").endswith("\n://me:***@db")
 
 
 @pytest.mark.parametrize("value", ["'key=' || TEXT", "left(TEXT, 12)", "{'a': [encode(TEXT)]}"])

@@ -3,7 +3,7 @@ import shlex
 
 import pytest
 
-from napkin_core.flags import Request, Step
+from napkin_core.flags import GivenFlag, Request
 from napkin_core.planning.selection import select
 from napkin_core.project.project import Project
 
@@ -127,6 +127,6 @@ def test_the_last_flag_that_reaches_a_table_decides(folder, seed):
                 hit = set().union(*(above[table] for table in hit))
             elif reach:
                 hit = {table for table in tables if above[table] & hit}
-            steps.append(Step(verb + reach, selector))
+            steps.append(GivenFlag(verb + reach, selector))
             expected |= dict.fromkeys(hit, choices[verb])
         assert {str(t.name): choice for t, choice in select(project, steps).items()} == expected

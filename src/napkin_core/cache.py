@@ -9,7 +9,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any, Self
 
-from napkin_core.masking import Masker
+from napkin_core.masking import Redactor
 
 MOST_FILES = 50
 _KEPT_PER_USED = 4
@@ -60,14 +60,14 @@ class Cache:
     def add(self, entries: dict[str, Any]) -> None:
         self._used |= entries
 
-    def save(self, masker: Masker) -> None:
+    def save(self, redactor: Redactor) -> None:
         """A cache that cannot be written costs only time, as does one that would hold a secret."""
         if self._file is None or self._used.keys() <= self._old.keys():
             return
         unused = [pair for pair in self._old.items() if pair[0] not in self._used]
         self._old = dict(unused[-_KEPT_PER_USED * len(self._used) :]) | self._used
         body = json.dumps(self._old, separators=(",", ":"))
-        if masker(body) == body:
+        if redactor(body) == body:
             with suppress(OSError):
                 _write(self._file, body.encode())
 

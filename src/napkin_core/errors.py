@@ -1,4 +1,4 @@
-"""The two ways in which napkin refuses to go on."""
+"""The ways in which napkin refuses to go on."""
 
 from typing import Self
 
@@ -19,6 +19,18 @@ class InputError(Exception):
     @classmethod
     def at(cls, place: Place, code: str, message: str, hint: str | None = None) -> Self:
         return cls(Diagnostic(code, message, place, hint))
+
+
+class DatabaseError(Exception):
+    """The database refused something. `offset` is into the SQL that it was sent."""
+
+    is_violation = False
+    """Rows break a constraint."""
+
+    def __init__(self, message: str, offset: int | None = None, is_about_rows: bool = False):
+        super().__init__(message)
+        self.offset = offset
+        self.is_about_rows = is_about_rows
 
 
 def is_ctrl_c(error: BaseException) -> bool:

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, Self
 DEFAULT_SPEC = "specs/spec.yaml"
 
 
-class Step(NamedTuple):
+class GivenFlag(NamedTuple):
     """One flag as it was typed, where the order of flags matters."""
 
     flag: str
@@ -67,7 +67,7 @@ class _AppendStep(argparse.Action):
         option_string: str | None = None,
     ) -> None:
         # A new tuple, because pytest parses more than once and shares the default.
-        step = Step(self.const, values if isinstance(values, str) else "")
+        step = GivenFlag(self.const, values if isinstance(values, str) else "")
         setattr(namespace, self.dest, (*(getattr(namespace, self.dest, None) or ()), step))
 
 
@@ -95,7 +95,7 @@ def add_flags(add: Callable[..., object], flags: Sequence[Flag], dest: str, pref
 class Request:
     """Which spec to load, and with what arguments."""
 
-    steps: tuple[Step, ...] = ()
+    steps: tuple[GivenFlag, ...] = ()
     folder: Path = field(default_factory=Path.cwd)
     options: dict[str, str] = field(default_factory=dict)
     """Values typed for the options that plugins add."""
@@ -103,7 +103,7 @@ class Request:
 
     @classmethod
     def for_spec(cls, spec: Path) -> Self:
-        return cls((Step("spec-file", str(spec)),))
+        return cls((GivenFlag("spec-file", str(spec)),))
 
     def values(self, flag: str) -> list[str]:
         return [step.value for step in self.steps if step.flag == flag]

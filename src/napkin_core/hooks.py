@@ -5,12 +5,11 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import pluggy
 
-from napkin_core.names import Name
-
 if TYPE_CHECKING:
     import jinja2
 
     from napkin_core.checks.model import Check
+    from napkin_core.names import Name
     from napkin_core.project.project import Project
     from napkin_core.sandbox.dry_runs import DryRuns
     from napkin_core.warehouses.model import Opener, Session
@@ -18,7 +17,7 @@ if TYPE_CHECKING:
 hookspec = pluggy.HookspecMarker("napkin")
 hookimpl = pluggy.HookimplMarker("napkin")
 
-Rename = Callable[[Name], Name]
+Rename = Callable[["Name"], "Name"]
 Preprocessor = Callable[[Mapping[str, Any], Mapping[str, Any]], Rename]
 """Takes its settings in the spec and the command line's arguments; a ValueError refuses them."""
 

@@ -78,7 +78,7 @@ class _Finder:
                         yield start, start + len(piece)
 
 
-class Masker:
+class Redactor:
     """Replaces the secrets that it is told of, and whatever stands as the password of a URL."""
 
     def __init__(self, secrets: Iterable[object] = ()) -> None:

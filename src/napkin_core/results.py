@@ -7,7 +7,7 @@ from typing import NotRequired, TypedDict
 from napkin_core.diagnostics import Diagnostic
 from napkin_core.errors import InputError
 from napkin_core.files import line_at, shown
-from napkin_core.masking import Masker
+from napkin_core.masking import Redactor
 
 
 class Outcome(StrEnum):
@@ -41,10 +41,10 @@ class Result(TypedDict):
     blocked_by: NotRequired[list[str]]
 
 
-def as_message(diagnostic: Diagnostic, masker: Masker) -> Message:
+def as_message(diagnostic: Diagnostic, redactor: Redactor) -> Message:
     place, line = diagnostic.place, line_at(diagnostic.place)
     start = place.column - 1
-    source, start = masker.excerpt(line, start) if line else (line, start)
+    source, start = redactor.excerpt(line, start) if line else (line, start)
     return Message(
         code=diagnostic.code,
         severity=diagnostic.severity.value,
@@ -52,8 +52,8 @@ def as_message(diagnostic: Diagnostic, masker: Masker) -> Message:
         line=place.line,
         column=place.column,
         length=place.length,
-        message=masker.fragments(diagnostic.message),
-        hint=diagnostic.hint and masker.fragments(diagnostic.hint),
+        message=redactor.fragments(diagnostic.message),
+        hint=diagnostic.hint and redactor.fragments(diagnostic.hint),
         source=source,
         source_column=start + 1,
     )
@@ -72,6 +72,6 @@ def with_causes(result: Result, unseen: Iterable[Result]) -> Result:
     return result | {"outcome": Outcome.FAILED.value, "diagnostics": errors} if errors else result
 
 
-def unreadable_spec(error: InputError, masker: Masker) -> Result:
-    messages = [as_message(diagnostic, masker) for diagnostic in error.diagnostics]
+def unreadable_spec(error: InputError, redactor: Redactor) -> Result:
+    messages = [as_message(diagnostic, redactor) for diagnostic in error.diagnostics]
     return Result(id="spec", table=None, check="spec", outcome="failed", diagnostics=messages)

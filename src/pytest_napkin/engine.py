@@ -12,10 +12,10 @@ from napkin_core.artifacts import owned_folder
 from napkin_core.artifacts.dump import Dump, DumpOptions, Made, dump_of
 from napkin_core.checks.suite import Suite
 from napkin_core.errors import InputError, UsageError
-from napkin_core.flags import Request, Step
+from napkin_core.flags import GivenFlag, Request
 from napkin_core.forks import ahead
 from napkin_core.lineage.changes import change_lines, changes_since
-from napkin_core.masking import Masker
+from napkin_core.masking import Redactor
 from napkin_core.project.entries import Table
 from napkin_core.project.project import Project
 from napkin_core.results import Result, unreadable_spec
@@ -28,7 +28,7 @@ class Engine:
     def __init__(
         self,
         request: Request,
-        selectors: Sequence[Step],
+        selectors: Sequence[GivenFlag],
         updates: bool = False,
         within: Collection[str] | None = None,
     ) -> None:
@@ -37,22 +37,22 @@ class Engine:
         self._request = request
         self._dumps: dict[tuple[Table, ...], Callable[[], Dump]] = {}
         self._suite: Suite | None = None
-        masker = Masker()
+        redactor = Redactor()
         try:
             if updates:
                 from napkin_core.schemas.updating import update_project
 
-                self.written += update_project(request, masker, selectors, within)
+                self.written += update_project(request, redactor, selectors, within)
             self._suite = Suite(
-                Project.load(request, masker),
+                Project.load(request, redactor),
                 steps=selectors if within is None else None,
                 traces=True,
             )
             self._selected = set(self._suite.selected_by(selectors))
         except InputError as error:
-            self._suite, self._failure = None, unreadable_spec(error, masker)
+            self._suite, self._failure = None, unreadable_spec(error, redactor)
         except UsageError as error:
-            raise pytest.UsageError(masker(f"napkin: {_in_pytest_flags(error)}")) from None
+            raise pytest.UsageError(redactor(f"napkin: {_in_pytest_flags(error)}")) from None
 
     def outlines(self) -> list[Outline]:
         if self._suite is None:

@@ -14,7 +14,7 @@ from napkin_core.checks.unit_tests import prepared
 from napkin_core.diagnostics import Diagnostic, Place
 from napkin_core.errors import InputError, UsageError
 from napkin_core.flags import Request
-from napkin_core.masking import Masker
+from napkin_core.masking import Redactor
 from napkin_core.messages import all_in_full, headline
 from napkin_core.planning.selection import matching
 from napkin_core.project.entries import Table
@@ -23,8 +23,8 @@ from napkin_core.results import as_message
 from napkin_core.sandbox.actions import missing_column
 from napkin_core.sandbox.dry_runs import DryRuns
 from napkin_core.spec.document import placed
-from napkin_core.trials.bench import Bench, RunError
-from napkin_core.trials.cases import Case
+from napkin_core.trials.bench import RunError, TestDatabase
+from napkin_core.trials.cases import UnitTest
 from napkin_core.trials.doubts import first_about
 
 Rows = Sequence[Mapping[str, Any]] | str | PathLike[str]
@@ -36,15 +36,15 @@ class Napkin:
 
     def __init__(self, request: Request, is_strict: bool = False) -> None:
         self._is_strict = is_strict
-        self._masker = Masker()
+        self._redactor = Redactor()
         try:
-            self._project = Project.load(request, self._masker)
+            self._project = Project.load(request, self._redactor)
         except UsageError as error:
-            raise pytest.fail.Exception(self._masker(f"napkin: {error}"), pytrace=False) from None
+            raise pytest.fail.Exception(self._redactor(f"napkin: {error}"), pytrace=False) from None
         except InputError as error:
             self._fail(error.diagnostics)
         self._dry_runs = DryRuns(self._project)
-        self._bench = Bench(self._project.dialect)
+        self._bench = TestDatabase(self._project.dialect)
 
     def build(
         self,
@@ -77,7 +77,7 @@ class Napkin:
         )
         try:
             trial = prepared(
-                self._dry_runs, Case(self._table(table, place), "", place, present), self._bench
+                self._dry_runs, UnitTest(self._table(table, place), "", place, present), self._bench
             )
             built = trial.run()
             for name in set(columns or ()) - set(built.shape.names):
@@ -104,7 +104,7 @@ class Napkin:
         return found
 
     def _fail(self, diagnostics: Sequence[Diagnostic]) -> NoReturn:
-        messages = [as_message(diagnostic, self._masker) for diagnostic in diagnostics]
+        messages = [as_message(diagnostic, self._redactor) for diagnostic in diagnostics]
         if not self._is_strict and not any(diagnostic.is_error for diagnostic in diagnostics):
             raise pytest.skip.Exception(f"partial: {headline(messages[0])}") from None
         raise pytest.fail.Exception(all_in_full(messages), pytrace=False) from None

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING
 
 import pytest
 
-from napkin_core.flags import SELECTOR_FLAGS, SPEC_FLAGS, Step, add_flags
+from napkin_core.flags import SELECTOR_FLAGS, SPEC_FLAGS, GivenFlag, add_flags
 
 if TYPE_CHECKING:
     from pytest_napkin.fixtures import Napkin
@@ -54,7 +54,7 @@ def pytest_load_initial_conftests(
 def pytest_configure(config: pytest.Config) -> None:
     """Options in `addopts` may wait for a spec; typed ones with no spec would check nothing."""
     config.addinivalue_line("markers", MARKER)
-    steps: tuple[Step, ...] = config.option.napkin_spec_steps
+    steps: tuple[GivenFlag, ...] = config.option.napkin_spec_steps
     has_flag = any(step.flag == "spec-file" for step in steps)
     words = (str(word).partition("=")[0] for word in config.invocation_params.args)
     typed = [word for word in words if word.startswith(PREFIX)]

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from napkin_core.files import absolute, shown
-from napkin_core.flags import DEFAULT_SPEC, Request, Step
+from napkin_core.flags import DEFAULT_SPEC, GivenFlag, Request
 from napkin_core.garbage import collect_garbage_rarely
 from pytest_napkin.collection import Collection
 from pytest_napkin.distributed import Controller, SentResults
@@ -77,7 +77,7 @@ class _Updated:
 
 
 def request_of(config: pytest.Config, pasted: str | None) -> Request:
-    steps: tuple[Step, ...] = config.option.napkin_spec_steps
+    steps: tuple[GivenFlag, ...] = config.option.napkin_spec_steps
     if not any(step.flag == "spec-file" for step in steps):
         files = [str(path) for path in config.getini("napkin_specs")]
         folder = config.invocation_params.dir
@@ -87,7 +87,7 @@ def request_of(config: pytest.Config, pasted: str | None) -> Request:
             filter(Path.exists, [folder / DEFAULT_SPEC, config.rootpath / DEFAULT_SPEC]),
             DEFAULT_SPEC,
         )
-        steps = (*(Step("spec-file", file) for file in files or [str(usual)]), *steps)
+        steps = (*(GivenFlag("spec-file", file) for file in files or [str(usual)]), *steps)
     values = vars(config.option).items()
     options = {key.removeprefix(_OPTION): value for key, value in values if key.startswith(_OPTION)}
     return Request(steps, config.invocation_params.dir, options, not config.option.napkin_no_cache)

@@ -7,7 +7,7 @@ import threading
 import time
 from pathlib import Path
 
-from napkin_core.warehouses.model import DatabaseError
+from napkin_core.errors import DatabaseError
 
 numbers = itertools.count()
 

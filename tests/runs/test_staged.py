@@ -10,8 +10,8 @@ import pytest
 from databases import database, on
 from engine_servers import free_port
 
+from napkin_core.errors import DatabaseError
 from napkin_core.warehouses import leases
-from napkin_core.warehouses.model import DatabaseError
 from napkin_core.warehouses.staged import StagedSession
 
 EVERY = on("redshift", "bigquery", "delta", "spark")

@@ -6,14 +6,14 @@ from pathlib import Path
 
 from napkin_core.errors import InputError, UsageError
 from napkin_core.files import read_text, shown
-from napkin_core.masking import Masker
+from napkin_core.masking import Redactor
 from napkin_core.spec.editing import Edits
 from napkin_core.spec.model import Spec
 
 
 class DagFiles:
-    def __init__(self, folder: Path, spec: Spec, masker: Masker) -> None:
-        self._masker = masker
+    def __init__(self, folder: Path, spec: Spec, redactor: Redactor) -> None:
+        self._redactor = redactor
         self._folder = folder
         self._owner = [spec.name, spec.file.name]
 
@@ -22,7 +22,7 @@ class DagFiles:
 
     def write(self, sources: dict[str, str], force: bool) -> list[Path]:
         """All of them or none. Gives those that changed."""
-        edits = Edits(self._masker)
+        edits = Edits(self._redactor)
         for dag, source in sources.items():
             path = self.path(dag)
             if path.exists() and not force and not self.is_own(path):

@@ -27,7 +27,7 @@ def as_dot(drawing: Drawing) -> str:
     return "\n".join([*lines, "}\n"])
 
 
-def is_own(text: str) -> bool:
+def is_own_dot(text: str) -> bool:
     return text.startswith(_HEADING)
 
 

@@ -12,7 +12,7 @@ import jinja2
 
 from napkin_core.errors import UsageError
 from napkin_core.files import shown
-from napkin_core.history.model import Attempt, Run, duration
+from napkin_core.history.model import Attempt, RunRecord, duration
 
 _MOST_TICKS = 7
 _CLOCK_SLACK = 0.0001
@@ -35,7 +35,7 @@ class Bar(NamedTuple):
         return (self.start or 0) + self.seconds
 
 
-def write_gantt(run: Run, attempts: Sequence[Attempt], folder: Path) -> Path:
+def write_gantt(run: RunRecord, attempts: Sequence[Attempt], folder: Path) -> Path:
     file = folder / f"gantt_napkin_{run.id}.html"
     try:
         folder.mkdir(parents=True, exist_ok=True)
@@ -61,7 +61,7 @@ def critical_path(bars: Sequence[Bar]) -> list[Bar]:
     return [bar for bar in reversed(path) if bar.start is not None]
 
 
-def _page(run: Run, attempts: Sequence[Attempt]) -> str:
+def _page(run: RunRecord, attempts: Sequence[Attempt]) -> str:
     end = run.finished_at or datetime.now(UTC)
     bars = [_bar(position, attempt, run, end) for position, attempt in enumerate(attempts)]
     seconds = (end - run.started_at).total_seconds()
@@ -91,7 +91,7 @@ def _page(run: Run, attempts: Sequence[Attempt]) -> str:
     )
 
 
-def _bar(position: int, attempt: Attempt, run: Run, end: datetime) -> Bar:
+def _bar(position: int, attempt: Attempt, run: RunRecord, end: datetime) -> Bar:
     """A table that never finished is drawn up to the end of the run."""
     if attempt.started_at is None:
         return Bar(position, attempt, None, 0)

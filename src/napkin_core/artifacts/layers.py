@@ -11,32 +11,34 @@ _WAYPOINT_HEIGHT = 10
 
 
 @dataclass(eq=False)
-class Slot:
+class LayoutSlot:
     """The place of a box, or a gap that lets long arrows through a column."""
 
     column: int
     height: float
     y: float = 0
-    before: list["Slot"] = field(default_factory=list)
-    after: list["Slot"] = field(default_factory=list)
+    before: list["LayoutSlot"] = field(default_factory=list)
+    after: list["LayoutSlot"] = field(default_factory=list)
 
 
 def arranged(
     count: int, arrows: Sequence[tuple[int, int]], height: float
-) -> tuple[list[Slot], list[list[Slot]]]:
+) -> tuple[list[LayoutSlot], list[list[LayoutSlot]]]:
     """A slot for each box, and each arrow's route. Boxes must be numbered inputs first."""
-    boxes = [Slot(column, height) for column in _columns(count, arrows)]
-    waypoints: dict[tuple[int, int], Slot] = {}
+    boxes = [LayoutSlot(column, height) for column in _columns(count, arrows)]
+    waypoints: dict[tuple[int, int], LayoutSlot] = {}
     routes = []
     for start, end in arrows:
         has_room = len(waypoints) < _MOST_WAYPOINTS
         crossed = range(boxes[start].column + 1, boxes[end].column) if has_room else ()
-        between = [waypoints.setdefault((start, c), Slot(c, _WAYPOINT_HEIGHT)) for c in crossed]
+        between = [
+            waypoints.setdefault((start, c), LayoutSlot(c, _WAYPOINT_HEIGHT)) for c in crossed
+        ]
         routes.append([boxes[start], *between, boxes[end]])
         for left, right in pairwise(routes[-1]) if start < end else ():
             left.after.append(right)
             right.before.append(left)
-    columns: dict[int, list[Slot]] = {}
+    columns: dict[int, list[LayoutSlot]] = {}
     for slot in [*boxes, *waypoints.values()]:
         columns.setdefault(slot.column, []).append(slot)
     _untangle([columns[number] for number in sorted(columns)])
@@ -55,7 +57,7 @@ def _columns(count: int, arrows: Sequence[tuple[int, int]]) -> list[int]:
     return [column or first_reader.get(box, 1) - 1 for box, column in enumerate(columns)]
 
 
-def _untangle(columns: list[list[Slot]]) -> None:
+def _untangle(columns: list[list[LayoutSlot]]) -> None:
     for column in columns:
         _stack(column)
     for sweep in range(2 * _SWEEPS + 1):
@@ -72,7 +74,7 @@ def _untangle(columns: list[list[Slot]]) -> None:
             slot.y -= top
 
 
-def _stack(column: list[Slot]) -> None:
+def _stack(column: list[LayoutSlot]) -> None:
     """Moves slots as little as will keep them in order and apart (isotonic regression)."""
     offsets, bottom = [], 0.0
     runs: list[tuple[float, int]] = []

@@ -10,7 +10,7 @@ _SPECIAL = re.compile(r"[^\w.-]|(?<![^\W_])_|_(?![^\W_])")
 _OWN = re.compile(r'flowchart LR\n(  t\d+([(\[]+"[^"]*"[)\]]+| --> t\d+)\n)*')
 
 
-def is_own(text: str) -> bool:
+def is_own_mermaid(text: str) -> bool:
     return _OWN.fullmatch(text) is not None
 
 

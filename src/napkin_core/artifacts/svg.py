@@ -5,7 +5,7 @@ from html import escape
 from itertools import accumulate
 
 from napkin_core.artifacts.drawing import Drawing
-from napkin_core.artifacts.layers import Slot, arranged
+from napkin_core.artifacts.layers import LayoutSlot, arranged
 from napkin_core.layout import visible
 
 _HEIGHT, _PITCH, _GAP, _MARGIN = 30, 46, 70, 36
@@ -60,7 +60,7 @@ def _width(label: str) -> int:
     return round(letters * _LETTER) + 2 * _PADDING
 
 
-def _path(route: list[Slot], lefts: list[int]) -> str:
+def _path(route: list[LayoutSlot], lefts: list[int]) -> str:
     first, last = route[0], route[-1]
     x, y = lefts[first.column + 1] - _GAP, round(first.y)
     steps = [f"M{x} {y}"]

@@ -9,7 +9,7 @@ from napkin_core.names import Name
 from napkin_core.planning.days import stretches
 from napkin_core.planning.programs import Program
 from napkin_core.running.builds import Build
-from napkin_core.running.context import Work
+from napkin_core.running.context import BuildContext
 from napkin_core.running.marks import NextMark
 from napkin_core.running.windows import cutoff_after, horizon
 from napkin_core.warehouses.model import Mark, Relation
@@ -60,7 +60,7 @@ class DaysBuild(Build):
 
     def __init__(
         self,
-        work: Work,
+        work: BuildContext,
         program: DaysProgram,
         audit: Callable[[Name], None],
         done: Collection[date],

@@ -27,7 +27,7 @@ _NOT_DONE = re.compile(r"shredder_mitigation|custom_query_path|(query_script|rei
 
 
 @dataclass
-class Entry:
+class BackfillEntry:
     table: Table
     date: date
     days: Days
@@ -61,13 +61,13 @@ def has_file(project: Project, table: Table) -> bool:
     return is_file(path_of(project, table))
 
 
-def entries_of(project: Project, table: Table) -> list[Entry]:
+def entries_of(project: Project, table: Table) -> list[BackfillEntry]:
     """The oldest first. Raises InputError with all that is wrong with the file."""
     path = path_of(project, table)
     return entries_in(read_document(path), table, path) if is_file(path) else []
 
 
-def entries_in(document: Any, table: Table, path: Path) -> list[Entry]:
+def entries_in(document: Any, table: Table, path: Path) -> list[BackfillEntry]:
     reader = _Reader(table)
     if document is not None and not isinstance(document, Map):
         reader.refuse(Place(path), "the file maps the date of each entry to its settings")
@@ -86,7 +86,7 @@ class _Reader:
     def refuse(self, place: Place, message: str, hint: str | None = None) -> None:
         self.problems.append(Diagnostic("bad-backfill", message, place, hint))
 
-    def entry(self, document: Map, key: str) -> Entry | None:
+    def entry(self, document: Map, key: str) -> BackfillEntry | None:
         said, place, before = document.map(key), document.key_at(key), len(self.problems)
         entry_date = self._day(key, place)
         self._check_keys(said, place)
@@ -104,7 +104,7 @@ class _Reader:
         places = {str(day): at for day, at in excluded.items()}
         for subject, message in days.faults():
             self.refuse(places.get(subject) or said.at(subject), message)
-        entry = Entry(self.table, entry_date, days, status, said, place)
+        entry = BackfillEntry(self.table, entry_date, days, status, said, place)
         if status == INITIATE:
             self._check_can_start(entry)
         return entry
@@ -138,7 +138,7 @@ class _Reader:
                 self.refuse(place, f"{day} is excluded twice")
         return found
 
-    def _check_can_start(self, entry: Entry) -> None:
+    def _check_can_start(self, entry: BackfillEntry) -> None:
         if reason := obstacle(self.table, entry.days):
             self.refuse(entry.place, reason)
         for key, value in entry.said.items():
@@ -147,7 +147,7 @@ class _Reader:
                 self.refuse(entry.said.key_at(key), message)
 
 
-def _clashes(entries: list[Entry]) -> Iterator[Diagnostic]:
+def _clashes(entries: list[BackfillEntry]) -> Iterator[Diagnostic]:
     """Days may be done again, so only entries that are both waiting can overlap."""
     waiting = [entry for entry in entries if entry.status == INITIATE]
     for earlier, later in combinations(waiting, 2):

@@ -17,32 +17,32 @@ from napkin_core.backfills.jobs import Job
 from napkin_core.backfills.programs import DaysProgram
 from napkin_core.backfills.rules import DayRules
 from napkin_core.diagnostics import Diagnostic
-from napkin_core.errors import InputError, UsageError
+from napkin_core.errors import DatabaseError, InputError, UsageError
 from napkin_core.interrupts import interruptibly
 from napkin_core.names import Name, Part
 from napkin_core.planning.days import stretches
 from napkin_core.planning.programs import STAGE_MARK
 from napkin_core.running.audits import audit
-from napkin_core.running.context import Work, refused
-from napkin_core.running.executor import Outcome, Status
+from napkin_core.running.context import BuildContext, refused
+from napkin_core.running.executor import Status, TableOutcome
 from napkin_core.running.own_statements import execute_own
 from napkin_core.running.preconditions import query_shape
-from napkin_core.warehouses.model import DatabaseError, Session, Stopped
+from napkin_core.warehouses.model import Session, Stopped
 
 MOST_FAILURES_IN_A_ROW = 3
 """Then it is the query that is at fault, and not the days."""
 
 _AHEAD = "napkin_day"
 
-Ready = tuple[Work, DaysProgram]
+Ready = tuple[BuildContext, DaysProgram]
 
 
 @dataclass
-class Filling:
+class BackfillExecutor:
     job: Job
     on_start: Callable[[date], None]
-    on_finish: Callable[[date, Outcome], None]
-    outcomes: dict[date, Outcome] = field(default_factory=dict)
+    on_finish: Callable[[date, TableOutcome], None]
+    outcomes: dict[date, TableOutcome] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         job = self.job
@@ -99,7 +99,7 @@ class Filling:
         job = self.job
         self._began[day] = time.perf_counter()
         self.on_start(day)
-        work = Work(job.run, job.target, self._session())
+        work = BuildContext(job.run, job.target, self._session())
         try:
             program = job.program(work, day)
             if job.parallelism > 1:
@@ -109,7 +109,7 @@ class Filling:
             raise
         return work, program
 
-    def _outcome_of(self, day: date, ready: Future[Ready]) -> Outcome:
+    def _outcome_of(self, day: date, ready: Future[Ready]) -> TableOutcome:
         try:
             work, program = ready.result()
             is_clean = False
@@ -118,17 +118,17 @@ class Filling:
                 is_clean = not work.may_leave_traces
             finally:
                 self._release(work.session, is_clean)
-            outcome = Outcome(Status.SUCCEEDED, rows, diagnostics=work.warnings)
+            outcome = TableOutcome(Status.SUCCEEDED, rows, diagnostics=work.warnings)
         except (InputError, DatabaseError, UsageError) as error:
             if self._is_stopped:
                 raise Stopped from None
             if not isinstance(error, InputError):
                 error = refused(DatabaseError(str(error)), self.job.table.place)
-            outcome = Outcome(Status.FAILED, diagnostics=list(error.diagnostics))
+            outcome = TableOutcome(Status.FAILED, diagnostics=list(error.diagnostics))
         outcome.seconds = time.perf_counter() - self._began[day]
         return outcome
 
-    def _write(self, work: Work, program: DaysProgram, day: date) -> int | None:
+    def _write(self, work: BuildContext, program: DaysProgram, day: date) -> int | None:
         job = self.job
 
         def check(rows_at: Name) -> None:
@@ -176,7 +176,7 @@ class Filling:
                 session.stop()
 
 
-def _query_ahead(work: Work, program: DaysProgram) -> None:
+def _query_ahead(work: BuildContext, program: DaysProgram) -> None:
     execute_own(work, program.prelude())
     program.shape = query_shape(work, program)
     creation = f"CREATE {program.syntax.temporary_table} {_AHEAD} AS\n"

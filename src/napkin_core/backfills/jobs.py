@@ -9,7 +9,7 @@ from functools import cached_property
 from napkin_core.backfills import pasts, progress
 from napkin_core.backfills.days import Days
 from napkin_core.backfills.programs import DaysProgram
-from napkin_core.backfills.progress import Progress
+from napkin_core.backfills.progress import BackfillProgress
 from napkin_core.errors import InputError
 from napkin_core.names import Name
 from napkin_core.planning.days import ONE_DAY, stretches
@@ -17,7 +17,7 @@ from napkin_core.planning.own_rows import own_reads, view_onto_itself
 from napkin_core.planning.routines import routines_for
 from napkin_core.project.entries import Table
 from napkin_core.project.scripts import Window
-from napkin_core.running.context import Run, Work, log
+from napkin_core.running.context import BuildContext, RunContext, log
 from napkin_core.running.earlier_sql import sql_digest
 from napkin_core.running.executor import concurrency
 from napkin_core.running.freshness import rewritten_at
@@ -39,7 +39,7 @@ def copy_at(table: Table, db_name: Name) -> Table:
 
 @dataclass
 class Job:
-    run: Run
+    run: RunContext
     session: Session
     """Holds the lock on the target."""
     table: Table
@@ -51,8 +51,10 @@ class Job:
 
     def __post_init__(self) -> None:
         self.run.look(self.session)
-        self.work = Work(self.run, self.target, self.session)
-        self.progress = Progress.new(self.run, self.session, self.table, self.days, self.is_checked)
+        self.work = BuildContext(self.run, self.target, self.session)
+        self.progress = BackfillProgress.new(
+            self.run, self.session, self.table, self.days, self.is_checked
+        )
 
     @property
     def is_copy(self) -> bool:
@@ -81,13 +83,13 @@ class Job:
 
     def claim(self, resumes: bool | None) -> None:
         """Writes nothing. With None, it resumes if the days that are done still hold."""
-        refuse_known_mistakes(Work(self.run, self.table, self.session))
+        refuse_known_mistakes(BuildContext(self.run, self.table, self.session))
         if view := view_onto_itself(self.run.project, self.table):
             message = f"{self.table.name} reads its own rows through the view {view.name}"
             hint = "read the table itself, so that a backfill can show each day only its past"
             raise InputError.at(self.table.place, "bad-backfill", message, hint)
         refuse_lineage_breaches(self.work)
-        self._earlier = earlier = Progress.of(claim(self.work, self.target.db_name))
+        self._earlier = earlier = BackfillProgress.of(claim(self.work, self.target.db_name))
         if self.work.existing(self.table.db_name) and (self.reads_itself or not self.is_copy):
             refuse_hidden_rows(self.work, self.table.db_name)
         names = (self.table.db_name, self.target.db_name)
@@ -110,7 +112,7 @@ class Job:
         """From this, `complete` tells which days have been written since."""
         mark, reached = self.run.marks[self.table], None
         if self.work.existing(self.table.db_name):
-            reached = reached_day(Work(self.run, self.table, self.session), mark)
+            reached = reached_day(BuildContext(self.run, self.table, self.session), mark)
             self.session.subject = self.target.db_name
         times = {"at": mark and mark.get("at"), "rewritten_at": rewritten_at(mark)}
         sql = sql_digest(self.run.project, self.table)
@@ -122,7 +124,7 @@ class Job:
         if self._earlier:
             progress.save(self.session, self.target, self.progress if self.progress.done else None)
 
-    def program(self, work: Work, day: date) -> DaysProgram:
+    def program(self, work: BuildContext, day: date) -> DaysProgram:
         program = DaysProgram.of(self.run, self.target, stretches([day]))
         program.is_first = self._is_new and day == next(iter(self.days))
         if self.reads_itself:

@@ -2,22 +2,24 @@
 
 from datetime import date, datetime, timedelta
 
-from napkin_core.backfills.entries import INITIATE, Entry
+from napkin_core.backfills.entries import INITIATE, BackfillEntry
 from napkin_core.backfills.programs import DaysProgram
-from napkin_core.backfills.progress import Progress
+from napkin_core.backfills.progress import BackfillProgress
 from napkin_core.errors import InputError
 from napkin_core.planning.date_variables import given_to_this_run
 from napkin_core.planning.days import in_words, stretches
 from napkin_core.project.scripts import Window
 from napkin_core.running.comparisons import days_with_rows_lacking, shared_columns, stored_rows
-from napkin_core.running.context import Work
+from napkin_core.running.context import BuildContext
 from napkin_core.running.freshness import NEVER, written_at
 from napkin_core.running.windows import cutoff_after, reached_day
 from napkin_core.warehouses.model import Mark, Relation
 
 
-def refuse_later_writes(work: Work, entry: Entry, table: Relation, staging: Relation) -> None:
-    progress, mark = Progress.of(staging), table.mark or {}
+def refuse_later_writes(
+    work: BuildContext, entry: BackfillEntry, table: Relation, staging: Relation
+) -> None:
+    progress, mark = BackfillProgress.of(staging), table.mark or {}
     assert progress is not None
     written = _written_since(work, progress, mark)
     days = [day for day in entry.days if any(w.cutoff <= day < w.until for w in written)]
@@ -37,7 +39,7 @@ def refuse_later_writes(work: Work, entry: Entry, table: Relation, staging: Rela
         raise InputError.at(entry.place, "bad-backfill", message, hint)
 
 
-def _written_since(work: Work, progress: Progress, mark: Mark) -> list[Window]:
+def _written_since(work: BuildContext, progress: BackfillProgress, mark: Mark) -> list[Window]:
     then = progress.table
     if then is None:
         # Version 0.1.0 staged them, and noted only the second in which it finished.
@@ -59,7 +61,9 @@ def _time(text: str | None) -> datetime:
     return datetime.fromisoformat(text) if text else NEVER
 
 
-def _differing_days(work: Work, staging: Relation, days: list[date], is_exact: bool) -> set[date]:
+def _differing_days(
+    work: BuildContext, staging: Relation, days: list[date], is_exact: bool
+) -> set[date]:
     """Unless `is_exact`, only those on which the table has more rows of some time."""
     if not days:
         return set()

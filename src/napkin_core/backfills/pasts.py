@@ -12,10 +12,10 @@ from napkin_core.backfills.programs import DaysProgram
 from napkin_core.planning.days import stretches
 from napkin_core.project.entries import Table
 from napkin_core.project.scripts import Window
-from napkin_core.running.context import Work
+from napkin_core.running.context import BuildContext
 
 
-def past_query(work: Work, table: Table, days: Days, day: date) -> str | None:
+def past_query(work: BuildContext, table: Table, days: Days, day: date) -> str | None:
     """A copy has the days that the backfill has made so far, and `table` has the others."""
     session, before = work.session, [Window(until=day)]
     holders = dict.fromkeys(t for t in (work.table, table) if session.relation(t.db_name))

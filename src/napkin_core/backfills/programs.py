@@ -8,7 +8,7 @@ from napkin_core.names import Name
 from napkin_core.planning.programs import Program, Step
 from napkin_core.project.entries import Table
 from napkin_core.project.scripts import Window
-from napkin_core.running.context import Run
+from napkin_core.running.context import RunContext
 from napkin_core.text import Text
 
 
@@ -19,7 +19,7 @@ class DaysProgram(Program):
     """Where the query's rows already are."""
 
     @classmethod
-    def of(cls, run: Run, table: Table, stretches: list[Window]) -> Self:
+    def of(cls, run: RunContext, table: Table, stretches: list[Window]) -> Self:
         span = Window(stretches[0].cutoff, stretches[-1].until)
         program = cls(run.project, table, UNKNOWN_SHAPE, run.translator, False, span)
         program.run_id, program.has_stored_names = run.id[:8], True

@@ -8,7 +8,7 @@ from typing import Any, Self
 
 from napkin_core.backfills.days import Days
 from napkin_core.project.entries import Table
-from napkin_core.running.context import Run
+from napkin_core.running.context import RunContext
 from napkin_core.running.fingerprints import fingerprint
 from napkin_core.warehouses.model import Mark, Relation, Session, comment_with
 
@@ -19,7 +19,7 @@ _KEY = "backfill"
 
 
 @dataclass
-class Progress:
+class BackfillProgress:
     start: date
     end: date
     definition: str
@@ -33,7 +33,9 @@ class Progress:
     """In a copy, the table itself and its SQL as they stood when the backfill began."""
 
     @classmethod
-    def new(cls, run: Run, session: Session, table: Table, days: Days, is_checked: bool) -> Self:
+    def new(
+        cls, run: RunContext, session: Session, table: Table, days: Days, is_checked: bool
+    ) -> Self:
         above = (e for e in run.project.graph.upstream([table]) if e is not table)
         relations = filter(None, (run.present.get(session.key(e.db_name)) for e in above))
         runs = sorted((str(r.name), str(r.mark.get("run"))) for r in relations if r.mark)
@@ -64,7 +66,7 @@ class Progress:
         facts["table"] = self.table
         return {_KEY: said | facts | {"at": datetime.now(UTC).isoformat(timespec="seconds")}}
 
-    def why_stale(self, now: "Progress") -> str | None:
+    def why_stale(self, now: "BackfillProgress") -> str | None:
         """Why the days that are done might come out otherwise today."""
         if self.definition != now.definition:
             return "the table's SQL, arguments or rules have changed"
@@ -79,7 +81,7 @@ def _digest(facts: object) -> str:
     return hashlib.sha256(json.dumps(facts, sort_keys=True).encode()).hexdigest()[:16]
 
 
-def save(session: Session, table: Table, progress: Progress | None) -> None:
+def save(session: Session, table: Table, progress: BackfillProgress | None) -> None:
     """Between days. None leaves no trace of the backfill."""
     relation = session.relation(table.db_name)
     if relation and (mark := relation.mark) and mark.pop(_KEY, None):

@@ -12,15 +12,16 @@ from datetime import date
 
 from napkin_core.backfills.programs import DaysProgram
 from napkin_core.diagnostics import Place, Severity
+from napkin_core.errors import DatabaseError
 from napkin_core.names import Name
 from napkin_core.planning.programs import PAST
-from napkin_core.planning.rules import Rule, Rules
+from napkin_core.planning.rules import Audit, Audits
 from napkin_core.project.assertions import QUERIES, assertions_of, rendered
 from napkin_core.project.entries import Table
 from napkin_core.project.project import Project
 from napkin_core.project.scripts import Window
 from napkin_core.text import Text
-from napkin_core.warehouses.model import DatabaseError, Session
+from napkin_core.warehouses.model import Session
 
 
 class DayRules:
@@ -55,13 +56,15 @@ class DayRules:
     def has_dated(self) -> bool:
         return bool(self._dated)
 
-    def dated(self, rules: Iterable[Rule]) -> Iterator[Rule]:
+    def dated(self, rules: Iterable[Audit]) -> Iterator[Audit]:
         return (rule for rule in rules if rule.place in self._dated)
 
-    def of_whole_table(self, rules: Iterable[Rule]) -> Iterator[Rule]:
+    def of_whole_table(self, rules: Iterable[Audit]) -> Iterator[Audit]:
         return filter(self._spans_days, rules)
 
-    def of_day(self, program: DaysProgram, rows_at: Name, rules: Iterable[Rule]) -> Iterator[Rule]:
+    def of_day(
+        self, program: DaysProgram, rows_at: Name, rules: Iterable[Audit]
+    ) -> Iterator[Audit]:
         for rule in rules:
             is_held = (rule.place, rule.breach) in self._holding
             if rule.place in self._dated:
@@ -72,7 +75,7 @@ class DayRules:
                 so_far = self._so_far(program, rows_at, program.days.until)
                 yield next(twin for twin in so_far if twin[:3] == rule[:3])
 
-    def of_swap(self, program: DaysProgram, rules: Iterable[Rule]) -> Iterator[Rule]:
+    def of_swap(self, program: DaysProgram, rules: Iterable[Audit]) -> Iterator[Audit]:
         for rule in rules:
             if rule.place not in self._dated:
                 yield rule if self._spans_days(rule) else _narrowed(program, rule)
@@ -91,24 +94,24 @@ class DayRules:
                     if not session.fetch(sql) or rule.raises:
                         self._holding.add((rule.place, rule.breach))
 
-    def _so_far(self, program: DaysProgram, rows_at: Name, until: date) -> Iterator[Rule]:
+    def _so_far(self, program: DaysProgram, rows_at: Name, until: date) -> Iterator[Audit]:
         """In a table that reads its past, the later days rest on rows that are being replaced."""
-        rules = Rules(program, program.past_name if program.past else rows_at, program.shape)
+        rules = Audits(program, program.past_name if program.past else rows_at, program.shape)
         earlier = f"{program.dialect.sql(rows_at)} WHERE {program.within([Window(until=until)])}"
         opening = f"WITH {PAST} AS (SELECT * FROM {earlier}) SELECT * FROM (\n"
         for rule in self.of_whole_table([*rules.of_contract(), *rules.of_assertions()]):
             yield _wrapped(rule, opening, "\n) AS so_far") if program.past else rule
 
-    def _spans_days(self, rule: Rule) -> bool:
+    def _spans_days(self, rule: Audit) -> bool:
         return rule.place in self._spanning and not rule.condition
 
 
-def _narrowed(program: DaysProgram, rule: Rule) -> Rule:
+def _narrowed(program: DaysProgram, rule: Audit) -> Audit:
     inside = f"({program.time} IS NULL OR {program.within(program.stretches)})"
     rule = rule._replace(condition=rule.condition and f"({rule.condition}) AND {inside}")
     return _wrapped(rule, "SELECT * FROM (\n", f"\n) AS of_the_days WHERE {inside}")
 
 
-def _wrapped(rule: Rule, opening: str, ending: str) -> Rule:
+def _wrapped(rule: Audit, opening: str, ending: str) -> Audit:
     pieces = [Text.made_at(opening, rule.place), rule.query, Text.made_at(ending, rule.place)]
     return rule._replace(query=Text.join(pieces))

@@ -18,7 +18,7 @@ from napkin_core.sandbox.accidents import explained, statements_behind
 from napkin_core.sandbox.dry_runs import DryRuns
 
 if TYPE_CHECKING:
-    from napkin_core.probes.laws import Laws
+    from napkin_core.probes.laws import Constraints
     from napkin_core.probes.search import Search
 
 MOST_NAMED = 5
@@ -133,13 +133,13 @@ class Probes:
         return not is_root(table) and not any(found[table] for found in lists)
 
     @cached_property
-    def _laws(self) -> "Laws":
+    def _laws(self) -> "Constraints":
         """From every table, so that the rows do not depend on which checks are selected."""
-        from napkin_core.probes.laws import Laws
-        from napkin_core.probes.stage import Stage
+        from napkin_core.probes.laws import Constraints
+        from napkin_core.probes.stage import ProbeRunner
 
         tables = filter(self._can_try, self.dry_runs.project.tables.values())
-        return Laws(Stage(self.dry_runs, self._graph), tables)
+        return Constraints(ProbeRunner(self.dry_runs, self._graph), tables)
 
     @cached_property
     def _search(self) -> "Search":
@@ -169,12 +169,12 @@ class Probes:
         return found
 
     def incremental(self, table: Table) -> list[Diagnostic]:
-        from napkin_core.probes.casts import Cast
+        from napkin_core.probes.casts import ProbeTarget
         from napkin_core.probes.increments import Increments
 
         if gap := self._obstacle(table):
             return [gap]
-        return list(filter(None, [Increments(Cast(self._laws, table)).verdict()]))
+        return list(filter(None, [Increments(ProbeTarget(self._laws, table)).verdict()]))
 
 
 def _gap(entry: Entry, message: str, hint: str | None) -> Diagnostic:

@@ -10,13 +10,13 @@ from napkin_core.cache import digest
 from napkin_core.diagnostics import Diagnostic, Place, Severity, hints, listing
 from napkin_core.errors import InputError
 from napkin_core.files import is_file, missing_file, shown
-from napkin_core.probes.faults import Fault
+from napkin_core.probes.faults import Violation
 from napkin_core.probes.inspecting import Inspector
 from napkin_core.project.entries import Entry, Table
 from napkin_core.rows import files
 from napkin_core.sandbox.dry_runs import DryRuns
 from napkin_core.sandbox.stored import loaded_type
-from napkin_core.trials.bench import MOST_ROWS, Bench, RunError
+from napkin_core.trials.bench import MOST_ROWS, RunError, TestDatabase
 from napkin_core.trials.builder import Builder
 
 MOST_BYTES = 10 << 20
@@ -24,7 +24,7 @@ MOST_LISTED = 5
 
 
 class Seed:
-    def __init__(self, dry_runs: DryRuns, table: Table, bench: Bench) -> None:
+    def __init__(self, dry_runs: DryRuns, table: Table, bench: TestDatabase) -> None:
         self._project = dry_runs.project
         self._table = table
         self._builder = Builder(dry_runs, bench)
@@ -94,7 +94,7 @@ class Seed:
             raise _not_read(table, f"{shown(path)} is larger than {MOST_BYTES >> 20} MB")
         return path
 
-    def _load(self, table: Table) -> files.Table:
+    def _load(self, table: Table) -> files.DataTable:
         path, place, shape = (
             self._path(table),
             table.options.at("source"),
@@ -112,7 +112,7 @@ class Seed:
                 raise InputError(_gap(place, message)) from None
         return data
 
-    def _test(self, fault: Fault, data: files.Table) -> Iterator[Diagnostic]:
+    def _test(self, fault: Violation, data: files.DataTable) -> Iterator[Diagnostic]:
         inspector = self._inspector
         others = inspector.rules[fault].others if fault in inspector.rules else ()
         if lacking := [other for other in others if not self._is_loaded(other)]:
@@ -138,7 +138,7 @@ class Seed:
             return False
         return True
 
-    def _stopped(self, fault: Fault, error: RunError) -> Diagnostic:
+    def _stopped(self, fault: Violation, error: RunError) -> Diagnostic:
         """DuckDB's word is final in its own dialect, and where the SQL itself raises the error."""
         is_own = self._project.dialect.is_duckdb or "napkin: " in str(error)
         if error.is_runaway or not is_own:
@@ -146,7 +146,7 @@ class Seed:
         message = f"the query fails: {str(error).rpartition('napkin: ')[2]}"
         return Diagnostic(fault.code, message, fault.place, None, _severity(fault))
 
-    def _breach(self, fault: Fault, data: files.Table) -> Diagnostic:
+    def _breach(self, fault: Violation, data: files.DataTable) -> Diagnostic:
         numbers = self._inspector.offending_numbers(fault)
         breach = Diagnostic(fault.code, fault.fact, fault.place, None, _severity(fault))
         if not numbers:
@@ -171,7 +171,7 @@ def _has_hooks(table: Table) -> bool:
     return bool(table.settings.get("pre_hooks") or table.settings.get("post_hooks"))
 
 
-def _severity(fault: Fault) -> Severity:
+def _severity(fault: Violation) -> Severity:
     """These rows are real, so a rule that they break is not in doubt."""
     return Severity.WARNING if fault.severity is Severity.WARNING else Severity.ERROR
 

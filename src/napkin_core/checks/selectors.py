@@ -6,7 +6,7 @@ from functools import partial
 from napkin_core.checks.model import Check
 from napkin_core.diagnostics import Diagnostic, listing
 from napkin_core.errors import UsageError
-from napkin_core.flags import Step
+from napkin_core.flags import GivenFlag
 from napkin_core.hooks import hookimpl
 from napkin_core.planning.selection import chosen, select
 from napkin_core.project.discovery import parsed_name
@@ -24,7 +24,7 @@ def napkin_checks(project: Project) -> Iterator[Check]:
 def _problems(project: Project, name: str) -> Iterator[Diagnostic]:
     selector = project.spec.document["selectors"][name]
     try:
-        selected = chosen(select(project, [Step("selection", name)]))
+        selected = chosen(select(project, [GivenFlag("selection", name)]))
     except UsageError as error:
         yield Diagnostic("bad-selector", str(error), selector.at("steps"))
         return

@@ -19,8 +19,8 @@ from napkin_core.checks import (
 )
 from napkin_core.checks.model import Blocked, Check
 from napkin_core.diagnostics import Diagnostic, Severity, listing
-from napkin_core.errors import InputError, UsageError
-from napkin_core.flags import Step
+from napkin_core.errors import DatabaseError, InputError, UsageError
+from napkin_core.flags import GivenFlag
 from napkin_core.forks import in_parallel
 from napkin_core.internal_errors import internal_errors_in
 from napkin_core.planning.selection import chosen, select
@@ -29,7 +29,6 @@ from napkin_core.results import Outcome, Result, as_message, outcome_of, with_ca
 from napkin_core.sandbox.accidents import explained, statements_behind
 from napkin_core.sandbox.dry_runs import DryRuns
 from napkin_core.sandbox.sharing import work_ahead
-from napkin_core.warehouses.model import DatabaseError
 
 _BUILT_IN = (
     spec,
@@ -55,7 +54,7 @@ class Suite:
         project: Project,
         modules: Sequence[ModuleType] = _BUILT_IN,
         *,
-        steps: Collection[Step] | None = None,
+        steps: Collection[GivenFlag] | None = None,
         traces: bool = False,
         dry_runs: DryRuns | None = None,
     ) -> None:
@@ -104,7 +103,7 @@ class Suite:
             if own and own not in self._from_plugins and still_holds(check):
                 self._results[own] = result
 
-    def selected_by(self, steps: Collection[Step]) -> list[Check]:
+    def selected_by(self, steps: Collection[GivenFlag]) -> list[Check]:
         """Selector flags pick tables, so with any of them only the spec and tables are checked."""
         if not steps:
             return list(self.checks.values())
@@ -215,7 +214,7 @@ class Suite:
         return self._result_of(check, kept)
 
 
-def _may_select_nothing(steps: Collection[Step]) -> bool:
+def _may_select_nothing(steps: Collection[GivenFlag]) -> bool:
     """Nothing may have changed, and a named selector has a check of its own."""
     return all(step.flag == "skip-all" for step in steps) or any(
         step.flag == "selection" or step.value.startswith("changed:") for step in steps

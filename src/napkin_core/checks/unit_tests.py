@@ -11,23 +11,23 @@ from napkin_core.files import shown
 from napkin_core.hooks import hookimpl
 from napkin_core.project.project import Project
 from napkin_core.sandbox.dry_runs import DryRuns
-from napkin_core.trials.cases import Case, cases_of, read_case
+from napkin_core.trials.cases import UnitTest, cases_of, read_case
 
 if TYPE_CHECKING:
-    from napkin_core.trials.bench import Bench
+    from napkin_core.trials.bench import TestDatabase
     from napkin_core.trials.unit_tests import Trial
 
-GetBench = Callable[[], "Bench"]
+GetBench = Callable[[], "TestDatabase"]
 
 
 def bench_on_demand(project: Project) -> GetBench:
     """A project with no tests never imports what runs them."""
 
     @cache
-    def bench() -> "Bench":
-        from napkin_core.trials.bench import Bench
+    def bench() -> "TestDatabase":
+        from napkin_core.trials.bench import TestDatabase
 
-        return Bench(project.dialect)
+        return TestDatabase(project.dialect)
 
     return bench
 
@@ -36,7 +36,7 @@ def bench_on_demand(project: Project) -> GetBench:
 def napkin_checks(project: Project, dry_runs: DryRuns) -> Iterator[Check]:
     bench = bench_on_demand(project)
     for table in project.tables.values():
-        cases: dict[str, list[Case]] = {}
+        cases: dict[str, list[UnitTest]] = {}
         for case in cases_of(project, table):
             cases.setdefault(f"test_{case.name.removeprefix('test_')}", []).append(case)
         for name, alike in cases.items():
@@ -44,7 +44,7 @@ def napkin_checks(project: Project, dry_runs: DryRuns) -> Iterator[Check]:
             yield Check(("tables", str(table.name), name), alike[0].place, run, "test", table)
 
 
-def prepared(dry_runs: DryRuns, case: Case, bench: "Bench") -> "Trial":
+def prepared(dry_runs: DryRuns, case: UnitTest, bench: "TestDatabase") -> "Trial":
     """Raises Blocked where a table that the test needs has no columns, or cannot be built."""
     from napkin_core.trials.unit_tests import Trial
 
@@ -65,7 +65,7 @@ def prepared(dry_runs: DryRuns, case: Case, bench: "Bench") -> "Trial":
     return trial
 
 
-def _verdict(dry_runs: DryRuns, alike: list[Case], bench: GetBench) -> list[Diagnostic]:
+def _verdict(dry_runs: DryRuns, alike: list[UnitTest], bench: GetBench) -> list[Diagnostic]:
     case, *others = alike
     if others:
         message = f"{shown(others[0].place.file)} has a test called {case.name} too"

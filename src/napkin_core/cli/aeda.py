@@ -63,7 +63,7 @@ def _masked(value: Any, options: argparse.Namespace) -> Any:
     """Values alone, since a short password may be part of a key."""
     if isinstance(value, list):
         return [{key: _masked(inner, options) for key, inner in item.items()} for item in value]
-    return options.masker.data(value)
+    return options.redactor.data(value)
 
 
 def _as_text(name: str, rows: int, columns: list[ColumnProfile]) -> str:

@@ -45,13 +45,13 @@ def auth(options: argparse.Namespace) -> None:
         print(f"removed {kept}" if kept.exists() else "no credentials are kept")
         kept.unlink(missing_ok=True)
         return
-    content = google.read_json(given, options.masker) if given else {}
+    content = google.read_json(given, options.redactor) if given else {}
     try:
         if "installed" in content:
             content = _sign_in(content, google.SCOPES, options)
             credentials = google.from_content(content, given)
         else:
-            credentials = google.find_credentials(given, options.credentials_db, options.masker)
+            credentials = google.find_credentials(given, options.credentials_db, options.redactor)
             credentials.refresh(Request())
     except GoogleAuthError as error:
         raise UsageError(f"Google did not accept the credentials: {error.args[0]}") from None

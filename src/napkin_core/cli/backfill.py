@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from napkin_core.backfills import entries, reviewed
-from napkin_core.backfills.entries import COMPLETE, INITIATE, STATUSES, Entry
+from napkin_core.backfills.entries import COMPLETE, INITIATE, STATUSES, BackfillEntry
 from napkin_core.checks import backfills as backfill_checks
 from napkin_core.checks.suite import Suite
 from napkin_core.cli.backfill_runs import complete, days_of, entries_named, initiate, run
@@ -30,7 +30,7 @@ from napkin_core.messages import counted
 from napkin_core.outputs import FORCE_HELP, write_output
 from napkin_core.planning.days import today
 from napkin_core.project.project import Project
-from napkin_core.running.context import Run
+from napkin_core.running.context import RunContext
 from napkin_core.sandbox.dry_runs import DryRuns
 from napkin_core.spec.document import parse_document
 from napkin_core.spec.editing import Edits
@@ -209,7 +209,7 @@ def scheduled(options: argparse.Namespace) -> None:
             connected(project, options, False) as warehouse,
             closing(warehouse.session()) as session,
         ):
-            this = Run(project, warehouse)
+            this = RunContext(project, warehouse)
             this.look(session)
             found = [entry for entry in found if reviewed.needs_work(this, session, entry)]
             facts = [entry.facts() | _tables_of(session, entry) for entry in found]
@@ -227,7 +227,7 @@ def _lists_entries(text: str) -> bool:
     return False
 
 
-def _tables_of(session: Session, entry: Entry) -> dict[str, str]:
+def _tables_of(session: Session, entry: BackfillEntry) -> dict[str, str]:
     return {
         "qualified_table_name": str(entry.table.db_name),
         "staging_table": str(reviewed.staging_name(session, entry)),

@@ -11,18 +11,18 @@ from functools import partial
 
 from napkin_core.backfills import progress, reviewed
 from napkin_core.backfills.days import Days, obstacle
-from napkin_core.backfills.entries import COMPLETE, INITIATE, Entry, entries_of
-from napkin_core.backfills.filling import Filling
+from napkin_core.backfills.entries import COMPLETE, INITIATE, BackfillEntry, entries_of
+from napkin_core.backfills.filling import BackfillExecutor
 from napkin_core.backfills.jobs import Job, copy_at
 from napkin_core.cli.databases import connected, print_failure
 from napkin_core.cli.logs import log
-from napkin_core.cli.progress import Progress
+from napkin_core.cli.progress import ProgressBar
 from napkin_core.cli.projects import load_project, one_table, tables_named
 from napkin_core.cli.run import INTERRUPTED
 from napkin_core.diagnostics import Diagnostic
-from napkin_core.errors import InputError, UsageError
+from napkin_core.errors import DatabaseError, InputError, UsageError
 from napkin_core.files import shown
-from napkin_core.flags import Step
+from napkin_core.flags import GivenFlag
 from napkin_core.history.model import Planned, duration
 from napkin_core.history.store import History
 from napkin_core.interrupts import interruptibly, terminated_like_interrupted
@@ -34,9 +34,9 @@ from napkin_core.project.project import Project
 from napkin_core.project.urls import url_of
 from napkin_core.results import as_message
 from napkin_core.running.ad_hoc import stored_as
-from napkin_core.running.context import Run, Work, refused
-from napkin_core.running.executor import Outcome, Status
-from napkin_core.warehouses.model import DatabaseError, Session
+from napkin_core.running.context import BuildContext, RunContext, refused
+from napkin_core.running.executor import Status, TableOutcome
+from napkin_core.warehouses.model import Session
 
 _DRY = "This was a dry run, and nothing was changed."
 
@@ -50,7 +50,7 @@ def days_of(table: Table, options: argparse.Namespace) -> Days:
     return days
 
 
-def entries_named(project: Project, name: str | None) -> list[Entry]:
+def entries_named(project: Project, name: str | None) -> list[BackfillEntry]:
     return [entry for table in tables_named(project, name) for entry in entries_of(project, table)]
 
 
@@ -63,7 +63,7 @@ def run(options: argparse.Namespace) -> int:
         db_name = stored_as(project, table, options.destination_table).db_name
         target = table if db_name == table.db_name else copy_at(table, db_name)
 
-    def fill(this: Run, session: Session) -> int:
+    def fill(this: RunContext, session: Session) -> int:
         job = Job(this, session, table, target, days, options.parallelism, options.checks)
         job.claim(options.resumes)
         status = _fill(job, options, keeps_progress=False)
@@ -75,25 +75,25 @@ def run(options: argparse.Namespace) -> int:
     return _attempt(project, options, fill)
 
 
-def _overrides(texts: list[str]) -> Iterator[Step]:
+def _overrides(texts: list[str]) -> Iterator[GivenFlag]:
     for text in texts:
         name, kind, value = (*text.split(":", 2), None, None)[:3]
         if not name or not name.isidentifier() or value is None:
             raise UsageError("--scheduling-parameters-override takes NAME:TYPE:VALUE")
-        yield Step("arg", f"{name}={value}")
+        yield GivenFlag("arg", f"{name}={value}")
         if kind:
-            yield Step("override", f"/params/{name}={json.dumps(kind)}")
+            yield GivenFlag("override", f"/params/{name}={json.dumps(kind)}")
 
 
 def initiate(options: argparse.Namespace) -> int:
     project = load_project(options)
 
-    def stage(this: Run, session: Session, entry: Entry) -> int:
+    def stage(this: RunContext, session: Session, entry: BackfillEntry) -> int:
         table, name = entry.table, reviewed.staging_name(session, entry)
         copy = copy_at(table, name)
         job = Job(this, session, table, copy, entry.days, options.parallelism, options.checks)
         staging = job.work.existing(name)
-        staged = progress.Progress.of(staging)
+        staged = progress.BackfillProgress.of(staging)
         is_current = staged and staged.definition == job.progress.definition
         if is_current and reviewed.is_staged(entry, staging) and options.resumes is not False:
             print(project.masker(f"{name} has these days already; --restart makes them again"))
@@ -120,14 +120,14 @@ def complete(options: argparse.Namespace) -> int:
     project = load_project(options)
     found = entries_named(project, options.name)
     with connected(project, options, False) as warehouse, closing(warehouse.session()) as session:
-        this = Run(project, warehouse)
+        this = RunContext(project, warehouse)
         this.look(session)
         ready = [e for e in found if e.status == COMPLETE and reviewed.needs_work(this, session, e)]
         if not ready:
             return _nothing_to_complete(this, session, found if options.name else [])
 
-    def swap(this: Run, session: Session, entry: Entry) -> int:
-        table, work = entry.table, Work(this, entry.table, session)
+    def swap(this: RunContext, session: Session, entry: BackfillEntry) -> int:
+        table, work = entry.table, BuildContext(this, entry.table, session)
         words = f"{entry.days} of {table.db_name} from {reviewed.staging_name(session, entry)}"
         if options.dry_run:
             print(project.masker(f"Would replace {words}.\n{_DRY}"))
@@ -145,7 +145,7 @@ def complete(options: argparse.Namespace) -> int:
     return _each(project, options, ready, swap)
 
 
-def _nothing_to_complete(this: Run, session: Session, found: list[Entry]) -> int:
+def _nothing_to_complete(this: RunContext, session: Session, found: list[BackfillEntry]) -> int:
     """It is no failure if the table's latest entry has been swapped in."""
     entry = next((e for e in found[::-1] if e.status in (INITIATE, COMPLETE)), None)
     if entry is None or session.relation(reviewed.backup_name(session, entry)):
@@ -164,13 +164,13 @@ def _nothing_to_complete(this: Run, session: Session, found: list[Entry]) -> int
 def _each(
     project: Project,
     options: argparse.Namespace,
-    entries: list[Entry],
-    act: Callable[[Run, Session, Entry], int],
+    entries: list[BackfillEntry],
+    act: Callable[[RunContext, Session, BackfillEntry], int],
 ) -> int:
     """Tables that are read come first. A failure stops the rest, which may rest on it."""
     order = {table: n for n, table in enumerate(project.graph.ordered(e.table for e in entries))}
 
-    def act_on_all(this: Run, session: Session) -> int:
+    def act_on_all(this: RunContext, session: Session) -> int:
         statuses = (act(this, session, e) for e in sorted(entries, key=lambda e: order[e.table]))
         return next(filter(None, statuses), 0)
 
@@ -178,7 +178,7 @@ def _each(
 
 
 def _attempt(
-    project: Project, options: argparse.Namespace, act: Callable[[Run, Session], int]
+    project: Project, options: argparse.Namespace, act: Callable[[RunContext, Session], int]
 ) -> int:
     with (
         connected(project, options, is_writing=not options.dry_run) as warehouse,
@@ -186,14 +186,16 @@ def _attempt(
         terminated_like_interrupted(),
     ):
         try:
-            return act(Run(project, warehouse, options.adopt), session)
+            return act(RunContext(project, warehouse, options.adopt), session)
         except InputError as error:
             print_failure(project, error)
             return 1
 
 
 @contextmanager
-def _recorded(this: Run, table: Table, options: argparse.Namespace) -> Iterator[Outcome]:
+def _recorded(
+    this: RunContext, table: Table, options: argparse.Namespace
+) -> Iterator[TableOutcome]:
     project, name = this.project, str(table.db_name)
     url = url_of(project.spec, "metadata_url", options.metadata_connection_string, project.masker)
     with History.open(url, project.masker) as history:
@@ -201,7 +203,7 @@ def _recorded(this: Run, table: Table, options: argparse.Namespace) -> Iterator[
         recorder = history.start(
             project.spec.name, this.warehouse.identity, options.command, planned
         )
-        this.id, outcome = recorder.id, Outcome(Status.SUCCEEDED)
+        this.id, outcome = recorder.id, TableOutcome(Status.SUCCEEDED)
         recorder.started(name)
         try:
             yield outcome
@@ -248,12 +250,12 @@ def _fill(job: Job, options: argparse.Namespace, keeps_progress: bool) -> int:
     return {Status.SUCCEEDED: 0, Status.FAILED: 1}.get(total.status, INTERRUPTED)
 
 
-def _fill_days(job: Job, options: argparse.Namespace) -> tuple[Filling, bool]:
+def _fill_days(job: Job, options: argparse.Namespace) -> tuple[BackfillExecutor, bool]:
     is_live = options.show_progress or (sys.stderr.isatty() and "log_format" not in options)
-    bar, count = Progress(len(job.remaining), is_live), len(job.days)
+    bar, count = ProgressBar(len(job.remaining), is_live), len(job.days)
     numbers = {day: number for number, day in enumerate(job.days, 1)}
 
-    def on_finish(day: date, outcome: Outcome) -> None:
+    def on_finish(day: date, outcome: TableOutcome) -> None:
         bar.finished(str(day), outcome.status)
         label = f"{day} ({numbers[day]}/{count})"
         if outcome.status is Status.FAILED:
@@ -263,7 +265,7 @@ def _fill_days(job: Job, options: argparse.Namespace) -> tuple[Filling, bool]:
             log.info("%s: %s in %s", label, rows, duration(outcome.seconds))
             _warn(job.run.project, outcome.diagnostics)
 
-    filling = Filling(job, lambda day: bar.started(str(day)), on_finish)
+    filling = BackfillExecutor(job, lambda day: bar.started(str(day)), on_finish)
     try:
         with bar:
             filling.fill()
@@ -288,7 +290,7 @@ def _plan_lines(job: Job) -> Iterator[str]:
     yield from (f"Note: {note}" for note in job.consequences())
 
 
-def _summary_lines(job: Job, filling: Filling, total: Outcome) -> Iterator[str]:
+def _summary_lines(job: Job, filling: BackfillExecutor, total: TableOutcome) -> Iterator[str]:
     def in_full(diagnostics: list[Diagnostic]) -> str:
         return all_in_full(as_message(d, job.run.project.masker) for d in diagnostics)
 

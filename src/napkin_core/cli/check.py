@@ -20,8 +20,8 @@ from napkin_core.diagnostics import Diagnostic
 from napkin_core.errors import InputError, UsageError
 from napkin_core.files import shown
 from napkin_core.forks import cores
-from napkin_core.lineage.changes import Change, change_lines, changes_since
-from napkin_core.masking import Masker
+from napkin_core.lineage.changes import ColumnChange, change_lines, changes_since
+from napkin_core.masking import Redactor
 from napkin_core.messages import all_in_full, counted, for_github, github_notice, why_blocked
 from napkin_core.planning.selection import chosen, select
 from napkin_core.project.entries import Table
@@ -30,7 +30,7 @@ from napkin_core.sandbox.dry_runs import DryRuns
 
 if TYPE_CHECKING:
     from napkin_core.artifacts.dump import Made
-    from napkin_core.watching.session import Session
+    from napkin_core.watching.session import WatchSession
 
 _MOST_BLOCKED_SHOWN = 20
 _SLOW_KINDS = ("probe", "incremental")
@@ -77,14 +77,14 @@ def validate(options: argparse.Namespace) -> int:
     except InputError as error:
         return _unreadable(error, options)
     status = _validate(suite, options)
-    suite.project.cache.save(options.masker)
+    suite.project.cache.save(options.redactor)
     return status
 
 
 def _unreadable(error: InputError, options: argparse.Namespace) -> int:
     if options.format == "text":
         raise error
-    _present([unreadable_spec(error, options.masker)], options.format, is_ok=False)
+    _present([unreadable_spec(error, options.redactor)], options.format, is_ok=False)
     return 2
 
 
@@ -94,7 +94,7 @@ def _validate(suite: Suite, options: argparse.Namespace) -> int:
     if not options.live:
         return report(suite, checks, options, changes)
     from napkin_core.cli.databases import connected
-    from napkin_core.running.context import Run
+    from napkin_core.running.context import RunContext
     from napkin_core.running.live import Live, settled
 
     selected = {check.id for check in checks}
@@ -103,13 +103,13 @@ def _validate(suite: Suite, options: argparse.Namespace) -> int:
     for check in checks:
         suite.result(check, selected)
     with connected(suite.project, options, is_writing=False) as warehouse:
-        run = Run(suite.project, warehouse)
+        run = RunContext(suite.project, warehouse)
         live = Live(run).checks([check.table for check in checks if check.table])
         suite.checks |= {check.id: check for check in live}
         return report(suite, [*checks, *live], options, changes, partial(settled, run=run))
 
 
-def _validate_again(options: argparse.Namespace, session: "Session") -> int:
+def _validate_again(options: argparse.Namespace, session: "WatchSession") -> int:
     try:
         suite = session.refresh()
     except InputError as error:
@@ -131,7 +131,7 @@ def report(
     suite: Suite,
     checks: list[Check],
     options: argparse.Namespace,
-    changes: list[Change] | None = None,
+    changes: list[ColumnChange] | None = None,
     settle: Callable[[list[Result]], Iterable[Result]] = list,
 ) -> int:
     selected = {check.id for check in checks}
@@ -154,7 +154,7 @@ def _present_changes(text: str, form: str) -> None:
 
 
 def _present(
-    results: list[Result], form: str, is_ok: bool, changes: list[Change] | None = None
+    results: list[Result], form: str, is_ok: bool, changes: list[ColumnChange] | None = None
 ) -> None:
     if form == "json":
         more = {} if changes is None else {"changes": changes}
@@ -230,7 +230,7 @@ def dump(options: argparse.Namespace) -> int:
     return _dump(DryRuns(load_project(options)), options, Made(), nullcontext())
 
 
-def _dump_again(options: argparse.Namespace, made: "Made", session: "Session") -> int:
+def _dump_again(options: argparse.Namespace, made: "Made", session: "WatchSession") -> int:
     dry_runs, edit = session.refresh().dry_runs, session.edit
     made.programs = {t: p for t, p in made.programs.items() if edit and t not in edit.redone}
     return _dump(dry_runs, options, made, session.noting())
@@ -258,7 +258,7 @@ def _dump(
     if not (options.output_dir / f"{GRAPH}.pdf").exists():
         log.info("%s.pdf was not drawn: Graphviz is not installed, or took too long", GRAPH)
     errors = [d for table in tables for d in dry_runs.of(table).diagnostics if d.is_error]
-    return _report(problems + errors, options.masker)
+    return _report(problems + errors, options.redactor)
 
 
 def add_describe(parser: argparse.ArgumentParser) -> None:
@@ -275,7 +275,7 @@ def describe(options: argparse.Namespace) -> int:
     try:
         print_programs(DryRuns(project), table)
     except InputError as error:
-        return _report(list(error.diagnostics), options.masker)
+        return _report(list(error.diagnostics), options.redactor)
     return 0
 
 
@@ -290,9 +290,11 @@ def print_programs(dry_runs: DryRuns, table: Table) -> None:
     print(dry_runs.project.masker("\n\n".join(blocks)))
 
 
-def _report(problems: list[Diagnostic], masker: Masker) -> int:
+def _report(problems: list[Diagnostic], redactor: Redactor) -> int:
     if problems:
-        print(all_in_full(as_message(d, masker) for d in dict.fromkeys(problems)), file=sys.stderr)
+        print(
+            all_in_full(as_message(d, redactor) for d in dict.fromkeys(problems)), file=sys.stderr
+        )
     return int(bool(problems))
 
 

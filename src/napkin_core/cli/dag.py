@@ -13,7 +13,7 @@ from napkin_core.cli.projects import add_tree_flags, day, load_project, whole_nu
 from napkin_core.diagnostics import COMMAND_LINE, Place, listing
 from napkin_core.errors import UsageError
 from napkin_core.files import absolute, shown
-from napkin_core.flags import DEFAULT_SPEC, Step
+from napkin_core.flags import DEFAULT_SPEC, GivenFlag
 from napkin_core.layout import visible
 from napkin_core.messages import counted
 from napkin_core.scheduling import dags
@@ -77,7 +77,7 @@ def _with_dags_config(options: argparse.Namespace) -> argparse.Namespace:
     if file and ("schedule_interval" not in options or Path(file).exists()):
         is_named = any(step.flag == "spec-file" for step in options.spec_steps)
         files = [file] if is_named else [DEFAULT_SPEC, file]
-        options.spec_steps += tuple(Step("spec-file", each) for each in files)
+        options.spec_steps += tuple(GivenFlag("spec-file", each) for each in files)
     return options
 
 

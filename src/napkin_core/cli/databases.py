@@ -7,12 +7,12 @@ from contextlib import closing, contextmanager
 
 from napkin_core.cli.database_flags import add_database_flags as add_database_flags
 from napkin_core.diagnostics import did_you_mean
-from napkin_core.errors import InputError, UsageError
+from napkin_core.errors import DatabaseError, InputError, UsageError
 from napkin_core.messages import all_in_full
 from napkin_core.project.project import Project
 from napkin_core.project.urls import url_of
 from napkin_core.results import as_message
-from napkin_core.warehouses.model import DatabaseError, Relation, Session, Warehouse
+from napkin_core.warehouses.model import Relation, Session, Warehouse
 from napkin_core.warehouses.opening import open_warehouse
 
 
@@ -32,7 +32,7 @@ def connected(
         options=project.spec.document.map("backend_options"),
         credentials=credentials,
         credentials_folder=options.credentials_db,
-        masker=project.masker,
+        redactor=project.masker,
     )
     try:
         with closing(open_warehouse(project, url, is_writing)) as warehouse:

@@ -13,7 +13,7 @@ from napkin_core.files import absolute, missing_file, shown
 from napkin_core.flags import DEFAULT_SPEC, SPEC_FLAGS, Request, add_flags
 from napkin_core.formatting.files import SUFFIXES, Formatted, Settings, is_sql, sql_files
 from napkin_core.formatting.lexicons import is_known, plain_name
-from napkin_core.formatting.model import KEYWORD_CASES, Style
+from napkin_core.formatting.model import KEYWORD_CASES, FormatStyle
 from napkin_core.messages import counted, in_full
 from napkin_core.results import as_message
 
@@ -21,7 +21,7 @@ STDIN = Path("<stdin>")
 
 
 def add_format(parser: argparse.ArgumentParser) -> None:
-    add, usual = parser.add_argument, Style()
+    add, usual = parser.add_argument, FormatStyle()
     add("paths", nargs="*", metavar="PATH", help="files and folders; with none, or -, stdin")
     add("--check", action="store_true", help="write nothing, and fail if a file would change")
     add("--diff", action="store_true", help="as --check, and print the changes")
@@ -77,7 +77,7 @@ def _settings(options: argparse.Namespace) -> Settings:
     if options.spec_steps or Path(DEFAULT_SPEC).is_file():
         from napkin_core.spec.model import load_spec
 
-        spec = load_spec(Request(options.spec_steps), options.masker)
+        spec = load_spec(Request(options.spec_steps), options.redactor)
         document = spec.document
         scheme = document.get("db_url", "duckdb:").partition(":")[0].partition("+")[0]
         dialect = document.get("parser_dialect") or document.get("backend") or scheme
@@ -86,7 +86,7 @@ def _settings(options: argparse.Namespace) -> Settings:
 
             dialect = dialect_of(document, backend_of(document)).name
         settings = Settings.of(spec, dialect)
-    typed = {key: value for key in Style._fields if (value := getattr(options, key))}
+    typed = {key: value for key in FormatStyle._fields if (value := getattr(options, key))}
     dialect = _dialect(options.dialect) if options.dialect else settings.dialect
     return replace(settings, dialect=dialect, style=settings.style._replace(**typed))
 
@@ -158,12 +158,12 @@ def _format_stdin(settings: Settings, options: argparse.Namespace) -> int:
 
 
 def _report(problem: Diagnostic, options: argparse.Namespace) -> str:
-    print(in_full(as_message(problem, options.masker)), file=sys.stderr)
+    print(in_full(as_message(problem, options.redactor)), file=sys.stderr)
     return "failed" if problem.is_error else "left"
 
 
 def _print_diff(result: Formatted, file: Path, options: argparse.Namespace) -> None:
-    _print_bytes(options.masker(unified_diff(result.before, result.after, file)))
+    _print_bytes(options.redactor(unified_diff(result.before, result.after, file)))
 
 
 def unified_diff(before: str, after: str, file: Path) -> str:

@@ -15,7 +15,7 @@ from napkin_core.diagnostics import listing
 from napkin_core.errors import UsageError
 from napkin_core.files import shown
 from napkin_core.flags import SPEC_FLAGS, add_flags
-from napkin_core.history.model import Attempt, Run, duration
+from napkin_core.history.model import Attempt, RunRecord, duration
 from napkin_core.history.store import History
 from napkin_core.layout import as_table, visible
 from napkin_core.project.urls import url_of
@@ -89,9 +89,9 @@ def _ask_for_a_command(options: argparse.Namespace) -> None:
 @contextmanager
 def _opened(options: argparse.Namespace) -> Iterator[tuple[History, str]]:
     """The history, and the name of the app."""
-    spec = load_spec(request_of(options), options.masker)
-    url = url_of(spec, "metadata_url", options.metadata_connection_string, options.masker)
-    with History.open(url, options.masker) as history:
+    spec = load_spec(request_of(options), options.redactor)
+    url = url_of(spec, "metadata_url", options.metadata_connection_string, options.redactor)
+    with History.open(url, options.redactor) as history:
         yield history, options.app_name or spec.name
 
 
@@ -101,7 +101,7 @@ def _no_runs(history: History, app_name: str) -> str:
     return visible(f'the history has no run of "{app_name}"{hint}')
 
 
-def _one_run(options: argparse.Namespace) -> tuple[Run, list[Attempt]]:
+def _one_run(options: argparse.Namespace) -> tuple[RunRecord, list[Attempt]]:
     with _opened(options) as (history, app_name):
         prefix = visible(options.id or "").strip().lower()
         runs = history.runs(app_name, _MOST_RUNS if prefix else 1, prefix)

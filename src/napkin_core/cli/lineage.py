@@ -11,7 +11,7 @@ from typing import Any
 import yaml
 
 from napkin_core.cli.lineage_search import focus_of, search
-from napkin_core.cli.lineage_subject import Subject
+from napkin_core.cli.lineage_subject import LineageSource
 from napkin_core.cli.projects import add_selector_flags
 from napkin_core.errors import UsageError
 from napkin_core.files import shown
@@ -134,13 +134,13 @@ def _add_graph_flags(parser: argparse.ArgumentParser) -> None:
 
 
 def print_map(options: argparse.Namespace) -> int:
-    subject = Subject(options)
+    subject = LineageSource(options)
     print(json.dumps(subject.links, indent=2))
     return subject.report_doubts(subject.links)
 
 
 def check(options: argparse.Namespace) -> int:
-    subject = Subject(options)
+    subject = LineageSource(options)
     project = subject.required_project("lineage check")
     is_mapped = isinstance(project, MappedProject)
     found = (
@@ -176,7 +176,7 @@ def _unused_name(folder: Path, prefix: str) -> Path:
 def record(options: argparse.Namespace) -> int:
     from napkin_core.lineage import recording
 
-    subject = Subject(options)
+    subject = LineageSource(options)
     project = subject.required_project("lineage record")
     if isinstance(project, MappedProject):
         raise UsageError("lineage record writes to a spec, and a StairLight folder has none")
@@ -210,7 +210,7 @@ def graph(options: argparse.Namespace) -> int:
     form = options.format or (_FORMATS.get(file.suffix.lower()) if file else "dot")
     if form is None:
         raise UsageError(f"{file} has no suffix that tells the format; add --format")
-    subject = Subject(options)
+    subject = LineageSource(options)
     focus = focus_of(subject, options.table)
     drawing = drawing_of(subject.links, subject.project, focus.names)
     crashes = []

@@ -7,11 +7,11 @@ from contextlib import suppress
 from functools import cached_property
 from typing import Any, NamedTuple
 
-from napkin_core.cli.lineage_subject import Subject
+from napkin_core.cli.lineage_subject import LineageSource
 from napkin_core.diagnostics import Diagnostic, did_you_mean, listing
 from napkin_core.errors import UsageError
 from napkin_core.lineage import column_map
-from napkin_core.lineage.columns import ColumnLineage, Node
+from napkin_core.lineage.columns import ColumnLineage, ColumnNode
 from napkin_core.lineage.search import names_in, nested, reached, turned
 from napkin_core.lineage.table_map import Linker, Map
 from napkin_core.names import Case, Name, nearest_name
@@ -27,7 +27,7 @@ class Focus(NamedTuple):
 
 
 class _Finder:
-    def __init__(self, subject: Subject) -> None:
+    def __init__(self, subject: LineageSource) -> None:
         self._subject = subject
         self._project = subject.project
 
@@ -40,7 +40,7 @@ class _Finder:
         entries = self._project.graph.parents if self._project else ()
         return {e.db_name: e for e in entries} | {e.name: e for e in entries}
 
-    def find(self, text: str) -> str | Node:
+    def find(self, text: str) -> str | ColumnNode:
         """A table's name in the map, or a column."""
         if entry := self._entry(text):
             return self.name_of(entry)
@@ -58,9 +58,9 @@ class _Finder:
     def _declared(self) -> list[str]:
         return [self.name_of(entry) for entry in self._entries.values()]
 
-    def name_of(self, item: Entry | Node) -> str:
+    def name_of(self, item: Entry | ColumnNode) -> str:
         assert self._project is not None
-        return self._project.masker(str(item if isinstance(item, Node) else item.name))
+        return self._project.masker(str(item if isinstance(item, ColumnNode) else item.name))
 
     def _entry(self, text: str) -> Entry | None:
         with suppress(ValueError):
@@ -69,8 +69,10 @@ class _Finder:
                 return next(filter(None, map(self._entries.get, names)), None)
         return None
 
-    def _column(self, entry: Entry, column: str) -> Node:
-        node = Node(entry, column) if column == ANY_COLUMN else self.columns.node(entry, column)
+    def _column(self, entry: Entry, column: str) -> ColumnNode:
+        node = (
+            ColumnNode(entry, column) if column == ANY_COLUMN else self.columns.node(entry, column)
+        )
         if node is None or not column:
             known = self.columns.columns_of(entry)
             hint = did_you_mean(column, known) or f"its columns are {listing(known)}"
@@ -102,7 +104,7 @@ def _hint(text: str, known: list[str]) -> str:
 
 
 def search(options: argparse.Namespace) -> int:
-    subject = Subject(options)
+    subject = LineageSource(options)
     finder = _Finder(subject)
     starts = list(dict.fromkeys(map(finder.find, options.table)))
     tables = [start for start in starts if isinstance(start, str)]
@@ -111,7 +113,7 @@ def search(options: argparse.Namespace) -> int:
         links = subject.links if options.is_upward else turned(subject.links)
         answer.add_tables(reached(links, tables, options.recursive), tables)
     for start in starts:
-        if isinstance(start, Node):
+        if isinstance(start, ColumnNode):
             answer.add_column(finder, start)
     print(json.dumps(answer.tree if options.verbose else sorted(answer.items), indent=2))
     # Any table whose SQL cannot be read may be downstream.
@@ -136,7 +138,7 @@ class _Answer:
             is_files = self._options.output == "file"
             self.items.update((link["uri"] for link in near.values()) if is_files else near)
 
-    def add_column(self, finder: _Finder, start: Node) -> None:
+    def add_column(self, finder: _Finder, start: ColumnNode) -> None:
         options, project = self._options, finder.columns.dry_runs.project
         steps = column_map.steps_from(finder.columns, start, options.is_upward, options.recursive)
         readers = [] if options.is_upward else [far for near in steps.values() for far in near]
@@ -159,7 +161,7 @@ class _Answer:
             self.tree |= nested(links, starts, key, options.recursive)
 
 
-def focus_of(subject: Subject, texts: Sequence[str]) -> Focus:
+def focus_of(subject: LineageSource, texts: Sequence[str]) -> Focus:
     finder, names = _Finder(subject), set[str]()
     starts = [finder.find(text) for text in texts]
     for start in starts:

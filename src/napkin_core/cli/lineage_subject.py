@@ -31,7 +31,7 @@ if TYPE_CHECKING:
     from napkin_core.checks.suite import Suite
 
 
-class Subject:
+class LineageSource:
     def __init__(self, options: argparse.Namespace) -> None:
         self._options = options
         given = vars(options)
@@ -87,7 +87,7 @@ class Subject:
 
     @cached_property
     def _by_name(self) -> dict[str, Table]:
-        return {self._options.masker(str(table.name)): table for table in self.tables}
+        return {self._options.redactor(str(table.name)): table for table in self.tables}
 
     def report_doubts(self, names: Iterable[str], more: Iterable[Diagnostic] = ()) -> int:
         """Gives the exit status: 1 if the answer may lack something."""
@@ -105,7 +105,7 @@ class Subject:
 
     def tell(self, problems: Iterable[Diagnostic]) -> None:
         unique = {(problem.code, problem.place): problem for problem in problems}.values()
-        if text := all_in_full(as_message(d, self._options.masker) for d in unique):
+        if text := all_in_full(as_message(d, self._options.redactor) for d in unique):
             print(text, file=sys.stderr)
 
 
@@ -120,7 +120,7 @@ def _project(options: argparse.Namespace) -> Project:
     if steps:
         raise UsageError(f"--{steps[0].flag} is for a spec, and -c reads none")
     config = Config(absolute(folder, Path.cwd()))
-    return MappedProject(config, vars(options).get("dialect", "bigquery"), options.masker)
+    return MappedProject(config, vars(options).get("dialect", "bigquery"), options.redactor)
 
 
 def _is_saved_map(file: Path) -> bool:

@@ -5,7 +5,7 @@ import json
 import logging
 from datetime import UTC, datetime
 
-from napkin_core.masking import Masker
+from napkin_core.masking import Redactor
 
 LEVELS = {
     **{"Debug": 10, "Info": 20, "Notice": 25, "Warning": 30},
@@ -47,13 +47,13 @@ def add_log_flags(parser: argparse.ArgumentParser) -> None:
 
 
 class _Formatter(logging.Formatter):
-    def __init__(self, form: str, masker: Masker) -> None:
+    def __init__(self, form: str, redactor: Redactor) -> None:
         super().__init__()
         self._form = form
-        self._masker = masker
+        self._redactor = redactor
 
     def format(self, record: logging.LogRecord) -> str:
-        message = self._masker(record.getMessage())
+        message = self._redactor(record.getMessage())
         level = record.levelname.capitalize()
         time = datetime.fromtimestamp(record.created, UTC)
         if self._form == "Json":
@@ -64,8 +64,8 @@ class _Formatter(logging.Formatter):
         return f"[{time.astimezone():%Y-%m-%d %H:%M:%S}][{level}] {message}"
 
 
-def start_logging(options: argparse.Namespace, masker: Masker) -> None:
+def start_logging(options: argparse.Namespace, redactor: Redactor) -> None:
     handler = logging.StreamHandler()
-    handler.setFormatter(_Formatter(getattr(options, "log_format", "Simple"), masker))
+    handler.setFormatter(_Formatter(getattr(options, "log_format", "Simple"), redactor))
     log.handlers, log.propagate = [handler], False
     log.setLevel(LEVELS[getattr(options, "log_level", "Info")])

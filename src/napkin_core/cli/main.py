@@ -14,7 +14,7 @@ from napkin_core.diagnostics import COMMAND_LINE, Diagnostic, Place, did_you_mea
 from napkin_core.errors import InputError, UsageError, is_ctrl_c
 from napkin_core.garbage import collect_garbage_rarely
 from napkin_core.internal_errors import internal_error
-from napkin_core.masking import Masker
+from napkin_core.masking import Redactor
 
 
 class Command(NamedTuple):
@@ -63,7 +63,7 @@ class Parser(argparse.ArgumentParser):
 
     def error(self, message: str) -> NoReturn:
         """It may quote the command line, and so a URL with its password."""
-        super().error(Masker()(message))
+        super().error(Redactor()(message))
 
 
 def build_parser(wanted: Sequence[str]) -> Parser:
@@ -92,8 +92,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
         return 2
     if extra and "spec_steps" not in options:
         parser.error(f"unrecognized arguments: {' '.join(extra)}")
-    options.extra, options.masker = extra, Masker()
-    start_logging(options, options.masker)
+    options.extra, options.redactor = extra, Redactor()
+    start_logging(options, options.redactor)
     return reporting_mistakes(options.run, options)
 
 
@@ -121,10 +121,10 @@ def reporting_mistakes(
         status = run(options) or 0
         sys.stdout.flush()
     except UsageError as error:
-        print(options.masker(f"napkin: error: {error}"), file=sys.stderr)
+        print(options.redactor(f"napkin: error: {error}"), file=sys.stderr)
         return 2
     except InputError as error:
-        _print_failure(error.diagnostics, options.masker)
+        _print_failure(error.diagnostics, options.redactor)
         return 2
     except KeyboardInterrupt:
         return 130
@@ -132,18 +132,18 @@ def reporting_mistakes(
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 141
     except OSError as error:
-        print(options.masker(f"napkin: error: {error}"), file=sys.stderr)
+        print(options.redactor(f"napkin: error: {error}"), file=sys.stderr)
         return 1
     except Exception as error:  # Python's own traceback would not be masked.
         if is_ctrl_c(error):
             return 130
-        _print_failure([internal_error(error, Place(COMMAND_LINE))], options.masker)
+        _print_failure([internal_error(error, Place(COMMAND_LINE))], options.redactor)
         return 1
     return status
 
 
-def _print_failure(diagnostics: Sequence[Diagnostic], masker: Masker) -> None:
+def _print_failure(diagnostics: Sequence[Diagnostic], redactor: Redactor) -> None:
     from napkin_core.messages import all_in_full
     from napkin_core.results import as_message
 
-    print(all_in_full(as_message(d, masker) for d in diagnostics), file=sys.stderr)
+    print(all_in_full(as_message(d, redactor) for d in diagnostics), file=sys.stderr)

@@ -15,7 +15,7 @@ from napkin_core.messages import all_in_full, counted, in_full
 from napkin_core.optimizing.cutting import edits_for
 from napkin_core.optimizing.drafts import Draft
 from napkin_core.optimizing.model import Feature
-from napkin_core.optimizing.search import Finding, Subject, subjects_of
+from napkin_core.optimizing.search import QuerySource, WasteFinding, subjects_of
 from napkin_core.optimizing.table_columns import TableColumns
 from napkin_core.planning.selection import chosen, select
 from napkin_core.project.entries import Table
@@ -92,20 +92,22 @@ class _Session:
         """With JSON on stdout, what is for people goes to stderr."""
         is_json = self.options.format == "json"
         if not is_json or self.options.mode != "show-issues":
-            print(self.options.masker(text), file=sys.stderr if is_json else sys.stdout, flush=True)
+            print(
+                self.options.redactor(text), file=sys.stderr if is_json else sys.stdout, flush=True
+            )
 
     def report(self, diagnostic: Diagnostic, tables: list[Table]) -> dict[str, object]:
-        message = as_message(diagnostic, self.options.masker)
+        message = as_message(diagnostic, self.options.redactor)
         self.say(in_full(message | {"severity": ""}) + "\n")
         keys = ("code", "file", "line", "column", "message", "hint")
         issue = {key: value for key, value in message.items() if key in keys}
         self.issues.append(issue | {"tables": [str(t.name) for t in tables], "fixed": False})
         return self.issues[-1]
 
-    def search(self, subject: Subject, features: set[Feature]) -> None:
+    def search(self, subject: QuerySource, features: set[Feature]) -> None:
         removed = []
 
-        def choose(finding: Finding, draft: Draft) -> bool:
+        def choose(finding: WasteFinding, draft: Draft) -> bool:
             issue = self.report(finding.diagnostic, subject.tables)
             if self.options.mode == "show-issues":
                 return not finding.obstacle
@@ -119,7 +121,7 @@ class _Session:
             for issue in removed:
                 issue["fixed"] = True
 
-    def _is_wanted(self, finding: Finding, draft: Draft) -> bool:
+    def _is_wanted(self, finding: WasteFinding, draft: Draft) -> bool:
         if self.options.mode == "fix" or self.standing_answer is not None:
             return self.standing_answer is not False
         edited = draft.edited(edits_for([finding.waste], draft.text.value))
@@ -128,7 +130,7 @@ class _Session:
         self.standing_answer = {"a": True, "q": False}.get(answer)
         return answer in ("y", "a")
 
-    def _save(self, subject: Subject, draft: Draft) -> bool:
+    def _save(self, subject: QuerySource, draft: Draft) -> bool:
         from napkin_core.optimizing.verifying import verify
 
         objection, rows = verify(subject, draft)
@@ -139,7 +141,7 @@ class _Session:
             _write(subject.original, draft)
         except InputError as error:
             self.has_failed = True
-            print(in_full(as_message(error.diagnostics[0], self.options.masker)), file=sys.stderr)
+            print(in_full(as_message(error.diagnostics[0], self.options.redactor)), file=sys.stderr)
             return False
         evidence = (
             f"and {counted(rows, 'row')} from generated inputs" if rows else "(no rows to try)"
@@ -153,11 +155,13 @@ class _Session:
         fixed = sum(bool(issue["fixed"]) for issue in self.issues)
         if self.options.format == "json":
             result = {"issues": self.issues, "not_examined": broken}
-            print(json.dumps(self.options.masker.data(result), indent=2))
+            print(json.dumps(self.options.redactor.data(result), indent=2))
         crashes = [d for each in self.dry_runs.internal_errors.values() for d in each]
         if crashes:
             self.has_failed = True
-            print(all_in_full(as_message(d, self.options.masker) for d in crashes), file=sys.stderr)
+            print(
+                all_in_full(as_message(d, self.options.redactor) for d in crashes), file=sys.stderr
+            )
         if broken:
             self.say(f"not examined in full, for `napkin validate` fails there: {listing(broken)}")
         summary = f"{counted(len(self.issues), 'issue')} in {counted(len(tables), 'table')}"

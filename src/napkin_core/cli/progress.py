@@ -20,7 +20,7 @@ MOST_SHOWN = 8
 _STYLES = {"succeeded": "green", "failed": "red", "skipped": "yellow", "interrupted": "yellow"}
 
 
-class Progress:
+class ProgressBar:
     """Does nothing unless `is_live`. Leaves nothing on the screen but the log."""
 
     def __init__(self, total: int, is_live: bool) -> None:

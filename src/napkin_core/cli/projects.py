@@ -10,7 +10,7 @@ from napkin_core.cli.logs import log
 from napkin_core.diagnostics import listing
 from napkin_core.errors import UsageError
 from napkin_core.files import absolute, shown
-from napkin_core.flags import SELECTOR_FLAGS, SPEC_FLAGS, Request, Step, add_flags
+from napkin_core.flags import SELECTOR_FLAGS, SPEC_FLAGS, GivenFlag, Request, add_flags
 from napkin_core.planning.selection import matching
 from napkin_core.project.entries import Table
 from napkin_core.project.project import Project
@@ -54,7 +54,7 @@ def day(text: str) -> date:
 
 
 def load_project(options: argparse.Namespace) -> Project:
-    project = Project.load(request_of(options), options.masker, getattr(options, "uri", None))
+    project = Project.load(request_of(options), options.redactor, getattr(options, "uri", None))
     counts = len(project.tables), len(project.catalog.sources)
     log.debug("read %s: %d tables, %d sources", shown(project.spec.file), *counts)
     return project
@@ -63,10 +63,10 @@ def load_project(options: argparse.Namespace) -> Project:
 def request_of(options: argparse.Namespace) -> Request:
     steps = options.spec_steps + getattr(options, "later_spec_steps", ())
     if run_date := getattr(options, "run_date", None):
-        steps = (Step("arg", f"run_date={run_date}"), *steps)
+        steps = (GivenFlag("arg", f"run_date={run_date}"), *steps)
     for flag, key in (("sql_dir", "sql_folder"), ("project_id", "default_prefix")):
         if value := getattr(options, flag, None):
-            steps += (Step("override", f"/{key}={json.dumps(value)}"),)
+            steps += (GivenFlag("override", f"/{key}={json.dumps(value)}"),)
     return Request(
         steps,
         options=_plugin_options(options.extra),

@@ -20,13 +20,13 @@ from napkin_core.columns.types import distinct_names
 from napkin_core.errors import InputError, UsageError
 from napkin_core.files import absolute
 from napkin_core.layout import as_cell, as_table
-from napkin_core.masking import Masker
+from napkin_core.masking import Redactor
 from napkin_core.planning.selection import Choice
 from napkin_core.project.entries import Table
 from napkin_core.project.project import Project
 from napkin_core.running.ad_hoc import result_of, stored_as, table_for_file
 from napkin_core.running.builds import Build
-from napkin_core.running.context import Run, Work
+from napkin_core.running.context import BuildContext, RunContext
 from napkin_core.spreadsheets import kept_as_text
 from napkin_core.warehouses.model import Rows
 
@@ -97,7 +97,7 @@ def run_query(options: argparse.Namespace) -> int:
         raise UsageError(f"{table.name} is made by {table.action}, not by a query")
     destination = options.destination_table and stored_as(project, table, options.destination_table)
     with connected(project, options, is_writing=bool(destination)) as warehouse:
-        run = Run(project, warehouse, options.adopt)
+        run = RunContext(project, warehouse, options.adopt)
         try:
             if destination:
                 _store(run, destination)
@@ -110,19 +110,19 @@ def run_query(options: argparse.Namespace) -> int:
     return 0
 
 
-def _store(run: Run, table: Table) -> None:
+def _store(run: RunContext, table: Table) -> None:
     with closing(run.warehouse.session()) as session:
         run.look(session)
         session.create_namespace(table.db_name)
-        rows = Build(Work(run, table, session), is_redo=False).run()
+        rows = Build(BuildContext(run, table, session), is_redo=False).run()
     print(run.project.masker(f"stored {rows or 0:,} rows in {table.db_name}"))
 
 
-def _print(rows: Rows, options: argparse.Namespace, masker: Masker) -> None:
+def _print(rows: Rows, options: argparse.Namespace, redactor: Redactor) -> None:
     form, limit = options.format, options.limit
     limit = ROWS_SHOWN if limit is None and form == "text" else limit
     values = islice(rows.values, None if limit is None else max(limit, 0))
-    mask = masker.known if options.raw else masker
+    mask = redactor.known if options.raw else redactor
 
     def line_of(row: Sequence[object], written: Callable[[Sequence[object]], str]) -> str:
         """Masking the line itself could take a quote or a comma from it."""

@@ -15,7 +15,7 @@ from napkin_core.layout import visible
 from napkin_core.project import backends
 from napkin_core.project.entries import Table
 from napkin_core.project.project import Project
-from napkin_core.running.context import Run
+from napkin_core.running.context import RunContext
 from napkin_core.running.costs import bytes_processed
 from napkin_core.running.earlier_sql import earlier_sql_note
 from napkin_core.running.freshness import written_at
@@ -82,7 +82,7 @@ def _add_last_updates(
     project: Project, options: argparse.Namespace, facts: dict[Table, Facts]
 ) -> None:
     with connected(project, options, False) as warehouse, closing(warehouse.session()) as session:
-        run = Run(project, warehouse)
+        run = RunContext(project, warehouse)
         marks = {
             session.key(relation.name): relation.mark
             for relation in session.relations_near([table.db_name for table in facts])
@@ -102,7 +102,7 @@ def _add_costs(project: Project, options: argparse.Namespace, facts: dict[Table,
     if project.backend is not backends.BIGQUERY:
         raise UsageError(f"--cost is for BigQuery, and the backend is {project.backend.name}")
     with connected(project, options, False) as warehouse:
-        run = Run(project, warehouse)
+        run = RunContext(project, warehouse)
         for table, each in facts.items():
             try:
                 each["bytes_processed"] = bytes_processed(run, table)

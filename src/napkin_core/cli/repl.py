@@ -18,7 +18,7 @@ from napkin_core.cli.projects import add_spec_flags
 from napkin_core.cli.workbench import Workbench
 from napkin_core.errors import InputError, UsageError, is_ctrl_c
 from napkin_core.files import shown
-from napkin_core.masking import Masker
+from napkin_core.masking import Redactor
 from napkin_core.messages import all_in_full, counted
 from napkin_core.project.project import Project
 from napkin_core.results import as_message
@@ -36,12 +36,12 @@ def add_repl(parser: argparse.ArgumentParser) -> None:
 
 
 class _Console(code.InteractiveConsole):
-    def __init__(self, bench: Workbench, masker: Masker, query_file: Path) -> None:
+    def __init__(self, bench: Workbench, redactor: Redactor, query_file: Path) -> None:
         self.names: dict[str, Any] = {name: getattr(bench, name) for name in FUNCTIONS}
         self.names |= {"project": bench.project, "__name__": "__console__"}
         super().__init__(self.names)
         self.has_failed = False
-        self._bench, self._masker, self._query_file = bench, masker, query_file
+        self._bench, self._redactor, self._query_file = bench, redactor, query_file
 
     def runcode(self, code: Any) -> None:
         """A project that cannot be loaded any more must not stop plain Python."""
@@ -53,14 +53,14 @@ class _Console(code.InteractiveConsole):
     def show(self, value: object) -> None:
         if value is not None:
             vars(builtins)["_"] = value
-            print(self._masker(repr(value)))
+            print(self._redactor(repr(value)))
 
     def showtraceback(self) -> None:
         error = sys.exception()
         assert error is not None
         self.has_failed = True
         if isinstance(error, InputError):
-            text = all_in_full(as_message(found, self._masker) for found in error.diagnostics)
+            text = all_in_full(as_message(found, self._redactor) for found in error.diagnostics)
         elif isinstance(error, UsageError):
             text = str(error)
         elif isinstance(error, KeyboardInterrupt) or is_ctrl_c(error):
@@ -68,12 +68,12 @@ class _Console(code.InteractiveConsole):
         else:
             frames = error.__traceback__ and error.__traceback__.tb_next
             text = "".join(traceback.format_exception(type(error), error, frames)).rstrip()
-        print(self._masker(text.replace(shown(self._query_file), "<query>")), file=sys.stderr)
+        print(self._redactor(text.replace(shown(self._query_file), "<query>")), file=sys.stderr)
 
     def showsyntaxerror(self, *_: Any, **__: Any) -> None:
         self.has_failed = True
         lines = traceback.format_exception_only(sys.exception())
-        print(self._masker("".join(lines)), end="", file=sys.stderr)
+        print(self._redactor("".join(lines)), end="", file=sys.stderr)
 
     def play(self, text: str) -> int:
         """As if it were typed, up to the first mistake."""
@@ -105,13 +105,13 @@ class _Console(code.InteractiveConsole):
             parameters = ", ".join(list(inspect.signature(self.names[name]).parameters)[:1])
             summary = self.names[name].__doc__.partition("\n")[0]
             lines.append(f"  {f'{name}({parameters})':<19}{summary}")
-        return self._masker("\n".join([*lines, f"  {'project':<19}{Workbench.project.__doc__}"]))
+        return self._redactor("\n".join([*lines, f"  {'project':<19}{Workbench.project.__doc__}"]))
 
 
 def repl(options: argparse.Namespace) -> int:
     with tempfile.TemporaryDirectory(prefix="napkin-") as temporary:
         query_file = Path(temporary, "query.sql")
-        console = _Console(Workbench(options, query_file), options.masker, query_file)
+        console = _Console(Workbench(options, query_file), options.redactor, query_file)
         usual, sys.displayhook = sys.displayhook, console.show
         try:
             if options.code is None and sys.stdin.isatty():

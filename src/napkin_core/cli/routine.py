@@ -29,7 +29,7 @@ from napkin_core.routines.patterns import matching_names, matching_routines
 from napkin_core.routines.renaming import Renaming
 from napkin_core.routines.usages import usages_of
 from napkin_core.running import routines as publishing
-from napkin_core.running.context import Run
+from napkin_core.running.context import RunContext
 from napkin_core.sandbox.dry_runs import DryRuns
 from napkin_core.sandbox.translator import Translator
 from napkin_core.spec.model import load_spec
@@ -82,7 +82,7 @@ def add_routine(parser: argparse.ArgumentParser) -> None:
 
 
 def create(options: argparse.Namespace) -> None:
-    spec, load = load_spec(request_of(options), options.masker), partial(load_project, options)
+    spec, load = load_spec(request_of(options), options.redactor), partial(load_project, options)
     for path in creating.create(spec, options.name, options.stored_procedure, load):
         print(f"wrote {shown(path)}")
 
@@ -150,7 +150,7 @@ def publish(options: argparse.Namespace) -> int:
             for file, target in libraries.items():
                 stores.upload(file, target)
                 print(f"uploaded {shown(target)}")
-            run = Run(project, warehouse)
+            run = RunContext(project, warehouse)
             for routine in routines:
                 if routine.name not in run.published:
                     publishing.publish(run, session, [routine])

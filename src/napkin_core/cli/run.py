@@ -10,7 +10,7 @@ from contextlib import contextmanager
 
 from napkin_core.cli.databases import add_database_flags, add_yes_flag, confirm, connected
 from napkin_core.cli.logs import log
-from napkin_core.cli.progress import Progress
+from napkin_core.cli.progress import ProgressBar
 from napkin_core.cli.projects import add_selector_flags, add_spec_flags, day, load_project
 from napkin_core.diagnostics import listing
 from napkin_core.history.model import Planned, duration
@@ -22,10 +22,10 @@ from napkin_core.project.entries import Entry, Table
 from napkin_core.project.project import Project
 from napkin_core.project.urls import url_of
 from napkin_core.results import as_message
-from napkin_core.running.context import Run
-from napkin_core.running.executor import Executor, Outcome, Status
+from napkin_core.running.context import RunContext
+from napkin_core.running.executor import Executor, Status, TableOutcome
 from napkin_core.running.plan_text import plan_lines
-from napkin_core.running.plans import Action, Plan, make_plan
+from napkin_core.running.plans import Plan, PlanAction, make_plan
 
 INTERRUPTED = 130
 
@@ -99,7 +99,7 @@ def build_tables(
         connected(project, options, is_writing=not options.dry_run) as warehouse,
         History.open(history_url, project.masker) as history,
     ):
-        this = Run(project, warehouse, options.adopt, day=options.run_date)
+        this = RunContext(project, warehouse, options.adopt, day=options.run_date)
         plan = make_plan(this, selection, history.past(warehouse.identity), is_redo)
         lines = plan_lines(this, plan, options.condensed_logging)
         print(project.masker("\n".join(lines)), flush=True)
@@ -110,20 +110,20 @@ def build_tables(
 
 
 def _execute(
-    this: Run, plan: Plan, history: History, options: argparse.Namespace, is_redo: bool
+    this: RunContext, plan: Plan, history: History, options: argparse.Namespace, is_redo: bool
 ) -> int:
     project, started = this.project, time.perf_counter()
     planned = _planned(project, plan)
     recorder = history.start(project.spec.name, this.warehouse.identity, options.command, planned)
     this.id = recorder.id
     is_live = options.show_progress or (sys.stderr.isatty() and "log_format" not in options)
-    progress = Progress(len(plan.work), is_live)
+    progress = ProgressBar(len(plan.work), is_live)
 
     def on_start(table: Table) -> None:
         recorder.started(str(table.db_name))
         progress.started(str(table.name))
 
-    def on_finish(table: Table, outcome: Outcome) -> None:
+    def on_finish(table: Table, outcome: TableOutcome) -> None:
         errors = [as_message(d, project.masker) for d in outcome.diagnostics if d.is_error]
         cause = f"{outcome.cause.name} failed" if outcome.cause else None
         error = "\n".join(map(headline, errors)) or cause
@@ -132,7 +132,7 @@ def _execute(
         _log(project, table, outcome, options.condensed_logging)
 
     for table, decision in plan.decisions.items():
-        is_current = decision.action is Action.KEEP and table not in plan.earlier_sql
+        is_current = decision.action is PlanAction.KEEP and table not in plan.earlier_sql
         if is_current and not options.condensed_logging:
             log.info("%s is up to date", table.name)
     executor = Executor(this, plan, on_start, on_finish, is_redo)
@@ -162,7 +162,7 @@ def _planned(project: Project, plan: Plan) -> list[Planned]:
     return planned
 
 
-def _log(project: Project, table: Table, outcome: Outcome, is_condensed: bool) -> None:
+def _log(project: Project, table: Table, outcome: TableOutcome, is_condensed: bool) -> None:
     messages = [as_message(diagnostic, project.masker) for diagnostic in outcome.diagnostics]
     if outcome.status is Status.FAILED:
         log.error("%s failed: %s", table.name, messages[0]["message"])
@@ -179,13 +179,17 @@ def _log(project: Project, table: Table, outcome: Outcome, is_condensed: bool) -
         log.warning("%s is skipped, since %s failed", table.name, outcome.cause.name)
 
 
-def _summarise(this: Run, outcomes: dict[Table, Outcome], status: Status, seconds: float) -> None:
-    masker = this.project.masker
+def _summarise(
+    this: RunContext, outcomes: dict[Table, TableOutcome], status: Status, seconds: float
+) -> None:
+    redactor = this.project.masker
     for table, outcome in outcomes.items():
         if outcome.status is Status.FAILED:
             state = "has its new rows" if outcome.has_published else "is left as it was"
-            print(masker(f"\nFAILED {table.name}, which {state}"))
-            print(all_in_full(as_message(diagnostic, masker) for diagnostic in outcome.diagnostics))
+            print(redactor(f"\nFAILED {table.name}, which {state}"))
+            print(
+                all_in_full(as_message(diagnostic, redactor) for diagnostic in outcome.diagnostics)
+            )
     counts = Counter(outcome.status for outcome in outcomes.values())
     summary = ", ".join(f"{counts[each]} {each}" for each in Status if counts[each])
     print(f"\nRun {this.id} {status} in {duration(seconds)}: {summary or 'nothing to do'}")

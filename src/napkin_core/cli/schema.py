@@ -22,12 +22,12 @@ from napkin_core.project.project import Project
 from napkin_core.results import as_message
 from napkin_core.rows.files import READERS
 from napkin_core.running.ad_hoc import stored_as
-from napkin_core.running.context import Run
+from napkin_core.running.context import RunContext
 from napkin_core.schemas.declaring import Declarer
-from napkin_core.schemas.deploying import Deployment, Step
+from napkin_core.schemas.deploying import Deployment, DeploymentStep
 from napkin_core.schemas.pulling import Puller
-from napkin_core.schemas.updating import Outcome, update_contracts
-from napkin_core.schemas.validating import Verdict, verdicts
+from napkin_core.schemas.updating import SchemaUpdate, update_contracts
+from napkin_core.schemas.validating import SchemaVerdict, verdicts
 
 _TABLES = "tables, by name, selector or SQL file (default: all)"
 
@@ -157,17 +157,17 @@ def _selected(project: Project, options: argparse.Namespace, takes_sources: bool
     return kept if options.names else selected
 
 
-def _finish(declarer: Declarer, outcome: Outcome) -> int:
-    masker = declarer.project.masker
+def _finish(declarer: Declarer, outcome: SchemaUpdate) -> int:
+    redactor = declarer.project.masker
     lines = []
     for entry, changes in outcome.changes.items():
         lines += [str(entry.name), *(f"  {change}" for change in changes)]
     lines += [f"wrote {shown(file)}" for file in declarer.save()]
-    print(masker("\n".join(lines)) or "nothing changed")
+    print(redactor("\n".join(lines)) or "nothing changed")
     if outcome.problems:
-        print(all_in_full(as_message(d, masker) for d in outcome.problems), file=sys.stderr)
+        print(all_in_full(as_message(d, redactor) for d in outcome.problems), file=sys.stderr)
     for entry, reason in outcome.left.items():
-        print(masker(f"{entry.name} is left as it is: {reason}"), file=sys.stderr)
+        print(redactor(f"{entry.name} is left as it is: {reason}"), file=sys.stderr)
     return int(bool(outcome.left))
 
 
@@ -184,7 +184,7 @@ def validate(options: argparse.Namespace) -> int:
     return int(not is_ok)
 
 
-def _told(verdict: Verdict) -> Iterator[str]:
+def _told(verdict: SchemaVerdict) -> Iterator[str]:
     lacks = ["no contract"] * (not verdict["has_contract"])
     lacks += ["not deployed"] * (not verdict["is_deployed"])
     yield f"{verdict['table']}: {verdict['outcome']}" + f" ({listing(lacks)})" * bool(lacks)
@@ -206,7 +206,7 @@ def deploy(options: argparse.Namespace) -> int:
         connected(project, options, not options.dry_run) as house,
         closing(house.session()) as session,
     ):
-        deployment = Deployment(suite, Run(project, house, options.adopt), session)
+        deployment = Deployment(suite, RunContext(project, house, options.adopt), session)
         for table in tables:
             deployment.plan(table, options.force, options.skip_existing)
         try:
@@ -222,7 +222,7 @@ def deploy(options: argparse.Namespace) -> int:
     return 0
 
 
-def _done(step: Step, is_planned: bool) -> str:
+def _done(step: DeploymentStep, is_planned: bool) -> str:
     verbs = (
         ("would create", "would add", "would widen")
         if is_planned

@@ -18,7 +18,7 @@ from napkin_core.layout import as_table
 from napkin_core.planning.selection import chosen, select
 from napkin_core.project.entries import Entry, Table
 from napkin_core.running import removals
-from napkin_core.running.context import Run
+from napkin_core.running.context import RunContext
 from napkin_core.running.freshness import written_at
 from napkin_core.running.plans import make_plan
 from napkin_core.warehouses.model import Relation
@@ -78,7 +78,7 @@ def delete(options: argparse.Namespace) -> int:
     if not options.dry_run and not confirm(f"Drop {names}?", options):
         return 1
     with connected(project, options, is_writing=not options.dry_run) as warehouse:
-        run = Run(project, warehouse, options.adopt)
+        run = RunContext(project, warehouse, options.adopt)
         plan = make_plan(run, selection, {}, rebuilds=True)
         tables = plan.work[::-1]
         try:
@@ -104,7 +104,7 @@ def add_cleanup(parser: argparse.ArgumentParser) -> None:
 def cleanup(options: argparse.Namespace) -> None:
     project = load_project(options)
     with connected(project, options, is_writing=not options.dry_run) as warehouse:
-        run = Run(project, warehouse)
+        run = RunContext(project, warehouse)
         found = removals.leftovers(run)
         if options.dry_run:
             lines = [f"would drop {relation.name}" for relation in found]

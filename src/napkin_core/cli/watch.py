@@ -13,7 +13,7 @@ from napkin_core.errors import UsageError
 from napkin_core.files import shown
 
 if TYPE_CHECKING:
-    from napkin_core.watching.session import Session
+    from napkin_core.watching.session import WatchSession
 
 _CLEAR = "\x1b[H\x1b[2J\x1b[3J"
 
@@ -42,12 +42,12 @@ def clear_screen(options: argparse.Namespace) -> None:
         print(_CLEAR, end="", flush=True)
 
 
-def watch(options: argparse.Namespace, once: Callable[["Session"], int]) -> int:
+def watch(options: argparse.Namespace, once: Callable[["WatchSession"], int]) -> int:
     """Until Ctrl-C. Gives the status of the last round."""
-    from napkin_core.watching.session import Session, Superseded
+    from napkin_core.watching.session import Superseded, WatchSession
 
     url = getattr(options, "uri", None)
-    session = Session(request_of(options), options.masker, options.selector_steps, url)
+    session = WatchSession(request_of(options), options.redactor, options.selector_steps, url)
     while True:
         start = time.perf_counter()
         clear_screen(options)
@@ -61,10 +61,10 @@ def watch(options: argparse.Namespace, once: Callable[["Session"], int]) -> int:
         cause = f" after {listing(map(shown, session.changed))}" if session.changed else ""
         line = f"[{time.strftime('%H:%M:%S')}] {seconds:.2f} s{cause}; watching, Ctrl-C stops"
         try:
-            print(options.masker(line), end="\n\n", file=sys.stderr, flush=True)
+            print(options.redactor(line), end="\n\n", file=sys.stderr, flush=True)
             if session.edit is None:
-                session.cache.save(options.masker)
+                session.cache.save(options.redactor)
             session.readings.wait()
         except KeyboardInterrupt:
-            session.cache.save(options.masker)
+            session.cache.save(options.redactor)
             return status

@@ -16,7 +16,7 @@ from napkin_core.columns.types import distinct_names
 from napkin_core.diagnostics import COMMAND_LINE, Place
 from napkin_core.errors import InputError
 from napkin_core.files import absolute
-from napkin_core.flags import Step
+from napkin_core.flags import GivenFlag
 from napkin_core.graph import Graph
 from napkin_core.layout import as_table
 from napkin_core.messages import counted
@@ -24,14 +24,14 @@ from napkin_core.names import Name, Part
 from napkin_core.project.entries import Entry, Table
 from napkin_core.project.project import Project
 from napkin_core.running.ad_hoc import result_of
-from napkin_core.running.context import Run
+from napkin_core.running.context import RunContext
 from napkin_core.sandbox.dry_runs import DryRuns
 from napkin_core.spec.document import Map, placed
 from napkin_core.trials import cases
-from napkin_core.trials.bench import Bench, RunError
+from napkin_core.trials.bench import RunError, TestDatabase
 from napkin_core.trials.doubts import first_about
 from napkin_core.trials.unit_tests import Trial
-from napkin_core.watching.session import Session
+from napkin_core.watching.session import WatchSession
 
 ROWS_SHOWN = 40
 
@@ -78,7 +78,7 @@ class Workbench:
     def __init__(self, options: argparse.Namespace, query_file: Path) -> None:
         self._options = options
         self._file = query_file
-        self._session = Session(request_of(options), options.masker, None, options.uri)
+        self._session = WatchSession(request_of(options), options.redactor, None, options.uri)
 
     @property
     def project(self) -> Project:
@@ -93,12 +93,12 @@ class Workbench:
         with self._as_table(query) as (project, table):
             dry_runs, place = DryRuns(project), Place(COMMAND_LINE)
             self._require_sound(dry_runs, [table] * (not project.sql(table).is_readable))
-            case = cases.Case(table, "", table.place, Map(place))
+            case = cases.UnitTest(table, "", table.place, Map(place))
             for name, rows in (given or {}).items():
                 is_path = isinstance(rows, str | PathLike)
                 source = absolute(str(rows), Path.cwd()) if is_path else placed(rows, place)
                 case.given[name] = (source, place), place
-            trial = _WholeTrial(dry_runs, case, Bench(project.dialect))
+            trial = _WholeTrial(dry_runs, case, TestDatabase(project.dialect))
             self._require_sound(dry_runs, trial.to_build)
             try:
                 built = trial.run()
@@ -113,7 +113,7 @@ class Workbench:
         with (
             self._as_table(query) as (project, table),
             connected(project, self._options, is_writing=False) as warehouse,
-            result_of(Run(project, warehouse, False), table) as found,
+            result_of(RunContext(project, warehouse, False), table) as found,
         ):
             rows = Rows(found.names, islice(found.values, limit))
             if next(found.values, None) is not None:
@@ -150,7 +150,7 @@ class Workbench:
         """Prints the checks' verdicts. True if none failed."""
         suite = self._session.refresh()
         with self._session.noting():
-            checks = suite.selected_by([Step("only", selector)] if selector else [])
+            checks = suite.selected_by([GivenFlag("only", selector)] if selector else [])
             return report(suite, checks, argparse.Namespace(format="text", strict=False)) == 0
 
     @contextmanager

@@ -3,10 +3,10 @@
 from collections.abc import Callable
 from itertools import pairwise
 
-from napkin_core.formatting.model import Kind, Role, Token, outermost
-from napkin_core.formatting.page import Page
+from napkin_core.formatting.model import Token, TokenKind, TokenRole, outermost
+from napkin_core.formatting.page import LineWriter
 
-_ARITHMETIC = (Role.SUM, Role.PRODUCT)
+_ARITHMETIC = (TokenRole.SUM, TokenRole.PRODUCT)
 _CASE_PARTS = ("WHEN", "ELSE")
 _CASTS = ("CAST", "TRY_CAST", "SAFE_CAST")
 _FEWEST_PACKED = 6
@@ -16,14 +16,14 @@ Write = Callable[[int, int], None]
 
 
 class Expressions:
-    def __init__(self, tokens: list[Token], page: Page, write_body: Write) -> None:
+    def __init__(self, tokens: list[Token], page: LineWriter, write_body: Write) -> None:
         """`write_body` lays out what a bracket holds, which may be a query."""
         self._tokens = tokens
         self._page = page
         self._write_body = write_body
         self._leading_commas = _has_leading_commas(tokens)
 
-    def find(self, end: int, *roles: Role) -> list[int]:
+    def find(self, end: int, *roles: TokenRole) -> list[int]:
         """Among the tokens that are next, outside brackets and after the first."""
         tokens, start = self._tokens, self._page.position
         return [i for i in outermost(tokens, start, end) if tokens[i].role in roles and i > start]
@@ -76,9 +76,9 @@ class Expressions:
     def expression(self, end: int, level: int) -> None:
         if self._page.position >= end or self._page.fits(end):
             self._page.write(end, level)
-        elif stops := self.find(end, Role.OR):
+        elif stops := self.find(end, TokenRole.OR):
             self._parted(stops, end, level, lambda stop, _: self.conditions(stop, level + 1, level))
-        elif self.find(end, Role.AND):
+        elif self.find(end, TokenRole.AND):
             self.conditions(end, level, level)
         else:
             self._operations(end, level)
@@ -88,14 +88,14 @@ class Expressions:
         if self._page.fits(end):
             self._page.write(end, first_level)
         else:
-            self._parted(self.find(end, Role.AND), end, level, self._operations)
+            self._parted(self.find(end, TokenRole.AND), end, level, self._operations)
 
     def each_condition(self, end: int, level: int) -> None:
         """With each outermost AND or OR at the start of a line."""
-        if stops := self.find(end, Role.OR):
+        if stops := self.find(end, TokenRole.OR):
             self._parted(stops, end, level, lambda stop, _: self.conditions(stop, level + 1, level))
         else:
-            self._parted(self.find(end, Role.AND), end, level, self._operations)
+            self._parted(self.find(end, TokenRole.AND), end, level, self._operations)
 
     def _parted(self, stops: list[int], end: int, level: int, write: Write) -> None:
         for stop in stops:
@@ -105,7 +105,7 @@ class Expressions:
 
     def _operations(self, end: int, level: int, roles: int = 0) -> None:
         """Breaks before the loosest operators if that helps, and else inside brackets."""
-        page, order = self._page, (Role.COMPARISON, *_ARITHMETIC)
+        page, order = self._page, (TokenRole.COMPARISON, *_ARITHMETIC)
         if page.fits(end):
             page.write(end, level)
             return
@@ -125,7 +125,7 @@ class Expressions:
             len(stops) > 1 or any(self._tokens[i + 1].key == "CASE" for i in stops)
         )
         is_parted = all_fit or is_long or any(map(page.has_break, stops))
-        is_enclosed = self._tokens[page.position - 1].kind is Kind.OPEN
+        is_enclosed = self._tokens[page.position - 1].kind is TokenKind.OPEN
         is_enclosed &= self._tokens[end].key != ","
         for stop in stops:
             self._operations(stop, level, roles + 1)
@@ -213,6 +213,6 @@ def _has_leading_commas(tokens: list[Token]) -> bool:
     for before, comma, after in zip(tokens, tokens[1:], tokens[2:], strict=False):
         if comma.key != "," or comma.notes or after.notes or before.ends_with_tag:
             continue
-        if after.kind is not Kind.CLOSE and after.role is not Role.CLAUSE:
+        if after.kind is not TokenKind.CLOSE and after.role is not TokenRole.CLAUSE:
             balance += ("\n" in comma.space) - ("\n" in after.space)
     return balance > 0

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, NamedTuple, Self
 from napkin_core.diagnostics import Diagnostic, Place, Severity
 from napkin_core.files import absolute
 from napkin_core.formatting.formatter import BOM, format_sql
-from napkin_core.formatting.model import Style, Unformattable
+from napkin_core.formatting.model import FormatStyle, Unformattable
 
 if TYPE_CHECKING:
     from napkin_core.spec.model import Spec
@@ -28,13 +28,13 @@ class Formatted(NamedTuple):
 @dataclass(frozen=True)
 class Settings:
     dialect: str | None = None
-    style: Style = Style()  # noqa: RUF009
+    style: FormatStyle = FormatStyle()  # noqa: RUF009
     excluded: frozenset[Path] = frozenset()
 
     @classmethod
     def of(cls, spec: "Spec", dialect: str) -> Self:
         said = spec.document.map("format")
-        style = Style(**{key: said[key] for key in Style._fields if key in said})
+        style = FormatStyle(**{key: said[key] for key in FormatStyle._fields if key in said})
         excluded = (
             absolute(match, spec.base_of(place))
             for pattern, place in said.each("exclude")

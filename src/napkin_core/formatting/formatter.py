@@ -7,7 +7,7 @@ from napkin_core.formatting.holding import hold
 from napkin_core.formatting.lexicons import Lexicon, lexicons_of
 from napkin_core.formatting.lexing import Lexer
 from napkin_core.formatting.marking import Marker
-from napkin_core.formatting.model import Style, Token, Unformattable
+from napkin_core.formatting.model import FormatStyle, Token, Unformattable
 from napkin_core.formatting.statements import lay_out
 
 BOM = "\ufeff"
@@ -15,7 +15,7 @@ _MOST_PASSES = 4
 _NEWLINE = re.compile(r"\r\n?|\n")
 
 
-def format_sql(text: str, dialect: str | None, style: Style) -> str:
+def format_sql(text: str, dialect: str | None, style: FormatStyle) -> str:
     """Raises Unformattable, with an offset that does not count a BOM.
 
     With no dialect, the result must hold under each way in which the text can be read.
@@ -53,7 +53,7 @@ def _read(text: str, lexicon: Lexicon) -> list[Token]:
     return tokens
 
 
-def _settled(text: str, tokens: list[Token], lexicon: Lexicon, style: Style) -> str:
+def _settled(text: str, tokens: list[Token], lexicon: Lexicon, style: FormatStyle) -> str:
     """A line break that is put beside a tag or a comment binds the next pass, so one may not do."""
     [(newline, _)] = Counter(_NEWLINE.findall(text) or ["\n"]).most_common(1)
     for _ in range(_MOST_PASSES):

@@ -4,12 +4,12 @@ import re
 from itertools import pairwise
 
 from napkin_core.formatting.lexicons import Lexicon
-from napkin_core.formatting.model import Kind, Note, Role, Token, outermost
+from napkin_core.formatting.model import Comment, Token, TokenKind, TokenRole, outermost
 
 _SWITCH = re.compile(r"(?:--|#|/\*|\{#-?)\s*(?:format|fmt)[: ]\s*(on|off)\b")
 _ABOUT_ITS_LINE = re.compile(r"\bnapkin:\s*(?:ignore\[|columns\()")
 _TOUCHING_SECTION = re.compile(r"[^\s(,]\{\{[#^]|\}\}\{\{[/!]")
-_ENDS_A_LIST = (Role.CLAUSE, Role.SET_OPERATOR)
+_ENDS_A_LIST = (TokenRole.CLAUSE, TokenRole.SET_OPERATOR)
 
 
 def hold(tokens: list[Token], text: str, lexicon: Lexicon) -> None:
@@ -35,7 +35,7 @@ def _hold_at_tags(tokens: list[Token]) -> None:
     """A word that touches a tag, or that a tag's trimming brings to it, may be part of a name."""
     for index, token in enumerate(tokens):
         before = tokens[index - 1] if index else token
-        pieces: list[Token | Note] = [before, *token.notes, token]
+        pieces: list[Token | Comment] = [before, *token.notes, token]
         for left, right in pairwise(pieces if index else pieces[1:]):
             if not (_is_tag(left, -1) or _is_tag(right, 0)):
                 continue
@@ -58,13 +58,13 @@ def _hold_sections(tokens: list[Token], text: str) -> None:
             token.kept_gap, token.keeps_case = text[before.end : token.start], True
 
 
-def _is_tag(piece: Token | Note, side: int) -> bool:
-    if isinstance(piece, Note):
+def _is_tag(piece: Token | Comment, side: int) -> bool:
+    if isinstance(piece, Comment):
         return piece.is_tag
     return piece.ends_with_tag if side else piece.starts_with_tag
 
 
-def _is_mark(piece: Token | Note) -> bool:
+def _is_mark(piece: Token | Comment) -> bool:
     return piece.text in ("(", ")", ",", ";")
 
 
@@ -105,7 +105,7 @@ def _columns(tokens: list[Token], start: int) -> list[tuple[int, int]]:
     found = []
     for index in outermost(tokens, start, len(tokens)):
         token = tokens[index]
-        is_last = token.role in _ENDS_A_LIST or token.kind in (Kind.CLOSE, Kind.END)
+        is_last = token.role in _ENDS_A_LIST or token.kind in (TokenKind.CLOSE, TokenKind.END)
         if is_last or token.key in (",", ";"):
             found += [(start, index)] * (start < index)
             start = index + 1
@@ -116,10 +116,10 @@ def _columns(tokens: list[Token], start: int) -> list[tuple[int, int]]:
 
 def _has_name(tokens: list[Token], start: int, end: int) -> bool:
     last, before = tokens[end - 1], tokens[end - 2]
-    if last.is_keyword or (last.kind not in (Kind.WORD, Kind.QUOTED) and last.key != "*"):
+    if last.is_keyword or (last.kind not in (TokenKind.WORD, TokenKind.QUOTED) and last.key != "*"):
         return before.key == "AS"
     if all(token.key == "." for token in tokens[start + 1 : end : 2]) and (end - start) % 2:
         return True
     if before.is_keyword:
         return before.key in ("AS", "END")
-    return before.kind not in (Kind.SIGN, Kind.MARK)
+    return before.kind not in (TokenKind.SIGN, TokenKind.MARK)

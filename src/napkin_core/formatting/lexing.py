@@ -4,15 +4,15 @@ import re
 from functools import cache
 
 from napkin_core.formatting.lexicons import Lexicon
-from napkin_core.formatting.model import Kind, Note, NoteKind, Token, Unformattable
+from napkin_core.formatting.model import Comment, CommentKind, Token, TokenKind, Unformattable
 from napkin_core.formatting.tags import find_tags
 
 # Tags are masked, so that their quotes end no string and one that gives text is part of a word.
 _VALUE, _CONTROL = "\ue010", "\ue011"
 _LETTER = r"(?:[\w$\x80-\ue010\ue012-\U0010ffff]|\$?\{[\w.]*\})"
 _SIGN = r"[-+*/<>=~!@#%^&|?]"
-_KINDS = {kind.name: kind for kind in Kind}
-_KEYS = {Kind.NUMBER: "0", Kind.TEXT: "'", Kind.QUOTED: '"'}
+_KINDS = {kind.name: kind for kind in TokenKind}
+_KEYS = {TokenKind.NUMBER: "0", TokenKind.TEXT: "'", TokenKind.QUOTED: '"'}
 # For a client: psql's start with a backslash, and SQLite's, SQL Server's and Oracle's fill a line.
 _COMMAND = r"\\[A-Za-z!.][^\r\n]*|(?<![^\r\n])(?:\.[a-z]+(?:[ \t][^\r\n(),]*)?|GO|/) *(?![^\r\n])"
 _COMMENT_EDGE = re.compile(r"/\*|\*/")
@@ -69,7 +69,7 @@ class Lexer:
         self._tags = {tag.start: tag for tag in find_tags(text)}
         self._masked = self._mask()
         self._tokens: list[Token] = []
-        self._notes: list[Note] = []
+        self._notes: list[Comment] = []
         self._open_types = 0
 
     def _mask(self) -> str:
@@ -95,8 +95,8 @@ class Lexer:
                 at = self._note(name, start, end, space)
         return self._tokens
 
-    def _token(self, kind: Kind, start: int, end: int, space: str) -> int:
-        if kind is Kind.SIGN:
+    def _token(self, kind: TokenKind, start: int, end: int, space: str) -> int:
+        if kind is TokenKind.SIGN:
             kind, end = self._sign(start, end)
         text = self._text[start:end]
         key = _KEYS.get(kind) or (text.upper() if text.isascii() and "{{" not in text else '"')
@@ -104,35 +104,35 @@ class Lexer:
         self._notes.clear()
         return end
 
-    def _sign(self, start: int, end: int) -> tuple[Kind, int]:
+    def _sign(self, start: int, end: int) -> tuple[TokenKind, int]:
         text = self._text[start:end]
         before = self._tokens[-1].key if self._tokens else ""
         is_type = before in _SURE_TYPES and text == "<"
         if is_type or (before in _LIKELY_TYPES and _TYPE_LIST.match(self._text, start)):
             self._open_types += 1
-            return Kind.OPEN, start + 1
+            return TokenKind.OPEN, start + 1
         if self._open_types and text[0] == ">":
             self._open_types -= 1
-            return Kind.CLOSE, start + 1
+            return TokenKind.CLOSE, start + 1
         # As PostgreSQL reads `a<-1` and `a@-b`, which is safe everywhere.
         is_whole = any(sign in text for sign in "~!@#%^&|?") and text[:2] not in ("!=", "||")
-        return Kind.SIGN, end if is_whole else start + max(len(text.rstrip("+-")), 1)
+        return TokenKind.SIGN, end if is_whole else start + max(len(text.rstrip("+-")), 1)
 
     def _note(self, name: str, start: int, end: int, space: str) -> int:
-        kind = NoteKind.COMMAND if name == "COMMAND" else NoteKind.COMMENT
+        kind = CommentKind.COMMAND if name == "COMMAND" else CommentKind.COMMENT
         if name == "UNCLOSED":
             raise self._unclosed(start, self._text[start:end])
         if name == "TAG":
             if start not in self._tags:
-                return self._token(Kind.MARK, start, end, space)
+                return self._token(TokenKind.MARK, start, end, space)
             _, end, tag_kind = self._tags[start]
-            kind = tag_kind or NoteKind.TAG
+            kind = tag_kind or CommentKind.TAG
         elif name == "COMMENT":
             end = self._end_of_comment(start)
         elif self._tags and _SWALLOWED.match(self._text, end):
             reason = "a tag trims the line break after this comment, which then runs on"
             raise Unformattable(start, reason)
-        self._notes.append(Note(self._text[start:end].rstrip(" \t"), kind, space, start))
+        self._notes.append(Comment(self._text[start:end].rstrip(" \t"), kind, space, start))
         return end
 
     def _end_of_comment(self, start: int) -> int:

@@ -2,16 +2,16 @@
 
 from dataclasses import dataclass
 
-from napkin_core.formatting.model import Kind, Role, Token, Unformattable
+from napkin_core.formatting.model import Token, TokenKind, TokenRole, Unformattable
 from napkin_core.formatting.phrases import PHRASES, UNIT, Phrase, Where
 
 _MOST_NESTING = 100
 _LONGEST_PHRASE = 10
 _PARTNERS = {"(": ")", "[": "]", "{": "}", "<": ">", "CASE": "END"}
 _SIGNS = {
-    **dict.fromkeys(["=", "==", "<>", "!=", "<", ">", "<=", ">=", "<=>"], Role.COMPARISON),
-    **dict.fromkeys(["+", "-", "||"], Role.SUM),
-    **dict.fromkeys(["*", "/", "%", "//"], Role.PRODUCT),
+    **dict.fromkeys(["=", "==", "<>", "!=", "<", ">", "<=", ">=", "<=>"], TokenRole.COMPARISON),
+    **dict.fromkeys(["+", "-", "||"], TokenRole.SUM),
+    **dict.fromkeys(["*", "/", "%", "//"], TokenRole.PRODUCT),
 }
 _MAY_FOLLOW_AS = frozenset("SELECT WITH VALUES FROM CASE NOT MATERIALIZED CAST BEGIN".split())
 _ONLY_AS_WRITTEN = (".", ":", ":=", "=>")
@@ -41,7 +41,7 @@ class Marker:
         index = 0
         while index < len(self._tokens):
             token = self._tokens[index]
-            index += self._word(index) if token.kind is Kind.WORD else self._other(index)
+            index += self._word(index) if token.kind is TokenKind.WORD else self._other(index)
 
     def _word(self, index: int) -> int:
         """Gives the number of tokens that it took."""
@@ -113,13 +113,13 @@ class Marker:
             each.is_keyword = True
         token.role, token.phrase = self._role(token, phrase.role), count
         is_start = phrase.where is Where.STATEMENT_START
-        if token.role is Role.BLOCK:
+        if token.role is TokenRole.BLOCK:
             level.clause, level.has_query = "$START", False
-        elif token.role is Role.SET_OPERATOR:
+        elif token.role is TokenRole.SET_OPERATOR:
             level.clause = "UNION"
-        elif token.role is Role.JOIN:
+        elif token.role is TokenRole.JOIN:
             level.clause = "FROM"
-        elif token.role is Role.CLAUSE or is_start:
+        elif token.role is TokenRole.CLAUSE or is_start:
             level.clause = token.key
             level.has_query |= token.key in ("SELECT", "UPDATE", "WITH")
         elif level.clause == "$START":
@@ -131,9 +131,9 @@ class Marker:
             self._open(index, "CASE")
         return count
 
-    def _role(self, token: Token, role: Role | None) -> Role | None:
+    def _role(self, token: Token, role: TokenRole | None) -> TokenRole | None:
         level = self._levels[-1]
-        if role is Role.AND and level.in_between:
+        if role is TokenRole.AND and level.in_between:
             level.in_between = False
             return None
         if token.key == "FROM" and not level.has_query and level.clause != "$START":
@@ -142,15 +142,15 @@ class Marker:
 
     def _other(self, index: int) -> int:
         token = self._tokens[index]
-        if token.kind is Kind.CLOSE:
+        if token.kind is TokenKind.CLOSE:
             return self._close(index)
-        if token.kind is Kind.OPEN:
+        if token.kind is TokenKind.OPEN:
             self._open(index, self._clause_inside(index))
-        elif token.kind is Kind.END or (token.key == ";" and len(self._levels) == 1):
+        elif token.kind is TokenKind.END or (token.key == ";" and len(self._levels) == 1):
             self._end_statement()
-        elif token.kind is Kind.SIGN:
+        elif token.kind is TokenKind.SIGN:
             self._sign(index)
-        elif token.kind is Kind.MARK:
+        elif token.kind is TokenKind.MARK:
             self._after_operand = False
             self._levels[-1].in_interval = False
         else:
@@ -162,7 +162,7 @@ class Marker:
         before, clause = self._tokens[index - 1], self._levels[-1].clause
         if before.key == "OVER" or clause == "WINDOW":
             return "OVER"
-        if before.kind is Kind.WORD and not before.is_keyword and clause not in _DEFINITIONS:
+        if before.kind is TokenKind.WORD and not before.is_keyword and clause not in _DEFINITIONS:
             return "$START" if self._keys[index + 1] == "FROM" and before.space else ""
         return clause if clause in _DEFINITIONS and before.key != "AS" else "$START"
 
@@ -171,7 +171,7 @@ class Marker:
         if self._after_operand:
             token.role = _SIGNS.get(token.key)
         elif token.key in ("-", "+", "~"):
-            token.role = Role.PREFIX
+            token.role = TokenRole.PREFIX
         self._after_operand = token.key == "?" or (token.key == "*" and not self._after_operand)
 
     def _open(self, index: int, clause: str) -> None:
@@ -209,5 +209,8 @@ class Marker:
 
 
 def _is_in_path(token: Token) -> bool:
-    is_plain = token.kind in (Kind.WORD, Kind.NUMBER, Kind.QUOTED) and token.key not in PHRASES
+    is_plain = (
+        token.kind in (TokenKind.WORD, TokenKind.NUMBER, TokenKind.QUOTED)
+        and token.key not in PHRASES
+    )
     return is_plain or token.key in (".", "-", "*", "/", ":", "//")

@@ -8,7 +8,7 @@ from typing import NamedTuple
 KEYWORD_CASES = ("upper", "lower", "keep")
 
 
-class Style(NamedTuple):
+class FormatStyle(NamedTuple):
     line_length: int = 100
     indent: int = 2
     keyword_case: str = "upper"
@@ -22,7 +22,7 @@ class Unformattable(Exception):
         self.is_mistake = is_mistake
 
 
-class Kind(Enum):
+class TokenKind(Enum):
     WORD = auto()
     NUMBER = auto()
     TEXT = auto()
@@ -35,7 +35,7 @@ class Kind(Enum):
     """Stands after the last token, to hold the last comments."""
 
 
-class Role(Enum):
+class TokenRole(Enum):
     CLAUSE = auto()
     JOIN = auto()
     CONDITION = auto()
@@ -54,7 +54,7 @@ class Role(Enum):
     """A word of a script that opens or closes a list of statements."""
 
 
-class NoteKind(Enum):
+class CommentKind(Enum):
     COMMENT = auto()
     COMMAND = auto()
     """A line for the client, such as psql's \\copy."""
@@ -64,31 +64,31 @@ class NoteKind(Enum):
     CLOSING_TAG = auto()
 
 
-class Note(NamedTuple):
+class Comment(NamedTuple):
     """A comment, or a template tag that gives no value."""
 
     text: str
-    kind: NoteKind
+    kind: CommentKind
     space: str
     start: int
 
     @property
     def is_tag(self) -> bool:
-        return self.kind not in (NoteKind.COMMENT, NoteKind.COMMAND)
+        return self.kind not in (CommentKind.COMMENT, CommentKind.COMMAND)
 
 
 @dataclass(slots=True)
 class Token:
     text: str
-    kind: Kind
+    kind: TokenKind
     key: str
     """A word in capitals, a sign as it is, and one character for each other kind."""
     start: int
     space: str
     """Just before it: nothing, a blank, a line break, or two."""
-    notes: tuple[Note, ...] = ()
+    notes: tuple[Comment, ...] = ()
     is_keyword: bool = False
-    role: Role | None = None
+    role: TokenRole | None = None
     phrase: int = 1
     """How many keywords belong together, from this one on."""
     partner: int = 0

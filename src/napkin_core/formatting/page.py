@@ -2,17 +2,19 @@
 
 from itertools import accumulate
 
-from napkin_core.formatting.model import Kind, Note, NoteKind, Style, Token
+from napkin_core.formatting.model import Comment, CommentKind, FormatStyle, Token, TokenKind
 from napkin_core.formatting.spacing import space_between
 
 _TOO_WIDE = 1 << 20
-_ENDS_A_BRANCH = (NoteKind.MIDDLE_TAG, NoteKind.CLOSING_TAG)
+_ENDS_A_BRANCH = (CommentKind.MIDDLE_TAG, CommentKind.CLOSING_TAG)
 
 
-class Page:
+class LineWriter:
     """The layout says where lines should start. Whether they can is decided here."""
 
-    def __init__(self, tokens: list[Token], style: Style, newline: str, tall: set[int]) -> None:
+    def __init__(
+        self, tokens: list[Token], style: FormatStyle, newline: str, tall: set[int]
+    ) -> None:
         """No range that runs into an index in `tall` goes on one line."""
         self._tokens = tokens
         self._style = style
@@ -70,7 +72,7 @@ class Page:
                 self._write_notes(index, level)
             elif self._spaces[index] == "\n" or (self._wanted and not token.is_held):
                 self._start_line(index, level)
-            elif self._spaces[index] and token.kind is not Kind.END:
+            elif self._spaces[index] and token.kind is not TokenKind.END:
                 self._put(" ")
             self._put(self._spelling(token))
             self._wanted = None
@@ -83,7 +85,10 @@ class Page:
 
     def _may_part(self, index: int) -> bool:
         before, token = self._tokens[index - 1], self._tokens[index]
-        return before.kind is not Kind.OPEN and token.kind not in (Kind.CLOSE, Kind.END)
+        return before.kind is not TokenKind.OPEN and token.kind not in (
+            TokenKind.CLOSE,
+            TokenKind.END,
+        )
 
     def _spelling(self, token: Token) -> str:
         if not token.is_keyword or token.keeps_case or self._style.keyword_case == "keep":
@@ -99,9 +104,9 @@ class Page:
             own_level = notes_level
             if note.kind in _ENDS_A_BRANCH and self._blocks:
                 own_level, _ = self._blocks.pop()
-            self._space(space, 0 if note.kind is NoteKind.COMMAND else own_level)
+            self._space(space, 0 if note.kind is CommentKind.COMMAND else own_level)
             self._put(note.text)
-            if note.kind in (NoteKind.OPENING_TAG, NoteKind.MIDDLE_TAG):
+            if note.kind in (CommentKind.OPENING_TAG, CommentKind.MIDDLE_TAG):
                 self._blocks.append((self.level, "\n" in following))
         self._space(spaces[-1], level)
 
@@ -123,17 +128,17 @@ class Page:
         breaks = [at for at, space in enumerate(spaces) if "\n" in space]
         if is_apart and breaks and not any(note.is_tag for note in notes):
             spaces[breaks[0]] = "\n\n"
-        if self._tokens[index - 1].kind is Kind.OPEN:
+        if self._tokens[index - 1].kind is TokenKind.OPEN:
             spaces[0] = spaces[0][:1]
-        if token.kind in (Kind.CLOSE, Kind.END):
-            spaces[-1] = "\n" if token.kind is Kind.END else spaces[-1][:1]
+        if token.kind in (TokenKind.CLOSE, TokenKind.END):
+            spaces[-1] = "\n" if token.kind is TokenKind.END else spaces[-1][:1]
         return spaces
 
     def _best_break(self, index: int) -> int:
         before, notes = self._tokens[index - 1], self._tokens[index].notes
-        if any(note.kind not in (NoteKind.COMMENT, NoteKind.TAG) for note in notes):
+        if any(note.kind not in (CommentKind.COMMENT, CommentKind.TAG) for note in notes):
             return max((n + 1 for n, note in enumerate(notes) if _closes(note)), default=0)
-        leads = before.key in (",", ";") or before.kind is Kind.OPEN or before.role is not None
+        leads = before.key in (",", ";") or before.kind is TokenKind.OPEN or before.role is not None
         return 0 if leads else len(notes)
 
     def _space(self, space: str, level: int) -> None:
@@ -154,8 +159,8 @@ class Page:
             self._column = self._column + len(text) if at < 0 else len(text) - at - 1
 
 
-def _closes(note: Note) -> bool:
-    return note.kind is NoteKind.CLOSING_TAG
+def _closes(note: Comment) -> bool:
+    return note.kind is CommentKind.CLOSING_TAG
 
 
 def _flat_gap(token: Token, space: str) -> int:

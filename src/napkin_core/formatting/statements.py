@@ -3,18 +3,18 @@
 from itertools import pairwise
 
 from napkin_core.formatting.expressions import Expressions
-from napkin_core.formatting.model import Role, Style, Token, outermost
-from napkin_core.formatting.page import Page
+from napkin_core.formatting.model import FormatStyle, Token, TokenRole, outermost
+from napkin_core.formatting.page import LineWriter
 
-_STARTS_A_LINE = (Role.CLAUSE, Role.JOIN, Role.SET_OPERATOR)
+_STARTS_A_LINE = (TokenRole.CLAUSE, TokenRole.JOIN, TokenRole.SET_OPERATOR)
 _CONDITIONS = ("WHERE", "HAVING", "QUALIFY")
 _ONE_TO_A_LINE = ("SELECT", "SET", "VALUES", "WINDOW")
 _KEPT_WITH_TARGET = ("INSERT", "UPDATE", "DELETE", "MERGE", "ON")
 _QUERY_STARTS = ("SELECT", "WITH", "FROM", "VALUES")
 
 
-def lay_out(tokens: list[Token], style: Style, newline: str) -> str:
-    page = Page(tokens, style, newline, _tall(tokens))
+def lay_out(tokens: list[Token], style: FormatStyle, newline: str) -> str:
+    page = LineWriter(tokens, style, newline, _tall(tokens))
     _Statements(tokens, page).write()
     return page.text()
 
@@ -23,12 +23,12 @@ def _tall(tokens: list[Token]) -> set[int]:
     """What reads badly on one line, however short: a join, a second WHEN, a query in FROM."""
     found = set()
     for index, token in enumerate(tokens):
-        if token.role in (Role.JOIN, Role.SET_OPERATOR):
+        if token.role in (TokenRole.JOIN, TokenRole.SET_OPERATOR):
             found.add(index)
         elif token.key == "CASE" and token.partner:
             inside = outermost(tokens, index + 1, token.partner)
             found.update([i for i in inside if tokens[i].key == "WHEN"][1:])
-        elif token.role is Role.CLAUSE and token.key in _QUERY_STARTS and index > 1:
+        elif token.role is TokenRole.CLAUSE and token.key in _QUERY_STARTS and index > 1:
             is_table = tokens[index - 2].key in ("FROM", "JOIN", "AS", "MATERIALIZED", "LATERAL")
             if token.key == "WITH" or (tokens[index - 1].key == "(" and is_table):
                 found.add(index)
@@ -36,7 +36,7 @@ def _tall(tokens: list[Token]) -> set[int]:
 
 
 class _Statements:
-    def __init__(self, tokens: list[Token], page: Page) -> None:
+    def __init__(self, tokens: list[Token], page: LineWriter) -> None:
         self._tokens = tokens
         self._page = page
         self._parts = Expressions(tokens, page, self._body)
@@ -49,7 +49,7 @@ class _Statements:
             if token.key == ";":
                 self._statement(index, level)
                 page.write(index + 1, level)
-            elif token.role is Role.BLOCK:
+            elif token.role is TokenRole.BLOCK:
                 level = self._block_word(index, level)
         self._statement(last, level)
         page.new_line(0)
@@ -140,7 +140,7 @@ class _Statements:
     def _arguments(self, end: int, level: int, is_whole: bool) -> None:
         if self._parts.commas(end):
             self._parts.items(end, level)
-        elif is_whole and self._parts.find(end, Role.AND, Role.OR):
+        elif is_whole and self._parts.find(end, TokenRole.AND, TokenRole.OR):
             self._parts.each_condition(end, level)
         else:
             self._parts.expression(end, level)
@@ -153,16 +153,16 @@ class _Statements:
             parts.sequence(min(self._tokens[page.position].partner + 1, end), level)
         if page.position >= end:
             return
-        if token.role is Role.SET_OPERATOR:
+        if token.role is TokenRole.SET_OPERATOR:
             page.new_line(level)
             parts.expression(end, level)
         elif token.key == "WITH":
             if page.has_break(page.position):
                 page.new_line(level)
             parts.items(end, level, parts.sequence, apart=True)
-        elif token.role is Role.JOIN or token.key == "USING":
+        elif token.role is TokenRole.JOIN or token.key == "USING":
             self._join(end, level)
-        elif token.key in _CONDITIONS and parts.find(end, Role.AND, Role.OR):
+        elif token.key in _CONDITIONS and parts.find(end, TokenRole.AND, TokenRole.OR):
             page.new_line(level + 1)
             parts.each_condition(end, level + 1)
         elif token.key in _KEPT_WITH_TARGET:
@@ -186,13 +186,13 @@ class _Statements:
 
     def _join(self, end: int, level: int) -> None:
         page, parts = self._page, self._parts
-        condition = next(iter(parts.find(end, Role.CONDITION)), None)
+        condition = next(iter(parts.find(end, TokenRole.CONDITION)), None)
         if page.position < end and page.has_break(page.position):
             page.new_line(level + 1)
         if condition is None:
             parts.items(end, level + 1)
             return
-        is_simple = not parts.find(end, Role.AND, Role.OR)
+        is_simple = not parts.find(end, TokenRole.AND, TokenRole.OR)
         parts.sequence(condition, level + 1)
         if not (is_simple and page.fits(end)) or page.has_break(condition):
             page.new_line(level + 1)

@@ -3,7 +3,7 @@
 import re
 from typing import NamedTuple
 
-from napkin_core.formatting.model import NoteKind, Unformattable
+from napkin_core.formatting.model import CommentKind, Unformattable
 
 _QUOTED = r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\""""
 _STATEMENT = rf"(?:[^'\"%]++|{_QUOTED}|%(?!\}}))*+%\}}"
@@ -26,7 +26,7 @@ _GIVE_TEXT = ("include", "raw", "filter", "call", None)
 class Tag(NamedTuple):
     start: int
     end: int
-    kind: NoteKind | None
+    kind: CommentKind | None
     """None for one that gives text."""
 
 
@@ -34,14 +34,14 @@ def find_tags(text: str) -> list[Tag]:
     return [Tag(*match.span(), _kind(match)) for match in _TAG.finditer(text)]
 
 
-def _kind(match: re.Match[str]) -> NoteKind | None:
+def _kind(match: re.Match[str]) -> CommentKind | None:
     word = match["block"] or match["word"] or match["sigil"] or match["comment"]
     if word == "=":
         raise Unformattable(match.start(), "the template changes its delimiters")
     if word in _GIVE_TEXT:
         return None
     if word in _OPENING:
-        return NoteKind.OPENING_TAG
+        return CommentKind.OPENING_TAG
     if word in ("else", "elif"):
-        return NoteKind.MIDDLE_TAG
-    return NoteKind.CLOSING_TAG if word.startswith(("end", "/")) else NoteKind.TAG
+        return CommentKind.MIDDLE_TAG
+    return CommentKind.CLOSING_TAG if word.startswith(("end", "/")) else CommentKind.TAG

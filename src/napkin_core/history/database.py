@@ -13,7 +13,7 @@ from sqlalchemy.exc import SQLAlchemyError
 from napkin_core.errors import UsageError
 from napkin_core.files import shown
 from napkin_core.history.layout import FORMAT, formats, metadata
-from napkin_core.masking import Masker
+from napkin_core.masking import Redactor
 from napkin_core.project.urls import Url
 
 PATIENCE_SECONDS = 10.0
@@ -23,12 +23,12 @@ _ADVISORY_LOCK = int.from_bytes(b"napkinH")
 class Database:
     """Connects on first use. Whatever goes wrong is a UsageError of one line."""
 
-    def __init__(self, url: Url, masker: Masker) -> None:
+    def __init__(self, url: Url, redactor: Redactor) -> None:
         if url.scheme not in ("sqlite", "postgres", "postgresql"):
             message = f"the history needs a URL like sqlite:FILE or postgresql://, not {url.text}"
-            raise UsageError(masker(message))
+            raise UsageError(redactor(message))
         self._url = url
-        self._masker = masker
+        self._redactor = redactor
         self._file = url.path if url.scheme == "sqlite" else None
         self._connection: sa.Connection | None = None
         self._lock = threading.RLock()
@@ -143,4 +143,4 @@ class Database:
     def _refusal(self, reason: str) -> UsageError:
         where = shown(self._file) if self._file else self._url.text
         first_line = reason.strip().partition("\n")[0]
-        return UsageError(self._masker(f"cannot use the history at {where}: {first_line}"))
+        return UsageError(self._redactor(f"cannot use the history at {where}: {first_line}"))

@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 
 import sqlalchemy as sa
 
-from napkin_core.masking import Masker
+from napkin_core.masking import Redactor
 
 FORMAT = 1
 
@@ -76,16 +76,16 @@ attempts = sa.Table(
 )
 
 
-def storable(text: str, masker: Masker) -> str:
+def storable(text: str, redactor: Redactor) -> str:
     """PostgreSQL takes no NUL, and neither driver takes half of a surrogate pair."""
-    return masker(text).replace("\0", "\\x00").encode(errors="backslashreplace").decode()
+    return redactor(text).replace("\0", "\\x00").encode(errors="backslashreplace").decode()
 
 
-def key_of(text: str, masker: Masker) -> str:
+def key_of(text: str, redactor: Redactor) -> str:
     """Names that differ only in a secret look alike once masked, and must stay apart.
 
     A name that only shares a piece with a secret keeps its key, and so its history.
     """
-    if not masker.has_whole_secret(text) and storable(text, Masker()) == text:
+    if not redactor.has_whole_secret(text) and storable(text, Redactor()) == text:
         return text
     return f"sha256:{hashlib.sha256(text.encode(errors='backslashreplace')).hexdigest()}"

@@ -27,7 +27,7 @@ class Past(NamedTuple):
     """How many the last success wrote."""
 
 
-class Run(NamedTuple):
+class RunRecord(NamedTuple):
     id: str
     app_name: str
     database: str

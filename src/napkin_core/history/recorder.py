@@ -14,7 +14,7 @@ from napkin_core.history import liveness
 from napkin_core.history.database import Database
 from napkin_core.history.layout import attempts, runs, storable
 from napkin_core.history.model import RUNNING, Planned
-from napkin_core.masking import Masker
+from napkin_core.masking import Redactor
 
 _ATTEMPT = attempts.update().where(
     attempts.c.run == sa.bindparam("of_run"), attempts.c.position == sa.bindparam("at")
@@ -32,14 +32,14 @@ class Recorder:
         tables: Sequence[Planned],
         lock: liveness.RunLock,
         database: Database,
-        masker: Masker,
+        redactor: Redactor,
     ) -> None:
         self.id = id
         self._number = number
         self._positions = {table.db_name: position for position, table in enumerate(tables)}
         self._run_lock = lock
         self._database = database
-        self._masker = masker
+        self._redactor = redactor
         self._clocks: dict[str, float] = {}
         self._unsaved: list[tuple[sa.Update, dict[str, Any]]] = []
         self._has_failed = False
@@ -64,7 +64,7 @@ class Recorder:
             finished_at=None if clock is None else datetime.now(UTC),
             seconds=None if clock is None else round(time.perf_counter() - clock, 6),
             rows=rows,
-            error=error and storable(error, self._masker),
+            error=error and storable(error, self._redactor),
         )
 
     def close(self, status: str) -> None:

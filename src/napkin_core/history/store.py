@@ -20,10 +20,10 @@ from napkin_core.history.model import (
     Attempt,
     Past,
     Planned,
-    Run,
+    RunRecord,
 )
 from napkin_core.history.recorder import Recorder
-from napkin_core.masking import Masker
+from napkin_core.masking import Redactor
 from napkin_core.project.urls import Url
 
 __all__ = ["History", "Past", "Planned", "Recorder"]
@@ -35,20 +35,20 @@ _ONCE_OVER = {RUNNING: INTERRUPTED, WAITING: SKIPPED}
 class History:
     """Nothing is created or changed until `start`."""
 
-    def __init__(self, database: Database, masker: Masker) -> None:
+    def __init__(self, database: Database, redactor: Redactor) -> None:
         self._database = database
-        self._masker = masker
+        self._redactor = redactor
         self._recorders: list[Recorder] = []
 
     @classmethod
-    def open(cls, url: Url, masker: Masker) -> Self:
-        database = Database(url, masker)
+    def open(cls, url: Url, redactor: Redactor) -> Self:
+        database = Database(url, redactor)
         try:
             database.exists()
         except BaseException:
             database.close()
             raise
-        return cls(database, masker)
+        return cls(database, redactor)
 
     def __enter__(self) -> Self:
         return self
@@ -66,9 +66,9 @@ class History:
         lock = RunLock(id)
         texts = {"app_name": app_name, "database": database, "command": command}
         run = runs.insert().values(
-            **{column: storable(text, self._masker) for column, text in texts.items()},
+            **{column: storable(text, self._redactor) for column, text in texts.items()},
             id=id,
-            app_key=key_of(app_name, self._masker),
+            app_key=key_of(app_name, self._redactor),
             status=RUNNING,
             started_at=now,
             heartbeat_at=now,
@@ -86,12 +86,12 @@ class History:
         except BaseException:
             lock.remove()
             raise
-        self._recorders.append(Recorder(id, number, tables, lock, self._database, self._masker))
+        self._recorders.append(Recorder(id, number, tables, lock, self._database, self._redactor))
         return self._recorders[-1]
 
     def past(self, database: str) -> dict[str, Past]:
         """By db name. The cost follows the number of tables, and not the number of runs."""
-        found = _ByName(self._masker)
+        found = _ByName(self._redactor)
         if not self._database.exists():
             return found
         live = [run.number for run in self._unclosed() if _is_alive(run)]
@@ -102,7 +102,7 @@ class History:
             _latest(attempts.c.status, is_over),
             _latest(attempts.c.rows, succeeded),
             *(_latest(attempts.c.seconds, succeeded, back) for back in range(SUCCESSES_TIMED)),
-        ).where(targets.c.database_key == key_of(database, self._masker))
+        ).where(targets.c.database_key == key_of(database, self._redactor))
         for key, status, rows, *timings in self._fetch(query):
             if status:
                 known = [seconds for seconds in timings if seconds is not None]
@@ -110,7 +110,7 @@ class History:
                 found[key] = Past(_ONCE_OVER.get(status, status), median, rows)
         return found
 
-    def runs(self, app_name: str | None, limit: int, prefix: str = "") -> list[Run]:
+    def runs(self, app_name: str | None, limit: int, prefix: str = "") -> list[RunRecord]:
         """Newest first: those of one app, or of all, whose id starts with `prefix`."""
         if not self._database.exists():
             return []
@@ -118,18 +118,18 @@ class History:
         killed = {run.number for run in self._unclosed() if not _is_alive(run)}
         query = runs.select().order_by(runs.c.number.desc()).limit(limit)
         if app_name is not None:
-            query = query.where(runs.c.app_key == key_of(app_name, self._masker))
+            query = query.where(runs.c.app_key == key_of(app_name, self._redactor))
         if prefix:
             query = query.where(runs.c.id.startswith(prefix, autoescape=True))
         found = []
         for row in self._fetch(query):
-            run = Run(*(getattr(row, field) for field in Run._fields))
+            run = RunRecord(*(getattr(row, field) for field in RunRecord._fields))
             if run.status == RUNNING and row.number in killed:
                 run = run._replace(status=INTERRUPTED, finished_at=self._last_sign_of_life(row))
             found.append(run)
         return found
 
-    def attempts(self, run: Run) -> list[Attempt]:
+    def attempts(self, run: RunRecord) -> list[Attempt]:
         """In the order of the plan."""
         query = sa.select(*(attempts.c[field] for field in Attempt._fields)).join(runs)
         renamed = {} if run.status == RUNNING else _ONCE_OVER
@@ -167,16 +167,16 @@ class History:
     def _add_attempts(
         self, connection: sa.Connection, run: int, database: str, tables: Sequence[Planned]
     ) -> None:
-        keys = [key_of(table.db_name, self._masker) for table in tables]
-        numbers = _target_numbers(connection, key_of(database, self._masker), keys)
+        keys = [key_of(table.db_name, self._redactor) for table in tables]
+        numbers = _target_numbers(connection, key_of(database, self._redactor), keys)
         positions = {table.db_name: position for position, table in enumerate(tables)}
         rows = [
             {
                 "run": run,
                 "position": position,
                 "target": numbers[keys[position]],
-                "name": storable(table.name, self._masker),
-                "db_name": storable(table.db_name, self._masker),
+                "name": storable(table.name, self._redactor),
+                "db_name": storable(table.db_name, self._redactor),
                 "parents": [positions[name] for name in table.parents if name in positions],
                 "status": WAITING,
             }
@@ -188,17 +188,17 @@ class History:
 class _ByName(dict[str, Past]):
     """Also finds a table whose name holds a secret, and is therefore stored as a digest."""
 
-    def __init__(self, masker: Masker) -> None:
-        self._masker = masker
+    def __init__(self, redactor: Redactor) -> None:
+        self._redactor = redactor
 
     def __getitem__(self, name: str) -> Past:
-        return super().__getitem__(key_of(name, self._masker))
+        return super().__getitem__(key_of(name, self._redactor))
 
     def __contains__(self, name: object) -> bool:
-        return super().__contains__(key_of(str(name), self._masker))
+        return super().__contains__(key_of(str(name), self._redactor))
 
     def get(self, name: str, default: Any = None, /) -> Any:
-        return super().get(key_of(name, self._masker), default)
+        return super().get(key_of(name, self._redactor), default)
 
 
 def _is_alive(run: Any) -> bool:

@@ -4,11 +4,11 @@ from collections.abc import Iterator
 from typing import TypedDict
 
 from napkin_core.columns.model import Column, Shape
-from napkin_core.lineage.columns import ColumnLineage, Node
+from napkin_core.lineage.columns import ColumnLineage, ColumnNode
 from napkin_core.project.entries import Entry, Table
 from napkin_core.project.revisions import project_at
 from napkin_core.sandbox.dry_runs import DryRuns
-from napkin_core.sql.flows import Role
+from napkin_core.sql.flows import LineageRole
 
 
 class Affected(TypedDict):
@@ -17,7 +17,7 @@ class Affected(TypedDict):
     roles: list[str]
 
 
-class Change(TypedDict):
+class ColumnChange(TypedDict):
     table: str
     column: str
     change: str
@@ -26,7 +26,7 @@ class Change(TypedDict):
     affected: list[Affected]
 
 
-def changes_since(dry_runs: DryRuns, revision: str) -> list[Change]:
+def changes_since(dry_runs: DryRuns, revision: str) -> list[ColumnChange]:
     """Uses are looked for in the old SQL, since the new may fail for want of the column."""
     project = dry_runs.project
     with project_at(project, revision) as old:
@@ -37,13 +37,13 @@ def changes_since(dry_runs: DryRuns, revision: str) -> list[Change]:
         for entry in old.graph.ordered(old.graph.parents):
             for column, after in _differences(lineage.dry_runs, entry, dry_runs):
                 found.append(
-                    Change(
+                    ColumnChange(
                         table=str(entry.name),
                         column=column.name,
                         change="retyped" if after else "removed",
                         before=column.type.sql(old.dialect),
                         after=after and after.type.sql(project.dialect),
-                        affected=_affected(lineage, Node(entry, column.name)),
+                        affected=_affected(lineage, ColumnNode(entry, column.name)),
                     )
                 )
     return list(project.masker.data(found))
@@ -72,7 +72,7 @@ def _differences(
                 yield column, after
 
 
-def _affected(lineage: ColumnLineage, node: Node) -> list[Affected]:
+def _affected(lineage: ColumnLineage, node: ColumnNode) -> list[Affected]:
     found: dict[Entry, Affected] = {}
     for edge in lineage.walk(node, is_upward=False):
         if edge.target.entry is not node.entry:
@@ -87,7 +87,7 @@ def _affected(lineage: ColumnLineage, node: Node) -> list[Affected]:
     return list(found.values())
 
 
-def change_lines(changes: list[Change], revision: str) -> Iterator[str]:
+def change_lines(changes: list[ColumnChange], revision: str) -> Iterator[str]:
     if not changes:
         yield f"Since {revision}, no column is removed or retyped."
     for change in changes:
@@ -99,7 +99,7 @@ def change_lines(changes: list[Change], revision: str) -> Iterator[str]:
         yield f"{change['table']}.{change['column']} {what} since {revision}"
         for affected in change["affected"]:
             yield from (f"  affects {affected['table']}.{column}" for column in affected["columns"])
-            if roles := [role for role in affected["roles"] if role != Role.VALUE]:
+            if roles := [role for role in affected["roles"] if role != LineageRole.VALUE]:
                 yield f"  affects {affected['table']}, which uses it to {' and '.join(roles)}"
         if not change["affected"]:
             yield "  no table of the spec used it"

@@ -2,23 +2,25 @@
 
 from collections.abc import Iterable
 
-from napkin_core.lineage.columns import ColumnLineage, Edge, Node
+from napkin_core.lineage.columns import ColumnLineage, ColumnNode, Edge
 from napkin_core.lineage.table_map import Linker, Map
 from napkin_core.project.entries import Table
-from napkin_core.sql.flows import ANY_COLUMN, Role
+from napkin_core.sql.flows import ANY_COLUMN, LineageRole
 
-Steps = dict[Node, dict[Node, list[Edge]]]
+Steps = dict[ColumnNode, dict[ColumnNode, list[Edge]]]
 """The edges from each column that a search reaches to each of its neighbours."""
 
-_ROLES = list(Role)
+_ROLES = list(LineageRole)
 
 
 def is_telling(edge: Edge) -> bool:
     """That an update looks at its own table to choose new rows says nothing of where data goes."""
-    return edge.role is Role.VALUE or edge.source.entry is not edge.target.entry
+    return edge.role is LineageRole.VALUE or edge.source.entry is not edge.target.entry
 
 
-def steps_from(lineage: ColumnLineage, start: Node, is_upward: bool, is_recursive: bool) -> Steps:
+def steps_from(
+    lineage: ColumnLineage, start: ColumnNode, is_upward: bool, is_recursive: bool
+) -> Steps:
     neighbours = lineage.above if is_upward else lineage.below
     found = lineage.walk(start, is_upward) if is_recursive else neighbours(start)
     allowed = set(filter(is_telling, found))
@@ -27,22 +29,26 @@ def steps_from(lineage: ColumnLineage, start: Node, is_upward: bool, is_recursiv
     for node in queue:
         for edge in filter(allowed.__contains__, neighbours(node)):
             far = edge.source if is_upward else edge.target
-            far = far if is_upward or edge.role is Role.VALUE else Node(far.entry, None)
+            far = (
+                far if is_upward or edge.role is LineageRole.VALUE else ColumnNode(far.entry, None)
+            )
             steps[node].setdefault(far, []).append(edge)
-            if is_recursive and edge.role is Role.VALUE and far not in steps:
+            if is_recursive and edge.role is LineageRole.VALUE and far not in steps:
                 steps[far] = {}
                 queue.append(far)
     return steps
 
 
-def listed(steps: Steps, is_upward: bool, with_indirect: bool) -> dict[Node, list[Edge]]:
+def listed(steps: Steps, is_upward: bool, with_indirect: bool) -> dict[ColumnNode, list[Edge]]:
     """Downstream, a table that gets no value but whose rows depend on one is named as a whole."""
-    values: dict[Node, list[Edge]] = {}
-    others: dict[Node, list[Edge]] = {}
+    values: dict[ColumnNode, list[Edge]] = {}
+    others: dict[ColumnNode, list[Edge]] = {}
     for near in steps.values():
         for node, edges in near.items():
             for edge in edges:
-                (values if edge.role is Role.VALUE else others).setdefault(node, []).append(edge)
+                (values if edge.role is LineageRole.VALUE else others).setdefault(node, []).append(
+                    edge
+                )
     fed = {node.entry for node in values}
     if not with_indirect:
         others = {n: e for n, e in others.items() if not is_upward and n.entry not in fed}

@@ -7,10 +7,10 @@ from typing import NamedTuple
 from napkin_core.diagnostics import Place
 from napkin_core.project.entries import Entry, Table
 from napkin_core.sandbox.dry_runs import DryRuns
-from napkin_core.sql.flows import ANY_COLUMN, Flow, Role
+from napkin_core.sql.flows import ANY_COLUMN, Flow, LineageRole
 
 
-class Node(NamedTuple):
+class ColumnNode(NamedTuple):
     entry: Entry
     column: str | None
     """`*` stands for columns that are not known, and None for the table's rows as a whole."""
@@ -20,12 +20,12 @@ class Node(NamedTuple):
 
 
 class Edge(NamedTuple):
-    source: Node
-    target: Node
+    source: ColumnNode
+    target: ColumnNode
     flow: Flow
 
     @property
-    def role(self) -> Role:
+    def role(self) -> LineageRole:
         """`value`, or how the source only chooses or arranges rows."""
         return self.flow.role
 
@@ -48,11 +48,13 @@ class ColumnLineage:
         shape = self.dry_runs.shape_of(entry)
         return shape.names + [ANY_COLUMN] * shape.is_open
 
-    def node(self, entry: Entry, column: str) -> Node | None:
+    def node(self, entry: Entry, column: str) -> ColumnNode | None:
         """Spelt as the table spells it. Any name will do where its columns are not all known."""
         shape = self.dry_runs.shape_of(entry)
         found = shape.find(column, self._project.dialect.columns)
-        return Node(entry, found.name if found else column) if found or shape.is_open else None
+        return (
+            ColumnNode(entry, found.name if found else column) if found or shape.is_open else None
+        )
 
     def into(self, table: Table) -> list[Edge]:
         """Every edge that ends at a table. One pair of columns may have several."""
@@ -65,9 +67,9 @@ class ColumnLineage:
             for flow in flows:
                 match = self._project.find(flow.table, table)
                 for entry in match.entries if match else ():
-                    yield Edge(Node(entry, flow.column), Node(table, column), flow)
+                    yield Edge(ColumnNode(entry, flow.column), ColumnNode(table, column), flow)
 
-    def above(self, node: Node) -> list[Edge]:
+    def above(self, node: ColumnNode) -> list[Edge]:
         """The edges into a column, and those that choose its table's rows."""
         edges = self.into(node.entry) if isinstance(node.entry, Table) else []
         is_named = any(edge.target == node for edge in edges) or node.column in self.columns_of(
@@ -76,7 +78,7 @@ class ColumnLineage:
         wanted = {None, node.column if is_named else ANY_COLUMN}
         return [e for e in edges if node.column == ANY_COLUMN or e.target.column in wanted]
 
-    def below(self, node: Node, within: Container[Entry] | None = None) -> list[Edge]:
+    def below(self, node: ColumnNode, within: Container[Entry] | None = None) -> list[Edge]:
         """The edges out of a column, and those out of unknown columns that it may be among."""
         readers = [t for t in self._readers.get(node.entry, ()) if within is None or t in within]
         edges = (e for table in readers for e in self.into(table) if e.source.entry is node.entry)
@@ -86,10 +88,10 @@ class ColumnLineage:
             return [edge for edge in edges if edge.source.column not in known]
         return [e for e in edges if (e.source.column or "").lower() in (column, ANY_COLUMN)]
 
-    def walk(self, start: Node, is_upward: bool) -> list[Edge]:
+    def walk(self, start: ColumnNode, is_upward: bool) -> list[Edge]:
         """Follows values all the way. An edge of any other role is listed, and ends its path."""
         found: list[Edge] = []
-        queue: list[tuple[Node, tuple[str, ...]]] = [(start, ())]
+        queue: list[tuple[ColumnNode, tuple[str, ...]]] = [(start, ())]
         seen = set(queue)
         for node, path in queue:
             for edge in self.above(node) if is_upward else self.below(node):
@@ -98,7 +100,7 @@ class ColumnLineage:
                     continue
                 found.append(edge)
                 state = (edge.source if is_upward else edge.target, onward)
-                if edge.role is Role.VALUE and state not in seen:
+                if edge.role is LineageRole.VALUE and state not in seen:
                     seen.add(state)
                     queue.append(state)
         return list(dict.fromkeys(found))

@@ -8,9 +8,9 @@ from typing import Any
 from napkin_core.diagnostics import COMMAND_LINE, Diagnostic, Place, Severity
 from napkin_core.errors import InputError
 from napkin_core.flags import Request
-from napkin_core.lineage.stairlight import Config, Target, Template
-from napkin_core.lineage.variables import BLANK, Rendering, render_with_blanks
-from napkin_core.masking import Masker
+from napkin_core.lineage.stairlight import Config, MappedTable, Template
+from napkin_core.lineage.variables import BLANK, BlankRendering, render_with_blanks
+from napkin_core.masking import Redactor
 from napkin_core.names import Name
 from napkin_core.plugins import Plugins
 from napkin_core.project.catalog import Match
@@ -31,7 +31,7 @@ _BEFORE_A_TABLE = re.compile(r"\b(?:from|join)\s+`?$", re.I)
 class MappedProject(Project):
     """Unlike a spec, it lets several files feed one table, and a variable stay undefined."""
 
-    def __init__(self, config: Config, dialect: str, masker: Masker) -> None:
+    def __init__(self, config: Config, dialect: str, redactor: Redactor) -> None:
         place = Place(config.file)
         document = Map(place)
         document.put("parser_dialect", dialect, Place(COMMAND_LINE))
@@ -39,9 +39,9 @@ class MappedProject(Project):
         document.put("sql_folder", _common_folder(config), place)
         # Nothing beside the config is a schema.
         document.put("schema_folder", config.file.name, place)
-        super().__init__(Spec(config.file, document, {}, Plugins(place), Request()), masker)
+        super().__init__(Spec(config.file, document, {}, Plugins(place), Request()), redactor)
         self.config = config
-        self._builds: dict[Table, list[tuple[Template, Target]]] = {}
+        self._builds: dict[Table, list[tuple[Template, MappedTable]]] = {}
         for template in config.templates.values():
             for target in template.targets:
                 name = parsed_name(target.name, self.dialect, target.place)
@@ -54,11 +54,11 @@ class MappedProject(Project):
         self.sql(table)
         return [replace(d, severity=Severity.WARNING) for d in self._warnings[table]]
 
-    def rendering(self, template: Template, target: Target | None) -> Rendering:
+    def rendering(self, template: Template, target: MappedTable | None) -> BlankRendering:
         try:
             source = Text.read(template.path)
         except InputError as error:
-            return Rendering(None, {}, error.diagnostics)
+            return BlankRendering(None, {}, error.diagnostics)
         variables: dict[str, Any] = {"params": {}, **(target.variables if target else {})}
         renderer = self.scripts.renderer
         text, undefined, errors = render_with_blanks(
@@ -73,7 +73,7 @@ class MappedProject(Project):
             for name, problem in undefined.items()
             if not any(re.match(rf"{re.escape(name)}\b", each) for each in ignored)
         }
-        return Rendering(text, wanted, errors)
+        return BlankRendering(text, wanted, errors)
 
     def find(self, name: Name, table: Table, place: Place | None = None) -> Match | None:
         return None if BLANK in str(name) else super().find(name, table, place)

@@ -6,20 +6,20 @@ from typing import NamedTuple
 from napkin_core.diagnostics import Diagnostic, Place, Severity, hints
 from napkin_core.errors import InputError, UsageError
 from napkin_core.files import shown
-from napkin_core.lineage.columns import ColumnLineage, Edge, Node
+from napkin_core.lineage.columns import ColumnLineage, ColumnNode, Edge
 from napkin_core.names import Name, Part
 from napkin_core.patterns import Pattern
 from napkin_core.planning.selection import matching
 from napkin_core.project.entries import Entry, Table
 from napkin_core.project.project import Project
 from napkin_core.spec.document import Map
-from napkin_core.sql.flows import ANY_COLUMN, Path, Role
+from napkin_core.sql.flows import ANY_COLUMN, LineageRole, Path
 
 
 class Trail(NamedTuple):
     """How a value got to a column."""
 
-    node: Node
+    node: ColumnNode
     path: Path = ()
     edge: Edge | None = None
     before: "Trail | None" = None
@@ -82,8 +82,8 @@ def forbidden_flows(
     watched = [Trail(node) for node in _watched(lineage, rule)]
     # A source whose columns are not declared may have some that nobody has tagged.
     unknown = [e for e in project.sources if e in within and e.shape.is_open]
-    doubtful = [Trail(Node(source, ANY_COLUMN), is_certain=False) for source in unknown]
-    reached: dict[Node, Trail] = {}
+    doubtful = [Trail(ColumnNode(source, ANY_COLUMN), is_certain=False) for source in unknown]
+    reached: dict[ColumnNode, Trail] = {}
     for trail in _spread(lineage, watched + doubtful, within, safe):
         is_better = trail.node not in reached or trail.is_certain > reached[trail.node].is_certain
         if trail.node.entry in targets and is_better:
@@ -119,7 +119,7 @@ def _spread(
     for trail in trails:
         for edge in lineage.below(trail.node, within):
             path = edge.flow.on_from(trail.path)
-            if path is None or edge.role is not Role.VALUE or edge.flow.through & safe:
+            if path is None or edge.role is not LineageRole.VALUE or edge.flow.through & safe:
                 continue
             is_certain = trail.is_certain and edge.is_certain and trail.node.column != ANY_COLUMN
             if (edge.target, path, is_certain) not in seen:
@@ -128,7 +128,7 @@ def _spread(
     return trails
 
 
-def _watched(lineage: ColumnLineage, rule: Map) -> Iterator[Node]:
+def _watched(lineage: ColumnLineage, rule: Map) -> Iterator[ColumnNode]:
     project = lineage.dry_runs.project
     for selector, place in rule.each("columns"):
         try:
@@ -144,13 +144,17 @@ def _watched(lineage: ColumnLineage, rule: Map) -> Iterator[Node]:
         yield from found
 
 
-def _among_unknown(lineage: ColumnLineage, pattern: Pattern) -> list[Node]:
+def _among_unknown(lineage: ColumnLineage, pattern: Pattern) -> list[ColumnNode]:
     table, _, column = pattern.text.rpartition(".")
     sources = [s for s in lineage.dry_runs.project.sources if s.shape.is_open]
-    return [Node(source, column) for source in sources if str(source.name).lower() == table.lower()]
+    return [
+        ColumnNode(source, column)
+        for source in sources
+        if str(source.name).lower() == table.lower()
+    ]
 
 
-def _columns(lineage: ColumnLineage, only_tagged: bool) -> Iterator[tuple[Node, _Column]]:
+def _columns(lineage: ColumnLineage, only_tagged: bool) -> Iterator[tuple[ColumnNode, _Column]]:
     """A table's tag is one of each of its columns."""
     project = lineage.dry_runs.project
     for entry in project.graph.parents:
@@ -163,7 +167,7 @@ def _columns(lineage: ColumnLineage, only_tagged: bool) -> Iterator[tuple[Node, 
                     Name((*n.parts, Part.of(column.name)), project.dialect.columns)
                     for n in (entry.name, entry.db_name)
                 )
-                node = lineage.node(entry, column.name) or Node(entry, column.name)
+                node = lineage.node(entry, column.name) or ColumnNode(entry, column.name)
                 yield node, _Column(next(names), next(names), tags)
 
 
@@ -189,7 +193,7 @@ def _explained(lineage: ColumnLineage, trail: Trail) -> Diagnostic:
     )
 
 
-def _declared_at(lineage: ColumnLineage, node: Node) -> Place:
+def _declared_at(lineage: ColumnLineage, node: ColumnNode) -> Place:
     declared, case = node.entry.declared, lineage.dry_runs.project.dialect.columns
     column = declared.find(node.column or "", case) if declared else None
     return column.declaration.place if column and column.declaration else node.entry.place

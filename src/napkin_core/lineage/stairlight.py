@@ -24,7 +24,7 @@ _KINDS = {"fs": "fs", "file": "fs", "gcs": "gcs"}
 _OTHER_KINDS = ("dbt", "redash", "s3")
 
 
-class Target(NamedTuple):
+class MappedTable(NamedTuple):
     """One table that a template builds."""
 
     name: str
@@ -37,7 +37,7 @@ class Target(NamedTuple):
 class Template:
     path: Path
     prefix: tuple[str, Place] | None
-    targets: list[Target] = field(default_factory=list)
+    targets: list[MappedTable] = field(default_factory=list)
 
 
 class _Section:
@@ -88,7 +88,7 @@ class _Mapping(NamedTuple):
     wanted: str
     """The end of a file's path, or its URL."""
     place: Place
-    targets: list[Target]
+    targets: list[MappedTable]
 
     def among(self, paths: list[Path]) -> list[Path]:
         """`a.sql` means `data.sql` only where no file has that very name."""
@@ -218,10 +218,10 @@ class Config:
         self.notes.append(Diagnostic(code, message, place, hint, Severity.WARNING))
 
 
-def _target(table: _Section, shared: dict[str, Any]) -> Target:
+def _target(table: _Section, shared: dict[str, Any]) -> MappedTable:
     ignored = table.map.texts(table.key("ignore_parameters"))
     variables = _merged(shared, _variables(table))
-    return Target(str(table.text("table")), table.at("table"), variables, ignored)
+    return MappedTable(str(table.text("table")), table.at("table"), variables, ignored)
 
 
 def _variables(section: _Section) -> dict[str, Any]:

@@ -14,7 +14,7 @@ from napkin_core.errors import InputError
 from napkin_core.files import absolute, located, read_text, relative, shown
 from napkin_core.lineage.mapped_project import MappedProject
 from napkin_core.lineage.stairlight import Template
-from napkin_core.lineage.variables import BLANK, Rendering, render_with_blanks, with_value
+from napkin_core.lineage.variables import BLANK, BlankRendering, render_with_blanks, with_value
 from napkin_core.project.discovery import (
     discover,
     files_matching,
@@ -34,7 +34,7 @@ _INCLUDE = re.compile(
     r"""\{%[-+]?\s*(?:include|import|from|extends)\s+["']([^"']+)|\{\{>\s*([^\s}]+)"""
 )
 
-_ToFill = tuple[str | None, dict[str, Any], Rendering]
+_ToFill = tuple[str | None, dict[str, Any], BlankRendering]
 """A table's name, the variables that it has, and what rendering with them found."""
 
 

@@ -34,7 +34,7 @@ class _Blank(str):
         return iter(())
 
 
-class Rendering(NamedTuple):
+class BlankRendering(NamedTuple):
     text: Text | None
     undefined: dict[str, Diagnostic]
     """By dotted name, such as `params.day`."""
@@ -43,16 +43,16 @@ class Rendering(NamedTuple):
 
 def render_with_blanks(
     render: Callable[[Mapping[str, Any]], Text], variables: Mapping[str, Any]
-) -> Rendering:
+) -> BlankRendering:
     undefined: dict[str, Diagnostic] = {}
     while True:
         try:
-            return Rendering(render(variables), undefined)
+            return BlankRendering(render(variables), undefined)
         except InputError as error:
             problem = error.diagnostics[0]
             name = problem.code == "undefined-variable" and _name_at(problem.place)
             if not name or name in undefined:
-                return Rendering(None, undefined, error.diagnostics)
+                return BlankRendering(None, undefined, error.diagnostics)
             undefined[name] = replace(problem, message=f'"{name}" is not defined')
             variables = with_value(variables, name, _Blank(BLANK))
 

@@ -10,7 +10,7 @@ HOME = "index"
 API = "api"
 
 
-class Page(NamedTuple):
+class ManualPage(NamedTuple):
     title: str
     text: str
 
@@ -19,7 +19,7 @@ def name_of(file: str) -> str:
     return HOME if Path(file).name == "README.md" else Path(file).stem.lower()
 
 
-def read_pages() -> dict[str, Page]:
+def read_pages() -> dict[str, ManualPage]:
     """A wheel holds the texts, and in a checkout they lie at its root."""
     packaged = Path(__file__).with_name("texts")
     root = packaged if packaged.is_dir() else Path(__file__).parents[3]
@@ -30,6 +30,6 @@ def read_pages() -> dict[str, Page]:
     return {name: _page(text) for name, text in (ordered | {API: api_text()}).items()}
 
 
-def _page(text: str) -> Page:
+def _page(text: str) -> ManualPage:
     text = re.sub(r"\A<!--.*?-->\s*", "", text)
-    return Page(text.partition("\n")[0].lstrip("# ").replace("`", ""), text)
+    return ManualPage(text.partition("\n")[0].lstrip("# ").replace("`", ""), text)

@@ -13,12 +13,12 @@ from pygments.formatters import HtmlFormatter
 from pygments.lexers import find_lexer_class_by_name
 from pygments.util import ClassNotFound
 
-from napkin_core.manual.pages import Page, name_of
+from napkin_core.manual.pages import ManualPage, name_of
 
 _HERE = Path(__file__).parent
 
 
-def site_of(pages: dict[str, Page]) -> dict[str, str]:
+def site_of(pages: dict[str, ManualPage]) -> dict[str, str]:
     markdown = MarkdownIt("js-default", {"highlight": _highlighted})
     frame = jinja2.Template(_read("page.html"), autoescape=True)
     files, index = {}, list[list[str]]()
@@ -76,7 +76,7 @@ def _plain(token: Token) -> str:
     return "".join(map(_plain, token.children))
 
 
-def _relink(tokens: list[Token], pages: dict[str, Page]) -> None:
+def _relink(tokens: list[Token], pages: dict[str, ManualPage]) -> None:
     """A link to a file of the repository that is no page becomes plain text."""
     for link in (child for token in tokens for child in token.children or ()):
         file, mark, anchor = str(link.attrGet("href") or "").partition("#")

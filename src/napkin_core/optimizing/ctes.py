@@ -11,7 +11,7 @@ from napkin_core.optimizing.lists import body_of, ctes_in, name_of, place_of
 from napkin_core.optimizing.model import Waste
 from napkin_core.optimizing.readers import Readers
 from napkin_core.sql.resolve.analysis import Analysis
-from napkin_core.sql.resolve.model import Entry
+from napkin_core.sql.resolve.model import VisibleColumn
 from napkin_core.sql.tokens import word
 from napkin_core.text import Edit
 
@@ -100,7 +100,7 @@ class _Form:
 
     def _slots(self, column: exp.Expr) -> Hashable:
         use = self._a.uses.get(id(column))
-        if use is None or not isinstance(use.target, Entry):
+        if use is None or not isinstance(use.target, VisibleColumn):
             return None
         slots = tuple(
             (self._numbers.get(id(relation.node), id(relation)), field.keys)

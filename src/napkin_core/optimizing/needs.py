@@ -5,7 +5,15 @@ from collections.abc import Iterable, Iterator
 from sqlglot import exp
 
 from napkin_core.sql.resolve.analysis import Analysis
-from napkin_core.sql.resolve.model import Entry, Field, Projection, Relation, Scope, Selected, Use
+from napkin_core.sql.resolve.model import (
+    Field,
+    FromItem,
+    Projection,
+    Scope,
+    Selected,
+    Use,
+    VisibleColumn,
+)
 
 _SEE_EVERY_COLUMN = (exp.Columns, exp.PositionalColumn, exp.Pivot, exp.MatchRecognize)
 
@@ -27,14 +35,14 @@ class Needs:
 
     def _use(self, use: Use) -> None:
         target = use.target
-        if isinstance(target, Entry):
+        if isinstance(target, VisibleColumn):
             self.fields.update(slot.field for slot in target.slots)
         elif isinstance(target, Projection):
             self.fields.add(target.field)
-        elif isinstance(target, Relation):
+        elif isinstance(target, FromItem):
             self._keep_rows([target])
 
-    def _keep_rows(self, relations: Iterable[Relation]) -> None:
+    def _keep_rows(self, relations: Iterable[FromItem]) -> None:
         self.fields.update(field for relation in relations for field in relation.output.fields)
 
     def _selects(self, node: exp.Expr) -> Iterator[tuple[Selected, exp.Expr]]:
@@ -50,7 +58,7 @@ class Needs:
     def _identifier(self, name: exp.Expr) -> None:
         a, parent = self._a, name.parent
         use = a.uses.get(id(parent))
-        is_sure = isinstance(parent, exp.Column) and use and isinstance(use.target, Entry)
+        is_sure = isinstance(parent, exp.Column) and use and isinstance(use.target, VisibleColumn)
         is_defined = isinstance(parent, exp.Alias | exp.TableAlias) and not name.find_ancestor(
             exp.Star
         )

@@ -28,33 +28,35 @@ _FINDERS = {
 }
 
 
-class Finding(NamedTuple):
+class WasteFinding(NamedTuple):
     diagnostic: Diagnostic
     waste: Waste
     obstacle: str | None
     """Why it can only be reported."""
 
 
-Choose = Callable[[Finding, Draft], bool]
+Choose = Callable[[WasteFinding, Draft], bool]
 """Sees each finding once, and says whether to remove it from the draft."""
 
 
-class Rendering(NamedTuple):
+class RenderedQuery(NamedTuple):
     table: Table
     script: Script
 
 
 @dataclass
-class Subject:
+class QuerySource:
     """A file or a query of the spec, with every table that is built from it."""
 
     dry_runs: DryRuns
     original: Draft
     tables: list[Table] = field(default_factory=list)
 
-    def renderings(self, draft: Draft) -> list[Rendering]:
+    def renderings(self, draft: Draft) -> list[RenderedQuery]:
         return [
-            Rendering(table, self.dry_runs.project.scripts.script(table, draft.template, is_init))
+            RenderedQuery(
+                table, self.dry_runs.project.scripts.script(table, draft.template, is_init)
+            )
             for table in self.tables
             for is_init in ((True, False) if table.is_incremental else (True,))
         ]
@@ -111,8 +113,8 @@ class Subject:
         self,
         draft: Draft,
         feature: Feature,
-        analyses: list[tuple[Rendering, list[tuple[Analysis, Readers]]]],
-    ) -> Iterator[Finding]:
+        analyses: list[tuple[RenderedQuery, list[tuple[Analysis, Readers]]]],
+    ) -> Iterator[WasteFinding]:
         """Those that hold in every rendering."""
         first, *others = (
             {
@@ -128,7 +130,7 @@ class Subject:
                 is_alike = all(other[name] == waste for other in others)
                 yield from self._finding(draft, waste, is_alike)
 
-    def _finding(self, draft: Draft, waste: Waste, is_alike: bool) -> Iterator[Finding]:
+    def _finding(self, draft: Draft, waste: Waste, is_alike: bool) -> Iterator[WasteFinding]:
         place = draft.text.place(*waste.name)
         diagnostic = Diagnostic(waste.code, waste.message, place, None, Severity.WARNING)
         if any(self.dry_runs.project.is_ignored(diagnostic, table) for table in self.tables):
@@ -137,7 +139,7 @@ class Subject:
         if not is_alike or draft.cuts_a_tag(edits_for([waste], draft.text.value)):
             obstacle = obstacle or "the edit would cross a branch of the template"
         hint = obstacle and f"napkin will not remove it: {obstacle}"
-        yield Finding(replace(diagnostic, hint=hint), waste, obstacle)
+        yield WasteFinding(replace(diagnostic, hint=hint), waste, obstacle)
 
 
 def analyses_of(
@@ -153,9 +155,9 @@ def analyses_of(
             yield analysis, Readers(analysis, pinned)
 
 
-def subjects_of(dry_runs: DryRuns, chosen: Collection[Table]) -> list[Subject]:
+def subjects_of(dry_runs: DryRuns, chosen: Collection[Table]) -> list[QuerySource]:
     """Less the files that another includes, which may read anything in them."""
-    project, found = dry_runs.project, dict[object, Subject]()
+    project, found = dry_runs.project, dict[object, QuerySource]()
     for table in project.tables.values():
         sources: list[Text] = (
             project.scripts.sources(table) if project.sql(table).is_readable else []
@@ -163,7 +165,9 @@ def subjects_of(dry_runs: DryRuns, chosen: Collection[Table]) -> list[Subject]:
         for source in sources:
             start = source.locate(0)
             key = start._replace(file=start.file.resolve())
-            found.setdefault(key, Subject(dry_runs, Draft(start.file, source))).tables.append(table)
+            found.setdefault(key, QuerySource(dry_runs, Draft(start.file, source))).tables.append(
+                table
+            )
     included = {file.resolve() for file in project.scripts.renderer.included_files}
     return [
         subject

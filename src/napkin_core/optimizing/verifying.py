@@ -9,14 +9,14 @@ from typing import NamedTuple
 from napkin_core.errors import InputError
 from napkin_core.graph import Graph
 from napkin_core.optimizing.drafts import Draft
-from napkin_core.optimizing.search import Rendering, Subject
-from napkin_core.probes.clues import Clues, Spot
+from napkin_core.optimizing.search import QuerySource, RenderedQuery
+from napkin_core.probes.clues import ColumnPath, PredicateHints
 from napkin_core.probes.generating import Generator
-from napkin_core.probes.laws import Laws
-from napkin_core.probes.pools import Style
+from napkin_core.probes.laws import Constraints
+from napkin_core.probes.pools import GenerationProfile
 from napkin_core.probes.roots import Root
-from napkin_core.probes.stage import Stage
-from napkin_core.probes.worlds import World
+from napkin_core.probes.stage import ProbeRunner
+from napkin_core.probes.worlds import Dataset
 from napkin_core.project.entries import Entry, Table
 from napkin_core.sandbox.dry_runs import DryRuns
 from napkin_core.sandbox.scripts import ScriptRun
@@ -25,34 +25,40 @@ from napkin_core.trials.bench import RunError
 from napkin_core.trials.builder import Builder
 from napkin_core.trials.hazards import with_divisors
 
-STYLES = (Style(60, nulls=0.04, focus=0.8), Style(25), Style(4, nulls=0.3))
+STYLES = (
+    GenerationProfile(60, nulls=0.04, focus=0.8),
+    GenerationProfile(25),
+    GenerationProfile(4, nulls=0.3),
+)
 RESULT = "napkin result"
 
 
-class Verdict(NamedTuple):
+class Verification(NamedTuple):
     objection: str | None = None
     rows: int = 0
     """How many rows of the result were compared."""
 
 
-def verify(subject: Subject, draft: Draft) -> Verdict:
+def verify(subject: QuerySource, draft: Draft) -> Verification:
     dry_runs, rows = subject.dry_runs, 0
     try:
         pairs = list(zip(*map(subject.renderings, (subject.original, draft)), strict=True))
         for before, after in pairs:
             if objection := _dry_run_objection(dry_runs, before, after):
-                return Verdict(objection)
+                return Verification(objection)
     except InputError as error:
-        return Verdict(f"the edited SQL would fail: {error}")
+        return Verification(f"the edited SQL would fail: {error}")
     for before, after in pairs:
         for old, new in _results(dry_runs, before.table, before.script, after.script):
             if old != new:
-                return Verdict("on generated rows, the edited SQL gives another result")
+                return Verification("on generated rows, the edited SQL gives another result")
             rows += old.total()
-    return Verdict(None, rows)
+    return Verification(None, rows)
 
 
-def _dry_run_objection(dry_runs: DryRuns, before: Rendering, after: Rendering) -> str | None:
+def _dry_run_objection(
+    dry_runs: DryRuns, before: RenderedQuery, after: RenderedQuery
+) -> str | None:
     table = before.table
     old, new = (
         ScriptRun(script, dry_runs.binder(table, lambda: dry_runs.shape_of(table))).run(
@@ -71,16 +77,16 @@ def _dry_run_objection(dry_runs: DryRuns, before: Rendering, after: Rendering) -
     return None
 
 
-class _InputClues(Clues):
-    def origins(self, spot: Spot) -> list[Spot]:
+class _InputClues(PredicateHints):
+    def origins(self, spot: ColumnPath) -> list[ColumnPath]:
         return [spot]
 
 
-class _AnyInputs(Laws):
+class _AnyInputs(Constraints):
     """The query's own inputs get rows that obey no key, since the two must agree on any."""
 
     def __init__(self, dry_runs: DryRuns, table: Table) -> None:
-        super().__init__(Stage(dry_runs, Graph[Entry]({})), [])
+        super().__init__(ProbeRunner(dry_runs, Graph[Entry]({})), [])
         self.clues = _InputClues(dry_runs)
         inputs = dry_runs.project.sql(table).inputs
         self.roots = [Root(entry, dry_runs.shape_of(entry)) for entry in inputs]
@@ -97,7 +103,7 @@ def _results(
     with suppress(InputError):
         laws.clues.learn(table, before, builder.analysis_of(table, before), {})
     generated = (Generator(laws, style, str(style), [table]).world(laws.roots) for style in STYLES)
-    empty: World = {root: [] for root in laws.roots}
+    empty: Dataset = {root: [] for root in laws.roots}
     for world in chain(generated, [empty]):
         with suppress(RunError):
             laws.stage.load(world)

@@ -18,10 +18,10 @@ from napkin_core.planning.date_variables import date_variables, moving_parameter
 from napkin_core.project.entries import Entry, Table
 from napkin_core.project.project import Project
 from napkin_core.project.scripts import Window
-from napkin_core.sql.clauses import Piece, Role, is_name, pieces, result_columns
+from napkin_core.sql.clauses import ClauseRole, Piece, is_name, pieces, result_columns
 from napkin_core.sql.clock import MAY_READ_CLOCK, clock_tokens
 from napkin_core.sql.script import Script
-from napkin_core.sql.statements import Kind, Statement
+from napkin_core.sql.statements import Statement, StatementKind
 from napkin_core.sql.tokens import outermost, word
 from napkin_core.text import Edit, Text
 
@@ -192,7 +192,7 @@ class _Tracer:
         self._dates = given | self._clock
         self._settled = settled
         self._time_column = time_column
-        queries = (s for s in reversed(found.script.statements) if s.kind is Kind.QUERY)
+        queries = (s for s in reversed(found.script.statements) if s.kind is StatementKind.QUERY)
         self._result = found.script.header or next(queries, None)
         """A hook may have none."""
 
@@ -214,12 +214,12 @@ class _Tracer:
 
     def _caps_the_time(self, piece: Piece) -> bool:
         """As `least(ts, now()) AS ts` does, which leaves each row its own time."""
-        is_time = piece.column == self._time_column and piece.role is Role.SELECT_ITEM
+        is_time = piece.column == self._time_column and piece.role is ClauseRole.SELECT_ITEM
         return is_time and any(t.text.lower() == piece.column for t in piece.tokens[:-1])
 
     def _moving(self, piece: Piece) -> list[Token]:
         # In FROM, a name is a table's and not a column's.
-        names = set() if piece.role is Role.OTHER else self._found.names
+        names = set() if piece.role is ClauseRole.OTHER else self._found.names
         return [
             token
             for token in piece.tokens
@@ -230,9 +230,9 @@ class _Tracer:
     def _note(self, piece: Piece, moving: list[Token]) -> None:
         found = self._found
         place = found.script.text.place(moving[0].start, moving[0].end + 1)
-        if piece.role is Role.OTHER:
+        if piece.role is ClauseRole.OTHER:
             found.untraced = found.untraced or place
-        elif piece.role is Role.CONDITION:
+        elif piece.role is ClauseRole.CONDITION:
             is_upper_bound = self._is_upper_bound(piece.tokens, moving)
             # The clock never goes back, so what it has let through once stays let through.
             if not (is_upper_bound and all(token.start in self._clock for token in moving)):
@@ -243,7 +243,7 @@ class _Tracer:
 
     def _gives_the_time(self, piece: Piece) -> bool:
         if piece.column is None:
-            return piece.role is Role.ARGUMENTS
+            return piece.role is ClauseRole.ARGUMENTS
         if piece.column != self._time_column or piece.column not in self._found.names:
             return False
         # A parameter may be called like the time column, while the rows have their own.
@@ -275,12 +275,12 @@ class _Tracer:
 def _pieces_of(statement: Statement) -> Iterator[Piece]:
     """A function or a variable is taken for a select item that has its name."""
     tokens = statement.tokens
-    if statement.kind is Kind.FUNCTION and statement.subject:
-        yield Piece(Role.SELECT_ITEM, tokens, statement.subject.name.last.text.lower())
+    if statement.kind is StatementKind.FUNCTION and statement.subject:
+        yield Piece(ClauseRole.SELECT_ITEM, tokens, statement.subject.name.last.text.lower())
     elif word(tokens[0]) in ("DECLARE", "SET"):
         names = (token for token in tokens[1:] if is_name(token) and word(token) != "VARIABLE")
-        yield Piece(Role.SELECT_ITEM, tokens, next((t.text.lower() for t in names), None))
+        yield Piece(ClauseRole.SELECT_ITEM, tokens, next((t.text.lower() for t in names), None))
     elif statement.query or word(tokens[0]) == "INSERT":
         yield from pieces(statement.query or tokens)
-    elif statement.kind is Kind.WRITE:
-        yield Piece(Role.OTHER, tokens)
+    elif statement.kind is StatementKind.WRITE:
+        yield Piece(ClauseRole.OTHER, tokens)

@@ -9,7 +9,7 @@ from napkin_core.project.entries import Table
 from napkin_core.project.project import Project
 from napkin_core.sql.renaming import renames
 from napkin_core.sql.script import Script
-from napkin_core.sql.statements import Kind, Statement
+from napkin_core.sql.statements import Statement, StatementKind
 from napkin_core.sql.tokens import parameters, word
 from napkin_core.templates.values import as_literal, undefined
 from napkin_core.text import Edit
@@ -25,10 +25,12 @@ def statements_to_run(script: Script, is_hook: bool) -> Iterator[Statement]:
         is_temporary = name in script.temporary_tables
         # Until a script has made its temporary table, the name may mean somebody's real one.
         is_early = is_temporary and name not in temporaries_before(script, statement)
-        if statement.kind is Kind.WRITE and is_early:
+        if statement.kind is StatementKind.WRITE and is_early:
             message = f"the script writes to {name} while it has no temporary table of that name"
             raise InputError.at(statement.place, "bad-script", message)
-        is_idle = statement.kind is Kind.DROP and (is_early or not (is_temporary or is_hook))
+        is_idle = statement.kind is StatementKind.DROP and (
+            is_early or not (is_temporary or is_hook)
+        )
         if not is_idle and word(statement.tokens[0]) not in _TRANSACTION_WORDS:
             yield statement
 
@@ -39,7 +41,7 @@ def temporaries_before(script: Script, end: Statement | None = None) -> dict[Nam
     for statement in script.statements:
         if statement is end:
             break
-        if statement.subject and statement.kind is Kind.DROP:
+        if statement.subject and statement.kind is StatementKind.DROP:
             made.pop(statement.subject.name, None)
         elif statement.subject and statement.is_temporary:
             made[statement.subject.name] = statement

@@ -21,7 +21,7 @@ from napkin_core.project.entries import Table
 from napkin_core.project.project import Project
 from napkin_core.project.scripts import Window
 from napkin_core.sql.script import Script
-from napkin_core.sql.statements import Kind, Statement
+from napkin_core.sql.statements import Statement, StatementKind
 from napkin_core.text import Text
 
 STAGE_MARK = "__napkin_"
@@ -417,7 +417,7 @@ def _leads_to_result(script: Script, statement: Statement) -> bool:
     if statement.extent >= script.result.extent:
         return statement is script.result
     subject = statement.subject and statement.subject.name
-    return statement.kind is Kind.VARIABLE or subject in script.temporary_tables
+    return statement.kind is StatementKind.VARIABLE or subject in script.temporary_tables
 
 
 def beside(name: Name, label: str) -> Name:

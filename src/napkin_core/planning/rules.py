@@ -24,7 +24,7 @@ _STORAGE_CLASSES = {
 }
 
 
-class Rule(NamedTuple):
+class Audit(NamedTuple):
     code: str
     breach: str
     """What is wrong with the rows that the query returns."""
@@ -60,7 +60,7 @@ def promises(
 
 
 @dataclass
-class Rules:
+class Audits:
     program: Program
     relation: Name
     """Where the rows are."""
@@ -71,7 +71,7 @@ class Rules:
         self._dialect = self.program.dialect
         self._from = self._dialect.sql(self.relation)
 
-    def of_contract(self) -> Iterator[Rule]:
+    def of_contract(self) -> Iterator[Audit]:
         table = self._table
         if table.key:
             place = table.settings.key_at("key")
@@ -83,7 +83,7 @@ class Rules:
                     f"{self._column(name)} IS NULL",
                 )
             breach = f"the key ({listing(table.key)}) is repeated"
-            yield Rule("broken-key", breach, place, self._repeated(table.key, self._from, place))
+            yield Audit("broken-key", breach, place, self._repeated(table.key, self._from, place))
         if table.action == "incremental_by_time":
             name, place = table.options["timestamp_column"], table.options.at("timestamp_column")
             time = self.program.syntax.comparable_time.format(self._column(name))
@@ -122,7 +122,7 @@ class Rules:
             wanted = column.type.sql(self.program.project.dialect)
             yield f"is not {wanted}", f"typeof({name}) NOT IN ('null', {kinds})"
 
-    def _reference(self, column: Column, said: Declaration) -> Iterator[Rule]:
+    def _reference(self, column: Column, said: Declaration) -> Iterator[Audit]:
         target = referenced_by(self.program.project, self._table, column)
         if target is None:
             return
@@ -134,16 +134,16 @@ class Rules:
             f"(SELECT 1 FROM {self._dialect.sql(parent)} AS parent WHERE parent.{theirs} = {name})"
         )
         breach = f'"{column.name}" is not in {target.entry.name}.{target.column}'
-        yield Rule(
+        yield Audit(
             "broken-contract", breach, said.place, Text.made_at(sql, said.place), needs=parent
         )
 
-    def of_assertions(self) -> Iterator[Rule]:
+    def of_assertions(self) -> Iterator[Audit]:
         for kind, assertion in assertions_of(self._table):
             severity = Severity.WARNING if assertion.get("severity") == "warn" else Severity.ERROR
             for breach, query in self._asserted(kind, assertion):
                 place, raises = assertion.key_at(kind), kind == "must_run"
-                yield Rule("broken-assertion", breach, place, query, severity, raises=raises)
+                yield Audit("broken-assertion", breach, place, query, severity, raises=raises)
 
     def _asserted(self, kind: str, assertion: Map) -> Iterator[tuple[str, Text]]:
         project, place, text = self.program.project, assertion.key_at(kind), self.program.text
@@ -206,9 +206,9 @@ class Rules:
             value=value, pattern=self._dialect.literal(pattern)
         )
 
-    def _row_rule(self, code: str, breach: str, place: Place, condition: str) -> Rule:
+    def _row_rule(self, code: str, breach: str, place: Place, condition: str) -> Audit:
         query = Text.made_at(f"SELECT * FROM {self._from} WHERE {condition}", place)
-        return Rule(code, breach, place, query, condition=condition)
+        return Audit(code, breach, place, query, condition=condition)
 
     def _repeated(self, names: tuple[str, ...], rows: Text | str, place: Place) -> Text:
         columns = [self._column(name) for name in names]

@@ -6,7 +6,7 @@ from enum import StrEnum, auto
 
 from napkin_core.diagnostics import did_you_mean, listing
 from napkin_core.errors import UsageError
-from napkin_core.flags import SELECTOR_FLAGS, Step
+from napkin_core.flags import SELECTOR_FLAGS, GivenFlag
 from napkin_core.patterns import Pattern
 from napkin_core.project.entries import Entry, Table
 from napkin_core.project.project import Project
@@ -32,7 +32,7 @@ _STARTS = _FIRST_ONLY | {"one": Choice.SKIPPED, "from": Choice.SKIPPED}
 _TAKES_A_VALUE = {flag.name: flag.metavar is not None for flag in SELECTOR_FLAGS}
 
 
-def select(project: Project, steps: Iterable[Step]) -> Selection:
+def select(project: Project, steps: Iterable[GivenFlag]) -> Selection:
     """Raises UsageError for a selector that matches nothing."""
     flat = list(_expanded(project, steps, ()))
     start = _STARTS.get(flat[0].flag, Choice.ENABLED) if flat else Choice.ENABLED
@@ -50,7 +50,7 @@ def chosen(selection: Selection) -> list[Table]:
     return [table for table, choice in selection.items() if choice is not Choice.SKIPPED]
 
 
-def steps_of(selector: Map) -> list[Step]:
+def steps_of(selector: Map) -> list[GivenFlag]:
     try:
         words = [word for text in selector.texts("steps") for word in _split(text)]
     except ValueError as error:
@@ -66,7 +66,7 @@ def steps_of(selector: Map) -> list[Step]:
             if not words or words[0].startswith("--"):
                 raise UsageError(f"{word} needs a selector")
             value = words.pop(0)
-        steps.append(Step(flag, value))
+        steps.append(GivenFlag(flag, value))
     return steps
 
 
@@ -77,7 +77,9 @@ def _split(text: str) -> list[str]:
     return list(lexer)
 
 
-def _expanded(project: Project, steps: Iterable[Step], within: tuple[str, ...]) -> Iterator[Step]:
+def _expanded(
+    project: Project, steps: Iterable[GivenFlag], within: tuple[str, ...]
+) -> Iterator[GivenFlag]:
     named = project.spec.document.map("selectors")
     for step in steps:
         if step.flag != "selection":
@@ -97,7 +99,7 @@ def _choice(flag: str) -> Choice:
     return Choice.SKIPPED if flag.startswith("skip") else Choice.ENABLED
 
 
-def _reached(project: Project, step: Step) -> list[Table]:
+def _reached(project: Project, step: GivenFlag) -> list[Table]:
     goes_down = step.flag == "from" or step.flag.endswith("downstream")
     candidates: list[Entry] = [*project.tables.values(), *(project.sources if goes_down else ())]
     found: Iterable[Entry] = matching(project, step.value, candidates, str(step))

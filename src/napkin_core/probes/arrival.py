@@ -5,12 +5,12 @@ from datetime import datetime
 from itertools import pairwise
 from typing import Any
 
-from napkin_core.probes.casts import Cast
-from napkin_core.probes.clues import Spot
+from napkin_core.probes.casts import ProbeTarget
+from napkin_core.probes.clues import ColumnPath
 from napkin_core.probes.nearby import plain_moment
 from napkin_core.probes.pools import MOMENTS
 from napkin_core.probes.roots import Root
-from napkin_core.probes.worlds import World
+from napkin_core.probes.worlds import Dataset
 from napkin_core.trials.bench import Row
 
 BATCHES = 4
@@ -23,14 +23,14 @@ class Arrival:
     is_by_day: bool = False
 
     @classmethod
-    def of(cls, cast: Cast) -> "Arrival":
+    def of(cls, cast: ProbeTarget) -> "Arrival":
         table, case = cast.table, cast.stage.project.dialect.columns
         name = table.options.get("timestamp_column", "")
         target = cast.stage.builder.shape(table).find(name, case)
         if target is None:
             return cls({})
         found = []
-        for spot in cast.laws.clues.origins(Spot(table, target.name)):
+        for spot in cast.laws.clues.origins(ColumnPath(table, target.name)):
             root = cast.laws.root(spot.entry)
             source = root.shape.find(spot.column, case) if root else None
             if root and source and not source.type.fields:
@@ -52,11 +52,11 @@ class Arrival:
             return datetime(moment.year, moment.month, moment.day)
         return moment or value
 
-    def times(self, world: World) -> list[Any]:
+    def times(self, world: Dataset) -> list[Any]:
         found = {self.time(root, row) for root in self.columns for row in world[root]}
         return sorted(found - {None})
 
-    def between(self, world: World, start: Any = None, end: Any = None) -> World:
+    def between(self, world: Dataset, start: Any = None, end: Any = None) -> Dataset:
         """Other roots stay whole. A row with no time never arrives."""
 
         def is_inside(at: Any) -> bool:
@@ -67,7 +67,7 @@ class Arrival:
             for root in self.columns
         }
 
-    def cuts(self, world: World) -> list[Any]:
+    def cuts(self, world: Dataset) -> list[Any]:
         """Spread evenly, then before the last rows, and between those that lie closest."""
         times = self.times(world)
         found = [times[len(times) * n // BATCHES] for n in range(1, BATCHES)] if times else []

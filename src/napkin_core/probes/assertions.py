@@ -14,7 +14,7 @@ from napkin_core.columns.model import Column
 from napkin_core.diagnostics import Place, Severity, listing
 from napkin_core.dialects.known import DUCKDB
 from napkin_core.errors import InputError
-from napkin_core.probes.faults import Fault, repetition
+from napkin_core.probes.faults import Violation, repetition
 from napkin_core.project.assertions import assertions_of, rendered, rows_where
 from napkin_core.project.entries import Entry, Table
 from napkin_core.project.relationships import referenced_by
@@ -35,7 +35,7 @@ _NO_ROW = "false"
 
 
 class RowRule(NamedTuple):
-    fault: Fault
+    fault: Violation
     rows: Script | None = None
     """Gives the rows on which the fault's condition is tested, where those are not all."""
     others: tuple[Entry, ...] = ()
@@ -83,7 +83,7 @@ class RowRules:
                 yield self._on_rows(fault, script)
         elif kind == "must_run" and self._has_real_rows:
             script = Script(rendered(project, table, assertion, kind), project.dialect)
-            yield self._on_rows(Fault(_BROKEN, "the query fails", place, (), _NO_ROW), script)
+            yield self._on_rows(Violation(_BROKEN, "the query fails", place, (), _NO_ROW), script)
         elif kind == "row_count" and self._has_real_rows:
             rows = rows_where(project, table, where or Text.made_at("1 = 1", place)).text
             for key, bound in assertion.map(kind).items():
@@ -91,20 +91,20 @@ class RowRules:
                 start = Text.made_at("SELECT count(*) AS row_count FROM (", place)
                 count = Text.join([start, rows, Text.made_at(") AS picked", place)])
                 message = f"there are {words} rows than {bound}"
-                fault = Fault(_BROKEN, message, place, (), f"row_count {sign} {bound}")
+                fault = Violation(_BROKEN, message, place, (), f"row_count {sign} {bound}")
                 yield self._on_rows(fault, Script(count, project.dialect))
         else:
             picked = None if where is None else rows_where(project, table, where)
             for fault in self._of_columns(kind, assertion, place):
                 yield self._on_rows(fault, picked) if picked else RowRule(fault)
 
-    def _of_columns(self, kind: str, assertion: Map, place: Place) -> Iterator[Fault]:
+    def _of_columns(self, kind: str, assertion: Map, place: Place) -> Iterator[Violation]:
         if kind == "unique" and (names := self._stored(assertion.texts(kind))):
             message = f"({listing(names)}) can be repeated"
-            yield Fault(_BROKEN, message, place, *repetition(names), _ADVICE)
+            yield Violation(_BROKEN, message, place, *repetition(names), _ADVICE)
         for name in self._stored(assertion.texts("not_null")):
             is_null = f"{quote(name)} IS NULL"
-            yield Fault(_BROKEN, f'"{name}" can be NULL', place, (name,), is_null, _ADVICE)
+            yield Violation(_BROKEN, f'"{name}" can be NULL', place, (name,), is_null, _ADVICE)
         for written, pattern in assertion.map("matches").items():
             for name in self._stored((written,)):
                 test = f"NOT regexp_matches(CAST({quote(name)} AS TEXT), {DUCKDB.literal(pattern)})"
@@ -151,7 +151,7 @@ class RowRules:
         offenders = rows_where(self._project, self._table, where, condition)
         return self._on_rows(_unsure(code, message, place, (), _EVERY_ROW), offenders)
 
-    def _on_rows(self, fault: Fault, rows: Script) -> RowRule:
+    def _on_rows(self, fault: Violation, rows: Script) -> RowRule:
         words = {token.text.lower() for statement in rows.statements for token in statement.tokens}
         named = [name for name in self._shape.names if name.lower() in words]
         matches = (self._project.find(reference.name, self._table) for reference in rows.references)
@@ -167,6 +167,6 @@ class RowRules:
 
 def _unsure(
     code: str, message: str, place: Place, columns: tuple[str, ...], condition: str
-) -> Fault:
+) -> Violation:
     advice = "if real rows cannot look like these, narrow the sources' columns, or ignore this code"
-    return Fault(code, message, place, columns, condition, advice, Severity.UNCHECKED)
+    return Violation(code, message, place, columns, condition, advice, Severity.UNCHECKED)

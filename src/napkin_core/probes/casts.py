@@ -3,18 +3,18 @@
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 
-from napkin_core.probes.clues import Spot
+from napkin_core.probes.clues import ColumnPath
 from napkin_core.probes.generating import Generator
-from napkin_core.probes.laws import Laws
-from napkin_core.probes.pools import Pool, Style
+from napkin_core.probes.laws import Constraints
+from napkin_core.probes.pools import GenerationProfile, ValueDomain
 from napkin_core.probes.roots import Root
-from napkin_core.probes.worlds import World, children_first, repaired
+from napkin_core.probes.worlds import Dataset, children_first, repaired
 from napkin_core.project.entries import Entry, Table
 from napkin_core.trials.bench import RunError
 
 
-class Cast:
-    def __init__(self, laws: Laws, table: Table, others: Sequence[Entry] = ()) -> None:
+class ProbeTarget:
+    def __init__(self, laws: Constraints, table: Table, others: Sequence[Entry] = ()) -> None:
         """`others` are to be there too, for a rule that looks at them."""
         self.laws = laws
         self.stage = laws.stage
@@ -23,20 +23,22 @@ class Cast:
         self.tables = self.stage.tables_for([*others, table])
         self.label = self.stage.builder.label(table)
 
-    def world(self, style: Style, seed: str = "", model: World | None = None) -> World:
+    def world(
+        self, style: GenerationProfile, seed: str = "", model: Dataset | None = None
+    ) -> Dataset:
         """Made for this table: only the literals at and above it count."""
-        generator = Generator(self.laws, style, f"{style}{seed}", set(self.tables), model or {})
+        generator = Generator(self.laws, style, style.seed + seed, set(self.tables), model or {})
         return generator.world(self.roots)
 
-    def pool(self, root: Root, position: int) -> Pool:
+    def pool(self, root: Root, position: int) -> ValueDomain:
         column, said = root.shape.columns[position], root.declaration(position)
-        return self.laws.pool(Spot(root.entry, column.name), column.type, said, self.tables)
+        return self.laws.pool(ColumnPath(root.entry, column.name), column.type, said, self.tables)
 
-    def play(self, world: World) -> int:
+    def play(self, world: Dataset) -> int:
         """Gives the number of the table's rows."""
         return self.stage.play(world, self.tables)
 
-    def is_reached_in(self, world: World) -> bool:
+    def is_reached_in(self, world: Dataset) -> bool:
         with suppress(RunError):
             return self.play(world) > 0
         return False
@@ -45,7 +47,7 @@ class Cast:
     def is_unsteady(self) -> bool:
         return self.stage.builder.is_unsteady(self.tables)
 
-    def thinned(self, world: World, is_enough: Callable[[World], bool]) -> World:
+    def thinned(self, world: Dataset, is_enough: Callable[[Dataset], bool]) -> Dataset:
         """Halves each root for as long as a half is enough. No root is emptied."""
         for root in children_first(world):
             while smaller := next(filter(is_enough, _halves(world, root)), None):
@@ -53,7 +55,7 @@ class Cast:
         return world
 
 
-def _halves(world: World, root: Root) -> Iterator[World]:
+def _halves(world: Dataset, root: Root) -> Iterator[Dataset]:
     rows = world[root]
     for half in (rows[: len(rows) // 2], rows[len(rows) // 2 :]) if len(rows) > 1 else ():
         smaller = repaired(world | {root: half})

@@ -4,10 +4,10 @@ from collections.abc import Collection
 from typing import Any
 
 from napkin_core.graph import Graph
-from napkin_core.probes.casts import Cast
+from napkin_core.probes.casts import ProbeTarget
 from napkin_core.probes.roots import Root
 from napkin_core.probes.shrinking import Shows, shrunk
-from napkin_core.probes.worlds import World, size_of
+from napkin_core.probes.worlds import Dataset, size_of
 from napkin_core.project.entries import Entry
 from napkin_core.spec.notation import Notation
 from napkin_core.trials.writing import as_data
@@ -15,7 +15,7 @@ from napkin_core.trials.writing import as_data
 MOST_CONSTANT_ROWS = 12
 
 
-def with_constants(cast: Cast, world: World, shows: Shows) -> World:
+def with_constants(cast: ProbeTarget, world: Dataset, shows: Shows) -> Dataset:
     """A test builds only the tables below what it is given, so it needs the rows of the others."""
     stage = cast.stage
     graph = Graph[Entry]({table: stage.graph.parents[table] for table in cast.tables})
@@ -31,7 +31,7 @@ def with_constants(cast: Cast, world: World, shows: Shows) -> World:
 
 
 def as_test(
-    cast: Cast, world: World, telling_nulls: Collection[tuple[Root, int]] = (), **more: Any
+    cast: ProbeTarget, world: Dataset, telling_nulls: Collection[tuple[Root, int]] = (), **more: Any
 ) -> str:
     """A column that is left out is NULL, so only the NULLs that matter are spelt out."""
     given = {}
@@ -48,7 +48,7 @@ def as_test(
     return "\n".join(["", *Notation().block({"given": given, **_circumstances(cast), **more})])
 
 
-def _circumstances(cast: Cast) -> dict[str, Any]:
+def _circumstances(cast: ProbeTarget) -> dict[str, Any]:
     """The time and the parameters that napkin chose."""
     builder = cast.stage.builder
     found: dict[str, Any] = {"now": str(cast.stage.now)} if cast.is_unsteady else {}

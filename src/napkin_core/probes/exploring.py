@@ -2,40 +2,40 @@
 
 from collections.abc import Callable, Iterator
 
-from napkin_core.probes.casts import Cast
-from napkin_core.probes.clues import Spot
-from napkin_core.probes.faults import Fault
-from napkin_core.probes.laws import Laws
-from napkin_core.probes.pools import Style
+from napkin_core.probes.casts import ProbeTarget
+from napkin_core.probes.clues import ColumnPath
+from napkin_core.probes.faults import Violation
+from napkin_core.probes.laws import Constraints
+from napkin_core.probes.pools import GenerationProfile
 from napkin_core.probes.roots import Root, asserted_unique
-from napkin_core.probes.worlds import World, is_lawful, repaired, with_values
+from napkin_core.probes.worlds import Dataset, is_lawful, repaired, with_values
 from napkin_core.project.entries import Table
 
-Look = Callable[[World, Style], int]
+Look = Callable[[Dataset, GenerationProfile], int]
 """Builds and inspects the table. Gives the number of its rows."""
 
-FOCUSED = Style(150, nulls=0.02, focus=0.9)
-WILD = Style(100, nulls=0.35, focus=0.7, is_wild=True)
-SCALED = Style(100, nulls=0.02, focus=0.8, is_scaled=True)
-CROWDED = Style(2000, nulls=0, focus=1)
+FOCUSED = GenerationProfile(150, nulls=0.02, focus=0.9)
+WILD = GenerationProfile(100, nulls=0.35, focus=0.7, is_wild=True)
+SCALED = GenerationProfile(100, nulls=0.02, focus=0.8, is_scaled=True)
+CROWDED = GenerationProfile(2000, nulls=0, focus=1)
 """For a query with many filters."""
 FEW_ROOTS = 6
-TINY = [Style(size, nulls=0, focus=0.95) for size in (1, 2, 3, 4)]
+TINY = [GenerationProfile(size, nulls=0, focus=0.95) for size in (1, 2, 3, 4)]
 """For a query that stops on most rows."""
-REPETITIVE = Style(9, nulls=0, focus=0, is_repetitive=True)
-STEPPED = Style(50, nulls=0.02, focus=0.8, is_stepped=True)
-LIKE_A_WITNESS = (Style(60, nulls=0.5), Style(24, nulls=0.3, is_wild=True))
+REPETITIVE = GenerationProfile(9, nulls=0, focus=0, is_repetitive=True)
+STEPPED = GenerationProfile(50, nulls=0.02, focus=0.8, is_stepped=True)
+LIKE_A_WITNESS = (GenerationProfile(60, nulls=0.5), GenerationProfile(24, nulls=0.3, is_wild=True))
 MANY_ROWS = 30
 MOST_FLATTENED = 10
 
 
-def has_composed_key(laws: Laws, table: Table) -> bool:
+def has_composed_key(laws: Constraints, table: Table) -> bool:
     names = [*table.key, *(name for unique in asserted_unique(table) for name in unique)]
-    return any(laws.clues.origins(Spot(table, name))[1:] for name in names)
+    return any(laws.clues.origins(ColumnPath(table, name))[1:] for name in names)
 
 
 class Explorer:
-    def __init__(self, cast: Cast, look: Look) -> None:
+    def __init__(self, cast: ProbeTarget, look: Look) -> None:
         self._cast = cast
         self._look = look
         self._suspects = cast.stage.inspector(cast.table).suspects
@@ -55,7 +55,7 @@ class Explorer:
         for flat in filter(is_lawful, self._flattened(world)) if count else ():
             self._look(flat, FOCUSED)
 
-    def _reaching(self) -> tuple[World, int]:
+    def _reaching(self) -> tuple[Dataset, int]:
         crowded = [CROWDED] if len(self._cast.roots) <= FEW_ROOTS else []
         for style in (FOCUSED, SCALED, *TINY, *crowded):
             world = self._cast.world(style)
@@ -63,7 +63,7 @@ class Explorer:
                 break
         return world, count
 
-    def _bred(self, world: World) -> World:
+    def _bred(self, world: Dataset) -> Dataset:
         """Finds a few rows that get through, and then tries many like them.
 
         On the way, groups get down to one row.
@@ -73,7 +73,7 @@ class Explorer:
         counts = list(map(self._look, worlds, LIKE_A_WITNESS))
         return worlds[0] if counts[0] else world
 
-    def _flattened(self, world: World) -> Iterator[World]:
+    def _flattened(self, world: Dataset) -> Iterator[Dataset]:
         """Each with one value throughout a column, as it takes to make a sum zero or NULL."""
         choices: dict[tuple[Root, int], list[object]] = {}
         for fault in self._suspects:
@@ -90,7 +90,7 @@ class Explorer:
         if len(world) > 1 and any(fault.is_null for fault in self._suspects):
             yield from (repaired(world | {root: rows[:1]}) for root, rows in world.items())
 
-    def _values(self, fault: Fault, root: Root, position: int, world: World) -> list[object]:
+    def _values(self, fault: Violation, root: Root, position: int, world: Dataset) -> list[object]:
         nulls: list[object] = [None] * root.is_nullable(position)
         if fault.is_null:
             return nulls
@@ -98,13 +98,13 @@ class Explorer:
             return nulls + self._cast.pool(root, position).extremes()[:4]
         return nulls + [row[position] for row in world[root] if row[position] is not None][:1]
 
-    def _all_null(self, world: World, fault: Fault) -> Iterator[World]:
+    def _all_null(self, world: Dataset, fault: Violation) -> Iterator[Dataset]:
         nullable = [(root, n) for root, n in self._columns_behind(fault) if root.is_nullable(n)]
         for root, position in nullable:
             world = with_values(world, root, {position: None})
         yield from [world] if len(nullable) > 1 else []
 
-    def _columns_behind(self, fault: Fault) -> list[tuple[Root, int]]:
+    def _columns_behind(self, fault: Violation) -> list[tuple[Root, int]]:
         laws, table = self._cast.laws, self._cast.table
         spots = laws.clues.divisors[table] if fault.is_division else []
         if fault.code in ("broken-contract", "broken-assertion"):

@@ -19,7 +19,7 @@ from napkin_core.trials.hazards import Site
 _REPEATED = "count(*) OVER"
 
 
-class Fault(NamedTuple):
+class Violation(NamedTuple):
     code: str
     message: str
     place: Place
@@ -54,19 +54,19 @@ class Fault(NamedTuple):
         return self.condition.endswith(" IS NULL")
 
 
-def broken_promises(table: Table, shape: Shape, case: Case) -> list[Fault]:
+def broken_promises(table: Table, shape: Shape, case: Case) -> list[Violation]:
     key = [column.name for name in table.key if (column := shape.find(name, case))]
     found = list(_broken_keys(key, table.settings.key_at("key")))
     return found + [f for c in shape.columns for f in _broken_contracts(c, c.name in key)]
 
 
-def _broken_keys(key: list[str], place: Place) -> Iterator[Fault]:
+def _broken_keys(key: list[str], place: Place) -> Iterator[Violation]:
     for name in key:
         message = f'the key "{name}" can be NULL'
-        yield Fault("broken-key", message, place, (name,), f"{quote(name)} IS NULL")
+        yield Violation("broken-key", message, place, (name,), f"{quote(name)} IS NULL")
     if key:
         message = f"the key ({listing(key)}) can be repeated"
-        yield Fault("broken-key", message, place, *repetition(key))
+        yield Violation("broken-key", message, place, *repetition(key))
 
 
 def repetition(names: Sequence[str]) -> tuple[tuple[str, ...], str]:
@@ -76,7 +76,7 @@ def repetition(names: Sequence[str]) -> tuple[tuple[str, ...], str]:
     return tuple(names), " AND ".join(tests)
 
 
-def _broken_contracts(column: Column, is_key: bool) -> Iterator[Fault]:
+def _broken_contracts(column: Column, is_key: bool) -> Iterator[Violation]:
     said, name, literal = column.declaration, quote(column.name), partial(_literal, column)
     if said is None:
         return
@@ -88,7 +88,7 @@ def _broken_contracts(column: Column, is_key: bool) -> Iterator[Fault]:
             condition += f" AND {rounded[breach]}"
         what = breach.removeprefix("is ").replace("not one of", "other than", 1)
         message = f'"{column.name}" can be {what}'
-        yield Fault("broken-contract", message, said.place, (column.name,), condition)
+        yield Violation("broken-contract", message, said.place, (column.name,), condition)
 
 
 def _literal(column: Column, value: Any) -> str:
@@ -98,14 +98,14 @@ def _literal(column: Column, value: Any) -> str:
     return str(value) if is_number else DUCKDB.literal(str(value))
 
 
-def division_by_zero(script: Script, site: Site) -> Fault:
+def division_by_zero(script: Script, site: Site) -> Violation:
     text = " ".join(script.text.value[site.start : site.end].split())[:60]
     place = script.text.place(site.start, site.end)
     advice = "divide by NULLIF(..., 0), or leave those rows out"
-    return Fault("division-by-zero", f"the divisor {text} can be zero", place, advice=advice)
+    return Violation("division-by-zero", f"the divisor {text} can be zero", place, advice=advice)
 
 
-def not_in_null(script: Script, site: Site) -> Fault:
+def not_in_null(script: Script, site: Site) -> Violation:
     message = "NOT IN can meet a NULL here, and is then true of no row"
     advice = "use NOT EXISTS, or add IS NOT NULL to the subquery"
-    return Fault("not-in-null", message, script.text.place(*site.sign), advice=advice)
+    return Violation("not-in-null", message, script.text.place(*site.sign), advice=advice)

@@ -9,11 +9,11 @@ from typing import Any
 from napkin_core.columns.model import Declaration
 from napkin_core.columns.types import INTEGERS, SqlType
 from napkin_core.dialects.model import Family
-from napkin_core.probes.clues import Spot
-from napkin_core.probes.laws import Laws, Tables
-from napkin_core.probes.pools import MOMENTS, Pool, Style
+from napkin_core.probes.clues import ColumnPath
+from napkin_core.probes.laws import Constraints, Tables
+from napkin_core.probes.pools import MOMENTS, GenerationProfile, ValueDomain
 from napkin_core.probes.roots import Link, Root
-from napkin_core.probes.worlds import World, distinct, repaired
+from napkin_core.probes.worlds import Dataset, distinct, repaired
 from napkin_core.trials.bench import Row
 
 Draw = Callable[[], Any]
@@ -25,18 +25,18 @@ RUN = 3
 
 @dataclass
 class Generator:
-    laws: Laws
-    style: Style
+    laws: Constraints
+    style: GenerationProfile
     seed: str
     tables: Tables = None
     """Only their literals count."""
-    model: World = field(default_factory=dict)
+    model: Dataset = field(default_factory=dict)
     """Most values are copied from these rows."""
 
     def __post_init__(self) -> None:
-        self._made: World = {}
+        self._made: Dataset = {}
 
-    def world(self, roots: Collection[Root]) -> World:
+    def world(self, roots: Collection[Root]) -> Dataset:
         """A root's rows depend on the seed and on its parents, and not on who else is asked for."""
         for root in roots:
             self._rows(root)
@@ -67,7 +67,7 @@ class Generator:
 
     def _column(self, root: Root, position: int, size: int, rng: Random) -> list[Any]:
         column = root.shape.columns[position]
-        spot, said = Spot(root.entry, column.name), root.declaration(position)
+        spot, said = ColumnPath(root.entry, column.name), root.declaration(position)
         copied = [row[position] for row in self.model.get(root, ())]
         is_unique = (position,) in root.unique
         draw = self._drawer(spot, column.type, said, size, rng, is_unique)
@@ -78,7 +78,13 @@ class Generator:
         return [rng.choice(copied) if copied and rng.random() < LIKENESS else v for v in values]
 
     def _drawer(
-        self, spot: Spot, kind: SqlType, said: Declaration, size: int, rng: Random, is_unique: bool
+        self,
+        spot: ColumnPath,
+        kind: SqlType,
+        said: Declaration,
+        size: int,
+        rng: Random,
+        is_unique: bool,
     ) -> Draw:
         if kind.kind in ("STRUCT", "ARRAY", "MAP"):
             return self._nested(spot, kind, Declaration(said.place), size, rng)
@@ -104,7 +110,9 @@ class Generator:
 
         return draw
 
-    def _nested(self, spot: Spot, kind: SqlType, said: Declaration, size: int, rng: Random) -> Draw:
+    def _nested(
+        self, spot: ColumnPath, kind: SqlType, said: Declaration, size: int, rng: Random
+    ) -> Draw:
         """No NULL goes inside, since nothing here says which fields may hold one."""
         names, draws = [name for name, _ in kind.fields], []
         for name, inner in kind.fields:
@@ -140,11 +148,13 @@ class Generator:
 
     def _fitting(self, root: Root, link: Link, keys: list[Row]) -> list[Row]:
         columns = [(root.shape.columns[n], root.declaration(n)) for n in link.columns]
-        pools = [self.laws.pool(Spot(root.entry, c.name), c.type, said) for c, said in columns]
-        return [key for key in keys if all(map(Pool.holds, pools, key))]
+        pools = [
+            self.laws.pool(ColumnPath(root.entry, c.name), c.type, said) for c, said in columns
+        ]
+        return [key for key in keys if all(map(ValueDomain.holds, pools, key))]
 
 
-def _in_runs(pool: Pool, hinted: list[Any], size: int, rng: Random) -> list[Any]:
+def _in_runs(pool: ValueDomain, hinted: list[Any], size: int, rng: Random) -> list[Any]:
     """The rows of a run share their numbers, so that each run is a small world of its own."""
     if pool.kind.family is not Family.NUMBER or pool.listed is not None:
         return []

@@ -4,12 +4,12 @@ from dataclasses import dataclass
 from itertools import cycle
 
 from napkin_core.diagnostics import Diagnostic, hints, listing
-from napkin_core.probes.casts import Cast
+from napkin_core.probes.casts import ProbeTarget
 from napkin_core.probes.examples import as_test, with_constants
 from napkin_core.probes.exploring import FOCUSED, SCALED
-from napkin_core.probes.pools import Style
+from napkin_core.probes.pools import GenerationProfile
 from napkin_core.probes.steps import Steps
-from napkin_core.probes.worlds import World, distinct, repaired
+from napkin_core.probes.worlds import Dataset, distinct, repaired
 from napkin_core.trials.bench import Row, RunError
 from napkin_core.trials.comparing import difference_lines, differing
 from napkin_core.trials.compiling import doubt_at
@@ -17,17 +17,17 @@ from napkin_core.trials.doubts import Doubts, first_about
 from napkin_core.trials.writing import as_data
 
 STYLES = (
-    Style(30, nulls=0.1),
-    Style(60, nulls=0.03, focus=0.7, has_ties=False),
-    Style(40, nulls=0.03, is_stepped=True),
+    GenerationProfile(30, nulls=0.1),
+    GenerationProfile(60, nulls=0.03, focus=0.7, has_ties=False),
+    GenerationProfile(40, nulls=0.03, is_stepped=True),
 )
-LIKE_A_WITNESS = Style(60, nulls=0.1, has_ties=False)
+LIKE_A_WITNESS = GenerationProfile(60, nulls=0.1, has_ties=False)
 ENOUGH_ROWS = 20
 
 
 @dataclass
 class Increments:
-    cast: Cast
+    cast: ProbeTarget
 
     def __post_init__(self) -> None:
         self._steps = Steps(self.cast)
@@ -44,7 +44,7 @@ class Increments:
             return self._attempt(world) or self._gap()
         return self._gap()
 
-    def _dense_world(self) -> World | None:
+    def _dense_world(self) -> Dataset | None:
         """Many rows like a few that get through, at all sorts of times."""
         cast, timed = self.cast, self._steps.arrival.columns
         world = next(filter(cast.is_reached_in, map(cast.world, (FOCUSED, SCALED))), None)
@@ -59,7 +59,7 @@ class Increments:
         dense = repaired(dense)
         return dense if cast.is_reached_in(dense) else world
 
-    def _attempt(self, world: World) -> Diagnostic | None:
+    def _attempt(self, world: Dataset) -> Diagnostic | None:
         try:
             return self._compare(repaired(self._steps.arrival.between(world)))
         except RunError as error:
@@ -67,7 +67,7 @@ class Increments:
             self._stopped = doubt_at(error.place or self._table.place, message)
             return None
 
-    def _compare(self, world: World) -> Diagnostic | None:
+    def _compare(self, world: Dataset) -> Diagnostic | None:
         steps, table = self._steps, self._table
         count, columns = self.cast.play(world), steps.steady_columns(world)
         deciding = [*table.options.texts("timestamp_column"), *table.key]
@@ -82,7 +82,7 @@ class Increments:
         self._is_batched |= bool(cuts)
         return None
 
-    def _smallest(self, world: World) -> World | None:
+    def _smallest(self, world: Dataset) -> Dataset | None:
         """One cut is easier to follow than many, of which some may also split a tie."""
         steps = self._steps
         singles = [[cut] for cut in reversed(steps.cuts)] if len(steps.cuts) > 1 else []
@@ -109,7 +109,7 @@ class Increments:
         message = "no source column orders these rows, so only a second run is checked"
         return doubt_at(options.at("timestamp_column"), message)
 
-    def _failure(self, world: World) -> Diagnostic:
+    def _failure(self, world: Dataset) -> Diagnostic:
         steps, table = self._steps, self._table
         world = with_constants(self.cast, world, steps.shows)
         missing, extra = steps.differences(world)
@@ -130,7 +130,7 @@ class Increments:
         what = what or f"{'missing' if missing else 'extra'} rows"
         return f"building in steps differs from one full build: {what}"
 
-    def _example(self, world: World) -> str:
+    def _example(self, world: Dataset) -> str:
         steps, bench, label = self._steps, self._stage.bench, self.cast.label
         *_, existing, _ = (bench.rows(label) for _ in steps.stepwise(world))
         expected = steps.full(world, [column.name for column in steps.columns])

@@ -6,7 +6,7 @@ from functools import cached_property, partial
 from napkin_core.diagnostics import Diagnostic, Severity
 from napkin_core.errors import InputError
 from napkin_core.probes.assertions import RowRule, RowRules
-from napkin_core.probes.faults import Fault, broken_promises, division_by_zero, not_in_null
+from napkin_core.probes.faults import Violation, broken_promises, division_by_zero, not_in_null
 from napkin_core.project.entries import Table
 from napkin_core.sandbox.connection import quote
 from napkin_core.sql.script import Script
@@ -55,18 +55,18 @@ class Inspector:
         return self._builder.build(self._table, self.safely)
 
     @cached_property
-    def promises(self) -> list[Fault]:
+    def promises(self) -> list[Violation]:
         case = self._builder.project.dialect.columns
         return broken_promises(self._table, self._builder.shape(self._table), case)
 
     @cached_property
-    def rules(self) -> dict[Fault, RowRule]:
+    def rules(self) -> dict[Violation, RowRule]:
         return {
             rule.fault: rule for rule in RowRules(self._builder, self._table, self._has_real_rows)
         }
 
     @cached_property
-    def untried(self) -> dict[Fault, Diagnostic]:
+    def untried(self) -> dict[Violation, Diagnostic]:
         """Why DuckDB cannot test a rule as the engine would."""
         found = {}
         for fault, rule in self.rules.items():
@@ -80,8 +80,8 @@ class Inspector:
         return found
 
     @cached_property
-    def _variants(self) -> dict[Fault, Rewrite]:
-        found: dict[Fault, Rewrite] = {}
+    def _variants(self) -> dict[Violation, Rewrite]:
+        found: dict[Violation, Rewrite] = {}
         for script in self._builder.scripts(self._table):
             for site in divisors(script):
                 spelling = script.text.value[site.start : site.end]
@@ -112,7 +112,7 @@ class Inspector:
         return self._table.action != "multipart" or script.text.value == original.text.value
 
     @cached_property
-    def suspects(self) -> list[Fault]:
+    def suspects(self) -> list[Violation]:
         """The faults to look for. A run still refuses rows that have one which is ignored."""
         project = self._builder.project
         return [
@@ -121,12 +121,12 @@ class Inspector:
             if not project.is_ignored(Diagnostic(fault.code, "", fault.place), self._table)
         ]
 
-    def has(self, fault: Fault) -> bool:
+    def has(self, fault: Violation) -> bool:
         if fault.condition:
             return bool(self._broken([fault], self._rows_for(fault)))
         return self._is_changed_by(self._variants[fault])
 
-    def _rows_for(self, fault: Fault) -> str:
+    def _rows_for(self, fault: Violation) -> str:
         """The name of a table with the rows that the fault's condition is about."""
         script = self.rules[fault].rows if fault in self.rules else None
         if script is None:
@@ -135,7 +135,7 @@ class Inspector:
         self._bench.build(PICKED, compiled, compiled.shape.names)
         return quote(PICKED)
 
-    def _suspected_rules(self) -> Iterator[Fault]:
+    def _suspected_rules(self) -> Iterator[Violation]:
         """One whose test stops on these rows is among them, so that its proof can say so."""
         for fault, rule in self.rules.items():
             if not rule.others and fault not in self.untried:
@@ -150,7 +150,7 @@ class Inspector:
         """Whether it has a fault that fails a probe, unless that is ignored."""
         return any(fault.severity is Severity.ERROR for fault in self.faults())
 
-    def faults(self, with_divisions: bool = True) -> Iterator[Fault]:
+    def faults(self, with_divisions: bool = True) -> Iterator[Violation]:
         """But for those that need other tables to be built."""
         yield from self._broken(self.promises, self._name)
         yield from self._suspected_rules()
@@ -173,7 +173,7 @@ class Inspector:
             return True
         return False
 
-    def _broken(self, promises: list[Fault], rows: str) -> list[Fault]:
+    def _broken(self, promises: list[Violation], rows: str) -> list[Violation]:
         if not promises:
             return []
         tests = ", ".join(f"{fault.condition} AS _{n}" for n, fault in enumerate(promises))
@@ -188,7 +188,7 @@ class Inspector:
         [(is_changed,)] = self._bench.execute(f"SELECT {one} IS DISTINCT FROM {two}")
         return bool(is_changed)
 
-    def offending_rows(self, fault: Fault) -> tuple[list[str], list[Row]]:
+    def offending_rows(self, fault: Violation) -> tuple[list[str], list[Row]]:
         """A few, with the first columns and those that the fault is about."""
         rows = self._rows_for(fault)
         names = [name for name, *_ in self._bench.execute(f"DESCRIBE {rows}")]
@@ -201,7 +201,7 @@ class Inspector:
         query = f"SELECT {columns} FROM ({marked}) WHERE napkin_is_bad LIMIT {MOST_SHOWN}"
         return shown, self._bench.execute(query)
 
-    def offending_numbers(self, fault: Fault) -> list[int]:
+    def offending_numbers(self, fault: Violation) -> list[int]:
         """Which of the table's rows have it, from 1. Of rows that repeat, the first is left out."""
         rows, own = self._rows_for(fault), self._builder.shape(self._table).names
         shared = [

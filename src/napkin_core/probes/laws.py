@@ -9,12 +9,12 @@ from napkin_core.columns.types import SqlType
 from napkin_core.diagnostics import Diagnostic
 from napkin_core.errors import InputError
 from napkin_core.internal_errors import internal_errors_in
-from napkin_core.probes.clues import Clues, Spot
+from napkin_core.probes.clues import ColumnPath, PredicateHints
 from napkin_core.probes.nearby import as_moment
-from napkin_core.probes.pools import Pool
+from napkin_core.probes.pools import ValueDomain
 from napkin_core.probes.roots import Link, Root, guards_of, is_root, read_root
-from napkin_core.probes.stage import Stage
-from napkin_core.probes.worlds import World
+from napkin_core.probes.stage import ProbeRunner
+from napkin_core.probes.worlds import Dataset
 from napkin_core.project.entries import Entry, Table
 from napkin_core.sql.script import Script
 from napkin_core.trials.bench import Row, RunError
@@ -28,12 +28,12 @@ OFFENDERS = "napkin offenders"
 Tables = Collection[Table] | None
 
 
-class Laws:
-    def __init__(self, stage: Stage, tables: Iterable[Table]) -> None:
+class Constraints:
+    def __init__(self, stage: ProbeRunner, tables: Iterable[Table]) -> None:
         self.stage = stage
-        self.clues = Clues(stage.dry_runs)
+        self.clues = PredicateHints(stage.dry_runs)
         self._roots: dict[Entry, Root | None] = {}
-        self._pools: dict[object, Pool] = {}
+        self._pools: dict[object, ValueDomain] = {}
         self._tables = stage.tables_for(tables)
         self._set_clock(EARLIEST_NOW)
         self.internal_errors: dict[Table, list[Diagnostic]] = {}
@@ -72,8 +72,8 @@ class Laws:
     def _share_clues(self, root: Root) -> None:
         for link in root.links:
             for position, name in zip(link.columns, link.parent_columns, strict=True):
-                own = Spot(root.entry, root.shape.names[position])
-                self.clues.equate([own], [Spot(link.parent, name)])
+                own = ColumnPath(root.entry, root.shape.names[position])
+                self.clues.equate([own], [ColumnPath(link.parent, name)])
 
     def roots_above(self, tables: Iterable[Entry]) -> list[Root]:
         return [root for entry in self.stage.graph.ordered(tables) if (root := self.root(entry))]
@@ -98,7 +98,7 @@ class Laws:
         """A reference to a built table's column is one to the root column that it passes on."""
         if is_root(link.parent) or link.parent not in self._tables or len(link.columns) > 1:
             return
-        origins = self.clues.origins(Spot(link.parent, link.parent_columns[0]))
+        origins = self.clues.origins(ColumnPath(link.parent, link.parent_columns[0]))
         parent = self.root(origins[0].entry) if len(origins) == 1 else None
         theirs = parent.shape.columns[parent.position(origins[0].column)] if parent else None
         if (
@@ -117,13 +117,15 @@ class Laws:
                     columns=tuple(own[n] for n in further.columns), is_implied=True
                 )
 
-    def pool(self, spot: Spot, kind: SqlType, said: Declaration, tables: Tables = None) -> Pool:
+    def pool(
+        self, spot: ColumnPath, kind: SqlType, said: Declaration, tables: Tables = None
+    ) -> ValueDomain:
         """With the literals of some tables, or of all."""
         clues = self.clues.about(spot)
         hints = tuple(dict.fromkeys(c.hint for c in clues if tables is None or c.table in tables))
         if (spot, kind, hints) not in self._pools:
             dialect, now = self.stage.project.dialect, self.stage.now
-            self._pools[spot, kind, hints] = Pool(kind, said, hints, dialect, now)
+            self._pools[spot, kind, hints] = ValueDomain(kind, said, hints, dialect, now)
         return self._pools[spot, kind, hints]
 
     def within_checks(self, root: Root, rows: list[Row]) -> list[Row]:
@@ -146,7 +148,7 @@ class Laws:
             raise InputError(compiled.doubts[0].diagnostic)
         return bool(self.stage.bench.build(OFFENDERS, compiled, compiled.shape.names))
 
-    def is_possible(self, world: World, above: list[Table]) -> bool:
+    def is_possible(self, world: Dataset, above: list[Table]) -> bool:
         """Whether a real run would publish these tables as they stand on the bench.
 
         Raises a gap where that depends on an assertion that cannot be tried.

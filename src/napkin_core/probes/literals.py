@@ -14,7 +14,7 @@ from napkin_core.sql.resolve.analysis import Analysis
 from napkin_core.sql.resolve.model import Variable
 
 
-class Kind(Enum):
+class PredicateKind(Enum):
     EQUAL = auto()
     NEAR = auto()
     LIKE = auto()
@@ -28,7 +28,7 @@ class Kind(Enum):
 
 
 class Hint(NamedTuple):
-    kind: Kind
+    kind: PredicateKind
     text: str
     part: str = ""
     """The path in a document, or the unit of a date, that is meant."""
@@ -50,18 +50,25 @@ _SECONDS |= {"month": 30 * 86400, "quarter": 91 * 86400, "year": 365 * 86400}
 
 
 class Comparison(NamedTuple):
-    kind: Kind
+    kind: PredicateKind
     sides: list[exp.Expr]
 
 
 def comparisons(tree: exp.Expr) -> Iterator[Comparison]:
-    kinds = {_RANGES: Kind.NEAR, _EQUALITIES: Kind.EQUAL, _LIKES: Kind.LIKE, _REGEXES: Kind.REGEX}
+    kinds = {
+        _RANGES: PredicateKind.NEAR,
+        _EQUALITIES: PredicateKind.EQUAL,
+        _LIKES: PredicateKind.LIKE,
+        _REGEXES: PredicateKind.REGEX,
+    }
     for node in tree.find_all(exp.Case, *(each for group in kinds for each in group)):
         if not isinstance(node, exp.Case):
             kind = next(kind for group, kind in kinds.items() if isinstance(node, group))
             yield Comparison(kind, list(node.iter_expressions()))
         elif node.this:
-            yield Comparison(Kind.EQUAL, [node.this, *(each.this for each in node.args["ifs"])])
+            yield Comparison(
+                PredicateKind.EQUAL, [node.this, *(each.this for each in node.args["ifs"])]
+            )
 
 
 def listed_literals(tree: exp.Expr) -> Iterator[tuple[exp.Expr, str]]:
@@ -94,7 +101,7 @@ class Reader:
         spans = [span for side in sides for span in _spans(side)]
         for side in varying:
             yield from ((side, Hint(kind, text, _part(side))) for text in texts)
-            yield from ((side, Hint(Kind.SECONDS, str(span))) for span in spans)
+            yield from ((side, Hint(PredicateKind.SECONDS, str(span))) for span in spans)
 
     def _variable(self, node: exp.Expr) -> Variable | None:
         use = self.analysis.uses.get(id(node)) if self.analysis else None
@@ -115,14 +122,16 @@ class Reader:
 
     def _readings(self, node: exp.Expr) -> Iterator[Hint]:
         if isinstance(node, _PARSERS):
-            yield from [Hint(Kind.FORM, node.text("format"))] * bool(node.text("format"))
+            yield from [Hint(PredicateKind.FORM, node.text("format"))] * bool(node.text("format"))
         elif isinstance(node, _SPLITS):
-            yield Hint(Kind.DELIMITER, node.text("delimiter") or node.text("expression") or ",")
+            yield Hint(
+                PredicateKind.DELIMITER, node.text("delimiter") or node.text("expression") or ","
+            )
         elif isinstance(node, _JSON):
-            yield Hint(Kind.FORM, Family.JSON)
-            yield Hint(Kind.JSON_PATH, _json_path(node))
+            yield Hint(PredicateKind.FORM, Family.JSON)
+            yield Hint(PredicateKind.JSON_PATH, _json_path(node))
         elif (family := self._text_becomes(node)) not in (None, Family.TEXT):
-            yield Hint(Kind.FORM, str(family))
+            yield Hint(PredicateKind.FORM, str(family))
 
     def _text_becomes(self, node: exp.Expr) -> Family | None:
         if self.analysis is None:

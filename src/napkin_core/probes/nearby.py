@@ -6,7 +6,7 @@ from contextlib import suppress
 from datetime import UTC, date, datetime, timedelta
 from decimal import Decimal, InvalidOperation
 
-from napkin_core.probes.literals import Hint, Kind
+from napkin_core.probes.literals import Hint, PredicateKind
 
 DATE_PARTS = ("year", "month", "day", "hour")
 LONGEST_TEXT = 300
@@ -29,11 +29,11 @@ _REGEX_STEPS = (
 def numbers_near(hint: Hint, is_scaled: bool) -> list[object]:
     """`is_scaled` is for a literal in other units than its column, such as cents."""
     number = as_number(hint.text)
-    if number is None or hint.kind not in (Kind.EQUAL, Kind.NEAR):
+    if number is None or hint.kind not in (PredicateKind.EQUAL, PredicateKind.NEAR):
         return []
     if is_scaled:
         return [str(number * scale) for scale in _SCALES]
-    if hint.kind is Kind.EQUAL:
+    if hint.kind is PredicateKind.EQUAL:
         return [str(number)]
     return [*(str(number + step) for step in _STEPS), str(number * 2), int(number) + 1]
 
@@ -46,7 +46,7 @@ def moments_near(hint: Hint, now: datetime, parts: Mapping[str, int]) -> list[da
 
 
 def _moments_near(hint: Hint, now: datetime, parts: Mapping[str, int]) -> Iterator[datetime]:
-    if hint.kind is Kind.SECONDS:
+    if hint.kind is PredicateKind.SECONDS:
         span, usual = timedelta(seconds=int(hint.text)), now.replace(hour=10) - _DAY
         yield from (now - span + gap for gap in (-_DAY * 9, -_DAY, -_SECOND, timedelta(0), _DAY))
         yield from (usual, usual - span, usual - span - _SECOND, now + span / 2) if span else ()
@@ -66,11 +66,11 @@ def _moments_near(hint: Hint, now: datetime, parts: Mapping[str, int]) -> Iterat
 
 def texts_near(hint: Hint, is_wild: bool) -> list[str]:
     text = hint.text
-    if hint.kind is Kind.LIKE:
+    if hint.kind is PredicateKind.LIKE:
         return [text.replace("\\", "").replace("%", filler) for filler in ("", "a", "b")]
-    if hint.kind is Kind.REGEX:
+    if hint.kind is PredicateKind.REGEX:
         return [_matching(text)]
-    if hint.kind not in (Kind.EQUAL, Kind.NEAR):
+    if hint.kind not in (PredicateKind.EQUAL, PredicateKind.NEAR):
         return []
     is_length = text.isdecimal() and 0 < int(text) < LONGEST_TEXT
     lengths = ["a" * (int(text) + step) for step in (-1, 0, 1)] if is_length else []

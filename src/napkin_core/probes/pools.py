@@ -12,7 +12,7 @@ from napkin_core.columns.model import Declaration
 from napkin_core.columns.types import INTEGERS, SqlType
 from napkin_core.dialects.model import Dialect, Family
 from napkin_core.probes import nearby, series
-from napkin_core.probes.literals import Hint, Kind
+from napkin_core.probes.literals import Hint, PredicateKind
 from napkin_core.rows.values import typed_value
 
 MOMENTS = (Family.DATE, Family.INSTANT)
@@ -22,7 +22,7 @@ _NEGATIVES = (-99991, -997, -97)
 _LARGE = (1_000_003, 9973, 97)
 
 
-class Style(NamedTuple):
+class GenerationProfile(NamedTuple):
     """The character of one set of generated rows."""
 
     size: int
@@ -42,13 +42,18 @@ class Style(NamedTuple):
     """Children outnumber parents, of which the nth has n: every count occurs, and siblings meet."""
 
     @property
+    def seed(self) -> str:
+        """Seeds the rows of this profile. Any change to this text changes every probe's rows."""
+        return "Style" + repr(self).removeprefix(type(self).__name__)
+
+    @property
     def makes_up_zeros(self) -> bool:
         """Its numbers may cancel out, or be lost beside others, as real ones would not."""
         return self.is_wild or self.is_broad
 
 
 @dataclass
-class Pool:
+class ValueDomain:
     kind: SqlType
     said: Declaration
     hints: Sequence[Hint]
@@ -62,20 +67,24 @@ class Pool:
         self._low = self._above if self._least is None else self._least
         self._high = self._below if self._most is None else self._most
         self._family = self.kind.family
-        forms = self._texts_of(Kind.FORM)
+        forms = self._texts_of(PredicateKind.FORM)
         is_document = self._family is Family.JSON or Family.JSON in forms
         self._form = Family.JSON if is_document else next(iter(forms), None)
-        self._delimiter = next(iter(self._texts_of(Kind.DELIMITER)), None)
+        self._delimiter = next(iter(self._texts_of(PredicateKind.DELIMITER)), None)
         values = said.values if said.values is not None else self._enum_members()
         self._plain: dict[tuple[int, bool], list[Any]] = {}
         self.listed = None if values is None else [self._typed(value) for value in values]
 
-    def _texts_of(self, *kinds: Kind) -> list[str]:
+    def _texts_of(self, *kinds: PredicateKind) -> list[str]:
         return list(dict.fromkeys(hint.text for hint in self.hints if hint.kind in kinds))
 
     def _enum_members(self) -> list[str] | None:
         """The type does not keep them, so only those that the project names are sure."""
-        return self._texts_of(Kind.EQUAL, Kind.NEAR) or None if self.kind.kind == "ENUM" else None
+        return (
+            self._texts_of(PredicateKind.EQUAL, PredicateKind.NEAR) or None
+            if self.kind.kind == "ENUM"
+            else None
+        )
 
     def _typed(self, raw: object) -> Any:
         try:
@@ -115,7 +124,7 @@ class Pool:
             found[value] = None
         return list(found)[:amount] or list(self.admitted([self._least, self._most]))
 
-    def awkward(self, style: Style) -> list[Any]:
+    def awkward(self, style: GenerationProfile) -> list[Any]:
         """The declared bounds, and what wild rows may hold."""
         found: list[object] = [self._least, self._most]
         if self._family is Family.NUMBER and self._low is not None:
@@ -134,14 +143,16 @@ class Pool:
 
     def extremes(self) -> list[Any]:
         """What is worth putting in every row at once."""
-        found = self.awkward(Style(0))
+        found = self.awkward(GenerationProfile(0))
         if self._family is Family.NUMBER and self._high is None:
             found += islice(self.admitted(_LARGE), 1)
         return list(
-            dict.fromkeys([*found, *self.hinted(self.hints[:2], Style(0))[:1], *self.plain(2)])
+            dict.fromkeys(
+                [*found, *self.hinted(self.hints[:2], GenerationProfile(0))[:1], *self.plain(2)]
+            )
         )
 
-    def hinted(self, hints: Iterable[Hint], style: Style) -> list[Any]:
+    def hinted(self, hints: Iterable[Hint], style: GenerationProfile) -> list[Any]:
         return [
             value
             for hint in hints
@@ -149,47 +160,49 @@ class Pool:
             if self._is_fair(value, hint, style)
         ]
 
-    def _is_fair(self, value: Any, hint: Hint, style: Style) -> bool:
+    def _is_fair(self, value: Any, hint: Hint, style: GenerationProfile) -> bool:
         """A zero goes into a measure with no range only where the SQL asks for that very value."""
         is_free = self._family is Family.NUMBER and self._low is None and self.listed is None
         if not is_free or value > 0:
             return True
-        is_asked_for = hint.kind is Kind.EQUAL and nearby.as_number(hint.text) == value
+        is_asked_for = hint.kind is PredicateKind.EQUAL and nearby.as_number(hint.text) == value
         return is_asked_for or (value < -1 and style.is_wild)
 
-    def _around(self, hint: Hint, style: Style) -> Iterable[object]:
+    def _around(self, hint: Hint, style: GenerationProfile) -> Iterable[object]:
         if self._family is Family.NUMBER:
             return nearby.numbers_near(hint, style.is_scaled)
         if self._family in MOMENTS:
             found = nearby.moments_near(hint, self.now, self._date_parts())
             return [moment.date() for moment in found] if self.kind.kind == "DATE" else found
         if self._form == Family.JSON:
-            is_value = hint.kind in (Kind.EQUAL, Kind.NEAR, Kind.LIKE)
+            is_value = hint.kind in (PredicateKind.EQUAL, PredicateKind.NEAR, PredicateKind.LIKE)
             return self._documents_with(hint) if is_value else []
         if self._family is Family.TEXT:
             return self._texts_near(hint, style)
-        return [hint.text] if hint.kind in (Kind.EQUAL, Kind.NEAR) else []
+        return [hint.text] if hint.kind in (PredicateKind.EQUAL, PredicateKind.NEAR) else []
 
     def _date_parts(self) -> dict[str, int]:
         named = (h for h in self.hints if h.part in nearby.DATE_PARTS and h.text.isdecimal())
-        return {hint.part: int(hint.text) for hint in named if hint.kind is Kind.EQUAL}
+        return {hint.part: int(hint.text) for hint in named if hint.kind is PredicateKind.EQUAL}
 
-    def _texts_near(self, hint: Hint, style: Style) -> list[str]:
+    def _texts_near(self, hint: Hint, style: GenerationProfile) -> list[str]:
         found = nearby.texts_near(hint, style.is_wild)
         if self._form == Family.NUMBER:
             found += map(str, nearby.numbers_near(hint, False))
             found = [text for text in found if re.fullmatch(r"\d+", text) and int(text)]
         elif self._form:
             found = [text for text in found[:1] if re.fullmatch(r"[\d.:/\s-]{6,}", text)]
-        found += [hint.text] * (style.is_wild and hint.kind in (Kind.EQUAL, Kind.NEAR))
+        found += [hint.text] * (
+            style.is_wild and hint.kind in (PredicateKind.EQUAL, PredicateKind.NEAR)
+        )
         if self._delimiter:
             found += [self._delimiter.join([text] * 3) for text in found]
         return found
 
     def _leaves(self) -> dict[str, str]:
         """A value for each path that is read: the one that the SQL asks for, or else a number."""
-        paths = dict.fromkeys(filter(None, self._texts_of(Kind.JSON_PATH)), "1")
-        asked = (h for h in self.hints[::-1] if h.part in paths and h.kind is Kind.EQUAL)
+        paths = dict.fromkeys(filter(None, self._texts_of(PredicateKind.JSON_PATH)), "1")
+        asked = (h for h in self.hints[::-1] if h.part in paths and h.kind is PredicateKind.EQUAL)
         return paths | {hint.part: hint.text for hint in asked}
 
     def _documents_with(self, hint: Hint) -> list[str]:

@@ -11,14 +11,14 @@ from napkin_core.errors import InputError
 from napkin_core.forks import in_parallel
 from napkin_core.internal_errors import internal_errors_in
 from napkin_core.probes.arguments import ATTEMPTS
-from napkin_core.probes.casts import Cast
+from napkin_core.probes.casts import ProbeTarget
 from napkin_core.probes.exploring import FOCUSED, WILD, Explorer, has_composed_key
-from napkin_core.probes.faults import Fault
-from napkin_core.probes.laws import Laws
-from napkin_core.probes.pools import Style
-from napkin_core.probes.proofs import Proof
-from napkin_core.probes.surveys import ROUNDS, USUAL, Sighting, Survey, sighted
-from napkin_core.probes.worlds import World, repaired
+from napkin_core.probes.faults import Violation
+from napkin_core.probes.laws import Constraints
+from napkin_core.probes.pools import GenerationProfile
+from napkin_core.probes.proofs import ViolationProperty
+from napkin_core.probes.surveys import ROUNDS, USUAL, Observation, SharedSample, sighted
+from napkin_core.probes.worlds import Dataset, repaired
 from napkin_core.project.entries import Table
 from napkin_core.trials.compiling import doubt_at
 from napkin_core.trials.doubts import first_about
@@ -32,10 +32,10 @@ MOST_REPORTED = 3
 
 
 @dataclass
-class Finding:
+class ProbeFinding:
     rows: int = 0
     """How many reached it, in all."""
-    suspicions: dict[Fault, list[World]] = field(default_factory=lambda: defaultdict(list))
+    suspicions: dict[Violation, list[Dataset]] = field(default_factory=lambda: defaultdict(list))
     stopped: Diagnostic | None = None
     """Why some world could not be tried."""
     spoilers: dict[Table, None] = field(default_factory=dict)
@@ -43,7 +43,7 @@ class Finding:
     internal_errors: list[Diagnostic] = field(default_factory=list)
     """Met in building it, or a table above it."""
 
-    def add(self, sighting: Sighting) -> None:
+    def add(self, sighting: Observation) -> None:
         self.rows += sighting.rows
         if sighting.stopped:
             self.stopped = self.stopped or sighting.stopped
@@ -51,17 +51,17 @@ class Finding:
 
 
 class Search:
-    def __init__(self, laws: Laws) -> None:
+    def __init__(self, laws: Constraints) -> None:
         self._laws = laws
         self._stage = laws.stage
         self._is_small = len(laws.stage.project.tables) <= SMALL_PROJECT
-        self._findings: dict[Table, Finding] = {}
+        self._findings: dict[Table, ProbeFinding] = {}
         self._runaways: dict[Table, Diagnostic] = {}
         self._verdicts: dict[Table, list[Diagnostic]] = {}
 
     def prepare(self, tables: list[Table], processes: int = 1) -> None:
         built = self._stage.tables_for(table for table in tables if table not in self._findings)
-        findings = {table: Finding() for table in built}
+        findings = {table: ProbeFinding() for table in built}
         for table in built:
             findings[table].internal_errors += self._laws.internal_errors.get(table, [])
             try:
@@ -73,7 +73,7 @@ class Search:
                 )
         for styles in ROUNDS:
             surveys = [
-                Survey(
+                SharedSample(
                     self._laws,
                     style,
                     seed,
@@ -89,7 +89,7 @@ class Search:
                         self._runaways[table] = sighting.stopped
         self._findings = findings | self._findings
 
-    def _wants(self, table: Table, finding: Finding, style: Style) -> bool:
+    def _wants(self, table: Table, finding: ProbeFinding, style: GenerationProfile) -> bool:
         """One row is enough for a table with nothing to break."""
         if style.is_broad and self._is_small and self._stage.graph.has_few_above(table, MOST_ABOVE):
             return False
@@ -97,7 +97,7 @@ class Search:
             return not finding.rows and (style is USUAL or style.is_broad)
         return not style.is_broad or finding.rows < FEW_ROWS
 
-    def _note(self, finding: Finding, sighting: Sighting, survey: Survey) -> None:
+    def _note(self, finding: ProbeFinding, sighting: Observation, survey: SharedSample) -> None:
         finding.add(sighting)
         finding.stopped = sighting.stopped or finding.stopped
         finding.spoilers |= {survey.tables[number]: None for number in sighting.spoilers}
@@ -116,12 +116,12 @@ class Search:
         above = self._findings[table].spoilers
         return [other for other in above if any(d.is_error for d in self.verdict(other))]
 
-    def _judge(self, table: Table, finding: Finding) -> list[Diagnostic]:
-        proven: dict[Fault, Diagnostic] = {}
+    def _judge(self, table: Table, finding: ProbeFinding) -> list[Diagnostic]:
+        proven: dict[Violation, Diagnostic] = {}
         self._prove(table, finding, proven)
         if not _errors_in(proven) and self._is_worth_exploring(table, finding):
             finding.suspicions.clear()
-            cast = Cast(self._laws, table)
+            cast = ProbeTarget(self._laws, table)
             Explorer(cast, partial(self._look, cast, finding)).explore()
             self._prove(table, finding, proven)
         if failures := finding.internal_errors[:1] + _errors_in(proven):
@@ -129,7 +129,7 @@ class Search:
         gaps = islice(self._gaps(table, finding), 1)
         return [*proven.values(), *self._across_tables(table), *gaps]
 
-    def _is_worth_exploring(self, table: Table, finding: Finding) -> bool:
+    def _is_worth_exploring(self, table: Table, finding: ProbeFinding) -> bool:
         suspects = self._stage.inspector(table).suspects
         is_needed = finding.rows < FEW_ROWS or any(f.code != "broken-key" for f in suspects)
         is_wanted = is_needed or self._is_small or has_composed_key(self._laws, table)
@@ -140,7 +140,9 @@ class Search:
             and not self.spoilers(table)
         )
 
-    def _look(self, cast: Cast, finding: Finding, world: World, style: Style) -> int:
+    def _look(
+        self, cast: ProbeTarget, finding: ProbeFinding, world: Dataset, style: GenerationProfile
+    ) -> int:
         if cast.table in self._runaways:
             return 0
         sighting = sighted(self._stage, cast.table, style, partial(cast.play, world))
@@ -151,17 +153,21 @@ class Search:
             self._runaways[cast.table] = sighting.stopped
         return sighting.rows
 
-    def _doubt_about(self, table: Table, fault: Fault) -> Diagnostic | None:
+    def _doubt_about(self, table: Table, fault: Violation) -> Diagnostic | None:
         if untried := self._stage.inspector(table).untried.get(fault):
             return untried
         doubts = self._stage.builder.doubts.get(table, {})
         return first_about(doubts, fault.all_columns or [name for name in doubts if name])
 
-    def _prove(self, table: Table, finding: Finding, proven: dict[Fault, Diagnostic]) -> None:
+    def _prove(
+        self, table: Table, finding: ProbeFinding, proven: dict[Violation, Diagnostic]
+    ) -> None:
         for fault in self._stage.inspector(table).suspects:
             is_open = fault in finding.suspicions and fault not in proven
             if is_open and not self._doubt_about(table, fault):
-                if found := _attempt(Cast(self._laws, table), fault, finding.suspicions[fault]):
+                if found := _attempt(
+                    ProbeTarget(self._laws, table), fault, finding.suspicions[fault]
+                ):
                     proven[fault] = found
             if len(_errors_in(proven)) == MOST_REPORTED:
                 return
@@ -180,14 +186,14 @@ class Search:
                 message = f"this rule is not tried, since {lacking[0].name} gets no generated rows"
                 yield doubt_at(fault.place, message, 'its sources need a "key" and known columns')
             elif table not in self._runaways:
-                cast = Cast(self._laws, table, rule.others)
+                cast = ProbeTarget(self._laws, table, rule.others)
                 worlds = [cast.world(FOCUSED), cast.world(WILD)]
                 # With one row in a root, ids that count from 1 stop matching by chance.
                 worlds += [repaired(worlds[0] | {r: rows[:1]}) for r, rows in worlds[0].items()]
                 if found := _attempt(cast, fault, worlds[:ATTEMPTS]):
                     yield found
 
-    def _gaps(self, table: Table, finding: Finding) -> Iterator[Diagnostic]:
+    def _gaps(self, table: Table, finding: ProbeFinding) -> Iterator[Diagnostic]:
         stage = self._stage
         yield from filter(
             None, (self._doubt_about(table, f) for f in stage.inspector(table).suspects)
@@ -199,12 +205,12 @@ class Search:
             yield stage.builder.doubts.get(table, {}).get(None) or finding.stopped or unreached
 
 
-def _attempt(cast: Cast, fault: Fault, worlds: list[World]) -> Diagnostic | None:
+def _attempt(cast: ProbeTarget, fault: Violation, worlds: list[Dataset]) -> Diagnostic | None:
     try:
-        return Proof(cast, fault).attempt(worlds)
+        return ViolationProperty(cast, fault).attempt(worlds)
     except InputError as error:
         return error.diagnostics[0]
 
 
-def _errors_in(proven: dict[Fault, Diagnostic]) -> list[Diagnostic]:
+def _errors_in(proven: dict[Violation, Diagnostic]) -> list[Diagnostic]:
     return [diagnostic for diagnostic in proven.values() if diagnostic.is_error]

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from napkin_core.dialects.model import Family
 from napkin_core.probes.roots import Root
 from napkin_core.probes.worlds import (
-    World,
+    Dataset,
     children_first,
     columns_of,
     is_lawful,
@@ -14,11 +14,11 @@ from napkin_core.probes.worlds import (
     with_values,
 )
 
-Shows = Callable[[World], bool]
+Shows = Callable[[Dataset], bool]
 Extremes = Callable[[Root, int], list[object]]
 
 
-def shrunk(world: World, shows: Shows) -> World:
+def shrunk(world: Dataset, shows: Shows) -> Dataset:
     """Takes out runs of rows, halving their length, until no single row can go."""
     while True:
         before = size_of(world)
@@ -28,7 +28,7 @@ def shrunk(world: World, shows: Shows) -> World:
             return world
 
 
-def _fewer_rows(world: World, root: Root, shows: Shows) -> World:
+def _fewer_rows(world: Dataset, root: Root, shows: Shows) -> Dataset:
     length = len(world[root])
     while length:
         start = 0
@@ -43,7 +43,7 @@ def _fewer_rows(world: World, root: Root, shows: Shows) -> World:
     return world
 
 
-def simplest(world: World, shows: Shows, extremes: Extremes) -> World:
+def simplest(world: Dataset, shows: Shows, extremes: Extremes) -> Dataset:
     """Rows that come to share their values, or to lack them, need fewer parents and partners."""
     while True:
         before = size_of(world)
@@ -53,7 +53,7 @@ def simplest(world: World, shows: Shows, extremes: Extremes) -> World:
             return world
 
 
-def sparse(world: World, shows: Shows) -> World:
+def sparse(world: Dataset, shows: Shows) -> Dataset:
     """With NULL in each column that may hold it and that plays no part."""
     for root, position in columns_of(world):
         if root.is_nullable(position) and any(row[position] is not None for row in world[root]):
@@ -62,7 +62,7 @@ def sparse(world: World, shows: Shows) -> World:
     return world
 
 
-def _alike(world: World, shows: Shows) -> World:
+def _alike(world: Dataset, shows: Shows) -> Dataset:
     for root in world:
         singles = [(position,) for position in range(len(root.shape.columns))]
         for columns in [*(link.columns for link in root.links if link.columns[1:]), *singles]:
@@ -70,14 +70,14 @@ def _alike(world: World, shows: Shows) -> World:
     return world
 
 
-def _uniform(world: World, root: Root, columns: tuple[int, ...]) -> Iterator[World]:
+def _uniform(world: Dataset, root: Root, columns: tuple[int, ...]) -> Iterator[Dataset]:
     for row in world[root][:1] + world[root][1:][-1:]:
         other = with_values(world, root, {n: row[n] for n in columns})
         if other != world and is_lawful(other):
             yield other
 
 
-def _bolder(world: World, extremes: Extremes) -> Iterator[World]:
+def _bolder(world: Dataset, extremes: Extremes) -> Iterator[Dataset]:
     """One large or small number may do the work of a sum."""
     for root, n in columns_of(world):
         is_number = root.shape.columns[n].type.family is Family.NUMBER and root.is_free(n)

@@ -10,11 +10,11 @@ from napkin_core.diagnostics import Diagnostic
 from napkin_core.graph import Graph
 from napkin_core.probes.inspecting import Inspector
 from napkin_core.probes.roots import Root, is_root
-from napkin_core.probes.worlds import World
+from napkin_core.probes.worlds import Dataset
 from napkin_core.project.entries import Entry, Table
 from napkin_core.sandbox.accidents import explained, statements_behind
 from napkin_core.sandbox.dry_runs import DryRuns
-from napkin_core.trials.bench import Bench
+from napkin_core.trials.bench import TestDatabase
 from napkin_core.trials.builder import Builder
 
 
@@ -26,14 +26,14 @@ class _Standing(NamedTuple):
     rows: int
 
 
-class Stage:
+class ProbeRunner:
     """A table is built again only when something that it depends on has changed."""
 
     def __init__(self, dry_runs: DryRuns, graph: Graph[Entry]) -> None:
         self.dry_runs = dry_runs
         self.project = dry_runs.project
         self.graph = graph
-        self.bench = Bench(self.project.dialect)
+        self.bench = TestDatabase(self.project.dialect)
         self.builder = Builder(dry_runs, self.bench)
         self._inspectors: dict[Table, Inspector] = {}
         self._standing: dict[Entry, _Standing] = {}
@@ -51,7 +51,7 @@ class Stage:
         """These, and all that must be built before them."""
         return [e for e in self.graph.ordered(tables) if isinstance(e, Table) and not is_root(e)]
 
-    def load(self, world: World) -> None:
+    def load(self, world: Dataset) -> None:
         for root, rows in world.items():
             if not self._stands(root.entry, rows):
                 self.bench.fill(self.builder.label(root.entry), root.shape, rows, is_plain=True)
@@ -68,13 +68,13 @@ class Stage:
         self._standing.pop(table, None)
         self.builder.update(table, self.inspector(table).safely)
 
-    def play(self, world: World, tables: list[Table]) -> int:
+    def play(self, world: Dataset, tables: list[Table]) -> int:
         """Gives the number of rows in the last table. One that the world holds is not built."""
         self.load(world)
         given = {root.entry for root in world}
         return [0, *(self.build(table) for table in tables if table not in given)][-1]
 
-    def as_root(self, table: Table) -> World:
+    def as_root(self, table: Table) -> Dataset:
         """A built table's rows, to stand for it in a world."""
         label = self.builder.label(table)
         return {Root(table, self.builder.shape(table), [()]): self.bench.rows(label)}

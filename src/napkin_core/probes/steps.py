@@ -6,16 +6,16 @@ from itertools import pairwise
 from typing import Any
 
 from napkin_core.columns.model import Column
-from napkin_core.probes.arguments import Argument
+from napkin_core.probes.arguments import Property
 from napkin_core.probes.arrival import Arrival
-from napkin_core.probes.casts import Cast
-from napkin_core.probes.worlds import World, backwards
+from napkin_core.probes.casts import ProbeTarget
+from napkin_core.probes.worlds import Dataset, backwards
 from napkin_core.trials.bench import Row
 from napkin_core.trials.comparing import unmatched
 
 
-class Steps(Argument):
-    def __init__(self, cast: Cast) -> None:
+class Steps(Property):
+    def __init__(self, cast: ProbeTarget) -> None:
         super().__init__(cast)
         self.arrival = Arrival.of(cast)
         self.cuts: list[Any] = []
@@ -23,11 +23,11 @@ class Steps(Argument):
         self.columns: list[Column] = []
         """Those that are compared."""
 
-    def full(self, world: World, names: list[str] | None = None) -> list[Row]:
+    def full(self, world: Dataset, names: list[str] | None = None) -> list[Row]:
         self.cast.play(world)
         return self.stage.bench.rows(self.cast.label, names)
 
-    def steady_columns(self, world: World) -> list[Column] | None:
+    def steady_columns(self, world: Dataset) -> list[Column] | None:
         """Those that do not hang on ties, the clock or luck. None if the rows themselves do."""
         stage, one = self.stage, self.full(world)
         columns = stage.bench.shape(self.cast.label).columns
@@ -46,13 +46,13 @@ class Steps(Argument):
             kept = [n for n in kept if agree([*key, n])]
         return [columns[n] for n in kept] if agree(kept) else None
 
-    def starts(self, world: World) -> list[Any]:
+    def starts(self, world: Dataset) -> list[Any]:
         """The time of the first row of each batch after the first."""
         times = self.arrival.times(world)
         firsts = (next((at for at in times if at >= cut), None) for cut in self.cuts)
         return [at for at in dict.fromkeys(firsts) if at is not None and at > times[0]]
 
-    def stepwise(self, world: World, delay: timedelta | None = None) -> Iterator[None]:
+    def stepwise(self, world: Dataset, delay: timedelta | None = None) -> Iterator[None]:
         """Pauses after each run. With a delay, the clock follows the latest row by that much."""
         stage = self.stage
         for number, end in enumerate([*self.starts(world), None] if self.cuts else [None, None]):
@@ -72,7 +72,7 @@ class Steps(Argument):
         return [day for day in days if day <= latest.date()] or days[:1]
 
     def differences(
-        self, world: World, delay: timedelta | None = None
+        self, world: Dataset, delay: timedelta | None = None
     ) -> tuple[list[Row], list[Row]]:
         """The rows that the steps lack, and those that only they have."""
         names = [column.name for column in self.columns]
@@ -80,12 +80,12 @@ class Steps(Argument):
         list(self.stepwise(world, delay))
         return unmatched(wanted, self.stage.bench.rows(self.cast.label, names), self.columns)
 
-    def occurs(self, world: World) -> bool:
+    def occurs(self, world: Dataset) -> bool:
         if self.cuts and not self.starts(world):
             return False
         return any(self.differences(world)) and self._is_in_order(world)
 
-    def _is_in_order(self, world: World) -> bool:
+    def _is_in_order(self, world: Dataset) -> bool:
         """By the table's own column, which may round or shift the source's: no tie is split."""
         spans = []
         for start, end in pairwise([None, *self.starts(world), None]) if self.cuts else ():
@@ -95,7 +95,7 @@ class Steps(Argument):
             spans += [(min(times), max(times))] if times else []
         return all(earlier[1] < later[0] for earlier, later in pairwise(spans))
 
-    def is_fair(self, world: World) -> bool:
+    def is_fair(self, world: Dataset) -> bool:
         steady = self.steady_columns(world)
         if steady is None or any(column not in steady for column in self.columns):
             return False
@@ -104,7 +104,7 @@ class Steps(Argument):
             return False
         return not self.cast.is_unsteady or self._happens_on_any_schedule(world)
 
-    def _happens_on_any_schedule(self, world: World) -> bool:
+    def _happens_on_any_schedule(self, world: Dataset) -> bool:
         """An update that reads the clock may count on being run often enough."""
         times = self.arrival.times(world)
         if not self.cuts or not isinstance(times[0], datetime):

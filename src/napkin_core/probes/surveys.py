@@ -7,30 +7,35 @@ from typing import NamedTuple
 
 from napkin_core.diagnostics import Diagnostic, Severity
 from napkin_core.internal_errors import INTERNAL_ERROR
-from napkin_core.probes.faults import Fault
+from napkin_core.probes.faults import Violation
 from napkin_core.probes.generating import Generator
-from napkin_core.probes.laws import Laws
-from napkin_core.probes.pools import Style
-from napkin_core.probes.stage import Stage
-from napkin_core.probes.worlds import World
+from napkin_core.probes.laws import Constraints
+from napkin_core.probes.pools import GenerationProfile
+from napkin_core.probes.stage import ProbeRunner
+from napkin_core.probes.worlds import Dataset
 from napkin_core.project.entries import Entry, Table
 from napkin_core.trials.bench import RunError
 from napkin_core.trials.compiling import doubt_at
 
-USUAL = Style(120, nulls=0.04, focus=0.75)
-_BROAD = Style(1500, nulls=0, focus=0.8, is_broad=True)
+USUAL = GenerationProfile(120, nulls=0.04, focus=0.75)
+_BROAD = GenerationProfile(1500, nulls=0, focus=0.8, is_broad=True)
 ROUNDS = (
-    {"0": USUAL, "1": Style(48), "3": Style(5, nulls=0.2), "2": Style(60, is_wild=True)},
+    {
+        "0": USUAL,
+        "1": GenerationProfile(48),
+        "3": GenerationProfile(5, nulls=0.2),
+        "2": GenerationProfile(60, is_wild=True),
+    },
     {"4": _BROAD, "5": _BROAD},
 )
 """Styles by their seeds. The worlds of one round can be tried at once."""
 
 
-class Sighting(NamedTuple):
+class Observation(NamedTuple):
     """What one world showed of one table, as data that another process can be sent."""
 
     rows: int = 0
-    faults: tuple[Fault, ...] = ()
+    faults: tuple[Violation, ...] = ()
     stopped: Diagnostic | None = None
     is_runaway: bool = False
     spoilers: tuple[int, ...] = ()
@@ -38,9 +43,9 @@ class Sighting(NamedTuple):
 
 
 @dataclass
-class Survey:
-    laws: Laws
-    style: Style
+class SharedSample:
+    laws: Constraints
+    style: GenerationProfile
     seed: str
     wanted: list[Table]
 
@@ -50,21 +55,21 @@ class Survey:
         return self.laws.stage.tables_for(self.wanted)
 
     @cached_property
-    def world(self) -> World:
+    def world(self) -> Dataset:
         return Generator(self.laws, self.style, self.seed).world(self.laws.roots_above(self.wanted))
 
-    def run(self, runaways: dict[Table, Diagnostic]) -> list[Sighting]:
+    def run(self, runaways: dict[Table, Diagnostic]) -> list[Observation]:
         """One for each table that is wanted. A query that has run away is not run again."""
         stage, wanted = self.laws.stage, set(self.wanted)
         stage.load(self.world)
-        seen: dict[Entry, Sighting] = {}
+        seen: dict[Entry, Observation] = {}
         spoilt: dict[Entry, tuple[int, ...]] = {}
         for number, table in enumerate(self.tables):
             parents = [parent for parent in stage.graph.parents[table] if parent in seen]
             spoilers = tuple(dict.fromkeys(n for parent in parents for n in spoilt[parent]))
             reasons = [runaways.get(table), *(seen[parent].stopped for parent in parents)]
             if reason := next(filter(None, reasons), None):
-                sighting = Sighting(stopped=reason)
+                sighting = Observation(stopped=reason)
             else:
                 style = self.style if table in wanted and not spoilers else None
                 sighting = sighted(stage, table, style, partial(stage.build, table))
@@ -77,22 +82,24 @@ class Survey:
         return [seen[table] for table in self.wanted]
 
 
-def sighted(stage: Stage, table: Table, style: Style | None, build: Callable[[], int]) -> Sighting:
+def sighted(
+    stage: ProbeRunner, table: Table, style: GenerationProfile | None, build: Callable[[], int]
+) -> Observation:
     """With no style, the table is built and not looked at."""
     try:
         rows = build()
         if style is None:
-            return Sighting()
+            return Observation()
         inspector = stage.inspector(table)
         faults = inspector.faults(with_divisions=not style.makes_up_zeros)
-        return Sighting(rows, tuple(fault for fault in faults if fault in inspector.suspects))
+        return Observation(rows, tuple(fault for fault in faults if fault in inspector.suspects))
     except RunError as error:
         hint = 'narrow the rows with "values", "min" and "max" on the sources\' columns'
         message = f"the query stops on generated rows: {error}"
         stopped = doubt_at(error.place or table.place, message, hint)
-        return Sighting(stopped=stopped, is_runaway=error.is_slow)
+        return Observation(stopped=stopped, is_runaway=error.is_slow)
     except Exception as error:
         first = stage.explained(error, table)[0]
         if first.code == INTERNAL_ERROR:
-            return Sighting(stopped=first)
-        return Sighting(stopped=doubt_at(first.place, first.message, first.hint))
+            return Observation(stopped=first)
+        return Observation(stopped=doubt_at(first.place, first.message, first.hint))

@@ -5,33 +5,33 @@ from collections.abc import Iterator, Mapping
 from napkin_core.probes.roots import Root
 from napkin_core.trials.bench import Row
 
-World = dict[Root, list[Row]]
+Dataset = dict[Root, list[Row]]
 
 
-def size_of(world: World) -> int:
+def size_of(world: Dataset) -> int:
     return sum(map(len, world.values()))
 
 
-def columns_of(world: World) -> Iterator[tuple[Root, int]]:
+def columns_of(world: Dataset) -> Iterator[tuple[Root, int]]:
     return ((root, position) for root in world for position in range(len(root.shape.columns)))
 
 
-def children_first(world: World) -> list[Root]:
+def children_first(world: Dataset) -> list[Root]:
     return sorted(world, key=lambda root: -len(root.links))
 
 
-def backwards(world: World) -> World:
+def backwards(world: Dataset) -> Dataset:
     """The same rows, with every tie the other way round."""
     return {root: rows[::-1] for root, rows in world.items()}
 
 
-def with_values(world: World, root: Root, values: Mapping[int, object]) -> World:
+def with_values(world: Dataset, root: Root, values: Mapping[int, object]) -> Dataset:
     """The same values in every row of some columns. It may not be lawful."""
     rows = [tuple(values.get(n, value) for n, value in enumerate(row)) for row in world[root]]
     return world | {root: rows}
 
 
-def is_lawful(world: World) -> bool:
+def is_lawful(world: Dataset) -> bool:
     """As far as keys and references go."""
     is_distinct = all(len(distinct(root, rows)) == len(rows) for root, rows in world.items())
     return is_distinct and size_of(repaired(world)) == size_of(world)
@@ -55,7 +55,7 @@ def _hashable(value: object) -> object:
     return repr(value) if isinstance(value, list | dict) else value
 
 
-def repaired(world: World) -> World:
+def repaired(world: Dataset) -> Dataset:
     """Without the rows whose parents are not there."""
     result, by_entry = dict(world), {root.entry: root for root in world}
     links = [(root, link) for root in world for link in root.links if link.parent in by_entry]

@@ -5,7 +5,7 @@ from pathlib import Path
 from napkin_core.columns.types import BOOLEAN
 from napkin_core.diagnostics import Place
 from napkin_core.names import Case, Name
-from napkin_core.sql.routines import Parameter, Routine
+from napkin_core.sql.routines import Routine, RoutineParameter
 
 _SAME = "$expected IS NOT DISTINCT FROM $actual"
 _SAME_SORTED = "list_sort($expected) IS NOT DISTINCT FROM list_sort($actual)"
@@ -32,7 +32,7 @@ def _helper(name: str, parameters: list[str], test: str, wanted: str) -> Routine
     return Routine(
         Name.parse(f"assert.{name}", Case.IGNORED),
         Place(Path(__file__)),
-        list(map(Parameter, parameters)),
+        list(map(RoutineParameter, parameters)),
         BOOLEAN,
         native=f"CASE WHEN {test} THEN true ELSE error({complaint}) END",
     )

@@ -13,9 +13,9 @@ from napkin_core.graph import Graph
 from napkin_core.names import Name
 from napkin_core.project.assert_helpers import ASSERT_HELPERS
 from napkin_core.project.discovery import Found
-from napkin_core.sql.routines import Call, Routine, calls_in, quoted_code, read_routine
+from napkin_core.sql.routines import Routine, RoutineCall, calls_in, quoted_code, read_routine
 from napkin_core.sql.script import Script
-from napkin_core.sql.statements import Kind, Statement
+from napkin_core.sql.statements import Statement, StatementKind
 from napkin_core.sql.tokens import word
 from napkin_core.text import Text
 
@@ -79,9 +79,11 @@ class Library:
     def _read(self, file: RoutineFile, script: Script, marked: str) -> None:
         end, tests = 0, list[RoutineTest]()
         statements = list(_whole_blocks(script.statements))
-        has_lasting = any(s.kind is Kind.FUNCTION and not s.is_temporary for s in statements)
+        has_lasting = any(
+            s.kind is StatementKind.FUNCTION and not s.is_temporary for s in statements
+        )
         for statement in statements:
-            if statement.kind is Kind.FUNCTION:
+            if statement.kind is StatementKind.FUNCTION:
                 routine = read_routine(statement)
                 routine.helpers = file.helpers
                 if statement.is_temporary and has_lasting:
@@ -135,7 +137,7 @@ class Library:
 
     def calls(
         self, statement: Statement, near: Name | None, with_helpers: bool = False
-    ) -> Iterator[tuple[Call, list[Routine]]]:
+    ) -> Iterator[tuple[RoutineCall, list[Routine]]]:
         for call in (
             calls_in(statement, self._by_last.keys() | _HELPERS if with_helpers else self._by_last)
             if self._by_last

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from napkin_core.columns.declarations import declare_columns
-from napkin_core.columns.includes import Includes
+from napkin_core.columns.includes import SchemaIncludes
 from napkin_core.diagnostics import Place
 from napkin_core.errors import InputError
 from napkin_core.files import absolute, is_file, shown
@@ -37,13 +37,13 @@ _MACRO = re.compile(r"\{%[-+]?\s*macro\b.*?\bendmacro\s*[-+]?%\}", re.S)
 _NOT_SQL = re.compile(r"\{#.*?#\}|\{%.*?%\}|--[^\n]*|/\*.*?\*/|\s+", re.S)
 
 
-class Loader:
+class EntryCollector:
     def __init__(self, spec: Spec, catalog: Catalog, render: Render) -> None:
         self._spec = spec
         self._catalog = catalog
         self._dialect = catalog.dialect
         self._render = render
-        self._includes = Includes()
+        self._includes = SchemaIncludes()
         self._found: dict[Table, tuple[Found, bool]] = {}
         self._source_scripts: list[Path] = []
 

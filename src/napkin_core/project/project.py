@@ -15,7 +15,7 @@ from napkin_core.files import line_at
 from napkin_core.flags import Request
 from napkin_core.graph import Graph
 from napkin_core.internal_errors import INTERNAL_ERROR, internal_error
-from napkin_core.masking import Masker
+from napkin_core.masking import Redactor
 from napkin_core.names import Name
 from napkin_core.project import preprocessors
 from napkin_core.project.backends import backend_of, backend_of_url, dialect_of
@@ -23,7 +23,7 @@ from napkin_core.project.catalog import Catalog, Match
 from napkin_core.project.discovery import discover, parsed_name
 from napkin_core.project.entries import Entry, Source, Table
 from napkin_core.project.library import Library
-from napkin_core.project.loading import Loader
+from napkin_core.project.loading import EntryCollector
 from napkin_core.project.scripts import Scripts
 from napkin_core.spec.document import Map
 from napkin_core.spec.model import Spec, load_spec
@@ -69,7 +69,7 @@ class TableSql:
 
 
 class Project:
-    def __init__(self, spec: Spec, masker: Masker, url: str | None = None) -> None:
+    def __init__(self, spec: Spec, masker: Redactor, url: str | None = None) -> None:
         """`url` stands in for the spec's db_url. With another engine's, the SQL is translated."""
         self.spec = spec
         self.masker = masker
@@ -92,7 +92,7 @@ class Project:
             f"@{name.lower()}": declared_type(text, self.dialect, params.at(name))
             for name, text in params.items()
         }
-        self.loader = Loader(spec, self.catalog, self._render_unnamed)
+        self.loader = EntryCollector(spec, self.catalog, self._render_unnamed)
         self.loader.load()
         self.library = Library(self.dialect, prefix_name)
         for found in discover(spec, "routines", self.dialect):
@@ -106,9 +106,9 @@ class Project:
 
     @classmethod
     def load(
-        cls, request: Request, masker: Masker | None = None, url: str | None = None
+        cls, request: Request, masker: Redactor | None = None, url: str | None = None
     ) -> "Project":
-        masker = masker or Masker()
+        masker = masker or Redactor()
         return cls(load_spec(request, masker), masker, url)
 
     @property

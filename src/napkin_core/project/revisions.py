@@ -10,7 +10,7 @@ from pathlib import Path
 
 from napkin_core.errors import InputError, UsageError
 from napkin_core.files import absolute, shown
-from napkin_core.flags import Step
+from napkin_core.flags import GivenFlag
 from napkin_core.project.entries import Entry, Table
 from napkin_core.project.project import Project
 from napkin_core.sql.tokens import parameters
@@ -37,8 +37,10 @@ def project_at(project: Project, revision: str) -> Iterator[Project | None]:
             yield None
             return
         specs = iter(files)
-        steps = [Step(s.flag, next(specs)) if s.flag == "spec-file" else s for s in request.steps]
-        steps += [Step("spec-file", file) for file in specs]
+        steps = [
+            GivenFlag(s.flag, next(specs)) if s.flag == "spec-file" else s for s in request.steps
+        ]
+        steps += [GivenFlag("spec-file", file) for file in specs]
         try:
             old = Project.load(replace(request, steps=tuple(steps)), project.masker)
         except InputError as error:

@@ -6,7 +6,7 @@ from functools import cached_property
 from pathlib import Path
 
 from napkin_core.columns.field_lists import read_field_list
-from napkin_core.columns.includes import Includes
+from napkin_core.columns.includes import SchemaIncludes
 from napkin_core.columns.model import Shape
 from napkin_core.diagnostics import Diagnostic, Place, listing
 from napkin_core.dialects.model import Dialect
@@ -32,7 +32,7 @@ class FolderSchema:
 
     path: Path
     dialect: Dialect
-    includes: Includes
+    includes: SchemaIncludes
 
     @cached_property
     def _read(self) -> tuple[Shape | None, list[Diagnostic]]:
@@ -87,7 +87,7 @@ def without_psql_commands(text: Text) -> Text:
 
 def read_schema_file(path: Path, name: Name, dialect: Dialect, wanted_at: Place) -> Shape:
     if not is_ddl(path):
-        return read_field_list(Includes().read(path, wanted_at), Place(path), dialect)
+        return read_field_list(SchemaIncludes().read(path, wanted_at), Place(path), dialect)
     found = definitions_in(path, dialect, wanted_at)
     exact = [d for d in found if d.name == name]
     close = exact or [d for d in found if name.ends_with(d.name) or d.name.ends_with(name)]

@@ -12,7 +12,7 @@ from napkin_core import stores
 from napkin_core.diagnostics import COMMAND_LINE, Place
 from napkin_core.errors import InputError
 from napkin_core.files import absolute
-from napkin_core.masking import Masker
+from napkin_core.masking import Redactor
 from napkin_core.passwords import password_spans, spans_in_url
 from napkin_core.spec.model import Spec
 
@@ -34,7 +34,7 @@ class Url(NamedTuple):
     """The spec's `backend_options`."""
     credentials: Path | None = None
     credentials_folder: Path | None = None
-    masker: Masker | None = None
+    redactor: Redactor | None = None
     """To be told of secrets that come from elsewhere than the URL."""
 
     @property
@@ -49,8 +49,8 @@ class Url(NamedTuple):
         return absolute(path.expanduser(), self.base)
 
 
-def url_of(spec: Spec, key: str, typed: str | None, masker: Masker) -> Url:
-    """Tells `masker` the password, so that nothing which follows can show it."""
+def url_of(spec: Spec, key: str, typed: str | None, redactor: Redactor) -> Url:
+    """Tells `redactor` the password, so that nothing which follows can show it."""
     document = spec.document
     place = Place(COMMAND_LINE) if typed else document.at(key)
     base = spec.base_of(place) if typed or key in document else spec.file.parent
@@ -60,9 +60,11 @@ def url_of(spec: Spec, key: str, typed: str | None, masker: Masker) -> Url:
 
     text = typed or document.get(key) or DEFAULTS[key]
     # Twice, since a variable may be the password or may hold the whole URL.
-    text = _with_password_quoted(expand(_with_password_quoted(text, expand, masker)), str, masker)
+    text = _with_password_quoted(
+        expand(_with_password_quoted(text, expand, redactor)), str, redactor
+    )
     for start, end in password_spans(text) + spans_in_url(text):
-        masker.add_password(unquote(text[start:end].strip("'")))
+        redactor.add_password(unquote(text[start:end].strip("'")))
     return Url(text, base, place)
 
 
@@ -73,12 +75,12 @@ def _from_environment(name: str, key: str, place: Place) -> str:
     return os.environ[name]
 
 
-def _with_password_quoted(url: str, expand: Callable[[str], str], masker: Masker) -> str:
+def _with_password_quoted(url: str, expand: Callable[[str], str], redactor: Redactor) -> str:
     """People write passwords as they are, with @ and / in them."""
     login = _LOGIN.fullmatch(url)
     if login is None:
         return url
     before, written, after = (part for part in login.groups() if part is not None)
     password = expand(unquote(written))
-    masker.add_password(password)
+    redactor.add_password(password)
     return before + quote(password, safe="") + after

@@ -12,9 +12,9 @@ from napkin_core.project.assertions import QUERIES
 from napkin_core.project.entries import Table
 from napkin_core.project.project import Project
 from napkin_core.spec.document import Map
-from napkin_core.sql.routines import Call, Routine, calls_in, quoted_code
+from napkin_core.sql.routines import Routine, RoutineCall, calls_in, quoted_code
 from napkin_core.sql.script import Script
-from napkin_core.sql.statements import Kind, Statement
+from napkin_core.sql.statements import Statement, StatementKind
 from napkin_core.sql.tokens import read_name, word
 from napkin_core.templates.renderer import language_of
 from napkin_core.text import Text
@@ -79,7 +79,7 @@ def _usages_in(
     is_template = language_of(text.value) != "none"
     plain = _TAGS.sub(lambda tag: " " * len(tag[0]), text.value) if is_template else text.value
     statements = Script(Text(plain, text.locate), project.dialect).statements
-    subjects = [s.subject for s in statements if s.kind is Kind.FUNCTION and s.subject]
+    subjects = [s.subject for s in statements if s.kind is StatementKind.FUNCTION and s.subject]
     own = {s.name for s in subjects if not any(r.name.ends_with(s.name) for r in defines)}
     for subject in subjects:
         for routine in [r for r in defines if r.name.ends_with(subject.name)][:1]:
@@ -91,7 +91,7 @@ def _usages_in(
                 yield Usage(routine, name, statement.text, start, end, owner, False)
 
 
-def _bare_mentions(statement: Statement) -> Iterator[Call]:
+def _bare_mentions(statement: Statement) -> Iterator[RoutineCall]:
     """As in `GRANT EXECUTE ON FUNCTION lib.half TO reader`."""
     tokens = statement.tokens
     if word(tokens[0]) not in ("COMMENT", "GRANT", "REVOKE", "ALTER", "DROP"):
@@ -100,4 +100,4 @@ def _bare_mentions(statement: Statement) -> Iterator[Call]:
         if word(token) in ("FUNCTION", "MACRO", "PROCEDURE", "ROUTINE"):
             index += 2 * (index < len(tokens) and word(tokens[index]) == "IF")
             if found := read_name(tokens, index, statement.dialect):
-                yield Call(found[0], tokens[index].start, tokens[found[1] - 1].end + 1)
+                yield RoutineCall(found[0], tokens[index].start, tokens[found[1] - 1].end + 1)

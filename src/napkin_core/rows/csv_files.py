@@ -12,7 +12,7 @@ from napkin_core.diagnostics import Place
 from napkin_core.dialects.model import Dialect, Family
 from napkin_core.errors import InputError
 from napkin_core.rows.csv_records import Record, records
-from napkin_core.rows.tables import Names, Row, Table, bad_cell, brief
+from napkin_core.rows.tables import DataTable, Names, Row, bad_cell, brief
 from napkin_core.rows.values import Converter, converter
 
 SEPARATORS = ",;\t|"
@@ -40,13 +40,13 @@ class Layout(NamedTuple):
         return [n for n, name in enumerate(names) if not (name or "").strip()]
 
 
-def read_csv(path: Path, names: Names) -> Table:
+def read_csv(path: Path, names: Names) -> DataTable:
     layout = layout_of(path, names)
 
     def places() -> Iterator[Place]:
         return (Place(path, row.line) for row in _body(path, layout.separator, layout.header))
 
-    return Table(layout.columns, _rows(layout, names.dialect), places)
+    return DataTable(layout.columns, _rows(layout, names.dialect), places)
 
 
 def layout_of(path: Path, names: Names) -> Layout:

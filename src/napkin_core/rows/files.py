@@ -11,12 +11,12 @@ from napkin_core.files import missing_file, shown
 from napkin_core.rows.csv_files import read_csv
 from napkin_core.rows.objects import listed_rows, read_json, read_ndjson, read_yaml
 from napkin_core.rows.parquet import read_parquet
-from napkin_core.rows.tables import Names, Table
+from napkin_core.rows.tables import DataTable, Names
 from napkin_core.spec.document import Seq
 
-__all__ = ["READERS", "Table", "inline_rows", "read_rows", "reader_of"]
+__all__ = ["READERS", "DataTable", "inline_rows", "read_rows", "reader_of"]
 
-Reader = Callable[[Path, Names], Table]
+Reader = Callable[[Path, Names], DataTable]
 READERS: dict[str, Reader] = {
     ".csv": read_csv,
     ".tsv": read_csv,
@@ -31,11 +31,11 @@ READERS: dict[str, Reader] = {
 
 def read_rows(
     path: Path, shape: Shape, dialect: Dialect, wanted_at: Place, is_sparse: bool = False
-) -> Table:
+) -> DataTable:
     return reader_of(path, wanted_at)(path, Names(shape, dialect, is_sparse))
 
 
-def inline_rows(rows: Seq, shape: Shape, dialect: Dialect) -> Table:
+def inline_rows(rows: Seq, shape: Shape, dialect: Dialect) -> DataTable:
     return listed_rows(rows, Names(shape, dialect, is_sparse=True))
 
 

@@ -20,7 +20,7 @@ from napkin_core.rows.files import Reader, reader_of
 from napkin_core.rows.numbers import INTEGER_RANGES
 from napkin_core.rows.objects import named_columns, ndjson_objects, read_ndjson, refuse_blank_file
 from napkin_core.rows.parquet import (
-    Stored,
+    ParquetColumn,
     parquet_scan,
     path_literal,
     read_parquet,
@@ -212,7 +212,7 @@ def _parquet_query(path: Path, names: Names) -> str | None:
     return _select([each.column for each in stored], values, f"{parquet_scan(path)} AS file")
 
 
-def _from_parquet(stored: Stored, dialect: Dialect) -> str | None:
+def _from_parquet(stored: ParquetColumn, dialect: Dialect) -> str | None:
     source, wanted = f"file.{DUCKDB.quote(stored.name)}", stored.column.type
     found = parse_type(str(stored.type), DUCKDB)
     if found is None:

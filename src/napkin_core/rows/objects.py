@@ -14,7 +14,7 @@ from napkin_core.dialects.model import Family
 from napkin_core.errors import InputError
 from napkin_core.files import read_text
 from napkin_core.rows.json_text import DECODER, json_text, reason_of
-from napkin_core.rows.tables import Names, Row, Table, bad_cell, given_twice, opened
+from napkin_core.rows.tables import DataTable, Names, Row, bad_cell, given_twice, opened
 from napkin_core.rows.values import typed_value
 from napkin_core.spec.document import Map, Seq, read_document
 
@@ -31,19 +31,19 @@ def refuse_blank_file(path: Path, names: Names) -> None:
         raise InputError.at(Place(path), "bad-data-file", "the file is empty", hint)
 
 
-def read_ndjson(path: Path, names: Names) -> Table:
+def read_ndjson(path: Path, names: Names) -> DataTable:
     refuse_blank_file(path, names)
     return _table(lambda: ndjson_objects(path), names, Place(path))
 
 
-def read_json(path: Path, names: Names) -> Table:
+def read_json(path: Path, names: Names) -> DataTable:
     refuse_blank_file(path, names)
     with opened(path) as file:
         text = file.read()
     return _table(lambda: _json_objects(text, path), names, Place(path))
 
 
-def read_yaml(path: Path, names: Names) -> Table:
+def read_yaml(path: Path, names: Names) -> DataTable:
     rows = read_document(path)
     if not isinstance(rows, Seq):
         hint = 'start each row with "- ", or write [] for none'
@@ -51,7 +51,7 @@ def read_yaml(path: Path, names: Names) -> Table:
     return listed_rows(rows, names)
 
 
-def listed_rows(rows: Seq, names: Names) -> Table:
+def listed_rows(rows: Seq, names: Names) -> DataTable:
     return _table(lambda: iter(rows.entries()), names, rows.place)
 
 
@@ -68,9 +68,9 @@ def named_columns(objects: Objects, names: Names, start: Place) -> list[Column]:
     return list(names.shape.columns) if is_empty and not names.is_sparse else names.named(start)
 
 
-def _table(objects: Callable[[], Objects], names: Names, start: Place) -> Table:
+def _table(objects: Callable[[], Objects], names: Names, start: Place) -> DataTable:
     columns = named_columns(objects(), names, start)
-    return Table(columns, _rows(objects(), columns, names), lambda: (at for _, at in objects()))
+    return DataTable(columns, _rows(objects(), columns, names), lambda: (at for _, at in objects()))
 
 
 def _keys(row: object, place: Place) -> set[str]:

@@ -13,7 +13,7 @@ from napkin_core.diagnostics import Place
 from napkin_core.dialects.known import DUCKDB
 from napkin_core.dialects.model import Dialect
 from napkin_core.errors import InputError
-from napkin_core.rows.tables import Names, Row, Table, bad_cell
+from napkin_core.rows.tables import DataTable, Names, Row, bad_cell
 from napkin_core.rows.values import text_literal, typed_value
 
 if TYPE_CHECKING:
@@ -23,7 +23,7 @@ BATCH = 2048
 _SETTINGS: dict[str, Any] = {"threads": 1, "autoinstall_known_extensions": False}
 
 
-class Stored(NamedTuple):
+class ParquetColumn(NamedTuple):
     """A column as it is declared, and its name and type in the file."""
 
     column: Column
@@ -40,19 +40,20 @@ def parquet_scan(path: Path) -> str:
     return f"read_parquet({path_literal(path)}, hive_partitioning = false)"
 
 
-def read_parquet(path: Path, names: Names) -> Table:
+def read_parquet(path: Path, names: Names) -> DataTable:
     stored = stored_columns(path, names)
-    return Table([each.column for each in stored], _rows(path, stored, names.dialect))
+    return DataTable([each.column for each in stored], _rows(path, stored, names.dialect))
 
 
-def stored_columns(path: Path, names: Names) -> list[Stored]:
+def stored_columns(path: Path, names: Names) -> list[ParquetColumn]:
     with _connection(path) as connection:
         relation = connection.sql(f"FROM {parquet_scan(path)}")
         found, types = relation.columns, relation.types
     place = Place(path)
     positions = names.positions([(name, place) for name in found], place)
     return [
-        Stored(c, found[positions[c.name]], types[positions[c.name]]) for c in names.named(place)
+        ParquetColumn(c, found[positions[c.name]], types[positions[c.name]])
+        for c in names.named(place)
     ]
 
 
@@ -68,7 +69,7 @@ def _connection(path: Path) -> Iterator[duckdb.DuckDBPyConnection]:
         raise InputError.at(Place(path), "bad-data-file", message) from None
 
 
-def _rows(path: Path, stored: list[Stored], dialect: Dialect) -> Iterator[Row]:
+def _rows(path: Path, stored: list[ParquetColumn], dialect: Dialect) -> Iterator[Row]:
     fetched = [f"CAST({DUCKDB.quote(s.name)} AS {_fetched_as(s.type, s.column)})" for s in stored]
     with _connection(path) as connection:
         connection.execute(f"SELECT {', '.join(fetched) or 'NULL'} FROM {parquet_scan(path)}")

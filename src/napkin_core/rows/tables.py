@@ -16,7 +16,7 @@ LONGEST_SHOWN = 60
 _NULL_WORDS = frozenset({"null", "na", "n/a", "#n/a", "none", "\\n", "-"})
 
 
-class Table(NamedTuple):
+class DataTable(NamedTuple):
     columns: list[Column]
     rows: Iterator[Row]
     """Read as they are asked for, so an InputError may come at any row."""

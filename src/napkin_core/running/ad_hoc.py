@@ -11,10 +11,10 @@ from napkin_core.planning.own_sql import require_parameters
 from napkin_core.planning.programs import Program
 from napkin_core.project.entries import Source, Table
 from napkin_core.project.project import Project
-from napkin_core.running.context import Run, Work
+from napkin_core.running.context import BuildContext, RunContext
 from napkin_core.running.own_statements import execute_own
 from napkin_core.spec.document import Map, placed
-from napkin_core.sql.statements import Kind
+from napkin_core.sql.statements import StatementKind
 from napkin_core.warehouses.model import Rows
 
 
@@ -59,7 +59,7 @@ def _query_settings(table: Table) -> Map:
 
 
 @contextmanager
-def result_of(run: Run, table: Table) -> Iterator[Rows]:
+def result_of(run: RunContext, table: Table) -> Iterator[Rows]:
     """What a first build would store. Whatever its script does is rolled back."""
     sql, program = run.project.sql(table), run.program(table)
     if sql.problems:
@@ -67,7 +67,7 @@ def result_of(run: Run, table: Table) -> Iterator[Rows]:
     for script in sql.first:
         require_parameters(script, program.values)
     with closing(run.warehouse.session()) as session:
-        work = Work(run, table, session)
+        work = BuildContext(run, table, session)
         if session.is_staged:
             _refuse_lasting_writes(program)
         else:
@@ -82,6 +82,6 @@ def _refuse_lasting_writes(program: Program) -> None:
     for script in program.scripts:
         for statement in script.statements[: script.statements.index(script.result)]:
             name = statement.subject and statement.subject.name
-            if statement.kind is Kind.WRITE and name not in script.temporary_tables:
+            if statement.kind is StatementKind.WRITE and name not in script.temporary_tables:
                 message = f"this writes to {name}, and {program.dialect.title} cannot take it back"
                 raise InputError.at(statement.place, "bad-script", message, "use `napkin run`")

@@ -7,25 +7,25 @@ from napkin_core.columns.comparison import differences
 from napkin_core.columns.model import Column, Shape
 from napkin_core.columns.types import NULL
 from napkin_core.diagnostics import Diagnostic, Place, Severity, hints, listing
-from napkin_core.errors import InputError
+from napkin_core.errors import DatabaseError, InputError
 from napkin_core.layout import as_table
 from napkin_core.names import Name
 from napkin_core.planning.programs import Program
-from napkin_core.planning.rules import Rule, Rules
+from napkin_core.planning.rules import Audit, Audits
 from napkin_core.project.assertions import named_columns
-from napkin_core.running.context import Work
+from napkin_core.running.context import BuildContext
 from napkin_core.sandbox.actions import missing_column
 from napkin_core.text import Text
-from napkin_core.warehouses.model import DatabaseError, Stopped
+from napkin_core.warehouses.model import Stopped
 
 ROWS_SHOWN = 5
 
 
 def audit(
-    work: Work,
+    work: BuildContext,
     program: Program,
     relation: Name,
-    pick: Callable[[Iterator[Rule]], Iterable[Rule]] = list,
+    pick: Callable[[Iterator[Audit]], Iterable[Audit]] = list,
 ) -> None:
     """`pick` may leave rules out, or narrow them to some rows."""
     table = work.table
@@ -34,7 +34,7 @@ def audit(
         return
     shape = work.session.columns(relation)
     _conclude(work, list(_wrong_columns(work, program, relation, shape)))
-    rules = Rules(program, relation, shape)
+    rules = Audits(program, relation, shape)
     of_contract = list(pick(rules.of_contract()))
     if shared := [rule.condition for rule in of_contract if rule.condition]:
         sql = f"SELECT 1 FROM {program.dialect.sql(relation)} WHERE {' OR '.join(shared)} LIMIT 1"
@@ -46,7 +46,7 @@ def audit(
     _conclude(work, list(filter(None, breaches)))
 
 
-def _conclude(work: Work, found: list[Diagnostic]) -> None:
+def _conclude(work: BuildContext, found: list[Diagnostic]) -> None:
     """`ignore` silences a check, and a warning. It lets no wrong row be published."""
     warnings = (d for d in found if not d.is_error)
     work.warnings += [d for d in warnings if not work.project.is_ignored(d, work.table)]
@@ -54,7 +54,7 @@ def _conclude(work: Work, found: list[Diagnostic]) -> None:
         raise InputError(*errors)
 
 
-def _breach(work: Work, rule: Rule, relation: Name) -> Diagnostic | None:
+def _breach(work: BuildContext, rule: Audit, relation: Name) -> Diagnostic | None:
     session, severity = work.session, rule.severity
     if rule.raises:
         return _raised(work, rule)
@@ -77,7 +77,7 @@ def _breach(work: Work, rule: Rule, relation: Name) -> Diagnostic | None:
     return Diagnostic(rule.code, rule.breach, rule.place, hint, severity)
 
 
-def _raised(work: Work, rule: Rule) -> Diagnostic | None:
+def _raised(work: BuildContext, rule: Audit) -> Diagnostic | None:
     """An error may spoil the transaction, so where the engine cannot go on, a warning stops too."""
     try:
         error = work.session.attempt(rule.query.value)
@@ -90,13 +90,13 @@ def _raised(work: Work, rule: Rule) -> Diagnostic | None:
     return Diagnostic(rule.code, f"{rule.breach}: {error}", rule.place, None, rule.severity)
 
 
-def _selecting(what: str, rule: Rule, ending: str = "") -> Text:
+def _selecting(what: str, rule: Audit, ending: str = "") -> Text:
     before = Text.made_at(f"SELECT {what} FROM (\n", rule.place)
     return Text.join([before, rule.query, Text.made_at(f"\n) AS offending{ending}", rule.place)])
 
 
 def _wrong_columns(
-    work: Work, program: Program, relation: Name, shape: Shape
+    work: BuildContext, program: Program, relation: Name, shape: Shape
 ) -> Iterator[Diagnostic]:
     table, case = work.table, program.dialect.columns
     named = [*table.settings.each("key"), *table.options.each("timestamp_column")]
@@ -122,7 +122,12 @@ def _wrong_columns(
 
 
 def _wrong_type(
-    work: Work, program: Program, relation: Name, declared: Column, found: Column, place: Place
+    work: BuildContext,
+    program: Program,
+    relation: Name,
+    declared: Column,
+    found: Column,
+    place: Place,
 ) -> Iterator[Diagnostic]:
     project, dialect = work.project, program.dialect
     actual = found.type if project.dialect is dialect else found.type.roughly()

@@ -12,7 +12,7 @@ from napkin_core.planning.programs import Program, Step
 from napkin_core.planning.routines import routines_for
 from napkin_core.project.scripts import Window
 from napkin_core.running.audits import audit
-from napkin_core.running.context import Work
+from napkin_core.running.context import BuildContext
 from napkin_core.running.functions import Staging, StagingInBulk
 from napkin_core.running.lineage_rules import refuse_lineage_breaches
 from napkin_core.running.loads import NeedsSlowLoad, load
@@ -28,12 +28,18 @@ from napkin_core.running.preconditions import (
 )
 from napkin_core.running.replacements import replace_relation
 from napkin_core.running.routines import publish
-from napkin_core.running.stages import Stages
+from napkin_core.running.stages import WriteAuditPublish
 from napkin_core.running.updates import update
 from napkin_core.running.window_guard import WindowGuard
 from napkin_core.running.windows import earlier_windows, latest_loaded_day, past_query, windows
 from napkin_core.sandbox.windows import is_only_filtered_by_itself
-from napkin_core.warehouses.model import BrokenView, Relation, Stopped, UnsafeChange, comment_with
+from napkin_core.warehouses.model import (
+    BrokenView,
+    Relation,
+    Stopped,
+    UnsafeChange,
+    comment_with,
+)
 from napkin_core.warehouses.staged import StagedSession
 
 _MAY_MAKE_OR_DROP = re.compile(r"(?i)\s*(create|drop)\s+(or\s+replace\s+)?(table|view)\b")
@@ -45,7 +51,7 @@ class Build:
 
     is_backfill = False
 
-    def __init__(self, work: Work, is_redo: bool) -> None:
+    def __init__(self, work: BuildContext, is_redo: bool) -> None:
         self._work = work
         self._table = work.table
         self._session = work.session
@@ -184,7 +190,7 @@ class Build:
         if self._staging is None:
             self._execute_own(first.hooks("pre_hooks"))
         old, mark = self._old, self._new_mark
-        stages = Stages(work, old, self._show_past, self._check_batch)
+        stages = WriteAuditPublish(work, old, self._show_past, self._check_batch)
         stages.make(programs, self._staging.query() if self._staging else None)
         self._audit(programs, stages.outcome())
         mark.notes |= stages.notes()

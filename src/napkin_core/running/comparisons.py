@@ -9,7 +9,7 @@ from napkin_core.columns.model import Column, Shape
 from napkin_core.columns.types import DOUBLE
 from napkin_core.dialects.model import Family
 from napkin_core.planning.programs import Program
-from napkin_core.running.context import Work
+from napkin_core.running.context import BuildContext
 from napkin_core.text import Text
 
 MOST_COLUMNS = 1000
@@ -54,7 +54,7 @@ def shared_columns(program: Program, one: Shape, other: Shape) -> list[Column]:
     return found[:MOST_COLUMNS]
 
 
-def stored_rows(work: Work, program: Program) -> str:
+def stored_rows(work: BuildContext, program: Program) -> str:
     """The table, as FROM takes it."""
     every_row = work.session.every_row(program.table.db_name)
     if every_row == "TRUE":
@@ -63,7 +63,7 @@ def stored_rows(work: Work, program: Program) -> str:
 
 
 def totals_by_day(
-    work: Work, program: Program, relation: str | Text, numbers: Sequence[str]
+    work: BuildContext, program: Program, relation: str | Text, numbers: Sequence[str]
 ) -> dict[date, Totals]:
     """Of the program's window. `relation` is as FROM takes it."""
     day, double = program.syntax.day_of.format(program.time), work.session.type_text_of(DOUBLE)
@@ -86,7 +86,7 @@ def totals_by_day(
 
 
 def days_with_rows_lacking(
-    work: Work, program: Program, relation: str, other: str, columns: Sequence[str]
+    work: BuildContext, program: Program, relation: str, other: str, columns: Sequence[str]
 ) -> set[date]:
     """The days on which `relation` has a row, by those columns, that `other` lacks."""
     labels = ["the_day", *(f"c{n}" for n in range(len(columns)))]

@@ -11,7 +11,7 @@ from datetime import date
 
 from napkin_core.columns.model import UNKNOWN_SHAPE, Shape
 from napkin_core.diagnostics import Diagnostic, Place
-from napkin_core.errors import InputError
+from napkin_core.errors import DatabaseError, InputError
 from napkin_core.names import Name
 from napkin_core.planning.moving_dates import MovingDateFinder
 from napkin_core.planning.programs import Program, Step
@@ -21,7 +21,7 @@ from napkin_core.project.scripts import Window
 from napkin_core.sandbox.dry_runs import DryRuns
 from napkin_core.sandbox.translator import Translator
 from napkin_core.text import Text
-from napkin_core.warehouses.model import DatabaseError, Mark, Relation, Session, Stopped, Warehouse
+from napkin_core.warehouses.model import Mark, Relation, Session, Stopped, Warehouse
 
 log = logging.getLogger("napkin")
 
@@ -29,7 +29,7 @@ Key = tuple[str, ...]
 
 
 @dataclass
-class Run:
+class RunContext:
     project: Project
     warehouse: Warehouse
     adopts: bool = False
@@ -76,10 +76,10 @@ class Run:
 
 
 @dataclass
-class Work:
+class BuildContext:
     """One table, on a session of its own."""
 
-    run: Run
+    run: RunContext
     table: Table
     session: Session
     warnings: list[Diagnostic] = field(default_factory=list)

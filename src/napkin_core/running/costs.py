@@ -7,17 +7,17 @@ from napkin_core.errors import InputError
 from napkin_core.planning.own_sql import require_parameters
 from napkin_core.project.entries import Table
 from napkin_core.project.scripts import Window
-from napkin_core.running.context import Run, Work
+from napkin_core.running.context import BuildContext, RunContext
 
 
-def bytes_processed(run: Run, table: Table) -> int | None:
+def bytes_processed(run: RunContext, table: Table) -> int | None:
     """An incremental table that exists is costed as an update, and one by time for yesterday."""
     if table.action == "load_file":
         return 0
     today = datetime.now(UTC).date()
     window = Window(today - timedelta(1), today) if table.action == "incremental_by_time" else None
     with closing(run.warehouse.session()) as session:
-        work = Work(run, table, session)
+        work = BuildContext(run, table, session)
         is_init = not (table.is_incremental and session.relation(table.db_name))
         program = run.program(table, is_init, window)
         if problems := run.project.sql(table).problems:

@@ -11,17 +11,17 @@ from graphlib import TopologicalSorter
 from queue import SimpleQueue
 
 from napkin_core.diagnostics import Diagnostic
-from napkin_core.errors import InputError, UsageError
+from napkin_core.errors import DatabaseError, InputError, UsageError
 from napkin_core.internal_errors import internal_error
 from napkin_core.interrupts import next_of
 from napkin_core.project.assertions import waits_for
 from napkin_core.project.entries import Entry, Table
 from napkin_core.running.builds import Build
-from napkin_core.running.context import Key, Run, Work, refused
-from napkin_core.running.plans import Action, Plan
+from napkin_core.running.context import BuildContext, Key, RunContext, refused
+from napkin_core.running.plans import Plan, PlanAction
 from napkin_core.running.released_marks import store_upgraded_marks
 from napkin_core.sql.parsing import too_deep
-from napkin_core.warehouses.model import DatabaseError, Session, Stopped
+from napkin_core.warehouses.model import Session, Stopped
 
 SECONDS_FOR_PYTHON = 1
 """After an interrupt, how long a plugin's function or a translation is waited for."""
@@ -35,7 +35,7 @@ class Status(StrEnum):
 
 
 @dataclass
-class Outcome:
+class TableOutcome:
     status: Status
     rows: int | None = None
     seconds: float = 0
@@ -46,25 +46,25 @@ class Outcome:
     """It has its new rows, though what came after them did not succeed."""
 
 
-def concurrency(run: Run) -> int:
+def concurrency(run: RunContext) -> int:
     wanted = run.project.spec.document.map("backend_options").get("concurrent_queries")
     return 1 if run.warehouse.is_serial else int(wanted or run.warehouse.most_sessions)
 
 
 @dataclass
 class Executor:
-    run: Run
+    run: RunContext
     plan: Plan
     on_start: Callable[[Table], None]
-    on_finish: Callable[[Table, Outcome], None]
+    on_finish: Callable[[Table, TableOutcome], None]
     is_redo: bool = False
-    outcomes: dict[Table, Outcome] = field(default_factory=dict)
+    outcomes: dict[Table, TableOutcome] = field(default_factory=dict)
     was_interrupted: bool = False
 
     def __post_init__(self) -> None:
         self._guard = threading.RLock()
-        self._active: dict[Table, Work | None] = {}
-        self._ended: SimpleQueue[tuple[Table, Outcome | None]] = SimpleQueue()
+        self._active: dict[Table, BuildContext | None] = {}
+        self._ended: SimpleQueue[tuple[Table, TableOutcome | None]] = SimpleQueue()
         self._idle: list[Session] = []
         self._causes: dict[Entry, Table] = {}
         self._refused_schemas: dict[Key, DatabaseError] = {}
@@ -73,7 +73,9 @@ class Executor:
         try:
             self._create_namespaces()
             kept = (
-                t for t, decision in self.plan.decisions.items() if decision.action is Action.KEEP
+                t
+                for t, decision in self.plan.decisions.items()
+                if decision.action is PlanAction.KEEP
             )
             store_upgraded_marks(self.run, kept)
             self._schedule()
@@ -85,7 +87,7 @@ class Executor:
             while self._idle:
                 self._idle.pop().close()
         for table in self.plan.work:
-            self._finish(table, Outcome(Status.SKIPPED))
+            self._finish(table, TableOutcome(Status.SKIPPED))
 
     def _create_namespaces(self) -> None:
         """Before the builds, which would conflict over it."""
@@ -135,7 +137,7 @@ class Executor:
         if cause:
             self._causes[table] = cause
             if is_work:
-                self._finish(table, Outcome(Status.SKIPPED, cause=cause))
+                self._finish(table, TableOutcome(Status.SKIPPED, cause=cause))
         return is_work and cause is None
 
     def _start(self, table: Table, is_alone: bool) -> None:
@@ -148,7 +150,7 @@ class Executor:
             if self.was_interrupted:
                 return
             self._active[table] = None
-        outcome: Outcome | None = Outcome(Status.INTERRUPTED)
+        outcome: TableOutcome | None = TableOutcome(Status.INTERRUPTED)
         try:
             self.on_start(table)
             outcome = self._outcome_of(table)
@@ -165,26 +167,26 @@ class Executor:
                 self._active.pop(table, None)
             self._ended.put((table, outcome))
 
-    def _outcome_of(self, table: Table) -> Outcome:
+    def _outcome_of(self, table: Table) -> TableOutcome:
         started = time.perf_counter()
         try:
             outcome = self._attempt(table)
         except (Stopped, KeyboardInterrupt):
-            outcome = Outcome(Status.INTERRUPTED)
+            outcome = TableOutcome(Status.INTERRUPTED)
         except (Exception, SystemExit) as error:
             status = Status.INTERRUPTED if self.was_interrupted else Status.FAILED
-            outcome = Outcome(
+            outcome = TableOutcome(
                 status, diagnostics=[] if self.was_interrupted else _why(error, table)
             )
         outcome.seconds = time.perf_counter() - started
         return outcome
 
-    def _attempt(self, table: Table) -> Outcome:
+    def _attempt(self, table: Table) -> TableOutcome:
         if refusal := self._refused_schemas.get(table.db_name.key[:-1]):
             raise refusal
         with self._guard:
             idle = self._idle.pop() if self._idle else None
-        work = Work(self.run, table, idle or self.run.warehouse.session())
+        work = BuildContext(self.run, table, idle or self.run.warehouse.session())
         is_reusable = False
         try:
             with self._guard:
@@ -198,9 +200,9 @@ class Executor:
                     self._idle.append(work.session)
                 else:
                     work.session.close()
-        return Outcome(Status.SUCCEEDED, rows, diagnostics=work.warnings)
+        return TableOutcome(Status.SUCCEEDED, rows, diagnostics=work.warnings)
 
-    def _finish(self, table: Table, outcome: Outcome) -> None:
+    def _finish(self, table: Table, outcome: TableOutcome) -> None:
         """Only a table's first outcome counts."""
         if self.outcomes.setdefault(table, outcome) is outcome:
             if outcome.status is Status.FAILED:
@@ -219,7 +221,7 @@ class Executor:
                     is_away = work.is_in_plugin or work.session in self.run.translator.busy
                     if is_away and time.monotonic() > deadline:
                         del self._active[work.table]
-                        self._finish(work.table, Outcome(Status.INTERRUPTED))
+                        self._finish(work.table, TableOutcome(Status.INTERRUPTED))
                 if not self._active:
                     return
             time.sleep(0.02)

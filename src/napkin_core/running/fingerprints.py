@@ -8,7 +8,7 @@ from dataclasses import replace
 from napkin_core.errors import InputError
 from napkin_core.planning.programs import Program
 from napkin_core.project.entries import Table
-from napkin_core.running.context import Run
+from napkin_core.running.context import RunContext
 from napkin_core.text import Text
 
 _LAYOUT = ("partition_by", "cluster_by", "labels", "diststyle", "distkey", "sortkey")
@@ -16,13 +16,15 @@ _LAYOUT = ("partition_by", "cluster_by", "labels", "diststyle", "distkey", "sort
 Translate = Callable[[Table, Text, Iterable[Text]], Text]
 
 
-def fingerprint(run: Run, table: Table) -> str | None:
+def fingerprint(run: RunContext, table: Table) -> str | None:
     """None if its SQL cannot be read."""
     outside = data_file_digest(run, table) + code_digest(run, table).encode()
     return fingerprint_of(run, table, as_written, outside)
 
 
-def fingerprint_of(run: Run, table: Table, translate: Translate, outside: bytes) -> str | None:
+def fingerprint_of(
+    run: RunContext, table: Table, translate: Translate, outside: bytes
+) -> str | None:
     """`outside` stands for what is no SQL, and counts only where `if_changed` asks."""
     try:
         texts = list(_statements(run, table, translate))
@@ -54,7 +56,7 @@ def as_written(table: Table, text: Text, earlier: Iterable[Text]) -> Text:
     return text
 
 
-def _statements(run: Run, table: Table, translate: Translate) -> Iterator[str]:
+def _statements(run: RunContext, table: Table, translate: Translate) -> Iterator[str]:
     for routine in run.project.sql(table).routines:
         if routine.statement:
             yield routine.statement.text.value[slice(*routine.statement.extent)]
@@ -65,7 +67,7 @@ def _statements(run: Run, table: Table, translate: Translate) -> Iterator[str]:
         yield from (step.sql for step in (*program.epilogue(), *program.hooks("post_hooks")))
 
 
-def data_file_digest(run: Run, table: Table) -> bytes:
+def data_file_digest(run: RunContext, table: Table) -> bytes:
     if table.action != "load_file" or not is_built_if_changed(table):
         return b""
     path = run.project.spec.path(table.options["source"], table.options.at("source"))
@@ -76,7 +78,7 @@ def data_file_digest(run: Run, table: Table) -> bytes:
         return b""
 
 
-def code_digest(run: Run, table: Table) -> str:
+def code_digest(run: RunContext, table: Table) -> str:
     """Of the plugins that its action and hooks call, and of those that set up each session."""
     hooks = [hook for key in ("pre_hooks", "post_hooks") for hook, _ in table.settings.each(key)]
     holders = [holder for holder in (table.options, *hooks) if isinstance(holder, dict)]

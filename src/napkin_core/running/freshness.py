@@ -4,13 +4,13 @@ import hashlib
 from datetime import UTC, datetime
 
 from napkin_core.project.entries import Table
-from napkin_core.running.context import Run
+from napkin_core.running.context import RunContext
 from napkin_core.warehouses.model import Mark
 
 NEVER = datetime.min.replace(tzinfo=UTC)
 
 
-def input_tables(run: Run, table: Table) -> list[Table]:
+def input_tables(run: RunContext, table: Table) -> list[Table]:
     """Those that it reads, directly or through views."""
     inputs = list(run.project.graph.parents.get(table, ()))
     for entry in inputs:
@@ -19,7 +19,7 @@ def input_tables(run: Run, table: Table) -> list[Table]:
     return [entry for entry in inputs if isinstance(entry, Table)]
 
 
-def inputs_digest(run: Run, table: Table) -> str:
+def inputs_digest(run: RunContext, table: Table) -> str:
     """Of the last write to each, as far as this run has seen. Take it before reading them."""
     marks = (run.marks.get(entry) or {} for entry in input_tables(run, table))
     writes = sorted(str([mark.get("at"), rewritten_at(mark)]) for mark in marks)

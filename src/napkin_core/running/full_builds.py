@@ -7,16 +7,16 @@ from napkin_core.planning.moving_dates import MovingDateFinder
 from napkin_core.planning.own_rows import own_reads
 from napkin_core.planning.programs import Program
 from napkin_core.project.scripts import Window
-from napkin_core.running.context import Work
+from napkin_core.running.context import BuildContext
 from napkin_core.running.windows import past_query
-from napkin_core.sql.statements import Kind
+from napkin_core.sql.statements import StatementKind
 from napkin_core.text import Text
 
 
 class FullBuild:
     """A first build's query with no condition on a moving date. The batch's script has run."""
 
-    def __init__(self, work: Work, batch: Program, finder: MovingDateFinder) -> None:
+    def __init__(self, work: BuildContext, batch: Program, finder: MovingDateFinder) -> None:
         self._work, self._batch, self._finder = work, batch, finder
         # A backfill may have run the query ahead, and then its program only reads the result.
         self._update = self._program(batch.days, batch.renders_init, batch.past)
@@ -53,13 +53,14 @@ class FullBuild:
             return query
         ctes: list[str | Text] = []
         for statement in script.statements[: script.statements.index(script.result)]:
-            if statement.is_temporary and statement.kind is Kind.TABLE:
+            if statement.is_temporary and statement.kind is StatementKind.TABLE:
                 if not (statement.subject and statement.query) or statement.column_names:
                     return None
                 body = program.with_past(program.own(script, statement, is_query=True))
                 ctes += [", ", f"{program.dialect.sql(statement.subject.name)} AS (\n", body, "\n)"]
-            elif statement.kind is Kind.WRITE or (
-                statement.kind is not Kind.DROP and program.own(script, statement).value not in ran
+            elif statement.kind is StatementKind.WRITE or (
+                statement.kind is not StatementKind.DROP
+                and program.own(script, statement).value not in ran
             ):
                 return None
         if not ctes:

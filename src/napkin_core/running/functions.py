@@ -15,7 +15,7 @@ from napkin_core.diagnostics import did_you_mean, listing
 from napkin_core.errors import InputError
 from napkin_core.planning.programs import Program
 from napkin_core.rows.values import typed_value
-from napkin_core.running.context import Work
+from napkin_core.running.context import BuildContext
 from napkin_core.running.fingerprints import code_digest
 from napkin_core.running.loads import definitions, stored_shape
 from napkin_core.warehouses.model import Relation, Stopped, comment_with
@@ -32,7 +32,7 @@ _POSITION = Column("__napkin_position", BIGINT)
 
 
 class Staging:
-    def __init__(self, work: Work, program: Program) -> None:
+    def __init__(self, work: BuildContext, program: Program) -> None:
         self._work = work
         self._program = program
         self._session = work.session

@@ -8,10 +8,10 @@ from napkin_core.errors import InputError
 from napkin_core.lineage.columns import ColumnLineage
 from napkin_core.lineage.rules import forbidden_flows, forbidden_reads, guarded_tables
 from napkin_core.project.entries import Entry, Table
-from napkin_core.running.context import Work
+from napkin_core.running.context import BuildContext
 
 
-def refuse_lineage_breaches(work: Work) -> None:
+def refuse_lineage_breaches(work: BuildContext) -> None:
     """What cannot be traced is a warning, as it is partial in the rule's check."""
     if work.project.spec.document.get("lineage_rules"):
         with work.run.translator.lock:
@@ -21,7 +21,7 @@ def refuse_lineage_breaches(work: Work) -> None:
         work.warnings += [replace(diagnostic, severity=Severity.WARNING) for diagnostic in found]
 
 
-def _breaches(work: Work, table: Table) -> Iterator[Diagnostic]:
+def _breaches(work: BuildContext, table: Table) -> Iterator[Diagnostic]:
     project, dry_runs = work.project, work.run.dry_runs
     rules = project.spec.document.map("lineage_rules")
     for name in rules:
@@ -44,7 +44,7 @@ def _breaches(work: Work, table: Table) -> Iterator[Diagnostic]:
             yield Diagnostic("lineage-breach", message, rules.key_at(name), hint)
 
 
-def _showing_its_rows(work: Work, table: Table) -> list[Entry]:
+def _showing_its_rows(work: BuildContext, table: Table) -> list[Entry]:
     """The table, and the views on it that the database has, which need no build to show them."""
     project, found = work.project, list[Entry]([table])
     for entry in found:

@@ -20,14 +20,14 @@ from napkin_core.names import Name, Part
 from napkin_core.planning.own_sql import require_parameters
 from napkin_core.planning.programs import Program
 from napkin_core.planning.routines import routines_for
-from napkin_core.planning.rules import Rules
+from napkin_core.planning.rules import Audits
 from napkin_core.project.assertions import named_columns
 from napkin_core.project.entries import Table
 from napkin_core.results import Result, outcome_of
-from napkin_core.running.context import Run, Work
+from napkin_core.running.context import BuildContext, RunContext
 from napkin_core.running.loads import stored_shape
 from napkin_core.sandbox.actions import missing_column
-from napkin_core.sql.statements import Kind
+from napkin_core.sql.statements import StatementKind
 from napkin_core.text import Text
 from napkin_core.warehouses.stand_ins import only_statement, with_names
 
@@ -42,7 +42,7 @@ class _Untried(Exception):
 
 
 class Live:
-    def __init__(self, run: Run) -> None:
+    def __init__(self, run: RunContext) -> None:
         self._run, self._project = run, run.project
         self._found: dict[Table, list[Diagnostic] | Blocked] = {}
         self._shapes: dict[Name, Shape] = {}
@@ -74,7 +74,7 @@ class Live:
         if not project.sql(table).is_readable or project.graph.cycle_through(table):
             raise Blocked([table])
         with closing(self._run.warehouse.session()) as session:
-            work = Work(self._run, table, session)
+            work = BuildContext(self._run, table, session)
             inputs = dict(self._inputs(work))
             program = self._run.program(table)
             program.shape = shape = self._columns_of(work, program, inputs)
@@ -86,14 +86,14 @@ class Live:
                     raise InputError(missing_column(name, place, table.name, shape))
             if table.contract:
                 yield from compare(project, table, table.contract, self._as_told(work, shape))
-            for rule in Rules(program, table.db_name, shape).of_assertions():
+            for rule in Audits(program, table.db_name, shape).of_assertions():
                 self._bind(work, rule.query, self._shapes | inputs)
         if table.is_incremental:
             with closing(self._run.warehouse.session()) as session:
                 update = self._run.program(table, is_init=False)
-                self._columns_of(Work(self._run, table, session), update, inputs)
+                self._columns_of(BuildContext(self._run, table, session), update, inputs)
 
-    def _as_told(self, work: Work, shape: Shape) -> Shape:
+    def _as_told(self, work: BuildContext, shape: Shape) -> Shape:
         """A bare NULL fits any contract, whatever type the engine gives it."""
         inferred, case = self._run.inferred_shape(work.table), self._project.dialect.columns
         is_same = self._project.dialect is work.session.dialect
@@ -106,7 +106,7 @@ class Live:
             columns.append(column._replace(type=found, exact=is_same))
         return Shape(tuple(columns))
 
-    def _inputs(self, work: Work) -> Iterator[tuple[Name, Shape]]:
+    def _inputs(self, work: BuildContext) -> Iterator[tuple[Name, Shape]]:
         for entry in self._project.graph.parents[work.table]:
             if not isinstance(entry, Table):
                 continue
@@ -122,7 +122,7 @@ class Live:
             yield entry.db_name, shape
         work.session.subject = work.table.db_name
 
-    def _columns_of(self, work: Work, program: Program, inputs: dict[Name, Shape]) -> Shape:
+    def _columns_of(self, work: BuildContext, program: Program, inputs: dict[Name, Shape]) -> Shape:
         known = dict(inputs)
         for script in program.scripts:
             try:
@@ -139,7 +139,7 @@ class Live:
             is_temporary = made is not None and made.is_temporary
             if made and made.subject and is_temporary and made.query and not made.column_names:
                 known[made.subject.name] = self._bind(work, text.slice(*made.query_extent), known)
-            elif made and is_temporary and made.kind is Kind.FUNCTION:
+            elif made and is_temporary and made.kind is StatementKind.FUNCTION:
                 with work.blaming(text):
                     work.session.execute(text.value)
             else:
@@ -148,14 +148,14 @@ class Live:
             program.shape = self._bind(work, program.own_queries()[0], known)
         return self._bind(work, program.query(), known)
 
-    def _binds(self, work: Work, query: Text, known: dict[Name, Shape]) -> bool:
+    def _binds(self, work: BuildContext, query: Text, known: dict[Name, Shape]) -> bool:
         try:
             self._bind(work, query, known)
         except InputError:
             return False
         return True
 
-    def _bind(self, work: Work, query: Text, known: dict[Name, Shape]) -> Shape:
+    def _bind(self, work: BuildContext, query: Text, known: dict[Name, Shape]) -> Shape:
         session, dialect = work.session, work.session.dialect
         used: dict[Name, str] = {}
 
@@ -191,7 +191,7 @@ class Live:
             raise
 
 
-def settled(results: list[Result], run: Run) -> Iterator[Result]:
+def settled(results: list[Result], run: RunContext) -> Iterator[Result]:
     """The engine's yes closes the gaps in a dry run or a contract, but for those of hooks."""
     passed = {r["table"] for r in results if r["check"] == "live" and r["outcome"] == "passed"}
     tables = {str(table.name): table for table in run.project.tables.values()}

@@ -5,15 +5,15 @@ from collections.abc import Iterable
 from napkin_core.columns.model import Column, Shape
 from napkin_core.columns.types import TEXT, SqlType, in_duckdb
 from napkin_core.dialects.model import Dialect, Family
+from napkin_core.errors import DatabaseError
 from napkin_core.names import Part
 from napkin_core.planning.programs import Program
 from napkin_core.rows.files import read_rows
 from napkin_core.rows.native import duckdb_query
-from napkin_core.rows.tables import Table
-from napkin_core.running.context import Work
+from napkin_core.rows.tables import DataTable
+from napkin_core.running.context import BuildContext
 from napkin_core.sandbox.stored import loaded_type
 from napkin_core.text import Text
-from napkin_core.warehouses.model import DatabaseError
 
 BOUNDED_DECIMALS = ("duckdb", "spark", "redshift")
 
@@ -31,7 +31,7 @@ _AS_TEXT = {
 }
 
 
-def stored_shape(work: Work) -> Shape:
+def stored_shape(work: BuildContext) -> Shape:
     """The declared columns, with the names and types that the database will give them."""
     contract, dialect = work.table.contract, work.session.dialect
     assert contract is not None
@@ -60,7 +60,7 @@ class NeedsSlowLoad(Exception):
     """DuckDB's own reader gave up, and took the transaction with it."""
 
 
-def load(work: Work, program: Program, is_native: bool) -> int | None:
+def load(work: BuildContext, program: Program, is_native: bool) -> int | None:
     project, session, options = work.project, work.session, work.table.options
     place = options.at("source")
     path, shape = project.spec.path(options["source"], place), stored_shape(work)
@@ -78,7 +78,7 @@ def load(work: Work, program: Program, is_native: bool) -> int | None:
     return None
 
 
-def rows_of_file(work: Work, shape: Shape) -> tuple[Table, Text]:
+def rows_of_file(work: BuildContext, shape: Shape) -> tuple[DataTable, Text]:
     """With a text to blame, if the database refuses them."""
     place = work.table.options.at("source")
     path = work.project.spec.path(work.table.options["source"], place)

@@ -12,7 +12,7 @@ from napkin_core.planning.days import moved
 from napkin_core.planning.programs import Program
 from napkin_core.project.scripts import Window
 from napkin_core.running import earlier_sql
-from napkin_core.running.context import Work
+from napkin_core.running.context import BuildContext
 from napkin_core.running.fingerprints import fingerprint
 from napkin_core.running.freshness import inputs_digest
 from napkin_core.running.ownership import app_name, other_app
@@ -43,7 +43,7 @@ def with_rewrite(rewrites: list[list[str]], days: Window, is_same_run: bool) -> 
 class NextMark:
     """The mark of a run's build. Make it before the build reads anything."""
 
-    work: Work
+    work: BuildContext
     old: Relation | None
     notes: Mark = field(default_factory=dict)
     sql: str | None = None

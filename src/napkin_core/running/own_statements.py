@@ -9,8 +9,8 @@ from napkin_core.diagnostics import Diagnostic, Place, Severity
 from napkin_core.errors import InputError
 from napkin_core.planning.own_sql import temporaries_before
 from napkin_core.planning.programs import Program, Step
-from napkin_core.running.context import Work
-from napkin_core.sql.statements import Kind
+from napkin_core.running.context import BuildContext
+from napkin_core.sql.statements import StatementKind
 from napkin_core.sql.tokens import outermost, tokenize, word
 from napkin_core.text import Text
 from napkin_core.warehouses.attachments import keeping
@@ -39,7 +39,7 @@ _IS_THERE = re.compile(
 _MAY_MOVE_HOME = re.compile(r"(?i)\s*(set|reset|use)\b")
 
 
-def execute_own(work: Work, steps: Iterable[Step]) -> None:
+def execute_own(work: BuildContext, steps: Iterable[Step]) -> None:
     for step in steps:
         work.may_leave_traces = True
         if step.function:
@@ -53,7 +53,7 @@ def execute_own(work: Work, steps: Iterable[Step]) -> None:
             work.execute([step])
 
 
-def require_same_home(work: Work, steps: Iterable[Step]) -> None:
+def require_same_home(work: BuildContext, steps: Iterable[Step]) -> None:
     """After SET search_path or USE, a short name is no longer the table that was claimed."""
     name, session = work.table.db_name, work.session
     implied = max(3 - len(name.parts), 0)
@@ -66,7 +66,7 @@ def require_same_home(work: Work, steps: Iterable[Step]) -> None:
             raise InputError.at(place, "bad-script", message, hint)
 
 
-def _call(work: Work, name: str, place: Place) -> None:
+def _call(work: BuildContext, name: str, place: Place) -> None:
     function = work.project.spec.plugins.function(name)
     assert function is not None
     offered = {"session": work.session, "table": work.session.dialect.sql(work.table.db_name)}
@@ -75,7 +75,7 @@ def _call(work: Work, name: str, place: Place) -> None:
         function(**{key: value for key, value in offered.items() if key in wanted})
 
 
-def _attach(work: Work, text: Text) -> None:
+def _attach(work: BuildContext, text: Text) -> None:
     """Indexes, constraints and triggers survive a rebuild, so the last run's may be there."""
     error = work.session.attempt_on_rows(text.value)
     if error is None:
@@ -98,7 +98,7 @@ def _attach(work: Work, text: Text) -> None:
         _renew(work, ("primary key",), f"{work.table.db_name.last.text}_pkey", text)
 
 
-def _one_for_each_action(work: Work, text: Text) -> list[Text]:
+def _one_for_each_action(work: BuildContext, text: Text) -> list[Text]:
     """Of an ALTER TABLE."""
     opening = _ALTER_TABLE.match(text.value)
     if opening is None:
@@ -109,7 +109,7 @@ def _one_for_each_action(work: Work, text: Text) -> list[Text]:
     return [Text.join([text.slice(0, opening.end()), text.slice(a + 1, b)]) for a, b in bounds]
 
 
-def _renew(work: Work, kinds: Collection[str], name: str, text: Text) -> None:
+def _renew(work: BuildContext, kinds: Collection[str], name: str, text: Text) -> None:
     """A policy, trigger, rule or constraint follows the statement that defines it today."""
     session, table = work.session, work.table.db_name
     mention = (
@@ -125,7 +125,7 @@ def _renew(work: Work, kinds: Collection[str], name: str, text: Text) -> None:
                 session.execute(text.value)
 
 
-def _renew_index(work: Work, name: str, text: Text) -> None:
+def _renew_index(work: BuildContext, name: str, text: Text) -> None:
     own = work.session.indexes(work.table.db_name).get(name.lower())
     if own is None:
         message = f"the index is not made, since something else is called {name}"
@@ -137,10 +137,10 @@ def _renew_index(work: Work, name: str, text: Text) -> None:
         work.session.execute(text.value)
 
 
-def drop_temporaries(work: Work, program: Program) -> None:
+def drop_temporaries(work: BuildContext, program: Program) -> None:
     """So that the next day's script can make them again."""
     for script in program.scripts:
         for name, made in reversed(temporaries_before(script).items()):
             kind = "VIEW" if "VIEW" in made.modifiers else "TABLE"
-            kind = "FUNCTION" if made.kind is Kind.FUNCTION else kind
+            kind = "FUNCTION" if made.kind is StatementKind.FUNCTION else kind
             work.session.execute(f"DROP {kind} {program.dialect.sql(name)}")

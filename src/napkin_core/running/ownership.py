@@ -3,11 +3,11 @@
 from napkin_core.errors import InputError
 from napkin_core.names import Name
 from napkin_core.project.project import Project
-from napkin_core.running.context import Work
+from napkin_core.running.context import BuildContext
 from napkin_core.warehouses.model import MARK_VERSION, BrokenView, Mark, Relation
 
 
-def claim(work: Work, name: Name) -> Relation | None:
+def claim(work: BuildContext, name: Name) -> Relation | None:
     """Locks the name until the session ends, and gives what has it now."""
     place = work.table.place
     for other in work.run.entries.get(work.session.key(name), ()):
@@ -35,7 +35,7 @@ def other_app(project: Project, mark: Mark | None) -> str | None:
     return str(other) if own and other and other != own else None
 
 
-def _require_right(work: Work, old: Relation, name: Name) -> None:
+def _require_right(work: BuildContext, old: Relation, name: Name) -> None:
     place = work.table.place
     if old.mark and old.mark.get("version") != MARK_VERSION:
         message = f"a newer napkin made {name}"
@@ -58,7 +58,7 @@ def _require_right(work: Work, old: Relation, name: Name) -> None:
         raise InputError.at(place, "not-adopted", message, hint)
 
 
-def breaks_view(work: Work, change: str, broken: BrokenView) -> InputError:
+def breaks_view(work: BuildContext, change: str, broken: BrokenView) -> InputError:
     message = f"{change} would break the view {broken.view}, which the spec does not own"
     hint = f"{str(broken).splitlines()[0]}\nchange or drop it first, or add it to the spec"
     return InputError.at(work.table.place, "breaks-view", message, hint)

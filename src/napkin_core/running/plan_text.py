@@ -5,25 +5,25 @@ from collections.abc import Iterator
 from napkin_core.history.model import duration
 from napkin_core.planning.routines import routines_for
 from napkin_core.project.entries import Entry, Source, Table
-from napkin_core.running.context import Run
+from napkin_core.running.context import RunContext
 from napkin_core.running.executor import concurrency
-from napkin_core.running.plans import Action, Plan
+from napkin_core.running.plans import Plan, PlanAction
 
 
-def plan_lines(run: Run, plan: Plan, is_condensed: bool) -> Iterator[str]:
+def plan_lines(run: RunContext, plan: Plan, is_condensed: bool) -> Iterator[str]:
     decisions, work = plan.decisions, plan.work
     inputs = dict.fromkeys(parent for table in work for parent in run.project.graph.parents[table])
     sources = [entry for entry in inputs if isinstance(entry, Source)]
     idle_inputs = [e for e in inputs if isinstance(e, Table) and not decisions[e].is_work]
 
-    def with_action(action: Action) -> list[str]:
+    def with_action(action: PlanAction) -> list[str]:
         tables = (table for table, decision in decisions.items() if decision.action is action)
         return [_label(table) for table in tables if table not in plan.earlier_sql]
 
     idle = {
         "Forced tables": [_label(t) for t, decision in decisions.items() if decision.is_forced],
-        "Skipped tables": with_action(Action.SKIP),
-        "Tables that are up to date": with_action(Action.KEEP),
+        "Skipped tables": with_action(PlanAction.SKIP),
+        "Tables that are up to date": with_action(PlanAction.KEEP),
         "Sources used as inputs": [_as_input(plan, entry) for entry in sources],
         "Tables used as inputs, not updated": [_as_input(plan, entry) for entry in idle_inputs],
     }
@@ -38,7 +38,7 @@ def plan_lines(run: Run, plan: Plan, is_condensed: bool) -> Iterator[str]:
     yield f"Estimated run time: {_estimate(run, plan)}"
 
 
-def _routines(run: Run, work: list[Table]) -> list[str]:
+def _routines(run: RunContext, work: list[Table]) -> list[str]:
     needed = (routine for table in work for routine in routines_for(run.project, table))
     return list(dict.fromkeys(_label(run.project.stand_in(routine)) for routine in needed))
 
@@ -58,13 +58,13 @@ def _section(title: str, items: list[str]) -> list[str]:
 
 def _why(plan: Plan, table: Table) -> str:
     decision, old = plan.decisions[table], plan.existing[table]
-    notes = ["incremental"] if decision.action is Action.UPDATE else []
+    notes = ["incremental"] if decision.action is PlanAction.UPDATE else []
     if old is not None and old.mark is None:
         notes.append("napkin did not create it")
     return decision.reason + (f" ({'; '.join(notes)})" if notes else "")
 
 
-def _estimate(run: Run, plan: Plan) -> str:
+def _estimate(run: RunContext, plan: Plan) -> str:
     """The longest chain of usual times, or their sum shared among the sessions if that is more."""
     pasts = {table: plan.past.get(str(table.db_name)) for table in plan.work}
     known = {t: past.seconds for t, past in pasts.items() if past and past.seconds is not None}

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 from napkin_core.history.model import Past
 from napkin_core.planning.selection import Choice, Selection
 from napkin_core.project.entries import Entry, Table
-from napkin_core.running.context import Run
+from napkin_core.running.context import RunContext
 from napkin_core.running.earlier_sql import earlier_sql_note
 from napkin_core.running.fingerprints import fingerprint
 from napkin_core.running.freshness import NEVER, built_at, input_tables, inputs_digest, written_at
@@ -23,7 +23,7 @@ _UNITS = {"s": "seconds", "m": "minutes", "h": "hours", "d": "days", "w": "weeks
 _BAD_ENDINGS = {"failed": "its last run failed", "interrupted": "its last run was interrupted"}
 
 
-class Action(StrEnum):
+class PlanAction(StrEnum):
     SKIP = auto()
     KEEP = auto()
     UPDATE = auto()
@@ -31,13 +31,13 @@ class Action(StrEnum):
 
 
 class Decision(NamedTuple):
-    action: Action
+    action: PlanAction
     reason: str
     is_forced: bool = False
 
     @property
     def is_work(self) -> bool:
-        return self.action in (Action.UPDATE, Action.REBUILD)
+        return self.action in (PlanAction.UPDATE, PlanAction.REBUILD)
 
 
 @dataclass
@@ -55,7 +55,7 @@ class Plan:
 
 
 def make_plan(
-    run: Run, selection: Selection, past: Mapping[str, Past], rebuilds: bool = False
+    run: RunContext, selection: Selection, past: Mapping[str, Past], rebuilds: bool = False
 ) -> Plan:
     graph = run.project.graph
     with closing(run.warehouse.session()) as session:
@@ -67,22 +67,22 @@ def make_plan(
             last = past.get(str(table.db_name))
             run.last_rows[table] = last.rows if last else None
             plan.decisions[table] = decision = _decide(run, plan, table, selection[table], rebuilds)
-            if table.is_incremental and decision.action in (Action.KEEP, Action.UPDATE):
+            if table.is_incremental and decision.action in (PlanAction.KEEP, PlanAction.UPDATE):
                 mark = upgraded(run, table, run.marks[table])
                 if note := earlier_sql_note(run.project, table, mark):
                     plan.earlier_sql[table] = note
     return plan
 
 
-def _decide(run: Run, plan: Plan, table: Table, choice: Choice, rebuilds: bool) -> Decision:
+def _decide(run: RunContext, plan: Plan, table: Table, choice: Choice, rebuilds: bool) -> Decision:
     if choice is Choice.SKIPPED:
-        return Decision(Action.SKIP, "not selected")
+        return Decision(PlanAction.SKIP, "not selected")
     is_forced = choice is Choice.FORCED
     if (existing := plan.existing[table]) is None:
-        return Decision(Action.REBUILD, "it is missing", is_forced)
+        return Decision(PlanAction.REBUILD, "it is missing", is_forced)
     if (existing.mark or {}).keys() & {"deployed", "at", "adopted"} == {"deployed"}:
-        return Decision(Action.REBUILD, "it was deployed empty", is_forced)
-    action = Action.UPDATE if table.is_incremental and not rebuilds else Action.REBUILD
+        return Decision(PlanAction.REBUILD, "it was deployed empty", is_forced)
+    action = PlanAction.UPDATE if table.is_incremental and not rebuilds else PlanAction.REBUILD
     if is_forced or rebuilds:
         return Decision(action, "redo" if rebuilds else "forced", is_forced)
     if other := other_app(run.project, existing.mark):
@@ -93,10 +93,10 @@ def _decide(run: Run, plan: Plan, table: Table, choice: Choice, rebuilds: bool) 
     for strategy in ["always"] if strategies is None else strategies:
         if reason := _reason(run, plan, table, strategy):
             return Decision(action, reason)
-    return Decision(Action.KEEP, "up to date")
+    return Decision(PlanAction.KEEP, "up to date")
 
 
-def _reason(run: Run, plan: Plan, table: Table, strategy: Any) -> str | None:
+def _reason(run: RunContext, plan: Plan, table: Table, strategy: Any) -> str | None:
     mark = run.marks[table]
     match strategy:
         case "always":
@@ -112,7 +112,7 @@ def _reason(run: Run, plan: Plan, table: Table, strategy: Any) -> str | None:
     return None
 
 
-def _has_changed(run: Run, table: Table, mark: Mark | None) -> bool:
+def _has_changed(run: RunContext, table: Table, mark: Mark | None) -> bool:
     built_with = mark and mark.get("fingerprint")
     return not built_with or built_with != fingerprint(run, table)
 
@@ -122,7 +122,7 @@ def _span(text: str) -> timedelta:
     return sum((timedelta(**{_UNITS[unit]: int(count)}) for count, unit in pieces), timedelta())
 
 
-def _changed_input(run: Run, plan: Plan, table: Table, mark: Mark) -> str | None:
+def _changed_input(run: RunContext, plan: Plan, table: Table, mark: Mark) -> str | None:
     """Clocks tell only which input to name: one may be written while the table is being built."""
     inputs = input_tables(run, table)
     newer = [entry for entry in inputs if entry in plan.decisions and plan.decisions[entry].is_work]

@@ -7,13 +7,13 @@ from napkin_core.names import Name
 from napkin_core.planning.own_sql import require_parameters
 from napkin_core.planning.programs import Program
 from napkin_core.project.entries import INCREMENTAL, Table
-from napkin_core.running.context import Work
+from napkin_core.running.context import BuildContext
 from napkin_core.running.released_marks import is_released_form, was_incremental
 from napkin_core.sandbox.actions import check_settings, missing_column, writes_to_sources
 from napkin_core.warehouses.model import Mark, Relation
 
 
-def refuse_known_mistakes(work: Work) -> None:
+def refuse_known_mistakes(work: BuildContext) -> None:
     project, table = work.project, work.table
     sql = project.sql(table)
     problems = [d for d in sql.problems if not (sql.is_readable and project.is_ignored(d, table))]
@@ -31,7 +31,7 @@ def refuse_known_mistakes(work: Work) -> None:
             raise InputError.at(script.text.locate(0), "bad-script", message, "rename it")
 
 
-def refuse_changed_action(work: Work, old: Relation, mark: Mark) -> None:
+def refuse_changed_action(work: BuildContext, old: Relation, mark: Mark) -> None:
     """The rows that an incremental table has gathered may be kept nowhere else."""
     table, was = work.table, mark.get("action")
     # A key that gains a column tells more rows apart, and so replaces fewer.
@@ -70,14 +70,14 @@ def matched_by(table: Table) -> list[str]:
     return [name.lower() for name in names]
 
 
-def refuse_hidden_rows(work: Work, name: Name) -> None:
+def refuse_hidden_rows(work: BuildContext, name: Name) -> None:
     if work.session.hides_rows(name):
         message = f"row-level security hides rows of {name} from this role, so it cannot be updated"
         hint = "run as a role that may see and change every row of it"
         raise InputError.at(work.table.place, "unsafe-update", message, hint)
 
 
-def refuse_cascades(work: Work, old: Relation | None) -> None:
+def refuse_cascades(work: BuildContext, old: Relation | None) -> None:
     if old is None or old.kind != "TABLE":
         return
     if others := work.session.cascades_from(old.name):
@@ -86,7 +86,7 @@ def refuse_cascades(work: Work, old: Relation | None) -> None:
         raise InputError.at(work.table.place, "unsafe-update", message, hint)
 
 
-def query_shape(work: Work, program: Program) -> Shape:
+def query_shape(work: BuildContext, program: Program) -> Shape:
     """The columns of its query or of its joined parts, which must have those that it names."""
     options, case = work.table.options, program.dialect.columns
     keys: dict[str, Column] = {}

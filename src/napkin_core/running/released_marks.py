@@ -11,10 +11,10 @@ from functools import partial
 
 from napkin_core.columns.model import Shape
 from napkin_core.dialects.model import Dialect, Family
-from napkin_core.errors import InputError
+from napkin_core.errors import DatabaseError, InputError
 from napkin_core.planning.date_variables import date_variables, given_to_this_run
 from napkin_core.project.entries import Table
-from napkin_core.running.context import Run, Work
+from napkin_core.running.context import BuildContext, RunContext
 from napkin_core.running.earlier_sql import OTHER_SQL, all_by, sql_digest
 from napkin_core.running.fingerprints import (
     code_digest,
@@ -25,7 +25,7 @@ from napkin_core.running.fingerprints import (
 from napkin_core.running.ownership import app_name
 from napkin_core.running.released_translation import translated
 from napkin_core.spec.document import Map
-from napkin_core.warehouses.model import DatabaseError, Mark, Session, comment_with
+from napkin_core.warehouses.model import Mark, Session, comment_with
 
 USUAL_LOOKBACKS = (0, 1, 2, 3, 4, 5, 7, 10, 14, 28, 30)
 
@@ -34,7 +34,7 @@ def is_released_form(mark: Mark | None) -> bool:
     return mark is not None and "fingerprint" in mark and "action" not in mark
 
 
-def upgraded(run: Run, table: Table, mark: Mark | None) -> Mark | None:
+def upgraded(run: RunContext, table: Table, mark: Mark | None) -> Mark | None:
     """It gains an action only if the table's definition is still the one that built it."""
     if mark is None or not is_released_form(mark):
         return mark
@@ -50,7 +50,7 @@ def upgraded(run: Run, table: Table, mark: Mark | None) -> Mark | None:
     return mark
 
 
-def _has_other_sql(run: Run, table: Table, mark: Mark) -> bool:
+def _has_other_sql(run: RunContext, table: Table, mark: Mark) -> bool:
     if date_variables(run.project, table).keys() & given_to_this_run(run.project):
         # With a run's date in its SQL, the fingerprint was another each day.
         return False
@@ -58,7 +58,7 @@ def _has_other_sql(run: Run, table: Table, mark: Mark) -> bool:
     return not any(_was_built_with(run, table, mark, table.action, each) for each in lookbacks)
 
 
-def store_upgraded_marks(run: Run, tables: Iterable[Table]) -> None:
+def store_upgraded_marks(run: RunContext, tables: Iterable[Table]) -> None:
     """Of tables that a run leaves alone, so that a later change of action or code is seen."""
     for table in tables:
         matters = table.is_incremental or app_name(run.project) or code_digest(run, table)
@@ -70,7 +70,7 @@ def store_upgraded_marks(run: Run, tables: Iterable[Table]) -> None:
                     _store(run, session, table, mark)
 
 
-def _store(run: Run, session: Session, table: Table, mark: Mark) -> None:
+def _store(run: RunContext, session: Session, table: Table, mark: Mark) -> None:
     relation = session.relation(table.db_name) if session.try_lock(table.db_name) else None
     if relation and relation.mark == run.marks[table]:
         app = app_name(run.project)
@@ -79,7 +79,7 @@ def _store(run: Run, session: Session, table: Table, mark: Mark) -> None:
             session.set_comment(relation, comment)
 
 
-def was_incremental(work: Work, mark: Mark) -> bool:
+def was_incremental(work: BuildContext, mark: Mark) -> bool:
     """The mark does not say. The history may, or the table's present SQL under another action."""
     run, table, session = work.run, work.table, work.session
     if mark.keys() & {"adopted", "backfill"}:
@@ -107,7 +107,7 @@ def _lookbacks(options: dict[str, object]) -> list[dict[str, object]]:
 
 
 def _was_built_with(
-    run: Run, table: Table, mark: Mark, action: str, changes: dict[str, object]
+    run: RunContext, table: Table, mark: Mark, action: str, changes: dict[str, object]
 ) -> bool:
     """In `changes`, None takes an option away."""
     options = table.options.duplicate()
@@ -122,7 +122,7 @@ def _was_built_with(
     return bool(_released_fingerprint(run, other) == mark["fingerprint"])
 
 
-def _released_fingerprint(run: Run, table: Table) -> str | None:
+def _released_fingerprint(run: RunContext, table: Table) -> str | None:
     outside = data_file_digest(run, table)
     if function := run.project.spec.plugins.function(table.options.get("function", "")):
         with suppress(OSError, TypeError):

@@ -12,7 +12,7 @@ from napkin_core.columns.types import from_sqlglot, in_duckdb, to_sqlglot
 from napkin_core.dialects.model import Dialect
 from napkin_core.names import Name
 from napkin_core.project.entries import Table
-from napkin_core.running.context import Run
+from napkin_core.running.context import RunContext
 from napkin_core.sql.parsing import parse
 from napkin_core.sql.resolve.analysis import Input
 from napkin_core.sql.resolve.queries import resolve
@@ -23,7 +23,7 @@ MOST_NESTED_DIVISIONS = 12
 """Each doubles the text, and that version did not get through many more."""
 
 
-def translated(run: Run, table: Table, text: Text, earlier: Iterable[Text]) -> Text:
+def translated(run: RunContext, table: Table, text: Text, earlier: Iterable[Text]) -> Text:
     source, target = run.project.dialect, run.project.backend.dialect
     if source is target:
         return text
@@ -40,7 +40,7 @@ def translated(run: Run, table: Table, text: Text, earlier: Iterable[Text]) -> T
     return Text.made_at(sql, text.locate(0))
 
 
-def _annotate(run: Run, table: Table, tree: exp.Expr, text: Text) -> None:
+def _annotate(run: RunContext, table: Table, tree: exp.Expr, text: Text) -> None:
     dry_runs, entries = run.dry_runs, run.dry_runs.by_db_name
 
     def find_table(name: Name) -> Input:

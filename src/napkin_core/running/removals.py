@@ -4,20 +4,21 @@ import re
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 
+from napkin_core.errors import DatabaseError
 from napkin_core.planning.programs import STAGE_MARK
 from napkin_core.project.entries import Table
-from napkin_core.running.context import Run, Work, refused
+from napkin_core.running.context import BuildContext, RunContext, refused
 from napkin_core.running.ownership import breaks_view, claim
-from napkin_core.warehouses.model import BrokenView, DatabaseError, Relation
+from napkin_core.warehouses.model import BrokenView, Relation
 from napkin_core.warehouses.side_tables import side_table
 
 
-def delete(run: Run, tables: list[Table]) -> None:
+def delete(run: RunContext, tables: list[Table]) -> None:
     """Readers first, and none unless every one may go."""
     with closing(run.warehouse.session()) as session:
-        doomed: list[tuple[Work, Relation]] = []
+        doomed: list[tuple[BuildContext, Relation]] = []
         for table in tables:
-            work = Work(run, table, session)
+            work = BuildContext(run, table, session)
             staging = work.existing(side_table(session, table.db_name, "rows"))
             if staging or work.existing(table.db_name):
                 found = [claim(work, table.db_name), staging if staging and staging.mark else None]
@@ -34,7 +35,7 @@ def delete(run: Run, tables: list[Table]) -> None:
 
 
 @contextmanager
-def _dropping(work: Work, relation: Relation) -> Iterator[None]:
+def _dropping(work: BuildContext, relation: Relation) -> Iterator[None]:
     try:
         with work.session.guarding_views(relation, work.redefine):
             yield
@@ -46,7 +47,7 @@ def _dropping(work: Work, relation: Relation) -> Iterator[None]:
         raise refused(DatabaseError(reason), work.table.place) from None
 
 
-def leftovers(run: Run) -> list[Relation]:
+def leftovers(run: RunContext) -> list[Relation]:
     """Known by their mark, never by their name alone, and only in the spec's own schemas."""
     with closing(run.warehouse.session()) as session:
         schemas = {session.key(table.db_name)[:-1] for table in run.project.tables.values()}
@@ -57,7 +58,7 @@ def leftovers(run: Run) -> list[Relation]:
         return [relation for relation in marked if session.key(relation.name)[:-1] in schemas]
 
 
-def clean_up(run: Run, relations: list[Relation]) -> Iterator[tuple[Relation, bool]]:
+def clean_up(run: RunContext, relations: list[Relation]) -> Iterator[tuple[Relation, bool]]:
     """Each with whether it was dropped. One that a live run is filling is not."""
     for relation in relations:
         assert relation.mark is not None

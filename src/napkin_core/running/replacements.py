@@ -5,17 +5,18 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
 
+from napkin_core.errors import DatabaseError
 from napkin_core.names import Name
 from napkin_core.planning.programs import Program
-from napkin_core.running.context import Work
-from napkin_core.warehouses.model import DatabaseError, Relation, UnsafeChange
+from napkin_core.running.context import BuildContext
+from napkin_core.warehouses.model import Relation, UnsafeChange
 
 Fill = Callable[[Program], int | None]
 Check = Callable[[Name], None]
 
 
 def replace_relation(
-    work: Work, program: Program, old: Relation | None, fill: Fill, check: Check
+    work: BuildContext, program: Program, old: Relation | None, fill: Fill, check: Check
 ) -> int | None:
     """`fill` makes it, and `check` is told where its rows are. Gives the number of rows."""
     session, name = work.session, work.table.db_name
@@ -41,7 +42,9 @@ def replace_relation(
     return rows
 
 
-def _publish_stage(work: Work, program: Program, old: Relation | None, check: Check) -> None:
+def _publish_stage(
+    work: BuildContext, program: Program, old: Relation | None, check: Check
+) -> None:
     session, name = work.session, work.table.db_name
     session.analyze(program.stage)
     earlier_warnings = len(work.warnings)
@@ -69,7 +72,7 @@ def _publish_stage(work: Work, program: Program, old: Relation | None, check: Ch
         work.after_commit.append(program.step("free the space of the old rows", vacuum))
 
 
-def _materialize(work: Work, program: Program, old: Relation | None) -> int | None:
+def _materialize(work: BuildContext, program: Program, old: Relation | None) -> int | None:
     """A refresh writes rows that every snapshot sees, where CREATE would hide them from some."""
     session = work.session
     with _replacing(work, old, drops=True):
@@ -82,7 +85,7 @@ def _materialize(work: Work, program: Program, old: Relation | None) -> int | No
 
 
 @contextmanager
-def _replacing(work: Work, old: Relation | None, drops: bool) -> Iterator[None]:
+def _replacing(work: BuildContext, old: Relation | None, drops: bool) -> Iterator[None]:
     if old is None:
         yield
         return
@@ -92,7 +95,7 @@ def _replacing(work: Work, old: Relation | None, drops: bool) -> Iterator[None]:
         yield
 
 
-def _drop(work: Work, old: Relation) -> None:
+def _drop(work: BuildContext, old: Relation) -> None:
     try:
         work.session.drop(old)
     except DatabaseError as error:

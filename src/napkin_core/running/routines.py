@@ -3,27 +3,27 @@
 from collections.abc import Iterable
 from functools import partial
 
-from napkin_core.errors import InputError
+from napkin_core.errors import DatabaseError, InputError
 from napkin_core.names import Name
 from napkin_core.planning.routines import definition, follow_ups
-from napkin_core.running.context import Run, Work, refused
+from napkin_core.running.context import BuildContext, RunContext, refused
 from napkin_core.sql.routines import Routine
 from napkin_core.text import Text
-from napkin_core.warehouses.model import DatabaseError, Session
+from napkin_core.warehouses.model import Session
 
 
-def publish(run: Run, session: Session, routines: Iterable[Routine]) -> None:
+def publish(run: RunContext, session: Session, routines: Iterable[Routine]) -> None:
     """Takes them callees first. A name's overloads go together, or not at all."""
     subject = session.subject
     for routine in routines:
         with run.publishing:
             if routine.name not in run.published:
-                _publish(Work(run, run.project.stand_in(routine), session), routine.name)
+                _publish(BuildContext(run, run.project.stand_in(routine), session), routine.name)
                 run.published.add(routine.name)
     session.subject = subject
 
 
-def _publish(work: Work, name: Name) -> None:
+def _publish(work: BuildContext, name: Name) -> None:
     project, session, db_name = work.project, work.session, work.table.db_name
     overloads = [routine for routine in project.library.routines if routine.name == name]
     if len(overloads) > 1 and not project.dialect.user_types:

@@ -12,11 +12,11 @@ from napkin_core.planning.merges import Merge, Merged
 from napkin_core.planning.own_sql import temporaries_before
 from napkin_core.planning.programs import Program, Step
 from napkin_core.project.scripts import Window
-from napkin_core.running.context import Work
+from napkin_core.running.context import BuildContext
 from napkin_core.running.loads import definitions, rows_of_file, stored_shape
 from napkin_core.running.own_statements import drop_temporaries, execute_own
 from napkin_core.running.preconditions import query_shape
-from napkin_core.running.updates import Fitting
+from napkin_core.running.updates import SchemaEvolution
 from napkin_core.text import Text
 from napkin_core.warehouses.model import Relation, Stopped
 from napkin_core.warehouses.staged import StagedSession, clauses_digest, has_clauses
@@ -29,10 +29,10 @@ _ABOUT_THE_TABLE = re.compile(
 )
 
 
-class Stages:
+class WriteAuditPublish:
     def __init__(
         self,
-        work: Work,
+        work: BuildContext,
         old: Relation | None,
         prepare: Callable[[Program], None],
         check_batch: Callable[[Program, Name], None],
@@ -238,8 +238,10 @@ class Stages:
         if self._base:
             session.discard(staged)
 
-    def _merge(self, program: Program, into: Relation, batch: Relation) -> tuple[Fitting, Merge]:
-        fitting = Fitting(self._work, program, into, batch.name)
+    def _merge(
+        self, program: Program, into: Relation, batch: Relation
+    ) -> tuple[SchemaEvolution, Merge]:
+        fitting = SchemaEvolution(self._work, program, into, batch.name)
         every = self._session.every_row(into.name)
         program.shape = fitting.shape
         return fitting, program.merging(into.name, batch.name, fitting.merged(), every)

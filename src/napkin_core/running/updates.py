@@ -11,7 +11,7 @@ from napkin_core.errors import InputError
 from napkin_core.names import Name, Part
 from napkin_core.planning.merges import Merged
 from napkin_core.planning.programs import BATCH, Program
-from napkin_core.running.context import Work
+from napkin_core.running.context import BuildContext
 from napkin_core.warehouses.model import Relation
 
 
@@ -27,12 +27,15 @@ class _Fit(Enum):
 
 
 def update(
-    work: Work, program: Program, old: Relation, check_batch: Callable[[Program, Name], None]
+    work: BuildContext,
+    program: Program,
+    old: Relation,
+    check_batch: Callable[[Program, Name], None],
 ) -> int | None:
     batch = Name((Part(BATCH),), program.dialect.tables)
     work.execute([program.batch()])
     work.session.analyze(batch)
-    fitting = Fitting(work, program, old, batch)
+    fitting = SchemaEvolution(work, program, old, batch)
     check_batch(program, batch)
     if fitting.wider:
         work.session.retype(old, fitting.wider, work.redefine)
@@ -46,10 +49,10 @@ def update(
     return rows
 
 
-class Fitting:
+class SchemaEvolution:
     """How a batch goes into a table. Raises InputError if something would be lost."""
 
-    def __init__(self, work: Work, program: Program, old: Relation, batch: Name) -> None:
+    def __init__(self, work: BuildContext, program: Program, old: Relation, batch: Name) -> None:
         self._work = work
         self._session = work.session
         self._program = program

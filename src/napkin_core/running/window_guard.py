@@ -26,7 +26,7 @@ from napkin_core.running.comparisons import (
     stored_rows,
     totals_by_day,
 )
-from napkin_core.running.context import Work, log
+from napkin_core.running.context import BuildContext, log
 from napkin_core.running.full_builds import FullBuild
 from napkin_core.running.windows import has_rows_in, horizon
 from napkin_core.sandbox.windows import FILTER_BY_WINDOW, filtered_input, follows_window
@@ -40,7 +40,12 @@ class WindowGuard:
     """For one batch, which `program` has made and the table has not yet taken in."""
 
     def __init__(
-        self, work: Work, program: Program, batch: Name, finder: MovingDateFinder, is_backfill: bool
+        self,
+        work: BuildContext,
+        program: Program,
+        batch: Name,
+        finder: MovingDateFinder,
+        is_backfill: bool,
     ) -> None:
         self._work, self._program, self._batch = work, program, batch
         self._is_backfill = is_backfill

@@ -16,9 +16,9 @@ from napkin_core.project.project import Project
 from napkin_core.sandbox.queries import Bound
 from napkin_core.sandbox.stored import seen_by_an_update
 from napkin_core.sql.flows import combined
-from napkin_core.sql.resolve.meetings import wider
+from napkin_core.sql.resolve.meetings import common_supertype
 from napkin_core.sql.script import Script
-from napkin_core.sql.statements import Kind
+from napkin_core.sql.statements import StatementKind
 
 RunScript = Callable[[Script, Shape, bool], Bound]
 """Takes the columns that the table has when it reads itself, and whether it is a hook."""
@@ -60,7 +60,9 @@ def run_action(project: Project, table: Table, run_script: RunScript) -> Bound:
 def writes_to_sources(project: Project, script: Script) -> Iterator[Diagnostic]:
     for statement in script.statements:
         name = statement.subject.name if statement.subject else None
-        is_lasting = statement.kind is not Kind.FUNCTION and name not in script.temporary_tables
+        is_lasting = (
+            statement.kind is not StatementKind.FUNCTION and name not in script.temporary_tables
+        )
         if name and is_lasting and isinstance(project.catalog.named(name), Source):
             yield Diagnostic(
                 "bad-script", f"{name} is a source, which napkin never changes", statement.place
@@ -166,7 +168,7 @@ def _fits(value: SqlType, column: SqlType) -> bool:
     return (
         value.family is column.family
         and not value.fields
-        and wider(column, value).kind == column.kind
+        and common_supertype(column, value).kind == column.kind
     )
 
 
@@ -181,7 +183,7 @@ def _joined(table: Table, parts: list[Shape], scripts: list[Script], dialect: Di
             if column is None and not part.is_open:
                 raise InputError(missing_column(name, place, "this part", part))
             used.append(column := column or Column(name, exact=False))
-            common = wider(keys.setdefault(name, column).type, column.type)
+            common = common_supertype(keys.setdefault(name, column).type, column.type)
             if not common.is_known and column.type.is_known and keys[name].type.is_known:
                 types = f"{column.type.sql(dialect)} here, and {keys[name].type.sql(dialect)}"
                 raise InputError.at(

@@ -13,7 +13,7 @@ from napkin_core.columns.types import NULL, SqlType, array_of, distinct_names, i
 from napkin_core.dialects.known import DUCKDB
 from napkin_core.dialects.model import Dialect
 from napkin_core.names import Name
-from napkin_core.sql.oracle import Oracle
+from napkin_core.sql.oracle import DuckDBTypes
 
 MEMORY_LIMIT = "1GB"
 SECONDS_LIMIT = 10
@@ -39,7 +39,7 @@ DUCKDB_ERRORS = (duckdb.Error, UnicodeDecodeError)
 """DuckDB may cut a message in mid-character, and its driver then fails to decode it."""
 
 
-class Refusal(NamedTuple):
+class BindError(NamedTuple):
     """Why DuckDB would not take some SQL."""
 
     kind: str
@@ -48,7 +48,7 @@ class Refusal(NamedTuple):
     candidates: tuple[str, ...] = ()
 
     @classmethod
-    def of(cls, error: Exception, sql: str, skipped: int = 0) -> "Refusal":
+    def of(cls, error: Exception, sql: str, skipped: int = 0) -> "BindError":
         said = (
             error.object.decode(errors="ignore")
             if isinstance(error, UnicodeDecodeError)
@@ -76,12 +76,12 @@ def open_sealed() -> duckdb.DuckDBPyConnection:
 class Sandbox:
     def __init__(self, dialect: Dialect, parent: "Sandbox | None" = None) -> None:
         self.dialect = dialect
-        self.oracle = Oracle(self, dialect)
+        self.oracle = DuckDBTypes(self, dialect)
         self._parent = parent
         self._tables: dict[tuple[Name, str], str] = parent._tables if parent else {}
         self._taken: set[str] = parent._taken if parent else set()
         self._column_text = 0
-        self._macros: dict[str, Refusal | None] = {}
+        self._macros: dict[str, BindError | None] = {}
         self._casts: dict[tuple[str, str], bool] = {}
 
     @cached_property
@@ -115,13 +115,13 @@ class Sandbox:
             for known in (self._tables, self._taken, self._macros):
                 known.clear()
 
-    def define_macro(self, definition: str) -> Refusal | None:
+    def define_macro(self, definition: str) -> BindError | None:
         if definition not in self._macros:
             opening = "CREATE OR REPLACE MACRO "
             self._macros[definition] = self.refusal(opening + definition, len(opening))
         return self._macros[definition]
 
-    def bind(self, sql: str) -> tuple[Column, ...] | Refusal:
+    def bind(self, sql: str) -> tuple[Column, ...] | BindError:
         """The columns of a query, which is not run."""
         try:
             relation = self.connection.sql(sql)
@@ -129,18 +129,18 @@ class Sandbox:
             return tuple(Column(name, from_duckdb(kind)) for name, kind in pairs)
         except DUCKDB_ERRORS as error:
             # Only this route tells where the mistake is.
-            return self.refusal(_DESCRIBE + sql, len(_DESCRIBE)) or Refusal.of(error, sql)
+            return self.refusal(_DESCRIBE + sql, len(_DESCRIBE)) or BindError.of(error, sql)
 
-    def refusal(self, sql: str, skipped: int = 0) -> Refusal | None:
+    def refusal(self, sql: str, skipped: int = 0) -> BindError | None:
         try:
             self.connection.execute(sql)
         except DUCKDB_ERRORS as error:
-            return Refusal.of(error, sql[skipped:], skipped)
+            return BindError.of(error, sql[skipped:], skipped)
         return None
 
     def columns_of(self, sql: str) -> tuple[Column, ...] | None:
         found = self.bind(sql)
-        return None if isinstance(found, Refusal) else found
+        return None if isinstance(found, BindError) else found
 
     def can_cast(self, text: str, duckdb_type: str) -> bool:
         if (text, duckdb_type) not in self._casts:
@@ -150,7 +150,7 @@ class Sandbox:
 
     def lacks_function(self, name: str) -> bool:
         found = self.bind(f"SELECT {quote(name)}()")
-        return isinstance(found, Refusal) and bool(
+        return isinstance(found, BindError) and bool(
             re.search("name .* does not exist", found.message)
         )
 

@@ -17,13 +17,13 @@ from napkin_core.sandbox.accidents import explained, statements_behind
 from napkin_core.sandbox.actions import run_action
 from napkin_core.sandbox.connection import Sandbox
 from napkin_core.sandbox.queries import Binder, Bound
-from napkin_core.sandbox.remembering import Memory
+from napkin_core.sandbox.remembering import DryRunCache
 from napkin_core.sandbox.signatures import Signatures
 from napkin_core.sandbox.stored import seen_by_readers
 from napkin_core.spec.document import Map
 from napkin_core.sql.flows import ANY_COLUMN, Flows, Mention, anything_from
 from napkin_core.sql.lengths import too_long_for_duckdb
-from napkin_core.sql.referees import referee_of
+from napkin_core.sql.referees import validator_of
 from napkin_core.sql.resolve.analysis import Context, Input
 from napkin_core.sql.routines import Routine
 from napkin_core.sql.script import Script
@@ -57,7 +57,7 @@ class DryRuns:
         """Lineage is worked out once it is asked for. To set this first saves a second run."""
         self.internal_errors: dict[Table, list[Diagnostic]] = {}
         """Of each table on which napkin has failed, in this process or in a copy of it."""
-        self._memory = Memory(project)
+        self._memory = DryRunCache(project)
         self._untraced: set[Table] = set()
         self._done: dict[Entry, DryRun] = {}
         self._seen: set[Entry] = set()
@@ -164,7 +164,7 @@ class DryRuns:
             find_table,
             dict(project.parameters),
             functions=self.signatures.seen_from(table.name),
-            referee=referee_of(project.dialect),
+            validator=validator_of(project.dialect),
             declared_columns=lambda name: getattr(project.catalog.named(name), "declared", None),
         )
         return Binder(

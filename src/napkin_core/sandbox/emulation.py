@@ -19,7 +19,7 @@ from napkin_core.dialects.model import Dialect
 from napkin_core.errors import InputError
 from napkin_core.names import Name
 from napkin_core.sandbox.connection import quote
-from napkin_core.sandbox.pasting import MOST_TOKENS, Pasted, pasted
+from napkin_core.sandbox.pasting import MOST_TOKENS, MacroExpansion, pasted
 from napkin_core.sandbox.queries import Binder
 from napkin_core.sql.parsing import parse
 from napkin_core.sql.resolve.analysis import Context, Input
@@ -28,13 +28,13 @@ from napkin_core.sql.routines import Routine, read_routine
 from napkin_core.sql.script_parts import read_assignments
 from napkin_core.sql.statements import Statement
 from napkin_core.sql.translate.queries import printed, rewritten
-from napkin_core.sql.translate.state import Doubt, ForRows
+from napkin_core.sql.translate.state import FidelityGap, ForRows
 
 
 class Translated(NamedTuple):
     tree: exp.Expr
     shape: Shape
-    doubts: list[Doubt]
+    doubts: list[FidelityGap]
 
 
 def doubt_at(place: Place, message: str, hint: str | None = None) -> Diagnostic:
@@ -63,7 +63,7 @@ class Emulation:
         self._temporary: dict[Name, Input] = {}
         self._instances: dict[object, tuple[str | None, list[Diagnostic]]] = {}
         self._bodies: dict[str, str] = {}
-        self._sizes: dict[str, Pasted] = {}
+        self._sizes: dict[str, MacroExpansion] = {}
 
     def _table_name(self, name: Name, shape: Shape | None = None) -> str | Name:
         """Where the rows of an input are."""
@@ -97,7 +97,7 @@ class Emulation:
         said = [d for d in analysis.diagnostics if d.severity is not Severity.WARNING]
         if errors := [d for d in said if d.is_error]:
             raise InputError(*errors)
-        doubts = [Doubt(None, replace(gap, code="unchecked-rows")) for gap in said]
+        doubts = [FidelityGap(None, replace(gap, code="unchecked-rows")) for gap in said]
         # In a real run an alias could hide one of the user's tables.
         rows = rows or self._rows(self._context, self._values, "_" if self._engine else "")
         found = rewritten(analysis, self._table_name, rows)
@@ -109,7 +109,7 @@ class Emulation:
         statement: Statement,
         context: Context | None = None,
         rows: ForRows | None = None,
-    ) -> tuple[str, Shape, list[Doubt]]:
+    ) -> tuple[str, Shape, list[FidelityGap]]:
         tree, shape, doubts = self._rewritten(tree, statement, context, rows)
         sql = self._printed(tree)
         is_outermost = rows is None and bool(self._sizes)
@@ -123,7 +123,7 @@ class Emulation:
         self._context.routines[str(routine.name).lower()] = routine
         return routine
 
-    def _assigned(self, statement: Statement) -> tuple[list[str], list[Doubt]] | None:
+    def _assigned(self, statement: Statement) -> tuple[list[str], list[FidelityGap]] | None:
         """DuckDB's statements for a DECLARE or a SET. None for a form that has none."""
         assignments, statements, doubts = read_assignments(statement), [], []
         for names, declared, value, is_new in assignments or ():

@@ -14,13 +14,15 @@ MOST_TOKENS = 300_000
 _TOKEN = re.compile(r"""'[^']*'|"[^"]*"|\w+\(?|[][(){},]""")
 
 
-class Pasted(NamedTuple):
+class MacroExpansion(NamedTuple):
     tokens: int
     uses: Sequence[int]
     """Of each parameter."""
 
 
-def pasted(body: str, parameters: Sequence[str], macros: Mapping[str, Pasted]) -> Pasted:
+def pasted(
+    body: str, parameters: Sequence[str], macros: Mapping[str, MacroExpansion]
+) -> MacroExpansion:
     counts, tokens = Counter[str](), 0
     # For each open bracket, how often its present item is pasted, and then each later one.
     brackets = [[1]]
@@ -37,4 +39,4 @@ def pasted(body: str, parameters: Sequence[str], macros: Mapping[str, Pasted]) -
             brackets.pop()
         elif token == "," and brackets[-1][1:]:
             del brackets[-1][0]
-    return Pasted(tokens, [counts[name] for name in parameters])
+    return MacroExpansion(tokens, [counts[name] for name in parameters])

@@ -13,7 +13,7 @@ from napkin_core.columns.types import NULL, UNKNOWN, SqlType, distinct_names
 from napkin_core.diagnostics import Diagnostic, Place, Severity
 from napkin_core.dialects.model import Family
 from napkin_core.names import Name, Part
-from napkin_core.sandbox.connection import Refusal, Sandbox
+from napkin_core.sandbox.connection import BindError, Sandbox
 from napkin_core.sandbox.refusals import as_gap, in_duckdb_itself, in_every_engine
 from napkin_core.sandbox.signatures import Signatures
 from napkin_core.sql.flows import Flows
@@ -135,8 +135,10 @@ class Binder:
         return Bound(shape, gaps + diagnostics, flows)
 
     def _screened(self, statement: Statement) -> list[Diagnostic] | None:
-        referee = self.context.referee
-        return referee.screen(self.context, statement.query, statement.text) if referee else None
+        validator = self.context.validator
+        return (
+            validator.screen(self.context, statement.query, statement.text) if validator else None
+        )
 
     def has_bad_syntax(self, statement: Statement) -> bool:
         """The parser refuses it, and so does the engine's own grammar where napkin has that."""
@@ -153,7 +155,7 @@ class Binder:
         found = self.sandbox.bind(text.value)
         message = "napkin's parser cannot read this, so its types are not compared"
         gap = Diagnostic("unchecked-construct", message, error.place, None, Severity.UNCHECKED)
-        if not isinstance(found, Refusal):
+        if not isinstance(found, BindError):
             return Bound(Shape(found) if is_known else UNKNOWN_SHAPE, [gap])
         refused = _explained(found, text)
         if found.kind == "Parser":
@@ -165,7 +167,7 @@ class Binder:
         """Binds the user's own text. None where that cannot settle it."""
         text = self._own_text(statement, statement.query_extent[1])
         found = self.sandbox.bind(text.value)
-        if isinstance(found, Refusal) and found.kind == "Parser":
+        if isinstance(found, BindError) and found.kind == "Parser":
             return Bound(UNKNOWN_SHAPE, [_explained(found, text)])
         has_placeholders = re.search(r"[$?]", text.value) and analysis.tree.find(exp.Placeholder)
         if not is_known or has_placeholders:
@@ -175,7 +177,7 @@ class Binder:
             for d in analysis.diagnostics
             if d.code == "type-mismatch" or (d.is_error and d in analysis.unseen_by_duckdb)
         ]
-        if isinstance(found, Refusal):
+        if isinstance(found, BindError):
             return self._refused(analysis, _explained(found, text), found, mismatches)
         diagnostics = mismatches + self._in_unused_ctes(statement, analysis)
         diagnostics += _untyped(analysis, analysis.untyped_meetings)
@@ -184,7 +186,7 @@ class Binder:
         return Bound(Shape(columns), _repeated(analysis) + list(dict.fromkeys(diagnostics)))
 
     def _refused(
-        self, analysis: Analysis, said: Diagnostic, refusal: Refusal, mismatches: list[Diagnostic]
+        self, analysis: Analysis, said: Diagnostic, refusal: BindError, mismatches: list[Diagnostic]
     ) -> Bound:
         """The resolver's words are better, where DuckDB agrees that something is wrong there."""
         errors = [d for d in analysis.diagnostics if d.is_error]
@@ -213,7 +215,7 @@ class Binder:
             ending = f"\nSELECT * FROM {name.sql('duckdb')}"
             text = Text.join([start, Text.made_at(ending, analysis.place(name))])
             refusal = self.sandbox.bind(text.value)
-            if isinstance(refusal, Refusal):
+            if isinstance(refusal, BindError):
                 found += self._refused(analysis, _explained(refusal, text), refusal, []).diagnostics
         if len(outer) < len(analysis.unused_ctes) and not found:
             found = [d for d in analysis.in_unused_ctes if d.is_error]
@@ -252,7 +254,7 @@ class Binder:
         diagnostics += translation.diagnostics
         found = self.sandbox.bind(translation.sql)
         has_gaps = any(d.severity is Severity.UNCHECKED for d in diagnostics)
-        if not isinstance(found, Refusal):
+        if not isinstance(found, BindError):
             is_whole = not has_gaps and not untyped
             return Bound(_shape(analysis, found, is_whole), diagnostics + untyped * (not has_gaps))
         origin = None if found.offset is None else translation.origin(found.offset)
@@ -270,7 +272,7 @@ class Binder:
         return Bound(_shape(analysis), diagnostics)
 
 
-def _explained(refusal: Refusal, text: Text) -> Diagnostic:
+def _explained(refusal: BindError, text: Text) -> Diagnostic:
     offset = min(refusal.offset or 0, len(text.value) - 1)
     token = _TOKEN.search(text.value, offset)
     place = text.place(*token.span()) if token else text.locate(offset)

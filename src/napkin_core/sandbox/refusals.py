@@ -3,7 +3,7 @@
 import re
 
 from napkin_core.diagnostics import Diagnostic, Place, Severity, did_you_mean
-from napkin_core.sandbox.connection import Refusal
+from napkin_core.sandbox.connection import BindError
 
 _UNGROUPED = re.compile(r"must appear in the GROUP BY|must be part of an aggregate")
 _WRONG_IN_EVERY_ENGINE = {
@@ -34,7 +34,7 @@ _OUT_OF_REACH = re.compile(
 )
 
 
-def in_every_engine(refusal: Refusal, place: Place, spelling: str) -> Diagnostic | None:
+def in_every_engine(refusal: BindError, place: Place, spelling: str) -> Diagnostic | None:
     """`spelling` is what the user wrote at the place."""
     if _UNGROUPED.search(refusal.message):
         named = re.search(r'column "?([^"]+?)"? must', refusal.message, re.I)
@@ -50,7 +50,7 @@ def in_every_engine(refusal: Refusal, place: Place, spelling: str) -> Diagnostic
     return None
 
 
-def in_duckdb_itself(refusal: Refusal, place: Place, spelling: str) -> Diagnostic:
+def in_duckdb_itself(refusal: BindError, place: Place, spelling: str) -> Diagnostic:
     """For SQL in DuckDB's dialect, where its word is final unless the seal is the cause."""
     first_line = refusal.message.partition("\n")[0].removesuffix("!")
     if refusal.kind == "Permission" or _OUT_OF_REACH.search(first_line):
@@ -74,7 +74,7 @@ def in_duckdb_itself(refusal: Refusal, place: Place, spelling: str) -> Diagnosti
     return Diagnostic(code, message, place, "it takes " + "; ".join(lines[:4]) if lines else None)
 
 
-def as_gap(refusal: Refusal, place: Place) -> Diagnostic:
+def as_gap(refusal: BindError, place: Place) -> Diagnostic:
     reason = refusal.message.partition("\n")[0].partition(". ")[0]
     message = f"DuckDB cannot stand in for this, so only names and types are checked: {reason}"
     hint = "declare the table's columns, so that the tables after it are checked in full"

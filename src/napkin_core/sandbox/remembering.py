@@ -21,7 +21,7 @@ from napkin_core.sql.routines import tables_read
 from napkin_core.sql.script import Script
 
 
-class Memory:
+class DryRunCache:
     """A failure is never kept, so its message is always of the files as they are."""
 
     def __init__(self, project: Project) -> None:

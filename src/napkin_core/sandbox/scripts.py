@@ -18,7 +18,7 @@ from napkin_core.sql.resolve.analysis import Input
 from napkin_core.sql.routines import read_routine
 from napkin_core.sql.script import Script
 from napkin_core.sql.script_parts import read_assertion, read_assignments, read_insertion
-from napkin_core.sql.statements import Kind, Statement
+from napkin_core.sql.statements import Statement, StatementKind
 from napkin_core.sql.table_definitions import defined_shape
 from napkin_core.sql.tokens import word
 
@@ -36,7 +36,9 @@ class ScriptRun:
         self._is_untraceable = False
         self._find_lasting = binder.context.find_table
         sandbox, context = binder.sandbox, binder.context
-        if context.dialect.is_duckdb and any(s.kind is Kind.FUNCTION for s in script.statements):
+        if context.dialect.is_duckdb and any(
+            s.kind is StatementKind.FUNCTION for s in script.statements
+        ):
             sandbox = sandbox.session()
         context = replace(
             context,
@@ -73,19 +75,22 @@ class ScriptRun:
             bound = self._binder.query(statement)
             shape = with_column_names(self._kept(bound), statement)
             self._flows[statement] = _renamed(bound.flows, bound.shape.names, shape.names)
-        elif statement.kind is Kind.TABLE:
+        elif statement.kind is StatementKind.TABLE:
             shape = defined_shape(statement)
-        elif statement.kind is Kind.FUNCTION:
+        elif statement.kind is StatementKind.FUNCTION:
             self._function(statement)
-        elif statement.kind is Kind.VARIABLE:
+        elif statement.kind is StatementKind.VARIABLE:
             self._variables(statement)
-        elif statement.kind is Kind.WRITE:
+        elif statement.kind is StatementKind.WRITE:
             self._write(statement)
         elif assertion := read_assertion(statement):
             self._kept(self._binder.tree(assertion, statement))
-        elif statement.kind is not Kind.DROP and word(statement.tokens[0]) not in CHANGE_NOTHING:
+        elif (
+            statement.kind is not StatementKind.DROP
+            and word(statement.tokens[0]) not in CHANGE_NOTHING
+        ):
             self._pass_over(statement, "this statement is not checked")
-        if statement.kind is Kind.TABLE and statement.subject:
+        if statement.kind is StatementKind.TABLE and statement.subject:
             name = statement.subject.name
             self._temporary[name] = Input(name, shape)
             self._filled += [(name, self._flows.get(statement, {}))] * statement.is_temporary
@@ -96,7 +101,7 @@ class ScriptRun:
         return bound.shape
 
     def _pass_over(self, statement: Statement, message: str) -> None:
-        self._is_untraceable |= statement.kind in (Kind.WRITE, Kind.VARIABLE)
+        self._is_untraceable |= statement.kind in (StatementKind.WRITE, StatementKind.VARIABLE)
         hint = "a dry run checks queries, and never runs what could change anything"
         gap = Diagnostic("unchecked-statement", message, statement.place, hint, Severity.UNCHECKED)
         self._diagnostics.append(gap)

@@ -22,7 +22,7 @@ from napkin_core.sql.parsing import parse
 from napkin_core.sql.resolve.analysis import Context, Input, Instance
 from napkin_core.sql.resolve.queries import resolve
 from napkin_core.sql.routines import Routine
-from napkin_core.sql.statements import Kind, Statement
+from napkin_core.sql.statements import Statement, StatementKind
 from napkin_core.sql.table_definitions import altered, defined_shape
 from napkin_core.sql.tokens import word
 from napkin_core.sql.translate.faithful.model import make_errors_casts
@@ -62,11 +62,11 @@ class TranslatedScript(Emulation):
         name = statement.subject.name if statement.subject else None
         # Its mistakes are told when it is translated itself.
         with suppress(InputError):
-            if statement.kind is Kind.FUNCTION:
+            if statement.kind is StatementKind.FUNCTION:
                 self._add_routine(statement)
-            elif statement.kind is Kind.VARIABLE:
+            elif statement.kind is StatementKind.VARIABLE:
                 self._assigned(statement)
-            elif name and statement.kind is Kind.DROP:
+            elif name and statement.kind is StatementKind.DROP:
                 self._temporary.pop(name, None)
             elif name and (shape := shape or self._shape_after(statement, name)):
                 self._temporary[name] = Input(name, shape)
@@ -76,10 +76,14 @@ class TranslatedScript(Emulation):
         first = word(statement.tokens[0])
         if first == "ALTER":
             return altered(self._context.find_table(name).shape, statement)
-        if statement.kind is Kind.TABLE and not statement.query:
+        if statement.kind is StatementKind.TABLE and not statement.query:
             shape = defined_shape(statement)
             return None if shape.is_open else self._as_made(shape)
-        tree = statement.take_tree() if statement.kind is Kind.TABLE or first == "SELECT" else None
+        tree = (
+            statement.take_tree()
+            if statement.kind is StatementKind.TABLE or first == "SELECT"
+            else None
+        )
         if tree is None:
             return None
         fold_names(tree, self._source, self._target)
@@ -96,7 +100,9 @@ class TranslatedScript(Emulation):
             sql = self._statement(statement)
         except (NoForm, UnsupportedError) as error:
             raise self._refusal(statement.place, f"{self._no_form}: {error}") from None
-        is_view = "VIEW" in statement.modifiers or (is_in_view and statement.kind is Kind.QUERY)
+        is_view = "VIEW" in statement.modifiers or (
+            is_in_view and statement.kind is StatementKind.QUERY
+        )
         if is_view and not statement.is_temporary and any(v in sql for v in self._values.values()):
             message = "a view cannot read a script's variable, which ends with the run"
             raise InputError.at(statement.place, "untranslatable", message, "use a table")
@@ -107,10 +113,10 @@ class TranslatedScript(Emulation):
         return f"this cannot be said in {self._target.title}"
 
     def _statement(self, statement: Statement) -> str:
-        if statement.kind is Kind.FUNCTION:
+        if statement.kind is StatementKind.FUNCTION:
             return self._function(statement)
         self._require_columns(statement)
-        if statement.kind is Kind.VARIABLE:
+        if statement.kind is StatementKind.VARIABLE:
             assigned = self._assigned(statement) if self._target.is_duckdb else None
             if assigned is None:
                 raise NoForm("a variable")
@@ -121,7 +127,7 @@ class TranslatedScript(Emulation):
             kinds = [exp.TemporaryProperty()] if into.args.get("temporary") else []
             properties = exp.Properties(expressions=kinds)
             tree = exp.Create(this=into.this, kind="TABLE", expression=tree, properties=properties)
-        elif statement.kind is Kind.QUERY:
+        elif statement.kind is StatementKind.QUERY:
             return self._printed(self._query(tree, statement), is_pretty=True)
         if isinstance(tree, _WRITES):
             translate_write(tree, lambda query: self._checked(query, statement).tree, self._values)

@@ -18,7 +18,9 @@ from napkin_core.sql.routines import Routine
 from napkin_core.sql.statements import Statement, read_statement
 from napkin_core.sql.tokens import tokenize
 from napkin_core.text import Text
-from napkin_core.warehouses.model import Session
+
+if TYPE_CHECKING:
+    from napkin_core.warehouses.model import Session
 
 if TYPE_CHECKING:
     from napkin_core.sandbox.translated_scripts import TranslatedScript
@@ -37,7 +39,7 @@ class Translator:
         self._made: dict[object, Shape | None] = {}
         """The columns that a statement gave its table, by the script up to it."""
 
-    def read_columns_from(self, session: Session) -> None:
+    def read_columns_from(self, session: "Session") -> None:
         """For whatever this thread translates from here on."""
         self._thread.session = session
 
@@ -67,7 +69,7 @@ class Translator:
             return self._script(table, cache(self._real_columns)).macro(routine)
 
     @property
-    def _session(self) -> Session | None:
+    def _session(self) -> "Session | None":
         return getattr(self._thread, "session", None)
 
     @contextmanager

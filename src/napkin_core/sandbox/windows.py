@@ -11,7 +11,7 @@ from napkin_core.project.entries import Entry, Table
 from napkin_core.project.project import Project
 from napkin_core.project.scripts import Window
 from napkin_core.sandbox.dry_runs import DryRuns
-from napkin_core.sql.flows import ANY_COLUMN, Role
+from napkin_core.sql.flows import ANY_COLUMN, LineageRole
 
 FILTER_BY_WINDOW = "choose its rows by {{ cutoff }} and {{ until }}, or by a date_parameter"
 
@@ -27,7 +27,7 @@ def is_only_filtered_by_itself(dry_runs: DryRuns, table: Table) -> bool:
     if not reads or _LIMIT.search(reads[-1].text.value):
         return False
     flows = (flow for column, each in dry_runs.flows_of(table).items() if column for flow in each)
-    matches = (project.find(flow.table, table) for flow in flows if flow.role is Role.VALUE)
+    matches = (project.find(flow.table, table) for flow in flows if flow.role is LineageRole.VALUE)
     return not any(match and table in match.entries for match in matches)
 
 
@@ -75,7 +75,9 @@ def _origins(dry_runs: DryRuns, table: Table, column: str) -> list[tuple[Entry, 
     for name, flows in dry_runs.flows_of(table).items():
         if name and (column in (name.lower(), ANY_COLUMN) or name == ANY_COLUMN):
             for flow in flows:
-                if flow.role is Role.VALUE and (match := dry_runs.project.find(flow.table, table)):
+                if flow.role is LineageRole.VALUE and (
+                    match := dry_runs.project.find(flow.table, table)
+                ):
                     found += [(entry, flow.column.lower()) for entry in match.entries]
     return found
 

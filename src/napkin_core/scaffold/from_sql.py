@@ -20,7 +20,7 @@ from napkin_core.project.discovery import parsed_name, path_name
 from napkin_core.project.schema_files import definitions_in, without_psql_commands
 from napkin_core.sql.schema_statements import is_pg_dump, unread_statements
 from napkin_core.sql.script import Script
-from napkin_core.sql.statements import Kind
+from napkin_core.sql.statements import StatementKind
 from napkin_core.text import Text
 
 _TAGS = re.compile(r"\{%.*?%\}|\{#.*?#\}|\{\{[#^/!].*?\}\}", re.S)
@@ -83,15 +83,17 @@ def _read(path: Path, root: Path, dialect: Dialect) -> _File:
     except InputError:
         return _File(path, "tables", name)
     statements, header = script.statements, script.header
-    tables = [s for s in statements if s.kind is Kind.TABLE and not s.query]
+    tables = [s for s in statements if s.kind is StatementKind.TABLE and not s.query]
     defines = tuple(s.subject.name for s in tables if s.subject)
     if is_pg_dump(script):
         return _File(path, "sources", name, defines=defines)
-    routines = [s for s in statements if s.kind is Kind.FUNCTION and not s.is_temporary]
+    routines = [s for s in statements if s.kind is StatementKind.FUNCTION and not s.is_temporary]
     starts_with_routine = bool(routines) and routines[0] is statements[0]
     if routines and len(routines) == len(statements):
         return _File(path, "routines", name)
-    if (header and header.query) or (not header and any(s.kind is Kind.QUERY for s in statements)):
+    if (header and header.query) or (
+        not header and any(s.kind is StatementKind.QUERY for s in statements)
+    ):
         if starts_with_routine and not dialect.is_duckdb:
             return _File(path, "sources" if header else "routines", name)
         if header and header.subject and not name.ends_with(header.subject.name):

@@ -39,7 +39,7 @@ class ForeignKey(NamedTuple):
 
 
 @dataclass
-class Stored:
+class StoredTable:
     """What a database or a data file knows about a table."""
 
     columns: list[Column]
@@ -50,15 +50,15 @@ class Stored:
     """Those of one column, since `references` has no form for the others."""
 
 
-def stored_table(session: Session, name: Name) -> Stored:
+def stored_table(session: Session, name: Name) -> StoredTable:
     """An engine that a plugin adds gives its columns alone."""
-    stored = Stored(list(session.columns(name).columns))
+    stored = StoredTable(list(session.columns(name).columns))
     if read := _READERS.get(session.dialect.name):
         read(session, name, stored)
     return stored
 
 
-def _duckdb(session: Session, name: Name, stored: Stored) -> None:
+def _duckdb(session: Session, name: Name, stored: StoredTable) -> None:
     texts = [session.dialect.literal(part.text) for part in name.parts]
     where = _DUCKDB_TABLE.format(*["current_database()", *texts][-3:])
     columns = f"SELECT column_name, is_nullable, comment FROM duckdb_columns() WHERE {where}"
@@ -73,7 +73,7 @@ def _duckdb(session: Session, name: Name, stored: Stored) -> None:
             stored.foreign_keys[names[0]] = ForeignKey(name.with_last(table), others[0])
 
 
-def _postgres(session: Session, name: Name, stored: Stored) -> None:
+def _postgres(session: Session, name: Name, stored: StoredTable) -> None:
     table = session.dialect.literal(session.dialect.sql(name))
     _add_columns(session, _POSTGRES_COLUMNS.format(table), stored)
     stored.key = tuple(row[0] for row in session.fetch(_POSTGRES_KEY.format(table)))
@@ -82,7 +82,7 @@ def _postgres(session: Session, name: Name, stored: Stored) -> None:
         stored.foreign_keys[own] = ForeignKey(target, column)
 
 
-def _sqlite(session: Session, name: Name, stored: Stored) -> None:
+def _sqlite(session: Session, name: Name, stored: StoredTable) -> None:
     table = session.dialect.literal(name.last.text)
     rows = session.fetch(
         f'SELECT name, type, "notnull" FROM pragma_table_xinfo({table}) WHERE hidden != 1'
@@ -110,26 +110,26 @@ def _sqlite_key(session: Session, table: str) -> tuple[str, ...]:
     return tuple(row[0] for row in session.fetch(f"SELECT name FROM {info} WHERE pk ORDER BY pk"))
 
 
-def _bigquery(session: Session, name: Name, stored: Stored) -> None:
+def _bigquery(session: Session, name: Name, stored: StoredTable) -> None:
     table = cast("BigQuerySession", session).table(name)
     fields = table.schema if table else ()
     stored.required = {each.name for each in fields if each.mode == "REQUIRED"}
     stored.comments = {each.name: each.description for each in fields}
 
 
-def _redshift(session: Session, name: Name, stored: Stored) -> None:
+def _redshift(session: Session, name: Name, stored: StoredTable) -> None:
     """Its keys are not enforced, so they promise nothing."""
     table = session.dialect.literal(session.dialect.sql(name))
     _add_columns(session, _POSTGRES_COLUMNS.format(table), stored)
 
 
-def _add_columns(session: Session, sql: str, stored: Stored) -> None:
+def _add_columns(session: Session, sql: str, stored: StoredTable) -> None:
     rows = session.fetch(sql)
     stored.required = {column for column, is_nullable, _ in rows if not is_nullable}
     stored.comments = {column: comment or None for column, _, comment in rows}
 
 
-_READERS: dict[str, Callable[[Session, Name, Stored], None]] = {
+_READERS: dict[str, Callable[[Session, Name, StoredTable], None]] = {
     "bigquery": _bigquery,
     "duckdb": _duckdb,
     "postgres": _postgres,

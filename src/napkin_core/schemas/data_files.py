@@ -22,7 +22,7 @@ from napkin_core.rows.parquet import path_literal, stored_columns
 from napkin_core.rows.tables import Names
 from napkin_core.rows.values import typed_value
 from napkin_core.sandbox.connection import from_duckdb
-from napkin_core.schemas.catalogs import Stored
+from napkin_core.schemas.catalogs import StoredTable
 
 _WHOLE = re.compile(r"0|-?[1-9]\d*", re.A)
 _FRACTION = re.compile(r"-?(0|[1-9]\d*)?([.,])\d+", re.A)
@@ -111,7 +111,7 @@ def _kind_of(text: str, is_csv: bool) -> str:
     return kind
 
 
-def inferred(path: Path, key: tuple[str, ...], declared: Shape, wanted_at: Place) -> Stored:
+def inferred(path: Path, key: tuple[str, ...], declared: Shape, wanted_at: Place) -> StoredTable:
     """Rows prove no promise, so only Parquet's own marks and a given key make a column required.
 
     A declared type stays if it holds every value.
@@ -120,7 +120,7 @@ def inferred(path: Path, key: tuple[str, ...], declared: Shape, wanted_at: Place
     if path.suffix.lower() == ".parquet":
         stored = _parquet(path)
     else:
-        stored = Stored(_from_rows(path, declared, wanted_at))
+        stored = StoredTable(_from_rows(path, declared, wanted_at))
     if not stored.columns:
         raise InputError.at(Place(path), "bad-data-file", "the file names no column")
     if key:
@@ -128,7 +128,7 @@ def inferred(path: Path, key: tuple[str, ...], declared: Shape, wanted_at: Place
     return stored
 
 
-def _parquet(path: Path) -> Stored:
+def _parquet(path: Path) -> StoredTable:
     found = stored_columns(path, Names(UNKNOWN_SHAPE, DUCKDB, is_sparse=True))
     with duckdb.connect(config={"autoinstall_known_extensions": False}) as connection:
         rows = connection.execute(
@@ -139,7 +139,7 @@ def _parquet(path: Path) -> Stored:
         required |= {name} if not below and repetition == "REQUIRED" else set()
         below = max(below - 1, 0) + (children or 0)
     columns = [each.column._replace(type=from_duckdb(each.type)) for each in found]
-    return Stored(columns, required=required)
+    return StoredTable(columns, required=required)
 
 
 def _from_rows(path: Path, declared: Shape, wanted_at: Place) -> list[Column]:

@@ -12,11 +12,11 @@ from napkin_core.dialects.model import Dialect
 from napkin_core.errors import InputError
 from napkin_core.names import Name, Part
 from napkin_core.project.schema_files import without_psql_commands
-from napkin_core.schemas.model import Change, Field
+from napkin_core.schemas.model import DeclarationChange, WantedColumn
 from napkin_core.schemas.types import spelling
 from napkin_core.spec.editing import Edits
 from napkin_core.sql.script import Script
-from napkin_core.sql.statements import Kind, Statement
+from napkin_core.sql.statements import Statement, StatementKind
 from napkin_core.sql.table_definitions import read_definitions
 from napkin_core.sql.tokens import closing, outermost, word
 from napkin_core.text import Edit, Text
@@ -47,11 +47,11 @@ class DdlFile:
     def has(self, column: Column) -> bool:
         return self._shape.find(column, self._dialect.columns) is not None
 
-    def apply(self, changes: list[Change], removed: list[Column]) -> None:
+    def apply(self, changes: list[DeclarationChange], removed: list[Column]) -> None:
         """New columns go last, as ALTER TABLE would put them."""
         if self._shape.is_open:
             raise self._refusal("this statement does not list all of the table's columns")
-        *_, statement = (s for s in self._own_statements() if s.kind is Kind.TABLE)
+        *_, statement = (s for s in self._own_statements() if s.kind is StatementKind.TABLE)
         items = _items(statement)
         doomed = [item for column in removed for item in self._removal(column, items, removed)]
         for old, field in changes:
@@ -99,14 +99,14 @@ class DdlFile:
             else:
                 raise self._refusal(f'a constraint uses "{column.name}"')
         for statement in self._script.statements:
-            is_about = statement.kind is not Kind.TABLE and any(
+            is_about = statement.kind is not StatementKind.TABLE and any(
                 reference.name == self._name for reference in self._script.names_in(statement)
             )
             if is_about and any(t.text.lower() == column.name.lower() for t in statement.tokens):
                 raise self._refusal(f'line {statement.place.line} uses "{column.name}"')
         return doomed
 
-    def _alter(self, item: Item, field: Field) -> None:
+    def _alter(self, item: Item, field: WantedColumn) -> None:
         outer = [n for n in outermost(item) if n]
         end = next((n for n in outer if word(item[n]).split(" ")[0] in _AFTER_TYPE), len(item))
         after_type = item[end - 1].end + 1
@@ -121,14 +121,14 @@ class DdlFile:
         elif field.nullable and nulls and word(item[nulls[0] - 1]) == "NOT":
             self._changes.append(Edit(item[nulls[0] - 2].end + 1, item[nulls[0]].end + 1, ""))
 
-    def _type(self, field: Field) -> str:
+    def _type(self, field: WantedColumn) -> str:
         text = field.type and spelling(field.type, self._dialect)
         if not text:
             raise self._refusal(f'"{field.name}" has no type that a CREATE TABLE can state')
         is_loud = "CREATE" in self._text and text.islower()
         return text.upper() if is_loud else text
 
-    def _definition(self, field: Field) -> str:
+    def _definition(self, field: WantedColumn) -> str:
         part = Part(field.name, True) if field.exact else Part.of(field.name)
         name = self._dialect.word(part, self._dialect.columns)
         return f"{name} {self._type(field)}" + " NOT NULL" * (field.nullable is False)
@@ -161,7 +161,7 @@ class DdlFile:
         tokens = (token for s in self._own_statements() for token in s.tokens)
         return next(token.start for token in tokens if token.start > item[-1].end)
 
-    def _check(self, text: str, changes: list[Change]) -> None:
+    def _check(self, text: str, changes: list[DeclarationChange]) -> None:
         try:
             found = {d.name: d.shape for d in read_definitions(self._parsed(text))}
         except InputError:

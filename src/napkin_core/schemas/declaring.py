@@ -20,7 +20,7 @@ from napkin_core.project.schema_files import is_ddl
 from napkin_core.rows.values import typed_value
 from napkin_core.schemas.ddl_files import DdlFile
 from napkin_core.schemas.field_files import FieldFile
-from napkin_core.schemas.model import Change, Field
+from napkin_core.schemas.model import DeclarationChange, WantedColumn
 from napkin_core.schemas.places import Places
 from napkin_core.schemas.spec_maps import SpecMaps
 from napkin_core.schemas.types import conflicts, spelling
@@ -44,7 +44,7 @@ class Declarer:
     def declare(
         self,
         entry: Entry,
-        fields: list[Field],
+        fields: list[WantedColumn],
         key: tuple[str, ...] = (),
         new_file: Path | None = None,
     ) -> list[str]:
@@ -87,10 +87,10 @@ class Declarer:
         """Not so for a source that only the SQL names, or that a wildcard stands for."""
         return self.project.catalog.named(entry.name) is entry
 
-    def _change(self, entry: Entry, before: Shape, field: Field) -> Change:
+    def _change(self, entry: Entry, before: Shape, field: WantedColumn) -> DeclarationChange:
         old = before.find(field.column, self._case)
         if old is None:
-            return Change(None, field._replace(type=field.type or UNKNOWN))
+            return DeclarationChange(None, field._replace(type=field.type or UNKNOWN))
         said = old.declaration or Declaration(entry.place)
         is_key = any(before.find(name, self._case) is old for name in entry.key)
         is_unsaid = not old.type.is_known and not spelling(field.type or UNKNOWN, self._dialect)
@@ -101,15 +101,15 @@ class Declarer:
             references=None if said.references else field.references,
             description=None if said.description else field.description,
         )
-        return Change(old, field)
+        return DeclarationChange(old, field)
 
-    def _declared(self, entry: Entry, change: Change) -> Column:
+    def _declared(self, entry: Entry, change: DeclarationChange) -> Column:
         column, field = change.column, change.field
         said = column.declaration or Declaration(entry.place)
         said = said if field.nullable is None else replace(said, nullable=field.nullable)
         return column._replace(type=field.type or column.type, declaration=said)
 
-    def _described(self, changes: list[Change], removed: list[Column]) -> list[str]:
+    def _described(self, changes: list[DeclarationChange], removed: list[Column]) -> list[str]:
         lines = []
         for change in (change for change in changes if change.is_needed):
             field = change.field
@@ -124,7 +124,11 @@ class Declarer:
         return lines + [f"- {column.name}" for column in removed]
 
     def _write(
-        self, entry: Entry, changes: list[Change], removed: list[Column], new_file: Path | None
+        self,
+        entry: Entry,
+        changes: list[DeclarationChange],
+        removed: list[Column],
+        new_file: Path | None,
     ) -> None:
         is_new = entry.declared is None or not self._is_listed(entry)
         path = new_file if is_new else entry.schema_file
@@ -141,7 +145,7 @@ class Declarer:
             if file and (change.old is None or file.has(change.old)):
                 keys = tuple(k for k in ("type", "nullable") if maps.states(change.column, k))
                 overruled: dict[str, Any] = dict.fromkeys(keys)
-                in_file.append(Change(change.old, change.field._replace(**overruled)))
+                in_file.append(DeclarationChange(change.old, change.field._replace(**overruled)))
                 keys += ("references",) * may_add
             maps.change(change, previous, keys)
             self._drop_stale_rules(entry, change, maps)
@@ -165,7 +169,7 @@ class Declarer:
             raise InputError.at(entry.place, "cannot-edit", message, hint)
         return FieldFile(self.edits, path, self._dialect)
 
-    def _drop_stale_rules(self, entry: Entry, change: Change, maps: SpecMaps) -> None:
+    def _drop_stale_rules(self, entry: Entry, change: DeclarationChange, maps: SpecMaps) -> None:
         """Values and bounds stay for as long as the column's type can hold them."""
         old, new_type = change.old, change.field.type
         if not (old and old.declaration and new_type and new_type.is_known):

@@ -8,23 +8,23 @@ from napkin_core.columns.model import Column, Shape
 from napkin_core.columns.types import SqlType
 from napkin_core.columns.widths import holds
 from napkin_core.diagnostics import Diagnostic, listing
-from napkin_core.errors import InputError
+from napkin_core.errors import DatabaseError, InputError
 from napkin_core.names import Part
 from napkin_core.project.entries import Table
 from napkin_core.results import Message, as_message
-from napkin_core.running.context import Run, Work, refused
+from napkin_core.running.context import BuildContext, RunContext, refused
 from napkin_core.running.loads import BOUNDED_DECIMALS, definitions
 from napkin_core.running.ownership import claim
 from napkin_core.schemas.deployed import Drift, drifts, explained
 from napkin_core.schemas.types import is_sure
 from napkin_core.schemas.validating import offline_problems
-from napkin_core.warehouses.model import BrokenView, DatabaseError, Relation, Session, comment_with
+from napkin_core.warehouses.model import BrokenView, Relation, Session, comment_with
 
 _WIDE_DECIMAL = SqlType("DECIMAL", (38, 9))
 
 
 @dataclass
-class Step:
+class DeploymentStep:
     table: Table
     old: Relation | None
     added: list[Column] = field(default_factory=list)
@@ -34,15 +34,15 @@ class Step:
 
 
 class Deployment:
-    def __init__(self, suite: Suite, run: Run, session: Session) -> None:
-        self.steps: list[Step] = []
+    def __init__(self, suite: Suite, run: RunContext, session: Session) -> None:
+        self.steps: list[DeploymentStep] = []
         self.refusals: list[Message] = []
         self._suite, self._run, self._session = suite, run, session
         self._project = suite.project
         run.look(session)
 
     def plan(self, table: Table, is_forced: bool, skips_existing: bool) -> None:
-        step = Step(table, self._run.present.get(self._session.key(table.db_name)))
+        step = DeploymentStep(table, self._run.present.get(self._session.key(table.db_name)))
         problems = [] if is_forced else offline_problems(self._suite, table)
         errors = [message for message in problems if message["severity"] == "error"]
         if step.old and skips_existing:
@@ -67,7 +67,7 @@ class Deployment:
                 except DatabaseError as error:
                     raise refused(error, step.table.place) from None
 
-    def _fill(self, step: Step, shape: Shape) -> None:
+    def _fill(self, step: DeploymentStep, shape: Shape) -> None:
         table, session = step.table, self._session
         if not shape.columns or (shape.is_open and table.contract is None):
             raise self._refusal(table, f"the columns of {table.name} are not known")
@@ -92,9 +92,9 @@ class Deployment:
             message = f"napkin cannot tell the type of {listing(typeless)} in {table.name}"
             raise self._refusal(table, message)
         if step.added or step.widened:
-            step.old = claim(Work(self._run, table, session), table.db_name)
+            step.old = claim(BuildContext(self._run, table, session), table.db_name)
 
-    def _sort(self, step: Step, drift: Drift) -> Iterator[Diagnostic]:
+    def _sort(self, step: DeploymentStep, drift: Drift) -> Iterator[Diagnostic]:
         """Takes a difference as work to do, or gives the reason against it."""
         (wanted, stored), table = drift, step.table
         problem = explained(drift, table, self._project.dialect, self._session.dialect)
@@ -135,7 +135,7 @@ class Deployment:
         is_required = is_required or column.name.lower() in map(str.lower, table.key)
         return is_required and table.is_incremental and self._session.has_rows(table.db_name)
 
-    def _execute(self, step: Step) -> None:
+    def _execute(self, step: DeploymentStep) -> None:
         session, name, old = self._session, step.table.db_name, step.old
         mark = {} if old is None else old.mark or {"adopted": True}
         comment = comment_with(old.comment if old else "", mark | {"deployed": True})
@@ -151,7 +151,7 @@ class Deployment:
             self._alter(step, old)
             session.set_comment(Relation(name, "TABLE"), comment)
 
-    def _alter(self, step: Step, old: Relation) -> None:
+    def _alter(self, step: DeploymentStep, old: Relation) -> None:
         session = self._session
         try:
             if step.widened:

@@ -8,7 +8,7 @@ from napkin_core.columns.model import Column
 from napkin_core.columns.types import SqlType
 from napkin_core.diagnostics import Place
 from napkin_core.dialects.model import Dialect, Family
-from napkin_core.schemas.model import Change
+from napkin_core.schemas.model import DeclarationChange
 from napkin_core.schemas.types import ALIASES, conflicts, skipprd_word, spelling
 from napkin_core.spec.document import placed
 from napkin_core.spec.editing import Edits
@@ -50,7 +50,7 @@ class FieldFile:
     def has(self, column: Column) -> bool:
         return column.name in self._by_name
 
-    def apply(self, changes: list[Change], removed: list[Column]) -> None:
+    def apply(self, changes: list[DeclarationChange], removed: list[Column]) -> None:
         gone = {column.name for column in removed}
         names = [name for name in self._by_name if name not in gone]
         position = 0

@@ -16,7 +16,7 @@ from napkin_core.project.schema_files import is_ddl
 from napkin_core.sandbox.dry_runs import DryRuns
 from napkin_core.schemas.declaring import Declarer
 from napkin_core.schemas.field_files import FieldFile
-from napkin_core.schemas.model import Field
+from napkin_core.schemas.model import WantedColumn
 from napkin_core.schemas.places import spelt
 from napkin_core.schemas.types import ALIASES, reconciled, skipprd_word, spelling
 from napkin_core.spec.document import Map
@@ -47,7 +47,7 @@ def namespaces(project: Project) -> list[dict[str, Any]]:
     return found
 
 
-def read_fields(text: str) -> list[Field]:
+def read_fields(text: str) -> list[WantedColumn]:
     try:
         document = json.loads(text.removeprefix("\ufeff"))
     except (ValueError, RecursionError) as error:
@@ -60,7 +60,7 @@ def read_fields(text: str) -> list[Field]:
     return [_field(record, number) for number, record in enumerate(records, 1)]
 
 
-def apply(project: Project, namespace: str, fields: list[Field]) -> list[Path]:
+def apply(project: Project, namespace: str, fields: list[WantedColumn]) -> list[Path]:
     declarer, case = Declarer(project), project.dialect.columns
     keys = [field.column.keys(case)[-1] for field in fields]
     if twice := next((f for f, key in zip(fields, keys, strict=True) if keys.count(key) > 1), None):
@@ -100,7 +100,7 @@ def _is_nullable(column: Column) -> bool:
     return column.declaration is None or column.declaration.nullable
 
 
-def _field(record: Any, number: int) -> Field:
+def _field(record: Any, number: int) -> WantedColumn:
     name = record.get("name") if isinstance(record, dict) else None
     if not isinstance(name, str) or not name.strip():
         raise SchemaError(f'field {number} must have "name"')
@@ -113,7 +113,9 @@ def _field(record: Any, number: int) -> Field:
         raise SchemaError(f"\"nullable\" of field '{name}' must be true or false")
     if record.get("fields"):
         raise SchemaError(f"field '{name}' has fields, but only top-level ones are supported")
-    return Field(name, nullable=nullable is not False, exact=False, word=ALIASES.get(word, word))
+    return WantedColumn(
+        name, nullable=nullable is not False, exact=False, word=ALIASES.get(word, word)
+    )
 
 
 def _entry(declarer: Declarer, namespace: str) -> Entry:
@@ -134,8 +136,8 @@ def _entry(declarer: Declarer, namespace: str) -> Entry:
 
 
 def _typed(
-    declarer: Declarer, entry: Entry, field: Field, old: Column | None, old_word: str | None
-) -> Field:
+    declarer: Declarer, entry: Entry, field: WantedColumn, old: Column | None, old_word: str | None
+) -> WantedColumn:
     """While its word stays the same, a column keeps all that the word leaves unsaid."""
     dialect = declarer.project.dialect
     assert field.word is not None

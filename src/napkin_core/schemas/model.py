@@ -6,7 +6,7 @@ from napkin_core.columns.model import Column
 from napkin_core.columns.types import SqlType
 
 
-class Field(NamedTuple):
+class WantedColumn(NamedTuple):
     """A column as it should be. What is None stays as it is declared."""
 
     name: str
@@ -23,11 +23,11 @@ class Field(NamedTuple):
         return Column(self.name, exact=self.exact)
 
 
-class Change(NamedTuple):
+class DeclarationChange(NamedTuple):
     """A column that is declared in the end. Its field holds only what differs from `old`."""
 
     old: Column | None
-    field: Field
+    field: WantedColumn
 
     @property
     def column(self) -> Column:

@@ -11,12 +11,12 @@ from napkin_core.project.project import Project
 from napkin_core.spec.document import Map, read_document
 
 
-class Spot(NamedTuple):
+class SpecLocation(NamedTuple):
     file: Path
     path: tuple[str, ...]
 
-    def at(self, *keys: str) -> "Spot":
-        return Spot(self.file, (*self.path, *keys))
+    def at(self, *keys: str) -> "SpecLocation":
+        return SpecLocation(self.file, (*self.path, *keys))
 
 
 class Places:
@@ -25,31 +25,31 @@ class Places:
         request = project.spec.request
         self.files = [absolute(file, request.folder) for file in request.spec_files]
 
-    def of(self, entry: Entry) -> list[Spot]:
+    def of(self, entry: Entry) -> list[SpecLocation]:
         """In the order of merging. An entry that no file lists belongs in the first."""
         section = "tables" if isinstance(entry, Table) else "sources"
         spots = self._listed.get(entry)
-        return spots or [Spot(self.files[0], (section, spelt(entry.name)))]
+        return spots or [SpecLocation(self.files[0], (section, spelt(entry.name)))]
 
-    def setting(self, entry: Entry, key: str) -> Spot:
+    def setting(self, entry: Entry, key: str) -> SpecLocation:
         """In the last file that gives the setting, or else in the first that has the entry."""
         given = entry.settings.key_at(key).file if key in entry.settings else None
         spots = self.of(entry)
         return next((spot for spot in spots if spot.file == given), spots[0]).at(key)
 
     @cached_property
-    def _listed(self) -> dict[Entry | None, list[Spot]]:
-        found: dict[Entry | None, list[Spot]] = {}
+    def _listed(self) -> dict[Entry | None, list[SpecLocation]]:
+        found: dict[Entry | None, list[SpecLocation]] = {}
         for file in self.files:
             document = read_document(file)
             for section in ("tables", "sources") if isinstance(document, Map) else ():
                 for text in document.map(section):
                     entry = self._project.catalog.named(self._project.dialect.name_of(text))
-                    found.setdefault(entry, []).append(Spot(file, (section, text)))
+                    found.setdefault(entry, []).append(SpecLocation(file, (section, text)))
         return found
 
 
-def place_of(project: Project, entry: Entry, key: str) -> Spot:
+def place_of(project: Project, entry: Entry, key: str) -> SpecLocation:
     """The file and the path at which to write one setting. `Places` serves many."""
     return Places(project).setting(entry, key)
 

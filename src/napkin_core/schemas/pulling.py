@@ -11,20 +11,20 @@ from napkin_core.errors import InputError, UsageError
 from napkin_core.names import Name, Part
 from napkin_core.project.entries import Entry, Source, Table
 from napkin_core.project.project import Project
-from napkin_core.schemas.catalogs import Stored, stored_table
+from napkin_core.schemas.catalogs import StoredTable, stored_table
 from napkin_core.schemas.data_files import inferred
 from napkin_core.schemas.declaring import Declarer
-from napkin_core.schemas.model import Field
+from napkin_core.schemas.model import WantedColumn
 from napkin_core.schemas.places import spelt
 from napkin_core.schemas.types import in_dialect, reconciled
-from napkin_core.schemas.updating import Outcome
+from napkin_core.schemas.updating import SchemaUpdate
 from napkin_core.spec.document import Map
 from napkin_core.warehouses.model import Relation, Session
 
 
 class Puller:
     def __init__(self, declarer: Declarer) -> None:
-        self.outcome = Outcome()
+        self.outcome = SchemaUpdate()
         self._declarer = declarer
         self._project: Project = declarer.project
         self._sources = {source.name: source for source in self._project.sources}
@@ -77,7 +77,7 @@ class Puller:
 
     def from_database(self, session: Session, sources: Iterable[Entry]) -> None:
         present = {session.key(relation.name): relation for relation in session.relations()}
-        found: dict[Entry, Stored] = {}
+        found: dict[Entry, StoredTable] = {}
         for source in (source for source in sources if not source.name.is_wildcard):
             if relation := present.get(session.key(source.db_name)):
                 found[source] = stored_table(session, relation.name)
@@ -96,7 +96,7 @@ class Puller:
     def _references(
         self,
         session: Session,
-        stored: Stored,
+        stored: StoredTable,
         targets: dict[tuple[str, ...], tuple[Entry, Shape | None]],
     ) -> Iterator[tuple[str, str]]:
         """A foreign key to a table that the project does not have says nothing."""
@@ -106,7 +106,7 @@ class Puller:
             if entry and (shape is None or shape.find(column, case)):
                 yield name, f"{spelt(entry.name)}.{spelt(Name((Part(column, True),), case))}"
 
-    def _declare(self, entry: Entry, stored: Stored, references: dict[str, str]) -> None:
+    def _declare(self, entry: Entry, stored: StoredTable, references: dict[str, str]) -> None:
         """Promises that only the spec makes stay, since many databases enforce none."""
         dialect, fields = self._project.dialect, []
         for column in stored.columns:
@@ -115,7 +115,9 @@ class Puller:
                 old.type if old else UNKNOWN, in_dialect(column.type, dialect), dialect
             )
             is_required = column.name in stored.required or column.name in stored.key
-            field = Field(column.name, found, False if is_required else None, exact=column.exact)
+            field = WantedColumn(
+                column.name, found, False if is_required else None, exact=column.exact
+            )
             described = stored.comments.get(column.name)
             fields.append(
                 field._replace(references=references.get(column.name), description=described)

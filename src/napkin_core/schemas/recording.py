@@ -15,8 +15,8 @@ from napkin_core.sandbox.dry_runs import DryRuns
 from napkin_core.schemas.declaring import Declarer
 from napkin_core.spec.notation import Notation
 from napkin_core.spreadsheets import opens_as_formula
-from napkin_core.trials.bench import Bench, RunError
-from napkin_core.trials.cases import Case, cases_of, read_case
+from napkin_core.trials.bench import RunError, TestDatabase
+from napkin_core.trials.cases import UnitTest, cases_of, read_case
 from napkin_core.trials.doubts import first_about
 from napkin_core.trials.unit_tests import Trial
 from napkin_core.trials.writing import as_data
@@ -27,7 +27,7 @@ _INERT = re.compile(r"[+-](?:[\d .:]|days|inf)*")
 
 def record_expectations(declarer: Declarer, tables: Iterable[Table]) -> None:
     project = declarer.project
-    dry_runs, bench = DryRuns(project), Bench(project.dialect)
+    dry_runs, bench = DryRuns(project), TestDatabase(project.dialect)
     for case in (case for table in tables for case in cases_of(project, table)):
         try:
             trial = Trial(dry_runs, read_case(project, case), bench)
@@ -38,14 +38,14 @@ def record_expectations(declarer: Declarer, tables: Iterable[Table]) -> None:
             declarer.warn(f"napkin: the test {case.name} is not recorded: {error}")
 
 
-def _is_stale(trial: Trial, case: Case) -> bool:
+def _is_stale(trial: Trial, case: UnitTest) -> bool:
     try:
         return any(diagnostic.code == "rows-differ" for diagnostic in trial.verdict())
     except InputError:
         return True
 
 
-def _record(declarer: Declarer, trial: Trial, case: Case) -> None:
+def _record(declarer: Declarer, trial: Trial, case: UnitTest) -> None:
     """An expectation that names some columns goes on naming those."""
     built, source = trial.run(), case.expect and case.expect[0]
     names: list[str] = []
@@ -71,7 +71,7 @@ def _record(declarer: Declarer, trial: Trial, case: Case) -> None:
 
 
 def _refuse_secrets(
-    declarer: Declarer, case: Case, file: Path, names: list[str], rows: list[tuple[Any, ...]]
+    declarer: Declarer, case: UnitTest, file: Path, names: list[str], rows: list[tuple[Any, ...]]
 ) -> None:
     project = declarer.project
     arguments = " ".join(_texts_in(case.settings.map("args"))).lower()

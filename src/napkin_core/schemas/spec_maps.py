@@ -5,25 +5,25 @@ from typing import Any
 from napkin_core.columns.model import Column
 from napkin_core.dialects.model import Dialect
 from napkin_core.names import Part
-from napkin_core.schemas.model import Change
-from napkin_core.schemas.places import Spot
+from napkin_core.schemas.model import DeclarationChange
+from napkin_core.schemas.places import SpecLocation
 from napkin_core.schemas.types import spelling
 from napkin_core.spec.editing import Edits, Inline
 
 
 class SpecMaps:
-    def __init__(self, edits: Edits, spots: list[Spot], dialect: Dialect) -> None:
+    def __init__(self, edits: Edits, spots: list[SpecLocation], dialect: Dialect) -> None:
         self._edits = edits
         self._dialect = dialect
         given = {spot.at("columns"): edits.get(*spot.at("columns")) for spot in spots}
-        self._maps: dict[Spot, dict[str, Any]] = {}
+        self._maps: dict[SpecLocation, dict[str, Any]] = {}
         for spot, columns in given.items():
             if isinstance(columns, str):
                 self._maps = {}
             elif columns:
                 self._maps[spot] = columns
         self._home = next(iter(self._maps or given))
-        self._names: dict[str, list[tuple[Spot, str]]] = {}
+        self._names: dict[str, list[tuple[SpecLocation, str]]] = {}
         for spot, columns in self._maps.items():
             for text in columns:
                 for key in _column_of(text).keys(dialect.columns):
@@ -39,7 +39,9 @@ class SpecMaps:
         for spot, text in self._found(column):
             del self._maps[spot][text]
 
-    def change(self, change: Change, after: Column | None, keys: tuple[str, ...]) -> None:
+    def change(
+        self, change: DeclarationChange, after: Column | None, keys: tuple[str, ...]
+    ) -> None:
         """Writes those of the settings that `keys` names. A new column follows `after`."""
         field = change.field
         given = {
@@ -89,7 +91,7 @@ class SpecMaps:
         self._maps[self._home] = dict([*pairs[:position], (text, {}), *pairs[position:]])
         self._names.setdefault(column.keys(case)[0], []).append((self._home, text))
 
-    def _found(self, column: Column) -> list[tuple[Spot, str]]:
+    def _found(self, column: Column) -> list[tuple[SpecLocation, str]]:
         listed = (self._names.get(key, []) for key in column.keys(self._dialect.columns))
         return [(s, text) for s, text in next(filter(None, listed), []) if text in self._maps[s]]
 

@@ -8,21 +8,21 @@ from napkin_core.columns.model import Shape
 from napkin_core.columns.types import UNKNOWN
 from napkin_core.diagnostics import Diagnostic, listing
 from napkin_core.errors import InputError
-from napkin_core.flags import Request, Step
+from napkin_core.flags import GivenFlag, Request
 from napkin_core.graph import Graph
-from napkin_core.masking import Masker
+from napkin_core.masking import Redactor
 from napkin_core.planning.selection import chosen, select
 from napkin_core.project.entries import Entry, Table
 from napkin_core.project.project import Project
 from napkin_core.sandbox.dry_runs import DryRuns
 from napkin_core.schemas.declaring import Declarer
-from napkin_core.schemas.model import Field
+from napkin_core.schemas.model import WantedColumn
 from napkin_core.schemas.recording import record_expectations
 from napkin_core.schemas.types import reconciled
 
 
 @dataclass
-class Outcome:
+class SchemaUpdate:
     changes: dict[Entry, list[str]] = field(default_factory=dict)
     left: dict[Entry, str] = field(default_factory=dict)
     """Why each of these stays as it is."""
@@ -31,12 +31,12 @@ class Outcome:
 
 def update_project(
     request: Request,
-    masker: Masker,
-    selector_steps: Sequence[Step],
+    redactor: Redactor,
+    selector_steps: Sequence[GivenFlag],
     within: Collection[str] | None = None,
 ) -> list[Path]:
     """All that `--napkin-update` writes. `within` narrows the selection to these names."""
-    project = Project.load(request, masker)
+    project = Project.load(request, redactor)
     tables = chosen(select(project, selector_steps))
     tables = [table for table in tables if within is None or str(table.name) in within]
     declarer = Declarer(project)
@@ -46,9 +46,9 @@ def update_project(
     return declarer.save()
 
 
-def update_contracts(declarer: Declarer, tables: Iterable[Table]) -> Outcome:
+def update_contracts(declarer: Declarer, tables: Iterable[Table]) -> SchemaUpdate:
     """Parents first, and each takes its new contract at once, so that dependants see it."""
-    project, outcome = declarer.project, Outcome()
+    project, outcome = declarer.project, SchemaUpdate()
     dry_runs, wanted = DryRuns(project), dict.fromkeys(t for t in tables if t.is_made_by_sql)
     reads = Graph[Entry]({table: project.sql(table).inputs for table in project.tables.values()})
     for table in reads.ordered(wanted):
@@ -83,14 +83,14 @@ def _obstacle(dry_runs: DryRuns, table: Table) -> str | None:
     return None
 
 
-def _fields(project: Project, table: Table, found: Shape) -> list[Field]:
+def _fields(project: Project, table: Table, found: Shape) -> list[WantedColumn]:
     """A contract that allows more columns gains none."""
     dialect, contract = project.dialect, table.contract or Shape()
     declared, every, listed = contract.by_key(dialect.columns), [], []
     for column in found.columns:
         old = next((declared[key] for key in column.keys(dialect.columns) if key in declared), None)
         wanted = reconciled(old.type if old else UNKNOWN, column.type, dialect)
-        every.append(Field(column.name, wanted, exact=column.exact))
+        every.append(WantedColumn(column.name, wanted, exact=column.exact))
         listed += every[-1:] if old else []
     return listed if contract.is_open and listed else every
 

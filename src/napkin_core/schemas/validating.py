@@ -11,7 +11,7 @@ from napkin_core.schemas.deployed import drifts, explained
 from napkin_core.warehouses.model import Session
 
 
-class Verdict(TypedDict):
+class SchemaVerdict(TypedDict):
     table: str
     outcome: str
     has_contract: bool
@@ -19,7 +19,7 @@ class Verdict(TypedDict):
     diagnostics: list[Message]
 
 
-def verdicts(suite: Suite, session: Session, entries: Iterable[Entry]) -> list[Verdict]:
+def verdicts(suite: Suite, session: Session, entries: Iterable[Entry]) -> list[SchemaVerdict]:
     project, found = suite.project, []
     present = {session.key(relation.name): relation for relation in session.relations()}
     for entry in entries:
@@ -37,7 +37,7 @@ def verdicts(suite: Suite, session: Session, entries: Iterable[Entry]) -> list[V
                 problems.append(gap)
             messages += [as_message(problem, project.masker) for problem in problems]
         found.append(
-            Verdict(
+            SchemaVerdict(
                 table=str(entry.name),
                 outcome=outcome_of(messages).value,
                 has_contract=entry.declared is not None,

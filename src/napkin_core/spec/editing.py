@@ -17,7 +17,7 @@ from typing import Any
 from napkin_core.diagnostics import Place
 from napkin_core.errors import InputError
 from napkin_core.files import read_text, shown
-from napkin_core.masking import PIECE, Masker
+from napkin_core.masking import PIECE, Redactor
 from napkin_core.spec.document import parse_document
 from napkin_core.spec.notation import Inline, Notation, is_same, plain
 from napkin_core.spec.patching import patched
@@ -65,10 +65,10 @@ class _Draft:
 
 
 class Edits:
-    """Gathers changes. Nothing reaches the disk before `save`, and no secret of `masker` does."""
+    """Gathers changes. Nothing reaches the disk before `save`, and no secret of `redactor` does."""
 
-    def __init__(self, masker: Masker | None = None) -> None:
-        self._masker = masker or Masker()
+    def __init__(self, redactor: Redactor | None = None) -> None:
+        self._redactor = redactor or Redactor()
         self._drafts: dict[Path, _Draft] = {}
         self._saved: dict[Path, _Draft] = {}
 
@@ -138,8 +138,8 @@ class Edits:
     def _refuse_new_secrets(self, draft: _Draft, text: str) -> None:
         """Any text may have a short secret, or a word of a long one, by chance."""
         old = (draft.on_disk or b"").decode().lower()
-        new = (found for found in self._masker.secrets_in(text) if found.lower() not in old)
-        if any(len(found) >= PIECE and not self._masker.is_plain_word(found) for found in new):
+        new = (found for found in self._redactor.secrets_in(text) if found.lower() not in old)
+        if any(len(found) >= PIECE and not self._redactor.is_plain_word(found) for found in new):
             message = "nothing was written, since this file would hold a secret"
             hint = "keep the secret out of the names and texts that go into it"
             raise InputError.at(Place(draft.file), "cannot-edit", message, hint)

@@ -10,9 +10,9 @@ from napkin_core.cache import Cache, digest
 from napkin_core.diagnostics import COMMAND_LINE, Place, nearest
 from napkin_core.errors import InputError, UsageError
 from napkin_core.files import absolute, located, missing_file, read_text, shown
-from napkin_core.flags import DEFAULT_SPEC, SELECTOR_FLAGS, SPEC_FLAGS, Request, Step
+from napkin_core.flags import DEFAULT_SPEC, SELECTOR_FLAGS, SPEC_FLAGS, GivenFlag, Request
 from napkin_core.hooks import Option
-from napkin_core.masking import Masker
+from napkin_core.masking import Redactor
 from napkin_core.plugins import Plugins
 from napkin_core.spec import secrets
 from napkin_core.spec.document import Map, Number, placed, read_document
@@ -60,8 +60,8 @@ class Spec:
         return [option for option, _ in answers]
 
 
-def load_spec(request: Request, masker: Masker, cache: Cache | None = None) -> Spec:
-    """Tells `masker` each secret as soon as it is known, so that even errors are masked."""
+def load_spec(request: Request, redactor: Redactor, cache: Cache | None = None) -> Spec:
+    """Tells `redactor` each secret as soon as it is known, so that even errors are masked."""
     stores.forget()
     files = [absolute(file, request.folder) for file in request.spec_files]
     arguments = _arguments(request)
@@ -71,21 +71,21 @@ def load_spec(request: Request, masker: Masker, cache: Cache | None = None) -> S
         document = _merged(layers, request)
         layers.append(document)
         names = {name for layer in layers for name in layer.texts("secrets")}
-        masker.add(arguments.get(name) for name in names)
-        masker.add(value for layer in layers for value in secrets.values_in(layer, names))
+        redactor.add(arguments.get(name) for name in names)
+        redactor.add(value for layer in layers for value in secrets.values_in(layer, names))
         _validate(document, cache)
     except InputError:
-        masker.add(secrets.values_in_broken(files, arguments))
+        redactor.add(secrets.values_in_broken(files, arguments))
         raise
 
     spec = Spec(files[0], document, arguments, Plugins(Place(files[0])), request, cache)
     for reference, place in document.each("plugins"):
         spec.plugins.load(reference, spec.base_of(place), place)
     _add_plugin_options(spec)
-    masker.add(arguments.get(name) for name in names)
-    masker.spare_words_of(secrets.public_texts(document, spec.sql_folder))
+    redactor.add(arguments.get(name) for name in names)
+    redactor.spare_words_of(secrets.public_texts(document, spec.sql_folder))
     _add_plugin_tables(spec)
-    masker.add(secrets.values_in(document, names))
+    redactor.add(secrets.values_in(document, names))
     return spec
 
 
@@ -122,7 +122,7 @@ def _read_layer(file: Path) -> Map:
     return document
 
 
-def _strategies(steps: tuple[Step, ...]) -> list[Strategy]:
+def _strategies(steps: tuple[GivenFlag, ...]) -> list[Strategy]:
     """One for each spec after the first. A `-y` after the last spec serves all that have none."""
     chosen: list[Strategy | None] = []
     current = None

@@ -6,7 +6,7 @@ from itertools import pairwise
 from typing import Any, NamedTuple
 
 from napkin_core.spec.notation import Notation, is_same, needs_lines
-from napkin_core.spec.spans import Item, Node, after_gap, after_properties, root_of
+from napkin_core.spec.spans import Item, Span, after_gap, after_properties, root_of
 
 _GONE = object()
 _REST_OF_LINE = re.compile(r"[^\r\n]*")
@@ -60,7 +60,7 @@ class _Patch:
         elif not (root.items and self._change(root, old, new, in_flow=False)):
             self._put(root.start, root.end, self._newline.join(lines))
 
-    def _change(self, node: Node, old: Any, new: Any, in_flow: bool) -> bool:
+    def _change(self, node: Span, old: Any, new: Any, in_flow: bool) -> bool:
         """False if the node must be written afresh."""
         if node.kind == "alias":
             return is_same(self._anchors.get(node.anchor, old), new)
@@ -74,7 +74,7 @@ class _Patch:
             self._anchors[node.anchor] = new
         return True
 
-    def _map_plan(self, node: Node, old: Any, new: dict[str, Any], in_flow: bool) -> _Plan:
+    def _map_plan(self, node: Span, old: Any, new: dict[str, Any], in_flow: bool) -> _Plan:
         """Keys keep their order, and a new one follows the key that it follows in `new`."""
         own = iter(old)
         keys = [None if item.is_merge else next(own) for item in node.items]
@@ -104,7 +104,7 @@ class _Patch:
             plan += [item, *followers.pop(key, [])]
         return plan
 
-    def _merged(self, node: Node, old: Any, new: Any) -> dict[str, Any] | None:
+    def _merged(self, node: Span, old: Any, new: Any) -> dict[str, Any] | None:
         """What a `<<` will bring in, or None if it has to be written out."""
         parts = [item.value for item in node.items] if node.kind == "list" else [node]
         maps = [self._anchors.get(part.anchor) if part.kind == "alias" else None for part in parts]
@@ -113,7 +113,7 @@ class _Patch:
         has_alias = any(inner.kind == "alias" for inner in node.walk())
         return dict(old) if is_same(old, new) and not has_alias else None
 
-    def _list_plan(self, node: Node, old: list[Any], new: list[Any], in_flow: bool) -> _Plan:
+    def _list_plan(self, node: Span, old: list[Any], new: list[Any], in_flow: bool) -> _Plan:
         marks = [[self._identity(item) for item in items] for items in (old, new)]
         sources: dict[int, int] = {}
         matcher = SequenceMatcher(None, marks[0], marks[1], autojunk=False)
@@ -134,7 +134,7 @@ class _Patch:
             value = {"name": value["name"]} if "name" in value else dict(sorted(value.items()))
         return self._notation.inline(value)
 
-    def _forget(self, node: Node) -> None:
+    def _forget(self, node: Span) -> None:
         for inner in node.walk():
             if inner.anchor and inner.kind != "alias":
                 self._anchors[inner.anchor] = _GONE
@@ -163,7 +163,7 @@ class _Patch:
         else:
             self._put(node.start, node.end, inline)
 
-    def _arrange(self, node: Node, plan: _Plan) -> None:
+    def _arrange(self, node: Span, plan: _Plan) -> None:
         if len(plan) == len(node.items) and all(isinstance(entry, Item) for entry in plan):
             return
         if node.is_block or all(map(self._has_own_lines, node.items)):
@@ -171,7 +171,7 @@ class _Patch:
         else:
             self._arrange_inline(node, plan)
 
-    def _arrange_lines(self, node: Node, plan: _Plan) -> None:
+    def _arrange_lines(self, node: Span, plan: _Plan) -> None:
         first = node.items[0]
         indent = self._indent(first.start)
         kept = {entry.start for entry in plan if isinstance(entry, Item)}
@@ -203,7 +203,7 @@ class _Patch:
         for item in removed:
             self._put(self._break_before(item.start), self._lines_end(item), "")
 
-    def _entry_lines(self, node: Node, entry: _New) -> list[str]:
+    def _entry_lines(self, node: Span, entry: _New) -> list[str]:
         """In the style of its neighbours."""
         values = [item.value for item in node.items]
         if node.is_block:
@@ -218,7 +218,7 @@ class _Patch:
         )
         return [self._head(entry) + first, *rest]
 
-    def _arrange_inline(self, node: Node, plan: _Plan) -> None:
+    def _arrange_inline(self, node: Span, plan: _Plan) -> None:
         items = node.items
         gap = self._text[items[0].end : items[1].start] if items[1:] else ""
         separator = gap if gap.strip() == "," else ", "

@@ -13,7 +13,7 @@ _SURROGATE = re.compile(r"\\ud[89a-f][0-9a-f]{2}", re.I)
 
 
 @dataclass
-class Node:
+class Span:
     kind: str
     """scalar, alias, map or list."""
     start: int
@@ -24,7 +24,7 @@ class Node:
     text: str = ""
     items: list["Item"] = field(default_factory=list)
 
-    def walk(self) -> Iterator["Node"]:
+    def walk(self) -> Iterator["Span"]:
         yield self
         for item in self.items:
             yield from item.value.walk()
@@ -34,8 +34,8 @@ class Item(NamedTuple):
     """An entry of a map or a list, from its key or its dash."""
 
     start: int
-    key: Node | None
-    value: Node
+    key: Span | None
+    value: Span
 
     @property
     def end(self) -> int:
@@ -46,7 +46,7 @@ class Item(NamedTuple):
         return self.key is not None and self.key.text == "<<"
 
 
-def root_of(text: str) -> Node | None:
+def root_of(text: str) -> Span | None:
     # libyaml refuses JSON's surrogate pairs, and only positions matter here.
     events = yaml.parse(_SURROGATE.sub(r"\\u0020", text), Loader=yaml.CSafeLoader)
     first = next((event for event in events if isinstance(event, yaml.NodeEvent)), None)
@@ -69,20 +69,20 @@ def _end_of(pattern: re.Pattern[str], text: str, position: int) -> int:
     return match.end()
 
 
-def _node(event: yaml.Event, events: Iterator[yaml.Event], text: str) -> Node:
+def _node(event: yaml.Event, events: Iterator[yaml.Event], text: str) -> Span:
     assert event.start_mark is not None and event.end_mark is not None
     start, end = event.start_mark.index, event.end_mark.index
     if isinstance(event, yaml.AliasEvent):
-        return Node("alias", start, end, event.anchor)
+        return Span("alias", start, end, event.anchor)
     if isinstance(event, yaml.ScalarEvent):
         is_block = event.style in ("|", ">")
         if is_block:
             ending = r"\r?\n\Z" if event.value.endswith("\n\n") else r"(\r?\n[ \t]*)+\Z"
             end = start + len(re.sub(ending, "", text[start:end]))
-        return Node("scalar", start, end, event.anchor, is_block, event.value)
+        return Span("scalar", start, end, event.anchor, is_block, event.value)
     assert isinstance(event, yaml.CollectionStartEvent)
     kind = "map" if isinstance(event, yaml.MappingStartEvent) else "list"
-    node = Node(kind, start, start, event.anchor, is_block=not event.flow_style)
+    node = Span(kind, start, start, event.anchor, is_block=not event.flow_style)
     while not isinstance(event := next(events), yaml.CollectionEndEvent):
         first = _node(event, events, text)
         if kind == "map":

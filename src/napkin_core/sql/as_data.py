@@ -7,7 +7,7 @@ from typing import Any
 from napkin_core.columns.model import Column, Shape
 from napkin_core.columns.types import SqlType
 from napkin_core.names import Case, Name, Part
-from napkin_core.sql.flows import Flow, Flows, Mention, Role
+from napkin_core.sql.flows import Flow, Flows, LineageRole, Mention
 from napkin_core.sql.references import Reference
 from napkin_core.text import Text
 
@@ -89,7 +89,10 @@ def flows_from(stored: str, text: Text, case: Case) -> Flows | None:
     data = json.loads(stored)
     if data is None:
         return None
-    tables, roles = [_name(parts, case) for parts in data[0]], {role.value: role for role in Role}
+    tables, roles = (
+        [_name(parts, case) for parts in data[0]],
+        {role.value: role for role in LineageRole},
+    )
     return {
         column: [
             Flow(

@@ -20,7 +20,7 @@ _BEFORE_A_CTE = frozenset({"AS", "NOT", "MATERIALIZED"})
 _CLAUSES = {"SELECT", "FROM", "LIMIT", *_CONDITIONS, *_JOINS, *_SET_OPERATORS, *_ORDERINGS}
 
 
-class Role(Enum):
+class ClauseRole(Enum):
     SELECT_ITEM = auto()
     CONDITION = auto()
     """One of those that AND joins in WHERE, HAVING, QUALIFY or an ON that chooses rows."""
@@ -31,7 +31,7 @@ class Role(Enum):
 
 
 class Piece(NamedTuple):
-    role: Role
+    role: ClauseRole
     tokens: list[Token]
     column: str | None = None
     """The name that a select item gives, in lower case."""
@@ -60,10 +60,10 @@ def pieces(
                 # The first branch of a UNION names the columns.
                 names = first_names
             first_names = names
-            yield from map(Piece, [Role.SELECT_ITEM] * len(items), items, names)
+            yield from map(Piece, [ClauseRole.SELECT_ITEM] * len(items), items, names)
         elif keyword in _CONDITIONS:
             condition, *later_tables = _split(body, ",") or [[]]
-            conditions = [Piece(Role.CONDITION, each) for each in _conjuncts(condition)]
+            conditions = [Piece(ClauseRole.CONDITION, each) for each in _conjuncts(condition)]
             if keyword == "ON" and is_outer_join:
                 outer_joins[alias] = conditions
             else:
@@ -79,7 +79,9 @@ def pieces(
 
 def result_columns(tokens: list[Token]) -> set[str] | None:
     """In lower case. None where a star, or a query with no SELECT, leaves them unsaid."""
-    items = [piece for piece in pieces(tokens, is_deep=False) if piece.role is Role.SELECT_ITEM]
+    items = [
+        piece for piece in pieces(tokens, is_deep=False) if piece.role is ClauseRole.SELECT_ITEM
+    ]
     for item in items:
         if item.column is None and any(word(item.tokens[n]) == "*" for n in outermost(item.tokens)):
             return None
@@ -154,7 +156,7 @@ def _is_column_name(token: Token) -> bool:
 
 def _from_items(tokens: list[Token]) -> Iterator[Piece]:
     outside = list(outermost(tokens))
-    yield Piece(Role.OTHER, [tokens[index] for index in outside])
+    yield Piece(ClauseRole.OTHER, [tokens[index] for index in outside])
     groups = [(start, end) for start, end in pairwise(outside) if start + 1 < end]
     for number, (start, end) in enumerate(groups):
         inside, names = tokens[start + 1 : end], _column_list(tokens, groups, number)
@@ -163,7 +165,7 @@ def _from_items(tokens: list[Token]) -> Iterator[Piece]:
         elif not all(word(token) == "," or _is_column_name(token) for token in inside):
             after = [token for token in tokens[end + 1 : end + 3] if word(token) != "AS"]
             alias = after[0].text.lower() if after and is_name(after[0]) else None
-            yield from (Piece(Role.ARGUMENTS, inside, name) for name in names or [alias])
+            yield from (Piece(ClauseRole.ARGUMENTS, inside, name) for name in names or [alias])
 
 
 def _column_list(

@@ -15,7 +15,7 @@ Path = tuple[str, ...]
 """Into a struct, in lower case."""
 
 
-class Role(StrEnum):
+class LineageRole(StrEnum):
     VALUE = auto()
     FILTER = auto()
     JOIN = auto()
@@ -37,7 +37,7 @@ class Flow(NamedTuple):
     table: Name
     column: str
     mention: Mention
-    role: Role = Role.VALUE
+    role: LineageRole = LineageRole.VALUE
     through: frozenset[str] = frozenset()
     """The functions that the value passes."""
     is_certain: bool = True
@@ -125,7 +125,7 @@ def _joined(first: Flow, second: Flow) -> Flow | None:
         first.table,
         first.column,
         second.mention,
-        first.role if second.role is Role.VALUE else second.role,
+        first.role if second.role is LineageRole.VALUE else second.role,
         first.through | second.through,
         first.is_certain and second.is_certain,
         first.is_intact and second.is_intact,

@@ -19,7 +19,7 @@ _PARTS = (exp.Literal, exp.Null, exp.Boolean, exp.Interval, exp.Tuple)
 _BLIND_TO_LITERALS = (exp.Predicate, exp.Case, exp.If, exp.Coalesce, exp.DPipe)
 
 
-class Engine(Protocol):
+class DuckDBConnection(Protocol):
     def columns_of(self, sql: str) -> tuple[Column, ...] | None: ...
 
     def can_cast(self, text: str, duckdb_type: str) -> bool: ...
@@ -31,8 +31,8 @@ class _HoldsQuery(Exception):
     pass
 
 
-class Oracle:
-    def __init__(self, engine: Engine, dialect: Dialect) -> None:
+class DuckDBTypes:
+    def __init__(self, engine: DuckDBConnection, dialect: Dialect) -> None:
         self.engine = engine
         self._dialect = dialect
         self._answers: dict[Hashable, tuple[Column, ...] | None] = {}

@@ -17,7 +17,7 @@ from napkin_core.errors import InputError
 from napkin_core.names import Name
 from napkin_core.sql.parsing import parse
 from napkin_core.sql.references import Reference
-from napkin_core.sql.statements import Kind, Statement
+from napkin_core.sql.statements import Statement, StatementKind
 from napkin_core.sql.tokens import (
     closing,
     name_extent,
@@ -36,7 +36,7 @@ _AFTER_THE_TYPE = frozenset(
 _ANY_TYPE = re.compile(r"(?i)any\s+type|any\w*|record|void|trigger")
 
 
-class Parameter(NamedTuple):
+class RoutineParameter(NamedTuple):
     name: str
     type: SqlType = NULL
     """The type of NULL stands for any."""
@@ -48,7 +48,7 @@ class Parameter(NamedTuple):
 class Routine:
     name: Name
     place: Place
-    parameters: list[Parameter] = field(default_factory=list)
+    parameters: list[RoutineParameter] = field(default_factory=list)
     returns: SqlType | None = None
     columns: Shape | None = None
     """For a table function. They are open where only its body tells them."""
@@ -94,13 +94,13 @@ class Routine:
         return f"{self.name}({', '.join(listed)})"
 
 
-class Call(NamedTuple):
+class RoutineCall(NamedTuple):
     name: Name
     start: int
     end: int
 
 
-def calls_in(statement: Statement, wanted: Container[str] | None = None) -> Iterator[Call]:
+def calls_in(statement: Statement, wanted: Container[str] | None = None) -> Iterator[RoutineCall]:
     """Every name that a bracket follows. `wanted` holds last parts, in lower case."""
     tokens, dialect, subject = statement.tokens, statement.dialect, statement.subject
     for index, token in enumerate(tokens[1:]):
@@ -111,13 +111,13 @@ def calls_in(statement: Statement, wanted: Container[str] | None = None) -> Iter
         first = name_extent(tokens, index, dialect)[0]
         name, after = read_name(tokens, first, dialect) or (None, 0)
         if name and after == index + 1 and not (subject and subject.start == tokens[first].start):
-            yield Call(name, tokens[first].start, tokens[index].end + 1)
+            yield RoutineCall(name, tokens[first].start, tokens[index].end + 1)
 
 
 def quoted_code(statement: Statement) -> tuple[Token, Statement] | None:
     """The SQL or PL/pgSQL that a definition holds in a string, as one statement."""
     tokens, dialect = statement.tokens, statement.dialect
-    if statement.kind is not Kind.FUNCTION or dialect.is_duckdb or dialect.value_tables:
+    if statement.kind is not StatementKind.FUNCTION or dialect.is_duckdb or dialect.value_tables:
         return None
     after = {word(tokens[i]): tokens[i + 1] for i in outermost(tokens) if tokens[i + 1 :]}
     language = after["LANGUAGE"].text.lower() if "LANGUAGE" in after else "sql"
@@ -169,7 +169,7 @@ def _listed(tokens: list[Token]) -> Iterator[list[Token]]:
     yield from [tokens[start:]] * bool(tokens[start:])
 
 
-def _parameter(tokens: list[Token], number: int, statement: Statement) -> Parameter:
+def _parameter(tokens: list[Token], number: int, statement: Statement) -> RoutineParameter:
     words = list(map(word, tokens))
     end = next(
         (n for n, text in enumerate(words) if text in ("DEFAULT", ":=", "=", "NOT")), len(tokens)
@@ -181,7 +181,7 @@ def _parameter(tokens: list[Token], number: int, statement: Statement) -> Parame
     name, written = (
         (f"${number}", tokens[:end]) if is_unnamed else (tokens[0].text.lower(), tokens[1:end])
     )
-    return Parameter(
+    return RoutineParameter(
         name, _type(written, statement) if written else NULL, default is not None, default
     )
 
@@ -230,7 +230,7 @@ def _read_clauses(
     ):
         body = body[: closing(body, 0) + 1]
     if body and word(body[0]) not in ("INSERT", "UPDATE", "DELETE"):
-        routine.body = Statement(text, dialect, body, Kind.QUERY, query=body)
+        routine.body = Statement(text, dialect, body, StatementKind.QUERY, query=body)
 
 
 def _inside(token: Token, text: Text) -> Text:

@@ -8,7 +8,7 @@ from sqlglot import exp
 from napkin_core.names import Name
 from napkin_core.sql.parsing import unbalanced
 from napkin_core.sql.script import Script
-from napkin_core.sql.statements import Kind, Statement
+from napkin_core.sql.statements import Statement, StatementKind
 from napkin_core.sql.tokens import word
 
 _OTHER_OBJECTS = (
@@ -42,7 +42,7 @@ def unread_statements(script: Script) -> Iterator[Statement]:
     for statement in script.statements:
         if not _is_accounted_for(statement, defined, is_dump):
             yield statement
-        if statement.kind is Kind.TABLE and statement.subject:
+        if statement.kind is StatementKind.TABLE and statement.subject:
             defined.add(statement.subject.name)
 
 
@@ -55,9 +55,9 @@ def _is_accounted_for(statement: Statement, defined: set[Name], is_dump: bool) -
     if _SECOND_STATEMENT.search(words) or unbalanced(statement.tokens, statement.text):
         return False
     is_of_a_defined_table = statement.subject is not None and statement.subject.name in defined
-    if statement.kind is Kind.TABLE:
+    if statement.kind is StatementKind.TABLE:
         return not statement.query
-    if statement.kind is Kind.DROP:
+    if statement.kind is StatementKind.DROP:
         return not is_of_a_defined_table
     if _NO_COLUMNS_OR_ROWS.match(words):
         return True

@@ -10,7 +10,7 @@ from napkin_core.errors import InputError
 from napkin_core.names import Name
 from napkin_core.sql.as_data import reference_data, reference_from
 from napkin_core.sql.references import Reference
-from napkin_core.sql.statements import Kind, Statement, read_statement
+from napkin_core.sql.statements import Statement, StatementKind, read_statement
 from napkin_core.sql.tokens import split_statements, tokenize
 from napkin_core.text import Text
 
@@ -74,19 +74,21 @@ class Script:
     @cached_property
     def header(self) -> Statement | None:
         """The CREATE TABLE or VIEW by which a file names itself."""
-        lasting = [s for s in self.statements if s.kind is Kind.TABLE and not s.is_temporary]
+        lasting = [
+            s for s in self.statements if s.kind is StatementKind.TABLE and not s.is_temporary
+        ]
         dropped_later = {
             id(created)
             for created in lasting
             for later in self.statements[self.statements.index(created) :]
-            if later.kind is Kind.DROP and _subject(later) == _subject(created)
+            if later.kind is StatementKind.DROP and _subject(later) == _subject(created)
         }
         return next((s for s in reversed(lasting) if id(s) not in dropped_later), None)
 
     @cached_property
     def result(self) -> Statement:
         """Raises InputError unless the script makes one table and changes no other."""
-        queries = [s for s in self.statements if s.kind is Kind.QUERY]
+        queries = [s for s in self.statements if s.kind is StatementKind.QUERY]
         result = self.header or (queries[-1] if queries else None)
         if result is None or not result.query:
             where = result or next(iter(self.statements), None)
@@ -100,26 +102,36 @@ class Script:
 
     def _refuse_lasting_change(self, statement: Statement, result: Statement) -> None:
         name = _subject(statement)
-        if name is None or statement.kind is Kind.FUNCTION or name in self.temporary_tables:
+        if (
+            name is None
+            or statement.kind is StatementKind.FUNCTION
+            or name in self.temporary_tables
+        ):
             return
-        if statement.kind is Kind.DROP and (self.header is None or name == _subject(result)):
+        if statement.kind is StatementKind.DROP and (
+            self.header is None or name == _subject(result)
+        ):
             if self.statements.index(statement) < self.statements.index(result):
                 return
-        if statement.kind is Kind.WRITE and name == _subject(result):
+        if statement.kind is StatementKind.WRITE and name == _subject(result):
             return
-        verb = {Kind.TABLE: "creates", Kind.DROP: "drops"}.get(statement.kind, "writes to")
+        verb = {StatementKind.TABLE: "creates", StatementKind.DROP: "drops"}.get(
+            statement.kind, "writes to"
+        )
         message = f"the script also {verb} {name}, but a file may build only its own table"
         hint = "make it a TEMP table, give it a file of its own, or move the statement to a hook"
         raise InputError.at(statement.place, "bad-script", message, hint)
 
     @cached_property
     def temporary_tables(self) -> set[Name | None]:
-        return {_subject(s) for s in self.statements if s.kind is Kind.TABLE and s.is_temporary}
+        return {
+            _subject(s) for s in self.statements if s.kind is StatementKind.TABLE and s.is_temporary
+        }
 
     def reads(self, statement: Statement) -> Iterator[Reference]:
         """A statement's references, less those to temporary tables that the script has made."""
         earlier = self.statements[: self.statements.index(statement)]
-        made = {_subject(s) for s in earlier if s.kind is Kind.TABLE and s.is_temporary}
+        made = {_subject(s) for s in earlier if s.kind is StatementKind.TABLE and s.is_temporary}
         return (reference for reference in statement.references if reference.name not in made)
 
     @cached_property
@@ -135,7 +147,7 @@ class Script:
     def names_in(self, statement: Statement) -> list[Reference]:
         """Every place where a statement names a table that outlasts the script."""
         others = statement.mentions
-        if statement.kind in (Kind.WRITE, Kind.TABLE) and statement.subject:
+        if statement.kind in (StatementKind.WRITE, StatementKind.TABLE) and statement.subject:
             others.append(statement.subject)
         return [*self.reads(statement), *(r for r in others if r.name not in self.temporary_tables)]
 

@@ -18,7 +18,7 @@ from napkin_core.sql.tokens import closing, outermost, read_name, word
 from napkin_core.text import Text
 
 
-class Kind(Enum):
+class StatementKind(Enum):
     QUERY = auto()
     TABLE = auto()
     """CREATE TABLE or VIEW, from a query or from column definitions."""
@@ -65,7 +65,7 @@ class Statement:
     text: Text
     dialect: Dialect
     tokens: list[Token]
-    kind: Kind = Kind.OTHER
+    kind: StatementKind = StatementKind.OTHER
     subject: Reference | None = None
     """What it creates, drops or writes to."""
     modifiers: frozenset[str] = frozenset()
@@ -112,12 +112,12 @@ class Statement:
     def references(self) -> list[Reference]:
         """The tables that it reads."""
         is_block = word(self.tokens[0]) in _BLOCK_WORDS or "PROCEDURE" in self.modifiers
-        if is_block or (self.kind is Kind.TABLE and not self.query):
+        if is_block or (self.kind is StatementKind.TABLE and not self.query):
             inner = (
                 read_statement(tokens, self.text, self.dialect) for tokens in _queries(self.tokens)
             )
             return self._copied() + [found for query in inner for found in query.references]
-        if self.kind in (Kind.DROP, Kind.OTHER):
+        if self.kind in (StatementKind.DROP, StatementKind.OTHER):
             return []
         tree = None if self.syntax_error else self._tree or self.take_tree()
         if tree is None or isinstance(tree, exp.Command):
@@ -128,7 +128,7 @@ class Statement:
 
     def _copied(self) -> list[Reference]:
         """The table after LIKE or CLONE."""
-        if self.kind is not Kind.TABLE or self.subject is None:
+        if self.kind is not StatementKind.TABLE or self.subject is None:
             return []
         rest = [t for t in self.tokens if t.start >= self.subject.end]
         index = int(_words(rest, 1)[0] in ("(", "SHALLOW", "DEEP"))
@@ -143,7 +143,7 @@ class Statement:
     @property
     def mentions(self) -> list[Reference]:
         """The names that may be tables' in a statement that reads none, such as a GRANT."""
-        if self.kind not in (Kind.OTHER, Kind.DROP):
+        if self.kind not in (StatementKind.OTHER, StatementKind.DROP):
             return []
         found = []
         for index, token in enumerate(self.tokens, 1):
@@ -171,13 +171,15 @@ def read_statement(tokens: list[Token], text: Text, dialect: Dialect) -> Stateme
     elif first == "DROP":
         _read_drop(statement)
     elif first == "DECLARE" or (first == "SET" and dialect.value_tables):
-        statement.kind = Kind.VARIABLE
+        statement.kind = StatementKind.VARIABLE
     elif first in _WRITE_WORDS or first == "WITH":
         _read_write(statement)
-    if statement.kind is Kind.OTHER and first in ("SELECT", "WITH"):
+    if statement.kind is StatementKind.OTHER and first in ("SELECT", "WITH"):
         _read_select_into(statement)
-    if statement.kind is Kind.OTHER and first not in _OTHER_WORDS | _WRITE_WORDS | {"DROP"}:
-        statement.kind, statement.query = Kind.QUERY, tokens
+    if statement.kind is StatementKind.OTHER and first not in _OTHER_WORDS | _WRITE_WORDS | {
+        "DROP"
+    }:
+        statement.kind, statement.query = StatementKind.QUERY, tokens
     return statement
 
 
@@ -218,8 +220,8 @@ def _read_create(statement: Statement) -> None:
     after = _read_subject(statement, index)
     if after is None:
         return
-    statement.kind = Kind.FUNCTION if created in _FUNCTION_WORDS else Kind.TABLE
-    if statement.kind is Kind.TABLE:
+    statement.kind = StatementKind.FUNCTION if created in _FUNCTION_WORDS else StatementKind.TABLE
+    if statement.kind is StatementKind.TABLE:
         _read_definition(statement, after)
 
 
@@ -253,7 +255,7 @@ def _read_drop(statement: Statement) -> None:
     if words[index] in ("TABLE", "VIEW"):
         index += 3 if words[index + 1 : index + 3] == ["IF", "EXISTS"] else 1
         if _read_subject(statement, index):
-            statement.kind = Kind.DROP
+            statement.kind = StatementKind.DROP
 
 
 def _read_select_into(statement: Statement) -> None:
@@ -265,7 +267,7 @@ def _read_select_into(statement: Statement) -> None:
             rest = range(index + 1, len(tokens))
             name_at = (i for i in rest if word(tokens[i]) not in _MODIFIERS | {"TABLE"})
             if _read_subject(statement, next(name_at, len(tokens))):
-                statement.kind = Kind.WRITE
+                statement.kind = StatementKind.WRITE
             return
 
 
@@ -281,4 +283,4 @@ def _read_write(statement: Statement) -> None:
     while index < len(tokens) and word(tokens[index]) in _BEFORE_TARGET:
         index += 1
     if _read_subject(statement, index):
-        statement.kind = Kind.WRITE
+        statement.kind = StatementKind.WRITE

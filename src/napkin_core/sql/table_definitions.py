@@ -16,7 +16,7 @@ from napkin_core.names import Name
 from napkin_core.sql.parsing import parse, span
 from napkin_core.sql.references import table_name
 from napkin_core.sql.script import Script
-from napkin_core.sql.statements import Kind, Statement
+from napkin_core.sql.statements import Statement, StatementKind
 from napkin_core.sql.tokens import closing, word
 
 
@@ -33,7 +33,7 @@ def read_definitions(script: Script) -> list[Definition]:
         if statement.subject is None:
             continue
         name = statement.subject.name
-        if statement.kind is Kind.TABLE:
+        if statement.kind is StatementKind.TABLE:
             place = script.text.place(statement.subject.start, statement.subject.end)
             found[name] = Definition(name, place, defined_shape(statement))
         elif name in found and word(statement.tokens[0]) == "ALTER":

@@ -9,7 +9,7 @@ from napkin_core.files import absolute, is_file, shown
 from napkin_core.text import Text
 
 
-class Includes:
+class TemplateIncludes:
     def __init__(self, sql_folder: Path, prepare: Callable[[Text], Text] = lambda t: t) -> None:
         self._sql_folder = sql_folder
         self._prepare = prepare

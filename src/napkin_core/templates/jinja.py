@@ -14,7 +14,7 @@ from napkin_core.errors import InputError
 from napkin_core.files import shown
 from napkin_core.plugins import Plugins
 from napkin_core.templates.bounds import BoundedEnvironment, TooLarge
-from napkin_core.templates.includes import Includes
+from napkin_core.templates.includes import TemplateIncludes
 from napkin_core.templates.marks import Marks, WayBack
 from napkin_core.templates.values import FILTERS, as_typed, join_within_limit, undefined
 from napkin_core.text import Text
@@ -62,7 +62,9 @@ class _Environment(BoundedEnvironment):
 
 
 class _Loader(jinja2.BaseLoader):
-    def __init__(self, main: Text, includes: Includes, prepare: Callable[[Text], str]) -> None:
+    def __init__(
+        self, main: Text, includes: TemplateIncludes, prepare: Callable[[Text], str]
+    ) -> None:
         self.texts = {_MAIN: main}
         self.includes = includes
         self._prepare = prepare
@@ -106,7 +108,9 @@ class Jinja:
             self._environment.filters[name] = partial(quote, dialect=dialect)
         plugins.call("napkin_template_environment", environment=self._environment)
 
-    def render(self, source: Text, variables: Mapping[str, Any], includes: Includes) -> Text:
+    def render(
+        self, source: Text, variables: Mapping[str, Any], includes: TemplateIncludes
+    ) -> Text:
         if callable(variables.get("is_init")):
             variables = {**variables, "is_init": _Question(variables["is_init"])}
         loader = _Loader(source, includes, lambda text: text.value)

@@ -9,7 +9,7 @@ import mstache
 from napkin_core.diagnostics import Place
 from napkin_core.dialects.model import Dialect
 from napkin_core.errors import InputError
-from napkin_core.templates.includes import Includes
+from napkin_core.templates.includes import TemplateIncludes
 from napkin_core.templates.marks import Marks, WayBack
 from napkin_core.templates.values import FILTERS, as_typed, join_within_limit, undefined
 from napkin_core.text import Text
@@ -33,7 +33,9 @@ class Mustache:
         self._dialect = dialect
         self._strict = strict
 
-    def render(self, source: Text, variables: Mapping[str, Any], includes: Includes) -> Text:
+    def render(
+        self, source: Text, variables: Mapping[str, Any], includes: TemplateIncludes
+    ) -> Text:
         texts = [source]
         try:
             value = self._run(texts, variables, includes, lambda text: text.value)
@@ -59,7 +61,7 @@ class Mustache:
         self,
         texts: list[Text],
         variables: Mapping[str, Any],
-        includes: Includes,
+        includes: TemplateIncludes,
         prepare: Callable[[Text], str],
     ) -> str:
         def partial(label: Any) -> str:

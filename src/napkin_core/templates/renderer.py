@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from napkin_core.dialects.model import Dialect
 from napkin_core.plugins import Plugins
-from napkin_core.templates.includes import Includes
+from napkin_core.templates.includes import TemplateIncludes
 from napkin_core.text import Text
 
 if TYPE_CHECKING:
@@ -67,8 +67,8 @@ class Renderer:
         self, dialect: Dialect, sql_folder: Path, plugins: Plugins, strict_mustache: bool
     ) -> None:
         self._dialect = dialect
-        self._includes = Includes(sql_folder)
-        self._guarded_includes = Includes(sql_folder, _guarded)
+        self._includes = TemplateIncludes(sql_folder)
+        self._guarded_includes = TemplateIncludes(sql_folder, _guarded)
         self._plugins = plugins
         self._strict_mustache = strict_mustache
 
@@ -91,7 +91,7 @@ class Renderer:
         return Text(rendered.value.replace(_HIDDEN_BRACE, "{"), rendered.locate)
 
     def _render(
-        self, source: Text, variables: Mapping[str, Any], language: str, includes: Includes
+        self, source: Text, variables: Mapping[str, Any], language: str, includes: TemplateIncludes
     ) -> Text:
         if language == "none":
             return source

@@ -15,7 +15,7 @@ from napkin_core.diagnostics import Place
 from napkin_core.dialects.model import Dialect, Family
 from napkin_core.names import Name
 from napkin_core.rows.values import as_duckdb_sql
-from napkin_core.sandbox.connection import DUCKDB_ERRORS, Refusal, from_duckdb, open_sealed, quote
+from napkin_core.sandbox.connection import DUCKDB_ERRORS, BindError, from_duckdb, open_sealed, quote
 from napkin_core.trials import clock
 from napkin_core.trials.compiling import Compiled, definitions
 
@@ -35,7 +35,7 @@ _GO_AS_JSON = frozenset(Family) - {
 class RunError(Exception):
     """DuckDB stopped on the rows."""
 
-    def __init__(self, refusal: Refusal, place: Place | None = None) -> None:
+    def __init__(self, refusal: BindError, place: Place | None = None) -> None:
         super().__init__(refusal.message.partition("\n")[0])
         self.refusal = refusal
         self.place = place
@@ -50,7 +50,7 @@ class RunError(Exception):
         return self.is_slow or self.refusal.kind == "rows"
 
 
-class Bench:
+class TestDatabase:
     def __init__(self, dialect: Dialect) -> None:
         self.dialect = dialect
         self.now = datetime.now(UTC)
@@ -76,7 +76,7 @@ class Bench:
         try:
             return (on or self.connection).execute(sql).fetchall()
         except DUCKDB_ERRORS as error:
-            raise RunError(Refusal.of(error, sql)) from None
+            raise RunError(BindError.of(error, sql)) from None
 
     def fill(self, label: str, shape: Shape, rows: Sequence[Row], is_plain: bool = False) -> None:
         """`is_plain` says that the values are short and ordinary, so that they can go as JSON."""
@@ -129,7 +129,7 @@ class Bench:
             # DuckDB makes several statements of a PIVOT, and then gives no count.
             [(count,)] = counts or self.execute(f"SELECT count(*) FROM {quote(label)}", cursor)
             if count > MOST_ROWS:
-                raise RunError(Refusal("rows", f"it gives over {MOST_ROWS:,} rows"))
+                raise RunError(BindError("rows", f"it gives over {MOST_ROWS:,} rows"))
         return int(count)
 
     def rows(self, label: str, names: Sequence[str] | None = None) -> list[Row]:

@@ -19,9 +19,9 @@ from napkin_core.sandbox.dry_runs import DryRuns
 from napkin_core.sandbox.windows import is_only_filtered_by_itself
 from napkin_core.sql.resolve.analysis import Analysis, Input
 from napkin_core.sql.script import Script
-from napkin_core.sql.statements import Kind
+from napkin_core.sql.statements import StatementKind
 from napkin_core.sql.translate.faithful.model import stop
-from napkin_core.trials.bench import Bench
+from napkin_core.trials.bench import TestDatabase
 from napkin_core.trials.compiling import Compiled, Compiler, doubt_at
 from napkin_core.trials.doubts import Doubts, doubts_of, note
 from napkin_core.trials.parameters import Parameters
@@ -35,7 +35,7 @@ Rewrite = Callable[[Script], Script]
 @dataclass
 class Builder:
     dry_runs: DryRuns
-    bench: Bench
+    bench: TestDatabase
     arguments: Mapping[str, Any] = field(default_factory=dict)
     parameter_types: Mapping[str, SqlType] = field(default_factory=dict)
     shapes: dict[Entry, Shape] = field(default_factory=dict)
@@ -258,6 +258,8 @@ class Builder:
                 self.excuses += part.excuses
                 for key, doubt in doubts_of(part, inherited, of_input).items():
                     note(found, key, doubt)
-        for statement in (s for hook in sql.hooks for s in hook.statements if s.kind is Kind.WRITE):
+        for statement in (
+            s for hook in sql.hooks for s in hook.statements if s.kind is StatementKind.WRITE
+        ):
             if statement.subject and statement.subject.name in (table.name, table.db_name):
                 note(found, None, doubt_at(statement.place, "hooks are not run on test rows"))

@@ -25,7 +25,7 @@ PARAMETERS = "query_params"
 
 
 @dataclass
-class Case:
+class UnitTest:
     table: Table
     name: str
     place: Place
@@ -48,13 +48,13 @@ class Case:
         return self.name == "init" if self.is_bqetl else self.existing is None
 
 
-def cases_of(project: Project, table: Table) -> Iterator[Case]:
+def cases_of(project: Project, table: Table) -> Iterator[UnitTest]:
     """Nothing is read but the names, so that a mistake fails only its own test."""
     tests = table.settings.map("tests")
     for name in tests:
-        yield Case(table, name, tests.key_at(name), tests.map(name))
+        yield UnitTest(table, name, tests.key_at(name), tests.map(name))
     for folder in _folders(project, table):
-        yield Case(
+        yield UnitTest(
             table, folder.name.removeprefix("test_"), Place(folder), Map(Place(folder)), folder
         )
 
@@ -99,7 +99,7 @@ def stray_folders(project: Project) -> Iterator[tuple[Path, str | None]]:
         yield folder, did_you_mean(name, map(str, project.tables))
 
 
-def read_case(project: Project, case: Case) -> Case:
+def read_case(project: Project, case: UnitTest) -> UnitTest:
     settings = case.settings
 
     def rows(holder: Map, key: str) -> Rows:
@@ -122,7 +122,7 @@ def read_case(project: Project, case: Case) -> Case:
     return case
 
 
-def _add_file(project: Project, case: Case, path: Path) -> None:
+def _add_file(project: Project, case: UnitTest, path: Path) -> None:
     place = Place(path)
     if path.stem == PARAMETERS:
         _add_parameters(project, case, path)
@@ -134,7 +134,7 @@ def _add_file(project: Project, case: Case, path: Path) -> None:
         _add_input(project, case, path)
 
 
-def _add_input(project: Project, case: Case, path: Path) -> None:
+def _add_input(project: Project, case: UnitTest, path: Path) -> None:
     place, name = Place(path), path.stem
     folders, ends = (path.parent, path.parent.parent), ("json", "yaml")
     schemas = (folder / f"{name}.schema.{end}" for folder in folders for end in ends)
@@ -168,7 +168,7 @@ def _all_inputs(project: Project, table: Table) -> Iterator[Entry]:
             yield from match.entries if match else ()
 
 
-def _add_parameters(project: Project, case: Case, path: Path) -> None:
+def _add_parameters(project: Project, case: UnitTest, path: Path) -> None:
     listed = read_document(path)
     for item, place in (
         listed.entries() if isinstance(listed, Seq) else [(listed, Place(path))] * bool(listed)

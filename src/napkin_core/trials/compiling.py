@@ -23,10 +23,10 @@ from napkin_core.sql.resolve.analysis import Analysis, Input
 from napkin_core.sql.resolve.queries import resolve
 from napkin_core.sql.script import Script
 from napkin_core.sql.script_parts import read_insertion
-from napkin_core.sql.statements import Kind, Statement
+from napkin_core.sql.statements import Statement, StatementKind
 from napkin_core.sql.table_definitions import defined_shape
 from napkin_core.sql.tokens import parameters, word
-from napkin_core.sql.translate.state import Doubt, LikelyChoice
+from napkin_core.sql.translate.state import FidelityGap, LikelyChoice
 from napkin_core.text import Edit
 from napkin_core.trials.clock import frozen, reads_clock
 
@@ -40,7 +40,7 @@ class Compiled:
     query: str = ""
     shape: Shape = UNKNOWN_SHAPE
     """As the resolver sees it. In DuckDB's dialect only DuckDB's word counts."""
-    doubts: list[Doubt] = field(default_factory=list)
+    doubts: list[FidelityGap] = field(default_factory=list)
     excuses: list[Diagnostic] = field(default_factory=list)
     """Where the order of some values is open, though engines mostly agree on it."""
     analyse: Callable[[], Analysis] | None = None
@@ -73,10 +73,12 @@ class Compiler(Emulation):
         compiled = Compiled(result.place, self._before)
         position = script.statements.index(result)
         for statement in script.statements[:position]:
-            compiled.doubts += [Doubt(None, doubt) for doubt in self._prepare(script, statement)]
+            compiled.doubts += [
+                FidelityGap(None, doubt) for doubt in self._prepare(script, statement)
+            ]
         for statement in script.statements[position + 1 :]:
-            if statement.kind is Kind.WRITE:
-                compiled.doubts.append(Doubt(None, _not_run(statement)))
+            if statement.kind is StatementKind.WRITE:
+                compiled.doubts.append(FidelityGap(None, _not_run(statement)))
         compiled.query, compiled.shape, doubts = self._query(script, result)
         doubts = compiled.doubts + doubts
         compiled.doubts = [d for d in doubts if not isinstance(d.diagnostic, LikelyChoice)]
@@ -94,10 +96,10 @@ class Compiler(Emulation):
     def _keep_macro(self, name: str, parameters: list[str], body: str) -> None:
         self._before.append(f"CREATE TEMP MACRO {name}({', '.join(parameters)}) AS {body}")
 
-    def _query(self, script: Script, statement: Statement) -> tuple[str, Shape, list[Doubt]]:
+    def _query(self, script: Script, statement: Statement) -> tuple[str, Shape, list[FidelityGap]]:
         if script.dialect.is_duckdb:
             sql, doubts = self._own_text(script, statement, statement.query_extent)
-            return sql, UNKNOWN_SHAPE, [Doubt(None, doubt) for doubt in doubts]
+            return sql, UNKNOWN_SHAPE, [FidelityGap(None, doubt) for doubt in doubts]
         sql, shape, found = self._translated(statement.take_tree(), statement)
         return sql, with_column_names(shape, statement), found
 
@@ -125,13 +127,14 @@ class Compiler(Emulation):
 
     def _prepare(self, script: Script, statement: Statement) -> list[Diagnostic]:
         is_idle = (
-            statement.kind in (Kind.QUERY, Kind.DROP) or word(statement.tokens[0]) in CHANGE_NOTHING
+            statement.kind in (StatementKind.QUERY, StatementKind.DROP)
+            or word(statement.tokens[0]) in CHANGE_NOTHING
         )
         if is_idle and not (
             statement.subject and statement.subject.name in script.temporary_tables
         ):
             return []
-        if statement.kind is Kind.OTHER:
+        if statement.kind is StatementKind.OTHER:
             return (
                 []
                 if word(statement.tokens[0]) in ("CREATE", "COMMENT", "GRANT")
@@ -139,18 +142,22 @@ class Compiler(Emulation):
             )
         if script.dialect.is_duckdb:
             return self._as_it_is(script, statement)
-        if statement.kind is Kind.FUNCTION:
+        if statement.kind is StatementKind.FUNCTION:
             self._add_routine(statement)
             return []
-        steps = {Kind.TABLE: self._table, Kind.VARIABLE: self._assign, Kind.WRITE: self._insert}
+        steps = {
+            StatementKind.TABLE: self._table,
+            StatementKind.VARIABLE: self._assign,
+            StatementKind.WRITE: self._insert,
+        }
         doubts = steps[statement.kind](script, statement) if statement.kind in steps else None
         if doubts is None:
-            return [] if statement.kind is Kind.DROP else [_not_run(statement)]
+            return [] if statement.kind is StatementKind.DROP else [_not_run(statement)]
         return [doubt.diagnostic for doubt in doubts]
 
     def _as_it_is(self, script: Script, statement: Statement) -> list[Diagnostic]:
         assert statement.subject is not None
-        is_function = statement.kind is Kind.FUNCTION
+        is_function = statement.kind is StatementKind.FUNCTION
         start = statement.subject.start if is_function else statement.extent[0]
         sql, doubts = self._own_text(script, statement, (start, statement.extent[1]))
         self._before.append("CREATE OR REPLACE TEMP MACRO " * is_function + sql)
@@ -158,9 +165,9 @@ class Compiler(Emulation):
             self._temporary[statement.subject.name] = Input(statement.subject.name, UNKNOWN_SHAPE)
         return doubts
 
-    def _table(self, script: Script, statement: Statement) -> list[Doubt]:
+    def _table(self, script: Script, statement: Statement) -> list[FidelityGap]:
         assert statement.subject is not None
-        name, doubts = statement.subject.name, list[Doubt]()
+        name, doubts = statement.subject.name, list[FidelityGap]()
         if statement.query:
             sql, shape, doubts = self._query(script, statement)
             ending = f"({', '.join(map(quote, distinct_names(shape.names)))}) AS {sql}"
@@ -168,14 +175,16 @@ class Compiler(Emulation):
             shape = defined_shape(statement)
             ending = f"({definitions(shape, script.dialect)})"
             if any(word(token) in ("DEFAULT", "SERIAL", "GENERATED") for token in statement.tokens):
-                doubts = [Doubt(None, doubt_at(statement.place, "its defaults are not applied"))]
+                doubts = [
+                    FidelityGap(None, doubt_at(statement.place, "its defaults are not applied"))
+                ]
         self._temporary[name] = Input(name, shape)
         self._before.append(
             f"CREATE OR REPLACE TEMP TABLE {quote(self._table_name(name))} {ending}"
         )
         return doubts
 
-    def _insert(self, script: Script, statement: Statement) -> list[Doubt] | None:
+    def _insert(self, script: Script, statement: Statement) -> list[FidelityGap] | None:
         insertion = read_insertion(statement)
         if insertion is None or statement.subject is None:
             return None
@@ -185,7 +194,7 @@ class Compiler(Emulation):
         self._before.append(f"INSERT INTO {quote(self._table_name(target.name))} ({names}) {sql}")
         return doubts
 
-    def _assign(self, script: Script, statement: Statement) -> list[Doubt] | None:
+    def _assign(self, script: Script, statement: Statement) -> list[FidelityGap] | None:
         if (assigned := self._assigned(statement)) is None:
             return None
         self._before += assigned[0]

@@ -6,21 +6,23 @@ from napkin_core.project.library import Library, RoutineTest
 from napkin_core.sandbox.queries import Binder
 from napkin_core.sql.routines import tables_read
 from napkin_core.sql.script import Script
-from napkin_core.sql.statements import Kind, Statement
+from napkin_core.sql.statements import Statement, StatementKind
 from napkin_core.sql.tokens import word
 from napkin_core.sql.translate.state import EarlyError
 from napkin_core.text import Text
-from napkin_core.trials.bench import Bench, RunError
+from napkin_core.trials.bench import RunError, TestDatabase
 from napkin_core.trials.compiling import Compiler, doubt_at
 from napkin_core.trials.doubts import gravest, is_choice
 
 _REFUSED_ON_PURPOSE = ("bad-call", "type-mismatch")
 
 
-def verdict(binder: Binder, library: Library, test: RoutineTest, bench: Bench) -> list[Diagnostic]:
+def verdict(
+    binder: Binder, library: Library, test: RoutineTest, bench: TestDatabase
+) -> list[Diagnostic]:
     script = Script(_as_query(test.statement), library.dialect)
     statement, place = script.statements[0], test.statement.place
-    if statement.kind is not Kind.QUERY or len(script.statements) > 1:
+    if statement.kind is not StatementKind.QUERY or len(script.statements) > 1:
         return [doubt_at(place, f"a test that starts with {word(statement.tokens[0])} is not run")]
     near = binder.context.functions.near if binder.context.functions else None
     called = library.needed_by(r for _, found in library.calls(statement, near) for r in found)
@@ -39,7 +41,7 @@ def verdict(binder: Binder, library: Library, test: RoutineTest, bench: Bench) -
 
 
 def _run(
-    binder: Binder, script: Script, test: RoutineTest, bench: Bench, stops: bool
+    binder: Binder, script: Script, test: RoutineTest, bench: TestDatabase, stops: bool
 ) -> list[Diagnostic]:
     place, dialect = test.statement.place, script.dialect
     try:

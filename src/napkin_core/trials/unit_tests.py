@@ -19,9 +19,9 @@ from napkin_core.sandbox.connection import MEMORY_LIMIT, SECONDS_LIMIT
 from napkin_core.sandbox.dry_runs import DryRuns
 from napkin_core.sql.script import Script
 from napkin_core.sql.translate.state import EarlyError
-from napkin_core.trials.bench import MOST_ROWS, Bench, Row, RunError
+from napkin_core.trials.bench import MOST_ROWS, Row, RunError, TestDatabase
 from napkin_core.trials.builder import Builder
-from napkin_core.trials.cases import Case, Rows
+from napkin_core.trials.cases import Rows, UnitTest
 from napkin_core.trials.comparing import (
     as_bigquery_stores,
 )
@@ -42,7 +42,9 @@ class Built:
 
 
 class Trial:
-    def __init__(self, dry_runs: DryRuns, case: Case, bench: Bench, stops: bool = False) -> None:
+    def __init__(
+        self, dry_runs: DryRuns, case: UnitTest, bench: TestDatabase, stops: bool = False
+    ) -> None:
         self._case = case
         self._project = dry_runs.project
         self._dry_runs = dry_runs

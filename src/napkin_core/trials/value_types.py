@@ -8,7 +8,7 @@ from functools import reduce
 from uuid import UUID
 
 from napkin_core.columns.types import NULL, TEXT, SqlType, array_of
-from napkin_core.sql.resolve.meetings import wider
+from napkin_core.sql.resolve.meetings import common_supertype
 
 _MOMENT = re.compile(r"\d{4}-\d\d-\d\d([ T]\d\d:\d\d(:\d\d(\.\d+)?)?( ?(Z|UTC|[-+][\d:]+))?)?")
 _KINDS = {
@@ -45,5 +45,5 @@ def _either(left: SqlType, right: SqlType) -> SqlType:
         return SqlType("STRUCT", fields=tuple(fields))
     if left.kind == right.kind == "ARRAY":
         return array_of(_either(left.element, right.element))
-    found = wider(left, right)
+    found = common_supertype(left, right)
     return found if found.is_known else TEXT

@@ -15,6 +15,7 @@ from napkin_core.columns.model import Column, Shape
 from napkin_core.columns.types import BIGINT, SqlType
 from napkin_core.diagnostics import listing
 from napkin_core.dialects.known import BIGQUERY
+from napkin_core.errors import DatabaseError
 from napkin_core.names import Name, Part
 from napkin_core.planning.merges import Merge
 from napkin_core.planning.programs import STAGE_MARK
@@ -27,7 +28,6 @@ from napkin_core.warehouses.bigquery_jobs import Jobs, Service, refusals
 from napkin_core.warehouses.bigquery_scripts import Preamble
 from napkin_core.warehouses.bigquery_values import json_line, shape_of, with_size, without_sizes
 from napkin_core.warehouses.model import (
-    DatabaseError,
     Redefine,
     Relation,
     Rows,
@@ -434,12 +434,22 @@ class BigQuerySession(StagedSession):
             self._carry_over(None, relation, "")
 
     def replace(
-        self, old: Relation | None, new: Relation, stage: Relation, clauses: str, redefine: Redefine
+        self,
+        old: Relation | None,
+        new: Relation,
+        stage: Relation,
+        clauses: str,
+        redefine: Redefine,
     ) -> None:
         self.replace_view(old, new, f"SELECT * FROM {self._sql(stage.name)}", clauses, redefine)
 
     def replace_view(
-        self, old: Relation | None, new: Relation, query: str, clauses: str, redefine: Redefine
+        self,
+        old: Relation | None,
+        new: Relation,
+        query: str,
+        clauses: str,
+        redefine: Redefine,
     ) -> None:
         """A table is replaced in the same way."""
         was = self.table(old.name) if old else None

@@ -17,11 +17,10 @@ from google.cloud import bigquery
 from google.cloud.bigquery.retry import DEFAULT_RETRY
 from requests import RequestException
 
-from napkin_core.errors import UsageError
-from napkin_core.masking import Masker
+from napkin_core.errors import DatabaseError, UsageError
+from napkin_core.masking import Redactor
 from napkin_core.project.urls import Url
 from napkin_core.warehouses.google_credentials import find_credentials
-from napkin_core.warehouses.model import DatabaseError
 from napkin_core.warehouses.staged import offset_at
 
 SECONDS_TO_CONNECT = 10
@@ -92,7 +91,7 @@ class Service:
 def _credentials(url: Url, is_emulated: bool) -> Credentials:
     if is_emulated and not url.credentials:
         return AnonymousCredentials()
-    return find_credentials(url.credentials, url.credentials_folder, url.masker or Masker())
+    return find_credentials(url.credentials, url.credentials_folder, url.redactor or Redactor())
 
 
 @contextmanager

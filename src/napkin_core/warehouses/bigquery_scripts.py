@@ -8,7 +8,7 @@ from collections.abc import Callable
 from itertools import takewhile
 
 from napkin_core.dialects.known import BIGQUERY
-from napkin_core.sql.statements import Kind
+from napkin_core.sql.statements import StatementKind
 from napkin_core.sql.tokens import word
 from napkin_core.warehouses.stand_ins import only_statement, traced
 
@@ -40,7 +40,10 @@ class Preamble:
         with its types.
         """
         statement = only_statement(traced(sql), BIGQUERY) if _DEFINES.match(sql) else None
-        if statement is None or statement.kind not in (Kind.FUNCTION, Kind.VARIABLE):
+        if statement is None or statement.kind not in (
+            StatementKind.FUNCTION,
+            StatementKind.VARIABLE,
+        ):
             return False
         if statement.subject:
             self._functions[statement.subject.name.last.text] = sql

@@ -37,7 +37,7 @@ _NEEDS = {
 
 
 @dataclass(frozen=True)
-class Clause:
+class TableClause:
     """A constraint, default or option, in the words of the CREATE TABLE."""
 
     attachment: Attachment
@@ -50,7 +50,7 @@ class Clause:
 class CreateTable:
     types: dict[str, str] = field(default_factory=dict)
     """By column, in order. SQLite's may be empty."""
-    clauses: list[Clause] = field(default_factory=list)
+    clauses: list[TableClause] = field(default_factory=list)
 
     def sql(self, table: str, dialect: Dialect) -> str:
         items = []
@@ -68,7 +68,7 @@ def read_create_table(sql: str, dialect: Dialect) -> CreateTable:
     tokens, found = _tokens(sql, dialect), CreateTable()
     if word(tokens[1]) == "VIRTUAL":
         # No plain table can be given this clause, so a rebuild is refused.
-        return CreateTable(clauses=[Clause(Attachment("option", "VIRTUAL"), "VIRTUAL")])
+        return CreateTable(clauses=[TableClause(Attachment("option", "VIRTUAL"), "VIRTUAL")])
     start = next(n for n, token in enumerate(tokens) if token.token_type is TokenType.L_PAREN)
     end = closing(tokens, start)
     items = _split(tokens[start + 1 : end])
@@ -85,7 +85,7 @@ def read_create_table(sql: str, dialect: Dialect) -> CreateTable:
     options = [token for token in tokens[end + 1 :] if token.token_type is not TokenType.SEMICOLON]
     for option in _split(options):
         text = _text(sql, option).upper()
-        found.clauses.append(Clause(Attachment("option", text), text))
+        found.clauses.append(TableClause(Attachment("option", text), text))
     return found
 
 
@@ -96,7 +96,7 @@ def indexed_columns(sql: str, columns: Iterable[str], dialect: Dialect) -> tuple
 
 def _table_clause(
     sql: str, tokens: list[Token], columns: Iterable[str], dialect: Dialect
-) -> Clause:
+) -> TableClause:
     kind = _TABLE_CLAUSES[_keyword(tokens)]
     # What follows REFERENCES are the other table's columns.
     end = next((n for n, token in enumerate(tokens) if word(token) == "REFERENCES"), len(tokens))
@@ -105,10 +105,10 @@ def _table_clause(
     if kind in ("primary key", "unique constraint") and len(used) == 1 and dialect.is_duckdb:
         # ALTER TABLE and CREATE TABLE give one constraint two spellings.
         name = f"on {dialect.columns.key(used[0], True)}"
-    return Clause(Attachment(kind, name, columns=used), _text(sql, tokens))
+    return TableClause(Attachment(kind, name, columns=used), _text(sql, tokens))
 
 
-def _column_clause(sql: str, tokens: list[Token], column: str, dialect: Dialect) -> Clause:
+def _column_clause(sql: str, tokens: list[Token], column: str, dialect: Dialect) -> TableClause:
     kind, key = _COLUMN_CLAUSES[_keyword(tokens)], dialect.columns.key(column, True)
     name = key
     if kind in ("primary key", "unique constraint"):
@@ -116,7 +116,7 @@ def _column_clause(sql: str, tokens: list[Token], column: str, dialect: Dialect)
     elif kind in ("check constraint", "foreign key"):
         name = f"{_text(sql, tokens)} on {key}"
     attachment = Attachment(kind, name, need=_NEEDS.get(kind, Need.REQUIRED), columns=(column,))
-    return Clause(attachment, _text(sql, tokens), key)
+    return TableClause(attachment, _text(sql, tokens), key)
 
 
 def _clause_starts(tokens: list[Token], keywords: Iterable[str]) -> list[int]:

@@ -3,8 +3,9 @@
 from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING
 
+from napkin_core.errors import DatabaseError
 from napkin_core.names import Name
-from napkin_core.warehouses.model import BrokenView, DatabaseError, Redefine, Relation
+from napkin_core.warehouses.model import BrokenView, Redefine, Relation
 from napkin_core.warehouses.stand_ins import only_statement, traced, with_names
 
 if TYPE_CHECKING:

@@ -14,17 +14,16 @@ import duckdb
 from napkin_core.columns.model import Column, Shape
 from napkin_core.columns.types import INTEGERS, distinct_names
 from napkin_core.dialects.known import DUCKDB
-from napkin_core.errors import UsageError
+from napkin_core.errors import DatabaseError, UsageError
 from napkin_core.files import shown
 from napkin_core.names import Name, Part
 from napkin_core.project.urls import Url
 from napkin_core.rows.values import as_duckdb_sql, text_literal
-from napkin_core.sandbox.connection import DUCKDB_ERRORS, Refusal, from_duckdb
+from napkin_core.sandbox.connection import DUCKDB_ERRORS, BindError, from_duckdb
 from napkin_core.warehouses.create_table import CreateTable, indexed_columns, read_create_table
 from napkin_core.warehouses.file_engines import FileSession, Views, index_attachment
 from napkin_core.warehouses.model import (
     Attachment,
-    DatabaseError,
     Need,
     Redefine,
     Relation,
@@ -138,7 +137,7 @@ class DuckDBSession(FileSession):
         try:
             yield
         except DUCKDB_ERRORS as error:
-            refusal = Refusal.of(error, sql)
+            refusal = BindError.of(error, sql)
             self.has_met_conflict |= "conflict" in refusal.message.lower()
             is_about_rows = refusal.kind not in ("Binder", "Catalog", "Parser", "Not implemented")
             found = DatabaseError(refusal.message, refusal.offset, is_about_rows)
@@ -311,7 +310,7 @@ def _from_literals(rows: list[Sequence[Any]], columns: Sequence[Column]) -> str:
 
 
 def _reason(error: duckdb.Error | OSError) -> str:
-    text = Refusal.of(error, "").message if isinstance(error, duckdb.Error) else str(error)
+    text = BindError.of(error, "").message if isinstance(error, duckdb.Error) else str(error)
     if not re.search("set lock|Conflicting lock|already attached|already open", text):
         return text.splitlines()[0]
     holder = re.search(r" \(PID \d+\)", text)

@@ -13,7 +13,7 @@ from google.oauth2 import credentials as user
 from google.oauth2 import service_account
 
 from napkin_core.errors import UsageError
-from napkin_core.masking import Masker
+from napkin_core.masking import Redactor
 
 SCOPES = [
     "https://www.googleapis.com/auth/bigquery",
@@ -44,7 +44,7 @@ def keep(content: dict[str, Any], file: Path) -> None:
         raise UsageError(f"cannot write {file}: {error.strerror}") from None
 
 
-def read_json(file: Path, masker: Masker) -> dict[str, Any]:
+def read_json(file: Path, redactor: Redactor) -> dict[str, Any]:
     try:
         content = json.loads(file.read_bytes())
     except OSError as error:
@@ -54,7 +54,7 @@ def read_json(file: Path, masker: Masker) -> dict[str, Any]:
     if not isinstance(content, dict):
         raise UsageError(f"{file} is not a JSON file of Google credentials")
     for part in (content, content.get("installed")):
-        masker.add(part.get(key) for key in _SECRETS if isinstance(part, dict))
+        redactor.add(part.get(key) for key in _SECRETS if isinstance(part, dict))
     return content
 
 
@@ -74,12 +74,12 @@ def from_content(content: dict[str, Any], file: Path) -> Credentials:
     return found
 
 
-def find_credentials(given: Path | None, folder: Path | None, masker: Masker) -> Credentials:
+def find_credentials(given: Path | None, folder: Path | None, redactor: Redactor) -> Credentials:
     file = given or kept_file(folder)
     if not given and file.exists() and os.name == "posix" and file.stat().st_mode & 0o077:
         raise UsageError(f"others can read {file}; chmod 600 it, or run `napkin auth` again")
     if given or file.exists():
-        return from_content(read_json(file, masker), file)
+        return from_content(read_json(file, redactor), file)
     try:
         return google.auth.default(SCOPES)[0]
     except GoogleAuthError:

@@ -11,10 +11,10 @@ from contextlib import closing
 from datetime import UTC, datetime, timedelta
 from typing import TYPE_CHECKING
 
-from napkin_core.errors import UsageError
+from napkin_core.errors import DatabaseError, UsageError
 from napkin_core.history.liveness import RunLock
 from napkin_core.names import Name
-from napkin_core.warehouses.model import DatabaseError, Mark, Relation, comment_with
+from napkin_core.warehouses.model import Mark, Relation, comment_with
 from napkin_core.warehouses.side_tables import side_name, side_table
 
 if TYPE_CHECKING:

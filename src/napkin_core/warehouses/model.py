@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 from napkin_core.columns.model import Column, Shape
 from napkin_core.columns.types import TEXT, SqlType
 from napkin_core.dialects.model import Dialect
+from napkin_core.errors import DatabaseError
 from napkin_core.names import Name
 from napkin_core.project.urls import Url
 
@@ -22,18 +23,6 @@ Mark = dict[str, Any]
 """What napkin notes on a table that it made. It lives in the table's comment."""
 
 _MARK = re.compile(r"\s*\[napkin (\{.*\})\]\s*\Z")
-
-
-class DatabaseError(Exception):
-    """The database refused something. `offset` is into the SQL that it was sent."""
-
-    is_violation = False
-    """Rows break a constraint."""
-
-    def __init__(self, message: str, offset: int | None = None, is_about_rows: bool = False):
-        super().__init__(message)
-        self.offset = offset
-        self.is_about_rows = is_about_rows
 
 
 class UnsafeChange(DatabaseError):

@@ -15,7 +15,7 @@ from napkin_core.columns.model import Column, Shape
 from napkin_core.columns.types import NamedEnum, SqlType, array_of, parse_type
 from napkin_core.dialects.known import POSTGRES
 from napkin_core.dialects.model import Family
-from napkin_core.errors import UsageError
+from napkin_core.errors import DatabaseError, UsageError
 from napkin_core.names import Name
 from napkin_core.project.urls import Url
 from napkin_core.warehouses import postgres_access as access
@@ -24,7 +24,6 @@ from napkin_core.warehouses import postgres_refills as refills
 from napkin_core.warehouses.attachments import keep
 from napkin_core.warehouses.model import (
     Attachment,
-    DatabaseError,
     Redefine,
     Relation,
     Rows,

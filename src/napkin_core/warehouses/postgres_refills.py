@@ -6,9 +6,10 @@ from contextlib import contextmanager
 from typing import TYPE_CHECKING, NamedTuple
 
 from napkin_core.dialects.known import POSTGRES
+from napkin_core.errors import DatabaseError
 from napkin_core.names import Name
 from napkin_core.warehouses.attachments import keeping
-from napkin_core.warehouses.model import DatabaseError, Redefine, Session, UnsafeChange
+from napkin_core.warehouses.model import Redefine, Session, UnsafeChange
 from napkin_core.warehouses.postgres_attachments import PARTITION_TREE, about
 from napkin_core.warehouses.postgres_views import views_set_aside
 
@@ -72,7 +73,7 @@ _WRITES_TO_OTHERS = f"""
 """
 
 
-class StoredColumn(NamedTuple):
+class PostgresColumn(NamedTuple):
     name: str
     type: str
     collation: str | None
@@ -83,7 +84,7 @@ class StoredColumn(NamedTuple):
     def definition(self) -> str:
         return self.type + (self.collation or "")
 
-    def replacing(self, old: "StoredColumn | None") -> "StoredColumn":
+    def replacing(self, old: "PostgresColumn | None") -> "PostgresColumn":
         """It keeps the old column's collation, unless it names one of its own."""
         if old and old.collation and self.collation == "":
             return self._replace(collation=old.collation)
@@ -101,8 +102,8 @@ class _Facts(NamedTuple):
     child: str | None
 
 
-def stored_columns(session: Session, name: Name) -> dict[str, StoredColumn]:
-    return {row[0]: StoredColumn(*row) for row in session.fetch(about(_COLUMNS, name))}
+def stored_columns(session: Session, name: Name) -> dict[str, PostgresColumn]:
+    return {row[0]: PostgresColumn(*row) for row in session.fetch(about(_COLUMNS, name))}
 
 
 def alter(session: Session, table: Name, actions: Sequence[str], columns: Collection[str]) -> None:

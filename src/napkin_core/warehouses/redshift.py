@@ -18,12 +18,12 @@ from psycopg.pq import TransactionStatus
 from napkin_core.columns.model import Column, Shape
 from napkin_core.columns.types import SqlType
 from napkin_core.dialects.known import REDSHIFT
+from napkin_core.errors import DatabaseError
 from napkin_core.names import Name, Part
 from napkin_core.planning.programs import STAGE_MARK
 from napkin_core.project.urls import Url
 from napkin_core.warehouses.model import (
     Attachment,
-    DatabaseError,
     Redefine,
     Relation,
     Rows,
@@ -32,7 +32,7 @@ from napkin_core.warehouses.model import (
 )
 from napkin_core.warehouses.postgres import PostgresSession, connect
 from napkin_core.warehouses.redshift_attachments import refill, swap
-from napkin_core.warehouses.redshift_catalog import RELATIONS, Catalog, relation_of
+from napkin_core.warehouses.redshift_catalog import RELATIONS, RedshiftCatalog, relation_of
 from napkin_core.warehouses.staged import StagedSession, StagedWarehouse, has_clauses
 
 VALUES_AT_ONCE = 30_000
@@ -75,7 +75,7 @@ class RedshiftSession(StagedSession):
         self._wire = PostgresSession(self.connection)
         self._wire.dialect = REDSHIFT
         self.connection.adapters.register_loader(_VARBYTE, _VarbyteLoader)
-        self.catalog = Catalog(self)
+        self.catalog = RedshiftCatalog(self)
         self._clauses: dict[Relation, str] = {}
         self._default_grants: dict[Name, list[Attachment]] = {}
         """What default privileges gave each of napkin's own tables, and was revoked."""
@@ -209,7 +209,12 @@ class RedshiftSession(StagedSession):
         return True
 
     def replace(
-        self, old: Relation | None, new: Relation, stage: Relation, clauses: str, redefine: Redefine
+        self,
+        old: Relation | None,
+        new: Relation,
+        stage: Relation,
+        clauses: str,
+        redefine: Redefine,
     ) -> None:
         def take_its_name() -> None:
             last = REDSHIFT.word(Part.of(new.name.last.text), REDSHIFT.tables)
@@ -245,7 +250,12 @@ class RedshiftSession(StagedSession):
             raise UnsafeChange(f"{message}\nrun as a user whose role has IGNORE RLS")
 
     def replace_view(
-        self, old: Relation | None, new: Relation, query: str, clauses: str, redefine: Redefine
+        self,
+        old: Relation | None,
+        new: Relation,
+        query: str,
+        clauses: str,
+        redefine: Redefine,
     ) -> None:
         if old is None:
             self.create(new, query, clauses)

@@ -11,16 +11,16 @@ from typing import TYPE_CHECKING
 
 from napkin_core.diagnostics import listing
 from napkin_core.dialects.known import REDSHIFT
+from napkin_core.errors import DatabaseError
 from napkin_core.names import Name
 from napkin_core.warehouses.model import (
     Attachment,
     BrokenView,
-    DatabaseError,
     Redefine,
     Relation,
     UnsafeChange,
 )
-from napkin_core.warehouses.redshift_catalog import CONSTRAINT, GRANT, OWNER, POLICY, StoredColumn
+from napkin_core.warehouses.redshift_catalog import CONSTRAINT, GRANT, OWNER, POLICY, RedshiftColumn
 
 if TYPE_CHECKING:
     from napkin_core.warehouses.redshift import RedshiftSession
@@ -51,7 +51,11 @@ def swap(
 
 
 def refill(
-    session: "RedshiftSession", old: Relation, new: Relation, stage: Name, redefine: Redefine
+    session: "RedshiftSession",
+    old: Relation,
+    new: Relation,
+    stage: Name,
+    redefine: Redefine,
 ) -> bool:
     """Gives the table the stage's columns and rows by ALTER. False if it must be swapped.
 
@@ -86,8 +90,8 @@ def refill(
 
 
 def _differences(
-    stored: list[StoredColumn], wanted: list[StoredColumn]
-) -> tuple[list[StoredColumn], list[StoredColumn]]:
+    stored: list[RedshiftColumn], wanted: list[RedshiftColumn]
+) -> tuple[list[RedshiftColumn], list[RedshiftColumn]]:
     """The columns to drop, and those to add at the end."""
     dropped, added = [], list(wanted)
     for column in stored:
@@ -98,7 +102,7 @@ def _differences(
     return dropped, added
 
 
-def _widen_texts(session: "RedshiftSession", old: Relation, wanted: list[StoredColumn]) -> None:
+def _widen_texts(session: "RedshiftSession", old: Relation, wanted: list[RedshiftColumn]) -> None:
     """Where no other column changes. It takes no transaction, but it changes no value."""
     stored, changes = session.catalog.columns(old.name), []
     if session.is_in_transaction or len(stored) > len(wanted):
@@ -115,7 +119,10 @@ def _widen_texts(session: "RedshiftSession", old: Relation, wanted: list[StoredC
 
 
 def _keeping(
-    session: "RedshiftSession", old: Relation, change: Callable[[], None], views: list[_View]
+    session: "RedshiftSession",
+    old: Relation,
+    change: Callable[[], None],
+    views: list[_View],
 ) -> None:
     """With no savepoint, a view that needs its other definition costs a new transaction."""
     while True:
@@ -193,7 +200,10 @@ def _refusal(name: Name, lost: Sequence[Attachment], reason: str) -> UnsafeChang
 
 
 def _views_above(
-    session: "RedshiftSession", old: Relation, columns: Sequence[StoredColumn], redefine: Redefine
+    session: "RedshiftSession",
+    old: Relation,
+    columns: Sequence[RedshiftColumn],
+    redefine: Redefine,
 ) -> list[_View]:
     """Each after all that it reads. With `columns`, only those that need one of them."""
     found = session.catalog.readers(old.name, columns)

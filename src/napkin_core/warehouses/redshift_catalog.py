@@ -89,7 +89,7 @@ _PRIVILEGES = {
 }
 
 
-class StoredColumn(NamedTuple):
+class RedshiftColumn(NamedTuple):
     number: int
     name: str
     type: str
@@ -102,7 +102,7 @@ def relation_of(schema: str, name: str, kind: str, comment: str | None) -> Relat
     return Relation(Name((Part.of(schema), Part.of(name)), REDSHIFT.tables), kind, comment or "")
 
 
-class Catalog:
+class RedshiftCatalog:
     def __init__(self, session: Session) -> None:
         self._session = session
 
@@ -120,8 +120,8 @@ class Catalog:
         oid = f"{REDSHIFT.literal(REDSHIFT.sql(name))}::regclass::oid"
         return self._session.fetch(sql.format(oid=oid, schema=schema, table=table, **more))
 
-    def columns(self, name: Name) -> list[StoredColumn]:
-        return [StoredColumn(*row) for row in self._about(name, _COLUMNS)]
+    def columns(self, name: Name) -> list[RedshiftColumn]:
+        return [RedshiftColumn(*row) for row in self._about(name, _COLUMNS)]
 
     def key_columns(self, name: Name) -> set[str]:
         """Those of its distribution and sort keys."""
@@ -129,7 +129,7 @@ class Catalog:
             return set()
         return {column for (column,) in self._about(name, _KEY_COLUMNS)}
 
-    def readers(self, name: Name, columns: Sequence[StoredColumn] = ()) -> dict[Relation, str]:
+    def readers(self, name: Name, columns: Sequence[RedshiftColumn] = ()) -> dict[Relation, str]:
         """The views that are bound to it, or to any of these columns of it, with their queries."""
         numbers = ", ".join(str(column.number) for column in columns)
         test = f"AND p.refobjsubid IN ({numbers})" if columns else ""
@@ -186,7 +186,7 @@ class Catalog:
                 if letter in words:
                     yield words[letter], grantee, bool(star)
 
-    def _constraints(self, name: Name, columns: list[StoredColumn]) -> Iterator[Attachment]:
+    def _constraints(self, name: Name, columns: list[RedshiftColumn]) -> Iterator[Attachment]:
         names, table = {str(c.number): c.name for c in columns}, REDSHIFT.sql(name)
         for title, definition, numbers in self._about(name, _CONSTRAINTS):
             constraint = f"CONSTRAINT {REDSHIFT.quote(title)}"
@@ -225,7 +225,7 @@ def _grant(name: Name, privilege: str, who: str, may_grant: bool, column: str = 
     )
 
 
-def _of_columns(name: Name, columns: list[StoredColumn]) -> Iterator[Attachment]:
+def _of_columns(name: Name, columns: list[RedshiftColumn]) -> Iterator[Attachment]:
     """Redshift's ALTER can give a column neither NOT NULL nor a default once it is there."""
     for column in columns:
         if column.is_required:

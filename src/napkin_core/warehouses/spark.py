@@ -13,7 +13,7 @@ from urllib.parse import quote
 from napkin_core.columns.model import Column, Shape
 from napkin_core.diagnostics import listing
 from napkin_core.dialects.known import SPARK
-from napkin_core.errors import UsageError
+from napkin_core.errors import DatabaseError, UsageError
 from napkin_core.files import read_text
 from napkin_core.names import Name, Part
 from napkin_core.planning.merges import Merge
@@ -21,7 +21,7 @@ from napkin_core.planning.programs import STAGE_MARK, beside
 from napkin_core.project.urls import Url
 from napkin_core.templates.values import as_typed
 from napkin_core.text import Text
-from napkin_core.warehouses.model import DatabaseError, Redefine, Relation, Rows, UnsafeChange
+from napkin_core.warehouses.model import Redefine, Relation, Rows, UnsafeChange
 from napkin_core.warehouses.staged import StagedSession, StagedWarehouse, has_clauses
 
 with warnings.catch_warnings(action="ignore"):
@@ -60,8 +60,8 @@ class SparkWarehouse(StagedWarehouse):
         address, _, parameters = url.text.partition(";")
         if url.credentials:
             token = read_text(url.credentials, None).strip()
-            if url.masker:
-                url.masker.add([token])
+            if url.redactor:
+                url.redactor.add([token])
             parameters = f"{parameters};token={quote(token, safe='')}".lstrip(";")
         text = f"{address.rstrip('/')}/;{parameters}" if parameters else address
         self.table_format: str | None = url.options.get("table_format")
@@ -359,7 +359,12 @@ class ConnectSession(StagedSession):
         return details is not None and details.format == "delta"
 
     def replace(
-        self, old: Relation | None, new: Relation, stage: Relation, clauses: str, redefine: Redefine
+        self,
+        old: Relation | None,
+        new: Relation,
+        stage: Relation,
+        clauses: str,
+        redefine: Redefine,
     ) -> None:
         was = self._details(old.name) if old and old.kind == "TABLE" else None
         rows = f" AS SELECT * FROM {SPARK.sql(stage.name)}"
@@ -460,7 +465,11 @@ class ConnectSession(StagedSession):
                 logging.getLogger("napkin").warning(message, name, column, error)
 
     def _swap(
-        self, old: Relation | None, new: Relation, stage: Relation, kept: Mapping[str, str]
+        self,
+        old: Relation | None,
+        new: Relation,
+        stage: Relation,
+        kept: Mapping[str, str],
     ) -> None:
         """The old table steps aside until the new one has its name, and `try_lock` knows where."""
         with self.unstoppable():
@@ -492,7 +501,12 @@ class ConnectSession(StagedSession):
         return is_locked
 
     def replace_view(
-        self, old: Relation | None, new: Relation, query: str, clauses: str, redefine: Redefine
+        self,
+        old: Relation | None,
+        new: Relation,
+        query: str,
+        clauses: str,
+        redefine: Redefine,
     ) -> None:
         if old and old.kind == "VIEW" and not clauses and self._try_alter_view(new, query):
             return

@@ -9,9 +9,10 @@ import grpc
 from pyspark.errors import PySparkException
 
 from napkin_core.dialects.known import SPARK
+from napkin_core.errors import DatabaseError
 from napkin_core.names import Name
 from napkin_core.text import Edit, Text
-from napkin_core.warehouses.model import DatabaseError, Relation
+from napkin_core.warehouses.model import Relation
 from napkin_core.warehouses.staged import offset_at
 
 _POSITION = re.compile(r"line (\d+),? pos(?:ition)? (\d+)")

@@ -16,14 +16,14 @@ from weakref import WeakSet
 from napkin_core.columns.model import Column, Shape
 from napkin_core.columns.types import BIGINT, DOUBLE, NULL, TEXT, SqlType
 from napkin_core.dialects.known import SQLITE
-from napkin_core.errors import UsageError
+from napkin_core.errors import DatabaseError, UsageError
 from napkin_core.files import shown
 from napkin_core.names import Name, Part
 from napkin_core.project.urls import Url
 from napkin_core.warehouses.attachments import restore
 from napkin_core.warehouses.create_table import CreateTable, indexed_columns, read_create_table
 from napkin_core.warehouses.file_engines import FileSession, Views, index_attachment
-from napkin_core.warehouses.model import Attachment, DatabaseError, Relation, Rows, Warehouse
+from napkin_core.warehouses.model import Attachment, Relation, Rows, Warehouse
 
 SECONDS_TO_WAIT = 5
 

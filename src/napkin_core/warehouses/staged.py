@@ -12,15 +12,15 @@ from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 
 from napkin_core.columns.model import Shape
+from napkin_core.errors import DatabaseError
 from napkin_core.names import Name, Part
 from napkin_core.planning.merges import Merge
 from napkin_core.planning.programs import STAGE_MARK, beside
-from napkin_core.sql.statements import Kind, Statement
+from napkin_core.sql.statements import Statement, StatementKind
 from napkin_core.text import Text
 from napkin_core.warehouses.dependent_views import DependentViews
 from napkin_core.warehouses.leases import Leases
 from napkin_core.warehouses.model import (
-    DatabaseError,
     Redefine,
     Relation,
     Rows,
@@ -163,12 +163,12 @@ class StagedSession(Session):
         if statement.subject is None:
             return False
         name, sql = statement.subject.name, statement.text.value
-        if statement.kind is Kind.DROP and name in self.stand_ins:
+        if statement.kind is StatementKind.DROP and name in self.stand_ins:
             self.discard(self.stand_ins.pop(name))
             return True
         kind = "VIEW" if "VIEW" in statement.modifiers else "TABLE"
         rest = sql[statement.subject.end : statement.extent[1]].strip()
-        if statement.kind is not Kind.TABLE or not (statement.query or kind == "TABLE"):
+        if statement.kind is not StatementKind.TABLE or not (statement.query or kind == "TABLE"):
             return False
         if not statement.query:
             self.stand_ins[name] = self.stage_empty(rest.removeprefix("(").removesuffix(")"))
@@ -339,13 +339,23 @@ class StagedSession(Session):
 
     @abstractmethod
     def replace(
-        self, old: Relation | None, new: Relation, stage: Relation, clauses: str, redefine: Redefine
+        self,
+        old: Relation | None,
+        new: Relation,
+        stage: Relation,
+        clauses: str,
+        redefine: Redefine,
     ) -> None:
         """Makes the stage's rows the table `new`, with its comment, or leaves `old` as it was."""
 
     @abstractmethod
     def replace_view(
-        self, old: Relation | None, new: Relation, query: str, clauses: str, redefine: Redefine
+        self,
+        old: Relation | None,
+        new: Relation,
+        query: str,
+        clauses: str,
+        redefine: Redefine,
     ) -> None: ...
 
     @abstractmethod

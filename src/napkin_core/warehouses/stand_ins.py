@@ -9,7 +9,7 @@ from napkin_core.errors import InputError
 from napkin_core.names import Name
 from napkin_core.sql.renaming import renames
 from napkin_core.sql.script import Script
-from napkin_core.sql.statements import Kind, Statement
+from napkin_core.sql.statements import Statement, StatementKind
 from napkin_core.text import Text
 
 
@@ -30,9 +30,9 @@ def with_names(text: Text, dialect: Dialect, rename: Callable[[Name], Name | Non
     statement = only_statement(text, dialect)
     if statement is None:
         return text
-    is_table = statement.subject and statement.kind is not Kind.FUNCTION
+    is_table = statement.subject and statement.kind is not StatementKind.FUNCTION
     found = [*statement.references, *([statement.subject] if is_table else [])]
-    if statement.kind is Kind.OTHER:
+    if statement.kind is StatementKind.OTHER:
         # The word after the first is a table only in the likes of ANALYZE t.
         found += [m for m in statement.mentions if m.start > statement.tokens[1].start]
     references = {reference.start: reference for reference in found if reference}

@@ -18,9 +18,9 @@ from napkin_core.cache import Cache
 from napkin_core.checks.model import Check
 from napkin_core.checks.suite import Suite
 from napkin_core.files import absolute
-from napkin_core.flags import Request, Step
+from napkin_core.flags import GivenFlag, Request
 from napkin_core.forks import cores, forked, received
-from napkin_core.masking import Masker
+from napkin_core.masking import Redactor
 from napkin_core.project.entries import Table
 from napkin_core.project.project import Project, TableSql
 from napkin_core.results import Result
@@ -40,12 +40,12 @@ class Superseded(BaseException):
 
 
 class _WatchedProject(Project):
-    def __init__(self, spec: Spec, masker: Masker, url: str | None, readings: Readings) -> None:
+    def __init__(self, spec: Spec, redactor: Redactor, url: str | None, readings: Readings) -> None:
         self.readings = readings
         self.asked: set[Table] = set()
         self.needs: dict[Hashable, set[Table]] = {}
         """By a unit test's path, the tables whose SQL it asked for."""
-        super().__init__(spec, masker, url)
+        super().__init__(spec, redactor, url)
 
     def sql(self, table: Table) -> TableSql:
         self.asked.add(table)
@@ -100,7 +100,7 @@ class WatchedSuite(Suite):
 
 
 @dataclass
-class Edit:
+class StaleParts:
     """What the last changes have made stale."""
 
     redone: Collection[Table] = ()
@@ -122,19 +122,19 @@ class Edit:
         return check.kind in ("dry_run", "lineage", "test")
 
 
-class Session:
+class WatchSession:
     def __init__(
         self,
         request: Request,
-        masker: Masker,
-        steps: Collection[Step] | None,
+        redactor: Redactor,
+        steps: Collection[GivenFlag] | None,
         url: str | None = None,
     ) -> None:
         self.readings = Readings()
         self.changed: list[Path] = []
-        self.edit: Edit | None = None
+        self.edit: StaleParts | None = None
         """None if the project has just been loaded."""
-        self._request, self._masker, self._steps, self._url = request, masker, steps, url
+        self._request, self._redactor, self._steps, self._url = request, redactor, steps, url
         spec = absolute(request.spec_files[0], request.folder)
         self.cache = Cache.of_spec(spec) if request.uses_cache else Cache()
         self._suite: WatchedSuite | None = None
@@ -159,8 +159,8 @@ class Session:
         importlib.invalidate_caches()
         try:
             with self.readings.by(_LOADING):
-                spec = load_spec(self._request, self._masker, self.cache)
-                project = _WatchedProject(spec, self._masker, self._url, self.readings)
+                spec = load_spec(self._request, self._redactor, self.cache)
+                project = _WatchedProject(spec, self._redactor, self._url, self.readings)
         finally:
             # A module whose bytecode is cached is imported without being opened.
             for file in self._own_modules().values():
@@ -179,7 +179,7 @@ class Session:
 
     def _after_edit(self, old: WatchedSuite) -> WatchedSuite | None:
         if not self.changed:
-            self.edit = Edit()
+            self.edit = StaleParts()
             return old
         project = old.project
         readers = [self._readers_of(project, path) for path in self.changed]
@@ -199,7 +199,7 @@ class Session:
                 project.graph = graph
             dry_runs, redone, alters_columns = old.dry_runs.after_edit(edited, graph)
             tests = {path for path, needs in project.needs.items() if not needs.isdisjoint(redone)}
-            self.edit = Edit(redone, everyone | tests, alters_columns)
+            self.edit = StaleParts(redone, everyone | tests, alters_columns)
             suite = WatchedSuite(project, dry_runs=dry_runs)
         suite.inherit(old, self.edit.spares)
         return suite

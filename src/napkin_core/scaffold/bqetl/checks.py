@@ -14,7 +14,7 @@ from napkin_core.files import read_text
 from napkin_core.names import PLAIN_WORD
 from napkin_core.scaffold.bqetl.tree import Folder, Tree
 from napkin_core.sql.script import Script
-from napkin_core.sql.statements import Kind
+from napkin_core.sql.statements import StatementKind
 from napkin_core.sql.tokens import outermost, parameters, word
 from napkin_core.text import Text
 
@@ -149,13 +149,16 @@ def _queries(folder: Folder, sql: str) -> Iterator[Assertion | str]:
     except InputError as error:
         yield error.diagnostics[0].message
         return
-    if any(s.kind is not Kind.QUERY and word(s.tokens[0]) != "ASSERT" for s in script.statements):
+    if any(
+        s.kind is not StatementKind.QUERY and word(s.tokens[0]) != "ASSERT"
+        for s in script.statements
+    ):
         yield "a script"
         return
     for statement in script.statements:
         tokens = statement.tokens
         folder.query.parameters |= {t.text[1:].lower() for t in parameters(tokens, script.text)}
-        if statement.kind is Kind.QUERY:
+        if statement.kind is StatementKind.QUERY:
             yield {"must_run": sql[slice(*statement.extent)]}
         elif len(tokens) > 1:
             end = next((i for i in outermost(tokens, 2) if word(tokens[i]) == "AS"), len(tokens))

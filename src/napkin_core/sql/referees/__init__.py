@@ -3,7 +3,7 @@
 import importlib
 
 from napkin_core.dialects.model import Dialect
-from napkin_core.sql.resolve.analysis import Referee
+from napkin_core.sql.resolve.analysis import Validator
 
 _MODULES: dict[str, str] = {
     "bigquery": "bigquery",
@@ -16,9 +16,9 @@ _MODULES: dict[str, str] = {
 }
 
 
-def referee_of(dialect: Dialect) -> Referee | None:
+def validator_of(dialect: Dialect) -> Validator | None:
     if dialect.name not in _MODULES:
         return None
     module = importlib.import_module(f"{__name__}.{_MODULES[dialect.name]}")
-    referee: Referee = module.REFEREE
-    return referee
+    validator: Validator = module.VALIDATOR
+    return validator

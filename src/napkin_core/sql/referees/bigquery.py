@@ -20,11 +20,11 @@ from napkin_core.dialects.known import BIGQUERY
 from napkin_core.dialects.model import Family
 from napkin_core.sql.parsing import beyond_the_parser
 from napkin_core.sql.referees.function_lists import FunctionList
-from napkin_core.sql.resolve.analysis import Analysis, Context, Referee
+from napkin_core.sql.resolve.analysis import Analysis, Context, Validator
 from napkin_core.sql.resolve.calls import first_argument
-from napkin_core.sql.resolve.meetings import Operand, is_text_literal
+from napkin_core.sql.resolve.meetings import TypedNode, is_text_literal
 from napkin_core.sql.resolve.model import Scope
-from napkin_core.sql.resolve.written import Written, place_call, qualifiers, written
+from napkin_core.sql.resolve.written import CallSite, place_call, qualifiers, written
 from napkin_core.sql.tokens import closing, outermost, word
 from napkin_core.text import Text
 
@@ -91,7 +91,7 @@ _BITWISE = (
 )
 
 
-def _converts(operand: Operand, wanted: SqlType) -> bool:
+def _converts(operand: TypedNode, wanted: SqlType) -> bool:
     node, found = operand
     if found.family is wanted.family is Family.NUMBER:
         is_literal = node.unnest().is_number and "DECIMAL" in wanted.kind
@@ -104,7 +104,7 @@ def _converts(operand: Operand, wanted: SqlType) -> bool:
 FUNCTIONS = FunctionList([Path(__file__).with_suffix(".txt")], BIGQUERY, _converts, _PARTS)
 
 
-class _BigQuery(Referee):
+class _BigQuery(Validator):
     def screen(self, context: Context, tokens: list[Token], text: Text) -> list[Diagnostic] | None:
         """Finds only the WITH expression, which is valid and which sqlglot cannot read."""
         for index, token in enumerate(tokens):
@@ -166,11 +166,11 @@ class _BigQuery(Referee):
                     a.report(where, "syntax-error", f"BigQuery has no {token.text}", hint)
 
 
-def _is_part(call: Written) -> bool:
+def _is_part(call: CallSite) -> bool:
     return call.name == "week" and call.spellings[:1] != [] and call.spellings[0][0].endswith("DAY")
 
 
-def _built(call: Written, found: SqlType) -> SqlType:
+def _built(call: CallSite, found: SqlType) -> SqlType:
     """Results that the list has no way to say."""
     types = [argument.type for argument in call.arguments]
     if call.name in ("approx_top_count", "approx_top_sum") and len(types) > 1:
@@ -183,7 +183,7 @@ def _built(call: Written, found: SqlType) -> SqlType:
     return found
 
 
-def _generated(call: Written) -> SqlType:
+def _generated(call: CallSite) -> SqlType:
     """A model's answer, in the fields that `output_schema` names if it is given."""
     fields = f"result {_GENERATED[call.name]}"
     for words, argument in zip(call.spellings, call.arguments, strict=True):
@@ -193,15 +193,15 @@ def _generated(call: Written) -> SqlType:
     return parse_type(f"STRUCT<{fields}, {rest}>", BIGQUERY) or UNKNOWN
 
 
-def _operand(a: Analysis, node: exp.Expr) -> Operand:
-    return Operand(node, a.types.get(id(node), NULL))
+def _operand(a: Analysis, node: exp.Expr) -> TypedNode:
+    return TypedNode(node, a.types.get(id(node), NULL))
 
 
 def _is_sure(found: SqlType) -> bool:
     return found.family is not Family.OTHER and not found.approximate
 
 
-def _refuse(a: Analysis, subject: str, operand: Operand, hint: str | None = None) -> None:
+def _refuse(a: Analysis, subject: str, operand: TypedNode, hint: str | None = None) -> None:
     given = f"{a.spelling(operand.node)}, which is {operand.type.shallow.sql(BIGQUERY)}"
     a.report(operand.node, "type-mismatch", f"{subject} cannot take {given}", hint)
 
@@ -278,7 +278,7 @@ def _operator_type(a: Analysis, node: exp.Expr, found: SqlType) -> SqlType:
     return found
 
 
-def _is_arithmetic(node: exp.Expr, left: Operand, right: Operand) -> bool:
+def _is_arithmetic(node: exp.Expr, left: TypedNode, right: TypedNode) -> bool:
     """The resolver has refused text and booleans."""
     kinds, families = {left.type.kind, right.type.kind}, {left.type.family, right.type.family}
     if families & {Family.TEXT, Family.BOOLEAN, Family.BINARY, Family.INTERVAL}:
@@ -296,4 +296,4 @@ def _symbol(node: exp.Expr) -> str:
     return "comparison" if isinstance(node, exp.Predicate) else "operator"
 
 
-REFEREE = _BigQuery()
+VALIDATOR = _BigQuery()

@@ -26,28 +26,28 @@ from napkin_core.diagnostics import did_you_mean, listing
 from napkin_core.dialects.model import Dialect
 from napkin_core.sql.oracle import WRAPPERS
 from napkin_core.sql.resolve.analysis import Analysis
-from napkin_core.sql.resolve.meetings import Operand, wider
+from napkin_core.sql.resolve.meetings import TypedNode, common_supertype
 from napkin_core.sql.resolve.model import Scope
-from napkin_core.sql.resolve.written import Written
+from napkin_core.sql.resolve.written import CallSite
 
-Conversion = Callable[[Operand, SqlType], bool]
+Conversion = Callable[[TypedNode, SqlType], bool]
 """Whether the engine turns a value into another type by itself."""
 
 _CLASSES = ("array", "struct", "map")
 _KINDS_OF_FUNCTION = ("scalar", "aggregate", "window", "table")
 
 
-class Parameter(NamedTuple):
+class SignatureParameter(NamedTuple):
     choices: tuple[str, ...]
     is_optional: bool
     repeats: bool
 
 
 class Overload(NamedTuple):
-    parameters: tuple[Parameter, ...]
+    parameters: tuple[SignatureParameter, ...]
     result: str
 
-    def for_count(self, count: int) -> list[Parameter] | None:
+    def for_count(self, count: int) -> list[SignatureParameter] | None:
         parameters = list(self.parameters)
         least = sum(not (p.is_optional or p.repeats) for p in parameters)
         if parameters and parameters[-1].repeats:
@@ -94,7 +94,7 @@ class FunctionList:
         """Whether its type depends on theirs."""
         return bool(re.search(r"[$;]|wider", self.entries[name][1]))
 
-    def refuse_unknown(self, a: Analysis, call: Written, hint: str | None = None) -> None:
+    def refuse_unknown(self, a: Analysis, call: CallSite, hint: str | None = None) -> None:
         if instead := self._section("instead").get(call.name):
             hint = f"write {instead}"
         hint = hint or did_you_mean(call.name, self.entries)
@@ -103,7 +103,7 @@ class FunctionList:
         a.report(exp.Identifier().update_positions(call.token), "unknown-function", message, hint)
 
     def type_of(
-        self, a: Analysis, node: exp.Expr, call: Written, found: SqlType, scope: Scope
+        self, a: Analysis, node: exp.Expr, call: CallSite, found: SqlType, scope: Scope
     ) -> SqlType:
         """For a call whose name is listed. Reports one that fits no overload."""
         section, text = self.entries[call.name]
@@ -148,7 +148,7 @@ class FunctionList:
         return best
 
     def _match(
-        self, parameters: list[Parameter], given: list[tuple[Operand, list[str]]]
+        self, parameters: list[SignatureParameter], given: list[tuple[TypedNode, list[str]]]
     ) -> tuple[int, list[SqlType]] | None:
         """The number of conversions, and the types after them."""
         cost, types = 0, []
@@ -161,7 +161,7 @@ class FunctionList:
             types.append(kind)
         return cost, types
 
-    def _fit(self, choice: str, operand: Operand) -> tuple[int, SqlType] | None:
+    def _fit(self, choice: str, operand: TypedNode) -> tuple[int, SqlType] | None:
         found = operand.type
         if choice in ("any", "part") or not found.is_known:
             return 0, found
@@ -187,7 +187,7 @@ class FunctionList:
         if result == "=":
             return found
         if result == "wider":
-            return reduce(wider, types, NULL)
+            return reduce(common_supertype, types, NULL)
         if result == "rough":
             return types[0].roughly()
         if not result.startswith("$"):
@@ -201,8 +201,8 @@ class FunctionList:
         self,
         a: Analysis,
         name: exp.Expr,
-        parameters: list[Parameter],
-        given: list[tuple[Operand, list[str]]],
+        parameters: list[SignatureParameter],
+        given: list[tuple[TypedNode, list[str]]],
     ) -> None:
         for parameter, ((node, found), words) in zip(parameters, given, strict=True):
             if parameter.choices == ("part",) and (
@@ -222,8 +222,8 @@ class FunctionList:
         self,
         a: Analysis,
         name: exp.Expr,
-        call: Written,
-        operands: list[Operand],
+        call: CallSite,
+        operands: list[TypedNode],
         overloads: tuple[Overload, ...],
     ) -> None:
         hint = "it takes " + " or ".join(map(str, overloads))
@@ -273,7 +273,9 @@ def _overloads(text: str, choices: tuple[tuple[str, str], ...]) -> tuple[Overloa
         for name, meaning in choices:
             listed = re.sub(rf"\b{name}\b", meaning, listed)
         parameters = (
-            Parameter(tuple(part.strip("?.").split("|")), part.endswith("?"), part.endswith("..."))
+            SignatureParameter(
+                tuple(part.strip("?.").split("|")), part.endswith("?"), part.endswith("...")
+            )
             for part in listed.replace(",", " ").split()
         )
         found.append(Overload(tuple(parameters), result.strip()))

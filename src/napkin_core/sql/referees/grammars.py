@@ -32,7 +32,7 @@ class Lexeme(NamedTuple):
     end: int
 
 
-class Note(NamedTuple):
+class GrammarNote(NamedTuple):
     rule: str
     start: int
     end: int
@@ -42,11 +42,11 @@ class Note(NamedTuple):
 @dataclass
 class Reading:
     lexemes: list[Lexeme]
-    notes: list[Note] = field(default_factory=list)
+    notes: list[GrammarNote] = field(default_factory=list)
     furthest: int = 0
     """Where the grammar got stuck, if it did."""
     is_whole: bool = False
-    remembered: dict[tuple[str, int], tuple[int, list[Note]]] = field(default_factory=dict)
+    remembered: dict[tuple[str, int], tuple[int, list[GrammarNote]]] = field(default_factory=dict)
 
     def noted(self, rule: str) -> list[list[Lexeme]]:
         return [self.lexemes[note.start : note.end] for note in self.notes if note.rule == rule]
@@ -113,7 +113,7 @@ class Grammar:
                 end = rules[name](reading, at)
                 reading.remembered[name, at] = end, reading.notes[count:]
             if is_noted and end != _FAILED:
-                reading.notes.append(Note(name[1:], at, end))
+                reading.notes.append(GrammarNote(name[1:], at, end))
             return end
 
         return match

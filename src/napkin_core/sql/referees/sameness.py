@@ -5,7 +5,7 @@ from collections.abc import Hashable
 from sqlglot import exp
 
 from napkin_core.sql.resolve.analysis import Analysis
-from napkin_core.sql.resolve.model import Entry, Projection, Use
+from napkin_core.sql.resolve.model import Projection, Use, VisibleColumn
 
 
 def essence(a: Analysis, thing: exp.Expr | Use | Projection) -> Hashable:
@@ -16,7 +16,7 @@ def essence(a: Analysis, thing: exp.Expr | Use | Projection) -> Hashable:
         target = thing.target
         if isinstance(target, Projection):
             return essence(a, target)
-        return (target.slots if isinstance(target, Entry) else target), thing.members
+        return (target.slots if isinstance(target, VisibleColumn) else target), thing.members
     if id(thing) in a.uses:
         return essence(a, a.uses[id(thing)])
     is_idle = isinstance(thing, exp.Cast) and a.types.get(id(thing.this)) == a.types.get(id(thing))

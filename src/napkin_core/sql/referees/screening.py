@@ -23,14 +23,14 @@ _FOREIGN_SYNTAX = {
 _LOOK_BACK = 3
 
 
-class Call(NamedTuple):
+class SyntaxCall(NamedTuple):
     path: list[Lexeme]
     arity: int
     traits: frozenset[str]
     """Of `*`, DISTINCT, ORDER BY, WITHIN GROUP, FILTER and OVER."""
 
 
-class Screening(NamedTuple):
+class SyntaxCheck(NamedTuple):
     context: Context
     text: Text
     reading: Reading
@@ -59,7 +59,7 @@ class Screening(NamedTuple):
         hint = "if it is a name, put it in double quotes" if is_reserved else hint
         return Diagnostic("syntax-error", message, self.place(lexemes[stuck]), hint)
 
-    def calls(self, rule: str = "call") -> Iterator[Call]:
+    def calls(self, rule: str = "call") -> Iterator[SyntaxCall]:
         """Those of the user's own routines are left out."""
         notes, lexemes = self.reading.notes, self.reading.lexemes
         suffixes = {n.start: n for n in notes if n.rule in ("within", "filter", "over")}
@@ -71,13 +71,13 @@ class Screening(NamedTuple):
             if not self._is_own(call):
                 yield call
 
-    def _is_own(self, call: Call) -> bool:
+    def _is_own(self, call: SyntaxCall) -> bool:
         context = self.context
         name = Name(tuple(Part.of(part.text) for part in call.path), context.dialect.tables)
         is_routine = context.functions and context.functions.find(name)
         return bool(is_routine) or str(name).lower() in context.routines
 
-    def is_declared(self, call: Call) -> bool:
+    def is_declared(self, call: SyntaxCall) -> bool:
         """A table function, by a comment or as a source."""
         name = Name((Part.of(call.path[-1].text),), self.context.dialect.tables)
         line = self.text.value[call.path[-1].start :].partition("\n")[0]
@@ -94,15 +94,15 @@ class Screening(NamedTuple):
         message = f"{self.context.dialect.title} has no function {name.text}"
         return Diagnostic("unknown-function", message, self.place(name), hint)
 
-    def bad_call(self, call: Call, complaint: str, hint: str | None = None) -> Diagnostic:
+    def bad_call(self, call: SyntaxCall, complaint: str, hint: str | None = None) -> Diagnostic:
         name = call.path[-1]
         return Diagnostic("bad-call", f"{name.text} {complaint}", self.place(name), hint)
 
-    def miscounted(self, call: Call, hint: str) -> Diagnostic:
+    def miscounted(self, call: SyntaxCall, hint: str) -> Diagnostic:
         given = "*" if "*" in call.traits else f"{call.arity} argument{'s' * (call.arity != 1)}"
         return self.bad_call(call, f"cannot be called with {given}", hint)
 
-    def misused(self, call: Call, is_aggregate: bool, is_window: bool) -> Diagnostic | None:
+    def misused(self, call: SyntaxCall, is_aggregate: bool, is_window: bool) -> Diagnostic | None:
         """`is_window` is for a function that is nothing else."""
         allowed = {"OVER"} if is_window else set()
         if is_window and "OVER" not in call.traits:
@@ -117,7 +117,7 @@ class Screening(NamedTuple):
         return None
 
 
-def _call(lexemes: list[Lexeme]) -> Call:
+def _call(lexemes: list[Lexeme]) -> SyntaxCall:
     keys = [lexeme.key for lexeme in lexemes]
     opening = keys.index("(")
     inside, outermost, depth = keys[opening + 1 : -1], [], 0
@@ -129,4 +129,4 @@ def _call(lexemes: list[Lexeme]) -> Call:
         traits.add("ORDER BY")
         del outermost[outermost.index("ORDER") :]
     count = outermost.count(",") + 1 if outermost and "*" not in traits else 0
-    return Call(lexemes[:opening:2], count, frozenset(traits))
+    return SyntaxCall(lexemes[:opening:2], count, frozenset(traits))

@@ -14,9 +14,17 @@ from napkin_core.columns.types import SqlType
 from napkin_core.diagnostics import Diagnostic, Place, Severity
 from napkin_core.dialects.model import Dialect
 from napkin_core.names import Name
-from napkin_core.sql.oracle import Oracle
+from napkin_core.sql.oracle import DuckDBTypes
 from napkin_core.sql.parsing import span
-from napkin_core.sql.resolve.model import Entry, Field, Output, Relation, Scope, Selected, Use
+from napkin_core.sql.resolve.model import (
+    Field,
+    FromItem,
+    Output,
+    Scope,
+    Selected,
+    Use,
+    VisibleColumn,
+)
 from napkin_core.sql.routines import Routine
 from napkin_core.text import Text
 
@@ -49,7 +57,7 @@ class Functions(NamedTuple):
     are_any: bool
 
 
-class Referee:
+class Validator:
     """An engine's own rules. These methods change nothing."""
 
     def screen(
@@ -87,14 +95,14 @@ class Referee:
 @dataclass(frozen=True)
 class Context:
     dialect: Dialect
-    oracle: Oracle
+    oracle: DuckDBTypes
     find_table: Callable[[Name], Input]
     variables: dict[str, SqlType] = field(default_factory=dict)
     """By lower-case name. A parameter's starts with `@`."""
     routines: dict[str, Routine] = field(default_factory=dict)
     """Those that the script itself defines, by lower-case name."""
     functions: Functions | None = None
-    referee: Referee | None = None
+    validator: Validator | None = None
     declared_columns: Callable[[Name], Shape | None] = lambda name: None
     """Of a source that is named like a table function."""
 
@@ -120,10 +128,10 @@ class Analysis:
     in_unused_ctes: list[Diagnostic] = field(default_factory=list)
     types: dict[int, SqlType] = field(default_factory=dict)
     uses: dict[int, Use] = field(default_factory=dict)
-    relations: dict[int, Relation] = field(default_factory=dict)
+    relations: dict[int, FromItem] = field(default_factory=dict)
     selects: dict[int, Selected] = field(default_factory=dict)
     outputs: dict[int, Output] = field(default_factory=dict)
-    join_keys: dict[int, list[tuple[Entry, Entry]]] = field(default_factory=dict)
+    join_keys: dict[int, list[tuple[VisibleColumn, VisibleColumn]]] = field(default_factory=dict)
     coercions: dict[int, SqlType] = field(default_factory=dict)
     """Casts that the engine makes by itself and DuckDB does not."""
     own_calls: dict[int, Routine] = field(default_factory=dict)

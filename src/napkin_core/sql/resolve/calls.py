@@ -43,7 +43,7 @@ def call_type(a: Analysis, node: exp.Expr) -> SqlType:
     untyped = [n for n in node.iter_expressions() if a.types.get(id(n)) == UNKNOWN]
     if untyped and not isinstance(node, _ANY_TYPE_WILL_DO):
         a.untyped_arguments.append(untyped[0])
-    if operand is not None and a.dialect.strict_arguments and not a.context.referee:
+    if operand is not None and a.dialect.strict_arguments and not a.context.validator:
         _check_first_argument(a, node, operand, first)
     if isinstance(node, _PICKS_A_VALUE) and not node.args.get("expressions"):
         return first._replace(size=()) if a.dialect.exact_arithmetic else first

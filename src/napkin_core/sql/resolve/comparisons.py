@@ -20,7 +20,7 @@ from napkin_core.sql.resolve.dispatch import (
     settled,
     type_of,
 )
-from napkin_core.sql.resolve.meetings import Meeting, Operand, meet, wider
+from napkin_core.sql.resolve.meetings import Coercion, TypedNode, common_supertype, unify
 from napkin_core.sql.resolve.model import Output, Scope
 from napkin_core.sql.resolve.operators import arithmetic_type
 
@@ -37,11 +37,11 @@ def _chain(a: Analysis, node: exp.Expr, scope: Scope) -> SqlType:
     left = operand_of(a, spine[-1].this, scope)
     for link in reversed(spine):
         right = operand_of(a, link.expression, scope)
-        left = Operand(link, settled(a, link, _link_type(a, link, left, right), scope))
+        left = TypedNode(link, settled(a, link, _link_type(a, link, left, right), scope))
     return left.type
 
 
-def _link_type(a: Analysis, link: exp.Expr, left: Operand, right: Operand) -> SqlType:
+def _link_type(a: Analysis, link: exp.Expr, left: TypedNode, right: TypedNode) -> SqlType:
     if isinstance(link, exp.Connector):
         expect_boolean(a, left)
         expect_boolean(a, right)
@@ -63,15 +63,15 @@ def _comparison(a: Analysis, node: exp.Expr, scope: Scope) -> SqlType:
     return BOOLEAN
 
 
-def _compare(a: Analysis, left: Operand, others: list[Operand]) -> None:
+def _compare(a: Analysis, left: TypedNode, others: list[TypedNode]) -> None:
     said = len(a.diagnostics)
     for other in others:
         if left.type != other.type or not left.type.is_known:
-            meet(a, [left, other], Meeting.COMPARISON)
+            unify(a, [left, other], Coercion.COMPARISON)
     del a.diagnostics[said + 1 :]
 
 
-def _members(a: Analysis, node: exp.Expr, scope: Scope) -> Operand:
+def _members(a: Analysis, node: exp.Expr, scope: Scope) -> TypedNode:
     """One value out of the query or the array that IN, ANY or ALL looks through."""
     if isinstance(node.unnest(), exp.Query):
         return row_of(node, a.query(a, node, scope))
@@ -80,16 +80,16 @@ def _members(a: Analysis, node: exp.Expr, scope: Scope) -> Operand:
     while found.element.kind == "ARRAY" and a.dialect.name == "postgres":
         found = found.element
     is_loose = found.kind in ("NULL", "TEXT") or array.unnest().find(exp.Literal) is not None
-    return Operand(array, NULL if is_loose else found.element)
+    return TypedNode(array, NULL if is_loose else found.element)
 
 
-def row_of(node: exp.Expr, output: Output) -> Operand:
+def row_of(node: exp.Expr, output: Output) -> TypedNode:
     if output.is_open:
-        return Operand(node, UNKNOWN)
+        return TypedNode(node, UNKNOWN)
     if output.is_struct or len(output.fields) != 1:
-        return Operand(node, output.row_type)
+        return TypedNode(node, output.row_type)
     source = output.fields[0].inputs[0] if output.fields[0].inputs else None
-    return Operand(source if isinstance(source, exp.Expr) else node, output.fields[0].type)
+    return TypedNode(source if isinstance(source, exp.Expr) else node, output.fields[0].type)
 
 
 def _in(a: Analysis, node: exp.In, scope: Scope) -> SqlType:
@@ -124,19 +124,19 @@ def _case(a: Analysis, node: exp.Case | exp.If, scope: Scope) -> SqlType:
         results.append(operand_of(a, branch.args["true"], scope))
     if otherwise := node.args.get("default" if is_case else "false"):
         results.append(operand_of(a, otherwise, scope))
-    return meet(a, results, Meeting.CHOICE)
+    return unify(a, results, Coercion.CHOICE)
 
 
 def _choice(a: Analysis, node: exp.Expr, scope: Scope) -> SqlType:
-    return meet(
-        a, [operand_of(a, n, scope) for n in [node.this, *node.expressions]], Meeting.CHOICE
+    return unify(
+        a, [operand_of(a, n, scope) for n in [node.this, *node.expressions]], Coercion.CHOICE
     )
 
 
 def _nullif(a: Analysis, node: exp.Nullif, scope: Scope) -> SqlType:
     left, right = operand_of(a, node.this, scope), operand_of(a, node.expression, scope)
     _compare(a, left, [right])
-    return wider(left.type, right.type) if a.dialect.value_tables else left.type
+    return common_supertype(left.type, right.type) if a.dialect.value_tables else left.type
 
 
 COMPARISON_RULES: dict[type[exp.Expr], Rule] = {

@@ -14,7 +14,7 @@ from napkin_core.sql.resolve.analysis import Analysis
 from napkin_core.sql.resolve.comparisons import row_of
 from napkin_core.sql.resolve.dispatch import Rule, condition, operand_of, resolve_parts, type_of
 from napkin_core.sql.resolve.lookup import member_type
-from napkin_core.sql.resolve.meetings import Meeting, meet, wider
+from napkin_core.sql.resolve.meetings import Coercion, common_supertype, unify
 from napkin_core.sql.resolve.model import Local, Scope
 
 
@@ -51,7 +51,7 @@ def _array(a: Analysis, node: exp.Array, scope: Scope) -> SqlType:
     if len(items) == 1 and isinstance(items[0], exp.Comprehension):
         return array_of(_comprehension(a, items[0], scope))
     operands = [operand_of(a, item, scope) for item in items]
-    return array_of(UNKNOWN if a.dialect.mixed_arrays else meet(a, operands, Meeting.CHOICE))
+    return array_of(UNKNOWN if a.dialect.mixed_arrays else unify(a, operands, Coercion.CHOICE))
 
 
 def _comprehension(a: Analysis, node: exp.Comprehension, scope: Scope) -> SqlType:
@@ -73,7 +73,7 @@ def _lambda(a: Analysis, node: exp.Lambda, scope: Scope) -> None:
     siblings = (a.types.get(id(other), UNKNOWN) for other in node.parent.iter_expressions())
     elements = [found.element for found in siblings if found.kind == "ARRAY"]
     known = elements[:1] if len(node.expressions) == 1 else []
-    known = (a.context.referee and a.context.referee.lambda_parameters(a, node)) or known
+    known = (a.context.validator and a.context.validator.lambda_parameters(a, node)) or known
     outer, scope.locals = scope.locals, scope.locals | _locals(a, node.expressions, known)
     type_of(a, node.this, scope)
     scope.locals = outer
@@ -102,7 +102,7 @@ def _element(a: Analysis, node: exp.Expr, scope: Scope) -> SqlType:
     resolve_parts(a, node, scope)
     if isinstance(node, exp.GenerateSeries):
         start, end = (a.types.get(id(node.args.get(key)), NULL) for key in ("start", "end"))
-        found = wider(*(NULL if t == TEXT else t for t in (start, end)))
+        found = common_supertype(*(NULL if t == TEXT else t for t in (start, end)))
         return SqlType("TIMESTAMPTZ").roughly() if found.kind in ("DATE", "NULL") else found
     return a.types.get(id(node.this), UNKNOWN).element
 

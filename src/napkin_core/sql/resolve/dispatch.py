@@ -1,4 +1,4 @@
-"""Hands each node to the rule for its kind, and then to the engine's referee."""
+"""Hands each node to the rule for its kind, and then to the engine's validator."""
 
 from collections.abc import Callable
 from typing import Any
@@ -11,7 +11,7 @@ from napkin_core.columns.types import (
 )
 from napkin_core.dialects.model import Family
 from napkin_core.sql.resolve.analysis import Analysis
-from napkin_core.sql.resolve.meetings import Operand
+from napkin_core.sql.resolve.meetings import TypedNode
 from napkin_core.sql.resolve.model import Scope
 
 Rule = Callable[[Analysis, Any, Scope], SqlType | None]
@@ -31,9 +31,9 @@ def type_of(a: Analysis, node: exp.Expr, scope: Scope) -> SqlType:
 
 
 def settled(a: Analysis, node: exp.Expr, found: SqlType, scope: Scope) -> SqlType:
-    referee = a.context.referee
-    if referee and id(node) not in a.own_calls and id(node) not in a.types:
-        found = referee.type_of(a, node, found, scope)
+    validator = a.context.validator
+    if validator and id(node) not in a.own_calls and id(node) not in a.types:
+        found = validator.type_of(a, node, found, scope)
     a.types[id(node)] = found
     return found
 
@@ -42,7 +42,7 @@ def condition(a: Analysis, node: exp.Expr, scope: Scope) -> None:
     expect_boolean(a, operand_of(a, node, scope))
 
 
-def expect_boolean(a: Analysis, operand: Operand) -> None:
+def expect_boolean(a: Analysis, operand: TypedNode) -> None:
     node, found = operand
     if found.family in (Family.BOOLEAN, Family.OTHER) or node.is_string or found.approximate:
         return
@@ -51,8 +51,8 @@ def expect_boolean(a: Analysis, operand: Operand) -> None:
         a.report(node, "type-mismatch", message, "compare it with something")
 
 
-def operand_of(a: Analysis, node: exp.Expr, scope: Scope) -> Operand:
-    return Operand(node, type_of(a, node, scope))
+def operand_of(a: Analysis, node: exp.Expr, scope: Scope) -> TypedNode:
+    return TypedNode(node, type_of(a, node, scope))
 
 
 def resolve_parts(a: Analysis, node: exp.Expr, scope: Scope) -> None:

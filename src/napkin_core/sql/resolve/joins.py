@@ -6,8 +6,8 @@ from napkin_core.sql.references import is_bracketed_join
 from napkin_core.sql.resolve.analysis import Analysis
 from napkin_core.sql.resolve.expressions import condition
 from napkin_core.sql.resolve.lookup import guess_in, report_missing
-from napkin_core.sql.resolve.meetings import Meeting, Operand, meet
-from napkin_core.sql.resolve.model import Entry, Field, Scope, Slot
+from napkin_core.sql.resolve.meetings import Coercion, TypedNode, unify
+from napkin_core.sql.resolve.model import Field, Scope, Slot, VisibleColumn
 from napkin_core.sql.resolve.pivots import spelled_out
 from napkin_core.sql.resolve.relations import resolve_relation
 
@@ -36,7 +36,9 @@ def _item(a: Analysis, node: exp.Expr, outer: Scope | None, before: Scope) -> Sc
         scope = _item(a, node.this, outer, before)
     else:
         relation = resolve_relation(a, node, outer, before)
-        entries = [Entry(field, (Slot(relation, field),)) for field in relation.output.fields]
+        entries = [
+            VisibleColumn(field, (Slot(relation, field),)) for field in relation.output.fields
+        ]
         scope, node = Scope(outer, [relation], entries), relation.node
     return _joined(a, scope, node.args.get("joins") or [], outer, before)
 
@@ -85,18 +87,18 @@ def _merged(
     a: Analysis, join: exp.Join, left: Scope, right: Scope, names: list[exp.Expr] | None
 ) -> Scope:
     pairs = a.join_keys[id(join)] = []
-    merged: dict[Entry, Entry] = {}
+    merged: dict[VisibleColumn, VisibleColumn] = {}
     for name in join.args["using"] if names is None else names:
         identifier = name.this if isinstance(name, exp.Column) else name
         one, two = (_key_in(a, identifier, side) for side in (left, right))
         if one is None or two is None:
             continue
-        operands = [Operand(identifier, one.field.type), Operand(identifier, two.field.type)]
-        common = meet(a, operands, Meeting.COMPARISON)
+        operands = [TypedNode(identifier, one.field.type), TypedNode(identifier, two.field.type)]
+        common = unify(a, operands, Coercion.COMPARISON)
         kept = {"FULL": [one, two], "RIGHT": [two]}.get(join.side, [one])
         found = common if len(kept) > 1 else kept[0].field.type
         field = Field(one.field.name, one.field.keys, found, tuple(e.field for e in kept))
-        merged[one] = Entry(field, tuple(slot for entry in kept for slot in entry.slots))
+        merged[one] = VisibleColumn(field, tuple(slot for entry in kept for slot in entry.slots))
         pairs.append((one, two))
     dropped = {two for _, two in pairs}
     rest = [entry for entry in right.entries if entry not in dropped]
@@ -108,12 +110,12 @@ def _merged(
     return Scope(left.parent, left.relations + right.relations, entries + rest)
 
 
-def _key_in(a: Analysis, identifier: exp.Expr, side: Scope) -> Entry | None:
+def _key_in(a: Analysis, identifier: exp.Expr, side: Scope) -> VisibleColumn | None:
     key = a.key(identifier)
     entries = side.by_key.get(key, [])
     for relation in side.relations:
         if relation.value and relation.path == (key,) and not entries:
-            entries = [Entry(relation.value, (Slot(relation, relation.value),))]
+            entries = [VisibleColumn(relation.value, (Slot(relation, relation.value),))]
     if len(entries) > 1 and a.dialect.strict_arguments:
         message = f'"{identifier.name}" is ambiguous: one side of the join has it twice'
         a.report(identifier, "ambiguous-column", message, "join with ON instead")

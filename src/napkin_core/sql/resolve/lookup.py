@@ -9,19 +9,19 @@ from napkin_core.diagnostics import did_you_mean, hints, listing, nearest
 from napkin_core.dialects.model import Clause, Family
 from napkin_core.sql.resolve.analysis import Analysis
 from napkin_core.sql.resolve.model import (
-    Entry,
     Field,
+    FromItem,
     Local,
     Member,
     Projection,
-    Relation,
     Scope,
     Slot,
     Use,
     Variable,
+    VisibleColumn,
 )
 
-Target = Entry | Projection | Relation | Variable | Local
+Target = VisibleColumn | Projection | FromItem | Variable | Local
 Found = tuple[Target, int]
 """What the first parts of a name mean, and how many they are."""
 
@@ -46,7 +46,7 @@ def resolve_name(a: Analysis, node: exp.Expr, parts: Sequence[exp.Expr], scope: 
 
 
 def type_of_target(target: Target) -> SqlType:
-    if isinstance(target, Relation):
+    if isinstance(target, FromItem):
         return UNKNOWN if target.output.is_open else target.output.row_type
     return target.type if isinstance(target, Variable | Local) else target.field.type
 
@@ -86,7 +86,7 @@ def find(a: Analysis, parts: Sequence[exp.Expr], scope: Scope) -> Found | None:
         if keys[0] in current.locals:
             return current.locals[keys[0]], 1
         if found := _find_in(a, parts, keys, current):
-            if isinstance(found[0], Entry):
+            if isinstance(found[0], VisibleColumn):
                 _note_use(found[0], current)
             return found
         if len(parts) == 1 and current.open_relations and name.lower() not in a.context.variables:
@@ -119,12 +119,12 @@ def _find_in(a: Analysis, parts: Sequence[exp.Expr], keys: list[str], scope: Sco
     return (_whole(row), 1) if row and len(parts) == 1 and not scope.open_relations else None
 
 
-def _whole(relation: Relation) -> Target:
+def _whole(relation: FromItem) -> Target:
     value = relation.value
-    return Entry(value, (Slot(relation, value),)) if value else relation
+    return VisibleColumn(value, (Slot(relation, value),)) if value else relation
 
 
-def qualified_relations(a: Analysis, parts: Sequence[exp.Expr], scope: Scope) -> list[Relation]:
+def qualified_relations(a: Analysis, parts: Sequence[exp.Expr], scope: Scope) -> list[FromItem]:
     keys = tuple(a.key(part) for part in parts)
     return [r for r in scope.relations if r.path[-len(keys) :] == keys]
 
@@ -141,7 +141,7 @@ def _find_qualified(
         if len(slots) > 1:
             _report_ambiguous(a, parts[count], [slot.relation for slot in slots])
         if slots:
-            return Entry(slots[0].field, (slots[0],)), count + 1
+            return VisibleColumn(slots[0].field, (slots[0],)), count + 1
         if relations and (pseudo := _pseudo_column(a, keys[count], relations)):
             return pseudo, count + 1
         for relation in relations:
@@ -150,7 +150,7 @@ def _find_qualified(
     return None
 
 
-def _pseudo_column(a: Analysis, key: str, relations: list[Relation]) -> Variable | None:
+def _pseudo_column(a: Analysis, key: str, relations: list[FromItem]) -> Variable | None:
     kind = a.dialect.pseudo_columns.get(key.lower())
     is_stored = any(relation.table for relation in relations)
     return Variable(key, named_type(kind, a.dialect)) if kind and is_stored else None
@@ -201,14 +201,14 @@ def _quoted_text(a: Analysis, parts: Sequence[exp.Expr], scope: Scope) -> Found 
     return None if nearest(parts[0].name, names, 0.8) else (Variable(f'"{parts[0].name}', TEXT), 1)
 
 
-def guess_in(relation: Relation, part: exp.Expr, key: str) -> Entry:
+def guess_in(relation: FromItem, part: exp.Expr, key: str) -> VisibleColumn:
     inputs = (relation.value,) if relation.value else (relation.output,)
     guess = Field(part.name, (key,), UNKNOWN, inputs, is_guess=not relation.value)
     field = relation.guesses.setdefault(key, guess)
-    return Entry(field, (Slot(relation, field),))
+    return VisibleColumn(field, (Slot(relation, field),))
 
 
-def _note_use(entry: Entry, scope: Scope) -> None:
+def _note_use(entry: VisibleColumn, scope: Scope) -> None:
     if scope.clause is Clause.GROUP:
         scope.grouped.update(entry.slots)
     elif scope.clause in _AFTER_GROUPING and not scope.in_aggregate:
@@ -229,7 +229,7 @@ def _binds(node: exp.Expr, local: Local) -> bool:
     return isinstance(node, exp.Comprehension)
 
 
-def _report_ambiguous(a: Analysis, part: exp.Expr, relations: list[Relation]) -> None:
+def _report_ambiguous(a: Analysis, part: exp.Expr, relations: list[FromItem]) -> None:
     distinct = list(dict.fromkeys(relations))
     if len(distinct) == 1 and a.dialect.duplicate_columns:
         return
@@ -273,8 +273,8 @@ def report_unknown_qualifier(a: Analysis, part: exp.Expr, scope: Scope) -> None:
 def report_missing(
     a: Analysis,
     part: exp.Expr,
-    relations: list[Relation],
-    others: Sequence[Relation] = (),
+    relations: list[FromItem],
+    others: Sequence[FromItem] = (),
     aliases: Scope | None = None,
 ) -> None:
     name = part.name
@@ -294,7 +294,7 @@ def report_missing(
     a.report(part, "unknown-column", f'{owners} no column "{name}"', hints(suggestion, *described))
 
 
-def _describe(a: Analysis, relation: Relation) -> str:
+def _describe(a: Analysis, relation: FromItem) -> str:
     origin = a.context.find_table(relation.table[0]).origin if relation.table else None
     names = listing(field.name for field in relation.output.fields) or "no columns"
     return f"{relation.label}{f' ({origin()})' if origin else ''} has {names}"

@@ -14,13 +14,13 @@ from napkin_core.dialects.model import Dialect, Family
 from napkin_core.sql.resolve.analysis import Analysis
 
 
-class Meeting(Enum):
+class Coercion(Enum):
     COMPARISON = auto()
     UNION = auto()
     CHOICE = auto()
 
 
-class Operand(NamedTuple):
+class TypedNode(NamedTuple):
     node: exp.Expr
     type: SqlType
 
@@ -35,7 +35,7 @@ _NAMED_MOMENTS = re.compile(r"now|today|tomorrow|yesterday|epoch|[-+]?infinity|a
 _BOOLEANS = re.compile(r"t(rue)?|f(alse)?|y(es)?|no?|on|off|[01]", re.I)
 
 
-def meet(a: Analysis, operands: Sequence[Operand], meeting: Meeting) -> SqlType:
+def unify(a: Analysis, operands: Sequence[TypedNode], meeting: Coercion) -> SqlType:
     """The type that the operands have in common, with a report if they have none."""
     typed = [operand for operand in operands if operand.type.kind != "NULL"]
     firm = [operand for operand in typed if not is_text_literal(operand.node)]
@@ -44,7 +44,7 @@ def meet(a: Analysis, operands: Sequence[Operand], meeting: Meeting) -> SqlType:
     known = [operand for operand in firm if operand.type.is_known]
     if len(known) < len(firm) > 1:
         unknown = next(operand.node for operand in firm if not operand.type.is_known)
-        (a.untyped_arguments if meeting is Meeting.CHOICE else a.untyped_meetings).append(unknown)
+        (a.untyped_arguments if meeting is Coercion.CHOICE else a.untyped_meetings).append(unknown)
     if not known:
         return UNKNOWN
     known.sort(key=lambda operand: operand.node.is_number)
@@ -65,13 +65,13 @@ def meet(a: Analysis, operands: Sequence[Operand], meeting: Meeting) -> SqlType:
     return common if len(known) == len(firm) else UNKNOWN
 
 
-def _wider_beside(common: SqlType, operand: Operand) -> SqlType:
+def _wider_beside(common: SqlType, operand: TypedNode) -> SqlType:
     if operand.node.is_number and "DECIMAL" in common.kind:
         return common._replace(size=())
-    return wider(common, operand.type)
+    return common_supertype(common, operand.type)
 
 
-def wider(left: SqlType, right: SqlType) -> SqlType:
+def common_supertype(left: SqlType, right: SqlType) -> SqlType:
     if left == right or right.kind == "NULL":
         return left
     if left.kind == "NULL":
@@ -80,7 +80,9 @@ def wider(left: SqlType, right: SqlType) -> SqlType:
         return UNKNOWN
     if left.kind == right.kind and left.fields and len(left.fields) == len(right.fields):
         pairs = zip(left.fields, right.fields, strict=True)
-        return left._replace(fields=tuple((n or m, wider(s, t)) for (n, s), (m, t) in pairs))
+        return left._replace(
+            fields=tuple((n or m, common_supertype(s, t)) for (n, s), (m, t) in pairs)
+        )
     for document, other in ((left, right), (right, left)):
         if document.kind in ("VARIANT", "SUPER"):
             return other.roughly()
@@ -116,7 +118,7 @@ def clash(left: SqlType, right: SqlType, dialect: Dialect) -> frozenset[Family] 
     return next(filter(None, (clash(s, t, dialect) for s, t in inner)), None)
 
 
-def _check_pair(a: Analysis, first: Operand, other: Operand, meeting: Meeting) -> None:
+def _check_pair(a: Analysis, first: TypedNode, other: TypedNode, meeting: Coercion) -> None:
     pair = clash(first.type, other.type, a.dialect)
     if a.dialect.value_tables and (counts := _field_counts(first.type, other.type)):
         message = (
@@ -127,7 +129,7 @@ def _check_pair(a: Analysis, first: Operand, other: Operand, meeting: Meeting) -
     if pair is None or (_holds_literals(first.node) | _holds_literals(other.node)):
         return
     _report(a, first, other, meeting, pair)
-    if meeting is not Meeting.UNION:
+    if meeting is not Coercion.UNION:
         loose, firm = (first, other) if first.type.family is Family.TEXT else (other, first)
         a.coercions[id(loose.node)] = firm.type
 
@@ -148,7 +150,7 @@ def _holds_literals(node: exp.Expr) -> bool:
     return is_nested and any(literal.is_string for literal in node.find_all(exp.Literal))
 
 
-def _check_literal(a: Analysis, firm: Operand, literal: Operand, meeting: Meeting) -> None:
+def _check_literal(a: Analysis, firm: TypedNode, literal: TypedNode, meeting: Coercion) -> None:
     family, dialect = firm.type.family, a.dialect
     pair = frozenset({Family.TEXT, family})
     if family in (Family.TEXT, Family.OTHER) or (pair in dialect.accepts - dialect.refuses):
@@ -164,10 +166,10 @@ def _check_literal(a: Analysis, firm: Operand, literal: Operand, meeting: Meetin
 
 
 def _report(
-    a: Analysis, first: Operand, other: Operand, meeting: Meeting, pair: frozenset[Family]
+    a: Analysis, first: TypedNode, other: TypedNode, meeting: Coercion, pair: frozenset[Family]
 ) -> None:
     dialect = a.dialect
-    if meeting is Meeting.CHOICE and dialect.is_duckdb:
+    if meeting is Coercion.CHOICE and dialect.is_duckdb:
         return
     sides = [(a.spelling(o.node), o.type) for o in (first, other)]
     hint = "check that these are the values you mean, then cast one of them"
@@ -175,15 +177,15 @@ def _report(
         sides, hint = inner, "structs go together by position"
     one, two = (f"{name} ({kind.sql(dialect)})" for name, kind in sides)
     message = {
-        Meeting.COMPARISON: f"{one} is compared with {two}",
-        Meeting.UNION: f"{two} goes into the same column as {one}",
-        Meeting.CHOICE: f"{one} and {two} have no type in common",
+        Coercion.COMPARISON: f"{one} is compared with {two}",
+        Coercion.UNION: f"{two} goes into the same column as {one}",
+        Coercion.CHOICE: f"{one} and {two} have no type in common",
     }[meeting]
     is_refused = pair in dialect.refuses
     if other.node.is_number and first.type.family in (Family.TEXT, Family.DATE, Family.INSTANT):
         example = other.node.name if first.type.family is Family.TEXT else "2024-01-31"
         hint = f"write the value in quotes, such as '{example}'"
-    is_placed = meeting is not Meeting.COMPARISON or not first.node.find(exp.Identifier)
+    is_placed = meeting is not Coercion.COMPARISON or not first.node.find(exp.Identifier)
     node = other.node if is_placed else first.node
     a.report(node, "type-mismatch", message, hint, Severity("error" if is_refused else "warning"))
 

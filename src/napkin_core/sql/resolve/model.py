@@ -59,7 +59,7 @@ class Output:
 
 
 @dataclass(eq=False)
-class Relation:
+class FromItem:
     """One item of a FROM."""
 
     node: exp.Expr
@@ -79,11 +79,11 @@ class Relation:
 
 
 class Slot(NamedTuple):
-    relation: Relation
+    relation: FromItem
     field: Field
 
 
-class Entry(NamedTuple):
+class VisibleColumn(NamedTuple):
     """A column that needs no qualifier. One that USING merges may have several slots."""
 
     field: Field
@@ -122,15 +122,15 @@ class Local(NamedTuple):
 
 
 class Use(NamedTuple):
-    target: Entry | Projection | Relation | Variable | Local
+    target: VisibleColumn | Projection | FromItem | Variable | Local
     members: tuple[Member, ...] = ()
 
 
 @dataclass(eq=False)
 class Scope:
     parent: "Scope | None" = None
-    relations: list[Relation] = field(default_factory=list)
-    entries: list[Entry] = field(default_factory=list)
+    relations: list[FromItem] = field(default_factory=list)
+    entries: list[VisibleColumn] = field(default_factory=list)
     """In the order of `*`."""
     joins: list[exp.Join] = field(default_factory=list)
     aliases: dict[str, list[Projection]] = field(default_factory=dict)
@@ -140,19 +140,19 @@ class Scope:
     is_aggregated: bool = False
     has_groups: bool = False
     grouped: set[Slot] = field(default_factory=set)
-    loose: list[Entry] = field(default_factory=list)
+    loose: list[VisibleColumn] = field(default_factory=list)
     """Columns used after grouping and outside any aggregate."""
 
     @cached_property
-    def by_key(self) -> dict[str, list[Entry]]:
-        found: dict[str, list[Entry]] = {}
+    def by_key(self) -> dict[str, list[VisibleColumn]]:
+        found: dict[str, list[VisibleColumn]] = {}
         for entry in self.entries:
             for key in entry.field.keys:
                 found.setdefault(key, []).append(entry)
         return found
 
     @property
-    def open_relations(self) -> list[Relation]:
+    def open_relations(self) -> list[FromItem]:
         return [relation for relation in self.relations if relation.output.is_open]
 
     def outwards(self) -> list["Scope"]:

@@ -14,7 +14,7 @@ from napkin_core.columns.types import (
 )
 from napkin_core.dialects.model import Dialect, Family
 from napkin_core.sql.resolve.analysis import Analysis
-from napkin_core.sql.resolve.meetings import Operand, wider
+from napkin_core.sql.resolve.meetings import TypedNode, common_supertype
 
 _MOMENTS = (Family.DATE, Family.INSTANT)
 _NO_ARITHMETIC = (Family.TEXT, Family.BOOLEAN, Family.BINARY, Family.UUID)
@@ -31,7 +31,9 @@ def literal_type(node: exp.Literal, dialect: Dialect) -> SqlType:
     return named_type("INT" if int(node.name) < 2**31 else "BIGINT", dialect)
 
 
-def arithmetic_type(a: Analysis, node: exp.Expr, left: Operand, right: Operand) -> SqlType | None:
+def arithmetic_type(
+    a: Analysis, node: exp.Expr, left: TypedNode, right: TypedNode
+) -> SqlType | None:
     """None where no rule here applies."""
     if a.dialect.strict_arguments:
         _refuse_non_numbers(a, left, right)
@@ -52,7 +54,7 @@ def arithmetic_type(a: Analysis, node: exp.Expr, left: Operand, right: Operand) 
     return found if found == one == two and found.kind != "DECIMAL" else found.roughly()
 
 
-def _as_sqlite_number(operand: Operand) -> Operand:
+def _as_sqlite_number(operand: TypedNode) -> TypedNode:
     """A fraction is a float even beside a NUMERIC, and text is read as a number."""
     if operand.type == DOUBLE:
         return operand._replace(node=exp.Paren(this=exp.Null()))
@@ -60,12 +62,12 @@ def _as_sqlite_number(operand: Operand) -> Operand:
     return operand._replace(type=kinds.get(operand.type.kind, operand.type))
 
 
-def _may_be_a_date(operand: Operand) -> bool:
+def _may_be_a_date(operand: TypedNode) -> bool:
     """A parameter with no declared type, which is not the literal NULL."""
     return operand.type == NULL and not isinstance(operand.node, exp.Null)
 
 
-def _adopting(operand: Operand, other: Operand) -> SqlType:
+def _adopting(operand: TypedNode, other: TypedNode) -> SqlType:
     """NULL and literals take the type of the number that they stand beside."""
     if other.type.family is not Family.NUMBER:
         return operand.type
@@ -75,7 +77,7 @@ def _adopting(operand: Operand, other: Operand) -> SqlType:
 
 
 def _number_type(node: exp.Expr, left: SqlType, right: SqlType, dialect: Dialect) -> SqlType:
-    common = wider(left, right)._replace(size=())
+    common = common_supertype(left, right)._replace(size=())
     if dialect.is_duckdb and common.kind == "FLOAT":
         return common
     if dialect.is_duckdb and isinstance(node, exp.Div):
@@ -99,7 +101,7 @@ def _moment_type(node: exp.Expr, left: SqlType, right: SqlType, dialect: Dialect
     return INTERVAL if isinstance(node, exp.Sub) and left.kind == right.kind == "TIME" else None
 
 
-def _refuse_non_numbers(a: Analysis, *operands: Operand) -> None:
+def _refuse_non_numbers(a: Analysis, *operands: TypedNode) -> None:
     if any(operand.type.family in (Family.JSON, Family.OTHER) for operand in operands):
         return
     for node, found in operands:

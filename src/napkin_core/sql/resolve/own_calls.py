@@ -11,7 +11,7 @@ from napkin_core.files import shown
 from napkin_core.names import Name, Part
 from napkin_core.sql.resolve.analysis import Analysis, Instance
 from napkin_core.sql.resolve.calls import arguments_of
-from napkin_core.sql.resolve.meetings import Meeting, Operand, clash, is_text_literal, meet
+from napkin_core.sql.resolve.meetings import Coercion, TypedNode, clash, is_text_literal, unify
 from napkin_core.sql.routines import Routine
 
 
@@ -67,7 +67,7 @@ def own_call(a: Analysis, node: exp.Expr, overloads: list[Routine]) -> Instance:
         a.report(misfit.node, "bad-call", message, hint)
     elif a.context.functions:
         if routine.native and len(operands) > 1:
-            meet(a, operands[:2], Meeting.COMPARISON)
+            unify(a, operands[:2], Coercion.COMPARISON)
         found = a.context.functions.instance(routine, a.context, tuple(o.type for o in operands))
         cause = found.mistake
         if cause and cause.code == "unknown-field" and cause.place.file == a.place(call).file:
@@ -89,7 +89,7 @@ def own_call(a: Analysis, node: exp.Expr, overloads: list[Routine]) -> Instance:
     return Instance(routine.returns or UNKNOWN, routine.columns)
 
 
-def in_order(a: Analysis, routine: Routine, arguments: list[exp.Expr]) -> list[Operand]:
+def in_order(a: Analysis, routine: Routine, arguments: list[exp.Expr]) -> list[TypedNode]:
     names = [parameter.name for parameter in routine.parameters]
     placed: dict[int, exp.Expr] = {}
     for position, argument in enumerate(arguments):
@@ -107,10 +107,10 @@ def in_order(a: Analysis, routine: Routine, arguments: list[exp.Expr]) -> list[O
             )
         placed[position] = argument
     nodes = [placed.get(position, exp.Null()) for position in range(max(placed, default=-1) + 1)]
-    return [Operand(node, a.types.get(id(node), NULL)) for node in nodes]
+    return [TypedNode(node, a.types.get(id(node), NULL)) for node in nodes]
 
 
-def _misfit(a: Analysis, routine: Routine, operands: list[Operand]) -> Operand | None:
+def _misfit(a: Analysis, routine: Routine, operands: list[TypedNode]) -> TypedNode | None:
     dialect = a.dialect
     for parameter, operand in zip(
         routine.parameters[: -1 if "VARIADIC" in routine.traits else None], operands, strict=False

@@ -11,16 +11,16 @@ from napkin_core.sql.resolve.analysis import Analysis
 from napkin_core.sql.resolve.expressions import type_of
 from napkin_core.sql.resolve.lookup import qualified_relations
 from napkin_core.sql.resolve.model import (
-    Entry,
     Field,
+    FromItem,
     Member,
     Output,
     Projection,
-    Relation,
     Scope,
     Selected,
     Slot,
     Use,
+    VisibleColumn,
 )
 
 
@@ -66,10 +66,10 @@ def _is_star(item: exp.Expr) -> bool:
 def _generated(a: Analysis, item: exp.Expr, scope: Scope) -> list[Projection]:
     """The columns of a call that gives rows of several."""
     call = item.this if isinstance(item, exp.Alias | exp.Aliases) else item
-    if not a.context.referee or not a.context.referee.gives_rows(a, call):
+    if not a.context.validator or not a.context.validator.gives_rows(a, call):
         return []
     type_of(a, call, scope)
-    columns = a.context.referee.columns_of(a, call) or ()
+    columns = a.context.validator.columns_of(a, call) or ()
     if len(columns) == 1 and isinstance(call, exp.Explode) and not isinstance(item, exp.Aliases):
         return []
     row = SqlType("STRUCT", fields=tuple((column.name, column.type) for column in columns))
@@ -171,7 +171,7 @@ def _expand(a: Analysis, item: exp.Expr, selected: Selected) -> list[Projection]
         a.report(item, "unknown-column", "* needs a FROM")
     if not isinstance(item, exp.Star):
         relations = _starred_relations(a, item, scope)
-        entries = [Entry(f, (Slot(r, f),)) for r in relations for f in _own_fields(r)]
+        entries = [VisibleColumn(f, (Slot(r, f),)) for r in relations for f in _own_fields(r)]
     projections = [Projection(_passed_on(entry.field), Use(entry)) for entry in entries]
     scope.loose += entries
     open_ones = [relation.output for relation in relations if relation.output.is_open]
@@ -191,13 +191,13 @@ def _expand(a: Analysis, item: exp.Expr, selected: Selected) -> list[Projection]
     return _modified(a, star, projections, scope, is_open)
 
 
-def _starred_relations(a: Analysis, item: exp.Expr, scope: Scope) -> list[Relation]:
+def _starred_relations(a: Analysis, item: exp.Expr, scope: Scope) -> list[FromItem]:
     parts = item.parts[:-1] if isinstance(item, exp.Column) else []
     found = (qualified_relations(a, parts, current) for current in scope.outwards() if parts)
     return next(filter(None, found), [])
 
 
-def _own_fields(relation: Relation) -> list[Field]:
+def _own_fields(relation: FromItem) -> list[Field]:
     """The position of an UNNEST is not a field of its rows."""
     fields = relation.output.fields
     return [f for f in fields if f not in relation.elements[1:]] if relation.value else fields
@@ -267,6 +267,6 @@ def _modified(
 def _is_of(a: Analysis, projection: Projection, name: exp.Expr) -> bool:
     """Whether it comes from the table that qualifies the name, if any does."""
     target = projection.source.target if isinstance(projection.source, Use) else None
-    if not name.args.get("table") or not isinstance(target, Entry):
+    if not name.args.get("table") or not isinstance(target, VisibleColumn):
         return True
     return target.slots[0].relation.path[-1:] == (a.key(name.args["table"]),)

@@ -12,17 +12,17 @@ from napkin_core.sql.references import defining_cte
 from napkin_core.sql.resolve.analysis import Analysis, Context
 from napkin_core.sql.resolve.expressions import condition, type_of
 from napkin_core.sql.resolve.joins import scope_of
-from napkin_core.sql.resolve.meetings import Meeting, Operand, meet
+from napkin_core.sql.resolve.meetings import Coercion, TypedNode, unify
 from napkin_core.sql.resolve.model import (
-    Entry,
     Field,
+    FromItem,
     Output,
     Projection,
-    Relation,
     Scope,
     Selected,
     Slot,
     Use,
+    VisibleColumn,
 )
 from napkin_core.sql.resolve.projections import resolve_projections
 from napkin_core.sql.resolve.relations import cte_output, renamed
@@ -38,11 +38,11 @@ def resolve(
 ) -> Analysis:
     """The analysis takes the tree over, and may rewrite parts of it in plainer terms."""
     analysis = Analysis(context, text, tree, _query, tokens or tokenize(text, context.dialect))
-    if context.referee:
-        context.referee.prepare(analysis)
+    if context.validator:
+        context.validator.prepare(analysis)
     analysis.output = _query(analysis, tree, None)
-    if context.referee:
-        context.referee.conclude(analysis)
+    if context.validator:
+        context.validator.conclude(analysis)
     return analysis
 
 
@@ -95,7 +95,7 @@ def _select(a: Analysis, node: exp.Select, outer: Scope | None) -> Output:
         if node.args.get(key):
             clause = node.args[key][0] if key == "pivots" else node.args[key]
             a.gap(clause, "unchecked-construct", f"{title} is not checked")
-            scope.relations.append(Relation(clause, title, Output([], is_open=True)))
+            scope.relations.append(FromItem(clause, title, Output([], is_open=True)))
     scope.clause = Clause.SELECT
     if not node.expressions and a.dialect.name != "postgres":
         a.report(node, "syntax-error", "SELECT has no columns")
@@ -137,7 +137,7 @@ def _group(a: Analysis, items: list[exp.Expr], selected: Selected) -> None:
         if use and isinstance(use.target, Projection):
             source = use.target.source
             use = source if isinstance(source, Use) else a.uses.get(id(source))
-        if use and isinstance(use.target, Entry) and not use.members:
+        if use and isinstance(use.target, VisibleColumn) and not use.members:
             scope.grouped.update(use.target.slots)
 
 
@@ -180,8 +180,8 @@ def _order_output(a: Analysis, node: exp.Expr, output: Output, outer: Scope | No
     """An ORDER BY after brackets or a UNION sees only the columns that they give."""
     if not any(node.args.get(key) for key in ("order", "limit", "offset")):
         return
-    relation = Relation(node, "the result", output)
-    entries = [Entry(field, (Slot(relation, field),)) for field in output.fields]
+    relation = FromItem(node, "the result", output)
+    entries = [VisibleColumn(field, (Slot(relation, field),)) for field in output.fields]
     projections = [Projection(entry.field, Use(entry)) for entry in entries]
     selected = a.selects[id(node)] = Selected(
         node, Scope(outer, [relation], entries), projections, output
@@ -218,7 +218,7 @@ def _unqualified(node: exp.Expr) -> str:
 
 def _values(a: Analysis, node: exp.Values, scope: Scope) -> Output:
     rows = [row.expressions if isinstance(row, exp.Tuple) else [row] for row in node.expressions]
-    typed = [[Operand(cell, type_of(a, cell, scope)) for cell in list(row)] for row in rows]
+    typed = [[TypedNode(cell, type_of(a, cell, scope)) for cell in list(row)] for row in rows]
     for row in node.expressions[1:]:
         if isinstance(row, exp.Tuple) and len(row.expressions) != len(rows[0]):
             message = f"this row has {len(row.expressions)} values, and the first {len(rows[0])}"
@@ -226,7 +226,7 @@ def _values(a: Analysis, node: exp.Values, scope: Scope) -> Output:
     fields = []
     for position, cells in enumerate(zip(*typed, strict=False)):
         name = a.dialect.values_column.format(position=position, number=position + 1)
-        found = meet(a, cells, Meeting.CHOICE)
+        found = unify(a, cells, Coercion.CHOICE)
         inputs = tuple(cell.node for cell in cells)
         fields.append(Field(name, (a.dialect.columns.key(name, True),), found, inputs))
     return Output(fields)
@@ -254,7 +254,7 @@ def _set_operation(a: Analysis, node: exp.SetOperation, outer: Scope | None) -> 
                 field.inputs += (other,)
         a.outputs[id(link)] = Output(list(output.fields), output.is_open or arm.is_open)
     for field, operands in cells.items():
-        field.type = meet(a, operands, Meeting.UNION)
+        field.type = unify(a, operands, Coercion.UNION)
     output.__dict__.pop("by_key", None)
     _order_output(a, node, output, outer)
     return output
@@ -273,15 +273,15 @@ def _offer_to_recursion(a: Analysis, node: exp.Expr, output: Output) -> None:
             a.outputs[id(cte)] = renamed(a, output, cte.args["alias"])
 
 
-def _cell(field: object, arm: exp.Expr) -> Operand:
+def _cell(field: object, arm: exp.Expr) -> TypedNode:
     assert isinstance(field, Field)
     source = field.inputs[0] if len(field.inputs) == 1 else None
     if isinstance(source, exp.Expr):
-        return Operand(source, field.type)
+        return TypedNode(source, field.type)
     # A column that a star gives has no text of its own.
     named = exp.Column(this=exp.to_identifier(field.name))
     named.this.update_positions(arm.find(exp.Star, exp.Identifier))
-    return Operand(named, field.type)
+    return TypedNode(named, field.type)
 
 
 def _paired(a: Analysis, link: exp.Expr, output: Output, arm: Output) -> list[tuple[Field, Field]]:

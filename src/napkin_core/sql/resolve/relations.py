@@ -13,14 +13,14 @@ from napkin_core.sql.parsing import span
 from napkin_core.sql.references import defining_cte, is_array_path, is_named, table_name
 from napkin_core.sql.resolve.analysis import Analysis
 from napkin_core.sql.resolve.expressions import type_of
-from napkin_core.sql.resolve.model import Field, Output, Relation, Scope
+from napkin_core.sql.resolve.model import Field, FromItem, Output, Scope
 from napkin_core.sql.resolve.own_calls import called_name, own_call, routines_called
 
 _COLUMNS_COMMENT = re.compile(r"napkin:\s*columns\((.*)\)")
 _SERIES = (exp.ExplodingGenerateSeries, exp.GenerateSeries)
 
 
-def resolve_relation(a: Analysis, node: exp.Expr, outer: Scope | None, left: Scope) -> Relation:
+def resolve_relation(a: Analysis, node: exp.Expr, outer: Scope | None, left: Scope) -> FromItem:
     """`left` sees the items before this one, and `outer` does not."""
     if isinstance(node, exp.Table) and is_array_path(node, a.dialect):
         node = a.swap(node, _as_unnest(node))
@@ -32,7 +32,7 @@ def resolve_relation(a: Analysis, node: exp.Expr, outer: Scope | None, left: Sco
     elif isinstance(inner, exp.Query | exp.Values):
         is_lateral = isinstance(node, exp.Lateral) or a.dialect.implicit_lateral
         output = a.query(a, inner, left if is_lateral else outer)
-        relation = Relation(node, "the subquery", output)
+        relation = FromItem(node, "the subquery", output)
     elif arrays := arrays_of(a, inner):
         relation = _unnested(a, node, inner, arrays, left)
     else:
@@ -58,17 +58,17 @@ def _is_file(a: Analysis, node: exp.Table) -> bool:
     return start is not None and a.text.value[start] == "'" and not a.dialect.quoted_strings
 
 
-def _named(a: Analysis, node: exp.Table) -> Relation:
+def _named(a: Analysis, node: exp.Table) -> FromItem:
     if cte := defining_cte(node, a.dialect):
         a.used_ctes.add(id(cte))
-        return Relation(node, node.name, cte_output(a, cte), (a.key(node.this),), cte=cte)
+        return FromItem(node, node.name, cte_output(a, cte), (a.key(node.this),), cte=cte)
     written = table_name(node, a.dialect)
     name, shape, *_ = a.context.find_table(written)
     case = a.dialect.columns
     fields = [Field(c.name, c.keys(case), c.type, stored=(name, c)) for c in shape.columns]
     output = Output(fields, shape.is_open, (name,) if shape.is_open else ())
     path = tuple(case.key(*part) for part in (*name.parts[: -len(written.parts)], *written.parts))
-    return Relation(node, str(name), output, path, table=(name, shape))
+    return FromItem(node, str(name), output, path, table=(name, shape))
 
 
 def _as_unnest(node: exp.Table) -> exp.Unnest:
@@ -90,17 +90,17 @@ def arrays_of(a: Analysis, call: exp.Expr) -> list[exp.Expr]:
 
 def _unnested(
     a: Analysis, node: exp.Expr, call: exp.Expr, arrays: list[exp.Expr], left: Scope
-) -> Relation:
+) -> FromItem:
     types = [_array_type(a, array, left) for array in arrays]
-    if a.context.referee and isinstance(call, exp.Explode):
-        a.context.referee.columns_of(a, call)
+    if a.context.validator and isinstance(call, exp.Explode):
+        a.context.validator.columns_of(a, call)
     if types[0].kind == "MAP":
         fields = [
             _field(a, n, t, arrays[0])
             for n, (_, t) in zip(("key", "value"), types[0].fields, strict=False)
         ]
         fields[:0] = [_field(a, "pos", SqlType("INT"))] * isinstance(call, exp.Posexplode)
-        return Relation(node, "UNNEST", Output(fields), is_opaque=True)
+        return FromItem(node, "UNNEST", Output(fields), is_opaque=True)
     alias = node.args.get("alias")
     name = "generate_series" if isinstance(call, _SERIES) else "unnest"
     name = "col" if isinstance(call, exp.Explode) else name
@@ -115,7 +115,7 @@ def _unnested(
         label = position.name if isinstance(position, exp.Expr) else "ordinality"
         counter = ("pos", SqlType("INT")) if isinstance(call, exp.Posexplode) else (label, BIGINT)
         extra = [_field(a, *counter)]
-    relation = Relation(node, "UNNEST", Output(elements + extra), elements=elements + extra)
+    relation = FromItem(node, "UNNEST", Output(elements + extra), elements=elements + extra)
     if isinstance(call, exp.Posexplode):
         relation.output = Output(extra + elements)
     if a.dialect.value_tables:
@@ -134,7 +134,7 @@ def _array_type(a: Analysis, node: exp.Expr, scope: Scope) -> SqlType:
     return array_of(found) if found.kind == "NULL" else found
 
 
-def _make_value_table(a: Analysis, relation: Relation, extra: list[Field], is_named: bool) -> None:
+def _make_value_table(a: Analysis, relation: FromItem, extra: list[Field], is_named: bool) -> None:
     value = relation.value = relation.elements[0]
     relation.path = value.keys if is_named else ()
     relation.label = value.name if is_named else "UNNEST"
@@ -147,7 +147,7 @@ def _make_value_table(a: Analysis, relation: Relation, extra: list[Field], is_na
         relation.output = Output(members + extra, is_open=not members)
 
 
-def _table_function(a: Analysis, node: exp.Expr, call: exp.Expr, left: Scope) -> Relation:
+def _table_function(a: Analysis, node: exp.Expr, call: exp.Expr, left: Scope) -> FromItem:
     for argument in list(call.iter_expressions()) if isinstance(call, exp.Func) else ():
         type_of(a, argument, left)
     name = (call.name if isinstance(call, exp.Anonymous) else call.key).lower()
@@ -155,7 +155,7 @@ def _table_function(a: Analysis, node: exp.Expr, call: exp.Expr, left: Scope) ->
     name = a.text.value[start : end + 1] if start is not None else name
     if (shape := _declared_columns(a, node, call)) and not shape.is_open:
         fields = [Field(c.name, c.keys(a.dialect.columns), c.type, (call,)) for c in shape.columns]
-        relation = Relation(
+        relation = FromItem(
             node, name, Output(fields), (a.dialect.columns.key(name),), is_opaque=True
         )
         relation.value = fields[0] if len(fields) == 1 and a.dialect.unnest_named_by_alias else None
@@ -165,14 +165,14 @@ def _table_function(a: Analysis, node: exp.Expr, call: exp.Expr, left: Scope) ->
         if node.args.get("ordinality"):
             columns += (Column("ordinality", BIGINT),)
         fields = [_field(a, column.name, column.type, call) for column in columns]
-        return Relation(node, name, Output(fields), (name.lower(),))
+        return FromItem(node, name, Output(fields), (name.lower(),))
     alias = node.args.get("alias")
-    if a.context.referee and (columns := a.context.referee.columns_of(a, call)) is not None:
+    if a.context.validator and (columns := a.context.validator.columns_of(a, call)) is not None:
         return _engines_own(a, node, call, name, columns)
     if alias and alias.columns and all(isinstance(c, exp.ColumnDef) for c in alias.columns):
         types = [from_sqlglot(column.args.get("kind"), a.dialect) for column in alias.columns]
         fields = [_field(a, c.name, t, call) for c, t in zip(alias.columns, types, strict=True)]
-        return Relation(node, name, Output(fields), is_opaque=True)
+        return FromItem(node, name, Output(fields), is_opaque=True)
     relation = _opaque(a, node, name if isinstance(call, exp.Func) else "this")
     relation.path = (a.dialect.columns.key(name),)
     return relation
@@ -180,13 +180,13 @@ def _table_function(a: Analysis, node: exp.Expr, call: exp.Expr, left: Scope) ->
 
 def _engines_own(
     a: Analysis, node: exp.Expr, call: exp.Expr, name: str, columns: tuple[Column, ...]
-) -> Relation:
+) -> FromItem:
     alias = node.args.get("alias")
     key = a.key(alias.this) if alias and alias.this else a.dialect.columns.key(name)
     fields = [_field(a, column.name or key, column.type, call) for column in columns]
     extra = [_field(a, "ordinality", BIGINT)] if node.args.get("ordinality") else []
     value = fields[0] if len(fields + extra) == 1 else None
-    return Relation(node, name, Output(fields + extra), (key,), value=value, is_opaque=True)
+    return FromItem(node, name, Output(fields + extra), (key,), value=value, is_opaque=True)
 
 
 def _declared_columns(a: Analysis, node: exp.Expr, call: exp.Expr) -> Shape | None:
@@ -209,18 +209,18 @@ def _declared_columns(a: Analysis, node: exp.Expr, call: exp.Expr) -> Shape | No
     return a.context.declared_columns(name) if name else None
 
 
-def _opaque(a: Analysis, node: exp.Expr, subject: str) -> Relation:
+def _opaque(a: Analysis, node: exp.Expr, subject: str) -> FromItem:
     message = f"napkin cannot tell the columns of {subject}, so what reads them is not checked"
     hint = "say them on its line, as in -- napkin: columns(id INT, name TEXT)"
     a.gap(node, "unchecked-construct", message, hint)
-    return Relation(node, subject, Output([], is_open=True), is_opaque=True)
+    return FromItem(node, subject, Output([], is_open=True), is_opaque=True)
 
 
 def _field(a: Analysis, name: str, found: SqlType, *inputs: exp.Expr | Field) -> Field:
     return Field(name, (a.dialect.columns.key(name, True),), found, inputs)
 
 
-def _apply_alias(a: Analysis, relation: Relation) -> None:
+def _apply_alias(a: Analysis, relation: FromItem) -> None:
     node = relation.node
     pivots = node.args.get("pivots")
     alias = (pivots[-1] if pivots else node).args.get("alias")

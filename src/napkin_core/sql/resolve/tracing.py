@@ -9,30 +9,30 @@ from napkin_core.sql.flows import (
     MOST_DEPTH,
     Flow,
     Flows,
+    LineageRole,
     Mention,
-    Role,
     anything_from,
     distinct,
 )
 from napkin_core.sql.parsing import span
 from napkin_core.sql.resolve.analysis import Analysis
 from napkin_core.sql.resolve.model import (
-    Entry,
     Field,
+    FromItem,
     Output,
     Projection,
-    Relation,
     Selected,
     Use,
     Variable,
+    VisibleColumn,
 )
 
 MOST_PASSES = 20
 
 _CLAUSES = {
-    **dict.fromkeys(["where", "having", "qualify"], Role.FILTER),
-    **dict.fromkeys(["group", "distinct"], Role.GROUP),
-    **dict.fromkeys(["order", "windows"], Role.ORDER),
+    **dict.fromkeys(["where", "having", "qualify"], LineageRole.FILTER),
+    **dict.fromkeys(["group", "distinct"], LineageRole.GROUP),
+    **dict.fromkeys(["order", "windows"], LineageRole.ORDER),
 }
 _KEEP_STRUCTS = (
     *(exp.Paren, exp.Alias, exp.Bracket, exp.Array, exp.ArrayAgg, exp.ArrayConcat, exp.Coalesce),
@@ -40,15 +40,15 @@ _KEEP_STRUCTS = (
     *(exp.IgnoreNulls, exp.RespectNulls, exp.Distinct, exp.Order, exp.Limit, exp.Window),
     *(exp.Filter, exp.Explode, exp.Case, exp.If),
 )
-_SIDE_ROLES: dict[tuple[type, str | None], Role] = {
-    (exp.Window, "partition_by"): Role.GROUP,
-    (exp.Window, "order"): Role.ORDER,
-    (exp.Order, "expressions"): Role.ORDER,
-    (exp.Filter, "expression"): Role.FILTER,
-    (exp.Exists, "this"): Role.FILTER,
-    (exp.HavingMax, "expression"): Role.ORDER,
-    (exp.ArgMax, "expression"): Role.ORDER,
-    (exp.ArgMin, "expression"): Role.ORDER,
+_SIDE_ROLES: dict[tuple[type, str | None], LineageRole] = {
+    (exp.Window, "partition_by"): LineageRole.GROUP,
+    (exp.Window, "order"): LineageRole.ORDER,
+    (exp.Order, "expressions"): LineageRole.ORDER,
+    (exp.Filter, "expression"): LineageRole.FILTER,
+    (exp.Exists, "this"): LineageRole.FILTER,
+    (exp.HavingMax, "expression"): LineageRole.ORDER,
+    (exp.ArgMax, "expression"): LineageRole.ORDER,
+    (exp.ArgMin, "expression"): LineageRole.ORDER,
 }
 _NOTHING: frozenset[str] = frozenset()
 
@@ -138,9 +138,9 @@ class Tracer:
 
     def _use(self, use: Use) -> list[Flow]:
         target, flows = use.target, []
-        if isinstance(target, Entry | Projection):
+        if isinstance(target, VisibleColumn | Projection):
             flows = self.field(target.field)
-        elif isinstance(target, Relation):
+        elif isinstance(target, FromItem):
             flows = self._row(target.output)
         elif isinstance(target, Variable) and target.candidates is not None:
             flows = [flow for output in target.candidates for flow in self._unknown(output)]
@@ -154,7 +154,7 @@ class Tracer:
 
     def value(self, root: exp.Expr) -> list[Flow]:
         analysis, found = self._analysis, []
-        stack = [(root, Role.VALUE, _NOTHING, True)]
+        stack = [(root, LineageRole.VALUE, _NOTHING, True)]
         while stack:
             node, role, through, is_intact = stack.pop()
             flows = self._whole(node)
@@ -169,7 +169,12 @@ class Tracer:
                         side = None
                     keeps = is_intact and isinstance(node, _KEEP_STRUCTS) and not _is_test(child)
                     stack.append(
-                        (child, side if side and role is Role.VALUE else role, through, keeps)
+                        (
+                            child,
+                            side if side and role is LineageRole.VALUE else role,
+                            through,
+                            keeps,
+                        )
                     )
                 continue
             mention = self._mention(node) if flows and id(node) in analysis.uses else None
@@ -179,7 +184,7 @@ class Tracer:
                         flow.table,
                         flow.column,
                         mention or flow.mention,
-                        flow.role if role is Role.VALUE else role,
+                        flow.role if role is LineageRole.VALUE else role,
                         flow.through | through if through else flow.through,
                         flow.is_certain,
                         flow.is_intact and is_intact,
@@ -242,7 +247,7 @@ class Tracer:
                         f._replace(role=role, through=_NOTHING, target_path=()) for f in flows
                     )
         for field in analysis.subtracted + (self._counting() if self._marks is not None else []):
-            yield from (flow._replace(role=Role.FILTER) for flow in self.field(field))
+            yield from (flow._replace(role=LineageRole.FILTER) for flow in self.field(field))
 
     def _counting(self) -> list[Field]:
         analysis = self._analysis
@@ -254,7 +259,7 @@ class Tracer:
                 fields += analysis.outputs[id(node)].fields if id(node) in analysis.outputs else []
         return fields
 
-    def _clauses(self, selected: Selected) -> Iterator[tuple[Role, list[Flow]]]:
+    def _clauses(self, selected: Selected) -> Iterator[tuple[LineageRole, list[Flow]]]:
         node = selected.node
         for key, role in _CLAUSES.items():
             clause = node.args.get(key)
@@ -262,11 +267,11 @@ class Tracer:
                 yield role, self.value(part) if isinstance(part, exp.Expr) else []
         for join in selected.scope.joins:
             if join.args.get("on"):
-                yield Role.JOIN, self.value(join.args["on"])
+                yield LineageRole.JOIN, self.value(join.args["on"])
             for pair in self._analysis.join_keys.get(id(join), ()):
                 at = self._mention(next(iter(join.args.get("using") or ()), join.this))
                 yield (
-                    Role.JOIN,
+                    LineageRole.JOIN,
                     [f._replace(mention=at) for key in pair for f in self._use(Use(key))],
                 )
 

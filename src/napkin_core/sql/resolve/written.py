@@ -8,7 +8,7 @@ from sqlglot.tokenizer_core import Token, TokenType
 
 from napkin_core.columns.types import BOOLEAN, INTERVAL, NULL, TEXT, UNKNOWN
 from napkin_core.sql.resolve.analysis import Analysis
-from napkin_core.sql.resolve.meetings import Operand
+from napkin_core.sql.resolve.meetings import TypedNode
 from napkin_core.sql.resolve.operators import literal_type
 from napkin_core.sql.tokens import closing, outermost, word
 
@@ -23,17 +23,19 @@ _ADDED_BY_SQLGLOT = (
 )
 
 
-class Written(NamedTuple):
+class CallSite(NamedTuple):
     name: str
     """In lower case, without what qualifies it."""
     token: Token
-    arguments: list[Operand]
+    arguments: list[TypedNode]
     """One that cannot be matched to a node, such as `*` or a date part, has an unknown type."""
     spellings: list[list[str]]
     """The words of each argument."""
 
 
-def written(a: Analysis, node: exp.Expr, others: tuple[type[exp.Expr], ...] = ()) -> Written | None:
+def written(
+    a: Analysis, node: exp.Expr, others: tuple[type[exp.Expr], ...] = ()
+) -> CallSite | None:
     """None for an operator, and for a call with a syntax of its own, such as CAST or EXTRACT."""
     start, tokens = node.meta_get("start"), a.tokens
     index = (
@@ -52,7 +54,7 @@ def written(a: Analysis, node: exp.Expr, others: tuple[type[exp.Expr], ...] = ()
     ]
     starts = [(_first_position(inner), inner) for inner in typed]
     arguments = _with_unplaced(a, [_operand(a, part, starts, node) for part in parts], starts, node)
-    return Written(
+    return CallSite(
         tokens[index].text.lower(), tokens[index], arguments, [list(map(word, p)) for p in parts]
     )
 
@@ -74,8 +76,8 @@ def place_call(a: Analysis, node: exp.Expr, synonyms: tuple[str, ...] = ()) -> N
 
 
 def _with_unplaced(
-    a: Analysis, arguments: list[Operand], starts: list[tuple[int, exp.Expr]], call: exp.Expr
-) -> list[Operand]:
+    a: Analysis, arguments: list[TypedNode], starts: list[tuple[int, exp.Expr]], call: exp.Expr
+) -> list[TypedNode]:
     """A value of keywords alone has no position. If just one is left, it is the one missing."""
     spare = [
         node
@@ -86,10 +88,10 @@ def _with_unplaced(
     ]
     if len(spare) != 1 or sum(argument.node is call for argument in arguments) != 1:
         return arguments
-    return [Operand(spare[0], a.types[id(spare[0])]) if o.node is call else o for o in arguments]
+    return [TypedNode(spare[0], a.types[id(spare[0])]) if o.node is call else o for o in arguments]
 
 
-def qualifiers(a: Analysis, call: Written) -> list[str]:
+def qualifiers(a: Analysis, call: CallSite) -> list[str]:
     """What stands before the call's name, with dots between, in lower case."""
     index = bisect_left(a.tokens, call.token.start, key=lambda token: token.start)
     found: list[str] = []
@@ -124,9 +126,9 @@ def _first_position(node: exp.Expr) -> int:
 
 def _operand(
     a: Analysis, part: list[Token], starts: list[tuple[int, exp.Expr]], call: exp.Expr
-) -> Operand:
+) -> TypedNode:
     if not part:
-        return Operand(call, UNKNOWN)
+        return TypedNode(call, UNKNOWN)
     part = part[2:] if len(part) > 2 and word(part[1]) in ("=>", ":=") else part
     first = part[0]
     if len(part) == 1 and first.token_type in (
@@ -135,13 +137,13 @@ def _operand(
         TokenType.NUMBER,
     ):
         literal = exp.Literal(this=first.text, is_string=first.token_type is not TokenType.NUMBER)
-        return Operand(
+        return TypedNode(
             literal.update_positions(first),
             TEXT if literal.is_string else literal_type(literal, a.dialect),
         )
     if len(part) == 1 and word(first) in ("NULL", "TRUE", "FALSE"):
         node = exp.Null() if word(first) == "NULL" else exp.Boolean(this=word(first) == "TRUE")
-        return Operand(node.update_positions(first), NULL if word(first) == "NULL" else BOOLEAN)
+        return TypedNode(node.update_positions(first), NULL if word(first) == "NULL" else BOOLEAN)
     if word(first) == "INTERVAL" and len(part) > 1 and word(part[1]) not in ("+", "-", "*", "::"):
         inside = [node for start, node in starts if first.start <= start <= part[-1].end]
         is_whole = len(inside) == 1 and isinstance(inside[0], exp.Interval | exp.Binary)
@@ -149,7 +151,7 @@ def _operand(
             word(part[i]) in ("+", "-") for i in outermost(part, 2)
         )
         if (not is_whole or word(part[-1]).isalpha()) and not is_sum:
-            return Operand(exp.Var(this="the interval").update_positions(first), INTERVAL)
+            return TypedNode(exp.Var(this="the interval").update_positions(first), INTERVAL)
     # CURRENT_DATE and its kind have no position.
     bare = word(first).replace("_", "").lower() if len(part) in (1, 3) else ""
     found = [node for start, node in starts if first.start <= start <= part[-1].end]
@@ -157,7 +159,9 @@ def _operand(
     is_wrapped = len(found) == 1 and isinstance(found[0], exp.Cast) and not _may_be_a_cast(part)
     if is_wrapped and id(found[0].this) in a.types and found[0].meta_get("start") is None:
         found = [found[0].this]
-    return Operand(found[0], a.types[id(found[0])]) if len(found) == 1 else Operand(call, UNKNOWN)
+    return (
+        TypedNode(found[0], a.types[id(found[0])]) if len(found) == 1 else TypedNode(call, UNKNOWN)
+    )
 
 
 def _may_be_a_cast(part: list[Token]) -> bool:

@@ -11,7 +11,7 @@ from napkin_core.diagnostics import Diagnostic, Severity
 from napkin_core.sql.oracle import WRAPPERS, operands_of
 from napkin_core.sql.resolve.calls import arguments_of, function_name
 from napkin_core.sql.resolve.own_calls import in_order
-from napkin_core.sql.translate.state import Doubt, Translating, call
+from napkin_core.sql.translate.state import FidelityGap, Transpiler, call
 from napkin_core.sql.translate.values import converted
 
 _LIKELY_TYPES = tuple(map(SqlType, ("DATE", "BIGINT", "TEXT", "TIMESTAMPTZ")))
@@ -20,7 +20,7 @@ _PRINTED_AS_THEY_ARE = (exp.Anonymous, exp.Cast, exp.Case, exp.If, exp.Connector
 OPERATIONS = (exp.Func, exp.Binary, exp.Between, exp.In, exp.Neg, exp.AtTimeZone, *WRAPPERS)
 
 
-def translate_cast(t: Translating, node: exp.Cast) -> exp.Expr:
+def translate_cast(t: Transpiler, node: exp.Cast) -> exp.Expr:
     types = t.analysis.types
     source, target = types.get(id(node.this), UNKNOWN), types[id(node)]
     if in_duckdb(target, t.analysis.dialect) == in_duckdb(NULL, t.analysis.dialect):
@@ -31,13 +31,13 @@ def translate_cast(t: Translating, node: exp.Cast) -> exp.Expr:
     return t.cast(node.this, target, safely=isinstance(node, exp.TryCast))
 
 
-def translate_series(t: Translating, node: exp.ExplodingGenerateSeries) -> exp.Expr:
+def translate_series(t: Transpiler, node: exp.ExplodingGenerateSeries) -> exp.Expr:
     ends = [node.args[key] for key in ("start", "end", "step") if node.args.get(key)]
     return call("unnest", call("generate_series", *ends))
 
 
 def check_operation(
-    t: Translating, node: exp.Expr, rewrite: Callable[[Translating, exp.Expr], bool] | None = None
+    t: Transpiler, node: exp.Expr, rewrite: Callable[[Transpiler, exp.Expr], bool] | None = None
 ) -> None:
     """Keeps an operation that DuckDB binds, cast to the type that the user's engine gives."""
     analysis = t.analysis
@@ -82,7 +82,7 @@ def _may_repeat(node: exp.Expr) -> bool:
     return isinstance(node, exp.Func) and not isinstance(node, _PRINTED_AS_THEY_ARE)
 
 
-def _own_call(t: Translating, node: exp.Expr, wanted: SqlType) -> exp.Expr:
+def _own_call(t: Transpiler, node: exp.Expr, wanted: SqlType) -> exp.Expr:
     routine = t.analysis.own_calls[id(node)]
     arguments = [operand.node for operand in in_order(t.analysis, routine, arguments_of(node))]
     if t.rows is None:
@@ -91,11 +91,11 @@ def _own_call(t: Translating, node: exp.Expr, wanted: SqlType) -> exp.Expr:
     name, doubts = t.rows.macro(
         routine, tuple(t.analysis.types.get(id(a), NULL) for a in arguments)
     )
-    t.doubts += [Doubt(t.positions.get(id(node)), doubt) for doubt in doubts]
+    t.doubts += [FidelityGap(t.positions.get(id(node)), doubt) for doubt in doubts]
     return call(name, *arguments) if name else t.null(wanted)
 
 
-def _with_typed_nulls(t: Translating, node: exp.Expr, wanted: SqlType) -> SqlType | None:
+def _with_typed_nulls(t: Transpiler, node: exp.Expr, wanted: SqlType) -> SqlType | None:
     """A NULL or a parameter takes its type from the call, where DuckDB may not choose one."""
     types = t.analysis.types
     loose = [operand for operand in _arguments(t, node) if types[id(operand)] == NULL]
@@ -108,7 +108,7 @@ def _with_typed_nulls(t: Translating, node: exp.Expr, wanted: SqlType) -> SqlTyp
     return None
 
 
-def _slice_for_limit(t: Translating, node: exp.Expr) -> None:
+def _slice_for_limit(t: Transpiler, node: exp.Expr) -> None:
     """ARRAY_AGG(x LIMIT n) is a slice of the whole array."""
     core = node.this if isinstance(node, exp.IgnoreNulls | exp.RespectNulls) else node
     if not isinstance(core, exp.ArrayAgg) or not isinstance(core.this, exp.Limit):
@@ -129,7 +129,7 @@ def _reads_a_query(node: exp.Expr) -> bool:
     return isinstance(other, exp.Any | exp.All) and isinstance(other.this.unnest(), exp.Query)
 
 
-def _differs(t: Translating, found: SqlType, wanted: SqlType) -> bool:
+def _differs(t: Transpiler, found: SqlType, wanted: SqlType) -> bool:
     dialect = t.analysis.dialect
     is_flat = wanted.is_known and not any(part.kind == "STRUCT" for part in wanted.walk())
     if dialect.is_duckdb or not is_flat or wanted.kind == "NULL" or wanted.approximate:
@@ -137,11 +137,11 @@ def _differs(t: Translating, found: SqlType, wanted: SqlType) -> bool:
     return found.kind != wanted.kind and in_duckdb(found, dialect) != in_duckdb(wanted, dialect)
 
 
-def _arguments(t: Translating, node: exp.Expr) -> list[exp.Expr]:
+def _arguments(t: Transpiler, node: exp.Expr) -> list[exp.Expr]:
     return operands_of(node.expression if isinstance(node, exp.Dot) else node, t.analysis.types)
 
 
-def _replace_by_stand_in(t: Translating, node: exp.Expr, wanted: SqlType) -> None:
+def _replace_by_stand_in(t: Transpiler, node: exp.Expr, wanted: SqlType) -> None:
     core = node
     while isinstance(core, WRAPPERS):
         core = core.this
@@ -176,13 +176,13 @@ def _is_grouping(node: exp.Expr) -> bool:
     return isinstance(node.find_ancestor(exp.Group, exp.Select), exp.Group)
 
 
-def _is_unknown(t: Translating, core: exp.Expr) -> bool:
+def _is_unknown(t: Transpiler, core: exp.Expr) -> bool:
     engine = t.analysis.context.oracle.engine
     return isinstance(core, exp.Anonymous) and engine.lacks_function(function_name(core))
 
 
 def _explain(
-    t: Translating, node: exp.Expr, core: exp.Expr, arguments: list[exp.Expr]
+    t: Transpiler, node: exp.Expr, core: exp.Expr, arguments: list[exp.Expr]
 ) -> Diagnostic:
     analysis, dialect = t.analysis, t.analysis.dialect
     start, end = core.meta_get("start"), core.meta_get("end")

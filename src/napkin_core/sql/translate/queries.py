@@ -13,14 +13,14 @@ from napkin_core.dialects.model import Dialect
 from napkin_core.sql.oracle import WRAPPERS, operands_of
 from napkin_core.sql.parsing import span
 from napkin_core.sql.resolve.analysis import Analysis
-from napkin_core.sql.resolve.model import Entry, Member, Output, Projection, Selected, Use
+from napkin_core.sql.resolve.model import Member, Output, Projection, Selected, Use, VisibleColumn
 from napkin_core.sql.translate.calls import (
     OPERATIONS,
     check_operation,
     translate_cast,
     translate_series,
 )
-from napkin_core.sql.translate.faithful import make_faithful, rewrite_if_known
+from napkin_core.sql.translate.faithful import emulate, rewrite_if_known
 from napkin_core.sql.translate.faithful.clauses import (
     align_query,
     put_nan_first,
@@ -39,7 +39,7 @@ from napkin_core.sql.translate.state import (
     ForRows,
     OpenChoice,
     TableName,
-    Translating,
+    Transpiler,
     call,
     derived,
     named,
@@ -87,9 +87,9 @@ def printed(tree: exp.Expr, target: Dialect, is_pretty: bool = False) -> str:
     return generator.generate(tree, copy=False)
 
 
-def rewritten(analysis: Analysis, table_name: TableName, rows: ForRows | None) -> Translating:
+def rewritten(analysis: Analysis, table_name: TableName, rows: ForRows | None) -> Transpiler:
     """Rewrites the analysis's tree in place."""
-    t = Translating(analysis, table_name, rows)
+    t = Transpiler(analysis, table_name, rows)
     nodes = list(analysis.tree.dfs())
     analysis.kept_alive += nodes
     t.positions = {id(node): position for position, node in enumerate(nodes)} if rows else {}
@@ -110,7 +110,7 @@ def _detach_outer_values(analysis: Analysis, nodes: list[exp.Expr]) -> None:
                 part.meta["is_detached"] = id(part) in analysis.types
 
 
-def _translate_node(t: Translating, node: exp.Expr) -> None:
+def _translate_node(t: Transpiler, node: exp.Expr) -> None:
     analysis, key = t.analysis, id(node)
     if key in analysis.selects:
         _translate_clauses(t, node, analysis.selects[key])
@@ -146,7 +146,7 @@ def _translate_node(t: Translating, node: exp.Expr) -> None:
         t.put(current, lambda: translate_relation(t, current, analysis.relations[key]))
 
 
-def _make_query_portable(t: Translating, node: exp.Expr, output: Output) -> None:
+def _make_query_portable(t: Transpiler, node: exp.Expr, output: Output) -> None:
     t.operation = node
     portable.align_query(t, node, output)
     if id(node) in t.analysis.types:
@@ -155,7 +155,7 @@ def _make_query_portable(t: Translating, node: exp.Expr, output: Output) -> None
         portable.sort_outside(t, node, output)
 
 
-def _stop_at(t: Translating, node: exp.Expr, earlier: int) -> None:
+def _stop_at(t: Transpiler, node: exp.Expr, earlier: int) -> None:
     """Trades the doubts about a value for an error where it is worked out."""
     firm = [d for d in t.doubts[earlier:] if not isinstance(d.diagnostic, OpenChoice)]
     if firm and all(doubt.position is not None for doubt in firm):
@@ -170,7 +170,7 @@ def _mark(node: exp.Expr, where: tuple[int, int] | None) -> None:
         node.meta.update(start=where[0], end=where[1] - 1)
 
 
-def _coerce(t: Translating, node: exp.Expr, key: int) -> None:
+def _coerce(t: Transpiler, node: exp.Expr, key: int) -> None:
     source, target = t.analysis.types.get(key, UNKNOWN), t.analysis.coercions[key]
     if source.fields:
         t.note_type(t.put(node, lambda: converted(t, node, source, target)), target)
@@ -179,7 +179,7 @@ def _coerce(t: Translating, node: exp.Expr, key: int) -> None:
         t.note_type(t.put(node, lambda: t.cast(node, target, safely=True)), target)
 
 
-def _translate_value(t: Translating, node: exp.Expr) -> None:
+def _translate_value(t: Transpiler, node: exp.Expr) -> None:
     if not t.target.is_duckdb:
         make_portable(t, node)
         return
@@ -188,7 +188,7 @@ def _translate_value(t: Translating, node: exp.Expr) -> None:
         arguments = operands_of(node, t.analysis.types)
         t.put(node, lambda: t.stand_in(arguments, t.full_types[id(node)]))
         return
-    if t.rows and not t.analysis.dialect.is_duckdb and make_faithful(t, node):
+    if t.rows and not t.analysis.dialect.is_duckdb and emulate(t, node):
         return
     if isinstance(node, exp.Div | exp.Mod):
         # sqlglot would add NULLIF, which DuckDB binds twice at each level of nesting.
@@ -231,7 +231,7 @@ def _translate_value(t: Translating, node: exp.Expr) -> None:
         t.put(node, lambda: node.this)
 
 
-def _translate_query(t: Translating, node: exp.Expr, output: Output) -> None:
+def _translate_query(t: Transpiler, node: exp.Expr, output: Output) -> None:
     if isinstance(node, exp.SetOperation):
         is_by_name = bool(node.args.get("by_name")) or _has_open_arm(t, node)
         if is_by_name and (node.args.get("on") or not isinstance(node, exp.Union)):
@@ -253,7 +253,7 @@ def _translate_query(t: Translating, node: exp.Expr, output: Output) -> None:
         t.put(current, lambda: _as_structs(t, current, output))
 
 
-def _has_open_arm(t: Translating, node: exp.SetOperation) -> bool:
+def _has_open_arm(t: Transpiler, node: exp.SetOperation) -> bool:
     return t.analysis.outputs[id(node)].is_open or any(
         t.analysis.outputs.get(id(arm), Output([])).is_open for arm in (node.this, node.expression)
     )
@@ -264,7 +264,7 @@ def _picked(node: exp.Expr, output: Output) -> exp.Expr:
     return select(columns or [exp.Star()], exp.Subquery(this=node))
 
 
-def _reading(t: Translating, query: exp.Expr, holder: exp.With, ctes: list[exp.CTE]) -> exp.Expr:
+def _reading(t: Transpiler, query: exp.Expr, holder: exp.With, ctes: list[exp.CTE]) -> exp.Expr:
     """DuckDB binds a CTE only if something reads it."""
     holder.pop()
     reads = [select([exp.Star()], exp.Table(this=quoted(t.name_for(cte, "cte")))) for cte in ctes]
@@ -276,14 +276,14 @@ def _reading(t: Translating, query: exp.Expr, holder: exp.With, ctes: list[exp.C
     return whole
 
 
-def _as_structs(t: Translating, query: exp.Expr, output: Output) -> exp.Expr:
+def _as_structs(t: Transpiler, query: exp.Expr, output: Output) -> exp.Expr:
     names = output.names_in_duckdb
     row = struct(t, [(name, exp.Column(this=quoted(name), table=quoted("_row"))) for name in names])
     rows = select([exp.Null() if output.is_open else row], derived(query, "_row", names))
     return exp.Subquery(this=rows) if isinstance(query, exp.Subquery) else rows
 
 
-def _translate_clauses(t: Translating, node: exp.Expr, selected: Selected) -> None:
+def _translate_clauses(t: Transpiler, node: exp.Expr, selected: Selected) -> None:
     positions = {t.name_for(p, "alias"): n for n, p in enumerate(selected.projections, 1)}
     if not isinstance(node, exp.Select):
         _use_positions(node, positions)
@@ -336,7 +336,7 @@ def _mark_starred(node: exp.Select, selected: Selected, aliased: list[exp.Alias]
             _mark(item.this, (start, start + 1))
 
 
-def _projected(t: Translating, projection: Projection, starred: set[int]) -> exp.Expr:
+def _projected(t: Transpiler, projection: Projection, starred: set[int]) -> exp.Expr:
     """A dry run binds the struct before a star once, and not again for each of its fields."""
     source = projection.source
     if t.hides_structs and projection.members and not isinstance(source, Use):
@@ -362,7 +362,7 @@ def _use_positions(node: exp.Expr, positions: dict[str, int]) -> None:
             item.replace(exp.Literal.number(positions[item.name]))
 
 
-def _inline_aliases(t: Translating, node: exp.Select, positions: dict[str, int]) -> None:
+def _inline_aliases(t: Transpiler, node: exp.Select, positions: dict[str, int]) -> None:
     """The select list comes first, since one alias may use an earlier one."""
     for part in [*node.expressions, node]:
         for placeholder in list(part.find_all(exp.Placeholder)):
@@ -374,7 +374,7 @@ def _inline_aliases(t: Translating, node: exp.Select, positions: dict[str, int])
                 )
 
 
-def _free_columns(t: Translating, node: exp.Select, selected: Selected) -> None:
+def _free_columns(t: Transpiler, node: exp.Select, selected: Selected) -> None:
     """Groups by the columns that the user's engine lets a query select without it."""
     scope, group = selected.scope, node.args.get("group")
     if not (group or scope.is_aggregated) or (group and group.args.get("all")):
@@ -385,7 +385,7 @@ def _free_columns(t: Translating, node: exp.Select, selected: Selected) -> None:
         node.group_by(*(used(t, Use(entry)) for entry in free), copy=False)
 
 
-def _is_free(t: Translating, entry: Entry, selected: Selected) -> bool:
+def _is_free(t: Transpiler, entry: VisibleColumn, selected: Selected) -> bool:
     dialect, relation = t.analysis.dialect, entry.slots[0].relation
     if dialect.free_grouping or not dialect.grouping_by_key or relation.table is None:
         return dialect.free_grouping

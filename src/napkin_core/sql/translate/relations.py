@@ -5,13 +5,13 @@ from sqlglot import exp
 from napkin_core.columns.types import NULL
 from napkin_core.names import Name
 from napkin_core.sql.resolve.calls import arguments_of
-from napkin_core.sql.resolve.model import Relation, Use
+from napkin_core.sql.resolve.model import FromItem, Use
 from napkin_core.sql.resolve.own_calls import in_order
 from napkin_core.sql.resolve.relations import arrays_of
 from napkin_core.sql.translate.faithful.ordering import numbered
 from napkin_core.sql.translate.portable.clauses import check_join, check_relation
 from napkin_core.sql.translate.state import (
-    Translating,
+    Transpiler,
     call,
     derived,
     named,
@@ -24,7 +24,7 @@ from napkin_core.sql.translate.values import used
 MOST_CORRELATED_ROWS = 50
 
 
-def translate_relation(t: Translating, node: exp.Expr, relation: Relation) -> exp.Expr:
+def translate_relation(t: Transpiler, node: exp.Expr, relation: FromItem) -> exp.Expr:
     alias = t.name_for(relation, "r")
     names = t.columns_of(relation)
     own = [name for field, name in names.items() if field not in relation.guesses.values()]
@@ -59,7 +59,7 @@ def translate_relation(t: Translating, node: exp.Expr, relation: Relation) -> ex
     return source
 
 
-def _rows_of_routine(t: Translating, node: exp.Expr, relation: Relation) -> exp.Expr | None:
+def _rows_of_routine(t: Transpiler, node: exp.Expr, relation: FromItem) -> exp.Expr | None:
     """A table function of the user's runs as a macro."""
     inner = node.this if isinstance(node, exp.Lateral | exp.Table) else node
     routine = t.analysis.own_calls.get(id(inner))
@@ -72,7 +72,7 @@ def _rows_of_routine(t: Translating, node: exp.Expr, relation: Relation) -> exp.
     return exp.Table(this=call(name, *given)) if name and not relation.output.is_open else None
 
 
-def _source(t: Translating, node: exp.Expr, relation: Relation, names: list[str]) -> exp.Expr:
+def _source(t: Transpiler, node: exp.Expr, relation: FromItem, names: list[str]) -> exp.Expr:
     output = relation.output
     is_renamed = bool(node.args.get("alias") and node.args["alias"].columns)
     if relation.is_opaque or (output.is_open and is_renamed and not relation.elements):
@@ -97,7 +97,7 @@ def _source(t: Translating, node: exp.Expr, relation: Relation, names: list[str]
     return exp.Table(this=inner, ordinality=node.args.get("ordinality"))
 
 
-def table_at(t: Translating, name: str | Name) -> exp.Table:
+def table_at(t: Transpiler, name: str | Name) -> exp.Table:
     return exp.Table(this=quoted(name) if isinstance(name, str) else exp.var(t.target.sql(name)))
 
 
@@ -110,7 +110,7 @@ def _values(rows: list[exp.Expr]) -> exp.Expr:
     return exp.Subquery(this=select([call("unnest", cells) for cells in lists]))
 
 
-def _elements(t: Translating, inner: exp.Expr, relation: Relation) -> exp.Select:
+def _elements(t: Transpiler, inner: exp.Expr, relation: FromItem) -> exp.Select:
     arrays = arrays_of(t.analysis, inner) or inner.expressions
     if not relation.elements[0].type.is_known:
         return select([t.null(element.type) for element in relation.elements])
@@ -128,7 +128,7 @@ def _elements(t: Translating, inner: exp.Expr, relation: Relation) -> exp.Select
     return select(cells, source)
 
 
-def translate_join(t: Translating, join: exp.Join) -> None:
+def translate_join(t: Transpiler, join: exp.Join) -> None:
     if not t.target.is_duckdb:
         check_join(t, join)
     pairs = t.analysis.join_keys.get(id(join))

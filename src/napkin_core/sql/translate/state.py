@@ -17,7 +17,7 @@ from napkin_core.errors import InputError
 from napkin_core.files import shown
 from napkin_core.names import Name
 from napkin_core.sql.resolve.analysis import Analysis
-from napkin_core.sql.resolve.model import Field, Output, Projection, Relation
+from napkin_core.sql.resolve.model import Field, FromItem, Output, Projection
 from napkin_core.sql.routines import Routine
 
 
@@ -37,7 +37,7 @@ class CastColumn(Column):
     """One that the database holds in another type, so that each use of it is cast."""
 
 
-class Doubt(NamedTuple):
+class FidelityGap(NamedTuple):
     """Why DuckDB's rows may not be those of the user's engine."""
 
     position: int | None
@@ -68,20 +68,20 @@ class ForRows(NamedTuple):
 
 
 @dataclass(eq=False)
-class Translating:
+class Transpiler:
     analysis: Analysis
     table_name: TableName
 
     rows: ForRows | None = None
 
-    doubts: list[Doubt] = field(default_factory=list)
+    doubts: list[FidelityGap] = field(default_factory=list)
     positions: dict[int, int] = field(default_factory=dict)
     diagnostics: list[Diagnostic] = field(default_factory=list)
     aliases: dict[str, Projection] = field(default_factory=dict)
     """Uses of an alias, which wait as placeholders until its expression is translated."""
     _replacements: dict[int, exp.Expr] = field(default_factory=dict)
     _numbers: dict[int, int] = field(default_factory=dict)
-    _columns: dict[Relation, dict[Field, str]] = field(default_factory=dict)
+    _columns: dict[FromItem, dict[Field, str]] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         analysis = self.analysis
@@ -98,7 +98,7 @@ class Translating:
             analysis.types = {key: found.shallow for key, found in analysis.types.items()}
 
     @cached_property
-    def grouped(self) -> set[Relation]:
+    def grouped(self) -> set[FromItem]:
         """The relations whose columns must be grouped by, or aggregated."""
         return {
             relation
@@ -141,7 +141,9 @@ class Translating:
         if self.rows is not None:
             place = self.analysis.place(node)
             gap = kind("unchecked-rows", message, place, None, Severity.UNCHECKED)
-            self.doubts.append(Doubt(None if is_about_rows else self.positions.get(id(node)), gap))
+            self.doubts.append(
+                FidelityGap(None if is_about_rows else self.positions.get(id(node)), gap)
+            )
 
     def copy(self, node: exp.Expr) -> exp.Expr:
         """Copies of copies grow as a power of their depth, so they are counted."""
@@ -180,7 +182,7 @@ class Translating:
         prefix = (self.rows.prefix if self.rows else "") + prefix
         return f"{prefix}{self._numbers.setdefault(id(thing), len(self._numbers) + 1)}"
 
-    def columns_of(self, relation: Relation) -> dict[Field, str]:
+    def columns_of(self, relation: FromItem) -> dict[Field, str]:
         if relation not in self._columns:
             output = relation.output
             names = dict(zip(output.fields, output.names_in_duckdb, strict=True))
@@ -192,7 +194,7 @@ class Translating:
             self._columns[relation] = names | guesses
         return self._columns[relation]
 
-    def _names_inside(self, relation: Relation) -> list[str]:
+    def _names_inside(self, relation: FromItem) -> list[str]:
         """Before an alias renames them, which not every engine allows."""
         if relation.table:
             return relation.table[1].names

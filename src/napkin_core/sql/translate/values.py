@@ -6,25 +6,33 @@ from sqlglot import exp
 
 from napkin_core.columns.types import NULL, TEXT, SqlType, distinct_names
 from napkin_core.dialects.model import Family
-from napkin_core.sql.resolve.model import Entry, Local, Member, Projection, Relation, Slot, Use
-from napkin_core.sql.translate.state import CastColumn, Translating, call, is_null, quoted, raw
+from napkin_core.sql.resolve.model import (
+    FromItem,
+    Local,
+    Member,
+    Projection,
+    Slot,
+    Use,
+    VisibleColumn,
+)
+from napkin_core.sql.translate.state import CastColumn, Transpiler, call, is_null, quoted, raw
 
 
-def used(t: Translating, use: Use, node: exp.Expr | None = None) -> exp.Expr:
+def used(t: Transpiler, use: Use, node: exp.Expr | None = None) -> exp.Expr:
     target = use.target
-    if node and not t.target.is_duckdb and (use.members or isinstance(target, Relation)):
+    if node and not t.target.is_duckdb and (use.members or isinstance(target, FromItem)):
         t.doubt(node, f"{t.target.title} has no rule for a row or its fields")
     if node and node.meta_get("is_detached"):
         return t.null(t.analysis.types[id(node)])
     if t.hides_structs and use.members and node and _is_free_of_grouping(t, target, node):
         return t.null(t.analysis.types[id(node)])
-    if isinstance(target, Entry):
+    if isinstance(target, VisibleColumn):
         slots = [slot_value(t, slot) for slot in target.slots]
         value = slots[0] if len(slots) == 1 else call("coalesce", *slots)
     elif isinstance(target, Projection):
         value = exp.Placeholder(this=t.name_for(target, "alias"))
         t.aliases[value.name] = target
-    elif isinstance(target, Relation):
+    elif isinstance(target, FromItem):
         fields = target.output.fields
         pairs = [(field.name, slot_value(t, Slot(target, field))) for field in fields]
         value = t.null(NULL) if target.output.is_open else struct(t, pairs)
@@ -42,16 +50,16 @@ def used(t: Translating, use: Use, node: exp.Expr | None = None) -> exp.Expr:
     return with_members(t, value, use.members)
 
 
-def _is_free_of_grouping(t: Translating, target: object, node: exp.Expr) -> bool:
+def _is_free_of_grouping(t: Transpiler, target: object, node: exp.Expr) -> bool:
     is_aggregated = isinstance(node.parent, exp.AggFunc) and not isinstance(
         node.parent.parent, exp.Window
     )
-    return isinstance(target, Entry) and (
+    return isinstance(target, VisibleColumn) and (
         is_aggregated or target.slots[0].relation not in t.grouped
     )
 
 
-def slot_value(t: Translating, slot: Slot) -> exp.Expr:
+def slot_value(t: Transpiler, slot: Slot) -> exp.Expr:
     relation, field = slot
     if field.member_of is not None:
         holder = slot_value(t, Slot(relation, field.member_of))
@@ -64,7 +72,7 @@ def slot_value(t: Translating, slot: Slot) -> exp.Expr:
     return t.cast(column, field.type)
 
 
-def with_members(t: Translating, value: exp.Expr, members: Iterable[Member]) -> exp.Expr:
+def with_members(t: Transpiler, value: exp.Expr, members: Iterable[Member]) -> exp.Expr:
     for holder, name, position in members:
         if holder.kind == "STRUCT" and t.hides_structs and (member := holder.field(name)):
             value = t.stand_in([value, exp.Literal.string(member[0])], member[1])
@@ -86,7 +94,7 @@ def with_members(t: Translating, value: exp.Expr, members: Iterable[Member]) -> 
     return value
 
 
-def struct(t: Translating, pairs: list[tuple[str, exp.Expr]]) -> exp.Expr:
+def struct(t: Transpiler, pairs: list[tuple[str, exp.Expr]]) -> exp.Expr:
     if t.hides_structs:
         return t.stand_in([value for _, value in pairs if not is_null(value)], NULL)
     names = distinct_names([name for name, _ in pairs])
@@ -96,7 +104,7 @@ def struct(t: Translating, pairs: list[tuple[str, exp.Expr]]) -> exp.Expr:
     )
 
 
-def constructed(t: Translating, node: exp.Struct, found: SqlType) -> exp.Expr:
+def constructed(t: Transpiler, node: exp.Struct, found: SqlType) -> exp.Expr:
     if not found.fields:
         return t.null(NULL)
     values = [
@@ -106,7 +114,7 @@ def constructed(t: Translating, node: exp.Struct, found: SqlType) -> exp.Expr:
     return struct(t, [(name, value) for (name, _), value in pairs])
 
 
-def subscripted(t: Translating, node: exp.Bracket) -> exp.Expr:
+def subscripted(t: Transpiler, node: exp.Bracket) -> exp.Expr:
     types = t.analysis.types
     holder = types.get(id(node.this), NULL)
     if len(node.expressions) != 1 or holder.kind in ("NULL", "UNKNOWN"):
@@ -142,7 +150,7 @@ def _plus(index: exp.Expr, amount: int) -> exp.Expr:
     return exp.Add(this=exp.Paren(this=index), expression=exp.Literal.number(amount))
 
 
-def converted(t: Translating, value: exp.Expr, source: SqlType, target: SqlType) -> exp.Expr:
+def converted(t: Transpiler, value: exp.Expr, source: SqlType, target: SqlType) -> exp.Expr:
     """Casts a struct by position, where DuckDB would go by name."""
     if t.hides_structs:
         return t.stand_in([value], target)

@@ -15,11 +15,11 @@ from napkin_core.sql.referees.lenient import operators
 from napkin_core.sql.referees.lenient.arguments import call_of
 from napkin_core.sql.referees.lenient.names import at, foreign_calls, is_foreign, slip_for
 from napkin_core.sql.referees.lenient.operators import COLLECTIONS, MOMENTS, operand, refuse
-from napkin_core.sql.resolve.analysis import Analysis, Referee
-from napkin_core.sql.resolve.meetings import Operand
+from napkin_core.sql.resolve.analysis import Analysis, Validator
+from napkin_core.sql.resolve.meetings import TypedNode
 from napkin_core.sql.resolve.model import Scope
 from napkin_core.sql.resolve.own_calls import routines_called
-from napkin_core.sql.resolve.written import Written, qualifiers
+from napkin_core.sql.resolve.written import CallSite, qualifiers
 from napkin_core.sql.tokens import word
 
 _KEYWORDS_INSIDE = {
@@ -37,7 +37,7 @@ _CONVERSIONS: dict[type[exp.Expr], str] = {
 }
 
 
-class LenientReferee(Referee):
+class LenientValidator(Validator):
     fraction = SqlType("DOUBLE")
     """What text becomes in arithmetic."""
     has_text_lengths = True
@@ -58,7 +58,7 @@ class LenientReferee(Referee):
     def functions(self) -> FunctionList:
         return FunctionList(self._files, self.dialect, self.converts)
 
-    def converts(self, given: Operand, wanted: SqlType) -> bool:
+    def converts(self, given: TypedNode, wanted: SqlType) -> bool:
         found = given.type
         if found.kind in operators.DOCUMENTS:
             return True
@@ -99,7 +99,7 @@ class LenientReferee(Referee):
         is_stated = result.size or isinstance(node, exp.Cast | exp.Paren | exp.Subquery)
         return result.roughly() if is_sized and not is_stated else result
 
-    def unlisted(self, a: Analysis, call: Written) -> SqlType:
+    def unlisted(self, a: Analysis, call: CallSite) -> SqlType:
         """The list may be incomplete, so only a slip or another engine's name is a mistake."""
         if is_foreign(call.name):
             self.functions.refuse_unknown(a, call)
@@ -109,13 +109,13 @@ class LenientReferee(Referee):
             self.leave_unchecked(a, call)
         return UNKNOWN
 
-    def leave_unchecked(self, a: Analysis, call: Written) -> None:
+    def leave_unchecked(self, a: Analysis, call: CallSite) -> None:
         message = f"napkin does not know {call.token.text}, so this call is not checked"
         hint = "if it is one of your own, put its file under discover.routines"
         a.gap(at(call.token), "unchecked-function", message, hint)
 
     def _listed(
-        self, a: Analysis, node: exp.Expr, call: Written, found: SqlType, scope: Scope
+        self, a: Analysis, node: exp.Expr, call: CallSite, found: SqlType, scope: Scope
     ) -> SqlType:
         words = {w for spelling in call.spellings for w in spelling}
         if call.name in _KEYWORDS_INSIDE and words & {"FROM", "IN", "BOTH", "LEADING", "TRAILING"}:
@@ -134,11 +134,11 @@ class LenientReferee(Referee):
         result = self.refined(a, node, call, result)
         return found.roughly() if not result.is_known and isinstance(node, exp.If) else result
 
-    def refined(self, a: Analysis, node: exp.Expr, call: Written, found: SqlType) -> SqlType:
+    def refined(self, a: Analysis, node: exp.Expr, call: CallSite, found: SqlType) -> SqlType:
         """Results that the list has no way to say."""
         return found
 
-    def _check_window(self, a: Analysis, node: exp.Expr, call: Written) -> None:
+    def _check_window(self, a: Analysis, node: exp.Expr, call: CallSite) -> None:
         if not is_windowed(node):
             return
         window, name = node.find_ancestor(exp.Window), call.name.upper()
@@ -171,7 +171,7 @@ class LenientReferee(Referee):
         return operators.chosen_type(a, node, found) if operators.branches(node) else found
 
     def arithmetic(
-        self, a: Analysis, node: exp.Expr, left: Operand, right: Operand, found: SqlType
+        self, a: Analysis, node: exp.Expr, left: TypedNode, right: TypedNode, found: SqlType
     ) -> SqlType:
         if operators.is_loose(left.type) or operators.is_loose(right.type):
             is_adopted = NULL in (left.type, right.type) and found.family is Family.NUMBER
@@ -207,7 +207,7 @@ class LenientReferee(Referee):
                 self._expect_boolean(a, test)
         for token in foreign_calls(a):
             if token.text.lower() not in self.functions.entries:
-                self.unlisted(a, Written(token.text.lower(), token, [], []))
+                self.unlisted(a, CallSite(token.text.lower(), token, [], []))
         words = [word(token) for token in a.tokens]
         for phrase, hint in self.foreign_syntax.items():
             for index in _occurrences(phrase.split(), words):
@@ -226,7 +226,7 @@ def _firm(found: SqlType) -> SqlType:
     return found if found.family is Family.OTHER else found._replace(approximate=False)
 
 
-def _as_sure_as(result: SqlType, arguments: list[Operand]) -> SqlType:
+def _as_sure_as(result: SqlType, arguments: list[TypedNode]) -> SqlType:
     """A parameter with no declared type may be of any."""
     if any(o.type == NULL and not isinstance(o.node, exp.Null) for o in arguments):
         return result.roughly()

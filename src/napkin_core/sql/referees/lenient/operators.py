@@ -7,7 +7,13 @@ from sqlglot import exp
 from napkin_core.columns.types import INTEGERS, NULL, UNKNOWN, SqlType
 from napkin_core.dialects.model import Family
 from napkin_core.sql.resolve.analysis import Analysis
-from napkin_core.sql.resolve.meetings import Meeting, Operand, is_text_literal, meet, wider
+from napkin_core.sql.resolve.meetings import (
+    Coercion,
+    TypedNode,
+    common_supertype,
+    is_text_literal,
+    unify,
+)
 
 DOCUMENTS = ("VARIANT", "SUPER")
 MOMENTS = (Family.DATE, Family.INSTANT)
@@ -16,11 +22,11 @@ ARITHMETIC = (exp.Add, exp.Sub, exp.Mul, exp.Div, exp.Mod, exp.IntDiv)
 _WHOLE_DAYS = ("DAY", "WEEK", "MONTH", "QUARTER", "YEAR")
 
 
-def operand(a: Analysis, node: exp.Expr | None) -> Operand:
-    return Operand(node, a.types.get(id(node), UNKNOWN)) if node else Operand(exp.Null(), NULL)
+def operand(a: Analysis, node: exp.Expr | None) -> TypedNode:
+    return TypedNode(node, a.types.get(id(node), UNKNOWN)) if node else TypedNode(exp.Null(), NULL)
 
 
-def refuse(a: Analysis, subject: str, given: Operand, hint: str | None = None) -> SqlType:
+def refuse(a: Analysis, subject: str, given: TypedNode, hint: str | None = None) -> SqlType:
     value = f"{a.spelling(given.node)}, which is {given.type.shallow.sql(a.dialect)}"
     a.report(given.node, "type-mismatch", f"{subject} cannot take {value}", hint)
     return UNKNOWN
@@ -31,7 +37,7 @@ def is_loose(found: SqlType) -> bool:
     return found.family is Family.TEXT or found.kind in (*DOCUMENTS, "NULL")
 
 
-def arithmetic_misfit(node: exp.Expr, left: Operand, right: Operand) -> Operand | None:
+def arithmetic_misfit(node: exp.Expr, left: TypedNode, right: TypedNode) -> TypedNode | None:
     """What no engine here computes."""
     for side in (left, right):
         if side.type.family in COLLECTIONS or side.type.kind == "OBJECT":
@@ -44,7 +50,7 @@ def arithmetic_misfit(node: exp.Expr, left: Operand, right: Operand) -> Operand 
     return right if isinstance(node, exp.Sub) and one is Family.NUMBER and two in MOMENTS else None
 
 
-def moved_by_days(left: Operand, right: Operand) -> bool:
+def moved_by_days(left: TypedNode, right: TypedNode) -> bool:
     """A date, and an interval with no hours in it."""
     date, step = (left, right) if left.type.kind == "DATE" else (right, left)
     unit = step.node.unnest().args.get("unit") if step.type.kind == "INTERVAL" else None
@@ -92,7 +98,7 @@ def branches(node: exp.Expr) -> list[exp.Expr]:
 def chosen_type(a: Analysis, node: exp.Expr, found: SqlType) -> SqlType:
     operands = [operand(a, branch) for branch in branches(node)]
     if isinstance(node, exp.Nvl2 | exp.DecodeCase):
-        found = meet(a, operands, Meeting.CHOICE)
+        found = unify(a, operands, Coercion.CHOICE)
     if found.kind in DOCUMENTS and any(is_text_literal(o.node) for o in operands):
         return found.roughly()
     if found.family is not Family.TEXT and any(is_text_literal(o.node) for o in operands):
@@ -100,7 +106,7 @@ def chosen_type(a: Analysis, node: exp.Expr, found: SqlType) -> SqlType:
     if found.is_known or not all(o.type.is_known for o in operands):
         return found
     firm = [o.type for o in operands if not is_loose(o.type)]
-    return reduce(wider, firm, NULL).roughly() if firm else found
+    return reduce(common_supertype, firm, NULL).roughly() if firm else found
 
 
 def is_whole(found: SqlType) -> bool:

@@ -10,7 +10,7 @@ from napkin_core.sql.referees.postgres.calls import call_of, table_columns, type
 from napkin_core.sql.referees.postgres.clauses import check_clauses
 from napkin_core.sql.referees.postgres.forms import RULES
 from napkin_core.sql.referees.postgres.syntax import screen
-from napkin_core.sql.resolve.analysis import Analysis, Context, Referee
+from napkin_core.sql.resolve.analysis import Analysis, Context, Validator
 from napkin_core.sql.resolve.model import Scope
 from napkin_core.text import Text
 
@@ -20,7 +20,7 @@ _NO_FUNCTIONS = frozenset(
 )
 
 
-class Postgres(Referee):
+class Postgres(Validator):
     def screen(self, context: Context, tokens: list[Token], text: Text) -> list[Diagnostic]:
         return screen(context, tokens, text)
 
@@ -38,4 +38,4 @@ class Postgres(Referee):
         check_clauses(a)
 
 
-REFEREE = Postgres()
+VALIDATOR = Postgres()

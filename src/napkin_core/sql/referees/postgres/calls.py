@@ -19,9 +19,9 @@ from napkin_core.sql.referees.postgres.overloads import Fit, best_fits
 from napkin_core.sql.referees.postgres.syntax import forms_hint
 from napkin_core.sql.resolve.analysis import Analysis
 from napkin_core.sql.resolve.expressions import type_of
-from napkin_core.sql.resolve.meetings import Operand
+from napkin_core.sql.resolve.meetings import TypedNode
 from napkin_core.sql.resolve.model import Scope
-from napkin_core.sql.resolve.written import Written, qualifiers, written
+from napkin_core.sql.resolve.written import CallSite, qualifiers, written
 from napkin_core.sql.tokens import word
 
 # sqlglot has a parser for each of these, and keeps no position for its name.
@@ -49,14 +49,14 @@ _NOT_IN_THE_CATALOGUE = {
 }
 
 
-class Call(NamedTuple):
+class PostgresCall(NamedTuple):
     name: str
-    arguments: list[Operand]
+    arguments: list[TypedNode]
     labels: tuple[str | None, ...] = ()
     is_spread: bool = False
 
 
-def call_of(a: Analysis, node: exp.Expr, scope: Scope | None = None) -> Call | None:
+def call_of(a: Analysis, node: exp.Expr, scope: Scope | None = None) -> PostgresCall | None:
     """None for what is no call, and for one of a function in the user's own schema."""
     node = node.expression if isinstance(node, exp.Dot) else node
     if found := written(a, node):
@@ -72,31 +72,31 @@ def call_of(a: Analysis, node: exp.Expr, scope: Scope | None = None) -> Call | N
             else value
             for value, spelling in zip(found.arguments, words, strict=False)
         ]
-        return Call(found.name, arguments, labels, is_spread)
+        return PostgresCall(found.name, arguments, labels, is_spread)
     if type(node) not in _OWN_SYNTAX:
         return None
     name, *keys = _OWN_SYNTAX[type(node)]
     parts = [node.expressions[0] if k == "expressions" else node.args.get(k) for k in keys]
     arguments = [_argument(a, part) for part in parts if part]
-    return Call("date_part" if node.args.get("date_part") else name, arguments)
+    return PostgresCall("date_part" if node.args.get("date_part") else name, arguments)
 
 
-def _unit_as_column(a: Analysis, call: Written, spelling: str, scope: Scope) -> Operand:
+def _unit_as_column(a: Analysis, call: CallSite, spelling: str, scope: Scope) -> TypedNode:
     """sqlglot takes the `month` of date_trunc(month, day) for a unit, as other engines do."""
     token = next(t for t in a.tokens if t.start > call.token.start and word(t) == spelling)
     if token.token_type not in (TokenType.VAR, TokenType.IDENTIFIER):
-        return Operand(exp.var(spelling), UNKNOWN)
+        return TypedNode(exp.var(spelling), UNKNOWN)
     name = exp.to_identifier(token.text, quoted=not spelling).update_positions(token)
     a.kept_alive.append(column := exp.Column(this=name))
-    return Operand(column, type_of(a, column, scope))
+    return TypedNode(column, type_of(a, column, scope))
 
 
-def _argument(a: Analysis, node: exp.Expr) -> Operand:
+def _argument(a: Analysis, node: exp.Expr) -> TypedNode:
     is_word = isinstance(node, exp.Var | exp.JSONPath)
-    return Operand(exp.Literal.string(node.name), TEXT) if is_word else operand(a, node)
+    return TypedNode(exp.Literal.string(node.name), TEXT) if is_word else operand(a, node)
 
 
-def type_of_call(a: Analysis, node: exp.Expr, call: Call, found: SqlType) -> SqlType:
+def type_of_call(a: Analysis, node: exp.Expr, call: PostgresCall, found: SqlType) -> SqlType:
     if call.name == "row":
         a.verified.add(id(node))
         return SqlType("STRUCT", fields=tuple(("", value.type) for value in call.arguments))
@@ -120,7 +120,7 @@ def type_of_call(a: Analysis, node: exp.Expr, call: Call, found: SqlType) -> Sql
     return found if result is None else _with_fields(sql_type(result), call, fits[0])
 
 
-def _with_fields(result: SqlType, call: Call, fit: Fit) -> SqlType:
+def _with_fields(result: SqlType, call: PostgresCall, fit: Fit) -> SqlType:
     """The catalogue has one type for all rows, and one for arrays of any depth."""
     if not fit.form.gives.startswith("any") or not any(t.kind == "STRUCT" for t in result.walk()):
         return result
@@ -129,7 +129,7 @@ def _with_fields(result: SqlType, call: Call, fit: Fit) -> SqlType:
     return result._replace(fields=(("", row),)) if result.kind == "ARRAY" else row
 
 
-def _fits(a: Analysis, node: exp.Expr, call: Call) -> tuple[Call, list[Fit]]:
+def _fits(a: Analysis, node: exp.Expr, call: PostgresCall) -> tuple[PostgresCall, list[Fit]]:
     kinds = "faw"
     if isinstance(node.parent, exp.WithinGroup) and node.arg_key == "this":
         keys = [operand(a, key) for key in node.parent.expression.expressions]
@@ -138,14 +138,14 @@ def _fits(a: Analysis, node: exp.Expr, call: Call) -> tuple[Call, list[Fit]]:
     return call, best_fits("function", call.name, types, call.labels, kinds, call.is_spread)
 
 
-def _is_a_cast(call: Call) -> bool:
+def _is_a_cast(call: PostgresCall) -> bool:
     if not type_named(call.name) or len(call.arguments) != 1:
         return False
     source = given(call.arguments[0])
     return source is None or cast_context(source, call.name) is not None
 
 
-def _is_callable(a: Analysis, node: exp.Expr, call: Call, fits: list[Fit]) -> bool:
+def _is_callable(a: Analysis, node: exp.Expr, call: PostgresCall, fits: list[Fit]) -> bool:
     types = [given(value) for value in call.arguments]
     is_undecided = len(fits) == 1 and any(t[:3] == "any" != t for t in fits[0].takes)
     if fits and (None in types or (len(fits) == 1 and not is_undecided)):

@@ -28,8 +28,8 @@ from napkin_core.sql.referees.standard import (
     ordering,
 )
 from napkin_core.sql.resolve.analysis import Analysis
-from napkin_core.sql.resolve.meetings import Operand
-from napkin_core.sql.resolve.model import Entry, Field, Selected
+from napkin_core.sql.resolve.meetings import TypedNode
+from napkin_core.sql.resolve.model import Field, Selected, VisibleColumn
 
 _WITHOUT_EQUALITY = frozenset("json xml jsonpath point line lseg box path polygon circle".split())
 _TAKE_NO_ROWS: dict[type[exp.Expr], str] = {
@@ -141,10 +141,10 @@ def _need_equality(a: Analysis, node: exp.Expr, found: SqlType) -> None:
         refuse(a, node, "type-mismatch", message, "cast it, to jsonb or to text")
 
 
-def _cell(field: Field, query: exp.Expr) -> Operand:
+def _cell(field: Field, query: exp.Expr) -> TypedNode:
     source = field.inputs[0] if len(field.inputs) == 1 else None
     is_written = isinstance(source, exp.Expr) and not field.member
-    return Operand(source if is_written and isinstance(source, exp.Expr) else query, field.type)
+    return TypedNode(source if is_written and isinstance(source, exp.Expr) else query, field.type)
 
 
 def _check_set_operation(a: Analysis, node: exp.SetOperation) -> None:
@@ -169,7 +169,7 @@ def _is_recursive(a: Analysis, node: exp.SetOperation) -> bool:
     return isinstance(node.parent, exp.CTE) and any(r and r.cte is node.parent for r in relations)
 
 
-def _check_growth(a: Analysis, first: Operand, later: Operand, common: str) -> None:
+def _check_growth(a: Analysis, first: TypedNode, later: TypedNode, common: str) -> None:
     name = "text" if given(first) == LITERAL else given(first)
     outgrows = first.type.size and isinstance(later.node, exp.DPipe | exp.Add | exp.Sub | exp.Mul)
     if name != common or outgrows:
@@ -190,16 +190,16 @@ def _check_grouping(a: Analysis, node: exp.Grouping) -> None:
         _need_among(a, node.expressions, grouped, "GROUPING takes only what is in GROUP BY")
 
 
-def _arm_cell(a: Analysis, arm: exp.Expr, field: Field, position: int) -> Operand:
+def _arm_cell(a: Analysis, arm: exp.Expr, field: Field, position: int) -> TypedNode:
     if not isinstance(arm.unnest(), exp.SetOperation):
         cell = _cell(field, arm)
         is_settled = given(cell) == LITERAL and arm.unnest().args.get("distinct")
-        return Operand(exp.cast(cell.node, "text"), TEXT) if is_settled else cell
+        return TypedNode(exp.cast(cell.node, "text"), TEXT) if is_settled else cell
     parts = [a.outputs.get(id(part)) for part in (arm.unnest().this, arm.unnest().expression)]
     cells = [_cell(p.fields[position], arm) for p in parts if p and position < len(p.fields)]
     if len(cells) == 2 and all(given(cell) == LITERAL for cell in cells):
-        return Operand(exp.cast(exp.Null(), "text"), TEXT)
-    return Operand(exp.column(field.name), field.type)
+        return TypedNode(exp.cast(exp.Null(), "text"), TEXT)
+    return TypedNode(exp.column(field.name), field.type)
 
 
 def _check_window(a: Analysis, window: exp.Window) -> None:
@@ -210,7 +210,7 @@ def _check_window(a: Analysis, window: exp.Window) -> None:
     if kind == "GROUPS" and not keys:
         refuse(a, window, "invalid-query", "a frame of GROUPS needs an ORDER BY")
     for offset in offsets(window):
-        if isinstance(getattr(a.uses.get(id(offset)), "target", None), Entry):
+        if isinstance(getattr(a.uses.get(id(offset)), "target", None), VisibleColumn):
             refuse(a, offset, "invalid-query", "the offset of a frame cannot be a column")
         if kind != "RANGE":
             expect(a, offset, "int8", "the offset of a frame")
@@ -218,7 +218,7 @@ def _check_window(a: Analysis, window: exp.Window) -> None:
             _check_range(a, operand(a, keys[0]), operand(a, offset))
 
 
-def _check_range(a: Analysis, key: Operand, offset: Operand) -> None:
+def _check_range(a: Analysis, key: TypedNode, offset: TypedNode) -> None:
     ordered, step = given(key), given(offset)
     wanted = {"N": "N", "D": "T", "T": "T"}.get(category(ordered or ""))
     if ordered and step and (not wanted or (step != LITERAL and category(step) != wanted)):

@@ -24,15 +24,15 @@ from napkin_core.sql.referees.postgres.operands import (
 from napkin_core.sql.referees.postgres.operators import OPERATORS, Rule, apply, expect
 from napkin_core.sql.referees.postgres.overloads import best_fits
 from napkin_core.sql.resolve.analysis import Analysis
-from napkin_core.sql.resolve.meetings import Operand
-from napkin_core.sql.resolve.model import Entry, Field
+from napkin_core.sql.resolve.meetings import TypedNode
+from napkin_core.sql.resolve.model import Field, VisibleColumn
 
 _MEMBER_HINT = "write (value).field for a field of a record, and value ->> 'key' for JSON"
 
 
 def _column(a: Analysis, node: exp.Column, found: SqlType) -> SqlType:
     use = a.uses.get(id(node))
-    if use is None or not isinstance(use.target, Entry):
+    if use is None or not isinstance(use.target, VisibleColumn):
         return found
     if use.members:
         message = f'no table is called "{use.target.field.name}" here'
@@ -60,7 +60,7 @@ def _connector(a: Analysis, node: exp.Expr, found: SqlType) -> SqlType:
 def _case(a: Analysis, node: exp.Case, found: SqlType) -> SqlType:
     subject = operand(a, node.this) if node.this else None
     if subject and given(subject) == LITERAL:
-        subject = Operand(exp.cast(subject.node, "text"), TEXT)
+        subject = TypedNode(exp.cast(subject.node, "text"), TEXT)
     for branch in node.args["ifs"]:
         if subject:
             apply(a, branch.this, "=", subject, operand(a, branch.this))
@@ -119,7 +119,7 @@ def _typed_literal(a: Analysis, node: exp.Interval | exp.ParseJSON, found: SqlTy
         text = f"{node.this.name} {unit.name.lower()}" if isinstance(unit, exp.Var) else node.name
         literal = exp.Literal.string(text)
         literal.parent = node
-        read_as(a, Operand(literal, TEXT), name)
+        read_as(a, TypedNode(literal, TEXT), name)
     a.verified.add(id(node))
     return sql_type(name)
 

@@ -9,15 +9,15 @@ from napkin_core.sql.referees.postgres.catalogue import LITERAL, name_of, sql_ty
 from napkin_core.sql.referees.postgres.literals import is_readable
 from napkin_core.sql.referees.postgres.overloads import Fit, common_type
 from napkin_core.sql.resolve.analysis import Analysis
-from napkin_core.sql.resolve.meetings import Operand
+from napkin_core.sql.resolve.meetings import TypedNode
 
 _STRINGS = (exp.RawString, exp.ByteString, exp.UnicodeString, exp.Heredoc)
 
 
-def operand(a: Analysis, node: exp.Expr) -> Operand:
+def operand(a: Analysis, node: exp.Expr) -> TypedNode:
     while isinstance(node, exp.Order | exp.Distinct | exp.Ordered):
         node = node.expressions[0] if isinstance(node, exp.Distinct) else node.this
-    return Operand(node, a.types.get(id(node), UNKNOWN))
+    return TypedNode(node, a.types.get(id(node), UNKNOWN))
 
 
 def _bare(node: exp.Expr) -> exp.Expr:
@@ -26,13 +26,13 @@ def _bare(node: exp.Expr) -> exp.Expr:
     return node
 
 
-def given(value: Operand) -> str | None:
+def given(value: TypedNode) -> str | None:
     node = _bare(value.node)
     is_literal = node.is_string or isinstance(node, (*_STRINGS, exp.Null))
     return LITERAL if is_literal else name_of(value.type)
 
 
-def described(a: Analysis, value: Operand) -> str:
+def described(a: Analysis, value: TypedNode) -> str:
     is_literal = given(value) == LITERAL
     return a.spelling(value.node) + ("" if is_literal else f" ({value.type.sql(a.dialect)})")
 
@@ -47,14 +47,16 @@ def refuse(
     return UNKNOWN
 
 
-def read_as(a: Analysis, value: Operand, name: str) -> None:
+def read_as(a: Analysis, value: TypedNode, name: str) -> None:
     node = _bare(value.node)
     if node.is_string and not is_readable(node.name, name):
         message = f"{a.spelling(node)} is not a valid {sql_type(name).sql(a.dialect)}"
         refuse(a, node, "type-mismatch", message)
 
 
-def settled(a: Analysis, node: exp.Expr, values: Sequence[Operand], fits: list[Fit]) -> str | None:
+def settled(
+    a: Analysis, node: exp.Expr, values: Sequence[TypedNode], fits: list[Fit]
+) -> str | None:
     """The result on which the fits agree, if they do."""
     if all(given(value) or value.type == NULL for value in values):
         a.verified.add(id(node))
@@ -66,7 +68,7 @@ def settled(a: Analysis, node: exp.Expr, values: Sequence[Operand], fits: list[F
     return results.pop() if len(results) == 1 and not is_open else None
 
 
-def in_common(a: Analysis, node: exp.Expr, values: Sequence[Operand]) -> str | None:
+def in_common(a: Analysis, node: exp.Expr, values: Sequence[TypedNode]) -> str | None:
     """The one type that the values become, with a report if there is none."""
     known = [(value, name) for value in values if (name := given(value))]
     common = common_type([name for _, name in known])

@@ -22,7 +22,7 @@ from napkin_core.sql.referees.postgres.operands import (
 )
 from napkin_core.sql.referees.postgres.overloads import best_fits
 from napkin_core.sql.resolve.analysis import Analysis
-from napkin_core.sql.resolve.meetings import Operand
+from napkin_core.sql.resolve.meetings import TypedNode
 from napkin_core.sql.resolve.model import Field
 
 Rule = Callable[[Analysis, Any, SqlType], SqlType]
@@ -47,7 +47,7 @@ _COMPARISONS = (exp.EQ, exp.NEQ, exp.GT, exp.GTE, exp.LT, exp.LTE)
 _SPELLED = {"~~": "LIKE", "~~*": "ILIKE"}
 
 
-def apply(a: Analysis, node: exp.Expr, sign: str, *values: Operand) -> str | None:
+def apply(a: Analysis, node: exp.Expr, sign: str, *values: TypedNode) -> str | None:
     if len(values) == 2 and (pairs := _paired_cells(a, *values)) is not None:
         for pair in pairs:
             apply(a, node, sign, *pair)
@@ -67,7 +67,7 @@ def apply(a: Analysis, node: exp.Expr, sign: str, *values: Operand) -> str | Non
     return None
 
 
-def _paired_cells(a: Analysis, *rows: Operand) -> list[tuple[Operand, Operand]] | None:
+def _paired_cells(a: Analysis, *rows: TypedNode) -> list[tuple[TypedNode, TypedNode]] | None:
     """Two rows that are written out are compared cell by cell."""
     if not all(_is_written_row(row.node) for row in rows):
         return None
@@ -99,7 +99,9 @@ def _infix(a: Analysis, node: exp.Expr, found: SqlType) -> SqlType:
         return BOOLEAN
     if isinstance(right, exp.JSONPath):
         key = right.expressions[-1].this
-        other = Operand(exp.Literal(this=str(key), is_string=isinstance(key, str)), SqlType("INT"))
+        other = TypedNode(
+            exp.Literal(this=str(key), is_string=isinstance(key, str)), SqlType("INT")
+        )
     else:
         other = operand(a, right)
     result = apply(a, node, sign, left, other)
@@ -114,7 +116,7 @@ def _is_a_distance(a: Analysis, node: exp.Expr) -> bool:
 
 
 def _compare_with_members(
-    a: Analysis, node: exp.Expr, sign: str, left: Operand, members: exp.Expr
+    a: Analysis, node: exp.Expr, sign: str, left: TypedNode, members: exp.Expr
 ) -> None:
     if output := a.outputs.get(id(members)):
         cells = [operand(a, cell) for cell in left.node.expressions if _is_written_row(left.node)]
@@ -125,16 +127,16 @@ def _compare_with_members(
     array = operand(a, members)
     name = given(array)
     if name == LITERAL:
-        apply(a, node, sign, left, Operand(exp.Null(), NULL))
+        apply(a, node, sign, left, TypedNode(exp.Null(), NULL))
         read_as(a, array, f"{given(left)}".removesuffix("[]") + "[]")
     elif name and not name.endswith(("[]", "int2vector", "oidvector")):
         refuse(a, members, "type-mismatch", f"{described(a, array)} is no array")
     elif name and name.endswith("[]"):
-        apply(a, node, sign, left, Operand(members, sql_type(name[:-2])))
+        apply(a, node, sign, left, TypedNode(members, sql_type(name[:-2])))
 
 
-def column_of(field: Field) -> Operand:
-    return Operand(exp.column(field.name), field.type)
+def column_of(field: Field) -> TypedNode:
+    return TypedNode(exp.column(field.name), field.type)
 
 
 def _prefix(a: Analysis, node: exp.Expr, found: SqlType) -> SqlType:

@@ -13,7 +13,7 @@ from napkin_core.diagnostics import Diagnostic, did_you_mean, hints, nearest
 from napkin_core.sql.parsing import beyond_the_parser
 from napkin_core.sql.referees.grammars import Grammar, Lexeme, lexemes_of
 from napkin_core.sql.referees.postgres.catalogue import CATALOGUE, Form, forms_of, type_named
-from napkin_core.sql.referees.screening import Call, Screening
+from napkin_core.sql.referees.screening import SyntaxCall, SyntaxCheck
 from napkin_core.sql.resolve.analysis import Context
 from napkin_core.text import Text
 
@@ -64,20 +64,20 @@ _TYPE_ADVICE = {
 
 def screen(context: Context, tokens: list[Token], text: Text) -> list[Diagnostic]:
     reading = _GRAMMAR.read(list(lexemes_of(tokens, text, _LEXEME, _kinds)))
-    s = Screening(context, text, reading)
+    s = SyntaxCheck(context, text, reading)
     if not reading.is_whole:
         return [s.syntax_error(_SYNTAX_ADVICE)]
     found = [*(_check_call(s, call) for call in s.calls()), *_unknown_types(s)]
     return list(_left_out(s))[:1] or list(filter(None, found)) or list(_misread(s))[:1]
 
 
-def _misread(s: Screening) -> Iterator[Diagnostic]:
+def _misread(s: SyntaxCheck) -> Iterator[Diagnostic]:
     for note in s.reading.notes:
         if note.rule.startswith("misread"):
             yield beyond_the_parser(s.place(s.reading.lexemes[note.start]))
 
 
-def _left_out(s: Screening) -> Iterator[Diagnostic]:
+def _left_out(s: SyntaxCheck) -> Iterator[Diagnostic]:
     for first, *_ in s.reading.noted("unjoined"):
         yield Diagnostic("syntax-error", "this join has no ON or USING", s.place(first))
     for one, two in pairwise(s.reading.lexemes):
@@ -120,7 +120,7 @@ def _folded(lexeme: Lexeme) -> str:
     return lexeme.text.lower() if lexeme.key else lexeme.text
 
 
-def _check_call(s: Screening, call: Call) -> Diagnostic | None:
+def _check_call(s: SyntaxCheck, call: SyntaxCall) -> Diagnostic | None:
     *schema, name = map(_folded, call.path)
     forms = forms_of("function", name)
     if schema not in ([], ["pg_catalog"]) or _OF_POSTGIS.fullmatch(name):
@@ -143,7 +143,9 @@ def _check_call(s: Screening, call: Call) -> Diagnostic | None:
     return s.misused(call, is_aggregate="a" in kinds, is_window=kinds == {"w"})
 
 
-def _check_ordered_set(s: Screening, call: Call, forms: tuple[Form, ...]) -> Diagnostic | None:
+def _check_ordered_set(
+    s: SyntaxCheck, call: SyntaxCall, forms: tuple[Form, ...]
+) -> Diagnostic | None:
     kinds = {form.kind for form in forms}
     if "WITHIN GROUP" not in call.traits:
         return s.bad_call(call, "needs WITHIN GROUP (ORDER BY ...)")
@@ -162,7 +164,7 @@ def forms_hint(name: str, forms: tuple[Form, ...]) -> str:
     return f"it has the forms {', '.join(shown[:_MOST_FORMS])}{more}"
 
 
-def _unknown_types(s: Screening) -> Iterator[Diagnostic]:
+def _unknown_types(s: SyntaxCheck) -> Iterator[Diagnostic]:
     """A name that is like no known one may be a type of the user's own."""
     before_texts = {lexemes[0] for lexemes in s.reading.noted("typed")}
     for first, *rest in s.reading.noted("type"):

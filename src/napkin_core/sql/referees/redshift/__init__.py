@@ -9,19 +9,19 @@ from napkin_core.columns.model import Column
 from napkin_core.columns.types import BIGINT, DOUBLE, INTEGERS, NULL, TEXT, SqlType
 from napkin_core.dialects.known import REDSHIFT
 from napkin_core.dialects.model import Family
-from napkin_core.sql.referees.lenient import LenientReferee
+from napkin_core.sql.referees.lenient import LenientValidator
 from napkin_core.sql.referees.lenient.names import at
 from napkin_core.sql.referees.lenient.operators import MOMENTS, operand, refuse
 from napkin_core.sql.resolve.analysis import Analysis
-from napkin_core.sql.resolve.meetings import Operand
-from napkin_core.sql.resolve.written import Written
+from napkin_core.sql.resolve.meetings import TypedNode
+from napkin_core.sql.resolve.written import CallSite
 
 SUPER = SqlType("SUPER")
 _NEED_A_FRAME = ("sum", "avg", "count", "min", "max", "first_value", "last_value")
 _NO_JSON_OPERATORS = "use JSON_EXTRACT_PATH_TEXT, or a path into a SUPER"
 
 
-class Redshift(LenientReferee):
+class Redshift(LenientValidator):
     fraction = SqlType("DECIMAL")
     orders_every_ranking = False
     foreign_syntax: ClassVar = {
@@ -32,7 +32,7 @@ class Redshift(LenientReferee):
     }
     unnamed_types: ClassVar = {exp.ApproxDistinct: "bigint", exp.Array: "super"}
 
-    def converts(self, given: Operand, wanted: SqlType) -> bool:
+    def converts(self, given: TypedNode, wanted: SqlType) -> bool:
         is_truth = given.type.kind in INTEGERS and wanted.family is Family.BOOLEAN
         return is_truth or super().converts(given, wanted)
 
@@ -47,7 +47,7 @@ class Redshift(LenientReferee):
         return super().operation(a, node, found)
 
     def arithmetic(
-        self, a: Analysis, node: exp.Expr, left: Operand, right: Operand, found: SqlType
+        self, a: Analysis, node: exp.Expr, left: TypedNode, right: TypedNode, found: SqlType
     ) -> SqlType:
         one, two = left.type, right.type
         if SUPER in (one, two):
@@ -66,7 +66,7 @@ class Redshift(LenientReferee):
         whole = super().part_type(a, node)
         return (DOUBLE if node.args.get("date_part") else whole).roughly()
 
-    def refined(self, a: Analysis, node: exp.Expr, call: Written, found: SqlType) -> SqlType:
+    def refined(self, a: Analysis, node: exp.Expr, call: CallSite, found: SqlType) -> SqlType:
         window = node.find_ancestor(exp.Window) if call.name in _NEED_A_FRAME else None
         if window and window.this.find(exp.Func) is node:
             if window.args.get("order") and not window.args.get("spec"):
@@ -100,4 +100,4 @@ class Redshift(LenientReferee):
                 rows.meta["is_unpivot"] = is_unpivot
 
 
-REFEREE = Redshift(REDSHIFT, Path(__file__).with_name("functions.txt"))
+VALIDATOR = Redshift(REDSHIFT, Path(__file__).with_name("functions.txt"))

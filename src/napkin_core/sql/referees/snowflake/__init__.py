@@ -9,7 +9,7 @@ from napkin_core.columns.model import Column
 from napkin_core.columns.types import DOUBLE, TEXT, UNKNOWN, SqlType, named_type
 from napkin_core.dialects.known import SNOWFLAKE
 from napkin_core.dialects.model import Family
-from napkin_core.sql.referees.lenient import LenientReferee
+from napkin_core.sql.referees.lenient import LenientValidator
 from napkin_core.sql.referees.lenient.operators import (
     MOMENTS,
     is_whole,
@@ -19,9 +19,9 @@ from napkin_core.sql.referees.lenient.operators import (
 )
 from napkin_core.sql.resolve.analysis import Analysis
 from napkin_core.sql.resolve.lookup import qualified_relations
-from napkin_core.sql.resolve.meetings import Operand
-from napkin_core.sql.resolve.model import Entry, Scope, Slot, Use
-from napkin_core.sql.resolve.written import Written
+from napkin_core.sql.resolve.meetings import TypedNode
+from napkin_core.sql.resolve.model import Scope, Slot, Use, VisibleColumn
+from napkin_core.sql.resolve.written import CallSite
 
 INT = named_type("INT", SNOWFLAKE)
 VARIANT, ARRAY, OBJECT = map(SqlType, ("VARIANT", "ARRAY", "OBJECT"))
@@ -39,7 +39,7 @@ _SCALARS = (Family.NUMBER, Family.BOOLEAN, *MOMENTS)
 _TIME_PARTS = ("HOUR", "MINUTE", "SECOND", "MILLISECOND", "MICROSECOND", "NANOSECOND")
 
 
-class Snowflake(LenientReferee):
+class Snowflake(LenientValidator):
     fraction = SqlType("DECIMAL")
     foreign_syntax: ClassVar = {
         "DISTINCT ON (": "use QUALIFY ROW_NUMBER() OVER (...) = 1",
@@ -54,7 +54,7 @@ class Snowflake(LenientReferee):
         **{exp.JSONObject: "object", exp.RegexpLike: "boolean"},
     }
 
-    def converts(self, given: Operand, wanted: SqlType) -> bool:
+    def converts(self, given: TypedNode, wanted: SqlType) -> bool:
         if given.type.kind == "OBJECT":
             return False
         is_truth = given.type.family is Family.NUMBER and wanted.family is Family.BOOLEAN
@@ -80,7 +80,7 @@ class Snowflake(LenientReferee):
         return super().operation(a, node, found)
 
     def arithmetic(
-        self, a: Analysis, node: exp.Expr, left: Operand, right: Operand, found: SqlType
+        self, a: Analysis, node: exp.Expr, left: TypedNode, right: TypedNode, found: SqlType
     ) -> SqlType:
         for side, other in ((left, right), (right, left)):
             is_timestamp = side.type.family in MOMENTS and side.type.kind != "DATE"
@@ -99,7 +99,7 @@ class Snowflake(LenientReferee):
             return DOUBLE.roughly()
         return super().arithmetic(a, node, left, right, found)
 
-    def refined(self, a: Analysis, node: exp.Expr, call: Written, found: SqlType) -> SqlType:
+    def refined(self, a: Analysis, node: exp.Expr, call: CallSite, found: SqlType) -> SqlType:
         types = [argument.type for argument in call.arguments]
         if found.kind == "DATE" and isinstance(node, exp.DateAdd | exp.TimeAdd):
             return SqlType("TIMESTAMP") if node.text("unit").upper() in _TIME_PARTS else found
@@ -162,8 +162,8 @@ def _by_position(a: Analysis, node: exp.Expr, position: int, scope: Scope) -> Sq
         a.report(node, "unknown-column", f"there is no column ${position}: there are {len(slots)}")
         return UNKNOWN
     slot = slots[position - 1]
-    a.uses[id(node)] = Use(Entry(slot.field, (slot,)))
+    a.uses[id(node)] = Use(VisibleColumn(slot.field, (slot,)))
     return slot.field.type
 
 
-REFEREE = Snowflake(SNOWFLAKE, Path(__file__).with_name("functions.txt"))
+VALIDATOR = Snowflake(SNOWFLAKE, Path(__file__).with_name("functions.txt"))

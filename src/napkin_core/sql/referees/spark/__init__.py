@@ -9,7 +9,7 @@ from napkin_core.columns.model import Column
 from napkin_core.columns.types import BIGINT, DOUBLE, INTEGERS, INTERVAL, TEXT, UNKNOWN, SqlType
 from napkin_core.dialects.known import SPARK
 from napkin_core.dialects.model import Family
-from napkin_core.sql.referees.lenient import LenientReferee
+from napkin_core.sql.referees.lenient import LenientValidator
 from napkin_core.sql.referees.lenient.arguments import name_of
 from napkin_core.sql.referees.lenient.names import at
 from napkin_core.sql.referees.lenient.operators import (
@@ -23,8 +23,8 @@ from napkin_core.sql.referees.spark.collections import built_type, generated_col
 from napkin_core.sql.referees.spark.plainer import make_plain
 from napkin_core.sql.resolve.analysis import Analysis
 from napkin_core.sql.resolve.calls import arguments_of
-from napkin_core.sql.resolve.meetings import Operand
-from napkin_core.sql.resolve.written import Written
+from napkin_core.sql.resolve.meetings import TypedNode
+from napkin_core.sql.resolve.written import CallSite
 
 LISTS = (Path(__file__).with_name("catalogue.txt"), Path(__file__).with_name("refined.txt"))
 _GENERATORS = ("explode", "posexplode", "inline", "stack", "json_tuple", "variant_explode")
@@ -36,7 +36,7 @@ _EXTRACTED = frozenset(
 ) | set(_SECONDS)
 
 
-class Spark(LenientReferee):
+class Spark(LenientValidator):
     has_text_lengths = False
     reads_literals = False
     no_conditions = (Family.NUMBER, *MOMENTS, *COLLECTIONS)
@@ -54,7 +54,7 @@ class Spark(LenientReferee):
     def prepare(self, a: Analysis) -> None:
         make_plain(a)
 
-    def unlisted(self, a: Analysis, call: Written) -> SqlType:
+    def unlisted(self, a: Analysis, call: CallSite) -> SqlType:
         self.functions.refuse_unknown(a, call)
         return UNKNOWN
 
@@ -72,7 +72,7 @@ class Spark(LenientReferee):
         return super().operation(a, node, found)
 
     def arithmetic(
-        self, a: Analysis, node: exp.Expr, left: Operand, right: Operand, found: SqlType
+        self, a: Analysis, node: exp.Expr, left: TypedNode, right: TypedNode, found: SqlType
     ) -> SqlType:
         for side, other in ((left, right), (right, left)):
             if side.type.family in (Family.BOOLEAN, Family.BINARY):
@@ -97,7 +97,7 @@ class Spark(LenientReferee):
             self.functions.check_part(a, node, node.name, _EXTRACTED)
         return SqlType("DECIMAL" if node.name.upper() in _SECONDS else "INT")
 
-    def refined(self, a: Analysis, node: exp.Expr, call: Written, found: SqlType) -> SqlType:
+    def refined(self, a: Analysis, node: exp.Expr, call: CallSite, found: SqlType) -> SqlType:
         first = call.arguments[0] if call.arguments else operand(a, None)
         if call.name in ("sum", "avg", "mean") and first.type.kind == "DATE":
             return refuse(a, call.name.upper(), first)
@@ -156,4 +156,4 @@ def _number_type(node: exp.Expr, left: SqlType, right: SqlType, found: SqlType) 
     return found._replace(approximate=not is_exact)
 
 
-REFEREE = Spark(SPARK, *LISTS)
+VALIDATOR = Spark(SPARK, *LISTS)

@@ -15,8 +15,8 @@ from napkin_core.columns.types import (
     parse_type,
 )
 from napkin_core.sql.resolve.analysis import Analysis
-from napkin_core.sql.resolve.meetings import Operand, wider
-from napkin_core.sql.resolve.written import Written
+from napkin_core.sql.resolve.meetings import TypedNode, common_supertype
+from napkin_core.sql.resolve.written import CallSite
 
 INT = SqlType("INT")
 _VARIANT_ROW = {"pos": INT, "key": TEXT, "value": SqlType("VARIANT")}
@@ -31,7 +31,7 @@ def _key(holder: SqlType) -> SqlType:
 
 
 def _common(types: list[SqlType]) -> SqlType:
-    return reduce(wider, types, NULL)
+    return reduce(common_supertype, types, NULL)
 
 
 def lambda_types(name: str, given: list[SqlType], is_last: bool) -> list[SqlType]:
@@ -47,7 +47,7 @@ def lambda_types(name: str, given: list[SqlType], is_last: bool) -> list[SqlType
     return [first.element, partner.get(name, INT if first.is_known else UNKNOWN)]
 
 
-def built_type(a: Analysis, node: exp.Expr, call: Written) -> SqlType | None:
+def built_type(a: Analysis, node: exp.Expr, call: CallSite) -> SqlType | None:
     types = [argument.type for argument in call.arguments]
     lambdas = [child for child in node.iter_expressions() if isinstance(child, exp.Lambda)]
     body = a.types.get(id(lambdas[-1].this), UNKNOWN) if lambdas else UNKNOWN
@@ -85,12 +85,12 @@ def built_type(a: Analysis, node: exp.Expr, call: Written) -> SqlType | None:
     return None
 
 
-def _zipped(numbered: tuple[int, Operand]) -> tuple[str, SqlType]:
+def _zipped(numbered: tuple[int, TypedNode]) -> tuple[str, SqlType]:
     position, (node, found) = numbered
     return node.name if isinstance(node, exp.Column | exp.Dot) else str(position), found.element
 
 
-def _stated(a: Analysis, schema: Operand) -> SqlType:
+def _stated(a: Analysis, schema: TypedNode) -> SqlType:
     """A schema is a type, or a list of columns."""
     if not schema.node.is_string:
         return UNKNOWN

@@ -6,15 +6,15 @@ from napkin_core.columns.types import UNKNOWN, SqlType
 from napkin_core.dialects.known import DATABRICKS
 from napkin_core.sql.referees.spark import LISTS, Spark
 from napkin_core.sql.resolve.analysis import Analysis
-from napkin_core.sql.resolve.written import Written
+from napkin_core.sql.resolve.written import CallSite
 
 
 class Databricks(Spark):
     foreign_syntax: ClassVar = {}
 
-    def unlisted(self, a: Analysis, call: Written) -> SqlType:
+    def unlisted(self, a: Analysis, call: CallSite) -> SqlType:
         self.leave_unchecked(a, call)
         return UNKNOWN
 
 
-REFEREE = Databricks(DATABRICKS, *LISTS, LISTS[0].with_name("databricks.txt"))
+VALIDATOR = Databricks(DATABRICKS, *LISTS, LISTS[0].with_name("databricks.txt"))

@@ -8,8 +8,8 @@ from napkin_core.columns.types import BIGINT, DOUBLE, NULL, TEXT, SqlType
 from napkin_core.diagnostics import Diagnostic
 from napkin_core.sql.referees.sqlite.syntax import CATALOGUE, kinds_of, screen
 from napkin_core.sql.referees.standard import check_recursion, check_window
-from napkin_core.sql.resolve.analysis import Analysis, Context, Referee
-from napkin_core.sql.resolve.model import Entry, Scope
+from napkin_core.sql.resolve.analysis import Analysis, Context, Validator
+from napkin_core.sql.resolve.model import Scope, VisibleColumn
 from napkin_core.sql.resolve.written import written
 from napkin_core.text import Text
 
@@ -37,7 +37,7 @@ _JSON_ROW = (
 )
 
 
-class Sqlite(Referee):
+class Sqlite(Validator):
     def screen(self, context: Context, tokens: list[Token], text: Text) -> list[Diagnostic]:
         return screen(context, tokens, text)
 
@@ -75,7 +75,7 @@ class Sqlite(Referee):
 def _owner(a: Analysis, aggregate: exp.Expr, scope: Scope) -> Scope:
     """An aggregate of nothing but an outer query's columns belongs to that query."""
     targets = [use.target for c in aggregate.find_all(exp.Column) if (use := a.uses.get(id(c)))]
-    read = {target.slots[0].relation for target in targets if isinstance(target, Entry)}
+    read = {target.slots[0].relation for target in targets if isinstance(target, VisibleColumn)}
     return next((s for s in scope.outwards() if not read.isdisjoint(s.relations)), scope)
 
 
@@ -95,4 +95,4 @@ def _check_row(a: Analysis, row: exp.Tuple) -> None:
         a.report(row, "invalid-query", message, "remove the brackets")
 
 
-REFEREE = Sqlite()
+VALIDATOR = Sqlite()

@@ -11,7 +11,7 @@ from sqlglot.tokenizer_core import Token
 from napkin_core.diagnostics import Diagnostic
 from napkin_core.sql.referees.catalogues import Catalogue
 from napkin_core.sql.referees.grammars import Grammar, lexemes_of
-from napkin_core.sql.referees.screening import Call, Screening
+from napkin_core.sql.referees.screening import SyntaxCall, SyntaxCheck
 from napkin_core.sql.resolve.analysis import Context
 from napkin_core.text import Text
 
@@ -64,14 +64,14 @@ _FUNCTION_ADVICE = {
 
 def screen(context: Context, tokens: list[Token], text: Text) -> list[Diagnostic]:
     reading = _GRAMMAR.read(list(lexemes_of(tokens, text, _LEXEME, _kinds)))
-    s = Screening(context, text, reading)
+    s = SyntaxCheck(context, text, reading)
     if not reading.is_whole:
         return [s.syntax_error(_SYNTAX_ADVICE)]
     found = [*(_check_call(s, call) for call in s.calls()), *_unknown_table_functions(s)]
     return list(_typed_literals(s))[:1] or list(filter(None, found))
 
 
-def _typed_literals(s: Screening) -> Iterator[Diagnostic]:
+def _typed_literals(s: SyntaxCheck) -> Iterator[Diagnostic]:
     """To the grammar, DATE '2024-01-31' is a column with an alias."""
     for one, two in pairwise(s.reading.lexemes):
         if one.key in _LITERAL_ADVICE and "string" in two.kinds and re.match(r"[-+]?\d", two.text):
@@ -98,7 +98,7 @@ def kinds_of(name: str, count: int) -> set[str]:
     return exact or {kind for kind, taken in forms if taken < 0 and count >= -taken - 2}
 
 
-def _check_call(s: Screening, call: Call) -> Diagnostic | None:
+def _check_call(s: SyntaxCheck, call: SyntaxCall) -> Diagnostic | None:
     name = call.path[0].text.lower()
     forms = CATALOGUE.get("function", name)
     if not forms:
@@ -115,7 +115,7 @@ def _check_call(s: Screening, call: Call) -> Diagnostic | None:
     return s.misused(call, is_aggregate=kinds != {"s"} and not is_window, is_window=is_window)
 
 
-def _unknown_table_functions(s: Screening) -> Iterator[Diagnostic]:
+def _unknown_table_functions(s: SyntaxCheck) -> Iterator[Diagnostic]:
     known = ["json_each", "json_tree", "generate_series"]
     for call in s.calls("table_call"):
         name = call.path[0]

@@ -16,10 +16,16 @@ from napkin_core.sql.translate.faithful.common import COMMON
 from napkin_core.sql.translate.faithful.core import CORE
 from napkin_core.sql.translate.faithful.guards import bind_subject, guard_branches
 from napkin_core.sql.translate.faithful.meetings import is_all
-from napkin_core.sql.translate.faithful.model import Call, Unsure, as_instant, constant_of, sort_of
+from napkin_core.sql.translate.faithful.model import (
+    NotEmulated,
+    Operation,
+    as_instant,
+    constant_of,
+    sort_of,
+)
 from napkin_core.sql.translate.faithful.postgres import POSTGRES, REDSHIFT
 from napkin_core.sql.translate.faithful.sqlite import SQLITE
-from napkin_core.sql.translate.state import Translating
+from napkin_core.sql.translate.state import Transpiler
 from napkin_core.sql.translate.values import converted
 
 _RULES = {"postgres": POSTGRES, "redshift": REDSHIFT, "sqlite": SQLITE, "bigquery": BIGQUERY}
@@ -31,7 +37,7 @@ _NO_OPERATIONS = (
 _HELD_AS_THEY_COME = ("decimal", "array", "struct", "json", "other", "null")
 
 
-def make_faithful(t: Translating, node: exp.Expr) -> bool:
+def emulate(t: Transpiler, node: exp.Expr) -> bool:
     """True if the node needs no more translating. Its children have had theirs."""
     if isinstance(node, exp.Literal):
         _type_fraction(t, node)
@@ -44,7 +50,7 @@ def make_faithful(t: Translating, node: exp.Expr) -> bool:
         return True
     try:
         _rewrite(t, node)
-    except Unsure as unsure:
+    except NotEmulated as unsure:
         if not _is_in_a_message(node):
             t.doubt(node, str(unsure) or why_unsure(t, node))
         if not _can_be_printed(node):
@@ -71,7 +77,7 @@ def _can_be_printed(node: exp.Expr) -> bool:
     return True
 
 
-def rewrite_if_known(t: Translating, node: exp.Expr) -> bool:
+def rewrite_if_known(t: Transpiler, node: exp.Expr) -> bool:
     """For a dry run, which needs a rule only where sqlglot's translation does not bind."""
     is_settled = t.analysis.dialect.is_duckdb or (
         t.hides_structs and id(node) in t.analysis.verified
@@ -80,13 +86,13 @@ def rewrite_if_known(t: Translating, node: exp.Expr) -> bool:
         return False
     try:
         return t.analysis.types[id(node)].is_known and _rewrite(t, node)
-    except Unsure:
+    except NotEmulated:
         return False
 
 
-def _rewrite(t: Translating, node: exp.Expr) -> bool:
+def _rewrite(t: Transpiler, node: exp.Expr) -> bool:
     """False where only the operands have changed."""
-    c = Call(t, node)
+    c = Operation(t, node)
     check_text(c)
     template = _RULES.get(c.dialect.name, COMMON if c.dialect.plain_text else CORE).apply(c)
     new = node
@@ -103,30 +109,30 @@ def _rewrite(t: Translating, node: exp.Expr) -> bool:
     return template is not None
 
 
-def _as_result(c: Call, template: str) -> str:
+def _as_result(c: Operation, template: str) -> str:
     is_in_utc = c.dialect.value_tables and all(operand.sort != "null" for operand in c.args)
     if is_in_utc and sort_of(c.type) == "instant":
         return as_instant(template)
     return c.cast(template, c.type)
 
 
-def check_text(c: Call) -> None:
+def check_text(c: Operation) -> None:
     if not c.dialect.plain_text and c.name not in ("case", "if", "coalesce"):
         nodes = [operand.node for operand in c.args]
         nodes += c.node.find_all(exp.Column) if exp.Window in c.modifiers else []
         types = (c.t.analysis.types.get(id(node)) for node in nodes)
         if any(found and sort_of(found) == "text" for found in types) and c.name != "cast":
-            raise Unsure(f"{c.dialect.title} has its own way to compare text")
+            raise NotEmulated(f"{c.dialect.title} has its own way to compare text")
 
 
-def _type_fraction(t: Translating, node: exp.Literal) -> None:
+def _type_fraction(t: Transpiler, node: exp.Literal) -> None:
     """DuckDB would take 0.1 for a decimal."""
     if t.analysis.types[id(node)] == DOUBLE:
         new = t.put(node, lambda: t.cast(exp.Literal.string(node.name), DOUBLE))
         new.meta.update(constant=constant_of(node), has_own_type=True)
 
 
-def _pass_structs_by_position(t: Translating, node: exp.Expr) -> None:
+def _pass_structs_by_position(t: Transpiler, node: exp.Expr) -> None:
     routine = t.analysis.own_calls[id(node)]
     arguments = in_order(t.analysis, routine, arguments_of(node))
     for (value, found), parameter in zip(arguments, routine.parameters, strict=False):
@@ -139,7 +145,7 @@ def _is_in_a_message(node: exp.Expr) -> bool:
     return holder is not None and holder.name.lower() == "error"
 
 
-def _is_member(t: Translating, node: exp.Expr) -> bool:
+def _is_member(t: Transpiler, node: exp.Expr) -> bool:
     if isinstance(node, exp.Bracket):
         holder = t.analysis.types.get(id(node.this))
         return (
@@ -150,7 +156,7 @@ def _is_member(t: Translating, node: exp.Expr) -> bool:
     return isinstance(node, exp.Dot) and isinstance(node.expression, exp.Identifier)
 
 
-def why_unsure(t: Translating, node: exp.Expr) -> str:
+def why_unsure(t: Transpiler, node: exp.Expr) -> str:
     analysis, core = t.analysis, node
     while isinstance(core, _FINISHERS):
         core = core.this

@@ -20,13 +20,13 @@ from napkin_core.sql.translate.faithful.model import (
     stop,
 )
 from napkin_core.sql.translate.faithful.templates import filled, pasted
-from napkin_core.sql.translate.state import Translating
+from napkin_core.sql.translate.state import Transpiler
 from napkin_core.sql.translate.values import converted
 
 _NUMBERS = {"int", "decimal", "float", "null"}
 
 
-def align_query(t: Translating, node: exp.Expr, output: Output) -> None:
+def align_query(t: Transpiler, node: exp.Expr, output: Output) -> None:
     """Once the select list is in place."""
     dialect = t.analysis.dialect
     if isinstance(node, exp.Values):
@@ -45,7 +45,7 @@ def align_query(t: Translating, node: exp.Expr, output: Output) -> None:
     check_clauses(t, node, output)
 
 
-def check_clauses(t: Translating, node: exp.Expr, output: Output) -> None:
+def check_clauses(t: Transpiler, node: exp.Expr, output: Output) -> None:
     """For those that have no rule on any engine."""
     dialect, limit = t.analysis.dialect, node.args.get("limit")
     options = limit.args.get("limit_options") if limit else None
@@ -67,13 +67,13 @@ def _compares_rows(node: exp.Expr) -> bool:
     return has_using or any(map(node.args.get, ("distinct", "group", "order", "windows")))
 
 
-def _types_in(t: Translating, node: exp.Expr, output: Output) -> Iterator[SqlType]:
+def _types_in(t: Transpiler, node: exp.Expr, output: Output) -> Iterator[SqlType]:
     yield from (field.type for field in output.fields)
     if selected := t.analysis.selects.get(id(node)):
         yield from (entry.field.type for entry in selected.scope.entries)
 
 
-def set_operation_of(t: Translating, node: exp.Expr) -> exp.Expr | None:
+def set_operation_of(t: Transpiler, node: exp.Expr) -> exp.Expr | None:
     found = None
     while isinstance(node.parent, exp.SetOperation | exp.Subquery):
         node = node.parent
@@ -81,7 +81,7 @@ def set_operation_of(t: Translating, node: exp.Expr) -> exp.Expr | None:
     return found if id(found) in t.analysis.outputs else None
 
 
-def _align(t: Translating, value: exp.Expr, own: SqlType, target: SqlType) -> None:
+def _align(t: Transpiler, value: exp.Expr, own: SqlType, target: SqlType) -> None:
     sorts = {sort_of(own), sort_of(target)}
     if own.fields and target.fields and own != target:
         t.put(value, lambda: converted(t, value, own, target))
@@ -97,7 +97,7 @@ def _align(t: Translating, value: exp.Expr, own: SqlType, target: SqlType) -> No
             t.doubt(value, "DuckDB gives these values one type", is_about_rows=True)
 
 
-def put_nan_first(t: Translating, key: exp.Ordered) -> None:
+def put_nan_first(t: Transpiler, key: exp.Ordered) -> None:
     """BigQuery sorts NaN below every number, and DuckDB above."""
     value, holder = key.this, key.parent and key.parent.parent
     alias = t.aliases.get(value.name) if isinstance(value, exp.Placeholder) else None
@@ -108,7 +108,7 @@ def put_nan_first(t: Translating, key: exp.Ordered) -> None:
         t.put(value, partial(filled, "if(isnan($0), CAST('-inf' AS DOUBLE), $0)", lambda _: value))
 
 
-def settle_bare_columns(t: Translating, node: exp.Select, selected: Selected) -> None:
+def settle_bare_columns(t: Transpiler, node: exp.Select, selected: Selected) -> None:
     """SQLite takes a bare column from the row of a lone MIN or MAX, and otherwise from any."""
     group = node.args.get("group")
     keys = [
@@ -140,7 +140,7 @@ def _of_the_group(column: exp.Column, extremes: set[exp.Expr]) -> exp.Expr:
     return pasted(f"if(count(DISTINCT [$0]) > 1, {if_varied}, first($0))", parts)
 
 
-def spell_out_grouping(t: Translating, node: exp.Select) -> None:
+def spell_out_grouping(t: Transpiler, node: exp.Select) -> None:
     """DuckDB takes no QUALIFY after GROUP BY ALL, and most engines have no such clause."""
     group = node.args.get("group")
     if group and group.args.get("all") and (node.args.get("qualify") or not t.target.is_duckdb):

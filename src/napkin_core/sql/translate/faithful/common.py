@@ -4,11 +4,11 @@ from sqlglot import exp
 
 from napkin_core.sql.translate.faithful import decimals
 from napkin_core.sql.translate.faithful.core import CORE, cast, float_mean
-from napkin_core.sql.translate.faithful.model import Call, Operand, Unsure, sort_of
+from napkin_core.sql.translate.faithful.model import NotEmulated, Operand, Operation, sort_of
 from napkin_core.sql.translate.faithful.postgres_texts import STRINGS
-from napkin_core.sql.translate.faithful.rules import AGGREGATE, Rules
+from napkin_core.sql.translate.faithful.rules import AGGREGATE, RuleSet
 
-COMMON = Rules(CORE)
+COMMON = RuleSet(CORE)
 COMMON.borrow(STRINGS, ["lower", "upper", "length"])
 COMMON.add("dpipe", "text text", "$0 || $1")
 
@@ -16,22 +16,22 @@ _FIELDS = ("year", "quarter", "month", "day")
 
 
 @COMMON.on("substring", "text int|decimal int|decimal?")
-def _substring(c: Call, value: Operand, start: Operand, *length: Operand) -> str:
+def _substring(c: Operation, value: Operand, start: Operand, *length: Operand) -> str:
     numbers = [number.whole() for number in (start, *length)]
     if min(numbers) < 1:
-        raise Unsure
+        raise NotEmulated
     return f"substr({value}, {', '.join(map(str, numbers))})"
 
 
 @COMMON.on("replace", "text text text")
-def _replace(c: Call, value: Operand, old: Operand, new: Operand) -> str:
+def _replace(c: Operation, value: Operand, old: Operand, new: Operand) -> str:
     if not old.literal():
-        raise Unsure
+        raise NotEmulated
     return f"replace({value}, {old}, {new})"
 
 
 @COMMON.on("trim", "text")
-def _trim(c: Call, value: Operand) -> str:
+def _trim(c: Operation, value: Operand) -> str:
     """Trino's also takes tabs and line ends."""
     if c.option("position") or c.dialect.name not in (
         "snowflake",
@@ -39,46 +39,46 @@ def _trim(c: Call, value: Operand) -> str:
         "databricks",
         "redshift",
     ):
-        raise Unsure
+        raise NotEmulated
     return f"trim({value}, ' ')"
 
 
 @COMMON.on("like", "text text")
-def _like(c: Call, value: Operand, pattern: Operand) -> str:
+def _like(c: Operation, value: Operand, pattern: Operand) -> str:
     if "\\" in pattern.literal():
-        raise Unsure
+        raise NotEmulated
     return f"{value} {'NOT LIKE' if c.option('negate') else 'LIKE'} {pattern}"
 
 
 @COMMON.on("avg", "int|float", *AGGREGATE)
-def _mean(c: Call, value: Operand) -> Operand:
+def _mean(c: Operation, value: Operand) -> Operand:
     if sort_of(c.type) != "float":
-        raise Unsure
+        raise NotEmulated
     return float_mean(c, value)
 
 
 @COMMON.on("round", "decimal int|decimal?")
-def _round(c: Call, value: Operand, places: Operand | None = None) -> str:
+def _round(c: Operation, value: Operand, places: Operand | None = None) -> str:
     if value.scale is None:
-        raise Unsure
+        raise NotEmulated
     return decimals.rounded(c, value, min(places.whole() if places else 0, value.scale))
 
 
 @COMMON.on(" ".join([*_FIELDS, "extract"]), "date|timestamp")
-def _part(c: Call, value: Operand) -> str:
+def _part(c: Operation, value: Operand) -> str:
     field = c.core.this.name.lower() if isinstance(c.core, exp.Extract) else c.name
     if field not in _FIELDS:
-        raise Unsure
+        raise NotEmulated
     return f"{field}({value})"
 
 
 @COMMON.on("tsordstodate", "date|timestamp")
-def _day(c: Call, value: Operand) -> Operand:
+def _day(c: Operation, value: Operand) -> Operand:
     return value
 
 
 @COMMON.on("cast", "int")
-def _cast(c: Call, value: Operand) -> str:
+def _cast(c: Operation, value: Operand) -> str:
     if c.type.kind == "TEXT" and not c.option("to").expressions:
         return f"CAST({value} AS TEXT)"
     return str(cast(c, value))

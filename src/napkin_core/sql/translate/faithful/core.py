@@ -5,9 +5,9 @@ from sqlglot import exp
 from napkin_core.columns.types import BIGINT, NULL, SqlType
 from napkin_core.sql.translate.faithful import decimals
 from napkin_core.sql.translate.faithful.meetings import UNORDERED, meeting_rules, met, read_as
-from napkin_core.sql.translate.faithful.model import Call, Operand, Unsure, sort_of, stop
+from napkin_core.sql.translate.faithful.model import NotEmulated, Operand, Operation, sort_of, stop
 from napkin_core.sql.translate.faithful.ordering import places
-from napkin_core.sql.translate.faithful.rules import AGGREGATE, Rules, kept
+from napkin_core.sql.translate.faithful.rules import AGGREGATE, RuleSet, kept
 from napkin_core.sql.translate.state import LikelyChoice
 
 SIGNS = {"add": "+", "sub": "-", "mul": "*", "mod": "%"}
@@ -23,7 +23,7 @@ CORE.add("currentdate currenttimestamp", "", kept)
 
 
 @CORE.on("add sub mul", "number number")
-def arithmetic(c: Call, left: Operand, right: Operand) -> str | None:
+def arithmetic(c: Operation, left: Operand, right: Operand) -> str | None:
     if sort_of(c.type) == "decimal":
         return decimals.combined(c, SIGNS[c.name], left, right)
     for operand in (left, right):
@@ -31,45 +31,45 @@ def arithmetic(c: Call, left: Operand, right: Operand) -> str | None:
     return None
 
 
-def in_result_type(c: Call, value: Operand) -> str:
+def in_result_type(c: Operation, value: Operand) -> str:
     """A column may be narrower in DuckDB than in the engine, and so may a literal."""
     if value.type.kind == c.type.kind and value.node.meta_get("has_own_type"):
         return str(value)
     return decimals.as_float(value) if c.type.kind == "DOUBLE" else c.cast(value, c.type)
 
 
-def divided(c: Call, right: Operand, value: str) -> str:
+def divided(c: Operation, right: Operand, value: str) -> str:
     """For an engine that raises."""
     return c.unless(f"{right} = 0", "division by zero", value)
 
 
 @CORE.on("neg", "number|interval")
-def _negate(c: Call, value: Operand) -> None:
+def _negate(c: Operation, value: Operand) -> None:
     c.scale = value.scale
 
 
 @CORE.on("abs", "number")
-def _absolute(c: Call, value: Operand) -> str:
+def _absolute(c: Operation, value: Operand) -> str:
     c.scale = value.scale
     return f"abs({value})"
 
 
 @CORE.on("div", "int|float int|float")
-def _divide(c: Call, left: Operand, right: Operand) -> str:
+def _divide(c: Operation, left: Operand, right: Operand) -> str:
     is_whole = sort_of(c.type) == "int"
     if "float" not in (left.sort, right.sort) and not (is_whole or c.dialect.float_quotients):
-        raise Unsure
+        raise NotEmulated
     value = f"{left} // {right}" if is_whole else f"CAST({left} AS DOUBLE) / {right}"
     return f"CASE WHEN {right} = 0 THEN {stop('a divisor is 0')} ELSE {value} END"
 
 
 @CORE.on("count", "any?", *AGGREGATE)
-def _count(c: Call, *values: Operand) -> Operand:
+def _count(c: Operation, *values: Operand) -> Operand:
     return c.aggregate("count", *values)
 
 
 @CORE.on("sum", "number", *AGGREGATE)
-def total(c: Call, value: Operand) -> str:
+def total(c: Operation, value: Operand) -> str:
     found = c.aggregate("sum", value)
     if sort_of(c.type) != "decimal" or value.scale is None:
         return str(found)
@@ -78,7 +78,7 @@ def total(c: Call, value: Operand) -> str:
 
 
 @CORE.on("min max", "plain", *AGGREGATE)
-def _extreme(c: Call, value: Operand) -> Operand:
+def _extreme(c: Operation, value: Operand) -> Operand:
     c.scale = value.scale
     return c.aggregate(c.name, value)
 
@@ -86,13 +86,13 @@ def _extreme(c: Call, value: Operand) -> Operand:
 @CORE.on("rownumber rank denserank percentrank cumedist", "", exp.Window)
 @CORE.on("ntile", "int", exp.Window)
 @CORE.on("firstvalue lastvalue nthvalue", "any int?", exp.Window, exp.IgnoreNulls, exp.RespectNulls)
-def _windowed(c: Call, *operands: Operand) -> Operand:
+def _windowed(c: Operation, *operands: Operand) -> Operand:
     c.scale = operands[0].scale if operands else None
     return c.aggregate(WINDOWS[c.name], *operands)
 
 
 @CORE.on("cast", "any")
-def cast(c: Call, value: Operand) -> str:
+def cast(c: Operation, value: Operand) -> str:
     sorts = (value.sort, sort_of(c.type))
     if value.quoted is not None and sorts[1] in ("date", "timestamp"):
         return read_as(c, value, c.type)
@@ -100,19 +100,19 @@ def cast(c: Call, value: Operand) -> str:
         return c.cast(value, c.type)
     if sorts in (("int", "int"), ("int", "float"), ("timestamp", "date")):
         return str(value)
-    raise Unsure
+    raise NotEmulated
 
 
-def float_mean(c: Call, value: Operand) -> Operand:
+def float_mean(c: Operation, value: Operand) -> Operand:
     return c.aggregate("avg", decimals.as_float(value))
 
 
-def mean_parts(c: Call, value: Operand) -> tuple[Operand, Operand]:
+def mean_parts(c: Operation, value: Operand) -> tuple[Operand, Operand]:
     summed = c.aggregate("sum", value, found=SqlType("DECIMAL"))
     return summed, c.aggregate("count", value, found=BIGINT)
 
 
-def listed(c: Call, value: object) -> Operand:
+def listed(c: Operation, value: object) -> Operand:
     """ARRAY_AGG. Where the query states no order, the rows' own is one that an engine may give."""
     order = c.modifiers.get(exp.Order)
     is_distinct = exp.Distinct in c.modifiers
@@ -140,7 +140,7 @@ def joined(items: object, separator: object) -> str:
     return f"list_aggregate({items}, 'string_agg', {separator})"
 
 
-STATISTICS = Rules()
+STATISTICS = RuleSet()
 SPREADS = {
     **dict.fromkeys(["stddev", "stddevsamp"], "stddev_samp"),
     **{"stddevpop": "stddev_pop", "variance": "var_samp", "variancepop": "var_pop"},
@@ -149,7 +149,7 @@ SPREADS = {
 
 
 @STATISTICS.on(" ".join(SPREADS), "number number?", *AGGREGATE)
-def _spread(c: Call, *values: Operand) -> str:
+def _spread(c: Operation, *values: Operand) -> str:
     found = c.aggregate(SPREADS[c.name], *map(decimals.as_float, values))
     if c.name != "corr":
         return real(c, found)
@@ -157,7 +157,7 @@ def _spread(c: Call, *values: Operand) -> str:
     return f"CASE WHEN isnan({found}) THEN {flat} ELSE {found} END"
 
 
-def real(c: Call, value: object) -> str:
+def real(c: Operation, value: object) -> str:
     """A float, as the result of a function that may be typed as a decimal."""
     if sort_of(c.type) != "decimal":
         return str(value)
@@ -169,11 +169,11 @@ def real(c: Call, value: object) -> str:
 STATISTICS.add("logicaland every", "bool", lambda c, x: c.aggregate("bool_and", x), *AGGREGATE)
 STATISTICS.add("logicalor", "bool", lambda c, x: c.aggregate("bool_or", x), *AGGREGATE)
 
-MATHEMATICS = Rules()
+MATHEMATICS = RuleSet()
 _OUTSIDE = {"sqrt": "$0 < 0", "ln": "$0 <= 0", "asin": "abs($0) > 1", "acos": "abs($0) > 1"}
 
 
-def _defined(c: Call, outside: str | None, value: str) -> str:
+def _defined(c: Operation, outside: str | None, value: str) -> str:
     """SQLite gives NULL where the others raise."""
     large = stop("a float is out of range")
     value = real(c, f"CASE WHEN NOT isfinite({value}) THEN {large} ELSE {value} END")
@@ -185,12 +185,12 @@ def _defined(c: Call, outside: str | None, value: str) -> str:
 
 
 @MATHEMATICS.on("sqrt ln exp cbrt sin cos tan asin acos atan degrees radians", "number")
-def _of_one_number(c: Call, value: Operand) -> str:
+def _of_one_number(c: Operation, value: Operand) -> str:
     return _defined(c, _OUTSIDE.get(c.name), f"{c.name}({decimals.as_float(value)})")
 
 
 @MATHEMATICS.on("log", "number number?")
-def _logarithm(c: Call, *operands: Operand) -> str:
+def _logarithm(c: Operation, *operands: Operand) -> str:
     *bases, value = map(decimals.as_float, operands)
     outside = " OR ".join(f"{operand} <= 0" for operand in operands)
     if not bases or operands[0].constant == "10":
@@ -199,7 +199,7 @@ def _logarithm(c: Call, *operands: Operand) -> str:
 
 
 @MATHEMATICS.on("pow", "number number")
-def _power(c: Call, base: Operand, power: Operand) -> str:
+def _power(c: Operation, base: Operand, power: Operand) -> str:
     outside = f"{base} < 0 AND {power} % 1 <> 0"
     outside += f" OR {base} = 0 AND {power} < 0" * c.dialect.strict_arguments
     return _defined(c, outside, f"pow({decimals.as_float(base)}, {decimals.as_float(power)})")

@@ -7,7 +7,7 @@ then on. So DuckDB's type tells, from table to table, which values have been rou
 from sqlglot import exp
 
 from napkin_core.columns.types import SqlType
-from napkin_core.sql.translate.faithful.model import Call, Operand, Unsure, stop
+from napkin_core.sql.translate.faithful.model import NotEmulated, Operand, Operation, stop
 
 DECIMAL = SqlType("DECIMAL")
 MOST_SCALE = 18
@@ -57,7 +57,7 @@ def _as_operands_are(value: str, *operands: Operand) -> str:
     return f"if(typeof({sample}) = 'DOUBLE', {through_text}, cast_to_type({value}, {sample}))"
 
 
-def combined(c: Call, sign: str, left: Operand, right: Operand) -> str:
+def combined(c: Operation, sign: str, left: Operand, right: Operand) -> str:
     """A sum, a difference, a product or a remainder."""
     c.has_exact_type = True
     if left.scale is not None and right.scale is not None:
@@ -67,7 +67,7 @@ def combined(c: Call, sign: str, left: Operand, right: Operand) -> str:
             scales = (left.scale, right.scale) if sign == "*" else (scale, scale)
             return f" {sign} ".join(map(exactly, (left, right), scales))
     if max(left.scale or 0, right.scale or 0) > MOST_SCALE:
-        raise Unsure(f"DuckDB keeps only {MOST_SCALE} decimals here")
+        raise NotEmulated(f"DuckDB keeps only {MOST_SCALE} decimals here")
     one, two = exactly(left), exactly(right)
     if sign != "*":
         return _as_operands_are(f"{one} {sign} {two}", left, right)
@@ -90,7 +90,7 @@ def fixed_quotient(left: object, right: object, scale: int) -> str:
     return f"{signed} * 0.{'1':0>{scale}}"
 
 
-def quotient(c: Call, left: Operand, right: Operand) -> str:
+def quotient(c: Operation, left: Operand, right: Operand) -> str:
     c.has_exact_type = True
     return rounded_float(f"{as_float(left)} / {as_float(right)}")
 
@@ -102,10 +102,10 @@ def with_enough_digits(value: Operand, places: int, result: str) -> str:
     return f"CASE WHEN {is_short} THEN {stop('a quotient has only 15 digits')} ELSE {result} END"
 
 
-def rounded(c: Call, value: Operand, places: int = 0, function: str = "round") -> str:
+def rounded(c: Operation, value: Operand, places: int = 0, function: str = "round") -> str:
     """Also `trunc`, `ceil` and `floor`."""
     if abs(places) > MOST_SCALE:
-        raise Unsure
+        raise NotEmulated
     c.has_exact_type, c.scale = True, max(places, 0)
     whole = exactly(value, MOST_SCALE if value.scale is None else value.scale)
     result = f"{function}({whole}{f', {places}' * bool(places)})"

@@ -11,7 +11,7 @@ from napkin_core.sql.translate.faithful.model import may_raise
 from napkin_core.sql.translate.faithful.templates import bound_once, spliced
 from napkin_core.sql.translate.state import (
     EarlyError,
-    Translating,
+    Transpiler,
     call,
     derived,
     named,
@@ -22,7 +22,7 @@ from napkin_core.sql.translate.state import (
 _MOST_COPIED = 2000
 
 
-def guard_branches(t: Translating, node: exp.Expr) -> None:
+def guard_branches(t: Transpiler, node: exp.Expr) -> None:
     for branch, tests in list(_branches(node)):
         if risky := [part for part in _subqueries(t, branch) if _may_raise(t, part)]:
             guard = exp.Paren(this=spliced(*(_copy(piece) for piece in tests[:-1])))
@@ -30,7 +30,7 @@ def guard_branches(t: Translating, node: exp.Expr) -> None:
                 _guard(t, node, part, guard)
 
 
-def bind_subject(t: Translating, node: exp.Expr) -> None:
+def bind_subject(t: Transpiler, node: exp.Expr) -> None:
     """DuckDB copies the x of `CASE x WHEN` into each branch, at each level of nesting."""
     if not (isinstance(node, exp.Case) and node.this and node.this.find(exp.Case)):
         return
@@ -49,7 +49,7 @@ def bind_subject(t: Translating, node: exp.Expr) -> None:
     t.put(node, lambda: bound_once([node.this], with_subject))
 
 
-def bind_arguments(t: Translating, node: exp.Expr, routine: Routine) -> None:
+def bind_arguments(t: Transpiler, node: exp.Expr, routine: Routine) -> None:
     """A macro gets a copy of its argument for each use, and so would the macros in that."""
     body, arguments = macro_body(t, node), list(node.expressions)
     is_nested = any(macro_body(t, part) for argument in arguments for part in argument.walk())
@@ -79,7 +79,7 @@ def _branches(node: exp.Expr) -> Iterator[tuple[exp.Expr, list[str | exp.Expr]]]
         yield otherwise, tests
 
 
-def _subqueries(t: Translating, node: exp.Expr) -> list[exp.Expr]:
+def _subqueries(t: Transpiler, node: exp.Expr) -> list[exp.Expr]:
     """The outermost ones, and the calls of routines that have one."""
 
     def is_one(part: exp.Expr) -> bool:
@@ -88,7 +88,7 @@ def _subqueries(t: Translating, node: exp.Expr) -> list[exp.Expr]:
     return list(filter(is_one, node.walk(prune=is_one)))
 
 
-def _may_raise(t: Translating, node: exp.Expr) -> bool:
+def _may_raise(t: Transpiler, node: exp.Expr) -> bool:
     return may_raise(node, "error(") or any("error(" in macro_body(t, part) for part in node.walk())
 
 
@@ -97,7 +97,7 @@ def _summarises(node: exp.Expr) -> bool:
     return any(is_summary(part) or isinstance(part, exp.Placeholder) for part in own_parts(node))
 
 
-def _guard(t: Translating, choice: exp.Expr, part: exp.Expr, guard: exp.Expr) -> None:
+def _guard(t: Transpiler, choice: exp.Expr, part: exp.Expr, guard: exp.Expr) -> None:
     queries = list(part.find_all(exp.Select))
     is_long = sum(1 for _ in guard.walk()) * max(len(queries), 1) > _MOST_COPIED
     if is_long or _summarises(guard) or _summarises(part):

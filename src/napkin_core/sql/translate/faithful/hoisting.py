@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from sqlglot import exp
 
 from napkin_core.sql.resolve.model import Selected
-from napkin_core.sql.translate.state import Translating, derived, named, quoted
+from napkin_core.sql.translate.state import Transpiler, derived, named, quoted
 
 
 def is_summary(node: exp.Expr) -> bool:
@@ -28,16 +28,16 @@ def own_parts(node: exp.Expr) -> Iterator[exp.Expr]:
     return node.walk(prune=lambda part: isinstance(part, exp.Query))
 
 
-def macro_body(t: Translating, node: exp.Expr) -> str:
+def macro_body(t: Transpiler, node: exp.Expr) -> str:
     return t.rows.bodies.get(node.name, "") if t.rows and isinstance(node, exp.Anonymous) else ""
 
 
-def _pasted(t: Translating, node: exp.Expr) -> list[exp.Expr]:
+def _pasted(t: Transpiler, node: exp.Expr) -> list[exp.Expr]:
     calls = (part for part in own_parts(node) if "SELECT" in macro_body(t, part))
     return [part for macro in calls for part in own_parts(macro) if is_summary(part)]
 
 
-def hoist_summaries(t: Translating, node: exp.Select, selected: Selected) -> None:
+def hoist_summaries(t: Transpiler, node: exp.Select, selected: Selected) -> None:
     """Splits the SELECT in two. The inner one keeps its columns in their places, and gains more."""
     if not (t.rows and t.rows.bodies):
         return

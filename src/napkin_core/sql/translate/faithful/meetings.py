@@ -7,22 +7,22 @@ from functools import partial, reduce
 from sqlglot import exp
 
 from napkin_core.columns.types import NULL, TEXT, SqlType
-from napkin_core.sql.resolve.meetings import wider
+from napkin_core.sql.resolve.meetings import common_supertype
 from napkin_core.sql.translate.faithful import decimals
 from napkin_core.sql.translate.faithful.model import (
-    Call,
+    NotEmulated,
     Operand,
-    Unsure,
+    Operation,
     given,
     may_raise,
     read_instant,
     sort_of,
 )
-from napkin_core.sql.translate.faithful.rules import Rules, kept, strictly
+from napkin_core.sql.translate.faithful.rules import RuleSet, kept, strictly
 from napkin_core.sql.translate.faithful.templates import spliced
 from napkin_core.sql.translate.state import size_of
 
-Meet = Callable[[Call, Sequence[Operand], bool], list[str]]
+Meet = Callable[[Operation, Sequence[Operand], bool], list[str]]
 """Gives a template for each operand. The flag is true where they are only compared."""
 
 COMPARISONS = "eq neq gt gte lt lte nullsafeeq nullsafeneq"
@@ -47,11 +47,11 @@ COMPARED = {"eq": "=", "neq": "<>", "gt": ">", "gte": ">=", "lt": "<", "lte": "<
 _MOST_COPIED = 20_000
 
 
-def read_as(c: Call, value: Operand, target: SqlType) -> str:
+def read_as(c: Operation, value: Operand, target: SqlType) -> str:
     """A quoted literal, in a form that every engine reads alike."""
     pattern = _LITERALS.get(sort_of(target))
     if not pattern or not re.fullmatch(pattern, value.literal()):
-        raise Unsure(f"DuckDB may read '{value.constant}' in another way")
+        raise NotEmulated(f"DuckDB may read '{value.constant}' in another way")
     if sort_of(target) == "decimal":
         return f"CAST({value} AS DECIMAL(38, {decimals.MOST_SCALE}))"
     if sort_of(target) == "instant" and c.dialect.value_tables:
@@ -61,13 +61,13 @@ def read_as(c: Call, value: Operand, target: SqlType) -> str:
 
 def common_type(operands: Sequence[Operand]) -> SqlType:
     firm = [o for o in operands if o.quoted is None]
-    found = reduce(wider, (o.type for o in firm if o.constant is None), NULL)
+    found = reduce(common_supertype, (o.type for o in firm if o.constant is None), NULL)
     if sort_of(found) != "decimal":
-        found = reduce(wider, (o.type for o in firm), NULL)
+        found = reduce(common_supertype, (o.type for o in firm), NULL)
     return TEXT if found == NULL and len(firm) < len(operands) else found
 
 
-def converted(c: Call, value: Operand, target: SqlType, is_compared: bool = False) -> str:
+def converted(c: Operation, value: Operand, target: SqlType, is_compared: bool = False) -> str:
     sort = sort_of(target)
     if value.sort == "null":
         return str(value)
@@ -79,13 +79,13 @@ def converted(c: Call, value: Operand, target: SqlType, is_compared: bool = Fals
         is_exact = is_compared or value.constant is not None
         return decimals.exactly(value) if is_exact else decimals.widened(value)
     if not is_compared and (value.type.kind, target.kind) == ("CHAR", "TEXT"):
-        raise Unsure("the engine may keep the padding of this CHAR")
+        raise NotEmulated("the engine may keep the padding of this CHAR")
     if is_compared and target.kind == "CHAR":
         return f"rtrim({value})"
     return str(value) if value.sort == sort else c.cast(value, target)
 
 
-def met(c: Call, operands: Sequence[Operand], is_compared: bool) -> list[str]:
+def met(c: Operation, operands: Sequence[Operand], is_compared: bool) -> list[str]:
     if all(o.scale is not None for o in operands):
         if is_compared or len({o.scale for o in operands}) == 1:
             return list(map(str, operands))
@@ -99,21 +99,21 @@ def met(c: Call, operands: Sequence[Operand], is_compared: bool) -> list[str]:
             str(c.by_position(o, target) if is_struct and o.type != target else o) for o in operands
         ]
     if is_nested or (sort_of(target) == "other" and (is_compared or not target.is_known)):
-        raise Unsure
+        raise NotEmulated
     if is_compared and any(o.constant == "0" for o in operands) and len(operands) == 2:
         if all(o.sort in ("int", "decimal", "float") for o in operands):
             return list(map(str, operands))
     return [converted(c, operand, target, is_compared) for operand in operands]
 
 
-def _edit(meet: Meet, c: Call, operands: Sequence[Operand], is_compared: bool) -> None:
+def _edit(meet: Meet, c: Operation, operands: Sequence[Operand], is_compared: bool) -> None:
     for operand, template in zip(operands, meet(c, operands, is_compared), strict=True):
         c.edit(operand, template)
 
 
-def _compare(meet: Meet, c: Call, *operands: Operand) -> str | None:
+def _compare(meet: Meet, c: Operation, *operands: Operand) -> str | None:
     if c.option("symmetric"):
-        raise Unsure
+        raise NotEmulated
     other = operands[-1].node
     if isinstance(other, exp.Any | exp.All):
         return _look_through(meet, c, operands[0], other.this)
@@ -133,11 +133,11 @@ def is_all(node: exp.Expr) -> bool:
     return isinstance(node, exp.Anonymous) and node.name.lower() == "all"
 
 
-def _compare_rows(meet: Meet, c: Call, rows: Sequence[Operand]) -> str | None:
+def _compare_rows(meet: Meet, c: Operation, rows: Sequence[Operand]) -> str | None:
     """DuckDB takes a NULL inside a row for a value like any other."""
     cells = [[c.operand(cell) for cell in row.node.expressions] for row in rows]
     if c.name not in ("eq", "neq", "in") or len(set(map(len, cells))) > 1:
-        raise Unsure
+        raise NotEmulated
     tests = [
         " AND ".join(" = ".join(meet(c, pair, True)) for pair in zip(cells[0], other, strict=True))
         for other in cells[1:]
@@ -145,7 +145,7 @@ def _compare_rows(meet: Meet, c: Call, rows: Sequence[Operand]) -> str | None:
     return f"{'NOT ' * (c.name == 'neq')}({' OR '.join(tests)})"
 
 
-def _look_through(meet: Meet, c: Call, value: Operand, source: exp.Expr) -> str | None:
+def _look_through(meet: Meet, c: Operation, value: Operand, source: exp.Expr) -> str | None:
     """IN, ANY and ALL, over a query or an array."""
     analysis = c.t.analysis
     if output := analysis.outputs.get(id(source)) or analysis.outputs.get(id(source.unnest())):
@@ -157,14 +157,14 @@ def _look_through(meet: Meet, c: Call, value: Operand, source: exp.Expr) -> str 
     if isinstance(c.option("unnest"), exp.Unnest) and types[0].fields and value.type.fields:
         return _struct_in(c, value, c.operand(source))
     if len(types) != len(values) or (is_row and not is_filter(c.node)):
-        raise Unsure
+        raise NotEmulated
     for own, found in zip(values, types, strict=True):
         meet(c, [own, Operand(0, found)], True)
         sorts = {own.sort, sort_of(found)} - {"null"}
         if len(sorts) > 1 and not (
             sorts < {"int", "decimal", "float"} or c.dialect.strict_arguments
         ):
-            raise Unsure
+            raise NotEmulated
     if isinstance(c.option("unnest"), exp.Unnest):
         items = c.operand(source)
         return (
@@ -177,10 +177,10 @@ def _look_through(meet: Meet, c: Call, value: Operand, source: exp.Expr) -> str 
     return None if output else _in_array(c, value, c.operand(source))
 
 
-def _struct_in(c: Call, value: Operand, items: Operand) -> str:
+def _struct_in(c: Operation, value: Operand, items: Operand) -> str:
     pairs = list(zip(value.type.fields, items.type.element.fields, strict=False))
     if any(one.fields or sort_of(one) != sort_of(two) for (_, one), (_, two) in pairs):
-        raise Unsure
+        raise NotEmulated
     numbers = range(1, len(pairs) + 1)
     same = " AND ".join(
         f"struct_extract_at({value}, {n}) = struct_extract_at(_x, {n})" for n in numbers
@@ -190,9 +190,9 @@ def _struct_in(c: Call, value: Operand, items: Operand) -> str:
     return given(found, _all=tests)
 
 
-def _in_array(c: Call, value: Operand, items: Operand) -> str:
+def _in_array(c: Operation, value: Operand, items: Operand) -> str:
     if c.name not in COMPARED or items.sort != "array":
-        raise Unsure
+        raise NotEmulated
     tests = c.let(f"list_transform({items}, lambda _x: {value} {COMPARED[c.name]} _x)")
     decides = isinstance(c.args[-1].node, exp.Any)
     return (
@@ -201,7 +201,7 @@ def _in_array(c: Call, value: Operand, items: Operand) -> str:
     )
 
 
-def _row_in(c: Call, values: list[Operand], rows: Operand) -> str:
+def _row_in(c: Operation, values: list[Operand], rows: Operand) -> str:
     names = ", ".join(f"_c{n}" for n in range(len(values)))
     tests = " AND ".join(f"{value} = _c{n}" for n, value in enumerate(values))
     return f"EXISTS (SELECT 1 FROM {rows} AS _rows({names}) WHERE {tests})"
@@ -218,7 +218,7 @@ def is_filter(node: exp.Expr) -> bool:
     return is_clause and holder is not None and not isinstance(holder.parent, exp.Filter)
 
 
-def connect(mark: str, c: Call, *_: Operand) -> None:
+def connect(mark: str, c: Operation, *_: Operand) -> None:
     """Outside a filter an engine may work out every part, even where an earlier one decides."""
     node, is_or = c.node, c.name == "or"
     if type(node.parent) is type(node) or is_filter(node):
@@ -228,58 +228,58 @@ def connect(mark: str, c: Call, *_: Operand) -> None:
     if not risky:
         return
     if sum(map(size_of, parts[: risky[-1]])) > _MOST_COPIED:
-        raise Unsure
+        raise NotEmulated
     tests: list[str | exp.Expr] = ["CASE"]
     for part in parts[: risky[-1]]:
         tests += ["WHEN" if is_or else "WHEN NOT", exp.Paren(this=part.copy()), f"THEN {is_or}"]
     c.t.put(node, lambda: exp.Paren(this=spliced(*tests, "ELSE", node, "END")))
 
 
-def _case(meet: Meet, c: Call, *_: Operand) -> None:
+def _case(meet: Meet, c: Operation, *_: Operand) -> None:
     branches = c.core.args["ifs"] if isinstance(c.core, exp.Case) else [c.core]
     tests = [c.operand(branch.this) for branch in branches]
     if isinstance(c.core, exp.Case) and c.core.this:
         _edit(meet, c, [c.operand(c.core.this), *tests], True)
     elif any(test.sort in ("text", "other") for test in tests):
-        raise Unsure
+        raise NotEmulated
     nodes = [*(b.args["true"] for b in branches), c.option("default") or c.option("false")]
     _edit(meet, c, [c.operand(node) for node in nodes if node], False)
 
 
-def _choose(meet: Meet, c: Call, *operands: Operand) -> None:
+def _choose(meet: Meet, c: Operation, *operands: Operand) -> None:
     _edit(meet, c, operands, False)
 
 
-def _extreme(meet: Meet, c: Call, *operands: Operand) -> str:
+def _extreme(meet: Meet, c: Operation, *operands: Operand) -> str:
     c.has_exact_type = True
     value = f"{c.name}({', '.join(meet(c, operands, False))})"
     return value if c.option("ignore_nulls") else strictly(value, *operands)
 
 
-def _nullif(meet: Meet, c: Call, left: Operand, right: Operand) -> str:
+def _nullif(meet: Meet, c: Operation, left: Operand, right: Operand) -> str:
     c.has_exact_type = sort_of(c.type) != "float"
     c.scale = left.scale
     return f"CASE WHEN {' = '.join(meet(c, [left, right], True))} THEN NULL ELSE {left} END"
 
 
-def _shifted(meet: Meet, c: Call, value: Operand, *more: Operand) -> Operand:
+def _shifted(meet: Meet, c: Operation, value: Operand, *more: Operand) -> Operand:
     c.has_exact_type = True
     if len(more) < 2:
         c.scale = value.scale
         return c.aggregate(c.name, value, *more)
     if value.sort == "int" and more[1].sort in ("decimal", "float"):
-        raise Unsure
+        raise NotEmulated
     first, default = meet(c, [value, more[1]], False)
     return c.aggregate(c.name, first, more[0], default)
 
 
-def _is(c: Call, value: Operand, other: Operand) -> None:
+def _is(c: Operation, value: Operand, other: Operand) -> None:
     is_row = value.sort == "struct" and not c.dialect.value_tables
     if is_row or (other.sort == "bool" and value.sort in ("text", "other")):
-        raise Unsure
+        raise NotEmulated
 
 
-def _array(meet: Meet, c: Call, *items: Operand) -> None:
+def _array(meet: Meet, c: Operation, *items: Operand) -> None:
     if (choice := c.core.meta_get("choice")) and not c.option("value_constructor"):
         c.leave_open(UNORDERED, choice)
     if not any(
@@ -288,8 +288,8 @@ def _array(meet: Meet, c: Call, *items: Operand) -> None:
         _edit(meet, c, items, False)
 
 
-def meeting_rules(meet: Meet) -> Rules:
-    rules = Rules()
+def meeting_rules(meet: Meet) -> RuleSet:
+    rules = RuleSet()
     rules.add(f"{COMPARISONS} between in", "any any*", partial(_compare, meet))
     rules.add("case if", "any*", partial(_case, meet))
     rules.add("coalesce", "any*", partial(_choose, meet))

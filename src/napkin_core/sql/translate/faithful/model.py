@@ -25,7 +25,7 @@ from napkin_core.sql.translate.faithful.templates import (
     is_literal,
     spliced,
 )
-from napkin_core.sql.translate.state import OpenChoice, Translating, call
+from napkin_core.sql.translate.state import OpenChoice, Transpiler, call
 from napkin_core.sql.translate.values import converted
 
 _SORTS = {
@@ -44,7 +44,7 @@ _MODIFIERS = (exp.Distinct, exp.Order, exp.Limit, exp.IgnoreNulls, exp.RespectNu
 _ERROR = re.compile(r"error\('([^']*)'\)")
 
 
-class Unsure(Exception):
+class NotEmulated(Exception):
     """No rule vouches for DuckDB's answer. The argument, if any, says why."""
 
 
@@ -78,19 +78,19 @@ class Operand:
 
     def literal(self) -> str:
         if self.constant is None:
-            raise Unsure
+            raise NotEmulated
         return self.constant
 
     def whole(self) -> int:
         if not self.literal().removeprefix("-").isdecimal():
-            raise Unsure
+            raise NotEmulated
         return int(self.literal())
 
 
-class Call:
+class Operation:
     """An operator or a function, with the FILTER, OVER and so on that finish it."""
 
-    def __init__(self, t: Translating, node: exp.Expr) -> None:
+    def __init__(self, t: Transpiler, node: exp.Expr) -> None:
         self.t, self.node, self.dialect = t, node, t.analysis.dialect
         self.type = t.analysis.types[id(node)]
         self.scale: int | None = None
@@ -278,7 +278,7 @@ class Call:
         """A string argument as the user wrote it. sqlglot loses part of each date format."""
         tokens, starts = _tokens(self.t.analysis.text.value, self.dialect)
         if (start := starts.get(self.core.meta_get("start"))) is None:
-            raise Unsure
+            raise NotEmulated
         arguments: list[list[Token]] = [[]]
         depth = 0
         for token in tokens[start + 2 :]:
@@ -294,7 +294,7 @@ class Call:
             [TokenType.STRING],
             [TokenType.RAW_STRING],
         ):
-            raise Unsure
+            raise NotEmulated
         return found[0].text
 
 
@@ -355,7 +355,7 @@ def make_errors_casts(node: exp.Expr) -> None:
 
 def _only(nodes: list[exp.Expr]) -> exp.Expr:
     if len(nodes) != 1:
-        raise Unsure
+        raise NotEmulated
     return nodes[0]
 
 

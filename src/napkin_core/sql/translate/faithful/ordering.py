@@ -6,12 +6,12 @@ BigQuery does so on a few rows, and tests that passed there rely on it. DuckDB's
 from sqlglot import exp
 
 from napkin_core.sql.resolve.model import Selected
-from napkin_core.sql.translate.state import Translating, call, derived, named, quoted, raw, select
+from napkin_core.sql.translate.state import Transpiler, call, derived, named, quoted, raw, select
 
 _PLACE = "napkin place"
 
 
-def keeps_order(t: Translating, node: exp.Expr | None) -> bool:
+def keeps_order(t: Transpiler, node: exp.Expr | None) -> bool:
     """Asked of a SELECT, before any of it is translated."""
     selected = t.analysis.selects.get(id(node))
     if not (node and selected and t.rows and t.analysis.dialect.value_tables):
@@ -32,7 +32,7 @@ def numbered(source: exp.Expr, alias: str) -> exp.Expr:
     return derived(select([exp.Star(), named(raw("row_number() OVER ()"), _PLACE)], source), alias)
 
 
-def places(t: Translating, node: exp.Expr) -> list[exp.Expr]:
+def places(t: Transpiler, node: exp.Expr) -> list[exp.Expr]:
     """The keys that give a SELECT's joined rows their order."""
     if not node.meta_get("keeps_order"):
         return []
@@ -42,7 +42,7 @@ def places(t: Translating, node: exp.Expr) -> list[exp.Expr]:
     ]
 
 
-def put_in_order(t: Translating, node: exp.Select, selected: Selected) -> None:
+def put_in_order(t: Transpiler, node: exp.Select, selected: Selected) -> None:
     """A group comes where its first row does."""
     keys, scope = places(t, node), selected.scope
     if not keys or node.args.get("order") or isinstance(node.parent, exp.SetOperation):

@@ -18,13 +18,13 @@ from napkin_core.sql.translate.faithful.core import (
     mean_parts,
 )
 from napkin_core.sql.translate.faithful.meetings import CLOCK, DAY, ZONE, read_as
-from napkin_core.sql.translate.faithful.model import Call, Operand, Unsure, sort_of, stop
+from napkin_core.sql.translate.faithful.model import NotEmulated, Operand, Operation, sort_of, stop
 from napkin_core.sql.translate.faithful.postgres_dates import DATES
 from napkin_core.sql.translate.faithful.postgres_documents import DOCUMENTS
 from napkin_core.sql.translate.faithful.postgres_texts import STRINGS, as_text
-from napkin_core.sql.translate.faithful.rules import AGGREGATE, Rules, kept
+from napkin_core.sql.translate.faithful.rules import AGGREGATE, RuleSet, kept
 
-POSTGRES = Rules(CORE, STATISTICS, MATHEMATICS, STRINGS, DATES, DOCUMENTS)
+POSTGRES = RuleSet(CORE, STATISTICS, MATHEMATICS, STRINGS, DATES, DOCUMENTS)
 POSTGRES.add("rand", "", "random()")
 POSTGRES.add("uuid", "", "uuid()")
 POSTGRES.add("all", "array", "$0[1]")
@@ -52,7 +52,7 @@ _PERHAPS_A_MOMENT = r"(?i)\d|now|today|tomorrow|yesterday|epoch|infinity|allball
 
 
 @POSTGRES.on("div", "number number")
-def _divide(c: Call, left: Operand, right: Operand) -> str:
+def _divide(c: Operation, left: Operand, right: Operand) -> str:
     if sort_of(c.type) == "decimal":
         return divided(c, right, decimals.quotient(c, left, right))
     sign = "//" if sort_of(c.type) == "int" else "/"
@@ -60,19 +60,19 @@ def _divide(c: Call, left: Operand, right: Operand) -> str:
 
 
 @POSTGRES.on("mod", "exact exact")
-def remainder(c: Call, left: Operand, right: Operand) -> str:
+def remainder(c: Operation, left: Operand, right: Operand) -> str:
     is_whole = sort_of(c.type) == "int"
     return divided(c, right, "$0 % $1" if is_whole else decimals.combined(c, "%", left, right))
 
 
 @POSTGRES.on("intdiv", "exact exact")
-def _whole_quotient(c: Call, left: Operand, right: Operand) -> str:
+def _whole_quotient(c: Operation, left: Operand, right: Operand) -> str:
     top, bottom = (f"replace(CAST({decimals.exactly(o)} AS TEXT), '.', '')" for o in (left, right))
     return divided(c, right, f"CAST({top} AS HUGEINT) // CAST({bottom} AS HUGEINT)")
 
 
 @POSTGRES.on("avg", "exact", *AGGREGATE)
-def _mean(c: Call, value: Operand) -> str:
+def _mean(c: Operation, value: Operand) -> str:
     return decimals.quotient(c, *mean_parts(c, value))
 
 
@@ -80,19 +80,19 @@ POSTGRES.add("avg", "interval", lambda c, value: c.aggregate("avg", value), *AGG
 
 
 @POSTGRES.on("round trunc ceil floor", "number int?")
-def _round(c: Call, value: Operand, places: Operand | None = None) -> str:
+def _round(c: Operation, value: Operand, places: Operand | None = None) -> str:
     if places is None and value.sort != "decimal":
         number = decimals.as_float(value)
         return f"round_even({number}, 0)" if c.name == "round" else f"{c.name}({number})"
     if value.sort == "float":
-        raise Unsure("PostgreSQL rounds only a NUMERIC to a number of places")
+        raise NotEmulated("PostgreSQL rounds only a NUMERIC to a number of places")
     return decimals.rounded(c, value, places.whole() if places else 0, c.name)
 
 
 @POSTGRES.on("widthbucket", "exact exact exact int")
-def _bucket(c: Call, value: Operand, low: Operand, high: Operand, count: Operand) -> str:
+def _bucket(c: Operation, value: Operand, low: Operand, high: Operand, count: Operand) -> str:
     if float(low.literal()) >= float(high.literal()) or count.whole() < 1:
-        raise Unsure
+        raise NotEmulated
     above = f"({decimals.exactly(value)} - {low})"
     share = decimals.rounded_float(f"{above} * {count} / ({high} - {low})")
     outside = f"WHEN {value} < {low} THEN 0 WHEN {value} >= {high} THEN {count} + 1"
@@ -100,12 +100,12 @@ def _bucket(c: Call, value: Operand, low: Operand, high: Operand, count: Operand
 
 
 @POSTGRES.on("timetostr", "exact text")
-def _number_to_char(c: Call, value: Operand, _: Operand) -> str:
+def _number_to_char(c: Operation, value: Operand, _: Operand) -> str:
     """Only the usual shapes: FM, then nines with commas in threes, or zeros."""
     layout = c.written(1)
     found = re.fullmatch(r"FM(9*0+|9{1,3}(?:,999)*,9{0,2}0)(?:\.(0+))?", layout)
     if not found or ("," in layout and not found[1].endswith(",990")):
-        raise Unsure(f"DuckDB has nothing like the format {layout}")
+        raise NotEmulated(f"DuckDB has nothing like the format {layout}")
     places, digits = len(found[2] or ""), len(found[1].replace(",", ""))
     number = c.let(decimals.with_enough_digits(value, places, decimals.exactly(value, places)))
     code = "{:,}" if "," in layout else f"{{:0{found[1].count('0')}d}}"
@@ -118,16 +118,16 @@ def _number_to_char(c: Call, value: Operand, _: Operand) -> str:
 
 
 @POSTGRES.on("groupconcat", "text text", *AGGREGATE)
-def _string_agg(c: Call, value: Operand, separator: Operand) -> str:
+def _string_agg(c: Operation, value: Operand, separator: Operand) -> str:
     return joined(listed(c, as_text(c, value)), c.text(separator.literal()))
 
 
 @POSTGRES.on("percentilecont percentiledisc mode", "number?", exp.WithinGroup, exp.Filter)
-def _ordered_set(c: Call, *fraction: Operand) -> str:
+def _ordered_set(c: Operation, *fraction: Operand) -> str:
     ordered = c.modifiers[exp.WithinGroup].expression.expressions[0]
     value = c.operand(ordered.this)
     if c.name == "percentilecont" and value.sort not in ("int", "decimal", "float"):
-        raise Unsure
+        raise NotEmulated
     direction = "DESC" if ordered.args.get("desc") else "ASC"
     found = c.aggregate("list", decimals.as_float(value) if c.name == "percentilecont" else value)
     items = c.let(f"list_sort(list_filter({found}, lambda _x: _x IS NOT NULL), '{direction}')")
@@ -143,12 +143,12 @@ def _ordered_set(c: Call, *fraction: Operand) -> str:
 
 
 @POSTGRES.on("cast", "any")
-def _cast(c: Call, value: Operand) -> str:
+def _cast(c: Operation, value: Operand) -> str:
     source, target = value.sort, sort_of(c.type)
     if c.option("to").expressions and target not in ("decimal", "text", "array"):
-        raise Unsure
+        raise NotEmulated
     if target == "other" or c.type.kind == "CHAR":
-        raise Unsure
+        raise NotEmulated
     if source == "null":
         return c.cast(value, c.type)
     if target == "text":
@@ -161,7 +161,7 @@ def _cast(c: Call, value: Operand) -> str:
     return _between_types(c, value, source, target)
 
 
-def _between_types(c: Call, value: Operand, source: str, target: str) -> str:
+def _between_types(c: Operation, value: Operand, source: str, target: str) -> str:
     moments = ("date", "timestamp", "instant")
     if (source, target) == ("decimal", "int"):
         return decimals.with_enough_digits(value, 0, decimals.exactly(value))
@@ -173,15 +173,15 @@ def _between_types(c: Call, value: Operand, source: str, target: str) -> str:
         if sort_of(value.type.element) in ("null", sort_of(c.type.element)):
             if not c.type.element.size and sort_of(c.type.element) != "decimal":
                 return c.cast(value, c.type)
-        raise Unsure
+        raise NotEmulated
     if value.type.kind == c.type.kind or {source, target} <= set(moments):
         return str(value)
     if (source, target) in _CAST_ALIKE or (source, c.type.kind) == ("json", "JSONB"):
         return str(value)
-    raise Unsure
+    raise NotEmulated
 
 
-def _to_numeric(c: Call, value: Operand) -> str:
+def _to_numeric(c: Operation, value: Operand) -> str:
     if value.type.kind == "FLOAT":
         value = c.let(f"CAST(printf('%.6g', {value}) AS DOUBLE)", value.type)
     if not c.type.size:
@@ -191,14 +191,14 @@ def _to_numeric(c: Call, value: Operand) -> str:
         return str(value) if value.sort == "decimal" else decimals.exactly(value, 0)
     precision, scale = c.type.size
     if precision > 38:
-        raise Unsure
+        raise NotEmulated
     exact = c.let(decimals.with_enough_digits(value, scale, decimals.exactly(value, scale)))
     is_large = f"abs({exact}) >= {10 ** (precision - scale)}" if precision - scale < 38 else "false"
     overflow = c.fail("numeric field overflow")
     return f"CASE WHEN {is_large} THEN {overflow} ELSE {c.cast(exact, c.type)} END"
 
 
-def _from_text(c: Call, value: Operand) -> str:
+def _from_text(c: Operation, value: Operand) -> str:
     target = sort_of(c.type)
     invalid = c.fail(f"a text is not a valid {c.type._replace(size=()).sql(c.dialect)}")
     if target == "interval":
@@ -217,7 +217,7 @@ def _from_text(c: Call, value: Operand) -> str:
         tests = (f"WHEN regexp_full_match({text}, '(?i){words}')" for words in (true, false))
         return "CASE {} THEN true {} THEN false".format(*tests) + _otherwise(value, invalid)
     if target not in _READABLE:
-        raise Unsure
+        raise NotEmulated
     if value.constant is None or not re.fullmatch(_READABLE[target], value.constant):
         perhaps = _PERHAPS_READABLE.get(target, _PERHAPS_A_MOMENT)
         text = (
@@ -236,13 +236,13 @@ def _otherwise(value: Operand, result: str) -> str:
     return f" WHEN {value} IS NOT NULL THEN {result} END"
 
 
-def _interval(c: Call, value: Operand) -> str:
+def _interval(c: Operation, value: Operand) -> str:
     pattern = r"(-?\d+ ?(year|month|week|day|hour|minute|second)s? ?)+"
     known = f"CASE WHEN regexp_full_match({value}, '{pattern}') THEN CAST({value} AS INTERVAL)"
     return known + _otherwise(value, stop("an interval has an unusual form"))
 
 
-REDSHIFT = Rules(COMMON)
+REDSHIFT = RuleSet(COMMON)
 REDSHIFT.borrow(POSTGRES, "strposition replace left right like ilike".split())
 REDSHIFT.borrow(POSTGRES, "logicaland logicalor timestamptrunc interval md5".split())
 REDSHIFT.add("div", "int|float int|float", _divide)

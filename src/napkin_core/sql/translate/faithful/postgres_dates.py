@@ -8,11 +8,11 @@ from napkin_core.columns.types import INTERVAL
 from napkin_core.sql.translate.faithful import decimals
 from napkin_core.sql.translate.faithful.core import divided
 from napkin_core.sql.translate.faithful.meetings import read_as
-from napkin_core.sql.translate.faithful.model import Call, Operand, Unsure, sort_of, stop
-from napkin_core.sql.translate.faithful.rules import Rules, kept
+from napkin_core.sql.translate.faithful.model import NotEmulated, Operand, Operation, sort_of, stop
+from napkin_core.sql.translate.faithful.rules import RuleSet, kept
 from napkin_core.sql.translate.faithful.texts import formatted
 
-DATES = Rules()
+DATES = RuleSet()
 
 _UNITS = "year quarter month week day hour minute second".split()
 _FIELDS = {
@@ -52,13 +52,13 @@ def _plain(value: Operand) -> str:
     return f"CAST({value} AS TIMESTAMP)"
 
 
-def _unit(c: Call, key: str) -> str:
+def _unit(c: Operation, key: str) -> str:
     node = c.option(key)
     return node.name.lower().removesuffix("s") if isinstance(node, exp.Var | exp.Literal) else ""
 
 
 @DATES.on("interval", "text")
-def _interval(c: Call, amount: Operand) -> str:
+def _interval(c: Operation, amount: Operand) -> str:
     unit = c.option("unit")
     text = f"{amount.literal()} {unit.name if unit else ''}".strip()
     text = re.sub(r"\+ ?", "", text).replace("- ", "-")
@@ -91,46 +91,46 @@ DATES.add("age", "moment", "age(CAST(current_date AS TIMESTAMP), CAST($0 AS TIME
 
 
 @DATES.on("sub", "moment moment")
-def _difference(c: Call, end: Operand, start: Operand) -> str:
+def _difference(c: Operation, end: Operand, start: Operand) -> str:
     if "null" in (end.sort, start.sort):
         return "NULL"
     return "$0 - $1" if sort_of(c.type) == "int" else f"{_plain(end)} - {_plain(start)}"
 
 
 @DATES.on("sum", "interval", exp.Filter, exp.Window)
-def _total(c: Call, value: Operand) -> str:
+def _total(c: Operation, value: Operand) -> str:
     items = c.let(f"list_filter({c.aggregate('list', value)}, lambda _x: _x IS NOT NULL)")
     return f"CASE WHEN len({items}) > 0 THEN list_reduce({items}, lambda _x, _y: _x + _y) END"
 
 
 @DATES.on("makeinterval", "any*")
-def _make_interval(c: Call, *arguments: Operand) -> str:
+def _make_interval(c: Operation, *arguments: Operand) -> str:
     parts = []
     for argument in arguments:
         amount = c.operand(argument.node.expression or argument.node)
         if not isinstance(argument.node, exp.Kwarg) or amount.sort != "int":
-            raise Unsure
+            raise NotEmulated
         unit = {"mins": "minutes", "secs": "seconds"}.get(
             name := argument.node.this.name.lower(), name
         )
         if unit.removesuffix("s") not in _UNITS:
-            raise Unsure
+            raise NotEmulated
         parts.append(f"to_{unit}(CAST({amount} AS INT))")
     return " + ".join(parts) or "to_days(0)"
 
 
 @DATES.on("timestamptrunc", "moment")
-def _truncate(c: Call, value: Operand) -> str:
+def _truncate(c: Operation, value: Operand) -> str:
     if (unit := _unit(c, "unit")) not in _UNITS:
-        raise Unsure
+        raise NotEmulated
     return f"date_trunc('{unit}', {_plain(value)})"
 
 
 @DATES.on("extract", "text? moment|time|interval")
-def _extract(c: Call, *operands: Operand) -> str:
+def _extract(c: Operation, *operands: Operand) -> str:
     field, value = _unit(c, "this"), operands[-1]
     if value.sort == "interval" and field not in _OF_INTERVALS:
-        raise Unsure
+        raise NotEmulated
     moment = _plain(value) if value.sort in ("date", "instant", "null") else str(value)
     if field == "epoch":
         micros = f"epoch_us({moment})"
@@ -143,12 +143,12 @@ def _extract(c: Call, *operands: Operand) -> str:
         c.scale = 0
         return _as_number(c, f"CAST({_FIELDS[field].format(moment)} AS DECIMAL(38, 0))")
     else:
-        raise Unsure
+        raise NotEmulated
     c.scale = None if value.sort == "date" else 6
     return _as_number(c, f"CAST({micros} AS DECIMAL(38, 0)) * 0.000001")
 
 
-def _as_number(c: Call, value: str) -> str:
+def _as_number(c: Operation, value: str) -> str:
     if sort_of(c.type) != "float":
         return value
     c.scale = None
@@ -156,7 +156,7 @@ def _as_number(c: Call, value: str) -> str:
 
 
 @DATES.on("attimezone", "timestamp|instant text")
-def at_time_zone(c: Call, value: Operand, zone: Operand) -> str:
+def at_time_zone(c: Operation, value: Operand, zone: Operand) -> str:
     return f"timezone({known_zone(zone)}, {value})"
 
 
@@ -167,12 +167,12 @@ def known_zone(zone: Operand) -> str:
 
 
 @DATES.on("timetostr", "moment text")
-def _to_char(c: Call, value: Operand, _: Operand) -> str:
+def _to_char(c: Operation, value: Operand, _: Operand) -> str:
     return formatted(c, c.let(_plain(value)), c.written(1), _PARTS, _TOKEN)
 
 
 @DATES.on("strtodate strtotime", "text text")
-def _parse(c: Call, value: Operand, _: Operand) -> str:
+def _parse(c: Operation, value: Operand, _: Operand) -> str:
     """PostgreSQL is lenient in many ways, so only text that fits exactly is read."""
     codes = {
         "YYYY": "%Y",
@@ -185,7 +185,7 @@ def _parse(c: Call, value: Operand, _: Operand) -> str:
     }
     layout, token = c.written(1).upper(), "|".join(codes)
     if not re.fullmatch(rf"({token}|[-/:. ,])+", layout) or "YYYY" not in layout:
-        raise Unsure
+        raise NotEmulated
     code = c.text(re.sub(token, lambda match: codes[match[0]], layout))
     found = f"try_strptime({value}, {code})"
     unusual = stop("a text does not fit its date format exactly")
@@ -197,7 +197,7 @@ def _parse(c: Call, value: Operand, _: Operand) -> str:
 
 @DATES.on("explodinggenerateseries", "int int int?")
 @DATES.on("explodinggenerateseries", "moment moment interval|text")
-def _series(c: Call, start: Operand, end: Operand, *step: Operand) -> None:
+def _series(c: Operation, start: Operand, end: Operand, *step: Operand) -> None:
     if sort_of(c.type) != "int":
         for operand in (start, end):
             c.edit(operand, c.cast(operand, c.type))

@@ -5,36 +5,36 @@ import re
 
 from sqlglot import exp
 
-from napkin_core.sql.translate.faithful.model import Call, Operand, Unsure, sort_of, stop
-from napkin_core.sql.translate.faithful.rules import AGGREGATE, Rules, strictly
+from napkin_core.sql.translate.faithful.model import NotEmulated, Operand, Operation, sort_of, stop
+from napkin_core.sql.translate.faithful.rules import AGGREGATE, RuleSet, strictly
 
-DOCUMENTS = Rules()
+DOCUMENTS = RuleSet()
 
 
 def _flat(items: Operand) -> Operand:
     """PostgreSQL's arrays of arrays are one array with several dimensions."""
     if items.sort == "array" and sort_of(items.type.element) not in ("int", "text", "date", "null"):
-        raise Unsure
+        raise NotEmulated
     return items
 
 
 @DOCUMENTS.on("arraysize", "array int?")
-def _size(c: Call, items: Operand, dimension: Operand | None = None) -> str:
+def _size(c: Operation, items: Operand, dimension: Operand | None = None) -> str:
     if items.type.element.kind == "ARRAY" or (dimension and dimension.whole() != 1):
-        raise Unsure
+        raise NotEmulated
     return f"nullif(len({items}), 0)" if dimension else f"len({items})"
 
 
 @DOCUMENTS.on("bracket", "array int")
-def _element(c: Call, items: Operand, index: Operand) -> str:
+def _element(c: Operation, items: Operand, index: Operand) -> str:
     if items.type.element.kind == "ARRAY":
-        raise Unsure
+        raise NotEmulated
     position = f"({index} + {1 - c.option('offset')})"
     return f"CASE WHEN {position} > 0 THEN {items}[{position}] END"
 
 
 @DOCUMENTS.on("dpipe arrayconcat", "array array")
-def _concat(c: Call, left: Operand, right: Operand) -> str | None:
+def _concat(c: Operation, left: Operand, right: Operand) -> str | None:
     if "array" not in (left.sort, right.sort):
         return "NULL"
     both = f"list_concat({_flat(left)}, {_flat(right)})"
@@ -42,7 +42,7 @@ def _concat(c: Call, left: Operand, right: Operand) -> str | None:
 
 
 @DOCUMENTS.on("arraytostring", "array text")
-def _to_string(c: Call, items: Operand, separator: Operand) -> str:
+def _to_string(c: Operation, items: Operand, separator: Operand) -> str:
     found = f"list_aggregate({_flat(items)}, 'string_agg', {c.text(separator.literal())})"
     return strictly(f"coalesce({found}, '')", items)
 
@@ -54,15 +54,15 @@ DOCUMENTS.add("arrayoverlaps", "array array", lambda c, a, b: f"list_has_any({_f
 
 
 @DOCUMENTS.on("arraycontainsall arraycontainedby", "array array")
-def _contains(c: Call, *arrays: Operand) -> str:
+def _contains(c: Operation, *arrays: Operand) -> str:
     whole, part = arrays if c.name == "arraycontainsall" else reversed(arrays)
     has_all = f"list_has_all({_flat(whole)}, {part}) AND len({part}) = list_count({part})"
     return strictly(has_all, whole, part)
 
 
-def json_path(c: Call, steps: list[str | int]) -> Operand:
+def json_path(c: Operation, steps: list[str | int]) -> Operand:
     if any(isinstance(step, str) and re.search(r'["\\*]|^$', step) for step in steps):
-        raise Unsure
+        raise NotEmulated
     return c.text("$" + "".join(f'."{s}"' if isinstance(s, str) else f"[{s}]" for s in steps))
 
 
@@ -70,11 +70,11 @@ def steps_of(path: exp.Expr | None) -> list[str | int]:
     parts = path.expressions[1:] if isinstance(path, exp.JSONPath) else [exp.Null()]
     kinds = (exp.JSONPathKey, exp.JSONPathSubscript)
     if not all(isinstance(part, kinds) and isinstance(part.this, str | int) for part in parts):
-        raise Unsure
+        raise NotEmulated
     return [part.this for part in parts]
 
 
-def json_scalar(c: Call, document: Operand, path: Operand, of_nested: str) -> str:
+def json_scalar(c: Operation, document: Operand, path: Operand, of_nested: str) -> str:
     """DuckDB writes a fraction in its own way: 1.50 as 1.5."""
     holder = c.node.parent
     while isinstance(holder, exp.Paren):
@@ -88,47 +88,47 @@ def json_scalar(c: Call, document: Operand, path: Operand, of_nested: str) -> st
     return f"CASE {nested} {unsure * (not is_number)}ELSE {text} END"
 
 
-def _path(c: Call, keys: tuple[Operand, ...]) -> Operand:
+def _path(c: Operation, keys: tuple[Operand, ...]) -> Operand:
     if not keys:
         steps = steps_of(c.option("expression"))
     elif c.name in ("jsonbextract", "jsonbextractscalar"):
         if not re.fullmatch(r"\{\w+(, ?\w+)*\}", keys[0].literal()):
-            raise Unsure
+            raise NotEmulated
         steps = re.findall(r"\w+", keys[0].literal())
     else:
         steps = [key.literal() for key in keys]
     if keys and any(str(step).lstrip("-").isdecimal() for step in steps):
         # It is a position in an array and a key in an object, as in a JSON pointer.
         if not all(re.fullmatch(r"\w+", str(step)) for step in steps):
-            raise Unsure
+            raise NotEmulated
         return c.text("".join(f"/{step}" for step in steps))
     return json_path(c, steps)
 
 
 @DOCUMENTS.on("jsonextract jsonbextract jsonb_extract_path", "json text*")
-def _member(c: Call, document: Operand, *keys: Operand) -> str:
+def _member(c: Operation, document: Operand, *keys: Operand) -> str:
     return f"json_extract({document}, {_path(c, keys)})"
 
 
 @DOCUMENTS.on("jsonextractscalar jsonbextractscalar jsonb_extract_path_text", "json text*")
-def _member_as_text(c: Call, document: Operand, *keys: Operand) -> str:
+def _member_as_text(c: Operation, document: Operand, *keys: Operand) -> str:
     return json_scalar(c, document, _path(c, keys), stop("a JSON document as text"))
 
 
 @DOCUMENTS.on("jsonb_array_length json_array_length", "json")
-def _length(c: Call, document: Operand) -> str:
+def _length(c: Operation, document: Operand) -> str:
     is_other = f"json_type({document}) <> 'ARRAY'"
     return c.unless(is_other, "only a JSON array has a length", f"json_array_length({document})")
 
 
 @DOCUMENTS.on("jsonb_typeof json_typeof", "json")
-def _type_of(c: Call, document: Operand) -> str:
+def _type_of(c: Operation, document: Operand) -> str:
     kind = f"lower(json_type({document}))"
     return f"replace(regexp_replace({kind}, 'u?bigint|double', 'number'), 'varchar', 'string')"
 
 
 @DOCUMENTS.on("jsonbcontainstopkey", "json text")
-def _has_key(c: Call, document: Operand, key: Operand) -> str:
+def _has_key(c: Operation, document: Operand, key: Operand) -> str:
     is_key = f"json_exists({document}, {json_path(c, [key.literal()])})"
     text = c.text(json.dumps(key.literal(), ensure_ascii=False))
     is_item = f"list_contains(CAST(json_extract({document}, '$[*]') AS TEXT[]), {text})"
@@ -136,13 +136,13 @@ def _has_key(c: Call, document: Operand, key: Operand) -> str:
 
 
 @DOCUMENTS.on("json_build_object jsonb_build_object", "int|text|bool|date|json*")
-def _object(c: Call, *operands: Operand) -> str:
+def _object(c: Operation, *operands: Operand) -> str:
     keys = [key.literal() for key in operands[::2]]
     if len(set(keys)) < len(keys):
-        raise Unsure
+        raise NotEmulated
     return f"json_object({', '.join(map(str, operands))})"
 
 
 @DOCUMENTS.on("jsonb_agg jsonarrayagg", "int|text|bool|date|json", *AGGREGATE)
-def _collect(c: Call, value: Operand) -> str:
+def _collect(c: Operation, value: Operand) -> str:
     return f"to_json({c.aggregate('list', value)})"

@@ -5,11 +5,11 @@ import re
 from sqlglot import exp
 
 from napkin_core.sql.translate.faithful import decimals
-from napkin_core.sql.translate.faithful.model import Call, Operand, Unsure, stop
-from napkin_core.sql.translate.faithful.rules import Rules, calling, strictly
+from napkin_core.sql.translate.faithful.model import NotEmulated, Operand, Operation, stop
+from napkin_core.sql.translate.faithful.rules import RuleSet, calling, strictly
 from napkin_core.sql.translate.faithful.texts import TEXTS, in_ascii_case, liked, reverse
 
-STRINGS = Rules(TEXTS)
+STRINGS = RuleSet(TEXTS)
 STRINGS.add("left", "text int", calling("left"))
 STRINGS.add("right", "text int", calling("right"))
 STRINGS.add("repeat", "text int", calling("repeat"))
@@ -26,10 +26,10 @@ _COMMON_PATTERN = re.compile(
 _OWN_SYNTAX = re.compile(r"\(\?[^:]|[*+?}]\?|\[[.=]|^\*")
 
 
-def as_text(c: Call, value: Operand) -> str:
+def as_text(c: Operation, value: Operand) -> str:
     if value.sort == "decimal":
         if value.scale is None:
-            raise Unsure("DuckDB may write this NUMERIC with another number of decimals")
+            raise NotEmulated("DuckDB may write this NUMERIC with another number of decimals")
         return f"CAST({decimals.exactly(value, value.scale)} AS TEXT)"
     if value.type.kind == "DOUBLE":
         is_long = f"abs({value}) >= 1e15 OR NOT isfinite({value})"
@@ -37,11 +37,11 @@ def as_text(c: Call, value: Operand) -> str:
         return f"CASE WHEN {is_long} THEN {stop('a large float as text')} ELSE {short} END"
     if value.sort not in ("int", "bool", "text", "date", "timestamp", "instant", "time", "uuid"):
         if value.sort != "null":
-            raise Unsure
+            raise NotEmulated
     return f"rtrim({value})" if value.type.kind == "CHAR" else f"CAST({value} AS TEXT)"
 
 
-def _printed(c: Call, value: Operand) -> str:
+def _printed(c: Operation, value: Operand) -> str:
     """Unlike a cast, this keeps the padding of a CHAR and shortens a boolean."""
     if value.type.kind == "CHAR":
         return _padded(value)
@@ -55,23 +55,23 @@ def _padded(value: Operand) -> str:
 
 
 @STRINGS.on("dpipe", "plain plain")
-def _join(c: Call, left: Operand, right: Operand) -> None:
+def _join(c: Operation, left: Operand, right: Operand) -> None:
     for operand in (left, right):
         if operand.type.kind != "TEXT":
             c.edit(operand, as_text(c, operand))
 
 
 @STRINGS.on("concat concatws", "plain*")
-def _concat(c: Call, *values: Operand) -> str:
+def _concat(c: Operation, *values: Operand) -> str:
     name = "concat" if c.name == "concat" else "concat_ws"
     return f"{name}({', '.join(_printed(c, value) for value in values)})"
 
 
 @STRINGS.on("format", "text plain*")
-def _format(c: Call, layout: Operand, *values: Operand) -> str:
+def _format(c: Operation, layout: Operand, *values: Operand) -> str:
     first, *pieces = layout.literal().split("%s")
     if len(pieces) != len(values) or "%" in "".join([first, *pieces]):
-        raise Unsure
+        raise NotEmulated
     rest = (f", {_printed(c, v)}, {c.text(piece)}" for v, piece in zip(values, pieces, strict=True))
     return f"concat({c.text(first)}{''.join(rest)})"
 
@@ -85,7 +85,7 @@ STRINGS.add("lower upper", "text", lambda c, value: _cased(c.name, value))
 
 
 @STRINGS.on("initcap", "text text?")
-def _initcap(c: Call, value: Operand, *_: Operand) -> str:
+def _initcap(c: Operation, value: Operand, *_: Operand) -> str:
     words = f"regexp_extract_all({value}, '[A-Za-z0-9]+|[^A-Za-z0-9]+')"
     each = f"list_transform({words}, lambda _x: upper(left(_x, 1)) || lower(substr(_x, 2)))"
     is_ascii = f"strlen({value}) = length({value})"
@@ -93,7 +93,7 @@ def _initcap(c: Call, value: Operand, *_: Operand) -> str:
 
 
 @STRINGS.on("substring", "text int int?")
-def _substring(c: Call, value: Operand, start: Operand, length: Operand | None = None) -> str:
+def _substring(c: Operation, value: Operand, start: Operand, length: Operand | None = None) -> str:
     first = f"greatest({start}, 1)"
     if length is None:
         return strictly(f"substr({value}, {first})", start)
@@ -102,28 +102,28 @@ def _substring(c: Call, value: Operand, start: Operand, length: Operand | None =
 
 
 @STRINGS.on("pad", "text int text?")
-def _pad(c: Call, value: Operand, length: Operand, filling: object = "' '") -> str:
+def _pad(c: Operation, value: Operand, length: Operand, filling: object = "' '") -> str:
     name, size = "lpad" if c.option("is_left") else "rpad", f"CAST(greatest({length}, 0) AS INT)"
     padded = f"if({filling} = '', left({value}, {size}), {name}({value}, {size}, {filling}))"
     return strictly(padded, length)
 
 
 @STRINGS.on("splitpart", "text text int")
-def _split_part(c: Call, value: Operand, separator: Operand, position: Operand) -> str:
+def _split_part(c: Operation, value: Operand, separator: Operand, position: Operand) -> str:
     parts = f"if({separator} = '', [{value}], string_split({value}, {separator}))"
     found = strictly(f"coalesce({parts}[{position}], '')", *c.args)
     return c.unless(f"{position} = 0", "SPLIT_PART counts from 1", found)
 
 
 @STRINGS.on("stringtoarray", "text text")
-def _split(c: Call, value: Operand, separator: Operand) -> str:
+def _split(c: Operation, value: Operand, separator: Operand) -> str:
     if not separator.literal():
-        raise Unsure
+        raise NotEmulated
     return f"if({value} = '', [], string_split({value}, {separator}))"
 
 
 @STRINGS.on("like ilike", "text any", exp.Escape)
-def _like(c: Call, value: Operand, patterns: Operand) -> str:
+def _like(c: Operation, value: Operand, patterns: Operand) -> str:
     text = _padded(value)
     if c.name == "like":
         return liked(c, lambda _, pattern: f"{text} LIKE {pattern}", r"'\'")
@@ -134,18 +134,20 @@ def _like(c: Call, value: Operand, patterns: Operand) -> str:
     return f"CASE WHEN ({plain}) <> ({wide}) THEN {_BY_LOCALE} ELSE {plain} END"
 
 
-def _pattern(c: Call, pattern: Operand, flags: str = "", is_only_tested: bool = False) -> Operand:
+def _pattern(
+    c: Operation, pattern: Operand, flags: str = "", is_only_tested: bool = False
+) -> Operand:
     """Of several alternatives that match, PostgreSQL takes the longest and DuckDB the first."""
     text = pattern.literal()
     try:
         matches_nothing = re.search(re.sub(r"\[:\w+:\]", "a", text), "") is not None
     except re.error:
-        raise Unsure from None
+        raise NotEmulated from None
     is_common = _COMMON_PATTERN.fullmatch(text) and not _OWN_SYNTAX.search(text)
     if not is_common or flags.strip("gi"):
-        raise Unsure("DuckDB may read this regular expression in another way")
+        raise NotEmulated("DuckDB may read this regular expression in another way")
     if not is_only_tested and (matches_nothing or _has_rival_alternatives(text)):
-        raise Unsure("DuckDB may match another part of the text")
+        raise NotEmulated("DuckDB may match another part of the text")
     return c.text(f"(?s{'i' * ('i' in flags)}){text}")
 
 
@@ -154,25 +156,25 @@ def _has_rival_alternatives(pattern: str) -> bool:
 
 
 @STRINGS.on("regexplike regexpilike", "text text")
-def _matches(c: Call, value: Operand, pattern: Operand) -> str:
+def _matches(c: Operation, value: Operand, pattern: Operand) -> str:
     flags = "i" * (c.name == "regexpilike")
     return f"regexp_matches({_padded(value)}, {_pattern(c, pattern, flags, True)})"
 
 
 @STRINGS.on("similarto", "text text")
-def _similar(c: Call, value: Operand, pattern: Operand) -> str:
+def _similar(c: Operation, value: Operand, pattern: Operand) -> str:
     text = pattern.literal()
     if not re.fullmatch(r"([\w %|()*+?@-]|\[[\w-]+\])*", text) or re.search(r"\[[^]]*_", text):
-        raise Unsure
+        raise NotEmulated
     expression = c.text("(?s)" + text.replace("%", ".*").replace("_", "."))
     return f"{'NOT ' * bool(c.option('negate'))}regexp_full_match({_padded(value)}, {expression})"
 
 
 @STRINGS.on("regexpreplace", "text text text text?")
-def _replace(c: Call, value: Operand, pattern: Operand, new: Operand, *more: Operand) -> str:
+def _replace(c: Operation, value: Operand, pattern: Operand, new: Operand, *more: Operand) -> str:
     flags = more[0].literal() if more else ""
     if re.search(r"\\[^1-9]|\\$", new.literal()):
-        raise Unsure
+        raise NotEmulated
     every = ", 'g'" * ("g" in flags)
     return f"regexp_replace({value}, {_pattern(c, pattern, flags)}, {new}{every})"
 
@@ -184,24 +186,24 @@ def _groups(value: Operand, pattern: Operand, expression: Operand) -> list[str]:
 
 
 @STRINGS.on("substring", "text text")
-def _extract(c: Call, value: Operand, pattern: Operand) -> str:
+def _extract(c: Operation, value: Operand, pattern: Operand) -> str:
     return _groups(value, pattern, _pattern(c, pattern))[0]
 
 
 @STRINGS.on("regexp_match", "text text")
-def _match(c: Call, value: Operand, pattern: Operand) -> str:
+def _match(c: Operation, value: Operand, pattern: Operand) -> str:
     expression = _pattern(c, pattern)
     groups = ", ".join(_groups(value, pattern, expression))
     return f"CASE WHEN regexp_matches({value}, {expression}) THEN [{groups}] END"
 
 
 @STRINGS.on("regexp_split_to_array", "text text")
-def _split_at_pattern(c: Call, value: Operand, pattern: Operand) -> str:
+def _split_at_pattern(c: Operation, value: Operand, pattern: Operand) -> str:
     return f"regexp_split_to_array({value}, {_pattern(c, pattern)})"
 
 
 @STRINGS.on("collate", "text")
-def _collate(c: Call, value: Operand) -> Operand:
+def _collate(c: Operation, value: Operand) -> Operand:
     if c.option("expression").name not in ("C", "POSIX"):
-        raise Unsure
+        raise NotEmulated
     return value

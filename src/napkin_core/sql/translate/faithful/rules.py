@@ -6,7 +6,7 @@ from functools import cache
 
 from sqlglot import exp
 
-from napkin_core.sql.translate.faithful.model import Call, Operand, Unsure
+from napkin_core.sql.translate.faithful.model import NotEmulated, Operand, Operation
 
 Action = Callable[..., str | Operand | None]
 """Takes the call and its operands. Gives a template, or None to keep the node."""
@@ -21,15 +21,15 @@ _UNIONS = {
 AGGREGATE = (exp.Window, exp.Filter, exp.Distinct, exp.Order)
 
 
-class Rules:
+class RuleSet:
     """By sqlglot's key for the node, or the function's own name where sqlglot has none."""
 
-    def __init__(self, *bases: "Rules") -> None:
+    def __init__(self, *bases: "RuleSet") -> None:
         self._rules: dict[str, list[tuple[str, Action, tuple[type, ...]]]] = {}
         for base in bases:
             self.borrow(base, base._rules)
 
-    def borrow(self, other: "Rules", names: Iterable[str]) -> None:
+    def borrow(self, other: "RuleSet", names: Iterable[str]) -> None:
         for name in names:
             self._rules[name] = self._rules.get(name, []) + other._rules[name]
 
@@ -52,13 +52,13 @@ class Rules:
     def __contains__(self, name: str) -> bool:
         return name in self._rules
 
-    def apply(self, c: Call) -> str | None:
+    def apply(self, c: Operation) -> str | None:
         sorts = "".join(f"{operand.sort} " for operand in c.args)
         for signature, action, modifiers in reversed(self._rules.get(c.name, [])):
             if _pattern(signature).fullmatch(sorts) and all(m in modifiers for m in c.modifiers):
                 found = action(c, *c.args)
                 return None if found is None else str(found)
-        raise Unsure
+        raise NotEmulated
 
 
 @cache
@@ -71,12 +71,12 @@ def _pattern(signature: str) -> re.Pattern[str]:
     return re.compile("".join(parts))
 
 
-def kept(c: Call, *operands: Operand) -> None:
+def kept(c: Operation, *operands: Operand) -> None:
     """DuckDB agrees as it is."""
 
 
-def refused(c: Call, *operands: Operand) -> None:
-    raise Unsure
+def refused(c: Operation, *operands: Operand) -> None:
+    raise NotEmulated
 
 
 def calling(name: str) -> Action:

@@ -13,9 +13,9 @@ from napkin_core.columns.types import BIGINT, DOUBLE
 from napkin_core.sql.translate.faithful import decimals
 from napkin_core.sql.translate.faithful.core import CORE, MATHEMATICS, SIGNS, joined
 from napkin_core.sql.translate.faithful.meetings import meeting_rules
-from napkin_core.sql.translate.faithful.model import Call, Operand, Unsure, stop
+from napkin_core.sql.translate.faithful.model import NotEmulated, Operand, Operation, stop
 from napkin_core.sql.translate.faithful.postgres_documents import json_path, steps_of
-from napkin_core.sql.translate.faithful.rules import AGGREGATE, Rules, strictly
+from napkin_core.sql.translate.faithful.rules import AGGREGATE, RuleSet, strictly
 from napkin_core.sql.translate.faithful.sqlite_dates import DATES
 from napkin_core.sql.translate.faithful.texts import TEXTS, in_ascii_case, liked, trim
 
@@ -27,16 +27,16 @@ _LEADING_DIGITS = r"^\s*([-+]?\d+)"
 _LEADING_NUMBER = r"^\s*([-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?)"
 
 
-def _met(c: Call, operands: Sequence[Operand], is_compared: bool) -> list[str]:
+def _met(c: Operation, operands: Sequence[Operand], is_compared: bool) -> list[str]:
     sorts = {operand.sort for operand in operands} - {"null"}
     if len(sorts) < 2 and sorts <= {*_NUMBERS, *_TEXTS, "bytes"}:
         return list(map(str, operands))
     if sorts <= _NUMBERS:
         return [_float(o) if sorts - {"int", "bool"} else _integer(o) for o in operands]
     if not sorts <= _TEXTS:
-        raise Unsure("SQLite may order these values by their types")
+        raise NotEmulated("SQLite may order these values by their types")
     if is_compared and any(re.fullmatch(r"[\d.]+", o.quoted or "") for o in operands):
-        raise Unsure("SQLite reads digits as a number beside a date column")
+        raise NotEmulated("SQLite reads digits as a number beside a date column")
     return [_text(operand) for operand in operands]
 
 
@@ -86,7 +86,7 @@ def _is_stored_number(value: Operand) -> bool:
     return value.sort == "decimal" and bool(value.node.meta_get("is_stored"))
 
 
-SQLITE = Rules(CORE, meeting_rules(_met), MATHEMATICS, TEXTS, DATES)
+SQLITE = RuleSet(CORE, meeting_rules(_met), MATHEMATICS, TEXTS, DATES)
 SQLITE.add("rand", "", "CAST(hash(random()) >> 1 AS BIGINT) * if(random() < 0.5, -1, 1)")
 SQLITE.add("avg", _NUMBER, lambda c, value: c.aggregate("avg", _float(value)), *AGGREGATE)
 SQLITE.add(
@@ -110,7 +110,7 @@ def _is_whole(*operands: Operand) -> bool:
 
 
 @SQLITE.on("add sub mul", f"{_NUMBER}|text {_NUMBER}|text")
-def _arithmetic(c: Call, left: Operand, right: Operand) -> str | None:
+def _arithmetic(c: Operation, left: Operand, right: Operand) -> str | None:
     if "text" in (left.sort, right.sort):
         return _on_digits(c, left, right)
     for operand in (left, right):
@@ -118,7 +118,7 @@ def _arithmetic(c: Call, left: Operand, right: Operand) -> str | None:
     return None
 
 
-def _on_digits(c: Call, *operands: Operand) -> str:
+def _on_digits(c: Operation, *operands: Operand) -> str:
     """As in `strftime('%s', b) - strftime('%s', a)`."""
     parts = []
     for operand in operands:
@@ -135,7 +135,7 @@ def _unless_zero(value: str) -> str:
 
 
 @SQLITE.on("div", f"{_NUMBER} {_NUMBER}")
-def _divide(c: Call, left: Operand, right: Operand) -> str:
+def _divide(c: Operation, left: Operand, right: Operand) -> str:
     c.has_exact_type = True
     if _is_whole(left, right):
         return f"{_integer(left)} // {_unless_zero(_integer(right))}"
@@ -149,14 +149,14 @@ def _divide(c: Call, left: Operand, right: Operand) -> str:
 
 
 @SQLITE.on("mod", f"{_NUMBER} {_NUMBER}")
-def _remainder(c: Call, left: Operand, right: Operand) -> str:
+def _remainder(c: Operation, left: Operand, right: Operand) -> str:
     if c.core.meta_get("start") is not None:
-        raise Unsure("SQLite's MOD works on floats")
+        raise NotEmulated("SQLite's MOD works on floats")
     return f"{_integer(left)} % {_unless_zero(_integer(right))}"
 
 
 @SQLITE.on("sum", _NUMBER, *AGGREGATE)
-def _total(c: Call, value: Operand) -> str:
+def _total(c: Operation, value: Operand) -> str:
     c.has_exact_type = True
     if _is_whole(value):
         return c.cast(c.aggregate("sum", _integer(value)), BIGINT)
@@ -164,11 +164,11 @@ def _total(c: Call, value: Operand) -> str:
 
 
 @SQLITE.on("round", f"{_NUMBER} int?")
-def _round(c: Call, value: Operand, places: Operand | None = None) -> str:
+def _round(c: Operation, value: Operand, places: Operand | None = None) -> str:
     """Older versions round a float's decimal digits, and newer ones its binary value."""
     digits = max(places.whole(), 0) if places else 0
     if digits > 12:
-        raise Unsure
+        raise NotEmulated
     number = c.let(_float(value), DOUBLE)
     if not digits:
         return f"round({number})"
@@ -188,7 +188,7 @@ SQLITE.add("ceil floor trunc", "number", lambda c, x: x if x.sort == "int" else 
 
 
 @SQLITE.on("cast", _VALUE)
-def _cast(c: Call, value: Operand) -> str:
+def _cast(c: Operation, value: Operand) -> str:
     target = c.option("to")
     if target.is_type(*exp.DataType.INTEGER_TYPES) and value.sort not in _TEXTS - {"text"}:
         return _integer(value)
@@ -198,27 +198,27 @@ def _cast(c: Call, value: Operand) -> str:
         return _text(value)
     if value.sort == "null":
         return c.cast(value, c.type)
-    raise Unsure("SQLite makes a number of whatever is cast to this type")
+    raise NotEmulated("SQLite makes a number of whatever is cast to this type")
 
 
 @SQLITE.on("dpipe", f"{_VALUE} {_VALUE}")
-def _join(c: Call, left: Operand, right: Operand) -> None:
+def _join(c: Operation, left: Operand, right: Operand) -> None:
     for operand in (left, right):
         if operand.sort != "text":
             c.edit(operand, _text(operand))
 
 
 @SQLITE.on("like", f"{_VALUE} text", exp.Escape)
-def _like(c: Call, value: Operand, _: Operand) -> str:
+def _like(c: Operation, value: Operand, _: Operand) -> str:
     text = in_ascii_case("lower", _text(value))
     return liked(c, lambda _, pattern: f"{text} LIKE {in_ascii_case('lower', pattern)}", None)
 
 
 @SQLITE.on("glob", f"{_VALUE} text")
-def _glob(c: Call, value: Operand, pattern: Operand) -> str:
+def _glob(c: Operation, value: Operand, pattern: Operand) -> str:
     parts = re.findall(r"\[\^?[\w-]+\]|.", pattern.literal(), re.S)
     if "[" in parts:
-        raise Unsure
+        raise NotEmulated
     signs = {"*": ".*", "?": "."}
     expression = "".join(
         signs.get(p) or (p if len(p) > 1 or p == " " else re.escape(p)) for p in parts
@@ -228,7 +228,7 @@ def _glob(c: Call, value: Operand, pattern: Operand) -> str:
 
 
 @SQLITE.on("substring", f"{_VALUE} int int?")
-def _substring(c: Call, value: Operand, start: Operand, length: Operand | None = None) -> str:
+def _substring(c: Operation, value: Operand, start: Operand, length: Operand | None = None) -> str:
     text = _text(value)
     place = f"if({start} < 0, length({text}) + {start} + 1, {start})"
     if length is None:
@@ -238,7 +238,7 @@ def _substring(c: Call, value: Operand, start: Operand, length: Operand | None =
 
 
 @SQLITE.on("groupconcat", f"{_VALUE} text?", *AGGREGATE)
-def _group_concat(c: Call, value: Operand, separator: Operand | None = None) -> str:
+def _group_concat(c: Operation, value: Operand, separator: Operand | None = None) -> str:
     between = c.text(separator.literal() if separator else ",")
     if not c.modifiers.pop(exp.Distinct, None):
         return joined(c.aggregate("list", _text(value)), between)
@@ -247,7 +247,7 @@ def _group_concat(c: Call, value: Operand, separator: Operand | None = None) -> 
 
 
 @SQLITE.on("printf format", f"text {_VALUE}*")
-def _printf(c: Call, layout: Operand, *values: Operand) -> str:
+def _printf(c: Operation, layout: Operand, *values: Operand) -> str:
     pieces, rest = [], list(values)
     for position, piece in enumerate(re.split(r"(%%|%0?\d*d|%s|%\.\df)", layout.literal())):
         if position % 2 == 0 and "%" not in piece:
@@ -255,17 +255,17 @@ def _printf(c: Call, layout: Operand, *values: Operand) -> str:
         elif piece == "%%":
             pieces.append("'%'")
         elif position % 2 == 0 or not rest:
-            raise Unsure
+            raise NotEmulated
         else:
             pieces.append(_printed(c, piece, rest.pop(0)))
     return f"concat({', '.join(pieces)})"
 
 
-def _printed(c: Call, code: str, value: Operand) -> str:
+def _printed(c: Operation, code: str, value: Operand) -> str:
     if code == "%s":
         return _text(value)
     if value.sort not in _NUMBERS:
-        raise Unsure
+        raise NotEmulated
     if code.endswith("d"):
         return f"printf('{code}', coalesce({_integer(value)}, 0))"
     places = Operand(0, BIGINT, constant=code[2])
@@ -273,7 +273,7 @@ def _printed(c: Call, code: str, value: Operand) -> str:
 
 
 @SQLITE.on("jsonextractscalar", "text|json")
-def _member(c: Call, document: Operand) -> str:
+def _member(c: Operation, document: Operand) -> str:
     """Its type differs from row to row. Only text will do, or a number that is cast at once."""
     path = json_path(c, steps_of(c.option("expression")))
     is_cast = isinstance(c.node.parent, exp.Cast) and c.node.parent.to.is_type(

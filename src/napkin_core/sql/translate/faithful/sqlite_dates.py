@@ -5,17 +5,17 @@ import re
 from sqlglot import exp
 
 from napkin_core.sql.translate.faithful.model import (
-    Call,
+    NotEmulated,
     Operand,
-    Unsure,
+    Operation,
     in_utc,
     read_instant,
     stop,
 )
-from napkin_core.sql.translate.faithful.rules import Rules
+from napkin_core.sql.translate.faithful.rules import RuleSet
 from napkin_core.sql.translate.faithful.texts import formatted
 
-DATES = Rules()
+DATES = RuleSet()
 
 _NOW = in_utc("current_timestamp")
 _ISO = r"\d{4}-\d\d-\d\d([ T]([01]\d|2[0-3]):\d\d(:\d\d(\.\d{1,3}0*)?)?(Z|[-+]\d\d:\d\d)?)?"
@@ -54,7 +54,7 @@ def _read(value: Operand) -> str:
     )
 
 
-def _moment(c: Call, operands: tuple[Operand, ...]) -> Operand:
+def _moment(c: Operation, operands: tuple[Operand, ...]) -> Operand:
     if not operands:
         return c.let(_NOW)
     value, *modifiers = operands
@@ -63,7 +63,7 @@ def _moment(c: Call, operands: tuple[Operand, ...]) -> Operand:
     elif modifiers and modifiers.pop(0).constant == "unixepoch":
         moment = c.let(f"make_timestamp(CAST({value} AS BIGINT) * 1000000)")
     else:
-        raise Unsure
+        raise NotEmulated
     for modifier in modifiers:
         moment = c.let(_modified(moment, modifier))
     return moment
@@ -80,7 +80,7 @@ def _modified(moment: Operand, modifier: Operand) -> str:
         first = f"date_trunc('month', {moment})"
         return f"{first} + to_{found[2]}s({found[1]}) + ({moment} - {first})"
     if text and not re.fullmatch(_SHIFT, text):
-        raise Unsure(f"DuckDB has nothing like the modifier '{text}'")
+        raise NotEmulated(f"DuckDB has nothing like the modifier '{text}'")
     return (
         f"CASE WHEN NOT regexp_full_match({modifier}, '{_SHIFT}') "
         f"THEN {stop('a date modifier has an unusual form')} "
@@ -89,17 +89,17 @@ def _modified(moment: Operand, modifier: Operand) -> str:
 
 
 @DATES.on(" ".join(_RESULTS), _ARGUMENTS)
-def _converted(c: Call, *operands: Operand) -> str:
+def _converted(c: Operation, *operands: Operand) -> str:
     return _RESULTS[c.name].format(_moment(c, operands))
 
 
 @DATES.on("strftime", f"text {_ARGUMENTS}")
-def _strftime(c: Call, layout: Operand, *operands: Operand) -> str:
+def _strftime(c: Operation, layout: Operand, *operands: Operand) -> str:
     return formatted(c, _moment(c, operands), layout.literal(), _PARTS, "%.?")
 
 
 @DATES.on("timetostr", "any text")
-def _strftime_of_one(c: Call, value: Operand, _: Operand) -> str:
+def _strftime_of_one(c: Operation, value: Operand, _: Operand) -> str:
     if isinstance(value.node, exp.AtTimeZone):
-        raise Unsure
+        raise NotEmulated
     return formatted(c, value, c.written(0), _PARTS, "%.?")

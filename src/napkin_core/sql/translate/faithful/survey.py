@@ -3,9 +3,9 @@
 from sqlglot import exp
 
 from napkin_core.sql.resolve.analysis import Analysis
-from napkin_core.sql.resolve.model import Entry, Field, Projection, Relation, Use
+from napkin_core.sql.resolve.model import Field, FromItem, Projection, Use, VisibleColumn
 from napkin_core.sql.translate.faithful.ordering import keeps_order
-from napkin_core.sql.translate.state import LikelyChoice, OpenChoice, Translating
+from napkin_core.sql.translate.state import LikelyChoice, OpenChoice, Transpiler
 
 MARKS = ("is_mixed", "is_stored")
 _TAKE_ALL = (exp.Coalesce, exp.Greatest, exp.Least, exp.Add, exp.Sub, exp.Mul, exp.Div)
@@ -15,7 +15,7 @@ _TAKE_THE_FIRST = (
 )
 
 
-def survey(t: Translating, nodes: list[exp.Expr]) -> None:
+def survey(t: Transpiler, nodes: list[exp.Expr]) -> None:
     analysis = t.analysis
     if analysis.dialect.sqlglot.INDEX_OFFSET:
         for node in nodes:
@@ -43,7 +43,8 @@ def if_of_outer_values(analysis: Analysis, aggregate: exp.Expr) -> exp.Select | 
     selected = analysis.selects.get(id(query))
     uses = [use for part in aggregate.walk() if (use := analysis.uses.get(id(part)))]
     relations = (
-        u.target.slots[0].relation if isinstance(u.target, Entry) else u.target for u in uses
+        u.target.slots[0].relation if isinstance(u.target, VisibleColumn) else u.target
+        for u in uses
     )
     is_own = selected is None or any(found in selected.scope.relations for found in relations)
     return None if is_own or not uses or aggregate.find_ancestor(exp.Window) else query
@@ -67,7 +68,7 @@ def _choice(analysis: Analysis, query: exp.Expr, is_whole: bool) -> type[OpenCho
     return None if is_one_scan else LikelyChoice
 
 
-def _is_regrouped(relation: Relation) -> bool:
+def _is_regrouped(relation: FromItem) -> bool:
     return _regroups((relation.cte.this if relation.cte else relation.node).unnest())
 
 
@@ -105,7 +106,7 @@ def _sources(analysis: Analysis, source: object) -> list[object]:
     """What a number may be, or be worked out from with no turn to floats."""
     use = analysis.uses.get(id(source), source)
     if isinstance(use, Use):
-        return [use.target.field] if isinstance(use.target, Entry | Projection) else []
+        return [use.target.field] if isinstance(use.target, VisibleColumn | Projection) else []
     if output := analysis.outputs.get(id(source)):
         return list(output.fields[:1])
     match source:

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from sqlglot import exp
 
 from napkin_core.sql.translate.faithful.hoisting import is_summary, own_parts
-from napkin_core.sql.translate.state import Translating, named, select, size_of
+from napkin_core.sql.translate.state import Transpiler, named, select, size_of
 
 _MOST_REPEATED = 200
 _HOLE = re.compile(r"\$(\d+)")
@@ -45,7 +45,7 @@ def filled(template: str, take: Callable[[int], exp.Expr]) -> exp.Expr:
     return exp.Anonymous(this="invoke", expressions=arguments)
 
 
-def filled_by_copies(template: str, take: Callable[[int], exp.Expr], t: Translating) -> exp.Expr:
+def filled_by_copies(template: str, take: Callable[[int], exp.Expr], t: Transpiler) -> exp.Expr:
     """For an engine with no lambdas. On SQLite a subquery binds an operand that has grown large."""
     counts = Counter(map(int, _HOLE.findall(template)))
     nodes = {number: take(number) for number in counts}

@@ -5,13 +5,13 @@ from collections.abc import Callable
 
 from sqlglot import exp
 
-from napkin_core.sql.translate.faithful.model import Call, Operand, Unsure
-from napkin_core.sql.translate.faithful.rules import Rules, calling, strictly
+from napkin_core.sql.translate.faithful.model import NotEmulated, Operand, Operation
+from napkin_core.sql.translate.faithful.rules import RuleSet, calling, strictly
 
 _LOWER = "abcdefghijklmnopqrstuvwxyz"
 TRIMS = {"LEADING": "ltrim", "TRAILING": "rtrim"}
 
-TEXTS = Rules()
+TEXTS = RuleSet()
 TEXTS.add("length", "text", "length($0)")
 TEXTS.add("strposition", "text text", "strpos($0, $1)")
 TEXTS.add("replace", "text text text", calling("replace"))
@@ -21,7 +21,7 @@ TEXTS.add("md5", "text", "md5($0)")
 
 
 @TEXTS.on("trim", "text text?")
-def trim(c: Call, value: Operand, characters: object = "' '") -> str:
+def trim(c: Operation, value: Operand, characters: object = "' '") -> str:
     return f"{TRIMS.get(c.option('position'), 'trim')}({value}, {characters})"
 
 
@@ -31,13 +31,13 @@ def in_ascii_case(name: str, value: object) -> str:
     return f"if(strlen({value}) = length({value}), {name}({value}), {slowly})"
 
 
-def reverse(c: Call, value: Operand) -> str:
+def reverse(c: Operation, value: Operand) -> str:
     """DuckDB's keeps an accent with its letter."""
     letters = f"list_reverse(string_split({value}, ''))"
     return strictly(f"array_to_string({letters}, '')", value)
 
 
-def liked(c: Call, test: Callable[[object, object], str], default_escape: str | None) -> str:
+def liked(c: Operation, test: Callable[[object, object], str], default_escape: str | None) -> str:
     """LIKE, with its NOT, its ESCAPE, and ANY or ALL of some patterns."""
     value, pattern = c.args
     escape: object = default_escape
@@ -47,7 +47,7 @@ def liked(c: Call, test: Callable[[object, object], str], default_escape: str | 
     if pattern.sort not in ("text", "null"):
         holder = pattern.node.this.unnest() if isinstance(pattern.node, exp.Any | exp.All) else None
         if not isinstance(holder, exp.Array | exp.Tuple) or not holder.expressions:
-            raise Unsure
+            raise NotEmulated
         patterns = [c.operand(item) for item in holder.expressions]
         link = " OR " if isinstance(pattern.node, exp.Any) else " AND "
     ending = f" ESCAPE {escape}" if escape else ""
@@ -55,7 +55,7 @@ def liked(c: Call, test: Callable[[object, object], str], default_escape: str | 
     return link.join(f"{prefix}({test(value, f'{each}')}{ending})" for each in patterns)
 
 
-def formatted(c: Call, moment: object, layout: str, parts: dict[str, str], token: str) -> str:
+def formatted(c: Operation, moment: object, layout: str, parts: dict[str, str], token: str) -> str:
     """`parts` has a strftime code, or SQL about `{}`, for each token that is known."""
     pieces = ["''"]
     for position, piece in enumerate(re.split(f"({token})", layout)):
@@ -63,7 +63,7 @@ def formatted(c: Call, moment: object, layout: str, parts: dict[str, str], token
             text = piece.strip('"') if position % 2 else piece
             pieces += [str(c.text(text))] * bool(text)
         elif piece not in parts:
-            raise Unsure(f"DuckDB has nothing like the format {piece}")
+            raise NotEmulated(f"DuckDB has nothing like the format {piece}")
         else:
             pieces.append(_written_part(parts[piece]).format(moment))
     return f"CASE WHEN {moment} IS NOT NULL THEN {' || '.join(pieces)} END"

@@ -10,18 +10,18 @@ from napkin_core.columns.types import DOUBLE, SqlType
 from napkin_core.sql.oracle import WRAPPERS
 from napkin_core.sql.translate.calls import check_operation
 from napkin_core.sql.translate.faithful import check_text, why_unsure
-from napkin_core.sql.translate.faithful.model import Call, Unsure, constant_of, sort_of
-from napkin_core.sql.translate.faithful.rules import Rules
+from napkin_core.sql.translate.faithful.model import NotEmulated, Operation, constant_of, sort_of
+from napkin_core.sql.translate.faithful.rules import RuleSet
 from napkin_core.sql.translate.portable.aggregates import AGGREGATES
 from napkin_core.sql.translate.portable.casts import CASTS
 from napkin_core.sql.translate.portable.comparisons import COMPARISONS
 from napkin_core.sql.translate.portable.dates import DATES
 from napkin_core.sql.translate.portable.numbers import ARITHMETIC, MATHEMATICS
 from napkin_core.sql.translate.portable.texts import TEXTS
-from napkin_core.sql.translate.state import Translating
+from napkin_core.sql.translate.state import Transpiler
 
-_CORE = Rules(COMPARISONS, ARITHMETIC, AGGREGATES)
-_ALL = Rules(_CORE, MATHEMATICS, CASTS, TEXTS, DATES)
+_CORE = RuleSet(COMPARISONS, ARITHMETIC, AGGREGATES)
+_ALL = RuleSet(_CORE, MATHEMATICS, CASTS, TEXTS, DATES)
 _CORE.borrow(CASTS, ["cast"])
 _KNOWN_DIALECTS = ("duckdb", "postgres", "redshift", "sqlite", "bigquery")
 
@@ -29,7 +29,7 @@ _OPERATORS = (exp.Binary, exp.Not, exp.Neg, exp.Between, exp.In)
 _PASS_A_VALUE_ON = ("is", "count", "lag", "lead", "firstvalue", "lastvalue", "nthvalue")
 
 
-def make_portable(t: Translating, node: exp.Expr) -> None:
+def make_portable(t: Transpiler, node: exp.Expr) -> None:
     """Its children have had their turn."""
     is_finished_later = isinstance(node.parent, (exp.Window, exp.Escape, *WRAPPERS))
     if (is_finished_later and node.arg_key == "this") or isinstance(node, exp.WeekStart):
@@ -43,11 +43,11 @@ def make_portable(t: Translating, node: exp.Expr) -> None:
     elif not isinstance(node, exp.Null | exp.Boolean | exp.Paren):
         try:
             _rewrite(t, node)
-        except Unsure as unsure:
+        except NotEmulated as unsure:
             t.doubt(node, str(unsure) or why_unsure(t, node))
 
 
-def _literal(t: Translating, node: exp.Expr) -> None:
+def _literal(t: Transpiler, node: exp.Expr) -> None:
     """1.5 is a float in some engines, and a decimal in others."""
     found, text = t.analysis.types[id(node)], constant_of(node)
     if not node.is_number:
@@ -60,8 +60,8 @@ def _literal(t: Translating, node: exp.Expr) -> None:
         t.put(node, lambda: t.cast(node, kind)).meta["constant"] = text
 
 
-def _rewrite(t: Translating, node: exp.Expr) -> None:
-    c = Call(t, node)
+def _rewrite(t: Transpiler, node: exp.Expr) -> None:
+    c = Operation(t, node)
     check_text(c)
     _check_types(c)
     template = (_ALL if c.dialect.name in _KNOWN_DIALECTS else _CORE).apply(c)
@@ -76,7 +76,7 @@ def _rewrite(t: Translating, node: exp.Expr) -> None:
     new.meta.update({mark: node.meta_get(mark) for mark in ("is_mixed", "is_difference")})
 
 
-def _check_types(c: Call) -> None:
+def _check_types(c: Operation) -> None:
     """For two types that are like no other engine's: a padded CHAR, and a float of 32 bits."""
     kinds = {operand.type.kind for operand in c.args} | {c.type.kind}
     if c.name in _PASS_A_VALUE_ON:
@@ -84,14 +84,14 @@ def _check_types(c: Call) -> None:
     if "CHAR" in kinds:
         is_bare = all(o.quoted is None or o.quoted == o.quoted.rstrip() for o in c.args)
         if c.name not in ("eq", "neq", "in", "length", "trim", "min", "max") or not is_bare:
-            raise Unsure
+            raise NotEmulated
     if "FLOAT" in kinds and c.t.target.name in ("sqlite", "bigquery"):
         is_with_integers = c.type.kind == "BOOLEAN" and any(o.sort == "int" for o in c.args)
         if c.name not in ("min", "max", "coalesce", "case") and not is_with_integers:
-            raise Unsure(f"{c.t.target.title} has no float of 32 bits; declare it as a double")
+            raise NotEmulated(f"{c.t.target.title} has no float of 32 bits; declare it as a double")
 
 
-def _bracket_operands(t: Translating, node: exp.Expr) -> None:
+def _bracket_operands(t: Transpiler, node: exp.Expr) -> None:
     """Engines rank their operators differently."""
     if isinstance(node, _OPERATORS) and not isinstance(node, exp.Connector):
         for child in list(node.iter_expressions()):

@@ -1,8 +1,8 @@
 """Casts. Text is read only in the forms that every engine reads alike; any other stops the run."""
 
 from napkin_core.columns.types import DOUBLE, TEXT, SqlType
-from napkin_core.sql.translate.faithful.model import Call, Operand, Unsure, sort_of
-from napkin_core.sql.translate.faithful.rules import Rules
+from napkin_core.sql.translate.faithful.model import NotEmulated, Operand, Operation, sort_of
+from napkin_core.sql.translate.faithful.rules import RuleSet
 from napkin_core.sql.translate.portable.conversions import (
     MOMENTS,
     NUMBERS,
@@ -16,7 +16,7 @@ from napkin_core.sql.translate.portable.conversions import (
 )
 from napkin_core.sql.translate.portable.numbers import in_range, rounded_decimal, whole_float
 
-CASTS = Rules()
+CASTS = RuleSet()
 
 _DAY = "[0-9]{4}-[0-9]{2}-[0-9]{2}"
 _PATTERNS = {
@@ -36,13 +36,13 @@ _HOW_FLOATS_ROUND = {"duckdb": "even", "postgres": "even", "bigquery": "away", "
 
 
 @CASTS.on("cast", "any")
-def _cast(c: Call, value: Operand) -> str:
+def _cast(c: Operation, value: Operand) -> str:
     target, to = sort_of(c.type), c.option("to")
     if c.option("format") or (to.expressions and target != "decimal"):
-        raise Unsure
+        raise NotEmulated
     is_text = target == "text" and to.is_type("text", "varchar")
     if c.dialect.quoted_strings and target not in ("int", "float") and not is_text:
-        raise Unsure("SQLite makes a number of whatever is cast to this type")
+        raise NotEmulated("SQLite makes a number of whatever is cast to this type")
     if value.sort == "null" and target not in ("other", "array", "struct"):
         return cast(c.t, value, c.type)
     if value.sort in MOMENTS and target in MOMENTS:
@@ -58,11 +58,11 @@ def _cast(c: Call, value: Operand) -> str:
     if (value.sort, target) == ("int", "bool"):
         return f"{value} <> 0"
     if value.type != c.type:
-        raise Unsure
+        raise NotEmulated
     return str(value)
 
 
-def as_text(c: Call, value: Operand) -> str:
+def as_text(c: Operation, value: Operand) -> str:
     if value.sort == "text":
         return str(value)
     if value.sort == "bool" and c.dialect.name in ("duckdb", "postgres", "bigquery"):
@@ -76,11 +76,11 @@ def as_text(c: Call, value: Operand) -> str:
     if value.sort == "date" and c.t.target.name == "postgres":
         return f"to_char({value}, 'YYYY-MM-DD')"
     if value.sort not in ("int", "date", "uuid", "null"):
-        raise Unsure
+        raise NotEmulated
     return cast(c.t, value, TEXT)
 
 
-def read(c: Call, value: Operand, target: SqlType) -> str:
+def read(c: Operation, value: Operand, target: SqlType) -> str:
     """Text as a number, a date or a timestamp."""
     sort, engine = sort_of(target), c.t.target.name
     if value.quoted is not None:
@@ -88,7 +88,7 @@ def read(c: Call, value: Operand, target: SqlType) -> str:
     if sort == "instant":
         return as_moment(c.t, read(c, value, TYPES["timestamp"]), "timestamp", sort)
     if sort not in _PATTERNS or engine not in ("sqlite", "postgres"):
-        raise Unsure
+        raise NotEmulated
     is_readable, found = f"{value} ~ '^{_PATTERNS[sort]}$'", cast(c.t, value, target)
     if engine == "sqlite":
         is_readable = _READABLE_ON_SQLITE[sort].format(value)
@@ -98,7 +98,7 @@ def read(c: Call, value: Operand, target: SqlType) -> str:
     return f"CASE WHEN {is_readable} THEN {found} WHEN {value} IS NOT NULL THEN {error} END"
 
 
-def _from_text(c: Call, value: Operand) -> str:
+def _from_text(c: Operation, value: Operand) -> str:
     if sort_of(c.type) == "int":
         return in_range(c, cast(c.t, read(c, value, c.type), c.type), c.type)
     if sort_of(c.type) != "decimal":
@@ -106,20 +106,20 @@ def _from_text(c: Call, value: Operand) -> str:
     return _as_decimal(c, read(c, value, c.type._replace(size=())))
 
 
-def _between_numbers(c: Call, value: Operand) -> str:
+def _between_numbers(c: Operation, value: Operand) -> str:
     target, on_sqlite = sort_of(c.type), c.t.target.quoted_strings
     if target == "float":
         return cast(c.t, value, c.type)
     if target == "decimal":
         if value.sort == "float" and value.constant is None and c.dialect.name != "postgres":
-            raise Unsure
+            raise NotEmulated
         c.scale = value.scale
         return _as_decimal(
             c, fifteen_digits(value) if value.sort == "float" and on_sqlite else value
         )
     way, whole = _HOW_FLOATS_ROUND.get(c.dialect.name), str(value)
     if value.sort != "int" and (way is None or (way == "down" and c.t.target.name == "spark")):
-        raise Unsure
+        raise NotEmulated
     if value.sort != "int" and way == "down":
         whole = f"trunc({value})"
     elif value.sort == "float":
@@ -130,12 +130,12 @@ def _between_numbers(c: Call, value: Operand) -> str:
     return cast(c.t, in_range(c, whole, c.type), c.type)
 
 
-def _as_decimal(c: Call, value: object) -> str:
+def _as_decimal(c: Operation, value: object) -> str:
     size = c.type.size
     if not size and c.dialect.name != "postgres":
         size = (18, 3) if c.dialect.is_duckdb else (38, c.dialect.fixed_scale)
         if c.type.kind != "DECIMAL" or c.dialect.name not in ("duckdb", "bigquery"):
-            raise Unsure
+            raise NotEmulated
     if not c.t.target.quoted_strings:
         c.scale = size[1] if size else c.scale
         return cast(c.t, value, c.type._replace(size=size))

@@ -3,21 +3,21 @@
 from sqlglot import exp
 
 from napkin_core.columns.types import NULL, SqlType
-from napkin_core.sql.resolve.model import Output, Projection, Relation
+from napkin_core.sql.resolve.model import FromItem, Output, Projection
 from napkin_core.sql.translate.faithful.clauses import check_clauses, set_operation_of
-from napkin_core.sql.translate.faithful.model import Operand, Unsure, constant_of, sort_of
+from napkin_core.sql.translate.faithful.model import NotEmulated, Operand, constant_of, sort_of
 from napkin_core.sql.translate.faithful.templates import filled_by_copies, pasted
 from napkin_core.sql.translate.portable.conversions import NUMBERS, converted, stopped
-from napkin_core.sql.translate.state import Translating, call, derived, named, quoted, select
+from napkin_core.sql.translate.state import Transpiler, call, derived, named, quoted, select
 
 _HAVE_QUALIFY = ("bigquery",)
 
 
-def refuse(t: Translating, node: exp.Expr, what: str) -> None:
+def refuse(t: Transpiler, node: exp.Expr, what: str) -> None:
     t.doubt(node, f"{t.target.title} has nothing like {what}", is_about_rows=True)
 
 
-def check_relation(t: Translating, node: exp.Expr, relation: Relation) -> None:
+def check_relation(t: Transpiler, node: exp.Expr, relation: FromItem) -> None:
     inner = node.this if isinstance(node, exp.Lateral | exp.Table) else node
     is_lateral = isinstance(node, exp.Lateral) and t.target.name != "postgres"
     if is_lateral or not (
@@ -28,7 +28,7 @@ def check_relation(t: Translating, node: exp.Expr, relation: Relation) -> None:
         refuse(t, node, "a table of values")
 
 
-def check_join(t: Translating, join: exp.Join) -> None:
+def check_join(t: Transpiler, join: exp.Join) -> None:
     if join.method in ("ASOF", "POSITIONAL") or join.args.get("match_condition"):
         refuse(t, join, "this join")
     for keys in t.analysis.join_keys.get(id(join), ()):
@@ -37,7 +37,7 @@ def check_join(t: Translating, join: exp.Join) -> None:
             refuse(t, join, "a join on columns of these two types")
 
 
-def align_query(t: Translating, node: exp.Expr, output: Output) -> None:
+def align_query(t: Transpiler, node: exp.Expr, output: Output) -> None:
     """Once the select list is in place."""
     if isinstance(node, exp.Values):
         for row in node.expressions:
@@ -58,20 +58,20 @@ def align_query(t: Translating, node: exp.Expr, output: Output) -> None:
     check_clauses(t, node, output)
 
 
-def _align(t: Translating, value: exp.Expr, own: SqlType, target: SqlType) -> None:
+def _align(t: Transpiler, value: exp.Expr, own: SqlType, target: SqlType) -> None:
     if own == NULL and target != NULL and t.target.name == "postgres":
         # PostgreSQL takes two NULLs of a UNION for text, before it looks at the third part.
         t.put(value, lambda: t.cast(value, target))
     elif own.kind != target.kind:
         try:
             template = converted(t, Operand(0, own, value, constant_of(value)), target)
-        except Unsure:
+        except NotEmulated:
             t.doubt(value, f"{t.target.title} may give these values another type", True)
         else:
             t.put(value, lambda: filled_by_copies(template, lambda _: value, t))
 
 
-def only_row(t: Translating, query: exp.Expr, output: Output) -> None:
+def only_row(t: Transpiler, query: exp.Expr, output: Output) -> None:
     """Of a subquery that gives a value. SQLite would take the first of several rows."""
     inner = query.unnest()
     selected, limit = t.analysis.selects.get(id(inner)), inner.args.get("limit")
@@ -85,7 +85,7 @@ def only_row(t: Translating, query: exp.Expr, output: Output) -> None:
         query.set("this", select([value], derived(query.this, "_rows")))
 
 
-def settle_sort_key(t: Translating, key: exp.Ordered, value: exp.Expr) -> None:
+def settle_sort_key(t: Transpiler, key: exp.Ordered, value: exp.Expr) -> None:
     """Text sorts by its bytes, whatever the locale of a PostgreSQL database."""
     target = t.aliases.get(value.name) if isinstance(value, exp.Placeholder) else None
     found = target.field.type if isinstance(target, Projection) else t.analysis.types.get(id(value))
@@ -100,7 +100,7 @@ def settle_sort_key(t: Translating, key: exp.Ordered, value: exp.Expr) -> None:
             _collate(key)
 
 
-def _place_nulls(t: Translating, key: exp.Ordered, order: exp.Expr) -> None:
+def _place_nulls(t: Transpiler, key: exp.Ordered, order: exp.Expr) -> None:
     """In some of BigQuery's windows NULL can only be the least value, so another key places it."""
     is_first = bool(key.args.get("nulls_first"))
     if is_first == bool(key.args.get("desc")):
@@ -117,7 +117,7 @@ def _collate(key: exp.Expr) -> None:
     key.set("this", exp.Collate(this=exp.Paren(this=key.this), expression=quoted("C")))
 
 
-def sort_outside(t: Translating, node: exp.Expr, output: Output) -> None:
+def sort_outside(t: Transpiler, node: exp.Expr, output: Output) -> None:
     """After a UNION or brackets, PostgreSQL sorts by nothing but a bare column."""
     keys = node.args["order"].expressions if node.args.get("order") else []
     if not any(key.meta_get("is_text") for key in keys):
@@ -138,7 +138,7 @@ def sort_outside(t: Translating, node: exp.Expr, output: Output) -> None:
     t.put(node, sorted_rows)
 
 
-def lower_select(t: Translating, node: exp.Select) -> None:
+def lower_select(t: Transpiler, node: exp.Select) -> None:
     """Says QUALIFY, DISTINCT ON and an order of text with a subquery, where that takes one."""
     keys = node.args["order"].expressions if node.args.get("order") else []
     distinct = node.args.get("distinct")
@@ -153,12 +153,12 @@ def lower_select(t: Translating, node: exp.Select) -> None:
         _collate(key)
 
 
-def _selected(t: Translating, node: exp.Select, key: exp.Expr) -> exp.Expr:
+def _selected(t: Transpiler, node: exp.Select, key: exp.Expr) -> exp.Expr:
     return t.copy(node.expressions[key.to_py() - 1].this if key.is_int else key)
 
 
 def _distinct_on_as_qualify(
-    t: Translating, node: exp.Select, on: exp.Expr, keys: list[exp.Expr]
+    t: Transpiler, node: exp.Select, on: exp.Expr, keys: list[exp.Expr]
 ) -> None:
     if node.args.get("qualify"):
         refuse(t, node, "DISTINCT ON beside QUALIFY")
@@ -176,7 +176,7 @@ def _distinct_on_as_qualify(
     node.set("qualify", exp.Qualify(this=exp.EQ(this=number, expression=exp.Literal.number(1))))
 
 
-def _split(t: Translating, node: exp.Select, keys: list[exp.Expr], *late: str) -> None:
+def _split(t: Transpiler, node: exp.Select, keys: list[exp.Expr], *late: str) -> None:
     """The inner SELECT works out every value. The outer one sorts, and has the `late` clauses."""
     alias, values = t.name_for(node, "rows"), list[exp.Expr]()
 

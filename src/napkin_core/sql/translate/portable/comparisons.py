@@ -7,8 +7,8 @@ from sqlglot import exp
 
 from napkin_core.columns.types import BIGINT, DOUBLE, NULL, SqlType
 from napkin_core.sql.translate.faithful.meetings import common_type, connect
-from napkin_core.sql.translate.faithful.model import Call, Operand, Unsure, sort_of
-from napkin_core.sql.translate.faithful.rules import Rules, kept, strictly
+from napkin_core.sql.translate.faithful.model import NotEmulated, Operand, Operation, sort_of
+from napkin_core.sql.translate.faithful.rules import RuleSet, kept, strictly
 from napkin_core.sql.translate.portable.conversions import (
     MOMENTS,
     NUMBERS,
@@ -16,7 +16,7 @@ from napkin_core.sql.translate.portable.conversions import (
     converted,
 )
 
-COMPARISONS = Rules()
+COMPARISONS = RuleSet()
 COMPARISONS.add("and or", "bool bool", partial(connect, RAISES_ON_SQLITE))
 COMPARISONS.add("not", "bool", kept)
 COMPARISONS.add("exists grouping", "any*", kept)
@@ -25,24 +25,24 @@ _BY_ORDER = ("gt", "gte", "lt", "lte", "between", "greatest", "least", "min", "m
 _COMPARABLE = (*NUMBERS, *MOMENTS, "text", "bool", "uuid", "bytes", "null")
 
 
-def in_order(c: Call, value: object, sort: str) -> str:
+def in_order(c: Operation, value: object, sort: str) -> str:
     """Text sorts by its bytes, whatever the locale of a PostgreSQL database."""
     is_by_locale = sort == "text" and c.name in _BY_ORDER and c.t.target.name == "postgres"
     return f'{value} COLLATE "C"' if is_by_locale else str(value)
 
 
-def met(c: Call, operands: Sequence[Operand], is_compared: bool) -> list[str]:
+def met(c: Operation, operands: Sequence[Operand], is_compared: bool) -> list[str]:
     target = _common_type(c, operands, is_compared)
     sort = sort_of(target)
     if sort not in _COMPARABLE and (is_compared or not target.is_known):
         if not (sort in ("time", "interval") and c.t.target.name == "postgres"):
-            raise Unsure
+            raise NotEmulated
     return [
         in_order(c, converted(c.t, o, target), sort if o.sort != "null" else "") for o in operands
     ]
 
 
-def _common_type(c: Call, operands: Sequence[Operand], is_compared: bool) -> SqlType:
+def _common_type(c: Operation, operands: Sequence[Operand], is_compared: bool) -> SqlType:
     if not c.dialect.quoted_strings:
         return common_type(operands)
     sorts = {o.sort for o in operands if o.quoted is None} - {"null"}
@@ -53,19 +53,19 @@ def _common_type(c: Call, operands: Sequence[Operand], is_compared: bool) -> Sql
     odd = [o.quoted for o in operands if o.quoted is not None and len(o.quoted) != length]
     is_odd = any("T" in (o.quoted or "") for o in operands) or (odd and c.name not in ("gte", "lt"))
     if sorts & set(MOMENTS) and (len(sorts) > 1 or is_odd):
-        raise Unsure("SQLite compares these as text")
+        raise NotEmulated("SQLite compares these as text")
     return common_type(operands)
 
 
-def _edit(c: Call, operands: Sequence[Operand], is_compared: bool) -> None:
+def _edit(c: Operation, operands: Sequence[Operand], is_compared: bool) -> None:
     for operand, template in zip(operands, met(c, operands, is_compared), strict=True):
         c.edit(operand, template)
 
 
 @COMPARISONS.on("eq neq gt gte lt lte nullsafeeq nullsafeneq between in", "any any*")
-def _compare(c: Call, value: Operand, *others: Operand) -> None:
+def _compare(c: Operation, value: Operand, *others: Operand) -> None:
     if any(map(c.option, ("symmetric", "unnest", "field"))) or not others:
-        raise Unsure
+        raise NotEmulated
     last, outputs = others[-1].node, c.t.analysis.outputs
     is_quantified = isinstance(last, exp.Any | exp.All)
     if not (c.option("query") or is_quantified):
@@ -74,46 +74,46 @@ def _compare(c: Call, value: Operand, *others: Operand) -> None:
     query = last.this if is_quantified else last
     output = outputs.get(id(query)) or outputs.get(id(query.unnest()))
     if not output or len(output.fields) != 1 or (is_quantified and c.t.target.name != "postgres"):
-        raise Unsure
+        raise NotEmulated
     found = output.fields[0].type
     own, theirs = met(c, [value, Operand(0, found)], True)
     if sort_of(found) in MOMENTS and theirs != "$0":
-        raise Unsure
+        raise NotEmulated
     c.edit(value, own)
 
 
 @COMPARISONS.on("is", "any bool")
-def _is(c: Call, value: Operand, other: Operand) -> None:
+def _is(c: Operation, value: Operand, other: Operand) -> None:
     is_truth = isinstance(other.node, exp.Boolean) and value.sort in ("bool", "null")
     if value.sort == "struct" or not (is_truth or isinstance(other.node, exp.Null)):
-        raise Unsure
+        raise NotEmulated
 
 
-def _keep_scale(c: Call, operands: Sequence[Operand]) -> None:
+def _keep_scale(c: Operation, operands: Sequence[Operand]) -> None:
     scales = [operand.scale for operand in operands if operand.type != NULL]
     c.scale = None if None in scales else max(filter(None, scales), default=0)
 
 
 @COMPARISONS.on("case if", "any*")
-def _case(c: Call, *_: Operand) -> None:
+def _case(c: Operation, *_: Operand) -> None:
     branches = c.core.args["ifs"] if isinstance(c.core, exp.Case) else [c.core]
     tests = [c.operand(branch.this) for branch in branches]
     if isinstance(c.core, exp.Case) and c.core.this:
         _edit(c, [c.operand(c.core.this), *tests], True)
     elif any(test.sort not in ("bool", "null") for test in tests):
-        raise Unsure
+        raise NotEmulated
     nodes = [*(b.args["true"] for b in branches), c.option("default") or c.option("false")]
     _choose(c, *(c.operand(node) for node in nodes if node))
 
 
 @COMPARISONS.on("coalesce", "any*")
-def _choose(c: Call, *operands: Operand) -> None:
+def _choose(c: Operation, *operands: Operand) -> None:
     _keep_scale(c, operands)
     _edit(c, operands, False)
 
 
 @COMPARISONS.on("nullif", "plain plain")
-def _nullif(c: Call, left: Operand, right: Operand) -> str | None:
+def _nullif(c: Operation, left: Operand, right: Operand) -> str | None:
     c.scale = left.scale
     c.node.meta["is_never_zero"] = right.constant in ("0", "0.0")
     if left.sort == right.sort or (left.sort in NUMBERS and right.sort == "int"):
@@ -123,7 +123,7 @@ def _nullif(c: Call, left: Operand, right: Operand) -> str | None:
 
 
 @COMPARISONS.on("greatest least", "plain plain plain*")
-def _extreme(c: Call, *operands: Operand) -> str:
+def _extreme(c: Operation, *operands: Operand) -> str:
     _keep_scale(c, operands)
     values, name = met(c, operands, False), c.name
     if c.t.target.quoted_strings:
@@ -139,8 +139,8 @@ def _extreme(c: Call, *operands: Operand) -> str:
 COMPARISONS.add("min max", "plain plain plain*", lambda c, *values: _of_several(c, values))
 
 
-def _of_several(c: Call, operands: Sequence[Operand]) -> str:
+def _of_several(c: Operation, operands: Sequence[Operand]) -> str:
     if not c.dialect.quoted_strings:
-        raise Unsure
+        raise NotEmulated
     c.name = "greatest" if c.name == "max" else "least"
     return str(_extreme(c, *operands))

@@ -10,8 +10,8 @@ from decimal import Decimal
 
 from napkin_core.columns.types import BIGINT, DOUBLE, SqlType
 from napkin_core.sql.translate.faithful.meetings import CLOCK, DAY
-from napkin_core.sql.translate.faithful.model import Operand, Unsure, sort_of
-from napkin_core.sql.translate.state import Translating
+from napkin_core.sql.translate.faithful.model import NotEmulated, Operand, sort_of
+from napkin_core.sql.translate.state import Transpiler
 
 NUMBERS = ("int", "decimal", "float")
 MOMENTS = ("date", "timestamp", "instant")
@@ -35,17 +35,17 @@ _ON_SQLITE = {
 }
 
 
-def cast(t: Translating, value: object, target: SqlType) -> str:
+def cast(t: Transpiler, value: object, target: SqlType) -> str:
     if sort_of(target) == "int" and target.kind not in ("SMALLINT", "INT"):
         target = BIGINT
     name = target.sql(t.target)
     if sort_of(target) == "decimal" and not target.size and t.target.name in ("redshift", "spark"):
         # Their bare DECIMAL has no decimals.
-        raise Unsure
+        raise NotEmulated
     return f"CAST({value} AS {name})"
 
 
-def stopped(t: Translating, reason: str, value: object, result: SqlType) -> str:
+def stopped(t: Transpiler, reason: str, value: object, result: SqlType) -> str:
     """An error in the place of a result. It reads the value, so no planner raises it early."""
     message = t.located(reason)
     match t.target.name:
@@ -58,10 +58,10 @@ def stopped(t: Translating, reason: str, value: object, result: SqlType) -> str:
             return f"ERROR('{message}')"
         case "spark":
             return f"raise_error('{message}')"
-    raise Unsure
+    raise NotEmulated
 
 
-def as_moment(t: Translating, value: object, source: str, target: str) -> str:
+def as_moment(t: Transpiler, value: object, source: str, target: str) -> str:
     if source in (target, "null"):
         return str(value)
     if t.target.quoted_strings:
@@ -74,7 +74,7 @@ def as_moment(t: Translating, value: object, source: str, target: str) -> str:
     return cast(t, value, TYPES[target])
 
 
-def as_number(t: Translating, value: Operand, target: SqlType) -> str:
+def as_number(t: Transpiler, value: Operand, target: SqlType) -> str:
     """To a type that holds it."""
     sort = sort_of(target)
     if sort == "decimal" and value.constant and value.sort != "text":
@@ -89,14 +89,14 @@ def as_number(t: Translating, value: Operand, target: SqlType) -> str:
     return str(value) if value.type.kind == target.kind and is_typed else cast(t, value, target)
 
 
-def converted(t: Translating, value: Operand, target: SqlType) -> str:
+def converted(t: Transpiler, value: Operand, target: SqlType) -> str:
     """As the SQL's own engine does by itself, where two types meet."""
     sort = sort_of(target)
     if value.sort == "null" or sort == "null":
         return str(value)
     if value.quoted is not None and sort != "text":
         if t.analysis.dialect.quoted_strings and sort not in MOMENTS:
-            raise Unsure("SQLite may order these values by their types")
+            raise NotEmulated("SQLite may order these values by their types")
         return literal(t, value.quoted, target)
     if value.sort in MOMENTS and sort in MOMENTS:
         return as_moment(t, value, value.sort, sort)
@@ -105,11 +105,11 @@ def converted(t: Translating, value: Operand, target: SqlType) -> str:
         is_as_it_is = sort == value.sort == "int"
         return str(value) if is_as_it_is else as_number(t, value, target)
     if value.sort != sort:
-        raise Unsure
+        raise NotEmulated
     return f"rtrim({value})" if value.type.kind == target.kind == "CHAR" else str(value)
 
 
-def literal(t: Translating, text: str, target: SqlType) -> str:
+def literal(t: Transpiler, text: str, target: SqlType) -> str:
     """A quoted literal that stands for another type. It is read here, and written anew."""
     sort = sort_of(target)
     if sort == "bool" and text.lower() in _TRUTHS:
@@ -121,7 +121,7 @@ def literal(t: Translating, text: str, target: SqlType) -> str:
         return cast(t, number, DOUBLE) if sort == "float" else number
     if sort in MOMENTS and (moment := _moment(text, sort)):
         return f"'{moment}'" if t.target.quoted_strings else cast(t, f"'{moment}'", TYPES[sort])
-    raise Unsure(f"{t.target.title} may read '{text}' in another way")
+    raise NotEmulated(f"{t.target.title} may read '{text}' in another way")
 
 
 def _moment(text: str, sort: str) -> date | None:

@@ -5,12 +5,18 @@ import re
 from sqlglot import exp
 
 from napkin_core.columns.types import BIGINT, DOUBLE, TEXT
-from napkin_core.sql.translate.faithful.model import Call, Operand, Unsure, constant_of, sort_of
-from napkin_core.sql.translate.faithful.rules import Rules
+from napkin_core.sql.translate.faithful.model import (
+    NotEmulated,
+    Operand,
+    Operation,
+    constant_of,
+    sort_of,
+)
+from napkin_core.sql.translate.faithful.rules import RuleSet
 from napkin_core.sql.translate.portable.casts import read
 from napkin_core.sql.translate.portable.conversions import MOMENTS, TYPES, as_moment, cast, stopped
 
-DATES = Rules()
+DATES = RuleSet()
 
 _MULTIPLES = {"week": ("day", 7), "quarter": ("month", 3), "year": ("month", 12)}
 _UNITS = ("second", "minute", "hour", "day", "month")
@@ -41,28 +47,28 @@ _IN_TO_CHAR = {"Y": "YYYY", "m": "MM", "d": "DD", "H": "HH24", "M": "MI", "S": "
 _IN_SPARK = {"Y": "yyyy", "m": "MM", "d": "dd", "H": "HH", "M": "mm", "S": "ss", "b": "MMM"}
 
 
-def _wall_clock(c: Call, value: Operand) -> str:
+def _wall_clock(c: Operation, value: Operand) -> str:
     if value.sort == "text":
         return read(c, value, TYPES["timestamp"])
     return as_moment(c.t, value, value.sort, "timestamp")
 
 
-def _result(c: Call, wall_clock: str) -> str:
+def _result(c: Operation, wall_clock: str) -> str:
     if sort_of(c.type) not in MOMENTS:
-        raise Unsure
+        raise NotEmulated
     return as_moment(c.t, f"({wall_clock})", "timestamp", sort_of(c.type))
 
 
 def _word(node: exp.Expr | None) -> str:
     if not isinstance(node, exp.Var | exp.Literal):
-        raise Unsure
+        raise NotEmulated
     return node.name.lower().removesuffix("s")
 
 
-def _shifted(c: Call, moment: str, amount: object, unit: str) -> str:
+def _shifted(c: Operation, moment: str, amount: object, unit: str) -> str:
     unit, times = _MULTIPLES.get(unit, (unit, 1))
     if unit not in _UNITS:
-        raise Unsure
+        raise NotEmulated
     amount = f"({amount} * {times})" if times > 1 else f"({amount})"
     if c.t.target.quoted_strings and unit == "month":
         # The days that a short month lacks would run over into the next.
@@ -72,7 +78,7 @@ def _shifted(c: Call, moment: str, amount: object, unit: str) -> str:
     return _in_calendar(c, _SHIFTS[c.t.target.name].format(moment, amount, unit), moment, amount)
 
 
-def _in_calendar(c: Call, moved: str, moment: object, amount: object) -> str:
+def _in_calendar(c: Operation, moved: str, moment: object, amount: object) -> str:
     """SQLite gives NULL for a date after the year 9999."""
     if not c.t.target.quoted_strings:
         return f"({moved})"
@@ -80,10 +86,10 @@ def _in_calendar(c: Call, moved: str, moment: object, amount: object) -> str:
     return f"coalesce({moved}, CASE WHEN {moment} || {amount} IS NOT NULL THEN {error} END)"
 
 
-def _span(c: Call, node: exp.Expr) -> tuple[object, str]:
+def _span(c: Operation, node: exp.Expr) -> tuple[object, str]:
     """The amount and the unit of an interval that has only one."""
     if not isinstance(node, exp.Interval):
-        raise Unsure
+        raise NotEmulated
     text, unit = constant_of(node.this), node.args.get("unit")
     if text is None and (amount := c.operand(node.this)).sort == "int":
         return amount, _word(unit)
@@ -91,24 +97,24 @@ def _span(c: Call, node: exp.Expr) -> tuple[object, str]:
         r"([-+]?\d+) +([a-z]+?)s?", f"{text} {unit.name if unit else ''}".strip().lower()
     )
     if not found:
-        raise Unsure
+        raise NotEmulated
     return int(found[1]), found[2]
 
 
-def _has_intervals(c: Call) -> bool:
+def _has_intervals(c: Operation) -> bool:
     """DuckDB and PostgreSQL both keep months, days and microseconds apart."""
     return c.dialect.is_duckdb and c.t.target.name == "postgres"
 
 
 @DATES.on("mul", "int interval")
 @DATES.on("mul", "interval int")
-def _multiply(c: Call, *_: Operand) -> None:
+def _multiply(c: Operation, *_: Operand) -> None:
     if not _has_intervals(c):
-        raise Unsure
+        raise NotEmulated
 
 
 @DATES.on("add sub", "moment interval")
-def _add_interval(c: Call, value: Operand, interval: Operand) -> str:
+def _add_interval(c: Operation, value: Operand, interval: Operand) -> str:
     sign = "-" if c.name == "sub" else ""
     if _has_intervals(c) and not isinstance(interval.node, exp.Interval):
         return _result(c, f"{_wall_clock(c, value)} {sign or '+'} {interval}")
@@ -117,10 +123,10 @@ def _add_interval(c: Call, value: Operand, interval: Operand) -> str:
 
 
 @DATES.on("interval", "text|int")
-def _interval(c: Call, _: Operand) -> str:
+def _interval(c: Operation, _: Operand) -> str:
     amount, unit = _span(c, c.core)
     if c.t.target.name != "postgres" or unit not in (*_UNITS, "week", "year"):
-        raise Unsure
+        raise NotEmulated
     return (
         f"INTERVAL '{amount} {unit}'"
         if isinstance(amount, int)
@@ -129,9 +135,9 @@ def _interval(c: Call, _: Operand) -> str:
 
 
 @DATES.on("add sub", "date int")
-def _add_days(c: Call, value: Operand, days: Operand) -> str:
+def _add_days(c: Operation, value: Operand, days: Operand) -> str:
     if c.dialect.quoted_strings:
-        raise Unsure
+        raise NotEmulated
     amount = f"-{days}" if c.name == "sub" else str(days)
     if c.t.target.quoted_strings:
         return _in_calendar(c, f"date({value}, ({amount}) || ' day')", value, days)
@@ -139,9 +145,9 @@ def _add_days(c: Call, value: Operand, days: Operand) -> str:
 
 
 @DATES.on("dateadd datesub datetimeadd datetimesub timestampadd timestampsub", "moment int|text")
-def _move(c: Call, value: Operand, amount: Operand) -> str:
+def _move(c: Operation, value: Operand, amount: Operand) -> str:
     if not c.dialect.value_tables:
-        raise Unsure
+        raise NotEmulated
     count = amount.whole() if amount.sort == "text" else amount
     sign = "-" if c.name.endswith("sub") else ""
     return _result(
@@ -149,24 +155,24 @@ def _move(c: Call, value: Operand, amount: Operand) -> str:
     )
 
 
-def _days_between(c: Call, end: Operand, start: Operand) -> str:
+def _days_between(c: Operation, end: Operand, start: Operand) -> str:
     days = (as_moment(c.t, value, value.sort, "date") for value in (end, start))
     return _DAYS_BETWEEN.get(c.t.target.name, "{0} - {1}").format(*days)
 
 
 @DATES.on("sub", "moment moment")
-def _subtract(c: Call, end: Operand, start: Operand) -> str:
+def _subtract(c: Operation, end: Operand, start: Operand) -> str:
     if end.sort == start.sort == "date" and sort_of(c.type) == "int":
         if not c.dialect.quoted_strings:
             return _days_between(c, end, start)
     if not _has_intervals(c):
-        raise Unsure
+        raise NotEmulated
     c.node.meta["is_difference"] = True
     return f"{_wall_clock(c, end)} - {_wall_clock(c, start)}"
 
 
 @DATES.on("datediff datetimediff", "date|timestamp date|timestamp")
-def _difference(c: Call, end: Operand, start: Operand) -> str:
+def _difference(c: Operation, end: Operand, start: Operand) -> str:
     """It counts the boundaries that are crossed."""
     unit = _word(c.option("unit"))
     if unit == "day":
@@ -176,28 +182,28 @@ def _difference(c: Call, end: Operand, start: Operand) -> str:
         for name in ("year", "month")
     )
     if unit not in ("year", "month"):
-        raise Unsure
+        raise NotEmulated
     return years if unit == "year" else f"({years}) * 12 + {months}"
 
 
-def _field(c: Call, moment: str, name: str) -> str:
+def _field(c: Operation, moment: str, name: str) -> str:
     target = c.t.target.name
     if target == "sqlite" and name == "quarter":
         return f"((substr({moment}, 6, 2) + 2) / 3)"
     if target == "sqlite":
         code = (_CODES | {"dow": "w", "doy": "j"}).get(name)
         if code is None:
-            raise Unsure
+            raise NotEmulated
         return f"CAST(strftime('%{code}', substr({moment}, 1, 19)) AS INTEGER)"
     if name not in (*_CODES, "quarter") and target != "postgres":
-        raise Unsure
+        raise NotEmulated
     found = f"EXTRACT({name} FROM {moment})"
     return cast(c.t, f"floor({found})" if name == "second" else found, BIGINT)
 
 
 @DATES.on("year month day quarter hour minute", "moment")
 @DATES.on("extract date_part", "text? moment")
-def _extract(c: Call, *operands: Operand) -> str:
+def _extract(c: Operation, *operands: Operand) -> str:
     name = _word(c.core.this) if c.name == "extract" else c.name
     if c.name == "date_part":
         name = _word(operands[0].node)
@@ -214,20 +220,20 @@ def _extract(c: Call, *operands: Operand) -> str:
         return _field(c, moment, "week")
     has_fraction = name == "second" and c.dialect.name == "postgres"
     if has_fraction or name not in (*_CODES, "quarter", "dow", "doy"):
-        raise Unsure
+        raise NotEmulated
     found = _field(c, moment, name)
     return cast(c.t, found, DOUBLE) if sort_of(c.type) == "float" else found
 
 
 @DATES.on("timetounix", "moment|interval")
 @DATES.on("extract", "interval")
-def _seconds(c: Call, value: Operand) -> str:
+def _seconds(c: Operation, value: Operand) -> str:
     """Of an interval, only where it is a difference, which has no months."""
     is_known = value.sort != "interval" or _is_difference(value.node)
     if not (_has_intervals(c) and is_known):
-        raise Unsure
+        raise NotEmulated
     if c.name == "extract" and _word(c.core.this) != "epoch":
-        raise Unsure
+        raise NotEmulated
     return cast(c.t, f"EXTRACT(epoch FROM {value})", DOUBLE)
 
 
@@ -237,9 +243,9 @@ def _is_difference(node: exp.Expr) -> bool:
     return bool(node.meta_get("is_difference"))
 
 
-def _start_of(c: Call, moment: str, unit: str) -> str:
+def _start_of(c: Operation, moment: str, unit: str) -> str:
     if unit not in _STARTS_ON_SQLITE:
-        raise Unsure
+        raise NotEmulated
     if c.t.target.quoted_strings:
         return _STARTS_ON_SQLITE[unit].format(moment)
     if c.t.target.value_tables:
@@ -248,7 +254,7 @@ def _start_of(c: Call, moment: str, unit: str) -> str:
 
 
 @DATES.on("datetrunc datetimetrunc timestamptrunc", "text? moment")
-def _truncate(c: Call, *operands: Operand) -> str:
+def _truncate(c: Operation, *operands: Operand) -> str:
     unit = _word(c.option("unit"))
     if unit == "week" and not c.dialect.value_tables:
         unit = "isoweek"
@@ -257,7 +263,7 @@ def _truncate(c: Call, *operands: Operand) -> str:
 
 @DATES.on("date datetime tsordstodate tsordstodatetime tsordstotimestamp", "moment|text text*")
 @DATES.on("timestamp", "moment|text")
-def _convert(c: Call, value: Operand, *modifiers: Operand) -> str:
+def _convert(c: Operation, value: Operand, *modifiers: Operand) -> str:
     """Only SQLite's have modifiers, and they drop the fraction of a second."""
     if not c.dialect.quoted_strings and value.sort != "text" and not modifiers:
         if sort_of(c.type) in MOMENTS:
@@ -270,12 +276,12 @@ def _convert(c: Call, value: Operand, *modifiers: Operand) -> str:
         elif found := re.fullmatch(r"([-+]?\d+) (day|hour|minute|second)s?", text):
             moment = _shifted(c, moment, int(found[1]), found[2])
         else:
-            raise Unsure
+            raise NotEmulated
     return _result(c, _start_of(c, moment, "second") if c.dialect.quoted_strings else moment)
 
 
 @DATES.on("currentdate currenttimestamp", "")
-def _now(c: Call) -> str:
+def _now(c: Operation) -> str:
     if c.t.target.quoted_strings:
         return _result(c, "datetime('now')")
     now = "CURRENT_TIMESTAMP()" if c.t.target.value_tables else "CURRENT_TIMESTAMP"
@@ -283,7 +289,7 @@ def _now(c: Call) -> str:
     return _result(c, _start_of(c, moment, "second") if c.dialect.quoted_strings else moment)
 
 
-def _written(c: Call, moment: str, code: str) -> str:
+def _written(c: Operation, moment: str, code: str) -> str:
     match c.t.target.name:
         case "sqlite" if code == "b":
             return (
@@ -299,7 +305,7 @@ def _written(c: Call, moment: str, code: str) -> str:
 
 
 @DATES.on("timetostr", "moment text")
-def _format(c: Call, value: Operand, _: Operand) -> str:
+def _format(c: Operation, value: Operand, _: Operand) -> str:
     is_to_char = c.dialect.name in ("postgres", "redshift")
     layout = c.written(1 if is_to_char or c.dialect.is_duckdb else 0)
     codes = {
@@ -311,7 +317,7 @@ def _format(c: Call, value: Operand, _: Operand) -> str:
         token = "|".join(["DDD|SSSS|Month", *codes, r'[A-Za-z"\\]'])
     pieces, moment = re.split(f"({token})", layout), _wall_clock(c, value)
     if len(pieces) < 2 or not set(pieces[1::2]) <= codes.keys():
-        raise Unsure(f"{c.t.target.title} has nothing like the format {layout}")
+        raise NotEmulated(f"{c.t.target.title} has nothing like the format {layout}")
     return " || ".join(
         _written(c, moment, codes[piece]) if position % 2 else str(c.text(piece))
         for position, piece in enumerate(pieces)

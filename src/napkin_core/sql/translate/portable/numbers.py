@@ -6,8 +6,8 @@ from sqlglot import exp
 
 from napkin_core.columns.types import BIGINT, DOUBLE, SqlType
 from napkin_core.sql.translate.faithful.core import SIGNS
-from napkin_core.sql.translate.faithful.model import Call, Operand, Unsure, sort_of
-from napkin_core.sql.translate.faithful.rules import Rules
+from napkin_core.sql.translate.faithful.model import NotEmulated, Operand, Operation, sort_of
+from napkin_core.sql.translate.faithful.rules import RuleSet
 from napkin_core.sql.translate.portable.conversions import (
     as_number,
     cast,
@@ -16,24 +16,24 @@ from napkin_core.sql.translate.portable.conversions import (
     stopped,
 )
 
-ARITHMETIC = Rules()
-MATHEMATICS = Rules()
+ARITHMETIC = RuleSet()
+MATHEMATICS = RuleSet()
 
 _BITS = {"SMALLINT": 16, "INT": 32}
 _WHOLE_QUOTIENTS = {"bigquery": "DIV({}, {})", "spark": "{} DIV {}"}
 _EXACT_STEPS = (exp.Add, exp.Sub, exp.Mul)
 
 
-def _result_type(c: Call, *operands: Operand) -> SqlType:
+def _result_type(c: Operation, *operands: Operand) -> SqlType:
     if c.dialect.quoted_strings:
         is_whole = all(operand.sort in ("int", "bool", "null") for operand in operands)
         return BIGINT if is_whole else DOUBLE
     if any(operand.sort == "bool" for operand in operands) or sort_of(c.type) == "other":
-        raise Unsure
+        raise NotEmulated
     return c.type
 
 
-def in_range(c: Call, value: str, found: SqlType) -> str:
+def in_range(c: Operation, value: str, found: SqlType) -> str:
     """SQLite turns to floats where an integer overflows, and has only one size of them."""
     if not c.t.target.quoted_strings:
         return value
@@ -44,13 +44,13 @@ def in_range(c: Call, value: str, found: SqlType) -> str:
     return f"CASE WHEN ({value}) NOT BETWEEN {least} AND {most} THEN {error} ELSE {value} END"
 
 
-def within_digits(c: Call, value: str, scale: int) -> str:
+def within_digits(c: Operation, value: str, scale: int) -> str:
     """For a NUMERIC on SQLite."""
     error = stopped(c.t, "a NUMERIC needs over 15 digits", "1", DOUBLE)
     return f"CASE WHEN abs({value}) >= 1e{15 - scale} THEN {error} ELSE {value} END"
 
 
-def _is_inner_step(c: Call) -> bool:
+def _is_inner_step(c: Operation) -> bool:
     """Only the end of a chain such as `a + b * c` is tested for its size."""
     holder = c.node.parent
     while isinstance(holder, exp.Paren):
@@ -59,7 +59,7 @@ def _is_inner_step(c: Call) -> bool:
 
 
 @ARITHMETIC.on("add sub mul", "number|bool number|bool")
-def _combine(c: Call, left: Operand, right: Operand) -> str | None:
+def _combine(c: Operation, left: Operand, right: Operand) -> str | None:
     found = _result_type(c, left, right)
     one, two = (as_number(c.t, operand, found) for operand in (left, right))
     value = f"{one} {SIGNS[c.name]} {two}"
@@ -73,7 +73,7 @@ def _combine(c: Call, left: Operand, right: Operand) -> str | None:
     return None
 
 
-def _decimal(c: Call, value: str, left: Operand, right: Operand) -> str:
+def _decimal(c: Operation, value: str, left: Operand, right: Operand) -> str:
     target, fixed = c.t.target, c.dialect.fixed_scale
     if left.scale is not None and right.scale is not None:
         c.scale = left.scale + right.scale if c.name == "mul" else max(left.scale, right.scale)
@@ -86,7 +86,7 @@ def _decimal(c: Call, value: str, left: Operand, right: Operand) -> str:
         # A difference has no more decimals than the larger operand.
         value = f"round({value}, 15 - length(CAST(max(abs({left}), abs({right})) AS INTEGER)))"
     elif target.name != "postgres" and c.name == "mul" and (c.scale is None or c.scale > 6):
-        raise Unsure(f"{target.title} may keep fewer decimals here")
+        raise NotEmulated(f"{target.title} may keep fewer decimals here")
     is_cut = fixed and c.name == "mul" and c.type.kind == "DECIMAL"
     return rounded_decimal(c, value, fixed) if is_cut else value
 
@@ -97,7 +97,7 @@ def _is_never_zero(value: Operand) -> bool:
     return bool(re.fullmatch(r"-?[\d.]*[1-9][\d.]*", value.constant or ""))
 
 
-def _divisor(c: Call, left: Operand, right: Operand, found: SqlType) -> str:
+def _divisor(c: Operation, left: Operand, right: Operand, found: SqlType) -> str:
     """A zero gives NULL where it does in the SQL's own engine, and otherwise stops the query."""
     value = as_number(c.t, right, found)
     if _is_never_zero(right):
@@ -111,16 +111,16 @@ def _divisor(c: Call, left: Operand, right: Operand, found: SqlType) -> str:
 
 
 @ARITHMETIC.on("div safedivide intdiv", "number|bool number|bool")
-def _divide(c: Call, left: Operand, right: Operand) -> str:
+def _divide(c: Operation, left: Operand, right: Operand) -> str:
     found, sorts = _result_type(c, left, right), {left.sort, right.sort}
     if c.dialect.quoted_strings and found == DOUBLE:
         if all(o.sort != "float" or o.node.meta_get("is_mixed") for o in (left, right)):
-            raise Unsure("SQLite may hold these numbers as integers")
+            raise NotEmulated("SQLite may hold these numbers as integers")
     if c.name == "intdiv" and (sort_of(found) != "int" or sorts - {"int", "null"}):
-        raise Unsure
+        raise NotEmulated
     if sort_of(found) == "float" and "float" not in sorts:
         if not (c.dialect.float_quotients or c.dialect.name in ("bigquery", "duckdb")):
-            raise Unsure
+            raise NotEmulated
     top, bottom = as_number(c.t, left, found), _divisor(c, left, right, found)
     if sort_of(found) == "decimal":
         return decimal_quotient(c, top, bottom)
@@ -130,47 +130,47 @@ def _divide(c: Call, left: Operand, right: Operand) -> str:
     return f"{top} / {bottom}"
 
 
-def decimal_quotient(c: Call, top: object, bottom: object) -> str:
+def decimal_quotient(c: Operation, top: object, bottom: object) -> str:
     target, fixed = c.t.target, c.dialect.fixed_scale
     if target.quoted_strings and (fixed or c.dialect.name == "postgres"):
         value = f"CAST({top} AS REAL) / {bottom}"
         return rounded_decimal(c, value, fixed) if fixed else fifteen_digits(value)
     if target.name == "postgres" and fixed and c.type.kind == "DECIMAL":
         return f"round(CAST({top} AS NUMERIC(70, 30)) / {bottom}, {fixed})"
-    raise Unsure
+    raise NotEmulated
 
 
 @ARITHMETIC.on("mod", "int int")
-def _remainder(c: Call, left: Operand, right: Operand) -> str:
+def _remainder(c: Operation, left: Operand, right: Operand) -> str:
     if c.dialect.quoted_strings and c.core.meta_get("start") is not None:
-        raise Unsure("SQLite's MOD works on floats")
+        raise NotEmulated("SQLite's MOD works on floats")
     form = "MOD({}, {})" if c.t.target.value_tables else "{} % {}"
     return form.format(as_number(c.t, left, c.type), _divisor(c, left, right, c.type))
 
 
 @ARITHMETIC.on("mod", "decimal exact")
-def _decimal_remainder(c: Call, left: Operand, right: Operand) -> None:
+def _decimal_remainder(c: Operation, left: Operand, right: Operand) -> None:
     if c.t.target.name != "postgres" or c.dialect.quoted_strings:
-        raise Unsure
+        raise NotEmulated
 
 
 @ARITHMETIC.on("neg abs", "number")
-def _signed(c: Call, value: Operand) -> None:
+def _signed(c: Operation, value: Operand) -> None:
     c.scale = value.scale
 
 
-def rounded_decimal(c: Call, value: object, places: int) -> str:
+def rounded_decimal(c: Operation, value: object, places: int) -> str:
     """Halves go away from zero."""
     if not c.t.target.quoted_strings:
         return f"round({value}, {places})"
     return f"round({fifteen_digits(f'({value}) * 1e{places}')}) / 1e{places}"
 
 
-def whole_float(c: Call, value: object, is_to_even: bool) -> str:
+def whole_float(c: Operation, value: object, is_to_even: bool) -> str:
     """The nearest whole number, as a float."""
     target = c.t.target.name
     if target == "redshift":
-        raise Unsure
+        raise NotEmulated
     if target == "postgres" and not is_to_even:
         return cast(c.t, f"round(CAST(CAST({value} AS TEXT) AS NUMERIC))", DOUBLE)
     if target == "postgres" or not is_to_even:
@@ -180,10 +180,10 @@ def whole_float(c: Call, value: object, is_to_even: bool) -> str:
 
 
 @MATHEMATICS.on("round", "number int?")
-def _round(c: Call, value: Operand, digits: Operand | None = None) -> str:
+def _round(c: Operation, value: Operand, digits: Operand | None = None) -> str:
     places = digits.whole() if digits else 0
     if not 0 <= places <= 12:
-        raise Unsure
+        raise NotEmulated
     if sort_of(c.type) != "float":
         c.scale = min(places, places if value.scale is None else value.scale)
         return str(value) if value.sort == "int" else rounded_decimal(c, value, places)
@@ -193,11 +193,11 @@ def _round(c: Call, value: Operand, digits: Operand | None = None) -> str:
     if not places:
         return whole_float(c, number, is_to_even=c.dialect.name in ("postgres", "redshift"))
     if c.dialect.name not in ("duckdb", "bigquery") or places > 7:
-        raise Unsure
+        raise NotEmulated
     return f"{_scaled_whole(c, number, f'1e{places}')} / 1e{places}"
 
 
-def _scaled_whole(c: Call, number: str, factor: str) -> str:
+def _scaled_whole(c: Operation, number: str, factor: str) -> str:
     """The float 0.15 is below 0.15, and so rounds down, though ten times it gives 1.5.
 
     Split into two halves of its bits, a float can be multiplied with no error.
@@ -209,10 +209,10 @@ def _scaled_whole(c: Call, number: str, factor: str) -> str:
     return f"CASE WHEN {is_below} THEN 2 * {scaled} - {nearest} ELSE {nearest} END"
 
 
-def _round_as_sqlite(c: Call, number: str, places: int) -> str:
+def _round_as_sqlite(c: Operation, number: str, places: int) -> str:
     """Its versions differ on a half that a float cannot hold exactly."""
     if c.t.target.name != "postgres":
-        raise Unsure
+        raise NotEmulated
     digits = f"CAST({number} AS NUMERIC)"
     is_near = f"abs({digits} * {10**places}) % 1 = 0.5 AND {digits} * {2**13} % 1 <> 0"
     error = stopped(c.t, "a float is all but a half", number, DOUBLE)
@@ -221,7 +221,7 @@ def _round_as_sqlite(c: Call, number: str, places: int) -> str:
 
 
 @MATHEMATICS.on("ceil floor sign", "number")
-def _to_whole(c: Call, value: Operand) -> str:
+def _to_whole(c: Operation, value: Operand) -> str:
     c.scale = 0 if sort_of(c.type) == "decimal" else None
     found = f"{c.name}({value})"
     return cast(c.t, found, c.type) if sort_of(c.type) != "decimal" else found
@@ -232,9 +232,9 @@ _DOMAINS = {"sqrt": "{0} < 0", "ln": "{0} <= 0", "exp": "{0} > 700"}
 
 @MATHEMATICS.on("sqrt ln exp", "number")
 @MATHEMATICS.on("pow", "number number")
-def _of_floats(c: Call, *operands: Operand) -> str:
+def _of_floats(c: Operation, *operands: Operand) -> str:
     if sort_of(c.type) != "float":
-        raise Unsure
+        raise NotEmulated
     values = [converted(c.t, operand, DOUBLE) for operand in operands]
     value = f"{'power' if c.name == 'pow' else c.name}({', '.join(values)})"
     outside = _DOMAINS.get(c.name, "{0} < 0 AND {1} <> round({1}) OR {0} = 0 AND {1} < 0")

@@ -6,13 +6,13 @@ from sqlglot import exp
 
 from napkin_core.columns.types import TEXT, SqlType
 from napkin_core.sql.translate.faithful.bigquery.texts import WHITE_SPACE
-from napkin_core.sql.translate.faithful.model import Call, Operand, Unsure
-from napkin_core.sql.translate.faithful.rules import Rules
+from napkin_core.sql.translate.faithful.model import NotEmulated, Operand, Operation
+from napkin_core.sql.translate.faithful.rules import RuleSet
 from napkin_core.sql.translate.faithful.texts import TRIMS
 from napkin_core.sql.translate.portable.casts import as_text
 from napkin_core.sql.translate.portable.conversions import cast, stopped
 
-TEXTS = Rules()
+TEXTS = RuleSet()
 TEXTS.add("length", "text", "length($0)")
 TEXTS.add("replace", "text text text", "replace($0, $1, $2)")
 
@@ -26,31 +26,31 @@ _MAY_CHANGE = {
 _SPACES = " \xa0\u1680\u202f\u205f\u3000" + "".join(map(chr, range(0x2000, 0x200B)))
 
 
-def _int(c: Call, value: Operand) -> str:
+def _int(c: Operation, value: Operand) -> str:
     is_bare = value.constant is not None or c.t.target.name != "postgres"
     return str(value) if is_bare else cast(c.t, value, SqlType("INT"))
 
 
-def _at_least(c: Call, value: Operand, least: int) -> str:
+def _at_least(c: Operation, value: Operand, least: int) -> str:
     """Each engine has its own way with a position before the start, or a negative length."""
     if value.constant is not None and value.whole() < least:
-        raise Unsure
+        raise NotEmulated
     if value.constant is not None:
         return str(value)
     error = stopped(c.t, f"a position or a length is below {least}", value, SqlType("INT"))
     return f"CASE WHEN {value} < {least} THEN {error} ELSE {_int(c, value)} END"
 
 
-def _substring_of(c: Call, *parts: object) -> str:
+def _substring_of(c: Operation, *parts: object) -> str:
     name = "substr" if c.t.target.quoted_strings else "substring"
     return f"{name}({', '.join(map(str, parts))})"
 
 
 @TEXTS.on("lower upper", "text")
-def _cased(c: Call, value: Operand) -> str:
+def _cased(c: Operation, value: Operand) -> str:
     found, target = f"{c.name}({value})", c.t.target.name
     if c.dialect.quoted_strings and target != "postgres":
-        raise Unsure("SQLite changes the case only of ASCII")
+        raise NotEmulated("SQLite changes the case only of ASCII")
     if c.dialect.quoted_strings:
         return f'{c.name}({value} COLLATE "C") COLLATE "default"'
     if target not in ("sqlite", "postgres"):
@@ -64,7 +64,7 @@ def _cased(c: Call, value: Operand) -> str:
 
 
 @TEXTS.on("trim", "text text?")
-def _trim(c: Call, value: Operand, characters: Operand | None = None) -> str:
+def _trim(c: Operation, value: Operand, characters: Operand | None = None) -> str:
     usual = {"duckdb": _SPACES, "bigquery": WHITE_SPACE}.get(c.dialect.name, " ")
     name, target = TRIMS.get(c.option("position"), "trim"), c.t.target.name
     cut = characters or c.text(usual)
@@ -76,17 +76,17 @@ def _trim(c: Call, value: Operand, characters: Operand | None = None) -> str:
 
 
 @TEXTS.on("substring", "text int int?")
-def _substring(c: Call, value: Operand, start: Operand, *length: Operand) -> str:
+def _substring(c: Operation, value: Operand, start: Operand, *length: Operand) -> str:
     return _substring_of(c, value, _at_least(c, start, 1), *(_at_least(c, n, 0) for n in length))
 
 
 @TEXTS.on("left", "text int")
-def _left(c: Call, value: Operand, length: Operand) -> str:
+def _left(c: Operation, value: Operand, length: Operand) -> str:
     return _substring_of(c, value, 1, _at_least(c, length, 0))
 
 
 @TEXTS.on("right", "text int")
-def _right(c: Call, value: Operand, length: Operand) -> str:
+def _right(c: Operation, value: Operand, length: Operand) -> str:
     count = _at_least(c, length, 0)
     if c.t.target.quoted_strings:
         return f"substr({value}, -({count}), {count})"
@@ -94,61 +94,61 @@ def _right(c: Call, value: Operand, length: Operand) -> str:
 
 
 @TEXTS.on("strposition", "text text")
-def _position(c: Call, value: Operand, part: Operand) -> str:
+def _position(c: Operation, value: Operand, part: Operand) -> str:
     return f"{'instr' if c.t.target.name in ('sqlite', 'spark') else 'strpos'}({value}, {part})"
 
 
 @TEXTS.on("startswith", "text text")
-def _starts_with(c: Call, value: Operand, start: Operand) -> str:
+def _starts_with(c: Operation, value: Operand, start: Operand) -> str:
     return f"{_substring_of(c, value, 1, f'length({start})')} = {start}"
 
 
 @TEXTS.on("dpipe", f"{_PRINTABLE} {_PRINTABLE}")
-def _join(c: Call, *operands: Operand) -> None:
+def _join(c: Operation, *operands: Operand) -> None:
     for operand in operands:
         c.edit(operand, as_text(c, operand))
 
 
 @TEXTS.on("concat", f"{_PRINTABLE} {_PRINTABLE}*")
-def _concat(c: Call, *operands: Operand) -> str:
+def _concat(c: Operation, *operands: Operand) -> str:
     skips_nulls = c.dialect.name in ("duckdb", "postgres", "sqlite")
     texts = (as_text(c, operand) for operand in operands)
     return " || ".join(f"coalesce({text}, '')" if skips_nulls else text for text in texts)
 
 
 @TEXTS.on("concatws", f"text {_PRINTABLE} {_PRINTABLE}*")
-def _concat_with(c: Call, separator: Operand, *operands: Operand) -> str:
+def _concat_with(c: Operation, separator: Operand, *operands: Operand) -> str:
     each = " || ".join(f"coalesce({separator} || {as_text(c, o)}, '')" for o in operands)
     return _substring_of(c, each, len(separator.literal()) + 1)
 
 
-def _on_postgres(c: Call) -> None:
+def _on_postgres(c: Operation) -> None:
     if c.t.target.name != "postgres":
-        raise Unsure
+        raise NotEmulated
 
 
 @TEXTS.on("md5", "text")
 @TEXTS.on("reverse", "text")
-def _alike_on_postgres(c: Call, value: Operand) -> str:
+def _alike_on_postgres(c: Operation, value: Operand) -> str:
     _on_postgres(c)
     if c.name == "reverse" and c.dialect.is_duckdb:
-        raise Unsure
+        raise NotEmulated
     return f"{c.name}({value})"
 
 
 @TEXTS.on("splitpart", "text text int")
-def _split_part(c: Call, value: Operand, separator: Operand, position: Operand) -> str:
+def _split_part(c: Operation, value: Operand, separator: Operand, position: Operand) -> str:
     _on_postgres(c)
     if not separator.literal():
-        raise Unsure
+        raise NotEmulated
     return f"split_part({value}, {separator}, {_at_least(c, position, 1)})"
 
 
 @TEXTS.on("pad", "text int text?")
-def _pad(c: Call, value: Operand, length: Operand, filling: Operand | None = None) -> str:
+def _pad(c: Operation, value: Operand, length: Operand, filling: Operand | None = None) -> str:
     text = filling.literal() if filling else " "
     if not text or not 0 <= length.whole() <= 1000:
-        raise Unsure
+        raise NotEmulated
     if not c.t.target.quoted_strings:
         return f"{'lpad' if c.option('is_left') else 'rpad'}({value}, {length}, {c.text(text)})"
     lacking = f"substr({c.text(text * length.whole())}, 1, max({length} - length({value}), 0))"
@@ -157,22 +157,24 @@ def _pad(c: Call, value: Operand, length: Operand, filling: Operand | None = Non
 
 
 @TEXTS.on("like ilike", "text text", exp.Escape)
-def _like(c: Call, value: Operand, pattern: Operand) -> str:
+def _like(c: Operation, value: Operand, pattern: Operand) -> str:
     escape = "" if c.dialect.name in ("duckdb", "sqlite") else "\\"
     if exp.Escape in c.modifiers:
         escape = c.operand(c.modifiers[exp.Escape].expression).literal()
     ignores_case, target = c.name == "ilike" or c.dialect.quoted_strings, c.t.target.name
     negation = "NOT " if c.option("negate") else ""
     if ignores_case and not (c.dialect.quoted_strings or pattern.literal().isascii()):
-        raise Unsure
+        raise NotEmulated
     if target == "postgres":
         test = f'{value} COLLATE "C" ILIKE' if ignores_case else f"{value} LIKE"
         return f"{negation}({test} {pattern} ESCAPE {c.text(escape)})"
     if pattern.quoted is None:
-        raise Unsure(f"{c.t.target.title} has another way with this pattern; it must be a literal")
+        raise NotEmulated(
+            f"{c.t.target.title} has another way with this pattern; it must be a literal"
+        )
     pieces = re.findall(f"(?s){re.escape(escape)}.|." if escape else "(?s).", pattern.quoted)
     if escape in pieces:
-        raise Unsure
+        raise NotEmulated
     if target == "sqlite" and not ignores_case:
         # Its LIKE ignores case, and its GLOB does not.
         signs = {"%": "*", "_": "?"}
@@ -182,6 +184,6 @@ def _like(c: Call, value: Operand, pattern: Operand) -> str:
     if target == "sqlite":
         return f"{negation}({value} LIKE {c.text(text)} ESCAPE '\\')"
     if c.dialect.quoted_strings:
-        raise Unsure
+        raise NotEmulated
     subject = f"lower({value})" if ignores_case else value
     return f"{negation}({subject} LIKE {c.text(text.lower() if ignores_case else text)})"

@@ -12,9 +12,9 @@ from napkin_core.sql.translate.faithful.bigquery.numbers import NUMBERS
 from napkin_core.sql.translate.faithful.bigquery.printing import PRINTING
 from napkin_core.sql.translate.faithful.bigquery.texts import STRINGS
 from napkin_core.sql.translate.faithful.core import CORE, MATHEMATICS, STATISTICS
-from napkin_core.sql.translate.faithful.rules import Rules
+from napkin_core.sql.translate.faithful.rules import RuleSet
 
-BIGQUERY = Rules(
+BIGQUERY = RuleSet(
     *(CORE, STATISTICS, MATHEMATICS, NUMBERS, CASTS, STRINGS, PRINTING, BINARY, FINGERPRINTS),
     *(DATES, DATE_FORMATS, DOCUMENTS, ARRAYS, ADDRESSES),
 )

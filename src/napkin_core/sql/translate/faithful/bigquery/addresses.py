@@ -1,17 +1,17 @@
 """BigQuery's NET functions. The parser drops a SAFE before them, so bad input is no verdict."""
 
 from napkin_core.sql.translate.faithful.bigquery.binary import from_numbers, numbers_in
-from napkin_core.sql.translate.faithful.model import Call, Operand, given, stop
-from napkin_core.sql.translate.faithful.rules import Rules, strictly
+from napkin_core.sql.translate.faithful.model import Operand, Operation, given, stop
+from napkin_core.sql.translate.faithful.rules import RuleSet, strictly
 
-ADDRESSES = Rules()
+ADDRESSES = RuleSet()
 
 _UNUSUAL = stop("an IP address is not a plain IPv4 one")
 _OCTET = r"(25[0-5]|2[0-4]\d|1\d\d|[1-9]?\d)"
 
 
 @ADDRESSES.on("host", "text")
-def _host(c: Call, url: Operand) -> str:
+def _host(c: Operation, url: Operand) -> str:
     start = r"^(?:(?:[a-zA-Z][a-zA-Z0-9+.-]*:)?//)?(?:[^/?#@]*@)?"
     host = rf"regexp_extract(trim({url}), '{start}(\[[^]/?#]*\]|[^/?#:]*)', 1)"
     is_odd = rf"regexp_matches({url}, '^\s*\w+:[^/\d]|@.*@|[^\S ]')"
@@ -24,7 +24,7 @@ ADDRESSES.add("netfunc", "any", "$0")
 
 
 @ADDRESSES.on("ip_from_string safe_ip_from_string", "text")
-def _from_text(c: Call, text: Operand) -> str:
+def _from_text(c: Operation, text: Operand) -> str:
     is_plain = rf"regexp_full_match({text}, '{_OCTET}(\.{_OCTET}){{3}}')"
     found = from_numbers(f"CAST(string_split({text}, '.') AS INT[])")
     is_unsure = f"{text} IS NOT NULL"
@@ -44,7 +44,7 @@ ADDRESSES.add("ipv4_to_int64", "bytes", lambda c, a: _of_four(a, "CAST('0x' || h
 
 
 @ADDRESSES.on("ipv4_from_int64", "int")
-def _from_number(c: Call, number: Operand) -> str:
+def _from_number(c: Operation, number: Operand) -> str:
     found = f"unhex(printf('%08x', CAST({number} AS BIGINT) & {2**32 - 1}))"
     return f"if({number} NOT BETWEEN -{2**31} AND {2**32 - 1}, {_UNUSUAL}, {found})"
 

@@ -7,19 +7,19 @@ from sqlglot import exp
 from napkin_core.sql.translate.faithful import decimals
 from napkin_core.sql.translate.faithful.core import joined, listed
 from napkin_core.sql.translate.faithful.meetings import met
-from napkin_core.sql.translate.faithful.model import Call, Operand, Unsure, given, stop
-from napkin_core.sql.translate.faithful.rules import AGGREGATE, Rules, kept, strictly
+from napkin_core.sql.translate.faithful.model import NotEmulated, Operand, Operation, given, stop
+from napkin_core.sql.translate.faithful.rules import AGGREGATE, RuleSet, kept, strictly
 
 NOTHING = "''"
 
-ARRAYS = Rules()
+ARRAYS = RuleSet()
 ARRAYS.add("arraysize", "array", "len($0)")
 ARRAYS.add("arrayreverse", "array", "CASE WHEN $0 IS NOT NULL THEN list_reverse($0) END")
 ARRAYS.add("explode", "array", kept)
 
 
 @ARRAYS.on("eq neq", "struct struct")
-def _structs_equal(c: Call, left: Operand, right: Operand) -> str | None:
+def _structs_equal(c: Operation, left: Operand, right: Operand) -> str | None:
     """DuckDB goes by names, and takes NULL for a value like any other."""
     if "null" in (left.sort, right.sort):
         return "NULL"
@@ -27,9 +27,9 @@ def _structs_equal(c: Call, left: Operand, right: Operand) -> str | None:
     return f"{'NOT ' * (c.name == 'neq')}({' AND '.join(tests)})"
 
 
-def _equal_fields(c: Call, left: Operand, right: Operand) -> Iterator[str]:
+def _equal_fields(c: Operation, left: Operand, right: Operand) -> Iterator[str]:
     if not left.type.fields or len(left.type.fields) != len(right.type.fields):
-        raise Unsure
+        raise NotEmulated
     for position in range(len(left.type.fields)):
         one, two = (
             c.let(f"struct_extract_at({whole}, {position + 1})", whole.type.fields[position][1])
@@ -42,18 +42,18 @@ def _equal_fields(c: Call, left: Operand, right: Operand) -> Iterator[str]:
 
 
 @ARRAYS.on("nullsafeeq nullsafeneq", "struct struct")
-def _structs_alike(c: Call, left: Operand, right: Operand) -> str:
+def _structs_alike(c: Operation, left: Operand, right: Operand) -> str:
     twin = right if "null" in (left.sort, right.sort) else c.by_position(right, left.type)
     return f"{left} IS {'NOT ' * (c.name == 'nullsafeeq')}DISTINCT FROM {twin}"
 
 
 @ARRAYS.on("nullif", "struct struct")
-def _nullif(c: Call, left: Operand, right: Operand) -> str:
+def _nullif(c: Operation, left: Operand, right: Operand) -> str:
     return f"if({' AND '.join(_equal_fields(c, left, right))}, NULL, {left})"
 
 
 @ARRAYS.on("approxdistinct", "plain")
-def _few_distinct(c: Call, value: Operand) -> str:
+def _few_distinct(c: Operation, value: Operand) -> str:
     c.modifiers[exp.Distinct] = c.node
     count = c.aggregate("count", value)
     if c.t.is_real_run:
@@ -63,12 +63,12 @@ def _few_distinct(c: Call, value: Operand) -> str:
 
 
 @ARRAYS.on("countif", "bool", exp.Window)
-def _count_if(c: Call, condition: Operand) -> Operand:
+def _count_if(c: Operation, condition: Operand) -> Operand:
     return c.aggregate("count", f"CASE WHEN {condition} THEN 1 END")
 
 
 @ARRAYS.on("anyvalue", "any", exp.Window, exp.HavingMax)
-def _any_value(c: Call, value: Operand) -> Operand:
+def _any_value(c: Operation, value: Operand) -> Operand:
     if having := c.modifiers.get(exp.HavingMax):
         name = "arg_max_null" if having.args.get("max") else "arg_min_null"
         return c.aggregate(name, value, c.operand(having.expression))
@@ -79,7 +79,7 @@ ARRAYS.add("argmax", "any plain", lambda c, *both: c.aggregate("arg_max_null", *
 ARRAYS.add("argmin", "any plain", lambda c, *both: c.aggregate("arg_min_null", *both))
 
 
-def collected(c: Call, value: object, drops_nulls: bool) -> str:
+def collected(c: Operation, value: object, drops_nulls: bool) -> str:
     c.modifiers.pop(exp.IgnoreNulls, None)
     items: object = listed(c, value)
     if drops_nulls:
@@ -90,23 +90,23 @@ def collected(c: Call, value: object, drops_nulls: bool) -> str:
 
 
 @ARRAYS.on("arrayagg", "any", *AGGREGATE, exp.Limit, exp.IgnoreNulls, exp.RespectNulls)
-def _array_agg(c: Call, value: Operand) -> str:
+def _array_agg(c: Operation, value: Operand) -> str:
     return collected(c, value, exp.IgnoreNulls in c.modifiers)
 
 
 @ARRAYS.on("arrayconcatagg", "array", exp.Order, exp.Limit)
-def _array_concat_agg(c: Call, value: Operand) -> str:
+def _array_concat_agg(c: Operation, value: Operand) -> str:
     return f"flatten({collected(c, value, True)})"
 
 
 @ARRAYS.on("groupconcat", "text text?", *AGGREGATE, exp.Limit)
-def _string_agg(c: Call, value: Operand, separator: Operand | None = None) -> str:
+def _string_agg(c: Operation, value: Operand, separator: Operand | None = None) -> str:
     items = c.let(collected(c, value, True))
     return strictly(with_separator(items, "_x", separator or "','"), items)
 
 
 @ARRAYS.on("bracket", "array int")
-def _element(c: Call, items: Operand, index: Operand) -> str:
+def _element(c: Operation, items: Operand, index: Operand) -> str:
     position = f"({index} + {1 - c.option('offset')})"
     is_outside = f"{position} NOT BETWEEN 1 AND len({items})"
     outside = "NULL" if c.option("safe") else c.fail("an array has no element at this position")
@@ -114,7 +114,7 @@ def _element(c: Call, items: Operand, index: Operand) -> str:
 
 
 @ARRAYS.on("arrayconcat dpipe", "array array*")
-def _concat(c: Call, *arrays: Operand) -> str:
+def _concat(c: Operation, *arrays: Operand) -> str:
     if all(array.sort == "null" for array in arrays):
         return "NULL"
     whole = [str(c.by_position(array, c.type)) for array in arrays]
@@ -123,7 +123,7 @@ def _concat(c: Call, *arrays: Operand) -> str:
 
 
 @ARRAYS.on("arraytostring", "array text text?")
-def _to_string(c: Call, items: Operand, separator: Operand, *for_null: Operand) -> str:
+def _to_string(c: Operation, items: Operand, separator: Operand, *for_null: Operand) -> str:
     item = f"coalesce(_x, {for_null[0]})" if for_null else "_x"
     return strictly(with_separator(items, item, separator), items, separator, *for_null)
 
@@ -135,26 +135,26 @@ def with_separator(items: object, item: str, separator: object) -> str:
 
 
 @ARRAYS.on("arrayfirst arraylast", "array")
-def _end(c: Call, items: Operand) -> str:
+def _end(c: Operation, items: Operand) -> str:
     position = 1 if c.name == "arrayfirst" else -1
     return c.unless(f"len({items}) = 0", "the array is empty", f"{items}[{position}]")
 
 
 @ARRAYS.on("arrayslice", "array int int")
-def _slice(c: Call, items: Operand, *ends: Operand) -> str:
+def _slice(c: Operation, items: Operand, *ends: Operand) -> str:
     first, last = (f"if({end} < 0, len({items}) + {end}, {end}) + 1" for end in ends)
     return strictly(f"list_slice({items}, greatest({first}, 1), greatest({last}, 0))", *ends)
 
 
 @ARRAYS.on("rangebucket", "plain array")
-def _bucket(c: Call, point: Operand, bounds: Operand) -> str:
+def _bucket(c: Operation, point: Operand, bounds: Operand) -> str:
     is_wrong = f"list_count({bounds}) < len({bounds}) OR list_sort({bounds}) <> {bounds}"
     below = strictly(f"len(list_filter({bounds}, lambda _x: _x <= {point}))", point)
     return c.unless(is_wrong, "the bounds of the buckets are out of order", below)
 
 
 @ARRAYS.on("generateseries", "number number number?")
-def _series(c: Call, start: Operand, end: Operand, step: object = 1) -> str:
+def _series(c: Operation, start: Operand, end: Operand, step: object = 1) -> str:
     series = f"generate_series({start}, {end}, {step})"
     if c.type.element.kind == "DOUBLE":
         # The engine adds the step again and again, so rounding errors pile up.
@@ -165,11 +165,11 @@ def _series(c: Call, start: Operand, end: Operand, step: object = 1) -> str:
         whole = f"list_reduce({turns}, lambda _all, _x: {longer}, {first})"
         series = f"list_filter({whole}, lambda _x: if({step} > 0, _x <= {end}, _x >= {end}))"
     elif c.type.element.kind != "BIGINT":
-        raise Unsure
+        raise NotEmulated
     return c.unless(f"{step} = 0", "a step cannot be 0", series)
 
 
-def _sorted(c: Call, value: Operand) -> Operand:
+def _sorted(c: Operation, value: Operand) -> Operand:
     keeps_nulls = c.modifiers.pop(exp.RespectNulls, None)
     c.modifiers.pop(exp.IgnoreNulls, None)
     items = f"list_sort({c.aggregate('list', value)}, 'ASC', 'NULLS FIRST')"
@@ -181,7 +181,7 @@ def _at_share(items: Operand, share: object) -> str:
 
 
 @ARRAYS.on("percentiledisc", "plain number", exp.Window, exp.IgnoreNulls, exp.RespectNulls)
-def _percentile(c: Call, value: Operand, share: Operand) -> str:
+def _percentile(c: Operation, value: Operand, share: Operand) -> str:
     fraction = repr(float(share.literal()))
     if exp.RespectNulls in c.modifiers:
         return _at_share(_sorted(c, value), fraction)
@@ -190,7 +190,7 @@ def _percentile(c: Call, value: Operand, share: Operand) -> str:
 
 
 @ARRAYS.on("approxquantiles", "plain int", exp.Distinct, exp.IgnoreNulls, exp.RespectNulls)
-def _quantiles(c: Call, value: Operand, count: Operand) -> str:
+def _quantiles(c: Operation, value: Operand, count: Operand) -> str:
     c.leave_open("these quantiles are approximate")
     items = _sorted(c, value)
     each = f"list_transform(range({count} + 1), lambda _x: {_at_share(items, f'_x / {count}')})"
@@ -198,7 +198,7 @@ def _quantiles(c: Call, value: Operand, count: Operand) -> str:
 
 
 @ARRAYS.on("approxtopk", "plain int")
-def _top(c: Call, value: Operand, count: Operand) -> str:
+def _top(c: Operation, value: Operand, count: Operand) -> str:
     c.leave_open("these counts are approximate, and ties come in any order")
     items = c.aggregate("list", value)
     firsts = f"list_filter({items}, lambda _x, _n: list_position({items}, _x) = _n)"

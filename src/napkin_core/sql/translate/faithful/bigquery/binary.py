@@ -7,10 +7,10 @@ from sqlglot import exp
 from napkin_core.columns.types import TEXT
 from napkin_core.sql.translate.faithful.bigquery.arrays import NOTHING, collected, with_separator
 from napkin_core.sql.translate.faithful.bigquery.texts import STRINGS
-from napkin_core.sql.translate.faithful.model import Call, Operand, Unsure, sort_of, stop
-from napkin_core.sql.translate.faithful.rules import AGGREGATE, Rules, strictly
+from napkin_core.sql.translate.faithful.model import NotEmulated, Operand, Operation, sort_of, stop
+from napkin_core.sql.translate.faithful.rules import AGGREGATE, RuleSet, strictly
 
-BINARY = Rules()
+BINARY = RuleSet()
 BINARY.add("bytelength length", "bytes", "octet_length($0)")
 BINARY.add("md5", "bytes", "md5($0)")
 BINARY.add("md5digest", "text|bytes", "unhex(md5($0))")
@@ -53,7 +53,7 @@ BINARY.add("tocodepoints", "bytes", lambda c, value: numbers_in(value))
 @BINARY.on("substring left right repeat reverse", "bytes int*")
 @BINARY.on("pad", "bytes int bytes?")
 @BINARY.on("trim replace translate startswith endswith strposition split", "bytes bytes bytes|int*")
-def _like_text(c: Call, *operands: Operand) -> str:
+def _like_text(c: Operation, *operands: Operand) -> str:
     if c.name == "pad" and len(operands) == 2:
         operands = (*operands, c.let("encode(' ')", operands[0].type))
     c.args = [c.let(_as_letters(o), TEXT) if o.sort == "bytes" else o for o in operands]
@@ -65,27 +65,27 @@ def _like_text(c: Call, *operands: Operand) -> str:
 
 
 @BINARY.on("arraytostring", "array bytes")
-def _to_string(c: Call, items: Operand, separator: Operand) -> str:
+def _to_string(c: Operation, items: Operand, separator: Operand) -> str:
     digits = with_separator(items, "hex(_x)", f"hex({separator})")
     return strictly(f"unhex({digits})", items, separator)
 
 
 @BINARY.on("groupconcat", "bytes bytes|text?", *AGGREGATE, exp.Limit)
-def _string_agg(c: Call, value: Operand, *separators: Operand) -> str:
+def _string_agg(c: Operation, value: Operand, *separators: Operand) -> str:
     items = c.let(collected(c, value, True))
     given = [separator for separator in separators if separator.sort == "bytes"]
     return str(_to_string(c, items, given[0] if given else c.let("encode(',')")))
 
 
 @BINARY.on("codepointstobytes", "array")
-def _from_code_points(c: Call, numbers: Operand) -> str:
+def _from_code_points(c: Operation, numbers: Operand) -> str:
     is_wrong = f"list_min({numbers}) < 0 OR list_max({numbers}) > 255"
     found = c.unless(is_wrong, "a byte is out of range", from_numbers(numbers))
     return f"CASE WHEN list_count({numbers}) = len({numbers}) THEN {found} END"
 
 
 @BINARY.on("bitwiseand bitwiseor bitwisexor", "bytes bytes")
-def _combine(c: Call, left: Operand, right: Operand) -> str:
+def _combine(c: Operation, left: Operand, right: Operand) -> str:
     layout = {"bitwiseand": "{} & {}", "bitwiseor": "{} | {}", "bitwisexor": "xor({}, {})"}[c.name]
     bits = layout.format(f"CAST({left} AS BIT)", f"CAST({right} AS BIT)")
     found = f"if(octet_length({left}) = 0, {right}, CAST({bits} AS BLOB))"
@@ -94,7 +94,7 @@ def _combine(c: Call, left: Operand, right: Operand) -> str:
 
 
 @BINARY.on("bitwiseleftshift bitwiserightshift", "bytes int")
-def _shift(c: Call, value: Operand, count: Operand) -> str:
+def _shift(c: Operation, value: Operand, count: Operand) -> str:
     sign = "<<" if c.name == "bitwiseleftshift" else ">>"
     bits = f"CAST({value} AS BIT) {sign} CAST(least({count}, 8 * octet_length({value})) AS INT)"
     found = strictly(f"if(octet_length({value}) = 0, {value}, CAST({bits} AS BLOB))", count)
@@ -102,20 +102,20 @@ def _shift(c: Call, value: Operand, count: Operand) -> str:
 
 
 @BINARY.on("sha2digest", "text|bytes int")
-def _sha2(c: Call, value: Operand, length: Operand) -> str:
+def _sha2(c: Operation, value: Operand, length: Operand) -> str:
     if length.whole() != 256:
-        raise Unsure
+        raise NotEmulated
     return f"unhex(sha256({value}))"
 
 
 @BINARY.on("unhex", "text")
-def _from_hex(c: Call, text: Operand) -> str:
+def _from_hex(c: Operation, text: Operand) -> str:
     is_wrong = f"regexp_matches({text}, '[^0-9a-fA-F]')"
     return c.unless(is_wrong, "a text is not hexadecimal", f"unhex({text})")
 
 
 @BINARY.on("frombase64", "text")
-def _from_base64(c: Call, text: Operand) -> str:
+def _from_base64(c: Operation, text: Operand) -> str:
     bare = f"rtrim({text}, '=')"
     padded = f"{bare} || repeat('=', (4 - length({bare}) % 4) % 4)"
     is_plain = f"regexp_full_match({bare}, '[A-Za-z0-9+/]*') AND length({bare}) % 4 <> 1"
@@ -125,6 +125,6 @@ def _from_base64(c: Call, text: Operand) -> str:
 
 
 @BINARY.on("safeconvertbytestostring", "bytes")
-def _to_text(c: Call, value: Operand) -> str:
+def _to_text(c: Operation, value: Operand) -> str:
     text = f"try(decode({value}))"
     return strictly(f"coalesce({text}, {stop('some bytes are not UTF-8')})", value)

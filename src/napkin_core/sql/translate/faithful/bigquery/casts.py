@@ -10,17 +10,17 @@ from napkin_core.sql.translate.faithful.bigquery.printing import as_text
 from napkin_core.sql.translate.faithful.bigquery.zones import NAME, instant_of
 from napkin_core.sql.translate.faithful.meetings import DAY, ZONE
 from napkin_core.sql.translate.faithful.model import (
-    Call,
+    NotEmulated,
     Operand,
-    Unsure,
+    Operation,
     in_utc,
     read_instant,
     sort_of,
     stop,
 )
-from napkin_core.sql.translate.faithful.rules import Rules
+from napkin_core.sql.translate.faithful.rules import RuleSet
 
-CASTS = Rules()
+CASTS = RuleSet()
 
 _CLOCKS = ("date", "timestamp", "time")
 _NUMBER = r"\s*[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?\s*"
@@ -40,12 +40,12 @@ _READABLE = {
 
 @CASTS.on("timestamp", "text")
 @CASTS.on("cast trycast", "any")
-def _cast(c: Call, value: Operand) -> str | None:
+def _cast(c: Operation, value: Operand) -> str | None:
     source, target = value.sort, sort_of(c.type)
     if c.name == "trycast":
         c.modifiers[exp.SafeFunc] = c.node
     if target == "other" or c.option("format"):
-        raise Unsure
+        raise NotEmulated
     if source == "null":
         return c.cast(value, c.type)
     if source in ("array", "struct"):
@@ -64,10 +64,10 @@ def _cast(c: Call, value: Operand) -> str | None:
     pair = {source, target}
     if len(pair) == 1 or pair == {"int", "bool"} or pair <= {"date", "timestamp", "instant"}:
         return str(value)
-    raise Unsure
+    raise NotEmulated
 
 
-def _nested(c: Call, value: Operand) -> str:
+def _nested(c: Operation, value: Operand) -> str:
     pairs = zip(value.type.walk(), c.type.walk(), strict=False)
     widening: tuple[tuple[str, str], ...] = (("int", "float"), ("int", "decimal"))
     if isinstance(value.node, exp.Array | exp.Tuple) or value.node.name == "struct_pack":
@@ -76,11 +76,11 @@ def _nested(c: Call, value: Operand) -> str:
         widening += (("text", "date"), ("text", "timestamp"), ("text", "instant"))
     for source, target in ((sort_of(old), sort_of(new)) for old, new in pairs):
         if source not in (target, "null") and (source, target) not in widening:
-            raise Unsure
+            raise NotEmulated
     return str(c.by_position(value, c.type))
 
 
-def _between_numbers(c: Call, value: Operand) -> str:
+def _between_numbers(c: Operation, value: Operand) -> str:
     target = sort_of(c.type)
     if target == "float":
         return decimals.as_float(value)
@@ -93,17 +93,17 @@ def _between_numbers(c: Call, value: Operand) -> str:
     return c.unless(f"{whole} IS NULL", "a number is too large for INT64", whole)
 
 
-def _from_text(c: Call, value: Operand) -> str:
+def _from_text(c: Operation, value: Operand) -> str:
     target = sort_of(c.type)
     if target == "bytes":
         return f"encode({value})"
     if target not in _READABLE:
-        raise Unsure
+        raise NotEmulated
     readable, perhaps = _READABLE[target]
     name = c.cast("", c.type).removeprefix("CAST( AS ").removesuffix(")")
     if c.type.kind == "BIGDECIMAL":
         if len(value.literal().partition(".")[2]) > decimals.MOST_SCALE:
-            raise Unsure(f"DuckDB keeps only {decimals.MOST_SCALE} decimals here")
+            raise NotEmulated(f"DuckDB keeps only {decimals.MOST_SCALE} decimals here")
         return c.cast(value, c.type)
     found = f"TRY_CAST({value} AS {name})"
     if target == "instant":

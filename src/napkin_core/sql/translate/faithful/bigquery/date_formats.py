@@ -4,17 +4,17 @@ import re
 
 from napkin_core.sql.translate.faithful.bigquery.zones import NAME, instant_of, wall_clock_of
 from napkin_core.sql.translate.faithful.model import (
-    Call,
+    NotEmulated,
     Operand,
-    Unsure,
+    Operation,
     given,
     in_utc,
     sort_of,
     stop,
 )
-from napkin_core.sql.translate.faithful.rules import Rules
+from napkin_core.sql.translate.faithful.rules import RuleSet
 
-DATE_FORMATS = Rules()
+DATE_FORMATS = RuleSet()
 
 _ELEMENT = r"(%E(?:\d+|\*)?.|%.?)"
 _SHORTHANDS = {
@@ -51,7 +51,7 @@ _WRITTEN = {
 }
 
 
-def _pieces(c: Call, sort: str) -> list[tuple[str, bool]]:
+def _pieces(c: Operation, sort: str) -> list[tuple[str, bool]]:
     """Each with whether it is an element, and not plain text."""
     layout = re.sub(_ELEMENT, lambda found: _SHORTHANDS.get(found[0], found[0]), c.written(0))
     pieces = [
@@ -61,12 +61,12 @@ def _pieces(c: Call, sort: str) -> list[tuple[str, bool]]:
     ]
     for piece, is_element in pieces:
         if is_element and piece not in _WRITTEN[sort]:
-            raise Unsure(f"DuckDB has nothing like the format {piece}")
+            raise NotEmulated(f"DuckDB has nothing like the format {piece}")
     return pieces
 
 
 @DATE_FORMATS.on("timetostr", "moment|time text text?")
-def _format(c: Call, value: Operand, _: Operand, zone: Operand | None = None) -> str:
+def _format(c: Operation, value: Operand, _: Operand, zone: Operand | None = None) -> str:
     sort = c.core.meta_get("sort")
     sort = sort if sort in _WRITTEN else "instant"
     texts = [
@@ -135,7 +135,7 @@ def _patterns(pieces: list[tuple[str, bool]]) -> tuple[list[str], str, str]:
         elif piece in _WORDS:
             field, one, other = _WORDS[piece]
         else:
-            raise Unsure(f"DuckDB cannot read the format {piece}")
+            raise NotEmulated(f"DuckDB cannot read the format {piece}")
         fields.append(field)
         sure, perhaps = f"{sure}({one})", rf"{perhaps}\s*(?:{other})"
     return fields, rf"^\s*{sure}\s*$", rf"(?i)^\s*{perhaps}\s*$"
@@ -164,12 +164,12 @@ def _wall_clock(found: dict[str, str]) -> str:
 
 
 @DATE_FORMATS.on("strtodate strtotime parsedatetime parsetime", "text text any*")
-def _parse(c: Call, value: Operand, *_: Operand) -> str:
+def _parse(c: Operation, value: Operand, *_: Operand) -> str:
     fields, sure, perhaps = _patterns(_pieces(c, sort_of(c.type)))
     found = {field: f"struct_extract(_found, '{field}')" for field in fields}
     is_at_odds = any(pair <= found.keys() for pair in (*_AT_ODDS, {"zone", "offset"}))
     if not fields or len(found) < len(fields) or is_at_odds or ("epoch" in found and fields[1:]):
-        raise Unsure
+        raise NotEmulated
     moment = _wall_clock(found)
     if seconds := found.get("epoch"):
         moment = f"make_timestamp(CAST({seconds} AS BIGINT) * 1000000)"

@@ -7,9 +7,9 @@ from napkin_core.sql.translate.faithful.bigquery.zones import instant_of, wall_c
 from napkin_core.sql.translate.faithful.core import SIGNS
 from napkin_core.sql.translate.faithful.meetings import read_as
 from napkin_core.sql.translate.faithful.model import (
-    Call,
+    NotEmulated,
     Operand,
-    Unsure,
+    Operation,
     as_instant,
     given,
     in_utc,
@@ -17,9 +17,9 @@ from napkin_core.sql.translate.faithful.model import (
     sort_of,
     stop,
 )
-from napkin_core.sql.translate.faithful.rules import Rules, kept
+from napkin_core.sql.translate.faithful.rules import RuleSet, kept
 
-DATES = Rules()
+DATES = RuleSet()
 
 _DAYS = "sunday monday tuesday wednesday thursday friday saturday".split()
 _CLOCK_UNITS = "microsecond millisecond second minute hour day".split()
@@ -63,18 +63,18 @@ DATES.add("datetime", "date time", "$0 + $1")
 DATES.add("attimezone", "instant text", lambda c, value, zone: _local(value, zone))
 
 
-def _valid(c: Call, value: str) -> str:
+def _valid(c: Operation, value: str) -> str:
     return c.unless(f"try({value}) IS NULL", "there is no such date", f"try({value})")
 
 
-def _clock(c: Call, value: str) -> str:
+def _clock(c: Operation, value: str) -> str:
     hour, minute, second = c.args[-3:]
     is_wrong = f"least({hour}, {minute}, {second}) < 0 OR {hour} > 23 OR {minute} > 59"
     checked = f"if({second} = 60, {stop('a leap second')}, {value})"
     return c.unless(f"{is_wrong} OR {second} > 60", "there is no such time", checked)
 
 
-def _in_range(c: Call, moment: str) -> str:
+def _in_range(c: Operation, moment: str) -> str:
     """DuckDB's calendar goes on, before the year 1 and after 9999."""
     outside = c.fail("a date is out of range")
     value = f"try({moment})" if exp.SafeFunc in c.modifiers else moment
@@ -86,7 +86,7 @@ def _local(instant: object, zone: Operand | None) -> str:
     return wall_clock_of(instant, zone) if zone else in_utc(instant)
 
 
-def _wall_clock(c: Call, value: Operand, zone: Operand | None = None) -> str:
+def _wall_clock(c: Operation, value: Operand, zone: Operand | None = None) -> str:
     """A quoted literal has the type that the function's name suggests."""
     if value.sort == "time":
         return f"(DATE '2000-01-01' + {value})"
@@ -111,14 +111,14 @@ def _truncated(moment: object, node: exp.Expr | None) -> str:
         days = f"to_days(CAST((dayofweek({moment}) + {7 - start}) % 7 AS INT))"
         return f"date_trunc('day', {moment}) - {days}"
     if unit not in (*_UNITS, "isoyear"):
-        raise Unsure
+        raise NotEmulated
     return f"date_trunc('{unit}', {moment})"
 
 
 def _span(amount: Operand, node: exp.Expr | None) -> str:
     unit = _unit(node)[0]
     if unit not in (*_UNITS, "week") or (amount.sort == "text" and amount.whole() is None):
-        raise Unsure
+        raise NotEmulated
     return f"to_{unit}s(CAST({amount} AS {'BIGINT' if unit in _CLOCK_UNITS[:-1] else 'INT'}))"
 
 
@@ -129,20 +129,20 @@ DATES.add("interval", "int|text", lambda c, amount: _span(amount, c.option("unit
 @DATES.on(
     "dateadd datesub datetimeadd datetimesub timestampadd timestampsub", f"{_MOMENT} int|text"
 )
-def _move(c: Call, value: Operand, amount: Operand) -> str:
+def _move(c: Operation, value: Operand, amount: Operand) -> str:
     sign = "+" if c.name.endswith("add") else "-"
     return _in_range(c, f"{_wall_clock(c, value)} {sign} {_span(amount, c.option('unit'))}")
 
 
 @DATES.on("timediff", "time time")
 @DATES.on("datediff datetimediff timestampdiff", f"{_MOMENT} {_MOMENT}")
-def _difference(c: Call, end: Operand, start: Operand) -> str:
+def _difference(c: Operation, end: Operand, start: Operand) -> str:
     """Between instants it counts whole units, and otherwise the boundaries that are crossed."""
     unit, sorts = _unit(c.option("unit"))[0], {end.sort, start.sort} - {"text", "null"}
     last, first = (c.let(_wall_clock(c, value)) for value in (end, start))
     if "instant" in sorts or (not sorts and c.name == "timestampdiff"):
         if unit not in _CLOCK_UNITS:
-            raise Unsure
+            raise NotEmulated
         return f"date_sub('{unit}', {first}, {last})"
     ends = ", ".join(_truncated(moment, c.option("unit")) for moment in (first, last))
     if unit in ("week", "isoweek"):
@@ -152,13 +152,13 @@ def _difference(c: Call, end: Operand, start: Operand) -> str:
 
 @DATES.on("timetrunc", "time")
 @DATES.on("datetrunc datetimetrunc timestamptrunc", f"text? {_MOMENT} text?")
-def _truncate(c: Call, *_: Operand) -> str:
+def _truncate(c: Operation, *_: Operand) -> str:
     value, zone = c.operand(c.core.this), c.named("zone")
     found = _truncated(c.let(_wall_clock(c, value, zone)), c.option("unit"))
     return _back_in(c, zone, value, found) if zone else found
 
 
-def _back_in(c: Call, zone: Operand, instant: Operand, truncated: str) -> str:
+def _back_in(c: Operation, zone: Operand, instant: Operand, truncated: str) -> str:
     """An hour that comes twice keeps its offset."""
     if _unit(c.option("unit"))[0] in _CLOCK_UNITS[:-1] and instant.sort != "text":
         return f"{instant} - ({_local(instant, zone)} - {truncated})"
@@ -166,24 +166,24 @@ def _back_in(c: Call, zone: Operand, instant: Operand, truncated: str) -> str:
 
 
 @DATES.on("lastday", _MOMENT)
-def _last_day(c: Call, value: Operand) -> str:
+def _last_day(c: Operation, value: Operand) -> str:
     unit = c.option("unit") or exp.Var(this="month")
     name = _unit(unit)[0].replace("isoweek", "week")
     if name not in ("week", "month", "quarter", "year"):
-        raise Unsure
+        raise NotEmulated
     return f"{_truncated(c.let(_wall_clock(c, value)), unit)} + to_{name}s(1) - to_days(1)"
 
 
 @DATES.on("extract", "interval")
-def _of_interval(c: Call, value: Operand) -> str:
+def _of_interval(c: Operation, value: Operand) -> str:
     field = _unit(c.core.this)[0]
     if field not in (*_CLOCK_UNITS, "month", "year"):
-        raise Unsure
+        raise NotEmulated
     return _FIELDS[field].format(value)
 
 
 @DATES.on("makeinterval", "any*")
-def _make_interval(c: Call, *_: Operand) -> str:
+def _make_interval(c: Operation, *_: Operand) -> str:
     spans = ["to_days(0)"]
     for unit, amount in c.core.args.items():
         if isinstance(amount, exp.Kwarg):
@@ -193,13 +193,13 @@ def _make_interval(c: Call, *_: Operand) -> str:
 
 
 @DATES.on("extract", "moment|time")
-def _extract(c: Call, value: Operand) -> str:
+def _extract(c: Operation, value: Operand) -> str:
     field, start = _unit(c.core.this)
     moment = value if value.sort == "time" else c.let(_local(value, None))
     if field == "week":
         return f"(dayofyear({moment}) + 6 - (dayofweek({moment}) + {7 - start}) % 7) // 7"
     if field not in _FIELDS:
-        raise Unsure
+        raise NotEmulated
     return _FIELDS[field].format(moment)
 
 
@@ -207,7 +207,7 @@ def _extract(c: Call, value: Operand) -> str:
     "date datetime tsordstodate tsordstodatetime tsordstotime tsordstotimestamp", f"{_MOMENT} text?"
 )
 @DATES.on("tsordstotime", "time")
-def _convert(c: Call, value: Operand, zone: Operand | None = None) -> str:
+def _convert(c: Operation, value: Operand, zone: Operand | None = None) -> str:
     holder = c.node.parent
     if isinstance(holder, exp.TimeToStr) and c.core.meta_get("start") is None:
         # sqlglot has put this call in. FORMAT_DATE and its kind take each other's types.
@@ -218,7 +218,7 @@ def _convert(c: Call, value: Operand, zone: Operand | None = None) -> str:
     if value.sort == "text":
         value = c.let(_instant(value), SqlType("TIMESTAMPTZ"))
     elif zone and value.sort != "instant":
-        raise Unsure
+        raise NotEmulated
     return _local(value, zone)
 
 
@@ -232,7 +232,7 @@ def _instant(text: Operand) -> str:
 
 @DATES.on("timestamp", "moment")
 @DATES.on("timestamp", f"{_MOMENT} text")
-def _timestamp(c: Call, value: Operand, zone: Operand | None = None) -> str:
+def _timestamp(c: Operation, value: Operand, zone: Operand | None = None) -> str:
     if zone is None:
         return str(value)
     local = _local(value, None)
@@ -243,13 +243,13 @@ def _timestamp(c: Call, value: Operand, zone: Operand | None = None) -> str:
 
 
 @DATES.on("unixtotime", "int int?")
-def _from_number(c: Call, number: Operand, scale: Operand | None = None) -> str:
+def _from_number(c: Operation, number: Operand, scale: Operand | None = None) -> str:
     factor = 10 ** (6 - (scale.whole() if scale else 0))
     return _in_range(c, f"make_timestamp(CAST({number} AS BIGINT) * {factor})")
 
 
 @DATES.on("date_bucket datetime_bucket timestamp_bucket", "moment interval moment?")
-def _bucket(c: Call, value: Operand, width: Operand, *origin: Operand) -> str:
+def _bucket(c: Operation, value: Operand, width: Operand, *origin: Operand) -> str:
     start = _local(origin[0], None) if origin else "TIMESTAMP '1950-01-01'"
     is_odd = f"month({width}) <> 0 OR year({width}) <> 0 OR {width} <= to_days(0)"
     past = f"(epoch_us({_local(value, None)}) - epoch_us({start})) % _n"
@@ -259,7 +259,7 @@ def _bucket(c: Call, value: Operand, width: Operand, *origin: Operand) -> str:
 
 
 @DATES.on("generatedatearray generatetimestamparray", f"{_MOMENT} {_MOMENT} interval")
-def _series(c: Call, start: Operand, end: Operand, step: Operand) -> str:
+def _series(c: Operation, start: Operand, end: Operand, step: Operand) -> str:
     series = f"generate_series({_wall_clock(c, start)}, {_wall_clock(c, end)}, {step})"
     drifts = f"(month({step}) <> 0 OR year({step}) <> 0) AND day({_wall_clock(c, start)}) > 28"
     value = c.cast(series, c.type) if sort_of(c.type) == "array" else series

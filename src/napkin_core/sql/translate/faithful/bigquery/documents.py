@@ -8,18 +8,18 @@ from napkin_core.columns.types import SqlType
 from napkin_core.sql.translate.faithful.bigquery.arrays import with_separator
 from napkin_core.sql.translate.faithful.bigquery.printing import clock_text, fields_of, plain_text
 from napkin_core.sql.translate.faithful.model import (
-    Call,
+    NotEmulated,
     Operand,
-    Unsure,
+    Operation,
     given,
     in_utc,
     sort_of,
     stop,
 )
 from napkin_core.sql.translate.faithful.postgres_documents import json_path, steps_of
-from napkin_core.sql.translate.faithful.rules import Rules, strictly
+from napkin_core.sql.translate.faithful.rules import RuleSet, strictly
 
-DOCUMENTS = Rules()
+DOCUMENTS = RuleSet()
 
 _UNUSUAL = stop("a JSON value has an unusual form")
 _WHOLE = "('BIGINT', 'UBIGINT')"
@@ -32,7 +32,7 @@ def _has_odd_numbers(text: object) -> str:
 
 
 @DOCUMENTS.on("parsejson", "text")
-def _parse(c: Call, text: Operand) -> str:
+def _parse(c: Operation, text: Operand) -> str:
     bare = rf"""regexp_replace({text}, '"(\\.|[^"\\])*"', '1', 'g')"""
     is_lenient = rf"regexp_matches({bare}, '(?i),\s*[]}}]|nan|inf')"
     is_wrong = f"NOT json_valid({text}) OR {is_lenient}"
@@ -40,14 +40,14 @@ def _parse(c: Call, text: Operand) -> str:
     return c.unless(is_wrong, "a text is not JSON", found)
 
 
-def _path(c: Call, paths: tuple[Operand, ...]) -> object:
+def _path(c: Operation, paths: tuple[Operand, ...]) -> object:
     if not paths:
         return json_path(c, steps_of(c.option("expression")) if c.option("expression") else [])
     is_plain = rf"regexp_full_match({paths[0]}, '\$(\.[a-zA-Z_]\w*|\[\d+\])*')"
     return f"if(NOT {is_plain}, {stop('a JSON path has an unusual form')}, {paths[0]})"
 
 
-def _found(c: Call, document: Operand, paths: tuple[Operand, ...], value: str) -> str:
+def _found(c: Operation, document: Operand, paths: tuple[Operand, ...], value: str) -> str:
     """`value` is about `_part`. The engine may find one in a text that goes wrong further on."""
     found = given(value, _part=f"json_extract({document}, {_path(c, paths)})")
     if document.sort == "json":
@@ -74,7 +74,7 @@ def _scalar(document: Operand, part: str) -> str:
 
 
 @DOCUMENTS.on("jsonextractscalar", "text|json text?")
-def _json_value(c: Call, document: Operand, *paths: Operand) -> str:
+def _json_value(c: Operation, document: Operand, *paths: Operand) -> str:
     holder = c.node.parent
     if isinstance(holder, exp.Cast) and holder.to.is_type(*exp.DataType.REAL_TYPES):
         is_nested = "json_type(_part) IN ('OBJECT', 'ARRAY')"
@@ -83,7 +83,7 @@ def _json_value(c: Call, document: Operand, *paths: Operand) -> str:
 
 
 @DOCUMENTS.on("jsonvaluearray", "text|json text?")
-def _json_values(c: Call, document: Operand, *paths: Operand) -> str:
+def _json_values(c: Operation, document: Operand, *paths: Operand) -> str:
     items = "json_extract(_part, '$[*]')"
     is_flat = "NOT list_has_any(json_type(_part, '$[*]'), ['OBJECT', 'ARRAY'])"
     each = f"list_transform({items}, lambda _x: {_scalar(document, '_x')})"
@@ -92,7 +92,7 @@ def _json_values(c: Call, document: Operand, *paths: Operand) -> str:
 
 
 @DOCUMENTS.on("jsonextract jsonextractarray", "text|json text?")
-def _json_part(c: Call, document: Operand, *paths: Operand) -> str:
+def _json_part(c: Operation, document: Operand, *paths: Operand) -> str:
     value = "_part" if document.sort == "json" else "nullif(CAST(_part AS TEXT), 'null')"
     if c.name == "jsonextractarray":
         items = c.cast("json_extract(_part, '$[*]')", c.type)
@@ -105,15 +105,15 @@ def _json_part(c: Call, document: Operand, *paths: Operand) -> str:
 
 
 @DOCUMENTS.on("jsontype", "json")
-def _type_of(c: Call, document: Operand) -> str:
+def _type_of(c: Operation, document: Operand) -> str:
     kind = f"lower(json_type({document}))"
     return f"replace(regexp_replace({kind}, 'u?bigint|double', 'number'), 'varchar', 'string')"
 
 
 @DOCUMENTS.on("jsonkeysatdepth", "json int")
-def _keys(c: Call, document: Operand, depth: Operand) -> str:
+def _keys(c: Operation, document: Operand, depth: Operand) -> str:
     if depth.whole() != 1:
-        raise Unsure
+        raise NotEmulated
     is_odd = r"len(list_filter(_keys, lambda _x: NOT regexp_full_match(_x, '\w+'))) > 0"
     return given(f"if({is_odd}, {_UNUSUAL}, _keys)", _keys=f"list_sort(json_keys({document}))")
 
@@ -144,7 +144,7 @@ _LAX = {
 
 
 @DOCUMENTS.on(" ".join([*_STRICT, *_LAX]), "json")
-def _converted(c: Call, document: Operand) -> str:
+def _converted(c: Operation, document: Operand) -> str:
     if c.name in _LAX:
         cases = f"WHEN _kind IN ('OBJECT', 'ARRAY', 'NULL') THEN NULL {_LAX[c.name]}"
     else:
@@ -154,7 +154,7 @@ def _converted(c: Call, document: Operand) -> str:
     return given(f"CASE {cases} END", _kind=f"json_type({document})", _text=text)
 
 
-def _written(c: Call, value: object, found: SqlType, is_text: bool) -> str:
+def _written(c: Operation, value: object, found: SqlType, is_text: bool) -> str:
     """TO_JSON_STRING quotes each number that JavaScript could not hold, and TO_JSON does not."""
     sort = sort_of(found)
     if sort == "array":
@@ -204,25 +204,25 @@ def _inside_quotes(value: object, found: SqlType) -> str:
 
 
 @DOCUMENTS.on("jsonformat", "any")
-def _to_json(c: Call, value: Operand) -> str:
+def _to_json(c: Operation, value: Operand) -> str:
     if c.option("options"):
-        raise Unsure
+        raise NotEmulated
     text = _written(c, value, value.type, not c.option("to_json"))
     return f"CAST({text} AS JSON)" if c.option("to_json") else text
 
 
 @DOCUMENTS.on("jsonarray", "any*")
-def _array(c: Call, *values: Operand) -> str:
+def _array(c: Operation, *values: Operand) -> str:
     items = " || ',' || ".join(_written(c, value, value.type, False) for value in values)
     return f"CAST('[' || {items or c.text('')} || ']' AS JSON)"
 
 
 @DOCUMENTS.on("jsonobject", "any*")
-def _object(c: Call, *_: Operand) -> str:
+def _object(c: Operation, *_: Operand) -> str:
     """Of two members with one key, the first stays."""
     pairs = c.core.expressions
     if not pairs or not all(isinstance(pair, exp.JSONKeyValue) for pair in pairs):
-        raise Unsure
+        raise NotEmulated
     keys, values = ([c.operand(pair.args[k]) for pair in pairs] for k in ("this", "expression"))
     names = f"[{', '.join(map(str, keys))}]"
     texts = f"[{', '.join(_written(c, value, value.type, False) for value in values)}]"

@@ -1,9 +1,9 @@
 """FARM_FINGERPRINT, which is FarmHash's Fingerprint64, on 128-bit integers cut back to 64."""
 
-from napkin_core.sql.translate.faithful.model import Call, Operand, given
-from napkin_core.sql.translate.faithful.rules import Rules
+from napkin_core.sql.translate.faithful.model import Operand, Operation, given
+from napkin_core.sql.translate.faithful.rules import RuleSet
 
-FINGERPRINTS = Rules()
+FINGERPRINTS = RuleSet()
 
 
 def _wide(number: object) -> str:
@@ -123,7 +123,7 @@ def _longer() -> str:
 
 
 @FINGERPRINTS.on("farmfingerprint", "text|bytes")
-def _fingerprint(c: Call, value: Operand) -> str:
+def _fingerprint(c: Operation, value: Operand) -> str:
     data = value if value.sort == "bytes" else f"encode(CAST({value} AS TEXT))"
     pairs = f"list_reverse(regexp_extract_all(hex({data}), '..'))"
     found = (

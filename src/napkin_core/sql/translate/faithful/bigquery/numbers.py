@@ -11,14 +11,14 @@ from napkin_core.sql.translate.faithful.core import (
     mean_parts,
 )
 from napkin_core.sql.translate.faithful.meetings import COMPARED, is_filter, met
-from napkin_core.sql.translate.faithful.model import Call, Operand, Unsure, stop
+from napkin_core.sql.translate.faithful.model import NotEmulated, Operand, Operation, stop
 from napkin_core.sql.translate.faithful.postgres import remainder
-from napkin_core.sql.translate.faithful.rules import AGGREGATE, Rules, strictly
+from napkin_core.sql.translate.faithful.rules import AGGREGATE, RuleSet, strictly
 from napkin_core.sql.translate.faithful.templates import is_cheap
 
 _SCALE = 9
 
-NUMBERS = Rules()
+NUMBERS = RuleSet()
 NUMBERS.add("rand", "", "random()")
 NUMBERS.add("isnan", "number", "isnan(CAST($0 AS DOUBLE))")
 NUMBERS.add("isinf", "number", "isinf(CAST($0 AS DOUBLE))")
@@ -51,7 +51,7 @@ def as_numeric(value: Operand) -> str:
 
 
 @NUMBERS.on("add sub mul", "number number")
-def _arithmetic(c: Call, left: Operand, right: Operand) -> str | Operand | None:
+def _arithmetic(c: Operation, left: Operand, right: Operand) -> str | Operand | None:
     if c.type.kind == "DOUBLE":
         return _finite(c, SIGNS[c.name], left, right)
     if c.type.kind != "DECIMAL":
@@ -63,7 +63,7 @@ def _arithmetic(c: Call, left: Operand, right: Operand) -> str | Operand | None:
     return None
 
 
-def _finite(c: Call, sign: str, left: Operand, right: Operand) -> str:
+def _finite(c: Operation, sign: str, left: Operand, right: Operand) -> str:
     """DuckDB gives infinity where a float overflows."""
     one, two = map(decimals.as_float, (left, right))
     overflows = f"isinf({one} {sign} {two}) AND isfinite({one}) AND isfinite({two})"
@@ -73,10 +73,10 @@ def _finite(c: Call, sign: str, left: Operand, right: Operand) -> str:
 
 @NUMBERS.on("eq neq gt gte lt lte", "float number")
 @NUMBERS.on("eq neq gt gte lt lte", "number float")
-def _compare_floats(c: Call, left: Operand, right: Operand) -> str | None:
+def _compare_floats(c: Operation, left: Operand, right: Operand) -> str | None:
     """For DuckDB NaN equals itself, and is above every number."""
     if isinstance(right.node, exp.Any | exp.All):
-        raise Unsure
+        raise NotEmulated
     one, two = met(c, [left, right], True)
     high, low = (right, left) if c.name in ("lt", "lte") else (left, right)
     is_join = c.name == "eq" and is_filter(c.node) and not all(is_cheap(o.node) for o in c.args)
@@ -93,7 +93,7 @@ def _compare_floats(c: Call, left: Operand, right: Operand) -> str | None:
 
 @NUMBERS.on("least", "float number*")
 @NUMBERS.on("least", "number float number*")
-def _least(c: Call, *operands: Operand) -> str:
+def _least(c: Operation, *operands: Operand) -> str:
     """One NaN makes it NaN."""
     values = ", ".join(met(c, operands, False))
     return strictly(
@@ -102,13 +102,13 @@ def _least(c: Call, *operands: Operand) -> str:
 
 
 @NUMBERS.on("min", "float", *AGGREGATE)
-def _least_float(c: Call, value: Operand) -> str:
+def _least_float(c: Operation, value: Operand) -> str:
     """One NaN makes it NaN."""
     most = c.aggregate("max", value)
     return f"if(isnan({most}), {most}, {c.aggregate('min', value)})"
 
 
-def _quotient(c: Call, left: Operand, right: Operand) -> str:
+def _quotient(c: Operation, left: Operand, right: Operand) -> str:
     if c.type.kind == "DECIMAL":
         return decimals.fixed_quotient(as_numeric(left), as_numeric(right), _SCALE)
     if c.type.kind == "BIGDECIMAL":
@@ -126,26 +126,26 @@ NUMBERS.add("avg", "decimal", lambda c, value: _quotient(c, *mean_parts(c, value
 
 
 @NUMBERS.on("safeadd safesubtract safemultiply", "number number")
-def _safely(c: Call, left: Operand, right: Operand) -> str:
+def _safely(c: Operation, left: Operand, right: Operand) -> str:
     sign = {"safeadd": "+", "safesubtract": "-", "safemultiply": "*"}[c.name]
     if c.type.kind == "BIGINT":
         return f"TRY_CAST(CAST({left} AS HUGEINT) {sign} {right} AS BIGINT)"
     if c.type.kind == "DOUBLE":
         return _finite(c, sign, left, right)
     if c.type.kind != "DECIMAL":
-        raise Unsure
+        raise NotEmulated
     if sign == "*":
         return decimals.product(c.let(as_numeric(left)), c.let(as_numeric(right)), _SCALE)
     return f"try({as_numeric(left)} {sign} {as_numeric(right)})"
 
 
 @NUMBERS.on("round trunc ceil floor", "number int? text?")
-def _round(c: Call, value: Operand, places: Operand | None = None, *mode: Operand) -> str:
+def _round(c: Operation, value: Operand, places: Operand | None = None, *mode: Operand) -> str:
     is_to_even = [m.literal().upper() for m in mode] == ["ROUND_HALF_EVEN"]
     if value.type.kind == "DECIMAL":
         return _round_fixed(c, c.let(as_numeric(value)), places, is_to_even)
     if is_to_even:
-        raise Unsure
+        raise NotEmulated
     if value.sort == "decimal":
         return decimals.rounded(c, value, places.whole() if places else 0, c.name)
     number = decimals.as_float(value)
@@ -154,7 +154,7 @@ def _round(c: Call, value: Operand, places: Operand | None = None, *mode: Operan
     return f"{c.name}({number}, CAST({places} AS INT))"
 
 
-def _round_fixed(c: Call, value: Operand, places: Operand | None, is_to_even: bool) -> str:
+def _round_fixed(c: Operation, value: Operand, places: Operand | None, is_to_even: bool) -> str:
     """DuckDB takes only a constant number of places for a decimal."""
 
     def at(digits: int) -> str:
@@ -173,7 +173,7 @@ def _round_fixed(c: Call, value: Operand, places: Operand | None, is_to_even: bo
 
 
 @NUMBERS.on("bitwiseleftshift bitwiserightshift", "int int")
-def _shift(c: Call, value: Operand, count: Operand) -> str:
+def _shift(c: Operation, value: Operand, count: Operand) -> str:
     """Zeros come in at either end."""
     sign = "<<" if c.name == "bitwiseleftshift" else ">>"
     bits = f"CAST(CAST({value} AS BIGINT) AS BIT) {sign} CAST(least({count}, 64) AS INT)"
@@ -183,5 +183,5 @@ def _shift(c: Call, value: Operand, count: Operand) -> str:
 
 
 @NUMBERS.on("percentilecont", "int|float number", exp.Window)
-def _percentile(c: Call, value: Operand, share: Operand) -> Operand:
+def _percentile(c: Operation, value: Operand, share: Operand) -> Operand:
     return c.aggregate("quantile_cont", decimals.as_float(value), repr(float(share.literal())))

@@ -8,17 +8,17 @@ from napkin_core.sql.translate.faithful import decimals
 from napkin_core.sql.translate.faithful.bigquery.arrays import with_separator
 from napkin_core.sql.translate.faithful.bigquery.zones import wall_clock_of
 from napkin_core.sql.translate.faithful.model import (
-    Call,
+    NotEmulated,
     Operand,
-    Unsure,
+    Operation,
     given,
     in_utc,
     sort_of,
     stop,
 )
-from napkin_core.sql.translate.faithful.rules import Rules, strictly
+from napkin_core.sql.translate.faithful.rules import RuleSet, strictly
 
-PRINTING = Rules()
+PRINTING = RuleSet()
 
 _SPECIFIER = r"%([-+ #0']*)(\*|\d*)(?:\.(\*|\d+))?(.?)"
 _KEYWORDS = {"date": "DATE", "timestamp": "DATETIME", "instant": "TIMESTAMP", "time": "TIME"}
@@ -47,11 +47,11 @@ def plain_text(value: object, found: SqlType) -> str:
     if sort in ("timestamp", "instant"):
         return clock_text(in_utc(value)) + " || '+00'" * (sort == "instant")
     if sort not in ("int", "bool", "text", "date", "null"):
-        raise Unsure
+        raise NotEmulated
     return str(value) if sort == "text" else f"CAST({value} AS TEXT)"
 
 
-def as_text(c: Call, value: Operand) -> str:
+def as_text(c: Operation, value: Operand) -> str:
     return plain_text(value, value.type)
 
 
@@ -59,7 +59,7 @@ PRINTING.add("string", "moment|time", as_text)
 
 
 @PRINTING.on("string", "instant text")
-def _in_zone(c: Call, value: Operand, zone: Operand) -> str:
+def _in_zone(c: Operation, value: Operand, zone: Operand) -> str:
     hours = "printf('%s%02d', if(_n < 0, '-', '+'), abs(_n) // 60)"
     offset = f"{hours} || if(_n % 60 = 0, '', printf(':%02d', abs(_n) % 60))"
     offset = given(offset, _n=f"date_sub('minute', {in_utc(value)}, _t)")
@@ -67,7 +67,7 @@ def _in_zone(c: Call, value: Operand, zone: Operand) -> str:
 
 
 @PRINTING.on("concat dpipe", "number|bool|text|moment|time*")
-def _concat(c: Call, *values: Operand) -> str | None:
+def _concat(c: Operation, *values: Operand) -> str | None:
     if c.name == "concat":
         return " || ".join(as_text(c, value) for value in values)
     for value in values:
@@ -77,7 +77,7 @@ def _concat(c: Call, *values: Operand) -> str | None:
 
 def fields_of(value: object, found: SqlType) -> Iterator[tuple[str, str, SqlType]]:
     if not found.fields:
-        raise Unsure
+        raise NotEmulated
     for position, (name, inner) in enumerate(found.fields, 1):
         yield name, f"struct_extract_at({value}, {position})", inner
 
@@ -116,7 +116,7 @@ def _quoted(value: object) -> str:
 
 
 @PRINTING.on("format", "text any*")
-def _format(c: Call, layout: Operand, *values: Operand) -> str:
+def _format(c: Operation, layout: Operand, *values: Operand) -> str:
     left, pieces = list(values), ["''"]
     parts = re.split(_SPECIFIER, layout.literal())
     for at in range(0, len(parts), 5):
@@ -124,16 +124,18 @@ def _format(c: Call, layout: Operand, *values: Operand) -> str:
         if specifier := parts[at + 1 : at + 5]:
             pieces.append(_specified(c, left, *specifier))
     if left:
-        raise Unsure
+        raise NotEmulated
     return " || ".join(pieces)
 
 
-def _specified(c: Call, left: list[Operand], flags: str, width: str, size: str, code: str) -> str:
+def _specified(
+    c: Operation, left: list[Operand], flags: str, width: str, size: str, code: str
+) -> str:
     """Takes its arguments from the start of `left`."""
     if code == "%":
         return "'%'"
     if len(left) <= (width, size).count("*") or ("'" in flags and (width or code not in "dif")):
-        raise Unsure
+        raise NotEmulated
     wide, precise = (
         f"CAST({left.pop(0)} AS TEXT)" if part == "*" else f"'{part or ''}'"
         for part in (width, size)
@@ -158,4 +160,4 @@ def _specified(c: Call, left: list[Operand], flags: str, width: str, size: str, 
         return f"if({is_odd}, {stop('a NUMERIC has too many digits')}, printf({layout}, {rounded}))"
     if value.sort == "null":
         return "NULL"
-    raise Unsure
+    raise NotEmulated

@@ -3,13 +3,13 @@
 import re
 
 from napkin_core.sql.translate.faithful.bigquery.arrays import NOTHING, with_separator
-from napkin_core.sql.translate.faithful.model import Call, Operand, Unsure, given, stop
-from napkin_core.sql.translate.faithful.rules import Rules, calling, strictly
+from napkin_core.sql.translate.faithful.model import NotEmulated, Operand, Operation, given, stop
+from napkin_core.sql.translate.faithful.rules import RuleSet, calling, strictly
 from napkin_core.sql.translate.faithful.texts import TEXTS, liked, reverse, trim
 
 WHITE_SPACE = "".join(filter(str.isspace, map(chr, [*range(14), *range(32, 0x3001)])))
 
-STRINGS = Rules(TEXTS)
+STRINGS = RuleSet(TEXTS)
 STRINGS.add("lower", "text", "lower($0)")
 STRINGS.add("upper", "text", "upper(replace($0, 'ß', 'SS'))")
 STRINGS.add("reverse", "text", reverse)
@@ -25,7 +25,7 @@ STRINGS.add("trim", "text", lambda c, value: trim(c, value, c.text(WHITE_SPACE))
 
 
 @STRINGS.on("substring", "text int int?")
-def _substring(c: Call, value: Operand, start: Operand, length: Operand | None = None) -> str:
+def _substring(c: Operation, value: Operand, start: Operand, length: Operand | None = None) -> str:
     first = f"greatest(if({start} < 0, length({value}) + {start} + 1, {start}), 1)"
     if length is None:
         return strictly(f"substr({value}, {first})", start)
@@ -34,12 +34,12 @@ def _substring(c: Call, value: Operand, start: Operand, length: Operand | None =
 
 
 @STRINGS.on("left right repeat", "text int")
-def _counted(c: Call, value: Operand, count: Operand) -> str:
+def _counted(c: Operation, value: Operand, count: Operand) -> str:
     return c.unless(f"{count} < 0", "a length cannot be negative", f"{c.name}({value}, {count})")
 
 
 @STRINGS.on("pad", "text int text?")
-def _pad(c: Call, value: Operand, length: Operand, filling: object = "' '") -> str:
+def _pad(c: Operation, value: Operand, length: Operand, filling: object = "' '") -> str:
     padded = (
         f"{'lpad' if c.option('is_left') else 'rpad'}({value}, CAST({length} AS INT), {filling})"
     )
@@ -47,9 +47,9 @@ def _pad(c: Call, value: Operand, length: Operand, filling: object = "' '") -> s
 
 
 @STRINGS.on("initcap", "text text")
-def _initcap(c: Call, value: Operand, delimiters: Operand) -> str:
+def _initcap(c: Operation, value: Operand, delimiters: Operand) -> str:
     if len(delimiters.literal()) < 30:
-        raise Unsure
+        raise NotEmulated
     signs = r"""\s\[\](){}/|\\<>!?@"^#$&~_,.:;*%+-"""
     words = f"regexp_extract_all({value}, {c.text(f'[{signs}]+|[^{signs}]+')})"
     each = f"list_transform({words}, lambda _x: upper(left(_x, 1)) || lower(substr(_x, 2)))"
@@ -57,13 +57,13 @@ def _initcap(c: Call, value: Operand, delimiters: Operand) -> str:
 
 
 @STRINGS.on("translate", "text text text")
-def _translate(c: Call, value: Operand, old: Operand, new: Operand) -> str:
+def _translate(c: Operation, value: Operand, old: Operand, new: Operand) -> str:
     repeats = f"list_unique(string_split({old}, '')) < length({old})"
     return c.unless(repeats, "a character is translated twice", f"translate({value}, {old}, {new})")
 
 
 @STRINGS.on("strposition", "text text int int?")
-def _instr(c: Call, value: Operand, part: Operand, start: Operand, nth: object = 1) -> str:
+def _instr(c: Operation, value: Operand, part: Operand, start: Operand, nth: object = 1) -> str:
     """Matches may overlap. From a negative position it looks backwards."""
     is_match = f"substr({value}, _x, length({part})) = {part}"
     places = f"list_filter(range(1, length({value}) + 2), lambda _x: {is_match})"
@@ -79,13 +79,13 @@ def _is_no_character(number: object) -> str:
 
 
 @STRINGS.on("chr", "int")
-def _character(c: Call, number: Operand) -> str:
+def _character(c: Operation, number: Operand) -> str:
     found = f"if({number} = 0, {stop('the character 0')}, chr(CAST({number} AS INT)))"
     return c.unless(_is_no_character(number), "there is no such character", found)
 
 
 @STRINGS.on("codepointstostring", "array")
-def _characters(c: Call, numbers: Operand) -> str:
+def _characters(c: Operation, numbers: Operand) -> str:
     is_wrong = f"len(list_filter({numbers}, lambda _x: {_is_no_character('_x')})) > 0"
     text = with_separator(numbers, "chr(CAST(_x AS INT))", NOTHING)
     found = c.unless(is_wrong, "there is no such character", text)
@@ -103,7 +103,7 @@ STRINGS.add("contains", "text text", lambda c, a, b: _if_ascii("contains($0, $1)
 
 
 @STRINGS.on("normalize", "text")
-def _normalize(c: Call, value: Operand) -> str:
+def _normalize(c: Operation, value: Operand) -> str:
     if c.option("is_casefold"):
         return _if_ascii(f"lower({value})", value)
     is_composed = not c.option("form") or c.option("form").name.upper() == "NFC"
@@ -113,7 +113,7 @@ def _normalize(c: Call, value: Operand) -> str:
 _NO_GROUP = r"(?s)\\Q.*?(\\E|$)|\\.|\[\^?\]?(\[:\w+:\]|\\.|[^]])*\]|\(\?[^P<]"
 
 
-def _by_groups(c: Call, pattern: Operand, found: str) -> str:
+def _by_groups(c: Operation, pattern: Operand, found: str) -> str:
     """A pattern gives its group, if it has one. `found` has `GROUP` for the number of that."""
     choices = [found.replace("GROUP", number) for number in "01"]
     choices.append(c.fail("a pattern may have only one group"))
@@ -125,7 +125,7 @@ def _by_groups(c: Call, pattern: Operand, found: str) -> str:
 
 
 @STRINGS.on("regexpextract", "text text int*")
-def _extract(c: Call, value: Operand, pattern: Operand, *_: Operand) -> str:
+def _extract(c: Operation, value: Operand, pattern: Operand, *_: Operand) -> str:
     start, nth = c.named("position"), c.named("occurrence") or 1
     rest = f"substr({value}, {start})" if start else value
     found = _by_groups(c, pattern, f"regexp_extract_all({rest}, {pattern}, GROUP)[{nth}]")
@@ -136,7 +136,7 @@ def _extract(c: Call, value: Operand, pattern: Operand, *_: Operand) -> str:
 
 
 @STRINGS.on("regexpextractall", "text text int?")
-def _extract_all(c: Call, value: Operand, pattern: Operand, *_: Operand) -> str:
+def _extract_all(c: Operation, value: Operand, pattern: Operand, *_: Operand) -> str:
     """DuckDB finds one more empty match, at the end."""
     has_more = f"{value} <> '' AND regexp_extract_all({value}, {pattern})[-1] = ''"
     has_more += f" AND regexp_matches('', {pattern})"
@@ -145,8 +145,8 @@ def _extract_all(c: Call, value: Operand, pattern: Operand, *_: Operand) -> str:
 
 
 @STRINGS.on("regexpinstr", "text text")
-def _match_position(c: Call, value: Operand, pattern: Operand) -> str:
+def _match_position(c: Operation, value: Operand, pattern: Operand) -> str:
     if not pattern.literal() or "(" in re.sub(_NO_GROUP, "", pattern.literal()):
-        raise Unsure
+        raise NotEmulated
     before = f"regexp_extract({value}, {c.text(f'^((?s:.*?))(?:{pattern.literal()})')}, 1)"
     return strictly(f"if(regexp_matches({value}, {pattern}), length({before}) + 1, 0)", value)
