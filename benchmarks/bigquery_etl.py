@@ -19,13 +19,13 @@ from pathlib import Path
 from sqlglot import exp
 
 from napkin_core.checks.suite import Suite
-from napkin_core.columns.comparison import differences
-from napkin_core.columns.types import SqlType
-from napkin_core.flags import Request
-from napkin_core.names import Name
+from napkin_core.common.flags import Request
+from napkin_core.common.names import Name
 from napkin_core.project.entries import Table
 from napkin_core.project.project import Project
 from napkin_core.sandbox.dry_runs import DryRuns
+from napkin_core.sql.types.comparison import differences
+from napkin_core.sql.types.sql_type import SqlType
 
 
 def is_taken(name: object) -> bool:

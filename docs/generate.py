@@ -5,8 +5,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from napkin_core.cli.main import COMMANDS, build_parser
-from napkin_core.codes import ERRORS, GAPS, WASTE
-from napkin_core.spec.schema import SPEC_SCHEMA, Schema
+from napkin_core.common.codes import ERRORS, GAPS, WASTE
+from napkin_core.project.spec.schema import SPEC_SCHEMA, Schema
 
 NOTICE = "<!-- Written by docs/generate.py. Edit the source, then run it. -->"
 SHARED_FLAGS = ("spec", "selectors", "logging")

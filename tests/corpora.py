@@ -13,7 +13,7 @@ from pathlib import Path
 import duckdb
 import pytest
 
-from napkin_core.flags import Request
+from napkin_core.common.flags import Request
 from pytest_napkin.fixtures import Napkin
 
 FOLDER = Path(__file__).with_name("fidelity")

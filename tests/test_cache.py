@@ -135,7 +135,7 @@ def test_sharing_a_large_project_among_the_cores_changes_no_verdict(folder, monk
         folder.write(name, text)
     folder.edit("sql/mart/t70.sql", "b.id,", "b.idd,")
     shared = folder.validate()
-    monkeypatch.setattr("napkin_core.forks.MOST_PROCESSES", 1)
+    monkeypatch.setattr("napkin_core.common.parallel.MOST_PROCESSES", 1)
     assert shared.checks == folder.validate("--no-cache").checks
     assert shared.error["file"] == "sql/mart/t70.sql"
 

@@ -1,7 +1,7 @@
 import pytest
 
-from napkin_core.flags import Request
-from napkin_core.lineage.columns import ColumnLineage
+from napkin_core.checks.lineage.columns import ColumnLineage
+from napkin_core.common.flags import Request
 from napkin_core.project.project import Project
 from napkin_core.sandbox.dry_runs import DryRuns
 

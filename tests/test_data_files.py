@@ -7,14 +7,14 @@ import duckdb
 import pytest
 from test_values import type_of
 
-from napkin_core.columns.model import Column, Shape
-from napkin_core.columns.types import UNKNOWN, in_duckdb
+from napkin_core.common.errors import InputError
+from napkin_core.common.yaml.document import read_document
 from napkin_core.diagnostics import Place
-from napkin_core.dialects.known import DUCKDB, POSTGRES
-from napkin_core.errors import InputError
-from napkin_core.rows.files import inline_rows, read_rows
-from napkin_core.rows.native import duckdb_query
-from napkin_core.spec.document import read_document
+from napkin_core.project.data_files.duckdb_reader import duckdb_query
+from napkin_core.project.data_files.reader import inline_rows, read_rows
+from napkin_core.sql.known_dialects import DUCKDB, POSTGRES
+from napkin_core.sql.types.columns import Column, Shape
+from napkin_core.sql.types.sql_type import UNKNOWN, in_duckdb
 
 
 def shape_of(is_open=False, **types):

@@ -9,8 +9,8 @@ from pathlib import Path
 
 import pytest
 
-from napkin_core.codes import CODES
-from napkin_core.optimizing.model import Feature
+from napkin_core.authoring.optimize.model import Feature
+from napkin_core.common.codes import CODES
 
 ROOT = Path(__file__).parents[1]
 PAGES = {

@@ -8,10 +8,10 @@ from pathlib import Path
 import pytest
 import yaml
 
-from napkin_core.errors import InputError
-from napkin_core.spec.document import read_document
-from napkin_core.spec.editing import Edits, Inline
-from napkin_core.spec.notation import is_same, plain
+from napkin_core.common.errors import InputError
+from napkin_core.common.yaml.document import read_document
+from napkin_core.common.yaml.editing import Edits, Inline
+from napkin_core.common.yaml.writer import is_same, plain
 
 GONE = object()
 SPEC = """\

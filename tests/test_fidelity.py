@@ -22,7 +22,7 @@ from corpora import (
 )
 from databases import Database
 
-from napkin_core.flags import Request
+from napkin_core.common.flags import Request
 from pytest_napkin.fixtures import Napkin
 
 _LEFT_OPEN = re.compile(r"approx_|array_agg\(|string_agg\(|array\(select")

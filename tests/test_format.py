@@ -5,8 +5,8 @@ from pathlib import Path
 
 import pytest
 
-from napkin_core.formatting import formatter
-from napkin_core.formatting.guard import first_difference
+from napkin_core.sql.format import formatter
+from napkin_core.sql.format.guard import first_difference
 
 LAYOUTS = {
     title: texts.split("---\n")

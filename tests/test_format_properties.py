@@ -11,8 +11,8 @@ import jinja2
 import mstache
 import pytest
 
-from napkin_core.formatting.formatter import format_sql
-from napkin_core.formatting.model import FormatStyle, Unformattable
+from napkin_core.sql.format.formatter import format_sql
+from napkin_core.sql.format.tokens import FormatStyle, Unformattable
 
 ROUNDS = 60
 GRAMMAR = {

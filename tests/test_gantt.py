@@ -5,10 +5,10 @@ from html.parser import HTMLParser
 import pytest
 
 from napkin_core.artifacts.gantt import write_gantt
-from napkin_core.history.model import Attempt, RunRecord
-from napkin_core.history.store import History, Planned
-from napkin_core.masking import Redactor
-from napkin_core.project.urls import Url
+from napkin_core.common.redaction import Redactor
+from napkin_core.project.backends import Url
+from napkin_core.run.history.model import Attempt, RunRecord
+from napkin_core.run.history.store import History, Planned
 
 START = datetime(2025, 3, 1, tzinfo=UTC)
 

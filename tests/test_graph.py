@@ -4,7 +4,7 @@ from itertools import pairwise
 
 import pytest
 
-from napkin_core.graph import Graph
+from napkin_core.common.graph import Graph
 
 APPENDS = {"create_action": {"incremental_append": {}}}
 

@@ -12,11 +12,13 @@ from types import SimpleNamespace
 
 import pytest
 
-from napkin_core.history import database, liveness, recorder
-from napkin_core.history.store import History, Planned
-from napkin_core.layout import as_table
-from napkin_core.masking import Redactor
-from napkin_core.project.urls import Url
+from napkin_core.common import run_locks
+from napkin_core.common.redaction import Redactor
+from napkin_core.common.text_table import as_table
+from napkin_core.project.backends import Url
+from napkin_core.run.history import database
+from napkin_core.run.history import store as store_module
+from napkin_core.run.history.store import History, Planned
 
 STORED = Path(__file__).parent / "stored"
 FILE = "data/history.sqlite3"
@@ -72,7 +74,7 @@ class Store:
 
 @pytest.fixture(autouse=True)
 def locks(tmp_path, monkeypatch):
-    monkeypatch.setattr(liveness, "tempfile", SimpleNamespace(gettempdir=lambda: str(tmp_path)))
+    monkeypatch.setattr(run_locks, "tempfile", SimpleNamespace(gettempdir=lambda: str(tmp_path)))
     return tmp_path
 
 
@@ -157,7 +159,7 @@ def test_the_estimate_is_the_median_of_the_last_five_successes(store, monkeypatc
     class Clock:
         perf_counter = iter([t for s in (99, 99, 1, 2, 3, 50, 60, 77) for t in (0, s)]).__next__
 
-    monkeypatch.setattr(recorder, "time", Clock)
+    monkeypatch.setattr(store_module, "time", Clock)
     for status in ["succeeded"] * 7 + ["failed"]:
         store.record(status)
     assert store.past()["dev.a"][:2] == ("failed", 3)
@@ -197,7 +199,7 @@ def test_a_run_on_another_host_is_alive_until_its_heartbeat_is_stale(store, lock
     with store.open() as history:
         history.start("shop", "dev", "run", TABLES).started("dev.a")
         with monkeypatch.context() as patch:
-            patch.setattr(liveness, "STALE_AFTER", timedelta(0))
+            patch.setattr(run_locks, "STALE_AFTER", timedelta(0))
             assert store.statuses()[0] == "running"
             next(locks.iterdir()).unlink()
             assert store.statuses() == ("interrupted", ["interrupted", "skipped", "skipped"])
@@ -205,7 +207,7 @@ def test_a_run_on_another_host_is_alive_until_its_heartbeat_is_stale(store, lock
 
 
 def test_the_heartbeat_moves_while_no_table_does(local, monkeypatch):
-    monkeypatch.setattr(liveness, "HEARTBEAT_SECONDS", 0.01)
+    monkeypatch.setattr(run_locks, "HEARTBEAT_SECONDS", 0.01)
     query = "SELECT heartbeat_at > started_at FROM napkin_history_runs"
     with local.open() as history:
         history.start("shop", "dev", "run", [])

@@ -26,14 +26,14 @@ def project(folder):
     ("function", "check"),
     [
         ("project.project.Project._read_sql", "dry_run"),
-        ("sql.parsing._without_lambdas", "dry_run"),
+        ("sql.parser.parsing._without_lambdas", "dry_run"),
         ("sandbox.connection.Sandbox.bind", "dry_run"),
         ("sandbox.dry_runs.DryRuns._causes", "dry_run"),
         ("checks.contract.named_columns", "contract"),
-        ("trials.builder.Builder.rehearse", "probe"),
-        ("probes.inspecting.Inspector.faults", "probe"),
-        ("probes.generating.Generator.world", "probe"),
-        ("trials.unit_tests.Trial.verdict", "test_one"),
+        ("sandbox.execution.builder.Builder.rehearse", "probe"),
+        ("checks.probes.inspector.Inspector.faults", "probe"),
+        ("checks.probes.generator.Generator.world", "probe"),
+        ("sandbox.execution.unit_tests.Trial.verdict", "test_one"),
         ("checks.unit_tests.read_case", "test_one"),
     ],
 )
@@ -46,7 +46,7 @@ def test_a_crash_fails_its_check(folder, monkeypatch, internal_errors, function,
 
 
 def test_a_crash_on_only_one_set_of_rows_fails_the_probe(folder, monkeypatch, internal_errors):
-    from napkin_core.probes.inspecting import Inspector
+    from napkin_core.checks.probes.inspector import Inspector
 
     real, calls = Inspector.faults, iter(range(10**6))
     monkeypatch.setattr(
@@ -62,7 +62,7 @@ def test_a_crash_on_only_one_set_of_rows_fails_the_probe(folder, monkeypatch, in
         ("optimize", BIND),
         ("optimize --format json", "napkin_core.project.project.Project._read_sql"),
         ("lineage graph -o page.html", BIND),
-        ("lineage graph -o page.html", "napkin_core.probes.inspecting.Inspector.faults"),
+        ("lineage graph -o page.html", "napkin_core.checks.probes.inspector.Inspector.faults"),
     ],
 )
 def test_a_crash_fails_a_command_that_puts_up_with_broken_tables(
@@ -99,7 +99,7 @@ def test_a_crash_is_neither_cached_nor_settled_by_a_live_check(
 
 
 def test_a_crash_in_tracing_columns_fails_the_lineage_command(folder, monkeypatch, internal_errors):
-    from napkin_core.flags import Request
+    from napkin_core.common.flags import Request
     from napkin_core.project.project import Project
     from napkin_core.sandbox.dry_runs import DryRuns
 
@@ -144,7 +144,7 @@ program()
     [
         ("project.project", "Project._read_sql", 100, {"src": {"columns": {"id": "int"}}}),
         ("sandbox.connection", "Sandbox.bind", 100, {"src": {"columns": {"id": "int"}}}),
-        ("probes.generating", "Generator.world", 8, SOURCES),
+        ("checks.probes.datasets", "Generator.world", 8, SOURCES),
         ("probes.search", "Search.verdict", 8, SOURCES),
     ],
 )

@@ -6,7 +6,7 @@ import sys
 import pytest
 from databases import Database
 
-from napkin_core.flags import Request
+from napkin_core.common.flags import Request
 from pytest_napkin.fixtures import Napkin
 
 ROUTINES = {"routines": [{"files": "../routines/*.sql"}]}

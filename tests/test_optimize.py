@@ -3,8 +3,8 @@ import sys
 
 import pytest
 
-from napkin_core.optimizing import search
-from napkin_core.text import Edit
+from napkin_core.authoring.optimize import search
+from napkin_core.common.mapped_text import Edit
 
 SOURCES = {
     "t": {"columns": {"a": "int", "b": "int", "c": "int"}},

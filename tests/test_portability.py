@@ -11,9 +11,9 @@ from types import SimpleNamespace
 import pytest
 
 import napkin_core
-from napkin_core import files, stores
+from napkin_core.common import files, remote_files
 from napkin_core.diagnostics import Place
-from napkin_core.project import urls
+from napkin_core.project import backends
 
 SOURCE = Path(napkin_core.__file__).parent
 
@@ -29,7 +29,7 @@ class WindowsPath(PureWindowsPath):
 
 @pytest.fixture
 def windows(monkeypatch):
-    for module in (files, stores, urls):
+    for module in (files, remote_files, backends):
         monkeypatch.setattr(module, "Path", WindowsPath)
     monkeypatch.setattr(files, "os", SimpleNamespace(path=ntpath))
 
@@ -57,7 +57,7 @@ def test_a_stores_url_stays_one_on_windows(windows, base):
 )
 def test_a_databases_url_may_name_a_drive(windows, url, path):
     base = WindowsPath("C:/project/specs")
-    assert urls.Url(url, base, Place(base)).path == WindowsPath(path)
+    assert backends.Url(url, base, Place(base)).path == WindowsPath(path)
 
 
 def test_output_in_a_code_page_loses_no_character(folder):

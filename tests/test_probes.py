@@ -67,6 +67,6 @@ def test_verdicts_hang_on_neither_the_process_nor_the_cores(folder, monkeypatch)
         ).stdout
         for seed in "12"
     }
-    monkeypatch.setattr("napkin_core.forks.MOST_PROCESSES", 1)
+    monkeypatch.setattr("napkin_core.common.parallel.MOST_PROCESSES", 1)
     assert outputs == {folder.napkin("validate", *flags).out}
     assert "FAILED" in outputs.pop()

@@ -5,7 +5,7 @@ import pytest
 
 from napkin_core.cli.logs import log, start_logging
 from napkin_core.cli.progress import ProgressBar
-from napkin_core.masking import Redactor
+from napkin_core.common.redaction import Redactor
 
 
 @pytest.fixture

@@ -14,7 +14,7 @@ from mutation import mutants, read_queries
 from verdict_files import read_cases
 
 from napkin_core.checks.suite import Suite
-from napkin_core.flags import Request
+from napkin_core.common.flags import Request
 from napkin_core.project.project import Project
 
 COUNT = int(os.environ.get("NAPKIN_MUTANTS", 400))

@@ -3,8 +3,8 @@ import shlex
 
 import pytest
 
-from napkin_core.flags import GivenFlag, Request
-from napkin_core.planning.selection import select
+from napkin_core.common.flags import GivenFlag, Request
+from napkin_core.plan.selection import select
 from napkin_core.project.project import Project
 
 SPEC = """

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from napkin_core.flags import Request
+from napkin_core.common.flags import Request
 from napkin_core.project.project import Project
 
 FIELDS = [

@@ -7,10 +7,10 @@ from uuid import UUID
 import duckdb
 import pytest
 
-from napkin_core.columns.types import UNKNOWN, parse_type
-from napkin_core.dialects.known import BIGQUERY, DUCKDB, POSTGRES
-from napkin_core.rows.values import as_duckdb_sql, typed_value
-from napkin_core.spec.document import Number
+from napkin_core.common.yaml.document import Number
+from napkin_core.project.data_files.values import as_duckdb_sql, typed_value
+from napkin_core.sql.known_dialects import BIGQUERY, DUCKDB, POSTGRES
+from napkin_core.sql.types.sql_type import UNKNOWN, parse_type
 
 
 def type_of(name):

@@ -12,8 +12,7 @@ from functools import partial
 import pytest
 
 from napkin_core.checks.suite import Suite
-from napkin_core.watching.readings import Readings
-from napkin_core.watching.session import WatchedSuite
+from napkin_core.checks.watch import Readings, WatchedSuite
 
 TABLES = [f"t{number}" for number in range(7)]
 JSON = ("--format", "json")
@@ -286,7 +285,7 @@ def test_a_save_during_the_probes_starts_a_new_round(folder, watch, monkeypatch)
         yield
 
     monkeypatch.setattr(WatchedSuite, "run_until_edited", saving_first)
-    monkeypatch.setattr("napkin_core.watching.session.cores", lambda: 2)
+    monkeypatch.setattr("napkin_core.checks.watch.cores", lambda: 2)
     assert watch(edits(), "validate").status == 1
 
 

@@ -12,7 +12,7 @@ import sys
 from collections import defaultdict
 from pathlib import Path
 
-REFEREES = Path(__file__).parents[1] / "src/napkin_core/sql/referees"
+DIALECTS = Path(__file__).parents[1] / "src/napkin_core/sql/dialects"
 
 TYPES = """
 SELECT t.oid, coalesce(e.typname || '[]', t.typname), t.typcategory, t.typispreferred,
@@ -129,4 +129,4 @@ if __name__ == "__main__":
     engine, where = sys.argv[1:]
     found = {"postgres": postgres, "sqlite": sqlite}[engine](where)
     lines = (f"{key}\t{json.dumps(value, separators=(',', ':'))}\n" for key, value in found.items())
-    (REFEREES / engine / "catalogue.tsv").write_text("".join(lines), encoding="utf-8")
+    next((DIALECTS / engine).rglob("catalogue.tsv")).write_text("".join(lines), encoding="utf-8")

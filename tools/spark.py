@@ -177,7 +177,7 @@ def functions(spark):
     lines = [f"# Written by tools/spark.py from Spark {spark.version}. refined.txt overrides it."]
     for section, signatures in sorted(sections.items()):
         lines += [f"[{section}]", *(f"{' '.join(n)}: {text}" for text, n in signatures.items())]
-    (ROOT / "src/napkin_core/sql/referees/spark/catalogue.txt").write_text("\n".join(lines) + "\n")
+    (ROOT / "src/napkin_core/sql/dialects/spark/catalogue.txt").write_text("\n".join(lines) + "\n")
 
 
 def answer(spark, sql):

@@ -9,7 +9,7 @@ if TYPE_CHECKING:
     import jinja2
 
     from napkin_core.checks.model import Check
-    from napkin_core.names import Name
+    from napkin_core.common.names import Name
     from napkin_core.project.project import Project
     from napkin_core.sandbox.dry_runs import DryRuns
     from napkin_core.warehouses.model import Opener, Session

@@ -8,9 +8,16 @@ from typing import Any
 
 import pytest
 
-from napkin_core.files import relative
-from napkin_core.messages import all_in_full, headline, in_full, why_blocked
-from napkin_core.results import Message, Outcome, Result
+from napkin_core.common.files import relative
+from napkin_core.common.results import (
+    Message,
+    Outcome,
+    Result,
+    all_in_full,
+    headline,
+    in_full,
+    why_blocked,
+)
 from pytest_napkin.outline import Outline, Results
 
 

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import pytest
 
-from napkin_core.results import Result, with_causes
+from napkin_core.common.results import Result, with_causes
 from pytest_napkin.outline import Outline
 
 if TYPE_CHECKING:

@@ -10,15 +10,15 @@ import pytest
 
 from napkin_core.artifacts import owned_folder
 from napkin_core.artifacts.dump import Dump, DumpOptions, Made, dump_of
+from napkin_core.checks.lineage.changes import change_lines, changes_since
 from napkin_core.checks.suite import Suite
-from napkin_core.errors import InputError, UsageError
-from napkin_core.flags import GivenFlag, Request
-from napkin_core.forks import ahead
-from napkin_core.lineage.changes import change_lines, changes_since
-from napkin_core.masking import Redactor
+from napkin_core.common.errors import InputError, UsageError
+from napkin_core.common.flags import GivenFlag, Request
+from napkin_core.common.parallel import ahead
+from napkin_core.common.redaction import Redactor
+from napkin_core.common.results import Result, unreadable_spec
 from napkin_core.project.entries import Table
 from napkin_core.project.project import Project
-from napkin_core.results import Result, unreadable_spec
 from pytest_napkin.outline import Outline
 
 
@@ -40,7 +40,7 @@ class Engine:
         redactor = Redactor()
         try:
             if updates:
-                from napkin_core.schemas.updating import update_project
+                from napkin_core.authoring.schemas.updating import update_project
 
                 self.written += update_project(request, redactor, selectors, within)
             self._suite = Suite(

@@ -11,21 +11,20 @@ import pytest
 
 from napkin_core.checks.model import Blocked
 from napkin_core.checks.unit_tests import prepared
+from napkin_core.common.errors import InputError, UsageError
+from napkin_core.common.flags import Request
+from napkin_core.common.redaction import Redactor
+from napkin_core.common.results import all_in_full, as_message, headline
+from napkin_core.common.yaml.document import placed
 from napkin_core.diagnostics import Diagnostic, Place
-from napkin_core.errors import InputError, UsageError
-from napkin_core.flags import Request
-from napkin_core.masking import Redactor
-from napkin_core.messages import all_in_full, headline
-from napkin_core.planning.selection import matching
+from napkin_core.plan.selection import matching
 from napkin_core.project.entries import Table
 from napkin_core.project.project import Project
-from napkin_core.results import as_message
 from napkin_core.sandbox.actions import missing_column
 from napkin_core.sandbox.dry_runs import DryRuns
-from napkin_core.spec.document import placed
-from napkin_core.trials.bench import RunError, TestDatabase
-from napkin_core.trials.cases import UnitTest
-from napkin_core.trials.doubts import first_about
+from napkin_core.sandbox.execution.database import RunError, TestDatabase
+from napkin_core.sandbox.execution.fidelity import first_about
+from napkin_core.sandbox.execution.test_cases import UnitTest
 
 Rows = Sequence[Mapping[str, Any]] | str | PathLike[str]
 """Dicts, or the path of a data file, from the folder of the test."""

@@ -3,7 +3,7 @@
 from collections.abc import Collection
 from typing import Protocol, TypedDict
 
-from napkin_core.results import Result
+from napkin_core.common.results import Result
 
 
 class Outline(TypedDict):

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING
 
 import pytest
 
-from napkin_core.flags import SELECTOR_FLAGS, SPEC_FLAGS, GivenFlag, add_flags
+from napkin_core.common.flags import SELECTOR_FLAGS, SPEC_FLAGS, GivenFlag, add_flags
 
 if TYPE_CHECKING:
     from pytest_napkin.fixtures import Napkin

@@ -8,10 +8,9 @@ from typing import TYPE_CHECKING
 
 import pytest
 
-from napkin_core.errors import UsageError
-from napkin_core.files import absolute, shown
-from napkin_core.messages import all_in_full
-from napkin_core.results import Outcome, Result
+from napkin_core.common.errors import UsageError
+from napkin_core.common.files import absolute, shown
+from napkin_core.common.results import Outcome, Result, all_in_full
 from pytest_napkin.collection import CheckItem
 
 if TYPE_CHECKING:

@@ -7,9 +7,9 @@ from pathlib import Path
 
 import pytest
 
-from napkin_core.files import absolute, shown
-from napkin_core.flags import DEFAULT_SPEC, GivenFlag, Request
-from napkin_core.garbage import collect_garbage_rarely
+from napkin_core.common.files import absolute, shown
+from napkin_core.common.flags import DEFAULT_SPEC, GivenFlag, Request
+from napkin_core.common.parallel import collect_garbage_rarely
 from pytest_napkin.collection import Collection
 from pytest_napkin.distributed import Controller, SentResults
 from pytest_napkin.reporting import Reporting

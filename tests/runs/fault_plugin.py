@@ -7,7 +7,7 @@ import threading
 import time
 from pathlib import Path
 
-from napkin_core.errors import DatabaseError
+from napkin_core.common.errors import DatabaseError
 
 numbers = itertools.count()
 

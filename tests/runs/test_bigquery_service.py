@@ -345,7 +345,7 @@ def test_a_project_in_a_domain_is_not_taken_for_a_host(bq, proxy, monkeypatch):
 
     monkeypatch.setenv("BIGQUERY_EMULATOR_HOST", proxy.url)
     # No credentials are to be looked for, whatever the URL is taken to mean.
-    monkeypatch.setattr("napkin_core.warehouses.bigquery_jobs.find_credentials", None)
+    monkeypatch.setattr("napkin_core.warehouses.bigquery.jobs.find_credentials", None)
     bq.url = "bigquery://example.com:shop?dataset=main"
     bq.spec({"s.t": {"sql": "select 1 as id", "update_strategy": ["if_changed"]}})
     with monkeypatch.context() as patch:

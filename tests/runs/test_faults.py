@@ -47,7 +47,9 @@ def db(request, folder):
 @pytest.fixture(scope="module")
 def forks():
     context = multiprocessing.get_context("forkserver")
-    context.set_forkserver_preload(["napkin_core.cli.run", "napkin_core.warehouses.postgres"])
+    context.set_forkserver_preload(
+        ["napkin_core.cli.run", "napkin_core.warehouses.postgres.session"]
+    )
     return context
 
 

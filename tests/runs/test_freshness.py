@@ -31,7 +31,7 @@ def test_a_backfill_does_not_put_off_a_periodic_run_but_is_new_to_readers(duck, 
     daily = by_time() | {"sql": FROM_CUTOFF, "update_strategy": [{"periodically": "1d"}]}
     duck.spec({"t": daily, "down": WITH_DEPENDENCY | {"sql": "select * from t"}})
     with monkeypatch.context() as earlier:
-        earlier.setattr("napkin_core.running.marks.now", lambda: "2024-03-04T00:00:00+00:00")
+        earlier.setattr("napkin_core.run.marks.now", lambda: "2024-03-04T00:00:00+00:00")
         duck.run()
     assert backfill(duck, 1, 1).status == 0
     assert "down: t is newer" in duck.run("--dry-run", "--skip", "t").out

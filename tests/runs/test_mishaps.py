@@ -16,7 +16,7 @@ CALLED = {
 
 
 def test_an_unexpected_exception_fails_only_its_table(duck, monkeypatch, internal_errors):
-    monkeypatch.setattr("napkin_core.running.builds.load", lambda *_: {}["nope"])
+    monkeypatch.setattr("napkin_core.run.builds.load", lambda *_: {}["nope"])
     duck.folder.write("a.csv", "id\n1\n")
     loaded = {"create_action": {"load_file": {"source": "../a.csv"}}, "columns": {"id": "int"}}
     duck.spec({"a": loaded, "b": ONE})

@@ -221,6 +221,6 @@ def test_a_secret_reaches_the_database_and_nothing_else(db):
     [("postgresql:///db", "postgres"), ("bigquery:", "bigquery"), ("sc:", "spark")],
 )
 def test_a_missing_driver_is_one_line(folder, monkeypatch, url, extra):
-    monkeypatch.setitem(sys.modules, f"napkin_core.warehouses.{extra}", None)
+    monkeypatch.setitem(sys.modules, f"napkin_core.warehouses.{extra}.session", None)
     folder.spec({"db_url": url})
     assert f"pytest-napkin[{extra}]" in folder.napkin("run").err

@@ -3,7 +3,7 @@
 import pytest
 from databases import Database
 
-from napkin_core.warehouses.postgres import PostgresSession
+from napkin_core.warehouses.postgres.session import PostgresSession
 
 pytestmark = pytest.mark.redshift
 

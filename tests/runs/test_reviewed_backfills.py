@@ -133,7 +133,9 @@ def test_days_that_were_never_staged_are_not_swapped_in(duck):
 def test_a_swap_that_is_killed_at_any_statement_loses_nothing(request, folder, engine):
     server = request.getfixturevalue("postgres") if engine == "postgres" else None
     db, forks = Database(engine, folder, server), multiprocessing.get_context("forkserver")
-    forks.set_forkserver_preload(["napkin_core.cli.backfill", "napkin_core.warehouses.postgres"])
+    forks.set_forkserver_preload(
+        ["napkin_core.cli.backfill", "napkin_core.warehouses.postgres.session"]
+    )
     prepare(db, key=["d"])
     folder.write("specs/strike.py", Path(__file__).with_name("fault_plugin.py").read_text())
     for number in itertools.count():

@@ -10,9 +10,9 @@ import pytest
 from databases import database, on
 from engine_servers import free_port
 
-from napkin_core.errors import DatabaseError
+from napkin_core.common.errors import DatabaseError
 from napkin_core.warehouses import leases
-from napkin_core.warehouses.staged import StagedSession
+from napkin_core.warehouses.write_audit_publish import StagedSession
 
 EVERY = on("redshift", "bigquery", "delta", "spark")
 LIGHT = EVERY[:3]

@@ -1,26 +1,37 @@
 """A DAG as a Python file for Airflow 3. All of the user's text goes in as string literals."""
 
+import hashlib
 import json
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from importlib.resources import files
+from pathlib import Path
 from typing import Any
 
-from napkin_core.project import backends
-from napkin_core.project.entries import Table
-from napkin_core.scheduling.dags import (
+from napkin_core.authoring.spec_locations import spelt
+from napkin_core.common.errors import InputError, UsageError
+from napkin_core.common.files import read_text, shown
+from napkin_core.common.redaction import Redactor
+from napkin_core.common.yaml.document import Map
+from napkin_core.common.yaml.editing import Edits
+from napkin_core.plan.schedules import (
+    ONCE,
     RETRIES,
     RETRY_DELAY,
     WAIT_PREFIX,
     WAIT_TIMEOUT,
+    Interval,
     Schedules,
+    interval_of,
+    later_in_the_day,
     schedule_of,
+    span_of,
     task_name,
 )
-from napkin_core.scheduling.intervals import ONCE, Interval, interval_of, later_in_the_day, span_of
-from napkin_core.schemas.places import spelt
-from napkin_core.spec.document import Map
+from napkin_core.project import backends
+from napkin_core.project.entries import Table
+from napkin_core.project.spec.model import Spec
 
 _EPOCH = datetime.fromtimestamp(0, UTC)
 _LONGEST_ID = 250
@@ -224,3 +235,42 @@ def _python(value: Any) -> str:
             minutes, rest = divmod(int(value.total_seconds()), 60)
             return f"timedelta(minutes={minutes}{f', seconds={rest}' if rest else ''})"
     return repr(value)
+
+
+class DagFiles:
+    def __init__(self, folder: Path, spec: Spec, redactor: Redactor) -> None:
+        self._redactor = redactor
+        self._folder = folder
+        self._owner = [spec.name, spec.file.name]
+
+    def path(self, dag: str) -> Path:
+        return self._folder / f"{dag}.py"
+
+    def write(self, sources: dict[str, str], force: bool) -> list[Path]:
+        """All of them or none. Gives those that changed."""
+        edits = Edits(self._redactor)
+        for dag, source in sources.items():
+            path = self.path(dag)
+            if path.exists() and not force and not self.is_own(path):
+                raise UsageError(
+                    f"{shown(path)} was not written for this spec, or has been edited; "
+                    "move it, or overwrite it with `napkin dag generate -f`"
+                )
+            edits.write(path, f"{self._heading(source)}\n{source}")
+        return edits.save()
+
+    def is_own(self, path: Path) -> bool:
+        """And as napkin left it."""
+        try:
+            heading, _, source = read_text(path).partition("\n")
+        except InputError:
+            return False
+        return heading == self._heading(source)
+
+    def own(self) -> list[Path]:
+        return sorted(filter(self.is_own, self._folder.glob("*.py")))
+
+    def _heading(self, source: str) -> str:
+        """It holds no word from the user, in which Python might find the file's encoding."""
+        digest = hashlib.sha256(json.dumps([self._owner, source]).encode()).hexdigest()[:16]
+        return f"# Written by `napkin dag generate`. Change the spec, not this file. [{digest}]"

@@ -8,22 +8,19 @@ from pathlib import Path
 from typing import NamedTuple
 
 from napkin_core.artifacts import owned_folder
-from napkin_core.artifacts.dot import as_dot, drawn
-from napkin_core.artifacts.drawing import Box, Drawing, kind_of, with_routines
-from napkin_core.columns.types import distinct_names
+from napkin_core.artifacts.graphs import Box, Drawing, as_dot, drawn, kind_of, with_routines
+from napkin_core.checks.lineage.columns import ColumnLineage, in_brief
+from napkin_core.checks.lineage.table_map import map_of
+from napkin_core.common.errors import InputError
+from napkin_core.common.files import shown
+from napkin_core.common.results import as_message, headline
 from napkin_core.diagnostics import Diagnostic
-from napkin_core.errors import InputError
-from napkin_core.files import shown
-from napkin_core.lineage.column_map import in_brief
-from napkin_core.lineage.columns import ColumnLineage
-from napkin_core.lineage.table_map import map_of
-from napkin_core.messages import headline
-from napkin_core.planning.programs import Program, Step
+from napkin_core.plan.programs import Program, Step
 from napkin_core.project.entries import Entry, Source, Table
 from napkin_core.project.project import Project
-from napkin_core.results import as_message
 from napkin_core.sandbox.dry_runs import DryRuns
 from napkin_core.sandbox.translator import Translator
+from napkin_core.sql.types.sql_type import distinct_names
 
 GRAPH = "dependency_graph"
 LINEAGE = "lineage.json"

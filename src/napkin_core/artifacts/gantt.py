@@ -10,9 +10,9 @@ from typing import NamedTuple
 
 import jinja2
 
-from napkin_core.errors import UsageError
-from napkin_core.files import shown
-from napkin_core.history.model import Attempt, RunRecord, duration
+from napkin_core.common.errors import UsageError
+from napkin_core.common.files import shown
+from napkin_core.run.history.model import Attempt, RunRecord, duration
 
 _MOST_TICKS = 7
 _CLOCK_SLACK = 0.0001

@@ -8,16 +8,14 @@ from typing import Any
 
 import jinja2
 
-from napkin_core.artifacts.drawing import Box, Drawing
+from napkin_core.artifacts.graphs import Box, Drawing
+from napkin_core.checks.lineage.columns import ColumnLineage, Edge, is_telling
 from napkin_core.checks.suite import Suite
-from napkin_core.columns.model import Column
-from napkin_core.errors import InputError
-from napkin_core.files import shown
-from napkin_core.lineage.column_map import is_telling
-from napkin_core.lineage.columns import ColumnLineage, Edge
-from napkin_core.messages import all_in_full, why_blocked
+from napkin_core.common.errors import InputError
+from napkin_core.common.files import shown
+from napkin_core.common.results import Result, all_in_full, why_blocked
 from napkin_core.project.entries import Entry, Table
-from napkin_core.results import Result
+from napkin_core.sql.types.columns import Column
 
 _SCRIPTS = ("lineage_layout.js", "lineage_views.js", "lineage_canvas.js", "lineage_panel.js")
 

@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 from functools import partial
 
-from napkin_core.backfills.entries import entries_of, has_file
 from napkin_core.checks.model import Check
 from napkin_core.diagnostics import Diagnostic
 from napkin_core.hooks import hookimpl
+from napkin_core.plan.backfills import entries_of, has_file
 from napkin_core.project.entries import Table
 from napkin_core.project.project import Project
 

@@ -9,11 +9,8 @@ from functools import partial
 from napkin_core.checks.dry_run import columns_of
 from napkin_core.checks.model import Check
 from napkin_core.checks.unit_tests import GetBench, bench_on_demand
-from napkin_core.columns.comparison import Difference, differences
-from napkin_core.columns.model import Column, Shape
+from napkin_core.common.files import shown
 from napkin_core.diagnostics import Diagnostic, Place, Severity, hints, listing, nearest
-from napkin_core.dialects.model import Dialect
-from napkin_core.files import shown
 from napkin_core.hooks import hookimpl
 from napkin_core.project.assertions import assertion_scripts, named_columns
 from napkin_core.project.entries import Table
@@ -21,6 +18,9 @@ from napkin_core.project.project import Project
 from napkin_core.sandbox.actions import missing_column
 from napkin_core.sandbox.dry_runs import DryRuns
 from napkin_core.sandbox.scripts import ScriptRun
+from napkin_core.sql.dialect import Dialect
+from napkin_core.sql.types.columns import Column, Shape
+from napkin_core.sql.types.comparison import Difference, differences
 
 _LAYOUT = ("partition_by", "cluster_by", "distkey", "sortkey")
 

@@ -4,15 +4,15 @@ from collections.abc import Iterator
 from functools import partial
 
 from napkin_core.checks.model import Blocked, Check
-from napkin_core.columns.model import Shape
 from napkin_core.diagnostics import Diagnostic
 from napkin_core.hooks import hookimpl
-from napkin_core.planning.date_variables import given_to_this_run
-from napkin_core.planning.moving_dates import MovingDateFinder
+from napkin_core.plan.dates import given_to_this_run
+from napkin_core.plan.moving_dates import MovingDateFinder
 from napkin_core.project.entries import Table
 from napkin_core.project.project import Project
 from napkin_core.sandbox.dry_runs import DryRuns
 from napkin_core.sandbox.windows import window_warnings
+from napkin_core.sql.types.columns import Shape
 
 
 @hookimpl

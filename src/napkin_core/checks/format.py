@@ -4,14 +4,14 @@ from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
-from napkin_core import stores
-from napkin_core.cache import digest
 from napkin_core.checks.model import Check
+from napkin_core.common import remote_files
+from napkin_core.common.cache import digest
+from napkin_core.common.errors import InputError
+from napkin_core.common.files import read_text, shown
 from napkin_core.diagnostics import Diagnostic, Place, Severity
-from napkin_core.errors import InputError
-from napkin_core.files import read_text, shown
 from napkin_core.hooks import hookimpl
-from napkin_core.project.discovery import discover
+from napkin_core.project.loaders.discovery import discover
 from napkin_core.project.project import Project
 
 
@@ -24,13 +24,13 @@ def napkin_checks(project: Project) -> Iterator[Check]:
 
 
 def _problems(project: Project, asked_at: Place) -> Iterator[Diagnostic]:
-    from napkin_core.formatting.files import Settings, is_sql
+    from napkin_core.project.formatting import Settings, is_sql
 
     spec = project.spec
     settings = Settings.of(spec, project.dialect.name)
     paths = [spec.sql_folder, *map(project.file_of, project.tables.values())]
     paths += [found.path for found in discover(spec, "routines", project.dialect)]
-    local = [p for p in paths if not stores.address_of(p) and p.exists()]
+    local = [p for p in paths if not remote_files.address_of(p) and p.exists()]
     files = settings.files_in(path for path in local if path.is_dir() or is_sql(path))
     if not files:
         message = "there is no SQL file whose format could be checked"

@@ -7,11 +7,11 @@ from napkin_core.checks.model import Blocked, Check
 from napkin_core.checks.unit_tests import GetBench, bench_on_demand
 from napkin_core.diagnostics import Diagnostic, Place, Severity
 from napkin_core.hooks import hookimpl
-from napkin_core.project.library import RoutineFile, RoutineTest
 from napkin_core.project.project import Project
-from napkin_core.sandbox.accidents import explained, statements_behind
+from napkin_core.project.routines import RoutineFile, RoutineTest
 from napkin_core.sandbox.dry_runs import DryRuns
-from napkin_core.sql.routines import Routine, tables_read
+from napkin_core.sandbox.errors import explained, statements_behind
+from napkin_core.sql.parser.routines import Routine, tables_read
 
 Definition = tuple[RoutineFile, Routine | None]
 
@@ -76,7 +76,7 @@ def mistakes_in(dry_runs: DryRuns, routine: Routine) -> list[Diagnostic]:
 def _test(
     dry_runs: DryRuns, routine: Routine, test: RoutineTest, bench: GetBench
 ) -> list[Diagnostic]:
-    from napkin_core.trials.routine_tests import verdict
+    from napkin_core.sandbox.execution.routine_tests import verdict
 
     project = dry_runs.project
     called = [r for _, found in project.library.calls(test.statement, routine.name) for r in found]

@@ -5,8 +5,8 @@ from functools import partial
 
 from napkin_core.checks.model import Check
 from napkin_core.hooks import hookimpl
+from napkin_core.plan.schedules import Schedules
 from napkin_core.project.project import Project
-from napkin_core.scheduling.dags import Schedules
 
 
 @hookimpl

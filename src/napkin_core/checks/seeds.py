@@ -6,18 +6,18 @@ from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 
-from napkin_core.cache import digest
+from napkin_core.checks.probes.inspector import Inspector
+from napkin_core.checks.probes.violations import Violation
+from napkin_core.common.cache import digest
+from napkin_core.common.errors import InputError
+from napkin_core.common.files import is_file, missing_file, shown
 from napkin_core.diagnostics import Diagnostic, Place, Severity, hints, listing
-from napkin_core.errors import InputError
-from napkin_core.files import is_file, missing_file, shown
-from napkin_core.probes.faults import Violation
-from napkin_core.probes.inspecting import Inspector
+from napkin_core.project.data_files import reader
 from napkin_core.project.entries import Entry, Table
-from napkin_core.rows import files
 from napkin_core.sandbox.dry_runs import DryRuns
-from napkin_core.sandbox.stored import loaded_type
-from napkin_core.trials.bench import MOST_ROWS, RunError, TestDatabase
-from napkin_core.trials.builder import Builder
+from napkin_core.sandbox.execution.builder import Builder
+from napkin_core.sandbox.execution.database import MOST_ROWS, RunError, TestDatabase
+from napkin_core.sandbox.stored_columns import loaded_type
 
 MOST_BYTES = 10 << 20
 MOST_LISTED = 5
@@ -89,18 +89,18 @@ class Seed:
         path = self._project.spec.path(table.options["source"], place)
         if not is_file(path):
             raise missing_file(path, place)
-        files.reader_of(path, place)
+        reader.reader_of(path, place)
         if path.stat().st_size > MOST_BYTES:
             raise _not_read(table, f"{shown(path)} is larger than {MOST_BYTES >> 20} MB")
         return path
 
-    def _load(self, table: Table) -> files.DataTable:
+    def _load(self, table: Table) -> reader.DataTable:
         path, place, shape = (
             self._path(table),
             table.options.at("source"),
             self._builder.shape(table),
         )
-        data = files.read_rows(path, shape, self._project.dialect, place)
+        data = reader.read_rows(path, shape, self._project.dialect, place)
         rows = list(islice(data.rows, MOST_ROWS + 1))
         if len(rows) > MOST_ROWS:
             raise _not_read(table, f"{shown(path)} has over {MOST_ROWS:,} rows")
@@ -112,7 +112,7 @@ class Seed:
                 raise InputError(_gap(place, message)) from None
         return data
 
-    def _test(self, fault: Violation, data: files.DataTable) -> Iterator[Diagnostic]:
+    def _test(self, fault: Violation, data: reader.DataTable) -> Iterator[Diagnostic]:
         inspector = self._inspector
         others = inspector.rules[fault].others if fault in inspector.rules else ()
         if lacking := [other for other in others if not self._is_loaded(other)]:
@@ -146,7 +146,7 @@ class Seed:
         message = f"the query fails: {str(error).rpartition('napkin: ')[2]}"
         return Diagnostic(fault.code, message, fault.place, None, _severity(fault))
 
-    def _breach(self, fault: Violation, data: files.DataTable) -> Diagnostic:
+    def _breach(self, fault: Violation, data: reader.DataTable) -> Diagnostic:
         numbers = self._inspector.offending_numbers(fault)
         breach = Diagnostic(fault.code, fault.fact, fault.place, None, _severity(fault))
         if not numbers:

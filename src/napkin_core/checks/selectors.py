@@ -4,12 +4,12 @@ from collections.abc import Iterator
 from functools import partial
 
 from napkin_core.checks.model import Check
+from napkin_core.common.errors import UsageError
+from napkin_core.common.flags import GivenFlag
 from napkin_core.diagnostics import Diagnostic, listing
-from napkin_core.errors import UsageError
-from napkin_core.flags import GivenFlag
 from napkin_core.hooks import hookimpl
-from napkin_core.planning.selection import chosen, select
-from napkin_core.project.discovery import parsed_name
+from napkin_core.plan.selection import chosen, select
+from napkin_core.project.loaders.discovery import parsed_name
 from napkin_core.project.project import Project
 
 

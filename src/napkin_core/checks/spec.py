@@ -7,18 +7,17 @@ from itertools import islice
 from pathlib import Path
 
 from napkin_core.checks.model import Check
-from napkin_core.codes import CODES
+from napkin_core.common.codes import CODES
+from napkin_core.common.errors import INTERNAL_ERROR, InputError
+from napkin_core.common.files import missing_file
 from napkin_core.diagnostics import Diagnostic, Place, Severity, did_you_mean, listing
-from napkin_core.errors import InputError
-from napkin_core.files import missing_file
 from napkin_core.hooks import hookimpl
-from napkin_core.internal_errors import INTERNAL_ERROR
+from napkin_core.project.assertions import referenced_by
 from napkin_core.project.entries import Entry, Source, Table
 from napkin_core.project.project import Project
-from napkin_core.project.relationships import referenced_by
 from napkin_core.project.schema_files import FolderSchema, unread_in
 from napkin_core.sandbox.actions import missing_column
-from napkin_core.trials.cases import is_bqetl, stray_folders
+from napkin_core.sandbox.execution.test_cases import is_bqetl, stray_folders
 
 MOST_PER_FILE = 5
 

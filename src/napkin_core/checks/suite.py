@@ -9,26 +9,25 @@ from napkin_core.checks import (
     contract,
     dry_run,
     format,
-    lineage,
-    probes,
     routines,
     schedules,
     selectors,
     spec,
     unit_tests,
 )
+from napkin_core.checks.lineage import check as lineage
 from napkin_core.checks.model import Blocked, Check
+from napkin_core.checks.probes import check as probes
+from napkin_core.common.errors import DatabaseError, InputError, UsageError, internal_errors_in
+from napkin_core.common.flags import GivenFlag
+from napkin_core.common.parallel import in_parallel
+from napkin_core.common.results import Outcome, Result, as_message, outcome_of, with_causes
 from napkin_core.diagnostics import Diagnostic, Severity, listing
-from napkin_core.errors import DatabaseError, InputError, UsageError
-from napkin_core.flags import GivenFlag
-from napkin_core.forks import in_parallel
-from napkin_core.internal_errors import internal_errors_in
-from napkin_core.planning.selection import chosen, select
+from napkin_core.plan.selection import chosen, select
 from napkin_core.project.project import Project
-from napkin_core.results import Outcome, Result, as_message, outcome_of, with_causes
-from napkin_core.sandbox.accidents import explained, statements_behind
 from napkin_core.sandbox.dry_runs import DryRuns
-from napkin_core.sandbox.sharing import work_ahead
+from napkin_core.sandbox.errors import explained, statements_behind
+from napkin_core.sandbox.parallel import work_ahead
 
 _BUILT_IN = (
     spec,

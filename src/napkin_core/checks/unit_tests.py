@@ -5,17 +5,17 @@ from functools import cache, partial
 from typing import TYPE_CHECKING
 
 from napkin_core.checks.model import Blocked, Check
+from napkin_core.common.errors import InputError
+from napkin_core.common.files import shown
 from napkin_core.diagnostics import Diagnostic
-from napkin_core.errors import InputError
-from napkin_core.files import shown
 from napkin_core.hooks import hookimpl
 from napkin_core.project.project import Project
 from napkin_core.sandbox.dry_runs import DryRuns
-from napkin_core.trials.cases import UnitTest, cases_of, read_case
+from napkin_core.sandbox.execution.test_cases import UnitTest, cases_of, read_case
 
 if TYPE_CHECKING:
-    from napkin_core.trials.bench import TestDatabase
-    from napkin_core.trials.unit_tests import Trial
+    from napkin_core.sandbox.execution.database import TestDatabase
+    from napkin_core.sandbox.execution.unit_tests import Trial
 
 GetBench = Callable[[], "TestDatabase"]
 
@@ -25,7 +25,7 @@ def bench_on_demand(project: Project) -> GetBench:
 
     @cache
     def bench() -> "TestDatabase":
-        from napkin_core.trials.bench import TestDatabase
+        from napkin_core.sandbox.execution.database import TestDatabase
 
         return TestDatabase(project.dialect)
 
@@ -46,7 +46,7 @@ def napkin_checks(project: Project, dry_runs: DryRuns) -> Iterator[Check]:
 
 def prepared(dry_runs: DryRuns, case: UnitTest, bench: "TestDatabase") -> "Trial":
     """Raises Blocked where a table that the test needs has no columns, or cannot be built."""
-    from napkin_core.trials.unit_tests import Trial
+    from napkin_core.sandbox.execution.unit_tests import Trial
 
     table = case.table
     if not dry_runs.project.sql(table).is_readable:

@@ -8,10 +8,10 @@ from itertools import zip_longest
 from typing import Any
 
 from napkin_core.cli.databases import add_database_flags, connected, existing_relation
-from napkin_core.cli.projects import add_spec_flags, load_project
-from napkin_core.layout import as_cell, as_table, visible, width
-from napkin_core.messages import counted
-from napkin_core.running.profile import ColumnProfile, profile
+from napkin_core.cli.options import add_spec_flags, load_project
+from napkin_core.common.results import counted
+from napkin_core.common.text_table import as_cell, as_table, visible, width
+from napkin_core.run.profile import ColumnProfile, profile
 
 MOST_TOP = 1000
 _WIDEST_VALUE = 28

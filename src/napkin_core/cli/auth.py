@@ -6,7 +6,7 @@ import os
 from pathlib import Path
 from typing import Any
 
-from napkin_core.errors import UsageError
+from napkin_core.common.errors import UsageError
 
 
 def add_auth(parser: argparse.ArgumentParser) -> None:
@@ -37,7 +37,7 @@ def auth(options: argparse.Namespace) -> None:
         from google.auth.exceptions import GoogleAuthError
         from google.auth.transport.requests import Request
 
-        from napkin_core.warehouses import google_credentials as google
+        from napkin_core.warehouses.bigquery import credentials as google
     except ImportError:
         raise UsageError("this needs google-auth: pip install 'pytest-napkin[bigquery]'") from None
     kept, given = google.kept_file(options.credentials_db), options.credentials_file

@@ -7,15 +7,12 @@ from contextlib import closing, suppress
 from pathlib import Path
 from typing import Any
 
-from napkin_core.backfills import entries, reviewed
-from napkin_core.backfills.entries import COMPLETE, INITIATE, STATUSES, BackfillEntry
 from napkin_core.checks import backfills as backfill_checks
 from napkin_core.checks.suite import Suite
 from napkin_core.cli.backfill_runs import complete, days_of, entries_named, initiate, run
-from napkin_core.cli.check import add_verdict_flags, report
 from napkin_core.cli.databases import add_database_flags, connected
 from napkin_core.cli.logs import log
-from napkin_core.cli.projects import (
+from napkin_core.cli.options import (
     add_tree_flags,
     day,
     load_project,
@@ -23,18 +20,21 @@ from napkin_core.cli.projects import (
     tables_named,
     whole_number,
 )
-from napkin_core.errors import InputError, UsageError
-from napkin_core.files import shown
-from napkin_core.layout import as_table
-from napkin_core.messages import counted
-from napkin_core.outputs import FORCE_HELP, write_output
-from napkin_core.planning.days import today
+from napkin_core.cli.validate import add_verdict_flags, report
+from napkin_core.common.errors import InputError, UsageError
+from napkin_core.common.files import FORCE_HELP, shown, write_output
+from napkin_core.common.results import counted
+from napkin_core.common.text_table import as_table
+from napkin_core.common.yaml.document import parse_document
+from napkin_core.common.yaml.editing import Edits
+from napkin_core.common.yaml.writer import Bare
+from napkin_core.plan import backfills
+from napkin_core.plan.backfills import COMPLETE, INITIATE, STATUSES, BackfillEntry
+from napkin_core.plan.dates import today
 from napkin_core.project.project import Project
-from napkin_core.running.context import RunContext
+from napkin_core.run.backfills import reviewed
+from napkin_core.run.context import RunContext
 from napkin_core.sandbox.dry_runs import DryRuns
-from napkin_core.spec.document import parse_document
-from napkin_core.spec.editing import Edits
-from napkin_core.spec.notation import Bare
 from napkin_core.warehouses.model import Session
 
 Command = Callable[[argparse.Namespace], int | None]
@@ -149,8 +149,8 @@ def create(options: argparse.Namespace) -> None:
     project = load_project(options)
     table = one_table(project, options.name)
     days, key = days_of(table, options), Bare(options.entry_date or today())
-    path, edits = entries.path_of(project, table), Edits(project.masker)
-    earlier = entries.entries_of(project, table)
+    path, edits = backfills.path_of(project, table), Edits(project.masker)
+    earlier = backfills.entries_of(project, table)
     if place := next((entry.place for entry in earlier if str(entry.date) == key), None):
         hint = "edit that one, or give another --entry-date"
         raise InputError.at(place, "bad-backfill", f"there is an entry of {key} already", hint)
@@ -160,7 +160,7 @@ def create(options: argparse.Namespace) -> None:
     said["watchers"] = options.watcher or list(table.settings.texts("owners"))
     edits.set(path, [], {key: said | {"status": INITIATE}} | (edits.get(path) or {}))
     try:
-        entries.entries_in(parse_document(edits.text(path).lstrip("\ufeff"), path), table, path)
+        backfills.entries_in(parse_document(edits.text(path).lstrip("\ufeff"), path), table, path)
     except InputError as error:
         # The new entry has no place in the file yet, so the one in its way is shown.
         other = next(entry for entry in earlier if entry.status == INITIATE)
@@ -179,17 +179,17 @@ def validate(options: argparse.Namespace) -> int:
         _warn_of_strays(project)
     checks = [check for check in suite.checks.values() if check.table in tables]
     if not checks and options.name:
-        path = shown(entries.path_of(project, tables.pop()))
+        path = shown(backfills.path_of(project, tables.pop()))
         raise UsageError(f"{options.name} has no backfill to check: there is no {path}")
     if not checks and options.format == "text":
-        print(f"no table has a {entries.FILE}")
+        print(f"no table has a {backfills.FILE}")
         return 0
     return report(suite, checks, options)
 
 
 def _warn_of_strays(project: Project) -> None:
-    known = {entries.path_of(project, table) for table in project.tables.values()}
-    for path in sorted(set(project.scripts.sql_folder.rglob(entries.FILE)) - known):
+    known = {backfills.path_of(project, table) for table in project.tables.values()}
+    for path in sorted(set(project.scripts.sql_folder.rglob(backfills.FILE)) - known):
         log.warning("%s is not in the folder of any table, and is not read", shown(path))
 
 

@@ -9,33 +9,31 @@ from contextlib import closing, contextmanager, suppress
 from datetime import date
 from functools import partial
 
-from napkin_core.backfills import progress, reviewed
-from napkin_core.backfills.days import Days, obstacle
-from napkin_core.backfills.entries import COMPLETE, INITIATE, BackfillEntry, entries_of
-from napkin_core.backfills.filling import BackfillExecutor
-from napkin_core.backfills.jobs import Job, copy_at
 from napkin_core.cli.databases import connected, print_failure
 from napkin_core.cli.logs import log
+from napkin_core.cli.options import load_project, one_table, tables_named
 from napkin_core.cli.progress import ProgressBar
-from napkin_core.cli.projects import load_project, one_table, tables_named
 from napkin_core.cli.run import INTERRUPTED
+from napkin_core.common.errors import DatabaseError, InputError, UsageError
+from napkin_core.common.files import shown
+from napkin_core.common.flags import GivenFlag
+from napkin_core.common.results import all_in_full, as_message, counted, headline
+from napkin_core.common.text_table import as_table
 from napkin_core.diagnostics import Diagnostic
-from napkin_core.errors import DatabaseError, InputError, UsageError
-from napkin_core.files import shown
-from napkin_core.flags import GivenFlag
-from napkin_core.history.model import Planned, duration
-from napkin_core.history.store import History
-from napkin_core.interrupts import interruptibly, terminated_like_interrupted
-from napkin_core.layout import as_table
-from napkin_core.messages import all_in_full, counted, headline
-from napkin_core.planning.days import in_words, today
+from napkin_core.plan.backfills import COMPLETE, INITIATE, BackfillEntry, Days, entries_of, obstacle
+from napkin_core.plan.dates import in_words, today
+from napkin_core.project.backends import url_of
 from napkin_core.project.entries import Table
 from napkin_core.project.project import Project
-from napkin_core.project.urls import url_of
-from napkin_core.results import as_message
-from napkin_core.running.ad_hoc import stored_as
-from napkin_core.running.context import BuildContext, RunContext, refused
-from napkin_core.running.executor import Status, TableOutcome
+from napkin_core.run.ad_hoc import stored_as
+from napkin_core.run.backfills import progress, reviewed
+from napkin_core.run.backfills.executor import BackfillExecutor
+from napkin_core.run.backfills.jobs import Job, copy_at
+from napkin_core.run.context import BuildContext, RunContext, refused
+from napkin_core.run.executor import Status, TableOutcome
+from napkin_core.run.history.model import Planned, duration
+from napkin_core.run.history.store import History
+from napkin_core.run.interrupts import interruptibly, terminated_like_interrupted
 from napkin_core.warehouses.model import Session
 
 _DRY = "This was a dry run, and nothing was changed."

@@ -5,13 +5,12 @@ import sys
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 
-from napkin_core.cli.database_flags import add_database_flags as add_database_flags
+from napkin_core.cli.options import add_database_flags as add_database_flags
+from napkin_core.common.errors import DatabaseError, InputError, UsageError
+from napkin_core.common.results import all_in_full, as_message
 from napkin_core.diagnostics import did_you_mean
-from napkin_core.errors import DatabaseError, InputError, UsageError
-from napkin_core.messages import all_in_full
+from napkin_core.project.backends import url_of
 from napkin_core.project.project import Project
-from napkin_core.project.urls import url_of
-from napkin_core.results import as_message
 from napkin_core.warehouses.model import Relation, Session, Warehouse
 from napkin_core.warehouses.opening import open_warehouse
 

@@ -7,15 +7,14 @@ from collections import Counter
 from dataclasses import replace
 from pathlib import Path
 
+from napkin_core.common.errors import InputError, UsageError
+from napkin_core.common.files import absolute, missing_file, shown
+from napkin_core.common.flags import DEFAULT_SPEC, SPEC_FLAGS, Request, add_flags
+from napkin_core.common.results import as_message, counted, in_full
 from napkin_core.diagnostics import Diagnostic, Place, did_you_mean
-from napkin_core.errors import InputError, UsageError
-from napkin_core.files import absolute, missing_file, shown
-from napkin_core.flags import DEFAULT_SPEC, SPEC_FLAGS, Request, add_flags
-from napkin_core.formatting.files import SUFFIXES, Formatted, Settings, is_sql, sql_files
-from napkin_core.formatting.lexicons import is_known, plain_name
-from napkin_core.formatting.model import KEYWORD_CASES, FormatStyle
-from napkin_core.messages import counted, in_full
-from napkin_core.results import as_message
+from napkin_core.project.formatting import SUFFIXES, Formatted, Settings, is_sql, sql_files
+from napkin_core.sql.format.lexer import is_known, plain_name
+from napkin_core.sql.format.tokens import KEYWORD_CASES, FormatStyle
 
 STDIN = Path("<stdin>")
 
@@ -75,7 +74,7 @@ def format_paths(options: argparse.Namespace) -> int:
 def _settings(options: argparse.Namespace) -> Settings:
     settings = Settings()
     if options.spec_steps or Path(DEFAULT_SPEC).is_file():
-        from napkin_core.spec.model import load_spec
+        from napkin_core.project.spec.model import load_spec
 
         spec = load_spec(Request(options.spec_steps), options.redactor)
         document = spec.document
@@ -93,7 +92,7 @@ def _settings(options: argparse.Namespace) -> Settings:
 
 def _dialect(name: str) -> str:
     if not is_known(name):
-        from napkin_core.dialects.known import NAMES
+        from napkin_core.sql.known_dialects import NAMES
 
         if plain_name(name) not in NAMES:
             hint = did_you_mean(name, NAMES) or f"the dialects are {', '.join(NAMES)}"
@@ -114,7 +113,7 @@ def _existing(name: str) -> Path:
 
 
 def _format_file(file: Path, settings: Settings, options: argparse.Namespace) -> str:
-    from napkin_core.spec.editing import Edits
+    from napkin_core.common.yaml.editing import Edits
 
     edits = Edits()
     try:

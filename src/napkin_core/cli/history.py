@@ -10,16 +10,16 @@ from pathlib import Path
 from typing import Any
 
 from napkin_core.cli.logs import log
-from napkin_core.cli.projects import request_of
+from napkin_core.cli.options import request_of
+from napkin_core.common.errors import UsageError
+from napkin_core.common.files import shown
+from napkin_core.common.flags import SPEC_FLAGS, add_flags
+from napkin_core.common.text_table import as_table, visible
 from napkin_core.diagnostics import listing
-from napkin_core.errors import UsageError
-from napkin_core.files import shown
-from napkin_core.flags import SPEC_FLAGS, add_flags
-from napkin_core.history.model import Attempt, RunRecord, duration
-from napkin_core.history.store import History
-from napkin_core.layout import as_table, visible
-from napkin_core.project.urls import url_of
-from napkin_core.spec.model import load_spec
+from napkin_core.project.backends import url_of
+from napkin_core.project.spec.model import load_spec
+from napkin_core.run.history.model import Attempt, RunRecord, duration
+from napkin_core.run.history.store import History
 
 _MOST_RUNS = 2**31 - 1
 

@@ -10,18 +10,16 @@ from typing import Any
 
 import yaml
 
+from napkin_core.checks.lineage import unaccounted
 from napkin_core.cli.lineage_search import focus_of, search
-from napkin_core.cli.lineage_subject import LineageSource
-from napkin_core.cli.projects import add_selector_flags
-from napkin_core.errors import UsageError
-from napkin_core.files import shown
-from napkin_core.flags import SPEC_FLAGS, add_flags
-from napkin_core.lineage import unaccounted
-from napkin_core.lineage.mapped_project import MappedProject
-from napkin_core.messages import all_in_full, counted
-from napkin_core.outputs import FORCE_HELP, write_output
-from napkin_core.results import as_message
-from napkin_core.spec.notation import plain
+from napkin_core.cli.lineage_source import LineageSource
+from napkin_core.cli.options import add_selector_flags
+from napkin_core.common.errors import UsageError
+from napkin_core.common.files import FORCE_HELP, shown, write_output
+from napkin_core.common.flags import SPEC_FLAGS, add_flags
+from napkin_core.common.results import all_in_full, as_message, counted
+from napkin_core.common.yaml.writer import plain
+from napkin_core.project.loaders.stairlight_project import MappedProject
 
 _FORMATS = {
     **{".dot": "dot", ".gv": "dot", ".mmd": "mermaid", ".mermaid": "mermaid"},
@@ -174,7 +172,7 @@ def _unused_name(folder: Path, prefix: str) -> Path:
 
 
 def record(options: argparse.Namespace) -> int:
-    from napkin_core.lineage import recording
+    from napkin_core.authoring import reads
 
     subject = LineageSource(options)
     project = subject.required_project("lineage record")
@@ -183,7 +181,7 @@ def record(options: argparse.Namespace) -> int:
     tables = [table for table in subject.tables if table.action != "load_file"]
     doubts = {table: subject.doubts([str(table.name)]) for table in tables}
     unsure = [t for t in tables if project.sql(t).problems or any(d.is_error for d in doubts[t])]
-    changed = recording.record(project, [table for table in tables if table not in unsure])
+    changed = reads.record(project, [table for table in tables if table not in unsure])
     subject.tell(problem for table in tables for problem in doubts[table])
     for table in changed:
         print(project.masker(f"recorded {table.name}"))
@@ -194,16 +192,15 @@ def record(options: argparse.Namespace) -> int:
 
 
 def _is_drawing(text: str) -> bool:
-    from napkin_core.artifacts import dot, lineage_page, mermaid, svg
+    from napkin_core.artifacts import graphs, lineage_page, svg
 
-    return any(module.is_own(text) for module in (dot, lineage_page, mermaid, svg))
+    tests = (graphs.is_own_dot, graphs.is_own_mermaid, lineage_page.is_own, svg.is_own)
+    return any(test(text) for test in tests)
 
 
 def graph(options: argparse.Namespace) -> int:
-    from napkin_core.artifacts.dot import as_dot
-    from napkin_core.artifacts.drawing import drawing_of
+    from napkin_core.artifacts.graphs import as_dot, as_mermaid, drawing_of
     from napkin_core.artifacts.lineage_page import as_page
-    from napkin_core.artifacts.mermaid import as_mermaid
     from napkin_core.artifacts.svg import as_svg
 
     file = None if options.output == Path("-") else options.output

@@ -7,16 +7,15 @@ from contextlib import suppress
 from functools import cached_property
 from typing import Any, NamedTuple
 
-from napkin_core.cli.lineage_subject import LineageSource
+from napkin_core.checks.lineage import columns
+from napkin_core.checks.lineage.columns import ColumnLineage, ColumnNode
+from napkin_core.checks.lineage.table_map import Linker, Map, names_in, nested, reached, turned
+from napkin_core.cli.lineage_source import LineageSource
+from napkin_core.common.errors import UsageError
+from napkin_core.common.names import Case, Name, nearest_name
 from napkin_core.diagnostics import Diagnostic, did_you_mean, listing
-from napkin_core.errors import UsageError
-from napkin_core.lineage import column_map
-from napkin_core.lineage.columns import ColumnLineage, ColumnNode
-from napkin_core.lineage.search import names_in, nested, reached, turned
-from napkin_core.lineage.table_map import Linker, Map
-from napkin_core.names import Case, Name, nearest_name
 from napkin_core.project.entries import Entry, Table
-from napkin_core.sql.flows import ANY_COLUMN
+from napkin_core.sql.types.lineage import ANY_COLUMN
 
 
 class Focus(NamedTuple):
@@ -140,15 +139,15 @@ class _Answer:
 
     def add_column(self, finder: _Finder, start: ColumnNode) -> None:
         options, project = self._options, finder.columns.dry_runs.project
-        steps = column_map.steps_from(finder.columns, start, options.is_upward, options.recursive)
+        steps = columns.steps_from(finder.columns, start, options.is_upward, options.recursive)
         readers = [] if options.is_upward else [far for near in steps.values() for far in near]
         self.traced |= dict.fromkeys(node.entry for node in (*steps, *readers))
         link = Linker(project)
         if options.verbose:
-            links = project.masker.data(column_map.as_map(steps, link))
+            links = project.masker.data(columns.as_map(steps, link))
             self._nest(links, [finder.name_of(start)])
             return
-        found = column_map.listed(steps, options.is_upward, options.indirect)
+        found = columns.listed(steps, options.is_upward, options.indirect)
         if options.output == "file":
             self.items.update(link(e.place)["uri"] for edges in found.values() for e in edges)
         else:

@@ -5,7 +5,7 @@ import json
 import logging
 from datetime import UTC, datetime
 
-from napkin_core.masking import Redactor
+from napkin_core.common.redaction import Redactor
 
 LEVELS = {
     **{"Debug": 10, "Info": 20, "Notice": 25, "Warning": 30},

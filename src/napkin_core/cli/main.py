@@ -10,11 +10,10 @@ from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, NoReturn
 
 from napkin_core.cli.logs import add_log_flags, start_logging
+from napkin_core.common.errors import InputError, UsageError, internal_error, is_ctrl_c
+from napkin_core.common.parallel import collect_garbage_rarely
+from napkin_core.common.redaction import Redactor
 from napkin_core.diagnostics import COMMAND_LINE, Diagnostic, Place, did_you_mean
-from napkin_core.errors import InputError, UsageError, is_ctrl_c
-from napkin_core.garbage import collect_garbage_rarely
-from napkin_core.internal_errors import internal_error
-from napkin_core.masking import Redactor
 
 
 class Command(NamedTuple):
@@ -23,23 +22,23 @@ class Command(NamedTuple):
 
 
 COMMANDS = {
-    "init": Command("start", "write a new project, or a spec for SQL that exists"),
-    "yaml-schema": Command("start", "print the JSON Schema of the spec, for editors"),
-    "docs": Command("start", "open the manual, with no network"),
-    "completion": Command("start", "print a script by which a shell completes commands and flags"),
-    "version": Command("start", "print the version"),
-    "validate": Command("check", "run every check, with no database"),
-    "dump": Command("check", "write the SQL of each table, and the graph, to a folder"),
-    "describe": Command("check", "print the SQL of one table"),
+    "init": Command("init", "write a new project, or a spec for SQL that exists"),
+    "yaml-schema": Command("init", "print the JSON Schema of the spec, for editors"),
+    "docs": Command("init", "open the manual, with no network"),
+    "completion": Command("init", "print a script by which a shell completes commands and flags"),
+    "version": Command("init", "print the version"),
+    "validate": Command("validate", "run every check, with no database"),
+    "dump": Command("validate", "write the SQL of each table, and the graph, to a folder"),
+    "describe": Command("validate", "print the SQL of one table"),
     "format": Command("format", "lay out SQL, changing only white space and the case of keywords"),
     "optimize": Command("optimize", "find, and remove, columns and CTEs that nothing reads"),
     "repl": Command("repl", "open a Python prompt on the project, to try SQL"),
-    "tags": Command("check", "list the tags, and the tables that have each"),
+    "tags": Command("validate", "list the tags, and the tables that have each"),
     "run": Command("run", "build the tables in the database"),
     "redo": Command("run", "rebuild tables from nothing, incremental ones too"),
-    "delete": Command("upkeep", "drop tables of the spec"),
-    "cleanup": Command("upkeep", "drop what interrupted runs left behind"),
-    "list": Command("upkeep", "list the tables and views in the database"),
+    "delete": Command("tables", "drop tables of the spec"),
+    "cleanup": Command("tables", "drop what interrupted runs left behind"),
+    "list": Command("tables", "list the tables and views in the database"),
     "aeda": Command("aeda", "profile the columns of a table or view"),
     "auth": Command("auth", "sign in to BigQuery, and keep the credentials"),
     "history": Command("history", "look at earlier runs"),
@@ -143,7 +142,6 @@ def reporting_mistakes(
 
 
 def _print_failure(diagnostics: Sequence[Diagnostic], redactor: Redactor) -> None:
-    from napkin_core.messages import all_in_full
-    from napkin_core.results import as_message
+    from napkin_core.common.results import all_in_full, as_message
 
     print(all_in_full(as_message(d, redactor) for d in diagnostics), file=sys.stderr)

@@ -8,13 +8,13 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from napkin_core.cli.projects import add_spec_flags, load_project
-from napkin_core.errors import InputError
-from napkin_core.files import shown
-from napkin_core.flags import Flag, add_flags
+from napkin_core.authoring.schemas import metadata
+from napkin_core.authoring.schemas.metadata import SchemaError
+from napkin_core.cli.options import add_spec_flags, load_project
+from napkin_core.common.errors import InputError
+from napkin_core.common.files import shown
+from napkin_core.common.flags import Flag, add_flags
 from napkin_core.project.project import Project
-from napkin_core.schemas import metadata
-from napkin_core.schemas.metadata import SchemaError
 
 Answer = Callable[[Project, argparse.Namespace], dict[str, Any]]
 

@@ -6,22 +6,20 @@ import re
 import sys
 from dataclasses import dataclass, field
 
+from napkin_core.authoring.optimize.drafts import Draft
+from napkin_core.authoring.optimize.model import Feature, edits_for
+from napkin_core.authoring.optimize.search import QuerySource, WasteFinding, subjects_of
+from napkin_core.authoring.optimize.table_columns import TableColumns
 from napkin_core.cli.format import unified_diff
-from napkin_core.cli.projects import add_selector_flags, add_spec_flags, load_project
+from napkin_core.cli.options import add_selector_flags, add_spec_flags, load_project
+from napkin_core.common.errors import InputError, UsageError
+from napkin_core.common.files import shown
+from napkin_core.common.results import all_in_full, as_message, counted, in_full
+from napkin_core.common.yaml.editing import Edits
 from napkin_core.diagnostics import Diagnostic, did_you_mean, listing
-from napkin_core.errors import InputError, UsageError
-from napkin_core.files import shown
-from napkin_core.messages import all_in_full, counted, in_full
-from napkin_core.optimizing.cutting import edits_for
-from napkin_core.optimizing.drafts import Draft
-from napkin_core.optimizing.model import Feature
-from napkin_core.optimizing.search import QuerySource, WasteFinding, subjects_of
-from napkin_core.optimizing.table_columns import TableColumns
-from napkin_core.planning.selection import chosen, select
+from napkin_core.plan.selection import chosen, select
 from napkin_core.project.entries import Table
-from napkin_core.results import as_message
 from napkin_core.sandbox.dry_runs import DryRuns
-from napkin_core.spec.editing import Edits
 
 MODES = ("show-issues", "interactive", "fix")
 
@@ -131,7 +129,7 @@ class _Session:
         return answer in ("y", "a")
 
     def _save(self, subject: QuerySource, draft: Draft) -> bool:
-        from napkin_core.optimizing.verifying import verify
+        from napkin_core.authoring.optimize.verification import verify
 
         objection, rows = verify(subject, draft)
         if objection:

@@ -10,7 +10,7 @@ from datetime import timedelta
 from typing import TYPE_CHECKING, Self
 
 from napkin_core.cli.logs import log
-from napkin_core.layout import visible
+from napkin_core.common.text_table import visible
 
 if TYPE_CHECKING:
     from rich.console import Console, RenderableType

@@ -12,22 +12,21 @@ from itertools import islice
 from pathlib import Path
 
 from napkin_core.cli.databases import add_database_flags, connected, print_failure
-from napkin_core.cli.projects import add_tree_flags, load_project, one_table
+from napkin_core.cli.options import add_tree_flags, load_project, one_table
 from napkin_core.cli.query_edits import add_create_flags, add_schedule_flags
 from napkin_core.cli.query_info import add_info_flags
 from napkin_core.cli.run import add_running_flags, build_tables
-from napkin_core.columns.types import distinct_names
-from napkin_core.errors import InputError, UsageError
-from napkin_core.files import absolute
-from napkin_core.layout import as_cell, as_table
-from napkin_core.masking import Redactor
-from napkin_core.planning.selection import Choice
+from napkin_core.common.errors import InputError, UsageError
+from napkin_core.common.files import absolute
+from napkin_core.common.redaction import Redactor
+from napkin_core.common.text_table import as_cell, as_table, kept_as_text
+from napkin_core.plan.selection import Choice
 from napkin_core.project.entries import Table
 from napkin_core.project.project import Project
-from napkin_core.running.ad_hoc import result_of, stored_as, table_for_file
-from napkin_core.running.builds import Build
-from napkin_core.running.context import BuildContext, RunContext
-from napkin_core.spreadsheets import kept_as_text
+from napkin_core.run.ad_hoc import result_of, stored_as, table_for_file
+from napkin_core.run.builds import Build
+from napkin_core.run.context import BuildContext, RunContext
+from napkin_core.sql.types.sql_type import distinct_names
 from napkin_core.warehouses.model import Rows
 
 ROWS_SHOWN = 100

@@ -4,14 +4,14 @@ import argparse
 from functools import partial
 from typing import Any
 
+from napkin_core.authoring.new_tables import create_table
+from napkin_core.authoring.spec_locations import Places
 from napkin_core.cli.logs import log
-from napkin_core.cli.projects import add_tree_flags, load_project, tables_named
-from napkin_core.errors import UsageError
-from napkin_core.files import shown
-from napkin_core.scheduling.dags import Schedules, dag_named, schedule_of
-from napkin_core.scheduling.new_tables import create_table
-from napkin_core.schemas.places import Places
-from napkin_core.spec.editing import Edits, Inline
+from napkin_core.cli.options import add_tree_flags, load_project, tables_named
+from napkin_core.common.errors import UsageError
+from napkin_core.common.files import shown
+from napkin_core.common.yaml.editing import Edits, Inline
+from napkin_core.plan.schedules import Schedules, dag_named, schedule_of
 
 DEFAULT_DAGS = ("default", "bqetl_default")
 

@@ -8,19 +8,19 @@ from typing import Any
 
 from napkin_core.cli.databases import add_database_flags, connected
 from napkin_core.cli.logs import log
-from napkin_core.cli.projects import add_tree_flags, load_project, tables_named
-from napkin_core.errors import InputError, UsageError
-from napkin_core.files import shown
-from napkin_core.layout import visible
+from napkin_core.cli.options import add_tree_flags, load_project, tables_named
+from napkin_core.common.errors import InputError, UsageError
+from napkin_core.common.files import shown
+from napkin_core.common.text_table import visible
+from napkin_core.common.yaml.editing import flow_text
 from napkin_core.project import backends
 from napkin_core.project.entries import Table
 from napkin_core.project.project import Project
-from napkin_core.running.context import RunContext
-from napkin_core.running.costs import bytes_processed
-from napkin_core.running.earlier_sql import earlier_sql_note
-from napkin_core.running.freshness import written_at
-from napkin_core.running.released_marks import upgraded
-from napkin_core.spec.editing import flow_text
+from napkin_core.run.ad_hoc import bytes_processed
+from napkin_core.run.context import RunContext
+from napkin_core.run.earlier_sql import earlier_sql_note
+from napkin_core.run.marks import written_at
+from napkin_core.run.released_marks import upgraded
 
 Facts = dict[str, Any]
 

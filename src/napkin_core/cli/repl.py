@@ -14,14 +14,13 @@ from pathlib import Path
 from typing import Any
 
 from napkin_core.cli.databases import add_database_flags
-from napkin_core.cli.projects import add_spec_flags
+from napkin_core.cli.options import add_spec_flags
 from napkin_core.cli.workbench import Workbench
-from napkin_core.errors import InputError, UsageError, is_ctrl_c
-from napkin_core.files import shown
-from napkin_core.masking import Redactor
-from napkin_core.messages import all_in_full, counted
+from napkin_core.common.errors import InputError, UsageError, is_ctrl_c
+from napkin_core.common.files import shown
+from napkin_core.common.redaction import Redactor
+from napkin_core.common.results import all_in_full, as_message, counted
 from napkin_core.project.project import Project
-from napkin_core.results import as_message
 
 FUNCTIONS = ("sql", "db", "columns", "tables", "describe", "validate")
 

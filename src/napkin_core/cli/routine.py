@@ -7,33 +7,37 @@ from contextlib import closing
 from functools import partial
 from pathlib import Path
 
-from napkin_core import stores
+from napkin_core.authoring import new_routines
+from napkin_core.authoring.routine_renames import Renaming
+from napkin_core.authoring.routine_usages import (
+    fact_lines,
+    facts_of,
+    matching_names,
+    matching_routines,
+    usages_of,
+)
 from napkin_core.checks import routines as routine_checks
 from napkin_core.checks.model import Check
 from napkin_core.checks.suite import Suite
-from napkin_core.cli.check import add_verdict_flags, report
 from napkin_core.cli.databases import add_database_flags, connected, print_failure
-from napkin_core.cli.projects import add_tree_flags, load_project, request_of
+from napkin_core.cli.options import add_tree_flags, load_project, request_of
+from napkin_core.cli.validate import add_verdict_flags, report
+from napkin_core.common import remote_files
+from napkin_core.common.errors import InputError, UsageError
+from napkin_core.common.files import shown
+from napkin_core.common.names import Name
+from napkin_core.common.results import counted
+from napkin_core.common.text_table import visible
 from napkin_core.diagnostics import Diagnostic, Place
-from napkin_core.errors import InputError, UsageError
-from napkin_core.files import shown
-from napkin_core.layout import visible
-from napkin_core.messages import counted
-from napkin_core.names import Name
-from napkin_core.planning.routines import definition, follow_ups, to_publish
-from napkin_core.project.library import RoutineFile
+from napkin_core.plan.routines import definition, follow_ups, to_publish
 from napkin_core.project.project import Project
-from napkin_core.routines import creating
-from napkin_core.routines.facts import fact_lines, facts_of
-from napkin_core.routines.patterns import matching_names, matching_routines
-from napkin_core.routines.renaming import Renaming
-from napkin_core.routines.usages import usages_of
-from napkin_core.running import routines as publishing
-from napkin_core.running.context import RunContext
+from napkin_core.project.routines import RoutineFile
+from napkin_core.project.spec.model import load_spec
+from napkin_core.run import routines as publishing
+from napkin_core.run.context import RunContext
 from napkin_core.sandbox.dry_runs import DryRuns
 from napkin_core.sandbox.translator import Translator
-from napkin_core.spec.model import load_spec
-from napkin_core.sql.routines import Routine
+from napkin_core.sql.parser.routines import Routine
 
 _PATTERN = "the end of a name, where * matches within one part"
 
@@ -83,7 +87,7 @@ def add_routine(parser: argparse.ArgumentParser) -> None:
 
 def create(options: argparse.Namespace) -> None:
     spec, load = load_spec(request_of(options), options.redactor), partial(load_project, options)
-    for path in creating.create(spec, options.name, options.stored_procedure, load):
+    for path in new_routines.create(spec, options.name, options.stored_procedure, load):
         print(f"wrote {shown(path)}")
 
 
@@ -129,7 +133,7 @@ def _libraries(options: argparse.Namespace) -> dict[Path, Path]:
         raise UsageError("an upload needs both --dependency-dir and --gcs-bucket")
     if not (files := sorted(folder.rglob("*.js"))):
         raise UsageError(f"{folder} holds no .js file")
-    root = stores.as_path(bucket if "://" in bucket else f"gs://{bucket}")
+    root = remote_files.as_path(bucket if "://" in bucket else f"gs://{bucket}")
     return {f: root / options.gcs_path.strip("/") / f.relative_to(folder) for f in files}
 
 
@@ -148,7 +152,7 @@ def publish(options: argparse.Namespace) -> int:
             closing(warehouse.session()) as session,
         ):
             for file, target in libraries.items():
-                stores.upload(file, target)
+                remote_files.upload(file, target)
                 print(f"uploaded {shown(target)}")
             run = RunContext(project, warehouse)
             for routine in routines:

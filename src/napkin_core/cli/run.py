@@ -10,22 +10,20 @@ from contextlib import contextmanager
 
 from napkin_core.cli.databases import add_database_flags, add_yes_flag, confirm, connected
 from napkin_core.cli.logs import log
+from napkin_core.cli.options import add_selector_flags, add_spec_flags, day, load_project
 from napkin_core.cli.progress import ProgressBar
-from napkin_core.cli.projects import add_selector_flags, add_spec_flags, day, load_project
+from napkin_core.common.results import all_in_full, as_message, headline
 from napkin_core.diagnostics import listing
-from napkin_core.history.model import Planned, duration
-from napkin_core.history.store import History
-from napkin_core.interrupts import terminated_like_interrupted
-from napkin_core.messages import all_in_full, headline
-from napkin_core.planning.selection import Selection, chosen, select
+from napkin_core.plan.selection import Selection, chosen, select
+from napkin_core.project.backends import url_of
 from napkin_core.project.entries import Entry, Table
 from napkin_core.project.project import Project
-from napkin_core.project.urls import url_of
-from napkin_core.results import as_message
-from napkin_core.running.context import RunContext
-from napkin_core.running.executor import Executor, Status, TableOutcome
-from napkin_core.running.plan_text import plan_lines
-from napkin_core.running.plans import Plan, PlanAction, make_plan
+from napkin_core.run.context import RunContext
+from napkin_core.run.executor import Executor, Status, TableOutcome
+from napkin_core.run.history.model import Planned, duration
+from napkin_core.run.history.store import History
+from napkin_core.run.interrupts import terminated_like_interrupted
+from napkin_core.run.plans import Plan, PlanAction, make_plan, plan_lines
 
 INTERRUPTED = 130
 

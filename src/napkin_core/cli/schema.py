@@ -7,27 +7,26 @@ from collections.abc import Callable, Iterator
 from contextlib import closing
 from pathlib import Path
 
+from napkin_core.authoring.schemas.declaring import Declarer
+from napkin_core.authoring.schemas.deploying import Deployment, DeploymentStep
+from napkin_core.authoring.schemas.drift import SchemaVerdict, verdicts
+from napkin_core.authoring.schemas.pulling import Puller
+from napkin_core.authoring.schemas.updating import SchemaUpdate, update_contracts
 from napkin_core.checks.suite import Suite
 from napkin_core.cli.databases import add_database_flags, connected
-from napkin_core.cli.projects import add_tree_flags, load_project
+from napkin_core.cli.options import add_tree_flags, load_project
+from napkin_core.common.errors import InputError, UsageError
+from napkin_core.common.files import absolute, shown
+from napkin_core.common.flags import SELECTOR_FLAGS, add_flags
+from napkin_core.common.names import Name
+from napkin_core.common.results import all_in_full, as_message
 from napkin_core.diagnostics import listing
-from napkin_core.errors import InputError, UsageError
-from napkin_core.files import absolute, shown
-from napkin_core.flags import SELECTOR_FLAGS, add_flags
-from napkin_core.messages import all_in_full
-from napkin_core.names import Name
-from napkin_core.planning.selection import chosen, matching, select
+from napkin_core.plan.selection import chosen, matching, select
+from napkin_core.project.data_files.reader import READERS
 from napkin_core.project.entries import Entry, Table
 from napkin_core.project.project import Project
-from napkin_core.results import as_message
-from napkin_core.rows.files import READERS
-from napkin_core.running.ad_hoc import stored_as
-from napkin_core.running.context import RunContext
-from napkin_core.schemas.declaring import Declarer
-from napkin_core.schemas.deploying import Deployment, DeploymentStep
-from napkin_core.schemas.pulling import Puller
-from napkin_core.schemas.updating import SchemaUpdate, update_contracts
-from napkin_core.schemas.validating import SchemaVerdict, verdicts
+from napkin_core.run.ad_hoc import stored_as
+from napkin_core.run.context import RunContext
 
 _TABLES = "tables, by name, selector or SQL file (default: all)"
 

@@ -9,29 +9,29 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from napkin_core.cli.check import print_programs, report
+from napkin_core.checks.watch import WatchSession
 from napkin_core.cli.databases import connected
-from napkin_core.cli.projects import one_table, request_of
-from napkin_core.columns.types import distinct_names
+from napkin_core.cli.options import one_table, request_of
+from napkin_core.cli.validate import print_programs, report
+from napkin_core.common.errors import InputError
+from napkin_core.common.files import absolute
+from napkin_core.common.flags import GivenFlag
+from napkin_core.common.graph import Graph
+from napkin_core.common.names import Name, Part
+from napkin_core.common.results import counted
+from napkin_core.common.text_table import as_table
+from napkin_core.common.yaml.document import Map, placed
 from napkin_core.diagnostics import COMMAND_LINE, Place
-from napkin_core.errors import InputError
-from napkin_core.files import absolute
-from napkin_core.flags import GivenFlag
-from napkin_core.graph import Graph
-from napkin_core.layout import as_table
-from napkin_core.messages import counted
-from napkin_core.names import Name, Part
 from napkin_core.project.entries import Entry, Table
 from napkin_core.project.project import Project
-from napkin_core.running.ad_hoc import result_of
-from napkin_core.running.context import RunContext
+from napkin_core.run.ad_hoc import result_of
+from napkin_core.run.context import RunContext
 from napkin_core.sandbox.dry_runs import DryRuns
-from napkin_core.spec.document import Map, placed
-from napkin_core.trials import cases
-from napkin_core.trials.bench import RunError, TestDatabase
-from napkin_core.trials.doubts import first_about
-from napkin_core.trials.unit_tests import Trial
-from napkin_core.watching.session import WatchSession
+from napkin_core.sandbox.execution import test_cases
+from napkin_core.sandbox.execution.database import RunError, TestDatabase
+from napkin_core.sandbox.execution.fidelity import first_about
+from napkin_core.sandbox.execution.unit_tests import Trial
+from napkin_core.sql.types.sql_type import distinct_names
 
 ROWS_SHOWN = 40
 
@@ -62,7 +62,7 @@ class _WholeTrial(Trial):
             e for e in found if isinstance(e, Table) and e.is_made_by_sql and e not in self._given
         ]
 
-    def _load(self, entry: Entry, rows: cases.Rows | None) -> None:
+    def _load(self, entry: Entry, rows: test_cases.Rows | None) -> None:
         if rows is None and isinstance(entry, Table) and entry.action == "load_file":
             place = entry.options.at("source")
             rows = self._project.spec.path(entry.options["source"], place), place
@@ -93,7 +93,7 @@ class Workbench:
         with self._as_table(query) as (project, table):
             dry_runs, place = DryRuns(project), Place(COMMAND_LINE)
             self._require_sound(dry_runs, [table] * (not project.sql(table).is_readable))
-            case = cases.UnitTest(table, "", table.place, Map(place))
+            case = test_cases.UnitTest(table, "", table.place, Map(place))
             for name, rows in (given or {}).items():
                 is_path = isinstance(rows, str | PathLike)
                 source = absolute(str(rows), Path.cwd()) if is_path else placed(rows, place)

@@ -4,14 +4,14 @@ import re
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
-from napkin_core.columns.system_views import system_shape
+from napkin_core.common.errors import InputError
+from napkin_core.common.files import shown
+from napkin_core.common.names import Name, Part, nearest_name
+from napkin_core.common.yaml.document import Map
 from napkin_core.diagnostics import Diagnostic, Place
-from napkin_core.dialects.model import Dialect
-from napkin_core.errors import InputError
-from napkin_core.files import shown
-from napkin_core.names import Name, Part, nearest_name
 from napkin_core.project.entries import Entry, Source, Table
-from napkin_core.spec.document import Map
+from napkin_core.sql.dialect import Dialect
+from napkin_core.sql.types.system_views import system_shape
 
 
 class Match(NamedTuple):

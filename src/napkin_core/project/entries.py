@@ -3,12 +3,12 @@
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from napkin_core.columns.model import UNKNOWN_SHAPE, Shape
+from napkin_core.common.names import Name
+from napkin_core.common.yaml.document import Map
 from napkin_core.diagnostics import Diagnostic, Place
 from napkin_core.hooks import Rename
-from napkin_core.names import Name
 from napkin_core.project.schema_files import FolderSchema
-from napkin_core.spec.document import Map
+from napkin_core.sql.types.columns import UNKNOWN_SHAPE, Shape
 
 INCREMENTAL = ("incremental_by_time", "incremental_by_pk", "incremental_append")
 

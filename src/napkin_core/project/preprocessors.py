@@ -3,16 +3,16 @@
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
+from napkin_core.common.errors import InputError
+from napkin_core.common.names import Name, Part
+from napkin_core.common.yaml.document import Map
 from napkin_core.diagnostics import Diagnostic, Place, did_you_mean, listing
-from napkin_core.dialects.model import Dialect
-from napkin_core.errors import InputError
 from napkin_core.hooks import Preprocessor, Rename, hookimpl
-from napkin_core.names import Name, Part
-from napkin_core.patterns import Pattern
 from napkin_core.project.backends import Backend
 from napkin_core.project.entries import Entry, Table
-from napkin_core.spec.document import Map
-from napkin_core.spec.model import Spec
+from napkin_core.project.selectors import Pattern
+from napkin_core.project.spec.model import Spec
+from napkin_core.sql.dialect import Dialect
 
 
 @hookimpl

@@ -7,30 +7,28 @@ from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
-from napkin_core.columns.declarations import declared_type
-from napkin_core.columns.types import SqlType
+from napkin_core.common.errors import INTERNAL_ERROR, InputError, UsageError, internal_error
+from napkin_core.common.files import line_at
+from napkin_core.common.flags import Request
+from napkin_core.common.graph import Graph
+from napkin_core.common.mapped_text import Text
+from napkin_core.common.names import Name
+from napkin_core.common.redaction import Redactor
+from napkin_core.common.yaml.document import Map
 from napkin_core.diagnostics import Diagnostic, Place
-from napkin_core.errors import InputError, UsageError
-from napkin_core.files import line_at
-from napkin_core.flags import Request
-from napkin_core.graph import Graph
-from napkin_core.internal_errors import INTERNAL_ERROR, internal_error
-from napkin_core.masking import Redactor
-from napkin_core.names import Name
 from napkin_core.project import preprocessors
 from napkin_core.project.backends import backend_of, backend_of_url, dialect_of
 from napkin_core.project.catalog import Catalog, Match
-from napkin_core.project.discovery import discover, parsed_name
 from napkin_core.project.entries import Entry, Source, Table
-from napkin_core.project.library import Library
-from napkin_core.project.loading import EntryCollector
+from napkin_core.project.loaders.discovery import discover, parsed_name
+from napkin_core.project.loaders.entries import EntryCollector
+from napkin_core.project.routines import Library
 from napkin_core.project.scripts import Scripts
-from napkin_core.spec.document import Map
-from napkin_core.spec.model import Spec, load_spec
-from napkin_core.sql.parsing import too_deep
-from napkin_core.sql.routines import Routine, tables_read
-from napkin_core.sql.script import Script
-from napkin_core.text import Text
+from napkin_core.project.spec.model import Spec, load_spec
+from napkin_core.sql.parser.parsing import too_deep
+from napkin_core.sql.parser.routines import Routine, tables_read
+from napkin_core.sql.parser.script import Script
+from napkin_core.sql.types.sql_type import SqlType, declared_type
 
 MOST_TEXT_WITH_TREES = 3_000_000
 

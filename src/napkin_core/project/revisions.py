@@ -8,12 +8,12 @@ from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
-from napkin_core.errors import InputError, UsageError
-from napkin_core.files import absolute, shown
-from napkin_core.flags import GivenFlag
+from napkin_core.common.errors import InputError, UsageError
+from napkin_core.common.files import absolute, shown
+from napkin_core.common.flags import GivenFlag
 from napkin_core.project.entries import Entry, Table
 from napkin_core.project.project import Project
-from napkin_core.sql.tokens import parameters
+from napkin_core.sql.parser.tokens import parameters
 
 
 @contextmanager

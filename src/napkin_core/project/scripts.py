@@ -6,17 +6,17 @@ from datetime import date
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from napkin_core.common.errors import InputError
+from napkin_core.common.files import absolute, is_file, located, shown
+from napkin_core.common.mapped_text import Text
+from napkin_core.common.names import Name
+from napkin_core.common.yaml.document import Map
 from napkin_core.diagnostics import Place, did_you_mean
-from napkin_core.errors import InputError
-from napkin_core.files import absolute, is_file, located, shown
-from napkin_core.names import Name
 from napkin_core.project.catalog import Catalog
 from napkin_core.project.entries import Table
-from napkin_core.spec.document import Map
-from napkin_core.spec.model import Spec
-from napkin_core.sql.script import Script
-from napkin_core.templates.renderer import Renderer
-from napkin_core.text import Text
+from napkin_core.project.spec.model import Spec
+from napkin_core.project.templates.renderer import Renderer
+from napkin_core.sql.parser.script import Script
 
 
 class Window(NamedTuple):

@@ -3,22 +3,22 @@
 from collections.abc import Callable, Iterator
 from functools import partial
 
-from napkin_core.columns.comparison import differences
-from napkin_core.columns.model import UNKNOWN_SHAPE, Column, Shape
-from napkin_core.columns.types import SqlType
+from napkin_core.common.errors import InputError
+from napkin_core.common.files import is_file, missing_file
 from napkin_core.diagnostics import Diagnostic, Place, Severity, did_you_mean, hints, listing
-from napkin_core.dialects.model import Dialect, Family
-from napkin_core.errors import InputError
-from napkin_core.files import is_file, missing_file
-from napkin_core.planning.syntax import syntax_of
+from napkin_core.plan.syntax import syntax_of
 from napkin_core.project.entries import Source, Table
 from napkin_core.project.project import Project
 from napkin_core.sandbox.queries import Bound
-from napkin_core.sandbox.stored import seen_by_an_update
-from napkin_core.sql.flows import combined
-from napkin_core.sql.resolve.meetings import common_supertype
-from napkin_core.sql.script import Script
-from napkin_core.sql.statements import StatementKind
+from napkin_core.sandbox.stored_columns import seen_by_an_update
+from napkin_core.sql.analyzer.coercion import common_supertype
+from napkin_core.sql.dialect import Dialect, Family
+from napkin_core.sql.parser.script import Script
+from napkin_core.sql.parser.statements import StatementKind
+from napkin_core.sql.types.columns import UNKNOWN_SHAPE, Column, Shape
+from napkin_core.sql.types.comparison import differences
+from napkin_core.sql.types.lineage import combined
+from napkin_core.sql.types.sql_type import SqlType
 
 RunScript = Callable[[Script, Shape, bool], Bound]
 """Takes the columns that the table has when it reads itself, and whether it is a hook."""

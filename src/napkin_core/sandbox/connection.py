@@ -8,12 +8,19 @@ from typing import Any, NamedTuple, cast
 import duckdb
 from duckdb.sqltypes import DuckDBPyType
 
-from napkin_core.columns.model import Column, Shape
-from napkin_core.columns.types import NULL, SqlType, array_of, distinct_names, in_duckdb, parse_type
-from napkin_core.dialects.known import DUCKDB
-from napkin_core.dialects.model import Dialect
-from napkin_core.names import Name
-from napkin_core.sql.oracle import DuckDBTypes
+from napkin_core.common.names import Name
+from napkin_core.sql.analyzer.duckdb_types import DuckDBTypes
+from napkin_core.sql.dialect import Dialect
+from napkin_core.sql.known_dialects import DUCKDB
+from napkin_core.sql.types.columns import Column, Shape
+from napkin_core.sql.types.sql_type import (
+    NULL,
+    SqlType,
+    array_of,
+    distinct_names,
+    in_duckdb,
+    parse_type,
+)
 
 MEMORY_LIMIT = "1GB"
 SECONDS_LIMIT = 10

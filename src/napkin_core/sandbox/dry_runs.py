@@ -4,29 +4,29 @@ from collections.abc import Callable, Collection
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 
-from napkin_core.columns.model import UNKNOWN_SHAPE, Shape
-from napkin_core.columns.types import SqlType
+from napkin_core.common.errors import internal_errors_in
+from napkin_core.common.files import shown
+from napkin_core.common.graph import Graph
+from napkin_core.common.names import Name
+from napkin_core.common.yaml.document import Map
 from napkin_core.diagnostics import Diagnostic, Severity
-from napkin_core.files import shown
-from napkin_core.graph import Graph
-from napkin_core.internal_errors import internal_errors_in
-from napkin_core.names import Name
 from napkin_core.project.entries import Entry, Source, Table
 from napkin_core.project.project import Project
-from napkin_core.sandbox.accidents import explained, statements_behind
 from napkin_core.sandbox.actions import run_action
+from napkin_core.sandbox.cache import DryRunCache
 from napkin_core.sandbox.connection import Sandbox
+from napkin_core.sandbox.errors import explained, statements_behind
 from napkin_core.sandbox.queries import Binder, Bound
-from napkin_core.sandbox.remembering import DryRunCache
 from napkin_core.sandbox.signatures import Signatures
-from napkin_core.sandbox.stored import seen_by_readers
-from napkin_core.spec.document import Map
-from napkin_core.sql.flows import ANY_COLUMN, Flows, Mention, anything_from
-from napkin_core.sql.lengths import too_long_for_duckdb
-from napkin_core.sql.referees import validator_of
-from napkin_core.sql.resolve.analysis import Context, Input
-from napkin_core.sql.routines import Routine
-from napkin_core.sql.script import Script
+from napkin_core.sandbox.stored_columns import seen_by_readers
+from napkin_core.sql.analyzer.analysis import Context, Input
+from napkin_core.sql.dialects import validator_of
+from napkin_core.sql.parser.parsing import too_long_for_duckdb
+from napkin_core.sql.parser.routines import Routine
+from napkin_core.sql.parser.script import Script
+from napkin_core.sql.types.columns import UNKNOWN_SHAPE, Shape
+from napkin_core.sql.types.lineage import ANY_COLUMN, Flows, Mention, anything_from
+from napkin_core.sql.types.sql_type import SqlType
 
 
 @dataclass

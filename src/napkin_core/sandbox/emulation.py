@@ -11,24 +11,24 @@ from typing import NamedTuple
 
 from sqlglot import exp
 
-from napkin_core.columns.model import Column, Shape
-from napkin_core.columns.types import BIGINT, NULL, SqlType, array_of, in_duckdb, to_sqlglot
+from napkin_core.common.errors import InputError
+from napkin_core.common.names import Name
 from napkin_core.diagnostics import Diagnostic, Place, Severity
-from napkin_core.dialects.known import DUCKDB
-from napkin_core.dialects.model import Dialect
-from napkin_core.errors import InputError
-from napkin_core.names import Name
 from napkin_core.sandbox.connection import quote
-from napkin_core.sandbox.pasting import MOST_TOKENS, MacroExpansion, pasted
 from napkin_core.sandbox.queries import Binder
-from napkin_core.sql.parsing import parse
-from napkin_core.sql.resolve.analysis import Context, Input
-from napkin_core.sql.resolve.queries import resolve
-from napkin_core.sql.routines import Routine, read_routine
-from napkin_core.sql.script_parts import read_assignments
-from napkin_core.sql.statements import Statement
-from napkin_core.sql.translate.queries import printed, rewritten
-from napkin_core.sql.translate.state import FidelityGap, ForRows
+from napkin_core.sql.analyzer.analysis import Context, Input
+from napkin_core.sql.analyzer.queries import resolve
+from napkin_core.sql.dialect import Dialect
+from napkin_core.sql.known_dialects import DUCKDB
+from napkin_core.sql.parser.parsing import parse
+from napkin_core.sql.parser.routines import Routine, read_routine
+from napkin_core.sql.parser.script_parts import read_assignments
+from napkin_core.sql.parser.statements import Statement
+from napkin_core.sql.transpile.macro_expansion import MOST_TOKENS, MacroExpansion, pasted
+from napkin_core.sql.transpile.queries import printed, rewritten
+from napkin_core.sql.transpile.transpiler import FidelityGap, ForRows
+from napkin_core.sql.types.columns import Column, Shape
+from napkin_core.sql.types.sql_type import BIGINT, NULL, SqlType, array_of, in_duckdb, to_sqlglot
 
 
 class Translated(NamedTuple):

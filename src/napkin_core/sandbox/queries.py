@@ -7,28 +7,33 @@ from typing import NamedTuple
 
 from sqlglot import exp
 
-from napkin_core.columns.model import UNKNOWN_SHAPE, Column, Shape
-from napkin_core.columns.system_views import system_shape
-from napkin_core.columns.types import NULL, UNKNOWN, SqlType, distinct_names
+from napkin_core.common.mapped_text import Edit, Text
+from napkin_core.common.names import Name, Part
 from napkin_core.diagnostics import Diagnostic, Place, Severity
-from napkin_core.dialects.model import Family
-from napkin_core.names import Name, Part
 from napkin_core.sandbox.connection import BindError, Sandbox
-from napkin_core.sandbox.refusals import as_gap, in_duckdb_itself, in_every_engine
+from napkin_core.sandbox.errors import as_gap, in_duckdb_itself, in_every_engine
 from napkin_core.sandbox.signatures import Signatures
-from napkin_core.sql.flows import Flows
-from napkin_core.sql.lengths import too_long_for_duckdb
-from napkin_core.sql.oracle import typed_null
-from napkin_core.sql.parsing import beyond_the_parser, span, stray_comma, syntax_error
-from napkin_core.sql.renaming import renames
-from napkin_core.sql.resolve.analysis import Analysis, Context
-from napkin_core.sql.resolve.meetings import clash
-from napkin_core.sql.resolve.queries import resolve
-from napkin_core.sql.resolve.tracing import trace
-from napkin_core.sql.routines import Routine
-from napkin_core.sql.statements import QUERY_WORDS, Statement
-from napkin_core.sql.tokens import closing, outermost, parameters, word
-from napkin_core.text import Edit, Text
+from napkin_core.sql.analyzer.analysis import Analysis, Context
+from napkin_core.sql.analyzer.coercion import clash
+from napkin_core.sql.analyzer.column_lineage import trace
+from napkin_core.sql.analyzer.duckdb_types import typed_null
+from napkin_core.sql.analyzer.queries import resolve
+from napkin_core.sql.dialect import Family
+from napkin_core.sql.parser.parsing import (
+    beyond_the_parser,
+    span,
+    stray_comma,
+    syntax_error,
+    too_long_for_duckdb,
+)
+from napkin_core.sql.parser.references import renames
+from napkin_core.sql.parser.routines import Routine
+from napkin_core.sql.parser.statements import QUERY_WORDS, Statement
+from napkin_core.sql.parser.tokens import closing, outermost, parameters, word
+from napkin_core.sql.types.columns import UNKNOWN_SHAPE, Column, Shape
+from napkin_core.sql.types.lineage import Flows
+from napkin_core.sql.types.sql_type import NULL, UNKNOWN, SqlType, distinct_names
+from napkin_core.sql.types.system_views import system_shape
 
 _TOKEN = re.compile(r'(?:"[^"]*"|[\w.])+|\S')
 _NAME_CODES = ("unknown-column", "ambiguous-column", "unknown-field", "column-count")
@@ -241,7 +246,7 @@ class Binder:
         return statement.text.edited(edits, statement.query_extent[0], end)
 
     def _translated(self, analysis: Analysis) -> Bound:
-        from napkin_core.sql.translate.queries import translate
+        from napkin_core.sql.transpile.queries import translate
 
         diagnostics = analysis.diagnostics + _repeated(analysis)
         errors = [d for d in diagnostics if d.is_error]

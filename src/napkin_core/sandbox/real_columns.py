@@ -2,15 +2,23 @@
 
 from collections.abc import Callable
 
-from napkin_core.columns.model import Column, Shape
-from napkin_core.columns.types import BIGINT, NULL, NUMBERS, TEXT, SqlType, in_duckdb, named_type
-from napkin_core.dialects.model import Dialect, Family
-from napkin_core.names import Name
+from napkin_core.common.names import Name
 from napkin_core.project.entries import Entry, Source
 from napkin_core.project.project import Project
 from napkin_core.sandbox.dry_runs import DryRuns
-from napkin_core.sql.translate.faithful.model import sort_of
-from napkin_core.sql.translate.state import CastColumn
+from napkin_core.sql.dialect import Dialect, Family
+from napkin_core.sql.transpile.emulation.operations import sort_of
+from napkin_core.sql.transpile.transpiler import CastColumn
+from napkin_core.sql.types.columns import Column, Shape
+from napkin_core.sql.types.sql_type import (
+    BIGINT,
+    NULL,
+    NUMBERS,
+    TEXT,
+    SqlType,
+    in_duckdb,
+    named_type,
+)
 
 _LOSSLESS_CASTS = {
     "int": ("decimal", "float"),

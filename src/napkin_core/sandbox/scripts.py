@@ -4,23 +4,22 @@ from dataclasses import replace
 
 from sqlglot import exp
 
-from napkin_core.columns.model import UNKNOWN_SHAPE, Shape
-from napkin_core.columns.types import UNKNOWN, SqlType
+from napkin_core.common.errors import InputError
+from napkin_core.common.names import Name
 from napkin_core.diagnostics import Diagnostic, Severity, did_you_mean
-from napkin_core.errors import InputError
-from napkin_core.names import Name
-from napkin_core.sandbox.accidents import explained
+from napkin_core.project.schema_files.create_table import defined_shape
+from napkin_core.sandbox.errors import explained, in_duckdb_itself
 from napkin_core.sandbox.queries import Binder, Bound
-from napkin_core.sandbox.refusals import in_duckdb_itself
-from napkin_core.sql.flows import Flow, Flows, Mention, combined, through_table
-from napkin_core.sql.references import scan_references
-from napkin_core.sql.resolve.analysis import Input
-from napkin_core.sql.routines import read_routine
-from napkin_core.sql.script import Script
-from napkin_core.sql.script_parts import read_assertion, read_assignments, read_insertion
-from napkin_core.sql.statements import Statement, StatementKind
-from napkin_core.sql.table_definitions import defined_shape
-from napkin_core.sql.tokens import word
+from napkin_core.sql.analyzer.analysis import Input
+from napkin_core.sql.parser.references import scan_references
+from napkin_core.sql.parser.routines import read_routine
+from napkin_core.sql.parser.script import Script
+from napkin_core.sql.parser.script_parts import read_assertion, read_assignments, read_insertion
+from napkin_core.sql.parser.statements import Statement, StatementKind
+from napkin_core.sql.parser.tokens import word
+from napkin_core.sql.types.columns import UNKNOWN_SHAPE, Shape
+from napkin_core.sql.types.lineage import Flow, Flows, Mention, combined, through_table
+from napkin_core.sql.types.sql_type import UNKNOWN, SqlType
 
 CHANGE_NOTHING = frozenset({"BEGIN", "COMMIT", "START", "END", "ANALYZE", "ANALYSE", "VACUUM"})
 

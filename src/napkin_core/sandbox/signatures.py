@@ -4,19 +4,19 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from functools import partial
 
-from napkin_core.columns.model import Column, Shape
-from napkin_core.columns.types import NULL, UNKNOWN, SqlType
+from napkin_core.common.errors import InputError
+from napkin_core.common.mapped_text import Edit, Text
+from napkin_core.common.names import Name, Part
 from napkin_core.diagnostics import did_you_mean
-from napkin_core.errors import InputError
-from napkin_core.names import Name, Part
-from napkin_core.project.library import Library
+from napkin_core.project.routines import Library
 from napkin_core.sandbox.connection import quote
-from napkin_core.sql.renaming import renames
-from napkin_core.sql.resolve.analysis import Context, Functions, Instance
-from napkin_core.sql.resolve.queries import resolve
-from napkin_core.sql.routines import Routine, tables_read
-from napkin_core.sql.statements import Statement
-from napkin_core.text import Edit, Text
+from napkin_core.sql.analyzer.analysis import Context, Functions, Instance
+from napkin_core.sql.analyzer.queries import resolve
+from napkin_core.sql.parser.references import renames
+from napkin_core.sql.parser.routines import Routine, tables_read
+from napkin_core.sql.parser.statements import Statement
+from napkin_core.sql.types.columns import Column, Shape
+from napkin_core.sql.types.sql_type import NULL, UNKNOWN, SqlType
 
 
 class Signatures:

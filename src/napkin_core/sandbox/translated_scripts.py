@@ -8,34 +8,35 @@ from dataclasses import replace
 from sqlglot import exp
 from sqlglot.errors import UnsupportedError
 
-from napkin_core.columns.model import Column, Shape
-from napkin_core.columns.types import SqlType, from_sqlglot, in_duckdb
+from napkin_core.common.errors import InputError
+from napkin_core.common.names import Name, Part
 from napkin_core.diagnostics import Diagnostic, Place
-from napkin_core.errors import InputError
-from napkin_core.names import Name, Part
-from napkin_core.planning.routines import is_macro
+from napkin_core.plan.routines import is_macro
 from napkin_core.project.project import Project
+from napkin_core.project.schema_files.create_table import altered, defined_shape
 from napkin_core.sandbox.emulation import Emulation, Translated
 from napkin_core.sandbox.queries import Binder
 from napkin_core.sandbox.scripts import with_column_names
-from napkin_core.sql.parsing import parse
-from napkin_core.sql.resolve.analysis import Context, Input, Instance
-from napkin_core.sql.resolve.queries import resolve
-from napkin_core.sql.routines import Routine
-from napkin_core.sql.statements import Statement, StatementKind
-from napkin_core.sql.table_definitions import altered, defined_shape
-from napkin_core.sql.tokens import word
-from napkin_core.sql.translate.faithful.model import make_errors_casts
-from napkin_core.sql.translate.inlining import Macro, inline_macros
-from napkin_core.sql.translate.queries import printed
-from napkin_core.sql.translate.results import fold_names, settle_columns
-from napkin_core.sql.translate.state import OpenChoice
-from napkin_core.sql.translate.writes import (
+from napkin_core.sql.analyzer.analysis import Context, Input, Instance
+from napkin_core.sql.analyzer.queries import resolve
+from napkin_core.sql.parser.parsing import parse
+from napkin_core.sql.parser.routines import Routine
+from napkin_core.sql.parser.statements import Statement, StatementKind
+from napkin_core.sql.parser.tokens import word
+from napkin_core.sql.transpile.emulation.operations import make_errors_casts
+from napkin_core.sql.transpile.macro_expansion import Macro, inline_macros
+from napkin_core.sql.transpile.queries import printed
+from napkin_core.sql.transpile.transpiler import OpenChoice
+from napkin_core.sql.transpile.writes import (
     NoForm,
+    fold_names,
+    settle_columns,
     translate_definition,
     translate_write,
     without_null_order,
 )
+from napkin_core.sql.types.columns import Column, Shape
+from napkin_core.sql.types.sql_type import SqlType, from_sqlglot, in_duckdb
 
 MOST_SHOWN = 5
 

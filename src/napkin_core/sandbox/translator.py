@@ -7,17 +7,17 @@ from dataclasses import replace
 from functools import cache, cached_property
 from typing import TYPE_CHECKING
 
-from napkin_core.columns.model import UNKNOWN_SHAPE, Shape
-from napkin_core.names import Case, Name
-from napkin_core.planning.programs import BATCH, PAST, STAGE_MARK
+from napkin_core.common.mapped_text import Text
+from napkin_core.common.names import Case, Name
+from napkin_core.plan.programs import BATCH, PAST, STAGE_MARK
 from napkin_core.project.entries import Table
 from napkin_core.sandbox.dry_runs import DryRuns
-from napkin_core.sql.parsing import too_deep
-from napkin_core.sql.resolve.analysis import Input
-from napkin_core.sql.routines import Routine
-from napkin_core.sql.statements import Statement, read_statement
-from napkin_core.sql.tokens import tokenize
-from napkin_core.text import Text
+from napkin_core.sql.analyzer.analysis import Input
+from napkin_core.sql.parser.parsing import too_deep
+from napkin_core.sql.parser.routines import Routine
+from napkin_core.sql.parser.statements import Statement, read_statement
+from napkin_core.sql.parser.tokens import tokenize
+from napkin_core.sql.types.columns import UNKNOWN_SHAPE, Shape
 
 if TYPE_CHECKING:
     from napkin_core.warehouses.model import Session

@@ -5,13 +5,13 @@ from datetime import date
 from typing import NamedTuple
 
 from napkin_core.diagnostics import Diagnostic, Place, Severity
-from napkin_core.planning.moving_dates import MovingDateFinder
-from napkin_core.planning.own_rows import own_reads
+from napkin_core.plan.depends_on_past import own_reads
+from napkin_core.plan.moving_dates import MovingDateFinder
 from napkin_core.project.entries import Entry, Table
 from napkin_core.project.project import Project
 from napkin_core.project.scripts import Window
 from napkin_core.sandbox.dry_runs import DryRuns
-from napkin_core.sql.flows import ANY_COLUMN, LineageRole
+from napkin_core.sql.types.lineage import ANY_COLUMN, LineageRole
 
 FILTER_BY_WINDOW = "choose its rows by {{ cutoff }} and {{ until }}, or by a date_parameter"
 

@@ -1,1 +1,1 @@
-"""SQL text: parsing, table references, renaming, resolution and translation."""
+"""SQL text: types, parsing, analysis, transpiling and formatting, for each dialect."""

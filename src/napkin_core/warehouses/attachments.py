@@ -1,17 +1,22 @@
-"""Keeps a table's attachments through a change, or refuses the change.
-
-What cannot be made again at once gets another try as the transaction ends. By then the table's
-script and hooks have run, and they may have added a column, mended rows or made it themselves.
-"""
+"""Keeps a table's attachments and the views on it through a change, or refuses the change."""
 
 import logging
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
+from typing import TYPE_CHECKING
 
-from napkin_core.names import Name
-from napkin_core.warehouses.model import Attachment, Need, Session, UnsafeChange
+from napkin_core.common.names import Name
+from napkin_core.warehouses.model import (
+    Attachment,
+    Need,
+    Session,
+    UnsafeChange,
+)
+
+if TYPE_CHECKING:
+    pass
 
 log = logging.getLogger("napkin")
 

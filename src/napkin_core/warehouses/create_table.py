@@ -6,10 +6,10 @@ from itertools import pairwise
 
 from sqlglot.tokenizer_core import Token, TokenType
 
+from napkin_core.common.mapped_text import Text
 from napkin_core.diagnostics import COMMAND_LINE, Place
-from napkin_core.dialects.model import Dialect
-from napkin_core.sql.tokens import closing, outermost, tokenize, word
-from napkin_core.text import Text
+from napkin_core.sql.dialect import Dialect
+from napkin_core.sql.parser.tokens import closing, outermost, tokenize, word
 from napkin_core.warehouses.model import Attachment, Need
 
 _TABLE_CLAUSES = {

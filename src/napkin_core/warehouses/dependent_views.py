@@ -1,15 +1,21 @@
 """Guards other people's views, on engines that let a change of a table break them."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
 from typing import TYPE_CHECKING
 
-from napkin_core.errors import DatabaseError
-from napkin_core.names import Name
+from napkin_core.common.errors import DatabaseError, InputError
+from napkin_core.common.mapped_text import Text
+from napkin_core.common.names import Name
+from napkin_core.diagnostics import COMMAND_LINE, Place
+from napkin_core.sql.dialect import Dialect
+from napkin_core.sql.parser.references import renames
+from napkin_core.sql.parser.script import Script
+from napkin_core.sql.parser.statements import Statement, StatementKind
 from napkin_core.warehouses.model import BrokenView, Redefine, Relation
-from napkin_core.warehouses.stand_ins import only_statement, traced, with_names
 
 if TYPE_CHECKING:
-    from napkin_core.warehouses.staged import StagedSession
+    from napkin_core.warehouses.write_audit_publish import StagedSession
 
 Key = tuple[str, ...]
 
@@ -89,3 +95,29 @@ class DependentViews:
         statement = only_statement(traced(query), self._session.dialect)
         references = statement.references if statement else []
         return {self._session.key(reference.name) for reference in references}
+
+
+def traced(sql: str) -> Text:
+    """However it is edited, the column of a place in it is an offset into `sql`."""
+    return Text(sql, lambda offset: Place(COMMAND_LINE, 1, offset))
+
+
+def only_statement(text: Text, dialect: Dialect) -> Statement | None:
+    """None for what napkin cannot read, which is then for the engine to judge."""
+    with suppress(InputError):
+        statements = Script(text, dialect).statements
+        return statements[0] if len(statements) == 1 else None
+    return None
+
+
+def with_names(text: Text, dialect: Dialect, rename: Callable[[Name], Name | None]) -> Text:
+    statement = only_statement(text, dialect)
+    if statement is None:
+        return text
+    is_table = statement.subject and statement.kind is not StatementKind.FUNCTION
+    found = [*statement.references, *([statement.subject] if is_table else [])]
+    if statement.kind is StatementKind.OTHER:
+        # The word after the first is a table only in the likes of ANALYZE t.
+        found += [m for m in statement.mentions if m.start > statement.tokens[1].start]
+    references = {reference.start: reference for reference in found if reference}
+    return text.edited(renames(references.values(), rename, dialect), 0, len(text.value))

@@ -11,15 +11,15 @@ from typing import Any
 
 import duckdb
 
-from napkin_core.columns.model import Column, Shape
-from napkin_core.columns.types import INTEGERS, distinct_names
-from napkin_core.dialects.known import DUCKDB
-from napkin_core.errors import DatabaseError, UsageError
-from napkin_core.files import shown
-from napkin_core.names import Name, Part
-from napkin_core.project.urls import Url
-from napkin_core.rows.values import as_duckdb_sql, text_literal
+from napkin_core.common.errors import DatabaseError, UsageError
+from napkin_core.common.files import shown
+from napkin_core.common.names import Name, Part
+from napkin_core.project.backends import Url
+from napkin_core.project.data_files.values import as_duckdb_sql, text_literal
 from napkin_core.sandbox.connection import DUCKDB_ERRORS, BindError, from_duckdb
+from napkin_core.sql.known_dialects import DUCKDB
+from napkin_core.sql.types.columns import Column, Shape
+from napkin_core.sql.types.sql_type import INTEGERS, distinct_names
 from napkin_core.warehouses.create_table import CreateTable, indexed_columns, read_create_table
 from napkin_core.warehouses.file_engines import FileSession, Views, index_attachment
 from napkin_core.warehouses.model import (

@@ -11,14 +11,13 @@ from contextlib import closing
 from datetime import UTC, datetime, timedelta
 from typing import TYPE_CHECKING
 
-from napkin_core.errors import DatabaseError, UsageError
-from napkin_core.history.liveness import RunLock
-from napkin_core.names import Name
-from napkin_core.warehouses.model import Mark, Relation, comment_with
-from napkin_core.warehouses.side_tables import side_name, side_table
+from napkin_core.common.errors import DatabaseError, UsageError
+from napkin_core.common.names import Name
+from napkin_core.common.run_locks import RunLock
+from napkin_core.warehouses.model import Mark, Relation, comment_with, side_name, side_table
 
 if TYPE_CHECKING:
-    from napkin_core.warehouses.staged import StagedSession
+    from napkin_core.warehouses.write_audit_publish import StagedSession
 
 LASTS = timedelta(minutes=10)
 RENEWED_AFTER_SECONDS = 120.0

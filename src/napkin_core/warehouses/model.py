@@ -1,4 +1,4 @@
-"""What napkin asks of a database."""
+"""What napkin asks of a database, and the names of its own tables there."""
 
 import json
 import re
@@ -10,12 +10,30 @@ from enum import StrEnum, auto
 from functools import cached_property
 from typing import Any, NamedTuple
 
-from napkin_core.columns.model import Column, Shape
-from napkin_core.columns.types import TEXT, SqlType
-from napkin_core.dialects.model import Dialect
-from napkin_core.errors import DatabaseError
-from napkin_core.names import Name
-from napkin_core.project.urls import Url
+from napkin_core.common.errors import DatabaseError
+from napkin_core.common.names import Name
+from napkin_core.plan.programs import STAGE_MARK, beside
+from napkin_core.project.backends import Url
+from napkin_core.sql.dialect import Dialect
+from napkin_core.sql.known_dialects import BIGQUERY
+from napkin_core.sql.types.columns import Column, Shape
+from napkin_core.sql.types.sql_type import TEXT, SqlType
+
+
+def side_name(dialect: Dialect, name: Name, label: str) -> Name:
+    """On BigQuery it starts unlike the table's name, so that `sales_*` does not match it."""
+    if dialect is not BIGQUERY:
+        return beside(name, label)
+    short = beside(name, "").last.text.removesuffix(STAGE_MARK)
+    first = "n" if short.startswith("_") and not short.startswith(STAGE_MARK) else ""
+    return name.with_last(f"{first}{STAGE_MARK}{label}__{short}")
+
+
+def side_table(session: "Session", name: Name, label: str) -> Name:
+    """Like `side_name`, but it finds a table that napkin 0.1 left under its own name for it."""
+    current, former = side_name(session.dialect, name, label), beside(name, label)
+    return former if former != current and session.relation(former) else current
+
 
 MARK_VERSION = 1
 

@@ -6,27 +6,26 @@ from collections.abc import Collection, Mapping
 from functools import partial
 from importlib import import_module
 
+from napkin_core.common.errors import UsageError
+from napkin_core.common.names import Name
 from napkin_core.diagnostics import listing
-from napkin_core.errors import UsageError
 from napkin_core.hooks import hookimpl
-from napkin_core.names import Name
-from napkin_core.project.backends import backend_of_url
+from napkin_core.project.backends import Url, backend_of_url
 from napkin_core.project.project import Project
-from napkin_core.project.urls import Url
 from napkin_core.warehouses.model import Opener, Session, Warehouse
 
 
 @hookimpl
 def napkin_warehouses() -> Mapping[str, Opener]:
-    postgres = partial(_opened, "postgres", "Postgres", "postgres")
+    postgres = partial(_opened, "postgres.session", "Postgres", "postgres")
     return {
         "duckdb": partial(_opened, "duckdb", "DuckDB", None),
         "sqlite": partial(_opened, "sqlite", "SQLite", None),
         "postgres": postgres,
         "postgresql": postgres,
-        "redshift": partial(_opened, "redshift", "Redshift", "postgres"),
-        "bigquery": partial(_opened, "bigquery", "BigQuery", "bigquery"),
-        "sc": partial(_opened, "spark", "Spark", "spark"),
+        "redshift": partial(_opened, "redshift.session", "Redshift", "postgres"),
+        "bigquery": partial(_opened, "bigquery.session", "BigQuery", "bigquery"),
+        "sc": partial(_opened, "spark.session", "Spark", "spark"),
     }
 
 

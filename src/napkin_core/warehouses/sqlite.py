@@ -13,13 +13,13 @@ from typing import Any
 from uuid import UUID
 from weakref import WeakSet
 
-from napkin_core.columns.model import Column, Shape
-from napkin_core.columns.types import BIGINT, DOUBLE, NULL, TEXT, SqlType
-from napkin_core.dialects.known import SQLITE
-from napkin_core.errors import DatabaseError, UsageError
-from napkin_core.files import shown
-from napkin_core.names import Name, Part
-from napkin_core.project.urls import Url
+from napkin_core.common.errors import DatabaseError, UsageError
+from napkin_core.common.files import shown
+from napkin_core.common.names import Name, Part
+from napkin_core.project.backends import Url
+from napkin_core.sql.known_dialects import SQLITE
+from napkin_core.sql.types.columns import Column, Shape
+from napkin_core.sql.types.sql_type import BIGINT, DOUBLE, NULL, TEXT, SqlType
 from napkin_core.warehouses.attachments import restore
 from napkin_core.warehouses.create_table import CreateTable, indexed_columns, read_create_table
 from napkin_core.warehouses.file_engines import FileSession, Views, index_attachment

@@ -1,0 +1,1 @@
+"""What writes the user's files: init, optimize, and edits of schemas, routines and the spec."""

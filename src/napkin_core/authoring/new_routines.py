@@ -1,0 +1,101 @@
+"""Writes a new routine, where the spec will find it."""
+
+import re
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+from napkin_core.common.errors import InputError, UsageError
+from napkin_core.common.files import relative, shown
+from napkin_core.common.names import PLAIN_WORD, Name
+from napkin_core.common.yaml.editing import Edits
+from napkin_core.project.backends import backend_of, dialect_of
+from napkin_core.project.loaders.discovery import glob_regex, split_glob
+from napkin_core.project.project import Project
+from napkin_core.project.spec.model import Spec
+from napkin_core.sql.dialect import Dialect
+
+_TEST = "\n-- Each statement below is a test.\nSELECT assert.equals(2, {name}(1));\n"
+_IN_STRING = "CREATE OR REPLACE FUNCTION {name}(n integer) RETURNS integer\n"
+_FUNCTIONS = {
+    "duckdb": "CREATE OR REPLACE MACRO {name}(n) AS n + 1;\n",
+    "bigquery": "CREATE OR REPLACE FUNCTION {name}(n INT64)\nRETURNS INT64 AS (n + 1);\n",
+    "postgres": _IN_STRING + "LANGUAGE sql IMMUTABLE AS $$ SELECT n + 1 $$;\n",
+    "redshift": _IN_STRING.replace("(n ", "(") + "IMMUTABLE AS $$ SELECT $1 + 1 $$ LANGUAGE sql;\n",
+    "snowflake": _IN_STRING + "AS $$ n + 1 $$;\n",
+    "spark": _IN_STRING + "RETURN n + 1;\n",
+}
+_PLPGSQL = (
+    "CREATE OR REPLACE PROCEDURE {name}(n integer)\n"
+    "AS $$\nBEGIN\n  RAISE NOTICE 'n is %', n;\nEND\n$$ LANGUAGE plpgsql;\n"
+)
+_PROCEDURES = {
+    "bigquery": "CREATE OR REPLACE PROCEDURE {name}(n INT64)\nBEGIN\n  SELECT n + 1;\nEND;\n",
+    "postgres": _PLPGSQL,
+    "redshift": _PLPGSQL,
+}
+
+
+def create(spec: Spec, text: str, is_procedure: bool, load: Callable[[], Project]) -> list[Path]:
+    """Gives the files that it wrote."""
+    dialect = dialect_of(spec.document, backend_of(spec.document))
+    if not re.fullmatch(rf"([\w-]+\.)*{PLAIN_WORD.pattern}", text):
+        raise UsageError(f'"{text}" is no name for a routine: write one such as lib.half')
+    name, edits = dialect.name_of(text), Edits()
+    path = _place_for(spec, name, "stored_procedure.sql" if is_procedure else "udf.sql", edits)
+    if path.exists():
+        raise UsageError(f"{shown(path)} exists")
+    edits.write(path, _template(dialect, is_procedure).format(name=dialect.sql(name)))
+    written = edits.save()
+    try:
+        _verify(load(), path)
+    except (InputError, UsageError):
+        edits.undo()
+        raise
+    return written
+
+
+def _template(dialect: Dialect, is_procedure: bool) -> str:
+    templates = _PROCEDURES if is_procedure else _FUNCTIONS
+    if dialect.name not in templates:
+        kind = "procedure" if is_procedure else "SQL function"
+        raise UsageError(f"napkin writes no {kind} for {dialect.title}")
+    return "-- Say here what it does.\n" + templates[dialect.name] + _TEST * (not is_procedure)
+
+
+def _place_for(spec: Spec, name: Name, file: str, edits: Edits) -> Path:
+    """Adds a glob to the spec where none would find the file."""
+    discover = spec.document.map("discover")
+    globs = [
+        split_glob(spec, rule) for rule, _ in discover.each("routines") if not rule.get("external")
+    ]
+    parts = [part.text for part in name.parts]
+    prefix = str(spec.document.get("default_prefix") or "").split(".")
+    for root, pattern in globs:
+        found = filter(glob_regex(pattern).fullmatch, _paths(prefix, parts, file))
+        if below := next(found, None):
+            return root / below
+    root, pattern = spec.path("../routines", discover.place._replace(file=spec.file)), "**/*.sql"
+    if globs and Path(globs[0][1]).name in ("udf.sql", "stored_procedure.sql"):
+        root, pattern = globs[0][0], Path(globs[0][1]).with_name(file).as_posix()
+    below = next(filter(glob_regex(pattern).fullmatch, _paths(prefix, parts, file)), None)
+    if below is None:
+        raise UsageError(f"{name} has too few or too many parts for {shown(root)}/{pattern}")
+    rule = {"files": f"{relative(root, spec.file.parent).as_posix()}/{pattern}"}
+    rules = edits.get(spec.file, ["discover", "routines"]) or []
+    edits.set(spec.file, ["discover", "routines"], [*rules, rule])
+    return root / below
+
+
+def _paths(prefix: list[str], parts: list[str], file: str) -> Iterator[str]:
+    for each in (parts, [*filter(None, prefix), *parts], [".".join(parts)], parts[1:]):
+        if each:
+            yield from ("/".join(each) + ".sql", "/".join([*each, file]))
+
+
+def _verify(project: Project, path: Path) -> None:
+    own = next((file for file in project.library.files if file.path == path), None)
+    if own is None:
+        raise UsageError(f"discover.routines leaves out {shown(path)}")
+    for routine in project.library.routines:
+        if routine.name == own.name and routine not in own.routines:
+            raise UsageError(f"{own.name} exists, in {shown(routine.place.file)}")

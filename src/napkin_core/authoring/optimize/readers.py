@@ -1,0 +1,209 @@
+"""Where a query's CTEs and select items stand, who reads each, and what else it may do."""
+
+import re
+from bisect import bisect_left
+from collections import defaultdict
+from collections.abc import Iterator
+
+from sqlglot import exp
+from sqlglot.tokenizer_core import Token, TokenType
+
+from napkin_core.authoring.optimize.model import Listing, Span
+from napkin_core.sql.analyzer.analysis import Analysis
+from napkin_core.sql.analyzer.scopes import Variable
+from napkin_core.sql.parser.references import defining_cte
+from napkin_core.sql.parser.tokens import closing, outermost, word
+
+_ENDS_A_LIST = frozenset(
+    {
+        *(TokenType.FROM, TokenType.WHERE, TokenType.GROUP_BY, TokenType.HAVING),
+        *(TokenType.QUALIFY, TokenType.ORDER_BY, TokenType.LIMIT, TokenType.INTO),
+    }
+)
+
+
+def name_of(cte: exp.CTE) -> exp.Expr:
+    name: exp.Expr = cte.args["alias"].this
+    return name
+
+
+def place_of(identifier: exp.Expr) -> Span:
+    return identifier.meta["start"], identifier.meta["end"] + 1
+
+
+def _span(tokens: list[Token], first: int, last: int | None = None) -> Span:
+    return tokens[first].start, tokens[first if last is None else last].end + 1
+
+
+def _extent(tokens: list[Token], cte: exp.CTE) -> tuple[int, int, int] | None:
+    """The indexes of its name, and of the brackets round its query."""
+    name = bisect_left(tokens, name_of(cte).meta["start"], key=lambda token: token.start)
+    for index in outermost(tokens, name):
+        if word(tokens[index]) == "(" and word(tokens[index - 1]) in ("AS", "MATERIALIZED"):
+            return name, index, closing(tokens, index)
+        if word(tokens[index]) in (",", "SELECT"):
+            break
+    return None
+
+
+def body_of(tokens: list[Token], cte: exp.CTE) -> list[Token]:
+    extent = _extent(tokens, cte)
+    return tokens[extent[1] + 1 : extent[2]] if extent else []
+
+
+def ctes_in(tokens: list[Token], clause: exp.Expr) -> Listing | None:
+    """None for a WITH that holds more than plain CTEs."""
+    extents = [extent for cte in clause.expressions if (extent := _extent(tokens, cte))]
+    if len(extents) < len(clause.expressions) or clause.args.get("search"):
+        return None
+    first = extents[0][0] - 1 - (word(tokens[extents[0][0] - 1]) == "RECURSIVE")
+    commas = [end + 1 for _, _, end in extents if word(tokens[end + 1]) == ","]
+    if word(tokens[first]) != "WITH" or [c + 1 for c in commas[: len(extents) - 1]] != [
+        name for name, _, _ in extents[1:]
+    ]:
+        return None
+    return Listing(
+        tuple(_span(tokens, name, end) for name, _, end in extents),
+        tuple(_span(tokens, comma) for comma in commas),
+        tuple(_span(tokens, index) for index in range(first, extents[0][0])),
+    )
+
+
+def columns_in(tokens: list[Token], cte: exp.CTE) -> Listing | None:
+    """None unless the tokens agree with the tree."""
+    body = body_of(tokens, cte)
+    select = next((i for i in outermost(body) if body[i].token_type is TokenType.SELECT), None)
+    if select is None or word(body[select + 1]) == "TOP" or cte.this.args.get("hint"):
+        return None
+    start = select + 1 + (body[select + 1].token_type is TokenType.ALL)
+    *commas, end = _separators(body, start)
+    starts, ends = [start, *(comma + 1 for comma in commas)], [*commas, end]
+    items = [_span(body, a, b - 1) for a, b in zip(starts, ends, strict=True) if a < b]
+    if len(items) != len(cte.this.expressions):
+        return None
+    for (first, last), node in zip(items, cte.this.expressions, strict=True):
+        places = (name.meta_get("start") for name in node.find_all(exp.Identifier))
+        if not all(place is None or first <= place < last for place in places):
+            return None
+    return Listing(tuple(items), tuple(_span(body, comma) for comma in commas))
+
+
+def _separators(body: list[Token], start: int) -> Iterator[int]:
+    """Each comma of the list, and then its end."""
+    open_types = 0
+    for index in outermost(body, start):
+        token, before = body[index], word(body[index - 1])
+        if word(token) == "<" and before in ("STRUCT", "ARRAY"):
+            open_types += 1
+        elif open_types:
+            open_types -= word(token).count(">")
+        elif token.token_type is TokenType.COMMA:
+            yield index
+        elif token.token_type in _ENDS_A_LIST and before not in ("DISTINCT", ".", "AS"):
+            yield index
+            return
+    yield len(body)
+
+
+_READS_BY_TEXT = re.compile(r"(?i)\bquery(?:_table)?\s*\(|\bidentifier\s*\(")
+
+
+class Readers:
+    def __init__(self, a: Analysis, pinned: frozenset[str]) -> None:
+        """`pinned` are the lower-case names of CTEs that something outside the query reads."""
+        self._a = a
+        self.ctes = [
+            cte
+            for cte in a.tree.find_all(exp.CTE, bfs=False)
+            if isinstance(cte.this, exp.Query | exp.Values) and "start" in name_of(cte).meta
+        ]
+        self._tables: dict[int, list[exp.Expr]] = defaultdict(list)
+        for relation in a.relations.values():
+            if relation.cte:
+                self._tables[id(relation.cte)].append(relation.node)
+        self._tests: dict[int, list[exp.Expr]] = defaultdict(list)
+        for test in a.tree.find_all(exp.In):
+            if cte := cte_tested(a, test.args.get("field")):
+                self._tests[id(cte)].append(test.args["field"])
+        self._obscure = self._unexplained() | pinned
+
+    def _unexplained(self) -> set[str]:
+        a = self._a
+        if _READS_BY_TEXT.search(a.text.value):
+            return {name_of(cte).name.lower() for cte in self.ctes}
+        names = a.tree.find_all(exp.Identifier)
+        explained = {name.meta_get("start") for name in names if self._is_explained(name)}
+        explained |= {node.meta_get("start") for node in a.tree.find_all(exp.Func, exp.Literal)}
+        return {t.text.lower() for t in a.tokens if t.start not in explained}
+
+    def _is_explained(self, name: exp.Expr) -> bool:
+        a, parent = self._a, name.parent
+        if isinstance(parent, exp.Table):
+            relation = a.relations.get(id(parent))
+            return bool(relation and (relation.cte or relation.table))
+        if isinstance(parent, exp.Column) and name.arg_key == "this" and not parent.table:
+            use = a.uses.get(id(parent))
+            return bool(cte_tested(a, parent) or (use and not isinstance(use.target, Variable)))
+        return True
+
+    def is_obscure(self, cte: exp.CTE) -> bool:
+        """It may have readers that are not known."""
+        return name_of(cte).name.lower() in self._obscure
+
+    def of(self, cte: exp.CTE) -> list[exp.Expr]:
+        return self._tables[id(cte)] + self._tests[id(cte)]
+
+    def is_read_by_position(self, cte: exp.CTE) -> bool:
+        aliases = (node.args.get("alias") for node in [cte, *self._tables[id(cte)]])
+        return bool(self._tests[id(cte)]) or any(each and each.columns for each in aliases)
+
+
+def cte_tested(a: Analysis, node: exp.Expr | None) -> exp.CTE | None:
+    """For the name in SQLite's `x IN name`."""
+    if not isinstance(node, exp.Column) or node.arg_key != "field" or node.table:
+        return None
+    use = a.uses.get(id(node))
+    if use and not isinstance(use.target, Variable):
+        return None
+    table = exp.Table(this=node.this.copy())
+    table.parent = node.parent
+    return defining_cte(table, a.dialect)
+
+
+_UNSTEADY = re.compile(
+    r"(?i)\b(?:rand\w*|\w*uuid\w*|nextval|setval|setseed|clock_timestamp|timeofday|shuffle|error|"
+    r"raise\w*|assert\w*|\w*sleep\w*|monotonically_increasing_id|seq\d)\s*\(|\b(?:table)?sample\b"
+)
+_GIVES_ROWS = re.compile(
+    r"(?i)\b(?:unnest|unlist|\w*explode\w*|inline\w*|stack|flatten|generate_(?:series|subscripts)|"
+    r"regexp_matches|\w+_to_table|jsonb?_(?:each\w*|array_elements\w*|object_keys|tuple|tree|"
+    r"path_query|\w*recordset)|array_?join)\s*\("
+)
+_UNKNOWN_CALLS = (exp.Anonymous, exp.AnonymousAggFunc)
+
+
+def is_steady(node: exp.Expr, text: str) -> bool:
+    """Whether running it once less, or once more, changes nothing."""
+    return not _UNSTEADY.search(text) and not node.find(*_UNKNOWN_CALLS)
+
+
+def may_give_rows(a: Analysis, item: exp.Expr, text: str) -> bool:
+    """BigQuery has no function that does, in a select list."""
+    return not a.dialect.value_tables and bool(_GIVES_ROWS.search(text) or item.find(exp.Explode))
+
+
+def may_aggregate(item: exp.Expr) -> bool:
+    return any(not _is_windowed(call) for call in item.find_all(exp.AggFunc))
+
+
+def surely_aggregates(item: exp.Expr) -> bool:
+    """SQLite's min and max of several arguments are no aggregates."""
+    calls = item.find_all(exp.Count, exp.Sum, exp.Avg, exp.Min, exp.Max)
+    plain = any(not _is_windowed(call) and not call.expressions for call in calls)
+    return plain and not item.find(exp.Query)
+
+
+def _is_windowed(call: exp.Expr) -> bool:
+    while isinstance(call.parent, exp.Filter | exp.IgnoreNulls | exp.RespectNulls):
+        call = call.parent
+    return isinstance(call.parent, exp.Window) and call.arg_key == "this"

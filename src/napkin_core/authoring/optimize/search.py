@@ -1,0 +1,176 @@
+"""Searches one text of SQL in rounds, since what is removed can leave more unread."""
+
+from collections.abc import Callable, Collection, Iterator
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
+
+from napkin_core.authoring.optimize.ctes import duplicated_ctes, unused_ctes
+from napkin_core.authoring.optimize.drafts import Draft
+from napkin_core.authoring.optimize.model import Feature, Waste, edits_for
+from napkin_core.authoring.optimize.readers import Readers
+from napkin_core.authoring.optimize.unused_columns import unused_columns
+from napkin_core.common import remote_files
+from napkin_core.common.errors import InputError
+from napkin_core.common.mapped_text import Text
+from napkin_core.diagnostics import Diagnostic, Severity
+from napkin_core.project.entries import Table
+from napkin_core.sandbox.dry_runs import DryRuns
+from napkin_core.sql.analyzer.analysis import Analysis
+from napkin_core.sql.analyzer.queries import resolve
+from napkin_core.sql.parser.script import Script
+
+_FINDERS = {
+    Feature.CTES: unused_ctes,
+    Feature.DUPLICATES: duplicated_ctes,
+    Feature.COLUMNS: unused_columns,
+}
+
+
+class WasteFinding(NamedTuple):
+    diagnostic: Diagnostic
+    waste: Waste
+    obstacle: str | None
+    """Why it can only be reported."""
+
+
+Choose = Callable[[WasteFinding, Draft], bool]
+"""Sees each finding once, and says whether to remove it from the draft."""
+
+
+class RenderedQuery(NamedTuple):
+    table: Table
+    script: Script
+
+
+@dataclass
+class QuerySource:
+    """A file or a query of the spec, with every table that is built from it."""
+
+    dry_runs: DryRuns
+    original: Draft
+    tables: list[Table] = field(default_factory=list)
+
+    def renderings(self, draft: Draft) -> list[RenderedQuery]:
+        return [
+            RenderedQuery(
+                table, self.dry_runs.project.scripts.script(table, draft.template, is_init)
+            )
+            for table in self.tables
+            for is_init in ((True, False) if table.is_incremental else (True,))
+        ]
+
+    @property
+    def has_failed(self) -> bool:
+        runs = map(self.dry_runs.of, self.tables)
+        return any(run.has_failed or run.blocked_by for run in runs)
+
+    @property
+    def obstacle(self) -> str | None:
+        if self.has_failed:
+            return "the table's dry run does not go through"
+        if any("query" in table.options for table in self.tables):
+            return "the query is written in the spec"
+        if remote_files.address_of(self.original.file):
+            return "the file is not on this machine"
+        if not self.original.is_settled:
+            return "with other values, the template may read it"
+        return None
+
+    def search(self, features: Collection[Feature], choose: Choose) -> Draft:
+        # Where names are wrong, nobody can say what is unread.
+        wanted = [f for f in _FINDERS if f in features]
+        wanted = [f for f in wanted if f is Feature.DUPLICATES or not self.has_failed]
+        draft, seen = self.original, set[object]()
+        while chosen := self._round(draft, wanted, choose, seen):
+            draft = draft.edited(edits_for(chosen, draft.text.value))
+        return draft
+
+    def _round(
+        self, draft: Draft, features: list[Feature], choose: Choose, seen: set[object]
+    ) -> list[Waste]:
+        renderings = self.renderings(draft)
+        if not draft.is_all_in([each.script.text for each in renderings]):
+            return []
+        distinct = {(each.table, each.script.text.value): each for each in renderings}
+        analyses = [
+            (each, list(analyses_of(self.dry_runs, each.table, each.script)))
+            for each in distinct.values()
+        ]
+        for feature in features:
+            chosen = []
+            for finding in self._findings(draft, feature, analyses):
+                key = finding.diagnostic.code, finding.diagnostic.place
+                if key not in seen and choose(finding, draft):
+                    chosen.append(finding.waste)
+                seen.add(key)
+            if chosen and not draft.cuts_a_tag(edits_for(chosen, draft.text.value)):
+                return chosen
+        return []
+
+    def _findings(
+        self,
+        draft: Draft,
+        feature: Feature,
+        analyses: list[tuple[RenderedQuery, list[tuple[Analysis, Readers]]]],
+    ) -> Iterator[WasteFinding]:
+        """Those that hold in every rendering."""
+        first, *others = (
+            {
+                moved.name: moved
+                for analysed in each
+                for waste in _FINDERS[feature](*analysed)
+                if (moved := draft.waste_of(waste, rendering.script.text))
+            }
+            for rendering, each in analyses
+        )
+        for name, waste in sorted(first.items()):
+            if all(name in other for other in others):
+                is_alike = all(other[name] == waste for other in others)
+                yield from self._finding(draft, waste, is_alike)
+
+    def _finding(self, draft: Draft, waste: Waste, is_alike: bool) -> Iterator[WasteFinding]:
+        place = draft.text.place(*waste.name)
+        diagnostic = Diagnostic(waste.code, waste.message, place, None, Severity.WARNING)
+        if any(self.dry_runs.project.is_ignored(diagnostic, table) for table in self.tables):
+            return
+        obstacle = self.obstacle
+        if not is_alike or draft.cuts_a_tag(edits_for([waste], draft.text.value)):
+            obstacle = obstacle or "the edit would cross a branch of the template"
+        hint = obstacle and f"napkin will not remove it: {obstacle}"
+        yield WasteFinding(replace(diagnostic, hint=hint), waste, obstacle)
+
+
+def analyses_of(
+    dry_runs: DryRuns, table: Table, script: Script
+) -> Iterator[tuple[Analysis, Readers]]:
+    """Of each query that can be parsed."""
+    tests = table.settings.map("tests")
+    pinned = frozenset(str(tests.map(name).get("cte")).lower() for name in tests)
+    context = dry_runs.binder(table, lambda: dry_runs.shape_of(table)).context
+    for statement in (s for s in script.statements if s.query):
+        with suppress(InputError, RecursionError):
+            analysis = resolve(statement.take_tree(), script.text, context, statement.query)
+            yield analysis, Readers(analysis, pinned)
+
+
+def subjects_of(dry_runs: DryRuns, chosen: Collection[Table]) -> list[QuerySource]:
+    """Less the files that another includes, which may read anything in them."""
+    project, found = dry_runs.project, dict[object, QuerySource]()
+    for table in project.tables.values():
+        sources: list[Text] = (
+            project.scripts.sources(table) if project.sql(table).is_readable else []
+        )
+        for source in sources:
+            start = source.locate(0)
+            key = start._replace(file=start.file.resolve())
+            found.setdefault(key, QuerySource(dry_runs, Draft(start.file, source))).tables.append(
+                table
+            )
+    included = {file.resolve() for file in project.scripts.renderer.included_files}
+    return [
+        subject
+        for subject in found.values()
+        if any(table in chosen for table in subject.tables)
+        and subject.original.file.resolve() not in included
+    ]

@@ -1,0 +1,219 @@
+"""Finds the columns of CTEs that nothing reads, and that do not decide which rows there are."""
+
+from collections.abc import Iterable, Iterator
+
+from sqlglot import exp
+
+from napkin_core.authoring.optimize.model import Listing, Waste
+from napkin_core.authoring.optimize.readers import (
+    Readers,
+    columns_in,
+    is_steady,
+    may_aggregate,
+    may_give_rows,
+    name_of,
+    place_of,
+    surely_aggregates,
+)
+from napkin_core.sql.analyzer.analysis import Analysis
+from napkin_core.sql.analyzer.scopes import (
+    Field,
+    FromItem,
+    Projection,
+    Scope,
+    Selected,
+    Use,
+    VisibleColumn,
+)
+
+_SEE_EVERY_COLUMN = (exp.Columns, exp.PositionalColumn, exp.Pivot, exp.MatchRecognize)
+
+
+class Needs:
+    """The fields that must stay. A bare name keeps every field that it could mean."""
+
+    def __init__(self, a: Analysis, shrinkable: set[int]) -> None:
+        self._a = a
+        self.fields: set[Field] = set()
+        for use in a.uses.values():
+            self._use(use)
+        for node in a.tree.walk():
+            if isinstance(node, exp.Identifier):
+                self._identifier(node)
+            elif _sees_every_column(node):
+                self._keep_rows(r for scope in self._scopes(node) for r in scope.relations)
+        self._follow_stars(shrinkable)
+
+    def _use(self, use: Use) -> None:
+        target = use.target
+        if isinstance(target, VisibleColumn):
+            self.fields.update(slot.field for slot in target.slots)
+        elif isinstance(target, Projection):
+            self.fields.add(target.field)
+        elif isinstance(target, FromItem):
+            self._keep_rows([target])
+
+    def _keep_rows(self, relations: Iterable[FromItem]) -> None:
+        self.fields.update(field for relation in relations for field in relation.output.fields)
+
+    def _selects(self, node: exp.Expr) -> Iterator[tuple[Selected, exp.Expr]]:
+        """Those whose names a node can see, each with its part that holds the node."""
+        while (parent := node.parent) is not None:
+            if node.arg_key != "with_" and id(parent) in self._a.selects:
+                yield self._a.selects[id(parent)], node
+            node = parent
+
+    def _scopes(self, node: exp.Expr) -> Iterator[Scope]:
+        return (selected.scope for selected, _ in self._selects(node))
+
+    def _identifier(self, name: exp.Expr) -> None:
+        a, parent = self._a, name.parent
+        use = a.uses.get(id(parent))
+        is_sure = isinstance(parent, exp.Column) and use and isinstance(use.target, VisibleColumn)
+        is_defined = isinstance(parent, exp.Alias | exp.TableAlias) and not name.find_ancestor(
+            exp.Star
+        )
+        if (
+            is_defined
+            or (is_sure and parent and parent.args.get("table"))
+            or id(parent) in a.relations
+        ):
+            return
+        text = name.name.lower()
+        for selected, part in self._selects(name):
+            relations = selected.scope.relations
+            self.fields.update(f for r in relations for f in r.output.fields if _is_called(f, text))
+            self.fields.update(
+                p.field
+                for p in selected.projections
+                if _is_called(p.field, text) and _is_alias_beside(p, part)
+            )
+            if not use and name.arg_key == "this":
+                self._keep_rows(r for r in relations if r.path and r.path[-1].lower() == text)
+
+    def _follow_stars(self, shrinkable: set[int]) -> None:
+        """In a CTE that could lose columns, a star needs only those that are needed of it."""
+        starred = [
+            (projection.field if key in shrinkable else None, projection.source)
+            for key, selected in self._a.selects.items()
+            for projection in selected.projections
+            if isinstance(projection.source, Use)
+        ]
+        count = -1
+        while count < len(self.fields):
+            count = len(self.fields)
+            for field, source in reversed(starred):
+                if field is None or field in self.fields:
+                    self._use(source)
+
+
+def _is_called(field: Field, text: str) -> bool:
+    return field.name.lower() == text
+
+
+def _is_alias_beside(projection: Projection, part: exp.Expr) -> bool:
+    item = projection.source.parent if isinstance(projection.source, exp.Expr) else None
+    return isinstance(item, exp.Alias) and item is not part
+
+
+def _sees_every_column(node: exp.Expr) -> bool:
+    if isinstance(node, exp.Join):
+        return node.method == "NATURAL"
+    if not isinstance(node, exp.Star):
+        return isinstance(node, _SEE_EVERY_COLUMN)
+    item = node.parent if isinstance(node.parent, exp.Column) else node
+    is_listed = isinstance(item.parent, exp.Select) and item.arg_key == "expressions"
+    return bool(node.args.get("ilike")) or not (is_listed or isinstance(node.parent, exp.Count))
+
+
+_PLAIN_CLAUSES = frozenset(
+    "expressions from_ joins laterals where group having qualify windows order limit offset "
+    "with_".split()
+)
+
+
+def needed_fields(a: Analysis, readers: Readers) -> set[Field]:
+    return Needs(a, {id(cte.this) for cte in _shrinkable(a, readers)}).fields
+
+
+def _shrinkable(a: Analysis, readers: Readers) -> list[exp.CTE]:
+    return [cte for cte in readers.ctes if _may_lose_columns(a, cte, readers)]
+
+
+def unused_columns(a: Analysis, readers: Readers) -> Iterator[Waste]:
+    ctes = _shrinkable(a, readers)
+    needed = needed_fields(a, readers) if ctes else set()
+    for cte in ctes:
+        listing = columns_in(a.tokens, cte)
+        for index in _spare(a, a.selects[id(cte.this)], listing, needed) if listing else ():
+            name = _name(cte.this.expressions[index])
+            assert listing and name
+            message = f"nothing reads {name_of(cte).name}.{name.name}"
+            yield Waste("unused-column", message, place_of(name), listing, index)
+
+
+def _may_lose_columns(a: Analysis, cte: exp.CTE, readers: Readers) -> bool:
+    select = cte.this
+    if not isinstance(select, exp.Select) or id(select) not in a.selects:
+        return False
+    if not readers.of(cte) or readers.is_obscure(cte) or readers.is_read_by_position(cte):
+        return False
+    if any(value and key not in _PLAIN_CLAUSES for key, value in select.args.items()):
+        return False
+    output = a.selects[id(select)].output
+    group, order = select.args.get("group"), select.args.get("order")
+    keys = [item.this for item in order.expressions] if order else []
+    is_by_all = (group and group.args.get("all")) or any(k.name.upper() == "ALL" for k in keys)
+    is_counted = any(not _name(item) for item in select.expressions if not item.is_star)
+    return not (
+        is_by_all
+        or any(key.is_star or key.find(exp.PositionalColumn, exp.Columns) for key in keys)
+        or (group and group.find(exp.PositionalColumn))
+        or output.is_opaque
+        or (output.is_open and (group or order))
+        or (_last_ordinal(select) and any(item.is_star for item in select.expressions))
+        or (is_counted and "{position}" in a.dialect.unnamed_column)
+        or any(len(fields) > 1 for fields in output.by_key.values())
+    )
+
+
+def _last_ordinal(select: exp.Expr) -> int:
+    """To remove a column up to that one would renumber it."""
+    around = (exp.Group, exp.Ordered, exp.Rollup, exp.Cube, exp.GroupingSets, exp.Tuple, exp.Paren)
+    clauses = filter(None, map(select.args.get, ("group", "order")))
+    numbers = (number for clause in clauses for number in clause.find_all(exp.Literal))
+    bare = (n for n in numbers if n.is_int and isinstance(n.parent, (*around, exp.Collate)))
+    return max((int(number.name) for number in bare), default=0)
+
+
+def _name(item: exp.Expr) -> exp.Expr | None:
+    name = item.args.get("alias") if isinstance(item, exp.Alias) else item.args.get("this")
+    is_named = isinstance(item, exp.Alias | exp.Column) and isinstance(name, exp.Identifier)
+    return name if is_named and name and "start" in name.meta else None
+
+
+def _spare(a: Analysis, selected: Selected, listing: Listing, needed: set[Field]) -> list[int]:
+    select = selected.node
+    items, last_ordinal = select.expressions, _last_ordinal(select)
+    fields = {id(p.source): p.field for p in selected.projections if not p.members}
+    spare = [
+        index
+        for index, item in enumerate(items)
+        if index >= last_ordinal
+        and _name(item)
+        and id(item.unalias()) in fields
+        and fields[id(item.unalias())] not in needed
+        and _is_only_a_value(a, item, a.text.value[slice(*listing.items[index])])
+    ]
+    staying = [item for index, item in enumerate(items) if index not in spare]
+    is_grouped = select.args.get("group") and select.args["group"].expressions
+    if not is_grouped and not any(map(surely_aggregates, staying)):
+        # With no GROUP BY, an aggregate is what makes one row of many.
+        spare = [index for index in spare if not may_aggregate(items[index])]
+    return spare[1:] if len(spare) == len(items) else spare
+
+
+def _is_only_a_value(a: Analysis, item: exp.Expr, text: str) -> bool:
+    # In SQLite, min and max choose the row that the ungrouped columns come from.
+    chooses_row = a.dialect.free_grouping and item.find(exp.Min, exp.Max)
+    return is_steady(item, text) and not (chooses_row or may_give_rows(a, item, text))

@@ -1,0 +1,124 @@
+"""Shows that an edited query gives the same columns and rows, or says why it cannot."""
+
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import suppress
+from itertools import chain
+from typing import NamedTuple
+
+from napkin_core.authoring.optimize.drafts import Draft
+from napkin_core.authoring.optimize.search import QuerySource, RenderedQuery
+from napkin_core.checks.probes.constraints import Constraints
+from napkin_core.checks.probes.datasets import Dataset
+from napkin_core.checks.probes.generator import Generator
+from napkin_core.checks.probes.predicate_hints import ColumnPath, PredicateHints
+from napkin_core.checks.probes.roots import Root
+from napkin_core.checks.probes.runner import ProbeRunner
+from napkin_core.checks.probes.value_domains import GenerationProfile
+from napkin_core.common.errors import InputError
+from napkin_core.common.graph import Graph
+from napkin_core.project.entries import Entry, Table
+from napkin_core.sandbox.dry_runs import DryRuns
+from napkin_core.sandbox.execution.builder import Builder
+from napkin_core.sandbox.execution.database import RunError
+from napkin_core.sandbox.execution.instrumentation import with_divisors
+from napkin_core.sandbox.scripts import ScriptRun
+from napkin_core.sql.parser.script import Script
+
+STYLES = (
+    GenerationProfile(60, nulls=0.04, focus=0.8),
+    GenerationProfile(25),
+    GenerationProfile(4, nulls=0.3),
+)
+RESULT = "napkin result"
+
+
+class Verification(NamedTuple):
+    objection: str | None = None
+    rows: int = 0
+    """How many rows of the result were compared."""
+
+
+def verify(subject: QuerySource, draft: Draft) -> Verification:
+    dry_runs, rows = subject.dry_runs, 0
+    try:
+        pairs = list(zip(*map(subject.renderings, (subject.original, draft)), strict=True))
+        for before, after in pairs:
+            if objection := _dry_run_objection(dry_runs, before, after):
+                return Verification(objection)
+    except InputError as error:
+        return Verification(f"the edited SQL would fail: {error}")
+    for before, after in pairs:
+        for old, new in _results(dry_runs, before.table, before.script, after.script):
+            if old != new:
+                return Verification("on generated rows, the edited SQL gives another result")
+            rows += old.total()
+    return Verification(None, rows)
+
+
+def _dry_run_objection(
+    dry_runs: DryRuns, before: RenderedQuery, after: RenderedQuery
+) -> str | None:
+    table = before.table
+    old, new = (
+        ScriptRun(script, dry_runs.binder(table, lambda: dry_runs.shape_of(table))).run(
+            script.result
+        )
+        for script in (before.script, after.script)
+    )
+    known = Counter(diagnostic.code for diagnostic in old.diagnostics)
+    if fresh := [d for d in new.diagnostics if d.code not in known]:
+        return f"the edited SQL would get a new {fresh[0].code}: {fresh[0].message}"
+    if old.shape != new.shape:
+        return "the edited SQL would give other columns"
+    names = [{r.name for r in each.script.references} for each in (before, after)]
+    if "reads" in table.settings and names[0] != names[1]:
+        return f'{table.name} would no longer read all that its "reads" lists'
+    return None
+
+
+class _InputClues(PredicateHints):
+    def origins(self, spot: ColumnPath) -> list[ColumnPath]:
+        return [spot]
+
+
+class _AnyInputs(Constraints):
+    """The query's own inputs get rows that obey no key, since the two must agree on any."""
+
+    def __init__(self, dry_runs: DryRuns, table: Table) -> None:
+        super().__init__(ProbeRunner(dry_runs, Graph[Entry]({})), [])
+        self.clues = _InputClues(dry_runs)
+        inputs = dry_runs.project.sql(table).inputs
+        self.roots = [Root(entry, dry_runs.shape_of(entry)) for entry in inputs]
+
+
+def _results(
+    dry_runs: DryRuns, table: Table, before: Script, after: Script
+) -> Iterator[tuple[Counter[str], Counter[str] | None]]:
+    """For each set of rows on which the first query can be run."""
+    laws = _AnyInputs(dry_runs, table)
+    builder = laws.stage.builder
+    if not all(root.shape.is_complete for root in laws.roots):
+        return
+    with suppress(InputError):
+        laws.clues.learn(table, before, builder.analysis_of(table, before), {})
+    generated = (Generator(laws, style, str(style), [table]).world(laws.roots) for style in STYLES)
+    empty: Dataset = {root: [] for root in laws.roots}
+    for world in chain(generated, [empty]):
+        with suppress(RunError):
+            laws.stage.load(world)
+            if (old := _rows(builder, table, before)) is not None:
+                yield old, _rows(builder, table, after)
+
+
+def _rows(builder: Builder, table: Table, script: Script) -> Counter[str] | None:
+    try:
+        builder.build_script(table, with_divisors(script, lambda _: False), RESULT)
+        return Counter(repr(list(map(_rounded, row))) for row in builder.bench.rows(RESULT))
+    except (RunError, InputError):
+        return None
+
+
+def _rounded(value: object) -> object:
+    """Another plan may add floats in another order."""
+    return float(f"{value:.9g}") if isinstance(value, float) else value

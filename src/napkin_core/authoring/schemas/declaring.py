@@ -1,0 +1,326 @@
+"""Changes what is declared of an entry's columns, in whichever files declare them."""
+
+import logging
+import re
+from collections import Counter
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from napkin_core.authoring.schemas.ddl_files import DdlFile
+from napkin_core.authoring.schemas.field_files import FieldFile
+from napkin_core.authoring.schemas.model import DeclarationChange, WantedColumn, conflicts, spelling
+from napkin_core.authoring.spec_locations import Places, SpecLocation
+from napkin_core.common import remote_files
+from napkin_core.common.errors import InputError
+from napkin_core.common.files import shown
+from napkin_core.common.names import Name, Part
+from napkin_core.common.yaml.editing import Edits, Inline
+from napkin_core.diagnostics import listing
+from napkin_core.project.data_files.values import typed_value
+from napkin_core.project.entries import Entry, Source
+from napkin_core.project.project import Project
+from napkin_core.project.schema_files import is_ddl
+from napkin_core.sql.dialect import Dialect
+from napkin_core.sql.types.columns import Column, Declaration, Shape
+from napkin_core.sql.types.sql_type import UNKNOWN
+
+
+class SpecMaps:
+    def __init__(self, edits: Edits, spots: list[SpecLocation], dialect: Dialect) -> None:
+        self._edits = edits
+        self._dialect = dialect
+        given = {spot.at("columns"): edits.get(*spot.at("columns")) for spot in spots}
+        self._maps: dict[SpecLocation, dict[str, Any]] = {}
+        for spot, columns in given.items():
+            if isinstance(columns, str):
+                self._maps = {}
+            elif columns:
+                self._maps[spot] = columns
+        self._home = next(iter(self._maps or given))
+        self._names: dict[str, list[tuple[SpecLocation, str]]] = {}
+        for spot, columns in self._maps.items():
+            for text in columns:
+                for key in _column_of(text).keys(dialect.columns):
+                    self._names.setdefault(key, []).append((spot, text))
+
+    def states(self, column: Column, key: str) -> bool:
+        return any(key in _settings(self._maps[spot][text]) for spot, text in self._found(column))
+
+    def has(self, column: Column) -> bool:
+        return bool(self._found(column))
+
+    def remove(self, column: Column) -> None:
+        for spot, text in self._found(column):
+            del self._maps[spot][text]
+
+    def change(
+        self, change: DeclarationChange, after: Column | None, keys: tuple[str, ...]
+    ) -> None:
+        """Writes those of the settings that `keys` names. A new column follows `after`."""
+        field = change.field
+        given = {
+            "type": field.type and (spelling(field.type, self._dialect) or True),
+            "nullable": field.nullable,
+            "references": field.references,
+            "description": field.description,
+        }
+        wanted = {key: given[key] for key in keys if given[key] is not None}
+        if not self.has(change.column) and (wanted or (change.old is None and "type" in keys)):
+            self._add(change.column, after)
+        for key, value in wanted.items():
+            # True is the default of `nullable`, and stands for a type that cannot be stated.
+            self.set(change.column, key, None if value is True else value)
+
+    def set(self, column: Column, key: str, value: Any) -> None:
+        """In the last file that has the column, since that one wins. None removes it from all."""
+        found = self._found(column)
+        stating = [(s, text) for s, text in found if key in _settings(self._maps[s][text])]
+        are_merged = all(isinstance(self._maps[s][text], dict) for s, text in found)
+        for spot, text in stating if value is None else ((are_merged and stating) or found)[-1:]:
+            old = self._maps[spot][text]
+            settings = Inline(_settings(old))
+            if value is None:
+                del settings[key]
+            elif key == "type":
+                settings = Inline({key: value} | settings | {key: value})
+            else:
+                settings[key] = value
+            is_short = not (isinstance(old, dict) and old) and settings.keys() == {"type"}
+            self._maps[spot][text] = settings["type"] if is_short else settings
+
+    def save(self) -> None:
+        for spot, columns in self._maps.items():
+            if columns:
+                self._edits.set(*spot, columns)
+            else:
+                self._edits.delete(*spot)
+
+    def _add(self, column: Column, after: Column | None) -> None:
+        case, columns = self._dialect.columns, self._maps.setdefault(self._home, {})
+        is_folded = column.exact and case.key(column.name, True) != case.key(*Part.of(column.name))
+        text = f'"{column.name}"' if is_folded or _column_of(column.name).exact else column.name
+        pairs = list(columns.items())
+        before = [name for spot, name in self._found(after) if spot == self._home] if after else []
+        position = list(columns).index(before[0]) + 1 if before else len(pairs) * bool(after)
+        self._maps[self._home] = dict([*pairs[:position], (text, {}), *pairs[position:]])
+        self._names.setdefault(column.keys(case)[0], []).append((self._home, text))
+
+    def _found(self, column: Column) -> list[tuple[SpecLocation, str]]:
+        listed = (self._names.get(key, []) for key in column.keys(self._dialect.columns))
+        return [(s, text) for s, text in next(filter(None, listed), []) if text in self._maps[s]]
+
+
+def _column_of(text: str) -> Column:
+    is_quoted = len(text) > 2 and text[0] == text[-1] == '"'
+    return Column(text[1:-1] if is_quoted else text, exact=is_quoted)
+
+
+def _settings(value: Any) -> dict[str, Any]:
+    return {"type": value} if isinstance(value, str) else value or {}
+
+
+log = logging.getLogger("napkin")
+
+_SETTINGS = ("type", "nullable", "references", "description")
+
+
+class Declarer:
+    def __init__(self, project: Project) -> None:
+        self.project = project
+        self.edits = Edits(project.masker)
+        self.places = Places(project)
+        self._dialect = project.dialect
+        self._case = project.dialect.columns
+        self._promised: dict[Entry, Shape] = {}
+        self._users = Counter(entry.schema_file for entry in project.catalog.entries)
+
+    def declare(
+        self,
+        entry: Entry,
+        fields: list[WantedColumn],
+        key: tuple[str, ...] = (),
+        new_file: Path | None = None,
+    ) -> list[str]:
+        """Replaces the columns, and says what changed. With an InputError, nothing has.
+
+        Columns that are declared nowhere yet go into `new_file`, or else into the spec.
+        """
+        before = entry.declared if entry.declared and self._is_listed(entry) else Shape()
+        changes = [self._change(entry, before, field) for field in fields]
+        removed = [c for c in before.columns if all(c is not change.old for change in changes)]
+        shape = Shape(tuple(self._declared(entry, change) for change in changes))
+        key = key or tuple(name for name in entry.key if shape.find(name, self._case))
+        lines = self._described(changes, removed)
+        if lines:
+            self._write(entry, changes, removed, new_file)
+        old_key = entry.key if self._is_listed(entry) else ()
+        if sorted(map(str.lower, key)) != sorted(map(str.lower, old_key)):
+            self._write_key(entry, key)
+            lines.append(f"key: {listing(key) or 'none'}")
+        if lines:
+            self._promised[entry] = entry.declared = shape._replace(key=key)
+        return lines
+
+    def save(self) -> list[Path]:
+        """Keeps the files only if the project, read again, declares what was asked."""
+        self._list_implied_sources()
+        files = self.edits.save()
+        try:
+            if files:
+                self._verify(Project.load(self.project.spec.request, self.project.masker))
+        except BaseException:
+            self.edits.undo()
+            raise
+        return files
+
+    def warn(self, message: str) -> None:
+        log.warning("%s", self.project.masker(message))
+
+    def _is_listed(self, entry: Entry) -> bool:
+        """Not so for a source that only the SQL names, or that a wildcard stands for."""
+        return self.project.catalog.named(entry.name) is entry
+
+    def _change(self, entry: Entry, before: Shape, field: WantedColumn) -> DeclarationChange:
+        old = before.find(field.column, self._case)
+        if old is None:
+            return DeclarationChange(None, field._replace(type=field.type or UNKNOWN))
+        said = old.declaration or Declaration(entry.place)
+        is_key = any(before.find(name, self._case) is old for name in entry.key)
+        is_unsaid = not old.type.is_known and not spelling(field.type or UNKNOWN, self._dialect)
+        is_same = (field.type == old.type or is_unsaid) and not field.word
+        field = field._replace(
+            type=None if is_same else field.type,
+            nullable=None if is_key or field.nullable == said.nullable else field.nullable,
+            references=None if said.references else field.references,
+            description=None if said.description else field.description,
+        )
+        return DeclarationChange(old, field)
+
+    def _declared(self, entry: Entry, change: DeclarationChange) -> Column:
+        column, field = change.column, change.field
+        said = column.declaration or Declaration(entry.place)
+        said = said if field.nullable is None else replace(said, nullable=field.nullable)
+        return column._replace(type=field.type or column.type, declaration=said)
+
+    def _described(self, changes: list[DeclarationChange], removed: list[Column]) -> list[str]:
+        lines = []
+        for change in (change for change in changes if change.is_needed):
+            field = change.field
+            facts = (
+                [spelling(field.type, self._dialect) or "(type left open)"] if field.type else []
+            )
+            facts += ["not null"] * (field.nullable is False)
+            facts += ["nullable"] * bool(change.old and field.nullable)
+            facts += [f"references {field.references}"] * bool(field.references)
+            sign = "~" if change.old else "+"
+            lines.append(f"{sign} {change.column.name} {', '.join(facts)}".rstrip())
+        return lines + [f"- {column.name}" for column in removed]
+
+    def _write(
+        self,
+        entry: Entry,
+        changes: list[DeclarationChange],
+        removed: list[Column],
+        new_file: Path | None,
+    ) -> None:
+        is_new = entry.declared is None or not self._is_listed(entry)
+        path = new_file if is_new else entry.schema_file
+        maps = SpecMaps(self.edits, self.places.of(entry), self._dialect)
+        file = self._open(entry, path) if path else None
+        for column in (*removed, *(c.old for c in changes if c.old and c.is_needed)):
+            if not maps.has(column) and not (file and file.has(column)):
+                message = f'"{column.name}" of {entry.name} comes from a plugin or an override'
+                raise InputError.at(entry.place, "cannot-edit", message, "change it there")
+        may_add = not isinstance(entry.settings.get("columns"), str)
+        in_file, previous = [], None
+        for change in changes:
+            keys: tuple[str, ...] = _SETTINGS
+            if file and (change.old is None or file.has(change.old)):
+                keys = tuple(k for k in ("type", "nullable") if maps.states(change.column, k))
+                overruled: dict[str, Any] = dict.fromkeys(keys)
+                in_file.append(DeclarationChange(change.old, change.field._replace(**overruled)))
+                keys += ("references",) * may_add
+            maps.change(change, previous, keys)
+            self._drop_stale_rules(entry, change, maps)
+            previous = change.column
+        gone = [column for column in removed if file and file.has(column)]
+        if file and (gone or any(change.is_needed for change in in_file)):
+            file.apply(in_file, gone)
+        for column in removed:
+            maps.remove(column)
+        maps.save()
+
+    def _open(self, entry: Entry, path: Path) -> DdlFile | FieldFile:
+        if remote_files.address_of(path):
+            raise InputError.at(entry.place, "cannot-edit", f"{shown(path)} is not a local file")
+        if is_ddl(path):
+            return DdlFile(self.edits, path, entry.name, self._dialect)
+        if self._users[path] > 1:
+            others = [e for e in self.project.catalog.entries if e.schema_file == path]
+            message = f"{shown(path)} declares the columns of {listing(others)} alike"
+            hint = f"give {entry.name} a file of its own"
+            raise InputError.at(entry.place, "cannot-edit", message, hint)
+        return FieldFile(self.edits, path, self._dialect)
+
+    def _drop_stale_rules(self, entry: Entry, change: DeclarationChange, maps: SpecMaps) -> None:
+        """Values and bounds stay for as long as the column's type can hold them."""
+        old, new_type = change.old, change.field.type
+        if not (old and old.declaration and new_type and new_type.is_known):
+            return
+        said = old.declaration
+        rules = {"values": said.values or (), "min": [said.minimum], "max": [said.maximum]}
+        for key in filter(lambda key: maps.states(old, key), rules):
+            try:
+                for value in rules[key]:
+                    typed_value(value, new_type, self._dialect)
+            except ValueError:
+                maps.set(old, key, None)
+                self.warn(f'{entry.name}.{old.name} loses "{key}", which its new type cannot hold')
+
+    def _write_key(self, entry: Entry, key: tuple[str, ...]) -> None:
+        is_shrunk = set(key) < set(entry.key)
+        if is_shrunk:
+            now = f"is now {listing(key)}; make sure that is unique" if key else "is gone"
+            self.warn(f"the key of {entry.name} {now}")
+        if key and ("key" in entry.settings or not is_shrunk):
+            self.edits.set(*self.places.setting(entry, "key"), list(key))
+        elif not key:
+            for spot in self.places.of(entry):
+                self.edits.delete(*spot.at("key"))
+
+    def _list_implied_sources(self) -> None:
+        """Once a spec has one source, a name that it does not list is a mistake."""
+        project = self.project
+        if project.catalog.sources or not any(isinstance(e, Source) for e in self._promised):
+            return
+        declared: set[Name] = {entry.name for entry in self._promised}
+        for source in project.sources:
+            is_system = re.fullmatch(project.dialect.system_tables, str(source.name), re.I)
+            if source.name not in declared and not is_system:
+                self.edits.set(*self.places.of(source)[0], {})
+
+    def _verify(self, project: Project) -> None:
+        for entry, shape in self._promised.items():
+            now = project.catalog.named(entry.name)
+            found = (now and now.declared) or Shape()
+            by_key = found.by_key(self._case)
+            wrong = [
+                column.name
+                for column in shape.columns
+                if not self._agree(column, by_key.get(column.keys(self._case)[0]))
+            ]
+            if wrong or len(found.columns) != len(shape.columns):
+                message = (
+                    f"napkin cannot declare {listing(wrong) or 'these columns'} of {entry.name}"
+                )
+                hint = (
+                    "a later statement, a plugin or an override has the last word; nothing changed"
+                )
+                raise InputError.at(entry.place, "cannot-edit", message, hint)
+
+    def _agree(self, wanted: Column, found: Column | None) -> bool:
+        if found is None or conflicts(found.type, wanted.type, self._dialect):
+            return False
+        assert found.declaration and wanted.declaration
+        return found.declaration.nullable == wanted.declaration.nullable

@@ -1,0 +1,111 @@
+"""What is to be declared of a column, the change that this makes, and how files spell its type."""
+
+from typing import NamedTuple
+
+from napkin_core.sql.dialect import Dialect, Family
+from napkin_core.sql.types.columns import Column
+from napkin_core.sql.types.comparison import differences
+from napkin_core.sql.types.sql_type import UNKNOWN, SqlType, parse_type
+
+
+class WantedColumn(NamedTuple):
+    """A column as it should be. What is None stays as it is declared."""
+
+    name: str
+    type: SqlType | None = None
+    nullable: bool | None = None
+    references: str | None = None
+    description: str | None = None
+    exact: bool = True
+    word: str | None = None
+    """The type's name in a skipprd list, where one was given."""
+
+    @property
+    def column(self) -> Column:
+        return Column(self.name, exact=self.exact)
+
+
+class DeclarationChange(NamedTuple):
+    """A column that is declared in the end. Its field holds only what differs from `old`."""
+
+    old: Column | None
+    field: WantedColumn
+
+    @property
+    def column(self) -> Column:
+        return self.old or self.field.column
+
+    @property
+    def is_needed(self) -> bool:
+        field = self.field
+        given = (field.type, field.nullable, field.references, field.description)
+        return self.old is None or any(value is not None for value in given)
+
+
+ALIASES = {
+    **{"bigint": "long", "integer": "int", "smallint": "short", "tinyint": "byte"},
+    **{"numeric": "decimal", "struct": "record"},
+}
+
+_WORDS_BY_KIND = {
+    **{"TINYINT": "byte", "UTINYINT": "short", "SMALLINT": "short", "USMALLINT": "int"},
+    **{"MEDIUMINT": "int", "INT": "int", "UINT": "long", "BIGINT": "long", "FLOAT": "float"},
+    **{"DOUBLE": "double", "MONEY": "decimal", "DATE": "date", "TIMESTAMP_MS": "timestamp_milli"},
+    **{"UNKNOWN": "null", "NULL": "null", "VARIANT": "json", "SUPER": "json"},
+}
+_WORDS_BY_FAMILY = {
+    **{Family.NUMBER: "decimal", Family.DATE: "timestamp", Family.INSTANT: "timestamp"},
+    **{Family.BOOLEAN: "boolean", Family.TIME: "time", Family.BINARY: "binary"},
+    **{Family.UUID: "uuid", Family.JSON: "json", Family.STRUCT: "record"},
+    **{Family.MAP: "map", Family.ARRAY: "array"},
+}
+
+
+def skipprd_word(found: SqlType) -> str:
+    return _WORDS_BY_KIND.get(found.kind) or _WORDS_BY_FAMILY.get(found.family, "string")
+
+
+def is_sure(found: SqlType) -> bool:
+    return all(t.is_known and t.kind != "NULL" and not t.approximate for t in found.walk())
+
+
+def conflicts(declared: SqlType, found: SqlType, dialect: Dialect) -> bool:
+    return any(difference.is_certain for difference in differences("", declared, found, dialect))
+
+
+def reconciled(declared: SqlType, found: SqlType, dialect: Dialect) -> SqlType:
+    """What is declared wherever it still fits, and elsewhere what is found and sure."""
+    if declared.is_known and not conflicts(declared, found, dialect):
+        return declared
+    if not found.fields:
+        return found if is_sure(found) else UNKNOWN
+    before = declared if declared.kind == found.kind else UNKNOWN
+    unnamed = [inner for name, inner in before.fields if not name]
+    fields = []
+    for position, (name, inner) in enumerate(found.fields):
+        match = before.field(name) if name else None
+        old = match[1] if match else next(iter(unnamed[position:]), UNKNOWN)
+        fields.append((name, reconciled(old, inner, dialect)))
+    return SqlType(found.kind, fields=tuple(fields))
+
+
+def spelling(found: SqlType, dialect: Dialect) -> str | None:
+    """None unless the text reads back as this very type."""
+    if found.kind == "ARRAY" and not found.element.is_known:
+        found = SqlType("ARRAY")
+    if not is_sure(found):
+        return None
+    text = found.sql(dialect)
+    text = text if any(name for t in found.walk() for name, _ in t.fields) else text.lower()
+    for candidate in (text, found.kind.lower()):
+        read = parse_type(candidate, dialect)
+        if read and not conflicts(read, found, dialect) and not conflicts(found, read, dialect):
+            return candidate
+    return None
+
+
+def in_dialect(found: SqlType, dialect: Dialect) -> SqlType:
+    """The nearest that a dialect has to another engine's type."""
+    if not is_sure(found):
+        return UNKNOWN
+    return parse_type(spelling(found, dialect) or found.sql(dialect), dialect) or UNKNOWN

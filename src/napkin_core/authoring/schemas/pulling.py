@@ -1,0 +1,134 @@
+"""Declares sources from what a database or a data file holds."""
+
+import re
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from napkin_core.authoring.schemas.catalogs import StoredTable, stored_table
+from napkin_core.authoring.schemas.data_files import inferred
+from napkin_core.authoring.schemas.declaring import Declarer
+from napkin_core.authoring.schemas.model import WantedColumn, in_dialect, reconciled
+from napkin_core.authoring.schemas.updating import SchemaUpdate
+from napkin_core.authoring.spec_locations import spelt
+from napkin_core.common.errors import InputError, UsageError
+from napkin_core.common.names import Name, Part
+from napkin_core.common.yaml.document import Map
+from napkin_core.diagnostics import COMMAND_LINE, Place, did_you_mean
+from napkin_core.project.entries import Entry, Source, Table
+from napkin_core.project.project import Project
+from napkin_core.sql.types.columns import Shape
+from napkin_core.sql.types.sql_type import UNKNOWN
+from napkin_core.warehouses.model import Relation, Session
+
+
+class Puller:
+    def __init__(self, declarer: Declarer) -> None:
+        self.outcome = SchemaUpdate()
+        self._declarer = declarer
+        self._project: Project = declarer.project
+        self._sources = {source.name: source for source in self._project.sources}
+
+    def entry(self, name: Name) -> Entry:
+        """The one that has this name, or a new source."""
+        catalog = self._project.catalog
+        known = (self._sources.get(spelling) for spelling in catalog.spellings(name))
+        if entry := catalog.named(name) or next(filter(None, known), None):
+            return entry
+        place = Place(self._project.spec.file)
+        self._sources[name] = source = Source(name, place, Map(place))
+        catalog.on_implied(source)
+        return source
+
+    def read_by(self, tables: Iterable[Table]) -> list[Entry]:
+        """The sources that their SQL names, whether or not the spec does."""
+        project, found = self._project, list[Entry]()
+        for table in tables:
+            sql = project.sql(table)
+            names = [r.name for s in (*sql.first, *sql.update, *sql.hooks) for r in s.references]
+            found += sql.inputs
+            found += [self.entry(name) for name in names if project.find(name, table) is None]
+        system = re.compile(project.dialect.system_tables, re.I)
+        return [
+            entry
+            for entry in dict.fromkeys(found)
+            if isinstance(entry, Source) and not system.fullmatch(str(entry.name))
+        ]
+
+    def named(self, session: Session, name: Name) -> list[Entry]:
+        """A * takes every table of the database that it matches, but for those of the spec."""
+        relations = session.relations()
+        short = [_short(session, relation) for relation in relations]
+        if name.is_wildcard:
+            pairs = zip(short, relations, strict=True)
+            own = {session.key(table.db_name) for table in self._project.tables.values()}
+            matching = [
+                self.entry(found)
+                for found, relation in pairs
+                if (found.matches(name) or relation.name.matches(name))
+                and session.key(found) not in own
+            ]
+            if matching := [entry for entry in matching if not isinstance(entry, Table)]:
+                return matching
+        elif session.relation((entry := self.entry(name)).db_name):
+            return [entry]
+        hint = did_you_mean(str(name), map(str, short))
+        raise UsageError(f"{name} is not in the database" + (f"; {hint}" if hint else ""))
+
+    def from_database(self, session: Session, sources: Iterable[Entry]) -> None:
+        present = {session.key(relation.name): relation for relation in session.relations()}
+        found: dict[Entry, StoredTable] = {}
+        for source in (source for source in sources if not source.name.is_wildcard):
+            if relation := present.get(session.key(source.db_name)):
+                found[source] = stored_table(session, relation.name)
+            else:
+                self.outcome.left[source] = f"{source.db_name} is not in the database"
+        shapes = {entry: entry.declared for entry in self._project.catalog.entries}
+        shapes |= {entry: Shape(tuple(stored.columns)) for entry, stored in found.items()}
+        targets = {session.key(entry.db_name): (entry, shape) for entry, shape in shapes.items()}
+        for source, stored in found.items():
+            self._declare(source, stored, dict(self._references(session, stored, targets)))
+
+    def from_file(self, entry: Entry, path: Path, key: tuple[str, ...]) -> None:
+        stored = inferred(path, key, entry.declared or Shape(), Place(COMMAND_LINE))
+        self._declare(entry, stored, {})
+
+    def _references(
+        self,
+        session: Session,
+        stored: StoredTable,
+        targets: dict[tuple[str, ...], tuple[Entry, Shape | None]],
+    ) -> Iterator[tuple[str, str]]:
+        """A foreign key to a table that the project does not have says nothing."""
+        case = self._project.dialect.columns
+        for name, (table, column) in stored.foreign_keys.items():
+            entry, shape = targets.get(session.key(table), (None, None))
+            if entry and (shape is None or shape.find(column, case)):
+                yield name, f"{spelt(entry.name)}.{spelt(Name((Part(column, True),), case))}"
+
+    def _declare(self, entry: Entry, stored: StoredTable, references: dict[str, str]) -> None:
+        """Promises that only the spec makes stay, since many databases enforce none."""
+        dialect, fields = self._project.dialect, []
+        for column in stored.columns:
+            old = entry.declared.find(column, dialect.columns) if entry.declared else None
+            found = reconciled(
+                old.type if old else UNKNOWN, in_dialect(column.type, dialect), dialect
+            )
+            is_required = column.name in stored.required or column.name in stored.key
+            field = WantedColumn(
+                column.name, found, False if is_required else None, exact=column.exact
+            )
+            described = stored.comments.get(column.name)
+            fields.append(
+                field._replace(references=references.get(column.name), description=described)
+            )
+        try:
+            if lines := self._declarer.declare(entry, fields, stored.key):
+                self.outcome.changes[entry] = lines
+        except InputError as error:
+            self.outcome.left[entry] = str(error)
+
+
+def _short(session: Session, relation: Relation) -> Name:
+    parts = relation.name.parts
+    is_default = len(parts) == 2 and parts[0].text == session.default_schema
+    return Name(parts[is_default:], relation.name.case)

@@ -1,0 +1,181 @@
+"""The `probe` and `incremental` checks, and whether a table can have them."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from functools import cached_property, partial
+from typing import TYPE_CHECKING
+
+from napkin_core.checks.model import Blocked, Check
+from napkin_core.checks.probes.roots import inputs_of, is_root
+from napkin_core.common.errors import internal_errors_in
+from napkin_core.common.graph import Graph
+from napkin_core.diagnostics import Diagnostic, Severity, listing
+from napkin_core.hooks import hookimpl
+from napkin_core.project.entries import Entry, Table
+from napkin_core.project.project import Project
+from napkin_core.project.schema_files import FolderSchema
+from napkin_core.sandbox.dry_runs import DryRuns
+from napkin_core.sandbox.errors import explained, statements_behind
+
+if TYPE_CHECKING:
+    from napkin_core.checks.probes.constraints import Constraints
+    from napkin_core.checks.probes.search import Search
+
+MOST_NAMED = 5
+
+
+@hookimpl
+def napkin_checks(project: Project, dry_runs: DryRuns) -> Iterator[Check]:
+    probes = Probes(dry_runs)
+    for table in project.tables.values():
+        if is_root(table):
+            continue
+        if probes.gets_rows(table) or table.is_incremental or _has_rules_about_rows(table):
+            path, run = ("tables", str(table.name), "probe"), partial(probes.probe, table)
+            yield Check(path, table.place, run, "probe", table, probes.prepare)
+        if table.is_incremental:
+            yield Check.on_table(table, "incremental", partial(probes.incremental, table))
+
+
+def _has_rules_about_rows(table: Table) -> bool:
+    if any("unique" in each or "not_null" in each for each, _ in table.settings.each("assertions")):
+        return True
+    if isinstance(table.declaration, FolderSchema) and not table.declaration.may_forbid_null:
+        return bool(table.key)
+    said = [column.declaration for column in table.contract.columns] if table.contract else []
+    bounds = [(s.values, s.minimum, s.maximum, s.above, s.below) for s in said if s]
+    is_bounded = any(bound is not None for each in bounds for bound in each)
+    return bool(table.key) or is_bounded or any(s and not s.nullable for s in said)
+
+
+@dataclass
+class Probes:
+    dry_runs: DryRuns
+    _internal_errors: dict[Table, list[Diagnostic]] = field(default_factory=dict)
+
+    @cached_property
+    def _graph(self) -> Graph[Entry]:
+        project = self.dry_runs.project
+        return Graph({table: inputs_of(project, table) for table in project.tables.values()})
+
+    def _gathered(self, is_found: Callable[[Entry], object]) -> dict[Entry, list[Entry]]:
+        """For each entry, a few of those at or above it of which something is true."""
+        found: dict[Entry, list[Entry]] = {}
+        for entry in self._graph.ordered(self._graph.parents):
+            above = [
+                other for parent in self._graph.parents[entry] for other in found.get(parent, ())
+            ]
+            found[entry] = list(dict.fromkeys(above + [entry] * bool(is_found(entry))))[:MOST_NAMED]
+        return found
+
+    @cached_property
+    def _keyless(self) -> dict[Entry, list[Entry]]:
+        return self._gathered(lambda entry: is_root(entry) and not entry.key)
+
+    @cached_property
+    def _roots(self) -> dict[Entry, list[Entry]]:
+        return self._gathered(is_root)
+
+    def gets_rows(self, table: Table) -> bool:
+        return not self._keyless[table] and bool(self._roots[table])
+
+    def _obstacle(self, table: Table) -> Diagnostic | None:
+        """Raises Blocked where a dry run at or above it fails."""
+        if causes := self._failed[table]:
+            raise Blocked(cause for cause in causes if isinstance(cause, Table))
+        if roots := self._keyless[table]:
+            message = f"no rows are generated, for want of a key on {listing(roots)}"
+            return _gap(
+                roots[0], message, 'give it a "key": the columns that are unique and never NULL'
+            )
+        if roots := self._unknown[table]:
+            return _gap(
+                roots[0],
+                f"no rows are generated, since the columns of {roots[0].name} are not all known",
+                "declare each, with its type",
+            )
+        for above in self._overlong[table]:
+            if isinstance(above, Table):
+                return self.dry_runs.overlong(above)
+        if self._graph.cycle_through(table) or self._circular[table]:
+            return _gap(
+                table, "no rows are generated for tables that read one another's earlier rows", None
+            )
+        return None
+
+    @cached_property
+    def _failed(self) -> dict[Entry, list[Entry]]:
+        keyless = self._keyless
+
+        def has_failed(entry: Entry) -> bool:
+            if not isinstance(entry, Table) or (keyless[entry] and not entry.is_made_by_sql):
+                return False
+            return self.dry_runs.of(entry).has_failed
+
+        return self._gathered(has_failed)
+
+    @cached_property
+    def _unknown(self) -> dict[Entry, list[Entry]]:
+        return self._gathered(lambda e: is_root(e) and not self.dry_runs.shape_of(e).is_complete)
+
+    @cached_property
+    def _overlong(self) -> dict[Entry, list[Entry]]:
+        return self._gathered(
+            lambda e: isinstance(e, Table) and not self._keyless[e] and self.dry_runs.overlong(e)
+        )
+
+    @cached_property
+    def _circular(self) -> dict[Entry, list[Entry]]:
+        return self._gathered(self._graph.cycle_through)
+
+    def _can_try(self, table: Table) -> bool:
+        lists = (self._failed, self._keyless, self._unknown, self._circular, self._overlong)
+        return not is_root(table) and not any(found[table] for found in lists)
+
+    @cached_property
+    def _laws(self) -> "Constraints":
+        """From every table, so that the rows do not depend on which checks are selected."""
+        from napkin_core.checks.probes.constraints import Constraints
+        from napkin_core.checks.probes.runner import ProbeRunner
+
+        tables = filter(self._can_try, self.dry_runs.project.tables.values())
+        return Constraints(ProbeRunner(self.dry_runs, self._graph), tables)
+
+    @cached_property
+    def _search(self) -> "Search":
+        from napkin_core.checks.probes.search import Search
+
+        return Search(self._laws)
+
+    def prepare(self, tables: list[Table], processes: int) -> None:
+        try:
+            if tables := list(filter(self._can_try, tables)):
+                self._search.prepare(tables, processes)
+        except Exception as error:
+            # Each table is then tried by itself. The first reports this, in case none meets it.
+            project = self.dry_runs.project
+            statements = (s for table in tables for s in statements_behind(project, table))
+            found = explained(error, tables[0].place, statements)
+            self._internal_errors[tables[0]] = internal_errors_in(found)
+
+    def probe(self, table: Table) -> list[Diagnostic]:
+        if errors := self._internal_errors.get(table):
+            return errors
+        if gap := self._obstacle(table):
+            return [gap]
+        found, spoilers = self._search.verdict(table), self._search.spoilers(table)
+        if spoilers and not any(diagnostic.is_error for diagnostic in found):
+            raise Blocked(spoilers, "probe")
+        return found
+
+    def incremental(self, table: Table) -> list[Diagnostic]:
+        from napkin_core.checks.probes.incremental import Increments
+        from napkin_core.checks.probes.targets import ProbeTarget
+
+        if gap := self._obstacle(table):
+            return [gap]
+        return list(filter(None, [Increments(ProbeTarget(self._laws, table)).verdict()]))
+
+
+def _gap(entry: Entry, message: str, hint: str | None) -> Diagnostic:
+    return Diagnostic("unchecked-rows", message, entry.place, hint, Severity.UNCHECKED)

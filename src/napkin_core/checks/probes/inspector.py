@@ -1,0 +1,228 @@
+"""Tells which faults a table has, as it stands on the bench."""
+
+from collections.abc import Callable, Iterator
+from functools import cached_property, partial
+
+from napkin_core.checks.probes.violations import (
+    RowRule,
+    RowRules,
+    Violation,
+    broken_promises,
+    division_by_zero,
+    not_in_null,
+)
+from napkin_core.common.errors import InputError
+from napkin_core.diagnostics import Diagnostic, Severity
+from napkin_core.project.entries import Table
+from napkin_core.sandbox.connection import quote
+from napkin_core.sandbox.execution.builder import Builder, Rewrite
+from napkin_core.sandbox.execution.database import Row, RunError
+from napkin_core.sandbox.execution.instrumentation import (
+    divisors,
+    negated_lists,
+    with_divisors,
+    with_strict_casts,
+    without_nulls,
+)
+from napkin_core.sandbox.execution.scripts import doubt_at
+from napkin_core.sql.parser.script import Script
+
+VARIANT = "napkin variant"
+PICKED = "napkin picked"
+MOST_SHOWN = 5
+MOST_COLUMNS = 6
+
+
+class Inspector:
+    """A division or a NOT IN is at fault only if treating it otherwise changes the table's rows.
+
+    That holds however the engine orders its work, so a guard anywhere in the query counts.
+    """
+
+    def __init__(self, builder: Builder, table: Table, has_real_rows: bool = False) -> None:
+        self._has_real_rows = has_real_rows
+        self._builder = builder
+        self._bench = builder.bench
+        self._table = table
+        self._name = quote(builder.label(table))
+        self._rewritten: dict[object, Script] = {}
+
+    def safely(self, script: Script) -> Script:
+        """With 1 for each divisor that is zero, so that no row stops the query."""
+        return self._once(script, None, lambda: with_divisors(script, lambda _: False))
+
+    def _once(self, script: Script, how: object, make: Callable[[], Script]) -> Script:
+        key = (script.text.value, how)
+        if key not in self._rewritten:
+            self._rewritten[key] = make()
+        return self._rewritten[key]
+
+    def build(self) -> int:
+        return self._builder.build(self._table, self.safely)
+
+    @cached_property
+    def promises(self) -> list[Violation]:
+        case = self._builder.project.dialect.columns
+        return broken_promises(self._table, self._builder.shape(self._table), case)
+
+    @cached_property
+    def rules(self) -> dict[Violation, RowRule]:
+        return {
+            rule.fault: rule for rule in RowRules(self._builder, self._table, self._has_real_rows)
+        }
+
+    @cached_property
+    def untried(self) -> dict[Violation, Diagnostic]:
+        """Why DuckDB cannot test a rule as the engine would."""
+        found = {}
+        for fault, rule in self.rules.items():
+            try:
+                doubts = self._builder.compile(self._table, rule.rows).doubts if rule.rows else []
+            except InputError as error:
+                found[fault] = doubt_at(fault.place, f"this rule is not tried: {error}")
+            else:
+                if doubts:
+                    found[fault] = doubts[0].diagnostic
+        return found
+
+    @cached_property
+    def _variants(self) -> dict[Violation, Rewrite]:
+        found: dict[Violation, Rewrite] = {}
+        for script in self._builder.scripts(self._table):
+            for site in divisors(script):
+                spelling = script.text.value[site.start : site.end]
+                found[division_by_zero(script, site)] = partial(self._nulling, spelling, script)
+            for number, site in enumerate(negated_lists(script)):
+                found[not_in_null(script, site)] = partial(self._filtering, number, script)
+        return found
+
+    def _nulling(self, spelling: str, original: Script, script: Script) -> Script:
+        """The same divisor gets the same treatment everywhere, or GROUP BY would not know it."""
+        if not self._is_version_of(original, script):
+            return self.safely(script)
+        return self._once(script, spelling, lambda: with_divisors(script, spelling.__eq__))
+
+    def _nulling_all(self, script: Script) -> Script:
+        return self._once(script, all, lambda: with_divisors(script, lambda _: True))
+
+    def _filtering(self, number: int, original: Script, script: Script) -> Script:
+        def make() -> Script:
+            sites = negated_lists(script)[number : number + 1]
+            return without_nulls(script, sites[0]) if sites else script
+
+        is_it = self._is_version_of(original, script)
+        return self.safely(self._once(script, number, make) if is_it else script)
+
+    def _is_version_of(self, original: Script, script: Script) -> bool:
+        """Only a multipart table has scripts that are not renderings of one text."""
+        return self._table.action != "multipart" or script.text.value == original.text.value
+
+    @cached_property
+    def suspects(self) -> list[Violation]:
+        """The faults to look for. A run still refuses rows that have one which is ignored."""
+        project = self._builder.project
+        return [
+            fault
+            for fault in (*self.promises, *self._variants, *self.rules)
+            if not project.is_ignored(Diagnostic(fault.code, "", fault.place), self._table)
+        ]
+
+    def has(self, fault: Violation) -> bool:
+        if fault.condition:
+            return bool(self._broken([fault], self._rows_for(fault)))
+        return self._is_changed_by(self._variants[fault])
+
+    def _rows_for(self, fault: Violation) -> str:
+        """The name of a table with the rows that the fault's condition is about."""
+        script = self.rules[fault].rows if fault in self.rules else None
+        if script is None:
+            return self._name
+        compiled = self._builder.compile(self._table, script)
+        self._bench.build(PICKED, compiled, compiled.shape.names)
+        return quote(PICKED)
+
+    def _suspected_rules(self) -> Iterator[Violation]:
+        """One whose test stops on these rows is among them, so that its proof can say so."""
+        for fault, rule in self.rules.items():
+            if not rule.others and fault not in self.untried:
+                try:
+                    is_suspected = self.has(fault)
+                except RunError:
+                    is_suspected = True
+                if is_suspected:
+                    yield fault
+
+    def is_refused(self) -> bool:
+        """Whether it has a fault that fails a probe, unless that is ignored."""
+        return any(fault.severity is Severity.ERROR for fault in self.faults())
+
+    def faults(self, with_divisions: bool = True) -> Iterator[Violation]:
+        """But for those that need other tables to be built."""
+        yield from self._broken(self.promises, self._name)
+        yield from self._suspected_rules()
+        yield from (f for f in self._variants if not f.is_division and self.has(f))
+        divisions = [fault for fault in self._variants if fault.is_division and with_divisions]
+        if divisions and self.divides_by_zero():
+            yield from divisions if len(divisions) == 1 else filter(self.has, divisions)
+
+    def divides_by_zero(self) -> bool:
+        is_possible = any(fault.is_division for fault in self._variants)
+        return is_possible and self._is_changed_by(self._nulling_all)
+
+    def misreads_text(self) -> bool:
+        """Whether a cast that gives NULL for what it cannot read has done so."""
+        if all(with_strict_casts(s) is s for s in self._builder.scripts(self._table)):
+            return False
+        try:
+            self._builder.build(self._table, lambda s: self.safely(with_strict_casts(s)), VARIANT)
+        except RunError:
+            return True
+        return False
+
+    def _broken(self, promises: list[Violation], rows: str) -> list[Violation]:
+        if not promises:
+            return []
+        tests = ", ".join(f"{fault.condition} AS _{n}" for n, fault in enumerate(promises))
+        query = f"SELECT bool_or(COLUMNS(*)) FROM (SELECT {tests} FROM {rows})"
+        [seen] = self._bench.execute(query)
+        return [fault for fault, is_broken in zip(promises, seen, strict=True) if is_broken]
+
+    def _is_changed_by(self, rewrite: Rewrite) -> bool:
+        self._builder.build(self._table, rewrite, VARIANT)
+        digest = "(SELECT [count(*), sum(hash(napkin_row))] FROM {} AS napkin_row)"
+        one, two = digest.format(self._name), digest.format(quote(VARIANT))
+        [(is_changed,)] = self._bench.execute(f"SELECT {one} IS DISTINCT FROM {two}")
+        return bool(is_changed)
+
+    def offending_rows(self, fault: Violation) -> tuple[list[str], list[Row]]:
+        """A few, with the first columns and those that the fault is about."""
+        rows = self._rows_for(fault)
+        names = [name for name, *_ in self._bench.execute(f"DESCRIBE {rows}")]
+        telling = {name.lower() for name in (*fault.all_columns, *self._table.key)}
+        shown = [
+            name for n, name in enumerate(names) if n < MOST_COLUMNS or name.lower() in telling
+        ]
+        marked = f"SELECT *, {fault.condition} AS napkin_is_bad FROM {rows}"
+        columns = ", ".join(map(quote, shown))
+        query = f"SELECT {columns} FROM ({marked}) WHERE napkin_is_bad LIMIT {MOST_SHOWN}"
+        return shown, self._bench.execute(query)
+
+    def offending_numbers(self, fault: Violation) -> list[int]:
+        """Which of the table's rows have it, from 1. Of rows that repeat, the first is left out."""
+        rows, own = self._rows_for(fault), self._builder.shape(self._table).names
+        shared = [
+            quote(name) for name, *_ in self._bench.execute(f"DESCRIBE {rows}") if name in own
+        ]
+        if not shared:
+            return []
+        marked = f"SELECT *, {fault.condition} AS napkin_is_bad FROM {rows}"
+        is_same = " AND ".join(f"own.{name} IS NOT DISTINCT FROM bad.{name}" for name in shared)
+        numbered = f"SELECT *, row_number() OVER () AS napkin_row FROM {self._name}"
+        query = (
+            f"SELECT napkin_row FROM ({numbered})"
+            f" AS own SEMI JOIN (FROM ({marked}) WHERE napkin_is_bad) AS bad ON {is_same}"
+        )
+        if fault.is_repetition:
+            columns = ", ".join(map(quote, fault.columns))
+            query += f" QUALIFY row_number() OVER (PARTITION BY {columns} ORDER BY napkin_row) > 1"
+        return sorted(number for (number,) in self._bench.execute(query))

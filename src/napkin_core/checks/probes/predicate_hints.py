@@ -1,0 +1,350 @@
+"""What the SQL compares its columns with, traced back to the columns of the roots."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from enum import Enum, auto
+from typing import NamedTuple
+
+from sqlglot import exp
+from sqlglot.tokenizer_core import TokenType
+
+from napkin_core.checks.probes.roots import is_root
+from napkin_core.common.names import Case, Name, Part
+from napkin_core.project.entries import Entry, Table
+from napkin_core.sandbox.dry_runs import DryRuns
+from napkin_core.sql.analyzer.analysis import Analysis
+from napkin_core.sql.analyzer.column_lineage import Tracer
+from napkin_core.sql.analyzer.scopes import Variable
+from napkin_core.sql.dialect import Dialect, Family
+from napkin_core.sql.parser import statements
+from napkin_core.sql.parser.script import Script
+from napkin_core.sql.types.lineage import Flow, LineageRole, Mention, Path
+from napkin_core.sql.types.sql_type import from_sqlglot
+
+
+class PredicateKind(Enum):
+    EQUAL = auto()
+    NEAR = auto()
+    LIKE = auto()
+    REGEX = auto()
+    FORM = auto()
+    """Text that is read as something else: `text` is a family, or a strftime format."""
+    DELIMITER = auto()
+    JSON_PATH = auto()
+    SECONDS = auto()
+    """A length of time: since now, or between two rows."""
+
+
+class Hint(NamedTuple):
+    kind: PredicateKind
+    text: str
+    part: str = ""
+    """The path in a document, or the unit of a date, that is meant."""
+
+
+_RANGES = (exp.GT, exp.GTE, exp.LT, exp.LTE, exp.NEQ, exp.NullSafeNEQ, exp.Between, exp.Nullif)
+_EQUALITIES = (exp.EQ, exp.NullSafeEQ, exp.In, exp.ArrayContains)
+_LIKES = (exp.Like, exp.ILike, exp.StartsWith, exp.EndsWith, exp.Contains)
+_REGEXES = (exp.RegexpLike, exp.RegexpILike, exp.RegexpFullMatch, exp.RegexpExtract, exp.SimilarTo)
+_PARSERS = (exp.StrToDate, exp.StrToTime, exp.ParseDatetime)
+_SPLITS = (exp.Split, exp.SplitPart, exp.StringToArray)
+_JSON = (exp.JSONExtract, exp.JSONExtractScalar, exp.JSONExtractArray)
+_CONVERSIONS = (exp.Cast, exp.Date, exp.TsOrDsToDate, exp.TsOrDsToTimestamp, exp.Timestamp)
+_CLOCKS = (exp.CurrentDate, exp.CurrentTimestamp, exp.CurrentDatetime, exp.Localtimestamp)
+_DATE_PARTS = (exp.Extract, exp.Year, exp.Month, exp.Day, exp.Hour)
+_LISTS = (exp.Values, exp.Unnest, exp.GenerateSeries, exp.GenerateDateArray)
+_SECONDS = {"second": 1, "minute": 60, "hour": 3600, "day": 86400, "week": 7 * 86400}
+_SECONDS |= {"month": 30 * 86400, "quarter": 91 * 86400, "year": 365 * 86400}
+
+
+class Comparison(NamedTuple):
+    kind: PredicateKind
+    sides: list[exp.Expr]
+
+
+def comparisons(tree: exp.Expr) -> Iterator[Comparison]:
+    kinds = {
+        _RANGES: PredicateKind.NEAR,
+        _EQUALITIES: PredicateKind.EQUAL,
+        _LIKES: PredicateKind.LIKE,
+        _REGEXES: PredicateKind.REGEX,
+    }
+    for node in tree.find_all(exp.Case, *(each for group in kinds for each in group)):
+        if not isinstance(node, exp.Case):
+            kind = next(kind for group, kind in kinds.items() if isinstance(node, group))
+            yield Comparison(kind, list(node.iter_expressions()))
+        elif node.this:
+            yield Comparison(
+                PredicateKind.EQUAL, [node.this, *(each.this for each in node.args["ifs"])]
+            )
+
+
+def listed_literals(tree: exp.Expr) -> Iterator[tuple[exp.Expr, str]]:
+    """Those that are rows themselves, as in VALUES."""
+    for literal in tree.find_all(exp.Literal):
+        holder = literal.find_ancestor(exp.Select, exp.Interval, *_LISTS)
+        is_lone_select = isinstance(holder, exp.Select) and not holder.args.get("from_")
+        if is_lone_select or isinstance(holder, _LISTS):
+            yield literal, _spelling(literal)
+
+
+@dataclass
+class Reader:
+    dialect: Dialect
+    analysis: Analysis | None
+    values: Mapping[str, Sequence[str]]
+    """Of parameters. Under "" are the literals that a script gives to its variables."""
+
+    def hints(self, tree: exp.Expr) -> Iterator[tuple[exp.Expr, Hint]]:
+        for comparison in comparisons(tree):
+            yield from self._compared(comparison)
+        for node in tree.find_all(*_PARSERS, *_SPLITS, *_JSON, *_CONVERSIONS, exp.Datetime):
+            yield from ((node.this, hint) for hint in self._readings(node) if node.this)
+
+    def _compared(self, comparison: Comparison) -> Iterator[tuple[exp.Expr, Hint]]:
+        kind, sides = comparison
+        varying = [side for side in sides if self._varies(side)]
+        fixed = [side for side in sides if not any(side is other for other in varying)]
+        texts = [text for side in fixed for node in side.walk() for text in self._texts(node)]
+        spans = [span for side in sides for span in _spans(side)]
+        for side in varying:
+            yield from ((side, Hint(kind, text, _part(side))) for text in texts)
+            yield from ((side, Hint(PredicateKind.SECONDS, str(span))) for span in spans)
+
+    def _variable(self, node: exp.Expr) -> Variable | None:
+        use = self.analysis.uses.get(id(node)) if self.analysis else None
+        return use.target if use and isinstance(use.target, Variable) else None
+
+    def _varies(self, side: exp.Expr) -> bool:
+        return any(self._variable(column) is None for column in side.find_all(exp.Column))
+
+    def _texts(self, node: exp.Expr) -> Sequence[str]:
+        if isinstance(node, exp.Literal | exp.RawString):
+            is_argument = isinstance(node.parent, exp.Interval) or node.arg_key in ("group", "flag")
+            return [] if is_argument else [_spelling(node)]
+        if isinstance(node, exp.Boolean):
+            return [str(node.this).lower()]
+        if isinstance(node, exp.Parameter | exp.Placeholder) or self._variable(node):
+            return self.values.get(f"@{node.name.lstrip('@').lower()}", self.values.get("", []))
+        return []
+
+    def _readings(self, node: exp.Expr) -> Iterator[Hint]:
+        if isinstance(node, _PARSERS):
+            yield from [Hint(PredicateKind.FORM, node.text("format"))] * bool(node.text("format"))
+        elif isinstance(node, _SPLITS):
+            yield Hint(
+                PredicateKind.DELIMITER, node.text("delimiter") or node.text("expression") or ","
+            )
+        elif isinstance(node, _JSON):
+            yield Hint(PredicateKind.FORM, Family.JSON)
+            yield Hint(PredicateKind.JSON_PATH, _json_path(node))
+        elif (family := self._text_becomes(node)) not in (None, Family.TEXT):
+            yield Hint(PredicateKind.FORM, str(family))
+
+    def _text_becomes(self, node: exp.Expr) -> Family | None:
+        if self.analysis is None:
+            is_plain = isinstance(node, exp.Cast) and isinstance(node.this, exp.Column)
+            return from_sqlglot(node.args["to"], self.dialect).family if is_plain else None
+        source, target = self.analysis.types.get(id(node.this)), self.analysis.types.get(id(node))
+        is_text = source is not None and (source.family is Family.TEXT or not source.is_known)
+        return target.family if target and is_text else None
+
+
+def _spelling(literal: exp.Expr) -> str:
+    return "-" * isinstance(literal.parent, exp.Neg) + literal.name
+
+
+def _spans(side: exp.Expr) -> Iterator[int]:
+    """The clock counts as a span of nothing."""
+    for node in side.walk():
+        is_now = isinstance(node, exp.Anonymous) and node.name.lower() in ("now", "today")
+        if is_now or isinstance(node, _CLOCKS):
+            yield 0
+        elif isinstance(node, exp.Interval) or "unit" in node.args:
+            amount = node.this if isinstance(node, exp.Interval) else node.expression
+            yield from _in_seconds(f"{amount.name} {node.text('unit')}") if amount else ()
+
+
+def _in_seconds(text: str) -> Iterator[int]:
+    for amount, unit in re.findall(rf"(\d{{1,6}})\s*({'|'.join(_SECONDS)})", text.lower()):
+        yield int(amount) * _SECONDS[unit]
+
+
+def _part(side: exp.Expr) -> str:
+    node = side.find(*_JSON, *_DATE_PARTS)
+    if isinstance(node, _JSON):
+        return _json_path(node)
+    return "" if node is None else node.name.lower() if isinstance(node, exp.Extract) else node.key
+
+
+def _json_path(node: exp.Expr) -> str:
+    inner = node.this.unnest()
+    steps = [_json_path(inner)] if isinstance(inner, _JSON) else []
+    steps += [key.name for key in node.expression.find_all(exp.JSONPathKey, bfs=False)]
+    return ".".join(steps)
+
+
+MOST_ORIGINS = 8
+MOST_CONSTANTS = 12
+
+_CONSTANT = Name((Part("?"),), Case.KEPT)
+"""The table of a flow that starts at a literal. Its column is the literal's text."""
+
+
+class PredicateHint(NamedTuple):
+    hint: Hint
+    table: Table
+
+
+class ColumnPath(NamedTuple):
+    """A column, or a field in one."""
+
+    entry: Entry
+    column: str
+    path: Path = ()
+
+
+class PredicateHints:
+    """By root column. Columns that the SQL equates share theirs."""
+
+    def __init__(self, dry_runs: DryRuns) -> None:
+        self._dry_runs = dry_runs
+        self._project = dry_runs.project
+        self._own: dict[ColumnPath, dict[PredicateHint, None]] = defaultdict(dict)
+        self._by_name: dict[str, list[PredicateHint]] = defaultdict(list)
+        self._equated: dict[ColumnPath, dict[ColumnPath, None]] = defaultdict(dict)
+        self._origins: dict[ColumnPath, list[ColumnPath]] = {}
+        self._constants: dict[tuple[Entry, str], list[str]] = {}
+        self.divisors: dict[Table, list[ColumnPath]] = defaultdict(list)
+        """The root columns behind each table's divisors."""
+
+    def about(self, spot: ColumnPath) -> list[PredicateHint]:
+        spots = [spot, *self._equated.get(spot, ())]
+        found = [clue for each in spots for clue in self._own.get(each, ())]
+        return list(dict.fromkeys([*found, *self._by_name.get(spot.column.lower(), ())]))
+
+    def everything(self) -> Iterator[PredicateHint]:
+        return (clue for clues in (*self._own.values(), *self._by_name.values()) for clue in clues)
+
+    def learn(
+        self,
+        table: Table,
+        script: Script,
+        analysis: Analysis | None,
+        values: Mapping[str, Sequence[str]],
+    ) -> None:
+        """Parents first. `values` are those of the parameters."""
+        reader = Reader(script.dialect, analysis, {**values, "": _assigned(script)})
+        if analysis is None:
+            self._learn_by_name(table, script, reader)
+            return
+        tracer = Tracer(analysis, _constants_of(analysis))
+        tracer.trace_inner_queries()
+        for node, hint in reader.hints(analysis.tree):
+            self._add(table, self._behind(table, tracer.value(node)), [hint])
+        for kind, sides in comparisons(analysis.tree):
+            varying = [side for side in sides if side.find(exp.Column)]
+            if len(varying) > 1:
+                self._meet(table, kind, [tracer.value(side) for side in varying])
+        for pair in (pair for pairs in analysis.join_keys.values() for pair in pairs):
+            self._meet(table, PredicateKind.EQUAL, [tracer.field(side.field) for side in pair])
+        for field in analysis.output.fields:
+            self._constants[table, field.name.lower()] = self._texts(table, tracer.field(field))
+        for division in analysis.tree.find_all(exp.Div, exp.IntDiv, exp.Mod):
+            self.divisors[table] += self._behind(table, tracer.value(division.expression), True)
+
+    def _learn_by_name(self, table: Table, script: Script, reader: Reader) -> None:
+        """With no analysis, a column is known by its name alone."""
+        trees = (s.take_tree() for s in script.statements if s.query and not s.syntax_error)
+        for node, hint in (found for tree in trees for found in reader.hints(tree)):
+            for column in node.find_all(exp.Column):
+                self._by_name[column.name.lower()].append(PredicateHint(hint, table))
+
+    def learn_settings(self, table: Table) -> None:
+        """A value just past a promised bound is the one to try."""
+        for column in table.contract.columns if table.contract else ():
+            if said := column.declaration:
+                bounds = [bound for bound in (said.minimum, said.maximum) if bound is not None]
+                hints = [Hint(PredicateKind.NEAR, str(bound)) for bound in bounds]
+                hints += [
+                    Hint(PredicateKind.EQUAL, str(v))
+                    for v in (said.values or ())[:2]
+                    if v is not None
+                ]
+                self._add(
+                    table, self.origins(ColumnPath(table, column.name)) if hints else (), hints
+                )
+        if start := table.options.get("start_date"):
+            spots = self.origins(ColumnPath(table, table.options["timestamp_column"]))
+            self._add(table, spots, [Hint(PredicateKind.NEAR, str(start))])
+
+    def equate(self, ones: Iterable[ColumnPath], twos: list[ColumnPath]) -> None:
+        for one, two in ((one, two) for one in ones for two in twos if one != two):
+            self._equated[one][two] = self._equated[two][one] = None
+
+    def _meet(self, table: Table, kind: PredicateKind, sides: list[list[Flow]]) -> None:
+        spots = [self._behind(table, flows) for flows in sides]
+        hints = [Hint(kind, text) for flows in sides for text in self._texts(table, flows)]
+        self._add(table, (spot for each in spots for spot in each), hints)
+        for others in spots[1:] if kind is PredicateKind.EQUAL else ():
+            self.equate(spots[0], others)
+
+    def _add(self, table: Table, spots: Iterable[ColumnPath], hints: list[Hint]) -> None:
+        for spot in spots if hints else ():
+            self._own[spot].update(dict.fromkeys(PredicateHint(hint, table) for hint in hints))
+
+    def origins(self, spot: ColumnPath) -> list[ColumnPath]:
+        """The root columns whose values reach a column."""
+        if spot not in self._origins:
+            self._origins[spot] = []
+            entry = spot.entry
+            column = self._dry_runs.shape_of(entry).find(spot.column, self._project.dialect.columns)
+            name = column.name if column else spot.column
+            if isinstance(entry, Table) and not is_root(entry):
+                flows = self._dry_runs.flows_of(entry).get(name, [])
+                self._origins[spot] = self._behind(entry, flows, path=spot.path)
+            else:
+                self._origins[spot] = [spot._replace(column=name)]
+        return self._origins[spot]
+
+    def bearing_on(self, table: Table, column: str | None) -> list[ColumnPath]:
+        """With the columns that only filter or group its values. None stands for the rows."""
+        return self._behind(table, self._dry_runs.flows_of(table).get(column, []), True)
+
+    def _behind(
+        self, table: Table, flows: Iterable[Flow], any_role: bool = False, path: Path = ()
+    ) -> list[ColumnPath]:
+        found: dict[ColumnPath, None] = {}
+        for flow in (flow for flow in flows if any_role or flow.role is LineageRole.VALUE):
+            inner = flow.back_from(path)
+            for entry in self._entries(table, flow) if inner is not None else ():
+                found.update(
+                    dict.fromkeys(self.origins(ColumnPath(entry, flow.column, inner or ())))
+                )
+        return list(found)[:MOST_ORIGINS]
+
+    def _texts(self, table: Table, flows: list[Flow]) -> list[str]:
+        """The literals whose values these are, in this query or in a table above."""
+        found = []
+        for flow in (flow for flow in flows if flow.role is LineageRole.VALUE):
+            found += [flow.column] if flow.table is _CONSTANT else []
+            for entry in self._entries(table, flow):
+                found += self._constants.get((entry, flow.column.lower()), ())
+        return list(dict.fromkeys(found))[:MOST_CONSTANTS]
+
+    def _entries(self, table: Table, flow: Flow) -> Iterable[Entry]:
+        match = None if flow.table is _CONSTANT else self._project.find(flow.table, table)
+        return match.entries if match else ()
+
+
+def _constants_of(analysis: Analysis) -> dict[int, Flow]:
+    nowhere = Mention(analysis.text, 0, 1)
+    return {id(n): Flow(_CONSTANT, text, nowhere) for n, text in listed_literals(analysis.tree)}
+
+
+def _assigned(script: Script) -> list[str]:
+    setting = (s for s in script.statements if s.kind is statements.StatementKind.VARIABLE)
+    literals = (TokenType.STRING, TokenType.NUMBER)
+    return [t.text for statement in setting for t in statement.tokens if t.token_type in literals]

@@ -1,0 +1,140 @@
+"""The tables whose rows are generated, and all that is promised about those rows."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from napkin_core.common.errors import InputError
+from napkin_core.common.mapped_text import Text
+from napkin_core.common.names import Name, Part
+from napkin_core.common.yaml.document import Map
+from napkin_core.project.assertions import assertions_of, referenced_by, rendered, rows_where
+from napkin_core.project.entries import Entry, Table
+from napkin_core.project.project import Project
+from napkin_core.sql.parser.script import Script
+from napkin_core.sql.types.columns import Constraint, Declaration, Shape
+
+Row = tuple[Any, ...]
+
+
+class Link(NamedTuple):
+    """A foreign key."""
+
+    columns: tuple[int, ...]
+    parent: Entry
+    parent_columns: tuple[str, ...]
+    is_implied: bool = False
+    """It follows from two others."""
+
+
+@dataclass(eq=False)
+class Root:
+    entry: Entry
+    shape: Shape
+    unique: list[tuple[int, ...]] = field(default_factory=list)
+    """The key first."""
+    links: list[Link] = field(default_factory=list)
+    offenders: list[Script] = field(default_factory=list)
+    """Queries that return the rows which cannot be."""
+    never_null: set[int] = field(default_factory=set)
+    """Whatever their declarations say."""
+
+    def declaration(self, position: int) -> Declaration:
+        return self.shape.columns[position].declaration or Declaration(self.entry.place)
+
+    def is_nullable(self, position: int) -> bool:
+        return self.declaration(position).nullable and position not in self.never_null
+
+    def has_range(self, position: int) -> bool:
+        said = self.declaration(position)
+        return (said.minimum, said.above, said.values) != (None, None, None)
+
+    def is_free(self, position: int) -> bool:
+        """No other row bears on what the column may hold."""
+        tied = [*self.unique, *(link.columns for link in self.links)]
+        return not any(position in columns for columns in tied)
+
+    def position(self, name: str) -> int:
+        names = self.shape.names
+        return (
+            names.index(name) if name in names else list(map(str.lower, names)).index(name.lower())
+        )
+
+    def keys_for(self, link: Link, rows: list[Row]) -> list[Row]:
+        """What a child's link may hold."""
+        positions = list(map(self.position, link.parent_columns))
+        return [tuple(row[n] for n in positions) for row in rows]
+
+
+def is_root(entry: Entry) -> bool:
+    return not (isinstance(entry, Table) and entry.is_made_by_sql)
+
+
+def inputs_of(project: Project, entry: Entry) -> list[Entry]:
+    if not isinstance(entry, Table) or is_root(entry):
+        return []
+    sql = project.sql(entry)
+    hooks = [script.text for script in sql.hooks]
+    found = (e for read in sql.reads if read.text not in hooks for e in read.match.entries)
+    return [other for other in dict.fromkeys(found) if other is not entry]
+
+
+def read_root(project: Project, entry: Entry, shape: Shape) -> Root:
+    """The shape must be complete."""
+    root = Root(entry, shape, [_positions(project, shape, entry.key)])
+    root.never_null.update(root.unique[0])
+    for position, column in enumerate(shape.columns):
+        if column.type.kind == "ARRAY" and project.dialect.value_tables:
+            root.never_null.add(position)
+        with suppress(InputError):
+            if target := referenced_by(project, entry, column):
+                root.links.append(Link((position,), target.entry, (target.column,)))
+    for constraint in entry.declared.constraints if entry.declared else ():
+        _add_constraint(project, root, constraint)
+    if isinstance(entry, Table):
+        root.offenders += guards_of(project, entry)
+        root.unique += [_positions(project, shape, names) for names in asserted_unique(entry)]
+    return root
+
+
+def _positions(project: Project, shape: Shape, names: tuple[str, ...]) -> tuple[int, ...]:
+    found = (shape.find(name, project.dialect.columns) for name in names)
+    return tuple(shape.names.index(column.name) for column in found if column)
+
+
+def _add_constraint(project: Project, root: Root, constraint: Constraint) -> None:
+    columns = _positions(project, root.shape, constraint.columns)
+    if constraint.condition:
+        condition = Text.made_at(constraint.condition, constraint.place)
+        root.offenders.append(rows_where(project, root.entry, None, condition))
+    elif constraint.parent is None:
+        root.unique.append(columns)
+    elif parent := _parent(project, root.entry, constraint):
+        root.links.append(Link(columns, parent, constraint.parent_columns or parent.key))
+
+
+def _binding(table: Table) -> Iterator[tuple[str, Map]]:
+    return ((kind, a) for kind, a in assertions_of(table) if a.get("severity") != "warn")
+
+
+def asserted_unique(table: Table) -> list[tuple[str, ...]]:
+    return [assertion.texts(kind) for kind, assertion in _binding(table) if kind == "unique"]
+
+
+def guards_of(project: Project, table: Table) -> Iterator[Script]:
+    """Queries for the rows that an assertion keeps a real run from publishing."""
+    dialect = project.dialect
+    for kind, assertion in _binding(table):
+        where = rendered(project, table, assertion, "where") if "where" in assertion else None
+        if kind == "expression":
+            yield rows_where(project, table, where, rendered(project, table, assertion, kind))
+        for name in assertion.texts(kind) if kind == "not_null" else ():
+            test = f"{dialect.word(Part.of(name), dialect.columns)} IS NOT NULL"
+            yield rows_where(project, table, where, Text.made_at(test, assertion.place))
+
+
+def _parent(project: Project, entry: Entry, constraint: Constraint) -> Entry | None:
+    name = project.dialect.name_of(constraint.parent or "")
+    beside = Name(entry.name.parts[: -len(name.parts)] + name.parts, name.case)
+    return project.catalog.named(name) or project.catalog.named(beside)

@@ -1,0 +1,371 @@
+"""Keeps a project in memory while its files are edited, and redoes what an edit affects."""
+
+import importlib
+import os
+import signal
+import site
+import sys
+import sysconfig
+import time
+from collections import Counter
+from collections.abc import Callable, Collection, Hashable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager
+from dataclasses import dataclass, field
+from functools import cache
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from napkin_core.checks.model import Check
+from napkin_core.checks.suite import Suite
+from napkin_core.common.cache import Cache
+from napkin_core.common.files import LOOKED_FOR, absolute
+from napkin_core.common.flags import GivenFlag, Request
+from napkin_core.common.parallel import cores, forked, received
+from napkin_core.common.redaction import Redactor
+from napkin_core.common.results import Result
+from napkin_core.project.entries import Table
+from napkin_core.project.project import Project, TableSql
+from napkin_core.project.spec.model import Spec, load_spec
+from napkin_core.sandbox.execution.test_cases import tests_folder
+
+if TYPE_CHECKING:
+    from multiprocessing.connection import Connection
+
+_PAUSE = 0.03
+_SETTLING = 0.015
+_IDLE_SHARE = 8
+"""A wait spends this many times as long asleep as it does looking."""
+_LISTINGS = ("os.scandir", "os.listdir", "pathlib.Path.glob", "pathlib.Path.rglob")
+_EVENTS = frozenset(("open", "tempfile.mkdtemp", LOOKED_FOR, *_LISTINGS))
+
+Stamp = tuple[int, ...] | None
+
+
+class Readings:
+    def __init__(self) -> None:
+        self._stamps: dict[str, Stamp] = {}
+        self._names: dict[str, set[str]] = {}
+        self._readers: dict[str, Counter[Hashable]] = {}
+        self._unwatched = installed_folders()
+
+    @contextmanager
+    def by(self, reader: Hashable) -> Iterator[None]:
+        """With None for a reader, nothing is noted."""
+        _listen()
+        _NOTING.append((self, reader))
+        try:
+            yield
+        finally:
+            _NOTING.pop()
+
+    @property
+    def is_empty(self) -> bool:
+        return not self._stamps
+
+    def readers_of(self, path: Path) -> Counter[Hashable]:
+        """With how often each opened it."""
+        return self._readers.get(str(path), Counter())
+
+    def watch(self, path: Path) -> None:
+        self._note(LOOKED_FOR, str(path), None)
+
+    def _note(self, event: str, path: str, reader: Hashable) -> None:
+        if path.startswith(self._unwatched) or path.endswith(".pyc"):
+            return
+        if path not in self._stamps:
+            self._stamps[path] = _stamp(path)
+        if event == "open":
+            self._readers.setdefault(path, Counter())[reader] += 1
+        elif event in _LISTINGS and path not in self._names:
+            with self.by(None):
+                self._names[path] = _names_in(path)
+
+    def hear(self, event: str, arguments: tuple[Any, ...], reader: Hashable) -> None:
+        if not isinstance(arguments[0], (str, os.PathLike)):
+            return
+        path = os.path.abspath(arguments[0])  # noqa: PTH100
+        if event == "tempfile.mkdtemp":
+            self._unwatched += (path,)
+        elif event == "open" and arguments[2] & (os.O_WRONLY | os.O_RDWR):
+            # What a check writes must not start the next round.
+            self._unwatched += (path,)
+            self._stamps.pop(path, None)
+        else:
+            self._note(event, path, reader)
+
+    def changed(self) -> dict[str, Stamp]:
+        found = {}
+        for path, before in self._stamps.items():
+            if (now := _stamp(path)) == before:
+                continue
+            # An editor's swap file, or a save by renaming, leaves a folder's names as they were.
+            if now and before and path in self._names and self._lists_alike(path):
+                self._stamps[path] = now
+            else:
+                found[path] = now
+        return found
+
+    def _lists_alike(self, folder: str) -> bool:
+        with self.by(None):
+            differing = self._names[folder] ^ _names_in(folder)
+        return all(f"{folder}{os.sep}{name}" in self._unwatched for name in differing)
+
+    def take_changes(self) -> list[Path]:
+        changed = self.changed()
+        self._stamps |= changed
+        return list(map(Path, changed))
+
+    def change_before(self, event: Callable[[float], object]) -> dict[str, Stamp]:
+        """`event` waits up to so many seconds, and tells whether it has come."""
+        while True:
+            start = time.perf_counter()
+            seen = self.changed()
+            if seen or event(max(_PAUSE, (time.perf_counter() - start) * _IDLE_SHARE)):
+                return seen
+
+    def wait(self) -> None:
+        """Until something has changed, and whoever is writing it has paused."""
+        seen = self.change_before(time.sleep)
+        while True:
+            time.sleep(_SETTLING)
+            if seen == (seen := self.changed()):
+                return
+
+
+_NOTING: list[tuple[Readings, Hashable]] = []
+
+
+@cache
+def _listen() -> None:
+    def hook(event: str, arguments: tuple[Any, ...]) -> None:
+        if event in _EVENTS and _NOTING and _NOTING[-1][1] is not None:
+            readings, reader = _NOTING[-1]
+            readings.hear(event, arguments, reader)
+
+    sys.addaudithook(hook)
+
+
+def installed_folders() -> tuple[str, ...]:
+    """Where nothing of a project lies."""
+    folders = [sysconfig.get_path("stdlib"), *site.getsitepackages(), site.getusersitepackages()]
+    folders += [str(Path(__file__).parents[1]), "/dev", "/proc", "/sys"]
+    return tuple(f"{folder}{os.sep}" for folder in folders)
+
+
+def _stamp(path: str) -> Stamp:
+    try:
+        found = os.stat(path)  # noqa: PTH116
+    except (OSError, ValueError):
+        return None
+    return found.st_mtime_ns, found.st_ctime_ns, found.st_size, found.st_ino
+
+
+def _names_in(folder: str) -> set[str]:
+    try:
+        names = os.listdir(folder)  # noqa: PTH208
+    except OSError:
+        return set()
+    return {n for n in names if n[0] not in ".#" and n[-1] != "~" and n != "__pycache__"}
+
+
+_LOADING = "loading"
+_OTHER = "other"
+
+
+class Superseded(BaseException):
+    """A file has changed before the round could end. Like Ctrl-C, it is no error to report."""
+
+
+class _WatchedProject(Project):
+    def __init__(self, spec: Spec, redactor: Redactor, url: str | None, readings: Readings) -> None:
+        self.readings = readings
+        self.asked: set[Table] = set()
+        self.needs: dict[Hashable, set[Table]] = {}
+        """By a unit test's path, the tables whose SQL it asked for."""
+        super().__init__(spec, redactor, url)
+
+    def sql(self, table: Table) -> TableSql:
+        self.asked.add(table)
+        return super().sql(table)
+
+    def _read_sql(self, table: Table, sql: TableSql) -> None:
+        self.scripts.renderer.forget_includes()
+        with self.readings.by(table):
+            super()._read_sql(table, sql)
+
+
+class WatchedSuite(Suite):
+    project: _WatchedProject
+
+    def share_out(self, checks: Collection[Check], processes: int) -> None:
+        """Not the unit tests, since what another process reads would go unwatched."""
+        super().share_out([check for check in checks if check.kind != "test"], processes)
+
+    def run_until_edited(self, checks: Sequence[Check]) -> None:
+        """Leaves them to a copy of this process, so that a save need not wait for them."""
+        selected = {check.id for check in checks}
+
+        def work(_: int, leader: "Connection") -> None:
+            # In a group of its own, so that the copies which it makes end with it.
+            os.setpgid(0, 0)
+            leader.send(os.getpid())
+            self.share_out(checks, cores())
+            for check in checks:
+                self.result(check, selected)
+            leader.send([self._results[check] for check in checks])
+
+        with forked(min(cores(), 2), work) as copies:
+            for copy in copies:
+                group = received(copy)
+                try:
+                    if self.project.readings.change_before(copy.poll):
+                        raise Superseded
+                    self._results |= zip(checks, received(copy), strict=True)
+                finally:
+                    os.killpg(group, signal.SIGKILL)
+
+    def _evaluate(self, check: Check) -> Result:
+        project = self.project
+        project.scripts.renderer.forget_includes()
+        if check.kind == "test":
+            project.asked = project.needs[check.path] = set()
+        try:
+            with project.readings.by(check.path):
+                return super()._evaluate(check)
+        finally:
+            project.asked = set()
+
+
+@dataclass
+class StaleParts:
+    """What the last changes have made stale."""
+
+    redone: Collection[Table] = ()
+    """Their SQL, or the columns that they read, are not what they were."""
+    checks: set[Hashable] = field(default_factory=set)
+    """The paths of those that read a changed file, or the SQL of a table that was redone."""
+    alters_columns: bool = False
+
+    def spares(self, check: Check) -> bool:
+        """Never a probe, since the rows that are generated take their values from every query."""
+        if check.path in self.checks or check.table in self.redone:
+            return False
+        if check.path[0] == "routines":
+            return not self.alters_columns
+        if check.table is None:
+            return False
+        if check.kind == "contract":
+            return not (self.alters_columns and "assertions" in check.table.settings)
+        return check.kind in ("dry_run", "lineage", "test")
+
+
+class WatchSession:
+    def __init__(
+        self,
+        request: Request,
+        redactor: Redactor,
+        steps: Collection[GivenFlag] | None,
+        url: str | None = None,
+    ) -> None:
+        self.readings = Readings()
+        self.changed: list[Path] = []
+        self.edit: StaleParts | None = None
+        """None if the project has just been loaded."""
+        self._request, self._redactor, self._steps, self._url = request, redactor, steps, url
+        spec = absolute(request.spec_files[0], request.folder)
+        self.cache = Cache.of_spec(spec) if request.uses_cache else Cache()
+        self._suite: WatchedSuite | None = None
+        self._modules = set(sys.modules)
+
+    def refresh(self) -> WatchedSuite:
+        """The checks of the files as they are now. Raises what a first load would."""
+        self.changed = self.readings.take_changes()
+        old, self._suite = self._suite, None
+        suite = self._after_edit(old) if old else None
+        self._suite = suite or self._load()
+        return self._suite
+
+    def noting(self) -> AbstractContextManager[None]:
+        """For work on the project outside its checks."""
+        return self.readings.by(_OTHER)
+
+    def _load(self) -> WatchedSuite:
+        self.readings, self.edit = Readings(), None
+        for name in self._own_modules():
+            del sys.modules[name]
+        importlib.invalidate_caches()
+        try:
+            with self.readings.by(_LOADING):
+                spec = load_spec(self._request, self._redactor, self.cache)
+                project = _WatchedProject(spec, self._redactor, self._url, self.readings)
+        finally:
+            # A module whose bytecode is cached is imported without being opened.
+            for file in self._own_modules().values():
+                self.readings.watch(Path(file))
+        self.readings.watch(tests_folder(project))
+        self.readings.watch(spec.folder("schema_folder", "../schemas"))
+        with self.noting():
+            return WatchedSuite(project, steps=self._steps)
+
+    def _own_modules(self) -> dict[str, str]:
+        """The project's plugins, and what they import from beside them."""
+        new = sys.modules.keys() - self._modules
+        files = {name: getattr(sys.modules[name], "__file__", None) for name in new}
+        installed = installed_folders()
+        return {name: f for name, f in files.items() if f and not f.startswith(installed)}
+
+    def _after_edit(self, old: WatchedSuite) -> WatchedSuite | None:
+        if not self.changed:
+            self.edit = StaleParts()
+            return old
+        project = old.project
+        readers = [self._readers_of(project, path) for path in self.changed]
+        if not all(readers):
+            return None
+        everyone = {reader for each in readers for reader in each}
+        edited = [table for table in project.tables.values() if table in everyone]
+        with self.noting():
+            graph = project.graph
+            before = {table: project.sql(table) for table in edited}
+            project.forget(edited)
+            if any(
+                _implied(project, before[t]) != _implied(project, project.sql(t)) for t in edited
+            ):
+                return None
+            if all(_keeps_its_edges(t, before[t], project.sql(t)) for t in edited):
+                project.graph = graph
+            dry_runs, redone, alters_columns = old.dry_runs.after_edit(edited, graph)
+            tests = {path for path, needs in project.needs.items() if not needs.isdisjoint(redone)}
+            self.edit = StaleParts(redone, everyone | tests, alters_columns)
+            suite = WatchedSuite(project, dry_runs=dry_runs)
+        suite.inherit(old, self.edit.spares)
+        return suite
+
+    def _readers_of(self, project: Project, path: Path) -> Collection[Hashable]:
+        """None, unless it is enough that they read it again."""
+        readers = self.readings.readers_of(path)
+        if not path.is_file():
+            return ()
+        tables = [reader for reader in readers if isinstance(reader, Table)]
+        if _LOADING in readers:
+            with self.readings.by(None):
+                is_alike = any(t.file == path and project.loader.still_names(t) for t in tables)
+            return readers if is_alike and readers[_LOADING] == 1 else ()
+        is_test_data = tests_folder(project) in path.parents and path.name != "schema.yaml"
+        is_for_tests = all(isinstance(r, tuple) and r[-1].startswith("test_") for r in readers)
+        return readers if tables or (is_test_data and is_for_tests) else ()
+
+
+def _keeps_its_edges(table: Table, before: TableSql, now: TableSql) -> bool:
+    """One that reads itself becomes its own parent if the edit makes it a view."""
+    return before.inputs == now.inputs and table not in now.inputs
+
+
+def _implied(project: Project, sql: TableSql) -> list[str]:
+    """A source that only SQL names has the spelling and the place of its first mention."""
+    catalog = project.catalog
+    return [
+        read.text.value[read.start : read.end]
+        for read in sql.reads
+        if catalog.named(read.match.entries[0].name) is None
+    ]

@@ -1,0 +1,390 @@
+"""The commands that need no database (validate, dump, describe and tags), and their watch mode."""
+
+import argparse
+import json
+import sys
+import time
+from collections import Counter
+from collections.abc import Callable, Iterable
+from contextlib import AbstractContextManager, nullcontext
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from napkin_core.checks.lineage.changes import ColumnChange, change_lines, changes_since
+from napkin_core.checks.model import Check
+from napkin_core.checks.suite import Suite
+from napkin_core.cli.logs import log
+from napkin_core.cli.main import reporting_mistakes
+from napkin_core.cli.options import (
+    add_database_flags,
+    add_selector_flags,
+    add_spec_flags,
+    load_project,
+    one_table,
+    request_of,
+)
+from napkin_core.common.errors import InputError, UsageError
+from napkin_core.common.files import shown
+from napkin_core.common.parallel import cores
+from napkin_core.common.redaction import Redactor
+from napkin_core.common.results import (
+    Outcome,
+    Result,
+    all_in_full,
+    as_message,
+    counted,
+    for_github,
+    github_notice,
+    unreadable_spec,
+    why_blocked,
+)
+from napkin_core.diagnostics import Diagnostic, listing
+from napkin_core.plan.selection import chosen, select
+from napkin_core.project.entries import Table
+from napkin_core.sandbox.dry_runs import DryRuns
+
+if TYPE_CHECKING:
+    from napkin_core.artifacts.dump import Made
+    from napkin_core.checks.watch import WatchSession
+
+_MOST_BLOCKED_SHOWN = 20
+_SLOW_KINDS = ("probe", "incremental")
+
+
+def add_verdict_flags(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--format",
+        choices=("text", "json", "github"),
+        default="text",
+        help="text (default), json, or github for annotations in a pull request",
+    )
+    parser.add_argument("--strict", action="store_true", help="fail if a check is partial")
+
+
+def add_validate(parser: argparse.ArgumentParser) -> None:
+    add_verdict_flags(parser)
+    parser.add_argument(
+        "--since", metavar="GIT_REF", help="also report the columns removed or retyped since then"
+    )
+    parser.add_argument(
+        "--no-cache",
+        dest="uses_cache",
+        action="store_false",
+        help="neither read nor write the cache",
+    )
+    parser.add_argument(
+        "--live", action="store_true", help="also ask the database, which is left unchanged"
+    )
+    add_database_flags(parser)
+    add_watch_flags(parser)
+    add_spec_flags(parser)
+    add_selector_flags(parser)
+    parser.set_defaults(run=validate)
+
+
+def validate(options: argparse.Namespace) -> int:
+    if options.live and is_watching(options):
+        raise UsageError("--live cannot be used while watching")
+    if is_watching(options):
+        return watch(options, partial(_validate_again, options))
+    try:
+        suite = Suite(load_project(options), steps=options.selector_steps)
+    except InputError as error:
+        return _unreadable(error, options)
+    status = _validate(suite, options)
+    suite.project.cache.save(options.redactor)
+    return status
+
+
+def _unreadable(error: InputError, options: argparse.Namespace) -> int:
+    if options.format == "text":
+        raise error
+    _present([unreadable_spec(error, options.redactor)], options.format, is_ok=False)
+    return 2
+
+
+def _validate(suite: Suite, options: argparse.Namespace) -> int:
+    checks = suite.selected_by(options.selector_steps)
+    changes = changes_since(suite.dry_runs, options.since) if options.since else None
+    if not options.live:
+        return report(suite, checks, options, changes)
+    from napkin_core.cli.databases import connected
+    from napkin_core.run.context import RunContext
+    from napkin_core.run.live import Live, settled
+
+    selected = {check.id for check in checks}
+    # Before there is a connection, which a forked process must not inherit.
+    suite.share_out(checks, cores())
+    for check in checks:
+        suite.result(check, selected)
+    with connected(suite.project, options, is_writing=False) as warehouse:
+        run = RunContext(suite.project, warehouse)
+        live = Live(run).checks([check.table for check in checks if check.table])
+        suite.checks |= {check.id: check for check in live}
+        return report(suite, [*checks, *live], options, changes, partial(settled, run=run))
+
+
+def _validate_again(options: argparse.Namespace, session: "WatchSession") -> int:
+    try:
+        suite = session.refresh()
+    except InputError as error:
+        return _unreadable(error, options)
+    with session.noting():
+        checks = suite.selected_by(options.selector_steps)
+        if probes := [check for check in checks if check.kind in _SLOW_KINDS]:
+            # A mistake that is known need not wait for them.
+            results = [suite.result(check) for check in checks if check.kind not in _SLOW_KINDS]
+            if clears_screen(options) and options.format == "text":
+                _show_each(results, options.format)
+                print(f"so far {_tally(results)}; probing", flush=True)
+            suite.run_until_edited(probes)
+            clear_screen(options)
+        return _validate(suite, options)
+
+
+def report(
+    suite: Suite,
+    checks: list[Check],
+    options: argparse.Namespace,
+    changes: list[ColumnChange] | None = None,
+    settle: Callable[[list[Result]], Iterable[Result]] = list,
+) -> int:
+    selected = {check.id for check in checks}
+    suite.share_out(checks, cores())
+    results = []
+    for check in checks:
+        results.append(suite.result(check, selected))
+        log.debug("%s %s", check.id, results[-1]["outcome"])
+    results = list(settle(results))
+    refused = {Outcome.FAILED, Outcome.PARTIAL} if options.strict else {Outcome.FAILED}
+    is_ok = not any(result["outcome"] in refused for result in results)
+    if changes is not None and options.format != "json":
+        _present_changes("\n".join(change_lines(changes, options.since)), options.format)
+    _present(results, options.format, is_ok, changes)
+    return 0 if is_ok else 1
+
+
+def _present_changes(text: str, form: str) -> None:
+    print(github_notice(text, "Changed columns") if form == "github" else f"{text}\n")
+
+
+def _present(
+    results: list[Result], form: str, is_ok: bool, changes: list[ColumnChange] | None = None
+) -> None:
+    if form == "json":
+        more = {} if changes is None else {"changes": changes}
+        print(json.dumps({"ok": is_ok, "checks": results, **more}, indent=2))
+        return
+    _show_each(results, form)
+    print(f"OK: {_tally(results)}" if is_ok else _tally(results))
+
+
+def _show_each(results: list[Result], form: str) -> None:
+    if form == "github":
+        lines = (for_github(m, result["id"]) for result in results for m in result["diagnostics"])
+        sys.stdout.writelines(f"{line}\n" for line in lines)
+        return
+    having = {outcome: [r for r in results if r["outcome"] == outcome] for outcome in Outcome}
+    _show_messages(having[Outcome.PASSED] + having[Outcome.PARTIAL])
+    if blocked := having[Outcome.BLOCKED]:
+        for result in blocked[:_MOST_BLOCKED_SHOWN]:
+            print(f"BLOCKED {result['id']}: {why_blocked(result)}")
+        more = len(blocked) - _MOST_BLOCKED_SHOWN
+        print(f"and {more} more, which --format json lists\n" if more > 0 else "")
+    # Failures come last, where the eye lands.
+    _show_messages(having[Outcome.FAILED])
+
+
+def _show_messages(results: list[Result]) -> None:
+    for result in (result for result in results if result["diagnostics"]):
+        cause = f": {why_blocked(result)}" if "blocked_by" in result else ""
+        print(f"{result['outcome'].upper()} {result['id']}{cause}")
+        print(all_in_full(result["diagnostics"]), end="\n\n")
+
+
+def _tally(results: list[Result]) -> str:
+    counts = Counter(result["outcome"] for result in results)
+    return ", ".join(f"{counts[outcome]} {outcome}" for outcome in Outcome if counts[outcome])
+
+
+def add_dump(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "-o",
+        "--output-dir",
+        metavar="DIR",
+        type=Path,
+        default=Path("dump"),
+        help="where to write (default: dump)",
+    )
+    parser.add_argument(
+        "-e",
+        "--exclude-unmanaged-tables",
+        action="store_true",
+        help="leave sources out of the graph",
+    )
+    parser.add_argument(
+        "--use-spec-names", action="store_true", help="name folders as the spec names the tables"
+    )
+    parser.add_argument(
+        "-f",
+        "--overwrite",
+        action="store_true",
+        help="write over files of the same name that are not napkin's",
+    )
+    add_watch_flags(parser)
+    add_spec_flags(parser)
+    add_selector_flags(parser)
+    parser.set_defaults(run=dump)
+
+
+def dump(options: argparse.Namespace) -> int:
+    from napkin_core.artifacts.dump import Made
+
+    if is_watching(options):
+        return watch(options, partial(_dump_again, options, Made()))
+    return _dump(DryRuns(load_project(options)), options, Made(), nullcontext())
+
+
+def _dump_again(options: argparse.Namespace, made: "Made", session: "WatchSession") -> int:
+    dry_runs, edit = session.refresh().dry_runs, session.edit
+    made.programs = {t: p for t, p in made.programs.items() if edit and t not in edit.redone}
+    return _dump(dry_runs, options, made, session.noting())
+
+
+def _dump(
+    dry_runs: DryRuns,
+    options: argparse.Namespace,
+    made: "Made",
+    reading: AbstractContextManager[None],
+) -> int:
+    from napkin_core.artifacts import owned_folder
+    from napkin_core.artifacts.dump import GRAPH, DumpOptions, dump_of
+
+    settings = DumpOptions(
+        use_spec_names=options.use_spec_names,
+        with_sources=not options.exclude_unmanaged_tables,
+        draw=True,
+    )
+    with reading:
+        tables = chosen(select(dry_runs.project, options.selector_steps))
+        files, summary, problems = dump_of(dry_runs, tables, settings, made)
+    owned_folder.rewrite(options.output_dir, files, summary, options.overwrite)
+    print(f"wrote {counted(len(tables), 'table')} to {shown(options.output_dir)}")
+    if not (options.output_dir / f"{GRAPH}.pdf").exists():
+        log.info("%s.pdf was not drawn: Graphviz is not installed, or took too long", GRAPH)
+    errors = [d for table in tables for d in dry_runs.of(table).diagnostics if d.is_error]
+    return _report(problems + errors, options.redactor)
+
+
+def add_describe(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "table", metavar="TABLE", help="its name, or a selector that matches it alone"
+    )
+    add_spec_flags(parser)
+    parser.set_defaults(run=describe)
+
+
+def describe(options: argparse.Namespace) -> int:
+    project = load_project(options)
+    table = one_table(project, options.table)
+    try:
+        print_programs(DryRuns(project), table)
+    except InputError as error:
+        return _report(list(error.diagnostics), options.redactor)
+    return 0
+
+
+def print_programs(dry_runs: DryRuns, table: Table) -> None:
+    from napkin_core.artifacts.dump import programs_of
+
+    blocks = []
+    for name, steps in programs_of(dry_runs, table).items():
+        for step in steps:
+            note = " ".join((f"{name}: {step.note}" if name else step.note).split())
+            blocks.append(f"-- {note}\n{step.sql};" if step.text else f"-- {note}")
+    print(dry_runs.project.masker("\n\n".join(blocks)))
+
+
+def _report(problems: list[Diagnostic], redactor: Redactor) -> int:
+    if problems:
+        print(
+            all_in_full(as_message(d, redactor) for d in dict.fromkeys(problems)), file=sys.stderr
+        )
+    return int(bool(problems))
+
+
+def add_tags(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--format", choices=("text", "json"), default="text", help="text (default) or json"
+    )
+    add_spec_flags(parser)
+    parser.set_defaults(run=tags)
+
+
+def tags(options: argparse.Namespace) -> None:
+    tables = load_project(options).tables.values()
+    names = sorted({tag for table in tables for tag in table.tags})
+    tagged = {tag: [str(table.name) for table in tables if tag in table.tags] for tag in names}
+    if options.format == "json":
+        print(json.dumps(tagged, indent=2))
+        return
+    if not tagged:
+        log.info("no table has a tag")
+    for tag, members in tagged.items():
+        print(f"{tag}:", *members, sep="\n  ")
+
+
+_CLEAR = "\x1b[H\x1b[2J\x1b[3J"
+
+
+def add_watch_flags(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "-i", "--interactive", action="store_true", help="stay, and do it again after each edit"
+    )
+    parser.add_argument(
+        "-r", "--rolling", action="store_true", help="with -i, do not clear the screen"
+    )
+
+
+def is_watching(options: argparse.Namespace) -> bool:
+    if options.rolling and not options.interactive:
+        raise UsageError("--rolling goes with --interactive")
+    return bool(options.interactive)
+
+
+def clears_screen(options: argparse.Namespace) -> bool:
+    return not options.rolling and sys.stdout.isatty()
+
+
+def clear_screen(options: argparse.Namespace) -> None:
+    if clears_screen(options):
+        print(_CLEAR, end="", flush=True)
+
+
+def watch(options: argparse.Namespace, once: Callable[["WatchSession"], int]) -> int:
+    """Until Ctrl-C. Gives the status of the last round."""
+    from napkin_core.checks.watch import Superseded, WatchSession
+
+    url = getattr(options, "uri", None)
+    session = WatchSession(request_of(options), options.redactor, options.selector_steps, url)
+    while True:
+        start = time.perf_counter()
+        clear_screen(options)
+        try:
+            status = reporting_mistakes(lambda _: once(session), options)
+        except Superseded:
+            continue
+        seconds = time.perf_counter() - start
+        if session.readings.is_empty or status in (130, 141):
+            return status
+        cause = f" after {listing(map(shown, session.changed))}" if session.changed else ""
+        line = f"[{time.strftime('%H:%M:%S')}] {seconds:.2f} s{cause}; watching, Ctrl-C stops"
+        try:
+            print(options.redactor(line), end="\n\n", file=sys.stderr, flush=True)
+            if session.edit is None:
+                session.cache.save(options.redactor)
+            session.readings.wait()
+        except KeyboardInterrupt:
+            session.cache.save(options.redactor)
+            return status

@@ -1,1 +1,0 @@
-"""Column types, declarations, schema files and their comparison."""

@@ -1,0 +1,111 @@
+"""Answers kept between runs, each under a digest of all that it depends on."""
+
+import hashlib
+import json
+import os
+import sys
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+from typing import Any, Self
+
+from napkin_core.common.redaction import Redactor
+
+MOST_FILES = 50
+_KEPT_PER_USED = 4
+"""So that going back to another branch finds its answers."""
+
+
+def digest(*parts: object) -> str:
+    """Of texts, numbers and tuples of them, whose `repr` tells all."""
+    return hashlib.sha256(repr(parts).encode(errors="surrogatepass")).hexdigest()[:32]
+
+
+def cache_folder() -> Path:
+    home = os.environ.get("XDG_CACHE_HOME") or Path("~/.cache").expanduser()
+    return Path(os.environ.get("NAPKIN_CACHE_DIR") or Path(home, "napkin"))
+
+
+class Cache:
+    """With no file, it lasts as long as the process."""
+
+    def __init__(self, file: Path | None = None) -> None:
+        self._file = file
+        self._old = _read(file) if file else {}
+        self._used: dict[str, Any] = {}
+        self._fresh: dict[str, Any] = {}
+        self.misses = 0
+
+    @classmethod
+    def of_spec(cls, spec: Path) -> Self:
+        """It lies outside the project, so nothing in a repository can stand in for it."""
+        return cls(cache_folder() / f"{digest(str(spec))}.napkin-cache")
+
+    def get(self, key: str) -> Any:
+        found = self._used.get(key, self._old.get(key))
+        if found is None:
+            self.misses += 1
+        else:
+            self._used[key] = found
+        return found
+
+    def put(self, key: str, value: object) -> None:
+        self._used[key] = self._fresh[key] = value
+
+    def take_fresh(self) -> dict[str, Any]:
+        """What has been put since the last call."""
+        fresh, self._fresh = self._fresh, {}
+        return fresh
+
+    def add(self, entries: dict[str, Any]) -> None:
+        self._used |= entries
+
+    def save(self, redactor: Redactor) -> None:
+        """A cache that cannot be written costs only time, as does one that would hold a secret."""
+        if self._file is None or self._used.keys() <= self._old.keys():
+            return
+        unused = [pair for pair in self._old.items() if pair[0] not in self._used]
+        self._old = dict(unused[-_KEPT_PER_USED * len(self._used) :]) | self._used
+        body = json.dumps(self._old, separators=(",", ":"))
+        if redactor(body) == body:
+            with suppress(OSError):
+                _write(self._file, body.encode())
+
+
+def _read(file: Path) -> dict[str, Any]:
+    with suppress(OSError):
+        seal, _, body = file.read_bytes().partition(b"\n")
+        if seal == _seal(body):
+            return dict(json.loads(body))
+    return {}
+
+
+def _write(file: Path, body: bytes) -> None:
+    file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    if not file.exists():
+        for stale in sorted(file.parent.glob(f"*{file.suffix}"), key=os.path.getmtime)[
+            :-MOST_FILES
+        ]:
+            stale.unlink()
+    temporary = file.with_name(f"{os.getpid()}-{file.name}")
+    temporary.write_bytes(_seal(body) + b"\n" + body)
+    temporary.replace(file)
+
+
+def _seal(body: bytes) -> bytes:
+    """It fits neither a damaged file nor one that other code has written."""
+    return hashlib.sha256(_engine() + body).hexdigest().encode()
+
+
+@cache
+def _engine() -> bytes:
+    import duckdb
+    from sqlglot._version import __version__
+
+    found = hashlib.sha256(f"{sys.version} {duckdb.__version__} {__version__}".encode())
+    for folder, inner, names in os.walk(Path(__file__).parents[1]):
+        inner[:] = sorted(name for name in inner if name != "__pycache__")
+        for name in sorted(names):
+            with open(f"{folder}/{name}", "rb", buffering=0) as file:  # noqa: PTH123  (thrice as fast)
+                found.update(file.read())
+    return found.digest()

@@ -1,0 +1,64 @@
+"""The exceptions by which napkin refuses to go on, and the report of one that it did not expect."""
+
+import logging
+import os
+import traceback
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Self
+
+from napkin_core.diagnostics import Diagnostic, Place
+
+
+class UsageError(Exception):
+    """The command line asks for something impossible."""
+
+
+class InputError(Exception):
+    """A file cannot be used. Whoever catches this decides how much else it stops."""
+
+    def __init__(self, *diagnostics: Diagnostic) -> None:
+        super().__init__(diagnostics[0].message)
+        self.diagnostics = diagnostics
+
+    @classmethod
+    def at(cls, place: Place, code: str, message: str, hint: str | None = None) -> Self:
+        return cls(Diagnostic(code, message, place, hint))
+
+
+class DatabaseError(Exception):
+    """The database refused something. `offset` is into the SQL that it was sent."""
+
+    is_violation = False
+    """Rows break a constraint."""
+
+    def __init__(self, message: str, offset: int | None = None, is_about_rows: bool = False):
+        super().__init__(message)
+        self.offset = offset
+        self.is_about_rows = is_about_rows
+
+
+def is_ctrl_c(error: BaseException) -> bool:
+    """As DuckDB reports one that comes during a query."""
+    return type(error) is RuntimeError and str(error) == "Query interrupted"
+
+
+INTERNAL_ERROR = "internal-error"
+CRASH_LOG = "NAPKIN_CRASH_LOG"
+"""The environment variable that names a file, to which every process adds its tracebacks."""
+
+
+def internal_error(error: BaseException, place: Place) -> Diagnostic:
+    """The exception's own text may hold a secret, so it goes only to the log, which is masked."""
+    logging.getLogger("napkin").debug("%s", "".join(traceback.format_exception(error)))
+    kind = type(error).__name__
+    if file := os.environ.get(CRASH_LOG):
+        with Path(file).open("a", encoding="utf-8") as log:
+            log.write("".join([*traceback.format_tb(error.__traceback__), f"{kind}\n\n"]))
+    message = f"napkin itself failed here, with {kind}"
+    hint = "that is a bug in napkin; the `napkin` command shows where with -v"
+    return Diagnostic(INTERNAL_ERROR, message, place, hint)
+
+
+def internal_errors_in(diagnostics: Iterable[Diagnostic]) -> list[Diagnostic]:
+    return [diagnostic for diagnostic in diagnostics if diagnostic.code == INTERNAL_ERROR]

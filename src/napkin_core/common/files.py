@@ -1,0 +1,102 @@
+"""Reading the user's files, naming them in messages, and writing where the user says."""
+
+import os
+import sys
+from collections.abc import Callable
+from pathlib import Path
+
+from napkin_core.common import remote_files
+from napkin_core.common.errors import InputError, UsageError
+from napkin_core.diagnostics import Place, did_you_mean
+
+MOST_BYTES = 16 * 1024 * 1024
+LOOKED_FOR = "napkin.looked_for"
+"""An audit event, by which watch mode learns of a file that may not exist yet."""
+
+
+def absolute(path: str | Path, base: Path) -> Path:
+    """Keeps symbolic links, so that messages name the file as the user knows it."""
+    return Path(os.path.normpath(base / path))
+
+
+def located(text: str, base: Path) -> Path:
+    """For a value that may be a store's URL as well as a path."""
+    return absolute(remote_files.as_path(text), base)
+
+
+def is_file(path: Path) -> bool:
+    sys.audit(LOOKED_FOR, path)
+    return remote_files.has_file(path) if remote_files.address_of(path) else path.is_file()
+
+
+def shown(path: Path, base: Path | None = None) -> str:
+    if address := remote_files.address_of(path):
+        return str(address)
+    if not path.is_absolute():
+        return path.as_posix()
+    way = relative(path, base or Path.cwd())
+    return (path if way.parts.count("..") > 2 else way).as_posix()
+
+
+def relative(path: Path, start: Path) -> Path:
+    """The way from a folder to a path, or the path itself if Windows has it on another drive."""
+    try:
+        return Path(os.path.relpath(path, start))
+    except ValueError:
+        return path
+
+
+def read_text(path: Path, wanted_at: Place | None = None) -> str:
+    """A file's text, without a BOM and with every line ending as a newline."""
+    sys.audit(LOOKED_FOR, path)
+    try:
+        is_remote = remote_files.address_of(path) is not None
+        data = remote_files.read_bytes(path, wanted_at or Place(path)) if is_remote else None
+        if (path.stat().st_size if data is None else len(data)) > MOST_BYTES:
+            message = f"the file is larger than {MOST_BYTES >> 20} MB"
+            raise InputError.at(Place(path), "too-large", message)
+        text = (path.read_bytes() if data is None else data).decode("utf-8-sig")
+        return text.replace("\r\n", "\n").replace("\r", "\n")
+    except UnicodeDecodeError as error:
+        line = error.object.count(b"\n", 0, error.start) + 1
+        raise InputError.at(
+            Place(path, line), "unreadable-file", "the file is not UTF-8", "save it as UTF-8"
+        ) from None
+    except FileNotFoundError:
+        raise missing_file(path, wanted_at or Place(path)) from None
+    except OSError as error:
+        message = f"cannot read {shown(path)}: {error.strerror}"
+        raise InputError.at(wanted_at or Place(path), "unreadable-file", message) from None
+
+
+def missing_file(path: Path, wanted_at: Place) -> InputError:
+    neighbours = [file.name for file in path.parent.glob("*")]
+    hint = did_you_mean(path.name, neighbours)
+    return InputError.at(wanted_at, "missing-file", f"{shown(path)} does not exist", hint)
+
+
+def line_at(place: Place) -> str | None:
+    """The line that a place is on, where the file can still be read."""
+    try:
+        lines = read_text(place.file).split("\n")
+    except InputError:
+        return None
+    return lines[place.line - 1] if 0 < place.line <= len(lines) else None
+
+
+FORCE_HELP = "replace the file even if this command did not write it"
+
+
+def write_output(file: Path, text: str, is_own: Callable[[str], bool], force: bool) -> None:
+    """`is_own` tells by a file's text whether the same command wrote it earlier."""
+    try:
+        old = file.read_bytes().decode(errors="replace") if file.is_file() else ""
+        if old.strip() and not force and not is_own(old.replace("\r\n", "\n")):
+            raise UsageError(
+                f"{shown(file)} exists, and this command did not write it; "
+                "name another file, or replace it with -f"
+            )
+        file.parent.mkdir(parents=True, exist_ok=True)
+        file.write_text(text, encoding="utf-8")
+    except OSError as error:
+        raise UsageError(f"cannot write {shown(file)}: {error.strerror}") from None

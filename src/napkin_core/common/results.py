@@ -1,0 +1,177 @@
+"""What a check found: as plain data with secrets redacted, and as text for people and GitHub."""
+
+import os
+import unicodedata
+from collections.abc import Iterable
+from enum import StrEnum, auto
+from pathlib import Path
+from typing import NotRequired, TypedDict
+
+from napkin_core.common.errors import InputError
+from napkin_core.common.files import absolute, line_at, shown
+from napkin_core.common.redaction import Redactor
+from napkin_core.diagnostics import Diagnostic
+
+
+class Outcome(StrEnum):
+    PASSED = auto()
+    FAILED = auto()
+    PARTIAL = auto()
+    BLOCKED = auto()
+
+
+class Message(TypedDict):
+    code: str
+    severity: str
+    file: str
+    line: int
+    column: int
+    length: int
+    message: str
+    hint: str | None
+    source: str | None
+    """The text of the line, or of a long line the part round the column."""
+    source_column: int
+    """The column in that text, which differs where a secret before it is masked."""
+
+
+class Result(TypedDict):
+    id: str
+    table: str | None
+    check: str
+    outcome: str
+    diagnostics: list[Message]
+    blocked_by: NotRequired[list[str]]
+
+
+def as_message(diagnostic: Diagnostic, redactor: Redactor) -> Message:
+    place, line = diagnostic.place, line_at(diagnostic.place)
+    start = place.column - 1
+    source, start = redactor.excerpt(line, start) if line else (line, start)
+    return Message(
+        code=diagnostic.code,
+        severity=diagnostic.severity.value,
+        file=shown(place.file),
+        line=place.line,
+        column=place.column,
+        length=place.length,
+        message=redactor.fragments(diagnostic.message),
+        hint=diagnostic.hint and redactor.fragments(diagnostic.hint),
+        source=source,
+        source_column=start + 1,
+    )
+
+
+def outcome_of(messages: list[Message]) -> Outcome:
+    severities = {message["severity"] for message in messages}
+    if "error" in severities:
+        return Outcome.FAILED
+    return Outcome.PARTIAL if "unchecked" in severities else Outcome.PASSED
+
+
+def with_causes(result: Result, unseen: Iterable[Result]) -> Result:
+    """A blocked check fails in the place of a cause that was deselected, lest the run be green."""
+    errors = [m for cause in unseen for m in cause["diagnostics"] if m["severity"] == "error"]
+    return result | {"outcome": Outcome.FAILED.value, "diagnostics": errors} if errors else result
+
+
+def unreadable_spec(error: InputError, redactor: Redactor) -> Result:
+    messages = [as_message(diagnostic, redactor) for diagnostic in error.diagnostics]
+    return Result(id="spec", table=None, check="spec", outcome="failed", diagnostics=messages)
+
+
+_WIDEST_LINE = 160
+_GITHUB_LEVELS = {"error": "error", "warning": "warning", "unchecked": "notice"}
+
+
+def headline(message: Message) -> str:
+    where = "{file}:{line}:{column}".format(**message)
+    where = message["file"] if message["file"].startswith("<") else where
+    level = "warning: " if message["severity"] == "warning" else ""
+    return _printable(f"{where}: {message['code']}: {level}{message['message']}")
+
+
+def in_full(message: Message) -> str:
+    lines = [headline(message)]
+    gutter = " " * (len(str(message["line"])) + 3)
+    if message["source"] and message["source"].strip():
+        source, start = _excerpt(message["source"], message["source_column"] - 1)
+        marked = max(_width(source[start : start + message["length"]]), 1)
+        lines.append(f"  {message['line']} | {source.expandtabs(4)}")
+        lines.append(f"{gutter}| {' ' * _width(source[:start])}{'^' * marked}")
+    # What follows an empty line is there to be copied, and so has no gutter.
+    advice, _, example = (message["hint"] or "").partition("\n\n")
+    lines += [f"{gutter}= {_printable(line)}" for line in advice.splitlines()]
+    lines += [_printable(line) for line in f"\n{example}".splitlines() if example]
+    return "\n".join(lines)
+
+
+def all_in_full(messages: Iterable[Message]) -> str:
+    return "\n\n".join(map(in_full, messages))
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number} {noun}{'s' * (number != 1)}"
+
+
+def why_blocked(result: Result) -> str:
+    return f"blocked by {', '.join(result.get('blocked_by', ()))}"
+
+
+def for_github(message: Message, title: str) -> str:
+    text = "\n".join(filter(None, [f"{message['code']}: {message['message']}", message["hint"]]))
+    properties = {
+        "file": _in_repository(message["file"]),
+        "line": message["line"],
+        "col": message["column"],
+        "endColumn": message["column"] + message["length"],
+        "title": title,
+    }
+    listed = ",".join(
+        f"{key}={_escaped(str(value)).replace(':', '%3A').replace(',', '%2C')}"
+        for key, value in properties.items()
+    )
+    return f"::{_GITHUB_LEVELS[message['severity']]} {listed}::{_escaped(text)}"
+
+
+def _in_repository(file: str) -> str:
+    """GitHub reads a path from the root of the repository, wherever the step has run."""
+    if file.startswith("<") or "://" in file:
+        return file
+    path = absolute(file, Path.cwd())
+    for folder in path.parents:
+        if (folder / ".git").exists():
+            return path.relative_to(folder).as_posix()
+    # A checkout with no git is an unpacked archive.
+    workspace = os.environ.get("GITHUB_WORKSPACE")
+    if workspace and path.is_relative_to(workspace):
+        return path.relative_to(workspace).as_posix()
+    return file
+
+
+def github_notice(text: str, title: str) -> str:
+    return f"::notice title={title}::{_escaped(text)}"
+
+
+def _escaped(text: str) -> str:
+    return text.replace("%", "%25").replace("\r", "%0D").replace("\n", "%0A")
+
+
+def _printable(text: str) -> str:
+    """A user's text never sends control codes to the terminal."""
+    return "".join(c if c.isprintable() or c == "\t" else " " for c in text)
+
+
+def _excerpt(line: str, start: int) -> tuple[str, int]:
+    """A long line is cut down to the part around the mistake."""
+    line = _printable(line).rstrip()
+    if len(line) <= _WIDEST_LINE:
+        return line, start
+    first = max(start - _WIDEST_LINE // 2, 0)
+    before, after = "..." * bool(first), "..." * (first + _WIDEST_LINE < len(line))
+    return before + line[first : first + _WIDEST_LINE] + after, start - first + len(before)
+
+
+def _width(text: str) -> int:
+    wide = sum(unicodedata.east_asian_width(character) in "WF" for character in text)
+    return len(text.expandtabs(4)) + wide - sum(map(bool, map(unicodedata.combining, text)))

@@ -1,1 +1,0 @@
-"""What differs by SQL dialect, with one entry for each in `known`."""

@@ -1,0 +1,216 @@
+"""A table's contract and assertions, as queries that return the rows which break them."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from napkin_core.common.mapped_text import Text
+from napkin_core.common.names import Name, Part
+from napkin_core.common.yaml.document import Map
+from napkin_core.diagnostics import Place, Severity, listing
+from napkin_core.plan.programs import Program
+from napkin_core.project.assertions import assertions_of, referenced_by, rendered, rows_where
+from napkin_core.project.templates.context import as_literal, as_typed
+from napkin_core.sql.dialect import Family
+from napkin_core.sql.parser.script import Script
+from napkin_core.sql.types.columns import Column, Declaration, Shape
+from napkin_core.sql.types.sql_type import INTEGERS, SqlType
+
+_STORAGE_CLASSES = {
+    Family.NUMBER: "'integer', 'real'",
+    Family.TEXT: "'text'",
+    Family.BOOLEAN: "'integer'",
+}
+
+
+class Audit(NamedTuple):
+    code: str
+    breach: str
+    """What is wrong with the rows that the query returns."""
+    place: Place
+    query: Text
+    severity: Severity = Severity.ERROR
+    condition: str | None = None
+    """Where one row tells by itself, so that many rules can share one scan."""
+    needs: Name | None = None
+    raises: bool = False
+    """The query tells of a breach by an error, and not by its rows."""
+
+
+def promises(
+    said: Declaration, name: str, literal: Callable[[Any], str], is_key: bool
+) -> Iterator[tuple[str, str]]:
+    """How each of a column's promises is broken: in words, and as a condition."""
+    if not said.nullable and not is_key:
+        yield "is NULL", f"{name} IS NULL"
+    if said.values is not None:
+        allowed = [literal(value) for value in said.values if value is not None]
+        test = f"{name} NOT IN ({', '.join(allowed)})" if allowed else f"{name} IS NOT NULL"
+        yield f"is not one of {listing(said.values)}", test
+    bounds = [
+        ("<", "below", said.minimum),
+        (">", "above", said.maximum),
+        ("<=", "at most", said.above),
+        (">=", "at least", said.below),
+    ]
+    for sign, words, bound in bounds:
+        if bound is not None:
+            yield f"is {words} {bound}", f"{name} {sign} {literal(bound)}"
+
+
+@dataclass
+class Audits:
+    program: Program
+    relation: Name
+    """Where the rows are."""
+    shape: Shape
+
+    def __post_init__(self) -> None:
+        self._table = self.program.table
+        self._dialect = self.program.dialect
+        self._from = self._dialect.sql(self.relation)
+
+    def of_contract(self) -> Iterator[Audit]:
+        table = self._table
+        if table.key:
+            place = table.settings.key_at("key")
+            for name in table.key:
+                yield self._row_rule(
+                    "broken-key",
+                    f'the key "{name}" is NULL',
+                    place,
+                    f"{self._column(name)} IS NULL",
+                )
+            breach = f"the key ({listing(table.key)}) is repeated"
+            yield Audit("broken-key", breach, place, self._repeated(table.key, self._from, place))
+        if table.action == "incremental_by_time":
+            name, place = table.options["timestamp_column"], table.options.at("timestamp_column")
+            time = self.program.syntax.comparable_time.format(self._column(name))
+            yield self._row_rule(
+                "broken-contract", f'"{name}" holds no time', place, f"{time} IS NULL"
+            )
+        for column in table.contract.columns if table.contract else ():
+            found = self.shape.find(column, self._dialect.columns)
+            if column.declaration and found:
+                for breach, condition in self._promises(column, column.declaration, found):
+                    yield self._row_rule(
+                        "broken-contract",
+                        f'"{column.name}" {breach}',
+                        column.declaration.place,
+                        condition,
+                    )
+                yield from self._reference(column, column.declaration)
+
+    def _promises(
+        self, column: Column, said: Declaration, found: Column
+    ) -> Iterator[tuple[str, str]]:
+        name, dialect = self._column(found.name), self._dialect
+        is_text = (column.type if column.type.is_known else found.type).family is Family.TEXT
+
+        def literal(value: Any) -> str:
+            return as_literal(str(as_typed(value)) if is_text else value, dialect)
+
+        yield from promises(said, name, literal, column.name in self._table.key)
+        if dialect.quoted_strings and column.type.family in _STORAGE_CLASSES:
+            # SQLite has types only in values.
+            kinds = (
+                "'integer'"
+                if column.type.kind in INTEGERS
+                else _STORAGE_CLASSES[column.type.family]
+            )
+            wanted = column.type.sql(self.program.project.dialect)
+            yield f"is not {wanted}", f"typeof({name}) NOT IN ('null', {kinds})"
+
+    def _reference(self, column: Column, said: Declaration) -> Iterator[Audit]:
+        target = referenced_by(self.program.project, self._table, column)
+        if target is None:
+            return
+        parent = self.relation if target.entry is self._table else target.entry.db_name
+        name = f"child.{self._column(column.name)}"
+        theirs = self._dialect.word(Part.of(target.column), self._dialect.columns)
+        sql = (
+            f"SELECT * FROM {self._from} AS child WHERE {name} IS NOT NULL AND NOT EXISTS "
+            f"(SELECT 1 FROM {self._dialect.sql(parent)} AS parent WHERE parent.{theirs} = {name})"
+        )
+        breach = f'"{column.name}" is not in {target.entry.name}.{target.column}'
+        yield Audit(
+            "broken-contract", breach, said.place, Text.made_at(sql, said.place), needs=parent
+        )
+
+    def of_assertions(self) -> Iterator[Audit]:
+        for kind, assertion in assertions_of(self._table):
+            severity = Severity.WARNING if assertion.get("severity") == "warn" else Severity.ERROR
+            for breach, query in self._asserted(kind, assertion):
+                place, raises = assertion.key_at(kind), kind == "must_run"
+                yield Audit("broken-assertion", breach, place, query, severity, raises=raises)
+
+    def _asserted(self, kind: str, assertion: Map) -> Iterator[tuple[str, Text]]:
+        project, place, text = self.program.project, assertion.key_at(kind), self.program.text
+        rows: Text | str = self._from
+        where = rendered(project, self._table, assertion, "where") if "where" in assertion else None
+        if kind == "must_run":
+            own = rendered(project, self._table, assertion, kind)
+            yield "the query fails", self._own(Script(own, project.dialect))
+            return
+        if kind in ("expression", "sql"):
+            own = rendered(project, self._table, assertion, kind)
+            script = (
+                Script(own, project.dialect)
+                if kind == "sql"
+                else rows_where(project, self._table, where, own)
+            )
+            yield (
+                "the query returns rows" if kind == "sql" else f"{own.value.strip()} is false",
+                self._own(script),
+            )
+            return
+        if where:
+            rows = text("(\n", self._own(rows_where(project, self._table, where)), "\n) AS picked")
+        if kind == "unique":
+            yield (
+                f"({listing(assertion.texts(kind))}) is repeated",
+                self._repeated(assertion.texts(kind), rows, place),
+            )
+        for name in assertion.texts(kind) if kind == "not_null" else ():
+            yield (
+                f'"{name}" is NULL',
+                text("SELECT * FROM ", rows, f" WHERE {self._column(name)} IS NULL"),
+            )
+        for name, pattern in assertion.map("matches").items():
+            yield (
+                f'"{name}" does not match {pattern}',
+                text("SELECT * FROM ", rows, f" WHERE NOT ({self._matches(name, pattern)})"),
+            )
+        for key, bound in assertion.map("row_count").items():
+            sign, words = ("<", "fewer") if key == "min" else (">", "more")
+            counted = text(
+                "SELECT * FROM (SELECT count(*) AS row_count FROM ",
+                rows,
+                f") AS counted WHERE row_count {sign} {bound}",
+            )
+            yield f"there are {words} rows than {bound}", counted
+
+    def _own(self, script: Script) -> Text:
+        return self.program.own(script, script.result, is_query=True, name=self.relation)
+
+    def _column(self, name: str) -> str:
+        case = self._dialect.columns
+        found = self.shape.find(Column(name), case) or self.shape.find(name, case)
+        return self._dialect.quote(found.name if found else name)
+
+    def _matches(self, name: str, pattern: str) -> str:
+        text = SqlType("TEXT").sql(self._dialect).replace("(MAX)", "(65535)")
+        value = f"CAST({self._column(name)} AS {text})"
+        return self.program.syntax.matches.format(
+            value=value, pattern=self._dialect.literal(pattern)
+        )
+
+    def _row_rule(self, code: str, breach: str, place: Place, condition: str) -> Audit:
+        query = Text.made_at(f"SELECT * FROM {self._from} WHERE {condition}", place)
+        return Audit(code, breach, place, query, condition=condition)
+
+    def _repeated(self, names: tuple[str, ...], rows: Text | str, place: Place) -> Text:
+        columns = [self._column(name) for name in names]
+        listed, present = ", ".join(columns), " AND ".join(f"{c} IS NOT NULL" for c in columns)
+        ending = f" WHERE {present} GROUP BY {listed} HAVING count(*) > 1"
+        return self.program.text(f"SELECT {listed}, count(*) AS times FROM ", rows, ending)

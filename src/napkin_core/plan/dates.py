@@ -1,0 +1,106 @@
+"""Days in UTC, and the variables and parameters that take the date of a run."""
+
+import re
+from collections.abc import Collection, Iterable
+from contextlib import suppress
+from datetime import UTC, date, datetime, timedelta
+from typing import Any
+
+from napkin_core.project.entries import Table
+from napkin_core.project.project import Project
+from napkin_core.project.scripts import Window
+
+ONE_DAY = timedelta(1)
+
+
+def today() -> date:
+    return datetime.now(UTC).date()
+
+
+def moved(day: date, days: int) -> date:
+    """No further than the calendar goes."""
+    return date.fromordinal(min(max(day.toordinal() + days, 1), date.max.toordinal()))
+
+
+def stretches(days: Iterable[date]) -> list[Window]:
+    """Takes the days in order."""
+    found: list[Window] = []
+    for day in days:
+        # A window that ends at date.max has no end, and so holds that day.
+        day = min(day, date.max - ONE_DAY)
+        start = found.pop().cutoff if found and found[-1].until >= day else day
+        found.append(Window(start, day + ONE_DAY))
+    return found
+
+
+def in_words(days: Iterable[date]) -> str:
+    ends = ((start, until - ONE_DAY) for start, until in stretches(days))
+    return ", ".join(f"{start} to {end}" if end > start else str(start) for start, end in ends)
+
+
+_DATE = re.compile(r"(?:19|20)\d\d(?:-[01]\d(?:-[0-3]\d)?|[01]\d[0-3]\d)(?!\d)")
+_FORMATS = {7: "%Y-%m", 8: "%Y%m%d", 10: "%Y-%m-%d"}
+_PARTS = {
+    **dict.fromkeys(["year", "yyyy", "y"], "%Y"),
+    **dict.fromkeys(["month", "mm", "m"], "%m"),
+    **dict.fromkeys(["day", "dd", "d"], "%d"),
+}
+# They differ in year, month, day and weekday.
+_SAMPLE_DAYS = (date(2001, 10, 13), date(2012, 11, 21))
+
+
+def date_variables(project: Project, table: Table) -> dict[str, Any]:
+    variables = project.scripts.variables(table).items()
+    return {name: value for name, value in variables if _spelt_like(name, value, date.max)}
+
+
+def given_to_this_run(project: Project) -> frozenset[str]:
+    return frozenset({"run_date", *project.spec.arguments})
+
+
+def sample_values(variables: dict[str, Any], sample: int = 0) -> dict[str, Any]:
+    """One fixed day in place of each."""
+    return {n: _spelt_like(n, value, _SAMPLE_DAYS[sample]) for n, value in variables.items()}
+
+
+def moving_parameters(table: Table, variables: Collection[str]) -> set[str]:
+    """Those of a table that makes a day at a time follow its window, and so do not move."""
+    dated = set(table.settings.map("schedule").map("date_parameters"))
+    names = {"run_date", *variables}
+    if parameter := table.options.get("date_parameter"):
+        return {f"@{name.lower()}" for name in names - dated} - {f"@{parameter.lower()}"}
+    return {f"@{name.lower()}" for name in names | dated}
+
+
+def _spelt_like(name: str, value: Any, day: date) -> str | int | None:
+    """None if the variable holds no date."""
+    if not isinstance(value, str | int | date):
+        return None
+    text, part = str(value), _PARTS.get(name.lower().rpartition("_")[2])
+    if found := _DATE.match(text):
+        text = day.strftime(_FORMATS[found.end()]) + text[found.end() :]
+    elif part and text.isdigit():
+        text = day.strftime(part)
+    else:
+        return None
+    return int(text) if isinstance(value, int) else text
+
+
+def day_offset(table: Table) -> int:
+    """From the run's date to the day that the table makes."""
+    return int(table.settings.map("schedule").get("date_partition_offset", 0))
+
+
+def dated_parameters(project: Project, table: Table, day: date) -> dict[str, date]:
+    """Where a run makes several days, each has the values of the run that would make it alone."""
+    offsets, arguments = (
+        table.settings.map("schedule").map("date_parameters"),
+        project.spec.arguments,
+    )
+    with suppress(ValueError, OverflowError):
+        if offsets and "date_parameter" in table.options:
+            run_date = day - timedelta(day_offset(table))
+        else:
+            run_date = date.fromisoformat(str(arguments.get("run_date")))
+        return {k: run_date + timedelta(days) for k, days in offsets.items() if k not in arguments}
+    return {}

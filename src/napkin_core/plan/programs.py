@@ -1,0 +1,428 @@
+"""A table's statements, for its first build and for an update."""
+
+import hashlib
+import re
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from datetime import date
+from functools import cached_property
+from itertools import chain
+from typing import Any, NamedTuple
+
+from napkin_core.common.mapped_text import Text
+from napkin_core.common.names import Name, Part
+from napkin_core.diagnostics import Place
+from napkin_core.plan.dates import dated_parameters
+from napkin_core.plan.merges import Merge, Merged
+from napkin_core.plan.syntax import syntax_of
+from napkin_core.plan.user_sql import statements_to_run, with_real_names
+from napkin_core.project.entries import Table
+from napkin_core.project.project import Project
+from napkin_core.project.scripts import Window
+from napkin_core.sql.parser.script import Script
+from napkin_core.sql.parser.statements import Statement, StatementKind
+from napkin_core.sql.types.columns import Column, Shape
+from napkin_core.sql.types.sql_type import SqlType
+
+STAGE_MARK = "__napkin_"
+BATCH = "napkin_batch"
+PAST = "napkin_past"
+
+# Every engine spells this alike, and a translation adds NULLS LAST, which SQLite refuses.
+_PLAIN_INDEX = re.compile(r'(?i)create\s+(unique\s+)?index\s[\w\s."]+\([\w\s,"]+\)')
+
+
+class Step(NamedTuple):
+    note: str
+    text: Text | None = None
+    """None for a step that is no SQL."""
+    function: tuple[str, Place] | None = None
+
+    @property
+    def sql(self) -> str:
+        return self.text.value if self.text else ""
+
+
+@dataclass
+class Program:
+    project: Project
+    table: Table
+    shape: Shape
+    """The columns that its query gives, as far as they are known."""
+    translate: Callable[[Table, Text, Iterable[Text]], Text]
+    is_init: bool = True
+    window: Window | None = None
+    run_id: str = "new"
+    is_name_free: bool = False
+    """Nothing should have the table's name, so nothing is dropped or replaced."""
+    has_unlogged_stage: bool = False
+    """So that no PostgreSQL publication carries the stage's rows."""
+    has_stored_names: bool = False
+    """`shape` comes from the database, and not from SQL in `parser_dialect`."""
+    is_first: bool | None = None
+    """What `is_init()` gives, where that is not whether the table is made anew."""
+    past: str | None = None
+    """A query of the rows before the window, which the table's SQL gets for the table itself."""
+    kept: list[Window] = field(default_factory=list)
+    """Days of the window that the query does not give, whose rows stay."""
+
+    def __post_init__(self) -> None:
+        self.syntax = syntax_of(self.project.backend)
+        self.dialect = self.syntax.dialect
+        self.days = self.window or self.project.scripts.first_window(self.table)
+        self.name = self.dialect.sql(self.table.db_name)
+
+    @property
+    def steps(self) -> list[Step]:
+        body = [*self.build(), *self.publish()] if self.is_init else [self.batch(), *self.merge()]
+        if self.syntax.merging and not self.is_init:
+            body = self._staged_update()
+        before, after = self.hooks("pre_hooks"), self.hooks("post_hooks")
+        return [*before, *self.prelude(), *body, *self.epilogue(), *after]
+
+    @cached_property
+    def scripts(self) -> list[Script]:
+        sql = self.project.sql(self.table)
+        if self.window is None and sql.is_readable:
+            return sql.first if self.renders_init else sql.update or sql.first
+        return self.project.scripts.build(self.table, self.renders_init, self.window)
+
+    @property
+    def renders_init(self) -> bool:
+        return self.is_init if self.is_first is None else self.is_first
+
+    def see_only(self, past: str | None, is_first: bool) -> None:
+        """Has its SQL read `past` in place of the table itself."""
+        self.past, self.is_first = past, is_first
+        vars(self).pop("scripts", None)
+
+    @property
+    def past_name(self) -> Name:
+        return Name((Part(PAST),), self.project.dialect.tables)
+
+    @cached_property
+    def values(self) -> dict[str, Any]:
+        """Of its parameters."""
+        parameter = self.table.options.get("date_parameter")
+        day = {parameter: self.days.cutoff} if parameter else {}
+        dated = dated_parameters(self.project, self.table, self.days.cutoff)
+        return self.project.scripts.variables(self.table) | dated | day
+
+    @cached_property
+    def kind(self) -> str:
+        target = self.project.target(self.table).replace("_", " ").upper()
+        is_missing = target == "MATERIALIZED VIEW" and not self.syntax.materializes_views
+        return "TABLE" if is_missing else target
+
+    @cached_property
+    def stage(self) -> Name:
+        return beside(self.table.db_name, self.run_id)
+
+    @property
+    def is_staged(self) -> bool:
+        return self.kind == "TABLE" and not self.syntax.replaces_tables
+
+    @property
+    def built(self) -> Name:
+        """Where the new rows are until they are published."""
+        return self.stage if self.is_staged else self.table.db_name
+
+    def hooks(self, key: str) -> list[Step]:
+        steps = []
+        earlier = self.scripts if key == "post_hooks" and self.table.settings.get(key) else []
+        for hook in self.project.scripts.hooks(self.table, key, self.is_init, self.window):
+            if isinstance(hook, Script):
+                for statement in statements_to_run(hook, is_hook=True):
+                    text = self.own(hook, statement, earlier_scripts=earlier)
+                    steps.append(Step(f"run one of the {key}", text))
+                earlier = [*earlier, hook]
+            else:
+                steps.append(Step(f"call {hook[0]}(), one of the {key}", function=hook))
+        return steps
+
+    def prelude(self) -> list[Step]:
+        steps = self._beside_result(is_after=False)
+        if not self.past or not any(PAST in step.sql for step in steps):
+            return steps
+        creation = f"CREATE {self.syntax.temporary_table} {PAST} AS\n"
+        return [self.step("copy the table's past", creation, self.past), *steps]
+
+    def drop_past(self) -> list[Step]:
+        """So that the next day's prelude can copy it again."""
+        if not self.past or not any(PAST in step.sql for step in self.prelude()):
+            return []
+        drop = f"DROP {self.syntax.temporary_table.split()[-1]} {PAST}"
+        return [self.step("drop the copy of the table's past", drop)]
+
+    def epilogue(self) -> list[Step]:
+        return self._beside_result(is_after=True)
+
+    def build(self) -> list[Step]:
+        if self.table.action == "load_file":
+            return [Step(f"load {self.table.options['source']} by the declared columns")]
+        if self.table.action == "python":
+            function = self.table.options["function"]
+            return [Step(f"call {function}() for each row, and store what it yields", self.query())]
+        create = self.create(self.query())
+        if self.replaces or self.is_staged or self.is_name_free:
+            return [create]
+        return [self.step("drop the old one", f"DROP {self.kind} IF EXISTS {self.name}"), create]
+
+    @property
+    def replaces(self) -> bool:
+        return self.syntax.replaces_views if self.kind == "VIEW" else self.syntax.replaces_tables
+
+    def create(self, query: Text | str) -> Step:
+        opening = f"{self.creation}{self.column_list}{self.clauses} AS\n"
+        return self.step(f"build the {self.kind.lower()}", opening, query)
+
+    @property
+    def creation(self) -> str:
+        verb = "CREATE OR REPLACE" if self.replaces and not self.is_name_free else "CREATE"
+        kind = "UNLOGGED TABLE" if self.has_unlogged_stage else self.kind
+        return f"{verb} {kind} {self.dialect.sql(self.built)}"
+
+    def publish(self) -> list[Step]:
+        if not self.is_staged:
+            return []
+        stage = self.dialect.sql(self.stage)
+        if self.has_unlogged_stage:
+            # Subscribers get the rows only if they are written under the table's own name.
+            copy = f"CREATE TABLE {self.name}{self.clauses} AS SELECT * FROM {stage}"
+            drop = self.step("drop the stage", f"DROP TABLE {stage}")
+            return [self.step("copy the new rows in", copy), drop]
+        last = self.dialect.word(self.table.db_name.last, self.table.db_name.case)
+        rename = f"ALTER TABLE {stage} RENAME TO {last}"
+        drop = self.step("drop the old table", f"DROP TABLE IF EXISTS {self.name}")
+        swap = self.step("swap the new one in", rename)
+        return [swap] if self.is_name_free else [drop, swap]
+
+    def batch(self) -> Step:
+        opening = f"CREATE {self.syntax.temporary_table} {BATCH} AS\n"
+        return self.step("build the batch", opening, self.query())
+
+    def merge(self) -> list[Step]:
+        if self.shape.is_open:
+            return [*self._delete(), Step("insert the batch, naming each column that it has")]
+        columns = ", ".join(map(self.column, self.shape.names))
+        insert = f"INSERT INTO {self.name} ({columns})\nSELECT {columns} FROM {BATCH}"
+        drop = f"DROP {self.syntax.temporary_table.split()[-1]} {BATCH}"
+        return [
+            *self._delete(),
+            self.step("insert the batch", insert),
+            self.step("drop the batch", drop),
+        ]
+
+    def merging(
+        self, table: Name, batch: Name, columns: list[Merged], every_row: str = "TRUE"
+    ) -> Merge:
+        action, case = self.table.action, self.dialect.columns
+        window = self._replaced_rows() if action == "incremental_by_time" else None
+        names = {case.key(column.name, True): column.name for column in columns}
+        wanted = map(self.dialect.quote, self.table.key if action == "incremental_by_pk" else ())
+        keys = [names.get(case.key(name, True), name) for name in wanted]
+        return Merge(self.syntax, table, batch, columns, window, keys, every_row)
+
+    def _staged_update(self) -> list[Step]:
+        stage = self.dialect.sql(self.stage)
+        batch = self.step("stage the batch", f"CREATE TABLE {stage} AS\n", self.query())
+        drop = self.step("drop the batch", f"DROP TABLE {stage}")
+        if self.shape.is_open:
+            return [batch, Step("merge the batch, naming each column that it has"), drop]
+        columns = [Merged(name, name, name) for name in map(self.dialect.quote, self.shape.names)]
+        merge = self.merging(self.table.db_name, self.stage, columns)
+        return [batch, *(self.step("merge the batch", sql) for sql in merge.statements()), drop]
+
+    def _delete(self) -> list[Step]:
+        if self.table.action == "incremental_by_time":
+            sql = f"DELETE FROM {self.name} WHERE {self._replaced_rows()}"
+            return [self.step("delete the rows of the window", sql)]
+        if self.table.action != "incremental_by_pk":
+            return []
+        keys = ", ".join(map(self.column, self.table.key))
+        sql = f"DELETE FROM {self.name}\nWHERE ({keys}) IN (SELECT {keys} FROM {BATCH})"
+        return [self.step("delete the rows that have the batch's keys", sql)]
+
+    def own_queries(self) -> list[Text]:
+        return [self.with_past(self.own(s, s.result, is_query=True)) for s in self.scripts]
+
+    def with_past(self, query: Text) -> Text:
+        if not self.past or PAST not in query.value:
+            return query
+        return self.text(f"WITH {PAST} AS ({self.past}) SELECT * FROM (\n", query, "\n) AS query")
+
+    def query(self) -> Text:
+        queries = self.own_queries()
+        if self.table.action == "multipart":
+            return self._joined(queries)
+        if self.table.action != "incremental_by_time" or not (inside := self.in_window()):
+            return queries[0]
+        # A row with no time is kept, so that it is refused and not lost.
+        ending = f"\n) AS batch\nWHERE {self.time} IS NULL OR {inside}"
+        return self.text("SELECT * FROM (\n", queries[0], ending)
+
+    @property
+    def time(self) -> str:
+        column = self.column(self.table.options["timestamp_column"])
+        return self.syntax.comparable_time.format(column)
+
+    def in_window(self) -> str:
+        """One predicate serves the delete and the insert, so that they cannot disagree."""
+        return self._between(self.days)
+
+    @property
+    def stretches_made(self) -> list[Window]:
+        return [self.days]
+
+    def within(self, stretches: Sequence[Window]) -> str:
+        tests = [self._between(days) or "TRUE" for days in stretches]
+        return tests[0] if len(tests) == 1 else f"({' OR '.join(tests)})"
+
+    def _replaced_rows(self) -> str:
+        window = self.in_window() or "TRUE"
+        return f"{window} AND NOT ({self.within(self.kept)})" if self.kept else window
+
+    def _between(self, days: Window) -> str:
+        ends = [(">=", days.cutoff), ("<", days.until)]
+        closed = [(sign, day) for sign, day in ends if day not in (date.min, date.max)]
+        return " AND ".join(f"{self.time} {sign} {self._moment(day)}" for sign, day in closed)
+
+    def _moment(self, day: date) -> str:
+        column = self.shape.find(self.table.options["timestamp_column"], self.dialect.columns)
+        kind = column.type.kind if column and "TIMESTAMP" in column.type.kind else "DATE"
+        text = f"'{day} 00:00:00+00:00'" if kind == "TIMESTAMPTZ" else f"'{day}'"
+        return self.syntax.moment.format(text=text, type=SqlType(kind).sql(self.dialect))
+
+    def column(self, name: str) -> str:
+        case = self.dialect.columns
+        found = self.shape.find(Column(name), case) or self.shape.find(name, case)
+        is_as_stored = self.has_stored_names or self.project.dialect.columns is case
+        part = Part(found.name, True) if found and found.exact and is_as_stored else Part.of(name)
+        return self.dialect.word(part, case)
+
+    def step(self, note: str, *pieces: str | Text) -> Step:
+        return Step(note, self.text(*pieces))
+
+    def text(self, *pieces: str | Text) -> Text:
+        place = self.table.place
+        return Text.join(Text.made_at(p, place) if isinstance(p, str) else p for p in pieces)
+
+    def own(
+        self,
+        script: Script,
+        statement: Statement,
+        is_query: bool = False,
+        name: Name | None = None,
+        earlier_scripts: Sequence[Script] = (),
+    ) -> Text:
+        """One of the user's statements, or only its query, as it is sent."""
+        text = self._with_real_names(script, statement, is_query, name)
+        if _PLAIN_INDEX.fullmatch(text.value):
+            return text
+        earlier = chain.from_iterable(map(self._statements_before, earlier_scripts))
+        before = self._statements_before(script, statement)
+        return self.translate(self.table, text, chain(earlier, before))
+
+    def _statements_before(self, script: Script, end: Statement | None = None) -> Iterator[Text]:
+        """From these a translation learns the temporary tables, variables and functions."""
+        is_own = script in self.scripts
+        for statement in statements_to_run(script, is_hook=not is_own):
+            if end and statement.extent >= end.extent:
+                return
+            if not is_own or statement is not script.result:
+                yield self._with_real_names(script, statement)
+
+    def _with_real_names(
+        self, script: Script, statement: Statement, is_query: bool = False, name: Name | None = None
+    ) -> Text:
+        is_hook = not is_query and script not in self.scripts
+        if self.past and script in self.scripts and _leads_to_result(script, statement):
+            name = self.past_name
+        values = self.values
+        edits = with_real_names(self.project, self.table, script, statement, values, name, is_hook)
+        extent = statement.query_extent if is_query else statement.extent
+        return script.text.edited(edits, *extent)
+
+    def _beside_result(self, is_after: bool) -> list[Step]:
+        steps = []
+        for script in self.scripts:
+            for statement in statements_to_run(script, is_hook=False):
+                is_later = statement.extent > script.result.extent
+                if statement is not script.result and is_later == is_after:
+                    steps.append(Step("run the script's statement", self.own(script, statement)))
+        return steps
+
+    @property
+    def _header(self) -> Statement | None:
+        has_one = self.table.is_made_by_sql and self.table.action != "multipart"
+        return self.scripts[0].header if has_one else None
+
+    @property
+    def column_names(self) -> list[str]:
+        """Those that its CREATE gives the query's columns."""
+        parts = self._header.column_names if self._header else ()
+        return [self.dialect.word(part, self.dialect.columns) for part in parts]
+
+    @property
+    def column_list(self) -> str:
+        return f" ({', '.join(self.column_names)})" if self.column_names else ""
+
+    @property
+    def clauses(self) -> str:
+        """What stands before AS: the file's own words, or else those for its settings."""
+        if self._header and self._header.options and self.project.dialect is self.dialect:
+            return f"\n{self._header.options}\n"
+        return self._distribution() if self.syntax.distributes else self._layout()
+
+    def _distribution(self) -> str:
+        settings, clauses = self.table.settings, ""
+        if self.kind != "TABLE":
+            return ""
+        if style := settings.get("diststyle"):
+            clauses += f"\nDISTSTYLE {style.upper()}"
+        if key := settings.get("distkey"):
+            clauses += f"\nDISTKEY ({self.column(key)})"
+        if names := settings.texts("sortkey"):
+            clauses += f"\nSORTKEY ({', '.join(map(self.column, names))})"
+        return clauses
+
+    def _layout(self) -> str:
+        if not self.syntax.partitions or self.kind != "TABLE":
+            return ""
+        clauses, partition = "", self.table.settings.map("partition_by")
+        if partition:
+            name, unit = partition["column"], partition.get("unit", "day").upper()
+            shapes = filter(None, (self.shape, self.table.contract))
+            column = next(filter(None, (s.find(name, self.dialect.columns) for s in shapes)), None)
+            known = column.type.sql(self.dialect) if column and column.type.is_known else "DATE"
+            cut = f"{known}_TRUNC({self.column(name)}, {unit})"
+            clauses = (
+                f"\nPARTITION BY {self.column(name) if (known, unit) == ('DATE', 'DAY') else cut}"
+            )
+        if names := self.table.settings.texts("cluster_by"):
+            clauses += f"\nCLUSTER BY {', '.join(map(self.column, names))}"
+        return clauses
+
+    def _joined(self, queries: list[Text]) -> Text:
+        using = ", ".join(map(self.column, self.table.options.texts("using")))
+        names = "*" if self.shape.is_open else ", ".join(map(self.column, self.shape.names))
+        pieces: list[str | Text] = [f"SELECT {names}\nFROM (\n", queries[0], "\n) AS part1"]
+        for number, query in enumerate(queries[1:], 2):
+            pieces += ["\nFULL JOIN (\n", query, f"\n) AS part{number} USING ({using})"]
+        return self.text(*pieces)
+
+
+def _leads_to_result(script: Script, statement: Statement) -> bool:
+    """It is the script's query, or fills a temporary table or a variable before it."""
+    if statement.extent >= script.result.extent:
+        return statement is script.result
+    subject = statement.subject and statement.subject.name
+    return statement.kind is StatementKind.VARIABLE or subject in script.temporary_tables
+
+
+def beside(name: Name, label: str) -> Name:
+    """A name for napkin's own use, short enough that no engine cuts it down to a real one."""
+    start = name.last.text.encode()[:30].decode(errors="ignore")
+    if start != name.last.text:
+        start += hashlib.sha256(name.last.text.encode()).hexdigest()[:6]
+    return name.with_last(f"{start}{STAGE_MARK}{label}")

@@ -1,0 +1,225 @@
+"""The spec's DAGs and tasks, when each runs, and what is wrong with them."""
+
+import re
+from collections.abc import Callable, Iterator
+from datetime import UTC, date, datetime, timedelta
+from functools import cached_property
+from typing import Any
+
+from napkin_core.common.errors import UsageError
+from napkin_core.common.yaml.document import Map
+from napkin_core.diagnostics import Diagnostic, Place, did_you_mean, listing
+from napkin_core.project.assertions import waits_for
+from napkin_core.project.entries import Entry, Table
+from napkin_core.project.project import Project
+
+ONCE = "once"
+
+Interval = str | timedelta
+"""A cron line, ONCE, or a span."""
+
+_WORDS = {
+    "hourly": "0 * * * *",
+    "daily": "0 0 * * *",
+    "weekly": "0 0 * * 0",
+    "monthly": "0 0 1 * *",
+    "quarterly": "0 0 1 */3 *",
+    "yearly": "0 0 1 1 *",
+    ONCE: ONCE,
+}
+_SPAN = re.compile(r"(?=.)(?:(\d{1,4})d)?(?:(\d{1,5})h)?(?:(\d{1,6})m)?(?:(\d{1,7})s)?")
+_FIELDS = ("minute", "hour", "day of the month", "month", "day of the week")
+
+
+def span_of(text: str) -> timedelta:
+    """Raises ValueError with a message for the user."""
+    found = _SPAN.fullmatch(text)
+    if found is None:
+        raise ValueError(f'"{text}" is no span of time, such as 30m, 3h or 1d12h')
+    days, hours, minutes, seconds = (int(number or 0) for number in found.groups())
+    return timedelta(days=days, hours=hours, minutes=minutes, seconds=seconds)
+
+
+def interval_of(text: str) -> Interval:
+    """Raises ValueError with a message for the user."""
+    fields = text.split()
+    word = text.strip().lower().removeprefix("@")
+    if word in _WORDS:
+        return _WORDS[word]
+    if _SPAN.fullmatch(word) and span_of(word) >= timedelta(minutes=1):
+        return span_of(word)
+    if len(fields) < 2:
+        kinds = f"a cron line, a span from 1m up, or one of {', '.join(_WORDS)}"
+        raise ValueError(f'"{text}" is not {kinds}')
+    if len(fields) != len(_FIELDS):
+        raise ValueError(f'a cron line has five fields, and "{text}" has {len(fields)}')
+    return _cron_line(fields)
+
+
+def later_in_the_day(interval: Interval | None, than: Interval | None) -> timedelta:
+    """The most by which one DAG is due after another, if neither runs more often than daily."""
+    times, others = _times_of_day(interval), _times_of_day(than)
+    if not times or not others:
+        return timedelta()
+    return max(max(times) - min(others), timedelta())
+
+
+def _times_of_day(interval: Interval | None) -> list[timedelta]:
+    """The earliest and the latest, or none for a DAG that runs more often than daily."""
+    from croniter import croniter
+
+    midnight, day = timedelta(), timedelta(days=1)
+    if interval is None or interval == ONCE:
+        return []
+    if isinstance(interval, timedelta):
+        if interval < day:
+            return []
+        return [midnight, day] if interval % day else [midnight]
+    minutes, hours = croniter.expand(interval)[0][:2]
+    if len(minutes) > 1 or len(hours) > 1 or "*" in (*minutes, *hours):
+        return []
+    return [timedelta(hours=hours[0], minutes=minutes[0])]
+
+
+def _cron_line(fields: list[str]) -> str:
+    """By the library that Airflow asks."""
+    from croniter import CroniterBadDateError, croniter
+
+    line = " ".join(fields)
+    for position, (name, field) in enumerate(zip(_FIELDS, fields, strict=True)):
+        alone = " ".join(field if n == position else "*" for n in range(len(fields)))
+        # R is a new random number each time that the line is read.
+        if not croniter.is_valid(alone) or field.lower().startswith("r"):
+            raise ValueError(f'in the cron line "{line}", "{field}" is no {name}')
+    try:
+        croniter(line, datetime(2000, 1, 1, tzinfo=UTC)).get_next()
+    except (CroniterBadDateError, ValueError):
+        raise ValueError(f'the cron line "{line}" names a day that never comes') from None
+    return line
+
+
+RETRIES, RETRY_DELAY = 2, "30m"
+WAIT_PREFIX, WAIT_TIMEOUT = "wait_for__", "6h"
+
+# Airflow's rule for ids, less the names that would be hidden files or too long for one.
+_ID = re.compile(r"\w[\w.-]{0,199}")
+_ID_RULE = "up to 200 letters, digits, dots, dashes and underscores"
+_LONGEST_TAG = 100
+
+
+def schedule_of(table: Table) -> Map:
+    return table.settings.map("schedule")
+
+
+def task_name(table: Table) -> str:
+    usual = re.sub(r"[^\w-]|^-", "_", "__".join(part.text for part in table.name.parts))
+    return str(schedule_of(table).get("task_name", usual))
+
+
+def dag_named(dags: Map, name: str) -> Map:
+    if name not in dags:
+        raise UsageError(f'there is no dag "{name}"; {_hint(dags, name)}')
+    return dags.map(name)
+
+
+def _hint(dags: Map, name: str) -> str:
+    others = f"the spec has {listing(dags)}, and " if dags else ""
+    return did_you_mean(name, dags) or f"{others}`napkin dag create` adds one"
+
+
+def dag_problems(name: str, said: Map, place: Place) -> Iterator[Diagnostic]:
+    if not _ID.fullmatch(name):
+        yield _problem(f'"{name}" cannot be the name of a dag, which is {_ID_RULE}', place)
+    unreadable = list(_unreadable(said))
+    yield from unreadable
+    for tag, at in said.each("tags"):
+        if len(tag) > _LONGEST_TAG:
+            yield _problem(f"Airflow takes no tag of over {_LONGEST_TAG} characters", at)
+    if unreadable:
+        return
+    if "start_date" not in said:
+        if said.get("catchup") or interval_of(said.get("schedule_interval", "daily")) == ONCE:
+            yield _problem('a dag that catches up, or runs once, needs a "start_date"', place)
+    elif said.get("end_date", "9") < said["start_date"]:
+        message = f"the end, {said['end_date']}, is before the start, {said['start_date']}"
+        yield _problem(message, said.at("end_date"))
+
+
+def _unreadable(said: Map) -> Iterator[Diagnostic]:
+    readers: dict[str, Callable[[str], Any]] = {
+        "schedule_interval": interval_of,
+        "retry_delay": span_of,
+        "wait_timeout": span_of,
+        "start_date": _day_of,
+        "end_date": _day_of,
+    }
+    for key in (key for key in said if key in readers):
+        try:
+            readers[key](said[key])
+        except ValueError as error:
+            yield _problem(str(error), said.at(key))
+
+
+def _day_of(text: str) -> date:
+    try:
+        return date.fromisoformat(text)
+    except ValueError:
+        raise ValueError(f"{text} is not a date") from None
+
+
+def _problem(message: str, place: Place, hint: str | None = None) -> Diagnostic:
+    return Diagnostic("bad-schedule", message, place, hint)
+
+
+class Schedules:
+    def __init__(self, project: Project) -> None:
+        self.project = project
+        self.dags = project.spec.document.map("dags")
+        self.scheduled = [table for table in project.tables.values() if schedule_of(table)]
+
+    def tasks(self, dag: str) -> list[Table]:
+        return [table for table in self.scheduled if schedule_of(table)["dag"] == dag]
+
+    def problems_of_dag(self, name: str) -> Iterator[Diagnostic]:
+        return dag_problems(name, self.dags.map(name), self.dags.key_at(name))
+
+    def problems_of_task(self, table: Table) -> Iterator[Diagnostic]:
+        said, name = schedule_of(table), task_name(table)
+        dag, named_at = said["dag"], said.at("task_name")
+        if dag not in self.dags:
+            yield _problem(f'there is no dag "{dag}"', said.at("dag"), _hint(self.dags, dag))
+        yield from _unreadable(said)
+        hint = 'give it another "task_name"'
+        if not _ID.fullmatch(name) or name.startswith(WAIT_PREFIX):
+            rule = f"{_ID_RULE}, and does not start with {WAIT_PREFIX}"
+            yield _problem(
+                f'"{name}" cannot be the name of a task, which is {rule}', named_at, hint
+            )
+        elif others := [other.name for other in self._by_task[dag, name] if other is not table]:
+            yield _problem(f'{listing(others)} is the task "{name}" of {dag} too', named_at, hint)
+
+    @cached_property
+    def _by_task(self) -> dict[tuple[str, str], list[Table]]:
+        found: dict[tuple[str, str], list[Table]] = {}
+        for table in self.scheduled:
+            found.setdefault((schedule_of(table)["dag"], task_name(table)), []).append(table)
+        return found
+
+    @cached_property
+    def _waits(self) -> dict[Entry, list[Entry]]:
+        return waits_for(self.project, self.scheduled)
+
+    def above(self, table: Table) -> list[Table]:
+        """The nearest scheduled tables that it needs, and those with no schedule on the way."""
+        found: dict[Entry, None] = {table: None}
+        readers: list[Entry] = [table]
+        for reader in readers:
+            parents = [e for e in self._waits[reader] if e not in found]
+            found |= dict.fromkeys(parents)
+            readers += [e for e in parents if isinstance(e, Table) and not schedule_of(e)]
+        return [entry for entry in found if isinstance(entry, Table) and entry is not table]
+
+    def waiting_for(self, dag: str) -> list[str]:
+        tasks = set(self.tasks(dag))
+        readers = (t for t in self.scheduled if t not in tasks and tasks & set(self.above(t)))
+        return list(dict.fromkeys(schedule_of(table)["dag"] for table in readers))

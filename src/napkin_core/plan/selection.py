@@ -1,0 +1,134 @@
+"""Folds selector flags over the graph, in the order in which they were typed."""
+
+import shlex
+from collections.abc import Iterable, Iterator
+from enum import StrEnum, auto
+
+from napkin_core.common.errors import UsageError
+from napkin_core.common.flags import SELECTOR_FLAGS, GivenFlag
+from napkin_core.common.yaml.document import Map
+from napkin_core.diagnostics import did_you_mean, listing
+from napkin_core.project.entries import Entry, Table
+from napkin_core.project.project import Project
+from napkin_core.project.revisions import changed_entries
+from napkin_core.project.selectors import Pattern
+
+
+class Choice(StrEnum):
+    SKIPPED = auto()
+    ENABLED = auto()
+    FORCED = auto()
+
+
+Selection = dict[Table, Choice]
+
+_FIRST_ONLY = {
+    "skip-all": Choice.SKIPPED,
+    "force-all": Choice.FORCED,
+    "only": Choice.SKIPPED,
+    "force-only": Choice.SKIPPED,
+}
+_STARTS = _FIRST_ONLY | {"one": Choice.SKIPPED, "from": Choice.SKIPPED}
+_TAKES_A_VALUE = {flag.name: flag.metavar is not None for flag in SELECTOR_FLAGS}
+
+
+def select(project: Project, steps: Iterable[GivenFlag]) -> Selection:
+    """Raises UsageError for a selector that matches nothing."""
+    flat = list(_expanded(project, steps, ()))
+    start = _STARTS.get(flat[0].flag, Choice.ENABLED) if flat else Choice.ENABLED
+    selection = dict.fromkeys(project.tables.values(), start)
+    for position, step in enumerate(flat):
+        follows_its_kind = all(s.flag in ("only", "force-only") for s in flat[: position + 1])
+        if position and step.flag in _FIRST_ONLY and not follows_its_kind:
+            raise UsageError(f"{step} starts a selection, so it must come before {flat[0]}")
+        if _TAKES_A_VALUE[step.flag]:
+            selection.update(dict.fromkeys(_reached(project, step), _choice(step.flag)))
+    return selection
+
+
+def chosen(selection: Selection) -> list[Table]:
+    return [table for table, choice in selection.items() if choice is not Choice.SKIPPED]
+
+
+def steps_of(selector: Map) -> list[GivenFlag]:
+    try:
+        words = [word for text in selector.texts("steps") for word in _split(text)]
+    except ValueError as error:
+        raise UsageError(f"the steps cannot be read: {error}") from None
+    steps = []
+    while words:
+        word, equals, value = words.pop(0).partition("=")
+        flag = word.removeprefix("--")
+        if flag not in _TAKES_A_VALUE or flag == word:
+            hint = did_you_mean(word, [f"--{name}" for name in _TAKES_A_VALUE])
+            raise UsageError(f'"{word}" is not a selector flag' + (f"; {hint}" if hint else ""))
+        if _TAKES_A_VALUE[flag] and not equals:
+            if not words or words[0].startswith("--"):
+                raise UsageError(f"{word} needs a selector")
+            value = words.pop(0)
+        steps.append(GivenFlag(flag, value))
+    return steps
+
+
+def _split(text: str) -> list[str]:
+    """As a shell would, but a backslash stays, for regular expressions."""
+    lexer = shlex.shlex(text, posix=True)
+    lexer.whitespace_split, lexer.escape, lexer.commenters = True, "", ""
+    return list(lexer)
+
+
+def _expanded(
+    project: Project, steps: Iterable[GivenFlag], within: tuple[str, ...]
+) -> Iterator[GivenFlag]:
+    named = project.spec.document.map("selectors")
+    for step in steps:
+        if step.flag != "selection":
+            yield step
+        elif step.value in within:
+            raise UsageError(f"the selector {step.value} includes itself")
+        elif step.value in named:
+            yield from _expanded(project, steps_of(named[step.value]), (*within, step.value))
+        else:
+            hint = did_you_mean(step.value, named) or f"the spec has {listing(named) or 'none'}"
+            raise UsageError(f'there is no selector "{step.value}"; {hint}')
+
+
+def _choice(flag: str) -> Choice:
+    if flag.startswith("force"):
+        return Choice.FORCED
+    return Choice.SKIPPED if flag.startswith("skip") else Choice.ENABLED
+
+
+def _reached(project: Project, step: GivenFlag) -> list[Table]:
+    goes_down = step.flag == "from" or step.flag.endswith("downstream")
+    candidates: list[Entry] = [*project.tables.values(), *(project.sources if goes_down else ())]
+    found: Iterable[Entry] = matching(project, step.value, candidates, str(step))
+    if goes_down:
+        found = project.graph.downstream(found)
+    elif step.flag.endswith("upstream"):
+        found = project.graph.upstream(found)
+    return [entry for entry in found if isinstance(entry, Table)]
+
+
+def matching(project: Project, selector: str, candidates: list[Entry], subject: str) -> list[Entry]:
+    if selector.startswith("changed:"):
+        # That nothing has changed is no mistake.
+        changed = changed_entries(project, selector.removeprefix("changed:"))
+        return [entry for entry in changed if entry in candidates]
+    try:
+        pattern = Pattern.parse(selector, project.dialect.tables)
+    except ValueError as error:
+        raise UsageError(f"{subject}: {error}") from None
+    for spelling in _spellings(project, pattern):
+        if found := [entry for entry in candidates if spelling.matches(entry)]:
+            return found
+    is_source = any(map(pattern.matches, project.catalog.sources.values()))
+    hint = "it is a source; --from takes what reads it" if is_source else pattern.hint(candidates)
+    raise UsageError(f"{subject} matches no table" + (f"; {hint}" if hint else ""))
+
+
+def _spellings(project: Project, pattern: Pattern) -> Iterator[Pattern]:
+    """A name that matches nothing as it is may lack the default prefix, as in SQL."""
+    yield pattern
+    if pattern.name is not None and "default_prefix" in project.spec.document:
+        yield from map(pattern.with_name, project.catalog.spellings(pattern.name))

@@ -1,0 +1,116 @@
+"""Which of the user's statements reach the database, and their edits: names and parameters."""
+
+from collections.abc import Collection, Iterator, Mapping
+from typing import Any
+
+from napkin_core.common.errors import InputError
+from napkin_core.common.mapped_text import Edit
+from napkin_core.common.names import Name
+from napkin_core.project.entries import Table
+from napkin_core.project.project import Project
+from napkin_core.project.templates.context import as_literal, undefined
+from napkin_core.sql.parser.references import renames
+from napkin_core.sql.parser.script import Script
+from napkin_core.sql.parser.statements import Statement, StatementKind
+from napkin_core.sql.parser.tokens import parameters, word
+
+_TRANSACTION_WORDS = ("BEGIN", "START", "COMMIT", "END")
+
+
+def statements_to_run(script: Script, is_hook: bool) -> Iterator[Statement]:
+    """The transaction is napkin's to begin and end, and the table is napkin's to replace."""
+    for statement in script.statements:
+        _refuse_rollback(statement)
+        name = statement.subject.name if statement.subject else None
+        is_temporary = name in script.temporary_tables
+        # Until a script has made its temporary table, the name may mean somebody's real one.
+        is_early = is_temporary and name not in temporaries_before(script, statement)
+        if statement.kind is StatementKind.WRITE and is_early:
+            message = f"the script writes to {name} while it has no temporary table of that name"
+            raise InputError.at(statement.place, "bad-script", message)
+        is_idle = statement.kind is StatementKind.DROP and (
+            is_early or not (is_temporary or is_hook)
+        )
+        if not is_idle and word(statement.tokens[0]) not in _TRANSACTION_WORDS:
+            yield statement
+
+
+def temporaries_before(script: Script, end: Statement | None = None) -> dict[Name, Statement]:
+    """The temporary tables, views and functions that exist by then, and what made each."""
+    made: dict[Name, Statement] = {}
+    for statement in script.statements:
+        if statement is end:
+            break
+        if statement.subject and statement.kind is StatementKind.DROP:
+            made.pop(statement.subject.name, None)
+        elif statement.subject and statement.is_temporary:
+            made[statement.subject.name] = statement
+    return made
+
+
+def _refuse_rollback(statement: Statement) -> None:
+    words = [word(token) for token in statement.tokens[:3]]
+    if words[0] == "ROLLBACK" and "TO" not in words:
+        message = "ROLLBACK would end the transaction that keeps the table safe"
+        raise InputError.at(statement.place, "bad-script", message, "use a SAVEPOINT")
+
+
+def with_real_names(
+    project: Project,
+    table: Table,
+    script: Script,
+    statement: Statement,
+    values: Mapping[str, Any],
+    own_name: Name | None = None,
+    is_hook: bool = False,
+) -> list[Edit]:
+    """A parameter with no value is left as it is. `own_name` stands in for the table's."""
+    header = script.header.subject.name if script.header and script.header.subject else None
+    # What a hook creates is another table.
+    header = None if is_hook else header
+    read = {reference.name for reference in statement.references}
+
+    def rename(name: Name) -> Name | None:
+        is_known = name in read or name == table.db_name or project.catalog.named(name)
+        match = project.find(name, table) if is_known else None
+        if (match and match.name == table.name) or (name == header and match is None):
+            return own_name or table.db_name
+        return match.db_name if match else None
+
+    edits = list(renames(script.names_in(statement), rename, project.dialect))
+    edits += routine_renames(project, statement, table.name, temporaries_before(script, statement))
+    by_name = {f"@{name.lower()}": value for name, value in values.items()}
+    for token in parameters(statement.tokens, script.text):
+        if (name := token.text.lower()) in by_name:
+            edits.append(Edit(token.start, token.end + 1, _parameter(project, name, by_name[name])))
+    return edits
+
+
+def routine_renames(
+    project: Project, statement: Statement, near: Name, hidden: Collection[Name] = ()
+) -> Iterator[Edit]:
+    """`hidden` are the names that a script has taken for its own functions."""
+    for call, found in project.library.calls(statement, near):
+        db_name = project.stand_in(found[0]).db_name
+        if call.name != db_name and call.name not in hidden:
+            yield Edit(call.start, call.end, project.dialect.sql(db_name))
+
+
+def require_parameters(script: Script, values: Mapping[str, Any]) -> None:
+    known = {f"@{name.lower()}" for name in values}
+    for statement in script.statements:
+        for token in parameters(statement.tokens, script.text):
+            if token.text.lower() not in known:
+                place = script.text.place(token.start, token.end + 1)
+                raise undefined(token.text[1:], values, place)
+
+
+def _parameter(project: Project, name: str, value: Any) -> str:
+    dialect = project.dialect
+    literal = as_literal(value, dialect)
+    if isinstance(value, list):
+        literal = f"[{literal}]" if dialect.value_tables else f"ARRAY[{literal}]"
+    declared = project.parameters.get(name)
+    if declared is None or (dialect.quoted_strings and isinstance(value, str)):
+        return f"({literal})" if literal.startswith("-") else literal
+    return f"CAST({literal} AS {declared.sql(dialect)})"

@@ -1,0 +1,74 @@
+"""Which files are formatted, in which style, and what becomes of each."""
+
+import glob
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple, Self
+
+from napkin_core.common.files import absolute
+from napkin_core.diagnostics import Diagnostic, Place, Severity
+from napkin_core.sql.format.formatter import BOM, format_sql
+from napkin_core.sql.format.tokens import FormatStyle, Unformattable
+
+if TYPE_CHECKING:
+    from napkin_core.project.spec.model import Spec
+
+SUFFIXES = (".sql", ".ddl")
+_TEMPLATE_SUFFIXES = (".jinja", ".j2", ".mustache")
+
+
+class Formatted(NamedTuple):
+    before: str
+    after: str
+    problem: Diagnostic | None = None
+    """Why it is left as it was."""
+
+
+@dataclass(frozen=True)
+class Settings:
+    dialect: str | None = None
+    style: FormatStyle = FormatStyle()  # noqa: RUF009
+    excluded: frozenset[Path] = frozenset()
+
+    @classmethod
+    def of(cls, spec: "Spec", dialect: str) -> Self:
+        said = spec.document.map("format")
+        style = FormatStyle(**{key: said[key] for key in FormatStyle._fields if key in said})
+        excluded = (
+            absolute(match, spec.base_of(place))
+            for pattern, place in said.each("exclude")
+            for match in glob.glob(pattern, root_dir=spec.base_of(place), recursive=True)
+        )
+        return cls(dialect, style, frozenset(excluded))
+
+    def files_in(self, paths: Iterable[Path]) -> list[Path]:
+        found = (file for path in paths for file in sql_files(path))
+        return [f for f in dict.fromkeys(found) if self.excluded.isdisjoint([f, *f.parents])]
+
+    def format(self, text: str, file: Path) -> Formatted:
+        try:
+            return Formatted(text, format_sql(text, self.dialect, self.style))
+        except Unformattable as refusal:
+            place = Place.in_text(file, text.removeprefix(BOM), refusal.offset)
+            if refusal.is_mistake:
+                return Formatted(text, text, Diagnostic("syntax-error", str(refusal), place))
+            message = f"the file is left as it is: {refusal}"
+            gap = Diagnostic("unchecked-format", message, place, None, Severity.UNCHECKED)
+            return Formatted(text, text, gap)
+
+
+def is_sql(path: Path) -> bool:
+    name = path.stem if path.suffix.lower() in _TEMPLATE_SUFFIXES else path.name
+    return name.lower().endswith(SUFFIXES)
+
+
+def sql_files(path: Path) -> list[Path]:
+    """In a folder, hidden files and links are passed over."""
+    if not path.is_dir():
+        return [path]
+    found = []
+    for child in sorted(path.iterdir()):
+        if not child.name.startswith(".") and not child.is_symlink():
+            found += sql_files(child) if child.is_dir() or is_sql(child) else []
+    return found

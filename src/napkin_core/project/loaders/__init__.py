@@ -1,0 +1,1 @@
+"""Loaders, which find a project's tables, sources and routines."""

@@ -1,0 +1,261 @@
+"""Reads a folder with StairLight's stairlight.yaml and mapping.yaml, in either of their formats."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from napkin_core.common import remote_files
+from napkin_core.common.errors import InputError, UsageError
+from napkin_core.common.files import absolute, located, missing_file, shown
+from napkin_core.common.yaml.document import Map, read_document
+from napkin_core.diagnostics import Diagnostic, Place, Severity, did_you_mean
+from napkin_core.project.loaders.discovery import files_matching
+
+_SYNONYMS = {
+    "templatesourcetype": "type",
+    "filesystempath": "path",
+    "bucketname": "bucket",
+    "tablename": "table",
+    "parameters": "params",
+}
+_KINDS = {"fs": "fs", "file": "fs", "gcs": "gcs"}
+_OTHER_KINDS = ("dbt", "redash", "s3")
+
+
+class MappedTable(NamedTuple):
+    """One table that a template builds."""
+
+    name: str
+    place: Place
+    variables: dict[str, Any]
+    ignored: tuple[str, ...]
+
+
+@dataclass
+class Template:
+    path: Path
+    prefix: tuple[str, Place] | None
+    targets: list[MappedTable] = field(default_factory=list)
+
+
+class _Section:
+    """A map whose keys may be spelt `file_suffix` or `FileSuffix`."""
+
+    def __init__(self, value: object, place: Place, what: str) -> None:
+        if not isinstance(value, Map | None):
+            raise InputError.at(place, "bad-value", f"{what} must be a map")
+        self.map = value or Map(place)
+        plain = {key: key.lower().replace("_", "") for key in self.map}
+        self._keys = {_SYNONYMS.get(word, word): key for key, word in plain.items()}
+
+    def key(self, name: str) -> str:
+        return self._keys.get(name.replace("_", ""), name)
+
+    def at(self, name: str) -> Place:
+        return self.map.at(self.key(name))
+
+    def text(self, name: str, is_required: bool = False) -> str | None:
+        value = self.map.get(self.key(name))
+        if isinstance(value, dict | list):
+            raise InputError.at(self.at(name), "bad-value", f"{name} must be a text")
+        if value in (None, "") and is_required:
+            raise InputError.at(self.at(name), "bad-value", f"this entry has no {name}")
+        return None if value in (None, "") else str(value)
+
+    def section(self, name: str) -> "_Section":
+        return _Section(self.map.get(self.key(name)), self.at(name), name)
+
+    def sections(self, name: str) -> list["_Section"]:
+        items = self.map.each(self.key(name))
+        return [_Section(item, place, f"each entry of {name}") for item, place in items]
+
+    def regex(self, default: str) -> re.Pattern[str]:
+        return _compiled(self.text("regex") or default, self.at("regex"))
+
+    @property
+    def kind(self) -> str | None:
+        """None for a kind of source that napkin does not read."""
+        text = (self.text("type") or ("gcs" if self.text("bucket") else "fs")).lower()
+        if text not in (*_KINDS, *_OTHER_KINDS):
+            hint = did_you_mean(text, _KINDS) or "the types are fs and gcs"
+            raise InputError.at(self.at("type"), "bad-value", f'there is no type "{text}"', hint)
+        return _KINDS.get(text)
+
+
+class _Mapping(NamedTuple):
+    wanted: str
+    """The end of a file's path, or its URL."""
+    place: Place
+    targets: list[MappedTable]
+
+    def among(self, paths: list[Path]) -> list[Path]:
+        """`a.sql` means `data.sql` only where no file has that very name."""
+        if "://" in self.wanted:
+            wanted = _as_gs(remote_files.as_path(self.wanted))
+            return [path for path in paths if path == wanted]
+        ending = re.sub(r"^(\.{0,2}/)+", "", self.wanted)
+        found = [path for path in paths if path.as_posix().endswith(ending)]
+        return [path for path in found if path.as_posix().endswith(f"/{ending}")] or found
+
+
+def config_in(folder: Path) -> Path | None:
+    return folder if folder.is_file() else _yaml_named(folder, "stairlight")
+
+
+class Config:
+    def __init__(self, folder: Path) -> None:
+        file = config_in(folder)
+        if file is None:
+            raise UsageError(f"there is no stairlight.yaml in {shown(folder)}")
+        remote_files.forget()
+        self.file = file
+        self.notes: list[Diagnostic] = []
+        self._top = _Section(read_document(file), Place(file), "the file")
+        self.is_later_format = "Include" in self._top.map
+        self._mappings = [m for path in self._mapping_files() for m in self._read_mappings(path)]
+        self.templates = self._templates()
+        self._attach_targets()
+
+    @property
+    def mapping_prefix(self) -> str:
+        return self._top.section("settings").text("mapping_prefix") or "mapping"
+
+    def _mapping_files(self) -> list[Path]:
+        settings, folder = self._top.section("settings"), self.file.parent
+        patterns = settings.map.each(settings.key("mapping_files_regex"))
+        if not patterns:
+            return list(filter(None, [_yaml_named(folder, self.mapping_prefix)]))
+        regexes = [_compiled(str(text), place) for text, place in patterns]
+        paths = files_matching(folder, "**/*.y*ml", Place(self.file))
+        return [
+            p for p in paths if any(r.fullmatch(t) for r in regexes for t in (str(p), shown(p)))
+        ]
+
+    def _read_mappings(self, path: Path) -> Iterator[_Mapping]:
+        top = _Section(read_document(path), Place(path), "the file")
+        if top.map and not {top.key(name) for name in ("mapping", "global")} & set(top.map):
+            raise InputError.at(Place(path), "bad-value", 'the file has no key "mapping"')
+        shared = _variables(top.section("global"))
+        for entry in top.sections("mapping"):
+            if entry.kind:
+                key = "uri" if entry.text("uri") else "file_suffix"
+                tables = [table for table in entry.sections("tables") if table.text("table")]
+                targets = [_target(table, shared) for table in tables]
+                yield _Mapping(str(entry.text(key, is_required=True)), entry.at(key), targets)
+
+    def _templates(self) -> dict[Path, Template]:
+        includes = self._top.sections("include")
+        if not includes:
+            hint = "as in include: [{type: fs, path: sql}]"
+            raise InputError.at(self._top.at("include"), "bad-value", "nothing is included", hint)
+        templates: dict[Path, Template] = {}
+        for include in includes:
+            text = include.text("default_table_prefix")
+            prefix = (text, include.at("default_table_prefix")) if text else None
+            for path in self._included(include):
+                templates.setdefault(path, Template(path, prefix))
+        return templates
+
+    def _included(self, include: _Section) -> list[Path]:
+        if include.kind is None:
+            message = f"sources of type {include.text('type')} are not read"
+            self._note("bad-value", message, include.at("type"))
+            return []
+        paths = self._in_bucket(include) if include.kind == "gcs" else self._on_disk(include)
+        if not paths:
+            self._note("missing-file", "no file matches this entry", include.map.place)
+        return paths
+
+    def _in_bucket(self, include: _Section) -> list[Path]:
+        bucket = str(include.text("bucket", is_required=True)).removeprefix("gs://")
+        root = remote_files.as_path(f"gs://{bucket}")
+        paths = self._matching(include, root, Path(), include.at("bucket"))
+        remote_files.fetch(paths, include.at("bucket"))
+        return paths
+
+    def _on_disk(self, include: _Section) -> list[Path]:
+        """From the working directory, as in StairLight, unless the config's folder fits better."""
+        text, place = str(include.text("path", is_required=True)), include.at("path")
+        roots = [located(text, start) for start in (Path.cwd(), self.file.parent)]
+        if not any(root.is_dir() for root in roots):
+            raise missing_file(roots[0], place)
+        choices = [
+            self._matching(include, root, Path(text), place) for root in dict.fromkeys(roots)
+        ]
+        wanted = {Path(mapping.wanted).name for mapping in self._mappings}
+        return max(choices, key=lambda paths: (len(wanted & {p.name for p in paths}), bool(paths)))
+
+    def _matching(self, include: _Section, root: Path, written: Path, place: Place) -> list[Path]:
+        wanted = include.regex(r"(?i).*\.sql")
+        excludes = [e for e in self._top.sections("exclude") if e.text("regex")]
+        unwanted = [e.regex("") for e in excludes if not e.text("type") or e.kind == include.kind]
+        found = []
+        for path in files_matching(root, "**/*", place):
+            below = path.relative_to(root)
+            key = (written / below).as_posix()
+            is_wanted = any(map(wanted.fullmatch, (key, f"./{key}", below.as_posix())))
+            if is_wanted and not any(regex.search(key) for regex in unwanted):
+                found.append(path)
+        return found
+
+    def _attach_targets(self) -> None:
+        by_name: dict[str, list[Path]] = {}
+        for path in self.templates:
+            by_name.setdefault(path.name, []).append(path)
+        for mapping in self._mappings:
+            namesakes = by_name.get(mapping.wanted.rpartition("/")[2], [])
+            paths = mapping.among(namesakes) or mapping.among(list(self.templates))
+            for path in paths:
+                self.templates[path].targets += mapping.targets
+            if not paths:
+                hint = did_you_mean(Path(mapping.wanted).name, by_name)
+                message = f"no included file matches {mapping.wanted}"
+                self._note("missing-file", message, mapping.place, hint)
+
+    def _note(self, code: str, message: str, place: Place, hint: str | None = None) -> None:
+        self.notes.append(Diagnostic(code, message, place, hint, Severity.WARNING))
+
+
+def _target(table: _Section, shared: dict[str, Any]) -> MappedTable:
+    ignored = table.map.texts(table.key("ignore_parameters"))
+    variables = _merged(shared, _variables(table))
+    return MappedTable(str(table.text("table")), table.at("table"), variables, ignored)
+
+
+def _variables(section: _Section) -> dict[str, Any]:
+    """The first format's `params` are seen as `params.x` too."""
+    given = _filled_in(section.section("params").map)
+    return given | {"params": given} if section.key("params") == "params" else given
+
+
+def _filled_in(values: dict[str, Any]) -> dict[str, Any]:
+    return {
+        key: _filled_in(value) if isinstance(value, dict) else value
+        for key, value in values.items()
+        if value is not None
+    }
+
+
+def _merged(base: Any, top: Any) -> Any:
+    if not (isinstance(base, dict) and isinstance(top, dict)):
+        return top
+    return base | {key: _merged(base.get(key), value) for key, value in top.items()}
+
+
+def _yaml_named(folder: Path, stem: str) -> Path | None:
+    paths = (absolute(f"{stem}{suffix}", folder) for suffix in (".yaml", ".yml"))
+    return next(filter(Path.is_file, paths), None)
+
+
+def _as_gs(path: Path) -> Path:
+    return Path(path.as_posix().replace("/gcs:/", "/gs:/", 1))
+
+
+def _compiled(pattern: str, place: Place) -> re.Pattern[str]:
+    try:
+        return re.compile(pattern)
+    except re.error as error:
+        message = f"this is not a regular expression: {error}"
+        raise InputError.at(place, "bad-value", message) from None

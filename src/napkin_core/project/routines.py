@@ -1,0 +1,256 @@
+"""The routines that `discover.routines` finds, who calls them, and the built-in `assert.*` ones."""
+
+import re
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from napkin_core.common.errors import InputError
+from napkin_core.common.graph import Graph
+from napkin_core.common.mapped_text import Text
+from napkin_core.common.names import Case, Name
+from napkin_core.diagnostics import Diagnostic, Place
+from napkin_core.project.loaders.discovery import Found
+from napkin_core.sql.dialect import Dialect
+from napkin_core.sql.parser.routines import (
+    Routine,
+    RoutineCall,
+    RoutineParameter,
+    calls_in,
+    quoted_code,
+    read_routine,
+)
+from napkin_core.sql.parser.script import Script
+from napkin_core.sql.parser.statements import Statement, StatementKind
+from napkin_core.sql.parser.tokens import word
+from napkin_core.sql.types.sql_type import BOOLEAN
+
+_SAME = "$expected IS NOT DISTINCT FROM $actual"
+_SAME_SORTED = "list_sort($expected) IS NOT DISTINCT FROM list_sort($actual)"
+_OF_TWO = {
+    **dict.fromkeys(["equals", "array_equals", "struct_equals"], _SAME),
+    **dict.fromkeys(["array_equals_any_order", "map_equals"], _SAME_SORTED),
+    "json_equals": "to_json($expected) IS NOT DISTINCT FROM to_json($actual)",
+}
+_OF_ONE = {
+    "true": ("$actual", "true"),
+    "false": ("NOT $actual", "false"),
+    "null": ("$actual IS NULL", "NULL"),
+    "not_null": ("$actual IS NOT NULL", "a value"),
+    "array_empty": ("len($actual) = 0", "an empty array"),
+}
+
+
+def _shown(name: str) -> str:
+    return f"coalesce(CAST(${name} AS TEXT), 'NULL')"
+
+
+def _helper(name: str, parameters: list[str], test: str, wanted: str) -> Routine:
+    complaint = f"'napkin: expected ' || {wanted} || ', but got ' || {_shown('actual')}"
+    return Routine(
+        Name.parse(f"assert.{name}", Case.IGNORED),
+        Place(Path(__file__)),
+        list(map(RoutineParameter, parameters)),
+        BOOLEAN,
+        native=f"CASE WHEN {test} THEN true ELSE error({complaint}) END",
+    )
+
+
+ASSERT_HELPERS = [
+    *(
+        _helper(name, ["expected", "actual"], test, _shown("expected"))
+        for name, test in _OF_TWO.items()
+    ),
+    *(_helper(name, ["actual"], test, f"'{words}'") for name, (test, words) in _OF_ONE.items()),
+    _helper(
+        "approx_equals",
+        ["expected", "actual", "tolerance"],
+        "abs($expected - $actual) <= $tolerance",
+        f"'about ' || {_shown('expected')}",
+    ),
+]
+
+
+_HELPERS = frozenset(routine.name.last.text for routine in ASSERT_HELPERS)
+_XFAIL = re.compile(r"(?m)^[^\S\n]*(?:--\s*)?#\s*xfail\b")
+
+
+@dataclass(eq=False)
+class RoutineTest:
+    statement: Statement
+    is_inverted: bool
+    """Marked `#xfail`: it passes only if it raises an error."""
+
+
+@dataclass(eq=False)
+class RoutineFile:
+    path: Path
+    name: Name
+    """Its first routine's, or else its path's."""
+    script: Script | None = None
+    routines: list[Routine] = field(default_factory=list)
+    helpers: dict[str, Routine] = field(default_factory=dict)
+    tests: dict[Routine, list[RoutineTest]] = field(default_factory=dict)
+    problems: list[Diagnostic] = field(default_factory=list)
+
+
+class Library:
+    def __init__(self, dialect: Dialect, prefix: Name | None) -> None:
+        self.dialect = dialect
+        self.files: list[RoutineFile] = []
+        self._prefix = prefix
+        self._by_last: dict[str, list[Routine]] = {}
+        self._callees: dict[Routine, list[Routine]] = {}
+
+    @property
+    def routines(self) -> list[Routine]:
+        return [routine for file in self.files for routine in file.routines]
+
+    def add(self, found: Found, render: Callable[[Text, Name], Text]) -> None:
+        """A file that cannot be read fails its own check, and stops nothing else."""
+        file = RoutineFile(found.path, found.name)
+        self.files.append(file)
+        try:
+            text = render(Text.read(found.path), found.name)
+            # Only BigQuery reads # as a comment.
+            plain = _XFAIL.sub(lambda mark: " " * len(mark[0]), text.value)
+            file.script = Script(Text(plain, text.locate), self.dialect)
+            self._read(file, file.script, text.value)
+        except InputError as error:
+            file.problems += error.diagnostics
+        if not file.routines and not file.problems:
+            file.problems.append(
+                Diagnostic(
+                    "bad-script", "the file defines no function or procedure", Place(found.path)
+                )
+            )
+        for routine in file.routines:
+            routine.is_external = found.is_external
+            self._by_last.setdefault(routine.name.last.text.lower(), []).append(routine)
+
+    def _read(self, file: RoutineFile, script: Script, marked: str) -> None:
+        end, tests = 0, list[RoutineTest]()
+        statements = list(_whole_blocks(script.statements))
+        has_lasting = any(
+            s.kind is StatementKind.FUNCTION and not s.is_temporary for s in statements
+        )
+        for statement in statements:
+            if statement.kind is StatementKind.FUNCTION:
+                routine = read_routine(statement)
+                routine.helpers = file.helpers
+                if statement.is_temporary and has_lasting:
+                    file.helpers[str(routine.name).lower()] = routine
+                else:
+                    routine.name = file.name if file.name.ends_with(routine.name) else routine.name
+                    file.routines.append(routine)
+                    tests = file.tests[routine] = []
+            elif word(statement.tokens[0]) not in ("COMMENT", "GRANT", "REVOKE", "ALTER", "DROP"):
+                tests.append(
+                    RoutineTest(statement, bool(_XFAIL.search(marked, end, statement.extent[1])))
+                )
+            elif file.routines and word(statement.tokens[0]) != "DROP":
+                file.routines[-1].follow_ups.append(statement)
+            end = statement.extent[1]
+        file.name = file.routines[0].name if file.routines else file.name
+
+    def find(
+        self, name: Name, near: Name | None = None, with_helpers: bool = False
+    ) -> list[Routine]:
+        """The overloads that a name means. A short one is looked for beside the caller first."""
+        key = _lower(name)
+        alike = self._by_last.get(key[-1], [])
+        homes = [
+            (),
+            *(_lower(home)[:count] for home in (near, self._prefix) if home for count in (1, 2)),
+        ]
+        homes += [(self.dialect.default_schema,)] if self.dialect.default_schema else []
+        # In BigQuery, a name with no dataset is one of the engine's own functions.
+        for home in homes[: 1 if self.dialect.value_tables and len(key) == 1 else None]:
+            if found := [routine for routine in alike if _lower(routine.name) == (*home, *key)]:
+                return found
+        shorter = [
+            r
+            for r in alike
+            if len(key) > len(r.name.parts) and key[-len(r.name.parts) :] == _lower(r.name)
+        ]
+        is_home = self._prefix is None or key[: len(self._prefix.parts)] == _lower(self._prefix)
+        longer = [r for r in alike if len(key) > 1 and _lower(r.name)[-len(key) :] == key]
+        found = [
+            r
+            for r in shorter
+            if is_home and (len(r.name.parts) > 1 or key[0] == self.dialect.default_schema)
+        ] or longer
+        return found or [r for r in ASSERT_HELPERS * with_helpers if _lower(r.name) == key[-2:]]
+
+    def neighbours(self, name: Name) -> list[Routine]:
+        """Those in the dataset that a name is in. With any, the dataset is taken to be all here."""
+        home = _lower(name)[:-1]
+        return [r for r in self.routines if home and _lower(r.name)[:-1][-len(home) :] == home]
+
+    def calls(
+        self, statement: Statement, near: Name | None, with_helpers: bool = False
+    ) -> Iterator[tuple[RoutineCall, list[Routine]]]:
+        for call in (
+            calls_in(statement, self._by_last.keys() | _HELPERS if with_helpers else self._by_last)
+            if self._by_last
+            else ()
+        ):
+            if found := self.find(call.name, near, with_helpers):
+                yield call, found
+
+    def callees(self, routine: Routine) -> list[Routine]:
+        if routine not in self._callees:
+            own = [routine, *routine.helpers.values()]
+            statements = [s for each in own if (s := each.body or _code_of(each))]
+            found = (
+                r for s in statements for _, each in self.calls(s, routine.name, True) for r in each
+            )
+            self._callees[routine] = [
+                other for other in dict.fromkeys(found) if other is not routine
+            ]
+        return self._callees[routine]
+
+    def circle_through(self, routine: Routine) -> list[Routine] | None:
+        """PostgreSQL allows one."""
+        calls = Graph({each: self.callees(each) for each in self.needed_by([routine])})
+        return None if self.dialect.user_types else calls.cycle_through(routine)
+
+    def needed_by(self, routines: Iterable[Routine]) -> list[Routine]:
+        """These and all that they call, callees first."""
+        found = list(dict.fromkeys(routines))
+        starts = list(found)
+        for routine in found:
+            found += [other for other in self.callees(routine) if other not in found]
+        return Graph({routine: self.callees(routine) for routine in found}).ordered(starts)
+
+
+def _code_of(routine: Routine) -> Statement | None:
+    with suppress(InputError):
+        if quoted := routine.statement and quoted_code(routine.statement):
+            return quoted[1]
+    return routine.statement
+
+
+def _lower(name: Name) -> tuple[str, ...]:
+    return tuple(part.text.lower() for part in name.parts)
+
+
+def _whole_blocks(statements: list[Statement]) -> Iterator[Statement]:
+    """Puts together what the semicolons between a BEGIN and its END have split."""
+    opened: Statement | None = None
+    depth = 0
+    for statement in statements:
+        words = [word(token) for token in statement.tokens]
+        depth += sum(
+            text == "BEGIN" and words[n + 1 : n + 2] != ["TRANSACTION"]
+            for n, text in enumerate(words[:-1])
+        )
+        depth -= words == ["END"]
+        if opened:
+            opened.tokens = [*opened.tokens, *statement.tokens]
+        opened = opened or statement
+        if depth <= 0:
+            yield opened
+            opened, depth = None, 0
+    yield from [opened] if opened else []

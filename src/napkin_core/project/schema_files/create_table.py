@@ -1,0 +1,291 @@
+"""Schema files that are CREATE TABLE statements. Their constraints count as declarations."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+from sqlglot import exp
+
+from napkin_core.common.errors import InputError
+from napkin_core.common.names import Name
+from napkin_core.diagnostics import Place, did_you_mean
+from napkin_core.sql.dialect import Dialect
+from napkin_core.sql.parser.parsing import parse, span, unbalanced
+from napkin_core.sql.parser.references import table_name
+from napkin_core.sql.parser.script import Script
+from napkin_core.sql.parser.statements import Statement, StatementKind
+from napkin_core.sql.parser.tokens import closing, word
+from napkin_core.sql.types.columns import Column, Constraint, Declaration, Shape
+from napkin_core.sql.types.sql_type import UNKNOWN, declared_type, from_sqlglot
+
+_OTHER_OBJECTS = (
+    "INDEX|SCHEMA|DATABASE|SEQUENCE|EXTENSION|TYPE|DOMAIN|ROLE|DEFAULT PRIVILEGES|TRIGGER|POLICY"
+    "|PUBLICATION|SUBSCRIPTION|STATISTICS|COLLATION|TEXT SEARCH|SERVER|USER MAPPING"
+)
+_NO_COLUMNS_OR_ROWS = re.compile(
+    r"(SET|RESET|USE|BEGIN( TRANSACTION)?$|START TRANSACTION|COMMIT|END$|PRAGMA|ANALY[SZ]E|VACUUM"
+    r"|COMMENT ON|GRANT|REVOKE|DROP|SELECT PG_CATALOG \. (SET_CONFIG|SETVAL)"
+    rf"|(CREATE( OR REPLACE)?( UNIQUE| CONSTRAINT| EVENT)?|ALTER) ({_OTHER_OBJECTS})"
+    r"|ALTER .* (OWNER TO|ADD GENERATED|(SET|DROP) DEFAULT|ROW LEVEL SECURITY|REPLICA IDENTITY)"
+    r"|ALTER .* (CLUSTER ON|ATTACH PARTITION|SET (STATISTICS|STORAGE|COMPRESSION))"
+    r"|ALTER .* (ENABLE|DISABLE)( ALWAYS| REPLICA)? (TRIGGER|RULE))\b"
+)
+_PG_DUMP = re.compile(r"^-- PostgreSQL database dump$", re.M)
+_DEFINITION = re.compile(r"(CREATE(?! TABLE)|ALTER|REFRESH MATERIALIZED VIEW|SECURITY LABEL)\b")
+_SECOND_STATEMENT = re.compile(
+    r"(?<!GRANT)(?<!REVOKE)(?<!,) "
+    r"(INSERT INTO|MERGE INTO|DELETE FROM|UPDATE \S+( \. \S+)* SET (?!NULL|DEFAULT)|CREATE TABLE)"
+)
+_READ_ACTIONS = (exp.ColumnDef, exp.Drop, exp.RenameColumn, exp.AlterColumn, exp.AddConstraint)
+
+
+def is_pg_dump(script: Script) -> bool:
+    return _PG_DUMP.search(script.text.value) is not None
+
+
+def unread_statements(script: Script) -> Iterator[Statement]:
+    defined: set[Name] = set()
+    is_dump = is_pg_dump(script)
+    for statement in script.statements:
+        if not _is_accounted_for(statement, defined, is_dump):
+            yield statement
+        if statement.kind is StatementKind.TABLE and statement.subject:
+            defined.add(statement.subject.name)
+
+
+def _is_accounted_for(statement: Statement, defined: set[Name], is_dump: bool) -> bool:
+    words = " ".join(word(token) or "?" for token in statement.tokens)
+    # The database has accepted the views and functions of a dump, and no run creates them.
+    if is_dump and _DEFINITION.match(words):
+        return True
+    # A missing semicolon would hide the next statement in this one.
+    if _SECOND_STATEMENT.search(words) or unbalanced(statement.tokens, statement.text):
+        return False
+    is_of_a_defined_table = statement.subject is not None and statement.subject.name in defined
+    if statement.kind is StatementKind.TABLE:
+        return not statement.query
+    if statement.kind is StatementKind.DROP:
+        return not is_of_a_defined_table
+    if _NO_COLUMNS_OR_ROWS.match(words):
+        return True
+    if not words.startswith("ALTER") or not is_of_a_defined_table or statement.syntax_error:
+        return False
+    tree = statement.take_tree()
+    actions = tree.args["actions"] if isinstance(tree, exp.Alter) else []
+    return bool(actions) and all(isinstance(action, _READ_ACTIONS) for action in actions)
+
+
+class Definition(NamedTuple):
+    name: Name
+    place: Place
+    shape: Shape
+
+
+def read_definitions(script: Script) -> list[Definition]:
+    """The `spec` check reports the other statements, as `unread_statements` finds them."""
+    found: dict[Name, Definition] = {}
+    for statement in script.statements:
+        if statement.subject is None:
+            continue
+        name = statement.subject.name
+        if statement.kind is StatementKind.TABLE:
+            place = script.text.place(statement.subject.start, statement.subject.end)
+            found[name] = Definition(name, place, defined_shape(statement))
+        elif name in found and word(statement.tokens[0]) == "ALTER":
+            found[name] = found[name]._replace(shape=altered(found[name].shape, statement))
+    return list(found.values())
+
+
+def defined_shape(statement: Statement) -> Shape:
+    """A table that is made from a query, or like another, has columns that are not told here."""
+    tokens, subject = statement.tokens, statement.subject
+    assert subject is not None
+    opening = next((i for i, token in enumerate(tokens) if token.start >= subject.end), None)
+    if opening is None or tokens[opening].text != "(" or statement.query:
+        return Shape(is_open=True)
+    # What follows the columns is each engine's own, and says nothing about them.
+    end = closing(tokens, opening) + 1
+    tree = parse(tokens[:end], statement.text, statement.dialect)
+    if not isinstance(tree, exp.Create) or not isinstance(tree.this, exp.Schema):
+        message = "napkin cannot read the columns of this CREATE TABLE"
+        raise InputError.at(statement.place, "bad-schema-file", message)
+    inherits = any(word(token) == "INHERITS" for token in tokens[end:])
+    shape = Shape(is_open=inherits or bool(tree.this.find(exp.LikeProperty)))
+    items = sorted(tree.this.expressions, key=lambda item: not _is_column(item))
+    for item in items + list(_partition_columns(statement, end)):
+        shape = _with_item(shape, item, statement)
+    _check_key(shape, statement)
+    return shape
+
+
+def _check_key(shape: Shape, statement: Statement) -> None:
+    for name in () if shape.is_open else shape.key:
+        if name.lower() not in map(str.lower, shape.names):
+            message = f'the primary key names "{name}", which is not a column'
+            hint = did_you_mean(name, shape.names)
+            raise InputError.at(statement.place, "unknown-column", message, hint)
+
+
+def _partition_columns(statement: Statement, end: int) -> Iterator[exp.Expr]:
+    """Spark and Hive define more columns in PARTITIONED BY."""
+    if any(word(token).startswith("PARTITIONED") for token in statement.tokens[end:]):
+        partitions = statement.take_tree().find(exp.PartitionedByProperty)
+        yield from partitions.find_all(exp.ColumnDef) if partitions else ()
+
+
+def altered(shape: Shape, statement: Statement) -> Shape:
+    words = set(map(word, statement.tokens))
+    if not words & {"ADD", "DROP", "RENAME", "TYPE"} or "GENERATED" in words:
+        return shape
+    tree = None if statement.syntax_error else statement.take_tree()
+    if not isinstance(tree, exp.Alter):
+        is_constraint = any("KEY" in text or text == "CONSTRAINT" for text in words)
+        return shape if is_constraint else shape._replace(is_open=True)
+    for action in tree.args["actions"]:
+        shape = _with_action(shape, action, statement)
+    return shape
+
+
+def _with_action(shape: Shape, action: exp.Expr, statement: Statement) -> Shape:
+    case = statement.dialect.columns
+    if isinstance(action, exp.Drop) and action.args.get("kind") == "COLUMN":
+        gone = [shape.find(node.name, case) for node in action.find_all(exp.Identifier)]
+        return shape._replace(columns=tuple(c for c in shape.columns if c not in gone))
+    if isinstance(action, exp.RenameColumn | exp.AlterColumn):
+        old = shape.find(action.this.name, case)
+        if old is None:
+            return shape
+        new = old._replace(name=action.args["to"].name) if "to" in action.args else old
+        if action.args.get("dtype"):
+            new = new._replace(type=from_sqlglot(action.args["dtype"], statement.dialect))
+        key = tuple(new.name if name == old.name else name for name in shape.key)
+        return _swapped(shape, old, new)._replace(key=key)
+    for item in action.expressions if isinstance(action, exp.AddConstraint) else [action]:
+        shape = _with_item(shape, item, statement)
+    return shape
+
+
+def _swapped(shape: Shape, old: Column, new: Column) -> Shape:
+    return shape._replace(columns=tuple(new if c is old else c for c in shape.columns))
+
+
+def _is_column(item: exp.Expr) -> bool:
+    return isinstance(item, exp.ColumnDef | exp.Identifier)
+
+
+def _with_item(shape: Shape, item: exp.Expr, statement: Statement) -> Shape:
+    if not _is_column(item):
+        for constraint in item.expressions if isinstance(item, exp.Constraint) else [item]:
+            shape = _constrained(shape, constraint, [], statement)
+        return shape
+    column = _column(item, statement)
+    if shape.find(column, statement.dialect.columns):
+        assert column.declaration is not None
+        message = f'"{column.name}" is given twice'
+        raise InputError.at(column.declaration.place, "duplicate-key", message)
+    shape = shape._replace(columns=(*shape.columns, column))
+    for constraint in item.args.get("constraints") or ():
+        kind = constraint.args.get("kind") or constraint
+        shape = _constrained(shape, kind, [column.name], statement)
+    return shape
+
+
+def _column(item: exp.Expr, statement: Statement) -> Column:
+    identifier = item.this if isinstance(item, exp.ColumnDef) else item
+    dialect, kind = statement.dialect, item.args.get("kind")
+    start, end = span(identifier) or statement.extent
+    place = statement.text.place(start, end)
+    found = from_sqlglot(kind, dialect) if kind else UNKNOWN
+    if kind and kind.is_type(exp.DType.USERDEFINED) and not dialect.quoted_strings:
+        found = declared_type(kind.sql(dialect.sqlglot), dialect, place)
+    name = dialect.columns.stored(identifier.name, bool(identifier.args.get("quoted")))
+    return Column(name, found, declaration=Declaration(place))
+
+
+def _constrained(
+    shape: Shape, constraint: exp.Expr, names: list[str], statement: Statement
+) -> Shape:
+    dialect = statement.dialect
+    if isinstance(constraint, exp.PrimaryKey | exp.ForeignKey):
+        names = [_stored(node, dialect) for node in constraint.expressions]
+    if isinstance(constraint, exp.PrimaryKey | exp.PrimaryKeyColumnConstraint):
+        shape = shape._replace(key=tuple(names))
+    shape = shape._replace(constraints=(*shape.constraints, *_wider(constraint, names, statement)))
+    for name, changes in _promises(constraint, names, dialect):
+        column = next((c for c in shape.columns if c.name.lower() == name.lower()), None)
+        if column and column.declaration:
+            new = column._replace(declaration=replace(column.declaration, **changes))
+            shape = _swapped(shape, column, new)
+    return shape
+
+
+def _wider(constraint: exp.Expr, names: list[str], statement: Statement) -> Iterator[Constraint]:
+    dialect, reference = statement.dialect, constraint.args.get("reference")
+    if isinstance(constraint, exp.UniqueColumnConstraint):
+        listed = (
+            [_stored(node, dialect) for node in constraint.this.expressions]
+            if constraint.this
+            else []
+        )
+        yield Constraint(statement.place, tuple(listed or names))
+    elif isinstance(constraint, exp.CheckColumnConstraint | exp.Check):
+        yield Constraint(statement.place, condition=constraint.this.sql(dialect.sqlglot))
+    elif reference and len(names) > 1:
+        theirs = tuple(_stored(node, dialect) for node in reference.this.expressions)
+        yield Constraint(
+            statement.place,
+            tuple(names),
+            str(table_name(reference.find(exp.Table), dialect)),
+            theirs,
+        )
+
+
+def _promises(
+    constraint: exp.Expr, names: list[str], dialect: Dialect
+) -> Iterator[tuple[str, dict[str, Any]]]:
+    reference = constraint.args.get("reference") or constraint
+    if isinstance(constraint, exp.PrimaryKey | exp.PrimaryKeyColumnConstraint):
+        yield from ((name, {"nullable": False}) for name in names)
+    elif isinstance(constraint, exp.NotNullColumnConstraint):
+        yield names[0], {"nullable": bool(constraint.args.get("allow_null"))}
+    elif isinstance(constraint, exp.CommentColumnConstraint):
+        yield names[0], {"description": constraint.name}
+    elif isinstance(reference, exp.Reference) and len(names) == 1:
+        table = reference.find(exp.Table)
+        assert table is not None
+        # With no column named, it means the other table's key.
+        column = "".join(f".{_stored(node, dialect)}" for node in reference.this.expressions)
+        yield names[0], {"references": f"{table_name(table, dialect)}{column}"}
+    elif isinstance(constraint, exp.CheckColumnConstraint | exp.Check):
+        condition = constraint.this.unnest()
+        for part in condition.flatten() if isinstance(condition, exp.And) else [condition]:
+            if isinstance(part.this, exp.Column) and (changes := _checked(part)):
+                yield part.this.name, changes
+
+
+def _checked(condition: exp.Expr) -> dict[str, Any] | None:
+    sides = [condition.args.get(key) for key in ("expression", "low", "high")]
+    nodes = [node.unnest() for node in [*sides, *condition.expressions] if node]
+    if not nodes or not all(node.is_number or node.is_string for node in nodes):
+        return None
+    values = [node.to_py() for node in nodes]
+    match condition:
+        case exp.In() | exp.EQ():
+            return {"values": tuple(values)}
+        case exp.Between():
+            return {"minimum": values[0], "maximum": values[1]}
+        case exp.GTE():
+            return {"minimum": values[0]}
+        case exp.LTE():
+            return {"maximum": values[0]}
+        case exp.GT():
+            return {"above": values[0]}
+        case exp.LT():
+            return {"below": values[0]}
+    return None
+
+
+def _stored(node: exp.Expr, dialect: Dialect) -> str:
+    identifier = node.find(exp.Identifier) or node
+    return dialect.columns.stored(identifier.name, bool(identifier.args.get("quoted")))

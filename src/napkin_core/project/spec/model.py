@@ -1,0 +1,258 @@
+"""The merged and validated spec, and the values of its secrets."""
+
+import json
+import re
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field
+from itertools import takewhile
+from pathlib import Path
+from typing import Any
+
+from napkin_core.common import remote_files
+from napkin_core.common.cache import Cache, digest
+from napkin_core.common.errors import InputError, UsageError
+from napkin_core.common.files import absolute, located, missing_file, read_text, shown
+from napkin_core.common.flags import DEFAULT_SPEC, SELECTOR_FLAGS, SPEC_FLAGS, GivenFlag, Request
+from napkin_core.common.redaction import Redactor
+from napkin_core.common.yaml.document import Map, Number, placed, read_document
+from napkin_core.diagnostics import COMMAND_LINE, Place, nearest
+from napkin_core.hooks import Option
+from napkin_core.project.plugins import Plugins
+from napkin_core.project.spec.merge import Strategy, merge, override
+
+_VARIABLE_KEYS = ("vars", "args")
+_SECRETS = re.compile(r"""\bsecrets?["']?:(\s*\[[^\]]*|(?:\s*-.*|\s*#.*)+|[ \t"']*[\w-]*)""")
+_KEY = re.compile(r"""(?<![\w-])([\w-]+)["']?:[ \t]*""")
+_QUOTED = re.compile(r""""((?:[^"\\]|\\.)+)|'((?:[^']|'')+)""")
+_END_OF_FLOW_VALUE = re.compile(r""",[\s"']|\s#|[}\]]+(?:,|\s|$)""")
+_LONGEST_VALUE = 10_000
+
+
+def values_in(document: Any, names: Collection[str]) -> Iterator[Any]:
+    """At any depth, since a secret may be a var of the spec, a table, an action or a test."""
+    if not names or not isinstance(document, Mapping):
+        return
+    for key, value in document.items():
+        if key in _VARIABLE_KEYS and isinstance(value, Mapping):
+            yield from (value[name] for name in names if name in value)
+        yield from values_in(value, names)
+
+
+def public_texts(document: Any, sql_folder: Path) -> Iterator[str]:
+    """What the project says openly: its spec but for variables, and its SQL files."""
+    yield from _texts_in(document)
+    for file in sql_folder.rglob("*.sql"):
+        yield file.relative_to(sql_folder).as_posix()
+        with suppress(InputError):
+            yield read_text(file)
+
+
+def _texts_in(value: Any) -> Iterator[str]:
+    if isinstance(value, Mapping):
+        value = [pair for pair in value.items() if pair[0] not in _VARIABLE_KEYS]
+    if isinstance(value, list | tuple):
+        for item in value:
+            yield from _texts_in(item)
+    elif isinstance(value, str):
+        yield value
+
+
+def values_in_broken(files: Iterable[Path], arguments: Mapping[str, Any]) -> Iterator[Any]:
+    """By the look of the text, since a message about a broken spec shows one of its lines."""
+    text = ""
+    for file in files:
+        with suppress(InputError):
+            text += f"{read_text(file)}\n"
+    names = {name for listed in _SECRETS.findall(text) for name in re.findall(r"\w[\w-]*", listed)}
+    yield from (arguments.get(name) for name in names)
+    lines = text.split("\n") if names else []
+    for number, line in enumerate(lines):
+        for key in (key for key in _KEY.finditer(line) if key[1] in names):
+            rest = line[key.end() : key.end() + _LONGEST_VALUE]
+            if not re.fullmatch(r"[|>][\d+-]*", rest.strip()):
+                yield from _readings(rest, starts_line=not line[: key.start()].strip(" \t\"'"))
+            yield from _lines_below(lines, number, key.start())
+
+
+def _readings(rest: str, starts_line: bool) -> Iterator[str]:
+    """Each way to read a value, since its quotes may be the very mistake."""
+    if quoted := _QUOTED.match(rest):
+        yield quoted[1] or quoted[2]
+    bare = rest.partition(" #")[0] if starts_line else _END_OF_FLOW_VALUE.split(rest, maxsplit=1)[0]
+    yield bare.strip(" \t\"',")
+
+
+def _lines_below(lines: list[str], number: int, column: int) -> Iterator[str]:
+    """Those that are indented below a key go on with its value."""
+    following = (lines[below] for below in range(number + 1, len(lines)))
+    below = takewhile(lambda line: not line[: column + 1].strip(), following)
+    return (line.strip() for line in below)
+
+
+@dataclass(frozen=True)
+class Spec:
+    file: Path
+    document: Map
+    arguments: dict[str, Any]
+    plugins: Plugins
+    request: Request
+    cache: Cache = field(default_factory=Cache)
+    _folders: dict[str, Path] = field(default_factory=dict, init=False)
+
+    @property
+    def variables(self) -> dict[str, Any]:
+        return self.document.map("vars") | self.arguments
+
+    @property
+    def name(self) -> str:
+        return str(self.document.get("app_name") or self.file.parent.parent.name)
+
+    def base_of(self, place: Place) -> Path:
+        """Where a relative path starts: beside the file that gave it, or at the command line."""
+        return self.request.folder if place.file == COMMAND_LINE else place.file.parent
+
+    def path(self, text: str, place: Place) -> Path:
+        return absolute(text, self.base_of(place))
+
+    def folder(self, key: str, default: str) -> Path:
+        if key not in self._folders:
+            place = self.document.at(key) if key in self.document else Place(self.file)
+            self._folders[key] = self.path(self.document.get(key, default), place)
+        return self._folders[key]
+
+    @property
+    def sql_folder(self) -> Path:
+        text = self.document.get("sql_folder", "../sql")
+        return located(text, self.base_of(self.document.at("sql_folder")))
+
+    def options(self) -> list[Option]:
+        answers = self.plugins.collect("napkin_options", Option)
+        return [option for option, _ in answers]
+
+
+def load_spec(request: Request, redactor: Redactor, cache: Cache | None = None) -> Spec:
+    """Tells `redactor` each secret as soon as it is known, so that even errors are masked."""
+    remote_files.forget()
+    files = [absolute(file, request.folder) for file in request.spec_files]
+    arguments = _arguments(request)
+    cache = cache or (Cache.of_spec(files[0]) if request.uses_cache else Cache())
+    try:
+        layers = [_read_layer(file) for file in files]
+        document = _merged(layers, request)
+        layers.append(document)
+        names = {name for layer in layers for name in layer.texts("secrets")}
+        redactor.add(arguments.get(name) for name in names)
+        redactor.add(value for layer in layers for value in values_in(layer, names))
+        _validate(document, cache)
+    except InputError:
+        redactor.add(values_in_broken(files, arguments))
+        raise
+
+    spec = Spec(files[0], document, arguments, Plugins(Place(files[0])), request, cache)
+    for reference, place in document.each("plugins"):
+        spec.plugins.load(reference, spec.base_of(place), place)
+    _add_plugin_options(spec)
+    redactor.add(arguments.get(name) for name in names)
+    redactor.spare_words_of(public_texts(document, spec.sql_folder))
+    _add_plugin_tables(spec)
+    redactor.add(values_in(document, names))
+    return spec
+
+
+def _validate(document: Map, cache: Cache) -> None:
+    key = digest(json.dumps(document, default=repr))
+    if not cache.get(key):
+        # Its import alone takes as long as checking a dozen tables.
+        from napkin_core.project.spec.validation import validate
+
+        validate(document)
+        cache.put(key, True)
+
+
+def _merged(layers: list[Map], request: Request) -> Map:
+    document = layers[0]
+    for layer, strategy in zip(layers[1:], _strategies(request.steps), strict=True):
+        document = merge(document, layer, strategy)
+    for assignment in request.values("override"):
+        document = override(document, assignment)
+    return document
+
+
+def _read_layer(file: Path) -> Map:
+    if not file.exists():
+        hint = missing_file(file, Place(file)).diagnostics[0].hint or "`napkin init` writes one"
+        raise UsageError(f"there is no spec at {shown(file)}; {hint}")
+    if file.is_dir():
+        raise UsageError(f"{shown(file)} is a folder; name the spec's file, as in {DEFAULT_SPEC}")
+    document = read_document(file)
+    if document is None:
+        return Map(Place(file))
+    if not isinstance(document, Map):
+        raise InputError.at(Place(file), "bad-value", "a spec is a map, with keys such as tables")
+    return document
+
+
+def _strategies(steps: tuple[GivenFlag, ...]) -> list[Strategy]:
+    """One for each spec after the first. A `-y` after the last spec serves all that have none."""
+    chosen: list[Strategy | None] = []
+    current = None
+    unused = Strategy.Replace
+    for step in steps:
+        if step.flag == "yaml-merge":
+            current = unused = Strategy.named(step.value)
+        elif step.flag == "spec-file":
+            chosen.append(current)
+            unused = Strategy.Replace
+    return [strategy or unused for strategy in chosen[1:]]
+
+
+def _arguments(request: Request) -> dict[str, Any]:
+    arguments: dict[str, Any] = {}
+    for flag, value in request.steps:
+        if flag == "arg":
+            name, equals, text = value.partition("=")
+            if not name or not equals:
+                raise UsageError("--arg takes NAME=TEXT")
+            arguments[name] = text
+        elif flag == "arg-json":
+            arguments |= _json_object(value, COMMAND_LINE)
+        elif flag == "arg-file":
+            path = absolute(value, request.folder)
+            arguments |= _json_object(read_text(path, Place(COMMAND_LINE)), path)
+    return arguments
+
+
+def _json_object(text: str, file: Path) -> dict[str, Any]:
+    """A mistake is told without its line's text, since arguments are where secrets live."""
+    subject = "--arg-json" if file == COMMAND_LINE else shown(file)
+    try:
+        value = json.loads(text, parse_float=Number)
+    except json.JSONDecodeError as error:
+        raise UsageError(f"{subject}:{error.lineno}:{error.colno}: bad JSON: {error.msg}") from None
+    if not isinstance(value, dict):
+        raise UsageError(f'{subject} must hold a JSON object, such as {{"country": "FR"}}')
+    return value
+
+
+def _add_plugin_options(spec: Spec) -> None:
+    options, typed = spec.options(), spec.request.options
+    known = [option.name for option in options]
+    for name in typed:
+        if name not in known:
+            close = nearest(name, [*known, *(flag.name for flag in SPEC_FLAGS + SELECTOR_FLAGS)])
+            hint = f"did you mean --{close}?" if close else "no plugin of the spec adds it"
+            raise UsageError(f"there is no option --{name}; {hint}")
+    for option in options:
+        if option.name in typed:
+            spec.arguments[option.variable] = typed[option.name]
+        elif option.default is not None and option.variable not in spec.variables:
+            spec.arguments[option.variable] = option.default
+
+
+def _add_plugin_tables(spec: Spec) -> None:
+    """What the spec says of such a table is laid over what the plugin says."""
+    for tables, place in spec.plugins.call("napkin_tables", variables=spec.variables):
+        made = placed({"tables": tables}, place)
+        _validate(made, spec.cache)
+        spec.document["tables"] = merge(made.map("tables"), spec.document.map("tables"))

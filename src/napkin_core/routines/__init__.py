@@ -1,1 +1,0 @@
-"""What the routine commands do to files."""

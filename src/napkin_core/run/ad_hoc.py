@@ -1,0 +1,111 @@
+"""One query outside the plan: its rows, or what it would read by a dry run on the engine."""
+
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+
+from napkin_core.common.errors import InputError, UsageError
+from napkin_core.common.names import Name, Part
+from napkin_core.common.yaml.document import Map, placed
+from napkin_core.diagnostics import COMMAND_LINE, Place
+from napkin_core.plan.programs import Program
+from napkin_core.plan.user_sql import require_parameters
+from napkin_core.project.entries import Source, Table
+from napkin_core.project.project import Project
+from napkin_core.project.scripts import Window
+from napkin_core.run.context import BuildContext, RunContext
+from napkin_core.run.user_statements import execute_own
+from napkin_core.sql.parser.statements import StatementKind
+from napkin_core.warehouses.model import Rows
+
+
+def table_for_file(project: Project, path: Path) -> Table:
+    """The table that a file builds, or else one that stands for it."""
+    own = (table for table in project.tables.values() if project.file_of(table) == path)
+    name = Name((Part("napkin_query"),), project.dialect.tables)
+    return next(own, None) or Table(name, Place(path), Map(Place(path)), file=path)
+
+
+def stored_as(project: Project, table: Table, destination: str) -> Table:
+    """A table that holds another's result, with none of its hooks or rules."""
+    try:
+        name = project.dialect.name_of(destination)
+    except ValueError as error:
+        raise UsageError(str(error)) from None
+    db_name = project.backend.stored_name(name)
+    if db_name == table.db_name:
+        return table
+    for entry in project.graph.parents:
+        is_named = db_name.matches(entry.db_name) or entry is project.catalog.named(name)
+        if isinstance(entry, Source) and is_named:
+            raise UsageError(f"{destination} is a source, which napkin never changes")
+        if db_name == entry.db_name:
+            raise UsageError(f"{destination} is a table of the spec, built only by its own query")
+    # A multipart table's name leads to its folder.
+    name = table.name if table.action == "multipart" else name
+    copy = Table(name, table.place, _query_settings(table), file=project.file_of(table))
+    copy.db_name = db_name
+    return copy
+
+
+def _query_settings(table: Table) -> Map:
+    settings: Map = placed({"target": "table", "create_action": {}}, Place(COMMAND_LINE))
+    for key in table.settings.keys() & {"vars", "templating", "default_prefix"}:
+        settings.take(table.settings, key)
+    options = table.options.duplicate()
+    for key in options.keys() - {"source", "query", "vars", "using"}:
+        del options[key]
+    settings["create_action"]["multipart" if table.action == "multipart" else "sql_file"] = options
+    return settings
+
+
+@contextmanager
+def result_of(run: RunContext, table: Table) -> Iterator[Rows]:
+    """What a first build would store. Whatever its script does is rolled back."""
+    sql, program = run.project.sql(table), run.program(table)
+    if sql.problems:
+        raise InputError(*sql.problems)
+    for script in sql.first:
+        require_parameters(script, program.values)
+    with closing(run.warehouse.session()) as session:
+        work = BuildContext(run, table, session)
+        if session.is_staged:
+            _refuse_lasting_writes(program)
+        else:
+            session.execute("BEGIN")
+        execute_own(work, program.prelude())
+        query = program.query()
+        with work.blaming(query):
+            yield session.stream(query.value)
+
+
+def _refuse_lasting_writes(program: Program) -> None:
+    for script in program.scripts:
+        for statement in script.statements[: script.statements.index(script.result)]:
+            name = statement.subject and statement.subject.name
+            if statement.kind is StatementKind.WRITE and name not in script.temporary_tables:
+                message = f"this writes to {name}, and {program.dialect.title} cannot take it back"
+                raise InputError.at(statement.place, "bad-script", message, "use `napkin run`")
+
+
+def bytes_processed(run: RunContext, table: Table) -> int | None:
+    """An incremental table that exists is costed as an update, and one by time for yesterday."""
+    if table.action == "load_file":
+        return 0
+    today = datetime.now(UTC).date()
+    window = Window(today - timedelta(1), today) if table.action == "incremental_by_time" else None
+    with closing(run.warehouse.session()) as session:
+        work = BuildContext(run, table, session)
+        is_init = not (table.is_incremental and session.relation(table.db_name))
+        program = run.program(table, is_init, window)
+        if problems := run.project.sql(table).problems:
+            raise InputError(*problems)
+        for script in program.scripts:
+            require_parameters(script, program.values)
+        statements = [step.sql for step in program.prelude()]
+        costs = []
+        for query in program.own_queries():
+            with work.blaming(query):
+                costs.append(session.bytes_read_by([*statements, query.value]))
+        return None if None in costs else sum(filter(None, costs))

@@ -1,0 +1,144 @@
+"""Tests new rows against the contract and the assertions, before anyone can read them."""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
+
+from napkin_core.common.errors import DatabaseError, InputError
+from napkin_core.common.mapped_text import Text
+from napkin_core.common.names import Name
+from napkin_core.common.text_table import as_table
+from napkin_core.diagnostics import Diagnostic, Place, Severity, hints, listing
+from napkin_core.plan.audits import Audit, Audits
+from napkin_core.plan.programs import Program
+from napkin_core.project.assertions import named_columns
+from napkin_core.run.context import BuildContext
+from napkin_core.sandbox.actions import missing_column
+from napkin_core.sql.types.columns import Column, Shape
+from napkin_core.sql.types.comparison import differences
+from napkin_core.sql.types.sql_type import NULL
+from napkin_core.warehouses.model import Stopped
+
+ROWS_SHOWN = 5
+
+
+def audit(
+    work: BuildContext,
+    program: Program,
+    relation: Name,
+    pick: Callable[[Iterator[Audit]], Iterable[Audit]] = list,
+) -> None:
+    """`pick` may leave rules out, or narrow them to some rows."""
+    table = work.table
+    has_rules = table.contract or table.key or table.settings.get("assertions")
+    if not has_rules and table.action != "incremental_by_time":
+        return
+    shape = work.session.columns(relation)
+    _conclude(work, list(_wrong_columns(work, program, relation, shape)))
+    rules = Audits(program, relation, shape)
+    of_contract = list(pick(rules.of_contract()))
+    if shared := [rule.condition for rule in of_contract if rule.condition]:
+        sql = f"SELECT 1 FROM {program.dialect.sql(relation)} WHERE {' OR '.join(shared)} LIMIT 1"
+        with work.blaming(program.text(sql)):
+            if not work.session.fetch(sql):
+                of_contract = [rule for rule in of_contract if not rule.condition]
+    asserted = pick(rules.of_assertions())
+    breaches = (_breach(work, rule, relation) for rule in [*of_contract, *asserted])
+    _conclude(work, list(filter(None, breaches)))
+
+
+def _conclude(work: BuildContext, found: list[Diagnostic]) -> None:
+    """`ignore` silences a check, and a warning. It lets no wrong row be published."""
+    warnings = (d for d in found if not d.is_error)
+    work.warnings += [d for d in warnings if not work.project.is_ignored(d, work.table)]
+    if errors := [d for d in found if d.is_error]:
+        raise InputError(*errors)
+
+
+def _breach(work: BuildContext, rule: Audit, relation: Name) -> Diagnostic | None:
+    session, severity = work.session, rule.severity
+    if rule.raises:
+        return _raised(work, rule)
+    if rule.needs and rule.needs != relation:
+        if session.attempt(f"SELECT 1 FROM {session.dialect.sql(rule.needs)} LIMIT 0"):
+            message = f"{rule.needs} is not in the database, so this reference is not tested"
+            return Diagnostic(rule.code, message, rule.place, None, Severity.WARNING)
+        # A table that is built from this one cannot have its new rows yet.
+        below = work.project.graph.downstream([work.table])
+        severity = Severity.WARNING if rule.needs in {e.db_name for e in below} else severity
+    sample = _selecting("*", rule, f" LIMIT {ROWS_SHOWN}")
+    with work.blaming(sample):
+        found = session.stream(sample.value)
+        shown = list(found.values)
+        is_all = len(shown) < ROWS_SHOWN
+        rest = 0 if is_all else session.value(_selecting("count(*)", rule).value) - len(shown)
+    if not shown:
+        return None
+    hint = hints(as_table(found.names, shown), f"and {rest:,} more" if rest else None)
+    return Diagnostic(rule.code, rule.breach, rule.place, hint, severity)
+
+
+def _raised(work: BuildContext, rule: Audit) -> Diagnostic | None:
+    """An error may spoil the transaction, so where the engine cannot go on, a warning stops too."""
+    try:
+        error = work.session.attempt(rule.query.value)
+    except DatabaseError as spoiling:
+        if work.session.is_stopped:
+            raise Stopped from None
+        return Diagnostic(rule.code, f"{rule.breach}: {spoiling}", rule.place)
+    if error is None:
+        return None
+    return Diagnostic(rule.code, f"{rule.breach}: {error}", rule.place, None, rule.severity)
+
+
+def _selecting(what: str, rule: Audit, ending: str = "") -> Text:
+    before = Text.made_at(f"SELECT {what} FROM (\n", rule.place)
+    return Text.join([before, rule.query, Text.made_at(f"\n) AS offending{ending}", rule.place)])
+
+
+def _wrong_columns(
+    work: BuildContext, program: Program, relation: Name, shape: Shape
+) -> Iterator[Diagnostic]:
+    table, case = work.table, program.dialect.columns
+    named = [*table.settings.each("key"), *table.options.each("timestamp_column")]
+    for name, place in (*named, *named_columns(table)):
+        if not shape.find(name, case):
+            yield missing_column(name, place, "the query", shape)
+    contract = table.contract
+    if contract is None or not table.is_made_by_sql:
+        return
+    matches = {declared: shape.find(declared, case) for declared in contract.columns}
+    for declared, found in matches.items():
+        place = declared.declaration.place if declared.declaration else table.place
+        if found is None:
+            missing = missing_column(declared.name, place, "the query", shape)
+            yield replace(missing, code="contract-mismatch")
+        elif not program.dialect.quoted_strings:
+            yield from _wrong_type(work, program, relation, declared, found, place)
+    extra = [column.name for column in shape.columns if column not in matches.values()]
+    if extra and not contract.is_open:
+        hint = "declare it, or allow more with extra_columns: true"
+        message = f"the table also has {listing(extra)}"
+        yield Diagnostic("contract-mismatch", message, table.settings.key_at("columns"), hint)
+
+
+def _wrong_type(
+    work: BuildContext,
+    program: Program,
+    relation: Name,
+    declared: Column,
+    found: Column,
+    place: Place,
+) -> Iterator[Diagnostic]:
+    project, dialect = work.project, program.dialect
+    actual = found.type if project.dialect is dialect else found.type.roughly()
+    differing = differences(declared.name, declared.type, actual, project.dialect)
+    wrong = [difference for difference in differing if difference.is_certain]
+    if not wrong and (found.type != NULL or not declared.type.is_known):
+        return
+    inferred = work.run.inferred_shape(work.table).find(declared, project.dialect.columns)
+    if found.type != NULL and (inferred is None or inferred.type != NULL):
+        yield from (Diagnostic("contract-mismatch", f'"{d.path}" {d.text}', place) for d in wrong)
+    elif program.kind == "TABLE":
+        # A bare NULL fits the contract, whatever type the engine chose for it.
+        text = work.session.type_text_of(declared.type)
+        work.session.type_nulls(relation, dialect.quote(found.name), text)

@@ -1,0 +1,170 @@
+"""The reviewed flow: a staging table, a backup, and a swap that undoes no later write."""
+
+from datetime import date, datetime, timedelta
+from functools import partial
+from itertools import count
+
+from napkin_core.common.errors import InputError
+from napkin_core.common.names import Name
+from napkin_core.plan.backfills import COMPLETE, INITIATE, BackfillEntry, obstacle
+from napkin_core.plan.dates import given_to_this_run, in_words, stretches
+from napkin_core.project.scripts import Window
+from napkin_core.run.audits import audit
+from napkin_core.run.backfills.audits import DayRules
+from napkin_core.run.backfills.builds import DaysBuild, DaysProgram, SwapProgram
+from napkin_core.run.backfills.jobs import copy_at
+from napkin_core.run.backfills.progress import BackfillProgress
+from napkin_core.run.context import BuildContext, RunContext
+from napkin_core.run.marks import NEVER, written_at
+from napkin_core.run.ownership import claim
+from napkin_core.run.preconditions import refuse_hidden_rows
+from napkin_core.run.windows import (
+    cutoff_after,
+    days_with_rows_lacking,
+    reached_day,
+    shared_columns,
+    stored_rows,
+)
+from napkin_core.warehouses.model import Mark, Relation, Session, comment_with, side_table
+
+
+def refuse_later_writes(
+    work: BuildContext, entry: BackfillEntry, table: Relation, staging: Relation
+) -> None:
+    progress, mark = BackfillProgress.of(staging), table.mark or {}
+    assert progress is not None
+    written = _written_since(work, progress, mark)
+    days = [day for day in entry.days if any(w.cutoff <= day < w.until for w in written)]
+    differing = _differing_days(work, staging, days, is_exact=True)
+    if written and progress.table is None:
+        # Which days were written is not known, but rows that the staging table lacks tell.
+        differing |= _differing_days(work, staging, list(entry.days), is_exact=False)
+    if differing:
+        message = (
+            f"{entry.table.db_name} has been written since these days were staged, "
+            f"and has other rows of {in_words(sorted(differing))} than {staging.name}"
+        )
+        hint = (
+            f"leave those days out of the entry, or make it {INITIATE} again "
+            "and run `napkin backfill initiate --restart`"
+        )
+        raise InputError.at(entry.place, "bad-backfill", message, hint)
+
+
+def _written_since(work: BuildContext, progress: BackfillProgress, mark: Mark) -> list[Window]:
+    then = progress.table
+    if then is None:
+        # Version 0.1.0 staged them, and noted only the second in which it finished.
+        if _time(written_at(mark)) < progress.at + timedelta(seconds=1):
+            return []
+        return [Window(cutoff_after(work, reached_day(work, mark)))]
+    written = [
+        Window(date.fromisoformat(cutoff), date.fromisoformat(until))
+        for at, cutoff, until in mark.get("rewrites", ())
+        if _time(at) > _time(then["rewritten_at"])
+    ]
+    if then["at"] != mark.get("at"):
+        reached = date.fromisoformat(then["reached"]) if then["reached"] else None
+        written.append(Window(cutoff_after(work, reached)))
+    return written
+
+
+def _time(text: str | None) -> datetime:
+    return datetime.fromisoformat(text) if text else NEVER
+
+
+def _differing_days(
+    work: BuildContext, staging: Relation, days: list[date], is_exact: bool
+) -> set[date]:
+    """Unless `is_exact`, only those on which the table has more rows of some time."""
+    if not days:
+        return set()
+    table, session = work.table, work.session
+    program = DaysProgram.of(work.run, table, stretches(days))
+    program.shape = session.columns(table.db_name)
+    stored, staged = stored_rows(work, program), program.dialect.sql(staging.name)
+    if not is_exact:
+        return days_with_rows_lacking(work, program, stored, staged, [program.time])
+    moving = work.run.finder(given_to_this_run(work.project)).in_update(table).names
+    shared = shared_columns(program, program.shape, session.columns(staging.name))
+    columns = [program.dialect.quote(c.name) for c in shared if c.name.lower() not in moving]
+    lacking = days_with_rows_lacking(work, program, stored, staged, columns)
+    return lacking | days_with_rows_lacking(work, program, staged, stored, columns)
+
+
+_BEFORE_ANY_CHANGE = ("broken-", "contract-mismatch", "unsafe-update")
+"""After another failure, an engine with no transaction round a build may have the new rows."""
+
+
+def staging_name(session: Session, entry: BackfillEntry) -> Name:
+    return side_table(session, entry.table.db_name, f"backfill_{entry.date:%Y%m%d}")
+
+
+def backup_name(session: Session, entry: BackfillEntry, number: int = 1) -> Name:
+    ending = f"_{number}" if number > 1 else ""
+    return side_table(session, entry.table.db_name, f"backup_{entry.date:%Y%m%d}{ending}")
+
+
+def is_staged(entry: BackfillEntry, staging: Relation | None) -> bool:
+    progress = BackfillProgress.of(staging)
+    return progress is not None and progress.done >= set(entry.days)
+
+
+def needs_work(run: RunContext, session: Session, entry: BackfillEntry) -> bool:
+    """By what the run has seen of the database."""
+    staging = run.present.get(session.key(staging_name(session, entry)))
+    if entry.status == INITIATE:
+        return not is_staged(entry, staging)
+    return entry.status == COMPLETE and staging is not None
+
+
+def swap(
+    work: BuildContext, entry: BackfillEntry, is_checked: bool
+) -> tuple[int | None, Name | None]:
+    """Gives the number of rows, and the backup. After an interrupt it may be run again."""
+    session, name = work.session, staging_name(work.session, entry)
+    if reason := obstacle(entry.table, entry.days):
+        raise InputError.at(entry.place, "bad-backfill", reason)
+    old = claim(work, entry.table.db_name)
+    staging = claim(BuildContext(work.run, copy_at(entry.table, name), session), name)
+    session.subject = entry.table.db_name
+    if staging is None or not is_staged(entry, staging):
+        progress = BackfillProgress.of(staging)
+        missing = in_words(day for day in entry.days if not progress or day not in progress.done)
+        hint = f"make the entry {INITIATE} again, and run `napkin backfill initiate`"
+        raise InputError.at(entry.place, "bad-backfill", f"{name} lacks {missing}", hint)
+    program = SwapProgram.of(work.run, entry.table, stretches(entry.days))
+    program.rows_at = name
+    if old:
+        refuse_hidden_rows(work, old.name)
+        refuse_later_writes(work, entry, old, staging)
+    backup = _back_up(session, entry) if old else None
+    progress = BackfillProgress.of(staging)
+    sql = progress.table.get("sql") if progress and progress.table else None
+    check = partial(_audit, work, entry, program) if is_checked else lambda _: None
+    try:
+        rows = DaysBuild(work, program, check, set(entry.days), {}, sql).run()
+    except InputError as error:
+        if backup and error.diagnostics[0].code.startswith(_BEFORE_ANY_CHANGE):
+            session.drop(backup)
+        raise
+    session.drop(staging)
+    return rows, backup and backup.name
+
+
+def _back_up(session: Session, entry: BackfillEntry) -> Relation:
+    """Never over an earlier one, which an interrupted swap may have left as the only copy."""
+    names = (backup_name(session, entry, number) for number in count(1))
+    backup = Relation(next(name for name in names if not session.relation(name)), "TABLE")
+    table = session.dialect.sql(entry.table.db_name)
+    with session.transaction():
+        session.copy_table(entry.table.db_name, backup.name)
+        session.set_comment(backup, comment_with("", {"backup_of": table}))
+    return backup
+
+
+def _audit(work: BuildContext, entry: BackfillEntry, program: DaysProgram, rows_at: Name) -> None:
+    rules = DayRules(work.project, entry.table)
+    audit(work, program, rows_at, partial(rules.of_swap, program))
+    for day in entry.days if rules.has_dated else ():
+        audit(work, DaysProgram.of(work.run, entry.table, stretches([day])), rows_at, rules.dated)

@@ -1,0 +1,310 @@
+"""Records a run as it happens, and answers questions about earlier ones."""
+
+import logging
+import statistics
+import threading
+import time
+import uuid
+from collections.abc import Iterable, Sequence
+from datetime import UTC, datetime
+from typing import Any, Self
+
+import sqlalchemy as sa
+
+from napkin_core.common import run_locks
+from napkin_core.common.errors import UsageError
+from napkin_core.common.redaction import Redactor
+from napkin_core.common.run_locks import RunLock
+from napkin_core.project.backends import Url
+from napkin_core.run.history.database import Database, attempts, key_of, runs, storable, targets
+from napkin_core.run.history.model import (
+    INTERRUPTED,
+    RUNNING,
+    SKIPPED,
+    SUCCEEDED,
+    WAITING,
+    Attempt,
+    Past,
+    Planned,
+    RunRecord,
+)
+
+_ATTEMPT = attempts.update().where(
+    attempts.c.run == sa.bindparam("of_run"), attempts.c.position == sa.bindparam("at")
+)
+_RUN = runs.update().where(runs.c.number == sa.bindparam("of_run"))
+
+
+class Recorder:
+    """Safe to call from any thread, and never raises: a run matters more than its record."""
+
+    def __init__(
+        self,
+        id: str,
+        number: int,
+        tables: Sequence[Planned],
+        lock: run_locks.RunLock,
+        database: Database,
+        redactor: Redactor,
+    ) -> None:
+        self.id = id
+        self._number = number
+        self._positions = {table.db_name: position for position, table in enumerate(tables)}
+        self._run_lock = lock
+        self._database = database
+        self._redactor = redactor
+        self._clocks: dict[str, float] = {}
+        self._unsaved: list[tuple[sa.Update, dict[str, Any]]] = []
+        self._has_failed = False
+        self._writing = threading.RLock()
+        self._closed = threading.Event()
+        threading.Thread(target=self._beat, name="heartbeat", daemon=True).start()
+
+    def started(self, db_name: str) -> None:
+        self._clocks[db_name] = time.perf_counter()
+        self._write(
+            _ATTEMPT, at=self._positions[db_name], status=RUNNING, started_at=datetime.now(UTC)
+        )
+
+    def finished(
+        self, db_name: str, status: str, rows: int | None = None, error: str | None = None
+    ) -> None:
+        clock = self._clocks.get(db_name)
+        self._write(
+            _ATTEMPT,
+            at=self._positions[db_name],
+            status=status,
+            finished_at=None if clock is None else datetime.now(UTC),
+            seconds=None if clock is None else round(time.perf_counter() - clock, 6),
+            rows=rows,
+            error=error and storable(error, self._redactor),
+        )
+
+    def close(self, status: str) -> None:
+        """Only the first call counts."""
+        with self._writing:
+            if self._closed.is_set():
+                return
+            self._write(_RUN, status=status, finished_at=datetime.now(UTC))
+            self._closed.set()
+            self._save()
+            self._run_lock.remove()
+
+    def _beat(self) -> None:
+        while not self._closed.wait(run_locks.HEARTBEAT_SECONDS):
+            self._write(_RUN, heartbeat_at=datetime.now(UTC))
+
+    def _write(self, statement: sa.Update, **values: Any) -> None:
+        """After a failure, entries wait for the end, so that no table waits for a timeout."""
+        with self._writing:
+            if not self._closed.is_set():
+                self._unsaved.append((statement, values | {"of_run": self._number}))
+                if not self._has_failed:
+                    self._save()
+
+    def _save(self) -> None:
+        try:
+            for statement, values in self._unsaved:
+                with self._database.connected() as connection:
+                    connection.execute(statement, values)
+            self._unsaved.clear()
+        except UsageError as error:
+            if not self._has_failed:
+                logging.getLogger("napkin").warning("%s; the run goes on", error)
+            self._has_failed = True
+
+
+__all__ = ["History", "Past", "Planned", "Recorder"]
+
+SUCCESSES_TIMED = 5
+_ONCE_OVER = {RUNNING: INTERRUPTED, WAITING: SKIPPED}
+
+
+class History:
+    """Nothing is created or changed until `start`."""
+
+    def __init__(self, database: Database, redactor: Redactor) -> None:
+        self._database = database
+        self._redactor = redactor
+        self._recorders: list[Recorder] = []
+
+    @classmethod
+    def open(cls, url: Url, redactor: Redactor) -> Self:
+        database = Database(url, redactor)
+        try:
+            database.exists()
+        except BaseException:
+            database.close()
+            raise
+        return cls(database, redactor)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        for recorder in self._recorders:
+            recorder.close(INTERRUPTED)
+        self._database.close()
+
+    def start(
+        self, app_name: str, database: str, command: str, tables: Sequence[Planned]
+    ) -> Recorder:
+        self._database.create()
+        id, now = str(uuid.uuid4()), datetime.now(UTC)
+        lock = RunLock(id)
+        texts = {"app_name": app_name, "database": database, "command": command}
+        run = runs.insert().values(
+            **{column: storable(text, self._redactor) for column, text in texts.items()},
+            id=id,
+            app_key=key_of(app_name, self._redactor),
+            status=RUNNING,
+            started_at=now,
+            heartbeat_at=now,
+            lock_folder=lock.folder,
+            tables=len(tables),
+        )
+        self._close_killed_runs()
+        try:
+            lock.take()
+            with self._database.alone() as connection:
+                connection.execute(run)
+                number = connection.scalars(sa.select(runs.c.number).where(runs.c.id == id)).one()
+                if tables:
+                    self._add_attempts(connection, number, database, tables)
+        except BaseException:
+            lock.remove()
+            raise
+        self._recorders.append(Recorder(id, number, tables, lock, self._database, self._redactor))
+        return self._recorders[-1]
+
+    def past(self, database: str) -> dict[str, Past]:
+        """By db name. The cost follows the number of tables, and not the number of runs."""
+        found = _ByName(self._redactor)
+        if not self._database.exists():
+            return found
+        live = [run.number for run in self._unclosed() if _is_alive(run)]
+        is_over = sa.or_(attempts.c.status != RUNNING, attempts.c.run.not_in(live))
+        succeeded = attempts.c.status == SUCCEEDED
+        query = sa.select(
+            targets.c.name_key,
+            _latest(attempts.c.status, is_over),
+            _latest(attempts.c.rows, succeeded),
+            *(_latest(attempts.c.seconds, succeeded, back) for back in range(SUCCESSES_TIMED)),
+        ).where(targets.c.database_key == key_of(database, self._redactor))
+        for key, status, rows, *timings in self._fetch(query):
+            if status:
+                known = [seconds for seconds in timings if seconds is not None]
+                median = statistics.median(known) if known else None
+                found[key] = Past(_ONCE_OVER.get(status, status), median, rows)
+        return found
+
+    def runs(self, app_name: str | None, limit: int, prefix: str = "") -> list[RunRecord]:
+        """Newest first: those of one app, or of all, whose id starts with `prefix`."""
+        if not self._database.exists():
+            return []
+        # Asked first, so that a run which ends in between is not taken for a killed one.
+        killed = {run.number for run in self._unclosed() if not _is_alive(run)}
+        query = runs.select().order_by(runs.c.number.desc()).limit(limit)
+        if app_name is not None:
+            query = query.where(runs.c.app_key == key_of(app_name, self._redactor))
+        if prefix:
+            query = query.where(runs.c.id.startswith(prefix, autoescape=True))
+        found = []
+        for row in self._fetch(query):
+            run = RunRecord(*(getattr(row, field) for field in RunRecord._fields))
+            if run.status == RUNNING and row.number in killed:
+                run = run._replace(status=INTERRUPTED, finished_at=self._last_sign_of_life(row))
+            found.append(run)
+        return found
+
+    def attempts(self, run: RunRecord) -> list[Attempt]:
+        """In the order of the plan."""
+        query = sa.select(*(attempts.c[field] for field in Attempt._fields)).join(runs)
+        renamed = {} if run.status == RUNNING else _ONCE_OVER
+        return [
+            Attempt(*row)._replace(
+                status=renamed.get(row.status, row.status), parents=tuple(row.parents)
+            )
+            for row in self._fetch(query.where(runs.c.id == run.id).order_by(attempts.c.position))
+        ]
+
+    def _fetch(self, query: sa.Executable) -> Sequence[Any]:
+        with self._database.connected() as connection:
+            return connection.execute(query).all()
+
+    def _unclosed(self) -> Sequence[Any]:
+        return self._fetch(runs.select().where(runs.c.status == RUNNING))
+
+    def _last_sign_of_life(self, run: Any) -> datetime:
+        latest = sa.select(sa.func.max(attempts.c.started_at), sa.func.max(attempts.c.finished_at))
+        (times,) = self._fetch(latest.where(attempts.c.run == run.number))
+        last: datetime = max(time for time in (run.heartbeat_at, *times) if time)
+        return last
+
+    def _close_killed_runs(self) -> None:
+        """Only where it is certain: a silent run on another host may yet come back."""
+        for run in self._unclosed():
+            lock = RunLock(run.id, run.lock_folder)
+            if lock.is_held() is False:
+                update = runs.update().where(runs.c.id == run.id, runs.c.status == RUNNING)
+                ending = {"status": INTERRUPTED, "finished_at": self._last_sign_of_life(run)}
+                with self._database.connected() as connection:
+                    connection.execute(update, ending)
+                lock.remove()
+
+    def _add_attempts(
+        self, connection: sa.Connection, run: int, database: str, tables: Sequence[Planned]
+    ) -> None:
+        keys = [key_of(table.db_name, self._redactor) for table in tables]
+        numbers = _target_numbers(connection, key_of(database, self._redactor), keys)
+        positions = {table.db_name: position for position, table in enumerate(tables)}
+        rows = [
+            {
+                "run": run,
+                "position": position,
+                "target": numbers[keys[position]],
+                "name": storable(table.name, self._redactor),
+                "db_name": storable(table.db_name, self._redactor),
+                "parents": [positions[name] for name in table.parents if name in positions],
+                "status": WAITING,
+            }
+            for position, table in enumerate(tables)
+        ]
+        connection.execute(attempts.insert(), rows)
+
+
+class _ByName(dict[str, Past]):
+    """Also finds a table whose name holds a secret, and is therefore stored as a digest."""
+
+    def __init__(self, redactor: Redactor) -> None:
+        self._redactor = redactor
+
+    def __getitem__(self, name: str) -> Past:
+        return super().__getitem__(key_of(name, self._redactor))
+
+    def __contains__(self, name: object) -> bool:
+        return super().__contains__(key_of(str(name), self._redactor))
+
+    def get(self, name: str, default: Any = None, /) -> Any:
+        return super().get(key_of(name, self._redactor), default)
+
+
+def _is_alive(run: Any) -> bool:
+    return RunLock(run.id, run.lock_folder).is_alive(run.heartbeat_at)
+
+
+def _latest(column: sa.Column[Any], condition: Any, back: int = 0) -> sa.ScalarSelect[Any]:
+    started = attempts.c.started_at
+    query = sa.select(column).where(attempts.c.target == targets.c.number, started.is_not(None))
+    return query.where(condition).order_by(started.desc()).limit(1).offset(back).scalar_subquery()
+
+
+def _target_numbers(
+    connection: sa.Connection, database_key: str, keys: Iterable[str]
+) -> dict[str, int]:
+    query = sa.select(targets.c.name_key, targets.c.number)
+    query = query.where(targets.c.database_key == database_key)
+    if new := sorted(set(keys) - set(connection.scalars(query))):
+        rows = [{"database_key": database_key, "name_key": key} for key in new]
+        connection.execute(targets.insert(), rows)
+    return {row.name_key: row.number for row in connection.execute(query)}

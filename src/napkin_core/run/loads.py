@@ -1,0 +1,85 @@
+"""The `load_file` action."""
+
+from collections.abc import Iterable
+
+from napkin_core.common.errors import DatabaseError
+from napkin_core.common.mapped_text import Text
+from napkin_core.common.names import Part
+from napkin_core.plan.programs import Program
+from napkin_core.project.data_files.duckdb_reader import duckdb_query
+from napkin_core.project.data_files.reader import read_rows
+from napkin_core.project.data_files.tables import DataTable
+from napkin_core.run.context import BuildContext
+from napkin_core.sandbox.stored_columns import loaded_type
+from napkin_core.sql.dialect import Dialect, Family
+from napkin_core.sql.types.columns import Column, Shape
+from napkin_core.sql.types.sql_type import TEXT, SqlType, in_duckdb
+
+BOUNDED_DECIMALS = ("duckdb", "spark", "redshift")
+
+_IN_SQLITE = {
+    Family.DATE: "TEXT",
+    Family.INSTANT: "TEXT",
+    Family.JSON: "TEXT",
+    Family.ARRAY: "TEXT",
+    Family.STRUCT: "TEXT",
+    Family.UUID: "TEXT",
+}
+_AS_TEXT = {
+    "spark": {Family.JSON, Family.UUID, Family.TIME},
+    "redshift": {Family.JSON, Family.UUID, Family.ARRAY, Family.STRUCT, Family.MAP},
+}
+
+
+def stored_shape(work: BuildContext) -> Shape:
+    """The declared columns, with the names and types that the database will give them."""
+    contract, dialect = work.table.contract, work.session.dialect
+    assert contract is not None
+
+    def stored(column: Column) -> Column:
+        name = column.name if column.exact else dialect.columns.stored(*Part.of(column.name))
+        return Column(name, loaded_type(column.type, dialect))
+
+    return Shape(tuple(map(stored, contract.columns)), contract.is_open)
+
+
+def definitions(columns: Iterable[Column], written_in: Dialect, dialect: Dialect) -> str:
+    def spelt(found: SqlType) -> str:
+        if dialect.is_duckdb:
+            return in_duckdb(found, written_in)
+        if found.family in _AS_TEXT.get(dialect.name, ()):
+            found = TEXT
+        if found == TEXT and dialect.name == "redshift":
+            return "VARCHAR(65535)"
+        return (dialect.quoted_strings and _IN_SQLITE.get(found.family)) or found.sql(dialect)
+
+    return ", ".join(f"{dialect.quote(column.name)} {spelt(column.type)}" for column in columns)
+
+
+class NeedsSlowLoad(Exception):
+    """DuckDB's own reader gave up, and took the transaction with it."""
+
+
+def load(work: BuildContext, program: Program, is_native: bool) -> int | None:
+    project, session, options = work.project, work.session, work.table.options
+    place = options.at("source")
+    path, shape = project.spec.path(options["source"], place), stored_shape(work)
+    is_native = is_native and session.dialect.is_duckdb
+    if is_native and (query := duckdb_query(path, shape, project.dialect, place)):
+        try:
+            return session.execute(program.create(query).sql)
+        except DatabaseError:
+            raise NeedsSlowLoad from None
+    table, text = rows_of_file(work, shape)
+    columns = definitions(shape.columns, project.dialect, session.dialect)
+    work.execute([program.step("make the table", f"{program.creation} ({columns})")])
+    with work.blaming(text):
+        session.insert(program.built, table.columns, table.rows)
+    return None
+
+
+def rows_of_file(work: BuildContext, shape: Shape) -> tuple[DataTable, Text]:
+    """With a text to blame, if the database refuses them."""
+    place = work.table.options.at("source")
+    path = work.project.spec.path(work.table.options["source"], place)
+    return read_rows(path, shape, work.project.dialect, place), Text.made_at(f"load {path}", place)

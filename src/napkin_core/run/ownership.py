@@ -1,0 +1,126 @@
+"""Whether napkin may change or drop what has a given name, and dropping what it may."""
+
+import re
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+
+from napkin_core.common.errors import DatabaseError, InputError
+from napkin_core.common.names import Name
+from napkin_core.plan.programs import STAGE_MARK
+from napkin_core.project.entries import Table
+from napkin_core.project.project import Project
+from napkin_core.run.context import BuildContext, RunContext, refused
+from napkin_core.warehouses.model import MARK_VERSION, BrokenView, Mark, Relation, side_table
+
+
+def claim(work: BuildContext, name: Name) -> Relation | None:
+    """Locks the name until the session ends, and gives what has it now."""
+    place = work.table.place
+    for other in work.run.entries.get(work.session.key(name), ()):
+        if other is not work.table:
+            message = f"{name} is the same table in the database as the spec's {other.name}"
+            raise InputError.at(place, "name-collision", message)
+    if not work.session.try_lock(name):
+        message = f"another run is writing {name}"
+        raise InputError.at(place, "locked", message, "try again when it has ended")
+    old = work.existing(name)
+    if old is not None:
+        _require_right(work, old, name)
+    return old
+
+
+def app_name(project: Project) -> str | None:
+    """Only one that the spec states. A folder's name differs from one checkout to the next."""
+    name = project.spec.document.get("app_name")
+    return str(name) if name else None
+
+
+def other_app(project: Project, mark: Mark | None) -> str | None:
+    """The project that the mark names, if this one has another name."""
+    own, other = app_name(project), mark and mark.get("app")
+    return str(other) if own and other and other != own else None
+
+
+def _require_right(work: BuildContext, old: Relation, name: Name) -> None:
+    place = work.table.place
+    if old.mark and old.mark.get("version") != MARK_VERSION:
+        message = f"a newer napkin made {name}"
+        raise InputError.at(place, "not-adopted", message, "upgrade pytest-napkin")
+    if work.run.adopts:
+        return
+    hint = "give --adopt if napkin may take it over"
+    if other := other_app(work.project, old.mark):
+        message = f'{name} belongs to the project "{other}", and this is "{app_name(work.project)}"'
+        hint = "rename the table, or give --adopt if this project may take it over"
+        raise InputError.at(place, "not-adopted", message, hint)
+    if old.mark:
+        return
+    # A view has no rows to lose, but its definition may be kept nowhere else.
+    if old.kind != "TABLE":
+        message = f"{name} is a view that napkin did not create"
+        raise InputError.at(place, "not-adopted", message, hint)
+    if work.session.has_rows(name):
+        message = f"{name} has rows, and napkin did not create it"
+        raise InputError.at(place, "not-adopted", message, hint)
+
+
+def breaks_view(work: BuildContext, change: str, broken: BrokenView) -> InputError:
+    message = f"{change} would break the view {broken.view}, which the spec does not own"
+    hint = f"{str(broken).splitlines()[0]}\nchange or drop it first, or add it to the spec"
+    return InputError.at(work.table.place, "breaks-view", message, hint)
+
+
+def delete(run: RunContext, tables: list[Table]) -> None:
+    """Readers first, and none unless every one may go."""
+    with closing(run.warehouse.session()) as session:
+        doomed: list[tuple[BuildContext, Relation]] = []
+        for table in tables:
+            work = BuildContext(run, table, session)
+            staging = work.existing(side_table(session, table.db_name, "rows"))
+            if staging or work.existing(table.db_name):
+                found = [claim(work, table.db_name), staging if staging and staging.mark else None]
+                doomed += [(work, relation) for relation in found if relation]
+        if session.is_staged:
+            # No rollback could bring a table back, so each is tried before any is dropped.
+            for work, relation in doomed:
+                with _dropping(work, relation):
+                    pass
+        with session.transaction():
+            for work, relation in doomed:
+                with _dropping(work, relation):
+                    session.drop(relation)
+
+
+@contextmanager
+def _dropping(work: BuildContext, relation: Relation) -> Iterator[None]:
+    try:
+        with work.session.guarding_views(relation, work.redefine):
+            yield
+    except BrokenView as broken:
+        raise breaks_view(work, f"dropping {work.table.db_name}", broken) from None
+    except DatabaseError as error:
+        advice = "drop that first; --from selects a table and the spec's readers of it"
+        reason = re.sub(r"Use DROP \S+ CASCADE.*", advice, str(error))
+        raise refused(DatabaseError(reason), work.table.place) from None
+
+
+def leftovers(run: RunContext) -> list[Relation]:
+    """Known by their mark, never by their name alone, and only in the spec's own schemas."""
+    with closing(run.warehouse.session()) as session:
+        schemas = {session.key(table.db_name)[:-1] for table in run.project.tables.values()}
+        near = session.relations_near([table.db_name for table in run.project.tables.values()])
+        named = (r for r in near if STAGE_MARK in r.name.last.text)
+        marked = [r for r in named if r.mark and "staging_for" in r.mark]
+        marked.sort(key=lambda relation: relation.kind == "TABLE")
+        return [relation for relation in marked if session.key(relation.name)[:-1] in schemas]
+
+
+def clean_up(run: RunContext, relations: list[Relation]) -> Iterator[tuple[Relation, bool]]:
+    """Each with whether it was dropped. One that a live run is filling is not."""
+    for relation in relations:
+        assert relation.mark is not None
+        with closing(run.warehouse.session()) as session:
+            is_free = session.try_lock(session.dialect.name_of(relation.mark["staging_for"]))
+            if is_free and session.relation(relation.name):
+                session.drop(relation)
+        yield relation, is_free

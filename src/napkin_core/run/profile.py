@@ -1,0 +1,297 @@
+"""What the columns of a relation hold. The database does the counting."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from datetime import date, datetime, timedelta
+from decimal import Decimal
+from itertools import chain, count, pairwise
+from typing import Any, NamedTuple
+
+from napkin_core.sql.dialect import Dialect, Family
+from napkin_core.sql.types.columns import Column
+from napkin_core.sql.types.sql_type import INTEGERS
+from napkin_core.warehouses.model import Relation, Session
+
+COLUMNS_AT_ONCE = 25
+MOST_BINS = 10
+LONGEST_VALUE = 200
+
+_DATES = (Family.DATE, Family.INSTANT)
+_ORDERED = (Family.NUMBER, *_DATES, Family.TIME, Family.INTERVAL)
+_TEXT = {"bigquery": "STRING", "spark": "STRING", "redshift": "VARCHAR(65535)"}
+_DOUBLE = {"bigquery": "FLOAT64", "spark": "DOUBLE", "redshift": "DOUBLE PRECISION"}
+_SECONDS_OF = {
+    **dict.fromkeys(["bigquery", "spark"], "unix_seconds(CAST({} AS TIMESTAMP))"),
+    "redshift": "extract(epoch FROM {})",
+}
+_EPOCH = datetime(1970, 1, 1)
+_DAY = 86400
+_SECONDS = (
+    1,
+    5,
+    15,
+    60,
+    300,
+    900,
+    3600,
+    10800,
+    21600,
+    43200,
+    *(n * _DAY for n in (1, 2, 4, 7, 14)),
+)
+_MONTHS = (1, 2, 3, 6, *(12 * n * 10**power for power in range(4) for n in (1, 2, 5)))
+
+
+@dataclass
+class ColumnProfile:
+    name: str
+    type: str
+    nulls: int = 0
+    distinct: int = 0
+    min: Any = None
+    max: Any = None
+    mean: Any = None
+    not_finite: int = 0
+    """NaN, infinities and, in SQLite, text among numbers. The range and the mean leave them out."""
+    min_length: int | None = None
+    max_length: int | None = None
+    top: list[dict[str, Any]] = field(default_factory=list)
+    histogram: list[dict[str, Any]] = field(default_factory=list)
+
+
+class Profile(NamedTuple):
+    rows: int
+    columns: list[ColumnProfile]
+
+
+class _Sql:
+    """The expressions that read one column. Values leave as text, which no driver chokes on."""
+
+    def __init__(self, column: Column, dialect: Dialect) -> None:
+        self.engine = dialect.name
+        self.family = column.type.family
+        self.is_number = self.family is Family.NUMBER
+        self.is_whole = column.type.kind in INTEGERS
+        self.is_day = column.type.kind == "DATE"
+        self.name = dialect.quote(column.name)
+        is_comparable = self.family in _ORDERED or self.engine == "sqlite"
+        self._text = _TEXT.get(self.engine, "TEXT")
+        self.value = self.name if is_comparable else f"CAST({self.name} AS {self._text})"
+        if self.engine == "bigquery" and self.family not in (*_ORDERED, Family.TEXT):
+            self.value = f"IF({self.name} IS NULL, NULL, TO_JSON_STRING({self.name}))"
+        elif self.engine == "redshift" and self.family is Family.BOOLEAN:
+            self.value = f"CASE WHEN {self.name} THEN 'true' WHEN NOT {self.name} THEN 'false' END"
+
+    def shown(self, value: str) -> str:
+        if self.engine != "sqlite":
+            cut = "substring" if self.engine == "redshift" else "substr"
+            return f"{cut}(CAST({value} AS {self._text}), 1, {LONGEST_VALUE})"
+        return (
+            f"CASE typeof({value}) WHEN 'text' THEN substr({value}, 1, {LONGEST_VALUE}) "
+            f"WHEN 'blob' THEN '\\x' || lower(hex(substr({value}, 1, {LONGEST_VALUE // 2 - 1}))) "
+            f"ELSE {value} END"
+        )
+
+    @property
+    def axis(self) -> str | None:
+        """A finite number or NULL. A date counts in seconds."""
+        name = self.name
+        if self.engine == "sqlite":
+            if self.is_number:
+                is_number = f"typeof({name}) IN ('integer', 'real')"
+                return f"CASE WHEN {is_number} AND {name} - {name} = 0 THEN {name} END"
+            is_date = f"{name} GLOB '[0-9][0-9][0-9][0-9]-[0-9][0-9]-[0-9][0-9]*'"
+            return f"CASE WHEN {is_date} THEN CAST(strftime('%s', {name}) AS INTEGER) END"
+        if self.family in _DATES and self.engine in _SECONDS_OF:
+            return _SECONDS_OF[self.engine].format(name)
+        if self.family in _DATES:
+            return f"CASE WHEN isfinite({name}) THEN extract(epoch FROM {name}) END"
+        if not self.is_number:
+            return None
+        if self.is_whole:
+            return name
+        if self.engine == "postgres":
+            number = f"CAST({name} AS NUMERIC)"
+            return f"CASE WHEN {number} - {number} = 0 THEN {number} END"
+        if self.engine in _DOUBLE:
+            number = f"CAST({name} AS {_DOUBLE[self.engine]})"
+            endless = f"CAST('Infinity' AS {_DOUBLE[self.engine]})"
+            return f"CASE WHEN abs({number}) < {endless} THEN {number} END"
+        number = f"TRY_CAST({name} AS DOUBLE)"
+        return f"CASE WHEN isfinite({number}) THEN {number} END"
+
+    @property
+    def measures(self) -> dict[str, str]:
+        found, value, axis = {"count": f"count({self.value})"}, self.value, self.axis
+        if axis:
+            found["finite"] = f"count(CASE WHEN {axis} IS NOT NULL THEN 1 END)"
+            found |= {"low": f"min({axis})", "high": f"max({axis})"}
+        if self.is_number or self.family in _DATES:
+            value = f"CASE WHEN {axis} IS NOT NULL THEN {value} END"
+        if self.family in (*_ORDERED, Family.TEXT):
+            found |= {end: self.shown(f"{end}({value})") for end in ("min", "max")}
+        if self.family is Family.TEXT:
+            found |= {f"{end}_length": f"{end}(length({value}))" for end in ("min", "max")}
+        if self.is_number:
+            # Scaled by a power of two, which loses nothing, so that the sum cannot overflow.
+            scaled = f"avg({axis} / 4294967296e0) * 4294967296e0"
+            found["mean"] = f"avg({axis})" if self.engine == "postgres" else scaled
+        return found
+
+    def plain(self, shown: Any) -> Any:
+        """As JSON can hold it."""
+        if self.family is Family.BOOLEAN and shown in ("true", "false"):
+            return shown == "true"
+        is_numeral = self.is_number and (self.engine != "sqlite" or not isinstance(shown, str))
+        return _number(shown) if shown is not None and is_numeral else _finite(shown)
+
+
+def profile(session: Session, relation: Relation, top: int) -> Profile:
+    table = session.dialect.sql(relation.name)
+    if (test := session.every_row(relation.name)) != "TRUE":
+        table = f"(SELECT * FROM {table} WHERE {test})"
+    columns = session.columns(relation.name).columns
+    found: list[ColumnProfile] = []
+    for start in range(0, len(columns), COLUMNS_AT_ONCE):
+        batch = [
+            (ColumnProfile(c.name, _type_of(session, relation, c)), _Sql(c, session.dialect))
+            for c in columns[start : start + COLUMNS_AT_ONCE]
+        ]
+        rows = _measure(session, table, batch)
+        _count_values(session, table, batch, top, is_view=relation.kind == "VIEW")
+        found += [column for column, _ in batch]
+    return Profile(rows if columns else session.value(f"SELECT count(*) FROM {table}"), found)
+
+
+def _type_of(session: Session, relation: Relation, column: Column) -> str:
+    """A column of SQLite may declare none."""
+    return session.type_text(relation.name, column) or column.type.sql(session.dialect)
+
+
+Batch = Sequence[tuple[ColumnProfile, _Sql]]
+
+
+def _in_one_scan(session: Session, table: str, groups: list[list[str]]) -> list[list[Any]]:
+    terms = list(dict.fromkeys(chain.from_iterable(groups)))
+    listed = ", ".join(f"{term} AS m{n}" for n, term in enumerate(terms))
+    row = session.fetch(f"SELECT {listed} FROM {table}")[0] if terms else ()
+    values = dict(zip(terms, row, strict=True))
+    return [[values[term] for term in group] for group in groups]
+
+
+def _measure(session: Session, table: str, batch: Batch) -> int:
+    """One scan for the ranges, and one for the histograms. Gives the number of rows."""
+    groups = [list(sql.measures.values()) for _, sql in batch]
+    (rows,), *answers = _in_one_scan(session, table, [["count(*)"], *groups])
+    binned = []
+    for (column, sql), answer in zip(batch, answers, strict=True):
+        found = dict(zip(sql.measures, answer, strict=True))
+        column.nulls = rows - found["count"]
+        column.min, column.max = sql.plain(found.get("min")), sql.plain(found.get("max"))
+        column.min_length, column.max_length = found.get("min_length"), found.get("max_length")
+        if found.get("mean") is not None:
+            column.mean = _finite(float(found["mean"]))
+        if sql.is_number or sql.family in _DATES:
+            column.not_finite = found["count"] - found["finite"]
+        # SQLite keeps dates as text, so a column is one of dates only if every value is.
+        if found.get("finite") and found["finite"] + column.not_finite == found["count"]:
+            ends = Decimal(str(found["low"])), Decimal(str(found["high"]))
+            is_day = sql.is_day or column.max_length == len("yyyy-mm-dd")
+            bins = _number_bins(*ends, sql.is_whole) if sql.is_number else _date_bins(*ends, is_day)
+            binned += [(column, sql, bins)] if bins else []
+    _fill_histograms(session, table, binned)
+    return int(rows)
+
+
+def _fill_histograms(
+    session: Session, table: str, binned: list[tuple[ColumnProfile, _Sql, dict[Any, Any]]]
+) -> None:
+    """The outer bins are open, so that rounding at an edge never loses a value."""
+    groups = [
+        [f"count(CASE WHEN {sql.axis} < {edge} THEN 1 END)" for edge in list(bins)[1:]]
+        + [f"count({sql.axis})"]
+        for _, sql, bins in binned
+    ]
+    answers = _in_one_scan(session, table, groups)
+    for (column, _, bins), running in zip(binned, answers, strict=True):
+        counts = [upto - before for before, upto in pairwise([0, *running])]
+        column.histogram = [
+            {"from": label, "count": number}
+            for label, number in zip(bins.values(), counts, strict=True)
+        ]
+
+
+def _count_values(session: Session, table: str, batch: Batch, top: int, is_view: bool) -> None:
+    """One grouping for each column. A view's query runs once for them all."""
+    values = ", ".join(f"{sql.value} AS v{n}" for n, (_, sql) in enumerate(batch))
+    kept = "MATERIALIZED" if is_view else "NOT MATERIALIZED"
+    kept = "" if session.is_staged else kept
+    parts = [
+        f"SELECT {n} AS part, {sql.shown('v')} AS shown, times, kinds, "
+        "row_number() OVER (ORDER BY times DESC, v) AS place FROM ("
+        f"SELECT v{n} AS v, count(*) AS times, count(*) OVER () AS kinds FROM napkin_values "
+        f"WHERE v{n} IS NOT NULL GROUP BY 1 ORDER BY 2 DESC, 1 LIMIT {max(top, 1)}) AS grouped"
+        for n, (_, sql) in enumerate(batch)
+    ]
+    query = (
+        f"WITH napkin_values AS {kept} (SELECT {values} FROM {table}) {' UNION ALL '.join(parts)}"
+    )
+    for part, shown, times, kinds, place in session.fetch(f"{query} ORDER BY part, place"):
+        column, sql = batch[part]
+        column.distinct = kinds
+        if place <= top:
+            column.top.append({"value": sql.plain(shown), "count": times})
+
+
+def _number_bins(low: Decimal, high: Decimal, is_whole: bool) -> dict[Any, Any]:
+    """Each bin's lower edge, with its label. Widths are 1, 2 or 5 times a power of ten."""
+    if low == high:
+        return {low: _number(low)}
+    power = (high - low).adjusted() - 1
+    for width in _round_widths(max(power, 0) if is_whole else power):
+        top, bottom = width.as_integer_ratio()
+        first, last = (
+            n * bottom // (d * top) for n, d in map(Decimal.as_integer_ratio, (low, high))
+        )
+        if last - first < MOST_BINS:
+            break
+    _, (digit,), exponent = width.as_tuple()
+    edges = [Decimal(f"{n * digit}e{exponent}") for n in range(first, last + 1)]
+    return {(int(edge) if is_whole else edge): _number(edge) for edge in edges}
+
+
+def _round_widths(power: int) -> Iterator[Decimal]:
+    return (Decimal(f"{digit}e{exponent}") for exponent in count(power) for digit in (1, 2, 5))
+
+
+def _date_bins(low: Decimal, high: Decimal, is_day: bool) -> dict[Any, Any]:
+    """Bins follow the calendar, and so there are none beyond the years 1 to 9999."""
+    try:
+        start, end = (_EPOCH + timedelta(seconds=math.floor(time)) for time in (low, high))
+        for step in _SECONDS:
+            edges = range(math.floor(low) // step * step, math.floor(high) + 1, step)
+            if len(edges) <= MOST_BINS and (step >= _DAY or not is_day):
+                times = {edge: _EPOCH + timedelta(seconds=edge) for edge in edges}
+                return {edge: str(t.date() if step >= _DAY else t) for edge, t in times.items()}
+    except OverflowError:
+        return {}
+    first, last = (time.year * 12 + time.month - 1 for time in (start, end))
+    choices = (range(first // step * step, last + 1, step) for step in _MONTHS)
+    months = next(months for months in choices if len(months) <= MOST_BINS)
+    days = [date(max(month // 12, 1), month % 12 + 1, 1) for month in months]
+    return {(day - _EPOCH.date()).days * _DAY: str(day) for day in days}
+
+
+def _number(value: Any) -> Any:
+    """Stays text where a JSON number would change it."""
+    exact = Decimal(str(value))
+    if not exact.is_finite():
+        return str(exact)
+    if exact == exact.to_integral_value() and exact.adjusted() < 40:
+        return int(exact)
+    return float(exact) if Decimal(repr(float(exact))) == exact else str(exact)
+
+
+def _finite(value: Any) -> Any:
+    return _number(value) if isinstance(value, float) and not math.isfinite(value) else value

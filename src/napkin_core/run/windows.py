@@ -1,0 +1,212 @@
+"""The days that an update replaces, and how a table's rows compare with a batch on each day."""
+
+import math
+from collections.abc import Sequence
+from datetime import date, datetime
+from typing import NamedTuple
+
+from napkin_core.common.errors import InputError
+from napkin_core.common.mapped_text import Text
+from napkin_core.common.names import Name
+from napkin_core.plan.dates import day_offset, moved, today
+from napkin_core.plan.programs import Program
+from napkin_core.project.entries import Table
+from napkin_core.project.scripts import Window
+from napkin_core.run.context import BuildContext
+from napkin_core.sandbox.actions import missing_column
+from napkin_core.sql.dialect import Family
+from napkin_core.sql.types.columns import Column, Shape
+from napkin_core.sql.types.sql_type import DOUBLE
+from napkin_core.warehouses.model import Mark
+
+MOST_COLUMNS = 1000
+"""PostgreSQL selects no more than 1,664."""
+TOLERANCE = 1e-9
+"""A sum of floats depends on the order of its rows."""
+
+_GROUPABLE = frozenset(
+    {Family.NUMBER, Family.TEXT, Family.BOOLEAN, Family.DATE, Family.INSTANT, Family.UUID}
+)
+
+
+class Totals(NamedTuple):
+    """Of one day's rows."""
+
+    rows: int
+    earliest: str
+    sums: dict[str, float]
+    """By column."""
+
+    def below(self, other: "Totals") -> set[str]:
+        """The columns whose sums are smaller here."""
+        return {
+            name
+            for name, total in self.sums.items()
+            if total < other.sums[name]
+            and not math.isclose(total, other.sums[name], rel_tol=TOLERANCE, abs_tol=TOLERANCE)
+        }
+
+    def differing(self, other: "Totals") -> set[str]:
+        return self.below(other) | other.below(self)
+
+
+def shared_columns(program: Program, one: Shape, other: Shape) -> list[Column]:
+    """Those that both have, in a type by which every engine can group."""
+    found = []
+    for column in one.columns:
+        twin, family = other.find(column, program.dialect.columns), column.type.family
+        is_groupable = family in _GROUPABLE or program.dialect.quoted_strings
+        if twin and twin.type.family is family and is_groupable:
+            found.append(column)
+    return found[:MOST_COLUMNS]
+
+
+def stored_rows(work: BuildContext, program: Program) -> str:
+    """The table, as FROM takes it."""
+    every_row = work.session.every_row(program.table.db_name)
+    if every_row == "TRUE":
+        return program.name
+    return f"(SELECT * FROM {program.name} WHERE {every_row})"
+
+
+def totals_by_day(
+    work: BuildContext, program: Program, relation: str | Text, numbers: Sequence[str]
+) -> dict[date, Totals]:
+    """Of the program's window. `relation` is as FROM takes it."""
+    day, double = program.syntax.day_of.format(program.time), work.session.type_text_of(DOUBLE)
+    sums = [f"sum(CAST({program.dialect.quote(name)} AS {double}))" for name in numbers]
+    texts = map(program.syntax.as_text.format, (day, f"min({program.time})"))
+    query = program.text(
+        f"SELECT {', '.join([*texts, 'count(*)', *sums])} FROM ",
+        relation,
+        f" AS side WHERE {program.in_window() or 'TRUE'} GROUP BY {day}",
+    )
+    with work.blaming(query):
+        rows = work.session.fetch(query.value)
+    return {
+        day_of(text): Totals(
+            count, first, {n: v or 0 for n, v in zip(numbers, totals, strict=True)}
+        )
+        for text, first, count, *totals in rows
+        if text is not None
+    }
+
+
+def days_with_rows_lacking(
+    work: BuildContext, program: Program, relation: str, other: str, columns: Sequence[str]
+) -> set[date]:
+    """The days on which `relation` has a row, by those columns, that `other` lacks."""
+    labels = ["the_day", *(f"c{n}" for n in range(len(columns)))]
+    values = [program.syntax.day_of.format(program.time), *columns]
+    cells = ", ".join(f"{value} AS {label}" for value, label in zip(values, labels, strict=True))
+    sides = "\nUNION ALL ".join(
+        f"SELECT {cells}, {sign} AS n FROM {name} AS side WHERE {program.in_window() or 'TRUE'}"
+        for name, sign in ((relation, 1), (other, -1))
+    )
+    lacking = (
+        f"SELECT the_day FROM (\n{sides}\n) AS sides GROUP BY {', '.join(labels)} HAVING sum(n) > 0"
+    )
+    query = program.text(
+        f"SELECT DISTINCT {program.syntax.as_text.format('the_day')} FROM ({lacking}) AS lacking"
+    )
+    with work.blaming(query):
+        return {day_of(text) for (text,) in work.session.fetch(query.value) if text is not None}
+
+
+def day_of(text: str) -> date:
+    """An infinite time, or one outside the years 1 to 9999, is the first or the last day."""
+    if text.startswith("-") or "BC" in text:
+        return date.min
+    return date.fromisoformat(text[:10]) if text[4:5] == "-" else date.max
+
+
+def windows(work: BuildContext, latest: date | None) -> list[Window | None]:
+    """One, but for a query that makes a day at a time, which runs up to the run's day."""
+    table = work.table
+    if table.action != "incremental_by_time":
+        return [None]
+    last = moved(work.run.day or today(), day_offset(table))
+    cutoff = cutoff_after(work, min(latest, last) if latest else None)
+    if "date_parameter" not in table.options:
+        return [Window(cutoff)]
+    return [*_each_day(Window(cutoff, moved(max(last, cutoff), 1)))]
+
+
+def earlier_windows(work: BuildContext, mark: Mark) -> list[Window]:
+    """The days that no run has made, since `start_date` has been moved back."""
+    start = work.project.scripts.first_window(work.table).cutoff
+    days = Window(start, date.fromisoformat(mark.get("start", str(start))))
+    if days.until <= days.cutoff:
+        return []
+    return _each_day(days) if "date_parameter" in work.table.options else [days]
+
+
+def _each_day(days: Window) -> list[Window]:
+    starts = (moved(days.cutoff, n) for n in range((days.until - days.cutoff).days))
+    return [Window(day, moved(day, 1)) for day in starts]
+
+
+def cutoff_after(work: BuildContext, latest: date | None) -> date:
+    start = work.project.scripts.first_window(work.table).cutoff
+    return max(start, moved(latest, -lookback(work.table))) if latest else start
+
+
+def lookback(table: Table) -> int:
+    return int(table.options.get("lookback_days", 0))
+
+
+def horizon(work: BuildContext) -> date:
+    """The last day that this run can reach. A later row says nothing of what has been loaded."""
+    offset = day_offset(work.table)
+    return min(moved(work.run.day or today(), offset), moved(today(), max(offset, 0)))
+
+
+def reached_day(work: BuildContext, mark: Mark | None) -> date | None:
+    """The latest day that runs have loaded into the table, which exists. None if they have not."""
+    if mark and "reached" in mark:
+        return date.fromisoformat(mark["reached"]) if mark["reached"] else None
+    # It is adopted, or another action or an earlier release has built it.
+    built = datetime.fromisoformat(mark["at"]).date() if mark and "at" in mark else today()
+    until = moved(built, max(day_offset(work.table), 0) + 1)
+    return latest_day(work, work.table.db_name, Window(until=until))
+
+
+def latest_loaded_day(work: BuildContext, reached: date | None) -> date | None:
+    """Later rows are dated ahead, or a backfill has put them there."""
+    if reached is None:
+        return None
+    return latest_day(work, work.table.db_name, Window(until=moved(reached, 1)))
+
+
+def latest_day(work: BuildContext, relation: Name, within: Window) -> date | None:
+    """Of the table, or of a stage that has its columns."""
+    program = _about(work, relation)
+    latest = program.syntax.as_text.format(f"max({program.time})")
+    text = work.session.value(f"SELECT {latest} FROM {_rows(work, program, relation, [within])}")
+    return day_of(text) if text else None
+
+
+def has_rows_in(work: BuildContext, relation: Name, stretches: list[Window]) -> bool:
+    rows = _rows(work, _about(work, relation), relation, stretches)
+    return bool(work.session.fetch(f"SELECT 1 FROM {rows} LIMIT 1"))
+
+
+def past_query(work: BuildContext, program: Program) -> str:
+    """The table's rows before the program's window."""
+    name, cutoff = work.table.db_name, program.days.cutoff
+    rows = _rows(work, _about(work, name), name, [Window(until=cutoff)])
+    return f"SELECT * FROM {rows} AND 1 = 0" if cutoff == date.min else f"SELECT * FROM {rows}"
+
+
+def _about(work: BuildContext, relation: Name) -> Program:
+    table, program = work.table, work.run.program(work.table)
+    column, place = table.options["timestamp_column"], table.options.at("timestamp_column")
+    program.shape = work.session.columns(relation)
+    if program.shape.find(column, program.dialect.columns) is None:
+        raise InputError(missing_column(column, place, table.db_name, program.shape))
+    return program
+
+
+def _rows(work: BuildContext, program: Program, relation: Name, stretches: list[Window]) -> str:
+    every_row = work.session.every_row(relation)
+    return f"{program.dialect.sql(relation)} WHERE {program.within(stretches)} AND {every_row}"

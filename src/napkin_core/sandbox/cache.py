@@ -1,0 +1,118 @@
+"""The dry run of a script, taken from the cache where all that it saw is as it was."""
+
+from dataclasses import replace
+from functools import cached_property
+from typing import Any
+
+from napkin_core.common.cache import digest
+from napkin_core.common.errors import InputError
+from napkin_core.common.files import read_text
+from napkin_core.common.names import Name
+from napkin_core.diagnostics import Diagnostic, Place, Severity
+from napkin_core.project.entries import Table
+from napkin_core.project.project import Project
+from napkin_core.sandbox.errors import is_accident
+from napkin_core.sandbox.queries import Binder, Bound
+from napkin_core.sandbox.scripts import ScriptRun
+from napkin_core.sql.analyzer.analysis import Input
+from napkin_core.sql.parser.routines import tables_read
+from napkin_core.sql.parser.script import Script
+from napkin_core.sql.parser.serialization import flows_from, flows_text, shape_data, shape_from
+from napkin_core.sql.types.columns import Shape
+
+
+class DryRunCache:
+    """A failure is never kept, so its message is always of the files as they are."""
+
+    def __init__(self, project: Project) -> None:
+        self._project = project
+        self._cache = project.cache
+        self._shapes: dict[int, tuple[object, str]] = {}
+        self._has_read_declarations = False
+
+    def run(self, table: Table, script: Script, binder: Binder, is_hook: bool) -> Bound:
+        routines = self._project.sql(table).routines
+        names = [reference.name for reference in script.references]
+        names += [reference.name for routine in routines for reference in tables_read(routine)]
+        context = binder.context
+        key = digest(
+            script.digest,
+            is_hook,
+            context.variables,
+            [self._seen_as(context.find_table(name)) for name in names],
+            self._routines(table) if self._project.library.files else None,
+        )
+        if found := self._recall(key, script, binder.traces):
+            return found
+        unforeseen: list[Name] = []
+
+        def find_table(name: Name) -> Input:
+            unforeseen.extend([name] * (name not in names))
+            return context.find_table(name)
+
+        def declared_columns(name: Name) -> Shape | None:
+            self._has_read_declarations = True
+            unforeseen.append(name)
+            return context.declared_columns(name)
+
+        watched = replace(context, find_table=find_table, declared_columns=declared_columns)
+        bound = ScriptRun(script, replace(binder, context=watched)).run(
+            None if is_hook else script.result
+        )
+        # A routine's type is worked out once, so its next caller does not see what that took.
+        if not unforeseen and not (routines and self._has_read_declarations):
+            self._keep(key, script, bound, binder.traces)
+        return bound
+
+    def _seen_as(self, found: Input) -> object:
+        columns = found.shape.columns
+        if id(columns) not in self._shapes:
+            self._shapes[id(columns)] = columns, digest(shape_data(Shape(columns)))
+        shape = self._shapes[id(columns)][1], found.shape.is_open, found.shape.key
+        return tuple(map(tuple, found.name.parts)), shape, found.is_source
+
+    def _routines(self, table: Table) -> object:
+        called = self._project.sql(table).routines
+        texts = [(str(r.name), r.statement and r.statement.text.value) for r in called]
+        return self._routine_names, table.name.parts, texts
+
+    @cached_property
+    def _routine_names(self) -> str:
+        project = self._project
+        names = [str(routine.name) for routine in project.library.routines]
+        return digest(names, project.spec.document.get("default_prefix"))
+
+    def _recall(self, key: str, script: Script, traces: bool) -> Bound | None:
+        entry = self._cache.get(key)
+        stored = self._cache.get(f"{key} flows") if entry and traces else "null"
+        if entry is None or stored is None or (entry[1] and not _is_a_whole_file(script)):
+            return None
+        diagnostics = [
+            Diagnostic(
+                code, message, Place(script.text.locate(0).file, *at), hint, Severity(severity)
+            )
+            for code, message, at, hint, severity in entry[1]
+        ]
+        flows = flows_from(stored, script.text, script.dialect.tables) if traces else None
+        return Bound(shape_from(entry[0]), diagnostics, flows)
+
+    def _keep(self, key: str, script: Script, bound: Bound, traces: bool) -> None:
+        said: list[Any] = []
+        for found in bound.diagnostics:
+            is_in_script = found.place.file == script.text.locate(0).file
+            if found.is_error or is_accident(found) or not is_in_script:
+                return
+            said.append([found.code, found.message, found.place[1:], found.hint, found.severity])
+        if said and not _is_a_whole_file(script):
+            return
+        self._cache.put(key, [shape_data(bound.shape), said])
+        if traces and (stored := flows_text(bound.flows, script.text)):
+            self._cache.put(f"{key} flows", stored)
+
+
+def _is_a_whole_file(script: Script) -> bool:
+    """Only then do its lines and columns follow from its text."""
+    try:
+        return read_text(script.text.locate(0).file) == script.text.value
+    except InputError:
+        return False

@@ -1,0 +1,285 @@
+"""Builds and updates a project's tables in the test database, as a real run would."""
+
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from datetime import date, timedelta
+from typing import Any
+
+from napkin_core.common.names import Name
+from napkin_core.diagnostics import Diagnostic
+from napkin_core.plan.dates import given_to_this_run
+from napkin_core.plan.moving_dates import MovingDateFinder
+from napkin_core.project.entries import Entry, Table
+from napkin_core.project.scripts import Window
+from napkin_core.sandbox.connection import quote
+from napkin_core.sandbox.dry_runs import DryRuns
+from napkin_core.sandbox.execution.database import TestDatabase
+from napkin_core.sandbox.execution.fidelity import Doubts, doubts_of, note
+from napkin_core.sandbox.execution.scripts import Compiled, Compiler, doubt_at
+from napkin_core.sandbox.execution.values import Parameters
+from napkin_core.sandbox.windows import is_only_filtered_by_itself
+from napkin_core.sql.analyzer.analysis import Analysis, Input
+from napkin_core.sql.known_dialects import DUCKDB
+from napkin_core.sql.parser.script import Script
+from napkin_core.sql.parser.statements import StatementKind
+from napkin_core.sql.transpile.emulation.operations import stop
+from napkin_core.sql.types.columns import UNKNOWN_SHAPE, Shape
+from napkin_core.sql.types.sql_type import SqlType
+
+
+def after(table: Table, first: list[Window], latest: date | None) -> list[Window]:
+    """`first` are those of a first build, and `latest` is the last day that the table holds."""
+    looked_back = (latest or date.min).toordinal() - table.options.get("lookback_days", 0)
+    cutoff = date.fromordinal(max(looked_back, first[0].cutoff.toordinal()))
+    if "date_parameter" in table.options:
+        return [window for window in first if window.cutoff >= cutoff] or first[-1:]
+    return [Window(cutoff)]
+
+
+def day_of(table: Table) -> str:
+    return f"CAST({quote(table.options['timestamp_column'])} AS DATE)"
+
+
+def inside(table: Table, window: Window) -> str:
+    test = f"{day_of(table)} >= DATE '{window.cutoff}'"
+    if window.until < date.max:
+        test += f" AND {day_of(table)} < DATE '{window.until}'"
+    return test
+
+
+BATCH = "napkin batch"
+
+Rewrite = Callable[[Script], Script]
+
+
+@dataclass
+class Builder:
+    dry_runs: DryRuns
+    bench: TestDatabase
+    arguments: Mapping[str, Any] = field(default_factory=dict)
+    parameter_types: Mapping[str, SqlType] = field(default_factory=dict)
+    shapes: dict[Entry, Shape] = field(default_factory=dict)
+    """Where the rows have told more than the dry run."""
+    doubts: dict[Entry, Doubts] = field(default_factory=dict)
+
+    days: list[date] = field(default_factory=list)
+    """Those to build of a table that makes one at a time. The last fills in date parameters."""
+    shard_names: dict[Entry, str] = field(default_factory=dict)
+    """For a wildcard source, the one table of those that it stands for whose rows it holds."""
+    stops: bool = False
+    """A doubtful value stops a query that needs it, and leaves no doubt."""
+
+    def __post_init__(self) -> None:
+        self.project = self.dry_runs.project
+        self.parameters = Parameters(self.project, self.arguments, self.parameter_types)
+        self.excuses: list[Diagnostic] = []
+        self._moving_dates = MovingDateFinder(self.project, given_to_this_run(self.project))
+        self._unsteady: set[Table] = set()
+        self._compiled: dict[object, Compiled] = {}
+        self._rendered: dict[object, list[Script]] = {}
+        self._followed: set[int] = set()
+
+    def label(self, entry: Entry) -> str:
+        return self.bench.label(entry.name)
+
+    def shape(self, entry: Entry) -> Shape:
+        return self.shapes.get(entry) or self.dry_runs.shape_of(entry)
+
+    def scripts(
+        self, table: Table, is_init: bool = True, window: Window | None = None
+    ) -> list[Script]:
+        sql = self.project.sql(table)
+        if window is None and not self.arguments:
+            return sql.first if is_init else sql.update or sql.first
+        key = (table, is_init, window)
+        if key not in self._rendered:
+            self._rendered[key] = self.project.scripts.build(table, is_init, window, self.arguments)
+        return self._rendered[key]
+
+    def analysis_of(self, table: Table, script: Script) -> Analysis | None:
+        analyse = self.compile(table, script, self._windows(table)[0]).analyse
+        return analyse() if analyse else None
+
+    def is_unsteady(self, tables: Iterable[Table]) -> bool:
+        """Whether any of these has been seen to read the clock, or to draw random numbers."""
+        return not self._unsteady.isdisjoint(tables)
+
+    def build(self, table: Table, rewrite: Rewrite | None = None, label: str | None = None) -> int:
+        """A first build. Gives the number of rows."""
+        label, (first, *later) = label or self.label(table), self._windows(table)
+        count = self._fill(table, label, True, first, rewrite)
+        return count + sum(self._merge(table, label, window, rewrite) for window in later)
+
+    def rehearse(self, table: Table, rewrite: Rewrite | None = None) -> None:
+        """Learns the doubts about a first build, which is not run."""
+        for number, window in enumerate(self._windows(table)):
+            self._parts(table, number == 0, window, rewrite)
+
+    def update(self, table: Table, rewrite: Rewrite | None = None) -> None:
+        label, windows = self.label(table), self._windows(table)
+        if not self.bench.execute(f"SELECT 1 FROM {quote(label)} LIMIT 1"):
+            self.build(table, rewrite)
+            return
+        if table.action == "incremental_by_time":
+            time = quote(table.options["timestamp_column"])
+            # As in a run, a row that is dated ahead does not move the cutoff.
+            is_due = f"{time}::DATE <= DATE '{max([self.bench.now.date(), *self.days])}'"
+            sql = f"SELECT max({time})::DATE FROM {quote(label)} WHERE {is_due}"
+            [(latest,)] = self.bench.execute(sql)
+            windows = list(after(table, list(filter(None, windows)), latest))
+        for window in windows:
+            self._merge(table, label, window, rewrite, keeps_rows=True)
+
+    def _windows(self, table: Table) -> list[Window | None]:
+        """Of a first build."""
+        if table.action != "incremental_by_time":
+            return [None]
+        if "date_parameter" not in table.options:
+            return [self.project.scripts.first_window(table)]
+        days = self.days or [self.parameters.day_of(table) or self.bench.now.date()]
+        return [Window(day, day + timedelta(1)) for day in days]
+
+    def _merge(
+        self,
+        table: Table,
+        label: str,
+        window: Window | None,
+        rewrite: Rewrite | None,
+        keeps_rows: bool = False,
+    ) -> int:
+        name, batch, keys = quote(label), quote(BATCH), ", ".join(map(quote, table.key))
+        is_first = False
+        if window and keeps_rows and is_only_filtered_by_itself(self.dry_runs, table):
+            # A run shows it only the rows before the window.
+            self.bench.execute(f"DELETE FROM {name} WHERE {inside(table, Window(window.cutoff))}")
+            is_first = not self.bench.execute(f"SELECT 1 FROM {name} LIMIT 1")
+        count = self._fill(table, BATCH, is_first, window, rewrite)
+        if window:
+            replaced = inside(table, window)
+            if keeps_rows and self._moving_dates.in_update(table).choose_rows:
+                replaced += f" AND {day_of(table)} IN (SELECT {day_of(table)} FROM {batch})"
+            self.bench.execute(f"DELETE FROM {name} WHERE {replaced}")
+        elif table.action == "incremental_by_pk":
+            self.bench.execute(f"DELETE FROM {name} WHERE ({keys}) IN (SELECT {keys} FROM {batch})")
+        self.bench.execute(f"INSERT INTO {name} BY NAME FROM {batch}")
+        return count
+
+    def build_script(self, table: Table, script: Script, label: str) -> Shape | None:
+        """Other SQL that sees the table's inputs. Gives its columns, but in DuckDB's dialect."""
+        compiled = self.compile(table, script, self._windows(table)[0])
+        self._note_doubts(table, [compiled])
+        self._gather_wildcards(table)
+        self.bench.build(label, compiled, compiled.shape.names)
+        return compiled.shape if compiled.shape.columns else None
+
+    def _fill(
+        self,
+        table: Table,
+        label: str,
+        is_init: bool,
+        window: Window | None,
+        rewrite: Rewrite | None,
+    ) -> int:
+        scripts, parts = self._parts(table, is_init, window, rewrite)
+        self._gather_wildcards(table)
+        if table.action == "multipart":
+            return self._joined(table, parts, label)
+        names = parts[0].shape.names or [part.text for part in scripts[0].result.column_names]
+        where = f"WHERE coalesce({inside(table, window)}, true)" if window else ""
+        return self.bench.build(label, parts[0], names, where)
+
+    def _parts(
+        self, table: Table, is_init: bool, window: Window | None, rewrite: Rewrite | None
+    ) -> tuple[list[Script], list[Compiled]]:
+        is_usual = window == self.project.scripts.first_window(table)
+        scripts = self.scripts(table, is_init, None if is_usual else window)
+        parts = [self.compile(table, rewrite(s) if rewrite else s, window) for s in scripts]
+        self._note_doubts(table, parts)
+        return scripts, parts
+
+    def _joined(self, table: Table, parts: list[Compiled], label: str) -> int:
+        labels = [f"napkin part {number}" for number in range(len(parts))]
+        for part, each in zip(parts, labels, strict=True):
+            self.bench.build(each, part, part.shape.names)
+        using = f" USING ({', '.join(map(quote, table.options.texts('using')))})"
+        joins = "".join(f" FULL JOIN {quote(each)}{using}" for each in labels[1:])
+        names = ", ".join(map(quote, self.dry_runs.of(table).shape.names))
+        return self.bench.build(
+            label, Compiled(parts[0].place, query=f"SELECT {names} FROM {quote(labels[0])}{joins}")
+        )
+
+    def compile(self, table: Table, script: Script, window: Window | None = None) -> Compiled:
+        values = self.parameters.values(table, script, window, self.days[-1:])
+        key = (table, script.text.value, *values.items())
+        if key not in self._compiled:
+            binder = self.dry_runs.binder(table, lambda: self.shape(table))
+            context = binder.context
+            variables = context.variables | {name: found for name, (_, found) in values.items()}
+            context = replace(
+                context, find_table=lambda name: self._input(table, name), variables=variables
+            )
+            compiler = Compiler(
+                replace(binder, context=context),
+                self._label_read,
+                {name: sql for name, (sql, _) in values.items()},
+                self.stops,
+            )
+            self._compiled[key] = compiled = compiler.compile(script, script.result)
+            self._unsteady |= {table} if compiled.reads_clock or compiled.is_volatile else set()
+        return self._compiled[key]
+
+    def _input(self, table: Table, name: Name) -> Input:
+        match = self.project.find(name, table)
+        if match is None:
+            return Input(name, UNKNOWN_SHAPE)
+        entry = match.entries[-1]
+        return Input(match.name, self.shape(entry), None, not isinstance(entry, Table))
+
+    def _gather_wildcards(self, table: Table) -> None:
+        for match in {read.match for read in self.project.sql(table).reads}:
+            if match.name.is_wildcard:
+                parts = " UNION ALL BY NAME ".join(
+                    self._shard(match.name, e) for e in match.entries
+                )
+                view = quote(self._label_read(match.name))
+                self.bench.execute(f"CREATE OR REPLACE VIEW {view} AS {parts}")
+
+    def _shard(self, wildcard: Name, entry: Entry) -> str:
+        """Where the entry is a wildcard too, its rows or its file's name may tell the rest."""
+        label, name = self.label(entry), self.shard_names.get(entry, entry.name.last.text)
+        suffix = DUCKDB.literal(name[len(wildcard.last.text.partition("*")[0]) :].rstrip("*"))
+        if "_table_suffix" in map(str.lower, self.shape(entry).names):
+            suffix = "''" if entry in self.shard_names else suffix
+            return (
+                f"SELECT * REPLACE ({suffix} || _table_suffix AS _table_suffix) FROM {quote(label)}"
+            )
+        if name.endswith("*"):
+            suffix = f"CAST({stop('the rows of a wildcard table have no _TABLE_SUFFIX')} AS TEXT)"
+        return f"SELECT *, {suffix} AS _table_suffix FROM {quote(label)}"
+
+    def _label_read(self, name: Name) -> str:
+        return self.bench.label(name) + "and all that it matches" * name.is_wildcard
+
+    def _note_doubts(self, table: Table, parts: list[Compiled]) -> None:
+        def of_input(name: Name) -> Doubts:
+            match = self.project.find(name, table)
+            return {
+                k: d
+                for e in (match.entries if match else ())
+                for k, d in self.doubts.get(e, {}).items()
+            }
+
+        sql = self.project.sql(table)
+        inherited = [self.doubts.get(entry, {}) for entry in sql.inputs if entry is not table]
+        found = self.doubts.setdefault(table, {})
+        for part in parts:
+            if id(part) not in self._followed:
+                self._followed.add(id(part))
+                self.excuses += part.excuses
+                for key, doubt in doubts_of(part, inherited, of_input).items():
+                    note(found, key, doubt)
+        for statement in (
+            s for hook in sql.hooks for s in hook.statements if s.kind is StatementKind.WRITE
+        ):
+            if statement.subject and statement.subject.name in (table.name, table.db_name):
+                note(found, None, doubt_at(statement.place, "hooks are not run on test rows"))

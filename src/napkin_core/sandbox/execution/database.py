@@ -1,0 +1,146 @@
+"""The test database: a sealed DuckDB whose tables hold rows, and whose clock can be set."""
+
+import json
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from datetime import UTC, datetime
+from functools import cached_property
+from typing import Any
+
+import duckdb
+
+from napkin_core.common.names import Name
+from napkin_core.diagnostics import Place
+from napkin_core.project.data_files.values import as_duckdb_sql
+from napkin_core.sandbox.connection import DUCKDB_ERRORS, BindError, from_duckdb, open_sealed, quote
+from napkin_core.sandbox.execution.clock import setting
+from napkin_core.sandbox.execution.scripts import Compiled, definitions
+from napkin_core.sql.dialect import Dialect, Family
+from napkin_core.sql.types.columns import Column, Shape
+from napkin_core.sql.types.sql_type import distinct_names, in_duckdb
+
+Row = tuple[Any, ...]
+
+MOST_ROWS = 100_000
+
+_GO_AS_JSON = frozenset(Family) - {
+    Family.JSON,
+    Family.BINARY,
+    Family.INTERVAL,
+    Family.MAP,
+    Family.OTHER,
+}
+
+
+class RunError(Exception):
+    """DuckDB stopped on the rows."""
+
+    def __init__(self, refusal: BindError, place: Place | None = None) -> None:
+        super().__init__(refusal.message.partition("\n")[0])
+        self.refusal = refusal
+        self.place = place
+
+    @property
+    def is_slow(self) -> bool:
+        """It ran into the limit on time or on memory."""
+        return self.refusal.kind.lower() in ("interrupt", "out of memory")
+
+    @property
+    def is_runaway(self) -> bool:
+        return self.is_slow or self.refusal.kind == "rows"
+
+
+class TestDatabase:
+    def __init__(self, dialect: Dialect) -> None:
+        self.dialect = dialect
+        self.now = datetime.now(UTC)
+        self.seed = 0.0
+        self._labels: dict[Name, str] = {}
+        self._taken: set[str] = set()
+
+    @cached_property
+    def connection(self) -> duckdb.DuckDBPyConnection:
+        return open_sealed()
+
+    def label(self, name: Name) -> str:
+        """Of the table that stands for an entry."""
+        if name not in self._labels:
+            label = f"{name} "
+            while label.lower() in self._taken:
+                label += " "
+            self._taken.add(label.lower())
+            self._labels[name] = label
+        return self._labels[name]
+
+    def execute(self, sql: str, on: duckdb.DuckDBPyConnection | None = None) -> list[Row]:
+        try:
+            return (on or self.connection).execute(sql).fetchall()
+        except DUCKDB_ERRORS as error:
+            raise RunError(BindError.of(error, sql)) from None
+
+    def fill(self, label: str, shape: Shape, rows: Sequence[Row], is_plain: bool = False) -> None:
+        """`is_plain` says that the values are short and ordinary, so that they can go as JSON."""
+        table, dialect = quote(label), self.dialect
+        families = {part.family for column in shape.columns for part in column.type.walk()}
+        if is_plain and rows and families <= _GO_AS_JSON:
+            names = distinct_names(shape.names)
+            data = json.dumps([dict(zip(names, row, strict=True)) for row in rows], default=str)
+            layout = json.dumps(
+                [{n: in_duckdb(c.type, dialect) for n, c in zip(names, shape.columns, strict=True)}]
+            )
+            listed = f"unnest(from_json_strict({_literal(data)}, {_literal(layout)})) AS r"
+            self.execute(f"CREATE OR REPLACE TABLE {table} AS SELECT r.* FROM (SELECT {listed})")
+            return
+        self.execute(f"CREATE OR REPLACE TABLE {table} ({definitions(shape, dialect)})")
+        types = [column.type for column in shape.columns]
+        for start in range(0, len(rows), 500):
+            cells = (
+                ", ".join(as_duckdb_sql(v, t, dialect) for v, t in zip(row, types, strict=True))
+                for row in rows[start : start + 500]
+            )
+            self.execute(f"INSERT INTO {table} VALUES ({'), ('.join(c or 'NULL' for c in cells)})")
+
+    @contextmanager
+    def session(self, compiled: Compiled) -> Iterator[duckdb.DuckDBPyConnection]:
+        """With the script's own tables and functions, which end with it."""
+        cursor = self.connection.cursor()
+        settings = [setting(self.now)] * compiled.reads_clock
+        settings += [f"SELECT setseed({self.seed})"] * compiled.is_volatile
+        try:
+            for sql in [*settings, *compiled.before]:
+                self.execute(sql, cursor)
+            yield cursor
+        except RunError as error:
+            error.place = error.place or compiled.place
+            raise
+        finally:
+            cursor.close()
+
+    def build(
+        self, label: str, compiled: Compiled, names: Sequence[str] = (), where: str = ""
+    ) -> int:
+        """Gives the number of rows."""
+        columns = f"({', '.join(map(quote, distinct_names(list(names))))})" if names else ""
+        query = (
+            f"SELECT * FROM (\n{compiled.query}\n) AS built {columns} {where} LIMIT {MOST_ROWS + 1}"
+        )
+        with self.session(compiled) as cursor:
+            counts = self.execute(f"CREATE OR REPLACE TABLE {quote(label)} AS {query}", cursor)
+            # DuckDB makes several statements of a PIVOT, and then gives no count.
+            [(count,)] = counts or self.execute(f"SELECT count(*) FROM {quote(label)}", cursor)
+            if count > MOST_ROWS:
+                raise RunError(BindError("rows", f"it gives over {MOST_ROWS:,} rows"))
+        return int(count)
+
+    def rows(self, label: str, names: Sequence[str] | None = None) -> list[Row]:
+        columns = "*" if names is None else ", ".join(map(quote, names)) or "NULL"
+        found = self.execute(f"SELECT {columns} FROM {quote(label)}")
+        return found if names is None or names else [() for _ in found]
+
+    def shape(self, label: str) -> Shape:
+        relation = self.connection.sql(f"FROM {quote(label)}")
+        return Shape(tuple(map(Column, relation.columns, map(from_duckdb, relation.types))))
+
+
+def _literal(text: str) -> str:
+    return "'" + text.replace("'", "''") + "'"

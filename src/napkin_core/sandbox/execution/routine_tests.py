@@ -1,0 +1,77 @@
+"""Runs one of the statements that follow a routine in its file. It passes unless it raises."""
+
+from napkin_core.common.errors import InputError
+from napkin_core.common.mapped_text import Text
+from napkin_core.diagnostics import Diagnostic
+from napkin_core.project.routines import Library, RoutineTest
+from napkin_core.sandbox.execution.database import RunError, TestDatabase
+from napkin_core.sandbox.execution.fidelity import gravest, is_choice
+from napkin_core.sandbox.execution.scripts import Compiler, doubt_at
+from napkin_core.sandbox.queries import Binder
+from napkin_core.sql.parser.routines import tables_read
+from napkin_core.sql.parser.script import Script
+from napkin_core.sql.parser.statements import Statement, StatementKind
+from napkin_core.sql.parser.tokens import word
+from napkin_core.sql.transpile.transpiler import EarlyError
+
+_REFUSED_ON_PURPOSE = ("bad-call", "type-mismatch")
+
+
+def verdict(
+    binder: Binder, library: Library, test: RoutineTest, bench: TestDatabase
+) -> list[Diagnostic]:
+    script = Script(_as_query(test.statement), library.dialect)
+    statement, place = script.statements[0], test.statement.place
+    if statement.kind is not StatementKind.QUERY or len(script.statements) > 1:
+        return [doubt_at(place, f"a test that starts with {word(statement.tokens[0])} is not run")]
+    near = binder.context.functions.near if binder.context.functions else None
+    called = library.needed_by(r for _, found in library.calls(statement, near) for r in found)
+    if statement.references or any(map(tables_read, called)):
+        return [doubt_at(place, "it reads a table, and a routine's test has no rows for that")]
+    errors = [d for d in binder.query(statement).diagnostics if d.is_error]
+    if errors := [d for d in errors if d.code != "duplicate-column"]:
+        is_meant = test.is_inverted and all(d.code in _REFUSED_ON_PURPOSE for d in errors)
+        return [] if is_meant else errors
+    found = _run(binder, script, test, bench, stops=False)
+    if any(not d.is_error for d in found) and not library.dialect.is_duckdb:
+        # The test's values may never reach what is in doubt.
+        again = _run(binder, script, test, bench, stops=True)
+        return again if all(d.is_error for d in again) else found
+    return found
+
+
+def _run(
+    binder: Binder, script: Script, test: RoutineTest, bench: TestDatabase, stops: bool
+) -> list[Diagnostic]:
+    place, dialect = test.statement.place, script.dialect
+    try:
+        compiled = Compiler(binder, bench.label, {}, stops).compile(script, script.statements[0])
+    except InputError as error:
+        return [doubt_at(place, f"this test is not run: {error.diagnostics[0].message}")]
+    doubts = [doubt.diagnostic for doubt in compiled.doubts] + compiled.excuses
+    if not all(map(is_choice, doubts)):
+        return [gravest(doubts)]
+    message = "it is marked #xfail, but raises no error"
+    try:
+        bench.build("napkin result", compiled)
+    except RunError as error:
+        if "napkin: " not in str(error) and not dialect.is_duckdb:
+            return [doubt_at(place, f"DuckDB cannot run this as {dialect.title} would: {error}")]
+        if test.is_inverted:
+            return list(filter(lambda doubt: isinstance(doubt, EarlyError), doubts))[:1]
+        return doubts[:1] or [
+            Diagnostic("broken-assertion", str(error).rpartition("napkin: ")[2], place)
+        ]
+    return (doubts[:1] or [Diagnostic("broken-assertion", message, place)]) * test.is_inverted
+
+
+def _as_query(statement: Statement) -> Text:
+    """`ASSERT condition AS 'why'` is a call of assert.true."""
+    tokens, text, place = statement.tokens, statement.text, statement.place
+    if word(tokens[0]) != "ASSERT" or len(tokens) < 2:
+        return text.slice(*statement.extent)
+    last = tokens[-3] if len(tokens) > 3 and word(tokens[-2]) == "AS" else tokens[-1]
+    condition = text.slice(tokens[1].start, last.end + 1)
+    return Text.join(
+        [Text.made_at("SELECT assert.true(", place), condition, Text.made_at(")", place)]
+    )

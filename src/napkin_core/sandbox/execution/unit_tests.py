@@ -1,0 +1,425 @@
+"""Runs one unit test: loads what is given, builds what lies between, and compares."""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from itertools import islice
+from pathlib import Path
+
+from sqlglot.tokenizer_core import Token
+
+from napkin_core.common.errors import InputError
+from napkin_core.common.graph import Graph
+from napkin_core.common.mapped_text import Text
+from napkin_core.diagnostics import Diagnostic, Place, did_you_mean, hints, listing
+from napkin_core.project.data_files.reader import inline_rows, read_rows
+from napkin_core.project.data_files.values import typed_value
+from napkin_core.project.entries import Entry, Table
+from napkin_core.project.loaders.discovery import parsed_name
+from napkin_core.sandbox.connection import MEMORY_LIMIT, SECONDS_LIMIT
+from napkin_core.sandbox.dry_runs import DryRuns
+from napkin_core.sandbox.execution.builder import Builder
+from napkin_core.sandbox.execution.database import MOST_ROWS, Row, RunError, TestDatabase
+from napkin_core.sandbox.execution.fidelity import Doubts, first_about, is_choice
+from napkin_core.sandbox.execution.row_comparison import (
+    as_bigquery_stores,
+    difference_lines,
+    differing,
+    in_any_order,
+    unmatched,
+)
+from napkin_core.sandbox.execution.scripts import doubt_at
+from napkin_core.sandbox.execution.test_cases import Rows, UnitTest
+from napkin_core.sandbox.execution.values import type_of_values
+from napkin_core.sql.parser.script import Script
+from napkin_core.sql.parser.tokens import closing, outermost, word
+from napkin_core.sql.transpile.transpiler import EarlyError
+from napkin_core.sql.types.columns import Column, Shape
+from napkin_core.sql.types.sql_type import NULL, UNKNOWN, SqlType
+
+
+def ending_at_cte(scripts: list[Script], name: str, place: Place) -> Script:
+    known = []
+    for script in scripts:
+        tokens = script.result.query
+        while tokens and tokens[0].text == "(" and closing(tokens, 0) == len(tokens) - 1:
+            tokens = tokens[1:-1]
+        ctes = list(_ctes(tokens))
+        known += [cte.text for cte, _ in ctes]
+        if cte := next((cte for cte, _ in ctes if cte.text.lower() == name.lower()), None):
+            text, first = script.text, script.result.extent[0]
+            ending = Text.made_at(f"\nSELECT * FROM {text.value[cte.start : cte.end + 1]}", place)
+            return Script(
+                Text.join([text.slice(0, first), text.slice(tokens[0].start, ctes[-1][1]), ending]),
+                script.dialect,
+            )
+    hint = did_you_mean(name, known) or f"it has {listing(known) or 'none'}"
+    raise InputError.at(place, "bad-test", f'the query has no CTE "{name}"', hint)
+
+
+def _ctes(tokens: list[Token]) -> Iterator[tuple[Token, int]]:
+    """The name of each one that the outer WITH defines, and where it ends."""
+    outer = list(outermost(tokens)) if tokens and word(tokens[0]) == "WITH" else []
+    name = None
+    for index in outer[1:]:
+        text = word(tokens[index])
+        if name is None and text not in ("RECURSIVE", ",", ")"):
+            name = tokens[index]
+        elif name and text == "(" and word(tokens[index - 1]) in ("AS", "MATERIALIZED"):
+            end = closing(tokens, index)
+            yield name, tokens[end].end + 1
+            name = None
+            if end + 1 == len(tokens) or word(tokens[end + 1]) != ",":
+                return
+
+
+def excuse(
+    likely: list[Diagnostic],
+    doubts: Doubts,
+    wanted: list[Row],
+    found: list[Row],
+    columns: list[Column],
+) -> Diagnostic | None:
+    """Why the engine may give the expected rows, though DuckDB gives others."""
+    kept = [n for n, column in enumerate(columns) if column.name.lower() not in doubts]
+    cut = [[tuple(row[n] for n in kept) for row in rows] for rows in (wanted, found)]
+    settled = [columns[n] for n in kept]
+    choice = first_about(doubts, (column.name for column in columns))
+    if None in doubts or (choice and not any(unmatched(cut[0], cut[1], settled))):
+        return choice
+    excuses = [d for d in likely if not isinstance(d, EarlyError)]
+    if not excuses or not any(unmatched(wanted, found, columns)):
+        return None
+    one, other = (Counter(map(in_any_order, rows)) for rows in cut)
+    return excuses[0] if one == other else None
+
+
+def compare(
+    wanted: list[Row], found: list[Row], columns: list[Column], expect: Rows, is_ordered: bool
+) -> Iterator[Diagnostic]:
+    missing, extra = unmatched(wanted, found, columns)
+    message = f"expected {_rows(len(wanted))}, and got {_rows(len(found))}"
+    message = (
+        f"{len(missing)} of {_rows(len(wanted))} differ{'s' * (len(missing) == 1)}"
+        if len(wanted) == len(found)
+        else message
+    )
+    if not (missing or extra) and is_ordered:
+        position = next(
+            (
+                n
+                for n, pair in enumerate(zip(wanted, found, strict=True))
+                if differing(*pair, columns)
+            ),
+            None,
+        )
+        if position is not None:
+            missing, extra = [wanted[position]], [found[position]]
+            message = f"the rows are right, but in another order from row {position + 1} on"
+    if missing or extra:
+        source, place = expect
+        if missing and not isinstance(source, Path):
+            place = source.places[wanted.index(missing[0])]
+        lines = difference_lines(missing, extra, columns, ("expected", "got")) if columns else ()
+        yield Diagnostic(
+            "rows-differ",
+            message,
+            Place(source) if isinstance(source, Path) else place,
+            hints(*lines),
+        )
+
+
+def _rows(count: int) -> str:
+    return f"{count:,} row{'s' * (count != 1)}"
+
+
+RESULT = "napkin result"
+
+
+@dataclass
+class Built:
+    shape: Shape
+    rows: list[Row]
+    doubts: Doubts
+
+
+class Trial:
+    def __init__(
+        self, dry_runs: DryRuns, case: UnitTest, bench: TestDatabase, stops: bool = False
+    ) -> None:
+        self._case = case
+        self._project = dry_runs.project
+        self._dry_runs = dry_runs
+        self._bench = bench
+        self._builder = Builder(dry_runs, bench, case.arguments, case.parameter_types, stops=stops)
+        self._cte_shape: Shape | None = None
+        self.has_guessed_types = False
+        self._above = self._ancestors()
+        self._given = self._resolve_given()
+
+    def _ancestors(self) -> dict[Entry, list[Entry]]:
+        """By what the SQL reads with the test's arguments, which may take other branches."""
+        above: dict[Entry, list[Entry]] = {}
+        queue: list[Entry] = [self._case.table]
+        for entry in queue:
+            inputs = (
+                self._project.sql(entry).inputs
+                if isinstance(entry, Table) and entry.is_made_by_sql
+                else []
+            )
+            if entry is self._case.table and (self._case.arguments or self._case.is_bqetl):
+                names = (r.name for s in self._scripts() for r in s.references)
+                matches = filter(
+                    None, (self._project.find(name, self._case.table) for name in names)
+                )
+                inputs = list(
+                    dict.fromkeys([*inputs, *(e for match in matches for e in match.entries)])
+                )
+            above[entry] = [other for other in inputs if other is not entry]
+            queue += [other for other in above[entry] if other not in above and other not in queue]
+        return above
+
+    def _scripts(self) -> list[Script]:
+        case = self._case
+        if case.is_bqetl:
+            return self._project.scripts.build(case.table, case.is_init, None, case.arguments)
+        return self._builder.scripts(case.table, case.is_init)
+
+    def _resolve_given(self) -> dict[Entry, Rows]:
+        given: dict[Entry, Rows] = {}
+        ancestors = [entry for entry in self._above if entry is not self._case.table]
+        for text, (rows, place) in self._case.given.items():
+            name = parsed_name(text, self._project.dialect, place)
+            alike = [entry for entry in ancestors if entry.name.ends_with(name)]
+            entry = alike[0] if len(alike) == 1 else self._project.catalog.named(name)
+            if entry is None or entry not in ancestors or entry in given:
+                names = [str(ancestor.name) for ancestor in ancestors]
+                hint = (
+                    did_you_mean(text, names) or f"it is built from {listing(names) or 'no table'}"
+                )
+                hint = 'its earlier rows go under "existing"' if entry is self._case.table else hint
+                problem = (
+                    "is given twice"
+                    if entry in given
+                    else f"is not upstream of {self._case.table.name}"
+                )
+                raise InputError.at(
+                    place, "bad-test" if entry else "unknown-table", f"{text} {problem}", hint
+                )
+            given[entry] = rows
+        return given
+
+    @property
+    def to_build(self) -> list[Table]:
+        """The table, and those between it and what is given. Parents come first."""
+        cut = Graph(
+            {entry: [] if entry in self._given else above for entry, above in self._above.items()}
+        )
+        fed = cut.downstream(self._given) | {self._case.table}
+        order = cut.ordered([self._case.table])
+        return [e for e in order if isinstance(e, Table) and e in fed and e not in self._given]
+
+    def run(self) -> Built:
+        """Raises RunError, and InputError for a mistake in the test."""
+        case, builder, tables = self._case, self._builder, self.to_build
+        self._bench.now = self._now()
+        inputs = dict.fromkeys(
+            entry for table in tables for entry in self._above[table] if entry not in tables
+        )
+        for entry in [*inputs, *(entry for entry in self._given if entry not in inputs)]:
+            if entry not in inputs:
+                message = f"{entry.name} is not read, since a table below it is given too"
+                raise InputError.at(self._given[entry][1], "bad-test", message)
+            self._load(entry, self._given.get(entry))
+        for table in tables[:-1]:
+            builder.build(table)
+            if not builder.shape(table).is_complete:
+                builder.shapes[table] = self._bench.shape(builder.label(table))
+        label = self._finish(case.table)
+        return Built(
+            self._result_shape(label), self._bench.rows(label), builder.doubts.get(case.table, {})
+        )
+
+    def _finish(self, table: Table) -> str:
+        case, builder, settings = self._case, self._builder, self._case.settings
+        if case.is_bqetl and table.action != "multipart":
+            self._load(table, case.existing)
+            self._cte_shape = builder.build_script(table, self._scripts()[0], RESULT)
+            return RESULT
+        if case.existing and not table.is_incremental:
+            raise InputError.at(
+                case.existing[1], "bad-test", '"existing" is for an incremental table'
+            )
+        if case.existing or table in self._project.sql(table).inputs:
+            self._load(table, case.existing)
+        if "cte" in settings:
+            scripts = builder.scripts(table, is_init=not case.existing)
+            script = ending_at_cte(scripts, settings["cte"], settings.at("cte"))
+            self._cte_shape = builder.build_script(table, script, RESULT)
+            return RESULT
+        if case.existing:
+            builder.update(table)
+        else:
+            builder.build(table)
+        return builder.label(table)
+
+    def _result_shape(self, label: str) -> Shape:
+        """The dialect's own types where they are sure, since they say what a value may be."""
+        stored = self._bench.shape(label)
+        if self._project.dialect.is_duckdb:
+            return stored
+        resolved = self._cte_shape or self._dry_runs.of(self._case.table).shape
+        columns = []
+        for column in stored.columns:
+            twin = resolved.find(column.name, self._project.dialect.columns)
+            is_sure = twin and all(
+                t.is_known and t != NULL and not t.approximate for t in twin.type.walk()
+            )
+            # The rows' own types may have made a float of what is declared exact.
+            is_sure = (
+                is_sure and twin and (column.type.kind == "DOUBLE") == (twin.type.kind == "DOUBLE")
+            )
+            columns.append(
+                Column(column.name, twin.type if twin and is_sure else column.type, exact=False)
+            )
+        return Shape(tuple(columns))
+
+    def _now(self) -> datetime:
+        settings = self._case.settings
+        try:
+            now = typed_value(settings.get("now"), SqlType("TIMESTAMPTZ"), self._project.dialect)
+        except ValueError as error:
+            raise InputError.at(
+                settings.at("now"), "bad-value", f'"now" is no time: {error}'
+            ) from None
+        return now if isinstance(now, datetime) else datetime.now(UTC)
+
+    def _load(self, entry: Entry, rows: Rows | None) -> None:
+        if rows and isinstance(rows[0], Path) and rows[0] in self._case.schemas:
+            self._builder.shapes[entry] = self._case.schemas[rows[0]]
+        if rows and isinstance(rows[0], Path) and entry.name.is_wildcard:
+            last = rows[0].stem.rpartition(".")[2]
+            if self._case.is_bqetl and last.startswith(entry.name.last.text.rstrip("*")):
+                self._builder.shard_names[entry] = last
+        shape = self._builder.shape(entry)
+        columns, values = self.read(rows, shape) if rows else ([], [])
+        cells = {column.name: [row[n] for row in values] for n, column in enumerate(columns)}
+        every = [*shape.columns, *(column for column in columns if column.name not in shape.names)]
+        typed = [
+            c
+            if c.type.is_known and c.type != NULL
+            else c._replace(type=type_of_values(cells.get(c.name, ()), self._case.is_bqetl))
+            for c in every
+        ]
+        if typed != list(shape.columns) or shape.is_open:
+            self._builder.shapes[entry] = shape = Shape(tuple(typed), key=shape.key)
+            self.has_guessed_types = True
+        dialect = self._project.dialect
+        filled = [
+            [
+                typed_value(v, c.type, dialect) if c not in every else v
+                for v in cells.get(c.name, [None] * len(values))
+            ]
+            for c in typed
+        ]
+        try:
+            stored = self._stored(list(zip(*filled, strict=True)), typed)
+            self._bench.fill(self._builder.label(entry), shape, stored)
+        except (RunError, ValueError) as error:
+            raise InputError.at(
+                rows[1] if rows else self._case.place, "bad-cell", str(error)
+            ) from None
+
+    def _stored(self, rows: list[Row], columns: list[Column]) -> list[Row]:
+        if not self._project.dialect.value_tables:
+            return rows
+        types = [column.type for column in columns]
+        return [tuple(map(as_bigquery_stores, row, types)) for row in rows]
+
+    def read(self, rows: Rows, shape: Shape) -> tuple[list[Column], list[Row]]:
+        source, place = rows
+        dialect = self._project.dialect
+        shape = shape._replace(
+            columns=tuple(c._replace(type=UNKNOWN) if c.type == NULL else c for c in shape.columns)
+        )
+        table = (
+            read_rows(source, shape, dialect, place, True)
+            if isinstance(source, Path)
+            else inline_rows(source, shape, dialect)
+        )
+        values = list(islice(table.rows, MOST_ROWS + 1))
+        if len(values) > MOST_ROWS:
+            raise InputError.at(place, "too-large", f"a test takes up to {MOST_ROWS:,} rows")
+        return table.columns, values
+
+    def verdict(self) -> Iterator[Diagnostic]:
+        case = self._case
+        if case.expect is None:
+            hint = "write the rows, [] for none, or record them with pytest --napkin-update"
+            raise InputError.at(case.place, "bad-test", 'the test has no "expect"', hint)
+        if case.left_out:
+            yield doubt_at(Place(case.left_out), "a wildcard source takes only one file of rows")
+            return
+        try:
+            built = self.run()
+        except RunError as error:
+            yield from self._in_spite_of(self.explain(error))
+            return
+        except InputError as error:
+            if not self.has_guessed_types or error.diagnostics[0].code.startswith("bad-"):
+                raise
+            yield _for_want_of_columns(error.diagnostics[0].place, error.diagnostics[0].message)
+            return
+        named = self.read(
+            case.expect, Shape(tuple(c._replace(type=UNKNOWN) for c in built.shape.columns))
+        )[0]
+        doubt = first_about(built.doubts, (column.name for column in named))
+        if doubt and not is_choice(doubt):
+            yield from self._in_spite_of(doubt)
+            return
+        columns, wanted = self.read(case.expect, built.shape)
+        if not wanted:
+            columns = list(built.shape.columns)
+        positions = [built.shape.names.index(column.name) for column in columns]
+        found = [tuple(row[n] for n in positions) for row in built.rows]
+        wanted, found = self._stored(wanted, columns), self._stored(found, columns)
+        is_ordered = bool(case.settings.get("ordered"))
+        for difference in compare(wanted, found, columns, case.expect, is_ordered):
+            yield excuse(self._builder.excuses, built.doubts, wanted, found, columns) or difference
+
+    def _in_spite_of(self, problem: Diagnostic) -> list[Diagnostic]:
+        """The test's rows may never reach what is in doubt."""
+        doubts = (d for found in self._builder.doubts.values() for d in found.values())
+        if problem.is_error or self._builder.stops or all(map(is_choice, doubts)):
+            return [problem]
+        found = list(Trial(self._dry_runs, self._case, self._bench, stops=True).verdict())
+        return found if all(d.is_error for d in found) else [problem]
+
+    def explain(self, error: RunError) -> Diagnostic:
+        place = error.place or self._case.place
+        if error.is_runaway:
+            hint = f"the limits are {SECONDS_LIMIT} s, {MEMORY_LIMIT} and {MOST_ROWS:,} rows"
+            return Diagnostic("too-large", f"the query was stopped: {error}", place, hint)
+        is_raised = "napkin: " in str(error)
+        doubt = next((d for doubts in self._builder.doubts.values() for d in doubts.values()), None)
+        doubt = doubt or next((d for d in self._builder.excuses if isinstance(d, EarlyError)), None)
+        if self.has_guessed_types and not is_raised:
+            return _for_want_of_columns(place, str(error))
+        if (
+            error.refusal.kind == "Permission"
+            or doubt
+            or not (is_raised or self._project.dialect.is_duckdb)
+        ):
+            return doubt or doubt_at(
+                place, f"DuckDB cannot run this as {self._project.dialect.title} would: {error}"
+            )
+        code = "division-by-zero" if "by zero" in str(error) else "database-error"
+        return Diagnostic(
+            code, str(error).rpartition("napkin: ")[2].partition(". Use TRY")[0], place
+        )
+
+
+def _for_want_of_columns(place: Place, reason: str) -> Diagnostic:
+    hint = "declare the columns of its inputs, or give each in the test's rows"
+    return doubt_at(place, f"with the columns that the rows tell: {reason}", hint)

@@ -1,1 +1,0 @@
-"""DAGs, and the task that each scheduled table is in one."""

@@ -1,0 +1,298 @@
+"""The type that a call gives, of a built-in function or of one of the user's routines."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+from sqlglot import exp
+from sqlglot.typing import EXPRESSION_METADATA as GENERAL_RULES
+
+from napkin_core.common.files import shown
+from napkin_core.common.names import Name, Part
+from napkin_core.diagnostics import hints
+from napkin_core.sql.analyzer.analysis import Analysis, Instance
+from napkin_core.sql.analyzer.coercion import Coercion, TypedNode, clash, is_text_literal, unify
+from napkin_core.sql.analyzer.duckdb_types import WRAPPERS
+from napkin_core.sql.dialect import Dialect, Family
+from napkin_core.sql.parser.routines import Routine
+from napkin_core.sql.types.sql_type import (
+    BOOLEAN,
+    NULL,
+    NUMBERS,
+    UNKNOWN,
+    SqlType,
+    array_of,
+    from_sqlglot,
+    named_type,
+    to_sqlglot,
+)
+
+
+def called_name(a: Analysis, call: exp.Expr, qualifiers: list[str]) -> Name | None:
+    start, end = call.meta_get("start"), call.meta_get("end")
+    if isinstance(call, exp.Anonymous):
+        last = call.name
+    elif start is not None and end is not None:
+        last = a.text.value[start : end + 1]
+    else:
+        return None
+    texts = [piece for text in [*qualifiers, last] for piece in text.split(".")]
+    return Name(tuple(map(Part.of, texts)), a.dialect.tables)
+
+
+def routines_called(a: Analysis, name: Name | None) -> list[Routine]:
+    if name is None:
+        return []
+    if own := a.context.routines.get(str(name).lower()):
+        return [own]
+    return a.context.functions.find(name) if a.context.functions else []
+
+
+def refuse_if_unknown(a: Analysis, call: exp.Expr, name: Name) -> None:
+    hint = a.context.functions.suggest(name) if a.context.functions else None
+    if hint:
+        token = (
+            exp.Identifier().update_positions(call) if call.meta_get("start") is not None else call
+        )
+        a.report(token, "unknown-function", f"there is no routine {name}", hint)
+
+
+def own_call(a: Analysis, node: exp.Expr, overloads: list[Routine]) -> Instance:
+    """Its arguments have their types."""
+    call = node.expression if isinstance(node, exp.Dot) else node
+    arguments = arguments_of(node)
+    possible = [routine for routine in overloads if routine.takes(len(arguments))]
+    operands = in_order(a, possible[0], arguments) if possible else []
+    fitting = [routine for routine in possible if not _misfit(a, routine, operands)]
+    routine = a.own_calls[id(node)] = (fitting or possible or overloads)[0]
+    hint = (
+        f"it is defined at {shown(routine.place.file)}:{routine.place.line}"
+        if routine.statement
+        else None
+    )
+    signature = routine.signature(a.dialect)
+    if not possible:
+        count = f"{len(arguments)} argument{'s' * (len(arguments) != 1)}"
+        a.report(call, "bad-call", f"{signature} is called with {count}", hint)
+    elif misfit := _misfit(a, routine, operands):
+        given = f"{a.spelling(misfit.node)}, which is {misfit.type.sql(a.dialect)}"
+        message = f"{signature} cannot take {given}"
+        a.report(misfit.node, "bad-call", message, hint)
+    elif a.context.functions:
+        if routine.native and len(operands) > 1:
+            unify(a, operands[:2], Coercion.COMPARISON)
+        found = a.context.functions.instance(routine, a.context, tuple(o.type for o in operands))
+        cause = found.mistake
+        if cause and cause.code == "unknown-field" and cause.place.file == a.place(call).file:
+            a.diagnostics.append(
+                replace(
+                    cause,
+                    hint=hints(cause.hint, f"that is the argument at line {a.place(call).line}"),
+                )
+            )
+        elif cause:
+            where = f"{shown(cause.place.file)}:{cause.place.line}"
+            a.report(
+                call,
+                "bad-call",
+                f"{routine.name} cannot take these arguments",
+                f"at {where}, {cause.message}",
+            )
+        return found
+    return Instance(routine.returns or UNKNOWN, routine.columns)
+
+
+def in_order(a: Analysis, routine: Routine, arguments: list[exp.Expr]) -> list[TypedNode]:
+    names = [parameter.name for parameter in routine.parameters]
+    placed: dict[int, exp.Expr] = {}
+    for position, argument in enumerate(arguments):
+        if isinstance(argument, exp.Kwarg | exp.PropertyEQ):
+            name = argument.this.name.lower()
+            if name not in names:
+                a.report(
+                    argument,
+                    "bad-call",
+                    f'{routine.signature(a.dialect)} has no parameter "{name}"',
+                )
+            position, argument = (
+                names.index(name) if name in names else position,
+                argument.expression,
+            )
+        placed[position] = argument
+    nodes = [placed.get(position, exp.Null()) for position in range(max(placed, default=-1) + 1)]
+    return [TypedNode(node, a.types.get(id(node), NULL)) for node in nodes]
+
+
+def _misfit(a: Analysis, routine: Routine, operands: list[TypedNode]) -> TypedNode | None:
+    dialect = a.dialect
+    for parameter, operand in zip(
+        routine.parameters[: -1 if "VARIADIC" in routine.traits else None], operands, strict=False
+    ):
+        wanted, found = parameter.type, operand.type
+        if is_text_literal(operand.node) and wanted.family in dialect.text_literals_become:
+            continue
+        pair = (
+            clash(wanted, found, dialect)
+            if not operand.node.find(exp.Array, exp.Struct, exp.Tuple)
+            else None
+        )
+        is_widened = found.kind == "DATE" and wanted.kind == "TIMESTAMP"
+        if pair in dialect.refuses and not is_widened:
+            return operand
+        if dialect.strict_arguments and _is_narrowed(found, wanted) and not operand.node.is_number:
+            return operand
+    return None
+
+
+def _is_narrowed(found: SqlType, wanted: SqlType) -> bool:
+    if found.approximate or not found.family is wanted.family is Family.NUMBER:
+        return False
+    return NUMBERS.index(found.kind) > NUMBERS.index(wanted.kind)
+
+
+_PICKS_A_VALUE = (
+    *(exp.Min, exp.Max, exp.AnyValue, exp.First, exp.Last, exp.Lag, exp.Lead),
+    *(exp.FirstValue, exp.LastValue, exp.NthValue),
+)
+_TAKE_NUMBERS = (
+    *(exp.Sum, exp.Avg, exp.Abs, exp.Round, exp.Ceil, exp.Floor, exp.Sqrt, exp.Ln, exp.Exp),
+    *(exp.Stddev, exp.StddevPop, exp.StddevSamp, exp.Variance, exp.VariancePop, exp.Pow),
+)
+_TAKE_TEXT = (
+    *(exp.Lower, exp.Upper, exp.Trim, exp.Length, exp.Substring, exp.Like, exp.ILike, exp.Split),
+    *(exp.RegexpLike, exp.RegexpExtract, exp.RegexpReplace, exp.StartsWith, exp.Replace),
+    *(exp.Left, exp.Right, exp.Initcap, exp.SplitPart),
+)
+_PLAIN = (Family.NUMBER, Family.TEXT, Family.BOOLEAN, Family.DATE, Family.INSTANT, Family.UUID)
+_AROUND_A_VALUE = (exp.Distinct, exp.Order, exp.Limit, exp.HavingMax, exp.IgnoreNulls)
+_ANY_TYPE_WILL_DO = (exp.Count, *_PICKS_A_VALUE, exp.ArrayAgg)
+
+
+def call_type(a: Analysis, node: exp.Expr) -> SqlType:
+    operand = first_argument(node)
+    first = a.types.get(id(operand), UNKNOWN)
+    untyped = [n for n in node.iter_expressions() if a.types.get(id(n)) == UNKNOWN]
+    if untyped and not isinstance(node, _ANY_TYPE_WILL_DO):
+        a.untyped_arguments.append(untyped[0])
+    if operand is not None and a.dialect.strict_arguments and not a.context.validator:
+        _check_first_argument(a, node, operand, first)
+    if isinstance(node, _PICKS_A_VALUE) and not node.args.get("expressions"):
+        return first._replace(size=()) if a.dialect.exact_arithmetic else first
+    if isinstance(node, exp.ArrayAgg):
+        return array_of(first)
+    if isinstance(node, exp.Predicate):
+        return BOOLEAN
+    if a.dialect.is_duckdb:
+        found = _in_duckdb(a, node) if not untyped or isinstance(node, exp.Count) else None
+        return found or _usual_type(a, node, is_exact=True) or UNKNOWN
+    return (
+        _listed_type(a.dialect, node, first)
+        or _usual_type(a, node, is_exact=True)
+        or (None if untyped else _rough(_in_duckdb(a, node), a.dialect))
+        or _rough(_usual_type(a, node, is_exact=False), a.dialect)
+        or UNKNOWN
+    )
+
+
+def arguments_of(node: exp.Expr) -> list[exp.Expr]:
+    call = node.expression if isinstance(node, exp.Dot) else node
+    return list(call.expressions if isinstance(call, exp.Anonymous) else call.iter_expressions())
+
+
+def first_argument(node: exp.Expr) -> exp.Expr | None:
+    """Through DISTINCT, ORDER BY and the like."""
+    found = (
+        node.expressions[0] if isinstance(node, exp.Anonymous) and node.expressions else node.this
+    )
+    while isinstance(found, _AROUND_A_VALUE):
+        found = found.expressions[0] if isinstance(found, exp.Distinct) else found.this
+    return found if isinstance(found, exp.Expr) else None
+
+
+def function_name(node: exp.Expr) -> str:
+    return node.name.lower() if isinstance(node, exp.Anonymous) else node.key
+
+
+def _check_first_argument(a: Analysis, node: exp.Expr, operand: exp.Expr, found: SqlType) -> None:
+    wanted = Family.NUMBER if isinstance(node, _TAKE_NUMBERS) else None
+    wanted = Family.TEXT if isinstance(node, _TAKE_TEXT) else wanted
+    if wanted is None or found.family is wanted or found.family not in _PLAIN:
+        return
+    if found.approximate or (operand.is_string and wanted in a.dialect.text_literals_become):
+        return
+    name = node.sql_name() if isinstance(node, exp.Func) else node.key.upper()
+    kind = "a number" if wanted is Family.NUMBER else "text"
+    message = f"{name} takes {kind}, but {a.spelling(operand)} is {found.sql(a.dialect)}"
+    a.report(operand, "type-mismatch", message, "check that it is the right column, or cast it")
+
+
+def _listed_type(dialect: Dialect, node: exp.Expr, first: SqlType) -> SqlType | None:
+    rule = dialect.result_types.get(function_name(node))
+    if isinstance(rule, Mapping):
+        rule = rule.get(first.kind) or (rule.get("*") if first.is_known else None)
+        if rule and rule != "=" and first.approximate:
+            return named_type(rule, dialect).roughly()
+    if rule is None:
+        return None
+    if rule.endswith("[]"):
+        return array_of(named_type(rule[:-2], dialect))
+    return first._replace(size=()) if rule == "=" else named_type(rule, dialect)
+
+
+def _in_duckdb(a: Analysis, node: exp.Expr) -> SqlType | None:
+    while isinstance(node.parent, WRAPPERS) and node.arg_key == "this":
+        node = node.parent
+    found = a.context.oracle.type_of(node, a.types)
+    return None if found is None or found.kind == "NULL" else found
+
+
+def _rough(found: SqlType | None, dialect: Dialect) -> SqlType | None:
+    if found is None or found.fields:
+        return found and found.roughly()
+    return named_type(found.kind, dialect).roughly()
+
+
+def _usual_type(a: Analysis, node: exp.Expr, is_exact: bool) -> SqlType | None:
+    """What sqlglot knows. Its rules for SQL at large are exact only for text and booleans."""
+    dialect = a.dialect
+    rule = dialect.sqlglot.EXPRESSION_METADATA.get(type(node))
+    if rule is None or isinstance(node, exp.Anonymous):
+        return None
+    is_own = dialect.sqlglot_knows_types or rule != GENERAL_RULES.get(type(node))
+    if "returns" in rule:
+        found = from_sqlglot(exp.DataType.build(rule["returns"]), dialect)
+    elif (is_own or not is_exact) and not dialect.is_duckdb:
+        found = _annotated(a, node, rule)
+    else:
+        return None
+    is_sure = (is_own and not dialect.is_duckdb) or found.kind in ("TEXT", "BOOLEAN")
+    is_usable = all(part.is_known for part in found.walk()) and found.kind != "NULL"
+    return found if is_usable and (is_sure or not is_exact) else None
+
+
+def _annotated(a: Analysis, node: exp.Expr, rule: Mapping[str, Any]) -> SqlType:
+    if isinstance(node, exp.Binary) and not isinstance(node, exp.Func):
+        return UNKNOWN
+    inner = list(node.walk(prune=lambda n: n is not node and id(n) in a.types))
+    is_rough = False
+    for child in reversed(inner[1:]):
+        if id(child) not in a.types and isinstance(child, _AROUND_A_VALUE):
+            source = child.expressions[0] if isinstance(child, exp.Distinct) else child.this
+            child.type = source.type if source else None
+        elif known := a.types.get(id(child)):
+            child.type = to_sqlglot(known._replace(size=()))
+            is_rough = is_rough or known.approximate
+    annotate, annotator = rule["annotator"], _annotator(a.dialect)
+    try:
+        annotate(annotator, node)
+    except Exception:  # The rules assume a tree that sqlglot's own optimizer has prepared.
+        return UNKNOWN
+    found = from_sqlglot(node.type, a.dialect)
+    return found.roughly() if is_rough else found
+
+
+def _annotator(dialect: Dialect) -> object:
+    from sqlglot.optimizer.annotate_types import TypeAnnotator
+    from sqlglot.schema import MappingSchema
+
+    return TypeAnnotator(MappingSchema(dialect=dialect.sqlglot))

@@ -1,0 +1,299 @@
+"""Column lineage of one query, read off its analysis in one walk."""
+
+from collections.abc import Iterable, Iterator, Mapping
+
+from sqlglot import exp
+
+from napkin_core.sql.analyzer.analysis import Analysis
+from napkin_core.sql.analyzer.scopes import (
+    Field,
+    FromItem,
+    Output,
+    Projection,
+    Selected,
+    Use,
+    Variable,
+    VisibleColumn,
+)
+from napkin_core.sql.parser.parsing import span
+from napkin_core.sql.types.lineage import (
+    ANY_COLUMN,
+    MOST_DEPTH,
+    Flow,
+    Flows,
+    LineageRole,
+    Mention,
+    anything_from,
+    distinct,
+)
+
+MOST_PASSES = 20
+
+_CLAUSES = {
+    **dict.fromkeys(["where", "having", "qualify"], LineageRole.FILTER),
+    **dict.fromkeys(["group", "distinct"], LineageRole.GROUP),
+    **dict.fromkeys(["order", "windows"], LineageRole.ORDER),
+}
+_KEEP_STRUCTS = (
+    *(exp.Paren, exp.Alias, exp.Bracket, exp.Array, exp.ArrayAgg, exp.ArrayConcat, exp.Coalesce),
+    *(exp.AnyValue, exp.Lag, exp.Lead, exp.FirstValue, exp.LastValue, exp.First, exp.Last),
+    *(exp.IgnoreNulls, exp.RespectNulls, exp.Distinct, exp.Order, exp.Limit, exp.Window),
+    *(exp.Filter, exp.Explode, exp.Case, exp.If),
+)
+_SIDE_ROLES: dict[tuple[type, str | None], LineageRole] = {
+    (exp.Window, "partition_by"): LineageRole.GROUP,
+    (exp.Window, "order"): LineageRole.ORDER,
+    (exp.Order, "expressions"): LineageRole.ORDER,
+    (exp.Filter, "expression"): LineageRole.FILTER,
+    (exp.Exists, "this"): LineageRole.FILTER,
+    (exp.HavingMax, "expression"): LineageRole.ORDER,
+    (exp.ArgMax, "expression"): LineageRole.ORDER,
+    (exp.ArgMin, "expression"): LineageRole.ORDER,
+}
+_NOTHING: frozenset[str] = frozenset()
+
+
+def trace(analysis: Analysis, marks: Mapping[int, Flow] | None = None) -> Flows:
+    """Before the tree is translated. A recursive CTE takes passes until nothing is added.
+
+    `marks` makes sources of nodes, by id. With it, all that can change the number of rows counts.
+    """
+    tracer = Tracer(analysis, marks)
+    flows = tracer.flows()
+    for _ in range(MOST_PASSES if tracer.is_circular else 0):
+        before = sum(map(len, tracer.done.values()))
+        tracer.earlier, tracer.done = tracer.done, {}
+        flows = tracer.flows()
+        if sum(map(len, tracer.done.values())) == before:
+            break
+    return flows
+
+
+class Tracer:
+    def __init__(self, analysis: Analysis, marks: Mapping[int, Flow] | None = None) -> None:
+        self._analysis = analysis
+        self._marks = marks
+        self._open: set[Field] = set()
+        self.done: dict[Field, list[Flow]] = {}
+        self.earlier: dict[Field, list[Flow]] = {}
+        self.is_circular = False
+        self._tables = {
+            relation.table[0]: self._mention(relation.node)
+            for relation in analysis.relations.values()
+            if relation.table
+        }
+
+    def trace_inner_queries(self) -> None:
+        """From the inside out, so that a long chain of CTEs needs no deep recursion."""
+        if len(self._analysis.outputs) > 50:
+            for inner in self._analysis.outputs.values():
+                self._fields(inner.fields)
+
+    def flows(self) -> Flows:
+        analysis, output = self._analysis, self._analysis.output
+        self.trace_inner_queries()
+        names = output.names_in_duckdb if analysis.dialect.duplicate_columns else None
+        flows: Flows = {None: distinct(self._choosing_rows())}
+        for position, field in enumerate(output.fields):
+            flows[names[position] if names else field.name] = self.field(field)
+        return flows | ({ANY_COLUMN: self._unknown(output)} if output.is_open else {})
+
+    def _mention(self, node: exp.Expr) -> Mention:
+        start = node.this.meta_get("start") if type(node) is exp.Column else None
+        extent = span(node) if start is None else (start, node.this.meta["end"] + 1)
+        return Mention(self._analysis.text, *(extent or (0, 1)))
+
+    def _unknown(self, output: Output) -> list[Flow]:
+        if output.is_opaque or not output.open_tables:
+            return anything_from(self._tables.items())
+        return [
+            Flow(name, ANY_COLUMN, self._tables[name], is_certain=False)
+            for name in dict.fromkeys(output.open_tables)
+        ]
+
+    def _fields(self, fields: Iterable[Field]) -> list[Flow]:
+        return [flow for field in fields for flow in self.field(field)]
+
+    def field(self, field: Field) -> list[Flow]:
+        if field.stored:
+            return [Flow(field.stored[0], field.stored[1].name, self._tables[field.stored[0]])]
+        if field in self._open:
+            self.is_circular = True
+            return self.earlier.get(field, [])
+        if field not in self.done:
+            self._open.add(field)
+            flows = [flow for source in field.inputs for flow in self._input(source)]
+            flows = _called(flows, field.name) if field.is_guess else flows
+            flows = _members(flows, [field.member]) if field.member else flows
+            self.done[field] = distinct(flows) if len(flows) > 1 else flows
+            self._open.remove(field)
+        return self.done[field]
+
+    def _input(self, source: exp.Expr | Field | Use | Output) -> list[Flow]:
+        if isinstance(source, Field):
+            return self.field(source)
+        if isinstance(source, Output):
+            return self._unknown(source)
+        return self._use(source) if isinstance(source, Use) else self.value(source)
+
+    def _use(self, use: Use) -> list[Flow]:
+        target, flows = use.target, []
+        if isinstance(target, VisibleColumn | Projection):
+            flows = self.field(target.field)
+        elif isinstance(target, FromItem):
+            flows = self._row(target.output)
+        elif isinstance(target, Variable) and target.candidates is not None:
+            flows = [flow for output in target.candidates for flow in self._unknown(output)]
+            flows = _called(flows, target.name) or anything_from(self._tables.items())
+            flows = [f._replace(is_certain=False) for f in flows + self._fields(target.rivals)]
+        return _members(flows, [member.name for member in use.members]) if use.members else flows
+
+    def _row(self, output: Output) -> list[Flow]:
+        flows = [_within(f, field.name) for field in output.fields for f in self.field(field)]
+        return flows + (self._unknown(output) if output.is_open else [])
+
+    def value(self, root: exp.Expr) -> list[Flow]:
+        analysis, found = self._analysis, []
+        stack = [(root, LineageRole.VALUE, _NOTHING, True)]
+        while stack:
+            node, role, through, is_intact = stack.pop()
+            flows = self._whole(node)
+            if self._marks and id(node) in self._marks:
+                found.append(self._marks[id(node)])
+            if flows is None:
+                if isinstance(node, exp.Func) and not isinstance(node, exp.Connector):
+                    through = through | self._names(node)
+                for child in node.iter_expressions():
+                    side = _SIDE_ROLES.get((type(node), child.arg_key))
+                    if side and isinstance(node.parent, exp.WithinGroup):
+                        side = None
+                    keeps = is_intact and isinstance(node, _KEEP_STRUCTS) and not _is_test(child)
+                    stack.append(
+                        (
+                            child,
+                            side if side and role is LineageRole.VALUE else role,
+                            through,
+                            keeps,
+                        )
+                    )
+                continue
+            mention = self._mention(node) if flows and id(node) in analysis.uses else None
+            for flow in flows:
+                found.append(
+                    Flow(
+                        flow.table,
+                        flow.column,
+                        mention or flow.mention,
+                        flow.role if role is LineageRole.VALUE else role,
+                        flow.through | through if through else flow.through,
+                        flow.is_certain,
+                        flow.is_intact and is_intact,
+                        flow.source_path,
+                        flow.target_path if is_intact else (),
+                    )
+                )
+        return found
+
+    def _whole(self, node: exp.Expr) -> list[Flow] | None:
+        """None for a node that only combines its children."""
+        analysis = self._analysis
+        if use := analysis.uses.get(id(node)):
+            return self._use(use)
+        if isinstance(node, exp.Literal | exp.Identifier | exp.DataType):
+            return []
+        if output := analysis.outputs.get(id(node)):
+            if isinstance(node.parent, exp.Exists):
+                return []
+            is_row = output.is_struct or output.is_open or len(output.fields) != 1
+            return self._row(output) if is_row else self.field(output.fields[0])
+        if isinstance(node, exp.Dot) and isinstance(node.expression, exp.Identifier):
+            return _members(self.value(node.this), [node.name])
+        found = analysis.types.get(id(node))
+        if isinstance(node, exp.Struct) and found and found.fields:
+            pairs = zip(found.fields, node.expressions, strict=True)
+            return [_within(flow, name) for (name, _), item in pairs for flow in self.value(item)]
+        if isinstance(node, exp.PropertyEQ):
+            return self.value(node.expression)
+        if isinstance(node, exp.Columns):
+            return anything_from(self._tables.items())
+        return None
+
+    def _names(self, call: exp.Func) -> set[str]:
+        """As the user spelt it, since sqlglot gives SHA256 and SHA512 one name."""
+        start, end = call.meta_get("start"), call.meta_get("end")
+        if start is None or end is None:
+            return {call.sql_name().lower()}
+        name = self._analysis.text.value[start : end + 1].strip('`"').lower()
+        holder = call.parent
+        if isinstance(holder, exp.Dot) and call.arg_key == "expression":
+            return {
+                name,
+                ".".join(
+                    [
+                        *(n.name.lower() for n in holder.this.find_all(exp.Identifier, bfs=False)),
+                        name,
+                    ]
+                ),
+            }
+        return {name, name.rpartition(".")[2]}
+
+    def _choosing_rows(self) -> Iterator[Flow]:
+        analysis = self._analysis
+        unused = {id(inner) for cte in analysis.unused_ctes for inner in cte.walk()}
+        for selected in analysis.selects.values():
+            if id(selected.node) not in unused:
+                for role, flows in self._clauses(selected):
+                    yield from (
+                        f._replace(role=role, through=_NOTHING, target_path=()) for f in flows
+                    )
+        for field in analysis.subtracted + (self._counting() if self._marks is not None else []):
+            yield from (flow._replace(role=LineageRole.FILTER) for flow in self.field(field))
+
+    def _counting(self) -> list[Field]:
+        analysis = self._analysis
+        fields = [field for relation in analysis.relations.values() for field in relation.elements]
+        for node in analysis.tree.find_all(exp.Select, exp.SetOperation):
+            group = node.args.get("group")
+            is_merged = node.args.get("distinct") or (group and group.args.get("all"))
+            if is_merged or any(isinstance(e.unalias(), exp.Explode) for e in node.expressions):
+                fields += analysis.outputs[id(node)].fields if id(node) in analysis.outputs else []
+        return fields
+
+    def _clauses(self, selected: Selected) -> Iterator[tuple[LineageRole, list[Flow]]]:
+        node = selected.node
+        for key, role in _CLAUSES.items():
+            clause = node.args.get(key)
+            for part in clause if isinstance(clause, list) else [clause]:
+                yield role, self.value(part) if isinstance(part, exp.Expr) else []
+        for join in selected.scope.joins:
+            if join.args.get("on"):
+                yield LineageRole.JOIN, self.value(join.args["on"])
+            for pair in self._analysis.join_keys.get(id(join), ()):
+                at = self._mention(next(iter(join.args.get("using") or ()), join.this))
+                yield (
+                    LineageRole.JOIN,
+                    [f._replace(mention=at) for key in pair for f in self._use(Use(key))],
+                )
+
+
+def _is_test(child: exp.Expr) -> bool:
+    """The condition of a CASE, or a subscript."""
+    if isinstance(child.parent, exp.Bracket):
+        return child.arg_key != "this"
+    return isinstance(child.parent, exp.If | exp.Case) and child.arg_key == "this"
+
+
+def _called(unknown: list[Flow], name: str) -> list[Flow]:
+    """A name among unknown columns is certain if only one table can have it."""
+    is_certain = len(unknown) == 1
+    return [f._replace(column=name, is_certain=is_certain) if f.is_intact else f for f in unknown]
+
+
+def _within(flow: Flow, name: str) -> Flow:
+    return flow._replace(target_path=(name.lower(), *flow.target_path)[:MOST_DEPTH])
+
+
+def _members(flows: list[Flow], names: list[str]) -> list[Flow]:
+    for name in names:
+        flows = [taken for flow in flows if (taken := flow.member(name))]
+    return flows

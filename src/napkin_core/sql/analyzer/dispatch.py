@@ -1,0 +1,63 @@
+"""Hands each node to the rule for its kind, and then to the engine's validator."""
+
+from collections.abc import Callable
+from typing import Any
+
+from sqlglot import exp
+
+from napkin_core.sql.analyzer.analysis import Analysis
+from napkin_core.sql.analyzer.coercion import TypedNode
+from napkin_core.sql.analyzer.scopes import Scope
+from napkin_core.sql.dialect import Family
+from napkin_core.sql.types.sql_type import UNKNOWN, SqlType
+
+Rule = Callable[[Analysis, Any, Scope], SqlType | None]
+"""None marks a node that is a part of some syntax, and no value by itself."""
+
+RULES: dict[type[exp.Expr], Rule] = {}
+"""Filled by expressions.py, since the rules themselves call `type_of`."""
+
+_OPERATIONS = (exp.Func, exp.Binary, exp.Unary, exp.AtTimeZone, exp.FromTimeZone)
+
+
+def type_of(a: Analysis, node: exp.Expr, scope: Scope) -> SqlType:
+    found = (RULES.get(type(node)) or _inherited_rule(type(node)))(a, node, scope)
+    if found is None:
+        return UNKNOWN
+    return settled(a, node, found, scope)
+
+
+def settled(a: Analysis, node: exp.Expr, found: SqlType, scope: Scope) -> SqlType:
+    validator = a.context.validator
+    if validator and id(node) not in a.own_calls and id(node) not in a.types:
+        found = validator.type_of(a, node, found, scope)
+    a.types[id(node)] = found
+    return found
+
+
+def condition(a: Analysis, node: exp.Expr, scope: Scope) -> None:
+    expect_boolean(a, operand_of(a, node, scope))
+
+
+def expect_boolean(a: Analysis, operand: TypedNode) -> None:
+    node, found = operand
+    if found.family in (Family.BOOLEAN, Family.OTHER) or node.is_string or found.approximate:
+        return
+    if a.dialect.strict_arguments:
+        message = f"a condition must be boolean, but {a.spelling(node)} is {found.sql(a.dialect)}"
+        a.report(node, "type-mismatch", message, "compare it with something")
+
+
+def operand_of(a: Analysis, node: exp.Expr, scope: Scope) -> TypedNode:
+    return TypedNode(node, type_of(a, node, scope))
+
+
+def resolve_parts(a: Analysis, node: exp.Expr, scope: Scope) -> None:
+    for child in list(node.iter_expressions()):
+        type_of(a, child, scope)
+
+
+def _inherited_rule(kind: type[exp.Expr]) -> Rule:
+    bases = (base for base in kind.__mro__ if base in RULES and base is not exp.Func)
+    base = next(bases, exp.Func if issubclass(kind, _OPERATIONS) else None)
+    return RULES[base] if base else resolve_parts

@@ -1,0 +1,317 @@
+"""Gives each expression its type, resolving the names in it on the way."""
+
+from sqlglot import exp
+
+from napkin_core.sql.analyzer.analysis import Analysis
+from napkin_core.sql.analyzer.calls import (
+    call_type,
+    called_name,
+    own_call,
+    refuse_if_unknown,
+    routines_called,
+)
+from napkin_core.sql.analyzer.coercion import Coercion, common_supertype, is_valid_literal, unify
+from napkin_core.sql.analyzer.comparisons import COMPARISON_RULES, row_of
+from napkin_core.sql.analyzer.dispatch import (
+    RULES,
+    Rule,
+    condition,
+    operand_of,
+    resolve_parts,
+    type_of,
+)
+from napkin_core.sql.analyzer.duckdb_types import WRAPPERS
+from napkin_core.sql.analyzer.lookup import find, member_type, resolve_name
+from napkin_core.sql.analyzer.operators import literal_type
+from napkin_core.sql.analyzer.scopes import Local, Scope, Use, Variable
+from napkin_core.sql.dialect import Clause, Family
+from napkin_core.sql.parser.routines import Routine
+from napkin_core.sql.types.sql_type import (
+    BIGINT,
+    BOOLEAN,
+    INTERVAL,
+    NULL,
+    TEXT,
+    UNKNOWN,
+    SqlType,
+    array_of,
+    from_sqlglot,
+)
+
+
+def _bracket(a: Analysis, node: exp.Bracket, scope: Scope) -> SqlType:
+    index = node.expressions[0] if node.expressions else exp.Null()
+    if node.args.get("offset") is None:
+        # sqlglot has already moved the subscripts that it could see are integers.
+        was_moved = index.is_type(*exp.DataType.INTEGER_TYPES)
+        node.set("offset", 0 if was_moved else a.dialect.sqlglot.INDEX_OFFSET)
+    resolve_parts(a, node, scope)
+    holder = a.types.get(id(node.this), UNKNOWN)
+    if isinstance(index, exp.Slice) or holder.family in (Family.TEXT, Family.JSON):
+        return holder
+    if holder.kind == "STRUCT" and index.is_string:
+        return member_type(a, holder, index)
+    if holder.kind == "STRUCT" and index.is_int and holder.fields:
+        position: int = index.to_py() - node.args["offset"]
+        return holder.fields[position % len(holder.fields)][1]
+    if a.dialect.strict_arguments and holder.family in (Family.NUMBER, Family.DATE):
+        message = f"{a.spelling(node.this)} is {holder.sql(a.dialect)}, not an array"
+        a.report(node.this, "type-mismatch", message)
+    return holder if holder.kind in ("VARIANT", "SUPER") else holder.element
+
+
+def _subquery(a: Analysis, node: exp.Expr, scope: Scope) -> SqlType:
+    return row_of(node, a.query(a, node, scope)).type
+
+
+def _array(a: Analysis, node: exp.Array, scope: Scope) -> SqlType:
+    items = node.expressions
+    if len(items) == 1 and isinstance(items[0], exp.Query):
+        if not node.args.get("value_constructor"):
+            return array_of(row_of(node, a.query(a, items[0], scope)).type)
+    if len(items) == 1 and isinstance(items[0], exp.Comprehension):
+        return array_of(_comprehension(a, items[0], scope))
+    operands = [operand_of(a, item, scope) for item in items]
+    return array_of(UNKNOWN if a.dialect.mixed_arrays else unify(a, operands, Coercion.CHOICE))
+
+
+def _comprehension(a: Analysis, node: exp.Comprehension, scope: Scope) -> SqlType:
+    element = type_of(a, node.args["iterator"], scope).element
+    names = [name for key in ("expression", "position") if (name := node.args.get(key))]
+    outer, scope.locals = (
+        scope.locals,
+        scope.locals | _locals(a, names, [element] * (len(names) == 1)),
+    )
+    if node.args.get("condition"):
+        condition(a, node.args["condition"], scope)
+    found = type_of(a, node.this, scope)
+    scope.locals = outer
+    return found
+
+
+def _lambda(a: Analysis, node: exp.Lambda, scope: Scope) -> None:
+    assert node.parent is not None
+    siblings = (a.types.get(id(other), UNKNOWN) for other in node.parent.iter_expressions())
+    elements = [found.element for found in siblings if found.kind == "ARRAY"]
+    known = elements[:1] if len(node.expressions) == 1 else []
+    known = (a.context.validator and a.context.validator.lambda_parameters(a, node)) or known
+    outer, scope.locals = scope.locals, scope.locals | _locals(a, node.expressions, known)
+    type_of(a, node.this, scope)
+    scope.locals = outer
+
+
+def _locals(a: Analysis, names: list[exp.Expr], known: list[SqlType]) -> dict[str, Local]:
+    """What follows the element, such as its position, fits any type."""
+    return {a.key(n): Local(n.name, t) for n, t in zip(names, known + [NULL] * 9, strict=False)}
+
+
+def _struct(a: Analysis, node: exp.Struct | exp.Tuple, scope: Scope) -> SqlType:
+    fields = []
+    for item in list(node.expressions):
+        is_named = isinstance(item, exp.PropertyEQ | exp.Alias)
+        value = item.expression if isinstance(item, exp.PropertyEQ) else item.unalias()
+        name = (item.alias or item.this.name) if is_named else ""
+        if not is_named and isinstance(node, exp.Struct) and isinstance(item, exp.Column | exp.Dot):
+            name = item.name if isinstance(item.args.get("expression", item), exp.Expr) else ""
+        fields.append((name, type_of(a, value, scope)))
+    is_starred = any(item.is_star for item in node.expressions)
+    return SqlType("STRUCT", fields=() if is_starred else tuple(fields))
+
+
+def _element(a: Analysis, node: exp.Expr, scope: Scope) -> SqlType:
+    """A function in the select list that gives one row for each element."""
+    resolve_parts(a, node, scope)
+    if isinstance(node, exp.GenerateSeries):
+        start, end = (a.types.get(id(node.args.get(key)), NULL) for key in ("start", "end"))
+        found = common_supertype(*(NULL if t == TEXT else t for t in (start, end)))
+        return SqlType("TIMESTAMPTZ").roughly() if found.kind in ("DATE", "NULL") else found
+    return a.types.get(id(node.this), UNKNOWN).element
+
+
+COMPOSITE_RULES: dict[type[exp.Expr], Rule] = {
+    exp.Bracket: _bracket,
+    exp.Array: _array,
+    exp.Lambda: _lambda,
+    **dict.fromkeys([exp.Subquery, exp.Select, exp.SetOperation], _subquery),
+    **dict.fromkeys([exp.Struct, exp.Tuple], _struct),
+    **dict.fromkeys([exp.Explode, exp.ExplodingGenerateSeries], _element),
+}
+
+
+__all__ = ["condition", "type_of"]
+
+_BEFORE_GROUPING = (Clause.WHERE, Clause.GROUP, Clause.IN_GROUP, Clause.OTHER)
+_TAKE_WINDOWS = (Clause.SELECT, Clause.QUALIFY, Clause.IN_ORDER)
+
+
+def _column(a: Analysis, node: exp.Column, scope: Scope) -> SqlType | None:
+    if isinstance(node.this, exp.Star):
+        return resolve_name(a, node, node.parts[:-1], scope)
+    if isinstance(node.this, exp.Func) and node.args.get("table"):
+        # So sqlglot reads a qualified call that IGNORE NULLS follows.
+        path = [node.args[key] for key in ("catalog", "db", "table") if node.args.get(key)]
+        return type_of(a, a.swap(node, exp.Dot.build([*path, node.this])), scope)
+    if not isinstance(node.this, exp.Identifier):
+        return type_of(a, node.this, scope)
+    return resolve_name(a, node, node.parts, scope)
+
+
+def _identifier(a: Analysis, node: exp.Identifier, scope: Scope) -> SqlType | None:
+    """sqlglot writes a lambda's parameter as a bare identifier."""
+    is_local = scope.locals and a.key(node) in scope.locals
+    return resolve_name(a, node, [node], scope) if is_local else None
+
+
+def _dot(a: Analysis, node: exp.Dot, scope: Scope) -> SqlType:
+    if isinstance(node.expression, exp.Func):
+        return _qualified_call(a, node, scope)
+    holder = type_of(a, node.this, scope)
+    is_member = isinstance(node.expression, exp.Identifier)
+    return member_type(a, holder, node.expression) if is_member else holder
+
+
+def _qualified_call(a: Analysis, node: exp.Dot, scope: Scope) -> SqlType:
+    call = node.expression
+    path = [n for n in node.this.walk(bfs=False) if not isinstance(n, exp.Dot | exp.Column)]
+    is_name = all(isinstance(part, exp.Identifier) for part in path)
+    name = called_name(a, call, [part.name for part in path]) if is_name else None
+    if routines := routines_called(a, name):
+        return _routine_call(a, node, call, routines, scope)
+    if isinstance(call, exp.Anonymous) and a.dialect.is_duckdb:
+        if not is_name or find(a, path, scope):
+            # x.lower() is lower(x).
+            first = exp.column(*reversed(path)) if is_name else node.this
+            call.set("expressions", [first, *call.expressions])
+        return type_of(a, a.swap(node, call), scope)
+    resolve_parts(a, call, scope)
+    if not is_name:
+        type_of(a, node.this, scope)
+    if name:
+        refuse_if_unknown(a, call, name)
+    return UNKNOWN
+
+
+def _routine_call(
+    a: Analysis, node: exp.Expr, call: exp.Expr, routines: list[Routine], scope: Scope
+) -> SqlType:
+    was_inside, said = scope.in_aggregate, len(a.diagnostics)
+    if "AGGREGATE" in routines[0].traits:
+        scope.in_aggregate = scope.is_aggregated = True
+    resolve_parts(a, call, scope)
+    scope.in_aggregate = was_inside
+    found = own_call(a, node, routines).type
+    a.unseen_by_duckdb += a.diagnostics[said:]
+    return found
+
+
+def _cast(a: Analysis, node: exp.Cast, scope: Scope) -> SqlType:
+    resolve_parts(a, node, scope)
+    target = from_sqlglot(node.to, a.dialect)
+    is_checked = a.dialect.strict_arguments or a.dialect.is_duckdb
+    if is_checked and node.this.is_string and type(node) is exp.Cast:
+        if not is_valid_literal(a, node.this.name, target):
+            message = f"{a.spelling(node.this)} is not a valid {target.sql(a.dialect)}"
+            a.report(node.this, "type-mismatch", message)
+    return target
+
+
+def _exists(a: Analysis, node: exp.Exists, scope: Scope) -> SqlType:
+    if isinstance(node.this, exp.Query):
+        a.query(a, node.this, scope)
+        return BOOLEAN
+    return _call(a, node, scope)
+
+
+def _named_argument(a: Analysis, node: exp.Expr, scope: Scope) -> None:
+    type_of(a, node.expression, scope)
+
+
+def _call(a: Analysis, node: exp.Expr, scope: Scope) -> SqlType:
+    name = called_name(a, node, []) if a.has_routines and isinstance(node, exp.Func) else None
+    if routines := routines_called(a, name):
+        return _routine_call(a, node, node, routines, scope)
+    if name and len(name.parts) > 1:
+        refuse_if_unknown(a, node, name)
+    was_inside = scope.in_aggregate
+    if isinstance(node, exp.AggFunc) and not _is_windowed(node):
+        if was_inside or scope.clause in _BEFORE_GROUPING:
+            a.misplaced.append(node)
+        scope.in_aggregate = scope.is_aggregated = True
+    elif isinstance(node.parent, exp.Window) and (was_inside or scope.clause not in _TAKE_WINDOWS):
+        a.misplaced.append(node)
+    resolve_parts(a, node, scope)
+    scope.in_aggregate = was_inside
+    return call_type(a, node)
+
+
+def _is_windowed(node: exp.Expr) -> bool:
+    while isinstance(node.parent, WRAPPERS) and node.arg_key == "this":
+        node = node.parent
+    return isinstance(node.parent, exp.Window) and node.arg_key == "this"
+
+
+def _wrapper(a: Analysis, node: exp.Expr, scope: Scope) -> SqlType:
+    was_inside = scope.in_aggregate
+    scope.in_aggregate = was_inside or isinstance(node, exp.Filter | exp.WithinGroup)
+    for child in list(node.iter_expressions()):
+        if child.arg_key != "this":
+            type_of(a, child, scope)
+    scope.in_aggregate = was_inside
+    return type_of(a, node.this, scope)
+
+
+def _constant(found: SqlType) -> Rule:
+    def rule(a: Analysis, node: exp.Expr, scope: Scope) -> SqlType:
+        resolve_parts(a, node, scope)
+        return found
+
+    return rule
+
+
+def _not(a: Analysis, node: exp.Expr, scope: Scope) -> SqlType | None:
+    condition(a, node.this, scope)
+    return BOOLEAN if isinstance(node, exp.Not) else None
+
+
+def _bytes(a: Analysis, node: exp.Expr, scope: Scope) -> SqlType:
+    return SqlType("BINARY") if node.args.get("is_bytes") else TEXT
+
+
+def _hexadecimal(a: Analysis, node: exp.Expr, scope: Scope) -> SqlType:
+    return SqlType("BIGINT") if node.args.get("is_integer") else NULL
+
+
+def _numbered(a: Analysis, node: exp.Expr, scope: Scope) -> SqlType:
+    name = f"${node.name}"
+    if name in a.context.variables:
+        a.uses[id(node)] = Use(Variable(name, a.context.variables[name]))
+    return a.context.variables.get(name, NULL)
+
+
+def _nothing(a: Analysis, node: exp.Expr, scope: Scope) -> None:
+    return None
+
+
+_OTHER_RULES: dict[type[exp.Expr], Rule] = {
+    exp.Func: _call,
+    exp.Column: _column,
+    exp.Identifier: _identifier,
+    exp.Literal: lambda a, node, scope: literal_type(node, a.dialect),
+    exp.Dot: _dot,
+    exp.Cast: _cast,
+    exp.Exists: _exists,
+    exp.ByteString: _bytes,
+    exp.HexString: _hexadecimal,
+    exp.Interval: _constant(INTERVAL),
+    **dict.fromkeys([exp.Grouping, exp.GroupingId], _constant(BIGINT.roughly())),
+    **dict.fromkeys([*WRAPPERS, exp.Window, exp.Paren, exp.Neg, exp.Collate], _wrapper),
+    **dict.fromkeys([exp.Not, exp.Where], _not),
+    **dict.fromkeys([exp.PropertyEQ, exp.Kwarg], _named_argument),
+    **dict.fromkeys([exp.Boolean, exp.Is], _constant(BOOLEAN)),
+    exp.Null: _constant(NULL),
+    **dict.fromkeys([exp.Placeholder, exp.Parameter], _numbered),
+    **dict.fromkeys([exp.RawString, exp.National, exp.UnicodeString, exp.Heredoc], _constant(TEXT)),
+    **dict.fromkeys([exp.DataType, exp.Star, exp.Var, exp.JSONPath, exp.Table], _nothing),
+    **dict.fromkeys([exp.Any, exp.All], resolve_parts),
+}
+RULES.update(COMPARISON_RULES | COMPOSITE_RULES | _OTHER_RULES)

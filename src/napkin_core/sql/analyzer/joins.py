@@ -1,0 +1,226 @@
+"""Builds the scope of a query out of its FROM, its JOINs and its PIVOTs."""
+
+from sqlglot import exp
+
+from napkin_core.sql.analyzer.analysis import Analysis
+from napkin_core.sql.analyzer.coercion import Coercion, TypedNode, unify
+from napkin_core.sql.analyzer.expressions import condition
+from napkin_core.sql.analyzer.lookup import guess_in, report_missing
+from napkin_core.sql.analyzer.relations import resolve_relation
+from napkin_core.sql.analyzer.scopes import Field, Scope, Slot, VisibleColumn
+from napkin_core.sql.parser.references import is_bracketed_join
+
+
+def spelled_out(item: exp.Expr, values_come_first: bool) -> exp.Expr | None:
+    """The subquery for a FROM item with pivots, or None if its columns depend on the rows."""
+    pivots, joins = item.args["pivots"], item.args.get("joins")
+    if not all(map(_is_static, pivots)):
+        return None
+    result = item.copy()
+    result.set("pivots", None)
+    result.set("joins", None)
+    for pivot in pivots:
+        if values_come_first:
+            pivot.set("value_columns_first", True)
+        query = _unpivot(result, pivot) if pivot.args.get("unpivot") else _pivot(result, pivot)
+        alias = pivot.args.get("alias")
+        result = exp.Subquery(this=query, alias=alias.copy() if alias else None)
+    result.set("joins", joins)
+    return result
+
+
+def _is_static(pivot: exp.Pivot) -> bool:
+    fields = pivot.args.get("fields") or []
+    if len(fields) != 1 or not fields[0].expressions or pivot.args.get("group"):
+        return False
+    if pivot.args.get("unpivot"):
+        return not any(item.find(exp.Columns, exp.Star) for item in fields[0].expressions)
+    expected = len(fields[0].expressions) * len(pivot.expressions)
+    return not fields[0].find(exp.PivotAny) and len(pivot.args.get("columns") or ()) == expected
+
+
+def _pivot(source: exp.Expr, pivot: exp.Pivot) -> exp.Select:
+    chooser = pivot.args["fields"][0]
+    used = [c for part in [*pivot.expressions, chooser.this] for c in part.find_all(exp.Column)]
+    names = iter(pivot.args["columns"])
+    projections: list[exp.Expr] = [_all_but(used)]
+    for value in chooser.expressions:
+        for aggregate in pivot.expressions:
+            test = exp.NullSafeEQ(this=chooser.this.copy(), expression=value.unalias().copy())
+            filtered = aggregate.unalias().copy()
+            for call in list(filtered.find_all(exp.AggFunc)) or [filtered]:
+                wrapper = exp.Filter(expression=exp.Where(this=test.copy()))
+                filtered = wrapper if call is filtered else filtered
+                call.replace(wrapper)
+                wrapper.set("this", call)
+            projections.append(exp.Alias(this=filtered, alias=next(names).copy()))
+    return exp.Select(
+        expressions=projections, from_=exp.From(this=source), group=exp.Group(all=True)
+    )
+
+
+def _unpivot(source: exp.Expr, pivot: exp.Pivot) -> exp.Select:
+    chooser = pivot.args["fields"][0]
+    values = [name for item in pivot.expressions for name in item.find_all(exp.Identifier)]
+    label = chooser.this.find(exp.Identifier)
+    order = [*values, label] if pivot.args.get("value_columns_first") else [label, *values]
+    arms = []
+    used = []
+    for item in chooser.expressions:
+        columns = list(item.unalias().find_all(exp.Column))
+        used += columns
+        text = item.args.get("alias") or exp.Literal.string("_".join(c.name for c in columns))
+        text = text.copy() if isinstance(text, exp.Literal) else exp.Literal.string(text.name)
+        cells = {id(label): text} | {id(v): c.copy() for v, c in zip(values, columns, strict=False)}
+        arms.append(exp.Tuple(expressions=[cells.get(id(name), exp.Null()) for name in order]))
+    alias = exp.TableAlias(this=_ROWS.copy(), columns=[name.copy() for name in order])
+    rows = exp.Lateral(this=exp.Values(expressions=arms), alias=alias)
+    inner = source.args.get("alias") or exp.TableAlias(this=exp.to_identifier("_unpivoted"))
+    source.set("alias", inner)
+    kept = exp.Column(this=_all_but(used), table=inner.this.copy())
+    query = exp.Select(
+        expressions=[kept, exp.Column(this=exp.Star(), table=_ROWS.copy())],
+        from_=exp.From(this=source),
+        joins=[exp.Join(this=rows, kind="CROSS")],
+    )
+    if pivot.args.get("include_nulls"):
+        return query
+    present = [exp.column(name, _ROWS).is_(exp.Null()).not_() for name in values]
+    return query.where(exp.or_(*present), copy=False)
+
+
+_ROWS = exp.to_identifier("_rows")
+
+
+def _all_but(columns: list[exp.Column]) -> exp.Star:
+    unique = {column.name.lower(): exp.Column(this=column.this.copy()) for column in columns}
+    return exp.Star(except_=list(unique.values()))
+
+
+def scope_of(a: Analysis, select: exp.Select, outer: Scope | None) -> Scope:
+    source, first_join = select.args.get("from_"), len(a.joins)
+    scope = _item(a, source.this, outer, Scope(outer)) if source else Scope(outer)
+    scope = _joined(a, scope, select.args.get("joins") or [], outer, Scope(outer))
+    for lateral in select.args.get("laterals") or ():
+        scope = _beside(scope, _item(a, lateral, outer, scope))
+    _refuse_repeated_aliases(a, scope)
+    scope.joins, a.joins[first_join:] = a.joins[first_join:], []
+    return scope
+
+
+def _beside(left: Scope, right: Scope) -> Scope:
+    return Scope(left.parent, left.relations + right.relations, left.entries + right.entries)
+
+
+def _item(a: Analysis, node: exp.Expr, outer: Scope | None, before: Scope) -> Scope:
+    if node.args.get("pivots") and (plain := spelled_out(node, a.dialect.value_tables)):
+        node = a.swap(node, plain)
+    if isinstance(node, exp.Subquery) and is_bracketed_join(node) and node.args.get("alias"):
+        node.set("this", exp.Select(expressions=[exp.Star()], from_=exp.From(this=node.this)))
+    if isinstance(node, exp.Subquery) and is_bracketed_join(node):
+        scope = _item(a, node.this, outer, before)
+    else:
+        relation = resolve_relation(a, node, outer, before)
+        entries = [
+            VisibleColumn(field, (Slot(relation, field),)) for field in relation.output.fields
+        ]
+        scope, node = Scope(outer, [relation], entries), relation.node
+    return _joined(a, scope, node.args.get("joins") or [], outer, before)
+
+
+def _joined(
+    a: Analysis, first: Scope, joins: list[exp.Join], outer: Scope | None, before: Scope
+) -> Scope:
+    """A comma binds less tightly than JOIN, so `done` holds what stands before the last one."""
+    done, chain = Scope(outer), first
+    for join in joins:
+        right = _item(a, join.this, outer, _beside(_beside(before, done), chain))
+        if not any(join.args.get(key) for key in ("on", "using", "kind", "side", "method")):
+            done, chain = _beside(done, chain), right
+            continue
+        _require_condition(a, join, right)
+        a.joins.append(join)
+        is_natural = join.method == "NATURAL"
+        if is_natural or join.args.get("using"):
+            both = _merged(a, join, chain, right, _shared(chain, right) if is_natural else None)
+        else:
+            both = _beside(chain, right)
+        for key in ("on", "match_condition"):
+            if join.args.get(key):
+                sees_more = (before.relations or done.relations) and a.dialect.name != "postgres"
+                around = _beside(before, done) if sees_more else outer
+                condition(a, join.args[key], Scope(around, both.relations, both.entries))
+        chain = chain if join.kind in ("SEMI", "ANTI") else both
+    return _beside(done, chain) if done.relations else chain
+
+
+def _require_condition(a: Analysis, join: exp.Join, right: Scope) -> None:
+    has_one = join.args.get("on") or join.args.get("using") or join.method or join.kind == "CROSS"
+    is_correlated = a.dialect.value_tables and not (
+        right.relations[0].table or right.relations[0].cte
+    )
+    if a.dialect.strict_arguments and not has_one and not is_correlated:
+        a.report(join.this, "syntax-error", "this join has no ON or USING")
+
+
+def _shared(left: Scope, right: Scope) -> list[exp.Expr]:
+    names = [e.field.name for e in left.entries if any(k in right.by_key for k in e.field.keys)]
+    return [exp.to_identifier(name, quoted=True) for name in names]
+
+
+def _merged(
+    a: Analysis, join: exp.Join, left: Scope, right: Scope, names: list[exp.Expr] | None
+) -> Scope:
+    pairs = a.join_keys[id(join)] = []
+    merged: dict[VisibleColumn, VisibleColumn] = {}
+    for name in join.args["using"] if names is None else names:
+        identifier = name.this if isinstance(name, exp.Column) else name
+        one, two = (_key_in(a, identifier, side) for side in (left, right))
+        if one is None or two is None:
+            continue
+        operands = [TypedNode(identifier, one.field.type), TypedNode(identifier, two.field.type)]
+        common = unify(a, operands, Coercion.COMPARISON)
+        kept = {"FULL": [one, two], "RIGHT": [two]}.get(join.side, [one])
+        found = common if len(kept) > 1 else kept[0].field.type
+        field = Field(one.field.name, one.field.keys, found, tuple(e.field for e in kept))
+        merged[one] = VisibleColumn(field, tuple(slot for entry in kept for slot in entry.slots))
+        pairs.append((one, two))
+    dropped = {two for _, two in pairs}
+    rest = [entry for entry in right.entries if entry not in dropped]
+    if a.dialect.duplicate_columns:
+        entries = [merged.get(entry, entry) for entry in left.entries]
+        entries += [new for old, new in merged.items() if old not in left.entries]
+    else:
+        entries = [*merged.values(), *(entry for entry in left.entries if entry not in merged)]
+    return Scope(left.parent, left.relations + right.relations, entries + rest)
+
+
+def _key_in(a: Analysis, identifier: exp.Expr, side: Scope) -> VisibleColumn | None:
+    key = a.key(identifier)
+    entries = side.by_key.get(key, [])
+    for relation in side.relations:
+        if relation.value and relation.path == (key,) and not entries:
+            entries = [VisibleColumn(relation.value, (Slot(relation, relation.value),))]
+    if len(entries) > 1 and a.dialect.strict_arguments:
+        message = f'"{identifier.name}" is ambiguous: one side of the join has it twice'
+        a.report(identifier, "ambiguous-column", message, "join with ON instead")
+    if entries:
+        return entries[0]
+    for relation in side.open_relations:
+        a.has_undecided_names = True
+        return guess_in(relation, identifier, key)
+    report_missing(a, identifier, side.relations)
+    return None
+
+
+def _refuse_repeated_aliases(a: Analysis, scope: Scope) -> None:
+    if not a.dialect.strict_arguments or len(scope.relations) < 2:
+        return
+    seen = set()
+    for relation in scope.relations:
+        is_aliased = relation.node.args.get("alias") or not a.dialect.value_tables
+        if relation.path in seen and is_aliased:
+            message = f'"{relation.path[-1]}" names two tables in one FROM'
+            node = relation.node.args.get("alias") or relation.node
+            a.report(node, "ambiguous-column", message, "give each an alias of its own")
+        seen |= {relation.path} - {()}

@@ -1,0 +1,21 @@
+"""BigQuery's operators and functions, as its reference implementation works them out."""
+
+from napkin_core.sql.dialects.bigquery.emulation.arrays import ARRAYS
+from napkin_core.sql.dialects.bigquery.emulation.binary import ADDRESSES, BINARY
+from napkin_core.sql.dialects.bigquery.emulation.casts import CASTS
+from napkin_core.sql.dialects.bigquery.emulation.date_formats import DATE_FORMATS
+from napkin_core.sql.dialects.bigquery.emulation.farm_fingerprint import FINGERPRINTS
+from napkin_core.sql.dialects.bigquery.emulation.formatting import PRINTING
+from napkin_core.sql.dialects.bigquery.emulation.json import DOCUMENTS
+from napkin_core.sql.dialects.bigquery.emulation.numbers import NUMBERS
+from napkin_core.sql.dialects.bigquery.emulation.strings import STRINGS
+from napkin_core.sql.dialects.bigquery.emulation.temporal import DATES
+from napkin_core.sql.transpile.emulation.core import CORE, MATHEMATICS, STATISTICS
+from napkin_core.sql.transpile.emulation.operations import RuleSet
+
+BIGQUERY = RuleSet(
+    *(CORE, STATISTICS, MATHEMATICS, NUMBERS, CASTS, STRINGS, PRINTING, BINARY, FINGERPRINTS),
+    *(DATES, DATE_FORMATS, DOCUMENTS, ARRAYS, ADDRESSES),
+)
+BIGQUERY.add("uuid", "", "CAST(uuid() AS TEXT)")
+BIGQUERY.add("error", "text", "error(concat('napkin: ', $0))")

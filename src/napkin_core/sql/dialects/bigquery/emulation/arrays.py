@@ -1,0 +1,217 @@
+"""BigQuery's arrays and structs, and the aggregates that collect or pick values."""
+
+from collections.abc import Iterator
+
+from sqlglot import exp
+
+from napkin_core.sql.transpile.emulation import decimals
+from napkin_core.sql.transpile.emulation.coercion import met
+from napkin_core.sql.transpile.emulation.core import joined, listed
+from napkin_core.sql.transpile.emulation.operations import (
+    AGGREGATE,
+    NotEmulated,
+    Operand,
+    Operation,
+    RuleSet,
+    given,
+    kept,
+    stop,
+    strictly,
+)
+
+NOTHING = "''"
+
+ARRAYS = RuleSet()
+ARRAYS.add("arraysize", "array", "len($0)")
+ARRAYS.add("arrayreverse", "array", "CASE WHEN $0 IS NOT NULL THEN list_reverse($0) END")
+ARRAYS.add("explode", "array", kept)
+
+
+@ARRAYS.on("eq neq", "struct struct")
+def _structs_equal(c: Operation, left: Operand, right: Operand) -> str | None:
+    """DuckDB goes by names, and takes NULL for a value like any other."""
+    if "null" in (left.sort, right.sort):
+        return "NULL"
+    tests = _equal_fields(c, left, right)
+    return f"{'NOT ' * (c.name == 'neq')}({' AND '.join(tests)})"
+
+
+def _equal_fields(c: Operation, left: Operand, right: Operand) -> Iterator[str]:
+    if not left.type.fields or len(left.type.fields) != len(right.type.fields):
+        raise NotEmulated
+    for position in range(len(left.type.fields)):
+        one, two = (
+            c.let(f"struct_extract_at({whole}, {position + 1})", whole.type.fields[position][1])
+            for whole in (left, right)
+        )
+        if one.sort == two.sort == "struct":
+            yield from _equal_fields(c, one, two)
+        else:
+            yield " = ".join(met(c, [one, two], True))
+
+
+@ARRAYS.on("nullsafeeq nullsafeneq", "struct struct")
+def _structs_alike(c: Operation, left: Operand, right: Operand) -> str:
+    twin = right if "null" in (left.sort, right.sort) else c.by_position(right, left.type)
+    return f"{left} IS {'NOT ' * (c.name == 'nullsafeeq')}DISTINCT FROM {twin}"
+
+
+@ARRAYS.on("nullif", "struct struct")
+def _nullif(c: Operation, left: Operand, right: Operand) -> str:
+    return f"if({' AND '.join(_equal_fields(c, left, right))}, NULL, {left})"
+
+
+@ARRAYS.on("approxdistinct", "plain")
+def _few_distinct(c: Operation, value: Operand) -> str:
+    c.modifiers[exp.Distinct] = c.node
+    count = c.aggregate("count", value)
+    if c.t.is_real_run:
+        # No test can expect the engine's estimate, and the exact count is the best one.
+        return str(count)
+    return f"CASE WHEN {count} > 100 THEN {stop('a count is approximate')} ELSE {count} END"
+
+
+@ARRAYS.on("countif", "bool", exp.Window)
+def _count_if(c: Operation, condition: Operand) -> Operand:
+    return c.aggregate("count", f"CASE WHEN {condition} THEN 1 END")
+
+
+@ARRAYS.on("anyvalue", "any", exp.Window, exp.HavingMax)
+def _any_value(c: Operation, value: Operand) -> Operand:
+    if having := c.modifiers.get(exp.HavingMax):
+        name = "arg_max_null" if having.args.get("max") else "arg_min_null"
+        return c.aggregate(name, value, c.operand(having.expression))
+    return c.aggregate("any_value", value)
+
+
+ARRAYS.add("argmax", "any plain", lambda c, *both: c.aggregate("arg_max_null", *both))
+ARRAYS.add("argmin", "any plain", lambda c, *both: c.aggregate("arg_min_null", *both))
+
+
+def collected(c: Operation, value: object, drops_nulls: bool) -> str:
+    c.modifiers.pop(exp.IgnoreNulls, None)
+    items: object = listed(c, value)
+    if drops_nulls:
+        items = c.let(f"list_filter({items}, lambda _x: _x IS NOT NULL)")
+    limit = c.modifiers.get(exp.Limit)
+    first = f"{items}[:{c.operand(limit.expression)}]" if limit else items
+    return f"CASE WHEN len({items}) > 0 THEN {first} END"
+
+
+@ARRAYS.on("arrayagg", "any", *AGGREGATE, exp.Limit, exp.IgnoreNulls, exp.RespectNulls)
+def _array_agg(c: Operation, value: Operand) -> str:
+    return collected(c, value, exp.IgnoreNulls in c.modifiers)
+
+
+@ARRAYS.on("arrayconcatagg", "array", exp.Order, exp.Limit)
+def _array_concat_agg(c: Operation, value: Operand) -> str:
+    return f"flatten({collected(c, value, True)})"
+
+
+@ARRAYS.on("groupconcat", "text text?", *AGGREGATE, exp.Limit)
+def _string_agg(c: Operation, value: Operand, separator: Operand | None = None) -> str:
+    items = c.let(collected(c, value, True))
+    return strictly(with_separator(items, "_x", separator or "','"), items)
+
+
+@ARRAYS.on("bracket", "array int")
+def _element(c: Operation, items: Operand, index: Operand) -> str:
+    position = f"({index} + {1 - c.option('offset')})"
+    is_outside = f"{position} NOT BETWEEN 1 AND len({items})"
+    outside = "NULL" if c.option("safe") else c.fail("an array has no element at this position")
+    return f"CASE WHEN {is_outside} THEN {outside} ELSE {items}[{position}] END"
+
+
+@ARRAYS.on("arrayconcat dpipe", "array array*")
+def _concat(c: Operation, *arrays: Operand) -> str:
+    if all(array.sort == "null" for array in arrays):
+        return "NULL"
+    whole = [str(c.by_position(array, c.type)) for array in arrays]
+    tests = " AND ".join(f"{array} IS NOT NULL" for array in whole)
+    return f"CASE WHEN {tests} THEN list_concat({', '.join(whole)}) END"
+
+
+@ARRAYS.on("arraytostring", "array text text?")
+def _to_string(c: Operation, items: Operand, separator: Operand, *for_null: Operand) -> str:
+    item = f"coalesce(_x, {for_null[0]})" if for_null else "_x"
+    return strictly(with_separator(items, item, separator), items, separator, *for_null)
+
+
+def with_separator(items: object, item: str, separator: object) -> str:
+    """DuckDB's own takes only a constant. `item` is about `_x`."""
+    each = f"list_transform({items}, lambda _x: {separator} || {item})"
+    return f"substr(coalesce({joined(each, NOTHING)}, ''), length({separator}) + 1)"
+
+
+@ARRAYS.on("arrayfirst arraylast", "array")
+def _end(c: Operation, items: Operand) -> str:
+    position = 1 if c.name == "arrayfirst" else -1
+    return c.unless(f"len({items}) = 0", "the array is empty", f"{items}[{position}]")
+
+
+@ARRAYS.on("arrayslice", "array int int")
+def _slice(c: Operation, items: Operand, *ends: Operand) -> str:
+    first, last = (f"if({end} < 0, len({items}) + {end}, {end}) + 1" for end in ends)
+    return strictly(f"list_slice({items}, greatest({first}, 1), greatest({last}, 0))", *ends)
+
+
+@ARRAYS.on("rangebucket", "plain array")
+def _bucket(c: Operation, point: Operand, bounds: Operand) -> str:
+    is_wrong = f"list_count({bounds}) < len({bounds}) OR list_sort({bounds}) <> {bounds}"
+    below = strictly(f"len(list_filter({bounds}, lambda _x: _x <= {point}))", point)
+    return c.unless(is_wrong, "the bounds of the buckets are out of order", below)
+
+
+@ARRAYS.on("generateseries", "number number number?")
+def _series(c: Operation, start: Operand, end: Operand, step: object = 1) -> str:
+    series = f"generate_series({start}, {end}, {step})"
+    if c.type.element.kind == "DOUBLE":
+        # The engine adds the step again and again, so rounding errors pile up.
+        steps = f"range(CAST(floor(({end} - {start}) / {step}) AS BIGINT) + 1)"
+        longer = f"list_append(_all, _all[-1] + {step})"
+        first = f"[{decimals.as_float(start)}]"
+        turns = f"list_transform({steps}, lambda _x: {first})"
+        whole = f"list_reduce({turns}, lambda _all, _x: {longer}, {first})"
+        series = f"list_filter({whole}, lambda _x: if({step} > 0, _x <= {end}, _x >= {end}))"
+    elif c.type.element.kind != "BIGINT":
+        raise NotEmulated
+    return c.unless(f"{step} = 0", "a step cannot be 0", series)
+
+
+def _sorted(c: Operation, value: Operand) -> Operand:
+    keeps_nulls = c.modifiers.pop(exp.RespectNulls, None)
+    c.modifiers.pop(exp.IgnoreNulls, None)
+    items = f"list_sort({c.aggregate('list', value)}, 'ASC', 'NULLS FIRST')"
+    return c.let(items if keeps_nulls else f"list_filter({items}, lambda _x: _x IS NOT NULL)")
+
+
+def _at_share(items: Operand, share: object) -> str:
+    return f"{items}[greatest(CAST(ceil(len({items}) * {share}) AS BIGINT), 1)]"
+
+
+@ARRAYS.on("percentiledisc", "plain number", exp.Window, exp.IgnoreNulls, exp.RespectNulls)
+def _percentile(c: Operation, value: Operand, share: Operand) -> str:
+    fraction = repr(float(share.literal()))
+    if exp.RespectNulls in c.modifiers:
+        return _at_share(_sorted(c, value), fraction)
+    c.modifiers.pop(exp.IgnoreNulls, None)
+    return str(c.aggregate("quantile_disc", value, fraction))
+
+
+@ARRAYS.on("approxquantiles", "plain int", exp.Distinct, exp.IgnoreNulls, exp.RespectNulls)
+def _quantiles(c: Operation, value: Operand, count: Operand) -> str:
+    c.leave_open("these quantiles are approximate")
+    items = _sorted(c, value)
+    each = f"list_transform(range({count} + 1), lambda _x: {_at_share(items, f'_x / {count}')})"
+    return f"CASE WHEN len({items}) > 0 THEN {each} END"
+
+
+@ARRAYS.on("approxtopk", "plain int")
+def _top(c: Operation, value: Operand, count: Operand) -> str:
+    c.leave_open("these counts are approximate, and ties come in any order")
+    items = c.aggregate("list", value)
+    firsts = f"list_filter({items}, lambda _x, _n: list_position({items}, _x) = _n)"
+    times = f"len(list_filter({items}, lambda _y: _y IS NOT DISTINCT FROM _x))"
+    tallies = f"list_transform({firsts}, lambda _x: struct_pack(value := _x, count := {times}))"
+    order = "list_grade_up(list_transform(_all, lambda _x: -struct_extract_at(_x, 2)))"
+    return given(f"list_select(_all, {order})[:{count}]", _all=tallies)

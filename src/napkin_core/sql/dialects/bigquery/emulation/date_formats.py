@@ -1,0 +1,188 @@
+"""BigQuery's FORMAT_DATE, PARSE_DATE and their kind."""
+
+import re
+
+from napkin_core.sql.dialects.bigquery.emulation.temporal import NAME, instant_of, wall_clock_of
+from napkin_core.sql.transpile.emulation.operations import (
+    NotEmulated,
+    Operand,
+    Operation,
+    RuleSet,
+    given,
+    in_utc,
+    sort_of,
+    stop,
+)
+
+DATE_FORMATS = RuleSet()
+
+_ELEMENT = r"(%E(?:\d+|\*)?.|%.?)"
+_SHORTHANDS = {
+    **{"%F": "%E4Y-%m-%d", "%T": "%H:%M:%S", "%X": "%H:%M:%S", "%R": "%H:%M", "%r": "%I:%M:%S %p"},
+    **{"%D": "%m/%d/%y", "%x": "%m/%d/%y", "%c": "%a %b %e %H:%M:%S %Y", "%h": "%b"},
+    **{"%n": "\n", "%t": "\t"},
+}
+_OF_DAYS = {
+    **{f"%{letter}": f"strftime(_t, '%{letter}')" for letter in "AaBbdGjmUuVWwy"},
+    **{"%E4Y": "strftime(_t, '%Y')", "%Y": "year(_t)", "%Q": "quarter(_t)"},
+    **{"%e": "printf('%2d', day(_t))", "%C": "printf('%02d', year(_t) // 100)"},
+    "%g": "right(strftime(_t, '%G'), 2)",
+}
+_OF_CLOCKS = {
+    **{f"%{letter}": f"strftime(_t, '%{letter}')" for letter in "HIMSp"},
+    **{"%k": "printf('%2d', hour(_t))", "%l": "printf('%2d', (hour(_t) + 11) % 12 + 1)"},
+    **{"%P": "lower(strftime(_t, '%p'))", "%E0S": "strftime(_t, '%S')"},
+    **{f"%E{n}S": f"rpad(strftime(_t, '%S.%f'), {n + 3}, '0')" for n in range(1, 13)},
+    "%E*S": "rtrim(rtrim(strftime(_t, '%S.%f'), '0'), '.')",
+}
+_SIGN = "if(_minutes < 0, '-', '+')"
+_HOURS = "abs(_minutes) // 60"
+_OF_ZONES = {
+    "%z": f"printf('%s%02d%02d', {_SIGN}, {_HOURS}, abs(_minutes) % 60)",
+    "%Ez": f"printf('%s%02d:%02d', {_SIGN}, {_HOURS}, abs(_minutes) % 60)",
+    "%Z": f"if(_minutes = 0, 'UTC', {stop('the name of a time zone')})",
+    "%s": "epoch_us(date_trunc('second', _t)) // 1000000 - _minutes * 60",
+}
+_WRITTEN = {
+    "date": _OF_DAYS,
+    "time": _OF_CLOCKS,
+    "timestamp": _OF_DAYS | _OF_CLOCKS,
+    "instant": _OF_DAYS | _OF_CLOCKS | _OF_ZONES,
+}
+
+
+def _pieces(c: Operation, sort: str) -> list[tuple[str, bool]]:
+    """Each with whether it is an element, and not plain text."""
+    layout = re.sub(_ELEMENT, lambda found: _SHORTHANDS.get(found[0], found[0]), c.written(0))
+    pieces = [
+        ("%", False) if piece == "%%" else (piece, position % 2 == 1)
+        for position, piece in enumerate(re.split(_ELEMENT, layout))
+        if piece
+    ]
+    for piece, is_element in pieces:
+        if is_element and piece not in _WRITTEN[sort]:
+            raise NotEmulated(f"DuckDB has nothing like the format {piece}")
+    return pieces
+
+
+@DATE_FORMATS.on("timetostr", "moment|time text text?")
+def _format(c: Operation, value: Operand, _: Operand, zone: Operand | None = None) -> str:
+    sort = c.core.meta_get("sort")
+    sort = sort if sort in _WRITTEN else "instant"
+    texts = [
+        f"CAST({_WRITTEN[sort][piece]} AS TEXT)" if is_element else str(c.text(piece))
+        for piece, is_element in _pieces(c, sort)
+    ]
+    plain = in_utc(value)
+    whole = f"CASE WHEN _t IS NOT NULL THEN {' || '.join(texts) or c.text('')} END"
+    if "_minutes" in whole:
+        whole = given(whole, _minutes=f"date_sub('minute', {plain}, _t)")
+    return given(whole, _t=wall_clock_of(value, zone) if zone else plain)
+
+
+_NUMBERS = {
+    **{"%Y": ("year", 4), "%E4Y": ("year", 4), "%y": ("short_year", 2), "%m": ("month", 2)},
+    **{"%d": ("day", 2), "%e": ("day", 2), "%H": ("hour", 2), "%k": ("hour", 2)},
+    **{"%I": ("short_hour", 2), "%l": ("short_hour", 2), "%M": ("minute", 2), "%S": ("second", 2)},
+    **{piece: ("second", 2) for piece in _OF_CLOCKS if piece.startswith("%E")},
+}
+_MONTHS = "january february march april may june july august september october november december"
+_ANY_OFFSET = r"z|[-+](?:0?\d|1[0-4])(?::\d*|\d\d)?"
+_WEEKDAYS = "monday tuesday wednesday thursday friday saturday sunday"
+
+
+def _names(names: str) -> str:
+    return f"(?i:{'|'.join(f'{name[:3]}(?:{name[3:]})?' for name in names.split())})"
+
+
+_WORDS = {
+    **dict.fromkeys(["%b", "%B"], ("month_name", _names(_MONTHS), _names(_MONTHS))),
+    **dict.fromkeys(["%a", "%A"], ("weekday", _names(_WEEKDAYS), _names(_WEEKDAYS))),
+    **dict.fromkeys(["%p", "%P"], ("half", "[AP]M|[ap]m", "[ap]m")),
+    "%z": ("offset", r"Z|[-+](?:0\d|1[0-3])(?:[0-5]\d)?", _ANY_OFFSET),
+    "%Ez": ("offset", r"Z|[-+](?:0\d|1[0-3])(?::[0-5]\d)?", _ANY_OFFSET),
+    "%Z": ("zone", NAME, r"[a-z][\w/-]*\d?|(?:utc)?[-+][\d:]+|etc/\S+"),
+    "%s": ("epoch", r"-?\d{1,10}", r"[-+]?\d+"),
+}
+"""The field, what is surely read as one, and what perhaps is."""
+_AT_ODDS = ({"year", "short_year"}, {"month", "month_name"}, {"hour", "short_hour"})
+
+
+def _number(piece: str, is_packed: bool) -> tuple[str, str]:
+    """The engine never gives digits back, so one that another number follows needs its width."""
+    width = _NUMBERS[piece][1]
+    sure = rf"\d{{{width}}}" if is_packed or width == 4 else r"\d\d?"
+    perhaps = rf"[-+]?(?:\d{{{width}}}|\d+\s)" if is_packed else rf"[-+]?\d{{1,{width + 1}}}"
+    if piece in ("%e", "%k", "%l"):
+        sure = f" ?{sure}"
+    if digits := re.fullmatch(r"%E([1-9]\d*|\*)S", piece):
+        sure += r"(?:\.\d+)?" if digits[1] == "*" else rf"(?:\.\d{{1,{digits[1]}}})?"
+        perhaps += r"(?:\.\d*)?"
+    return sure, perhaps
+
+
+def _patterns(pieces: list[tuple[str, bool]]) -> tuple[list[str], str, str]:
+    """The fields, a pattern with a group for each, and one for all that the engine might read."""
+    fields, sure, perhaps = [], "", ""
+    for (piece, is_element), (after, _) in zip(pieces, [*pieces[1:], ("", False)], strict=True):
+        if not is_element:
+            text = r"\s*".join(map(re.escape, re.split(r"\s+", piece)))
+            sure, perhaps = sure + text, perhaps + text
+            continue
+        if piece in _NUMBERS:
+            is_packed = after in _NUMBERS or after[:1].isdecimal()
+            field, (one, other) = _NUMBERS[piece][0], _number(piece, is_packed)
+        elif piece in _WORDS:
+            field, one, other = _WORDS[piece]
+        else:
+            raise NotEmulated(f"DuckDB cannot read the format {piece}")
+        fields.append(field)
+        sure, perhaps = f"{sure}({one})", rf"{perhaps}\s*(?:{other})"
+    return fields, rf"^\s*{sure}\s*$", rf"(?i)^\s*{perhaps}\s*$"
+
+
+def _wall_clock(found: dict[str, str]) -> str:
+    """NULL if a field is out of range."""
+    whole = {name: f"CAST({text} AS INT)" for name, text in found.items()}
+    year, month, hour = whole.get("year", "1970"), whole.get("month", "1"), whole.get("hour", "0")
+    if short := whole.get("short_year"):
+        year = f"{short} + if({short} < 69, 2000, 1900)"
+    if name := found.get("month_name"):
+        month = f"list_position({[m[:3] for m in _MONTHS.split()]}, lower(left({name}, 3)))"
+    if short := whole.get("short_hour"):
+        later = f"if(lower({found['half']}) = 'pm', 12, 0)" if "half" in found else "0"
+        hour = f"if({short} BETWEEN 1 AND 12, {short} % 12 + {later}, 24)"
+    minute = whole.get("minute", "0")
+    digits = rf"regexp_extract({found.get('second')}, '\d+(\.\d{{1,6}})?')"
+    seconds = f"CAST({digits} AS DECIMAL(9, 6))" if "second" in found else "0"
+    day = f"try(make_date({year}, {month}, {whole.get('day', '1')}))"
+    clock = f"to_microseconds(CAST(((({hour}) * 60 + {minute}) * 60) AS BIGINT) * 1000000)"
+    clock += f" + to_microseconds(CAST({seconds} * 1000000 AS BIGINT))"
+    is_valid = f"{year} > 0 AND {hour} < 24 AND {minute} < 60 AND {seconds} < 61"
+    leap = f"WHEN {seconds} >= 60 AND {is_valid} THEN {stop('a leap second')}"
+    return f"CASE {leap} WHEN {is_valid} THEN {day} + ({clock}) END"
+
+
+@DATE_FORMATS.on("strtodate strtotime parsedatetime parsetime", "text text any*")
+def _parse(c: Operation, value: Operand, *_: Operand) -> str:
+    fields, sure, perhaps = _patterns(_pieces(c, sort_of(c.type)))
+    found = {field: f"struct_extract(_found, '{field}')" for field in fields}
+    is_at_odds = any(pair <= found.keys() for pair in (*_AT_ODDS, {"zone", "offset"}))
+    if not fields or len(found) < len(fields) or is_at_odds or ("epoch" in found and fields[1:]):
+        raise NotEmulated
+    moment = _wall_clock(found)
+    if seconds := found.get("epoch"):
+        moment = f"make_timestamp(CAST({seconds} AS BIGINT) * 1000000)"
+    elif offset := found.get("offset"):
+        plain = rf"regexp_replace(replace({offset}, 'Z', '+00'), '(\d\d)(\d\d)', '\1:\2')"
+        moment = instant_of(moment, plain)
+    elif zone := found.get("zone") or c.named("zone"):
+        moment = instant_of(moment, zone)
+    invalid, pattern = c.fail("a text does not fit its date format"), c.text(sure)
+    moment = given(moment, _found=f"regexp_extract({value}, {pattern}, {fields})")
+    unusual = stop("a text does not fit its date format exactly")
+    return (
+        f"CASE WHEN regexp_matches({value}, {pattern}) THEN coalesce({moment}, {invalid}) "
+        f"WHEN regexp_matches({value}, {c.text(perhaps)}) THEN {unusual} "
+        f"WHEN {value} IS NOT NULL THEN {invalid} END"
+    )

@@ -1,0 +1,240 @@
+"""BigQuery's JSON, both as a type and inside text."""
+
+import json
+
+from sqlglot import exp
+
+from napkin_core.sql.dialects.bigquery.emulation.arrays import with_separator
+from napkin_core.sql.dialects.bigquery.emulation.formatting import clock_text, fields_of, plain_text
+from napkin_core.sql.transpile.emulation.operations import (
+    NotEmulated,
+    Operand,
+    Operation,
+    RuleSet,
+    given,
+    in_utc,
+    sort_of,
+    stop,
+    strictly,
+)
+from napkin_core.sql.transpile.emulation.postgres_json import json_path, steps_of
+from napkin_core.sql.types.sql_type import SqlType
+
+DOCUMENTS = RuleSet()
+
+_UNUSUAL = stop("a JSON value has an unusual form")
+_WHOLE = "('BIGINT', 'UBIGINT')"
+
+
+def _has_odd_numbers(text: object) -> str:
+    """Those that DuckDB writes anew in its own way: 1.50 as 1.5."""
+    bare = rf"""regexp_replace({text}, '"(\\.|[^"\\])*"', '', 'g')"""
+    return rf"regexp_matches({bare}, '\.\d+0\b|\d[eE]|[\d.]{{17}}|-0\b|\.0000')"
+
+
+@DOCUMENTS.on("parsejson", "text")
+def _parse(c: Operation, text: Operand) -> str:
+    bare = rf"""regexp_replace({text}, '"(\\.|[^"\\])*"', '1', 'g')"""
+    is_lenient = rf"regexp_matches({bare}, '(?i),\s*[]}}]|nan|inf')"
+    is_wrong = f"NOT json_valid({text}) OR {is_lenient}"
+    found = rf"if(regexp_matches({bare}, '\d{{20}}'), {_UNUSUAL}, CAST({text} AS JSON))"
+    return c.unless(is_wrong, "a text is not JSON", found)
+
+
+def _path(c: Operation, paths: tuple[Operand, ...]) -> object:
+    if not paths:
+        return json_path(c, steps_of(c.option("expression")) if c.option("expression") else [])
+    is_plain = rf"regexp_full_match({paths[0]}, '\$(\.[a-zA-Z_]\w*|\[\d+\])*')"
+    return f"if(NOT {is_plain}, {stop('a JSON path has an unusual form')}, {paths[0]})"
+
+
+def _found(c: Operation, document: Operand, paths: tuple[Operand, ...], value: str) -> str:
+    """`value` is about `_part`. The engine may find one in a text that goes wrong further on."""
+    found = given(value, _part=f"json_extract({document}, {_path(c, paths)})")
+    if document.sort == "json":
+        return found
+    path = c.option("expression")
+    steps = steps_of(path) if path and not paths else []
+    openings = r"\[{" if steps or c.name.endswith("array") else r"\[{\d\x22\x27tfn-"
+    is_hopeless = rf"NOT regexp_matches({document}, '^\s*[{openings}]')"
+    for key in (step for step in steps if isinstance(step, str) and step.isidentifier()):
+        is_hopeless += f" OR NOT contains({document}, {c.text(key)})"
+    broken = f"CASE WHEN {is_hopeless} THEN NULL ELSE {stop('a text is not JSON')} END"
+    return f"CASE WHEN NOT json_valid({document}) THEN {broken} ELSE {found} END"
+
+
+def _scalar(document: Operand, part: str) -> str:
+    text = f"json_extract_string({part}, '$')"
+    is_odd = _has_odd_numbers(document)
+    if document.sort == "json":
+        is_odd = rf"regexp_matches({text}, '\.0$|e|[\d.]{{17}}|\.0000')"
+    return (
+        f"CASE WHEN json_type({part}) IN ('OBJECT', 'ARRAY') THEN NULL "
+        f"WHEN json_type({part}) = 'DOUBLE' AND {is_odd} THEN {_UNUSUAL} ELSE {text} END"
+    )
+
+
+@DOCUMENTS.on("jsonextractscalar", "text|json text?")
+def _json_value(c: Operation, document: Operand, *paths: Operand) -> str:
+    holder = c.node.parent
+    if isinstance(holder, exp.Cast) and holder.to.is_type(*exp.DataType.REAL_TYPES):
+        is_nested = "json_type(_part) IN ('OBJECT', 'ARRAY')"
+        return _found(c, document, paths, f"if({is_nested}, NULL, json_extract_string(_part, '$'))")
+    return _found(c, document, paths, _scalar(document, "_part"))
+
+
+@DOCUMENTS.on("jsonvaluearray", "text|json text?")
+def _json_values(c: Operation, document: Operand, *paths: Operand) -> str:
+    items = "json_extract(_part, '$[*]')"
+    is_flat = "NOT list_has_any(json_type(_part, '$[*]'), ['OBJECT', 'ARRAY'])"
+    each = f"list_transform({items}, lambda _x: {_scalar(document, '_x')})"
+    value = f"CASE WHEN json_type(_part) = 'ARRAY' AND {is_flat} THEN {each} END"
+    return _found(c, document, paths, value)
+
+
+@DOCUMENTS.on("jsonextract jsonextractarray", "text|json text?")
+def _json_part(c: Operation, document: Operand, *paths: Operand) -> str:
+    value = "_part" if document.sort == "json" else "nullif(CAST(_part AS TEXT), 'null')"
+    if c.name == "jsonextractarray":
+        items = c.cast("json_extract(_part, '$[*]')", c.type)
+        value = f"CASE WHEN json_type(_part) = 'ARRAY' THEN {items} END"
+    if document.sort != "json":
+        has_fraction = rf"regexp_matches(_part, '\d[.e]|\b0\b') AND {_has_odd_numbers(document)}"
+        has_escapes = rf"contains(_part, '\u') OR regexp_matches({document}, '\\[u/]')"
+        value = f"CASE WHEN {has_fraction} OR {has_escapes} THEN {_UNUSUAL} ELSE {value} END"
+    return _found(c, document, paths, value)
+
+
+@DOCUMENTS.on("jsontype", "json")
+def _type_of(c: Operation, document: Operand) -> str:
+    kind = f"lower(json_type({document}))"
+    return f"replace(regexp_replace({kind}, 'u?bigint|double', 'number'), 'varchar', 'string')"
+
+
+@DOCUMENTS.on("jsonkeysatdepth", "json int")
+def _keys(c: Operation, document: Operand, depth: Operand) -> str:
+    if depth.whole() != 1:
+        raise NotEmulated
+    is_odd = r"len(list_filter(_keys, lambda _x: NOT regexp_full_match(_x, '\w+'))) > 0"
+    return given(f"if({is_odd}, {_UNUSUAL}, _keys)", _keys=f"list_sort(json_keys({document}))")
+
+
+_NUMBER = "CAST(_text AS DOUBLE)"
+_IS_DECIMAL = r"regexp_full_match(_text, '-?\d{1,14}(\.\d+)?')"
+_STRICT = {
+    "string": "WHEN _kind = 'VARCHAR' THEN _text",
+    "jsonbool": "WHEN _kind = 'BOOLEAN' THEN _text = 'true'",
+    "float64": f"WHEN _kind IN {_WHOLE} OR _kind = 'DOUBLE' THEN {_NUMBER}",
+    "int64": f"WHEN _kind IN {_WHOLE} THEN CAST(_text AS BIGINT) "
+    f"WHEN _kind = 'DOUBLE' AND regexp_matches(_text, '\\.0$') THEN CAST({_NUMBER} AS BIGINT)",
+}
+_AS_NUMBER = (
+    rf"WHEN regexp_matches(_text, '(?i)^[\s\d.e+-]*\d[\s\d.e+-]*$|inf|nan|0x') THEN {_UNUSUAL}"
+)
+_LAX = {
+    "laxstring": rf"WHEN _kind = 'DOUBLE' AND regexp_matches(_text, '\.0$|e') THEN {_UNUSUAL} "
+    "ELSE _text",
+    "laxbool": "WHEN lower(_text) IN ('true', 'false') THEN lower(_text) = 'true' "
+    f"WHEN _kind <> 'VARCHAR' THEN {_NUMBER} <> 0",
+    "laxfloat64": f"WHEN _kind = 'BOOLEAN' THEN NULL "
+    f"WHEN _kind <> 'VARCHAR' OR {_IS_DECIMAL} THEN {_NUMBER} {_AS_NUMBER}",
+    "laxint64": "WHEN _kind = 'BOOLEAN' THEN if(_text = 'true', 1, 0) "
+    f"WHEN _kind IN {_WHOLE} THEN TRY_CAST(_text AS BIGINT) "
+    f"WHEN {_IS_DECIMAL} THEN CAST(round({_NUMBER}) AS BIGINT) {_AS_NUMBER}",
+}
+
+
+@DOCUMENTS.on(" ".join([*_STRICT, *_LAX]), "json")
+def _converted(c: Operation, document: Operand) -> str:
+    if c.name in _LAX:
+        cases = f"WHEN _kind IN ('OBJECT', 'ARRAY', 'NULL') THEN NULL {_LAX[c.name]}"
+    else:
+        wrong = c.fail("a JSON value is of another type")
+        cases = f"{_STRICT[c.name]} WHEN _kind IS NOT NULL THEN {wrong}"
+    text = f"json_extract_string({document}, '$')"
+    return given(f"CASE {cases} END", _kind=f"json_type({document})", _text=text)
+
+
+def _written(c: Operation, value: object, found: SqlType, is_text: bool) -> str:
+    """TO_JSON_STRING quotes each number that JavaScript could not hold, and TO_JSON does not."""
+    sort = sort_of(found)
+    if sort == "array":
+        items = with_separator(value, _written(c, "_x", found.element, is_text), "','")
+        text = strictly(f"'[' || {items} || ']'", value)
+    elif sort == "struct":
+        cells = [
+            f"{c.text(json.dumps(name, ensure_ascii=False) + ':')} || "
+            f"{_written(c, cell, inner, is_text)}"
+            for name, cell, inner in fields_of(value, found)
+        ]
+        text = strictly(f"'{{' || concat_ws(',', {', '.join(cells)}) || '}}'", value)
+    elif sort in ("text", "json"):
+        whole = f"json_normalize({value})" if sort == "json" else f"to_json({value})"
+        is_odd = r"regexp_matches(_j, '\\u|[\x7f\x{2028}\x{2029}]')"
+        is_odd += rf" OR {_has_odd_numbers('_j')} OR regexp_matches(_j, '\d\.0([],}}]|$)')" * (
+            sort == "json"
+        )
+        text = given(
+            f"if({is_odd}, {_UNUSUAL}, _j)" if is_text else "_j", _j=f"CAST({whole} AS TEXT)"
+        )
+    elif sort in ("int", "decimal", "float"):
+        text = given(_number(sort, is_text), _j=plain_text(value, found))
+    elif sort in ("bool", "null"):
+        text = plain_text(value, found)
+    else:
+        text = f"""'"' || {_inside_quotes(value, found)} || '"'"""
+    return f"coalesce({text}, 'null')"
+
+
+def _number(sort: str, is_text: bool) -> str:
+    """About `_j`, its text."""
+    if sort == "float":
+        names = """WHEN 'nan' THEN '"NaN"' WHEN 'inf' THEN '"Infinity"'"""
+        finite = "_j" if is_text else r"regexp_replace(_j, '^(-?\d+)$', '\1.0')"
+        return f"""CASE _j {names} WHEN '-inf' THEN '"-Infinity"' ELSE {finite} END"""
+    is_inexact = f"contains(_j, '.') OR abs(CAST(_j AS DECIMAL(38, 0))) > {2**53}"
+    return f"""if({is_inexact}, '"' || _j || '"', _j)""" if is_text else "_j"
+
+
+def _inside_quotes(value: object, found: SqlType) -> str:
+    sort = sort_of(found)
+    if sort in ("timestamp", "instant"):
+        text = clock_text(in_utc(value), "%Y-%m-%dT%H:%M:%S")
+        return text + " || 'Z'" * (sort == "instant")
+    return f"to_base64({value})" if sort == "bytes" else plain_text(value, found)
+
+
+@DOCUMENTS.on("jsonformat", "any")
+def _to_json(c: Operation, value: Operand) -> str:
+    if c.option("options"):
+        raise NotEmulated
+    text = _written(c, value, value.type, not c.option("to_json"))
+    return f"CAST({text} AS JSON)" if c.option("to_json") else text
+
+
+@DOCUMENTS.on("jsonarray", "any*")
+def _array(c: Operation, *values: Operand) -> str:
+    items = " || ',' || ".join(_written(c, value, value.type, False) for value in values)
+    return f"CAST('[' || {items or c.text('')} || ']' AS JSON)"
+
+
+@DOCUMENTS.on("jsonobject", "any*")
+def _object(c: Operation, *_: Operand) -> str:
+    """Of two members with one key, the first stays."""
+    pairs = c.core.expressions
+    if not pairs or not all(isinstance(pair, exp.JSONKeyValue) for pair in pairs):
+        raise NotEmulated
+    keys, values = ([c.operand(pair.args[k]) for pair in pairs] for k in ("this", "expression"))
+    names = f"[{', '.join(map(str, keys))}]"
+    texts = f"[{', '.join(_written(c, value, value.type, False) for value in values)}]"
+    if keys[0].sort == values[0].sort == "array":
+        each = _written(c, "_x", values[0].type.element, False)
+        names, texts = str(keys[0]), f"list_transform({values[0]}, lambda _x: {each})"
+    firsts = (
+        "list_filter(range(1, len(_keys) + 1), lambda _n: list_position(_keys, _keys[_n]) = _n)"
+    )
+    members = with_separator(firsts, "to_json(_keys[_x]) || ':' || _values[_x]", "','")
+    is_wrong = "len(_values) IS DISTINCT FROM len(_keys) OR list_count(_keys) < len(_keys)"
+    wrong = c.fail("each value of a JSON object needs a key")
+    found = f"if({is_wrong} OR _keys IS NULL, {wrong}, CAST('{{' || {members} || '}}' AS JSON))"
+    return given(found, _keys=names, _values=texts)

@@ -1,0 +1,260 @@
+"""PostgreSQL's numbers, casts and aggregates, and what Redshift shares with it."""
+
+import re
+
+from sqlglot import exp
+
+from napkin_core.sql.dialects.postgres.emulation.temporal import DATES
+from napkin_core.sql.dialects.shared_emulation import COMMON
+from napkin_core.sql.transpile.emulation import decimals
+from napkin_core.sql.transpile.emulation.coercion import CLOCK, DAY, ZONE, read_as
+from napkin_core.sql.transpile.emulation.core import (
+    CORE,
+    MATHEMATICS,
+    STATISTICS,
+    divided,
+    float_mean,
+    in_result_type,
+    joined,
+    listed,
+    mean_parts,
+)
+from napkin_core.sql.transpile.emulation.operations import (
+    AGGREGATE,
+    NotEmulated,
+    Operand,
+    Operation,
+    RuleSet,
+    kept,
+    sort_of,
+    stop,
+)
+from napkin_core.sql.transpile.emulation.postgres_json import DOCUMENTS
+from napkin_core.sql.transpile.emulation.postgres_strings import STRINGS, as_text
+
+POSTGRES = RuleSet(CORE, STATISTICS, MATHEMATICS, STRINGS, DATES, DOCUMENTS)
+POSTGRES.add("rand", "", "random()")
+POSTGRES.add("uuid", "", "uuid()")
+POSTGRES.add("all", "array", "$0[1]")
+POSTGRES.add("explode", "array", kept)
+POSTGRES.add("avg", "float", float_mean, *AGGREGATE)
+POSTGRES.add("arrayagg", "any", listed, *AGGREGATE)
+
+_NUMBER = r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?"
+_READABLE = {
+    "int": r"[-+]?\d+",
+    "decimal": r"[-+]?(\d+\.?\d{0,18}|\.\d{1,18})",
+    "float": _NUMBER,
+    "date": f"{DAY}([ T]{CLOCK})?",
+    "timestamp": f"{DAY}([ T]{CLOCK})?",
+    "instant": f"{DAY}([ T]{CLOCK}{ZONE}?)?",
+    "time": CLOCK,
+    "uuid": "[0-9a-fA-F]{8}(-[0-9a-fA-F]{4}){4}[0-9a-fA-F]{8}",
+}
+_PERHAPS_READABLE = {
+    "int": r"(?i)^\s*[-+]?(0[xob]|\d+_)",
+    **dict.fromkeys(["decimal", "float"], r"(?i)^\s*[-+]?(nan|inf|0[xob]|\d+_|[\d.e+-]+\s*$)"),
+}
+_CAST_ALIKE = (("int", "int"), ("float", "int"), ("bool", "int"), ("int", "bool"))
+_PERHAPS_A_MOMENT = r"(?i)\d|now|today|tomorrow|yesterday|epoch|infinity|allballs"
+
+
+@POSTGRES.on("div", "number number")
+def _divide(c: Operation, left: Operand, right: Operand) -> str:
+    if sort_of(c.type) == "decimal":
+        return divided(c, right, decimals.quotient(c, left, right))
+    sign = "//" if sort_of(c.type) == "int" else "/"
+    return divided(c, right, f"{in_result_type(c, left)} {sign} {in_result_type(c, right)}")
+
+
+@POSTGRES.on("mod", "exact exact")
+def remainder(c: Operation, left: Operand, right: Operand) -> str:
+    is_whole = sort_of(c.type) == "int"
+    return divided(c, right, "$0 % $1" if is_whole else decimals.combined(c, "%", left, right))
+
+
+@POSTGRES.on("intdiv", "exact exact")
+def _whole_quotient(c: Operation, left: Operand, right: Operand) -> str:
+    top, bottom = (f"replace(CAST({decimals.exactly(o)} AS TEXT), '.', '')" for o in (left, right))
+    return divided(c, right, f"CAST({top} AS HUGEINT) // CAST({bottom} AS HUGEINT)")
+
+
+@POSTGRES.on("avg", "exact", *AGGREGATE)
+def _mean(c: Operation, value: Operand) -> str:
+    return decimals.quotient(c, *mean_parts(c, value))
+
+
+POSTGRES.add("avg", "interval", lambda c, value: c.aggregate("avg", value), *AGGREGATE)
+
+
+@POSTGRES.on("round trunc ceil floor", "number int?")
+def _round(c: Operation, value: Operand, places: Operand | None = None) -> str:
+    if places is None and value.sort != "decimal":
+        number = decimals.as_float(value)
+        return f"round_even({number}, 0)" if c.name == "round" else f"{c.name}({number})"
+    if value.sort == "float":
+        raise NotEmulated("PostgreSQL rounds only a NUMERIC to a number of places")
+    return decimals.rounded(c, value, places.whole() if places else 0, c.name)
+
+
+@POSTGRES.on("widthbucket", "exact exact exact int")
+def _bucket(c: Operation, value: Operand, low: Operand, high: Operand, count: Operand) -> str:
+    if float(low.literal()) >= float(high.literal()) or count.whole() < 1:
+        raise NotEmulated
+    above = f"({decimals.exactly(value)} - {low})"
+    share = decimals.rounded_float(f"{above} * {count} / ({high} - {low})")
+    outside = f"WHEN {value} < {low} THEN 0 WHEN {value} >= {high} THEN {count} + 1"
+    return f"CASE {outside} ELSE floor({share}) + 1 END"
+
+
+@POSTGRES.on("timetostr", "exact text")
+def _number_to_char(c: Operation, value: Operand, _: Operand) -> str:
+    """Only the usual shapes: FM, then nines with commas in threes, or zeros."""
+    layout = c.written(1)
+    found = re.fullmatch(r"FM(9*0+|9{1,3}(?:,999)*,9{0,2}0)(?:\.(0+))?", layout)
+    if not found or ("," in layout and not found[1].endswith(",990")):
+        raise NotEmulated(f"DuckDB has nothing like the format {layout}")
+    places, digits = len(found[2] or ""), len(found[1].replace(",", ""))
+    number = c.let(decimals.with_enough_digits(value, places, decimals.exactly(value, places)))
+    code = "{:,}" if "," in layout else f"{{:0{found[1].count('0')}d}}"
+    whole = f"format('{code}', CAST(trunc(abs({number})) AS BIGINT))"
+    fraction = f" || right(CAST({number} AS TEXT), {places + 1})" * bool(places)
+    return (
+        f"CASE WHEN abs({number}) >= {10**digits} THEN {stop('a number outgrows its format')} "
+        f"ELSE if({number} < 0, '-', '') || {whole}{fraction} END"
+    )
+
+
+@POSTGRES.on("groupconcat", "text text", *AGGREGATE)
+def _string_agg(c: Operation, value: Operand, separator: Operand) -> str:
+    return joined(listed(c, as_text(c, value)), c.text(separator.literal()))
+
+
+@POSTGRES.on("percentilecont percentiledisc mode", "number?", exp.WithinGroup, exp.Filter)
+def _ordered_set(c: Operation, *fraction: Operand) -> str:
+    ordered = c.modifiers[exp.WithinGroup].expression.expressions[0]
+    value = c.operand(ordered.this)
+    if c.name == "percentilecont" and value.sort not in ("int", "decimal", "float"):
+        raise NotEmulated
+    direction = "DESC" if ordered.args.get("desc") else "ASC"
+    found = c.aggregate("list", decimals.as_float(value) if c.name == "percentilecont" else value)
+    items = c.let(f"list_sort(list_filter({found}, lambda _x: _x IS NOT NULL), '{direction}')")
+    if not fraction:
+        # Of several that are as frequent, DuckDB takes the first.
+        return f"list_aggregate({items}, 'mode')"
+    share = f"CAST({c.text(fraction[0].literal())} AS DOUBLE)"
+    if c.name == "percentiledisc":
+        return f"{items}[greatest(CAST(ceil({share} * len({items})) AS INT), 1)]"
+    place = f"({share} * (len({items}) - 1))"
+    low, high = (f"{items}[CAST({side}({place}) AS INT) + 1]" for side in ("floor", "ceil"))
+    return f"{low} + ({place} - floor({place})) * ({high} - {low})"
+
+
+@POSTGRES.on("cast", "any")
+def _cast(c: Operation, value: Operand) -> str:
+    source, target = value.sort, sort_of(c.type)
+    if c.option("to").expressions and target not in ("decimal", "text", "array"):
+        raise NotEmulated
+    if target == "other" or c.type.kind == "CHAR":
+        raise NotEmulated
+    if source == "null":
+        return c.cast(value, c.type)
+    if target == "text":
+        text = f"CAST({value} AS TEXT)" if source == "bool" else as_text(c, value)
+        return f"left({text}, {c.type.size[0]})" if c.type.size else text
+    if source == "text":
+        return _from_text(c, value)
+    if target == "decimal" and source in ("int", "decimal", "float"):
+        return _to_numeric(c, value)
+    return _between_types(c, value, source, target)
+
+
+def _between_types(c: Operation, value: Operand, source: str, target: str) -> str:
+    moments = ("date", "timestamp", "instant")
+    if (source, target) == ("decimal", "int"):
+        return decimals.with_enough_digits(value, 0, decimals.exactly(value))
+    if target == "float" and source in ("int", "decimal", "float"):
+        return decimals.as_float(value)
+    if target == "time" and source in moments[1:]:
+        return f"CAST({value} AS TIMESTAMP)"
+    if source == target == "array":
+        if sort_of(value.type.element) in ("null", sort_of(c.type.element)):
+            if not c.type.element.size and sort_of(c.type.element) != "decimal":
+                return c.cast(value, c.type)
+        raise NotEmulated
+    if value.type.kind == c.type.kind or {source, target} <= set(moments):
+        return str(value)
+    if (source, target) in _CAST_ALIKE or (source, c.type.kind) == ("json", "JSONB"):
+        return str(value)
+    raise NotEmulated
+
+
+def _to_numeric(c: Operation, value: Operand) -> str:
+    if value.type.kind == "FLOAT":
+        value = c.let(f"CAST(printf('%.6g', {value}) AS DOUBLE)", value.type)
+    if not c.type.size:
+        c.scale = value.scale
+        if value.sort == "float":
+            return decimals.rounded_float(value)
+        return str(value) if value.sort == "decimal" else decimals.exactly(value, 0)
+    precision, scale = c.type.size
+    if precision > 38:
+        raise NotEmulated
+    exact = c.let(decimals.with_enough_digits(value, scale, decimals.exactly(value, scale)))
+    is_large = f"abs({exact}) >= {10 ** (precision - scale)}" if precision - scale < 38 else "false"
+    overflow = c.fail("numeric field overflow")
+    return f"CASE WHEN {is_large} THEN {overflow} ELSE {c.cast(exact, c.type)} END"
+
+
+def _from_text(c: Operation, value: Operand) -> str:
+    target = sort_of(c.type)
+    invalid = c.fail(f"a text is not a valid {c.type._replace(size=()).sql(c.dialect)}")
+    if target == "interval":
+        return read_as(c, value, c.type) if value.constant else _interval(c, value)
+    if target == "json":
+        return f"CASE WHEN NOT json_valid({value}) THEN {invalid} ELSE CAST({value} AS JSON) END"
+    if target == "array" and sort_of(c.type.element) in ("int", "text") and not c.type.element.size:
+        if (
+            re.fullmatch(r"\{(\w+(,\w+)*)?\}", value.literal())
+            and "null" not in value.literal().lower()
+        ):
+            return c.cast(c.text(f"[{value.literal()[1:-1]}]"), c.type)
+    text = rf"trim({value}, E' \t\n\r')"
+    if target == "bool":
+        true, false = "t|tr|tru|true|y|ye|yes|on|1", "f|fa|fal|fals|false|n|no|of|off|0"
+        tests = (f"WHEN regexp_full_match({text}, '(?i){words}')" for words in (true, false))
+        return "CASE {} THEN true {} THEN false".format(*tests) + _otherwise(value, invalid)
+    if target not in _READABLE:
+        raise NotEmulated
+    if value.constant is None or not re.fullmatch(_READABLE[target], value.constant):
+        perhaps = _PERHAPS_READABLE.get(target, _PERHAPS_A_MOMENT)
+        text = (
+            f"CASE WHEN regexp_full_match({text}, '{_READABLE[target]}') THEN {text} "
+            f"WHEN regexp_matches({value}, '{perhaps}') THEN {stop('a text has an unusual form')}"
+        ) + _otherwise(value, invalid)
+    if target != "decimal":
+        return text
+    scale = len(value.constant.partition(".")[2]) if value.constant else decimals.MOST_SCALE
+    number = c.let(f"CAST({text} AS DECIMAL(38, {scale}))", c.type._replace(size=()))
+    number.scale = scale if value.constant else None
+    return _to_numeric(c, number)
+
+
+def _otherwise(value: Operand, result: str) -> str:
+    return f" WHEN {value} IS NOT NULL THEN {result} END"
+
+
+def _interval(c: Operation, value: Operand) -> str:
+    pattern = r"(-?\d+ ?(year|month|week|day|hour|minute|second)s? ?)+"
+    known = f"CASE WHEN regexp_full_match({value}, '{pattern}') THEN CAST({value} AS INTERVAL)"
+    return known + _otherwise(value, stop("an interval has an unusual form"))
+
+
+REDSHIFT = RuleSet(COMMON)
+REDSHIFT.borrow(POSTGRES, "strposition replace left right like ilike".split())
+REDSHIFT.borrow(POSTGRES, "logicaland logicalor timestamptrunc interval md5".split())
+REDSHIFT.add("div", "int|float int|float", _divide)
+REDSHIFT.add("mod", "int int", remainder)
+REDSHIFT.add("round", "decimal int?", _round)
+REDSHIFT.add("avg", "float", float_mean, *AGGREGATE)
+REDSHIFT.add("avg", "int", lambda c, value: "{} // {}".format(*mean_parts(c, value)), *AGGREGATE)

@@ -1,0 +1,211 @@
+"""PostgreSQL's dates, times and intervals, in a session whose time zone is UTC."""
+
+import re
+
+from sqlglot import exp
+
+from napkin_core.sql.transpile.emulation import decimals
+from napkin_core.sql.transpile.emulation.coercion import read_as
+from napkin_core.sql.transpile.emulation.core import divided
+from napkin_core.sql.transpile.emulation.operations import (
+    NotEmulated,
+    Operand,
+    Operation,
+    RuleSet,
+    kept,
+    sort_of,
+    stop,
+)
+from napkin_core.sql.transpile.emulation.strings import formatted
+from napkin_core.sql.types.sql_type import INTERVAL
+
+DATES = RuleSet()
+
+_UNITS = "year quarter month week day hour minute second".split()
+_FIELDS = {
+    **{name: f"{name}({{0}})" for name in (*_UNITS[:-1], "isodow", "isoyear", "decade", "century")},
+    **{"dow": "dayofweek({0})", "doy": "dayofyear({0})"},
+}
+_OF_INTERVALS = ("year", "month", "day", "hour", "minute", "second", "epoch")
+_NAMES = {"MONTH": ("%B", 9), "MON": ("%b", 0), "DAY": ("%A", 9), "DY": ("%a", 0)}
+_NUMBERS = {
+    **{"YYYY": "%Y", "YY": "%y", "MM": "%m", "DD": "%d", "DDD": "%j", "HH24": "%H", "HH12": "%I"},
+    **{"HH": "%I", "MI": "%M", "SS": "%S", "MS": "%g", "US": "%f", "IW": "%V", "IYYY": "%G"},
+    **{"ID": "%u", "Q": "quarter({0})", "D": "dayofweek({0}) + 1"},
+    "WW": "lpad(CAST((dayofyear({0}) + 6) // 7 AS TEXT), 2, '0')",
+}
+
+
+def _format_parts() -> dict[str, str]:
+    parts = {"AM": "%p", "PM": "%p"} | dict.fromkeys(["am", "pm"], "lower(strftime({0}, '%p'))")
+    for token, code in _NUMBERS.items():
+        parts[token] = parts[token.lower()] = code
+        if code.startswith("%"):
+            parts[f"FM{token}"] = f"CAST(strftime({{0}}, '{code}') AS INT)"
+    for token, (code, width) in _NAMES.items():
+        for spelling, case in ((token, "upper"), (token.lower(), "lower"), (token.title(), "")):
+            name = parts[f"FM{spelling}"] = f"{case}(strftime({{0}}, '{code}'))"
+            parts[spelling] = f"rpad({name}, {width}, ' ')" if width else name
+    return parts
+
+
+_PARTS = _format_parts()
+_TOKEN = "|".join(
+    ['"[^"\\\\]*"', "(?i:SSSSS?|Y,YYY)", *sorted(_PARTS, key=len, reverse=True), r'[A-Za-z"\\]']
+)
+
+
+def _plain(value: Operand) -> str:
+    return f"CAST({value} AS TIMESTAMP)"
+
+
+def _unit(c: Operation, key: str) -> str:
+    node = c.option(key)
+    return node.name.lower().removesuffix("s") if isinstance(node, exp.Var | exp.Literal) else ""
+
+
+@DATES.on("interval", "text")
+def _interval(c: Operation, amount: Operand) -> str:
+    unit = c.option("unit")
+    text = f"{amount.literal()} {unit.name if unit else ''}".strip()
+    text = re.sub(r"\+ ?", "", text).replace("- ", "-")
+    if re.fullmatch(r"(?i)\d+\.\d+ (day|hour|minute|second)s?", text):
+        return c.cast(c.text(text), INTERVAL)
+    whole = c.text(text)
+    whole.constant = text
+    return read_as(c, whole, INTERVAL)
+
+
+DATES.add("add sub", "moment|time|interval interval", kept)
+DATES.add("add", "interval moment", kept)
+DATES.add("add", "date time", kept)
+DATES.add("add", "int date", "$1 + CAST($0 AS INT)")
+DATES.add("add", "date int", "$0 + CAST($1 AS INT)")
+DATES.add("sub", "date int", "$0 - CAST($1 AS INT)")
+DATES.add("sub", "time time", "(DATE '2000-01-01' + $0) - (DATE '2000-01-01' + $1)")
+DATES.add("mul", "interval number", "$0 * CAST($1 AS DOUBLE)")
+DATES.add("mul", "number interval", "$1 * CAST($0 AS DOUBLE)")
+DATES.add("div", "interval number", lambda c, _, n: divided(c, n, f"$0 / CAST({n} AS DOUBLE)"))
+DATES.add("date", "moment", "$0")
+DATES.add("localtimestamp", "", "CAST(current_timestamp AS TIMESTAMP)")
+DATES.add("unixtotime", "number", "to_timestamp(CAST($0 AS DOUBLE))")
+DATES.add("datefromparts", "int int int", "make_date($0, $1, $2)")
+DATES.add(
+    "timestampfromparts", "int int int int int number", "make_timestamp($0, $1, $2, $3, $4, $5)"
+)
+DATES.add("age", "moment moment", lambda c, end, start: f"age({_plain(end)}, {_plain(start)})")
+DATES.add("age", "moment", "age(CAST(current_date AS TIMESTAMP), CAST($0 AS TIMESTAMP))")
+
+
+@DATES.on("sub", "moment moment")
+def _difference(c: Operation, end: Operand, start: Operand) -> str:
+    if "null" in (end.sort, start.sort):
+        return "NULL"
+    return "$0 - $1" if sort_of(c.type) == "int" else f"{_plain(end)} - {_plain(start)}"
+
+
+@DATES.on("sum", "interval", exp.Filter, exp.Window)
+def _total(c: Operation, value: Operand) -> str:
+    items = c.let(f"list_filter({c.aggregate('list', value)}, lambda _x: _x IS NOT NULL)")
+    return f"CASE WHEN len({items}) > 0 THEN list_reduce({items}, lambda _x, _y: _x + _y) END"
+
+
+@DATES.on("makeinterval", "any*")
+def _make_interval(c: Operation, *arguments: Operand) -> str:
+    parts = []
+    for argument in arguments:
+        amount = c.operand(argument.node.expression or argument.node)
+        if not isinstance(argument.node, exp.Kwarg) or amount.sort != "int":
+            raise NotEmulated
+        unit = {"mins": "minutes", "secs": "seconds"}.get(
+            name := argument.node.this.name.lower(), name
+        )
+        if unit.removesuffix("s") not in _UNITS:
+            raise NotEmulated
+        parts.append(f"to_{unit}(CAST({amount} AS INT))")
+    return " + ".join(parts) or "to_days(0)"
+
+
+@DATES.on("timestamptrunc", "moment")
+def _truncate(c: Operation, value: Operand) -> str:
+    if (unit := _unit(c, "unit")) not in _UNITS:
+        raise NotEmulated
+    return f"date_trunc('{unit}', {_plain(value)})"
+
+
+@DATES.on("extract", "text? moment|time|interval")
+def _extract(c: Operation, *operands: Operand) -> str:
+    field, value = _unit(c, "this"), operands[-1]
+    if value.sort == "interval" and field not in _OF_INTERVALS:
+        raise NotEmulated
+    moment = _plain(value) if value.sort in ("date", "instant", "null") else str(value)
+    if field == "epoch":
+        micros = f"epoch_us({moment})"
+        if value.sort == "interval":
+            # A year counts as 365.25 days, and a month as 30.
+            micros += f" + year({moment}) * {21 * 86_400_000_000 // 4}"
+    elif field == "second":
+        micros = f"microsecond({moment})"
+    elif field in _FIELDS:
+        c.scale = 0
+        return _as_number(c, f"CAST({_FIELDS[field].format(moment)} AS DECIMAL(38, 0))")
+    else:
+        raise NotEmulated
+    c.scale = None if value.sort == "date" else 6
+    return _as_number(c, f"CAST({micros} AS DECIMAL(38, 0)) * 0.000001")
+
+
+def _as_number(c: Operation, value: str) -> str:
+    if sort_of(c.type) != "float":
+        return value
+    c.scale = None
+    return decimals.as_float(c.let(value, decimals.DECIMAL))
+
+
+@DATES.on("attimezone", "timestamp|instant text")
+def at_time_zone(c: Operation, value: Operand, zone: Operand) -> str:
+    return f"timezone({known_zone(zone)}, {value})"
+
+
+def known_zone(zone: Operand) -> str:
+    """Abbreviations and offsets mean different things to different engines."""
+    is_named = f"regexp_full_match({zone}, '(?i)UTC|GMT|[a-z]+/[a-z_/-]+')"
+    return f"CASE WHEN NOT {is_named} THEN {stop('a time zone has no full name')} ELSE {zone} END"
+
+
+@DATES.on("timetostr", "moment text")
+def _to_char(c: Operation, value: Operand, _: Operand) -> str:
+    return formatted(c, c.let(_plain(value)), c.written(1), _PARTS, _TOKEN)
+
+
+@DATES.on("strtodate strtotime", "text text")
+def _parse(c: Operation, value: Operand, _: Operand) -> str:
+    """PostgreSQL is lenient in many ways, so only text that fits exactly is read."""
+    codes = {
+        "YYYY": "%Y",
+        "MM": "%m",
+        "DD": "%d",
+        "HH24": "%H",
+        "MI": "%M",
+        "SS": "%S",
+        "MON": "%b",
+    }
+    layout, token = c.written(1).upper(), "|".join(codes)
+    if not re.fullmatch(rf"({token}|[-/:. ,])+", layout) or "YYYY" not in layout:
+        raise NotEmulated
+    code = c.text(re.sub(token, lambda match: codes[match[0]], layout))
+    found = f"try_strptime({value}, {code})"
+    unusual = stop("a text does not fit its date format exactly")
+    return (
+        f"CASE WHEN lower(strftime({found}, {code})) = lower({value}) THEN {found} "
+        f"WHEN {value} IS NOT NULL THEN {unusual} END"
+    )
+
+
+@DATES.on("explodinggenerateseries", "int int int?")
+@DATES.on("explodinggenerateseries", "moment moment interval|text")
+def _series(c: Operation, start: Operand, end: Operand, *step: Operand) -> None:
+    if sort_of(c.type) != "int":
+        for operand in (start, end):
+            c.edit(operand, c.cast(operand, c.type))
+        c.edit(step[0], read_as(c, step[0], INTERVAL) if step[0].sort == "text" else str(step[0]))

@@ -1,0 +1,41 @@
+"""PostgreSQL's rules, from its own catalogue and grammar."""
+
+from sqlglot import exp
+from sqlglot.tokenizer_core import Token
+
+from napkin_core.common.mapped_text import Text
+from napkin_core.diagnostics import Diagnostic
+from napkin_core.sql.analyzer.analysis import Analysis, Context, Validator
+from napkin_core.sql.analyzer.scopes import Scope
+from napkin_core.sql.dialects.postgres.validator.calls import call_of, table_columns, type_of_call
+from napkin_core.sql.dialects.postgres.validator.clauses import check_clauses
+from napkin_core.sql.dialects.postgres.validator.forms import RULES
+from napkin_core.sql.dialects.postgres.validator.syntax import screen
+from napkin_core.sql.types.columns import Column
+from napkin_core.sql.types.sql_type import SqlType
+
+_NO_FUNCTIONS = frozenset(
+    "array coalesce greatest least nullif grouping current_time current_timestamp localtime "
+    "localtimestamp".split()
+)
+
+
+class Postgres(Validator):
+    def screen(self, context: Context, tokens: list[Token], text: Text) -> list[Diagnostic]:
+        return screen(context, tokens, text)
+
+    def type_of(self, a: Analysis, node: exp.Expr, found: SqlType, scope: Scope) -> SqlType:
+        call = None if isinstance(node, exp.Column | exp.Literal) else call_of(a, node, scope)
+        if call and call.name not in _NO_FUNCTIONS:
+            return type_of_call(a, node, call, found)
+        rule = RULES.get(type(node))
+        return rule(a, node, found) if rule else found
+
+    def columns_of(self, a: Analysis, call: exp.Expr) -> tuple[Column, ...] | None:
+        return table_columns(a, call)
+
+    def conclude(self, a: Analysis) -> None:
+        check_clauses(a)
+
+
+VALIDATOR = Postgres()

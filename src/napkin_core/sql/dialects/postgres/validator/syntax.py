@@ -1,0 +1,191 @@
+"""What PostgreSQL refuses whatever the tables hold: foreign syntax, functions and types."""
+
+import re
+from collections.abc import Iterator
+from functools import cache
+from itertools import pairwise
+from pathlib import Path
+
+from sqlglot.tokenizer_core import Token
+
+from napkin_core.common.mapped_text import Text
+from napkin_core.diagnostics import Diagnostic, did_you_mean, hints, nearest
+from napkin_core.sql.analyzer.analysis import Context
+from napkin_core.sql.dialects.postgres.validator.catalogue import (
+    CATALOGUE,
+    Form,
+    forms_of,
+    type_named,
+)
+from napkin_core.sql.parser.parsing import beyond_the_parser
+from napkin_core.sql.types.sql_type import nearest_type
+from napkin_core.sql.validators.peg import Grammar, Lexeme, lexemes_of
+from napkin_core.sql.validators.syntax import SyntaxCall, SyntaxCheck
+
+_GRAMMAR = Grammar(Path(__file__).with_name("grammar.txt").read_text(encoding="utf-8"))
+_SIGN, _RARE_SIGN = r"[-+*/<>=~!@#%^&|?]", r"[~!@#%^&|?]"
+# An operator ends in + or - only if it holds a rare sign: a*-1 is a * -1.
+_LEXEME = re.compile(
+    r"0[xob][\da-f_]+|(?:\d[\d_]*\.?[\d_]*|\.\d[\d_]*)(?:e[-+]?\d+)?|[\w$\x80-\U0010ffff]+|::|:="
+    rf"|{_SIGN}*{_RARE_SIGN}{_SIGN}*|[-+*/<>=]*[*/<>=]|\S",
+    re.I,
+)
+_OF_OTHER_EXTENSIONS = frozenset({"<+>", "<~>", "<%>", "&&&", "&/&", "|=|", "<<->>", "<<#>>"})
+_OWN_SYNTAX = re.compile(
+    r"JSON(_(ARRAY|OBJECT)(AGG)?|_EXISTS|_QUERY|_SCALAR|_SERIALIZE|_TABLE|_VALUE)?|TREAT"
+    r"|XML(CONCAT|ELEMENT|EXISTS|FOREST|PARSE|PI|ROOT|SERIALIZE|TABLE)"
+)
+_SPELLED_TYPES = (
+    "BIGINT BOOLEAN CHARACTER DEC DECIMAL FLOAT INT INTEGER NATIONAL NCHAR REAL SMALLINT".split()
+)
+_OF_POSTGIS = re.compile(r"_?st_\w+|postgis_\w+|geometry\w*|geography|box[23]d|vector|halfvec")
+_MOST_FORMS = 4
+
+_SYNTAX_ADVICE = {
+    "`": "put names in double quotes",
+    "==": "write =",
+    "TRY_CAST": "test the value in a CASE, then CAST it",
+    "SAFE_CAST": "test the value in a CASE, then CAST it",
+}
+_FUNCTION_ADVICE = {
+    **dict.fromkeys(["ifnull", "nvl", "isnull"], "COALESCE"),
+    **dict.fromkeys(["if", "iif", "iff", "nvl2"], "CASE WHEN"),
+    **dict.fromkeys(["datediff", "date_diff", "timestampdiff"], "subtraction, or age"),
+    **dict.fromkeys(["dateadd", "date_sub", "timestampadd"], "+ or - with an INTERVAL"),
+    **dict.fromkeys(["strftime", "date_format", "format_date"], "to_char"),
+    **dict.fromkeys(["year", "month", "day", "hour", "minute", "quarter"], "EXTRACT"),
+    **dict.fromkeys(["group_concat", "listagg"], "string_agg"),
+    **dict.fromkeys(["countif", "count_if"], "count(*) FILTER (WHERE ...)"),
+    **dict.fromkeys(["instr", "charindex", "locate"], "strpos"),
+    **{"len": "length", "getdate": "now", "rand": "random", "safe_divide": "a / NULLIF(b, 0)"},
+    "median": "percentile_cont(0.5) WITHIN GROUP (ORDER BY ...)",
+}
+_TYPE_ADVICE = {
+    **{"string": "text", "datetime": "timestamp", "double": "double precision", "blob": "bytea"},
+    **{"int64": "bigint", "float64": "double precision", "number": "numeric", "long": "bigint"},
+    **{"signed": "bigint", "unsigned": "bigint", "tinyint": "smallint", "varchar2": "varchar"},
+}
+
+
+def screen(context: Context, tokens: list[Token], text: Text) -> list[Diagnostic]:
+    reading = _GRAMMAR.read(list(lexemes_of(tokens, text, _LEXEME, _kinds)))
+    s = SyntaxCheck(context, text, reading)
+    if not reading.is_whole:
+        return [s.syntax_error(_SYNTAX_ADVICE)]
+    found = [*(_check_call(s, call) for call in s.calls()), *_unknown_types(s)]
+    return list(_left_out(s))[:1] or list(filter(None, found)) or list(_misread(s))[:1]
+
+
+def _misread(s: SyntaxCheck) -> Iterator[Diagnostic]:
+    for note in s.reading.notes:
+        if note.rule.startswith("misread"):
+            yield beyond_the_parser(s.place(s.reading.lexemes[note.start]))
+
+
+def _left_out(s: SyntaxCheck) -> Iterator[Diagnostic]:
+    for first, *_ in s.reading.noted("unjoined"):
+        yield Diagnostic("syntax-error", "this join has no ON or USING", s.place(first))
+    for one, two in pairwise(s.reading.lexemes):
+        if "string" in one.kinds & two.kinds and "\n" not in s.text.value[one.end : two.start]:
+            yield Diagnostic("syntax-error", "nothing joins this text to the last", s.place(two))
+
+
+@cache
+def _keywords(category: str) -> frozenset[str]:
+    """SYSTEM_USER was a name until PostgreSQL 16."""
+    return frozenset(CATALOGUE.get("keywords", category)) - {"SYSTEM_USER"}
+
+
+@cache
+def _kinds(key: str) -> frozenset[str]:
+    if re.match(r"\.?\d", key):
+        return frozenset({"number"})
+    if re.fullmatch(r"\$\d+", key):
+        return frozenset({"parameter", "sign"})
+    if re.match(r"[\w\x80-\U0010ffff]", key):
+        is_free = key not in _keywords("R")
+        tests = {
+            "label": True,
+            "bare_label": key not in _keywords("after AS"),
+            "name": is_free and key not in _keywords("T"),
+            "function": is_free and key not in _keywords("C"),
+            "own_syntax": bool(_OWN_SYNTAX.fullmatch(key)),
+        }
+    else:
+        forms = forms_of("operator", "<>" if key == "!=" else key)
+        tests = {
+            "operator": any(len(f.takes) == 2 for f in forms) or key in _OF_OTHER_EXTENSIONS,
+            "prefix": any(len(form.takes) == 1 for form in forms),
+            "sign": True,
+        }
+    return frozenset(kind for kind, holds in tests.items() if holds)
+
+
+def _folded(lexeme: Lexeme) -> str:
+    return lexeme.text.lower() if lexeme.key else lexeme.text
+
+
+def _check_call(s: SyntaxCheck, call: SyntaxCall) -> Diagnostic | None:
+    *schema, name = map(_folded, call.path)
+    forms = forms_of("function", name)
+    if schema not in ([], ["pg_catalog"]) or _OF_POSTGIS.fullmatch(name):
+        return None
+    if type_named(name) and call.arity == 1:
+        return s.misused(call, is_aggregate=False, is_window=False)
+    if not forms:
+        known = CATALOGUE.names("function") + "coalesce nullif greatest least trim cast".split()
+        unknown = s.unknown_function(call.path[-1], known, _FUNCTION_ADVICE)
+        return None if s.is_declared(call) else unknown
+    if "WITHIN GROUP" in call.traits or all(form.kind == "o" for form in forms):
+        return _check_ordered_set(s, call, forms)
+    kinds = {form.kind for form in forms if form.accepts(call.arity) and form.kind != "h"}
+    if name == "unnest" and call.arity:
+        kinds = {"f"}
+    if not kinds or ("*" in call.traits and kinds == {"f"}):
+        return s.miscounted(call, forms_hint(name, forms))
+    if kinds == {"a"} and not call.arity and "*" not in call.traits:
+        return s.bad_call(call, "needs an argument, or *")
+    return s.misused(call, is_aggregate="a" in kinds, is_window=kinds == {"w"})
+
+
+def _check_ordered_set(
+    s: SyntaxCheck, call: SyntaxCall, forms: tuple[Form, ...]
+) -> Diagnostic | None:
+    kinds = {form.kind for form in forms}
+    if "WITHIN GROUP" not in call.traits:
+        return s.bad_call(call, "needs WITHIN GROUP (ORDER BY ...)")
+    if not kinds & {"o", "h"}:
+        return s.bad_call(call, "cannot have WITHIN GROUP", "put ORDER BY after its arguments")
+    if kinds == {"o"} and not forms[0].accepts(call.arity + 1):
+        return s.miscounted(call, "the values go in ORDER BY")
+    for trait in sorted(call.traits - {"WITHIN GROUP", "FILTER"}):
+        return s.bad_call(call, f"cannot have both WITHIN GROUP and {trait}")
+    return None
+
+
+def forms_hint(name: str, forms: tuple[Form, ...]) -> str:
+    shown = [f"{name}({', '.join(form.takes)})" for form in forms]
+    more = f" and {len(shown) - _MOST_FORMS} more" if len(shown) > _MOST_FORMS else ""
+    return f"it has the forms {', '.join(shown[:_MOST_FORMS])}{more}"
+
+
+def _unknown_types(s: SyntaxCheck) -> Iterator[Diagnostic]:
+    """A name that is like no known one may be a type of the user's own."""
+    before_texts = {lexemes[0] for lexemes in s.reading.noted("typed")}
+    for first, *rest in s.reading.noted("type"):
+        name = _folded(first)
+        is_spelled = first.key in _SPELLED_TYPES or (rest and rest[0].key in (".", "PRECISION"))
+        if is_spelled or type_named(name.removeprefix("_")) or _OF_POSTGIS.fullmatch(name):
+            continue
+        known = CATALOGUE.names("type") + [word.lower() for word in _SPELLED_TYPES]
+        is_foreign = name in _TYPE_ADVICE or nearest_type(name, s.context.dialect, 1) == name
+        if first in before_texts and not is_foreign:
+            message = f"{first.text} is no type, so something is missing after it"
+            yield Diagnostic("syntax-error", message, s.place(first))
+        elif is_foreign or nearest(name, [n for n in known if "_" not in n], 0.8):
+            hint = hints(
+                f"use {_TYPE_ADVICE[name]}" if name in _TYPE_ADVICE else did_you_mean(name, known),
+                "if it is your own, write its schema before it",
+            )
+            message = f"PostgreSQL has no type {first.text}"
+            yield Diagnostic("unknown-type", message, s.place(first), hint)

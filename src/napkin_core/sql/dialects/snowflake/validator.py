@@ -1,0 +1,169 @@
+"""Snowflake's rules."""
+
+from pathlib import Path
+from typing import ClassVar
+
+from sqlglot import exp
+
+from napkin_core.sql.analyzer.analysis import Analysis
+from napkin_core.sql.analyzer.call_site import CallSite
+from napkin_core.sql.analyzer.coercion import TypedNode
+from napkin_core.sql.analyzer.lookup import qualified_relations
+from napkin_core.sql.analyzer.scopes import Scope, Slot, Use, VisibleColumn
+from napkin_core.sql.dialect import Family
+from napkin_core.sql.known_dialects import SNOWFLAKE
+from napkin_core.sql.types.columns import Column
+from napkin_core.sql.types.sql_type import DOUBLE, TEXT, UNKNOWN, SqlType, named_type
+from napkin_core.sql.validators.lenient import (
+    MOMENTS,
+    LenientValidator,
+    is_whole,
+    moved_by_days,
+    operand,
+    refuse,
+)
+
+INT = named_type("INT", SNOWFLAKE)
+VARIANT, ARRAY, OBJECT = map(SqlType, ("VARIANT", "ARRAY", "OBJECT"))
+_FLATTENED = {
+    "SEQ": INT,
+    "KEY": TEXT,
+    "PATH": TEXT,
+    "INDEX": INT,
+    "VALUE": VARIANT,
+    "THIS": VARIANT,
+}
+_SPLIT = {"SEQ": INT, "INDEX": INT, "VALUE": TEXT}
+_KEEP_WHOLE = ("sum", "abs", "mod", "zeroifnull", "nullifzero", "uniform", "round", "trunc")
+_SCALARS = (Family.NUMBER, Family.BOOLEAN, *MOMENTS)
+_TIME_PARTS = ("HOUR", "MINUTE", "SECOND", "MILLISECOND", "MICROSECOND", "NANOSECOND")
+
+
+class Snowflake(LenientValidator):
+    fraction = SqlType("DECIMAL")
+    foreign_syntax: ClassVar = {
+        "DISTINCT ON (": "use QUALIFY ROW_NUMBER() OVER (...) = 1",
+        "* EXCEPT (": "write * EXCLUDE",
+        "->>": "write value:path::string",
+        "FILTER ( WHERE": "put IFF(condition, value, NULL) inside the aggregate",
+    }
+    unnamed_types: ClassVar = {
+        **dict.fromkeys([exp.CurrentTimestamp, exp.Localtimestamp], "timestampltz"),
+        **dict.fromkeys([exp.CurrentTime, exp.Localtime], "time"),
+        **{exp.Struct: "object", exp.StarMap: "object", exp.Array: "array"},
+        **{exp.JSONObject: "object", exp.RegexpLike: "boolean"},
+    }
+
+    def converts(self, given: TypedNode, wanted: SqlType) -> bool:
+        if given.type.kind == "OBJECT":
+            return False
+        is_truth = given.type.family is Family.NUMBER and wanted.family is Family.BOOLEAN
+        is_map = given.type.family in (Family.MAP, Family.STRUCT) and wanted == OBJECT
+        return is_truth or is_map or super().converts(given, wanted)
+
+    def type_of(self, a: Analysis, node: exp.Expr, found: SqlType, scope: Scope) -> SqlType:
+        number = node.this if isinstance(node, exp.Column) else node
+        if isinstance(number, exp.Parameter) and number.this.is_int:
+            return _by_position(a, node, int(number.name), scope) or found
+        return super().type_of(a, node, found, scope)
+
+    def operation(self, a: Analysis, node: exp.Expr, found: SqlType) -> SqlType:
+        if isinstance(node, exp.JSONExtract | exp.Bracket):
+            holder = operand(a, node.this)
+            if holder.type.family in _SCALARS or (
+                holder.type.family is Family.TEXT and _is_path(node)
+            ):
+                return refuse(a, "a path", holder, "PARSE_JSON turns text into a VARIANT")
+            return found if holder.type.fields and found.is_known else VARIANT
+        if isinstance(node, exp.Dot) and not found.is_known:
+            return VARIANT if operand(a, node.this).type == OBJECT else found
+        return super().operation(a, node, found)
+
+    def arithmetic(
+        self, a: Analysis, node: exp.Expr, left: TypedNode, right: TypedNode, found: SqlType
+    ) -> SqlType:
+        for side, other in ((left, right), (right, left)):
+            is_timestamp = side.type.family in MOMENTS and side.type.kind != "DATE"
+            if is_timestamp and other.type.family is Family.NUMBER and not side.type.approximate:
+                return refuse(a, "arithmetic on a timestamp", other, "use DATEADD")
+            if side.type.family is Family.BOOLEAN:
+                return refuse(a, "this operator", side, "cast it to a number")
+            if side.type.kind == "DATE" and other.type.family is Family.NUMBER:
+                return side.type
+        if moved_by_days(left, right):
+            return SqlType("DATE")
+        are_whole = is_whole(left.type) and is_whole(right.type) and not isinstance(node, exp.Div)
+        if are_whole or left.type.kind == right.type.kind == "DATE":
+            return INT
+        if VARIANT in (left.type, right.type) and left.type.family not in MOMENTS:
+            return DOUBLE.roughly()
+        return super().arithmetic(a, node, left, right, found)
+
+    def refined(self, a: Analysis, node: exp.Expr, call: CallSite, found: SqlType) -> SqlType:
+        types = [argument.type for argument in call.arguments]
+        if found.kind == "DATE" and isinstance(node, exp.DateAdd | exp.TimeAdd):
+            return SqlType("TIMESTAMP") if node.text("unit").upper() in _TIME_PARTS else found
+        if call.name in ("seq1", "seq2", "seq4", "seq8"):
+            # sqlglot writes it as a window, which may stand in fewer places.
+            node.meta["is_beyond_duckdb"] = True
+        if isinstance(node, exp.ToNumber):
+            sizes = [int(o.node.name) for o in call.arguments[1:] if o.node.is_int]
+            return SqlType("DECIMAL", (*sizes, 0)[:2]) if sizes else INT
+        if found.kind != "DECIMAL" or found.size:
+            return found
+        is_rounded = call.name in ("round", "ceil", "floor", "trunc", "sign") and len(types) == 1
+        return (
+            INT if is_rounded or (call.name in _KEEP_WHOLE and all(map(is_whole, types))) else found
+        )
+
+    def lambda_parameters(self, a: Analysis, node: exp.Lambda) -> list[SqlType] | None:
+        return [VARIANT] * len(node.expressions)
+
+    def columns_of(self, a: Analysis, call: exp.Expr) -> tuple[Column, ...] | None:
+        if isinstance(call, exp.Generator):
+            return ()
+        if isinstance(call, exp.Explode):
+            _check_flatten(a, call)
+            return tuple(map(Column, _FLATTENED, _FLATTENED.values()))
+        name = call.name if isinstance(call, exp.Anonymous) else call.key
+        if name.lower().replace("_", "") in ("splittotable", "strtoksplittotable"):
+            return tuple(map(Column, _SPLIT, _SPLIT.values()))
+        self.check_table_function(a, call)
+        return None
+
+
+def _is_path(node: exp.Expr) -> bool:
+    return isinstance(node, exp.Bracket) or bool(node.args.get("variant_extract"))
+
+
+def _check_flatten(a: Analysis, call: exp.Explode) -> None:
+    for argument in call.iter_expressions():
+        name = argument.this.name.upper() if isinstance(argument, exp.Kwarg) else None
+        if name not in (None, "INPUT", "PATH", "OUTER", "RECURSIVE", "MODE"):
+            hint = "it has INPUT, PATH, OUTER, RECURSIVE and MODE"
+            a.report(argument, "bad-call", f"FLATTEN has no parameter {name}", hint)
+        elif name == "INPUT" or (name is None and argument is call.this):
+            given = operand(a, argument.expression if name else argument)
+            if given.type.family in (*_SCALARS, Family.TEXT):
+                refuse(a, "FLATTEN", given, "it takes a VARIANT, an OBJECT or an ARRAY")
+
+
+def _by_position(a: Analysis, node: exp.Expr, position: int, scope: Scope) -> SqlType | None:
+    """`$1` is the first column of the FROM."""
+    relations = scope.relations
+    if isinstance(node.parent, exp.Column) or not relations:
+        return None
+    if table := node.args.get("table"):
+        relations = qualified_relations(a, [table], scope)
+    if any(relation.output.is_open for relation in relations):
+        return None
+    slots = [Slot(relation, field) for relation in relations for field in relation.output.fields]
+    if not 1 <= position <= len(slots):
+        a.report(node, "unknown-column", f"there is no column ${position}: there are {len(slots)}")
+        return UNKNOWN
+    slot = slots[position - 1]
+    a.uses[id(node)] = Use(VisibleColumn(slot.field, (slot,)))
+    return slot.field.type
+
+
+VALIDATOR = Snowflake(SNOWFLAKE, Path(__file__).with_name("functions.txt"))

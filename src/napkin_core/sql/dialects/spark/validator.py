@@ -1,0 +1,218 @@
+"""Spark's rules. What it accepts with ANSI mode either on or off passes."""
+
+from pathlib import Path
+from typing import ClassVar
+
+from sqlglot import exp
+
+from napkin_core.sql.analyzer.analysis import Analysis
+from napkin_core.sql.analyzer.call_site import CallSite
+from napkin_core.sql.analyzer.calls import arguments_of
+from napkin_core.sql.analyzer.coercion import TypedNode
+from napkin_core.sql.dialect import Family
+from napkin_core.sql.dialects.spark.collections import built_type, generated_columns, lambda_types
+from napkin_core.sql.known_dialects import SPARK
+from napkin_core.sql.types.columns import Column
+from napkin_core.sql.types.sql_type import (
+    BIGINT,
+    DOUBLE,
+    INTEGERS,
+    INTERVAL,
+    TEXT,
+    UNKNOWN,
+    SqlType,
+)
+from napkin_core.sql.validators.lenient import (
+    COLLECTIONS,
+    MOMENTS,
+    LenientValidator,
+    at,
+    moved_by_days,
+    name_of,
+    operand,
+    refuse,
+)
+from napkin_core.sql.validators.signatures import is_windowed
+
+_TIME_WINDOWS = ("window", "session_window")
+_AS_AGGREGATES: dict[type[exp.Expr], type[exp.Expr]] = {
+    exp.FirstValue: exp.First,
+    exp.LastValue: exp.Last,
+    exp.Any: exp.LogicalOr,
+}
+
+
+def make_plain(a: Analysis) -> None:
+    for node in list(a.tree.find_all(exp.Group, exp.Values, *_AS_AGGREGATES)):
+        if isinstance(node, exp.Group):
+            _fill_groupings(node)
+            _name_time_windows(a, node)
+        elif isinstance(node, exp.Values):
+            rows = node.expressions
+            node.set(
+                "expressions", [r if isinstance(r, exp.Tuple) else exp.tuple_(r) for r in rows]
+            )
+        elif not is_windowed(node) and not _is_quantifier(node):
+            aggregate = _AS_AGGREGATES[type(node)](this=node.this)
+            a.swap(node, aggregate).meta.update(node.meta)
+
+
+def _is_quantifier(node: exp.Expr) -> bool:
+    is_compared = isinstance(node.parent, exp.Predicate) and node.arg_key == "expression"
+    return isinstance(node, exp.Any) and is_compared
+
+
+def _fill_groupings(group: exp.Group) -> None:
+    """`GROUP BY a, b WITH CUBE` is `GROUP BY CUBE (a, b)`."""
+    for grouping in [*(group.args.get("cube") or ()), *(group.args.get("rollup") or ())]:
+        if not grouping.expressions:
+            grouping.set("expressions", group.expressions)
+            group.set("expressions", [])
+
+
+def _name_time_windows(a: Analysis, group: exp.Group) -> None:
+    """`GROUP BY window(...)` gives the query a column called `window`."""
+    calls = {c.name.lower(): c for c in group.expressions if isinstance(c, exp.Anonymous)}
+    select = group.parent_select
+    if select is None or calls.keys().isdisjoint(_TIME_WINDOWS):
+        return
+    for column in list(select.find_all(exp.Column)):
+        first, *members = column.parts
+        name = first.name.lower()
+        if name in _TIME_WINDOWS and name in calls and column.parent_select is select:
+            value = exp.Dot.build([calls[name].copy(), *members]) if members else calls[name].copy()
+            is_item = column.parent is select and not members
+            a.swap(column, exp.Alias(this=value, alias=first) if is_item else value)
+
+
+LISTS = (Path(__file__).with_name("catalogue.txt"), Path(__file__).with_name("refined.txt"))
+_GENERATORS = ("explode", "posexplode", "inline", "stack", "json_tuple", "variant_explode")
+_SECONDS = ("SECOND", "S", "SEC", "SECONDS", "SECS")
+_EXTRACTED = frozenset(
+    "YEAR Y YEARS YR YRS YEAROFWEEK QUARTER QTR MONTH MON MONS MONTHS WEEK W WEEKS DAY D DAYS "
+    "DAYOFWEEK DOW DAYOFWEEK_ISO DAYOFWEEKISO DOW_ISO DOY DAYOFYEAR HOUR H HOURS HR HRS MINUTE M "
+    "MIN MINS MINUTES".split()
+) | set(_SECONDS)
+
+
+class Spark(LenientValidator):
+    has_text_lengths = False
+    reads_literals = False
+    no_conditions = (Family.NUMBER, *MOMENTS, *COLLECTIONS)
+    foreign_syntax: ClassVar = {
+        "DISTINCT ON (": "filter on ROW_NUMBER() OVER (...) = 1",
+        "* EXCLUDE (": "write * EXCEPT",
+        "->>": "use GET_JSON_OBJECT",
+    }
+    unnamed_types: ClassVar = {
+        exp.CurrentTimestamp: "timestamp",
+        exp.Localtimestamp: "timestamp_ntz",
+        exp.RegexpLike: "boolean",
+    }
+
+    def prepare(self, a: Analysis) -> None:
+        make_plain(a)
+
+    def unlisted(self, a: Analysis, call: CallSite) -> SqlType:
+        self.functions.refuse_unknown(a, call)
+        return UNKNOWN
+
+    def operation(self, a: Analysis, node: exp.Expr, found: SqlType) -> SqlType:
+        if isinstance(node, exp.Struct):
+            fields = enumerate(found.fields, 1)
+            return found._replace(fields=tuple((n or f"col{at}", t) for at, (n, t) in fields))
+        if isinstance(node, exp.JSONExtract) and node.args.get("variant_extract"):
+            holder = operand(a, node.this).type
+            return TEXT if holder.family is Family.TEXT else holder
+        if isinstance(node, exp.Bracket):
+            holder = operand(a, node.this).type
+            if holder.family not in (*COLLECTIONS, Family.OTHER):
+                return refuse(a, "a subscript", operand(a, node.this))
+        return super().operation(a, node, found)
+
+    def arithmetic(
+        self, a: Analysis, node: exp.Expr, left: TypedNode, right: TypedNode, found: SqlType
+    ) -> SqlType:
+        for side, other in ((left, right), (right, left)):
+            if side.type.family in (Family.BOOLEAN, Family.BINARY):
+                return refuse(a, "this operator", side, "cast it to a number")
+            if side.type.family in MOMENTS and other.type.family is Family.NUMBER:
+                if side.type.kind != "DATE" and not side.type.approximate:
+                    return refuse(a, "arithmetic on a timestamp", other, "add an INTERVAL")
+                return side.type
+        kinds = {left.type.kind, right.type.kind}
+        if isinstance(node, exp.IntDiv):
+            return BIGINT
+        if left.type.family in MOMENTS and right.type.family in MOMENTS:
+            return INTERVAL
+        if kinds == {"DATE", "INTERVAL"}:
+            return SqlType("DATE")._replace(approximate=not moved_by_days(left, right))
+        if left.type.family is right.type.family is Family.NUMBER:
+            return _number_type(node, left.type, right.type, found)
+        return super().arithmetic(a, node, left, right, found)
+
+    def part_type(self, a: Analysis, node: exp.Extract) -> SqlType:
+        if isinstance(node.this, exp.Var | exp.Literal):
+            self.functions.check_part(a, node, node.name, _EXTRACTED)
+        return SqlType("DECIMAL" if node.name.upper() in _SECONDS else "INT")
+
+    def refined(self, a: Analysis, node: exp.Expr, call: CallSite, found: SqlType) -> SqlType:
+        first = call.arguments[0] if call.arguments else operand(a, None)
+        if call.name in ("sum", "avg", "mean") and first.type.kind == "DATE":
+            return refuse(a, call.name.upper(), first)
+        maps = [argument for argument in call.arguments if argument.type.family is Family.MAP]
+        if call.name in ("hash", "xxhash64") and maps:
+            return refuse(a, call.name.upper(), maps[0])
+        if call.name in ("named_struct", "map") and len(call.arguments) % 2:
+            a.report(
+                at(call.token), "bad-call", f"{call.name.upper()} takes its arguments in pairs"
+            )
+        if call.name in ("date_part", "datepart") and first.node.is_string:
+            self.functions.check_part(a, first.node, first.node.name, _EXTRACTED)
+            return SqlType("DECIMAL") if first.node.name.upper() in _SECONDS else found
+        return built_type(a, node, call) or found
+
+    def lambda_parameters(self, a: Analysis, node: exp.Lambda) -> list[SqlType] | None:
+        assert node.parent is not None
+        arguments = arguments_of(node.parent)
+        position = next((n for n, other in enumerate(arguments) if other is node), 0)
+        given = [operand(a, argument).type for argument in arguments[:position]]
+        return lambda_types(name_of(a, node.parent), given, position == len(arguments) - 1)
+
+    def gives_rows(self, a: Analysis, call: exp.Expr) -> bool:
+        return isinstance(call, exp.Func) and name_of(a, call).removesuffix("_outer") in _GENERATORS
+
+    def columns_of(self, a: Analysis, call: exp.Expr) -> tuple[Column, ...] | None:
+        arguments = arguments_of(call) if isinstance(call, exp.Func) else []
+        self.check_table_function(a, call)
+        if not arguments:
+            return None
+        given, name = [operand(a, argument) for argument in arguments], name_of(a, call)
+        if name.startswith(("explode", "posexplode", "inline")):
+            taken = (Family.ARRAY, Family.OTHER, *[Family.MAP] * ("explode" in name))
+            if given[0].type.family not in taken:
+                refuse(a, name.upper(), given[0])
+        found = generated_columns(name, [o.type for o in given], arguments[0])
+        alias = call.parent.args.get("alias") if isinstance(call.parent, exp.Lateral) else None
+        if found and alias and 0 < len(alias.columns) < len(found):
+            message = f"this gives {len(found)} columns, but {len(alias.columns)} are named"
+            a.report(alias.columns[0], "column-count", message)
+        return tuple(found) if found else None
+
+    def casts(self, source: SqlType, target: SqlType) -> bool:
+        families = {source.family, target.family}
+        if len(families) == 1 or Family.OTHER in families or target.family is Family.TEXT:
+            return True
+        is_counted = source.family is Family.NUMBER and target.kind == "DATE"
+        return not is_counted and families.isdisjoint(COLLECTIONS)
+
+
+def _number_type(node: exp.Expr, left: SqlType, right: SqlType, found: SqlType) -> SqlType:
+    kinds = {left.kind, right.kind}
+    if "DOUBLE" in kinds or (isinstance(node, exp.Div) and "DECIMAL" not in kinds):
+        return DOUBLE
+    is_exact = kinds <= set(INTEGERS) and not (left.approximate or right.approximate)
+    return found._replace(approximate=not is_exact)
+
+
+VALIDATOR = Spark(SPARK, *LISTS)

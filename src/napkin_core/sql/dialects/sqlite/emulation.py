@@ -1,0 +1,380 @@
+"""SQLite, where a value has one of four types whatever its column declares, and a date is text."""
+
+import re
+from collections.abc import Sequence
+
+from sqlglot import exp
+
+from napkin_core.sql.transpile.emulation import decimals
+from napkin_core.sql.transpile.emulation.coercion import meeting_rules
+from napkin_core.sql.transpile.emulation.core import CORE, MATHEMATICS, SIGNS, joined
+from napkin_core.sql.transpile.emulation.operations import (
+    AGGREGATE,
+    NotEmulated,
+    Operand,
+    Operation,
+    RuleSet,
+    in_utc,
+    read_instant,
+    stop,
+    strictly,
+)
+from napkin_core.sql.transpile.emulation.postgres_json import json_path, steps_of
+from napkin_core.sql.transpile.emulation.strings import TEXTS, formatted, in_ascii_case, liked, trim
+from napkin_core.sql.types.sql_type import BIGINT, DOUBLE
+
+DATES = RuleSet()
+
+_NOW = in_utc("current_timestamp")
+_ISO = r"\d{4}-\d\d-\d\d([ T]([01]\d|2[0-3]):\d\d(:\d\d(\.\d{1,3}0*)?)?(Z|[-+]\d\d:\d\d)?)?"
+_JULIAN_DAY = "(epoch_ms({0}) + 210866760000000) / 86400000"
+_SECONDS = "CAST(floor(epoch({0})) AS BIGINT)"
+_PARTS = {
+    **{f"%{letter}": f"%{letter}" for letter in "YmdHMSjwW%"},
+    **{"%f": "%S.%g", "%s": _SECONDS},
+}
+_RESULTS = {
+    "date": "strftime({0}, '%Y-%m-%d')",
+    "time": "strftime({0}, '%H:%M:%S')",
+    "datetime": "strftime({0}, '%Y-%m-%d %H:%M:%S')",
+    "julianday": _JULIAN_DAY,
+    "unixepoch": _SECONDS,
+}
+_SHIFT = r"[-+]?\d+ (day|hour|minute|second)s?"
+_ARGUMENTS = "text|date|timestamp|instant|int? text*"
+
+DATES.add("currentdate", "", f"CAST({_NOW} AS DATE)")
+DATES.add("currenttimestamp", "", f"date_trunc('second', {_NOW})")
+DATES.add("tsordstotimestamp", "text|date|timestamp", lambda c, value: _read(value))
+
+
+def _read(value: Operand) -> str:
+    if value.sort != "text":
+        return f"CAST({value} AS TIMESTAMP)"
+    if (value.constant or "").lower() == "now":
+        return _NOW
+    text = f"CAST({value} AS TEXT)"
+    return (
+        f"CASE WHEN regexp_full_match({text}, '{_ISO}') "
+        f"THEN {in_utc(read_instant(text))} "
+        rf"WHEN regexp_matches({text}, '(?i)^(-?\d{{4}}-\d\d-\d\d|\d\d:|[-+\s\d.e]+$|now$)') "
+        f"THEN {stop('a date has an unusual form')} END"
+    )
+
+
+def _moment(c: Operation, operands: tuple[Operand, ...]) -> Operand:
+    if not operands:
+        return c.let(_NOW)
+    value, *modifiers = operands
+    if value.sort != "int":
+        moment = c.let(_read(value))
+    elif modifiers and modifiers.pop(0).constant == "unixepoch":
+        moment = c.let(f"make_timestamp(CAST({value} AS BIGINT) * 1000000)")
+    else:
+        raise NotEmulated
+    for modifier in modifiers:
+        moment = c.let(_modified(moment, modifier))
+    return moment
+
+
+def _modified(moment: Operand, modifier: Operand) -> str:
+    text = (modifier.constant or "").lower()
+    if found := re.fullmatch("start of (day|month|year)", text):
+        return f"date_trunc('{found[1]}', {moment})"
+    if found := re.fullmatch("weekday ([0-6])", text):
+        return f"{moment} + to_days(CAST(({found[1]} - dayofweek({moment}) + 7) % 7 AS INT))"
+    if found := re.fullmatch(r"\+?(-?\d+) (month|year)s?", text):
+        # The days that a short month lacks run over into the next.
+        first = f"date_trunc('month', {moment})"
+        return f"{first} + to_{found[2]}s({found[1]}) + ({moment} - {first})"
+    if text and not re.fullmatch(_SHIFT, text):
+        raise NotEmulated(f"DuckDB has nothing like the modifier '{text}'")
+    return (
+        f"CASE WHEN NOT regexp_full_match({modifier}, '{_SHIFT}') "
+        f"THEN {stop('a date modifier has an unusual form')} "
+        f"ELSE {moment} + CAST(ltrim({modifier}, '+') AS INTERVAL) END"
+    )
+
+
+@DATES.on(" ".join(_RESULTS), _ARGUMENTS)
+def _converted(c: Operation, *operands: Operand) -> str:
+    return _RESULTS[c.name].format(_moment(c, operands))
+
+
+@DATES.on("strftime", f"text {_ARGUMENTS}")
+def _strftime(c: Operation, layout: Operand, *operands: Operand) -> str:
+    return formatted(c, _moment(c, operands), layout.literal(), _PARTS, "%.?")
+
+
+@DATES.on("timetostr", "any text")
+def _strftime_of_one(c: Operation, value: Operand, _: Operand) -> str:
+    if isinstance(value.node, exp.AtTimeZone):
+        raise NotEmulated
+    return formatted(c, value, c.written(0), _PARTS, "%.?")
+
+
+_NUMBERS = {"int", "bool", "decimal", "float"}
+_TEXTS = {"text", "date", "timestamp", "time"}
+_NUMBER = "number|bool"
+_VALUE = "number|bool|text|date|timestamp|time"
+_LEADING_DIGITS = r"^\s*([-+]?\d+)"
+_LEADING_NUMBER = r"^\s*([-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?)"
+
+
+def _met(c: Operation, operands: Sequence[Operand], is_compared: bool) -> list[str]:
+    sorts = {operand.sort for operand in operands} - {"null"}
+    if len(sorts) < 2 and sorts <= {*_NUMBERS, *_TEXTS, "bytes"}:
+        return list(map(str, operands))
+    if sorts <= _NUMBERS:
+        return [_float(o) if sorts - {"int", "bool"} else _integer(o) for o in operands]
+    if not sorts <= _TEXTS:
+        raise NotEmulated("SQLite may order these values by their types")
+    if is_compared and any(re.fullmatch(r"[\d.]+", o.quoted or "") for o in operands):
+        raise NotEmulated("SQLite reads digits as a number beside a date column")
+    return [_text(operand) for operand in operands]
+
+
+def _may_be_whole(value: Operand) -> bool:
+    """Whether SQLite holds it as an integer on some rows, and as a float on others."""
+    return value.sort == "decimal" or bool(value.node.meta_get("is_mixed"))
+
+
+def _integer(value: Operand) -> str:
+    if value.sort == "text":
+        return f"CAST({_leading(value, _LEADING_DIGITS)} AS BIGINT)"
+    if value.sort in ("float", "decimal"):
+        return f"CAST(trunc({value}) AS BIGINT)"
+    return (
+        str(value)
+        if value.node.meta_get("has_own_type") and value.sort == "int"
+        else f"CAST({value} AS BIGINT)"
+    )
+
+
+def _float(value: Operand) -> str:
+    if value.sort != "text":
+        return decimals.as_float(value)
+    return f"CAST({_leading(value, _LEADING_NUMBER)} AS DOUBLE)"
+
+
+def _leading(text: Operand, pattern: str) -> str:
+    return strictly(f"coalesce(regexp_extract_all({text}, '{pattern}', 1)[1], '0')", text)
+
+
+def _text(value: Operand) -> str:
+    if value.sort not in ("float", "decimal"):
+        return f"CAST({_integer(value) if value.sort == 'bool' else value} AS TEXT)"
+    digits = f"printf('%.15g', {_float(value)})"
+    # Where 15 digits do not give the float back, newer versions write 17.
+    unsure = stop("a float needs over 15 digits as text")
+    digits = f"if(CAST({digits} AS DOUBLE) <> {_float(value)}, {unsure}, {digits})"
+    if _is_stored_number(value):
+        return digits
+    if _may_be_whole(value):
+        unsure = stop("a whole number may be an integer or a float")
+        return f"CASE WHEN {value} = trunc({value}) THEN {unsure} ELSE {digits} END"
+    return rf"regexp_replace({digits}, '^(-?\d+)($|e)', '\1.0\2')"
+
+
+def _is_stored_number(value: Operand) -> bool:
+    return value.sort == "decimal" and bool(value.node.meta_get("is_stored"))
+
+
+SQLITE = RuleSet(CORE, meeting_rules(_met), MATHEMATICS, TEXTS, DATES)
+SQLITE.add("rand", "", "CAST(hash(random()) >> 1 AS BIGINT) * if(random() < 0.5, -1, 1)")
+SQLITE.add("avg", _NUMBER, lambda c, value: c.aggregate("avg", _float(value)), *AGGREGATE)
+SQLITE.add(
+    "total", _NUMBER, lambda c, x: f"coalesce({c.aggregate('sum', _float(x))}, 0)", *AGGREGATE
+)
+SQLITE.add("length", _VALUE, lambda c, value: f"length({_text(value)})")
+SQLITE.add("lower upper", _VALUE, lambda c, value: in_ascii_case(c.name, _text(value)))
+SQLITE.add("trim", f"{_VALUE} text?", lambda c, value, *more: trim(c, c.let(_text(value)), *more))
+SQLITE.add("strposition", f"{_VALUE} text", lambda c, value, _: f"strpos({_text(value)}, $1)")
+SQLITE.add(
+    "replace",
+    f"{_VALUE} text text",
+    lambda c, x, *_: f"if($1 = '', {_text(x)}, replace({_text(x)}, $1, $2))",
+)
+SQLITE.add("unicode", "text", "CASE WHEN $0 <> '' THEN unicode($0) END")
+SQLITE.add("hex", "text", "coalesce(hex($0), '')")
+
+
+def _is_whole(*operands: Operand) -> bool:
+    return all(operand.sort in ("int", "bool", "null") for operand in operands)
+
+
+@SQLITE.on("add sub mul", f"{_NUMBER}|text {_NUMBER}|text")
+def _arithmetic(c: Operation, left: Operand, right: Operand) -> str | None:
+    if "text" in (left.sort, right.sort):
+        return _on_digits(c, left, right)
+    for operand in (left, right):
+        c.edit(operand, _integer(operand) if _is_whole(left, right) else _float(operand))
+    return None
+
+
+def _on_digits(c: Operation, *operands: Operand) -> str:
+    """As in `strftime('%s', b) - strftime('%s', a)`."""
+    parts = []
+    for operand in operands:
+        is_digits = rf"regexp_full_match({operand}, '-?\d+')"
+        checked = f"if(NOT {is_digits}, {stop('arithmetic on text')}, CAST({operand} AS BIGINT))"
+        number = _integer(operand) if _is_whole(operand) else _float(operand)
+        parts.append(checked if operand.sort == "text" else number)
+    return f" {SIGNS[c.name]} ".join(parts)
+
+
+def _unless_zero(value: str) -> str:
+    """DuckDB's NULLIF is a macro, which doubles its operand at each level of nesting."""
+    return f"CASE WHEN {value} <> 0 THEN {value} END"
+
+
+@SQLITE.on("div", f"{_NUMBER} {_NUMBER}")
+def _divide(c: Operation, left: Operand, right: Operand) -> str:
+    c.has_exact_type = True
+    if _is_whole(left, right):
+        return f"{_integer(left)} // {_unless_zero(_integer(right))}"
+    value = f"{_float(left)} / {_unless_zero(_float(right))}"
+    if not all(_is_whole(o) or _may_be_whole(o) for o in (left, right)):
+        return value
+    is_known = all(_is_whole(o) or _is_stored_number(o) for o in (left, right))
+    cut = f"trunc({value})" if is_known else stop("a whole number may be an integer or a float")
+    fractions = " + ".join(f"abs({_float(operand)} % 1)" for operand in (left, right))
+    return f"CASE WHEN {fractions} = 0 AND ({value}) % 1 <> 0 THEN {cut} ELSE {value} END"
+
+
+@SQLITE.on("mod", f"{_NUMBER} {_NUMBER}")
+def _remainder(c: Operation, left: Operand, right: Operand) -> str:
+    if c.core.meta_get("start") is not None:
+        raise NotEmulated("SQLite's MOD works on floats")
+    return f"{_integer(left)} % {_unless_zero(_integer(right))}"
+
+
+@SQLITE.on("sum", _NUMBER, *AGGREGATE)
+def _total(c: Operation, value: Operand) -> str:
+    c.has_exact_type = True
+    if _is_whole(value):
+        return c.cast(c.aggregate("sum", _integer(value)), BIGINT)
+    return str(c.aggregate("sum", _float(value)))
+
+
+@SQLITE.on("round", f"{_NUMBER} int?")
+def _round(c: Operation, value: Operand, places: Operand | None = None) -> str:
+    """Older versions round a float's decimal digits, and newer ones its binary value."""
+    digits = max(places.whole(), 0) if places else 0
+    if digits > 12:
+        raise NotEmulated
+    number = c.let(_float(value), DOUBLE)
+    if not digits:
+        return f"round({number})"
+    written = f"CAST(CAST({number} AS TEXT) AS DECIMAL(38, {digits}))"
+    rough = decimals.exactly(number, digits)
+    exact = f"printf('%.{digits + 20}f', {number})"
+    binary = f"CAST(left({exact}, -19) AS DECIMAL(38, {digits}))"
+    return (
+        f"CASE WHEN abs({number}) >= 1e15 THEN {number} "
+        f"WHEN {written} <> {rough} OR {written} <> {binary} "
+        f"THEN {stop('a float is all but a half')} "
+        f"ELSE CAST(CAST({written} AS TEXT) AS DOUBLE) END"
+    )
+
+
+SQLITE.add("ceil floor trunc", "number", lambda c, x: x if x.sort == "int" else f"{c.name}({x})")
+
+
+@SQLITE.on("cast", _VALUE)
+def _cast(c: Operation, value: Operand) -> str:
+    target = c.option("to")
+    if target.is_type(*exp.DataType.INTEGER_TYPES) and value.sort not in _TEXTS - {"text"}:
+        return _integer(value)
+    if c.type.kind == "DOUBLE" and value.sort not in _TEXTS - {"text"}:
+        return _float(value)
+    if c.type.kind == "TEXT" and not re.search(r"(?i)\bas\s+string\b", c.t.analysis.text.value):
+        return _text(value)
+    if value.sort == "null":
+        return c.cast(value, c.type)
+    raise NotEmulated("SQLite makes a number of whatever is cast to this type")
+
+
+@SQLITE.on("dpipe", f"{_VALUE} {_VALUE}")
+def _join(c: Operation, left: Operand, right: Operand) -> None:
+    for operand in (left, right):
+        if operand.sort != "text":
+            c.edit(operand, _text(operand))
+
+
+@SQLITE.on("like", f"{_VALUE} text", exp.Escape)
+def _like(c: Operation, value: Operand, _: Operand) -> str:
+    text = in_ascii_case("lower", _text(value))
+    return liked(c, lambda _, pattern: f"{text} LIKE {in_ascii_case('lower', pattern)}", None)
+
+
+@SQLITE.on("glob", f"{_VALUE} text")
+def _glob(c: Operation, value: Operand, pattern: Operand) -> str:
+    parts = re.findall(r"\[\^?[\w-]+\]|.", pattern.literal(), re.S)
+    if "[" in parts:
+        raise NotEmulated
+    signs = {"*": ".*", "?": "."}
+    expression = "".join(
+        signs.get(p) or (p if len(p) > 1 or p == " " else re.escape(p)) for p in parts
+    )
+    test = f"regexp_full_match({_text(value)}, {c.text(f'(?s){expression}')})"
+    return f"NOT {test}" if c.option("negate") else test
+
+
+@SQLITE.on("substring", f"{_VALUE} int int?")
+def _substring(c: Operation, value: Operand, start: Operand, length: Operand | None = None) -> str:
+    text = _text(value)
+    place = f"if({start} < 0, length({text}) + {start} + 1, {start})"
+    if length is None:
+        return strictly(f"substr({text}, greatest({place}, 1))", start)
+    first, last = f"greatest({place} + least({length}, 0), 1)", f"{place} + greatest({length}, 0)"
+    return strictly(f"substr({text}, {first}, greatest({last} - {first}, 0))", start, length)
+
+
+@SQLITE.on("groupconcat", f"{_VALUE} text?", *AGGREGATE)
+def _group_concat(c: Operation, value: Operand, separator: Operand | None = None) -> str:
+    between = c.text(separator.literal() if separator else ",")
+    if not c.modifiers.pop(exp.Distinct, None):
+        return joined(c.aggregate("list", _text(value)), between)
+    items = c.aggregate("list", _text(value))
+    return joined(f"list_filter({items}, lambda _x, _n: list_position({items}, _x) = _n)", between)
+
+
+@SQLITE.on("printf format", f"text {_VALUE}*")
+def _printf(c: Operation, layout: Operand, *values: Operand) -> str:
+    pieces, rest = [], list(values)
+    for position, piece in enumerate(re.split(r"(%%|%0?\d*d|%s|%\.\df)", layout.literal())):
+        if position % 2 == 0 and "%" not in piece:
+            pieces.append(str(c.text(piece)))
+        elif piece == "%%":
+            pieces.append("'%'")
+        elif position % 2 == 0 or not rest:
+            raise NotEmulated
+        else:
+            pieces.append(_printed(c, piece, rest.pop(0)))
+    return f"concat({', '.join(pieces)})"
+
+
+def _printed(c: Operation, code: str, value: Operand) -> str:
+    if code == "%s":
+        return _text(value)
+    if value.sort not in _NUMBERS:
+        raise NotEmulated
+    if code.endswith("d"):
+        return f"printf('{code}', coalesce({_integer(value)}, 0))"
+    places = Operand(0, BIGINT, constant=code[2])
+    return f"printf('{code}', coalesce({_round(c, value, places)}, 0))"
+
+
+@SQLITE.on("jsonextractscalar", "text|json")
+def _member(c: Operation, document: Operand) -> str:
+    """Its type differs from row to row. Only text will do, or a number that is cast at once."""
+    path = json_path(c, steps_of(c.option("expression")))
+    is_cast = isinstance(c.node.parent, exp.Cast) and c.node.parent.to.is_type(
+        *exp.DataType.NUMERIC_TYPES
+    )
+    kinds = "'VARCHAR', 'NULL'" + ", 'BIGINT', 'UBIGINT', 'DOUBLE'" * is_cast
+    return (
+        f"CASE WHEN json_type({document}, {path}) NOT IN ({kinds}) "
+        f"THEN {stop('a JSON value is not text')} ELSE json_extract_string({document}, {path}) END"
+    )

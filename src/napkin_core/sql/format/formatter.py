@@ -1,0 +1,203 @@
+"""Formats a text, keeping the white space and the case that carry meaning, or refuses to."""
+
+import re
+from collections import Counter
+from itertools import pairwise
+
+from napkin_core.sql.format.keywords import Marker
+from napkin_core.sql.format.lexer import Lexer, Lexicon, lexicons_of
+from napkin_core.sql.format.statements import lay_out
+from napkin_core.sql.format.tokens import (
+    Comment,
+    FormatStyle,
+    Token,
+    TokenKind,
+    TokenRole,
+    Unformattable,
+    outermost,
+)
+
+_SWITCH = re.compile(r"(?:--|#|/\*|\{#-?)\s*(?:format|fmt)[: ]\s*(on|off)\b")
+_ABOUT_ITS_LINE = re.compile(r"\bnapkin:\s*(?:ignore\[|columns\()")
+_TOUCHING_SECTION = re.compile(r"[^\s(,]\{\{[#^]|\}\}\{\{[/!]")
+_ENDS_A_LIST = (TokenRole.CLAUSE, TokenRole.SET_OPERATOR)
+
+
+def hold(tokens: list[Token], text: str, lexicon: Lexicon) -> None:
+    if "{" in text:
+        _hold_at_tags(tokens)
+    if _TOUCHING_SECTION.search(text):
+        _hold_sections(tokens, text)
+    if _ABOUT_ITS_LINE.search(text):
+        _hold_commented_lines(tokens)
+    if _SWITCH.search(text):
+        _hold_switched_off(tokens, text)
+    if lexicon.names_by_text:
+        _hold_unnamed_columns(tokens, text)
+
+
+def _keep(tokens: list[Token], text: str, start: int, end: int) -> None:
+    tokens[start].keeps_case = True
+    for before, token in pairwise(tokens[start:end]):
+        token.kept_gap, token.keeps_case = text[before.end : token.start], True
+
+
+def _hold_at_tags(tokens: list[Token]) -> None:
+    """A word that touches a tag, or that a tag's trimming brings to it, may be part of a name."""
+    for index, token in enumerate(tokens):
+        before = tokens[index - 1] if index else token
+        pieces: list[Token | Comment] = [before, *token.notes, token]
+        for left, right in pairwise(pieces if index else pieces[1:]):
+            if not (_is_tag(left, -1) or _is_tag(right, 0)):
+                continue
+            is_trimmed = left.text[-3:-2] == "-" or right.text[2:3] == "-"
+            if is_trimmed or not right.space:
+                before.keeps_case |= left is before and not _is_mark(right)
+                token.keeps_case |= right is token and not _is_mark(left)
+            if not right.space and not token.notes:
+                token.is_held = before.key not in ("(", ",", ";") and token.key not in (
+                    ")",
+                    ",",
+                    ";",
+                )
+
+
+def _hold_sections(tokens: list[Token], text: str) -> None:
+    """Mustache drops the line break after some tags, and then only an indent parts two words."""
+    for before, token in pairwise(tokens):
+        if any(note.is_tag for note in token.notes):
+            token.kept_gap, token.keeps_case = text[before.end : token.start], True
+
+
+def _is_tag(piece: Token | Comment, side: int) -> bool:
+    if isinstance(piece, Comment):
+        return piece.is_tag
+    return piece.ends_with_tag if side else piece.starts_with_tag
+
+
+def _is_mark(piece: Token | Comment) -> bool:
+    return piece.text in ("(", ")", ",", ";")
+
+
+def _hold_commented_lines(tokens: list[Token]) -> None:
+    """What `-- napkin: ignore[...]` speaks of stays on its line."""
+    for index, token in enumerate(tokens):
+        note = token.notes[0] if token.notes else None
+        if note and "\n" not in note.space and _ABOUT_ITS_LINE.search(note.text):
+            while index > 1 and "\n" not in tokens[index - 1].space:
+                index -= 1
+                tokens[index].is_held = True
+
+
+def _hold_switched_off(tokens: list[Token], text: str) -> None:
+    is_off = False
+    for index, token in enumerate(tokens):
+        if is_off:
+            token.kept_gap = text[tokens[index - 1].end : token.start]
+        for note in token.notes:
+            if switch := _SWITCH.match(note.text):
+                is_off = switch[1] == "off"
+        if is_off:
+            token.keeps_case = True
+            token.kept_gap = text[tokens[index - 1].end if index else 0 : token.start]
+
+
+def _hold_unnamed_columns(tokens: list[Token], text: str) -> None:
+    for index, token in enumerate(tokens):
+        is_tested = index > 1 and tokens[index - 2].key in ("IN", "EXISTS")
+        if token.key == "SELECT" and token.is_keyword and not is_tested:
+            for start, end in _columns(tokens, index + token.phrase):
+                if not _has_name(tokens, start, end):
+                    # SQLite counts a comment after the expression as part of the name.
+                    _keep(tokens, text, start, end + bool(tokens[end].notes))
+
+
+def _columns(tokens: list[Token], start: int) -> list[tuple[int, int]]:
+    found = []
+    for index in outermost(tokens, start, len(tokens)):
+        token = tokens[index]
+        is_last = token.role in _ENDS_A_LIST or token.kind in (TokenKind.CLOSE, TokenKind.END)
+        if is_last or token.key in (",", ";"):
+            found += [(start, index)] * (start < index)
+            start = index + 1
+            if token.key != ",":
+                break
+    return found
+
+
+def _has_name(tokens: list[Token], start: int, end: int) -> bool:
+    last, before = tokens[end - 1], tokens[end - 2]
+    if last.is_keyword or (last.kind not in (TokenKind.WORD, TokenKind.QUOTED) and last.key != "*"):
+        return before.key == "AS"
+    if all(token.key == "." for token in tokens[start + 1 : end : 2]) and (end - start) % 2:
+        return True
+    if before.is_keyword:
+        return before.key in ("AS", "END")
+    return before.kind not in (TokenKind.SIGN, TokenKind.MARK)
+
+
+BOM = "\ufeff"
+_MOST_PASSES = 4
+_NEWLINE = re.compile(r"\r\n?|\n")
+
+
+def format_sql(text: str, dialect: str | None, style: FormatStyle) -> str:
+    """Raises Unformattable, with an offset that does not count a BOM.
+
+    With no dialect, the result must hold under each way in which the text can be read.
+    """
+    bom, text = BOM * text.startswith(BOM), text.removeprefix(BOM)
+    readings, failures = _readings(text, dialect), []
+    for lexicon, tokens in readings.items():
+        try:
+            result = _settled(text, tokens, lexicon, style)
+            for reader in readings if result != text else ():
+                _verify(text, result, reader, is_guess=len(readings) > 1)
+        except Unformattable as failure:
+            failures.append(failure)
+        else:
+            return bom + result
+    raise failures[0]
+
+
+def _readings(text: str, dialect: str | None) -> dict[Lexicon, list[Token]]:
+    readings, failures = {}, []
+    for lexicon in lexicons_of(dialect):
+        try:
+            readings[lexicon] = _read(text, lexicon)
+        except Unformattable as failure:
+            failures.append(failure)
+    if not readings:
+        raise max(failures, key=lambda failure: failure.offset)
+    return readings
+
+
+def _read(text: str, lexicon: Lexicon) -> list[Token]:
+    tokens = Lexer(text, lexicon).tokens()
+    Marker(tokens).mark()
+    hold(tokens, text, lexicon)
+    return tokens
+
+
+def _settled(text: str, tokens: list[Token], lexicon: Lexicon, style: FormatStyle) -> str:
+    """A line break that is put beside a tag or a comment binds the next pass, so one may not do."""
+    [(newline, _)] = Counter(_NEWLINE.findall(text) or ["\n"]).most_common(1)
+    for _ in range(_MOST_PASSES):
+        result = lay_out(tokens, style, newline)
+        if result == text:
+            return result
+        try:
+            text, tokens = result, _read(result, lexicon)
+        except Unformattable:
+            break
+    raise Unformattable(0, "its layout does not settle")
+
+
+def _verify(text: str, result: str, lexicon: Lexicon, is_guess: bool) -> None:
+    from napkin_core.sql.format.guard import first_difference
+
+    offset = first_difference(text, result, lexicon.dialect)
+    if offset is not None and is_guess:
+        raise Unformattable(offset, "dialects read this differently; name one with --dialect")
+    if offset is not None:
+        raise Unformattable(offset, "napkin cannot show that this would keep its meaning")

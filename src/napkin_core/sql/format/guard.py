@@ -1,0 +1,117 @@
+"""Checks that two texts are the same SQL, with sqlglot and none of the layout's code."""
+
+import logging
+import re
+from functools import cache
+from itertools import groupby, zip_longest
+
+from sqlglot import Dialect, exp
+from sqlglot.errors import TokenError
+from sqlglot.tokenizer_core import Token, TokenType
+from sqlglot.tokens import Tokenizer
+
+from napkin_core.sql.format.tokens import Tag, find_tags
+
+# sqlglot logs the SQL that it does not understand.
+logging.getLogger("sqlglot").disabled = True
+
+_PLAIN_WORDS = re.compile(r"[A-Za-z_\s]+")
+_CLIENT_COMMAND = re.compile(r"(?m)^[ \t]*(\\[A-Za-z!.][^\r\n]*)")
+_END_OF_LINE = re.compile(r"[ \t\f]*[\r\n]")
+
+Fact = tuple[object, int]
+"""Something that must not change, and its offset."""
+
+
+class _Reading:
+    def __init__(self, text: str, dialect: str) -> None:
+        self.text = text
+        self.tags = find_tags(text)
+        pieces, at = [], 0
+        for start, end, _ in self.tags:
+            pieces += [text[at:start], "t" * (end - start)]
+            at = end
+        masked = "".join([*pieces, text[at:]])
+        self.commands = list(_CLIENT_COMMAND.finditer(masked))
+        self.sql = _CLIENT_COMMAND.sub(lambda command: " " * len(command[0]), masked)
+        self.tokens = _tokenizer(dialect).tokenize(self.sql)
+
+    def facts(self) -> list[Fact]:
+        facts: list[Fact] = [(self._tag(tag), tag.start) for tag in self.tags]
+        facts += [(command[1].rstrip(), command.start()) for command in self.commands]
+        for token in self.tokens:
+            facts += self._spellings(token.start, token.end + 1)
+        return facts + [(note.rstrip(), t.start) for t in self.tokens for note in t.comments]
+
+    def _tag(self, tag: Tag) -> tuple[str, bool, bool]:
+        """With whether it touches, on each side, something that its text could run into."""
+        before, after = self.text[tag.start - 1 : tag.start], self.text[tag.end : tag.end + 1]
+        return (
+            self.text[tag.start : tag.end],
+            bool(before.strip()) and before not in "(,;",
+            bool(after.strip()) and after not in "),;",
+        )
+
+    def _spellings(self, start: int, end: int) -> list[Fact]:
+        spelling = self.sql[start:end]
+        if not _PLAIN_WORDS.fullmatch(spelling):
+            return [(spelling, start)]
+        return [(word, start) for word in spelling.upper().split()]
+
+    def ends_line(self, tag: Tag) -> bool:
+        return bool(_END_OF_LINE.match(self.text, tag.end))
+
+
+def first_difference(before: str, after: str, dialect: str) -> int | None:
+    """An offset in `before`, or None if only white space and the case of keywords differ."""
+    if "".join(before.split()).lower() != "".join(after.split()).lower():
+        return 0
+    try:
+        old, new = _Reading(before, dialect), _Reading(after, dialect)
+    except TokenError:
+        return 0
+    for (fact, offset), (other, _) in zip_longest(old.facts(), new.facts(), fillvalue=(None, 0)):
+        if fact != other:
+            return offset
+    for tag, moved in zip(old.tags, new.tags, strict=True):
+        # A tag's text may end in a comment.
+        if old.ends_line(tag) and not new.ends_line(moved):
+            return tag.start
+    return _recased_name(old, new, dialect)
+
+
+@cache
+def _tokenizer(dialect: str) -> Tokenizer:
+    """One that knows backticks, and does not take all after a word such as CALL for a string."""
+    found = Dialect.get_or_raise(dialect)
+    usual = found.tokenizer_class
+    settings = {"COMMANDS": set(), "IDENTIFIERS": [*usual.IDENTIFIERS, "`"]}
+    tokenizer: Tokenizer = type("Plain", (usual,), settings)(found)
+    return tokenizer
+
+
+def _recased_name(old: _Reading, new: _Reading, dialect: str) -> int | None:
+    """A word whose case changed, and that follows a dot or that the parser takes for a name."""
+    recased = {
+        token.start
+        for token, other in zip(old.tokens, new.tokens, strict=False)
+        if old.sql[token.start : token.end + 1].split()
+        != new.sql[other.start : other.end + 1].split()
+    }
+    names = {start for start in recased if re.fullmatch(r"\D\.", old.sql[start - 2 : start])}
+    for _, group in groupby(old.tokens, lambda token: token.token_type is TokenType.SEMICOLON):
+        statement = list(group)
+        if not old.tags and any(token.start in recased for token in statement):
+            names |= _names_in(statement, old.sql, dialect) & recased
+    return min(names, default=None)
+
+
+def _names_in(statement: list[Token], sql: str, dialect: str) -> set[int]:
+    parser = Dialect.get_or_raise(dialect).parser()
+    try:
+        [tree] = parser.parse(statement, sql)
+    except Exception:  # What sqlglot cannot read is vouched for by its tokens alone.
+        return set()
+    if isinstance(tree, exp.Query | exp.Create | exp.Insert):
+        return {name.meta_get("start") for name in tree.find_all(exp.Identifier)}
+    return set()

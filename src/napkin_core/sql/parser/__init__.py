@@ -1,0 +1,1 @@
+"""SQL text as tokens, statements and trees, with the tables that it names."""

@@ -1,0 +1,156 @@
+"""The statements of one SQL text, and which of them gives the table's rows."""
+
+from collections.abc import Collection, Iterator
+from functools import cached_property
+from typing import cast
+
+from napkin_core.common.cache import Cache, digest
+from napkin_core.common.errors import InputError
+from napkin_core.common.mapped_text import Text
+from napkin_core.common.names import Name
+from napkin_core.sql.dialect import Dialect
+from napkin_core.sql.parser.references import Reference
+from napkin_core.sql.parser.serialization import reference_data, reference_from
+from napkin_core.sql.parser.statements import Statement, StatementKind, read_statement
+from napkin_core.sql.parser.tokens import split_statements, tokenize
+
+MOST_CHARACTERS = 2_000_000
+
+
+class Script:
+    def __init__(self, text: Text, dialect: Dialect, cache: Cache | None = None) -> None:
+        """One whose outline is in the cache is not even split until its statements are wanted."""
+        self.text = text
+        self.dialect = dialect
+        self._cache = cache
+        self._outline = cache.get(self.digest) if cache else None
+        self._statements = None if self._outline else self._split()
+
+    @cached_property
+    def digest(self) -> str:
+        return digest(self.dialect.name, self.text.value)
+
+    @property
+    def statements(self) -> list[Statement]:
+        if self._statements is None:
+            self._statements = self._split()
+            for statement, references in zip(self._statements, self._recalled, strict=True):
+                statement.references = references
+        return self._statements
+
+    def _split(self) -> list[Statement]:
+        if len(self.text.value) > MOST_CHARACTERS:
+            message = f"the SQL is over {MOST_CHARACTERS:,} characters long"
+            hint = "load rows from a file with load_file, or split the query into tables"
+            raise InputError.at(self.text.locate(0), "too-large", message, hint)
+        parts = split_statements(tokenize(self.text, self.dialect))
+        return [read_statement(tokens, self.text, self.dialect) for tokens in parts]
+
+    @cached_property
+    def _recalled(self) -> list[list[Reference]]:
+        assert self._outline is not None
+        case = self.dialect.tables
+        return [[reference_from(data, case) for data in each] for each in self._outline[0]]
+
+    @property
+    def is_split(self) -> bool:
+        return self._statements is not None
+
+    def shrink(self) -> None:
+        """Drops its tokens and trees, which are made again if they are wanted."""
+        self._outline = self._cache.get(self.digest) if self._cache else None
+        if self._outline:
+            self._statements = None
+            for name in ("header", "result"):
+                vars(self).pop(name, None)
+
+    @property
+    def header_words(self) -> Collection[str] | None:
+        """Such as MATERIALIZED and VIEW."""
+        if self._outline:
+            return cast(list[str] | None, self._outline[2])
+        return sorted(self.header.modifiers) if self.header else None
+
+    @cached_property
+    def header(self) -> Statement | None:
+        """The CREATE TABLE or VIEW by which a file names itself."""
+        lasting = [
+            s for s in self.statements if s.kind is StatementKind.TABLE and not s.is_temporary
+        ]
+        dropped_later = {
+            id(created)
+            for created in lasting
+            for later in self.statements[self.statements.index(created) :]
+            if later.kind is StatementKind.DROP and _subject(later) == _subject(created)
+        }
+        return next((s for s in reversed(lasting) if id(s) not in dropped_later), None)
+
+    @cached_property
+    def result(self) -> Statement:
+        """Raises InputError unless the script makes one table and changes no other."""
+        queries = [s for s in self.statements if s.kind is StatementKind.QUERY]
+        result = self.header or (queries[-1] if queries else None)
+        if result is None or not result.query:
+            where = result or next(iter(self.statements), None)
+            place = where.place if where else self.text.locate(0)
+            hint = "end the file with a SELECT, or with CREATE TABLE name AS SELECT"
+            raise InputError.at(place, "bad-script", "no query gives the table's rows", hint)
+        for statement in self.statements:
+            if statement is not result:
+                self._refuse_lasting_change(statement, result)
+        return result
+
+    def _refuse_lasting_change(self, statement: Statement, result: Statement) -> None:
+        name = _subject(statement)
+        if (
+            name is None
+            or statement.kind is StatementKind.FUNCTION
+            or name in self.temporary_tables
+        ):
+            return
+        if statement.kind is StatementKind.DROP and (
+            self.header is None or name == _subject(result)
+        ):
+            if self.statements.index(statement) < self.statements.index(result):
+                return
+        if statement.kind is StatementKind.WRITE and name == _subject(result):
+            return
+        verb = {StatementKind.TABLE: "creates", StatementKind.DROP: "drops"}.get(
+            statement.kind, "writes to"
+        )
+        message = f"the script also {verb} {name}, but a file may build only its own table"
+        hint = "make it a TEMP table, give it a file of its own, or move the statement to a hook"
+        raise InputError.at(statement.place, "bad-script", message, hint)
+
+    @cached_property
+    def temporary_tables(self) -> set[Name | None]:
+        return {
+            _subject(s) for s in self.statements if s.kind is StatementKind.TABLE and s.is_temporary
+        }
+
+    def reads(self, statement: Statement) -> Iterator[Reference]:
+        """A statement's references, less those to temporary tables that the script has made."""
+        earlier = self.statements[: self.statements.index(statement)]
+        made = {_subject(s) for s in earlier if s.kind is StatementKind.TABLE and s.is_temporary}
+        return (reference for reference in statement.references if reference.name not in made)
+
+    @cached_property
+    def references(self) -> list[Reference]:
+        if self._outline:
+            return [r for each in self._recalled for r in each if r.start in self._outline[1]]
+        found = [reference for s in self.statements for reference in self.reads(s)]
+        if self._cache:
+            every = [list(map(reference_data, s.references)) for s in self.statements]
+            self._cache.put(self.digest, [every, [r.start for r in found], self.header_words])
+        return found
+
+    def names_in(self, statement: Statement) -> list[Reference]:
+        """Every place where a statement names a table that outlasts the script."""
+        others = statement.mentions
+        if statement.kind in (StatementKind.WRITE, StatementKind.TABLE) and statement.subject:
+            others.append(statement.subject)
+        return [*self.reads(statement), *(r for r in others if r.name not in self.temporary_tables)]
+
+
+def _subject(statement: Statement) -> Name | None:
+    return statement.subject.name if statement.subject else None

@@ -1,0 +1,112 @@
+"""Names, shapes and flows as plain data, for the cache."""
+
+import json
+from functools import lru_cache
+from typing import Any
+
+from napkin_core.common.mapped_text import Text
+from napkin_core.common.names import Case, Name, Part
+from napkin_core.sql.parser.references import Reference
+from napkin_core.sql.types.columns import Column, Shape
+from napkin_core.sql.types.lineage import Flow, Flows, LineageRole, Mention
+from napkin_core.sql.types.sql_type import SqlType
+
+
+def _name(parts: list[list[Any]], case: Case) -> Name:
+    return Name(tuple(Part(*part) for part in parts), case)
+
+
+def reference_data(found: Reference) -> list[Any]:
+    return [
+        found.name.parts,
+        found.start,
+        found.end,
+        found.takes_alias,
+        found.alias,
+        found.qualifiers,
+    ]
+
+
+def reference_from(data: list[Any], case: Case) -> Reference:
+    parts, start, end, takes_alias, alias, qualifiers = data
+    spans = [(first, last) for first, last in qualifiers]
+    return Reference(_name(parts, case), start, end, takes_alias, alias and Part(*alias), spans)
+
+
+@lru_cache(maxsize=4096)
+def _type_text(found: SqlType) -> str:
+    is_plain = found == SqlType(found.kind) and found.kind.isalnum()
+    return found.kind if is_plain else json.dumps(found, separators=(",", ":"))
+
+
+@lru_cache(maxsize=4096)
+def _type_from_text(text: str) -> SqlType:
+    return SqlType(text) if text.isalnum() else _type(json.loads(text))
+
+
+def _type(data: list[Any]) -> SqlType:
+    kind, size, fields, is_approximate = data
+    return SqlType(kind, tuple(size), tuple((name, _type(t)) for name, t in fields), is_approximate)
+
+
+def shape_data(shape: Shape) -> list[Any]:
+    """What a query can tell of a table, which leaves out the declarations."""
+    columns = shape.columns
+    loose = [position for position, column in enumerate(columns) if not column.exact]
+    return [shape.names, [_type_text(c.type) for c in columns], loose, shape.is_open, shape.key]
+
+
+def shape_from(data: list[Any]) -> Shape:
+    names, types, loose, is_open, key = data
+    columns = list(map(Column, names, map(_type_from_text, types)))
+    for position in loose:
+        columns[position] = columns[position]._replace(exact=False)
+    return Shape(tuple(columns), is_open, tuple(key))
+
+
+def flows_text(flows: Flows | None, text: Text) -> str | None:
+    """None where one is mentioned in another text."""
+    if flows is None:
+        return "null"
+    every = [flow for each in flows.values() for flow in each]
+    if any(flow.mention.text is not text for flow in every):
+        return None
+    tables = {name: number for number, name in enumerate(dict.fromkeys(f.table for f in every))}
+    columns = [
+        (
+            column,
+            [
+                (tables[f.table], f.column, *f.mention[1:], f.role, sorted(f.through), *f[5:])
+                for f in each
+            ],
+        )
+        for column, each in flows.items()
+    ]
+    return json.dumps([[name.parts for name in tables], columns], separators=(",", ":"))
+
+
+def flows_from(stored: str, text: Text, case: Case) -> Flows | None:
+    data = json.loads(stored)
+    if data is None:
+        return None
+    tables, roles = (
+        [_name(parts, case) for parts in data[0]],
+        {role.value: role for role in LineageRole},
+    )
+    return {
+        column: [
+            Flow(
+                tables[table],
+                name,
+                Mention(text, start, end),
+                roles[role],
+                frozenset(through),
+                certain,
+                intact,
+                tuple(source),
+                tuple(target),
+            )
+            for table, name, start, end, role, through, certain, intact, source, target in each
+        ]
+        for column, each in data[1]
+    }

@@ -1,0 +1,286 @@
+"""One statement of a script: what it does, told from its first words, and its tree."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from enum import Enum, auto
+from functools import cached_property
+
+from sqlglot import exp
+from sqlglot.tokenizer_core import Token, TokenType
+
+from napkin_core.common.errors import InputError
+from napkin_core.common.mapped_text import Text
+from napkin_core.common.names import Name, Part
+from napkin_core.diagnostics import Diagnostic, Place
+from napkin_core.sql.dialect import Dialect
+from napkin_core.sql.parser.parsing import parse
+from napkin_core.sql.parser.references import Reference, find_references, scan_references
+from napkin_core.sql.parser.tokens import closing, outermost, read_name, word
+
+
+class StatementKind(Enum):
+    QUERY = auto()
+    TABLE = auto()
+    """CREATE TABLE or VIEW, from a query or from column definitions."""
+    FUNCTION = auto()
+    VARIABLE = auto()
+    DROP = auto()
+    WRITE = auto()
+    OTHER = auto()
+
+
+QUERY_WORDS = frozenset(
+    {
+        "SELECT",
+        "WITH",
+        "(",
+        "FROM",
+        "VALUES",
+        "TABLE",
+        "PIVOT",
+        "UNPIVOT",
+        "PIVOT_WIDER",
+        "PIVOT_LONGER",
+    }
+)
+_WRITE_WORDS = frozenset({"INSERT", "UPDATE", "DELETE", "MERGE", "TRUNCATE", "ALTER", "REPLACE"})
+_OTHER_WORDS = frozenset(
+    "ANALYZE ANALYSE ASSERT ATTACH BEGIN CALL CHECKPOINT CLUSTER COMMENT COMMIT COPY CREATE "
+    "DESC DESCRIBE DETACH DO ELSE ELSEIF END EXCEPTION EXECUTE EXPLAIN EXPORT FOR GRANT IF INSTALL "
+    "LOAD LOCK LOOP NOTIFY OPTIMIZE PRAGMA RAISE REFRESH REINDEX RESET RETURN REVOKE ROLLBACK SET "
+    "SHOW START SUMMARIZE UNCACHE UNLOAD USE VACUUM WHILE".split()
+)
+_BLOCK_WORDS = frozenset("BEGIN ELSE ELSEIF EXCEPTION FOR IF LOOP WHILE".split())
+_MODIFIERS = frozenset(
+    "OR REPLACE TEMP TEMPORARY GLOBAL LOCAL UNLOGGED MATERIALIZED EXTERNAL FOREIGN TRANSIENT "
+    "SECURE VOLATILE AGGREGATE".split()
+)
+_FUNCTION_WORDS = ("FUNCTION", "MACRO", "PROCEDURE")
+_BEFORE_A_TABLE = frozenset("ON TABLE VIEW COLUMN EXISTS ONLY FROM JOIN COPY REFERENCES".split())
+_BEFORE_TARGET = frozenset("INTO FROM TABLE ONLY IF EXISTS OR REPLACE IGNORE OVERWRITE".split())
+
+
+@dataclass(eq=False)
+class Statement:
+    text: Text
+    dialect: Dialect
+    tokens: list[Token]
+    kind: StatementKind = StatementKind.OTHER
+    subject: Reference | None = None
+    """What it creates, drops or writes to."""
+    modifiers: frozenset[str] = frozenset()
+    column_names: tuple[Part, ...] = ()
+    options: str = ""
+    """What stands between the name and AS, such as PARTITION BY."""
+    query: list[Token] = field(default_factory=list)
+    _tree: exp.Expr | None = None
+
+    @property
+    def place(self) -> Place:
+        return self.text.place(self.tokens[0].start, self.tokens[0].end + 1)
+
+    @property
+    def is_temporary(self) -> bool:
+        return bool(self.modifiers & {"TEMP", "TEMPORARY", "VOLATILE"})
+
+    @property
+    def extent(self) -> tuple[int, int]:
+        return self.tokens[0].start, self._end
+
+    @property
+    def query_extent(self) -> tuple[int, int]:
+        return self.query[0].start, self.query[-1].end + 1
+
+    @property
+    def _end(self) -> int:
+        return self.tokens[-1].end + 1
+
+    def take_tree(self) -> exp.Expr:
+        """The tree of its query, or else of all of it. The taker may change it."""
+        tree, self._tree = self._tree, None
+        return tree or parse(self.query or self.tokens, self.text, self.dialect)
+
+    @cached_property
+    def syntax_error(self) -> Diagnostic | None:
+        try:
+            self._tree = self.take_tree()
+        except InputError as error:
+            return error.diagnostics[0]
+        return None
+
+    @cached_property
+    def references(self) -> list[Reference]:
+        """The tables that it reads."""
+        is_block = word(self.tokens[0]) in _BLOCK_WORDS or "PROCEDURE" in self.modifiers
+        if is_block or (self.kind is StatementKind.TABLE and not self.query):
+            inner = (
+                read_statement(tokens, self.text, self.dialect) for tokens in _queries(self.tokens)
+            )
+            return self._copied() + [found for query in inner for found in query.references]
+        if self.kind in (StatementKind.DROP, StatementKind.OTHER):
+            return []
+        tree = None if self.syntax_error else self._tree or self.take_tree()
+        if tree is None or isinstance(tree, exp.Command):
+            found = scan_references(self.query or self.tokens, self.dialect)
+        else:
+            found = find_references(tree, self.tokens, self.dialect)
+        return [r for r in found if self.subject is None or r.start != self.subject.start]
+
+    def _copied(self) -> list[Reference]:
+        """The table after LIKE or CLONE."""
+        if self.kind is not StatementKind.TABLE or self.subject is None:
+            return []
+        rest = [t for t in self.tokens if t.start >= self.subject.end]
+        index = int(_words(rest, 1)[0] in ("(", "SHALLOW", "DEEP"))
+        is_copy = _words(rest, 2)[index] in ("LIKE", "CLONE")
+        named = is_copy and read_name(rest, index + 1, self.dialect)
+        return (
+            [Reference(named[0], rest[index + 1].start, rest[named[1] - 1].end + 1)]
+            if named
+            else []
+        )
+
+    @property
+    def mentions(self) -> list[Reference]:
+        """The names that may be tables' in a statement that reads none, such as a GRANT."""
+        if self.kind not in (StatementKind.OTHER, StatementKind.DROP):
+            return []
+        found = []
+        for index, token in enumerate(self.tokens, 1):
+            keyword = word(token)
+            named = (
+                read_name(self.tokens, index, self.dialect)
+                if keyword in _BEFORE_A_TABLE or index == 1
+                else None
+            )
+            if named and keyword == "COLUMN" and named[1] - index > 2:
+                named = Name(named[0].parts[:-1], named[0].case), named[1] - 2
+            if named:
+                found.append(
+                    Reference(named[0], self.tokens[index].start, self.tokens[named[1] - 1].end + 1)
+                )
+        read = {reference.start for reference in self.references}
+        return [mention for mention in found if mention.start not in read]
+
+
+def read_statement(tokens: list[Token], text: Text, dialect: Dialect) -> Statement:
+    statement = Statement(text, dialect, tokens)
+    first = word(tokens[0]).partition(" ")[0]
+    if first == "CREATE":
+        _read_create(statement)
+    elif first == "DROP":
+        _read_drop(statement)
+    elif first == "DECLARE" or (first == "SET" and dialect.value_tables):
+        statement.kind = StatementKind.VARIABLE
+    elif first in _WRITE_WORDS or first == "WITH":
+        _read_write(statement)
+    if statement.kind is StatementKind.OTHER and first in ("SELECT", "WITH"):
+        _read_select_into(statement)
+    if statement.kind is StatementKind.OTHER and first not in _OTHER_WORDS | _WRITE_WORDS | {
+        "DROP"
+    }:
+        statement.kind, statement.query = StatementKind.QUERY, tokens
+    return statement
+
+
+def _queries(tokens: list[Token]) -> Iterator[list[Token]]:
+    """Those inside a statement that has no tree. Each runs to its closing bracket, or the end."""
+    words, end = _words(tokens, len(tokens)), 0
+    for index in range(1, len(tokens)):
+        is_cte = words[index] == "WITH" and "AS" in words[index + 2 : index + 4]
+        is_privilege = words[index - 1] in ("GRANT", "REVOKE", ",")
+        if index >= end and (is_cte or words[index] == "SELECT") and not is_privilege:
+            end = closing(tokens, index - 1) if words[index - 1] == "(" else len(tokens)
+            yield tokens[index:end]
+
+
+def _words(tokens: list[Token], count: int) -> list[str]:
+    return [*map(word, tokens[:count]), *[""] * count]
+
+
+def _read_subject(statement: Statement, index: int) -> int | None:
+    tokens = statement.tokens
+    found = read_name(tokens, index, statement.dialect)
+    if found is None:
+        return None
+    name, after = found
+    statement.subject = Reference(name, tokens[index].start, tokens[after - 1].end + 1)
+    return after
+
+
+def _read_create(statement: Statement) -> None:
+    words = _words(statement.tokens, 12)
+    index = next(i for i in range(1, 13) if words[i] not in _MODIFIERS)
+    index += words[index : index + 2] == ["TABLE", "FUNCTION"]
+    created = words[index]
+    if created not in ("TABLE", "VIEW", *_FUNCTION_WORDS):
+        return
+    statement.modifiers = frozenset(words[1 : index + 1])
+    index += 4 if words[index + 1 : index + 4] == ["IF", "NOT", "EXISTS"] else 1
+    after = _read_subject(statement, index)
+    if after is None:
+        return
+    statement.kind = StatementKind.FUNCTION if created in _FUNCTION_WORDS else StatementKind.TABLE
+    if statement.kind is StatementKind.TABLE:
+        _read_definition(statement, after)
+
+
+def _read_definition(statement: Statement, after: int) -> None:
+    tokens = statement.tokens
+    as_at = next((i for i in outermost(tokens, after) if _starts_query(tokens, i)), None)
+    if as_at is None:
+        return
+    if tokens[after].token_type is TokenType.L_PAREN:
+        inside = tokens[after + 1 : closing(tokens, after)]
+        starts = [0, *(i + 1 for i in outermost(inside) if inside[i].text == ",")]
+        names = [inside[i] for i in starts if i < len(inside)]
+        statement.column_names = tuple(Part(token.text, not word(token)) for token in names)
+        after += len(inside) + 2
+    statement.options = statement.text.value[tokens[after].start : tokens[as_at].start].strip()
+    statement.query = tokens[as_at + 1 :]
+    if [word(token) for token in tokens[-2:]] == ["WITH", "DATA"]:
+        del statement.query[-2:]
+
+
+def _starts_query(tokens: list[Token], index: int) -> bool:
+    """`STORED AS parquet` has an AS too."""
+    if word(tokens[index]) != "AS" or index + 1 == len(tokens):
+        return False
+    return word(tokens[index + 1]) in QUERY_WORDS or word(tokens[index - 1]) != "STORED"
+
+
+def _read_drop(statement: Statement) -> None:
+    words = _words(statement.tokens, 8)
+    index = next(i for i in range(1, 9) if words[i] not in _MODIFIERS)
+    if words[index] in ("TABLE", "VIEW"):
+        index += 3 if words[index + 1 : index + 3] == ["IF", "EXISTS"] else 1
+        if _read_subject(statement, index):
+            statement.kind = StatementKind.DROP
+
+
+def _read_select_into(statement: Statement) -> None:
+    tokens = statement.tokens
+    if all(token.token_type is not TokenType.INTO for token in tokens):
+        return
+    for index in outermost(tokens):
+        if word(tokens[index]) == "INTO" and word(tokens[index - 1]) not in (".", "AS"):
+            rest = range(index + 1, len(tokens))
+            name_at = (i for i in rest if word(tokens[i]) not in _MODIFIERS | {"TABLE"})
+            if _read_subject(statement, next(name_at, len(tokens))):
+                statement.kind = StatementKind.WRITE
+            return
+
+
+def _read_write(statement: Statement) -> None:
+    tokens = statement.tokens
+    index = 0
+    if word(tokens[0]) == "WITH":
+        after_bracket = (i for i in outermost(tokens) if tokens[i - 1].text == ")" and i)
+        index = next((i for i in after_bracket if word(tokens[i]) not in ("AS", ",")), 0)
+    if word(tokens[index]) not in _WRITE_WORDS:
+        return
+    index += 1
+    while index < len(tokens) and word(tokens[index]) in _BEFORE_TARGET:
+        index += 1
+    if _read_subject(statement, index):
+        statement.kind = StatementKind.WRITE

@@ -1,0 +1,165 @@
+"""SQL as tokens: splitting it into statements, and reading names where no tree is needed."""
+
+import logging
+import re
+from collections.abc import Iterator
+from itertools import pairwise
+
+from sqlglot.errors import TokenError
+from sqlglot.tokenizer_core import Token, TokenType
+
+from napkin_core.common.errors import InputError
+from napkin_core.common.mapped_text import Text
+from napkin_core.common.names import Name, Part
+from napkin_core.sql.dialect import Dialect
+
+# sqlglot logs the SQL that it does not understand, secrets and all.
+logging.getLogger("sqlglot").disabled = True
+
+OPENING = frozenset({TokenType.L_PAREN, TokenType.L_BRACKET, TokenType.L_BRACE})
+CLOSING = frozenset({TokenType.R_PAREN, TokenType.R_BRACKET, TokenType.R_BRACE})
+MOST_NESTING = 200
+
+_GLUE = frozenset({TokenType.DASH, TokenType.NUMBER})
+_BLANK = re.compile(r"(?:\s+|--[^\n]*|/\*.*?\*/)*", re.S)
+_WORD = re.compile(r"[\w$]+( \w+)*")
+
+
+def tokenize(text: Text, dialect: Dialect) -> list[Token]:
+    tokenizer = dialect.sqlglot.tokenizer()
+    try:
+        tokens = tokenizer.tokenize(text.value)
+        if "@" in text.value and any(map(_is_no_stage, tokens, tokens[1:])):
+            tokens = _without_false_stages(tokens, text.value, dialect)
+    except TokenError:
+        raise _unreadable(tokenizer.tokens, text) from None
+    if "--" in text.value or "/*" in text.value or "#" in text.value:
+        # A comment can give sqlglot orders, and would be carried into translations.
+        for token in tokens:
+            token.comments = []
+    return _with_parameters(tokens) if "@" in text.value else tokens
+
+
+def _is_no_stage(before: Token, token: Token) -> bool:
+    """In Snowflake `@x` is a place for files, except where a value stands."""
+    is_named = token.token_type is TokenType.STAGE_PATH and re.match(r"@\w", token.text)
+    return bool(is_named) and word(before) not in ("FROM", "JOIN", "INTO")
+
+
+def _without_false_stages(tokens: list[Token], sql: str, dialect: Dialect) -> list[Token]:
+    """A stage's path runs on over signs, so the text is read again with a letter for each @."""
+    starts: set[int] = set()
+    while found := {t.start for before, t in pairwise(tokens) if _is_no_stage(before, t)}:
+        starts |= found
+        sql = "".join("_" if at in found else letter for at, letter in enumerate(sql))
+        tokens = dialect.sqlglot.tokenizer().tokenize(sql)
+    for token in tokens:
+        if token.start in starts:
+            token.token_type, token.text = TokenType.IDENTIFIER, f"@{token.text[1:]}"
+    return tokens
+
+
+def _unreadable(tokens: list[Token], text: Text) -> InputError:
+    blank = _BLANK.match(text.value, tokens[-1].end + 1 if tokens else 0)
+    offset = min(blank.end() if blank else 0, len(text.value) - 1)
+    opening = re.compile(r"\w{0,2}(['\"`]+)|(/\*|\$\w*\$)").match(text.value, offset)
+    message = f"this {opening[1] or opening[2]} is never closed" if opening else "this is not SQL"
+    return InputError.at(text.locate(offset), "syntax-error", message)
+
+
+def _with_parameters(tokens: list[Token]) -> list[Token]:
+    """Makes each `@name` one identifier, which every dialect parses and gives a position."""
+    kept: list[Token] = []
+    for token in tokens:
+        sign = kept[-1] if kept else None
+        if sign and word(sign) == "@" and sign.end + 1 == token.start and is_word(token):
+            before = word(kept[-2]) if len(kept) > 1 else ""
+            if before != "@":
+                name = f"@{token.text}"
+                kept[-1] = Token(
+                    TokenType.IDENTIFIER, name, token.line, token.col, sign.start, token.end
+                )
+                continue
+        kept.append(token)
+    return kept
+
+
+def parameters(tokens: list[Token], text: Text) -> list[Token]:
+    if "@" not in text.value:
+        return []
+    return [
+        t for t in tokens if t.token_type is TokenType.IDENTIFIER and text.value[t.start] == "@"
+    ]
+
+
+def word(token: Token) -> str:
+    """A keyword or a sign in capitals. Quoted text is no word, whatever it spells."""
+    is_quoted = token.token_type is TokenType.IDENTIFIER or "STRING" in token.token_type.name
+    return "" if is_quoted else token.text.upper()
+
+
+def is_word(token: Token) -> bool:
+    return bool(_WORD.fullmatch(word(token)))
+
+
+def split_statements(tokens: list[Token]) -> Iterator[list[Token]]:
+    start = 0
+    for index, token in enumerate(tokens):
+        if token.token_type is TokenType.SEMICOLON:
+            if start < index:
+                yield tokens[start:index]
+            start = index + 1
+    if start < len(tokens):
+        yield tokens[start:]
+
+
+def outermost(tokens: list[Token], start: int = 0) -> Iterator[int]:
+    """The index of each token that no bracket encloses, the outer brackets included."""
+    depth = 0
+    for index in range(start, len(tokens)):
+        kind = tokens[index].token_type
+        depth -= kind in CLOSING
+        if depth <= 0:
+            yield index
+        depth += kind in OPENING
+
+
+def closing(tokens: list[Token], opening: int) -> int:
+    """The index of a bracket's partner, or the end where it has none."""
+    return next((index for index in outermost(tokens, opening) if index > opening), len(tokens))
+
+
+def name_extent(tokens: list[Token], index: int, dialect: Dialect) -> tuple[int, int]:
+    """The first and last token of the dotted name that holds a token."""
+    first = last = index
+    while first > 0 and _continues(tokens[first - 1], tokens[first], dialect):
+        first -= 1
+    while last + 1 < len(tokens) and _continues(tokens[last], tokens[last + 1], dialect):
+        last += 1
+    return first, last
+
+
+def _continues(left: Token, right: Token, dialect: Dialect) -> bool:
+    kinds = {left.token_type, right.token_type}
+    if TokenType.DOT in kinds:
+        return True
+    if not dialect.value_tables or left.end + 1 != right.start:
+        return False
+    # BigQuery allows my-project-1.shop.visits_* with no quotes.
+    is_glued = bool(kinds & _GLUE) or right.token_type is TokenType.STAR
+    return is_glued and not kinds & (OPENING | CLOSING | {TokenType.COMMA})
+
+
+def read_name(tokens: list[Token], index: int, dialect: Dialect) -> tuple[Name, int] | None:
+    """The name that starts at a token, and the index after it."""
+    if index >= len(tokens):
+        return None
+    if not is_word(tokens[index]) and tokens[index].token_type is not TokenType.IDENTIFIER:
+        return None
+    _, last = name_extent(tokens, index, dialect)
+    pieces = tokens[index : last + 1]
+    if dialect.value_tables:
+        parts = [Part.of(text) for text in "".join(token.text for token in pieces).split(".")]
+    else:
+        parts = [Part(t.text, not word(t)) for t in pieces if t.token_type is not TokenType.DOT]
+    return Name(tuple(parts), dialect.tables), last + 1

@@ -1,0 +1,112 @@
+"""Exact arithmetic. DuckDB's own overflows at 18 digits, drops decimals, and divides in floats.
+
+A NUMERIC with no limit is held as a DECIMAL until it is divided, and as a DOUBLE of 15 digits from
+then on. So DuckDB's type tells, from table to table, which values have been rounded.
+"""
+
+from sqlglot import exp
+
+from napkin_core.sql.transpile.emulation.operations import NotEmulated, Operand, Operation, stop
+from napkin_core.sql.types.sql_type import SqlType
+
+DECIMAL = SqlType("DECIMAL")
+MOST_SCALE = 18
+_WIDE = f"DECIMAL(38, {MOST_SCALE})"
+
+
+def widened(value: object) -> str:
+    """With room for the decimals of whatever it meets. A DOUBLE stays one."""
+    return f"({value} + CAST(0 AS {_WIDE}))"
+
+
+def _digits(value: object) -> str:
+    return f"printf('%.15g', CAST({value} AS DOUBLE))"
+
+
+def rounded_float(value: object) -> str:
+    return f"CAST({_digits(value)} AS DOUBLE)"
+
+
+def exactly(value: Operand, scale: int = MOST_SCALE, precision: int = 38) -> str:
+    """As a DECIMAL, with halves rounded away from zero."""
+    if value.constant is not None:
+        return f"CAST(CAST({value} AS TEXT) AS DECIMAL({precision}, {scale}))"
+    kind = f"DECIMAL({precision}, {scale})"
+    exact, of_float = f"CAST({value} AS {kind})", f"CAST({_digits(value)} AS {kind})"
+    if value.sort == "float":
+        return of_float
+    return (
+        exact if value.scale is not None else f"if(typeof({value}) = 'DOUBLE', {of_float}, {exact})"
+    )
+
+
+def as_float(value: Operand) -> str:
+    """Through text, since DuckDB's cast of a wide decimal can miss the nearest float."""
+    is_narrow = value.type.size and value.type.size[0] <= 15 and isinstance(value.node, exp.Column)
+    if value.sort == "decimal" and not is_narrow:
+        return f"CAST(CAST({value} AS TEXT) AS DOUBLE)"
+    return f"CAST({value} AS DOUBLE)"
+
+
+def _as_operands_are(value: str, *operands: Operand) -> str:
+    samples = [f"cast_to_type(0, {o})" for o in operands if o.scale is None and o.sort != "null"]
+    if not samples:
+        return value
+    sample = widened(" + ".join(samples))
+    through_text = f"cast_to_type(CAST({value} AS TEXT), {sample})"
+    return f"if(typeof({sample}) = 'DOUBLE', {through_text}, cast_to_type({value}, {sample}))"
+
+
+def combined(c: Operation, sign: str, left: Operand, right: Operand) -> str:
+    """A sum, a difference, a product or a remainder."""
+    c.has_exact_type = True
+    if left.scale is not None and right.scale is not None:
+        scale = left.scale + right.scale if sign == "*" else max(left.scale, right.scale)
+        if scale <= MOST_SCALE:
+            c.scale = scale
+            scales = (left.scale, right.scale) if sign == "*" else (scale, scale)
+            return f" {sign} ".join(map(exactly, (left, right), scales))
+    if max(left.scale or 0, right.scale or 0) > MOST_SCALE:
+        raise NotEmulated(f"DuckDB keeps only {MOST_SCALE} decimals here")
+    one, two = exactly(left), exactly(right)
+    if sign != "*":
+        return _as_operands_are(f"{one} {sign} {two}", left, right)
+    value = f"invoke(lambda _x, _y: {product('_x', '_y', MOST_SCALE)}, {one}, {two})"
+    return _as_operands_are(value, left, right)
+
+
+def product(left: object, right: object, scale: int) -> str:
+    """Whole parts and fractions are multiplied apart, so that no step needs over 38 digits."""
+    one, two = (f"CAST({v} - trunc({v}) AS DECIMAL(19, {scale}))" for v in (left, right))
+    small = f"CAST({one} * {two} AS DECIMAL(38, {scale}))"
+    return f"trunc({left}) * {right} + {one} * trunc({right}) + {small}"
+
+
+def fixed_quotient(left: object, right: object, scale: int) -> str:
+    """Of two decimals of one scale, rounded to that scale with halves away from zero."""
+    top, bottom = (f"CAST(replace(CAST({v} AS TEXT), '.', '') AS HUGEINT)" for v in (left, right))
+    units = f"(abs({top}) * {2 * 10**scale} + abs({bottom})) // (2 * abs({bottom}))"
+    signed = f"CAST({units} * sign({left}) * sign({right}) AS DECIMAL(38, 0))"
+    return f"{signed} * 0.{'1':0>{scale}}"
+
+
+def quotient(c: Operation, left: Operand, right: Operand) -> str:
+    c.has_exact_type = True
+    return rounded_float(f"{as_float(left)} / {as_float(right)}")
+
+
+def with_enough_digits(value: Operand, places: int, result: str) -> str:
+    if value.scale is not None or value.sort == "null":
+        return result
+    is_short = f"typeof({value}) = 'DOUBLE' AND abs(CAST({value} AS DOUBLE)) >= 1e{14 - places}"
+    return f"CASE WHEN {is_short} THEN {stop('a quotient has only 15 digits')} ELSE {result} END"
+
+
+def rounded(c: Operation, value: Operand, places: int = 0, function: str = "round") -> str:
+    """Also `trunc`, `ceil` and `floor`."""
+    if abs(places) > MOST_SCALE:
+        raise NotEmulated
+    c.has_exact_type, c.scale = True, max(places, 0)
+    whole = exactly(value, MOST_SCALE if value.scale is None else value.scale)
+    result = f"{function}({whole}{f', {places}' * bool(places)})"
+    return with_enough_digits(value, places, f"CAST({result} AS DECIMAL(38, {c.scale}))")

@@ -1,0 +1,452 @@
+"""An operation as a rule sees it, and the allow-list of rules that emulate operations."""
+
+import re
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field
+from functools import cache, lru_cache, partial
+from typing import Any
+
+from sqlglot import exp
+from sqlglot.tokenizer_core import Token, TokenType
+
+from napkin_core.sql.analyzer.calls import function_name
+from napkin_core.sql.analyzer.duckdb_types import WRAPPERS
+from napkin_core.sql.dialect import Dialect
+from napkin_core.sql.parser.tokens import CLOSING, OPENING
+from napkin_core.sql.transpile.emulation.ordering import places
+from napkin_core.sql.transpile.emulation.templates import (
+    bound_once,
+    filled,
+    filled_by_copies,
+    holes_in,
+    is_cheap,
+    is_literal,
+    spliced,
+)
+from napkin_core.sql.transpile.transpiler import OpenChoice, Transpiler, call
+from napkin_core.sql.transpile.values import converted
+from napkin_core.sql.types.sql_type import INTEGERS, NULL, TEXT, UNKNOWN, SqlType, in_duckdb
+
+_SORTS = {
+    **dict.fromkeys(INTEGERS, "int"),
+    **dict.fromkeys(["DECIMAL", "BIGDECIMAL"], "decimal"),
+    **dict.fromkeys(["FLOAT", "DOUBLE"], "float"),
+    **dict.fromkeys(["JSON", "JSONB"], "json"),
+    **dict.fromkeys(["TEXT", "CHAR"], "text"),
+    **{"BOOLEAN": "bool", "TIMESTAMPTZ": "instant", "BINARY": "bytes"},
+    **{k: k.lower() for k in "NULL DATE TIMESTAMP TIME INTERVAL UUID ARRAY STRUCT".split()},
+}
+_SYNTAX = (exp.Var, exp.DataType, exp.JSONPath, exp.Star, exp.WeekStart, exp.Identifier)
+_MODIFIERS = (exp.Distinct, exp.Order, exp.Limit, exp.IgnoreNulls, exp.RespectNulls, exp.HavingMax)
+
+
+_ERROR = re.compile(r"error\('([^']*)'\)")
+
+
+class NotEmulated(Exception):
+    """No rule vouches for DuckDB's answer. The argument, if any, says why."""
+
+
+def sort_of(found: SqlType) -> str:
+    """Types of one sort follow the same rules."""
+    return _SORTS.get(found.kind, "other")
+
+
+@dataclass
+class Operand:
+    """Prints as its hole in a template."""
+
+    number: int
+    type: SqlType
+    node: exp.Expr = field(default_factory=exp.Null)
+    constant: str | None = None
+    scale: int | None = None
+    """Its decimals, where DuckDB is known to hold it exactly and with as many as the engine."""
+
+    def __str__(self) -> str:
+        return f"${self.number}"
+
+    @property
+    def sort(self) -> str:
+        return sort_of(self.type)
+
+    @property
+    def quoted(self) -> str | None:
+        """The text of a string literal."""
+        return self.constant if self.sort == "text" else None
+
+    def literal(self) -> str:
+        if self.constant is None:
+            raise NotEmulated
+        return self.constant
+
+    def whole(self) -> int:
+        if not self.literal().removeprefix("-").isdecimal():
+            raise NotEmulated
+        return int(self.literal())
+
+
+class Operation:
+    """An operator or a function, with the FILTER, OVER and so on that finish it."""
+
+    def __init__(self, t: Transpiler, node: exp.Expr) -> None:
+        self.t, self.node, self.dialect = t, node, t.analysis.dialect
+        self.type = t.analysis.types[id(node)]
+        self.scale: int | None = None
+        self.has_exact_type = False
+        """The template needs no cast to `type`."""
+        self.modifiers: dict[type[exp.Expr], exp.Expr] = {}
+        self._makers: list[Callable[[], exp.Expr]] = []
+        self._nodes: dict[int, exp.Expr] = {}
+        """Of the holes that stand for operands."""
+        self._parts: dict[int, set[int]] = {}
+        """Of the holes that are made of others."""
+        self._names: dict[int, exp.Expr] = {}
+        self._taken: set[int] = set()
+        self._edits: list[tuple[Operand, str]] = []
+        t.operation = node
+        while isinstance(node, (exp.Window, exp.Escape, *WRAPPERS)):
+            self.modifiers[type(node)], node = node, node.this
+        self._query = node.find_ancestor(exp.Select) if isinstance(node, exp.AggFunc) else None
+        self.core, self.name = node, function_name(node)
+        self.args = [self.operand(child) for child in self._children()]
+
+    def _children(self) -> Iterator[exp.Expr]:
+        core = self.core
+        for key in core.arg_types:
+            value = core.args.get(key)
+            for child in value if isinstance(value, list) else [value]:
+                while isinstance(child, _MODIFIERS) and type(child) not in self.modifiers:
+                    self.modifiers[type(child)] = child
+                    child = child.this or _only(child.expressions)
+                if isinstance(child, exp.Expr) and not isinstance(child, _SYNTAX):
+                    yield child
+
+    def option(self, key: str) -> Any:
+        return self.core.args.get(key)
+
+    def named(self, key: str) -> Operand | None:
+        return next((a for a in self.args if a.node is self.option(key)), None)
+
+    def operand(self, node: exp.Expr) -> Operand:
+        found, inner = self.t.analysis.types.get(id(node), UNKNOWN), node
+        while isinstance(inner, exp.Paren) and not inner.meta_get("is_rewritten"):
+            inner = inner.this
+        constant, scale = constant_of(inner), inner.meta_get("scale")
+        if sort_of(found) == "int":
+            scale = 0
+        elif found.kind == "DECIMAL" and found.size:
+            scale = found.size[1]
+        elif sort_of(found) == "decimal" and constant and "e" not in constant.lower():
+            scale = len(constant.partition(".")[2])
+        is_padded = found.kind == "CHAR" and self.type.kind not in ("CHAR", "ARRAY")
+        self._nodes[len(self._makers)] = node
+        self._makers.append(partial(self._unpadded if is_padded else self._use, node))
+        return Operand(len(self._makers) - 1, found, node, constant, scale)
+
+    def _use(self, node: exp.Expr) -> exp.Expr:
+        if id(node) in self._names:
+            return self._names[id(node)].copy()
+        if id(node) in self._taken:
+            return self.t.copy(node)
+        self._taken.add(id(node))
+        return node
+
+    def _unpadded(self, node: exp.Expr) -> exp.Expr:
+        return call("rtrim", self._use(node))
+
+    def _made(self, make: Callable[[], exp.Expr], found: SqlType, *templates: str) -> Operand:
+        if templates:
+            self._parts[len(self._makers)] = holes_in(" ".join(templates))
+        self._makers.append(make)
+        return Operand(len(self._makers) - 1, found)
+
+    def text(self, value: str) -> Operand:
+        """The user's text never becomes part of a template."""
+        return self._made(partial(exp.Literal.string, value), TEXT, "")
+
+    def by_position(self, value: Operand, target: SqlType) -> Operand:
+        """A cast of structs. DuckDB's own goes by the names of their fields."""
+        return self._made(
+            lambda: converted(self.t, self.fill(str(value)), value.type, target), target, str(value)
+        )
+
+    def let(self, template: str, found: SqlType = UNKNOWN) -> Operand:
+        return self._made(partial(self.fill, template), found, template)
+
+    def fill(self, template: str) -> exp.Expr:
+        if not self.t.target.is_duckdb:
+            return filled_by_copies(template, lambda number: self._makers[number](), self.t)
+        if self.t.is_real_run:
+            template = _ERROR.sub(self._located, template)
+        return filled(template, lambda number: self._makers[number]())
+
+    def _located(self, error: re.Match[str]) -> str:
+        if error[1].startswith("napkin: "):
+            return f"error('{self.t.located(error[1])}')"
+        advice = f"DuckDB may not answer as {self.dialect.title} does; say it another way"
+        return f"error('{self.t.located(error[1])}, where {advice}')"
+
+    def fill_whole(self, template: str) -> exp.Expr:
+        """An operand that several parts of a rule need is worked out once, round them all."""
+        numbers = self._leaves(holes_in(template))
+        if any(number not in self._nodes for number in numbers):
+            return self.fill(template)
+        uses = [self._nodes[number] for number in numbers]
+        counts = Counter(map(id, uses))
+        if all(counts[id(node)] == 1 or is_cheap(node) for node in uses):
+            return self.fill(template)
+        nodes = {id(node): node for node in uses if not is_literal(node)}
+
+        def body(names: list[exp.Expr]) -> exp.Expr:
+            self._names = dict(zip(nodes, names, strict=True))
+            return self.fill(template)
+
+        return bound_once(list(nodes.values()), body)
+
+    def _leaves(self, holes: set[int]) -> list[int]:
+        """The operands and aggregates in them, each as often as it would be written."""
+        return [
+            leaf
+            for hole in sorted(holes)
+            for leaf in (self._leaves(self._parts[hole]) if hole in self._parts else [hole])
+        ]
+
+    def edit(self, operand: Operand, template: str) -> None:
+        """For a rule that keeps the node, and changes only its operands."""
+        if template != str(operand):
+            self._edits.append((operand, template))
+
+    def apply_edits(self) -> None:
+        for operand, template in self._edits:
+            self.t.put(operand.node, partial(self.fill, template))
+
+    def aggregate(
+        self, name: str, *templates: object, found: SqlType = UNKNOWN, is_ordered: bool = True
+    ) -> Operand:
+        """DuckDB's aggregate or window function, with this call's modifiers."""
+        return self._made(partial(self._aggregated, name, templates, is_ordered), found)
+
+    def _aggregated(self, name: str, templates: tuple[object, ...], is_ordered: bool) -> exp.Expr:
+        modifiers, query = self.modifiers, self._query
+        has_filter = exp.Filter in modifiers and self.t.target.name not in ("redshift", "bigquery")
+        where = modifiers[exp.Filter].expression if has_filter else None
+        parts: list[str | exp.Expr] = [f"{name}({'DISTINCT' * (exp.Distinct in modifiers)}"]
+        for position, template in enumerate(templates):
+            value = self.fill(str(template)) if template != "*" else exp.Star()
+            if where and may_raise(value):
+                # DuckDB works out the argument for the rows that FILTER drops too.
+                value = spliced("CASE WHEN", where.this.copy(), "THEN", value, "END")
+            if self.core.meta_get("is_of_outer_values") and query and not position:
+                for place in places(self.t, query)[:1]:
+                    value = spliced("CASE WHEN", place, "> 0 THEN", value, "END")
+            parts += ["," * bool(position), value]
+        if is_ordered and exp.Order in modifiers:
+            keys = [key.copy() for key in modifiers[exp.Order].expressions]
+            parts.append(exp.Order(expressions=keys))
+        parts.append("IGNORE NULLS)" if exp.IgnoreNulls in modifiers else ")")
+        whole = spliced(*parts, *(["FILTER (", where.copy(), ")"] if where else []))
+        if window := modifiers.get(exp.Window):
+            frame = {key: _copy(value) for key, value in window.args.items() if key != "this"}
+            return exp.Window(this=whole, **frame)
+        whole.meta["is_aggregate"] = name
+        return whole
+
+    def leave_open(self, reason: str, kind: type[OpenChoice] = OpenChoice) -> None:
+        """The rule gives one of several answers that the engine may give."""
+        self.t.doubt(self.node, reason, kind=kind)
+
+    def fail(self, message: str) -> str:
+        """The engine's own error."""
+        return "NULL" if exp.SafeFunc in self.modifiers else f"error('napkin: {message}')"
+
+    def unless(self, condition: str, message: str, value: str) -> str:
+        """Like most functions, it gives NULL for NULL before it looks for mistakes."""
+        tested = re.fullmatch(r"\$(\d+) [<=] 0", condition)
+        constant = self.args[int(tested[1])].constant if tested else None
+        if constant and re.fullmatch(r"[\d.]*[1-9][\d.]*", constant):
+            return value
+        present = "".join(f" AND {a} IS NOT NULL" for a in self.args if a.constant is None)
+        return f"CASE WHEN ({condition}){present} THEN {self.fail(message)} ELSE {value} END"
+
+    def cast(self, value: object, target: SqlType) -> str:
+        name = in_duckdb(target, self.dialect)
+        return str(value) if target == NULL else f"CAST({value} AS {name})"
+
+    def written(self, position: int) -> str:
+        """A string argument as the user wrote it. sqlglot loses part of each date format."""
+        tokens, starts = _tokens(self.t.analysis.text.value, self.dialect)
+        if (start := starts.get(self.core.meta_get("start"))) is None:
+            raise NotEmulated
+        arguments: list[list[Token]] = [[]]
+        depth = 0
+        for token in tokens[start + 2 :]:
+            depth += (token.token_type in OPENING) - (token.token_type in CLOSING)
+            if depth < 0:
+                break
+            if token.token_type is TokenType.COMMA and not depth:
+                arguments.append([])
+            else:
+                arguments[-1].append(token)
+        found = arguments[position] if position < len(arguments) else []
+        if [token.token_type for token in found] not in (
+            [TokenType.STRING],
+            [TokenType.RAW_STRING],
+        ):
+            raise NotEmulated
+        return found[0].text
+
+
+def given(body: str, **values: object) -> str:
+    """Names values inside a template, so that each is worked out once."""
+    return f"invoke(lambda {', '.join(values)}: {body}, {', '.join(map(str, values.values()))})"
+
+
+def in_utc(moment: object) -> str:
+    """As a TIMESTAMP. A cast of an instant would follow the time zone of whoever reads a view."""
+    if isinstance(moment, Operand) and moment.sort != "instant":
+        return f"CAST({moment} AS TIMESTAMP)"
+    return f"make_timestamp(epoch_us({moment}))"
+
+
+def as_instant(moment: object) -> str:
+    """Of a date or a timestamp in UTC, or of an instant."""
+    return f"make_timestamptz(epoch_us({moment}))"
+
+
+def read_instant(text: object, cast: str = "CAST") -> str:
+    """In UTC, unless the text has a zone."""
+    has_zone = rf"regexp_matches({text}, ':[\d.]+ ?[-+ZU]')"
+    plain = as_instant(f"{cast}({text} AS TIMESTAMP)")
+    return f"if({has_zone}, {cast}({text} AS TIMESTAMPTZ), {plain})"
+
+
+def stop(reason: str) -> str:
+    """For a value on which DuckDB cannot follow the engine. It makes the outcome partial."""
+    return f"error('{reason}')"
+
+
+def constant_of(node: exp.Expr) -> str | None:
+    if isinstance(node, exp.Neg):
+        inner = constant_of(node.this)
+        return f"-{inner}" if inner and inner[0].isdecimal() else None
+    is_literal = isinstance(node, exp.Literal | exp.RawString | exp.Heredoc)
+    is_escaped = isinstance(node, exp.ByteString) and not node.args.get("is_bytes")
+    return node.name if is_literal or is_escaped else node.meta_get("constant")
+
+
+def may_raise(node: exp.Expr, mark: str = "'napkin: ") -> bool:
+    return any(mark in part.name for part in node.find_all(exp.Var))
+
+
+def make_errors_steady(node: exp.Expr) -> None:
+    """DuckDB takes `error` for volatile. A pattern with an open bracket raises too, and is not."""
+    steady = r"""CAST(invoke(lambda _p: regexp_matches('', _p), '(\1') AS "NULL")"""
+    for part in node.find_all(exp.Var):
+        part.set("this", re.sub(r"error\('([^']*)'\)", steady, part.name))
+
+
+def make_errors_casts(node: exp.Expr) -> None:
+    """For the keys of an index, which may hold neither `error` nor a lambda."""
+    for part in node.find_all(exp.Var):
+        part.set("this", _ERROR.sub(r"""CAST(CAST('\1' AS INT) AS "NULL")""", part.name))
+
+
+def _only(nodes: list[exp.Expr]) -> exp.Expr:
+    if len(nodes) != 1:
+        raise NotEmulated
+    return nodes[0]
+
+
+def _copy(value: Any) -> Any:
+    if isinstance(value, list):
+        return [item.copy() for item in value]
+    return value.copy() if isinstance(value, exp.Expr) else value
+
+
+@lru_cache(maxsize=8)
+def _tokens(text: str, dialect: Dialect) -> tuple[list[Token], dict[int, int]]:
+    tokens = dialect.sqlglot.tokenize(text)
+    return tokens, {token.start: index for index, token in enumerate(tokens)}
+
+
+Action = Callable[..., str | Operand | None]
+"""Takes the call and its operands. Gives a template, or None to keep the node."""
+
+_UNIONS = {
+    "number": "int|decimal|float",
+    "exact": "int|decimal",
+    "moment": "date|timestamp|instant",
+    "plain": "int|decimal|float|text|bool|date|timestamp|instant|time|interval|uuid|bytes",
+    "any": r"\w+",
+}
+AGGREGATE = (exp.Window, exp.Filter, exp.Distinct, exp.Order)
+
+
+class RuleSet:
+    """By sqlglot's key for the node, or the function's own name where sqlglot has none."""
+
+    def __init__(self, *bases: "RuleSet") -> None:
+        self._rules: dict[str, list[tuple[str, Action, tuple[type, ...]]]] = {}
+        for base in bases:
+            self.borrow(base, base._rules)
+
+    def borrow(self, other: "RuleSet", names: Iterable[str]) -> None:
+        for name in names:
+            self._rules[name] = self._rules.get(name, []) + other._rules[name]
+
+    def add(self, names: str, signature: str, action: Action | str, *modifiers: type) -> None:
+        """In a signature, `|` gives a choice of sorts, and `?` and `*` are as in a pattern.
+
+        The rule that was added last is tried first.
+        """
+        run = (lambda *_: action) if isinstance(action, str) else action
+        for name in names.split():
+            self._rules.setdefault(name, []).append((signature, run, (*modifiers, exp.SafeFunc)))
+
+    def on(self, names: str, signature: str, *modifiers: type) -> Callable[[Action], Action]:
+        def register(action: Action) -> Action:
+            self.add(names, signature, action, *modifiers)
+            return action
+
+        return register
+
+    def __contains__(self, name: str) -> bool:
+        return name in self._rules
+
+    def apply(self, c: Operation) -> str | None:
+        sorts = "".join(f"{operand.sort} " for operand in c.args)
+        for signature, action, modifiers in reversed(self._rules.get(c.name, [])):
+            if _pattern(signature).fullmatch(sorts) and all(m in modifiers for m in c.modifiers):
+                found = action(c, *c.args)
+                return None if found is None else str(found)
+        raise NotEmulated
+
+
+@cache
+def _pattern(signature: str) -> re.Pattern[str]:
+    parts = []
+    for word in signature.split():
+        sorts = word.rstrip("?*")
+        choices = "|".join(_UNIONS.get(sort, sort) for sort in sorts.split("|"))
+        parts.append(f"(?:(?:{choices}|null) ){word[len(sorts) :]}")
+    return re.compile("".join(parts))
+
+
+def kept(c: Operation, *operands: Operand) -> None:
+    """DuckDB agrees as it is."""
+
+
+def refused(c: Operation, *operands: Operand) -> None:
+    raise NotEmulated
+
+
+def calling(name: str) -> Action:
+    return lambda c, *operands: f"{name}({', '.join(map(str, operands))})"
+
+
+def strictly(template: str, *operands: object) -> str:
+    """NULL if any operand is."""
+    tests = " AND ".join(f"{operand} IS NOT NULL" for operand in operands)
+    return f"CASE WHEN {tests} THEN {template} END"

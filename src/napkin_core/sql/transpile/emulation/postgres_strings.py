@@ -1,0 +1,216 @@
+"""PostgreSQL's text functions and patterns."""
+
+import re
+
+from sqlglot import exp
+
+from napkin_core.sql.transpile.emulation import decimals
+from napkin_core.sql.transpile.emulation.operations import (
+    NotEmulated,
+    Operand,
+    Operation,
+    RuleSet,
+    calling,
+    stop,
+    strictly,
+)
+from napkin_core.sql.transpile.emulation.strings import TEXTS, in_ascii_case, liked, reverse
+
+STRINGS = RuleSet(TEXTS)
+STRINGS.add("left", "text int", calling("left"))
+STRINGS.add("right", "text int", calling("right"))
+STRINGS.add("repeat", "text int", calling("repeat"))
+STRINGS.add("translate", "text text text", calling("translate"))
+STRINGS.add("octet_length", "text", "strlen($0)")
+STRINGS.add("ascii", "text", "ascii($0)")
+STRINGS.add("chr", "int", f"CASE WHEN $0 < 1 THEN {stop('CHR of zero')} ELSE chr($0) END")
+STRINGS.add("reverse", "text", reverse)
+
+_BY_LOCALE = stop("the case of a letter outside ASCII depends on the locale")
+_COMMON_PATTERN = re.compile(
+    r"(\\[dDsSwWtn]|\\\W|\(\?:|\[:(alpha|digit|alnum|space|upper|lower):\]|[^\\])*", re.S
+)
+_OWN_SYNTAX = re.compile(r"\(\?[^:]|[*+?}]\?|\[[.=]|^\*")
+
+
+def as_text(c: Operation, value: Operand) -> str:
+    if value.sort == "decimal":
+        if value.scale is None:
+            raise NotEmulated("DuckDB may write this NUMERIC with another number of decimals")
+        return f"CAST({decimals.exactly(value, value.scale)} AS TEXT)"
+    if value.type.kind == "DOUBLE":
+        is_long = f"abs({value}) >= 1e15 OR NOT isfinite({value})"
+        short = rf"regexp_replace(CAST({value} AS TEXT), '\.0$', '')"
+        return f"CASE WHEN {is_long} THEN {stop('a large float as text')} ELSE {short} END"
+    if value.sort not in ("int", "bool", "text", "date", "timestamp", "instant", "time", "uuid"):
+        if value.sort != "null":
+            raise NotEmulated
+    return f"rtrim({value})" if value.type.kind == "CHAR" else f"CAST({value} AS TEXT)"
+
+
+def _printed(c: Operation, value: Operand) -> str:
+    """Unlike a cast, this keeps the padding of a CHAR and shortens a boolean."""
+    if value.type.kind == "CHAR":
+        return _padded(value)
+    return f"left({as_text(c, value)}, 1)" if value.sort == "bool" else as_text(c, value)
+
+
+def _padded(value: Operand) -> str:
+    if value.type.kind != "CHAR":
+        return str(value)
+    return f"rpad({value}, {(*value.type.size, 1)[0]}, ' ')"
+
+
+@STRINGS.on("dpipe", "plain plain")
+def _join(c: Operation, left: Operand, right: Operand) -> None:
+    for operand in (left, right):
+        if operand.type.kind != "TEXT":
+            c.edit(operand, as_text(c, operand))
+
+
+@STRINGS.on("concat concatws", "plain*")
+def _concat(c: Operation, *values: Operand) -> str:
+    name = "concat" if c.name == "concat" else "concat_ws"
+    return f"{name}({', '.join(_printed(c, value) for value in values)})"
+
+
+@STRINGS.on("format", "text plain*")
+def _format(c: Operation, layout: Operand, *values: Operand) -> str:
+    first, *pieces = layout.literal().split("%s")
+    if len(pieces) != len(values) or "%" in "".join([first, *pieces]):
+        raise NotEmulated
+    rest = (f", {_printed(c, v)}, {c.text(piece)}" for v, piece in zip(values, pieces, strict=True))
+    return f"concat({c.text(first)}{''.join(rest)})"
+
+
+def _cased(name: str, value: object) -> str:
+    plain = in_ascii_case(name, value)
+    return f"CASE WHEN {name}({value}) <> {plain} THEN {_BY_LOCALE} ELSE {name}({value}) END"
+
+
+STRINGS.add("lower upper", "text", lambda c, value: _cased(c.name, value))
+
+
+@STRINGS.on("initcap", "text text?")
+def _initcap(c: Operation, value: Operand, *_: Operand) -> str:
+    words = f"regexp_extract_all({value}, '[A-Za-z0-9]+|[^A-Za-z0-9]+')"
+    each = f"list_transform({words}, lambda _x: upper(left(_x, 1)) || lower(substr(_x, 2)))"
+    is_ascii = f"strlen({value}) = length({value})"
+    return f"CASE WHEN NOT {is_ascii} THEN {_BY_LOCALE} ELSE array_to_string({each}, '') END"
+
+
+@STRINGS.on("substring", "text int int?")
+def _substring(c: Operation, value: Operand, start: Operand, length: Operand | None = None) -> str:
+    first = f"greatest({start}, 1)"
+    if length is None:
+        return strictly(f"substr({value}, {first})", start)
+    rest = f"substr({value}, {first}, greatest({length} + {start} - {first}, 0))"
+    return c.unless(f"{length} < 0", "a negative substring length", strictly(rest, start, length))
+
+
+@STRINGS.on("pad", "text int text?")
+def _pad(c: Operation, value: Operand, length: Operand, filling: object = "' '") -> str:
+    name, size = "lpad" if c.option("is_left") else "rpad", f"CAST(greatest({length}, 0) AS INT)"
+    padded = f"if({filling} = '', left({value}, {size}), {name}({value}, {size}, {filling}))"
+    return strictly(padded, length)
+
+
+@STRINGS.on("splitpart", "text text int")
+def _split_part(c: Operation, value: Operand, separator: Operand, position: Operand) -> str:
+    parts = f"if({separator} = '', [{value}], string_split({value}, {separator}))"
+    found = strictly(f"coalesce({parts}[{position}], '')", *c.args)
+    return c.unless(f"{position} = 0", "SPLIT_PART counts from 1", found)
+
+
+@STRINGS.on("stringtoarray", "text text")
+def _split(c: Operation, value: Operand, separator: Operand) -> str:
+    if not separator.literal():
+        raise NotEmulated
+    return f"if({value} = '', [], string_split({value}, {separator}))"
+
+
+@STRINGS.on("like ilike", "text any", exp.Escape)
+def _like(c: Operation, value: Operand, patterns: Operand) -> str:
+    text = _padded(value)
+    if c.name == "like":
+        return liked(c, lambda _, pattern: f"{text} LIKE {pattern}", r"'\'")
+    plain = liked(
+        c, lambda _, p: f"{in_ascii_case('lower', text)} LIKE {in_ascii_case('lower', p)}", r"'\'"
+    )
+    wide = liked(c, lambda _, pattern: f"{text} ILIKE {pattern}", r"'\'")
+    return f"CASE WHEN ({plain}) <> ({wide}) THEN {_BY_LOCALE} ELSE {plain} END"
+
+
+def _pattern(
+    c: Operation, pattern: Operand, flags: str = "", is_only_tested: bool = False
+) -> Operand:
+    """Of several alternatives that match, PostgreSQL takes the longest and DuckDB the first."""
+    text = pattern.literal()
+    try:
+        matches_nothing = re.search(re.sub(r"\[:\w+:\]", "a", text), "") is not None
+    except re.error:
+        raise NotEmulated from None
+    is_common = _COMMON_PATTERN.fullmatch(text) and not _OWN_SYNTAX.search(text)
+    if not is_common or flags.strip("gi"):
+        raise NotEmulated("DuckDB may read this regular expression in another way")
+    if not is_only_tested and (matches_nothing or _has_rival_alternatives(text)):
+        raise NotEmulated("DuckDB may match another part of the text")
+    return c.text(f"(?s{'i' * ('i' in flags)}){text}")
+
+
+def _has_rival_alternatives(pattern: str) -> bool:
+    return "|" in re.sub(r"\\.|\[[^]]*\]", "", pattern)
+
+
+@STRINGS.on("regexplike regexpilike", "text text")
+def _matches(c: Operation, value: Operand, pattern: Operand) -> str:
+    flags = "i" * (c.name == "regexpilike")
+    return f"regexp_matches({_padded(value)}, {_pattern(c, pattern, flags, True)})"
+
+
+@STRINGS.on("similarto", "text text")
+def _similar(c: Operation, value: Operand, pattern: Operand) -> str:
+    text = pattern.literal()
+    if not re.fullmatch(r"([\w %|()*+?@-]|\[[\w-]+\])*", text) or re.search(r"\[[^]]*_", text):
+        raise NotEmulated
+    expression = c.text("(?s)" + text.replace("%", ".*").replace("_", "."))
+    return f"{'NOT ' * bool(c.option('negate'))}regexp_full_match({_padded(value)}, {expression})"
+
+
+@STRINGS.on("regexpreplace", "text text text text?")
+def _replace(c: Operation, value: Operand, pattern: Operand, new: Operand, *more: Operand) -> str:
+    flags = more[0].literal() if more else ""
+    if re.search(r"\\[^1-9]|\\$", new.literal()):
+        raise NotEmulated
+    every = ", 'g'" * ("g" in flags)
+    return f"regexp_replace({value}, {_pattern(c, pattern, flags)}, {new}{every})"
+
+
+def _groups(value: Operand, pattern: Operand, expression: Operand) -> list[str]:
+    count = re.compile(re.sub(r"\[:\w+:\]", "a", pattern.literal())).groups
+    numbers = range(1, count + 1) if count else [0]
+    return [f"regexp_extract_all({value}, {expression}, {number})[1]" for number in numbers]
+
+
+@STRINGS.on("substring", "text text")
+def _extract(c: Operation, value: Operand, pattern: Operand) -> str:
+    return _groups(value, pattern, _pattern(c, pattern))[0]
+
+
+@STRINGS.on("regexp_match", "text text")
+def _match(c: Operation, value: Operand, pattern: Operand) -> str:
+    expression = _pattern(c, pattern)
+    groups = ", ".join(_groups(value, pattern, expression))
+    return f"CASE WHEN regexp_matches({value}, {expression}) THEN [{groups}] END"
+
+
+@STRINGS.on("regexp_split_to_array", "text text")
+def _split_at_pattern(c: Operation, value: Operand, pattern: Operand) -> str:
+    return f"regexp_split_to_array({value}, {_pattern(c, pattern)})"
+
+
+@STRINGS.on("collate", "text")
+def _collate(c: Operation, value: Operand) -> Operand:
+    if c.option("expression").name not in ("C", "POSIX"):
+        raise NotEmulated
+    return value

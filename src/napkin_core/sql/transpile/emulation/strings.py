@@ -1,0 +1,82 @@
+"""Text functions and patterns that several engines share."""
+
+import re
+from collections.abc import Callable
+
+from sqlglot import exp
+
+from napkin_core.sql.transpile.emulation.operations import (
+    NotEmulated,
+    Operand,
+    Operation,
+    RuleSet,
+    calling,
+    strictly,
+)
+
+_LOWER = "abcdefghijklmnopqrstuvwxyz"
+TRIMS = {"LEADING": "ltrim", "TRAILING": "rtrim"}
+
+TEXTS = RuleSet()
+TEXTS.add("length", "text", "length($0)")
+TEXTS.add("strposition", "text text", "strpos($0, $1)")
+TEXTS.add("replace", "text text text", calling("replace"))
+TEXTS.add("startswith", "text text", calling("starts_with"))
+TEXTS.add("endswith", "text text", calling("ends_with"))
+TEXTS.add("md5", "text", "md5($0)")
+
+
+@TEXTS.on("trim", "text text?")
+def trim(c: Operation, value: Operand, characters: object = "' '") -> str:
+    return f"{TRIMS.get(c.option('position'), 'trim')}({value}, {characters})"
+
+
+def in_ascii_case(name: str, value: object) -> str:
+    letters = [f"'{_LOWER}'", f"'{_LOWER.upper()}'"]
+    slowly = f"translate({value}, {', '.join(letters if name == 'upper' else reversed(letters))})"
+    return f"if(strlen({value}) = length({value}), {name}({value}), {slowly})"
+
+
+def reverse(c: Operation, value: Operand) -> str:
+    """DuckDB's keeps an accent with its letter."""
+    letters = f"list_reverse(string_split({value}, ''))"
+    return strictly(f"array_to_string({letters}, '')", value)
+
+
+def liked(c: Operation, test: Callable[[object, object], str], default_escape: str | None) -> str:
+    """LIKE, with its NOT, its ESCAPE, and ANY or ALL of some patterns."""
+    value, pattern = c.args
+    escape: object = default_escape
+    if exp.Escape in c.modifiers:
+        escape = c.operand(c.modifiers[exp.Escape].expression)
+    patterns, link = [pattern], " OR "
+    if pattern.sort not in ("text", "null"):
+        holder = pattern.node.this.unnest() if isinstance(pattern.node, exp.Any | exp.All) else None
+        if not isinstance(holder, exp.Array | exp.Tuple) or not holder.expressions:
+            raise NotEmulated
+        patterns = [c.operand(item) for item in holder.expressions]
+        link = " OR " if isinstance(pattern.node, exp.Any) else " AND "
+    ending = f" ESCAPE {escape}" if escape else ""
+    prefix = "NOT " * bool(c.option("negate"))
+    return link.join(f"{prefix}({test(value, f'{each}')}{ending})" for each in patterns)
+
+
+def formatted(c: Operation, moment: object, layout: str, parts: dict[str, str], token: str) -> str:
+    """`parts` has a strftime code, or SQL about `{}`, for each token that is known."""
+    pieces = ["''"]
+    for position, piece in enumerate(re.split(f"({token})", layout)):
+        if position % 2 == 0 or piece.startswith('"'):
+            text = piece.strip('"') if position % 2 else piece
+            pieces += [str(c.text(text))] * bool(text)
+        elif piece not in parts:
+            raise NotEmulated(f"DuckDB has nothing like the format {piece}")
+        else:
+            pieces.append(_written_part(parts[piece]).format(moment))
+    return f"CASE WHEN {moment} IS NOT NULL THEN {' || '.join(pieces)} END"
+
+
+def _written_part(part: str) -> str:
+    return f"strftime({{0}}, '{part}')" if part.startswith("%") else f"CAST({part} AS TEXT)"
+
+
+WHITE_SPACE = "".join(filter(str.isspace, map(chr, [*range(14), *range(32, 0x3001)])))

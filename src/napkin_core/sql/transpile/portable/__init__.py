@@ -1,0 +1,107 @@
+"""The operations that keep their meaning on PostgreSQL, SQLite, Redshift, BigQuery and Spark.
+
+As for DuckDB, a rule vouches for an operation on the sorts of operands that it names, and gives
+SQL for the engine. Anything else is a doubt, for which a real run refuses the statement.
+"""
+
+from sqlglot import exp
+
+from napkin_core.sql.analyzer.duckdb_types import WRAPPERS
+from napkin_core.sql.transpile.calls import check_operation
+from napkin_core.sql.transpile.emulation import check_text, why_unsure
+from napkin_core.sql.transpile.emulation.operations import (
+    NotEmulated,
+    Operation,
+    RuleSet,
+    constant_of,
+    sort_of,
+)
+from napkin_core.sql.transpile.portable.aggregates import AGGREGATES
+from napkin_core.sql.transpile.portable.casts import CASTS
+from napkin_core.sql.transpile.portable.comparisons import COMPARISONS
+from napkin_core.sql.transpile.portable.numbers import ARITHMETIC, MATHEMATICS
+from napkin_core.sql.transpile.portable.strings import TEXTS
+from napkin_core.sql.transpile.portable.temporal import DATES
+from napkin_core.sql.transpile.transpiler import Transpiler
+from napkin_core.sql.types.sql_type import DOUBLE, SqlType
+
+_CORE = RuleSet(COMPARISONS, ARITHMETIC, AGGREGATES)
+_ALL = RuleSet(_CORE, MATHEMATICS, CASTS, TEXTS, DATES)
+_CORE.borrow(CASTS, ["cast"])
+_KNOWN_DIALECTS = ("duckdb", "postgres", "redshift", "sqlite", "bigquery")
+
+_OPERATORS = (exp.Binary, exp.Not, exp.Neg, exp.Between, exp.In)
+_PASS_A_VALUE_ON = ("is", "count", "lag", "lead", "firstvalue", "lastvalue", "nthvalue")
+
+
+def make_portable(t: Transpiler, node: exp.Expr) -> None:
+    """Its children have had their turn."""
+    is_finished_later = isinstance(node.parent, (exp.Window, exp.Escape, *WRAPPERS))
+    if (is_finished_later and node.arg_key == "this") or isinstance(node, exp.WeekStart):
+        return
+    if isinstance(node, exp.Interval) and isinstance(node.parent, exp.Add | exp.Sub):
+        return
+    if id(node) in t.analysis.own_calls:
+        check_operation(t, node)
+    elif not isinstance(node, exp.Neg) and constant_of(node) is not None:
+        _literal(t, node)
+    elif not isinstance(node, exp.Null | exp.Boolean | exp.Paren):
+        try:
+            _rewrite(t, node)
+        except NotEmulated as unsure:
+            t.doubt(node, str(unsure) or why_unsure(t, node))
+
+
+def _literal(t: Transpiler, node: exp.Expr) -> None:
+    """1.5 is a float in some engines, and a decimal in others."""
+    found, text = t.analysis.types[id(node)], constant_of(node)
+    if not node.is_number:
+        t.put(node, lambda: exp.Literal.string(text))
+    elif sort_of(found) == "decimal" and t.target.quoted_strings:
+        if len(node.name.replace(".", "").strip("0")) > 15:
+            t.doubt(node, "SQLite keeps only 15 digits of this number")
+    elif sort_of(found) != "int" and found.kind != t.target.fraction_type:
+        kind = DOUBLE if sort_of(found) == "float" else SqlType("DECIMAL")
+        t.put(node, lambda: t.cast(node, kind)).meta["constant"] = text
+
+
+def _rewrite(t: Transpiler, node: exp.Expr) -> None:
+    c = Operation(t, node)
+    check_text(c)
+    _check_types(c)
+    template = (_ALL if c.dialect.name in _KNOWN_DIALECTS else _CORE).apply(c)
+    new = node
+    if template is None:
+        c.apply_edits()
+        _bracket_operands(t, node)
+    else:
+        new = t.put(node, lambda: c.fill(template))
+        new.meta["is_rewritten"] = True
+    new.meta.update(scale=c.scale, has_own_type=c.has_exact_type)
+    new.meta.update({mark: node.meta_get(mark) for mark in ("is_mixed", "is_difference")})
+
+
+def _check_types(c: Operation) -> None:
+    """For two types that are like no other engine's: a padded CHAR, and a float of 32 bits."""
+    kinds = {operand.type.kind for operand in c.args} | {c.type.kind}
+    if c.name in _PASS_A_VALUE_ON:
+        return
+    if "CHAR" in kinds:
+        is_bare = all(o.quoted is None or o.quoted == o.quoted.rstrip() for o in c.args)
+        if c.name not in ("eq", "neq", "in", "length", "trim", "min", "max") or not is_bare:
+            raise NotEmulated
+    if "FLOAT" in kinds and c.t.target.name in ("sqlite", "bigquery"):
+        is_with_integers = c.type.kind == "BOOLEAN" and any(o.sort == "int" for o in c.args)
+        if c.name not in ("min", "max", "coalesce", "case") and not is_with_integers:
+            raise NotEmulated(f"{c.t.target.title} has no float of 32 bits; declare it as a double")
+
+
+def _bracket_operands(t: Transpiler, node: exp.Expr) -> None:
+    """Engines rank their operators differently."""
+    if isinstance(node, _OPERATORS) and not isinstance(node, exp.Connector):
+        for child in list(node.iter_expressions()):
+            is_chained = type(child) is type(node) and child.arg_key == "this"
+            if isinstance(child, _OPERATORS) and (
+                isinstance(node, exp.Predicate) or not is_chained
+            ):
+                t.put(child, lambda: exp.Paren(this=child))  # noqa: B023

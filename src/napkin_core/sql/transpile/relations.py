@@ -1,0 +1,157 @@
+"""Translates the items of a FROM, and the joins between them."""
+
+from sqlglot import exp
+
+from napkin_core.common.names import Name
+from napkin_core.sql.analyzer.calls import arguments_of, in_order
+from napkin_core.sql.analyzer.relations import arrays_of
+from napkin_core.sql.analyzer.scopes import FromItem, Use
+from napkin_core.sql.transpile.emulation.ordering import numbered
+from napkin_core.sql.transpile.portable.clauses import check_join, check_relation
+from napkin_core.sql.transpile.transpiler import (
+    Transpiler,
+    call,
+    derived,
+    named,
+    quoted,
+    select,
+    table_alias,
+)
+from napkin_core.sql.transpile.values import used
+from napkin_core.sql.types.sql_type import NULL
+
+MOST_CORRELATED_ROWS = 50
+
+
+def translate_relation(t: Transpiler, node: exp.Expr, relation: FromItem) -> exp.Expr:
+    alias = t.name_for(relation, "r")
+    names = t.columns_of(relation)
+    own = [name for field, name in names.items() if field not in relation.guesses.values()]
+    holder = node.find_ancestor(exp.Select)
+    rows = _rows_of_routine(t, node, relation)
+    is_of_nulls = relation.elements and relation.elements[0].type == NULL and not relation.guesses
+    is_open = relation.output.is_open and not is_of_nulls
+    if (relation.is_opaque and not rows) or is_open or node.args.get("sample"):
+        t.doubt(
+            node, f"{t.target.title} cannot give the rows of {relation.label}", is_about_rows=True
+        )
+    if not t.target.is_duckdb:
+        check_relation(t, node, relation)
+    joins = node.args.get("joins")
+    node.set("joins", None)
+    source = rows or _source(t, node, relation, own)
+    is_as_stored = relation.table and all(field.stored for field in relation.output.fields)
+    if not t.target.is_duckdb:
+        # On SQLite the columns of VALUES have these names, and can be given no others.
+        is_as_stored = t.target.quoted_strings or not isinstance(source.unnest(), exp.Values)
+    source.set("alias", table_alias(alias, None if is_as_stored else own))
+    if isinstance(node, exp.Lateral) and not t.target.is_duckdb:
+        source = exp.Lateral(this=source)
+    if guesses := [named(exp.Null(), names[field]) for field in relation.guesses.values()]:
+        source = derived(select([exp.Star(), *guesses], source), alias)
+    if holder and holder.meta_get("keeps_order"):
+        source = numbered(source, alias)
+    source.set("joins", joins)
+    source.meta["is_outer"] = bool(node.args.get("outer")) or node.args.get("cross_apply") is False
+    is_lateral = bool(relation.elements) or isinstance(node, exp.Lateral)
+    source.meta["is_lateral"] = is_lateral and t.target.is_duckdb
+    return source
+
+
+def _rows_of_routine(t: Transpiler, node: exp.Expr, relation: FromItem) -> exp.Expr | None:
+    """A table function of the user's runs as a macro."""
+    inner = node.this if isinstance(node, exp.Lateral | exp.Table) else node
+    routine = t.analysis.own_calls.get(id(inner))
+    if not (t.rows and routine and routine.columns) or node.args.get("ordinality"):
+        return None
+    given = [operand.node for operand in in_order(t.analysis, routine, arguments_of(inner))]
+    name, doubts = t.rows.macro(routine, tuple(t.analysis.types.get(id(a), NULL) for a in given))
+    for doubt in doubts:
+        t.doubt(node, doubt.message, is_about_rows=True, kind=type(doubt))
+    return exp.Table(this=call(name, *given)) if name and not relation.output.is_open else None
+
+
+def _source(t: Transpiler, node: exp.Expr, relation: FromItem, names: list[str]) -> exp.Expr:
+    output = relation.output
+    is_renamed = bool(node.args.get("alias") and node.args["alias"].columns)
+    if relation.is_opaque or (output.is_open and is_renamed and not relation.elements):
+        nulls = [t.null(field.type) for field in output.fields]
+        return exp.Subquery(this=select(nulls or [named(exp.Null(), "_")]))
+    if relation.table:
+        name, shape = relation.table
+        return table_at(t, t.table_name(name, shape.shallow if t.hides_structs else shape))
+    if relation.cte:
+        return exp.Table(this=quoted(t.name_for(relation.cte, "cte")))
+    inner = node.this if isinstance(node, exp.Lateral | exp.Table | exp.TableFromRows) else node
+    if relation.elements:
+        return exp.Subquery(this=_elements(t, inner, relation))
+    if isinstance(inner, exp.Values):
+        return _values(inner.expressions)
+    if isinstance(inner, exp.Query):
+        inner.set("alias", None)
+        inner.set("sample", None)
+        return inner if isinstance(inner, exp.Subquery) else exp.Subquery(this=inner)
+    if t.target.is_duckdb and not t.analysis.dialect.is_duckdb:
+        t.doubt(node, f"DuckDB may give other rows for {relation.label}", is_about_rows=True)
+    return exp.Table(this=inner, ordinality=node.args.get("ordinality"))
+
+
+def table_at(t: Transpiler, name: str | Name) -> exp.Table:
+    return exp.Table(this=quoted(name) if isinstance(name, str) else exp.var(t.target.sql(name)))
+
+
+def _values(rows: list[exp.Expr]) -> exp.Expr:
+    """DuckDB takes memory by the square of the rows that read outer columns, as an UNPIVOT's do."""
+    if len(rows) <= MOST_CORRELATED_ROWS or not any(row.find(exp.Column) for row in rows):
+        return exp.Values(expressions=rows)
+    columns = zip(*(row.expressions for row in rows), strict=False)
+    lists = (exp.Array(expressions=list(cells)) for cells in columns)
+    return exp.Subquery(this=select([call("unnest", cells) for cells in lists]))
+
+
+def _elements(t: Transpiler, inner: exp.Expr, relation: FromItem) -> exp.Select:
+    arrays = arrays_of(t.analysis, inner) or inner.expressions
+    if not relation.elements[0].type.is_known:
+        return select([t.null(element.type) for element in relation.elements])
+    source = None
+    if len(relation.elements) > len(arrays) and arrays[0].find(exp.Query):
+        # Its positions need it a second time.
+        alias = t.name_for(relation, "array")
+        source = derived(select([named(arrays[0], "items")]), alias)
+        arrays = [exp.Column(this=quoted("items"), table=quoted(alias)), *arrays[1:]]
+    cells: list[exp.Expr] = [call("unnest", array) for array in arrays]
+    if len(relation.elements) > len(arrays):
+        position = call("generate_subscripts", arrays[0].copy(), exp.Literal.number(1))
+        first = t.analysis.dialect.sqlglot.INDEX_OFFSET
+        cells.append(exp.Add(this=position, expression=exp.Literal.number(first - 1)))
+    return select(cells, source)
+
+
+def translate_join(t: Transpiler, join: exp.Join) -> None:
+    if not t.target.is_duckdb:
+        check_join(t, join)
+    pairs = t.analysis.join_keys.get(id(join))
+    if pairs is not None:
+        tests = [exp.EQ(this=used(t, Use(one)), expression=used(t, Use(two))) for one, two in pairs]
+        if any(key.field.type.kind == "STRUCT" for key, _ in pairs):
+            t.doubt(join, "DuckDB takes NULL in a struct for a value", is_about_rows=True)
+        join.set("using", None)
+        join.set("on", exp.and_(*tests, copy=False) if tests else exp.true())
+    if join.method not in ("ASOF", "POSITIONAL") or join.args.get("match_condition"):
+        join.set("method", None)
+    for key in ("match_condition", "hint"):
+        join.set(key, None)
+    if join.this.meta_get("is_outer"):
+        join.set("side", "LEFT")
+    if (join.side or join.kind == "INNER") and not join.args.get("on"):
+        join.set("on", exp.true())
+    elif (
+        join.side in ("LEFT", "")
+        and join.args.get("on")
+        and join.this.meta_get("is_lateral")
+        and join.kind not in ("SEMI", "ANTI")
+    ):
+        # DuckDB takes few conditions on a lateral join, and any inside it.
+        rows = select([exp.Star()], join.this).where(join.args["on"], copy=False)
+        join.set("this", derived(rows, rows.args["from_"].this.alias))
+        join.set("on", exp.true())

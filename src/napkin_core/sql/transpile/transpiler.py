@@ -1,0 +1,286 @@
+"""What the steps of one translation share."""
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import cache, cached_property
+from typing import NamedTuple
+
+from sqlglot import exp
+
+from napkin_core.common.errors import InputError
+from napkin_core.common.files import shown
+from napkin_core.common.names import Name
+from napkin_core.diagnostics import Diagnostic, Severity
+from napkin_core.sql.analyzer.analysis import Analysis
+from napkin_core.sql.analyzer.scopes import Field, FromItem, Output, Projection
+from napkin_core.sql.dialect import Dialect
+from napkin_core.sql.known_dialects import DUCKDB
+from napkin_core.sql.parser.routines import Routine
+from napkin_core.sql.types.columns import Column, Shape
+from napkin_core.sql.types.sql_type import NULL, SqlType, distinct_names, in_duckdb, to_sqlglot
+
+
+class OpenChoice(Diagnostic):
+    """DuckDB gives one of several right answers. A test that expects that one passes."""
+
+
+class LikelyChoice(OpenChoice):
+    """The same, where engines mostly agree. It only excuses a test that would fail."""
+
+
+class EarlyError(LikelyChoice):
+    """DuckDB may raise an error where the engine would not get that far."""
+
+
+class CastColumn(Column):
+    """One that the database holds in another type, so that each use of it is cast."""
+
+
+class FidelityGap(NamedTuple):
+    """Why DuckDB's rows may not be those of the user's engine."""
+
+    position: int | None
+    """Of the node in a walk of the resolved tree. None where it concerns whole rows."""
+    diagnostic: Diagnostic
+
+
+TableName = Callable[[Name, Shape], str | Name]
+"""Gives the label of the sandbox's table that stands for an input, or its name in a database."""
+
+MOST_COPIED = 200_000
+
+
+class ForRows(NamedTuple):
+    """What a translation needs if it is to be run, and not only bound."""
+
+    variable: Callable[[str], str | None]
+    """DuckDB's SQL for the value of a variable or a parameter."""
+    macro: Callable[[Routine, tuple[SqlType, ...]], tuple[str | None, list[Diagnostic]]]
+    bodies: dict[str, str]
+    """The SQL of each macro, followed by that of the macros that it calls."""
+    prefix: str = ""
+    """Keeps a macro's aliases from capturing its arguments."""
+    stops: bool = False
+    """A doubtful value stops the query if it is needed, so rows that do come are beyond doubt."""
+    engine: Dialect | None = None
+    """That of a real run. None on test rows."""
+
+
+@dataclass(eq=False)
+class Transpiler:
+    analysis: Analysis
+    table_name: TableName
+
+    rows: ForRows | None = None
+
+    doubts: list[FidelityGap] = field(default_factory=list)
+    positions: dict[int, int] = field(default_factory=dict)
+    diagnostics: list[Diagnostic] = field(default_factory=list)
+    aliases: dict[str, Projection] = field(default_factory=dict)
+    """Uses of an alias, which wait as placeholders until its expression is translated."""
+    _replacements: dict[int, exp.Expr] = field(default_factory=dict)
+    _numbers: dict[int, int] = field(default_factory=dict)
+    _columns: dict[FromItem, dict[Field, str]] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        analysis = self.analysis
+        self.full_types = analysis.types
+        self.is_real_run = bool(self.rows and self.rows.engine)
+        self.target = (self.rows and self.rows.engine) or DUCKDB
+        self.operation = analysis.tree
+        """The one that a rule is at work on."""
+        self._copied = 0
+        self._lines: dict[object, str] = {}
+        # The resolver has checked the fields, and DuckDB copies a struct's type at each use.
+        self.hides_structs = self.rows is None and analysis.dialect.value_tables
+        if self.hides_structs:
+            analysis.types = {key: found.shallow for key, found in analysis.types.items()}
+
+    @cached_property
+    def grouped(self) -> set[FromItem]:
+        """The relations whose columns must be grouped by, or aggregated."""
+        return {
+            relation
+            for selected in self.analysis.selects.values()
+            if selected.scope.is_aggregated or selected.scope.has_groups
+            for relation in selected.scope.relations
+        }
+
+    def put(self, old: exp.Expr, build: Callable[[], exp.Expr]) -> exp.Expr:
+        """Replaces a node. `build` may put the old node inside the new one."""
+        analysis = self.analysis
+        parent, key, index = old.parent, old.arg_key, old.index
+        new = build()
+        if parent is None or key is None:
+            analysis.tree = new
+        elif index is None:
+            parent.set(key, new)
+        else:
+            # `set` would walk the whole list.
+            parent.args[key][index] = new
+            new.parent, new.arg_key, new.index = parent, key, index
+        analysis.kept_alive += (old, new)
+        if new is not old:
+            self._replacements[id(old)] = new
+        if id(old) in self.positions:
+            self.positions[id(new)] = self.positions[id(old)]
+        if (found := analysis.types.get(id(old))) is not None:
+            self.note_type(new, found)
+        if old.meta_get("holds_local"):
+            new.meta["holds_local"] = True
+        return new
+
+    def doubt(
+        self,
+        node: exp.Expr,
+        message: str,
+        is_about_rows: bool = False,
+        kind: type[Diagnostic] = Diagnostic,
+    ) -> None:
+        if self.rows is not None:
+            place = self.analysis.place(node)
+            gap = kind("unchecked-rows", message, place, None, Severity.UNCHECKED)
+            self.doubts.append(
+                FidelityGap(None if is_about_rows else self.positions.get(id(node)), gap)
+            )
+
+    def copy(self, node: exp.Expr) -> exp.Expr:
+        """Copies of copies grow as a power of their depth, so they are counted."""
+        self._copied += size_of(node)
+        if self._copied > MOST_COPIED:
+            message = "the query nests too many operations that need their operands twice"
+            hint = "work out the inner ones in a CTE"
+            raise InputError.at(self.analysis.place(node), "too-large", message, hint)
+        return node.copy()
+
+    def located(self, reason: str) -> str:
+        """For an error that a real run may raise. It can stand in quotes as it is.
+
+        Equal operations get equal words, since GROUP BY has to know them for the same.
+        """
+        leaves = self.operation.find_all(exp.Identifier, exp.Literal)
+        key = (reason, *(leaf.name for leaf in leaves))
+        if key not in self._lines:
+            place = self.analysis.place(self.operation)
+            file = re.sub(r"[^\w./-]", "_", shown(place.file))
+            self._lines[key] = f"{reason} at {file}:{place.line}"
+        return self._lines[key]
+
+    def note_type(self, node: exp.Expr, found: SqlType) -> None:
+        """sqlglot's translations read the type too."""
+        self.full_types.setdefault(id(node), found)
+        self.analysis.types[id(node)] = found
+        node.type = to_sqlglot(found.shallow)
+
+    def current(self, node: exp.Expr) -> exp.Expr:
+        while id(node) in self._replacements:
+            node = self._replacements[id(node)]
+        return node
+
+    def name_for(self, thing: object, prefix: str) -> str:
+        prefix = (self.rows.prefix if self.rows else "") + prefix
+        return f"{prefix}{self._numbers.setdefault(id(thing), len(self._numbers) + 1)}"
+
+    def columns_of(self, relation: FromItem) -> dict[Field, str]:
+        if relation not in self._columns:
+            output = relation.output
+            names = dict(zip(output.fields, output.names_in_duckdb, strict=True))
+            if not self.target.is_duckdb:
+                names |= zip(output.fields, self._names_inside(relation), strict=False)
+            if relation.elements:
+                names = {element: f"_{n}" for n, element in enumerate(relation.elements)}
+            guesses = {guess: f"_guess{n}" for n, guess in enumerate(relation.guesses.values())}
+            self._columns[relation] = names | guesses
+        return self._columns[relation]
+
+    def _names_inside(self, relation: FromItem) -> list[str]:
+        """Before an alias renames them, which not every engine allows."""
+        if relation.table:
+            return relation.table[1].names
+        node = relation.cte.this if relation.cte else relation.node
+        inner = node.this if isinstance(node, exp.Lateral | exp.Table) else node
+        output = self.analysis.outputs.get(id(inner))
+        if output is None or isinstance(inner.unnest(), exp.Values):
+            return [f"column{number + 1}" for number in range(len(relation.output.fields))]
+        return self.names_of(output)
+
+    def names_of(self, output: Output) -> list[str]:
+        """BigQuery allows no brackets or dots, as in the name that DuckDB gives `sum(x)`."""
+        if not self.target.value_tables:
+            return output.names_in_duckdb
+        return distinct_names([re.sub(r"[^\w :'=+%&<>#|-]", "_", f.name) for f in output.fields])
+
+    def cast(self, node: exp.Expr, target: SqlType, safely: bool = False) -> exp.Expr:
+        """What DuckDB has no type for is left as it is."""
+        if not self.target.is_duckdb:
+            return exp.Cast(this=node, to=to_sqlglot(target).copy())
+        name = in_duckdb(target.shallow if self.hides_structs else target, self.analysis.dialect)
+        if name == in_duckdb(NULL, self.analysis.dialect):
+            return node
+        return (exp.TryCast if safely else exp.Cast)(this=node, to=_data_type(name))
+
+    def null(self, target: SqlType) -> exp.Expr:
+        # DuckDB refuses a bare constant in ORDER BY.
+        found = self.cast(exp.Null(), target)
+        found = call("coalesce", exp.Null(), exp.Null()) if isinstance(found, exp.Null) else found
+        found.meta["is_null"] = True
+        return found
+
+    def stand_in(self, arguments: list[exp.Expr], wanted: SqlType) -> exp.Expr:
+        """A value of the right type that depends on its arguments, as grouping needs."""
+        if not arguments:
+            return self.null(wanted)
+        test = exp.Is(this=call("row", *arguments), expression=exp.Null())
+        return exp.Case(ifs=[exp.If(this=test, true=self.null(wanted))])
+
+
+def _data_type(name: str) -> exp.DataType:
+    """A large one goes as plain text, which costs nothing to copy or print."""
+    if name.endswith((")", "]")) and not name.startswith("DECIMAL"):
+        return exp.DataType(this=exp.DType.USERDEFINED, kind=name)
+    return _parsed_type(name).copy()
+
+
+@cache
+def _parsed_type(name: str) -> exp.DataType:
+    return exp.DataType.build(name, dialect="duckdb", udt=True)
+
+
+def call(name: str, *arguments: exp.Expr) -> exp.Anonymous:
+    """A DuckDB function, which sqlglot prints as it is."""
+    return exp.Anonymous(this=name, expressions=list(arguments))
+
+
+def size_of(node: exp.Expr) -> int:
+    return sum(1 for _ in node.walk())
+
+
+def is_null(node: exp.Expr) -> bool:
+    """Whether `Translating.null` made it."""
+    return bool(node.meta_get("is_null"))
+
+
+def raw(sql: str) -> exp.Expr:
+    """DuckDB's SQL, which sqlglot prints as it is."""
+    return exp.Paren(this=exp.Var(this=sql))
+
+
+def quoted(name: str) -> exp.Identifier:
+    return exp.Identifier(this=name, quoted=True)
+
+
+def named(node: exp.Expr, name: str) -> exp.Alias:
+    return exp.Alias(this=node, alias=quoted(name))
+
+
+def select(projections: list[exp.Expr], source: exp.Expr | None = None) -> exp.Select:
+    return exp.Select(expressions=projections, from_=exp.From(this=source) if source else None)
+
+
+def derived(query: exp.Expr, alias: str, columns: list[str] | None = None) -> exp.Subquery:
+    return exp.Subquery(this=query, alias=table_alias(alias, columns))
+
+
+def table_alias(alias: str, columns: list[str] | None = None) -> exp.TableAlias:
+    return exp.TableAlias(this=quoted(alias), columns=[quoted(name) for name in columns or ()])

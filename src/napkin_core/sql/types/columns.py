@@ -1,0 +1,80 @@
+"""Columns, and what is declared about them."""
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from napkin_core.common.names import Case, Part
+from napkin_core.diagnostics import Place
+from napkin_core.sql.types.sql_type import UNKNOWN, SqlType
+
+
+@dataclass(frozen=True)
+class Declaration:
+    """What a spec or a schema file promises about a column, beyond its type."""
+
+    place: Place
+    nullable: bool = True
+    values: tuple[Any, ...] | None = None
+    minimum: Any = None
+    maximum: Any = None
+    above: Any = None
+    below: Any = None
+    """Bounds that the value never equals. Only a CHECK constraint states these."""
+    references: str | None = None
+    description: str | None = None
+    tags: tuple[str, ...] = ()
+
+
+class Column(NamedTuple):
+    name: str
+    type: SqlType = UNKNOWN
+    exact: bool = True
+    """False for a name from YAML, which SQL may spell either folded or in quotes."""
+    declaration: Declaration | None = None
+
+    def keys(self, case: Case) -> tuple[str, ...]:
+        exact = case.key(self.name, True)
+        folded = exact if self.exact else case.key(*Part.of(self.name))
+        return (exact,) if folded == exact else (folded, exact)
+
+
+class Constraint(NamedTuple):
+    """What a CREATE TABLE promises beyond single columns: UNIQUE, a FOREIGN KEY or a CHECK."""
+
+    place: Place
+    columns: tuple[str, ...] = ()
+    parent: str | None = None
+    parent_columns: tuple[str, ...] = ()
+    condition: str | None = None
+
+
+class Shape(NamedTuple):
+    """The columns of a table, as far as they are known."""
+
+    columns: tuple[Column, ...] = ()
+    is_open: bool = False
+    """There may be more columns than these."""
+    key: tuple[str, ...] = ()
+    constraints: tuple[Constraint, ...] = ()
+
+    @property
+    def names(self) -> list[str]:
+        return [column.name for column in self.columns]
+
+    @property
+    def is_complete(self) -> bool:
+        return not self.is_open and all(column.type.is_known for column in self.columns)
+
+    @property
+    def shallow(self) -> "Shape":
+        return self._replace(columns=tuple(c._replace(type=c.type.shallow) for c in self.columns))
+
+    def find(self, wanted: Column | str, case: Case) -> Column | None:
+        keys = (Column(wanted, exact=False) if isinstance(wanted, str) else wanted).keys(case)
+        return next((c for c in self.columns if any(key in keys for key in c.keys(case))), None)
+
+    def by_key(self, case: Case) -> dict[str, Column]:
+        return {key: column for column in reversed(self.columns) for key in column.keys(case)}
+
+
+UNKNOWN_SHAPE = Shape(is_open=True)

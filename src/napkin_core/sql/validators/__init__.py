@@ -1,0 +1,1 @@
+"""What the dialects' validators share: grammars, function signatures and common rules."""

@@ -1,0 +1,449 @@
+"""The rules shared by engines that turn text into other types by themselves."""
+
+import re
+from bisect import bisect_left
+from collections.abc import Iterable, Iterator, Mapping
+from functools import cached_property, reduce
+from pathlib import Path
+from typing import ClassVar
+
+from sqlglot import exp
+from sqlglot.tokenizer_core import Token, TokenType
+
+from napkin_core.sql.analyzer.analysis import Analysis, Validator
+from napkin_core.sql.analyzer.call_site import (
+    CallSite,
+    place_call,
+    qualifiers,
+    split_arguments,
+    written,
+)
+from napkin_core.sql.analyzer.calls import routines_called
+from napkin_core.sql.analyzer.coercion import (
+    Coercion,
+    TypedNode,
+    common_supertype,
+    is_text_literal,
+    unify,
+)
+from napkin_core.sql.analyzer.scopes import Scope
+from napkin_core.sql.dialect import Dialect, Family
+from napkin_core.sql.parser.tokens import closing, outermost, word
+from napkin_core.sql.types.sql_type import INTEGERS, NULL, UNKNOWN, SqlType
+from napkin_core.sql.validators.signatures import FunctionList, is_windowed, read_list
+
+DOCUMENTS = ("VARIANT", "SUPER")
+MOMENTS = (Family.DATE, Family.INSTANT)
+COLLECTIONS = (Family.ARRAY, Family.STRUCT, Family.MAP)
+ARITHMETIC = (exp.Add, exp.Sub, exp.Mul, exp.Div, exp.Mod, exp.IntDiv)
+_WHOLE_DAYS = ("DAY", "WEEK", "MONTH", "QUARTER", "YEAR")
+
+
+def operand(a: Analysis, node: exp.Expr | None) -> TypedNode:
+    return TypedNode(node, a.types.get(id(node), UNKNOWN)) if node else TypedNode(exp.Null(), NULL)
+
+
+def refuse(a: Analysis, subject: str, given: TypedNode, hint: str | None = None) -> SqlType:
+    value = f"{a.spelling(given.node)}, which is {given.type.shallow.sql(a.dialect)}"
+    a.report(given.node, "type-mismatch", f"{subject} cannot take {value}", hint)
+    return UNKNOWN
+
+
+def is_loose(found: SqlType) -> bool:
+    """It takes its meaning from where it stands."""
+    return found.family is Family.TEXT or found.kind in (*DOCUMENTS, "NULL")
+
+
+def arithmetic_misfit(node: exp.Expr, left: TypedNode, right: TypedNode) -> TypedNode | None:
+    """What no engine here computes."""
+    for side in (left, right):
+        if side.type.family in COLLECTIONS or side.type.kind == "OBJECT":
+            return side
+        if side.type.family in MOMENTS and not isinstance(node, exp.Add | exp.Sub):
+            return side
+    one, two = left.type.family, right.type.family
+    if isinstance(node, exp.Add) and one in MOMENTS and two in MOMENTS:
+        return right
+    return right if isinstance(node, exp.Sub) and one is Family.NUMBER and two in MOMENTS else None
+
+
+def moved_by_days(left: TypedNode, right: TypedNode) -> bool:
+    """A date, and an interval with no hours in it."""
+    date, step = (left, right) if left.type.kind == "DATE" else (right, left)
+    unit = step.node.unnest().args.get("unit") if step.type.kind == "INTERVAL" else None
+    return date.type.kind == "DATE" and bool(unit and unit.name.upper().rstrip("S") in _WHOLE_DAYS)
+
+
+def loose_arithmetic(left: SqlType, right: SqlType, fraction: SqlType) -> SqlType:
+    """Where the resolver has no rule, since one side is text, a document or a parameter."""
+    firm = [side for side in (left, right) if not is_loose(side)]
+    if not all(side.is_known for side in firm):
+        return UNKNOWN
+    if all(side.family is Family.NUMBER for side in firm):
+        return NULL if left == right == NULL else fraction.roughly()
+    if len(firm) == 1 and firm[0].family is Family.INTERVAL:
+        return NULL if NULL in (left, right) else SqlType("TIMESTAMP").roughly()
+    moments = [side for side in firm if side.family in MOMENTS]
+    return moments[0].roughly() if len(moments) == 1 and len(firm) == 2 else NULL
+
+
+def conditions(node: exp.Expr) -> list[exp.Expr]:
+    if isinstance(node, exp.Case):
+        return [] if node.this else [branch.this for branch in node.args["ifs"]]
+    if isinstance(node, exp.Connector):
+        return [node.this, node.expression]
+    if isinstance(node, exp.Filter):
+        return [node.expression.this]
+    return [node.this] if isinstance(node, exp.If | exp.Not) else []
+
+
+def branches(node: exp.Expr) -> list[exp.Expr]:
+    """The values that a choice may give."""
+    if isinstance(node, exp.Case):
+        found = [*(branch.args["true"] for branch in node.args["ifs"]), node.args.get("default")]
+    elif isinstance(node, exp.If | exp.Nvl2):
+        found = [node.args.get("true"), node.args.get("false")]
+    elif isinstance(node, exp.DecodeCase):
+        found = node.expressions[2::2] + node.expressions[-1:] * (len(node.expressions) % 2 == 0)
+    elif isinstance(node, exp.Coalesce | exp.Greatest | exp.Least):
+        found = [node.this, *node.expressions]
+    else:
+        found = []
+    return [branch for branch in found if branch]
+
+
+def chosen_type(a: Analysis, node: exp.Expr, found: SqlType) -> SqlType:
+    operands = [operand(a, branch) for branch in branches(node)]
+    if isinstance(node, exp.Nvl2 | exp.DecodeCase):
+        found = unify(a, operands, Coercion.CHOICE)
+    if found.kind in DOCUMENTS and any(is_text_literal(o.node) for o in operands):
+        return found.roughly()
+    if found.family is not Family.TEXT and any(is_text_literal(o.node) for o in operands):
+        return found.roughly() if found.family is Family.NUMBER else found
+    if found.is_known or not all(o.type.is_known for o in operands):
+        return found
+    firm = [o.type for o in operands if not is_loose(o.type)]
+    return reduce(common_supertype, firm, NULL).roughly() if firm else found
+
+
+def is_whole(found: SqlType) -> bool:
+    return found.kind in INTEGERS or (found.kind == "DECIMAL" and found.size[1:] == (0,))
+
+
+_WRITTEN_AS: dict[type[exp.Expr], tuple[str, ...]] = {
+    exp.DecodeCase: ("DECODE",),
+    exp.StrPosition: ("POSITION",),
+    exp.Ceil: ("CEILING",),
+    exp.Quantile: ("PERCENTILE",),
+    exp.ApproxQuantile: ("PERCENTILE_APPROX", "APPROX_PERCENTILE"),
+    exp.JSONObject: ("OBJECT_CONSTRUCT_KEEP_NULL",),
+}
+_ALSO_CALLS = (
+    exp.Binary,
+    exp.Unary,
+    exp.Bracket,
+    exp.AtTimeZone,
+    exp.FromTimeZone,
+    exp.IgnoreNulls,
+)
+_WITHOUT_A_NAME = (exp.Case, exp.If, exp.Cast, exp.Extract, exp.JSONExtract, exp.Connector)
+
+
+def call_of(a: Analysis, node: exp.Expr) -> CallSite | None:
+    place_call(a, node, _WRITTEN_AS.get(type(node), ()))
+    call = written(a, node, _ALSO_CALLS)
+    if call is None:
+        return None
+    opening = bisect_left(a.tokens, call.token.start, key=lambda token: token.start) + 1
+    parts = split_arguments(a.tokens[opening + 1 : closing(a.tokens, opening)])
+    inner = [n for n in node.walk(prune=lambda n: id(n) in a.outputs) if id(n) in a.types]
+    pairs = zip(parts, call.arguments, strict=True)
+    return call._replace(arguments=[_argument(node, *pair, inner, a) for pair in pairs])
+
+
+def _argument(
+    call: exp.Expr, part: list[Token], guess: TypedNode, inner: list[exp.Expr], a: Analysis
+) -> TypedNode:
+    if not part or (guess.node.parent is None and guess.node is not call):
+        return guess
+    words = [word(part[index]) for index in outermost(part)]
+    if words == ["SYSDATE"]:
+        return TypedNode(exp.Var(this="SYSDATE").update_positions(part[0]), SqlType("TIMESTAMP"))
+    is_name = len(words) % 2 == 1 and set(words[1::2]) <= {"."}
+    for node in inner if is_name or words[1:] == ["(", ")"] else ():
+        named = node.parts[0] if isinstance(node, exp.Column) else node
+        if named.meta_get("start") == part[0].start and not isinstance(node.parent, exp.Dot):
+            return TypedNode(node, a.types[id(node)])
+    found = guess.node
+    is_made = isinstance(found, exp.Func) and not isinstance(found, _WITHOUT_A_NAME)
+    is_made = is_made and words[0] not in ("[", "{", "ARRAY", "STRUCT")
+    is_made = is_made and found.meta_get("start") is None and any(found.iter_expressions())
+    is_recast = isinstance(call, exp.If) and name_of(a, call) not in ("if", "iff")
+    return TypedNode(call, UNKNOWN) if is_made or is_recast else guess
+
+
+def name_of(a: Analysis, call: exp.Expr) -> str:
+    """As it is written, in lower case."""
+    start, end = call.meta_get("start"), call.meta_get("end")
+    return call.key if start is None else a.text.value[start : end + 1].lower()
+
+
+_SHORTEST_SLIP = 3
+_BEFORE_AN_ALIAS = (TokenType.VAR, TokenType.IDENTIFIER, TokenType.R_PAREN, TokenType.ALIAS)
+
+
+def is_foreign(name: str) -> bool:
+    return name in read_list(Path(__file__).with_name("foreign.txt"))["scalar"]
+
+
+def slip_for(name: str, known: Iterable[str]) -> str | None:
+    """The name that is one keystroke away, or the same but for underscores."""
+    if len(name) < _SHORTEST_SLIP or name.startswith("f_"):
+        return None
+    bare = name.replace("_", "")
+    return next((k for k in known if k.replace("_", "") == bare or _is_one_off(name, k)), None)
+
+
+def _is_one_off(one: str, two: str) -> bool:
+    if abs(len(one) - len(two)) > 1:
+        return False
+    at = next((n for n, pair in enumerate(zip(one, two, strict=False)) if len(set(pair)) > 1), None)
+    if at is None:
+        return True
+    one, two = one[at:], two[at:]
+    return one[1:] in (two[1:], two) or one == two[1:] or one[1::-1] + one[2:] == two
+
+
+def foreign_calls(a: Analysis) -> Iterator[Token]:
+    """By their tokens, since sqlglot reads some of them as syntax and forgets the name."""
+    tokens = a.tokens
+    for index in (index for indexes in a.call_tokens.values() for index in indexes):
+        token, before = tokens[index], tokens[index - 1]
+        if not is_foreign(word(token).lower()) or token.start < _start(a):
+            continue
+        after = [word(t) for t in tokens[closing(tokens, index + 1) + 1 :][:2]]
+        is_alias = before.token_type in _BEFORE_AN_ALIAS or after == ["AS", "("]
+        is_own = routines_called(a, a.dialect.name_of(token.text))
+        if not is_alias and not is_own and word(before) != ".":
+            yield token
+
+
+def _start(a: Analysis) -> int:
+    """A statement may begin with more than its query."""
+    return next((t.start for t in a.tokens if word(t) in ("SELECT", "WITH", "RETURN")), 0)
+
+
+def at(token: Token) -> exp.Expr:
+    return exp.Identifier().update_positions(token)
+
+
+_KEYWORDS_INSIDE = {
+    **dict.fromkeys(["substring", "substr", "trim", "overlay"], "TEXT"),
+    "position": "INT",
+}
+_MAY_BE_A_VALUE = re.compile(r"(?i)\d|now|today|tomorrow|yesterday|epoch|inf|nan|^$")
+_NEED_AN_ORDER = "row_number rank dense_rank percent_rank cume_dist ntile lag lead".split()
+_CONVERSIONS: dict[type[exp.Expr], str] = {
+    exp.TsOrDsToDate: "DATE",
+    exp.TsOrDsToTimestamp: "TIMESTAMP",
+    exp.TimeStrToTime: "TIMESTAMP",
+    exp.CurrentDate: "DATE",
+    exp.CurrentUser: "TEXT",
+}
+
+
+class LenientValidator(Validator):
+    fraction = SqlType("DOUBLE")
+    """What text becomes in arithmetic."""
+    has_text_lengths = True
+    """The engine works out a length for the text that a call gives, and napkin does not."""
+    orders_every_ranking = True
+    reads_literals = True
+    """A word that is given for a date or a number is an error, and not a NULL."""
+    no_conditions: tuple[Family, ...] = (*MOMENTS, *COLLECTIONS)
+    foreign_syntax: ClassVar[Mapping[str, str]] = {}
+    """Advice, by a run of tokens that the engine refuses."""
+    unnamed_types: ClassVar[Mapping[type[exp.Expr], str]] = {}
+    """Of what is written with no brackets, or with keywords."""
+
+    def __init__(self, dialect: Dialect, *files: Path) -> None:
+        self.dialect, self._files = dialect, files
+
+    @cached_property
+    def functions(self) -> FunctionList:
+        return FunctionList(self._files, self.dialect, self.converts)
+
+    def converts(self, given: TypedNode, wanted: SqlType) -> bool:
+        found = given.type
+        if found.kind in DOCUMENTS:
+            return True
+        if wanted.family in (*COLLECTIONS, Family.OTHER) or found.family in COLLECTIONS:
+            return False
+        if (
+            self.reads_literals
+            and given.node.is_string
+            and wanted.family in (Family.NUMBER, *MOMENTS)
+        ):
+            return bool(_MAY_BE_A_VALUE.search(given.node.name))
+        families = {found.family, wanted.family}
+        return len(families) == 1 or families == set(MOMENTS) or Family.TEXT in families
+
+    def casts(self, source: SqlType, target: SqlType) -> bool:
+        return not (source.family in MOMENTS and target.family is Family.NUMBER)
+
+    def _expect_boolean(self, a: Analysis, node: exp.Expr | None) -> None:
+        if (given := operand(a, node)).type.family in self.no_conditions:
+            refuse(a, "a condition", given, "compare it with something")
+
+    def type_of(self, a: Analysis, node: exp.Expr, found: SqlType, scope: Scope) -> SqlType:
+        if isinstance(node, exp.Column | exp.Literal | exp.Identifier):
+            return found
+        if isinstance(node, exp.Dot) and isinstance(node.expression, exp.Func):
+            return found
+        call = call_of(a, node)
+        if call and qualifiers(a, call):
+            return found
+        if call and call.name not in self.functions.entries:
+            return self.unlisted(a, call)
+        result = self.operation(a, node, found)
+        if call:
+            result = self._listed(a, node, call, result, scope)
+        else:
+            a.verified.add(id(node))
+        is_sized = result.kind == "DECIMAL" or (result.kind == "TEXT" and self.has_text_lengths)
+        is_stated = result.size or isinstance(node, exp.Cast | exp.Paren | exp.Subquery)
+        return result.roughly() if is_sized and not is_stated else result
+
+    def unlisted(self, a: Analysis, call: CallSite) -> SqlType:
+        """The list may be incomplete, so only a slip or another engine's name is a mistake."""
+        if is_foreign(call.name):
+            self.functions.refuse_unknown(a, call)
+        elif meant := slip_for(call.name, self.functions.entries):
+            self.functions.refuse_unknown(a, call, f'did you mean "{meant}"?')
+        else:
+            self.leave_unchecked(a, call)
+        return UNKNOWN
+
+    def leave_unchecked(self, a: Analysis, call: CallSite) -> None:
+        message = f"napkin does not know {call.token.text}, so this call is not checked"
+        hint = "if it is one of your own, put its file under discover.routines"
+        a.gap(at(call.token), "unchecked-function", message, hint)
+
+    def _listed(
+        self, a: Analysis, node: exp.Expr, call: CallSite, found: SqlType, scope: Scope
+    ) -> SqlType:
+        words = {w for spelling in call.spellings for w in spelling}
+        if call.name in _KEYWORDS_INSIDE and words & {"FROM", "IN", "BOTH", "LEADING", "TRAILING"}:
+            a.verified.add(id(node))
+            return self.functions.type(_KEYWORDS_INSIDE[call.name])
+        # Only the family of an argument matters here, and that is certain.
+        firm = [o._replace(type=_firm(o.type)) for o in call.arguments]
+        result = self.functions.type_of(a, node, call._replace(arguments=firm), found, scope)
+        if id(node) not in a.verified:
+            return result
+        if isinstance(node, exp.BitwiseNot):
+            node.meta["is_beyond_duckdb"] = True
+        self._check_window(a, node, call)
+        if self.functions.follows_arguments(call.name):
+            result = _as_sure_as(result, call.arguments)
+        result = self.refined(a, node, call, result)
+        return found.roughly() if not result.is_known and isinstance(node, exp.If) else result
+
+    def refined(self, a: Analysis, node: exp.Expr, call: CallSite, found: SqlType) -> SqlType:
+        """Results that the list has no way to say."""
+        return found
+
+    def _check_window(self, a: Analysis, node: exp.Expr, call: CallSite) -> None:
+        if not is_windowed(node):
+            return
+        window, name = node.find_ancestor(exp.Window), call.name.upper()
+        assert window is not None
+        if self.functions.entries[call.name][0] == "scalar":
+            a.report(at(call.token), "bad-call", f"{name} is no aggregate, so it cannot have OVER")
+        is_ordered = window.args.get("order") or window.args.get("alias")
+        if self.orders_every_ranking and call.name in _NEED_AN_ORDER and not is_ordered:
+            a.report(at(call.token), "invalid-query", f"{name} needs an ORDER BY in its window")
+
+    def operation(self, a: Analysis, node: exp.Expr, found: SqlType) -> SqlType:
+        """The type of a node, whatever it was written as."""
+        for test in conditions(node):
+            self._expect_boolean(a, test)
+        if isinstance(node, exp.Cast) and not self.casts(operand(a, node.this).type, found):
+            refuse(a, f"a cast to {found.shallow.sql(a.dialect)}", operand(a, node.this))
+        if kind := self.unnamed_types.get(type(node)) or _CONVERSIONS.get(type(node)):
+            return self.functions.type(kind)
+        if isinstance(node, ARITHMETIC):
+            left, right = operand(a, node.this), operand(a, node.expression)
+            if misfit := arithmetic_misfit(node, left, right):
+                return refuse(a, "this operator", misfit)
+            return self.arithmetic(a, node, left, right, found)
+        if isinstance(node, exp.Extract):
+            return self._extracted(a, node)
+        if isinstance(node, exp.Like | exp.ILike) and (left := operand(a, node.this)):
+            return refuse(a, "LIKE", left) if left.type.family in COLLECTIONS else found
+        if isinstance(node, exp.DPipe) and not found.is_known:
+            return SqlType("TEXT")
+        return chosen_type(a, node, found) if branches(node) else found
+
+    def arithmetic(
+        self, a: Analysis, node: exp.Expr, left: TypedNode, right: TypedNode, found: SqlType
+    ) -> SqlType:
+        if is_loose(left.type) or is_loose(right.type):
+            is_adopted = NULL in (left.type, right.type) and found.family is Family.NUMBER
+            loose = loose_arithmetic(left.type, right.type, self.fraction)
+            return found.roughly() if is_adopted else loose
+        return found
+
+    def _extracted(self, a: Analysis, node: exp.Extract) -> SqlType:
+        source = operand(a, node.expression)
+        if source.type.family in (Family.NUMBER, Family.BOOLEAN, *COLLECTIONS):
+            refuse(a, "the extraction of a date part", source)
+        return self.part_type(a, node)
+
+    def part_type(self, a: Analysis, node: exp.Extract) -> SqlType:
+        if isinstance(node.this, exp.Var | exp.Literal):
+            self.functions.check_part(a, node, node.name)
+        return self.functions.type("int")
+
+    def check_table_function(self, a: Analysis, node: exp.Expr) -> None:
+        """One that may be the user's own draws a gap from the resolver."""
+        call = call_of(a, node)
+        is_qualified = call and qualifiers(a, call)
+        if call and not is_qualified and call.name not in self.functions.entries:
+            meant = slip_for(call.name, self.functions.entries)
+            if meant and not routines_called(a, a.dialect.name_of(call.name)):
+                self.unlisted(a, call)
+
+    def conclude(self, a: Analysis) -> None:
+        for selected in a.selects.values():
+            clauses = [selected.node.args.get(key) for key in ("where", "having", "qualify")]
+            tests = [clause.this for clause in clauses if clause]
+            for test in tests + [join.args.get("on") for join in selected.scope.joins]:
+                self._expect_boolean(a, test)
+        for token in foreign_calls(a):
+            if token.text.lower() not in self.functions.entries:
+                self.unlisted(a, CallSite(token.text.lower(), token, [], []))
+        words = [word(token) for token in a.tokens]
+        for phrase, hint in self.foreign_syntax.items():
+            for index in _occurrences(phrase.split(), words):
+                message = f"{self.dialect.title} has no {phrase.removesuffix(' (')}"
+                a.report(at(a.tokens[index]), "syntax-error", message, hint)
+
+
+def _occurrences(run: list[str], words: list[str]) -> Iterator[int]:
+    for index, first in enumerate(words):
+        is_subtraction = words[index + len(run) : index + len(run) + 1] in (["SELECT"], ["WITH"])
+        if first == run[0] and words[index : index + len(run)] == run and not is_subtraction:
+            yield index
+
+
+def _firm(found: SqlType) -> SqlType:
+    return found if found.family is Family.OTHER else found._replace(approximate=False)
+
+
+def _as_sure_as(result: SqlType, arguments: list[TypedNode]) -> SqlType:
+    """A parameter with no declared type may be of any."""
+    if any(o.type == NULL and not isinstance(o.node, exp.Null) for o in arguments):
+        return result.roughly()
+    is_rough = any(o.type.approximate and o.type.family is result.family for o in arguments)
+    return result.roughly() if is_rough else result

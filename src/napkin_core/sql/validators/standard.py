@@ -1,0 +1,102 @@
+"""Rules of standard SQL that PostgreSQL and SQLite hold to, and DuckDB does not."""
+
+from collections.abc import Hashable
+
+from sqlglot import exp
+
+from napkin_core.sql.analyzer.analysis import Analysis
+from napkin_core.sql.analyzer.scopes import Projection, Selected, Use, VisibleColumn
+
+
+def essence(a: Analysis, thing: exp.Expr | Use | Projection) -> Hashable:
+    if isinstance(thing, Projection):
+        source = essence(a, thing.source)
+        return (source, thing.members) if thing.members else source
+    if isinstance(thing, Use):
+        target = thing.target
+        if isinstance(target, Projection):
+            return essence(a, target)
+        return (target.slots if isinstance(target, VisibleColumn) else target), thing.members
+    if id(thing) in a.uses:
+        return essence(a, a.uses[id(thing)])
+    is_idle = isinstance(thing, exp.Cast) and a.types.get(id(thing.this)) == a.types.get(id(thing))
+    if isinstance(thing, exp.Paren | exp.Ordered) or is_idle:
+        return essence(a, thing.this)
+    if isinstance(thing, exp.Query | exp.Identifier | exp.Anonymous | exp.Var):
+        return _by_name(a, thing)
+    parts = ((key, value) for key, value in sorted(thing.args.items()) if value)
+    return thing.key, tuple((key, _of_part(a, value)) for key, value in parts)
+
+
+def _by_name(a: Analysis, node: exp.Expr) -> Hashable:
+    if isinstance(node, exp.Query):
+        return node.sql().lower()
+    return node.name.lower(), _of_part(a, node.expressions)
+
+
+def _of_part(a: Analysis, part: object) -> Hashable:
+    if isinstance(part, list):
+        return tuple(_of_part(a, item) for item in part)
+    return essence(a, part) if isinstance(part, exp.Expr) else str(part)
+
+
+_EDGES = ["UNBOUNDED PRECEDING", "PRECEDING", "CURRENT ROW", "FOLLOWING", "UNBOUNDED FOLLOWING"]
+
+
+def check_recursion(a: Analysis, selected: Selected) -> None:
+    cte = selected.node.find_ancestor(exp.CTE)
+    if cte and any(relation.cte is cte for relation in selected.scope.relations):
+        for node in selected.node.walk(
+            prune=lambda n: n is not selected.node and n.key == "select"
+        ):
+            if id(node) in a.aggregates and not node.find_ancestor(exp.Window):
+                a.report(node, "invalid-query", "the recursive part of a CTE cannot aggregate")
+
+
+def check_window(a: Analysis, window: exp.Window) -> None:
+    if mistake := _mistake(window):
+        a.report(window, "invalid-query", mistake)
+
+
+def inherited(window: exp.Window) -> exp.Window | None:
+    select, name = window.find_ancestor(exp.Select), window.alias.lower()
+    named = select.args.get("windows") or [] if select and name else []
+    earlier = named[: window.index] if window.arg_key == "windows" else named
+    return next((other for other in earlier if other.name.lower() == name), None)
+
+
+def ordering(window: exp.Window) -> list[exp.Expr]:
+    order, base = window.args.get("order"), inherited(window)
+    return order.expressions if order else ordering(base) if base else []
+
+
+def offsets(window: exp.Window) -> list[exp.Expr]:
+    frame = window.args.get("spec")
+    edges = [frame.args.get("start"), frame.args.get("end")] if frame else []
+    return [edge for edge in edges if isinstance(edge, exp.Expr)]
+
+
+def frame_kind(window: exp.Window) -> str:
+    return str(window.args["spec"].args.get("kind")).upper() if window.args.get("spec") else ""
+
+
+def _mistake(window: exp.Window) -> str | None:
+    base, frame = inherited(window), window.args.get("spec")
+    if base and window.args.get("partition_by"):
+        return "a window that extends another cannot have PARTITION BY"
+    if base and window.args.get("order") and ordering(base):
+        return "this window extends one that has an ORDER BY already"
+    if not frame:
+        return None
+    start, end = _edge(frame, "start"), _edge(frame, "end")
+    if start > end or _EDGES[start] == _EDGES[-1] or _EDGES[end] == _EDGES[0]:
+        return "this window's frame ends before it starts"
+    if frame_kind(window) == "RANGE" and offsets(window) and len(ordering(window)) != 1:
+        return "a RANGE with an offset needs an ORDER BY of one value"
+    return None
+
+
+def _edge(frame: exp.Expr, key: str) -> int:
+    side = str(frame.args.get(f"{key}_side") or "CURRENT ROW").upper()
+    is_unbounded = frame.args.get(key) == "UNBOUNDED"
+    return _EDGES.index(f"UNBOUNDED {side}" if is_unbounded else side)

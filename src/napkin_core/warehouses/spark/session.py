@@ -1,0 +1,537 @@
+"""Spark, through Spark Connect: Delta tables, and those of a catalog that can only rename."""
+
+import logging
+import re
+import uuid
+import warnings
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager, suppress
+from itertools import islice
+from typing import Any
+from urllib.parse import quote
+
+from napkin_core.common.errors import DatabaseError, UsageError
+from napkin_core.common.files import read_text
+from napkin_core.common.mapped_text import Text
+from napkin_core.common.names import Name, Part
+from napkin_core.diagnostics import listing
+from napkin_core.plan.merges import Merge
+from napkin_core.plan.programs import STAGE_MARK, beside
+from napkin_core.project.backends import Url
+from napkin_core.project.templates.context import as_typed
+from napkin_core.sql.known_dialects import SPARK
+from napkin_core.sql.types.columns import Column, Shape
+from napkin_core.warehouses.model import Redefine, Relation, Rows, UnsafeChange
+from napkin_core.warehouses.write_audit_publish import StagedSession, StagedWarehouse, has_clauses
+
+with warnings.catch_warnings(action="ignore"):
+    # They are about the version of pandas, which napkin does not use.
+    from pyspark.sql.connect.client.retries import DefaultPolicy
+    from pyspark.sql.connect.session import SparkSession
+
+    from napkin_core.warehouses.spark import attachments
+    from napkin_core.warehouses.spark.catalog import (
+        Details,
+        details_of,
+        properties_of,
+        refusals,
+        says,
+        without_variables,
+    )
+    from napkin_core.warehouses.spark.types import from_spark, shape_of, spelt, to_spark
+
+ROWS_AT_ONCE = 50_000
+
+_SETTINGS = {"spark.sql.session.timeZone": "UTC"}
+_MISSING = re.compile(r"(?i)(TABLE_OR_VIEW|SCHEMA)_NOT_FOUND|(table|database|schema) not found")
+_SETS = re.compile(r"(?is)\s*set\s+(?:(time\s+zone)|`?([\w.]+)`?\s*=)")
+_DEFINES = re.compile(
+    r"(?is)\s*(?:declare\s+(?:or\s+replace\s+)?(?:var(?:iable)?\s+)?"
+    r"|create\s+(?:or\s+replace\s+)?temp\w*\s+(function|view)\s+(?:if\s+not\s+exists\s+)?)([\w`]+)"
+)
+
+
+class SparkWarehouse(StagedWarehouse):
+    most_sessions = 1
+    """The builds share one session on the server, and so its settings."""
+
+    def __init__(self, url: Url, is_writing: bool, names: Collection[Name]) -> None:
+        super().__init__(is_writing, names)
+        address, _, parameters = url.text.partition(";")
+        if url.credentials:
+            token = read_text(url.credentials, None).strip()
+            if url.redactor:
+                url.redactor.add([token])
+            parameters = f"{parameters};token={quote(token, safe='')}".lstrip(";")
+        text = f"{address.rstrip('/')}/;{parameters}" if parameters else address
+        self.table_format: str | None = url.options.get("table_format")
+        """None until a first table has shown whether the server has Delta."""
+        logging.getLogger("SQLQueryContextLogger").disabled = True
+        try:
+            with refusals(""), warnings.catch_warnings(action="ignore"):
+                self.spark = SparkSession(text)
+                # A session that the URL names is somebody else's to end.
+                self.spark.release_session_on_close = "session_id=" not in parameters
+                self.spark.client.set_retry_policies([DefaultPolicy(max_retries=3)])
+                for key, value in {**url.options.get("spark_conf", {}), **_SETTINGS}.items():
+                    self.spark.conf.set(key, str(as_typed(value)))
+                self.replaces_variables = not self._turn_off_variables()
+                self.spark.client.set_retry_policies([DefaultPolicy()])
+            with closing(self._connect()) as session:
+                self.identity = f"{address.rstrip('/')}/{'.'.join(session.home)}"
+        except (DatabaseError, ValueError) as error:
+            raise UsageError(f"cannot connect to Spark: {str(error).splitlines()[0]}") from None
+
+    def _turn_off_variables(self) -> bool:
+        """Otherwise '${x}' in a string is replaced. Databricks serverless refuses the setting."""
+        with suppress(DatabaseError), refusals(""):
+            self.spark.conf.set("spark.sql.variable.substitute", "false")
+            return True
+        return False
+
+    def _connect(self) -> "ConnectSession":
+        return ConnectSession(self)
+
+    def close(self) -> None:
+        super().close()
+        self.spark.stop()
+
+
+class ConnectSession(StagedSession):
+    dialect = SPARK
+    fixes_view_columns = True
+    warehouse: SparkWarehouse
+
+    def __init__(self, warehouse: SparkWarehouse) -> None:
+        super().__init__(warehouse)
+        self.connection = warehouse.spark
+        self._tag = f"napkin-{uuid.uuid4()}"
+        self._is_busy = False
+        self._old_settings: dict[str, str | None] = {}
+        self._defined: list[str] = []
+
+    def current_home(self) -> tuple[str, str]:
+        ((catalog, schema),) = self._collect("SELECT current_catalog(), current_database()")
+        return catalog, schema
+
+    @contextmanager
+    def _working(self, sql: str) -> Iterator[None]:
+        """A tag belongs to the thread, and lets another one interrupt it."""
+        self.connection.addTag(self._tag)
+        self._is_busy = True
+        try:
+            with refusals(sql):
+                yield
+        finally:
+            self._is_busy = False
+            self.connection.removeTag(self._tag)
+
+    def _collect(self, sql: str) -> list[Any]:
+        with self._working(sql):
+            return list(self.connection.sql(sql).collect())
+
+    def _interrupt(self) -> None:
+        if self._is_busy:
+            with suppress(DatabaseError), refusals(""):
+                self.connection.interruptTag(self._tag)
+
+    def _as_sent(self, text: Text) -> Text:
+        text = super()._as_sent(text)
+        return without_variables(text) if self.warehouse.replaces_variables else text
+
+    def _send(self, sql: str) -> int | None:
+        """What a table's statements change in the shared session is noted, to be undone."""
+        if self.subject and re.match(r"(?i)\s*(use|set\s+catalog)\b", sql):
+            advice = "name the table's schema in the spec, or change it in napkin_connect"
+            raise DatabaseError(f"the default schema would change for other tables too\n{advice}")
+        with self._working(sql):
+            if self.subject and (sets := _SETS.match(sql)):
+                key = sets[2] or "spark.sql.session.timeZone"
+                self._old_settings.setdefault(key, self.connection.conf.get(key, None))
+            result = self.connection.sql(sql)
+            # Any other statement has run by now.
+            if re.match(r"(?i)\s*(select|with|\()", sql):
+                result.collect()
+        if self.subject and (defined := _DEFINES.match(sql)):
+            kind = {"view": "VIEW", "function": "TEMPORARY FUNCTION"}.get(
+                (defined[1] or "").lower()
+            )
+            self._defined.append(f"{kind or 'TEMPORARY VARIABLE'} IF EXISTS {defined[2]}")
+        return None
+
+    def end_script(self, temporaries: Iterable[Name]) -> None:
+        super().end_script(temporaries)
+        while self._defined:
+            self._collect(f"DROP {self._defined.pop()}")
+
+    def close(self) -> None:
+        with suppress(DatabaseError), refusals(""), self.unstoppable():
+            self.end_script(())
+            for key, value in self._old_settings.items():
+                self.connection.conf.unset(key)
+                if value is not None:
+                    self.connection.conf.set(key, value)
+        super().close()
+
+    def _stream(self, sql: str) -> Rows:
+        with self._working(sql):
+            frame = self.connection.sql(sql)
+            kinds = [field.dataType for field in frame.schema]
+
+        def values() -> Iterator[Sequence[Any]]:
+            with self._working(sql):
+                for row in frame.toLocalIterator():
+                    yield tuple(map(from_spark, row, kinds))
+
+        return Rows(frame.columns, values())
+
+    def _query_columns(self, sql: str) -> Shape:
+        with self._working(sql):
+            return shape_of(self.connection.sql(sql).schema)
+
+    def columns(self, name: Name) -> Shape:
+        return self._query_columns(f"SELECT * FROM {SPARK.sql(name)}")
+
+    def insert(self, name: Name, columns: Sequence[Column], rows: Iterable[Sequence[Any]]) -> None:
+        """Takes every column of the table, in its order. All the rows are one write."""
+        remaining = (tuple(map(to_spark, row)) for row in self._until_stopped(rows))
+        with self._working(""):
+            schema, frame = self.connection.table(SPARK.sql(name)).schema, None
+            while chunk := list(islice(remaining, ROWS_AT_ONCE)):
+                more = self.connection.createDataFrame(chunk, schema)
+                frame = frame.union(more) if frame else more
+            if frame:
+                frame.write.insertInto(SPARK.sql(name))
+
+    def _details(self, name: Name) -> Details | None:
+        try:
+            rows = self._collect(f"DESCRIBE TABLE EXTENDED {SPARK.sql(name)}")
+        except DatabaseError as error:
+            if _MISSING.search(str(error)):
+                return None
+            raise
+        return details_of(name, rows)
+
+    def relation(self, name: Name) -> Relation | None:
+        details = self._details(name)
+        return details.relation if details else None
+
+    def has_rows(self, name: Name) -> bool:
+        """A row filter of Databricks may hide them all."""
+        if super().has_rows(name):
+            return True
+        details = self._details(name)
+        return details is not None and "Row Filter" in details.facts
+
+    def require_exact_copy(self, name: Name) -> None:
+        details = self._details(name)
+        is_own = self.is_attached_later("set row filter") or self.is_attached_later("set mask")
+        if details and details.is_filtered and not is_own:
+            message = f"this would copy {name} through its row filter or masks, and replace it"
+            raise UnsafeChange(f"{message}\nchange its columns by hand, so that no copy is needed")
+
+    def view_queries(self) -> dict[Relation, str]:
+        views = (r for r in self.relations() if r.kind == "VIEW")
+        found = (self._details(v.name) for v in views if STAGE_MARK not in v.name.last.text)
+        return {each.relation: each.facts.get("View Text", "") for each in found if each}
+
+    def relations(self) -> list[Relation]:
+        schemas = [(row[0].strip("`"),) for row in self._collect("SHOW DATABASES")]
+        return self._relations_in({*schemas, *(self.key(n)[:-1] for n in self.warehouse.names)})
+
+    def relations_near(self, names: Collection[Name]) -> list[Relation]:
+        return self._relations_in({self.key(name)[:-1] for name in names})
+
+    def _relations_in(self, schemas: Collection[tuple[str, ...]]) -> list[Relation]:
+        wanted, found = set(map(self.key, self.warehouse.names)), []
+        for schema in sorted(each for each in schemas if "*" not in "".join(each)):
+            try:
+                with self._working(""):
+                    tables = self.connection.catalog.listTables(".".join(map(SPARK.quote, schema)))
+            except DatabaseError as error:
+                if not _MISSING.search(str(error)):
+                    raise
+                tables = []
+            for table in sorted(table for table in tables if not table.isTemporary):
+                name = Name(tuple(map(Part.of, (*schema, table.name))), SPARK.tables)
+                listed = Relation(name, "VIEW" if table.tableType == "VIEW" else "TABLE")
+                found.append(self.relation(name) if self.is_described(name, wanted) else listed)
+        return list(filter(None, found))
+
+    def create_namespace(self, name: Name) -> None:
+        """It looks first, since making a schema takes a right that writing in one does not."""
+        schema = SPARK.sql(Name(name.parts[:-1], name.case))
+        with self._working(""):
+            is_there = not schema or self.connection.catalog.databaseExists(schema)
+        if not is_there:
+            super().create_namespace(name)
+
+    def set_comment(self, relation: Relation, comment: str) -> None:
+        self.execute(f"ALTER TABLE {SPARK.sql(relation.name)} SET {properties_of(comment, False)}")
+
+    def try_merge(self, merge: Merge, added: Mapping[str, str], clauses: str = "") -> bool:
+        return self._try_add_columns(merge.table, added) and super().try_merge(merge, {})
+
+    def add_columns(self, old: Relation, types: Mapping[str, str]) -> None:
+        if not self._try_add_columns(old.name, types):
+            nulls = {name: f"CAST(NULL AS {text})" for name, text in types.items()}
+            self.rewrite(old, nulls, lambda view: None)
+
+    def _try_add_columns(self, table: Name, types: Mapping[str, str]) -> bool:
+        """False on a server that has no such statement."""
+        if not types:
+            return True
+        listed = ", ".join(f"{name} {text}" for name, text in types.items())
+        error = self.attempt(f"ALTER TABLE {SPARK.sql(table)} ADD COLUMNS ({listed})")
+        if error and "unsupported" not in str(error).lower():
+            raise error
+        return error is None
+
+    def create_empty(self, table: Relation, definitions: str, clauses: str = "") -> None:
+        self._create_table("CREATE", table, f" ({definitions})", clauses, None, "")
+
+    def create_marker(self, name: Name, comment: str) -> bool:
+        try:
+            self.create_empty(Relation(name, "TABLE", comment), "n INT")
+        except DatabaseError as error:
+            if re.search(r"(?i)already.exists", str(error)):
+                return False
+            raise
+        return True
+
+    def _stage_name(self, near: Name, kind: str) -> Name:
+        """A view needs no place in the catalog."""
+        name = super()._stage_name(near, kind)
+        return Name(name.parts[-1:], name.case) if kind == "VIEW" else name
+
+    def create(self, relation: Relation, query: str, clauses: str = "") -> None:
+        if relation.kind == "VIEW":
+            opening = f"CREATE TEMP VIEW {SPARK.sql(relation.name)} AS "
+            try:
+                with self._sending(opening + query) as text:
+                    self._collect(text)
+            except DatabaseError as error:
+                error.offset = error.offset and error.offset - len(opening)
+                raise
+            return
+        with self._sending(query) as text, self._working(text):
+            schema = self.connection.sql(text).schema
+        # A column that has no NULL today must still take one tomorrow.
+        named = [(SPARK.quote(field.name), spelt(field.dataType)) for field in schema]
+        values = ", ".join(f"IF(TRUE, CAST({n} AS {text}), NULL) AS {n}" for n, text in named)
+        loose = f"SELECT {values} FROM (\n{query}\n) AS query"
+        try:
+            self._create_table("CREATE", relation, "", "", None, f" AS {loose}")
+        except DatabaseError as error:
+            error.offset = error.offset and error.offset - len(f" AS {loose}") + len(query) + 11
+            raise
+
+    def _create_table(
+        self,
+        verb: str,
+        table: Relation,
+        columns: str,
+        clauses: str,
+        form: str | None,
+        ending: str,
+        kept: Mapping[str, str] | None = None,
+    ) -> None:
+        """Until the server is known to lack Delta, a table is tried as one."""
+        chosen = form or self.warehouse.table_format
+        using = "" if chosen == "" or says("using", clauses) else f" USING {chosen or 'delta'}"
+        is_marked = not says("tblproperties", clauses)
+        has_words = not says("comment", clauses)
+        properties = properties_of(table.comment, has_words, kept) if is_marked else ""
+        opening = f"{verb} TABLE {SPARK.sql(table.name)}{columns}{using}{clauses} {properties}"
+        try:
+            self.execute_around(opening, ending)
+        except DatabaseError as error:
+            if chosen is not None or not using or "DATA_SOURCE_NOT_FOUND" not in str(error):
+                raise
+            self.warehouse.table_format = ""
+            self._create_table(verb, table, columns, clauses, form, ending, kept)
+        if not is_marked:
+            properties = properties_of(table.comment, False, kept)
+            self.execute(f"ALTER TABLE {SPARK.sql(table.name)} SET {properties}")
+
+    def changes_rows(self, table: Relation) -> bool:
+        details = self._details(table.name)
+        return details is not None and details.format == "delta"
+
+    def replace(
+        self,
+        old: Relation | None,
+        new: Relation,
+        stage: Relation,
+        clauses: str,
+        redefine: Redefine,
+    ) -> None:
+        was = self._details(old.name) if old and old.kind == "TABLE" else None
+        rows = f" AS SELECT * FROM {SPARK.sql(stage.name)}"
+        if was:
+            self._replace_table(self._with_exact_properties(was), new, stage, clauses)
+        elif self.changes_rows(stage) or clauses:
+            if old:
+                self.drop(old)
+            self._create_table("CREATE", new, "", clauses, None, rows)
+        else:
+            self._swap(old, new, stage, {})
+
+    def _with_exact_properties(self, table: Details) -> Details:
+        """DESCRIBE runs them together, but it is all that some servers have."""
+        with suppress(DatabaseError):
+            rows = self._collect(f"SHOW TBLPROPERTIES {SPARK.sql(table.relation.name)}")
+            return table._replace(properties={row[0]: row[1] for row in rows})
+        return table
+
+    def _replace_table(self, was: Details, new: Relation, stage: Relation, clauses: str) -> None:
+        if not was.is_transactional and (was.is_external or says("location", clauses)):
+            message = f"{new.name} has a location of its own, and cannot be replaced safely"
+            raise DatabaseError(f"{message}\nmake it a managed table, or a Delta table")
+        table, rows = SPARK.sql(new.name), f"SELECT * FROM {SPARK.sql(stage.name)}"
+        shape = self.columns(stage.name)
+        if lost := self._losses(was, shape, clauses):
+            is_alike = has_clauses(was.relation, clauses) and self.columns(new.name) == shape
+            if not (was.is_transactional and is_alike):
+                advice = "keep its columns and add new ones last, or change them by hand"
+                message = f"replacing {new.name} would drop {listing(lost)}\n{advice}"
+                raise UnsafeChange(f"{message}; if that may go, `napkin delete` the table first")
+            self.execute(f"INSERT INTO {table} REPLACE WHERE TRUE\n{rows}")
+            with self.finishing(was.relation, new):
+                self.set_comment(new, new.comment)
+            return
+        checks = self._passed_checks(was, stage)
+        kept = attachments.properties_to_keep(was, clauses)
+        clauses = attachments.with_layout(was, clauses)
+        if was.is_transactional:
+            if was.format == "delta" and not says("options", clauses):
+                clauses += " OPTIONS (overwriteSchema 'true')"
+            self._create_table(
+                "CREATE OR REPLACE", new, "", clauses, was.format, f" AS {rows}", kept
+            )
+        else:
+            staged = self._details(stage.name)
+            if clauses or (staged and staged.format != was.format):
+                stage = self._new_stage("TABLE")
+                self._create_table("CREATE", stage, "", clauses, was.format, f" AS {rows}")
+            self._swap(was.relation, new, stage, kept)
+        with self.finishing(was.relation, new):
+            for name, test in checks.items():
+                check = f"CONSTRAINT {SPARK.quote(name)} CHECK ({test})"
+                error = self.attempt(f"ALTER TABLE {table} ADD {check}")
+                if error and "already exists" not in str(error):
+                    raise error
+            self._comment_on_columns(new.name, shape, was.column_comments)
+
+    def _losses(self, was: Details, shape: Shape, clauses: str) -> list[str]:
+        if was.relation.mark and "staging_for" in was.relation.mark:
+            return []
+        with self._working(""):
+            schema = self.connection.table(SPARK.sql(was.relation.name)).schema
+        if was.relation.mark is None and self.has_rows(was.relation.name):
+            # It is being adopted. Some servers infer NOT NULL for a table made from a query.
+            for field, column in zip(schema, shape_of(schema).columns, strict=True):
+                twin = shape.find(column, SPARK.columns)
+                if twin and twin.type != column.type and not field.nullable:
+                    message = "%s of %s has another type, and loses its NOT NULL"
+                    logging.getLogger("napkin").warning(message, field.name, was.relation.name)
+                    field.nullable = True
+        return list(attachments.losses(was, schema, shape.names, clauses, self.is_attached_later))
+
+    def _passed_checks(self, was: Details, stage: Relation) -> dict[str, str]:
+        """Delta's CHECK constraints by name. Raises UnsafeChange if the new rows break one."""
+        checks = {}
+        for key, test in was.properties.items():
+            name = key.removeprefix(attachments.CHECK)
+            if name == key or self.is_attached_later("add constraint", name):
+                continue
+            breaking = f"{SPARK.sql(stage.name)} WHERE NOT COALESCE({test}, FALSE)"
+            try:
+                reason = "rows break it" if self.fetch(f"SELECT 1 FROM {breaking} LIMIT 1") else ""
+            except DatabaseError as error:
+                reason = str(error).splitlines()[0]
+            if reason:
+                message = f"{was.relation.name} would lose its constraint {name}: {test}"
+                raise UnsafeChange(f"{message}\n{reason}\nchange the query, or drop the constraint")
+            checks[name] = test
+        return checks
+
+    def _comment_on_columns(self, name: Name, shape: Shape, comments: Mapping[str, str]) -> None:
+        """The rows are published by now, so a failure can only be a warning."""
+        for column in (column for column in shape.names if column in comments):
+            change = f"ALTER COLUMN {SPARK.quote(column)} COMMENT {SPARK.literal(comments[column])}"
+            if error := self.attempt(f"ALTER TABLE {SPARK.sql(name)} {change}"):
+                message = "%s loses the comment on %s: %s"
+                logging.getLogger("napkin").warning(message, name, column, error)
+
+    def _swap(
+        self,
+        old: Relation | None,
+        new: Relation,
+        stage: Relation,
+        kept: Mapping[str, str],
+    ) -> None:
+        """The old table steps aside until the new one has its name, and `try_lock` knows where."""
+        with self.unstoppable():
+            try:
+                properties = properties_of(new.comment, more=kept)
+                self.execute(f"ALTER TABLE {SPARK.sql(stage.name)} SET {properties}")
+                if old:
+                    self._rename(old, beside(new.name, "old"))
+                self._rename(stage, new.name)
+            finally:
+                self._settle(new.name)
+
+    def _rename(self, relation: Relation, name: Name) -> None:
+        self.execute(
+            f"ALTER {relation.kind} {SPARK.sql(relation.name)} RENAME TO {SPARK.sql(name)}"
+        )
+
+    def _settle(self, name: Name) -> None:
+        if aside := self.relation(beside(name, "old")):
+            if self.relation(name):
+                self.remove(aside)
+            else:
+                self._rename(aside, name)
+
+    def try_lock(self, name: Name) -> bool:
+        is_locked = super().try_lock(name)
+        if is_locked and self.warehouse.is_writing:
+            self._settle(name)
+        return is_locked
+
+    def replace_view(
+        self,
+        old: Relation | None,
+        new: Relation,
+        query: str,
+        clauses: str,
+        redefine: Redefine,
+    ) -> None:
+        if old and old.kind == "VIEW" and not clauses and self._try_alter_view(new, query):
+            return
+        if old and old.kind != "VIEW":
+            was = self._details(old.name)
+            if was and was.is_filtered:
+                message = f"replacing {new.name} by a view would drop its row filter or masks"
+                raise UnsafeChange(f"{message}\nif they may go, `napkin delete` the table first")
+            # Only once the view is known to be possible.
+            trial = self._new_stage("VIEW")._replace(name=super()._stage_name(new.name, "VIEW"))
+            self.replace_view(None, trial, query, clauses, redefine)
+            self.remove(trial)
+            self.drop(old)
+        verb = "CREATE OR REPLACE" if old and old.kind == "VIEW" else "CREATE"
+        comment = f" COMMENT {SPARK.literal(new.comment)}"
+        if says("comment", clauses):
+            comment = (
+                "" if says("tblproperties", clauses) else f" {properties_of(new.comment, False)}"
+            )
+        self.execute_around(f"{verb} VIEW {SPARK.sql(new.name)}{clauses}{comment} AS ", query)
+
+    def _try_alter_view(self, view: Relation, query: str) -> bool:
+        """That keeps its properties, and on Databricks its grants. Not every server has it."""
+        opening = f"ALTER VIEW {SPARK.sql(view.name)}"
+        if self.attempt(f"{opening} AS {query}"):
+            return False
+        with self.unstoppable():
+            return not self.attempt(f"{opening} SET {properties_of(view.comment, False)}")
