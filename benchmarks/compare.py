@@ -102,7 +102,7 @@ def measure(job: Job, programs: Path, tables: int, work: Path) -> Sample:
     with tempfile.TemporaryDirectory(dir=work) as home:
         project = Path(home, "project")
         if job.layout == "shop":
-            shutil.copytree(HERE.parent / "tests/shop", project)
+            shutil.copytree(HERE.parent / "tests/data/shop", project)
         else:
             generate = [sys.executable, HERE / "scale_project.py", job.layout, str(tables), project]
             subprocess.run(generate, check=True)

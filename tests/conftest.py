@@ -8,13 +8,13 @@ from contextlib import closing, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-import engine_servers
 import pytest
 import sqlglot
-from databases import FEATURES
 
+import engine_servers
 import napkin_core
 import pytest_napkin
+from databases import FEATURES
 from napkin_core.cli.main import main
 
 # An xdist worker's main module has no file, from which PySpark infers that it runs its doctests.

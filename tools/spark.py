@@ -1,7 +1,7 @@
 """Asks a local Apache Spark what napkin should know. It needs pyspark and Java.
 
 python tools/spark.py functions   writes the list of its functions
-python tools/spark.py verdicts    records what it says of tests/spark/queries.sql and its mutants
+python tools/spark.py verdicts    records what it says of tests/data/spark/queries.sql and mutants
 
 Use the newest release, so that a new function is no false alarm.
 """
@@ -193,7 +193,7 @@ def answer(spark, sql):
 
 
 def verdicts(spark):
-    sys.path.append(str(ROOT / "tests"))
+    sys.path.append(str(ROOT / "tests/helpers"))
     from spark_queries import RECORD, TABLES, all_queries, fingerprint
 
     for name, columns in TABLES.items():

@@ -1,0 +1,73 @@
+import os
+import subprocess
+import sys
+import textwrap
+
+import pytest
+import yaml
+
+from paths import DATA
+
+SOURCES = {
+    "raw.orders": {"key": ["id"], "columns": {"id": "int", "status": "text"}},
+    "raw.payments": {
+        "key": ["id"],
+        "columns": {"id": "int", "order_id": {"type": "int", "references": "raw.orders.id"}},
+    },
+}
+FAN_OUT = """
+    select o.id from raw.orders o join raw.payments p on p.order_id = o.id where o.status = 'paid'
+"""
+
+
+def test_a_failure_has_the_fewest_rows_and_pastes_in_as_a_test(folder):
+    folder.sql("t", FAN_OUT)
+    folder.spec({"sources": SOURCES, "tables": {"t": {"key": ["id"]}}})
+    hint = folder.validate().error["hint"]
+    test = yaml.safe_load(textwrap.dedent(hint[hint.index("given:") :]))
+    assert {name: len(rows) for name, rows in test["given"].items()} == {
+        "raw.orders": 1,
+        "raw.payments": 2,
+    }
+    test["expect"] = [{"id": test["given"]["raw.orders"][0]["id"]}] * 2
+    folder.spec({"sources": SOURCES, "tables": {"t": {"tests": {"pasted": test}}}})
+    assert folder.validate().all_passed
+
+
+@pytest.mark.parametrize(("settings", "outcome"), [({}, None), ({"key": ["id"]}, "partial")])
+def test_a_root_with_no_key_is_named_where_there_is_a_promise(folder, settings, outcome):
+    folder.sql("t", "select id from raw.log")
+    folder.spec({"sources": {"raw.log": {"columns": {"id": "int"}}}, "tables": {"t": settings}})
+    report = folder.validate()
+    assert report.outcomes.get("tables::t::probe") == outcome
+    assert all("key on raw.log" in found["message"] for found in report.diagnostics)
+
+
+def test_a_table_that_no_row_reaches_is_partial(folder):
+    folder.sql("t", "select id from raw.orders where md5(status) = 'x'")
+    folder.spec({"sources": SOURCES, "tables": {"t": {"key": ["id"]}}})
+    assert folder.validate().outcome("t", "probe") == "partial"
+
+
+def test_a_table_below_a_broken_key_is_blocked(folder):
+    folder.sql("t", FAN_OUT)
+    folder.sql("u", "select id from t")
+    folder.spec({"sources": SOURCES, "tables": {name: {"key": ["id"]} for name in "tu"}})
+    report = folder.validate()
+    assert [report.outcome(name, "probe") for name in "tu"] == ["failed", "blocked"]
+
+
+@pytest.mark.thorough
+def test_verdicts_hang_on_neither_the_process_nor_the_cores(folder, monkeypatch):
+    folder.copy(DATA / "pipelines/cases")
+    flags = ["-s", "sources.yaml", "-s", "roots.yaml"]
+    command = [sys.executable, "-m", "napkin_core", "validate", *flags]
+    outputs = {
+        subprocess.run(
+            command, capture_output=True, text=True, env=os.environ | {"PYTHONHASHSEED": seed}
+        ).stdout
+        for seed in "12"
+    }
+    monkeypatch.setattr("napkin_core.common.parallel.MOST_PROCESSES", 1)
+    assert outputs == {folder.napkin("validate", *flags).out}
+    assert "FAILED" in outputs.pop()

@@ -1,0 +1,105 @@
+"""The manual is current, its links lead somewhere, and its examples do what they show."""
+
+import ast
+import doctest
+import re
+import runpy
+import shlex
+
+import pytest
+
+from napkin_core.authoring.optimize.model import Feature
+from napkin_core.common.codes import CODES
+from paths import ROOT
+
+PAGES = {
+    path.relative_to(ROOT).as_posix(): path.read_text(encoding="utf-8")
+    for path in sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")])
+}
+BLOCK = re.compile(r"^```(\w*)\n(.*?)^```$", re.S | re.M)
+FILE_NAME = re.compile(r"(?:#|--) ([\w./-]+\.\w+)\n")
+COMMAND = re.compile(r"^\$ (.*)\n((?:(?!\$ ).*\n)*)", re.M)
+NO_GRAPHVIZ = re.compile(r".*pdf was not drawn: Graphviz is not installed.*\n")
+
+
+def test_the_generated_pages_are_current():
+    for name, text in runpy.run_path(ROOT / "docs/generate.py")["pages"]().items():
+        assert PAGES[f"docs/{name}"] == text, "run: python docs/generate.py"
+
+
+def codes_in(tree):
+    for call in (node for node in ast.walk(tree) if isinstance(node, ast.Call)):
+        position = {"Diagnostic": 0, "InputError.at": 1}.get(ast.unparse(call.func))
+        given = [keyword.value for keyword in call.keywords if keyword.arg == "code"]
+        given += [] if position is None else call.args[position : position + 1]
+        yield from (node.value for node in given if isinstance(node, ast.Constant))
+
+
+def test_the_listed_codes_are_those_that_the_source_uses():
+    paths = [path for path in (ROOT / "src").rglob("*.py") if path.name != "codes.py"]
+    trees = [ast.parse(path.read_bytes()) for path in paths]
+    texts = {n.value for tree in trees for n in ast.walk(tree) if isinstance(n, ast.Constant)}
+    # A code that reaches its diagnostic through another function is known by its first word.
+    starts = tuple({f"{code.partition('-')[0]}-" for code in CODES})
+    alike = {t for t in texts if re.fullmatch(r"[a-z]+(-[a-z]+)+", str(t)) and t.startswith(starts)}
+    assert alike | {code for tree in trees for code in codes_in(tree)} <= {*CODES, *Feature}
+    assert set(CODES) <= texts
+
+
+def anchors_of(path):
+    headings = re.findall(r"(?m)^#+ (.*)", BLOCK.sub("", path.read_text(encoding="utf-8")))
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
+def links_of(page):
+    for link in re.findall(r"\]\((?!https?:)([^)]+)\)", BLOCK.sub("", PAGES[page])):
+        file, _, anchor = link.partition("#")
+        yield ((ROOT / page).parent / file).resolve() if file else ROOT / page, anchor
+
+
+def test_no_link_is_dead():
+    dead = [
+        (page, path.name, anchor)
+        for page in PAGES
+        for path, anchor in links_of(page)
+        if not path.exists() or (anchor and anchor not in anchors_of(path))
+    ]
+    assert dead == []
+
+
+def test_the_readme_links_to_every_page():
+    linked = {path for path, _ in links_of("README.md")}
+    assert {ROOT / page for page in PAGES} - linked == {ROOT / "README.md"}
+
+
+def apply_diff(folder, diff):
+    header, *lines = diff.splitlines(keepends=True)
+    old, new = ("".join(line[1:] for line in lines if line[0] != sign) for sign in "+-")
+    folder.edit(header.removeprefix("--- ").strip(), old, new)
+
+
+def output_of(command, folder, pytester):
+    program, *arguments = shlex.split(command)
+    if program == "pytest":
+        result = pytester.runpytest(*arguments)
+        return "\n".join([*result.outlines, *result.errlines, ""])
+    assert program == "napkin"
+    run = folder.napkin(*arguments)
+    return run.out + NO_GRAPHVIZ.sub("", run.err)
+
+
+@pytest.mark.parametrize("page", [page for page, text in PAGES.items() if "```console" in text])
+def test_the_examples_print_what_the_page_shows(folder, pytester, page):
+    """CONTRIBUTING.md says how a page's blocks are read."""
+    if "example_project/" in PAGES[page]:
+        folder.copy(ROOT / "example_project")
+    flags = doctest.ELLIPSIS | doctest.NORMALIZE_WHITESPACE
+    for language, text in BLOCK.findall(PAGES[page]):
+        if language == "diff":
+            apply_diff(folder, text)
+        elif name := FILE_NAME.match(text):
+            folder.write(name[1], text)
+        elif language == "console":
+            for command, shown in COMMAND.findall(text):
+                printed = output_of(command, folder, pytester)
+                assert doctest.OutputChecker().check_output(shown, printed, flags), printed

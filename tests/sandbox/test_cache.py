@@ -1,0 +1,151 @@
+import random
+import runpy
+
+import pytest
+
+from napkin_core.sandbox.connection import Sandbox
+from paths import ROOT
+
+SCALE = runpy.run_path(ROOT / "benchmarks/scale_project.py")
+NAMES = ["a", "b", "c", "d", "e"]
+
+
+@pytest.fixture
+def bound(monkeypatch):
+    """The queries on tables that DuckDB is asked to bind."""
+    seen, bind = [], Sandbox.bind
+
+    def watched(self, sql):
+        seen.extend([sql] * ("-- " in sql))
+        return bind(self, sql)
+
+    monkeypatch.setattr(Sandbox, "bind", watched)
+    return seen
+
+
+@pytest.fixture
+def chain(folder):
+    folder.spec({"tables": {name: {} for name in "abc"}})
+    folder.sql("a", "select -- a\n1 as id")
+    folder.sql("b", "select -- b\nid from a")
+    folder.sql("c", "select -- c\nid + 1 as id from b")
+    assert folder.validate().all_passed
+
+
+@pytest.mark.parametrize(
+    ("new", "redone"), [("1 as id", 0), ("2 as id", 1), ("2 as id, 3 as x", 2), ("2.5 as id", 3)]
+)
+def test_an_edit_goes_only_as_far_as_columns_change(folder, chain, bound, new, redone):
+    folder.edit("sql/a.sql", "1 as id", new)
+    assert folder.validate().all_passed
+    assert len(bound) == redone
+
+
+def test_no_cache_neither_reads_nor_writes(folder, chain, bound, cache_folder):
+    before = {file: file.read_bytes() for file in cache_folder.iterdir()}
+    folder.edit("sql/c.sql", "+ 1", "+ 2")
+    assert folder.validate("--no-cache").all_passed
+    assert len(bound) == 3
+    assert {file: file.read_bytes() for file in cache_folder.iterdir()} == before
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [lambda data: data[:-9], lambda _: b"\xff\x00", lambda data: data.replace(b'"id"', b'"di"')],
+)
+def test_a_damaged_cache_is_passed_over(folder, chain, bound, cache_folder, damage):
+    (file,) = cache_folder.iterdir()
+    file.write_bytes(damage(file.read_bytes()))
+    assert folder.validate().all_passed
+    assert len(bound) == 3
+
+
+def test_a_cache_that_cannot_be_written_costs_only_time(folder, chain, monkeypatch):
+    monkeypatch.setenv("NAPKIN_CACHE_DIR", str(folder.path / "sql/a.sql/cache"))
+    assert folder.validate().all_passed
+
+
+def test_no_secret_is_kept(folder, cache_folder):
+    folder.spec({"secrets": ["token"], "tables": {"t": {}}})
+    folder.sql("t", "select 1 as {{ token }}")
+    assert folder.validate("--arg", "token=canary_bird").all_passed
+    assert not [file for file in cache_folder.glob("*") if b"canary" in file.read_bytes()]
+
+
+def some_query(rng, name):
+    inputs = ["raw.src", *NAMES[: NAMES.index(name)]]
+    value = rng.choice(["x", "x", "x + 1", "'t'", "{{ value }}", "half(x)", "@day", "y", "m()"])
+    value = "{% include 'value.sql' %}" if value == "m()" else value
+    extra = rng.choice(["", "", ", 1 as y", ", x as x"])
+    ending = rng.choice(["", "", " where x = 1", " where x = 'a' || 'b'", " -- napkin: ignore[x]"])
+    lines = "\n" * rng.randrange(2)
+    return f"{lines}select {value} as x{extra} from {rng.choice(inputs)}{ending}"
+
+
+@pytest.mark.parametrize(
+    "seed", [0, *(pytest.param(n, marks=pytest.mark.thorough) for n in range(1, 9))]
+)
+def test_after_random_edits_the_cache_changes_no_verdict(folder, seed):
+    rng = random.Random(seed)
+    spec = {
+        "tables": {name: {} for name in NAMES},
+        "discover": {"routines": [{"files": "../f.sql"}]},
+    }
+
+    def kind():
+        return rng.choice(["int", "int", "text", "date"])
+
+    def edit_routine():
+        body = rng.choice(["n / 2", "cast(n as text)", "n"])
+        duckdb = f"create macro half(n) as {body}"
+        other = f"create function half(n {kind()}) returns {kind()} return {body}"
+        folder.write("f.sql", duckdb if spec["parser_dialect"] == "duckdb" else other)
+
+    def edit_table():
+        settings = [{}, {"columns": {"x": kind()}}, {"ignore": ["type-mismatch"]}]
+        spec["tables"][rng.choice(NAMES)] = rng.choice(settings)
+
+    def edit_query(name=None):
+        name = name or rng.choice(NAMES)
+        folder.sql(name, some_query(rng, name))
+
+    edits = [
+        lambda: spec.update(parser_dialect=rng.choice(["duckdb", "postgres"])),
+        lambda: spec.update(sources={"raw.src": {"columns": {"x": kind(), "y": kind()}}}),
+        lambda: spec.update(vars={"value": rng.choice(["x", "1.5", "z"])}),
+        lambda: spec.update(params={"day": kind()}),
+        lambda: spec.update(preprocessors=[{"table_prefix": {"value": rng.choice("pq")}}]),
+        lambda: folder.write("sql/value.sql", rng.choice(["x", "'v'", "nope"])),
+        edit_routine,
+        edit_table,
+    ]
+    for name in NAMES:
+        edit_query(name)
+    for edit in edits:
+        edit()
+    for _ in range(25):
+        rng.choice([*edits, *[edit_query] * 5])()
+        folder.spec(spec)
+        assert folder.validate().checks == folder.validate("--no-cache").checks
+
+
+@pytest.mark.thorough
+def test_sharing_a_large_project_among_the_cores_changes_no_verdict(folder, monkeypatch):
+    for name, text in SCALE["napkin"](*SCALE["graph"](130)).items():
+        folder.write(name, text)
+    folder.edit("sql/mart/t70.sql", "b.id,", "b.idd,")
+    shared = folder.validate()
+    monkeypatch.setattr("napkin_core.common.parallel.MOST_PROCESSES", 1)
+    assert shared.checks == folder.validate("--no-cache").checks
+    assert shared.error["file"] == "sql/mart/t70.sql"
+
+
+@pytest.mark.thorough
+def test_a_dump_that_is_made_on_another_core_is_the_same(folder, pytester):
+    for name, text in SCALE["napkin"](*SCALE["graph"](200)).items():
+        folder.write(name, text)
+    result = pytester.runpytest_subprocess("--napkin-spec=specs/spec.yaml", "--napkin-dump=ahead")
+    result.assert_outcomes(passed=201)
+    assert folder.napkin("dump").status == 0
+    for name in ("dependency_graph.dot", "lineage.json", "mart.t199/1.sql"):
+        assert folder.read(f"ahead/{name}") == folder.read(f"dump/{name}")
