@@ -25,11 +25,13 @@ _EQUALITIES = (exp.EQ, exp.NEQ, exp.NullSafeEQ, exp.NullSafeNEQ)
 _SAY_NOTHING = frozenset(["(", ")", ".", ",", "AS", "<", ">", "<=", ">=", "<>", "!="])
 
 
-def unused_ctes(a: Analysis, readers: Readers) -> Iterator[Waste]:
+def unused_ctes(analysis: Analysis, readers: Readers) -> Iterator[Waste]:
     for cte in readers.ctes:
         is_read = any(not _is_inside(reader, cte) for reader in readers.of(cte))
         if not is_read and not readers.is_obscure(cte):
-            yield from _removal(a, cte, "unused-cte", f"nothing reads the CTE {name_of(cte).name}")
+            yield from _removal(
+                analysis, cte, "unused-cte", f"nothing reads the CTE {name_of(cte).name}"
+            )
 
 
 def _is_inside(node: exp.Expr | None, cte: exp.CTE) -> bool:
@@ -39,32 +41,32 @@ def _is_inside(node: exp.Expr | None, cte: exp.CTE) -> bool:
 
 
 def _removal(
-    a: Analysis, cte: exp.CTE, code: str, message: str, renames: tuple[Edit, ...] = ()
+    analysis: Analysis, cte: exp.CTE, code: str, message: str, renames: tuple[Edit, ...] = ()
 ) -> Iterator[Waste]:
     assert cte.parent is not None and cte.index is not None
-    if listing := ctes_in(a.tokens, cte.parent):
+    if listing := ctes_in(analysis.tokens, cte.parent):
         yield Waste(code, message, place_of(name_of(cte)), listing, cte.index, renames)
 
 
-def duplicated_ctes(a: Analysis, readers: Readers) -> Iterator[Waste]:
+def duplicated_ctes(analysis: Analysis, readers: Readers) -> Iterator[Waste]:
     names = Counter(name_of(cte).name.lower() for cte in readers.ctes)
     seen: dict[Hashable, exp.CTE] = {}
     for cte in readers.ctes:
-        body = body_of(a.tokens, cte)
-        text = a.text.value[body[0].start : body[-1].end + 1] if body else ""
+        body = body_of(analysis.tokens, cte)
+        text = analysis.text.value[body[0].start : body[-1].end + 1] if body else ""
         if not body or readers.is_obscure(cte) or not is_steady(cte.this, text):
             continue
-        first = seen.setdefault((id(cte.parent), _Form(a, cte).of_all()), cte)
+        first = seen.setdefault((id(cte.parent), _Form(analysis, cte).of_all()), cte)
         if first is not cte and names[name_of(first).name.lower()] == 1:
             message = f"the CTEs {name_of(first).name} and {name_of(cte).name} are the same query"
-            renames = tuple(_redirected(a, reader, first) for reader in readers.of(cte))
-            yield from _removal(a, cte, "duplicate-cte", message, renames)
+            renames = tuple(_redirected(analysis, reader, first) for reader in readers.of(cte))
+            yield from _removal(analysis, cte, "duplicate-cte", message, renames)
 
 
-def _redirected(a: Analysis, reader: exp.Expr, cte: exp.CTE) -> Edit:
+def _redirected(analysis: Analysis, reader: exp.Expr, cte: exp.CTE) -> Edit:
     """The old name stays as an alias wherever anything could depend on it."""
     start, end = place_of(reader.this)
-    new, old = a.text.value[slice(*place_of(name_of(cte)))], a.text.value[start:end]
+    new, old = analysis.text.value[slice(*place_of(name_of(cte)))], analysis.text.value[start:end]
     select = reader.parent_select
     if not isinstance(reader, exp.Table) or reader.args.get("alias") or select is None:
         return Edit(start, end, new)
@@ -77,10 +79,10 @@ def _redirected(a: Analysis, reader: exp.Expr, cte: exp.CTE) -> Edit:
 class _Form:
     """A value that two CTEs share only if they give the same rows under the same names."""
 
-    def __init__(self, a: Analysis, cte: exp.CTE) -> None:
-        self._a = a
+    def __init__(self, analysis: Analysis, cte: exp.CTE) -> None:
+        self._a = analysis
         self._cte = cte
-        sources = (node for node in cte.this.dfs() if id(node) in a.relations)
+        sources = (node for node in cte.this.dfs() if id(node) in analysis.relations)
         self._numbers = {id(node): number for number, node in enumerate(sources)}
         self._are_all_resolved = all(map(self._slots, cte.this.find_all(exp.Column)))
 

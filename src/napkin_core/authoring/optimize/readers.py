@@ -109,21 +109,21 @@ _READS_BY_TEXT = re.compile(r"(?i)\bquery(?:_table)?\s*\(|\bidentifier\s*\(")
 
 
 class Readers:
-    def __init__(self, a: Analysis, pinned: frozenset[str]) -> None:
+    def __init__(self, analysis: Analysis, pinned: frozenset[str]) -> None:
         """`pinned` are the lower-case names of CTEs that something outside the query reads."""
-        self._a = a
+        self._a = analysis
         self.ctes = [
             cte
-            for cte in a.tree.find_all(exp.CTE, bfs=False)
+            for cte in analysis.tree.find_all(exp.CTE, bfs=False)
             if isinstance(cte.this, exp.Query | exp.Values) and "start" in name_of(cte).meta
         ]
         self._tables: dict[int, list[exp.Expr]] = defaultdict(list)
-        for relation in a.relations.values():
+        for relation in analysis.relations.values():
             if relation.cte:
                 self._tables[id(relation.cte)].append(relation.node)
         self._tests: dict[int, list[exp.Expr]] = defaultdict(list)
-        for test in a.tree.find_all(exp.In):
-            if cte := cte_tested(a, test.args.get("field")):
+        for test in analysis.tree.find_all(exp.In):
+            if cte := cte_tested(analysis, test.args.get("field")):
                 self._tests[id(cte)].append(test.args["field"])
         self._obscure = self._unexplained() | pinned
 
@@ -158,16 +158,16 @@ class Readers:
         return bool(self._tests[id(cte)]) or any(each and each.columns for each in aliases)
 
 
-def cte_tested(a: Analysis, node: exp.Expr | None) -> exp.CTE | None:
+def cte_tested(analysis: Analysis, node: exp.Expr | None) -> exp.CTE | None:
     """For the name in SQLite's `x IN name`."""
     if not isinstance(node, exp.Column) or node.arg_key != "field" or node.table:
         return None
-    use = a.uses.get(id(node))
+    use = analysis.uses.get(id(node))
     if use and not isinstance(use.target, Variable):
         return None
     table = exp.Table(this=node.this.copy())
     table.parent = node.parent
-    return defining_cte(table, a.dialect)
+    return defining_cte(table, analysis.dialect)
 
 
 _UNSTEADY = re.compile(
@@ -187,9 +187,11 @@ def is_steady(node: exp.Expr, text: str) -> bool:
     return not _UNSTEADY.search(text) and not node.find(*_UNKNOWN_CALLS)
 
 
-def may_give_rows(a: Analysis, item: exp.Expr, text: str) -> bool:
+def may_give_rows(analysis: Analysis, item: exp.Expr, text: str) -> bool:
     """BigQuery has no function that does, in a select list."""
-    return not a.dialect.value_tables and bool(_GIVES_ROWS.search(text) or item.find(exp.Explode))
+    return not analysis.dialect.value_tables and bool(
+        _GIVES_ROWS.search(text) or item.find(exp.Explode)
+    )
 
 
 def may_aggregate(item: exp.Expr) -> bool:

@@ -32,12 +32,12 @@ _SEE_EVERY_COLUMN = (exp.Columns, exp.PositionalColumn, exp.Pivot, exp.MatchReco
 class Needs:
     """The fields that must stay. A bare name keeps every field that it could mean."""
 
-    def __init__(self, a: Analysis, shrinkable: set[int]) -> None:
-        self._a = a
+    def __init__(self, analysis: Analysis, shrinkable: set[int]) -> None:
+        self._a = analysis
         self.fields: set[Field] = set()
-        for use in a.uses.values():
+        for use in analysis.uses.values():
             self._use(use)
-        for node in a.tree.walk():
+        for node in analysis.tree.walk():
             if isinstance(node, exp.Identifier):
                 self._identifier(node)
             elif _sees_every_column(node):
@@ -132,35 +132,37 @@ _PLAIN_CLAUSES = frozenset(
 )
 
 
-def needed_fields(a: Analysis, readers: Readers) -> set[Field]:
-    return Needs(a, {id(cte.this) for cte in _shrinkable(a, readers)}).fields
+def needed_fields(analysis: Analysis, readers: Readers) -> set[Field]:
+    return Needs(analysis, {id(cte.this) for cte in _shrinkable(analysis, readers)}).fields
 
 
-def _shrinkable(a: Analysis, readers: Readers) -> list[exp.CTE]:
-    return [cte for cte in readers.ctes if _may_lose_columns(a, cte, readers)]
+def _shrinkable(analysis: Analysis, readers: Readers) -> list[exp.CTE]:
+    return [cte for cte in readers.ctes if _may_lose_columns(analysis, cte, readers)]
 
 
-def unused_columns(a: Analysis, readers: Readers) -> Iterator[Waste]:
-    ctes = _shrinkable(a, readers)
-    needed = needed_fields(a, readers) if ctes else set()
+def unused_columns(analysis: Analysis, readers: Readers) -> Iterator[Waste]:
+    ctes = _shrinkable(analysis, readers)
+    needed = needed_fields(analysis, readers) if ctes else set()
     for cte in ctes:
-        listing = columns_in(a.tokens, cte)
-        for index in _spare(a, a.selects[id(cte.this)], listing, needed) if listing else ():
+        listing = columns_in(analysis.tokens, cte)
+        for index in (
+            _spare(analysis, analysis.selects[id(cte.this)], listing, needed) if listing else ()
+        ):
             name = _name(cte.this.expressions[index])
             assert listing and name
             message = f"nothing reads {name_of(cte).name}.{name.name}"
             yield Waste("unused-column", message, place_of(name), listing, index)
 
 
-def _may_lose_columns(a: Analysis, cte: exp.CTE, readers: Readers) -> bool:
+def _may_lose_columns(analysis: Analysis, cte: exp.CTE, readers: Readers) -> bool:
     select = cte.this
-    if not isinstance(select, exp.Select) or id(select) not in a.selects:
+    if not isinstance(select, exp.Select) or id(select) not in analysis.selects:
         return False
     if not readers.of(cte) or readers.is_obscure(cte) or readers.is_read_by_position(cte):
         return False
     if any(value and key not in _PLAIN_CLAUSES for key, value in select.args.items()):
         return False
-    output = a.selects[id(select)].output
+    output = analysis.selects[id(select)].output
     group, order = select.args.get("group"), select.args.get("order")
     keys = [item.this for item in order.expressions] if order else []
     is_by_all = (group and group.args.get("all")) or any(k.name.upper() == "ALL" for k in keys)
@@ -172,7 +174,7 @@ def _may_lose_columns(a: Analysis, cte: exp.CTE, readers: Readers) -> bool:
         or output.is_opaque
         or (output.is_open and (group or order))
         or (_last_ordinal(select) and any(item.is_star for item in select.expressions))
-        or (is_counted and "{position}" in a.dialect.unnamed_column)
+        or (is_counted and "{position}" in analysis.dialect.unnamed_column)
         or any(len(fields) > 1 for fields in output.by_key.values())
     )
 
@@ -192,7 +194,9 @@ def _name(item: exp.Expr) -> exp.Expr | None:
     return name if is_named and name and "start" in name.meta else None
 
 
-def _spare(a: Analysis, selected: Selected, listing: Listing, needed: set[Field]) -> list[int]:
+def _spare(
+    analysis: Analysis, selected: Selected, listing: Listing, needed: set[Field]
+) -> list[int]:
     select = selected.node
     items, last_ordinal = select.expressions, _last_ordinal(select)
     fields = {id(p.source): p.field for p in selected.projections if not p.members}
@@ -203,7 +207,7 @@ def _spare(a: Analysis, selected: Selected, listing: Listing, needed: set[Field]
         and _name(item)
         and id(item.unalias()) in fields
         and fields[id(item.unalias())] not in needed
-        and _is_only_a_value(a, item, a.text.value[slice(*listing.items[index])])
+        and _is_only_a_value(analysis, item, analysis.text.value[slice(*listing.items[index])])
     ]
     staying = [item for index, item in enumerate(items) if index not in spare]
     is_grouped = select.args.get("group") and select.args["group"].expressions
@@ -213,7 +217,7 @@ def _spare(a: Analysis, selected: Selected, listing: Listing, needed: set[Field]
     return spare[1:] if len(spare) == len(items) else spare
 
 
-def _is_only_a_value(a: Analysis, item: exp.Expr, text: str) -> bool:
+def _is_only_a_value(analysis: Analysis, item: exp.Expr, text: str) -> bool:
     # In SQLite, min and max choose the row that the ungrouped columns come from.
-    chooses_row = a.dialect.free_grouping and item.find(exp.Min, exp.Max)
-    return is_steady(item, text) and not (chooses_row or may_give_rows(a, item, text))
+    chooses_row = analysis.dialect.free_grouping and item.find(exp.Min, exp.Max)
+    return is_steady(item, text) and not (chooses_row or may_give_rows(analysis, item, text))

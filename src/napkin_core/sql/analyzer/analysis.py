@@ -66,29 +66,31 @@ class Validator:
         """The mistakes that a query's text shows by itself. None with no grammar to read it by."""
         return None
 
-    def prepare(self, a: "Analysis") -> None:
+    def prepare(self, analysis: "Analysis") -> None:
         """May put the engine's own syntax in plainer terms, before anything is resolved."""
 
-    def lambda_parameters(self, a: "Analysis", node: exp.Lambda) -> list[SqlType] | None:
+    def lambda_parameters(self, analysis: "Analysis", node: exp.Lambda) -> list[SqlType] | None:
         """The arguments before the lambda have their types."""
         return None
 
-    def gives_rows(self, a: "Analysis", call: exp.Expr) -> bool:
+    def gives_rows(self, analysis: "Analysis", call: exp.Expr) -> bool:
         """Whether an item of the select list has the columns that it would have in FROM."""
         return False
 
-    def columns_of(self, a: "Analysis", call: exp.Expr) -> tuple[Column, ...] | None:
+    def columns_of(self, analysis: "Analysis", call: exp.Expr) -> tuple[Column, ...] | None:
         """Of one of the engine's functions in FROM. A column with no name takes the alias."""
         return None
 
-    def type_of(self, a: "Analysis", node: exp.Expr, found: SqlType, scope: Scope) -> SqlType:
+    def type_of(
+        self, analysis: "Analysis", node: exp.Expr, found: SqlType, scope: Scope
+    ) -> SqlType:
         """Sees each value after its parts, with the resolver's type, and gives the true one.
 
         It adds to `a.verified` the operations that it knows the engine to accept.
         """
         return found
 
-    def conclude(self, a: "Analysis") -> None:
+    def conclude(self, analysis: "Analysis") -> None:
         """Sees the whole of the resolved tree."""
 
 

@@ -34,10 +34,10 @@ class CallSite(NamedTuple):
 
 
 def written(
-    a: Analysis, node: exp.Expr, others: tuple[type[exp.Expr], ...] = ()
+    analysis: Analysis, node: exp.Expr, others: tuple[type[exp.Expr], ...] = ()
 ) -> CallSite | None:
     """None for an operator, and for a call with a syntax of its own, such as CAST or EXTRACT."""
-    start, tokens = node.meta_get("start"), a.tokens
+    start, tokens = node.meta_get("start"), analysis.tokens
     index = (
         bisect_left(tokens, start, key=lambda token: token.start)
         if start is not None
@@ -49,17 +49,19 @@ def written(
     parts = split_arguments(tokens[index + 2 : closing(tokens, index + 1)])
     typed = [
         n
-        for n in node.walk(prune=lambda n: n is not node and _is_own(a, n))
-        if n is not node and _is_own(a, n)
+        for n in node.walk(prune=lambda n: n is not node and _is_own(analysis, n))
+        if n is not node and _is_own(analysis, n)
     ]
     starts = [(_first_position(inner), inner) for inner in typed]
-    arguments = _with_unplaced(a, [_operand(a, part, starts, node) for part in parts], starts, node)
+    arguments = _with_unplaced(
+        analysis, [_operand(analysis, part, starts, node) for part in parts], starts, node
+    )
     return CallSite(
         tokens[index].text.lower(), tokens[index], arguments, [list(map(word, p)) for p in parts]
     )
 
 
-def place_call(a: Analysis, node: exp.Expr, synonyms: tuple[str, ...] = ()) -> None:
+def place_call(analysis: Analysis, node: exp.Expr, synonyms: tuple[str, ...] = ()) -> None:
     """sqlglot gives no position to a call that it has a parser of its own for."""
     if not isinstance(node, exp.Func) or isinstance(node, _NO_CALLS) or "start" in node.meta:
         return
@@ -67,16 +69,22 @@ def place_call(a: Analysis, node: exp.Expr, synonyms: tuple[str, ...] = ()) -> N
     names |= {"STRINGAGG", "LISTAGG"} if isinstance(node, exp.GroupConcat) else set()
     inside = _first_position(node)
     before = [
-        n for name in names for n in a.call_tokens.get(name, ()) if a.tokens[n].start < inside
+        n
+        for name in names
+        for n in analysis.call_tokens.get(name, ())
+        if analysis.tokens[n].start < inside
     ]
     for index in sorted(before, reverse=True)[:_MOST_SIBLINGS]:
-        if a.tokens[closing(a.tokens, index + 1)].start > inside:
-            node.update_positions(a.tokens[index])
+        if analysis.tokens[closing(analysis.tokens, index + 1)].start > inside:
+            node.update_positions(analysis.tokens[index])
             return
 
 
 def _with_unplaced(
-    a: Analysis, arguments: list[TypedNode], starts: list[tuple[int, exp.Expr]], call: exp.Expr
+    analysis: Analysis,
+    arguments: list[TypedNode],
+    starts: list[tuple[int, exp.Expr]],
+    call: exp.Expr,
 ) -> list[TypedNode]:
     """A value of keywords alone has no position. If just one is left, it is the one missing."""
     spare = [
@@ -88,16 +96,19 @@ def _with_unplaced(
     ]
     if len(spare) != 1 or sum(argument.node is call for argument in arguments) != 1:
         return arguments
-    return [TypedNode(spare[0], a.types[id(spare[0])]) if o.node is call else o for o in arguments]
+    return [
+        TypedNode(spare[0], analysis.types[id(spare[0])]) if o.node is call else o
+        for o in arguments
+    ]
 
 
-def qualifiers(a: Analysis, call: CallSite) -> list[str]:
+def qualifiers(analysis: Analysis, call: CallSite) -> list[str]:
     """What stands before the call's name, with dots between, in lower case."""
-    index = bisect_left(a.tokens, call.token.start, key=lambda token: token.start)
+    index = bisect_left(analysis.tokens, call.token.start, key=lambda token: token.start)
     found: list[str] = []
-    while index > 1 and word(a.tokens[index - 1]) == ".":
+    while index > 1 and word(analysis.tokens[index - 1]) == ".":
         index -= 2
-        found.insert(0, a.tokens[index].text.lower())
+        found.insert(0, analysis.tokens[index].text.lower())
     return found
 
 
@@ -115,9 +126,9 @@ def split_arguments(inside: list[Token]) -> list[list[Token]]:
     return [*parts, inside[start:]] if inside[start:] else parts
 
 
-def _is_own(a: Analysis, node: exp.Expr) -> bool:
+def _is_own(analysis: Analysis, node: exp.Expr) -> bool:
     is_added = isinstance(node, _ADDED_BY_SQLGLOT) and node.meta_get("start") is None
-    return id(node) in a.types and not is_added
+    return id(node) in analysis.types and not is_added
 
 
 def _first_position(node: exp.Expr) -> int:
@@ -125,7 +136,7 @@ def _first_position(node: exp.Expr) -> int:
 
 
 def _operand(
-    a: Analysis, part: list[Token], starts: list[tuple[int, exp.Expr]], call: exp.Expr
+    analysis: Analysis, part: list[Token], starts: list[tuple[int, exp.Expr]], call: exp.Expr
 ) -> TypedNode:
     if not part:
         return TypedNode(call, UNKNOWN)
@@ -139,7 +150,7 @@ def _operand(
         literal = exp.Literal(this=first.text, is_string=first.token_type is not TokenType.NUMBER)
         return TypedNode(
             literal.update_positions(first),
-            TEXT if literal.is_string else literal_type(literal, a.dialect),
+            TEXT if literal.is_string else literal_type(literal, analysis.dialect),
         )
     if len(part) == 1 and word(first) in ("NULL", "TRUE", "FALSE"):
         node = exp.Null() if word(first) == "NULL" else exp.Boolean(this=word(first) == "TRUE")
@@ -147,7 +158,7 @@ def _operand(
     if word(first) == "INTERVAL" and len(part) > 1 and word(part[1]) not in ("+", "-", "*", "::"):
         inside = [node for start, node in starts if first.start <= start <= part[-1].end]
         is_whole = len(inside) == 1 and isinstance(inside[0], exp.Interval | exp.Binary)
-        is_sum = a.dialect.user_types and any(
+        is_sum = analysis.dialect.user_types and any(
             word(part[i]) in ("+", "-") for i in outermost(part, 2)
         )
         if (not is_whole or word(part[-1]).isalpha()) and not is_sum:
@@ -157,10 +168,12 @@ def _operand(
     found = [node for start, node in starts if first.start <= start <= part[-1].end]
     found = found or [node for start, node in starts if start < 0 and node.key == bare][:1]
     is_wrapped = len(found) == 1 and isinstance(found[0], exp.Cast) and not _may_be_a_cast(part)
-    if is_wrapped and id(found[0].this) in a.types and found[0].meta_get("start") is None:
+    if is_wrapped and id(found[0].this) in analysis.types and found[0].meta_get("start") is None:
         found = [found[0].this]
     return (
-        TypedNode(found[0], a.types[id(found[0])]) if len(found) == 1 else TypedNode(call, UNKNOWN)
+        TypedNode(found[0], analysis.types[id(found[0])])
+        if len(found) == 1
+        else TypedNode(call, UNKNOWN)
     )
 
 

@@ -28,71 +28,79 @@ from napkin_core.sql.types.sql_type import (
 )
 
 
-def called_name(a: Analysis, call: exp.Expr, qualifiers: list[str]) -> Name | None:
+def called_name(analysis: Analysis, call: exp.Expr, qualifiers: list[str]) -> Name | None:
     start, end = call.meta_get("start"), call.meta_get("end")
     if isinstance(call, exp.Anonymous):
         last = call.name
     elif start is not None and end is not None:
-        last = a.text.value[start : end + 1]
+        last = analysis.text.value[start : end + 1]
     else:
         return None
     texts = [piece for text in [*qualifiers, last] for piece in text.split(".")]
-    return Name(tuple(map(Part.of, texts)), a.dialect.tables)
+    return Name(tuple(map(Part.of, texts)), analysis.dialect.tables)
 
 
-def routines_called(a: Analysis, name: Name | None) -> list[Routine]:
+def routines_called(analysis: Analysis, name: Name | None) -> list[Routine]:
     if name is None:
         return []
-    if own := a.context.routines.get(str(name).lower()):
+    if own := analysis.context.routines.get(str(name).lower()):
         return [own]
-    return a.context.functions.find(name) if a.context.functions else []
+    return analysis.context.functions.find(name) if analysis.context.functions else []
 
 
-def refuse_if_unknown(a: Analysis, call: exp.Expr, name: Name) -> None:
-    hint = a.context.functions.suggest(name) if a.context.functions else None
+def refuse_if_unknown(analysis: Analysis, call: exp.Expr, name: Name) -> None:
+    hint = analysis.context.functions.suggest(name) if analysis.context.functions else None
     if hint:
         token = (
             exp.Identifier().update_positions(call) if call.meta_get("start") is not None else call
         )
-        a.report(token, "unknown-function", f"there is no routine {name}", hint)
+        analysis.report(token, "unknown-function", f"there is no routine {name}", hint)
 
 
-def own_call(a: Analysis, node: exp.Expr, overloads: list[Routine]) -> Instance:
+def own_call(analysis: Analysis, node: exp.Expr, overloads: list[Routine]) -> Instance:
     """Its arguments have their types."""
     call = node.expression if isinstance(node, exp.Dot) else node
     arguments = arguments_of(node)
     possible = [routine for routine in overloads if routine.takes(len(arguments))]
-    operands = in_order(a, possible[0], arguments) if possible else []
-    fitting = [routine for routine in possible if not _misfit(a, routine, operands)]
-    routine = a.own_calls[id(node)] = (fitting or possible or overloads)[0]
+    operands = in_order(analysis, possible[0], arguments) if possible else []
+    fitting = [routine for routine in possible if not _misfit(analysis, routine, operands)]
+    routine = analysis.own_calls[id(node)] = (fitting or possible or overloads)[0]
     hint = (
         f"it is defined at {shown(routine.place.file)}:{routine.place.line}"
         if routine.statement
         else None
     )
-    signature = routine.signature(a.dialect)
+    signature = routine.signature(analysis.dialect)
     if not possible:
         count = f"{len(arguments)} argument{'s' * (len(arguments) != 1)}"
-        a.report(call, "bad-call", f"{signature} is called with {count}", hint)
-    elif misfit := _misfit(a, routine, operands):
-        given = f"{a.spelling(misfit.node)}, which is {misfit.type.sql(a.dialect)}"
+        analysis.report(call, "bad-call", f"{signature} is called with {count}", hint)
+    elif misfit := _misfit(analysis, routine, operands):
+        given = f"{analysis.spelling(misfit.node)}, which is {misfit.type.sql(analysis.dialect)}"
         message = f"{signature} cannot take {given}"
-        a.report(misfit.node, "bad-call", message, hint)
-    elif a.context.functions:
+        analysis.report(misfit.node, "bad-call", message, hint)
+    elif analysis.context.functions:
         if routine.native and len(operands) > 1:
-            unify(a, operands[:2], Coercion.COMPARISON)
-        found = a.context.functions.instance(routine, a.context, tuple(o.type for o in operands))
+            unify(analysis, operands[:2], Coercion.COMPARISON)
+        found = analysis.context.functions.instance(
+            routine, analysis.context, tuple(o.type for o in operands)
+        )
         cause = found.mistake
-        if cause and cause.code == "unknown-field" and cause.place.file == a.place(call).file:
-            a.diagnostics.append(
+        if (
+            cause
+            and cause.code == "unknown-field"
+            and cause.place.file == analysis.place(call).file
+        ):
+            analysis.diagnostics.append(
                 replace(
                     cause,
-                    hint=hints(cause.hint, f"that is the argument at line {a.place(call).line}"),
+                    hint=hints(
+                        cause.hint, f"that is the argument at line {analysis.place(call).line}"
+                    ),
                 )
             )
         elif cause:
             where = f"{shown(cause.place.file)}:{cause.place.line}"
-            a.report(
+            analysis.report(
                 call,
                 "bad-call",
                 f"{routine.name} cannot take these arguments",
@@ -102,17 +110,17 @@ def own_call(a: Analysis, node: exp.Expr, overloads: list[Routine]) -> Instance:
     return Instance(routine.returns or UNKNOWN, routine.columns)
 
 
-def in_order(a: Analysis, routine: Routine, arguments: list[exp.Expr]) -> list[TypedNode]:
+def in_order(analysis: Analysis, routine: Routine, arguments: list[exp.Expr]) -> list[TypedNode]:
     names = [parameter.name for parameter in routine.parameters]
     placed: dict[int, exp.Expr] = {}
     for position, argument in enumerate(arguments):
         if isinstance(argument, exp.Kwarg | exp.PropertyEQ):
             name = argument.this.name.lower()
             if name not in names:
-                a.report(
+                analysis.report(
                     argument,
                     "bad-call",
-                    f'{routine.signature(a.dialect)} has no parameter "{name}"',
+                    f'{routine.signature(analysis.dialect)} has no parameter "{name}"',
                 )
             position, argument = (
                 names.index(name) if name in names else position,
@@ -120,11 +128,11 @@ def in_order(a: Analysis, routine: Routine, arguments: list[exp.Expr]) -> list[T
             )
         placed[position] = argument
     nodes = [placed.get(position, exp.Null()) for position in range(max(placed, default=-1) + 1)]
-    return [TypedNode(node, a.types.get(id(node), NULL)) for node in nodes]
+    return [TypedNode(node, analysis.types.get(id(node), NULL)) for node in nodes]
 
 
-def _misfit(a: Analysis, routine: Routine, operands: list[TypedNode]) -> TypedNode | None:
-    dialect = a.dialect
+def _misfit(analysis: Analysis, routine: Routine, operands: list[TypedNode]) -> TypedNode | None:
+    dialect = analysis.dialect
     for parameter, operand in zip(
         routine.parameters[: -1 if "VARIADIC" in routine.traits else None], operands, strict=False
     ):
@@ -168,28 +176,28 @@ _AROUND_A_VALUE = (exp.Distinct, exp.Order, exp.Limit, exp.HavingMax, exp.Ignore
 _ANY_TYPE_WILL_DO = (exp.Count, *_PICKS_A_VALUE, exp.ArrayAgg)
 
 
-def call_type(a: Analysis, node: exp.Expr) -> SqlType:
+def call_type(analysis: Analysis, node: exp.Expr) -> SqlType:
     operand = first_argument(node)
-    first = a.types.get(id(operand), UNKNOWN)
-    untyped = [n for n in node.iter_expressions() if a.types.get(id(n)) == UNKNOWN]
+    first = analysis.types.get(id(operand), UNKNOWN)
+    untyped = [n for n in node.iter_expressions() if analysis.types.get(id(n)) == UNKNOWN]
     if untyped and not isinstance(node, _ANY_TYPE_WILL_DO):
-        a.untyped_arguments.append(untyped[0])
-    if operand is not None and a.dialect.strict_arguments and not a.context.validator:
-        _check_first_argument(a, node, operand, first)
+        analysis.untyped_arguments.append(untyped[0])
+    if operand is not None and analysis.dialect.strict_arguments and not analysis.context.validator:
+        _check_first_argument(analysis, node, operand, first)
     if isinstance(node, _PICKS_A_VALUE) and not node.args.get("expressions"):
-        return first._replace(size=()) if a.dialect.exact_arithmetic else first
+        return first._replace(size=()) if analysis.dialect.exact_arithmetic else first
     if isinstance(node, exp.ArrayAgg):
         return array_of(first)
     if isinstance(node, exp.Predicate):
         return BOOLEAN
-    if a.dialect.is_duckdb:
-        found = _in_duckdb(a, node) if not untyped or isinstance(node, exp.Count) else None
-        return found or _usual_type(a, node, is_exact=True) or UNKNOWN
+    if analysis.dialect.is_duckdb:
+        found = _in_duckdb(analysis, node) if not untyped or isinstance(node, exp.Count) else None
+        return found or _usual_type(analysis, node, is_exact=True) or UNKNOWN
     return (
-        _listed_type(a.dialect, node, first)
-        or _usual_type(a, node, is_exact=True)
-        or (None if untyped else _rough(_in_duckdb(a, node), a.dialect))
-        or _rough(_usual_type(a, node, is_exact=False), a.dialect)
+        _listed_type(analysis.dialect, node, first)
+        or _usual_type(analysis, node, is_exact=True)
+        or (None if untyped else _rough(_in_duckdb(analysis, node), analysis.dialect))
+        or _rough(_usual_type(analysis, node, is_exact=False), analysis.dialect)
         or UNKNOWN
     )
 
@@ -213,17 +221,23 @@ def function_name(node: exp.Expr) -> str:
     return node.name.lower() if isinstance(node, exp.Anonymous) else node.key
 
 
-def _check_first_argument(a: Analysis, node: exp.Expr, operand: exp.Expr, found: SqlType) -> None:
+def _check_first_argument(
+    analysis: Analysis, node: exp.Expr, operand: exp.Expr, found: SqlType
+) -> None:
     wanted = Family.NUMBER if isinstance(node, _TAKE_NUMBERS) else None
     wanted = Family.TEXT if isinstance(node, _TAKE_TEXT) else wanted
     if wanted is None or found.family is wanted or found.family not in _PLAIN:
         return
-    if found.approximate or (operand.is_string and wanted in a.dialect.text_literals_become):
+    if found.approximate or (operand.is_string and wanted in analysis.dialect.text_literals_become):
         return
     name = node.sql_name() if isinstance(node, exp.Func) else node.key.upper()
     kind = "a number" if wanted is Family.NUMBER else "text"
-    message = f"{name} takes {kind}, but {a.spelling(operand)} is {found.sql(a.dialect)}"
-    a.report(operand, "type-mismatch", message, "check that it is the right column, or cast it")
+    message = (
+        f"{name} takes {kind}, but {analysis.spelling(operand)} is {found.sql(analysis.dialect)}"
+    )
+    analysis.report(
+        operand, "type-mismatch", message, "check that it is the right column, or cast it"
+    )
 
 
 def _listed_type(dialect: Dialect, node: exp.Expr, first: SqlType) -> SqlType | None:
@@ -239,10 +253,10 @@ def _listed_type(dialect: Dialect, node: exp.Expr, first: SqlType) -> SqlType | 
     return first._replace(size=()) if rule == "=" else named_type(rule, dialect)
 
 
-def _in_duckdb(a: Analysis, node: exp.Expr) -> SqlType | None:
+def _in_duckdb(analysis: Analysis, node: exp.Expr) -> SqlType | None:
     while isinstance(node.parent, WRAPPERS) and node.arg_key == "this":
         node = node.parent
-    found = a.context.oracle.type_of(node, a.types)
+    found = analysis.context.oracle.type_of(node, analysis.types)
     return None if found is None or found.kind == "NULL" else found
 
 
@@ -252,9 +266,9 @@ def _rough(found: SqlType | None, dialect: Dialect) -> SqlType | None:
     return named_type(found.kind, dialect).roughly()
 
 
-def _usual_type(a: Analysis, node: exp.Expr, is_exact: bool) -> SqlType | None:
+def _usual_type(analysis: Analysis, node: exp.Expr, is_exact: bool) -> SqlType | None:
     """What sqlglot knows. Its rules for SQL at large are exact only for text and booleans."""
-    dialect = a.dialect
+    dialect = analysis.dialect
     rule = dialect.sqlglot.EXPRESSION_METADATA.get(type(node))
     if rule is None or isinstance(node, exp.Anonymous):
         return None
@@ -262,7 +276,7 @@ def _usual_type(a: Analysis, node: exp.Expr, is_exact: bool) -> SqlType | None:
     if "returns" in rule:
         found = from_sqlglot(exp.DataType.build(rule["returns"]), dialect)
     elif (is_own or not is_exact) and not dialect.is_duckdb:
-        found = _annotated(a, node, rule)
+        found = _annotated(analysis, node, rule)
     else:
         return None
     is_sure = (is_own and not dialect.is_duckdb) or found.kind in ("TEXT", "BOOLEAN")
@@ -270,24 +284,24 @@ def _usual_type(a: Analysis, node: exp.Expr, is_exact: bool) -> SqlType | None:
     return found if is_usable and (is_sure or not is_exact) else None
 
 
-def _annotated(a: Analysis, node: exp.Expr, rule: Mapping[str, Any]) -> SqlType:
+def _annotated(analysis: Analysis, node: exp.Expr, rule: Mapping[str, Any]) -> SqlType:
     if isinstance(node, exp.Binary) and not isinstance(node, exp.Func):
         return UNKNOWN
-    inner = list(node.walk(prune=lambda n: n is not node and id(n) in a.types))
+    inner = list(node.walk(prune=lambda n: n is not node and id(n) in analysis.types))
     is_rough = False
     for child in reversed(inner[1:]):
-        if id(child) not in a.types and isinstance(child, _AROUND_A_VALUE):
+        if id(child) not in analysis.types and isinstance(child, _AROUND_A_VALUE):
             source = child.expressions[0] if isinstance(child, exp.Distinct) else child.this
             child.type = source.type if source else None
-        elif known := a.types.get(id(child)):
+        elif known := analysis.types.get(id(child)):
             child.type = to_sqlglot(known._replace(size=()))
             is_rough = is_rough or known.approximate
-    annotate, annotator = rule["annotator"], _annotator(a.dialect)
+    annotate, annotator = rule["annotator"], _annotator(analysis.dialect)
     try:
         annotate(annotator, node)
     except Exception:  # The rules assume a tree that sqlglot's own optimizer has prepared.
         return UNKNOWN
-    found = from_sqlglot(node.type, a.dialect)
+    found = from_sqlglot(node.type, analysis.dialect)
     return found.roughly() if is_rough else found
 
 

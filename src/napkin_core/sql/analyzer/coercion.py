@@ -35,7 +35,7 @@ _NAMED_MOMENTS = re.compile(r"now|today|tomorrow|yesterday|epoch|[-+]?infinity|a
 _BOOLEANS = re.compile(r"t(rue)?|f(alse)?|y(es)?|no?|on|off|[01]", re.I)
 
 
-def unify(a: Analysis, operands: Sequence[TypedNode], meeting: Coercion) -> SqlType:
+def unify(analysis: Analysis, operands: Sequence[TypedNode], meeting: Coercion) -> SqlType:
     """The type that the operands have in common, with a report if they have none."""
     typed = [operand for operand in operands if operand.type.kind != "NULL"]
     firm = [operand for operand in typed if not is_text_literal(operand.node)]
@@ -44,14 +44,16 @@ def unify(a: Analysis, operands: Sequence[TypedNode], meeting: Coercion) -> SqlT
     known = [operand for operand in firm if operand.type.is_known]
     if len(known) < len(firm) > 1:
         unknown = next(operand.node for operand in firm if not operand.type.is_known)
-        (a.untyped_arguments if meeting is Coercion.CHOICE else a.untyped_meetings).append(unknown)
+        (
+            analysis.untyped_arguments if meeting is Coercion.CHOICE else analysis.untyped_meetings
+        ).append(unknown)
     if not known:
         return UNKNOWN
     known.sort(key=lambda operand: operand.node.is_number)
     first, common = known[0], known[0].type
     for operand in known[1:]:
         if operand.type != common:
-            _check_pair(a, first, operand, meeting)
+            _check_pair(analysis, first, operand, meeting)
             common = _wider_beside(common, operand)
     is_loose = any(o.type == NULL and isinstance(o.node, exp.Column) for o in operands)
     if is_loose and common.kind == "STRUCT" and not all(name for name, _ in common.fields):
@@ -61,7 +63,7 @@ def unify(a: Analysis, operands: Sequence[TypedNode], meeting: Coercion) -> SqlT
         common = common._replace(size=())
         for operand in typed:
             if is_text_literal(operand.node):
-                _check_literal(a, first, operand, meeting)
+                _check_literal(analysis, first, operand, meeting)
     return common if len(known) == len(firm) else UNKNOWN
 
 
@@ -118,20 +120,19 @@ def clash(left: SqlType, right: SqlType, dialect: Dialect) -> frozenset[Family] 
     return next(filter(None, (clash(s, t, dialect) for s, t in inner)), None)
 
 
-def _check_pair(a: Analysis, first: TypedNode, other: TypedNode, meeting: Coercion) -> None:
-    pair = clash(first.type, other.type, a.dialect)
-    if a.dialect.value_tables and (counts := _field_counts(first.type, other.type)):
-        message = (
-            f"a struct of {counts[1]} fields meets {a.spelling(first.node)}, which has {counts[0]}"
-        )
-        a.report(other.node, "type-mismatch", message, "structs go together by position")
+def _check_pair(analysis: Analysis, first: TypedNode, other: TypedNode, meeting: Coercion) -> None:
+    pair = clash(first.type, other.type, analysis.dialect)
+    if analysis.dialect.value_tables and (counts := _field_counts(first.type, other.type)):
+        other_sql = analysis.spelling(first.node)
+        message = f"a struct of {counts[1]} fields meets {other_sql}, which has {counts[0]}"
+        analysis.report(other.node, "type-mismatch", message, "structs go together by position")
         return
     if pair is None or (_holds_literals(first.node) | _holds_literals(other.node)):
         return
-    _report(a, first, other, meeting, pair)
+    _report(analysis, first, other, meeting, pair)
     if meeting is not Coercion.UNION:
         loose, firm = (first, other) if first.type.family is Family.TEXT else (other, first)
-        a.coercions[id(loose.node)] = firm.type
+        analysis.coercions[id(loose.node)] = firm.type
 
 
 def _field_counts(left: SqlType, right: SqlType) -> tuple[int, int] | None:
@@ -150,28 +151,34 @@ def _holds_literals(node: exp.Expr) -> bool:
     return is_nested and any(literal.is_string for literal in node.find_all(exp.Literal))
 
 
-def _check_literal(a: Analysis, firm: TypedNode, literal: TypedNode, meeting: Coercion) -> None:
-    family, dialect = firm.type.family, a.dialect
+def _check_literal(
+    analysis: Analysis, firm: TypedNode, literal: TypedNode, meeting: Coercion
+) -> None:
+    family, dialect = firm.type.family, analysis.dialect
     pair = frozenset({Family.TEXT, family})
     if family in (Family.TEXT, Family.OTHER) or (pair in dialect.accepts - dialect.refuses):
         return
     if family not in dialect.text_literals_become:
         if not (firm.type.approximate and pair in _EASILY_MISTAKEN):
-            _report(a, firm, literal, meeting, pair)
-    elif not is_valid_literal(a, literal.node.unnest().name, firm.type):
-        message = f"{a.spelling(literal.node)} is not a valid {firm.type.sql(dialect)}"
-        hint = f"it meets {a.spelling(firm.node)}, and so is read as one"
+            _report(analysis, firm, literal, meeting, pair)
+    elif not is_valid_literal(analysis, literal.node.unnest().name, firm.type):
+        message = f"{analysis.spelling(literal.node)} is not a valid {firm.type.sql(dialect)}"
+        hint = f"it meets {analysis.spelling(firm.node)}, and so is read as one"
         severity = Severity.ERROR if pair in dialect.refuses else Severity.WARNING
-        a.report(literal.node, "type-mismatch", message, hint, severity)
+        analysis.report(literal.node, "type-mismatch", message, hint, severity)
 
 
 def _report(
-    a: Analysis, first: TypedNode, other: TypedNode, meeting: Coercion, pair: frozenset[Family]
+    analysis: Analysis,
+    first: TypedNode,
+    other: TypedNode,
+    meeting: Coercion,
+    pair: frozenset[Family],
 ) -> None:
-    dialect = a.dialect
+    dialect = analysis.dialect
     if meeting is Coercion.CHOICE and dialect.is_duckdb:
         return
-    sides = [(a.spelling(o.node), o.type) for o in (first, other)]
+    sides = [(analysis.spelling(o.node), o.type) for o in (first, other)]
     hint = "check that these are the values you mean, then cast one of them"
     while not dialect.is_duckdb and (inner := _clashing_fields(sides, dialect)):
         sides, hint = inner, "structs go together by position"
@@ -187,7 +194,9 @@ def _report(
         hint = f"write the value in quotes, such as '{example}'"
     is_placed = meeting is not Coercion.COMPARISON or not first.node.find(exp.Identifier)
     node = other.node if is_placed else first.node
-    a.report(node, "type-mismatch", message, hint, Severity("error" if is_refused else "warning"))
+    analysis.report(
+        node, "type-mismatch", message, hint, Severity("error" if is_refused else "warning")
+    )
 
 
 def _clashing_fields(
@@ -202,13 +211,13 @@ def _clashing_fields(
     return None
 
 
-def is_valid_literal(a: Analysis, text: str, target: SqlType) -> bool:
+def is_valid_literal(analysis: Analysis, text: str, target: SqlType) -> bool:
     """Outside DuckDB, false only for what no engine would read."""
     family, text = target.family, text.strip()
     if family not in (Family.NUMBER, Family.DATE, Family.INSTANT, Family.BOOLEAN, Family.UUID):
         return True
-    if a.dialect.is_duckdb:
-        return a.context.oracle.engine.can_cast(text, in_duckdb(target, a.dialect))
+    if analysis.dialect.is_duckdb:
+        return analysis.context.oracle.engine.can_cast(text, in_duckdb(target, analysis.dialect))
     if family is Family.NUMBER:
         return bool(re.fullmatch(r"[-+]?(nan|inf(inity)?|\.?\d[\w.+-]*)", text, re.I))
     if family is Family.BOOLEAN:

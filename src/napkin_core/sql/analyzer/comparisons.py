@@ -23,55 +23,57 @@ _ARITHMETIC = (exp.Add, exp.Sub, exp.Mul, exp.Div, exp.Mod)
 _CHAINS = (*_ARITHMETIC, exp.DPipe, exp.And, exp.Or)
 
 
-def _chain(a: Analysis, node: exp.Expr, scope: Scope) -> SqlType:
+def _chain(analysis: Analysis, node: exp.Expr, scope: Scope) -> SqlType:
     """Walks down the left side in a loop, since a sum of a thousand terms is that deep."""
     spine = [node]
     while isinstance(spine[-1].this, _CHAINS):
         spine.append(spine[-1].this)
-    left = operand_of(a, spine[-1].this, scope)
+    left = operand_of(analysis, spine[-1].this, scope)
     for link in reversed(spine):
-        right = operand_of(a, link.expression, scope)
-        left = TypedNode(link, settled(a, link, _link_type(a, link, left, right), scope))
+        right = operand_of(analysis, link.expression, scope)
+        left = TypedNode(
+            link, settled(analysis, link, _link_type(analysis, link, left, right), scope)
+        )
     return left.type
 
 
-def _link_type(a: Analysis, link: exp.Expr, left: TypedNode, right: TypedNode) -> SqlType:
+def _link_type(analysis: Analysis, link: exp.Expr, left: TypedNode, right: TypedNode) -> SqlType:
     if isinstance(link, exp.Connector):
-        expect_boolean(a, left)
-        expect_boolean(a, right)
+        expect_boolean(analysis, left)
+        expect_boolean(analysis, right)
         return BOOLEAN
     if not isinstance(link, exp.DPipe):
-        return arithmetic_type(a, link, left, right) or call_type(a, link)
+        return arithmetic_type(analysis, link, left, right) or call_type(analysis, link)
     for found in (left.type, right.type):
         if found.family in (Family.ARRAY, Family.BINARY) or found.kind in ("JSONB", "UNKNOWN"):
             return found if TEXT not in (left.type, right.type) or found.is_known else TEXT
     return TEXT
 
 
-def _comparison(a: Analysis, node: exp.Expr, scope: Scope) -> SqlType:
-    left, right = operand_of(a, node.this, scope), node.expression
+def _comparison(analysis: Analysis, node: exp.Expr, scope: Scope) -> SqlType:
+    left, right = operand_of(analysis, node.this, scope), node.expression
     if isinstance(right, exp.Any | exp.All):
-        _compare(a, left, [_members(a, right.this, scope)])
+        _compare(analysis, left, [_members(analysis, right.this, scope)])
     else:
-        _compare(a, left, [operand_of(a, right, scope)])
+        _compare(analysis, left, [operand_of(analysis, right, scope)])
     return BOOLEAN
 
 
-def _compare(a: Analysis, left: TypedNode, others: list[TypedNode]) -> None:
-    said = len(a.diagnostics)
+def _compare(analysis: Analysis, left: TypedNode, others: list[TypedNode]) -> None:
+    said = len(analysis.diagnostics)
     for other in others:
         if left.type != other.type or not left.type.is_known:
-            unify(a, [left, other], Coercion.COMPARISON)
-    del a.diagnostics[said + 1 :]
+            unify(analysis, [left, other], Coercion.COMPARISON)
+    del analysis.diagnostics[said + 1 :]
 
 
-def _members(a: Analysis, node: exp.Expr, scope: Scope) -> TypedNode:
+def _members(analysis: Analysis, node: exp.Expr, scope: Scope) -> TypedNode:
     """One value out of the query or the array that IN, ANY or ALL looks through."""
     if isinstance(node.unnest(), exp.Query):
-        return row_of(node, a.query(a, node, scope))
+        return row_of(node, analysis.query(analysis, node, scope))
     array = node.expressions[0] if isinstance(node, exp.Unnest) else node
-    found = type_of(a, array, scope)
-    while found.element.kind == "ARRAY" and a.dialect.name == "postgres":
+    found = type_of(analysis, array, scope)
+    while found.element.kind == "ARRAY" and analysis.dialect.name == "postgres":
         found = found.element
     is_loose = found.kind in ("NULL", "TEXT") or array.unnest().find(exp.Literal) is not None
     return TypedNode(array, NULL if is_loose else found.element)
@@ -86,51 +88,56 @@ def row_of(node: exp.Expr, output: Output) -> TypedNode:
     return TypedNode(source if isinstance(source, exp.Expr) else node, output.fields[0].type)
 
 
-def _in(a: Analysis, node: exp.In, scope: Scope) -> SqlType:
-    left = operand_of(a, node.this, scope)
-    others = [operand_of(a, item, scope) for item in node.expressions]
+def _in(analysis: Analysis, node: exp.In, scope: Scope) -> SqlType:
+    left = operand_of(analysis, node.this, scope)
+    others = [operand_of(analysis, item, scope) for item in node.expressions]
     if collection := node.args.get("query") or node.args.get("unnest") or node.args.get("field"):
-        others.append(_members(a, collection, scope))
-        rows = a.outputs.get(id(collection))
+        others.append(_members(analysis, collection, scope))
+        rows = analysis.outputs.get(id(collection))
         if rows and len(rows.fields) > 1 and left.type.family not in (Family.STRUCT, Family.OTHER):
             message = f"the subquery has {len(rows.fields)} columns, and IN takes one"
-            a.report(collection, "column-count", message)
+            analysis.report(collection, "column-count", message)
             return BOOLEAN
-    _compare(a, left, others)
+    _compare(analysis, left, others)
     return BOOLEAN
 
 
-def _between(a: Analysis, node: exp.Between, scope: Scope) -> SqlType:
-    left, *bounds = (operand_of(a, node.args[key], scope) for key in ("this", "low", "high"))
-    _compare(a, left, bounds)
+def _between(analysis: Analysis, node: exp.Between, scope: Scope) -> SqlType:
+    left, *bounds = (operand_of(analysis, node.args[key], scope) for key in ("this", "low", "high"))
+    _compare(analysis, left, bounds)
     return BOOLEAN
 
 
-def _case(a: Analysis, node: exp.Case | exp.If, scope: Scope) -> SqlType:
+def _case(analysis: Analysis, node: exp.Case | exp.If, scope: Scope) -> SqlType:
     is_case = isinstance(node, exp.Case)
-    subject = operand_of(a, node.this, scope) if is_case and node.this else None
+    subject = operand_of(analysis, node.this, scope) if is_case and node.this else None
     results = []
     for branch in node.args["ifs"] if is_case else [node]:
         if subject:
-            _compare(a, subject, [operand_of(a, branch.this, scope)])
+            _compare(analysis, subject, [operand_of(analysis, branch.this, scope)])
         else:
-            condition(a, branch.this, scope)
-        results.append(operand_of(a, branch.args["true"], scope))
+            condition(analysis, branch.this, scope)
+        results.append(operand_of(analysis, branch.args["true"], scope))
     if otherwise := node.args.get("default" if is_case else "false"):
-        results.append(operand_of(a, otherwise, scope))
-    return unify(a, results, Coercion.CHOICE)
+        results.append(operand_of(analysis, otherwise, scope))
+    return unify(analysis, results, Coercion.CHOICE)
 
 
-def _choice(a: Analysis, node: exp.Expr, scope: Scope) -> SqlType:
+def _choice(analysis: Analysis, node: exp.Expr, scope: Scope) -> SqlType:
     return unify(
-        a, [operand_of(a, n, scope) for n in [node.this, *node.expressions]], Coercion.CHOICE
+        analysis,
+        [operand_of(analysis, n, scope) for n in [node.this, *node.expressions]],
+        Coercion.CHOICE,
     )
 
 
-def _nullif(a: Analysis, node: exp.Nullif, scope: Scope) -> SqlType:
-    left, right = operand_of(a, node.this, scope), operand_of(a, node.expression, scope)
-    _compare(a, left, [right])
-    return common_supertype(left.type, right.type) if a.dialect.value_tables else left.type
+def _nullif(analysis: Analysis, node: exp.Nullif, scope: Scope) -> SqlType:
+    left, right = (
+        operand_of(analysis, node.this, scope),
+        operand_of(analysis, node.expression, scope),
+    )
+    _compare(analysis, left, [right])
+    return common_supertype(left.type, right.type) if analysis.dialect.value_tables else left.type
 
 
 COMPARISON_RULES: dict[type[exp.Expr], Rule] = {

@@ -20,41 +20,42 @@ RULES: dict[type[exp.Expr], Rule] = {}
 _OPERATIONS = (exp.Func, exp.Binary, exp.Unary, exp.AtTimeZone, exp.FromTimeZone)
 
 
-def type_of(a: Analysis, node: exp.Expr, scope: Scope) -> SqlType:
-    found = (RULES.get(type(node)) or _inherited_rule(type(node)))(a, node, scope)
+def type_of(analysis: Analysis, node: exp.Expr, scope: Scope) -> SqlType:
+    found = (RULES.get(type(node)) or _inherited_rule(type(node)))(analysis, node, scope)
     if found is None:
         return UNKNOWN
-    return settled(a, node, found, scope)
+    return settled(analysis, node, found, scope)
 
 
-def settled(a: Analysis, node: exp.Expr, found: SqlType, scope: Scope) -> SqlType:
-    validator = a.context.validator
-    if validator and id(node) not in a.own_calls and id(node) not in a.types:
-        found = validator.type_of(a, node, found, scope)
-    a.types[id(node)] = found
+def settled(analysis: Analysis, node: exp.Expr, found: SqlType, scope: Scope) -> SqlType:
+    validator = analysis.context.validator
+    if validator and id(node) not in analysis.own_calls and id(node) not in analysis.types:
+        found = validator.type_of(analysis, node, found, scope)
+    analysis.types[id(node)] = found
     return found
 
 
-def condition(a: Analysis, node: exp.Expr, scope: Scope) -> None:
-    expect_boolean(a, operand_of(a, node, scope))
+def condition(analysis: Analysis, node: exp.Expr, scope: Scope) -> None:
+    expect_boolean(analysis, operand_of(analysis, node, scope))
 
 
-def expect_boolean(a: Analysis, operand: TypedNode) -> None:
+def expect_boolean(analysis: Analysis, operand: TypedNode) -> None:
     node, found = operand
     if found.family in (Family.BOOLEAN, Family.OTHER) or node.is_string or found.approximate:
         return
-    if a.dialect.strict_arguments:
-        message = f"a condition must be boolean, but {a.spelling(node)} is {found.sql(a.dialect)}"
-        a.report(node, "type-mismatch", message, "compare it with something")
+    if analysis.dialect.strict_arguments:
+        type_name = found.sql(analysis.dialect)
+        message = f"a condition must be boolean, but {analysis.spelling(node)} is {type_name}"
+        analysis.report(node, "type-mismatch", message, "compare it with something")
 
 
-def operand_of(a: Analysis, node: exp.Expr, scope: Scope) -> TypedNode:
-    return TypedNode(node, type_of(a, node, scope))
+def operand_of(analysis: Analysis, node: exp.Expr, scope: Scope) -> TypedNode:
+    return TypedNode(node, type_of(analysis, node, scope))
 
 
-def resolve_parts(a: Analysis, node: exp.Expr, scope: Scope) -> None:
+def resolve_parts(analysis: Analysis, node: exp.Expr, scope: Scope) -> None:
     for child in list(node.iter_expressions()):
-        type_of(a, child, scope)
+        type_of(analysis, child, scope)
 
 
 def _inherited_rule(kind: type[exp.Expr]) -> Rule:

@@ -39,73 +39,79 @@ from napkin_core.sql.types.sql_type import (
 )
 
 
-def _bracket(a: Analysis, node: exp.Bracket, scope: Scope) -> SqlType:
+def _bracket(analysis: Analysis, node: exp.Bracket, scope: Scope) -> SqlType:
     index = node.expressions[0] if node.expressions else exp.Null()
     if node.args.get("offset") is None:
         # sqlglot has already moved the subscripts that it could see are integers.
         was_moved = index.is_type(*exp.DataType.INTEGER_TYPES)
-        node.set("offset", 0 if was_moved else a.dialect.sqlglot.INDEX_OFFSET)
-    resolve_parts(a, node, scope)
-    holder = a.types.get(id(node.this), UNKNOWN)
+        node.set("offset", 0 if was_moved else analysis.dialect.sqlglot.INDEX_OFFSET)
+    resolve_parts(analysis, node, scope)
+    holder = analysis.types.get(id(node.this), UNKNOWN)
     if isinstance(index, exp.Slice) or holder.family in (Family.TEXT, Family.JSON):
         return holder
     if holder.kind == "STRUCT" and index.is_string:
-        return member_type(a, holder, index)
+        return member_type(analysis, holder, index)
     if holder.kind == "STRUCT" and index.is_int and holder.fields:
         position: int = index.to_py() - node.args["offset"]
         return holder.fields[position % len(holder.fields)][1]
-    if a.dialect.strict_arguments and holder.family in (Family.NUMBER, Family.DATE):
-        message = f"{a.spelling(node.this)} is {holder.sql(a.dialect)}, not an array"
-        a.report(node.this, "type-mismatch", message)
+    if analysis.dialect.strict_arguments and holder.family in (Family.NUMBER, Family.DATE):
+        message = f"{analysis.spelling(node.this)} is {holder.sql(analysis.dialect)}, not an array"
+        analysis.report(node.this, "type-mismatch", message)
     return holder if holder.kind in ("VARIANT", "SUPER") else holder.element
 
 
-def _subquery(a: Analysis, node: exp.Expr, scope: Scope) -> SqlType:
-    return row_of(node, a.query(a, node, scope)).type
+def _subquery(analysis: Analysis, node: exp.Expr, scope: Scope) -> SqlType:
+    return row_of(node, analysis.query(analysis, node, scope)).type
 
 
-def _array(a: Analysis, node: exp.Array, scope: Scope) -> SqlType:
+def _array(analysis: Analysis, node: exp.Array, scope: Scope) -> SqlType:
     items = node.expressions
     if len(items) == 1 and isinstance(items[0], exp.Query):
         if not node.args.get("value_constructor"):
-            return array_of(row_of(node, a.query(a, items[0], scope)).type)
+            return array_of(row_of(node, analysis.query(analysis, items[0], scope)).type)
     if len(items) == 1 and isinstance(items[0], exp.Comprehension):
-        return array_of(_comprehension(a, items[0], scope))
-    operands = [operand_of(a, item, scope) for item in items]
-    return array_of(UNKNOWN if a.dialect.mixed_arrays else unify(a, operands, Coercion.CHOICE))
+        return array_of(_comprehension(analysis, items[0], scope))
+    operands = [operand_of(analysis, item, scope) for item in items]
+    return array_of(
+        UNKNOWN if analysis.dialect.mixed_arrays else unify(analysis, operands, Coercion.CHOICE)
+    )
 
 
-def _comprehension(a: Analysis, node: exp.Comprehension, scope: Scope) -> SqlType:
-    element = type_of(a, node.args["iterator"], scope).element
+def _comprehension(analysis: Analysis, node: exp.Comprehension, scope: Scope) -> SqlType:
+    element = type_of(analysis, node.args["iterator"], scope).element
     names = [name for key in ("expression", "position") if (name := node.args.get(key))]
     outer, scope.locals = (
         scope.locals,
-        scope.locals | _locals(a, names, [element] * (len(names) == 1)),
+        scope.locals | _locals(analysis, names, [element] * (len(names) == 1)),
     )
     if node.args.get("condition"):
-        condition(a, node.args["condition"], scope)
-    found = type_of(a, node.this, scope)
+        condition(analysis, node.args["condition"], scope)
+    found = type_of(analysis, node.this, scope)
     scope.locals = outer
     return found
 
 
-def _lambda(a: Analysis, node: exp.Lambda, scope: Scope) -> None:
+def _lambda(analysis: Analysis, node: exp.Lambda, scope: Scope) -> None:
     assert node.parent is not None
-    siblings = (a.types.get(id(other), UNKNOWN) for other in node.parent.iter_expressions())
+    siblings = (analysis.types.get(id(other), UNKNOWN) for other in node.parent.iter_expressions())
     elements = [found.element for found in siblings if found.kind == "ARRAY"]
     known = elements[:1] if len(node.expressions) == 1 else []
-    known = (a.context.validator and a.context.validator.lambda_parameters(a, node)) or known
-    outer, scope.locals = scope.locals, scope.locals | _locals(a, node.expressions, known)
-    type_of(a, node.this, scope)
+    known = (
+        analysis.context.validator and analysis.context.validator.lambda_parameters(analysis, node)
+    ) or known
+    outer, scope.locals = scope.locals, scope.locals | _locals(analysis, node.expressions, known)
+    type_of(analysis, node.this, scope)
     scope.locals = outer
 
 
-def _locals(a: Analysis, names: list[exp.Expr], known: list[SqlType]) -> dict[str, Local]:
+def _locals(analysis: Analysis, names: list[exp.Expr], known: list[SqlType]) -> dict[str, Local]:
     """What follows the element, such as its position, fits any type."""
-    return {a.key(n): Local(n.name, t) for n, t in zip(names, known + [NULL] * 9, strict=False)}
+    return {
+        analysis.key(n): Local(n.name, t) for n, t in zip(names, known + [NULL] * 9, strict=False)
+    }
 
 
-def _struct(a: Analysis, node: exp.Struct | exp.Tuple, scope: Scope) -> SqlType:
+def _struct(analysis: Analysis, node: exp.Struct | exp.Tuple, scope: Scope) -> SqlType:
     fields = []
     for item in list(node.expressions):
         is_named = isinstance(item, exp.PropertyEQ | exp.Alias)
@@ -113,19 +119,19 @@ def _struct(a: Analysis, node: exp.Struct | exp.Tuple, scope: Scope) -> SqlType:
         name = (item.alias or item.this.name) if is_named else ""
         if not is_named and isinstance(node, exp.Struct) and isinstance(item, exp.Column | exp.Dot):
             name = item.name if isinstance(item.args.get("expression", item), exp.Expr) else ""
-        fields.append((name, type_of(a, value, scope)))
+        fields.append((name, type_of(analysis, value, scope)))
     is_starred = any(item.is_star for item in node.expressions)
     return SqlType("STRUCT", fields=() if is_starred else tuple(fields))
 
 
-def _element(a: Analysis, node: exp.Expr, scope: Scope) -> SqlType:
+def _element(analysis: Analysis, node: exp.Expr, scope: Scope) -> SqlType:
     """A function in the select list that gives one row for each element."""
-    resolve_parts(a, node, scope)
+    resolve_parts(analysis, node, scope)
     if isinstance(node, exp.GenerateSeries):
-        start, end = (a.types.get(id(node.args.get(key)), NULL) for key in ("start", "end"))
+        start, end = (analysis.types.get(id(node.args.get(key)), NULL) for key in ("start", "end"))
         found = common_supertype(*(NULL if t == TEXT else t for t in (start, end)))
         return SqlType("TIMESTAMPTZ").roughly() if found.kind in ("DATE", "NULL") else found
-    return a.types.get(id(node.this), UNKNOWN).element
+    return analysis.types.get(id(node.this), UNKNOWN).element
 
 
 COMPOSITE_RULES: dict[type[exp.Expr], Rule] = {
@@ -144,104 +150,110 @@ _BEFORE_GROUPING = (Clause.WHERE, Clause.GROUP, Clause.IN_GROUP, Clause.OTHER)
 _TAKE_WINDOWS = (Clause.SELECT, Clause.QUALIFY, Clause.IN_ORDER)
 
 
-def _column(a: Analysis, node: exp.Column, scope: Scope) -> SqlType | None:
+def _column(analysis: Analysis, node: exp.Column, scope: Scope) -> SqlType | None:
     if isinstance(node.this, exp.Star):
-        return resolve_name(a, node, node.parts[:-1], scope)
+        return resolve_name(analysis, node, node.parts[:-1], scope)
     if isinstance(node.this, exp.Func) and node.args.get("table"):
         # So sqlglot reads a qualified call that IGNORE NULLS follows.
         path = [node.args[key] for key in ("catalog", "db", "table") if node.args.get(key)]
-        return type_of(a, a.swap(node, exp.Dot.build([*path, node.this])), scope)
+        return type_of(analysis, analysis.swap(node, exp.Dot.build([*path, node.this])), scope)
     if not isinstance(node.this, exp.Identifier):
-        return type_of(a, node.this, scope)
-    return resolve_name(a, node, node.parts, scope)
+        return type_of(analysis, node.this, scope)
+    return resolve_name(analysis, node, node.parts, scope)
 
 
-def _identifier(a: Analysis, node: exp.Identifier, scope: Scope) -> SqlType | None:
+def _identifier(analysis: Analysis, node: exp.Identifier, scope: Scope) -> SqlType | None:
     """sqlglot writes a lambda's parameter as a bare identifier."""
-    is_local = scope.locals and a.key(node) in scope.locals
-    return resolve_name(a, node, [node], scope) if is_local else None
+    is_local = scope.locals and analysis.key(node) in scope.locals
+    return resolve_name(analysis, node, [node], scope) if is_local else None
 
 
-def _dot(a: Analysis, node: exp.Dot, scope: Scope) -> SqlType:
+def _dot(analysis: Analysis, node: exp.Dot, scope: Scope) -> SqlType:
     if isinstance(node.expression, exp.Func):
-        return _qualified_call(a, node, scope)
-    holder = type_of(a, node.this, scope)
+        return _qualified_call(analysis, node, scope)
+    holder = type_of(analysis, node.this, scope)
     is_member = isinstance(node.expression, exp.Identifier)
-    return member_type(a, holder, node.expression) if is_member else holder
+    return member_type(analysis, holder, node.expression) if is_member else holder
 
 
-def _qualified_call(a: Analysis, node: exp.Dot, scope: Scope) -> SqlType:
+def _qualified_call(analysis: Analysis, node: exp.Dot, scope: Scope) -> SqlType:
     call = node.expression
     path = [n for n in node.this.walk(bfs=False) if not isinstance(n, exp.Dot | exp.Column)]
     is_name = all(isinstance(part, exp.Identifier) for part in path)
-    name = called_name(a, call, [part.name for part in path]) if is_name else None
-    if routines := routines_called(a, name):
-        return _routine_call(a, node, call, routines, scope)
-    if isinstance(call, exp.Anonymous) and a.dialect.is_duckdb:
-        if not is_name or find(a, path, scope):
+    name = called_name(analysis, call, [part.name for part in path]) if is_name else None
+    if routines := routines_called(analysis, name):
+        return _routine_call(analysis, node, call, routines, scope)
+    if isinstance(call, exp.Anonymous) and analysis.dialect.is_duckdb:
+        if not is_name or find(analysis, path, scope):
             # x.lower() is lower(x).
             first = exp.column(*reversed(path)) if is_name else node.this
             call.set("expressions", [first, *call.expressions])
-        return type_of(a, a.swap(node, call), scope)
-    resolve_parts(a, call, scope)
+        return type_of(analysis, analysis.swap(node, call), scope)
+    resolve_parts(analysis, call, scope)
     if not is_name:
-        type_of(a, node.this, scope)
+        type_of(analysis, node.this, scope)
     if name:
-        refuse_if_unknown(a, call, name)
+        refuse_if_unknown(analysis, call, name)
     return UNKNOWN
 
 
 def _routine_call(
-    a: Analysis, node: exp.Expr, call: exp.Expr, routines: list[Routine], scope: Scope
+    analysis: Analysis, node: exp.Expr, call: exp.Expr, routines: list[Routine], scope: Scope
 ) -> SqlType:
-    was_inside, said = scope.in_aggregate, len(a.diagnostics)
+    was_inside, said = scope.in_aggregate, len(analysis.diagnostics)
     if "AGGREGATE" in routines[0].traits:
         scope.in_aggregate = scope.is_aggregated = True
-    resolve_parts(a, call, scope)
+    resolve_parts(analysis, call, scope)
     scope.in_aggregate = was_inside
-    found = own_call(a, node, routines).type
-    a.unseen_by_duckdb += a.diagnostics[said:]
+    found = own_call(analysis, node, routines).type
+    analysis.unseen_by_duckdb += analysis.diagnostics[said:]
     return found
 
 
-def _cast(a: Analysis, node: exp.Cast, scope: Scope) -> SqlType:
-    resolve_parts(a, node, scope)
-    target = from_sqlglot(node.to, a.dialect)
-    is_checked = a.dialect.strict_arguments or a.dialect.is_duckdb
+def _cast(analysis: Analysis, node: exp.Cast, scope: Scope) -> SqlType:
+    resolve_parts(analysis, node, scope)
+    target = from_sqlglot(node.to, analysis.dialect)
+    is_checked = analysis.dialect.strict_arguments or analysis.dialect.is_duckdb
     if is_checked and node.this.is_string and type(node) is exp.Cast:
-        if not is_valid_literal(a, node.this.name, target):
-            message = f"{a.spelling(node.this)} is not a valid {target.sql(a.dialect)}"
-            a.report(node.this, "type-mismatch", message)
+        if not is_valid_literal(analysis, node.this.name, target):
+            message = (
+                f"{analysis.spelling(node.this)} is not a valid {target.sql(analysis.dialect)}"
+            )
+            analysis.report(node.this, "type-mismatch", message)
     return target
 
 
-def _exists(a: Analysis, node: exp.Exists, scope: Scope) -> SqlType:
+def _exists(analysis: Analysis, node: exp.Exists, scope: Scope) -> SqlType:
     if isinstance(node.this, exp.Query):
-        a.query(a, node.this, scope)
+        analysis.query(analysis, node.this, scope)
         return BOOLEAN
-    return _call(a, node, scope)
+    return _call(analysis, node, scope)
 
 
-def _named_argument(a: Analysis, node: exp.Expr, scope: Scope) -> None:
-    type_of(a, node.expression, scope)
+def _named_argument(analysis: Analysis, node: exp.Expr, scope: Scope) -> None:
+    type_of(analysis, node.expression, scope)
 
 
-def _call(a: Analysis, node: exp.Expr, scope: Scope) -> SqlType:
-    name = called_name(a, node, []) if a.has_routines and isinstance(node, exp.Func) else None
-    if routines := routines_called(a, name):
-        return _routine_call(a, node, node, routines, scope)
+def _call(analysis: Analysis, node: exp.Expr, scope: Scope) -> SqlType:
+    name = (
+        called_name(analysis, node, [])
+        if analysis.has_routines and isinstance(node, exp.Func)
+        else None
+    )
+    if routines := routines_called(analysis, name):
+        return _routine_call(analysis, node, node, routines, scope)
     if name and len(name.parts) > 1:
-        refuse_if_unknown(a, node, name)
+        refuse_if_unknown(analysis, node, name)
     was_inside = scope.in_aggregate
     if isinstance(node, exp.AggFunc) and not _is_windowed(node):
         if was_inside or scope.clause in _BEFORE_GROUPING:
-            a.misplaced.append(node)
+            analysis.misplaced.append(node)
         scope.in_aggregate = scope.is_aggregated = True
     elif isinstance(node.parent, exp.Window) and (was_inside or scope.clause not in _TAKE_WINDOWS):
-        a.misplaced.append(node)
-    resolve_parts(a, node, scope)
+        analysis.misplaced.append(node)
+    resolve_parts(analysis, node, scope)
     scope.in_aggregate = was_inside
-    return call_type(a, node)
+    return call_type(analysis, node)
 
 
 def _is_windowed(node: exp.Expr) -> bool:
@@ -250,45 +262,45 @@ def _is_windowed(node: exp.Expr) -> bool:
     return isinstance(node.parent, exp.Window) and node.arg_key == "this"
 
 
-def _wrapper(a: Analysis, node: exp.Expr, scope: Scope) -> SqlType:
+def _wrapper(analysis: Analysis, node: exp.Expr, scope: Scope) -> SqlType:
     was_inside = scope.in_aggregate
     scope.in_aggregate = was_inside or isinstance(node, exp.Filter | exp.WithinGroup)
     for child in list(node.iter_expressions()):
         if child.arg_key != "this":
-            type_of(a, child, scope)
+            type_of(analysis, child, scope)
     scope.in_aggregate = was_inside
-    return type_of(a, node.this, scope)
+    return type_of(analysis, node.this, scope)
 
 
 def _constant(found: SqlType) -> Rule:
-    def rule(a: Analysis, node: exp.Expr, scope: Scope) -> SqlType:
-        resolve_parts(a, node, scope)
+    def rule(analysis: Analysis, node: exp.Expr, scope: Scope) -> SqlType:
+        resolve_parts(analysis, node, scope)
         return found
 
     return rule
 
 
-def _not(a: Analysis, node: exp.Expr, scope: Scope) -> SqlType | None:
-    condition(a, node.this, scope)
+def _not(analysis: Analysis, node: exp.Expr, scope: Scope) -> SqlType | None:
+    condition(analysis, node.this, scope)
     return BOOLEAN if isinstance(node, exp.Not) else None
 
 
-def _bytes(a: Analysis, node: exp.Expr, scope: Scope) -> SqlType:
+def _bytes(analysis: Analysis, node: exp.Expr, scope: Scope) -> SqlType:
     return SqlType("BINARY") if node.args.get("is_bytes") else TEXT
 
 
-def _hexadecimal(a: Analysis, node: exp.Expr, scope: Scope) -> SqlType:
+def _hexadecimal(analysis: Analysis, node: exp.Expr, scope: Scope) -> SqlType:
     return SqlType("BIGINT") if node.args.get("is_integer") else NULL
 
 
-def _numbered(a: Analysis, node: exp.Expr, scope: Scope) -> SqlType:
+def _numbered(analysis: Analysis, node: exp.Expr, scope: Scope) -> SqlType:
     name = f"${node.name}"
-    if name in a.context.variables:
-        a.uses[id(node)] = Use(Variable(name, a.context.variables[name]))
-    return a.context.variables.get(name, NULL)
+    if name in analysis.context.variables:
+        analysis.uses[id(node)] = Use(Variable(name, analysis.context.variables[name]))
+    return analysis.context.variables.get(name, NULL)
 
 
-def _nothing(a: Analysis, node: exp.Expr, scope: Scope) -> None:
+def _nothing(analysis: Analysis, node: exp.Expr, scope: Scope) -> None:
     return None
 
 

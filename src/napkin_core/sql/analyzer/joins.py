@@ -97,14 +97,14 @@ def _all_but(columns: list[exp.Column]) -> exp.Star:
     return exp.Star(except_=list(unique.values()))
 
 
-def scope_of(a: Analysis, select: exp.Select, outer: Scope | None) -> Scope:
-    source, first_join = select.args.get("from_"), len(a.joins)
-    scope = _item(a, source.this, outer, Scope(outer)) if source else Scope(outer)
-    scope = _joined(a, scope, select.args.get("joins") or [], outer, Scope(outer))
+def scope_of(analysis: Analysis, select: exp.Select, outer: Scope | None) -> Scope:
+    source, first_join = select.args.get("from_"), len(analysis.joins)
+    scope = _item(analysis, source.this, outer, Scope(outer)) if source else Scope(outer)
+    scope = _joined(analysis, scope, select.args.get("joins") or [], outer, Scope(outer))
     for lateral in select.args.get("laterals") or ():
-        scope = _beside(scope, _item(a, lateral, outer, scope))
-    _refuse_repeated_aliases(a, scope)
-    scope.joins, a.joins[first_join:] = a.joins[first_join:], []
+        scope = _beside(scope, _item(analysis, lateral, outer, scope))
+    _refuse_repeated_aliases(analysis, scope)
+    scope.joins, analysis.joins[first_join:] = analysis.joins[first_join:], []
     return scope
 
 
@@ -112,55 +112,59 @@ def _beside(left: Scope, right: Scope) -> Scope:
     return Scope(left.parent, left.relations + right.relations, left.entries + right.entries)
 
 
-def _item(a: Analysis, node: exp.Expr, outer: Scope | None, before: Scope) -> Scope:
-    if node.args.get("pivots") and (plain := spelled_out(node, a.dialect.value_tables)):
-        node = a.swap(node, plain)
+def _item(analysis: Analysis, node: exp.Expr, outer: Scope | None, before: Scope) -> Scope:
+    if node.args.get("pivots") and (plain := spelled_out(node, analysis.dialect.value_tables)):
+        node = analysis.swap(node, plain)
     if isinstance(node, exp.Subquery) and is_bracketed_join(node) and node.args.get("alias"):
         node.set("this", exp.Select(expressions=[exp.Star()], from_=exp.From(this=node.this)))
     if isinstance(node, exp.Subquery) and is_bracketed_join(node):
-        scope = _item(a, node.this, outer, before)
+        scope = _item(analysis, node.this, outer, before)
     else:
-        relation = resolve_relation(a, node, outer, before)
+        relation = resolve_relation(analysis, node, outer, before)
         entries = [
             VisibleColumn(field, (Slot(relation, field),)) for field in relation.output.fields
         ]
         scope, node = Scope(outer, [relation], entries), relation.node
-    return _joined(a, scope, node.args.get("joins") or [], outer, before)
+    return _joined(analysis, scope, node.args.get("joins") or [], outer, before)
 
 
 def _joined(
-    a: Analysis, first: Scope, joins: list[exp.Join], outer: Scope | None, before: Scope
+    analysis: Analysis, first: Scope, joins: list[exp.Join], outer: Scope | None, before: Scope
 ) -> Scope:
     """A comma binds less tightly than JOIN, so `done` holds what stands before the last one."""
     done, chain = Scope(outer), first
     for join in joins:
-        right = _item(a, join.this, outer, _beside(_beside(before, done), chain))
+        right = _item(analysis, join.this, outer, _beside(_beside(before, done), chain))
         if not any(join.args.get(key) for key in ("on", "using", "kind", "side", "method")):
             done, chain = _beside(done, chain), right
             continue
-        _require_condition(a, join, right)
-        a.joins.append(join)
+        _require_condition(analysis, join, right)
+        analysis.joins.append(join)
         is_natural = join.method == "NATURAL"
         if is_natural or join.args.get("using"):
-            both = _merged(a, join, chain, right, _shared(chain, right) if is_natural else None)
+            both = _merged(
+                analysis, join, chain, right, _shared(chain, right) if is_natural else None
+            )
         else:
             both = _beside(chain, right)
         for key in ("on", "match_condition"):
             if join.args.get(key):
-                sees_more = (before.relations or done.relations) and a.dialect.name != "postgres"
+                sees_more = (
+                    before.relations or done.relations
+                ) and analysis.dialect.name != "postgres"
                 around = _beside(before, done) if sees_more else outer
-                condition(a, join.args[key], Scope(around, both.relations, both.entries))
+                condition(analysis, join.args[key], Scope(around, both.relations, both.entries))
         chain = chain if join.kind in ("SEMI", "ANTI") else both
     return _beside(done, chain) if done.relations else chain
 
 
-def _require_condition(a: Analysis, join: exp.Join, right: Scope) -> None:
+def _require_condition(analysis: Analysis, join: exp.Join, right: Scope) -> None:
     has_one = join.args.get("on") or join.args.get("using") or join.method or join.kind == "CROSS"
-    is_correlated = a.dialect.value_tables and not (
+    is_correlated = analysis.dialect.value_tables and not (
         right.relations[0].table or right.relations[0].cte
     )
-    if a.dialect.strict_arguments and not has_one and not is_correlated:
-        a.report(join.this, "syntax-error", "this join has no ON or USING")
+    if analysis.dialect.strict_arguments and not has_one and not is_correlated:
+        analysis.report(join.this, "syntax-error", "this join has no ON or USING")
 
 
 def _shared(left: Scope, right: Scope) -> list[exp.Expr]:
@@ -169,17 +173,17 @@ def _shared(left: Scope, right: Scope) -> list[exp.Expr]:
 
 
 def _merged(
-    a: Analysis, join: exp.Join, left: Scope, right: Scope, names: list[exp.Expr] | None
+    analysis: Analysis, join: exp.Join, left: Scope, right: Scope, names: list[exp.Expr] | None
 ) -> Scope:
-    pairs = a.join_keys[id(join)] = []
+    pairs = analysis.join_keys[id(join)] = []
     merged: dict[VisibleColumn, VisibleColumn] = {}
     for name in join.args["using"] if names is None else names:
         identifier = name.this if isinstance(name, exp.Column) else name
-        one, two = (_key_in(a, identifier, side) for side in (left, right))
+        one, two = (_key_in(analysis, identifier, side) for side in (left, right))
         if one is None or two is None:
             continue
         operands = [TypedNode(identifier, one.field.type), TypedNode(identifier, two.field.type)]
-        common = unify(a, operands, Coercion.COMPARISON)
+        common = unify(analysis, operands, Coercion.COMPARISON)
         kept = {"FULL": [one, two], "RIGHT": [two]}.get(join.side, [one])
         found = common if len(kept) > 1 else kept[0].field.type
         field = Field(one.field.name, one.field.keys, found, tuple(e.field for e in kept))
@@ -187,7 +191,7 @@ def _merged(
         pairs.append((one, two))
     dropped = {two for _, two in pairs}
     rest = [entry for entry in right.entries if entry not in dropped]
-    if a.dialect.duplicate_columns:
+    if analysis.dialect.duplicate_columns:
         entries = [merged.get(entry, entry) for entry in left.entries]
         entries += [new for old, new in merged.items() if old not in left.entries]
     else:
@@ -195,32 +199,32 @@ def _merged(
     return Scope(left.parent, left.relations + right.relations, entries + rest)
 
 
-def _key_in(a: Analysis, identifier: exp.Expr, side: Scope) -> VisibleColumn | None:
-    key = a.key(identifier)
+def _key_in(analysis: Analysis, identifier: exp.Expr, side: Scope) -> VisibleColumn | None:
+    key = analysis.key(identifier)
     entries = side.by_key.get(key, [])
     for relation in side.relations:
         if relation.value and relation.path == (key,) and not entries:
             entries = [VisibleColumn(relation.value, (Slot(relation, relation.value),))]
-    if len(entries) > 1 and a.dialect.strict_arguments:
+    if len(entries) > 1 and analysis.dialect.strict_arguments:
         message = f'"{identifier.name}" is ambiguous: one side of the join has it twice'
-        a.report(identifier, "ambiguous-column", message, "join with ON instead")
+        analysis.report(identifier, "ambiguous-column", message, "join with ON instead")
     if entries:
         return entries[0]
     for relation in side.open_relations:
-        a.has_undecided_names = True
+        analysis.has_undecided_names = True
         return guess_in(relation, identifier, key)
-    report_missing(a, identifier, side.relations)
+    report_missing(analysis, identifier, side.relations)
     return None
 
 
-def _refuse_repeated_aliases(a: Analysis, scope: Scope) -> None:
-    if not a.dialect.strict_arguments or len(scope.relations) < 2:
+def _refuse_repeated_aliases(analysis: Analysis, scope: Scope) -> None:
+    if not analysis.dialect.strict_arguments or len(scope.relations) < 2:
         return
     seen = set()
     for relation in scope.relations:
-        is_aliased = relation.node.args.get("alias") or not a.dialect.value_tables
+        is_aliased = relation.node.args.get("alias") or not analysis.dialect.value_tables
         if relation.path in seen and is_aliased:
             message = f'"{relation.path[-1]}" names two tables in one FROM'
             node = relation.node.args.get("alias") or relation.node
-            a.report(node, "ambiguous-column", message, "give each an alias of its own")
+            analysis.report(node, "ambiguous-column", message, "give each an alias of its own")
         seen |= {relation.path} - {()}

@@ -29,17 +29,19 @@ _AFTER_GROUPING = (Clause.SELECT, Clause.HAVING, Clause.QUALIFY, Clause.IN_ORDER
 _MOST_DESCRIBED = 4
 
 
-def resolve_name(a: Analysis, node: exp.Expr, parts: Sequence[exp.Expr], scope: Scope) -> SqlType:
-    found = find(a, parts, scope) or _guess(a, parts, scope)
+def resolve_name(
+    analysis: Analysis, node: exp.Expr, parts: Sequence[exp.Expr], scope: Scope
+) -> SqlType:
+    found = find(analysis, parts, scope) or _guess(analysis, parts, scope)
     if found is None:
-        _report_unknown(a, parts, scope)
+        _report_unknown(analysis, parts, scope)
         found = Variable(parts[-1].name, UNKNOWN, candidates=()), len(parts)
     target, used = found
     current, members = type_of_target(target), []
     for part in parts[used:]:
         members.append(Member(current, part.name))
-        current = member_type(a, current, part)
-    a.uses[id(node)] = Use(target, tuple(members))
+        current = member_type(analysis, current, part)
+    analysis.uses[id(node)] = Use(target, tuple(members))
     if isinstance(target, Local):
         _mark_local(node, target)
     return current
@@ -51,53 +53,63 @@ def type_of_target(target: Target) -> SqlType:
     return target.type if isinstance(target, Variable | Local) else target.field.type
 
 
-def member_type(a: Analysis, holder: SqlType, name: exp.Expr) -> SqlType:
+def member_type(analysis: Analysis, holder: SqlType, name: exp.Expr) -> SqlType:
     if holder.kind == "STRUCT" and holder.fields:
         if found := holder.field(name.name):
             return found[1]
         names = [field for field, _ in holder.fields]
         hint = hints(did_you_mean(name.name, names), f"its fields are {listing(names)}")
-        a.report(name, "unknown-field", f'the struct has no field "{name.name}"', hint)
+        analysis.report(name, "unknown-field", f'the struct has no field "{name.name}"', hint)
     elif holder.kind == "MAP":
         return holder.element
     elif holder.family is Family.JSON or holder.kind in ("VARIANT", "SUPER", "NULL"):
         return holder
     elif holder.family in (Family.OTHER, Family.STRUCT):
-        a.untyped_arguments.append(name)
-    elif holder.kind == "ARRAY" and a.dialect.fields_of_arrays:
-        return array_of(member_type(a, holder.element, name))
-    elif holder.kind == "ARRAY" and not a.dialect.strict_arguments:
+        analysis.untyped_arguments.append(name)
+    elif holder.kind == "ARRAY" and analysis.dialect.fields_of_arrays:
+        return array_of(member_type(analysis, holder.element, name))
+    elif holder.kind == "ARRAY" and not analysis.dialect.strict_arguments:
         return UNKNOWN
     else:
-        kind = "an array" if holder.kind == "ARRAY" else holder.sql(a.dialect)
+        kind = "an array" if holder.kind == "ARRAY" else holder.sql(analysis.dialect)
         hint = "UNNEST it, or take one element" if holder.kind == "ARRAY" else None
-        a.report(name, "unknown-field", f'this is {kind}, which has no field "{name.name}"', hint)
+        analysis.report(
+            name, "unknown-field", f'this is {kind}, which has no field "{name.name}"', hint
+        )
     return UNKNOWN
 
 
-def find(a: Analysis, parts: Sequence[exp.Expr], scope: Scope) -> Found | None:
+def find(analysis: Analysis, parts: Sequence[exp.Expr], scope: Scope) -> Found | None:
     """Gives up at a scope with unknown columns, where the name may be one of them."""
     name = parts[0].name
-    if name.startswith("@") and a.text.value[parts[0].meta_get("start", 0)] == "@":
-        return Variable(name, a.context.variables.get(name.lower(), NULL)), 1
-    keys = [a.key(part) for part in parts]
+    if name.startswith("@") and analysis.text.value[parts[0].meta_get("start", 0)] == "@":
+        return Variable(name, analysis.context.variables.get(name.lower(), NULL)), 1
+    keys = [analysis.key(part) for part in parts]
     current: Scope | None = scope
     while current is not None:
         if keys[0] in current.locals:
             return current.locals[keys[0]], 1
-        if found := _find_in(a, parts, keys, current):
+        if found := _find_in(analysis, parts, keys, current):
             if isinstance(found[0], VisibleColumn):
                 _note_use(found[0], current)
             return found
-        if len(parts) == 1 and current.open_relations and name.lower() not in a.context.variables:
-            return _built_in(a, parts[0], scope, keys[0]) if not _is_quoted(parts[0]) else None
+        if (
+            len(parts) == 1
+            and current.open_relations
+            and name.lower() not in analysis.context.variables
+        ):
+            return (
+                _built_in(analysis, parts[0], scope, keys[0]) if not _is_quoted(parts[0]) else None
+            )
         current = current.parent
-    return _built_in(a, parts[0], scope, keys[0])
+    return _built_in(analysis, parts[0], scope, keys[0])
 
 
-def _find_in(a: Analysis, parts: Sequence[exp.Expr], keys: list[str], scope: Scope) -> Found | None:
-    dialect, key = a.dialect, keys[0]
-    if len(parts) > 1 and (qualified := _find_qualified(a, parts, keys, scope)):
+def _find_in(
+    analysis: Analysis, parts: Sequence[exp.Expr], keys: list[str], scope: Scope
+) -> Found | None:
+    dialect, key = analysis.dialect, keys[0]
+    if len(parts) > 1 and (qualified := _find_qualified(analysis, parts, keys, scope)):
         return qualified
     aliases = scope.aliases.get(key) if scope.clause in dialect.aliases_in else None
     entries = scope.by_key.get(key)
@@ -112,7 +124,7 @@ def _find_in(a: Analysis, parts: Sequence[exp.Expr], keys: list[str], scope: Sco
         return (_whole(row), 1) if len(parts) == 1 or row.value else None
     if entries:
         if len(entries) > 1:
-            _report_ambiguous(a, parts[0], [entry.slots[0].relation for entry in entries])
+            _report_ambiguous(analysis, parts[0], [entry.slots[0].relation for entry in entries])
         return entries[0], 1
     if aliases and not scope.open_relations:
         return aliases[-1], 1
@@ -124,25 +136,27 @@ def _whole(relation: FromItem) -> Target:
     return VisibleColumn(value, (Slot(relation, value),)) if value else relation
 
 
-def qualified_relations(a: Analysis, parts: Sequence[exp.Expr], scope: Scope) -> list[FromItem]:
-    keys = tuple(a.key(part) for part in parts)
+def qualified_relations(
+    analysis: Analysis, parts: Sequence[exp.Expr], scope: Scope
+) -> list[FromItem]:
+    keys = tuple(analysis.key(part) for part in parts)
     return [r for r in scope.relations if r.path[-len(keys) :] == keys]
 
 
 def _find_qualified(
-    a: Analysis, parts: Sequence[exp.Expr], keys: list[str], scope: Scope
+    analysis: Analysis, parts: Sequence[exp.Expr], keys: list[str], scope: Scope
 ) -> Found | None:
     for count in range(len(parts) - 1, 0, -1):
         prefix = tuple(keys[:count])
         relations = [r for r in scope.relations if r.path[-count:] == prefix]
         slots = [Slot(r, f) for r in relations for f in r.output.by_key.get(keys[count], ())]
-        if relations and relations[0].value and a.dialect.value_tables:
+        if relations and relations[0].value and analysis.dialect.value_tables:
             return None
         if len(slots) > 1:
-            _report_ambiguous(a, parts[count], [slot.relation for slot in slots])
+            _report_ambiguous(analysis, parts[count], [slot.relation for slot in slots])
         if slots:
             return VisibleColumn(slots[0].field, (slots[0],)), count + 1
-        if relations and (pseudo := _pseudo_column(a, keys[count], relations)):
+        if relations and (pseudo := _pseudo_column(analysis, keys[count], relations)):
             return pseudo, count + 1
         for relation in relations:
             if relation.output.is_open:
@@ -150,20 +164,22 @@ def _find_qualified(
     return None
 
 
-def _pseudo_column(a: Analysis, key: str, relations: list[FromItem]) -> Variable | None:
-    kind = a.dialect.pseudo_columns.get(key.lower())
+def _pseudo_column(analysis: Analysis, key: str, relations: list[FromItem]) -> Variable | None:
+    kind = analysis.dialect.pseudo_columns.get(key.lower())
     is_stored = any(relation.table for relation in relations)
-    return Variable(key, named_type(kind, a.dialect)) if kind and is_stored else None
+    return Variable(key, named_type(kind, analysis.dialect)) if kind and is_stored else None
 
 
-def _built_in(a: Analysis, part: exp.Expr, scope: Scope, key: str) -> Found | None:
+def _built_in(analysis: Analysis, part: exp.Expr, scope: Scope, key: str) -> Found | None:
     lower = part.name.lower()
-    if lower in a.context.variables:
-        return Variable(lower, a.context.variables[lower]), 1
-    if pseudo := _pseudo_column(a, key, [r for s in scope.outwards() for r in s.relations]):
+    if lower in analysis.context.variables:
+        return Variable(lower, analysis.context.variables[lower]), 1
+    if pseudo := _pseudo_column(analysis, key, [r for s in scope.outwards() for r in s.relations]):
         return pseudo, 1
-    if lower in a.dialect.bare_functions and not _is_quoted(part):
-        return Variable(lower, named_type(a.dialect.bare_functions[lower], a.dialect)), 1
+    if lower in analysis.dialect.bare_functions and not _is_quoted(part):
+        return Variable(
+            lower, named_type(analysis.dialect.bare_functions[lower], analysis.dialect)
+        ), 1
     return None
 
 
@@ -171,31 +187,31 @@ def _is_quoted(part: exp.Expr) -> bool:
     return bool(part.args.get("quoted"))
 
 
-def _guess(a: Analysis, parts: Sequence[exp.Expr], scope: Scope) -> Found | None:
+def _guess(analysis: Analysis, parts: Sequence[exp.Expr], scope: Scope) -> Found | None:
     """A name that no known column has may be one of the unknown ones."""
     scopes = scope.outwards()
-    if len(parts) > 1 and any(qualified_relations(a, parts[:1], s) for s in scopes):
+    if len(parts) > 1 and any(qualified_relations(analysis, parts[:1], s) for s in scopes):
         return None
     candidates = [relation for s in scopes for relation in s.open_relations]
-    key = a.key(parts[0])
+    key = analysis.key(parts[0])
     if not candidates:
-        return _quoted_text(a, parts, scope)
-    if len(parts) > 1 and not a.dialect.has_structs:
+        return _quoted_text(analysis, parts, scope)
+    if len(parts) > 1 and not analysis.dialect.has_structs:
         return None
     has_rivals = key in scope.aliases or any(key in s.by_key for s in scopes)
     if len(candidates) == 1 and not has_rivals:
         return guess_in(candidates[0], parts[0], key), 1
-    a.has_undecided_names = True
+    analysis.has_undecided_names = True
     rivals = [p.field for p in scope.aliases.get(key, ())]
     rivals += [entry.field for s in scopes for entry in s.by_key.get(key, ())]
     outputs = tuple(relation.output for relation in candidates)
     return Variable(parts[0].name, UNKNOWN, outputs, tuple(rivals)), 1
 
 
-def _quoted_text(a: Analysis, parts: Sequence[exp.Expr], scope: Scope) -> Found | None:
+def _quoted_text(analysis: Analysis, parts: Sequence[exp.Expr], scope: Scope) -> Found | None:
     """SQLite reads a misspelt "column" as text, which is worth a failure if one is near."""
     start = parts[0].meta_get("start", 0)
-    if not a.dialect.quoted_strings or len(parts) > 1 or a.text.value[start] != '"':
+    if not analysis.dialect.quoted_strings or len(parts) > 1 or analysis.text.value[start] != '"':
         return None
     names = [entry.field.name for entry in scope.entries]
     return None if nearest(parts[0].name, names, 0.8) else (Variable(f'"{parts[0].name}', TEXT), 1)
@@ -229,36 +245,38 @@ def _binds(node: exp.Expr, local: Local) -> bool:
     return isinstance(node, exp.Comprehension)
 
 
-def _report_ambiguous(a: Analysis, part: exp.Expr, relations: list[FromItem]) -> None:
+def _report_ambiguous(analysis: Analysis, part: exp.Expr, relations: list[FromItem]) -> None:
     distinct = list(dict.fromkeys(relations))
-    if len(distinct) == 1 and a.dialect.duplicate_columns:
+    if len(distinct) == 1 and analysis.dialect.duplicate_columns:
         return
     if len(distinct) == 1:
         hint = f"{distinct[0].label} has {len(relations)} columns of this name; give them aliases"
     else:
         choices = [f"{r.path[-1]}.{part.name}" if r.path else r.label for r in distinct]
         hint = "write " + " or ".join(choices)
-    a.report(part, "ambiguous-column", f'"{part.name}" is ambiguous', hint)
+    analysis.report(part, "ambiguous-column", f'"{part.name}" is ambiguous', hint)
 
 
-def _report_unknown(a: Analysis, parts: Sequence[exp.Expr], scope: Scope) -> None:
+def _report_unknown(analysis: Analysis, parts: Sequence[exp.Expr], scope: Scope) -> None:
     scopes = scope.outwards()
     for count in range(len(parts) - 1, 0, -1):
         for current in scopes:
-            if relations := qualified_relations(a, parts[:count], current):
-                report_missing(a, parts[count], relations, scope.relations)
+            if relations := qualified_relations(analysis, parts[:count], current):
+                report_missing(analysis, parts[count], relations, scope.relations)
                 return
     if len(parts) > 1:
-        report_unknown_qualifier(a, parts[0], scope)
-    elif a.key(parts[0]) in scope.aliases:
-        message = f'"{parts[0].name}" is an alias, which {a.dialect.title} does not allow here'
+        report_unknown_qualifier(analysis, parts[0], scope)
+    elif analysis.key(parts[0]) in scope.aliases:
+        message = (
+            f'"{parts[0].name}" is an alias, which {analysis.dialect.title} does not allow here'
+        )
         hint = "repeat the expression, or compute it in a CTE"
-        a.report(parts[0], "unknown-column", message, hint)
+        analysis.report(parts[0], "unknown-column", message, hint)
     else:
-        report_missing(a, parts[0], [r for s in scopes for r in s.relations], aliases=scope)
+        report_missing(analysis, parts[0], [r for s in scopes for r in s.relations], aliases=scope)
 
 
-def report_unknown_qualifier(a: Analysis, part: exp.Expr, scope: Scope) -> None:
+def report_unknown_qualifier(analysis: Analysis, part: exp.Expr, scope: Scope) -> None:
     relations = [relation for s in scope.outwards() for relation in s.relations if relation.path]
     names = [relation.path[-1] for relation in relations]
     structs = [e.field.name for e in scope.entries if e.field.type.kind == "STRUCT"]
@@ -267,11 +285,13 @@ def report_unknown_qualifier(a: Analysis, part: exp.Expr, scope: Scope) -> None:
         if relation.table and relation.table[0].last.text.lower() == part.name.lower():
             hint = f'{relation.table[0]} goes by its alias here: write "{relation.path[-1]}"'
     hint = hint or (f"the tables here are {listing(names)}" if names else None)
-    a.report(part, "unknown-column", f'no table or struct is called "{part.name}" here', hint)
+    analysis.report(
+        part, "unknown-column", f'no table or struct is called "{part.name}" here', hint
+    )
 
 
 def report_missing(
-    a: Analysis,
+    analysis: Analysis,
     part: exp.Expr,
     relations: list[FromItem],
     others: Sequence[FromItem] = (),
@@ -279,22 +299,24 @@ def report_missing(
 ) -> None:
     name = part.name
     names = [field.name for relation in relations for field in relation.output.fields]
-    if aliases and aliases.clause in a.dialect.aliases_in:
+    if aliases and aliases.clause in analysis.dialect.aliases_in:
         names += [projections[0].field.name for projections in aliases.aliases.values()]
     suggestion = did_you_mean(name, names)
-    owner = next((r for r in others if r.path and a.key(part) in r.output.by_key), None)
+    owner = next((r for r in others if r.path and analysis.key(part) in r.output.by_key), None)
     if twin := next((n for n in names if n.lower() == name.lower()), None):
-        suggestion = f"letter case counts here: write {a.dialect.quote(twin)}"
+        suggestion = f"letter case counts here: write {analysis.dialect.quote(twin)}"
     elif owner:
         suggestion = f"did you mean {owner.path[-1]}.{name}?"
-    elif _is_quoted(part) and not suggestion and not a.dialect.value_tables:
+    elif _is_quoted(part) and not suggestion and not analysis.dialect.value_tables:
         suggestion = f"if this is text, write it in single quotes: '{name}'"
     owners = f"{relations[0].label} has" if len(relations) == 1 else "there is"
-    described = [_describe(a, relation) for relation in relations[:_MOST_DESCRIBED]]
-    a.report(part, "unknown-column", f'{owners} no column "{name}"', hints(suggestion, *described))
+    described = [_describe(analysis, relation) for relation in relations[:_MOST_DESCRIBED]]
+    analysis.report(
+        part, "unknown-column", f'{owners} no column "{name}"', hints(suggestion, *described)
+    )
 
 
-def _describe(a: Analysis, relation: FromItem) -> str:
-    origin = a.context.find_table(relation.table[0]).origin if relation.table else None
+def _describe(analysis: Analysis, relation: FromItem) -> str:
+    origin = analysis.context.find_table(relation.table[0]).origin if relation.table else None
     names = listing(field.name for field in relation.output.fields) or "no columns"
     return f"{relation.label}{f' ({origin()})' if origin else ''} has {names}"

@@ -32,24 +32,24 @@ def literal_type(node: exp.Literal, dialect: Dialect) -> SqlType:
 
 
 def arithmetic_type(
-    a: Analysis, node: exp.Expr, left: TypedNode, right: TypedNode
+    analysis: Analysis, node: exp.Expr, left: TypedNode, right: TypedNode
 ) -> SqlType | None:
     """None where no rule here applies."""
-    if a.dialect.strict_arguments:
-        _refuse_non_numbers(a, left, right)
+    if analysis.dialect.strict_arguments:
+        _refuse_non_numbers(analysis, left, right)
     if isinstance(node, exp.Add | exp.Sub) and _may_be_a_date(left) and right.type.kind in INTEGERS:
         return NULL
-    if a.dialect.name == "sqlite":
+    if analysis.dialect.name == "sqlite":
         left, right = _as_sqlite_number(left), _as_sqlite_number(right)
     one, two = _adopting(left, right), _adopting(right, left)
     found: SqlType | None
     if one.family is two.family is Family.NUMBER:
-        found = _number_type(node, one, two, a.dialect)
+        found = _number_type(node, one, two, analysis.dialect)
     elif isinstance(node, exp.Add | exp.Sub):
-        found = _moment_type(node, one, two, a.dialect)
+        found = _moment_type(node, one, two, analysis.dialect)
     else:
         found = INTERVAL if {one.family, two.family} == {Family.INTERVAL, Family.NUMBER} else None
-    if found is None or a.dialect.exact_arithmetic:
+    if found is None or analysis.dialect.exact_arithmetic:
         return found
     return found if found == one == two and found.kind != "DECIMAL" else found.roughly()
 
@@ -101,12 +101,13 @@ def _moment_type(node: exp.Expr, left: SqlType, right: SqlType, dialect: Dialect
     return INTERVAL if isinstance(node, exp.Sub) and left.kind == right.kind == "TIME" else None
 
 
-def _refuse_non_numbers(a: Analysis, *operands: TypedNode) -> None:
+def _refuse_non_numbers(analysis: Analysis, *operands: TypedNode) -> None:
     if any(operand.type.family in (Family.JSON, Family.OTHER) for operand in operands):
         return
     for node, found in operands:
-        is_adaptable = node.is_string and Family.NUMBER in a.dialect.text_literals_become
+        is_adaptable = node.is_string and Family.NUMBER in analysis.dialect.text_literals_become
         if found.family in _NO_ARITHMETIC and not is_adaptable and not found.approximate:
-            message = f"{a.spelling(node)} is {found.sql(a.dialect)}, which allows no arithmetic"
+            type_name = found.sql(analysis.dialect)
+            message = f"{analysis.spelling(node)} is {type_name}, which allows no arithmetic"
             hint = "cast it to a number" + (", or join text with ||" * (found.kind == "TEXT"))
-            a.report(node, "type-mismatch", message, hint)
+            analysis.report(node, "type-mismatch", message, hint)

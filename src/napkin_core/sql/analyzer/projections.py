@@ -24,32 +24,32 @@ from napkin_core.sql.dialect import Family
 from napkin_core.sql.types.sql_type import UNKNOWN, SqlType
 
 
-def resolve_projections(a: Analysis, select: exp.Select, scope: Scope) -> Selected:
+def resolve_projections(analysis: Analysis, select: exp.Select, scope: Scope) -> Selected:
     selected = Selected(select, scope, [], Output([]))
     for position in range(len(select.expressions)):
         item = select.expressions[position]
         if _is_star(item):
-            selected.projections += _expand(a, item, selected)
-        elif generated := _generated(a, item, scope):
+            selected.projections += _expand(analysis, item, selected)
+        elif generated := _generated(analysis, item, scope):
             selected.projections += generated
-        elif _has_many_columns(a, item):
+        elif _has_many_columns(analysis, item):
             message = "napkin cannot tell which columns this gives, so they are not checked"
-            a.gap(item, "unchecked-construct", message, "name the columns one by one")
+            analysis.gap(item, "unchecked-construct", message, "name the columns one by one")
             selected.output.is_open = selected.output.is_opaque = True
         else:
-            _add_expression(a, select, position, selected)
+            _add_expression(analysis, select, position, selected)
     kind = str(select.args.get("kind") or "").upper()
     if kind == "VALUE" and len(selected.projections) == 1:
         only = selected.projections[0]
         if only.field.type.kind == "STRUCT" and only.field.type.fields:
-            selected.projections, kind = _members(a, only.source, only.field.type), "STRUCT"
+            selected.projections, kind = _members(analysis, only.source, only.field.type), "STRUCT"
     output = selected.output
     output.fields = [projection.field for projection in selected.projections]
     output.is_struct, output.is_value = (
         kind == "STRUCT",
         kind == "VALUE" and len(output.fields) == 1,
     )
-    if a.dialect.value_tables:
+    if analysis.dialect.value_tables:
         # A column that a star gives can be grouped and ordered by, like one that is named.
         for projection in selected.projections:
             for key in projection.field.keys:
@@ -63,67 +63,71 @@ def _is_star(item: exp.Expr) -> bool:
     return isinstance(last.this if isinstance(last, exp.Column) else last, exp.Star)
 
 
-def _generated(a: Analysis, item: exp.Expr, scope: Scope) -> list[Projection]:
+def _generated(analysis: Analysis, item: exp.Expr, scope: Scope) -> list[Projection]:
     """The columns of a call that gives rows of several."""
     call = item.this if isinstance(item, exp.Alias | exp.Aliases) else item
-    if not a.context.validator or not a.context.validator.gives_rows(a, call):
+    if not analysis.context.validator or not analysis.context.validator.gives_rows(analysis, call):
         return []
-    type_of(a, call, scope)
-    columns = a.context.validator.columns_of(a, call) or ()
+    type_of(analysis, call, scope)
+    columns = analysis.context.validator.columns_of(analysis, call) or ()
     if len(columns) == 1 and isinstance(call, exp.Explode) and not isinstance(item, exp.Aliases):
         return []
     row = SqlType("STRUCT", fields=tuple((column.name, column.type) for column in columns))
     if columns:
-        a.types[id(call)], call.meta["is_beyond_duckdb"] = row, True
-    projections = _members(a, call, row)
+        analysis.types[id(call)], call.meta["is_beyond_duckdb"] = row, True
+    projections = _members(analysis, call, row)
     names = item.expressions if isinstance(item, exp.Aliases) else []
     names = [item.args["alias"]] if isinstance(item, exp.Alias) else names
     if names and columns and len(names) != len(columns):
         message = f"this gives {len(columns)} columns, but {len(names)} are named"
-        a.report(names[0], "column-count", message)
+        analysis.report(names[0], "column-count", message)
     for projection, name in zip(projections, names, strict=False):
-        projection.field.name, projection.field.keys = name.name, (a.key(name),)
+        projection.field.name, projection.field.keys = name.name, (analysis.key(name),)
     for projection in projections:
         projection.field.member = None
         scope.aliases.setdefault(projection.field.keys[0], []).append(projection)
     return projections
 
 
-def _has_many_columns(a: Analysis, item: exp.Expr) -> bool:
+def _has_many_columns(analysis: Analysis, item: exp.Expr) -> bool:
     if isinstance(item, exp.Aliases | exp.Posexplode | exp.Inline):
         return True
-    if not a.dialect.is_duckdb:
+    if not analysis.dialect.is_duckdb:
         return False
     if isinstance(item, exp.Explode) and item.expressions:
         return True
     is_pattern = isinstance(item, exp.Binary) and isinstance(item.this, exp.Star)
-    return is_pattern or (a.has_column_patterns and item.find(exp.Columns) is not None)
+    return is_pattern or (analysis.has_column_patterns and item.find(exp.Columns) is not None)
 
 
-def _add_expression(a: Analysis, select: exp.Select, position: int, selected: Selected) -> None:
+def _add_expression(
+    analysis: Analysis, select: exp.Select, position: int, selected: Selected
+) -> None:
     item, scope = select.expressions[position], selected.scope
-    found = type_of(a, item.unalias(), scope)
+    found = type_of(analysis, item.unalias(), scope)
     item = select.expressions[position]
     value = item.unalias()
-    if isinstance(value, exp.Explode) and a.dialect.is_duckdb and not found.is_known:
-        holder = a.types.get(id(value.this))
+    if isinstance(value, exp.Explode) and analysis.dialect.is_duckdb and not found.is_known:
+        holder = analysis.types.get(id(value.this))
         if holder and holder.kind == "STRUCT":
-            selected.projections += _members(a, value.this, holder)
+            selected.projections += _members(analysis, value.this, holder)
             return
-    identifier = item.args.get("alias") or _implied_name(a, value)
+    identifier = item.args.get("alias") or _implied_name(analysis, value)
     if identifier is None:
-        name = _default_name(a, value, selected)
-        field = Field(name, (a.dialect.columns.key(name, True),), found, (value,))
+        name = _default_name(analysis, value, selected)
+        field = Field(name, (analysis.dialect.columns.key(name, True),), found, (value,))
     else:
-        name = a.dialect.columns.stored(identifier.name, bool(identifier.args.get("quoted")))
-        field = Field(name, (a.key(identifier),), found, (value,))
+        name = analysis.dialect.columns.stored(identifier.name, bool(identifier.args.get("quoted")))
+        field = Field(name, (analysis.key(identifier),), found, (value,))
     selected.projections.append(Projection(field, value))
-    if identifier is not None and (isinstance(item, exp.Alias) or a.dialect.value_tables):
+    if identifier is not None and (isinstance(item, exp.Alias) or analysis.dialect.value_tables):
         scope.aliases.setdefault(field.keys[0], []).append(selected.projections[-1])
 
 
-def _implied_name(a: Analysis, value: exp.Expr) -> exp.Expr | None:
-    through = (exp.Paren, exp.Cast, exp.Bracket) if a.dialect.unnest_named_by_alias else exp.Paren
+def _implied_name(analysis: Analysis, value: exp.Expr) -> exp.Expr | None:
+    through = (
+        (exp.Paren, exp.Cast, exp.Bracket) if analysis.dialect.unnest_named_by_alias else exp.Paren
+    )
     while isinstance(value, through):
         value = value.this
     last = value.expression if isinstance(value, exp.Dot) else value
@@ -131,46 +135,56 @@ def _implied_name(a: Analysis, value: exp.Expr) -> exp.Expr | None:
     return last if isinstance(last, exp.Identifier) and not last.name.startswith("@") else None
 
 
-def _default_name(a: Analysis, value: exp.Expr, selected: Selected) -> str:
-    if isinstance(value, exp.Explode) and a.dialect.fields_of_arrays:
+def _default_name(analysis: Analysis, value: exp.Expr, selected: Selected) -> str:
+    if isinstance(value, exp.Explode) and analysis.dialect.fields_of_arrays:
         return "col"
-    pattern = a.dialect.unnamed_column
+    pattern = analysis.dialect.unnamed_column
     position = len(selected.projections)
     if pattern == "{sql}":
-        return a.dialect.columns.stored(value.sql(a.dialect.sqlglot, comments=False))
+        return analysis.dialect.columns.stored(value.sql(analysis.dialect.sqlglot, comments=False))
     if pattern == "{function}":
-        return _outer_call(a, value)
+        return _outer_call(analysis, value)
     names = {projection.field.name for projection in selected.projections}
     candidates = [pattern.format(position=position, unnamed=n) for n in range(position + 1)]
     return next((name for name in candidates if name not in names), candidates[0])
 
 
-def _outer_call(a: Analysis, value: exp.Expr) -> str:
+def _outer_call(analysis: Analysis, value: exp.Expr) -> str:
     """PostgreSQL's name for a column with no alias."""
     start, end = value.meta_get("start"), value.meta_get("end")
     if isinstance(value, exp.AtTimeZone | exp.Interval):
         return "interval" if isinstance(value, exp.Interval) else "timezone"
     if isinstance(value, exp.Func | exp.Mod) and start is not None:
-        return a.text.value[start : end + 1].strip('"').lower()
-    if isinstance(value, exp.Subquery) and (output := a.outputs.get(id(value))) and output.fields:
+        return analysis.text.value[start : end + 1].strip('"').lower()
+    if (
+        isinstance(value, exp.Subquery)
+        and (output := analysis.outputs.get(id(value)))
+        and output.fields
+    ):
         return output.fields[0].name
     if isinstance(value, exp.Window | exp.Filter | exp.WithinGroup | exp.Paren | exp.Cast):
-        inner = _outer_call(a, value.this)
+        inner = _outer_call(analysis, value.this)
         is_typed = isinstance(value, exp.Cast) and inner in ("?column?", "case")
         return value.args["to"].this.name.lower() if is_typed else inner
     if isinstance(value, exp.Func) and not isinstance(value, exp.Binary):
-        return value.sql(a.dialect.sqlglot).partition("(")[0].partition("[")[0].split()[0].lower()
+        return (
+            value.sql(analysis.dialect.sqlglot)
+            .partition("(")[0]
+            .partition("[")[0]
+            .split()[0]
+            .lower()
+        )
     return "?column?"
 
 
-def _expand(a: Analysis, item: exp.Expr, selected: Selected) -> list[Projection]:
+def _expand(analysis: Analysis, item: exp.Expr, selected: Selected) -> list[Projection]:
     scope, output = selected.scope, selected.output
     star = item if isinstance(item, exp.Star) else item.args.get("expression") or item.this
     relations, entries = scope.relations, scope.entries
     if isinstance(item, exp.Star) and not relations:
-        a.report(item, "unknown-column", "* needs a FROM")
+        analysis.report(item, "unknown-column", "* needs a FROM")
     if not isinstance(item, exp.Star):
-        relations = _starred_relations(a, item, scope)
+        relations = _starred_relations(analysis, item, scope)
         entries = [VisibleColumn(f, (Slot(r, f),)) for r in relations for f in _own_fields(r)]
     projections = [Projection(_passed_on(entry.field), Use(entry)) for entry in entries]
     scope.loose += entries
@@ -178,22 +192,24 @@ def _expand(a: Analysis, item: exp.Expr, selected: Selected) -> list[Projection]
     is_open = bool(open_ones)
     if not isinstance(item, exp.Star) and not relations:
         holder = item.this if isinstance(item, exp.Dot) else item
-        found = type_of(a, holder, scope)
-        projections, is_open = _members(a, holder, found), not found.fields
+        found = type_of(analysis, holder, scope)
+        projections, is_open = _members(analysis, holder, found), not found.fields
         if found.family is Family.OTHER or (found.kind == "STRUCT" and is_open):
-            a.untyped_arguments.append(holder)
+            analysis.untyped_arguments.append(holder)
         elif found.kind != "STRUCT":
-            a.report(holder, "type-mismatch", f".* takes a struct, not {found.sql(a.dialect)}")
+            analysis.report(
+                holder, "type-mismatch", f".* takes a struct, not {found.sql(analysis.dialect)}"
+            )
     output.is_open |= is_open
     is_traceable = open_ones and all(o.open_tables and not o.is_opaque for o in open_ones)
     output.is_opaque |= is_open and not is_traceable
     output.open_tables += tuple(name for o in open_ones for name in o.open_tables)
-    return _modified(a, star, projections, scope, is_open)
+    return _modified(analysis, star, projections, scope, is_open)
 
 
-def _starred_relations(a: Analysis, item: exp.Expr, scope: Scope) -> list[FromItem]:
+def _starred_relations(analysis: Analysis, item: exp.Expr, scope: Scope) -> list[FromItem]:
     parts = item.parts[:-1] if isinstance(item, exp.Column) else []
-    found = (qualified_relations(a, parts, current) for current in scope.outwards() if parts)
+    found = (qualified_relations(analysis, parts, current) for current in scope.outwards() if parts)
     return next(filter(None, found), [])
 
 
@@ -207,8 +223,8 @@ def _passed_on(field: Field) -> Field:
     return Field(field.name, field.keys, field.type, (field,))
 
 
-def _members(a: Analysis, holder: exp.Expr | Use, found: SqlType) -> list[Projection]:
-    key = a.dialect.columns.key
+def _members(analysis: Analysis, holder: exp.Expr | Use, found: SqlType) -> list[Projection]:
+    key = analysis.dialect.columns.key
     return [
         Projection(
             Field(name, (key(name),), inner, (holder,), member=name),
@@ -220,14 +236,16 @@ def _members(a: Analysis, holder: exp.Expr | Use, found: SqlType) -> list[Projec
 
 
 def _modified(
-    a: Analysis, star: exp.Expr, projections: list[Projection], scope: Scope, is_open: bool
+    analysis: Analysis, star: exp.Expr, projections: list[Projection], scope: Scope, is_open: bool
 ) -> list[Projection]:
     """Applies EXCEPT, REPLACE and RENAME."""
     if like := star.args.get("ilike"):
         pattern = re.escape(like.name).replace("%", ".*").replace("_", ".")
         projections = [p for p in projections if re.fullmatch(pattern, p.field.name, re.I)]
         if not projections and not is_open:
-            a.report(like, "unknown-column", f"* gives no column like {a.spelling(like)}")
+            analysis.report(
+                like, "unknown-column", f"* gives no column like {analysis.spelling(like)}"
+            )
     everything = list(projections)
     by_key: dict[str, list[Projection]] = {}
     for projection in everything:
@@ -235,38 +253,47 @@ def _modified(
             by_key.setdefault(key, []).append(projection)
 
     def named(name: exp.Expr) -> list[Projection]:
-        alike = by_key.get(a.key(name.this if isinstance(name, exp.Column) else name), ())
-        found = [projection for projection in alike if _is_of(a, projection, name)]
+        alike = by_key.get(analysis.key(name.this if isinstance(name, exp.Column) else name), ())
+        found = [projection for projection in alike if _is_of(analysis, projection, name)]
         holder = name.args.get("db") or name.args.get("table")
-        holders = by_key.get(a.key(holder), []) if holder and a.dialect.fields_of_arrays else []
+        holders = (
+            by_key.get(analysis.key(holder), [])
+            if holder and analysis.dialect.fields_of_arrays
+            else []
+        )
         if not found and holders and holders[0].field.type.kind == "STRUCT":
-            a.gap(name, "unchecked-construct", "a struct with a field left out is not checked")
+            analysis.gap(
+                name, "unchecked-construct", "a struct with a field left out is not checked"
+            )
             holders[0].field.type = UNKNOWN
         elif not found and not is_open:
             names = [projection.field.name for projection in everything]
             hint = hints(did_you_mean(name.name, names), f"* gives {listing(names)}")
-            a.report(name, "unknown-column", f'* gives no column "{name.name}"', hint)
+            analysis.report(name, "unknown-column", f'* gives no column "{name.name}"', hint)
         return found
 
     gone = {projection for name in star.args.get("except_") or () for projection in named(name)}
     for item in star.args.get("replace") or ():
-        found = type_of(a, item.this, scope)
+        found = type_of(analysis, item.this, scope)
         matches = named(item.args.get("alias") or item)
         if not matches and is_open:
-            field = Field(item.alias, (a.key(item.args["alias"]),), found)
+            field = Field(item.alias, (analysis.key(item.args["alias"]),), found)
             projections += (matches := [Projection(field, item.this)])
         for projection in matches:
             projection.source, projection.members, projection.field.member = item.this, (), None
             projection.field.type, projection.field.inputs = found, (item.this,)
     for item in star.args.get("rename") or ():
         for projection in named(item.this):
-            projection.field.name, projection.field.keys = item.alias, (a.key(item.args["alias"]),)
+            projection.field.name, projection.field.keys = (
+                item.alias,
+                (analysis.key(item.args["alias"]),),
+            )
     return [projection for projection in projections if projection not in gone]
 
 
-def _is_of(a: Analysis, projection: Projection, name: exp.Expr) -> bool:
+def _is_of(analysis: Analysis, projection: Projection, name: exp.Expr) -> bool:
     """Whether it comes from the table that qualifies the name, if any does."""
     target = projection.source.target if isinstance(projection.source, Use) else None
     if not name.args.get("table") or not isinstance(target, VisibleColumn):
         return True
-    return target.slots[0].relation.path[-1:] == (a.key(name.args["table"]),)
+    return target.slots[0].relation.path[-1:] == (analysis.key(name.args["table"]),)

@@ -46,169 +46,173 @@ def resolve(
     return analysis
 
 
-def _query(a: Analysis, node: exp.Expr, outer: Scope | None) -> Output:
+def _query(analysis: Analysis, node: exp.Expr, outer: Scope | None) -> Output:
     ctes = node.args["with_"].expressions if node.args.get("with_") else []
-    said_in = _resolve_ctes(a, ctes, outer)
+    said_in = _resolve_ctes(analysis, ctes, outer)
     if isinstance(node, exp.Select):
-        output = _select(a, node, outer)
+        output = _select(analysis, node, outer)
     elif isinstance(node, exp.SetOperation):
-        output = _set_operation(a, node, outer)
+        output = _set_operation(analysis, node, outer)
     elif isinstance(node, exp.Values):
-        output = _values(a, node, Scope(outer))
+        output = _values(analysis, node, Scope(outer))
     elif isinstance(node, exp.Subquery | exp.Paren):
-        output = _query(a, node.this, outer)
-        _order_output(a, node, output, outer)
+        output = _query(analysis, node.this, outer)
+        _order_output(analysis, node, output, outer)
     else:
         message = f"the columns of this {node.key.upper()} depend on its rows, and are not checked"
-        a.gap(node, "unchecked-construct", message, "name the values, with FOR column IN (...)")
+        analysis.gap(
+            node, "unchecked-construct", message, "name the values, with FOR column IN (...)"
+        )
         output = Output([], is_open=True)
-    _note_unused(a, ctes, said_in)
-    a.outputs[id(node)] = output
+    _note_unused(analysis, ctes, said_in)
+    analysis.outputs[id(node)] = output
     return output
 
 
-def _resolve_ctes(a: Analysis, ctes: list[exp.CTE], outer: Scope | None) -> list[range]:
+def _resolve_ctes(analysis: Analysis, ctes: list[exp.CTE], outer: Scope | None) -> list[range]:
     """Gives the range of `a.diagnostics` that each one added."""
-    a.cte_scopes.update((id(cte), outer) for cte in ctes)
+    analysis.cte_scopes.update((id(cte), outer) for cte in ctes)
     ranges, seen = [], set()
     for cte in ctes:
-        name, start = cte.args["alias"].this, len(a.diagnostics)
-        if a.key(name) in seen:
-            a.report(name, "invalid-query", f'two CTEs are called "{name.name}"')
-        seen.add(a.key(name))
-        cte_output(a, cte)
-        ranges.append(range(start, len(a.diagnostics)))
+        name, start = cte.args["alias"].this, len(analysis.diagnostics)
+        if analysis.key(name) in seen:
+            analysis.report(name, "invalid-query", f'two CTEs are called "{name.name}"')
+        seen.add(analysis.key(name))
+        cte_output(analysis, cte)
+        ranges.append(range(start, len(analysis.diagnostics)))
     return ranges
 
 
-def _note_unused(a: Analysis, ctes: list[exp.CTE], said_in: list[range]) -> None:
+def _note_unused(analysis: Analysis, ctes: list[exp.CTE], said_in: list[range]) -> None:
     """DuckDB binds no CTE that nothing reads."""
     for cte, said in zip(ctes, said_in, strict=True):
-        if id(cte) not in a.used_ctes:
-            a.unused_ctes.append(cte)
-            a.in_unused_ctes += [a.diagnostics[index] for index in said]
+        if id(cte) not in analysis.used_ctes:
+            analysis.unused_ctes.append(cte)
+            analysis.in_unused_ctes += [analysis.diagnostics[index] for index in said]
 
 
-def _select(a: Analysis, node: exp.Select, outer: Scope | None) -> Output:
-    scope = scope_of(a, node, outer)
+def _select(analysis: Analysis, node: exp.Select, outer: Scope | None) -> Output:
+    scope = scope_of(analysis, node, outer)
     for key, title in _UNCHECKED_CLAUSES.items():
         if node.args.get(key):
             clause = node.args[key][0] if key == "pivots" else node.args[key]
-            a.gap(clause, "unchecked-construct", f"{title} is not checked")
+            analysis.gap(clause, "unchecked-construct", f"{title} is not checked")
             scope.relations.append(FromItem(clause, title, Output([], is_open=True)))
     scope.clause = Clause.SELECT
-    if not node.expressions and a.dialect.name != "postgres":
-        a.report(node, "syntax-error", "SELECT has no columns")
-    selected = a.selects[id(node)] = resolve_projections(a, node, scope)
-    _filter(a, node, "where", Clause.WHERE, scope)
+    if not node.expressions and analysis.dialect.name != "postgres":
+        analysis.report(node, "syntax-error", "SELECT has no columns")
+    selected = analysis.selects[id(node)] = resolve_projections(analysis, node, scope)
+    _filter(analysis, node, "where", Clause.WHERE, scope)
     scope.has_groups = bool(node.args.get("group") or node.args.get("having"))
     if group := node.args.get("group"):
-        _group(a, list(group.iter_expressions()), selected)
-    _filter(a, node, "having", Clause.HAVING, scope)
-    _filter(a, node, "qualify", Clause.QUALIFY, scope)
+        _group(analysis, list(group.iter_expressions()), selected)
+    _filter(analysis, node, "having", Clause.HAVING, scope)
+    _filter(analysis, node, "qualify", Clause.QUALIFY, scope)
     scope.clause = Clause.SELECT
     for window in node.args.get("windows") or ():
         for part in list(window.iter_expressions()):
-            type_of(a, part, scope)
+            type_of(analysis, part, scope)
     distinct = node.args.get("distinct")
     if distinct and distinct.args.get("on"):
         for item in list(distinct.args["on"].expressions):
-            _ordered_by(a, item, selected)
-    _order(a, node, selected)
+            _ordered_by(analysis, item, selected)
+    _order(analysis, node, selected)
     return selected.output
 
 
-def _filter(a: Analysis, node: exp.Select, key: str, clause: Clause, scope: Scope) -> None:
+def _filter(analysis: Analysis, node: exp.Select, key: str, clause: Clause, scope: Scope) -> None:
     if found := node.args.get(key):
         scope.clause = clause
-        condition(a, found.this, scope)
+        condition(analysis, found.this, scope)
 
 
-def _group(a: Analysis, items: list[exp.Expr], selected: Selected) -> None:
+def _group(analysis: Analysis, items: list[exp.Expr], selected: Selected) -> None:
     scope = selected.scope
     for item in items:
         if isinstance(item, _GROUPINGS):
-            _group(a, list(item.iter_expressions()), selected)
+            _group(analysis, list(item.iter_expressions()), selected)
             continue
         scope.clause = Clause.GROUP if isinstance(item, exp.Column) else Clause.IN_GROUP
-        if not _is_position(a, item, selected):
-            type_of(a, item, scope)
-        use = a.uses.get(id(item))
+        if not _is_position(analysis, item, selected):
+            type_of(analysis, item, scope)
+        use = analysis.uses.get(id(item))
         if use and isinstance(use.target, Projection):
             source = use.target.source
-            use = source if isinstance(source, Use) else a.uses.get(id(source))
+            use = source if isinstance(source, Use) else analysis.uses.get(id(source))
         if use and isinstance(use.target, VisibleColumn) and not use.members:
             scope.grouped.update(use.target.slots)
 
 
-def _is_position(a: Analysis, item: exp.Expr, selected: Selected) -> bool:
+def _is_position(analysis: Analysis, item: exp.Expr, selected: Selected) -> bool:
     if not isinstance(item, exp.Literal) or not item.is_int:
         return False
     position, count = int(item.name), len(selected.projections)
     if selected.output.is_open:
-        a.has_undecided_names = True
-        a.swap(item, exp.Coalesce(this=exp.Null(), expressions=[exp.Null()]))
+        analysis.has_undecided_names = True
+        analysis.swap(item, exp.Coalesce(this=exp.Null(), expressions=[exp.Null()]))
     elif 1 <= position <= count:
-        a.uses[id(item)] = Use(selected.projections[position - 1])
+        analysis.uses[id(item)] = Use(selected.projections[position - 1])
     else:
-        a.report(item, "invalid-query", f"there is no column {position}: the query has {count}")
+        analysis.report(
+            item, "invalid-query", f"there is no column {position}: the query has {count}"
+        )
     return True
 
 
-def _order(a: Analysis, node: exp.Expr, selected: Selected) -> None:
+def _order(analysis: Analysis, node: exp.Expr, selected: Selected) -> None:
     for key in ("order", "sort", "cluster", "distribute"):
         for item in list(node.args[key].expressions) if node.args.get(key) else ():
-            _ordered_by(a, item.this if isinstance(item, exp.Ordered) else item, selected)
+            _ordered_by(analysis, item.this if isinstance(item, exp.Ordered) else item, selected)
     for key in ("limit", "offset"):
         if node.args.get(key):
-            type_of(a, node.args[key], Scope(selected.scope.parent))
+            type_of(analysis, node.args[key], Scope(selected.scope.parent))
 
 
-def _ordered_by(a: Analysis, item: exp.Expr, selected: Selected) -> None:
+def _ordered_by(analysis: Analysis, item: exp.Expr, selected: Selected) -> None:
     """A bare name means a column of the result, in every dialect."""
     if isinstance(item, exp.Column) and not item.args.get("table"):
-        key = a.key(item.this)
+        key = analysis.key(item.this)
         if found := [p for p in selected.projections if key in p.field.keys]:
-            a.uses[id(item)], a.types[id(item)] = Use(found[0]), found[0].field.type
+            analysis.uses[id(item)], analysis.types[id(item)] = Use(found[0]), found[0].field.type
             return
-    if not _is_position(a, item, selected):
+    if not _is_position(analysis, item, selected):
         selected.scope.clause = Clause.IN_ORDER
-        type_of(a, item, selected.scope)
+        type_of(analysis, item, selected.scope)
 
 
-def _order_output(a: Analysis, node: exp.Expr, output: Output, outer: Scope | None) -> None:
+def _order_output(analysis: Analysis, node: exp.Expr, output: Output, outer: Scope | None) -> None:
     """An ORDER BY after brackets or a UNION sees only the columns that they give."""
     if not any(node.args.get(key) for key in ("order", "limit", "offset")):
         return
     relation = FromItem(node, "the result", output)
     entries = [VisibleColumn(field, (Slot(relation, field),)) for field in output.fields]
     projections = [Projection(entry.field, Use(entry)) for entry in entries]
-    selected = a.selects[id(node)] = Selected(
+    selected = analysis.selects[id(node)] = Selected(
         node, Scope(outer, [relation], entries), projections, output
     )
     order = node.args.get("order")
     for column in (
-        list(order.find_all(exp.Column)) if order and not a.dialect.strict_arguments else ()
+        list(order.find_all(exp.Column)) if order and not analysis.dialect.strict_arguments else ()
     ):
         column.set("table", None)
-    if order and a.dialect.name == "sqlite":
-        _match_any_part(a, node, order)
-    _order(a, node, selected)
+    if order and analysis.dialect.name == "sqlite":
+        _match_any_part(analysis, node, order)
+    _order(analysis, node, selected)
 
 
-def _match_any_part(a: Analysis, node: exp.Expr, order: exp.Expr) -> None:
+def _match_any_part(analysis: Analysis, node: exp.Expr, order: exp.Expr) -> None:
     """SQLite looks for each term in the select list of every part."""
     parts = [n for n in node.dfs(prune=lambda n: n.key in ("select", "with")) if n.key == "select"]
     positions: dict[str, int] = {}
     for part in parts:
-        for position, projection in enumerate(a.selects[id(part)].projections, 1):
+        for position, projection in enumerate(analysis.selects[id(part)].projections, 1):
             positions.setdefault(projection.field.name.lower(), position)
             if isinstance(projection.source, exp.Expr):
                 positions.setdefault(_unqualified(projection.source), position)
     for term in order.expressions:
         key = term.this.this if isinstance(term.this, exp.Collate) else term.this
         if not key.is_int and (found := positions.get(_unqualified(key))):
-            a.swap(term.this, exp.Literal.number(found))
+            analysis.swap(term.this, exp.Literal.number(found))
 
 
 def _unqualified(node: exp.Expr) -> str:
@@ -216,61 +220,65 @@ def _unqualified(node: exp.Expr) -> str:
     return bare.sql().lower()
 
 
-def _values(a: Analysis, node: exp.Values, scope: Scope) -> Output:
+def _values(analysis: Analysis, node: exp.Values, scope: Scope) -> Output:
     rows = [row.expressions if isinstance(row, exp.Tuple) else [row] for row in node.expressions]
-    typed = [[TypedNode(cell, type_of(a, cell, scope)) for cell in list(row)] for row in rows]
+    typed = [
+        [TypedNode(cell, type_of(analysis, cell, scope)) for cell in list(row)] for row in rows
+    ]
     for row in node.expressions[1:]:
         if isinstance(row, exp.Tuple) and len(row.expressions) != len(rows[0]):
             message = f"this row has {len(row.expressions)} values, and the first {len(rows[0])}"
-            a.report(row, "column-count", message)
+            analysis.report(row, "column-count", message)
     fields = []
     for position, cells in enumerate(zip(*typed, strict=False)):
-        name = a.dialect.values_column.format(position=position, number=position + 1)
-        found = unify(a, cells, Coercion.CHOICE)
+        name = analysis.dialect.values_column.format(position=position, number=position + 1)
+        found = unify(analysis, cells, Coercion.CHOICE)
         inputs = tuple(cell.node for cell in cells)
-        fields.append(Field(name, (a.dialect.columns.key(name, True),), found, inputs))
+        fields.append(Field(name, (analysis.dialect.columns.key(name, True),), found, inputs))
     return Output(fields)
 
 
-def _set_operation(a: Analysis, node: exp.SetOperation, outer: Scope | None) -> Output:
+def _set_operation(analysis: Analysis, node: exp.SetOperation, outer: Scope | None) -> Output:
     """Walks down the left side in a loop, since a UNION of a thousand parts is that deep."""
     spine = [node]
     while isinstance(spine[-1].this, exp.SetOperation) and not spine[-1].this.args.get("with_"):
         spine.append(spine[-1].this)
-    first = _query(a, spine[-1].this, outer)
+    first = _query(analysis, spine[-1].this, outer)
     fields = [Field(f.name, f.keys, f.type, (f,)) for f in first.fields]
     output = replace(first, fields=fields)
     cells = {field: [_cell(field.inputs[0], spine[-1].this)] for field in fields}
-    _offer_to_recursion(a, node, output)
+    _offer_to_recursion(analysis, node, output)
     for link in reversed(spine):
-        arm = _query(a, link.expression, outer)
+        arm = _query(analysis, link.expression, outer)
         output.open_tables += arm.open_tables
         output.is_opaque |= arm.is_opaque or (output.is_open and bool(arm.fields))
-        for field, other in _paired(a, link, output, arm):
+        for field, other in _paired(analysis, link, output, arm):
             cells.setdefault(field, []).append(_cell(other, link.expression))
             if isinstance(link, exp.Except):
-                a.subtracted.append(other)
+                analysis.subtracted.append(other)
             else:
                 field.inputs += (other,)
-        a.outputs[id(link)] = Output(list(output.fields), output.is_open or arm.is_open)
+        analysis.outputs[id(link)] = Output(list(output.fields), output.is_open or arm.is_open)
     for field, operands in cells.items():
-        field.type = unify(a, operands, Coercion.UNION)
+        field.type = unify(analysis, operands, Coercion.UNION)
     output.__dict__.pop("by_key", None)
-    _order_output(a, node, output, outer)
+    _order_output(analysis, node, output, outer)
     return output
 
 
-def _offer_to_recursion(a: Analysis, node: exp.Expr, output: Output) -> None:
+def _offer_to_recursion(analysis: Analysis, node: exp.Expr, output: Output) -> None:
     """A recursive CTE reads itself, with the columns of its first part."""
     while isinstance(node.parent, exp.Subquery):
         node = node.parent
     cte = node.parent
     if isinstance(cte, exp.CTE) and cte.parent is not None:
-        may_recur = cte.parent.args.get("recursive") or a.dialect.implicit_recursion
-        may_recur = may_recur or a.dialect.recursion_by_union
-        if may_recur and any(defining_cte(t, a.dialect) is cte for t in node.find_all(exp.Table)):
+        may_recur = cte.parent.args.get("recursive") or analysis.dialect.implicit_recursion
+        may_recur = may_recur or analysis.dialect.recursion_by_union
+        if may_recur and any(
+            defining_cte(t, analysis.dialect) is cte for t in node.find_all(exp.Table)
+        ):
             cte.parent.set("recursive", True)
-            a.outputs[id(cte)] = renamed(a, output, cte.args["alias"])
+            analysis.outputs[id(cte)] = renamed(analysis, output, cte.args["alias"])
 
 
 def _cell(field: object, arm: exp.Expr) -> TypedNode:
@@ -284,9 +292,11 @@ def _cell(field: object, arm: exp.Expr) -> TypedNode:
     return TypedNode(named, field.type)
 
 
-def _paired(a: Analysis, link: exp.Expr, output: Output, arm: Output) -> list[tuple[Field, Field]]:
+def _paired(
+    analysis: Analysis, link: exp.Expr, output: Output, arm: Output
+) -> list[tuple[Field, Field]]:
     if link.args.get("by_name"):
-        return _paired_by_name(a, link, output, arm)
+        return _paired_by_name(analysis, link, output, arm)
     if output.is_open or arm.is_open:
         anyone = Field("", (), UNKNOWN, (*([arm] if arm.is_open else []), *arm.fields))
         return [(field, anyone) for field in output.fields]
@@ -294,16 +304,18 @@ def _paired(a: Analysis, link: exp.Expr, output: Output, arm: Output) -> list[tu
         counts = f"{len(arm.fields)} columns, but the part before it has {len(output.fields)}"
         hint = f"before it: {listing(field.name for field in output.fields)}"
         where = next(iter(link.expression.unnest().expressions), link.expression)
-        a.report(where, "column-count", f"this part of the {link.key.upper()} has {counts}", hint)
+        analysis.report(
+            where, "column-count", f"this part of the {link.key.upper()} has {counts}", hint
+        )
         return []
     return list(zip(output.fields, arm.fields, strict=True))
 
 
 def _paired_by_name(
-    a: Analysis, link: exp.Expr, output: Output, arm: Output
+    analysis: Analysis, link: exp.Expr, output: Output, arm: Output
 ) -> list[tuple[Field, Field]]:
     mode = str(link.args.get("side") or link.args.get("kind") or "").upper()
-    mode = mode or ("STRICT" if a.dialect.value_tables else "FULL")
+    mode = mode or ("STRICT" if analysis.dialect.value_tables else "FULL")
     known = {key: field for field in output.fields for key in field.keys}
     matches = {
         other: next((known[k] for k in other.keys if k in known), None) for other in arm.fields
@@ -312,7 +324,7 @@ def _paired_by_name(
     extra = [other for other, field in matches.items() if field is None]
     if mode == "STRICT" and (unmatched or extra) and not (output.is_open or arm.is_open):
         names = listing(field.name for field in unmatched + extra)
-        a.report(link.expression, "column-count", f"only one side of the UNION has {names}")
+        analysis.report(link.expression, "column-count", f"only one side of the UNION has {names}")
     if mode == "INNER":
         output.fields[:] = [field for field in output.fields if field not in unmatched]
     for other in extra if mode in ("FULL", "OUTER") else ():

@@ -22,7 +22,7 @@ _FIELDS = ("year", "quarter", "month", "day")
 
 
 @COMMON.on("substring", "text int|decimal int|decimal?")
-def _substring(c: Operation, value: Operand, start: Operand, *length: Operand) -> str:
+def _substring(call: Operation, value: Operand, start: Operand, *length: Operand) -> str:
     numbers = [number.whole() for number in (start, *length)]
     if min(numbers) < 1:
         raise NotEmulated
@@ -30,16 +30,16 @@ def _substring(c: Operation, value: Operand, start: Operand, *length: Operand) -
 
 
 @COMMON.on("replace", "text text text")
-def _replace(c: Operation, value: Operand, old: Operand, new: Operand) -> str:
+def _replace(call: Operation, value: Operand, old: Operand, new: Operand) -> str:
     if not old.literal():
         raise NotEmulated
     return f"replace({value}, {old}, {new})"
 
 
 @COMMON.on("trim", "text")
-def _trim(c: Operation, value: Operand) -> str:
+def _trim(call: Operation, value: Operand) -> str:
     """Trino's also takes tabs and line ends."""
-    if c.option("position") or c.dialect.name not in (
+    if call.option("position") or call.dialect.name not in (
         "snowflake",
         "spark",
         "databricks",
@@ -50,41 +50,41 @@ def _trim(c: Operation, value: Operand) -> str:
 
 
 @COMMON.on("like", "text text")
-def _like(c: Operation, value: Operand, pattern: Operand) -> str:
+def _like(call: Operation, value: Operand, pattern: Operand) -> str:
     if "\\" in pattern.literal():
         raise NotEmulated
-    return f"{value} {'NOT LIKE' if c.option('negate') else 'LIKE'} {pattern}"
+    return f"{value} {'NOT LIKE' if call.option('negate') else 'LIKE'} {pattern}"
 
 
 @COMMON.on("avg", "int|float", *AGGREGATE)
-def _mean(c: Operation, value: Operand) -> Operand:
-    if sort_of(c.type) != "float":
+def _mean(call: Operation, value: Operand) -> Operand:
+    if sort_of(call.type) != "float":
         raise NotEmulated
-    return float_mean(c, value)
+    return float_mean(call, value)
 
 
 @COMMON.on("round", "decimal int|decimal?")
-def _round(c: Operation, value: Operand, places: Operand | None = None) -> str:
+def _round(call: Operation, value: Operand, places: Operand | None = None) -> str:
     if value.scale is None:
         raise NotEmulated
-    return decimals.rounded(c, value, min(places.whole() if places else 0, value.scale))
+    return decimals.rounded(call, value, min(places.whole() if places else 0, value.scale))
 
 
 @COMMON.on(" ".join([*_FIELDS, "extract"]), "date|timestamp")
-def _part(c: Operation, value: Operand) -> str:
-    field = c.core.this.name.lower() if isinstance(c.core, exp.Extract) else c.name
+def _part(call: Operation, value: Operand) -> str:
+    field = call.core.this.name.lower() if isinstance(call.core, exp.Extract) else call.name
     if field not in _FIELDS:
         raise NotEmulated
     return f"{field}({value})"
 
 
 @COMMON.on("tsordstodate", "date|timestamp")
-def _day(c: Operation, value: Operand) -> Operand:
+def _day(call: Operation, value: Operand) -> Operand:
     return value
 
 
 @COMMON.on("cast", "int")
-def _cast(c: Operation, value: Operand) -> str:
-    if c.type.kind == "TEXT" and not c.option("to").expressions:
+def _cast(call: Operation, value: Operand) -> str:
+    if call.type.kind == "TEXT" and not call.option("to").expressions:
         return f"CAST({value} AS TEXT)"
-    return str(cast(c, value))
+    return str(cast(call, value))

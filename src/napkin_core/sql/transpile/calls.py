@@ -9,7 +9,7 @@ from sqlglot import exp
 from napkin_core.diagnostics import Diagnostic, Severity
 from napkin_core.sql.analyzer.calls import arguments_of, function_name, in_order
 from napkin_core.sql.analyzer.duckdb_types import WRAPPERS, operands_of
-from napkin_core.sql.transpile.transpiler import FidelityGap, Transpiler, call
+from napkin_core.sql.transpile.transpiler import FidelityGap, Transpiler, function_call
 from napkin_core.sql.transpile.values import converted
 from napkin_core.sql.types.sql_type import NULL, UNKNOWN, SqlType, in_duckdb
 
@@ -19,49 +19,53 @@ _PRINTED_AS_THEY_ARE = (exp.Anonymous, exp.Cast, exp.Case, exp.If, exp.Connector
 OPERATIONS = (exp.Func, exp.Binary, exp.Between, exp.In, exp.Neg, exp.AtTimeZone, *WRAPPERS)
 
 
-def translate_cast(t: Transpiler, node: exp.Cast) -> exp.Expr:
-    types = t.analysis.types
+def translate_cast(transpiler: Transpiler, node: exp.Cast) -> exp.Expr:
+    types = transpiler.analysis.types
     source, target = types.get(id(node.this), UNKNOWN), types[id(node)]
-    if in_duckdb(target, t.analysis.dialect) == in_duckdb(NULL, t.analysis.dialect):
-        t.doubt(node, f"DuckDB has no type like {target.sql(t.analysis.dialect)}")
-        return t.stand_in([node.this], target)
-    if source.fields and not t.analysis.dialect.is_duckdb:
-        return converted(t, node.this, source, target)
-    return t.cast(node.this, target, safely=isinstance(node, exp.TryCast))
+    if in_duckdb(target, transpiler.analysis.dialect) == in_duckdb(
+        NULL, transpiler.analysis.dialect
+    ):
+        transpiler.doubt(node, f"DuckDB has no type like {target.sql(transpiler.analysis.dialect)}")
+        return transpiler.stand_in([node.this], target)
+    if source.fields and not transpiler.analysis.dialect.is_duckdb:
+        return converted(transpiler, node.this, source, target)
+    return transpiler.cast(node.this, target, safely=isinstance(node, exp.TryCast))
 
 
-def translate_series(t: Transpiler, node: exp.ExplodingGenerateSeries) -> exp.Expr:
+def translate_series(transpiler: Transpiler, node: exp.ExplodingGenerateSeries) -> exp.Expr:
     ends = [node.args[key] for key in ("start", "end", "step") if node.args.get(key)]
-    return call("unnest", call("generate_series", *ends))
+    return function_call("unnest", function_call("generate_series", *ends))
 
 
 def check_operation(
-    t: Transpiler, node: exp.Expr, rewrite: Callable[[Transpiler, exp.Expr], bool] | None = None
+    transpiler: Transpiler,
+    node: exp.Expr,
+    rewrite: Callable[[Transpiler, exp.Expr], bool] | None = None,
 ) -> None:
     """Keeps an operation that DuckDB binds, cast to the type that the user's engine gives."""
-    analysis = t.analysis
+    analysis = transpiler.analysis
     if isinstance(node.parent, WRAPPERS) and node.arg_key == "this":
         return
     wanted = analysis.types[id(node)]
-    _slice_for_limit(t, node)
+    _slice_for_limit(transpiler, node)
     if id(node) in analysis.own_calls:
-        t.put(node, lambda: _own_call(t, node, wanted))
+        transpiler.put(node, lambda: _own_call(transpiler, node, wanted))
         return
     if _reads_a_query(node):
         return
     is_qualified = isinstance(node, exp.Dot)
     found = None if is_qualified else analysis.context.oracle.type_of(node, analysis.types)
     if found is None and not is_qualified:
-        found = _with_typed_nulls(t, node, wanted)
+        found = _with_typed_nulls(transpiler, node, wanted)
     if found is None:
-        if not (rewrite and rewrite(t, node)):
-            _replace_by_stand_in(t, node, wanted)
+        if not (rewrite and rewrite(transpiler, node)):
+            _replace_by_stand_in(transpiler, node, wanted)
     elif wanted.is_known and _would_multiply(node):
-        t.put(node, lambda: t.stand_in(_arguments(t, node), wanted))
-    elif _differs(t, found, wanted):
+        transpiler.put(node, lambda: transpiler.stand_in(_arguments(transpiler, node), wanted))
+    elif _differs(transpiler, found, wanted):
         is_windowed = isinstance(node.parent, exp.Window) and node.arg_key == "this"
         whole = node.parent if is_windowed and node.parent else node
-        t.put(whole, lambda: t.cast(whole, wanted))
+        transpiler.put(whole, lambda: transpiler.cast(whole, wanted))
 
 
 def _would_multiply(node: exp.Expr) -> bool:
@@ -81,33 +85,39 @@ def _may_repeat(node: exp.Expr) -> bool:
     return isinstance(node, exp.Func) and not isinstance(node, _PRINTED_AS_THEY_ARE)
 
 
-def _own_call(t: Transpiler, node: exp.Expr, wanted: SqlType) -> exp.Expr:
-    routine = t.analysis.own_calls[id(node)]
-    arguments = [operand.node for operand in in_order(t.analysis, routine, arguments_of(node))]
-    if t.rows is None:
-        stand_in = t.stand_in(arguments, wanted)
-        return call("any_value", stand_in) if "AGGREGATE" in routine.traits else stand_in
-    name, doubts = t.rows.macro(
-        routine, tuple(t.analysis.types.get(id(a), NULL) for a in arguments)
+def _own_call(transpiler: Transpiler, node: exp.Expr, wanted: SqlType) -> exp.Expr:
+    routine = transpiler.analysis.own_calls[id(node)]
+    arguments = [
+        operand.node for operand in in_order(transpiler.analysis, routine, arguments_of(node))
+    ]
+    if transpiler.rows is None:
+        stand_in = transpiler.stand_in(arguments, wanted)
+        return function_call("any_value", stand_in) if "AGGREGATE" in routine.traits else stand_in
+    name, doubts = transpiler.rows.macro(
+        routine, tuple(transpiler.analysis.types.get(id(a), NULL) for a in arguments)
     )
-    t.doubts += [FidelityGap(t.positions.get(id(node)), doubt) for doubt in doubts]
-    return call(name, *arguments) if name else t.null(wanted)
+    transpiler.doubts += [
+        FidelityGap(transpiler.positions.get(id(node)), doubt) for doubt in doubts
+    ]
+    return function_call(name, *arguments) if name else transpiler.null(wanted)
 
 
-def _with_typed_nulls(t: Transpiler, node: exp.Expr, wanted: SqlType) -> SqlType | None:
+def _with_typed_nulls(transpiler: Transpiler, node: exp.Expr, wanted: SqlType) -> SqlType | None:
     """A NULL or a parameter takes its type from the call, where DuckDB may not choose one."""
-    types = t.analysis.types
-    loose = [operand for operand in _arguments(t, node) if types[id(operand)] == NULL]
+    types = transpiler.analysis.types
+    loose = [operand for operand in _arguments(transpiler, node) if types[id(operand)] == NULL]
     for candidate in (wanted, *_LIKELY_TYPES) if loose else ():
         supposed = ChainMap({id(operand): candidate for operand in loose}, types)
-        if found := t.analysis.context.oracle.type_of(node, supposed):
+        if found := transpiler.analysis.context.oracle.type_of(node, supposed):
             for operand in loose:
-                t.note_type(t.put(operand, partial(t.cast, operand, candidate)), candidate)
+                transpiler.note_type(
+                    transpiler.put(operand, partial(transpiler.cast, operand, candidate)), candidate
+                )
             return found
     return None
 
 
-def _slice_for_limit(t: Transpiler, node: exp.Expr) -> None:
+def _slice_for_limit(transpiler: Transpiler, node: exp.Expr) -> None:
     """ARRAY_AGG(x LIMIT n) is a slice of the whole array."""
     core = node.this if isinstance(node, exp.IgnoreNulls | exp.RespectNulls) else node
     if not isinstance(core, exp.ArrayAgg) or not isinstance(core.this, exp.Limit):
@@ -116,7 +126,7 @@ def _slice_for_limit(t: Transpiler, node: exp.Expr) -> None:
     core.set("this", core.this.this)
     is_windowed = isinstance(node.parent, exp.Window) and node.arg_key == "this"
     whole = node.parent if is_windowed and node.parent else node
-    t.put(whole, lambda: call("list_slice", whole, exp.Literal.number(1), count))
+    transpiler.put(whole, lambda: function_call("list_slice", whole, exp.Literal.number(1), count))
 
 
 def _reads_a_query(node: exp.Expr) -> bool:
@@ -128,70 +138,80 @@ def _reads_a_query(node: exp.Expr) -> bool:
     return isinstance(other, exp.Any | exp.All) and isinstance(other.this.unnest(), exp.Query)
 
 
-def _differs(t: Transpiler, found: SqlType, wanted: SqlType) -> bool:
-    dialect = t.analysis.dialect
+def _differs(transpiler: Transpiler, found: SqlType, wanted: SqlType) -> bool:
+    dialect = transpiler.analysis.dialect
     is_flat = wanted.is_known and not any(part.kind == "STRUCT" for part in wanted.walk())
     if dialect.is_duckdb or not is_flat or wanted.kind == "NULL" or wanted.approximate:
         return False
     return found.kind != wanted.kind and in_duckdb(found, dialect) != in_duckdb(wanted, dialect)
 
 
-def _arguments(t: Transpiler, node: exp.Expr) -> list[exp.Expr]:
-    return operands_of(node.expression if isinstance(node, exp.Dot) else node, t.analysis.types)
+def _arguments(transpiler: Transpiler, node: exp.Expr) -> list[exp.Expr]:
+    return operands_of(
+        node.expression if isinstance(node, exp.Dot) else node, transpiler.analysis.types
+    )
 
 
-def _replace_by_stand_in(t: Transpiler, node: exp.Expr, wanted: SqlType) -> None:
+def _replace_by_stand_in(transpiler: Transpiler, node: exp.Expr, wanted: SqlType) -> None:
     core = node
     while isinstance(core, WRAPPERS):
         core = core.this
     core = core.expression if isinstance(core, exp.Dot) else core
-    arguments = _arguments(t, node)
-    if t.rows:
-        name = _explain(t, node, core, arguments).message.removesuffix(
+    arguments = _arguments(transpiler, node)
+    if transpiler.rows:
+        name = _explain(transpiler, node, core, arguments).message.removesuffix(
             ", so this call is not checked"
         )
-        t.doubt(node, name)
-    is_verified = id(node) in t.analysis.verified or id(core) in t.analysis.verified
-    is_typed = all(t.analysis.types[id(argument)].is_known for argument in arguments)
-    if not is_verified and (is_typed or _is_unknown(t, core)):
-        gap = _explain(t, node, core, arguments)
-        t.diagnostics += [gap] * all(said.place != gap.place for said in t.analysis.diagnostics)
+        transpiler.doubt(node, name)
+    is_verified = (
+        id(node) in transpiler.analysis.verified or id(core) in transpiler.analysis.verified
+    )
+    is_typed = all(transpiler.analysis.types[id(argument)].is_known for argument in arguments)
+    if not is_verified and (is_typed or _is_unknown(transpiler, core)):
+        gap = _explain(transpiler, node, core, arguments)
+        transpiler.diagnostics += [gap] * all(
+            said.place != gap.place for said in transpiler.analysis.diagnostics
+        )
     is_windowed = isinstance(node.parent, exp.Window) and node.arg_key == "this"
     if (
         is_windowed
         or isinstance(core, exp.AggFunc)
-        or not t.analysis.aggregates.isdisjoint((id(node), id(core)))
+        or not transpiler.analysis.aggregates.isdisjoint((id(node), id(core)))
         or isinstance(node, exp.Filter | exp.WithinGroup)
     ):
-        t.put(node, lambda: call("any_value", t.stand_in(arguments, wanted)))
+        transpiler.put(
+            node, lambda: function_call("any_value", transpiler.stand_in(arguments, wanted))
+        )
     else:
         # An unknown function may be an aggregate, so its arguments say nothing about grouping.
         known = [] if isinstance(core, exp.Anonymous) and not is_verified else arguments
-        t.analysis.has_undecided_names |= bool(arguments) and not known and _is_grouping(node)
-        t.put(node, lambda: t.stand_in(known, wanted))
+        transpiler.analysis.has_undecided_names |= (
+            bool(arguments) and not known and _is_grouping(node)
+        )
+        transpiler.put(node, lambda: transpiler.stand_in(known, wanted))
 
 
 def _is_grouping(node: exp.Expr) -> bool:
     return isinstance(node.find_ancestor(exp.Group, exp.Select), exp.Group)
 
 
-def _is_unknown(t: Transpiler, core: exp.Expr) -> bool:
-    engine = t.analysis.context.oracle.engine
+def _is_unknown(transpiler: Transpiler, core: exp.Expr) -> bool:
+    engine = transpiler.analysis.context.oracle.engine
     return isinstance(core, exp.Anonymous) and engine.lacks_function(function_name(core))
 
 
 def _explain(
-    t: Transpiler, node: exp.Expr, core: exp.Expr, arguments: list[exp.Expr]
+    transpiler: Transpiler, node: exp.Expr, core: exp.Expr, arguments: list[exp.Expr]
 ) -> Diagnostic:
-    analysis, dialect = t.analysis, t.analysis.dialect
+    analysis, dialect = transpiler.analysis, transpiler.analysis.dialect
     start, end = core.meta_get("start"), core.meta_get("end")
     is_call = start is not None
     place = analysis.text.place(start, end + 1) if is_call else analysis.place(node)
     name = analysis.text.value[start : end + 1] if is_call else f"this {core.key.upper()}"
-    if _is_unknown(t, core) and dialect.is_duckdb:
+    if _is_unknown(transpiler, core) and dialect.is_duckdb:
         return Diagnostic("unknown-function", f"DuckDB has no function {name}", place)
     types = ", ".join(analysis.types[id(argument)].sql(dialect) for argument in arguments)
-    subject = name if _is_unknown(t, core) or not types else f"{name} on {types}"
+    subject = name if _is_unknown(transpiler, core) or not types else f"{name} on {types}"
     message = f"DuckDB has nothing like {subject}, so this call is not checked"
     hint = "CAST its result so that what follows is checked"
     if analysis.types[id(node)].is_known or isinstance(node.parent, exp.Cast):

@@ -43,8 +43,8 @@ from napkin_core.sql.transpile.transpiler import (
     OpenChoice,
     TableName,
     Transpiler,
-    call,
     derived,
+    function_call,
     named,
     quoted,
     raw,
@@ -79,9 +79,9 @@ class Translation(NamedTuple):
 
 def translate(analysis: Analysis, table_name: TableName) -> Translation:
     """For a dry run. Uses the analysis's tree up."""
-    t = rewritten(analysis, table_name, None)
+    transpiler = rewritten(analysis, table_name, None)
     generator = DUCKDB.sqlglot.generator(unsupported_level=ErrorLevel.IGNORE)
-    return Translation(generator.generate(analysis.tree, copy=False), t.diagnostics)
+    return Translation(generator.generate(analysis.tree, copy=False), transpiler.diagnostics)
 
 
 def printed(tree: exp.Expr, target: Dialect, is_pretty: bool = False) -> str:
@@ -93,17 +93,19 @@ def printed(tree: exp.Expr, target: Dialect, is_pretty: bool = False) -> str:
 
 def rewritten(analysis: Analysis, table_name: TableName, rows: ForRows | None) -> Transpiler:
     """Rewrites the analysis's tree in place."""
-    t = Transpiler(analysis, table_name, rows)
+    transpiler = Transpiler(analysis, table_name, rows)
     nodes = list(analysis.tree.dfs())
     analysis.kept_alive += nodes
-    t.positions = {id(node): position for position, node in enumerate(nodes)} if rows else {}
+    transpiler.positions = (
+        {id(node): position for position, node in enumerate(nodes)} if rows else {}
+    )
     if rows:
-        survey(t, nodes)
-    elif t.hides_structs:
+        survey(transpiler, nodes)
+    elif transpiler.hides_structs:
         _detach_outer_values(analysis, nodes)
     for node in reversed(nodes):
-        _translate_node(t, node)
-    return t
+        _translate_node(transpiler, node)
+    return transpiler
 
 
 def _detach_outer_values(analysis: Analysis, nodes: list[exp.Expr]) -> None:
@@ -114,58 +116,66 @@ def _detach_outer_values(analysis: Analysis, nodes: list[exp.Expr]) -> None:
                 part.meta["is_detached"] = id(part) in analysis.types
 
 
-def _translate_node(t: Transpiler, node: exp.Expr) -> None:
-    analysis, key = t.analysis, id(node)
+def _translate_node(transpiler: Transpiler, node: exp.Expr) -> None:
+    analysis, key = transpiler.analysis, id(node)
     if key in analysis.selects:
-        _translate_clauses(t, node, analysis.selects[key])
-    if key in analysis.outputs and not isinstance(node, exp.CTE) and not t.target.is_duckdb:
-        _make_query_portable(t, node, analysis.outputs[key])
+        _translate_clauses(transpiler, node, analysis.selects[key])
+    if (
+        key in analysis.outputs
+        and not isinstance(node, exp.CTE)
+        and not transpiler.target.is_duckdb
+    ):
+        _make_query_portable(transpiler, node, analysis.outputs[key])
     elif key in analysis.outputs and not isinstance(node, exp.CTE):
-        if t.rows and not analysis.dialect.is_duckdb:
-            align_query(t, node, analysis.outputs[key])
-        _translate_query(t, node, analysis.outputs[key])
+        if transpiler.rows and not analysis.dialect.is_duckdb:
+            align_query(transpiler, node, analysis.outputs[key])
+        _translate_query(transpiler, node, analysis.outputs[key])
     if key in analysis.uses:
         where = span(node)
-        value = t.put(node, lambda: used(t, analysis.uses[key], node))
+        value = transpiler.put(node, lambda: used(transpiler, analysis.uses[key], node))
         value.meta.update({k: v for k in MARKS if (v := node.meta_get(k))})
         _mark(value, where)
     elif key in analysis.types and key not in analysis.outputs:
-        t.note_type(node, analysis.types[key])
-        earlier = len(t.doubts)
-        _translate_value(t, node)
-        if t.rows and t.rows.stops:
-            _stop_at(t, t.current(node), earlier)
+        transpiler.note_type(node, analysis.types[key])
+        earlier = len(transpiler.doubts)
+        _translate_value(transpiler, node)
+        if transpiler.rows and transpiler.rows.stops:
+            _stop_at(transpiler, transpiler.current(node), earlier)
     elif isinstance(node, exp.Join):
-        translate_join(t, node)
-    elif isinstance(node, exp.Ordered) and not t.target.is_duckdb:
-        portable.settle_sort_key(t, node, node.this)
-    elif isinstance(node, exp.Ordered) and t.rows and analysis.dialect.value_tables:
-        put_nan_first(t, node)
+        translate_join(transpiler, node)
+    elif isinstance(node, exp.Ordered) and not transpiler.target.is_duckdb:
+        portable.settle_sort_key(transpiler, node, node.this)
+    elif isinstance(node, exp.Ordered) and transpiler.rows and analysis.dialect.value_tables:
+        put_nan_first(transpiler, node)
     elif isinstance(node, exp.CTE):
-        node.set("alias", exp.TableAlias(this=quoted(t.name_for(node, "cte"))))
+        node.set("alias", exp.TableAlias(this=quoted(transpiler.name_for(node, "cte"))))
     if key in analysis.coercions:
-        _coerce(t, t.current(node), key)
+        _coerce(transpiler, transpiler.current(node), key)
     if key in analysis.relations:
-        current = t.current(node)
-        t.put(current, lambda: translate_relation(t, current, analysis.relations[key]))
+        current = transpiler.current(node)
+        transpiler.put(
+            current, lambda: translate_relation(transpiler, current, analysis.relations[key])
+        )
 
 
-def _make_query_portable(t: Transpiler, node: exp.Expr, output: Output) -> None:
-    t.operation = node
-    portable.align_query(t, node, output)
-    if id(node) in t.analysis.types:
-        portable.only_row(t, node, output)
+def _make_query_portable(transpiler: Transpiler, node: exp.Expr, output: Output) -> None:
+    transpiler.operation = node
+    portable.align_query(transpiler, node, output)
+    if id(node) in transpiler.analysis.types:
+        portable.only_row(transpiler, node, output)
     if not isinstance(node, exp.Select):
-        portable.sort_outside(t, node, output)
+        portable.sort_outside(transpiler, node, output)
 
 
-def _stop_at(t: Transpiler, node: exp.Expr, earlier: int) -> None:
+def _stop_at(transpiler: Transpiler, node: exp.Expr, earlier: int) -> None:
     """Trades the doubts about a value for an error where it is worked out."""
-    firm = [d for d in t.doubts[earlier:] if not isinstance(d.diagnostic, OpenChoice)]
+    firm = [d for d in transpiler.doubts[earlier:] if not isinstance(d.diagnostic, OpenChoice)]
     if firm and all(doubt.position is not None for doubt in firm):
-        t.doubts[earlier:] = [doubt for doubt in t.doubts[earlier:] if doubt not in firm]
+        transpiler.doubts[earlier:] = [
+            doubt for doubt in transpiler.doubts[earlier:] if doubt not in firm
+        ]
         error = stop("a doubtful value is needed")
-        t.put(node, lambda: call("if", raw(error), node, raw(error)))
+        transpiler.put(node, lambda: function_call("if", raw(error), node, raw(error)))
 
 
 def _mark(node: exp.Expr, where: tuple[int, int] | None) -> None:
@@ -174,92 +184,109 @@ def _mark(node: exp.Expr, where: tuple[int, int] | None) -> None:
         node.meta.update(start=where[0], end=where[1] - 1)
 
 
-def _coerce(t: Transpiler, node: exp.Expr, key: int) -> None:
-    source, target = t.analysis.types.get(key, UNKNOWN), t.analysis.coercions[key]
+def _coerce(transpiler: Transpiler, node: exp.Expr, key: int) -> None:
+    source, target = transpiler.analysis.types.get(key, UNKNOWN), transpiler.analysis.coercions[key]
     if source.fields:
-        t.note_type(t.put(node, lambda: converted(t, node, source, target)), target)
-    elif key in t.analysis.types:
-        t.doubt(node, f"{t.target.title} does not mix these types as the engine does")
-        t.note_type(t.put(node, lambda: t.cast(node, target, safely=True)), target)
+        transpiler.note_type(
+            transpiler.put(node, lambda: converted(transpiler, node, source, target)), target
+        )
+    elif key in transpiler.analysis.types:
+        transpiler.doubt(
+            node, f"{transpiler.target.title} does not mix these types as the engine does"
+        )
+        transpiler.note_type(
+            transpiler.put(node, lambda: transpiler.cast(node, target, safely=True)), target
+        )
 
 
-def _translate_value(t: Transpiler, node: exp.Expr) -> None:
-    if not t.target.is_duckdb:
-        make_portable(t, node)
+def _translate_value(transpiler: Transpiler, node: exp.Expr) -> None:
+    if not transpiler.target.is_duckdb:
+        make_portable(transpiler, node)
         return
     if node.meta_get("is_beyond_duckdb"):
-        t.doubt(node, "DuckDB cannot give the rows of this call", is_about_rows=True)
-        arguments = operands_of(node, t.analysis.types)
-        t.put(node, lambda: t.stand_in(arguments, t.full_types[id(node)]))
+        transpiler.doubt(node, "DuckDB cannot give the rows of this call", is_about_rows=True)
+        arguments = operands_of(node, transpiler.analysis.types)
+        transpiler.put(
+            node, lambda: transpiler.stand_in(arguments, transpiler.full_types[id(node)])
+        )
         return
-    if t.rows and not t.analysis.dialect.is_duckdb and emulate(t, node):
+    if transpiler.rows and not transpiler.analysis.dialect.is_duckdb and emulate(transpiler, node):
         return
     if isinstance(node, exp.Div | exp.Mod):
         # sqlglot would add NULLIF, which DuckDB binds twice at each level of nesting.
         node.args.pop("safe", None)
     match node:
-        case exp.Struct() if t.full_types[id(node)].kind == "OBJECT":
-            t.doubt(node, "DuckDB has no type like OBJECT")
-            arguments = operands_of(node, t.analysis.types)
-            t.put(node, lambda: t.stand_in(arguments, t.full_types[id(node)]))
+        case exp.Struct() if transpiler.full_types[id(node)].kind == "OBJECT":
+            transpiler.doubt(node, "DuckDB has no type like OBJECT")
+            arguments = operands_of(node, transpiler.analysis.types)
+            transpiler.put(
+                node, lambda: transpiler.stand_in(arguments, transpiler.full_types[id(node)])
+            )
         case exp.Placeholder() | exp.Parameter():
-            t.doubt(node, "this parameter has no value")
-            t.put(node, lambda: t.null(NULL))
+            transpiler.doubt(node, "this parameter has no value")
+            transpiler.put(node, lambda: transpiler.null(NULL))
         case exp.Dot() if isinstance(node.expression, exp.Identifier):
-            member = Member(t.full_types.get(id(node.this), UNKNOWN), node.name)
-            t.put(node, lambda: with_members(t, node.this, [member]))
+            member = Member(transpiler.full_types.get(id(node.this), UNKNOWN), node.name)
+            transpiler.put(node, lambda: with_members(transpiler, node.this, [member]))
         case exp.Struct() if not isinstance(node.parent, exp.ToMap):
-            t.put(node, lambda: constructed(t, node, t.full_types[id(node)]))
+            transpiler.put(
+                node, lambda: constructed(transpiler, node, transpiler.full_types[id(node)])
+            )
         case exp.Bracket():
-            t.put(node, lambda: subscripted(t, node))
+            transpiler.put(node, lambda: subscripted(transpiler, node))
         case exp.Cast():
-            t.put(node, lambda: translate_cast(t, node))
+            transpiler.put(node, lambda: translate_cast(transpiler, node))
         case exp.ExplodingGenerateSeries():
-            t.put(node, lambda: translate_series(t, node))
+            transpiler.put(node, lambda: translate_series(transpiler, node))
         case exp.In() if node.args.get("unnest"):
-            rows = select([call("unnest", node.args["unnest"].expressions[0])])
+            rows = select([function_call("unnest", node.args["unnest"].expressions[0])])
             node.set("unnest", None)
             node.set("query", exp.Subquery(this=rows))
-        case exp.Rand() | exp.Uuid() if t.rows is None and not t.analysis.dialect.is_duckdb:
+        case exp.Rand() | exp.Uuid() if (
+            transpiler.rows is None and not transpiler.analysis.dialect.is_duckdb
+        ):
             # DuckDB alone refuses to order a window by chance.
-            t.put(node, lambda: t.null(t.analysis.types[id(node)]))
+            transpiler.put(node, lambda: transpiler.null(transpiler.analysis.types[id(node)]))
         case exp.Connector() | exp.Grouping() | exp.GroupingId():
             pass
         case _ if isinstance(node, OPERATIONS):
-            check_operation(t, node, None if t.rows else rewrite_if_known)
-    if t.rows is None and t.current(node) is node:
-        bind_subject(t, node)
-    if routine := t.analysis.own_calls.get(id(node)):
-        bind_arguments(t, t.current(node), routine)
+            check_operation(transpiler, node, None if transpiler.rows else rewrite_if_known)
+    if transpiler.rows is None and transpiler.current(node) is node:
+        bind_subject(transpiler, node)
+    if routine := transpiler.analysis.own_calls.get(id(node)):
+        bind_arguments(transpiler, transpiler.current(node), routine)
     if isinstance(node, WRAPPERS) and isinstance(node.this, exp.Cast):
-        t.put(node, lambda: node.this)
+        transpiler.put(node, lambda: node.this)
 
 
-def _translate_query(t: Transpiler, node: exp.Expr, output: Output) -> None:
+def _translate_query(transpiler: Transpiler, node: exp.Expr, output: Output) -> None:
     if isinstance(node, exp.SetOperation):
-        is_by_name = bool(node.args.get("by_name")) or _has_open_arm(t, node)
+        is_by_name = bool(node.args.get("by_name")) or _has_open_arm(transpiler, node)
         if is_by_name and (node.args.get("on") or not isinstance(node, exp.Union)):
-            t.doubt(node, "DuckDB cannot match these columns by name", is_about_rows=True)
+            transpiler.doubt(node, "DuckDB cannot match these columns by name", is_about_rows=True)
         for key in ("side", "kind", "on"):
             node.set(key, None)
         node.set("by_name", is_by_name and isinstance(node, exp.Union))
         if is_by_name:
-            t.put(node, lambda: _picked(node, output))
-    if not t.rows and (
-        ctes := [cte for cte in t.analysis.unused_ctes if cte.parent is node.args.get("with_")]
+            transpiler.put(node, lambda: _picked(node, output))
+    if not transpiler.rows and (
+        ctes := [
+            cte for cte in transpiler.analysis.unused_ctes if cte.parent is node.args.get("with_")
+        ]
     ):
-        current = t.current(node)
-        t.put(current, lambda: _reading(t, current, node.args["with_"], ctes))
+        current = transpiler.current(node)
+        transpiler.put(current, lambda: _reading(transpiler, current, node.args["with_"], ctes))
     is_row = isinstance(node.parent, exp.In) and isinstance(node.parent.this, exp.Tuple)
-    is_value = id(node) in t.analysis.types or isinstance(node.parent, exp.Array | exp.In)
+    is_value = id(node) in transpiler.analysis.types or isinstance(node.parent, exp.Array | exp.In)
     if output.is_struct and is_value and not is_row:
-        current = t.current(node)
-        t.put(current, lambda: _as_structs(t, current, output))
+        current = transpiler.current(node)
+        transpiler.put(current, lambda: _as_structs(transpiler, current, output))
 
 
-def _has_open_arm(t: Transpiler, node: exp.SetOperation) -> bool:
-    return t.analysis.outputs[id(node)].is_open or any(
-        t.analysis.outputs.get(id(arm), Output([])).is_open for arm in (node.this, node.expression)
+def _has_open_arm(transpiler: Transpiler, node: exp.SetOperation) -> bool:
+    return transpiler.analysis.outputs[id(node)].is_open or any(
+        transpiler.analysis.outputs.get(id(arm), Output([])).is_open
+        for arm in (node.this, node.expression)
     )
 
 
@@ -268,10 +295,15 @@ def _picked(node: exp.Expr, output: Output) -> exp.Expr:
     return select(columns or [exp.Star()], exp.Subquery(this=node))
 
 
-def _reading(t: Transpiler, query: exp.Expr, holder: exp.With, ctes: list[exp.CTE]) -> exp.Expr:
+def _reading(
+    transpiler: Transpiler, query: exp.Expr, holder: exp.With, ctes: list[exp.CTE]
+) -> exp.Expr:
     """DuckDB binds a CTE only if something reads it."""
     holder.pop()
-    reads = [select([exp.Star()], exp.Table(this=quoted(t.name_for(cte, "cte")))) for cte in ctes]
+    reads = [
+        select([exp.Star()], exp.Table(this=quoted(transpiler.name_for(cte, "cte"))))
+        for cte in ctes
+    ]
     tests = [exp.Exists(this=read) for read in reads]
     whole = select([exp.Star()], exp.Subquery(this=query)).where(
         exp.or_(exp.true(), *tests, copy=False), copy=False
@@ -280,15 +312,17 @@ def _reading(t: Transpiler, query: exp.Expr, holder: exp.With, ctes: list[exp.CT
     return whole
 
 
-def _as_structs(t: Transpiler, query: exp.Expr, output: Output) -> exp.Expr:
+def _as_structs(transpiler: Transpiler, query: exp.Expr, output: Output) -> exp.Expr:
     names = output.names_in_duckdb
-    row = struct(t, [(name, exp.Column(this=quoted(name), table=quoted("_row"))) for name in names])
+    row = struct(
+        transpiler, [(name, exp.Column(this=quoted(name), table=quoted("_row"))) for name in names]
+    )
     rows = select([exp.Null() if output.is_open else row], derived(query, "_row", names))
     return exp.Subquery(this=rows) if isinstance(query, exp.Subquery) else rows
 
 
-def _translate_clauses(t: Transpiler, node: exp.Expr, selected: Selected) -> None:
-    positions = {t.name_for(p, "alias"): n for n, p in enumerate(selected.projections, 1)}
+def _translate_clauses(transpiler: Transpiler, node: exp.Expr, selected: Selected) -> None:
+    positions = {transpiler.name_for(p, "alias"): n for n, p in enumerate(selected.projections, 1)}
     if not isinstance(node, exp.Select):
         _use_positions(node, positions)
         for column in (
@@ -296,39 +330,41 @@ def _translate_clauses(t: Transpiler, node: exp.Expr, selected: Selected) -> Non
         ):
             column.set("table", None)
         return
-    pairs = zip(selected.projections, t.names_of(selected.output), strict=True)
+    pairs = zip(selected.projections, transpiler.names_of(selected.output), strict=True)
     starred: set[int] = set()
-    aliased = [named(_projected(t, projection, starred), name) for projection, name in pairs]
+    aliased = [
+        named(_projected(transpiler, projection, starred), name) for projection, name in pairs
+    ]
     if selected.scope.is_aggregated or selected.scope.has_groups:
         _mark_starred(node, selected, aliased)
     node.set("expressions", aliased or [named(exp.Null(), "_")])
     for key in ("connect", "match", "sample", "pivots"):
         if node.args.get(key):
-            t.doubt(
+            transpiler.doubt(
                 node,
-                f"{t.target.title} cannot give the rows of this {key.upper()}",
+                f"{transpiler.target.title} cannot give the rows of this {key.upper()}",
                 is_about_rows=True,
             )
     for key in _SAY_NOTHING_OF_COLUMNS:
         node.set(key, None)
     for lateral in node.args.get("laterals") or ():
         join = exp.Join(this=lateral)
-        translate_join(t, join)
+        translate_join(transpiler, join)
         node.append("joins", join)
     node.set("laterals", None)
-    _free_columns(t, node, selected)
-    if positions.keys() & t.aliases.keys():
+    _free_columns(transpiler, node, selected)
+    if positions.keys() & transpiler.aliases.keys():
         _use_positions(node, positions)
-        _inline_aliases(t, node, positions)
-    if t.analysis.dialect is not t.target:
-        spell_out_grouping(t, node)
-    if not t.target.is_duckdb:
-        portable.lower_select(t, node)
+        _inline_aliases(transpiler, node, positions)
+    if transpiler.analysis.dialect is not transpiler.target:
+        spell_out_grouping(transpiler, node)
+    if not transpiler.target.is_duckdb:
+        portable.lower_select(transpiler, node)
         return
-    put_in_order(t, node, selected)
-    if t.rows and t.analysis.dialect.name == "sqlite":
-        settle_bare_columns(t, node, selected)
-    hoist_summaries(t, node, selected)
+    put_in_order(transpiler, node, selected)
+    if transpiler.rows and transpiler.analysis.dialect.name == "sqlite":
+        settle_bare_columns(transpiler, node, selected)
+    hoist_summaries(transpiler, node, selected)
 
 
 def _mark_starred(node: exp.Select, selected: Selected, aliased: list[exp.Alias]) -> None:
@@ -340,17 +376,19 @@ def _mark_starred(node: exp.Select, selected: Selected, aliased: list[exp.Alias]
             _mark(item.this, (start, start + 1))
 
 
-def _projected(t: Transpiler, projection: Projection, starred: set[int]) -> exp.Expr:
+def _projected(transpiler: Transpiler, projection: Projection, starred: set[int]) -> exp.Expr:
     """A dry run binds the struct before a star once, and not again for each of its fields."""
     source = projection.source
-    if t.hides_structs and projection.members and not isinstance(source, Use):
+    if transpiler.hides_structs and projection.members and not isinstance(source, Use):
         if id(source) in starred:
-            return t.null(projection.field.type)
+            return transpiler.null(projection.field.type)
         starred.add(id(source))
     if isinstance(source, Use):
-        return with_members(t, used(t, source), projection.members)
-    value = t.current(source)
-    return with_members(t, value.copy(), projection.members) if projection.members else value
+        return with_members(transpiler, used(transpiler, source), projection.members)
+    value = transpiler.current(source)
+    return (
+        with_members(transpiler, value.copy(), projection.members) if projection.members else value
+    )
 
 
 def _use_positions(node: exp.Expr, positions: dict[str, int]) -> None:
@@ -366,34 +404,34 @@ def _use_positions(node: exp.Expr, positions: dict[str, int]) -> None:
             item.replace(exp.Literal.number(positions[item.name]))
 
 
-def _inline_aliases(t: Transpiler, node: exp.Select, positions: dict[str, int]) -> None:
+def _inline_aliases(transpiler: Transpiler, node: exp.Select, positions: dict[str, int]) -> None:
     """The select list comes first, since one alias may use an earlier one."""
     for part in [*node.expressions, node]:
         for placeholder in list(part.find_all(exp.Placeholder)):
             if placeholder.name in positions:
-                value = t.copy(node.expressions[positions[placeholder.name] - 1].this)
+                value = transpiler.copy(node.expressions[positions[placeholder.name] - 1].this)
                 is_constant = isinstance(value, exp.Literal)
                 placeholder.replace(
-                    call("coalesce", value) if is_constant else exp.Paren(this=value)
+                    function_call("coalesce", value) if is_constant else exp.Paren(this=value)
                 )
 
 
-def _free_columns(t: Transpiler, node: exp.Select, selected: Selected) -> None:
+def _free_columns(transpiler: Transpiler, node: exp.Select, selected: Selected) -> None:
     """Groups by the columns that the user's engine lets a query select without it."""
     scope, group = selected.scope, node.args.get("group")
     if not (group or scope.is_aggregated) or (group and group.args.get("all")):
         return
-    free = [entry for entry in dict.fromkeys(scope.loose) if _is_free(t, entry, selected)]
+    free = [entry for entry in dict.fromkeys(scope.loose) if _is_free(transpiler, entry, selected)]
     # For rows, DuckDB's refusal is the right answer: more groups would be a wrong one.
-    if free and not (t.rows and t.analysis.dialect.free_grouping):
-        node.group_by(*(used(t, Use(entry)) for entry in free), copy=False)
+    if free and not (transpiler.rows and transpiler.analysis.dialect.free_grouping):
+        node.group_by(*(used(transpiler, Use(entry)) for entry in free), copy=False)
 
 
-def _is_free(t: Transpiler, entry: VisibleColumn, selected: Selected) -> bool:
-    dialect, relation = t.analysis.dialect, entry.slots[0].relation
+def _is_free(transpiler: Transpiler, entry: VisibleColumn, selected: Selected) -> bool:
+    dialect, relation = transpiler.analysis.dialect, entry.slots[0].relation
     if dialect.free_grouping or not dialect.grouping_by_key or relation.table is None:
         return dialect.free_grouping
     name, shape = relation.table
     grouped = {f.stored[1] for r, f in selected.scope.grouped if r is relation and f.stored}
-    is_keyed = bool(shape.key) and t.analysis.context.find_table(name).is_source
+    is_keyed = bool(shape.key) and transpiler.analysis.context.find_table(name).is_source
     return is_keyed and all(shape.find(column, dialect.columns) in grouped for column in shape.key)

@@ -10,8 +10,8 @@ from napkin_core.sql.transpile.emulation.ordering import numbered
 from napkin_core.sql.transpile.portable.clauses import check_join, check_relation
 from napkin_core.sql.transpile.transpiler import (
     Transpiler,
-    call,
     derived,
+    function_call,
     named,
     quoted,
     select,
@@ -23,29 +23,33 @@ from napkin_core.sql.types.sql_type import NULL
 MOST_CORRELATED_ROWS = 50
 
 
-def translate_relation(t: Transpiler, node: exp.Expr, relation: FromItem) -> exp.Expr:
-    alias = t.name_for(relation, "r")
-    names = t.columns_of(relation)
+def translate_relation(transpiler: Transpiler, node: exp.Expr, relation: FromItem) -> exp.Expr:
+    alias = transpiler.name_for(relation, "r")
+    names = transpiler.columns_of(relation)
     own = [name for field, name in names.items() if field not in relation.guesses.values()]
     holder = node.find_ancestor(exp.Select)
-    rows = _rows_of_routine(t, node, relation)
+    rows = _rows_of_routine(transpiler, node, relation)
     is_of_nulls = relation.elements and relation.elements[0].type == NULL and not relation.guesses
     is_open = relation.output.is_open and not is_of_nulls
     if (relation.is_opaque and not rows) or is_open or node.args.get("sample"):
-        t.doubt(
-            node, f"{t.target.title} cannot give the rows of {relation.label}", is_about_rows=True
+        transpiler.doubt(
+            node,
+            f"{transpiler.target.title} cannot give the rows of {relation.label}",
+            is_about_rows=True,
         )
-    if not t.target.is_duckdb:
-        check_relation(t, node, relation)
+    if not transpiler.target.is_duckdb:
+        check_relation(transpiler, node, relation)
     joins = node.args.get("joins")
     node.set("joins", None)
-    source = rows or _source(t, node, relation, own)
+    source = rows or _source(transpiler, node, relation, own)
     is_as_stored = relation.table and all(field.stored for field in relation.output.fields)
-    if not t.target.is_duckdb:
+    if not transpiler.target.is_duckdb:
         # On SQLite the columns of VALUES have these names, and can be given no others.
-        is_as_stored = t.target.quoted_strings or not isinstance(source.unnest(), exp.Values)
+        is_as_stored = transpiler.target.quoted_strings or not isinstance(
+            source.unnest(), exp.Values
+        )
     source.set("alias", table_alias(alias, None if is_as_stored else own))
-    if isinstance(node, exp.Lateral) and not t.target.is_duckdb:
+    if isinstance(node, exp.Lateral) and not transpiler.target.is_duckdb:
         source = exp.Lateral(this=source)
     if guesses := [named(exp.Null(), names[field]) for field in relation.guesses.values()]:
         source = derived(select([exp.Star(), *guesses], source), alias)
@@ -54,50 +58,67 @@ def translate_relation(t: Transpiler, node: exp.Expr, relation: FromItem) -> exp
     source.set("joins", joins)
     source.meta["is_outer"] = bool(node.args.get("outer")) or node.args.get("cross_apply") is False
     is_lateral = bool(relation.elements) or isinstance(node, exp.Lateral)
-    source.meta["is_lateral"] = is_lateral and t.target.is_duckdb
+    source.meta["is_lateral"] = is_lateral and transpiler.target.is_duckdb
     return source
 
 
-def _rows_of_routine(t: Transpiler, node: exp.Expr, relation: FromItem) -> exp.Expr | None:
+def _rows_of_routine(transpiler: Transpiler, node: exp.Expr, relation: FromItem) -> exp.Expr | None:
     """A table function of the user's runs as a macro."""
     inner = node.this if isinstance(node, exp.Lateral | exp.Table) else node
-    routine = t.analysis.own_calls.get(id(inner))
-    if not (t.rows and routine and routine.columns) or node.args.get("ordinality"):
+    routine = transpiler.analysis.own_calls.get(id(inner))
+    if not (transpiler.rows and routine and routine.columns) or node.args.get("ordinality"):
         return None
-    given = [operand.node for operand in in_order(t.analysis, routine, arguments_of(inner))]
-    name, doubts = t.rows.macro(routine, tuple(t.analysis.types.get(id(a), NULL) for a in given))
+    given = [
+        operand.node for operand in in_order(transpiler.analysis, routine, arguments_of(inner))
+    ]
+    name, doubts = transpiler.rows.macro(
+        routine, tuple(transpiler.analysis.types.get(id(a), NULL) for a in given)
+    )
     for doubt in doubts:
-        t.doubt(node, doubt.message, is_about_rows=True, kind=type(doubt))
-    return exp.Table(this=call(name, *given)) if name and not relation.output.is_open else None
+        transpiler.doubt(node, doubt.message, is_about_rows=True, kind=type(doubt))
+    return (
+        exp.Table(this=function_call(name, *given))
+        if name and not relation.output.is_open
+        else None
+    )
 
 
-def _source(t: Transpiler, node: exp.Expr, relation: FromItem, names: list[str]) -> exp.Expr:
+def _source(
+    transpiler: Transpiler, node: exp.Expr, relation: FromItem, names: list[str]
+) -> exp.Expr:
     output = relation.output
     is_renamed = bool(node.args.get("alias") and node.args["alias"].columns)
     if relation.is_opaque or (output.is_open and is_renamed and not relation.elements):
-        nulls = [t.null(field.type) for field in output.fields]
+        nulls = [transpiler.null(field.type) for field in output.fields]
         return exp.Subquery(this=select(nulls or [named(exp.Null(), "_")]))
     if relation.table:
         name, shape = relation.table
-        return table_at(t, t.table_name(name, shape.shallow if t.hides_structs else shape))
+        return table_at(
+            transpiler,
+            transpiler.table_name(name, shape.shallow if transpiler.hides_structs else shape),
+        )
     if relation.cte:
-        return exp.Table(this=quoted(t.name_for(relation.cte, "cte")))
+        return exp.Table(this=quoted(transpiler.name_for(relation.cte, "cte")))
     inner = node.this if isinstance(node, exp.Lateral | exp.Table | exp.TableFromRows) else node
     if relation.elements:
-        return exp.Subquery(this=_elements(t, inner, relation))
+        return exp.Subquery(this=_elements(transpiler, inner, relation))
     if isinstance(inner, exp.Values):
         return _values(inner.expressions)
     if isinstance(inner, exp.Query):
         inner.set("alias", None)
         inner.set("sample", None)
         return inner if isinstance(inner, exp.Subquery) else exp.Subquery(this=inner)
-    if t.target.is_duckdb and not t.analysis.dialect.is_duckdb:
-        t.doubt(node, f"DuckDB may give other rows for {relation.label}", is_about_rows=True)
+    if transpiler.target.is_duckdb and not transpiler.analysis.dialect.is_duckdb:
+        transpiler.doubt(
+            node, f"DuckDB may give other rows for {relation.label}", is_about_rows=True
+        )
     return exp.Table(this=inner, ordinality=node.args.get("ordinality"))
 
 
-def table_at(t: Transpiler, name: str | Name) -> exp.Table:
-    return exp.Table(this=quoted(name) if isinstance(name, str) else exp.var(t.target.sql(name)))
+def table_at(transpiler: Transpiler, name: str | Name) -> exp.Table:
+    return exp.Table(
+        this=quoted(name) if isinstance(name, str) else exp.var(transpiler.target.sql(name))
+    )
 
 
 def _values(rows: list[exp.Expr]) -> exp.Expr:
@@ -106,35 +127,38 @@ def _values(rows: list[exp.Expr]) -> exp.Expr:
         return exp.Values(expressions=rows)
     columns = zip(*(row.expressions for row in rows), strict=False)
     lists = (exp.Array(expressions=list(cells)) for cells in columns)
-    return exp.Subquery(this=select([call("unnest", cells) for cells in lists]))
+    return exp.Subquery(this=select([function_call("unnest", cells) for cells in lists]))
 
 
-def _elements(t: Transpiler, inner: exp.Expr, relation: FromItem) -> exp.Select:
-    arrays = arrays_of(t.analysis, inner) or inner.expressions
+def _elements(transpiler: Transpiler, inner: exp.Expr, relation: FromItem) -> exp.Select:
+    arrays = arrays_of(transpiler.analysis, inner) or inner.expressions
     if not relation.elements[0].type.is_known:
-        return select([t.null(element.type) for element in relation.elements])
+        return select([transpiler.null(element.type) for element in relation.elements])
     source = None
     if len(relation.elements) > len(arrays) and arrays[0].find(exp.Query):
         # Its positions need it a second time.
-        alias = t.name_for(relation, "array")
+        alias = transpiler.name_for(relation, "array")
         source = derived(select([named(arrays[0], "items")]), alias)
         arrays = [exp.Column(this=quoted("items"), table=quoted(alias)), *arrays[1:]]
-    cells: list[exp.Expr] = [call("unnest", array) for array in arrays]
+    cells: list[exp.Expr] = [function_call("unnest", array) for array in arrays]
     if len(relation.elements) > len(arrays):
-        position = call("generate_subscripts", arrays[0].copy(), exp.Literal.number(1))
-        first = t.analysis.dialect.sqlglot.INDEX_OFFSET
+        position = function_call("generate_subscripts", arrays[0].copy(), exp.Literal.number(1))
+        first = transpiler.analysis.dialect.sqlglot.INDEX_OFFSET
         cells.append(exp.Add(this=position, expression=exp.Literal.number(first - 1)))
     return select(cells, source)
 
 
-def translate_join(t: Transpiler, join: exp.Join) -> None:
-    if not t.target.is_duckdb:
-        check_join(t, join)
-    pairs = t.analysis.join_keys.get(id(join))
+def translate_join(transpiler: Transpiler, join: exp.Join) -> None:
+    if not transpiler.target.is_duckdb:
+        check_join(transpiler, join)
+    pairs = transpiler.analysis.join_keys.get(id(join))
     if pairs is not None:
-        tests = [exp.EQ(this=used(t, Use(one)), expression=used(t, Use(two))) for one, two in pairs]
+        tests = [
+            exp.EQ(this=used(transpiler, Use(one)), expression=used(transpiler, Use(two)))
+            for one, two in pairs
+        ]
         if any(key.field.type.kind == "STRUCT" for key, _ in pairs):
-            t.doubt(join, "DuckDB takes NULL in a struct for a value", is_about_rows=True)
+            transpiler.doubt(join, "DuckDB takes NULL in a struct for a value", is_about_rows=True)
         join.set("using", None)
         join.set("on", exp.and_(*tests, copy=False) if tests else exp.true())
     if join.method not in ("ASOF", "POSITIONAL") or join.args.get("match_condition"):

@@ -223,7 +223,11 @@ class Transpiler:
     def null(self, target: SqlType) -> exp.Expr:
         # DuckDB refuses a bare constant in ORDER BY.
         found = self.cast(exp.Null(), target)
-        found = call("coalesce", exp.Null(), exp.Null()) if isinstance(found, exp.Null) else found
+        found = (
+            function_call("coalesce", exp.Null(), exp.Null())
+            if isinstance(found, exp.Null)
+            else found
+        )
         found.meta["is_null"] = True
         return found
 
@@ -231,7 +235,7 @@ class Transpiler:
         """A value of the right type that depends on its arguments, as grouping needs."""
         if not arguments:
             return self.null(wanted)
-        test = exp.Is(this=call("row", *arguments), expression=exp.Null())
+        test = exp.Is(this=function_call("row", *arguments), expression=exp.Null())
         return exp.Case(ifs=[exp.If(this=test, true=self.null(wanted))])
 
 
@@ -247,7 +251,7 @@ def _parsed_type(name: str) -> exp.DataType:
     return exp.DataType.build(name, dialect="duckdb", udt=True)
 
 
-def call(name: str, *arguments: exp.Expr) -> exp.Anonymous:
+def function_call(name: str, *arguments: exp.Expr) -> exp.Anonymous:
     """A DuckDB function, which sqlglot prints as it is."""
     return exp.Anonymous(this=name, expressions=list(arguments))
 

@@ -39,13 +39,17 @@ ARITHMETIC = (exp.Add, exp.Sub, exp.Mul, exp.Div, exp.Mod, exp.IntDiv)
 _WHOLE_DAYS = ("DAY", "WEEK", "MONTH", "QUARTER", "YEAR")
 
 
-def operand(a: Analysis, node: exp.Expr | None) -> TypedNode:
-    return TypedNode(node, a.types.get(id(node), UNKNOWN)) if node else TypedNode(exp.Null(), NULL)
+def operand(analysis: Analysis, node: exp.Expr | None) -> TypedNode:
+    return (
+        TypedNode(node, analysis.types.get(id(node), UNKNOWN))
+        if node
+        else TypedNode(exp.Null(), NULL)
+    )
 
 
-def refuse(a: Analysis, subject: str, given: TypedNode, hint: str | None = None) -> SqlType:
-    value = f"{a.spelling(given.node)}, which is {given.type.shallow.sql(a.dialect)}"
-    a.report(given.node, "type-mismatch", f"{subject} cannot take {value}", hint)
+def refuse(analysis: Analysis, subject: str, given: TypedNode, hint: str | None = None) -> SqlType:
+    value = f"{analysis.spelling(given.node)}, which is {given.type.shallow.sql(analysis.dialect)}"
+    analysis.report(given.node, "type-mismatch", f"{subject} cannot take {value}", hint)
     return UNKNOWN
 
 
@@ -112,10 +116,10 @@ def branches(node: exp.Expr) -> list[exp.Expr]:
     return [branch for branch in found if branch]
 
 
-def chosen_type(a: Analysis, node: exp.Expr, found: SqlType) -> SqlType:
-    operands = [operand(a, branch) for branch in branches(node)]
+def chosen_type(analysis: Analysis, node: exp.Expr, found: SqlType) -> SqlType:
+    operands = [operand(analysis, branch) for branch in branches(node)]
     if isinstance(node, exp.Nvl2 | exp.DecodeCase):
-        found = unify(a, operands, Coercion.CHOICE)
+        found = unify(analysis, operands, Coercion.CHOICE)
     if found.kind in DOCUMENTS and any(is_text_literal(o.node) for o in operands):
         return found.roughly()
     if found.family is not Family.TEXT and any(is_text_literal(o.node) for o in operands):
@@ -149,20 +153,22 @@ _ALSO_CALLS = (
 _WITHOUT_A_NAME = (exp.Case, exp.If, exp.Cast, exp.Extract, exp.JSONExtract, exp.Connector)
 
 
-def call_of(a: Analysis, node: exp.Expr) -> CallSite | None:
-    place_call(a, node, _WRITTEN_AS.get(type(node), ()))
-    call = written(a, node, _ALSO_CALLS)
+def call_of(analysis: Analysis, node: exp.Expr) -> CallSite | None:
+    place_call(analysis, node, _WRITTEN_AS.get(type(node), ()))
+    call = written(analysis, node, _ALSO_CALLS)
     if call is None:
         return None
-    opening = bisect_left(a.tokens, call.token.start, key=lambda token: token.start) + 1
-    parts = split_arguments(a.tokens[opening + 1 : closing(a.tokens, opening)])
-    inner = [n for n in node.walk(prune=lambda n: id(n) in a.outputs) if id(n) in a.types]
+    opening = bisect_left(analysis.tokens, call.token.start, key=lambda token: token.start) + 1
+    parts = split_arguments(analysis.tokens[opening + 1 : closing(analysis.tokens, opening)])
+    inner = [
+        n for n in node.walk(prune=lambda n: id(n) in analysis.outputs) if id(n) in analysis.types
+    ]
     pairs = zip(parts, call.arguments, strict=True)
-    return call._replace(arguments=[_argument(node, *pair, inner, a) for pair in pairs])
+    return call._replace(arguments=[_argument(node, *pair, inner, analysis) for pair in pairs])
 
 
 def _argument(
-    call: exp.Expr, part: list[Token], guess: TypedNode, inner: list[exp.Expr], a: Analysis
+    call: exp.Expr, part: list[Token], guess: TypedNode, inner: list[exp.Expr], analysis: Analysis
 ) -> TypedNode:
     if not part or (guess.node.parent is None and guess.node is not call):
         return guess
@@ -173,19 +179,19 @@ def _argument(
     for node in inner if is_name or words[1:] == ["(", ")"] else ():
         named = node.parts[0] if isinstance(node, exp.Column) else node
         if named.meta_get("start") == part[0].start and not isinstance(node.parent, exp.Dot):
-            return TypedNode(node, a.types[id(node)])
+            return TypedNode(node, analysis.types[id(node)])
     found = guess.node
     is_made = isinstance(found, exp.Func) and not isinstance(found, _WITHOUT_A_NAME)
     is_made = is_made and words[0] not in ("[", "{", "ARRAY", "STRUCT")
     is_made = is_made and found.meta_get("start") is None and any(found.iter_expressions())
-    is_recast = isinstance(call, exp.If) and name_of(a, call) not in ("if", "iff")
+    is_recast = isinstance(call, exp.If) and name_of(analysis, call) not in ("if", "iff")
     return TypedNode(call, UNKNOWN) if is_made or is_recast else guess
 
 
-def name_of(a: Analysis, call: exp.Expr) -> str:
+def name_of(analysis: Analysis, call: exp.Expr) -> str:
     """As it is written, in lower case."""
     start, end = call.meta_get("start"), call.meta_get("end")
-    return call.key if start is None else a.text.value[start : end + 1].lower()
+    return call.key if start is None else analysis.text.value[start : end + 1].lower()
 
 
 _SHORTEST_SLIP = 3
@@ -214,23 +220,23 @@ def _is_one_off(one: str, two: str) -> bool:
     return one[1:] in (two[1:], two) or one == two[1:] or one[1::-1] + one[2:] == two
 
 
-def foreign_calls(a: Analysis) -> Iterator[Token]:
+def foreign_calls(analysis: Analysis) -> Iterator[Token]:
     """By their tokens, since sqlglot reads some of them as syntax and forgets the name."""
-    tokens = a.tokens
-    for index in (index for indexes in a.call_tokens.values() for index in indexes):
+    tokens = analysis.tokens
+    for index in (index for indexes in analysis.call_tokens.values() for index in indexes):
         token, before = tokens[index], tokens[index - 1]
-        if not is_foreign(word(token).lower()) or token.start < _start(a):
+        if not is_foreign(word(token).lower()) or token.start < _start(analysis):
             continue
         after = [word(t) for t in tokens[closing(tokens, index + 1) + 1 :][:2]]
         is_alias = before.token_type in _BEFORE_AN_ALIAS or after == ["AS", "("]
-        is_own = routines_called(a, a.dialect.name_of(token.text))
+        is_own = routines_called(analysis, analysis.dialect.name_of(token.text))
         if not is_alias and not is_own and word(before) != ".":
             yield token
 
 
-def _start(a: Analysis) -> int:
+def _start(analysis: Analysis) -> int:
     """A statement may begin with more than its query."""
-    return next((t.start for t in a.tokens if word(t) in ("SELECT", "WITH", "RETURN")), 0)
+    return next((t.start for t in analysis.tokens if word(t) in ("SELECT", "WITH", "RETURN")), 0)
 
 
 def at(token: Token) -> exp.Expr:
@@ -291,102 +297,112 @@ class LenientValidator(Validator):
     def casts(self, source: SqlType, target: SqlType) -> bool:
         return not (source.family in MOMENTS and target.family is Family.NUMBER)
 
-    def _expect_boolean(self, a: Analysis, node: exp.Expr | None) -> None:
-        if (given := operand(a, node)).type.family in self.no_conditions:
-            refuse(a, "a condition", given, "compare it with something")
+    def _expect_boolean(self, analysis: Analysis, node: exp.Expr | None) -> None:
+        if (given := operand(analysis, node)).type.family in self.no_conditions:
+            refuse(analysis, "a condition", given, "compare it with something")
 
-    def type_of(self, a: Analysis, node: exp.Expr, found: SqlType, scope: Scope) -> SqlType:
+    def type_of(self, analysis: Analysis, node: exp.Expr, found: SqlType, scope: Scope) -> SqlType:
         if isinstance(node, exp.Column | exp.Literal | exp.Identifier):
             return found
         if isinstance(node, exp.Dot) and isinstance(node.expression, exp.Func):
             return found
-        call = call_of(a, node)
-        if call and qualifiers(a, call):
+        call = call_of(analysis, node)
+        if call and qualifiers(analysis, call):
             return found
         if call and call.name not in self.functions.entries:
-            return self.unlisted(a, call)
-        result = self.operation(a, node, found)
+            return self.unlisted(analysis, call)
+        result = self.operation(analysis, node, found)
         if call:
-            result = self._listed(a, node, call, result, scope)
+            result = self._listed(analysis, node, call, result, scope)
         else:
-            a.verified.add(id(node))
+            analysis.verified.add(id(node))
         is_sized = result.kind == "DECIMAL" or (result.kind == "TEXT" and self.has_text_lengths)
         is_stated = result.size or isinstance(node, exp.Cast | exp.Paren | exp.Subquery)
         return result.roughly() if is_sized and not is_stated else result
 
-    def unlisted(self, a: Analysis, call: CallSite) -> SqlType:
+    def unlisted(self, analysis: Analysis, call: CallSite) -> SqlType:
         """The list may be incomplete, so only a slip or another engine's name is a mistake."""
         if is_foreign(call.name):
-            self.functions.refuse_unknown(a, call)
+            self.functions.refuse_unknown(analysis, call)
         elif meant := slip_for(call.name, self.functions.entries):
-            self.functions.refuse_unknown(a, call, f'did you mean "{meant}"?')
+            self.functions.refuse_unknown(analysis, call, f'did you mean "{meant}"?')
         else:
-            self.leave_unchecked(a, call)
+            self.leave_unchecked(analysis, call)
         return UNKNOWN
 
-    def leave_unchecked(self, a: Analysis, call: CallSite) -> None:
+    def leave_unchecked(self, analysis: Analysis, call: CallSite) -> None:
         message = f"napkin does not know {call.token.text}, so this call is not checked"
         hint = "if it is one of your own, put its file under discover.routines"
-        a.gap(at(call.token), "unchecked-function", message, hint)
+        analysis.gap(at(call.token), "unchecked-function", message, hint)
 
     def _listed(
-        self, a: Analysis, node: exp.Expr, call: CallSite, found: SqlType, scope: Scope
+        self, analysis: Analysis, node: exp.Expr, call: CallSite, found: SqlType, scope: Scope
     ) -> SqlType:
         words = {w for spelling in call.spellings for w in spelling}
         if call.name in _KEYWORDS_INSIDE and words & {"FROM", "IN", "BOTH", "LEADING", "TRAILING"}:
-            a.verified.add(id(node))
+            analysis.verified.add(id(node))
             return self.functions.type(_KEYWORDS_INSIDE[call.name])
         # Only the family of an argument matters here, and that is certain.
         firm = [o._replace(type=_firm(o.type)) for o in call.arguments]
-        result = self.functions.type_of(a, node, call._replace(arguments=firm), found, scope)
-        if id(node) not in a.verified:
+        result = self.functions.type_of(analysis, node, call._replace(arguments=firm), found, scope)
+        if id(node) not in analysis.verified:
             return result
         if isinstance(node, exp.BitwiseNot):
             node.meta["is_beyond_duckdb"] = True
-        self._check_window(a, node, call)
+        self._check_window(analysis, node, call)
         if self.functions.follows_arguments(call.name):
             result = _as_sure_as(result, call.arguments)
-        result = self.refined(a, node, call, result)
+        result = self.refined(analysis, node, call, result)
         return found.roughly() if not result.is_known and isinstance(node, exp.If) else result
 
-    def refined(self, a: Analysis, node: exp.Expr, call: CallSite, found: SqlType) -> SqlType:
+    def refined(
+        self, analysis: Analysis, node: exp.Expr, call: CallSite, found: SqlType
+    ) -> SqlType:
         """Results that the list has no way to say."""
         return found
 
-    def _check_window(self, a: Analysis, node: exp.Expr, call: CallSite) -> None:
+    def _check_window(self, analysis: Analysis, node: exp.Expr, call: CallSite) -> None:
         if not is_windowed(node):
             return
         window, name = node.find_ancestor(exp.Window), call.name.upper()
         assert window is not None
         if self.functions.entries[call.name][0] == "scalar":
-            a.report(at(call.token), "bad-call", f"{name} is no aggregate, so it cannot have OVER")
+            analysis.report(
+                at(call.token), "bad-call", f"{name} is no aggregate, so it cannot have OVER"
+            )
         is_ordered = window.args.get("order") or window.args.get("alias")
         if self.orders_every_ranking and call.name in _NEED_AN_ORDER and not is_ordered:
-            a.report(at(call.token), "invalid-query", f"{name} needs an ORDER BY in its window")
+            analysis.report(
+                at(call.token), "invalid-query", f"{name} needs an ORDER BY in its window"
+            )
 
-    def operation(self, a: Analysis, node: exp.Expr, found: SqlType) -> SqlType:
+    def operation(self, analysis: Analysis, node: exp.Expr, found: SqlType) -> SqlType:
         """The type of a node, whatever it was written as."""
         for test in conditions(node):
-            self._expect_boolean(a, test)
-        if isinstance(node, exp.Cast) and not self.casts(operand(a, node.this).type, found):
-            refuse(a, f"a cast to {found.shallow.sql(a.dialect)}", operand(a, node.this))
+            self._expect_boolean(analysis, test)
+        if isinstance(node, exp.Cast) and not self.casts(operand(analysis, node.this).type, found):
+            refuse(
+                analysis,
+                f"a cast to {found.shallow.sql(analysis.dialect)}",
+                operand(analysis, node.this),
+            )
         if kind := self.unnamed_types.get(type(node)) or _CONVERSIONS.get(type(node)):
             return self.functions.type(kind)
         if isinstance(node, ARITHMETIC):
-            left, right = operand(a, node.this), operand(a, node.expression)
+            left, right = operand(analysis, node.this), operand(analysis, node.expression)
             if misfit := arithmetic_misfit(node, left, right):
-                return refuse(a, "this operator", misfit)
-            return self.arithmetic(a, node, left, right, found)
+                return refuse(analysis, "this operator", misfit)
+            return self.arithmetic(analysis, node, left, right, found)
         if isinstance(node, exp.Extract):
-            return self._extracted(a, node)
-        if isinstance(node, exp.Like | exp.ILike) and (left := operand(a, node.this)):
-            return refuse(a, "LIKE", left) if left.type.family in COLLECTIONS else found
+            return self._extracted(analysis, node)
+        if isinstance(node, exp.Like | exp.ILike) and (left := operand(analysis, node.this)):
+            return refuse(analysis, "LIKE", left) if left.type.family in COLLECTIONS else found
         if isinstance(node, exp.DPipe) and not found.is_known:
             return SqlType("TEXT")
-        return chosen_type(a, node, found) if branches(node) else found
+        return chosen_type(analysis, node, found) if branches(node) else found
 
     def arithmetic(
-        self, a: Analysis, node: exp.Expr, left: TypedNode, right: TypedNode, found: SqlType
+        self, analysis: Analysis, node: exp.Expr, left: TypedNode, right: TypedNode, found: SqlType
     ) -> SqlType:
         if is_loose(left.type) or is_loose(right.type):
             is_adopted = NULL in (left.type, right.type) and found.family is Family.NUMBER
@@ -394,40 +410,40 @@ class LenientValidator(Validator):
             return found.roughly() if is_adopted else loose
         return found
 
-    def _extracted(self, a: Analysis, node: exp.Extract) -> SqlType:
-        source = operand(a, node.expression)
+    def _extracted(self, analysis: Analysis, node: exp.Extract) -> SqlType:
+        source = operand(analysis, node.expression)
         if source.type.family in (Family.NUMBER, Family.BOOLEAN, *COLLECTIONS):
-            refuse(a, "the extraction of a date part", source)
-        return self.part_type(a, node)
+            refuse(analysis, "the extraction of a date part", source)
+        return self.part_type(analysis, node)
 
-    def part_type(self, a: Analysis, node: exp.Extract) -> SqlType:
+    def part_type(self, analysis: Analysis, node: exp.Extract) -> SqlType:
         if isinstance(node.this, exp.Var | exp.Literal):
-            self.functions.check_part(a, node, node.name)
+            self.functions.check_part(analysis, node, node.name)
         return self.functions.type("int")
 
-    def check_table_function(self, a: Analysis, node: exp.Expr) -> None:
+    def check_table_function(self, analysis: Analysis, node: exp.Expr) -> None:
         """One that may be the user's own draws a gap from the resolver."""
-        call = call_of(a, node)
-        is_qualified = call and qualifiers(a, call)
+        call = call_of(analysis, node)
+        is_qualified = call and qualifiers(analysis, call)
         if call and not is_qualified and call.name not in self.functions.entries:
             meant = slip_for(call.name, self.functions.entries)
-            if meant and not routines_called(a, a.dialect.name_of(call.name)):
-                self.unlisted(a, call)
+            if meant and not routines_called(analysis, analysis.dialect.name_of(call.name)):
+                self.unlisted(analysis, call)
 
-    def conclude(self, a: Analysis) -> None:
-        for selected in a.selects.values():
+    def conclude(self, analysis: Analysis) -> None:
+        for selected in analysis.selects.values():
             clauses = [selected.node.args.get(key) for key in ("where", "having", "qualify")]
             tests = [clause.this for clause in clauses if clause]
             for test in tests + [join.args.get("on") for join in selected.scope.joins]:
-                self._expect_boolean(a, test)
-        for token in foreign_calls(a):
+                self._expect_boolean(analysis, test)
+        for token in foreign_calls(analysis):
             if token.text.lower() not in self.functions.entries:
-                self.unlisted(a, CallSite(token.text.lower(), token, [], []))
-        words = [word(token) for token in a.tokens]
+                self.unlisted(analysis, CallSite(token.text.lower(), token, [], []))
+        words = [word(token) for token in analysis.tokens]
         for phrase, hint in self.foreign_syntax.items():
             for index in _occurrences(phrase.split(), words):
                 message = f"{self.dialect.title} has no {phrase.removesuffix(' (')}"
-                a.report(at(a.tokens[index]), "syntax-error", message, hint)
+                analysis.report(at(analysis.tokens[index]), "syntax-error", message, hint)
 
 
 def _occurrences(run: list[str], words: list[str]) -> Iterator[int]:

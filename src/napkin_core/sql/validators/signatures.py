@@ -101,24 +101,26 @@ class FunctionList:
         """Whether its type depends on theirs."""
         return bool(re.search(r"[$;]|wider", self.entries[name][1]))
 
-    def refuse_unknown(self, a: Analysis, call: CallSite, hint: str | None = None) -> None:
+    def refuse_unknown(self, analysis: Analysis, call: CallSite, hint: str | None = None) -> None:
         if instead := self._section("instead").get(call.name):
             hint = f"write {instead}"
         hint = hint or did_you_mean(call.name, self.entries)
         hint = hint or "if it is one of your own, put its file under discover.routines"
         message = f"{self._dialect.title} has no function {call.name.upper()}"
-        a.report(exp.Identifier().update_positions(call.token), "unknown-function", message, hint)
+        analysis.report(
+            exp.Identifier().update_positions(call.token), "unknown-function", message, hint
+        )
 
     def type_of(
-        self, a: Analysis, node: exp.Expr, call: CallSite, found: SqlType, scope: Scope
+        self, analysis: Analysis, node: exp.Expr, call: CallSite, found: SqlType, scope: Scope
     ) -> SqlType:
         """For a call whose name is listed. Reports one that fits no overload."""
         section, text = self.entries[call.name]
         name = exp.Identifier().update_positions(call.token)
         if section == "window" and not is_windowed(node):
-            a.report(name, "invalid-query", f"{call.name.upper()} needs an OVER clause")
+            analysis.report(name, "invalid-query", f"{call.name.upper()} needs an OVER clause")
         if section == "aggregate" and not is_windowed(node):
-            a.aggregates.add(id(node))
+            analysis.aggregates.add(id(node))
             scope.is_aggregated = True
         given = [
             (o, words)
@@ -133,12 +135,12 @@ class FunctionList:
             (o, m) for o, parameters in sized if (m := self._match(parameters, given)) is not None
         ]
         if not matches:
-            self._refuse(a, name, call, [operand for operand, _ in given], overloads)
+            self._refuse(analysis, name, call, [operand for operand, _ in given], overloads)
             return UNKNOWN
-        a.verified.add(id(node))
-        self._check_parts(a, name, next(p for o, p in sized if o is matches[0][0]), given)
+        analysis.verified.add(id(node))
+        self._check_parts(analysis, name, next(p for o, p in sized if o is matches[0][0]), given)
         if matches[0][0].result == "key":
-            return _ordering_type(a, node)
+            return _ordering_type(analysis, node)
         results = [(cost, self._result(o.result, types, found)) for o, (cost, types) in matches]
         best = min(results, key=lambda result: result[0])[1]
         if len({result for _, result in results}) > 1 or "$" in text:
@@ -206,7 +208,7 @@ class FunctionList:
 
     def _check_parts(
         self,
-        a: Analysis,
+        analysis: Analysis,
         name: exp.Expr,
         parameters: list[SignatureParameter],
         given: list[tuple[TypedNode, list[str]]],
@@ -215,19 +217,19 @@ class FunctionList:
             if parameter.choices == ("part",) and (
                 node.is_string or self._parts or found == UNKNOWN
             ):
-                self.check_part(a, name, node.name if node.is_string else words[0])
+                self.check_part(analysis, name, node.name if node.is_string else words[0])
 
     def check_part(
-        self, a: Analysis, where: exp.Expr, part: str, known: Collection[str] = ()
+        self, analysis: Analysis, where: exp.Expr, part: str, known: Collection[str] = ()
     ) -> None:
         known = known or self._parts or [name.upper() for name in self._section("parts")]
         if part and part.upper() not in known:
             hint = did_you_mean(part, known) or f"they are {listing(known)}"
-            a.report(where, "bad-call", f"{part.upper()} is no date part", hint)
+            analysis.report(where, "bad-call", f"{part.upper()} is no date part", hint)
 
     def _refuse(
         self,
-        a: Analysis,
+        analysis: Analysis,
         name: exp.Expr,
         call: CallSite,
         operands: list[TypedNode],
@@ -237,7 +239,7 @@ class FunctionList:
         sized = [p for o in overloads if (p := o.for_count(len(operands))) is not None]
         if not sized:
             count = f"{len(operands)} argument{'s' * (len(operands) != 1)}"
-            a.report(name, "bad-call", f"{call.name.upper()} is called with {count}", hint)
+            analysis.report(name, "bad-call", f"{call.name.upper()} is called with {count}", hint)
             return
         misfits = [
             next(
@@ -248,9 +250,9 @@ class FunctionList:
             for parameters in sized
         ]
         node, found = operands[max(misfits)]
-        given = f"{a.spelling(node)}, which is {found.shallow.sql(self._dialect)}"
+        given = f"{analysis.spelling(node)}, which is {found.shallow.sql(self._dialect)}"
         message = f"{call.name.upper()} cannot take {given}"
-        a.report(node, "type-mismatch", message, hint)
+        analysis.report(node, "type-mismatch", message, hint)
 
 
 @cache
@@ -266,10 +268,10 @@ def read_list(file: Path) -> dict[str, dict[str, str]]:
     return found
 
 
-def _ordering_type(a: Analysis, node: exp.Expr) -> SqlType:
+def _ordering_type(analysis: Analysis, node: exp.Expr) -> SqlType:
     if not isinstance(node.parent, exp.WithinGroup):
         return UNKNOWN
-    return a.types.get(id(node.parent.expression.expressions[0].this), UNKNOWN).roughly()
+    return analysis.types.get(id(node.parent.expression.expressions[0].this), UNKNOWN).roughly()
 
 
 @lru_cache(maxsize=1024)

@@ -8,54 +8,58 @@ from napkin_core.sql.analyzer.analysis import Analysis
 from napkin_core.sql.analyzer.scopes import Projection, Selected, Use, VisibleColumn
 
 
-def essence(a: Analysis, thing: exp.Expr | Use | Projection) -> Hashable:
+def essence(analysis: Analysis, thing: exp.Expr | Use | Projection) -> Hashable:
     if isinstance(thing, Projection):
-        source = essence(a, thing.source)
+        source = essence(analysis, thing.source)
         return (source, thing.members) if thing.members else source
     if isinstance(thing, Use):
         target = thing.target
         if isinstance(target, Projection):
-            return essence(a, target)
+            return essence(analysis, target)
         return (target.slots if isinstance(target, VisibleColumn) else target), thing.members
-    if id(thing) in a.uses:
-        return essence(a, a.uses[id(thing)])
-    is_idle = isinstance(thing, exp.Cast) and a.types.get(id(thing.this)) == a.types.get(id(thing))
+    if id(thing) in analysis.uses:
+        return essence(analysis, analysis.uses[id(thing)])
+    is_idle = isinstance(thing, exp.Cast) and analysis.types.get(
+        id(thing.this)
+    ) == analysis.types.get(id(thing))
     if isinstance(thing, exp.Paren | exp.Ordered) or is_idle:
-        return essence(a, thing.this)
+        return essence(analysis, thing.this)
     if isinstance(thing, exp.Query | exp.Identifier | exp.Anonymous | exp.Var):
-        return _by_name(a, thing)
+        return _by_name(analysis, thing)
     parts = ((key, value) for key, value in sorted(thing.args.items()) if value)
-    return thing.key, tuple((key, _of_part(a, value)) for key, value in parts)
+    return thing.key, tuple((key, _of_part(analysis, value)) for key, value in parts)
 
 
-def _by_name(a: Analysis, node: exp.Expr) -> Hashable:
+def _by_name(analysis: Analysis, node: exp.Expr) -> Hashable:
     if isinstance(node, exp.Query):
         return node.sql().lower()
-    return node.name.lower(), _of_part(a, node.expressions)
+    return node.name.lower(), _of_part(analysis, node.expressions)
 
 
-def _of_part(a: Analysis, part: object) -> Hashable:
+def _of_part(analysis: Analysis, part: object) -> Hashable:
     if isinstance(part, list):
-        return tuple(_of_part(a, item) for item in part)
-    return essence(a, part) if isinstance(part, exp.Expr) else str(part)
+        return tuple(_of_part(analysis, item) for item in part)
+    return essence(analysis, part) if isinstance(part, exp.Expr) else str(part)
 
 
 _EDGES = ["UNBOUNDED PRECEDING", "PRECEDING", "CURRENT ROW", "FOLLOWING", "UNBOUNDED FOLLOWING"]
 
 
-def check_recursion(a: Analysis, selected: Selected) -> None:
+def check_recursion(analysis: Analysis, selected: Selected) -> None:
     cte = selected.node.find_ancestor(exp.CTE)
     if cte and any(relation.cte is cte for relation in selected.scope.relations):
         for node in selected.node.walk(
             prune=lambda n: n is not selected.node and n.key == "select"
         ):
-            if id(node) in a.aggregates and not node.find_ancestor(exp.Window):
-                a.report(node, "invalid-query", "the recursive part of a CTE cannot aggregate")
+            if id(node) in analysis.aggregates and not node.find_ancestor(exp.Window):
+                analysis.report(
+                    node, "invalid-query", "the recursive part of a CTE cannot aggregate"
+                )
 
 
-def check_window(a: Analysis, window: exp.Window) -> None:
+def check_window(analysis: Analysis, window: exp.Window) -> None:
     if mistake := _mistake(window):
-        a.report(window, "invalid-query", mistake)
+        analysis.report(window, "invalid-query", mistake)
 
 
 def inherited(window: exp.Window) -> exp.Window | None:

@@ -113,57 +113,64 @@ class _BigQuery(Validator):
                 return [beyond_the_parser(text.place(token.start, token.end + 1))]
         return None
 
-    def type_of(self, a: Analysis, node: exp.Expr, found: SqlType, scope: Scope) -> SqlType:
+    def type_of(self, analysis: Analysis, node: exp.Expr, found: SqlType, scope: Scope) -> SqlType:
         if isinstance(node, exp.Column | exp.Literal | exp.Struct):
             return found
         if isinstance(node, exp.Cast):
-            _check_cast(a, node, found)
+            _check_cast(analysis, node, found)
             return found
-        _check_amount(a, node)
+        _check_amount(analysis, node)
         if isinstance(node, exp.Array | exp.ArrayAgg) and found.element.kind == "ARRAY":
             inner = first_argument(node) or node.expressions[0]
-            a.report(inner, "type-mismatch", "an array cannot hold arrays", "put each in a STRUCT")
+            analysis.report(
+                inner, "type-mismatch", "an array cannot hold arrays", "put each in a STRUCT"
+            )
         if isinstance(node, exp.Extract):
-            return _extracted(a, node)
+            return _extracted(analysis, node)
         if isinstance(node, exp.NetFunc):
-            a.verified.add(id(node))
-            return a.types.get(id(node.this), found)
-        place_call(a, node)
-        call = written(a, node.expression if isinstance(node, exp.Dot) else node)
+            analysis.verified.add(id(node))
+            return analysis.types.get(id(node.this), found)
+        place_call(analysis, node)
+        call = written(analysis, node.expression if isinstance(node, exp.Dot) else node)
         if isinstance(node, exp.CurrentDatetime | exp.JSONObject | exp.JSONArray) and call is None:
-            a.verified.add(id(node))
+            analysis.verified.add(id(node))
             return SqlType("TIMESTAMP" if isinstance(node, exp.CurrentDatetime) else "JSON")
         if isinstance(node, exp.WeekStart):
-            a.verified.add(id(node))
+            analysis.verified.add(id(node))
             return NULL
         if isinstance(node, exp.MD5 | exp.Hex) and call and call.spellings[0][:1] in _FOLDED:
-            a.verified.add(id(node))
+            analysis.verified.add(id(node))
             return TEXT
         if call is None:
-            return _operator_type(a, node, found)
-        path = [part for part in qualifiers(a, call) if part != "safe"]
+            return _operator_type(analysis, node, found)
+        path = [part for part in qualifiers(analysis, call) if part != "safe"]
         call = call._replace(name=".".join([*path, call.name]))
         if call.name in _GENERATED:
-            a.verified.add(id(node))
+            analysis.verified.add(id(node))
             return _generated(call)
         if call.name in FUNCTIONS.entries:
-            return _built(call, FUNCTIONS.type_of(a, node, call, found, scope))
+            return _built(call, FUNCTIONS.type_of(analysis, node, call, found, scope))
         if ("." not in call.name or call.name.partition(".")[0] in _NAMESPACES) and not _is_part(
             call
         ):
             FUNCTIONS.refuse_unknown(
-                a, call, f"write {_INSTEAD[call.name]}" if call.name in _INSTEAD else None
+                analysis, call, f"write {_INSTEAD[call.name]}" if call.name in _INSTEAD else None
             )
         return found
 
-    def conclude(self, a: Analysis) -> None:
-        for index in (*a.call_tokens.get("CAST", ()), *a.call_tokens.get("SAFECAST", ())):
-            _check_type_name(a, a.tokens[index + 2 : closing(a.tokens, index + 1)])
-        for token in a.tokens:
+    def conclude(self, analysis: Analysis) -> None:
+        for index in (
+            *analysis.call_tokens.get("CAST", ()),
+            *analysis.call_tokens.get("SAFECAST", ()),
+        ):
+            _check_type_name(
+                analysis, analysis.tokens[index + 2 : closing(analysis.tokens, index + 1)]
+            )
+        for token in analysis.tokens:
             if hint := _FOREIGN_SYNTAX.get(word(token)):
-                if word(token) != "ILIKE" or a.tree.find(exp.ILike):
+                if word(token) != "ILIKE" or analysis.tree.find(exp.ILike):
                     where = exp.Identifier().update_positions(token)
-                    a.report(where, "syntax-error", f"BigQuery has no {token.text}", hint)
+                    analysis.report(where, "syntax-error", f"BigQuery has no {token.text}", hint)
 
 
 def _is_part(call: CallSite) -> bool:
@@ -193,28 +200,28 @@ def _generated(call: CallSite) -> SqlType:
     return parse_type(f"STRUCT<{fields}, {rest}>", BIGQUERY) or UNKNOWN
 
 
-def _operand(a: Analysis, node: exp.Expr) -> TypedNode:
-    return TypedNode(node, a.types.get(id(node), NULL))
+def _operand(analysis: Analysis, node: exp.Expr) -> TypedNode:
+    return TypedNode(node, analysis.types.get(id(node), NULL))
 
 
 def _is_sure(found: SqlType) -> bool:
     return found.family is not Family.OTHER and not found.approximate
 
 
-def _refuse(a: Analysis, subject: str, operand: TypedNode, hint: str | None = None) -> None:
-    given = f"{a.spelling(operand.node)}, which is {operand.type.shallow.sql(BIGQUERY)}"
-    a.report(operand.node, "type-mismatch", f"{subject} cannot take {given}", hint)
+def _refuse(analysis: Analysis, subject: str, operand: TypedNode, hint: str | None = None) -> None:
+    given = f"{analysis.spelling(operand.node)}, which is {operand.type.shallow.sql(BIGQUERY)}"
+    analysis.report(operand.node, "type-mismatch", f"{subject} cannot take {given}", hint)
 
 
-def _check_cast(a: Analysis, node: exp.Cast, target: SqlType) -> None:
-    operand = _operand(a, node.this)
+def _check_cast(analysis: Analysis, node: exp.Cast, target: SqlType) -> None:
+    operand = _operand(analysis, node.this)
     source = operand.type
     is_allowed = source.kind == target.kind or target.kind in _CASTS.get(source.kind, {target.kind})
     if _is_sure(source) and _is_sure(target) and not is_allowed:
-        _refuse(a, f"a cast to {target.shallow.sql(BIGQUERY)}", operand)
+        _refuse(analysis, f"a cast to {target.shallow.sql(BIGQUERY)}", operand)
 
 
-def _check_type_name(a: Analysis, inside: list[Token]) -> None:
+def _check_type_name(analysis: Analysis, inside: list[Token]) -> None:
     """sqlglot reads every engine's names for types."""
     names = [
         inside[n + 1] for n in outermost(inside) if word(inside[n]) == "AS" and inside[n + 1 :]
@@ -223,38 +230,40 @@ def _check_type_name(a: Analysis, inside: list[Token]) -> None:
         name = names[0].text.upper()
         hint = f"write {_OWN_TYPES[name]}" if name in _OWN_TYPES else did_you_mean(name, _TYPES)
         where = exp.Identifier().update_positions(names[0])
-        a.report(where, "unknown-type", f"BigQuery has no type {name}", hint)
+        analysis.report(where, "unknown-type", f"BigQuery has no type {name}", hint)
 
 
-def _check_amount(a: Analysis, node: exp.Expr) -> None:
+def _check_amount(analysis: Analysis, node: exp.Expr) -> None:
     if isinstance(node, _MOVES):
-        amount = _operand(a, node.this if isinstance(node, exp.Interval) else node.expression)
+        amount = _operand(
+            analysis, node.this if isinstance(node, exp.Interval) else node.expression
+        )
         if (
             _is_sure(amount.type)
             and amount.type.kind not in ("BIGINT", "INTERVAL")
             and not amount.node.is_string
         ):
-            _refuse(a, "INTERVAL", amount, "CAST it to INT64")
+            _refuse(analysis, "INTERVAL", amount, "CAST it to INT64")
 
 
-def _extracted(a: Analysis, node: exp.Extract) -> SqlType:
+def _extracted(analysis: Analysis, node: exp.Extract) -> SqlType:
     part = "WEEK" if isinstance(node.this, exp.Func) else node.name.upper()
     if part not in (*_PARTS, *_EXTRACTED):
-        a.report(node, "bad-call", f"{part} is no date part")
-    operand = _operand(a, node.expression)
+        analysis.report(node, "bad-call", f"{part} is no date part")
+    operand = _operand(analysis, node.expression)
     is_timely = operand.type.family in (Family.DATE, Family.INSTANT, Family.TIME, Family.INTERVAL)
     if _is_sure(operand.type) and not is_timely and not _converts(operand, SqlType("DATE")):
-        _refuse(a, "EXTRACT", operand)
-    a.verified.add(id(node))
+        _refuse(analysis, "EXTRACT", operand)
+    analysis.verified.add(id(node))
     return SqlType(_EXTRACTED.get(part, "BIGINT"))
 
 
-def _operator_type(a: Analysis, node: exp.Expr, found: SqlType) -> SqlType:
+def _operator_type(analysis: Analysis, node: exp.Expr, found: SqlType) -> SqlType:
     if not isinstance(
         node, exp.Binary | exp.Unary | exp.AtTimeZone | exp.Between | exp.In
     ) or isinstance(node, exp.Dot):
         return found
-    operands = [_operand(a, n) for n in (node.this, node.args.get("expression")) if n]
+    operands = [_operand(analysis, n) for n in (node.this, node.args.get("expression")) if n]
     sure = [operand for operand in operands if _is_sure(operand.type)]
     if isinstance(node, exp.Like):
         wrong = [
@@ -273,8 +282,8 @@ def _operator_type(a: Analysis, node: exp.Expr, found: SqlType) -> SqlType:
     else:
         wrong = []
     if wrong:
-        _refuse(a, f"this {_symbol(node)}", wrong[0])
-    a.verified.add(id(node))
+        _refuse(analysis, f"this {_symbol(node)}", wrong[0])
+    analysis.verified.add(id(node))
     return found
 
 

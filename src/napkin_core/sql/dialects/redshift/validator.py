@@ -34,18 +34,18 @@ class Redshift(LenientValidator):
         is_truth = given.type.kind in INTEGERS and wanted.family is Family.BOOLEAN
         return is_truth or super().converts(given, wanted)
 
-    def operation(self, a: Analysis, node: exp.Expr, found: SqlType) -> SqlType:
+    def operation(self, analysis: Analysis, node: exp.Expr, found: SqlType) -> SqlType:
         if isinstance(node, exp.CurrentTimestamp):
             return SqlType("TIMESTAMP" if node.args.get("sysdate") else "TIMESTAMPTZ")
         if isinstance(node, exp.ApproxQuantile):
-            return operand(a, node.this).type
+            return operand(analysis, node.this).type
         if isinstance(node, exp.AtTimeZone):
-            is_zoned = operand(a, node.this).type.family is Family.INSTANT
+            is_zoned = operand(analysis, node.this).type.family is Family.INSTANT
             return SqlType("TIMESTAMP" if is_zoned else "TIMESTAMPTZ")
-        return super().operation(a, node, found)
+        return super().operation(analysis, node, found)
 
     def arithmetic(
-        self, a: Analysis, node: exp.Expr, left: TypedNode, right: TypedNode, found: SqlType
+        self, analysis: Analysis, node: exp.Expr, left: TypedNode, right: TypedNode, found: SqlType
     ) -> SqlType:
         one, two = left.type, right.type
         if SUPER in (one, two):
@@ -58,43 +58,45 @@ class Redshift(LenientValidator):
             return SqlType("INT")
         if {one.kind, two.kind} == {"DATE", "TIME"}:
             return SqlType("TIMESTAMP")
-        return super().arithmetic(a, node, left, right, found)
+        return super().arithmetic(analysis, node, left, right, found)
 
-    def part_type(self, a: Analysis, node: exp.Extract) -> SqlType:
-        whole = super().part_type(a, node)
+    def part_type(self, analysis: Analysis, node: exp.Extract) -> SqlType:
+        whole = super().part_type(analysis, node)
         return (DOUBLE if node.args.get("date_part") else whole).roughly()
 
-    def refined(self, a: Analysis, node: exp.Expr, call: CallSite, found: SqlType) -> SqlType:
+    def refined(
+        self, analysis: Analysis, node: exp.Expr, call: CallSite, found: SqlType
+    ) -> SqlType:
         window = node.find_ancestor(exp.Window) if call.name in _NEED_A_FRAME else None
         if window and window.this.find(exp.Func) is node:
             if window.args.get("order") and not window.args.get("spec"):
                 message = f"{call.name.upper()} needs a frame in a window with ORDER BY"
                 hint = "add ROWS BETWEEN UNBOUNDED PRECEDING AND CURRENT ROW"
-                a.report(at(call.token), "invalid-query", message, hint)
+                analysis.report(at(call.token), "invalid-query", message, hint)
         return found.roughly() if call.name in ("rank", "dense_rank", "ntile") else found
 
-    def columns_of(self, a: Analysis, call: exp.Expr) -> tuple[Column, ...] | None:
+    def columns_of(self, analysis: Analysis, call: exp.Expr) -> tuple[Column, ...] | None:
         """`FROM c.orders o AT i` gives elements and positions; UNPIVOT, values and keys."""
         if not isinstance(call, exp.Unnest):
-            self.check_table_function(a, call)
+            self.check_table_function(analysis, call)
             return None
-        holder = operand(a, call.expressions[0])
+        holder = operand(analysis, call.expressions[0])
         if holder.type.family not in (Family.OTHER, Family.ARRAY, Family.MAP):
-            refuse(a, "FROM", holder, "only a SUPER can be unnested; JSON_PARSE makes one")
+            refuse(analysis, "FROM", holder, "only a SUPER can be unnested; JSON_PARSE makes one")
         element = holder.type.element if holder.type.fields else holder.type
         second = TEXT if call.meta_get("is_unpivot") else BIGINT
         names = [name.name for name in call.args["alias"].columns] if call.args.get("alias") else []
         return tuple(map(Column, names or [""], [element if element != NULL else SUPER, second]))
 
-    def prepare(self, a: Analysis) -> None:
-        for join in list(a.tree.find_all(exp.Join)):
+    def prepare(self, analysis: Analysis) -> None:
+        for join in list(analysis.tree.find_all(exp.Join)):
             is_unpivot = isinstance(join.this, exp.Pivot)
             item = join.this.this if is_unpivot else join.this
             index = [item.expression] if isinstance(item, exp.AtIndex) else []
             item = item.this if index else item
             if isinstance(item, exp.Alias):
                 alias = exp.TableAlias(columns=[item.args["alias"], *index])
-                rows = a.swap(join.this, exp.Unnest(expressions=[item.this], alias=alias))
+                rows = analysis.swap(join.this, exp.Unnest(expressions=[item.this], alias=alias))
                 rows.meta["is_unpivot"] = is_unpivot
 
 

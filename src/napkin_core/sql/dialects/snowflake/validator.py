@@ -61,33 +61,33 @@ class Snowflake(LenientValidator):
         is_map = given.type.family in (Family.MAP, Family.STRUCT) and wanted == OBJECT
         return is_truth or is_map or super().converts(given, wanted)
 
-    def type_of(self, a: Analysis, node: exp.Expr, found: SqlType, scope: Scope) -> SqlType:
+    def type_of(self, analysis: Analysis, node: exp.Expr, found: SqlType, scope: Scope) -> SqlType:
         number = node.this if isinstance(node, exp.Column) else node
         if isinstance(number, exp.Parameter) and number.this.is_int:
-            return _by_position(a, node, int(number.name), scope) or found
-        return super().type_of(a, node, found, scope)
+            return _by_position(analysis, node, int(number.name), scope) or found
+        return super().type_of(analysis, node, found, scope)
 
-    def operation(self, a: Analysis, node: exp.Expr, found: SqlType) -> SqlType:
+    def operation(self, analysis: Analysis, node: exp.Expr, found: SqlType) -> SqlType:
         if isinstance(node, exp.JSONExtract | exp.Bracket):
-            holder = operand(a, node.this)
+            holder = operand(analysis, node.this)
             if holder.type.family in _SCALARS or (
                 holder.type.family is Family.TEXT and _is_path(node)
             ):
-                return refuse(a, "a path", holder, "PARSE_JSON turns text into a VARIANT")
+                return refuse(analysis, "a path", holder, "PARSE_JSON turns text into a VARIANT")
             return found if holder.type.fields and found.is_known else VARIANT
         if isinstance(node, exp.Dot) and not found.is_known:
-            return VARIANT if operand(a, node.this).type == OBJECT else found
-        return super().operation(a, node, found)
+            return VARIANT if operand(analysis, node.this).type == OBJECT else found
+        return super().operation(analysis, node, found)
 
     def arithmetic(
-        self, a: Analysis, node: exp.Expr, left: TypedNode, right: TypedNode, found: SqlType
+        self, analysis: Analysis, node: exp.Expr, left: TypedNode, right: TypedNode, found: SqlType
     ) -> SqlType:
         for side, other in ((left, right), (right, left)):
             is_timestamp = side.type.family in MOMENTS and side.type.kind != "DATE"
             if is_timestamp and other.type.family is Family.NUMBER and not side.type.approximate:
-                return refuse(a, "arithmetic on a timestamp", other, "use DATEADD")
+                return refuse(analysis, "arithmetic on a timestamp", other, "use DATEADD")
             if side.type.family is Family.BOOLEAN:
-                return refuse(a, "this operator", side, "cast it to a number")
+                return refuse(analysis, "this operator", side, "cast it to a number")
             if side.type.kind == "DATE" and other.type.family is Family.NUMBER:
                 return side.type
         if moved_by_days(left, right):
@@ -97,9 +97,11 @@ class Snowflake(LenientValidator):
             return INT
         if VARIANT in (left.type, right.type) and left.type.family not in MOMENTS:
             return DOUBLE.roughly()
-        return super().arithmetic(a, node, left, right, found)
+        return super().arithmetic(analysis, node, left, right, found)
 
-    def refined(self, a: Analysis, node: exp.Expr, call: CallSite, found: SqlType) -> SqlType:
+    def refined(
+        self, analysis: Analysis, node: exp.Expr, call: CallSite, found: SqlType
+    ) -> SqlType:
         types = [argument.type for argument in call.arguments]
         if found.kind == "DATE" and isinstance(node, exp.DateAdd | exp.TimeAdd):
             return SqlType("TIMESTAMP") if node.text("unit").upper() in _TIME_PARTS else found
@@ -116,19 +118,19 @@ class Snowflake(LenientValidator):
             INT if is_rounded or (call.name in _KEEP_WHOLE and all(map(is_whole, types))) else found
         )
 
-    def lambda_parameters(self, a: Analysis, node: exp.Lambda) -> list[SqlType] | None:
+    def lambda_parameters(self, analysis: Analysis, node: exp.Lambda) -> list[SqlType] | None:
         return [VARIANT] * len(node.expressions)
 
-    def columns_of(self, a: Analysis, call: exp.Expr) -> tuple[Column, ...] | None:
+    def columns_of(self, analysis: Analysis, call: exp.Expr) -> tuple[Column, ...] | None:
         if isinstance(call, exp.Generator):
             return ()
         if isinstance(call, exp.Explode):
-            _check_flatten(a, call)
+            _check_flatten(analysis, call)
             return tuple(map(Column, _FLATTENED, _FLATTENED.values()))
         name = call.name if isinstance(call, exp.Anonymous) else call.key
         if name.lower().replace("_", "") in ("splittotable", "strtoksplittotable"):
             return tuple(map(Column, _SPLIT, _SPLIT.values()))
-        self.check_table_function(a, call)
+        self.check_table_function(analysis, call)
         return None
 
 
@@ -136,33 +138,35 @@ def _is_path(node: exp.Expr) -> bool:
     return isinstance(node, exp.Bracket) or bool(node.args.get("variant_extract"))
 
 
-def _check_flatten(a: Analysis, call: exp.Explode) -> None:
+def _check_flatten(analysis: Analysis, call: exp.Explode) -> None:
     for argument in call.iter_expressions():
         name = argument.this.name.upper() if isinstance(argument, exp.Kwarg) else None
         if name not in (None, "INPUT", "PATH", "OUTER", "RECURSIVE", "MODE"):
             hint = "it has INPUT, PATH, OUTER, RECURSIVE and MODE"
-            a.report(argument, "bad-call", f"FLATTEN has no parameter {name}", hint)
+            analysis.report(argument, "bad-call", f"FLATTEN has no parameter {name}", hint)
         elif name == "INPUT" or (name is None and argument is call.this):
-            given = operand(a, argument.expression if name else argument)
+            given = operand(analysis, argument.expression if name else argument)
             if given.type.family in (*_SCALARS, Family.TEXT):
-                refuse(a, "FLATTEN", given, "it takes a VARIANT, an OBJECT or an ARRAY")
+                refuse(analysis, "FLATTEN", given, "it takes a VARIANT, an OBJECT or an ARRAY")
 
 
-def _by_position(a: Analysis, node: exp.Expr, position: int, scope: Scope) -> SqlType | None:
+def _by_position(analysis: Analysis, node: exp.Expr, position: int, scope: Scope) -> SqlType | None:
     """`$1` is the first column of the FROM."""
     relations = scope.relations
     if isinstance(node.parent, exp.Column) or not relations:
         return None
     if table := node.args.get("table"):
-        relations = qualified_relations(a, [table], scope)
+        relations = qualified_relations(analysis, [table], scope)
     if any(relation.output.is_open for relation in relations):
         return None
     slots = [Slot(relation, field) for relation in relations for field in relation.output.fields]
     if not 1 <= position <= len(slots):
-        a.report(node, "unknown-column", f"there is no column ${position}: there are {len(slots)}")
+        analysis.report(
+            node, "unknown-column", f"there is no column ${position}: there are {len(slots)}"
+        )
         return UNKNOWN
     slot = slots[position - 1]
-    a.uses[id(node)] = Use(VisibleColumn(slot.field, (slot,)))
+    analysis.uses[id(node)] = Use(VisibleColumn(slot.field, (slot,)))
     return slot.field.type
 
 

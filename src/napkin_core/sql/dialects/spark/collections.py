@@ -47,10 +47,10 @@ def lambda_types(name: str, given: list[SqlType], is_last: bool) -> list[SqlType
     return [first.element, partner.get(name, INT if first.is_known else UNKNOWN)]
 
 
-def built_type(a: Analysis, node: exp.Expr, call: CallSite) -> SqlType | None:
+def built_type(analysis: Analysis, node: exp.Expr, call: CallSite) -> SqlType | None:
     types = [argument.type for argument in call.arguments]
     lambdas = [child for child in node.iter_expressions() if isinstance(child, exp.Lambda)]
-    body = a.types.get(id(lambdas[-1].this), UNKNOWN) if lambdas else UNKNOWN
+    body = analysis.types.get(id(lambdas[-1].this), UNKNOWN) if lambdas else UNKNOWN
     match call.name:
         case "transform" | "zip_with":
             return array_of(body)
@@ -61,7 +61,7 @@ def built_type(a: Analysis, node: exp.Expr, call: CallSite) -> SqlType | None:
         case "transform_values" | "map_zip_with":
             return _map(_key(types[0]), body)
         case "map" if isinstance(node, exp.VarMap):
-            return _map(*(a.types[id(node.args[key])].element for key in ("keys", "values")))
+            return _map(*(analysis.types[id(node.args[key])].element for key in ("keys", "values")))
         case "map_from_arrays":
             return _map(types[0].element, types[1].element)
         case "map_from_entries":
@@ -79,9 +79,9 @@ def built_type(a: Analysis, node: exp.Expr, call: CallSite) -> SqlType | None:
             is_kept = {found.kind for found in types} - {"NULL"} in ({"ARRAY"}, {"BINARY"})
             return _common(types) if is_kept or all(t == UNKNOWN for t in types) else TEXT
         case "from_json" | "from_csv" | "from_xml":
-            return _stated(a, call.arguments[1])
+            return _stated(analysis, call.arguments[1])
         case "variant_get" | "try_variant_get" if len(types) == 3:
-            return _stated(a, call.arguments[2])
+            return _stated(analysis, call.arguments[2])
     return None
 
 
@@ -90,12 +90,16 @@ def _zipped(numbered: tuple[int, TypedNode]) -> tuple[str, SqlType]:
     return node.name if isinstance(node, exp.Column | exp.Dot) else str(position), found.element
 
 
-def _stated(a: Analysis, schema: TypedNode) -> SqlType:
+def _stated(analysis: Analysis, schema: TypedNode) -> SqlType:
     """A schema is a type, or a list of columns."""
     if not schema.node.is_string:
         return UNKNOWN
     text = schema.node.name
-    return parse_type(text, a.dialect) or parse_type(f"STRUCT<{text}>", a.dialect) or UNKNOWN
+    return (
+        parse_type(text, analysis.dialect)
+        or parse_type(f"STRUCT<{text}>", analysis.dialect)
+        or UNKNOWN
+    )
 
 
 def generated_columns(name: str, types: list[SqlType], first: exp.Expr) -> list[Column] | None:

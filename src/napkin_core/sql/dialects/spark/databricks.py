@@ -12,8 +12,8 @@ from napkin_core.sql.types.sql_type import UNKNOWN, SqlType
 class Databricks(Spark):
     foreign_syntax: ClassVar = {}
 
-    def unlisted(self, a: Analysis, call: CallSite) -> SqlType:
-        self.leave_unchecked(a, call)
+    def unlisted(self, analysis: Analysis, call: CallSite) -> SqlType:
+        self.leave_unchecked(analysis, call)
         return UNKNOWN
 
 

@@ -42,11 +42,11 @@ _AS_AGGREGATES: dict[type[exp.Expr], type[exp.Expr]] = {
 }
 
 
-def make_plain(a: Analysis) -> None:
-    for node in list(a.tree.find_all(exp.Group, exp.Values, *_AS_AGGREGATES)):
+def make_plain(analysis: Analysis) -> None:
+    for node in list(analysis.tree.find_all(exp.Group, exp.Values, *_AS_AGGREGATES)):
         if isinstance(node, exp.Group):
             _fill_groupings(node)
-            _name_time_windows(a, node)
+            _name_time_windows(analysis, node)
         elif isinstance(node, exp.Values):
             rows = node.expressions
             node.set(
@@ -54,7 +54,7 @@ def make_plain(a: Analysis) -> None:
             )
         elif not is_windowed(node) and not _is_quantifier(node):
             aggregate = _AS_AGGREGATES[type(node)](this=node.this)
-            a.swap(node, aggregate).meta.update(node.meta)
+            analysis.swap(node, aggregate).meta.update(node.meta)
 
 
 def _is_quantifier(node: exp.Expr) -> bool:
@@ -70,7 +70,7 @@ def _fill_groupings(group: exp.Group) -> None:
             group.set("expressions", [])
 
 
-def _name_time_windows(a: Analysis, group: exp.Group) -> None:
+def _name_time_windows(analysis: Analysis, group: exp.Group) -> None:
     """`GROUP BY window(...)` gives the query a column called `window`."""
     calls = {c.name.lower(): c for c in group.expressions if isinstance(c, exp.Anonymous)}
     select = group.parent_select
@@ -82,7 +82,7 @@ def _name_time_windows(a: Analysis, group: exp.Group) -> None:
         if name in _TIME_WINDOWS and name in calls and column.parent_select is select:
             value = exp.Dot.build([calls[name].copy(), *members]) if members else calls[name].copy()
             is_item = column.parent is select and not members
-            a.swap(column, exp.Alias(this=value, alias=first) if is_item else value)
+            analysis.swap(column, exp.Alias(this=value, alias=first) if is_item else value)
 
 
 LISTS = (Path(__file__).with_name("catalogue.txt"), Path(__file__).with_name("refined.txt"))
@@ -110,35 +110,35 @@ class Spark(LenientValidator):
         exp.RegexpLike: "boolean",
     }
 
-    def prepare(self, a: Analysis) -> None:
-        make_plain(a)
+    def prepare(self, analysis: Analysis) -> None:
+        make_plain(analysis)
 
-    def unlisted(self, a: Analysis, call: CallSite) -> SqlType:
-        self.functions.refuse_unknown(a, call)
+    def unlisted(self, analysis: Analysis, call: CallSite) -> SqlType:
+        self.functions.refuse_unknown(analysis, call)
         return UNKNOWN
 
-    def operation(self, a: Analysis, node: exp.Expr, found: SqlType) -> SqlType:
+    def operation(self, analysis: Analysis, node: exp.Expr, found: SqlType) -> SqlType:
         if isinstance(node, exp.Struct):
             fields = enumerate(found.fields, 1)
             return found._replace(fields=tuple((n or f"col{at}", t) for at, (n, t) in fields))
         if isinstance(node, exp.JSONExtract) and node.args.get("variant_extract"):
-            holder = operand(a, node.this).type
+            holder = operand(analysis, node.this).type
             return TEXT if holder.family is Family.TEXT else holder
         if isinstance(node, exp.Bracket):
-            holder = operand(a, node.this).type
+            holder = operand(analysis, node.this).type
             if holder.family not in (*COLLECTIONS, Family.OTHER):
-                return refuse(a, "a subscript", operand(a, node.this))
-        return super().operation(a, node, found)
+                return refuse(analysis, "a subscript", operand(analysis, node.this))
+        return super().operation(analysis, node, found)
 
     def arithmetic(
-        self, a: Analysis, node: exp.Expr, left: TypedNode, right: TypedNode, found: SqlType
+        self, analysis: Analysis, node: exp.Expr, left: TypedNode, right: TypedNode, found: SqlType
     ) -> SqlType:
         for side, other in ((left, right), (right, left)):
             if side.type.family in (Family.BOOLEAN, Family.BINARY):
-                return refuse(a, "this operator", side, "cast it to a number")
+                return refuse(analysis, "this operator", side, "cast it to a number")
             if side.type.family in MOMENTS and other.type.family is Family.NUMBER:
                 if side.type.kind != "DATE" and not side.type.approximate:
-                    return refuse(a, "arithmetic on a timestamp", other, "add an INTERVAL")
+                    return refuse(analysis, "arithmetic on a timestamp", other, "add an INTERVAL")
                 return side.type
         kinds = {left.type.kind, right.type.kind}
         if isinstance(node, exp.IntDiv):
@@ -149,54 +149,62 @@ class Spark(LenientValidator):
             return SqlType("DATE")._replace(approximate=not moved_by_days(left, right))
         if left.type.family is right.type.family is Family.NUMBER:
             return _number_type(node, left.type, right.type, found)
-        return super().arithmetic(a, node, left, right, found)
+        return super().arithmetic(analysis, node, left, right, found)
 
-    def part_type(self, a: Analysis, node: exp.Extract) -> SqlType:
+    def part_type(self, analysis: Analysis, node: exp.Extract) -> SqlType:
         if isinstance(node.this, exp.Var | exp.Literal):
-            self.functions.check_part(a, node, node.name, _EXTRACTED)
+            self.functions.check_part(analysis, node, node.name, _EXTRACTED)
         return SqlType("DECIMAL" if node.name.upper() in _SECONDS else "INT")
 
-    def refined(self, a: Analysis, node: exp.Expr, call: CallSite, found: SqlType) -> SqlType:
-        first = call.arguments[0] if call.arguments else operand(a, None)
+    def refined(
+        self, analysis: Analysis, node: exp.Expr, call: CallSite, found: SqlType
+    ) -> SqlType:
+        first = call.arguments[0] if call.arguments else operand(analysis, None)
         if call.name in ("sum", "avg", "mean") and first.type.kind == "DATE":
-            return refuse(a, call.name.upper(), first)
+            return refuse(analysis, call.name.upper(), first)
         maps = [argument for argument in call.arguments if argument.type.family is Family.MAP]
         if call.name in ("hash", "xxhash64") and maps:
-            return refuse(a, call.name.upper(), maps[0])
+            return refuse(analysis, call.name.upper(), maps[0])
         if call.name in ("named_struct", "map") and len(call.arguments) % 2:
-            a.report(
+            analysis.report(
                 at(call.token), "bad-call", f"{call.name.upper()} takes its arguments in pairs"
             )
         if call.name in ("date_part", "datepart") and first.node.is_string:
-            self.functions.check_part(a, first.node, first.node.name, _EXTRACTED)
+            self.functions.check_part(analysis, first.node, first.node.name, _EXTRACTED)
             return SqlType("DECIMAL") if first.node.name.upper() in _SECONDS else found
-        return built_type(a, node, call) or found
+        return built_type(analysis, node, call) or found
 
-    def lambda_parameters(self, a: Analysis, node: exp.Lambda) -> list[SqlType] | None:
+    def lambda_parameters(self, analysis: Analysis, node: exp.Lambda) -> list[SqlType] | None:
         assert node.parent is not None
         arguments = arguments_of(node.parent)
         position = next((n for n, other in enumerate(arguments) if other is node), 0)
-        given = [operand(a, argument).type for argument in arguments[:position]]
-        return lambda_types(name_of(a, node.parent), given, position == len(arguments) - 1)
+        given = [operand(analysis, argument).type for argument in arguments[:position]]
+        return lambda_types(name_of(analysis, node.parent), given, position == len(arguments) - 1)
 
-    def gives_rows(self, a: Analysis, call: exp.Expr) -> bool:
-        return isinstance(call, exp.Func) and name_of(a, call).removesuffix("_outer") in _GENERATORS
+    def gives_rows(self, analysis: Analysis, call: exp.Expr) -> bool:
+        return (
+            isinstance(call, exp.Func)
+            and name_of(analysis, call).removesuffix("_outer") in _GENERATORS
+        )
 
-    def columns_of(self, a: Analysis, call: exp.Expr) -> tuple[Column, ...] | None:
+    def columns_of(self, analysis: Analysis, call: exp.Expr) -> tuple[Column, ...] | None:
         arguments = arguments_of(call) if isinstance(call, exp.Func) else []
-        self.check_table_function(a, call)
+        self.check_table_function(analysis, call)
         if not arguments:
             return None
-        given, name = [operand(a, argument) for argument in arguments], name_of(a, call)
+        given, name = (
+            [operand(analysis, argument) for argument in arguments],
+            name_of(analysis, call),
+        )
         if name.startswith(("explode", "posexplode", "inline")):
             taken = (Family.ARRAY, Family.OTHER, *[Family.MAP] * ("explode" in name))
             if given[0].type.family not in taken:
-                refuse(a, name.upper(), given[0])
+                refuse(analysis, name.upper(), given[0])
         found = generated_columns(name, [o.type for o in given], arguments[0])
         alias = call.parent.args.get("alias") if isinstance(call.parent, exp.Lateral) else None
         if found and alias and 0 < len(alias.columns) < len(found):
             message = f"this gives {len(found)} columns, but {len(alias.columns)} are named"
-            a.report(alias.columns[0], "column-count", message)
+            analysis.report(alias.columns[0], "column-count", message)
         return tuple(found) if found else None
 
     def casts(self, source: SqlType, target: SqlType) -> bool:

@@ -45,7 +45,7 @@ _ARGUMENTS = "text|date|timestamp|instant|int? text*"
 
 DATES.add("currentdate", "", f"CAST({_NOW} AS DATE)")
 DATES.add("currenttimestamp", "", f"date_trunc('second', {_NOW})")
-DATES.add("tsordstotimestamp", "text|date|timestamp", lambda c, value: _read(value))
+DATES.add("tsordstotimestamp", "text|date|timestamp", lambda call, value: _read(value))
 
 
 def _read(value: Operand) -> str:
@@ -62,18 +62,18 @@ def _read(value: Operand) -> str:
     )
 
 
-def _moment(c: Operation, operands: tuple[Operand, ...]) -> Operand:
+def _moment(call: Operation, operands: tuple[Operand, ...]) -> Operand:
     if not operands:
-        return c.let(_NOW)
+        return call.let(_NOW)
     value, *modifiers = operands
     if value.sort != "int":
-        moment = c.let(_read(value))
+        moment = call.let(_read(value))
     elif modifiers and modifiers.pop(0).constant == "unixepoch":
-        moment = c.let(f"make_timestamp(CAST({value} AS BIGINT) * 1000000)")
+        moment = call.let(f"make_timestamp(CAST({value} AS BIGINT) * 1000000)")
     else:
         raise NotEmulated
     for modifier in modifiers:
-        moment = c.let(_modified(moment, modifier))
+        moment = call.let(_modified(moment, modifier))
     return moment
 
 
@@ -97,20 +97,20 @@ def _modified(moment: Operand, modifier: Operand) -> str:
 
 
 @DATES.on(" ".join(_RESULTS), _ARGUMENTS)
-def _converted(c: Operation, *operands: Operand) -> str:
-    return _RESULTS[c.name].format(_moment(c, operands))
+def _converted(call: Operation, *operands: Operand) -> str:
+    return _RESULTS[call.name].format(_moment(call, operands))
 
 
 @DATES.on("strftime", f"text {_ARGUMENTS}")
-def _strftime(c: Operation, layout: Operand, *operands: Operand) -> str:
-    return formatted(c, _moment(c, operands), layout.literal(), _PARTS, "%.?")
+def _strftime(call: Operation, layout: Operand, *operands: Operand) -> str:
+    return formatted(call, _moment(call, operands), layout.literal(), _PARTS, "%.?")
 
 
 @DATES.on("timetostr", "any text")
-def _strftime_of_one(c: Operation, value: Operand, _: Operand) -> str:
+def _strftime_of_one(call: Operation, value: Operand, _: Operand) -> str:
     if isinstance(value.node, exp.AtTimeZone):
         raise NotEmulated
-    return formatted(c, value, c.written(0), _PARTS, "%.?")
+    return formatted(call, value, call.written(0), _PARTS, "%.?")
 
 
 _NUMBERS = {"int", "bool", "decimal", "float"}
@@ -121,7 +121,7 @@ _LEADING_DIGITS = r"^\s*([-+]?\d+)"
 _LEADING_NUMBER = r"^\s*([-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?)"
 
 
-def _met(c: Operation, operands: Sequence[Operand], is_compared: bool) -> list[str]:
+def _met(call: Operation, operands: Sequence[Operand], is_compared: bool) -> list[str]:
     sorts = {operand.sort for operand in operands} - {"null"}
     if len(sorts) < 2 and sorts <= {*_NUMBERS, *_TEXTS, "bytes"}:
         return list(map(str, operands))
@@ -182,18 +182,18 @@ def _is_stored_number(value: Operand) -> bool:
 
 SQLITE = RuleSet(CORE, meeting_rules(_met), MATHEMATICS, TEXTS, DATES)
 SQLITE.add("rand", "", "CAST(hash(random()) >> 1 AS BIGINT) * if(random() < 0.5, -1, 1)")
-SQLITE.add("avg", _NUMBER, lambda c, value: c.aggregate("avg", _float(value)), *AGGREGATE)
+SQLITE.add("avg", _NUMBER, lambda call, value: call.aggregate("avg", _float(value)), *AGGREGATE)
 SQLITE.add(
-    "total", _NUMBER, lambda c, x: f"coalesce({c.aggregate('sum', _float(x))}, 0)", *AGGREGATE
+    "total", _NUMBER, lambda call, x: f"coalesce({call.aggregate('sum', _float(x))}, 0)", *AGGREGATE
 )
-SQLITE.add("length", _VALUE, lambda c, value: f"length({_text(value)})")
-SQLITE.add("lower upper", _VALUE, lambda c, value: in_ascii_case(c.name, _text(value)))
+SQLITE.add("length", _VALUE, lambda call, value: f"length({_text(value)})")
+SQLITE.add("lower upper", _VALUE, lambda call, value: in_ascii_case(call.name, _text(value)))
 SQLITE.add("trim", f"{_VALUE} text?", lambda c, value, *more: trim(c, c.let(_text(value)), *more))
-SQLITE.add("strposition", f"{_VALUE} text", lambda c, value, _: f"strpos({_text(value)}, $1)")
+SQLITE.add("strposition", f"{_VALUE} text", lambda call, value, _: f"strpos({_text(value)}, $1)")
 SQLITE.add(
     "replace",
     f"{_VALUE} text text",
-    lambda c, x, *_: f"if($1 = '', {_text(x)}, replace({_text(x)}, $1, $2))",
+    lambda call, x, *_: f"if($1 = '', {_text(x)}, replace({_text(x)}, $1, $2))",
 )
 SQLITE.add("unicode", "text", "CASE WHEN $0 <> '' THEN unicode($0) END")
 SQLITE.add("hex", "text", "coalesce(hex($0), '')")
@@ -204,15 +204,15 @@ def _is_whole(*operands: Operand) -> bool:
 
 
 @SQLITE.on("add sub mul", f"{_NUMBER}|text {_NUMBER}|text")
-def _arithmetic(c: Operation, left: Operand, right: Operand) -> str | None:
+def _arithmetic(call: Operation, left: Operand, right: Operand) -> str | None:
     if "text" in (left.sort, right.sort):
-        return _on_digits(c, left, right)
+        return _on_digits(call, left, right)
     for operand in (left, right):
-        c.edit(operand, _integer(operand) if _is_whole(left, right) else _float(operand))
+        call.edit(operand, _integer(operand) if _is_whole(left, right) else _float(operand))
     return None
 
 
-def _on_digits(c: Operation, *operands: Operand) -> str:
+def _on_digits(call: Operation, *operands: Operand) -> str:
     """As in `strftime('%s', b) - strftime('%s', a)`."""
     parts = []
     for operand in operands:
@@ -220,7 +220,7 @@ def _on_digits(c: Operation, *operands: Operand) -> str:
         checked = f"if(NOT {is_digits}, {stop('arithmetic on text')}, CAST({operand} AS BIGINT))"
         number = _integer(operand) if _is_whole(operand) else _float(operand)
         parts.append(checked if operand.sort == "text" else number)
-    return f" {SIGNS[c.name]} ".join(parts)
+    return f" {SIGNS[call.name]} ".join(parts)
 
 
 def _unless_zero(value: str) -> str:
@@ -229,8 +229,8 @@ def _unless_zero(value: str) -> str:
 
 
 @SQLITE.on("div", f"{_NUMBER} {_NUMBER}")
-def _divide(c: Operation, left: Operand, right: Operand) -> str:
-    c.has_exact_type = True
+def _divide(call: Operation, left: Operand, right: Operand) -> str:
+    call.has_exact_type = True
     if _is_whole(left, right):
         return f"{_integer(left)} // {_unless_zero(_integer(right))}"
     value = f"{_float(left)} / {_unless_zero(_float(right))}"
@@ -243,27 +243,27 @@ def _divide(c: Operation, left: Operand, right: Operand) -> str:
 
 
 @SQLITE.on("mod", f"{_NUMBER} {_NUMBER}")
-def _remainder(c: Operation, left: Operand, right: Operand) -> str:
-    if c.core.meta_get("start") is not None:
+def _remainder(call: Operation, left: Operand, right: Operand) -> str:
+    if call.core.meta_get("start") is not None:
         raise NotEmulated("SQLite's MOD works on floats")
     return f"{_integer(left)} % {_unless_zero(_integer(right))}"
 
 
 @SQLITE.on("sum", _NUMBER, *AGGREGATE)
-def _total(c: Operation, value: Operand) -> str:
-    c.has_exact_type = True
+def _total(call: Operation, value: Operand) -> str:
+    call.has_exact_type = True
     if _is_whole(value):
-        return c.cast(c.aggregate("sum", _integer(value)), BIGINT)
-    return str(c.aggregate("sum", _float(value)))
+        return call.cast(call.aggregate("sum", _integer(value)), BIGINT)
+    return str(call.aggregate("sum", _float(value)))
 
 
 @SQLITE.on("round", f"{_NUMBER} int?")
-def _round(c: Operation, value: Operand, places: Operand | None = None) -> str:
+def _round(call: Operation, value: Operand, places: Operand | None = None) -> str:
     """Older versions round a float's decimal digits, and newer ones its binary value."""
     digits = max(places.whole(), 0) if places else 0
     if digits > 12:
         raise NotEmulated
-    number = c.let(_float(value), DOUBLE)
+    number = call.let(_float(value), DOUBLE)
     if not digits:
         return f"round({number})"
     written = f"CAST(CAST({number} AS TEXT) AS DECIMAL(38, {digits}))"
@@ -282,34 +282,36 @@ SQLITE.add("ceil floor trunc", "number", lambda c, x: x if x.sort == "int" else 
 
 
 @SQLITE.on("cast", _VALUE)
-def _cast(c: Operation, value: Operand) -> str:
-    target = c.option("to")
+def _cast(call: Operation, value: Operand) -> str:
+    target = call.option("to")
     if target.is_type(*exp.DataType.INTEGER_TYPES) and value.sort not in _TEXTS - {"text"}:
         return _integer(value)
-    if c.type.kind == "DOUBLE" and value.sort not in _TEXTS - {"text"}:
+    if call.type.kind == "DOUBLE" and value.sort not in _TEXTS - {"text"}:
         return _float(value)
-    if c.type.kind == "TEXT" and not re.search(r"(?i)\bas\s+string\b", c.t.analysis.text.value):
+    if call.type.kind == "TEXT" and not re.search(
+        r"(?i)\bas\s+string\b", call.transpiler.analysis.text.value
+    ):
         return _text(value)
     if value.sort == "null":
-        return c.cast(value, c.type)
+        return call.cast(value, call.type)
     raise NotEmulated("SQLite makes a number of whatever is cast to this type")
 
 
 @SQLITE.on("dpipe", f"{_VALUE} {_VALUE}")
-def _join(c: Operation, left: Operand, right: Operand) -> None:
+def _join(call: Operation, left: Operand, right: Operand) -> None:
     for operand in (left, right):
         if operand.sort != "text":
-            c.edit(operand, _text(operand))
+            call.edit(operand, _text(operand))
 
 
 @SQLITE.on("like", f"{_VALUE} text", exp.Escape)
-def _like(c: Operation, value: Operand, _: Operand) -> str:
+def _like(call: Operation, value: Operand, _: Operand) -> str:
     text = in_ascii_case("lower", _text(value))
-    return liked(c, lambda _, pattern: f"{text} LIKE {in_ascii_case('lower', pattern)}", None)
+    return liked(call, lambda _, pattern: f"{text} LIKE {in_ascii_case('lower', pattern)}", None)
 
 
 @SQLITE.on("glob", f"{_VALUE} text")
-def _glob(c: Operation, value: Operand, pattern: Operand) -> str:
+def _glob(call: Operation, value: Operand, pattern: Operand) -> str:
     parts = re.findall(r"\[\^?[\w-]+\]|.", pattern.literal(), re.S)
     if "[" in parts:
         raise NotEmulated
@@ -317,12 +319,14 @@ def _glob(c: Operation, value: Operand, pattern: Operand) -> str:
     expression = "".join(
         signs.get(p) or (p if len(p) > 1 or p == " " else re.escape(p)) for p in parts
     )
-    test = f"regexp_full_match({_text(value)}, {c.text(f'(?s){expression}')})"
-    return f"NOT {test}" if c.option("negate") else test
+    test = f"regexp_full_match({_text(value)}, {call.text(f'(?s){expression}')})"
+    return f"NOT {test}" if call.option("negate") else test
 
 
 @SQLITE.on("substring", f"{_VALUE} int int?")
-def _substring(c: Operation, value: Operand, start: Operand, length: Operand | None = None) -> str:
+def _substring(
+    call: Operation, value: Operand, start: Operand, length: Operand | None = None
+) -> str:
     text = _text(value)
     place = f"if({start} < 0, length({text}) + {start} + 1, {start})"
     if length is None:
@@ -332,30 +336,30 @@ def _substring(c: Operation, value: Operand, start: Operand, length: Operand | N
 
 
 @SQLITE.on("groupconcat", f"{_VALUE} text?", *AGGREGATE)
-def _group_concat(c: Operation, value: Operand, separator: Operand | None = None) -> str:
-    between = c.text(separator.literal() if separator else ",")
-    if not c.modifiers.pop(exp.Distinct, None):
-        return joined(c.aggregate("list", _text(value)), between)
-    items = c.aggregate("list", _text(value))
+def _group_concat(call: Operation, value: Operand, separator: Operand | None = None) -> str:
+    between = call.text(separator.literal() if separator else ",")
+    if not call.modifiers.pop(exp.Distinct, None):
+        return joined(call.aggregate("list", _text(value)), between)
+    items = call.aggregate("list", _text(value))
     return joined(f"list_filter({items}, lambda _x, _n: list_position({items}, _x) = _n)", between)
 
 
 @SQLITE.on("printf format", f"text {_VALUE}*")
-def _printf(c: Operation, layout: Operand, *values: Operand) -> str:
+def _printf(call: Operation, layout: Operand, *values: Operand) -> str:
     pieces, rest = [], list(values)
     for position, piece in enumerate(re.split(r"(%%|%0?\d*d|%s|%\.\df)", layout.literal())):
         if position % 2 == 0 and "%" not in piece:
-            pieces.append(str(c.text(piece)))
+            pieces.append(str(call.text(piece)))
         elif piece == "%%":
             pieces.append("'%'")
         elif position % 2 == 0 or not rest:
             raise NotEmulated
         else:
-            pieces.append(_printed(c, piece, rest.pop(0)))
+            pieces.append(_printed(call, piece, rest.pop(0)))
     return f"concat({', '.join(pieces)})"
 
 
-def _printed(c: Operation, code: str, value: Operand) -> str:
+def _printed(call: Operation, code: str, value: Operand) -> str:
     if code == "%s":
         return _text(value)
     if value.sort not in _NUMBERS:
@@ -363,14 +367,14 @@ def _printed(c: Operation, code: str, value: Operand) -> str:
     if code.endswith("d"):
         return f"printf('{code}', coalesce({_integer(value)}, 0))"
     places = Operand(0, BIGINT, constant=code[2])
-    return f"printf('{code}', coalesce({_round(c, value, places)}, 0))"
+    return f"printf('{code}', coalesce({_round(call, value, places)}, 0))"
 
 
 @SQLITE.on("jsonextractscalar", "text|json")
-def _member(c: Operation, document: Operand) -> str:
+def _member(call: Operation, document: Operand) -> str:
     """Its type differs from row to row. Only text will do, or a number that is cast at once."""
-    path = json_path(c, steps_of(c.option("expression")))
-    is_cast = isinstance(c.node.parent, exp.Cast) and c.node.parent.to.is_type(
+    path = json_path(call, steps_of(call.option("expression")))
+    is_cast = isinstance(call.node.parent, exp.Cast) and call.node.parent.to.is_type(
         *exp.DataType.NUMERIC_TYPES
     )
     kinds = "'VARCHAR', 'NULL'" + ", 'BIGINT', 'UBIGINT', 'DOUBLE'" * is_cast

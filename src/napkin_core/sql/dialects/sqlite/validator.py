@@ -70,19 +70,22 @@ _FUNCTION_ADVICE = {
 
 def screen(context: Context, tokens: list[Token], text: Text) -> list[Diagnostic]:
     reading = _GRAMMAR.read(list(lexemes_of(tokens, text, _LEXEME, _kinds)))
-    s = SyntaxCheck(context, text, reading)
+    check = SyntaxCheck(context, text, reading)
     if not reading.is_whole:
-        return [s.syntax_error(_SYNTAX_ADVICE)]
-    found = [*(_check_call(s, call) for call in s.calls()), *_unknown_table_functions(s)]
-    return list(_typed_literals(s))[:1] or list(filter(None, found))
+        return [check.syntax_error(_SYNTAX_ADVICE)]
+    found = [
+        *(_check_call(check, call) for call in check.calls()),
+        *_unknown_table_functions(check),
+    ]
+    return list(_typed_literals(check))[:1] or list(filter(None, found))
 
 
-def _typed_literals(s: SyntaxCheck) -> Iterator[Diagnostic]:
+def _typed_literals(check: SyntaxCheck) -> Iterator[Diagnostic]:
     """To the grammar, DATE '2024-01-31' is a column with an alias."""
-    for one, two in pairwise(s.reading.lexemes):
+    for one, two in pairwise(check.reading.lexemes):
         if one.key in _LITERAL_ADVICE and "string" in two.kinds and re.match(r"[-+]?\d", two.text):
             message = f"SQLite has no {one.key} literals"
-            yield Diagnostic("syntax-error", message, s.place(one), _LITERAL_ADVICE[one.key])
+            yield Diagnostic("syntax-error", message, check.place(one), _LITERAL_ADVICE[one.key])
 
 
 @cache
@@ -104,29 +107,29 @@ def kinds_of(name: str, count: int) -> set[str]:
     return exact or {kind for kind, taken in forms if taken < 0 and count >= -taken - 2}
 
 
-def _check_call(s: SyntaxCheck, call: SyntaxCall) -> Diagnostic | None:
+def _check_call(check: SyntaxCheck, call: SyntaxCall) -> Diagnostic | None:
     name = call.path[0].text.lower()
     forms = CATALOGUE.get("function", name)
     if not forms:
-        return s.unknown_function(call.path[0], CATALOGUE.names("function"), _FUNCTION_ADVICE)
+        return check.unknown_function(call.path[0], CATALOGUE.names("function"), _FUNCTION_ADVICE)
     kinds = kinds_of(name, call.arity)
     if not kinds:
         counts = sorted(str(n) if n >= 0 else f"{-n - 2} or more" for _, n in forms)
-        return s.miscounted(call, f"it takes {', or '.join(counts)}")
+        return check.miscounted(call, f"it takes {', or '.join(counts)}")
     if "DISTINCT" in call.traits and kinds == {"s"}:
         call = call._replace(traits=call.traits - {"DISTINCT"})
     if "DISTINCT" in call.traits and call.arity != 1:
-        return s.bad_call(call, "takes one argument with DISTINCT")
+        return check.bad_call(call, "takes one argument with DISTINCT")
     is_window = name in _WINDOWS
-    return s.misused(call, is_aggregate=kinds != {"s"} and not is_window, is_window=is_window)
+    return check.misused(call, is_aggregate=kinds != {"s"} and not is_window, is_window=is_window)
 
 
-def _unknown_table_functions(s: SyntaxCheck) -> Iterator[Diagnostic]:
+def _unknown_table_functions(check: SyntaxCheck) -> Iterator[Diagnostic]:
     known = ["json_each", "json_tree", "generate_series"]
-    for call in s.calls("table_call"):
+    for call in check.calls("table_call"):
         name = call.path[0]
-        if not _TABLE_FUNCTIONS.fullmatch(name.text.lower()) and not s.is_declared(call):
-            yield s.unknown_function(name, known, {"unnest": "json_each"})
+        if not _TABLE_FUNCTIONS.fullmatch(name.text.lower()) and not check.is_declared(call):
+            yield check.unknown_function(name, known, {"unnest": "json_each"})
 
 
 _GIVE = {
@@ -157,58 +160,62 @@ class Sqlite(Validator):
     def screen(self, context: Context, tokens: list[Token], text: Text) -> list[Diagnostic]:
         return screen(context, tokens, text)
 
-    def type_of(self, a: Analysis, node: exp.Expr, found: SqlType, scope: Scope) -> SqlType:
-        call = written(a, node)
+    def type_of(self, analysis: Analysis, node: exp.Expr, found: SqlType, scope: Scope) -> SqlType:
+        call = written(analysis, node)
         if call is None or CATALOGUE.get("function", call.name):
-            a.verified.add(id(node))
+            analysis.verified.add(id(node))
         if call is None:
             return found
         if kinds_of(call.name, len(call.arguments)) - {"s"}:
-            a.aggregates.add(id(node))
+            analysis.aggregates.add(id(node))
             if not node.find_ancestor(exp.Window):
-                _owner(a, node, scope).is_aggregated = True
+                _owner(analysis, node, scope).is_aggregated = True
         is_sure = found.is_known and not found.approximate
         return found if is_sure else _RESULTS.get(call.name, found)
 
-    def columns_of(self, a: Analysis, call: exp.Expr) -> tuple[Column, ...] | None:
+    def columns_of(self, analysis: Analysis, call: exp.Expr) -> tuple[Column, ...] | None:
         is_json = call.name.lower() in ("json_each", "json_tree", "jsonb_each", "jsonb_tree")
         return _JSON_ROW if is_json else None
 
-    def conclude(self, a: Analysis) -> None:
-        for node in a.tree.walk():
-            if selected := a.selects.get(id(node)):
-                check_recursion(a, selected)
+    def conclude(self, analysis: Analysis) -> None:
+        for node in analysis.tree.walk():
+            if selected := analysis.selects.get(id(node)):
+                check_recursion(analysis, selected)
             if isinstance(node, exp.Window):
-                check_window(a, node)
+                check_window(analysis, node)
             elif isinstance(node, exp.SetOperation) and node.args.get("order"):
-                _check_order(a, node.args["order"])
+                _check_order(analysis, node.args["order"])
             elif isinstance(node, exp.Tuple) and len(node.expressions) > 1:
-                _check_row(a, node)
+                _check_row(analysis, node)
             elif isinstance(node, exp.Join) and node.kind == "CROSS" and node.args.get("on"):
                 node.set("kind", None)
 
 
-def _owner(a: Analysis, aggregate: exp.Expr, scope: Scope) -> Scope:
+def _owner(analysis: Analysis, aggregate: exp.Expr, scope: Scope) -> Scope:
     """An aggregate of nothing but an outer query's columns belongs to that query."""
-    targets = [use.target for c in aggregate.find_all(exp.Column) if (use := a.uses.get(id(c)))]
+    targets = [
+        use.target for c in aggregate.find_all(exp.Column) if (use := analysis.uses.get(id(c)))
+    ]
     read = {target.slots[0].relation for target in targets if isinstance(target, VisibleColumn)}
     return next((s for s in scope.outwards() if not read.isdisjoint(s.relations)), scope)
 
 
-def _check_order(a: Analysis, order: exp.Order) -> None:
+def _check_order(analysis: Analysis, order: exp.Order) -> None:
     for term in order.expressions:
         if term.find(exp.Column) and not isinstance(term.this.unnest(), exp.Column | exp.Collate):
             message = "after a UNION or the like, ORDER BY takes only columns of the result"
-            a.report(term, "invalid-query", message, "put the whole in a subquery, and order that")
+            analysis.report(
+                term, "invalid-query", message, "put the whole in a subquery, and order that"
+            )
 
 
-def _check_row(a: Analysis, row: exp.Tuple) -> None:
+def _check_row(analysis: Analysis, row: exp.Tuple) -> None:
     holder = row.parent
     while isinstance(holder, exp.Paren):
         holder = holder.parent
     if not isinstance(holder, _TAKE_ROWS):
         message = "SQLite takes several values in brackets only to compare them"
-        a.report(row, "invalid-query", message, "remove the brackets")
+        analysis.report(row, "invalid-query", message, "remove the brackets")
 
 
 VALIDATOR = Sqlite()

@@ -36,34 +36,40 @@ _NO_OPERATIONS = (
 _HELD_AS_THEY_COME = ("decimal", "array", "struct", "json", "other", "null")
 
 
-def emulate(t: Transpiler, node: exp.Expr) -> bool:
+def emulate(transpiler: Transpiler, node: exp.Expr) -> bool:
     """True if the node needs no more translating. Its children have had theirs."""
     if isinstance(node, exp.Literal):
-        _type_fraction(t, node)
-    if id(node) in t.analysis.own_calls:
-        _pass_structs_by_position(t, node)
-    if isinstance(node, _NO_OPERATIONS) or _is_member(t, node) or id(node) in t.analysis.own_calls:
+        _type_fraction(transpiler, node)
+    if id(node) in transpiler.analysis.own_calls:
+        _pass_structs_by_position(transpiler, node)
+    if (
+        isinstance(node, _NO_OPERATIONS)
+        or _is_member(transpiler, node)
+        or id(node) in transpiler.analysis.own_calls
+    ):
         return False
     is_finished_later = isinstance(node.parent, _FINISHERS) and node.arg_key == "this"
     if is_finished_later or isinstance(node, exp.WeekStart) or is_all(node):
         return True
     try:
-        _rewrite(t, node)
+        _rewrite(transpiler, node)
     except NotEmulated as unsure:
         if not _is_in_a_message(node):
-            t.doubt(node, str(unsure) or why_unsure(t, node))
+            transpiler.doubt(node, str(unsure) or why_unsure(transpiler, node))
         if not _can_be_printed(node):
-            t.put(
+            transpiler.put(
                 node,
-                lambda: t.stand_in(operands_of(node, t.analysis.types), t.full_types[id(node)]),
+                lambda: transpiler.stand_in(
+                    operands_of(node, transpiler.analysis.types), transpiler.full_types[id(node)]
+                ),
             )
             return True
         if isinstance(node, exp.Window):
-            check_operation(t, node.this)
+            check_operation(transpiler, node.this)
         return False
     if isinstance(node, exp.Case | exp.If | exp.Coalesce):
-        guard_branches(t, node)
-        bind_subject(t, node)
+        guard_branches(transpiler, node)
+        bind_subject(transpiler, node)
     return not isinstance(node, exp.ExplodingGenerateSeries)
 
 
@@ -76,67 +82,71 @@ def _can_be_printed(node: exp.Expr) -> bool:
     return True
 
 
-def rewrite_if_known(t: Transpiler, node: exp.Expr) -> bool:
+def rewrite_if_known(transpiler: Transpiler, node: exp.Expr) -> bool:
     """For a dry run, which needs a rule only where sqlglot's translation does not bind."""
-    is_settled = t.analysis.dialect.is_duckdb or (
-        t.hides_structs and id(node) in t.analysis.verified
+    is_settled = transpiler.analysis.dialect.is_duckdb or (
+        transpiler.hides_structs and id(node) in transpiler.analysis.verified
     )
     if is_settled or isinstance(node.parent, _FINISHERS):
         return False
     try:
-        return t.analysis.types[id(node)].is_known and _rewrite(t, node)
+        return transpiler.analysis.types[id(node)].is_known and _rewrite(transpiler, node)
     except NotEmulated:
         return False
 
 
-def _rewrite(t: Transpiler, node: exp.Expr) -> bool:
+def _rewrite(transpiler: Transpiler, node: exp.Expr) -> bool:
     """False where only the operands have changed."""
-    c = Operation(t, node)
-    check_text(c)
-    template = _RULES.get(c.dialect.name, COMMON if c.dialect.plain_text else CORE).apply(c)
+    call = Operation(transpiler, node)
+    check_text(call)
+    template = _RULES.get(call.dialect.name, COMMON if call.dialect.plain_text else CORE).apply(
+        call
+    )
     new = node
     if template is None:
-        c.apply_edits()
+        call.apply_edits()
     else:
-        is_cast = not c.has_exact_type and sort_of(c.type) not in _HELD_AS_THEY_COME
-        whole = _as_result(c, template) if is_cast and c.type.kind != "TEXT" else template
-        new = t.put(node, lambda: c.fill_whole(whole))
+        is_cast = not call.has_exact_type and sort_of(call.type) not in _HELD_AS_THEY_COME
+        whole = _as_result(call, template) if is_cast and call.type.kind != "TEXT" else template
+        new = transpiler.put(node, lambda: call.fill_whole(whole))
         new.meta["is_rewritten"] = True
-    is_typed = c.name in ("add", "sub", "mul") if template is None else not c.has_exact_type
-    new.meta.update(scale=c.scale if sort_of(c.type) == "decimal" else None, has_own_type=is_typed)
+    is_typed = call.name in ("add", "sub", "mul") if template is None else not call.has_exact_type
+    new.meta.update(
+        scale=call.scale if sort_of(call.type) == "decimal" else None, has_own_type=is_typed
+    )
     new.meta["is_mixed"] = node.meta_get("is_mixed")
     return template is not None
 
 
-def _as_result(c: Operation, template: str) -> str:
-    is_in_utc = c.dialect.value_tables and all(operand.sort != "null" for operand in c.args)
-    if is_in_utc and sort_of(c.type) == "instant":
+def _as_result(call: Operation, template: str) -> str:
+    is_in_utc = call.dialect.value_tables and all(operand.sort != "null" for operand in call.args)
+    if is_in_utc and sort_of(call.type) == "instant":
         return as_instant(template)
-    return c.cast(template, c.type)
+    return call.cast(template, call.type)
 
 
-def check_text(c: Operation) -> None:
-    if not c.dialect.plain_text and c.name not in ("case", "if", "coalesce"):
-        nodes = [operand.node for operand in c.args]
-        nodes += c.node.find_all(exp.Column) if exp.Window in c.modifiers else []
-        types = (c.t.analysis.types.get(id(node)) for node in nodes)
-        if any(found and sort_of(found) == "text" for found in types) and c.name != "cast":
-            raise NotEmulated(f"{c.dialect.title} has its own way to compare text")
+def check_text(call: Operation) -> None:
+    if not call.dialect.plain_text and call.name not in ("case", "if", "coalesce"):
+        nodes = [operand.node for operand in call.args]
+        nodes += call.node.find_all(exp.Column) if exp.Window in call.modifiers else []
+        types = (call.transpiler.analysis.types.get(id(node)) for node in nodes)
+        if any(found and sort_of(found) == "text" for found in types) and call.name != "cast":
+            raise NotEmulated(f"{call.dialect.title} has its own way to compare text")
 
 
-def _type_fraction(t: Transpiler, node: exp.Literal) -> None:
+def _type_fraction(transpiler: Transpiler, node: exp.Literal) -> None:
     """DuckDB would take 0.1 for a decimal."""
-    if t.analysis.types[id(node)] == DOUBLE:
-        new = t.put(node, lambda: t.cast(exp.Literal.string(node.name), DOUBLE))
+    if transpiler.analysis.types[id(node)] == DOUBLE:
+        new = transpiler.put(node, lambda: transpiler.cast(exp.Literal.string(node.name), DOUBLE))
         new.meta.update(constant=constant_of(node), has_own_type=True)
 
 
-def _pass_structs_by_position(t: Transpiler, node: exp.Expr) -> None:
-    routine = t.analysis.own_calls[id(node)]
-    arguments = in_order(t.analysis, routine, arguments_of(node))
+def _pass_structs_by_position(transpiler: Transpiler, node: exp.Expr) -> None:
+    routine = transpiler.analysis.own_calls[id(node)]
+    arguments = in_order(transpiler.analysis, routine, arguments_of(node))
     for (value, found), parameter in zip(arguments, routine.parameters, strict=False):
         if found.fields and parameter.type.fields and found != parameter.type:
-            t.put(value, partial(converted, t, value, found, parameter.type))
+            transpiler.put(value, partial(converted, transpiler, value, found, parameter.type))
 
 
 def _is_in_a_message(node: exp.Expr) -> bool:
@@ -144,19 +154,19 @@ def _is_in_a_message(node: exp.Expr) -> bool:
     return holder is not None and holder.name.lower() == "error"
 
 
-def _is_member(t: Transpiler, node: exp.Expr) -> bool:
+def _is_member(transpiler: Transpiler, node: exp.Expr) -> bool:
     if isinstance(node, exp.Bracket):
-        holder = t.analysis.types.get(id(node.this))
+        holder = transpiler.analysis.types.get(id(node.this))
         return (
             holder is not None
             and holder.kind in ("STRUCT", "JSON")
-            and t.analysis.dialect.value_tables
+            and transpiler.analysis.dialect.value_tables
         )
     return isinstance(node, exp.Dot) and isinstance(node.expression, exp.Identifier)
 
 
-def why_unsure(t: Transpiler, node: exp.Expr) -> str:
-    analysis, core = t.analysis, node
+def why_unsure(transpiler: Transpiler, node: exp.Expr) -> str:
+    analysis, core = transpiler.analysis, node
     while isinstance(core, _FINISHERS):
         core = core.this
     core = core.expression if isinstance(core, exp.Dot) else core
@@ -165,4 +175,4 @@ def why_unsure(t: Transpiler, node: exp.Expr) -> str:
     types = [analysis.types.get(id(child)) for child in core.iter_expressions()]
     listed = ", ".join(found.sql(analysis.dialect) for found in types if found)
     subject = f"{name} on {listed}" if listed else name
-    return f"{t.target.title} may not work out {subject} as {analysis.dialect.title} does"
+    return f"{transpiler.target.title} may not work out {subject} as {analysis.dialect.title} does"

@@ -26,34 +26,50 @@ from napkin_core.sql.types.sql_type import DOUBLE, NULL, SqlType
 _NUMBERS = {"int", "decimal", "float", "null"}
 
 
-def align_query(t: Transpiler, node: exp.Expr, output: Output) -> None:
+def align_query(transpiler: Transpiler, node: exp.Expr, output: Output) -> None:
     """Once the select list is in place."""
-    dialect = t.analysis.dialect
+    dialect = transpiler.analysis.dialect
     if isinstance(node, exp.Values):
         for row in node.expressions:
             for cell, field in zip(list(row.expressions), output.fields, strict=False):
-                _align(t, cell, t.analysis.types.get(id(cell), field.type), field.type)
-    elif isinstance(node, exp.Select) and (whole := set_operation_of(t, node)):
-        targets = t.analysis.outputs[id(whole)].fields
+                _align(
+                    transpiler,
+                    cell,
+                    transpiler.analysis.types.get(id(cell), field.type),
+                    field.type,
+                )
+    elif isinstance(node, exp.Select) and (whole := set_operation_of(transpiler, node)):
+        targets = transpiler.analysis.outputs[id(whole)].fields
         for item, own, target in zip(node.expressions, output.fields, targets, strict=False):
-            _align(t, item.this, own.type, own.type if whole.args.get("by_name") else target.type)
+            _align(
+                transpiler,
+                item.this,
+                own.type,
+                own.type if whole.args.get("by_name") else target.type,
+            )
     elif isinstance(node, exp.Intersect) and isinstance(node.this, exp.Union | exp.Except):
         if dialect.name == "sqlite":
-            t.doubt(node, "DuckDB does INTERSECT before the rest", is_about_rows=True)
+            transpiler.doubt(node, "DuckDB does INTERSECT before the rest", is_about_rows=True)
     if isinstance(node, exp.Select) and any(may_raise(key, "error(") for key in _window_keys(node)):
         make_errors_steady(node)
-    check_clauses(t, node, output)
+    check_clauses(transpiler, node, output)
 
 
-def check_clauses(t: Transpiler, node: exp.Expr, output: Output) -> None:
+def check_clauses(transpiler: Transpiler, node: exp.Expr, output: Output) -> None:
     """For those that have no rule on any engine."""
-    dialect, limit = t.analysis.dialect, node.args.get("limit")
+    dialect, limit = transpiler.analysis.dialect, node.args.get("limit")
     options = limit.args.get("limit_options") if limit else None
     if options and (options.args.get("percent") or options.args.get("with_ties")):
-        t.doubt(limit or node, f"{t.target.title} has nothing like this limit", is_about_rows=True)
+        transpiler.doubt(
+            limit or node,
+            f"{transpiler.target.title} has nothing like this limit",
+            is_about_rows=True,
+        )
     if not dialect.plain_text and _compares_rows(node):
-        if any(sort_of(found) == "text" for found in _types_in(t, node, output)):
-            t.doubt(node, f"{dialect.title} has its own way to compare text", is_about_rows=True)
+        if any(sort_of(found) == "text" for found in _types_in(transpiler, node, output)):
+            transpiler.doubt(
+                node, f"{dialect.title} has its own way to compare text", is_about_rows=True
+            )
 
 
 def _window_keys(select: exp.Select) -> Iterator[exp.Expr]:
@@ -67,48 +83,50 @@ def _compares_rows(node: exp.Expr) -> bool:
     return has_using or any(map(node.args.get, ("distinct", "group", "order", "windows")))
 
 
-def _types_in(t: Transpiler, node: exp.Expr, output: Output) -> Iterator[SqlType]:
+def _types_in(transpiler: Transpiler, node: exp.Expr, output: Output) -> Iterator[SqlType]:
     yield from (field.type for field in output.fields)
-    if selected := t.analysis.selects.get(id(node)):
+    if selected := transpiler.analysis.selects.get(id(node)):
         yield from (entry.field.type for entry in selected.scope.entries)
 
 
-def set_operation_of(t: Transpiler, node: exp.Expr) -> exp.Expr | None:
+def set_operation_of(transpiler: Transpiler, node: exp.Expr) -> exp.Expr | None:
     found = None
     while isinstance(node.parent, exp.SetOperation | exp.Subquery):
         node = node.parent
         found = node if isinstance(node, exp.SetOperation) else found
-    return found if id(found) in t.analysis.outputs else None
+    return found if id(found) in transpiler.analysis.outputs else None
 
 
-def _align(t: Transpiler, value: exp.Expr, own: SqlType, target: SqlType) -> None:
+def _align(transpiler: Transpiler, value: exp.Expr, own: SqlType, target: SqlType) -> None:
     sorts = {sort_of(own), sort_of(target)}
     if own.fields and target.fields and own != target:
-        t.put(value, lambda: converted(t, value, own, target))
+        transpiler.put(value, lambda: converted(transpiler, value, own, target))
     elif sort_of(target) == "decimal" and sorts <= _NUMBERS:
-        t.put(value, partial(filled, decimals.widened("$0"), lambda _: value))
+        transpiler.put(value, partial(filled, decimals.widened("$0"), lambda _: value))
     elif own.kind != target.kind and sorts <= _NUMBERS:
-        t.put(value, lambda: t.cast(value, target))
+        transpiler.put(value, lambda: transpiler.cast(value, target))
     elif own.is_known and own.kind not in (target.kind, "NULL") and target != NULL:
         is_day = target.kind == "DATE" and re.fullmatch(DAY, constant_of(value) or "")
-        if is_day or (t.analysis.dialect.strict_arguments and target.is_known):
-            t.put(value, lambda: t.cast(value, target))
+        if is_day or (transpiler.analysis.dialect.strict_arguments and target.is_known):
+            transpiler.put(value, lambda: transpiler.cast(value, target))
         elif {own.family, target.family} != {Family.TEXT}:
-            t.doubt(value, "DuckDB gives these values one type", is_about_rows=True)
+            transpiler.doubt(value, "DuckDB gives these values one type", is_about_rows=True)
 
 
-def put_nan_first(t: Transpiler, key: exp.Ordered) -> None:
+def put_nan_first(transpiler: Transpiler, key: exp.Ordered) -> None:
     """BigQuery sorts NaN below every number, and DuckDB above."""
     value, holder = key.this, key.parent and key.parent.parent
-    alias = t.aliases.get(value.name) if isinstance(value, exp.Placeholder) else None
-    found = alias.field.type if alias else t.analysis.types.get(id(value))
+    alias = transpiler.aliases.get(value.name) if isinstance(value, exp.Placeholder) else None
+    found = alias.field.type if alias else transpiler.analysis.types.get(id(value))
     if found != DOUBLE or isinstance(holder, exp.SetOperation | exp.Subquery):
         return
     if not (isinstance(holder, exp.Select) and holder.args.get("distinct")):
-        t.put(value, partial(filled, "if(isnan($0), CAST('-inf' AS DOUBLE), $0)", lambda _: value))
+        transpiler.put(
+            value, partial(filled, "if(isnan($0), CAST('-inf' AS DOUBLE), $0)", lambda _: value)
+        )
 
 
-def settle_bare_columns(t: Transpiler, node: exp.Select, selected: Selected) -> None:
+def settle_bare_columns(transpiler: Transpiler, node: exp.Select, selected: Selected) -> None:
     """SQLite takes a bare column from the row of a lone MIN or MAX, and otherwise from any."""
     group = node.args.get("group")
     keys = [
@@ -116,7 +134,7 @@ def settle_bare_columns(t: Transpiler, node: exp.Select, selected: Selected) -> 
         for key in (group.expressions if group else ())
     ]
     parts = [*node.expressions, *filter(None, map(node.args.get, ("having", "order")))]
-    own = {t.name_for(relation, "r") for relation in selected.scope.relations}
+    own = {transpiler.name_for(relation, "r") for relation in selected.scope.relations}
 
     def is_settled(part: exp.Expr) -> bool:
         return isinstance(part, exp.Query) or bool(part.meta_get("is_aggregate")) or part in keys
@@ -127,7 +145,7 @@ def settle_bare_columns(t: Transpiler, node: exp.Select, selected: Selected) -> 
         return
     for column in inner:
         if isinstance(column, exp.Column) and column.table in own and column not in keys:
-            t.put(column, partial(_of_the_group, column, extremes))
+            transpiler.put(column, partial(_of_the_group, column, extremes))
 
 
 def _of_the_group(column: exp.Column, extremes: set[exp.Expr]) -> exp.Expr:
@@ -140,10 +158,14 @@ def _of_the_group(column: exp.Column, extremes: set[exp.Expr]) -> exp.Expr:
     return pasted(f"if(count(DISTINCT [$0]) > 1, {if_varied}, first($0))", parts)
 
 
-def spell_out_grouping(t: Transpiler, node: exp.Select) -> None:
+def spell_out_grouping(transpiler: Transpiler, node: exp.Select) -> None:
     """DuckDB takes no QUALIFY after GROUP BY ALL, and most engines have no such clause."""
     group = node.args.get("group")
-    if group and group.args.get("all") and (node.args.get("qualify") or not t.target.is_duckdb):
+    if (
+        group
+        and group.args.get("all")
+        and (node.args.get("qualify") or not transpiler.target.is_duckdb)
+    ):
         keys = [
             exp.Literal.number(n) for n, item in enumerate(node.expressions, 1) if _is_key(item)
         ]

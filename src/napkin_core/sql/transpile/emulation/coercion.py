@@ -49,16 +49,16 @@ COMPARED = {"eq": "=", "neq": "<>", "gt": ">", "gte": ">=", "lt": "<", "lte": "<
 _MOST_COPIED = 20_000
 
 
-def read_as(c: Operation, value: Operand, target: SqlType) -> str:
+def read_as(call: Operation, value: Operand, target: SqlType) -> str:
     """A quoted literal, in a form that every engine reads alike."""
     pattern = _LITERALS.get(sort_of(target))
     if not pattern or not re.fullmatch(pattern, value.literal()):
         raise NotEmulated(f"DuckDB may read '{value.constant}' in another way")
     if sort_of(target) == "decimal":
         return f"CAST({value} AS DECIMAL(38, {decimals.MOST_SCALE}))"
-    if sort_of(target) == "instant" and c.dialect.value_tables:
+    if sort_of(target) == "instant" and call.dialect.value_tables:
         return read_instant(value)
-    return c.cast(value, target)
+    return call.cast(value, target)
 
 
 def common_type(operands: Sequence[Operand]) -> SqlType:
@@ -69,12 +69,12 @@ def common_type(operands: Sequence[Operand]) -> SqlType:
     return TEXT if found == NULL and len(firm) < len(operands) else found
 
 
-def converted(c: Operation, value: Operand, target: SqlType, is_compared: bool = False) -> str:
+def converted(call: Operation, value: Operand, target: SqlType, is_compared: bool = False) -> str:
     sort = sort_of(target)
     if value.sort == "null":
         return str(value)
     if value.quoted is not None and sort != "text":
-        return read_as(c, value, target)
+        return read_as(call, value, target)
     if sort == "float":
         return str(value) if value.type.kind == "DOUBLE" else decimals.as_float(value)
     if sort == "decimal":
@@ -84,10 +84,10 @@ def converted(c: Operation, value: Operand, target: SqlType, is_compared: bool =
         raise NotEmulated("the engine may keep the padding of this CHAR")
     if is_compared and target.kind == "CHAR":
         return f"rtrim({value})"
-    return str(value) if value.sort == sort else c.cast(value, target)
+    return str(value) if value.sort == sort else call.cast(value, target)
 
 
-def met(c: Operation, operands: Sequence[Operand], is_compared: bool) -> list[str]:
+def met(call: Operation, operands: Sequence[Operand], is_compared: bool) -> list[str]:
     if all(o.scale is not None for o in operands):
         if is_compared or len({o.scale for o in operands}) == 1:
             return list(map(str, operands))
@@ -98,35 +98,36 @@ def met(c: Operation, operands: Sequence[Operand], is_compared: bool) -> list[st
     if is_nested and not is_compared and all(o.quoted is None for o in operands):
         is_struct = any(part.kind == "STRUCT" for part in target.walk())
         return [
-            str(c.by_position(o, target) if is_struct and o.type != target else o) for o in operands
+            str(call.by_position(o, target) if is_struct and o.type != target else o)
+            for o in operands
         ]
     if is_nested or (sort_of(target) == "other" and (is_compared or not target.is_known)):
         raise NotEmulated
     if is_compared and any(o.constant == "0" for o in operands) and len(operands) == 2:
         if all(o.sort in ("int", "decimal", "float") for o in operands):
             return list(map(str, operands))
-    return [converted(c, operand, target, is_compared) for operand in operands]
+    return [converted(call, operand, target, is_compared) for operand in operands]
 
 
-def _edit(meet: Meet, c: Operation, operands: Sequence[Operand], is_compared: bool) -> None:
-    for operand, template in zip(operands, meet(c, operands, is_compared), strict=True):
-        c.edit(operand, template)
+def _edit(meet: Meet, call: Operation, operands: Sequence[Operand], is_compared: bool) -> None:
+    for operand, template in zip(operands, meet(call, operands, is_compared), strict=True):
+        call.edit(operand, template)
 
 
-def _compare(meet: Meet, c: Operation, *operands: Operand) -> str | None:
-    if c.option("symmetric"):
+def _compare(meet: Meet, call: Operation, *operands: Operand) -> str | None:
+    if call.option("symmetric"):
         raise NotEmulated
     other = operands[-1].node
     if isinstance(other, exp.Any | exp.All):
-        return _look_through(meet, c, operands[0], other.this)
+        return _look_through(meet, call, operands[0], other.this)
     if is_all(other):
-        return _look_through(meet, c, operands[0], other.expressions[0])
-    if c.option("query") or c.option("unnest") or c.option("field"):
+        return _look_through(meet, call, operands[0], other.expressions[0])
+    if call.option("query") or call.option("unnest") or call.option("field"):
         source = other.expressions[0] if isinstance(other, exp.Unnest) else other
-        return _look_through(meet, c, operands[0], source)
+        return _look_through(meet, call, operands[0], source)
     if all(isinstance(operand.node, exp.Tuple) for operand in operands):
-        return _compare_rows(meet, c, operands)
-    _edit(meet, c, operands, True)
+        return _compare_rows(meet, call, operands)
+    _edit(meet, call, operands, True)
     return None
 
 
@@ -135,51 +136,53 @@ def is_all(node: exp.Expr) -> bool:
     return isinstance(node, exp.Anonymous) and node.name.lower() == "all"
 
 
-def _compare_rows(meet: Meet, c: Operation, rows: Sequence[Operand]) -> str | None:
+def _compare_rows(meet: Meet, call: Operation, rows: Sequence[Operand]) -> str | None:
     """DuckDB takes a NULL inside a row for a value like any other."""
-    cells = [[c.operand(cell) for cell in row.node.expressions] for row in rows]
-    if c.name not in ("eq", "neq", "in") or len(set(map(len, cells))) > 1:
+    cells = [[call.operand(cell) for cell in row.node.expressions] for row in rows]
+    if call.name not in ("eq", "neq", "in") or len(set(map(len, cells))) > 1:
         raise NotEmulated
     tests = [
-        " AND ".join(" = ".join(meet(c, pair, True)) for pair in zip(cells[0], other, strict=True))
+        " AND ".join(
+            " = ".join(meet(call, pair, True)) for pair in zip(cells[0], other, strict=True)
+        )
         for other in cells[1:]
     ]
-    return f"{'NOT ' * (c.name == 'neq')}({' OR '.join(tests)})"
+    return f"{'NOT ' * (call.name == 'neq')}({' OR '.join(tests)})"
 
 
-def _look_through(meet: Meet, c: Operation, value: Operand, source: exp.Expr) -> str | None:
+def _look_through(meet: Meet, call: Operation, value: Operand, source: exp.Expr) -> str | None:
     """IN, ANY and ALL, over a query or an array."""
-    analysis = c.t.analysis
+    analysis = call.transpiler.analysis
     if output := analysis.outputs.get(id(source)) or analysis.outputs.get(id(source.unnest())):
         types = [field.type for field in output.fields]
     else:
         types = [analysis.types.get(id(source), NULL).element]
     is_row = isinstance(value.node, exp.Tuple)
-    values = [c.operand(cell) for cell in value.node.expressions] if is_row else [value]
-    if isinstance(c.option("unnest"), exp.Unnest) and types[0].fields and value.type.fields:
-        return _struct_in(c, value, c.operand(source))
-    if len(types) != len(values) or (is_row and not is_filter(c.node)):
+    values = [call.operand(cell) for cell in value.node.expressions] if is_row else [value]
+    if isinstance(call.option("unnest"), exp.Unnest) and types[0].fields and value.type.fields:
+        return _struct_in(call, value, call.operand(source))
+    if len(types) != len(values) or (is_row and not is_filter(call.node)):
         raise NotEmulated
     for own, found in zip(values, types, strict=True):
-        meet(c, [own, Operand(0, found)], True)
+        meet(call, [own, Operand(0, found)], True)
         sorts = {own.sort, sort_of(found)} - {"null"}
         if len(sorts) > 1 and not (
-            sorts < {"int", "decimal", "float"} or c.dialect.strict_arguments
+            sorts < {"int", "decimal", "float"} or call.dialect.strict_arguments
         ):
             raise NotEmulated
-    if isinstance(c.option("unnest"), exp.Unnest):
-        items = c.operand(source)
+    if isinstance(call.option("unnest"), exp.Unnest):
+        items = call.operand(source)
         return (
             f"CASE WHEN coalesce(len({items}), 0) = 0 THEN false "
             f"WHEN list_contains({items}, {value}) THEN true "
             f"WHEN {value} IS NOT NULL AND len({items}) = list_count({items}) THEN false END"
         )
     if is_row:
-        return _row_in(c, values, c.operand(source))
-    return None if output else _in_array(c, value, c.operand(source))
+        return _row_in(call, values, call.operand(source))
+    return None if output else _in_array(call, value, call.operand(source))
 
 
-def _struct_in(c: Operation, value: Operand, items: Operand) -> str:
+def _struct_in(call: Operation, value: Operand, items: Operand) -> str:
     pairs = list(zip(value.type.fields, items.type.element.fields, strict=False))
     if any(one.fields or sort_of(one) != sort_of(two) for (_, one), (_, two) in pairs):
         raise NotEmulated
@@ -192,18 +195,18 @@ def _struct_in(c: Operation, value: Operand, items: Operand) -> str:
     return given(found, _all=tests)
 
 
-def _in_array(c: Operation, value: Operand, items: Operand) -> str:
-    if c.name not in COMPARED or items.sort != "array":
+def _in_array(call: Operation, value: Operand, items: Operand) -> str:
+    if call.name not in COMPARED or items.sort != "array":
         raise NotEmulated
-    tests = c.let(f"list_transform({items}, lambda _x: {value} {COMPARED[c.name]} _x)")
-    decides = isinstance(c.args[-1].node, exp.Any)
+    tests = call.let(f"list_transform({items}, lambda _x: {value} {COMPARED[call.name]} _x)")
+    decides = isinstance(call.args[-1].node, exp.Any)
     return (
         f"CASE WHEN list_contains({tests}, {decides}) THEN {decides} "
         f"WHEN len({tests}) = list_count({tests}) THEN {not decides} END"
     )
 
 
-def _row_in(c: Operation, values: list[Operand], rows: Operand) -> str:
+def _row_in(call: Operation, values: list[Operand], rows: Operand) -> str:
     names = ", ".join(f"_c{n}" for n in range(len(values)))
     tests = " AND ".join(f"{value} = _c{n}" for n, value in enumerate(values))
     return f"EXISTS (SELECT 1 FROM {rows} AS _rows({names}) WHERE {tests})"
@@ -220,9 +223,9 @@ def is_filter(node: exp.Expr) -> bool:
     return is_clause and holder is not None and not isinstance(holder.parent, exp.Filter)
 
 
-def connect(mark: str, c: Operation, *_: Operand) -> None:
+def connect(mark: str, call: Operation, *_: Operand) -> None:
     """Outside a filter an engine may work out every part, even where an earlier one decides."""
-    node, is_or = c.node, c.name == "or"
+    node, is_or = call.node, call.name == "or"
     if type(node.parent) is type(node) or is_filter(node):
         return
     parts = list(node.flatten(unnest=False))
@@ -234,60 +237,60 @@ def connect(mark: str, c: Operation, *_: Operand) -> None:
     tests: list[str | exp.Expr] = ["CASE"]
     for part in parts[: risky[-1]]:
         tests += ["WHEN" if is_or else "WHEN NOT", exp.Paren(this=part.copy()), f"THEN {is_or}"]
-    c.t.put(node, lambda: exp.Paren(this=spliced(*tests, "ELSE", node, "END")))
+    call.transpiler.put(node, lambda: exp.Paren(this=spliced(*tests, "ELSE", node, "END")))
 
 
-def _case(meet: Meet, c: Operation, *_: Operand) -> None:
-    branches = c.core.args["ifs"] if isinstance(c.core, exp.Case) else [c.core]
-    tests = [c.operand(branch.this) for branch in branches]
-    if isinstance(c.core, exp.Case) and c.core.this:
-        _edit(meet, c, [c.operand(c.core.this), *tests], True)
+def _case(meet: Meet, call: Operation, *_: Operand) -> None:
+    branches = call.core.args["ifs"] if isinstance(call.core, exp.Case) else [call.core]
+    tests = [call.operand(branch.this) for branch in branches]
+    if isinstance(call.core, exp.Case) and call.core.this:
+        _edit(meet, call, [call.operand(call.core.this), *tests], True)
     elif any(test.sort in ("text", "other") for test in tests):
         raise NotEmulated
-    nodes = [*(b.args["true"] for b in branches), c.option("default") or c.option("false")]
-    _edit(meet, c, [c.operand(node) for node in nodes if node], False)
+    nodes = [*(b.args["true"] for b in branches), call.option("default") or call.option("false")]
+    _edit(meet, call, [call.operand(node) for node in nodes if node], False)
 
 
-def _choose(meet: Meet, c: Operation, *operands: Operand) -> None:
-    _edit(meet, c, operands, False)
+def _choose(meet: Meet, call: Operation, *operands: Operand) -> None:
+    _edit(meet, call, operands, False)
 
 
-def _extreme(meet: Meet, c: Operation, *operands: Operand) -> str:
-    c.has_exact_type = True
-    value = f"{c.name}({', '.join(meet(c, operands, False))})"
-    return value if c.option("ignore_nulls") else strictly(value, *operands)
+def _extreme(meet: Meet, call: Operation, *operands: Operand) -> str:
+    call.has_exact_type = True
+    value = f"{call.name}({', '.join(meet(call, operands, False))})"
+    return value if call.option("ignore_nulls") else strictly(value, *operands)
 
 
-def _nullif(meet: Meet, c: Operation, left: Operand, right: Operand) -> str:
-    c.has_exact_type = sort_of(c.type) != "float"
-    c.scale = left.scale
-    return f"CASE WHEN {' = '.join(meet(c, [left, right], True))} THEN NULL ELSE {left} END"
+def _nullif(meet: Meet, call: Operation, left: Operand, right: Operand) -> str:
+    call.has_exact_type = sort_of(call.type) != "float"
+    call.scale = left.scale
+    return f"CASE WHEN {' = '.join(meet(call, [left, right], True))} THEN NULL ELSE {left} END"
 
 
-def _shifted(meet: Meet, c: Operation, value: Operand, *more: Operand) -> Operand:
-    c.has_exact_type = True
+def _shifted(meet: Meet, call: Operation, value: Operand, *more: Operand) -> Operand:
+    call.has_exact_type = True
     if len(more) < 2:
-        c.scale = value.scale
-        return c.aggregate(c.name, value, *more)
+        call.scale = value.scale
+        return call.aggregate(call.name, value, *more)
     if value.sort == "int" and more[1].sort in ("decimal", "float"):
         raise NotEmulated
-    first, default = meet(c, [value, more[1]], False)
-    return c.aggregate(c.name, first, more[0], default)
+    first, default = meet(call, [value, more[1]], False)
+    return call.aggregate(call.name, first, more[0], default)
 
 
-def _is(c: Operation, value: Operand, other: Operand) -> None:
-    is_row = value.sort == "struct" and not c.dialect.value_tables
+def _is(call: Operation, value: Operand, other: Operand) -> None:
+    is_row = value.sort == "struct" and not call.dialect.value_tables
     if is_row or (other.sort == "bool" and value.sort in ("text", "other")):
         raise NotEmulated
 
 
-def _array(meet: Meet, c: Operation, *items: Operand) -> None:
-    if (choice := c.core.meta_get("choice")) and not c.option("value_constructor"):
-        c.leave_open(UNORDERED, choice)
+def _array(meet: Meet, call: Operation, *items: Operand) -> None:
+    if (choice := call.core.meta_get("choice")) and not call.option("value_constructor"):
+        call.leave_open(UNORDERED, choice)
     if not any(
-        isinstance(item.node, exp.Query) and not c.option("value_constructor") for item in items
+        isinstance(item.node, exp.Query) and not call.option("value_constructor") for item in items
     ):
-        _edit(meet, c, items, False)
+        _edit(meet, call, items, False)
 
 
 def meeting_rules(meet: Meet) -> RuleSet:

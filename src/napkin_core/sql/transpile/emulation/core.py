@@ -31,116 +31,120 @@ CORE.add("currentdate currenttimestamp", "", kept)
 
 
 @CORE.on("add sub mul", "number number")
-def arithmetic(c: Operation, left: Operand, right: Operand) -> str | None:
-    if sort_of(c.type) == "decimal":
-        return decimals.combined(c, SIGNS[c.name], left, right)
+def arithmetic(call: Operation, left: Operand, right: Operand) -> str | None:
+    if sort_of(call.type) == "decimal":
+        return decimals.combined(call, SIGNS[call.name], left, right)
     for operand in (left, right):
-        c.edit(operand, in_result_type(c, operand))
+        call.edit(operand, in_result_type(call, operand))
     return None
 
 
-def in_result_type(c: Operation, value: Operand) -> str:
+def in_result_type(call: Operation, value: Operand) -> str:
     """A column may be narrower in DuckDB than in the engine, and so may a literal."""
-    if value.type.kind == c.type.kind and value.node.meta_get("has_own_type"):
+    if value.type.kind == call.type.kind and value.node.meta_get("has_own_type"):
         return str(value)
-    return decimals.as_float(value) if c.type.kind == "DOUBLE" else c.cast(value, c.type)
+    return decimals.as_float(value) if call.type.kind == "DOUBLE" else call.cast(value, call.type)
 
 
-def divided(c: Operation, right: Operand, value: str) -> str:
+def divided(call: Operation, right: Operand, value: str) -> str:
     """For an engine that raises."""
-    return c.unless(f"{right} = 0", "division by zero", value)
+    return call.unless(f"{right} = 0", "division by zero", value)
 
 
 @CORE.on("neg", "number|interval")
-def _negate(c: Operation, value: Operand) -> None:
-    c.scale = value.scale
+def _negate(call: Operation, value: Operand) -> None:
+    call.scale = value.scale
 
 
 @CORE.on("abs", "number")
-def _absolute(c: Operation, value: Operand) -> str:
-    c.scale = value.scale
+def _absolute(call: Operation, value: Operand) -> str:
+    call.scale = value.scale
     return f"abs({value})"
 
 
 @CORE.on("div", "int|float int|float")
-def _divide(c: Operation, left: Operand, right: Operand) -> str:
-    is_whole = sort_of(c.type) == "int"
-    if "float" not in (left.sort, right.sort) and not (is_whole or c.dialect.float_quotients):
+def _divide(call: Operation, left: Operand, right: Operand) -> str:
+    is_whole = sort_of(call.type) == "int"
+    if "float" not in (left.sort, right.sort) and not (is_whole or call.dialect.float_quotients):
         raise NotEmulated
     value = f"{left} // {right}" if is_whole else f"CAST({left} AS DOUBLE) / {right}"
     return f"CASE WHEN {right} = 0 THEN {stop('a divisor is 0')} ELSE {value} END"
 
 
 @CORE.on("count", "any?", *AGGREGATE)
-def _count(c: Operation, *values: Operand) -> Operand:
-    return c.aggregate("count", *values)
+def _count(call: Operation, *values: Operand) -> Operand:
+    return call.aggregate("count", *values)
 
 
 @CORE.on("sum", "number", *AGGREGATE)
-def total(c: Operation, value: Operand) -> str:
-    found = c.aggregate("sum", value)
-    if sort_of(c.type) != "decimal" or value.scale is None:
+def total(call: Operation, value: Operand) -> str:
+    found = call.aggregate("sum", value)
+    if sort_of(call.type) != "decimal" or value.scale is None:
         return str(found)
-    c.scale = value.scale
+    call.scale = value.scale
     return f"CAST({found} AS DECIMAL(38, {value.scale}))"
 
 
 @CORE.on("min max", "plain", *AGGREGATE)
-def _extreme(c: Operation, value: Operand) -> Operand:
-    c.scale = value.scale
-    return c.aggregate(c.name, value)
+def _extreme(call: Operation, value: Operand) -> Operand:
+    call.scale = value.scale
+    return call.aggregate(call.name, value)
 
 
 @CORE.on("rownumber rank denserank percentrank cumedist", "", exp.Window)
 @CORE.on("ntile", "int", exp.Window)
 @CORE.on("firstvalue lastvalue nthvalue", "any int?", exp.Window, exp.IgnoreNulls, exp.RespectNulls)
-def _windowed(c: Operation, *operands: Operand) -> Operand:
-    c.scale = operands[0].scale if operands else None
-    return c.aggregate(WINDOWS[c.name], *operands)
+def _windowed(call: Operation, *operands: Operand) -> Operand:
+    call.scale = operands[0].scale if operands else None
+    return call.aggregate(WINDOWS[call.name], *operands)
 
 
 @CORE.on("cast", "any")
-def cast(c: Operation, value: Operand) -> str:
-    sorts = (value.sort, sort_of(c.type))
+def cast(call: Operation, value: Operand) -> str:
+    sorts = (value.sort, sort_of(call.type))
     if value.quoted is not None and sorts[1] in ("date", "timestamp"):
-        return read_as(c, value, c.type)
-    if value.type in (NULL, c.type) and sorts[1] != "other":
-        return c.cast(value, c.type)
+        return read_as(call, value, call.type)
+    if value.type in (NULL, call.type) and sorts[1] != "other":
+        return call.cast(value, call.type)
     if sorts in (("int", "int"), ("int", "float"), ("timestamp", "date")):
         return str(value)
     raise NotEmulated
 
 
-def float_mean(c: Operation, value: Operand) -> Operand:
-    return c.aggregate("avg", decimals.as_float(value))
+def float_mean(call: Operation, value: Operand) -> Operand:
+    return call.aggregate("avg", decimals.as_float(value))
 
 
-def mean_parts(c: Operation, value: Operand) -> tuple[Operand, Operand]:
-    summed = c.aggregate("sum", value, found=SqlType("DECIMAL"))
-    return summed, c.aggregate("count", value, found=BIGINT)
+def mean_parts(call: Operation, value: Operand) -> tuple[Operand, Operand]:
+    summed = call.aggregate("sum", value, found=SqlType("DECIMAL"))
+    return summed, call.aggregate("count", value, found=BIGINT)
 
 
-def listed(c: Operation, value: object) -> Operand:
+def listed(call: Operation, value: object) -> Operand:
     """ARRAY_AGG. Where the query states no order, the rows' own is one that an engine may give."""
-    order = c.modifiers.get(exp.Order)
-    is_distinct = exp.Distinct in c.modifiers
+    order = call.modifiers.get(exp.Order)
+    is_distinct = exp.Distinct in call.modifiers
     if (
         order is None
-        and exp.Window not in c.modifiers
-        and (c.dialect.value_tables or not is_distinct)
+        and exp.Window not in call.modifiers
+        and (call.dialect.value_tables or not is_distinct)
     ):
-        if choice := c.core.meta_get("choice") or (LikelyChoice if is_distinct else None):
-            c.leave_open(UNORDERED, choice)
-        if not is_distinct and (keys := places(c.t, c.core.find_ancestor(exp.Select) or c.core)):
-            c.modifiers[exp.Order] = exp.Order(expressions=[exp.Ordered(this=key) for key in keys])
-        return c.aggregate("list", value)
+        if choice := call.core.meta_get("choice") or (LikelyChoice if is_distinct else None):
+            call.leave_open(UNORDERED, choice)
+        if not is_distinct and (
+            keys := places(call.transpiler, call.core.find_ancestor(exp.Select) or call.core)
+        ):
+            call.modifiers[exp.Order] = exp.Order(
+                expressions=[exp.Ordered(this=key) for key in keys]
+            )
+        return call.aggregate("list", value)
     if not is_distinct:
-        return c.aggregate("list", value)
+        return call.aggregate("list", value)
     key = order.expressions[0].args if order else {}
     direction = "DESC" if key.get("desc") else "ASC"
     nulls = "FIRST" if key.get("nulls_first") else "LAST"
-    items = c.aggregate("list", value, is_ordered=False)
-    return c.let(f"list_sort({items}, '{direction}', 'NULLS {nulls}')")
+    items = call.aggregate("list", value, is_ordered=False)
+    return call.let(f"list_sort({items}, '{direction}', 'NULLS {nulls}')")
 
 
 def joined(items: object, separator: object) -> str:
@@ -157,60 +161,60 @@ SPREADS = {
 
 
 @STATISTICS.on(" ".join(SPREADS), "number number?", *AGGREGATE)
-def _spread(c: Operation, *values: Operand) -> str:
-    found = c.aggregate(SPREADS[c.name], *map(decimals.as_float, values))
-    if c.name != "corr":
-        return real(c, found)
-    flat = "NULL" if c.dialect.name == "postgres" else stop("a correlation has no spread")
+def _spread(call: Operation, *values: Operand) -> str:
+    found = call.aggregate(SPREADS[call.name], *map(decimals.as_float, values))
+    if call.name != "corr":
+        return real(call, found)
+    flat = "NULL" if call.dialect.name == "postgres" else stop("a correlation has no spread")
     return f"CASE WHEN isnan({found}) THEN {flat} ELSE {found} END"
 
 
-def real(c: Operation, value: object) -> str:
+def real(call: Operation, value: object) -> str:
     """A float, as the result of a function that may be typed as a decimal."""
-    if sort_of(c.type) != "decimal":
+    if sort_of(call.type) != "decimal":
         return str(value)
-    if c.dialect.fixed_scale and c.type.kind == "DECIMAL":
-        return f"CAST({decimals.rounded_float(value)} AS DECIMAL(38, {c.dialect.fixed_scale}))"
+    if call.dialect.fixed_scale and call.type.kind == "DECIMAL":
+        return f"CAST({decimals.rounded_float(value)} AS DECIMAL(38, {call.dialect.fixed_scale}))"
     return decimals.rounded_float(value)
 
 
 STATISTICS.add("logicaland every", "bool", lambda c, x: c.aggregate("bool_and", x), *AGGREGATE)
-STATISTICS.add("logicalor", "bool", lambda c, x: c.aggregate("bool_or", x), *AGGREGATE)
+STATISTICS.add("logicalor", "bool", lambda call, x: call.aggregate("bool_or", x), *AGGREGATE)
 
 MATHEMATICS = RuleSet()
 _OUTSIDE = {"sqrt": "$0 < 0", "ln": "$0 <= 0", "asin": "abs($0) > 1", "acos": "abs($0) > 1"}
 
 
-def _defined(c: Operation, outside: str | None, value: str) -> str:
+def _defined(call: Operation, outside: str | None, value: str) -> str:
     """SQLite gives NULL where the others raise."""
     large = stop("a float is out of range")
-    value = real(c, f"CASE WHEN NOT isfinite({value}) THEN {large} ELSE {value} END")
+    value = real(call, f"CASE WHEN NOT isfinite({value}) THEN {large} ELSE {value} END")
     if outside is None:
         return value
-    if not c.dialect.strict_arguments:
+    if not call.dialect.strict_arguments:
         return f"CASE WHEN {outside} THEN NULL ELSE {value} END"
-    return c.unless(outside, f"{c.name.upper()} is not defined for this number", value)
+    return call.unless(outside, f"{call.name.upper()} is not defined for this number", value)
 
 
 @MATHEMATICS.on("sqrt ln exp cbrt sin cos tan asin acos atan degrees radians", "number")
-def _of_one_number(c: Operation, value: Operand) -> str:
-    return _defined(c, _OUTSIDE.get(c.name), f"{c.name}({decimals.as_float(value)})")
+def _of_one_number(call: Operation, value: Operand) -> str:
+    return _defined(call, _OUTSIDE.get(call.name), f"{call.name}({decimals.as_float(value)})")
 
 
 @MATHEMATICS.on("log", "number number?")
-def _logarithm(c: Operation, *operands: Operand) -> str:
+def _logarithm(call: Operation, *operands: Operand) -> str:
     *bases, value = map(decimals.as_float, operands)
     outside = " OR ".join(f"{operand} <= 0" for operand in operands)
     if not bases or operands[0].constant == "10":
-        return _defined(c, outside, f"log10({value})")
-    return _defined(c, outside, f"ln({value}) / ln({bases[0]})")
+        return _defined(call, outside, f"log10({value})")
+    return _defined(call, outside, f"ln({value}) / ln({bases[0]})")
 
 
 @MATHEMATICS.on("pow", "number number")
-def _power(c: Operation, base: Operand, power: Operand) -> str:
+def _power(call: Operation, base: Operand, power: Operand) -> str:
     outside = f"{base} < 0 AND {power} % 1 <> 0"
-    outside += f" OR {base} = 0 AND {power} < 0" * c.dialect.strict_arguments
-    return _defined(c, outside, f"pow({decimals.as_float(base)}, {decimals.as_float(power)})")
+    outside += f" OR {base} = 0 AND {power} < 0" * call.dialect.strict_arguments
+    return _defined(call, outside, f"pow({decimals.as_float(base)}, {decimals.as_float(power)})")
 
 
 MATHEMATICS.add("pi", "", "pi()")

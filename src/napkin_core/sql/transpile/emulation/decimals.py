@@ -57,13 +57,13 @@ def _as_operands_are(value: str, *operands: Operand) -> str:
     return f"if(typeof({sample}) = 'DOUBLE', {through_text}, cast_to_type({value}, {sample}))"
 
 
-def combined(c: Operation, sign: str, left: Operand, right: Operand) -> str:
+def combined(call: Operation, sign: str, left: Operand, right: Operand) -> str:
     """A sum, a difference, a product or a remainder."""
-    c.has_exact_type = True
+    call.has_exact_type = True
     if left.scale is not None and right.scale is not None:
         scale = left.scale + right.scale if sign == "*" else max(left.scale, right.scale)
         if scale <= MOST_SCALE:
-            c.scale = scale
+            call.scale = scale
             scales = (left.scale, right.scale) if sign == "*" else (scale, scale)
             return f" {sign} ".join(map(exactly, (left, right), scales))
     if max(left.scale or 0, right.scale or 0) > MOST_SCALE:
@@ -90,8 +90,8 @@ def fixed_quotient(left: object, right: object, scale: int) -> str:
     return f"{signed} * 0.{'1':0>{scale}}"
 
 
-def quotient(c: Operation, left: Operand, right: Operand) -> str:
-    c.has_exact_type = True
+def quotient(call: Operation, left: Operand, right: Operand) -> str:
+    call.has_exact_type = True
     return rounded_float(f"{as_float(left)} / {as_float(right)}")
 
 
@@ -102,11 +102,11 @@ def with_enough_digits(value: Operand, places: int, result: str) -> str:
     return f"CASE WHEN {is_short} THEN {stop('a quotient has only 15 digits')} ELSE {result} END"
 
 
-def rounded(c: Operation, value: Operand, places: int = 0, function: str = "round") -> str:
+def rounded(call: Operation, value: Operand, places: int = 0, function: str = "round") -> str:
     """Also `trunc`, `ceil` and `floor`."""
     if abs(places) > MOST_SCALE:
         raise NotEmulated
-    c.has_exact_type, c.scale = True, max(places, 0)
+    call.has_exact_type, call.scale = True, max(places, 0)
     whole = exactly(value, MOST_SCALE if value.scale is None else value.scale)
     result = f"{function}({whole}{f', {places}' * bool(places)})"
-    return with_enough_digits(value, places, f"CAST({result} AS DECIMAL(38, {c.scale}))")
+    return with_enough_digits(value, places, f"CAST({result} AS DECIMAL(38, {call.scale}))")

@@ -12,8 +12,8 @@ from napkin_core.sql.transpile.emulation.templates import bound_once, spliced
 from napkin_core.sql.transpile.transpiler import (
     EarlyError,
     Transpiler,
-    call,
     derived,
+    function_call,
     named,
     quoted,
     select,
@@ -22,22 +22,24 @@ from napkin_core.sql.transpile.transpiler import (
 _MOST_COPIED = 2000
 
 
-def guard_branches(t: Transpiler, node: exp.Expr) -> None:
+def guard_branches(transpiler: Transpiler, node: exp.Expr) -> None:
     for branch, tests in list(_branches(node)):
-        if risky := [part for part in _subqueries(t, branch) if _may_raise(t, part)]:
+        if risky := [
+            part for part in _subqueries(transpiler, branch) if _may_raise(transpiler, part)
+        ]:
             guard = exp.Paren(this=spliced(*(_copy(piece) for piece in tests[:-1])))
             for part in risky:
-                _guard(t, node, part, guard)
+                _guard(transpiler, node, part, guard)
 
 
-def bind_subject(t: Transpiler, node: exp.Expr) -> None:
+def bind_subject(transpiler: Transpiler, node: exp.Expr) -> None:
     """DuckDB copies the x of `CASE x WHEN` into each branch, at each level of nesting."""
     if not (isinstance(node, exp.Case) and node.this and node.this.find(exp.Case)):
         return
     others = [part for part in node.iter_expressions() if part is not node.this]
     inner = (found for part in others for found in part.walk())
     if any(
-        is_summary(p) or isinstance(p, exp.Query | exp.Placeholder) or macro_body(t, p)
+        is_summary(p) or isinstance(p, exp.Query | exp.Placeholder) or macro_body(transpiler, p)
         for p in inner
     ):
         return
@@ -46,15 +48,19 @@ def bind_subject(t: Transpiler, node: exp.Expr) -> None:
         node.set("this", names[0])
         return node
 
-    t.put(node, lambda: bound_once([node.this], with_subject))
+    transpiler.put(node, lambda: bound_once([node.this], with_subject))
 
 
-def bind_arguments(t: Transpiler, node: exp.Expr, routine: Routine) -> None:
+def bind_arguments(transpiler: Transpiler, node: exp.Expr, routine: Routine) -> None:
     """A macro gets a copy of its argument for each use, and so would the macros in that."""
-    body, arguments = macro_body(t, node), list(node.expressions)
-    is_nested = any(macro_body(t, part) for argument in arguments for part in argument.walk())
+    body, arguments = macro_body(transpiler, node), list(node.expressions)
+    is_nested = any(
+        macro_body(transpiler, part) for argument in arguments for part in argument.walk()
+    )
     if is_nested and body and "SELECT" not in body and "AGGREGATE" not in routine.traits:
-        t.put(node, lambda: bound_once(arguments, lambda names: call(node.name, *names)))
+        transpiler.put(
+            node, lambda: bound_once(arguments, lambda names: function_call(node.name, *names))
+        )
 
 
 def _copy(piece: str | exp.Expr) -> str | exp.Expr:
@@ -79,17 +85,19 @@ def _branches(node: exp.Expr) -> Iterator[tuple[exp.Expr, list[str | exp.Expr]]]
         yield otherwise, tests
 
 
-def _subqueries(t: Transpiler, node: exp.Expr) -> list[exp.Expr]:
+def _subqueries(transpiler: Transpiler, node: exp.Expr) -> list[exp.Expr]:
     """The outermost ones, and the calls of routines that have one."""
 
     def is_one(part: exp.Expr) -> bool:
-        return isinstance(part, exp.Query) or "SELECT" in macro_body(t, part)
+        return isinstance(part, exp.Query) or "SELECT" in macro_body(transpiler, part)
 
     return list(filter(is_one, node.walk(prune=is_one)))
 
 
-def _may_raise(t: Transpiler, node: exp.Expr) -> bool:
-    return may_raise(node, "error(") or any("error(" in macro_body(t, part) for part in node.walk())
+def _may_raise(transpiler: Transpiler, node: exp.Expr) -> bool:
+    return may_raise(node, "error(") or any(
+        "error(" in macro_body(transpiler, part) for part in node.walk()
+    )
 
 
 def _summarises(node: exp.Expr) -> bool:
@@ -97,25 +105,31 @@ def _summarises(node: exp.Expr) -> bool:
     return any(is_summary(part) or isinstance(part, exp.Placeholder) for part in own_parts(node))
 
 
-def _guard(t: Transpiler, choice: exp.Expr, part: exp.Expr, guard: exp.Expr) -> None:
+def _guard(transpiler: Transpiler, choice: exp.Expr, part: exp.Expr, guard: exp.Expr) -> None:
     queries = list(part.find_all(exp.Select))
     is_long = sum(1 for _ in guard.walk()) * max(len(queries), 1) > _MOST_COPIED
     if is_long or _summarises(guard) or _summarises(part):
-        t.doubt(choice, "DuckDB runs a subquery in a branch that is not taken", kind=EarlyError)
+        transpiler.doubt(
+            choice, "DuckDB runs a subquery in a branch that is not taken", kind=EarlyError
+        )
         return
     for query in queries:
         source = query.args.get("from_")
         if source is None or not isinstance(source.this, exp.Subquery):
             old = query.args.get("where")
-            test = call("if", guard.copy(), old.this, exp.false()) if old else guard.copy()
+            test = function_call("if", guard.copy(), old.this, exp.false()) if old else guard.copy()
             query.set("where", exp.Where(this=test))
     if not isinstance(part, exp.Query):
-        t.put(part, partial(_called_if, part, guard.copy(), t.name_for(part, "call")))
+        transpiler.put(
+            part, partial(_called_if, part, guard.copy(), transpiler.name_for(part, "call"))
+        )
 
 
 def _called_if(macro: exp.Expr, guard: exp.Expr, alias: str) -> exp.Expr:
     names = [f"_{number}" for number in range(len(macro.expressions))]
     row = select([*map(named, macro.expressions, names), named(exp.Null(), "_")])
     row.set("where", exp.Where(this=guard))
-    value = call(macro.name, *(exp.Column(this=quoted(n), table=quoted(alias)) for n in names))
+    value = function_call(
+        macro.name, *(exp.Column(this=quoted(n), table=quoted(alias)) for n in names)
+    )
     return exp.Subquery(this=select([value], derived(row, alias)))

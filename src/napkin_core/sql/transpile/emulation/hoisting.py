@@ -28,31 +28,39 @@ def own_parts(node: exp.Expr) -> Iterator[exp.Expr]:
     return node.walk(prune=lambda part: isinstance(part, exp.Query))
 
 
-def macro_body(t: Transpiler, node: exp.Expr) -> str:
-    return t.rows.bodies.get(node.name, "") if t.rows and isinstance(node, exp.Anonymous) else ""
+def macro_body(transpiler: Transpiler, node: exp.Expr) -> str:
+    return (
+        transpiler.rows.bodies.get(node.name, "")
+        if transpiler.rows and isinstance(node, exp.Anonymous)
+        else ""
+    )
 
 
-def _pasted(t: Transpiler, node: exp.Expr) -> list[exp.Expr]:
-    calls = (part for part in own_parts(node) if "SELECT" in macro_body(t, part))
+def _pasted(transpiler: Transpiler, node: exp.Expr) -> list[exp.Expr]:
+    calls = (part for part in own_parts(node) if "SELECT" in macro_body(transpiler, part))
     return [part for macro in calls for part in own_parts(macro) if is_summary(part)]
 
 
-def hoist_summaries(t: Transpiler, node: exp.Select, selected: Selected) -> None:
+def hoist_summaries(transpiler: Transpiler, node: exp.Select, selected: Selected) -> None:
     """Splits the SELECT in two. The inner one keeps its columns in their places, and gains more."""
-    if not (t.rows and t.rows.bodies):
+    if not (transpiler.rows and transpiler.rows.bodies):
         return
     for clause in filter(None, map(node.args.get, ("having", "qualify", "order"))):
-        if any(isinstance(s, exp.Window) or not s.find(exp.Column) for s in _pasted(t, clause)):
-            t.doubt(node, "DuckDB cannot pass this summary to a routine here", is_about_rows=True)
+        if any(
+            isinstance(s, exp.Window) or not s.find(exp.Column) for s in _pasted(transpiler, clause)
+        ):
+            transpiler.doubt(
+                node, "DuckDB cannot pass this summary to a routine here", is_about_rows=True
+            )
     items = list(node.expressions)
-    late = [bool(_pasted(t, item)) for item in items]
+    late = [bool(_pasted(transpiler, item)) for item in items]
     if not any(late):
         return
-    alias, group = t.name_for(selected, "summed"), node.args.get("group")
+    alias, group = transpiler.name_for(selected, "summed"), node.args.get("group")
     keys = [
         items[int(k.name) - 1].this if k.is_int else k for k in (group.expressions if group else ())
     ]
-    own = {t.name_for(relation, "r") for relation in selected.scope.relations}
+    own = {transpiler.name_for(relation, "r") for relation in selected.scope.relations}
     inner = [
         named(exp.Null() if is_late else item.this, f"_{n}")
         for n, (item, is_late) in enumerate(zip(items, late, strict=True))
@@ -80,7 +88,9 @@ def hoist_summaries(t: Transpiler, node: exp.Select, selected: Selected) -> None
     )
     is_by_place = all(places)
     if not is_by_place and (node.args.get("distinct") or any(places)):
-        t.doubt(node, "DuckDB cannot sort by the result of this routine", is_about_rows=True)
+        transpiler.doubt(
+            node, "DuckDB cannot sort by the result of this routine", is_about_rows=True
+        )
     outer = ("expressions", "with_", "distinct", *(("order", "limit", "offset") * is_by_place))
     moved = {key: node.args.pop(key) for key in list(node.args) if key not in outer}
     node.set("from_", exp.From(this=derived(exp.Select(expressions=inner, **moved), alias)))

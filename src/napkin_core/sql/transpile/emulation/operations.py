@@ -24,7 +24,7 @@ from napkin_core.sql.transpile.emulation.templates import (
     is_literal,
     spliced,
 )
-from napkin_core.sql.transpile.transpiler import OpenChoice, Transpiler, call
+from napkin_core.sql.transpile.transpiler import OpenChoice, Transpiler, function_call
 from napkin_core.sql.transpile.values import converted
 from napkin_core.sql.types.sql_type import INTEGERS, NULL, TEXT, UNKNOWN, SqlType, in_duckdb
 
@@ -90,9 +90,9 @@ class Operand:
 class Operation:
     """An operator or a function, with the FILTER, OVER and so on that finish it."""
 
-    def __init__(self, t: Transpiler, node: exp.Expr) -> None:
-        self.t, self.node, self.dialect = t, node, t.analysis.dialect
-        self.type = t.analysis.types[id(node)]
+    def __init__(self, transpiler: Transpiler, node: exp.Expr) -> None:
+        self.transpiler, self.node, self.dialect = transpiler, node, transpiler.analysis.dialect
+        self.type = transpiler.analysis.types[id(node)]
         self.scale: int | None = None
         self.has_exact_type = False
         """The template needs no cast to `type`."""
@@ -105,7 +105,7 @@ class Operation:
         self._names: dict[int, exp.Expr] = {}
         self._taken: set[int] = set()
         self._edits: list[tuple[Operand, str]] = []
-        t.operation = node
+        transpiler.operation = node
         while isinstance(node, (exp.Window, exp.Escape, *WRAPPERS)):
             self.modifiers[type(node)], node = node, node.this
         self._query = node.find_ancestor(exp.Select) if isinstance(node, exp.AggFunc) else None
@@ -130,7 +130,7 @@ class Operation:
         return next((a for a in self.args if a.node is self.option(key)), None)
 
     def operand(self, node: exp.Expr) -> Operand:
-        found, inner = self.t.analysis.types.get(id(node), UNKNOWN), node
+        found, inner = self.transpiler.analysis.types.get(id(node), UNKNOWN), node
         while isinstance(inner, exp.Paren) and not inner.meta_get("is_rewritten"):
             inner = inner.this
         constant, scale = constant_of(inner), inner.meta_get("scale")
@@ -149,12 +149,12 @@ class Operation:
         if id(node) in self._names:
             return self._names[id(node)].copy()
         if id(node) in self._taken:
-            return self.t.copy(node)
+            return self.transpiler.copy(node)
         self._taken.add(id(node))
         return node
 
     def _unpadded(self, node: exp.Expr) -> exp.Expr:
-        return call("rtrim", self._use(node))
+        return function_call("rtrim", self._use(node))
 
     def _made(self, make: Callable[[], exp.Expr], found: SqlType, *templates: str) -> Operand:
         if templates:
@@ -169,24 +169,28 @@ class Operation:
     def by_position(self, value: Operand, target: SqlType) -> Operand:
         """A cast of structs. DuckDB's own goes by the names of their fields."""
         return self._made(
-            lambda: converted(self.t, self.fill(str(value)), value.type, target), target, str(value)
+            lambda: converted(self.transpiler, self.fill(str(value)), value.type, target),
+            target,
+            str(value),
         )
 
     def let(self, template: str, found: SqlType = UNKNOWN) -> Operand:
         return self._made(partial(self.fill, template), found, template)
 
     def fill(self, template: str) -> exp.Expr:
-        if not self.t.target.is_duckdb:
-            return filled_by_copies(template, lambda number: self._makers[number](), self.t)
-        if self.t.is_real_run:
+        if not self.transpiler.target.is_duckdb:
+            return filled_by_copies(
+                template, lambda number: self._makers[number](), self.transpiler
+            )
+        if self.transpiler.is_real_run:
             template = _ERROR.sub(self._located, template)
         return filled(template, lambda number: self._makers[number]())
 
     def _located(self, error: re.Match[str]) -> str:
         if error[1].startswith("napkin: "):
-            return f"error('{self.t.located(error[1])}')"
+            return f"error('{self.transpiler.located(error[1])}')"
         advice = f"DuckDB may not answer as {self.dialect.title} does; say it another way"
-        return f"error('{self.t.located(error[1])}, where {advice}')"
+        return f"error('{self.transpiler.located(error[1])}, where {advice}')"
 
     def fill_whole(self, template: str) -> exp.Expr:
         """An operand that several parts of a rule need is worked out once, round them all."""
@@ -220,7 +224,7 @@ class Operation:
 
     def apply_edits(self) -> None:
         for operand, template in self._edits:
-            self.t.put(operand.node, partial(self.fill, template))
+            self.transpiler.put(operand.node, partial(self.fill, template))
 
     def aggregate(
         self, name: str, *templates: object, found: SqlType = UNKNOWN, is_ordered: bool = True
@@ -230,7 +234,10 @@ class Operation:
 
     def _aggregated(self, name: str, templates: tuple[object, ...], is_ordered: bool) -> exp.Expr:
         modifiers, query = self.modifiers, self._query
-        has_filter = exp.Filter in modifiers and self.t.target.name not in ("redshift", "bigquery")
+        has_filter = exp.Filter in modifiers and self.transpiler.target.name not in (
+            "redshift",
+            "bigquery",
+        )
         where = modifiers[exp.Filter].expression if has_filter else None
         parts: list[str | exp.Expr] = [f"{name}({'DISTINCT' * (exp.Distinct in modifiers)}"]
         for position, template in enumerate(templates):
@@ -239,7 +246,7 @@ class Operation:
                 # DuckDB works out the argument for the rows that FILTER drops too.
                 value = spliced("CASE WHEN", where.this.copy(), "THEN", value, "END")
             if self.core.meta_get("is_of_outer_values") and query and not position:
-                for place in places(self.t, query)[:1]:
+                for place in places(self.transpiler, query)[:1]:
                     value = spliced("CASE WHEN", place, "> 0 THEN", value, "END")
             parts += ["," * bool(position), value]
         if is_ordered and exp.Order in modifiers:
@@ -255,7 +262,7 @@ class Operation:
 
     def leave_open(self, reason: str, kind: type[OpenChoice] = OpenChoice) -> None:
         """The rule gives one of several answers that the engine may give."""
-        self.t.doubt(self.node, reason, kind=kind)
+        self.transpiler.doubt(self.node, reason, kind=kind)
 
     def fail(self, message: str) -> str:
         """The engine's own error."""
@@ -276,7 +283,7 @@ class Operation:
 
     def written(self, position: int) -> str:
         """A string argument as the user wrote it. sqlglot loses part of each date format."""
-        tokens, starts = _tokens(self.t.analysis.text.value, self.dialect)
+        tokens, starts = _tokens(self.transpiler.analysis.text.value, self.dialect)
         if (start := starts.get(self.core.meta_get("start"))) is None:
             raise NotEmulated
         arguments: list[list[Token]] = [[]]
@@ -415,11 +422,11 @@ class RuleSet:
     def __contains__(self, name: str) -> bool:
         return name in self._rules
 
-    def apply(self, c: Operation) -> str | None:
-        sorts = "".join(f"{operand.sort} " for operand in c.args)
-        for signature, action, modifiers in reversed(self._rules.get(c.name, [])):
-            if _pattern(signature).fullmatch(sorts) and all(m in modifiers for m in c.modifiers):
-                found = action(c, *c.args)
+    def apply(self, call: Operation) -> str | None:
+        sorts = "".join(f"{operand.sort} " for operand in call.args)
+        for signature, action, modifiers in reversed(self._rules.get(call.name, [])):
+            if _pattern(signature).fullmatch(sorts) and all(m in modifiers for m in call.modifiers):
+                found = action(call, *call.args)
                 return None if found is None else str(found)
         raise NotEmulated
 
@@ -434,16 +441,16 @@ def _pattern(signature: str) -> re.Pattern[str]:
     return re.compile("".join(parts))
 
 
-def kept(c: Operation, *operands: Operand) -> None:
+def kept(call: Operation, *operands: Operand) -> None:
     """DuckDB agrees as it is."""
 
 
-def refused(c: Operation, *operands: Operand) -> None:
+def refused(call: Operation, *operands: Operand) -> None:
     raise NotEmulated
 
 
 def calling(name: str) -> Action:
-    return lambda c, *operands: f"{name}({', '.join(map(str, operands))})"
+    return lambda call, *operands: f"{name}({', '.join(map(str, operands))})"
 
 
 def strictly(template: str, *operands: object) -> str:

@@ -15,8 +15,8 @@ from napkin_core.sql.transpile.transpiler import (
     LikelyChoice,
     OpenChoice,
     Transpiler,
-    call,
     derived,
+    function_call,
     named,
     quoted,
     raw,
@@ -26,12 +26,12 @@ from napkin_core.sql.transpile.transpiler import (
 _PLACE = "napkin place"
 
 
-def keeps_order(t: Transpiler, node: exp.Expr | None) -> bool:
+def keeps_order(transpiler: Transpiler, node: exp.Expr | None) -> bool:
     """Asked of a SELECT, before any of it is translated."""
-    selected = t.analysis.selects.get(id(node))
-    if not (node and selected and t.rows and t.analysis.dialect.value_tables):
+    selected = transpiler.analysis.selects.get(id(node))
+    if not (node and selected and transpiler.rows and transpiler.analysis.dialect.value_tables):
         return False
-    if not t.target.is_duckdb:
+    if not transpiler.target.is_duckdb:
         return False
     relations = selected.scope.relations
     is_plain = all(relation.node.find_ancestor(exp.Select) is node for relation in relations)
@@ -47,19 +47,19 @@ def numbered(source: exp.Expr, alias: str) -> exp.Expr:
     return derived(select([exp.Star(), named(raw("row_number() OVER ()"), _PLACE)], source), alias)
 
 
-def places(t: Transpiler, node: exp.Expr) -> list[exp.Expr]:
+def places(transpiler: Transpiler, node: exp.Expr) -> list[exp.Expr]:
     """The keys that give a SELECT's joined rows their order."""
     if not node.meta_get("keeps_order"):
         return []
     return [
-        exp.Column(this=quoted(_PLACE), table=quoted(t.name_for(relation, "r")))
-        for relation in t.analysis.selects[id(node)].scope.relations
+        exp.Column(this=quoted(_PLACE), table=quoted(transpiler.name_for(relation, "r")))
+        for relation in transpiler.analysis.selects[id(node)].scope.relations
     ]
 
 
-def put_in_order(t: Transpiler, node: exp.Select, selected: Selected) -> None:
+def put_in_order(transpiler: Transpiler, node: exp.Select, selected: Selected) -> None:
     """A group comes where its first row does."""
-    keys, scope = places(t, node), selected.scope
+    keys, scope = places(transpiler, node), selected.scope
     if not keys or node.args.get("order") or isinstance(node.parent, exp.SetOperation):
         return
     group = node.args.get("group")
@@ -72,7 +72,7 @@ def put_in_order(t: Transpiler, node: exp.Select, selected: Selected) -> None:
     if scope.is_aggregated and not group:
         return
     if group:
-        keys = [call("min", exp.Array(expressions=keys))]
+        keys = [function_call("min", exp.Array(expressions=keys))]
     node.set("order", exp.Order(expressions=[exp.Ordered(this=key) for key in keys]))
 
 
@@ -84,8 +84,8 @@ _TAKE_THE_FIRST = (
 )
 
 
-def survey(t: Transpiler, nodes: list[exp.Expr]) -> None:
-    analysis = t.analysis
+def survey(transpiler: Transpiler, nodes: list[exp.Expr]) -> None:
+    analysis = transpiler.analysis
     if analysis.dialect.sqlglot.INDEX_OFFSET:
         for node in nodes:
             # sqlglot gives a type to each subscript that it leaves, and none to one that it moves.
@@ -101,7 +101,7 @@ def survey(t: Transpiler, nodes: list[exp.Expr]) -> None:
             node.meta["is_of_outer_values"] = query.meta["is_numbered"] = True
     for node in nodes:
         if isinstance(node, exp.Select) and (collectors or node.meta_get("is_numbered")):
-            node.meta["keeps_order"] = keeps_order(t, node)
+            node.meta["keeps_order"] = keeps_order(transpiler, node)
     if analysis.dialect.name == "sqlite":
         _mark_loose_numbers(analysis, nodes)
 

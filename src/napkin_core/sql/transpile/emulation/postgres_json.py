@@ -27,22 +27,22 @@ def _flat(items: Operand) -> Operand:
 
 
 @DOCUMENTS.on("arraysize", "array int?")
-def _size(c: Operation, items: Operand, dimension: Operand | None = None) -> str:
+def _size(call: Operation, items: Operand, dimension: Operand | None = None) -> str:
     if items.type.element.kind == "ARRAY" or (dimension and dimension.whole() != 1):
         raise NotEmulated
     return f"nullif(len({items}), 0)" if dimension else f"len({items})"
 
 
 @DOCUMENTS.on("bracket", "array int")
-def _element(c: Operation, items: Operand, index: Operand) -> str:
+def _element(call: Operation, items: Operand, index: Operand) -> str:
     if items.type.element.kind == "ARRAY":
         raise NotEmulated
-    position = f"({index} + {1 - c.option('offset')})"
+    position = f"({index} + {1 - call.option('offset')})"
     return f"CASE WHEN {position} > 0 THEN {items}[{position}] END"
 
 
 @DOCUMENTS.on("dpipe arrayconcat", "array array")
-def _concat(c: Operation, left: Operand, right: Operand) -> str | None:
+def _concat(call: Operation, left: Operand, right: Operand) -> str | None:
     if "array" not in (left.sort, right.sort):
         return "NULL"
     both = f"list_concat({_flat(left)}, {_flat(right)})"
@@ -50,28 +50,28 @@ def _concat(c: Operation, left: Operand, right: Operand) -> str | None:
 
 
 @DOCUMENTS.on("arraytostring", "array text")
-def _to_string(c: Operation, items: Operand, separator: Operand) -> str:
-    found = f"list_aggregate({_flat(items)}, 'string_agg', {c.text(separator.literal())})"
+def _to_string(call: Operation, items: Operand, separator: Operand) -> str:
+    found = f"list_aggregate({_flat(items)}, 'string_agg', {call.text(separator.literal())})"
     return strictly(f"coalesce({found}, '')", items)
 
 
-DOCUMENTS.add("arrayappend", "array int|text", lambda c, a, x: f"list_concat({_flat(a)}, [{x}])")
+DOCUMENTS.add("arrayappend", "array int|text", lambda call, a, x: f"list_concat({_flat(a)}, [{x}])")
 DOCUMENTS.add("arrayposition", "array int|text", lambda c, a, x: f"list_position({_flat(a)}, {x})")
 DOCUMENTS.add("arrayremove", "array int|text", "list_filter($0, lambda _x: _x IS DISTINCT FROM $1)")
-DOCUMENTS.add("arrayoverlaps", "array array", lambda c, a, b: f"list_has_any({_flat(a)}, {b})")
+DOCUMENTS.add("arrayoverlaps", "array array", lambda call, a, b: f"list_has_any({_flat(a)}, {b})")
 
 
 @DOCUMENTS.on("arraycontainsall arraycontainedby", "array array")
-def _contains(c: Operation, *arrays: Operand) -> str:
-    whole, part = arrays if c.name == "arraycontainsall" else reversed(arrays)
+def _contains(call: Operation, *arrays: Operand) -> str:
+    whole, part = arrays if call.name == "arraycontainsall" else reversed(arrays)
     has_all = f"list_has_all({_flat(whole)}, {part}) AND len({part}) = list_count({part})"
     return strictly(has_all, whole, part)
 
 
-def json_path(c: Operation, steps: list[str | int]) -> Operand:
+def json_path(call: Operation, steps: list[str | int]) -> Operand:
     if any(isinstance(step, str) and re.search(r'["\\*]|^$', step) for step in steps):
         raise NotEmulated
-    return c.text("$" + "".join(f'."{s}"' if isinstance(s, str) else f"[{s}]" for s in steps))
+    return call.text("$" + "".join(f'."{s}"' if isinstance(s, str) else f"[{s}]" for s in steps))
 
 
 def steps_of(path: exp.Expr | None) -> list[str | int]:
@@ -82,9 +82,9 @@ def steps_of(path: exp.Expr | None) -> list[str | int]:
     return [part.this for part in parts]
 
 
-def json_scalar(c: Operation, document: Operand, path: Operand, of_nested: str) -> str:
+def json_scalar(call: Operation, document: Operand, path: Operand, of_nested: str) -> str:
     """DuckDB writes a fraction in its own way: 1.50 as 1.5."""
-    holder = c.node.parent
+    holder = call.node.parent
     while isinstance(holder, exp.Paren):
         holder = holder.parent
     is_number = isinstance(holder, exp.Cast) and holder.to.is_type(*exp.DataType.REAL_TYPES)
@@ -96,10 +96,10 @@ def json_scalar(c: Operation, document: Operand, path: Operand, of_nested: str) 
     return f"CASE {nested} {unsure * (not is_number)}ELSE {text} END"
 
 
-def _path(c: Operation, keys: tuple[Operand, ...]) -> Operand:
+def _path(call: Operation, keys: tuple[Operand, ...]) -> Operand:
     if not keys:
-        steps = steps_of(c.option("expression"))
-    elif c.name in ("jsonbextract", "jsonbextractscalar"):
+        steps = steps_of(call.option("expression"))
+    elif call.name in ("jsonbextract", "jsonbextractscalar"):
         if not re.fullmatch(r"\{\w+(, ?\w+)*\}", keys[0].literal()):
             raise NotEmulated
         steps = re.findall(r"\w+", keys[0].literal())
@@ -109,42 +109,42 @@ def _path(c: Operation, keys: tuple[Operand, ...]) -> Operand:
         # It is a position in an array and a key in an object, as in a JSON pointer.
         if not all(re.fullmatch(r"\w+", str(step)) for step in steps):
             raise NotEmulated
-        return c.text("".join(f"/{step}" for step in steps))
-    return json_path(c, steps)
+        return call.text("".join(f"/{step}" for step in steps))
+    return json_path(call, steps)
 
 
 @DOCUMENTS.on("jsonextract jsonbextract jsonb_extract_path", "json text*")
-def _member(c: Operation, document: Operand, *keys: Operand) -> str:
-    return f"json_extract({document}, {_path(c, keys)})"
+def _member(call: Operation, document: Operand, *keys: Operand) -> str:
+    return f"json_extract({document}, {_path(call, keys)})"
 
 
 @DOCUMENTS.on("jsonextractscalar jsonbextractscalar jsonb_extract_path_text", "json text*")
-def _member_as_text(c: Operation, document: Operand, *keys: Operand) -> str:
-    return json_scalar(c, document, _path(c, keys), stop("a JSON document as text"))
+def _member_as_text(call: Operation, document: Operand, *keys: Operand) -> str:
+    return json_scalar(call, document, _path(call, keys), stop("a JSON document as text"))
 
 
 @DOCUMENTS.on("jsonb_array_length json_array_length", "json")
-def _length(c: Operation, document: Operand) -> str:
+def _length(call: Operation, document: Operand) -> str:
     is_other = f"json_type({document}) <> 'ARRAY'"
-    return c.unless(is_other, "only a JSON array has a length", f"json_array_length({document})")
+    return call.unless(is_other, "only a JSON array has a length", f"json_array_length({document})")
 
 
 @DOCUMENTS.on("jsonb_typeof json_typeof", "json")
-def _type_of(c: Operation, document: Operand) -> str:
+def _type_of(call: Operation, document: Operand) -> str:
     kind = f"lower(json_type({document}))"
     return f"replace(regexp_replace({kind}, 'u?bigint|double', 'number'), 'varchar', 'string')"
 
 
 @DOCUMENTS.on("jsonbcontainstopkey", "json text")
-def _has_key(c: Operation, document: Operand, key: Operand) -> str:
-    is_key = f"json_exists({document}, {json_path(c, [key.literal()])})"
-    text = c.text(json.dumps(key.literal(), ensure_ascii=False))
+def _has_key(call: Operation, document: Operand, key: Operand) -> str:
+    is_key = f"json_exists({document}, {json_path(call, [key.literal()])})"
+    text = call.text(json.dumps(key.literal(), ensure_ascii=False))
     is_item = f"list_contains(CAST(json_extract({document}, '$[*]') AS TEXT[]), {text})"
     return f"{is_key} OR {is_item} OR CAST({document} AS TEXT) = {text}"
 
 
 @DOCUMENTS.on("json_build_object jsonb_build_object", "int|text|bool|date|json*")
-def _object(c: Operation, *operands: Operand) -> str:
+def _object(call: Operation, *operands: Operand) -> str:
     keys = [key.literal() for key in operands[::2]]
     if len(set(keys)) < len(keys):
         raise NotEmulated
@@ -152,5 +152,5 @@ def _object(c: Operation, *operands: Operand) -> str:
 
 
 @DOCUMENTS.on("jsonb_agg jsonarrayagg", "int|text|bool|date|json", *AGGREGATE)
-def _collect(c: Operation, value: Operand) -> str:
-    return f"to_json({c.aggregate('list', value)})"
+def _collect(call: Operation, value: Operand) -> str:
+    return f"to_json({call.aggregate('list', value)})"

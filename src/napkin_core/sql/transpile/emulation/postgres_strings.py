@@ -33,7 +33,7 @@ _COMMON_PATTERN = re.compile(
 _OWN_SYNTAX = re.compile(r"\(\?[^:]|[*+?}]\?|\[[.=]|^\*")
 
 
-def as_text(c: Operation, value: Operand) -> str:
+def as_text(call: Operation, value: Operand) -> str:
     if value.sort == "decimal":
         if value.scale is None:
             raise NotEmulated("DuckDB may write this NUMERIC with another number of decimals")
@@ -48,11 +48,11 @@ def as_text(c: Operation, value: Operand) -> str:
     return f"rtrim({value})" if value.type.kind == "CHAR" else f"CAST({value} AS TEXT)"
 
 
-def _printed(c: Operation, value: Operand) -> str:
+def _printed(call: Operation, value: Operand) -> str:
     """Unlike a cast, this keeps the padding of a CHAR and shortens a boolean."""
     if value.type.kind == "CHAR":
         return _padded(value)
-    return f"left({as_text(c, value)}, 1)" if value.sort == "bool" else as_text(c, value)
+    return f"left({as_text(call, value)}, 1)" if value.sort == "bool" else as_text(call, value)
 
 
 def _padded(value: Operand) -> str:
@@ -62,25 +62,28 @@ def _padded(value: Operand) -> str:
 
 
 @STRINGS.on("dpipe", "plain plain")
-def _join(c: Operation, left: Operand, right: Operand) -> None:
+def _join(call: Operation, left: Operand, right: Operand) -> None:
     for operand in (left, right):
         if operand.type.kind != "TEXT":
-            c.edit(operand, as_text(c, operand))
+            call.edit(operand, as_text(call, operand))
 
 
 @STRINGS.on("concat concatws", "plain*")
-def _concat(c: Operation, *values: Operand) -> str:
-    name = "concat" if c.name == "concat" else "concat_ws"
-    return f"{name}({', '.join(_printed(c, value) for value in values)})"
+def _concat(call: Operation, *values: Operand) -> str:
+    name = "concat" if call.name == "concat" else "concat_ws"
+    return f"{name}({', '.join(_printed(call, value) for value in values)})"
 
 
 @STRINGS.on("format", "text plain*")
-def _format(c: Operation, layout: Operand, *values: Operand) -> str:
+def _format(call: Operation, layout: Operand, *values: Operand) -> str:
     first, *pieces = layout.literal().split("%s")
     if len(pieces) != len(values) or "%" in "".join([first, *pieces]):
         raise NotEmulated
-    rest = (f", {_printed(c, v)}, {c.text(piece)}" for v, piece in zip(values, pieces, strict=True))
-    return f"concat({c.text(first)}{''.join(rest)})"
+    rest = (
+        f", {_printed(call, v)}, {call.text(piece)}"
+        for v, piece in zip(values, pieces, strict=True)
+    )
+    return f"concat({call.text(first)}{''.join(rest)})"
 
 
 def _cased(name: str, value: object) -> str:
@@ -88,11 +91,11 @@ def _cased(name: str, value: object) -> str:
     return f"CASE WHEN {name}({value}) <> {plain} THEN {_BY_LOCALE} ELSE {name}({value}) END"
 
 
-STRINGS.add("lower upper", "text", lambda c, value: _cased(c.name, value))
+STRINGS.add("lower upper", "text", lambda call, value: _cased(call.name, value))
 
 
 @STRINGS.on("initcap", "text text?")
-def _initcap(c: Operation, value: Operand, *_: Operand) -> str:
+def _initcap(call: Operation, value: Operand, *_: Operand) -> str:
     words = f"regexp_extract_all({value}, '[A-Za-z0-9]+|[^A-Za-z0-9]+')"
     each = f"list_transform({words}, lambda _x: upper(left(_x, 1)) || lower(substr(_x, 2)))"
     is_ascii = f"strlen({value}) = length({value})"
@@ -100,49 +103,55 @@ def _initcap(c: Operation, value: Operand, *_: Operand) -> str:
 
 
 @STRINGS.on("substring", "text int int?")
-def _substring(c: Operation, value: Operand, start: Operand, length: Operand | None = None) -> str:
+def _substring(
+    call: Operation, value: Operand, start: Operand, length: Operand | None = None
+) -> str:
     first = f"greatest({start}, 1)"
     if length is None:
         return strictly(f"substr({value}, {first})", start)
     rest = f"substr({value}, {first}, greatest({length} + {start} - {first}, 0))"
-    return c.unless(f"{length} < 0", "a negative substring length", strictly(rest, start, length))
+    return call.unless(
+        f"{length} < 0", "a negative substring length", strictly(rest, start, length)
+    )
 
 
 @STRINGS.on("pad", "text int text?")
-def _pad(c: Operation, value: Operand, length: Operand, filling: object = "' '") -> str:
-    name, size = "lpad" if c.option("is_left") else "rpad", f"CAST(greatest({length}, 0) AS INT)"
+def _pad(call: Operation, value: Operand, length: Operand, filling: object = "' '") -> str:
+    name, size = "lpad" if call.option("is_left") else "rpad", f"CAST(greatest({length}, 0) AS INT)"
     padded = f"if({filling} = '', left({value}, {size}), {name}({value}, {size}, {filling}))"
     return strictly(padded, length)
 
 
 @STRINGS.on("splitpart", "text text int")
-def _split_part(c: Operation, value: Operand, separator: Operand, position: Operand) -> str:
+def _split_part(call: Operation, value: Operand, separator: Operand, position: Operand) -> str:
     parts = f"if({separator} = '', [{value}], string_split({value}, {separator}))"
-    found = strictly(f"coalesce({parts}[{position}], '')", *c.args)
-    return c.unless(f"{position} = 0", "SPLIT_PART counts from 1", found)
+    found = strictly(f"coalesce({parts}[{position}], '')", *call.args)
+    return call.unless(f"{position} = 0", "SPLIT_PART counts from 1", found)
 
 
 @STRINGS.on("stringtoarray", "text text")
-def _split(c: Operation, value: Operand, separator: Operand) -> str:
+def _split(call: Operation, value: Operand, separator: Operand) -> str:
     if not separator.literal():
         raise NotEmulated
     return f"if({value} = '', [], string_split({value}, {separator}))"
 
 
 @STRINGS.on("like ilike", "text any", exp.Escape)
-def _like(c: Operation, value: Operand, patterns: Operand) -> str:
+def _like(call: Operation, value: Operand, patterns: Operand) -> str:
     text = _padded(value)
-    if c.name == "like":
-        return liked(c, lambda _, pattern: f"{text} LIKE {pattern}", r"'\'")
+    if call.name == "like":
+        return liked(call, lambda _, pattern: f"{text} LIKE {pattern}", r"'\'")
     plain = liked(
-        c, lambda _, p: f"{in_ascii_case('lower', text)} LIKE {in_ascii_case('lower', p)}", r"'\'"
+        call,
+        lambda _, p: f"{in_ascii_case('lower', text)} LIKE {in_ascii_case('lower', p)}",
+        r"'\'",
     )
-    wide = liked(c, lambda _, pattern: f"{text} ILIKE {pattern}", r"'\'")
+    wide = liked(call, lambda _, pattern: f"{text} ILIKE {pattern}", r"'\'")
     return f"CASE WHEN ({plain}) <> ({wide}) THEN {_BY_LOCALE} ELSE {plain} END"
 
 
 def _pattern(
-    c: Operation, pattern: Operand, flags: str = "", is_only_tested: bool = False
+    call: Operation, pattern: Operand, flags: str = "", is_only_tested: bool = False
 ) -> Operand:
     """Of several alternatives that match, PostgreSQL takes the longest and DuckDB the first."""
     text = pattern.literal()
@@ -155,7 +164,7 @@ def _pattern(
         raise NotEmulated("DuckDB may read this regular expression in another way")
     if not is_only_tested and (matches_nothing or _has_rival_alternatives(text)):
         raise NotEmulated("DuckDB may match another part of the text")
-    return c.text(f"(?s{'i' * ('i' in flags)}){text}")
+    return call.text(f"(?s{'i' * ('i' in flags)}){text}")
 
 
 def _has_rival_alternatives(pattern: str) -> bool:
@@ -163,27 +172,31 @@ def _has_rival_alternatives(pattern: str) -> bool:
 
 
 @STRINGS.on("regexplike regexpilike", "text text")
-def _matches(c: Operation, value: Operand, pattern: Operand) -> str:
-    flags = "i" * (c.name == "regexpilike")
-    return f"regexp_matches({_padded(value)}, {_pattern(c, pattern, flags, True)})"
+def _matches(call: Operation, value: Operand, pattern: Operand) -> str:
+    flags = "i" * (call.name == "regexpilike")
+    return f"regexp_matches({_padded(value)}, {_pattern(call, pattern, flags, True)})"
 
 
 @STRINGS.on("similarto", "text text")
-def _similar(c: Operation, value: Operand, pattern: Operand) -> str:
+def _similar(call: Operation, value: Operand, pattern: Operand) -> str:
     text = pattern.literal()
     if not re.fullmatch(r"([\w %|()*+?@-]|\[[\w-]+\])*", text) or re.search(r"\[[^]]*_", text):
         raise NotEmulated
-    expression = c.text("(?s)" + text.replace("%", ".*").replace("_", "."))
-    return f"{'NOT ' * bool(c.option('negate'))}regexp_full_match({_padded(value)}, {expression})"
+    expression = call.text("(?s)" + text.replace("%", ".*").replace("_", "."))
+    return (
+        f"{'NOT ' * bool(call.option('negate'))}regexp_full_match({_padded(value)}, {expression})"
+    )
 
 
 @STRINGS.on("regexpreplace", "text text text text?")
-def _replace(c: Operation, value: Operand, pattern: Operand, new: Operand, *more: Operand) -> str:
+def _replace(
+    call: Operation, value: Operand, pattern: Operand, new: Operand, *more: Operand
+) -> str:
     flags = more[0].literal() if more else ""
     if re.search(r"\\[^1-9]|\\$", new.literal()):
         raise NotEmulated
     every = ", 'g'" * ("g" in flags)
-    return f"regexp_replace({value}, {_pattern(c, pattern, flags)}, {new}{every})"
+    return f"regexp_replace({value}, {_pattern(call, pattern, flags)}, {new}{every})"
 
 
 def _groups(value: Operand, pattern: Operand, expression: Operand) -> list[str]:
@@ -193,24 +206,24 @@ def _groups(value: Operand, pattern: Operand, expression: Operand) -> list[str]:
 
 
 @STRINGS.on("substring", "text text")
-def _extract(c: Operation, value: Operand, pattern: Operand) -> str:
-    return _groups(value, pattern, _pattern(c, pattern))[0]
+def _extract(call: Operation, value: Operand, pattern: Operand) -> str:
+    return _groups(value, pattern, _pattern(call, pattern))[0]
 
 
 @STRINGS.on("regexp_match", "text text")
-def _match(c: Operation, value: Operand, pattern: Operand) -> str:
-    expression = _pattern(c, pattern)
+def _match(call: Operation, value: Operand, pattern: Operand) -> str:
+    expression = _pattern(call, pattern)
     groups = ", ".join(_groups(value, pattern, expression))
     return f"CASE WHEN regexp_matches({value}, {expression}) THEN [{groups}] END"
 
 
 @STRINGS.on("regexp_split_to_array", "text text")
-def _split_at_pattern(c: Operation, value: Operand, pattern: Operand) -> str:
-    return f"regexp_split_to_array({value}, {_pattern(c, pattern)})"
+def _split_at_pattern(call: Operation, value: Operand, pattern: Operand) -> str:
+    return f"regexp_split_to_array({value}, {_pattern(call, pattern)})"
 
 
 @STRINGS.on("collate", "text")
-def _collate(c: Operation, value: Operand) -> Operand:
-    if c.option("expression").name not in ("C", "POSIX"):
+def _collate(call: Operation, value: Operand) -> Operand:
+    if call.option("expression").name not in ("C", "POSIX"):
         raise NotEmulated
     return value

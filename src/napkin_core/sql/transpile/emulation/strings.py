@@ -27,8 +27,8 @@ TEXTS.add("md5", "text", "md5($0)")
 
 
 @TEXTS.on("trim", "text text?")
-def trim(c: Operation, value: Operand, characters: object = "' '") -> str:
-    return f"{TRIMS.get(c.option('position'), 'trim')}({value}, {characters})"
+def trim(call: Operation, value: Operand, characters: object = "' '") -> str:
+    return f"{TRIMS.get(call.option('position'), 'trim')}({value}, {characters})"
 
 
 def in_ascii_case(name: str, value: object) -> str:
@@ -37,37 +37,41 @@ def in_ascii_case(name: str, value: object) -> str:
     return f"if(strlen({value}) = length({value}), {name}({value}), {slowly})"
 
 
-def reverse(c: Operation, value: Operand) -> str:
+def reverse(call: Operation, value: Operand) -> str:
     """DuckDB's keeps an accent with its letter."""
     letters = f"list_reverse(string_split({value}, ''))"
     return strictly(f"array_to_string({letters}, '')", value)
 
 
-def liked(c: Operation, test: Callable[[object, object], str], default_escape: str | None) -> str:
+def liked(
+    call: Operation, test: Callable[[object, object], str], default_escape: str | None
+) -> str:
     """LIKE, with its NOT, its ESCAPE, and ANY or ALL of some patterns."""
-    value, pattern = c.args
+    value, pattern = call.args
     escape: object = default_escape
-    if exp.Escape in c.modifiers:
-        escape = c.operand(c.modifiers[exp.Escape].expression)
+    if exp.Escape in call.modifiers:
+        escape = call.operand(call.modifiers[exp.Escape].expression)
     patterns, link = [pattern], " OR "
     if pattern.sort not in ("text", "null"):
         holder = pattern.node.this.unnest() if isinstance(pattern.node, exp.Any | exp.All) else None
         if not isinstance(holder, exp.Array | exp.Tuple) or not holder.expressions:
             raise NotEmulated
-        patterns = [c.operand(item) for item in holder.expressions]
+        patterns = [call.operand(item) for item in holder.expressions]
         link = " OR " if isinstance(pattern.node, exp.Any) else " AND "
     ending = f" ESCAPE {escape}" if escape else ""
-    prefix = "NOT " * bool(c.option("negate"))
+    prefix = "NOT " * bool(call.option("negate"))
     return link.join(f"{prefix}({test(value, f'{each}')}{ending})" for each in patterns)
 
 
-def formatted(c: Operation, moment: object, layout: str, parts: dict[str, str], token: str) -> str:
+def formatted(
+    call: Operation, moment: object, layout: str, parts: dict[str, str], token: str
+) -> str:
     """`parts` has a strftime code, or SQL about `{}`, for each token that is known."""
     pieces = ["''"]
     for position, piece in enumerate(re.split(f"({token})", layout)):
         if position % 2 == 0 or piece.startswith('"'):
             text = piece.strip('"') if position % 2 else piece
-            pieces += [str(c.text(text))] * bool(text)
+            pieces += [str(call.text(text))] * bool(text)
         elif piece not in parts:
             raise NotEmulated(f"DuckDB has nothing like the format {piece}")
         else:

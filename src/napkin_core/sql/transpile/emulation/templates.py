@@ -45,7 +45,9 @@ def filled(template: str, take: Callable[[int], exp.Expr]) -> exp.Expr:
     return exp.Anonymous(this="invoke", expressions=arguments)
 
 
-def filled_by_copies(template: str, take: Callable[[int], exp.Expr], t: Transpiler) -> exp.Expr:
+def filled_by_copies(
+    template: str, take: Callable[[int], exp.Expr], transpiler: Transpiler
+) -> exp.Expr:
     """For an engine with no lambdas. On SQLite a subquery binds an operand that has grown large."""
     counts = Counter(map(int, _HOLE.findall(template)))
     nodes = {number: take(number) for number in counts}
@@ -53,7 +55,7 @@ def filled_by_copies(template: str, take: Callable[[int], exp.Expr], t: Transpil
         return _bracketed(*nodes.values())
     large = [n for n in nodes if counts[n] > 1 and size_of(nodes[n]) > _MOST_REPEATED]
     has_summary = any(is_summary(part) for node in nodes.values() for part in own_parts(node))
-    bound = large if t.target.quoted_strings and not has_summary else []
+    bound = large if transpiler.target.quoted_strings and not has_summary else []
     body: list[str | exp.Expr] = []
     for position, piece in enumerate(_HOLE.split(template)):
         if position % 2 == 0:
@@ -61,7 +63,9 @@ def filled_by_copies(template: str, take: Callable[[int], exp.Expr], t: Transpil
         elif (number := int(piece)) in bound:
             body.append(f"_a{number}")
         else:
-            body.append(_bracketed(t.copy(nodes[number]) if counts[number] > 1 else nodes[number]))
+            body.append(
+                _bracketed(transpiler.copy(nodes[number]) if counts[number] > 1 else nodes[number])
+            )
     if not bound:
         return exp.Paren(this=spliced(*body))
     # With an OFFSET, SQLite does not paste the subquery's columns into the query.

@@ -34,69 +34,71 @@ _OPERATORS = (exp.Binary, exp.Not, exp.Neg, exp.Between, exp.In)
 _PASS_A_VALUE_ON = ("is", "count", "lag", "lead", "firstvalue", "lastvalue", "nthvalue")
 
 
-def make_portable(t: Transpiler, node: exp.Expr) -> None:
+def make_portable(transpiler: Transpiler, node: exp.Expr) -> None:
     """Its children have had their turn."""
     is_finished_later = isinstance(node.parent, (exp.Window, exp.Escape, *WRAPPERS))
     if (is_finished_later and node.arg_key == "this") or isinstance(node, exp.WeekStart):
         return
     if isinstance(node, exp.Interval) and isinstance(node.parent, exp.Add | exp.Sub):
         return
-    if id(node) in t.analysis.own_calls:
-        check_operation(t, node)
+    if id(node) in transpiler.analysis.own_calls:
+        check_operation(transpiler, node)
     elif not isinstance(node, exp.Neg) and constant_of(node) is not None:
-        _literal(t, node)
+        _literal(transpiler, node)
     elif not isinstance(node, exp.Null | exp.Boolean | exp.Paren):
         try:
-            _rewrite(t, node)
+            _rewrite(transpiler, node)
         except NotEmulated as unsure:
-            t.doubt(node, str(unsure) or why_unsure(t, node))
+            transpiler.doubt(node, str(unsure) or why_unsure(transpiler, node))
 
 
-def _literal(t: Transpiler, node: exp.Expr) -> None:
+def _literal(transpiler: Transpiler, node: exp.Expr) -> None:
     """1.5 is a float in some engines, and a decimal in others."""
-    found, text = t.analysis.types[id(node)], constant_of(node)
+    found, text = transpiler.analysis.types[id(node)], constant_of(node)
     if not node.is_number:
-        t.put(node, lambda: exp.Literal.string(text))
-    elif sort_of(found) == "decimal" and t.target.quoted_strings:
+        transpiler.put(node, lambda: exp.Literal.string(text))
+    elif sort_of(found) == "decimal" and transpiler.target.quoted_strings:
         if len(node.name.replace(".", "").strip("0")) > 15:
-            t.doubt(node, "SQLite keeps only 15 digits of this number")
-    elif sort_of(found) != "int" and found.kind != t.target.fraction_type:
+            transpiler.doubt(node, "SQLite keeps only 15 digits of this number")
+    elif sort_of(found) != "int" and found.kind != transpiler.target.fraction_type:
         kind = DOUBLE if sort_of(found) == "float" else SqlType("DECIMAL")
-        t.put(node, lambda: t.cast(node, kind)).meta["constant"] = text
+        transpiler.put(node, lambda: transpiler.cast(node, kind)).meta["constant"] = text
 
 
-def _rewrite(t: Transpiler, node: exp.Expr) -> None:
-    c = Operation(t, node)
-    check_text(c)
-    _check_types(c)
-    template = (_ALL if c.dialect.name in _KNOWN_DIALECTS else _CORE).apply(c)
+def _rewrite(transpiler: Transpiler, node: exp.Expr) -> None:
+    call = Operation(transpiler, node)
+    check_text(call)
+    _check_types(call)
+    template = (_ALL if call.dialect.name in _KNOWN_DIALECTS else _CORE).apply(call)
     new = node
     if template is None:
-        c.apply_edits()
-        _bracket_operands(t, node)
+        call.apply_edits()
+        _bracket_operands(transpiler, node)
     else:
-        new = t.put(node, lambda: c.fill(template))
+        new = transpiler.put(node, lambda: call.fill(template))
         new.meta["is_rewritten"] = True
-    new.meta.update(scale=c.scale, has_own_type=c.has_exact_type)
+    new.meta.update(scale=call.scale, has_own_type=call.has_exact_type)
     new.meta.update({mark: node.meta_get(mark) for mark in ("is_mixed", "is_difference")})
 
 
-def _check_types(c: Operation) -> None:
+def _check_types(call: Operation) -> None:
     """For two types that are like no other engine's: a padded CHAR, and a float of 32 bits."""
-    kinds = {operand.type.kind for operand in c.args} | {c.type.kind}
-    if c.name in _PASS_A_VALUE_ON:
+    kinds = {operand.type.kind for operand in call.args} | {call.type.kind}
+    if call.name in _PASS_A_VALUE_ON:
         return
     if "CHAR" in kinds:
-        is_bare = all(o.quoted is None or o.quoted == o.quoted.rstrip() for o in c.args)
-        if c.name not in ("eq", "neq", "in", "length", "trim", "min", "max") or not is_bare:
+        is_bare = all(o.quoted is None or o.quoted == o.quoted.rstrip() for o in call.args)
+        if call.name not in ("eq", "neq", "in", "length", "trim", "min", "max") or not is_bare:
             raise NotEmulated
-    if "FLOAT" in kinds and c.t.target.name in ("sqlite", "bigquery"):
-        is_with_integers = c.type.kind == "BOOLEAN" and any(o.sort == "int" for o in c.args)
-        if c.name not in ("min", "max", "coalesce", "case") and not is_with_integers:
-            raise NotEmulated(f"{c.t.target.title} has no float of 32 bits; declare it as a double")
+    if "FLOAT" in kinds and call.transpiler.target.name in ("sqlite", "bigquery"):
+        is_with_integers = call.type.kind == "BOOLEAN" and any(o.sort == "int" for o in call.args)
+        if call.name not in ("min", "max", "coalesce", "case") and not is_with_integers:
+            raise NotEmulated(
+                f"{call.transpiler.target.title} has no float of 32 bits; declare it as a double"
+            )
 
 
-def _bracket_operands(t: Transpiler, node: exp.Expr) -> None:
+def _bracket_operands(transpiler: Transpiler, node: exp.Expr) -> None:
     """Engines rank their operators differently."""
     if isinstance(node, _OPERATORS) and not isinstance(node, exp.Connector):
         for child in list(node.iter_expressions()):
@@ -104,4 +106,4 @@ def _bracket_operands(t: Transpiler, node: exp.Expr) -> None:
             if isinstance(child, _OPERATORS) and (
                 isinstance(node, exp.Predicate) or not is_chained
             ):
-                t.put(child, lambda: exp.Paren(this=child))  # noqa: B023
+                transpiler.put(child, lambda: exp.Paren(this=child))  # noqa: B023

@@ -41,113 +41,117 @@ _HOW_FLOATS_ROUND = {"duckdb": "even", "postgres": "even", "bigquery": "away", "
 
 
 @CASTS.on("cast", "any")
-def _cast(c: Operation, value: Operand) -> str:
-    target, to = sort_of(c.type), c.option("to")
-    if c.option("format") or (to.expressions and target != "decimal"):
+def _cast(call: Operation, value: Operand) -> str:
+    target, to = sort_of(call.type), call.option("to")
+    if call.option("format") or (to.expressions and target != "decimal"):
         raise NotEmulated
     is_text = target == "text" and to.is_type("text", "varchar")
-    if c.dialect.quoted_strings and target not in ("int", "float") and not is_text:
+    if call.dialect.quoted_strings and target not in ("int", "float") and not is_text:
         raise NotEmulated("SQLite makes a number of whatever is cast to this type")
     if value.sort == "null" and target not in ("other", "array", "struct"):
-        return cast(c.t, value, c.type)
+        return cast(call.transpiler, value, call.type)
     if value.sort in MOMENTS and target in MOMENTS:
-        return as_moment(c.t, value, value.sort, target)
+        return as_moment(call.transpiler, value, value.sort, target)
     if target == "text":
-        return as_text(c, value)
+        return as_text(call, value)
     if value.sort == "text":
-        return _from_text(c, value)
+        return _from_text(call, value)
     if value.sort in NUMBERS and target in NUMBERS:
-        return _between_numbers(c, value)
+        return _between_numbers(call, value)
     if (value.sort, target) == ("bool", "int"):
-        return as_number(c.t, value, c.type)
+        return as_number(call.transpiler, value, call.type)
     if (value.sort, target) == ("int", "bool"):
         return f"{value} <> 0"
-    if value.type != c.type:
+    if value.type != call.type:
         raise NotEmulated
     return str(value)
 
 
-def as_text(c: Operation, value: Operand) -> str:
+def as_text(call: Operation, value: Operand) -> str:
     if value.sort == "text":
         return str(value)
-    if value.sort == "bool" and c.dialect.name in ("duckdb", "postgres", "bigquery"):
+    if value.sort == "bool" and call.dialect.name in ("duckdb", "postgres", "bigquery"):
         return f"CASE WHEN {value} THEN 'true' WHEN NOT {value} THEN 'false' END"
-    is_whole = value.sort == "decimal" and value.scale == 0 and not c.dialect.quoted_strings
-    if is_whole and c.t.target.quoted_strings:
+    is_whole = value.sort == "decimal" and value.scale == 0 and not call.dialect.quoted_strings
+    if is_whole and call.transpiler.target.quoted_strings:
         return f"CAST(CAST({value} AS INTEGER) AS TEXT)"
-    is_alike = c.dialect.is_duckdb and c.t.target.name == "postgres"
+    is_alike = call.dialect.is_duckdb and call.transpiler.target.name == "postgres"
     if value.sort == "decimal" and is_alike and value.type.size:
-        return cast(c.t, cast(c.t, value, value.type), TEXT)
-    if value.sort == "date" and c.t.target.name == "postgres":
+        return cast(call.transpiler, cast(call.transpiler, value, value.type), TEXT)
+    if value.sort == "date" and call.transpiler.target.name == "postgres":
         return f"to_char({value}, 'YYYY-MM-DD')"
     if value.sort not in ("int", "date", "uuid", "null"):
         raise NotEmulated
-    return cast(c.t, value, TEXT)
+    return cast(call.transpiler, value, TEXT)
 
 
-def read(c: Operation, value: Operand, target: SqlType) -> str:
+def read(call: Operation, value: Operand, target: SqlType) -> str:
     """Text as a number, a date or a timestamp."""
-    sort, engine = sort_of(target), c.t.target.name
+    sort, engine = sort_of(target), call.transpiler.target.name
     if value.quoted is not None:
-        return literal(c.t, value.quoted, target)
+        return literal(call.transpiler, value.quoted, target)
     if sort == "instant":
-        return as_moment(c.t, read(c, value, TYPES["timestamp"]), "timestamp", sort)
+        return as_moment(call.transpiler, read(call, value, TYPES["timestamp"]), "timestamp", sort)
     if sort not in _PATTERNS or engine not in ("sqlite", "postgres"):
         raise NotEmulated
-    is_readable, found = f"{value} ~ '^{_PATTERNS[sort]}$'", cast(c.t, value, target)
+    is_readable, found = f"{value} ~ '^{_PATTERNS[sort]}$'", cast(call.transpiler, value, target)
     if engine == "sqlite":
         is_readable = _READABLE_ON_SQLITE[sort].format(value)
-        found = cast(c.t, value, DOUBLE) if sort == "decimal" else found
+        found = cast(call.transpiler, value, DOUBLE) if sort == "decimal" else found
         found = {"date": str(value), "timestamp": f"datetime({value})"}.get(sort, found)
-    error = stopped(c.t, "a text has an unusual form", value, target)
+    error = stopped(call.transpiler, "a text has an unusual form", value, target)
     return f"CASE WHEN {is_readable} THEN {found} WHEN {value} IS NOT NULL THEN {error} END"
 
 
-def _from_text(c: Operation, value: Operand) -> str:
-    if sort_of(c.type) == "int":
-        return in_range(c, cast(c.t, read(c, value, c.type), c.type), c.type)
-    if sort_of(c.type) != "decimal":
-        return read(c, value, c.type)
-    return _as_decimal(c, read(c, value, c.type._replace(size=())))
-
-
-def _between_numbers(c: Operation, value: Operand) -> str:
-    target, on_sqlite = sort_of(c.type), c.t.target.quoted_strings
-    if target == "float":
-        return cast(c.t, value, c.type)
-    if target == "decimal":
-        if value.sort == "float" and value.constant is None and c.dialect.name != "postgres":
-            raise NotEmulated
-        c.scale = value.scale
-        return _as_decimal(
-            c, fifteen_digits(value) if value.sort == "float" and on_sqlite else value
+def _from_text(call: Operation, value: Operand) -> str:
+    if sort_of(call.type) == "int":
+        return in_range(
+            call, cast(call.transpiler, read(call, value, call.type), call.type), call.type
         )
-    way, whole = _HOW_FLOATS_ROUND.get(c.dialect.name), str(value)
-    if value.sort != "int" and (way is None or (way == "down" and c.t.target.name == "spark")):
+    if sort_of(call.type) != "decimal":
+        return read(call, value, call.type)
+    return _as_decimal(call, read(call, value, call.type._replace(size=())))
+
+
+def _between_numbers(call: Operation, value: Operand) -> str:
+    target, on_sqlite = sort_of(call.type), call.transpiler.target.quoted_strings
+    if target == "float":
+        return cast(call.transpiler, value, call.type)
+    if target == "decimal":
+        if value.sort == "float" and value.constant is None and call.dialect.name != "postgres":
+            raise NotEmulated
+        call.scale = value.scale
+        return _as_decimal(
+            call, fifteen_digits(value) if value.sort == "float" and on_sqlite else value
+        )
+    way, whole = _HOW_FLOATS_ROUND.get(call.dialect.name), str(value)
+    if value.sort != "int" and (
+        way is None or (way == "down" and call.transpiler.target.name == "spark")
+    ):
         raise NotEmulated
     if value.sort != "int" and way == "down":
         whole = f"trunc({value})"
     elif value.sort == "float":
-        whole = whole_float(c, value, is_to_even=way == "even")
+        whole = whole_float(call, value, is_to_even=way == "even")
     elif value.sort == "decimal":
-        whole = rounded_decimal(c, value, 0)
-    c.has_exact_type = True
-    return cast(c.t, in_range(c, whole, c.type), c.type)
+        whole = rounded_decimal(call, value, 0)
+    call.has_exact_type = True
+    return cast(call.transpiler, in_range(call, whole, call.type), call.type)
 
 
-def _as_decimal(c: Operation, value: object) -> str:
-    size = c.type.size
-    if not size and c.dialect.name != "postgres":
-        size = (18, 3) if c.dialect.is_duckdb else (38, c.dialect.fixed_scale)
-        if c.type.kind != "DECIMAL" or c.dialect.name not in ("duckdb", "bigquery"):
+def _as_decimal(call: Operation, value: object) -> str:
+    size = call.type.size
+    if not size and call.dialect.name != "postgres":
+        size = (18, 3) if call.dialect.is_duckdb else (38, call.dialect.fixed_scale)
+        if call.type.kind != "DECIMAL" or call.dialect.name not in ("duckdb", "bigquery"):
             raise NotEmulated
-    if not c.t.target.quoted_strings:
-        c.scale = size[1] if size else c.scale
-        return cast(c.t, value, c.type._replace(size=size))
+    if not call.transpiler.target.quoted_strings:
+        call.scale = size[1] if size else call.scale
+        return cast(call.transpiler, value, call.type._replace(size=size))
     if not size:
         return str(value)
-    c.scale = size[1] if c.type.size else None
-    found = rounded_decimal(c, value, size[1])
-    most = min(size[0], 15 + size[1] - (c.scale or 0)) - size[1]
-    error = stopped(c.t, "a NUMERIC has too many digits", "1", DOUBLE)
+    call.scale = size[1] if call.type.size else None
+    found = rounded_decimal(call, value, size[1])
+    most = min(size[0], 15 + size[1] - (call.scale or 0)) - size[1]
+    error = stopped(call.transpiler, "a NUMERIC has too many digits", "1", DOUBLE)
     return f"CASE WHEN abs({value}) >= 1e{most} THEN {error} ELSE {found} END"

@@ -12,104 +12,130 @@ from napkin_core.sql.transpile.emulation.operations import (
 )
 from napkin_core.sql.transpile.emulation.templates import filled_by_copies, pasted
 from napkin_core.sql.transpile.portable.conversions import NUMBERS, converted, stopped
-from napkin_core.sql.transpile.transpiler import Transpiler, call, derived, named, quoted, select
+from napkin_core.sql.transpile.transpiler import (
+    Transpiler,
+    derived,
+    function_call,
+    named,
+    quoted,
+    select,
+)
 from napkin_core.sql.types.sql_type import NULL, SqlType
 
 _HAVE_QUALIFY = ("bigquery",)
 
 
-def refuse(t: Transpiler, node: exp.Expr, what: str) -> None:
-    t.doubt(node, f"{t.target.title} has nothing like {what}", is_about_rows=True)
+def refuse(transpiler: Transpiler, node: exp.Expr, what: str) -> None:
+    transpiler.doubt(node, f"{transpiler.target.title} has nothing like {what}", is_about_rows=True)
 
 
-def check_relation(t: Transpiler, node: exp.Expr, relation: FromItem) -> None:
+def check_relation(transpiler: Transpiler, node: exp.Expr, relation: FromItem) -> None:
     inner = node.this if isinstance(node, exp.Lateral | exp.Table) else node
-    is_lateral = isinstance(node, exp.Lateral) and t.target.name != "postgres"
+    is_lateral = isinstance(node, exp.Lateral) and transpiler.target.name != "postgres"
     if is_lateral or not (
         relation.table or relation.cte or isinstance(inner, exp.Query | exp.Values)
     ):
-        refuse(t, node, relation.label)
+        refuse(transpiler, node, relation.label)
     elif relation.value:
-        refuse(t, node, "a table of values")
+        refuse(transpiler, node, "a table of values")
 
 
-def check_join(t: Transpiler, join: exp.Join) -> None:
+def check_join(transpiler: Transpiler, join: exp.Join) -> None:
     if join.method in ("ASOF", "POSITIONAL") or join.args.get("match_condition"):
-        refuse(t, join, "this join")
-    for keys in t.analysis.join_keys.get(id(join), ()):
+        refuse(transpiler, join, "this join")
+    for keys in transpiler.analysis.join_keys.get(id(join), ()):
         sorts = {sort_of(key.field.type) for key in keys} - {"null"}
         if len(sorts) > 1 and not sorts <= set(NUMBERS):
-            refuse(t, join, "a join on columns of these two types")
+            refuse(transpiler, join, "a join on columns of these two types")
 
 
-def align_query(t: Transpiler, node: exp.Expr, output: Output) -> None:
+def align_query(transpiler: Transpiler, node: exp.Expr, output: Output) -> None:
     """Once the select list is in place."""
     if isinstance(node, exp.Values):
         for row in node.expressions:
             for cell, field in zip(list(row.expressions), output.fields, strict=False):
-                _align(t, cell, t.analysis.types.get(id(cell), field.type), field.type)
-    elif isinstance(node, exp.Select) and (whole := set_operation_of(t, node)):
-        targets = t.analysis.outputs[id(whole)].fields
+                _align(
+                    transpiler,
+                    cell,
+                    transpiler.analysis.types.get(id(cell), field.type),
+                    field.type,
+                )
+    elif isinstance(node, exp.Select) and (whole := set_operation_of(transpiler, node)):
+        targets = transpiler.analysis.outputs[id(whole)].fields
         for item, own, target in zip(node.expressions, output.fields, targets, strict=False):
-            _align(t, item.this, own.type, target.type)
+            _align(transpiler, item.this, own.type, target.type)
     elif isinstance(node, exp.SetOperation):
         is_mixed = isinstance(node, exp.Intersect) and isinstance(node.this, exp.Union | exp.Except)
-        if is_mixed and (t.target.quoted_strings or t.analysis.dialect.quoted_strings):
-            refuse(t, node, "this INTERSECT, which SQLite does in its turn and others first")
+        if is_mixed and (
+            transpiler.target.quoted_strings or transpiler.analysis.dialect.quoted_strings
+        ):
+            refuse(
+                transpiler, node, "this INTERSECT, which SQLite does in its turn and others first"
+            )
         if node.args.get("by_name"):
-            refuse(t, node, "BY NAME")
+            refuse(transpiler, node, "BY NAME")
     if output.is_struct:
-        refuse(t, node, "a struct")
-    check_clauses(t, node, output)
+        refuse(transpiler, node, "a struct")
+    check_clauses(transpiler, node, output)
 
 
-def _align(t: Transpiler, value: exp.Expr, own: SqlType, target: SqlType) -> None:
-    if own == NULL and target != NULL and t.target.name == "postgres":
+def _align(transpiler: Transpiler, value: exp.Expr, own: SqlType, target: SqlType) -> None:
+    if own == NULL and target != NULL and transpiler.target.name == "postgres":
         # PostgreSQL takes two NULLs of a UNION for text, before it looks at the third part.
-        t.put(value, lambda: t.cast(value, target))
+        transpiler.put(value, lambda: transpiler.cast(value, target))
     elif own.kind != target.kind:
         try:
-            template = converted(t, Operand(0, own, value, constant_of(value)), target)
+            template = converted(transpiler, Operand(0, own, value, constant_of(value)), target)
         except NotEmulated:
-            t.doubt(value, f"{t.target.title} may give these values another type", True)
+            transpiler.doubt(
+                value, f"{transpiler.target.title} may give these values another type", True
+            )
         else:
-            t.put(value, lambda: filled_by_copies(template, lambda _: value, t))
+            transpiler.put(value, lambda: filled_by_copies(template, lambda _: value, transpiler))
 
 
-def only_row(t: Transpiler, query: exp.Expr, output: Output) -> None:
+def only_row(transpiler: Transpiler, query: exp.Expr, output: Output) -> None:
     """Of a subquery that gives a value. SQLite would take the first of several rows."""
     inner = query.unnest()
-    selected, limit = t.analysis.selects.get(id(inner)), inner.args.get("limit")
+    selected, limit = transpiler.analysis.selects.get(id(inner)), inner.args.get("limit")
     is_one = selected and selected.scope.is_aggregated and not inner.args.get("group")
     is_one = is_one or (limit and constant_of(limit.expression or limit) == "1")
     is_listed = query.arg_key == "query" or isinstance(query.parent, exp.Any | exp.All | exp.Exists)
-    if t.target.quoted_strings and isinstance(query, exp.Subquery) and not (is_one or is_listed):
-        error = stopped(t, "a subquery gives more than one row", "1", NULL)
+    if (
+        transpiler.target.quoted_strings
+        and isinstance(query, exp.Subquery)
+        and not (is_one or is_listed)
+    ):
+        error = stopped(transpiler, "a subquery gives more than one row", "1", NULL)
         column = exp.Column(this=quoted(output.names_in_duckdb[0]))
         value = pasted(f"CASE WHEN count(*) > 1 THEN {error} ELSE min($0) END", [column])
         query.set("this", select([value], derived(query.this, "_rows")))
 
 
-def settle_sort_key(t: Transpiler, key: exp.Ordered, value: exp.Expr) -> None:
+def settle_sort_key(transpiler: Transpiler, key: exp.Ordered, value: exp.Expr) -> None:
     """Text sorts by its bytes, whatever the locale of a PostgreSQL database."""
-    target = t.aliases.get(value.name) if isinstance(value, exp.Placeholder) else None
-    found = target.field.type if isinstance(target, Projection) else t.analysis.types.get(id(value))
+    target = transpiler.aliases.get(value.name) if isinstance(value, exp.Placeholder) else None
+    found = (
+        target.field.type
+        if isinstance(target, Projection)
+        else transpiler.analysis.types.get(id(value))
+    )
     if found and sort_of(found) in ("array", "struct", "json"):
-        refuse(t, key, "this order")
-    if t.target.value_tables and key.parent and isinstance(key.parent.parent, exp.Window):
-        _place_nulls(t, key, key.parent)
-    if found and sort_of(found) == "text" and t.target.name == "postgres":
+        refuse(transpiler, key, "this order")
+    if transpiler.target.value_tables and key.parent and isinstance(key.parent.parent, exp.Window):
+        _place_nulls(transpiler, key, key.parent)
+    if found and sort_of(found) == "text" and transpiler.target.name == "postgres":
         if key.parent and isinstance(key.parent.parent, exp.Query):
             key.meta["is_text"] = True
         else:
             _collate(key)
 
 
-def _place_nulls(t: Transpiler, key: exp.Ordered, order: exp.Expr) -> None:
+def _place_nulls(transpiler: Transpiler, key: exp.Ordered, order: exp.Expr) -> None:
     """In some of BigQuery's windows NULL can only be the least value, so another key places it."""
     is_first = bool(key.args.get("nulls_first"))
     if is_first == bool(key.args.get("desc")):
-        is_null = exp.Is(this=exp.Paren(this=t.copy(key.this)), expression=exp.Null())
+        is_null = exp.Is(this=exp.Paren(this=transpiler.copy(key.this)), expression=exp.Null())
         keys = list(order.expressions)
         keys.insert(
             key.index or 0, exp.Ordered(this=is_null, desc=is_first, nulls_first=not is_first)
@@ -122,7 +148,7 @@ def _collate(key: exp.Expr) -> None:
     key.set("this", exp.Collate(this=exp.Paren(this=key.this), expression=quoted("C")))
 
 
-def sort_outside(t: Transpiler, node: exp.Expr, output: Output) -> None:
+def sort_outside(transpiler: Transpiler, node: exp.Expr, output: Output) -> None:
     """After a UNION or brackets, PostgreSQL sorts by nothing but a bare column."""
     keys = node.args["order"].expressions if node.args.get("order") else []
     if not any(key.meta_get("is_text") for key in keys):
@@ -140,50 +166,50 @@ def sort_outside(t: Transpiler, node: exp.Expr, output: Output) -> None:
             rows.set(name, clause)
         return exp.Subquery(this=rows) if isinstance(node, exp.Subquery) else rows
 
-    t.put(node, sorted_rows)
+    transpiler.put(node, sorted_rows)
 
 
-def lower_select(t: Transpiler, node: exp.Select) -> None:
+def lower_select(transpiler: Transpiler, node: exp.Select) -> None:
     """Says QUALIFY, DISTINCT ON and an order of text with a subquery, where that takes one."""
     keys = node.args["order"].expressions if node.args.get("order") else []
     distinct = node.args.get("distinct")
     if distinct and distinct.args.get("on"):
-        _distinct_on_as_qualify(t, node, distinct.args["on"], keys)
+        _distinct_on_as_qualify(transpiler, node, distinct.args["on"], keys)
     texts = [key for key in keys if key.meta_get("is_text")]
-    if node.args.get("qualify") and t.target.name not in _HAVE_QUALIFY:
-        _split(t, node, keys, "distinct")
+    if node.args.get("qualify") and transpiler.target.name not in _HAVE_QUALIFY:
+        _split(transpiler, node, keys, "distinct")
     if texts and (node.args.get("distinct") or any(key.this.is_int for key in texts)):
-        _split(t, node, keys)
+        _split(transpiler, node, keys)
     for key in texts:
         _collate(key)
 
 
-def _selected(t: Transpiler, node: exp.Select, key: exp.Expr) -> exp.Expr:
-    return t.copy(node.expressions[key.to_py() - 1].this if key.is_int else key)
+def _selected(transpiler: Transpiler, node: exp.Select, key: exp.Expr) -> exp.Expr:
+    return transpiler.copy(node.expressions[key.to_py() - 1].this if key.is_int else key)
 
 
 def _distinct_on_as_qualify(
-    t: Transpiler, node: exp.Select, on: exp.Expr, keys: list[exp.Expr]
+    transpiler: Transpiler, node: exp.Select, on: exp.Expr, keys: list[exp.Expr]
 ) -> None:
     if node.args.get("qualify"):
-        refuse(t, node, "DISTINCT ON beside QUALIFY")
+        refuse(transpiler, node, "DISTINCT ON beside QUALIFY")
     order = [key.copy() for key in keys]
     for key, original in zip(order, keys, strict=True):
-        key.set("this", _selected(t, node, key.this))
+        key.set("this", _selected(transpiler, node, key.this))
         if original.meta_get("is_text"):
             _collate(key)
     number = exp.Window(
-        this=call("row_number"),
-        partition_by=[_selected(t, node, key) for key in on.expressions],
+        this=function_call("row_number"),
+        partition_by=[_selected(transpiler, node, key) for key in on.expressions],
         order=exp.Order(expressions=order) if order else None,
     )
     node.set("distinct", None)
     node.set("qualify", exp.Qualify(this=exp.EQ(this=number, expression=exp.Literal.number(1))))
 
 
-def _split(t: Transpiler, node: exp.Select, keys: list[exp.Expr], *late: str) -> None:
+def _split(transpiler: Transpiler, node: exp.Select, keys: list[exp.Expr], *late: str) -> None:
     """The inner SELECT works out every value. The outer one sorts, and has the `late` clauses."""
-    alias, values = t.name_for(node, "rows"), list[exp.Expr]()
+    alias, values = transpiler.name_for(node, "rows"), list[exp.Expr]()
 
     def moved(value: exp.Expr) -> exp.Expr:
         values.append(value)

@@ -32,25 +32,28 @@ _BY_ORDER = ("gt", "gte", "lt", "lte", "between", "greatest", "least", "min", "m
 _COMPARABLE = (*NUMBERS, *MOMENTS, "text", "bool", "uuid", "bytes", "null")
 
 
-def in_order(c: Operation, value: object, sort: str) -> str:
+def in_order(call: Operation, value: object, sort: str) -> str:
     """Text sorts by its bytes, whatever the locale of a PostgreSQL database."""
-    is_by_locale = sort == "text" and c.name in _BY_ORDER and c.t.target.name == "postgres"
+    is_by_locale = (
+        sort == "text" and call.name in _BY_ORDER and call.transpiler.target.name == "postgres"
+    )
     return f'{value} COLLATE "C"' if is_by_locale else str(value)
 
 
-def met(c: Operation, operands: Sequence[Operand], is_compared: bool) -> list[str]:
-    target = _common_type(c, operands, is_compared)
+def met(call: Operation, operands: Sequence[Operand], is_compared: bool) -> list[str]:
+    target = _common_type(call, operands, is_compared)
     sort = sort_of(target)
     if sort not in _COMPARABLE and (is_compared or not target.is_known):
-        if not (sort in ("time", "interval") and c.t.target.name == "postgres"):
+        if not (sort in ("time", "interval") and call.transpiler.target.name == "postgres"):
             raise NotEmulated
     return [
-        in_order(c, converted(c.t, o, target), sort if o.sort != "null" else "") for o in operands
+        in_order(call, converted(call.transpiler, o, target), sort if o.sort != "null" else "")
+        for o in operands
     ]
 
 
-def _common_type(c: Operation, operands: Sequence[Operand], is_compared: bool) -> SqlType:
-    if not c.dialect.quoted_strings:
+def _common_type(call: Operation, operands: Sequence[Operand], is_compared: bool) -> SqlType:
+    if not call.dialect.quoted_strings:
         return common_type(operands)
     sorts = {o.sort for o in operands if o.quoted is None} - {"null"}
     if len(sorts) > 1 and sorts <= {*NUMBERS, "bool"}:
@@ -58,96 +61,102 @@ def _common_type(c: Operation, operands: Sequence[Operand], is_compared: bool) -
     # SQLite compares dates as text, so 2024-01-31 comes before 2024-01-31 00:00:00.
     length = 10 if sorts == {"date"} else 19
     odd = [o.quoted for o in operands if o.quoted is not None and len(o.quoted) != length]
-    is_odd = any("T" in (o.quoted or "") for o in operands) or (odd and c.name not in ("gte", "lt"))
+    is_odd = any("T" in (o.quoted or "") for o in operands) or (
+        odd and call.name not in ("gte", "lt")
+    )
     if sorts & set(MOMENTS) and (len(sorts) > 1 or is_odd):
         raise NotEmulated("SQLite compares these as text")
     return common_type(operands)
 
 
-def _edit(c: Operation, operands: Sequence[Operand], is_compared: bool) -> None:
-    for operand, template in zip(operands, met(c, operands, is_compared), strict=True):
-        c.edit(operand, template)
+def _edit(call: Operation, operands: Sequence[Operand], is_compared: bool) -> None:
+    for operand, template in zip(operands, met(call, operands, is_compared), strict=True):
+        call.edit(operand, template)
 
 
 @COMPARISONS.on("eq neq gt gte lt lte nullsafeeq nullsafeneq between in", "any any*")
-def _compare(c: Operation, value: Operand, *others: Operand) -> None:
-    if any(map(c.option, ("symmetric", "unnest", "field"))) or not others:
+def _compare(call: Operation, value: Operand, *others: Operand) -> None:
+    if any(map(call.option, ("symmetric", "unnest", "field"))) or not others:
         raise NotEmulated
-    last, outputs = others[-1].node, c.t.analysis.outputs
+    last, outputs = others[-1].node, call.transpiler.analysis.outputs
     is_quantified = isinstance(last, exp.Any | exp.All)
-    if not (c.option("query") or is_quantified):
-        _edit(c, [value, *others], True)
+    if not (call.option("query") or is_quantified):
+        _edit(call, [value, *others], True)
         return
     query = last.this if is_quantified else last
     output = outputs.get(id(query)) or outputs.get(id(query.unnest()))
-    if not output or len(output.fields) != 1 or (is_quantified and c.t.target.name != "postgres"):
+    if (
+        not output
+        or len(output.fields) != 1
+        or (is_quantified and call.transpiler.target.name != "postgres")
+    ):
         raise NotEmulated
     found = output.fields[0].type
-    own, theirs = met(c, [value, Operand(0, found)], True)
+    own, theirs = met(call, [value, Operand(0, found)], True)
     if sort_of(found) in MOMENTS and theirs != "$0":
         raise NotEmulated
-    c.edit(value, own)
+    call.edit(value, own)
 
 
 @COMPARISONS.on("is", "any bool")
-def _is(c: Operation, value: Operand, other: Operand) -> None:
+def _is(call: Operation, value: Operand, other: Operand) -> None:
     is_truth = isinstance(other.node, exp.Boolean) and value.sort in ("bool", "null")
     if value.sort == "struct" or not (is_truth or isinstance(other.node, exp.Null)):
         raise NotEmulated
 
 
-def _keep_scale(c: Operation, operands: Sequence[Operand]) -> None:
+def _keep_scale(call: Operation, operands: Sequence[Operand]) -> None:
     scales = [operand.scale for operand in operands if operand.type != NULL]
-    c.scale = None if None in scales else max(filter(None, scales), default=0)
+    call.scale = None if None in scales else max(filter(None, scales), default=0)
 
 
 @COMPARISONS.on("case if", "any*")
-def _case(c: Operation, *_: Operand) -> None:
-    branches = c.core.args["ifs"] if isinstance(c.core, exp.Case) else [c.core]
-    tests = [c.operand(branch.this) for branch in branches]
-    if isinstance(c.core, exp.Case) and c.core.this:
-        _edit(c, [c.operand(c.core.this), *tests], True)
+def _case(call: Operation, *_: Operand) -> None:
+    branches = call.core.args["ifs"] if isinstance(call.core, exp.Case) else [call.core]
+    tests = [call.operand(branch.this) for branch in branches]
+    if isinstance(call.core, exp.Case) and call.core.this:
+        _edit(call, [call.operand(call.core.this), *tests], True)
     elif any(test.sort not in ("bool", "null") for test in tests):
         raise NotEmulated
-    nodes = [*(b.args["true"] for b in branches), c.option("default") or c.option("false")]
-    _choose(c, *(c.operand(node) for node in nodes if node))
+    nodes = [*(b.args["true"] for b in branches), call.option("default") or call.option("false")]
+    _choose(call, *(call.operand(node) for node in nodes if node))
 
 
 @COMPARISONS.on("coalesce", "any*")
-def _choose(c: Operation, *operands: Operand) -> None:
-    _keep_scale(c, operands)
-    _edit(c, operands, False)
+def _choose(call: Operation, *operands: Operand) -> None:
+    _keep_scale(call, operands)
+    _edit(call, operands, False)
 
 
 @COMPARISONS.on("nullif", "plain plain")
-def _nullif(c: Operation, left: Operand, right: Operand) -> str | None:
-    c.scale = left.scale
-    c.node.meta["is_never_zero"] = right.constant in ("0", "0.0")
+def _nullif(call: Operation, left: Operand, right: Operand) -> str | None:
+    call.scale = left.scale
+    call.node.meta["is_never_zero"] = right.constant in ("0", "0.0")
     if left.sort == right.sort or (left.sort in NUMBERS and right.sort == "int"):
-        _edit(c, [left, right], True)
+        _edit(call, [left, right], True)
         return None
-    return f"CASE WHEN {' = '.join(met(c, [left, right], True))} THEN NULL ELSE {left} END"
+    return f"CASE WHEN {' = '.join(met(call, [left, right], True))} THEN NULL ELSE {left} END"
 
 
 @COMPARISONS.on("greatest least", "plain plain plain*")
-def _extreme(c: Operation, *operands: Operand) -> str:
-    _keep_scale(c, operands)
-    values, name = met(c, operands, False), c.name
-    if c.t.target.quoted_strings:
+def _extreme(call: Operation, *operands: Operand) -> str:
+    _keep_scale(call, operands)
+    values, name = met(call, operands, False), call.name
+    if call.transpiler.target.quoted_strings:
         name = "max" if name == "greatest" else "min"
-    skips_nulls = c.t.target.name not in ("sqlite", "bigquery")
-    if c.option("ignore_nulls") and not skips_nulls:
+    skips_nulls = call.transpiler.target.name not in ("sqlite", "bigquery")
+    if call.option("ignore_nulls") and not skips_nulls:
         values = [f"coalesce({', '.join(values[n:] + values[:n])})" for n in range(len(values))]
     value = f"{name}({', '.join(values)})"
-    return strictly(value, *operands) if skips_nulls and not c.option("ignore_nulls") else value
+    return strictly(value, *operands) if skips_nulls and not call.option("ignore_nulls") else value
 
 
 # SQLite's MIN and MAX of several values.
-COMPARISONS.add("min max", "plain plain plain*", lambda c, *values: _of_several(c, values))
+COMPARISONS.add("min max", "plain plain plain*", lambda call, *values: _of_several(call, values))
 
 
-def _of_several(c: Operation, operands: Sequence[Operand]) -> str:
-    if not c.dialect.quoted_strings:
+def _of_several(call: Operation, operands: Sequence[Operand]) -> str:
+    if not call.dialect.quoted_strings:
         raise NotEmulated
-    c.name = "greatest" if c.name == "max" else "least"
-    return str(_extreme(c, *operands))
+    call.name = "greatest" if call.name == "max" else "least"
+    return str(_extreme(call, *operands))

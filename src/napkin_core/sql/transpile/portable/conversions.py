@@ -35,25 +35,29 @@ _ON_SQLITE = {
 }
 
 
-def cast(t: Transpiler, value: object, target: SqlType) -> str:
+def cast(transpiler: Transpiler, value: object, target: SqlType) -> str:
     if sort_of(target) == "int" and target.kind not in ("SMALLINT", "INT"):
         target = BIGINT
-    name = target.sql(t.target)
-    if sort_of(target) == "decimal" and not target.size and t.target.name in ("redshift", "spark"):
+    name = target.sql(transpiler.target)
+    if (
+        sort_of(target) == "decimal"
+        and not target.size
+        and transpiler.target.name in ("redshift", "spark")
+    ):
         # Their bare DECIMAL has no decimals.
         raise NotEmulated
     return f"CAST({value} AS {name})"
 
 
-def stopped(t: Transpiler, reason: str, value: object, result: SqlType) -> str:
+def stopped(transpiler: Transpiler, reason: str, value: object, result: SqlType) -> str:
     """An error in the place of a result. It reads the value, so no planner raises it early."""
-    message = t.located(reason)
-    match t.target.name:
+    message = transpiler.located(reason)
+    match transpiler.target.name:
         case "sqlite":
             return f"{RAISES_ON_SQLITE}{message}' || substr({value}, 1, 0))"
         case "postgres":
             text = f"'{message}' || left(CAST({value} AS TEXT), 0)"
-            return cast(t, f"CAST(CAST({text} AS INT) AS TEXT)", result)
+            return cast(transpiler, f"CAST(CAST({text} AS INT) AS TEXT)", result)
         case "bigquery":
             return f"ERROR('{message}')"
         case "spark":
@@ -61,55 +65,63 @@ def stopped(t: Transpiler, reason: str, value: object, result: SqlType) -> str:
     raise NotEmulated
 
 
-def as_moment(t: Transpiler, value: object, source: str, target: str) -> str:
+def as_moment(transpiler: Transpiler, value: object, source: str, target: str) -> str:
     if source in (target, "null"):
         return str(value)
-    if t.target.quoted_strings:
+    if transpiler.target.quoted_strings:
         return _ON_SQLITE[source, target].format(value)
-    if t.target.name == "postgres" and "instant" in (source, target):
+    if transpiler.target.name == "postgres" and "instant" in (source, target):
         # So that a view does not depend on its reader's time zone.
-        wall = cast(t, value, TYPES["timestamp"]) if source == "date" else value
+        wall = cast(transpiler, value, TYPES["timestamp"]) if source == "date" else value
         value = f"({wall} AT TIME ZONE 'UTC')"
-        return cast(t, value, TYPES["date"]) if target == "date" else value
-    return cast(t, value, TYPES[target])
+        return cast(transpiler, value, TYPES["date"]) if target == "date" else value
+    return cast(transpiler, value, TYPES[target])
 
 
-def as_number(t: Transpiler, value: Operand, target: SqlType) -> str:
+def as_number(transpiler: Transpiler, value: Operand, target: SqlType) -> str:
     """To a type that holds it."""
     sort = sort_of(target)
     if sort == "decimal" and value.constant and value.sort != "text":
-        return value.constant if t.target.fraction_type == "DECIMAL" else str(value)
-    if t.target.quoted_strings:
-        return cast(t, value, DOUBLE) if sort == "float" and value.sort != "float" else str(value)
+        return value.constant if transpiler.target.fraction_type == "DECIMAL" else str(value)
+    if transpiler.target.quoted_strings:
+        return (
+            cast(transpiler, value, DOUBLE)
+            if sort == "float" and value.sort != "float"
+            else str(value)
+        )
     if value.sort == "bool":
-        return cast(t, cast(t, value, SqlType("INT")), target._replace(size=()))
+        return cast(transpiler, cast(transpiler, value, SqlType("INT")), target._replace(size=()))
     if sort == "decimal":
         return str(value)
     is_typed = value.sort == "float" or value.node.meta_get("has_own_type")
-    return str(value) if value.type.kind == target.kind and is_typed else cast(t, value, target)
+    return (
+        str(value)
+        if value.type.kind == target.kind and is_typed
+        else cast(transpiler, value, target)
+    )
 
 
-def converted(t: Transpiler, value: Operand, target: SqlType) -> str:
+def converted(transpiler: Transpiler, value: Operand, target: SqlType) -> str:
     """As the SQL's own engine does by itself, where two types meet."""
     sort = sort_of(target)
     if value.sort == "null" or sort == "null":
         return str(value)
     if value.quoted is not None and sort != "text":
-        if t.analysis.dialect.quoted_strings and sort not in MOMENTS:
+        if transpiler.analysis.dialect.quoted_strings and sort not in MOMENTS:
             raise NotEmulated("SQLite may order these values by their types")
-        return literal(t, value.quoted, target)
+        return literal(transpiler, value.quoted, target)
     if value.sort in MOMENTS and sort in MOMENTS:
-        return as_moment(t, value, value.sort, sort)
-    is_truth = value.sort == "bool" and t.analysis.dialect.quoted_strings
+        return as_moment(transpiler, value, value.sort, sort)
+    is_truth = value.sort == "bool" and transpiler.analysis.dialect.quoted_strings
     if sort in NUMBERS and (value.sort in NUMBERS or is_truth):
         is_as_it_is = sort == value.sort == "int"
-        return str(value) if is_as_it_is else as_number(t, value, target)
+        return str(value) if is_as_it_is else as_number(transpiler, value, target)
     if value.sort != sort:
         raise NotEmulated
     return f"rtrim({value})" if value.type.kind == target.kind == "CHAR" else str(value)
 
 
-def literal(t: Transpiler, text: str, target: SqlType) -> str:
+def literal(transpiler: Transpiler, text: str, target: SqlType) -> str:
     """A quoted literal that stands for another type. It is read here, and written anew."""
     sort = sort_of(target)
     if sort == "bool" and text.lower() in _TRUTHS:
@@ -118,10 +130,14 @@ def literal(t: Transpiler, text: str, target: SqlType) -> str:
         return f"({int(text)})"
     if sort in NUMBERS[1:] and re.fullmatch(r"-?\d{1,9}(\.\d{1,6})?", text, re.A):
         number = f"({Decimal(text)})"
-        return cast(t, number, DOUBLE) if sort == "float" else number
+        return cast(transpiler, number, DOUBLE) if sort == "float" else number
     if sort in MOMENTS and (moment := _moment(text, sort)):
-        return f"'{moment}'" if t.target.quoted_strings else cast(t, f"'{moment}'", TYPES[sort])
-    raise NotEmulated(f"{t.target.title} may read '{text}' in another way")
+        return (
+            f"'{moment}'"
+            if transpiler.target.quoted_strings
+            else cast(transpiler, f"'{moment}'", TYPES[sort])
+        )
+    raise NotEmulated(f"{transpiler.target.title} may read '{text}' in another way")
 
 
 def _moment(text: str, sort: str) -> date | None:

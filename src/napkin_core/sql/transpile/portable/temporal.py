@@ -47,16 +47,16 @@ _IN_TO_CHAR = {"Y": "YYYY", "m": "MM", "d": "DD", "H": "HH24", "M": "MI", "S": "
 _IN_SPARK = {"Y": "yyyy", "m": "MM", "d": "dd", "H": "HH", "M": "mm", "S": "ss", "b": "MMM"}
 
 
-def _wall_clock(c: Operation, value: Operand) -> str:
+def _wall_clock(call: Operation, value: Operand) -> str:
     if value.sort == "text":
-        return read(c, value, TYPES["timestamp"])
-    return as_moment(c.t, value, value.sort, "timestamp")
+        return read(call, value, TYPES["timestamp"])
+    return as_moment(call.transpiler, value, value.sort, "timestamp")
 
 
-def _result(c: Operation, wall_clock: str) -> str:
-    if sort_of(c.type) not in MOMENTS:
+def _result(call: Operation, wall_clock: str) -> str:
+    if sort_of(call.type) not in MOMENTS:
         raise NotEmulated
-    return as_moment(c.t, f"({wall_clock})", "timestamp", sort_of(c.type))
+    return as_moment(call.transpiler, f"({wall_clock})", "timestamp", sort_of(call.type))
 
 
 def _word(node: exp.Expr | None) -> str:
@@ -65,33 +65,35 @@ def _word(node: exp.Expr | None) -> str:
     return node.name.lower().removesuffix("s")
 
 
-def _shifted(c: Operation, moment: str, amount: object, unit: str) -> str:
+def _shifted(call: Operation, moment: str, amount: object, unit: str) -> str:
     unit, times = _MULTIPLES.get(unit, (unit, 1))
     if unit not in _UNITS:
         raise NotEmulated
     amount = f"({amount} * {times})" if times > 1 else f"({amount})"
-    if c.t.target.quoted_strings and unit == "month":
+    if call.transpiler.target.quoted_strings and unit == "month":
         # The days that a short month lacks would run over into the next.
         day = f"date(substr({moment}, 1, 10), {amount} || ' month')"
         last = f"date(substr({moment}, 1, 7) || '-01', ({amount} + 1) || ' month', '-1 day')"
-        return _in_calendar(c, f"min({day}, {last}) || substr({moment}, 11)", moment, amount)
-    return _in_calendar(c, _SHIFTS[c.t.target.name].format(moment, amount, unit), moment, amount)
+        return _in_calendar(call, f"min({day}, {last}) || substr({moment}, 11)", moment, amount)
+    return _in_calendar(
+        call, _SHIFTS[call.transpiler.target.name].format(moment, amount, unit), moment, amount
+    )
 
 
-def _in_calendar(c: Operation, moved: str, moment: object, amount: object) -> str:
+def _in_calendar(call: Operation, moved: str, moment: object, amount: object) -> str:
     """SQLite gives NULL for a date after the year 9999."""
-    if not c.t.target.quoted_strings:
+    if not call.transpiler.target.quoted_strings:
         return f"({moved})"
-    error = stopped(c.t, "a date is out of range or has an unusual form", "1", TEXT)
+    error = stopped(call.transpiler, "a date is out of range or has an unusual form", "1", TEXT)
     return f"coalesce({moved}, CASE WHEN {moment} || {amount} IS NOT NULL THEN {error} END)"
 
 
-def _span(c: Operation, node: exp.Expr) -> tuple[object, str]:
+def _span(call: Operation, node: exp.Expr) -> tuple[object, str]:
     """The amount and the unit of an interval that has only one."""
     if not isinstance(node, exp.Interval):
         raise NotEmulated
     text, unit = constant_of(node.this), node.args.get("unit")
-    if text is None and (amount := c.operand(node.this)).sort == "int":
+    if text is None and (amount := call.operand(node.this)).sort == "int":
         return amount, _word(unit)
     found = re.fullmatch(
         r"([-+]?\d+) +([a-z]+?)s?", f"{text} {unit.name if unit else ''}".strip().lower()
@@ -101,31 +103,31 @@ def _span(c: Operation, node: exp.Expr) -> tuple[object, str]:
     return int(found[1]), found[2]
 
 
-def _has_intervals(c: Operation) -> bool:
+def _has_intervals(call: Operation) -> bool:
     """DuckDB and PostgreSQL both keep months, days and microseconds apart."""
-    return c.dialect.is_duckdb and c.t.target.name == "postgres"
+    return call.dialect.is_duckdb and call.transpiler.target.name == "postgres"
 
 
 @DATES.on("mul", "int interval")
 @DATES.on("mul", "interval int")
-def _multiply(c: Operation, *_: Operand) -> None:
-    if not _has_intervals(c):
+def _multiply(call: Operation, *_: Operand) -> None:
+    if not _has_intervals(call):
         raise NotEmulated
 
 
 @DATES.on("add sub", "moment interval")
-def _add_interval(c: Operation, value: Operand, interval: Operand) -> str:
-    sign = "-" if c.name == "sub" else ""
-    if _has_intervals(c) and not isinstance(interval.node, exp.Interval):
-        return _result(c, f"{_wall_clock(c, value)} {sign or '+'} {interval}")
-    amount, unit = _span(c, interval.node)
-    return _result(c, _shifted(c, _wall_clock(c, value), f"{sign} {amount}", unit))
+def _add_interval(call: Operation, value: Operand, interval: Operand) -> str:
+    sign = "-" if call.name == "sub" else ""
+    if _has_intervals(call) and not isinstance(interval.node, exp.Interval):
+        return _result(call, f"{_wall_clock(call, value)} {sign or '+'} {interval}")
+    amount, unit = _span(call, interval.node)
+    return _result(call, _shifted(call, _wall_clock(call, value), f"{sign} {amount}", unit))
 
 
 @DATES.on("interval", "text|int")
-def _interval(c: Operation, _: Operand) -> str:
-    amount, unit = _span(c, c.core)
-    if c.t.target.name != "postgres" or unit not in (*_UNITS, "week", "year"):
+def _interval(call: Operation, _: Operand) -> str:
+    amount, unit = _span(call, call.core)
+    if call.transpiler.target.name != "postgres" or unit not in (*_UNITS, "week", "year"):
         raise NotEmulated
     return (
         f"INTERVAL '{amount} {unit}'"
@@ -135,50 +137,51 @@ def _interval(c: Operation, _: Operand) -> str:
 
 
 @DATES.on("add sub", "date int")
-def _add_days(c: Operation, value: Operand, days: Operand) -> str:
-    if c.dialect.quoted_strings:
+def _add_days(call: Operation, value: Operand, days: Operand) -> str:
+    if call.dialect.quoted_strings:
         raise NotEmulated
-    amount = f"-{days}" if c.name == "sub" else str(days)
-    if c.t.target.quoted_strings:
-        return _in_calendar(c, f"date({value}, ({amount}) || ' day')", value, days)
-    return _result(c, _shifted(c, _wall_clock(c, value), amount, "day"))
+    amount = f"-{days}" if call.name == "sub" else str(days)
+    if call.transpiler.target.quoted_strings:
+        return _in_calendar(call, f"date({value}, ({amount}) || ' day')", value, days)
+    return _result(call, _shifted(call, _wall_clock(call, value), amount, "day"))
 
 
 @DATES.on("dateadd datesub datetimeadd datetimesub timestampadd timestampsub", "moment int|text")
-def _move(c: Operation, value: Operand, amount: Operand) -> str:
-    if not c.dialect.value_tables:
+def _move(call: Operation, value: Operand, amount: Operand) -> str:
+    if not call.dialect.value_tables:
         raise NotEmulated
     count = amount.whole() if amount.sort == "text" else amount
-    sign = "-" if c.name.endswith("sub") else ""
+    sign = "-" if call.name.endswith("sub") else ""
     return _result(
-        c, _shifted(c, _wall_clock(c, value), f"{sign} {count}", _word(c.option("unit")))
+        call,
+        _shifted(call, _wall_clock(call, value), f"{sign} {count}", _word(call.option("unit"))),
     )
 
 
-def _days_between(c: Operation, end: Operand, start: Operand) -> str:
-    days = (as_moment(c.t, value, value.sort, "date") for value in (end, start))
-    return _DAYS_BETWEEN.get(c.t.target.name, "{0} - {1}").format(*days)
+def _days_between(call: Operation, end: Operand, start: Operand) -> str:
+    days = (as_moment(call.transpiler, value, value.sort, "date") for value in (end, start))
+    return _DAYS_BETWEEN.get(call.transpiler.target.name, "{0} - {1}").format(*days)
 
 
 @DATES.on("sub", "moment moment")
-def _subtract(c: Operation, end: Operand, start: Operand) -> str:
-    if end.sort == start.sort == "date" and sort_of(c.type) == "int":
-        if not c.dialect.quoted_strings:
-            return _days_between(c, end, start)
-    if not _has_intervals(c):
+def _subtract(call: Operation, end: Operand, start: Operand) -> str:
+    if end.sort == start.sort == "date" and sort_of(call.type) == "int":
+        if not call.dialect.quoted_strings:
+            return _days_between(call, end, start)
+    if not _has_intervals(call):
         raise NotEmulated
-    c.node.meta["is_difference"] = True
-    return f"{_wall_clock(c, end)} - {_wall_clock(c, start)}"
+    call.node.meta["is_difference"] = True
+    return f"{_wall_clock(call, end)} - {_wall_clock(call, start)}"
 
 
 @DATES.on("datediff datetimediff", "date|timestamp date|timestamp")
-def _difference(c: Operation, end: Operand, start: Operand) -> str:
+def _difference(call: Operation, end: Operand, start: Operand) -> str:
     """It counts the boundaries that are crossed."""
-    unit = _word(c.option("unit"))
+    unit = _word(call.option("unit"))
     if unit == "day":
-        return _days_between(c, end, start)
+        return _days_between(call, end, start)
     years, months = (
-        " - ".join(_field(c, _wall_clock(c, value), name) for value in (end, start))
+        " - ".join(_field(call, _wall_clock(call, value), name) for value in (end, start))
         for name in ("year", "month")
     )
     if unit not in ("year", "month"):
@@ -186,8 +189,8 @@ def _difference(c: Operation, end: Operand, start: Operand) -> str:
     return years if unit == "year" else f"({years}) * 12 + {months}"
 
 
-def _field(c: Operation, moment: str, name: str) -> str:
-    target = c.t.target.name
+def _field(call: Operation, moment: str, name: str) -> str:
+    target = call.transpiler.target.name
     if target == "sqlite" and name == "quarter":
         return f"((substr({moment}, 6, 2) + 2) / 3)"
     if target == "sqlite":
@@ -198,43 +201,43 @@ def _field(c: Operation, moment: str, name: str) -> str:
     if name not in (*_CODES, "quarter") and target != "postgres":
         raise NotEmulated
     found = f"EXTRACT({name} FROM {moment})"
-    return cast(c.t, f"floor({found})" if name == "second" else found, BIGINT)
+    return cast(call.transpiler, f"floor({found})" if name == "second" else found, BIGINT)
 
 
 @DATES.on("year month day quarter hour minute", "moment")
 @DATES.on("extract date_part", "text? moment")
-def _extract(c: Operation, *operands: Operand) -> str:
-    name = _word(c.core.this) if c.name == "extract" else c.name
-    if c.name == "date_part":
+def _extract(call: Operation, *operands: Operand) -> str:
+    name = _word(call.core.this) if call.name == "extract" else call.name
+    if call.name == "date_part":
         name = _word(operands[0].node)
-    moment, is_bigquery = _wall_clock(c, operands[-1]), c.dialect.value_tables
+    moment, is_bigquery = _wall_clock(call, operands[-1]), call.dialect.value_tables
     name = {"dayofyear": "doy"}.get(name, name)
-    c.scale = 0
+    call.scale = 0
     if name == "date" and is_bigquery:
-        return _result(c, moment)
+        return _result(call, moment)
     if name == "dayofweek":
-        return f"{_field(c, moment, 'dow')} + {int(is_bigquery)}"
+        return f"{_field(call, moment, 'dow')} + {int(is_bigquery)}"
     if name == "isodow":
-        return f"({_field(c, moment, 'dow')} + 6) % 7 + 1"
+        return f"({_field(call, moment, 'dow')} + 6) % 7 + 1"
     if name == ("isoweek" if is_bigquery else "week"):
-        return _field(c, moment, "week")
-    has_fraction = name == "second" and c.dialect.name == "postgres"
+        return _field(call, moment, "week")
+    has_fraction = name == "second" and call.dialect.name == "postgres"
     if has_fraction or name not in (*_CODES, "quarter", "dow", "doy"):
         raise NotEmulated
-    found = _field(c, moment, name)
-    return cast(c.t, found, DOUBLE) if sort_of(c.type) == "float" else found
+    found = _field(call, moment, name)
+    return cast(call.transpiler, found, DOUBLE) if sort_of(call.type) == "float" else found
 
 
 @DATES.on("timetounix", "moment|interval")
 @DATES.on("extract", "interval")
-def _seconds(c: Operation, value: Operand) -> str:
+def _seconds(call: Operation, value: Operand) -> str:
     """Of an interval, only where it is a difference, which has no months."""
     is_known = value.sort != "interval" or _is_difference(value.node)
-    if not (_has_intervals(c) and is_known):
+    if not (_has_intervals(call) and is_known):
         raise NotEmulated
-    if c.name == "extract" and _word(c.core.this) != "epoch":
+    if call.name == "extract" and _word(call.core.this) != "epoch":
         raise NotEmulated
-    return cast(c.t, f"EXTRACT(epoch FROM {value})", DOUBLE)
+    return cast(call.transpiler, f"EXTRACT(epoch FROM {value})", DOUBLE)
 
 
 def _is_difference(node: exp.Expr) -> bool:
@@ -243,54 +246,60 @@ def _is_difference(node: exp.Expr) -> bool:
     return bool(node.meta_get("is_difference"))
 
 
-def _start_of(c: Operation, moment: str, unit: str) -> str:
+def _start_of(call: Operation, moment: str, unit: str) -> str:
     if unit not in _STARTS_ON_SQLITE:
         raise NotEmulated
-    if c.t.target.quoted_strings:
+    if call.transpiler.target.quoted_strings:
         return _STARTS_ON_SQLITE[unit].format(moment)
-    if c.t.target.value_tables:
+    if call.transpiler.target.value_tables:
         return f"DATETIME_TRUNC({moment}, {unit})"
-    return cast(c.t, f"date_trunc('{unit.removeprefix('iso')}', {moment})", TYPES["timestamp"])
+    return cast(
+        call.transpiler, f"date_trunc('{unit.removeprefix('iso')}', {moment})", TYPES["timestamp"]
+    )
 
 
 @DATES.on("datetrunc datetimetrunc timestamptrunc", "text? moment")
-def _truncate(c: Operation, *operands: Operand) -> str:
-    unit = _word(c.option("unit"))
-    if unit == "week" and not c.dialect.value_tables:
+def _truncate(call: Operation, *operands: Operand) -> str:
+    unit = _word(call.option("unit"))
+    if unit == "week" and not call.dialect.value_tables:
         unit = "isoweek"
-    return _result(c, _start_of(c, _wall_clock(c, operands[-1]), unit))
+    return _result(call, _start_of(call, _wall_clock(call, operands[-1]), unit))
 
 
 @DATES.on("date datetime tsordstodate tsordstodatetime tsordstotimestamp", "moment|text text*")
 @DATES.on("timestamp", "moment|text")
-def _convert(c: Operation, value: Operand, *modifiers: Operand) -> str:
+def _convert(call: Operation, value: Operand, *modifiers: Operand) -> str:
     """Only SQLite's have modifiers, and they drop the fraction of a second."""
-    if not c.dialect.quoted_strings and value.sort != "text" and not modifiers:
-        if sort_of(c.type) in MOMENTS:
-            return as_moment(c.t, value, value.sort, sort_of(c.type))
-    moment = _wall_clock(c, value)
+    if not call.dialect.quoted_strings and value.sort != "text" and not modifiers:
+        if sort_of(call.type) in MOMENTS:
+            return as_moment(call.transpiler, value, value.sort, sort_of(call.type))
+    moment = _wall_clock(call, value)
     for modifier in modifiers:
-        text = modifier.literal().lower() if c.dialect.quoted_strings else ""
+        text = modifier.literal().lower() if call.dialect.quoted_strings else ""
         if found := re.fullmatch("start of (day|month|year)", text):
-            moment = _start_of(c, moment, found[1])
+            moment = _start_of(call, moment, found[1])
         elif found := re.fullmatch(r"([-+]?\d+) (day|hour|minute|second)s?", text):
-            moment = _shifted(c, moment, int(found[1]), found[2])
+            moment = _shifted(call, moment, int(found[1]), found[2])
         else:
             raise NotEmulated
-    return _result(c, _start_of(c, moment, "second") if c.dialect.quoted_strings else moment)
+    return _result(
+        call, _start_of(call, moment, "second") if call.dialect.quoted_strings else moment
+    )
 
 
 @DATES.on("currentdate currenttimestamp", "")
-def _now(c: Operation) -> str:
-    if c.t.target.quoted_strings:
-        return _result(c, "datetime('now')")
-    now = "CURRENT_TIMESTAMP()" if c.t.target.value_tables else "CURRENT_TIMESTAMP"
-    moment = as_moment(c.t, now, "instant", "timestamp")
-    return _result(c, _start_of(c, moment, "second") if c.dialect.quoted_strings else moment)
+def _now(call: Operation) -> str:
+    if call.transpiler.target.quoted_strings:
+        return _result(call, "datetime('now')")
+    now = "CURRENT_TIMESTAMP()" if call.transpiler.target.value_tables else "CURRENT_TIMESTAMP"
+    moment = as_moment(call.transpiler, now, "instant", "timestamp")
+    return _result(
+        call, _start_of(call, moment, "second") if call.dialect.quoted_strings else moment
+    )
 
 
-def _written(c: Operation, moment: str, code: str) -> str:
-    match c.t.target.name:
+def _written(call: Operation, moment: str, code: str) -> str:
+    match call.transpiler.target.name:
         case "sqlite" if code == "b":
             return (
                 f"substr('JanFebMarAprMayJunJulAugSepOctNovDec', substr({moment}, 6, 2) * 3 - 2, 3)"
@@ -305,21 +314,21 @@ def _written(c: Operation, moment: str, code: str) -> str:
 
 
 @DATES.on("timetostr", "moment text")
-def _format(c: Operation, value: Operand, _: Operand) -> str:
-    is_to_char = c.dialect.name in ("postgres", "redshift")
-    layout = c.written(1 if is_to_char or c.dialect.is_duckdb else 0)
+def _format(call: Operation, value: Operand, _: Operand) -> str:
+    is_to_char = call.dialect.name in ("postgres", "redshift")
+    layout = call.written(1 if is_to_char or call.dialect.is_duckdb else 0)
     codes = {
-        f"%{code}": code for code in _IN_TO_CHAR if code != "b" or not c.dialect.quoted_strings
+        f"%{code}": code for code in _IN_TO_CHAR if code != "b" or not call.dialect.quoted_strings
     }
     token = "%.?"
     if is_to_char:
         codes = {spelling: code for code, spelling in _IN_TO_CHAR.items()}
         token = "|".join(["DDD|SSSS|Month", *codes, r'[A-Za-z"\\]'])
-    pieces, moment = re.split(f"({token})", layout), _wall_clock(c, value)
+    pieces, moment = re.split(f"({token})", layout), _wall_clock(call, value)
     if len(pieces) < 2 or not set(pieces[1::2]) <= codes.keys():
-        raise NotEmulated(f"{c.t.target.title} has nothing like the format {layout}")
+        raise NotEmulated(f"{call.transpiler.target.title} has nothing like the format {layout}")
     return " || ".join(
-        _written(c, moment, codes[piece]) if position % 2 else str(c.text(piece))
+        _written(call, moment, codes[piece]) if position % 2 else str(call.text(piece))
         for position, piece in enumerate(pieces)
         if piece
     )

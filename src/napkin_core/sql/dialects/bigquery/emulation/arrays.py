@@ -28,111 +28,113 @@ ARRAYS.add("explode", "array", kept)
 
 
 @ARRAYS.on("eq neq", "struct struct")
-def _structs_equal(c: Operation, left: Operand, right: Operand) -> str | None:
+def _structs_equal(call: Operation, left: Operand, right: Operand) -> str | None:
     """DuckDB goes by names, and takes NULL for a value like any other."""
     if "null" in (left.sort, right.sort):
         return "NULL"
-    tests = _equal_fields(c, left, right)
-    return f"{'NOT ' * (c.name == 'neq')}({' AND '.join(tests)})"
+    tests = _equal_fields(call, left, right)
+    return f"{'NOT ' * (call.name == 'neq')}({' AND '.join(tests)})"
 
 
-def _equal_fields(c: Operation, left: Operand, right: Operand) -> Iterator[str]:
+def _equal_fields(call: Operation, left: Operand, right: Operand) -> Iterator[str]:
     if not left.type.fields or len(left.type.fields) != len(right.type.fields):
         raise NotEmulated
     for position in range(len(left.type.fields)):
         one, two = (
-            c.let(f"struct_extract_at({whole}, {position + 1})", whole.type.fields[position][1])
+            call.let(f"struct_extract_at({whole}, {position + 1})", whole.type.fields[position][1])
             for whole in (left, right)
         )
         if one.sort == two.sort == "struct":
-            yield from _equal_fields(c, one, two)
+            yield from _equal_fields(call, one, two)
         else:
-            yield " = ".join(met(c, [one, two], True))
+            yield " = ".join(met(call, [one, two], True))
 
 
 @ARRAYS.on("nullsafeeq nullsafeneq", "struct struct")
-def _structs_alike(c: Operation, left: Operand, right: Operand) -> str:
-    twin = right if "null" in (left.sort, right.sort) else c.by_position(right, left.type)
-    return f"{left} IS {'NOT ' * (c.name == 'nullsafeeq')}DISTINCT FROM {twin}"
+def _structs_alike(call: Operation, left: Operand, right: Operand) -> str:
+    twin = right if "null" in (left.sort, right.sort) else call.by_position(right, left.type)
+    return f"{left} IS {'NOT ' * (call.name == 'nullsafeeq')}DISTINCT FROM {twin}"
 
 
 @ARRAYS.on("nullif", "struct struct")
-def _nullif(c: Operation, left: Operand, right: Operand) -> str:
-    return f"if({' AND '.join(_equal_fields(c, left, right))}, NULL, {left})"
+def _nullif(call: Operation, left: Operand, right: Operand) -> str:
+    return f"if({' AND '.join(_equal_fields(call, left, right))}, NULL, {left})"
 
 
 @ARRAYS.on("approxdistinct", "plain")
-def _few_distinct(c: Operation, value: Operand) -> str:
-    c.modifiers[exp.Distinct] = c.node
-    count = c.aggregate("count", value)
-    if c.t.is_real_run:
+def _few_distinct(call: Operation, value: Operand) -> str:
+    call.modifiers[exp.Distinct] = call.node
+    count = call.aggregate("count", value)
+    if call.transpiler.is_real_run:
         # No test can expect the engine's estimate, and the exact count is the best one.
         return str(count)
     return f"CASE WHEN {count} > 100 THEN {stop('a count is approximate')} ELSE {count} END"
 
 
 @ARRAYS.on("countif", "bool", exp.Window)
-def _count_if(c: Operation, condition: Operand) -> Operand:
-    return c.aggregate("count", f"CASE WHEN {condition} THEN 1 END")
+def _count_if(call: Operation, condition: Operand) -> Operand:
+    return call.aggregate("count", f"CASE WHEN {condition} THEN 1 END")
 
 
 @ARRAYS.on("anyvalue", "any", exp.Window, exp.HavingMax)
-def _any_value(c: Operation, value: Operand) -> Operand:
-    if having := c.modifiers.get(exp.HavingMax):
+def _any_value(call: Operation, value: Operand) -> Operand:
+    if having := call.modifiers.get(exp.HavingMax):
         name = "arg_max_null" if having.args.get("max") else "arg_min_null"
-        return c.aggregate(name, value, c.operand(having.expression))
-    return c.aggregate("any_value", value)
+        return call.aggregate(name, value, call.operand(having.expression))
+    return call.aggregate("any_value", value)
 
 
-ARRAYS.add("argmax", "any plain", lambda c, *both: c.aggregate("arg_max_null", *both))
-ARRAYS.add("argmin", "any plain", lambda c, *both: c.aggregate("arg_min_null", *both))
+ARRAYS.add("argmax", "any plain", lambda call, *both: call.aggregate("arg_max_null", *both))
+ARRAYS.add("argmin", "any plain", lambda call, *both: call.aggregate("arg_min_null", *both))
 
 
-def collected(c: Operation, value: object, drops_nulls: bool) -> str:
-    c.modifiers.pop(exp.IgnoreNulls, None)
-    items: object = listed(c, value)
+def collected(call: Operation, value: object, drops_nulls: bool) -> str:
+    call.modifiers.pop(exp.IgnoreNulls, None)
+    items: object = listed(call, value)
     if drops_nulls:
-        items = c.let(f"list_filter({items}, lambda _x: _x IS NOT NULL)")
-    limit = c.modifiers.get(exp.Limit)
-    first = f"{items}[:{c.operand(limit.expression)}]" if limit else items
+        items = call.let(f"list_filter({items}, lambda _x: _x IS NOT NULL)")
+    limit = call.modifiers.get(exp.Limit)
+    first = f"{items}[:{call.operand(limit.expression)}]" if limit else items
     return f"CASE WHEN len({items}) > 0 THEN {first} END"
 
 
 @ARRAYS.on("arrayagg", "any", *AGGREGATE, exp.Limit, exp.IgnoreNulls, exp.RespectNulls)
-def _array_agg(c: Operation, value: Operand) -> str:
-    return collected(c, value, exp.IgnoreNulls in c.modifiers)
+def _array_agg(call: Operation, value: Operand) -> str:
+    return collected(call, value, exp.IgnoreNulls in call.modifiers)
 
 
 @ARRAYS.on("arrayconcatagg", "array", exp.Order, exp.Limit)
-def _array_concat_agg(c: Operation, value: Operand) -> str:
-    return f"flatten({collected(c, value, True)})"
+def _array_concat_agg(call: Operation, value: Operand) -> str:
+    return f"flatten({collected(call, value, True)})"
 
 
 @ARRAYS.on("groupconcat", "text text?", *AGGREGATE, exp.Limit)
-def _string_agg(c: Operation, value: Operand, separator: Operand | None = None) -> str:
-    items = c.let(collected(c, value, True))
+def _string_agg(call: Operation, value: Operand, separator: Operand | None = None) -> str:
+    items = call.let(collected(call, value, True))
     return strictly(with_separator(items, "_x", separator or "','"), items)
 
 
 @ARRAYS.on("bracket", "array int")
-def _element(c: Operation, items: Operand, index: Operand) -> str:
-    position = f"({index} + {1 - c.option('offset')})"
+def _element(call: Operation, items: Operand, index: Operand) -> str:
+    position = f"({index} + {1 - call.option('offset')})"
     is_outside = f"{position} NOT BETWEEN 1 AND len({items})"
-    outside = "NULL" if c.option("safe") else c.fail("an array has no element at this position")
+    outside = (
+        "NULL" if call.option("safe") else call.fail("an array has no element at this position")
+    )
     return f"CASE WHEN {is_outside} THEN {outside} ELSE {items}[{position}] END"
 
 
 @ARRAYS.on("arrayconcat dpipe", "array array*")
-def _concat(c: Operation, *arrays: Operand) -> str:
+def _concat(call: Operation, *arrays: Operand) -> str:
     if all(array.sort == "null" for array in arrays):
         return "NULL"
-    whole = [str(c.by_position(array, c.type)) for array in arrays]
+    whole = [str(call.by_position(array, call.type)) for array in arrays]
     tests = " AND ".join(f"{array} IS NOT NULL" for array in whole)
     return f"CASE WHEN {tests} THEN list_concat({', '.join(whole)}) END"
 
 
 @ARRAYS.on("arraytostring", "array text text?")
-def _to_string(c: Operation, items: Operand, separator: Operand, *for_null: Operand) -> str:
+def _to_string(call: Operation, items: Operand, separator: Operand, *for_null: Operand) -> str:
     item = f"coalesce(_x, {for_null[0]})" if for_null else "_x"
     return strictly(with_separator(items, item, separator), items, separator, *for_null)
 
@@ -144,28 +146,28 @@ def with_separator(items: object, item: str, separator: object) -> str:
 
 
 @ARRAYS.on("arrayfirst arraylast", "array")
-def _end(c: Operation, items: Operand) -> str:
-    position = 1 if c.name == "arrayfirst" else -1
-    return c.unless(f"len({items}) = 0", "the array is empty", f"{items}[{position}]")
+def _end(call: Operation, items: Operand) -> str:
+    position = 1 if call.name == "arrayfirst" else -1
+    return call.unless(f"len({items}) = 0", "the array is empty", f"{items}[{position}]")
 
 
 @ARRAYS.on("arrayslice", "array int int")
-def _slice(c: Operation, items: Operand, *ends: Operand) -> str:
+def _slice(call: Operation, items: Operand, *ends: Operand) -> str:
     first, last = (f"if({end} < 0, len({items}) + {end}, {end}) + 1" for end in ends)
     return strictly(f"list_slice({items}, greatest({first}, 1), greatest({last}, 0))", *ends)
 
 
 @ARRAYS.on("rangebucket", "plain array")
-def _bucket(c: Operation, point: Operand, bounds: Operand) -> str:
+def _bucket(call: Operation, point: Operand, bounds: Operand) -> str:
     is_wrong = f"list_count({bounds}) < len({bounds}) OR list_sort({bounds}) <> {bounds}"
     below = strictly(f"len(list_filter({bounds}, lambda _x: _x <= {point}))", point)
-    return c.unless(is_wrong, "the bounds of the buckets are out of order", below)
+    return call.unless(is_wrong, "the bounds of the buckets are out of order", below)
 
 
 @ARRAYS.on("generateseries", "number number number?")
-def _series(c: Operation, start: Operand, end: Operand, step: object = 1) -> str:
+def _series(call: Operation, start: Operand, end: Operand, step: object = 1) -> str:
     series = f"generate_series({start}, {end}, {step})"
-    if c.type.element.kind == "DOUBLE":
+    if call.type.element.kind == "DOUBLE":
         # The engine adds the step again and again, so rounding errors pile up.
         steps = f"range(CAST(floor(({end} - {start}) / {step}) AS BIGINT) + 1)"
         longer = f"list_append(_all, _all[-1] + {step})"
@@ -173,16 +175,16 @@ def _series(c: Operation, start: Operand, end: Operand, step: object = 1) -> str
         turns = f"list_transform({steps}, lambda _x: {first})"
         whole = f"list_reduce({turns}, lambda _all, _x: {longer}, {first})"
         series = f"list_filter({whole}, lambda _x: if({step} > 0, _x <= {end}, _x >= {end}))"
-    elif c.type.element.kind != "BIGINT":
+    elif call.type.element.kind != "BIGINT":
         raise NotEmulated
-    return c.unless(f"{step} = 0", "a step cannot be 0", series)
+    return call.unless(f"{step} = 0", "a step cannot be 0", series)
 
 
-def _sorted(c: Operation, value: Operand) -> Operand:
-    keeps_nulls = c.modifiers.pop(exp.RespectNulls, None)
-    c.modifiers.pop(exp.IgnoreNulls, None)
-    items = f"list_sort({c.aggregate('list', value)}, 'ASC', 'NULLS FIRST')"
-    return c.let(items if keeps_nulls else f"list_filter({items}, lambda _x: _x IS NOT NULL)")
+def _sorted(call: Operation, value: Operand) -> Operand:
+    keeps_nulls = call.modifiers.pop(exp.RespectNulls, None)
+    call.modifiers.pop(exp.IgnoreNulls, None)
+    items = f"list_sort({call.aggregate('list', value)}, 'ASC', 'NULLS FIRST')"
+    return call.let(items if keeps_nulls else f"list_filter({items}, lambda _x: _x IS NOT NULL)")
 
 
 def _at_share(items: Operand, share: object) -> str:
@@ -190,26 +192,26 @@ def _at_share(items: Operand, share: object) -> str:
 
 
 @ARRAYS.on("percentiledisc", "plain number", exp.Window, exp.IgnoreNulls, exp.RespectNulls)
-def _percentile(c: Operation, value: Operand, share: Operand) -> str:
+def _percentile(call: Operation, value: Operand, share: Operand) -> str:
     fraction = repr(float(share.literal()))
-    if exp.RespectNulls in c.modifiers:
-        return _at_share(_sorted(c, value), fraction)
-    c.modifiers.pop(exp.IgnoreNulls, None)
-    return str(c.aggregate("quantile_disc", value, fraction))
+    if exp.RespectNulls in call.modifiers:
+        return _at_share(_sorted(call, value), fraction)
+    call.modifiers.pop(exp.IgnoreNulls, None)
+    return str(call.aggregate("quantile_disc", value, fraction))
 
 
 @ARRAYS.on("approxquantiles", "plain int", exp.Distinct, exp.IgnoreNulls, exp.RespectNulls)
-def _quantiles(c: Operation, value: Operand, count: Operand) -> str:
-    c.leave_open("these quantiles are approximate")
-    items = _sorted(c, value)
+def _quantiles(call: Operation, value: Operand, count: Operand) -> str:
+    call.leave_open("these quantiles are approximate")
+    items = _sorted(call, value)
     each = f"list_transform(range({count} + 1), lambda _x: {_at_share(items, f'_x / {count}')})"
     return f"CASE WHEN len({items}) > 0 THEN {each} END"
 
 
 @ARRAYS.on("approxtopk", "plain int")
-def _top(c: Operation, value: Operand, count: Operand) -> str:
-    c.leave_open("these counts are approximate, and ties come in any order")
-    items = c.aggregate("list", value)
+def _top(call: Operation, value: Operand, count: Operand) -> str:
+    call.leave_open("these counts are approximate, and ties come in any order")
+    items = call.aggregate("list", value)
     firsts = f"list_filter({items}, lambda _x, _n: list_position({items}, _x) = _n)"
     times = f"len(list_filter({items}, lambda _y: _y IS NOT DISTINCT FROM _x))"
     tallies = f"list_transform({firsts}, lambda _x: struct_pack(value := _x, count := {times}))"

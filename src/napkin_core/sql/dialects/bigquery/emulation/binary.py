@@ -27,7 +27,7 @@ BINARY.add("sha1digest", "text|bytes", "unhex(sha1($0))")
 BINARY.add("lowerhex", "bytes", "lower(hex($0))")
 BINARY.add("hex", "bytes", "hex($0)")
 BINARY.add("tobase64", "bytes", "to_base64($0)")
-BINARY.add("concat dpipe", "bytes bytes*", lambda c, *values: " || ".join(map(str, values)))
+BINARY.add("concat dpipe", "bytes bytes*", lambda call, *values: " || ".join(map(str, values)))
 BINARY.add("bitwisecount", "bytes", "if(octet_length($0) = 0, 0, bit_count(CAST($0 AS BIT)))")
 BINARY.add("bitwisenot", "bytes", "if(octet_length($0) = 0, $0, CAST(~CAST($0 AS BIT) AS BLOB))")
 
@@ -56,85 +56,89 @@ def _from_letters(text: object) -> str:
     )
 
 
-BINARY.add("tocodepoints", "bytes", lambda c, value: numbers_in(value))
+BINARY.add("tocodepoints", "bytes", lambda call, value: numbers_in(value))
 
 
 @BINARY.on("substring left right repeat reverse", "bytes int*")
 @BINARY.on("pad", "bytes int bytes?")
 @BINARY.on("trim replace translate startswith endswith strposition split", "bytes bytes bytes|int*")
-def _like_text(c: Operation, *operands: Operand) -> str:
-    if c.name == "pad" and len(operands) == 2:
-        operands = (*operands, c.let("encode(' ')", operands[0].type))
-    c.args = [c.let(_as_letters(o), TEXT) if o.sort == "bytes" else o for o in operands]
-    holes = {f"${number}": str(operand) for number, operand in enumerate(c.args)}
-    found = c.let(re.sub(r"\$\d+", lambda hole: holes.get(hole[0], hole[0]), str(STRINGS.apply(c))))
-    if sort_of(c.type) == "array":
+def _like_text(call: Operation, *operands: Operand) -> str:
+    if call.name == "pad" and len(operands) == 2:
+        operands = (*operands, call.let("encode(' ')", operands[0].type))
+    call.args = [call.let(_as_letters(o), TEXT) if o.sort == "bytes" else o for o in operands]
+    holes = {f"${number}": str(operand) for number, operand in enumerate(call.args)}
+    found = call.let(
+        re.sub(r"\$\d+", lambda hole: holes.get(hole[0], hole[0]), str(STRINGS.apply(call)))
+    )
+    if sort_of(call.type) == "array":
         return f"list_transform({found}, lambda _part: {_from_letters('_part')})"
-    return _from_letters(found) if sort_of(c.type) == "bytes" else str(found)
+    return _from_letters(found) if sort_of(call.type) == "bytes" else str(found)
 
 
 @BINARY.on("arraytostring", "array bytes")
-def _to_string(c: Operation, items: Operand, separator: Operand) -> str:
+def _to_string(call: Operation, items: Operand, separator: Operand) -> str:
     digits = with_separator(items, "hex(_x)", f"hex({separator})")
     return strictly(f"unhex({digits})", items, separator)
 
 
 @BINARY.on("groupconcat", "bytes bytes|text?", *AGGREGATE, exp.Limit)
-def _string_agg(c: Operation, value: Operand, *separators: Operand) -> str:
-    items = c.let(collected(c, value, True))
+def _string_agg(call: Operation, value: Operand, *separators: Operand) -> str:
+    items = call.let(collected(call, value, True))
     given = [separator for separator in separators if separator.sort == "bytes"]
-    return str(_to_string(c, items, given[0] if given else c.let("encode(',')")))
+    return str(_to_string(call, items, given[0] if given else call.let("encode(',')")))
 
 
 @BINARY.on("codepointstobytes", "array")
-def _from_code_points(c: Operation, numbers: Operand) -> str:
+def _from_code_points(call: Operation, numbers: Operand) -> str:
     is_wrong = f"list_min({numbers}) < 0 OR list_max({numbers}) > 255"
-    found = c.unless(is_wrong, "a byte is out of range", from_numbers(numbers))
+    found = call.unless(is_wrong, "a byte is out of range", from_numbers(numbers))
     return f"CASE WHEN list_count({numbers}) = len({numbers}) THEN {found} END"
 
 
 @BINARY.on("bitwiseand bitwiseor bitwisexor", "bytes bytes")
-def _combine(c: Operation, left: Operand, right: Operand) -> str:
-    layout = {"bitwiseand": "{} & {}", "bitwiseor": "{} | {}", "bitwisexor": "xor({}, {})"}[c.name]
+def _combine(call: Operation, left: Operand, right: Operand) -> str:
+    layout = {"bitwiseand": "{} & {}", "bitwiseor": "{} | {}", "bitwisexor": "xor({}, {})"}[
+        call.name
+    ]
     bits = layout.format(f"CAST({left} AS BIT)", f"CAST({right} AS BIT)")
     found = f"if(octet_length({left}) = 0, {right}, CAST({bits} AS BLOB))"
     is_uneven = f"octet_length({left}) <> octet_length({right})"
-    return c.unless(is_uneven, "these bytes differ in length", found)
+    return call.unless(is_uneven, "these bytes differ in length", found)
 
 
 @BINARY.on("bitwiseleftshift bitwiserightshift", "bytes int")
-def _shift(c: Operation, value: Operand, count: Operand) -> str:
-    sign = "<<" if c.name == "bitwiseleftshift" else ">>"
+def _shift(call: Operation, value: Operand, count: Operand) -> str:
+    sign = "<<" if call.name == "bitwiseleftshift" else ">>"
     bits = f"CAST({value} AS BIT) {sign} CAST(least({count}, 8 * octet_length({value})) AS INT)"
     found = strictly(f"if(octet_length({value}) = 0, {value}, CAST({bits} AS BLOB))", count)
-    return c.unless(f"{count} < 0", "a shift cannot be negative", found)
+    return call.unless(f"{count} < 0", "a shift cannot be negative", found)
 
 
 @BINARY.on("sha2digest", "text|bytes int")
-def _sha2(c: Operation, value: Operand, length: Operand) -> str:
+def _sha2(call: Operation, value: Operand, length: Operand) -> str:
     if length.whole() != 256:
         raise NotEmulated
     return f"unhex(sha256({value}))"
 
 
 @BINARY.on("unhex", "text")
-def _from_hex(c: Operation, text: Operand) -> str:
+def _from_hex(call: Operation, text: Operand) -> str:
     is_wrong = f"regexp_matches({text}, '[^0-9a-fA-F]')"
-    return c.unless(is_wrong, "a text is not hexadecimal", f"unhex({text})")
+    return call.unless(is_wrong, "a text is not hexadecimal", f"unhex({text})")
 
 
 @BINARY.on("frombase64", "text")
-def _from_base64(c: Operation, text: Operand) -> str:
+def _from_base64(call: Operation, text: Operand) -> str:
     bare = f"rtrim({text}, '=')"
     padded = f"{bare} || repeat('=', (4 - length({bare}) % 4) % 4)"
     is_plain = f"regexp_full_match({bare}, '[A-Za-z0-9+/]*') AND length({bare}) % 4 <> 1"
     is_plain += f" AND {text} IN ({bare}, {padded})"
     found = f"if(NOT ({is_plain}), {stop('base64 has an unusual form')}, from_base64({padded}))"
-    return c.unless(rf"regexp_matches({text}, '[^\w\s+/=.-]')", "a text is not base64", found)
+    return call.unless(rf"regexp_matches({text}, '[^\w\s+/=.-]')", "a text is not base64", found)
 
 
 @BINARY.on("safeconvertbytestostring", "bytes")
-def _to_text(c: Operation, value: Operand) -> str:
+def _to_text(call: Operation, value: Operand) -> str:
     text = f"try(decode({value}))"
     return strictly(f"coalesce({text}, {stop('some bytes are not UTF-8')})", value)
 
@@ -146,7 +150,7 @@ _OCTET = r"(25[0-5]|2[0-4]\d|1\d\d|[1-9]?\d)"
 
 
 @ADDRESSES.on("host", "text")
-def _host(c: Operation, url: Operand) -> str:
+def _host(call: Operation, url: Operand) -> str:
     start = r"^(?:(?:[a-zA-Z][a-zA-Z0-9+.-]*:)?//)?(?:[^/?#@]*@)?"
     host = rf"regexp_extract(trim({url}), '{start}(\[[^]/?#]*\]|[^/?#:]*)', 1)"
     is_odd = rf"regexp_matches({url}, '^\s*\w+:[^/\d]|@.*@|[^\S ]')"
@@ -159,11 +163,11 @@ ADDRESSES.add("netfunc", "any", "$0")
 
 
 @ADDRESSES.on("ip_from_string safe_ip_from_string", "text")
-def _from_text(c: Operation, text: Operand) -> str:
+def _from_text(call: Operation, text: Operand) -> str:
     is_plain = rf"regexp_full_match({text}, '{_OCTET}(\.{_OCTET}){{3}}')"
     found = from_numbers(f"CAST(string_split({text}, '.') AS INT[])")
     is_unsure = f"{text} IS NOT NULL"
-    if c.name.startswith("safe"):
+    if call.name.startswith("safe"):
         is_unsure = rf"regexp_full_match({text}, '(?i)[\da-f.]*:[\da-f:.]*|.*\b0\d.*')"
     return f"CASE WHEN {is_plain} THEN {found} WHEN {is_unsure} THEN {_UNUSUAL} END"
 
@@ -173,13 +177,13 @@ def _of_four(address: Operand, found: str) -> str:
 
 
 ADDRESSES.add(
-    "ip_to_string", "bytes", lambda c, a: _of_four(a, f"array_to_string({numbers_in(a)}, '.')")
+    "ip_to_string", "bytes", lambda call, a: _of_four(a, f"array_to_string({numbers_in(a)}, '.')")
 )
 ADDRESSES.add("ipv4_to_int64", "bytes", lambda c, a: _of_four(a, "CAST('0x' || hex($0) AS BIGINT)"))
 
 
 @ADDRESSES.on("ipv4_from_int64", "int")
-def _from_number(c: Operation, number: Operand) -> str:
+def _from_number(call: Operation, number: Operand) -> str:
     found = f"unhex(printf('%08x', CAST({number} AS BIGINT) & {2**32 - 1}))"
     return f"if({number} NOT BETWEEN -{2**31} AND {2**32 - 1}, {_UNUSUAL}, {found})"
 
@@ -190,9 +194,9 @@ def _mask(size: object, bits: Operand) -> str:
     return given(f"if({is_wrong}, {_UNUSUAL}, {strictly(ones, bits)})", _size=size)
 
 
-ADDRESSES.add("ip_net_mask", "int int", lambda c, size, bits: _mask(size, bits))
+ADDRESSES.add("ip_net_mask", "int int", lambda call, size, bits: _mask(size, bits))
 ADDRESSES.add(
     "ip_trunc",
     "bytes int",
-    lambda c, a, bits: f"CAST($0 AS BIT) & {_mask('octet_length($0)', bits)}",
+    lambda call, a, bits: f"CAST($0 AS BIT) & {_mask('octet_length($0)', bits)}",
 )

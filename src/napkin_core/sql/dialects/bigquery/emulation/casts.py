@@ -40,25 +40,25 @@ _READABLE = {
 
 @CASTS.on("timestamp", "text")
 @CASTS.on("cast trycast", "any")
-def _cast(c: Operation, value: Operand) -> str | None:
-    source, target = value.sort, sort_of(c.type)
-    if c.name == "trycast":
-        c.modifiers[exp.SafeFunc] = c.node
-    if target == "other" or c.option("format"):
+def _cast(call: Operation, value: Operand) -> str | None:
+    source, target = value.sort, sort_of(call.type)
+    if call.name == "trycast":
+        call.modifiers[exp.SafeFunc] = call.node
+    if target == "other" or call.option("format"):
         raise NotEmulated
     if source == "null":
-        return c.cast(value, c.type)
+        return call.cast(value, call.type)
     if source in ("array", "struct"):
-        return _nested(c, value)
+        return _nested(call, value)
     if (source, target) == ("bytes", "text"):
         text = f"try(decode({value}))"
-        return c.unless(f"{text} IS NULL", "these bytes are not UTF-8", text)
+        return call.unless(f"{text} IS NULL", "these bytes are not UTF-8", text)
     if target == "text":
-        return as_text(c, value)
+        return as_text(call, value)
     if source == "text":
-        return _from_text(c, value)
+        return _from_text(call, value)
     if source in ("int", "decimal", "float") and target in ("int", "decimal", "float"):
-        return _between_numbers(c, value)
+        return _between_numbers(call, value)
     if (source, target) == ("timestamp", "time") or (source == "instant" and target in _CLOCKS):
         return in_utc(value)
     pair = {source, target}
@@ -67,8 +67,8 @@ def _cast(c: Operation, value: Operand) -> str | None:
     raise NotEmulated
 
 
-def _nested(c: Operation, value: Operand) -> str:
-    pairs = zip(value.type.walk(), c.type.walk(), strict=False)
+def _nested(call: Operation, value: Operand) -> str:
+    pairs = zip(value.type.walk(), call.type.walk(), strict=False)
     widening: tuple[tuple[str, str], ...] = (("int", "float"), ("int", "decimal"))
     if isinstance(value.node, exp.Array | exp.Tuple) or value.node.name == "struct_pack":
         # A typed constructor, whose literals take the types that it names.
@@ -77,40 +77,40 @@ def _nested(c: Operation, value: Operand) -> str:
     for source, target in ((sort_of(old), sort_of(new)) for old, new in pairs):
         if source not in (target, "null") and (source, target) not in widening:
             raise NotEmulated
-    return str(c.by_position(value, c.type))
+    return str(call.by_position(value, call.type))
 
 
-def _between_numbers(c: Operation, value: Operand) -> str:
-    target = sort_of(c.type)
+def _between_numbers(call: Operation, value: Operand) -> str:
+    target = sort_of(call.type)
     if target == "float":
         return decimals.as_float(value)
     if target == "decimal":
-        result = as_numeric(value) if c.type.kind == "DECIMAL" else decimals.exactly(value)
-        return c.cast(result, c.type) if c.type.size else result
+        result = as_numeric(value) if call.type.kind == "DECIMAL" else decimals.exactly(value)
+        return call.cast(result, call.type) if call.type.size else result
     if value.sort != "float":
-        return f"{'TRY_' * (c.name == 'trycast')}CAST({value} AS BIGINT)"
+        return f"{'TRY_' * (call.name == 'trycast')}CAST({value} AS BIGINT)"
     whole = f"TRY_CAST(round({value}) AS BIGINT)"
-    return c.unless(f"{whole} IS NULL", "a number is too large for INT64", whole)
+    return call.unless(f"{whole} IS NULL", "a number is too large for INT64", whole)
 
 
-def _from_text(c: Operation, value: Operand) -> str:
-    target = sort_of(c.type)
+def _from_text(call: Operation, value: Operand) -> str:
+    target = sort_of(call.type)
     if target == "bytes":
         return f"encode({value})"
     if target not in _READABLE:
         raise NotEmulated
     readable, perhaps = _READABLE[target]
-    name = c.cast("", c.type).removeprefix("CAST( AS ").removesuffix(")")
-    if c.type.kind == "BIGDECIMAL":
+    name = call.cast("", call.type).removeprefix("CAST( AS ").removesuffix(")")
+    if call.type.kind == "BIGDECIMAL":
         if len(value.literal().partition(".")[2]) > decimals.MOST_SCALE:
             raise NotEmulated(f"DuckDB keeps only {decimals.MOST_SCALE} decimals here")
-        return c.cast(value, c.type)
+        return call.cast(value, call.type)
     found = f"TRY_CAST({value} AS {name})"
     if target == "instant":
         found = read_instant(value, "TRY_CAST")
-    if value.constant and re.fullmatch(DAY, value.constant) and c.name == "cast":
-        return read_instant(value) if target == "instant" else c.cast(value, c.type)
-    invalid = c.fail(f"a text is not a valid {c.type.sql(c.dialect)}")
+    if value.constant and re.fullmatch(DAY, value.constant) and call.name == "cast":
+        return read_instant(value) if target == "instant" else call.cast(value, call.type)
+    invalid = call.fail(f"a text is not a valid {call.type.sql(call.dialect)}")
     return (
         f"CASE WHEN regexp_full_match({value}, '{readable}') THEN coalesce({found}, {invalid}) "
         f"{_other_forms(value, target)} "

@@ -51,9 +51,9 @@ _WRITTEN = {
 }
 
 
-def _pieces(c: Operation, sort: str) -> list[tuple[str, bool]]:
+def _pieces(call: Operation, sort: str) -> list[tuple[str, bool]]:
     """Each with whether it is an element, and not plain text."""
-    layout = re.sub(_ELEMENT, lambda found: _SHORTHANDS.get(found[0], found[0]), c.written(0))
+    layout = re.sub(_ELEMENT, lambda found: _SHORTHANDS.get(found[0], found[0]), call.written(0))
     pieces = [
         ("%", False) if piece == "%%" else (piece, position % 2 == 1)
         for position, piece in enumerate(re.split(_ELEMENT, layout))
@@ -66,15 +66,15 @@ def _pieces(c: Operation, sort: str) -> list[tuple[str, bool]]:
 
 
 @DATE_FORMATS.on("timetostr", "moment|time text text?")
-def _format(c: Operation, value: Operand, _: Operand, zone: Operand | None = None) -> str:
-    sort = c.core.meta_get("sort")
+def _format(call: Operation, value: Operand, _: Operand, zone: Operand | None = None) -> str:
+    sort = call.core.meta_get("sort")
     sort = sort if sort in _WRITTEN else "instant"
     texts = [
-        f"CAST({_WRITTEN[sort][piece]} AS TEXT)" if is_element else str(c.text(piece))
-        for piece, is_element in _pieces(c, sort)
+        f"CAST({_WRITTEN[sort][piece]} AS TEXT)" if is_element else str(call.text(piece))
+        for piece, is_element in _pieces(call, sort)
     ]
     plain = in_utc(value)
-    whole = f"CASE WHEN _t IS NOT NULL THEN {' || '.join(texts) or c.text('')} END"
+    whole = f"CASE WHEN _t IS NOT NULL THEN {' || '.join(texts) or call.text('')} END"
     if "_minutes" in whole:
         whole = given(whole, _minutes=f"date_sub('minute', {plain}, _t)")
     return given(whole, _t=wall_clock_of(value, zone) if zone else plain)
@@ -164,8 +164,8 @@ def _wall_clock(found: dict[str, str]) -> str:
 
 
 @DATE_FORMATS.on("strtodate strtotime parsedatetime parsetime", "text text any*")
-def _parse(c: Operation, value: Operand, *_: Operand) -> str:
-    fields, sure, perhaps = _patterns(_pieces(c, sort_of(c.type)))
+def _parse(call: Operation, value: Operand, *_: Operand) -> str:
+    fields, sure, perhaps = _patterns(_pieces(call, sort_of(call.type)))
     found = {field: f"struct_extract(_found, '{field}')" for field in fields}
     is_at_odds = any(pair <= found.keys() for pair in (*_AT_ODDS, {"zone", "offset"}))
     if not fields or len(found) < len(fields) or is_at_odds or ("epoch" in found and fields[1:]):
@@ -176,13 +176,13 @@ def _parse(c: Operation, value: Operand, *_: Operand) -> str:
     elif offset := found.get("offset"):
         plain = rf"regexp_replace(replace({offset}, 'Z', '+00'), '(\d\d)(\d\d)', '\1:\2')"
         moment = instant_of(moment, plain)
-    elif zone := found.get("zone") or c.named("zone"):
+    elif zone := found.get("zone") or call.named("zone"):
         moment = instant_of(moment, zone)
-    invalid, pattern = c.fail("a text does not fit its date format"), c.text(sure)
+    invalid, pattern = call.fail("a text does not fit its date format"), call.text(sure)
     moment = given(moment, _found=f"regexp_extract({value}, {pattern}, {fields})")
     unusual = stop("a text does not fit its date format exactly")
     return (
         f"CASE WHEN regexp_matches({value}, {pattern}) THEN coalesce({moment}, {invalid}) "
-        f"WHEN regexp_matches({value}, {c.text(perhaps)}) THEN {unusual} "
+        f"WHEN regexp_matches({value}, {call.text(perhaps)}) THEN {unusual} "
         f"WHEN {value} IS NOT NULL THEN {invalid} END"
     )

@@ -122,7 +122,7 @@ def _longer() -> str:
 
 
 @FINGERPRINTS.on("farmfingerprint", "text|bytes")
-def _fingerprint(c: Operation, value: Operand) -> str:
+def _fingerprint(call: Operation, value: Operand) -> str:
     data = value if value.sort == "bytes" else f"encode(CAST({value} AS TEXT))"
     pairs = f"list_reverse(regexp_extract_all(hex({data}), '..'))"
     found = (

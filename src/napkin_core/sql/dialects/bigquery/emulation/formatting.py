@@ -52,7 +52,7 @@ def plain_text(value: object, found: SqlType) -> str:
     return str(value) if sort == "text" else f"CAST({value} AS TEXT)"
 
 
-def as_text(c: Operation, value: Operand) -> str:
+def as_text(call: Operation, value: Operand) -> str:
     return plain_text(value, value.type)
 
 
@@ -60,7 +60,7 @@ PRINTING.add("string", "moment|time", as_text)
 
 
 @PRINTING.on("string", "instant text")
-def _in_zone(c: Operation, value: Operand, zone: Operand) -> str:
+def _in_zone(call: Operation, value: Operand, zone: Operand) -> str:
     hours = "printf('%s%02d', if(_n < 0, '-', '+'), abs(_n) // 60)"
     offset = f"{hours} || if(_n % 60 = 0, '', printf(':%02d', abs(_n) % 60))"
     offset = given(offset, _n=f"date_sub('minute', {in_utc(value)}, _t)")
@@ -68,11 +68,11 @@ def _in_zone(c: Operation, value: Operand, zone: Operand) -> str:
 
 
 @PRINTING.on("concat dpipe", "number|bool|text|moment|time*")
-def _concat(c: Operation, *values: Operand) -> str | None:
-    if c.name == "concat":
-        return " || ".join(as_text(c, value) for value in values)
+def _concat(call: Operation, *values: Operand) -> str | None:
+    if call.name == "concat":
+        return " || ".join(as_text(call, value) for value in values)
     for value in values:
-        c.edit(value, as_text(c, value))
+        call.edit(value, as_text(call, value))
     return None
 
 
@@ -117,20 +117,20 @@ def _quoted(value: object) -> str:
 
 
 @PRINTING.on("format", "text any*")
-def _format(c: Operation, layout: Operand, *values: Operand) -> str:
+def _format(call: Operation, layout: Operand, *values: Operand) -> str:
     left, pieces = list(values), ["''"]
     parts = re.split(_SPECIFIER, layout.literal())
     for at in range(0, len(parts), 5):
-        pieces += [str(c.text(parts[at]))] * bool(parts[at])
+        pieces += [str(call.text(parts[at]))] * bool(parts[at])
         if specifier := parts[at + 1 : at + 5]:
-            pieces.append(_specified(c, left, *specifier))
+            pieces.append(_specified(call, left, *specifier))
     if left:
         raise NotEmulated
     return " || ".join(pieces)
 
 
 def _specified(
-    c: Operation, left: list[Operand], flags: str, width: str, size: str, code: str
+    call: Operation, left: list[Operand], flags: str, width: str, size: str, code: str
 ) -> str:
     """Takes its arguments from the start of `left`."""
     if code == "%":

@@ -33,32 +33,34 @@ def _has_odd_numbers(text: object) -> str:
 
 
 @DOCUMENTS.on("parsejson", "text")
-def _parse(c: Operation, text: Operand) -> str:
+def _parse(call: Operation, text: Operand) -> str:
     bare = rf"""regexp_replace({text}, '"(\\.|[^"\\])*"', '1', 'g')"""
     is_lenient = rf"regexp_matches({bare}, '(?i),\s*[]}}]|nan|inf')"
     is_wrong = f"NOT json_valid({text}) OR {is_lenient}"
     found = rf"if(regexp_matches({bare}, '\d{{20}}'), {_UNUSUAL}, CAST({text} AS JSON))"
-    return c.unless(is_wrong, "a text is not JSON", found)
+    return call.unless(is_wrong, "a text is not JSON", found)
 
 
-def _path(c: Operation, paths: tuple[Operand, ...]) -> object:
+def _path(call: Operation, paths: tuple[Operand, ...]) -> object:
     if not paths:
-        return json_path(c, steps_of(c.option("expression")) if c.option("expression") else [])
+        return json_path(
+            call, steps_of(call.option("expression")) if call.option("expression") else []
+        )
     is_plain = rf"regexp_full_match({paths[0]}, '\$(\.[a-zA-Z_]\w*|\[\d+\])*')"
     return f"if(NOT {is_plain}, {stop('a JSON path has an unusual form')}, {paths[0]})"
 
 
-def _found(c: Operation, document: Operand, paths: tuple[Operand, ...], value: str) -> str:
+def _found(call: Operation, document: Operand, paths: tuple[Operand, ...], value: str) -> str:
     """`value` is about `_part`. The engine may find one in a text that goes wrong further on."""
-    found = given(value, _part=f"json_extract({document}, {_path(c, paths)})")
+    found = given(value, _part=f"json_extract({document}, {_path(call, paths)})")
     if document.sort == "json":
         return found
-    path = c.option("expression")
+    path = call.option("expression")
     steps = steps_of(path) if path and not paths else []
-    openings = r"\[{" if steps or c.name.endswith("array") else r"\[{\d\x22\x27tfn-"
+    openings = r"\[{" if steps or call.name.endswith("array") else r"\[{\d\x22\x27tfn-"
     is_hopeless = rf"NOT regexp_matches({document}, '^\s*[{openings}]')"
     for key in (step for step in steps if isinstance(step, str) and step.isidentifier()):
-        is_hopeless += f" OR NOT contains({document}, {c.text(key)})"
+        is_hopeless += f" OR NOT contains({document}, {call.text(key)})"
     broken = f"CASE WHEN {is_hopeless} THEN NULL ELSE {stop('a text is not JSON')} END"
     return f"CASE WHEN NOT json_valid({document}) THEN {broken} ELSE {found} END"
 
@@ -75,44 +77,46 @@ def _scalar(document: Operand, part: str) -> str:
 
 
 @DOCUMENTS.on("jsonextractscalar", "text|json text?")
-def _json_value(c: Operation, document: Operand, *paths: Operand) -> str:
-    holder = c.node.parent
+def _json_value(call: Operation, document: Operand, *paths: Operand) -> str:
+    holder = call.node.parent
     if isinstance(holder, exp.Cast) and holder.to.is_type(*exp.DataType.REAL_TYPES):
         is_nested = "json_type(_part) IN ('OBJECT', 'ARRAY')"
-        return _found(c, document, paths, f"if({is_nested}, NULL, json_extract_string(_part, '$'))")
-    return _found(c, document, paths, _scalar(document, "_part"))
+        return _found(
+            call, document, paths, f"if({is_nested}, NULL, json_extract_string(_part, '$'))"
+        )
+    return _found(call, document, paths, _scalar(document, "_part"))
 
 
 @DOCUMENTS.on("jsonvaluearray", "text|json text?")
-def _json_values(c: Operation, document: Operand, *paths: Operand) -> str:
+def _json_values(call: Operation, document: Operand, *paths: Operand) -> str:
     items = "json_extract(_part, '$[*]')"
     is_flat = "NOT list_has_any(json_type(_part, '$[*]'), ['OBJECT', 'ARRAY'])"
     each = f"list_transform({items}, lambda _x: {_scalar(document, '_x')})"
     value = f"CASE WHEN json_type(_part) = 'ARRAY' AND {is_flat} THEN {each} END"
-    return _found(c, document, paths, value)
+    return _found(call, document, paths, value)
 
 
 @DOCUMENTS.on("jsonextract jsonextractarray", "text|json text?")
-def _json_part(c: Operation, document: Operand, *paths: Operand) -> str:
+def _json_part(call: Operation, document: Operand, *paths: Operand) -> str:
     value = "_part" if document.sort == "json" else "nullif(CAST(_part AS TEXT), 'null')"
-    if c.name == "jsonextractarray":
-        items = c.cast("json_extract(_part, '$[*]')", c.type)
+    if call.name == "jsonextractarray":
+        items = call.cast("json_extract(_part, '$[*]')", call.type)
         value = f"CASE WHEN json_type(_part) = 'ARRAY' THEN {items} END"
     if document.sort != "json":
         has_fraction = rf"regexp_matches(_part, '\d[.e]|\b0\b') AND {_has_odd_numbers(document)}"
         has_escapes = rf"contains(_part, '\u') OR regexp_matches({document}, '\\[u/]')"
         value = f"CASE WHEN {has_fraction} OR {has_escapes} THEN {_UNUSUAL} ELSE {value} END"
-    return _found(c, document, paths, value)
+    return _found(call, document, paths, value)
 
 
 @DOCUMENTS.on("jsontype", "json")
-def _type_of(c: Operation, document: Operand) -> str:
+def _type_of(call: Operation, document: Operand) -> str:
     kind = f"lower(json_type({document}))"
     return f"replace(regexp_replace({kind}, 'u?bigint|double', 'number'), 'varchar', 'string')"
 
 
 @DOCUMENTS.on("jsonkeysatdepth", "json int")
-def _keys(c: Operation, document: Operand, depth: Operand) -> str:
+def _keys(call: Operation, document: Operand, depth: Operand) -> str:
     if depth.whole() != 1:
         raise NotEmulated
     is_odd = r"len(list_filter(_keys, lambda _x: NOT regexp_full_match(_x, '\w+'))) > 0"
@@ -145,26 +149,26 @@ _LAX = {
 
 
 @DOCUMENTS.on(" ".join([*_STRICT, *_LAX]), "json")
-def _converted(c: Operation, document: Operand) -> str:
-    if c.name in _LAX:
-        cases = f"WHEN _kind IN ('OBJECT', 'ARRAY', 'NULL') THEN NULL {_LAX[c.name]}"
+def _converted(call: Operation, document: Operand) -> str:
+    if call.name in _LAX:
+        cases = f"WHEN _kind IN ('OBJECT', 'ARRAY', 'NULL') THEN NULL {_LAX[call.name]}"
     else:
-        wrong = c.fail("a JSON value is of another type")
-        cases = f"{_STRICT[c.name]} WHEN _kind IS NOT NULL THEN {wrong}"
+        wrong = call.fail("a JSON value is of another type")
+        cases = f"{_STRICT[call.name]} WHEN _kind IS NOT NULL THEN {wrong}"
     text = f"json_extract_string({document}, '$')"
     return given(f"CASE {cases} END", _kind=f"json_type({document})", _text=text)
 
 
-def _written(c: Operation, value: object, found: SqlType, is_text: bool) -> str:
+def _written(call: Operation, value: object, found: SqlType, is_text: bool) -> str:
     """TO_JSON_STRING quotes each number that JavaScript could not hold, and TO_JSON does not."""
     sort = sort_of(found)
     if sort == "array":
-        items = with_separator(value, _written(c, "_x", found.element, is_text), "','")
+        items = with_separator(value, _written(call, "_x", found.element, is_text), "','")
         text = strictly(f"'[' || {items} || ']'", value)
     elif sort == "struct":
         cells = [
-            f"{c.text(json.dumps(name, ensure_ascii=False) + ':')} || "
-            f"{_written(c, cell, inner, is_text)}"
+            f"{call.text(json.dumps(name, ensure_ascii=False) + ':')} || "
+            f"{_written(call, cell, inner, is_text)}"
             for name, cell, inner in fields_of(value, found)
         ]
         text = strictly(f"'{{' || concat_ws(',', {', '.join(cells)}) || '}}'", value)
@@ -205,36 +209,36 @@ def _inside_quotes(value: object, found: SqlType) -> str:
 
 
 @DOCUMENTS.on("jsonformat", "any")
-def _to_json(c: Operation, value: Operand) -> str:
-    if c.option("options"):
+def _to_json(call: Operation, value: Operand) -> str:
+    if call.option("options"):
         raise NotEmulated
-    text = _written(c, value, value.type, not c.option("to_json"))
-    return f"CAST({text} AS JSON)" if c.option("to_json") else text
+    text = _written(call, value, value.type, not call.option("to_json"))
+    return f"CAST({text} AS JSON)" if call.option("to_json") else text
 
 
 @DOCUMENTS.on("jsonarray", "any*")
-def _array(c: Operation, *values: Operand) -> str:
-    items = " || ',' || ".join(_written(c, value, value.type, False) for value in values)
-    return f"CAST('[' || {items or c.text('')} || ']' AS JSON)"
+def _array(call: Operation, *values: Operand) -> str:
+    items = " || ',' || ".join(_written(call, value, value.type, False) for value in values)
+    return f"CAST('[' || {items or call.text('')} || ']' AS JSON)"
 
 
 @DOCUMENTS.on("jsonobject", "any*")
-def _object(c: Operation, *_: Operand) -> str:
+def _object(call: Operation, *_: Operand) -> str:
     """Of two members with one key, the first stays."""
-    pairs = c.core.expressions
+    pairs = call.core.expressions
     if not pairs or not all(isinstance(pair, exp.JSONKeyValue) for pair in pairs):
         raise NotEmulated
-    keys, values = ([c.operand(pair.args[k]) for pair in pairs] for k in ("this", "expression"))
+    keys, values = ([call.operand(pair.args[k]) for pair in pairs] for k in ("this", "expression"))
     names = f"[{', '.join(map(str, keys))}]"
-    texts = f"[{', '.join(_written(c, value, value.type, False) for value in values)}]"
+    texts = f"[{', '.join(_written(call, value, value.type, False) for value in values)}]"
     if keys[0].sort == values[0].sort == "array":
-        each = _written(c, "_x", values[0].type.element, False)
+        each = _written(call, "_x", values[0].type.element, False)
         names, texts = str(keys[0]), f"list_transform({values[0]}, lambda _x: {each})"
     firsts = (
         "list_filter(range(1, len(_keys) + 1), lambda _n: list_position(_keys, _keys[_n]) = _n)"
     )
     members = with_separator(firsts, "to_json(_keys[_x]) || ':' || _values[_x]", "','")
     is_wrong = "len(_values) IS DISTINCT FROM len(_keys) OR list_count(_keys) < len(_keys)"
-    wrong = c.fail("each value of a JSON object needs a key")
+    wrong = call.fail("each value of a JSON object needs a key")
     found = f"if({is_wrong} OR _keys IS NULL, {wrong}, CAST('{{' || {members} || '}}' AS JSON))"
     return given(found, _keys=names, _values=texts)

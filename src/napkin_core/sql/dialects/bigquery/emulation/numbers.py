@@ -42,7 +42,7 @@ for _name in ("and", "or", "xor"):
     NUMBERS.add(
         f"bitwise{_name}agg",
         "int",
-        lambda c, value, name=_name: c.aggregate(f"bit_{name}", f"CAST({value} AS BIGINT)"),
+        lambda call, value, name=_name: call.aggregate(f"bit_{name}", f"CAST({value} AS BIGINT)"),
         *AGGREGATE,
     )
 
@@ -58,114 +58,116 @@ def as_numeric(value: Operand) -> str:
 
 
 @NUMBERS.on("add sub mul", "number number")
-def _arithmetic(c: Operation, left: Operand, right: Operand) -> str | Operand | None:
-    if c.type.kind == "DOUBLE":
-        return _finite(c, SIGNS[c.name], left, right)
-    if c.type.kind != "DECIMAL":
-        return arithmetic(c, left, right)
-    if c.name == "mul":
-        return decimals.product(c.let(as_numeric(left)), c.let(as_numeric(right)), _SCALE)
+def _arithmetic(call: Operation, left: Operand, right: Operand) -> str | Operand | None:
+    if call.type.kind == "DOUBLE":
+        return _finite(call, SIGNS[call.name], left, right)
+    if call.type.kind != "DECIMAL":
+        return arithmetic(call, left, right)
+    if call.name == "mul":
+        return decimals.product(call.let(as_numeric(left)), call.let(as_numeric(right)), _SCALE)
     for operand in (left, right):
-        c.edit(operand, as_numeric(operand))
+        call.edit(operand, as_numeric(operand))
     return None
 
 
-def _finite(c: Operation, sign: str, left: Operand, right: Operand) -> str:
+def _finite(call: Operation, sign: str, left: Operand, right: Operand) -> str:
     """DuckDB gives infinity where a float overflows."""
     one, two = map(decimals.as_float, (left, right))
     overflows = f"isinf({one} {sign} {two}) AND isfinite({one}) AND isfinite({two})"
-    outside = "NULL" if c.name.startswith("safe") else c.fail("a float is out of range")
+    outside = "NULL" if call.name.startswith("safe") else call.fail("a float is out of range")
     return f"CASE WHEN {overflows} THEN {outside} ELSE {one} {sign} {two} END"
 
 
 @NUMBERS.on("eq neq gt gte lt lte", "float number")
 @NUMBERS.on("eq neq gt gte lt lte", "number float")
-def _compare_floats(c: Operation, left: Operand, right: Operand) -> str | None:
+def _compare_floats(call: Operation, left: Operand, right: Operand) -> str | None:
     """For DuckDB NaN equals itself, and is above every number."""
     if isinstance(right.node, exp.Any | exp.All):
         raise NotEmulated
-    one, two = met(c, [left, right], True)
-    high, low = (right, left) if c.name in ("lt", "lte") else (left, right)
-    is_join = c.name == "eq" and is_filter(c.node) and not all(is_cheap(o.node) for o in c.args)
-    deciding = [high] if c.name not in ("eq", "neq") else [left, right]
+    one, two = met(call, [left, right], True)
+    high, low = (right, left) if call.name in ("lt", "lte") else (left, right)
+    is_join = (
+        call.name == "eq" and is_filter(call.node) and not all(is_cheap(o.node) for o in call.args)
+    )
+    deciding = [high] if call.name not in ("eq", "neq") else [left, right]
     if is_join or any(o.sort != "float" or o.constant is not None for o in deciding):
-        c.edit(left, one)
-        c.edit(right, two)
+        call.edit(left, one)
+        call.edit(right, two)
         return None
-    test = f"{one} {COMPARED[c.name]} {two}"
-    if c.name == "neq":
+    test = f"{one} {COMPARED[call.name]} {two}"
+    if call.name == "neq":
         return f"{test} OR isnan({left}) AND isnan({right})"
     return f"{test} AND ({low} IS NULL OR NOT isnan({high}))"
 
 
 @NUMBERS.on("least", "float number*")
 @NUMBERS.on("least", "number float number*")
-def _least(c: Operation, *operands: Operand) -> str:
+def _least(call: Operation, *operands: Operand) -> str:
     """One NaN makes it NaN."""
-    values = ", ".join(met(c, operands, False))
+    values = ", ".join(met(call, operands, False))
     return strictly(
         f"if(isnan(greatest({values})), greatest({values}), least({values}))", *operands
     )
 
 
 @NUMBERS.on("min", "float", *AGGREGATE)
-def _least_float(c: Operation, value: Operand) -> str:
+def _least_float(call: Operation, value: Operand) -> str:
     """One NaN makes it NaN."""
-    most = c.aggregate("max", value)
-    return f"if(isnan({most}), {most}, {c.aggregate('min', value)})"
+    most = call.aggregate("max", value)
+    return f"if(isnan({most}), {most}, {call.aggregate('min', value)})"
 
 
-def _quotient(c: Operation, left: Operand, right: Operand) -> str:
-    if c.type.kind == "DECIMAL":
+def _quotient(call: Operation, left: Operand, right: Operand) -> str:
+    if call.type.kind == "DECIMAL":
         return decimals.fixed_quotient(as_numeric(left), as_numeric(right), _SCALE)
-    if c.type.kind == "BIGDECIMAL":
-        return decimals.quotient(c, left, right)
+    if call.type.kind == "BIGDECIMAL":
+        return decimals.quotient(call, left, right)
     if "float" in (left.sort, right.sort):
-        return _finite(c, "/", left, right)
+        return _finite(call, "/", left, right)
     return f"{decimals.as_float(left)} / {decimals.as_float(right)}"
 
 
-NUMBERS.add("div", "number number", lambda c, a, b: divided(c, b, _quotient(c, a, b)))
+NUMBERS.add("div", "number number", lambda call, a, b: divided(call, b, _quotient(call, a, b)))
 NUMBERS.add(
-    "safedivide", "number number", lambda c, a, b: f"if({b} = 0, NULL, {_quotient(c, a, b)})"
+    "safedivide", "number number", lambda call, a, b: f"if({b} = 0, NULL, {_quotient(call, a, b)})"
 )
 NUMBERS.add("avg", "decimal", lambda c, value: _quotient(c, *mean_parts(c, value)), *AGGREGATE)
 
 
 @NUMBERS.on("safeadd safesubtract safemultiply", "number number")
-def _safely(c: Operation, left: Operand, right: Operand) -> str:
-    sign = {"safeadd": "+", "safesubtract": "-", "safemultiply": "*"}[c.name]
-    if c.type.kind == "BIGINT":
+def _safely(call: Operation, left: Operand, right: Operand) -> str:
+    sign = {"safeadd": "+", "safesubtract": "-", "safemultiply": "*"}[call.name]
+    if call.type.kind == "BIGINT":
         return f"TRY_CAST(CAST({left} AS HUGEINT) {sign} {right} AS BIGINT)"
-    if c.type.kind == "DOUBLE":
-        return _finite(c, sign, left, right)
-    if c.type.kind != "DECIMAL":
+    if call.type.kind == "DOUBLE":
+        return _finite(call, sign, left, right)
+    if call.type.kind != "DECIMAL":
         raise NotEmulated
     if sign == "*":
-        return decimals.product(c.let(as_numeric(left)), c.let(as_numeric(right)), _SCALE)
+        return decimals.product(call.let(as_numeric(left)), call.let(as_numeric(right)), _SCALE)
     return f"try({as_numeric(left)} {sign} {as_numeric(right)})"
 
 
 @NUMBERS.on("round trunc ceil floor", "number int? text?")
-def _round(c: Operation, value: Operand, places: Operand | None = None, *mode: Operand) -> str:
+def _round(call: Operation, value: Operand, places: Operand | None = None, *mode: Operand) -> str:
     is_to_even = [m.literal().upper() for m in mode] == ["ROUND_HALF_EVEN"]
     if value.type.kind == "DECIMAL":
-        return _round_fixed(c, c.let(as_numeric(value)), places, is_to_even)
+        return _round_fixed(call, call.let(as_numeric(value)), places, is_to_even)
     if is_to_even:
         raise NotEmulated
     if value.sort == "decimal":
-        return decimals.rounded(c, value, places.whole() if places else 0, c.name)
+        return decimals.rounded(call, value, places.whole() if places else 0, call.name)
     number = decimals.as_float(value)
     if places is None:
-        return f"{c.name}({number})"
-    return f"{c.name}({number}, CAST({places} AS INT))"
+        return f"{call.name}({number})"
+    return f"{call.name}({number}, CAST({places} AS INT))"
 
 
-def _round_fixed(c: Operation, value: Operand, places: Operand | None, is_to_even: bool) -> str:
+def _round_fixed(call: Operation, value: Operand, places: Operand | None, is_to_even: bool) -> str:
     """DuckDB takes only a constant number of places for a decimal."""
 
     def at(digits: int) -> str:
-        found = f"{c.name}({value}{f', {digits}' * bool(digits)})"
+        found = f"{call.name}({value}{f', {digits}' * bool(digits)})"
         if is_to_even and digits < _SCALE:
             unit = f"CAST('1e{-digits}' AS DECIMAL(38, {_SCALE}))"
             is_half_past_even = f"abs({value}) % ({unit} * 2) * 2 = {unit}"
@@ -180,15 +182,15 @@ def _round_fixed(c: Operation, value: Operand, places: Operand | None, is_to_eve
 
 
 @NUMBERS.on("bitwiseleftshift bitwiserightshift", "int int")
-def _shift(c: Operation, value: Operand, count: Operand) -> str:
+def _shift(call: Operation, value: Operand, count: Operand) -> str:
     """Zeros come in at either end."""
-    sign = "<<" if c.name == "bitwiseleftshift" else ">>"
+    sign = "<<" if call.name == "bitwiseleftshift" else ">>"
     bits = f"CAST(CAST({value} AS BIGINT) AS BIT) {sign} CAST(least({count}, 64) AS INT)"
-    return c.unless(
+    return call.unless(
         f"{count} < 0", "a shift cannot be negative", strictly(f"CAST({bits} AS BIGINT)", count)
     )
 
 
 @NUMBERS.on("percentilecont", "int|float number", exp.Window)
-def _percentile(c: Operation, value: Operand, share: Operand) -> Operand:
-    return c.aggregate("quantile_cont", decimals.as_float(value), repr(float(share.literal())))
+def _percentile(call: Operation, value: Operand, share: Operand) -> Operand:
+    return call.aggregate("quantile_cont", decimals.as_float(value), repr(float(share.literal())))

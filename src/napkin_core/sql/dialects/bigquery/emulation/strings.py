@@ -26,50 +26,56 @@ STRINGS.add("unicode", "text", "if($0 = '', 0, unicode($0))")
 STRINGS.add("tocodepoints", "text", "list_transform(string_split($0, ''), lambda _x: unicode(_x))")
 STRINGS.add("regexplike", "text text", calling("regexp_matches"))
 STRINGS.add("regexpreplace", "text text text", "regexp_replace($0, $1, $2, 'g')")
-STRINGS.add("like", "text any", lambda c, *_: liked(c, "{} LIKE {}".format, r"'\'"))
-STRINGS.add("trim", "text", lambda c, value: trim(c, value, c.text(WHITE_SPACE)))
+STRINGS.add("like", "text any", lambda call, *_: liked(call, "{} LIKE {}".format, r"'\'"))
+STRINGS.add("trim", "text", lambda call, value: trim(call, value, call.text(WHITE_SPACE)))
 
 
 @STRINGS.on("substring", "text int int?")
-def _substring(c: Operation, value: Operand, start: Operand, length: Operand | None = None) -> str:
+def _substring(
+    call: Operation, value: Operand, start: Operand, length: Operand | None = None
+) -> str:
     first = f"greatest(if({start} < 0, length({value}) + {start} + 1, {start}), 1)"
     if length is None:
         return strictly(f"substr({value}, {first})", start)
     found = strictly(f"substr({value}, {first}, {length})", start)
-    return c.unless(f"{length} < 0", "a length cannot be negative", found)
+    return call.unless(f"{length} < 0", "a length cannot be negative", found)
 
 
 @STRINGS.on("left right repeat", "text int")
-def _counted(c: Operation, value: Operand, count: Operand) -> str:
-    return c.unless(f"{count} < 0", "a length cannot be negative", f"{c.name}({value}, {count})")
+def _counted(call: Operation, value: Operand, count: Operand) -> str:
+    return call.unless(
+        f"{count} < 0", "a length cannot be negative", f"{call.name}({value}, {count})"
+    )
 
 
 @STRINGS.on("pad", "text int text?")
-def _pad(c: Operation, value: Operand, length: Operand, filling: object = "' '") -> str:
+def _pad(call: Operation, value: Operand, length: Operand, filling: object = "' '") -> str:
     padded = (
-        f"{'lpad' if c.option('is_left') else 'rpad'}({value}, CAST({length} AS INT), {filling})"
+        f"{'lpad' if call.option('is_left') else 'rpad'}({value}, CAST({length} AS INT), {filling})"
     )
-    return c.unless(f"{length} < 0 OR {filling} = ''", "this padding is impossible", padded)
+    return call.unless(f"{length} < 0 OR {filling} = ''", "this padding is impossible", padded)
 
 
 @STRINGS.on("initcap", "text text")
-def _initcap(c: Operation, value: Operand, delimiters: Operand) -> str:
+def _initcap(call: Operation, value: Operand, delimiters: Operand) -> str:
     if len(delimiters.literal()) < 30:
         raise NotEmulated
     signs = r"""\s\[\](){}/|\\<>!?@"^#$&~_,.:;*%+-"""
-    words = f"regexp_extract_all({value}, {c.text(f'[{signs}]+|[^{signs}]+')})"
+    words = f"regexp_extract_all({value}, {call.text(f'[{signs}]+|[^{signs}]+')})"
     each = f"list_transform({words}, lambda _x: upper(left(_x, 1)) || lower(substr(_x, 2)))"
     return f"array_to_string({each}, '')"
 
 
 @STRINGS.on("translate", "text text text")
-def _translate(c: Operation, value: Operand, old: Operand, new: Operand) -> str:
+def _translate(call: Operation, value: Operand, old: Operand, new: Operand) -> str:
     repeats = f"list_unique(string_split({old}, '')) < length({old})"
-    return c.unless(repeats, "a character is translated twice", f"translate({value}, {old}, {new})")
+    return call.unless(
+        repeats, "a character is translated twice", f"translate({value}, {old}, {new})"
+    )
 
 
 @STRINGS.on("strposition", "text text int int?")
-def _instr(c: Operation, value: Operand, part: Operand, start: Operand, nth: object = 1) -> str:
+def _instr(call: Operation, value: Operand, part: Operand, start: Operand, nth: object = 1) -> str:
     """Matches may overlap. From a negative position it looks backwards."""
     is_match = f"substr({value}, _x, length({part})) = {part}"
     places = f"list_filter(range(1, length({value}) + 2), lambda _x: {is_match})"
@@ -77,7 +83,9 @@ def _instr(c: Operation, value: Operand, part: Operand, start: Operand, nth: obj
     backwards = f"list_filter(_all, lambda _x: _x <= length({value}) + {start} + 1)[-{nth}]"
     found = given(f"coalesce(if({start} > 0, {onwards}, {backwards}), 0)", _all=places)
     found = f"if({part} = '', {stop('a search for no text')}, {found})"
-    return c.unless(f"{start} = 0 OR {nth} < 1", "a position cannot be 0", strictly(found, *c.args))
+    return call.unless(
+        f"{start} = 0 OR {nth} < 1", "a position cannot be 0", strictly(found, *call.args)
+    )
 
 
 def _is_no_character(number: object) -> str:
@@ -85,16 +93,16 @@ def _is_no_character(number: object) -> str:
 
 
 @STRINGS.on("chr", "int")
-def _character(c: Operation, number: Operand) -> str:
+def _character(call: Operation, number: Operand) -> str:
     found = f"if({number} = 0, {stop('the character 0')}, chr(CAST({number} AS INT)))"
-    return c.unless(_is_no_character(number), "there is no such character", found)
+    return call.unless(_is_no_character(number), "there is no such character", found)
 
 
 @STRINGS.on("codepointstostring", "array")
-def _characters(c: Operation, numbers: Operand) -> str:
+def _characters(call: Operation, numbers: Operand) -> str:
     is_wrong = f"len(list_filter({numbers}, lambda _x: {_is_no_character('_x')})) > 0"
     text = with_separator(numbers, "chr(CAST(_x AS INT))", NOTHING)
-    found = c.unless(is_wrong, "there is no such character", text)
+    found = call.unless(is_wrong, "there is no such character", text)
     return f"CASE WHEN list_count({numbers}) = len({numbers}) THEN {found} END"
 
 
@@ -103,56 +111,56 @@ def _if_ascii(found: str, *values: Operand) -> str:
     return f"CASE WHEN {is_wide} THEN {stop('a text goes beyond ASCII')} ELSE {found} END"
 
 
-STRINGS.add("levenshtein", "text text", lambda c, a, b: _if_ascii("levenshtein($0, $1)", a, b))
+STRINGS.add("levenshtein", "text text", lambda call, a, b: _if_ascii("levenshtein($0, $1)", a, b))
 # sqlglot has put both sides in lower case. The engine also normalises Unicode.
-STRINGS.add("contains", "text text", lambda c, a, b: _if_ascii("contains($0, $1)", a, b))
+STRINGS.add("contains", "text text", lambda call, a, b: _if_ascii("contains($0, $1)", a, b))
 
 
 @STRINGS.on("normalize", "text")
-def _normalize(c: Operation, value: Operand) -> str:
-    if c.option("is_casefold"):
+def _normalize(call: Operation, value: Operand) -> str:
+    if call.option("is_casefold"):
         return _if_ascii(f"lower({value})", value)
-    is_composed = not c.option("form") or c.option("form").name.upper() == "NFC"
+    is_composed = not call.option("form") or call.option("form").name.upper() == "NFC"
     return f"nfc_normalize({value})" if is_composed else _if_ascii(str(value), value)
 
 
 _NO_GROUP = r"(?s)\\Q.*?(\\E|$)|\\.|\[\^?\]?(\[:\w+:\]|\\.|[^]])*\]|\(\?[^P<]"
 
 
-def _by_groups(c: Operation, pattern: Operand, found: str) -> str:
+def _by_groups(call: Operation, pattern: Operand, found: str) -> str:
     """A pattern gives its group, if it has one. `found` has `GROUP` for the number of that."""
     choices = [found.replace("GROUP", number) for number in "01"]
-    choices.append(c.fail("a pattern may have only one group"))
+    choices.append(call.fail("a pattern may have only one group"))
     if pattern.constant is not None:
         return choices[min(re.sub(_NO_GROUP, "", pattern.constant).count("("), 2)]
     count = f"len(string_split(regexp_replace({pattern}, '{_NO_GROUP}', '', 'g'), '('))"
     cases = f"CASE _n WHEN 1 THEN {choices[0]} WHEN 2 THEN {choices[1]} ELSE {choices[2]} END"
-    return strictly(given(cases, _n=count), *c.args)
+    return strictly(given(cases, _n=count), *call.args)
 
 
 @STRINGS.on("regexpextract", "text text int*")
-def _extract(c: Operation, value: Operand, pattern: Operand, *_: Operand) -> str:
-    start, nth = c.named("position"), c.named("occurrence") or 1
+def _extract(call: Operation, value: Operand, pattern: Operand, *_: Operand) -> str:
+    start, nth = call.named("position"), call.named("occurrence") or 1
     rest = f"substr({value}, {start})" if start else value
-    found = _by_groups(c, pattern, f"regexp_extract_all({rest}, {pattern}, GROUP)[{nth}]")
+    found = _by_groups(call, pattern, f"regexp_extract_all({rest}, {pattern}, GROUP)[{nth}]")
     if start is None:
         return found
     inside = f"CASE WHEN {start} <= greatest(length({value}), 1) THEN {found} END"
-    return c.unless(f"{start} < 1 OR {nth} < 1", "a position must be positive", inside)
+    return call.unless(f"{start} < 1 OR {nth} < 1", "a position must be positive", inside)
 
 
 @STRINGS.on("regexpextractall", "text text int?")
-def _extract_all(c: Operation, value: Operand, pattern: Operand, *_: Operand) -> str:
+def _extract_all(call: Operation, value: Operand, pattern: Operand, *_: Operand) -> str:
     """DuckDB finds one more empty match, at the end."""
     has_more = f"{value} <> '' AND regexp_extract_all({value}, {pattern})[-1] = ''"
     has_more += f" AND regexp_matches('', {pattern})"
     matches = f"regexp_extract_all({value}, {pattern}, GROUP)[:if({has_more}, -2, -1)]"
-    return _by_groups(c, pattern, f"list_transform({matches}, lambda _x: coalesce(_x, ''))")
+    return _by_groups(call, pattern, f"list_transform({matches}, lambda _x: coalesce(_x, ''))")
 
 
 @STRINGS.on("regexpinstr", "text text")
-def _match_position(c: Operation, value: Operand, pattern: Operand) -> str:
+def _match_position(call: Operation, value: Operand, pattern: Operand) -> str:
     if not pattern.literal() or "(" in re.sub(_NO_GROUP, "", pattern.literal()):
         raise NotEmulated
-    before = f"regexp_extract({value}, {c.text(f'^((?s:.*?))(?:{pattern.literal()})')}, 1)"
+    before = f"regexp_extract({value}, {call.text(f'^((?s:.*?))(?:{pattern.literal()})')}, 1)"
     return strictly(f"if(regexp_matches({value}, {pattern}), length({before}) + 1, 0)", value)

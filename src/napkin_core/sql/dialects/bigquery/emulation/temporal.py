@@ -67,7 +67,7 @@ _MOMENT = "moment|text"
 _WALL_CLOCK = r"\d{4}-\d\d?-\d\d?([ T]\d\d?:\d\d:\d\d(\.\d{1,6})?)?"
 
 DATES.add("add sub", "date int", lambda c, *_: _in_range(c, f"$0 {SIGNS[c.name]} CAST($1 AS INT)"))
-DATES.add("add", "int date", lambda c, *_: _in_range(c, "$1 + CAST($0 AS INT)"))
+DATES.add("add", "int date", lambda call, *_: _in_range(call, "$1 + CAST($0 AS INT)"))
 DATES.add("add sub", "moment|interval interval", kept)
 DATES.add("add sub", "instant interval", lambda c, x, span: f"{in_utc(x)} {SIGNS[c.name]} {span}")
 DATES.add(
@@ -77,39 +77,39 @@ DATES.add("sub", "date date", "to_days(CAST($0 - $1 AS INT))")
 DATES.add("mul", "interval int", "$0 * $1")
 DATES.add("mul", "int interval", "$0 * $1")
 DATES.add("currentdate currentdatetime currenttime", "", in_utc("current_timestamp"))
-DATES.add("currentdate currentdatetime", "text", lambda c, z: _local("current_timestamp", z))
-DATES.add("datefromparts", "int int int", lambda c, *_: _valid(c, "make_date($0, $1, $2)"))
-DATES.add("timefromparts", "int int int", lambda c, *_: _clock(c, "make_time($0, $1, $2)"))
+DATES.add("currentdate currentdatetime", "text", lambda call, z: _local("current_timestamp", z))
+DATES.add("datefromparts", "int int int", lambda call, *_: _valid(call, "make_date($0, $1, $2)"))
+DATES.add("timefromparts", "int int int", lambda call, *_: _clock(call, "make_time($0, $1, $2)"))
 DATES.add(
     "timestampfromparts",
     "int " * 6,
-    lambda c, *_: _clock(c, _valid(c, "make_timestamp($0, $1, $2, $3, $4, $5)")),
+    lambda call, *_: _clock(call, _valid(call, "make_timestamp($0, $1, $2, $3, $4, $5)")),
 )
-DATES.add("time", "instant text", lambda c, value, zone: _local(value, zone))
+DATES.add("time", "instant text", lambda call, value, zone: _local(value, zone))
 DATES.add("datefromunixdate", "int", "DATE '1970-01-01' + CAST($0 AS INT)")
 DATES.add("unixdate", "date", "$0 - DATE '1970-01-01'")
 DATES.add("unixmicros", "instant", "epoch_us($0)")
 DATES.add("unixmillis", "instant", "epoch_us(date_trunc('millisecond', $0)) // 1000")
 DATES.add("unixseconds", "instant", "epoch_us(date_trunc('second', $0)) // 1000000")
 DATES.add("datetime", "date time", "$0 + $1")
-DATES.add("attimezone", "instant text", lambda c, value, zone: _local(value, zone))
+DATES.add("attimezone", "instant text", lambda call, value, zone: _local(value, zone))
 
 
-def _valid(c: Operation, value: str) -> str:
-    return c.unless(f"try({value}) IS NULL", "there is no such date", f"try({value})")
+def _valid(call: Operation, value: str) -> str:
+    return call.unless(f"try({value}) IS NULL", "there is no such date", f"try({value})")
 
 
-def _clock(c: Operation, value: str) -> str:
-    hour, minute, second = c.args[-3:]
+def _clock(call: Operation, value: str) -> str:
+    hour, minute, second = call.args[-3:]
     is_wrong = f"least({hour}, {minute}, {second}) < 0 OR {hour} > 23 OR {minute} > 59"
     checked = f"if({second} = 60, {stop('a leap second')}, {value})"
-    return c.unless(f"{is_wrong} OR {second} > 60", "there is no such time", checked)
+    return call.unless(f"{is_wrong} OR {second} > 60", "there is no such time", checked)
 
 
-def _in_range(c: Operation, moment: str) -> str:
+def _in_range(call: Operation, moment: str) -> str:
     """DuckDB's calendar goes on, before the year 1 and after 9999."""
-    outside = c.fail("a date is out of range")
-    value = f"try({moment})" if exp.SafeFunc in c.modifiers else moment
+    outside = call.fail("a date is out of range")
+    value = f"try({moment})" if exp.SafeFunc in call.modifiers else moment
     is_outside = "_t < TIMESTAMP '0001-01-01' OR _t >= TIMESTAMP '10000-01-01'"
     return given(f"CASE WHEN {is_outside} THEN {outside} ELSE _t END", _t=value)
 
@@ -118,15 +118,17 @@ def _local(instant: object, zone: Operand | None) -> str:
     return wall_clock_of(instant, zone) if zone else in_utc(instant)
 
 
-def _wall_clock(c: Operation, value: Operand, zone: Operand | None = None) -> str:
+def _wall_clock(call: Operation, value: Operand, zone: Operand | None = None) -> str:
     """A quoted literal has the type that the function's name suggests."""
     if value.sort == "time":
         return f"(DATE '2000-01-01' + {value})"
     if value.sort != "text":
         return _local(value, zone)
-    kind = next((k for prefix, k in _BY_PREFIX.items() if c.name.startswith(prefix)), "TIMESTAMPTZ")
+    kind = next(
+        (k for prefix, k in _BY_PREFIX.items() if call.name.startswith(prefix)), "TIMESTAMPTZ"
+    )
     found = SqlType("TIMESTAMPTZ" if zone else kind)
-    return _local(c.let(read_as(c, value, found), found), zone)
+    return _local(call.let(read_as(call, value, found), found), zone)
 
 
 def _unit(node: exp.Expr | None) -> tuple[str, int]:
@@ -154,29 +156,31 @@ def _span(amount: Operand, node: exp.Expr | None) -> str:
     return f"to_{unit}s(CAST({amount} AS {'BIGINT' if unit in _CLOCK_UNITS[:-1] else 'INT'}))"
 
 
-DATES.add("interval", "int|text", lambda c, amount: _span(amount, c.option("unit")))
+DATES.add("interval", "int|text", lambda call, amount: _span(amount, call.option("unit")))
 
 
 @DATES.on("timeadd timesub", "time int|text")
 @DATES.on(
     "dateadd datesub datetimeadd datetimesub timestampadd timestampsub", f"{_MOMENT} int|text"
 )
-def _move(c: Operation, value: Operand, amount: Operand) -> str:
-    sign = "+" if c.name.endswith("add") else "-"
-    return _in_range(c, f"{_wall_clock(c, value)} {sign} {_span(amount, c.option('unit'))}")
+def _move(call: Operation, value: Operand, amount: Operand) -> str:
+    sign = "+" if call.name.endswith("add") else "-"
+    return _in_range(
+        call, f"{_wall_clock(call, value)} {sign} {_span(amount, call.option('unit'))}"
+    )
 
 
 @DATES.on("timediff", "time time")
 @DATES.on("datediff datetimediff timestampdiff", f"{_MOMENT} {_MOMENT}")
-def _difference(c: Operation, end: Operand, start: Operand) -> str:
+def _difference(call: Operation, end: Operand, start: Operand) -> str:
     """Between instants it counts whole units, and otherwise the boundaries that are crossed."""
-    unit, sorts = _unit(c.option("unit"))[0], {end.sort, start.sort} - {"text", "null"}
-    last, first = (c.let(_wall_clock(c, value)) for value in (end, start))
-    if "instant" in sorts or (not sorts and c.name == "timestampdiff"):
+    unit, sorts = _unit(call.option("unit"))[0], {end.sort, start.sort} - {"text", "null"}
+    last, first = (call.let(_wall_clock(call, value)) for value in (end, start))
+    if "instant" in sorts or (not sorts and call.name == "timestampdiff"):
         if unit not in _CLOCK_UNITS:
             raise NotEmulated
         return f"date_sub('{unit}', {first}, {last})"
-    ends = ", ".join(_truncated(moment, c.option("unit")) for moment in (first, last))
+    ends = ", ".join(_truncated(moment, call.option("unit")) for moment in (first, last))
     if unit in ("week", "isoweek"):
         return f"date_diff('day', {ends}) // 7"
     return f"date_diff('{unit}', {ends})"
@@ -184,50 +188,50 @@ def _difference(c: Operation, end: Operand, start: Operand) -> str:
 
 @DATES.on("timetrunc", "time")
 @DATES.on("datetrunc datetimetrunc timestamptrunc", f"text? {_MOMENT} text?")
-def _truncate(c: Operation, *_: Operand) -> str:
-    value, zone = c.operand(c.core.this), c.named("zone")
-    found = _truncated(c.let(_wall_clock(c, value, zone)), c.option("unit"))
-    return _back_in(c, zone, value, found) if zone else found
+def _truncate(call: Operation, *_: Operand) -> str:
+    value, zone = call.operand(call.core.this), call.named("zone")
+    found = _truncated(call.let(_wall_clock(call, value, zone)), call.option("unit"))
+    return _back_in(call, zone, value, found) if zone else found
 
 
-def _back_in(c: Operation, zone: Operand, instant: Operand, truncated: str) -> str:
+def _back_in(call: Operation, zone: Operand, instant: Operand, truncated: str) -> str:
     """An hour that comes twice keeps its offset."""
-    if _unit(c.option("unit"))[0] in _CLOCK_UNITS[:-1] and instant.sort != "text":
+    if _unit(call.option("unit"))[0] in _CLOCK_UNITS[:-1] and instant.sort != "text":
         return f"{instant} - ({_local(instant, zone)} - {truncated})"
     return instant_of(truncated, zone)
 
 
 @DATES.on("lastday", _MOMENT)
-def _last_day(c: Operation, value: Operand) -> str:
-    unit = c.option("unit") or exp.Var(this="month")
+def _last_day(call: Operation, value: Operand) -> str:
+    unit = call.option("unit") or exp.Var(this="month")
     name = _unit(unit)[0].replace("isoweek", "week")
     if name not in ("week", "month", "quarter", "year"):
         raise NotEmulated
-    return f"{_truncated(c.let(_wall_clock(c, value)), unit)} + to_{name}s(1) - to_days(1)"
+    return f"{_truncated(call.let(_wall_clock(call, value)), unit)} + to_{name}s(1) - to_days(1)"
 
 
 @DATES.on("extract", "interval")
-def _of_interval(c: Operation, value: Operand) -> str:
-    field = _unit(c.core.this)[0]
+def _of_interval(call: Operation, value: Operand) -> str:
+    field = _unit(call.core.this)[0]
     if field not in (*_CLOCK_UNITS, "month", "year"):
         raise NotEmulated
     return _FIELDS[field].format(value)
 
 
 @DATES.on("makeinterval", "any*")
-def _make_interval(c: Operation, *_: Operand) -> str:
+def _make_interval(call: Operation, *_: Operand) -> str:
     spans = ["to_days(0)"]
-    for unit, amount in c.core.args.items():
+    for unit, amount in call.core.args.items():
         if isinstance(amount, exp.Kwarg):
             unit, amount = amount.this.name, amount.expression
-        spans += [_span(c.operand(amount), exp.Var(this=unit))] if amount else []
+        spans += [_span(call.operand(amount), exp.Var(this=unit))] if amount else []
     return " + ".join(spans)
 
 
 @DATES.on("extract", "moment|time")
-def _extract(c: Operation, value: Operand) -> str:
-    field, start = _unit(c.core.this)
-    moment = value if value.sort == "time" else c.let(_local(value, None))
+def _extract(call: Operation, value: Operand) -> str:
+    field, start = _unit(call.core.this)
+    moment = value if value.sort == "time" else call.let(_local(value, None))
     if field == "week":
         return f"(dayofyear({moment}) + 6 - (dayofweek({moment}) + {7 - start}) % 7) // 7"
     if field not in _FIELDS:
@@ -239,16 +243,16 @@ def _extract(c: Operation, value: Operand) -> str:
     "date datetime tsordstodate tsordstodatetime tsordstotime tsordstotimestamp", f"{_MOMENT} text?"
 )
 @DATES.on("tsordstotime", "time")
-def _convert(c: Operation, value: Operand, zone: Operand | None = None) -> str:
-    holder = c.node.parent
-    if isinstance(holder, exp.TimeToStr) and c.core.meta_get("start") is None:
+def _convert(call: Operation, value: Operand, zone: Operand | None = None) -> str:
+    holder = call.node.parent
+    if isinstance(holder, exp.TimeToStr) and call.core.meta_get("start") is None:
         # sqlglot has put this call in. FORMAT_DATE and its kind take each other's types.
-        c.has_exact_type, holder.meta["sort"] = True, value.sort
-        return _instant(value) if value.sort == "text" else _wall_clock(c, value)
+        call.has_exact_type, holder.meta["sort"] = True, value.sort
+        return _instant(value) if value.sort == "text" else _wall_clock(call, value)
     if value.sort == "time":
         return str(value)
     if value.sort == "text":
-        value = c.let(_instant(value), SqlType("TIMESTAMPTZ"))
+        value = call.let(_instant(value), SqlType("TIMESTAMPTZ"))
     elif zone and value.sort != "instant":
         raise NotEmulated
     return _local(value, zone)
@@ -264,7 +268,7 @@ def _instant(text: Operand) -> str:
 
 @DATES.on("timestamp", "moment")
 @DATES.on("timestamp", f"{_MOMENT} text")
-def _timestamp(c: Operation, value: Operand, zone: Operand | None = None) -> str:
+def _timestamp(call: Operation, value: Operand, zone: Operand | None = None) -> str:
     if zone is None:
         return str(value)
     local = _local(value, None)
@@ -275,13 +279,13 @@ def _timestamp(c: Operation, value: Operand, zone: Operand | None = None) -> str
 
 
 @DATES.on("unixtotime", "int int?")
-def _from_number(c: Operation, number: Operand, scale: Operand | None = None) -> str:
+def _from_number(call: Operation, number: Operand, scale: Operand | None = None) -> str:
     factor = 10 ** (6 - (scale.whole() if scale else 0))
-    return _in_range(c, f"make_timestamp(CAST({number} AS BIGINT) * {factor})")
+    return _in_range(call, f"make_timestamp(CAST({number} AS BIGINT) * {factor})")
 
 
 @DATES.on("date_bucket datetime_bucket timestamp_bucket", "moment interval moment?")
-def _bucket(c: Operation, value: Operand, width: Operand, *origin: Operand) -> str:
+def _bucket(call: Operation, value: Operand, width: Operand, *origin: Operand) -> str:
     start = _local(origin[0], None) if origin else "TIMESTAMP '1950-01-01'"
     is_odd = f"month({width}) <> 0 OR year({width}) <> 0 OR {width} <= to_days(0)"
     past = f"(epoch_us({_local(value, None)}) - epoch_us({start})) % _n"
@@ -291,10 +295,10 @@ def _bucket(c: Operation, value: Operand, width: Operand, *origin: Operand) -> s
 
 
 @DATES.on("generatedatearray generatetimestamparray", f"{_MOMENT} {_MOMENT} interval")
-def _series(c: Operation, start: Operand, end: Operand, step: Operand) -> str:
-    series = f"generate_series({_wall_clock(c, start)}, {_wall_clock(c, end)}, {step})"
-    drifts = f"(month({step}) <> 0 OR year({step}) <> 0) AND day({_wall_clock(c, start)}) > 28"
-    value = c.cast(series, c.type) if sort_of(c.type) == "array" else series
-    if sort_of(c.type.element) == "instant":
+def _series(call: Operation, start: Operand, end: Operand, step: Operand) -> str:
+    series = f"generate_series({_wall_clock(call, start)}, {_wall_clock(call, end)}, {step})"
+    drifts = f"(month({step}) <> 0 OR year({step}) <> 0) AND day({_wall_clock(call, start)}) > 28"
+    value = call.cast(series, call.type) if sort_of(call.type) == "array" else series
+    if sort_of(call.type.element) == "instant":
         value = f"list_transform({series}, lambda _x: {as_instant('_x')})"
     return f"CASE WHEN {drifts} THEN {stop('months are added to the end of one')} ELSE {value} END"

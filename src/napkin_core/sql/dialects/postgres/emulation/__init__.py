@@ -60,45 +60,49 @@ _PERHAPS_A_MOMENT = r"(?i)\d|now|today|tomorrow|yesterday|epoch|infinity|allball
 
 
 @POSTGRES.on("div", "number number")
-def _divide(c: Operation, left: Operand, right: Operand) -> str:
-    if sort_of(c.type) == "decimal":
-        return divided(c, right, decimals.quotient(c, left, right))
-    sign = "//" if sort_of(c.type) == "int" else "/"
-    return divided(c, right, f"{in_result_type(c, left)} {sign} {in_result_type(c, right)}")
+def _divide(call: Operation, left: Operand, right: Operand) -> str:
+    if sort_of(call.type) == "decimal":
+        return divided(call, right, decimals.quotient(call, left, right))
+    sign = "//" if sort_of(call.type) == "int" else "/"
+    return divided(
+        call, right, f"{in_result_type(call, left)} {sign} {in_result_type(call, right)}"
+    )
 
 
 @POSTGRES.on("mod", "exact exact")
-def remainder(c: Operation, left: Operand, right: Operand) -> str:
-    is_whole = sort_of(c.type) == "int"
-    return divided(c, right, "$0 % $1" if is_whole else decimals.combined(c, "%", left, right))
+def remainder(call: Operation, left: Operand, right: Operand) -> str:
+    is_whole = sort_of(call.type) == "int"
+    return divided(
+        call, right, "$0 % $1" if is_whole else decimals.combined(call, "%", left, right)
+    )
 
 
 @POSTGRES.on("intdiv", "exact exact")
-def _whole_quotient(c: Operation, left: Operand, right: Operand) -> str:
+def _whole_quotient(call: Operation, left: Operand, right: Operand) -> str:
     top, bottom = (f"replace(CAST({decimals.exactly(o)} AS TEXT), '.', '')" for o in (left, right))
-    return divided(c, right, f"CAST({top} AS HUGEINT) // CAST({bottom} AS HUGEINT)")
+    return divided(call, right, f"CAST({top} AS HUGEINT) // CAST({bottom} AS HUGEINT)")
 
 
 @POSTGRES.on("avg", "exact", *AGGREGATE)
-def _mean(c: Operation, value: Operand) -> str:
-    return decimals.quotient(c, *mean_parts(c, value))
+def _mean(call: Operation, value: Operand) -> str:
+    return decimals.quotient(call, *mean_parts(call, value))
 
 
-POSTGRES.add("avg", "interval", lambda c, value: c.aggregate("avg", value), *AGGREGATE)
+POSTGRES.add("avg", "interval", lambda call, value: call.aggregate("avg", value), *AGGREGATE)
 
 
 @POSTGRES.on("round trunc ceil floor", "number int?")
-def _round(c: Operation, value: Operand, places: Operand | None = None) -> str:
+def _round(call: Operation, value: Operand, places: Operand | None = None) -> str:
     if places is None and value.sort != "decimal":
         number = decimals.as_float(value)
-        return f"round_even({number}, 0)" if c.name == "round" else f"{c.name}({number})"
+        return f"round_even({number}, 0)" if call.name == "round" else f"{call.name}({number})"
     if value.sort == "float":
         raise NotEmulated("PostgreSQL rounds only a NUMERIC to a number of places")
-    return decimals.rounded(c, value, places.whole() if places else 0, c.name)
+    return decimals.rounded(call, value, places.whole() if places else 0, call.name)
 
 
 @POSTGRES.on("widthbucket", "exact exact exact int")
-def _bucket(c: Operation, value: Operand, low: Operand, high: Operand, count: Operand) -> str:
+def _bucket(call: Operation, value: Operand, low: Operand, high: Operand, count: Operand) -> str:
     if float(low.literal()) >= float(high.literal()) or count.whole() < 1:
         raise NotEmulated
     above = f"({decimals.exactly(value)} - {low})"
@@ -108,14 +112,14 @@ def _bucket(c: Operation, value: Operand, low: Operand, high: Operand, count: Op
 
 
 @POSTGRES.on("timetostr", "exact text")
-def _number_to_char(c: Operation, value: Operand, _: Operand) -> str:
+def _number_to_char(call: Operation, value: Operand, _: Operand) -> str:
     """Only the usual shapes: FM, then nines with commas in threes, or zeros."""
-    layout = c.written(1)
+    layout = call.written(1)
     found = re.fullmatch(r"FM(9*0+|9{1,3}(?:,999)*,9{0,2}0)(?:\.(0+))?", layout)
     if not found or ("," in layout and not found[1].endswith(",990")):
         raise NotEmulated(f"DuckDB has nothing like the format {layout}")
     places, digits = len(found[2] or ""), len(found[1].replace(",", ""))
-    number = c.let(decimals.with_enough_digits(value, places, decimals.exactly(value, places)))
+    number = call.let(decimals.with_enough_digits(value, places, decimals.exactly(value, places)))
     code = "{:,}" if "," in layout else f"{{:0{found[1].count('0')}d}}"
     whole = f"format('{code}', CAST(trunc(abs({number})) AS BIGINT))"
     fraction = f" || right(CAST({number} AS TEXT), {places + 1})" * bool(places)
@@ -126,24 +130,26 @@ def _number_to_char(c: Operation, value: Operand, _: Operand) -> str:
 
 
 @POSTGRES.on("groupconcat", "text text", *AGGREGATE)
-def _string_agg(c: Operation, value: Operand, separator: Operand) -> str:
-    return joined(listed(c, as_text(c, value)), c.text(separator.literal()))
+def _string_agg(call: Operation, value: Operand, separator: Operand) -> str:
+    return joined(listed(call, as_text(call, value)), call.text(separator.literal()))
 
 
 @POSTGRES.on("percentilecont percentiledisc mode", "number?", exp.WithinGroup, exp.Filter)
-def _ordered_set(c: Operation, *fraction: Operand) -> str:
-    ordered = c.modifiers[exp.WithinGroup].expression.expressions[0]
-    value = c.operand(ordered.this)
-    if c.name == "percentilecont" and value.sort not in ("int", "decimal", "float"):
+def _ordered_set(call: Operation, *fraction: Operand) -> str:
+    ordered = call.modifiers[exp.WithinGroup].expression.expressions[0]
+    value = call.operand(ordered.this)
+    if call.name == "percentilecont" and value.sort not in ("int", "decimal", "float"):
         raise NotEmulated
     direction = "DESC" if ordered.args.get("desc") else "ASC"
-    found = c.aggregate("list", decimals.as_float(value) if c.name == "percentilecont" else value)
-    items = c.let(f"list_sort(list_filter({found}, lambda _x: _x IS NOT NULL), '{direction}')")
+    found = call.aggregate(
+        "list", decimals.as_float(value) if call.name == "percentilecont" else value
+    )
+    items = call.let(f"list_sort(list_filter({found}, lambda _x: _x IS NOT NULL), '{direction}')")
     if not fraction:
         # Of several that are as frequent, DuckDB takes the first.
         return f"list_aggregate({items}, 'mode')"
-    share = f"CAST({c.text(fraction[0].literal())} AS DOUBLE)"
-    if c.name == "percentiledisc":
+    share = f"CAST({call.text(fraction[0].literal())} AS DOUBLE)"
+    if call.name == "percentiledisc":
         return f"{items}[greatest(CAST(ceil({share} * len({items})) AS INT), 1)]"
     place = f"({share} * (len({items}) - 1))"
     low, high = (f"{items}[CAST({side}({place}) AS INT) + 1]" for side in ("floor", "ceil"))
@@ -151,25 +157,25 @@ def _ordered_set(c: Operation, *fraction: Operand) -> str:
 
 
 @POSTGRES.on("cast", "any")
-def _cast(c: Operation, value: Operand) -> str:
-    source, target = value.sort, sort_of(c.type)
-    if c.option("to").expressions and target not in ("decimal", "text", "array"):
+def _cast(call: Operation, value: Operand) -> str:
+    source, target = value.sort, sort_of(call.type)
+    if call.option("to").expressions and target not in ("decimal", "text", "array"):
         raise NotEmulated
-    if target == "other" or c.type.kind == "CHAR":
+    if target == "other" or call.type.kind == "CHAR":
         raise NotEmulated
     if source == "null":
-        return c.cast(value, c.type)
+        return call.cast(value, call.type)
     if target == "text":
-        text = f"CAST({value} AS TEXT)" if source == "bool" else as_text(c, value)
-        return f"left({text}, {c.type.size[0]})" if c.type.size else text
+        text = f"CAST({value} AS TEXT)" if source == "bool" else as_text(call, value)
+        return f"left({text}, {call.type.size[0]})" if call.type.size else text
     if source == "text":
-        return _from_text(c, value)
+        return _from_text(call, value)
     if target == "decimal" and source in ("int", "decimal", "float"):
-        return _to_numeric(c, value)
-    return _between_types(c, value, source, target)
+        return _to_numeric(call, value)
+    return _between_types(call, value, source, target)
 
 
-def _between_types(c: Operation, value: Operand, source: str, target: str) -> str:
+def _between_types(call: Operation, value: Operand, source: str, target: str) -> str:
     moments = ("date", "timestamp", "instant")
     if (source, target) == ("decimal", "int"):
         return decimals.with_enough_digits(value, 0, decimals.exactly(value))
@@ -178,47 +184,51 @@ def _between_types(c: Operation, value: Operand, source: str, target: str) -> st
     if target == "time" and source in moments[1:]:
         return f"CAST({value} AS TIMESTAMP)"
     if source == target == "array":
-        if sort_of(value.type.element) in ("null", sort_of(c.type.element)):
-            if not c.type.element.size and sort_of(c.type.element) != "decimal":
-                return c.cast(value, c.type)
+        if sort_of(value.type.element) in ("null", sort_of(call.type.element)):
+            if not call.type.element.size and sort_of(call.type.element) != "decimal":
+                return call.cast(value, call.type)
         raise NotEmulated
-    if value.type.kind == c.type.kind or {source, target} <= set(moments):
+    if value.type.kind == call.type.kind or {source, target} <= set(moments):
         return str(value)
-    if (source, target) in _CAST_ALIKE or (source, c.type.kind) == ("json", "JSONB"):
+    if (source, target) in _CAST_ALIKE or (source, call.type.kind) == ("json", "JSONB"):
         return str(value)
     raise NotEmulated
 
 
-def _to_numeric(c: Operation, value: Operand) -> str:
+def _to_numeric(call: Operation, value: Operand) -> str:
     if value.type.kind == "FLOAT":
-        value = c.let(f"CAST(printf('%.6g', {value}) AS DOUBLE)", value.type)
-    if not c.type.size:
-        c.scale = value.scale
+        value = call.let(f"CAST(printf('%.6g', {value}) AS DOUBLE)", value.type)
+    if not call.type.size:
+        call.scale = value.scale
         if value.sort == "float":
             return decimals.rounded_float(value)
         return str(value) if value.sort == "decimal" else decimals.exactly(value, 0)
-    precision, scale = c.type.size
+    precision, scale = call.type.size
     if precision > 38:
         raise NotEmulated
-    exact = c.let(decimals.with_enough_digits(value, scale, decimals.exactly(value, scale)))
+    exact = call.let(decimals.with_enough_digits(value, scale, decimals.exactly(value, scale)))
     is_large = f"abs({exact}) >= {10 ** (precision - scale)}" if precision - scale < 38 else "false"
-    overflow = c.fail("numeric field overflow")
-    return f"CASE WHEN {is_large} THEN {overflow} ELSE {c.cast(exact, c.type)} END"
+    overflow = call.fail("numeric field overflow")
+    return f"CASE WHEN {is_large} THEN {overflow} ELSE {call.cast(exact, call.type)} END"
 
 
-def _from_text(c: Operation, value: Operand) -> str:
-    target = sort_of(c.type)
-    invalid = c.fail(f"a text is not a valid {c.type._replace(size=()).sql(c.dialect)}")
+def _from_text(call: Operation, value: Operand) -> str:
+    target = sort_of(call.type)
+    invalid = call.fail(f"a text is not a valid {call.type._replace(size=()).sql(call.dialect)}")
     if target == "interval":
-        return read_as(c, value, c.type) if value.constant else _interval(c, value)
+        return read_as(call, value, call.type) if value.constant else _interval(call, value)
     if target == "json":
         return f"CASE WHEN NOT json_valid({value}) THEN {invalid} ELSE CAST({value} AS JSON) END"
-    if target == "array" and sort_of(c.type.element) in ("int", "text") and not c.type.element.size:
+    if (
+        target == "array"
+        and sort_of(call.type.element) in ("int", "text")
+        and not call.type.element.size
+    ):
         if (
             re.fullmatch(r"\{(\w+(,\w+)*)?\}", value.literal())
             and "null" not in value.literal().lower()
         ):
-            return c.cast(c.text(f"[{value.literal()[1:-1]}]"), c.type)
+            return call.cast(call.text(f"[{value.literal()[1:-1]}]"), call.type)
     text = rf"trim({value}, E' \t\n\r')"
     if target == "bool":
         true, false = "t|tr|tru|true|y|ye|yes|on|1", "f|fa|fal|fals|false|n|no|of|off|0"
@@ -235,16 +245,16 @@ def _from_text(c: Operation, value: Operand) -> str:
     if target != "decimal":
         return text
     scale = len(value.constant.partition(".")[2]) if value.constant else decimals.MOST_SCALE
-    number = c.let(f"CAST({text} AS DECIMAL(38, {scale}))", c.type._replace(size=()))
+    number = call.let(f"CAST({text} AS DECIMAL(38, {scale}))", call.type._replace(size=()))
     number.scale = scale if value.constant else None
-    return _to_numeric(c, number)
+    return _to_numeric(call, number)
 
 
 def _otherwise(value: Operand, result: str) -> str:
     return f" WHEN {value} IS NOT NULL THEN {result} END"
 
 
-def _interval(c: Operation, value: Operand) -> str:
+def _interval(call: Operation, value: Operand) -> str:
     pattern = r"(-?\d+ ?(year|month|week|day|hour|minute|second)s? ?)+"
     known = f"CASE WHEN regexp_full_match({value}, '{pattern}') THEN CAST({value} AS INTERVAL)"
     return known + _otherwise(value, stop("an interval has an unusual form"))

@@ -59,21 +59,21 @@ def _plain(value: Operand) -> str:
     return f"CAST({value} AS TIMESTAMP)"
 
 
-def _unit(c: Operation, key: str) -> str:
-    node = c.option(key)
+def _unit(call: Operation, key: str) -> str:
+    node = call.option(key)
     return node.name.lower().removesuffix("s") if isinstance(node, exp.Var | exp.Literal) else ""
 
 
 @DATES.on("interval", "text")
-def _interval(c: Operation, amount: Operand) -> str:
-    unit = c.option("unit")
+def _interval(call: Operation, amount: Operand) -> str:
+    unit = call.option("unit")
     text = f"{amount.literal()} {unit.name if unit else ''}".strip()
     text = re.sub(r"\+ ?", "", text).replace("- ", "-")
     if re.fullmatch(r"(?i)\d+\.\d+ (day|hour|minute|second)s?", text):
-        return c.cast(c.text(text), INTERVAL)
-    whole = c.text(text)
+        return call.cast(call.text(text), INTERVAL)
+    whole = call.text(text)
     whole.constant = text
-    return read_as(c, whole, INTERVAL)
+    return read_as(call, whole, INTERVAL)
 
 
 DATES.add("add sub", "moment|time|interval interval", kept)
@@ -93,28 +93,28 @@ DATES.add("datefromparts", "int int int", "make_date($0, $1, $2)")
 DATES.add(
     "timestampfromparts", "int int int int int number", "make_timestamp($0, $1, $2, $3, $4, $5)"
 )
-DATES.add("age", "moment moment", lambda c, end, start: f"age({_plain(end)}, {_plain(start)})")
+DATES.add("age", "moment moment", lambda call, end, start: f"age({_plain(end)}, {_plain(start)})")
 DATES.add("age", "moment", "age(CAST(current_date AS TIMESTAMP), CAST($0 AS TIMESTAMP))")
 
 
 @DATES.on("sub", "moment moment")
-def _difference(c: Operation, end: Operand, start: Operand) -> str:
+def _difference(call: Operation, end: Operand, start: Operand) -> str:
     if "null" in (end.sort, start.sort):
         return "NULL"
-    return "$0 - $1" if sort_of(c.type) == "int" else f"{_plain(end)} - {_plain(start)}"
+    return "$0 - $1" if sort_of(call.type) == "int" else f"{_plain(end)} - {_plain(start)}"
 
 
 @DATES.on("sum", "interval", exp.Filter, exp.Window)
-def _total(c: Operation, value: Operand) -> str:
-    items = c.let(f"list_filter({c.aggregate('list', value)}, lambda _x: _x IS NOT NULL)")
+def _total(call: Operation, value: Operand) -> str:
+    items = call.let(f"list_filter({call.aggregate('list', value)}, lambda _x: _x IS NOT NULL)")
     return f"CASE WHEN len({items}) > 0 THEN list_reduce({items}, lambda _x, _y: _x + _y) END"
 
 
 @DATES.on("makeinterval", "any*")
-def _make_interval(c: Operation, *arguments: Operand) -> str:
+def _make_interval(call: Operation, *arguments: Operand) -> str:
     parts = []
     for argument in arguments:
-        amount = c.operand(argument.node.expression or argument.node)
+        amount = call.operand(argument.node.expression or argument.node)
         if not isinstance(argument.node, exp.Kwarg) or amount.sort != "int":
             raise NotEmulated
         unit = {"mins": "minutes", "secs": "seconds"}.get(
@@ -127,15 +127,15 @@ def _make_interval(c: Operation, *arguments: Operand) -> str:
 
 
 @DATES.on("timestamptrunc", "moment")
-def _truncate(c: Operation, value: Operand) -> str:
-    if (unit := _unit(c, "unit")) not in _UNITS:
+def _truncate(call: Operation, value: Operand) -> str:
+    if (unit := _unit(call, "unit")) not in _UNITS:
         raise NotEmulated
     return f"date_trunc('{unit}', {_plain(value)})"
 
 
 @DATES.on("extract", "text? moment|time|interval")
-def _extract(c: Operation, *operands: Operand) -> str:
-    field, value = _unit(c, "this"), operands[-1]
+def _extract(call: Operation, *operands: Operand) -> str:
+    field, value = _unit(call, "this"), operands[-1]
     if value.sort == "interval" and field not in _OF_INTERVALS:
         raise NotEmulated
     moment = _plain(value) if value.sort in ("date", "instant", "null") else str(value)
@@ -147,23 +147,23 @@ def _extract(c: Operation, *operands: Operand) -> str:
     elif field == "second":
         micros = f"microsecond({moment})"
     elif field in _FIELDS:
-        c.scale = 0
-        return _as_number(c, f"CAST({_FIELDS[field].format(moment)} AS DECIMAL(38, 0))")
+        call.scale = 0
+        return _as_number(call, f"CAST({_FIELDS[field].format(moment)} AS DECIMAL(38, 0))")
     else:
         raise NotEmulated
-    c.scale = None if value.sort == "date" else 6
-    return _as_number(c, f"CAST({micros} AS DECIMAL(38, 0)) * 0.000001")
+    call.scale = None if value.sort == "date" else 6
+    return _as_number(call, f"CAST({micros} AS DECIMAL(38, 0)) * 0.000001")
 
 
-def _as_number(c: Operation, value: str) -> str:
-    if sort_of(c.type) != "float":
+def _as_number(call: Operation, value: str) -> str:
+    if sort_of(call.type) != "float":
         return value
-    c.scale = None
-    return decimals.as_float(c.let(value, decimals.DECIMAL))
+    call.scale = None
+    return decimals.as_float(call.let(value, decimals.DECIMAL))
 
 
 @DATES.on("attimezone", "timestamp|instant text")
-def at_time_zone(c: Operation, value: Operand, zone: Operand) -> str:
+def at_time_zone(call: Operation, value: Operand, zone: Operand) -> str:
     return f"timezone({known_zone(zone)}, {value})"
 
 
@@ -174,12 +174,12 @@ def known_zone(zone: Operand) -> str:
 
 
 @DATES.on("timetostr", "moment text")
-def _to_char(c: Operation, value: Operand, _: Operand) -> str:
-    return formatted(c, c.let(_plain(value)), c.written(1), _PARTS, _TOKEN)
+def _to_char(call: Operation, value: Operand, _: Operand) -> str:
+    return formatted(call, call.let(_plain(value)), call.written(1), _PARTS, _TOKEN)
 
 
 @DATES.on("strtodate strtotime", "text text")
-def _parse(c: Operation, value: Operand, _: Operand) -> str:
+def _parse(call: Operation, value: Operand, _: Operand) -> str:
     """PostgreSQL is lenient in many ways, so only text that fits exactly is read."""
     codes = {
         "YYYY": "%Y",
@@ -190,10 +190,10 @@ def _parse(c: Operation, value: Operand, _: Operand) -> str:
         "SS": "%S",
         "MON": "%b",
     }
-    layout, token = c.written(1).upper(), "|".join(codes)
+    layout, token = call.written(1).upper(), "|".join(codes)
     if not re.fullmatch(rf"({token}|[-/:. ,])+", layout) or "YYYY" not in layout:
         raise NotEmulated
-    code = c.text(re.sub(token, lambda match: codes[match[0]], layout))
+    code = call.text(re.sub(token, lambda match: codes[match[0]], layout))
     found = f"try_strptime({value}, {code})"
     unusual = stop("a text does not fit its date format exactly")
     return (
@@ -204,8 +204,10 @@ def _parse(c: Operation, value: Operand, _: Operand) -> str:
 
 @DATES.on("explodinggenerateseries", "int int int?")
 @DATES.on("explodinggenerateseries", "moment moment interval|text")
-def _series(c: Operation, start: Operand, end: Operand, *step: Operand) -> None:
-    if sort_of(c.type) != "int":
+def _series(call: Operation, start: Operand, end: Operand, *step: Operand) -> None:
+    if sort_of(call.type) != "int":
         for operand in (start, end):
-            c.edit(operand, c.cast(operand, c.type))
-        c.edit(step[0], read_as(c, step[0], INTERVAL) if step[0].sort == "text" else str(step[0]))
+            call.edit(operand, call.cast(operand, call.type))
+        call.edit(
+            step[0], read_as(call, step[0], INTERVAL) if step[0].sort == "text" else str(step[0])
+        )

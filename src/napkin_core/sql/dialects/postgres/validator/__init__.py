@@ -24,18 +24,20 @@ class Postgres(Validator):
     def screen(self, context: Context, tokens: list[Token], text: Text) -> list[Diagnostic]:
         return screen(context, tokens, text)
 
-    def type_of(self, a: Analysis, node: exp.Expr, found: SqlType, scope: Scope) -> SqlType:
-        call = None if isinstance(node, exp.Column | exp.Literal) else call_of(a, node, scope)
+    def type_of(self, analysis: Analysis, node: exp.Expr, found: SqlType, scope: Scope) -> SqlType:
+        call = (
+            None if isinstance(node, exp.Column | exp.Literal) else call_of(analysis, node, scope)
+        )
         if call and call.name not in _NO_FUNCTIONS:
-            return type_of_call(a, node, call, found)
+            return type_of_call(analysis, node, call, found)
         rule = RULES.get(type(node))
-        return rule(a, node, found) if rule else found
+        return rule(analysis, node, found) if rule else found
 
-    def columns_of(self, a: Analysis, call: exp.Expr) -> tuple[Column, ...] | None:
-        return table_columns(a, call)
+    def columns_of(self, analysis: Analysis, call: exp.Expr) -> tuple[Column, ...] | None:
+        return table_columns(analysis, call)
 
-    def conclude(self, a: Analysis) -> None:
-        check_clauses(a)
+    def conclude(self, analysis: Analysis) -> None:
+        check_clauses(analysis)
 
 
 VALIDATOR = Postgres()

@@ -57,18 +57,18 @@ class PostgresCall(NamedTuple):
     is_spread: bool = False
 
 
-def call_of(a: Analysis, node: exp.Expr, scope: Scope | None = None) -> PostgresCall | None:
+def call_of(analysis: Analysis, node: exp.Expr, scope: Scope | None = None) -> PostgresCall | None:
     """None for what is no call, and for one of a function in the user's own schema."""
     node = node.expression if isinstance(node, exp.Dot) else node
-    if found := written(a, node):
+    if found := written(analysis, node):
         is_contrib = any(form.is_contrib for form in forms_of("function", found.name))
-        if qualifiers(a, found) not in ([], ["pg_catalog"]) and not is_contrib:
+        if qualifiers(analysis, found) not in ([], ["pg_catalog"]) and not is_contrib:
             return None
         words = [] if found.spellings == [["*"]] else found.spellings
         labels = tuple(w[0].lower() if w[1:2] in (["=>"], [":="]) else None for w in words)
         is_spread = any(w[:1] == ["VARIADIC"] for w in words)
         arguments = [
-            _unit_as_column(a, found, spelling[0], scope)
+            _unit_as_column(analysis, found, spelling[0], scope)
             if scope and value.node is node and len(spelling) == 1 and node.find(exp.Var)
             else value
             for value, spelling in zip(found.arguments, words, strict=False)
@@ -78,44 +78,44 @@ def call_of(a: Analysis, node: exp.Expr, scope: Scope | None = None) -> Postgres
         return None
     name, *keys = _OWN_SYNTAX[type(node)]
     parts = [node.expressions[0] if k == "expressions" else node.args.get(k) for k in keys]
-    arguments = [_argument(a, part) for part in parts if part]
+    arguments = [_argument(analysis, part) for part in parts if part]
     return PostgresCall("date_part" if node.args.get("date_part") else name, arguments)
 
 
-def _unit_as_column(a: Analysis, call: CallSite, spelling: str, scope: Scope) -> TypedNode:
+def _unit_as_column(analysis: Analysis, call: CallSite, spelling: str, scope: Scope) -> TypedNode:
     """sqlglot takes the `month` of date_trunc(month, day) for a unit, as other engines do."""
-    token = next(t for t in a.tokens if t.start > call.token.start and word(t) == spelling)
+    token = next(t for t in analysis.tokens if t.start > call.token.start and word(t) == spelling)
     if token.token_type not in (TokenType.VAR, TokenType.IDENTIFIER):
         return TypedNode(exp.var(spelling), UNKNOWN)
     name = exp.to_identifier(token.text, quoted=not spelling).update_positions(token)
-    a.kept_alive.append(column := exp.Column(this=name))
-    return TypedNode(column, type_of(a, column, scope))
+    analysis.kept_alive.append(column := exp.Column(this=name))
+    return TypedNode(column, type_of(analysis, column, scope))
 
 
-def _argument(a: Analysis, node: exp.Expr) -> TypedNode:
+def _argument(analysis: Analysis, node: exp.Expr) -> TypedNode:
     is_word = isinstance(node, exp.Var | exp.JSONPath)
-    return TypedNode(exp.Literal.string(node.name), TEXT) if is_word else operand(a, node)
+    return TypedNode(exp.Literal.string(node.name), TEXT) if is_word else operand(analysis, node)
 
 
-def type_of_call(a: Analysis, node: exp.Expr, call: PostgresCall, found: SqlType) -> SqlType:
+def type_of_call(analysis: Analysis, node: exp.Expr, call: PostgresCall, found: SqlType) -> SqlType:
     if call.name == "row":
-        a.verified.add(id(node))
+        analysis.verified.add(id(node))
         return SqlType("STRUCT", fields=tuple(("", value.type) for value in call.arguments))
     if call.name in _NOT_IN_THE_CATALOGUE:
-        a.verified.add(id(node))
-        a.aggregates.update([id(node)] * call.name.endswith("agg"))
+        analysis.verified.add(id(node))
+        analysis.aggregates.update([id(node)] * call.name.endswith("agg"))
         return sql_type(_NOT_IN_THE_CATALOGUE[call.name])
     if not forms_of("function", call.name) and not type_named(call.name):
         return found
-    call, fits = _fits(a, node, call)
+    call, fits = _fits(analysis, node, call)
     if len(fits) != 1 and _is_a_cast(call):
-        a.verified.add(id(node))
+        analysis.verified.add(id(node))
         return sql_type(call.name)
-    if not _is_callable(a, node, call, fits):
+    if not _is_callable(analysis, node, call, fits):
         return NULL
     if any(fit.form.kind in "aoh" for fit in fits):
-        a.aggregates.add(id(node))
-    result = settled(a, node, call.arguments, fits)
+        analysis.aggregates.add(id(node))
+    result = settled(analysis, node, call.arguments, fits)
     if fits[0].form.columns and len(fits) == 1 and result == "record":
         return SqlType("STRUCT", fields=tuple((c.name, c.type) for c in _columns(fits[0])))
     return found if result is None else _with_fields(sql_type(result), call, fits[0])
@@ -130,10 +130,10 @@ def _with_fields(result: SqlType, call: PostgresCall, fit: Fit) -> SqlType:
     return result._replace(fields=(("", row),)) if result.kind == "ARRAY" else row
 
 
-def _fits(a: Analysis, node: exp.Expr, call: PostgresCall) -> tuple[PostgresCall, list[Fit]]:
+def _fits(analysis: Analysis, node: exp.Expr, call: PostgresCall) -> tuple[PostgresCall, list[Fit]]:
     kinds = "faw"
     if isinstance(node.parent, exp.WithinGroup) and node.arg_key == "this":
-        keys = [operand(a, key) for key in node.parent.expression.expressions]
+        keys = [operand(analysis, key) for key in node.parent.expression.expressions]
         call, kinds = call._replace(arguments=call.arguments + keys, labels=()), "oh"
     types = tuple(map(given, call.arguments))
     return call, best_fits("function", call.name, types, call.labels, kinds, call.is_spread)
@@ -146,29 +146,29 @@ def _is_a_cast(call: PostgresCall) -> bool:
     return source is None or cast_context(source, call.name) is not None
 
 
-def _is_callable(a: Analysis, node: exp.Expr, call: PostgresCall, fits: list[Fit]) -> bool:
+def _is_callable(analysis: Analysis, node: exp.Expr, call: PostgresCall, fits: list[Fit]) -> bool:
     types = [given(value) for value in call.arguments]
     is_undecided = len(fits) == 1 and any(t[:3] == "any" != t for t in fits[0].takes)
     if fits and (None in types or (len(fits) == 1 and not is_undecided)):
         return True
     shown = ", ".join(
-        a.spelling(value.node) if found == LITERAL else value.type.sql(a.dialect)
+        analysis.spelling(value.node) if found == LITERAL else value.type.sql(analysis.dialect)
         for value, found in zip(call.arguments, types, strict=True)
     )
     if fits:
         message = f"PostgreSQL cannot tell which {call.name} is meant by {call.name}({shown})"
-        refuse(a, node, "bad-call", message, "cast its arguments")
+        refuse(analysis, node, "bad-call", message, "cast its arguments")
     else:
         hint = forms_hint(call.name, forms_of("function", call.name))
-        refuse(a, node, "bad-call", f"PostgreSQL has no {call.name}({shown})", hint)
+        refuse(analysis, node, "bad-call", f"PostgreSQL has no {call.name}({shown})", hint)
     return False
 
 
-def gives_rows(a: Analysis, node: exp.Expr) -> bool:
+def gives_rows(analysis: Analysis, node: exp.Expr) -> bool:
     start, end = node.meta_get("start"), node.meta_get("end")
-    if start is None or not isinstance(node, exp.Func) or id(node) in a.own_calls:
+    if start is None or not isinstance(node, exp.Func) or id(node) in analysis.own_calls:
         return False
-    forms = forms_of("function", a.text.value[start : end + 1].lower())
+    forms = forms_of("function", analysis.text.value[start : end + 1].lower())
     return bool(forms) and all(form.is_set for form in forms)
 
 
@@ -176,21 +176,21 @@ def _columns(fit: Fit) -> tuple[Column, ...]:
     return tuple(Column(name, sql_type(found)) for name, found in fit.form.columns or ())
 
 
-def table_columns(a: Analysis, node: exp.Expr) -> tuple[Column, ...] | None:
+def table_columns(analysis: Analysis, node: exp.Expr) -> tuple[Column, ...] | None:
     """Of a call in FROM. A single one with no name takes the name of the alias."""
-    call = call_of(a, node)
+    call = call_of(analysis, node)
     if call is None or not forms_of("function", call.name):
         return None
-    call, fits = _fits(a, node, call)
-    if not _is_callable(a, node, call, fits):
+    call, fits = _fits(analysis, node, call)
+    if not _is_callable(analysis, node, call, fits):
         return None
     if any(fit.form.kind != "f" for fit in fits):
-        refuse(a, node, "invalid-query", "FROM cannot hold an aggregate")
-    result = settled(a, node, call.arguments, fits)
+        refuse(analysis, node, "invalid-query", "FROM cannot hold an aggregate")
+    result = settled(analysis, node, call.arguments, fits)
     if fits[0].form.columns:
         return _columns(fits[0])
     alias = node.parent.args.get("alias") if node.parent else None
     if fits[0].form.gives == "record" and not (alias and alias.find(exp.ColumnDef)):
         message = f"{call.name} needs its columns listed, as in AS r (id int, name text)"
-        refuse(a, node, "bad-call", message)
+        refuse(analysis, node, "bad-call", message)
     return None if result in (None, "record") else (Column("", sql_type(str(result))),)

@@ -44,28 +44,28 @@ _TAKE_NO_ROWS: dict[type[exp.Expr], str] = {
 }
 
 
-def check_clauses(a: Analysis) -> None:
-    for node in a.tree.walk():
-        if selected := a.selects.get(id(node)):
-            _check_select(a, selected)
+def check_clauses(analysis: Analysis) -> None:
+    for node in analysis.tree.walk():
+        if selected := analysis.selects.get(id(node)):
+            _check_select(analysis, selected)
         if isinstance(node, exp.SetOperation):
-            _check_set_operation(a, node)
+            _check_set_operation(analysis, node)
         elif isinstance(node, exp.Window):
-            _check_window(a, node)
+            _check_window(analysis, node)
         elif isinstance(node, exp.Join) and node.args.get("on"):
-            _check_join(a, node)
+            _check_join(analysis, node)
         elif isinstance(node, exp.Where | exp.Having):
-            expect(a, node.this, "bool", "a condition")
+            expect(analysis, node.this, "bool", "a condition")
         elif isinstance(node, exp.Limit | exp.Offset) and node.expression:
-            expect(a, node.expression, "int8", node.key.upper())
+            expect(analysis, node.expression, "int8", node.key.upper())
         elif isinstance(node, exp.Fetch) and node.args.get("count"):
-            expect(a, node.args["count"], "int8", "FETCH")
+            expect(analysis, node.args["count"], "int8", "FETCH")
         elif isinstance(node, exp.Grouping):
-            _check_grouping(a, node)
-        elif id(node) in a.aggregates:
-            _check_aggregate(a, node)
-        elif gives_rows(a, node):
-            _check_place_of_rows(a, node)
+            _check_grouping(analysis, node)
+        elif id(node) in analysis.aggregates:
+            _check_aggregate(analysis, node)
+        elif gives_rows(analysis, node):
+            _check_place_of_rows(analysis, node)
 
 
 def _keys(order: exp.Expr | None) -> list[exp.Expr]:
@@ -73,77 +73,95 @@ def _keys(order: exp.Expr | None) -> list[exp.Expr]:
     return [item.this if isinstance(item, exp.Ordered) else item for item in items]
 
 
-def _check_select(a: Analysis, selected: Selected) -> None:
+def _check_select(analysis: Analysis, selected: Selected) -> None:
     node = selected.node
-    check_recursion(a, selected)
-    if node is a.tree and isinstance(node, exp.Select):
-        _check_result(a, node)
+    check_recursion(analysis, selected)
+    if node is analysis.tree and isinstance(node, exp.Select):
+        _check_result(analysis, node)
     order, distinct = _keys(node.args.get("order")), node.args.get("distinct")
     on = _keys(distinct.args.get("on")) if isinstance(distinct, exp.Distinct) else []
     for key in [*order, *on, *_keys(node.args.get("group"))]:
         if (isinstance(key, exp.Literal) and not key.is_int) or isinstance(key, exp.Null):
             message = "PostgreSQL does not group or order by a constant"
-            refuse(a, key, "invalid-query", message, "name a column, without single quotes")
-        use = a.uses.get(id(key))
+            refuse(analysis, key, "invalid-query", message, "name a column, without single quotes")
+        use = analysis.uses.get(id(key))
         field = getattr(use.target, "field", None) if use and not use.members else None
-        _need_equality(a, key, field.type if field else operand(a, key).type)
-    if selected.output.is_open or a.has_undecided_names:
+        _need_equality(analysis, key, field.type if field else operand(analysis, key).type)
+    if selected.output.is_open or analysis.has_undecided_names:
         return
     for key in order:
-        _check_order_key(a, key, selected)
+        _check_order_key(analysis, key, selected)
     if on:
-        _check_distinct_on(a, on, order)
+        _check_distinct_on(analysis, on, order)
     elif isinstance(distinct, exp.Distinct):
         for projection in selected.projections:
-            _need_equality(a, _cell(projection.field, node).node, projection.field.type)
+            _need_equality(analysis, _cell(projection.field, node).node, projection.field.type)
         _need_among(
-            a, order, selected.projections, "with DISTINCT, ORDER BY takes only what is selected"
+            analysis,
+            order,
+            selected.projections,
+            "with DISTINCT, ORDER BY takes only what is selected",
         )
 
 
-def _check_result(a: Analysis, select: exp.Select) -> None:
+def _check_result(analysis: Analysis, select: exp.Select) -> None:
     if not select.expressions:
-        a.report(select, "invalid-query", "SELECT has no columns", severity=Severity.WARNING)
-    is_routine = "$1" in a.context.variables
+        analysis.report(select, "invalid-query", "SELECT has no columns", severity=Severity.WARNING)
+    is_routine = "$1" in analysis.context.variables
     for row in (item.unalias() for item in select.expressions if not is_routine):
         if isinstance(row, exp.Tuple):
             message = "brackets make one record of these values, which a table cannot hold"
-            refuse(a, row, "invalid-query", message, "remove the brackets")
+            refuse(analysis, row, "invalid-query", message, "remove the brackets")
 
 
-def _check_order_key(a: Analysis, key: exp.Expr, selected: Selected) -> None:
+def _check_order_key(analysis: Analysis, key: exp.Expr, selected: Selected) -> None:
     if isinstance(key, exp.Column) and not key.table:
-        named = [p for p in selected.projections if a.key(key.this) in p.field.keys]
-        if len(named) > 1 and len({essence(a, projection) for projection in named}) > 1:
-            refuse(a, key, "ambiguous-column", f'two columns of the result are called "{key.name}"')
+        named = [p for p in selected.projections if analysis.key(key.this) in p.field.keys]
+        if len(named) > 1 and len({essence(analysis, projection) for projection in named}) > 1:
+            refuse(
+                analysis,
+                key,
+                "ambiguous-column",
+                f'two columns of the result are called "{key.name}"',
+            )
     elif isinstance(selected.node, exp.SetOperation) and not key.unnest().is_int:
         if not isinstance(key.unnest(), exp.Column):
             message = (
                 f"after {selected.node.key.upper()}, ORDER BY takes only columns of the result"
             )
-            refuse(a, key, "invalid-query", message, "put the whole in a subquery, and order that")
+            refuse(
+                analysis,
+                key,
+                "invalid-query",
+                message,
+                "put the whole in a subquery, and order that",
+            )
 
 
-def _check_distinct_on(a: Analysis, on: list[exp.Expr], order: list[exp.Expr]) -> None:
-    wanted, found = ({essence(a, key): key for key in keys} for keys in (on, order))
+def _check_distinct_on(analysis: Analysis, on: list[exp.Expr], order: list[exp.Expr]) -> None:
+    wanted, found = ({essence(analysis, key): key for key in keys} for keys in (on, order))
     for position, (key, node) in enumerate(found.items()):
         if key not in wanted and position < len(wanted):
             message = "ORDER BY must start with the values of DISTINCT ON"
-            refuse(a, node, "invalid-query", message)
+            refuse(analysis, node, "invalid-query", message)
             return
 
 
-def _need_among(a: Analysis, keys: list[exp.Expr], among: Iterable[Any], message: str) -> None:
-    known = {essence(a, item) for item in among} if keys else set()
+def _need_among(
+    analysis: Analysis, keys: list[exp.Expr], among: Iterable[Any], message: str
+) -> None:
+    known = {essence(analysis, item) for item in among} if keys else set()
     for key in keys:
-        if essence(a, key) not in known:
-            refuse(a, key, "invalid-query", message)
+        if essence(analysis, key) not in known:
+            refuse(analysis, key, "invalid-query", message)
 
 
-def _need_equality(a: Analysis, node: exp.Expr, found: SqlType) -> None:
+def _need_equality(analysis: Analysis, node: exp.Expr, found: SqlType) -> None:
     if (name := name_of(found)) and name.removesuffix("[]") in _WITHOUT_EQUALITY:
-        message = f"PostgreSQL cannot group, sort or tell apart values of {found.sql(a.dialect)}"
-        refuse(a, node, "type-mismatch", message, "cast it, to jsonb or to text")
+        message = (
+            f"PostgreSQL cannot group, sort or tell apart values of {found.sql(analysis.dialect)}"
+        )
+        refuse(analysis, node, "type-mismatch", message, "cast it, to jsonb or to text")
 
 
 def _cell(field: Field, query: exp.Expr) -> TypedNode:
@@ -152,105 +170,118 @@ def _cell(field: Field, query: exp.Expr) -> TypedNode:
     return TypedNode(source if is_written and isinstance(source, exp.Expr) else query, field.type)
 
 
-def _check_set_operation(a: Analysis, node: exp.SetOperation) -> None:
+def _check_set_operation(analysis: Analysis, node: exp.SetOperation) -> None:
     """Two parts at a time, so a NULL in both of the first two is text when it meets the third."""
     arms = [node.this, node.expression]
-    left, right = (a.outputs.get(id(arm)) for arm in arms)
+    left, right = (analysis.outputs.get(id(arm)) for arm in arms)
     if not left or not right or left.is_open or right.is_open:
         return
     for position, fields in enumerate(zip(left.fields, right.fields, strict=False)):
         cells = [
-            _arm_cell(a, arm, field, position) for arm, field in zip(arms, fields, strict=True)
+            _arm_cell(analysis, arm, field, position)
+            for arm, field in zip(arms, fields, strict=True)
         ]
-        common = in_common(a, cells[1].node, cells)
-        if common and _is_recursive(a, node):
-            _check_growth(a, cells[0], cells[1], common)
+        common = in_common(analysis, cells[1].node, cells)
+        if common and _is_recursive(analysis, node):
+            _check_growth(analysis, cells[0], cells[1], common)
         if node.args.get("distinct") or not isinstance(node, exp.Union):
-            _need_equality(a, cells[1].node, cells[1].type)
+            _need_equality(analysis, cells[1].node, cells[1].type)
 
 
-def _is_recursive(a: Analysis, node: exp.SetOperation) -> bool:
-    relations = (a.relations.get(id(table)) for table in node.expression.find_all(exp.Table))
+def _is_recursive(analysis: Analysis, node: exp.SetOperation) -> bool:
+    relations = (analysis.relations.get(id(table)) for table in node.expression.find_all(exp.Table))
     return isinstance(node.parent, exp.CTE) and any(r and r.cte is node.parent for r in relations)
 
 
-def _check_growth(a: Analysis, first: TypedNode, later: TypedNode, common: str) -> None:
+def _check_growth(analysis: Analysis, first: TypedNode, later: TypedNode, common: str) -> None:
     name = "text" if given(first) == LITERAL else given(first)
     outgrows = first.type.size and isinstance(later.node, exp.DPipe | exp.Add | exp.Sub | exp.Mul)
     if name != common or outgrows:
-        message = f"the recursion starts with {described(a, first)}, but goes on with "
-        hint = f"cast the first to {sql_type(common).sql(a.dialect)}"
-        refuse(a, later.node, "type-mismatch", message + described(a, later), hint)
+        message = f"the recursion starts with {described(analysis, first)}, but goes on with "
+        hint = f"cast the first to {sql_type(common).sql(analysis.dialect)}"
+        refuse(analysis, later.node, "type-mismatch", message + described(analysis, later), hint)
 
 
-def _check_grouping(a: Analysis, node: exp.Grouping) -> None:
+def _check_grouping(analysis: Analysis, node: exp.Grouping) -> None:
     select = node.find_ancestor(exp.Select)
     group = select.args.get("group") if select else None
-    if select is a.tree or group:
+    if select is analysis.tree or group:
         grouped = (
-            [part for part in group.walk() if id(part) in a.uses or id(part) in a.types]
+            [
+                part
+                for part in group.walk()
+                if id(part) in analysis.uses or id(part) in analysis.types
+            ]
             if group
             else []
         )
-        _need_among(a, node.expressions, grouped, "GROUPING takes only what is in GROUP BY")
+        _need_among(analysis, node.expressions, grouped, "GROUPING takes only what is in GROUP BY")
 
 
-def _arm_cell(a: Analysis, arm: exp.Expr, field: Field, position: int) -> TypedNode:
+def _arm_cell(analysis: Analysis, arm: exp.Expr, field: Field, position: int) -> TypedNode:
     if not isinstance(arm.unnest(), exp.SetOperation):
         cell = _cell(field, arm)
         is_settled = given(cell) == LITERAL and arm.unnest().args.get("distinct")
         return TypedNode(exp.cast(cell.node, "text"), TEXT) if is_settled else cell
-    parts = [a.outputs.get(id(part)) for part in (arm.unnest().this, arm.unnest().expression)]
+    parts = [
+        analysis.outputs.get(id(part)) for part in (arm.unnest().this, arm.unnest().expression)
+    ]
     cells = [_cell(p.fields[position], arm) for p in parts if p and position < len(p.fields)]
     if len(cells) == 2 and all(given(cell) == LITERAL for cell in cells):
         return TypedNode(exp.cast(exp.Null(), "text"), TEXT)
     return TypedNode(exp.column(field.name), field.type)
 
 
-def _check_window(a: Analysis, window: exp.Window) -> None:
-    check_window(a, window)
+def _check_window(analysis: Analysis, window: exp.Window) -> None:
+    check_window(analysis, window)
     for key in [*window.args.get("partition_by", ()), *_keys(window.args.get("order"))]:
-        _need_equality(a, key, operand(a, key).type)
+        _need_equality(analysis, key, operand(analysis, key).type)
     keys, kind = ordering(window), frame_kind(window)
     if kind == "GROUPS" and not keys:
-        refuse(a, window, "invalid-query", "a frame of GROUPS needs an ORDER BY")
+        refuse(analysis, window, "invalid-query", "a frame of GROUPS needs an ORDER BY")
     for offset in offsets(window):
-        if isinstance(getattr(a.uses.get(id(offset)), "target", None), VisibleColumn):
-            refuse(a, offset, "invalid-query", "the offset of a frame cannot be a column")
+        if isinstance(getattr(analysis.uses.get(id(offset)), "target", None), VisibleColumn):
+            refuse(analysis, offset, "invalid-query", "the offset of a frame cannot be a column")
         if kind != "RANGE":
-            expect(a, offset, "int8", "the offset of a frame")
+            expect(analysis, offset, "int8", "the offset of a frame")
         elif keys:
-            _check_range(a, operand(a, keys[0]), operand(a, offset))
+            _check_range(analysis, operand(analysis, keys[0]), operand(analysis, offset))
 
 
-def _check_range(a: Analysis, key: TypedNode, offset: TypedNode) -> None:
+def _check_range(analysis: Analysis, key: TypedNode, offset: TypedNode) -> None:
     ordered, step = given(key), given(offset)
     wanted = {"N": "N", "D": "T", "T": "T"}.get(category(ordered or ""))
     if ordered and step and (not wanted or (step != LITERAL and category(step) != wanted)):
-        message = f"a RANGE over {described(a, key)} cannot go by {described(a, offset)}"
-        refuse(a, offset.node, "type-mismatch", message)
+        message = (
+            f"a RANGE over {described(analysis, key)} cannot go by {described(analysis, offset)}"
+        )
+        refuse(analysis, offset.node, "type-mismatch", message)
     elif wanted:
-        read_as(a, offset, "interval" if wanted == "T" else "numeric")
+        read_as(analysis, offset, "interval" if wanted == "T" else "numeric")
         if step == LITERAL and wanted == "T":
-            a.coercions[id(offset.node)] = INTERVAL
+            analysis.coercions[id(offset.node)] = INTERVAL
 
 
-def _check_join(a: Analysis, join: exp.Join) -> None:
+def _check_join(analysis: Analysis, join: exp.Join) -> None:
     on = join.args["on"].unnest()
-    expect(a, on, "bool", "a condition")
+    expect(analysis, on, "bool", "a condition")
     # A WHERE may turn it into another kind of join, which takes any condition.
     is_plain = (
-        join.parent is a.tree and not a.tree.args.get("where") and not a.tree.args.get("having")
+        join.parent is analysis.tree
+        and not analysis.tree.args.get("where")
+        and not analysis.tree.args.get("having")
     )
-    is_last = is_plain and join is a.tree.args["joins"][-1]
+    is_last = is_plain and join is analysis.tree.args["joins"][-1]
     if join.side == "FULL" and is_last and on.find(exp.Column) and not on.find(exp.In, exp.Not):
-        is_either = isinstance(on, exp.Or) and len({essence(a, e) for e in on.find_all(exp.EQ)}) > 1
+        is_either = (
+            isinstance(on, exp.Or) and len({essence(analysis, e) for e in on.find_all(exp.EQ)}) > 1
+        )
         if not on.find(exp.EQ) or (is_either and not on.find(exp.And)):
             message = "PostgreSQL needs an equality, joined to the rest by AND, for a FULL JOIN"
-            refuse(a, on, "invalid-query", message)
+            refuse(analysis, on, "invalid-query", message)
 
 
-def _check_aggregate(a: Analysis, node: exp.Expr) -> None:
+def _check_aggregate(analysis: Analysis, node: exp.Expr) -> None:
     inner = [n for n in node.iter_expressions() if isinstance(n, exp.Order | exp.Distinct)]
     order = next((n for n in inner if isinstance(n, exp.Order)), None)
     distinct = next(
@@ -258,25 +289,25 @@ def _check_aggregate(a: Analysis, node: exp.Expr) -> None:
     )
     within = node.parent.expression if isinstance(node.parent, exp.WithinGroup) else None
     holder = node.find_ancestor(exp.Select, exp.Table, exp.Lateral, exp.Unnest, exp.Filter)
-    if holder and id(holder) in a.relations and holder.parent_select is a.tree:
-        refuse(a, node, "invalid-query", "FROM cannot hold an aggregate")
+    if holder and id(holder) in analysis.relations and holder.parent_select is analysis.tree:
+        refuse(analysis, node, "invalid-query", "FROM cannot hold an aggregate")
     for key in [*_keys(order), *_keys(distinct), *_keys(within)]:
-        _need_equality(a, key, operand(a, key).type)
-    if distinct and order and not a.has_undecided_names:
+        _need_equality(analysis, key, operand(analysis, key).type)
+    if distinct and order and not analysis.has_undecided_names:
         arguments = [*distinct.expressions, *(n for n in node.iter_expressions() if n is not order)]
         message = "with DISTINCT, an aggregate can be ordered only by its arguments"
-        _need_among(a, _keys(order), arguments, message)
+        _need_among(analysis, _keys(order), arguments, message)
 
 
-def _check_place_of_rows(a: Analysis, call: exp.Expr) -> None:
+def _check_place_of_rows(analysis: Analysis, call: exp.Expr) -> None:
     node = call
-    while node.parent and not isinstance(node, exp.Query) and id(node) not in a.relations:
+    while node.parent and not isinstance(node, exp.Query) and id(node) not in analysis.relations:
         is_window = isinstance(node.parent, exp.Window) and node.arg_key == "this"
         node = node.parent
         holder = _TAKE_NO_ROWS.get(type(node))
-        if id(node) in a.aggregates or is_window or isinstance(node, WRAPPERS):
+        if id(node) in analysis.aggregates or is_window or isinstance(node, WRAPPERS):
             holder = "an aggregate or a window function"
         if holder:
-            message = f"{holder} cannot hold {a.spelling(call)}, which gives several rows"
-            refuse(a, call, "invalid-query", message, "move it to FROM, with LATERAL")
+            message = f"{holder} cannot hold {analysis.spelling(call)}, which gives several rows"
+            refuse(analysis, call, "invalid-query", message, "move it to FROM, with LATERAL")
             return

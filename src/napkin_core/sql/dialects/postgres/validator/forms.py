@@ -30,13 +30,13 @@ from napkin_core.sql.types.sql_type import DOUBLE, NULL, TEXT, UNKNOWN, SqlType,
 _MEMBER_HINT = "write (value).field for a field of a record, and value ->> 'key' for JSON"
 
 
-def _column(a: Analysis, node: exp.Column, found: SqlType) -> SqlType:
-    use = a.uses.get(id(node))
+def _column(analysis: Analysis, node: exp.Column, found: SqlType) -> SqlType:
+    use = analysis.uses.get(id(node))
     if use is None or not isinstance(use.target, VisibleColumn):
         return found
     if use.members:
         message = f'no table is called "{use.target.field.name}" here'
-        return refuse(a, node, "unknown-column", message, _MEMBER_HINT)
+        return refuse(analysis, node, "unknown-column", message, _MEMBER_HINT)
     source: object = use.target.field
     while found == NULL and isinstance(source, Field) and len(source.inputs) == 1:
         source = source.inputs[0]
@@ -44,113 +44,130 @@ def _column(a: Analysis, node: exp.Column, found: SqlType) -> SqlType:
     return TEXT if isinstance(source, exp.Null) else found
 
 
-def _member(a: Analysis, node: exp.Dot, found: SqlType) -> SqlType:
-    holder = operand(a, node.this)
+def _member(analysis: Analysis, node: exp.Dot, found: SqlType) -> SqlType:
+    holder = operand(analysis, node.this)
     if holder.type.family is Family.JSON:
-        refuse(a, node, "unknown-field", f"{described(a, holder)} has no fields", _MEMBER_HINT)
+        refuse(
+            analysis,
+            node,
+            "unknown-field",
+            f"{described(analysis, holder)} has no fields",
+            _MEMBER_HINT,
+        )
     return found
 
 
-def _connector(a: Analysis, node: exp.Expr, found: SqlType) -> SqlType:
+def _connector(analysis: Analysis, node: exp.Expr, found: SqlType) -> SqlType:
     for part in node.iter_expressions():
-        expect(a, part, "bool", "a condition")
+        expect(analysis, part, "bool", "a condition")
     return found
 
 
-def _case(a: Analysis, node: exp.Case, found: SqlType) -> SqlType:
-    subject = operand(a, node.this) if node.this else None
+def _case(analysis: Analysis, node: exp.Case, found: SqlType) -> SqlType:
+    subject = operand(analysis, node.this) if node.this else None
     if subject and given(subject) == LITERAL:
         subject = TypedNode(exp.cast(subject.node, "text"), TEXT)
     for branch in node.args["ifs"]:
         if subject:
-            apply(a, branch.this, "=", subject, operand(a, branch.this))
+            apply(analysis, branch.this, "=", subject, operand(analysis, branch.this))
         else:
-            expect(a, branch.this, "bool", "a condition")
+            expect(analysis, branch.this, "bool", "a condition")
     arms = [node.args.get("default"), *(branch.args["true"] for branch in node.args["ifs"])]
-    return _chosen(a, node, [arm for arm in arms if arm], found)
+    return _chosen(analysis, node, [arm for arm in arms if arm], found)
 
 
-def _chosen(a: Analysis, node: exp.Expr, arms: list[exp.Expr], found: SqlType) -> SqlType:
-    values = [operand(a, arm) for arm in arms]
-    common = in_common(a, node, values)
-    a.verified.update([id(node)] * bool(common))
+def _chosen(analysis: Analysis, node: exp.Expr, arms: list[exp.Expr], found: SqlType) -> SqlType:
+    values = [operand(analysis, arm) for arm in arms]
+    common = in_common(analysis, node, values)
+    analysis.verified.update([id(node)] * bool(common))
     return keeping_size(found, common)
 
 
-def _choice(a: Analysis, node: exp.Expr, found: SqlType) -> SqlType:
-    return _chosen(a, node, [node.this, *node.expressions], found)
+def _choice(analysis: Analysis, node: exp.Expr, found: SqlType) -> SqlType:
+    return _chosen(analysis, node, [node.this, *node.expressions], found)
 
 
-def _nullif(a: Analysis, node: exp.Nullif, found: SqlType) -> SqlType:
-    values = operand(a, node.this), operand(a, node.expression)
-    apply(a, node, "=", *values)
+def _nullif(analysis: Analysis, node: exp.Nullif, found: SqlType) -> SqlType:
+    values = operand(analysis, node.this), operand(analysis, node.expression)
+    apply(analysis, node, "=", *values)
     fits = best_fits("operator", "=", tuple(map(given, values)))
     return keeping_size(found, fits[0].takes[0]) if len(fits) == 1 else found
 
 
-def _array(a: Analysis, node: exp.Array, found: SqlType) -> SqlType:
+def _array(analysis: Analysis, node: exp.Array, found: SqlType) -> SqlType:
     outermost = node
     while isinstance(outermost.parent, exp.Array | exp.Paren):
         outermost = outermost.parent  # type: ignore[assignment]
     if isinstance(outermost.parent, exp.Cast) or node.meta_get("start") is not None:
-        a.verified.add(id(node))
+        analysis.verified.add(id(node))
         return found
     if not node.expressions:
-        return refuse(a, node, "type-mismatch", "an empty ARRAY has no type", "cast it")
-    return array_of(_chosen(a, node, node.expressions, found.element))
+        return refuse(analysis, node, "type-mismatch", "an empty ARRAY has no type", "cast it")
+    return array_of(_chosen(analysis, node, node.expressions, found.element))
 
 
-def _cast(a: Analysis, node: exp.Cast, found: SqlType) -> SqlType:
+def _cast(analysis: Analysis, node: exp.Cast, found: SqlType) -> SqlType:
     if found.kind == "DOUBLE" and node.to.expressions and node.to.expressions[0].name.isdecimal():
         found = SqlType("FLOAT") if int(node.to.expressions[0].name) <= 24 else found
-    value, target = operand(a, node.this), name_of(found)
+    value, target = operand(analysis, node.this), name_of(found)
     source = given(value)
     if source and target and cast_context(source, target) is None:
-        message = f"PostgreSQL cannot cast {described(a, value)} to {found.sql(a.dialect)}"
-        refuse(a, node, "type-mismatch", message)
-    read_as(a, value, target or "text")
+        message = (
+            f"PostgreSQL cannot cast {described(analysis, value)} to {found.sql(analysis.dialect)}"
+        )
+        refuse(analysis, node, "type-mismatch", message)
+    read_as(analysis, value, target or "text")
     return found
 
 
-def _typed_literal(a: Analysis, node: exp.Interval | exp.ParseJSON, found: SqlType) -> SqlType:
+def _typed_literal(
+    analysis: Analysis, node: exp.Interval | exp.ParseJSON, found: SqlType
+) -> SqlType:
     name, unit = "interval" if isinstance(node, exp.Interval) else "json", node.args.get("unit")
     # sqlglot takes the word after INTERVAL '1' for its unit, even in a window's frame.
     if node.this and node.this.is_string and node.text("unit") not in ("PRECEDING", "FOLLOWING"):
         text = f"{node.this.name} {unit.name.lower()}" if isinstance(unit, exp.Var) else node.name
         literal = exp.Literal.string(text)
         literal.parent = node
-        read_as(a, TypedNode(literal, TEXT), name)
-    a.verified.add(id(node))
+        read_as(analysis, TypedNode(literal, TEXT), name)
+    analysis.verified.add(id(node))
     return sql_type(name)
 
 
-def _subscript(a: Analysis, node: exp.Bracket, found: SqlType) -> SqlType:
-    holder = operand(a, node.this)
+def _subscript(analysis: Analysis, node: exp.Bracket, found: SqlType) -> SqlType:
+    holder = operand(analysis, node.this)
     name = given(holder)
     known = type_named(name) if name else None
     if known and not known.has_subscripts:
-        return refuse(a, node, "type-mismatch", f"{described(a, holder)} takes no subscript")
+        return refuse(
+            analysis, node, "type-mismatch", f"{described(analysis, holder)} takes no subscript"
+        )
     if holder.type.kind != "ARRAY":
         return {"point": DOUBLE, "hstore": TEXT}.get(str(name), found)
     for index in node.expressions:
         for part in index.iter_expressions() if isinstance(index, exp.Slice) else [index]:
-            expect(a, part, "int4", "a subscript")
+            expect(analysis, part, "int4", "a subscript")
     # An array's type does not say how many dimensions it has.
     has_more = isinstance(node.parent, exp.Bracket) and node.arg_key == "this"
     return holder.type if has_more and found.kind != "ARRAY" else found
 
 
-def _collate(a: Analysis, node: exp.Collate, found: SqlType) -> SqlType:
+def _collate(analysis: Analysis, node: exp.Collate, found: SqlType) -> SqlType:
     name = name_of(found)
     if name and category(name.removesuffix("[]")) != "S":
-        refuse(a, node, "type-mismatch", f"only text has a collation, not {found.sql(a.dialect)}")
-    a.verified.add(id(node))
+        refuse(
+            analysis,
+            node,
+            "type-mismatch",
+            f"only text has a collation, not {found.sql(analysis.dialect)}",
+        )
+    analysis.verified.add(id(node))
     return found
 
 
 def _known_to_give(name: str) -> Rule:
-    def rule(a: Analysis, node: exp.Expr, found: SqlType) -> SqlType:
-        a.verified.add(id(node))
+    def rule(analysis: Analysis, node: exp.Expr, found: SqlType) -> SqlType:
+        analysis.verified.add(id(node))
         return sql_type(name)
 
     return rule

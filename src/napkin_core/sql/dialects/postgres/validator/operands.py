@@ -102,10 +102,10 @@ _TESTS: dict[str, Callable[[str], object]] = {
 _STRINGS = (exp.RawString, exp.ByteString, exp.UnicodeString, exp.Heredoc)
 
 
-def operand(a: Analysis, node: exp.Expr) -> TypedNode:
+def operand(analysis: Analysis, node: exp.Expr) -> TypedNode:
     while isinstance(node, exp.Order | exp.Distinct | exp.Ordered):
         node = node.expressions[0] if isinstance(node, exp.Distinct) else node.this
-    return TypedNode(node, a.types.get(id(node), UNKNOWN))
+    return TypedNode(node, analysis.types.get(id(node), UNKNOWN))
 
 
 def _bare(node: exp.Expr) -> exp.Expr:
@@ -120,43 +120,45 @@ def given(value: TypedNode) -> str | None:
     return LITERAL if is_literal else name_of(value.type)
 
 
-def described(a: Analysis, value: TypedNode) -> str:
+def described(analysis: Analysis, value: TypedNode) -> str:
     is_literal = given(value) == LITERAL
-    return a.spelling(value.node) + ("" if is_literal else f" ({value.type.sql(a.dialect)})")
+    return analysis.spelling(value.node) + (
+        "" if is_literal else f" ({value.type.sql(analysis.dialect)})"
+    )
 
 
 def refuse(
-    a: Analysis, node: exp.Expr, code: str, message: str, hint: str | None = None
+    analysis: Analysis, node: exp.Expr, code: str, message: str, hint: str | None = None
 ) -> SqlType:
     """Says nothing where a mistake within the node, or the same one, has been told."""
-    told = {diagnostic.place[:3] for diagnostic in a.diagnostics if diagnostic.is_error}
-    if not told or all(a.place(inner)[:3] not in told for inner in node.walk()):
-        a.report(node, code, message, hint)
+    told = {diagnostic.place[:3] for diagnostic in analysis.diagnostics if diagnostic.is_error}
+    if not told or all(analysis.place(inner)[:3] not in told for inner in node.walk()):
+        analysis.report(node, code, message, hint)
     return UNKNOWN
 
 
-def read_as(a: Analysis, value: TypedNode, name: str) -> None:
+def read_as(analysis: Analysis, value: TypedNode, name: str) -> None:
     node = _bare(value.node)
     if node.is_string and not is_readable(node.name, name):
-        message = f"{a.spelling(node)} is not a valid {sql_type(name).sql(a.dialect)}"
-        refuse(a, node, "type-mismatch", message)
+        message = f"{analysis.spelling(node)} is not a valid {sql_type(name).sql(analysis.dialect)}"
+        refuse(analysis, node, "type-mismatch", message)
 
 
 def settled(
-    a: Analysis, node: exp.Expr, values: Sequence[TypedNode], fits: list[Fit]
+    analysis: Analysis, node: exp.Expr, values: Sequence[TypedNode], fits: list[Fit]
 ) -> str | None:
     """The result on which the fits agree, if they do."""
     if all(given(value) or value.type == NULL for value in values):
-        a.verified.add(id(node))
+        analysis.verified.add(id(node))
     if len(fits) == 1:
         for value, name in zip(values, fits[0].takes, strict=True):
-            read_as(a, value, name)
+            read_as(analysis, value, name)
     results = {fit.gives for fit in fits}
     is_open = any(not given(v) for v in values) and any(f.form.gives[:3] == "any" for f in fits)
     return results.pop() if len(results) == 1 and not is_open else None
 
 
-def in_common(a: Analysis, node: exp.Expr, values: Sequence[TypedNode]) -> str | None:
+def in_common(analysis: Analysis, node: exp.Expr, values: Sequence[TypedNode]) -> str | None:
     """The one type that the values become, with a report if there is none."""
     known = [(value, name) for value in values if (name := given(value))]
     common = common_type([name for _, name in known])
@@ -166,12 +168,14 @@ def in_common(a: Analysis, node: exp.Expr, values: Sequence[TypedNode]) -> str |
             ((v, w) for v, one in typed for w, two in typed if not common_type([one, two])),
             (typed[0][0], typed[-1][0]),
         )
-        message = f"{described(a, first)} and {described(a, other)} have no type in common"
-        refuse(a, node, "type-mismatch", message, "cast one of them")
+        message = (
+            f"{described(analysis, first)} and {described(analysis, other)} have no type in common"
+        )
+        refuse(analysis, node, "type-mismatch", message, "cast one of them")
     if common is None or len(known) < len(values):
         return None
     for value in values:
-        read_as(a, value, common)
+        read_as(analysis, value, common)
     return common
 
 

@@ -69,25 +69,27 @@ _TYPE_ADVICE = {
 
 def screen(context: Context, tokens: list[Token], text: Text) -> list[Diagnostic]:
     reading = _GRAMMAR.read(list(lexemes_of(tokens, text, _LEXEME, _kinds)))
-    s = SyntaxCheck(context, text, reading)
+    check = SyntaxCheck(context, text, reading)
     if not reading.is_whole:
-        return [s.syntax_error(_SYNTAX_ADVICE)]
-    found = [*(_check_call(s, call) for call in s.calls()), *_unknown_types(s)]
-    return list(_left_out(s))[:1] or list(filter(None, found)) or list(_misread(s))[:1]
+        return [check.syntax_error(_SYNTAX_ADVICE)]
+    found = [*(_check_call(check, call) for call in check.calls()), *_unknown_types(check)]
+    return list(_left_out(check))[:1] or list(filter(None, found)) or list(_misread(check))[:1]
 
 
-def _misread(s: SyntaxCheck) -> Iterator[Diagnostic]:
-    for note in s.reading.notes:
+def _misread(check: SyntaxCheck) -> Iterator[Diagnostic]:
+    for note in check.reading.notes:
         if note.rule.startswith("misread"):
-            yield beyond_the_parser(s.place(s.reading.lexemes[note.start]))
+            yield beyond_the_parser(check.place(check.reading.lexemes[note.start]))
 
 
-def _left_out(s: SyntaxCheck) -> Iterator[Diagnostic]:
-    for first, *_ in s.reading.noted("unjoined"):
-        yield Diagnostic("syntax-error", "this join has no ON or USING", s.place(first))
-    for one, two in pairwise(s.reading.lexemes):
-        if "string" in one.kinds & two.kinds and "\n" not in s.text.value[one.end : two.start]:
-            yield Diagnostic("syntax-error", "nothing joins this text to the last", s.place(two))
+def _left_out(check: SyntaxCheck) -> Iterator[Diagnostic]:
+    for first, *_ in check.reading.noted("unjoined"):
+        yield Diagnostic("syntax-error", "this join has no ON or USING", check.place(first))
+    for one, two in pairwise(check.reading.lexemes):
+        if "string" in one.kinds & two.kinds and "\n" not in check.text.value[one.end : two.start]:
+            yield Diagnostic(
+                "syntax-error", "nothing joins this text to the last", check.place(two)
+            )
 
 
 @cache
@@ -125,41 +127,41 @@ def _folded(lexeme: Lexeme) -> str:
     return lexeme.text.lower() if lexeme.key else lexeme.text
 
 
-def _check_call(s: SyntaxCheck, call: SyntaxCall) -> Diagnostic | None:
+def _check_call(check: SyntaxCheck, call: SyntaxCall) -> Diagnostic | None:
     *schema, name = map(_folded, call.path)
     forms = forms_of("function", name)
     if schema not in ([], ["pg_catalog"]) or _OF_POSTGIS.fullmatch(name):
         return None
     if type_named(name) and call.arity == 1:
-        return s.misused(call, is_aggregate=False, is_window=False)
+        return check.misused(call, is_aggregate=False, is_window=False)
     if not forms:
         known = CATALOGUE.names("function") + "coalesce nullif greatest least trim cast".split()
-        unknown = s.unknown_function(call.path[-1], known, _FUNCTION_ADVICE)
-        return None if s.is_declared(call) else unknown
+        unknown = check.unknown_function(call.path[-1], known, _FUNCTION_ADVICE)
+        return None if check.is_declared(call) else unknown
     if "WITHIN GROUP" in call.traits or all(form.kind == "o" for form in forms):
-        return _check_ordered_set(s, call, forms)
+        return _check_ordered_set(check, call, forms)
     kinds = {form.kind for form in forms if form.accepts(call.arity) and form.kind != "h"}
     if name == "unnest" and call.arity:
         kinds = {"f"}
     if not kinds or ("*" in call.traits and kinds == {"f"}):
-        return s.miscounted(call, forms_hint(name, forms))
+        return check.miscounted(call, forms_hint(name, forms))
     if kinds == {"a"} and not call.arity and "*" not in call.traits:
-        return s.bad_call(call, "needs an argument, or *")
-    return s.misused(call, is_aggregate="a" in kinds, is_window=kinds == {"w"})
+        return check.bad_call(call, "needs an argument, or *")
+    return check.misused(call, is_aggregate="a" in kinds, is_window=kinds == {"w"})
 
 
 def _check_ordered_set(
-    s: SyntaxCheck, call: SyntaxCall, forms: tuple[Form, ...]
+    check: SyntaxCheck, call: SyntaxCall, forms: tuple[Form, ...]
 ) -> Diagnostic | None:
     kinds = {form.kind for form in forms}
     if "WITHIN GROUP" not in call.traits:
-        return s.bad_call(call, "needs WITHIN GROUP (ORDER BY ...)")
+        return check.bad_call(call, "needs WITHIN GROUP (ORDER BY ...)")
     if not kinds & {"o", "h"}:
-        return s.bad_call(call, "cannot have WITHIN GROUP", "put ORDER BY after its arguments")
+        return check.bad_call(call, "cannot have WITHIN GROUP", "put ORDER BY after its arguments")
     if kinds == {"o"} and not forms[0].accepts(call.arity + 1):
-        return s.miscounted(call, "the values go in ORDER BY")
+        return check.miscounted(call, "the values go in ORDER BY")
     for trait in sorted(call.traits - {"WITHIN GROUP", "FILTER"}):
-        return s.bad_call(call, f"cannot have both WITHIN GROUP and {trait}")
+        return check.bad_call(call, f"cannot have both WITHIN GROUP and {trait}")
     return None
 
 
@@ -169,23 +171,23 @@ def forms_hint(name: str, forms: tuple[Form, ...]) -> str:
     return f"it has the forms {', '.join(shown[:_MOST_FORMS])}{more}"
 
 
-def _unknown_types(s: SyntaxCheck) -> Iterator[Diagnostic]:
+def _unknown_types(check: SyntaxCheck) -> Iterator[Diagnostic]:
     """A name that is like no known one may be a type of the user's own."""
-    before_texts = {lexemes[0] for lexemes in s.reading.noted("typed")}
-    for first, *rest in s.reading.noted("type"):
+    before_texts = {lexemes[0] for lexemes in check.reading.noted("typed")}
+    for first, *rest in check.reading.noted("type"):
         name = _folded(first)
         is_spelled = first.key in _SPELLED_TYPES or (rest and rest[0].key in (".", "PRECISION"))
         if is_spelled or type_named(name.removeprefix("_")) or _OF_POSTGIS.fullmatch(name):
             continue
         known = CATALOGUE.names("type") + [word.lower() for word in _SPELLED_TYPES]
-        is_foreign = name in _TYPE_ADVICE or nearest_type(name, s.context.dialect, 1) == name
+        is_foreign = name in _TYPE_ADVICE or nearest_type(name, check.context.dialect, 1) == name
         if first in before_texts and not is_foreign:
             message = f"{first.text} is no type, so something is missing after it"
-            yield Diagnostic("syntax-error", message, s.place(first))
+            yield Diagnostic("syntax-error", message, check.place(first))
         elif is_foreign or nearest(name, [n for n in known if "_" not in n], 0.8):
             hint = hints(
                 f"use {_TYPE_ADVICE[name]}" if name in _TYPE_ADVICE else did_you_mean(name, known),
                 "if it is your own, write its schema before it",
             )
             message = f"PostgreSQL has no type {first.text}"
-            yield Diagnostic("unknown-type", message, s.place(first), hint)
+            yield Diagnostic("unknown-type", message, check.place(first), hint)
