@@ -25,8 +25,9 @@ def escaped(cell: str) -> str:
 def cli_page() -> Iterator[str]:
     yield "# Commands"
     yield (
-        "Exit status is 0 when all is well, 1 when a check or a run failed, and 2 for wrong usage "
-        "or a spec that cannot be read. Results go to stdout and logs to stderr."
+        "This page lists every command of `napkin` and its flags. The exit status is 0 on success, "
+        "1 when a check or a run failed, and 2 for wrong usage or a spec that cannot be read. "
+        "Results go to stdout and logs to stderr."
     )
     shared = {}
     for parser in commands_of(build_parser(list(COMMANDS))):
@@ -63,8 +64,9 @@ def spelling(action: argparse.Action) -> str:
 def keys_page() -> Iterator[str]:
     yield "# Spec keys"
     yield (
-        "Every key that [the spec](spec.md) may hold. [Limits](limits.md) names those that no "
-        "check acts on. `napkin yaml-schema` prints the same as JSON Schema, for editors."
+        "This page lists every key that [a spec](../guides/spec.md) may hold. "
+        "[Limits](limits.md) names the keys that no check uses. "
+        "`napkin yaml-schema` prints the same list as JSON Schema, for editors."
     )
     for title, schema in {"top level": SPEC_SCHEMA, **SPEC_SCHEMA["definitions"]}.items():
         yield f"## {title.capitalize()}"
@@ -97,7 +99,10 @@ def kind_of(schema: Schema) -> str:
 
 def codes_page() -> Iterator[str]:
     yield "# Diagnostic codes"
-    yield "Each message carries one of these. [Checks](checks.md#ignoring-a-code) can ignore one."
+    yield (
+        "Every message that napkin prints about your project carries one of the codes on this "
+        "page. You can [ignore a code](checks.md#ignoring-a-code) on one line or for a table."
+    )
     titles = ("Mistakes", "Gaps, which make a check partial", "What napkin optimize reports")
     for title, codes in zip(titles, (ERRORS, GAPS, WASTE), strict=True):
         yield f"## {title}"
@@ -111,4 +116,4 @@ def pages() -> dict[str, str]:
 
 if __name__ == "__main__":
     for name, text in pages().items():
-        Path(__file__).with_name(name).write_text(text, encoding="utf-8")
+        (Path(__file__).parent / "reference" / name).write_text(text, encoding="utf-8")

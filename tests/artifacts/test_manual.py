@@ -14,7 +14,7 @@ from paths import ROOT
 def test_the_manual_has_every_page_and_needs_nothing_outside_itself(folder):
     assert folder.napkin("docs", "-o", "site").status == 0
     files = {path.name: folder.read(path) for path in folder.path.glob("site/*")}
-    assert {f"{page.stem}.html" for page in ROOT.glob("docs/*.md")} < set(files)
+    assert {f"{page.stem}.html" for page in ROOT.glob("docs/**/*.md")} < set(files)
     for name, text in files.items():
         assert not re.search(r'src="http|<link[^>]*"http|@import', text)
         for link in re.findall(r'(?:href|src)="(?!https?:|data:)([^"]*)"', text):

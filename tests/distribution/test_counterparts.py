@@ -1,4 +1,4 @@
-"""Every command, flag, key and hook that docs/counterparts.md gives as ours exists."""
+"""Every command, flag, key and hook that counterparts.md gives as ours exists."""
 
 import re
 import runpy
@@ -7,12 +7,14 @@ from napkin_core.cli.main import COMMANDS, build_parser
 from napkin_core.hooks import Hooks
 from paths import ROOT
 
-DOCS = ROOT / "docs"
-PAGE = (DOCS / "counterparts.md").read_text(encoding="utf-8")
+REFERENCE = ROOT / "docs/reference"
+PAGE = (REFERENCE / "counterparts.md").read_text(encoding="utf-8")
 ROWS = re.findall(r"(?m)^\| (?!Theirs|---)[^|]+\|([^|]+)\|([^|]*)\|$", PAGE)
 FLAGS = {
     parser.prog: set(parser._option_string_actions)
-    for parser in runpy.run_path(DOCS / "generate.py")["commands_of"](build_parser(list(COMMANDS)))
+    for parser in runpy.run_path(ROOT / "docs/generate.py")["commands_of"](
+        build_parser(list(COMMANDS))
+    )
 }
 
 
@@ -38,7 +40,7 @@ def test_every_command_and_flag_exists():
 
 
 def test_every_key_and_hook_exists():
-    keys = set(re.findall(r"(?m)^\| `(?:[^`]*\.)?(\w+)`", (DOCS / "spec-keys.md").read_text()))
+    keys = set(re.findall(r"(?m)^\| `(?:[^`]*\.)?(\w+)`", (REFERENCE / "spec-keys.md").read_text()))
     named, hooks = set(re.findall(r"`(\w+):", PAGE)), set(re.findall(r"`(napkin_\w+)`", PAGE))
     assert named and named - keys == set()
     assert hooks and hooks <= set(vars(Hooks))

@@ -14,7 +14,7 @@ from paths import ROOT
 
 PAGES = {
     path.relative_to(ROOT).as_posix(): path.read_text(encoding="utf-8")
-    for path in sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")])
+    for path in sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md")])
 }
 BLOCK = re.compile(r"^```(\w*)\n(.*?)^```$", re.S | re.M)
 FILE_NAME = re.compile(r"(?:#|--) ([\w./-]+\.\w+)\n")
@@ -24,7 +24,7 @@ NO_GRAPHVIZ = re.compile(r".*pdf was not drawn: Graphviz is not installed.*\n")
 
 def test_the_generated_pages_are_current():
     for name, text in runpy.run_path(ROOT / "docs/generate.py")["pages"]().items():
-        assert PAGES[f"docs/{name}"] == text, "run: python docs/generate.py"
+        assert PAGES[f"docs/reference/{name}"] == text, "run: python docs/generate.py"
 
 
 def codes_in(tree):

@@ -73,7 +73,7 @@ def test_a_new_project_passes_after_an_install(repository, tmp_path, origin):
     assert "partial" not in output
     run(programs / "napkin", "docs", "-o", "manual", cwd=project)
     written = {page.stem for page in project.glob("manual/*.html")}
-    assert written > {page.stem for page in ROOT.glob("docs/*.md")}
+    assert written > {page.stem for page in ROOT.glob("docs/**/*.md")}
     workflow = (project / ".github/workflows/napkin.yml").read_text(encoding="utf-8")
     assert (head(repository) if origin == "git" else ".whl") in workflow
 

@@ -33,7 +33,7 @@ def read_pages() -> dict[str, ManualPage]:
     """A wheel holds the texts, and in a checkout they lie at its root."""
     packaged = Path(__file__).with_name("texts")
     root = packaged if packaged.is_dir() else Path(__file__).parents[4]
-    files = [root / "README.md", *root.glob("docs/*.md"), root / "CHANGELOG.md"]
+    files = [root / "README.md", *root.glob("docs/**/*.md"), root / "CHANGELOG.md"]
     texts = {name_of(file.name): file.read_text(encoding="utf-8") for file in files}
     listed = map(name_of, re.findall(r"\(([\w/.-]+\.md)\)", texts[HOME].partition("## Doc")[2]))
     ordered = {name: texts[name] for name in [HOME, *listed, *texts] if name in texts}
