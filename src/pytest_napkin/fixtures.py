@@ -43,7 +43,7 @@ class Napkin:
         except InputError as error:
             self._fail(error.diagnostics)
         self._dry_runs = DryRuns(self._project)
-        self._bench = TestDatabase(self._project.dialect)
+        self._database = TestDatabase(self._project.dialect)
 
     def build(
         self,
@@ -75,10 +75,12 @@ class Napkin:
             {key: value for key, value in settings.items() if value is not None}, place
         )
         try:
-            trial = prepared(
-                self._dry_runs, UnitTest(self._table(table, place), "", place, present), self._bench
+            test_run = prepared(
+                self._dry_runs,
+                UnitTest(self._table(table, place), "", place, present),
+                self._database,
             )
-            built = trial.run()
+            built = test_run.run()
             for name in set(columns or ()) - set(built.shape.names):
                 raise InputError(missing_column(name, place, table, built.shape))
         except Blocked as blocked:
@@ -87,10 +89,10 @@ class Napkin:
         except InputError as error:
             self._fail(error.diagnostics)
         except RunError as error:
-            self._fail([trial.explain(error)])
+            self._fail([test_run.explain(error)])
         names = list(columns or built.shape.names)
-        if doubt := first_about(built.doubts, names):
-            self._fail([doubt])
+        if gap := first_about(built.fidelity_gaps, names):
+            self._fail([gap])
         rows = (dict(zip(built.shape.names, row, strict=True)) for row in built.rows)
         return [{name: row[name] for name in names} for row in rows]
 

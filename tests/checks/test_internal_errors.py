@@ -30,10 +30,10 @@ def project(folder):
         ("sandbox.connection.Sandbox.bind", "dry_run"),
         ("sandbox.dry_runs.DryRuns._causes", "dry_run"),
         ("checks.contract.named_columns", "contract"),
-        ("sandbox.execution.builder.Builder.rehearse", "probe"),
-        ("checks.probes.inspector.Inspector.faults", "probe"),
-        ("checks.probes.generator.Generator.world", "probe"),
-        ("sandbox.execution.unit_tests.Trial.verdict", "test_one"),
+        ("sandbox.execution.builder.Builder.find_fidelity_gaps", "probe"),
+        ("checks.probes.inspector.Inspector.violations", "probe"),
+        ("checks.probes.generator.Generator.dataset", "probe"),
+        ("sandbox.execution.unit_tests.UnitTestRun.verdict", "test_one"),
         ("checks.unit_tests.read_case", "test_one"),
     ],
 )
@@ -48,9 +48,9 @@ def test_a_crash_fails_its_check(folder, monkeypatch, internal_errors, function,
 def test_a_crash_on_only_one_set_of_rows_fails_the_probe(folder, monkeypatch, internal_errors):
     from napkin_core.checks.probes.inspector import Inspector
 
-    real, calls = Inspector.faults, iter(range(10**6))
+    real, calls = Inspector.violations, iter(range(10**6))
     monkeypatch.setattr(
-        Inspector, "faults", lambda *a, **k: crash() if next(calls) == 1 else real(*a, **k)
+        Inspector, "violations", lambda *a, **k: crash() if next(calls) == 1 else real(*a, **k)
     )
     assert folder.validate().outcome("t", "probe") == "failed"
     assert internal_errors()
@@ -62,7 +62,7 @@ def test_a_crash_on_only_one_set_of_rows_fails_the_probe(folder, monkeypatch, in
         ("optimize", BIND),
         ("optimize --format json", "napkin_core.project.project.Project._read_sql"),
         ("lineage graph -o page.html", BIND),
-        ("lineage graph -o page.html", "napkin_core.checks.probes.inspector.Inspector.faults"),
+        ("lineage graph -o page.html", "napkin_core.checks.probes.inspector.Inspector.violations"),
     ],
 )
 def test_a_crash_fails_a_command_that_puts_up_with_broken_tables(
@@ -144,7 +144,7 @@ program()
     [
         ("project.project", "Project._read_sql", 100, {"src": {"columns": {"id": "int"}}}),
         ("sandbox.connection", "Sandbox.bind", 100, {"src": {"columns": {"id": "int"}}}),
-        ("checks.probes.generator", "Generator.world", 8, SOURCES),
+        ("checks.probes.generator", "Generator.dataset", 8, SOURCES),
         ("checks.probes.search", "Search.verdict", 8, SOURCES),
     ],
 )

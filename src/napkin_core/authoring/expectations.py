@@ -16,7 +16,7 @@ from napkin_core.sandbox.dry_runs import DryRuns
 from napkin_core.sandbox.execution.database import RunError, TestDatabase
 from napkin_core.sandbox.execution.fidelity import first_about
 from napkin_core.sandbox.execution.test_cases import UnitTest, cases_of, read_case
-from napkin_core.sandbox.execution.unit_tests import Trial
+from napkin_core.sandbox.execution.unit_tests import UnitTestRun
 from napkin_core.sandbox.execution.values import as_data
 from napkin_core.sql.types.columns import Shape
 from napkin_core.sql.types.sql_type import UNKNOWN
@@ -27,34 +27,36 @@ _INERT = re.compile(r"[+-](?:[\d .:]|days|inf)*")
 
 def record_expectations(declarer: Declarer, tables: Iterable[Table]) -> None:
     project = declarer.project
-    dry_runs, bench = DryRuns(project), TestDatabase(project.dialect)
+    dry_runs, database = DryRuns(project), TestDatabase(project.dialect)
     for case in (case for table in tables for case in cases_of(project, table)):
         try:
-            trial = Trial(dry_runs, read_case(project, case), bench)
-            runs = map(dry_runs.of, trial.to_build)
-            if not any(run.has_failed or run.blocked_by for run in runs) and _is_stale(trial, case):
-                _record(declarer, trial, case)
+            test_run = UnitTestRun(dry_runs, read_case(project, case), database)
+            runs = map(dry_runs.of, test_run.to_build)
+            if not any(run.has_failed or run.blocked_by for run in runs) and _is_stale(
+                test_run, case
+            ):
+                _record(declarer, test_run, case)
         except (InputError, RunError) as error:
             declarer.warn(f"napkin: the test {case.name} is not recorded: {error}")
 
 
-def _is_stale(trial: Trial, case: UnitTest) -> bool:
+def _is_stale(test_run: UnitTestRun, case: UnitTest) -> bool:
     try:
-        return any(diagnostic.code == "rows-differ" for diagnostic in trial.verdict())
+        return any(diagnostic.code == "rows-differ" for diagnostic in test_run.verdict())
     except InputError:
         return True
 
 
-def _record(declarer: Declarer, trial: Trial, case: UnitTest) -> None:
+def _record(declarer: Declarer, test_run: UnitTestRun, case: UnitTest) -> None:
     """An expectation that names some columns goes on naming those."""
-    built, source = trial.run(), case.expect and case.expect[0]
+    built, source = test_run.run(), case.expect and case.expect[0]
     names: list[str] = []
     if case.expect and (not isinstance(source, Path) or source.exists()):
         loose = Shape(tuple(c._replace(type=UNKNOWN) for c in built.shape.columns), is_open=True)
-        names = [column.name for column in trial.read(case.expect, loose)[0]]
+        names = [column.name for column in test_run.read(case.expect, loose)[0]]
     columns = [c for c in built.shape.columns if c.name in names] or list(built.shape.columns)
-    if doubt := first_about(built.doubts, (column.name for column in columns)):
-        raise InputError(doubt)
+    if gap := first_about(built.fidelity_gaps, (column.name for column in columns)):
+        raise InputError(gap)
     positions = [built.shape.columns.index(column) for column in columns]
     rows = [tuple(row[n] for n in positions) for row in built.rows]
     rows = rows if case.settings.get("ordered") else sorted(rows, key=_in_a_steady_order)

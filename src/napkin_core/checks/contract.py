@@ -8,7 +8,7 @@ from functools import partial
 
 from napkin_core.checks.dry_run import columns_of
 from napkin_core.checks.model import Check
-from napkin_core.checks.unit_tests import GetBench, bench_on_demand
+from napkin_core.checks.unit_tests import GetDatabase, database_on_demand
 from napkin_core.common.files import shown
 from napkin_core.diagnostics import Diagnostic, Place, Severity, hints, listing, nearest
 from napkin_core.hooks import hookimpl
@@ -27,22 +27,22 @@ _LAYOUT = ("partition_by", "cluster_by", "distkey", "sortkey")
 
 @hookimpl
 def napkin_checks(project: Project, dry_runs: DryRuns) -> Iterator[Check]:
-    bench = bench_on_demand(project)
+    database = database_on_demand(project)
     for table in project.tables.values():
         has_columns = table.declaration is not None and table.action != "python"
         names_columns = any(map(table.settings.get, ("assertions", *_LAYOUT)))
         if has_columns or table.key or names_columns:
-            yield Check.on_table(table, "contract", partial(_verdict, dry_runs, table, bench))
+            yield Check.on_table(table, "contract", partial(_verdict, dry_runs, table, database))
 
 
-def _verdict(dry_runs: DryRuns, table: Table, bench: GetBench) -> Iterator[Diagnostic]:
+def _verdict(dry_runs: DryRuns, table: Table, database: GetDatabase) -> Iterator[Diagnostic]:
     found = list(_problems(dry_runs, table))
     yield from found
     has_failed = any(d.is_error and not dry_runs.project.is_ignored(d, table) for d in found)
     if table.action == "load_file" and table.contract and not has_failed:
         from napkin_core.checks.seeds import Seed
 
-        yield from Seed(dry_runs, table, bench()).problems()
+        yield from Seed(dry_runs, table, database()).problems()
 
 
 def _problems(dry_runs: DryRuns, table: Table) -> Iterator[Diagnostic]:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from functools import partial
 
 from napkin_core.checks.model import Blocked, Check
-from napkin_core.checks.unit_tests import GetBench, bench_on_demand
+from napkin_core.checks.unit_tests import GetDatabase, database_on_demand
 from napkin_core.diagnostics import Diagnostic, Place, Severity
 from napkin_core.hooks import hookimpl
 from napkin_core.project.project import Project
@@ -18,7 +18,7 @@ Definition = tuple[RoutineFile, Routine | None]
 
 @hookimpl
 def napkin_checks(project: Project, dry_runs: DryRuns) -> Iterator[Check]:
-    bench = bench_on_demand(project)
+    database = database_on_demand(project)
     overloads: dict[str, list[Definition]] = {}
     for file in project.library.files:
         for routine in file.routines:
@@ -33,7 +33,7 @@ def napkin_checks(project: Project, dry_runs: DryRuns) -> Iterator[Check]:
         )
         tests = [(each, test) for file, each in alike if each for test in file.tests[each]]
         for number, (routine, test) in enumerate(tests, 1):
-            run = partial(_test, dry_runs, routine, test, bench)
+            run = partial(_test, dry_runs, routine, test, database)
             yield Check(("routines", name, f"test_{number}"), test.statement.place, run, "test")
 
 
@@ -74,7 +74,7 @@ def mistakes_in(dry_runs: DryRuns, routine: Routine) -> list[Diagnostic]:
 
 
 def _test(
-    dry_runs: DryRuns, routine: Routine, test: RoutineTest, bench: GetBench
+    dry_runs: DryRuns, routine: Routine, test: RoutineTest, database: GetDatabase
 ) -> list[Diagnostic]:
     from napkin_core.sandbox.execution.routine_tests import verdict
 
@@ -87,4 +87,4 @@ def _test(
     ]
     if broken:
         raise Blocked([], causes=[f"routines::{each.name}::dry_run" for each in broken])
-    return verdict(dry_runs.binder_for(routine), project.library, test, bench())
+    return verdict(dry_runs.binder_for(routine), project.library, test, database())

@@ -24,10 +24,10 @@ MOST_LISTED = 5
 
 
 class Seed:
-    def __init__(self, dry_runs: DryRuns, table: Table, bench: TestDatabase) -> None:
+    def __init__(self, dry_runs: DryRuns, table: Table, database: TestDatabase) -> None:
         self._project = dry_runs.project
         self._table = table
-        self._builder = Builder(dry_runs, bench)
+        self._builder = Builder(dry_runs, database)
         self._give_loaded_types(table)
         self._inspector = Inspector(self._builder, table, has_real_rows=True)
 
@@ -54,17 +54,17 @@ class Seed:
 
     def _remembered_or_tested(self) -> list[Diagnostic]:
         """Only a pass is kept, and none of an assertion's SQL, which may read the clock."""
-        project, faults = self._project, self._inspector.suspects
+        project, violations = self._project, self._inspector.suspects
         rules = self._inspector.rules.values()
         entries = [self._table, *(other for rule in rules for other in rule.others)]
-        conditions = [fault.condition for fault in faults]
+        conditions = [violation.condition for violation in violations]
         dialects = project.dialect.name, project.backend.name
         key = digest("seed", dialects, conditions, list(map(self._contents, entries)))
         has_sql = any(rule.rows for rule in rules)
         if not has_sql and project.cache.get(key):
             return []
         data = self._load(self._table)
-        found = [problem for fault in faults for problem in self._test(fault, data)]
+        found = [problem for violation in violations for problem in self._test(violation, data)]
         if not found and not has_sql:
             project.cache.put(key, True)
         return found
@@ -106,26 +106,26 @@ class Seed:
             raise _not_read(table, f"{shown(path)} has over {MOST_ROWS:,} rows")
         if self._inspector.suspects:
             try:
-                self._builder.bench.fill(self._builder.label(table), shape, rows, is_plain=True)
+                self._builder.database.fill(self._builder.label(table), shape, rows, is_plain=True)
             except RunError as error:
                 message = f"DuckDB cannot hold these rows, so no rule is tested: {error}"
                 raise InputError(_gap(place, message)) from None
         return data
 
-    def _test(self, fault: Violation, data: reader.DataTable) -> Iterator[Diagnostic]:
+    def _test(self, violation: Violation, data: reader.DataTable) -> Iterator[Diagnostic]:
         inspector = self._inspector
-        others = inspector.rules[fault].others if fault in inspector.rules else ()
+        others = inspector.rules[violation].others if violation in inspector.rules else ()
         if lacking := [other for other in others if not self._is_loaded(other)]:
             message = f"only a run can test this rule, since it needs the rows of {lacking[0].name}"
-            yield _gap(fault.place, message)
-        elif fault in inspector.untried:
-            yield inspector.untried[fault]
+            yield _gap(violation.place, message)
+        elif violation in inspector.untried:
+            yield inspector.untried[violation]
         else:
             try:
-                if inspector.has(fault):
-                    yield self._breach(fault, data)
+                if inspector.has(violation):
+                    yield self._breach(violation, data)
             except RunError as error:
-                yield self._stopped(fault, error)
+                yield self._stopped(violation, error)
 
     def _is_loaded(self, entry: Entry) -> bool:
         """A file that cannot be read fails its own table's check."""
@@ -138,23 +138,25 @@ class Seed:
             return False
         return True
 
-    def _stopped(self, fault: Violation, error: RunError) -> Diagnostic:
+    def _stopped(self, violation: Violation, error: RunError) -> Diagnostic:
         """DuckDB's word is final in its own dialect, and where the SQL itself raises the error."""
         is_own = self._project.dialect.is_duckdb or "napkin: " in str(error)
         if error.is_runaway or not is_own:
-            return _gap(fault.place, f"DuckDB cannot test this rule: {error}")
+            return _gap(violation.place, f"DuckDB cannot test this rule: {error}")
         message = f"the query fails: {str(error).rpartition('napkin: ')[2]}"
-        return Diagnostic(fault.code, message, fault.place, None, _severity(fault))
+        return Diagnostic(violation.code, message, violation.place, None, _severity(violation))
 
-    def _breach(self, fault: Violation, data: reader.DataTable) -> Diagnostic:
-        numbers = self._inspector.offending_numbers(fault)
-        breach = Diagnostic(fault.code, fault.fact, fault.place, None, _severity(fault))
+    def _breach(self, violation: Violation, data: reader.DataTable) -> Diagnostic:
+        numbers = self._inspector.offending_numbers(violation)
+        breach = Diagnostic(
+            violation.code, violation.fact, violation.place, None, _severity(violation)
+        )
         if not numbers:
             return breach
-        rule = f"the rule is at {shown(fault.place.file)}:{fault.place.line}"
+        rule = f"the rule is at {shown(violation.place.file)}:{violation.place.line}"
         if data.places is None:
             noun, labels = "row", numbers
-            breach = replace(breach, message=f"in row {numbers[0]}, {fault.fact}")
+            breach = replace(breach, message=f"in row {numbers[0]}, {violation.fact}")
             place = Place(self._path(self._table))
         else:
             places = list(islice(data.places(), numbers[-1]))
@@ -171,9 +173,9 @@ def _has_hooks(table: Table) -> bool:
     return bool(table.settings.get("pre_hooks") or table.settings.get("post_hooks"))
 
 
-def _severity(fault: Violation) -> Severity:
-    """These rows are real, so a rule that they break is not in doubt."""
-    return Severity.WARNING if fault.severity is Severity.WARNING else Severity.ERROR
+def _severity(violation: Violation) -> Severity:
+    """These rows are real, so a rule that they break is certainly broken."""
+    return Severity.WARNING if violation.severity is Severity.WARNING else Severity.ERROR
 
 
 def _gap(place: Place, message: str, hint: str | None = None) -> Diagnostic:

@@ -15,44 +15,44 @@ from napkin_core.sandbox.execution.test_cases import UnitTest, cases_of, read_ca
 
 if TYPE_CHECKING:
     from napkin_core.sandbox.execution.database import TestDatabase
-    from napkin_core.sandbox.execution.unit_tests import Trial
+    from napkin_core.sandbox.execution.unit_tests import UnitTestRun
 
-GetBench = Callable[[], "TestDatabase"]
+GetDatabase = Callable[[], "TestDatabase"]
 
 
-def bench_on_demand(project: Project) -> GetBench:
+def database_on_demand(project: Project) -> GetDatabase:
     """A project with no tests never imports what runs them."""
 
     @cache
-    def bench() -> "TestDatabase":
+    def database() -> "TestDatabase":
         from napkin_core.sandbox.execution.database import TestDatabase
 
         return TestDatabase(project.dialect)
 
-    return bench
+    return database
 
 
 @hookimpl
 def napkin_checks(project: Project, dry_runs: DryRuns) -> Iterator[Check]:
-    bench = bench_on_demand(project)
+    database = database_on_demand(project)
     for table in project.tables.values():
         cases: dict[str, list[UnitTest]] = {}
         for case in cases_of(project, table):
             cases.setdefault(f"test_{case.name.removeprefix('test_')}", []).append(case)
         for name, alike in cases.items():
-            run = partial(_verdict, dry_runs, alike, bench)
+            run = partial(_verdict, dry_runs, alike, database)
             yield Check(("tables", str(table.name), name), alike[0].place, run, "test", table)
 
 
-def prepared(dry_runs: DryRuns, case: UnitTest, bench: "TestDatabase") -> "Trial":
+def prepared(dry_runs: DryRuns, case: UnitTest, database: "TestDatabase") -> "UnitTestRun":
     """Raises Blocked where a table that the test needs has no columns, or cannot be built."""
-    from napkin_core.sandbox.execution.unit_tests import Trial
+    from napkin_core.sandbox.execution.unit_tests import UnitTestRun
 
     table = case.table
     if not dry_runs.project.sql(table).is_readable:
         raise Blocked([table])
-    trial = Trial(dry_runs, read_case(dry_runs.project, case), bench)
-    runs = {built: dry_runs.of(built) for built in trial.to_build}
+    test_run = UnitTestRun(dry_runs, read_case(dry_runs.project, case), database)
+    runs = {built: dry_runs.of(built) for built in test_run.to_build}
     causes = [
         cause
         for built, run in runs.items()
@@ -62,12 +62,12 @@ def prepared(dry_runs: DryRuns, case: UnitTest, bench: "TestDatabase") -> "Trial
         raise Blocked(dict.fromkeys(causes))
     for overlong in filter(None, map(dry_runs.overlong, runs)):
         raise InputError(overlong)
-    return trial
+    return test_run
 
 
-def _verdict(dry_runs: DryRuns, alike: list[UnitTest], bench: GetBench) -> list[Diagnostic]:
+def _verdict(dry_runs: DryRuns, alike: list[UnitTest], database: GetDatabase) -> list[Diagnostic]:
     case, *others = alike
     if others:
         message = f"{shown(others[0].place.file)} has a test called {case.name} too"
         raise InputError.at(case.place, "duplicate-name", message)
-    return list(prepared(dry_runs, case, bench()).verdict())
+    return list(prepared(dry_runs, case, database()).verdict())

@@ -134,7 +134,7 @@ def _add_graph_flags(parser: argparse.ArgumentParser) -> None:
 def print_map(options: argparse.Namespace) -> int:
     subject = LineageSource(options)
     print(json.dumps(subject.links, indent=2))
-    return subject.report_doubts(subject.links)
+    return subject.report_gaps(subject.links)
 
 
 def check(options: argparse.Namespace) -> int:
@@ -147,7 +147,7 @@ def check(options: argparse.Namespace) -> int:
         else unaccounted.in_spec(project)
     )
     told = {(problem.code, problem.place) for problem in found.problems}
-    broken = [d for d in subject.doubts(subject.links) if (d.code, d.place) not in told]
+    broken = [d for d in subject.gaps(subject.links) if (d.code, d.place) not in told]
     subject.tell(broken)
     if not found.problems:
         print("every SQL file and template variable is accounted for")
@@ -179,10 +179,10 @@ def record(options: argparse.Namespace) -> int:
     if isinstance(project, MappedProject):
         raise UsageError("lineage record writes to a spec, and a StairLight folder has none")
     tables = [table for table in subject.tables if table.action != "load_file"]
-    doubts = {table: subject.doubts([str(table.name)]) for table in tables}
-    unsure = [t for t in tables if project.sql(t).problems or any(d.is_error for d in doubts[t])]
+    gaps = {table: subject.gaps([str(table.name)]) for table in tables}
+    unsure = [t for t in tables if project.sql(t).problems or any(d.is_error for d in gaps[t])]
     changed = reads.record(project, [table for table in tables if table not in unsure])
-    subject.tell(problem for table in tables for problem in doubts[table])
+    subject.tell(problem for table in tables for problem in gaps[table])
     for table in changed:
         print(project.masker(f"recorded {table.name}"))
     left = f", {len(unsure)} not recorded" if unsure else ""
@@ -222,4 +222,4 @@ def graph(options: argparse.Namespace) -> int:
         print(f"wrote {counted(count, 'table')} to {shown(file)}")
     else:
         print(text, end="")
-    return subject.report_doubts((box.name for box in drawing.boxes), crashes)
+    return subject.report_gaps((box.name for box in drawing.boxes), crashes)

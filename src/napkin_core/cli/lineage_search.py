@@ -119,7 +119,7 @@ def search(options: argparse.Namespace) -> int:
     everything = [] if options.is_upward else map(finder.name_of, subject.tables)
     crossed = [*answer.crossed, *map(finder.name_of, answer.traced), *everything]
     failures = list(finder.failures(answer.traced)) if answer.traced else []
-    return subject.report_doubts(dict.fromkeys(crossed), failures)
+    return subject.report_gaps(dict.fromkeys(crossed), failures)
 
 
 class _Answer:

@@ -9,7 +9,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from napkin_core.checks.lineage.table_map import Map, doubts_about, load_maps, map_of
+from napkin_core.checks.lineage.table_map import Map, lineage_gaps, load_maps, map_of
 from napkin_core.checks.lineage.unaccounted import unmapped_files
 from napkin_core.cli.logs import log
 from napkin_core.cli.options import load_project, request_of
@@ -69,13 +69,13 @@ class LineageSource:
 
         return Suite(self.project) if self.project else None
 
-    def doubts(self, names: Iterable[str]) -> list[Diagnostic]:
+    def gaps(self, names: Iterable[str]) -> list[Diagnostic]:
         """Why the map may be wrong about these tables."""
         project = self.project
         if project is None:
             return []
         tables = [self._by_name[name] for name in names if name in self._by_name]
-        found = [d for table in tables for d in doubts_about(self.dry_runs, table)]
+        found = [d for table in tables for d in lineage_gaps(self.dry_runs, table)]
         if isinstance(project, MappedProject):
             hint = f"the SQL is read as {project.dialect.title}; --dialect names another"
             found = [replace(d, hint=hint) if d.code == "syntax-error" else d for d in found]
@@ -87,19 +87,19 @@ class LineageSource:
     def _by_name(self) -> dict[str, Table]:
         return {self._options.redactor(str(table.name)): table for table in self.tables}
 
-    def report_doubts(self, names: Iterable[str], more: Iterable[Diagnostic] = ()) -> int:
+    def report_gaps(self, names: Iterable[str], more: Iterable[Diagnostic] = ()) -> int:
         """Gives the exit status: 1 if the answer may lack something."""
-        doubts = [*self.doubts(names), *more]
+        gaps = [*self.gaps(names), *more]
         if isinstance(self.project, MappedProject):
             # StairLight's way is to map a folder bit by bit, and `check` is what fails.
-            doubts = [replace(doubt, severity=Severity.WARNING) for doubt in doubts]
+            gaps = [replace(gap, severity=Severity.WARNING) for gap in gaps]
             if paths := unmapped_files(self.project):
                 files = counted(len(paths), "file")
                 log.warning(
                     "the mapping has no table for %s: %s", files, listing(map(shown, paths))
                 )
-        self.tell(doubts)
-        return int(any(doubt.is_error for doubt in doubts))
+        self.tell(gaps)
+        return int(any(gap.is_error for gap in gaps))
 
     def tell(self, problems: Iterable[Diagnostic]) -> None:
         unique = {(problem.code, problem.place): problem for problem in problems}.values()

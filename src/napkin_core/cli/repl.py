@@ -35,18 +35,18 @@ def add_repl(parser: argparse.ArgumentParser) -> None:
 
 
 class _Console(code.InteractiveConsole):
-    def __init__(self, bench: Workbench, redactor: Redactor, query_file: Path) -> None:
-        self.names: dict[str, Any] = {name: getattr(bench, name) for name in FUNCTIONS}
-        self.names |= {"project": bench.project, "__name__": "__console__"}
+    def __init__(self, workbench: Workbench, redactor: Redactor, query_file: Path) -> None:
+        self.names: dict[str, Any] = {name: getattr(workbench, name) for name in FUNCTIONS}
+        self.names |= {"project": workbench.project, "__name__": "__console__"}
         super().__init__(self.names)
         self.has_failed = False
-        self._bench, self._redactor, self._query_file = bench, redactor, query_file
+        self._workbench, self._redactor, self._query_file = workbench, redactor, query_file
 
     def runcode(self, code: Any) -> None:
         """A project that cannot be loaded any more must not stop plain Python."""
         if "project" in code.co_names and isinstance(self.names.get("project"), Project):
             with suppress(InputError, UsageError):
-                self.names["project"] = self._bench.project
+                self.names["project"] = self._workbench.project
         super().runcode(code)
 
     def show(self, value: object) -> None:

@@ -30,7 +30,7 @@ from napkin_core.sandbox.dry_runs import DryRuns
 from napkin_core.sandbox.execution import test_cases
 from napkin_core.sandbox.execution.database import RunError, TestDatabase
 from napkin_core.sandbox.execution.fidelity import first_about
-from napkin_core.sandbox.execution.unit_tests import Trial
+from napkin_core.sandbox.execution.unit_tests import UnitTestRun
 from napkin_core.sql.types.sql_type import distinct_names
 
 ROWS_SHOWN = 40
@@ -51,7 +51,7 @@ class Rows(list[dict[str, Any]]):
         return f"{table}\n({counted(len(self), 'row')}{cut})"
 
 
-class _WholeTrial(Trial):
+class _WholeTableRun(UnitTestRun):
     """Builds every table above, from the files that the spec loads where nothing is given."""
 
     @property
@@ -98,14 +98,14 @@ class Workbench:
                 is_path = isinstance(rows, str | PathLike)
                 source = absolute(str(rows), Path.cwd()) if is_path else placed(rows, place)
                 case.given[name] = (source, place), place
-            trial = _WholeTrial(dry_runs, case, TestDatabase(project.dialect))
-            self._require_sound(dry_runs, trial.to_build)
+            test_run = _WholeTableRun(dry_runs, case, TestDatabase(project.dialect))
+            self._require_sound(dry_runs, test_run.to_build)
             try:
-                built = trial.run()
+                built = test_run.run()
             except RunError as error:
-                raise InputError(trial.explain(error)) from None
-            if doubt := first_about(built.doubts, built.shape.names):
-                print(project.masker(f"partial: {doubt.message}"), file=sys.stderr)
+                raise InputError(test_run.explain(error)) from None
+            if fidelity_gap := first_about(built.fidelity_gaps, built.shape.names):
+                print(project.masker(f"partial: {fidelity_gap.message}"), file=sys.stderr)
             return Rows(built.shape.names, built.rows)
 
     def db(self, query: str, limit: int | None = 10_000) -> Rows:

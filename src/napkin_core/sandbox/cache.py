@@ -11,7 +11,7 @@ from napkin_core.common.names import Name
 from napkin_core.diagnostics import Diagnostic, Place, Severity
 from napkin_core.project.entries import Table
 from napkin_core.project.project import Project
-from napkin_core.sandbox.errors import is_accident
+from napkin_core.sandbox.errors import depends_on_environment
 from napkin_core.sandbox.queries import Binder, Bound
 from napkin_core.sandbox.scripts import ScriptRun
 from napkin_core.sql.analyzer.analysis import Input
@@ -100,7 +100,7 @@ class DryRunCache:
         said: list[Any] = []
         for found in bound.diagnostics:
             is_in_script = found.place.file == script.text.locate(0).file
-            if found.is_error or is_accident(found) or not is_in_script:
+            if found.is_error or depends_on_environment(found) or not is_in_script:
                 return
             said.append([found.code, found.message, found.place[1:], found.hint, found.severity])
         if said and not _is_a_whole_file(script):

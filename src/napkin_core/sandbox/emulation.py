@@ -34,10 +34,10 @@ from napkin_core.sql.types.sql_type import BIGINT, NULL, SqlType, array_of, in_d
 class Translated(NamedTuple):
     tree: exp.Expr
     shape: Shape
-    doubts: list[FidelityGap]
+    fidelity_gaps: list[FidelityGap]
 
 
-def doubt_at(place: Place, message: str, hint: str | None = None) -> Diagnostic:
+def gap_at(place: Place, message: str, hint: str | None = None) -> Diagnostic:
     return Diagnostic("unchecked-rows", message, place, hint, Severity.UNCHECKED)
 
 
@@ -97,11 +97,11 @@ class Emulation:
         said = [d for d in analysis.diagnostics if d.severity is not Severity.WARNING]
         if errors := [d for d in said if d.is_error]:
             raise InputError(*errors)
-        doubts = [FidelityGap(None, replace(gap, code="unchecked-rows")) for gap in said]
+        fidelity_gaps = [FidelityGap(None, replace(gap, code="unchecked-rows")) for gap in said]
         # In a real run an alias could hide one of the user's tables.
         rows = rows or self._rows(self._context, self._values, "_" if self._engine else "")
         found = rewritten(analysis, self._table_name, rows)
-        return Translated(analysis.tree, shape, doubts + found.doubts)
+        return Translated(analysis.tree, shape, fidelity_gaps + found.fidelity_gaps)
 
     def _translated(
         self,
@@ -110,13 +110,13 @@ class Emulation:
         context: Context | None = None,
         rows: ForRows | None = None,
     ) -> tuple[str, Shape, list[FidelityGap]]:
-        tree, shape, doubts = self._rewritten(tree, statement, context, rows)
+        tree, shape, fidelity_gaps = self._rewritten(tree, statement, context, rows)
         sql = self._printed(tree)
         is_outermost = rows is None and bool(self._sizes)
         if is_outermost and pasted(sql, [], self._sizes).tokens > MOST_TOKENS + len(sql):
             message = "the query nests too many calls of routines to be run"
             raise InputError.at(statement.place, "too-large", message, "split it with CTEs")
-        return sql, shape, doubts
+        return sql, shape, fidelity_gaps
 
     def _add_routine(self, statement: Statement) -> Routine:
         routine = read_routine(statement)
@@ -125,10 +125,10 @@ class Emulation:
 
     def _assigned(self, statement: Statement) -> tuple[list[str], list[FidelityGap]] | None:
         """DuckDB's statements for a DECLARE or a SET. None for a form that has none."""
-        assignments, statements, doubts = read_assignments(statement), [], []
+        assignments, statements, fidelity_gaps = read_assignments(statement), [], []
         for names, declared, value, is_new in assignments or ():
             sql, shape, found = self._translated(value or exp.select("NULL"), statement)
-            doubts += found
+            fidelity_gaps += found
             for name in names:
                 kind = (
                     (declared or shape.columns[0].type)
@@ -139,7 +139,7 @@ class Emulation:
                 typed = cast(f"({sql})", kind, statement.dialect)
                 statements.append(f"SET VARIABLE {quote(name)} = {typed}")
                 self._values[name] = f"getvariable({DUCKDB.literal(name)})"
-        return (statements, doubts) if assignments else None
+        return (statements, fidelity_gaps) if assignments else None
 
     def _macro(
         self, context: Context, routine: Routine, types: tuple[SqlType, ...]
@@ -152,7 +152,7 @@ class Emulation:
             why = "calls itself" if routine.body else "is not written in SQL"
             self._instances[key] = (
                 None,
-                [doubt_at(routine.place, f"{routine.name} {why}, so it is not run")],
+                [gap_at(routine.place, f"{routine.name} {why}, so it is not run")],
             )
             is_strict_table = routine.columns is not None and "STRICT" in routine.traits
             if routine.native or (routine.body and not is_strict_table):
@@ -165,7 +165,7 @@ class Emulation:
     ) -> tuple[str | None, list[Diagnostic]]:
         names = [f"{name}_{number}" for number in range(len(types))]
         inside = self._inside(routine, context, types)
-        values, doubts = dict(self._values), []
+        values, fidelity_gaps = dict(self._values), []
         for number, parameter in enumerate(routine.parameters):
             given = names[number] if number < len(names) else None
             if given is None and routine.statement and parameter.default:
@@ -185,7 +185,7 @@ class Emulation:
                 tree.set("expressions", [exp.Alias(this=value, alias=exp.to_identifier("result"))])
             rows = self._rows(inside, values, f"{name}_")
             sql, _, found = self._translated(tree, routine.body, inside, rows)
-            doubts = [doubt.diagnostic for doubt in found]
+            fidelity_gaps = [fidelity_gap.diagnostic for fidelity_gap in found]
             is_table = routine.columns is not None
             body = f"TABLE {sql}" if is_table else sql.removeprefix("SELECT ").rpartition(" AS ")[0]
         if "STRICT" in routine.traits and names:
@@ -194,11 +194,11 @@ class Emulation:
             )
         self._sizes[name] = size = pasted(body, names, self._sizes)
         if size.tokens > MOST_TOKENS:
-            return None, [doubt_at(routine.place, f"{routine.name} nests too many calls to be run")]
+            return None, [gap_at(routine.place, f"{routine.name} nests too many calls to be run")]
         called = dict.fromkeys(re.findall(r"napkin_function\d+(?=\()", body.lower()))
         self._bodies[name] = " ".join([body, *(self._bodies.get(each, "") for each in called)])
         self._keep_macro(name, names, body)
-        return name, doubts
+        return name, fidelity_gaps
 
 
 def cast(sql: str, target: SqlType, dialect: Dialect) -> str:

@@ -125,7 +125,7 @@ def _is_past_a_limit(error: Exception) -> bool:
     return isinstance(error, limits) or isinstance(error.__context__, limits)
 
 
-def is_accident(diagnostic: Diagnostic) -> bool:
+def depends_on_environment(diagnostic: Diagnostic) -> bool:
     """It may come of the machine, such as a lack of memory or time."""
     return bool(
         re.search("(?i)out of (memory|time)|interrupt|timeout|time limit", diagnostic.message)

@@ -267,10 +267,10 @@ class Binder:
         place = analysis.text.place(*origin) if origin else start
         error = in_every_engine(found, place, analysis.text.value[slice(*origin)] if origin else "")
         is_open = any(relation.output.is_open for relation in analysis.relations.values())
-        is_doubtful = (
+        is_uncertain = (
             is_open if error and error.code == "column-count" else analysis.has_undecided_names
         )
-        if error and not is_doubtful:
+        if error and not is_uncertain:
             diagnostics += [error, *self._left_unbound([error])]
         elif not has_gaps and not is_open:
             diagnostics.append(as_gap(found, place))

@@ -121,7 +121,7 @@ class TranslatedScript(Emulation):
             assigned = self._assigned(statement) if self._target.is_duckdb else None
             if assigned is None:
                 raise NoForm("a variable")
-            self._refuse(doubt.diagnostic for doubt in assigned[1])
+            self._refuse(gap.diagnostic for gap in assigned[1])
             return ";\n".join(assigned[0])
         tree = parse(statement.tokens, statement.text, self._source)
         if isinstance(tree, exp.Select) and (into := tree.args.pop("into", None)):
@@ -154,7 +154,7 @@ class TranslatedScript(Emulation):
     def _checked(self, tree: exp.Expr, statement: Statement) -> Translated:
         fold_names(tree, self._source, self._target)
         found = self._rewritten(tree, statement)
-        self._refuse(doubt.diagnostic for doubt in found.doubts)
+        self._refuse(gap.diagnostic for gap in found.fidelity_gaps)
         return found
 
     def _query(self, tree: exp.Expr, statement: Statement) -> exp.Expr:
@@ -200,8 +200,8 @@ class TranslatedScript(Emulation):
             message = f"{routine.name} cannot be said in {self._target.title}"
             hint = f"publish it on {self._source.title}, or write it for {self._target.title}"
             raise InputError.at(routine.place, "untranslatable", message, hint)
-        name, doubts = super()._macro(self._context, routine, types)
-        self._refuse(doubts)
+        name, fidelity_gaps = super()._macro(self._context, routine, types)
+        self._refuse(fidelity_gaps)
         assert name is not None
         parameters, body = self._macros[name]
         words = [
@@ -211,9 +211,9 @@ class TranslatedScript(Emulation):
         body = re.sub(rf"\b{name}_\d+\b", lambda found: names[found[0]], body)
         return f"({', '.join(words)}) AS {body}"
 
-    def _refuse(self, doubts: Iterable[Diagnostic]) -> None:
+    def _refuse(self, fidelity_gaps: Iterable[Diagnostic]) -> None:
         """One of several answers that the engine may give is as good as another."""
-        firm = {d.place: d for d in doubts if not isinstance(d, OpenChoice)}
+        firm = {d.place: d for d in fidelity_gaps if not isinstance(d, OpenChoice)}
         places = sorted(firm, key=lambda place: (place.line, place.column))[:MOST_SHOWN]
         if places:
             refusals = (self._refusal(place, firm[place].message) for place in places)

@@ -25,7 +25,7 @@ from napkin_core.sandbox.execution.instrumentation import with_divisors
 from napkin_core.sandbox.scripts import ScriptRun
 from napkin_core.sql.parser.script import Script
 
-STYLES = (
+PROFILES = (
     GenerationProfile(60, nulls=0.04, focus=0.8),
     GenerationProfile(25),
     GenerationProfile(4, nulls=0.3),
@@ -77,7 +77,7 @@ def _dry_run_objection(
     return None
 
 
-class _InputClues(PredicateHints):
+class _InputHints(PredicateHints):
     def origins(self, spot: ColumnPath) -> list[ColumnPath]:
         return [spot]
 
@@ -87,7 +87,7 @@ class _AnyInputs(Constraints):
 
     def __init__(self, dry_runs: DryRuns, table: Table) -> None:
         super().__init__(ProbeRunner(dry_runs, Graph[Entry]({})), [])
-        self.clues = _InputClues(dry_runs)
+        self.hints = _InputHints(dry_runs)
         inputs = dry_runs.project.sql(table).inputs
         self.roots = [Root(entry, dry_runs.shape_of(entry)) for entry in inputs]
 
@@ -96,17 +96,20 @@ def _results(
     dry_runs: DryRuns, table: Table, before: Script, after: Script
 ) -> Iterator[tuple[Counter[str], Counter[str] | None]]:
     """For each set of rows on which the first query can be run."""
-    laws = _AnyInputs(dry_runs, table)
-    builder = laws.stage.builder
-    if not all(root.shape.is_complete for root in laws.roots):
+    constraints = _AnyInputs(dry_runs, table)
+    builder = constraints.runner.builder
+    if not all(root.shape.is_complete for root in constraints.roots):
         return
     with suppress(InputError):
-        laws.clues.learn(table, before, builder.analysis_of(table, before), {})
-    generated = (Generator(laws, style, str(style), [table]).world(laws.roots) for style in STYLES)
-    empty: Dataset = {root: [] for root in laws.roots}
-    for world in chain(generated, [empty]):
+        constraints.hints.learn(table, before, builder.analysis_of(table, before), {})
+    generated = (
+        Generator(constraints, profile, profile.seed, [table]).dataset(constraints.roots)
+        for profile in PROFILES
+    )
+    empty: Dataset = {root: [] for root in constraints.roots}
+    for dataset in chain(generated, [empty]):
         with suppress(RunError):
-            laws.stage.load(world)
+            constraints.runner.load(dataset)
             if (old := _rows(builder, table, before)) is not None:
                 yield old, _rows(builder, table, after)
 
@@ -114,7 +117,7 @@ def _results(
 def _rows(builder: Builder, table: Table, script: Script) -> Counter[str] | None:
     try:
         builder.build_script(table, with_divisors(script, lambda _: False), RESULT)
-        return Counter(repr(list(map(_rounded, row))) for row in builder.bench.rows(RESULT))
+        return Counter(repr(list(map(_rounded, row))) for row in builder.database.rows(RESULT))
     except (RunError, InputError):
         return None
 

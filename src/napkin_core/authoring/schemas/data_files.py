@@ -157,8 +157,8 @@ def _from_rows(path: Path, declared: Shape, wanted_at: Place) -> list[Column]:
             each.add(value, is_csv)
     columns = [c._replace(type=each.type()) for c, each in zip(table.columns, seen, strict=True)]
     # Only the reader knows whether a comma in a number is its decimal mark.
-    doubtful = [c for c, each in zip(columns, seen, strict=True) if each.has_comma]
-    as_text = {c.name for c in doubtful if not _holds(path, columns, [c], wanted_at)}
+    ambiguous = [c for c, each in zip(columns, seen, strict=True) if each.has_comma]
+    as_text = {c.name for c in ambiguous if not _holds(path, columns, [c], wanted_at)}
     pairs = [(column, declared.find(column, DUCKDB.columns)) for column in columns]
     stated = [c._replace(type=old.type) for c, old in pairs if old and old.type.is_known]
     if stated and not _holds(path, columns, stated, wanted_at):

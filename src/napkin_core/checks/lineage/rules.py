@@ -82,17 +82,19 @@ def forbidden_flows(
     watched = [Trail(node) for node in _watched(lineage, rule)]
     # A source whose columns are not declared may have some that nobody has tagged.
     unknown = [e for e in project.sources if e in within and e.shape.is_open]
-    doubtful = [Trail(ColumnNode(source, ANY_COLUMN), is_certain=False) for source in unknown]
+    unknown_columns = [
+        Trail(ColumnNode(source, ANY_COLUMN), is_certain=False) for source in unknown
+    ]
     reached: dict[ColumnNode, Trail] = {}
-    for trail in _spread(lineage, watched + doubtful, within, safe):
+    for trail in _spread(lineage, watched + unknown_columns, within, safe):
         is_better = trail.node not in reached or trail.is_certain > reached[trail.node].is_certain
         if trail.node.entry in targets and is_better:
             if by_way_of is None or any(step.node.entry is by_way_of for step in trail.steps):
                 reached[trail.node] = trail
-    doubts = {
+    uncertain = {
         trail.node.entry: trail for trail in reversed(reached.values()) if not trail.is_certain
     }
-    for trail in [*(t for t in reached.values() if t.is_certain), *reversed(doubts.values())]:
+    for trail in [*(t for t in reached.values() if t.is_certain), *reversed(uncertain.values())]:
         yield _explained(lineage, trail)
 
 

@@ -75,7 +75,7 @@ def _inputs(project: Project, table: Table) -> dict[str, Place]:
     return found
 
 
-def doubts_about(dry_runs: DryRuns, table: Table) -> Iterator[Diagnostic]:
+def lineage_gaps(dry_runs: DryRuns, table: Table) -> Iterator[Diagnostic]:
     """An error means that the map may lack some of the table's inputs."""
     project, sql = dry_runs.project, dry_runs.project.sql(table)
     for problem in sql.problems:

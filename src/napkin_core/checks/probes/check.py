@@ -133,7 +133,7 @@ class Probes:
         return not is_root(table) and not any(found[table] for found in lists)
 
     @cached_property
-    def _laws(self) -> "Constraints":
+    def _constraints(self) -> "Constraints":
         """From every table, so that the rows do not depend on which checks are selected."""
         from napkin_core.checks.probes.constraints import Constraints
         from napkin_core.checks.probes.runner import ProbeRunner
@@ -145,7 +145,7 @@ class Probes:
     def _search(self) -> "Search":
         from napkin_core.checks.probes.search import Search
 
-        return Search(self._laws)
+        return Search(self._constraints)
 
     def prepare(self, tables: list[Table], processes: int) -> None:
         try:
@@ -163,9 +163,9 @@ class Probes:
             return errors
         if gap := self._obstacle(table):
             return [gap]
-        found, spoilers = self._search.verdict(table), self._search.spoilers(table)
-        if spoilers and not any(diagnostic.is_error for diagnostic in found):
-            raise Blocked(spoilers, "probe")
+        found, failed_upstream = self._search.verdict(table), self._search.failed_upstream(table)
+        if failed_upstream and not any(diagnostic.is_error for diagnostic in found):
+            raise Blocked(failed_upstream, "probe")
         return found
 
     def incremental(self, table: Table) -> list[Diagnostic]:
@@ -174,7 +174,7 @@ class Probes:
 
         if gap := self._obstacle(table):
             return [gap]
-        return list(filter(None, [Increments(ProbeTarget(self._laws, table)).verdict()]))
+        return list(filter(None, [Increments(ProbeTarget(self._constraints, table)).verdict()]))
 
 
 def _gap(entry: Entry, message: str, hint: str | None) -> Diagnostic:

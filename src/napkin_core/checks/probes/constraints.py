@@ -14,7 +14,7 @@ from napkin_core.common.errors import InputError, internal_errors_in
 from napkin_core.diagnostics import Diagnostic
 from napkin_core.project.entries import Entry, Table
 from napkin_core.sandbox.execution.database import Row, RunError
-from napkin_core.sandbox.execution.scripts import doubt_at
+from napkin_core.sandbox.execution.scripts import gap_at
 from napkin_core.sql.parser.script import Script
 from napkin_core.sql.types.columns import Declaration
 from napkin_core.sql.types.sql_type import SqlType
@@ -28,12 +28,12 @@ Tables = Collection[Table] | None
 
 
 class Constraints:
-    def __init__(self, stage: ProbeRunner, tables: Iterable[Table]) -> None:
-        self.stage = stage
-        self.clues = PredicateHints(stage.dry_runs)
+    def __init__(self, runner: ProbeRunner, tables: Iterable[Table]) -> None:
+        self.runner = runner
+        self.hints = PredicateHints(runner.dry_runs)
         self._roots: dict[Entry, Root | None] = {}
-        self._pools: dict[object, ValueDomain] = {}
-        self._tables = stage.tables_for(tables)
+        self._domains: dict[object, ValueDomain] = {}
+        self._tables = runner.tables_for(tables)
         self._set_clock(EARLIEST_NOW)
         self.internal_errors: dict[Table, list[Diagnostic]] = {}
         for table in self._tables:
@@ -41,9 +41,9 @@ class Constraints:
                 self._study(table)
             except Exception as error:
                 # The other tables are probed all the same, with fewer values to try.
-                self.internal_errors[table] = internal_errors_in(stage.explained(error, table))
+                self.internal_errors[table] = internal_errors_in(runner.explained(error, table))
         # The rows lie in the clock's past, as real ones do.
-        texts = (clue.hint.text for clue in self.clues.everything())
+        texts = (table_hint.hint.text for table_hint in self.hints.everything())
         named = (as_moment(text) for text in texts if len(text) > 7)
         later = [
             m.replace(hour=12, tzinfo=UTC) + timedelta(20) for m in named if m and m.year < 2090
@@ -51,31 +51,31 @@ class Constraints:
         if max(later, default=EARLIEST_NOW) > EARLIEST_NOW:
             self._set_clock(max(later))
         for root in self.roots_above(self._tables):
-            self._share_clues(root)
+            self._share_hints(root)
 
     def _set_clock(self, now: datetime) -> None:
-        self.stage.bench.now = now
-        self.stage.builder.days = [now.date() - timedelta(ago) for ago in range(DAYS, 0, -1)]
+        self.runner.database.now = now
+        self.runner.builder.days = [now.date() - timedelta(ago) for ago in range(DAYS, 0, -1)]
 
     def _study(self, table: Table) -> None:
-        builder, sql = self.stage.builder, self.stage.project.sql(table)
+        builder, sql = self.runner.builder, self.runner.project.sql(table)
         for script in (*sql.first, *sql.update):
             # A table that cannot be compiled says so when it is built.
             with suppress(InputError):
                 texts = {name: [str(v)] for name, v in builder.parameters.given(table).items()}
                 # Beside a date, a number stands for so many days ago.
                 texts |= {name: ["2", "1"] for name in builder.parameters.made_up(table, script)}
-                self.clues.learn(table, script, builder.analysis_of(table, script), texts)
-        self.clues.learn_settings(table)
+                self.hints.learn(table, script, builder.analysis_of(table, script), texts)
+        self.hints.learn_settings(table)
 
-    def _share_clues(self, root: Root) -> None:
+    def _share_hints(self, root: Root) -> None:
         for link in root.links:
             for position, name in zip(link.columns, link.parent_columns, strict=True):
                 own = ColumnPath(root.entry, root.shape.names[position])
-                self.clues.equate([own], [ColumnPath(link.parent, name)])
+                self.hints.equate([own], [ColumnPath(link.parent, name)])
 
     def roots_above(self, tables: Iterable[Entry]) -> list[Root]:
-        return [root for entry in self.stage.graph.ordered(tables) if (root := self.root(entry))]
+        return [root for entry in self.runner.graph.ordered(tables) if (root := self.root(entry))]
 
     def has_rows_for(self, entry: Entry) -> bool:
         return entry in self._tables or self.root(entry) is not None
@@ -84,9 +84,9 @@ class Constraints:
         """None for a table that SQL builds, and for one of which too little is known."""
         if entry not in self._roots:
             self._roots[entry] = None
-            shape = self.stage.dry_runs.shape_of(entry) if is_root(entry) and entry.key else None
+            shape = self.runner.dry_runs.shape_of(entry) if is_root(entry) and entry.key else None
             if shape and shape.is_complete:
-                self._roots[entry] = root = read_root(self.stage.project, entry, shape)
+                self._roots[entry] = root = read_root(self.runner.project, entry, shape)
                 root.links += [
                     found for link in root.links for found in self._to_origin(root, link)
                 ]
@@ -97,7 +97,7 @@ class Constraints:
         """A reference to a built table's column is one to the root column that it passes on."""
         if is_root(link.parent) or link.parent not in self._tables or len(link.columns) > 1:
             return
-        origins = self.clues.origins(ColumnPath(link.parent, link.parent_columns[0]))
+        origins = self.hints.origins(ColumnPath(link.parent, link.parent_columns[0]))
         parent = self.root(origins[0].entry) if len(origins) == 1 else None
         theirs = parent.shape.columns[parent.position(origins[0].column)] if parent else None
         if (
@@ -116,60 +116,62 @@ class Constraints:
                     columns=tuple(own[n] for n in further.columns), is_implied=True
                 )
 
-    def pool(
+    def domain(
         self, spot: ColumnPath, kind: SqlType, said: Declaration, tables: Tables = None
     ) -> ValueDomain:
         """With the literals of some tables, or of all."""
-        clues = self.clues.about(spot)
-        hints = tuple(dict.fromkeys(c.hint for c in clues if tables is None or c.table in tables))
-        if (spot, kind, hints) not in self._pools:
-            dialect, now = self.stage.project.dialect, self.stage.now
-            self._pools[spot, kind, hints] = ValueDomain(kind, said, hints, dialect, now)
-        return self._pools[spot, kind, hints]
+        known = self.hints.about(spot)
+        hints = tuple(dict.fromkeys(c.hint for c in known if tables is None or c.table in tables))
+        if (spot, kind, hints) not in self._domains:
+            dialect, now = self.runner.project.dialect, self.runner.now
+            self._domains[spot, kind, hints] = ValueDomain(kind, said, hints, dialect, now)
+        return self._domains[spot, kind, hints]
 
     def within_checks(self, root: Root, rows: list[Row]) -> list[Row]:
         """None are, if a check cannot be run."""
         for script in root.offenders:
-            self.stage.load({root: rows})
+            self.runner.load({root: rows})
             try:
                 self._finds_offenders(root.entry, script)
             except (RunError, InputError):
                 return []
             names = [root.shape.names[position] for position in root.unique[0]]
-            barred = set(self.stage.bench.rows(OFFENDERS, names))
+            barred = set(self.runner.database.rows(OFFENDERS, names))
             rows = [row for row in rows if tuple(row[n] for n in root.unique[0]) not in barred]
         return rows
 
     def _finds_offenders(self, entry: Entry, script: Script) -> bool:
         reader = entry if isinstance(entry, Table) else self._tables[0]
-        compiled = self.stage.builder.compile(reader, script)
-        if compiled.doubts:
-            raise InputError(compiled.doubts[0].diagnostic)
-        return bool(self.stage.bench.build(OFFENDERS, compiled, compiled.shape.names))
+        compiled = self.runner.builder.compile(reader, script)
+        if compiled.fidelity_gaps:
+            raise InputError(compiled.fidelity_gaps[0].diagnostic)
+        return bool(self.runner.database.build(OFFENDERS, compiled, compiled.shape.names))
 
-    def is_possible(self, world: Dataset, above: list[Table]) -> bool:
-        """Whether a real run would publish these tables as they stand on the bench.
+    def is_possible(self, dataset: Dataset, above: list[Table]) -> bool:
+        """Whether a real run would publish these tables as they stand in the test database.
 
         Raises a gap where that depends on an assertion that cannot be tried.
         """
-        stage = self.stage
-        guards = [(root.entry, script) for root in world for script in root.offenders]
-        guards += [(table, script) for table in above for script in guards_of(stage.project, table)]
-        links = [(root, link) for root in world for link in root.links if link.parent in above]
+        runner = self.runner
+        guards = [(root.entry, script) for root in dataset for script in root.offenders]
+        guards += [
+            (table, script) for table in above for script in guards_of(runner.project, table)
+        ]
+        links = [(root, link) for root in dataset for link in root.links if link.parent in above]
         try:
             return not (
                 any(self._has_orphans(root, link) for root, link in links)
-                or any(stage.inspector(table).is_refused() for table in above)
+                or any(runner.inspector(table).is_refused() for table in above)
                 or any(self._finds_offenders(entry, script) for entry, script in guards)
             )
         except InputError as error:
             message = (
                 f"a fault shows on rows that this rule may forbid, but it is not tried: {error}"
             )
-            raise InputError(doubt_at(error.diagnostics[0].place, message)) from None
+            raise InputError(gap_at(error.diagnostics[0].place, message)) from None
 
     def _has_orphans(self, root: Root, link: Link) -> bool:
-        bench, label = self.stage.bench, self.stage.builder.label
-        own = bench.rows(label(root.entry), [root.shape.names[n] for n in link.columns])
-        theirs = bench.rows(label(link.parent), link.parent_columns)
+        database, label = self.runner.database, self.runner.builder.label
+        own = database.rows(label(root.entry), [root.shape.names[n] for n in link.columns])
+        theirs = database.rows(label(link.parent), link.parent_columns)
         return any(None not in key and key not in theirs for key in own)

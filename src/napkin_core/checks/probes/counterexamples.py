@@ -25,126 +25,131 @@ from napkin_core.common.yaml.writer import Notation
 from napkin_core.diagnostics import Diagnostic, Severity, hints
 from napkin_core.project.entries import Entry
 from napkin_core.sandbox.execution.database import RunError
-from napkin_core.sandbox.execution.scripts import doubt_at
+from napkin_core.sandbox.execution.scripts import gap_at
 from napkin_core.sandbox.execution.values import as_data
 from napkin_core.sql.dialect import Family
 
 ATTEMPTS = 6
 FEW_ROWS = 3
-"""A world with more in one root is compared with what other worlds shrink to."""
+"""A dataset with more in one root is compared with what other datasets shrink to."""
 
 
 class Property(ABC):
-    """The steps that every kind of fault goes through."""
+    """The steps that every kind of violation goes through."""
 
-    def __init__(self, cast: ProbeTarget) -> None:
-        self.cast = cast
-        self.stage = cast.stage
-        self.table = cast.table
-
-    @abstractmethod
-    def occurs(self, world: Dataset) -> bool: ...
+    def __init__(self, target: ProbeTarget) -> None:
+        self.target = target
+        self.runner = target.runner
+        self.table = target.table
 
     @abstractmethod
-    def is_fair(self, world: Dataset) -> bool:
-        """It has just been seen to occur in this world."""
+    def occurs(self, dataset: Dataset) -> bool: ...
 
-    def shows(self, world: Dataset) -> bool:
+    @abstractmethod
+    def is_fair(self, dataset: Dataset) -> bool:
+        """It has just been seen to occur in this dataset."""
+
+    def shows(self, dataset: Dataset) -> bool:
         with suppress(RunError):
-            return self.occurs(world)
+            return self.occurs(dataset)
         return False
 
-    def smallest(self, worlds: list[Dataset]) -> Dataset | None:
+    def smallest(self, datasets: list[Dataset]) -> Dataset | None:
         found: list[Dataset] = []
-        for world in self._proofs(worlds):
-            found.append(world)
-            if max(map(len, world.values()), default=0) < FEW_ROWS or len(found) > 2:
+        for dataset in self._proofs(datasets):
+            found.append(dataset)
+            if max(map(len, dataset.values()), default=0) < FEW_ROWS or len(found) > 2:
                 break
         return min(found, key=size_of, default=None)
 
-    def _proofs(self, worlds: list[Dataset]) -> Iterator[Dataset]:
-        own = ({root: world[root] for root in self.cast.roots} for world in worlds)
+    def _proofs(self, datasets: list[Dataset]) -> Iterator[Dataset]:
+        own = ({root: dataset[root] for root in self.target.roots} for dataset in datasets)
         queue = sorted(own, key=size_of)[:ATTEMPTS]
-        for world in filter(self.shows, queue):
-            small = shrunk(world, self.shows)
+        for dataset in filter(self.shows, queue):
+            small = shrunk(dataset, self.shows)
             if self._holds(small):
-                plain = simplest(small, self.shows, lambda *at: self.cast.pool(*at).extremes())
+                plain = simplest(small, self.shows, lambda *at: self.target.domain(*at).extremes())
                 yield plain if self._holds(plain) else sparse(small, self._holds)
             elif len(queue) < ATTEMPTS and size_of(small):
-                # Other rows of the same world may show it fairly.
+                # Other rows of the same dataset may show it fairly.
                 queue.append(
-                    repaired({r: [x for x in world[r] if x not in small[r]] for r in world})
+                    repaired({r: [x for x in dataset[r] if x not in small[r]] for r in dataset})
                 )
 
-    def _holds(self, world: Dataset) -> bool:
+    def _holds(self, dataset: Dataset) -> bool:
         """Whatever the order of ties, the time and the luck, and with no zero of our making."""
         with suppress(RunError):
             return (
-                self.occurs(world)
-                and self.is_fair(world)
-                and self.occurs(backwards(world))
-                and all(self.survives(other) for other in _without_zeros(world))
-                and (not self.cast.is_unsteady or self._holds_at_any_time(world))
-                and self._is_possible(world)
+                self.occurs(dataset)
+                and self.is_fair(dataset)
+                and self.occurs(backwards(dataset))
+                and all(self.survives(other) for other in _without_zeros(dataset))
+                and (not self.target.is_unsteady or self._holds_at_any_time(dataset))
+                and self._is_possible(dataset)
             )
         return False
 
-    def _is_possible(self, world: Dataset) -> bool:
-        self.cast.play(world)
-        others = [table for table in self.cast.tables if table is not self.table]
-        return self.cast.laws.is_possible(world, others)
+    def _is_possible(self, dataset: Dataset) -> bool:
+        self.target.play(dataset)
+        others = [table for table in self.target.tables if table is not self.table]
+        return self.target.constraints.is_possible(dataset, others)
 
-    def survives(self, world: Dataset) -> bool:
+    def survives(self, dataset: Dataset) -> bool:
         """A change that keeps every row from the table tells nothing against it."""
-        return self.occurs(world) or not self.cast.play(world)
+        return self.occurs(dataset) or not self.target.play(dataset)
 
-    def _holds_at_any_time(self, world: Dataset) -> bool:
-        now = self.stage.now
-        latest = min(max([now, *moments_in(world)]), datetime.max - timedelta(3))
+    def _holds_at_any_time(self, dataset: Dataset) -> bool:
+        now = self.runner.now
+        latest = min(max([now, *moments_in(dataset)]), datetime.max - timedelta(3))
         for moment, seed in ((latest + timedelta(2.3), 0.37), (now, -0.81), (now, 0.59)):
-            with self.stage.otherwise(moment, seed):
-                if not self.survives(world):
+            with self.runner.otherwise(moment, seed):
+                if not self.survives(dataset):
                     return False
         return True
 
 
-def moments_in(world: Dataset) -> Iterator[datetime]:
-    cells = (cell for rows in world.values() for row in rows for cell in row)
+def moments_in(dataset: Dataset) -> Iterator[datetime]:
+    cells = (cell for rows in dataset.values() for row in rows for cell in row)
     return filter(None, map(plain_moment, cells))
 
 
-def _without_zeros(world: Dataset) -> Iterator[Dataset]:
-    for root, n in columns_of(world):
+def _without_zeros(dataset: Dataset) -> Iterator[Dataset]:
+    for root, n in columns_of(dataset):
         is_measure = root.shape.columns[n].type.family is Family.NUMBER and not root.has_range(n)
-        if is_measure and any(row[n] == 0 for row in world[root]):
-            rows = [(*row[:n], 7 if row[n] == 0 else row[n], *row[n + 1 :]) for row in world[root]]
-            yield world | {root: rows}
+        if is_measure and any(row[n] == 0 for row in dataset[root]):
+            rows = [
+                (*row[:n], 7 if row[n] == 0 else row[n], *row[n + 1 :]) for row in dataset[root]
+            ]
+            yield dataset | {root: rows}
 
 
 MOST_CONSTANT_ROWS = 12
 
 
-def with_constants(cast: ProbeTarget, world: Dataset, shows: Shows) -> Dataset:
+def with_constants(target: ProbeTarget, dataset: Dataset, shows: Shows) -> Dataset:
     """A test builds only the tables below what it is given, so it needs the rows of the others."""
-    stage = cast.stage
-    graph = Graph[Entry]({table: stage.graph.parents[table] for table in cast.tables})
-    fed = graph.downstream(root.entry for root in world) | {cast.table}
+    runner = target.runner
+    graph = Graph[Entry]({table: runner.graph.parents[table] for table in target.tables})
+    fed = graph.downstream(root.entry for root in dataset) | {target.table}
     read = {parent for entry in fed for parent in graph.parents.get(entry, ())}
-    for table in (table for table in cast.tables if table in read - fed):
-        cast.play(world)
-        own = stage.as_root(table)
+    for table in (table for table in target.tables if table in read - fed):
+        target.play(dataset)
+        own = runner.as_root(table)
         if size_of(own) > MOST_CONSTANT_ROWS:
-            own = shrunk(own, lambda fewer, rest=world: shows(rest | fewer))  # type: ignore[misc]
-        world = world | own
-    return world
+            own = shrunk(own, lambda fewer, rest=dataset: shows(rest | fewer))  # type: ignore[misc]
+        dataset = dataset | own
+    return dataset
 
 
 def as_test(
-    cast: ProbeTarget, world: Dataset, telling_nulls: Collection[tuple[Root, int]] = (), **more: Any
+    target: ProbeTarget,
+    dataset: Dataset,
+    telling_nulls: Collection[tuple[Root, int]] = (),
+    **more: Any,
 ) -> str:
     """A column that is left out is NULL, so only the NULLs that matter are spelt out."""
     given = {}
-    for root, rows in world.items():
+    for root, rows in dataset.items():
         columns = root.shape.columns
         shown = [
             n
@@ -152,80 +157,84 @@ def as_test(
             if (root, n) in telling_nulls or any(row[n] is not None for row in rows)
         ]
         cells = [tuple(row[n] for n in shown) for row in rows]
-        dialect = cast.stage.project.dialect
+        dialect = target.runner.project.dialect
         given[str(root.entry.name)] = as_data([columns[n] for n in shown], cells, dialect)
-    return "\n".join(["", *Notation().block({"given": given, **_circumstances(cast), **more})])
+    return "\n".join(["", *Notation().block({"given": given, **_circumstances(target), **more})])
 
 
-def _circumstances(cast: ProbeTarget) -> dict[str, Any]:
+def _circumstances(target: ProbeTarget) -> dict[str, Any]:
     """The time and the parameters that napkin chose."""
-    builder = cast.stage.builder
-    found: dict[str, Any] = {"now": str(cast.stage.now)} if cast.is_unsteady else {}
-    scripts = ((table, script) for table in cast.tables for script in builder.scripts(table))
+    builder = target.runner.builder
+    found: dict[str, Any] = {"now": str(target.runner.now)} if target.is_unsteady else {}
+    scripts = ((table, script) for table in target.tables for script in builder.scripts(table))
     names = sorted({name for each in scripts for name in builder.parameters.made_up(*each)})
     arguments = {name.removeprefix("@"): str(builder.days[-1]) for name in names}
     return found | ({"args": arguments} if arguments else {})
 
 
 class ViolationProperty(Property):
-    def __init__(self, cast: ProbeTarget, fault: Violation) -> None:
-        super().__init__(cast)
-        self._fault = fault
-        self._inspector = cast.stage.inspector(cast.table)
+    def __init__(self, target: ProbeTarget, violation: Violation) -> None:
+        super().__init__(target)
+        self._violation = violation
+        self._inspector = target.runner.inspector(target.table)
 
-    def occurs(self, world: Dataset) -> bool:
-        self.cast.play(world)
-        return self._inspector.has(self._fault)
+    def occurs(self, dataset: Dataset) -> bool:
+        self.target.play(dataset)
+        return self._inspector.has(self._violation)
 
-    def is_fair(self, world: Dataset) -> bool:
+    def is_fair(self, dataset: Dataset) -> bool:
         """A value that stands in for a division by zero breaks no promise of the user's."""
-        return not (self._fault.condition and self._inspector.divides_by_zero())
+        return not (self._violation.condition and self._inspector.divides_by_zero())
 
-    def attempt(self, worlds: list[Dataset]) -> Diagnostic | None:
-        world, fault = self.smallest(worlds), self._fault
-        if world is None:
-            return self._why_stopped(worlds) if fault in self._inspector.rules else None
-        if self._comes_of_made_up_text(world):
+    def attempt(self, datasets: list[Dataset]) -> Diagnostic | None:
+        dataset, violation = self.smallest(datasets), self._violation
+        if dataset is None:
+            return self._why_stopped(datasets) if violation in self._inspector.rules else None
+        if self._comes_of_made_up_text(dataset):
             return None
-        nulls = self._telling_nulls(world)
-        world = with_constants(self.cast, world, self.shows)
-        result = self._offenders(world) if fault.condition else []
+        nulls = self._telling_nulls(dataset)
+        dataset = with_constants(self.target, dataset, self.shows)
+        result = self._offenders(dataset) if violation.condition else []
         lead = "it happens with these rows, which can be pasted into a test:"
-        hint = hints(fault.advice, *result, lead, as_test(self.cast, world, nulls))
-        if fault.severity is Severity.UNCHECKED:
-            message = f"only a run can test this rule: on generated rows, {fault.message}"
-            return Diagnostic("unchecked-rule", message, fault.place, hint, fault.severity)
-        return Diagnostic(fault.code, fault.message, fault.place, hint, fault.severity)
+        hint = hints(violation.advice, *result, lead, as_test(self.target, dataset, nulls))
+        if violation.severity is Severity.UNCHECKED:
+            message = f"only a run can test this rule: on generated rows, {violation.message}"
+            return Diagnostic("unchecked-rule", message, violation.place, hint, violation.severity)
+        return Diagnostic(
+            violation.code, violation.message, violation.place, hint, violation.severity
+        )
 
-    def _why_stopped(self, worlds: list[Dataset]) -> Diagnostic | None:
-        """Where the rule's test can be run in none of the worlds."""
+    def _why_stopped(self, datasets: list[Dataset]) -> Diagnostic | None:
+        """Where the rule's test can be run in none of the datasets."""
         stopped = None
-        for world in worlds:
+        for dataset in datasets:
             try:
-                self.occurs({root: world[root] for root in self.cast.roots})
+                self.occurs({root: dataset[root] for root in self.target.roots})
             except RunError as error:
-                stopped = doubt_at(self._fault.place, f"this rule stops on generated rows: {error}")
+                stopped = gap_at(
+                    self._violation.place, f"this rule stops on generated rows: {error}"
+                )
             else:
                 return None
         return stopped
 
-    def _comes_of_made_up_text(self, world: Dataset) -> bool:
-        self.cast.play(world)
-        return any(self.stage.inspector(table).misreads_text() for table in self.cast.tables)
+    def _comes_of_made_up_text(self, dataset: Dataset) -> bool:
+        self.target.play(dataset)
+        return any(self.runner.inspector(table).misreads_text() for table in self.target.tables)
 
-    def _offenders(self, world: Dataset) -> list[str]:
-        self.cast.play(world)
+    def _offenders(self, dataset: Dataset) -> list[str]:
+        self.target.play(dataset)
         return [
             f"{self.table.name} then has",
-            as_table(*self._inspector.offending_rows(self._fault)),
+            as_table(*self._inspector.offending_rows(self._violation)),
         ]
 
-    def _telling_nulls(self, world: Dataset) -> list[tuple[Root, int]]:
+    def _telling_nulls(self, dataset: Dataset) -> list[tuple[Root, int]]:
         """The columns of NULLs without which it would not occur."""
         return [
             (root, position)
-            for root, position in columns_of(world)
-            if world[root] and all(row[position] is None for row in world[root])
-            for value in self.cast.pool(root, position).plain(1)[:1]
-            if not self.shows(with_values(world, root, {position: value}))
+            for root, position in columns_of(dataset)
+            if dataset[root] and all(row[position] is None for row in dataset[root])
+            for value in self.target.domain(root, position).plain(1)[:1]
+            if not self.shows(with_values(dataset, root, {position: value}))
         ]

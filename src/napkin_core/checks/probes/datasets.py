@@ -8,33 +8,33 @@ from napkin_core.sandbox.execution.database import Row
 Dataset = dict[Root, list[Row]]
 
 
-def size_of(world: Dataset) -> int:
-    return sum(map(len, world.values()))
+def size_of(dataset: Dataset) -> int:
+    return sum(map(len, dataset.values()))
 
 
-def columns_of(world: Dataset) -> Iterator[tuple[Root, int]]:
-    return ((root, position) for root in world for position in range(len(root.shape.columns)))
+def columns_of(dataset: Dataset) -> Iterator[tuple[Root, int]]:
+    return ((root, position) for root in dataset for position in range(len(root.shape.columns)))
 
 
-def children_first(world: Dataset) -> list[Root]:
-    return sorted(world, key=lambda root: -len(root.links))
+def children_first(dataset: Dataset) -> list[Root]:
+    return sorted(dataset, key=lambda root: -len(root.links))
 
 
-def backwards(world: Dataset) -> Dataset:
+def backwards(dataset: Dataset) -> Dataset:
     """The same rows, with every tie the other way round."""
-    return {root: rows[::-1] for root, rows in world.items()}
+    return {root: rows[::-1] for root, rows in dataset.items()}
 
 
-def with_values(world: Dataset, root: Root, values: Mapping[int, object]) -> Dataset:
-    """The same values in every row of some columns. It may not be lawful."""
-    rows = [tuple(values.get(n, value) for n, value in enumerate(row)) for row in world[root]]
-    return world | {root: rows}
+def with_values(dataset: Dataset, root: Root, values: Mapping[int, object]) -> Dataset:
+    """The same values in every row of some columns. It may not be valid."""
+    rows = [tuple(values.get(n, value) for n, value in enumerate(row)) for row in dataset[root]]
+    return dataset | {root: rows}
 
 
-def is_lawful(world: Dataset) -> bool:
+def is_valid(dataset: Dataset) -> bool:
     """As far as keys and references go."""
-    is_distinct = all(len(distinct(root, rows)) == len(rows) for root, rows in world.items())
-    return is_distinct and size_of(repaired(world)) == size_of(world)
+    is_distinct = all(len(distinct(root, rows)) == len(rows) for root, rows in dataset.items())
+    return is_distinct and size_of(repaired(dataset)) == size_of(dataset)
 
 
 def distinct(root: Root, rows: list[Row]) -> list[Row]:
@@ -55,10 +55,10 @@ def _hashable(value: object) -> object:
     return repr(value) if isinstance(value, list | dict) else value
 
 
-def repaired(world: Dataset) -> Dataset:
+def repaired(dataset: Dataset) -> Dataset:
     """Without the rows whose parents are not there."""
-    result, by_entry = dict(world), {root.entry: root for root in world}
-    links = [(root, link) for root in world for link in root.links if link.parent in by_entry]
+    result, by_entry = dict(dataset), {root.entry: root for root in dataset}
+    links = [(root, link) for root in dataset for link in root.links if link.parent in by_entry]
     while True:
         before = size_of(result)
         for root, link in links:

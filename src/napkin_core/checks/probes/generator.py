@@ -18,15 +18,15 @@ from napkin_core.sql.types.sql_type import INTEGERS, SqlType
 
 Draw = Callable[[], Any]
 
-MOST_CLUES = 12
+MOST_HINTS = 12
 LIKENESS = 0.8
 RUN = 3
 
 
 @dataclass
 class Generator:
-    laws: Constraints
-    style: GenerationProfile
+    constraints: Constraints
+    profile: GenerationProfile
     seed: str
     tables: Tables = None
     """Only their literals count."""
@@ -36,7 +36,7 @@ class Generator:
     def __post_init__(self) -> None:
         self._made: Dataset = {}
 
-    def world(self, roots: Collection[Root]) -> Dataset:
+    def dataset(self, roots: Collection[Root]) -> Dataset:
         """A root's rows depend on the seed and on its parents, and not on who else is asked for."""
         for root in roots:
             self._rows(root)
@@ -45,10 +45,12 @@ class Generator:
 
     def _rows(self, root: Root) -> list[Row]:
         if root not in self._made:
-            rng, style = Random(f"{self.seed} {root.entry.name}"), self.style
-            is_full = root.links or self.tables is not None or style.is_broad or rng.random() < 0.5
-            size = style.size if is_full else style.size // 3 + 1
-            size *= 2 ** self._generation(root) if style.is_stepped else 1
+            rng, profile = Random(f"{self.seed} {root.entry.name}"), self.profile
+            is_full = (
+                root.links or self.tables is not None or profile.is_broad or rng.random() < 0.5
+            )
+            size = profile.size if is_full else profile.size // 3 + 1
+            size *= 2 ** self._generation(root) if profile.is_stepped else 1
             columns = [self._column(root, n, size, rng) for n in range(len(root.shape.columns))]
             # Set before the links are, so that tables which refer to one another find keys.
             rows = self._made[root] = list(zip(*columns, strict=True))
@@ -57,11 +59,11 @@ class Generator:
             rows = distinct(root, rows)
             # Where a key has few values, one is left out, so that a join can miss it.
             rows = rows[1:] if 1 < len(rows) < size // 3 and self.tables is None else rows
-            self._made[root] = self.laws.within_checks(root, rows)
+            self._made[root] = self.constraints.within_checks(root, rows)
         return self._made[root]
 
     def _generation(self, root: Root, most: int = 3) -> int:
-        parents = (self.laws.root(link.parent) for link in root.links) if most else ()
+        parents = (self.constraints.root(link.parent) for link in root.links) if most else ()
         above = (self._generation(p, most - 1) for p in parents if p and p is not root)
         return 1 + max(above, default=-1)
 
@@ -71,7 +73,7 @@ class Generator:
         copied = [row[position] for row in self.model.get(root, ())]
         is_unique = (position,) in root.unique
         draw = self._drawer(spot, column.type, said, size, rng, is_unique)
-        nulls = self.style.nulls if root.is_nullable(position) else 0
+        nulls = self.profile.nulls if root.is_nullable(position) else 0
         values = [None if rng.random() < nulls else draw() for _ in range(size)]
         if is_unique:
             return [*copied, *values][:size]
@@ -88,24 +90,26 @@ class Generator:
     ) -> Draw:
         if kind.kind in ("STRUCT", "ARRAY", "MAP"):
             return self._nested(spot, kind, Declaration(said.place), size, rng)
-        style, pool = self.style, self.laws.pool(spot, kind, said, self.tables)
-        hinted = pool.hinted(rng.sample(pool.hints, min(len(pool.hints), MOST_CLUES)), style)
-        awkward = pool.awkward(style)
+        profile, domain = self.profile, self.constraints.domain(spot, kind, said, self.tables)
+        hinted = domain.hinted(
+            rng.sample(domain.hints, min(len(domain.hints), MOST_HINTS)), profile
+        )
+        awkward = domain.awkward(profile)
         is_ordered = kind.family in MOMENTS or (kind.family is Family.NUMBER and not hinted)
-        if is_unique or (is_ordered and pool.listed is None and not style.has_ties):
-            plain = pool.plain(size, style.is_repetitive)
+        if is_unique or (is_ordered and domain.listed is None and not profile.has_ties):
+            plain = domain.plain(size, profile.is_repetitive)
             series = list(dict.fromkeys([*hinted[: size // 2 + 1], *awkward, *plain]))[:size]
             rng.shuffle(series)
             values = iter(series) if is_unique else cycle(series)
             return lambda: next(values, None)
-        if style.is_broad and (runs := _in_runs(pool, hinted, size, rng)):
+        if profile.is_broad and (runs := _in_runs(domain, hinted, size, rng)):
             return cycle(runs).__next__
-        varieties = [size // 3 + 2] if style.is_stepped else [2, 3, 6, size // 3 + 2, size + 2]
-        plain = pool.plain(rng.choice(varieties), style.is_repetitive)
+        varieties = [size // 3 + 2] if profile.is_stepped else [2, 3, 6, size // 3 + 2, size + 2]
+        plain = domain.plain(rng.choice(varieties), profile.is_repetitive)
 
         def draw() -> Any:
             chance = rng.random()
-            choices = hinted if chance < style.focus else awkward if chance > 0.88 else plain
+            choices = hinted if chance < profile.focus else awkward if chance > 0.88 else plain
             return rng.choice(choices or plain or hinted or [None])
 
         return draw
@@ -127,7 +131,7 @@ class Generator:
 
     def _connected(self, root: Root, rows: list[Row], link: Link, rng: Random) -> list[Row]:
         """Some parents get no child, and a few get many."""
-        parent = self.laws.root(link.parent)
+        parent = self.constraints.root(link.parent)
         if parent is None:
             return rows
         if parent is root:
@@ -138,7 +142,7 @@ class Generator:
                 for n, row in enumerate(rows)
             ]
         keys = self._fitting(root, link, parent.keys_for(link, self._rows(parent)))
-        if self.style.is_stepped and keys:
+        if self.profile.is_stepped and keys:
             steps = (key for count, key in enumerate(keys, 1) for _ in range(count))
             return [_pointing(row, link, key) for row, key in zip(rows, cycle(steps))]
         keys = rng.sample(keys, max(len(keys) * 2 // 3, min(len(keys), 1)))
@@ -148,20 +152,21 @@ class Generator:
 
     def _fitting(self, root: Root, link: Link, keys: list[Row]) -> list[Row]:
         columns = [(root.shape.columns[n], root.declaration(n)) for n in link.columns]
-        pools = [
-            self.laws.pool(ColumnPath(root.entry, c.name), c.type, said) for c, said in columns
+        domains = [
+            self.constraints.domain(ColumnPath(root.entry, c.name), c.type, said)
+            for c, said in columns
         ]
-        return [key for key in keys if all(map(ValueDomain.holds, pools, key))]
+        return [key for key in keys if all(map(ValueDomain.holds, domains, key))]
 
 
-def _in_runs(pool: ValueDomain, hinted: list[Any], size: int, rng: Random) -> list[Any]:
-    """The rows of a run share their numbers, so that each run is a small world of its own."""
-    if pool.kind.family is not Family.NUMBER or pool.listed is not None:
+def _in_runs(domain: ValueDomain, hinted: list[Any], size: int, rng: Random) -> list[Any]:
+    """The rows of a run share their numbers, so that each run is a small dataset of its own."""
+    if domain.kind.family is not Family.NUMBER or domain.listed is not None:
         return []
-    if pool.kind.kind in INTEGERS:
-        values = [] if hinted else pool.plain(size // RUN)
+    if domain.kind.kind in INTEGERS:
+        values = [] if hinted else domain.plain(size // RUN)
     else:
-        choices = pool.magnitudes() + hinted[:MOST_CLUES]
+        choices = domain.magnitudes() + hinted[:MOST_HINTS]
         values = rng.choices(choices, k=size // RUN) if choices else []
     return [value for value in values for _ in range(RUN)]
 

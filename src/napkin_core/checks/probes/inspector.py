@@ -1,4 +1,4 @@
-"""Tells which faults a table has, as it stands on the bench."""
+"""Tells which violations a table has, as it stands in the test database."""
 
 from collections.abc import Callable, Iterator
 from functools import cached_property, partial
@@ -24,7 +24,7 @@ from napkin_core.sandbox.execution.instrumentation import (
     with_strict_casts,
     without_nulls,
 )
-from napkin_core.sandbox.execution.scripts import doubt_at
+from napkin_core.sandbox.execution.scripts import gap_at
 from napkin_core.sql.parser.script import Script
 
 VARIANT = "napkin variant"
@@ -34,7 +34,7 @@ MOST_COLUMNS = 6
 
 
 class Inspector:
-    """A division or a NOT IN is at fault only if treating it otherwise changes the table's rows.
+    """A division or a NOT IN is to blame only if treating it otherwise changes the table's rows.
 
     That holds however the engine orders its work, so a guard anywhere in the query counts.
     """
@@ -42,7 +42,7 @@ class Inspector:
     def __init__(self, builder: Builder, table: Table, has_real_rows: bool = False) -> None:
         self._has_real_rows = has_real_rows
         self._builder = builder
-        self._bench = builder.bench
+        self._database = builder.database
         self._table = table
         self._name = quote(builder.label(table))
         self._rewritten: dict[object, Script] = {}
@@ -68,21 +68,24 @@ class Inspector:
     @cached_property
     def rules(self) -> dict[Violation, RowRule]:
         return {
-            rule.fault: rule for rule in RowRules(self._builder, self._table, self._has_real_rows)
+            rule.violation: rule
+            for rule in RowRules(self._builder, self._table, self._has_real_rows)
         }
 
     @cached_property
     def untried(self) -> dict[Violation, Diagnostic]:
         """Why DuckDB cannot test a rule as the engine would."""
         found = {}
-        for fault, rule in self.rules.items():
+        for violation, rule in self.rules.items():
             try:
-                doubts = self._builder.compile(self._table, rule.rows).doubts if rule.rows else []
+                fidelity_gaps = (
+                    self._builder.compile(self._table, rule.rows).fidelity_gaps if rule.rows else []
+                )
             except InputError as error:
-                found[fault] = doubt_at(fault.place, f"this rule is not tried: {error}")
+                found[violation] = gap_at(violation.place, f"this rule is not tried: {error}")
             else:
-                if doubts:
-                    found[fault] = doubts[0].diagnostic
+                if fidelity_gaps:
+                    found[violation] = fidelity_gaps[0].diagnostic
         return found
 
     @cached_property
@@ -119,54 +122,56 @@ class Inspector:
 
     @cached_property
     def suspects(self) -> list[Violation]:
-        """The faults to look for. A run still refuses rows that have one which is ignored."""
+        """The violations to look for. A run still refuses rows that have one which is ignored."""
         project = self._builder.project
         return [
-            fault
-            for fault in (*self.promises, *self._variants, *self.rules)
-            if not project.is_ignored(Diagnostic(fault.code, "", fault.place), self._table)
+            violation
+            for violation in (*self.promises, *self._variants, *self.rules)
+            if not project.is_ignored(Diagnostic(violation.code, "", violation.place), self._table)
         ]
 
-    def has(self, fault: Violation) -> bool:
-        if fault.condition:
-            return bool(self._broken([fault], self._rows_for(fault)))
-        return self._is_changed_by(self._variants[fault])
+    def has(self, violation: Violation) -> bool:
+        if violation.condition:
+            return bool(self._broken([violation], self._rows_for(violation)))
+        return self._is_changed_by(self._variants[violation])
 
-    def _rows_for(self, fault: Violation) -> str:
-        """The name of a table with the rows that the fault's condition is about."""
-        script = self.rules[fault].rows if fault in self.rules else None
+    def _rows_for(self, violation: Violation) -> str:
+        """The name of a table with the rows that the violation's condition is about."""
+        script = self.rules[violation].rows if violation in self.rules else None
         if script is None:
             return self._name
         compiled = self._builder.compile(self._table, script)
-        self._bench.build(PICKED, compiled, compiled.shape.names)
+        self._database.build(PICKED, compiled, compiled.shape.names)
         return quote(PICKED)
 
     def _suspected_rules(self) -> Iterator[Violation]:
         """One whose test stops on these rows is among them, so that its proof can say so."""
-        for fault, rule in self.rules.items():
-            if not rule.others and fault not in self.untried:
+        for violation, rule in self.rules.items():
+            if not rule.others and violation not in self.untried:
                 try:
-                    is_suspected = self.has(fault)
+                    is_suspected = self.has(violation)
                 except RunError:
                     is_suspected = True
                 if is_suspected:
-                    yield fault
+                    yield violation
 
     def is_refused(self) -> bool:
-        """Whether it has a fault that fails a probe, unless that is ignored."""
-        return any(fault.severity is Severity.ERROR for fault in self.faults())
+        """Whether it has a violation that fails a probe, unless that is ignored."""
+        return any(violation.severity is Severity.ERROR for violation in self.violations())
 
-    def faults(self, with_divisions: bool = True) -> Iterator[Violation]:
+    def violations(self, with_divisions: bool = True) -> Iterator[Violation]:
         """But for those that need other tables to be built."""
         yield from self._broken(self.promises, self._name)
         yield from self._suspected_rules()
         yield from (f for f in self._variants if not f.is_division and self.has(f))
-        divisions = [fault for fault in self._variants if fault.is_division and with_divisions]
+        divisions = [
+            violation for violation in self._variants if violation.is_division and with_divisions
+        ]
         if divisions and self.divides_by_zero():
             yield from divisions if len(divisions) == 1 else filter(self.has, divisions)
 
     def divides_by_zero(self) -> bool:
-        is_possible = any(fault.is_division for fault in self._variants)
+        is_possible = any(violation.is_division for violation in self._variants)
         return is_possible and self._is_changed_by(self._nulling_all)
 
     def misreads_text(self) -> bool:
@@ -182,47 +187,47 @@ class Inspector:
     def _broken(self, promises: list[Violation], rows: str) -> list[Violation]:
         if not promises:
             return []
-        tests = ", ".join(f"{fault.condition} AS _{n}" for n, fault in enumerate(promises))
+        tests = ", ".join(f"{violation.condition} AS _{n}" for n, violation in enumerate(promises))
         query = f"SELECT bool_or(COLUMNS(*)) FROM (SELECT {tests} FROM {rows})"
-        [seen] = self._bench.execute(query)
-        return [fault for fault, is_broken in zip(promises, seen, strict=True) if is_broken]
+        [seen] = self._database.execute(query)
+        return [violation for violation, is_broken in zip(promises, seen, strict=True) if is_broken]
 
     def _is_changed_by(self, rewrite: Rewrite) -> bool:
         self._builder.build(self._table, rewrite, VARIANT)
         digest = "(SELECT [count(*), sum(hash(napkin_row))] FROM {} AS napkin_row)"
         one, two = digest.format(self._name), digest.format(quote(VARIANT))
-        [(is_changed,)] = self._bench.execute(f"SELECT {one} IS DISTINCT FROM {two}")
+        [(is_changed,)] = self._database.execute(f"SELECT {one} IS DISTINCT FROM {two}")
         return bool(is_changed)
 
-    def offending_rows(self, fault: Violation) -> tuple[list[str], list[Row]]:
-        """A few, with the first columns and those that the fault is about."""
-        rows = self._rows_for(fault)
-        names = [name for name, *_ in self._bench.execute(f"DESCRIBE {rows}")]
-        telling = {name.lower() for name in (*fault.all_columns, *self._table.key)}
+    def offending_rows(self, violation: Violation) -> tuple[list[str], list[Row]]:
+        """A few, with the first columns and those that the violation is about."""
+        rows = self._rows_for(violation)
+        names = [name for name, *_ in self._database.execute(f"DESCRIBE {rows}")]
+        telling = {name.lower() for name in (*violation.all_columns, *self._table.key)}
         shown = [
             name for n, name in enumerate(names) if n < MOST_COLUMNS or name.lower() in telling
         ]
-        marked = f"SELECT *, {fault.condition} AS napkin_is_bad FROM {rows}"
+        marked = f"SELECT *, {violation.condition} AS napkin_is_bad FROM {rows}"
         columns = ", ".join(map(quote, shown))
         query = f"SELECT {columns} FROM ({marked}) WHERE napkin_is_bad LIMIT {MOST_SHOWN}"
-        return shown, self._bench.execute(query)
+        return shown, self._database.execute(query)
 
-    def offending_numbers(self, fault: Violation) -> list[int]:
+    def offending_numbers(self, violation: Violation) -> list[int]:
         """Which of the table's rows have it, from 1. Of rows that repeat, the first is left out."""
-        rows, own = self._rows_for(fault), self._builder.shape(self._table).names
+        rows, own = self._rows_for(violation), self._builder.shape(self._table).names
         shared = [
-            quote(name) for name, *_ in self._bench.execute(f"DESCRIBE {rows}") if name in own
+            quote(name) for name, *_ in self._database.execute(f"DESCRIBE {rows}") if name in own
         ]
         if not shared:
             return []
-        marked = f"SELECT *, {fault.condition} AS napkin_is_bad FROM {rows}"
+        marked = f"SELECT *, {violation.condition} AS napkin_is_bad FROM {rows}"
         is_same = " AND ".join(f"own.{name} IS NOT DISTINCT FROM bad.{name}" for name in shared)
         numbered = f"SELECT *, row_number() OVER () AS napkin_row FROM {self._name}"
         query = (
             f"SELECT napkin_row FROM ({numbered})"
             f" AS own SEMI JOIN (FROM ({marked}) WHERE napkin_is_bad) AS bad ON {is_same}"
         )
-        if fault.is_repetition:
-            columns = ", ".join(map(quote, fault.columns))
+        if violation.is_repetition:
+            columns = ", ".join(map(quote, violation.columns))
             query += f" QUALIFY row_number() OVER (PARTITION BY {columns} ORDER BY napkin_row) > 1"
-        return sorted(number for (number,) in self._bench.execute(query))
+        return sorted(number for (number,) in self._database.execute(query))

@@ -222,11 +222,15 @@ class PredicateHints:
 
     def about(self, spot: ColumnPath) -> list[PredicateHint]:
         spots = [spot, *self._equated.get(spot, ())]
-        found = [clue for each in spots for clue in self._own.get(each, ())]
+        found = [table_hint for each in spots for table_hint in self._own.get(each, ())]
         return list(dict.fromkeys([*found, *self._by_name.get(spot.column.lower(), ())]))
 
     def everything(self) -> Iterator[PredicateHint]:
-        return (clue for clues in (*self._own.values(), *self._by_name.values()) for clue in clues)
+        return (
+            table_hint
+            for hints in (*self._own.values(), *self._by_name.values())
+            for table_hint in hints
+        )
 
     def learn(
         self,

@@ -19,7 +19,7 @@ from napkin_core.sandbox.execution.database import TestDatabase
 
 
 class _Standing(NamedTuple):
-    """What is on the bench under an entry's name."""
+    """What is in the test database under an entry's name."""
 
     source: object
     version: int
@@ -33,8 +33,8 @@ class ProbeRunner:
         self.dry_runs = dry_runs
         self.project = dry_runs.project
         self.graph = graph
-        self.bench = TestDatabase(self.project.dialect)
-        self.builder = Builder(dry_runs, self.bench)
+        self.database = TestDatabase(self.project.dialect)
+        self.builder = Builder(dry_runs, self.database)
         self._inspectors: dict[Table, Inspector] = {}
         self._standing: dict[Entry, _Standing] = {}
         self._versions = count()
@@ -51,14 +51,14 @@ class ProbeRunner:
         """These, and all that must be built before them."""
         return [e for e in self.graph.ordered(tables) if isinstance(e, Table) and not is_root(e)]
 
-    def load(self, world: Dataset) -> None:
-        for root, rows in world.items():
+    def load(self, dataset: Dataset) -> None:
+        for root, rows in dataset.items():
             if not self._stands(root.entry, rows):
-                self.bench.fill(self.builder.label(root.entry), root.shape, rows, is_plain=True)
+                self.database.fill(self.builder.label(root.entry), root.shape, rows, is_plain=True)
                 self._standing[root.entry] = _Standing(rows, next(self._versions), len(rows))
 
     def build(self, table: Table) -> int:
-        """From the inputs that stand on the bench. Gives the number of rows."""
+        """From the inputs that stand in the test database. Gives the number of rows."""
         if not self._stands(table, self._inputs(table)):
             rows = self.inspector(table).build()
             self._standing[table] = _Standing(self._inputs(table), next(self._versions), rows)
@@ -68,16 +68,16 @@ class ProbeRunner:
         self._standing.pop(table, None)
         self.builder.update(table, self.inspector(table).safely)
 
-    def play(self, world: Dataset, tables: list[Table]) -> int:
-        """Gives the number of rows in the last table. One that the world holds is not built."""
-        self.load(world)
-        given = {root.entry for root in world}
+    def play(self, dataset: Dataset, tables: list[Table]) -> int:
+        """Gives the number of rows in the last table. One that the dataset holds is not built."""
+        self.load(dataset)
+        given = {root.entry for root in dataset}
         return [0, *(self.build(table) for table in tables if table not in given)][-1]
 
     def as_root(self, table: Table) -> Dataset:
-        """A built table's rows, to stand for it in a world."""
+        """A built table's rows, to stand for it in a dataset."""
         label = self.builder.label(table)
-        return {Root(table, self.builder.shape(table), [()]): self.bench.rows(label)}
+        return {Root(table, self.builder.shape(table), [()]): self.database.rows(label)}
 
     def _stands(self, entry: Entry, source: object) -> bool:
         if entry in self._standing and self._standing[entry].source != source:
@@ -86,7 +86,9 @@ class ProbeRunner:
 
     def _inputs(self, table: Table) -> object:
         versions = [self._standing[parent].version for parent in self.graph.parents[table]]
-        clock = (self.bench.now, self.bench.seed) if self.builder.is_unsteady([table]) else None
+        clock = (
+            (self.database.now, self.database.seed) if self.builder.is_unsteady([table]) else None
+        )
         return versions, clock, self.builder.days if "date_parameter" in table.options else None
 
     @contextmanager
@@ -94,15 +96,15 @@ class ProbeRunner:
         self, now: datetime | None = None, seed: float = 0.37, days: list[date] | None = None
     ) -> Iterator[None]:
         """At another time, and with other random numbers."""
-        bench, builder = self.bench, self.builder
-        before = bench.now, bench.seed, builder.days
-        bench.now = now.replace(tzinfo=bench.now.tzinfo) if now else bench.now
-        bench.seed, builder.days = seed, days or builder.days
+        database, builder = self.database, self.builder
+        before = database.now, database.seed, builder.days
+        database.now = now.replace(tzinfo=database.now.tzinfo) if now else database.now
+        database.seed, builder.days = seed, days or builder.days
         try:
             yield
         finally:
-            bench.now, bench.seed, builder.days = before
+            database.now, database.seed, builder.days = before
 
     @property
     def now(self) -> datetime:
-        return self.bench.now.replace(tzinfo=None)
+        return self.database.now.replace(tzinfo=None)

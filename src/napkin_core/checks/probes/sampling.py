@@ -6,7 +6,7 @@ from functools import cached_property, partial
 from typing import NamedTuple
 
 from napkin_core.checks.probes.constraints import Constraints
-from napkin_core.checks.probes.datasets import Dataset, is_lawful, repaired, with_values
+from napkin_core.checks.probes.datasets import Dataset, is_valid, repaired, with_values
 from napkin_core.checks.probes.generator import Generator
 from napkin_core.checks.probes.predicate_hints import ColumnPath
 from napkin_core.checks.probes.roots import Root, asserted_unique
@@ -18,7 +18,7 @@ from napkin_core.common.errors import INTERNAL_ERROR
 from napkin_core.diagnostics import Diagnostic, Severity
 from napkin_core.project.entries import Entry, Table
 from napkin_core.sandbox.execution.database import RunError
-from napkin_core.sandbox.execution.scripts import doubt_at
+from napkin_core.sandbox.execution.scripts import gap_at
 
 USUAL = GenerationProfile(120, nulls=0.04, focus=0.75)
 _BROAD = GenerationProfile(1500, nulls=0, focus=0.8, is_broad=True)
@@ -31,81 +31,87 @@ ROUNDS = (
     },
     {"4": _BROAD, "5": _BROAD},
 )
-"""Styles by their seeds. The worlds of one round can be tried at once."""
+"""Profiles by their seeds. The datasets of one round can be tried at once."""
 
 
 class Observation(NamedTuple):
-    """What one world showed of one table, as data that another process can be sent."""
+    """What one dataset showed of one table, as data that another process can be sent."""
 
     rows: int = 0
-    faults: tuple[Violation, ...] = ()
+    violations: tuple[Violation, ...] = ()
     stopped: Diagnostic | None = None
     is_runaway: bool = False
-    spoilers: tuple[int, ...] = ()
-    """The tables above it that broke their own contracts, by their places in the survey."""
+    failed_upstream: tuple[int, ...] = ()
+    """The tables above it that broke their own contracts, by their places in the sample."""
 
 
 @dataclass
 class SharedSample:
-    laws: Constraints
-    style: GenerationProfile
+    constraints: Constraints
+    profile: GenerationProfile
     seed: str
     wanted: list[Table]
 
     @cached_property
     def tables(self) -> list[Table]:
         """Those that are not wanted are only built for the sake of the others."""
-        return self.laws.stage.tables_for(self.wanted)
+        return self.constraints.runner.tables_for(self.wanted)
 
     @cached_property
-    def world(self) -> Dataset:
-        return Generator(self.laws, self.style, self.seed).world(self.laws.roots_above(self.wanted))
+    def dataset(self) -> Dataset:
+        return Generator(self.constraints, self.profile, self.seed).dataset(
+            self.constraints.roots_above(self.wanted)
+        )
 
     def run(self, runaways: dict[Table, Diagnostic]) -> list[Observation]:
         """One for each table that is wanted. A query that has run away is not run again."""
-        stage, wanted = self.laws.stage, set(self.wanted)
-        stage.load(self.world)
+        runner, wanted = self.constraints.runner, set(self.wanted)
+        runner.load(self.dataset)
         seen: dict[Entry, Observation] = {}
-        spoilt: dict[Entry, tuple[int, ...]] = {}
+        failed_at_or_above: dict[Entry, tuple[int, ...]] = {}
         for number, table in enumerate(self.tables):
-            parents = [parent for parent in stage.graph.parents[table] if parent in seen]
-            spoilers = tuple(dict.fromkeys(n for parent in parents for n in spoilt[parent]))
+            parents = [parent for parent in runner.graph.parents[table] if parent in seen]
+            failed_upstream = tuple(
+                dict.fromkeys(n for parent in parents for n in failed_at_or_above[parent])
+            )
             reasons = [runaways.get(table), *(seen[parent].stopped for parent in parents)]
             if reason := next(filter(None, reasons), None):
-                sighting = Observation(stopped=reason)
+                observation = Observation(stopped=reason)
             else:
-                style = self.style if table in wanted and not spoilers else None
-                sighting = sighted(stage, table, style, partial(stage.build, table))
-            if sighting.is_runaway and sighting.stopped:
-                runaways[table] = sighting.stopped
-            seen[table] = sighting._replace(spoilers=spoilers)
-            spoilt[table] = spoilers
-            if any(f.condition and f.severity is Severity.ERROR for f in sighting.faults):
-                spoilt[table] += (number,)
+                profile = self.profile if table in wanted and not failed_upstream else None
+                observation = observe(runner, table, profile, partial(runner.build, table))
+            if observation.is_runaway and observation.stopped:
+                runaways[table] = observation.stopped
+            seen[table] = observation._replace(failed_upstream=failed_upstream)
+            failed_at_or_above[table] = failed_upstream
+            if any(f.condition and f.severity is Severity.ERROR for f in observation.violations):
+                failed_at_or_above[table] += (number,)
         return [seen[table] for table in self.wanted]
 
 
-def sighted(
-    stage: ProbeRunner, table: Table, style: GenerationProfile | None, build: Callable[[], int]
+def observe(
+    runner: ProbeRunner, table: Table, profile: GenerationProfile | None, build: Callable[[], int]
 ) -> Observation:
-    """With no style, the table is built and not looked at."""
+    """With no profile, the table is built and not looked at."""
     try:
         rows = build()
-        if style is None:
+        if profile is None:
             return Observation()
-        inspector = stage.inspector(table)
-        faults = inspector.faults(with_divisions=not style.makes_up_zeros)
-        return Observation(rows, tuple(fault for fault in faults if fault in inspector.suspects))
+        inspector = runner.inspector(table)
+        violations = inspector.violations(with_divisions=not profile.makes_up_zeros)
+        return Observation(
+            rows, tuple(violation for violation in violations if violation in inspector.suspects)
+        )
     except RunError as error:
         hint = 'narrow the rows with "values", "min" and "max" on the sources\' columns'
         message = f"the query stops on generated rows: {error}"
-        stopped = doubt_at(error.place or table.place, message, hint)
+        stopped = gap_at(error.place or table.place, message, hint)
         return Observation(stopped=stopped, is_runaway=error.is_slow)
     except Exception as error:
-        first = stage.explained(error, table)[0]
+        first = runner.explained(error, table)[0]
         if first.code == INTERNAL_ERROR:
             return Observation(stopped=first)
-        return Observation(stopped=doubt_at(first.place, first.message, first.hint))
+        return Observation(stopped=gap_at(first.place, first.message, first.hint))
 
 
 Look = Callable[[Dataset, GenerationProfile], int]
@@ -126,88 +132,92 @@ MANY_ROWS = 30
 MOST_FLATTENED = 10
 
 
-def has_composed_key(laws: Constraints, table: Table) -> bool:
+def has_composed_key(constraints: Constraints, table: Table) -> bool:
     names = [*table.key, *(name for unique in asserted_unique(table) for name in unique)]
-    return any(laws.clues.origins(ColumnPath(table, name))[1:] for name in names)
+    return any(constraints.hints.origins(ColumnPath(table, name))[1:] for name in names)
 
 
 class Explorer:
-    def __init__(self, cast: ProbeTarget, look: Look) -> None:
-        self._cast = cast
+    def __init__(self, target: ProbeTarget, look: Look) -> None:
+        self._target = target
         self._look = look
-        self._suspects = cast.stage.inspector(cast.table).suspects
+        self._suspects = target.runner.inspector(target.table).suspects
 
     def explore(self) -> None:
-        world, count = self._reaching()
+        dataset, count = self._reaching()
         if not self._suspects:
             return
-        self._look(self._cast.world(WILD), WILD)
-        if any(root.links for root in self._cast.roots):
-            self._look(self._cast.world(STEPPED), STEPPED)
-        if has_composed_key(self._cast.laws, self._cast.table):
+        self._look(self._target.dataset(WILD), WILD)
+        if any(root.links for root in self._target.roots):
+            self._look(self._target.dataset(STEPPED), STEPPED)
+        if has_composed_key(self._target.constraints, self._target.table):
             for seed in "abc":
-                self._look(self._cast.world(REPETITIVE, seed), REPETITIVE)
+                self._look(self._target.dataset(REPETITIVE, seed), REPETITIVE)
         if 0 < count < MANY_ROWS:
-            world = self._bred(world)
-        for flat in filter(is_lawful, self._flattened(world)) if count else ():
+            dataset = self._bred(dataset)
+        for flat in filter(is_valid, self._flattened(dataset)) if count else ():
             self._look(flat, FOCUSED)
 
     def _reaching(self) -> tuple[Dataset, int]:
-        crowded = [CROWDED] if len(self._cast.roots) <= FEW_ROOTS else []
-        for style in (FOCUSED, SCALED, *TINY, *crowded):
-            world = self._cast.world(style)
-            if count := self._look(world, style):
+        crowded = [CROWDED] if len(self._target.roots) <= FEW_ROOTS else []
+        for profile in (FOCUSED, SCALED, *TINY, *crowded):
+            dataset = self._target.dataset(profile)
+            if count := self._look(dataset, profile):
                 break
-        return world, count
+        return dataset, count
 
-    def _bred(self, world: Dataset) -> Dataset:
+    def _bred(self, dataset: Dataset) -> Dataset:
         """Finds a few rows that get through, and then tries many like them.
 
         On the way, groups get down to one row.
         """
-        witness = self._cast.thinned(world, lambda smaller: self._look(smaller, FOCUSED) > 0)
-        worlds = [self._cast.world(style, model=witness) for style in LIKE_A_WITNESS]
-        counts = list(map(self._look, worlds, LIKE_A_WITNESS))
-        return worlds[0] if counts[0] else world
+        witness = self._target.thinned(dataset, lambda smaller: self._look(smaller, FOCUSED) > 0)
+        datasets = [self._target.dataset(profile, model=witness) for profile in LIKE_A_WITNESS]
+        counts = list(map(self._look, datasets, LIKE_A_WITNESS))
+        return datasets[0] if counts[0] else dataset
 
-    def _flattened(self, world: Dataset) -> Iterator[Dataset]:
+    def _flattened(self, dataset: Dataset) -> Iterator[Dataset]:
         """Each with one value throughout a column, as it takes to make a sum zero or NULL."""
         choices: dict[tuple[Root, int], list[object]] = {}
-        for fault in self._suspects:
-            for root, position in self._columns_behind(fault):
+        for violation in self._suspects:
+            for root, position in self._columns_behind(violation):
                 choices.setdefault((root, position), []).extend(
-                    self._values(fault, root, position, world)
+                    self._values(violation, root, position, dataset)
                 )
         tried = [(column, values) for column, values in choices.items() if values][:MOST_FLATTENED]
         for (root, position), values in tried:
             for value in dict.fromkeys(values):
-                yield with_values(world, root, {position: value})
-        for fault in (fault for fault in self._suspects if fault.is_null):
-            yield from self._all_null(world, fault)
-        if len(world) > 1 and any(fault.is_null for fault in self._suspects):
-            yield from (repaired(world | {root: rows[:1]}) for root, rows in world.items())
+                yield with_values(dataset, root, {position: value})
+        for violation in (violation for violation in self._suspects if violation.is_null):
+            yield from self._all_null(dataset, violation)
+        if len(dataset) > 1 and any(violation.is_null for violation in self._suspects):
+            yield from (repaired(dataset | {root: rows[:1]}) for root, rows in dataset.items())
 
-    def _values(self, fault: Violation, root: Root, position: int, world: Dataset) -> list[object]:
+    def _values(
+        self, violation: Violation, root: Root, position: int, dataset: Dataset
+    ) -> list[object]:
         nulls: list[object] = [None] * root.is_nullable(position)
-        if fault.is_null:
+        if violation.is_null:
             return nulls
         if root.is_free(position):
-            return nulls + self._cast.pool(root, position).extremes()[:4]
-        return nulls + [row[position] for row in world[root] if row[position] is not None][:1]
+            return nulls + self._target.domain(root, position).extremes()[:4]
+        return nulls + [row[position] for row in dataset[root] if row[position] is not None][:1]
 
-    def _all_null(self, world: Dataset, fault: Violation) -> Iterator[Dataset]:
-        nullable = [(root, n) for root, n in self._columns_behind(fault) if root.is_nullable(n)]
+    def _all_null(self, dataset: Dataset, violation: Violation) -> Iterator[Dataset]:
+        nullable = [(root, n) for root, n in self._columns_behind(violation) if root.is_nullable(n)]
         for root, position in nullable:
-            world = with_values(world, root, {position: None})
-        yield from [world] if len(nullable) > 1 else []
+            dataset = with_values(dataset, root, {position: None})
+        yield from [dataset] if len(nullable) > 1 else []
 
-    def _columns_behind(self, fault: Violation) -> list[tuple[Root, int]]:
-        laws, table = self._cast.laws, self._cast.table
-        spots = laws.clues.divisors[table] if fault.is_division else []
-        if fault.code in ("broken-contract", "broken-assertion"):
+    def _columns_behind(self, violation: Violation) -> list[tuple[Root, int]]:
+        constraints, table = self._target.constraints, self._target.table
+        spots = constraints.hints.divisors[table] if violation.is_division else []
+        if violation.code in ("broken-contract", "broken-assertion"):
             spots = [
-                spot for name in fault.all_columns for spot in laws.clues.bearing_on(table, name)
+                spot
+                for name in violation.all_columns
+                for spot in constraints.hints.bearing_on(table, name)
             ]
-        roots = {root.entry: root for root in self._cast.roots}
+        roots = {root.entry: root for root in self._target.roots}
         known = (s for s in spots if s.entry in roots and s.column in roots[s.entry].shape.names)
         return [(roots[spot.entry], roots[spot.entry].position(spot.column)) for spot in known]

@@ -1,4 +1,4 @@
-"""Makes a world that shows a fault as small and as plain as it will go."""
+"""Makes a dataset that shows a violation as small and as plain as it will go."""
 
 from collections.abc import Callable, Iterator
 
@@ -6,7 +6,7 @@ from napkin_core.checks.probes.datasets import (
     Dataset,
     children_first,
     columns_of,
-    is_lawful,
+    is_valid,
     repaired,
     size_of,
     with_values,
@@ -18,69 +18,69 @@ Shows = Callable[[Dataset], bool]
 Extremes = Callable[[Root, int], list[object]]
 
 
-def shrunk(world: Dataset, shows: Shows) -> Dataset:
+def shrunk(dataset: Dataset, shows: Shows) -> Dataset:
     """Takes out runs of rows, halving their length, until no single row can go."""
     while True:
-        before = size_of(world)
-        for root in children_first(world):
-            world = _fewer_rows(world, root, shows)
-        if size_of(world) == before:
-            return world
+        before = size_of(dataset)
+        for root in children_first(dataset):
+            dataset = _fewer_rows(dataset, root, shows)
+        if size_of(dataset) == before:
+            return dataset
 
 
-def _fewer_rows(world: Dataset, root: Root, shows: Shows) -> Dataset:
-    length = len(world[root])
+def _fewer_rows(dataset: Dataset, root: Root, shows: Shows) -> Dataset:
+    length = len(dataset[root])
     while length:
         start = 0
-        while start < len(world[root]):
-            rows = world[root]
-            smaller = repaired(world | {root: rows[:start] + rows[start + length :]})
+        while start < len(dataset[root]):
+            rows = dataset[root]
+            smaller = repaired(dataset | {root: rows[:start] + rows[start + length :]})
             if shows(smaller):
-                world = smaller
+                dataset = smaller
             else:
                 start += length
-        length = min(length, len(world[root]) + 1) // 2
-    return world
+        length = min(length, len(dataset[root]) + 1) // 2
+    return dataset
 
 
-def simplest(world: Dataset, shows: Shows, extremes: Extremes) -> Dataset:
+def simplest(dataset: Dataset, shows: Shows, extremes: Extremes) -> Dataset:
     """Rows that come to share their values, or to lack them, need fewer parents and partners."""
     while True:
-        before = size_of(world)
-        world = shrunk(_alike(sparse(world, shows), shows), shows)
-        world = next(filter(shows, _bolder(world, extremes)), world)
-        if size_of(world) == before:
-            return world
+        before = size_of(dataset)
+        dataset = shrunk(_alike(sparse(dataset, shows), shows), shows)
+        dataset = next(filter(shows, _bolder(dataset, extremes)), dataset)
+        if size_of(dataset) == before:
+            return dataset
 
 
-def sparse(world: Dataset, shows: Shows) -> Dataset:
+def sparse(dataset: Dataset, shows: Shows) -> Dataset:
     """With NULL in each column that may hold it and that plays no part."""
-    for root, position in columns_of(world):
-        if root.is_nullable(position) and any(row[position] is not None for row in world[root]):
-            simpler = with_values(world, root, {position: None})
-            world = simpler if is_lawful(simpler) and shows(simpler) else world
-    return world
+    for root, position in columns_of(dataset):
+        if root.is_nullable(position) and any(row[position] is not None for row in dataset[root]):
+            simpler = with_values(dataset, root, {position: None})
+            dataset = simpler if is_valid(simpler) and shows(simpler) else dataset
+    return dataset
 
 
-def _alike(world: Dataset, shows: Shows) -> Dataset:
-    for root in world:
+def _alike(dataset: Dataset, shows: Shows) -> Dataset:
+    for root in dataset:
         singles = [(position,) for position in range(len(root.shape.columns))]
         for columns in [*(link.columns for link in root.links if link.columns[1:]), *singles]:
-            world = next(filter(shows, _uniform(world, root, columns)), world)
-    return world
+            dataset = next(filter(shows, _uniform(dataset, root, columns)), dataset)
+    return dataset
 
 
-def _uniform(world: Dataset, root: Root, columns: tuple[int, ...]) -> Iterator[Dataset]:
-    for row in world[root][:1] + world[root][1:][-1:]:
-        other = with_values(world, root, {n: row[n] for n in columns})
-        if other != world and is_lawful(other):
+def _uniform(dataset: Dataset, root: Root, columns: tuple[int, ...]) -> Iterator[Dataset]:
+    for row in dataset[root][:1] + dataset[root][1:][-1:]:
+        other = with_values(dataset, root, {n: row[n] for n in columns})
+        if other != dataset and is_valid(other):
             yield other
 
 
-def _bolder(world: Dataset, extremes: Extremes) -> Iterator[Dataset]:
+def _bolder(dataset: Dataset, extremes: Extremes) -> Iterator[Dataset]:
     """One large or small number may do the work of a sum."""
-    for root, n in columns_of(world):
+    for root, n in columns_of(dataset):
         is_number = root.shape.columns[n].type.family is Family.NUMBER and root.is_free(n)
-        if is_number and any(row[n] is not None for row in world[root][1:]):
-            fewer = repaired(world | {root: world[root][:-1]})
+        if is_number and any(row[n] is not None for row in dataset[root][1:]):
+            fewer = repaired(dataset | {root: dataset[root][:-1]})
             yield from (with_values(fewer, root, {n: value}) for value in extremes(root, n)[:3])

@@ -14,50 +14,56 @@ from napkin_core.sandbox.execution.database import RunError
 
 
 class ProbeTarget:
-    def __init__(self, laws: Constraints, table: Table, others: Sequence[Entry] = ()) -> None:
+    def __init__(
+        self, constraints: Constraints, table: Table, others: Sequence[Entry] = ()
+    ) -> None:
         """`others` are to be there too, for a rule that looks at them."""
-        self.laws = laws
-        self.stage = laws.stage
+        self.constraints = constraints
+        self.runner = constraints.runner
         self.table = table
-        self.roots = laws.roots_above([*others, table])
-        self.tables = self.stage.tables_for([*others, table])
-        self.label = self.stage.builder.label(table)
+        self.roots = constraints.roots_above([*others, table])
+        self.tables = self.runner.tables_for([*others, table])
+        self.label = self.runner.builder.label(table)
 
-    def world(
-        self, style: GenerationProfile, seed: str = "", model: Dataset | None = None
+    def dataset(
+        self, profile: GenerationProfile, seed: str = "", model: Dataset | None = None
     ) -> Dataset:
         """Made for this table: only the literals at and above it count."""
-        generator = Generator(self.laws, style, style.seed + seed, set(self.tables), model or {})
-        return generator.world(self.roots)
+        generator = Generator(
+            self.constraints, profile, profile.seed + seed, set(self.tables), model or {}
+        )
+        return generator.dataset(self.roots)
 
-    def pool(self, root: Root, position: int) -> ValueDomain:
+    def domain(self, root: Root, position: int) -> ValueDomain:
         column, said = root.shape.columns[position], root.declaration(position)
-        return self.laws.pool(ColumnPath(root.entry, column.name), column.type, said, self.tables)
+        return self.constraints.domain(
+            ColumnPath(root.entry, column.name), column.type, said, self.tables
+        )
 
-    def play(self, world: Dataset) -> int:
+    def play(self, dataset: Dataset) -> int:
         """Gives the number of the table's rows."""
-        return self.stage.play(world, self.tables)
+        return self.runner.play(dataset, self.tables)
 
-    def is_reached_in(self, world: Dataset) -> bool:
+    def is_reached_in(self, dataset: Dataset) -> bool:
         with suppress(RunError):
-            return self.play(world) > 0
+            return self.play(dataset) > 0
         return False
 
     @property
     def is_unsteady(self) -> bool:
-        return self.stage.builder.is_unsteady(self.tables)
+        return self.runner.builder.is_unsteady(self.tables)
 
-    def thinned(self, world: Dataset, is_enough: Callable[[Dataset], bool]) -> Dataset:
+    def thinned(self, dataset: Dataset, is_enough: Callable[[Dataset], bool]) -> Dataset:
         """Halves each root for as long as a half is enough. No root is emptied."""
-        for root in children_first(world):
-            while smaller := next(filter(is_enough, _halves(world, root)), None):
-                world = smaller
-        return world
+        for root in children_first(dataset):
+            while smaller := next(filter(is_enough, _halves(dataset, root)), None):
+                dataset = smaller
+        return dataset
 
 
-def _halves(world: Dataset, root: Root) -> Iterator[Dataset]:
-    rows = world[root]
+def _halves(dataset: Dataset, root: Root) -> Iterator[Dataset]:
+    rows = dataset[root]
     for half in (rows[: len(rows) // 2], rows[len(rows) // 2 :]) if len(rows) > 1 else ():
-        smaller = repaired(world | {root: half})
-        if all(smaller[each] or not world[each] for each in world):
+        smaller = repaired(dataset | {root: half})
+        if all(smaller[each] or not dataset[each] for each in dataset):
             yield smaller

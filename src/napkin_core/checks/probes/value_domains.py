@@ -210,14 +210,14 @@ class ValueDomain:
             found[value] = None
         return list(found)[:amount] or list(self.admitted([self._least, self._most]))
 
-    def awkward(self, style: GenerationProfile) -> list[Any]:
+    def awkward(self, profile: GenerationProfile) -> list[Any]:
         """The declared bounds, and what wild rows may hold."""
         found: list[object] = [self._least, self._most]
         if self._family is Family.NUMBER and self._low is not None:
             found += [0, -1]
-        elif self._family is Family.NUMBER and style.is_wild:
+        elif self._family is Family.NUMBER and profile.is_wild:
             found += islice(self.admitted(_NEGATIVES), 1)
-        elif self._family is Family.TEXT and style.is_wild and self._form is None:
+        elif self._family is Family.TEXT and profile.is_wild and self._form is None:
             found += ["A", "B", "a "]
         return list(self.admitted(found))
 
@@ -238,15 +238,15 @@ class ValueDomain:
             )
         )
 
-    def hinted(self, hints: Iterable[Hint], style: GenerationProfile) -> list[Any]:
+    def hinted(self, hints: Iterable[Hint], profile: GenerationProfile) -> list[Any]:
         return [
             value
             for hint in hints
-            for value in self.admitted(self._around(hint, style))
-            if self._is_fair(value, hint, style)
+            for value in self.admitted(self._around(hint, profile))
+            if self._is_fair(value, hint, profile)
         ]
 
-    def _is_fair(self, value: Any, hint: Hint, style: GenerationProfile) -> bool:
+    def _is_fair(self, value: Any, hint: Hint, profile: GenerationProfile) -> bool:
         """A zero goes into a measure with no range only where the SQL asks for that very value."""
         is_free = self._family is Family.NUMBER and self._low is None and self.listed is None
         if not is_free or value > 0:
@@ -254,11 +254,11 @@ class ValueDomain:
         is_asked_for = (
             hint.kind is PredicateKind.EQUAL and boundary_values.as_number(hint.text) == value
         )
-        return is_asked_for or (value < -1 and style.is_wild)
+        return is_asked_for or (value < -1 and profile.is_wild)
 
-    def _around(self, hint: Hint, style: GenerationProfile) -> Iterable[object]:
+    def _around(self, hint: Hint, profile: GenerationProfile) -> Iterable[object]:
         if self._family is Family.NUMBER:
-            return boundary_values.numbers_near(hint, style.is_scaled)
+            return boundary_values.numbers_near(hint, profile.is_scaled)
         if self._family in MOMENTS:
             found = boundary_values.moments_near(hint, self.now, self._date_parts())
             return [moment.date() for moment in found] if self.kind.kind == "DATE" else found
@@ -266,7 +266,7 @@ class ValueDomain:
             is_value = hint.kind in (PredicateKind.EQUAL, PredicateKind.NEAR, PredicateKind.LIKE)
             return self._documents_with(hint) if is_value else []
         if self._family is Family.TEXT:
-            return self._texts_near(hint, style)
+            return self._texts_near(hint, profile)
         return [hint.text] if hint.kind in (PredicateKind.EQUAL, PredicateKind.NEAR) else []
 
     def _date_parts(self) -> dict[str, int]:
@@ -275,15 +275,15 @@ class ValueDomain:
         )
         return {hint.part: int(hint.text) for hint in named if hint.kind is PredicateKind.EQUAL}
 
-    def _texts_near(self, hint: Hint, style: GenerationProfile) -> list[str]:
-        found = boundary_values.texts_near(hint, style.is_wild)
+    def _texts_near(self, hint: Hint, profile: GenerationProfile) -> list[str]:
+        found = boundary_values.texts_near(hint, profile.is_wild)
         if self._form == Family.NUMBER:
             found += map(str, boundary_values.numbers_near(hint, False))
             found = [text for text in found if re.fullmatch(r"\d+", text) and int(text)]
         elif self._form:
             found = [text for text in found[:1] if re.fullmatch(r"[\d.:/\s-]{6,}", text)]
         found += [hint.text] * (
-            style.is_wild and hint.kind in (PredicateKind.EQUAL, PredicateKind.NEAR)
+            profile.is_wild and hint.kind in (PredicateKind.EQUAL, PredicateKind.NEAR)
         )
         if self._delimiter:
             found += [self._delimiter.join([text] * 3) for text in found]

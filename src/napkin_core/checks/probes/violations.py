@@ -33,7 +33,7 @@ class Violation(NamedTuple):
     message: str
     place: Place
     columns: tuple[str, ...] = ()
-    """Those that it is about. A fault with none may be about any."""
+    """Those that it is about. A violation with none may be about any."""
     condition: str = ""
     """True of the rows that have it, in a QUALIFY."""
     advice: str | None = None
@@ -79,7 +79,7 @@ def _broken_keys(key: list[str], place: Place) -> Iterator[Violation]:
 
 
 def repetition(names: Sequence[str]) -> tuple[tuple[str, ...], str]:
-    """The columns and the condition of a fault. A row with a NULL among them repeats no other."""
+    """The columns and the condition that find duplicates. A row with a NULL repeats no other."""
     tests = [f"{_REPEATED} (PARTITION BY {', '.join(map(quote, names))}) > 1"]
     tests += [f"{quote(name)} IS NOT NULL" for name in names]
     return tuple(names), " AND ".join(tests)
@@ -130,9 +130,9 @@ _NO_ROW = "false"
 
 
 class RowRule(NamedTuple):
-    fault: Violation
+    violation: Violation
     rows: Script | None = None
-    """Gives the rows on which the fault's condition is tested, where those are not all."""
+    """Gives the rows on which the violation's condition is tested, where those are not all."""
     others: tuple[Entry, ...] = ()
     """The other tables and sources that it looks at."""
 
@@ -152,7 +152,9 @@ class RowRules:
             for kind, assertion in assertions_of(self._table):
                 for rule in self._asserted(kind, assertion):
                     if assertion.get("severity") == "warn":
-                        rule = rule._replace(fault=rule.fault._replace(severity=Severity.WARNING))
+                        rule = rule._replace(
+                            violation=rule.violation._replace(severity=Severity.WARNING)
+                        )
                     yield rule
         for column in self._shape.columns:
             with suppress(InputError):
@@ -168,14 +170,14 @@ class RowRules:
         elif kind == "sql":
             script = Script(rendered(project, table, assertion, kind), project.dialect)
             if self._has_real_rows or self._picks_rows(script):
-                fault = _unsure(
+                violation = _unsure(
                     _BROKEN,
                     "a row can be returned by the assertion's query",
                     place,
                     (),
                     _EVERY_ROW,
                 )
-                yield self._on_rows(fault, script)
+                yield self._on_rows(violation, script)
         elif kind == "must_run" and self._has_real_rows:
             script = Script(rendered(project, table, assertion, kind), project.dialect)
             yield self._on_rows(Violation(_BROKEN, "the query fails", place, (), _NO_ROW), script)
@@ -186,12 +188,12 @@ class RowRules:
                 start = Text.made_at("SELECT count(*) AS row_count FROM (", place)
                 count = Text.join([start, rows, Text.made_at(") AS picked", place)])
                 message = f"there are {words} rows than {bound}"
-                fault = Violation(_BROKEN, message, place, (), f"row_count {sign} {bound}")
-                yield self._on_rows(fault, Script(count, project.dialect))
+                violation = Violation(_BROKEN, message, place, (), f"row_count {sign} {bound}")
+                yield self._on_rows(violation, Script(count, project.dialect))
         else:
             picked = None if where is None else rows_where(project, table, where)
-            for fault in self._of_columns(kind, assertion, place):
-                yield self._on_rows(fault, picked) if picked else RowRule(fault)
+            for violation in self._of_columns(kind, assertion, place):
+                yield self._on_rows(violation, picked) if picked else RowRule(violation)
 
     def _of_columns(self, kind: str, assertion: Map, place: Place) -> Iterator[Violation]:
         if kind == "unique" and (names := self._stored(assertion.texts(kind))):
@@ -227,8 +229,10 @@ class RowRules:
         known = f"SELECT {theirs} FROM {parent} WHERE {theirs} IS NOT NULL"
         test = f"{name} IS NOT NULL AND {name} NOT IN ({known})"
         message = f'"{column.name}" can be missing from {target.entry.name}.{target.column}'
-        fault = _unsure("broken-contract", message, column.declaration.place, (column.name,), test)
-        yield RowRule(fault, None, () if target.entry is self._table else (target.entry,))
+        violation = _unsure(
+            "broken-contract", message, column.declaration.place, (column.name,), test
+        )
+        yield RowRule(violation, None, () if target.entry is self._table else (target.entry,))
 
     def _constraints(self) -> Iterator[RowRule]:
         """UNIQUE and CHECK, in the CREATE TABLE that is the table's contract."""
@@ -246,13 +250,13 @@ class RowRules:
         offenders = rows_where(self._project, self._table, where, condition)
         return self._on_rows(_unsure(code, message, place, (), _EVERY_ROW), offenders)
 
-    def _on_rows(self, fault: Violation, rows: Script) -> RowRule:
+    def _on_rows(self, violation: Violation, rows: Script) -> RowRule:
         words = {token.text.lower() for statement in rows.statements for token in statement.tokens}
         named = [name for name in self._shape.names if name.lower() in words]
         matches = (self._project.find(reference.name, self._table) for reference in rows.references)
         read = (entry for match in matches if match for entry in match.entries)
         others = tuple(entry for entry in dict.fromkeys(read) if entry is not self._table)
-        return RowRule(fault._replace(other_columns=tuple(named)), rows, others)
+        return RowRule(violation._replace(other_columns=tuple(named)), rows, others)
 
     def _stored(self, names: tuple[str, ...]) -> tuple[str, ...]:
         """As the table spells them. None of them, if it lacks one."""

@@ -295,8 +295,8 @@ def _with_point(text: str, layout: Layout) -> str:
     mark = fraction[1]
     if layout.decimal_mark not in (None, mark):
         raise ValueError("other numbers in the file have a decimal comma, and this has a point")
-    is_doubted = layout.decimal_mark is None and (mark == "," or layout.separator == ";")
-    if is_doubted and _MAYBE_THOUSANDS.fullmatch(text):
+    is_ambiguous = layout.decimal_mark is None and (mark == "," or layout.separator == ";")
+    if is_ambiguous and _MAYBE_THOUSANDS.fullmatch(text):
         either = f"write {text.replace(mark, '')} or {text}0"
         raise ValueError(f'"{mark}" may mark thousands or decimals; {either}')
     return text.replace(",", ".")

@@ -162,12 +162,12 @@ def _csv_query(path: Path, names: Names) -> str | None:
     matched = {n for n, sql_type in types.items() if sql_type.family is not Family.TEXT}
     free = [cell for n, cell in enumerate(cells) if has_quotes and n not in matched]
     # DuckDB opens a quote after one space, but not after two.
-    doubts = [f"({cell} ^@ '  ' AND contains({cell}, '\"'))" for cell in free]
-    doubts += [f"{cells[n]} <> ''" for n in layout.unnamed]
+    ambiguities = [f"({cell} ^@ '  ' AND contains({cell}, '\"'))" for cell in free]
+    ambiguities += [f"{cells[n]} <> ''" for n in layout.unnamed]
     is_filled = " OR ".join(f"{cell} IS NOT NULL" for cell in cells)
-    kept = f"CASE WHEN {' OR '.join(doubts)} THEN {UNSURE} ELSE {is_filled} END"
+    kept = f"CASE WHEN {' OR '.join(ambiguities)} THEN {UNSURE} ELSE {is_filled} END"
     scanned = f"({_csv_cells(layout, has_quotes)}) AS file"
-    rows = f"SELECT *, {', '.join(tries)} FROM {scanned} WHERE {kept if doubts else is_filled}"
+    rows = f"SELECT *, {', '.join(tries)} FROM {scanned} WHERE {kept if ambiguities else is_filled}"
     return _select(layout.columns, values, f"({rows}) AS file")
 
 

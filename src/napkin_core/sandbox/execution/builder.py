@@ -14,8 +14,8 @@ from napkin_core.project.scripts import Window
 from napkin_core.sandbox.connection import quote
 from napkin_core.sandbox.dry_runs import DryRuns
 from napkin_core.sandbox.execution.database import TestDatabase
-from napkin_core.sandbox.execution.fidelity import Doubts, doubts_of, note
-from napkin_core.sandbox.execution.scripts import Compiled, Compiler, doubt_at
+from napkin_core.sandbox.execution.fidelity import FidelityGaps, note, trace_fidelity_gaps
+from napkin_core.sandbox.execution.scripts import Compiled, Compiler, gap_at
 from napkin_core.sandbox.execution.values import Parameters
 from napkin_core.sandbox.windows import is_only_filtered_by_itself
 from napkin_core.sql.analyzer.analysis import Analysis, Input
@@ -55,24 +55,24 @@ Rewrite = Callable[[Script], Script]
 @dataclass
 class Builder:
     dry_runs: DryRuns
-    bench: TestDatabase
+    database: TestDatabase
     arguments: Mapping[str, Any] = field(default_factory=dict)
     parameter_types: Mapping[str, SqlType] = field(default_factory=dict)
     shapes: dict[Entry, Shape] = field(default_factory=dict)
     """Where the rows have told more than the dry run."""
-    doubts: dict[Entry, Doubts] = field(default_factory=dict)
+    fidelity_gaps: dict[Entry, FidelityGaps] = field(default_factory=dict)
 
     days: list[date] = field(default_factory=list)
     """Those to build of a table that makes one at a time. The last fills in date parameters."""
     shard_names: dict[Entry, str] = field(default_factory=dict)
     """For a wildcard source, the one table of those that it stands for whose rows it holds."""
     stops: bool = False
-    """A doubtful value stops a query that needs it, and leaves no doubt."""
+    """A value with a fidelity gap stops a query that needs it, so no gap is left."""
 
     def __post_init__(self) -> None:
         self.project = self.dry_runs.project
         self.parameters = Parameters(self.project, self.arguments, self.parameter_types)
-        self.excuses: list[Diagnostic] = []
+        self.likely_choices: list[Diagnostic] = []
         self._moving_dates = MovingDateFinder(self.project, given_to_this_run(self.project))
         self._unsteady: set[Table] = set()
         self._compiled: dict[object, Compiled] = {}
@@ -80,7 +80,7 @@ class Builder:
         self._followed: set[int] = set()
 
     def label(self, entry: Entry) -> str:
-        return self.bench.label(entry.name)
+        return self.database.label(entry.name)
 
     def shape(self, entry: Entry) -> Shape:
         return self.shapes.get(entry) or self.dry_runs.shape_of(entry)
@@ -110,22 +110,22 @@ class Builder:
         count = self._fill(table, label, True, first, rewrite)
         return count + sum(self._merge(table, label, window, rewrite) for window in later)
 
-    def rehearse(self, table: Table, rewrite: Rewrite | None = None) -> None:
-        """Learns the doubts about a first build, which is not run."""
+    def find_fidelity_gaps(self, table: Table, rewrite: Rewrite | None = None) -> None:
+        """Learns the fidelity gaps of a first build, which is not run."""
         for number, window in enumerate(self._windows(table)):
             self._parts(table, number == 0, window, rewrite)
 
     def update(self, table: Table, rewrite: Rewrite | None = None) -> None:
         label, windows = self.label(table), self._windows(table)
-        if not self.bench.execute(f"SELECT 1 FROM {quote(label)} LIMIT 1"):
+        if not self.database.execute(f"SELECT 1 FROM {quote(label)} LIMIT 1"):
             self.build(table, rewrite)
             return
         if table.action == "incremental_by_time":
             time = quote(table.options["timestamp_column"])
             # As in a run, a row that is dated ahead does not move the cutoff.
-            is_due = f"{time}::DATE <= DATE '{max([self.bench.now.date(), *self.days])}'"
+            is_due = f"{time}::DATE <= DATE '{max([self.database.now.date(), *self.days])}'"
             sql = f"SELECT max({time})::DATE FROM {quote(label)} WHERE {is_due}"
-            [(latest,)] = self.bench.execute(sql)
+            [(latest,)] = self.database.execute(sql)
             windows = list(after(table, list(filter(None, windows)), latest))
         for window in windows:
             self._merge(table, label, window, rewrite, keeps_rows=True)
@@ -136,7 +136,7 @@ class Builder:
             return [None]
         if "date_parameter" not in table.options:
             return [self.project.scripts.first_window(table)]
-        days = self.days or [self.parameters.day_of(table) or self.bench.now.date()]
+        days = self.days or [self.parameters.day_of(table) or self.database.now.date()]
         return [Window(day, day + timedelta(1)) for day in days]
 
     def _merge(
@@ -151,25 +151,29 @@ class Builder:
         is_first = False
         if window and keeps_rows and is_only_filtered_by_itself(self.dry_runs, table):
             # A run shows it only the rows before the window.
-            self.bench.execute(f"DELETE FROM {name} WHERE {inside(table, Window(window.cutoff))}")
-            is_first = not self.bench.execute(f"SELECT 1 FROM {name} LIMIT 1")
+            self.database.execute(
+                f"DELETE FROM {name} WHERE {inside(table, Window(window.cutoff))}"
+            )
+            is_first = not self.database.execute(f"SELECT 1 FROM {name} LIMIT 1")
         count = self._fill(table, BATCH, is_first, window, rewrite)
         if window:
             replaced = inside(table, window)
             if keeps_rows and self._moving_dates.in_update(table).choose_rows:
                 replaced += f" AND {day_of(table)} IN (SELECT {day_of(table)} FROM {batch})"
-            self.bench.execute(f"DELETE FROM {name} WHERE {replaced}")
+            self.database.execute(f"DELETE FROM {name} WHERE {replaced}")
         elif table.action == "incremental_by_pk":
-            self.bench.execute(f"DELETE FROM {name} WHERE ({keys}) IN (SELECT {keys} FROM {batch})")
-        self.bench.execute(f"INSERT INTO {name} BY NAME FROM {batch}")
+            self.database.execute(
+                f"DELETE FROM {name} WHERE ({keys}) IN (SELECT {keys} FROM {batch})"
+            )
+        self.database.execute(f"INSERT INTO {name} BY NAME FROM {batch}")
         return count
 
     def build_script(self, table: Table, script: Script, label: str) -> Shape | None:
         """Other SQL that sees the table's inputs. Gives its columns, but in DuckDB's dialect."""
         compiled = self.compile(table, script, self._windows(table)[0])
-        self._note_doubts(table, [compiled])
+        self._note_fidelity_gaps(table, [compiled])
         self._gather_wildcards(table)
-        self.bench.build(label, compiled, compiled.shape.names)
+        self.database.build(label, compiled, compiled.shape.names)
         return compiled.shape if compiled.shape.columns else None
 
     def _fill(
@@ -186,7 +190,7 @@ class Builder:
             return self._joined(table, parts, label)
         names = parts[0].shape.names or [part.text for part in scripts[0].result.column_names]
         where = f"WHERE coalesce({inside(table, window)}, true)" if window else ""
-        return self.bench.build(label, parts[0], names, where)
+        return self.database.build(label, parts[0], names, where)
 
     def _parts(
         self, table: Table, is_init: bool, window: Window | None, rewrite: Rewrite | None
@@ -194,17 +198,17 @@ class Builder:
         is_usual = window == self.project.scripts.first_window(table)
         scripts = self.scripts(table, is_init, None if is_usual else window)
         parts = [self.compile(table, rewrite(s) if rewrite else s, window) for s in scripts]
-        self._note_doubts(table, parts)
+        self._note_fidelity_gaps(table, parts)
         return scripts, parts
 
     def _joined(self, table: Table, parts: list[Compiled], label: str) -> int:
         labels = [f"napkin part {number}" for number in range(len(parts))]
         for part, each in zip(parts, labels, strict=True):
-            self.bench.build(each, part, part.shape.names)
+            self.database.build(each, part, part.shape.names)
         using = f" USING ({', '.join(map(quote, table.options.texts('using')))})"
         joins = "".join(f" FULL JOIN {quote(each)}{using}" for each in labels[1:])
         names = ", ".join(map(quote, self.dry_runs.of(table).shape.names))
-        return self.bench.build(
+        return self.database.build(
             label, Compiled(parts[0].place, query=f"SELECT {names} FROM {quote(labels[0])}{joins}")
         )
 
@@ -242,7 +246,7 @@ class Builder:
                     self._shard(match.name, e) for e in match.entries
                 )
                 view = quote(self._label_read(match.name))
-                self.bench.execute(f"CREATE OR REPLACE VIEW {view} AS {parts}")
+                self.database.execute(f"CREATE OR REPLACE VIEW {view} AS {parts}")
 
     def _shard(self, wildcard: Name, entry: Entry) -> str:
         """Where the entry is a wildcard too, its rows or its file's name may tell the rest."""
@@ -258,28 +262,30 @@ class Builder:
         return f"SELECT *, {suffix} AS _table_suffix FROM {quote(label)}"
 
     def _label_read(self, name: Name) -> str:
-        return self.bench.label(name) + "and all that it matches" * name.is_wildcard
+        return self.database.label(name) + "and all that it matches" * name.is_wildcard
 
-    def _note_doubts(self, table: Table, parts: list[Compiled]) -> None:
-        def of_input(name: Name) -> Doubts:
+    def _note_fidelity_gaps(self, table: Table, parts: list[Compiled]) -> None:
+        def of_input(name: Name) -> FidelityGaps:
             match = self.project.find(name, table)
             return {
                 k: d
                 for e in (match.entries if match else ())
-                for k, d in self.doubts.get(e, {}).items()
+                for k, d in self.fidelity_gaps.get(e, {}).items()
             }
 
         sql = self.project.sql(table)
-        inherited = [self.doubts.get(entry, {}) for entry in sql.inputs if entry is not table]
-        found = self.doubts.setdefault(table, {})
+        inherited = [
+            self.fidelity_gaps.get(entry, {}) for entry in sql.inputs if entry is not table
+        ]
+        found = self.fidelity_gaps.setdefault(table, {})
         for part in parts:
             if id(part) not in self._followed:
                 self._followed.add(id(part))
-                self.excuses += part.excuses
-                for key, doubt in doubts_of(part, inherited, of_input).items():
-                    note(found, key, doubt)
+                self.likely_choices += part.likely_choices
+                for key, gap in trace_fidelity_gaps(part, inherited, of_input).items():
+                    note(found, key, gap)
         for statement in (
             s for hook in sql.hooks for s in hook.statements if s.kind is StatementKind.WRITE
         ):
             if statement.subject and statement.subject.name in (table.name, table.db_name):
-                note(found, None, doubt_at(statement.place, "hooks are not run on test rows"))
+                note(found, None, gap_at(statement.place, "hooks are not run on test rows"))

@@ -6,7 +6,7 @@ from napkin_core.diagnostics import Diagnostic
 from napkin_core.project.routines import Library, RoutineTest
 from napkin_core.sandbox.execution.database import RunError, TestDatabase
 from napkin_core.sandbox.execution.fidelity import gravest, is_choice
-from napkin_core.sandbox.execution.scripts import Compiler, doubt_at
+from napkin_core.sandbox.execution.scripts import Compiler, gap_at
 from napkin_core.sandbox.queries import Binder
 from napkin_core.sql.parser.routines import tables_read
 from napkin_core.sql.parser.script import Script
@@ -18,51 +18,53 @@ _REFUSED_ON_PURPOSE = ("bad-call", "type-mismatch")
 
 
 def verdict(
-    binder: Binder, library: Library, test: RoutineTest, bench: TestDatabase
+    binder: Binder, library: Library, test: RoutineTest, database: TestDatabase
 ) -> list[Diagnostic]:
     script = Script(_as_query(test.statement), library.dialect)
     statement, place = script.statements[0], test.statement.place
     if statement.kind is not StatementKind.QUERY or len(script.statements) > 1:
-        return [doubt_at(place, f"a test that starts with {word(statement.tokens[0])} is not run")]
+        return [gap_at(place, f"a test that starts with {word(statement.tokens[0])} is not run")]
     near = binder.context.functions.near if binder.context.functions else None
     called = library.needed_by(r for _, found in library.calls(statement, near) for r in found)
     if statement.references or any(map(tables_read, called)):
-        return [doubt_at(place, "it reads a table, and a routine's test has no rows for that")]
+        return [gap_at(place, "it reads a table, and a routine's test has no rows for that")]
     errors = [d for d in binder.query(statement).diagnostics if d.is_error]
     if errors := [d for d in errors if d.code != "duplicate-column"]:
         is_meant = test.is_inverted and all(d.code in _REFUSED_ON_PURPOSE for d in errors)
         return [] if is_meant else errors
-    found = _run(binder, script, test, bench, stops=False)
+    found = _run(binder, script, test, database, stops=False)
     if any(not d.is_error for d in found) and not library.dialect.is_duckdb:
-        # The test's values may never reach what is in doubt.
-        again = _run(binder, script, test, bench, stops=True)
+        # The test's values may never reach the fidelity gap.
+        again = _run(binder, script, test, database, stops=True)
         return again if all(d.is_error for d in again) else found
     return found
 
 
 def _run(
-    binder: Binder, script: Script, test: RoutineTest, bench: TestDatabase, stops: bool
+    binder: Binder, script: Script, test: RoutineTest, database: TestDatabase, stops: bool
 ) -> list[Diagnostic]:
     place, dialect = test.statement.place, script.dialect
     try:
-        compiled = Compiler(binder, bench.label, {}, stops).compile(script, script.statements[0])
+        compiled = Compiler(binder, database.label, {}, stops).compile(script, script.statements[0])
     except InputError as error:
-        return [doubt_at(place, f"this test is not run: {error.diagnostics[0].message}")]
-    doubts = [doubt.diagnostic for doubt in compiled.doubts] + compiled.excuses
-    if not all(map(is_choice, doubts)):
-        return [gravest(doubts)]
+        return [gap_at(place, f"this test is not run: {error.diagnostics[0].message}")]
+    fidelity_gaps = [gap.diagnostic for gap in compiled.fidelity_gaps] + compiled.likely_choices
+    if not all(map(is_choice, fidelity_gaps)):
+        return [gravest(fidelity_gaps)]
     message = "it is marked #xfail, but raises no error"
     try:
-        bench.build("napkin result", compiled)
+        database.build("napkin result", compiled)
     except RunError as error:
         if "napkin: " not in str(error) and not dialect.is_duckdb:
-            return [doubt_at(place, f"DuckDB cannot run this as {dialect.title} would: {error}")]
+            return [gap_at(place, f"DuckDB cannot run this as {dialect.title} would: {error}")]
         if test.is_inverted:
-            return list(filter(lambda doubt: isinstance(doubt, EarlyError), doubts))[:1]
-        return doubts[:1] or [
+            return list(filter(lambda gap: isinstance(gap, EarlyError), fidelity_gaps))[:1]
+        return fidelity_gaps[:1] or [
             Diagnostic("broken-assertion", str(error).rpartition("napkin: ")[2], place)
         ]
-    return (doubts[:1] or [Diagnostic("broken-assertion", message, place)]) * test.is_inverted
+    return (
+        fidelity_gaps[:1] or [Diagnostic("broken-assertion", message, place)]
+    ) * test.is_inverted
 
 
 def _as_query(statement: Statement) -> Text:

@@ -1,4 +1,4 @@
-"""Turns a script into statements that DuckDB can run on the bench's tables."""
+"""Turns a script into statements that DuckDB can run on the test database's tables."""
 
 import re
 from collections.abc import Callable, Mapping
@@ -11,7 +11,7 @@ from napkin_core.diagnostics import Diagnostic, Place
 from napkin_core.project.schema_files.create_table import defined_shape
 from napkin_core.sandbox.connection import quote
 from napkin_core.sandbox.emulation import Emulation
-from napkin_core.sandbox.emulation import doubt_at as doubt_at
+from napkin_core.sandbox.emulation import gap_at as gap_at
 from napkin_core.sandbox.execution.clock import frozen, reads_clock
 from napkin_core.sandbox.queries import Binder
 from napkin_core.sandbox.scripts import CHANGE_NOTHING, with_column_names
@@ -37,8 +37,8 @@ class Compiled:
     query: str = ""
     shape: Shape = UNKNOWN_SHAPE
     """As the resolver sees it. In DuckDB's dialect only DuckDB's word counts."""
-    doubts: list[FidelityGap] = field(default_factory=list)
-    excuses: list[Diagnostic] = field(default_factory=list)
+    fidelity_gaps: list[FidelityGap] = field(default_factory=list)
+    likely_choices: list[Diagnostic] = field(default_factory=list)
     """Where the order of some values is open, though engines mostly agree on it."""
     analyse: Callable[[], Analysis] | None = None
     """Resolves the query anew, where it alone decides the rows."""
@@ -70,16 +70,18 @@ class Compiler(Emulation):
         compiled = Compiled(result.place, self._before)
         position = script.statements.index(result)
         for statement in script.statements[:position]:
-            compiled.doubts += [
-                FidelityGap(None, doubt) for doubt in self._prepare(script, statement)
+            compiled.fidelity_gaps += [
+                FidelityGap(None, gap) for gap in self._prepare(script, statement)
             ]
         for statement in script.statements[position + 1 :]:
             if statement.kind is StatementKind.WRITE:
-                compiled.doubts.append(FidelityGap(None, _not_run(statement)))
-        compiled.query, compiled.shape, doubts = self._query(script, result)
-        doubts = compiled.doubts + doubts
-        compiled.doubts = [d for d in doubts if not isinstance(d.diagnostic, LikelyChoice)]
-        compiled.excuses = [d for _, d in doubts if isinstance(d, LikelyChoice)]
+                compiled.fidelity_gaps.append(FidelityGap(None, _not_run(statement)))
+        compiled.query, compiled.shape, fidelity_gaps = self._query(script, result)
+        fidelity_gaps = compiled.fidelity_gaps + fidelity_gaps
+        compiled.fidelity_gaps = [
+            d for d in fidelity_gaps if not isinstance(d.diagnostic, LikelyChoice)
+        ]
+        compiled.likely_choices = [d for _, d in fidelity_gaps if isinstance(d, LikelyChoice)]
         if not self._temporary and not result.syntax_error and not result.column_names:
             compiled.analyse = lambda: resolve(
                 result.take_tree(), result.text, self._context, result.tokens
@@ -95,8 +97,8 @@ class Compiler(Emulation):
 
     def _query(self, script: Script, statement: Statement) -> tuple[str, Shape, list[FidelityGap]]:
         if script.dialect.is_duckdb:
-            sql, doubts = self._own_text(script, statement, statement.query_extent)
-            return sql, UNKNOWN_SHAPE, [FidelityGap(None, doubt) for doubt in doubts]
+            sql, fidelity_gaps = self._own_text(script, statement, statement.query_extent)
+            return sql, UNKNOWN_SHAPE, [FidelityGap(None, gap) for gap in fidelity_gaps]
         sql, shape, found = self._translated(statement.take_tree(), statement)
         return sql, with_column_names(shape, statement), found
 
@@ -106,7 +108,7 @@ class Compiler(Emulation):
         def stand_in(name: Name) -> Name:
             return Name((Part(self._label(self._find_lasting(name).name), True),), name.case)
 
-        edits, doubts = list(renames(script.reads(statement), stand_in, script.dialect)), []
+        edits, fidelity_gaps = list(renames(script.reads(statement), stand_in, script.dialect)), []
         near = self._context.functions.near if self._context.functions else None
         calls, routines = self._signatures.as_macro_calls(statement, near)
         for _, text in self._signatures.macros(routines, lambda name: stand_in(name).last.text):
@@ -117,10 +119,10 @@ class Compiler(Emulation):
             edits.append(Edit(token.start, token.end + 1, f"({value or 'NULL'})"))
             if value is None:
                 place = script.text.place(token.start, token.end + 1)
-                doubts.append(
-                    doubt_at(place, f"{token.text} has no value here", 'give it one under "vars"')
+                fidelity_gaps.append(
+                    gap_at(place, f"{token.text} has no value here", 'give it one under "vars"')
                 )
-        return script.text.edited(edits, *extent).value, doubts
+        return script.text.edited(edits, *extent).value, fidelity_gaps
 
     def _prepare(self, script: Script, statement: Statement) -> list[Diagnostic]:
         is_idle = (
@@ -147,49 +149,51 @@ class Compiler(Emulation):
             StatementKind.VARIABLE: self._assign,
             StatementKind.WRITE: self._insert,
         }
-        doubts = steps[statement.kind](script, statement) if statement.kind in steps else None
-        if doubts is None:
+        fidelity_gaps = (
+            steps[statement.kind](script, statement) if statement.kind in steps else None
+        )
+        if fidelity_gaps is None:
             return [] if statement.kind is StatementKind.DROP else [_not_run(statement)]
-        return [doubt.diagnostic for doubt in doubts]
+        return [gap.diagnostic for gap in fidelity_gaps]
 
     def _as_it_is(self, script: Script, statement: Statement) -> list[Diagnostic]:
         assert statement.subject is not None
         is_function = statement.kind is StatementKind.FUNCTION
         start = statement.subject.start if is_function else statement.extent[0]
-        sql, doubts = self._own_text(script, statement, (start, statement.extent[1]))
+        sql, fidelity_gaps = self._own_text(script, statement, (start, statement.extent[1]))
         self._before.append("CREATE OR REPLACE TEMP MACRO " * is_function + sql)
         if not is_function:
             self._temporary[statement.subject.name] = Input(statement.subject.name, UNKNOWN_SHAPE)
-        return doubts
+        return fidelity_gaps
 
     def _table(self, script: Script, statement: Statement) -> list[FidelityGap]:
         assert statement.subject is not None
-        name, doubts = statement.subject.name, list[FidelityGap]()
+        name, fidelity_gaps = statement.subject.name, list[FidelityGap]()
         if statement.query:
-            sql, shape, doubts = self._query(script, statement)
+            sql, shape, fidelity_gaps = self._query(script, statement)
             ending = f"({', '.join(map(quote, distinct_names(shape.names)))}) AS {sql}"
         else:
             shape = defined_shape(statement)
             ending = f"({definitions(shape, script.dialect)})"
             if any(word(token) in ("DEFAULT", "SERIAL", "GENERATED") for token in statement.tokens):
-                doubts = [
-                    FidelityGap(None, doubt_at(statement.place, "its defaults are not applied"))
+                fidelity_gaps = [
+                    FidelityGap(None, gap_at(statement.place, "its defaults are not applied"))
                 ]
         self._temporary[name] = Input(name, shape)
         self._before.append(
             f"CREATE OR REPLACE TEMP TABLE {quote(self._table_name(name))} {ending}"
         )
-        return doubts
+        return fidelity_gaps
 
     def _insert(self, script: Script, statement: Statement) -> list[FidelityGap] | None:
         insertion = read_insertion(statement)
         if insertion is None or statement.subject is None:
             return None
-        sql, shape, doubts = self._translated(insertion.query, statement)
+        sql, shape, fidelity_gaps = self._translated(insertion.query, statement)
         target = self._temporary[statement.subject.name]
         names = ", ".join(map(quote, insertion.columns or target.shape.names[: len(shape.columns)]))
         self._before.append(f"INSERT INTO {quote(self._table_name(target.name))} ({names}) {sql}")
-        return doubts
+        return fidelity_gaps
 
     def _assign(self, script: Script, statement: Statement) -> list[FidelityGap] | None:
         if (assigned := self._assigned(statement)) is None:
@@ -204,4 +208,4 @@ def definitions(shape: Shape, dialect: Dialect) -> str:
 
 
 def _not_run(statement: Statement) -> Diagnostic:
-    return doubt_at(statement.place, f"this {word(statement.tokens[0])} is not run on test rows")
+    return gap_at(statement.place, f"this {word(statement.tokens[0])} is not run on test rows")

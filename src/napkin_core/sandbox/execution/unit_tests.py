@@ -21,7 +21,7 @@ from napkin_core.sandbox.connection import MEMORY_LIMIT, SECONDS_LIMIT
 from napkin_core.sandbox.dry_runs import DryRuns
 from napkin_core.sandbox.execution.builder import Builder
 from napkin_core.sandbox.execution.database import MOST_ROWS, Row, RunError, TestDatabase
-from napkin_core.sandbox.execution.fidelity import Doubts, first_about, is_choice
+from napkin_core.sandbox.execution.fidelity import FidelityGaps, first_about, is_choice
 from napkin_core.sandbox.execution.row_comparison import (
     as_bigquery_stores,
     difference_lines,
@@ -29,7 +29,7 @@ from napkin_core.sandbox.execution.row_comparison import (
     in_any_order,
     unmatched,
 )
-from napkin_core.sandbox.execution.scripts import doubt_at
+from napkin_core.sandbox.execution.scripts import gap_at
 from napkin_core.sandbox.execution.test_cases import Rows, UnitTest
 from napkin_core.sandbox.execution.values import type_of_values
 from napkin_core.sql.parser.script import Script
@@ -74,25 +74,25 @@ def _ctes(tokens: list[Token]) -> Iterator[tuple[Token, int]]:
                 return
 
 
-def excuse(
+def explaining_choice(
     likely: list[Diagnostic],
-    doubts: Doubts,
+    fidelity_gaps: FidelityGaps,
     wanted: list[Row],
     found: list[Row],
     columns: list[Column],
 ) -> Diagnostic | None:
     """Why the engine may give the expected rows, though DuckDB gives others."""
-    kept = [n for n, column in enumerate(columns) if column.name.lower() not in doubts]
+    kept = [n for n, column in enumerate(columns) if column.name.lower() not in fidelity_gaps]
     cut = [[tuple(row[n] for n in kept) for row in rows] for rows in (wanted, found)]
     settled = [columns[n] for n in kept]
-    choice = first_about(doubts, (column.name for column in columns))
-    if None in doubts or (choice and not any(unmatched(cut[0], cut[1], settled))):
+    choice = first_about(fidelity_gaps, (column.name for column in columns))
+    if None in fidelity_gaps or (choice and not any(unmatched(cut[0], cut[1], settled))):
         return choice
-    excuses = [d for d in likely if not isinstance(d, EarlyError)]
-    if not excuses or not any(unmatched(wanted, found, columns)):
+    likely_choices = [d for d in likely if not isinstance(d, EarlyError)]
+    if not likely_choices or not any(unmatched(wanted, found, columns)):
         return None
     one, other = (Counter(map(in_any_order, rows)) for rows in cut)
-    return excuses[0] if one == other else None
+    return likely_choices[0] if one == other else None
 
 
 def compare(
@@ -141,18 +141,20 @@ RESULT = "napkin result"
 class Built:
     shape: Shape
     rows: list[Row]
-    doubts: Doubts
+    fidelity_gaps: FidelityGaps
 
 
-class Trial:
+class UnitTestRun:
     def __init__(
-        self, dry_runs: DryRuns, case: UnitTest, bench: TestDatabase, stops: bool = False
+        self, dry_runs: DryRuns, case: UnitTest, database: TestDatabase, stops: bool = False
     ) -> None:
         self._case = case
         self._project = dry_runs.project
         self._dry_runs = dry_runs
-        self._bench = bench
-        self._builder = Builder(dry_runs, bench, case.arguments, case.parameter_types, stops=stops)
+        self._database = database
+        self._builder = Builder(
+            dry_runs, database, case.arguments, case.parameter_types, stops=stops
+        )
         self._cte_shape: Shape | None = None
         self.has_guessed_types = False
         self._above = self._ancestors()
@@ -223,7 +225,7 @@ class Trial:
     def run(self) -> Built:
         """Raises RunError, and InputError for a mistake in the test."""
         case, builder, tables = self._case, self._builder, self.to_build
-        self._bench.now = self._now()
+        self._database.now = self._now()
         inputs = dict.fromkeys(
             entry for table in tables for entry in self._above[table] if entry not in tables
         )
@@ -235,10 +237,12 @@ class Trial:
         for table in tables[:-1]:
             builder.build(table)
             if not builder.shape(table).is_complete:
-                builder.shapes[table] = self._bench.shape(builder.label(table))
+                builder.shapes[table] = self._database.shape(builder.label(table))
         label = self._finish(case.table)
         return Built(
-            self._result_shape(label), self._bench.rows(label), builder.doubts.get(case.table, {})
+            self._result_shape(label),
+            self._database.rows(label),
+            builder.fidelity_gaps.get(case.table, {}),
         )
 
     def _finish(self, table: Table) -> str:
@@ -266,7 +270,7 @@ class Trial:
 
     def _result_shape(self, label: str) -> Shape:
         """The dialect's own types where they are sure, since they say what a value may be."""
-        stored = self._bench.shape(label)
+        stored = self._database.shape(label)
         if self._project.dialect.is_duckdb:
             return stored
         resolved = self._cte_shape or self._dry_runs.of(self._case.table).shape
@@ -325,7 +329,7 @@ class Trial:
         ]
         try:
             stored = self._stored(list(zip(*filled, strict=True)), typed)
-            self._bench.fill(self._builder.label(entry), shape, stored)
+            self._database.fill(self._builder.label(entry), shape, stored)
         except (RunError, ValueError) as error:
             raise InputError.at(
                 rows[1] if rows else self._case.place, "bad-cell", str(error)
@@ -359,7 +363,7 @@ class Trial:
             hint = "write the rows, [] for none, or record them with pytest --napkin-update"
             raise InputError.at(case.place, "bad-test", 'the test has no "expect"', hint)
         if case.left_out:
-            yield doubt_at(Place(case.left_out), "a wildcard source takes only one file of rows")
+            yield gap_at(Place(case.left_out), "a wildcard source takes only one file of rows")
             return
         try:
             built = self.run()
@@ -374,9 +378,9 @@ class Trial:
         named = self.read(
             case.expect, Shape(tuple(c._replace(type=UNKNOWN) for c in built.shape.columns))
         )[0]
-        doubt = first_about(built.doubts, (column.name for column in named))
-        if doubt and not is_choice(doubt):
-            yield from self._in_spite_of(doubt)
+        gap = first_about(built.fidelity_gaps, (column.name for column in named))
+        if gap and not is_choice(gap):
+            yield from self._in_spite_of(gap)
             return
         columns, wanted = self.read(case.expect, built.shape)
         if not wanted:
@@ -386,14 +390,21 @@ class Trial:
         wanted, found = self._stored(wanted, columns), self._stored(found, columns)
         is_ordered = bool(case.settings.get("ordered"))
         for difference in compare(wanted, found, columns, case.expect, is_ordered):
-            yield excuse(self._builder.excuses, built.doubts, wanted, found, columns) or difference
+            yield (
+                explaining_choice(
+                    self._builder.likely_choices, built.fidelity_gaps, wanted, found, columns
+                )
+                or difference
+            )
 
     def _in_spite_of(self, problem: Diagnostic) -> list[Diagnostic]:
-        """The test's rows may never reach what is in doubt."""
-        doubts = (d for found in self._builder.doubts.values() for d in found.values())
-        if problem.is_error or self._builder.stops or all(map(is_choice, doubts)):
+        """The test's rows may never reach the fidelity gap."""
+        fidelity_gaps = (
+            d for found in self._builder.fidelity_gaps.values() for d in found.values()
+        )
+        if problem.is_error or self._builder.stops or all(map(is_choice, fidelity_gaps)):
             return [problem]
-        found = list(Trial(self._dry_runs, self._case, self._bench, stops=True).verdict())
+        found = list(UnitTestRun(self._dry_runs, self._case, self._database, stops=True).verdict())
         return found if all(d.is_error for d in found) else [problem]
 
     def explain(self, error: RunError) -> Diagnostic:
@@ -402,16 +413,25 @@ class Trial:
             hint = f"the limits are {SECONDS_LIMIT} s, {MEMORY_LIMIT} and {MOST_ROWS:,} rows"
             return Diagnostic("too-large", f"the query was stopped: {error}", place, hint)
         is_raised = "napkin: " in str(error)
-        doubt = next((d for doubts in self._builder.doubts.values() for d in doubts.values()), None)
-        doubt = doubt or next((d for d in self._builder.excuses if isinstance(d, EarlyError)), None)
+        gap = next(
+            (
+                d
+                for fidelity_gaps in self._builder.fidelity_gaps.values()
+                for d in fidelity_gaps.values()
+            ),
+            None,
+        )
+        gap = gap or next(
+            (d for d in self._builder.likely_choices if isinstance(d, EarlyError)), None
+        )
         if self.has_guessed_types and not is_raised:
             return _for_want_of_columns(place, str(error))
         if (
             error.refusal.kind == "Permission"
-            or doubt
+            or gap
             or not (is_raised or self._project.dialect.is_duckdb)
         ):
-            return doubt or doubt_at(
+            return gap or gap_at(
                 place, f"DuckDB cannot run this as {self._project.dialect.title} would: {error}"
             )
         code = "division-by-zero" if "by zero" in str(error) else "database-error"
@@ -422,4 +442,4 @@ class Trial:
 
 def _for_want_of_columns(place: Place, reason: str) -> Diagnostic:
     hint = "declare the columns of its inputs, or give each in the test's rows"
-    return doubt_at(place, f"with the columns that the rows tell: {reason}", hint)
+    return gap_at(place, f"with the columns that the rows tell: {reason}", hint)

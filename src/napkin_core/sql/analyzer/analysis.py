@@ -191,7 +191,7 @@ class Analysis:
         if found not in self.diagnostics:
             self.diagnostics.append(found)
 
-    def gap(self, node: exp.Expr, code: str, message: str, hint: str | None = None) -> None:
+    def note_gap(self, node: exp.Expr, code: str, message: str, hint: str | None = None) -> None:
         self.report(node, code, message, hint, Severity.UNCHECKED)
 
     def swap(self, old: exp.Expr, new: exp.Expr) -> exp.Expr:

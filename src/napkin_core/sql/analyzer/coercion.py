@@ -111,9 +111,9 @@ def clash(left: SqlType, right: SqlType, dialect: Dialect) -> frozenset[Family] 
     if Family.OTHER in pair:
         return None
     if len(pair) == 2:
-        is_doubtful = (left.approximate or right.approximate) and pair in _EASILY_MISTAKEN
+        is_uncertain = (left.approximate or right.approximate) and pair in _EASILY_MISTAKEN
         is_fine = pair in dialect.accepts and pair not in dialect.refuses
-        return None if is_doubtful or is_fine else pair
+        return None if is_uncertain or is_fine else pair
     inner = [(s, t) for (_, s), (_, t) in zip(left.fields, right.fields, strict=False)]
     if left.kind == "STRUCT" and dialect.is_duckdb:
         inner = [(s, match[1]) for name, s in left.fields if name and (match := right.field(name))]

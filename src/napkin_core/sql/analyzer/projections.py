@@ -34,7 +34,7 @@ def resolve_projections(analysis: Analysis, select: exp.Select, scope: Scope) ->
             selected.projections += generated
         elif _has_many_columns(analysis, item):
             message = "napkin cannot tell which columns this gives, so they are not checked"
-            analysis.gap(item, "unchecked-construct", message, "name the columns one by one")
+            analysis.note_gap(item, "unchecked-construct", message, "name the columns one by one")
             selected.output.is_open = selected.output.is_opaque = True
         else:
             _add_expression(analysis, select, position, selected)
@@ -262,7 +262,7 @@ def _modified(
             else []
         )
         if not found and holders and holders[0].field.type.kind == "STRUCT":
-            analysis.gap(
+            analysis.note_gap(
                 name, "unchecked-construct", "a struct with a field left out is not checked"
             )
             holders[0].field.type = UNKNOWN

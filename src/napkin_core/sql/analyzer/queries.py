@@ -60,7 +60,7 @@ def _query(analysis: Analysis, node: exp.Expr, outer: Scope | None) -> Output:
         _order_output(analysis, node, output, outer)
     else:
         message = f"the columns of this {node.key.upper()} depend on its rows, and are not checked"
-        analysis.gap(
+        analysis.note_gap(
             node, "unchecked-construct", message, "name the values, with FOR column IN (...)"
         )
         output = Output([], is_open=True)
@@ -96,7 +96,7 @@ def _select(analysis: Analysis, node: exp.Select, outer: Scope | None) -> Output
     for key, title in _UNCHECKED_CLAUSES.items():
         if node.args.get(key):
             clause = node.args[key][0] if key == "pivots" else node.args[key]
-            analysis.gap(clause, "unchecked-construct", f"{title} is not checked")
+            analysis.note_gap(clause, "unchecked-construct", f"{title} is not checked")
             scope.relations.append(FromItem(clause, title, Output([], is_open=True)))
     scope.clause = Clause.SELECT
     if not node.expressions and analysis.dialect.name != "postgres":

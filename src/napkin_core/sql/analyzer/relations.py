@@ -253,7 +253,7 @@ def _declared_columns(analysis: Analysis, node: exp.Expr, call: exp.Expr) -> Sha
 def _opaque(analysis: Analysis, node: exp.Expr, subject: str) -> FromItem:
     message = f"napkin cannot tell the columns of {subject}, so what reads them is not checked"
     hint = "say them on its line, as in -- napkin: columns(id INT, name TEXT)"
-    analysis.gap(node, "unchecked-construct", message, hint)
+    analysis.note_gap(node, "unchecked-construct", message, hint)
     return FromItem(node, subject, Output([], is_open=True), is_opaque=True)
 
 

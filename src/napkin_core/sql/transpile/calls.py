@@ -25,7 +25,9 @@ def translate_cast(transpiler: Transpiler, node: exp.Cast) -> exp.Expr:
     if in_duckdb(target, transpiler.analysis.dialect) == in_duckdb(
         NULL, transpiler.analysis.dialect
     ):
-        transpiler.doubt(node, f"DuckDB has no type like {target.sql(transpiler.analysis.dialect)}")
+        transpiler.note_gap(
+            node, f"DuckDB has no type like {target.sql(transpiler.analysis.dialect)}"
+        )
         return transpiler.stand_in([node.this], target)
     if source.fields and not transpiler.analysis.dialect.is_duckdb:
         return converted(transpiler, node.this, source, target)
@@ -93,11 +95,12 @@ def _own_call(transpiler: Transpiler, node: exp.Expr, wanted: SqlType) -> exp.Ex
     if transpiler.rows is None:
         stand_in = transpiler.stand_in(arguments, wanted)
         return function_call("any_value", stand_in) if "AGGREGATE" in routine.traits else stand_in
-    name, doubts = transpiler.rows.macro(
+    name, fidelity_gaps = transpiler.rows.macro(
         routine, tuple(transpiler.analysis.types.get(id(a), NULL) for a in arguments)
     )
-    transpiler.doubts += [
-        FidelityGap(transpiler.positions.get(id(node)), doubt) for doubt in doubts
+    transpiler.fidelity_gaps += [
+        FidelityGap(transpiler.positions.get(id(node)), fidelity_gap)
+        for fidelity_gap in fidelity_gaps
     ]
     return function_call(name, *arguments) if name else transpiler.null(wanted)
 
@@ -162,7 +165,7 @@ def _replace_by_stand_in(transpiler: Transpiler, node: exp.Expr, wanted: SqlType
         name = _explain(transpiler, node, core, arguments).message.removesuffix(
             ", so this call is not checked"
         )
-        transpiler.doubt(node, name)
+        transpiler.note_gap(node, name)
     is_verified = (
         id(node) in transpiler.analysis.verified or id(core) in transpiler.analysis.verified
     )

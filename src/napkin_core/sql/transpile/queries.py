@@ -31,9 +31,9 @@ from napkin_core.sql.transpile.emulation.hoisting import hoist_summaries
 from napkin_core.sql.transpile.emulation.operations import stop
 from napkin_core.sql.transpile.emulation.ordering import (
     MARKS,
+    find_ordering,
     if_of_outer_values,
     put_in_order,
-    survey,
 )
 from napkin_core.sql.transpile.portable import clauses as portable
 from napkin_core.sql.transpile.portable import make_portable
@@ -100,7 +100,7 @@ def rewritten(analysis: Analysis, table_name: TableName, rows: ForRows | None) -
         {id(node): position for position, node in enumerate(nodes)} if rows else {}
     )
     if rows:
-        survey(transpiler, nodes)
+        find_ordering(transpiler, nodes)
     elif transpiler.hides_structs:
         _detach_outer_values(analysis, nodes)
     for node in reversed(nodes):
@@ -137,7 +137,7 @@ def _translate_node(transpiler: Transpiler, node: exp.Expr) -> None:
         _mark(value, where)
     elif key in analysis.types and key not in analysis.outputs:
         transpiler.note_type(node, analysis.types[key])
-        earlier = len(transpiler.doubts)
+        earlier = len(transpiler.fidelity_gaps)
         _translate_value(transpiler, node)
         if transpiler.rows and transpiler.rows.stops:
             _stop_at(transpiler, transpiler.current(node), earlier)
@@ -168,11 +168,13 @@ def _make_query_portable(transpiler: Transpiler, node: exp.Expr, output: Output)
 
 
 def _stop_at(transpiler: Transpiler, node: exp.Expr, earlier: int) -> None:
-    """Trades the doubts about a value for an error where it is worked out."""
-    firm = [d for d in transpiler.doubts[earlier:] if not isinstance(d.diagnostic, OpenChoice)]
-    if firm and all(doubt.position is not None for doubt in firm):
-        transpiler.doubts[earlier:] = [
-            doubt for doubt in transpiler.doubts[earlier:] if doubt not in firm
+    """Trades the fidelity gaps of a value for an error where it is worked out."""
+    firm = [
+        d for d in transpiler.fidelity_gaps[earlier:] if not isinstance(d.diagnostic, OpenChoice)
+    ]
+    if firm and all(gap.position is not None for gap in firm):
+        transpiler.fidelity_gaps[earlier:] = [
+            gap for gap in transpiler.fidelity_gaps[earlier:] if gap not in firm
         ]
         error = stop("a doubtful value is needed")
         transpiler.put(node, lambda: function_call("if", raw(error), node, raw(error)))
@@ -191,7 +193,7 @@ def _coerce(transpiler: Transpiler, node: exp.Expr, key: int) -> None:
             transpiler.put(node, lambda: converted(transpiler, node, source, target)), target
         )
     elif key in transpiler.analysis.types:
-        transpiler.doubt(
+        transpiler.note_gap(
             node, f"{transpiler.target.title} does not mix these types as the engine does"
         )
         transpiler.note_type(
@@ -204,7 +206,7 @@ def _translate_value(transpiler: Transpiler, node: exp.Expr) -> None:
         make_portable(transpiler, node)
         return
     if node.meta_get("is_beyond_duckdb"):
-        transpiler.doubt(node, "DuckDB cannot give the rows of this call", is_about_rows=True)
+        transpiler.note_gap(node, "DuckDB cannot give the rows of this call", is_about_rows=True)
         arguments = operands_of(node, transpiler.analysis.types)
         transpiler.put(
             node, lambda: transpiler.stand_in(arguments, transpiler.full_types[id(node)])
@@ -217,13 +219,13 @@ def _translate_value(transpiler: Transpiler, node: exp.Expr) -> None:
         node.args.pop("safe", None)
     match node:
         case exp.Struct() if transpiler.full_types[id(node)].kind == "OBJECT":
-            transpiler.doubt(node, "DuckDB has no type like OBJECT")
+            transpiler.note_gap(node, "DuckDB has no type like OBJECT")
             arguments = operands_of(node, transpiler.analysis.types)
             transpiler.put(
                 node, lambda: transpiler.stand_in(arguments, transpiler.full_types[id(node)])
             )
         case exp.Placeholder() | exp.Parameter():
-            transpiler.doubt(node, "this parameter has no value")
+            transpiler.note_gap(node, "this parameter has no value")
             transpiler.put(node, lambda: transpiler.null(NULL))
         case exp.Dot() if isinstance(node.expression, exp.Identifier):
             member = Member(transpiler.full_types.get(id(node.this), UNKNOWN), node.name)
@@ -263,7 +265,9 @@ def _translate_query(transpiler: Transpiler, node: exp.Expr, output: Output) -> 
     if isinstance(node, exp.SetOperation):
         is_by_name = bool(node.args.get("by_name")) or _has_open_arm(transpiler, node)
         if is_by_name and (node.args.get("on") or not isinstance(node, exp.Union)):
-            transpiler.doubt(node, "DuckDB cannot match these columns by name", is_about_rows=True)
+            transpiler.note_gap(
+                node, "DuckDB cannot match these columns by name", is_about_rows=True
+            )
         for key in ("side", "kind", "on"):
             node.set(key, None)
         node.set("by_name", is_by_name and isinstance(node, exp.Union))
@@ -340,7 +344,7 @@ def _translate_clauses(transpiler: Transpiler, node: exp.Expr, selected: Selecte
     node.set("expressions", aliased or [named(exp.Null(), "_")])
     for key in ("connect", "match", "sample", "pivots"):
         if node.args.get(key):
-            transpiler.doubt(
+            transpiler.note_gap(
                 node,
                 f"{transpiler.target.title} cannot give the rows of this {key.upper()}",
                 is_about_rows=True,

@@ -32,7 +32,7 @@ def translate_relation(transpiler: Transpiler, node: exp.Expr, relation: FromIte
     is_of_nulls = relation.elements and relation.elements[0].type == NULL and not relation.guesses
     is_open = relation.output.is_open and not is_of_nulls
     if (relation.is_opaque and not rows) or is_open or node.args.get("sample"):
-        transpiler.doubt(
+        transpiler.note_gap(
             node,
             f"{transpiler.target.title} cannot give the rows of {relation.label}",
             is_about_rows=True,
@@ -71,11 +71,11 @@ def _rows_of_routine(transpiler: Transpiler, node: exp.Expr, relation: FromItem)
     given = [
         operand.node for operand in in_order(transpiler.analysis, routine, arguments_of(inner))
     ]
-    name, doubts = transpiler.rows.macro(
+    name, fidelity_gaps = transpiler.rows.macro(
         routine, tuple(transpiler.analysis.types.get(id(a), NULL) for a in given)
     )
-    for doubt in doubts:
-        transpiler.doubt(node, doubt.message, is_about_rows=True, kind=type(doubt))
+    for gap in fidelity_gaps:
+        transpiler.note_gap(node, gap.message, is_about_rows=True, kind=type(gap))
     return (
         exp.Table(this=function_call(name, *given))
         if name and not relation.output.is_open
@@ -109,7 +109,7 @@ def _source(
         inner.set("sample", None)
         return inner if isinstance(inner, exp.Subquery) else exp.Subquery(this=inner)
     if transpiler.target.is_duckdb and not transpiler.analysis.dialect.is_duckdb:
-        transpiler.doubt(
+        transpiler.note_gap(
             node, f"DuckDB may give other rows for {relation.label}", is_about_rows=True
         )
     return exp.Table(this=inner, ordinality=node.args.get("ordinality"))
@@ -158,7 +158,9 @@ def translate_join(transpiler: Transpiler, join: exp.Join) -> None:
             for one, two in pairs
         ]
         if any(key.field.type.kind == "STRUCT" for key, _ in pairs):
-            transpiler.doubt(join, "DuckDB takes NULL in a struct for a value", is_about_rows=True)
+            transpiler.note_gap(
+                join, "DuckDB takes NULL in a struct for a value", is_about_rows=True
+            )
         join.set("using", None)
         join.set("on", exp.and_(*tests, copy=False) if tests else exp.true())
     if join.method not in ("ASOF", "POSITIONAL") or join.args.get("match_condition"):

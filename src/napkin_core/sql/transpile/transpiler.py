@@ -26,7 +26,7 @@ class OpenChoice(Diagnostic):
 
 
 class LikelyChoice(OpenChoice):
-    """The same, where engines mostly agree. It only excuses a test that would fail."""
+    """The same, where engines mostly agree. It makes a test partial only if it would fail."""
 
 
 class EarlyError(LikelyChoice):
@@ -62,7 +62,7 @@ class ForRows(NamedTuple):
     prefix: str = ""
     """Keeps a macro's aliases from capturing its arguments."""
     stops: bool = False
-    """A doubtful value stops the query if it is needed, so rows that do come are beyond doubt."""
+    """A value with a fidelity gap stops a query that needs it, so any rows that come are exact."""
     engine: Dialect | None = None
     """That of a real run. None on test rows."""
 
@@ -74,7 +74,7 @@ class Transpiler:
 
     rows: ForRows | None = None
 
-    doubts: list[FidelityGap] = field(default_factory=list)
+    fidelity_gaps: list[FidelityGap] = field(default_factory=list)
     positions: dict[int, int] = field(default_factory=dict)
     diagnostics: list[Diagnostic] = field(default_factory=list)
     aliases: dict[str, Projection] = field(default_factory=dict)
@@ -131,7 +131,7 @@ class Transpiler:
             new.meta["holds_local"] = True
         return new
 
-    def doubt(
+    def note_gap(
         self,
         node: exp.Expr,
         message: str,
@@ -141,7 +141,7 @@ class Transpiler:
         if self.rows is not None:
             place = self.analysis.place(node)
             gap = kind("unchecked-rows", message, place, None, Severity.UNCHECKED)
-            self.doubts.append(
+            self.fidelity_gaps.append(
                 FidelityGap(None if is_about_rows else self.positions.get(id(node)), gap)
             )
 

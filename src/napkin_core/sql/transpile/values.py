@@ -28,7 +28,7 @@ from napkin_core.sql.types.sql_type import NULL, TEXT, SqlType, distinct_names
 def used(transpiler: Transpiler, use: Use, node: exp.Expr | None = None) -> exp.Expr:
     target = use.target
     if node and not transpiler.target.is_duckdb and (use.members or isinstance(target, FromItem)):
-        transpiler.doubt(node, f"{transpiler.target.title} has no rule for a row or its fields")
+        transpiler.note_gap(node, f"{transpiler.target.title} has no rule for a row or its fields")
     if node and node.meta_get("is_detached"):
         return transpiler.null(transpiler.analysis.types[id(node)])
     if (
@@ -62,7 +62,7 @@ def used(transpiler: Transpiler, use: Use, node: exp.Expr | None = None) -> exp.
         value = raw(sql)
     else:
         value = transpiler.null(target.type)
-        transpiler.doubt(node or transpiler.analysis.tree, f"{target.name} has no value here")
+        transpiler.note_gap(node or transpiler.analysis.tree, f"{target.name} has no value here")
     return with_members(transpiler, value, use.members)
 
 

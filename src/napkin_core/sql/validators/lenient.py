@@ -333,7 +333,7 @@ class LenientValidator(Validator):
     def leave_unchecked(self, analysis: Analysis, call: CallSite) -> None:
         message = f"napkin does not know {call.token.text}, so this call is not checked"
         hint = "if it is one of your own, put its file under discover.routines"
-        analysis.gap(at(call.token), "unchecked-function", message, hint)
+        analysis.note_gap(at(call.token), "unchecked-function", message, hint)
 
     def _listed(
         self, analysis: Analysis, node: exp.Expr, call: CallSite, found: SqlType, scope: Scope

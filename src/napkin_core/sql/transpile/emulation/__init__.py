@@ -55,7 +55,7 @@ def emulate(transpiler: Transpiler, node: exp.Expr) -> bool:
         _rewrite(transpiler, node)
     except NotEmulated as unsure:
         if not _is_in_a_message(node):
-            transpiler.doubt(node, str(unsure) or why_unsure(transpiler, node))
+            transpiler.note_gap(node, str(unsure) or why_unsure(transpiler, node))
         if not _can_be_printed(node):
             transpiler.put(
                 node,

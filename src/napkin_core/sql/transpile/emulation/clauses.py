@@ -49,7 +49,7 @@ def align_query(transpiler: Transpiler, node: exp.Expr, output: Output) -> None:
             )
     elif isinstance(node, exp.Intersect) and isinstance(node.this, exp.Union | exp.Except):
         if dialect.name == "sqlite":
-            transpiler.doubt(node, "DuckDB does INTERSECT before the rest", is_about_rows=True)
+            transpiler.note_gap(node, "DuckDB does INTERSECT before the rest", is_about_rows=True)
     if isinstance(node, exp.Select) and any(may_raise(key, "error(") for key in _window_keys(node)):
         make_errors_steady(node)
     check_clauses(transpiler, node, output)
@@ -60,14 +60,14 @@ def check_clauses(transpiler: Transpiler, node: exp.Expr, output: Output) -> Non
     dialect, limit = transpiler.analysis.dialect, node.args.get("limit")
     options = limit.args.get("limit_options") if limit else None
     if options and (options.args.get("percent") or options.args.get("with_ties")):
-        transpiler.doubt(
+        transpiler.note_gap(
             limit or node,
             f"{transpiler.target.title} has nothing like this limit",
             is_about_rows=True,
         )
     if not dialect.plain_text and _compares_rows(node):
         if any(sort_of(found) == "text" for found in _types_in(transpiler, node, output)):
-            transpiler.doubt(
+            transpiler.note_gap(
                 node, f"{dialect.title} has its own way to compare text", is_about_rows=True
             )
 
@@ -110,7 +110,7 @@ def _align(transpiler: Transpiler, value: exp.Expr, own: SqlType, target: SqlTyp
         if is_day or (transpiler.analysis.dialect.strict_arguments and target.is_known):
             transpiler.put(value, lambda: transpiler.cast(value, target))
         elif {own.family, target.family} != {Family.TEXT}:
-            transpiler.doubt(value, "DuckDB gives these values one type", is_about_rows=True)
+            transpiler.note_gap(value, "DuckDB gives these values one type", is_about_rows=True)
 
 
 def put_nan_first(transpiler: Transpiler, key: exp.Ordered) -> None:

@@ -109,7 +109,7 @@ def _guard(transpiler: Transpiler, choice: exp.Expr, part: exp.Expr, guard: exp.
     queries = list(part.find_all(exp.Select))
     is_long = sum(1 for _ in guard.walk()) * max(len(queries), 1) > _MOST_COPIED
     if is_long or _summarises(guard) or _summarises(part):
-        transpiler.doubt(
+        transpiler.note_gap(
             choice, "DuckDB runs a subquery in a branch that is not taken", kind=EarlyError
         )
         return

@@ -49,7 +49,7 @@ def hoist_summaries(transpiler: Transpiler, node: exp.Select, selected: Selected
         if any(
             isinstance(s, exp.Window) or not s.find(exp.Column) for s in _pasted(transpiler, clause)
         ):
-            transpiler.doubt(
+            transpiler.note_gap(
                 node, "DuckDB cannot pass this summary to a routine here", is_about_rows=True
             )
     items = list(node.expressions)
@@ -88,7 +88,7 @@ def hoist_summaries(transpiler: Transpiler, node: exp.Select, selected: Selected
     )
     is_by_place = all(places)
     if not is_by_place and (node.args.get("distinct") or any(places)):
-        transpiler.doubt(
+        transpiler.note_gap(
             node, "DuckDB cannot sort by the result of this routine", is_about_rows=True
         )
     outer = ("expressions", "with_", "distinct", *(("order", "limit", "offset") * is_by_place))

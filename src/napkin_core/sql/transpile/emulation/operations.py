@@ -262,7 +262,7 @@ class Operation:
 
     def leave_open(self, reason: str, kind: type[OpenChoice] = OpenChoice) -> None:
         """The rule gives one of several answers that the engine may give."""
-        self.transpiler.doubt(self.node, reason, kind=kind)
+        self.transpiler.note_gap(self.node, reason, kind=kind)
 
     def fail(self, message: str) -> str:
         """The engine's own error."""

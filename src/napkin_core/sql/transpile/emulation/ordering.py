@@ -84,7 +84,7 @@ _TAKE_THE_FIRST = (
 )
 
 
-def survey(transpiler: Transpiler, nodes: list[exp.Expr]) -> None:
+def find_ordering(transpiler: Transpiler, nodes: list[exp.Expr]) -> None:
     analysis = transpiler.analysis
     if analysis.dialect.sqlglot.INDEX_OFFSET:
         for node in nodes:

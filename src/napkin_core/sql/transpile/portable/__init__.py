@@ -1,7 +1,7 @@
 """The operations that keep their meaning on PostgreSQL, SQLite, Redshift, BigQuery and Spark.
 
 As for DuckDB, a rule vouches for an operation on the sorts of operands that it names, and gives
-SQL for the engine. Anything else is a doubt, for which a real run refuses the statement.
+SQL for the engine. Anything else is a fidelity gap, and a real run refuses the statement.
 """
 
 from sqlglot import exp
@@ -49,7 +49,7 @@ def make_portable(transpiler: Transpiler, node: exp.Expr) -> None:
         try:
             _rewrite(transpiler, node)
         except NotEmulated as unsure:
-            transpiler.doubt(node, str(unsure) or why_unsure(transpiler, node))
+            transpiler.note_gap(node, str(unsure) or why_unsure(transpiler, node))
 
 
 def _literal(transpiler: Transpiler, node: exp.Expr) -> None:
@@ -59,7 +59,7 @@ def _literal(transpiler: Transpiler, node: exp.Expr) -> None:
         transpiler.put(node, lambda: exp.Literal.string(text))
     elif sort_of(found) == "decimal" and transpiler.target.quoted_strings:
         if len(node.name.replace(".", "").strip("0")) > 15:
-            transpiler.doubt(node, "SQLite keeps only 15 digits of this number")
+            transpiler.note_gap(node, "SQLite keeps only 15 digits of this number")
     elif sort_of(found) != "int" and found.kind != transpiler.target.fraction_type:
         kind = DOUBLE if sort_of(found) == "float" else SqlType("DECIMAL")
         transpiler.put(node, lambda: transpiler.cast(node, kind)).meta["constant"] = text

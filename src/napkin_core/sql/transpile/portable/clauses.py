@@ -26,7 +26,9 @@ _HAVE_QUALIFY = ("bigquery",)
 
 
 def refuse(transpiler: Transpiler, node: exp.Expr, what: str) -> None:
-    transpiler.doubt(node, f"{transpiler.target.title} has nothing like {what}", is_about_rows=True)
+    transpiler.note_gap(
+        node, f"{transpiler.target.title} has nothing like {what}", is_about_rows=True
+    )
 
 
 def check_relation(transpiler: Transpiler, node: exp.Expr, relation: FromItem) -> None:
@@ -87,7 +89,7 @@ def _align(transpiler: Transpiler, value: exp.Expr, own: SqlType, target: SqlTyp
         try:
             template = converted(transpiler, Operand(0, own, value, constant_of(value)), target)
         except NotEmulated:
-            transpiler.doubt(
+            transpiler.note_gap(
                 value, f"{transpiler.target.title} may give these values another type", True
             )
         else:
