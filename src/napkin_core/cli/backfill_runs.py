@@ -90,7 +90,7 @@ def initiate(options: argparse.Namespace) -> int:
         table, name = entry.table, reviewed.staging_name(session, entry)
         copy = copy_at(table, name)
         job = Job(this, session, table, copy, entry.days, options.parallelism, options.checks)
-        staging = job.work.existing(name)
+        staging = job.context.existing(name)
         staged = progress.BackfillProgress.of(staging)
         is_current = staged and staged.definition == job.progress.definition
         if is_current and reviewed.is_staged(entry, staging) and options.resumes is not False:
@@ -125,16 +125,16 @@ def complete(options: argparse.Namespace) -> int:
             return _nothing_to_complete(this, session, found if options.name else [])
 
     def swap(this: RunContext, session: Session, entry: BackfillEntry) -> int:
-        table, work = entry.table, BuildContext(this, entry.table, session)
+        table, context = entry.table, BuildContext(this, entry.table, session)
         words = f"{entry.days} of {table.db_name} from {reviewed.staging_name(session, entry)}"
         if options.dry_run:
             print(project.masker(f"Would replace {words}.\n{_DRY}"))
             return 0
         this.look(session)
         with _recorded(this, table, options) as outcome:
-            swapping = partial(reviewed.swap, work, entry, options.checks)
+            swapping = partial(reviewed.swap, context, entry, options.checks)
             outcome.rows, backup = interruptibly(swapping, session.stop)
-        _warn(project, work.warnings)
+        _warn(project, context.warnings)
         print(project.masker(f"Replaced {words}: {counted(outcome.rows or 0, 'row')}."))
         if backup:
             print(project.masker(f"{backup} holds the table as it was, until you drop it."))
@@ -242,7 +242,7 @@ def _fill(job: Job, options: argparse.Namespace, keeps_progress: bool) -> int:
             finish = partial(filling.finish, keeps_progress)
             total.diagnostics = interruptibly(finish, job.session.stop)
             total.status = Status.FAILED if total.diagnostics else Status.SUCCEEDED
-            _warn(job.run.project, job.work.warnings)
+            _warn(job.run.project, job.context.warnings)
     total.seconds = time.perf_counter() - started
     print(job.run.project.masker("\n".join(_summary_lines(job, filling, total))))
     return {Status.SUCCEEDED: 0, Status.FAILED: 1}.get(total.status, INTERRUPTED)

@@ -80,7 +80,7 @@ def delete(options: argparse.Namespace) -> int:
     with connected(project, options, is_writing=not options.dry_run) as warehouse:
         run = RunContext(project, warehouse, options.adopt)
         plan = make_plan(run, selection, {}, rebuilds=True)
-        tables = plan.work[::-1]
+        tables = plan.context[::-1]
         try:
             if not options.dry_run:
                 ownership.delete(run, tables)

@@ -69,14 +69,14 @@ def result_of(run: RunContext, table: Table) -> Iterator[Rows]:
     for script in sql.first:
         require_parameters(script, program.values)
     with closing(run.warehouse.session()) as session:
-        work = BuildContext(run, table, session)
+        context = BuildContext(run, table, session)
         if session.is_staged:
             _refuse_lasting_writes(program)
         else:
             session.execute("BEGIN")
-        execute_own(work, program.prelude())
+        execute_own(context, program.prelude())
         query = program.query()
-        with work.blaming(query):
+        with context.blaming(query):
             yield session.stream(query.value)
 
 
@@ -96,7 +96,7 @@ def bytes_processed(run: RunContext, table: Table) -> int | None:
     today = datetime.now(UTC).date()
     window = Window(today - timedelta(1), today) if table.action == "incremental_by_time" else None
     with closing(run.warehouse.session()) as session:
-        work = BuildContext(run, table, session)
+        context = BuildContext(run, table, session)
         is_init = not (table.is_incremental and session.relation(table.db_name))
         program = run.program(table, is_init, window)
         if problems := run.project.sql(table).problems:
@@ -106,6 +106,6 @@ def bytes_processed(run: RunContext, table: Table) -> int | None:
         statements = [step.sql for step in program.prelude()]
         costs = []
         for query in program.own_queries():
-            with work.blaming(query):
+            with context.blaming(query):
                 costs.append(session.bytes_read_by([*statements, query.value]))
         return None if None in costs else sum(filter(None, costs))

@@ -22,51 +22,51 @@ ROWS_SHOWN = 5
 
 
 def audit(
-    work: BuildContext,
+    context: BuildContext,
     program: Program,
     relation: Name,
     pick: Callable[[Iterator[Audit]], Iterable[Audit]] = list,
 ) -> None:
     """`pick` may leave rules out, or narrow them to some rows."""
-    table = work.table
+    table = context.table
     has_rules = table.contract or table.key or table.settings.get("assertions")
     if not has_rules and table.action != "incremental_by_time":
         return
-    shape = work.session.columns(relation)
-    _conclude(work, list(_wrong_columns(work, program, relation, shape)))
+    shape = context.session.columns(relation)
+    _conclude(context, list(_wrong_columns(context, program, relation, shape)))
     rules = Audits(program, relation, shape)
     of_contract = list(pick(rules.of_contract()))
     if shared := [rule.condition for rule in of_contract if rule.condition]:
         sql = f"SELECT 1 FROM {program.dialect.sql(relation)} WHERE {' OR '.join(shared)} LIMIT 1"
-        with work.blaming(program.text(sql)):
-            if not work.session.fetch(sql):
+        with context.blaming(program.text(sql)):
+            if not context.session.fetch(sql):
                 of_contract = [rule for rule in of_contract if not rule.condition]
     asserted = pick(rules.of_assertions())
-    breaches = (_breach(work, rule, relation) for rule in [*of_contract, *asserted])
-    _conclude(work, list(filter(None, breaches)))
+    breaches = (_breach(context, rule, relation) for rule in [*of_contract, *asserted])
+    _conclude(context, list(filter(None, breaches)))
 
 
-def _conclude(work: BuildContext, found: list[Diagnostic]) -> None:
+def _conclude(context: BuildContext, found: list[Diagnostic]) -> None:
     """`ignore` silences a check, and a warning. It lets no wrong row be published."""
     warnings = (d for d in found if not d.is_error)
-    work.warnings += [d for d in warnings if not work.project.is_ignored(d, work.table)]
+    context.warnings += [d for d in warnings if not context.project.is_ignored(d, context.table)]
     if errors := [d for d in found if d.is_error]:
         raise InputError(*errors)
 
 
-def _breach(work: BuildContext, rule: Audit, relation: Name) -> Diagnostic | None:
-    session, severity = work.session, rule.severity
+def _breach(context: BuildContext, rule: Audit, relation: Name) -> Diagnostic | None:
+    session, severity = context.session, rule.severity
     if rule.raises:
-        return _raised(work, rule)
+        return _raised(context, rule)
     if rule.needs and rule.needs != relation:
         if session.attempt(f"SELECT 1 FROM {session.dialect.sql(rule.needs)} LIMIT 0"):
             message = f"{rule.needs} is not in the database, so this reference is not tested"
             return Diagnostic(rule.code, message, rule.place, None, Severity.WARNING)
         # A table that is built from this one cannot have its new rows yet.
-        below = work.project.graph.downstream([work.table])
+        below = context.project.graph.downstream([context.table])
         severity = Severity.WARNING if rule.needs in {e.db_name for e in below} else severity
     sample = _selecting("*", rule, f" LIMIT {ROWS_SHOWN}")
-    with work.blaming(sample):
+    with context.blaming(sample):
         found = session.stream(sample.value)
         shown = list(found.values)
         is_all = len(shown) < ROWS_SHOWN
@@ -77,12 +77,12 @@ def _breach(work: BuildContext, rule: Audit, relation: Name) -> Diagnostic | Non
     return Diagnostic(rule.code, rule.breach, rule.place, hint, severity)
 
 
-def _raised(work: BuildContext, rule: Audit) -> Diagnostic | None:
+def _raised(context: BuildContext, rule: Audit) -> Diagnostic | None:
     """An error may spoil the transaction, so where the engine cannot go on, a warning stops too."""
     try:
-        error = work.session.attempt(rule.query.value)
+        error = context.session.attempt(rule.query.value)
     except DatabaseError as spoiling:
-        if work.session.is_stopped:
+        if context.session.is_stopped:
             raise Stopped from None
         return Diagnostic(rule.code, f"{rule.breach}: {spoiling}", rule.place)
     if error is None:
@@ -96,9 +96,9 @@ def _selecting(what: str, rule: Audit, ending: str = "") -> Text:
 
 
 def _wrong_columns(
-    work: BuildContext, program: Program, relation: Name, shape: Shape
+    context: BuildContext, program: Program, relation: Name, shape: Shape
 ) -> Iterator[Diagnostic]:
-    table, case = work.table, program.dialect.columns
+    table, case = context.table, program.dialect.columns
     named = [*table.settings.each("key"), *table.options.each("timestamp_column")]
     for name, place in (*named, *named_columns(table)):
         if not shape.find(name, case):
@@ -113,7 +113,7 @@ def _wrong_columns(
             missing = missing_column(declared.name, place, "the query", shape)
             yield replace(missing, code="contract-mismatch")
         elif not program.dialect.quoted_strings:
-            yield from _wrong_type(work, program, relation, declared, found, place)
+            yield from _wrong_type(context, program, relation, declared, found, place)
     extra = [column.name for column in shape.columns if column not in matches.values()]
     if extra and not contract.is_open:
         hint = "declare it, or allow more with extra_columns: true"
@@ -122,23 +122,23 @@ def _wrong_columns(
 
 
 def _wrong_type(
-    work: BuildContext,
+    context: BuildContext,
     program: Program,
     relation: Name,
     declared: Column,
     found: Column,
     place: Place,
 ) -> Iterator[Diagnostic]:
-    project, dialect = work.project, program.dialect
+    project, dialect = context.project, program.dialect
     actual = found.type if project.dialect is dialect else found.type.roughly()
     differing = differences(declared.name, declared.type, actual, project.dialect)
     wrong = [difference for difference in differing if difference.is_certain]
     if not wrong and (found.type != NULL or not declared.type.is_known):
         return
-    inferred = work.run.inferred_shape(work.table).find(declared, project.dialect.columns)
+    inferred = context.run.inferred_shape(context.table).find(declared, project.dialect.columns)
     if found.type != NULL and (inferred is None or inferred.type != NULL):
         yield from (Diagnostic("contract-mismatch", f'"{d.path}" {d.text}', place) for d in wrong)
     elif program.kind == "TABLE":
         # A bare NULL fits the contract, whatever type the engine chose for it.
-        text = work.session.type_text_of(declared.type)
-        work.session.type_nulls(relation, dialect.quote(found.name), text)
+        text = context.session.type_text_of(declared.type)
+        context.session.type_nulls(relation, dialect.quote(found.name), text)

@@ -51,10 +51,10 @@ class Build:
 
     is_backfill = False
 
-    def __init__(self, work: BuildContext, is_redo: bool) -> None:
-        self._work = work
-        self._table = work.table
-        self._session = work.session
+    def __init__(self, context: BuildContext, is_redo: bool) -> None:
+        self._context = context
+        self._table = context.table
+        self._session = context.session
         self._is_redo = is_redo
         self._old: Relation | None = None
         self._keeps_rows = False
@@ -64,21 +64,23 @@ class Build:
 
     def run(self) -> int | None:
         """The number of rows written, which for a view is None."""
-        work = self._work
+        context = self._context
         # A backfill prepares a day in one thread, and builds it in another.
-        work.run.translator.read_columns_from(work.session)
-        refuse_known_mistakes(work)
-        refuse_lineage_breaches(work)
+        context.run.translator.read_columns_from(context.session)
+        refuse_known_mistakes(context)
+        refuse_lineage_breaches(context)
         self._old = self._claim()
         self._new_mark = self._next_mark()
         if self._old and not self._is_redo:
-            refuse_changed_action(work, self._old, self._new_mark.before)
-        publish(work.run, work.session, routines_for(work.project, self._table))
-        work.is_redefined = self._new_mark.fingerprint != self._new_mark.before.get("fingerprint")
+            refuse_changed_action(context, self._old, self._new_mark.before)
+        publish(context.run, context.session, routines_for(context.project, self._table))
+        context.is_redefined = self._new_mark.fingerprint != self._new_mark.before.get(
+            "fingerprint"
+        )
         try:
             rows = self._build()
         except BrokenView as broken:
-            raise breaks_view(work, "the new columns", broken) from None
+            raise breaks_view(context, "the new columns", broken) from None
         except UnsafeChange as error:
             message, _, hint = str(error).partition("\n")
             raise InputError.at(self._table.place, "unsafe-update", message, hint or None) from None
@@ -87,23 +89,23 @@ class Build:
                 # Rows that break the rules are not worth resuming from.
                 self._staging.drop()
             raise
-        work.run.marks[self._table] = self._written_mark
+        context.run.marks[self._table] = self._written_mark
         self._tidy_up()
         return rows
 
     def _claim(self) -> Relation | None:
-        return claim(self._work, self._table.db_name)
+        return claim(self._context, self._table.db_name)
 
     def _next_mark(self) -> NextMark:
-        return NextMark(self._work, self._old)
+        return NextMark(self._context, self._old)
 
     def _programs(self, is_init: bool) -> list[Program]:
-        run, table = self._work.run, self._table
-        latest = latest_loaded_day(self._work, self._new_mark.reached)
-        first, *later = windows(self._work, latest)
+        run, table = self._context.run, self._table
+        latest = latest_loaded_day(self._context, self._new_mark.reached)
+        first, *later = windows(self._context, latest)
         programs = [run.program(table, is_init, first)]
         programs += [run.program(table, False, days) for days in later]
-        if first and latest and (earlier := earlier_windows(self._work, self._new_mark.before)):
+        if first and latest and (earlier := earlier_windows(self._context, self._new_mark.before)):
             # The days between those and the usual window stay as they are.
             if earlier[-1].until < first.cutoff:
                 programs[0].kept = [Window(earlier[-1].until, first.cutoff)]
@@ -116,23 +118,23 @@ class Build:
 
     def _show_past(self, program: Program) -> None:
         """A watermark would pass over the rows of the window, which are about to be replaced."""
-        work = self._work
+        context = self._context
         if not self._keeps_rows or self._table.action != "incremental_by_time":
             return
-        with work.run.translator.lock:
-            is_watermark = is_only_filtered_by_itself(work.run.dry_runs, self._table)
+        with context.run.translator.lock:
+            is_watermark = is_only_filtered_by_itself(context.run.dry_runs, self._table)
         if is_watermark:
-            past = past_query(work, program)
+            past = past_query(context, program)
             has_past = self._session.fetch(f"SELECT 1 FROM ({past}) AS past LIMIT 1")
             program.see_only(past, is_first=not has_past)
 
     def _check_batch(self, program: Program, batch: Name) -> None:
         if self._keeps_rows and self._table.action == "incremental_by_time":
-            finder = self._work.run.finder(self._new_mark.moving_variables)
-            WindowGuard(self._work, program, batch, finder, self.is_backfill).check()
+            finder = self._context.run.finder(self._new_mark.moving_variables)
+            WindowGuard(self._context, program, batch, finder, self.is_backfill).check()
 
     def _test(self, program: Program, rows_at: Name) -> None:
-        audit(self._work, program, rows_at)
+        audit(self._context, program, rows_at)
 
     def _audit(self, programs: list[Program], rows_at: Name) -> None:
         """Once, on all the rows that the table will have."""
@@ -140,19 +142,19 @@ class Build:
         self._new_mark.describe_rows(programs, rows_at)
 
     def _build(self) -> int | None:
-        work, table = self._work, self._table
+        context, table = self._context, self._table
         is_init = self._is_first_build()
         self._keeps_rows = not is_init
         if not is_init:
-            refuse_hidden_rows(work, table.db_name)
+            refuse_hidden_rows(context, table.db_name)
             self._new_mark.find_reached()
         if is_init or table.action != "incremental_append":
-            refuse_cascades(work, self._old)
+            refuse_cascades(context, self._old)
         programs = self._programs(is_init)
         if table.action == "python":
             self._execute_own([*programs[0].hooks("pre_hooks"), *programs[0].prelude()])
             kind = StagingInBulk if self._session.is_staged else Staging
-            self._staging = kind(work, programs[0])
+            self._staging = kind(context, programs[0])
             self._staging.fill(starts_afresh=self._is_redo)
         if isinstance(self._session, StagedSession):
             with self._session.discarding():
@@ -186,11 +188,11 @@ class Build:
         return None if first.kind == "VIEW" else sum(count or 0 for count in counts)
 
     def _publish_from_stages(self, programs: list[Program]) -> int | None:
-        work, first = self._work, programs[0]
+        context, first = self._context, programs[0]
         if self._staging is None:
             self._execute_own(first.hooks("pre_hooks"))
         old, mark = self._old, self._new_mark
-        stages = WriteAuditPublish(work, old, self._show_past, self._check_batch)
+        stages = WriteAuditPublish(context, old, self._show_past, self._check_batch)
         stages.make(programs, self._staging.query() if self._staging else None)
         self._audit(programs, stages.outcome())
         mark.notes |= stages.notes()
@@ -206,19 +208,19 @@ class Build:
         return stages.count if first.kind == "TABLE" else None
 
     def _execute_own(self, steps: Sequence[Step]) -> None:
-        execute_own(self._work, steps)
-        require_same_home(self._work, steps)
+        execute_own(self._context, steps)
+        require_same_home(self._context, steps)
         if any(step.function or _MAY_MAKE_OR_DROP.match(step.sql) for step in steps):
             now = self._session.relation(self._table.db_name)
             self._old = now and now._replace(comment=self._old.comment if self._old else "")
 
     def _write(self, program: Program, programs: list[Program]) -> int | None:
-        work, table, is_last = self._work, self._table, program is programs[-1]
+        context, table, is_last = self._context, self._table, program is programs[-1]
         self._show_past(program)
         if self._staging is None:
             self._execute_own(program.prelude())
         if table.action in ("incremental_by_time", "multipart"):
-            program.shape = query_shape(work, program)
+            program.shape = query_shape(context, program)
         epilogue = program.epilogue()
 
         def check(rows_at: Name) -> None:
@@ -228,37 +230,39 @@ class Build:
                 self._is_audited = True
 
         if program.is_init:
-            rows = replace_relation(work, program, self._old, self._fill, check)
+            rows = replace_relation(context, program, self._old, self._fill, check)
         else:
             kept = None if self._is_redo else self._old
             rows = update(
-                work, program, kept or Relation(table.db_name, "TABLE"), self._check_batch
+                context, program, kept or Relation(table.db_name, "TABLE"), self._check_batch
             )
         if epilogue:
             self._execute_own(epilogue)
             # It may have forced row-level security, and the audit must see every row.
             self._session.lift_row_security(table.db_name)
         if not is_last:
-            drop_temporaries(work, program)
-            work.execute(program.drop_past())
+            drop_temporaries(context, program)
+            context.execute(program.drop_past())
         return rows
 
     def _fill(self, program: Program) -> int | None:
-        work = self._work
+        context = self._context
         if self._table.action == "load_file":
-            rows = load(work, program, self._loads_natively)
+            rows = load(context, program, self._loads_natively)
         elif self._staging:
-            rows = work.execute([program.create(self._staging.query())])
+            rows = context.execute([program.create(self._staging.query())])
             self._staging.drop()
         else:
-            rows = work.execute(program.build())
+            rows = context.execute(program.build())
         if program.kind != "VIEW":
             count = f"SELECT count(*) FROM {program.dialect.sql(program.built)}"
             return self._session.value(count) if rows is None else rows
         if program.dialect.quoted_strings:
             # SQLite looks at a view's query only when it is read.
             query = program.query()
-            work.execute([program.step("try the view", "SELECT * FROM (\n", query, "\n) LIMIT 0")])
+            context.execute(
+                [program.step("try the view", "SELECT * FROM (\n", query, "\n) LIMIT 0")]
+            )
         return None
 
     def _mark(self, program: Program, own_steps: list[Step]) -> None:
@@ -275,7 +279,7 @@ class Build:
         """The table is published by now, so a failure here can only be a warning."""
         try:
             with suppress(Stopped):
-                self._work.execute(self._work.after_commit)
+                self._context.execute(self._context.after_commit)
         except InputError as error:
             for diagnostic in error.diagnostics:
-                self._work.warnings.append(replace(diagnostic, severity=Severity.WARNING))
+                self._context.warnings.append(replace(diagnostic, severity=Severity.WARNING))

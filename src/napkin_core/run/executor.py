@@ -80,12 +80,12 @@ class Executor:
         finally:
             while self._idle:
                 self._idle.pop().close()
-        for table in self.plan.work:
+        for table in self.plan.context:
             self._finish(table, TableOutcome(Status.SKIPPED))
 
     def _create_namespaces(self) -> None:
         """Before the builds, which would conflict over it."""
-        names = {table.db_name.key[:-1]: table.db_name for table in self.plan.work}
+        names = {table.db_name.key[:-1]: table.db_name for table in self.plan.context}
         with closing(self.run.warehouse.session()) as session:
             for key, name in names.items():
                 try:
@@ -95,7 +95,7 @@ class Executor:
 
     def _schedule(self) -> None:
         """Tables with no work pass through too, so that order holds across them."""
-        order = TopologicalSorter(waits_for(self.run.project, self.plan.work))
+        order = TopologicalSorter(waits_for(self.run.project, self.plan.context))
         order.prepare()
         waiting, running, most = deque[Table](), 0, concurrency(self.run)
         conflicted: list[Table] = []
@@ -148,9 +148,9 @@ class Executor:
         try:
             self.on_start(table)
             outcome = self._outcome_of(table)
-            work = self._active.get(table)
-            is_conflict = work is not None and work.session.has_met_conflict
-            outcome.has_published = work is not None and work.has_published
+            context = self._active.get(table)
+            is_conflict = context is not None and context.session.has_met_conflict
+            outcome.has_published = context is not None and context.has_published
             may_repeat = is_conflict and not is_alone and not outcome.has_published
             if outcome.status is Status.FAILED and may_repeat:
                 outcome = None
@@ -180,21 +180,21 @@ class Executor:
             raise refusal
         with self._guard:
             idle = self._idle.pop() if self._idle else None
-        work = BuildContext(self.run, table, idle or self.run.warehouse.session())
+        context = BuildContext(self.run, table, idle or self.run.warehouse.session())
         is_reusable = False
         try:
             with self._guard:
-                self._active[table] = work
-            rows = Build(work, self.is_redo).run()
+                self._active[table] = context
+            rows = Build(context, self.is_redo).run()
             # On a server, only the end of a session frees its lock.
-            is_reusable = self.run.warehouse.is_exclusive and not work.may_leave_traces
+            is_reusable = self.run.warehouse.is_exclusive and not context.may_leave_traces
         finally:
             with self._guard:
                 if is_reusable:
-                    self._idle.append(work.session)
+                    self._idle.append(context.session)
                 else:
-                    work.session.close()
-        return TableOutcome(Status.SUCCEEDED, rows, diagnostics=work.warnings)
+                    context.session.close()
+        return TableOutcome(Status.SUCCEEDED, rows, diagnostics=context.warnings)
 
     def _finish(self, table: Table, outcome: TableOutcome) -> None:
         """Only a table's first outcome counts."""
@@ -209,13 +209,13 @@ class Executor:
         while True:
             with self._guard:
                 self.was_interrupted = True
-                for work in list(filter(None, self._active.values())):
-                    work.session.stop()
+                for context in list(filter(None, self._active.values())):
+                    context.session.stop()
                     # A stopped session commits nothing, so it is safe to leave behind.
-                    is_away = work.is_in_plugin or work.session in self.run.translator.busy
+                    is_away = context.is_in_plugin or context.session in self.run.translator.busy
                     if is_away and time.monotonic() > deadline:
-                        del self._active[work.table]
-                        self._finish(work.table, TableOutcome(Status.INTERRUPTED))
+                        del self._active[context.table]
+                        self._finish(context.table, TableOutcome(Status.INTERRUPTED))
                 if not self._active:
                     return
             time.sleep(0.02)

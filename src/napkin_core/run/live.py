@@ -74,10 +74,10 @@ class Live:
         if not project.sql(table).is_readable or project.graph.cycle_through(table):
             raise Blocked([table])
         with closing(self._run.warehouse.session()) as session:
-            work = BuildContext(self._run, table, session)
-            inputs = dict(self._inputs(work))
+            context = BuildContext(self._run, table, session)
+            inputs = dict(self._inputs(context))
             program = self._run.program(table)
-            program.shape = shape = self._columns_of(work, program, inputs)
+            program.shape = shape = self._columns_of(context, program, inputs)
             if table.action == "python":
                 return
             self._shapes[table.db_name] = inputs[table.db_name] = shape
@@ -85,18 +85,18 @@ class Live:
                 if not shape.find(name, session.dialect.columns):
                     raise InputError(missing_column(name, place, table.name, shape))
             if table.contract:
-                yield from compare(project, table, table.contract, self._as_told(work, shape))
+                yield from compare(project, table, table.contract, self._as_told(context, shape))
             for rule in Audits(program, table.db_name, shape).of_assertions():
-                self._bind(work, rule.query, self._shapes | inputs)
+                self._bind(context, rule.query, self._shapes | inputs)
         if table.is_incremental:
             with closing(self._run.warehouse.session()) as session:
                 update = self._run.program(table, is_init=False)
                 self._columns_of(BuildContext(self._run, table, session), update, inputs)
 
-    def _as_told(self, work: BuildContext, shape: Shape) -> Shape:
+    def _as_told(self, context: BuildContext, shape: Shape) -> Shape:
         """A bare NULL fits any contract, whatever type the engine gives it."""
-        inferred, case = self._run.inferred_shape(work.table), self._project.dialect.columns
-        is_same = self._project.dialect is work.session.dialect
+        inferred, case = self._run.inferred_shape(context.table), self._project.dialect.columns
+        is_same = self._project.dialect is context.session.dialect
         columns = []
         for column in shape.columns:
             twin = inferred.find(column, case)
@@ -106,23 +106,25 @@ class Live:
             columns.append(column._replace(type=found, exact=is_same))
         return Shape(tuple(columns))
 
-    def _inputs(self, work: BuildContext) -> Iterator[tuple[Name, Shape]]:
-        for entry in self._project.graph.parents[work.table]:
+    def _inputs(self, context: BuildContext) -> Iterator[tuple[Name, Shape]]:
+        for entry in self._project.graph.parents[context.table]:
             if not isinstance(entry, Table):
                 continue
             if not entry.is_made_by_sql and entry.contract:
-                yield entry.db_name, stored_shape(replace(work, table=entry))
+                yield entry.db_name, stored_shape(replace(context, table=entry))
                 continue
             has_failed = any(diagnostic.is_error for diagnostic in self._verdict(entry))
             shape = self._shapes.get(entry.db_name)
             if shape is None and has_failed:
                 raise Blocked([entry], "live")
             if shape is None:
-                raise _Untried(f"it has not told the columns of {entry.name}", work.table.place)
+                raise _Untried(f"it has not told the columns of {entry.name}", context.table.place)
             yield entry.db_name, shape
-        work.session.subject = work.table.db_name
+        context.session.subject = context.table.db_name
 
-    def _columns_of(self, work: BuildContext, program: Program, inputs: dict[Name, Shape]) -> Shape:
+    def _columns_of(
+        self, context: BuildContext, program: Program, inputs: dict[Name, Shape]
+    ) -> Shape:
         known = dict(inputs)
         for script in program.scripts:
             try:
@@ -131,32 +133,34 @@ class Live:
                 place = error.diagnostics[0].place
                 raise _Untried("a parameter has no value; give it with --arg", place) from None
         if hooks := program.hooks("pre_hooks"):
-            place = hooks[0].text.locate(0) if hooks[0].text else work.table.place
-            if not self._binds(work, program.query(), known):
+            place = hooks[0].text.locate(0) if hooks[0].text else context.table.place
+            if not self._binds(context, program.query(), known):
                 raise _Untried("the query may need its pre_hooks to have run", place)
         for text in filter(None, (step.text for step in program.prelude())):
             made = only_statement(text, program.dialect)
             is_temporary = made is not None and made.is_temporary
             if made and made.subject and is_temporary and made.query and not made.column_names:
-                known[made.subject.name] = self._bind(work, text.slice(*made.query_extent), known)
+                known[made.subject.name] = self._bind(
+                    context, text.slice(*made.query_extent), known
+                )
             elif made and is_temporary and made.kind is StatementKind.FUNCTION:
-                with work.blaming(text):
-                    work.session.execute(text.value)
+                with context.blaming(text):
+                    context.session.execute(text.value)
             else:
                 raise _Untried("this statement would have to be run", text.locate(0))
-        if work.table.action == "incremental_by_time":
-            program.shape = self._bind(work, program.own_queries()[0], known)
-        return self._bind(work, program.query(), known)
+        if context.table.action == "incremental_by_time":
+            program.shape = self._bind(context, program.own_queries()[0], known)
+        return self._bind(context, program.query(), known)
 
-    def _binds(self, work: BuildContext, query: Text, known: dict[Name, Shape]) -> bool:
+    def _binds(self, context: BuildContext, query: Text, known: dict[Name, Shape]) -> bool:
         try:
-            self._bind(work, query, known)
+            self._bind(context, query, known)
         except InputError:
             return False
         return True
 
-    def _bind(self, work: BuildContext, query: Text, known: dict[Name, Shape]) -> Shape:
-        session, dialect = work.session, work.session.dialect
+    def _bind(self, context: BuildContext, query: Text, known: dict[Name, Shape]) -> Shape:
+        session, dialect = context.session, context.session.dialect
         used: dict[Name, str] = {}
 
         def stand_in(name: Name) -> Name | None:
@@ -181,11 +185,11 @@ class Live:
         else:
             whole = Text.join([Text.made_at(f"WITH {ctes}\n" if used else "\n", place), text])
         try:
-            with work.blaming(whole):
+            with context.blaming(whole):
                 return session.query_columns(whole.value)
         except InputError as error:
             said = error.diagnostics[0].message.lower()
-            for routine in routines_for(self._project, work.table):
+            for routine in routines_for(self._project, context.table):
                 if routine.name.last.text.lower() in said:
                     raise _Untried(f"{routine.name} may not be published yet", place) from None
             raise

@@ -31,9 +31,9 @@ _AS_TEXT = {
 }
 
 
-def stored_shape(work: BuildContext) -> Shape:
+def stored_shape(context: BuildContext) -> Shape:
     """The declared columns, with the names and types that the database will give them."""
-    contract, dialect = work.table.contract, work.session.dialect
+    contract, dialect = context.table.contract, context.session.dialect
     assert contract is not None
 
     def stored(column: Column) -> Column:
@@ -60,26 +60,28 @@ class NeedsSlowLoad(Exception):
     """DuckDB's own reader gave up, and took the transaction with it."""
 
 
-def load(work: BuildContext, program: Program, is_native: bool) -> int | None:
-    project, session, options = work.project, work.session, work.table.options
+def load(context: BuildContext, program: Program, is_native: bool) -> int | None:
+    project, session, options = context.project, context.session, context.table.options
     place = options.at("source")
-    path, shape = project.spec.path(options["source"], place), stored_shape(work)
+    path, shape = project.spec.path(options["source"], place), stored_shape(context)
     is_native = is_native and session.dialect.is_duckdb
     if is_native and (query := duckdb_query(path, shape, project.dialect, place)):
         try:
             return session.execute(program.create(query).sql)
         except DatabaseError:
             raise NeedsSlowLoad from None
-    table, text = rows_of_file(work, shape)
+    table, text = rows_of_file(context, shape)
     columns = definitions(shape.columns, project.dialect, session.dialect)
-    work.execute([program.step("make the table", f"{program.creation} ({columns})")])
-    with work.blaming(text):
+    context.execute([program.step("make the table", f"{program.creation} ({columns})")])
+    with context.blaming(text):
         session.insert(program.built, table.columns, table.rows)
     return None
 
 
-def rows_of_file(work: BuildContext, shape: Shape) -> tuple[DataTable, Text]:
+def rows_of_file(context: BuildContext, shape: Shape) -> tuple[DataTable, Text]:
     """With a text to blame, if the database refuses them."""
-    place = work.table.options.at("source")
-    path = work.project.spec.path(work.table.options["source"], place)
-    return read_rows(path, shape, work.project.dialect, place), Text.made_at(f"load {path}", place)
+    place = context.table.options.at("source")
+    path = context.project.spec.path(context.table.options["source"], place)
+    return read_rows(path, shape, context.project.dialect, place), Text.made_at(
+        f"load {path}", place
+    )

@@ -42,14 +42,14 @@ def with_rewrite(rewrites: list[list[str]], days: Window, is_same_run: bool) -> 
 class NextMark:
     """The mark of a run's build. Make it before the build reads anything."""
 
-    work: BuildContext
+    context: BuildContext
     old: Relation | None
     notes: Mark = field(default_factory=dict)
     sql: str | None = None
     """The digest of the SQL that makes the rows, if that is not today's."""
 
     def __post_init__(self) -> None:
-        run, table = self.work.run, self.work.table
+        run, table = self.context.run, self.context.table
         mark = self.old.mark if self.old else None
         is_own = not other_app(run.project, mark)
         self.before = (is_own and upgraded(run, table, mark)) or {}
@@ -62,16 +62,16 @@ class NextMark:
 
     def find_reached(self) -> None:
         """Before any row is written, since the rows tell where the mark does not."""
-        if self.work.table.action == "incremental_by_time":
-            self.reached = reached_day(self.work, self.before)
+        if self.context.table.action == "incremental_by_time":
+            self.reached = reached_day(self.context, self.before)
 
     def describe_rows(self, programs: Sequence[Program], rows_at: Name) -> None:
         """`rows_at` has all the rows that the table will have."""
-        work, table = self.work, self.work.table
+        context, table = self.context, self.context.table
         self._keeps_rows = not programs[0].is_init
         if not table.is_incremental:
             return
-        digest = self.sql or earlier_sql.sql_digest(work.project, table)
+        digest = self.sql or earlier_sql.sql_digest(context.project, table)
         versions = self.before.get("sql") if self._keeps_rows else None
         versions = versions or earlier_sql.all_by(digest)
         if columns := matched_by(table):
@@ -82,7 +82,7 @@ class NextMark:
         replaced = [days for program in programs for days in program.stretches_made]
         kept = [days for program in programs for days in program.kept]
         self.notes["sql"] = earlier_sql.after_replacing(
-            versions, digest, replaced, kept, lambda days: has_rows_in(work, rows_at, [days])
+            versions, digest, replaced, kept, lambda days: has_rows_in(context, rows_at, [days])
         )
         span = Window(replaced[0].cutoff, replaced[-1].until)
         reached = self._reached_after(span.cutoff, rows_at)
@@ -90,7 +90,7 @@ class NextMark:
         if self._is_rewrite(span.cutoff):
             earlier = self.before.get("rewrites", []) if self._keeps_rows else []
             self.notes["rewrites"] = with_rewrite(
-                earlier, span, self.before.get("run") == work.run.id
+                earlier, span, self.before.get("run") == context.run.id
             )
         optional = {"start": self._start_after(), "dates": self._dates}
         self.notes |= {key: value for key, value in optional.items() if value}
@@ -99,7 +99,7 @@ class NextMark:
     def _dates(self) -> dict[str, str]:
         """A digest of each date that a variable holds, or VARIES once it has been seen to."""
         found, before = {}, self.before.get("dates", {})
-        for name, value in date_variables(self.work.project, self.work.table).items():
+        for name, value in date_variables(self.context.project, self.context.table).items():
             digest = hashlib.sha256(str(value).encode()).hexdigest()[:4]
             found[name] = digest if before.get(name, digest) == digest else VARIES
         found.pop("run_date", None)
@@ -108,29 +108,33 @@ class NextMark:
     @property
     def moving_variables(self) -> frozenset[str]:
         varying = (name for name, digest in self._dates.items() if digest == VARIES)
-        return given_to_this_run(self.work.project).union(varying)
+        return given_to_this_run(self.context.project).union(varying)
 
     def _is_rewrite(self, cutoff: date) -> bool:
         """Whether it writes days from before the usual window."""
-        return self.reached is None or cutoff < cutoff_after(self.work, self.reached)
+        return self.reached is None or cutoff < cutoff_after(self.context, self.reached)
 
     def _start_after(self) -> str | None:
-        start = self.work.table.options.get("start_date")
+        start = self.context.table.options.get("start_date")
         before = self.before.get("start") if self._keeps_rows else start
         return min(start, before) if start and before else start
 
     def _reached_after(self, cutoff: date, rows_at: Name) -> date | None:
-        work, before = self.work, self.reached
-        if before and horizon(work) < before:
+        context, before = self.context, self.reached
+        if before and horizon(context) < before:
             # A run for an old date has not read what is new in its inputs.
             self._inputs = self.before.get("inputs", self._inputs)
-        latest = latest_day(work, rows_at, Window(cutoff, moved(horizon(work), 1)))
+        latest = latest_day(context, rows_at, Window(cutoff, moved(horizon(context), 1)))
         return max(filter(None, (before, latest)), default=None)
 
     def finished(self) -> Mark:
-        work = self.work
-        mark: Mark = {"run": work.run.id, **self._about_the_run(), "action": work.table.action}
-        if app := app_name(work.project):
+        context = self.context
+        mark: Mark = {
+            "run": context.run.id,
+            **self._about_the_run(),
+            "action": context.table.action,
+        }
+        if app := app_name(context.project):
             mark["app"] = app
         if self._keeps_rows:
             mark |= {k: self.before[k] for k in ("backfill", "rewrites") if k in self.before}

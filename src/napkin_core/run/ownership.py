@@ -13,19 +13,19 @@ from napkin_core.run.context import BuildContext, RunContext, refused
 from napkin_core.warehouses.model import MARK_VERSION, BrokenView, Mark, Relation, side_table
 
 
-def claim(work: BuildContext, name: Name) -> Relation | None:
+def claim(context: BuildContext, name: Name) -> Relation | None:
     """Locks the name until the session ends, and gives what has it now."""
-    place = work.table.place
-    for other in work.run.entries.get(work.session.key(name), ()):
-        if other is not work.table:
+    place = context.table.place
+    for other in context.run.entries.get(context.session.key(name), ()):
+        if other is not context.table:
             message = f"{name} is the same table in the database as the spec's {other.name}"
             raise InputError.at(place, "name-collision", message)
-    if not work.session.try_lock(name):
+    if not context.session.try_lock(name):
         message = f"another run is writing {name}"
         raise InputError.at(place, "locked", message, "try again when it has ended")
-    old = work.existing(name)
+    old = context.existing(name)
     if old is not None:
-        _require_right(work, old, name)
+        _require_right(context, old, name)
     return old
 
 
@@ -41,16 +41,18 @@ def other_app(project: Project, mark: Mark | None) -> str | None:
     return str(other) if own and other and other != own else None
 
 
-def _require_right(work: BuildContext, old: Relation, name: Name) -> None:
-    place = work.table.place
+def _require_right(context: BuildContext, old: Relation, name: Name) -> None:
+    place = context.table.place
     if old.mark and old.mark.get("version") != MARK_VERSION:
         message = f"a newer napkin made {name}"
         raise InputError.at(place, "not-adopted", message, "upgrade pytest-napkin")
-    if work.run.adopts:
+    if context.run.adopts:
         return
     hint = "give --adopt if napkin may take it over"
-    if other := other_app(work.project, old.mark):
-        message = f'{name} belongs to the project "{other}", and this is "{app_name(work.project)}"'
+    if other := other_app(context.project, old.mark):
+        message = (
+            f'{name} belongs to the project "{other}", and this is "{app_name(context.project)}"'
+        )
         hint = "rename the table, or give --adopt if this project may take it over"
         raise InputError.at(place, "not-adopted", message, hint)
     if old.mark:
@@ -59,15 +61,15 @@ def _require_right(work: BuildContext, old: Relation, name: Name) -> None:
     if old.kind != "TABLE":
         message = f"{name} is a view that napkin did not create"
         raise InputError.at(place, "not-adopted", message, hint)
-    if work.session.has_rows(name):
+    if context.session.has_rows(name):
         message = f"{name} has rows, and napkin did not create it"
         raise InputError.at(place, "not-adopted", message, hint)
 
 
-def breaks_view(work: BuildContext, change: str, broken: BrokenView) -> InputError:
+def breaks_view(context: BuildContext, change: str, broken: BrokenView) -> InputError:
     message = f"{change} would break the view {broken.view}, which the spec does not own"
     hint = f"{str(broken).splitlines()[0]}\nchange or drop it first, or add it to the spec"
-    return InputError.at(work.table.place, "breaks-view", message, hint)
+    return InputError.at(context.table.place, "breaks-view", message, hint)
 
 
 def delete(run: RunContext, tables: list[Table]) -> None:
@@ -75,33 +77,36 @@ def delete(run: RunContext, tables: list[Table]) -> None:
     with closing(run.warehouse.session()) as session:
         doomed: list[tuple[BuildContext, Relation]] = []
         for table in tables:
-            work = BuildContext(run, table, session)
-            staging = work.existing(side_table(session, table.db_name, "rows"))
-            if staging or work.existing(table.db_name):
-                found = [claim(work, table.db_name), staging if staging and staging.mark else None]
-                doomed += [(work, relation) for relation in found if relation]
+            context = BuildContext(run, table, session)
+            staging = context.existing(side_table(session, table.db_name, "rows"))
+            if staging or context.existing(table.db_name):
+                found = [
+                    claim(context, table.db_name),
+                    staging if staging and staging.mark else None,
+                ]
+                doomed += [(context, relation) for relation in found if relation]
         if session.is_staged:
             # No rollback could bring a table back, so each is tried before any is dropped.
-            for work, relation in doomed:
-                with _dropping(work, relation):
+            for context, relation in doomed:
+                with _dropping(context, relation):
                     pass
         with session.transaction():
-            for work, relation in doomed:
-                with _dropping(work, relation):
+            for context, relation in doomed:
+                with _dropping(context, relation):
                     session.drop(relation)
 
 
 @contextmanager
-def _dropping(work: BuildContext, relation: Relation) -> Iterator[None]:
+def _dropping(context: BuildContext, relation: Relation) -> Iterator[None]:
     try:
-        with work.session.guarding_views(relation, work.redefine):
+        with context.session.guarding_views(relation, context.redefine):
             yield
     except BrokenView as broken:
-        raise breaks_view(work, f"dropping {work.table.db_name}", broken) from None
+        raise breaks_view(context, f"dropping {context.table.db_name}", broken) from None
     except DatabaseError as error:
         advice = "drop that first; --from selects a table and the spec's readers of it"
         reason = re.sub(r"Use DROP \S+ CASCADE.*", advice, str(error))
-        raise refused(DatabaseError(reason), work.table.place) from None
+        raise refused(DatabaseError(reason), context.table.place) from None
 
 
 def leftovers(run: RunContext) -> list[Relation]:

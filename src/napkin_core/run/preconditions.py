@@ -18,18 +18,18 @@ from napkin_core.sql.types.columns import Column, Shape
 from napkin_core.warehouses.model import Mark, Relation
 
 
-def refuse_lineage_breaches(work: BuildContext) -> None:
+def refuse_lineage_breaches(context: BuildContext) -> None:
     """What cannot be traced is a warning, as it is partial in the rule's check."""
-    if work.project.spec.document.get("lineage_rules"):
-        with work.run.translator.lock:
-            found = list(_breaches(work, work.spec_table))
+    if context.project.spec.document.get("lineage_rules"):
+        with context.run.translator.lock:
+            found = list(_breaches(context, context.spec_table))
         if errors := [diagnostic for diagnostic in found if diagnostic.is_error]:
             raise InputError(*errors)
-        work.warnings += [replace(diagnostic, severity=Severity.WARNING) for diagnostic in found]
+        context.warnings += [replace(diagnostic, severity=Severity.WARNING) for diagnostic in found]
 
 
-def _breaches(work: BuildContext, table: Table) -> Iterator[Diagnostic]:
-    project, dry_runs = work.project, work.run.dry_runs
+def _breaches(context: BuildContext, table: Table) -> Iterator[Diagnostic]:
+    project, dry_runs = context.project, context.run.dry_runs
     rules = project.spec.document.map("lineage_rules")
     for name in rules:
         rule = rules.map(name)
@@ -37,7 +37,7 @@ def _breaches(work: BuildContext, table: Table) -> Iterator[Diagnostic]:
         if rule.get("never_read_by"):
             yield from forbidden_reads(project, rule, [table]) if table in guarded else ()
             continue
-        targets = [entry for entry in _showing_its_rows(work, table) if entry in guarded]
+        targets = [entry for entry in _showing_its_rows(context, table) if entry in guarded]
         if not targets:
             continue
         found = list(forbidden_flows(ColumnLineage(dry_runs), rule, targets, by_way_of=table))
@@ -51,50 +51,50 @@ def _breaches(work: BuildContext, table: Table) -> Iterator[Diagnostic]:
             yield Diagnostic("lineage-breach", message, rules.key_at(name), hint)
 
 
-def _showing_its_rows(work: BuildContext, table: Table) -> list[Entry]:
+def _showing_its_rows(context: BuildContext, table: Table) -> list[Entry]:
     """The table, and the views on it that the database has, which need no build to show them."""
-    project, found = work.project, list[Entry]([table])
+    project, found = context.project, list[Entry]([table])
     for entry in found:
         for reader in project.graph.children.get(entry, ()):
             is_view = isinstance(reader, Table) and project.target(reader) == "view"
             if is_view and reader not in found:
-                if work.session.key(reader.db_name) in work.run.present:
+                if context.session.key(reader.db_name) in context.run.present:
                     found.append(reader)
     return found
 
 
-def refuse_known_mistakes(work: BuildContext) -> None:
-    project, table = work.project, work.table
+def refuse_known_mistakes(context: BuildContext) -> None:
+    project, table = context.project, context.table
     sql = project.sql(table)
     problems = [d for d in sql.problems if not (sql.is_readable and project.is_ignored(d, table))]
     problems += [d for script in sql.hooks for d in writes_to_sources(project, script)]
     problems += [d for d in table.schema_problems if d.is_error]
     if cycle := project.graph.cycle_through(table):
-        problems.append(work.run.dry_runs.explain_cycle(cycle))
+        problems.append(context.run.dry_runs.explain_cycle(cycle))
     if problems:
         raise InputError(*problems)
     check_settings(project, table)
     for script in (*sql.first, *sql.update, *sql.hooks):
-        require_parameters(script, work.run.program(table).values)
+        require_parameters(script, context.run.program(table).values)
         if table.db_name in script.temporary_tables:
             message = f"a temporary table called {table.db_name} would hide the table itself"
             raise InputError.at(script.text.locate(0), "bad-script", message, "rename it")
 
 
-def refuse_changed_action(work: BuildContext, old: Relation, mark: Mark) -> None:
+def refuse_changed_action(context: BuildContext, old: Relation, mark: Mark) -> None:
     """The rows that an incremental table has gathered may be kept nowhere else."""
-    table, was = work.table, mark.get("action")
+    table, was = context.table, mark.get("action")
     # A key that gains a column tells more rows apart, and so replaces fewer.
     is_same = table.action == was and set(mark.get("by", ())) <= set(matched_by(table))
     if old.kind != "TABLE" or is_same:
         return
     if is_released_form(mark) and not table.is_incremental:
-        is_gathered = was_incremental(work, mark)
+        is_gathered = was_incremental(context, mark)
     else:
         is_gathered = was in INCREMENTAL
-    if not is_gathered or (table.is_incremental and work.run.adopts):
+    if not is_gathered or (table.is_incremental and context.run.adopts):
         return
-    if work.session.has_rows(old.name):
+    if context.session.has_rows(old.name):
         new, built_by = table.action, was or "an incremental action"
         if new == was:
             new, built_by = (
@@ -120,30 +120,30 @@ def matched_by(table: Table) -> list[str]:
     return [name.lower() for name in names]
 
 
-def refuse_hidden_rows(work: BuildContext, name: Name) -> None:
-    if work.session.hides_rows(name):
+def refuse_hidden_rows(context: BuildContext, name: Name) -> None:
+    if context.session.hides_rows(name):
         message = f"row-level security hides rows of {name} from this role, so it cannot be updated"
         hint = "run as a role that may see and change every row of it"
-        raise InputError.at(work.table.place, "unsafe-update", message, hint)
+        raise InputError.at(context.table.place, "unsafe-update", message, hint)
 
 
-def refuse_cascades(work: BuildContext, old: Relation | None) -> None:
+def refuse_cascades(context: BuildContext, old: Relation | None) -> None:
     if old is None or old.kind != "TABLE":
         return
-    if others := work.session.cascades_from(old.name):
-        message = f"deleting rows of {work.table.db_name} would change {others[0]} too"
+    if others := context.session.cascades_from(old.name):
+        message = f"deleting rows of {context.table.db_name} would change {others[0]} too"
         hint = "drop its foreign key, or the key's ON DELETE action"
-        raise InputError.at(work.table.place, "unsafe-update", message, hint)
+        raise InputError.at(context.table.place, "unsafe-update", message, hint)
 
 
-def query_shape(work: BuildContext, program: Program) -> Shape:
+def query_shape(context: BuildContext, program: Program) -> Shape:
     """The columns of its query or of its joined parts, which must have those that it names."""
-    options, case = work.table.options, program.dialect.columns
+    options, case = context.table.options, program.dialect.columns
     keys: dict[str, Column] = {}
     rest: list[Column] = []
     for query in program.own_queries():
-        with work.blaming(query):
-            shape = work.session.query_columns(query.value)
+        with context.blaming(query):
+            shape = context.session.query_columns(query.value)
         for name, place in (*options.each("using"), *options.each("timestamp_column")):
             if (found := shape.find(name, case)) is None:
                 raise InputError(missing_column(name, place, "the query", shape))

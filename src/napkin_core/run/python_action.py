@@ -31,15 +31,15 @@ _POSITION = Column("__napkin_position", BIGINT)
 
 
 class Staging:
-    def __init__(self, work: BuildContext, program: Program) -> None:
-        self._work = work
+    def __init__(self, context: BuildContext, program: Program) -> None:
+        self._context = context
         self._program = program
-        self._session = work.session
-        self._shape = stored_shape(work)
+        self._session = context.session
+        self._shape = stored_shape(context)
         self._columns = (*self._shape.columns, _DIGEST, _POSITION)
         self._by_key = {column.name.lower(): n for n, column in enumerate(self._shape.columns)}
-        self._place = work.table.options.at("function")
-        self.name = side_table(work.session, work.table.db_name, "rows")
+        self._place = context.table.options.at("function")
+        self.name = side_table(context.session, context.table.db_name, "rows")
         self._sql = program.dialect.sql(self.name)
 
     def fill(self, starts_afresh: bool) -> None:
@@ -56,7 +56,9 @@ class Staging:
 
     def _calls(self, done: set[str]) -> Iterator[tuple[str, Iterator[Sequence[Any]]]]:
         """For each input that is not done. Leaves in `done` those that the query gives no more."""
-        function = self._work.project.spec.plugins.function(self._work.table.options["function"])
+        function = self._context.project.spec.plugins.function(
+            self._context.table.options["function"]
+        )
         assert function is not None
         seen = Counter[str]()
         for row in self._inputs():
@@ -76,32 +78,32 @@ class Staging:
         self._session.execute(f"DROP TABLE IF EXISTS {self._sql}")
 
     def _prepare(self, starts_afresh: bool) -> set[str]:
-        session, project = self._session, self._work.project
+        session, project = self._session, self._context.project
         columns = definitions(self._columns, project.dialect, session.dialect)
         # Rows that other code has made are not resumed from.
-        code = code_digest(self._work.run, self._work.table)
+        code = code_digest(self._context.run, self._context.table)
         layout = hashlib.sha256(f"{columns}{code}".encode()).hexdigest()[:16]
         old = session.relation(self.name)
         if old and old.mark and old.mark.get("layout") == layout and not starts_afresh:
-            session.restrict_like(self.name, self._work.table.db_name)
+            session.restrict_like(self.name, self._context.table.db_name)
             sql = f"SELECT {_DIGEST.name} FROM {self._sql} WHERE {_POSITION.name} IS NULL"
             return {row[0] for row in session.stream(sql).values}
-        mark = {"staging_for": session.dialect.sql(self._work.table.db_name), "layout": layout}
+        mark = {"staging_for": session.dialect.sql(self._context.table.db_name), "layout": layout}
         with session.transaction():
             if old and old.mark:
                 self.drop()
             session.create_empty(Relation(self.name, "TABLE", comment_with("", mark)), columns)
-            session.restrict_like(self.name, self._work.table.db_name)
+            session.restrict_like(self.name, self._context.table.db_name)
         return set()
 
     def _inputs(self) -> Iterator[dict[str, Any]]:
         """Copied first, so that the function may take its time, and read in pages."""
         program, session = self._program, self._session
-        self._work.may_leave_traces = True
+        self._context.may_leave_traces = True
         numbered = f"SELECT row_number() OVER () AS {_POSITION.name}, input.* FROM (\n"
         opening = f"CREATE {program.syntax.temporary_table} {_INPUTS} AS {numbered}"
         step = program.step("read the inputs", opening, program.query(), "\n) AS input")
-        self._work.execute([step])
+        self._context.execute([step])
         session.execute(f"CREATE INDEX {_INPUTS}_order ON {_INPUTS} ({_POSITION.name})")
         for start in count(1, ROWS_AT_ONCE):
             within = f"{_POSITION.name} BETWEEN {start} AND {start + ROWS_AT_ONCE - 1}"
@@ -114,7 +116,7 @@ class Staging:
     def _yielded(
         self, function: Callable[..., Any], row: dict[str, Any]
     ) -> Iterator[Sequence[Any]]:
-        with self._work.calling_plugin(self._place):
+        with self._context.calling_plugin(self._place):
             result = function(row)
             for item in [result] if isinstance(result, Mapping) else result or ():
                 yield self._typed(item)
@@ -128,7 +130,7 @@ class Staging:
             position = self._position_of(str(name))
             declared = self._shape.columns[position].type
             try:
-                values[position] = typed_value(value, declared, self._work.project.dialect)
+                values[position] = typed_value(value, declared, self._context.project.dialect)
             except ValueError as error:
                 message = f'the function yields a bad "{name}": {error}'
                 raise InputError.at(self._place, "bad-cell", message) from None
@@ -174,7 +176,7 @@ class StagingInBulk(Staging):
         """Copied to a file first, since a result that is read slowly expires."""
         query = self._program.text("\n", self._program.query())
         with tempfile.TemporaryFile() as file:
-            with self._work.blaming(query):
+            with self._context.blaming(query):
                 rows, total = self._session.stream(query.value), 0
                 for values in rows.values:
                     pickle.dump(dict(zip(rows.names, values, strict=True)), file)

@@ -152,9 +152,9 @@ def _store(run: RunContext, session: Session, table: Table, mark: Mark) -> None:
             session.set_comment(relation, comment)
 
 
-def was_incremental(work: BuildContext, mark: Mark) -> bool:
+def was_incremental(context: BuildContext, mark: Mark) -> bool:
     """The mark does not say. The history may, or the table's present SQL under another action."""
-    run, table, session = work.run, work.table, work.session
+    run, table, session = context.run, context.table, context.session
     if mark.keys() & {"adopted", "backfill"}:
         return True
     last = run.last_rows.get(table)

@@ -16,49 +16,49 @@ Check = Callable[[Name], None]
 
 
 def replace_relation(
-    work: BuildContext, program: Program, old: Relation | None, fill: Fill, check: Check
+    context: BuildContext, program: Program, old: Relation | None, fill: Fill, check: Check
 ) -> int | None:
     """`fill` makes it, and `check` is told where its rows are. Gives the number of rows."""
-    session, name = work.session, work.table.db_name
+    session, name = context.session, context.table.db_name
     is_in_place = old is not None and old.kind == program.kind and program.replaces
     # Only what was claimed is ever dropped, whatever else the name might be found to mean.
     program.is_name_free = not is_in_place
     if program.is_staged:
         program.has_unlogged_stage = session.has_publications()
         rows = fill(program)
-        _publish_stage(work, program, old, check)
+        _publish_stage(context, program, old, check)
         return rows
     rows = None
     if program.kind == "MATERIALIZED VIEW":
-        rows = _materialize(work, program, old)
+        rows = _materialize(context, program, old)
     elif not is_in_place or program.syntax.replaces_tables:
-        with _replacing(work, old, drops=not is_in_place):
+        with _replacing(context, old, drops=not is_in_place):
             rows = fill(program)
     elif not session.change_view(name, program.build()[-1].sql):
         # PostgreSQL replaces a view in place only if its columns stay.
-        with _replacing(work, old, drops=True):
+        with _replacing(context, old, drops=True):
             rows = fill(program)
     check(name)
     return rows
 
 
 def _publish_stage(
-    work: BuildContext, program: Program, old: Relation | None, check: Check
+    context: BuildContext, program: Program, old: Relation | None, check: Check
 ) -> None:
-    session, name = work.session, work.table.db_name
+    session, name = context.session, context.table.db_name
     session.analyze(program.stage)
-    earlier_warnings = len(work.warnings)
+    earlier_warnings = len(context.warnings)
     check(program.stage)
     has_epilogue = bool(program.epilogue())
     if has_epilogue:
         session.before_commit.append(partial(session.analyze, name))
-    is_final = not (has_epilogue or work.table.settings.get("post_hooks"))
-    if old is None or not session.refill(old, program.stage, work.redefine, is_final):
-        with _replacing(work, old, drops=False):
+    is_final = not (has_epilogue or context.table.settings.get("post_hooks"))
+    if old is None or not session.refill(old, program.stage, context.redefine, is_final):
+        with _replacing(context, old, drops=False):
             if old is not None:
                 session.truncate_if_published(name)
-                _drop(work, old)
-            work.execute(program.publish())
+                _drop(context, old)
+            context.execute(program.publish())
         if program.has_unlogged_stage:
             session.analyze(name)
         if old is not None:
@@ -66,38 +66,40 @@ def _publish_stage(
         return
     session.analyze(name)
     if session.has_triggers(name):
-        del work.warnings[earlier_warnings:]
+        del context.warnings[earlier_warnings:]
         check(name)
     if vacuum := session.vacuum_statement(name):
-        work.after_commit.append(program.step("free the space of the old rows", vacuum))
+        context.after_commit.append(program.step("free the space of the old rows", vacuum))
 
 
-def _materialize(work: BuildContext, program: Program, old: Relation | None) -> int | None:
+def _materialize(context: BuildContext, program: Program, old: Relation | None) -> int | None:
     """A refresh writes rows that every snapshot sees, where CREATE would hide them from some."""
-    session = work.session
-    with _replacing(work, old, drops=True):
+    session = context.session
+    with _replacing(context, old, drops=True):
         create = program.build()[-1]
         assert create.text is not None
-        work.execute([program.step(create.note, create.text, "\nWITH NO DATA")])
-        work.execute([program.step("fill the view", f"REFRESH MATERIALIZED VIEW {program.name}")])
-    session.analyze(work.table.db_name)
+        context.execute([program.step(create.note, create.text, "\nWITH NO DATA")])
+        context.execute(
+            [program.step("fill the view", f"REFRESH MATERIALIZED VIEW {program.name}")]
+        )
+    session.analyze(context.table.db_name)
     return int(session.value(f"SELECT count(*) FROM {program.name}"))
 
 
 @contextmanager
-def _replacing(work: BuildContext, old: Relation | None, drops: bool) -> Iterator[None]:
+def _replacing(context: BuildContext, old: Relation | None, drops: bool) -> Iterator[None]:
     if old is None:
         yield
         return
-    with work.session.replacing(old, work.redefine):
+    with context.session.replacing(old, context.redefine):
         if drops:
-            _drop(work, old)
+            _drop(context, old)
         yield
 
 
-def _drop(work: BuildContext, old: Relation) -> None:
+def _drop(context: BuildContext, old: Relation) -> None:
     try:
-        work.session.drop(old)
+        context.session.drop(old)
     except DatabaseError as error:
         advice = "keep its kind and the order of its columns, or first drop what depends on it"
         reason, count = re.subn(r"Use DROP \S+ CASCADE.*", advice, str(error))

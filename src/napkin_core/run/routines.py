@@ -23,17 +23,17 @@ def publish(run: RunContext, session: Session, routines: Iterable[Routine]) -> N
     session.subject = subject
 
 
-def _publish(work: BuildContext, name: Name) -> None:
-    project, session, db_name = work.project, work.session, work.table.db_name
+def _publish(context: BuildContext, name: Name) -> None:
+    project, session, db_name = context.project, context.session, context.table.db_name
     overloads = [routine for routine in project.library.routines if routine.name == name]
     if len(overloads) > 1 and not project.dialect.user_types:
         raise InputError.at(overloads[1].place, "duplicate-name", f"{name} is defined twice")
 
     def execute(text: Text) -> None:
-        with work.blaming(text):
+        with context.blaming(text):
             session.execute(text.value)
 
-    texts = [definition(project, routine, work.run.translator) for routine in overloads]
+    texts = [definition(project, routine, context.run.translator) for routine in overloads]
     try:
         session.create_namespace(db_name)
         with session.transaction():

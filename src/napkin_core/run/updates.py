@@ -27,40 +27,40 @@ class _Fit(Enum):
 
 
 def update(
-    work: BuildContext,
+    context: BuildContext,
     program: Program,
     old: Relation,
     check_batch: Callable[[Program, Name], None],
 ) -> int | None:
     batch = Name((Part(BATCH),), program.dialect.tables)
-    work.execute([program.batch()])
-    work.session.analyze(batch)
-    fitting = SchemaEvolution(work, program, old, batch)
+    context.execute([program.batch()])
+    context.session.analyze(batch)
+    evolution = SchemaEvolution(context, program, old, batch)
     check_batch(program, batch)
-    if fitting.wider:
-        work.session.retype(old, fitting.wider, work.redefine)
-    for name, text in fitting.added.items():
-        work.session.add_column(old, name, text)
-    program.shape = fitting.shape
+    if evolution.wider:
+        context.session.retype(old, evolution.wider, context.redefine)
+    for name, text in evolution.added.items():
+        context.session.add_column(old, name, text)
+    program.shape = evolution.shape
     *writes, drop = program.merge()
-    rows = work.execute(writes)
-    work.execute([drop])
-    work.session.analyze(old.name, rows)
+    rows = context.execute(writes)
+    context.execute([drop])
+    context.session.analyze(old.name, rows)
     return rows
 
 
 class SchemaEvolution:
     """How a batch goes into a table. Raises InputError if something would be lost."""
 
-    def __init__(self, work: BuildContext, program: Program, old: Relation, batch: Name) -> None:
-        self._work = work
-        self._session = work.session
+    def __init__(self, context: BuildContext, program: Program, old: Relation, batch: Name) -> None:
+        self._context = context
+        self._session = context.session
         self._program = program
         self._dialect = program.dialect
         self._old = old
         self._batch_name = batch
-        self._batch = work.session.exact_columns(batch)
-        self._stored = work.session.exact_columns(old.name)
+        self._batch = context.session.exact_columns(batch)
+        self._stored = context.session.exact_columns(old.name)
         self._fits = fits = {column: self._fit(column) for column in self._batch.columns}
         case = self._dialect.columns
         problems = [self._gone(c) for c in self._stored.columns if not self._batch.find(c, case)]
@@ -120,14 +120,18 @@ class SchemaEvolution:
         return not values and (rows > 0 or self._inferred(column) in (NULL, None))
 
     def _inferred(self, column: Column) -> SqlType | None:
-        shape = self._work.run.inferred_shape(self._work.table)
+        shape = self._context.run.inferred_shape(self._context.table)
         found = shape.find(column, self._dialect.columns)
         return found.type if found else None
 
     def _has_narrowed(self, kept: Column) -> bool:
         """Not if it is only the update's branch that is narrower, or the table is adopted."""
         mark = self._old.mark
-        if mark is None or mark.keys() & {"adopted", "staging_for"} or not self._work.is_redefined:
+        if (
+            mark is None
+            or mark.keys() & {"adopted", "staging_for"}
+            or not self._context.is_redefined
+        ):
             return False
         return self._inferred(kept) != kept.type
 
@@ -143,7 +147,7 @@ class SchemaEvolution:
         return self._refusal(message, f"cast it to {was}")
 
     def _refusal(self, message: str, remedy: str) -> Diagnostic:
-        hint = f"{remedy}, or rebuild the table with `napkin redo --one {self._work.table.name}`"
+        hint = f"{remedy}, or rebuild the table with `napkin redo --one {self._context.table.name}`"
         return Diagnostic("unsafe-update", message, self._program.scripts[0].result.place, hint)
 
 

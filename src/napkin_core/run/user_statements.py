@@ -39,79 +39,82 @@ _IS_THERE = re.compile(
 _MAY_MOVE_HOME = re.compile(r"(?i)\s*(set|reset|use)\b")
 
 
-def execute_own(work: BuildContext, steps: Iterable[Step]) -> None:
+def execute_own(context: BuildContext, steps: Iterable[Step]) -> None:
     for step in steps:
-        work.may_leave_traces = True
+        context.may_leave_traces = True
         if step.function:
-            _call(work, *step.function)
+            _call(context, *step.function)
         elif _OUTSIDE_TRANSACTIONS.match(step.sql):
-            work.after_commit.append(step)
+            context.after_commit.append(step)
         elif step.text and _ATTACHES.match(step.sql):
-            with work.blaming(step.text):
-                _attach(work, step.text)
+            with context.blaming(step.text):
+                _attach(context, step.text)
         else:
-            work.execute([step])
+            context.execute([step])
 
 
-def require_same_home(work: BuildContext, steps: Iterable[Step]) -> None:
+def require_same_home(context: BuildContext, steps: Iterable[Step]) -> None:
     """After SET search_path or USE, a short name is no longer the table that was claimed."""
-    name, session = work.table.db_name, work.session
+    name, session = context.table.db_name, context.session
     implied = max(3 - len(name.parts), 0)
     for step in steps:
         may_move = step.function or _MAY_MOVE_HOME.match(step.sql)
         if may_move and session.current_home()[:implied] != session.home[:implied]:
-            place = step.text.locate(0) if step.text else work.table.place
+            place = step.text.locate(0) if step.text else context.table.place
             message = f"the default schema has changed, so {name} now means another table"
             hint = "name the table's schema in the spec, or change it in napkin_connect"
             raise InputError.at(place, "bad-script", message, hint)
 
 
-def _call(work: BuildContext, name: str, place: Place) -> None:
-    function = work.project.spec.plugins.function(name)
+def _call(context: BuildContext, name: str, place: Place) -> None:
+    function = context.project.spec.plugins.function(name)
     assert function is not None
-    offered = {"session": work.session, "table": work.session.dialect.sql(work.table.db_name)}
-    with work.calling_plugin(place):
+    offered = {
+        "session": context.session,
+        "table": context.session.dialect.sql(context.table.db_name),
+    }
+    with context.calling_plugin(place):
         wanted = inspect.signature(function).parameters
         function(**{key: value for key, value in offered.items() if key in wanted})
 
 
-def _attach(work: BuildContext, text: Text) -> None:
+def _attach(context: BuildContext, text: Text) -> None:
     """Indexes, constraints and triggers survive a rebuild, so the last run's may be there."""
-    error = work.session.attempt_on_rows(text.value)
+    error = context.session.attempt_on_rows(text.value)
     if error is None:
-        work.session.drop_repeated_indexes(work.table.db_name)
+        context.session.drop_repeated_indexes(context.table.db_name)
     elif not _IS_THERE.search(str(error)):
         raise error
-    elif len(statements := _one_for_each_action(work, text)) > 1:
+    elif len(statements := _one_for_each_action(context, text)) > 1:
         # The whole statement has failed for the sake of one action.
         for statement in statements:
-            _attach(work, statement)
+            _attach(context, statement)
     elif index := _INDEX.match(text.value):
         if re.match(
-            rf"{re.escape(work.session.dialect.sql(work.table.db_name))}\W", index[3], re.I
+            rf"{re.escape(context.session.dialect.sql(context.table.db_name))}\W", index[3], re.I
         ):
-            _renew_index(work, index[1] or index[2], text)
-    elif work.is_redefined and (named := _NAMES_AN_ATTACHMENT.match(text.value)):
+            _renew_index(context, index[1] or index[2], text)
+    elif context.is_redefined and (named := _NAMES_AN_ATTACHMENT.match(text.value)):
         kinds = _CONSTRAINTS if named[2] else (named[1].lower(),)
-        _renew(work, kinds, named[3] or named[4], text)
-    elif work.is_redefined and _ADDS_PRIMARY_KEY.match(text.value):
-        _renew(work, ("primary key",), f"{work.table.db_name.last.text}_pkey", text)
+        _renew(context, kinds, named[3] or named[4], text)
+    elif context.is_redefined and _ADDS_PRIMARY_KEY.match(text.value):
+        _renew(context, ("primary key",), f"{context.table.db_name.last.text}_pkey", text)
 
 
-def _one_for_each_action(work: BuildContext, text: Text) -> list[Text]:
+def _one_for_each_action(context: BuildContext, text: Text) -> list[Text]:
     """Of an ALTER TABLE."""
     opening = _ALTER_TABLE.match(text.value)
     if opening is None:
         return [text]
-    tokens = tokenize(text, work.session.dialect)
+    tokens = tokenize(text, context.session.dialect)
     commas = [tokens[n].start for n in outermost(tokens) if word(tokens[n]) == ","]
     bounds = pairwise([opening.end() - 1, *commas, len(text.value)])
     return [Text.join([text.slice(0, opening.end()), text.slice(a + 1, b)]) for a, b in bounds]
 
 
-def _renew(work: BuildContext, kinds: Collection[str], name: str, text: Text) -> None:
+def _renew(context: BuildContext, kinds: Collection[str], name: str, text: Text) -> None:
     """A policy, trigger, rule or constraint follows the statement that defines it today."""
-    session, table = work.session, work.table.db_name
+    session, table = context.session, context.table.db_name
     mention = (
         rf'(?i)\b(on|to|table|only|exists)\s+(\S+\.)?"?{re.escape(table.last.text)}"?(?![\w.])'
     )
@@ -125,22 +128,24 @@ def _renew(work: BuildContext, kinds: Collection[str], name: str, text: Text) ->
                 session.execute(text.value)
 
 
-def _renew_index(work: BuildContext, name: str, text: Text) -> None:
-    own = work.session.indexes(work.table.db_name).get(name.lower())
+def _renew_index(context: BuildContext, name: str, text: Text) -> None:
+    own = context.session.indexes(context.table.db_name).get(name.lower())
     if own is None:
         message = f"the index is not made, since something else is called {name}"
         hint = "give it a name that no other table or index in the schema has"
         place = text.locate(0)
-        work.warnings.append(Diagnostic("database-error", message, place, hint, Severity.WARNING))
-    elif work.is_redefined and work.session.attempt(f"DROP INDEX {own}") is None:
+        context.warnings.append(
+            Diagnostic("database-error", message, place, hint, Severity.WARNING)
+        )
+    elif context.is_redefined and context.session.attempt(f"DROP INDEX {own}") is None:
         # An index that a key uses cannot be dropped, and so stays as it is.
-        work.session.execute(text.value)
+        context.session.execute(text.value)
 
 
-def drop_temporaries(work: BuildContext, program: Program) -> None:
+def drop_temporaries(context: BuildContext, program: Program) -> None:
     """So that the next day's script can make them again."""
     for script in program.scripts:
         for name, made in reversed(temporaries_before(script).items()):
             kind = "VIEW" if "VIEW" in made.modifiers else "TABLE"
             kind = "FUNCTION" if made.kind is StatementKind.FUNCTION else kind
-            work.session.execute(f"DROP {kind} {program.dialect.sql(name)}")
+            context.session.execute(f"DROP {kind} {program.dialect.sql(name)}")

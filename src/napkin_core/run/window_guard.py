@@ -35,22 +35,24 @@ from napkin_core.sql.types.columns import Column
 class FullBuild:
     """A first build's query with no condition on a moving date. The batch's script has run."""
 
-    def __init__(self, work: BuildContext, batch: Program, finder: MovingDateFinder) -> None:
-        self._work, self._batch, self._finder = work, batch, finder
+    def __init__(self, context: BuildContext, batch: Program, finder: MovingDateFinder) -> None:
+        self._context, self._batch, self._finder = context, batch, finder
         # A backfill may have run the query ahead, and then its program only reads the result.
         self._update = self._program(batch.days, batch.renders_init, batch.past)
 
     @cached_property
     def query(self) -> Text | None:
         """None if no single query can say it."""
-        work, batch, table = self._work, self._batch, self._work.spec_table
-        past = batch.past or (past_query(work, batch) if own_reads(work.project, table) else None)
+        context, batch, table = self._context, self._batch, self._context.spec_table
+        past = batch.past or (
+            past_query(context, batch) if own_reads(context.project, table) else None
+        )
         if "date_parameter" in table.options:
             program = self._program(batch.days, batch.renders_init, past)
         else:
-            program = self._program(work.project.scripts.first_window(table), True, past)
+            program = self._program(context.project.scripts.first_window(table), True, past)
         (script,) = program.scripts
-        moving = self._finder.in_script(work.table, script, program.renders_init, program.days)
+        moving = self._finder.in_script(context.table, script, program.renders_init, program.days)
         program.scripts = [moving.without_conditions()]
         return None if moving.untraced else self._as_one_query(program)
 
@@ -61,7 +63,7 @@ class FullBuild:
         return self.query is not None and own is not None and own.value == self.query.value
 
     def _program(self, days: Window, is_first: bool, past: str | None) -> Program:
-        program = self._work.run.program(self._work.table, False, days)
+        program = self._context.run.program(self._context.table, False, days)
         return replace(program, is_first=is_first, past=past)
 
     def _as_one_query(self, program: Program) -> Text | None:
@@ -97,30 +99,32 @@ class WindowGuard:
 
     def __init__(
         self,
-        work: BuildContext,
+        context: BuildContext,
         program: Program,
         batch: Name,
         finder: MovingDateFinder,
         is_backfill: bool,
     ) -> None:
-        self._work, self._program, self._batch = work, program, batch
+        self._context, self._program, self._batch = context, program, batch
         self._is_backfill = is_backfill
-        self._table, project = work.spec_table, work.project
+        self._table, project = context.spec_table, context.project
         self._own_reads = own_reads(project, self._table)
         self._follows_window = follows_window(project, self._table)
-        with work.run.translator.lock:
+        with context.run.translator.lock:
             (script,) = program.scripts
-            self._moving = finder.in_script(work.table, script, program.renders_init, program.days)
-            self._filtered_input = filtered_input(work.run.dry_runs, finder, self._table)
-        self._full_build = FullBuild(work, program, finder)
+            self._moving = finder.in_script(
+                context.table, script, program.renders_init, program.days
+            )
+            self._filtered_input = filtered_input(context.run.dry_runs, finder, self._table)
+        self._full_build = FullBuild(context, program, finder)
 
     def check(self) -> None:
         """Gives the program the days to keep. Raises InputError if rows would be lost."""
         if not (self._has_full_build or self._is_blind or self._has_own_days):
             return
-        work, program = self._work, self._program
-        stored = totals_by_day(work, program, stored_rows(work, program), self._numbers)
-        batch = totals_by_day(work, program, program.dialect.sql(self._batch), self._numbers)
+        context, program = self._context, self._program
+        stored = totals_by_day(context, program, stored_rows(context, program), self._numbers)
+        batch = totals_by_day(context, program, program.dialect.sql(self._batch), self._numbers)
         absent = stored.keys() - batch.keys()
         shrunk = set() if self._moving.makes_days else self._shrunk_days(stored, batch)
         passed_over = self._passed_over(absent, batch)
@@ -135,7 +139,7 @@ class WindowGuard:
         elif self._has_full_build and (absent or shrunk or self._may_start_late(batch)):
             query = self._full_build.query
             assert query is not None
-            full = totals_by_day(work, program, program.text("(\n", query, "\n)"), self._numbers)
+            full = totals_by_day(context, program, program.text("(\n", query, "\n)"), self._numbers)
             self._refuse_losses(shrunk, stored, batch, full)
             self._refuse_stale(full.keys() - batch.keys(), stored, batch, full)
             passed_over |= full.keys() - batch.keys()
@@ -162,7 +166,7 @@ class WindowGuard:
         """The query may not cover the window, and there is no full build to compare it with."""
         if self._moving.makes_days or self._has_full_build:
             return False
-        if self._moving.untraced or view_onto_itself(self._work.project, self._table):
+        if self._moving.untraced or view_onto_itself(self._context.project, self._table):
             return True
         return bool(self._moving.filter or self._own_reads) and self._full_build.query is None
 
@@ -179,7 +183,7 @@ class WindowGuard:
             return False
         (entry, name), session, cutoff = (
             self._filtered_input,
-            self._work.session,
+            self._context.session,
             self._program.days.cutoff,
         )
         column = session.columns(entry.db_name).find(name or "", session.dialect.columns)
@@ -203,9 +207,9 @@ class WindowGuard:
             shrunk |= {day for day in both if batch[day].below(stored[day])}
             shrunk |= {day for day in both if batch[day].earliest > stored[day].earliest}
         if both - shrunk and (columns := self._identity()):
-            work, program = self._work, self._program
-            relations = stored_rows(work, program), program.dialect.sql(self._batch)
-            shrunk |= both & days_with_rows_lacking(work, program, *relations, columns)
+            context, program = self._context, self._program
+            relations = stored_rows(context, program), program.dialect.sql(self._batch)
+            shrunk |= both & days_with_rows_lacking(context, program, *relations, columns)
         if not self._follows_window and not self._is_blind:
             shrunk |= {day for day in both if batch[day].differing(stored[day])}
         return shrunk
@@ -228,11 +232,11 @@ class WindowGuard:
 
     def _refuse_stale(self, lacking: set[date], stored: Days, batch: Days, full: Days) -> None:
         """No later run goes back for a day that is passed over, so it must be right already."""
-        work = self._work
+        context = self._context
         if self._is_backfill or (self._moving.conditions and not self._moving.filter):
             # An upper bound only holds back later days, which a later run gives.
             return
-        last = min(horizon(work), max([date.min, *stored, *batch]))
+        last = min(horizon(context), max([date.min, *stored, *batch]))
         stale = [
             day
             for day in sorted(lacking)
@@ -240,18 +244,18 @@ class WindowGuard:
         ]
         # Days from before the table's first are not its to load.
         while stale and not has_rows_in(
-            work, work.table.db_name, [Window(until=moved(stale[0], 1))]
+            context, context.table.db_name, [Window(until=moved(stale[0], 1))]
         ):
             del stale[0]
         if stale:
             words = f"does not give {_listed(stale)}, whose rows are missing or out of date"
-            raise self._refusal(words, "run it for that date first" if work.run.day else None)
+            raise self._refusal(words, "run it for that date first" if context.run.day else None)
 
     @cached_property
     def _steady_columns(self) -> list[Column]:
         """Those that the batch and a full build should agree on."""
-        session, program = self._work.session, self._program
-        shapes = session.columns(self._work.table.db_name), session.columns(self._batch)
+        session, program = self._context.session, self._program
+        shapes = session.columns(self._context.table.db_name), session.columns(self._batch)
         shared = shared_columns(program, *shapes)
         return [column for column in shared if column.name.lower() not in self._moving.names]
 

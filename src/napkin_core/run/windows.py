@@ -61,19 +61,19 @@ def shared_columns(program: Program, one: Shape, other: Shape) -> list[Column]:
     return found[:MOST_COLUMNS]
 
 
-def stored_rows(work: BuildContext, program: Program) -> str:
+def stored_rows(context: BuildContext, program: Program) -> str:
     """The table, as FROM takes it."""
-    every_row = work.session.every_row(program.table.db_name)
+    every_row = context.session.every_row(program.table.db_name)
     if every_row == "TRUE":
         return program.name
     return f"(SELECT * FROM {program.name} WHERE {every_row})"
 
 
 def totals_by_day(
-    work: BuildContext, program: Program, relation: str | Text, numbers: Sequence[str]
+    context: BuildContext, program: Program, relation: str | Text, numbers: Sequence[str]
 ) -> dict[date, Totals]:
     """Of the program's window. `relation` is as FROM takes it."""
-    day, double = program.syntax.day_of.format(program.time), work.session.type_text_of(DOUBLE)
+    day, double = program.syntax.day_of.format(program.time), context.session.type_text_of(DOUBLE)
     sums = [f"sum(CAST({program.dialect.quote(name)} AS {double}))" for name in numbers]
     texts = map(program.syntax.as_text.format, (day, f"min({program.time})"))
     query = program.text(
@@ -81,8 +81,8 @@ def totals_by_day(
         relation,
         f" AS side WHERE {program.in_window() or 'TRUE'} GROUP BY {day}",
     )
-    with work.blaming(query):
-        rows = work.session.fetch(query.value)
+    with context.blaming(query):
+        rows = context.session.fetch(query.value)
     return {
         day_of(text): Totals(
             count, first, {n: v or 0 for n, v in zip(numbers, totals, strict=True)}
@@ -93,7 +93,7 @@ def totals_by_day(
 
 
 def days_with_rows_lacking(
-    work: BuildContext, program: Program, relation: str, other: str, columns: Sequence[str]
+    context: BuildContext, program: Program, relation: str, other: str, columns: Sequence[str]
 ) -> set[date]:
     """The days on which `relation` has a row, by those columns, that `other` lacks."""
     labels = ["the_day", *(f"c{n}" for n in range(len(columns)))]
@@ -109,8 +109,8 @@ def days_with_rows_lacking(
     query = program.text(
         f"SELECT DISTINCT {program.syntax.as_text.format('the_day')} FROM ({lacking}) AS lacking"
     )
-    with work.blaming(query):
-        return {day_of(text) for (text,) in work.session.fetch(query.value) if text is not None}
+    with context.blaming(query):
+        return {day_of(text) for (text,) in context.session.fetch(query.value) if text is not None}
 
 
 def day_of(text: str) -> date:
@@ -120,25 +120,25 @@ def day_of(text: str) -> date:
     return date.fromisoformat(text[:10]) if text[4:5] == "-" else date.max
 
 
-def windows(work: BuildContext, latest: date | None) -> list[Window | None]:
+def windows(context: BuildContext, latest: date | None) -> list[Window | None]:
     """One, but for a query that makes a day at a time, which runs up to the run's day."""
-    table = work.table
+    table = context.table
     if table.action != "incremental_by_time":
         return [None]
-    last = moved(work.run.day or today(), day_offset(table))
-    cutoff = cutoff_after(work, min(latest, last) if latest else None)
+    last = moved(context.run.day or today(), day_offset(table))
+    cutoff = cutoff_after(context, min(latest, last) if latest else None)
     if "date_parameter" not in table.options:
         return [Window(cutoff)]
     return [*_each_day(Window(cutoff, moved(max(last, cutoff), 1)))]
 
 
-def earlier_windows(work: BuildContext, mark: Mark) -> list[Window]:
+def earlier_windows(context: BuildContext, mark: Mark) -> list[Window]:
     """The days that no run has made, since `start_date` has been moved back."""
-    start = work.project.scripts.first_window(work.table).cutoff
+    start = context.project.scripts.first_window(context.table).cutoff
     days = Window(start, date.fromisoformat(mark.get("start", str(start))))
     if days.until <= days.cutoff:
         return []
-    return _each_day(days) if "date_parameter" in work.table.options else [days]
+    return _each_day(days) if "date_parameter" in context.table.options else [days]
 
 
 def _each_day(days: Window) -> list[Window]:
@@ -146,67 +146,69 @@ def _each_day(days: Window) -> list[Window]:
     return [Window(day, moved(day, 1)) for day in starts]
 
 
-def cutoff_after(work: BuildContext, latest: date | None) -> date:
-    start = work.project.scripts.first_window(work.table).cutoff
-    return max(start, moved(latest, -lookback(work.table))) if latest else start
+def cutoff_after(context: BuildContext, latest: date | None) -> date:
+    start = context.project.scripts.first_window(context.table).cutoff
+    return max(start, moved(latest, -lookback(context.table))) if latest else start
 
 
 def lookback(table: Table) -> int:
     return int(table.options.get("lookback_days", 0))
 
 
-def horizon(work: BuildContext) -> date:
+def horizon(context: BuildContext) -> date:
     """The last day that this run can reach. A later row says nothing of what has been loaded."""
-    offset = day_offset(work.table)
-    return min(moved(work.run.day or today(), offset), moved(today(), max(offset, 0)))
+    offset = day_offset(context.table)
+    return min(moved(context.run.day or today(), offset), moved(today(), max(offset, 0)))
 
 
-def reached_day(work: BuildContext, mark: Mark | None) -> date | None:
+def reached_day(context: BuildContext, mark: Mark | None) -> date | None:
     """The latest day that runs have loaded into the table, which exists. None if they have not."""
     if mark and "reached" in mark:
         return date.fromisoformat(mark["reached"]) if mark["reached"] else None
     # It is adopted, or another action or an earlier release has built it.
     built = datetime.fromisoformat(mark["at"]).date() if mark and "at" in mark else today()
-    until = moved(built, max(day_offset(work.table), 0) + 1)
-    return latest_day(work, work.table.db_name, Window(until=until))
+    until = moved(built, max(day_offset(context.table), 0) + 1)
+    return latest_day(context, context.table.db_name, Window(until=until))
 
 
-def latest_loaded_day(work: BuildContext, reached: date | None) -> date | None:
+def latest_loaded_day(context: BuildContext, reached: date | None) -> date | None:
     """Later rows are dated ahead, or a backfill has put them there."""
     if reached is None:
         return None
-    return latest_day(work, work.table.db_name, Window(until=moved(reached, 1)))
+    return latest_day(context, context.table.db_name, Window(until=moved(reached, 1)))
 
 
-def latest_day(work: BuildContext, relation: Name, within: Window) -> date | None:
+def latest_day(context: BuildContext, relation: Name, within: Window) -> date | None:
     """Of the table, or of a stage that has its columns."""
-    program = _about(work, relation)
+    program = _about(context, relation)
     latest = program.syntax.as_text.format(f"max({program.time})")
-    text = work.session.value(f"SELECT {latest} FROM {_rows(work, program, relation, [within])}")
+    text = context.session.value(
+        f"SELECT {latest} FROM {_rows(context, program, relation, [within])}"
+    )
     return day_of(text) if text else None
 
 
-def has_rows_in(work: BuildContext, relation: Name, stretches: list[Window]) -> bool:
-    rows = _rows(work, _about(work, relation), relation, stretches)
-    return bool(work.session.fetch(f"SELECT 1 FROM {rows} LIMIT 1"))
+def has_rows_in(context: BuildContext, relation: Name, stretches: list[Window]) -> bool:
+    rows = _rows(context, _about(context, relation), relation, stretches)
+    return bool(context.session.fetch(f"SELECT 1 FROM {rows} LIMIT 1"))
 
 
-def past_query(work: BuildContext, program: Program) -> str:
+def past_query(context: BuildContext, program: Program) -> str:
     """The table's rows before the program's window."""
-    name, cutoff = work.table.db_name, program.days.cutoff
-    rows = _rows(work, _about(work, name), name, [Window(until=cutoff)])
+    name, cutoff = context.table.db_name, program.days.cutoff
+    rows = _rows(context, _about(context, name), name, [Window(until=cutoff)])
     return f"SELECT * FROM {rows} AND 1 = 0" if cutoff == date.min else f"SELECT * FROM {rows}"
 
 
-def _about(work: BuildContext, relation: Name) -> Program:
-    table, program = work.table, work.run.program(work.table)
+def _about(context: BuildContext, relation: Name) -> Program:
+    table, program = context.table, context.run.program(context.table)
     column, place = table.options["timestamp_column"], table.options.at("timestamp_column")
-    program.shape = work.session.columns(relation)
+    program.shape = context.session.columns(relation)
     if program.shape.find(column, program.dialect.columns) is None:
         raise InputError(missing_column(column, place, table.db_name, program.shape))
     return program
 
 
-def _rows(work: BuildContext, program: Program, relation: Name, stretches: list[Window]) -> str:
-    every_row = work.session.every_row(relation)
+def _rows(context: BuildContext, program: Program, relation: Name, stretches: list[Window]) -> str:
+    every_row = context.session.every_row(relation)
     return f"{program.dialect.sql(relation)} WHERE {program.within(stretches)} AND {every_row}"

@@ -32,15 +32,15 @@ _ABOUT_THE_TABLE = re.compile(
 class WriteAuditPublish:
     def __init__(
         self,
-        work: BuildContext,
+        context: BuildContext,
         old: Relation | None,
         prepare: Callable[[Program], None],
         check_batch: Callable[[Program, Name], None],
     ) -> None:
-        assert isinstance(work.session, StagedSession)
-        self._work, self._session, self._old = work, work.session, old
+        assert isinstance(context.session, StagedSession)
+        self._context, self._session, self._old = context, context.session, old
         self._prepare, self._check_batch = prepare, check_batch
-        self._session.subject = self._name = work.table.db_name
+        self._session.subject = self._name = context.table.db_name
         self._base: Relation | None = None
         """The table, while the staged rows are only a change to it."""
         self._rows: Relation | None = None
@@ -57,7 +57,7 @@ class WriteAuditPublish:
             if ready is None:
                 with self._reading_what_is_staged():
                     self._prepare(program)
-                    execute_own(self._work, program.prelude())
+                    execute_own(self._context, program.prelude())
                     batch = self._batch(program)
                     self._check_batch(program, batch.name)
             else:
@@ -70,8 +70,8 @@ class WriteAuditPublish:
         assert self._rows is not None
         if self._base is None:
             return self._rows.name
-        fitting, merge = self._merge(self._so_far, self._base, self._rows)
-        if not fitting.wider and self._session.changes_rows(self._base):
+        evolution, merge = self._merge(self._so_far, self._base, self._rows)
+        if not evolution.wider and self._session.changes_rows(self._base):
             return self._session.stage(merge.outcome(), "VIEW").name
         self._take_in_the_table()
         return self.outcome()
@@ -82,7 +82,7 @@ class WriteAuditPublish:
         return {"clauses": kept if kept and self._base else clauses_digest(self._first.clauses)}
 
     def publish(self, comment: str) -> None:
-        work, session, program, rows = self._work, self._session, self._first, self._rows
+        context, session, program, rows = self._context, self._session, self._first, self._rows
         assert rows is not None
         new = Relation(self._name, program.kind, comment)
         merge, added = self._change(rows)
@@ -92,22 +92,22 @@ class WriteAuditPublish:
         if session.is_stopped:
             raise Stopped
         session.has_published = False
-        with work.blaming(Text.made_at(f"publish {self._name}", work.table.place)):
+        with context.blaming(Text.made_at(f"publish {self._name}", context.table.place)):
             if merge and not session.try_merge(merge, added, program.clauses):
                 rows, merge = session.stage(merge.outcome(), clauses=program.clauses), None
             try:
                 if merge is None:
                     self._replace(new, rows)
             finally:
-                work.has_published = work.has_published or session.has_published
-            work.has_published = True
+                context.has_published = context.has_published or session.has_published
+            context.has_published = True
             with session.unstoppable():
                 if merge:
                     session.set_comment(new, comment)
-                session.set_labels(self._name, work.table.settings.map("labels"))
+                session.set_labels(self._name, context.table.settings.map("labels"))
 
     def _replace(self, new: Relation, rows: Relation) -> None:
-        session, program, redefine = self._session, self._first, self._work.redefine
+        session, program, redefine = self._session, self._first, self._context.redefine
         if self._old:
             if not program.is_init:
                 session.require_exact_copy(self._name)
@@ -121,7 +121,7 @@ class WriteAuditPublish:
     def _text_of(self, step: Step) -> str:
         """Its SQL, or the source of the module that has its function."""
         if step.function:
-            function = self._work.project.spec.plugins.function(step.function[0])
+            function = self._context.project.spec.plugins.function(step.function[0])
             with suppress(OSError, TypeError):
                 return "".join(inspect.findsource(function)[0]) if function else ""
         return step.sql
@@ -130,8 +130,8 @@ class WriteAuditPublish:
         """What brings the rows into the table, unless it must be replaced, and its new columns."""
         session = self._session
         if self._base:
-            fitting, merge = self._merge(self._so_far, self._base, rows)
-            return merge, fitting.added
+            evolution, merge = self._merge(self._so_far, self._base, rows)
+            return merge, evolution.added
         if self._old is None or not self._can_refill(self._old, rows):
             return None, {}
         quote, shape = session.dialect.quote, session.columns(rows.name)
@@ -159,21 +159,21 @@ class WriteAuditPublish:
         return all(a == b if is_sized else holds(a, b, within_kind=True) for a, b in pairs)
 
     def _batch(self, program: Program) -> Relation:
-        work, session = self._work, self._session
-        if work.table.action == "load_file":
-            shape = stored_shape(work)
-            table, text = rows_of_file(work, shape)
-            with work.blaming(text):
-                columns = definitions(shape.columns, work.project.dialect, session.dialect)
+        context, session = self._context, self._session
+        if context.table.action == "load_file":
+            shape = stored_shape(context)
+            table, text = rows_of_file(context, shape)
+            with context.blaming(text):
+                columns = definitions(shape.columns, context.project.dialect, session.dialect)
                 stage = session.stage_empty(columns)
                 session.insert(stage.name, table.columns, table.rows)
             return stage
-        if work.table.action in ("incremental_by_time", "multipart"):
-            program.shape = query_shape(work, program)
+        if context.table.action in ("incremental_by_time", "multipart"):
+            program.shape = query_shape(context, program)
         query = program.text("\n", program.query())
         kind = "TABLE" if program.kind == "TABLE" else "VIEW"
         clauses = program.clauses if program.is_init and kind == "TABLE" else ""
-        with work.blaming(query):
+        with context.blaming(query):
             return session.stage_renaming(query.value, kind, program.column_names, clauses)
 
     def _add(self, program: Program, batch: Relation) -> None:
@@ -185,8 +185,8 @@ class WriteAuditPublish:
             return
         days = Window(self._first.days.cutoff, program.days.until)
         self._so_far = replace(program, window=days, kept=[*self._so_far.kept, *program.kept])
-        fitting, merge = self._merge(program, rows, batch)
-        is_copied = self._has_old_rows or fitting.wider or fitting.added
+        evolution, merge = self._merge(program, rows, batch)
+        is_copied = self._has_old_rows or evolution.wider or evolution.added
         if is_copied or not session.try_merge(replace(merge, window=None), {}):
             self._rows = session.stage(merge.outcome(), clauses=program.clauses)
             session.discard(rows)
@@ -200,12 +200,12 @@ class WriteAuditPublish:
             self._take_in_the_table()
         if steps:
             with self._reading_what_is_staged():
-                execute_own(self._work, steps)
+                execute_own(self._context, steps)
         # A view that reads a temporary table must be refused, and not published.
         if not is_last or program.kind != "TABLE":
             if self._session.has_temporary_tables:
-                drop_temporaries(self._work, program)
-                self._work.execute(program.drop_past())
+                drop_temporaries(self._context, program)
+                self._context.execute(program.drop_past())
             for script in program.scripts:
                 self._session.end_script(temporaries_before(script))
 
@@ -241,7 +241,7 @@ class WriteAuditPublish:
     def _merge(
         self, program: Program, into: Relation, batch: Relation
     ) -> tuple[SchemaEvolution, Merge]:
-        fitting = SchemaEvolution(self._work, program, into, batch.name)
+        evolution = SchemaEvolution(self._context, program, into, batch.name)
         every = self._session.every_row(into.name)
-        program.shape = fitting.shape
-        return fitting, program.merging(into.name, batch.name, fitting.merged(), every)
+        program.shape = evolution.shape
+        return evolution, program.merging(into.name, batch.name, evolution.merged(), every)

@@ -75,10 +75,10 @@ class DaysMark(NextMark):
     def _reached_after(self, cutoff: date, rows_at: Name) -> date | None:
         """It moves on only if the days that the next run would make have been made."""
         reached = self.reached
-        start = cutoff_after(self.work, reached)
+        start = cutoff_after(self.context, reached)
         for days in stretches(sorted(self.done)):
             if days.cutoff <= start < days.until:
-                last = min(max(day for day in self.done if day < days.until), horizon(self.work))
+                last = min(max(day for day in self.done if day < days.until), horizon(self.context))
                 return max(last, reached or last)
         return reached
 
@@ -102,7 +102,7 @@ class DaysBuild(Build):
 
     def __init__(
         self,
-        work: BuildContext,
+        context: BuildContext,
         program: DaysProgram,
         audit: Callable[[Name], None],
         done: Collection[date],
@@ -110,7 +110,7 @@ class DaysBuild(Build):
         sql: str | None = None,
     ) -> None:
         """`sql` is the digest of what made the rows, if that was not this build."""
-        super().__init__(work, is_redo=False)
+        super().__init__(context, is_redo=False)
         self._program = program
         self._audit_rows = audit
         self._done = done
@@ -122,12 +122,12 @@ class DaysBuild(Build):
 
     def _next_mark(self) -> NextMark:
         return DaysMark(
-            self._work, self._old, sql=self._sql, done=self._done, progress=self._progress
+            self._context, self._old, sql=self._sql, done=self._done, progress=self._progress
         )
 
     def _programs(self, is_init: bool) -> list[Program]:
         # Indexes are made again by the next run, and not for every day.
-        self._work.is_redefined = False
+        self._context.is_redefined = False
         self._program.is_init = is_init
         return [self._program]
 

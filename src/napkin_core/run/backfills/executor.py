@@ -62,7 +62,7 @@ class BackfillExecutor:
         try:
             if job.is_checked:
                 rows_at = job.session.unfiltered(job.target.db_name)
-                audit(job.work, program, rows_at, self._rules.of_whole_table)
+                audit(job.context, program, rows_at, self._rules.of_whole_table)
         except InputError as error:
             broken = list(error.diagnostics)
         if not keeps_progress:
@@ -98,26 +98,26 @@ class BackfillExecutor:
         job = self.job
         self._began[day] = time.perf_counter()
         self.on_start(day)
-        work = BuildContext(job.run, job.target, self._session())
+        context = BuildContext(job.run, job.target, self._session())
         try:
-            program = job.program(work, day)
+            program = job.program(context, day)
             if job.parallelism > 1:
-                _query_ahead(work, program)
+                _query_ahead(context, program)
         except BaseException:
-            self._release(work.session, is_clean=False)
+            self._release(context.session, is_clean=False)
             raise
-        return work, program
+        return context, program
 
     def _outcome_of(self, day: date, ready: Future[Ready]) -> TableOutcome:
         try:
-            work, program = ready.result()
+            context, program = ready.result()
             is_clean = False
             try:
-                rows = self._write(work, program, day)
-                is_clean = not work.may_leave_traces
+                rows = self._write(context, program, day)
+                is_clean = not context.may_leave_traces
             finally:
-                self._release(work.session, is_clean)
-            outcome = TableOutcome(Status.SUCCEEDED, rows, diagnostics=work.warnings)
+                self._release(context.session, is_clean)
+            outcome = TableOutcome(Status.SUCCEEDED, rows, diagnostics=context.warnings)
         except (InputError, DatabaseError, UsageError) as error:
             if self._is_stopped:
                 raise Stopped from None
@@ -127,25 +127,27 @@ class BackfillExecutor:
         outcome.seconds = time.perf_counter() - self._began[day]
         return outcome
 
-    def _write(self, work: BuildContext, program: DaysProgram, day: date) -> int | None:
+    def _write(self, context: BuildContext, program: DaysProgram, day: date) -> int | None:
         job = self.job
 
         def check(rows_at: Name) -> None:
             if STAGE_MARK in job.target.db_name.last.text:
-                work.session.restrict_like(rows_at, job.table.db_name)
+                context.session.restrict_like(rows_at, job.table.db_name)
             if job.is_checked:
-                audit(work, program, rows_at, partial(self._rules.of_day, program, rows_at))
+                audit(context, program, rows_at, partial(self._rules.of_day, program, rows_at))
 
         if job.is_checked:
-            self._rules.see_what_holds(work.session, program)
+            self._rules.see_what_holds(context.session, program)
         done = {*job.progress.done, day}
-        rows = DaysBuild(work, program, check, done, job.progress.notes(day)).run()
+        rows = DaysBuild(context, program, check, done, job.progress.notes(day)).run()
         job.progress.done.add(day)
         if program.rows_at:
-            was_dirty, work.may_leave_traces = work.may_leave_traces, True
+            was_dirty, context.may_leave_traces = context.may_leave_traces, True
             with suppress(DatabaseError, Stopped):
-                work.session.execute(f"DROP {program.syntax.temporary_table.split()[-1]} {_AHEAD}")
-                work.may_leave_traces = was_dirty
+                context.session.execute(
+                    f"DROP {program.syntax.temporary_table.split()[-1]} {_AHEAD}"
+                )
+                context.may_leave_traces = was_dirty
         return rows
 
     def _session(self) -> Session:
@@ -175,9 +177,9 @@ class BackfillExecutor:
                 session.stop()
 
 
-def _query_ahead(work: BuildContext, program: DaysProgram) -> None:
-    execute_own(work, program.prelude())
-    program.shape = query_shape(work, program)
+def _query_ahead(context: BuildContext, program: DaysProgram) -> None:
+    execute_own(context, program.prelude())
+    program.shape = query_shape(context, program)
     creation = f"CREATE {program.syntax.temporary_table} {_AHEAD} AS\n"
-    work.execute([program.step("make the day", creation, program.query())])
+    context.execute([program.step("make the day", creation, program.query())])
     program.rows_at = Name((Part(_AHEAD),), program.dialect.tables)

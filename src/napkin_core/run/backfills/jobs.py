@@ -54,7 +54,7 @@ class Job:
 
     def __post_init__(self) -> None:
         self.run.look(self.session)
-        self.work = BuildContext(self.run, self.target, self.session)
+        self.context = BuildContext(self.run, self.target, self.session)
         self.progress = BackfillProgress.new(
             self.run, self.session, self.table, self.days, self.is_checked
         )
@@ -91,12 +91,12 @@ class Job:
             message = f"{self.table.name} reads its own rows through the view {view.name}"
             hint = "read the table itself, so that a backfill can show each day only its past"
             raise InputError.at(self.table.place, "bad-backfill", message, hint)
-        refuse_lineage_breaches(self.work)
-        self._earlier = earlier = BackfillProgress.of(claim(self.work, self.target.db_name))
-        if self.work.existing(self.table.db_name) and (self.reads_itself or not self.is_copy):
-            refuse_hidden_rows(self.work, self.table.db_name)
+        refuse_lineage_breaches(self.context)
+        self._earlier = earlier = BackfillProgress.of(claim(self.context, self.target.db_name))
+        if self.context.existing(self.table.db_name) and (self.reads_itself or not self.is_copy):
+            refuse_hidden_rows(self.context, self.table.db_name)
         names = (self.table.db_name, self.target.db_name)
-        self._is_new = not any(self.work.existing(n) and self.session.has_rows(n) for n in names)
+        self._is_new = not any(self.context.existing(n) and self.session.has_rows(n) for n in names)
         self.progress.table = self._table_as_it_stands() if self.is_copy else None
         if earlier is None or resumes is False:
             return
@@ -114,7 +114,7 @@ class Job:
     def _table_as_it_stands(self) -> Mark:
         """From this, `complete` tells which days have been written since."""
         mark, reached = self.run.marks[self.table], None
-        if self.work.existing(self.table.db_name):
+        if self.context.existing(self.table.db_name):
             reached = reached_day(BuildContext(self.run, self.table, self.session), mark)
             self.session.subject = self.target.db_name
         times = {"at": mark and mark.get("at"), "rewritten_at": rewritten_at(mark)}
@@ -127,29 +127,29 @@ class Job:
         if self._earlier:
             progress.save(self.session, self.target, self.progress if self.progress.done else None)
 
-    def program(self, work: BuildContext, day: date) -> DaysProgram:
+    def program(self, context: BuildContext, day: date) -> DaysProgram:
         program = DaysProgram.of(self.run, self.target, stretches([day]))
         program.is_first = self._is_new and day == next(iter(self.days))
         if self.reads_itself:
-            program.past = past = past_query(work, self.table, self.days, day)
+            program.past = past = past_query(context, self.table, self.days, day)
             first_row = f"SELECT 1 FROM ({past}) AS past LIMIT 1"
-            program.is_first = not (past and work.session.fetch(first_row))
+            program.is_first = not (past and context.session.fetch(first_row))
         return program
 
     def try_query(self) -> None:
         """Has the engine bind the next day's query, unless something must be run or made first."""
         needs_more = self.table.settings.get("pre_hooks") or self.run.project.sql(self.table).called
         for day in self.remaining[:1]:
-            program = self.program(self.work, day)
+            program = self.program(self.context, day)
             if not needs_more and not program.prelude():
-                query_shape(self.work, program)
+                query_shape(self.context, program)
 
     def consequences(self) -> Iterator[str]:
         """What will be left to do afterwards."""
         if self.is_copy or self._is_new or not self.reads_itself:
             return
         end = self.days.end
-        if has_rows_in(self.work, self.table.db_name, [Window(end + ONE_DAY)]):
+        if has_rows_in(self.context, self.table.db_name, [Window(end + ONE_DAY)]):
             name = self.table.name
             yield f"{name} reads its own past, so its days after {end} may need a backfill too"
 
@@ -160,11 +160,11 @@ class Job:
         return self.session.stream(f"{rows} ORDER BY {program.time} LIMIT {count}")
 
 
-def past_query(work: BuildContext, table: Table, days: Days, day: date) -> str | None:
+def past_query(context: BuildContext, table: Table, days: Days, day: date) -> str | None:
     """A copy has the days that the backfill has made so far, and `table` has the others."""
-    session, before = work.session, [Window(until=day)]
-    holders = dict.fromkeys(t for t in (work.table, table) if session.relation(t.db_name))
-    programs = [DaysProgram.of(work.run, holder, before) for holder in holders]
+    session, before = context.session, [Window(until=day)]
+    holders = dict.fromkeys(t for t in (context.table, table) if session.relation(t.db_name))
+    programs = [DaysProgram.of(context.run, holder, before) for holder in holders]
     for program in programs:
         program.shape = session.columns(program.table.db_name)
     made = stretches(earlier for earlier in days if earlier < day)

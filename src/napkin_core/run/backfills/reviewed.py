@@ -29,16 +29,16 @@ from napkin_core.warehouses.model import Mark, Relation, Session, comment_with, 
 
 
 def refuse_later_writes(
-    work: BuildContext, entry: BackfillEntry, table: Relation, staging: Relation
+    context: BuildContext, entry: BackfillEntry, table: Relation, staging: Relation
 ) -> None:
     progress, mark = BackfillProgress.of(staging), table.mark or {}
     assert progress is not None
-    written = _written_since(work, progress, mark)
+    written = _written_since(context, progress, mark)
     days = [day for day in entry.days if any(w.cutoff <= day < w.until for w in written)]
-    differing = _differing_days(work, staging, days, is_exact=True)
+    differing = _differing_days(context, staging, days, is_exact=True)
     if written and progress.table is None:
         # Which days were written is not known, but rows that the staging table lacks tell.
-        differing |= _differing_days(work, staging, list(entry.days), is_exact=False)
+        differing |= _differing_days(context, staging, list(entry.days), is_exact=False)
     if differing:
         message = (
             f"{entry.table.db_name} has been written since these days were staged, "
@@ -51,13 +51,13 @@ def refuse_later_writes(
         raise InputError.at(entry.place, "bad-backfill", message, hint)
 
 
-def _written_since(work: BuildContext, progress: BackfillProgress, mark: Mark) -> list[Window]:
+def _written_since(context: BuildContext, progress: BackfillProgress, mark: Mark) -> list[Window]:
     then = progress.table
     if then is None:
         # Version 0.1.0 staged them, and noted only the second in which it finished.
         if _time(written_at(mark)) < progress.at + timedelta(seconds=1):
             return []
-        return [Window(cutoff_after(work, reached_day(work, mark)))]
+        return [Window(cutoff_after(context, reached_day(context, mark)))]
     written = [
         Window(date.fromisoformat(cutoff), date.fromisoformat(until))
         for at, cutoff, until in mark.get("rewrites", ())
@@ -65,7 +65,7 @@ def _written_since(work: BuildContext, progress: BackfillProgress, mark: Mark) -
     ]
     if then["at"] != mark.get("at"):
         reached = date.fromisoformat(then["reached"]) if then["reached"] else None
-        written.append(Window(cutoff_after(work, reached)))
+        written.append(Window(cutoff_after(context, reached)))
     return written
 
 
@@ -74,22 +74,22 @@ def _time(text: str | None) -> datetime:
 
 
 def _differing_days(
-    work: BuildContext, staging: Relation, days: list[date], is_exact: bool
+    context: BuildContext, staging: Relation, days: list[date], is_exact: bool
 ) -> set[date]:
     """Unless `is_exact`, only those on which the table has more rows of some time."""
     if not days:
         return set()
-    table, session = work.table, work.session
-    program = DaysProgram.of(work.run, table, stretches(days))
+    table, session = context.table, context.session
+    program = DaysProgram.of(context.run, table, stretches(days))
     program.shape = session.columns(table.db_name)
-    stored, staged = stored_rows(work, program), program.dialect.sql(staging.name)
+    stored, staged = stored_rows(context, program), program.dialect.sql(staging.name)
     if not is_exact:
-        return days_with_rows_lacking(work, program, stored, staged, [program.time])
-    moving = work.run.finder(given_to_this_run(work.project)).in_update(table).names
+        return days_with_rows_lacking(context, program, stored, staged, [program.time])
+    moving = context.run.finder(given_to_this_run(context.project)).in_update(table).names
     shared = shared_columns(program, program.shape, session.columns(staging.name))
     columns = [program.dialect.quote(c.name) for c in shared if c.name.lower() not in moving]
-    lacking = days_with_rows_lacking(work, program, stored, staged, columns)
-    return lacking | days_with_rows_lacking(work, program, staged, stored, columns)
+    lacking = days_with_rows_lacking(context, program, stored, staged, columns)
+    return lacking | days_with_rows_lacking(context, program, staged, stored, columns)
 
 
 _BEFORE_ANY_CHANGE = ("broken-", "contract-mismatch", "unsafe-update")
@@ -119,31 +119,31 @@ def needs_work(run: RunContext, session: Session, entry: BackfillEntry) -> bool:
 
 
 def swap(
-    work: BuildContext, entry: BackfillEntry, is_checked: bool
+    context: BuildContext, entry: BackfillEntry, is_checked: bool
 ) -> tuple[int | None, Name | None]:
     """Gives the number of rows, and the backup. After an interrupt it may be run again."""
-    session, name = work.session, staging_name(work.session, entry)
+    session, name = context.session, staging_name(context.session, entry)
     if reason := obstacle(entry.table, entry.days):
         raise InputError.at(entry.place, "bad-backfill", reason)
-    old = claim(work, entry.table.db_name)
-    staging = claim(BuildContext(work.run, copy_at(entry.table, name), session), name)
+    old = claim(context, entry.table.db_name)
+    staging = claim(BuildContext(context.run, copy_at(entry.table, name), session), name)
     session.subject = entry.table.db_name
     if staging is None or not is_staged(entry, staging):
         progress = BackfillProgress.of(staging)
         missing = in_words(day for day in entry.days if not progress or day not in progress.done)
         hint = f"make the entry {INITIATE} again, and run `napkin backfill initiate`"
         raise InputError.at(entry.place, "bad-backfill", f"{name} lacks {missing}", hint)
-    program = SwapProgram.of(work.run, entry.table, stretches(entry.days))
+    program = SwapProgram.of(context.run, entry.table, stretches(entry.days))
     program.rows_at = name
     if old:
-        refuse_hidden_rows(work, old.name)
-        refuse_later_writes(work, entry, old, staging)
+        refuse_hidden_rows(context, old.name)
+        refuse_later_writes(context, entry, old, staging)
     backup = _back_up(session, entry) if old else None
     progress = BackfillProgress.of(staging)
     sql = progress.table.get("sql") if progress and progress.table else None
-    check = partial(_audit, work, entry, program) if is_checked else lambda _: None
+    check = partial(_audit, context, entry, program) if is_checked else lambda _: None
     try:
-        rows = DaysBuild(work, program, check, set(entry.days), {}, sql).run()
+        rows = DaysBuild(context, program, check, set(entry.days), {}, sql).run()
     except InputError as error:
         if backup and error.diagnostics[0].code.startswith(_BEFORE_ANY_CHANGE):
             session.drop(backup)
@@ -163,8 +163,15 @@ def _back_up(session: Session, entry: BackfillEntry) -> Relation:
     return backup
 
 
-def _audit(work: BuildContext, entry: BackfillEntry, program: DaysProgram, rows_at: Name) -> None:
-    rules = DayRules(work.project, entry.table)
-    audit(work, program, rows_at, partial(rules.of_swap, program))
+def _audit(
+    context: BuildContext, entry: BackfillEntry, program: DaysProgram, rows_at: Name
+) -> None:
+    rules = DayRules(context.project, entry.table)
+    audit(context, program, rows_at, partial(rules.of_swap, program))
     for day in entry.days if rules.has_dated else ():
-        audit(work, DaysProgram.of(work.run, entry.table, stretches([day])), rows_at, rules.dated)
+        audit(
+            context,
+            DaysProgram.of(context.run, entry.table, stretches([day])),
+            rows_at,
+            rules.dated,
+        )
