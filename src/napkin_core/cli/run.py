@@ -115,7 +115,7 @@ def _execute(
     recorder = history.start(project.spec.name, this.warehouse.identity, options.command, planned)
     this.id = recorder.id
     is_live = options.show_progress or (sys.stderr.isatty() and "log_format" not in options)
-    progress = ProgressBar(len(plan.context), is_live)
+    progress = ProgressBar(len(plan.tables_to_build), is_live)
 
     def on_start(table: Table) -> None:
         recorder.started(str(table.db_name))

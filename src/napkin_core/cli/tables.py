@@ -80,7 +80,7 @@ def delete(options: argparse.Namespace) -> int:
     with connected(project, options, is_writing=not options.dry_run) as warehouse:
         run = RunContext(project, warehouse, options.adopt)
         plan = make_plan(run, selection, {}, rebuilds=True)
-        tables = plan.context[::-1]
+        tables = plan.tables_to_build[::-1]
         try:
             if not options.dry_run:
                 ownership.delete(run, tables)

@@ -80,12 +80,12 @@ class Executor:
         finally:
             while self._idle:
                 self._idle.pop().close()
-        for table in self.plan.context:
+        for table in self.plan.tables_to_build:
             self._finish(table, TableOutcome(Status.SKIPPED))
 
     def _create_namespaces(self) -> None:
         """Before the builds, which would conflict over it."""
-        names = {table.db_name.key[:-1]: table.db_name for table in self.plan.context}
+        names = {table.db_name.key[:-1]: table.db_name for table in self.plan.tables_to_build}
         with closing(self.run.warehouse.session()) as session:
             for key, name in names.items():
                 try:
@@ -95,7 +95,7 @@ class Executor:
 
     def _schedule(self) -> None:
         """Tables with no work pass through too, so that order holds across them."""
-        order = TopologicalSorter(waits_for(self.run.project, self.plan.context))
+        order = TopologicalSorter(waits_for(self.run.project, self.plan.tables_to_build))
         order.prepare()
         waiting, running, most = deque[Table](), 0, concurrency(self.run)
         conflicted: list[Table] = []

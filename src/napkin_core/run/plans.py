@@ -51,7 +51,7 @@ class Plan:
     """The tables that keep rows which other SQL made, each with what to say of it."""
 
     @property
-    def context(self) -> list[Table]:
+    def tables_to_build(self) -> list[Table]:
         return [table for table, decision in self.decisions.items() if decision.is_work]
 
 
@@ -142,9 +142,9 @@ def _changed_input(run: RunContext, plan: Plan, table: Table, mark: Mark) -> str
 
 
 def plan_lines(run: RunContext, plan: Plan, is_condensed: bool) -> Iterator[str]:
-    decisions, context = plan.decisions, plan.context
+    decisions, tables = plan.decisions, plan.tables_to_build
     inputs = dict.fromkeys(
-        parent for table in context for parent in run.project.graph.parents[table]
+        parent for table in tables for parent in run.project.graph.parents[table]
     )
     sources = [entry for entry in inputs if isinstance(entry, Source)]
     idle_inputs = [e for e in inputs if isinstance(e, Table) and not decisions[e].is_work]
@@ -165,14 +165,14 @@ def plan_lines(run: RunContext, plan: Plan, is_condensed: bool) -> Iterator[str]
     if plan.earlier_sql:
         notes = [f"{_label(table)}: {note}" for table, note in plan.earlier_sql.items()]
         yield from _section("Tables with rows of earlier SQL", notes)
-    if routines := _routines(run, context):
+    if routines := _routines(run, tables):
         yield from _section("Routines to publish", routines)
-    yield from _section("Tables to update", [f"{_label(t)}: {_why(plan, t)}" for t in context])
+    yield from _section("Tables to update", [f"{_label(t)}: {_why(plan, t)}" for t in tables])
     yield f"Estimated run time: {_estimate(run, plan)}"
 
 
-def _routines(run: RunContext, context: list[Table]) -> list[str]:
-    needed = (routine for table in context for routine in routines_for(run.project, table))
+def _routines(run: RunContext, tables: list[Table]) -> list[str]:
+    needed = (routine for table in tables for routine in routines_for(run.project, table))
     return list(dict.fromkeys(_label(run.project.stand_in(routine)) for routine in needed))
 
 
@@ -199,7 +199,7 @@ def _why(plan: Plan, table: Table) -> str:
 
 def _estimate(run: RunContext, plan: Plan) -> str:
     """The longest chain of usual times, or their sum shared among the sessions if that is more."""
-    pasts = {table: plan.past.get(str(table.db_name)) for table in plan.context}
+    pasts = {table: plan.past.get(str(table.db_name)) for table in plan.tables_to_build}
     known = {t: past.seconds for t, past in pasts.items() if past and past.seconds is not None}
     if pasts and not known:
         return "unknown, since these tables have no history"
