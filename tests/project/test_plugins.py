@@ -112,3 +112,75 @@ def test_a_check_that_raises_fails_alone(folder, function):
     report = folder.validate()
     assert (report.outcome("t"), report.outcome("t", "tagged")) == ("passed", "failed")
     assert set(report.codes) == {"plugin-error"}
+
+
+def _second_plugin(folder, text):
+    folder.edit("specs/spec.yaml", "[hooks.py]", "[hooks.py, second.py]")
+    imports = "from napkin_core.checks.model import Check\nfrom napkin_core.hooks import hookimpl\n"
+    folder.write("specs/second.py", imports + text)
+
+
+def _kinds_of_t(folder):
+    return [each["check"] for each in folder.validate().checks.values() if each["table"] == "t"]
+
+
+@pytest.mark.parametrize(
+    ("options", "kinds"),
+    [
+        ("", ["dry_run", "tagged", "extra"]),
+        ("trylast=True", ["dry_run", "tagged", "extra"]),
+        ("tryfirst=True", ["extra", "dry_run", "tagged"]),
+    ],
+)
+def test_hooks_are_called_in_the_order_of_loading_unless_one_asks_otherwise(folder, options, kinds):
+    _second_plugin(
+        folder,
+        f"""
+@hookimpl(specname="napkin_checks", {options})
+def napkin_more_checks(project):
+    return [Check.on_table(table, "extra", list) for table in project.tables.values()]
+""",
+    )
+    assert _kinds_of_t(folder) == kinds
+
+
+WRAPPER = """
+@hookimpl(wrapper=True)
+def napkin_checks():
+    answers = yield
+    return [[check for check in answer if check.kind != "tagged"] for answer in answers]
+"""
+
+
+def test_a_wrapper_changes_the_answers_of_the_others(folder):
+    _second_plugin(folder, WRAPPER)
+    assert _kinds_of_t(folder) == ["dry_run"]
+
+
+def test_a_built_in_check_is_still_napkins_own_after_a_wrapper(folder):
+    _second_plugin(folder, WRAPPER)
+    folder.sql("t", "SELECT nope")
+    assert "plugin-error" not in folder.validate().codes
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message", "line_holds"),
+    [
+        ("check.kind", "check.nope", "AttributeError", "check.nope"),
+        ("    return [[", "    [[", "a wrapper must return the list of answers", "@hookimpl"),
+        ("wrapper=True", "specname='napkin_chekcs'", "no hook napkin_chekcs", "@hookimpl"),
+    ],
+)
+def test_a_wrappers_mistake_is_a_located_message(folder, old, new, message, line_holds):
+    _second_plugin(folder, WRAPPER.replace(old, new))
+    error = folder.validate().error
+    assert (error["code"], error["file"]) == ("plugin-error", "specs/second.py")
+    assert message in error["message"]
+    assert line_holds in error["source"]
+
+
+def test_a_plugins_answer_beats_the_built_in_one_of_the_same_name(folder):
+    folder.edit("specs/hooks.py", '{"suffix": suffix}', '{"table_prefix": suffix}')
+    folder.edit("specs/spec.yaml", "{suffix: {text: _v2}}", "{table_prefix: {value: _v2}}")
+    folder.edit("specs/hooks.py", 'settings["text"]', 'settings["value"]')
+    assert "TABLE t_v2 AS" in folder.napkin("describe", "t").out

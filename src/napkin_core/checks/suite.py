@@ -77,14 +77,12 @@ class Suite:
         project, plugins = self.project, self.project.spec.plugins
         for module in self._modules:
             plugins.add_built_in(module)
-        own_files = {module.__file__ for module in _BUILT_IN}
         answers = plugins.collect("napkin_checks", Check, project=project, dry_runs=self.dry_runs)
-        answers.sort(key=lambda answer: str(answer[1].file) not in own_files)
         found: dict[str, Check] = {}
         for check, place in answers:
             if found.setdefault(check.id, check) is not check:
                 raise InputError.at(place, "plugin-error", f"two checks have the id {check.id}")
-            if str(place.file) not in own_files:
+            if not plugins.is_built_in(place):
                 self._from_plugins.add(check)
         return self._in_spec_order(list(found.values()))
 

@@ -67,12 +67,7 @@ class Renamer:
         self._dialect = dialect
         self._backend = backend
         self._taken: dict[tuple[str, ...], Entry] = {}
-        known: dict[str, Preprocessor] = {}
-        for answer, place in spec.plugins.call("napkin_preprocessors"):
-            if not isinstance(answer, Mapping):
-                message = "napkin_preprocessors must give a dict of functions, by name"
-                raise InputError.at(place, "plugin-error", message)
-            known |= answer
+        known: dict[str, Preprocessor] = spec.plugins.by_name("napkin_preprocessors")
         self._steps = [self._step(item, known) for item, _ in spec.document.each("preprocessors")]
 
     def rename_all(self, entries: list[Entry]) -> None:

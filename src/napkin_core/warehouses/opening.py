@@ -46,8 +46,7 @@ def _opened(
 def open_warehouse(project: Project, url: Url, is_writing: bool) -> Warehouse:
     plugins = project.spec.plugins
     plugins.add_built_in(sys.modules[__name__])
-    answers = reversed(plugins.call("napkin_warehouses"))
-    openers = {scheme: opener for answer, _ in answers for scheme, opener in answer.items()}
+    openers: dict[str, Opener] = plugins.by_name("napkin_warehouses")
     if url.scheme not in openers:
         schemes = listing(sorted(openers))
         if not re.fullmatch(r"[\w.-]+", url.scheme):
