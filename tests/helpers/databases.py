@@ -15,6 +15,10 @@ def on(*engines):
 ENGINES = on("duckdb", "sqlite", "postgres", "redshift", "bigquery", "delta")
 WITH_SCHEMAS = on("duckdb", "postgres")
 
+_LOCAL = [pytest.param(engine, marks=pytest.mark.thorough) for engine in ("duckdb", "sqlite")]
+thoroughly = pytest.mark.parametrize("db", [*_LOCAL, *ENGINES[2:]], indirect=True)
+"""On each engine, but not among the quick tests."""
+
 _TRANSACTIONAL = {"duckdb", "sqlite", "postgres"}
 FEATURES = {
     "indexes": _TRANSACTIONAL,

@@ -5,7 +5,6 @@ from uuid import UUID
 
 import duckdb
 import pytest
-from test_values import type_of
 
 from napkin_core.common.errors import InputError
 from napkin_core.common.yaml.document import read_document
@@ -15,6 +14,7 @@ from napkin_core.project.data_files.reader import inline_rows, read_rows
 from napkin_core.sql.known_dialects import DUCKDB, POSTGRES
 from napkin_core.sql.types.columns import Column, Shape
 from napkin_core.sql.types.sql_type import UNKNOWN, in_duckdb
+from sql_types import type_of
 
 
 def shape_of(is_open=False, **types):

@@ -9,13 +9,9 @@ import pytest
 
 from napkin_core.common.yaml.document import Number
 from napkin_core.project.data_files.values import as_duckdb_sql, typed_value
-from napkin_core.sql.known_dialects import BIGQUERY, DUCKDB, POSTGRES
+from napkin_core.sql.known_dialects import BIGQUERY, DUCKDB
 from napkin_core.sql.types.sql_type import UNKNOWN, parse_type
-
-
-def type_of(name):
-    """DuckDB's own dialect ignores the length of a VARCHAR."""
-    return parse_type(name, POSTGRES if name.startswith("varchar") else DUCKDB)
+from sql_types import type_of
 
 
 @pytest.fixture(scope="module")

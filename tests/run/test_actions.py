@@ -5,6 +5,7 @@ from decimal import Decimal
 import duckdb
 import pytest
 
+from builds import exploded
 from databases import FEATURES
 
 
@@ -115,26 +116,6 @@ def test_a_bare_numeric_rounds_nothing(db):
     loaded(db, {"rate": "numeric"}, "rate\n0.12345\n")
     db.run()
     assert str(db.rows("t")[0][0]).rstrip("0") == "0.12345"
-
-
-FUNCTION = """
-    from pathlib import Path
-
-    def explode(row):
-        with open("calls", "a") as calls:
-            calls.write(f"{row['id']} ")
-        for part in range(row["id"]):
-            if part and Path(f"crash{row['id']}").exists():
-                raise RuntimeError("the service is down")
-            yield {"id": row["id"], "part": part}
-"""
-
-
-def exploded(db, **more):
-    db.folder.write("specs/hooks.py", FUNCTION)
-    action = {"python": {"query": "select id from src order by id", "function": "explode"}}
-    table = {"create_action": action, "columns": {"id": "int", "part": "int"}, **more}
-    db.spec({"t": table}, plugins=["hooks.py"])
 
 
 def test_a_function_resumes_without_repeating_or_losing_a_row(db):

@@ -3,52 +3,12 @@
 import multiprocessing
 import os
 import signal
-from datetime import date, timedelta
 
 import pytest
 
-from databases import ENGINES, Database
+from backfill_projects import BY_DAY, RUNNING_TOTAL, SUMS, prepare, values
+from databases import Database, thoroughly
 from napkin_core.cli.main import main
-
-BY_DAY = {"incremental_by_time": {"timestamp_column": "d", "start_date": "2024-03-01"}}
-SUMS = "select d, sum(n) as n from src group by d"
-RUNNING_TOTAL = """
-    select d, {% if not is_init() %} (select max(total) from t) + {% endif %}
-      sum(sum(n)) over (order by d) as total
-    from src where d >= '{{ cutoff }}' group by d
-"""
-STRIKE = """
-    import os, signal, time
-    from pathlib import Path
-
-    def strike(session):
-        fault = Path("fault")
-        name, left = fault.read_text().split() if fault.exists() else ("", -1)
-        if int(left) > 0:
-            fault.write_text(f"{name} {int(left) - 1}")
-        elif name:
-            fault.unlink()
-            os.kill(os.getpid(), signal.Signals[name])
-            while not session.is_stopped:
-                time.sleep(0.001)
-"""
-
-
-_LOCAL = [pytest.param(engine, marks=pytest.mark.thorough) for engine in ("duckdb", "sqlite")]
-thoroughly = pytest.mark.parametrize("db", [*_LOCAL, *ENGINES[2:]], indirect=True)
-"""On each engine, but not among the quick tests."""
-
-
-def prepare(db, sql=SUMS, count=5, builds=True, **settings):
-    """Builds t from a source in which each day has n = 1, and then makes that 2."""
-    days = (date(2024, 3, 1) + timedelta(n) for n in range(count))
-    values = ", ".join(f"('{day}', 1)" for day in days)
-    db.execute("CREATE TABLE src (d DATE, n INT)", f"INSERT INTO src VALUES {values}")
-    db.folder.write("specs/strike.py", STRIKE)
-    db.spec({"t": {"sql": sql, "create_action": BY_DAY, **settings}}, plugins=["strike.py"])
-    if builds:
-        db.run()
-    db.execute("UPDATE src SET n = 2")
 
 
 def backfill(db, first, last, *flags, status=0):
@@ -56,10 +16,6 @@ def backfill(db, first, last, *flags, status=0):
     run = db.folder.napkin("backfill", "run", "t", *days, *flags)
     assert run.status == status, run.out + run.err
     return run
-
-
-def values(db, table="t"):
-    return [row[1] for row in db.execute(f"SELECT * FROM {table} ORDER BY d")]
 
 
 def interrupted(db, after):

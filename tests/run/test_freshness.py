@@ -4,9 +4,9 @@ import subprocess
 import sys
 
 import pytest
-from test_backfills import thoroughly
-from test_updates import APPEND, BY_PK, by_time, events, ids
-from test_windows import ALL, FROM_CUTOFF, backfill, three_days
+
+from databases import thoroughly
+from event_tables import ALL, APPEND, BY_PK, FROM_CUTOFF, backfill, by_time, events, ids, three_days
 
 ONE = {"sql": "select 1 as id"}
 IF_CHANGED = {"update_strategy": ["if_changed"]}

@@ -1,7 +1,8 @@
 """What the checks forbid, or a broken file would cause, a run does not publish."""
 
 import pytest
-from test_updates import by_time, ids
+
+from event_tables import by_time, ids
 
 PEOPLE = {"people": {"columns": {"id": "int", "email": {"type": "text", "tags": ["pii"]}}}}
 

@@ -11,43 +11,30 @@ from datetime import date
 
 import pytest
 import yaml
-from test_backfills import BY_DAY, RUNNING_TOTAL, SUMS, prepare, thoroughly, values
 
-from databases import Database
+from backfill_projects import (
+    BACKUP,
+    BY_DAY,
+    ENTRY,
+    FILE,
+    RUNNING_TOTAL,
+    STAGING,
+    SUMS,
+    backfill_command,
+    prepare,
+    reviewed,
+    values,
+)
+from databases import Database, thoroughly
 from napkin_core.cli.main import main
 from paths import ROOT
 
-FILE = "sql/t/backfill.yaml"
-STAGING, BACKUP = "t__napkin_backfill_20240601", "t__napkin_backup_20240601"
 DAYS = ("--start-date", "2024-03-02", "--end-date", "2024-03-04")
-ENTRY = """\
-2024-06-01:
-  start_date: 2024-03-02
-  end_date: 2024-03-04
-  excluded_dates:
-  - 2024-03-03
-  reason: Late rows
-  watchers: [ann@example.org]
-  status: Initiate
-  shredder_mitigation: false
-"""
-
-
-def backfill(db, *words, status=0):
-    run = db.folder.napkin("backfill", *words)
-    assert run.status == status, run.out + run.err
-    return run
 
 
 def waiting(db, status):
-    found = backfill(db, "scheduled", "--status", status, "--format", "json").json
+    found = backfill_command(db, "scheduled", "--status", status, "--format", "json").json
     return [entry["table"] for entry in found]
-
-
-def reviewed(db):
-    db.folder.write(FILE, ENTRY)
-    backfill(db, "initiate", "t")
-    db.folder.edit(FILE, "Initiate", "Complete")
 
 
 @pytest.mark.parametrize(
@@ -58,23 +45,25 @@ def reviewed(db):
 @thoroughly
 def test_from_an_entry_to_the_swap(db, sql, old, new):
     prepare(db, sql, key=["d"], assertions=[{"row_count": {"min": 5}}])
-    backfill(db, "create", "t", *DAYS, "--exclude", "2024-03-03", "--entry-date", "2024-06-01")
+    backfill_command(
+        db, "create", "t", *DAYS, "--exclude", "2024-03-03", "--entry-date", "2024-06-01"
+    )
     assert waiting(db, "Initiate") == ["t"]
-    backfill(db, "initiate", "t")
+    backfill_command(db, "initiate", "t")
     assert (values(db), values(db, db.own(STAGING)), waiting(db, "Initiate")) == (
         old,
         new[1::2],
         [],
     )
-    assert "already" in backfill(db, "initiate").out
-    assert "still Initiate" in backfill(db, "complete", "t", status=1).err
+    assert "already" in backfill_command(db, "initiate").out
+    assert "still Initiate" in backfill_command(db, "complete", "t", status=1).err
     assert db.folder.napkin("cleanup").out == "there is nothing to clean up\n"
 
     db.folder.edit(FILE, "Initiate", "Complete")
     db.execute("UPDATE src SET n = 100")
     assert waiting(db, "Complete") == ["t"]
     for _ in range(2):
-        backfill(db, "complete", "t")
+        backfill_command(db, "complete", "t")
         assert (values(db), values(db, db.own(BACKUP)), db.tables()) == (
             new,
             old,
@@ -87,7 +76,7 @@ def test_from_an_entry_to_the_swap(db, sql, old, new):
 def test_a_swap_that_breaks_a_rule_changes_nothing(db):
     prepare(db, assertions=[{"sql": "select count(*) from t having sum(n) > 6"}])
     reviewed(db)
-    assert "broken-assertion" in backfill(db, "complete", status=1).err
+    assert "broken-assertion" in backfill_command(db, "complete", status=1).err
     assert (values(db), db.tables()) == ([1] * 5, sorted(["src", "t", db.own(STAGING)]))
 
 
@@ -97,11 +86,13 @@ def test_both_ways_work_on_a_catalog_that_cannot_delete(db):
     sql = "select date_add(date '2024-03-01', int(id)) as d, {{ n }} as n from range(5)"
     db.spec({"t": {"sql": sql, "create_action": BY_DAY}}, vars={"n": 1})
     db.run()
-    backfill(db, "run", "t", "--start-date=2024-03-04", "--end-date=2024-03-05", "--arg=n=2")
+    backfill_command(
+        db, "run", "t", "--start-date=2024-03-04", "--end-date=2024-03-05", "--arg=n=2"
+    )
     db.folder.write(FILE, ENTRY)
-    backfill(db, "initiate", "--arg=n=3")
+    backfill_command(db, "initiate", "--arg=n=3")
     db.folder.edit(FILE, "Initiate", "Complete")
-    backfill(db, "complete")
+    backfill_command(db, "complete")
     assert (values(db), values(db, db.own(BACKUP))) == ([1, 3, 1, 3, 2], [1, 1, 1, 2, 2])
     assert db.tables() == sorted(["t", db.own(BACKUP)])
 
@@ -111,11 +102,11 @@ def test_initiate_resumes_and_starts_over_for_another_query(duck):
     prepare(duck, pre_hooks=[{"function": "strike"}])
     duck.folder.write(FILE, ENTRY)
     duck.folder.write("fault", "SIGINT 1")
-    backfill(duck, "initiate", status=130)
+    backfill_command(duck, "initiate", status=130)
     assert waiting(duck, "Initiate") == ["t"]
-    assert "1 day to do" in backfill(duck, "initiate").out
+    assert "1 day to do" in backfill_command(duck, "initiate").out
     duck.folder.sql("t", "select d, 7 as m from src")
-    backfill(duck, "initiate")
+    backfill_command(duck, "initiate")
     assert (duck.columns(STAGING), values(duck, STAGING)) == (["d", "m"], [7, 7])
 
 
@@ -124,7 +115,7 @@ def test_days_that_were_never_staged_are_not_swapped_in(duck):
     duck.execute("DROP TABLE hooked")
     reviewed(duck)
     duck.folder.edit(FILE, "end_date: 2024-03-04", "end_date: 2024-03-05")
-    assert f"{STAGING} lacks 2024-03-05" in backfill(duck, "complete", "t", status=1).err
+    assert f"{STAGING} lacks 2024-03-05" in backfill_command(duck, "complete", "t", status=1).err
     assert (values(duck), duck.tables()) == ([1] * 5, ["src", "t", STAGING])
 
 
@@ -150,7 +141,7 @@ def test_a_swap_that_is_killed_at_any_statement_loses_nothing(request, folder, e
         if marker.exists():
             break
         assert values(db) in (old, new), number
-        backfill(db, "complete", "t")
+        backfill_command(db, "complete", "t")
         assert (values(db), values(db, db.own(BACKUP)), db.own(STAGING) in db.tables()) == (
             new,
             old,
@@ -189,17 +180,17 @@ def entries(duck):
 def test_create_puts_the_new_entry_first_and_keeps_the_rest(entries):
     old = ("# Ask Ann.\n" + ENTRY.replace("Initiate", "Complete  # done")).replace("\n", "\r\n")
     path = entries.folder.write(FILE, old.encode())
-    backfill(entries, "create", "sql/t.sql", *DAYS, "--reason", "no: {{ x }} # really")
+    backfill_command(entries, "create", "sql/t.sql", *DAYS, "--reason", "no: {{ x }} # really")
 
-    new, earlier = backfill(entries, "info", "--format", "json").json[::-1]
+    new, earlier = backfill_command(entries, "info", "--format", "json").json[::-1]
 
     assert (new["reason"], new["watchers"]) == ("no: {{ x }} # really", ["bo"])
     key, said = next(iter(yaml.safe_load(path.read_bytes()).items()))
     assert (type(key), said["start_date"]) == (date, date(2024, 3, 2))
     assert earlier["excluded_dates"] == ["2024-03-03"]
     assert path.read_bytes().decode().endswith(old.partition("\n")[2])
-    assert len(backfill(entries, "info", "t", "--status", "complete").out.splitlines()) == 3
-    backfill(entries, "scheduled", "--json-path", "out.json")
+    assert len(backfill_command(entries, "info", "t", "--status", "complete").out.splitlines()) == 3
+    backfill_command(entries, "scheduled", "--json-path", "out.json")
     assert [e["entry_date"] for e in json.loads(entries.folder.read("out.json"))] == [
         new["entry_date"]
     ]
@@ -207,7 +198,7 @@ def test_create_puts_the_new_entry_first_and_keeps_the_rest(entries):
 
 def test_create_refuses_a_second_waiting_entry(entries):
     entries.folder.write(FILE, ENTRY)
-    run = backfill(entries, "create", "t", *DAYS, status=2)
+    run = backfill_command(entries, "create", "t", *DAYS, status=2)
     assert run.err.startswith(f"{FILE}:1:1: bad-backfill: ")
     assert "overlap from 2024-03-02 to 2024-03-04" in run.err
     assert entries.folder.read(FILE) == ENTRY
@@ -233,10 +224,10 @@ def test_create_refuses_a_second_waiting_entry(entries):
 )
 def test_a_wrong_entry_is_shown_at_its_line(entries, old, new, line, words):
     entries.folder.write(FILE, ENTRY.replace(old, new))
-    (check,) = backfill(entries, "validate", "--format", "json", status=1).json["checks"]
+    (check,) = backfill_command(entries, "validate", "--format", "json", status=1).json["checks"]
     (error,) = check["diagnostics"]
     assert (error["file"], error["line"], words in error["message"]) == (FILE, line, True), error
-    assert f"{FILE}:{line}:" in backfill(entries, "initiate", "t", status=2).err
+    assert f"{FILE}:{line}:" in backfill_command(entries, "initiate", "t", status=2).err
 
 
 def test_the_file_is_a_pytest_item(entries, pytester):
@@ -249,7 +240,9 @@ def test_the_file_is_a_pytest_item(entries, pytester):
 
 def test_a_file_in_the_wrong_folder_is_pointed_out(entries):
     entries.folder.write("sql/backfill.yaml", ENTRY)
-    assert "sql/backfill.yaml is not in the folder of any" in backfill(entries, "validate").err
+    assert (
+        "sql/backfill.yaml is not in the folder of any" in backfill_command(entries, "validate").err
+    )
 
 
 @pytest.mark.parametrize(
@@ -268,7 +261,7 @@ def test_complete_does_not_undo_what_was_loaded_after_initiate(db, day, command)
     reviewed(db)
     db.execute(f"INSERT INTO src VALUES ('2024-03-0{day}', 5)")
     assert db.folder.napkin(*command).status == 0
-    loaded, refusal = values(db), backfill(db, "complete", "t", status=1).err
+    loaded, refusal = values(db), backfill_command(db, "complete", "t", status=1).err
     assert f"has other rows of 2024-03-0{day} than" in refusal and "--restart" in refusal
     assert (values(db), db.tables()) == (loaded, sorted(["src", "t", db.own(STAGING)]))
 
@@ -278,7 +271,7 @@ def test_complete_goes_ahead_after_runs_that_loaded_nothing_new_into_its_days(du
     reviewed(duck)
     duck.execute("INSERT INTO src VALUES ('2024-03-05', 5)")
     duck.run()
-    backfill(duck, "complete", "t")
+    backfill_command(duck, "complete", "t")
     assert values(duck) == [1, 2, 1, 2, 5]
 
 
@@ -287,7 +280,7 @@ def test_complete_does_not_bring_back_a_row_that_a_run_has_removed(duck):
     reviewed(duck)
     duck.execute("DELETE FROM src WHERE d = '2024-03-04'")
     duck.run()
-    assert "other rows of 2024-03-04" in backfill(duck, "complete", "t", status=1).err
+    assert "other rows of 2024-03-04" in backfill_command(duck, "complete", "t", status=1).err
 
 
 def test_complete_goes_ahead_after_a_backfill_of_other_days_and_knows_its_sql(duck):
@@ -295,7 +288,7 @@ def test_complete_goes_ahead_after_a_backfill_of_other_days_and_knows_its_sql(du
     reviewed(duck)
     duck.folder.edit("sql/t.sql", "sum(n)", "sum(n) * 10")
     for day in ("2024-03-01", "2024-03-03", "2024-03-05"):
-        backfill(duck, "run", "t", "--start-date", day, "--end-date", day)
-    backfill(duck, "complete", "t")
+        backfill_command(duck, "run", "t", "--start-date", day, "--end-date", day)
+    backfill_command(duck, "complete", "t")
     assert values(duck) == [20, 2, 20, 2, 20]
     assert "earlier SQL made its rows of 2024-03-02 and of 2024-03-04" in duck.run().out

@@ -3,24 +3,9 @@ from itertools import pairwise
 
 import pytest
 
-BY_PK = {"create_action": {"incremental_by_pk": {}}, "key": ["id"]}
+from event_tables import APPEND, BY_PK, by_time, events, ids
+
 NEWER = "{% if not is_init() %} where ts > (select max(ts) from {{ this }}) {% endif %}"
-APPEND = {"create_action": {"incremental_append": {}}}
-
-
-def by_time(**options):
-    return {"create_action": {"incremental_by_time": {"timestamp_column": "ts", **options}}}
-
-
-def events(db, *rows):
-    values = ", ".join(f"({id}, {repr(ts) if ts else 'NULL'})" for id, ts in rows)
-    db.execute(
-        "CREATE TABLE IF NOT EXISTS src (id INT, ts TIMESTAMP)", f"INSERT INTO src VALUES {values}"
-    )
-
-
-def ids(db):
-    return sorted(row[0] for row in db.rows("SELECT id FROM t"))
 
 
 def test_by_pk_replaces_its_keys_and_adds_the_rest(db):

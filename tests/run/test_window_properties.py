@@ -4,8 +4,8 @@ import random
 from datetime import UTC, date, datetime, timedelta
 
 import pytest
-from test_updates import by_time
-from test_windows import ALL, FROM_CUTOFF, WATERMARKS, update
+
+from event_tables import ALL, FROM_CUTOFF, WATERMARKS, by_time, update
 
 START = date(2024, 3, 1)
 MISTYPED = date(2062, 12, 29)

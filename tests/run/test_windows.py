@@ -3,44 +3,26 @@
 from datetime import UTC, datetime, timedelta
 
 import pytest
-from test_backfills import thoroughly
-from test_updates import by_time, events, ids
 
-ALL = "select id, ts from src"
-FROM_CUTOFF = f"{ALL} where ts >= '{{{{ cutoff }}}}'"
+from databases import thoroughly
+from event_tables import (
+    ALL,
+    FROM_CUTOFF,
+    WATERMARKS,
+    backfill,
+    by_time,
+    events,
+    ids,
+    three_days,
+    update,
+)
+
 OF_RUN_DATE = f"{ALL} where date(ts) = '{{{{ run_date }}}}'"
 DATED = {"vars": {"run_date": "2024-03-01"}}
 
 
-def update(condition):
-    return f"{{% if not is_init() %}} {condition} {{% endif %}}"
-
-
 def ago(days, time="00:00:00"):
     return f"{datetime.now(UTC).date() - timedelta(days)} {time}"
-
-
-def backfill(db, first, last, *flags):
-    days = ("--start-date", f"2024-03-{first:02}", "--end-date", f"2024-03-{last:02}")
-    return db.folder.napkin("backfill", "run", "t", *days, *flags)
-
-
-def three_days(db):
-    events(db, *((day, f"2024-03-0{day} 08:00:00") for day in (1, 2, 3)))
-
-
-WATERMARKS = {
-    "greater": ALL + update("where ts > (select max(ts) from {{ this }})"),
-    "not in": ALL + update("where id not in (select id from t)"),
-    "anti join": "select s.id, s.ts from src s"
-    + update("left join t on t.id = s.id where t.id is null"),
-    "cte": update("with mark as (select max(ts) as seen from t)")
-    + ALL
-    + update("cross join mark where ts > seen"),
-    "script": update("create temp table mark as select max(ts) as seen from t;")
-    + ALL
-    + update("where ts > (select seen from mark)"),
-}
 
 
 def watermark_keeps_its_day(db, sql):

@@ -1,7 +1,6 @@
 """napkin's verdicts beside those that Apache Spark gave, as tools/spark.py recorded."""
 
-from test_real_engines import compare, outcomes
-
+from engine_verdicts import compare, outcomes
 from spark_queries import TABLES, all_queries, fingerprint, recorded
 
 

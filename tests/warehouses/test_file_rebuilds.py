@@ -2,6 +2,8 @@
 
 import pytest
 
+from builds import build, refusal
+
 pytestmark = pytest.mark.parametrize("db", ["duckdb", "sqlite"], indirect=True)
 
 GUARDED = """
@@ -14,20 +16,6 @@ GUARDED = """
     )
 """
 SAME = """select 1 as id, 'Ann' as "full name", 10 as pay, 'x' as code"""
-
-
-def build(db, sql, **settings):
-    db.spec({"t": {"sql": sql, **settings}})
-    return db.run()
-
-
-def refusal(db, sql, **settings):
-    """The rows stay."""
-    rows = db.rows("t")
-    db.spec({"t": {"sql": sql, **settings}})
-    said = db.fail()
-    assert db.rows("t") == rows
-    return said
 
 
 def assert_guarded(db):

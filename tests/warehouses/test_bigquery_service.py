@@ -6,11 +6,10 @@ import time
 from datetime import UTC, datetime, timedelta
 
 import pytest
-from test_actions import exploded
-from test_backfills import SUMS, prepare
-from test_reviewed_backfills import backfill, reviewed
 
+from backfill_projects import SUMS, backfill_command, prepare, reviewed
 from bigquery_service import DAY, DocumentedService, days_from_now, queries, query_in, refusal
+from builds import exploded
 from napkin_core.warehouses.model import comment_with
 
 pytestmark = pytest.mark.bigquery
@@ -183,7 +182,7 @@ def test_a_staged_backfill_is_found_under_its_former_name(bq, proxy):
     prepare(bq, SUMS)
     reviewed(bq)
     with_former_name(bq, "backfill_20240601")
-    backfill(bq, "complete", "t")
+    backfill_command(bq, "complete", "t")
     assert [name for name in bq.tables() if "napkin" in name] == ["__napkin_backup_20240601__t"]
     # Unlike a query, a copy job keeps policies.
     assert any('"copy"' in body for _, body in proxy.seen)

@@ -5,9 +5,9 @@ import re
 from contextlib import closing
 
 import pytest
-from test_backfills import SUMS, prepare
-from test_file_rebuilds import build, refusal
-from test_reviewed_backfills import BACKUP, STAGING, backfill, reviewed
+
+from backfill_projects import BACKUP, STAGING, SUMS, backfill_command, prepare, reviewed
+from builds import build, refusal
 
 pytestmark = pytest.mark.postgres
 
@@ -490,7 +490,7 @@ def test_a_backfills_tables_are_no_more_readable_than_its_table(pg):
     reviewed(pg)
     assert (may_read(pg, "analyst", STAGING), may_read(pg, "clerk", STAGING)) == (False, True)
     pg.execute("ALTER TABLE t ENABLE ROW LEVEL SECURITY")
-    backfill(pg, "complete", "t")
+    backfill_command(pg, "complete", "t")
     assert (may_read(pg, "analyst", BACKUP), may_read(pg, "clerk", BACKUP)) == (False, False)
 
 

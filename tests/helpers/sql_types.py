@@ -1,0 +1,9 @@
+"""SQL types, by their names."""
+
+from napkin_core.sql.known_dialects import DUCKDB, POSTGRES
+from napkin_core.sql.types.sql_type import parse_type
+
+
+def type_of(name):
+    """DuckDB's own dialect ignores the length of a VARCHAR."""
+    return parse_type(name, POSTGRES if name.startswith("varchar") else DUCKDB)
