@@ -15,14 +15,15 @@ from napkin_core.common.errors import InputError
 from napkin_core.common.names import Name
 from napkin_core.diagnostics import Diagnostic, Place, Severity
 from napkin_core.sandbox.connection import quote
+from napkin_core.sandbox.interpreter import ScriptInterpreter
 from napkin_core.sandbox.queries import Binder
-from napkin_core.sql.analyzer.analysis import Context, Input
+from napkin_core.sql.analyzer.analysis import Context
 from napkin_core.sql.analyzer.queries import resolve
 from napkin_core.sql.dialect import Dialect
 from napkin_core.sql.known_dialects import DUCKDB
 from napkin_core.sql.parser.parsing import parse
-from napkin_core.sql.parser.routines import Routine, read_routine
-from napkin_core.sql.parser.script_parts import read_assignments
+from napkin_core.sql.parser.routines import Routine
+from napkin_core.sql.parser.script_parts import Assignment
 from napkin_core.sql.parser.statements import Statement
 from napkin_core.sql.transpile.macro_expansion import MOST_TOKENS, MacroExpansion, pasted
 from napkin_core.sql.transpile.queries import printed, rewritten
@@ -41,8 +42,11 @@ def gap_at(place: Place, message: str, hint: str | None = None) -> Diagnostic:
     return Diagnostic("unchecked-rows", message, place, hint, Severity.UNCHECKED)
 
 
-class Emulation:
-    """`values` holds DuckDB's SQL for each parameter. `engine` is that of a real run."""
+class ScriptTranspiler(ScriptInterpreter):
+    """Transpiles the statements of a script, and makes a macro of each routine that they call.
+
+    `values` holds DuckDB's SQL for each parameter. `engine` is that of a real run.
+    """
 
     def __init__(
         self,
@@ -51,16 +55,13 @@ class Emulation:
         stops: bool = False,
         engine: Dialect | None = None,
     ) -> None:
-        context, self._signatures = binder.context, binder.signatures
-        self._find_lasting = context.find_table
-        self._context = replace(
-            context,
-            find_table=lambda name: self._temporary.get(name) or self._find_lasting(name),
-            variables=dict(context.variables),
-            routines=dict(context.routines),
-        )
+        super().__init__(binder.context)
+        self._signatures = binder.signatures
         self._values, self._stops, self._engine = dict(values), stops, engine
-        self._temporary: dict[Name, Input] = {}
+        self._statements: list[str] = []
+        """DuckDB's statements for those that have been interpreted."""
+        self._gaps: list[Diagnostic] = []
+        """The fidelity gaps of those statements."""
         self._instances: dict[object, tuple[str | None, list[Diagnostic]]] = {}
         self._bodies: dict[str, str] = {}
         self._sizes: dict[str, MacroExpansion] = {}
@@ -118,28 +119,15 @@ class Emulation:
             raise InputError.at(statement.place, "too-large", message, "split it with CTEs")
         return sql, shape, fidelity_gaps
 
-    def _add_routine(self, statement: Statement) -> Routine:
-        routine = read_routine(statement)
-        self._context.routines[str(routine.name).lower()] = routine
-        return routine
-
-    def _assigned(self, statement: Statement) -> tuple[list[str], list[FidelityGap]] | None:
-        """DuckDB's statements for a DECLARE or a SET. None for a form that has none."""
-        assignments, statements, fidelity_gaps = read_assignments(statement), [], []
-        for names, declared, value, is_new in assignments or ():
-            sql, shape, found = self._translated(value or exp.select("NULL"), statement)
-            fidelity_gaps += found
-            for name in names:
-                kind = (
-                    (declared or shape.columns[0].type)
-                    if is_new
-                    else self._context.variables.get(name, NULL)
-                )
-                self._context.variables[name] = kind
-                typed = cast(f"({sql})", kind, statement.dialect)
-                statements.append(f"SET VARIABLE {quote(name)} = {typed}")
-                self._values[name] = f"getvariable({DUCKDB.literal(name)})"
-        return (statements, fidelity_gaps) if assignments else None
+    def _assign(self, statement: Statement, assignment: Assignment) -> None:
+        sql, shape, gaps = self._translated(assignment.value or exp.select("NULL"), statement)
+        self._gaps += [gap.diagnostic for gap in gaps]
+        self._declare(assignment, shape.columns[0].type)
+        for name in assignment.names:
+            kind = self._context.variables.setdefault(name, NULL)
+            typed = cast(f"({sql})", kind, statement.dialect)
+            self._statements.append(f"SET VARIABLE {quote(name)} = {typed}")
+            self._values[name] = f"getvariable({DUCKDB.literal(name)})"
 
     def _macro(
         self, context: Context, routine: Routine, types: tuple[SqlType, ...]

@@ -14,9 +14,9 @@ from napkin_core.diagnostics import Diagnostic, Place
 from napkin_core.plan.routines import is_macro
 from napkin_core.project.project import Project
 from napkin_core.project.schema_files.create_table import altered, defined_shape
-from napkin_core.sandbox.emulation import Emulation, Translated
+from napkin_core.sandbox.emulation import ScriptTranspiler, Translated
+from napkin_core.sandbox.interpreter import with_column_names
 from napkin_core.sandbox.queries import Binder
-from napkin_core.sandbox.scripts import with_column_names
 from napkin_core.sql.analyzer.analysis import Context, Input, Instance
 from napkin_core.sql.analyzer.queries import resolve
 from napkin_core.sql.parser.parsing import parse
@@ -41,10 +41,11 @@ from napkin_core.sql.types.sql_type import SqlType, from_sqlglot, in_duckdb
 MOST_SHOWN = 5
 
 _WRITES = (exp.Insert, exp.Update, exp.Delete, exp.Merge)
+_LEAVE_NO_TABLE = (StatementKind.FUNCTION, StatementKind.VARIABLE, StatementKind.DROP)
 _MAY_HOLD_VALUES = re.compile(r"(?i)[($]|\b(select|assert|set\s+\w+\s*=.*[-+*/|])")
 
 
-class TranslatedScript(Emulation):
+class TranslatedScript(ScriptTranspiler):
     """`binder` finds tables and routines by their db names, which a routine's body lacks."""
 
     def __init__(
@@ -62,13 +63,9 @@ class TranslatedScript(Emulation):
         """Notes what an earlier statement has made. Gives the columns, if that is a table."""
         name = statement.subject.name if statement.subject else None
         # Its mistakes are told when it is translated itself.
-        with suppress(InputError):
-            if statement.kind is StatementKind.FUNCTION:
-                self._add_routine(statement)
-            elif statement.kind is StatementKind.VARIABLE:
-                self._assigned(statement)
-            elif name and statement.kind is StatementKind.DROP:
-                self._temporary.pop(name, None)
+        with suppress(InputError, NoForm):
+            if statement.kind in _LEAVE_NO_TABLE:
+                self.interpret(statement)
             elif name and (shape := shape or self._shape_after(statement, name)):
                 self._temporary[name] = Input(name, shape)
         return shape
@@ -118,22 +115,23 @@ class TranslatedScript(Emulation):
             return self._function(statement)
         self._require_columns(statement)
         if statement.kind is StatementKind.VARIABLE:
-            assigned = self._assigned(statement) if self._target.is_duckdb else None
-            if assigned is None:
+            if not self._target.is_duckdb:
                 raise NoForm("a variable")
-            self._refuse(gap.diagnostic for gap in assigned[1])
-            return ";\n".join(assigned[0])
+            self._statements, self._gaps = [], []
+            self.interpret(statement)
+            self._refuse(self._gaps)
+            return ";\n".join(self._statements)
         tree = parse(statement.tokens, statement.text, self._source)
         if isinstance(tree, exp.Select) and (into := tree.args.pop("into", None)):
             kinds = [exp.TemporaryProperty()] if into.args.get("temporary") else []
             properties = exp.Properties(expressions=kinds)
             tree = exp.Create(this=into.this, kind="TABLE", expression=tree, properties=properties)
         elif statement.kind is StatementKind.QUERY:
-            return self._printed(self._query(tree, statement), is_pretty=True)
+            return self._printed(self._stored_query(tree, statement), is_pretty=True)
         if isinstance(tree, _WRITES):
             translate_write(tree, lambda query: self._checked(query, statement).tree, self._values)
         elif isinstance(tree, exp.Create) and isinstance(tree.expression, exp.Query | exp.Values):
-            tree.set("expression", self._query(tree.expression.pop(), statement))
+            tree.set("expression", self._stored_query(tree.expression.pop(), statement))
         elif isinstance(tree, exp.Create | exp.Alter):
             self._definition(tree, statement)
         elif isinstance(tree, exp.Command):
@@ -142,6 +140,9 @@ class TranslatedScript(Emulation):
         elif tree.find(exp.Query, exp.Func, exp.Add, exp.Sub, exp.Mul, exp.Div, exp.DPipe):
             raise NoForm(f"a value in {word(statement.tokens[0])}")
         return self._printed(tree, is_pretty=True)
+
+    def _other(self, statement: Statement) -> None:
+        raise NoForm("a variable")
 
     def _require_columns(self, statement: Statement) -> None:
         for reference in statement.references:
@@ -157,7 +158,7 @@ class TranslatedScript(Emulation):
         self._refuse(gap.diagnostic for gap in found.fidelity_gaps)
         return found
 
-    def _query(self, tree: exp.Expr, statement: Statement) -> exp.Expr:
+    def _stored_query(self, tree: exp.Expr, statement: Statement) -> exp.Expr:
         tree, shape, _ = self._checked(tree, statement)
         settle_columns(tree, shape, self._source, self._target)
         return tree

@@ -15,6 +15,7 @@ from napkin_core.common.errors import InputError
 from napkin_core.diagnostics import Diagnostic, Severity
 from napkin_core.project.entries import Table
 from napkin_core.sandbox.connection import quote
+from napkin_core.sandbox.emulation import gap_at
 from napkin_core.sandbox.execution.builder import Builder, Rewrite
 from napkin_core.sandbox.execution.database import Row, RunError
 from napkin_core.sandbox.execution.instrumentation import (
@@ -24,7 +25,6 @@ from napkin_core.sandbox.execution.instrumentation import (
     with_strict_casts,
     without_nulls,
 )
-from napkin_core.sandbox.execution.scripts import gap_at
 from napkin_core.sql.parser.script import Script
 
 VARIANT = "napkin variant"

@@ -13,9 +13,10 @@ from napkin_core.project.entries import Entry, Table
 from napkin_core.project.scripts import Window
 from napkin_core.sandbox.connection import quote
 from napkin_core.sandbox.dry_runs import DryRuns
+from napkin_core.sandbox.emulation import gap_at
 from napkin_core.sandbox.execution.database import TestDatabase
 from napkin_core.sandbox.execution.fidelity import FidelityGaps, note, trace_fidelity_gaps
-from napkin_core.sandbox.execution.scripts import Compiled, Compiler, gap_at
+from napkin_core.sandbox.execution.scripts import Compiled, Compiler
 from napkin_core.sandbox.execution.values import Parameters
 from napkin_core.sandbox.windows import is_only_filtered_by_itself
 from napkin_core.sql.analyzer.analysis import Analysis, Input
@@ -223,12 +224,13 @@ class Builder:
                 context, find_table=lambda name: self._input(table, name), variables=variables
             )
             compiler = Compiler(
+                script,
                 replace(binder, context=context),
                 self._label_read,
                 {name: sql for name, (sql, _) in values.items()},
                 self.stops,
             )
-            self._compiled[key] = compiled = compiler.compile(script, script.result)
+            self._compiled[key] = compiled = compiler.compile(script.result)
             self._unsteady |= {table} if compiled.reads_clock or compiled.is_volatile else set()
         return self._compiled[key]
 

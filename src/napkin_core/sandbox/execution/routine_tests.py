@@ -4,9 +4,10 @@ from napkin_core.common.errors import InputError
 from napkin_core.common.mapped_text import Text
 from napkin_core.diagnostics import Diagnostic
 from napkin_core.project.routines import Library, RoutineTest
+from napkin_core.sandbox.emulation import gap_at
 from napkin_core.sandbox.execution.database import RunError, TestDatabase
 from napkin_core.sandbox.execution.fidelity import gravest, is_choice
-from napkin_core.sandbox.execution.scripts import Compiler, gap_at
+from napkin_core.sandbox.execution.scripts import Compiler
 from napkin_core.sandbox.queries import Binder
 from napkin_core.sql.parser.routines import tables_read
 from napkin_core.sql.parser.script import Script
@@ -45,7 +46,7 @@ def _run(
 ) -> list[Diagnostic]:
     place, dialect = test.statement.place, script.dialect
     try:
-        compiled = Compiler(binder, database.label, {}, stops).compile(script, script.statements[0])
+        compiled = Compiler(script, binder, database.label, {}, stops).compile(script.statements[0])
     except InputError as error:
         return [gap_at(place, f"this test is not run: {error.diagnostics[0].message}")]
     fidelity_gaps = [gap.diagnostic for gap in compiled.fidelity_gaps] + compiled.likely_choices

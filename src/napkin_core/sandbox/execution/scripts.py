@@ -8,25 +8,24 @@ from functools import cached_property
 from napkin_core.common.mapped_text import Edit
 from napkin_core.common.names import Name, Part
 from napkin_core.diagnostics import Diagnostic, Place
-from napkin_core.project.schema_files.create_table import defined_shape
 from napkin_core.sandbox.connection import quote
-from napkin_core.sandbox.emulation import Emulation
-from napkin_core.sandbox.emulation import gap_at as gap_at
+from napkin_core.sandbox.emulation import ScriptTranspiler, gap_at
 from napkin_core.sandbox.execution.clock import frozen, reads_clock
+from napkin_core.sandbox.interpreter import with_column_names
 from napkin_core.sandbox.queries import Binder
-from napkin_core.sandbox.scripts import CHANGE_NOTHING, with_column_names
 from napkin_core.sql.analyzer.analysis import Analysis, Input
 from napkin_core.sql.analyzer.queries import resolve
 from napkin_core.sql.dialect import Dialect
 from napkin_core.sql.parser.references import renames
 from napkin_core.sql.parser.script import Script
-from napkin_core.sql.parser.script_parts import read_insertion
+from napkin_core.sql.parser.script_parts import Insertion
 from napkin_core.sql.parser.statements import Statement, StatementKind
 from napkin_core.sql.parser.tokens import parameters, word
 from napkin_core.sql.transpile.transpiler import FidelityGap, LikelyChoice
 from napkin_core.sql.types.columns import UNKNOWN_SHAPE, Shape
 from napkin_core.sql.types.sql_type import distinct_names, in_duckdb
 
+_CREATE_MACRO = "CREATE OR REPLACE TEMP MACRO "
 _VOLATILE = re.compile(r"(?i)\b(random|uuid\w*|gen_random_uuid)\s*\(|\b(using\s+|table)sample\b")
 
 
@@ -52,160 +51,142 @@ class Compiled:
         return any(map(_VOLATILE.search, [*self.before, self.query]))
 
 
-class Compiler(Emulation):
-    """`values` holds DuckDB's SQL for each parameter, and `label` names an input's table."""
+class Compiler(ScriptTranspiler):
+    """Compiles one script for the test database.
+
+    `values` holds DuckDB's SQL for each parameter, and `label` names an input's table.
+    """
 
     def __init__(
         self,
+        script: Script,
         binder: Binder,
         label: Callable[[Name], str],
         values: Mapping[str, str],
         stops: bool = False,
     ) -> None:
         super().__init__(binder, values, stops)
-        self._label = label
-        self._before: list[str] = []
+        self._script, self._label = script, label
 
-    def compile(self, script: Script, result: Statement) -> Compiled:
-        compiled = Compiled(result.place, self._before)
-        position = script.statements.index(result)
-        for statement in script.statements[:position]:
-            compiled.fidelity_gaps += [
-                FidelityGap(None, gap) for gap in self._prepare(script, statement)
-            ]
-        for statement in script.statements[position + 1 :]:
+    def compile(self, result: Statement) -> Compiled:
+        statements = self._script.statements
+        position = statements.index(result)
+        for statement in statements[:position]:
+            self._prepare(statement)
+        for statement in statements[position + 1 :]:
             if statement.kind is StatementKind.WRITE:
-                compiled.fidelity_gaps.append(FidelityGap(None, _not_run(statement)))
-        compiled.query, compiled.shape, fidelity_gaps = self._query(script, result)
-        fidelity_gaps = compiled.fidelity_gaps + fidelity_gaps
-        compiled.fidelity_gaps = [
-            d for d in fidelity_gaps if not isinstance(d.diagnostic, LikelyChoice)
-        ]
-        compiled.likely_choices = [d for _, d in fidelity_gaps if isinstance(d, LikelyChoice)]
+                self._other(statement)
+        gaps = [FidelityGap(None, gap) for gap in self._gaps]
+        query, shape, of_query = self._select(result)
+        gaps += of_query
+        compiled = Compiled(result.place, list(map(frozen, self._statements)), frozen(query), shape)
+        compiled.fidelity_gaps = [g for g in gaps if not isinstance(g.diagnostic, LikelyChoice)]
+        compiled.likely_choices = [gap for _, gap in gaps if isinstance(gap, LikelyChoice)]
         if not self._temporary and not result.syntax_error and not result.column_names:
             compiled.analyse = lambda: resolve(
                 result.take_tree(), result.text, self._context, result.tokens
             )
-        compiled.query, compiled.before = frozen(compiled.query), list(map(frozen, self._before))
         return compiled
 
+    def _prepare(self, statement: Statement) -> None:
+        """Takes a statement that comes before the script's query."""
+        kind, subject = statement.kind, statement.subject
+        is_about_own_table = subject and subject.name in self._script.temporary_tables
+        if kind in (StatementKind.QUERY, StatementKind.DROP) and not is_about_own_table:
+            return
+        if statement.dialect.is_duckdb and kind is not StatementKind.OTHER:
+            self._keep_as_written(statement)
+        else:
+            self.interpret(statement)
+
     def _table_name(self, name: Name, shape: Shape | None = None) -> str:
-        return f"temporary {name}" if name in self._temporary else self._label(name)
+        return _temporary_label(name) if name in self._temporary else self._label(name)
 
     def _keep_macro(self, name: str, parameters: list[str], body: str) -> None:
-        self._before.append(f"CREATE TEMP MACRO {name}({', '.join(parameters)}) AS {body}")
+        self._statements.append(f"CREATE TEMP MACRO {name}({', '.join(parameters)}) AS {body}")
 
-    def _query(self, script: Script, statement: Statement) -> tuple[str, Shape, list[FidelityGap]]:
-        if script.dialect.is_duckdb:
-            sql, fidelity_gaps = self._own_text(script, statement, statement.query_extent)
-            return sql, UNKNOWN_SHAPE, [FidelityGap(None, gap) for gap in fidelity_gaps]
+    def _select(self, statement: Statement) -> tuple[str, Shape, list[FidelityGap]]:
+        if statement.dialect.is_duckdb:
+            sql, gaps = self._own_text(statement, statement.query_extent)
+            return sql, UNKNOWN_SHAPE, [FidelityGap(None, gap) for gap in gaps]
         sql, shape, found = self._translated(statement.take_tree(), statement)
         return sql, with_column_names(shape, statement), found
 
     def _own_text(
-        self, script: Script, statement: Statement, extent: tuple[int, int]
+        self, statement: Statement, extent: tuple[int, int]
     ) -> tuple[str, list[Diagnostic]]:
+        """DuckDB's SQL as the user wrote it, but for the names of tables and for parameters."""
+
         def stand_in(name: Name) -> Name:
             return Name((Part(self._label(self._find_lasting(name).name), True),), name.case)
 
-        edits, fidelity_gaps = list(renames(script.reads(statement), stand_in, script.dialect)), []
+        script = self._script
+        edits, gaps = list(renames(script.reads(statement), stand_in, script.dialect)), []
         near = self._context.functions.near if self._context.functions else None
         calls, routines = self._signatures.as_macro_calls(statement, near)
         for _, text in self._signatures.macros(routines, lambda name: stand_in(name).last.text):
-            self._before.append(f"CREATE OR REPLACE TEMP MACRO {text.value}")
+            self._statements.append(_CREATE_MACRO + text.value)
         edits += calls
         for token in parameters(statement.tokens, script.text):
             value = self._values.get(token.text.lower())
             edits.append(Edit(token.start, token.end + 1, f"({value or 'NULL'})"))
             if value is None:
                 place = script.text.place(token.start, token.end + 1)
-                fidelity_gaps.append(
-                    gap_at(place, f"{token.text} has no value here", 'give it one under "vars"')
-                )
-        return script.text.edited(edits, *extent).value, fidelity_gaps
+                message = f"{token.text} has no value here"
+                gaps.append(gap_at(place, message, 'give it one under "vars"'))
+        return script.text.edited(edits, *extent).value, gaps
 
-    def _prepare(self, script: Script, statement: Statement) -> list[Diagnostic]:
-        is_idle = (
-            statement.kind in (StatementKind.QUERY, StatementKind.DROP)
-            or word(statement.tokens[0]) in CHANGE_NOTHING
-        )
-        if is_idle and not (
-            statement.subject and statement.subject.name in script.temporary_tables
-        ):
-            return []
-        if statement.kind is StatementKind.OTHER:
-            return (
-                []
-                if word(statement.tokens[0]) in ("CREATE", "COMMENT", "GRANT")
-                else [_not_run(statement)]
-            )
-        if script.dialect.is_duckdb:
-            return self._as_it_is(script, statement)
+    def _keep_as_written(self, statement: Statement) -> None:
+        assert statement.subject is not None
+        name, (start, end) = statement.subject.name, statement.extent
         if statement.kind is StatementKind.FUNCTION:
-            self._add_routine(statement)
-            return []
-        steps = {
-            StatementKind.TABLE: self._table,
-            StatementKind.VARIABLE: self._assign,
-            StatementKind.WRITE: self._insert,
-        }
-        fidelity_gaps = (
-            steps[statement.kind](script, statement) if statement.kind in steps else None
-        )
-        if fidelity_gaps is None:
-            return [] if statement.kind is StatementKind.DROP else [_not_run(statement)]
-        return [gap.diagnostic for gap in fidelity_gaps]
-
-    def _as_it_is(self, script: Script, statement: Statement) -> list[Diagnostic]:
-        assert statement.subject is not None
-        is_function = statement.kind is StatementKind.FUNCTION
-        start = statement.subject.start if is_function else statement.extent[0]
-        sql, fidelity_gaps = self._own_text(script, statement, (start, statement.extent[1]))
-        self._before.append("CREATE OR REPLACE TEMP MACRO " * is_function + sql)
-        if not is_function:
-            self._temporary[statement.subject.name] = Input(statement.subject.name, UNKNOWN_SHAPE)
-        return fidelity_gaps
-
-    def _table(self, script: Script, statement: Statement) -> list[FidelityGap]:
-        assert statement.subject is not None
-        name, fidelity_gaps = statement.subject.name, list[FidelityGap]()
-        if statement.query:
-            sql, shape, fidelity_gaps = self._query(script, statement)
-            ending = f"({', '.join(map(quote, distinct_names(shape.names)))}) AS {sql}"
+            sql, gaps = self._own_text(statement, (statement.subject.start, end))
+            sql = _CREATE_MACRO + sql
         else:
-            shape = defined_shape(statement)
-            ending = f"({definitions(shape, script.dialect)})"
-            if any(word(token) in ("DEFAULT", "SERIAL", "GENERATED") for token in statement.tokens):
-                fidelity_gaps = [
-                    FidelityGap(None, gap_at(statement.place, "its defaults are not applied"))
-                ]
-        self._temporary[name] = Input(name, shape)
-        self._before.append(
-            f"CREATE OR REPLACE TEMP TABLE {quote(self._table_name(name))} {ending}"
-        )
-        return fidelity_gaps
+            sql, gaps = self._own_text(statement, (start, end))
+            self._temporary[name] = Input(name, UNKNOWN_SHAPE)
+        self._statements.append(sql)
+        self._gaps += gaps
 
-    def _insert(self, script: Script, statement: Statement) -> list[FidelityGap] | None:
-        insertion = read_insertion(statement)
-        if insertion is None or statement.subject is None:
-            return None
-        sql, shape, fidelity_gaps = self._translated(insertion.query, statement)
-        target = self._temporary[statement.subject.name]
+    def _query(self, statement: Statement) -> Shape:
+        sql, shape, gaps = self._select(statement)
+        self._gaps += [gap.diagnostic for gap in gaps]
+        self._create(statement, f"({', '.join(map(quote, distinct_names(shape.names)))}) AS {sql}")
+        return shape
+
+    def _create_empty_table(self, statement: Statement) -> Shape:
+        shape = super()._create_empty_table(statement)
+        if any(word(token) in ("DEFAULT", "SERIAL", "GENERATED") for token in statement.tokens):
+            self._gaps.append(gap_at(statement.place, "its defaults are not applied"))
+        self._create(statement, f"({definitions(shape, statement.dialect)})")
+        return shape
+
+    def _create(self, statement: Statement, definition: str) -> None:
+        assert statement.subject is not None
+        name = quote(_temporary_label(statement.subject.name))
+        self._statements.append(f"CREATE OR REPLACE TEMP TABLE {name} {definition}")
+
+    def _insert(self, statement: Statement, target: Input, insertion: Insertion) -> None:
+        if target.name not in self._temporary:
+            self._other(statement)
+            return
+        sql, shape, gaps = self._translated(insertion.query, statement)
+        self._gaps += [gap.diagnostic for gap in gaps]
         names = ", ".join(map(quote, insertion.columns or target.shape.names[: len(shape.columns)]))
-        self._before.append(f"INSERT INTO {quote(self._table_name(target.name))} ({names}) {sql}")
-        return fidelity_gaps
+        self._statements.append(
+            f"INSERT INTO {quote(_temporary_label(target.name))} ({names}) {sql}"
+        )
 
-    def _assign(self, script: Script, statement: Statement) -> list[FidelityGap] | None:
-        if (assigned := self._assigned(statement)) is None:
-            return None
-        self._before += assigned[0]
-        return assigned[1]
+    def _other(self, statement: Statement) -> None:
+        first = word(statement.tokens[0])
+        if first not in ("CREATE", "COMMENT", "GRANT"):
+            self._gaps.append(gap_at(statement.place, f"this {first} is not run on test rows"))
+
+
+def _temporary_label(name: Name) -> str:
+    return f"temporary {name}"
 
 
 def definitions(shape: Shape, dialect: Dialect) -> str:
     pairs = zip(distinct_names(shape.names), shape.columns, strict=True)
     return ", ".join(f"{quote(name)} {in_duckdb(c.type, dialect)}" for name, c in pairs) or "_ INT"
-
-
-def _not_run(statement: Statement) -> Diagnostic:
-    return gap_at(statement.place, f"this {word(statement.tokens[0])} is not run on test rows")

@@ -19,6 +19,7 @@ from napkin_core.project.entries import Entry, Table
 from napkin_core.project.loaders.discovery import parsed_name
 from napkin_core.sandbox.connection import MEMORY_LIMIT, SECONDS_LIMIT
 from napkin_core.sandbox.dry_runs import DryRuns
+from napkin_core.sandbox.emulation import gap_at
 from napkin_core.sandbox.execution.builder import Builder
 from napkin_core.sandbox.execution.database import MOST_ROWS, Row, RunError, TestDatabase
 from napkin_core.sandbox.execution.fidelity import FidelityGaps, first_about, is_choice
@@ -29,7 +30,6 @@ from napkin_core.sandbox.execution.row_comparison import (
     in_any_order,
     unmatched,
 )
-from napkin_core.sandbox.execution.scripts import gap_at
 from napkin_core.sandbox.execution.test_cases import Rows, UnitTest
 from napkin_core.sandbox.execution.values import type_of_values
 from napkin_core.sql.parser.script import Script
