@@ -21,8 +21,8 @@ from napkin_core.run.context import BuildContext, RunContext
 from napkin_core.run.earlier_sql import OTHER_SQL, all_by, sql_digest
 from napkin_core.run.fingerprints import code_digest, data_file_digest, fingerprint, fingerprint_of
 from napkin_core.run.ownership import app_name
-from napkin_core.sql.analyzer.analysis import Input
-from napkin_core.sql.analyzer.queries import resolve
+from napkin_core.sql.analyzer.analysis import InputTable
+from napkin_core.sql.analyzer.queries import analyze
 from napkin_core.sql.dialect import Dialect, Family
 from napkin_core.sql.parser.parsing import parse
 from napkin_core.sql.parser.tokens import tokenize
@@ -54,14 +54,16 @@ def translated(run: RunContext, table: Table, text: Text, earlier: Iterable[Text
 def _annotate(run: RunContext, table: Table, tree: exp.Expr, text: Text) -> None:
     dry_runs, entries = run.dry_runs, run.dry_runs.by_db_name
 
-    def find_table(name: Name) -> Input:
-        return Input(name, dry_runs.shape_of(entries[name]) if name in entries else UNKNOWN_SHAPE)
+    def find_table(name: Name) -> InputTable:
+        return InputTable(
+            name, dry_runs.shape_of(entries[name]) if name in entries else UNKNOWN_SHAPE
+        )
 
     query = tree if isinstance(tree, exp.Query) else tree.expression
     if isinstance(query, exp.Query):
         pairs = list(zip(query.walk(), query.copy().walk(), strict=True))
         context = dry_runs.binder(table, lambda: UNKNOWN_SHAPE).context
-        types = resolve(pairs[0][1], text, replace(context, find_table=find_table)).types
+        types = analyze(pairs[0][1], text, replace(context, find_table=find_table)).types
         for node, twin in pairs:
             if id(twin) in types and not isinstance(node.parent, exp.Bracket):
                 node.type = to_sqlglot(types[id(twin)].shallow)

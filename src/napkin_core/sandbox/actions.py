@@ -52,9 +52,9 @@ def run_action(project: Project, table: Table, run_script: RunScript) -> Bound:
     for script in sql.hooks:
         diagnostics += writes_to_sources(project, script)
         diagnostics += run_script(script, shape, True).diagnostics
-    traced = [part.flows for part in parts if part.flows is not None]
-    flows = combined(*traced) if table.is_made_by_sql and len(traced) == len(parts) else None
-    return Bound(shape, [*diagnostics, *_check_columns(table, shape, project.dialect)], flows)
+    traced = [part.lineage for part in parts if part.lineage is not None]
+    lineage = combined(*traced) if table.is_made_by_sql and len(traced) == len(parts) else None
+    return Bound(shape, [*diagnostics, *_check_columns(table, shape, project.dialect)], lineage)
 
 
 def writes_to_sources(project: Project, script: Script) -> Iterator[Diagnostic]:

@@ -14,10 +14,10 @@ from napkin_core.project.project import Project
 from napkin_core.sandbox.errors import depends_on_environment
 from napkin_core.sandbox.queries import Binder, Bound
 from napkin_core.sandbox.scripts import ScriptRun
-from napkin_core.sql.analyzer.analysis import Input
+from napkin_core.sql.analyzer.analysis import InputTable
 from napkin_core.sql.parser.routines import tables_read
 from napkin_core.sql.parser.script import Script
-from napkin_core.sql.parser.serialization import flows_from, flows_text, shape_data, shape_from
+from napkin_core.sql.parser.serialization import lineage_from, lineage_text, shape_data, shape_from
 from napkin_core.sql.types.columns import Shape
 
 
@@ -46,7 +46,7 @@ class DryRunCache:
             return found
         unforeseen: list[Name] = []
 
-        def find_table(name: Name) -> Input:
+        def find_table(name: Name) -> InputTable:
             unforeseen.extend([name] * (name not in names))
             return context.find_table(name)
 
@@ -64,7 +64,7 @@ class DryRunCache:
             self._keep(key, script, bound, binder.traces)
         return bound
 
-    def _seen_as(self, found: Input) -> object:
+    def _seen_as(self, found: InputTable) -> object:
         columns = found.shape.columns
         if id(columns) not in self._shapes:
             self._shapes[id(columns)] = columns, digest(shape_data(Shape(columns)))
@@ -93,8 +93,8 @@ class DryRunCache:
             )
             for code, message, at, hint, severity in entry[1]
         ]
-        flows = flows_from(stored, script.text, script.dialect.tables) if traces else None
-        return Bound(shape_from(entry[0]), diagnostics, flows)
+        lineage = lineage_from(stored, script.text, script.dialect.tables) if traces else None
+        return Bound(shape_from(entry[0]), diagnostics, lineage)
 
     def _keep(self, key: str, script: Script, bound: Bound, traces: bool) -> None:
         said: list[Any] = []
@@ -106,7 +106,7 @@ class DryRunCache:
         if said and not _is_a_whole_file(script):
             return
         self._cache.put(key, [shape_data(bound.shape), said])
-        if traces and (stored := flows_text(bound.flows, script.text)):
+        if traces and (stored := lineage_text(bound.lineage, script.text)):
             self._cache.put(f"{key} flows", stored)
 
 

@@ -83,7 +83,7 @@ def open_sealed() -> duckdb.DuckDBPyConnection:
 class Sandbox:
     def __init__(self, dialect: Dialect, parent: "Sandbox | None" = None) -> None:
         self.dialect = dialect
-        self.oracle = DuckDBTypes(self, dialect)
+        self.duckdb_types = DuckDBTypes(self, dialect)
         self._parent = parent
         self._tables: dict[tuple[Name, str], str] = parent._tables if parent else {}
         self._taken: set[str] = parent._taken if parent else set()

@@ -19,13 +19,13 @@ from napkin_core.sandbox.errors import explained, statements_behind
 from napkin_core.sandbox.queries import Binder, Bound
 from napkin_core.sandbox.signatures import Signatures
 from napkin_core.sandbox.stored_columns import seen_by_readers
-from napkin_core.sql.analyzer.analysis import Context, Input
+from napkin_core.sql.analyzer.analysis import Context, InputTable
 from napkin_core.sql.dialects import validator_of
-from napkin_core.sql.parser.parsing import too_long_for_duckdb
+from napkin_core.sql.parser.parsing import duckdb_size_error
 from napkin_core.sql.parser.routines import Routine
 from napkin_core.sql.parser.script import Script
 from napkin_core.sql.types.columns import UNKNOWN_SHAPE, Shape
-from napkin_core.sql.types.lineage import ANY_COLUMN, Flows, Mention, anything_from
+from napkin_core.sql.types.lineage import ANY_COLUMN, Mention, QueryLineage, anything_from
 from napkin_core.sql.types.sql_type import SqlType
 
 
@@ -36,7 +36,7 @@ class DryRun:
     diagnostics: list[Diagnostic] = field(default_factory=list)
     blocked_by: tuple[Table, ...] = ()
     """The failed tables above it."""
-    flows: Flows | None = None
+    lineage: QueryLineage | None = None
 
     @property
     def has_failed(self) -> bool:
@@ -64,7 +64,7 @@ class DryRuns:
 
     def of(self, table: Table) -> DryRun:
         if table not in self._done:
-            for entry in self.flow.ordered([table], self._seen):
+            for entry in self.edge.ordered([table], self._seen):
                 if isinstance(entry, Table):
                     self._done[entry] = self._run(entry)
         return self._done[table]
@@ -85,10 +85,10 @@ class DryRuns:
         new, project = DryRuns(self.project), self.project
         new.traces = self.traces
         if project.graph is old_graph:
-            new.flow, new._cut = self.flow, self._cut
+            new.edge, new._cut = self.edge, self._cut
         stale = {*edited, *(t for t, _ in self._cut ^ new._cut if isinstance(t, Table))}
         altered: set[Entry] = set()
-        for table in new.flow.ordered(project.tables.values()):
+        for table in new.edge.ordered(project.tables.values()):
             if not isinstance(table, Table):
                 continue
             before = self._done.get(table)
@@ -96,7 +96,7 @@ class DryRuns:
             if not before or is_cyclic or table in self.internal_errors:
                 stale.add(table)
                 altered.add(table)
-            elif table in stale or not altered.isdisjoint(new.flow.parents[table]):
+            elif table in stale or not altered.isdisjoint(new.edge.parents[table]):
                 stale.add(table)
                 altered.update([table] * (before.outline != new.of(table).outline))
             else:
@@ -110,7 +110,7 @@ class DryRuns:
         sql = self.project.sql(table)
         scripts = (*sql.first, *sql.update)
         statements = (statement for script in scripts for statement in script.statements)
-        return next(filter(None, (too_long_for_duckdb(s.tokens, s.text) for s in statements)), None)
+        return next(filter(None, (duckdb_size_error(s.tokens, s.text) for s in statements)), None)
 
     def shape_of(self, entry: Entry) -> Shape:
         """What dependants see: the contract, filled in from the dry run."""
@@ -121,16 +121,16 @@ class DryRuns:
         is_broken = run.has_failed or run.blocked_by
         return seen_by_readers(self.project, entry, UNKNOWN_SHAPE if is_broken else run.shape)
 
-    def flows_of(self, table: Table) -> Flows:
+    def lineage_of(self, table: Table) -> QueryLineage:
         """A column that could not be traced may hold anything that the table reads."""
         self.traces = True
         if table in self._untraced:
             self._untraced.remove(table)
-            self._done[table].flows = self._run(table).flows
+            self._done[table].lineage = self._run(table).lineage
             if table in self.internal_errors:
                 self.fail(table, self.internal_errors[table])
         run, shape = self.of(table), self.shape_of(table)
-        traced = run.flows if run.flows is not None and not run.has_failed else {}
+        traced = run.lineage if run.lineage is not None and not run.has_failed else {}
         columns = [*shape.names, *[ANY_COLUMN] * shape.is_open]
         missing = [column for column in columns if column not in traced]
         if not missing:
@@ -140,27 +140,27 @@ class DryRuns:
         return traced | dict.fromkeys(missing, traced.get(ANY_COLUMN, unknown))
 
     def binder(self, table: Table, own_shape: Callable[[], Shape]) -> Binder:
-        project, inputs = self.project, dict[Name, Input]()
+        project, inputs = self.project, dict[Name, InputTable]()
 
-        def find_table(name: Name) -> Input:
+        def find_table(name: Name) -> InputTable:
             match = project.find(name, table)
             if match is None:
-                return Input(name, UNKNOWN_SHAPE)
+                return InputTable(name, UNKNOWN_SHAPE)
             entry = match.entries[-1]
             if entry is table:
-                return Input(match.name, own_shape())
+                return InputTable(match.name, own_shape())
             if name not in inputs:
                 if isinstance(entry, Table) and (table, entry) in self._cut:
                     shape = entry.contract or UNKNOWN_SHAPE
                 else:
                     shape = self.shape_of(entry)
                 origin = partial(self._origin, entry)
-                inputs[name] = Input(match.name, shape, origin, isinstance(entry, Source))
+                inputs[name] = InputTable(match.name, shape, origin, isinstance(entry, Source))
             return inputs[name]
 
         context = Context(
             project.dialect,
-            self.sandbox.oracle,
+            self.sandbox.duckdb_types,
             find_table,
             dict(project.parameters),
             functions=self.signatures.seen_from(table.name),
@@ -203,7 +203,7 @@ class DryRuns:
         }
 
     @cached_property
-    def flow(self) -> Graph[Entry]:
+    def edge(self) -> Graph[Entry]:
         """The order in which columns become known. A member of a cycle waits for nothing."""
         project = self.project
         return Graph(
@@ -255,8 +255,8 @@ class DryRuns:
             errors = [query.syntax_error for query in queries if is_bad(query)]
             sure = [error for error in errors if error]
             return DryRun(diagnostics=sure, blocked_by=() if sure else causes)
-        shape, diagnostics, flows = run_action(project, table, partial(self._script, table))
-        return DryRun(shape, diagnostics, flows=flows)
+        shape, diagnostics, lineage = run_action(project, table, partial(self._script, table))
+        return DryRun(shape, diagnostics, lineage=lineage)
 
     def _script(self, table: Table, script: Script, own: Shape, is_hook: bool) -> Bound:
         binder = replace(self.binder(table, lambda: own), traces=self.traces)
@@ -266,7 +266,7 @@ class DryRuns:
 
     def _causes(self, table: Table) -> tuple[Table, ...]:
         causes: list[Table] = []
-        for parent in self.flow.parents[table]:
+        for parent in self.edge.parents[table]:
             if isinstance(parent, Table) and not self._stands_in(parent):
                 run = self.of(parent)
                 causes += [parent] if run.has_failed else run.blocked_by

@@ -18,16 +18,16 @@ from napkin_core.sandbox.connection import quote
 from napkin_core.sandbox.interpreter import ScriptInterpreter
 from napkin_core.sandbox.queries import Binder
 from napkin_core.sql.analyzer.analysis import Context
-from napkin_core.sql.analyzer.queries import resolve
+from napkin_core.sql.analyzer.queries import analyze
 from napkin_core.sql.dialect import Dialect
 from napkin_core.sql.known_dialects import DUCKDB
 from napkin_core.sql.parser.parsing import parse
 from napkin_core.sql.parser.routines import Routine
-from napkin_core.sql.parser.script_parts import Assignment
+from napkin_core.sql.parser.script import Assignment
 from napkin_core.sql.parser.statements import Statement
-from napkin_core.sql.transpile.macro_expansion import MOST_TOKENS, MacroExpansion, pasted
-from napkin_core.sql.transpile.queries import printed, rewritten
-from napkin_core.sql.transpile.transpiler import FidelityGap, ForRows
+from napkin_core.sql.transpile.macro_expansion import MOST_TOKENS, MacroExpansion, measure_expansion
+from napkin_core.sql.transpile.queries import generate_sql, transpile
+from napkin_core.sql.transpile.transpiler import ExecutionContext, FidelityGap
 from napkin_core.sql.types.columns import Column, Shape
 from napkin_core.sql.types.sql_type import BIGINT, NULL, SqlType, array_of, in_duckdb, to_sqlglot
 
@@ -75,23 +75,23 @@ class ScriptTranspiler(ScriptInterpreter):
         raise NotImplementedError
 
     def _printed(self, tree: exp.Expr) -> str:
-        return printed(tree, DUCKDB)
+        return generate_sql(tree, DUCKDB)
 
     def _inside(self, routine: Routine, context: Context, types: tuple[SqlType, ...]) -> Context:
         return self._signatures.inside(routine, context, types)
 
-    def _rows(self, context: Context, values: Mapping[str, str], prefix: str) -> ForRows:
+    def _rows(self, context: Context, values: Mapping[str, str], prefix: str) -> ExecutionContext:
         macro = partial(self._macro, context)
-        return ForRows(values.get, macro, self._bodies, prefix, self._stops, self._engine)
+        return ExecutionContext(values.get, macro, self._bodies, prefix, self._stops, self._engine)
 
     def _rewritten(
         self,
         tree: exp.Expr,
         statement: Statement,
         context: Context | None = None,
-        rows: ForRows | None = None,
+        rows: ExecutionContext | None = None,
     ) -> Translated:
-        analysis = resolve(tree, statement.text, context or self._context, statement.tokens)
+        analysis = analyze(tree, statement.text, context or self._context, statement.tokens)
         shape = Shape(
             tuple(Column(f.name, f.type) for f in analysis.output.fields), analysis.output.is_open
         )
@@ -101,7 +101,7 @@ class ScriptTranspiler(ScriptInterpreter):
         fidelity_gaps = [FidelityGap(None, replace(gap, code="unchecked-rows")) for gap in said]
         # In a real run an alias could hide one of the user's tables.
         rows = rows or self._rows(self._context, self._values, "_" if self._engine else "")
-        found = rewritten(analysis, self._table_name, rows)
+        found = transpile(analysis, self._table_name, rows)
         return Translated(analysis.tree, shape, fidelity_gaps + found.fidelity_gaps)
 
     def _translated(
@@ -109,12 +109,12 @@ class ScriptTranspiler(ScriptInterpreter):
         tree: exp.Expr,
         statement: Statement,
         context: Context | None = None,
-        rows: ForRows | None = None,
+        rows: ExecutionContext | None = None,
     ) -> tuple[str, Shape, list[FidelityGap]]:
         tree, shape, fidelity_gaps = self._rewritten(tree, statement, context, rows)
         sql = self._printed(tree)
         is_outermost = rows is None and bool(self._sizes)
-        if is_outermost and pasted(sql, [], self._sizes).tokens > MOST_TOKENS + len(sql):
+        if is_outermost and measure_expansion(sql, [], self._sizes).tokens > MOST_TOKENS + len(sql):
             message = "the query nests too many calls of routines to be run"
             raise InputError.at(statement.place, "too-large", message, "split it with CTEs")
         return sql, shape, fidelity_gaps
@@ -180,7 +180,7 @@ class ScriptTranspiler(ScriptInterpreter):
             body = (
                 f"CASE WHEN {' AND '.join(f'{each} IS NOT NULL' for each in names)} THEN {body} END"
             )
-        self._sizes[name] = size = pasted(body, names, self._sizes)
+        self._sizes[name] = size = measure_expansion(body, names, self._sizes)
         if size.tokens > MOST_TOKENS:
             return None, [gap_at(routine.place, f"{routine.name} nests too many calls to be run")]
         called = dict.fromkeys(re.findall(r"napkin_function\d+(?=\()", body.lower()))

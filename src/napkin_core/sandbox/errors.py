@@ -10,7 +10,7 @@ from napkin_core.diagnostics import Diagnostic, Place, Severity, did_you_mean
 from napkin_core.project.entries import Table
 from napkin_core.project.project import Project
 from napkin_core.sandbox.connection import BindError
-from napkin_core.sql.parser.parsing import too_much_in
+from napkin_core.sql.parser.parsing import size_error
 from napkin_core.sql.parser.statements import Statement
 
 _UNGROUPED = re.compile(r"must appear in the GROUP BY|must be part of an aggregate")
@@ -95,7 +95,7 @@ def explained(error: Exception, place: Place, statements: Iterable[Statement]) -
         raise KeyboardInterrupt from None
     if isinstance(error, RecursionError):
         for statement in statements:
-            if cause := too_much_in(statement.tokens, statement.text):
+            if cause := size_error(statement.tokens, statement.text):
                 return [cause]
     if isinstance(error, InputError):
         return list(error.diagnostics)

@@ -4,9 +4,9 @@ from dataclasses import replace
 
 from napkin_core.common.names import Name
 from napkin_core.project.schema_files.create_table import defined_shape
-from napkin_core.sql.analyzer.analysis import Context, Input
+from napkin_core.sql.analyzer.analysis import Context, InputTable
 from napkin_core.sql.parser.routines import Routine, read_routine
-from napkin_core.sql.parser.script_parts import (
+from napkin_core.sql.parser.script import (
     Assignment,
     Insertion,
     read_assignments,
@@ -29,7 +29,7 @@ class ScriptInterpreter:
 
     def __init__(self, context: Context) -> None:
         self._find_lasting = context.find_table
-        self._temporary: dict[Name, Input] = {}
+        self._temporary: dict[Name, InputTable] = {}
         self._context = replace(
             context,
             find_table=lambda name: self._temporary.get(name) or self._find_lasting(name),
@@ -58,7 +58,7 @@ class ScriptInterpreter:
         elif word(statement.tokens[0]) not in CHANGE_NOTHING:
             self._other(statement)
         if kind is StatementKind.TABLE and name:
-            self._temporary[name] = Input(name, shape)
+            self._temporary[name] = InputTable(name, shape)
         return shape
 
     def _query(self, statement: Statement) -> Shape:
@@ -85,7 +85,7 @@ class ScriptInterpreter:
             declared = assignment.declared or value_type
             self._context.variables.update(dict.fromkeys(assignment.names, declared))
 
-    def _insert(self, statement: Statement, target: Input, insertion: Insertion) -> None:
+    def _insert(self, statement: Statement, target: InputTable, insertion: Insertion) -> None:
         raise NotImplementedError
 
     def _other(self, statement: Statement) -> None:

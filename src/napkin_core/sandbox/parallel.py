@@ -47,9 +47,9 @@ def work_ahead(dry_runs: DryRuns, wanted: Callable[[], Sequence[Table]]) -> None
 
 def _waves(dry_runs: DryRuns, tables: Sequence[Table]) -> Iterator[list[Table]]:
     depths: dict[Entry, int] = {}
-    for entry in dry_runs.flow.ordered(tables):
+    for entry in dry_runs.edge.ordered(tables):
         depths[entry] = max(
-            (depths[p] + 1 for p in dry_runs.flow.parents.get(entry, ()) if p in depths), default=0
+            (depths[p] + 1 for p in dry_runs.edge.parents.get(entry, ()) if p in depths), default=0
         )
     for _, wave in groupby(sorted(depths, key=depths.__getitem__), depths.__getitem__):
         yield [entry for entry in wave if isinstance(entry, Table)]

@@ -15,23 +15,23 @@ from napkin_core.sandbox.errors import as_gap, in_duckdb_itself, in_every_engine
 from napkin_core.sandbox.signatures import Signatures
 from napkin_core.sql.analyzer.analysis import Analysis, Context
 from napkin_core.sql.analyzer.coercion import clash
-from napkin_core.sql.analyzer.column_lineage import trace
+from napkin_core.sql.analyzer.column_lineage import column_lineage
 from napkin_core.sql.analyzer.duckdb_types import typed_null
-from napkin_core.sql.analyzer.queries import resolve
+from napkin_core.sql.analyzer.queries import analyze
 from napkin_core.sql.dialect import Family
 from napkin_core.sql.parser.parsing import (
-    beyond_the_parser,
+    duckdb_size_error,
     span,
     stray_comma,
     syntax_error,
-    too_long_for_duckdb,
+    unparsable_gap,
 )
 from napkin_core.sql.parser.references import renames
 from napkin_core.sql.parser.routines import Routine
 from napkin_core.sql.parser.statements import QUERY_WORDS, Statement
 from napkin_core.sql.parser.tokens import closing, outermost, parameters, word
 from napkin_core.sql.types.columns import UNKNOWN_SHAPE, Column, Shape
-from napkin_core.sql.types.lineage import Flows
+from napkin_core.sql.types.lineage import QueryLineage
 from napkin_core.sql.types.sql_type import NULL, UNKNOWN, SqlType, distinct_names
 from napkin_core.sql.types.system_views import system_shape
 
@@ -42,7 +42,7 @@ _NAME_CODES = ("unknown-column", "ambiguous-column", "unknown-field", "column-co
 class Bound(NamedTuple):
     shape: Shape
     diagnostics: list[Diagnostic]
-    flows: Flows | None = None
+    lineage: QueryLineage | None = None
     """None where the query could not be resolved."""
 
 
@@ -57,9 +57,9 @@ class Binder:
 
     def tree(self, tree: exp.Expr, statement: Statement) -> Bound:
         """For a query that napkin puts together out of a statement's expressions."""
-        analysis = resolve(tree, statement.text, self.context, statement.tokens)
-        flows = trace(analysis) if self.traces else None
-        return self._translated(analysis)._replace(flows=flows)
+        analysis = analyze(tree, statement.text, self.context, statement.tokens)
+        lineage = column_lineage(analysis) if self.traces else None
+        return self._translated(analysis)._replace(lineage=lineage)
 
     def body(self, routine: Routine) -> list[Diagnostic]:
         """With its declared types. One of any type is checked again for each call."""
@@ -103,28 +103,28 @@ class Binder:
         inputs = [(r, self.context.find_table(r.name)) for r in statement.references]
         if word(statement.query[0]) not in QUERY_WORDS:
             return Bound(UNKNOWN_SHAPE, [syntax_error(statement.query, 0, statement.text)])
-        if overlong := too_long_for_duckdb(statement.query, statement.text):
+        if overlong := duckdb_size_error(statement.query, statement.text):
             return Bound(UNKNOWN_SHAPE, [overlong])
-        screened = self._screened(statement)
+        syntax_problems = self._syntax_problems(statement)
         if error := statement.syntax_error:
             if not self.has_bad_syntax(statement):
-                return Bound(UNKNOWN_SHAPE, screened or [beyond_the_parser(error.place)])
+                return Bound(UNKNOWN_SHAPE, syntax_problems or [unparsable_gap(error.place)])
             is_known = all(found.shape.is_complete for _, found in inputs)
             return self._unparsed(statement, error, is_known)
         if not dialect.is_duckdb and (
             comma := stray_comma(statement.query, statement.text, dialect)
         ):
             return Bound(UNKNOWN_SHAPE, [comma])
-        if screened and not all(d.is_error and self.is_ignored(d) for d in screened):
-            return Bound(UNKNOWN_SHAPE, screened)
-        analysis = resolve(statement.take_tree(), statement.text, self.context, statement.tokens)
-        analysis.diagnostics += screened or []
-        flows = trace(analysis) if self.traces else None
+        if syntax_problems and not all(d.is_error and self.is_ignored(d) for d in syntax_problems):
+            return Bound(UNKNOWN_SHAPE, syntax_problems)
+        analysis = analyze(statement.take_tree(), statement.text, self.context, statement.tokens)
+        analysis.diagnostics += syntax_problems or []
+        lineage = column_lineage(analysis) if self.traces else None
         if dialect.is_duckdb:
             is_known = all(found.shape.is_complete for _, found in inputs)
             if bound := self._natively(statement, analysis, is_known):
                 return bound._replace(
-                    flows=flows and _as_duckdb_names(flows, analysis, bound.shape)
+                    lineage=lineage and _as_duckdb_names(lineage, analysis, bound.shape)
                 )
         shape, diagnostics, _ = self._translated(analysis)
         unknown = {found.name: r for r, found in reversed(inputs) if found.shape.is_open}
@@ -137,20 +137,24 @@ class Binder:
         if gaps:
             # What follows from unknown columns needs no word of its own.
             diagnostics = [d for d in diagnostics if d.code != "unchecked-type"]
-        return Bound(shape, gaps + diagnostics, flows)
+        return Bound(shape, gaps + diagnostics, lineage)
 
-    def _screened(self, statement: Statement) -> list[Diagnostic] | None:
+    def _syntax_problems(self, statement: Statement) -> list[Diagnostic] | None:
         validator = self.context.validator
         return (
-            validator.screen(self.context, statement.query, statement.text) if validator else None
+            validator.check_syntax(self.context, statement.query, statement.text)
+            if validator
+            else None
         )
 
     def has_bad_syntax(self, statement: Statement) -> bool:
         """The parser refuses it, and so does the engine's own grammar where napkin has that."""
         if statement.syntax_error is None:
             return False
-        screened = self._screened(statement)
-        is_valid = screened is not None and all(d.code != "syntax-error" for d in screened)
+        syntax_problems = self._syntax_problems(statement)
+        is_valid = syntax_problems is not None and all(
+            d.code != "syntax-error" for d in syntax_problems
+        )
         return not is_valid or statement.syntax_error.code != "syntax-error"
 
     def _unparsed(self, statement: Statement, error: Diagnostic, is_known: bool) -> Bound:
@@ -185,7 +189,7 @@ class Binder:
         if isinstance(found, BindError):
             return self._refused(analysis, _explained(found, text), found, mismatches)
         diagnostics = mismatches + self._in_unused_ctes(statement, analysis)
-        diagnostics += _untyped(analysis, analysis.untyped_meetings)
+        diagnostics += _untyped(analysis, analysis.untyped_operands)
         names = distinct_names([column.name for column in found])
         columns = tuple(Column(name, c.type) for name, c in zip(names, found, strict=True))
         return Bound(Shape(columns), _repeated(analysis) + list(dict.fromkeys(diagnostics)))
@@ -246,16 +250,16 @@ class Binder:
         return statement.text.edited(edits, statement.query_extent[0], end)
 
     def _translated(self, analysis: Analysis) -> Bound:
-        from napkin_core.sql.transpile.queries import translate
+        from napkin_core.sql.transpile.queries import transpile_for_dry_run
 
         diagnostics = analysis.diagnostics + _repeated(analysis)
         errors = [d for d in diagnostics if d.is_error]
         if not all(map(self.is_ignored, errors)):
             return Bound(_shape(analysis), diagnostics)
-        untyped = _untyped(analysis, analysis.untyped_meetings + analysis.untyped_arguments)
+        untyped = _untyped(analysis, analysis.untyped_operands + analysis.untyped_arguments)
         start = analysis.place(analysis.tree)
         misplaced = [span(node) for node in analysis.misplaced[:1]]
-        translation = translate(analysis, self.sandbox.table)
+        translation = transpile_for_dry_run(analysis, self.sandbox.table)
         diagnostics += translation.diagnostics
         found = self.sandbox.bind(translation.sql)
         has_gaps = any(d.severity is Severity.UNCHECKED for d in diagnostics)
@@ -286,14 +290,14 @@ def _explained(refusal: BindError, text: Text) -> Diagnostic:
     )
 
 
-def _as_duckdb_names(flows: Flows, analysis: Analysis, shape: Shape) -> Flows:
+def _as_duckdb_names(lineage: QueryLineage, analysis: Analysis, shape: Shape) -> QueryLineage:
     """DuckDB has its own way to name a column with no alias, and sees through COLUMNS."""
     names = analysis.output.names_in_duckdb
     if not analysis.output.is_open and len(names) == len(shape.columns):
-        return {None: flows[None]} | {
-            new: flows[old] for old, new in zip(names, shape.names, strict=True)
+        return {None: lineage[None]} | {
+            new: lineage[old] for old, new in zip(names, shape.names, strict=True)
         }
-    return {None: flows[None]} | {n: flows[n] for n in shape.names if n in flows}
+    return {None: lineage[None]} | {n: lineage[n] for n in shape.names if n in lineage}
 
 
 def _end_of_cte(statement: Statement, name_at: int) -> int:

@@ -8,18 +8,24 @@ from napkin_core.diagnostics import Diagnostic, Severity, did_you_mean
 from napkin_core.sandbox.errors import explained, in_duckdb_itself
 from napkin_core.sandbox.interpreter import ScriptInterpreter, with_column_names
 from napkin_core.sandbox.queries import Binder, Bound
-from napkin_core.sql.analyzer.analysis import Input
+from napkin_core.sql.analyzer.analysis import InputTable
 from napkin_core.sql.parser.references import scan_references
-from napkin_core.sql.parser.script import Script
-from napkin_core.sql.parser.script_parts import (
+from napkin_core.sql.parser.script import (
     Assignment,
     Insertion,
+    Script,
     read_assertion,
 )
 from napkin_core.sql.parser.statements import Statement, StatementKind
 from napkin_core.sql.parser.tokens import word
 from napkin_core.sql.types.columns import UNKNOWN_SHAPE, Shape
-from napkin_core.sql.types.lineage import Flow, Flows, Mention, combined, through_table
+from napkin_core.sql.types.lineage import (
+    LineageEdge,
+    Mention,
+    QueryLineage,
+    combined,
+    through_table,
+)
 from napkin_core.sql.types.sql_type import UNKNOWN
 
 
@@ -31,12 +37,12 @@ class ScriptRun(ScriptInterpreter):
         has_macros = any(s.kind is StatementKind.FUNCTION for s in script.statements)
         if script.dialect.is_duckdb and has_macros:
             sandbox = sandbox.session()
-        super().__init__(replace(binder.context, oracle=sandbox.oracle))
+        super().__init__(replace(binder.context, duckdb_types=sandbox.duckdb_types))
         self._script = script
         self._binder = replace(binder, context=self._context, sandbox=sandbox)
         self._diagnostics: list[Diagnostic] = []
-        self._flows: dict[Statement, Flows | None] = {}
-        self._filled: list[tuple[Name, Flows | None]] = []
+        self._lineage: dict[Statement, QueryLineage | None] = {}
+        self._filled: list[tuple[Name, QueryLineage | None]] = []
         """What went into each temporary table."""
         self._is_untraceable = False
 
@@ -52,20 +58,22 @@ class ScriptRun(ScriptInterpreter):
             else:
                 is_table = statement.kind is StatementKind.TABLE
                 if is_table and statement.subject and statement.is_temporary:
-                    self._filled.append((statement.subject.name, self._flows.get(statement, {})))
+                    self._filled.append((statement.subject.name, self._lineage.get(statement, {})))
             shape = found if statement is result else shape
             if any(d.is_error and not self._binder.is_ignored(d) for d in self._diagnostics):
                 break
-        flows = self._flows.get(result) if result else None
+        lineage = self._lineage.get(result) if result else None
         for name, inner in reversed(self._filled):
-            flows = None if flows is None or inner is None else through_table(flows, name, inner)
-        return Bound(shape, self._diagnostics, None if self._is_untraceable else flows)
+            lineage = (
+                None if lineage is None or inner is None else through_table(lineage, name, inner)
+            )
+        return Bound(shape, self._diagnostics, None if self._is_untraceable else lineage)
 
     def _query(self, statement: Statement) -> Shape:
         bound = self._binder.query(statement)
         self._diagnostics += bound.diagnostics
         shape = with_column_names(bound.shape, statement)
-        self._flows[statement] = _renamed(bound.flows, bound.shape.names, shape.names)
+        self._lineage[statement] = _renamed(bound.lineage, bound.shape.names, shape.names)
         return shape
 
     def _other(self, statement: Statement) -> None:
@@ -96,7 +104,7 @@ class ScriptRun(ScriptInterpreter):
             message = f'there is no variable "{name}"'
             raise InputError.at(statement.place, "unknown-column", message, hint)
 
-    def _insert(self, statement: Statement, target: Input, insertion: Insertion) -> None:
+    def _insert(self, statement: Statement, target: InputTable, insertion: Insertion) -> None:
         """Checks the query, and the columns that it fills."""
         assert statement.subject is not None
         bound = self._binder.tree(insertion.query, statement)
@@ -106,12 +114,14 @@ class ScriptRun(ScriptInterpreter):
             return
         names = bound.shape.names if insertion.is_by_name else insertion.columns
         _check_filling(statement, target, names, len(bound.shape.columns))
-        filled = _renamed(bound.flows, bound.shape.names, names or target.shape.names)
+        filled = _renamed(bound.lineage, bound.shape.names, names or target.shape.names)
         self._is_untraceable |= target.name not in self._script.temporary_tables
         if filled is not None:
             # The table goes on holding what it held.
             at = Mention(statement.text, statement.subject.start, statement.subject.end)
-            filled = combined(filled, {c: [Flow(target.name, c, at)] for c in target.shape.names})
+            filled = combined(
+                filled, {c: [LineageEdge(target.name, c, at)] for c in target.shape.names}
+            )
         self._filled.append((target.name, filled))
 
     def _create_function(self, statement: Statement) -> None:
@@ -132,7 +142,7 @@ class ScriptRun(ScriptInterpreter):
             self._diagnostics.append(in_duckdb_itself(refusal, place, ""))
 
 
-def _check_filling(statement: Statement, target: Input, names: list[str], given: int) -> None:
+def _check_filling(statement: Statement, target: InputTable, names: list[str], given: int) -> None:
     for name in names:
         if not target.shape.find(name, statement.dialect.columns):
             message = f'{target.name} has no column "{name}"'
@@ -143,6 +153,6 @@ def _check_filling(statement: Statement, target: Input, names: list[str], given:
         raise InputError.at(statement.place, "column-count", message)
 
 
-def _renamed(flows: Flows | None, old: list[str], new: list[str]) -> Flows | None:
+def _renamed(lineage: QueryLineage | None, old: list[str], new: list[str]) -> QueryLineage | None:
     names: dict[str | None, str] = dict(zip(old, new, strict=False))
-    return flows and {names.get(column, column): each for column, each in flows.items()}
+    return lineage and {names.get(column, column): each for column, each in lineage.items()}

@@ -10,8 +10,8 @@ from napkin_core.common.names import Name, Part
 from napkin_core.diagnostics import did_you_mean
 from napkin_core.project.routines import Library
 from napkin_core.sandbox.connection import quote
-from napkin_core.sql.analyzer.analysis import Context, Functions, Instance
-from napkin_core.sql.analyzer.queries import resolve
+from napkin_core.sql.analyzer.analysis import Context, RoutineInstance, RoutineLookup
+from napkin_core.sql.analyzer.queries import analyze
 from napkin_core.sql.parser.references import renames
 from napkin_core.sql.parser.routines import Routine, tables_read
 from napkin_core.sql.parser.statements import Statement
@@ -24,10 +24,10 @@ class Signatures:
 
     def __init__(self, library: Library) -> None:
         self.library = library
-        self._instances: dict[object, Instance] = {}
+        self._instances: dict[object, RoutineInstance] = {}
 
-    def seen_from(self, near: Name, with_helpers: bool = False) -> Functions:
-        return Functions(
+    def seen_from(self, near: Name, with_helpers: bool = False) -> RoutineLookup:
+        return RoutineLookup(
             partial(self.library.find, near=near, with_helpers=with_helpers),
             self.instance,
             self._suggest,
@@ -52,25 +52,27 @@ class Signatures:
             context, variables=bound | numbered, routines=dict(routine.helpers), functions=functions
         )
 
-    def instance(self, routine: Routine, context: Context, types: tuple[SqlType, ...]) -> Instance:
+    def instance(
+        self, routine: Routine, context: Context, types: tuple[SqlType, ...]
+    ) -> RoutineInstance:
         key = (routine, *routine.bound_to(types).values())
         is_told = routine.returns or (routine.columns and not routine.columns.is_open)
         is_generic = any(parameter.type == NULL for parameter in routine.parameters)
         if key not in self._instances:
-            self._instances[key] = Instance(routine.returns or UNKNOWN, routine.columns)
+            self._instances[key] = RoutineInstance(routine.returns or UNKNOWN, routine.columns)
             if routine.body and (is_generic or not is_told):
                 self._instances[key] = self._resolved(
                     routine, self.inside(routine, context, types), is_generic
                 )
         return self._instances[key]
 
-    def _resolved(self, routine: Routine, context: Context, is_generic: bool) -> Instance:
+    def _resolved(self, routine: Routine, context: Context, is_generic: bool) -> RoutineInstance:
         """A mistake that any arguments would show belongs to the routine's own check."""
         assert routine.body is not None
         try:
-            analysis = resolve(routine.query(), routine.body.text, context, routine.body.tokens)
+            analysis = analyze(routine.query(), routine.body.text, context, routine.body.tokens)
         except InputError:
-            return Instance(routine.returns or UNKNOWN, routine.columns)
+            return RoutineInstance(routine.returns or UNKNOWN, routine.columns)
         fields, errors = analysis.output.fields, [d for d in analysis.diagnostics if d.is_error]
         found = Shape(
             tuple(Column(f.name, f.type) for f in fields), analysis.output.is_open or bool(errors)
@@ -82,15 +84,15 @@ class Signatures:
         )
         if errors and is_call_to_blame and not context.dialect.is_duckdb:
             loose = self.inside(routine, context, ())
-            usual = resolve(
+            usual = analyze(
                 routine.query(), routine.body.text, loose, routine.body.tokens
             ).diagnostics
-            return Instance(
+            return RoutineInstance(
                 result,
                 columns,
                 next((d for d in errors if d.place not in {u.place for u in usual}), None),
             )
-        return Instance(result, columns)
+        return RoutineInstance(result, columns)
 
     def _suggest(self, name: Name) -> str | None:
         """None where the routines do not claim to hold the name's dataset."""

@@ -17,22 +17,22 @@ from napkin_core.project.schema_files.create_table import altered, defined_shape
 from napkin_core.sandbox.emulation import ScriptTranspiler, Translated
 from napkin_core.sandbox.interpreter import with_column_names
 from napkin_core.sandbox.queries import Binder
-from napkin_core.sql.analyzer.analysis import Context, Input, Instance
-from napkin_core.sql.analyzer.queries import resolve
+from napkin_core.sql.analyzer.analysis import Context, InputTable, RoutineInstance
+from napkin_core.sql.analyzer.queries import analyze
 from napkin_core.sql.parser.parsing import parse
 from napkin_core.sql.parser.routines import Routine
 from napkin_core.sql.parser.statements import Statement, StatementKind
 from napkin_core.sql.parser.tokens import word
 from napkin_core.sql.transpile.emulation.operations import make_errors_casts
 from napkin_core.sql.transpile.macro_expansion import Macro, inline_macros
-from napkin_core.sql.transpile.queries import printed
+from napkin_core.sql.transpile.queries import generate_sql
 from napkin_core.sql.transpile.transpiler import OpenChoice
 from napkin_core.sql.transpile.writes import (
-    NoForm,
+    UnsupportedClause,
     fold_names,
     settle_columns,
-    translate_definition,
-    translate_write,
+    transpile_definition,
+    transpile_write,
     without_null_order,
 )
 from napkin_core.sql.types.columns import Column, Shape
@@ -49,7 +49,7 @@ class TranslatedScript(ScriptTranspiler):
     """`binder` finds tables and routines by their db names, which a routine's body lacks."""
 
     def __init__(
-        self, project: Project, binder: Binder, by_spec_name: Callable[[Name], Input]
+        self, project: Project, binder: Binder, by_spec_name: Callable[[Name], InputTable]
     ) -> None:
         self._project, self._by_spec_name = project, by_spec_name
         self._source, self._target = project.dialect, project.backend.dialect
@@ -63,11 +63,11 @@ class TranslatedScript(ScriptTranspiler):
         """Notes what an earlier statement has made. Gives the columns, if that is a table."""
         name = statement.subject.name if statement.subject else None
         # Its mistakes are told when it is translated itself.
-        with suppress(InputError, NoForm):
+        with suppress(InputError, UnsupportedClause):
             if statement.kind in _LEAVE_NO_TABLE:
                 self.interpret(statement)
             elif name and (shape := shape or self._shape_after(statement, name)):
-                self._temporary[name] = Input(name, shape)
+                self._temporary[name] = InputTable(name, shape)
         return shape
 
     def _shape_after(self, statement: Statement, name: Name) -> Shape | None:
@@ -85,7 +85,7 @@ class TranslatedScript(ScriptTranspiler):
         if tree is None:
             return None
         fold_names(tree, self._source, self._target)
-        output = resolve(tree, statement.text, self._context, statement.tokens).output
+        output = analyze(tree, statement.text, self._context, statement.tokens).output
         pairs = zip(output.names_in_duckdb, output.fields, strict=True)
         shape = Shape(tuple(Column(name, field.type) for name, field in pairs), output.is_open)
         return self._as_made(with_column_names(shape, statement))
@@ -96,7 +96,7 @@ class TranslatedScript(ScriptTranspiler):
     def statement(self, statement: Statement, is_in_view: bool) -> str:
         try:
             sql = self._statement(statement)
-        except (NoForm, UnsupportedError) as error:
+        except (UnsupportedClause, UnsupportedError) as error:
             raise self._refusal(statement.place, f"{self._no_form}: {error}") from None
         is_view = "VIEW" in statement.modifiers or (
             is_in_view and statement.kind is StatementKind.QUERY
@@ -116,7 +116,7 @@ class TranslatedScript(ScriptTranspiler):
         self._require_columns(statement)
         if statement.kind is StatementKind.VARIABLE:
             if not self._target.is_duckdb:
-                raise NoForm("a variable")
+                raise UnsupportedClause("a variable")
             self._statements, self._gaps = [], []
             self.interpret(statement)
             self._refuse(self._gaps)
@@ -129,20 +129,20 @@ class TranslatedScript(ScriptTranspiler):
         elif statement.kind is StatementKind.QUERY:
             return self._printed(self._stored_query(tree, statement), is_pretty=True)
         if isinstance(tree, _WRITES):
-            translate_write(tree, lambda query: self._checked(query, statement).tree, self._values)
+            transpile_write(tree, lambda query: self._checked(query, statement).tree, self._values)
         elif isinstance(tree, exp.Create) and isinstance(tree.expression, exp.Query | exp.Values):
             tree.set("expression", self._stored_query(tree.expression.pop(), statement))
         elif isinstance(tree, exp.Create | exp.Alter):
             self._definition(tree, statement)
         elif isinstance(tree, exp.Command):
             if _MAY_HOLD_VALUES.search(statement.text.value):
-                raise NoForm("napkin cannot read the values in it")
+                raise UnsupportedClause("napkin cannot read the values in it")
         elif tree.find(exp.Query, exp.Func, exp.Add, exp.Sub, exp.Mul, exp.Div, exp.DPipe):
-            raise NoForm(f"a value in {word(statement.tokens[0])}")
+            raise UnsupportedClause(f"a value in {word(statement.tokens[0])}")
         return self._printed(tree, is_pretty=True)
 
     def _other(self, statement: Statement) -> None:
-        raise NoForm("a variable")
+        raise UnsupportedClause("a variable")
 
     def _require_columns(self, statement: Statement) -> None:
         for reference in statement.references:
@@ -167,12 +167,12 @@ class TranslatedScript(ScriptTranspiler):
         table, index = tree.find(exp.Table), tree.find(exp.Index)
         if tree.args.get("kind") not in ("TABLE", "INDEX") or table is None:
             if tree.find(exp.Query, exp.Func):
-                raise NoForm(f"a value in {word(statement.tokens[0])}")
+                raise UnsupportedClause(f"a value in {word(statement.tokens[0])}")
             return
         self.follow(statement)
         # An index that is not unique changes no row, whatever its keys come to.
         if index is None or tree.args.get("unique"):
-            translate_definition(tree, table, lambda query: self._checked(query, statement).tree)
+            transpile_definition(tree, table, lambda query: self._checked(query, statement).tree)
         if index and self._target.is_duckdb:
             make_errors_casts(index)
         without_null_order(list(tree.find_all(exp.Ordered)))
@@ -184,7 +184,7 @@ class TranslatedScript(ScriptTranspiler):
         found = from_sqlglot(node, self._source)
         name = in_duckdb(found, self._source)
         if '"NULL"' in name or "SERIAL" in str(node.this):
-            raise NoForm(f"the type {node.sql(self._source.sqlglot)}")
+            raise UnsupportedClause(f"the type {node.sql(self._source.sqlglot)}")
         return name if self._target.is_duckdb else found.sql(self._target)
 
     def _function(self, statement: Statement) -> str:
@@ -233,12 +233,14 @@ class TranslatedScript(ScriptTranspiler):
     def _printed(self, tree: exp.Expr, is_pretty: bool = False) -> str:
         """With no macro left to call, a view works for any program that opens the database."""
         inline_macros(tree, self._macros)
-        return printed(tree, self._target, is_pretty)
+        return generate_sql(tree, self._target, is_pretty)
 
     def _inside(self, routine: Routine, context: Context, types: tuple[SqlType, ...]) -> Context:
         return super()._inside(routine, self._around(routine, context), types)
 
-    def _instance(self, routine: Routine, context: Context, types: tuple[SqlType, ...]) -> Instance:
+    def _instance(
+        self, routine: Routine, context: Context, types: tuple[SqlType, ...]
+    ) -> RoutineInstance:
         return self._signatures.instance(routine, self._around(routine, context), types)
 
     def _around(self, routine: Routine, context: Context) -> Context:

@@ -12,7 +12,7 @@ from napkin_core.common.names import Case, Name
 from napkin_core.plan.programs import BATCH, PAST, STAGE_MARK
 from napkin_core.project.entries import Table
 from napkin_core.sandbox.dry_runs import DryRuns
-from napkin_core.sql.analyzer.analysis import Input
+from napkin_core.sql.analyzer.analysis import InputTable
 from napkin_core.sql.parser.parsing import too_deep
 from napkin_core.sql.parser.routines import Routine
 from napkin_core.sql.parser.statements import Statement, read_statement
@@ -119,10 +119,10 @@ class Translator:
         binder = dry_runs.binder(table, lambda: UNKNOWN_SHAPE)
 
         @cache
-        def by_db_name(name: Name) -> Input:
+        def by_db_name(name: Name) -> InputTable:
             return self._input(dry_runs, table, name, columns_of(name))
 
-        def by_spec_name(name: Name) -> Input:
+        def by_spec_name(name: Name) -> InputTable:
             match = self._project.find(name, table)
             return by_db_name(match.db_name if match else name)
 
@@ -136,7 +136,7 @@ class Translator:
         )
         return TranslatedScript(self._project, replace(binder, context=context), by_spec_name)
 
-    def _input(self, dry_runs: DryRuns, table: Table, name: Name, real: Shape | None) -> Input:
+    def _input(self, dry_runs: DryRuns, table: Table, name: Name, real: Shape | None) -> InputTable:
         from napkin_core.sandbox.real_columns import as_in_database
 
         project, last = self._project, name.last.text
@@ -155,4 +155,4 @@ class Translator:
         elif project.backend.dialect.columns is Case.LOWERED:
             folded = (c._replace(name=c.name.lower(), exact=False) for c in known.columns)
             known = known._replace(columns=tuple(folded))
-        return Input(name, known, is_source=entry is not None and not isinstance(entry, Table))
+        return InputTable(name, known, is_source=entry is not None and not isinstance(entry, Table))

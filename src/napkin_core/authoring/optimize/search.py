@@ -17,7 +17,7 @@ from napkin_core.diagnostics import Diagnostic, Severity
 from napkin_core.project.entries import Table
 from napkin_core.sandbox.dry_runs import DryRuns
 from napkin_core.sql.analyzer.analysis import Analysis
-from napkin_core.sql.analyzer.queries import resolve
+from napkin_core.sql.analyzer.queries import analyze
 from napkin_core.sql.parser.script import Script
 
 _FINDERS = {
@@ -150,7 +150,7 @@ def analyses_of(
     context = dry_runs.binder(table, lambda: dry_runs.shape_of(table)).context
     for statement in (s for s in script.statements if s.query):
         with suppress(InputError, RecursionError):
-            analysis = resolve(statement.take_tree(), script.text, context, statement.query)
+            analysis = analyze(statement.take_tree(), script.text, context, statement.query)
             yield analysis, Readers(analysis, pinned)
 
 

@@ -17,11 +17,11 @@ from napkin_core.authoring.optimize.readers import (
 )
 from napkin_core.sql.analyzer.analysis import Analysis
 from napkin_core.sql.analyzer.scopes import (
+    AnalyzedSelect,
     Field,
     FromItem,
     Projection,
     Scope,
-    Selected,
     Use,
     VisibleColumn,
 )
@@ -56,7 +56,7 @@ class Needs:
     def _keep_rows(self, relations: Iterable[FromItem]) -> None:
         self.fields.update(field for relation in relations for field in relation.output.fields)
 
-    def _selects(self, node: exp.Expr) -> Iterator[tuple[Selected, exp.Expr]]:
+    def _selects(self, node: exp.Expr) -> Iterator[tuple[AnalyzedSelect, exp.Expr]]:
         """Those whose names a node can see, each with its part that holds the node."""
         while (parent := node.parent) is not None:
             if node.arg_key != "with_" and id(parent) in self._a.selects:
@@ -195,7 +195,7 @@ def _name(item: exp.Expr) -> exp.Expr | None:
 
 
 def _spare(
-    analysis: Analysis, selected: Selected, listing: Listing, needed: set[Field]
+    analysis: Analysis, selected: AnalyzedSelect, listing: Listing, needed: set[Field]
 ) -> list[int]:
     select = selected.node
     items, last_ordinal = select.expressions, _last_ordinal(select)

@@ -8,7 +8,7 @@ from napkin_core.checks.lineage.table_map import Linker, Map
 from napkin_core.diagnostics import Place
 from napkin_core.project.entries import Entry, Table
 from napkin_core.sandbox.dry_runs import DryRuns
-from napkin_core.sql.types.lineage import ANY_COLUMN, Flow, LineageRole
+from napkin_core.sql.types.lineage import ANY_COLUMN, LineageEdge, LineageRole
 
 
 class ColumnNode(NamedTuple):
@@ -23,7 +23,7 @@ class ColumnNode(NamedTuple):
 class Edge(NamedTuple):
     source: ColumnNode
     target: ColumnNode
-    flow: Flow
+    flow: LineageEdge
 
     @property
     def role(self) -> LineageRole:
@@ -64,7 +64,7 @@ class ColumnLineage:
         return self._into[table]
 
     def _edges(self, table: Table) -> Iterator[Edge]:
-        for column, flows in self.dry_runs.flows_of(table).items():
+        for column, flows in self.dry_runs.lineage_of(table).items():
             for flow in flows:
                 match = self._project.find(flow.table, table)
                 for entry in match.entries if match else ():

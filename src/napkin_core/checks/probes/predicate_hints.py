@@ -15,12 +15,12 @@ from napkin_core.common.names import Case, Name, Part
 from napkin_core.project.entries import Entry, Table
 from napkin_core.sandbox.dry_runs import DryRuns
 from napkin_core.sql.analyzer.analysis import Analysis
-from napkin_core.sql.analyzer.column_lineage import Tracer
+from napkin_core.sql.analyzer.column_lineage import LineageBuilder
 from napkin_core.sql.analyzer.scopes import Variable
 from napkin_core.sql.dialect import Dialect, Family
 from napkin_core.sql.parser import statements
 from napkin_core.sql.parser.script import Script
-from napkin_core.sql.types.lineage import Flow, LineageRole, Mention, Path
+from napkin_core.sql.types.lineage import LineageEdge, LineageRole, Mention, Path
 from napkin_core.sql.types.sql_type import from_sqlglot
 
 
@@ -244,8 +244,8 @@ class PredicateHints:
         if analysis is None:
             self._learn_by_name(table, script, reader)
             return
-        tracer = Tracer(analysis, _constants_of(analysis))
-        tracer.trace_inner_queries()
+        tracer = LineageBuilder(analysis, _constants_of(analysis))
+        tracer.visit_inner_queries()
         for node, hint in reader.hints(analysis.tree):
             self._add(table, self._behind(table, tracer.value(node)), [hint])
         for kind, sides in comparisons(analysis.tree):
@@ -288,9 +288,9 @@ class PredicateHints:
         for one, two in ((one, two) for one in ones for two in twos if one != two):
             self._equated[one][two] = self._equated[two][one] = None
 
-    def _meet(self, table: Table, kind: PredicateKind, sides: list[list[Flow]]) -> None:
-        spots = [self._behind(table, flows) for flows in sides]
-        hints = [Hint(kind, text) for flows in sides for text in self._texts(table, flows)]
+    def _meet(self, table: Table, kind: PredicateKind, sides: list[list[LineageEdge]]) -> None:
+        spots = [self._behind(table, edges) for edges in sides]
+        hints = [Hint(kind, text) for edges in sides for text in self._texts(table, edges)]
         self._add(table, (spot for each in spots for spot in each), hints)
         for others in spots[1:] if kind is PredicateKind.EQUAL else ():
             self.equate(spots[0], others)
@@ -307,45 +307,47 @@ class PredicateHints:
             column = self._dry_runs.shape_of(entry).find(spot.column, self._project.dialect.columns)
             name = column.name if column else spot.column
             if isinstance(entry, Table) and not is_root(entry):
-                flows = self._dry_runs.flows_of(entry).get(name, [])
-                self._origins[spot] = self._behind(entry, flows, path=spot.path)
+                edges = self._dry_runs.lineage_of(entry).get(name, [])
+                self._origins[spot] = self._behind(entry, edges, path=spot.path)
             else:
                 self._origins[spot] = [spot._replace(column=name)]
         return self._origins[spot]
 
     def bearing_on(self, table: Table, column: str | None) -> list[ColumnPath]:
         """With the columns that only filter or group its values. None stands for the rows."""
-        return self._behind(table, self._dry_runs.flows_of(table).get(column, []), True)
+        return self._behind(table, self._dry_runs.lineage_of(table).get(column, []), True)
 
     def _behind(
-        self, table: Table, flows: Iterable[Flow], any_role: bool = False, path: Path = ()
+        self, table: Table, edges: Iterable[LineageEdge], any_role: bool = False, path: Path = ()
     ) -> list[ColumnPath]:
         found: dict[ColumnPath, None] = {}
-        for flow in (flow for flow in flows if any_role or flow.role is LineageRole.VALUE):
-            inner = flow.back_from(path)
-            for entry in self._entries(table, flow) if inner is not None else ():
+        for edge in (edge for edge in edges if any_role or edge.role is LineageRole.VALUE):
+            inner = edge.back_from(path)
+            for entry in self._entries(table, edge) if inner is not None else ():
                 found.update(
-                    dict.fromkeys(self.origins(ColumnPath(entry, flow.column, inner or ())))
+                    dict.fromkeys(self.origins(ColumnPath(entry, edge.column, inner or ())))
                 )
         return list(found)[:MOST_ORIGINS]
 
-    def _texts(self, table: Table, flows: list[Flow]) -> list[str]:
+    def _texts(self, table: Table, edges: list[LineageEdge]) -> list[str]:
         """The literals whose values these are, in this query or in a table above."""
         found = []
-        for flow in (flow for flow in flows if flow.role is LineageRole.VALUE):
-            found += [flow.column] if flow.table is _CONSTANT else []
-            for entry in self._entries(table, flow):
-                found += self._constants.get((entry, flow.column.lower()), ())
+        for edge in (edge for edge in edges if edge.role is LineageRole.VALUE):
+            found += [edge.column] if edge.table is _CONSTANT else []
+            for entry in self._entries(table, edge):
+                found += self._constants.get((entry, edge.column.lower()), ())
         return list(dict.fromkeys(found))[:MOST_CONSTANTS]
 
-    def _entries(self, table: Table, flow: Flow) -> Iterable[Entry]:
-        match = None if flow.table is _CONSTANT else self._project.find(flow.table, table)
+    def _entries(self, table: Table, edge: LineageEdge) -> Iterable[Entry]:
+        match = None if edge.table is _CONSTANT else self._project.find(edge.table, table)
         return match.entries if match else ()
 
 
-def _constants_of(analysis: Analysis) -> dict[int, Flow]:
+def _constants_of(analysis: Analysis) -> dict[int, LineageEdge]:
     nowhere = Mention(analysis.text, 0, 1)
-    return {id(n): Flow(_CONSTANT, text, nowhere) for n, text in listed_literals(analysis.tree)}
+    return {
+        id(n): LineageEdge(_CONSTANT, text, nowhere) for n, text in listed_literals(analysis.tree)
+    }
 
 
 def _assigned(script: Script) -> list[str]:

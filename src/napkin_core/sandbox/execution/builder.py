@@ -19,7 +19,7 @@ from napkin_core.sandbox.execution.fidelity import FidelityGaps, note, trace_fid
 from napkin_core.sandbox.execution.scripts import Compiled, Compiler
 from napkin_core.sandbox.execution.values import Parameters
 from napkin_core.sandbox.windows import is_only_filtered_by_itself
-from napkin_core.sql.analyzer.analysis import Analysis, Input
+from napkin_core.sql.analyzer.analysis import Analysis, InputTable
 from napkin_core.sql.known_dialects import DUCKDB
 from napkin_core.sql.parser.script import Script
 from napkin_core.sql.parser.statements import StatementKind
@@ -234,12 +234,12 @@ class Builder:
             self._unsteady |= {table} if compiled.reads_clock or compiled.is_volatile else set()
         return self._compiled[key]
 
-    def _input(self, table: Table, name: Name) -> Input:
+    def _input(self, table: Table, name: Name) -> InputTable:
         match = self.project.find(name, table)
         if match is None:
-            return Input(name, UNKNOWN_SHAPE)
+            return InputTable(name, UNKNOWN_SHAPE)
         entry = match.entries[-1]
-        return Input(match.name, self.shape(entry), None, not isinstance(entry, Table))
+        return InputTable(match.name, self.shape(entry), None, not isinstance(entry, Table))
 
     def _gather_wildcards(self, table: Table) -> None:
         for match in {read.match for read in self.project.sql(table).reads}:

@@ -5,9 +5,9 @@ from collections.abc import Callable, Iterable
 from napkin_core.common.names import Case, Name, Part
 from napkin_core.diagnostics import Diagnostic
 from napkin_core.sandbox.execution.scripts import Compiled
-from napkin_core.sql.analyzer.column_lineage import trace
+from napkin_core.sql.analyzer.column_lineage import column_lineage
 from napkin_core.sql.transpile.transpiler import OpenChoice
-from napkin_core.sql.types.lineage import Flow, Mention
+from napkin_core.sql.types.lineage import LineageEdge, Mention
 
 FidelityGaps = dict[str | None, Diagnostic]
 """By lower-case column. Under None, a gap in which rows there are."""
@@ -29,20 +29,20 @@ def trace_fidelity_gaps(
     analysis = compiled.analyse()
     nodes, nowhere = list(analysis.tree.dfs()), Mention(analysis.text, 0, 1)
     marks = {
-        id(nodes[d.position]): Flow(_OWN, str(n), nowhere)
+        id(nodes[d.position]): LineageEdge(_OWN, str(n), nowhere)
         for n, d in sorted(
             enumerate(compiled.fidelity_gaps), key=lambda pair: not is_choice(pair[1][1])
         )
         if d.position is not None
     }
     found: FidelityGaps = {None: on_rows[0]} if on_rows else {}
-    for column, flows in trace(analysis, marks).items():
-        for flow in flows:
-            theirs = {} if flow.table == _OWN else of_input(flow.table)
+    for column, edges in column_lineage(analysis, marks).items():
+        for edge in edges:
+            theirs = {} if edge.table == _OWN else of_input(edge.table)
             own = (
-                compiled.fidelity_gaps[int(flow.column)].diagnostic if flow.table == _OWN else None
+                compiled.fidelity_gaps[int(edge.column)].diagnostic if edge.table == _OWN else None
             )
-            feeding = [theirs.get(flow.column.lower())] if flow.is_certain else theirs.values()
+            feeding = [theirs.get(edge.column.lower())] if edge.is_certain else theirs.values()
             for gap in filter(None, [own, *feeding]):
                 note(found, column.lower() if column and column != "*" else None, gap)
     return found

@@ -13,12 +13,11 @@ from napkin_core.sandbox.emulation import ScriptTranspiler, gap_at
 from napkin_core.sandbox.execution.clock import frozen, reads_clock
 from napkin_core.sandbox.interpreter import with_column_names
 from napkin_core.sandbox.queries import Binder
-from napkin_core.sql.analyzer.analysis import Analysis, Input
-from napkin_core.sql.analyzer.queries import resolve
+from napkin_core.sql.analyzer.analysis import Analysis, InputTable
+from napkin_core.sql.analyzer.queries import analyze
 from napkin_core.sql.dialect import Dialect
 from napkin_core.sql.parser.references import renames
-from napkin_core.sql.parser.script import Script
-from napkin_core.sql.parser.script_parts import Insertion
+from napkin_core.sql.parser.script import Insertion, Script
 from napkin_core.sql.parser.statements import Statement, StatementKind
 from napkin_core.sql.parser.tokens import parameters, word
 from napkin_core.sql.transpile.transpiler import FidelityGap, LikelyChoice
@@ -83,7 +82,7 @@ class Compiler(ScriptTranspiler):
         compiled.fidelity_gaps = [g for g in gaps if not isinstance(g.diagnostic, LikelyChoice)]
         compiled.likely_choices = [gap for _, gap in gaps if isinstance(gap, LikelyChoice)]
         if not self._temporary and not result.syntax_error and not result.column_names:
-            compiled.analyse = lambda: resolve(
+            compiled.analyse = lambda: analyze(
                 result.take_tree(), result.text, self._context, result.tokens
             )
         return compiled
@@ -144,7 +143,7 @@ class Compiler(ScriptTranspiler):
             sql = _CREATE_MACRO + sql
         else:
             sql, gaps = self._own_text(statement, (start, end))
-            self._temporary[name] = Input(name, UNKNOWN_SHAPE)
+            self._temporary[name] = InputTable(name, UNKNOWN_SHAPE)
         self._statements.append(sql)
         self._gaps += gaps
 
@@ -166,7 +165,7 @@ class Compiler(ScriptTranspiler):
         name = quote(_temporary_label(statement.subject.name))
         self._statements.append(f"CREATE OR REPLACE TEMP TABLE {name} {definition}")
 
-    def _insert(self, statement: Statement, target: Input, insertion: Insertion) -> None:
+    def _insert(self, statement: Statement, target: InputTable, insertion: Insertion) -> None:
         if target.name not in self._temporary:
             self._other(statement)
             return

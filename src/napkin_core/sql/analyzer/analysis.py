@@ -14,11 +14,11 @@ from napkin_core.common.names import Name
 from napkin_core.diagnostics import Diagnostic, Place, Severity
 from napkin_core.sql.analyzer.duckdb_types import DuckDBTypes
 from napkin_core.sql.analyzer.scopes import (
+    AnalyzedSelect,
     Field,
     FromItem,
     Output,
     Scope,
-    Selected,
     Use,
     VisibleColumn,
 )
@@ -29,7 +29,7 @@ from napkin_core.sql.types.columns import Column, Shape
 from napkin_core.sql.types.sql_type import SqlType
 
 
-class Input(NamedTuple):
+class InputTable(NamedTuple):
     """A table as a query sees it."""
 
     name: Name
@@ -39,7 +39,7 @@ class Input(NamedTuple):
     is_source: bool = False
 
 
-class Instance(NamedTuple):
+class RoutineInstance(NamedTuple):
     """A routine, for arguments of certain types."""
 
     type: SqlType
@@ -47,11 +47,11 @@ class Instance(NamedTuple):
     mistake: Diagnostic | None = None
 
 
-class Functions(NamedTuple):
+class RoutineLookup(NamedTuple):
     """The routines of the project, as one table or routine sees them."""
 
     find: Callable[[Name], list[Routine]]
-    instance: Callable[[Routine, "Context", tuple[SqlType, ...]], Instance]
+    instance: Callable[[Routine, "Context", tuple[SqlType, ...]], RoutineInstance]
     suggest: Callable[[Name], str | None]
     near: Name
     are_any: bool
@@ -60,7 +60,7 @@ class Functions(NamedTuple):
 class Validator:
     """An engine's own rules. These methods change nothing."""
 
-    def screen(
+    def check_syntax(
         self, context: "Context", tokens: list[Token], text: Text
     ) -> list[Diagnostic] | None:
         """The mistakes that a query's text shows by itself. None with no grammar to read it by."""
@@ -97,13 +97,13 @@ class Validator:
 @dataclass(frozen=True)
 class Context:
     dialect: Dialect
-    oracle: DuckDBTypes
-    find_table: Callable[[Name], Input]
+    duckdb_types: DuckDBTypes
+    find_table: Callable[[Name], InputTable]
     variables: dict[str, SqlType] = field(default_factory=dict)
     """By lower-case name. A parameter's starts with `@`."""
     routines: dict[str, Routine] = field(default_factory=dict)
     """Those that the script itself defines, by lower-case name."""
-    functions: Functions | None = None
+    functions: RoutineLookup | None = None
     validator: Validator | None = None
     declared_columns: Callable[[Name], Shape | None] = lambda name: None
     """Of a source that is named like a table function."""
@@ -131,16 +131,16 @@ class Analysis:
     types: dict[int, SqlType] = field(default_factory=dict)
     uses: dict[int, Use] = field(default_factory=dict)
     relations: dict[int, FromItem] = field(default_factory=dict)
-    selects: dict[int, Selected] = field(default_factory=dict)
+    selects: dict[int, AnalyzedSelect] = field(default_factory=dict)
     outputs: dict[int, Output] = field(default_factory=dict)
     join_keys: dict[int, list[tuple[VisibleColumn, VisibleColumn]]] = field(default_factory=dict)
     coercions: dict[int, SqlType] = field(default_factory=dict)
     """Casts that the engine makes by itself and DuckDB does not."""
-    own_calls: dict[int, Routine] = field(default_factory=dict)
+    routine_calls: dict[int, Routine] = field(default_factory=dict)
     cte_scopes: dict[int, Scope | None] = field(default_factory=dict)
     used_ctes: set[int] = field(default_factory=set)
     unused_ctes: list[exp.CTE] = field(default_factory=list)
-    untyped_meetings: list[exp.Expr] = field(default_factory=list)
+    untyped_operands: list[exp.Expr] = field(default_factory=list)
     untyped_arguments: list[exp.Expr] = field(default_factory=list)
     joins: list[exp.Join] = field(default_factory=list)
     """Those of the FROM that is being resolved."""

@@ -33,7 +33,7 @@ class CallSite(NamedTuple):
     """The words of each argument."""
 
 
-def written(
+def call_site_of(
     analysis: Analysis, node: exp.Expr, others: tuple[type[exp.Expr], ...] = ()
 ) -> CallSite | None:
     """None for an operator, and for a call with a syntax of its own, such as CAST or EXTRACT."""

@@ -10,7 +10,7 @@ from sqlglot.typing import EXPRESSION_METADATA as GENERAL_RULES
 from napkin_core.common.files import shown
 from napkin_core.common.names import Name, Part
 from napkin_core.diagnostics import hints
-from napkin_core.sql.analyzer.analysis import Analysis, Instance
+from napkin_core.sql.analyzer.analysis import Analysis, RoutineInstance
 from napkin_core.sql.analyzer.coercion import Coercion, TypedNode, clash, is_text_literal, unify
 from napkin_core.sql.analyzer.duckdb_types import WRAPPERS
 from napkin_core.sql.dialect import Dialect, Family
@@ -57,14 +57,14 @@ def refuse_if_unknown(analysis: Analysis, call: exp.Expr, name: Name) -> None:
         analysis.report(token, "unknown-function", f"there is no routine {name}", hint)
 
 
-def own_call(analysis: Analysis, node: exp.Expr, overloads: list[Routine]) -> Instance:
+def own_call(analysis: Analysis, node: exp.Expr, overloads: list[Routine]) -> RoutineInstance:
     """Its arguments have their types."""
     call = node.expression if isinstance(node, exp.Dot) else node
     arguments = arguments_of(node)
     possible = [routine for routine in overloads if routine.takes(len(arguments))]
     operands = in_order(analysis, possible[0], arguments) if possible else []
     fitting = [routine for routine in possible if not _misfit(analysis, routine, operands)]
-    routine = analysis.own_calls[id(node)] = (fitting or possible or overloads)[0]
+    routine = analysis.routine_calls[id(node)] = (fitting or possible or overloads)[0]
     hint = (
         f"it is defined at {shown(routine.place.file)}:{routine.place.line}"
         if routine.statement
@@ -107,7 +107,7 @@ def own_call(analysis: Analysis, node: exp.Expr, overloads: list[Routine]) -> In
                 f"at {where}, {cause.message}",
             )
         return found
-    return Instance(routine.returns or UNKNOWN, routine.columns)
+    return RoutineInstance(routine.returns or UNKNOWN, routine.columns)
 
 
 def in_order(analysis: Analysis, routine: Routine, arguments: list[exp.Expr]) -> list[TypedNode]:
@@ -256,7 +256,7 @@ def _listed_type(dialect: Dialect, node: exp.Expr, first: SqlType) -> SqlType | 
 def _in_duckdb(analysis: Analysis, node: exp.Expr) -> SqlType | None:
     while isinstance(node.parent, WRAPPERS) and node.arg_key == "this":
         node = node.parent
-    found = analysis.context.oracle.type_of(node, analysis.types)
+    found = analysis.context.duckdb_types.type_of(node, analysis.types)
     return None if found is None or found.kind == "NULL" else found
 
 

@@ -45,7 +45,7 @@ def unify(analysis: Analysis, operands: Sequence[TypedNode], meeting: Coercion) 
     if len(known) < len(firm) > 1:
         unknown = next(operand.node for operand in firm if not operand.type.is_known)
         (
-            analysis.untyped_arguments if meeting is Coercion.CHOICE else analysis.untyped_meetings
+            analysis.untyped_arguments if meeting is Coercion.CHOICE else analysis.untyped_operands
         ).append(unknown)
     if not known:
         return UNKNOWN
@@ -217,7 +217,9 @@ def is_valid_literal(analysis: Analysis, text: str, target: SqlType) -> bool:
     if family not in (Family.NUMBER, Family.DATE, Family.INSTANT, Family.BOOLEAN, Family.UUID):
         return True
     if analysis.dialect.is_duckdb:
-        return analysis.context.oracle.engine.can_cast(text, in_duckdb(target, analysis.dialect))
+        return analysis.context.duckdb_types.engine.can_cast(
+            text, in_duckdb(target, analysis.dialect)
+        )
     if family is Family.NUMBER:
         return bool(re.fullmatch(r"[-+]?(nan|inf(inity)?|\.?\d[\w.+-]*)", text, re.I))
     if family is Family.BOOLEAN:

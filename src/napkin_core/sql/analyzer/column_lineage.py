@@ -6,11 +6,11 @@ from sqlglot import exp
 
 from napkin_core.sql.analyzer.analysis import Analysis
 from napkin_core.sql.analyzer.scopes import (
+    AnalyzedSelect,
     Field,
     FromItem,
     Output,
     Projection,
-    Selected,
     Use,
     Variable,
     VisibleColumn,
@@ -19,10 +19,10 @@ from napkin_core.sql.parser.parsing import span
 from napkin_core.sql.types.lineage import (
     ANY_COLUMN,
     MOST_DEPTH,
-    Flow,
-    Flows,
+    LineageEdge,
     LineageRole,
     Mention,
+    QueryLineage,
     anything_from,
     distinct,
 )
@@ -53,29 +53,31 @@ _SIDE_ROLES: dict[tuple[type, str | None], LineageRole] = {
 _NOTHING: frozenset[str] = frozenset()
 
 
-def trace(analysis: Analysis, marks: Mapping[int, Flow] | None = None) -> Flows:
+def column_lineage(
+    analysis: Analysis, marks: Mapping[int, LineageEdge] | None = None
+) -> QueryLineage:
     """Before the tree is translated. A recursive CTE takes passes until nothing is added.
 
     `marks` makes sources of nodes, by id. With it, all that can change the number of rows counts.
     """
-    tracer = Tracer(analysis, marks)
-    flows = tracer.flows()
+    tracer = LineageBuilder(analysis, marks)
+    edges = tracer.edges()
     for _ in range(MOST_PASSES if tracer.is_circular else 0):
         before = sum(map(len, tracer.done.values()))
         tracer.earlier, tracer.done = tracer.done, {}
-        flows = tracer.flows()
+        edges = tracer.edges()
         if sum(map(len, tracer.done.values())) == before:
             break
-    return flows
+    return edges
 
 
-class Tracer:
-    def __init__(self, analysis: Analysis, marks: Mapping[int, Flow] | None = None) -> None:
+class LineageBuilder:
+    def __init__(self, analysis: Analysis, marks: Mapping[int, LineageEdge] | None = None) -> None:
         self._analysis = analysis
         self._marks = marks
         self._open: set[Field] = set()
-        self.done: dict[Field, list[Flow]] = {}
-        self.earlier: dict[Field, list[Flow]] = {}
+        self.done: dict[Field, list[LineageEdge]] = {}
+        self.earlier: dict[Field, list[LineageEdge]] = {}
         self.is_circular = False
         self._tables = {
             relation.table[0]: self._mention(relation.node)
@@ -83,84 +85,86 @@ class Tracer:
             if relation.table
         }
 
-    def trace_inner_queries(self) -> None:
+    def visit_inner_queries(self) -> None:
         """From the inside out, so that a long chain of CTEs needs no deep recursion."""
         if len(self._analysis.outputs) > 50:
             for inner in self._analysis.outputs.values():
                 self._fields(inner.fields)
 
-    def flows(self) -> Flows:
+    def edges(self) -> QueryLineage:
         analysis, output = self._analysis, self._analysis.output
-        self.trace_inner_queries()
+        self.visit_inner_queries()
         names = output.names_in_duckdb if analysis.dialect.duplicate_columns else None
-        flows: Flows = {None: distinct(self._choosing_rows())}
+        edges: QueryLineage = {None: distinct(self._choosing_rows())}
         for position, field in enumerate(output.fields):
-            flows[names[position] if names else field.name] = self.field(field)
-        return flows | ({ANY_COLUMN: self._unknown(output)} if output.is_open else {})
+            edges[names[position] if names else field.name] = self.field(field)
+        return edges | ({ANY_COLUMN: self._unknown(output)} if output.is_open else {})
 
     def _mention(self, node: exp.Expr) -> Mention:
         start = node.this.meta_get("start") if type(node) is exp.Column else None
         extent = span(node) if start is None else (start, node.this.meta["end"] + 1)
         return Mention(self._analysis.text, *(extent or (0, 1)))
 
-    def _unknown(self, output: Output) -> list[Flow]:
+    def _unknown(self, output: Output) -> list[LineageEdge]:
         if output.is_opaque or not output.open_tables:
             return anything_from(self._tables.items())
         return [
-            Flow(name, ANY_COLUMN, self._tables[name], is_certain=False)
+            LineageEdge(name, ANY_COLUMN, self._tables[name], is_certain=False)
             for name in dict.fromkeys(output.open_tables)
         ]
 
-    def _fields(self, fields: Iterable[Field]) -> list[Flow]:
-        return [flow for field in fields for flow in self.field(field)]
+    def _fields(self, fields: Iterable[Field]) -> list[LineageEdge]:
+        return [edge for field in fields for edge in self.field(field)]
 
-    def field(self, field: Field) -> list[Flow]:
+    def field(self, field: Field) -> list[LineageEdge]:
         if field.stored:
-            return [Flow(field.stored[0], field.stored[1].name, self._tables[field.stored[0]])]
+            return [
+                LineageEdge(field.stored[0], field.stored[1].name, self._tables[field.stored[0]])
+            ]
         if field in self._open:
             self.is_circular = True
             return self.earlier.get(field, [])
         if field not in self.done:
             self._open.add(field)
-            flows = [flow for source in field.inputs for flow in self._input(source)]
-            flows = _called(flows, field.name) if field.is_guess else flows
-            flows = _members(flows, [field.member]) if field.member else flows
-            self.done[field] = distinct(flows) if len(flows) > 1 else flows
+            edges = [edge for source in field.inputs for edge in self._input(source)]
+            edges = _called(edges, field.name) if field.is_guess else edges
+            edges = _members(edges, [field.member]) if field.member else edges
+            self.done[field] = distinct(edges) if len(edges) > 1 else edges
             self._open.remove(field)
         return self.done[field]
 
-    def _input(self, source: exp.Expr | Field | Use | Output) -> list[Flow]:
+    def _input(self, source: exp.Expr | Field | Use | Output) -> list[LineageEdge]:
         if isinstance(source, Field):
             return self.field(source)
         if isinstance(source, Output):
             return self._unknown(source)
         return self._use(source) if isinstance(source, Use) else self.value(source)
 
-    def _use(self, use: Use) -> list[Flow]:
-        target, flows = use.target, []
+    def _use(self, use: Use) -> list[LineageEdge]:
+        target, edges = use.target, []
         if isinstance(target, VisibleColumn | Projection):
-            flows = self.field(target.field)
+            edges = self.field(target.field)
         elif isinstance(target, FromItem):
-            flows = self._row(target.output)
+            edges = self._row(target.output)
         elif isinstance(target, Variable) and target.candidates is not None:
-            flows = [flow for output in target.candidates for flow in self._unknown(output)]
-            flows = _called(flows, target.name) or anything_from(self._tables.items())
-            flows = [f._replace(is_certain=False) for f in flows + self._fields(target.rivals)]
-        return _members(flows, [member.name for member in use.members]) if use.members else flows
+            edges = [edge for output in target.candidates for edge in self._unknown(output)]
+            edges = _called(edges, target.name) or anything_from(self._tables.items())
+            edges = [f._replace(is_certain=False) for f in edges + self._fields(target.rivals)]
+        return _members(edges, [member.name for member in use.members]) if use.members else edges
 
-    def _row(self, output: Output) -> list[Flow]:
-        flows = [_within(f, field.name) for field in output.fields for f in self.field(field)]
-        return flows + (self._unknown(output) if output.is_open else [])
+    def _row(self, output: Output) -> list[LineageEdge]:
+        edges = [_within(f, field.name) for field in output.fields for f in self.field(field)]
+        return edges + (self._unknown(output) if output.is_open else [])
 
-    def value(self, root: exp.Expr) -> list[Flow]:
+    def value(self, root: exp.Expr) -> list[LineageEdge]:
         analysis, found = self._analysis, []
         stack = [(root, LineageRole.VALUE, _NOTHING, True)]
         while stack:
             node, role, through, is_intact = stack.pop()
-            flows = self._whole(node)
+            edges = self._whole(node)
             if self._marks and id(node) in self._marks:
                 found.append(self._marks[id(node)])
-            if flows is None:
+            if edges is None:
                 if isinstance(node, exp.Func) and not isinstance(node, exp.Connector):
                     through = through | self._names(node)
                 for child in node.iter_expressions():
@@ -177,24 +181,24 @@ class Tracer:
                         )
                     )
                 continue
-            mention = self._mention(node) if flows and id(node) in analysis.uses else None
-            for flow in flows:
+            mention = self._mention(node) if edges and id(node) in analysis.uses else None
+            for edge in edges:
                 found.append(
-                    Flow(
-                        flow.table,
-                        flow.column,
-                        mention or flow.mention,
-                        flow.role if role is LineageRole.VALUE else role,
-                        flow.through | through if through else flow.through,
-                        flow.is_certain,
-                        flow.is_intact and is_intact,
-                        flow.source_path,
-                        flow.target_path if is_intact else (),
+                    LineageEdge(
+                        edge.table,
+                        edge.column,
+                        mention or edge.mention,
+                        edge.role if role is LineageRole.VALUE else role,
+                        edge.through | through if through else edge.through,
+                        edge.is_certain,
+                        edge.is_intact and is_intact,
+                        edge.source_path,
+                        edge.target_path if is_intact else (),
                     )
                 )
         return found
 
-    def _whole(self, node: exp.Expr) -> list[Flow] | None:
+    def _whole(self, node: exp.Expr) -> list[LineageEdge] | None:
         """None for a node that only combines its children."""
         analysis = self._analysis
         if use := analysis.uses.get(id(node)):
@@ -211,7 +215,7 @@ class Tracer:
         found = analysis.types.get(id(node))
         if isinstance(node, exp.Struct) and found and found.fields:
             pairs = zip(found.fields, node.expressions, strict=True)
-            return [_within(flow, name) for (name, _), item in pairs for flow in self.value(item)]
+            return [_within(edge, name) for (name, _), item in pairs for edge in self.value(item)]
         if isinstance(node, exp.PropertyEQ):
             return self.value(node.expression)
         if isinstance(node, exp.Columns):
@@ -237,17 +241,17 @@ class Tracer:
             }
         return {name, name.rpartition(".")[2]}
 
-    def _choosing_rows(self) -> Iterator[Flow]:
+    def _choosing_rows(self) -> Iterator[LineageEdge]:
         analysis = self._analysis
         unused = {id(inner) for cte in analysis.unused_ctes for inner in cte.walk()}
         for selected in analysis.selects.values():
             if id(selected.node) not in unused:
-                for role, flows in self._clauses(selected):
+                for role, edges in self._clauses(selected):
                     yield from (
-                        f._replace(role=role, through=_NOTHING, target_path=()) for f in flows
+                        f._replace(role=role, through=_NOTHING, target_path=()) for f in edges
                     )
         for field in analysis.subtracted + (self._counting() if self._marks is not None else []):
-            yield from (flow._replace(role=LineageRole.FILTER) for flow in self.field(field))
+            yield from (edge._replace(role=LineageRole.FILTER) for edge in self.field(field))
 
     def _counting(self) -> list[Field]:
         analysis = self._analysis
@@ -259,7 +263,7 @@ class Tracer:
                 fields += analysis.outputs[id(node)].fields if id(node) in analysis.outputs else []
         return fields
 
-    def _clauses(self, selected: Selected) -> Iterator[tuple[LineageRole, list[Flow]]]:
+    def _clauses(self, selected: AnalyzedSelect) -> Iterator[tuple[LineageRole, list[LineageEdge]]]:
         node = selected.node
         for key, role in _CLAUSES.items():
             clause = node.args.get(key)
@@ -283,17 +287,17 @@ def _is_test(child: exp.Expr) -> bool:
     return isinstance(child.parent, exp.If | exp.Case) and child.arg_key == "this"
 
 
-def _called(unknown: list[Flow], name: str) -> list[Flow]:
+def _called(unknown: list[LineageEdge], name: str) -> list[LineageEdge]:
     """A name among unknown columns is certain if only one table can have it."""
     is_certain = len(unknown) == 1
     return [f._replace(column=name, is_certain=is_certain) if f.is_intact else f for f in unknown]
 
 
-def _within(flow: Flow, name: str) -> Flow:
-    return flow._replace(target_path=(name.lower(), *flow.target_path)[:MOST_DEPTH])
+def _within(edge: LineageEdge, name: str) -> LineageEdge:
+    return edge._replace(target_path=(name.lower(), *edge.target_path)[:MOST_DEPTH])
 
 
-def _members(flows: list[Flow], names: list[str]) -> list[Flow]:
+def _members(edges: list[LineageEdge], names: list[str]) -> list[LineageEdge]:
     for name in names:
-        flows = [taken for flow in flows if (taken := flow.member(name))]
-    return flows
+        edges = [taken for edge in edges if (taken := edge.member(name))]
+    return edges

@@ -29,7 +29,7 @@ def type_of(analysis: Analysis, node: exp.Expr, scope: Scope) -> SqlType:
 
 def settled(analysis: Analysis, node: exp.Expr, found: SqlType, scope: Scope) -> SqlType:
     validator = analysis.context.validator
-    if validator and id(node) not in analysis.own_calls and id(node) not in analysis.types:
+    if validator and id(node) not in analysis.routine_calls and id(node) not in analysis.types:
         found = validator.type_of(analysis, node, found, scope)
     analysis.types[id(node)] = found
     return found
@@ -53,7 +53,7 @@ def operand_of(analysis: Analysis, node: exp.Expr, scope: Scope) -> TypedNode:
     return TypedNode(node, type_of(analysis, node, scope))
 
 
-def resolve_parts(analysis: Analysis, node: exp.Expr, scope: Scope) -> None:
+def analyze_children(analysis: Analysis, node: exp.Expr, scope: Scope) -> None:
     for child in list(node.iter_expressions()):
         type_of(analysis, child, scope)
 
@@ -61,4 +61,4 @@ def resolve_parts(analysis: Analysis, node: exp.Expr, scope: Scope) -> None:
 def _inherited_rule(kind: type[exp.Expr]) -> Rule:
     bases = (base for base in kind.__mro__ if base in RULES and base is not exp.Func)
     base = next(bases, exp.Func if issubclass(kind, _OPERATIONS) else None)
-    return RULES[base] if base else resolve_parts
+    return RULES[base] if base else analyze_children

@@ -11,18 +11,17 @@ from napkin_core.sql.analyzer.calls import (
     routines_called,
 )
 from napkin_core.sql.analyzer.coercion import Coercion, common_supertype, is_valid_literal, unify
-from napkin_core.sql.analyzer.comparisons import COMPARISON_RULES, row_of
 from napkin_core.sql.analyzer.dispatch import (
     RULES,
     Rule,
+    analyze_children,
     condition,
     operand_of,
-    resolve_parts,
     type_of,
 )
 from napkin_core.sql.analyzer.duckdb_types import WRAPPERS
 from napkin_core.sql.analyzer.lookup import find, member_type, resolve_name
-from napkin_core.sql.analyzer.operators import literal_type
+from napkin_core.sql.analyzer.operators import COMPARISON_RULES, literal_type, row_of
 from napkin_core.sql.analyzer.scopes import Local, Scope, Use, Variable
 from napkin_core.sql.dialect import Clause, Family
 from napkin_core.sql.parser.routines import Routine
@@ -45,7 +44,7 @@ def _bracket(analysis: Analysis, node: exp.Bracket, scope: Scope) -> SqlType:
         # sqlglot has already moved the subscripts that it could see are integers.
         was_moved = index.is_type(*exp.DataType.INTEGER_TYPES)
         node.set("offset", 0 if was_moved else analysis.dialect.sqlglot.INDEX_OFFSET)
-    resolve_parts(analysis, node, scope)
+    analyze_children(analysis, node, scope)
     holder = analysis.types.get(id(node.this), UNKNOWN)
     if isinstance(index, exp.Slice) or holder.family in (Family.TEXT, Family.JSON):
         return holder
@@ -126,7 +125,7 @@ def _struct(analysis: Analysis, node: exp.Struct | exp.Tuple, scope: Scope) -> S
 
 def _element(analysis: Analysis, node: exp.Expr, scope: Scope) -> SqlType:
     """A function in the select list that gives one row for each element."""
-    resolve_parts(analysis, node, scope)
+    analyze_children(analysis, node, scope)
     if isinstance(node, exp.GenerateSeries):
         start, end = (analysis.types.get(id(node.args.get(key)), NULL) for key in ("start", "end"))
         found = common_supertype(*(NULL if t == TEXT else t for t in (start, end)))
@@ -189,7 +188,7 @@ def _qualified_call(analysis: Analysis, node: exp.Dot, scope: Scope) -> SqlType:
             first = exp.column(*reversed(path)) if is_name else node.this
             call.set("expressions", [first, *call.expressions])
         return type_of(analysis, analysis.swap(node, call), scope)
-    resolve_parts(analysis, call, scope)
+    analyze_children(analysis, call, scope)
     if not is_name:
         type_of(analysis, node.this, scope)
     if name:
@@ -203,7 +202,7 @@ def _routine_call(
     was_inside, said = scope.in_aggregate, len(analysis.diagnostics)
     if "AGGREGATE" in routines[0].traits:
         scope.in_aggregate = scope.is_aggregated = True
-    resolve_parts(analysis, call, scope)
+    analyze_children(analysis, call, scope)
     scope.in_aggregate = was_inside
     found = own_call(analysis, node, routines).type
     analysis.unseen_by_duckdb += analysis.diagnostics[said:]
@@ -211,7 +210,7 @@ def _routine_call(
 
 
 def _cast(analysis: Analysis, node: exp.Cast, scope: Scope) -> SqlType:
-    resolve_parts(analysis, node, scope)
+    analyze_children(analysis, node, scope)
     target = from_sqlglot(node.to, analysis.dialect)
     is_checked = analysis.dialect.strict_arguments or analysis.dialect.is_duckdb
     if is_checked and node.this.is_string and type(node) is exp.Cast:
@@ -251,7 +250,7 @@ def _call(analysis: Analysis, node: exp.Expr, scope: Scope) -> SqlType:
         scope.in_aggregate = scope.is_aggregated = True
     elif isinstance(node.parent, exp.Window) and (was_inside or scope.clause not in _TAKE_WINDOWS):
         analysis.misplaced.append(node)
-    resolve_parts(analysis, node, scope)
+    analyze_children(analysis, node, scope)
     scope.in_aggregate = was_inside
     return call_type(analysis, node)
 
@@ -274,7 +273,7 @@ def _wrapper(analysis: Analysis, node: exp.Expr, scope: Scope) -> SqlType:
 
 def _constant(found: SqlType) -> Rule:
     def rule(analysis: Analysis, node: exp.Expr, scope: Scope) -> SqlType:
-        resolve_parts(analysis, node, scope)
+        analyze_children(analysis, node, scope)
         return found
 
     return rule
@@ -324,6 +323,6 @@ _OTHER_RULES: dict[type[exp.Expr], Rule] = {
     **dict.fromkeys([exp.Placeholder, exp.Parameter], _numbered),
     **dict.fromkeys([exp.RawString, exp.National, exp.UnicodeString, exp.Heredoc], _constant(TEXT)),
     **dict.fromkeys([exp.DataType, exp.Star, exp.Var, exp.JSONPath, exp.Table], _nothing),
-    **dict.fromkeys([exp.Any, exp.All], resolve_parts),
+    **dict.fromkeys([exp.Any, exp.All], analyze_children),
 }
 RULES.update(COMPARISON_RULES | COMPOSITE_RULES | _OTHER_RULES)

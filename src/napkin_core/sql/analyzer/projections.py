@@ -9,13 +9,13 @@ from napkin_core.sql.analyzer.analysis import Analysis
 from napkin_core.sql.analyzer.expressions import type_of
 from napkin_core.sql.analyzer.lookup import qualified_relations
 from napkin_core.sql.analyzer.scopes import (
+    AnalyzedSelect,
     Field,
     FromItem,
     Member,
     Output,
     Projection,
     Scope,
-    Selected,
     Slot,
     Use,
     VisibleColumn,
@@ -24,8 +24,8 @@ from napkin_core.sql.dialect import Family
 from napkin_core.sql.types.sql_type import UNKNOWN, SqlType
 
 
-def resolve_projections(analysis: Analysis, select: exp.Select, scope: Scope) -> Selected:
-    selected = Selected(select, scope, [], Output([]))
+def resolve_projections(analysis: Analysis, select: exp.Select, scope: Scope) -> AnalyzedSelect:
+    selected = AnalyzedSelect(select, scope, [], Output([]))
     for position in range(len(select.expressions)):
         item = select.expressions[position]
         if _is_star(item):
@@ -101,7 +101,7 @@ def _has_many_columns(analysis: Analysis, item: exp.Expr) -> bool:
 
 
 def _add_expression(
-    analysis: Analysis, select: exp.Select, position: int, selected: Selected
+    analysis: Analysis, select: exp.Select, position: int, selected: AnalyzedSelect
 ) -> None:
     item, scope = select.expressions[position], selected.scope
     found = type_of(analysis, item.unalias(), scope)
@@ -135,7 +135,7 @@ def _implied_name(analysis: Analysis, value: exp.Expr) -> exp.Expr | None:
     return last if isinstance(last, exp.Identifier) and not last.name.startswith("@") else None
 
 
-def _default_name(analysis: Analysis, value: exp.Expr, selected: Selected) -> str:
+def _default_name(analysis: Analysis, value: exp.Expr, selected: AnalyzedSelect) -> str:
     if isinstance(value, exp.Explode) and analysis.dialect.fields_of_arrays:
         return "col"
     pattern = analysis.dialect.unnamed_column
@@ -177,7 +177,7 @@ def _outer_call(analysis: Analysis, value: exp.Expr) -> str:
     return "?column?"
 
 
-def _expand(analysis: Analysis, item: exp.Expr, selected: Selected) -> list[Projection]:
+def _expand(analysis: Analysis, item: exp.Expr, selected: AnalyzedSelect) -> list[Projection]:
     scope, output = selected.scope, selected.output
     star = item if isinstance(item, exp.Star) else item.args.get("expression") or item.this
     relations, entries = scope.relations, scope.entries

@@ -14,12 +14,12 @@ from napkin_core.sql.analyzer.joins import scope_of
 from napkin_core.sql.analyzer.projections import resolve_projections
 from napkin_core.sql.analyzer.relations import cte_output, renamed
 from napkin_core.sql.analyzer.scopes import (
+    AnalyzedSelect,
     Field,
     FromItem,
     Output,
     Projection,
     Scope,
-    Selected,
     Slot,
     Use,
     VisibleColumn,
@@ -33,7 +33,7 @@ _GROUPINGS = (exp.Rollup, exp.Cube, exp.GroupingSets, exp.Tuple, exp.Paren)
 _UNCHECKED_CLAUSES = {"connect": "CONNECT BY", "match": "MATCH_RECOGNIZE", "pivots": "this PIVOT"}
 
 
-def resolve(
+def analyze(
     tree: exp.Expr, text: Text, context: Context, tokens: list[Token] | None = None
 ) -> Analysis:
     """The analysis takes the tree over, and may rewrite parts of it in plainer terms."""
@@ -126,7 +126,7 @@ def _filter(analysis: Analysis, node: exp.Select, key: str, clause: Clause, scop
         condition(analysis, found.this, scope)
 
 
-def _group(analysis: Analysis, items: list[exp.Expr], selected: Selected) -> None:
+def _group(analysis: Analysis, items: list[exp.Expr], selected: AnalyzedSelect) -> None:
     scope = selected.scope
     for item in items:
         if isinstance(item, _GROUPINGS):
@@ -143,7 +143,7 @@ def _group(analysis: Analysis, items: list[exp.Expr], selected: Selected) -> Non
             scope.grouped.update(use.target.slots)
 
 
-def _is_position(analysis: Analysis, item: exp.Expr, selected: Selected) -> bool:
+def _is_position(analysis: Analysis, item: exp.Expr, selected: AnalyzedSelect) -> bool:
     if not isinstance(item, exp.Literal) or not item.is_int:
         return False
     position, count = int(item.name), len(selected.projections)
@@ -159,7 +159,7 @@ def _is_position(analysis: Analysis, item: exp.Expr, selected: Selected) -> bool
     return True
 
 
-def _order(analysis: Analysis, node: exp.Expr, selected: Selected) -> None:
+def _order(analysis: Analysis, node: exp.Expr, selected: AnalyzedSelect) -> None:
     for key in ("order", "sort", "cluster", "distribute"):
         for item in list(node.args[key].expressions) if node.args.get(key) else ():
             _ordered_by(analysis, item.this if isinstance(item, exp.Ordered) else item, selected)
@@ -168,7 +168,7 @@ def _order(analysis: Analysis, node: exp.Expr, selected: Selected) -> None:
             type_of(analysis, node.args[key], Scope(selected.scope.parent))
 
 
-def _ordered_by(analysis: Analysis, item: exp.Expr, selected: Selected) -> None:
+def _ordered_by(analysis: Analysis, item: exp.Expr, selected: AnalyzedSelect) -> None:
     """A bare name means a column of the result, in every dialect."""
     if isinstance(item, exp.Column) and not item.args.get("table"):
         key = analysis.key(item.this)
@@ -187,7 +187,7 @@ def _order_output(analysis: Analysis, node: exp.Expr, output: Output, outer: Sco
     relation = FromItem(node, "the result", output)
     entries = [VisibleColumn(field, (Slot(relation, field),)) for field in output.fields]
     projections = [Projection(entry.field, Use(entry)) for entry in entries]
-    selected = analysis.selects[id(node)] = Selected(
+    selected = analysis.selects[id(node)] = AnalyzedSelect(
         node, Scope(outer, [relation], entries), projections, output
     )
     order = node.args.get("order")

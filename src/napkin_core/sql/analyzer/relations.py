@@ -191,7 +191,7 @@ def _table_function(analysis: Analysis, node: exp.Expr, call: exp.Expr, left: Sc
         )
         return relation
     columns = (
-        analysis.context.oracle.columns_of(call, analysis.types)
+        analysis.context.duckdb_types.columns_of(call, analysis.types)
         if analysis.dialect.is_duckdb
         else None
     )

@@ -163,7 +163,7 @@ class Scope:
 
 
 @dataclass(eq=False)
-class Selected:
+class AnalyzedSelect:
     """One SELECT."""
 
     node: exp.Expr

@@ -54,7 +54,7 @@ class _Level:
         return self.chains[noun]
 
 
-def too_much_in(tokens: list[Token], text: Text) -> Diagnostic | None:
+def size_error(tokens: list[Token], text: Text) -> Diagnostic | None:
     """None if it is neither deep nor long."""
     depth, chain = 0, Chain(0, "", tokens[0])
     for level, link in _measured(tokens):
@@ -67,7 +67,7 @@ def too_much_in(tokens: list[Token], text: Text) -> Diagnostic | None:
     return _too_long(chain, text) if chain.length >= LONG else None
 
 
-def too_long_for_duckdb(tokens: list[Token], text: Text) -> Diagnostic | None:
+def duckdb_size_error(tokens: list[Token], text: Text) -> Diagnostic | None:
     if len(tokens) < min(_MOST_FOR_DUCKDB.values()):
         return None
     links = (link for _, link in _measured(tokens) if link and link.noun in _MOST_FOR_DUCKDB)
@@ -134,7 +134,7 @@ def parse(tokens: list[Token], text: Text, dialect: Dialect) -> exp.Expr:
     except ParseError as error:
         raise InputError(_explain(error, tokens, text)) from None
     except RecursionError:
-        if cause := too_much_in(tokens, text):
+        if cause := size_error(tokens, text):
             raise InputError(cause) from None
         raise
     except Exception:  # sqlglot's builders assume that a call has the arguments that it should.
@@ -251,7 +251,7 @@ def too_deep(place: Place) -> InputError:
     return InputError.at(place, "too-large", "the query has too long a chain, or too many levels")
 
 
-def beyond_the_parser(place: Place) -> Diagnostic:
+def unparsable_gap(place: Place) -> Diagnostic:
     message = "napkin's parser cannot read this, though it is valid, so the query is not checked"
     hint = "declare the table's columns, so that the tables after it are checked in full"
     return Diagnostic("unchecked-construct", message, place, hint, Severity.UNCHECKED)

@@ -8,7 +8,7 @@ from napkin_core.common.mapped_text import Text
 from napkin_core.common.names import Case, Name, Part
 from napkin_core.sql.parser.references import Reference
 from napkin_core.sql.types.columns import Column, Shape
-from napkin_core.sql.types.lineage import Flow, Flows, LineageRole, Mention
+from napkin_core.sql.types.lineage import LineageEdge, LineageRole, Mention, QueryLineage
 from napkin_core.sql.types.sql_type import SqlType
 
 
@@ -64,12 +64,12 @@ def shape_from(data: list[Any]) -> Shape:
     return Shape(tuple(columns), is_open, tuple(key))
 
 
-def flows_text(flows: Flows | None, text: Text) -> str | None:
+def lineage_text(lineage: QueryLineage | None, text: Text) -> str | None:
     """None where one is mentioned in another text."""
-    if flows is None:
+    if lineage is None:
         return "null"
-    every = [flow for each in flows.values() for flow in each]
-    if any(flow.mention.text is not text for flow in every):
+    every = [edge for each in lineage.values() for edge in each]
+    if any(edge.mention.text is not text for edge in every):
         return None
     tables = {name: number for number, name in enumerate(dict.fromkeys(f.table for f in every))}
     columns = [
@@ -80,12 +80,12 @@ def flows_text(flows: Flows | None, text: Text) -> str | None:
                 for f in each
             ],
         )
-        for column, each in flows.items()
+        for column, each in lineage.items()
     ]
     return json.dumps([[name.parts for name in tables], columns], separators=(",", ":"))
 
 
-def flows_from(stored: str, text: Text, case: Case) -> Flows | None:
+def lineage_from(stored: str, text: Text, case: Case) -> QueryLineage | None:
     data = json.loads(stored)
     if data is None:
         return None
@@ -95,7 +95,7 @@ def flows_from(stored: str, text: Text, case: Case) -> Flows | None:
     )
     return {
         column: [
-            Flow(
+            LineageEdge(
                 tables[table],
                 name,
                 Mention(text, start, end),

@@ -9,7 +9,8 @@ from sqlglot import exp
 from napkin_core.diagnostics import Diagnostic, Severity
 from napkin_core.sql.analyzer.calls import arguments_of, function_name, in_order
 from napkin_core.sql.analyzer.duckdb_types import WRAPPERS, operands_of
-from napkin_core.sql.transpile.transpiler import FidelityGap, Transpiler, function_call
+from napkin_core.sql.transpile.nodes import function_call
+from napkin_core.sql.transpile.transpiler import FidelityGap, Transpiler
 from napkin_core.sql.transpile.values import converted
 from napkin_core.sql.types.sql_type import NULL, UNKNOWN, SqlType, in_duckdb
 
@@ -20,16 +21,12 @@ OPERATIONS = (exp.Func, exp.Binary, exp.Between, exp.In, exp.Neg, exp.AtTimeZone
 
 
 def translate_cast(transpiler: Transpiler, node: exp.Cast) -> exp.Expr:
-    types = transpiler.analysis.types
+    types = transpiler.types
     source, target = types.get(id(node.this), UNKNOWN), types[id(node)]
-    if in_duckdb(target, transpiler.analysis.dialect) == in_duckdb(
-        NULL, transpiler.analysis.dialect
-    ):
-        transpiler.note_gap(
-            node, f"DuckDB has no type like {target.sql(transpiler.analysis.dialect)}"
-        )
+    if in_duckdb(target, transpiler.dialect) == in_duckdb(NULL, transpiler.dialect):
+        transpiler.note_gap(node, f"DuckDB has no type like {target.sql(transpiler.dialect)}")
         return transpiler.stand_in([node.this], target)
-    if source.fields and not transpiler.analysis.dialect.is_duckdb:
+    if source.fields and not transpiler.dialect.is_duckdb:
         return converted(transpiler, node.this, source, target)
     return transpiler.cast(node.this, target, safely=isinstance(node, exp.TryCast))
 
@@ -50,24 +47,24 @@ def check_operation(
         return
     wanted = analysis.types[id(node)]
     _slice_for_limit(transpiler, node)
-    if id(node) in analysis.own_calls:
-        transpiler.put(node, lambda: _own_call(transpiler, node, wanted))
+    if id(node) in analysis.routine_calls:
+        transpiler.replace(node, lambda: _own_call(transpiler, node, wanted))
         return
     if _reads_a_query(node):
         return
     is_qualified = isinstance(node, exp.Dot)
-    found = None if is_qualified else analysis.context.oracle.type_of(node, analysis.types)
+    found = None if is_qualified else analysis.context.duckdb_types.type_of(node, analysis.types)
     if found is None and not is_qualified:
         found = _with_typed_nulls(transpiler, node, wanted)
     if found is None:
         if not (rewrite and rewrite(transpiler, node)):
             _replace_by_stand_in(transpiler, node, wanted)
     elif wanted.is_known and _would_multiply(node):
-        transpiler.put(node, lambda: transpiler.stand_in(_arguments(transpiler, node), wanted))
+        transpiler.replace(node, lambda: transpiler.stand_in(_arguments(transpiler, node), wanted))
     elif _differs(transpiler, found, wanted):
         is_windowed = isinstance(node.parent, exp.Window) and node.arg_key == "this"
         whole = node.parent if is_windowed and node.parent else node
-        transpiler.put(whole, lambda: transpiler.cast(whole, wanted))
+        transpiler.replace(whole, lambda: transpiler.cast(whole, wanted))
 
 
 def _would_multiply(node: exp.Expr) -> bool:
@@ -88,15 +85,15 @@ def _may_repeat(node: exp.Expr) -> bool:
 
 
 def _own_call(transpiler: Transpiler, node: exp.Expr, wanted: SqlType) -> exp.Expr:
-    routine = transpiler.analysis.own_calls[id(node)]
+    routine = transpiler.analysis.routine_calls[id(node)]
     arguments = [
         operand.node for operand in in_order(transpiler.analysis, routine, arguments_of(node))
     ]
-    if transpiler.rows is None:
+    if transpiler.execution is None:
         stand_in = transpiler.stand_in(arguments, wanted)
         return function_call("any_value", stand_in) if "AGGREGATE" in routine.traits else stand_in
-    name, fidelity_gaps = transpiler.rows.macro(
-        routine, tuple(transpiler.analysis.types.get(id(a), NULL) for a in arguments)
+    name, fidelity_gaps = transpiler.execution.macro(
+        routine, tuple(transpiler.types.get(id(a), NULL) for a in arguments)
     )
     transpiler.fidelity_gaps += [
         FidelityGap(transpiler.positions.get(id(node)), fidelity_gap)
@@ -107,14 +104,15 @@ def _own_call(transpiler: Transpiler, node: exp.Expr, wanted: SqlType) -> exp.Ex
 
 def _with_typed_nulls(transpiler: Transpiler, node: exp.Expr, wanted: SqlType) -> SqlType | None:
     """A NULL or a parameter takes its type from the call, where DuckDB may not choose one."""
-    types = transpiler.analysis.types
+    types = transpiler.types
     loose = [operand for operand in _arguments(transpiler, node) if types[id(operand)] == NULL]
     for candidate in (wanted, *_LIKELY_TYPES) if loose else ():
         supposed = ChainMap({id(operand): candidate for operand in loose}, types)
-        if found := transpiler.analysis.context.oracle.type_of(node, supposed):
+        if found := transpiler.analysis.context.duckdb_types.type_of(node, supposed):
             for operand in loose:
                 transpiler.note_type(
-                    transpiler.put(operand, partial(transpiler.cast, operand, candidate)), candidate
+                    transpiler.replace(operand, partial(transpiler.cast, operand, candidate)),
+                    candidate,
                 )
             return found
     return None
@@ -129,7 +127,9 @@ def _slice_for_limit(transpiler: Transpiler, node: exp.Expr) -> None:
     core.set("this", core.this.this)
     is_windowed = isinstance(node.parent, exp.Window) and node.arg_key == "this"
     whole = node.parent if is_windowed and node.parent else node
-    transpiler.put(whole, lambda: function_call("list_slice", whole, exp.Literal.number(1), count))
+    transpiler.replace(
+        whole, lambda: function_call("list_slice", whole, exp.Literal.number(1), count)
+    )
 
 
 def _reads_a_query(node: exp.Expr) -> bool:
@@ -142,7 +142,7 @@ def _reads_a_query(node: exp.Expr) -> bool:
 
 
 def _differs(transpiler: Transpiler, found: SqlType, wanted: SqlType) -> bool:
-    dialect = transpiler.analysis.dialect
+    dialect = transpiler.dialect
     is_flat = wanted.is_known and not any(part.kind == "STRUCT" for part in wanted.walk())
     if dialect.is_duckdb or not is_flat or wanted.kind == "NULL" or wanted.approximate:
         return False
@@ -150,9 +150,7 @@ def _differs(transpiler: Transpiler, found: SqlType, wanted: SqlType) -> bool:
 
 
 def _arguments(transpiler: Transpiler, node: exp.Expr) -> list[exp.Expr]:
-    return operands_of(
-        node.expression if isinstance(node, exp.Dot) else node, transpiler.analysis.types
-    )
+    return operands_of(node.expression if isinstance(node, exp.Dot) else node, transpiler.types)
 
 
 def _replace_by_stand_in(transpiler: Transpiler, node: exp.Expr, wanted: SqlType) -> None:
@@ -161,7 +159,7 @@ def _replace_by_stand_in(transpiler: Transpiler, node: exp.Expr, wanted: SqlType
         core = core.this
     core = core.expression if isinstance(core, exp.Dot) else core
     arguments = _arguments(transpiler, node)
-    if transpiler.rows:
+    if transpiler.execution:
         name = _explain(transpiler, node, core, arguments).message.removesuffix(
             ", so this call is not checked"
         )
@@ -169,7 +167,7 @@ def _replace_by_stand_in(transpiler: Transpiler, node: exp.Expr, wanted: SqlType
     is_verified = (
         id(node) in transpiler.analysis.verified or id(core) in transpiler.analysis.verified
     )
-    is_typed = all(transpiler.analysis.types[id(argument)].is_known for argument in arguments)
+    is_typed = all(transpiler.types[id(argument)].is_known for argument in arguments)
     if not is_verified and (is_typed or _is_unknown(transpiler, core)):
         gap = _explain(transpiler, node, core, arguments)
         transpiler.diagnostics += [gap] * all(
@@ -182,7 +180,7 @@ def _replace_by_stand_in(transpiler: Transpiler, node: exp.Expr, wanted: SqlType
         or not transpiler.analysis.aggregates.isdisjoint((id(node), id(core)))
         or isinstance(node, exp.Filter | exp.WithinGroup)
     ):
-        transpiler.put(
+        transpiler.replace(
             node, lambda: function_call("any_value", transpiler.stand_in(arguments, wanted))
         )
     else:
@@ -191,7 +189,7 @@ def _replace_by_stand_in(transpiler: Transpiler, node: exp.Expr, wanted: SqlType
         transpiler.analysis.has_undecided_names |= (
             bool(arguments) and not known and _is_grouping(node)
         )
-        transpiler.put(node, lambda: transpiler.stand_in(known, wanted))
+        transpiler.replace(node, lambda: transpiler.stand_in(known, wanted))
 
 
 def _is_grouping(node: exp.Expr) -> bool:
@@ -199,14 +197,14 @@ def _is_grouping(node: exp.Expr) -> bool:
 
 
 def _is_unknown(transpiler: Transpiler, core: exp.Expr) -> bool:
-    engine = transpiler.analysis.context.oracle.engine
+    engine = transpiler.analysis.context.duckdb_types.engine
     return isinstance(core, exp.Anonymous) and engine.lacks_function(function_name(core))
 
 
 def _explain(
     transpiler: Transpiler, node: exp.Expr, core: exp.Expr, arguments: list[exp.Expr]
 ) -> Diagnostic:
-    analysis, dialect = transpiler.analysis, transpiler.analysis.dialect
+    analysis, dialect = transpiler.analysis, transpiler.dialect
     start, end = core.meta_get("start"), core.meta_get("end")
     is_call = start is not None
     place = analysis.text.place(start, end + 1) if is_call else analysis.place(node)

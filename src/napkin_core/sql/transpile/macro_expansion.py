@@ -8,8 +8,9 @@ from typing import NamedTuple
 from sqlglot import exp
 
 from napkin_core.sql.transpile.emulation.templates import spliced
-from napkin_core.sql.transpile.transpiler import MOST_COPIED, size_of
-from napkin_core.sql.transpile.writes import NoForm
+from napkin_core.sql.transpile.nodes import size_of
+from napkin_core.sql.transpile.transpiler import MOST_COPIED
+from napkin_core.sql.transpile.writes import UnsupportedClause
 
 
 class Macro(NamedTuple):
@@ -33,7 +34,7 @@ def inline_macros(tree: exp.Expr, macros: Mapping[str, Macro]) -> None:
                 continue
             copied += size_of(arguments[piece])
             if copied > MOST_COPIED:
-                raise NoForm("it nests too many calls of routines")
+                raise UnsupportedClause("it nests too many calls of routines")
             pieces.append(exp.Paren(this=arguments[piece].copy()))
         call.replace(exp.Paren(this=spliced(*pieces)))
 
@@ -49,7 +50,7 @@ class MacroExpansion(NamedTuple):
     """Of each parameter."""
 
 
-def pasted(
+def measure_expansion(
     body: str, parameters: Sequence[str], macros: Mapping[str, MacroExpansion]
 ) -> MacroExpansion:
     counts, tokens = Counter[str](), 0

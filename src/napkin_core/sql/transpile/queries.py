@@ -9,7 +9,14 @@ from sqlglot.errors import ErrorLevel
 from napkin_core.diagnostics import Diagnostic
 from napkin_core.sql.analyzer.analysis import Analysis
 from napkin_core.sql.analyzer.duckdb_types import WRAPPERS, operands_of
-from napkin_core.sql.analyzer.scopes import Member, Output, Projection, Selected, Use, VisibleColumn
+from napkin_core.sql.analyzer.scopes import (
+    AnalyzedSelect,
+    Member,
+    Output,
+    Projection,
+    Use,
+    VisibleColumn,
+)
 from napkin_core.sql.dialect import Dialect
 from napkin_core.sql.known_dialects import DUCKDB
 from napkin_core.sql.parser.parsing import span
@@ -26,8 +33,6 @@ from napkin_core.sql.transpile.emulation.clauses import (
     settle_bare_columns,
     spell_out_grouping,
 )
-from napkin_core.sql.transpile.emulation.guards import bind_arguments, bind_subject
-from napkin_core.sql.transpile.emulation.hoisting import hoist_summaries
 from napkin_core.sql.transpile.emulation.operations import stop
 from napkin_core.sql.transpile.emulation.ordering import (
     MARKS,
@@ -35,21 +40,16 @@ from napkin_core.sql.transpile.emulation.ordering import (
     if_of_outer_values,
     put_in_order,
 )
+from napkin_core.sql.transpile.emulation.subqueries import (
+    bind_arguments,
+    bind_subject,
+    hoist_summaries,
+)
+from napkin_core.sql.transpile.nodes import derived, function_call, named, quoted, raw, select
 from napkin_core.sql.transpile.portable import clauses as portable
 from napkin_core.sql.transpile.portable import make_portable
 from napkin_core.sql.transpile.relations import translate_join, translate_relation
-from napkin_core.sql.transpile.transpiler import (
-    ForRows,
-    OpenChoice,
-    TableName,
-    Transpiler,
-    derived,
-    function_call,
-    named,
-    quoted,
-    raw,
-    select,
-)
+from napkin_core.sql.transpile.transpiler import ExecutionContext, OpenChoice, TableName, Transpiler
 from napkin_core.sql.transpile.values import (
     constructed,
     converted,
@@ -67,7 +67,7 @@ _SAY_NOTHING_OF_COLUMNS = (
 )
 
 
-class Translation(NamedTuple):
+class DryRunSql(NamedTuple):
     sql: str
     diagnostics: list[Diagnostic]
 
@@ -77,21 +77,23 @@ class Translation(NamedTuple):
         return (int(mark[1]), int(mark[2])) if mark else None
 
 
-def translate(analysis: Analysis, table_name: TableName) -> Translation:
+def transpile_for_dry_run(analysis: Analysis, table_name: TableName) -> DryRunSql:
     """For a dry run. Uses the analysis's tree up."""
-    transpiler = rewritten(analysis, table_name, None)
+    transpiler = transpile(analysis, table_name, None)
     generator = DUCKDB.sqlglot.generator(unsupported_level=ErrorLevel.IGNORE)
-    return Translation(generator.generate(analysis.tree, copy=False), transpiler.diagnostics)
+    return DryRunSql(generator.generate(analysis.tree, copy=False), transpiler.diagnostics)
 
 
-def printed(tree: exp.Expr, target: Dialect, is_pretty: bool = False) -> str:
+def generate_sql(tree: exp.Expr, target: Dialect, is_pretty: bool = False) -> str:
     """Uses the tree up. Raises UnsupportedError for a clause that an engine but DuckDB lacks."""
     level = ErrorLevel.IGNORE if target.is_duckdb else ErrorLevel.RAISE
     generator = target.sqlglot.generator(unsupported_level=level, comments=False, pretty=is_pretty)
     return generator.generate(tree, copy=False)
 
 
-def rewritten(analysis: Analysis, table_name: TableName, rows: ForRows | None) -> Transpiler:
+def transpile(
+    analysis: Analysis, table_name: TableName, rows: ExecutionContext | None
+) -> Transpiler:
     """Rewrites the analysis's tree in place."""
     transpiler = Transpiler(analysis, table_name, rows)
     nodes = list(analysis.tree.dfs())
@@ -127,25 +129,25 @@ def _translate_node(transpiler: Transpiler, node: exp.Expr) -> None:
     ):
         _make_query_portable(transpiler, node, analysis.outputs[key])
     elif key in analysis.outputs and not isinstance(node, exp.CTE):
-        if transpiler.rows and not analysis.dialect.is_duckdb:
+        if transpiler.execution and not analysis.dialect.is_duckdb:
             align_query(transpiler, node, analysis.outputs[key])
         _translate_query(transpiler, node, analysis.outputs[key])
     if key in analysis.uses:
         where = span(node)
-        value = transpiler.put(node, lambda: used(transpiler, analysis.uses[key], node))
+        value = transpiler.replace(node, lambda: used(transpiler, analysis.uses[key], node))
         value.meta.update({k: v for k in MARKS if (v := node.meta_get(k))})
         _mark(value, where)
     elif key in analysis.types and key not in analysis.outputs:
         transpiler.note_type(node, analysis.types[key])
         earlier = len(transpiler.fidelity_gaps)
         _translate_value(transpiler, node)
-        if transpiler.rows and transpiler.rows.stops:
+        if transpiler.execution and transpiler.execution.stops:
             _stop_at(transpiler, transpiler.current(node), earlier)
     elif isinstance(node, exp.Join):
         translate_join(transpiler, node)
     elif isinstance(node, exp.Ordered) and not transpiler.target.is_duckdb:
         portable.settle_sort_key(transpiler, node, node.this)
-    elif isinstance(node, exp.Ordered) and transpiler.rows and analysis.dialect.value_tables:
+    elif isinstance(node, exp.Ordered) and transpiler.execution and analysis.dialect.value_tables:
         put_nan_first(transpiler, node)
     elif isinstance(node, exp.CTE):
         node.set("alias", exp.TableAlias(this=quoted(transpiler.name_for(node, "cte"))))
@@ -153,7 +155,7 @@ def _translate_node(transpiler: Transpiler, node: exp.Expr) -> None:
         _coerce(transpiler, transpiler.current(node), key)
     if key in analysis.relations:
         current = transpiler.current(node)
-        transpiler.put(
+        transpiler.replace(
             current, lambda: translate_relation(transpiler, current, analysis.relations[key])
         )
 
@@ -161,7 +163,7 @@ def _translate_node(transpiler: Transpiler, node: exp.Expr) -> None:
 def _make_query_portable(transpiler: Transpiler, node: exp.Expr, output: Output) -> None:
     transpiler.operation = node
     portable.align_query(transpiler, node, output)
-    if id(node) in transpiler.analysis.types:
+    if id(node) in transpiler.types:
         portable.only_row(transpiler, node, output)
     if not isinstance(node, exp.Select):
         portable.sort_outside(transpiler, node, output)
@@ -177,7 +179,7 @@ def _stop_at(transpiler: Transpiler, node: exp.Expr, earlier: int) -> None:
             gap for gap in transpiler.fidelity_gaps[earlier:] if gap not in firm
         ]
         error = stop("a doubtful value is needed")
-        transpiler.put(node, lambda: function_call("if", raw(error), node, raw(error)))
+        transpiler.replace(node, lambda: function_call("if", raw(error), node, raw(error)))
 
 
 def _mark(node: exp.Expr, where: tuple[int, int] | None) -> None:
@@ -187,17 +189,17 @@ def _mark(node: exp.Expr, where: tuple[int, int] | None) -> None:
 
 
 def _coerce(transpiler: Transpiler, node: exp.Expr, key: int) -> None:
-    source, target = transpiler.analysis.types.get(key, UNKNOWN), transpiler.analysis.coercions[key]
+    source, target = transpiler.types.get(key, UNKNOWN), transpiler.analysis.coercions[key]
     if source.fields:
         transpiler.note_type(
-            transpiler.put(node, lambda: converted(transpiler, node, source, target)), target
+            transpiler.replace(node, lambda: converted(transpiler, node, source, target)), target
         )
-    elif key in transpiler.analysis.types:
+    elif key in transpiler.types:
         transpiler.note_gap(
             node, f"{transpiler.target.title} does not mix these types as the engine does"
         )
         transpiler.note_type(
-            transpiler.put(node, lambda: transpiler.cast(node, target, safely=True)), target
+            transpiler.replace(node, lambda: transpiler.cast(node, target, safely=True)), target
         )
 
 
@@ -207,12 +209,12 @@ def _translate_value(transpiler: Transpiler, node: exp.Expr) -> None:
         return
     if node.meta_get("is_beyond_duckdb"):
         transpiler.note_gap(node, "DuckDB cannot give the rows of this call", is_about_rows=True)
-        arguments = operands_of(node, transpiler.analysis.types)
-        transpiler.put(
+        arguments = operands_of(node, transpiler.types)
+        transpiler.replace(
             node, lambda: transpiler.stand_in(arguments, transpiler.full_types[id(node)])
         )
         return
-    if transpiler.rows and not transpiler.analysis.dialect.is_duckdb and emulate(transpiler, node):
+    if transpiler.execution and not transpiler.dialect.is_duckdb and emulate(transpiler, node):
         return
     if isinstance(node, exp.Div | exp.Mod):
         # sqlglot would add NULLIF, which DuckDB binds twice at each level of nesting.
@@ -220,45 +222,45 @@ def _translate_value(transpiler: Transpiler, node: exp.Expr) -> None:
     match node:
         case exp.Struct() if transpiler.full_types[id(node)].kind == "OBJECT":
             transpiler.note_gap(node, "DuckDB has no type like OBJECT")
-            arguments = operands_of(node, transpiler.analysis.types)
-            transpiler.put(
+            arguments = operands_of(node, transpiler.types)
+            transpiler.replace(
                 node, lambda: transpiler.stand_in(arguments, transpiler.full_types[id(node)])
             )
         case exp.Placeholder() | exp.Parameter():
             transpiler.note_gap(node, "this parameter has no value")
-            transpiler.put(node, lambda: transpiler.null(NULL))
+            transpiler.replace(node, lambda: transpiler.null(NULL))
         case exp.Dot() if isinstance(node.expression, exp.Identifier):
             member = Member(transpiler.full_types.get(id(node.this), UNKNOWN), node.name)
-            transpiler.put(node, lambda: with_members(transpiler, node.this, [member]))
+            transpiler.replace(node, lambda: with_members(transpiler, node.this, [member]))
         case exp.Struct() if not isinstance(node.parent, exp.ToMap):
-            transpiler.put(
+            transpiler.replace(
                 node, lambda: constructed(transpiler, node, transpiler.full_types[id(node)])
             )
         case exp.Bracket():
-            transpiler.put(node, lambda: subscripted(transpiler, node))
+            transpiler.replace(node, lambda: subscripted(transpiler, node))
         case exp.Cast():
-            transpiler.put(node, lambda: translate_cast(transpiler, node))
+            transpiler.replace(node, lambda: translate_cast(transpiler, node))
         case exp.ExplodingGenerateSeries():
-            transpiler.put(node, lambda: translate_series(transpiler, node))
+            transpiler.replace(node, lambda: translate_series(transpiler, node))
         case exp.In() if node.args.get("unnest"):
             rows = select([function_call("unnest", node.args["unnest"].expressions[0])])
             node.set("unnest", None)
             node.set("query", exp.Subquery(this=rows))
         case exp.Rand() | exp.Uuid() if (
-            transpiler.rows is None and not transpiler.analysis.dialect.is_duckdb
+            transpiler.execution is None and not transpiler.dialect.is_duckdb
         ):
             # DuckDB alone refuses to order a window by chance.
-            transpiler.put(node, lambda: transpiler.null(transpiler.analysis.types[id(node)]))
+            transpiler.replace(node, lambda: transpiler.null(transpiler.types[id(node)]))
         case exp.Connector() | exp.Grouping() | exp.GroupingId():
             pass
         case _ if isinstance(node, OPERATIONS):
-            check_operation(transpiler, node, None if transpiler.rows else rewrite_if_known)
-    if transpiler.rows is None and transpiler.current(node) is node:
+            check_operation(transpiler, node, None if transpiler.execution else rewrite_if_known)
+    if transpiler.execution is None and transpiler.current(node) is node:
         bind_subject(transpiler, node)
-    if routine := transpiler.analysis.own_calls.get(id(node)):
+    if routine := transpiler.analysis.routine_calls.get(id(node)):
         bind_arguments(transpiler, transpiler.current(node), routine)
     if isinstance(node, WRAPPERS) and isinstance(node.this, exp.Cast):
-        transpiler.put(node, lambda: node.this)
+        transpiler.replace(node, lambda: node.this)
 
 
 def _translate_query(transpiler: Transpiler, node: exp.Expr, output: Output) -> None:
@@ -272,19 +274,19 @@ def _translate_query(transpiler: Transpiler, node: exp.Expr, output: Output) -> 
             node.set(key, None)
         node.set("by_name", is_by_name and isinstance(node, exp.Union))
         if is_by_name:
-            transpiler.put(node, lambda: _picked(node, output))
-    if not transpiler.rows and (
+            transpiler.replace(node, lambda: _picked(node, output))
+    if not transpiler.execution and (
         ctes := [
             cte for cte in transpiler.analysis.unused_ctes if cte.parent is node.args.get("with_")
         ]
     ):
         current = transpiler.current(node)
-        transpiler.put(current, lambda: _reading(transpiler, current, node.args["with_"], ctes))
+        transpiler.replace(current, lambda: _reading(transpiler, current, node.args["with_"], ctes))
     is_row = isinstance(node.parent, exp.In) and isinstance(node.parent.this, exp.Tuple)
-    is_value = id(node) in transpiler.analysis.types or isinstance(node.parent, exp.Array | exp.In)
+    is_value = id(node) in transpiler.types or isinstance(node.parent, exp.Array | exp.In)
     if output.is_struct and is_value and not is_row:
         current = transpiler.current(node)
-        transpiler.put(current, lambda: _as_structs(transpiler, current, output))
+        transpiler.replace(current, lambda: _as_structs(transpiler, current, output))
 
 
 def _has_open_arm(transpiler: Transpiler, node: exp.SetOperation) -> bool:
@@ -325,7 +327,7 @@ def _as_structs(transpiler: Transpiler, query: exp.Expr, output: Output) -> exp.
     return exp.Subquery(this=rows) if isinstance(query, exp.Subquery) else rows
 
 
-def _translate_clauses(transpiler: Transpiler, node: exp.Expr, selected: Selected) -> None:
+def _translate_clauses(transpiler: Transpiler, node: exp.Expr, selected: AnalyzedSelect) -> None:
     positions = {transpiler.name_for(p, "alias"): n for n, p in enumerate(selected.projections, 1)}
     if not isinstance(node, exp.Select):
         _use_positions(node, positions)
@@ -360,18 +362,18 @@ def _translate_clauses(transpiler: Transpiler, node: exp.Expr, selected: Selecte
     if positions.keys() & transpiler.aliases.keys():
         _use_positions(node, positions)
         _inline_aliases(transpiler, node, positions)
-    if transpiler.analysis.dialect is not transpiler.target:
+    if transpiler.dialect is not transpiler.target:
         spell_out_grouping(transpiler, node)
     if not transpiler.target.is_duckdb:
         portable.lower_select(transpiler, node)
         return
     put_in_order(transpiler, node, selected)
-    if transpiler.rows and transpiler.analysis.dialect.name == "sqlite":
+    if transpiler.execution and transpiler.dialect.name == "sqlite":
         settle_bare_columns(transpiler, node, selected)
     hoist_summaries(transpiler, node, selected)
 
 
-def _mark_starred(node: exp.Select, selected: Selected, aliased: list[exp.Alias]) -> None:
+def _mark_starred(node: exp.Select, selected: AnalyzedSelect, aliased: list[exp.Alias]) -> None:
     """So that an ungrouped column is blamed on the star that gives it."""
     star = next(filter(None, (e.find(exp.Star) for e in node.expressions if e.is_star)), None)
     start = star.meta_get("start") if star else None
@@ -420,19 +422,19 @@ def _inline_aliases(transpiler: Transpiler, node: exp.Select, positions: dict[st
                 )
 
 
-def _free_columns(transpiler: Transpiler, node: exp.Select, selected: Selected) -> None:
+def _free_columns(transpiler: Transpiler, node: exp.Select, selected: AnalyzedSelect) -> None:
     """Groups by the columns that the user's engine lets a query select without it."""
     scope, group = selected.scope, node.args.get("group")
     if not (group or scope.is_aggregated) or (group and group.args.get("all")):
         return
     free = [entry for entry in dict.fromkeys(scope.loose) if _is_free(transpiler, entry, selected)]
     # For rows, DuckDB's refusal is the right answer: more groups would be a wrong one.
-    if free and not (transpiler.rows and transpiler.analysis.dialect.free_grouping):
+    if free and not (transpiler.execution and transpiler.dialect.free_grouping):
         node.group_by(*(used(transpiler, Use(entry)) for entry in free), copy=False)
 
 
-def _is_free(transpiler: Transpiler, entry: VisibleColumn, selected: Selected) -> bool:
-    dialect, relation = transpiler.analysis.dialect, entry.slots[0].relation
+def _is_free(transpiler: Transpiler, entry: VisibleColumn, selected: AnalyzedSelect) -> bool:
+    dialect, relation = transpiler.dialect, entry.slots[0].relation
     if dialect.free_grouping or not dialect.grouping_by_key or relation.table is None:
         return dialect.free_grouping
     name, shape = relation.table

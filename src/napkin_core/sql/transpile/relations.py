@@ -7,9 +7,7 @@ from napkin_core.sql.analyzer.calls import arguments_of, in_order
 from napkin_core.sql.analyzer.relations import arrays_of
 from napkin_core.sql.analyzer.scopes import FromItem, Use
 from napkin_core.sql.transpile.emulation.ordering import numbered
-from napkin_core.sql.transpile.portable.clauses import check_join, check_relation
-from napkin_core.sql.transpile.transpiler import (
-    Transpiler,
+from napkin_core.sql.transpile.nodes import (
     derived,
     function_call,
     named,
@@ -17,6 +15,8 @@ from napkin_core.sql.transpile.transpiler import (
     select,
     table_alias,
 )
+from napkin_core.sql.transpile.portable.clauses import check_join, check_relation
+from napkin_core.sql.transpile.transpiler import Transpiler
 from napkin_core.sql.transpile.values import used
 from napkin_core.sql.types.sql_type import NULL
 
@@ -65,14 +65,14 @@ def translate_relation(transpiler: Transpiler, node: exp.Expr, relation: FromIte
 def _rows_of_routine(transpiler: Transpiler, node: exp.Expr, relation: FromItem) -> exp.Expr | None:
     """A table function of the user's runs as a macro."""
     inner = node.this if isinstance(node, exp.Lateral | exp.Table) else node
-    routine = transpiler.analysis.own_calls.get(id(inner))
-    if not (transpiler.rows and routine and routine.columns) or node.args.get("ordinality"):
+    routine = transpiler.analysis.routine_calls.get(id(inner))
+    if not (transpiler.execution and routine and routine.columns) or node.args.get("ordinality"):
         return None
     given = [
         operand.node for operand in in_order(transpiler.analysis, routine, arguments_of(inner))
     ]
-    name, fidelity_gaps = transpiler.rows.macro(
-        routine, tuple(transpiler.analysis.types.get(id(a), NULL) for a in given)
+    name, fidelity_gaps = transpiler.execution.macro(
+        routine, tuple(transpiler.types.get(id(a), NULL) for a in given)
     )
     for gap in fidelity_gaps:
         transpiler.note_gap(node, gap.message, is_about_rows=True, kind=type(gap))
@@ -108,7 +108,7 @@ def _source(
         inner.set("alias", None)
         inner.set("sample", None)
         return inner if isinstance(inner, exp.Subquery) else exp.Subquery(this=inner)
-    if transpiler.target.is_duckdb and not transpiler.analysis.dialect.is_duckdb:
+    if transpiler.target.is_duckdb and not transpiler.dialect.is_duckdb:
         transpiler.note_gap(
             node, f"DuckDB may give other rows for {relation.label}", is_about_rows=True
         )
@@ -143,7 +143,7 @@ def _elements(transpiler: Transpiler, inner: exp.Expr, relation: FromItem) -> ex
     cells: list[exp.Expr] = [function_call("unnest", array) for array in arrays]
     if len(relation.elements) > len(arrays):
         position = function_call("generate_subscripts", arrays[0].copy(), exp.Literal.number(1))
-        first = transpiler.analysis.dialect.sqlglot.INDEX_OFFSET
+        first = transpiler.dialect.sqlglot.INDEX_OFFSET
         cells.append(exp.Add(this=position, expression=exp.Literal.number(first - 1)))
     return select(cells, source)
 

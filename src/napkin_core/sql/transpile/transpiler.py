@@ -17,6 +17,7 @@ from napkin_core.sql.analyzer.scopes import Field, FromItem, Output, Projection
 from napkin_core.sql.dialect import Dialect
 from napkin_core.sql.known_dialects import DUCKDB
 from napkin_core.sql.parser.routines import Routine
+from napkin_core.sql.transpile.nodes import function_call, size_of
 from napkin_core.sql.types.columns import Column, Shape
 from napkin_core.sql.types.sql_type import NULL, SqlType, distinct_names, in_duckdb, to_sqlglot
 
@@ -51,7 +52,7 @@ TableName = Callable[[Name, Shape], str | Name]
 MOST_COPIED = 200_000
 
 
-class ForRows(NamedTuple):
+class ExecutionContext(NamedTuple):
     """What a translation needs if it is to be run, and not only bound."""
 
     variable: Callable[[str], str | None]
@@ -72,7 +73,7 @@ class Transpiler:
     analysis: Analysis
     table_name: TableName
 
-    rows: ForRows | None = None
+    execution: ExecutionContext | None = None
 
     fidelity_gaps: list[FidelityGap] = field(default_factory=list)
     positions: dict[int, int] = field(default_factory=dict)
@@ -85,17 +86,19 @@ class Transpiler:
 
     def __post_init__(self) -> None:
         analysis = self.analysis
+        self.dialect = analysis.dialect
         self.full_types = analysis.types
-        self.is_real_run = bool(self.rows and self.rows.engine)
-        self.target = (self.rows and self.rows.engine) or DUCKDB
+        self.is_real_run = bool(self.execution and self.execution.engine)
+        self.target = (self.execution and self.execution.engine) or DUCKDB
         self.operation = analysis.tree
         """The one that a rule is at work on."""
         self._copied = 0
         self._lines: dict[object, str] = {}
         # The resolver has checked the fields, and DuckDB copies a struct's type at each use.
-        self.hides_structs = self.rows is None and analysis.dialect.value_tables
+        self.hides_structs = self.execution is None and analysis.dialect.value_tables
         if self.hides_structs:
             analysis.types = {key: found.shallow for key, found in analysis.types.items()}
+        self.types = analysis.types
 
     @cached_property
     def grouped(self) -> set[FromItem]:
@@ -107,7 +110,7 @@ class Transpiler:
             for relation in selected.scope.relations
         }
 
-    def put(self, old: exp.Expr, build: Callable[[], exp.Expr]) -> exp.Expr:
+    def replace(self, old: exp.Expr, build: Callable[[], exp.Expr]) -> exp.Expr:
         """Replaces a node. `build` may put the old node inside the new one."""
         analysis = self.analysis
         parent, key, index = old.parent, old.arg_key, old.index
@@ -138,7 +141,7 @@ class Transpiler:
         is_about_rows: bool = False,
         kind: type[Diagnostic] = Diagnostic,
     ) -> None:
-        if self.rows is not None:
+        if self.execution is not None:
             place = self.analysis.place(node)
             gap = kind("unchecked-rows", message, place, None, Severity.UNCHECKED)
             self.fidelity_gaps.append(
@@ -179,7 +182,7 @@ class Transpiler:
         return node
 
     def name_for(self, thing: object, prefix: str) -> str:
-        prefix = (self.rows.prefix if self.rows else "") + prefix
+        prefix = (self.execution.prefix if self.execution else "") + prefix
         return f"{prefix}{self._numbers.setdefault(id(thing), len(self._numbers) + 1)}"
 
     def columns_of(self, relation: FromItem) -> dict[Field, str]:
@@ -215,8 +218,8 @@ class Transpiler:
         """What DuckDB has no type for is left as it is."""
         if not self.target.is_duckdb:
             return exp.Cast(this=node, to=to_sqlglot(target).copy())
-        name = in_duckdb(target.shallow if self.hides_structs else target, self.analysis.dialect)
-        if name == in_duckdb(NULL, self.analysis.dialect):
+        name = in_duckdb(target.shallow if self.hides_structs else target, self.dialect)
+        if name == in_duckdb(NULL, self.dialect):
             return node
         return (exp.TryCast if safely else exp.Cast)(this=node, to=_data_type(name))
 
@@ -249,42 +252,3 @@ def _data_type(name: str) -> exp.DataType:
 @cache
 def _parsed_type(name: str) -> exp.DataType:
     return exp.DataType.build(name, dialect="duckdb", udt=True)
-
-
-def function_call(name: str, *arguments: exp.Expr) -> exp.Anonymous:
-    """A DuckDB function, which sqlglot prints as it is."""
-    return exp.Anonymous(this=name, expressions=list(arguments))
-
-
-def size_of(node: exp.Expr) -> int:
-    return sum(1 for _ in node.walk())
-
-
-def is_null(node: exp.Expr) -> bool:
-    """Whether `Translating.null` made it."""
-    return bool(node.meta_get("is_null"))
-
-
-def raw(sql: str) -> exp.Expr:
-    """DuckDB's SQL, which sqlglot prints as it is."""
-    return exp.Paren(this=exp.Var(this=sql))
-
-
-def quoted(name: str) -> exp.Identifier:
-    return exp.Identifier(this=name, quoted=True)
-
-
-def named(node: exp.Expr, name: str) -> exp.Alias:
-    return exp.Alias(this=node, alias=quoted(name))
-
-
-def select(projections: list[exp.Expr], source: exp.Expr | None = None) -> exp.Select:
-    return exp.Select(expressions=projections, from_=exp.From(this=source) if source else None)
-
-
-def derived(query: exp.Expr, alias: str, columns: list[str] | None = None) -> exp.Subquery:
-    return exp.Subquery(this=query, alias=table_alias(alias, columns))
-
-
-def table_alias(alias: str, columns: list[str] | None = None) -> exp.TableAlias:
-    return exp.TableAlias(this=quoted(alias), columns=[quoted(name) for name in columns or ()])

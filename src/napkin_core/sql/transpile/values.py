@@ -14,14 +14,8 @@ from napkin_core.sql.analyzer.scopes import (
     VisibleColumn,
 )
 from napkin_core.sql.dialect import Family
-from napkin_core.sql.transpile.transpiler import (
-    CastColumn,
-    Transpiler,
-    function_call,
-    is_null,
-    quoted,
-    raw,
-)
+from napkin_core.sql.transpile.nodes import function_call, is_null, quoted, raw
+from napkin_core.sql.transpile.transpiler import CastColumn, Transpiler
 from napkin_core.sql.types.sql_type import NULL, TEXT, SqlType, distinct_names
 
 
@@ -30,14 +24,14 @@ def used(transpiler: Transpiler, use: Use, node: exp.Expr | None = None) -> exp.
     if node and not transpiler.target.is_duckdb and (use.members or isinstance(target, FromItem)):
         transpiler.note_gap(node, f"{transpiler.target.title} has no rule for a row or its fields")
     if node and node.meta_get("is_detached"):
-        return transpiler.null(transpiler.analysis.types[id(node)])
+        return transpiler.null(transpiler.types[id(node)])
     if (
         transpiler.hides_structs
         and use.members
         and node
         and _is_free_of_grouping(transpiler, target, node)
     ):
-        return transpiler.null(transpiler.analysis.types[id(node)])
+        return transpiler.null(transpiler.types[id(node)])
     if isinstance(target, VisibleColumn):
         slots = [slot_value(transpiler, slot) for slot in target.slots]
         value = slots[0] if len(slots) == 1 else function_call("coalesce", *slots)
@@ -52,12 +46,12 @@ def used(transpiler: Transpiler, use: Use, node: exp.Expr | None = None) -> exp.
         value = quoted(target.name)
     elif target.name.startswith('"'):
         value = exp.Literal.string(target.name[1:])
-    elif transpiler.rows and target.name.lower() == "_table_suffix":
+    elif transpiler.execution and target.name.lower() == "_table_suffix":
         value = raw("_table_suffix")
     elif (
-        transpiler.rows
+        transpiler.execution
         and target.candidates is None
-        and (sql := transpiler.rows.variable(target.name.lower()))
+        and (sql := transpiler.execution.variable(target.name.lower()))
     ):
         value = raw(sql)
     else:
@@ -105,7 +99,7 @@ def with_members(transpiler: Transpiler, value: exp.Expr, members: Iterable[Memb
             value = function_call("json_extract", value, exp.Literal.string(path))
         elif holder.kind == "MAP":
             value = function_call("map_extract_value", value, exp.Literal.string(name))
-        elif holder.kind == "ARRAY" and transpiler.analysis.dialect.fields_of_arrays:
+        elif holder.kind == "ARRAY" and transpiler.dialect.fields_of_arrays:
             inner = with_members(transpiler, quoted("_element"), [Member(holder.element, name)])
             picking = exp.Lambda(this=inner, expressions=[quoted("_element")], colon=True)
             value = function_call("list_transform", value, picking)
@@ -135,7 +129,7 @@ def constructed(transpiler: Transpiler, node: exp.Struct, found: SqlType) -> exp
 
 
 def subscripted(transpiler: Transpiler, node: exp.Bracket) -> exp.Expr:
-    types = transpiler.analysis.types
+    types = transpiler.types
     holder = types.get(id(node.this), NULL)
     if len(node.expressions) != 1 or holder.kind in ("NULL", "UNKNOWN"):
         return transpiler.null(types[id(node)])
@@ -157,8 +151,8 @@ def subscripted(transpiler: Transpiler, node: exp.Bracket) -> exp.Expr:
     if holder.kind == "ARRAY" or holder == TEXT:
         return function_call("array_extract", node.this, _plus(index, 1 - base))
     if types.get(id(index), NULL).family is Family.NUMBER:
-        index = _plus(index, transpiler.analysis.dialect.sqlglot.INDEX_OFFSET - base)
-        if transpiler.rows and transpiler.analysis.dialect.value_tables:
+        index = _plus(index, transpiler.dialect.sqlglot.INDEX_OFFSET - base)
+        if transpiler.execution and transpiler.dialect.value_tables:
             # As a pointer, since DuckDB would count a negative position from the end.
             index = function_call("printf", exp.Literal.string("/%d"), index)
     return function_call(

@@ -6,10 +6,9 @@ from sqlglot import exp
 
 from napkin_core.common.names import Case
 from napkin_core.sql.dialect import Dialect
-from napkin_core.sql.transpile.emulation.hoisting import own_parts
-from napkin_core.sql.transpile.emulation.operations import sort_of
+from napkin_core.sql.transpile.emulation.operations import category_of
 from napkin_core.sql.transpile.emulation.templates import spliced
-from napkin_core.sql.transpile.transpiler import named, select
+from napkin_core.sql.transpile.nodes import named, own_parts, select
 from napkin_core.sql.types.columns import Shape
 from napkin_core.sql.types.sql_type import in_duckdb
 
@@ -33,7 +32,7 @@ def settle_columns(tree: exp.Expr, shape: Shape, source: Dialect, target: Dialec
         if is_raised and target.columns is Case.LOWERED:
             item.args["alias"].set("this", item.alias.lower())
         is_typed = isinstance(item.this, exp.Cast) or item.this.meta_get("has_own_type")
-        is_whole = sort_of(column.type) == "int" and not column.type.approximate
+        is_whole = category_of(column.type) == "int" and not column.type.approximate
         if is_whole and not is_typed and not target.quoted_strings:
             name = in_duckdb(column.type, source) if target.is_duckdb else "BIGINT"
             if target.is_duckdb or column.type.kind == "BIGINT":
@@ -49,15 +48,15 @@ _HOLD_A_VALUE = (
 )
 
 
-class NoForm(Exception):
+class UnsupportedClause(Exception):
     """The statement has a clause that is not translated. The argument names it."""
 
 
-def translate_write(tree: exp.Expr, rewrite: Rewrite, variables: Container[str]) -> None:
+def transpile_write(tree: exp.Expr, rewrite: Rewrite, variables: Container[str]) -> None:
     """An INSERT, UPDATE, DELETE or MERGE, in place."""
     for key in ("returning", "order", "limit", "partition"):
         if tree.args.get(key):
-            raise NoForm(key.upper())
+            raise UnsupportedClause(key.upper())
     if isinstance(tree, exp.Insert):
         _insert(tree, rewrite)
     elif isinstance(tree, exp.Merge):
@@ -66,7 +65,7 @@ def translate_write(tree: exp.Expr, rewrite: Rewrite, variables: Container[str])
         _update_or_delete(tree, rewrite)
 
 
-def translate_definition(tree: exp.Expr, table: exp.Expr, rewrite: Rewrite) -> None:
+def transpile_definition(tree: exp.Expr, table: exp.Expr, rewrite: Rewrite) -> None:
     """The defaults, checks and index keys of a CREATE or an ALTER, which read one table's row."""
     values = [holder.this for holder in tree.find_all(*_HOLD_A_VALUE)]
     for holder in tree.find_all(exp.AlterColumn, exp.GeneratedAsIdentityColumnConstraint):
@@ -93,7 +92,7 @@ def _lend(values: Sequence[exp.Expr], query: exp.Select, rewrite: Rewrite) -> ex
     done = rewrite(query)
     source = done.args.get("from_")
     if source and not isinstance(source.this, exp.Table):
-        raise NoForm("this source of rows")
+        raise UnsupportedClause("this source of rows")
     for hole, item in zip(holes, done.expressions, strict=False):
         hole.replace(item.this)
     return done
@@ -102,7 +101,7 @@ def _lend(values: Sequence[exp.Expr], query: exp.Select, rewrite: Rewrite) -> ex
 def _assigned(assignments: Sequence[exp.Expr]) -> Iterator[exp.Expr]:
     for assignment in assignments:
         if not isinstance(assignment, exp.EQ) or not isinstance(assignment.this, exp.Column):
-            raise NoForm("this assignment")
+            raise UnsupportedClause("this assignment")
         assignment.this.set("table", None)
         if not _is_default(assignment.expression):
             yield assignment.expression
@@ -129,7 +128,7 @@ def _insert(tree: exp.Insert, rewrite: Rewrite) -> None:
         tree.set("expression", rewrite(query))
     conflict = tree.args.get("conflict")
     if conflict and conflict.args.get("index_predicate"):
-        raise NoForm("a conflict with a partial index")
+        raise UnsupportedClause("a conflict with a partial index")
     if conflict:
         without_null_order(conflict.args.get("conflict_keys") or [])
     if conflict and conflict.expressions:
@@ -174,7 +173,7 @@ def _update_or_delete(tree: exp.Expr, rewrite: Rewrite) -> None:
     is_update = isinstance(tree, exp.Update)
     targets = [found for found in (tree.this, *(tree.args.get("tables") or ())) if found]
     if len(targets) != 1 or targets[0].args.get("joins"):
-        raise NoForm("a change to several tables")
+        raise UnsupportedClause("a change to several tables")
     source = tree.args.get("from_")
     others = [source.this] if source else tree.args.get("using") or []
     query = select([], targets[0])
@@ -195,7 +194,7 @@ def _update_or_delete(tree: exp.Expr, rewrite: Rewrite) -> None:
 
 def _merge(tree: exp.Merge, rewrite: Rewrite, variables: Container[str]) -> None:
     if not tree.args.get("on"):
-        raise NoForm("a MERGE with no ON")
+        raise UnsupportedClause("a MERGE with no ON")
     values = []
     for when in tree.args["whens"].expressions:
         action, own = when.args["then"], list(filter(None, [when.args.get("condition")]))
@@ -204,7 +203,7 @@ def _merge(tree: exp.Merge, rewrite: Rewrite, variables: Container[str]) -> None
         elif isinstance(action, exp.Insert) and isinstance(action.expression, exp.Tuple):
             own += [cell for cell in action.expression.expressions if not _is_default(cell)]
         if action.args.get("where"):
-            raise NoForm("WHERE in a MERGE")
+            raise UnsupportedClause("WHERE in a MERGE")
         if not when.args.get("matched"):
             _qualify(own, tree.this if when.args.get("source") else tree.args["using"], variables)
         values += own

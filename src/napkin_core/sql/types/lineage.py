@@ -33,7 +33,7 @@ class Mention(NamedTuple):
         return self.text.place(self.start, self.end)
 
 
-class Flow(NamedTuple):
+class LineageEdge(NamedTuple):
     table: Name
     column: str
     mention: Mention
@@ -46,7 +46,7 @@ class Flow(NamedTuple):
     source_path: Path = ()
     target_path: Path = ()
 
-    def member(self, name: str) -> "Flow | None":
+    def member(self, name: str) -> "LineageEdge | None":
         """What is left of it when one field of the result is taken."""
         if self.target_path:
             is_there = self.target_path[0] == name.lower()
@@ -63,7 +63,7 @@ class Flow(NamedTuple):
         return _carried(path, self.source_path, self.target_path, self.is_intact)
 
 
-Flows = dict[str | None, list[Flow]]
+QueryLineage = dict[str | None, list[LineageEdge]]
 """By column of the result. Under None are those that choose its rows."""
 
 
@@ -74,54 +74,56 @@ def _carried(path: Path, near: Path, far: Path, is_intact: bool) -> Path | None:
     return (far + path[shared:] if is_intact else far)[:MOST_DEPTH]
 
 
-def distinct(flows: Iterable[Flow]) -> list[Flow]:
+def distinct(edges: Iterable[LineageEdge]) -> list[LineageEdge]:
     """Of two that differ only in their functions, the one with fewer says all."""
-    kept: dict[object, list[Flow]] = {}
-    for flow in flows:
-        alike = kept.setdefault((flow.table, flow.column, flow.role, flow[5:]), [])
-        if not any(other.through <= flow.through for other in alike):
-            alike[:] = [other for other in alike if not flow.through < other.through] + [flow]
-    return [flow for alike in kept.values() for flow in alike]
+    kept: dict[object, list[LineageEdge]] = {}
+    for edge in edges:
+        alike = kept.setdefault((edge.table, edge.column, edge.role, edge[5:]), [])
+        if not any(other.through <= edge.through for other in alike):
+            alike[:] = [other for other in alike if not edge.through < other.through] + [edge]
+    return [edge for alike in kept.values() for edge in alike]
 
 
-def combined(*parts: Flows) -> Flows:
+def combined(*parts: QueryLineage) -> QueryLineage:
     if len(parts) == 1:
         return parts[0]
     columns = dict.fromkeys(column for part in parts for column in part)
-    return {c: distinct(flow for part in parts for flow in part.get(c, ())) for c in columns}
+    return {c: distinct(edge for part in parts for edge in part.get(c, ())) for c in columns}
 
 
-def anything_from(inputs: Iterable[tuple[Name, Mention]]) -> list[Flow]:
+def anything_from(inputs: Iterable[tuple[Name, Mention]]) -> list[LineageEdge]:
     """For a column of which only the tables behind it are known."""
-    flows = (Flow(name, ANY_COLUMN, at, is_certain=False, is_intact=False) for name, at in inputs)
-    return distinct(flows)
+    edges = (
+        LineageEdge(name, ANY_COLUMN, at, is_certain=False, is_intact=False) for name, at in inputs
+    )
+    return distinct(edges)
 
 
-def through_table(flows: Flows, name: Name, inner: Flows) -> Flows:
+def through_table(edges: QueryLineage, name: Name, inner: QueryLineage) -> QueryLineage:
     """Replaces what comes from a temporary table by what went into it."""
 
-    def behind(flow: Flow) -> Iterable[Flow]:
-        if flow.table != name:
-            return [flow]
-        is_named = flow.column in inner and flow.column != ANY_COLUMN
+    def behind(edge: LineageEdge) -> Iterable[LineageEdge]:
+        if edge.table != name:
+            return [edge]
+        is_named = edge.column in inner and edge.column != ANY_COLUMN
         earlier = [
-            f for c, each in inner.items() if c and (c == flow.column or not is_named) for f in each
+            f for c, each in inner.items() if c and (c == edge.column or not is_named) for f in each
         ]
-        return filter(None, (_joined(first, flow) for first in earlier))
+        return filter(None, (_joined(first, edge) for first in earlier))
 
     result = {
-        column: distinct(f for flow in each for f in behind(flow)) for column, each in flows.items()
+        column: distinct(f for edge in each for f in behind(edge)) for column, each in edges.items()
     }
-    is_read = any(flow.table == name for each in flows.values() for flow in each)
-    return combined(result, {None: inner.get(None, [])}) if is_read else flows
+    is_read = any(edge.table == name for each in edges.values() for edge in each)
+    return combined(result, {None: inner.get(None, [])}) if is_read else edges
 
 
-def _joined(first: Flow, second: Flow) -> Flow | None:
+def _joined(first: LineageEdge, second: LineageEdge) -> LineageEdge | None:
     source_path = first.back_from(second.source_path)
     target_path = second.on_from(first.target_path)
     if source_path is None or target_path is None:
         return None
-    return Flow(
+    return LineageEdge(
         first.table,
         first.column,
         second.mention,

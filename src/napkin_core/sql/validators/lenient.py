@@ -13,10 +13,10 @@ from sqlglot.tokenizer_core import Token, TokenType
 from napkin_core.sql.analyzer.analysis import Analysis, Validator
 from napkin_core.sql.analyzer.call_site import (
     CallSite,
+    call_site_of,
     place_call,
     qualifiers,
     split_arguments,
-    written,
 )
 from napkin_core.sql.analyzer.calls import routines_called
 from napkin_core.sql.analyzer.coercion import (
@@ -155,7 +155,7 @@ _WITHOUT_A_NAME = (exp.Case, exp.If, exp.Cast, exp.Extract, exp.JSONExtract, exp
 
 def call_of(analysis: Analysis, node: exp.Expr) -> CallSite | None:
     place_call(analysis, node, _WRITTEN_AS.get(type(node), ()))
-    call = written(analysis, node, _ALSO_CALLS)
+    call = call_site_of(analysis, node, _ALSO_CALLS)
     if call is None:
         return None
     opening = bisect_left(analysis.tokens, call.token.start, key=lambda token: token.start) + 1

@@ -5,7 +5,7 @@ from collections.abc import Hashable
 from sqlglot import exp
 
 from napkin_core.sql.analyzer.analysis import Analysis
-from napkin_core.sql.analyzer.scopes import Projection, Selected, Use, VisibleColumn
+from napkin_core.sql.analyzer.scopes import AnalyzedSelect, Projection, Use, VisibleColumn
 
 
 def essence(analysis: Analysis, thing: exp.Expr | Use | Projection) -> Hashable:
@@ -45,7 +45,7 @@ def _of_part(analysis: Analysis, part: object) -> Hashable:
 _EDGES = ["UNBOUNDED PRECEDING", "PRECEDING", "CURRENT ROW", "FOLLOWING", "UNBOUNDED FOLLOWING"]
 
 
-def check_recursion(analysis: Analysis, selected: Selected) -> None:
+def check_recursion(analysis: Analysis, selected: AnalyzedSelect) -> None:
     cte = selected.node.find_ancestor(exp.CTE)
     if cte and any(relation.cte is cte for relation in selected.scope.relations):
         for node in selected.node.walk(

@@ -8,13 +8,13 @@ from sqlglot.tokenizer_core import Token, TokenType
 from napkin_core.common.mapped_text import Text
 from napkin_core.diagnostics import Diagnostic, did_you_mean
 from napkin_core.sql.analyzer.analysis import Analysis, Context, Validator
-from napkin_core.sql.analyzer.call_site import CallSite, place_call, qualifiers, written
+from napkin_core.sql.analyzer.call_site import CallSite, call_site_of, place_call, qualifiers
 from napkin_core.sql.analyzer.calls import first_argument
 from napkin_core.sql.analyzer.coercion import TypedNode, is_text_literal
 from napkin_core.sql.analyzer.scopes import Scope
 from napkin_core.sql.dialect import Family
 from napkin_core.sql.known_dialects import BIGQUERY
-from napkin_core.sql.parser.parsing import beyond_the_parser
+from napkin_core.sql.parser.parsing import unparsable_gap
 from napkin_core.sql.parser.tokens import closing, outermost, word
 from napkin_core.sql.types.sql_type import (
     BIGINT,
@@ -105,12 +105,14 @@ FUNCTIONS = FunctionList([Path(__file__).with_name("functions.txt")], BIGQUERY, 
 
 
 class _BigQuery(Validator):
-    def screen(self, context: Context, tokens: list[Token], text: Text) -> list[Diagnostic] | None:
+    def check_syntax(
+        self, context: Context, tokens: list[Token], text: Text
+    ) -> list[Diagnostic] | None:
         """Finds only the WITH expression, which is valid and which sqlglot cannot read."""
         for index, token in enumerate(tokens):
             is_with = token.token_type is TokenType.WITH
             if is_with and list(map(word, tokens[index + 1 : index + 4 : 2])) == ["(", "AS"]:
-                return [beyond_the_parser(text.place(token.start, token.end + 1))]
+                return [unparsable_gap(text.place(token.start, token.end + 1))]
         return None
 
     def type_of(self, analysis: Analysis, node: exp.Expr, found: SqlType, scope: Scope) -> SqlType:
@@ -131,7 +133,7 @@ class _BigQuery(Validator):
             analysis.verified.add(id(node))
             return analysis.types.get(id(node.this), found)
         place_call(analysis, node)
-        call = written(analysis, node.expression if isinstance(node, exp.Dot) else node)
+        call = call_site_of(analysis, node.expression if isinstance(node, exp.Dot) else node)
         if isinstance(node, exp.CurrentDatetime | exp.JSONObject | exp.JSONArray) and call is None:
             analysis.verified.add(id(node))
             return SqlType("TIMESTAMP" if isinstance(node, exp.CurrentDatetime) else "JSON")

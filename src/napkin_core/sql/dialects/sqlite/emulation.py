@@ -19,8 +19,15 @@ from napkin_core.sql.transpile.emulation.operations import (
     stop,
     strictly,
 )
-from napkin_core.sql.transpile.emulation.postgres_json import json_path, steps_of
-from napkin_core.sql.transpile.emulation.strings import TEXTS, formatted, in_ascii_case, liked, trim
+from napkin_core.sql.transpile.emulation.strings import (
+    TEXTS,
+    formatted,
+    in_ascii_case,
+    json_path,
+    liked,
+    steps_of,
+    trim,
+)
 from napkin_core.sql.types.sql_type import BIGINT, DOUBLE
 
 DATES = RuleSet()
@@ -49,7 +56,7 @@ DATES.add("tsordstotimestamp", "text|date|timestamp", lambda call, value: _read(
 
 
 def _read(value: Operand) -> str:
-    if value.sort != "text":
+    if value.category != "text":
         return f"CAST({value} AS TIMESTAMP)"
     if (value.constant or "").lower() == "now":
         return _NOW
@@ -66,7 +73,7 @@ def _moment(call: Operation, operands: tuple[Operand, ...]) -> Operand:
     if not operands:
         return call.let(_NOW)
     value, *modifiers = operands
-    if value.sort != "int":
+    if value.category != "int":
         moment = call.let(_read(value))
     elif modifiers and modifiers.pop(0).constant == "unixepoch":
         moment = call.let(f"make_timestamp(CAST({value} AS BIGINT) * 1000000)")
@@ -110,7 +117,7 @@ def _strftime(call: Operation, layout: Operand, *operands: Operand) -> str:
 def _strftime_of_one(call: Operation, value: Operand, _: Operand) -> str:
     if isinstance(value.node, exp.AtTimeZone):
         raise NotEmulated
-    return formatted(call, value, call.written(0), _PARTS, "%.?")
+    return formatted(call, value, call.format_argument(0), _PARTS, "%.?")
 
 
 _NUMBERS = {"int", "bool", "decimal", "float"}
@@ -122,7 +129,7 @@ _LEADING_NUMBER = r"^\s*([-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?)"
 
 
 def _met(call: Operation, operands: Sequence[Operand], is_compared: bool) -> list[str]:
-    sorts = {operand.sort for operand in operands} - {"null"}
+    sorts = {operand.category for operand in operands} - {"null"}
     if len(sorts) < 2 and sorts <= {*_NUMBERS, *_TEXTS, "bytes"}:
         return list(map(str, operands))
     if sorts <= _NUMBERS:
@@ -136,23 +143,23 @@ def _met(call: Operation, operands: Sequence[Operand], is_compared: bool) -> lis
 
 def _may_be_whole(value: Operand) -> bool:
     """Whether SQLite holds it as an integer on some rows, and as a float on others."""
-    return value.sort == "decimal" or bool(value.node.meta_get("is_mixed"))
+    return value.category == "decimal" or bool(value.node.meta_get("is_mixed"))
 
 
 def _integer(value: Operand) -> str:
-    if value.sort == "text":
+    if value.category == "text":
         return f"CAST({_leading(value, _LEADING_DIGITS)} AS BIGINT)"
-    if value.sort in ("float", "decimal"):
+    if value.category in ("float", "decimal"):
         return f"CAST(trunc({value}) AS BIGINT)"
     return (
         str(value)
-        if value.node.meta_get("has_own_type") and value.sort == "int"
+        if value.node.meta_get("has_own_type") and value.category == "int"
         else f"CAST({value} AS BIGINT)"
     )
 
 
 def _float(value: Operand) -> str:
-    if value.sort != "text":
+    if value.category != "text":
         return decimals.as_float(value)
     return f"CAST({_leading(value, _LEADING_NUMBER)} AS DOUBLE)"
 
@@ -162,8 +169,8 @@ def _leading(text: Operand, pattern: str) -> str:
 
 
 def _text(value: Operand) -> str:
-    if value.sort not in ("float", "decimal"):
-        return f"CAST({_integer(value) if value.sort == 'bool' else value} AS TEXT)"
+    if value.category not in ("float", "decimal"):
+        return f"CAST({_integer(value) if value.category == 'bool' else value} AS TEXT)"
     digits = f"printf('%.15g', {_float(value)})"
     # Where 15 digits do not give the float back, newer versions write 17.
     unsure = stop("a float needs over 15 digits as text")
@@ -177,7 +184,7 @@ def _text(value: Operand) -> str:
 
 
 def _is_stored_number(value: Operand) -> bool:
-    return value.sort == "decimal" and bool(value.node.meta_get("is_stored"))
+    return value.category == "decimal" and bool(value.node.meta_get("is_stored"))
 
 
 SQLITE = RuleSet(CORE, meeting_rules(_met), MATHEMATICS, TEXTS, DATES)
@@ -200,12 +207,12 @@ SQLITE.add("hex", "text", "coalesce(hex($0), '')")
 
 
 def _is_whole(*operands: Operand) -> bool:
-    return all(operand.sort in ("int", "bool", "null") for operand in operands)
+    return all(operand.category in ("int", "bool", "null") for operand in operands)
 
 
 @SQLITE.on("add sub mul", f"{_NUMBER}|text {_NUMBER}|text")
 def _arithmetic(call: Operation, left: Operand, right: Operand) -> str | None:
-    if "text" in (left.sort, right.sort):
+    if "text" in (left.category, right.category):
         return _on_digits(call, left, right)
     for operand in (left, right):
         call.edit(operand, _integer(operand) if _is_whole(left, right) else _float(operand))
@@ -219,7 +226,7 @@ def _on_digits(call: Operation, *operands: Operand) -> str:
         is_digits = rf"regexp_full_match({operand}, '-?\d+')"
         checked = f"if(NOT {is_digits}, {stop('arithmetic on text')}, CAST({operand} AS BIGINT))"
         number = _integer(operand) if _is_whole(operand) else _float(operand)
-        parts.append(checked if operand.sort == "text" else number)
+        parts.append(checked if operand.category == "text" else number)
     return f" {SIGNS[call.name]} ".join(parts)
 
 
@@ -260,7 +267,7 @@ def _total(call: Operation, value: Operand) -> str:
 @SQLITE.on("round", f"{_NUMBER} int?")
 def _round(call: Operation, value: Operand, places: Operand | None = None) -> str:
     """Older versions round a float's decimal digits, and newer ones its binary value."""
-    digits = max(places.whole(), 0) if places else 0
+    digits = max(places.integer(), 0) if places else 0
     if digits > 12:
         raise NotEmulated
     number = call.let(_float(value), DOUBLE)
@@ -278,21 +285,23 @@ def _round(call: Operation, value: Operand, places: Operand | None = None) -> st
     )
 
 
-SQLITE.add("ceil floor trunc", "number", lambda c, x: x if x.sort == "int" else f"{c.name}({x})")
+SQLITE.add(
+    "ceil floor trunc", "number", lambda c, x: x if x.category == "int" else f"{c.name}({x})"
+)
 
 
 @SQLITE.on("cast", _VALUE)
 def _cast(call: Operation, value: Operand) -> str:
     target = call.option("to")
-    if target.is_type(*exp.DataType.INTEGER_TYPES) and value.sort not in _TEXTS - {"text"}:
+    if target.is_type(*exp.DataType.INTEGER_TYPES) and value.category not in _TEXTS - {"text"}:
         return _integer(value)
-    if call.type.kind == "DOUBLE" and value.sort not in _TEXTS - {"text"}:
+    if call.type.kind == "DOUBLE" and value.category not in _TEXTS - {"text"}:
         return _float(value)
     if call.type.kind == "TEXT" and not re.search(
         r"(?i)\bas\s+string\b", call.transpiler.analysis.text.value
     ):
         return _text(value)
-    if value.sort == "null":
+    if value.category == "null":
         return call.cast(value, call.type)
     raise NotEmulated("SQLite makes a number of whatever is cast to this type")
 
@@ -300,7 +309,7 @@ def _cast(call: Operation, value: Operand) -> str:
 @SQLITE.on("dpipe", f"{_VALUE} {_VALUE}")
 def _join(call: Operation, left: Operand, right: Operand) -> None:
     for operand in (left, right):
-        if operand.sort != "text":
+        if operand.category != "text":
             call.edit(operand, _text(operand))
 
 
@@ -362,7 +371,7 @@ def _printf(call: Operation, layout: Operand, *values: Operand) -> str:
 def _printed(call: Operation, code: str, value: Operand) -> str:
     if code == "%s":
         return _text(value)
-    if value.sort not in _NUMBERS:
+    if value.category not in _NUMBERS:
         raise NotEmulated
     if code.endswith("d"):
         return f"printf('{code}', coalesce({_integer(value)}, 0))"

@@ -12,7 +12,7 @@ from sqlglot.tokenizer_core import Token
 from napkin_core.common.mapped_text import Text
 from napkin_core.diagnostics import Diagnostic
 from napkin_core.sql.analyzer.analysis import Analysis, Context, Validator
-from napkin_core.sql.analyzer.call_site import written
+from napkin_core.sql.analyzer.call_site import call_site_of
 from napkin_core.sql.analyzer.scopes import Scope, VisibleColumn
 from napkin_core.sql.types.columns import Column
 from napkin_core.sql.types.sql_type import BIGINT, DOUBLE, NULL, TEXT, SqlType
@@ -68,7 +68,7 @@ _FUNCTION_ADVICE = {
 }
 
 
-def screen(context: Context, tokens: list[Token], text: Text) -> list[Diagnostic]:
+def check_syntax(context: Context, tokens: list[Token], text: Text) -> list[Diagnostic]:
     reading = _GRAMMAR.read(list(lexemes_of(tokens, text, _LEXEME, _kinds)))
     check = SyntaxCheck(context, text, reading)
     if not reading.is_whole:
@@ -157,11 +157,11 @@ _JSON_ROW = (
 
 
 class Sqlite(Validator):
-    def screen(self, context: Context, tokens: list[Token], text: Text) -> list[Diagnostic]:
-        return screen(context, tokens, text)
+    def check_syntax(self, context: Context, tokens: list[Token], text: Text) -> list[Diagnostic]:
+        return check_syntax(context, tokens, text)
 
     def type_of(self, analysis: Analysis, node: exp.Expr, found: SqlType, scope: Scope) -> SqlType:
-        call = written(analysis, node)
+        call = call_site_of(analysis, node)
         if call is None or CATALOGUE.get("function", call.name):
             analysis.verified.add(id(node))
         if call is None:

@@ -9,20 +9,19 @@ from napkin_core.sql.analyzer.calls import arguments_of, in_order
 from napkin_core.sql.analyzer.duckdb_types import WRAPPERS, operands_of
 from napkin_core.sql.dialects.bigquery.emulation import BIGQUERY
 from napkin_core.sql.dialects.postgres.emulation import POSTGRES, REDSHIFT
-from napkin_core.sql.dialects.shared_emulation import COMMON
 from napkin_core.sql.dialects.sqlite.emulation import SQLITE
 from napkin_core.sql.known_dialects import DUCKDB
 from napkin_core.sql.transpile.calls import check_operation
 from napkin_core.sql.transpile.emulation.coercion import is_all
-from napkin_core.sql.transpile.emulation.core import CORE
-from napkin_core.sql.transpile.emulation.guards import bind_subject, guard_branches
+from napkin_core.sql.transpile.emulation.core import COMMON, CORE
 from napkin_core.sql.transpile.emulation.operations import (
     NotEmulated,
     Operation,
     as_instant,
+    category_of,
     constant_of,
-    sort_of,
 )
+from napkin_core.sql.transpile.emulation.subqueries import bind_subject, guard_branches
 from napkin_core.sql.transpile.transpiler import Transpiler
 from napkin_core.sql.transpile.values import converted
 from napkin_core.sql.types.sql_type import DOUBLE
@@ -40,12 +39,12 @@ def emulate(transpiler: Transpiler, node: exp.Expr) -> bool:
     """True if the node needs no more translating. Its children have had theirs."""
     if isinstance(node, exp.Literal):
         _type_fraction(transpiler, node)
-    if id(node) in transpiler.analysis.own_calls:
+    if id(node) in transpiler.analysis.routine_calls:
         _pass_structs_by_position(transpiler, node)
     if (
         isinstance(node, _NO_OPERATIONS)
         or _is_member(transpiler, node)
-        or id(node) in transpiler.analysis.own_calls
+        or id(node) in transpiler.analysis.routine_calls
     ):
         return False
     is_finished_later = isinstance(node.parent, _FINISHERS) and node.arg_key == "this"
@@ -57,10 +56,10 @@ def emulate(transpiler: Transpiler, node: exp.Expr) -> bool:
         if not _is_in_a_message(node):
             transpiler.note_gap(node, str(unsure) or why_unsure(transpiler, node))
         if not _can_be_printed(node):
-            transpiler.put(
+            transpiler.replace(
                 node,
                 lambda: transpiler.stand_in(
-                    operands_of(node, transpiler.analysis.types), transpiler.full_types[id(node)]
+                    operands_of(node, transpiler.types), transpiler.full_types[id(node)]
                 ),
             )
             return True
@@ -84,13 +83,13 @@ def _can_be_printed(node: exp.Expr) -> bool:
 
 def rewrite_if_known(transpiler: Transpiler, node: exp.Expr) -> bool:
     """For a dry run, which needs a rule only where sqlglot's translation does not bind."""
-    is_settled = transpiler.analysis.dialect.is_duckdb or (
+    is_settled = transpiler.dialect.is_duckdb or (
         transpiler.hides_structs and id(node) in transpiler.analysis.verified
     )
     if is_settled or isinstance(node.parent, _FINISHERS):
         return False
     try:
-        return transpiler.analysis.types[id(node)].is_known and _rewrite(transpiler, node)
+        return transpiler.types[id(node)].is_known and _rewrite(transpiler, node)
     except NotEmulated:
         return False
 
@@ -106,21 +105,23 @@ def _rewrite(transpiler: Transpiler, node: exp.Expr) -> bool:
     if template is None:
         call.apply_edits()
     else:
-        is_cast = not call.has_exact_type and sort_of(call.type) not in _HELD_AS_THEY_COME
+        is_cast = not call.has_exact_type and category_of(call.type) not in _HELD_AS_THEY_COME
         whole = _as_result(call, template) if is_cast and call.type.kind != "TEXT" else template
-        new = transpiler.put(node, lambda: call.fill_whole(whole))
+        new = transpiler.replace(node, lambda: call.fill_whole(whole))
         new.meta["is_rewritten"] = True
     is_typed = call.name in ("add", "sub", "mul") if template is None else not call.has_exact_type
     new.meta.update(
-        scale=call.scale if sort_of(call.type) == "decimal" else None, has_own_type=is_typed
+        scale=call.scale if category_of(call.type) == "decimal" else None, has_own_type=is_typed
     )
     new.meta["is_mixed"] = node.meta_get("is_mixed")
     return template is not None
 
 
 def _as_result(call: Operation, template: str) -> str:
-    is_in_utc = call.dialect.value_tables and all(operand.sort != "null" for operand in call.args)
-    if is_in_utc and sort_of(call.type) == "instant":
+    is_in_utc = call.dialect.value_tables and all(
+        operand.category != "null" for operand in call.args
+    )
+    if is_in_utc and category_of(call.type) == "instant":
         return as_instant(template)
     return call.cast(template, call.type)
 
@@ -129,24 +130,26 @@ def check_text(call: Operation) -> None:
     if not call.dialect.plain_text and call.name not in ("case", "if", "coalesce"):
         nodes = [operand.node for operand in call.args]
         nodes += call.node.find_all(exp.Column) if exp.Window in call.modifiers else []
-        types = (call.transpiler.analysis.types.get(id(node)) for node in nodes)
-        if any(found and sort_of(found) == "text" for found in types) and call.name != "cast":
+        types = (call.transpiler.types.get(id(node)) for node in nodes)
+        if any(found and category_of(found) == "text" for found in types) and call.name != "cast":
             raise NotEmulated(f"{call.dialect.title} has its own way to compare text")
 
 
 def _type_fraction(transpiler: Transpiler, node: exp.Literal) -> None:
     """DuckDB would take 0.1 for a decimal."""
-    if transpiler.analysis.types[id(node)] == DOUBLE:
-        new = transpiler.put(node, lambda: transpiler.cast(exp.Literal.string(node.name), DOUBLE))
+    if transpiler.types[id(node)] == DOUBLE:
+        new = transpiler.replace(
+            node, lambda: transpiler.cast(exp.Literal.string(node.name), DOUBLE)
+        )
         new.meta.update(constant=constant_of(node), has_own_type=True)
 
 
 def _pass_structs_by_position(transpiler: Transpiler, node: exp.Expr) -> None:
-    routine = transpiler.analysis.own_calls[id(node)]
+    routine = transpiler.analysis.routine_calls[id(node)]
     arguments = in_order(transpiler.analysis, routine, arguments_of(node))
     for (value, found), parameter in zip(arguments, routine.parameters, strict=False):
         if found.fields and parameter.type.fields and found != parameter.type:
-            transpiler.put(value, partial(converted, transpiler, value, found, parameter.type))
+            transpiler.replace(value, partial(converted, transpiler, value, found, parameter.type))
 
 
 def _is_in_a_message(node: exp.Expr) -> bool:
@@ -156,11 +159,11 @@ def _is_in_a_message(node: exp.Expr) -> bool:
 
 def _is_member(transpiler: Transpiler, node: exp.Expr) -> bool:
     if isinstance(node, exp.Bracket):
-        holder = transpiler.analysis.types.get(id(node.this))
+        holder = transpiler.types.get(id(node.this))
         return (
             holder is not None
             and holder.kind in ("STRUCT", "JSON")
-            and transpiler.analysis.dialect.value_tables
+            and transpiler.dialect.value_tables
         )
     return isinstance(node, exp.Dot) and isinstance(node.expression, exp.Identifier)
 

@@ -6,19 +6,19 @@ from functools import partial
 
 from sqlglot import exp
 
-from napkin_core.sql.analyzer.scopes import Output, Selected
+from napkin_core.sql.analyzer.scopes import AnalyzedSelect, Output
 from napkin_core.sql.dialect import Family
 from napkin_core.sql.transpile.emulation import decimals
 from napkin_core.sql.transpile.emulation.coercion import DAY
-from napkin_core.sql.transpile.emulation.hoisting import is_summary, own_parts
 from napkin_core.sql.transpile.emulation.operations import (
+    category_of,
     constant_of,
     make_errors_steady,
     may_raise,
-    sort_of,
     stop,
 )
 from napkin_core.sql.transpile.emulation.templates import filled, pasted
+from napkin_core.sql.transpile.nodes import is_summary, own_parts
 from napkin_core.sql.transpile.transpiler import Transpiler
 from napkin_core.sql.transpile.values import converted
 from napkin_core.sql.types.sql_type import DOUBLE, NULL, SqlType
@@ -28,14 +28,14 @@ _NUMBERS = {"int", "decimal", "float", "null"}
 
 def align_query(transpiler: Transpiler, node: exp.Expr, output: Output) -> None:
     """Once the select list is in place."""
-    dialect = transpiler.analysis.dialect
+    dialect = transpiler.dialect
     if isinstance(node, exp.Values):
         for row in node.expressions:
             for cell, field in zip(list(row.expressions), output.fields, strict=False):
                 _align(
                     transpiler,
                     cell,
-                    transpiler.analysis.types.get(id(cell), field.type),
+                    transpiler.types.get(id(cell), field.type),
                     field.type,
                 )
     elif isinstance(node, exp.Select) and (whole := set_operation_of(transpiler, node)):
@@ -57,7 +57,7 @@ def align_query(transpiler: Transpiler, node: exp.Expr, output: Output) -> None:
 
 def check_clauses(transpiler: Transpiler, node: exp.Expr, output: Output) -> None:
     """For those that have no rule on any engine."""
-    dialect, limit = transpiler.analysis.dialect, node.args.get("limit")
+    dialect, limit = transpiler.dialect, node.args.get("limit")
     options = limit.args.get("limit_options") if limit else None
     if options and (options.args.get("percent") or options.args.get("with_ties")):
         transpiler.note_gap(
@@ -66,7 +66,7 @@ def check_clauses(transpiler: Transpiler, node: exp.Expr, output: Output) -> Non
             is_about_rows=True,
         )
     if not dialect.plain_text and _compares_rows(node):
-        if any(sort_of(found) == "text" for found in _types_in(transpiler, node, output)):
+        if any(category_of(found) == "text" for found in _types_in(transpiler, node, output)):
             transpiler.note_gap(
                 node, f"{dialect.title} has its own way to compare text", is_about_rows=True
             )
@@ -98,17 +98,17 @@ def set_operation_of(transpiler: Transpiler, node: exp.Expr) -> exp.Expr | None:
 
 
 def _align(transpiler: Transpiler, value: exp.Expr, own: SqlType, target: SqlType) -> None:
-    sorts = {sort_of(own), sort_of(target)}
+    sorts = {category_of(own), category_of(target)}
     if own.fields and target.fields and own != target:
-        transpiler.put(value, lambda: converted(transpiler, value, own, target))
-    elif sort_of(target) == "decimal" and sorts <= _NUMBERS:
-        transpiler.put(value, partial(filled, decimals.widened("$0"), lambda _: value))
+        transpiler.replace(value, lambda: converted(transpiler, value, own, target))
+    elif category_of(target) == "decimal" and sorts <= _NUMBERS:
+        transpiler.replace(value, partial(filled, decimals.widened("$0"), lambda _: value))
     elif own.kind != target.kind and sorts <= _NUMBERS:
-        transpiler.put(value, lambda: transpiler.cast(value, target))
+        transpiler.replace(value, lambda: transpiler.cast(value, target))
     elif own.is_known and own.kind not in (target.kind, "NULL") and target != NULL:
         is_day = target.kind == "DATE" and re.fullmatch(DAY, constant_of(value) or "")
-        if is_day or (transpiler.analysis.dialect.strict_arguments and target.is_known):
-            transpiler.put(value, lambda: transpiler.cast(value, target))
+        if is_day or (transpiler.dialect.strict_arguments and target.is_known):
+            transpiler.replace(value, lambda: transpiler.cast(value, target))
         elif {own.family, target.family} != {Family.TEXT}:
             transpiler.note_gap(value, "DuckDB gives these values one type", is_about_rows=True)
 
@@ -117,16 +117,16 @@ def put_nan_first(transpiler: Transpiler, key: exp.Ordered) -> None:
     """BigQuery sorts NaN below every number, and DuckDB above."""
     value, holder = key.this, key.parent and key.parent.parent
     alias = transpiler.aliases.get(value.name) if isinstance(value, exp.Placeholder) else None
-    found = alias.field.type if alias else transpiler.analysis.types.get(id(value))
+    found = alias.field.type if alias else transpiler.types.get(id(value))
     if found != DOUBLE or isinstance(holder, exp.SetOperation | exp.Subquery):
         return
     if not (isinstance(holder, exp.Select) and holder.args.get("distinct")):
-        transpiler.put(
+        transpiler.replace(
             value, partial(filled, "if(isnan($0), CAST('-inf' AS DOUBLE), $0)", lambda _: value)
         )
 
 
-def settle_bare_columns(transpiler: Transpiler, node: exp.Select, selected: Selected) -> None:
+def settle_bare_columns(transpiler: Transpiler, node: exp.Select, selected: AnalyzedSelect) -> None:
     """SQLite takes a bare column from the row of a lone MIN or MAX, and otherwise from any."""
     group = node.args.get("group")
     keys = [
@@ -145,7 +145,7 @@ def settle_bare_columns(transpiler: Transpiler, node: exp.Select, selected: Sele
         return
     for column in inner:
         if isinstance(column, exp.Column) and column.table in own and column not in keys:
-            transpiler.put(column, partial(_of_the_group, column, extremes))
+            transpiler.replace(column, partial(_of_the_group, column, extremes))
 
 
 def _of_the_group(column: exp.Column, extremes: set[exp.Expr]) -> exp.Expr:

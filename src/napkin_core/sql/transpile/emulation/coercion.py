@@ -13,15 +13,15 @@ from napkin_core.sql.transpile.emulation.operations import (
     Operand,
     Operation,
     RuleSet,
+    category_of,
     given,
     kept,
     may_raise,
     read_instant,
-    sort_of,
     strictly,
 )
 from napkin_core.sql.transpile.emulation.templates import spliced
-from napkin_core.sql.transpile.transpiler import size_of
+from napkin_core.sql.transpile.nodes import size_of
 from napkin_core.sql.types.sql_type import NULL, TEXT, SqlType
 
 Meet = Callable[[Operation, Sequence[Operand], bool], list[str]]
@@ -51,12 +51,12 @@ _MOST_COPIED = 20_000
 
 def read_as(call: Operation, value: Operand, target: SqlType) -> str:
     """A quoted literal, in a form that every engine reads alike."""
-    pattern = _LITERALS.get(sort_of(target))
+    pattern = _LITERALS.get(category_of(target))
     if not pattern or not re.fullmatch(pattern, value.literal()):
         raise NotEmulated(f"DuckDB may read '{value.constant}' in another way")
-    if sort_of(target) == "decimal":
+    if category_of(target) == "decimal":
         return f"CAST({value} AS DECIMAL(38, {decimals.MOST_SCALE}))"
-    if sort_of(target) == "instant" and call.dialect.value_tables:
+    if category_of(target) == "instant" and call.dialect.value_tables:
         return read_instant(value)
     return call.cast(value, target)
 
@@ -64,14 +64,14 @@ def read_as(call: Operation, value: Operand, target: SqlType) -> str:
 def common_type(operands: Sequence[Operand]) -> SqlType:
     firm = [o for o in operands if o.quoted is None]
     found = reduce(common_supertype, (o.type for o in firm if o.constant is None), NULL)
-    if sort_of(found) != "decimal":
+    if category_of(found) != "decimal":
         found = reduce(common_supertype, (o.type for o in firm), NULL)
     return TEXT if found == NULL and len(firm) < len(operands) else found
 
 
 def converted(call: Operation, value: Operand, target: SqlType, is_compared: bool = False) -> str:
-    sort = sort_of(target)
-    if value.sort == "null":
+    sort = category_of(target)
+    if value.category == "null":
         return str(value)
     if value.quoted is not None and sort != "text":
         return read_as(call, value, target)
@@ -84,7 +84,7 @@ def converted(call: Operation, value: Operand, target: SqlType, is_compared: boo
         raise NotEmulated("the engine may keep the padding of this CHAR")
     if is_compared and target.kind == "CHAR":
         return f"rtrim({value})"
-    return str(value) if value.sort == sort else call.cast(value, target)
+    return str(value) if value.category == sort else call.cast(value, target)
 
 
 def met(call: Operation, operands: Sequence[Operand], is_compared: bool) -> list[str]:
@@ -94,17 +94,17 @@ def met(call: Operation, operands: Sequence[Operand], is_compared: bool) -> list
         if (scale := max((o.scale or 0 for o in operands), default=0)) <= decimals.MOST_SCALE:
             return [decimals.exactly(operand, scale) for operand in operands]
     target = common_type(operands)
-    is_nested = sort_of(target) in ("array", "struct", "json")
+    is_nested = category_of(target) in ("array", "struct", "json")
     if is_nested and not is_compared and all(o.quoted is None for o in operands):
         is_struct = any(part.kind == "STRUCT" for part in target.walk())
         return [
             str(call.by_position(o, target) if is_struct and o.type != target else o)
             for o in operands
         ]
-    if is_nested or (sort_of(target) == "other" and (is_compared or not target.is_known)):
+    if is_nested or (category_of(target) == "other" and (is_compared or not target.is_known)):
         raise NotEmulated
     if is_compared and any(o.constant == "0" for o in operands) and len(operands) == 2:
-        if all(o.sort in ("int", "decimal", "float") for o in operands):
+        if all(o.category in ("int", "decimal", "float") for o in operands):
             return list(map(str, operands))
     return [converted(call, operand, target, is_compared) for operand in operands]
 
@@ -165,7 +165,7 @@ def _look_through(meet: Meet, call: Operation, value: Operand, source: exp.Expr)
         raise NotEmulated
     for own, found in zip(values, types, strict=True):
         meet(call, [own, Operand(0, found)], True)
-        sorts = {own.sort, sort_of(found)} - {"null"}
+        sorts = {own.category, category_of(found)} - {"null"}
         if len(sorts) > 1 and not (
             sorts < {"int", "decimal", "float"} or call.dialect.strict_arguments
         ):
@@ -184,7 +184,7 @@ def _look_through(meet: Meet, call: Operation, value: Operand, source: exp.Expr)
 
 def _struct_in(call: Operation, value: Operand, items: Operand) -> str:
     pairs = list(zip(value.type.fields, items.type.element.fields, strict=False))
-    if any(one.fields or sort_of(one) != sort_of(two) for (_, one), (_, two) in pairs):
+    if any(one.fields or category_of(one) != category_of(two) for (_, one), (_, two) in pairs):
         raise NotEmulated
     numbers = range(1, len(pairs) + 1)
     same = " AND ".join(
@@ -196,7 +196,7 @@ def _struct_in(call: Operation, value: Operand, items: Operand) -> str:
 
 
 def _in_array(call: Operation, value: Operand, items: Operand) -> str:
-    if call.name not in COMPARED or items.sort != "array":
+    if call.name not in COMPARED or items.category != "array":
         raise NotEmulated
     tests = call.let(f"list_transform({items}, lambda _x: {value} {COMPARED[call.name]} _x)")
     decides = isinstance(call.args[-1].node, exp.Any)
@@ -237,7 +237,7 @@ def connect(mark: str, call: Operation, *_: Operand) -> None:
     tests: list[str | exp.Expr] = ["CASE"]
     for part in parts[: risky[-1]]:
         tests += ["WHEN" if is_or else "WHEN NOT", exp.Paren(this=part.copy()), f"THEN {is_or}"]
-    call.transpiler.put(node, lambda: exp.Paren(this=spliced(*tests, "ELSE", node, "END")))
+    call.transpiler.replace(node, lambda: exp.Paren(this=spliced(*tests, "ELSE", node, "END")))
 
 
 def _case(meet: Meet, call: Operation, *_: Operand) -> None:
@@ -245,7 +245,7 @@ def _case(meet: Meet, call: Operation, *_: Operand) -> None:
     tests = [call.operand(branch.this) for branch in branches]
     if isinstance(call.core, exp.Case) and call.core.this:
         _edit(meet, call, [call.operand(call.core.this), *tests], True)
-    elif any(test.sort in ("text", "other") for test in tests):
+    elif any(test.category in ("text", "other") for test in tests):
         raise NotEmulated
     nodes = [*(b.args["true"] for b in branches), call.option("default") or call.option("false")]
     _edit(meet, call, [call.operand(node) for node in nodes if node], False)
@@ -262,7 +262,7 @@ def _extreme(meet: Meet, call: Operation, *operands: Operand) -> str:
 
 
 def _nullif(meet: Meet, call: Operation, left: Operand, right: Operand) -> str:
-    call.has_exact_type = sort_of(call.type) != "float"
+    call.has_exact_type = category_of(call.type) != "float"
     call.scale = left.scale
     return f"CASE WHEN {' = '.join(meet(call, [left, right], True))} THEN NULL ELSE {left} END"
 
@@ -272,15 +272,15 @@ def _shifted(meet: Meet, call: Operation, value: Operand, *more: Operand) -> Ope
     if len(more) < 2:
         call.scale = value.scale
         return call.aggregate(call.name, value, *more)
-    if value.sort == "int" and more[1].sort in ("decimal", "float"):
+    if value.category == "int" and more[1].category in ("decimal", "float"):
         raise NotEmulated
     first, default = meet(call, [value, more[1]], False)
     return call.aggregate(call.name, first, more[0], default)
 
 
 def _is(call: Operation, value: Operand, other: Operand) -> None:
-    is_row = value.sort == "struct" and not call.dialect.value_tables
-    if is_row or (other.sort == "bool" and value.sort in ("text", "other")):
+    is_row = value.category == "struct" and not call.dialect.value_tables
+    if is_row or (other.category == "bool" and value.category in ("text", "other")):
         raise NotEmulated
 
 

@@ -10,11 +10,12 @@ from napkin_core.sql.transpile.emulation.operations import (
     Operand,
     Operation,
     RuleSet,
+    category_of,
     kept,
-    sort_of,
     stop,
 )
 from napkin_core.sql.transpile.emulation.ordering import places
+from napkin_core.sql.transpile.emulation.strings import change_case
 from napkin_core.sql.transpile.transpiler import LikelyChoice
 from napkin_core.sql.types.sql_type import BIGINT, NULL, SqlType
 
@@ -32,7 +33,7 @@ CORE.add("currentdate currenttimestamp", "", kept)
 
 @CORE.on("add sub mul", "number number")
 def arithmetic(call: Operation, left: Operand, right: Operand) -> str | None:
-    if sort_of(call.type) == "decimal":
+    if category_of(call.type) == "decimal":
         return decimals.combined(call, SIGNS[call.name], left, right)
     for operand in (left, right):
         call.edit(operand, in_result_type(call, operand))
@@ -48,7 +49,7 @@ def in_result_type(call: Operation, value: Operand) -> str:
 
 def divided(call: Operation, right: Operand, value: str) -> str:
     """For an engine that raises."""
-    return call.unless(f"{right} = 0", "division by zero", value)
+    return call.fail_if(f"{right} = 0", "division by zero", value)
 
 
 @CORE.on("neg", "number|interval")
@@ -64,8 +65,10 @@ def _absolute(call: Operation, value: Operand) -> str:
 
 @CORE.on("div", "int|float int|float")
 def _divide(call: Operation, left: Operand, right: Operand) -> str:
-    is_whole = sort_of(call.type) == "int"
-    if "float" not in (left.sort, right.sort) and not (is_whole or call.dialect.float_quotients):
+    is_whole = category_of(call.type) == "int"
+    if "float" not in (left.category, right.category) and not (
+        is_whole or call.dialect.float_quotients
+    ):
         raise NotEmulated
     value = f"{left} // {right}" if is_whole else f"CAST({left} AS DOUBLE) / {right}"
     return f"CASE WHEN {right} = 0 THEN {stop('a divisor is 0')} ELSE {value} END"
@@ -79,7 +82,7 @@ def _count(call: Operation, *values: Operand) -> Operand:
 @CORE.on("sum", "number", *AGGREGATE)
 def total(call: Operation, value: Operand) -> str:
     found = call.aggregate("sum", value)
-    if sort_of(call.type) != "decimal" or value.scale is None:
+    if category_of(call.type) != "decimal" or value.scale is None:
         return str(found)
     call.scale = value.scale
     return f"CAST({found} AS DECIMAL(38, {value.scale}))"
@@ -101,7 +104,7 @@ def _windowed(call: Operation, *operands: Operand) -> Operand:
 
 @CORE.on("cast", "any")
 def cast(call: Operation, value: Operand) -> str:
-    sorts = (value.sort, sort_of(call.type))
+    sorts = (value.category, category_of(call.type))
     if value.quoted is not None and sorts[1] in ("date", "timestamp"):
         return read_as(call, value, call.type)
     if value.type in (NULL, call.type) and sorts[1] != "other":
@@ -171,7 +174,7 @@ def _spread(call: Operation, *values: Operand) -> str:
 
 def real(call: Operation, value: object) -> str:
     """A float, as the result of a function that may be typed as a decimal."""
-    if sort_of(call.type) != "decimal":
+    if category_of(call.type) != "decimal":
         return str(value)
     if call.dialect.fixed_scale and call.type.kind == "DECIMAL":
         return f"CAST({decimals.rounded_float(value)} AS DECIMAL(38, {call.dialect.fixed_scale}))"
@@ -193,7 +196,7 @@ def _defined(call: Operation, outside: str | None, value: str) -> str:
         return value
     if not call.dialect.strict_arguments:
         return f"CASE WHEN {outside} THEN NULL ELSE {value} END"
-    return call.unless(outside, f"{call.name.upper()} is not defined for this number", value)
+    return call.fail_if(outside, f"{call.name.upper()} is not defined for this number", value)
 
 
 @MATHEMATICS.on("sqrt ln exp cbrt sin cos tan asin acos atan degrees radians", "number")
@@ -224,3 +227,87 @@ MATHEMATICS.add("bitwiseand", "int int", "$0 & $1")
 MATHEMATICS.add("bitwiseor", "int int", "$0 | $1")
 MATHEMATICS.add("bitwisexor", "int int", "xor($0, $1)")
 MATHEMATICS.add("bitwisenot", "int", "~ $0")
+
+
+def remainder(call: Operation, left: Operand, right: Operand) -> str:
+    is_whole = category_of(call.type) == "int"
+    return divided(
+        call, right, "$0 % $1" if is_whole else decimals.combined(call, "%", left, right)
+    )
+
+
+COMMON = RuleSet(CORE)
+COMMON.add("lower upper", "text", lambda call, value: change_case(call.name, value))
+COMMON.add("length", "text", "length($0)")
+COMMON.add("dpipe", "text text", "$0 || $1")
+
+_FIELDS = ("year", "quarter", "month", "day")
+
+
+@COMMON.on("substring", "text int|decimal int|decimal?")
+def _substring(call: Operation, value: Operand, start: Operand, *length: Operand) -> str:
+    numbers = [number.integer() for number in (start, *length)]
+    if min(numbers) < 1:
+        raise NotEmulated
+    return f"substr({value}, {', '.join(map(str, numbers))})"
+
+
+@COMMON.on("replace", "text text text")
+def _replace(call: Operation, value: Operand, old: Operand, new: Operand) -> str:
+    if not old.literal():
+        raise NotEmulated
+    return f"replace({value}, {old}, {new})"
+
+
+@COMMON.on("trim", "text")
+def _trim(call: Operation, value: Operand) -> str:
+    """Trino's also takes tabs and line ends."""
+    if call.option("position") or call.dialect.name not in (
+        "snowflake",
+        "spark",
+        "databricks",
+        "redshift",
+    ):
+        raise NotEmulated
+    return f"trim({value}, ' ')"
+
+
+@COMMON.on("like", "text text")
+def _like(call: Operation, value: Operand, pattern: Operand) -> str:
+    if "\\" in pattern.literal():
+        raise NotEmulated
+    return f"{value} {'NOT LIKE' if call.option('negate') else 'LIKE'} {pattern}"
+
+
+@COMMON.on("avg", "int|float", *AGGREGATE)
+def _mean(call: Operation, value: Operand) -> Operand:
+    if category_of(call.type) != "float":
+        raise NotEmulated
+    return float_mean(call, value)
+
+
+@COMMON.on("round", "decimal int|decimal?")
+def _round(call: Operation, value: Operand, places: Operand | None = None) -> str:
+    if value.scale is None:
+        raise NotEmulated
+    return decimals.rounded(call, value, min(places.integer() if places else 0, value.scale))
+
+
+@COMMON.on(" ".join([*_FIELDS, "extract"]), "date|timestamp")
+def _part(call: Operation, value: Operand) -> str:
+    field = call.core.this.name.lower() if isinstance(call.core, exp.Extract) else call.name
+    if field not in _FIELDS:
+        raise NotEmulated
+    return f"{field}({value})"
+
+
+@COMMON.on("tsordstodate", "date|timestamp")
+def _day(call: Operation, value: Operand) -> Operand:
+    return value
+
+
+@COMMON.on("cast", "int")
+def _cast(call: Operation, value: Operand) -> str:
+    if call.type.kind == "TEXT" and not call.option("to").expressions:
+        return f"CAST({value} AS TEXT)"
+    return str(cast(call, value))

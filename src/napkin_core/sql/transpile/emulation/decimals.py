@@ -33,7 +33,7 @@ def exactly(value: Operand, scale: int = MOST_SCALE, precision: int = 38) -> str
         return f"CAST(CAST({value} AS TEXT) AS DECIMAL({precision}, {scale}))"
     kind = f"DECIMAL({precision}, {scale})"
     exact, of_float = f"CAST({value} AS {kind})", f"CAST({_digits(value)} AS {kind})"
-    if value.sort == "float":
+    if value.category == "float":
         return of_float
     return (
         exact if value.scale is not None else f"if(typeof({value}) = 'DOUBLE', {of_float}, {exact})"
@@ -43,13 +43,15 @@ def exactly(value: Operand, scale: int = MOST_SCALE, precision: int = 38) -> str
 def as_float(value: Operand) -> str:
     """Through text, since DuckDB's cast of a wide decimal can miss the nearest float."""
     is_narrow = value.type.size and value.type.size[0] <= 15 and isinstance(value.node, exp.Column)
-    if value.sort == "decimal" and not is_narrow:
+    if value.category == "decimal" and not is_narrow:
         return f"CAST(CAST({value} AS TEXT) AS DOUBLE)"
     return f"CAST({value} AS DOUBLE)"
 
 
 def _as_operands_are(value: str, *operands: Operand) -> str:
-    samples = [f"cast_to_type(0, {o})" for o in operands if o.scale is None and o.sort != "null"]
+    samples = [
+        f"cast_to_type(0, {o})" for o in operands if o.scale is None and o.category != "null"
+    ]
     if not samples:
         return value
     sample = widened(" + ".join(samples))
@@ -96,7 +98,7 @@ def quotient(call: Operation, left: Operand, right: Operand) -> str:
 
 
 def with_enough_digits(value: Operand, places: int, result: str) -> str:
-    if value.scale is not None or value.sort == "null":
+    if value.scale is not None or value.category == "null":
         return result
     is_short = f"typeof({value}) = 'DOUBLE' AND abs(CAST({value} AS DOUBLE)) >= 1e{14 - places}"
     return f"CASE WHEN {is_short} THEN {stop('a quotient has only 15 digits')} ELSE {result} END"

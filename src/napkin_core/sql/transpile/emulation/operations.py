@@ -24,7 +24,8 @@ from napkin_core.sql.transpile.emulation.templates import (
     is_literal,
     spliced,
 )
-from napkin_core.sql.transpile.transpiler import OpenChoice, Transpiler, function_call
+from napkin_core.sql.transpile.nodes import function_call
+from napkin_core.sql.transpile.transpiler import OpenChoice, Transpiler
 from napkin_core.sql.transpile.values import converted
 from napkin_core.sql.types.sql_type import INTEGERS, NULL, TEXT, UNKNOWN, SqlType, in_duckdb
 
@@ -48,7 +49,7 @@ class NotEmulated(Exception):
     """No rule vouches for DuckDB's answer. The argument, if any, says why."""
 
 
-def sort_of(found: SqlType) -> str:
+def category_of(found: SqlType) -> str:
     """Types of one sort follow the same rules."""
     return _SORTS.get(found.kind, "other")
 
@@ -68,20 +69,20 @@ class Operand:
         return f"${self.number}"
 
     @property
-    def sort(self) -> str:
-        return sort_of(self.type)
+    def category(self) -> str:
+        return category_of(self.type)
 
     @property
     def quoted(self) -> str | None:
         """The text of a string literal."""
-        return self.constant if self.sort == "text" else None
+        return self.constant if self.category == "text" else None
 
     def literal(self) -> str:
         if self.constant is None:
             raise NotEmulated
         return self.constant
 
-    def whole(self) -> int:
+    def integer(self) -> int:
         if not self.literal().removeprefix("-").isdecimal():
             raise NotEmulated
         return int(self.literal())
@@ -91,8 +92,9 @@ class Operation:
     """An operator or a function, with the FILTER, OVER and so on that finish it."""
 
     def __init__(self, transpiler: Transpiler, node: exp.Expr) -> None:
-        self.transpiler, self.node, self.dialect = transpiler, node, transpiler.analysis.dialect
-        self.type = transpiler.analysis.types[id(node)]
+        self.transpiler, self.node = transpiler, node
+        self.dialect, self.target = transpiler.dialect, transpiler.target
+        self.type = transpiler.types[id(node)]
         self.scale: int | None = None
         self.has_exact_type = False
         """The template needs no cast to `type`."""
@@ -130,15 +132,15 @@ class Operation:
         return next((a for a in self.args if a.node is self.option(key)), None)
 
     def operand(self, node: exp.Expr) -> Operand:
-        found, inner = self.transpiler.analysis.types.get(id(node), UNKNOWN), node
+        found, inner = self.transpiler.types.get(id(node), UNKNOWN), node
         while isinstance(inner, exp.Paren) and not inner.meta_get("is_rewritten"):
             inner = inner.this
         constant, scale = constant_of(inner), inner.meta_get("scale")
-        if sort_of(found) == "int":
+        if category_of(found) == "int":
             scale = 0
         elif found.kind == "DECIMAL" and found.size:
             scale = found.size[1]
-        elif sort_of(found) == "decimal" and constant and "e" not in constant.lower():
+        elif category_of(found) == "decimal" and constant and "e" not in constant.lower():
             scale = len(constant.partition(".")[2])
         is_padded = found.kind == "CHAR" and self.type.kind not in ("CHAR", "ARRAY")
         self._nodes[len(self._makers)] = node
@@ -178,7 +180,7 @@ class Operation:
         return self._made(partial(self.fill, template), found, template)
 
     def fill(self, template: str) -> exp.Expr:
-        if not self.transpiler.target.is_duckdb:
+        if not self.target.is_duckdb:
             return filled_by_copies(
                 template, lambda number: self._makers[number](), self.transpiler
             )
@@ -224,7 +226,7 @@ class Operation:
 
     def apply_edits(self) -> None:
         for operand, template in self._edits:
-            self.transpiler.put(operand.node, partial(self.fill, template))
+            self.transpiler.replace(operand.node, partial(self.fill, template))
 
     def aggregate(
         self, name: str, *templates: object, found: SqlType = UNKNOWN, is_ordered: bool = True
@@ -234,7 +236,7 @@ class Operation:
 
     def _aggregated(self, name: str, templates: tuple[object, ...], is_ordered: bool) -> exp.Expr:
         modifiers, query = self.modifiers, self._query
-        has_filter = exp.Filter in modifiers and self.transpiler.target.name not in (
+        has_filter = exp.Filter in modifiers and self.target.name not in (
             "redshift",
             "bigquery",
         )
@@ -268,7 +270,7 @@ class Operation:
         """The engine's own error."""
         return "NULL" if exp.SafeFunc in self.modifiers else f"error('napkin: {message}')"
 
-    def unless(self, condition: str, message: str, value: str) -> str:
+    def fail_if(self, condition: str, message: str, value: str) -> str:
         """Like most functions, it gives NULL for NULL before it looks for mistakes."""
         tested = re.fullmatch(r"\$(\d+) [<=] 0", condition)
         constant = self.args[int(tested[1])].constant if tested else None
@@ -281,7 +283,7 @@ class Operation:
         name = in_duckdb(target, self.dialect)
         return str(value) if target == NULL else f"CAST({value} AS {name})"
 
-    def written(self, position: int) -> str:
+    def format_argument(self, position: int) -> str:
         """A string argument as the user wrote it. sqlglot loses part of each date format."""
         tokens, starts = _tokens(self.transpiler.analysis.text.value, self.dialect)
         if (start := starts.get(self.core.meta_get("start"))) is None:
@@ -312,7 +314,7 @@ def given(body: str, **values: object) -> str:
 
 def in_utc(moment: object) -> str:
     """As a TIMESTAMP. A cast of an instant would follow the time zone of whoever reads a view."""
-    if isinstance(moment, Operand) and moment.sort != "instant":
+    if isinstance(moment, Operand) and moment.category != "instant":
         return f"CAST({moment} AS TIMESTAMP)"
     return f"make_timestamp(epoch_us({moment}))"
 
@@ -378,7 +380,7 @@ def _tokens(text: str, dialect: Dialect) -> tuple[list[Token], dict[int, int]]:
     return tokens, {token.start: index for index, token in enumerate(tokens)}
 
 
-Action = Callable[..., str | Operand | None]
+EmulationRule = Callable[..., str | Operand | None]
 """Takes the call and its operands. Gives a template, or None to keep the node."""
 
 _UNIONS = {
@@ -395,7 +397,7 @@ class RuleSet:
     """By sqlglot's key for the node, or the function's own name where sqlglot has none."""
 
     def __init__(self, *bases: "RuleSet") -> None:
-        self._rules: dict[str, list[tuple[str, Action, tuple[type, ...]]]] = {}
+        self._rules: dict[str, list[tuple[str, EmulationRule, tuple[type, ...]]]] = {}
         for base in bases:
             self.borrow(base, base._rules)
 
@@ -403,7 +405,9 @@ class RuleSet:
         for name in names:
             self._rules[name] = self._rules.get(name, []) + other._rules[name]
 
-    def add(self, names: str, signature: str, action: Action | str, *modifiers: type) -> None:
+    def add(
+        self, names: str, signature: str, action: EmulationRule | str, *modifiers: type
+    ) -> None:
         """In a signature, `|` gives a choice of sorts, and `?` and `*` are as in a pattern.
 
         The rule that was added last is tried first.
@@ -412,8 +416,10 @@ class RuleSet:
         for name in names.split():
             self._rules.setdefault(name, []).append((signature, run, (*modifiers, exp.SafeFunc)))
 
-    def on(self, names: str, signature: str, *modifiers: type) -> Callable[[Action], Action]:
-        def register(action: Action) -> Action:
+    def on(
+        self, names: str, signature: str, *modifiers: type
+    ) -> Callable[[EmulationRule], EmulationRule]:
+        def register(action: EmulationRule) -> EmulationRule:
             self.add(names, signature, action, *modifiers)
             return action
 
@@ -423,7 +429,7 @@ class RuleSet:
         return name in self._rules
 
     def apply(self, call: Operation) -> str | None:
-        sorts = "".join(f"{operand.sort} " for operand in call.args)
+        sorts = "".join(f"{operand.category} " for operand in call.args)
         for signature, action, modifiers in reversed(self._rules.get(call.name, [])):
             if _pattern(signature).fullmatch(sorts) and all(m in modifiers for m in call.modifiers):
                 found = action(call, *call.args)
@@ -449,7 +455,7 @@ def refused(call: Operation, *operands: Operand) -> None:
     raise NotEmulated
 
 
-def calling(name: str) -> Action:
+def calling(name: str) -> EmulationRule:
     return lambda call, *operands: f"{name}({', '.join(map(str, operands))})"
 
 

@@ -4,24 +4,15 @@ from sqlglot import exp
 
 from napkin_core.sql.analyzer.analysis import Analysis
 from napkin_core.sql.analyzer.scopes import (
+    AnalyzedSelect,
     Field,
     FromItem,
     Projection,
-    Selected,
     Use,
     VisibleColumn,
 )
-from napkin_core.sql.transpile.transpiler import (
-    LikelyChoice,
-    OpenChoice,
-    Transpiler,
-    derived,
-    function_call,
-    named,
-    quoted,
-    raw,
-    select,
-)
+from napkin_core.sql.transpile.nodes import derived, function_call, named, quoted, raw, select
+from napkin_core.sql.transpile.transpiler import LikelyChoice, OpenChoice, Transpiler
 
 _PLACE = "napkin place"
 
@@ -29,7 +20,7 @@ _PLACE = "napkin place"
 def keeps_order(transpiler: Transpiler, node: exp.Expr | None) -> bool:
     """Asked of a SELECT, before any of it is translated."""
     selected = transpiler.analysis.selects.get(id(node))
-    if not (node and selected and transpiler.rows and transpiler.analysis.dialect.value_tables):
+    if not (node and selected and transpiler.execution and transpiler.dialect.value_tables):
         return False
     if not transpiler.target.is_duckdb:
         return False
@@ -57,7 +48,7 @@ def places(transpiler: Transpiler, node: exp.Expr) -> list[exp.Expr]:
     ]
 
 
-def put_in_order(transpiler: Transpiler, node: exp.Select, selected: Selected) -> None:
+def put_in_order(transpiler: Transpiler, node: exp.Select, selected: AnalyzedSelect) -> None:
     """A group comes where its first row does."""
     keys, scope = places(transpiler, node), selected.scope
     if not keys or node.args.get("order") or isinstance(node.parent, exp.SetOperation):

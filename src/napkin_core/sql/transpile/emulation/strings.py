@@ -11,6 +11,7 @@ from napkin_core.sql.transpile.emulation.operations import (
     Operation,
     RuleSet,
     calling,
+    stop,
     strictly,
 )
 
@@ -52,7 +53,7 @@ def liked(
     if exp.Escape in call.modifiers:
         escape = call.operand(call.modifiers[exp.Escape].expression)
     patterns, link = [pattern], " OR "
-    if pattern.sort not in ("text", "null"):
+    if pattern.category not in ("text", "null"):
         holder = pattern.node.this.unnest() if isinstance(pattern.node, exp.Any | exp.All) else None
         if not isinstance(holder, exp.Array | exp.Tuple) or not holder.expressions:
             raise NotEmulated
@@ -84,3 +85,25 @@ def _written_part(part: str) -> str:
 
 
 WHITE_SPACE = "".join(filter(str.isspace, map(chr, [*range(14), *range(32, 0x3001)])))
+
+
+def json_path(call: Operation, steps: list[str | int]) -> Operand:
+    if any(isinstance(step, str) and re.search(r'["\\*]|^$', step) for step in steps):
+        raise NotEmulated
+    return call.text("$" + "".join(f'."{s}"' if isinstance(s, str) else f"[{s}]" for s in steps))
+
+
+def steps_of(path: exp.Expr | None) -> list[str | int]:
+    parts = path.expressions[1:] if isinstance(path, exp.JSONPath) else [exp.Null()]
+    kinds = (exp.JSONPathKey, exp.JSONPathSubscript)
+    if not all(isinstance(part, kinds) and isinstance(part.this, str | int) for part in parts):
+        raise NotEmulated
+    return [part.this for part in parts]
+
+
+BY_LOCALE = stop("the case of a letter outside ASCII depends on the locale")
+
+
+def change_case(name: str, value: object) -> str:
+    plain = in_ascii_case(name, value)
+    return f"CASE WHEN {name}({value}) <> {plain} THEN {BY_LOCALE} ELSE {name}({value}) END"

@@ -6,8 +6,8 @@ from collections.abc import Callable
 
 from sqlglot import exp
 
-from napkin_core.sql.transpile.emulation.hoisting import is_summary, own_parts
-from napkin_core.sql.transpile.transpiler import Transpiler, named, select, size_of
+from napkin_core.sql.transpile.nodes import is_summary, named, own_parts, select, size_of
+from napkin_core.sql.transpile.transpiler import Transpiler
 
 _MOST_REPEATED = 200
 _HOLE = re.compile(r"\$(\d+)")

@@ -13,8 +13,8 @@ from napkin_core.sql.transpile.emulation.operations import (
     NotEmulated,
     Operation,
     RuleSet,
+    category_of,
     constant_of,
-    sort_of,
 )
 from napkin_core.sql.transpile.portable.aggregates import AGGREGATES
 from napkin_core.sql.transpile.portable.casts import CASTS
@@ -41,7 +41,7 @@ def make_portable(transpiler: Transpiler, node: exp.Expr) -> None:
         return
     if isinstance(node, exp.Interval) and isinstance(node.parent, exp.Add | exp.Sub):
         return
-    if id(node) in transpiler.analysis.own_calls:
+    if id(node) in transpiler.analysis.routine_calls:
         check_operation(transpiler, node)
     elif not isinstance(node, exp.Neg) and constant_of(node) is not None:
         _literal(transpiler, node)
@@ -54,15 +54,15 @@ def make_portable(transpiler: Transpiler, node: exp.Expr) -> None:
 
 def _literal(transpiler: Transpiler, node: exp.Expr) -> None:
     """1.5 is a float in some engines, and a decimal in others."""
-    found, text = transpiler.analysis.types[id(node)], constant_of(node)
+    found, text = transpiler.types[id(node)], constant_of(node)
     if not node.is_number:
-        transpiler.put(node, lambda: exp.Literal.string(text))
-    elif sort_of(found) == "decimal" and transpiler.target.quoted_strings:
+        transpiler.replace(node, lambda: exp.Literal.string(text))
+    elif category_of(found) == "decimal" and transpiler.target.quoted_strings:
         if len(node.name.replace(".", "").strip("0")) > 15:
             transpiler.note_gap(node, "SQLite keeps only 15 digits of this number")
-    elif sort_of(found) != "int" and found.kind != transpiler.target.fraction_type:
-        kind = DOUBLE if sort_of(found) == "float" else SqlType("DECIMAL")
-        transpiler.put(node, lambda: transpiler.cast(node, kind)).meta["constant"] = text
+    elif category_of(found) != "int" and found.kind != transpiler.target.fraction_type:
+        kind = DOUBLE if category_of(found) == "float" else SqlType("DECIMAL")
+        transpiler.replace(node, lambda: transpiler.cast(node, kind)).meta["constant"] = text
 
 
 def _rewrite(transpiler: Transpiler, node: exp.Expr) -> None:
@@ -75,7 +75,7 @@ def _rewrite(transpiler: Transpiler, node: exp.Expr) -> None:
         call.apply_edits()
         _bracket_operands(transpiler, node)
     else:
-        new = transpiler.put(node, lambda: call.fill(template))
+        new = transpiler.replace(node, lambda: call.fill(template))
         new.meta["is_rewritten"] = True
     new.meta.update(scale=call.scale, has_own_type=call.has_exact_type)
     new.meta.update({mark: node.meta_get(mark) for mark in ("is_mixed", "is_difference")})
@@ -90,11 +90,13 @@ def _check_types(call: Operation) -> None:
         is_bare = all(o.quoted is None or o.quoted == o.quoted.rstrip() for o in call.args)
         if call.name not in ("eq", "neq", "in", "length", "trim", "min", "max") or not is_bare:
             raise NotEmulated
-    if "FLOAT" in kinds and call.transpiler.target.name in ("sqlite", "bigquery"):
-        is_with_integers = call.type.kind == "BOOLEAN" and any(o.sort == "int" for o in call.args)
+    if "FLOAT" in kinds and call.target.name in ("sqlite", "bigquery"):
+        is_with_integers = call.type.kind == "BOOLEAN" and any(
+            o.category == "int" for o in call.args
+        )
         if call.name not in ("min", "max", "coalesce", "case") and not is_with_integers:
             raise NotEmulated(
-                f"{call.transpiler.target.title} has no float of 32 bits; declare it as a double"
+                f"{call.target.title} has no float of 32 bits; declare it as a double"
             )
 
 
@@ -106,4 +108,4 @@ def _bracket_operands(transpiler: Transpiler, node: exp.Expr) -> None:
             if isinstance(child, _OPERATORS) and (
                 isinstance(node, exp.Predicate) or not is_chained
             ):
-                transpiler.put(child, lambda: exp.Paren(this=child))  # noqa: B023
+                transpiler.replace(child, lambda: exp.Paren(this=child))  # noqa: B023

@@ -9,7 +9,7 @@ from napkin_core.sql.transpile.emulation.operations import (
     Operand,
     Operation,
     RuleSet,
-    sort_of,
+    category_of,
 )
 from napkin_core.sql.transpile.portable.comparisons import in_order, met
 from napkin_core.sql.transpile.portable.conversions import as_number, cast
@@ -23,7 +23,7 @@ _UNORDERED = (exp.Window, exp.Filter, exp.Distinct)
 
 def _aggregate(call: Operation, name: str, value: object | None, *more: object) -> Operand:
     """Redshift and BigQuery have no FILTER."""
-    if call.transpiler.target.name in ("redshift", "bigquery") and exp.Filter in call.modifiers:
+    if call.target.name in ("redshift", "bigquery") and exp.Filter in call.modifiers:
         condition = call.operand(call.modifiers[exp.Filter].expression.this)
         value = f"CASE WHEN {condition} THEN {value or 1} END"
     return call.aggregate(name, value or "*", *more)
@@ -48,7 +48,7 @@ def _count_if(call: Operation, condition: Operand) -> Operand:
 
 
 def _decimal_sum(call: Operation, value: Operand) -> str:
-    if not call.transpiler.target.quoted_strings:
+    if not call.target.quoted_strings:
         return str(_aggregate(call, "sum", value))
     if value.scale is None:
         size = f"length(CAST({call.aggregate('total', f'abs({value})')} AS INTEGER))"
@@ -59,37 +59,39 @@ def _decimal_sum(call: Operation, value: Operand) -> str:
 
 
 def _number(call: Operation, value: Operand) -> str:
-    if value.sort == "bool" and call.dialect.name not in ("sqlite", "duckdb"):
+    if value.category == "bool" and call.dialect.name not in ("sqlite", "duckdb"):
         raise NotEmulated
-    return as_number(call.transpiler, value, BIGINT) if value.sort == "bool" else str(value)
+    return as_number(call.transpiler, value, BIGINT) if value.category == "bool" else str(value)
 
 
 @AGGREGATES.on("sum", "number|bool", *_UNORDERED)
 def _sum(call: Operation, value: Operand) -> str:
     call.scale = value.scale
-    if value.sort == "decimal" and not call.dialect.quoted_strings:
+    if value.category == "decimal" and not call.dialect.quoted_strings:
         return _decimal_sum(call, value)
-    if value.sort in ("float", "decimal"):
+    if value.category in ("float", "decimal"):
         return str(_aggregate(call, "sum", as_number(call.transpiler, value, DOUBLE)))
     found = _aggregate(call, "sum", _number(call, value))
-    is_cast = sort_of(call.type) == "int" and call.transpiler.target.name == "postgres"
+    is_cast = category_of(call.type) == "int" and call.target.name == "postgres"
     return cast(call.transpiler, found, BIGINT) if is_cast else str(found)
 
 
 @AGGREGATES.on("avg", "number|bool", *_UNORDERED)
 def _mean(call: Operation, value: Operand) -> str:
-    if sort_of(call.type) == "float":
+    if category_of(call.type) == "float":
         return str(_aggregate(call, "avg", cast(call.transpiler, _number(call, value), DOUBLE)))
-    if sort_of(call.type) != "decimal":
+    if category_of(call.type) != "decimal":
         raise NotEmulated
-    total = _decimal_sum(call, value) if value.sort == "decimal" else _aggregate(call, "sum", value)
+    total = (
+        _decimal_sum(call, value) if value.category == "decimal" else _aggregate(call, "sum", value)
+    )
     return decimal_quotient(call, total, f"nullif({_aggregate(call, 'count', value)}, 0)")
 
 
 @AGGREGATES.on("min max", "number|text|moment", *_UNORDERED)
 def _extreme(call: Operation, value: Operand) -> Operand:
     call.scale = value.scale
-    return _aggregate(call, call.name, in_order(call, value, value.sort))
+    return _aggregate(call, call.name, in_order(call, value, value.category))
 
 
 @AGGREGATES.on("min max logicaland logicalor every", "bool", *_UNORDERED)
@@ -100,7 +102,7 @@ def _of_truths(call: Operation, value: Operand) -> str:
 
 @AGGREGATES.on("stddev stddevsamp stddevpop variance variancepop", "number", *_UNORDERED)
 def _spread(call: Operation, value: Operand) -> Operand:
-    if sort_of(call.type) != "float" or call.transpiler.target.quoted_strings:
+    if category_of(call.type) != "float" or call.target.quoted_strings:
         raise NotEmulated
     return _aggregate(call, SPREADS[call.name], as_number(call.transpiler, value, DOUBLE))
 
@@ -109,7 +111,7 @@ def _spread(call: Operation, value: Operand) -> Operand:
 def _joined(call: Operation, value: Operand, separator: Operand | None = None) -> Operand:
     between, target = (
         call.text(separator.literal() if separator else ","),
-        call.transpiler.target.name,
+        call.target.name,
     )
     if target == "sqlite" and exp.Distinct not in call.modifiers:
         return call.aggregate("group_concat", value, between)
@@ -120,7 +122,7 @@ def _joined(call: Operation, value: Operand, separator: Operand | None = None) -
 
 @AGGREGATES.on("arrayagg", "plain", exp.Filter, exp.Order)
 def _listed(call: Operation, value: Operand) -> Operand:
-    if not (call.dialect.is_duckdb and call.transpiler.target.name == "postgres"):
+    if not (call.dialect.is_duckdb and call.target.name == "postgres"):
         raise NotEmulated
     return call.aggregate("array_agg", value)
 
@@ -135,17 +137,17 @@ def _windowed(call: Operation, *operands: Operand) -> Operand:
 
 @AGGREGATES.on("lag lead", "any int? any?", exp.Window)
 def _shifted(call: Operation, value: Operand, *more: Operand) -> Operand:
-    if more and more[0].whole() < 0:
+    if more and more[0].integer() < 0:
         raise NotEmulated
     if len(more) < 2:
         call.scale = value.scale
         return call.aggregate(call.name, value, *more)
-    if value.sort != more[1].sort and more[1].sort not in ("int", "text", "null"):
+    if value.category != more[1].category and more[1].category not in ("int", "text", "null"):
         raise NotEmulated
     if (
         call.dialect.is_duckdb
         and (more[1].scale or 0) > (value.scale or 0)
-        and value.sort != "float"
+        and value.category != "float"
     ):
         raise NotEmulated("DuckDB rounds the default to the decimals of the value")
     first, default = met(call, [value, more[1]], is_compared=False)

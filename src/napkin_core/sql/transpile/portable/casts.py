@@ -5,7 +5,7 @@ from napkin_core.sql.transpile.emulation.operations import (
     Operand,
     Operation,
     RuleSet,
-    sort_of,
+    category_of,
 )
 from napkin_core.sql.transpile.portable.conversions import (
     MOMENTS,
@@ -42,25 +42,25 @@ _HOW_FLOATS_ROUND = {"duckdb": "even", "postgres": "even", "bigquery": "away", "
 
 @CASTS.on("cast", "any")
 def _cast(call: Operation, value: Operand) -> str:
-    target, to = sort_of(call.type), call.option("to")
+    target, to = category_of(call.type), call.option("to")
     if call.option("format") or (to.expressions and target != "decimal"):
         raise NotEmulated
     is_text = target == "text" and to.is_type("text", "varchar")
     if call.dialect.quoted_strings and target not in ("int", "float") and not is_text:
         raise NotEmulated("SQLite makes a number of whatever is cast to this type")
-    if value.sort == "null" and target not in ("other", "array", "struct"):
+    if value.category == "null" and target not in ("other", "array", "struct"):
         return cast(call.transpiler, value, call.type)
-    if value.sort in MOMENTS and target in MOMENTS:
-        return as_moment(call.transpiler, value, value.sort, target)
+    if value.category in MOMENTS and target in MOMENTS:
+        return as_moment(call.transpiler, value, value.category, target)
     if target == "text":
         return as_text(call, value)
-    if value.sort == "text":
+    if value.category == "text":
         return _from_text(call, value)
-    if value.sort in NUMBERS and target in NUMBERS:
+    if value.category in NUMBERS and target in NUMBERS:
         return _between_numbers(call, value)
-    if (value.sort, target) == ("bool", "int"):
+    if (value.category, target) == ("bool", "int"):
         return as_number(call.transpiler, value, call.type)
-    if (value.sort, target) == ("int", "bool"):
+    if (value.category, target) == ("int", "bool"):
         return f"{value} <> 0"
     if value.type != call.type:
         raise NotEmulated
@@ -68,26 +68,26 @@ def _cast(call: Operation, value: Operand) -> str:
 
 
 def as_text(call: Operation, value: Operand) -> str:
-    if value.sort == "text":
+    if value.category == "text":
         return str(value)
-    if value.sort == "bool" and call.dialect.name in ("duckdb", "postgres", "bigquery"):
+    if value.category == "bool" and call.dialect.name in ("duckdb", "postgres", "bigquery"):
         return f"CASE WHEN {value} THEN 'true' WHEN NOT {value} THEN 'false' END"
-    is_whole = value.sort == "decimal" and value.scale == 0 and not call.dialect.quoted_strings
-    if is_whole and call.transpiler.target.quoted_strings:
+    is_whole = value.category == "decimal" and value.scale == 0 and not call.dialect.quoted_strings
+    if is_whole and call.target.quoted_strings:
         return f"CAST(CAST({value} AS INTEGER) AS TEXT)"
-    is_alike = call.dialect.is_duckdb and call.transpiler.target.name == "postgres"
-    if value.sort == "decimal" and is_alike and value.type.size:
+    is_alike = call.dialect.is_duckdb and call.target.name == "postgres"
+    if value.category == "decimal" and is_alike and value.type.size:
         return cast(call.transpiler, cast(call.transpiler, value, value.type), TEXT)
-    if value.sort == "date" and call.transpiler.target.name == "postgres":
+    if value.category == "date" and call.target.name == "postgres":
         return f"to_char({value}, 'YYYY-MM-DD')"
-    if value.sort not in ("int", "date", "uuid", "null"):
+    if value.category not in ("int", "date", "uuid", "null"):
         raise NotEmulated
     return cast(call.transpiler, value, TEXT)
 
 
 def read(call: Operation, value: Operand, target: SqlType) -> str:
     """Text as a number, a date or a timestamp."""
-    sort, engine = sort_of(target), call.transpiler.target.name
+    sort, engine = category_of(target), call.target.name
     if value.quoted is not None:
         return literal(call.transpiler, value.quoted, target)
     if sort == "instant":
@@ -104,36 +104,34 @@ def read(call: Operation, value: Operand, target: SqlType) -> str:
 
 
 def _from_text(call: Operation, value: Operand) -> str:
-    if sort_of(call.type) == "int":
+    if category_of(call.type) == "int":
         return in_range(
             call, cast(call.transpiler, read(call, value, call.type), call.type), call.type
         )
-    if sort_of(call.type) != "decimal":
+    if category_of(call.type) != "decimal":
         return read(call, value, call.type)
     return _as_decimal(call, read(call, value, call.type._replace(size=())))
 
 
 def _between_numbers(call: Operation, value: Operand) -> str:
-    target, on_sqlite = sort_of(call.type), call.transpiler.target.quoted_strings
+    target, on_sqlite = category_of(call.type), call.target.quoted_strings
     if target == "float":
         return cast(call.transpiler, value, call.type)
     if target == "decimal":
-        if value.sort == "float" and value.constant is None and call.dialect.name != "postgres":
+        if value.category == "float" and value.constant is None and call.dialect.name != "postgres":
             raise NotEmulated
         call.scale = value.scale
         return _as_decimal(
-            call, fifteen_digits(value) if value.sort == "float" and on_sqlite else value
+            call, fifteen_digits(value) if value.category == "float" and on_sqlite else value
         )
     way, whole = _HOW_FLOATS_ROUND.get(call.dialect.name), str(value)
-    if value.sort != "int" and (
-        way is None or (way == "down" and call.transpiler.target.name == "spark")
-    ):
+    if value.category != "int" and (way is None or (way == "down" and call.target.name == "spark")):
         raise NotEmulated
-    if value.sort != "int" and way == "down":
+    if value.category != "int" and way == "down":
         whole = f"trunc({value})"
-    elif value.sort == "float":
+    elif value.category == "float":
         whole = whole_float(call, value, is_to_even=way == "even")
-    elif value.sort == "decimal":
+    elif value.category == "decimal":
         whole = rounded_decimal(call, value, 0)
     call.has_exact_type = True
     return cast(call.transpiler, in_range(call, whole, call.type), call.type)
@@ -145,7 +143,7 @@ def _as_decimal(call: Operation, value: object) -> str:
         size = (18, 3) if call.dialect.is_duckdb else (38, call.dialect.fixed_scale)
         if call.type.kind != "DECIMAL" or call.dialect.name not in ("duckdb", "bigquery"):
             raise NotEmulated
-    if not call.transpiler.target.quoted_strings:
+    if not call.target.quoted_strings:
         call.scale = size[1] if size else call.scale
         return cast(call.transpiler, value, call.type._replace(size=size))
     if not size:

@@ -7,19 +7,13 @@ from napkin_core.sql.transpile.emulation.clauses import check_clauses, set_opera
 from napkin_core.sql.transpile.emulation.operations import (
     NotEmulated,
     Operand,
+    category_of,
     constant_of,
-    sort_of,
 )
 from napkin_core.sql.transpile.emulation.templates import filled_by_copies, pasted
+from napkin_core.sql.transpile.nodes import derived, function_call, named, quoted, select
 from napkin_core.sql.transpile.portable.conversions import NUMBERS, converted, stopped
-from napkin_core.sql.transpile.transpiler import (
-    Transpiler,
-    derived,
-    function_call,
-    named,
-    quoted,
-    select,
-)
+from napkin_core.sql.transpile.transpiler import Transpiler
 from napkin_core.sql.types.sql_type import NULL, SqlType
 
 _HAVE_QUALIFY = ("bigquery",)
@@ -46,7 +40,7 @@ def check_join(transpiler: Transpiler, join: exp.Join) -> None:
     if join.method in ("ASOF", "POSITIONAL") or join.args.get("match_condition"):
         refuse(transpiler, join, "this join")
     for keys in transpiler.analysis.join_keys.get(id(join), ()):
-        sorts = {sort_of(key.field.type) for key in keys} - {"null"}
+        sorts = {category_of(key.field.type) for key in keys} - {"null"}
         if len(sorts) > 1 and not sorts <= set(NUMBERS):
             refuse(transpiler, join, "a join on columns of these two types")
 
@@ -59,7 +53,7 @@ def align_query(transpiler: Transpiler, node: exp.Expr, output: Output) -> None:
                 _align(
                     transpiler,
                     cell,
-                    transpiler.analysis.types.get(id(cell), field.type),
+                    transpiler.types.get(id(cell), field.type),
                     field.type,
                 )
     elif isinstance(node, exp.Select) and (whole := set_operation_of(transpiler, node)):
@@ -68,9 +62,7 @@ def align_query(transpiler: Transpiler, node: exp.Expr, output: Output) -> None:
             _align(transpiler, item.this, own.type, target.type)
     elif isinstance(node, exp.SetOperation):
         is_mixed = isinstance(node, exp.Intersect) and isinstance(node.this, exp.Union | exp.Except)
-        if is_mixed and (
-            transpiler.target.quoted_strings or transpiler.analysis.dialect.quoted_strings
-        ):
+        if is_mixed and (transpiler.target.quoted_strings or transpiler.dialect.quoted_strings):
             refuse(
                 transpiler, node, "this INTERSECT, which SQLite does in its turn and others first"
             )
@@ -84,7 +76,7 @@ def align_query(transpiler: Transpiler, node: exp.Expr, output: Output) -> None:
 def _align(transpiler: Transpiler, value: exp.Expr, own: SqlType, target: SqlType) -> None:
     if own == NULL and target != NULL and transpiler.target.name == "postgres":
         # PostgreSQL takes two NULLs of a UNION for text, before it looks at the third part.
-        transpiler.put(value, lambda: transpiler.cast(value, target))
+        transpiler.replace(value, lambda: transpiler.cast(value, target))
     elif own.kind != target.kind:
         try:
             template = converted(transpiler, Operand(0, own, value, constant_of(value)), target)
@@ -93,7 +85,9 @@ def _align(transpiler: Transpiler, value: exp.Expr, own: SqlType, target: SqlTyp
                 value, f"{transpiler.target.title} may give these values another type", True
             )
         else:
-            transpiler.put(value, lambda: filled_by_copies(template, lambda _: value, transpiler))
+            transpiler.replace(
+                value, lambda: filled_by_copies(template, lambda _: value, transpiler)
+            )
 
 
 def only_row(transpiler: Transpiler, query: exp.Expr, output: Output) -> None:
@@ -117,16 +111,12 @@ def only_row(transpiler: Transpiler, query: exp.Expr, output: Output) -> None:
 def settle_sort_key(transpiler: Transpiler, key: exp.Ordered, value: exp.Expr) -> None:
     """Text sorts by its bytes, whatever the locale of a PostgreSQL database."""
     target = transpiler.aliases.get(value.name) if isinstance(value, exp.Placeholder) else None
-    found = (
-        target.field.type
-        if isinstance(target, Projection)
-        else transpiler.analysis.types.get(id(value))
-    )
-    if found and sort_of(found) in ("array", "struct", "json"):
+    found = target.field.type if isinstance(target, Projection) else transpiler.types.get(id(value))
+    if found and category_of(found) in ("array", "struct", "json"):
         refuse(transpiler, key, "this order")
     if transpiler.target.value_tables and key.parent and isinstance(key.parent.parent, exp.Window):
         _place_nulls(transpiler, key, key.parent)
-    if found and sort_of(found) == "text" and transpiler.target.name == "postgres":
+    if found and category_of(found) == "text" and transpiler.target.name == "postgres":
         if key.parent and isinstance(key.parent.parent, exp.Query):
             key.meta["is_text"] = True
         else:
@@ -168,7 +158,7 @@ def sort_outside(transpiler: Transpiler, node: exp.Expr, output: Output) -> None
             rows.set(name, clause)
         return exp.Subquery(this=rows) if isinstance(node, exp.Subquery) else rows
 
-    transpiler.put(node, sorted_rows)
+    transpiler.replace(node, sorted_rows)
 
 
 def lower_select(transpiler: Transpiler, node: exp.Select) -> None:

@@ -11,8 +11,8 @@ from napkin_core.sql.transpile.emulation.operations import (
     Operand,
     Operation,
     RuleSet,
+    category_of,
     kept,
-    sort_of,
     strictly,
 )
 from napkin_core.sql.transpile.portable.conversions import (
@@ -34,20 +34,18 @@ _COMPARABLE = (*NUMBERS, *MOMENTS, "text", "bool", "uuid", "bytes", "null")
 
 def in_order(call: Operation, value: object, sort: str) -> str:
     """Text sorts by its bytes, whatever the locale of a PostgreSQL database."""
-    is_by_locale = (
-        sort == "text" and call.name in _BY_ORDER and call.transpiler.target.name == "postgres"
-    )
+    is_by_locale = sort == "text" and call.name in _BY_ORDER and call.target.name == "postgres"
     return f'{value} COLLATE "C"' if is_by_locale else str(value)
 
 
 def met(call: Operation, operands: Sequence[Operand], is_compared: bool) -> list[str]:
     target = _common_type(call, operands, is_compared)
-    sort = sort_of(target)
+    sort = category_of(target)
     if sort not in _COMPARABLE and (is_compared or not target.is_known):
-        if not (sort in ("time", "interval") and call.transpiler.target.name == "postgres"):
+        if not (sort in ("time", "interval") and call.target.name == "postgres"):
             raise NotEmulated
     return [
-        in_order(call, converted(call.transpiler, o, target), sort if o.sort != "null" else "")
+        in_order(call, converted(call.transpiler, o, target), sort if o.category != "null" else "")
         for o in operands
     ]
 
@@ -55,7 +53,7 @@ def met(call: Operation, operands: Sequence[Operand], is_compared: bool) -> list
 def _common_type(call: Operation, operands: Sequence[Operand], is_compared: bool) -> SqlType:
     if not call.dialect.quoted_strings:
         return common_type(operands)
-    sorts = {o.sort for o in operands if o.quoted is None} - {"null"}
+    sorts = {o.category for o in operands if o.quoted is None} - {"null"}
     if len(sorts) > 1 and sorts <= {*NUMBERS, "bool"}:
         return BIGINT if sorts == {"int", "bool"} else DOUBLE
     # SQLite compares dates as text, so 2024-01-31 comes before 2024-01-31 00:00:00.
@@ -85,23 +83,19 @@ def _compare(call: Operation, value: Operand, *others: Operand) -> None:
         return
     query = last.this if is_quantified else last
     output = outputs.get(id(query)) or outputs.get(id(query.unnest()))
-    if (
-        not output
-        or len(output.fields) != 1
-        or (is_quantified and call.transpiler.target.name != "postgres")
-    ):
+    if not output or len(output.fields) != 1 or (is_quantified and call.target.name != "postgres"):
         raise NotEmulated
     found = output.fields[0].type
     own, theirs = met(call, [value, Operand(0, found)], True)
-    if sort_of(found) in MOMENTS and theirs != "$0":
+    if category_of(found) in MOMENTS and theirs != "$0":
         raise NotEmulated
     call.edit(value, own)
 
 
 @COMPARISONS.on("is", "any bool")
 def _is(call: Operation, value: Operand, other: Operand) -> None:
-    is_truth = isinstance(other.node, exp.Boolean) and value.sort in ("bool", "null")
-    if value.sort == "struct" or not (is_truth or isinstance(other.node, exp.Null)):
+    is_truth = isinstance(other.node, exp.Boolean) and value.category in ("bool", "null")
+    if value.category == "struct" or not (is_truth or isinstance(other.node, exp.Null)):
         raise NotEmulated
 
 
@@ -116,7 +110,7 @@ def _case(call: Operation, *_: Operand) -> None:
     tests = [call.operand(branch.this) for branch in branches]
     if isinstance(call.core, exp.Case) and call.core.this:
         _edit(call, [call.operand(call.core.this), *tests], True)
-    elif any(test.sort not in ("bool", "null") for test in tests):
+    elif any(test.category not in ("bool", "null") for test in tests):
         raise NotEmulated
     nodes = [*(b.args["true"] for b in branches), call.option("default") or call.option("false")]
     _choose(call, *(call.operand(node) for node in nodes if node))
@@ -132,7 +126,7 @@ def _choose(call: Operation, *operands: Operand) -> None:
 def _nullif(call: Operation, left: Operand, right: Operand) -> str | None:
     call.scale = left.scale
     call.node.meta["is_never_zero"] = right.constant in ("0", "0.0")
-    if left.sort == right.sort or (left.sort in NUMBERS and right.sort == "int"):
+    if left.category == right.category or (left.category in NUMBERS and right.category == "int"):
         _edit(call, [left, right], True)
         return None
     return f"CASE WHEN {' = '.join(met(call, [left, right], True))} THEN NULL ELSE {left} END"
@@ -142,9 +136,9 @@ def _nullif(call: Operation, left: Operand, right: Operand) -> str | None:
 def _extreme(call: Operation, *operands: Operand) -> str:
     _keep_scale(call, operands)
     values, name = met(call, operands, False), call.name
-    if call.transpiler.target.quoted_strings:
+    if call.target.quoted_strings:
         name = "max" if name == "greatest" else "min"
-    skips_nulls = call.transpiler.target.name not in ("sqlite", "bigquery")
+    skips_nulls = call.target.name not in ("sqlite", "bigquery")
     if call.option("ignore_nulls") and not skips_nulls:
         values = [f"coalesce({', '.join(values[n:] + values[:n])})" for n in range(len(values))]
     value = f"{name}({', '.join(values)})"

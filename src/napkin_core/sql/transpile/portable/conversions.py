@@ -8,7 +8,7 @@ from napkin_core.sql.transpile.emulation.coercion import CLOCK, DAY
 from napkin_core.sql.transpile.emulation.operations import (
     NotEmulated,
     Operand,
-    sort_of,
+    category_of,
 )
 from napkin_core.sql.transpile.transpiler import Transpiler
 from napkin_core.sql.types.sql_type import BIGINT, DOUBLE, SqlType
@@ -36,11 +36,11 @@ _ON_SQLITE = {
 
 
 def cast(transpiler: Transpiler, value: object, target: SqlType) -> str:
-    if sort_of(target) == "int" and target.kind not in ("SMALLINT", "INT"):
+    if category_of(target) == "int" and target.kind not in ("SMALLINT", "INT"):
         target = BIGINT
     name = target.sql(transpiler.target)
     if (
-        sort_of(target) == "decimal"
+        category_of(target) == "decimal"
         and not target.size
         and transpiler.target.name in ("redshift", "spark")
     ):
@@ -80,20 +80,20 @@ def as_moment(transpiler: Transpiler, value: object, source: str, target: str) -
 
 def as_number(transpiler: Transpiler, value: Operand, target: SqlType) -> str:
     """To a type that holds it."""
-    sort = sort_of(target)
-    if sort == "decimal" and value.constant and value.sort != "text":
+    sort = category_of(target)
+    if sort == "decimal" and value.constant and value.category != "text":
         return value.constant if transpiler.target.fraction_type == "DECIMAL" else str(value)
     if transpiler.target.quoted_strings:
         return (
             cast(transpiler, value, DOUBLE)
-            if sort == "float" and value.sort != "float"
+            if sort == "float" and value.category != "float"
             else str(value)
         )
-    if value.sort == "bool":
+    if value.category == "bool":
         return cast(transpiler, cast(transpiler, value, SqlType("INT")), target._replace(size=()))
     if sort == "decimal":
         return str(value)
-    is_typed = value.sort == "float" or value.node.meta_get("has_own_type")
+    is_typed = value.category == "float" or value.node.meta_get("has_own_type")
     return (
         str(value)
         if value.type.kind == target.kind and is_typed
@@ -103,27 +103,27 @@ def as_number(transpiler: Transpiler, value: Operand, target: SqlType) -> str:
 
 def converted(transpiler: Transpiler, value: Operand, target: SqlType) -> str:
     """As the SQL's own engine does by itself, where two types meet."""
-    sort = sort_of(target)
-    if value.sort == "null" or sort == "null":
+    sort = category_of(target)
+    if value.category == "null" or sort == "null":
         return str(value)
     if value.quoted is not None and sort != "text":
-        if transpiler.analysis.dialect.quoted_strings and sort not in MOMENTS:
+        if transpiler.dialect.quoted_strings and sort not in MOMENTS:
             raise NotEmulated("SQLite may order these values by their types")
         return literal(transpiler, value.quoted, target)
-    if value.sort in MOMENTS and sort in MOMENTS:
-        return as_moment(transpiler, value, value.sort, sort)
-    is_truth = value.sort == "bool" and transpiler.analysis.dialect.quoted_strings
-    if sort in NUMBERS and (value.sort in NUMBERS or is_truth):
-        is_as_it_is = sort == value.sort == "int"
+    if value.category in MOMENTS and sort in MOMENTS:
+        return as_moment(transpiler, value, value.category, sort)
+    is_truth = value.category == "bool" and transpiler.dialect.quoted_strings
+    if sort in NUMBERS and (value.category in NUMBERS or is_truth):
+        is_as_it_is = sort == value.category == "int"
         return str(value) if is_as_it_is else as_number(transpiler, value, target)
-    if value.sort != sort:
+    if value.category != sort:
         raise NotEmulated
     return f"rtrim({value})" if value.type.kind == target.kind == "CHAR" else str(value)
 
 
 def literal(transpiler: Transpiler, text: str, target: SqlType) -> str:
     """A quoted literal that stands for another type. It is read here, and written anew."""
-    sort = sort_of(target)
+    sort = category_of(target)
     if sort == "bool" and text.lower() in _TRUTHS:
         return _TRUTHS[text.lower()]
     if sort == "int" and re.fullmatch(r"-?\d{1,18}", text, re.A):

@@ -10,7 +10,7 @@ from napkin_core.sql.transpile.emulation.operations import (
     Operand,
     Operation,
     RuleSet,
-    sort_of,
+    category_of,
 )
 from napkin_core.sql.transpile.portable.conversions import (
     as_number,
@@ -31,16 +31,16 @@ _EXACT_STEPS = (exp.Add, exp.Sub, exp.Mul)
 
 def _result_type(call: Operation, *operands: Operand) -> SqlType:
     if call.dialect.quoted_strings:
-        is_whole = all(operand.sort in ("int", "bool", "null") for operand in operands)
+        is_whole = all(operand.category in ("int", "bool", "null") for operand in operands)
         return BIGINT if is_whole else DOUBLE
-    if any(operand.sort == "bool" for operand in operands) or sort_of(call.type) == "other":
+    if any(operand.category == "bool" for operand in operands) or category_of(call.type) == "other":
         raise NotEmulated
     return call.type
 
 
 def in_range(call: Operation, value: str, found: SqlType) -> str:
     """SQLite turns to floats where an integer overflows, and has only one size of them."""
-    if not call.transpiler.target.quoted_strings:
+    if not call.target.quoted_strings:
         return value
     most = 2 ** (_BITS.get(found.kind, 64) - 1) - 1
     # The float that an overflow gives would equal the least integer of 64 bits.
@@ -62,7 +62,7 @@ def _is_inner_step(call: Operation) -> bool:
         holder = holder.parent
     return (
         isinstance(holder, _EXACT_STEPS)
-        and call.transpiler.analysis.types[id(holder)].kind == call.type.kind
+        and call.transpiler.types[id(holder)].kind == call.type.kind
     )
 
 
@@ -71,14 +71,10 @@ def _combine(call: Operation, left: Operand, right: Operand) -> str | None:
     found = _result_type(call, left, right)
     one, two = (as_number(call.transpiler, operand, found) for operand in (left, right))
     value = f"{one} {SIGNS[call.name]} {two}"
-    if sort_of(found) == "decimal":
+    if category_of(found) == "decimal":
         return _decimal(call, value, left, right)
     call.has_exact_type = True
-    if (
-        sort_of(found) == "int"
-        and call.transpiler.target.quoted_strings
-        and not _is_inner_step(call)
-    ):
+    if category_of(found) == "int" and call.target.quoted_strings and not _is_inner_step(call):
         return in_range(call, value, found)
     call.edit(left, one)
     call.edit(right, two)
@@ -86,7 +82,7 @@ def _combine(call: Operation, left: Operand, right: Operand) -> str | None:
 
 
 def _decimal(call: Operation, value: str, left: Operand, right: Operand) -> str:
-    target, fixed = call.transpiler.target, call.dialect.fixed_scale
+    target, fixed = call.target, call.dialect.fixed_scale
     if left.scale is not None and right.scale is not None:
         call.scale = (
             left.scale + right.scale if call.name == "mul" else max(left.scale, right.scale)
@@ -119,8 +115,8 @@ def _divisor(call: Operation, left: Operand, right: Operand, found: SqlType) -> 
     if _is_never_zero(right):
         return value
     if call.dialect.quoted_strings or call.name == "safedivide":
-        return value if call.transpiler.target.quoted_strings else f"nullif({value}, 0)"
-    if call.transpiler.target.name not in ("sqlite", "spark"):
+        return value if call.target.quoted_strings else f"nullif({value}, 0)"
+    if call.target.name not in ("sqlite", "spark"):
         return value
     error = stopped(call.transpiler, "division by zero", right, found)
     return f"CASE WHEN {right} = 0 AND {left} IS NOT NULL THEN {error} ELSE {value} END"
@@ -128,26 +124,26 @@ def _divisor(call: Operation, left: Operand, right: Operand, found: SqlType) -> 
 
 @ARITHMETIC.on("div safedivide intdiv", "number|bool number|bool")
 def _divide(call: Operation, left: Operand, right: Operand) -> str:
-    found, sorts = _result_type(call, left, right), {left.sort, right.sort}
+    found, sorts = _result_type(call, left, right), {left.category, right.category}
     if call.dialect.quoted_strings and found == DOUBLE:
-        if all(o.sort != "float" or o.node.meta_get("is_mixed") for o in (left, right)):
+        if all(o.category != "float" or o.node.meta_get("is_mixed") for o in (left, right)):
             raise NotEmulated("SQLite may hold these numbers as integers")
-    if call.name == "intdiv" and (sort_of(found) != "int" or sorts - {"int", "null"}):
+    if call.name == "intdiv" and (category_of(found) != "int" or sorts - {"int", "null"}):
         raise NotEmulated
-    if sort_of(found) == "float" and "float" not in sorts:
+    if category_of(found) == "float" and "float" not in sorts:
         if not (call.dialect.float_quotients or call.dialect.name in ("bigquery", "duckdb")):
             raise NotEmulated
     top, bottom = as_number(call.transpiler, left, found), _divisor(call, left, right, found)
-    if sort_of(found) == "decimal":
+    if category_of(found) == "decimal":
         return decimal_quotient(call, top, bottom)
     call.has_exact_type = True
-    if sort_of(found) == "int":
-        return _WHOLE_QUOTIENTS.get(call.transpiler.target.name, "{} / {}").format(top, bottom)
+    if category_of(found) == "int":
+        return _WHOLE_QUOTIENTS.get(call.target.name, "{} / {}").format(top, bottom)
     return f"{top} / {bottom}"
 
 
 def decimal_quotient(call: Operation, top: object, bottom: object) -> str:
-    target, fixed = call.transpiler.target, call.dialect.fixed_scale
+    target, fixed = call.target, call.dialect.fixed_scale
     if target.quoted_strings and (fixed or call.dialect.name == "postgres"):
         value = f"CAST({top} AS REAL) / {bottom}"
         return rounded_decimal(call, value, fixed) if fixed else fifteen_digits(value)
@@ -160,7 +156,7 @@ def decimal_quotient(call: Operation, top: object, bottom: object) -> str:
 def _remainder(call: Operation, left: Operand, right: Operand) -> str:
     if call.dialect.quoted_strings and call.core.meta_get("start") is not None:
         raise NotEmulated("SQLite's MOD works on floats")
-    form = "MOD({}, {})" if call.transpiler.target.value_tables else "{} % {}"
+    form = "MOD({}, {})" if call.target.value_tables else "{} % {}"
     return form.format(
         as_number(call.transpiler, left, call.type), _divisor(call, left, right, call.type)
     )
@@ -168,7 +164,7 @@ def _remainder(call: Operation, left: Operand, right: Operand) -> str:
 
 @ARITHMETIC.on("mod", "decimal exact")
 def _decimal_remainder(call: Operation, left: Operand, right: Operand) -> None:
-    if call.transpiler.target.name != "postgres" or call.dialect.quoted_strings:
+    if call.target.name != "postgres" or call.dialect.quoted_strings:
         raise NotEmulated
 
 
@@ -179,14 +175,14 @@ def _signed(call: Operation, value: Operand) -> None:
 
 def rounded_decimal(call: Operation, value: object, places: int) -> str:
     """Halves go away from zero."""
-    if not call.transpiler.target.quoted_strings:
+    if not call.target.quoted_strings:
         return f"round({value}, {places})"
     return f"round({fifteen_digits(f'({value}) * 1e{places}')}) / 1e{places}"
 
 
 def whole_float(call: Operation, value: object, is_to_even: bool) -> str:
     """The nearest whole number, as a float."""
-    target = call.transpiler.target.name
+    target = call.target.name
     if target == "redshift":
         raise NotEmulated
     if target == "postgres" and not is_to_even:
@@ -199,12 +195,12 @@ def whole_float(call: Operation, value: object, is_to_even: bool) -> str:
 
 @MATHEMATICS.on("round", "number int?")
 def _round(call: Operation, value: Operand, digits: Operand | None = None) -> str:
-    places = digits.whole() if digits else 0
+    places = digits.integer() if digits else 0
     if not 0 <= places <= 12:
         raise NotEmulated
-    if sort_of(call.type) != "float":
+    if category_of(call.type) != "float":
         call.scale = min(places, places if value.scale is None else value.scale)
-        return str(value) if value.sort == "int" else rounded_decimal(call, value, places)
+        return str(value) if value.category == "int" else rounded_decimal(call, value, places)
     number = as_number(call.transpiler, value, DOUBLE)
     if call.dialect.quoted_strings and places:
         return _round_as_sqlite(call, number, places)
@@ -232,7 +228,7 @@ def _scaled_whole(call: Operation, number: str, factor: str) -> str:
 
 def _round_as_sqlite(call: Operation, number: str, places: int) -> str:
     """Its versions differ on a half that a float cannot hold exactly."""
-    if call.transpiler.target.name != "postgres":
+    if call.target.name != "postgres":
         raise NotEmulated
     digits = f"CAST({number} AS NUMERIC)"
     is_near = f"abs({digits} * {10**places}) % 1 = 0.5 AND {digits} * {2**13} % 1 <> 0"
@@ -243,9 +239,9 @@ def _round_as_sqlite(call: Operation, number: str, places: int) -> str:
 
 @MATHEMATICS.on("ceil floor sign", "number")
 def _to_whole(call: Operation, value: Operand) -> str:
-    call.scale = 0 if sort_of(call.type) == "decimal" else None
+    call.scale = 0 if category_of(call.type) == "decimal" else None
     found = f"{call.name}({value})"
-    return cast(call.transpiler, found, call.type) if sort_of(call.type) != "decimal" else found
+    return cast(call.transpiler, found, call.type) if category_of(call.type) != "decimal" else found
 
 
 _DOMAINS = {"sqrt": "{0} < 0", "ln": "{0} <= 0", "exp": "{0} > 700"}
@@ -254,7 +250,7 @@ _DOMAINS = {"sqrt": "{0} < 0", "ln": "{0} <= 0", "exp": "{0} > 700"}
 @MATHEMATICS.on("sqrt ln exp", "number")
 @MATHEMATICS.on("pow", "number number")
 def _of_floats(call: Operation, *operands: Operand) -> str:
-    if sort_of(call.type) != "float":
+    if category_of(call.type) != "float":
         raise NotEmulated
     values = [converted(call.transpiler, operand, DOUBLE) for operand in operands]
     value = f"{'power' if call.name == 'pow' else call.name}({', '.join(values)})"
@@ -262,7 +258,7 @@ def _of_floats(call: Operation, *operands: Operand) -> str:
     outside = outside.format(*values)
     if call.dialect.quoted_strings and call.name in ("sqrt", "ln"):
         return f"CASE WHEN NOT ({outside}) THEN {value} END"
-    if call.transpiler.target.name not in ("sqlite", "spark"):
+    if call.target.name not in ("sqlite", "spark"):
         return value
     error = stopped(
         call.transpiler, f"{call.name.upper()} is not defined for this number", operands[0], DOUBLE

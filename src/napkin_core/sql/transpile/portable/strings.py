@@ -25,13 +25,13 @@ _SPACES = " \xa0\u1680\u202f\u205f\u3000" + "".join(map(chr, range(0x2000, 0x200
 
 
 def _int(call: Operation, value: Operand) -> str:
-    is_bare = value.constant is not None or call.transpiler.target.name != "postgres"
+    is_bare = value.constant is not None or call.target.name != "postgres"
     return str(value) if is_bare else cast(call.transpiler, value, SqlType("INT"))
 
 
 def _at_least(call: Operation, value: Operand, least: int) -> str:
     """Each engine has its own way with a position before the start, or a negative length."""
-    if value.constant is not None and value.whole() < least:
+    if value.constant is not None and value.integer() < least:
         raise NotEmulated
     if value.constant is not None:
         return str(value)
@@ -42,13 +42,13 @@ def _at_least(call: Operation, value: Operand, least: int) -> str:
 
 
 def _substring_of(call: Operation, *parts: object) -> str:
-    name = "substr" if call.transpiler.target.quoted_strings else "substring"
+    name = "substr" if call.target.quoted_strings else "substring"
     return f"{name}({', '.join(map(str, parts))})"
 
 
 @TEXTS.on("lower upper", "text")
 def _cased(call: Operation, value: Operand) -> str:
-    found, target = f"{call.name}({value})", call.transpiler.target.name
+    found, target = f"{call.name}({value})", call.target.name
     if call.dialect.quoted_strings and target != "postgres":
         raise NotEmulated("SQLite changes the case only of ASCII")
     if call.dialect.quoted_strings:
@@ -66,7 +66,7 @@ def _cased(call: Operation, value: Operand) -> str:
 @TEXTS.on("trim", "text text?")
 def _trim(call: Operation, value: Operand, characters: Operand | None = None) -> str:
     usual = {"duckdb": _SPACES, "bigquery": WHITE_SPACE}.get(call.dialect.name, " ")
-    name, target = TRIMS.get(call.option("position"), "trim"), call.transpiler.target.name
+    name, target = TRIMS.get(call.option("position"), "trim"), call.target.name
     cut = characters or call.text(usual)
     if target == "spark":
         return f"trim({call.option('position') or 'BOTH'} {cut} FROM {value})"
@@ -90,14 +90,14 @@ def _left(call: Operation, value: Operand, length: Operand) -> str:
 @TEXTS.on("right", "text int")
 def _right(call: Operation, value: Operand, length: Operand) -> str:
     count = _at_least(call, length, 0)
-    if call.transpiler.target.quoted_strings:
+    if call.target.quoted_strings:
         return f"substr({value}, -({count}), {count})"
     return f"right({value}, {count})"
 
 
 @TEXTS.on("strposition", "text text")
 def _position(call: Operation, value: Operand, part: Operand) -> str:
-    name = "instr" if call.transpiler.target.name in ("sqlite", "spark") else "strpos"
+    name = "instr" if call.target.name in ("sqlite", "spark") else "strpos"
     return f"{name}({value}, {part})"
 
 
@@ -126,7 +126,7 @@ def _concat_with(call: Operation, separator: Operand, *operands: Operand) -> str
 
 
 def _on_postgres(call: Operation) -> None:
-    if call.transpiler.target.name != "postgres":
+    if call.target.name != "postgres":
         raise NotEmulated
 
 
@@ -150,13 +150,13 @@ def _split_part(call: Operation, value: Operand, separator: Operand, position: O
 @TEXTS.on("pad", "text int text?")
 def _pad(call: Operation, value: Operand, length: Operand, filling: Operand | None = None) -> str:
     text = filling.literal() if filling else " "
-    if not text or not 0 <= length.whole() <= 1000:
+    if not text or not 0 <= length.integer() <= 1000:
         raise NotEmulated
-    if not call.transpiler.target.quoted_strings:
+    if not call.target.quoted_strings:
         return (
             f"{'lpad' if call.option('is_left') else 'rpad'}({value}, {length}, {call.text(text)})"
         )
-    lacking = f"substr({call.text(text * length.whole())}, 1, max({length} - length({value}), 0))"
+    lacking = f"substr({call.text(text * length.integer())}, 1, max({length} - length({value}), 0))"
     whole = f"{lacking} || {value}" if call.option("is_left") else f"{value} || {lacking}"
     return f"substr({whole}, 1, {length})"
 
@@ -168,7 +168,7 @@ def _like(call: Operation, value: Operand, pattern: Operand) -> str:
         escape = call.operand(call.modifiers[exp.Escape].expression).literal()
     ignores_case, target = (
         call.name == "ilike" or call.dialect.quoted_strings,
-        call.transpiler.target.name,
+        call.target.name,
     )
     negation = "NOT " if call.option("negate") else ""
     if ignores_case and not (call.dialect.quoted_strings or pattern.literal().isascii()):
@@ -177,7 +177,7 @@ def _like(call: Operation, value: Operand, pattern: Operand) -> str:
         test = f'{value} COLLATE "C" ILIKE' if ignores_case else f"{value} LIKE"
         return f"{negation}({test} {pattern} ESCAPE {call.text(escape)})"
     if pattern.quoted is None:
-        engine = call.transpiler.target.title
+        engine = call.target.title
         raise NotEmulated(f"{engine} has another way with this pattern; it must be a literal")
     pieces = re.findall(f"(?s){re.escape(escape)}.|." if escape else "(?s).", pattern.quoted)
     if escape in pieces:

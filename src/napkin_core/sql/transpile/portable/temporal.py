@@ -9,8 +9,8 @@ from napkin_core.sql.transpile.emulation.operations import (
     Operand,
     Operation,
     RuleSet,
+    category_of,
     constant_of,
-    sort_of,
 )
 from napkin_core.sql.transpile.portable.casts import read
 from napkin_core.sql.transpile.portable.conversions import MOMENTS, TYPES, as_moment, cast, stopped
@@ -48,15 +48,15 @@ _IN_SPARK = {"Y": "yyyy", "m": "MM", "d": "dd", "H": "HH", "M": "mm", "S": "ss",
 
 
 def _wall_clock(call: Operation, value: Operand) -> str:
-    if value.sort == "text":
+    if value.category == "text":
         return read(call, value, TYPES["timestamp"])
-    return as_moment(call.transpiler, value, value.sort, "timestamp")
+    return as_moment(call.transpiler, value, value.category, "timestamp")
 
 
 def _result(call: Operation, wall_clock: str) -> str:
-    if sort_of(call.type) not in MOMENTS:
+    if category_of(call.type) not in MOMENTS:
         raise NotEmulated
-    return as_moment(call.transpiler, f"({wall_clock})", "timestamp", sort_of(call.type))
+    return as_moment(call.transpiler, f"({wall_clock})", "timestamp", category_of(call.type))
 
 
 def _word(node: exp.Expr | None) -> str:
@@ -70,19 +70,19 @@ def _shifted(call: Operation, moment: str, amount: object, unit: str) -> str:
     if unit not in _UNITS:
         raise NotEmulated
     amount = f"({amount} * {times})" if times > 1 else f"({amount})"
-    if call.transpiler.target.quoted_strings and unit == "month":
+    if call.target.quoted_strings and unit == "month":
         # The days that a short month lacks would run over into the next.
         day = f"date(substr({moment}, 1, 10), {amount} || ' month')"
         last = f"date(substr({moment}, 1, 7) || '-01', ({amount} + 1) || ' month', '-1 day')"
         return _in_calendar(call, f"min({day}, {last}) || substr({moment}, 11)", moment, amount)
     return _in_calendar(
-        call, _SHIFTS[call.transpiler.target.name].format(moment, amount, unit), moment, amount
+        call, _SHIFTS[call.target.name].format(moment, amount, unit), moment, amount
     )
 
 
 def _in_calendar(call: Operation, moved: str, moment: object, amount: object) -> str:
     """SQLite gives NULL for a date after the year 9999."""
-    if not call.transpiler.target.quoted_strings:
+    if not call.target.quoted_strings:
         return f"({moved})"
     error = stopped(call.transpiler, "a date is out of range or has an unusual form", "1", TEXT)
     return f"coalesce({moved}, CASE WHEN {moment} || {amount} IS NOT NULL THEN {error} END)"
@@ -93,7 +93,7 @@ def _span(call: Operation, node: exp.Expr) -> tuple[object, str]:
     if not isinstance(node, exp.Interval):
         raise NotEmulated
     text, unit = constant_of(node.this), node.args.get("unit")
-    if text is None and (amount := call.operand(node.this)).sort == "int":
+    if text is None and (amount := call.operand(node.this)).category == "int":
         return amount, _word(unit)
     found = re.fullmatch(
         r"([-+]?\d+) +([a-z]+?)s?", f"{text} {unit.name if unit else ''}".strip().lower()
@@ -105,7 +105,7 @@ def _span(call: Operation, node: exp.Expr) -> tuple[object, str]:
 
 def _has_intervals(call: Operation) -> bool:
     """DuckDB and PostgreSQL both keep months, days and microseconds apart."""
-    return call.dialect.is_duckdb and call.transpiler.target.name == "postgres"
+    return call.dialect.is_duckdb and call.target.name == "postgres"
 
 
 @DATES.on("mul", "int interval")
@@ -127,7 +127,7 @@ def _add_interval(call: Operation, value: Operand, interval: Operand) -> str:
 @DATES.on("interval", "text|int")
 def _interval(call: Operation, _: Operand) -> str:
     amount, unit = _span(call, call.core)
-    if call.transpiler.target.name != "postgres" or unit not in (*_UNITS, "week", "year"):
+    if call.target.name != "postgres" or unit not in (*_UNITS, "week", "year"):
         raise NotEmulated
     return (
         f"INTERVAL '{amount} {unit}'"
@@ -141,7 +141,7 @@ def _add_days(call: Operation, value: Operand, days: Operand) -> str:
     if call.dialect.quoted_strings:
         raise NotEmulated
     amount = f"-{days}" if call.name == "sub" else str(days)
-    if call.transpiler.target.quoted_strings:
+    if call.target.quoted_strings:
         return _in_calendar(call, f"date({value}, ({amount}) || ' day')", value, days)
     return _result(call, _shifted(call, _wall_clock(call, value), amount, "day"))
 
@@ -150,7 +150,7 @@ def _add_days(call: Operation, value: Operand, days: Operand) -> str:
 def _move(call: Operation, value: Operand, amount: Operand) -> str:
     if not call.dialect.value_tables:
         raise NotEmulated
-    count = amount.whole() if amount.sort == "text" else amount
+    count = amount.integer() if amount.category == "text" else amount
     sign = "-" if call.name.endswith("sub") else ""
     return _result(
         call,
@@ -159,13 +159,13 @@ def _move(call: Operation, value: Operand, amount: Operand) -> str:
 
 
 def _days_between(call: Operation, end: Operand, start: Operand) -> str:
-    days = (as_moment(call.transpiler, value, value.sort, "date") for value in (end, start))
-    return _DAYS_BETWEEN.get(call.transpiler.target.name, "{0} - {1}").format(*days)
+    days = (as_moment(call.transpiler, value, value.category, "date") for value in (end, start))
+    return _DAYS_BETWEEN.get(call.target.name, "{0} - {1}").format(*days)
 
 
 @DATES.on("sub", "moment moment")
 def _subtract(call: Operation, end: Operand, start: Operand) -> str:
-    if end.sort == start.sort == "date" and sort_of(call.type) == "int":
+    if end.category == start.category == "date" and category_of(call.type) == "int":
         if not call.dialect.quoted_strings:
             return _days_between(call, end, start)
     if not _has_intervals(call):
@@ -190,7 +190,7 @@ def _difference(call: Operation, end: Operand, start: Operand) -> str:
 
 
 def _field(call: Operation, moment: str, name: str) -> str:
-    target = call.transpiler.target.name
+    target = call.target.name
     if target == "sqlite" and name == "quarter":
         return f"((substr({moment}, 6, 2) + 2) / 3)"
     if target == "sqlite":
@@ -225,14 +225,14 @@ def _extract(call: Operation, *operands: Operand) -> str:
     if has_fraction or name not in (*_CODES, "quarter", "dow", "doy"):
         raise NotEmulated
     found = _field(call, moment, name)
-    return cast(call.transpiler, found, DOUBLE) if sort_of(call.type) == "float" else found
+    return cast(call.transpiler, found, DOUBLE) if category_of(call.type) == "float" else found
 
 
 @DATES.on("timetounix", "moment|interval")
 @DATES.on("extract", "interval")
 def _seconds(call: Operation, value: Operand) -> str:
     """Of an interval, only where it is a difference, which has no months."""
-    is_known = value.sort != "interval" or _is_difference(value.node)
+    is_known = value.category != "interval" or _is_difference(value.node)
     if not (_has_intervals(call) and is_known):
         raise NotEmulated
     if call.name == "extract" and _word(call.core.this) != "epoch":
@@ -249,9 +249,9 @@ def _is_difference(node: exp.Expr) -> bool:
 def _start_of(call: Operation, moment: str, unit: str) -> str:
     if unit not in _STARTS_ON_SQLITE:
         raise NotEmulated
-    if call.transpiler.target.quoted_strings:
+    if call.target.quoted_strings:
         return _STARTS_ON_SQLITE[unit].format(moment)
-    if call.transpiler.target.value_tables:
+    if call.target.value_tables:
         return f"DATETIME_TRUNC({moment}, {unit})"
     return cast(
         call.transpiler, f"date_trunc('{unit.removeprefix('iso')}', {moment})", TYPES["timestamp"]
@@ -270,9 +270,9 @@ def _truncate(call: Operation, *operands: Operand) -> str:
 @DATES.on("timestamp", "moment|text")
 def _convert(call: Operation, value: Operand, *modifiers: Operand) -> str:
     """Only SQLite's have modifiers, and they drop the fraction of a second."""
-    if not call.dialect.quoted_strings and value.sort != "text" and not modifiers:
-        if sort_of(call.type) in MOMENTS:
-            return as_moment(call.transpiler, value, value.sort, sort_of(call.type))
+    if not call.dialect.quoted_strings and value.category != "text" and not modifiers:
+        if category_of(call.type) in MOMENTS:
+            return as_moment(call.transpiler, value, value.category, category_of(call.type))
     moment = _wall_clock(call, value)
     for modifier in modifiers:
         text = modifier.literal().lower() if call.dialect.quoted_strings else ""
@@ -289,9 +289,9 @@ def _convert(call: Operation, value: Operand, *modifiers: Operand) -> str:
 
 @DATES.on("currentdate currenttimestamp", "")
 def _now(call: Operation) -> str:
-    if call.transpiler.target.quoted_strings:
+    if call.target.quoted_strings:
         return _result(call, "datetime('now')")
-    now = "CURRENT_TIMESTAMP()" if call.transpiler.target.value_tables else "CURRENT_TIMESTAMP"
+    now = "CURRENT_TIMESTAMP()" if call.target.value_tables else "CURRENT_TIMESTAMP"
     moment = as_moment(call.transpiler, now, "instant", "timestamp")
     return _result(
         call, _start_of(call, moment, "second") if call.dialect.quoted_strings else moment
@@ -299,7 +299,7 @@ def _now(call: Operation) -> str:
 
 
 def _written(call: Operation, moment: str, code: str) -> str:
-    match call.transpiler.target.name:
+    match call.target.name:
         case "sqlite" if code == "b":
             return (
                 f"substr('JanFebMarAprMayJunJulAugSepOctNovDec', substr({moment}, 6, 2) * 3 - 2, 3)"
@@ -316,7 +316,7 @@ def _written(call: Operation, moment: str, code: str) -> str:
 @DATES.on("timetostr", "moment text")
 def _format(call: Operation, value: Operand, _: Operand) -> str:
     is_to_char = call.dialect.name in ("postgres", "redshift")
-    layout = call.written(1 if is_to_char or call.dialect.is_duckdb else 0)
+    layout = call.format_argument(1 if is_to_char or call.dialect.is_duckdb else 0)
     codes = {
         f"%{code}": code for code in _IN_TO_CHAR if code != "b" or not call.dialect.quoted_strings
     }
@@ -326,7 +326,7 @@ def _format(call: Operation, value: Operand, _: Operand) -> str:
         token = "|".join(["DDD|SSSS|Month", *codes, r'[A-Za-z"\\]'])
     pieces, moment = re.split(f"({token})", layout), _wall_clock(call, value)
     if len(pieces) < 2 or not set(pieces[1::2]) <= codes.keys():
-        raise NotEmulated(f"{call.transpiler.target.title} has nothing like the format {layout}")
+        raise NotEmulated(f"{call.target.title} has nothing like the format {layout}")
     return " || ".join(
         _written(call, moment, codes[piece]) if position % 2 else str(call.text(piece))
         for position, piece in enumerate(pieces)

@@ -5,7 +5,6 @@ from napkin_core.sql.dialects.bigquery.emulation.binary import ADDRESSES, BINARY
 from napkin_core.sql.dialects.bigquery.emulation.casts import CASTS
 from napkin_core.sql.dialects.bigquery.emulation.date_formats import DATE_FORMATS
 from napkin_core.sql.dialects.bigquery.emulation.farm_fingerprint import FINGERPRINTS
-from napkin_core.sql.dialects.bigquery.emulation.formatting import PRINTING
 from napkin_core.sql.dialects.bigquery.emulation.json import DOCUMENTS
 from napkin_core.sql.dialects.bigquery.emulation.numbers import NUMBERS
 from napkin_core.sql.dialects.bigquery.emulation.strings import STRINGS
@@ -14,7 +13,7 @@ from napkin_core.sql.transpile.emulation.core import CORE, MATHEMATICS, STATISTI
 from napkin_core.sql.transpile.emulation.operations import RuleSet
 
 BIGQUERY = RuleSet(
-    *(CORE, STATISTICS, MATHEMATICS, NUMBERS, CASTS, STRINGS, PRINTING, BINARY, FINGERPRINTS),
+    *(CORE, STATISTICS, MATHEMATICS, NUMBERS, CASTS, STRINGS, BINARY, FINGERPRINTS),
     *(DATES, DATE_FORMATS, DOCUMENTS, ARRAYS, ADDRESSES),
 )
 BIGQUERY.add("uuid", "", "CAST(uuid() AS TEXT)")

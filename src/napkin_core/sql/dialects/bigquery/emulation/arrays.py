@@ -30,7 +30,7 @@ ARRAYS.add("explode", "array", kept)
 @ARRAYS.on("eq neq", "struct struct")
 def _structs_equal(call: Operation, left: Operand, right: Operand) -> str | None:
     """DuckDB goes by names, and takes NULL for a value like any other."""
-    if "null" in (left.sort, right.sort):
+    if "null" in (left.category, right.category):
         return "NULL"
     tests = _equal_fields(call, left, right)
     return f"{'NOT ' * (call.name == 'neq')}({' AND '.join(tests)})"
@@ -44,7 +44,7 @@ def _equal_fields(call: Operation, left: Operand, right: Operand) -> Iterator[st
             call.let(f"struct_extract_at({whole}, {position + 1})", whole.type.fields[position][1])
             for whole in (left, right)
         )
-        if one.sort == two.sort == "struct":
+        if one.category == two.category == "struct":
             yield from _equal_fields(call, one, two)
         else:
             yield " = ".join(met(call, [one, two], True))
@@ -52,7 +52,9 @@ def _equal_fields(call: Operation, left: Operand, right: Operand) -> Iterator[st
 
 @ARRAYS.on("nullsafeeq nullsafeneq", "struct struct")
 def _structs_alike(call: Operation, left: Operand, right: Operand) -> str:
-    twin = right if "null" in (left.sort, right.sort) else call.by_position(right, left.type)
+    twin = (
+        right if "null" in (left.category, right.category) else call.by_position(right, left.type)
+    )
     return f"{left} IS {'NOT ' * (call.name == 'nullsafeeq')}DISTINCT FROM {twin}"
 
 
@@ -126,7 +128,7 @@ def _element(call: Operation, items: Operand, index: Operand) -> str:
 
 @ARRAYS.on("arrayconcat dpipe", "array array*")
 def _concat(call: Operation, *arrays: Operand) -> str:
-    if all(array.sort == "null" for array in arrays):
+    if all(array.category == "null" for array in arrays):
         return "NULL"
     whole = [str(call.by_position(array, call.type)) for array in arrays]
     tests = " AND ".join(f"{array} IS NOT NULL" for array in whole)
@@ -148,7 +150,7 @@ def with_separator(items: object, item: str, separator: object) -> str:
 @ARRAYS.on("arrayfirst arraylast", "array")
 def _end(call: Operation, items: Operand) -> str:
     position = 1 if call.name == "arrayfirst" else -1
-    return call.unless(f"len({items}) = 0", "the array is empty", f"{items}[{position}]")
+    return call.fail_if(f"len({items}) = 0", "the array is empty", f"{items}[{position}]")
 
 
 @ARRAYS.on("arrayslice", "array int int")
@@ -161,7 +163,7 @@ def _slice(call: Operation, items: Operand, *ends: Operand) -> str:
 def _bucket(call: Operation, point: Operand, bounds: Operand) -> str:
     is_wrong = f"list_count({bounds}) < len({bounds}) OR list_sort({bounds}) <> {bounds}"
     below = strictly(f"len(list_filter({bounds}, lambda _x: _x <= {point}))", point)
-    return call.unless(is_wrong, "the bounds of the buckets are out of order", below)
+    return call.fail_if(is_wrong, "the bounds of the buckets are out of order", below)
 
 
 @ARRAYS.on("generateseries", "number number number?")
@@ -177,7 +179,7 @@ def _series(call: Operation, start: Operand, end: Operand, step: object = 1) -> 
         series = f"list_filter({whole}, lambda _x: if({step} > 0, _x <= {end}, _x >= {end}))"
     elif call.type.element.kind != "BIGINT":
         raise NotEmulated
-    return call.unless(f"{step} = 0", "a step cannot be 0", series)
+    return call.fail_if(f"{step} = 0", "a step cannot be 0", series)
 
 
 def _sorted(call: Operation, value: Operand) -> Operand:

@@ -12,8 +12,8 @@ from napkin_core.sql.transpile.emulation.operations import (
     Operand,
     Operation,
     RuleSet,
+    category_of,
     given,
-    sort_of,
     stop,
     strictly,
 )
@@ -65,14 +65,14 @@ BINARY.add("tocodepoints", "bytes", lambda call, value: numbers_in(value))
 def _like_text(call: Operation, *operands: Operand) -> str:
     if call.name == "pad" and len(operands) == 2:
         operands = (*operands, call.let("encode(' ')", operands[0].type))
-    call.args = [call.let(_as_letters(o), TEXT) if o.sort == "bytes" else o for o in operands]
+    call.args = [call.let(_as_letters(o), TEXT) if o.category == "bytes" else o for o in operands]
     holes = {f"${number}": str(operand) for number, operand in enumerate(call.args)}
     found = call.let(
         re.sub(r"\$\d+", lambda hole: holes.get(hole[0], hole[0]), str(STRINGS.apply(call)))
     )
-    if sort_of(call.type) == "array":
+    if category_of(call.type) == "array":
         return f"list_transform({found}, lambda _part: {_from_letters('_part')})"
-    return _from_letters(found) if sort_of(call.type) == "bytes" else str(found)
+    return _from_letters(found) if category_of(call.type) == "bytes" else str(found)
 
 
 @BINARY.on("arraytostring", "array bytes")
@@ -84,14 +84,14 @@ def _to_string(call: Operation, items: Operand, separator: Operand) -> str:
 @BINARY.on("groupconcat", "bytes bytes|text?", *AGGREGATE, exp.Limit)
 def _string_agg(call: Operation, value: Operand, *separators: Operand) -> str:
     items = call.let(collected(call, value, True))
-    given = [separator for separator in separators if separator.sort == "bytes"]
+    given = [separator for separator in separators if separator.category == "bytes"]
     return str(_to_string(call, items, given[0] if given else call.let("encode(',')")))
 
 
 @BINARY.on("codepointstobytes", "array")
 def _from_code_points(call: Operation, numbers: Operand) -> str:
     is_wrong = f"list_min({numbers}) < 0 OR list_max({numbers}) > 255"
-    found = call.unless(is_wrong, "a byte is out of range", from_numbers(numbers))
+    found = call.fail_if(is_wrong, "a byte is out of range", from_numbers(numbers))
     return f"CASE WHEN list_count({numbers}) = len({numbers}) THEN {found} END"
 
 
@@ -103,7 +103,7 @@ def _combine(call: Operation, left: Operand, right: Operand) -> str:
     bits = layout.format(f"CAST({left} AS BIT)", f"CAST({right} AS BIT)")
     found = f"if(octet_length({left}) = 0, {right}, CAST({bits} AS BLOB))"
     is_uneven = f"octet_length({left}) <> octet_length({right})"
-    return call.unless(is_uneven, "these bytes differ in length", found)
+    return call.fail_if(is_uneven, "these bytes differ in length", found)
 
 
 @BINARY.on("bitwiseleftshift bitwiserightshift", "bytes int")
@@ -111,12 +111,12 @@ def _shift(call: Operation, value: Operand, count: Operand) -> str:
     sign = "<<" if call.name == "bitwiseleftshift" else ">>"
     bits = f"CAST({value} AS BIT) {sign} CAST(least({count}, 8 * octet_length({value})) AS INT)"
     found = strictly(f"if(octet_length({value}) = 0, {value}, CAST({bits} AS BLOB))", count)
-    return call.unless(f"{count} < 0", "a shift cannot be negative", found)
+    return call.fail_if(f"{count} < 0", "a shift cannot be negative", found)
 
 
 @BINARY.on("sha2digest", "text|bytes int")
 def _sha2(call: Operation, value: Operand, length: Operand) -> str:
-    if length.whole() != 256:
+    if length.integer() != 256:
         raise NotEmulated
     return f"unhex(sha256({value}))"
 
@@ -124,7 +124,7 @@ def _sha2(call: Operation, value: Operand, length: Operand) -> str:
 @BINARY.on("unhex", "text")
 def _from_hex(call: Operation, text: Operand) -> str:
     is_wrong = f"regexp_matches({text}, '[^0-9a-fA-F]')"
-    return call.unless(is_wrong, "a text is not hexadecimal", f"unhex({text})")
+    return call.fail_if(is_wrong, "a text is not hexadecimal", f"unhex({text})")
 
 
 @BINARY.on("frombase64", "text")
@@ -134,7 +134,7 @@ def _from_base64(call: Operation, text: Operand) -> str:
     is_plain = f"regexp_full_match({bare}, '[A-Za-z0-9+/]*') AND length({bare}) % 4 <> 1"
     is_plain += f" AND {text} IN ({bare}, {padded})"
     found = f"if(NOT ({is_plain}), {stop('base64 has an unusual form')}, from_base64({padded}))"
-    return call.unless(rf"regexp_matches({text}, '[^\w\s+/=.-]')", "a text is not base64", found)
+    return call.fail_if(rf"regexp_matches({text}, '[^\w\s+/=.-]')", "a text is not base64", found)
 
 
 @BINARY.on("safeconvertbytestostring", "bytes")

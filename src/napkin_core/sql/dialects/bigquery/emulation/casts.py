@@ -1,12 +1,13 @@
 """BigQuery's casts."""
 
 import re
+from collections.abc import Iterator
 
 from sqlglot import exp
 
-from napkin_core.sql.dialects.bigquery.emulation.formatting import as_text
+from napkin_core.sql.dialects.bigquery.emulation.arrays import with_separator
 from napkin_core.sql.dialects.bigquery.emulation.numbers import as_numeric
-from napkin_core.sql.dialects.bigquery.emulation.temporal import NAME, instant_of
+from napkin_core.sql.dialects.bigquery.emulation.temporal import NAME, instant_of, wall_clock_of
 from napkin_core.sql.transpile.emulation import decimals
 from napkin_core.sql.transpile.emulation.coercion import DAY, ZONE
 from napkin_core.sql.transpile.emulation.operations import (
@@ -14,11 +15,14 @@ from napkin_core.sql.transpile.emulation.operations import (
     Operand,
     Operation,
     RuleSet,
+    category_of,
+    given,
     in_utc,
     read_instant,
-    sort_of,
     stop,
+    strictly,
 )
+from napkin_core.sql.types.sql_type import SqlType
 
 CASTS = RuleSet()
 
@@ -41,7 +45,7 @@ _READABLE = {
 @CASTS.on("timestamp", "text")
 @CASTS.on("cast trycast", "any")
 def _cast(call: Operation, value: Operand) -> str | None:
-    source, target = value.sort, sort_of(call.type)
+    source, target = value.category, category_of(call.type)
     if call.name == "trycast":
         call.modifiers[exp.SafeFunc] = call.node
     if target == "other" or call.option("format"):
@@ -52,7 +56,7 @@ def _cast(call: Operation, value: Operand) -> str | None:
         return _nested(call, value)
     if (source, target) == ("bytes", "text"):
         text = f"try(decode({value}))"
-        return call.unless(f"{text} IS NULL", "these bytes are not UTF-8", text)
+        return call.fail_if(f"{text} IS NULL", "these bytes are not UTF-8", text)
     if target == "text":
         return as_text(call, value)
     if source == "text":
@@ -74,27 +78,27 @@ def _nested(call: Operation, value: Operand) -> str:
         # A typed constructor, whose literals take the types that it names.
         widening += (("float", "decimal"), ("date", "timestamp"), ("text", "time"))
         widening += (("text", "date"), ("text", "timestamp"), ("text", "instant"))
-    for source, target in ((sort_of(old), sort_of(new)) for old, new in pairs):
+    for source, target in ((category_of(old), category_of(new)) for old, new in pairs):
         if source not in (target, "null") and (source, target) not in widening:
             raise NotEmulated
     return str(call.by_position(value, call.type))
 
 
 def _between_numbers(call: Operation, value: Operand) -> str:
-    target = sort_of(call.type)
+    target = category_of(call.type)
     if target == "float":
         return decimals.as_float(value)
     if target == "decimal":
         result = as_numeric(value) if call.type.kind == "DECIMAL" else decimals.exactly(value)
         return call.cast(result, call.type) if call.type.size else result
-    if value.sort != "float":
+    if value.category != "float":
         return f"{'TRY_' * (call.name == 'trycast')}CAST({value} AS BIGINT)"
     whole = f"TRY_CAST(round({value}) AS BIGINT)"
-    return call.unless(f"{whole} IS NULL", "a number is too large for INT64", whole)
+    return call.fail_if(f"{whole} IS NULL", "a number is too large for INT64", whole)
 
 
 def _from_text(call: Operation, value: Operand) -> str:
-    target = sort_of(call.type)
+    target = category_of(call.type)
     if target == "bytes":
         return f"encode({value})"
     if target not in _READABLE:
@@ -130,3 +134,146 @@ def _other_forms(value: Operand, target: str) -> str:
     clock, zone = (f"regexp_extract({value}, {pattern}, {group})" for group in (1, 3))
     found = instant_of(f"CAST({clock} AS TIMESTAMP)", zone)
     return f"WHEN regexp_full_match({value}, {pattern}) THEN {found}"
+
+
+_SPECIFIER = r"%([-+ #0']*)(\*|\d*)(?:\.(\*|\d+))?(.?)"
+_KEYWORDS = {"date": "DATE", "timestamp": "DATETIME", "instant": "TIMESTAMP", "time": "TIME"}
+
+
+def clock_text(moment: str, layout: str = "%Y-%m-%d %H:%M:%S") -> str:
+    """With no decimals, three or six."""
+    return rf"regexp_replace(strftime({moment}, '{layout}.%f'), '\.0{{6}}$|0{{3}}$', '')"
+
+
+def plain_text(value: object, found: SqlType) -> str:
+    sort = category_of(found)
+    if sort == "decimal":
+        whole = f"CAST({value} AS DECIMAL(38, {9 if found.kind == 'DECIMAL' else 18}))"
+        digits = f"if(typeof({value}) = 'DOUBLE', {stop('a quotient has only 15 digits')}, {whole})"
+        return f"rtrim(rtrim(CAST({digits} AS TEXT), '0'), '.')"
+    if sort == "float":
+        short = "printf('%.15g', _f)"
+        return given(
+            f"CASE WHEN isnan(_f) THEN 'nan' WHEN {short} = '-0' THEN {stop('minus zero as text')} "
+            f"WHEN CAST({short} AS DOUBLE) = _f THEN {short} ELSE printf('%.17g', _f) END",
+            _f=f"CAST({value} AS DOUBLE)",
+        )
+    if sort == "time":
+        return clock_text(f"DATE '2000-01-01' + {value}", "%H:%M:%S")
+    if sort in ("timestamp", "instant"):
+        return clock_text(in_utc(value)) + " || '+00'" * (sort == "instant")
+    if sort not in ("int", "bool", "text", "date", "null"):
+        raise NotEmulated
+    return str(value) if sort == "text" else f"CAST({value} AS TEXT)"
+
+
+def as_text(call: Operation, value: Operand) -> str:
+    return plain_text(value, value.type)
+
+
+CASTS.add("string", "moment|time", as_text)
+
+
+@CASTS.on("string", "instant text")
+def _in_zone(call: Operation, value: Operand, zone: Operand) -> str:
+    hours = "printf('%s%02d', if(_n < 0, '-', '+'), abs(_n) // 60)"
+    offset = f"{hours} || if(_n % 60 = 0, '', printf(':%02d', abs(_n) % 60))"
+    offset = given(offset, _n=f"date_sub('minute', {in_utc(value)}, _t)")
+    return given(f"{clock_text('_t')} || {offset}", _t=wall_clock_of(value, zone))
+
+
+@CASTS.on("concat dpipe", "number|bool|text|moment|time*")
+def _concat(call: Operation, *values: Operand) -> str | None:
+    if call.name == "concat":
+        return " || ".join(as_text(call, value) for value in values)
+    for value in values:
+        call.edit(value, as_text(call, value))
+    return None
+
+
+def fields_of(value: object, found: SqlType) -> Iterator[tuple[str, str, SqlType]]:
+    if not found.fields:
+        raise NotEmulated
+    for position, (name, inner) in enumerate(found.fields, 1):
+        yield name, f"struct_extract_at({value}, {position})", inner
+
+
+def _shown(value: object, found: SqlType, is_literal: bool) -> str:
+    """%t, or %T."""
+    sort = category_of(found)
+    if sort == "array":
+        items = with_separator(value, _shown("_x", found.element, is_literal), "', '")
+        text = strictly(f"'[' || {items} || ']'", value)
+    elif sort == "struct":
+        cells = [_shown(cell, inner, is_literal) for _, cell, inner in fields_of(value, found)]
+        opening = "STRUCT(" if is_literal and len(cells) == 1 else "("
+        text = strictly(f"'{opening}' || concat_ws(', ', {', '.join(cells)}) || ')'", value)
+    elif sort == "text" and is_literal:
+        text = _quoted(value)
+    else:
+        text = plain_text(value, found)
+        if sort == "float":
+            text = rf"regexp_replace({text}, '^(-?\d+)$', '\1.0')"
+            if is_literal:
+                text = rf"""regexp_replace({text}, '^(-?inf|nan)$', 'CAST("\1" AS FLOAT64)')"""
+        keyword = {"DECIMAL": "NUMERIC", "BIGDECIMAL": "BIGNUMERIC"}.get(found.kind)
+        if is_literal and (keyword := keyword or _KEYWORDS.get(sort)):
+            text = f"""'{keyword} "' || {text} || '"'"""
+    return f"coalesce({text}, 'NULL')"
+
+
+def _quoted(value: object) -> str:
+    """In double quotes, unless single ones save escapes."""
+    escaped = rf"replace(replace({value}, '\', '\\'), chr(10), '\n')"
+    mark = f"""if(contains({value}, '"') AND NOT contains({value}, ''''), '''', '"')"""
+    text = given(rf"_q || replace({escaped}, _q, '\' || _q) || _q", _q=mark)
+    is_odd = rf"regexp_matches({value}, '[\x00-\x09\x0b-\x1f\x7f]')"
+    return f"if({is_odd}, {stop('a control character in a literal')}, {text})"
+
+
+@CASTS.on("format", "text any*")
+def _format(call: Operation, layout: Operand, *values: Operand) -> str:
+    left, pieces = list(values), ["''"]
+    parts = re.split(_SPECIFIER, layout.literal())
+    for at in range(0, len(parts), 5):
+        pieces += [str(call.text(parts[at]))] * bool(parts[at])
+        if specifier := parts[at + 1 : at + 5]:
+            pieces.append(_specified(call, left, *specifier))
+    if left:
+        raise NotEmulated
+    return " || ".join(pieces)
+
+
+def _specified(
+    call: Operation, left: list[Operand], flags: str, width: str, size: str, code: str
+) -> str:
+    """Takes its arguments from the start of `left`."""
+    if code == "%":
+        return "'%'"
+    if len(left) <= (width, size).count("*") or ("'" in flags and (width or code not in "dif")):
+        raise NotEmulated
+    wide, precise = (
+        f"CAST({left.pop(0)} AS TEXT)" if part == "*" else f"'{part or ''}'"
+        for part in (width, size)
+    )
+    value = left.pop(0)
+    letter = {"i": "d", "t": "s", "T": "s"}.get(code, code)
+    dot = "." * bool(size)
+    layout = f"""'%{flags.replace("'", ",")}' || {wide} || '{dot}' || {precise} || '{letter}'"""
+    if code in ("t", "T"):
+        return f"printf({layout}, {_shown(value, value.type, code == 'T')})"
+    if (code, value.category) in (("s", "text"), ("d", "int"), ("i", "int")):
+        return f"printf({layout}, {value})"
+    if code in ("x", "X", "o") and value.category == "int":
+        negative = stop("a negative number in another base")
+        return f"if({value} < 0, {negative}, printf({layout}, {value}))"
+    if code in tuple("feEgG") and value.category == "float":
+        return f"if(isnan({value}), 'nan', printf({layout}, {decimals.as_float(value)}))"
+    if code == "f" and value.type.kind == "DECIMAL" and size != "*":
+        places = int(size or 6)
+        rounded = f"CAST(CAST(round({value}, {places}) AS TEXT) AS DOUBLE)"
+        is_odd = f"abs({value}) >= 1e{15 - places} OR {value} < 0 AND {rounded} = 0"
+        return f"if({is_odd}, {stop('a NUMERIC has too many digits')}, printf({layout}, {rounded}))"
+    if value.category == "null":
+        return "NULL"
+    raise NotEmulated

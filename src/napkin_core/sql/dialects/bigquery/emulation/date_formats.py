@@ -8,9 +8,9 @@ from napkin_core.sql.transpile.emulation.operations import (
     Operand,
     Operation,
     RuleSet,
+    category_of,
     given,
     in_utc,
-    sort_of,
     stop,
 )
 
@@ -53,7 +53,9 @@ _WRITTEN = {
 
 def _pieces(call: Operation, sort: str) -> list[tuple[str, bool]]:
     """Each with whether it is an element, and not plain text."""
-    layout = re.sub(_ELEMENT, lambda found: _SHORTHANDS.get(found[0], found[0]), call.written(0))
+    layout = re.sub(
+        _ELEMENT, lambda found: _SHORTHANDS.get(found[0], found[0]), call.format_argument(0)
+    )
     pieces = [
         ("%", False) if piece == "%%" else (piece, position % 2 == 1)
         for position, piece in enumerate(re.split(_ELEMENT, layout))
@@ -165,7 +167,7 @@ def _wall_clock(found: dict[str, str]) -> str:
 
 @DATE_FORMATS.on("strtodate strtotime parsedatetime parsetime", "text text any*")
 def _parse(call: Operation, value: Operand, *_: Operand) -> str:
-    fields, sure, perhaps = _patterns(_pieces(call, sort_of(call.type)))
+    fields, sure, perhaps = _patterns(_pieces(call, category_of(call.type)))
     found = {field: f"struct_extract(_found, '{field}')" for field in fields}
     is_at_odds = any(pair <= found.keys() for pair in (*_AT_ODDS, {"zone", "offset"}))
     if not fields or len(found) < len(fields) or is_at_odds or ("epoch" in found and fields[1:]):

@@ -123,7 +123,7 @@ def _longer() -> str:
 
 @FINGERPRINTS.on("farmfingerprint", "text|bytes")
 def _fingerprint(call: Operation, value: Operand) -> str:
-    data = value if value.sort == "bytes" else f"encode(CAST({value} AS TEXT))"
+    data = value if value.category == "bytes" else f"encode(CAST({value} AS TEXT))"
     pairs = f"list_reverse(regexp_extract_all(hex({data}), '..'))"
     found = (
         f"CASE WHEN _size <= 16 THEN {_up_to_16()} WHEN _size <= 64 THEN {_up_to_64()} "

@@ -5,19 +5,19 @@ import json
 from sqlglot import exp
 
 from napkin_core.sql.dialects.bigquery.emulation.arrays import with_separator
-from napkin_core.sql.dialects.bigquery.emulation.formatting import clock_text, fields_of, plain_text
+from napkin_core.sql.dialects.bigquery.emulation.casts import clock_text, fields_of, plain_text
 from napkin_core.sql.transpile.emulation.operations import (
     NotEmulated,
     Operand,
     Operation,
     RuleSet,
+    category_of,
     given,
     in_utc,
-    sort_of,
     stop,
     strictly,
 )
-from napkin_core.sql.transpile.emulation.postgres_json import json_path, steps_of
+from napkin_core.sql.transpile.emulation.strings import json_path, steps_of
 from napkin_core.sql.types.sql_type import SqlType
 
 DOCUMENTS = RuleSet()
@@ -38,7 +38,7 @@ def _parse(call: Operation, text: Operand) -> str:
     is_lenient = rf"regexp_matches({bare}, '(?i),\s*[]}}]|nan|inf')"
     is_wrong = f"NOT json_valid({text}) OR {is_lenient}"
     found = rf"if(regexp_matches({bare}, '\d{{20}}'), {_UNUSUAL}, CAST({text} AS JSON))"
-    return call.unless(is_wrong, "a text is not JSON", found)
+    return call.fail_if(is_wrong, "a text is not JSON", found)
 
 
 def _path(call: Operation, paths: tuple[Operand, ...]) -> object:
@@ -53,7 +53,7 @@ def _path(call: Operation, paths: tuple[Operand, ...]) -> object:
 def _found(call: Operation, document: Operand, paths: tuple[Operand, ...], value: str) -> str:
     """`value` is about `_part`. The engine may find one in a text that goes wrong further on."""
     found = given(value, _part=f"json_extract({document}, {_path(call, paths)})")
-    if document.sort == "json":
+    if document.category == "json":
         return found
     path = call.option("expression")
     steps = steps_of(path) if path and not paths else []
@@ -68,7 +68,7 @@ def _found(call: Operation, document: Operand, paths: tuple[Operand, ...], value
 def _scalar(document: Operand, part: str) -> str:
     text = f"json_extract_string({part}, '$')"
     is_odd = _has_odd_numbers(document)
-    if document.sort == "json":
+    if document.category == "json":
         is_odd = rf"regexp_matches({text}, '\.0$|e|[\d.]{{17}}|\.0000')"
     return (
         f"CASE WHEN json_type({part}) IN ('OBJECT', 'ARRAY') THEN NULL "
@@ -98,11 +98,11 @@ def _json_values(call: Operation, document: Operand, *paths: Operand) -> str:
 
 @DOCUMENTS.on("jsonextract jsonextractarray", "text|json text?")
 def _json_part(call: Operation, document: Operand, *paths: Operand) -> str:
-    value = "_part" if document.sort == "json" else "nullif(CAST(_part AS TEXT), 'null')"
+    value = "_part" if document.category == "json" else "nullif(CAST(_part AS TEXT), 'null')"
     if call.name == "jsonextractarray":
         items = call.cast("json_extract(_part, '$[*]')", call.type)
         value = f"CASE WHEN json_type(_part) = 'ARRAY' THEN {items} END"
-    if document.sort != "json":
+    if document.category != "json":
         has_fraction = rf"regexp_matches(_part, '\d[.e]|\b0\b') AND {_has_odd_numbers(document)}"
         has_escapes = rf"contains(_part, '\u') OR regexp_matches({document}, '\\[u/]')"
         value = f"CASE WHEN {has_fraction} OR {has_escapes} THEN {_UNUSUAL} ELSE {value} END"
@@ -117,7 +117,7 @@ def _type_of(call: Operation, document: Operand) -> str:
 
 @DOCUMENTS.on("jsonkeysatdepth", "json int")
 def _keys(call: Operation, document: Operand, depth: Operand) -> str:
-    if depth.whole() != 1:
+    if depth.integer() != 1:
         raise NotEmulated
     is_odd = r"len(list_filter(_keys, lambda _x: NOT regexp_full_match(_x, '\w+'))) > 0"
     return given(f"if({is_odd}, {_UNUSUAL}, _keys)", _keys=f"list_sort(json_keys({document}))")
@@ -161,7 +161,7 @@ def _converted(call: Operation, document: Operand) -> str:
 
 def _written(call: Operation, value: object, found: SqlType, is_text: bool) -> str:
     """TO_JSON_STRING quotes each number that JavaScript could not hold, and TO_JSON does not."""
-    sort = sort_of(found)
+    sort = category_of(found)
     if sort == "array":
         items = with_separator(value, _written(call, "_x", found.element, is_text), "','")
         text = strictly(f"'[' || {items} || ']'", value)
@@ -201,7 +201,7 @@ def _number(sort: str, is_text: bool) -> str:
 
 
 def _inside_quotes(value: object, found: SqlType) -> str:
-    sort = sort_of(found)
+    sort = category_of(found)
     if sort in ("timestamp", "instant"):
         text = clock_text(in_utc(value), "%Y-%m-%dT%H:%M:%S")
         return text + " || 'Z'" * (sort == "instant")
@@ -231,7 +231,7 @@ def _object(call: Operation, *_: Operand) -> str:
     keys, values = ([call.operand(pair.args[k]) for pair in pairs] for k in ("this", "expression"))
     names = f"[{', '.join(map(str, keys))}]"
     texts = f"[{', '.join(_written(call, value, value.type, False) for value in values)}]"
-    if keys[0].sort == values[0].sort == "array":
+    if keys[0].category == values[0].category == "array":
         each = _written(call, "_x", values[0].type.element, False)
         names, texts = str(keys[0]), f"list_transform({values[0]}, lambda _x: {each})"
     firsts = (

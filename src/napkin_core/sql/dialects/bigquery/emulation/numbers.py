@@ -2,7 +2,6 @@
 
 from sqlglot import exp
 
-from napkin_core.sql.dialects.postgres.emulation import remainder
 from napkin_core.sql.transpile.emulation import decimals
 from napkin_core.sql.transpile.emulation.coercion import COMPARED, is_filter, met
 from napkin_core.sql.transpile.emulation.core import (
@@ -11,6 +10,7 @@ from napkin_core.sql.transpile.emulation.core import (
     divided,
     float_mean,
     mean_parts,
+    remainder,
 )
 from napkin_core.sql.transpile.emulation.operations import (
     AGGREGATE,
@@ -49,11 +49,11 @@ for _name in ("and", "or", "xor"):
 
 def as_numeric(value: Operand) -> str:
     """As a NUMERIC, with its nine decimals."""
-    if value.sort == "float" and value.constant is None:
+    if value.category == "float" and value.constant is None:
         return f"CAST(printf('%.{_SCALE}f', {value}) AS DECIMAL(38, {_SCALE}))"
     if value.constant is None and value.type.kind == "BIGDECIMAL":
         return decimals.exactly(value, _SCALE)
-    source = f"CAST({value} AS TEXT)" if value.sort == "float" else value
+    source = f"CAST({value} AS TEXT)" if value.category == "float" else value
     return f"CAST({source} AS DECIMAL(38, {_SCALE}))"
 
 
@@ -90,7 +90,7 @@ def _compare_floats(call: Operation, left: Operand, right: Operand) -> str | Non
         call.name == "eq" and is_filter(call.node) and not all(is_cheap(o.node) for o in call.args)
     )
     deciding = [high] if call.name not in ("eq", "neq") else [left, right]
-    if is_join or any(o.sort != "float" or o.constant is not None for o in deciding):
+    if is_join or any(o.category != "float" or o.constant is not None for o in deciding):
         call.edit(left, one)
         call.edit(right, two)
         return None
@@ -122,7 +122,7 @@ def _quotient(call: Operation, left: Operand, right: Operand) -> str:
         return decimals.fixed_quotient(as_numeric(left), as_numeric(right), _SCALE)
     if call.type.kind == "BIGDECIMAL":
         return decimals.quotient(call, left, right)
-    if "float" in (left.sort, right.sort):
+    if "float" in (left.category, right.category):
         return _finite(call, "/", left, right)
     return f"{decimals.as_float(left)} / {decimals.as_float(right)}"
 
@@ -155,8 +155,8 @@ def _round(call: Operation, value: Operand, places: Operand | None = None, *mode
         return _round_fixed(call, call.let(as_numeric(value)), places, is_to_even)
     if is_to_even:
         raise NotEmulated
-    if value.sort == "decimal":
-        return decimals.rounded(call, value, places.whole() if places else 0, call.name)
+    if value.category == "decimal":
+        return decimals.rounded(call, value, places.integer() if places else 0, call.name)
     number = decimals.as_float(value)
     if places is None:
         return f"{call.name}({number})"
@@ -175,7 +175,7 @@ def _round_fixed(call: Operation, value: Operand, places: Operand | None, is_to_
         return f"CAST({found} AS DECIMAL(38, {_SCALE}))"
 
     if places is None or places.constant is not None:
-        return at(places.whole() if places else 0)
+        return at(places.integer() if places else 0)
     branches = " ".join(f"WHEN {places} = {n} THEN {at(n)}" for n in range(-_SCALE, _SCALE))
     beyond = stop("a number is rounded to billions")
     return f"CASE {branches} WHEN {places} > 0 THEN {value} WHEN {places} < 0 THEN {beyond} END"
@@ -186,7 +186,7 @@ def _shift(call: Operation, value: Operand, count: Operand) -> str:
     """Zeros come in at either end."""
     sign = "<<" if call.name == "bitwiseleftshift" else ">>"
     bits = f"CAST(CAST({value} AS BIGINT) AS BIT) {sign} CAST(least({count}, 64) AS INT)"
-    return call.unless(
+    return call.fail_if(
         f"{count} < 0", "a shift cannot be negative", strictly(f"CAST({bits} AS BIGINT)", count)
     )
 

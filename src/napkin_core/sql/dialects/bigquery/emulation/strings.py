@@ -38,12 +38,12 @@ def _substring(
     if length is None:
         return strictly(f"substr({value}, {first})", start)
     found = strictly(f"substr({value}, {first}, {length})", start)
-    return call.unless(f"{length} < 0", "a length cannot be negative", found)
+    return call.fail_if(f"{length} < 0", "a length cannot be negative", found)
 
 
 @STRINGS.on("left right repeat", "text int")
 def _counted(call: Operation, value: Operand, count: Operand) -> str:
-    return call.unless(
+    return call.fail_if(
         f"{count} < 0", "a length cannot be negative", f"{call.name}({value}, {count})"
     )
 
@@ -53,7 +53,7 @@ def _pad(call: Operation, value: Operand, length: Operand, filling: object = "' 
     padded = (
         f"{'lpad' if call.option('is_left') else 'rpad'}({value}, CAST({length} AS INT), {filling})"
     )
-    return call.unless(f"{length} < 0 OR {filling} = ''", "this padding is impossible", padded)
+    return call.fail_if(f"{length} < 0 OR {filling} = ''", "this padding is impossible", padded)
 
 
 @STRINGS.on("initcap", "text text")
@@ -69,7 +69,7 @@ def _initcap(call: Operation, value: Operand, delimiters: Operand) -> str:
 @STRINGS.on("translate", "text text text")
 def _translate(call: Operation, value: Operand, old: Operand, new: Operand) -> str:
     repeats = f"list_unique(string_split({old}, '')) < length({old})"
-    return call.unless(
+    return call.fail_if(
         repeats, "a character is translated twice", f"translate({value}, {old}, {new})"
     )
 
@@ -83,7 +83,7 @@ def _instr(call: Operation, value: Operand, part: Operand, start: Operand, nth: 
     backwards = f"list_filter(_all, lambda _x: _x <= length({value}) + {start} + 1)[-{nth}]"
     found = given(f"coalesce(if({start} > 0, {onwards}, {backwards}), 0)", _all=places)
     found = f"if({part} = '', {stop('a search for no text')}, {found})"
-    return call.unless(
+    return call.fail_if(
         f"{start} = 0 OR {nth} < 1", "a position cannot be 0", strictly(found, *call.args)
     )
 
@@ -95,14 +95,14 @@ def _is_no_character(number: object) -> str:
 @STRINGS.on("chr", "int")
 def _character(call: Operation, number: Operand) -> str:
     found = f"if({number} = 0, {stop('the character 0')}, chr(CAST({number} AS INT)))"
-    return call.unless(_is_no_character(number), "there is no such character", found)
+    return call.fail_if(_is_no_character(number), "there is no such character", found)
 
 
 @STRINGS.on("codepointstostring", "array")
 def _characters(call: Operation, numbers: Operand) -> str:
     is_wrong = f"len(list_filter({numbers}, lambda _x: {_is_no_character('_x')})) > 0"
     text = with_separator(numbers, "chr(CAST(_x AS INT))", NOTHING)
-    found = call.unless(is_wrong, "there is no such character", text)
+    found = call.fail_if(is_wrong, "there is no such character", text)
     return f"CASE WHEN list_count({numbers}) = len({numbers}) THEN {found} END"
 
 
@@ -146,7 +146,7 @@ def _extract(call: Operation, value: Operand, pattern: Operand, *_: Operand) -> 
     if start is None:
         return found
     inside = f"CASE WHEN {start} <= greatest(length({value}), 1) THEN {found} END"
-    return call.unless(f"{start} < 1 OR {nth} < 1", "a position must be positive", inside)
+    return call.fail_if(f"{start} < 1 OR {nth} < 1", "a position must be positive", inside)
 
 
 @STRINGS.on("regexpextractall", "text text int?")

@@ -12,11 +12,11 @@ from napkin_core.sql.transpile.emulation.operations import (
     Operation,
     RuleSet,
     as_instant,
+    category_of,
     given,
     in_utc,
     kept,
     read_instant,
-    sort_of,
     stop,
 )
 from napkin_core.sql.types.sql_type import SqlType
@@ -96,14 +96,14 @@ DATES.add("attimezone", "instant text", lambda call, value, zone: _local(value, 
 
 
 def _valid(call: Operation, value: str) -> str:
-    return call.unless(f"try({value}) IS NULL", "there is no such date", f"try({value})")
+    return call.fail_if(f"try({value}) IS NULL", "there is no such date", f"try({value})")
 
 
 def _clock(call: Operation, value: str) -> str:
     hour, minute, second = call.args[-3:]
     is_wrong = f"least({hour}, {minute}, {second}) < 0 OR {hour} > 23 OR {minute} > 59"
     checked = f"if({second} = 60, {stop('a leap second')}, {value})"
-    return call.unless(f"{is_wrong} OR {second} > 60", "there is no such time", checked)
+    return call.fail_if(f"{is_wrong} OR {second} > 60", "there is no such time", checked)
 
 
 def _in_range(call: Operation, moment: str) -> str:
@@ -120,9 +120,9 @@ def _local(instant: object, zone: Operand | None) -> str:
 
 def _wall_clock(call: Operation, value: Operand, zone: Operand | None = None) -> str:
     """A quoted literal has the type that the function's name suggests."""
-    if value.sort == "time":
+    if value.category == "time":
         return f"(DATE '2000-01-01' + {value})"
-    if value.sort != "text":
+    if value.category != "text":
         return _local(value, zone)
     kind = next(
         (k for prefix, k in _BY_PREFIX.items() if call.name.startswith(prefix)), "TIMESTAMPTZ"
@@ -151,7 +151,7 @@ def _truncated(moment: object, node: exp.Expr | None) -> str:
 
 def _span(amount: Operand, node: exp.Expr | None) -> str:
     unit = _unit(node)[0]
-    if unit not in (*_UNITS, "week") or (amount.sort == "text" and amount.whole() is None):
+    if unit not in (*_UNITS, "week") or (amount.category == "text" and amount.integer() is None):
         raise NotEmulated
     return f"to_{unit}s(CAST({amount} AS {'BIGINT' if unit in _CLOCK_UNITS[:-1] else 'INT'}))"
 
@@ -174,7 +174,7 @@ def _move(call: Operation, value: Operand, amount: Operand) -> str:
 @DATES.on("datediff datetimediff timestampdiff", f"{_MOMENT} {_MOMENT}")
 def _difference(call: Operation, end: Operand, start: Operand) -> str:
     """Between instants it counts whole units, and otherwise the boundaries that are crossed."""
-    unit, sorts = _unit(call.option("unit"))[0], {end.sort, start.sort} - {"text", "null"}
+    unit, sorts = _unit(call.option("unit"))[0], {end.category, start.category} - {"text", "null"}
     last, first = (call.let(_wall_clock(call, value)) for value in (end, start))
     if "instant" in sorts or (not sorts and call.name == "timestampdiff"):
         if unit not in _CLOCK_UNITS:
@@ -196,7 +196,7 @@ def _truncate(call: Operation, *_: Operand) -> str:
 
 def _back_in(call: Operation, zone: Operand, instant: Operand, truncated: str) -> str:
     """An hour that comes twice keeps its offset."""
-    if _unit(call.option("unit"))[0] in _CLOCK_UNITS[:-1] and instant.sort != "text":
+    if _unit(call.option("unit"))[0] in _CLOCK_UNITS[:-1] and instant.category != "text":
         return f"{instant} - ({_local(instant, zone)} - {truncated})"
     return instant_of(truncated, zone)
 
@@ -231,7 +231,7 @@ def _make_interval(call: Operation, *_: Operand) -> str:
 @DATES.on("extract", "moment|time")
 def _extract(call: Operation, value: Operand) -> str:
     field, start = _unit(call.core.this)
-    moment = value if value.sort == "time" else call.let(_local(value, None))
+    moment = value if value.category == "time" else call.let(_local(value, None))
     if field == "week":
         return f"(dayofyear({moment}) + 6 - (dayofweek({moment}) + {7 - start}) % 7) // 7"
     if field not in _FIELDS:
@@ -247,13 +247,13 @@ def _convert(call: Operation, value: Operand, zone: Operand | None = None) -> st
     holder = call.node.parent
     if isinstance(holder, exp.TimeToStr) and call.core.meta_get("start") is None:
         # sqlglot has put this call in. FORMAT_DATE and its kind take each other's types.
-        call.has_exact_type, holder.meta["sort"] = True, value.sort
-        return _instant(value) if value.sort == "text" else _wall_clock(call, value)
-    if value.sort == "time":
+        call.has_exact_type, holder.meta["sort"] = True, value.category
+        return _instant(value) if value.category == "text" else _wall_clock(call, value)
+    if value.category == "time":
         return str(value)
-    if value.sort == "text":
+    if value.category == "text":
         value = call.let(_instant(value), SqlType("TIMESTAMPTZ"))
-    elif zone and value.sort != "instant":
+    elif zone and value.category != "instant":
         raise NotEmulated
     return _local(value, zone)
 
@@ -272,7 +272,7 @@ def _timestamp(call: Operation, value: Operand, zone: Operand | None = None) -> 
     if zone is None:
         return str(value)
     local = _local(value, None)
-    if value.sort == "text":
+    if value.category == "text":
         is_plain = f"regexp_full_match({value}, '{_WALL_CLOCK}')"
         local = f"if(NOT {is_plain}, {stop('a text has an unusual form')}, {local})"
     return instant_of(local, zone)
@@ -280,7 +280,7 @@ def _timestamp(call: Operation, value: Operand, zone: Operand | None = None) -> 
 
 @DATES.on("unixtotime", "int int?")
 def _from_number(call: Operation, number: Operand, scale: Operand | None = None) -> str:
-    factor = 10 ** (6 - (scale.whole() if scale else 0))
+    factor = 10 ** (6 - (scale.integer() if scale else 0))
     return _in_range(call, f"make_timestamp(CAST({number} AS BIGINT) * {factor})")
 
 
@@ -298,7 +298,7 @@ def _bucket(call: Operation, value: Operand, width: Operand, *origin: Operand) -
 def _series(call: Operation, start: Operand, end: Operand, step: Operand) -> str:
     series = f"generate_series({_wall_clock(call, start)}, {_wall_clock(call, end)}, {step})"
     drifts = f"(month({step}) <> 0 OR year({step}) <> 0) AND day({_wall_clock(call, start)}) > 28"
-    value = call.cast(series, call.type) if sort_of(call.type) == "array" else series
-    if sort_of(call.type.element) == "instant":
+    value = call.cast(series, call.type) if category_of(call.type) == "array" else series
+    if category_of(call.type.element) == "instant":
         value = f"list_transform({series}, lambda _x: {as_instant('_x')})"
     return f"CASE WHEN {drifts} THEN {stop('months are added to the end of one')} ELSE {value} END"

@@ -4,11 +4,13 @@ import re
 
 from sqlglot import exp
 
+from napkin_core.sql.dialects.postgres.emulation.json import DOCUMENTS
+from napkin_core.sql.dialects.postgres.emulation.strings import STRINGS, as_text
 from napkin_core.sql.dialects.postgres.emulation.temporal import DATES
-from napkin_core.sql.dialects.shared_emulation import COMMON
 from napkin_core.sql.transpile.emulation import decimals
 from napkin_core.sql.transpile.emulation.coercion import CLOCK, DAY, ZONE, read_as
 from napkin_core.sql.transpile.emulation.core import (
+    COMMON,
     CORE,
     MATHEMATICS,
     STATISTICS,
@@ -18,6 +20,7 @@ from napkin_core.sql.transpile.emulation.core import (
     joined,
     listed,
     mean_parts,
+    remainder,
 )
 from napkin_core.sql.transpile.emulation.operations import (
     AGGREGATE,
@@ -25,15 +28,14 @@ from napkin_core.sql.transpile.emulation.operations import (
     Operand,
     Operation,
     RuleSet,
+    category_of,
     kept,
-    sort_of,
     stop,
 )
-from napkin_core.sql.transpile.emulation.postgres_json import DOCUMENTS
-from napkin_core.sql.transpile.emulation.postgres_strings import STRINGS, as_text
 
 POSTGRES = RuleSet(CORE, STATISTICS, MATHEMATICS, STRINGS, DATES, DOCUMENTS)
 POSTGRES.add("rand", "", "random()")
+POSTGRES.add("mod", "exact exact", remainder)
 POSTGRES.add("uuid", "", "uuid()")
 POSTGRES.add("all", "array", "$0[1]")
 POSTGRES.add("explode", "array", kept)
@@ -61,19 +63,11 @@ _PERHAPS_A_MOMENT = r"(?i)\d|now|today|tomorrow|yesterday|epoch|infinity|allball
 
 @POSTGRES.on("div", "number number")
 def _divide(call: Operation, left: Operand, right: Operand) -> str:
-    if sort_of(call.type) == "decimal":
+    if category_of(call.type) == "decimal":
         return divided(call, right, decimals.quotient(call, left, right))
-    sign = "//" if sort_of(call.type) == "int" else "/"
+    sign = "//" if category_of(call.type) == "int" else "/"
     return divided(
         call, right, f"{in_result_type(call, left)} {sign} {in_result_type(call, right)}"
-    )
-
-
-@POSTGRES.on("mod", "exact exact")
-def remainder(call: Operation, left: Operand, right: Operand) -> str:
-    is_whole = sort_of(call.type) == "int"
-    return divided(
-        call, right, "$0 % $1" if is_whole else decimals.combined(call, "%", left, right)
     )
 
 
@@ -93,17 +87,17 @@ POSTGRES.add("avg", "interval", lambda call, value: call.aggregate("avg", value)
 
 @POSTGRES.on("round trunc ceil floor", "number int?")
 def _round(call: Operation, value: Operand, places: Operand | None = None) -> str:
-    if places is None and value.sort != "decimal":
+    if places is None and value.category != "decimal":
         number = decimals.as_float(value)
         return f"round_even({number}, 0)" if call.name == "round" else f"{call.name}({number})"
-    if value.sort == "float":
+    if value.category == "float":
         raise NotEmulated("PostgreSQL rounds only a NUMERIC to a number of places")
-    return decimals.rounded(call, value, places.whole() if places else 0, call.name)
+    return decimals.rounded(call, value, places.integer() if places else 0, call.name)
 
 
 @POSTGRES.on("widthbucket", "exact exact exact int")
 def _bucket(call: Operation, value: Operand, low: Operand, high: Operand, count: Operand) -> str:
-    if float(low.literal()) >= float(high.literal()) or count.whole() < 1:
+    if float(low.literal()) >= float(high.literal()) or count.integer() < 1:
         raise NotEmulated
     above = f"({decimals.exactly(value)} - {low})"
     share = decimals.rounded_float(f"{above} * {count} / ({high} - {low})")
@@ -114,7 +108,7 @@ def _bucket(call: Operation, value: Operand, low: Operand, high: Operand, count:
 @POSTGRES.on("timetostr", "exact text")
 def _number_to_char(call: Operation, value: Operand, _: Operand) -> str:
     """Only the usual shapes: FM, then nines with commas in threes, or zeros."""
-    layout = call.written(1)
+    layout = call.format_argument(1)
     found = re.fullmatch(r"FM(9*0+|9{1,3}(?:,999)*,9{0,2}0)(?:\.(0+))?", layout)
     if not found or ("," in layout and not found[1].endswith(",990")):
         raise NotEmulated(f"DuckDB has nothing like the format {layout}")
@@ -138,7 +132,7 @@ def _string_agg(call: Operation, value: Operand, separator: Operand) -> str:
 def _ordered_set(call: Operation, *fraction: Operand) -> str:
     ordered = call.modifiers[exp.WithinGroup].expression.expressions[0]
     value = call.operand(ordered.this)
-    if call.name == "percentilecont" and value.sort not in ("int", "decimal", "float"):
+    if call.name == "percentilecont" and value.category not in ("int", "decimal", "float"):
         raise NotEmulated
     direction = "DESC" if ordered.args.get("desc") else "ASC"
     found = call.aggregate(
@@ -158,7 +152,7 @@ def _ordered_set(call: Operation, *fraction: Operand) -> str:
 
 @POSTGRES.on("cast", "any")
 def _cast(call: Operation, value: Operand) -> str:
-    source, target = value.sort, sort_of(call.type)
+    source, target = value.category, category_of(call.type)
     if call.option("to").expressions and target not in ("decimal", "text", "array"):
         raise NotEmulated
     if target == "other" or call.type.kind == "CHAR":
@@ -184,8 +178,8 @@ def _between_types(call: Operation, value: Operand, source: str, target: str) ->
     if target == "time" and source in moments[1:]:
         return f"CAST({value} AS TIMESTAMP)"
     if source == target == "array":
-        if sort_of(value.type.element) in ("null", sort_of(call.type.element)):
-            if not call.type.element.size and sort_of(call.type.element) != "decimal":
+        if category_of(value.type.element) in ("null", category_of(call.type.element)):
+            if not call.type.element.size and category_of(call.type.element) != "decimal":
                 return call.cast(value, call.type)
         raise NotEmulated
     if value.type.kind == call.type.kind or {source, target} <= set(moments):
@@ -200,9 +194,9 @@ def _to_numeric(call: Operation, value: Operand) -> str:
         value = call.let(f"CAST(printf('%.6g', {value}) AS DOUBLE)", value.type)
     if not call.type.size:
         call.scale = value.scale
-        if value.sort == "float":
+        if value.category == "float":
             return decimals.rounded_float(value)
-        return str(value) if value.sort == "decimal" else decimals.exactly(value, 0)
+        return str(value) if value.category == "decimal" else decimals.exactly(value, 0)
     precision, scale = call.type.size
     if precision > 38:
         raise NotEmulated
@@ -213,7 +207,7 @@ def _to_numeric(call: Operation, value: Operand) -> str:
 
 
 def _from_text(call: Operation, value: Operand) -> str:
-    target = sort_of(call.type)
+    target = category_of(call.type)
     invalid = call.fail(f"a text is not a valid {call.type._replace(size=()).sql(call.dialect)}")
     if target == "interval":
         return read_as(call, value, call.type) if value.constant else _interval(call, value)
@@ -221,7 +215,7 @@ def _from_text(call: Operation, value: Operand) -> str:
         return f"CASE WHEN NOT json_valid({value}) THEN {invalid} ELSE CAST({value} AS JSON) END"
     if (
         target == "array"
-        and sort_of(call.type.element) in ("int", "text")
+        and category_of(call.type.element) in ("int", "text")
         and not call.type.element.size
     ):
         if (

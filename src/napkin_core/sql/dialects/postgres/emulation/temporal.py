@@ -12,8 +12,8 @@ from napkin_core.sql.transpile.emulation.operations import (
     Operand,
     Operation,
     RuleSet,
+    category_of,
     kept,
-    sort_of,
     stop,
 )
 from napkin_core.sql.transpile.emulation.strings import formatted
@@ -99,9 +99,9 @@ DATES.add("age", "moment", "age(CAST(current_date AS TIMESTAMP), CAST($0 AS TIME
 
 @DATES.on("sub", "moment moment")
 def _difference(call: Operation, end: Operand, start: Operand) -> str:
-    if "null" in (end.sort, start.sort):
+    if "null" in (end.category, start.category):
         return "NULL"
-    return "$0 - $1" if sort_of(call.type) == "int" else f"{_plain(end)} - {_plain(start)}"
+    return "$0 - $1" if category_of(call.type) == "int" else f"{_plain(end)} - {_plain(start)}"
 
 
 @DATES.on("sum", "interval", exp.Filter, exp.Window)
@@ -115,7 +115,7 @@ def _make_interval(call: Operation, *arguments: Operand) -> str:
     parts = []
     for argument in arguments:
         amount = call.operand(argument.node.expression or argument.node)
-        if not isinstance(argument.node, exp.Kwarg) or amount.sort != "int":
+        if not isinstance(argument.node, exp.Kwarg) or amount.category != "int":
             raise NotEmulated
         unit = {"mins": "minutes", "secs": "seconds"}.get(
             name := argument.node.this.name.lower(), name
@@ -136,12 +136,12 @@ def _truncate(call: Operation, value: Operand) -> str:
 @DATES.on("extract", "text? moment|time|interval")
 def _extract(call: Operation, *operands: Operand) -> str:
     field, value = _unit(call, "this"), operands[-1]
-    if value.sort == "interval" and field not in _OF_INTERVALS:
+    if value.category == "interval" and field not in _OF_INTERVALS:
         raise NotEmulated
-    moment = _plain(value) if value.sort in ("date", "instant", "null") else str(value)
+    moment = _plain(value) if value.category in ("date", "instant", "null") else str(value)
     if field == "epoch":
         micros = f"epoch_us({moment})"
-        if value.sort == "interval":
+        if value.category == "interval":
             # A year counts as 365.25 days, and a month as 30.
             micros += f" + year({moment}) * {21 * 86_400_000_000 // 4}"
     elif field == "second":
@@ -151,12 +151,12 @@ def _extract(call: Operation, *operands: Operand) -> str:
         return _as_number(call, f"CAST({_FIELDS[field].format(moment)} AS DECIMAL(38, 0))")
     else:
         raise NotEmulated
-    call.scale = None if value.sort == "date" else 6
+    call.scale = None if value.category == "date" else 6
     return _as_number(call, f"CAST({micros} AS DECIMAL(38, 0)) * 0.000001")
 
 
 def _as_number(call: Operation, value: str) -> str:
-    if sort_of(call.type) != "float":
+    if category_of(call.type) != "float":
         return value
     call.scale = None
     return decimals.as_float(call.let(value, decimals.DECIMAL))
@@ -175,7 +175,7 @@ def known_zone(zone: Operand) -> str:
 
 @DATES.on("timetostr", "moment text")
 def _to_char(call: Operation, value: Operand, _: Operand) -> str:
-    return formatted(call, call.let(_plain(value)), call.written(1), _PARTS, _TOKEN)
+    return formatted(call, call.let(_plain(value)), call.format_argument(1), _PARTS, _TOKEN)
 
 
 @DATES.on("strtodate strtotime", "text text")
@@ -190,7 +190,7 @@ def _parse(call: Operation, value: Operand, _: Operand) -> str:
         "SS": "%S",
         "MON": "%b",
     }
-    layout, token = call.written(1).upper(), "|".join(codes)
+    layout, token = call.format_argument(1).upper(), "|".join(codes)
     if not re.fullmatch(rf"({token}|[-/:. ,])+", layout) or "YYYY" not in layout:
         raise NotEmulated
     code = call.text(re.sub(token, lambda match: codes[match[0]], layout))
@@ -205,9 +205,10 @@ def _parse(call: Operation, value: Operand, _: Operand) -> str:
 @DATES.on("explodinggenerateseries", "int int int?")
 @DATES.on("explodinggenerateseries", "moment moment interval|text")
 def _series(call: Operation, start: Operand, end: Operand, *step: Operand) -> None:
-    if sort_of(call.type) != "int":
+    if category_of(call.type) != "int":
         for operand in (start, end):
             call.edit(operand, call.cast(operand, call.type))
         call.edit(
-            step[0], read_as(call, step[0], INTERVAL) if step[0].sort == "text" else str(step[0])
+            step[0],
+            read_as(call, step[0], INTERVAL) if step[0].category == "text" else str(step[0]),
         )

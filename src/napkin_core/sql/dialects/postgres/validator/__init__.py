@@ -10,7 +10,7 @@ from napkin_core.sql.analyzer.scopes import Scope
 from napkin_core.sql.dialects.postgres.validator.calls import call_of, table_columns, type_of_call
 from napkin_core.sql.dialects.postgres.validator.clauses import check_clauses
 from napkin_core.sql.dialects.postgres.validator.forms import RULES
-from napkin_core.sql.dialects.postgres.validator.syntax import screen
+from napkin_core.sql.dialects.postgres.validator.syntax import check_syntax
 from napkin_core.sql.types.columns import Column
 from napkin_core.sql.types.sql_type import SqlType
 
@@ -21,8 +21,8 @@ _NO_FUNCTIONS = frozenset(
 
 
 class Postgres(Validator):
-    def screen(self, context: Context, tokens: list[Token], text: Text) -> list[Diagnostic]:
-        return screen(context, tokens, text)
+    def check_syntax(self, context: Context, tokens: list[Token], text: Text) -> list[Diagnostic]:
+        return check_syntax(context, tokens, text)
 
     def type_of(self, analysis: Analysis, node: exp.Expr, found: SqlType, scope: Scope) -> SqlType:
         call = (

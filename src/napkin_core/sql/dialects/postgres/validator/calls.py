@@ -6,7 +6,7 @@ from sqlglot import exp
 from sqlglot.tokenizer_core import TokenType
 
 from napkin_core.sql.analyzer.analysis import Analysis
-from napkin_core.sql.analyzer.call_site import CallSite, qualifiers, written
+from napkin_core.sql.analyzer.call_site import CallSite, call_site_of, qualifiers
 from napkin_core.sql.analyzer.coercion import TypedNode
 from napkin_core.sql.analyzer.expressions import type_of
 from napkin_core.sql.analyzer.scopes import Scope
@@ -60,7 +60,7 @@ class PostgresCall(NamedTuple):
 def call_of(analysis: Analysis, node: exp.Expr, scope: Scope | None = None) -> PostgresCall | None:
     """None for what is no call, and for one of a function in the user's own schema."""
     node = node.expression if isinstance(node, exp.Dot) else node
-    if found := written(analysis, node):
+    if found := call_site_of(analysis, node):
         is_contrib = any(form.is_contrib for form in forms_of("function", found.name))
         if qualifiers(analysis, found) not in ([], ["pg_catalog"]) and not is_contrib:
             return None
@@ -166,7 +166,7 @@ def _is_callable(analysis: Analysis, node: exp.Expr, call: PostgresCall, fits: l
 
 def gives_rows(analysis: Analysis, node: exp.Expr) -> bool:
     start, end = node.meta_get("start"), node.meta_get("end")
-    if start is None or not isinstance(node, exp.Func) or id(node) in analysis.own_calls:
+    if start is None or not isinstance(node, exp.Func) or id(node) in analysis.routine_calls:
         return False
     forms = forms_of("function", analysis.text.value[start : end + 1].lower())
     return bool(forms) and all(form.is_set for form in forms)

@@ -9,7 +9,7 @@ from napkin_core.diagnostics import Severity
 from napkin_core.sql.analyzer.analysis import Analysis
 from napkin_core.sql.analyzer.coercion import TypedNode
 from napkin_core.sql.analyzer.duckdb_types import WRAPPERS
-from napkin_core.sql.analyzer.scopes import Field, Selected, VisibleColumn
+from napkin_core.sql.analyzer.scopes import AnalyzedSelect, Field, VisibleColumn
 from napkin_core.sql.dialects.postgres.validator.calls import gives_rows
 from napkin_core.sql.dialects.postgres.validator.catalogue import (
     LITERAL,
@@ -73,7 +73,7 @@ def _keys(order: exp.Expr | None) -> list[exp.Expr]:
     return [item.this if isinstance(item, exp.Ordered) else item for item in items]
 
 
-def _check_select(analysis: Analysis, selected: Selected) -> None:
+def _check_select(analysis: Analysis, selected: AnalyzedSelect) -> None:
     node = selected.node
     check_recursion(analysis, selected)
     if node is analysis.tree and isinstance(node, exp.Select):
@@ -114,7 +114,7 @@ def _check_result(analysis: Analysis, select: exp.Select) -> None:
             refuse(analysis, row, "invalid-query", message, "remove the brackets")
 
 
-def _check_order_key(analysis: Analysis, key: exp.Expr, selected: Selected) -> None:
+def _check_order_key(analysis: Analysis, key: exp.Expr, selected: AnalyzedSelect) -> None:
     if isinstance(key, exp.Column) and not key.table:
         named = [p for p in selected.projections if analysis.key(key.this) in p.field.keys]
         if len(named) > 1 and len({essence(analysis, projection) for projection in named}) > 1:

@@ -17,7 +17,7 @@ from napkin_core.sql.dialects.postgres.validator.catalogue import (
     forms_of,
     type_named,
 )
-from napkin_core.sql.parser.parsing import beyond_the_parser
+from napkin_core.sql.parser.parsing import unparsable_gap
 from napkin_core.sql.types.sql_type import nearest_type
 from napkin_core.sql.validators.peg import Grammar, Lexeme, lexemes_of
 from napkin_core.sql.validators.syntax import SyntaxCall, SyntaxCheck
@@ -67,7 +67,7 @@ _TYPE_ADVICE = {
 }
 
 
-def screen(context: Context, tokens: list[Token], text: Text) -> list[Diagnostic]:
+def check_syntax(context: Context, tokens: list[Token], text: Text) -> list[Diagnostic]:
     reading = _GRAMMAR.read(list(lexemes_of(tokens, text, _LEXEME, _kinds)))
     check = SyntaxCheck(context, text, reading)
     if not reading.is_whole:
@@ -79,7 +79,7 @@ def screen(context: Context, tokens: list[Token], text: Text) -> list[Diagnostic
 def _misread(check: SyntaxCheck) -> Iterator[Diagnostic]:
     for note in check.reading.notes:
         if note.rule.startswith("misread"):
-            yield beyond_the_parser(check.place(check.reading.lexemes[note.start]))
+            yield unparsable_gap(check.place(check.reading.lexemes[note.start]))
 
 
 def _left_out(check: SyntaxCheck) -> Iterator[Diagnostic]:

@@ -14,7 +14,14 @@ from napkin_core.sql.transpile.emulation.operations import (
     stop,
     strictly,
 )
-from napkin_core.sql.transpile.emulation.strings import TEXTS, in_ascii_case, liked, reverse
+from napkin_core.sql.transpile.emulation.strings import (
+    BY_LOCALE,
+    TEXTS,
+    change_case,
+    in_ascii_case,
+    liked,
+    reverse,
+)
 
 STRINGS = RuleSet(TEXTS)
 STRINGS.add("left", "text int", calling("left"))
@@ -25,8 +32,6 @@ STRINGS.add("octet_length", "text", "strlen($0)")
 STRINGS.add("ascii", "text", "ascii($0)")
 STRINGS.add("chr", "int", f"CASE WHEN $0 < 1 THEN {stop('CHR of zero')} ELSE chr($0) END")
 STRINGS.add("reverse", "text", reverse)
-
-_BY_LOCALE = stop("the case of a letter outside ASCII depends on the locale")
 _COMMON_PATTERN = re.compile(
     r"(\\[dDsSwWtn]|\\\W|\(\?:|\[:(alpha|digit|alnum|space|upper|lower):\]|[^\\])*", re.S
 )
@@ -34,7 +39,7 @@ _OWN_SYNTAX = re.compile(r"\(\?[^:]|[*+?}]\?|\[[.=]|^\*")
 
 
 def as_text(call: Operation, value: Operand) -> str:
-    if value.sort == "decimal":
+    if value.category == "decimal":
         if value.scale is None:
             raise NotEmulated("DuckDB may write this NUMERIC with another number of decimals")
         return f"CAST({decimals.exactly(value, value.scale)} AS TEXT)"
@@ -42,8 +47,17 @@ def as_text(call: Operation, value: Operand) -> str:
         is_long = f"abs({value}) >= 1e15 OR NOT isfinite({value})"
         short = rf"regexp_replace(CAST({value} AS TEXT), '\.0$', '')"
         return f"CASE WHEN {is_long} THEN {stop('a large float as text')} ELSE {short} END"
-    if value.sort not in ("int", "bool", "text", "date", "timestamp", "instant", "time", "uuid"):
-        if value.sort != "null":
+    if value.category not in (
+        "int",
+        "bool",
+        "text",
+        "date",
+        "timestamp",
+        "instant",
+        "time",
+        "uuid",
+    ):
+        if value.category != "null":
             raise NotEmulated
     return f"rtrim({value})" if value.type.kind == "CHAR" else f"CAST({value} AS TEXT)"
 
@@ -52,7 +66,7 @@ def _printed(call: Operation, value: Operand) -> str:
     """Unlike a cast, this keeps the padding of a CHAR and shortens a boolean."""
     if value.type.kind == "CHAR":
         return _padded(value)
-    return f"left({as_text(call, value)}, 1)" if value.sort == "bool" else as_text(call, value)
+    return f"left({as_text(call, value)}, 1)" if value.category == "bool" else as_text(call, value)
 
 
 def _padded(value: Operand) -> str:
@@ -86,12 +100,7 @@ def _format(call: Operation, layout: Operand, *values: Operand) -> str:
     return f"concat({call.text(first)}{''.join(rest)})"
 
 
-def _cased(name: str, value: object) -> str:
-    plain = in_ascii_case(name, value)
-    return f"CASE WHEN {name}({value}) <> {plain} THEN {_BY_LOCALE} ELSE {name}({value}) END"
-
-
-STRINGS.add("lower upper", "text", lambda call, value: _cased(call.name, value))
+STRINGS.add("lower upper", "text", lambda call, value: change_case(call.name, value))
 
 
 @STRINGS.on("initcap", "text text?")
@@ -99,7 +108,7 @@ def _initcap(call: Operation, value: Operand, *_: Operand) -> str:
     words = f"regexp_extract_all({value}, '[A-Za-z0-9]+|[^A-Za-z0-9]+')"
     each = f"list_transform({words}, lambda _x: upper(left(_x, 1)) || lower(substr(_x, 2)))"
     is_ascii = f"strlen({value}) = length({value})"
-    return f"CASE WHEN NOT {is_ascii} THEN {_BY_LOCALE} ELSE array_to_string({each}, '') END"
+    return f"CASE WHEN NOT {is_ascii} THEN {BY_LOCALE} ELSE array_to_string({each}, '') END"
 
 
 @STRINGS.on("substring", "text int int?")
@@ -110,7 +119,7 @@ def _substring(
     if length is None:
         return strictly(f"substr({value}, {first})", start)
     rest = f"substr({value}, {first}, greatest({length} + {start} - {first}, 0))"
-    return call.unless(
+    return call.fail_if(
         f"{length} < 0", "a negative substring length", strictly(rest, start, length)
     )
 
@@ -126,7 +135,7 @@ def _pad(call: Operation, value: Operand, length: Operand, filling: object = "' 
 def _split_part(call: Operation, value: Operand, separator: Operand, position: Operand) -> str:
     parts = f"if({separator} = '', [{value}], string_split({value}, {separator}))"
     found = strictly(f"coalesce({parts}[{position}], '')", *call.args)
-    return call.unless(f"{position} = 0", "SPLIT_PART counts from 1", found)
+    return call.fail_if(f"{position} = 0", "SPLIT_PART counts from 1", found)
 
 
 @STRINGS.on("stringtoarray", "text text")
@@ -147,7 +156,7 @@ def _like(call: Operation, value: Operand, patterns: Operand) -> str:
         r"'\'",
     )
     wide = liked(call, lambda _, pattern: f"{text} ILIKE {pattern}", r"'\'")
-    return f"CASE WHEN ({plain}) <> ({wide}) THEN {_BY_LOCALE} ELSE {plain} END"
+    return f"CASE WHEN ({plain}) <> ({wide}) THEN {BY_LOCALE} ELSE {plain} END"
 
 
 def _pattern(

@@ -11,24 +11,30 @@ from napkin_core.sql.transpile.emulation.operations import (
     Operand,
     Operation,
     RuleSet,
-    sort_of,
+    category_of,
     stop,
     strictly,
 )
+from napkin_core.sql.transpile.emulation.strings import json_path, steps_of
 
 DOCUMENTS = RuleSet()
 
 
 def _flat(items: Operand) -> Operand:
     """PostgreSQL's arrays of arrays are one array with several dimensions."""
-    if items.sort == "array" and sort_of(items.type.element) not in ("int", "text", "date", "null"):
+    if items.category == "array" and category_of(items.type.element) not in (
+        "int",
+        "text",
+        "date",
+        "null",
+    ):
         raise NotEmulated
     return items
 
 
 @DOCUMENTS.on("arraysize", "array int?")
 def _size(call: Operation, items: Operand, dimension: Operand | None = None) -> str:
-    if items.type.element.kind == "ARRAY" or (dimension and dimension.whole() != 1):
+    if items.type.element.kind == "ARRAY" or (dimension and dimension.integer() != 1):
         raise NotEmulated
     return f"nullif(len({items}), 0)" if dimension else f"len({items})"
 
@@ -43,7 +49,7 @@ def _element(call: Operation, items: Operand, index: Operand) -> str:
 
 @DOCUMENTS.on("dpipe arrayconcat", "array array")
 def _concat(call: Operation, left: Operand, right: Operand) -> str | None:
-    if "array" not in (left.sort, right.sort):
+    if "array" not in (left.category, right.category):
         return "NULL"
     both = f"list_concat({_flat(left)}, {_flat(right)})"
     return f"CASE WHEN coalesce({left}, {right}) IS NOT NULL THEN {both} END"
@@ -66,20 +72,6 @@ def _contains(call: Operation, *arrays: Operand) -> str:
     whole, part = arrays if call.name == "arraycontainsall" else reversed(arrays)
     has_all = f"list_has_all({_flat(whole)}, {part}) AND len({part}) = list_count({part})"
     return strictly(has_all, whole, part)
-
-
-def json_path(call: Operation, steps: list[str | int]) -> Operand:
-    if any(isinstance(step, str) and re.search(r'["\\*]|^$', step) for step in steps):
-        raise NotEmulated
-    return call.text("$" + "".join(f'."{s}"' if isinstance(s, str) else f"[{s}]" for s in steps))
-
-
-def steps_of(path: exp.Expr | None) -> list[str | int]:
-    parts = path.expressions[1:] if isinstance(path, exp.JSONPath) else [exp.Null()]
-    kinds = (exp.JSONPathKey, exp.JSONPathSubscript)
-    if not all(isinstance(part, kinds) and isinstance(part.this, str | int) for part in parts):
-        raise NotEmulated
-    return [part.this for part in parts]
 
 
 def json_scalar(call: Operation, document: Operand, path: Operand, of_nested: str) -> str:
@@ -126,7 +118,9 @@ def _member_as_text(call: Operation, document: Operand, *keys: Operand) -> str:
 @DOCUMENTS.on("jsonb_array_length json_array_length", "json")
 def _length(call: Operation, document: Operand) -> str:
     is_other = f"json_type({document}) <> 'ARRAY'"
-    return call.unless(is_other, "only a JSON array has a length", f"json_array_length({document})")
+    return call.fail_if(
+        is_other, "only a JSON array has a length", f"json_array_length({document})"
+    )
 
 
 @DOCUMENTS.on("jsonb_typeof json_typeof", "json")

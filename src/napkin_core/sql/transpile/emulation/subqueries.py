@@ -5,19 +5,20 @@ from functools import partial
 
 from sqlglot import exp
 
+from napkin_core.sql.analyzer.scopes import AnalyzedSelect
 from napkin_core.sql.parser.routines import Routine
-from napkin_core.sql.transpile.emulation.hoisting import is_summary, macro_body, own_parts
 from napkin_core.sql.transpile.emulation.operations import may_raise
 from napkin_core.sql.transpile.emulation.templates import bound_once, spliced
-from napkin_core.sql.transpile.transpiler import (
-    EarlyError,
-    Transpiler,
+from napkin_core.sql.transpile.nodes import (
     derived,
     function_call,
+    is_summary,
     named,
+    own_parts,
     quoted,
     select,
 )
+from napkin_core.sql.transpile.transpiler import EarlyError, Transpiler
 
 _MOST_COPIED = 2000
 
@@ -48,7 +49,7 @@ def bind_subject(transpiler: Transpiler, node: exp.Expr) -> None:
         node.set("this", names[0])
         return node
 
-    transpiler.put(node, lambda: bound_once([node.this], with_subject))
+    transpiler.replace(node, lambda: bound_once([node.this], with_subject))
 
 
 def bind_arguments(transpiler: Transpiler, node: exp.Expr, routine: Routine) -> None:
@@ -58,7 +59,7 @@ def bind_arguments(transpiler: Transpiler, node: exp.Expr, routine: Routine) -> 
         macro_body(transpiler, part) for argument in arguments for part in argument.walk()
     )
     if is_nested and body and "SELECT" not in body and "AGGREGATE" not in routine.traits:
-        transpiler.put(
+        transpiler.replace(
             node, lambda: bound_once(arguments, lambda names: function_call(node.name, *names))
         )
 
@@ -120,7 +121,7 @@ def _guard(transpiler: Transpiler, choice: exp.Expr, part: exp.Expr, guard: exp.
             test = function_call("if", guard.copy(), old.this, exp.false()) if old else guard.copy()
             query.set("where", exp.Where(this=test))
     if not isinstance(part, exp.Query):
-        transpiler.put(
+        transpiler.replace(
             part, partial(_called_if, part, guard.copy(), transpiler.name_for(part, "call"))
         )
 
@@ -133,3 +134,71 @@ def _called_if(macro: exp.Expr, guard: exp.Expr, alias: str) -> exp.Expr:
         macro.name, *(exp.Column(this=quoted(n), table=quoted(alias)) for n in names)
     )
     return exp.Subquery(this=select([value], derived(row, alias)))
+
+
+def macro_body(transpiler: Transpiler, node: exp.Expr) -> str:
+    return (
+        transpiler.execution.bodies.get(node.name, "")
+        if transpiler.execution and isinstance(node, exp.Anonymous)
+        else ""
+    )
+
+
+def _pasted(transpiler: Transpiler, node: exp.Expr) -> list[exp.Expr]:
+    calls = (part for part in own_parts(node) if "SELECT" in macro_body(transpiler, part))
+    return [part for macro in calls for part in own_parts(macro) if is_summary(part)]
+
+
+def hoist_summaries(transpiler: Transpiler, node: exp.Select, selected: AnalyzedSelect) -> None:
+    """Splits the SELECT in two. The inner one keeps its columns in their places, and gains more."""
+    if not (transpiler.execution and transpiler.execution.bodies):
+        return
+    for clause in filter(None, map(node.args.get, ("having", "qualify", "order"))):
+        if any(
+            isinstance(s, exp.Window) or not s.find(exp.Column) for s in _pasted(transpiler, clause)
+        ):
+            transpiler.note_gap(
+                node, "DuckDB cannot pass this summary to a routine here", is_about_rows=True
+            )
+    items = list(node.expressions)
+    late = [bool(_pasted(transpiler, item)) for item in items]
+    if not any(late):
+        return
+    alias, group = transpiler.name_for(selected, "summed"), node.args.get("group")
+    keys = [
+        items[int(k.name) - 1].this if k.is_int else k for k in (group.expressions if group else ())
+    ]
+    own = {transpiler.name_for(relation, "r") for relation in selected.scope.relations}
+    inner = [
+        named(exp.Null() if is_late else item.this, f"_{n}")
+        for n, (item, is_late) in enumerate(zip(items, late, strict=True))
+    ]
+
+    def column(number: int) -> exp.Column:
+        return exp.Column(this=quoted(f"_{number}"), table=quoted(alias))
+
+    def is_early(part: exp.Expr) -> bool:
+        if isinstance(part, exp.Column):
+            return part.table in own
+        return (is_summary(part) and part.find_ancestor(exp.Select) is node) or part in keys
+
+    for number, item in enumerate(items):
+        if not late[number]:
+            item.set("this", column(number))
+            continue
+        for part in list(filter(is_early, item.walk(prune=is_early))):
+            part.replace(column(len(inner)))
+            inner.append(named(part, f"_{len(inner)}"))
+    places = (
+        [key.this.is_int for key in node.args["order"].expressions]
+        if node.args.get("order")
+        else []
+    )
+    is_by_place = all(places)
+    if not is_by_place and (node.args.get("distinct") or any(places)):
+        transpiler.note_gap(
+            node, "DuckDB cannot sort by the result of this routine", is_about_rows=True
+        )
+    outer = ("expressions", "with_", "distinct", *(("order", "limit", "offset") * is_by_place))
+    moved = {key: node.args.pop(key) for key in list(node.args) if key not in outer}
+    node.set("from_", exp.From(this=derived(exp.Select(expressions=inner, **moved), alias)))
