@@ -54,7 +54,7 @@ class Seed:
 
     def _remembered_or_tested(self) -> list[Diagnostic]:
         """Only a pass is kept, and none of an assertion's SQL, which may read the clock."""
-        project, violations = self._project, self._inspector.suspects
+        project, violations = self._project, self._inspector.candidates
         rules = self._inspector.rules.values()
         entries = [self._table, *(other for rule in rules for other in rule.others)]
         conditions = [violation.condition for violation in violations]
@@ -104,7 +104,7 @@ class Seed:
         rows = list(islice(data.rows, MOST_ROWS + 1))
         if len(rows) > MOST_ROWS:
             raise _not_read(table, f"{shown(path)} has over {MOST_ROWS:,} rows")
-        if self._inspector.suspects:
+        if self._inspector.candidates:
             try:
                 self._builder.database.fill(self._builder.label(table), shape, rows, is_plain=True)
             except RunError as error:

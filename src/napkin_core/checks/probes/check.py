@@ -1,4 +1,4 @@
-"""The `probe` and `incremental` checks, and whether a table can have them."""
+"""The `probe` and `incremental` checks, and which tables can have them."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
@@ -38,18 +38,23 @@ def napkin_checks(project: Project, dry_runs: DryRuns) -> Iterator[Check]:
 
 
 def _has_rules_about_rows(table: Table) -> bool:
+    """Whether the table declares anything that its rows could violate."""
     if any("unique" in each or "not_null" in each for each, _ in table.settings.each("assertions")):
         return True
     if isinstance(table.declaration, FolderSchema) and not table.declaration.may_forbid_null:
         return bool(table.key)
-    said = [column.declaration for column in table.contract.columns] if table.contract else []
-    bounds = [(s.values, s.minimum, s.maximum, s.above, s.below) for s in said if s]
+    declarations = (
+        [column.declaration for column in table.contract.columns] if table.contract else []
+    )
+    bounds = [(s.values, s.minimum, s.maximum, s.above, s.below) for s in declarations if s]
     is_bounded = any(bound is not None for each in bounds for bound in each)
-    return bool(table.key) or is_bounded or any(s and not s.nullable for s in said)
+    return bool(table.key) or is_bounded or any(s and not s.nullable for s in declarations)
 
 
 @dataclass
 class Probes:
+    """The probes of one project. They share one test database and one search."""
+
     dry_runs: DryRuns
     _internal_errors: dict[Table, list[Diagnostic]] = field(default_factory=dict)
 
@@ -58,29 +63,31 @@ class Probes:
         project = self.dry_runs.project
         return Graph({table: inputs_of(project, table) for table in project.tables.values()})
 
-    def _gathered(self, is_found: Callable[[Entry], object]) -> dict[Entry, list[Entry]]:
-        """For each entry, a few of those at or above it of which something is true."""
+    def _upstream_where(self, is_found: Callable[[Entry], object]) -> dict[Entry, list[Entry]]:
+        """For each entry, the first few entries at or upstream of it that pass a test."""
         found: dict[Entry, list[Entry]] = {}
         for entry in self._graph.ordered(self._graph.parents):
             above = [
                 other for parent in self._graph.parents[entry] for other in found.get(parent, ())
             ]
-            found[entry] = list(dict.fromkeys(above + [entry] * bool(is_found(entry))))[:MOST_NAMED]
+            own = [entry] if is_found(entry) else []
+            found[entry] = list(dict.fromkeys(above + own))[:MOST_NAMED]
         return found
 
     @cached_property
     def _keyless(self) -> dict[Entry, list[Entry]]:
-        return self._gathered(lambda entry: is_root(entry) and not entry.key)
+        return self._upstream_where(lambda entry: is_root(entry) and not entry.key)
 
     @cached_property
     def _roots(self) -> dict[Entry, list[Entry]]:
-        return self._gathered(is_root)
+        return self._upstream_where(is_root)
 
     def gets_rows(self, table: Table) -> bool:
+        """Whether the table has roots upstream, each with the key that generating rows needs."""
         return not self._keyless[table] and bool(self._roots[table])
 
     def _obstacle(self, table: Table) -> Diagnostic | None:
-        """Raises Blocked where a dry run at or above it fails."""
+        """Why no rows can be generated, if so. Raises Blocked for a failed dry run upstream."""
         if causes := self._failed[table]:
             raise Blocked(cause for cause in causes if isinstance(cause, Table))
         if roots := self._keyless[table]:
@@ -112,33 +119,35 @@ class Probes:
                 return False
             return self.dry_runs.of(entry).has_failed
 
-        return self._gathered(has_failed)
+        return self._upstream_where(has_failed)
 
     @cached_property
     def _unknown(self) -> dict[Entry, list[Entry]]:
-        return self._gathered(lambda e: is_root(e) and not self.dry_runs.shape_of(e).is_complete)
+        return self._upstream_where(
+            lambda e: is_root(e) and not self.dry_runs.shape_of(e).is_complete
+        )
 
     @cached_property
     def _overlong(self) -> dict[Entry, list[Entry]]:
-        return self._gathered(
+        return self._upstream_where(
             lambda e: isinstance(e, Table) and not self._keyless[e] and self.dry_runs.overlong(e)
         )
 
     @cached_property
     def _circular(self) -> dict[Entry, list[Entry]]:
-        return self._gathered(self._graph.cycle_through)
+        return self._upstream_where(self._graph.cycle_through)
 
-    def _can_try(self, table: Table) -> bool:
+    def _can_probe(self, table: Table) -> bool:
         lists = (self._failed, self._keyless, self._unknown, self._circular, self._overlong)
         return not is_root(table) and not any(found[table] for found in lists)
 
     @cached_property
     def _constraints(self) -> "Constraints":
-        """From every table, so that the rows do not depend on which checks are selected."""
+        """Read from every table, so that the rows do not depend on which checks are selected."""
         from napkin_core.checks.probes.constraints import Constraints
         from napkin_core.checks.probes.runner import ProbeRunner
 
-        tables = filter(self._can_try, self.dry_runs.project.tables.values())
+        tables = filter(self._can_probe, self.dry_runs.project.tables.values())
         return Constraints(ProbeRunner(self.dry_runs, self._graph), tables)
 
     @cached_property
@@ -148,8 +157,9 @@ class Probes:
         return Search(self._constraints)
 
     def prepare(self, tables: list[Table], processes: int) -> None:
+        """Runs the shared samples for the selected tables at once, ahead of their checks."""
         try:
-            if tables := list(filter(self._can_try, tables)):
+            if tables := list(filter(self._can_probe, tables)):
                 self._search.prepare(tables, processes)
         except Exception as error:
             # Each table is then tried by itself. The first reports this, in case none meets it.

@@ -90,13 +90,13 @@ class Property(ABC):
         return False
 
     def _is_possible(self, dataset: Dataset) -> bool:
-        self.target.play(dataset)
+        self.target.run(dataset)
         others = [table for table in self.target.tables if table is not self.table]
         return self.target.constraints.is_possible(dataset, others)
 
     def survives(self, dataset: Dataset) -> bool:
         """A change that keeps every row from the table tells nothing against it."""
-        return self.occurs(dataset) or not self.target.play(dataset)
+        return self.occurs(dataset) or not self.target.run(dataset)
 
     def _holds_at_any_time(self, dataset: Dataset) -> bool:
         now = self.runner.now
@@ -133,7 +133,7 @@ def with_constants(target: ProbeTarget, dataset: Dataset, shows: Shows) -> Datas
     fed = graph.downstream(root.entry for root in dataset) | {target.table}
     read = {parent for entry in fed for parent in graph.parents.get(entry, ())}
     for table in (table for table in target.tables if table in read - fed):
-        target.play(dataset)
+        target.run(dataset)
         own = runner.as_root(table)
         if size_of(own) > MOST_CONSTANT_ROWS:
             own = shrunk(own, lambda fewer, rest=dataset: shows(rest | fewer))  # type: ignore[misc]
@@ -179,14 +179,14 @@ class ViolationProperty(Property):
         self._inspector = target.runner.inspector(target.table)
 
     def occurs(self, dataset: Dataset) -> bool:
-        self.target.play(dataset)
+        self.target.run(dataset)
         return self._inspector.has(self._violation)
 
     def is_fair(self, dataset: Dataset) -> bool:
         """A value that stands in for a division by zero breaks no promise of the user's."""
         return not (self._violation.condition and self._inspector.divides_by_zero())
 
-    def attempt(self, datasets: list[Dataset]) -> Diagnostic | None:
+    def counterexample(self, datasets: list[Dataset]) -> Diagnostic | None:
         dataset, violation = self.smallest(datasets), self._violation
         if dataset is None:
             return self._why_stopped(datasets) if violation in self._inspector.rules else None
@@ -219,11 +219,11 @@ class ViolationProperty(Property):
         return stopped
 
     def _comes_of_made_up_text(self, dataset: Dataset) -> bool:
-        self.target.play(dataset)
+        self.target.run(dataset)
         return any(self.runner.inspector(table).misreads_text() for table in self.target.tables)
 
     def _offenders(self, dataset: Dataset) -> list[str]:
-        self.target.play(dataset)
+        self.target.run(dataset)
         return [
             f"{self.table.name} then has",
             as_table(*self._inspector.offending_rows(self._violation)),

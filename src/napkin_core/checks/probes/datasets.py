@@ -31,6 +31,11 @@ def with_values(dataset: Dataset, root: Root, values: Mapping[int, object]) -> D
     return dataset | {root: rows}
 
 
+def with_one_row_in_each(dataset: Dataset) -> Iterator[Dataset]:
+    """For each root in turn, the dataset with only the first row of that root."""
+    return (repaired(dataset | {root: rows[:1]}) for root, rows in dataset.items())
+
+
 def is_valid(dataset: Dataset) -> bool:
     """As far as keys and references go."""
     is_distinct = all(len(distinct(root, rows)) == len(rows) for root, rows in dataset.items())

@@ -97,7 +97,7 @@ class Steps(Property):
         """Those that are compared."""
 
     def full(self, dataset: Dataset, names: list[str] | None = None) -> list[Row]:
-        self.target.play(dataset)
+        self.target.run(dataset)
         return self.runner.database.rows(self.target.label, names)
 
     def steady_columns(self, dataset: Dataset) -> list[Column] | None:
@@ -136,7 +136,7 @@ class Steps(Property):
             latest = self.arrival.times(arrived)[-1] if self.cuts else None
             now = latest + delay if latest and delay else None
             with runner.otherwise(now, number / 100, self._days_up_to(latest if end else None)):
-                runner.play(arrived, self.target.tables[:-1])
+                runner.run(arrived, self.target.tables[:-1])
                 (runner.update if number else runner.build)(self.table)
             yield
 
@@ -175,7 +175,7 @@ class Steps(Property):
         steady = self.steady_columns(dataset)
         if steady is None or any(column not in steady for column in self.columns):
             return False
-        self.target.play(dataset)
+        self.target.run(dataset)
         if dataset != self.arrival.between(dataset) or any(
             self.runner.inspector(self.table).violations()
         ):
@@ -199,7 +199,7 @@ PROFILES = (
     GenerationProfile(60, nulls=0.03, focus=0.7, has_ties=False),
     GenerationProfile(40, nulls=0.03, is_stepped=True),
 )
-LIKE_A_WITNESS = GenerationProfile(60, nulls=0.1, has_ties=False)
+LIKE_AN_EXAMPLE = GenerationProfile(60, nulls=0.1, has_ties=False)
 ENOUGH_ROWS = 20
 
 
@@ -228,8 +228,8 @@ class Increments:
         dataset = next(filter(target.is_reached_in, map(target.dataset, (FOCUSED, SCALED))), None)
         if dataset is None:
             return None
-        witness = target.thinned(dataset, target.is_reached_in)
-        dense = target.dataset(LIKE_A_WITNESS, model=witness)
+        example = target.halved(dataset, target.is_reached_in)
+        dense = target.dataset(LIKE_AN_EXAMPLE, model=example)
         for root, positions in timed.items():
             pairs = zip(dense[root], cycle(dataset[root]))
             rows = [tuple((b if n in positions else a)[n] for n in range(len(a))) for a, b in pairs]
@@ -247,7 +247,7 @@ class Increments:
 
     def _compare(self, dataset: Dataset) -> Diagnostic | None:
         steps, table = self._steps, self._table
-        count, columns = self.target.play(dataset), steps.steady_columns(dataset)
+        count, columns = self.target.run(dataset), steps.steady_columns(dataset)
         deciding = [*table.options.texts("timestamp_column"), *table.key]
         if not count or columns is None or first_about(self._fidelity_gaps, deciding):
             return None

@@ -121,7 +121,7 @@ class Inspector:
         return self._table.action != "multipart" or script.text.value == original.text.value
 
     @cached_property
-    def suspects(self) -> list[Violation]:
+    def candidates(self) -> list[Violation]:
         """The violations to look for. A run still refuses rows that have one which is ignored."""
         project = self._builder.project
         return [

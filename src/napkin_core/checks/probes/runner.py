@@ -68,7 +68,7 @@ class ProbeRunner:
         self._standing.pop(table, None)
         self.builder.update(table, self.inspector(table).safely)
 
-    def play(self, dataset: Dataset, tables: list[Table]) -> int:
+    def run(self, dataset: Dataset, tables: list[Table]) -> int:
         """Gives the number of rows in the last table. One that the dataset holds is not built."""
         self.load(dataset)
         given = {root.entry for root in dataset}

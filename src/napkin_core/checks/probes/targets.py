@@ -40,20 +40,20 @@ class ProbeTarget:
             ColumnPath(root.entry, column.name), column.type, said, self.tables
         )
 
-    def play(self, dataset: Dataset) -> int:
+    def run(self, dataset: Dataset) -> int:
         """Gives the number of the table's rows."""
-        return self.runner.play(dataset, self.tables)
+        return self.runner.run(dataset, self.tables)
 
     def is_reached_in(self, dataset: Dataset) -> bool:
         with suppress(RunError):
-            return self.play(dataset) > 0
+            return self.run(dataset) > 0
         return False
 
     @property
     def is_unsteady(self) -> bool:
         return self.runner.builder.is_unsteady(self.tables)
 
-    def thinned(self, dataset: Dataset, is_enough: Callable[[Dataset], bool]) -> Dataset:
+    def halved(self, dataset: Dataset, is_enough: Callable[[Dataset], bool]) -> Dataset:
         """Halves each root for as long as a half is enough. No root is emptied."""
         for root in children_first(dataset):
             while smaller := next(filter(is_enough, _halves(dataset, root)), None):
