@@ -47,7 +47,7 @@ class Play:
             def now(cls, tz=None):
                 return datetime(*play.today.timetuple()[:3], 23, tzinfo=UTC)
 
-        monkeypatch.setattr("napkin_core.plan.dates.datetime", Clock)
+        monkeypatch.setattr("napkin_core.common.days.datetime", Clock)
         options = {"lookback_days": self.lookback, "start_date": str(START)}
         options |= {"date_parameter": "day"} if form == "a day at a time" else {}
         table = by_time(**options) | {"sql": (COVERING | UNCOVERING)[form]}

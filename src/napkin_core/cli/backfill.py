@@ -21,6 +21,7 @@ from napkin_core.cli.options import (
     whole_number,
 )
 from napkin_core.cli.validate import add_verdict_flags, report
+from napkin_core.common.days import today
 from napkin_core.common.errors import InputError, UsageError
 from napkin_core.common.files import FORCE_HELP, shown, write_output
 from napkin_core.common.results import counted
@@ -30,7 +31,6 @@ from napkin_core.common.yaml.editing import Edits
 from napkin_core.common.yaml.writer import Bare
 from napkin_core.plan import backfills
 from napkin_core.plan.backfills import COMPLETE, INITIATE, STATUSES, BackfillEntry
-from napkin_core.plan.dates import today
 from napkin_core.project.project import Project
 from napkin_core.run.backfills import reviewed
 from napkin_core.run.context import RunContext

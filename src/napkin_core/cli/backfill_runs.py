@@ -14,6 +14,7 @@ from napkin_core.cli.logs import log
 from napkin_core.cli.options import load_project, one_table, tables_named
 from napkin_core.cli.progress import ProgressBar
 from napkin_core.cli.run import INTERRUPTED
+from napkin_core.common.days import in_words, today
 from napkin_core.common.errors import DatabaseError, InputError, UsageError
 from napkin_core.common.files import shown
 from napkin_core.common.flags import GivenFlag
@@ -21,7 +22,6 @@ from napkin_core.common.results import all_in_full, as_message, counted, headlin
 from napkin_core.common.text_table import as_table
 from napkin_core.diagnostics import Diagnostic
 from napkin_core.plan.backfills import COMPLETE, INITIATE, BackfillEntry, Days, entries_of, obstacle
-from napkin_core.plan.dates import in_words, today
 from napkin_core.project.backends import url_of
 from napkin_core.project.entries import Table
 from napkin_core.project.project import Project

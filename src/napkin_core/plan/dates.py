@@ -1,42 +1,13 @@
-"""Days in UTC, and the variables and parameters that take the date of a run."""
+"""The variables and parameters that take the date of a run."""
 
 import re
-from collections.abc import Collection, Iterable
+from collections.abc import Collection
 from contextlib import suppress
-from datetime import UTC, date, datetime, timedelta
+from datetime import date, timedelta
 from typing import Any
 
 from napkin_core.project.entries import Table
 from napkin_core.project.project import Project
-from napkin_core.project.scripts import Window
-
-ONE_DAY = timedelta(1)
-
-
-def today() -> date:
-    return datetime.now(UTC).date()
-
-
-def moved(day: date, days: int) -> date:
-    """No further than the calendar goes."""
-    return date.fromordinal(min(max(day.toordinal() + days, 1), date.max.toordinal()))
-
-
-def stretches(days: Iterable[date]) -> list[Window]:
-    """Takes the days in order."""
-    found: list[Window] = []
-    for day in days:
-        # A window that ends at date.max has no end, and so holds that day.
-        day = min(day, date.max - ONE_DAY)
-        start = found.pop().cutoff if found and found[-1].until >= day else day
-        found.append(Window(start, day + ONE_DAY))
-    return found
-
-
-def in_words(days: Iterable[date]) -> str:
-    ends = ((start, until - ONE_DAY) for start, until in stretches(days))
-    return ", ".join(f"{start} to {end}" if end > start else str(start) for start, end in ends)
-
 
 _DATE = re.compile(r"(?:19|20)\d\d(?:-[01]\d(?:-[0-3]\d)?|[01]\d[0-3]\d)(?!\d)")
 _FORMATS = {7: "%Y-%m", 8: "%Y%m%d", 10: "%Y-%m-%d"}

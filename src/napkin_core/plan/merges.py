@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from napkin_core.common.names import Name
-from napkin_core.plan.syntax import Merging, Syntax
+from napkin_core.sql.dialect import Merging, Syntax
 
 
 class Merged(NamedTuple):

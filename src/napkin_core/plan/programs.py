@@ -9,6 +9,7 @@ from functools import cached_property
 from itertools import chain
 from typing import Any, NamedTuple
 
+from napkin_core.common.days import Window
 from napkin_core.common.mapped_text import Text
 from napkin_core.common.names import Name, Part
 from napkin_core.diagnostics import Place
@@ -18,7 +19,6 @@ from napkin_core.plan.syntax import syntax_of
 from napkin_core.plan.user_sql import statements_to_run, with_real_names
 from napkin_core.project.entries import Table
 from napkin_core.project.project import Project
-from napkin_core.project.scripts import Window
 from napkin_core.sql.parser.script import Script
 from napkin_core.sql.parser.statements import Statement, StatementKind
 from napkin_core.sql.types.columns import Column, Shape

@@ -1,42 +1,8 @@
 """How each backend spells the few statements that napkin writes around the user's queries."""
 
-from dataclasses import dataclass
-from enum import Enum, auto
-
 from napkin_core.project import backends
 from napkin_core.project.backends import Backend
-from napkin_core.sql.dialect import Dialect
-
-
-class Merging(Enum):
-    """How rows are replaced all at once, where no transaction holds the whole build."""
-
-    MERGE = auto()
-    REPLACE_WHERE = auto()
-    DELETE = auto()
-
-
-@dataclass(frozen=True)
-class Syntax:
-    dialect: Dialect
-    replaces_tables: bool = True
-    """CREATE OR REPLACE TABLE exists, and readers see the old rows until it is committed."""
-    replaces_views: bool = True
-    materializes_views: bool = True
-    partitions: bool = False
-    """It has BigQuery's PARTITION BY and CLUSTER BY."""
-    distributes: bool = False
-    """It has Redshift's DISTSTYLE, DISTKEY and SORTKEY."""
-    merging: Merging | None = None
-    temporary_table: str = "TEMP TABLE"
-    longest_name: int | None = None
-    """In bytes."""
-    moment: str = "CAST({text} AS {type})"
-    comparable_time: str = "{}"
-    day_of: str = "CAST({} AS DATE)"
-    as_text: str = "CAST({} AS VARCHAR)"
-    matches: str = "{value} ~ {pattern}"
-
+from napkin_core.sql.dialect import Merging, Syntax
 
 _SYNTAXES = {
     backends.DUCKDB: Syntax(

@@ -4,8 +4,9 @@ import re
 from collections.abc import Mapping, Sequence
 from datetime import date
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
+from napkin_core.common.days import Window
 from napkin_core.common.errors import InputError
 from napkin_core.common.files import absolute, is_file, located, shown
 from napkin_core.common.mapped_text import Text
@@ -17,13 +18,6 @@ from napkin_core.project.entries import Table
 from napkin_core.project.spec.model import Spec
 from napkin_core.project.templates.renderer import Renderer
 from napkin_core.sql.parser.script import Script
-
-
-class Window(NamedTuple):
-    """The days from `cutoff` up to, and not including, `until`."""
-
-    cutoff: date = date.min
-    until: date = date.max
 
 
 class Scripts:

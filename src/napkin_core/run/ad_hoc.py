@@ -5,6 +5,7 @@ from contextlib import closing, contextmanager
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
+from napkin_core.common.days import Window
 from napkin_core.common.errors import InputError, UsageError
 from napkin_core.common.names import Name, Part
 from napkin_core.common.yaml.document import Map, placed
@@ -13,7 +14,6 @@ from napkin_core.plan.programs import Program
 from napkin_core.plan.user_sql import require_parameters
 from napkin_core.project.entries import Source, Table
 from napkin_core.project.project import Project
-from napkin_core.project.scripts import Window
 from napkin_core.run.context import BuildContext, RunContext
 from napkin_core.run.user_statements import execute_own
 from napkin_core.sql.parser.statements import StatementKind

@@ -5,12 +5,12 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 
+from napkin_core.common.days import Window
 from napkin_core.common.errors import InputError
 from napkin_core.common.names import Name
 from napkin_core.diagnostics import Severity
 from napkin_core.plan.programs import Program, Step
 from napkin_core.plan.routines import routines_for
-from napkin_core.project.scripts import Window
 from napkin_core.run.audits import audit
 from napkin_core.run.context import BuildContext
 from napkin_core.run.loads import NeedsSlowLoad, load

@@ -9,6 +9,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from datetime import date
 
+from napkin_core.common.days import Window
 from napkin_core.common.errors import DatabaseError, InputError
 from napkin_core.common.mapped_text import Text
 from napkin_core.common.names import Name
@@ -17,7 +18,6 @@ from napkin_core.plan.moving_dates import MovingDateFinder
 from napkin_core.plan.programs import Program, Step
 from napkin_core.project.entries import Entry, Table
 from napkin_core.project.project import Project
-from napkin_core.project.scripts import Window
 from napkin_core.sandbox.dry_runs import DryRuns
 from napkin_core.sandbox.translator import Translator
 from napkin_core.sql.types.columns import UNKNOWN_SHAPE, Shape

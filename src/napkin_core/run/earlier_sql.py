@@ -10,11 +10,11 @@ from collections.abc import Callable, Sequence
 from datetime import date
 from itertools import pairwise
 
+from napkin_core.common.days import ONE_DAY, Window
 from napkin_core.common.errors import InputError
-from napkin_core.plan.dates import ONE_DAY, date_variables, moving_parameters, sample_values
+from napkin_core.plan.dates import date_variables, moving_parameters, sample_values
 from napkin_core.project.entries import Table
 from napkin_core.project.project import Project
-from napkin_core.project.scripts import Window
 from napkin_core.sql.parser.tokens import word
 from napkin_core.warehouses.model import Mark
 

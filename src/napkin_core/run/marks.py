@@ -6,11 +6,11 @@ from dataclasses import dataclass, field
 from datetime import UTC, date, datetime
 from functools import cached_property
 
+from napkin_core.common.days import Window, moved
 from napkin_core.common.names import Name
-from napkin_core.plan.dates import date_variables, given_to_this_run, moved
+from napkin_core.plan.dates import date_variables, given_to_this_run
 from napkin_core.plan.programs import Program
 from napkin_core.project.entries import Table
-from napkin_core.project.scripts import Window
 from napkin_core.run import earlier_sql
 from napkin_core.run.context import BuildContext, RunContext
 from napkin_core.run.fingerprints import fingerprint

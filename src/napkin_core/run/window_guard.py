@@ -6,15 +6,14 @@ from dataclasses import replace
 from datetime import date
 from functools import cached_property
 
+from napkin_core.common.days import Window, in_words, moved, stretches
 from napkin_core.common.errors import InputError
 from napkin_core.common.mapped_text import Text
 from napkin_core.common.names import Name
 from napkin_core.diagnostics import hints, listing
-from napkin_core.plan.dates import in_words, moved, stretches
 from napkin_core.plan.depends_on_past import own_reads, view_onto_itself
 from napkin_core.plan.moving_dates import MovingDateFinder
 from napkin_core.plan.programs import Program
-from napkin_core.project.scripts import Window
 from napkin_core.run.context import BuildContext, log
 from napkin_core.run.windows import (
     Totals,

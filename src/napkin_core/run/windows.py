@@ -5,13 +5,13 @@ from collections.abc import Sequence
 from datetime import date, datetime
 from typing import NamedTuple
 
+from napkin_core.common.days import Window, moved, today
 from napkin_core.common.errors import InputError
 from napkin_core.common.mapped_text import Text
 from napkin_core.common.names import Name
-from napkin_core.plan.dates import day_offset, moved, today
+from napkin_core.plan.dates import day_offset
 from napkin_core.plan.programs import Program
 from napkin_core.project.entries import Table
-from napkin_core.project.scripts import Window
 from napkin_core.run.context import BuildContext
 from napkin_core.sandbox.actions import missing_column
 from napkin_core.sql.dialect import Family

@@ -6,12 +6,12 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 
+from napkin_core.common.days import Window
 from napkin_core.common.mapped_text import Text
 from napkin_core.common.names import Name
 from napkin_core.plan.merges import Merge, Merged
 from napkin_core.plan.programs import Program, Step
 from napkin_core.plan.user_sql import temporaries_before
-from napkin_core.project.scripts import Window
 from napkin_core.run.context import BuildContext
 from napkin_core.run.loads import definitions, rows_of_file, stored_shape
 from napkin_core.run.preconditions import query_shape

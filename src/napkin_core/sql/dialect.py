@@ -166,3 +166,33 @@ class Dialect:
         words = {word for word, kind in keywords.items() if kind not in parser.TYPE_TOKENS}
         words |= {word.upper() for word in self.sqlglot.generator_class.RESERVED_KEYWORDS}
         return _RESERVED | words | {"ARRAY", "STRUCT", "INTERVAL", "RANGE", "ENUM", "UNION", "NULL"}
+
+
+class Merging(Enum):
+    """How rows are replaced all at once, where no transaction holds the whole build."""
+
+    MERGE = auto()
+    REPLACE_WHERE = auto()
+    DELETE = auto()
+
+
+@dataclass(frozen=True)
+class Syntax:
+    dialect: Dialect
+    replaces_tables: bool = True
+    """CREATE OR REPLACE TABLE exists, and readers see the old rows until it is committed."""
+    replaces_views: bool = True
+    materializes_views: bool = True
+    partitions: bool = False
+    """It has BigQuery's PARTITION BY and CLUSTER BY."""
+    distributes: bool = False
+    """It has Redshift's DISTSTYLE, DISTKEY and SORTKEY."""
+    merging: Merging | None = None
+    temporary_table: str = "TEMP TABLE"
+    longest_name: int | None = None
+    """In bytes."""
+    moment: str = "CAST({text} AS {type})"
+    comparable_time: str = "{}"
+    day_of: str = "CAST({} AS DATE)"
+    as_text: str = "CAST({} AS VARCHAR)"
+    matches: str = "{value} ~ {pattern}"

@@ -10,6 +10,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from datetime import date
 
+from napkin_core.common.days import Window
 from napkin_core.common.errors import DatabaseError
 from napkin_core.common.mapped_text import Text
 from napkin_core.common.names import Name
@@ -19,7 +20,6 @@ from napkin_core.plan.programs import PAST
 from napkin_core.project.assertions import QUERIES, assertions_of, rendered
 from napkin_core.project.entries import Table
 from napkin_core.project.project import Project
-from napkin_core.project.scripts import Window
 from napkin_core.run.backfills.builds import DaysProgram
 from napkin_core.warehouses.model import Session
 

@@ -5,12 +5,11 @@ from dataclasses import dataclass, field
 from datetime import date
 from typing import Self
 
+from napkin_core.common.days import Window, stretches
 from napkin_core.common.mapped_text import Text
 from napkin_core.common.names import Name
-from napkin_core.plan.dates import stretches
 from napkin_core.plan.programs import Program, Step
 from napkin_core.project.entries import Table
-from napkin_core.project.scripts import Window
 from napkin_core.run.builds import Build
 from napkin_core.run.context import BuildContext, RunContext
 from napkin_core.run.marks import NextMark

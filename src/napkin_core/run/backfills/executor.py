@@ -11,10 +11,10 @@ from datetime import date
 from functools import partial
 from itertools import islice
 
+from napkin_core.common.days import stretches
 from napkin_core.common.errors import DatabaseError, InputError, UsageError
 from napkin_core.common.names import Name, Part
 from napkin_core.diagnostics import Diagnostic
-from napkin_core.plan.dates import stretches
 from napkin_core.plan.programs import STAGE_MARK
 from napkin_core.run.audits import audit
 from napkin_core.run.backfills import progress

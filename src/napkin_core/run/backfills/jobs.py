@@ -6,14 +6,13 @@ from dataclasses import dataclass
 from datetime import date
 from functools import cached_property
 
+from napkin_core.common.days import ONE_DAY, Window, stretches
 from napkin_core.common.errors import InputError
 from napkin_core.common.names import Name
 from napkin_core.plan.backfills import Days
-from napkin_core.plan.dates import ONE_DAY, stretches
 from napkin_core.plan.depends_on_past import own_reads, view_onto_itself
 from napkin_core.plan.routines import routines_for
 from napkin_core.project.entries import Table
-from napkin_core.project.scripts import Window
 from napkin_core.run.backfills import progress
 from napkin_core.run.backfills.builds import DaysProgram
 from napkin_core.run.backfills.progress import BackfillProgress

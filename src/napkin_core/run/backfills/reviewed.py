@@ -4,11 +4,11 @@ from datetime import date, datetime, timedelta
 from functools import partial
 from itertools import count
 
+from napkin_core.common.days import Window, in_words, stretches
 from napkin_core.common.errors import InputError
 from napkin_core.common.names import Name
 from napkin_core.plan.backfills import COMPLETE, INITIATE, BackfillEntry, obstacle
-from napkin_core.plan.dates import given_to_this_run, in_words, stretches
-from napkin_core.project.scripts import Window
+from napkin_core.plan.dates import given_to_this_run
 from napkin_core.run.audits import audit
 from napkin_core.run.backfills.audits import DayRules
 from napkin_core.run.backfills.builds import DaysBuild, DaysProgram, SwapProgram

@@ -5,12 +5,12 @@ from dataclasses import dataclass, field, replace
 from datetime import date, timedelta
 from typing import Any
 
+from napkin_core.common.days import Window
 from napkin_core.common.names import Name
 from napkin_core.diagnostics import Diagnostic
 from napkin_core.plan.dates import given_to_this_run
 from napkin_core.plan.moving_dates import MovingDateFinder
 from napkin_core.project.entries import Entry, Table
-from napkin_core.project.scripts import Window
 from napkin_core.sandbox.connection import quote
 from napkin_core.sandbox.dry_runs import DryRuns
 from napkin_core.sandbox.emulation import gap_at

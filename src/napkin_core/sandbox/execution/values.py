@@ -11,6 +11,7 @@ from functools import reduce
 from typing import Any, NamedTuple
 from uuid import UUID
 
+from napkin_core.common.days import Window
 from napkin_core.common.errors import InputError
 from napkin_core.common.yaml.document import Number
 from napkin_core.common.yaml.writer import plain
@@ -18,7 +19,6 @@ from napkin_core.diagnostics import Place
 from napkin_core.project.data_files.values import as_duckdb_sql, typed_value
 from napkin_core.project.entries import Table
 from napkin_core.project.project import Project
-from napkin_core.project.scripts import Window
 from napkin_core.sandbox.execution.database import Row
 from napkin_core.sql.analyzer.coercion import common_supertype
 from napkin_core.sql.dialect import Dialect, Family

@@ -1,0 +1,40 @@
+"""Days in UTC, and windows of them."""
+
+from collections.abc import Iterable
+from datetime import UTC, date, datetime, timedelta
+from typing import NamedTuple
+
+
+class Window(NamedTuple):
+    """The days from `cutoff` up to, and not including, `until`."""
+
+    cutoff: date = date.min
+    until: date = date.max
+
+
+ONE_DAY = timedelta(1)
+
+
+def today() -> date:
+    return datetime.now(UTC).date()
+
+
+def moved(day: date, days: int) -> date:
+    """No further than the calendar goes."""
+    return date.fromordinal(min(max(day.toordinal() + days, 1), date.max.toordinal()))
+
+
+def stretches(days: Iterable[date]) -> list[Window]:
+    """Takes the days in order."""
+    found: list[Window] = []
+    for day in days:
+        # A window that ends at date.max has no end, and so holds that day.
+        day = min(day, date.max - ONE_DAY)
+        start = found.pop().cutoff if found and found[-1].until >= day else day
+        found.append(Window(start, day + ONE_DAY))
+    return found
+
+
+def in_words(days: Iterable[date]) -> str:
+    ends = ((start, until - ONE_DAY) for start, until in stretches(days))
+    return ", ".join(f"{start} to {end}" if end > start else str(start) for start, end in ends)
