@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from napkin_core.common.names import Name
     from napkin_core.project.project import Project
     from napkin_core.sandbox.dry_runs import DryRuns
+    from napkin_core.sql.dialect import Dialect
     from napkin_core.warehouses.model import Opener, Session
 
 hookspec = pluggy.HookspecMarker("napkin")
@@ -53,6 +54,11 @@ class Hooks:
     @hookspec
     def napkin_preprocessors(self) -> Mapping[str, Preprocessor]:
         """Preprocessors that the spec may name."""
+        raise NotImplementedError
+
+    @hookspec
+    def napkin_dialects(self) -> Iterable["Dialect"]:
+        """Dialects of SQL that the spec's `parser_dialect` may name."""
         raise NotImplementedError
 
     @hookspec

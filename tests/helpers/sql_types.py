@@ -1,6 +1,7 @@
 """SQL types, by their names."""
 
-from napkin_core.sql.known_dialects import DUCKDB, POSTGRES
+from napkin_core.sql.dialects.postgres import POSTGRES
+from napkin_core.sql.duckdb_dialect import DUCKDB
 from napkin_core.sql.types.sql_type import parse_type
 
 

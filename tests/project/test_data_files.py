@@ -11,7 +11,8 @@ from napkin_core.common.yaml.document import read_document
 from napkin_core.diagnostics import Place
 from napkin_core.project.data_files.duckdb_reader import duckdb_query
 from napkin_core.project.data_files.reader import inline_rows, read_rows
-from napkin_core.sql.known_dialects import DUCKDB, POSTGRES
+from napkin_core.sql.dialects.postgres import POSTGRES
+from napkin_core.sql.duckdb_dialect import DUCKDB
 from napkin_core.sql.types.columns import Column, Shape
 from napkin_core.sql.types.sql_type import UNKNOWN, in_duckdb
 from sql_types import type_of

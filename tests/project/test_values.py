@@ -9,7 +9,8 @@ import pytest
 
 from napkin_core.common.yaml.document import Number
 from napkin_core.project.data_files.values import as_duckdb_sql, typed_value
-from napkin_core.sql.known_dialects import BIGQUERY, DUCKDB
+from napkin_core.sql.dialects.bigquery import BIGQUERY
+from napkin_core.sql.duckdb_dialect import DUCKDB
 from napkin_core.sql.types.sql_type import UNKNOWN, parse_type
 from sql_types import type_of
 

@@ -11,6 +11,7 @@ import jinja2
 import mstache
 import pytest
 
+from napkin_core.sql.dialects import dialect_named
 from napkin_core.sql.format.formatter import format_sql
 from napkin_core.sql.format.tokens import FormatStyle, Unformattable
 
@@ -77,8 +78,8 @@ def test_a_query_keeps_its_rows_and_the_names_of_its_columns(engine):
         for seed in range(ROUNDS):
             rng = Random(seed)
             before, style = messy_query(rng), any_style(rng)
-            after = format_sql(before, dialect, style)
-            assert format_sql(after, dialect, style) == after, seed
+            after = format_sql(before, dialect_named(dialect), style)
+            assert format_sql(after, dialect_named(dialect), style) == after, seed
             try:
                 expected = outcome(before)
             except engine.Error:
@@ -117,8 +118,8 @@ def test_a_template_renders_to_the_same_words(tags):
         if re.search(r"\{\{c\}\}\s*\{.-", before):
             continue
         with suppress(Unformattable):
-            after = format_sql(before, "duckdb", style)
-            assert format_sql(after, "duckdb", style) == after, seed
+            after = format_sql(before, dialect_named("duckdb"), style)
+            assert format_sql(after, dialect_named("duckdb"), style) == after, seed
             for x in (True, False):
                 assert words_of(render(after, x)) == words_of(render(before, x)), (before, after)
             tried += 1

@@ -37,7 +37,7 @@ _PROCEDURES = {
 
 def create(spec: Spec, text: str, is_procedure: bool, load: Callable[[], Project]) -> list[Path]:
     """Gives the files that it wrote."""
-    dialect = dialect_of(spec.document, backend_of(spec.document))
+    dialect = dialect_of(spec, backend_of(spec.document))
     if not re.fullmatch(rf"([\w-]+\.)*{PLAIN_WORD.pattern}", text):
         raise UsageError(f'"{text}" is no name for a routine: write one such as lib.half')
     name, edits = dialect.name_of(text), Edits()

@@ -27,7 +27,7 @@ def _problems(project: Project, asked_at: Place) -> Iterator[Diagnostic]:
     from napkin_core.project.formatting import Settings, is_sql
 
     spec = project.spec
-    settings = Settings.of(spec, project.dialect.name)
+    settings = Settings.of(spec, project.dialect)
     paths = [spec.sql_folder, *map(project.file_of, project.tables.values())]
     paths += [found.path for found in discover(spec, "routines", project.dialect)]
     local = [p for p in paths if not remote_files.address_of(p) and p.exists()]
@@ -41,7 +41,7 @@ def _problems(project: Project, asked_at: Place) -> Iterator[Diagnostic]:
         except InputError as error:
             yield from error.diagnostics
             continue
-        key = digest("formatted", settings.dialect, settings.style, text)
+        key = digest("formatted", project.dialect.cache_key, settings.style, text)
         if project.cache.get(key):
             continue
         before, after, problem = settings.format(text, file)

@@ -58,7 +58,7 @@ class Seed:
         rules = self._inspector.rules.values()
         entries = [self._table, *(other for rule in rules for other in rule.others)]
         conditions = [violation.condition for violation in violations]
-        dialects = project.dialect.name, project.backend.name
+        dialects = project.dialect.cache_key, project.backend.name
         key = digest("seed", dialects, conditions, list(map(self._contents, entries)))
         has_sql = any(rule.rows for rule in rules)
         if not has_sql and project.cache.get(key):

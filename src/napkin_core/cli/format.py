@@ -6,15 +6,19 @@ import sys
 from collections import Counter
 from dataclasses import replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from napkin_core.common.errors import InputError, UsageError
 from napkin_core.common.files import absolute, missing_file, shown
 from napkin_core.common.flags import DEFAULT_SPEC, SPEC_FLAGS, Request, add_flags
 from napkin_core.common.results import as_message, counted, in_full
-from napkin_core.diagnostics import Diagnostic, Place, did_you_mean
+from napkin_core.diagnostics import Diagnostic, Place
 from napkin_core.project.formatting import SUFFIXES, Formatted, Settings, is_sql, sql_files
-from napkin_core.sql.format.lexer import is_known, plain_name
+from napkin_core.sql.dialect import Dialect
 from napkin_core.sql.format.tokens import KEYWORD_CASES, FormatStyle
+
+if TYPE_CHECKING:
+    from napkin_core.project.spec.model import Spec
 
 STDIN = Path("<stdin>")
 
@@ -72,32 +76,26 @@ def format_paths(options: argparse.Namespace) -> int:
 
 
 def _settings(options: argparse.Namespace) -> Settings:
-    settings = Settings()
+    settings, spec = Settings(), None
     if options.spec_steps or Path(DEFAULT_SPEC).is_file():
+        from napkin_core.project.backends import dialect_to_format
         from napkin_core.project.spec.model import load_spec
 
         spec = load_spec(Request(options.spec_steps), options.redactor)
-        document = spec.document
-        scheme = document.get("db_url", "duckdb:").partition(":")[0].partition("+")[0]
-        dialect = document.get("parser_dialect") or document.get("backend") or scheme
-        if not is_known(dialect):
-            from napkin_core.project.backends import backend_of, dialect_of
-
-            dialect = dialect_of(document, backend_of(document)).name
-        settings = Settings.of(spec, dialect)
+        settings = Settings.of(spec, dialect_to_format(spec))
     typed = {key: value for key in FormatStyle._fields if (value := getattr(options, key))}
-    dialect = _dialect(options.dialect) if options.dialect else settings.dialect
+    dialect = _dialect(options.dialect, spec) if options.dialect else settings.dialect
     return replace(settings, dialect=dialect, style=settings.style._replace(**typed))
 
 
-def _dialect(name: str) -> str:
-    if not is_known(name):
-        from napkin_core.sql.known_dialects import NAMES
+def _dialect(name: str, spec: "Spec | None") -> Dialect:
+    from napkin_core.sql.dialects import BUILT_IN, dialect_named
 
-        if plain_name(name) not in NAMES:
-            hint = did_you_mean(name, NAMES) or f"the dialects are {', '.join(NAMES)}"
-            raise UsageError(f'there is no dialect "{name}"; {hint}')
-    return name
+    if spec is None:
+        return dialect_named(name, BUILT_IN)
+    from napkin_core.project.backends import dialects_of
+
+    return dialect_named(name, dialects_of(spec.plugins))
 
 
 def _existing(name: str) -> Path:

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from napkin_core.common.names import Name
-from napkin_core.sql.dialect import Merging, Syntax
+from napkin_core.sql.dialect import Dialect
+from napkin_core.sql.syntax import Merging
 
 
 class Merged(NamedTuple):
@@ -18,7 +19,7 @@ class Merged(NamedTuple):
 
 @dataclass
 class Merge:
-    syntax: Syntax
+    dialect: Dialect
     table: Name
     batch: Name
     columns: Sequence[Merged]
@@ -30,7 +31,7 @@ class Merge:
     """A table may refuse to be read without a test of its partitions."""
 
     def __post_init__(self) -> None:
-        self._table, self._batch = map(self.syntax.dialect.sql, (self.table, self.batch))
+        self._table, self._batch = map(self.dialect.sql, (self.table, self.batch))
         self._names = ", ".join(column.name for column in self.columns)
         values = ", ".join(f"{column.new} AS {column.name}" for column in self.columns)
         self._rows = f"SELECT {values} FROM {self._batch}"
@@ -51,9 +52,9 @@ class Merge:
         insert = f"INSERT INTO {self._table} ({self._names})\n{self._rows}"
         if not (self.window or self.keys):
             return [insert]
-        if self.syntax.merging is Merging.DELETE:
+        if self.dialect.syntax.merging is Merging.DELETE:
             return [self._delete(), insert]
-        if self.window and self.syntax.merging is Merging.REPLACE_WHERE:
+        if self.window and self.dialect.syntax.merging is Merging.REPLACE_WHERE:
             return [f"INSERT INTO {self._table} REPLACE WHERE {self.window}\n{self._rows}"]
         return [self._merge()]
 

@@ -15,7 +15,6 @@ from napkin_core.common.names import Name, Part
 from napkin_core.diagnostics import Place
 from napkin_core.plan.dates import dated_parameters
 from napkin_core.plan.merges import Merge, Merged
-from napkin_core.plan.syntax import syntax_of
 from napkin_core.plan.user_sql import statements_to_run, with_real_names
 from napkin_core.project.entries import Table
 from napkin_core.project.project import Project
@@ -67,8 +66,8 @@ class Program:
     """Days of the window that the query does not give, whose rows stay."""
 
     def __post_init__(self) -> None:
-        self.syntax = syntax_of(self.project.backend)
-        self.dialect = self.syntax.dialect
+        self.dialect = self.project.backend.dialect
+        self.syntax = self.dialect.syntax
         self.days = self.window or self.project.scripts.first_window(self.table)
         self.name = self.dialect.sql(self.table.db_name)
 
@@ -221,7 +220,7 @@ class Program:
         names = {case.key(column.name, True): column.name for column in columns}
         wanted = map(self.dialect.quote, self.table.key if action == "incremental_by_pk" else ())
         keys = [names.get(case.key(name, True), name) for name in wanted]
-        return Merge(self.syntax, table, batch, columns, window, keys, every_row)
+        return Merge(self.dialect, table, batch, columns, window, keys, every_row)
 
     def _staged_update(self) -> list[Step]:
         stage = self.dialect.sql(self.stage)

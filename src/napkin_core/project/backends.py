@@ -15,9 +15,11 @@ from napkin_core.common.names import Name, Part
 from napkin_core.common.redaction import Redactor, password_spans, spans_in_url
 from napkin_core.common.yaml.document import Map
 from napkin_core.diagnostics import COMMAND_LINE, Place, did_you_mean, listing
+from napkin_core.project.plugins import Plugins
 from napkin_core.project.spec.model import Spec
-from napkin_core.sql import known_dialects
+from napkin_core.sql import dialects, duckdb_dialect
 from napkin_core.sql.dialect import Dialect
+from napkin_core.sql.dialects import bigquery, postgres, redshift, spark, sqlite
 
 
 class Backend(NamedTuple):
@@ -33,12 +35,12 @@ class Backend(NamedTuple):
         return Name((Part.of("_".join(part.text for part in parts)),), name.case)
 
 
-DUCKDB = Backend("DuckDB", known_dialects.DUCKDB, ("duckdb",))
-SQLITE = Backend("Sqlite", known_dialects.SQLITE, ("sqlite",))
-POSTGRES = Backend("Postgres", known_dialects.POSTGRES, ("postgresql", "postgres"))
-REDSHIFT = Backend("Redshift", known_dialects.REDSHIFT, ("redshift",))
-BIGQUERY = Backend("BigQuery", known_dialects.BIGQUERY, ("bigquery",))
-SPARK = Backend("Spark", known_dialects.SPARK, ("sc",))
+DUCKDB = Backend("DuckDB", duckdb_dialect.DUCKDB, ("duckdb",))
+SQLITE = Backend("Sqlite", sqlite.SQLITE, ("sqlite",))
+POSTGRES = Backend("Postgres", postgres.POSTGRES, ("postgresql", "postgres"))
+REDSHIFT = Backend("Redshift", redshift.REDSHIFT, ("redshift",))
+BIGQUERY = Backend("BigQuery", bigquery.BIGQUERY, ("bigquery",))
+SPARK = Backend("Spark", spark.SPARK, ("sc",))
 BACKENDS = (DUCKDB, SQLITE, POSTGRES, REDSHIFT, BIGQUERY, SPARK)
 
 
@@ -68,17 +70,37 @@ def backend_of(document: Map) -> Backend:
     return found
 
 
-def dialect_of(document: Map, backend: Backend) -> Dialect:
+def dialect_of(spec: Spec, backend: Backend) -> Dialect:
+    document, known = spec.document, dialects_of(spec.plugins)
     if "parser_dialect" not in document:
         return backend.dialect
     text = document["parser_dialect"]
-    if found := known_dialects.dialect_named(text):
+    if found := dialects.find_dialect(text, known):
         return found
-    hint = (
-        did_you_mean(text, known_dialects.NAMES)
-        or f"the dialects are {', '.join(known_dialects.NAMES)}"
-    )
+    hint = dialects.unknown_dialect_hint(text, known)
     raise InputError.at(document.at("parser_dialect"), "bad-value", f'no dialect "{text}"', hint)
+
+
+def dialect_to_format(spec: Spec) -> Dialect:
+    """Finds the spec's dialect even if it names an engine that napkin cannot run on."""
+    document = spec.document
+    scheme = document.get("db_url", "duckdb:").partition(":")[0].partition("+")[0]
+    name = document.get("parser_dialect") or document.get("backend") or scheme
+    found = dialects.find_dialect(name, dialects_of(spec.plugins))
+    return found or dialect_of(spec, backend_of(document))
+
+
+def dialects_of(plugins: Plugins) -> list[Dialect]:
+    """Returns the built-in dialects and those of one project's plugins."""
+    plugins.add_built_in(dialects)
+    found: dict[str, Dialect] = {}
+    for dialect, place in plugins.collect("napkin_dialects", Dialect):
+        if not plugins.is_built_in(place):
+            with plugins.blame(place):
+                dialect.check_definition(taken=[*found, *(d.name for d in dialects.BUILT_IN)])
+            dialect.source_digest = plugins.source_digest(["napkin_dialects"])
+        found[dialect.name] = dialect
+    return list(found.values())
 
 
 DEFAULTS = {

@@ -11,7 +11,7 @@ from napkin_core.common.yaml.document import Map
 from napkin_core.diagnostics import Diagnostic, Place
 from napkin_core.project.entries import Entry, Source, Table
 from napkin_core.sql.dialect import Dialect
-from napkin_core.sql.types.system_views import system_shape
+from napkin_core.sql.types.columns import system_shape
 
 
 class Match(NamedTuple):

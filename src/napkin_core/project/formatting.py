@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, NamedTuple, Self
 
 from napkin_core.common.files import absolute
 from napkin_core.diagnostics import Diagnostic, Place, Severity
+from napkin_core.sql.dialect import Dialect
 from napkin_core.sql.format.formatter import BOM, format_sql
 from napkin_core.sql.format.tokens import FormatStyle, Unformattable
 
@@ -27,12 +28,12 @@ class Formatted(NamedTuple):
 
 @dataclass(frozen=True)
 class Settings:
-    dialect: str | None = None
+    dialect: Dialect | None = None
     style: FormatStyle = FormatStyle()  # noqa: RUF009
     excluded: frozenset[Path] = frozenset()
 
     @classmethod
-    def of(cls, spec: "Spec", dialect: str) -> Self:
+    def of(cls, spec: "Spec", dialect: Dialect) -> Self:
         said = spec.document.map("format")
         style = FormatStyle(**{key: said[key] for key in FormatStyle._fields if key in said})
         excluded = (

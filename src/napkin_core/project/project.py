@@ -74,7 +74,7 @@ class Project:
         self.cache = spec.cache
         document = spec.document
         self.backend = backend_of(document)
-        self.dialect = dialect_of(document, self.backend)
+        self.dialect = dialect_of(spec, self.backend)
         self.backend = (url and backend_of_url(url)) or self.backend
         prefix = document.get("default_prefix")
         prefix_name = (

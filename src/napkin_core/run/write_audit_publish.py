@@ -140,7 +140,7 @@ class WriteAuditPublish:
         nulls = {name: f"CAST(NULL AS {text})" for name, text in added.items()}
         columns = [Merged(name, nulls.get(name, name), name) for name in map(quote, shape.names)]
         every = session.every_row(self._name)
-        return Merge(self._first.syntax, self._name, rows.name, columns, "TRUE", (), every), added
+        return Merge(self._first.dialect, self._name, rows.name, columns, "TRUE", (), every), added
 
     def _can_refill(self, old: Relation, rows: Relation) -> bool:
         """That keeps all that hangs on the table, such as who may read it."""

@@ -6,7 +6,6 @@ from functools import partial
 from napkin_core.common.errors import InputError
 from napkin_core.common.files import is_file, missing_file
 from napkin_core.diagnostics import Diagnostic, Place, Severity, did_you_mean, hints, listing
-from napkin_core.plan.syntax import syntax_of
 from napkin_core.project.entries import Source, Table
 from napkin_core.project.project import Project
 from napkin_core.sandbox.queries import Bound
@@ -100,7 +99,7 @@ def check_settings(project: Project, table: Table) -> None:
         raise InputError.at(settings.at("target"), "bad-value", f"{table.action} needs a table")
     if "date_parameter" in options and "start_date" not in options:
         raise InputError.at(where, "bad-value", 'date_parameter needs a "start_date"')
-    longest = syntax_of(project.backend).longest_name
+    longest = project.backend.dialect.syntax.longest_name
     if longest and any(len(part.text.encode()) > longest for part in table.db_name.parts):
         message = f"{table.db_name} is over the {longest} bytes that {project.backend.name} keeps"
         raise InputError.at(table.place, "too-large", message, "shorten it, or its prefix")

@@ -11,7 +11,7 @@ from duckdb.sqltypes import DuckDBPyType
 from napkin_core.common.names import Name
 from napkin_core.sql.analyzer.duckdb_types import DuckDBTypes
 from napkin_core.sql.dialect import Dialect
-from napkin_core.sql.known_dialects import DUCKDB
+from napkin_core.sql.duckdb_dialect import DUCKDB
 from napkin_core.sql.types.columns import Column, Shape
 from napkin_core.sql.types.sql_type import (
     NULL,

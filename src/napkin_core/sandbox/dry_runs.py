@@ -20,7 +20,6 @@ from napkin_core.sandbox.queries import Binder, Bound
 from napkin_core.sandbox.signatures import Signatures
 from napkin_core.sandbox.stored_columns import seen_by_readers
 from napkin_core.sql.analyzer.analysis import Context, InputTable
-from napkin_core.sql.dialects import validator_of
 from napkin_core.sql.parser.parsing import duckdb_size_error
 from napkin_core.sql.parser.routines import Routine
 from napkin_core.sql.parser.script import Script
@@ -164,7 +163,7 @@ class DryRuns:
             find_table,
             dict(project.parameters),
             functions=self.signatures.seen_from(table.name),
-            validator=validator_of(project.dialect),
+            validator=project.dialect.validator,
             declared_columns=lambda name: getattr(project.catalog.named(name), "declared", None),
         )
         return Binder(

@@ -20,7 +20,7 @@ from napkin_core.sandbox.queries import Binder
 from napkin_core.sql.analyzer.analysis import Context
 from napkin_core.sql.analyzer.queries import analyze
 from napkin_core.sql.dialect import Dialect
-from napkin_core.sql.known_dialects import DUCKDB
+from napkin_core.sql.duckdb_dialect import DUCKDB
 from napkin_core.sql.parser.parsing import parse
 from napkin_core.sql.parser.routines import Routine
 from napkin_core.sql.parser.script import Assignment

@@ -30,10 +30,9 @@ from napkin_core.sql.parser.references import renames
 from napkin_core.sql.parser.routines import Routine
 from napkin_core.sql.parser.statements import QUERY_WORDS, Statement
 from napkin_core.sql.parser.tokens import closing, outermost, parameters, word
-from napkin_core.sql.types.columns import UNKNOWN_SHAPE, Column, Shape
+from napkin_core.sql.types.columns import UNKNOWN_SHAPE, Column, Shape, system_shape
 from napkin_core.sql.types.lineage import QueryLineage
 from napkin_core.sql.types.sql_type import NULL, UNKNOWN, SqlType, distinct_names
-from napkin_core.sql.types.system_views import system_shape
 
 _TOKEN = re.compile(r'(?:"[^"]*"|[\w.])+|\S')
 _NAME_CODES = ("unknown-column", "ambiguous-column", "unknown-field", "column-count")

@@ -1,19 +1,36 @@
-"""The questions that napkin asks of a dialect. The defaults accept whatever some engine does."""
+"""The `Dialect` class, through which the rest of napkin asks how an engine's SQL behaves.
+
+The built-in dialects are in dialects/. `napkin format` imports them, so sqlglot is imported late.
+"""
 
 import re
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Collection, Mapping
 from enum import Enum, StrEnum, auto
 from functools import cached_property
-
-import sqlglot
-from sqlglot import exp
+from itertools import combinations
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from napkin_core.common.names import PLAIN_WORD, Case, Name, Part
+from napkin_core.diagnostics import did_you_mean
+from napkin_core.sql.syntax import Syntax
+
+if TYPE_CHECKING:
+    import sqlglot
+
+    from napkin_core.sql.analyzer.analysis import Validator
+    from napkin_core.sql.transpile.emulation.operations import RuleSet
+
+_NEEDS_NO_ESCAPE = re.compile(r"[\w. -]+")
+# Words that some engine reserves and that sqlglot's tokenizer takes for names.
+_RESERVED = frozenset(
+    "ANALYSE ASYMMETRIC AT BOTH BY CAST CHECK CONTAINS CURRENT DEFERRABLE DEFINE DO FOREIGN GROUP "
+    "GROUPING GROUPS HASH IF IGNORE INITIALLY LEADING LOOKUP NEW NO NULLS OF ORDER PLACING PRIMARY "
+    "PROTO RESPECT SYMMETRIC TO TRAILING TREAT USER VARIADIC WITHIN".split()
+)
 
 
 class Family(StrEnum):
-    """Types within one family meet without a cast in every engine."""
+    """A family is a group of types that every engine compares without a cast."""
 
     NUMBER = auto()
     TEXT = auto()
@@ -32,7 +49,7 @@ class Family(StrEnum):
 
 
 class Clause(Enum):
-    """A place in a SELECT, as far as the sight of its own aliases goes."""
+    """A clause is a place in a SELECT where the aliases of its select list may be visible."""
 
     SELECT = auto()
     WHERE = auto()
@@ -44,96 +61,209 @@ class Clause(Enum):
     OTHER = auto()
 
 
-EVERY_CLAUSE = frozenset(Clause) - {Clause.OTHER}
 Pairs = frozenset[frozenset[Family]]
-
-# Words that some engine reserves and that sqlglot's tokenizer takes for names.
-_NEEDS_NO_ESCAPE = re.compile(r"[\w. -]+")
-_RESERVED = frozenset(
-    "ANALYSE ASYMMETRIC AT BOTH BY CAST CHECK CONTAINS CURRENT DEFERRABLE DEFINE DO FOREIGN GROUP "
-    "GROUPING GROUPS HASH IF IGNORE INITIALLY LEADING LOOKUP NEW NO NULLS OF ORDER PLACING PRIMARY "
-    "PROTO RESPECT SYMMETRIC TO TRAILING TREAT USER VARIADIC WITHIN".split()
-)
+EVERY_CLAUSE = frozenset(Clause) - {Clause.OTHER}
+EVERY_PAIR: Pairs = frozenset(map(frozenset, combinations(Family, 2)))
+DATE_WITH_INSTANT = frozenset({Family.DATE, Family.INSTANT})
+TEXT_WITH_JSON = frozenset({Family.TEXT, Family.JSON})
+NUMBERS_WITH_DATES: Pairs = frozenset(frozenset({Family.NUMBER, f}) for f in DATE_WITH_INSTANT)
 
 
-@dataclass(frozen=True, eq=False)
+class Lexicon(NamedTuple):
+    """A lexicon tells the formatter how a dialect writes strings, names and comments."""
+
+    backslashes: bool = False
+    line_comments: tuple[str, ...] = ("--",)
+    nested_comments: bool = False
+    triple_quotes: bool = False
+    dollar_quotes: bool = False
+    square_names: str = ""
+    """The pattern of a name in square brackets."""
+    dashed_names: bool = False
+    names_by_text: bool = False
+    """A column with no alias is named by its text, white space and all."""
+
+
 class Dialect:
-    name: str
-    title: str
-    tables: Case = Case.IGNORED
-    columns: Case = Case.IGNORED
+    """A dialect is one engine's SQL: its traits, its validator and its emulation in DuckDB.
 
-    aliases_in: frozenset[Clause] = EVERY_CLAUSE
-    aliases_first_in: frozenset[Clause] = frozenset({Clause.HAVING})
-    """Where an alias of the select list beats a column of the same name."""
-    implicit_lateral: bool = True
-    implicit_recursion: bool = False
-    recursion_by_union: bool = False
-    """With no RECURSIVE, a CTE may read itself after a UNION ALL."""
-    value_tables: bool = False
-    """UNNEST gives rows that are values, and `FROM alias.path` is an UNNEST."""
-    paths_in_from: bool = False
-    """`FROM alias.path x` gives a column `x`, with a row for each element."""
-    mixed_arrays: bool = False
-    """The elements of an array need no type in common."""
-    fields_of_arrays: bool = False
-    """A field of an array of structs is the array of that field."""
-    has_structs: bool = True
-    """`a.b` may be a field of the column `a`."""
-    unnest_named_by_alias: bool = False
-    quoted_strings: bool = False
+    A subclass sets the traits in which it differs. The defaults accept whatever some engine does.
+    """
+
+    name = ""
+    """What the spec's `parser_dialect` calls it, in lower case."""
+    title = ""
+    """What messages call it."""
+    sqlglot_name = ""
+    """The dialect of sqlglot that reads and prints it. The empty name is sqlglot's generic one."""
+    lexicon: Lexicon | None = None
+    """With none, the formatter makes only the changes that are safe however the text is read."""
+    syntax = Syntax()
+    source_digest = ""
+    """A hash of the plugin that defines the dialect, which napkin sets for its cache."""
+
+    # Grammar
+    trailing_commas = True
+    empty_select_list = False
+    has_lambdas = True
+    quoted_strings = False
     """A double-quoted word that is no column is text."""
-    pseudo_columns: Mapping[str, str] = field(default_factory=dict)
-    bare_functions: Mapping[str, str] = field(default_factory=dict)
-    default_schema: str | None = None
-    system_tables: str = r"(.*\.)?information_schema\..*"
+    function_template: str | None = None
+    procedure_template: str | None = None
+    """These two are the SQL that a new routine called `{name}` starts with."""
 
-    trailing_commas: bool = True
-    duplicate_columns: bool = False
-    free_grouping: bool = False
+    # Names and scopes
+    tables = Case.IGNORED
+    columns = Case.IGNORED
+    aliases_in = EVERY_CLAUSE
+    aliases_first_in = frozenset({Clause.HAVING})
+    """The clauses where an alias of the select list beats a column of the same name."""
+    implicit_lateral = True
+    implicit_recursion = False
+    recursion_by_union = False
+    """With no RECURSIVE, a CTE may read itself after a UNION ALL."""
+    joins_see_past_commas = True
+    """In `FROM a, b JOIN c ON ...`, the condition may read `a`."""
+    value_tables = False
+    """The dialect is GoogleSQL, where UNNEST gives rows that are values, as do paths in FROM."""
+    paths_in_from = False
+    """`FROM alias.path x` gives a column `x`, with a row for each element."""
+    has_flatten = False
+    """FLATTEN gives columns that describe each element, where EXPLODE gives only the element."""
+    fields_of_arrays = False
+    """A field of an array of structs is the array of that field."""
+    has_structs = True
+    """`a.b` may be a field of the column `a`."""
+    unnest_named_by_alias = False
+    unnamed_column = "_col{position}"
+    """The name of an expression with no alias. `{function}` is the name of its outer call."""
+    values_column = "column{number}"
+    duplicate_columns = False
+    free_grouping = False
     """Columns outside GROUP BY may be selected."""
-    grouping_by_key: bool = False
+    grouping_by_key = False
     """Grouping by a table's primary key frees its other columns."""
+    set_operations_in_order = False
+    """INTERSECT binds no tighter than UNION, and ORDER BY may name a column of any operand."""
+    pseudo_columns: Mapping[str, str] = {}
+    bare_functions: Mapping[str, str] = {}
+    """These two give the types of the names that need no declaration."""
+    default_schema: str | None = None
+    system_tables = r"(.*\.)?information_schema\..*"
 
+    # Types
     refuses: Pairs = frozenset()
-    """Families that may not meet in a comparison or a UNION. Other mixtures draw a warning."""
-    accepts: Pairs = frozenset(
-        {frozenset({Family.DATE, Family.INSTANT}), frozenset({Family.TEXT, Family.JSON})}
-    )
+    """Families that may not be mixed in a comparison or a UNION. Other mixtures draw a warning."""
+    accepts: Pairs = frozenset({DATE_WITH_INSTANT, TEXT_WITH_JSON})
     """Mixtures that draw no warning, unless they are refused."""
-    text_literals_become: frozenset[Family] = frozenset(Family)
-    strict_arguments: bool = False
+    text_literals_become = frozenset(Family)
+    strict_arguments = False
     """Conditions must be boolean, and functions do not turn text into numbers or back."""
-    integer_division: bool = False
-    float_quotients: bool = False
+    dynamic_types = False
+    """As in SQLite, a column holds values of any type, and dates are text and booleans numbers."""
+    mixed_arrays = False
+    """The elements of an array need no type in common."""
+    multidimensional_arrays = False
+    """An array of arrays is one array, so ANY looks at its innermost elements."""
+    type_synonyms: Mapping[str, str] = {}
+    """Maps sqlglot's name for a type to the one that this engine means by it."""
+    json_type = "JSON"
+    timestamp_is_instant = False
+    """TIMESTAMP has a time zone, and the type without one is TIMESTAMP_NTZ."""
+    sized_types = True
+    """A length or a precision survives a query."""
+    user_types = False
+    sqlglot_knows_types = False
+    base64_bytes = False
+    """Data files hold bytes in base64, and not in hexadecimal."""
+    bigquery_schema_files = False
+    """A schema file that could be BigQuery's or skipprd's is read as BigQuery's."""
+    result_types: Mapping[str, str | Mapping[str, str]] = {}
+
+    # Numbers
+    integer_division = False
+    float_quotients = False
     """One integer divided by another is a float."""
-    fixed_scale: int = 0
-    """The decimals of every NUMERIC, where that is one type."""
-    plain_text: bool = True
-    """Two texts are equal only if they have the same characters, and an empty one is not NULL."""
-    fraction_type: str = "DECIMAL"
+    null_quotients = False
+    """A division by zero gives NULL."""
+    exact_arithmetic = False
+    """napkin knows the very type that each operator gives."""
+    fraction_type = "DECIMAL"
     """The type of the literal 1.5."""
-    exact_arithmetic: bool = False
-    """Whether napkin knows the very type that each operator gives."""
-    unnamed_column: str = "_col{position}"
-    """What an expression with no alias is called. `{function}` is the name of its outer call."""
-    values_column: str = "column{number}"
-    type_synonyms: Mapping[str, str] = field(default_factory=dict)
-    """From sqlglot's name for a type to the one that this engine means by it."""
-    sized_types: bool = True
-    """Whether a length or precision survives a query."""
-    user_types: bool = False
-    sqlglot_knows_types: bool = False
-    result_types: Mapping[str, str | Mapping[str, str]] = field(default_factory=dict)
-    """By function, and then by its first argument's type; `=` keeps that type, `*` is any."""
+    fixed_scale = 0
+    """The decimals of every NUMERIC, where that is one type."""
+    bare_decimal: tuple[int, int] | None = None
+    """The precision and scale of a cast to DECIMAL that states none."""
+    bounded_decimals = False
+    """A DECIMAL has at most 38 digits, and needs a stated scale to hold a long fraction."""
+    unbounded_decimals = False
+    """A NUMERIC has as many digits as its value needs, and is what a sum of integers gives."""
+    float_to_integer: Literal["to even", "away from zero", "toward zero"] | None = None
+    rounds_floats_to_even = False
+    sums_booleans = False
+    null_correlation = False
+    """CORR gives NULL where a column is constant."""
+
+    # Text and dates
+    plain_text = True
+    """Two texts are equal only if they have the same characters, and an empty one is not NULL."""
+    trimmed_characters: str | None = None
+    """What TRIM removes when it is given no characters, if that is known."""
+    concat_skips_nulls = False
+    booleans_as_words = False
+    """A boolean that is cast to text is `true` or `false`."""
+    like_escape = "\\"
+    extracts_fractions = False
+    """EXTRACT(SECOND ...) includes the fraction."""
+    formats_by_to_char = False
+    portable_functions = False
+    """The traits above describe its functions well enough to run them on another engine."""
+
+    def __init_subclass__(cls) -> None:
+        """Refuses a misspelt or ill-typed trait, which would otherwise do nothing."""
+        for trait, value in vars(cls).items():
+            if trait.startswith("_") or callable(value) or isinstance(value, cached_property):
+                continue
+            if trait not in vars(Dialect):
+                hint = did_you_mean(trait, vars(Dialect)) or "start a name of your own with _"
+                raise TypeError(f"a dialect has no trait {trait}; {hint}")
+            wanted = type(vars(Dialect)[trait])
+            if vars(Dialect)[trait] is not None and not isinstance(value, wanted):
+                raise TypeError(f"{trait} must be a {wanted.__name__}, and not {value!r}")
+
+    def check_definition(self, taken: Collection[str]) -> None:
+        """Raises an error for a mistake in a plugin's dialect, before any SQL meets it."""
+        if not re.fullmatch(r"[a-z]\w*", self.name) or not self.name.islower() or not self.title:
+            raise ValueError(f"{type(self).__name__} needs a name in lower case, and a title")
+        if self.name in taken:
+            raise ValueError(f'there is a dialect "{self.name}" already; give yours another name')
+        self.sqlglot.tokenize("")
 
     @cached_property
-    def sqlglot(self) -> sqlglot.Dialect:
-        return sqlglot.Dialect.get_or_raise(self.name)
+    def validator(self) -> "Validator | None":
+        """The engine's own rules, which are applied on top of the analyzer's."""
+        return None
+
+    def add_emulation(self, rules: "RuleSet") -> None:
+        """Adds rules that make DuckDB answer as the engine does. `rules` has the standard ones."""
+
+    def system_view(self, name: Name) -> str | None:
+        """Returns the usual columns of one of the `system_tables`, as `name TYPE, ...`."""
+        return None
+
+    @cached_property
+    def sqlglot(self) -> "sqlglot.Dialect":
+        import sqlglot
+
+        return sqlglot.Dialect.get_or_raise(self.sqlglot_name)
 
     @property
     def is_duckdb(self) -> bool:
         return self.name == "duckdb"
+
+    @property
+    def cache_key(self) -> str:
+        return self.name + self.source_digest
 
     def name_of(self, text: str) -> Name:
         return Name.parse(text, self.tables)
@@ -141,13 +271,17 @@ class Dialect:
     def quote(self, text: str) -> str:
         if _NEEDS_NO_ESCAPE.fullmatch(text):
             return f"{self.sqlglot.IDENTIFIER_START}{text}{self.sqlglot.IDENTIFIER_END}"
+        from sqlglot import exp
+
         return exp.to_identifier(text, quoted=True).sql(self.sqlglot)
 
     def literal(self, text: str) -> str:
+        from sqlglot import exp
+
         return exp.Literal.string(text).sql(self.sqlglot)
 
     def word(self, part: Part, case: Case) -> str:
-        """An identifier, in quotes only where it needs them."""
+        """Spells an identifier, in quotes only where it needs them."""
         stored = case.stored(*part)
         is_plain = (
             PLAIN_WORD.fullmatch(stored) and stored.isascii() and case.stored(stored) == stored
@@ -166,33 +300,3 @@ class Dialect:
         words = {word for word, kind in keywords.items() if kind not in parser.TYPE_TOKENS}
         words |= {word.upper() for word in self.sqlglot.generator_class.RESERVED_KEYWORDS}
         return _RESERVED | words | {"ARRAY", "STRUCT", "INTERVAL", "RANGE", "ENUM", "UNION", "NULL"}
-
-
-class Merging(Enum):
-    """How rows are replaced all at once, where no transaction holds the whole build."""
-
-    MERGE = auto()
-    REPLACE_WHERE = auto()
-    DELETE = auto()
-
-
-@dataclass(frozen=True)
-class Syntax:
-    dialect: Dialect
-    replaces_tables: bool = True
-    """CREATE OR REPLACE TABLE exists, and readers see the old rows until it is committed."""
-    replaces_views: bool = True
-    materializes_views: bool = True
-    partitions: bool = False
-    """It has BigQuery's PARTITION BY and CLUSTER BY."""
-    distributes: bool = False
-    """It has Redshift's DISTSTYLE, DISTKEY and SORTKEY."""
-    merging: Merging | None = None
-    temporary_table: str = "TEMP TABLE"
-    longest_name: int | None = None
-    """In bytes."""
-    moment: str = "CAST({text} AS {type})"
-    comparable_time: str = "{}"
-    day_of: str = "CAST({} AS DATE)"
-    as_text: str = "CAST({} AS VARCHAR)"
-    matches: str = "{value} ~ {pattern}"

@@ -17,7 +17,7 @@ from napkin_core.common.names import Name, Part
 from napkin_core.project.backends import Url
 from napkin_core.project.data_files.values import as_duckdb_sql, text_literal
 from napkin_core.sandbox.connection import DUCKDB_ERRORS, BindError, from_duckdb
-from napkin_core.sql.known_dialects import DUCKDB
+from napkin_core.sql.duckdb_dialect import DUCKDB
 from napkin_core.sql.types.columns import Column, Shape
 from napkin_core.sql.types.sql_type import INTEGERS, distinct_names
 from napkin_core.warehouses.create_table import CreateTable, indexed_columns, read_create_table

@@ -15,7 +15,7 @@ from napkin_core.common.names import Name
 from napkin_core.plan.programs import STAGE_MARK, beside
 from napkin_core.project.backends import Url
 from napkin_core.sql.dialect import Dialect
-from napkin_core.sql.known_dialects import BIGQUERY
+from napkin_core.sql.dialects.bigquery import BIGQUERY
 from napkin_core.sql.types.columns import Column, Shape
 from napkin_core.sql.types.sql_type import TEXT, SqlType
 

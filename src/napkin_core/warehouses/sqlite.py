@@ -17,7 +17,7 @@ from napkin_core.common.errors import DatabaseError, UsageError
 from napkin_core.common.files import shown
 from napkin_core.common.names import Name, Part
 from napkin_core.project.backends import Url
-from napkin_core.sql.known_dialects import SQLITE
+from napkin_core.sql.dialects.sqlite import SQLITE
 from napkin_core.sql.types.columns import Column, Shape
 from napkin_core.sql.types.sql_type import BIGINT, DOUBLE, NULL, TEXT, SqlType
 from napkin_core.warehouses.attachments import restore

@@ -13,13 +13,13 @@ from napkin_core.common.files import absolute, relative, shown
 from napkin_core.common.flags import DEFAULT_SPEC
 from napkin_core.common.mapped_text import Text
 from napkin_core.common.names import Name
-from napkin_core.diagnostics import Place, did_you_mean
+from napkin_core.diagnostics import Place
 from napkin_core.project.backends import BACKENDS
 from napkin_core.project.loaders.discovery import parsed_name, path_name
 from napkin_core.project.schema_files import definitions_in, without_psql_commands
 from napkin_core.project.schema_files.create_table import is_pg_dump, unread_statements
 from napkin_core.sql.dialect import Dialect
-from napkin_core.sql.known_dialects import NAMES, dialect_named
+from napkin_core.sql.dialects import dialect_named
 from napkin_core.sql.parser.script import Script
 from napkin_core.sql.parser.statements import StatementKind
 
@@ -41,9 +41,6 @@ class _File(NamedTuple):
 
 def spec_for(folder: Path, dialect_name: str, project: Path, name: str) -> dict[str, str]:
     dialect = dialect_named(dialect_name)
-    if dialect is None:
-        hint = did_you_mean(dialect_name, NAMES) or f"the dialects are {', '.join(NAMES)}"
-        raise UsageError(f'there is no dialect "{dialect_name}"; {hint}')
     root = absolute(folder, Path.cwd())
     if not root.is_dir():
         raise UsageError(f"--from-sql takes a folder, and {shown(root)} is not one")

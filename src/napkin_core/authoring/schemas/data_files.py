@@ -25,7 +25,7 @@ from napkin_core.project.data_files.reader import read_rows, reader_of
 from napkin_core.project.data_files.tables import Names
 from napkin_core.project.data_files.values import typed_value
 from napkin_core.sandbox.connection import from_duckdb
-from napkin_core.sql.known_dialects import DUCKDB
+from napkin_core.sql.duckdb_dialect import DUCKDB
 from napkin_core.sql.types.columns import UNKNOWN_SHAPE, Column, Shape
 from napkin_core.sql.types.sql_type import BIGINT, BOOLEAN, DOUBLE, TEXT, UNKNOWN, SqlType, array_of
 

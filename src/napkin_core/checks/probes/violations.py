@@ -19,7 +19,7 @@ from napkin_core.sandbox.connection import quote
 from napkin_core.sandbox.execution.builder import Builder
 from napkin_core.sandbox.execution.instrumentation import Site
 from napkin_core.sql.dialect import Family
-from napkin_core.sql.known_dialects import DUCKDB
+from napkin_core.sql.duckdb_dialect import DUCKDB
 from napkin_core.sql.parser.references import table_name
 from napkin_core.sql.parser.script import Script
 from napkin_core.sql.types.columns import Column, Shape

@@ -26,7 +26,7 @@ from napkin_core.project.data_files.reader import Reader, reader_of
 from napkin_core.project.data_files.tables import Names, opened
 from napkin_core.project.data_files.values import BOOLEANS, decimal_size, text_literal
 from napkin_core.sql.dialect import Dialect, Family
-from napkin_core.sql.known_dialects import DUCKDB
+from napkin_core.sql.duckdb_dialect import DUCKDB
 from napkin_core.sql.types.columns import Column, Shape
 from napkin_core.sql.types.sql_type import SqlType, distinct_names, in_duckdb, parse_type
 

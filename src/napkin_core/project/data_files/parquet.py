@@ -13,7 +13,7 @@ from napkin_core.diagnostics import Place
 from napkin_core.project.data_files.tables import DataTable, Names, Row, bad_cell
 from napkin_core.project.data_files.values import text_literal, typed_value
 from napkin_core.sql.dialect import Dialect
-from napkin_core.sql.known_dialects import DUCKDB
+from napkin_core.sql.duckdb_dialect import DUCKDB
 from napkin_core.sql.types.columns import Column
 
 if TYPE_CHECKING:

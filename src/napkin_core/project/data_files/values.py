@@ -13,7 +13,7 @@ from napkin_core.diagnostics import did_you_mean, listing
 from napkin_core.project.data_files import literals
 from napkin_core.project.data_files.literals import json_text, parse_json
 from napkin_core.sql.dialect import Dialect, Family
-from napkin_core.sql.known_dialects import DUCKDB
+from napkin_core.sql.duckdb_dialect import DUCKDB
 from napkin_core.sql.types.sql_type import UNKNOWN, SqlType, distinct_names, in_duckdb
 
 Converter = Callable[[object], object]

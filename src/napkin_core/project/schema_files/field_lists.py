@@ -10,7 +10,7 @@ from napkin_core.common.files import is_file, read_text
 from napkin_core.common.yaml.document import Map, Seq, parse_document
 from napkin_core.diagnostics import Diagnostic, Place, Severity, did_you_mean, listing
 from napkin_core.sql.dialect import Dialect, Family
-from napkin_core.sql.known_dialects import BIGQUERY
+from napkin_core.sql.dialects.bigquery import BIGQUERY
 from napkin_core.sql.types.columns import Column, Declaration, Shape
 from napkin_core.sql.types.sql_type import (
     UNKNOWN,

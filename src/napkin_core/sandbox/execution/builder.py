@@ -20,7 +20,7 @@ from napkin_core.sandbox.execution.scripts import Compiled, Compiler
 from napkin_core.sandbox.execution.values import Parameters
 from napkin_core.sandbox.windows import is_only_filtered_by_itself
 from napkin_core.sql.analyzer.analysis import Analysis, InputTable
-from napkin_core.sql.known_dialects import DUCKDB
+from napkin_core.sql.duckdb_dialect import DUCKDB
 from napkin_core.sql.parser.script import Script
 from napkin_core.sql.parser.statements import StatementKind
 from napkin_core.sql.transpile.emulation.operations import stop

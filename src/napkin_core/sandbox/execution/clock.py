@@ -3,7 +3,7 @@
 import re
 from datetime import datetime
 
-from napkin_core.sql.known_dialects import DUCKDB
+from napkin_core.sql.duckdb_dialect import DUCKDB
 from napkin_core.sql.parser.tokens import word
 
 _NOW = "getvariable('napkin_now')"

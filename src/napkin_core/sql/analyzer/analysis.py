@@ -60,6 +60,9 @@ class RoutineLookup(NamedTuple):
 class Validator:
     """An engine's own rules. These methods change nothing."""
 
+    def __init__(self, dialect: Dialect) -> None:
+        self.dialect = dialect
+
     def check_syntax(
         self, context: "Context", tokens: list[Token], text: Text
     ) -> list[Diagnostic] | None:

@@ -8,7 +8,7 @@ from sqlglot import exp
 from sqlglot.errors import ErrorLevel
 
 from napkin_core.sql.dialect import Dialect
-from napkin_core.sql.known_dialects import DUCKDB
+from napkin_core.sql.duckdb_dialect import DUCKDB
 from napkin_core.sql.types.columns import Column
 from napkin_core.sql.types.sql_type import NULL, SqlType, in_duckdb, to_sqlglot
 

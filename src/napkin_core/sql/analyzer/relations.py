@@ -10,7 +10,7 @@ from napkin_core.sql.analyzer.analysis import Analysis
 from napkin_core.sql.analyzer.calls import called_name, own_call, routines_called
 from napkin_core.sql.analyzer.expressions import type_of
 from napkin_core.sql.analyzer.scopes import Field, FromItem, Output, Scope
-from napkin_core.sql.known_dialects import DUCKDB
+from napkin_core.sql.duckdb_dialect import DUCKDB
 from napkin_core.sql.parser.parsing import span
 from napkin_core.sql.parser.references import defining_cte, is_array_path, is_named, table_name
 from napkin_core.sql.types.columns import Column, Shape

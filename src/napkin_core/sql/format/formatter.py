@@ -4,8 +4,9 @@ import re
 from collections import Counter
 from itertools import pairwise
 
+from napkin_core.sql.dialect import Dialect, Lexicon
 from napkin_core.sql.format.keywords import Marker
-from napkin_core.sql.format.lexer import Lexer, Lexicon, lexicons_of
+from napkin_core.sql.format.lexer import GUESSES, Lexer
 from napkin_core.sql.format.statements import lay_out
 from napkin_core.sql.format.tokens import (
     Comment,
@@ -141,7 +142,7 @@ _MOST_PASSES = 4
 _NEWLINE = re.compile(r"\r\n?|\n")
 
 
-def format_sql(text: str, dialect: str | None, style: FormatStyle) -> str:
+def format_sql(text: str, dialect: Dialect | None, style: FormatStyle) -> str:
     """Raises Unformattable, with an offset that does not count a BOM.
 
     With no dialect, the result must hold under each way in which the text can be read.
@@ -152,7 +153,8 @@ def format_sql(text: str, dialect: str | None, style: FormatStyle) -> str:
         try:
             result = _settled(text, tokens, lexicon, style)
             for reader in readings if result != text else ():
-                _verify(text, result, reader, is_guess=len(readings) > 1)
+                sqlglot_name = dialect.sqlglot_name if dialect else GUESSES[reader]
+                _verify(text, result, sqlglot_name, is_guess=len(readings) > 1)
         except Unformattable as failure:
             failures.append(failure)
         else:
@@ -160,9 +162,9 @@ def format_sql(text: str, dialect: str | None, style: FormatStyle) -> str:
     raise failures[0]
 
 
-def _readings(text: str, dialect: str | None) -> dict[Lexicon, list[Token]]:
+def _readings(text: str, dialect: Dialect | None) -> dict[Lexicon, list[Token]]:
     readings, failures = {}, []
-    for lexicon in lexicons_of(dialect):
+    for lexicon in [dialect.lexicon] if dialect and dialect.lexicon else GUESSES:
         try:
             readings[lexicon] = _read(text, lexicon)
         except Unformattable as failure:
@@ -193,10 +195,10 @@ def _settled(text: str, tokens: list[Token], lexicon: Lexicon, style: FormatStyl
     raise Unformattable(0, "its layout does not settle")
 
 
-def _verify(text: str, result: str, lexicon: Lexicon, is_guess: bool) -> None:
+def _verify(text: str, result: str, sqlglot_name: str, is_guess: bool) -> None:
     from napkin_core.sql.format.guard import first_difference
 
-    offset = first_difference(text, result, lexicon.dialect)
+    offset = first_difference(text, result, sqlglot_name)
     if offset is not None and is_guess:
         raise Unformattable(offset, "dialects read this differently; name one with --dialect")
     if offset is not None:

@@ -32,7 +32,7 @@ class Script:
 
     @cached_property
     def digest(self) -> str:
-        return digest(self.dialect.name, self.text.value)
+        return digest(self.dialect.cache_key, self.text.value)
 
     @property
     def statements(self) -> list[Statement]:

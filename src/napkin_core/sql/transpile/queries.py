@@ -18,7 +18,7 @@ from napkin_core.sql.analyzer.scopes import (
     VisibleColumn,
 )
 from napkin_core.sql.dialect import Dialect
-from napkin_core.sql.known_dialects import DUCKDB
+from napkin_core.sql.duckdb_dialect import DUCKDB
 from napkin_core.sql.parser.parsing import span
 from napkin_core.sql.transpile.calls import (
     OPERATIONS,

@@ -15,7 +15,7 @@ from napkin_core.diagnostics import Diagnostic, Severity
 from napkin_core.sql.analyzer.analysis import Analysis
 from napkin_core.sql.analyzer.scopes import Field, FromItem, Output, Projection
 from napkin_core.sql.dialect import Dialect
-from napkin_core.sql.known_dialects import DUCKDB
+from napkin_core.sql.duckdb_dialect import DUCKDB
 from napkin_core.sql.parser.routines import Routine
 from napkin_core.sql.transpile.nodes import function_call, size_of
 from napkin_core.sql.types.columns import Column, Shape

@@ -1,11 +1,13 @@
 """Columns, and what is declared about them."""
 
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any, NamedTuple
 
-from napkin_core.common.names import Case, Part
+from napkin_core.common.names import Case, Name, Part
 from napkin_core.diagnostics import Place
-from napkin_core.sql.types.sql_type import UNKNOWN, SqlType
+from napkin_core.sql.dialect import Dialect
+from napkin_core.sql.types.sql_type import UNKNOWN, SqlType, parse_type
 
 
 @dataclass(frozen=True)
@@ -78,3 +80,11 @@ class Shape(NamedTuple):
 
 
 UNKNOWN_SHAPE = Shape(is_open=True)
+
+
+@lru_cache(maxsize=256)
+def system_shape(name: Name, dialect: Dialect) -> Shape | None:
+    """Returns the usual columns of a system view. The engine may have added others."""
+    columns = dialect.system_view(name)
+    row = parse_type(f"STRUCT<{columns}>", dialect) if columns else None
+    return row and Shape(tuple(Column(*pair, exact=False) for pair in row.fields), is_open=True)

@@ -11,7 +11,7 @@ from sqlglot.errors import SqlglotError
 from napkin_core.common.errors import InputError
 from napkin_core.diagnostics import Place, nearest
 from napkin_core.sql.dialect import Dialect, Family
-from napkin_core.sql.known_dialects import DUCKDB
+from napkin_core.sql.duckdb_dialect import DUCKDB
 
 INTEGERS = (
     *("TINYINT", "UTINYINT", "SMALLINT", "USMALLINT", "MEDIUMINT", "INT", "UINT"),

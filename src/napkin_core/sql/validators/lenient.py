@@ -27,7 +27,7 @@ from napkin_core.sql.analyzer.coercion import (
     unify,
 )
 from napkin_core.sql.analyzer.scopes import Scope
-from napkin_core.sql.dialect import Dialect, Family
+from napkin_core.sql.dialect import Family
 from napkin_core.sql.parser.tokens import closing, outermost, word
 from napkin_core.sql.types.sql_type import INTEGERS, NULL, UNKNOWN, SqlType
 from napkin_core.sql.validators.signatures import FunctionList, is_windowed, read_list
@@ -272,12 +272,11 @@ class LenientValidator(Validator):
     unnamed_types: ClassVar[Mapping[type[exp.Expr], str]] = {}
     """Of what is written with no brackets, or with keywords."""
 
-    def __init__(self, dialect: Dialect, *files: Path) -> None:
-        self.dialect, self._files = dialect, files
+    files: tuple[Path, ...] = ()
 
     @cached_property
     def functions(self) -> FunctionList:
-        return FunctionList(self._files, self.dialect, self.converts)
+        return FunctionList(self.files, self.dialect, self.converts)
 
     def converts(self, given: TypedNode, wanted: SqlType) -> bool:
         found = given.type

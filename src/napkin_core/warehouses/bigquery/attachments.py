@@ -13,7 +13,7 @@ from google.api_core.iam import Policy
 from google.cloud import bigquery
 from sqlglot.tokenizer_core import TokenType
 
-from napkin_core.sql.known_dialects import BIGQUERY
+from napkin_core.sql.dialects.bigquery import BIGQUERY
 from napkin_core.sql.parser.tokens import closing, outermost, tokenize, word
 from napkin_core.warehouses.bigquery.jobs import Service, refusals
 from napkin_core.warehouses.dependent_views import traced

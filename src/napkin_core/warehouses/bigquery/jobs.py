@@ -21,7 +21,7 @@ from requests import RequestException
 from napkin_core.common.errors import DatabaseError, UsageError
 from napkin_core.common.redaction import Redactor
 from napkin_core.project.backends import Url
-from napkin_core.sql.known_dialects import BIGQUERY
+from napkin_core.sql.dialects.bigquery import BIGQUERY
 from napkin_core.sql.parser.statements import StatementKind
 from napkin_core.sql.parser.tokens import word
 from napkin_core.warehouses.bigquery.credentials import find_credentials

@@ -18,7 +18,7 @@ from napkin_core.diagnostics import listing
 from napkin_core.plan.merges import Merge
 from napkin_core.plan.programs import STAGE_MARK
 from napkin_core.project.backends import Url
-from napkin_core.sql.known_dialects import BIGQUERY
+from napkin_core.sql.dialects.bigquery import BIGQUERY
 from napkin_core.sql.parser.references import renames
 from napkin_core.sql.parser.routines import calls_in
 from napkin_core.sql.types.columns import Column, Shape

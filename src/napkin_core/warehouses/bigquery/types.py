@@ -11,7 +11,7 @@ from typing import Any
 from google.cloud.bigquery import SchemaField
 
 from napkin_core.sql.dialect import Family
-from napkin_core.sql.known_dialects import BIGQUERY
+from napkin_core.sql.dialects.bigquery import BIGQUERY
 from napkin_core.sql.types.columns import Column, Shape
 from napkin_core.sql.types.sql_type import SqlType, array_of, parse_type
 

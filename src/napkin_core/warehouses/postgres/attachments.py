@@ -1,7 +1,7 @@
 """Reads the attachments of a PostgreSQL relation from the catalog."""
 
 from napkin_core.common.names import Name, Part
-from napkin_core.sql.known_dialects import POSTGRES
+from napkin_core.sql.dialects.postgres import POSTGRES
 from napkin_core.warehouses.model import Attachment, Need, Relation, Session
 
 KIND = "CASE c.relkind WHEN 'v' THEN 'VIEW' WHEN 'm' THEN 'MATERIALIZED VIEW' ELSE 'TABLE' END"

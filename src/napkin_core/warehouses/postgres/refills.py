@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from napkin_core.common.errors import DatabaseError
 from napkin_core.common.names import Name
-from napkin_core.sql.known_dialects import POSTGRES
+from napkin_core.sql.dialects.postgres import POSTGRES
 from napkin_core.warehouses.attachments import keeping
 from napkin_core.warehouses.model import Redefine, Session, UnsafeChange
 from napkin_core.warehouses.postgres.attachments import PARTITION_TREE, about

@@ -14,8 +14,8 @@ from psycopg.pq import TransactionStatus
 from napkin_core.common.errors import DatabaseError, InputError, UsageError
 from napkin_core.common.names import Name
 from napkin_core.project.backends import Url
-from napkin_core.sql.dialect import Family
-from napkin_core.sql.known_dialects import POSTGRES
+from napkin_core.sql.dialect import Dialect, Family
+from napkin_core.sql.dialects.postgres import POSTGRES
 from napkin_core.sql.types.columns import Column, Shape
 from napkin_core.sql.types.sql_type import NamedEnum, SqlType, array_of, parse_type
 from napkin_core.warehouses.attachments import keep
@@ -120,7 +120,7 @@ class PostgresWarehouse(Warehouse):
 
 
 class PostgresSession(Session):
-    dialect = POSTGRES
+    dialect: Dialect = POSTGRES
 
     def __init__(self, connection: psycopg.Connection[Any]) -> None:
         self.connection = connection

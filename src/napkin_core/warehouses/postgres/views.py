@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from functools import partial
 
 from napkin_core.common.names import Name
-from napkin_core.sql.known_dialects import POSTGRES
+from napkin_core.sql.dialects.postgres import POSTGRES
 from napkin_core.warehouses.attachments import keep
 from napkin_core.warehouses.model import (
     Attachment,

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 from napkin_core.common.errors import DatabaseError
 from napkin_core.common.names import Name
 from napkin_core.diagnostics import listing
-from napkin_core.sql.known_dialects import REDSHIFT
+from napkin_core.sql.dialects.redshift import REDSHIFT
 from napkin_core.warehouses.model import (
     Attachment,
     BrokenView,

@@ -10,7 +10,7 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 from napkin_core.common.names import Name, Part
-from napkin_core.sql.known_dialects import REDSHIFT
+from napkin_core.sql.dialects.redshift import REDSHIFT
 from napkin_core.warehouses.model import Attachment, Relation, Session
 
 GRANT, OWNER, POLICY, CONSTRAINT = "grant", "owner", "policy", "constraint"

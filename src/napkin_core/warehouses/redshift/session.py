@@ -19,7 +19,7 @@ from napkin_core.common.errors import DatabaseError
 from napkin_core.common.names import Name, Part
 from napkin_core.plan.programs import STAGE_MARK
 from napkin_core.project.backends import Url
-from napkin_core.sql.known_dialects import REDSHIFT
+from napkin_core.sql.dialects.redshift import REDSHIFT
 from napkin_core.sql.types.columns import Column, Shape
 from napkin_core.sql.types.sql_type import SqlType
 from napkin_core.warehouses.model import (

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Mapping
 
 from pyspark.sql.types import StructType
 
-from napkin_core.sql.known_dialects import SPARK
+from napkin_core.sql.dialects.spark import SPARK
 from napkin_core.warehouses.spark.catalog import Details, pairs_in, says
 
 CHECK = "delta.constraints."

@@ -19,7 +19,7 @@ from napkin_core.plan.merges import Merge
 from napkin_core.plan.programs import STAGE_MARK, beside
 from napkin_core.project.backends import Url
 from napkin_core.project.templates.context import as_typed
-from napkin_core.sql.known_dialects import SPARK
+from napkin_core.sql.dialects.spark import SPARK
 from napkin_core.sql.types.columns import Column, Shape
 from napkin_core.warehouses.model import Redefine, Relation, Rows, UnsafeChange
 from napkin_core.warehouses.write_audit_publish import StagedSession, StagedWarehouse, has_clauses

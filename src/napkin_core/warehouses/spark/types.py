@@ -6,7 +6,7 @@ from uuid import UUID
 
 from pyspark.sql import types
 
-from napkin_core.sql.known_dialects import SPARK
+from napkin_core.sql.dialects.spark import SPARK
 from napkin_core.sql.types.columns import Column, Shape
 from napkin_core.sql.types.sql_type import NULL, SqlType, array_of, parse_type
 

@@ -13,7 +13,7 @@ from napkin_core.common.files import read_text
 from napkin_core.common.mapped_text import Text
 from napkin_core.common.names import PLAIN_WORD
 from napkin_core.diagnostics import Place
-from napkin_core.sql.known_dialects import BIGQUERY
+from napkin_core.sql.dialects.bigquery import BIGQUERY
 from napkin_core.sql.parser.script import Script
 from napkin_core.sql.parser.statements import StatementKind
 from napkin_core.sql.parser.tokens import outermost, parameters, word

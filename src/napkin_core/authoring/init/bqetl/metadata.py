@@ -10,7 +10,7 @@ import jsonschema
 from napkin_core.authoring.init.bqetl.tree import Folder, Tree
 from napkin_core.common.yaml.document import Map
 from napkin_core.project.spec.schema import SPEC_SCHEMA
-from napkin_core.sql.known_dialects import BIGQUERY
+from napkin_core.sql.dialects.bigquery import BIGQUERY
 from napkin_core.sql.types.sql_type import parse_type
 
 DAY = "submission_date"

@@ -22,7 +22,7 @@ from napkin_core.diagnostics import Place
 from napkin_core.project.catalog import Catalog
 from napkin_core.project.entries import Source
 from napkin_core.project.loaders.discovery import QUERY_FILES
-from napkin_core.sql.known_dialects import BIGQUERY
+from napkin_core.sql.dialects.bigquery import BIGQUERY
 from napkin_core.sql.parser.script import Script
 
 

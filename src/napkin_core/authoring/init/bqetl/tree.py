@@ -16,7 +16,7 @@ from napkin_core.diagnostics import Place
 from napkin_core.project.loaders.discovery import QUERY_FILES
 from napkin_core.project.plugins import Plugins
 from napkin_core.project.templates.renderer import Renderer
-from napkin_core.sql.known_dialects import BIGQUERY
+from napkin_core.sql.dialects.bigquery import BIGQUERY
 from napkin_core.sql.parser.script import Script
 from napkin_core.sql.parser.tokens import parameters
 

@@ -13,7 +13,7 @@ from napkin_core.sql.analyzer.calls import first_argument
 from napkin_core.sql.analyzer.coercion import TypedNode, is_text_literal
 from napkin_core.sql.analyzer.scopes import Scope
 from napkin_core.sql.dialect import Family
-from napkin_core.sql.known_dialects import BIGQUERY
+from napkin_core.sql.dialects.bigquery import BIGQUERY
 from napkin_core.sql.parser.parsing import unparsable_gap
 from napkin_core.sql.parser.tokens import closing, outermost, word
 from napkin_core.sql.types.sql_type import (
@@ -104,7 +104,7 @@ def _converts(operand: TypedNode, wanted: SqlType) -> bool:
 FUNCTIONS = FunctionList([Path(__file__).with_name("functions.txt")], BIGQUERY, _converts, _PARTS)
 
 
-class _BigQuery(Validator):
+class BigQueryValidator(Validator):
     def check_syntax(
         self, context: Context, tokens: list[Token], text: Text
     ) -> list[Diagnostic] | None:
@@ -305,6 +305,3 @@ def _symbol(node: exp.Expr) -> str:
     if isinstance(node, exp.Like):
         return "LIKE"
     return "comparison" if isinstance(node, exp.Predicate) else "operator"
-
-
-VALIDATOR = _BigQuery()

@@ -1,1 +1,77 @@
-"""Redshift's SQL."""
+"""Amazon Redshift's dialect."""
+
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+from napkin_core.sql.dialect import Dialect, Family, Lexicon
+from napkin_core.sql.dialects.postgres import POSTGRES
+from napkin_core.sql.syntax import Merging, Syntax, below_infinity
+
+if TYPE_CHECKING:
+    from napkin_core.sql.analyzer.analysis import Validator
+    from napkin_core.sql.transpile.emulation.operations import RuleSet
+
+
+class RedshiftDialect(Dialect):
+    """Redshift's dialect descends from PostgreSQL 8, but converts between types more freely."""
+
+    name = sqlglot_name = "redshift"
+    title = "Redshift"
+    lexicon = Lexicon(backslashes=True, nested_comments=True, dollar_quotes=True)
+    syntax = Syntax(
+        replaces_tables=False,
+        materializes_views=False,
+        distributes=True,
+        merging=Merging.DELETE,
+        longest_name=127,
+        text_type="VARCHAR(65535)",
+        stored_as_text=frozenset(
+            {Family.JSON, Family.UUID, Family.ARRAY, Family.STRUCT, Family.MAP}
+        ),
+        substring="substring",
+        printed={Family.BOOLEAN: "CASE WHEN {0} THEN 'true' WHEN NOT {0} THEN 'false' END"},
+        epoch_seconds="extract(epoch FROM {})",
+        finite_number=below_infinity("DOUBLE PRECISION"),
+        shifted_time="DATEADD({unit}, {amount}, {moment})",
+        trim_both="btrim",
+        rounds_floats=None,
+        has_filter=False,
+    )
+
+    trailing_commas = False
+    function_template = (
+        "CREATE OR REPLACE FUNCTION {name}(integer) RETURNS integer\n"
+        "IMMUTABLE AS $$ SELECT $1 + 1 $$ LANGUAGE sql;\n"
+    )
+    procedure_template = POSTGRES.procedure_template
+
+    implicit_lateral = False
+    paths_in_from = True
+    unnest_named_by_alias = True
+    unnamed_column = "{function}"
+    pseudo_columns = POSTGRES.pseudo_columns
+    bare_functions = POSTGRES.bare_functions
+    default_schema = "public"
+    system_tables = POSTGRES.system_tables + r"|(stl|stv|svl|svv|sys)_\w+"
+
+    mixed_arrays = True
+    integer_division = True
+    bounded_decimals = True
+    rounds_floats_to_even = True
+    trimmed_characters = " "
+    formats_by_to_char = True
+    portable_functions = True
+
+    @cached_property
+    def validator(self) -> "Validator":
+        from napkin_core.sql.dialects.redshift.validator import RedshiftValidator
+
+        return RedshiftValidator(self)
+
+    def add_emulation(self, rules: "RuleSet") -> None:
+        from napkin_core.sql.dialects.redshift.emulation import REDSHIFT
+
+        rules.include(REDSHIFT)
+
+
+REDSHIFT = RedshiftDialect()

@@ -9,7 +9,6 @@ from napkin_core.sql.analyzer.analysis import Analysis
 from napkin_core.sql.analyzer.call_site import CallSite
 from napkin_core.sql.analyzer.coercion import TypedNode
 from napkin_core.sql.dialect import Family
-from napkin_core.sql.known_dialects import REDSHIFT
 from napkin_core.sql.types.columns import Column
 from napkin_core.sql.types.sql_type import BIGINT, DOUBLE, INTEGERS, NULL, TEXT, SqlType
 from napkin_core.sql.validators.lenient import MOMENTS, LenientValidator, at, operand, refuse
@@ -19,7 +18,8 @@ _NEED_A_FRAME = ("sum", "avg", "count", "min", "max", "first_value", "last_value
 _NO_JSON_OPERATORS = "use JSON_EXTRACT_PATH_TEXT, or a path into a SUPER"
 
 
-class Redshift(LenientValidator):
+class RedshiftValidator(LenientValidator):
+    files = (Path(__file__).with_name("functions.txt"),)
     fraction = SqlType("DECIMAL")
     orders_every_ranking = False
     foreign_syntax: ClassVar = {
@@ -98,6 +98,3 @@ class Redshift(LenientValidator):
                 alias = exp.TableAlias(columns=[item.args["alias"], *index])
                 rows = analysis.swap(join.this, exp.Unnest(expressions=[item.this], alias=alias))
                 rows.meta["is_unpivot"] = is_unpivot
-
-
-VALIDATOR = Redshift(REDSHIFT, Path(__file__).with_name("functions.txt"))

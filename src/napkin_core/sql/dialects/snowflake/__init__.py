@@ -1,1 +1,49 @@
-"""Snowflake's SQL."""
+"""Snowflake's dialect."""
+
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+from napkin_core.common.names import Case
+from napkin_core.sql.dialect import NUMBERS_WITH_DATES, Lexicon
+from napkin_core.sql.dialects.generic import GenericDialect
+
+if TYPE_CHECKING:
+    from napkin_core.sql.analyzer.analysis import Validator
+
+
+class SnowflakeDialect(GenericDialect):
+    """Snowflake's dialect converts text and VARIANT to any type, and has one kind of integer."""
+
+    name = sqlglot_name = "snowflake"
+    title = "Snowflake"
+    lexicon = Lexicon(
+        backslashes=True, line_comments=("--", "//"), dollar_quotes=True, names_by_text=True
+    )
+    function_template = (
+        "CREATE OR REPLACE FUNCTION {name}(n integer) RETURNS integer\nAS $$ n + 1 $$;\n"
+    )
+
+    tables = columns = Case.RAISED
+    recursion_by_union = True
+    has_flatten = True
+    unnamed_column = "{sql}"
+    values_column = "COLUMN{number}"
+
+    refuses = NUMBERS_WITH_DATES
+    mixed_arrays = True
+    type_synonyms = {
+        **dict.fromkeys(["TINYINT", "SMALLINT", "INT", "BIGINT"], "DECIMAL(38, 0)"),
+        "FLOAT": "DOUBLE",
+        "CHAR": "TEXT",
+    }
+    sqlglot_knows_types = True
+    trimmed_characters = " "
+
+    @cached_property
+    def validator(self) -> "Validator":
+        from napkin_core.sql.dialects.snowflake.validator import SnowflakeValidator
+
+        return SnowflakeValidator(self)
+
+
+SNOWFLAKE = SnowflakeDialect()

@@ -11,9 +11,8 @@ from napkin_core.sql.analyzer.coercion import TypedNode
 from napkin_core.sql.analyzer.lookup import qualified_relations
 from napkin_core.sql.analyzer.scopes import Scope, Slot, Use, VisibleColumn
 from napkin_core.sql.dialect import Family
-from napkin_core.sql.known_dialects import SNOWFLAKE
 from napkin_core.sql.types.columns import Column
-from napkin_core.sql.types.sql_type import DOUBLE, TEXT, UNKNOWN, SqlType, named_type
+from napkin_core.sql.types.sql_type import DOUBLE, TEXT, UNKNOWN, SqlType
 from napkin_core.sql.validators.lenient import (
     MOMENTS,
     LenientValidator,
@@ -23,7 +22,7 @@ from napkin_core.sql.validators.lenient import (
     refuse,
 )
 
-INT = named_type("INT", SNOWFLAKE)
+INT = SqlType("DECIMAL", (38, 0))
 VARIANT, ARRAY, OBJECT = map(SqlType, ("VARIANT", "ARRAY", "OBJECT"))
 _FLATTENED = {
     "SEQ": INT,
@@ -39,7 +38,8 @@ _SCALARS = (Family.NUMBER, Family.BOOLEAN, *MOMENTS)
 _TIME_PARTS = ("HOUR", "MINUTE", "SECOND", "MILLISECOND", "MICROSECOND", "NANOSECOND")
 
 
-class Snowflake(LenientValidator):
+class SnowflakeValidator(LenientValidator):
+    files = (Path(__file__).with_name("functions.txt"),)
     fraction = SqlType("DECIMAL")
     foreign_syntax: ClassVar = {
         "DISTINCT ON (": "use QUALIFY ROW_NUMBER() OVER (...) = 1",
@@ -168,6 +168,3 @@ def _by_position(analysis: Analysis, node: exp.Expr, position: int, scope: Scope
     slot = slots[position - 1]
     analysis.uses[id(node)] = Use(VisibleColumn(slot.field, (slot,)))
     return slot.field.type
-
-
-VALIDATOR = Snowflake(SNOWFLAKE, Path(__file__).with_name("functions.txt"))

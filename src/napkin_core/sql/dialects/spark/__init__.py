@@ -1,1 +1,75 @@
-"""Spark's SQL."""
+"""Apache Spark's dialect."""
+
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+from napkin_core.sql.dialect import (
+    EVERY_CLAUSE,
+    EVERY_PAIR,
+    NUMBERS_WITH_DATES,
+    Clause,
+    Family,
+    Lexicon,
+)
+from napkin_core.sql.dialects.generic import GenericDialect
+from napkin_core.sql.syntax import Merging, Syntax, below_infinity
+
+if TYPE_CHECKING:
+    from napkin_core.sql.analyzer.analysis import Validator
+
+_COLLECTIONS = frozenset({Family.ARRAY, Family.STRUCT, Family.MAP})
+
+
+class SparkDialect(GenericDialect):
+    """Spark's dialect is whatever the engine accepts with ANSI mode either on or off."""
+
+    name = sqlglot_name = "spark"
+    title = "Spark"
+    lexicon = Lexicon(backslashes=True, nested_comments=True)
+    syntax = Syntax(
+        materializes_views=False,
+        merging=Merging.REPLACE_WHERE,
+        text_type="STRING",
+        stored_as_text=frozenset({Family.JSON, Family.UUID, Family.TIME}),
+        as_text="CAST({} AS STRING)",
+        matches="{value} RLIKE {pattern}",
+        epoch_seconds="unix_seconds(CAST({} AS TIMESTAMP))",
+        finite_number=below_infinity("DOUBLE"),
+        error="raise_error('{message}')",
+        whole_quotient="{} DIV {}",
+        shifted_time="timestampadd({unit}, {amount}, {moment})",
+        days_between="datediff({end}, {start})",
+        date_format="date_format({moment}, '{code}')",
+        date_codes={"Y": "yyyy", "m": "MM", "d": "dd", "H": "HH", "M": "mm", "S": "ss", "b": "MMM"},
+        position="instr",
+        trim="trim({side} {characters} FROM {value})",
+        truncates_numbers=False,
+        null_on_math_errors=True,
+    )
+    trailing_commas = False
+    function_template: str | None = (
+        "CREATE OR REPLACE FUNCTION {name}(n integer) RETURNS integer\nRETURN n + 1;\n"
+    )
+
+    aliases_in = EVERY_CLAUSE - {Clause.WHERE}
+    implicit_lateral = False
+    fields_of_arrays = True
+    unnamed_column = "{sql}"
+    values_column = "col{number}"
+    bare_functions = {"current_time": "TIME", "localtime": "TIME", "user": "TEXT"}
+
+    refuses = NUMBERS_WITH_DATES | {pair for pair in EVERY_PAIR if pair & _COLLECTIONS}
+    text_literals_become = frozenset(Family) - _COLLECTIONS
+    timestamp_is_instant = True
+    float_quotients = True
+    bounded_decimals = True
+    trimmed_characters = " "
+
+    @cached_property
+    def validator(self) -> "Validator":
+        from napkin_core.sql.dialects.spark.validator import SparkValidator
+
+        return SparkValidator(self)
+
+
+SPARK = SparkDialect()

@@ -11,7 +11,6 @@ from napkin_core.sql.analyzer.calls import arguments_of
 from napkin_core.sql.analyzer.coercion import TypedNode
 from napkin_core.sql.dialect import Family
 from napkin_core.sql.dialects.spark.collections import built_type, generated_columns, lambda_types
-from napkin_core.sql.known_dialects import SPARK
 from napkin_core.sql.types.columns import Column
 from napkin_core.sql.types.sql_type import (
     BIGINT,
@@ -95,7 +94,8 @@ _EXTRACTED = frozenset(
 ) | set(_SECONDS)
 
 
-class Spark(LenientValidator):
+class SparkValidator(LenientValidator):
+    files: tuple[Path, ...] = LISTS
     has_text_lengths = False
     reads_literals = False
     no_conditions = (Family.NUMBER, *MOMENTS, *COLLECTIONS)
@@ -223,4 +223,12 @@ def _number_type(node: exp.Expr, left: SqlType, right: SqlType, found: SqlType) 
     return found._replace(approximate=not is_exact)
 
 
-VALIDATOR = Spark(SPARK, *LISTS)
+class DatabricksValidator(SparkValidator):
+    """Databricks has more functions than Spark, and no list of them here is complete."""
+
+    files = (*LISTS, Path(__file__).parents[1] / "databricks/functions.txt")
+    foreign_syntax: ClassVar = {}
+
+    def unlisted(self, analysis: Analysis, call: CallSite) -> SqlType:
+        self.leave_unchecked(analysis, call)
+        return UNKNOWN

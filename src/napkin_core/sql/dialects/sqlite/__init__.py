@@ -1,1 +1,110 @@
-"""SQLite's SQL."""
+"""SQLite's dialect."""
+
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+from napkin_core.sql.dialect import (
+    DATE_WITH_INSTANT,
+    EVERY_CLAUSE,
+    EVERY_PAIR,
+    Clause,
+    Dialect,
+    Family,
+    Lexicon,
+)
+from napkin_core.sql.syntax import Syntax
+
+if TYPE_CHECKING:
+    from napkin_core.sql.analyzer.analysis import Validator
+    from napkin_core.sql.transpile.emulation.operations import RuleSet
+
+
+class SQLiteDialect(Dialect):
+    """SQLite's dialect takes a value of any type anywhere."""
+
+    name = sqlglot_name = "sqlite"
+    title = "SQLite"
+    lexicon = Lexicon(square_names=r"\[[^\]]*\]", names_by_text=True)
+    syntax = Syntax(
+        replaces_tables=False,
+        replaces_views=False,
+        materializes_views=False,
+        stored_as_text=frozenset(
+            {Family.JSON, Family.UUID, Family.ARRAY, Family.STRUCT, *DATE_WITH_INSTANT}
+        ),
+        moment="datetime({text})",
+        comparable_time="datetime({})",
+        day_of="date({})",
+        matches="{value} REGEXP {pattern}",
+        epoch_seconds="CASE WHEN {0} GLOB '[0-9][0-9][0-9][0-9]-[0-9][0-9]-[0-9][0-9]*' "
+        "THEN CAST(strftime('%s', {0}) AS INTEGER) END",
+        finite_number="CASE WHEN typeof({0}) IN ('integer', 'real') AND {0} - {0} = 0 THEN {0} END",
+        # SQLite has no function that raises, but it quotes a bad JSON path in its error.
+        error="json_extract('0', '{message}' || substr({value}, 1, 0))",
+        shifted_time="datetime(substr({moment}, 1, 19), {amount} || ' {unit}') "
+        "|| substr({moment}, 20)",
+        days_between="CAST(julianday({end}) - julianday({start}) AS INTEGER)",
+        date_format="strftime('%{code}', substr({moment}, 1, 19))",
+        date_codes={},
+        position="instr",
+        string_agg="group_concat",
+        greatest_skips_nulls=False,
+        null_on_math_errors=True,
+    )
+    trailing_commas = False
+    has_lambdas = False
+    quoted_strings = True
+
+    aliases_in = EVERY_CLAUSE - {Clause.SELECT}
+    aliases_first_in = frozenset()
+    implicit_lateral = False
+    implicit_recursion = True
+    has_structs = False
+    unnamed_column = "{sql}"
+    duplicate_columns = True
+    free_grouping = True
+    set_operations_in_order = True
+    pseudo_columns = dict.fromkeys(["rowid", "oid", "_rowid_"], "BIGINT")
+    default_schema = "main"
+    system_tables = r"(.*\.)?sqlite_\w+"
+
+    accepts = EVERY_PAIR - {frozenset({Family.TEXT, Family.NUMBER})}
+    dynamic_types = True
+    type_synonyms = {
+        **dict.fromkeys(["TINYINT", "SMALLINT", "MEDIUMINT", "INT"], "BIGINT"),
+        "FLOAT": "DOUBLE",
+        "CHAR": "TEXT",
+    }
+    sized_types = False
+    result_types = {
+        **dict.fromkeys(["count", "length", "unixepoch", "rand"], "BIGINT"),
+        **dict.fromkeys(["avg", "round", "total", "julianday"], "DOUBLE"),
+        **dict.fromkeys(["strftime", "printf", "jsonextractscalar"], "TEXT"),
+        **dict.fromkeys(["ceil", "floor", "trunc"], "="),
+        **{"date": "DATE", "time": "TIME", "datetime": "TIMESTAMP"},
+        **dict.fromkeys(["currenttimestamp", "tsordstotimestamp"], "TIMESTAMP"),
+        "sum": {"BOOLEAN": "BIGINT", "BIGINT": "=", "DOUBLE": "="},
+    }
+    integer_division = True
+    null_quotients = True
+    fraction_type = "DOUBLE"
+    float_to_integer = "toward zero"
+    sums_booleans = True
+    trimmed_characters = " "
+    concat_skips_nulls = True
+    like_escape = ""
+    portable_functions = True
+
+    @cached_property
+    def validator(self) -> "Validator":
+        from napkin_core.sql.dialects.sqlite.validator import SQLiteValidator
+
+        return SQLiteValidator(self)
+
+    def add_emulation(self, rules: "RuleSet") -> None:
+        from napkin_core.sql.dialects.sqlite.emulation import SQLITE
+
+        rules.include(SQLITE)
+
+
+SQLITE = SQLiteDialect()

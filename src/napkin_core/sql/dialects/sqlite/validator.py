@@ -156,7 +156,7 @@ _JSON_ROW = (
 )
 
 
-class Sqlite(Validator):
+class SQLiteValidator(Validator):
     def check_syntax(self, context: Context, tokens: list[Token], text: Text) -> list[Diagnostic]:
         return check_syntax(context, tokens, text)
 
@@ -216,6 +216,3 @@ def _check_row(analysis: Analysis, row: exp.Tuple) -> None:
     if not isinstance(holder, _TAKE_ROWS):
         message = "SQLite takes several values in brackets only to compare them"
         analysis.report(row, "invalid-query", message, "remove the brackets")
-
-
-VALIDATOR = Sqlite()

@@ -1,22 +1,21 @@
 """Makes DuckDB answer as the dialect's engine would, and says where it cannot."""
 
-from functools import partial
+from functools import lru_cache, partial
 
 from sqlglot import exp
 from sqlglot.errors import ErrorLevel, ParseError
 
 from napkin_core.sql.analyzer.calls import arguments_of, in_order
 from napkin_core.sql.analyzer.duckdb_types import WRAPPERS, operands_of
-from napkin_core.sql.dialects.bigquery.emulation import BIGQUERY
-from napkin_core.sql.dialects.postgres.emulation import POSTGRES, REDSHIFT
-from napkin_core.sql.dialects.sqlite.emulation import SQLITE
-from napkin_core.sql.known_dialects import DUCKDB
+from napkin_core.sql.dialect import Dialect
+from napkin_core.sql.duckdb_dialect import DUCKDB
 from napkin_core.sql.transpile.calls import check_operation
 from napkin_core.sql.transpile.emulation.coercion import is_all
-from napkin_core.sql.transpile.emulation.core import COMMON, CORE
+from napkin_core.sql.transpile.emulation.core import CORE
 from napkin_core.sql.transpile.emulation.operations import (
     NotEmulated,
     Operation,
+    RuleSet,
     as_instant,
     category_of,
     constant_of,
@@ -26,7 +25,6 @@ from napkin_core.sql.transpile.transpiler import Transpiler
 from napkin_core.sql.transpile.values import converted
 from napkin_core.sql.types.sql_type import DOUBLE
 
-_RULES = {"postgres": POSTGRES, "redshift": REDSHIFT, "sqlite": SQLITE, "bigquery": BIGQUERY}
 _FINISHERS = (exp.Window, exp.Escape, *WRAPPERS)
 _NO_OPERATIONS = (
     *(exp.Literal, exp.RawString, exp.National, exp.Heredoc, exp.ByteString, exp.HexString),
@@ -94,13 +92,18 @@ def rewrite_if_known(transpiler: Transpiler, node: exp.Expr) -> bool:
         return False
 
 
+@lru_cache(maxsize=16)
+def _rules_of(dialect: Dialect) -> RuleSet:
+    rules = RuleSet(CORE)
+    dialect.add_emulation(rules)
+    return rules
+
+
 def _rewrite(transpiler: Transpiler, node: exp.Expr) -> bool:
     """False where only the operands have changed."""
     call = Operation(transpiler, node)
     check_text(call)
-    template = _RULES.get(call.dialect.name, COMMON if call.dialect.plain_text else CORE).apply(
-        call
-    )
+    template = _rules_of(call.dialect).apply(call)
     new = node
     if template is None:
         call.apply_edits()

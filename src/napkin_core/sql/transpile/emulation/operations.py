@@ -399,7 +399,10 @@ class RuleSet:
     def __init__(self, *bases: "RuleSet") -> None:
         self._rules: dict[str, list[tuple[str, EmulationRule, tuple[type, ...]]]] = {}
         for base in bases:
-            self.borrow(base, base._rules)
+            self.include(base)
+
+    def include(self, other: "RuleSet") -> None:
+        self.borrow(other, other._rules)
 
     def borrow(self, other: "RuleSet", names: Iterable[str]) -> None:
         for name in names:

@@ -1,4 +1,4 @@
-"""PostgreSQL's numbers, casts and aggregates, and what Redshift shares with it."""
+"""PostgreSQL's numbers, casts and aggregates."""
 
 import re
 
@@ -10,7 +10,6 @@ from napkin_core.sql.dialects.postgres.emulation.temporal import DATES
 from napkin_core.sql.transpile.emulation import decimals
 from napkin_core.sql.transpile.emulation.coercion import CLOCK, DAY, ZONE, read_as
 from napkin_core.sql.transpile.emulation.core import (
-    COMMON,
     CORE,
     MATHEMATICS,
     STATISTICS,
@@ -62,7 +61,7 @@ _PERHAPS_A_MOMENT = r"(?i)\d|now|today|tomorrow|yesterday|epoch|infinity|allball
 
 
 @POSTGRES.on("div", "number number")
-def _divide(call: Operation, left: Operand, right: Operand) -> str:
+def divide(call: Operation, left: Operand, right: Operand) -> str:
     if category_of(call.type) == "decimal":
         return divided(call, right, decimals.quotient(call, left, right))
     sign = "//" if category_of(call.type) == "int" else "/"
@@ -86,7 +85,7 @@ POSTGRES.add("avg", "interval", lambda call, value: call.aggregate("avg", value)
 
 
 @POSTGRES.on("round trunc ceil floor", "number int?")
-def _round(call: Operation, value: Operand, places: Operand | None = None) -> str:
+def round_number(call: Operation, value: Operand, places: Operand | None = None) -> str:
     if places is None and value.category != "decimal":
         number = decimals.as_float(value)
         return f"round_even({number}, 0)" if call.name == "round" else f"{call.name}({number})"
@@ -252,13 +251,3 @@ def _interval(call: Operation, value: Operand) -> str:
     pattern = r"(-?\d+ ?(year|month|week|day|hour|minute|second)s? ?)+"
     known = f"CASE WHEN regexp_full_match({value}, '{pattern}') THEN CAST({value} AS INTERVAL)"
     return known + _otherwise(value, stop("an interval has an unusual form"))
-
-
-REDSHIFT = RuleSet(COMMON)
-REDSHIFT.borrow(POSTGRES, "strposition replace left right like ilike".split())
-REDSHIFT.borrow(POSTGRES, "logicaland logicalor timestamptrunc interval md5".split())
-REDSHIFT.add("div", "int|float int|float", _divide)
-REDSHIFT.add("mod", "int int", remainder)
-REDSHIFT.add("round", "decimal int?", _round)
-REDSHIFT.add("avg", "float", float_mean, *AGGREGATE)
-REDSHIFT.add("avg", "int", lambda c, value: "{} // {}".format(*mean_parts(c, value)), *AGGREGATE)

@@ -20,7 +20,7 @@ _NO_FUNCTIONS = frozenset(
 )
 
 
-class Postgres(Validator):
+class PostgresValidator(Validator):
     def check_syntax(self, context: Context, tokens: list[Token], text: Text) -> list[Diagnostic]:
         return check_syntax(context, tokens, text)
 
@@ -38,6 +38,3 @@ class Postgres(Validator):
 
     def conclude(self, analysis: Analysis) -> None:
         check_clauses(analysis)
-
-
-VALIDATOR = Postgres()

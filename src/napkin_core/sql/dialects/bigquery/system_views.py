@@ -1,13 +1,5 @@
 """The usual columns of the views in which BigQuery describes itself. It keeps adding others."""
 
-from functools import cache
-
-from napkin_core.common.names import Name
-from napkin_core.sql.dialect import Dialect
-from napkin_core.sql.known_dialects import BIGQUERY
-from napkin_core.sql.types.columns import Column, Shape
-from napkin_core.sql.types.sql_type import parse_type
-
 _OF_TABLE = "table_catalog STRING, table_schema STRING, table_name STRING"
 _OPTION = "option_name STRING, option_type STRING, option_value STRING"
 _TABLE_ID = "STRUCT<project_id STRING, dataset_id STRING, table_id STRING>"
@@ -16,7 +8,7 @@ _SIZES = ", ".join(
     for age in ("total", "active", "long_term")
     for kind in ("logical", "physical")
 )
-_VIEWS = {
+VIEWS = {
     "tables": f"{_OF_TABLE}, table_type STRING, is_insertable_into STRING, is_typed STRING, "
     "creation_time TIMESTAMP, ddl STRING",
     "views": f"{_OF_TABLE}, view_definition STRING, check_option STRING, use_standard_sql STRING",
@@ -52,14 +44,3 @@ _VIEWS = {
     "__tables__": "project_id STRING, dataset_id STRING, table_id STRING, creation_time INT64, "
     "last_modified_time INT64, row_count INT64, size_bytes INT64, type INT64",
 }
-
-
-@cache
-def system_shape(name: Name, dialect: Dialect) -> Shape | None:
-    view = name.last.text.lower().rpartition(".")[2].partition("_by_")[0]
-    is_system = view == "__tables__" or "information_schema" in str(name).lower()
-    if dialect is not BIGQUERY or not is_system or view not in _VIEWS:
-        return None
-    row = parse_type(f"STRUCT<{_VIEWS[view]}>", dialect)
-    assert row is not None
-    return Shape(tuple(Column(*pair, exact=False) for pair in row.fields), is_open=True)

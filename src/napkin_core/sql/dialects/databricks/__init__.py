@@ -1,0 +1,28 @@
+"""The dialect of Databricks."""
+
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+from napkin_core.sql.dialect import Lexicon
+from napkin_core.sql.dialects.spark import SparkDialect
+
+if TYPE_CHECKING:
+    from napkin_core.sql.analyzer.analysis import Validator
+
+
+class DatabricksDialect(SparkDialect):
+    """The dialect of Databricks is Spark's, with more functions and syntax."""
+
+    name = sqlglot_name = "databricks"
+    title = "Databricks"
+    lexicon = Lexicon(backslashes=True, nested_comments=True, dollar_quotes=True)
+    function_template = None
+
+    @cached_property
+    def validator(self) -> "Validator":
+        from napkin_core.sql.dialects.spark.validator import DatabricksValidator
+
+        return DatabricksValidator(self)
+
+
+DATABRICKS = DatabricksDialect()

@@ -1,0 +1,73 @@
+"""The base class of most dialects, and the dialects that are only a few traits."""
+
+from collections.abc import Collection
+from functools import cache
+from typing import TYPE_CHECKING
+
+from napkin_core.sql.dialect import Dialect, Lexicon
+
+if TYPE_CHECKING:
+    from napkin_core.sql.transpile.emulation.operations import RuleSet
+
+
+class GenericDialect(Dialect):
+    """A generic dialect has the emulation that most engines share. A new dialect starts here."""
+
+    def add_emulation(self, rules: "RuleSet") -> None:
+        from napkin_core.sql.transpile.emulation.core import COMMON
+
+        if self.plain_text:
+            rules.include(COMMON)
+
+
+class MySQLDialect(GenericDialect):
+    """MySQL's dialect is described only by its traits."""
+
+    name = sqlglot_name = "mysql"
+    title = "MySQL"
+    lexicon = Lexicon(backslashes=True, line_comments=("--", "#"), names_by_text=True)
+    trailing_commas = False
+    free_grouping = True
+    null_quotients = True
+    plain_text = False
+
+
+class TSQLDialect(GenericDialect):
+    """SQL Server's dialect is described only by its traits."""
+
+    name = sqlglot_name = "tsql"
+    title = "TSQL"
+    lexicon = Lexicon(nested_comments=True, square_names=r"\[[^\]]*\]")
+    integer_division = True
+    plain_text = False
+
+
+class OracleDialect(GenericDialect):
+    """Oracle's dialect is described only by its traits."""
+
+    name = sqlglot_name = "oracle"
+    title = "Oracle"
+    lexicon = Lexicon(names_by_text=True)
+    plain_text = False
+
+
+MYSQL, TSQL, ORACLE = MySQLDialect(), TSQLDialect(), OracleDialect()
+
+
+def sqlglot_names() -> Collection[str]:
+    from sqlglot.dialects import DIALECT_MODULE_NAMES
+
+    return DIALECT_MODULE_NAMES
+
+
+@cache
+def from_sqlglot(name: str) -> Dialect | None:
+    """Returns a dialect with lenient defaults, for one that only sqlglot knows."""
+    if name not in sqlglot_names():
+        return None
+    dialect = GenericDialect()
+    dialect.name = dialect.sqlglot_name = name
+    dialect.title = type(dialect.sqlglot).__name__
+    dialect.integer_division = dialect.sqlglot.TYPED_DIVISION
+    dialect.plain_text = False
+    return dialect

@@ -1,0 +1,14 @@
+"""Redshift's operations, which are the shared ones and those that it keeps from PostgreSQL."""
+
+from napkin_core.sql.dialects.postgres.emulation import POSTGRES, divide, round_number
+from napkin_core.sql.transpile.emulation.core import COMMON, float_mean, mean_parts, remainder
+from napkin_core.sql.transpile.emulation.operations import AGGREGATE, RuleSet
+
+REDSHIFT = RuleSet(COMMON)
+REDSHIFT.borrow(POSTGRES, "strposition replace left right like ilike".split())
+REDSHIFT.borrow(POSTGRES, "logicaland logicalor timestamptrunc interval md5".split())
+REDSHIFT.add("div", "int|float int|float", divide)
+REDSHIFT.add("mod", "int int", remainder)
+REDSHIFT.add("round", "decimal int?", round_number)
+REDSHIFT.add("avg", "float", float_mean, *AGGREGATE)
+REDSHIFT.add("avg", "int", lambda c, value: "{} // {}".format(*mean_parts(c, value)), *AGGREGATE)
