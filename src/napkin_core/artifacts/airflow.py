@@ -185,7 +185,7 @@ def _task_settings(table: Table) -> dict[str, Any]:
     said = schedule_of(table)
     return {
         "table": spelt(table.name),
-        "owner": ", ".join(table.settings.texts("owners")) or None,
+        "owner": ", ".join(table.owners) or None,
         "start_date": _start(said, None),
         "depends_on_past": said.get("depends_on_past"),
         "retries": said.get("retries"),

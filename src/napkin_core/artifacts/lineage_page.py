@@ -64,7 +64,7 @@ class _Details:
         shape = self._lineage.dry_runs.shape_of(entry)
         facts = {
             "dbName": str(entry.db_name),
-            "description": entry.settings.get("description"),
+            "description": entry.description,
             "tags": list(entry.tags),
             "key": list(entry.key),
             "columns": [self._column(column) for column in shape.columns],

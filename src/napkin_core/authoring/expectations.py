@@ -77,7 +77,7 @@ def _refuse_secrets(
 ) -> None:
     project = declarer.project
     arguments = " ".join(_texts_in(case.settings.map("args"))).lower()
-    defaults = " ".join(_texts_in(project.spec.document.map("vars"))).lower()
+    defaults = " ".join(_texts_in(project.spec.vars)).lower()
     written = declarer.edits.text(file).lower()
 
     def is_stand_in(found: str) -> bool:

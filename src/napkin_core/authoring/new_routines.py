@@ -8,6 +8,7 @@ from napkin_core.common.errors import InputError, UsageError
 from napkin_core.common.files import relative, shown
 from napkin_core.common.names import PLAIN_WORD, Name
 from napkin_core.common.yaml.editing import Edits
+from napkin_core.diagnostics import Place
 from napkin_core.project.backends import backend_of, dialect_of
 from napkin_core.project.loaders.discovery import glob_regex, split_glob
 from napkin_core.project.project import Project
@@ -37,7 +38,7 @@ _PROCEDURES = {
 
 def create(spec: Spec, text: str, is_procedure: bool, load: Callable[[], Project]) -> list[Path]:
     """Gives the files that it wrote."""
-    dialect = dialect_of(spec, backend_of(spec.document))
+    dialect = dialect_of(spec, backend_of(spec))
     if not re.fullmatch(rf"([\w-]+\.)*{PLAIN_WORD.pattern}", text):
         raise UsageError(f'"{text}" is no name for a routine: write one such as lib.half')
     name, edits = dialect.name_of(text), Edits()
@@ -64,17 +65,14 @@ def _template(dialect: Dialect, is_procedure: bool) -> str:
 
 def _place_for(spec: Spec, name: Name, file: str, edits: Edits) -> Path:
     """Adds a glob to the spec where none would find the file."""
-    discover = spec.document.map("discover")
-    globs = [
-        split_glob(spec, rule) for rule, _ in discover.each("routines") if not rule.get("external")
-    ]
+    globs = [split_glob(spec, rule) for rule in spec.discover.routines if not rule.external]
     parts = [part.text for part in name.parts]
-    prefix = str(spec.document.get("default_prefix") or "").split(".")
+    prefix = (spec.default_prefix or "").split(".")
     for root, pattern in globs:
         found = filter(glob_regex(pattern).fullmatch, _paths(prefix, parts, file))
         if below := next(found, None):
             return root / below
-    root, pattern = spec.path("../routines", discover.place._replace(file=spec.file)), "**/*.sql"
+    root, pattern = spec.path("../routines", Place(spec.file)), "**/*.sql"
     if globs and Path(globs[0][1]).name in ("udf.sql", "stored_procedure.sql"):
         root, pattern = globs[0][0], Path(globs[0][1]).with_name(file).as_posix()
     below = next(filter(glob_regex(pattern).fullmatch, _paths(prefix, parts, file)), None)

@@ -41,10 +41,10 @@ def create_table(
 def _place_for(project: Project, name: Name) -> tuple[Name, Path]:
     """Among the discovered files, if a glob would find it there under that name."""
     spec, parts = project.spec, [part.text for part in name.parts]
-    prefix = list(filter(None, str(spec.document.get("default_prefix") or "").split(".")))
+    prefix = list(filter(None, (spec.default_prefix or "").split(".")))
     spellings = ([*prefix, *parts][-3:], parts, [".".join(parts)], parts[1:], parts[-1:])
     paths = ["/".join(each) + end for each in spellings if each for end in (".sql", "/query.sql")]
-    for rule, _ in spec.document.map("discover").each("tables"):
+    for rule in spec.discover.tables:
         root, pattern = split_glob(spec, rule)
         for below in filter(glob_regex(pattern).fullmatch, paths):
             found = name_by_rule(rule, root / below, root, project.dialect)

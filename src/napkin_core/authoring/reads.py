@@ -13,13 +13,13 @@ from napkin_core.project.project import Project
 
 def record(project: Project, tables: Iterable[Table]) -> list[Table]:
     """Gives the tables whose `reads` changed."""
-    declared = project.spec.document.map("tables")
+    declared = project.spec.tables
     keys = {project.catalog.named(project.dialect.name_of(key)): key for key in declared}
     edits, changed = Edits(project.masker), []
     for table in tables:
         inputs = {entry for entry in project.sql(table).inputs if entry is not table}
-        pinned = {entry for entry, _ in project.listed(table, "reads")} - {table}
-        if "reads" in table.settings and pinned == inputs:
+        pinned = {entry for entry, _ in project.listed(table, Table.reads)} - {table}
+        if table.has(Table.reads) and pinned == inputs:
             continue
         names = sorted(_as_written(entry.name) for entry in inputs)
         if any(map(project.masker.secrets_in, names)):
@@ -33,7 +33,7 @@ def record(project: Project, tables: Iterable[Table]) -> list[Table]:
 
 def _file_of(project: Project, table: Table) -> Path:
     """The layer that has its `reads`, else the one that declares it, else the first."""
-    file = (table.settings.key_at("reads") if "reads" in table.settings else table.place).file
+    file = (table.key_at(Table.reads) if table.has(Table.reads) else table.place).file
     is_spec = file != COMMAND_LINE and file.suffix.lower() in (".yaml", ".yml", ".json")
     return file if is_spec else project.spec.file
 

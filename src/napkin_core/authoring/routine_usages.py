@@ -102,7 +102,7 @@ def _texts(project: Project) -> Iterator[tuple[Text, Name | None, list[Routine]]
 
 
 def _texts_of(project: Project, table: Table) -> Iterator[Text]:
-    for assertion, _ in table.settings.each("assertions"):
+    for assertion, _ in table.assertions:
         assert isinstance(assertion, Map)
         for key in assertion.keys() & {*QUERIES, "expression", "where"}:
             yield Text.in_yaml(assertion[key], assertion.at(key))

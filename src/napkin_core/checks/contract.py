@@ -15,6 +15,7 @@ from napkin_core.hooks import hookimpl
 from napkin_core.project.assertions import assertion_scripts, named_columns
 from napkin_core.project.entries import Table
 from napkin_core.project.project import Project
+from napkin_core.project.spec.sections import Partitioning
 from napkin_core.sandbox.actions import missing_column
 from napkin_core.sandbox.dry_runs import DryRuns
 from napkin_core.sandbox.scripts import ScriptRun
@@ -22,15 +23,13 @@ from napkin_core.sql.dialect import Dialect
 from napkin_core.sql.types.columns import Column, Shape
 from napkin_core.sql.types.comparison import Difference, differences
 
-_LAYOUT = ("partition_by", "cluster_by", "distkey", "sortkey")
-
 
 @hookimpl
 def napkin_checks(project: Project, dry_runs: DryRuns) -> Iterator[Check]:
     database = database_on_demand(project)
     for table in project.tables.values():
         has_columns = table.declaration is not None and table.action != "python"
-        names_columns = any(map(table.settings.get, ("assertions", *_LAYOUT)))
+        names_columns = table.assertions or _layout_columns(table)
         if has_columns or table.key or names_columns:
             yield Check.on_table(table, "contract", partial(_verdict, dry_runs, table, database))
 
@@ -52,11 +51,8 @@ def _problems(dry_runs: DryRuns, table: Table) -> Iterator[Diagnostic]:
     if contract is not None and table.is_made_by_sql:
         yield from compare(project, table, contract, found)
     seen = dry_runs.shape_of(table)
-    layout = [
-        *table.settings.map("partition_by").each("column"),
-        *(each for key in _LAYOUT[1:] for each in table.settings.each(key)),
-    ]
-    for name, place in [*table.settings.each("key"), *named_columns(table), *layout]:
+    named = [*table.each(Table.written_key), *named_columns(table), *_layout_columns(table)]
+    for name, place in named:
         if seen.find(name, project.dialect.columns) is None:
             problem = missing_column(name, place, table.name, seen)
             yield _unsure(f'whether there is a column "{name}"', place) if seen.is_open else problem
@@ -68,6 +64,15 @@ def _problems(dry_runs: DryRuns, table: Table) -> Iterator[Diagnostic]:
         binder = dry_runs.binder(table, lambda: seen)
         diagnostics = ScriptRun(script, binder).run(script.result).diagnostics
         yield from (d for d in diagnostics if d.code != "duplicate-column")
+
+
+def _layout_columns(table: Table) -> list[tuple[str, Place]]:
+    return [
+        *table.partition_by.each(Partitioning.column),
+        *table.each(Table.cluster_by),
+        *table.each(Table.distkey),
+        *table.each(Table.sortkey),
+    ]
 
 
 def compare(project: Project, table: Table, contract: Shape, found: Shape) -> Iterator[Diagnostic]:
@@ -100,8 +105,8 @@ def _query_of(project: Project, table: Table) -> str:
 
 
 def _contract_place(table: Table) -> Place:
-    if "columns" in table.settings:
-        return table.settings.key_at("columns")
+    if table.has(Table.written_columns):
+        return table.key_at(Table.written_columns)
     return Place(table.schema_file or table.place.file)
 
 

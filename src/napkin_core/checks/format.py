@@ -13,13 +13,13 @@ from napkin_core.diagnostics import Diagnostic, Place, Severity
 from napkin_core.hooks import hookimpl
 from napkin_core.project.loaders.discovery import discover
 from napkin_core.project.project import Project
+from napkin_core.project.spec.sections import FormatSection
 
 
 @hookimpl
 def napkin_checks(project: Project) -> Iterator[Check]:
-    said = project.spec.document.map("format")
-    if said.get("check"):
-        place = said.key_at("check")
+    if project.spec.format.check:
+        place = project.spec.format.key_at(FormatSection.check)
         yield Check(("format",), place, partial(_problems, project, place), "format")
 
 
@@ -29,7 +29,7 @@ def _problems(project: Project, asked_at: Place) -> Iterator[Diagnostic]:
     spec = project.spec
     settings = Settings.of(spec, project.dialect)
     paths = [spec.sql_folder, *map(project.file_of, project.tables.values())]
-    paths += [found.path for found in discover(spec, "routines", project.dialect)]
+    paths += [found.path for found in discover(spec, spec.discover.routines, project.dialect)]
     local = [p for p in paths if not remote_files.address_of(p) and p.exists()]
     files = settings.files_in(path for path in local if path.is_dir() or is_sql(path))
     if not files:

@@ -46,7 +46,7 @@ class Seed:
     def _may_be_written_first(self) -> bool:
         """By a hook, or by the Python or the hooks of a table in its `deps`."""
         above = self._project.graph.upstream([self._table])
-        return bool(self._table.settings.get("pre_hooks")) or any(
+        return bool(self._table.pre_hooks) or any(
             entry.action == "python" or _has_hooks(entry)
             for entry in above
             if isinstance(entry, Table) and entry is not self._table
@@ -170,7 +170,7 @@ class Seed:
 
 
 def _has_hooks(table: Table) -> bool:
-    return bool(table.settings.get("pre_hooks") or table.settings.get("post_hooks"))
+    return bool(table.pre_hooks or table.post_hooks)
 
 
 def _severity(violation: Violation) -> Severity:

@@ -11,29 +11,29 @@ from napkin_core.hooks import hookimpl
 from napkin_core.plan.selection import chosen, select
 from napkin_core.project.loaders.discovery import parsed_name
 from napkin_core.project.project import Project
+from napkin_core.project.spec.sections import NamedSelector
 
 
 @hookimpl
 def napkin_checks(project: Project) -> Iterator[Check]:
-    named = project.spec.document.map("selectors")
-    for name in named:
-        run = partial(_problems, project, name)
-        yield Check(("selectors", name), named.key_at(name), run, "selector")
+    for name, selector in project.spec.selectors.items():
+        run = partial(_problems, project, name, selector)
+        yield Check(("selectors", name), selector.place, run, "selector")
 
 
-def _problems(project: Project, name: str) -> Iterator[Diagnostic]:
-    selector = project.spec.document["selectors"][name]
+def _problems(project: Project, name: str, selector: NamedSelector) -> Iterator[Diagnostic]:
+    steps_at = selector.at(NamedSelector.steps)
     try:
         selected = chosen(select(project, [GivenFlag("selection", name)]))
     except UsageError as error:
-        yield Diagnostic("bad-selector", str(error), selector.at("steps"))
+        yield Diagnostic("bad-selector", str(error), steps_at)
         return
-    if "expect" not in selector:
+    if not selector.has(NamedSelector.expect):
         if not selected:
-            yield Diagnostic("bad-selector", "the steps select no table", selector.at("steps"))
+            yield Diagnostic("bad-selector", "the steps select no table", steps_at)
         return
     expected = []
-    for text, place in selector.each("expect"):
+    for text, place in selector.each(NamedSelector.expect):
         wanted = parsed_name(text, project.dialect, place)
         expected.append(entry := project.catalog.named(wanted))
         if entry is None:
@@ -42,4 +42,4 @@ def _problems(project: Project, name: str) -> Iterator[Diagnostic]:
             yield Diagnostic("selection-differs", f"the steps do not select {entry.name}", place)
     if extra := [table.name for table in selected if table not in expected]:
         message = f"the steps also select {listing(extra)}"
-        yield Diagnostic("selection-differs", message, selector.key_at("expect"))
+        yield Diagnostic("selection-differs", message, selector.key_at(NamedSelector.expect))

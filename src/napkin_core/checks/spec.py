@@ -16,6 +16,7 @@ from napkin_core.project.assertions import referenced_by
 from napkin_core.project.entries import Entry, Source, Table
 from napkin_core.project.project import Project
 from napkin_core.project.schema_files import FolderSchema, unread_in
+from napkin_core.project.spec.model import Spec
 from napkin_core.sandbox.actions import missing_column
 from napkin_core.sandbox.execution.test_cases import is_bqetl, stray_folders
 
@@ -28,7 +29,6 @@ def napkin_checks(project: Project) -> Iterator[Check]:
 
 
 def _problems(project: Project) -> Iterator[Diagnostic]:
-    document = project.spec.document
     for entry in project.catalog.entries:
         yield from _declarations(project, entry)
     # A bqetl tree holds tests of queries that it generates later.
@@ -39,12 +39,12 @@ def _problems(project: Project) -> Iterator[Diagnostic]:
     for table in project.tables.values():
         yield from _dependencies(project, table)
         yield from _settings(project, table)
-        if document.get("preprocessors"):
+        if project.spec.preprocessors:
             yield from _split_wildcards(project, table)
     yield from _schema_folder(project)
     for file in project.loader.ddl_files:
         yield from _unread_statements(project, file)
-    if not project.tables and not document.map("discover").get("routines"):
+    if not project.tables and not project.spec.discover.routines:
         hint = 'list them under "tables", or find them with "discover"'
         yield _gap("the spec has no tables", Place(project.spec.file), hint)
 
@@ -68,10 +68,9 @@ def _unread_statements(project: Project, file: Path) -> Iterator[Diagnostic]:
 
 def _schema_folder(project: Project) -> Iterator[Diagnostic]:
     """A slip in its name would silently drop the contracts in it."""
-    spec, default = project.spec, "../schemas"
-    folder = spec.folder("schema_folder", default)
-    if spec.document.get("schema_folder", default) != default and not folder.is_dir():
-        yield from missing_file(folder, spec.document.at("schema_folder")).diagnostics
+    spec = project.spec
+    if spec.written_schema_folder != "../schemas" and not spec.schema_folder.is_dir():
+        yield from missing_file(spec.schema_folder, spec.at(Spec.written_schema_folder)).diagnostics
 
 
 def _declarations(project: Project, entry: Entry) -> Iterator[Diagnostic]:
@@ -83,7 +82,7 @@ def _declarations(project: Project, entry: Entry) -> Iterator[Diagnostic]:
     if shape is None:
         return
     if isinstance(entry, Source) and not shape.is_open:
-        for name, place in entry.settings.each("key"):
+        for name, place in entry.each(Entry.written_key):
             if shape.find(name, project.dialect.columns) is None:
                 yield missing_column(name, place, entry.name, shape)
     for column in shape.columns:
@@ -95,7 +94,7 @@ def _declarations(project: Project, entry: Entry) -> Iterator[Diagnostic]:
 
 def _dependencies(project: Project, table: Table) -> Iterator[Diagnostic]:
     """Even in a spec with no sources, a name that nothing declares or reads here is a slip."""
-    for key in ("deps", "ignore_deps"):
+    for key in (Table.deps, Table.ignore_deps):
         for item, place in project.listed(table, key):
             if isinstance(item, Diagnostic):
                 yield item
@@ -116,7 +115,7 @@ def _split_wildcards(project: Project, table: Table) -> Iterator[Diagnostic]:
 
 
 def _settings(project: Project, table: Table) -> Iterator[Diagnostic]:
-    for code, place in table.settings.each("ignore"):
+    for code, place in table.each(Table.ignore):
         hint = did_you_mean(code, CODES)
         if code == INTERNAL_ERROR:
             message = f"{code} cannot be ignored, since nothing is known of a check that has it"

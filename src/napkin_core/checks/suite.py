@@ -62,7 +62,7 @@ class Suite:
         self._modules = modules
         self.dry_runs = dry_runs or DryRuns(project)
         is_keyed = any(source.key for source in project.catalog.sources.values())
-        self.dry_runs.traces = traces or is_keyed or "lineage_rules" in project.spec.document
+        self.dry_runs.traces = traces or is_keyed or bool(project.spec.lineage_rules)
         if dry_runs is None:
             work_ahead(
                 self.dry_runs, lambda: [] if steps is None else chosen(select(project, steps))

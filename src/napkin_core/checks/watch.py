@@ -255,7 +255,7 @@ class StaleParts:
         if check.table is None:
             return False
         if check.kind == "contract":
-            return not (self.alters_columns and "assertions" in check.table.settings)
+            return not (self.alters_columns and check.table.has(Table.assertions))
         return check.kind in ("dry_run", "lineage", "test")
 
 
@@ -303,7 +303,7 @@ class WatchSession:
             for file in self._own_modules().values():
                 self.readings.watch(Path(file))
         self.readings.watch(tests_folder(project))
-        self.readings.watch(spec.folder("schema_folder", "../schemas"))
+        self.readings.watch(spec.schema_folder)
         with self.noting():
             return WatchedSuite(project, steps=self._steps)
 

@@ -22,7 +22,7 @@ QUERIES = ("sql", "must_run")
 
 
 def assertions_of(table: Table) -> Iterator[tuple[str, Map]]:
-    for assertion, place in table.settings.each("assertions"):
+    for assertion, place in table.assertions:
         kinds = [kind for kind in KINDS if kind in assertion]
         if len(kinds) != 1:
             raise InputError.at(place, "bad-value", f"an assertion has one of {listing(KINDS)}")

@@ -13,7 +13,6 @@ from napkin_core.common.errors import InputError
 from napkin_core.common.files import absolute
 from napkin_core.common.names import Name, Part
 from napkin_core.common.redaction import Redactor, password_spans, spans_in_url
-from napkin_core.common.yaml.document import Map
 from napkin_core.diagnostics import COMMAND_LINE, Place, did_you_mean, listing
 from napkin_core.project.plugins import Plugins
 from napkin_core.project.spec.model import Spec
@@ -45,19 +44,21 @@ BACKENDS = (DUCKDB, SQLITE, POSTGRES, REDSHIFT, BIGQUERY, SPARK)
 
 
 def backend_of_url(url: str) -> Backend | None:
-    scheme = url.partition(":")[0].partition("+")[0].lower()
-    return next((backend for backend in BACKENDS if scheme in backend.schemes), None)
+    return next((backend for backend in BACKENDS if _scheme(url) in backend.schemes), None)
 
 
-def backend_of(document: Map) -> Backend:
-    url = document.get("db_url", "")
-    if "backend" in document:
-        text = document["backend"]
+def _scheme(url: str) -> str:
+    return url.partition(":")[0].partition("+")[0].lower()
+
+
+def backend_of(spec: Spec) -> Backend:
+    url, text = spec.db_url or "", spec.backend
+    if text is not None:
         found = next((b for b in BACKENDS if text.lower() in (b.name.lower(), *b.schemes)), None)
         if found is None:
             names = [backend.name for backend in BACKENDS]
             hint = did_you_mean(text, names) or f"the backends are {listing(names)}"
-            raise InputError.at(document.at("backend"), "bad-value", f'no backend "{text}"', hint)
+            raise InputError.at(spec.at(Spec.backend), "bad-value", f'no backend "{text}"', hint)
         return found
     found = backend_of_url(url) if url else DUCKDB
     if found is None:
@@ -65,29 +66,26 @@ def backend_of(document: Map) -> Backend:
         advice = 'say "backend" too, since checks do not read the environment'
         message = f"db_url must start with one of {schemes}"
         raise InputError.at(
-            document.at("db_url"), "bad-value", message, advice if "${" in url else None
+            spec.at(Spec.db_url), "bad-value", message, advice if "${" in url else None
         )
     return found
 
 
 def dialect_of(spec: Spec, backend: Backend) -> Dialect:
-    document, known = spec.document, dialects_of(spec.plugins)
-    if "parser_dialect" not in document:
+    text, known = spec.parser_dialect, dialects_of(spec.plugins)
+    if text is None:
         return backend.dialect
-    text = document["parser_dialect"]
     if found := dialects.find_dialect(text, known):
         return found
     hint = dialects.unknown_dialect_hint(text, known)
-    raise InputError.at(document.at("parser_dialect"), "bad-value", f'no dialect "{text}"', hint)
+    raise InputError.at(spec.at(Spec.parser_dialect), "bad-value", f'no dialect "{text}"', hint)
 
 
 def dialect_to_format(spec: Spec) -> Dialect:
     """Finds the spec's dialect even if it names an engine that napkin cannot run on."""
-    document = spec.document
-    scheme = document.get("db_url", "duckdb:").partition(":")[0].partition("+")[0]
-    name = document.get("parser_dialect") or document.get("backend") or scheme
+    name = spec.parser_dialect or spec.backend or _scheme(spec.db_url or "duckdb:")
     found = dialects.find_dialect(name, dialects_of(spec.plugins))
-    return found or dialect_of(spec, backend_of(document))
+    return found or dialect_of(spec, backend_of(spec))
 
 
 def dialects_of(plugins: Plugins) -> list[Dialect]:
@@ -126,7 +124,7 @@ class Url(NamedTuple):
 
     @property
     def scheme(self) -> str:
-        return self.text.partition(":")[0].partition("+")[0].lower()
+        return _scheme(self.text)
 
     @property
     def path(self) -> Path:

@@ -4,17 +4,21 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from napkin_core.common.names import Name
+from napkin_core.common.yaml import setting
 from napkin_core.common.yaml.document import Map
 from napkin_core.diagnostics import Diagnostic, Place
 from napkin_core.hooks import Rename
 from napkin_core.project.schema_files import FolderSchema
+from napkin_core.project.spec.sections import Partitioning, Schedule
 from napkin_core.sql.types.columns import UNKNOWN_SHAPE, Shape
 
 INCREMENTAL = ("incremental_by_time", "incremental_by_pk", "incremental_append")
 
 
 @dataclass(eq=False)
-class Entry:
+class Entry(setting.HasSettings):
+    """A table or a source. `entry.at(Entry.tags)` gives the place of a setting."""
+
     name: Name
     place: Place
     settings: Map
@@ -22,6 +26,13 @@ class Entry:
     schema_file: Path | None = None
     renames: list[Rename] = field(default_factory=list)
     db_name: Name = field(init=False)
+
+    description = setting.text()
+    tags = setting.texts()
+    written_columns = setting.mapping().named("columns")
+    """The `columns` of the spec, where they are a map. `declared` has all declared columns."""
+    written_key = setting.texts().named("key")
+    """The `key` of the spec. `key` falls back on that of the schema file."""
 
     def __post_init__(self) -> None:
         self.db_name = self.name
@@ -45,13 +56,15 @@ class Entry:
         return self.declaration.problems if isinstance(self.declaration, FolderSchema) else []
 
     @property
-    def tags(self) -> tuple[str, ...]:
-        return self.settings.texts("tags")
+    def columns_path(self) -> str | None:
+        """The `columns` of the spec, where they are the path of a schema file."""
+        columns = self.settings.get(Entry.written_columns.key)
+        return columns if isinstance(columns, str) else None
 
     @property
     def key(self) -> tuple[str, ...]:
-        said = self.declaration
-        return self.settings.texts("key") or (said.key if isinstance(said, Shape) else ())
+        shape = self.declaration
+        return self.written_key or (shape.key if isinstance(shape, Shape) else ())
 
     def renamed(self, name: Name) -> Name:
         """Another name, such as a wildcard that matches it, renamed as it is."""
@@ -71,6 +84,29 @@ class Source(Entry):
 class Table(Entry):
     file: Path | None = None
     """Where discovery found it."""
+
+    target = setting.text()
+    extra_columns = setting.flag()
+    owners = setting.texts()
+    partition_by = setting.section(Partitioning)
+    cluster_by = setting.texts()
+    labels = setting.mapping()
+    diststyle = setting.text()
+    distkey = setting.text()
+    sortkey = setting.texts()
+    default_prefix = setting.text()
+    vars = setting.mapping()
+    templating = setting.text()
+    update_strategy = setting.items()
+    deps = setting.texts()
+    ignore_deps = setting.texts()
+    reads = setting.texts()
+    assertions = setting.items()
+    pre_hooks = setting.items()
+    post_hooks = setting.items()
+    ignore = setting.texts()
+    schedule = setting.section(Schedule)
+    tests = setting.mapping()
 
     @property
     def action(self) -> str:
@@ -94,5 +130,5 @@ class Table(Entry):
     def contract(self) -> Shape | None:
         if self.declared is None:
             return None
-        is_open = self.declared.is_open or bool(self.settings.get("extra_columns"))
+        is_open = self.declared.is_open or self.extra_columns
         return self.declared._replace(is_open=is_open, key=self.key)

@@ -34,11 +34,14 @@ class Settings:
 
     @classmethod
     def of(cls, spec: "Spec", dialect: Dialect) -> Self:
-        said = spec.document.map("format")
-        style = FormatStyle(**{key: said[key] for key in FormatStyle._fields if key in said})
+        # With no spec, `napkin format` does not pay for importing YAML.
+        from napkin_core.project.spec.sections import FormatSection
+
+        written = spec.format.settings
+        style = FormatStyle(**{key: written[key] for key in FormatStyle._fields if key in written})
         excluded = (
             absolute(match, spec.base_of(place))
-            for pattern, place in said.each("exclude")
+            for pattern, place in spec.format.each(FormatSection.exclude)
             for match in glob.glob(pattern, root_dir=spec.base_of(place), recursive=True)
         )
         return cls(dialect, style, frozenset(excluded))

@@ -68,7 +68,7 @@ class Renamer:
         self._backend = backend
         self._taken: dict[tuple[str, ...], Entry] = {}
         known: dict[str, Preprocessor] = spec.plugins.by_name("napkin_preprocessors")
-        self._steps = [self._step(item, known) for item, _ in spec.document.each("preprocessors")]
+        self._steps = [self._step(item, known) for item, _ in spec.preprocessors]
 
     def rename_all(self, entries: list[Entry]) -> None:
         for step in self._steps:

@@ -15,6 +15,7 @@ from napkin_core.common.mapped_text import Text
 from napkin_core.common.names import Name
 from napkin_core.common.redaction import Redactor
 from napkin_core.common.yaml.document import Map
+from napkin_core.common.yaml.setting import Setting
 from napkin_core.diagnostics import Diagnostic, Place
 from napkin_core.project import preprocessors
 from napkin_core.project.backends import backend_of, backend_of_url, dialect_of
@@ -72,20 +73,19 @@ class Project:
         self.spec = spec
         self.masker = masker
         self.cache = spec.cache
-        document = spec.document
-        self.backend = backend_of(document)
+        self.backend = backend_of(spec)
         self.dialect = dialect_of(spec, self.backend)
         self.backend = (url and backend_of_url(url)) or self.backend
-        prefix = document.get("default_prefix")
-        prefix_name = (
-            parsed_name(prefix, self.dialect, document.at("default_prefix")) if prefix else None
-        )
+        prefix_name = None
+        if spec.default_prefix:
+            place = spec.at(Spec.default_prefix)
+            prefix_name = parsed_name(spec.default_prefix, self.dialect, place)
         self.catalog = Catalog(self.dialect, prefix_name)
         self.scripts = Scripts(spec, self.catalog)
         self._sql: dict[Table, TableSql] = {}
         self._text_parsed = 0
 
-        params = document.map("params")
+        params = spec.params
         self.parameters: dict[str, SqlType] = {
             f"@{name.lower()}": declared_type(text, self.dialect, params.at(name))
             for name, text in params.items()
@@ -93,7 +93,7 @@ class Project:
         self.loader = EntryCollector(spec, self.catalog, self._render_unnamed)
         self.loader.load()
         self.library = Library(self.dialect, prefix_name)
-        for found in discover(spec, "routines", self.dialect):
+        for found in discover(spec, spec.discover.routines, self.dialect):
             self.library.add(found, self._render_unnamed)
         spec.plugins.add_built_in(preprocessors)
         renamer = preprocessors.Renamer(spec, self.dialect, self.backend)
@@ -130,15 +130,17 @@ class Project:
         """What a name means in a table's SQL, where `this` gives its own db name."""
         if name == table.db_name and self.catalog.named(name) is None:
             return Match(table.name, (table,))
-        if prefix := table.settings.get("default_prefix"):
-            home = parsed_name(prefix, self.dialect, table.settings.at("default_prefix"))
+        if prefix := table.default_prefix:
+            home = parsed_name(prefix, self.dialect, table.at(Table.default_prefix))
             name = self.catalog.completed(name, home)
         return self.catalog.find(name, place or table.place)
 
-    def listed(self, table: Table, key: str) -> list[tuple[Entry | Diagnostic, Place]]:
+    def listed(
+        self, table: Table, key: Setting[tuple[str, ...]] | str
+    ) -> list[tuple[Entry | Diagnostic, Place]]:
         """The entries that a list of names in the spec means."""
         found: list[tuple[Entry | Diagnostic, Place]] = []
-        for text, place in table.settings.each(key):
+        for text, place in table.settings.each(key if isinstance(key, str) else key.key):
             try:
                 name = parsed_name(str(text), self.dialect, place)
                 match = self.catalog.find(name, place)
@@ -217,8 +219,8 @@ class Project:
 
     def target(self, table: Table) -> str:
         """table, view or materialized_view."""
-        if "target" in table.settings:
-            return str(table.settings["target"])
+        if table.target:
+            return table.target
         first = self.sql(table).first if table.action in ("sql_file", "sql_query") else []
         words = first[0].header_words if first else None
         if words and "VIEW" in words:
@@ -235,8 +237,10 @@ class Project:
         """A table that reads its own earlier rows is not its own parent, but a view is."""
         parents: dict[Entry, list[Entry]] = {}
         for table in self.tables.values():
-            cut = {entry for entry, _ in self.listed(table, "ignore_deps")}
-            deps = [entry for entry, _ in self.listed(table, "deps") if isinstance(entry, Entry)]
+            cut = {entry for entry, _ in self.listed(table, Table.ignore_deps)}
+            deps = [
+                entry for entry, _ in self.listed(table, Table.deps) if isinstance(entry, Entry)
+            ]
             inputs = self.sql(table).inputs
             if table in inputs and not self._view_reads_itself(table):
                 cut.add(table)
@@ -256,7 +260,7 @@ class Project:
     def is_ignored(self, diagnostic: Diagnostic, table: Table | None = None) -> bool:
         if diagnostic.code == INTERNAL_ERROR:
             return False
-        if table is not None and diagnostic.code in table.settings.texts("ignore"):
+        if table is not None and diagnostic.code in table.ignore:
             return True
         comment = _IGNORE_COMMENT.search(line_at(diagnostic.place) or "")
         return comment is not None and diagnostic.code in re.split(r"[\s,]+", comment[1])

@@ -13,6 +13,7 @@ from napkin_core.common.files import absolute, shown
 from napkin_core.common.flags import GivenFlag
 from napkin_core.project.entries import Entry, Table
 from napkin_core.project.project import Project
+from napkin_core.project.spec.model import Spec
 from napkin_core.sql.parser.tokens import parameters
 
 
@@ -105,7 +106,7 @@ def _paths_used(project: Project, root: Path) -> str:
         project.scripts.sql_folder,
         *map(project.file_of, project.catalog.entries),
     ]
-    files += [spec.path(text, place) for text, place in spec.document.each("plugins")]
+    files += [spec.path(text, place) for text, place in spec.each(Spec.plugin_names)]
     inside = [path for file in files if (path := file.parent.resolve()).is_relative_to(root)]
     return os.path.relpath(os.path.commonpath(inside or [root]), root)
 

@@ -30,8 +30,8 @@ class Scripts:
         self.renderer = Renderer(self._dialect, self.sql_folder, spec.plugins, is_strict)
 
     def variables(self, table: Table) -> dict[str, Any]:
-        own = table.settings.map("vars") | table.options.map("vars")
-        return self._spec.document.map("vars") | own | self._spec.arguments
+        own = table.vars | table.options.map("vars")
+        return self._spec.vars | own | self._spec.arguments
 
     def first_window(self, table: Table) -> Window:
         text = table.options.get("start_date")
@@ -149,7 +149,7 @@ class Scripts:
         days = {"cutoff": window.cutoff.isoformat(), "until": window.until.isoformat()}
         variables = variables | days if table.action == "incremental_by_time" else days | variables
         variables |= {"this": self._dialect.sql(self._own_name(table)), "is_init": lambda: is_init}
-        language = table.settings.get("templating") or self._spec.document.get("templating", "auto")
+        language = table.templating or self._spec.templating
         return self.renderer.render(text, variables, language)
 
     def _own_name(self, table: Table) -> Name:

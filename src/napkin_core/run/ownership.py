@@ -31,7 +31,7 @@ def claim(context: BuildContext, name: Name) -> Relation | None:
 
 def app_name(project: Project) -> str | None:
     """Only one that the spec states. A folder's name differs from one checkout to the next."""
-    name = project.spec.document.get("app_name")
+    name = project.spec.app_name
     return str(name) if name else None
 
 

@@ -20,7 +20,7 @@ from napkin_core.warehouses.model import Mark, Relation
 
 def refuse_lineage_breaches(context: BuildContext) -> None:
     """What cannot be traced is a warning, as it is partial in the rule's check."""
-    if context.project.spec.document.get("lineage_rules"):
+    if context.project.spec.lineage_rules:
         with context.run.translator.lock:
             found = list(_breaches(context, context.spec_table))
         if errors := [diagnostic for diagnostic in found if diagnostic.is_error]:
@@ -30,11 +30,9 @@ def refuse_lineage_breaches(context: BuildContext) -> None:
 
 def _breaches(context: BuildContext, table: Table) -> Iterator[Diagnostic]:
     project, dry_runs = context.project, context.run.dry_runs
-    rules = project.spec.document.map("lineage_rules")
-    for name in rules:
-        rule = rules.map(name)
-        guarded = guarded_tables(project, rule, rules.key_at(name))
-        if rule.get("never_read_by"):
+    for name, rule in project.spec.lineage_rules.items():
+        guarded = guarded_tables(project, rule)
+        if rule.never_read_by:
             yield from forbidden_reads(project, rule, [table]) if table in guarded else ()
             continue
         targets = [entry for entry in _showing_its_rows(context, table) if entry in guarded]
@@ -48,7 +46,7 @@ def _breaches(context: BuildContext, table: Table) -> Iterator[Diagnostic]:
                 f'the rule "{name}" cannot be tested, since the dry run of {failed.name} fails'
             )
             hint = f"`napkin validate --only {failed.name}` shows why"
-            yield Diagnostic("lineage-breach", message, rules.key_at(name), hint)
+            yield Diagnostic("lineage-breach", message, rule.place, hint)
 
 
 def _showing_its_rows(context: BuildContext, table: Table) -> list[Entry]:

@@ -145,7 +145,7 @@ def analyses_of(
     dry_runs: DryRuns, table: Table, script: Script
 ) -> Iterator[tuple[Analysis, Readers]]:
     """Of each query that can be parsed."""
-    tests = table.settings.map("tests")
+    tests = table.tests
     pinned = frozenset(str(tests.map(name).get("cte")).lower() for name in tests)
     context = dry_runs.binder(table, lambda: dry_runs.shape_of(table)).context
     for statement in (s for s in script.statements if s.query):

@@ -72,7 +72,7 @@ def _dry_run_objection(
     if old.shape != new.shape:
         return "the edited SQL would give other columns"
     names = [{r.name for r in each.script.references} for each in (before, after)]
-    if "reads" in table.settings and names[0] != names[1]:
+    if table.has(Table.reads) and names[0] != names[1]:
         return f'{table.name} would no longer read all that its "reads" lists'
     return None
 

@@ -232,7 +232,7 @@ class Declarer:
             if not maps.has(column) and not (file and file.has(column)):
                 message = f'"{column.name}" of {entry.name} comes from a plugin or an override'
                 raise InputError.at(entry.place, "cannot-edit", message, "change it there")
-        may_add = not isinstance(entry.settings.get("columns"), str)
+        may_add = entry.columns_path is None
         in_file, previous = [], None
         for change in changes:
             keys: tuple[str, ...] = _SETTINGS
@@ -283,7 +283,7 @@ class Declarer:
         if is_shrunk:
             now = f"is now {listing(key)}; make sure that is unique" if key else "is gone"
             self.warn(f"the key of {entry.name} {now}")
-        if key and ("key" in entry.settings or not is_shrunk):
+        if key and (entry.has(Entry.written_key) or not is_shrunk):
             self.edits.set(*self.places.setting(entry, "key"), list(key))
         elif not key:
             for spot in self.places.of(entry):

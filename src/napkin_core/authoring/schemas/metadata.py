@@ -166,7 +166,7 @@ def _new_file(project: Project, entry: Entry) -> Path:
     name = entry.name
     if _UNFIT_FOR_A_FILE.search(spelt(name)):
         raise SchemaError(f"'{name}' cannot be the name of a schema file")
-    file = project.spec.folder("schema_folder", "../schemas") / f"{spelt(name)}.json"
+    file = project.spec.schema_folder / f"{spelt(name)}.json"
     if file.exists():
         raise SchemaError(f"{file.name} exists, and declares the columns of another table")
     return file

@@ -7,12 +7,12 @@ from napkin_core.checks.lineage.columns import ColumnLineage, ColumnNode, Edge
 from napkin_core.common.errors import InputError, UsageError
 from napkin_core.common.files import shown
 from napkin_core.common.names import Name, Part
-from napkin_core.common.yaml.document import Map
 from napkin_core.diagnostics import Diagnostic, Place, Severity, hints
 from napkin_core.plan.selection import matching
 from napkin_core.project.entries import Entry, Table
 from napkin_core.project.project import Project
 from napkin_core.project.selectors import Pattern
+from napkin_core.project.spec.sections import LineageRule
 from napkin_core.sql.types.lineage import ANY_COLUMN, LineageRole, Path
 
 
@@ -39,9 +39,11 @@ class _Column(NamedTuple):
     tags: tuple[str, ...]
 
 
-def entries(project: Project, rule: Map, key: str, candidates: list[Entry]) -> list[Entry]:
+def _selected(
+    project: Project, selectors: list[tuple[str, Place]], candidates: list[Entry]
+) -> list[Entry]:
     found: list[Entry] = []
-    for selector, place in rule.each(key):
+    for selector, place in selectors:
         try:
             found += matching(project, selector, candidates, selector)
         except UsageError as error:
@@ -49,36 +51,37 @@ def entries(project: Project, rule: Map, key: str, candidates: list[Entry]) -> l
     return list(dict.fromkeys(found))
 
 
-def guarded_tables(project: Project, rule: Map, place: Place) -> list[Entry]:
-    """Those that could break the rule."""
-    keys = {key for key in rule if rule[key]} - {"description", "except_through"}
-    if keys not in ({"columns", "never_reach"}, {"tables", "never_read_by"}):
+def guarded_tables(project: Project, rule: LineageRule) -> list[Entry]:
+    """The tables that could break the rule."""
+    of_columns, of_tables = (rule.columns, rule.never_reach), (rule.tables, rule.never_read_by)
+    if all(of_columns) and not any(of_tables):
+        selectors = rule.each(LineageRule.never_reach)
+    elif all(of_tables) and not any(of_columns):
+        selectors = rule.each(LineageRule.never_read_by)
+    else:
         message = "a rule has columns and never_reach, or tables and never_read_by"
-        raise InputError.at(place, "bad-value", message)
-    key = "never_reach" if "columns" in keys else "never_read_by"
-    return entries(project, rule, key, list(project.tables.values()))
+        raise InputError.at(rule.place, "bad-value", message)
+    return _selected(project, selectors, list(project.tables.values()))
 
 
 def forbidden_reads(
-    project: Project, rule: Map, readers: list[Entry] | None = None
+    project: Project, rule: LineageRule, readers: list[Entry] | None = None
 ) -> Iterator[Diagnostic]:
-    guarded = entries(project, rule, "tables", list(project.graph.parents))
-    for reader in readers or guarded_tables(project, rule, rule.place):
+    guarded = _selected(project, rule.each(LineageRule.tables), list(project.graph.parents))
+    for reader in readers or guarded_tables(project, rule):
         assert isinstance(reader, Table)
         first_reads = {e: r for r in reversed(project.sql(reader).reads) for e in r.match.entries}
         for entry in (entry for entry in guarded if entry in first_reads and entry is not reader):
             message = f"{reader.name} reads {entry.name}, which the rule forbids"
-            yield Diagnostic(
-                "lineage-breach", message, first_reads[entry].place, rule.get("description")
-            )
+            yield Diagnostic("lineage-breach", message, first_reads[entry].place, rule.description)
 
 
 def forbidden_flows(
-    lineage: ColumnLineage, rule: Map, targets: list[Entry], by_way_of: Entry | None = None
+    lineage: ColumnLineage, rule: LineageRule, targets: list[Entry], by_way_of: Entry | None = None
 ) -> Iterator[Diagnostic]:
     project = lineage.dry_runs.project
     within = _all_above(project, targets)
-    safe = {name.lower() for name in rule.texts("except_through")}
+    safe = {name.lower() for name in rule.except_through}
     watched = [Trail(node) for node in _watched(lineage, rule)]
     # A source whose columns are not declared may have some that nobody has tagged.
     unknown = [e for e in project.sources if e in within and e.shape.is_open]
@@ -130,9 +133,9 @@ def _spread(
     return trails
 
 
-def _watched(lineage: ColumnLineage, rule: Map) -> Iterator[ColumnNode]:
+def _watched(lineage: ColumnLineage, rule: LineageRule) -> Iterator[ColumnNode]:
     project = lineage.dry_runs.project
-    for selector, place in rule.each("columns"):
+    for selector, place in rule.each(LineageRule.columns):
         try:
             pattern = Pattern.parse(selector, project.dialect.columns)
         except ValueError as error:

@@ -69,7 +69,7 @@ def _inputs(project: Project, table: Table) -> dict[str, Place]:
         for reference in script.references:
             if project.find(reference.name, table) is None:
                 found.setdefault(str(reference.name), script.text.locate(reference.start))
-    for item, place in project.listed(table, "deps"):
+    for item, place in project.listed(table, Table.deps):
         if isinstance(item, Entry):
             found.setdefault(str(item.name), place)
     return found
@@ -86,7 +86,9 @@ def lineage_gaps(dry_runs: DryRuns, table: Table) -> Iterator[Diagnostic]:
     for script in sql.first:
         if not script.statements:
             yield Diagnostic("bad-script", "the file holds no SQL", script.text.locate(0))
-    yield from (item for item, _ in project.listed(table, "deps") if isinstance(item, Diagnostic))
+    yield from (
+        item for item, _ in project.listed(table, Table.deps) if isinstance(item, Diagnostic)
+    )
     yield from _syntax_errors(dry_runs, table)
 
 

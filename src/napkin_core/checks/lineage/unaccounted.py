@@ -32,6 +32,7 @@ from napkin_core.project.loaders.stairlight_project import (
     with_value,
 )
 from napkin_core.project.project import Project
+from napkin_core.project.spec.sections import Glob
 from napkin_core.sql.parser.script import Script
 
 _SQL = "*.[sS][qQ][lL]"
@@ -161,13 +162,13 @@ def _unused_files(project: Project) -> dict[Path, Path]:
     """Each with the folder that its name starts at."""
     spec, folder = project.spec, project.scripts.sql_folder
     roots = dict.fromkeys(files_matching(folder, f"**/{_SQL}", Place(spec.file)), folder)
-    rules = [rule for rule, _ in spec.document.map("discover").each("tables")]
+    rules = spec.discover.tables
     for rule in rules:
         root, pattern = split_glob(spec, rule)
-        paths = files_matching(root, f"**/{_SQL}" if "/" in pattern else _SQL, rule.at("files"))
+        paths = files_matching(root, f"**/{_SQL}" if "/" in pattern else _SQL, rule.at(Glob.files))
         roots |= {path: root for path in paths if path not in roots}
     used = _used_files(project) | _parts(project, roots)
-    apart = [spec.folder("tests_folder", "../tests"), spec.folder("schema_folder", "../schemas")]
+    apart = [spec.tests_folder, spec.schema_folder]
     apart = [other for other in apart if not folder.is_relative_to(other)]
     paths = [p for p in roots if p not in used and not any(map(p.is_relative_to, apart))]
     for rule in rules:
@@ -178,8 +179,8 @@ def _unused_files(project: Project) -> dict[Path, Path]:
 def _used_files(project: Project) -> set[Path]:
     spec, scripts = project.spec, project.scripts
     used = {entry.schema_file for entry in project.catalog.entries if entry.schema_file}
-    for kind in ("tables", "sources", "routines"):
-        used.update(found.path for found in discover(spec, kind, project.dialect))
+    for rules in (spec.discover.tables, spec.discover.sources, spec.discover.routines):
+        used.update(found.path for found in discover(spec, rules, project.dialect))
     for table in project.tables.values():
         with suppress(InputError):
             is_one_file = table.action not in ("multipart", "load_file")

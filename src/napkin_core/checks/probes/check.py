@@ -39,7 +39,7 @@ def napkin_checks(project: Project, dry_runs: DryRuns) -> Iterator[Check]:
 
 def _has_rules_about_rows(table: Table) -> bool:
     """Whether the table declares anything that its rows could violate."""
-    if any("unique" in each or "not_null" in each for each, _ in table.settings.each("assertions")):
+    if any("unique" in each or "not_null" in each for each, _ in table.assertions):
         return True
     if isinstance(table.declaration, FolderSchema) and not table.declaration.may_forbid_null:
         return bool(table.key)

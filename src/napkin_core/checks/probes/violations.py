@@ -65,7 +65,7 @@ class Violation(NamedTuple):
 
 def broken_promises(table: Table, shape: Shape, case: Case) -> list[Violation]:
     key = [column.name for name in table.key if (column := shape.find(name, case))]
-    found = list(_broken_keys(key, table.settings.key_at("key")))
+    found = list(_broken_keys(key, table.key_at(Table.written_key)))
     return found + [f for c in shape.columns for f in _broken_contracts(c, c.name in key)]
 
 

@@ -67,8 +67,10 @@ class HasSettings:
 class Section(HasSettings):
     """A map within a spec, such as a table's `schedule`. It is false when the map is empty."""
 
-    def __init__(self, settings: Map) -> None:
+    def __init__(self, settings: Map, place: Place | None = None) -> None:
         self.settings = settings
+        self.place = place or settings.place
+        """The place of its name, if it has one, or else of the map."""
 
     def __bool__(self) -> bool:
         return bool(self.settings)
@@ -116,4 +118,14 @@ def section(kind: type[_Section]) -> Setting[_Section]:
 
 def sections(kind: type[_Section]) -> Setting[list[_Section]]:
     """A list of maps of one kind."""
-    return Setting(lambda settings, key: [kind(item) for item, _ in settings.each(key)])
+    return Setting(lambda settings, key: [kind(item, at) for item, at in settings.each(key)])
+
+
+def named_sections(kind: type[_Section]) -> Setting[dict[str, _Section]]:
+    """A map from names that the user chooses to maps of one kind."""
+
+    def read(settings: Map, key: str) -> dict[str, _Section]:
+        named = settings.map(key)
+        return {name: kind(named.map(name), named.key_at(name)) for name in named}
+
+    return Setting(read)

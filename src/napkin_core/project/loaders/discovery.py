@@ -12,9 +12,9 @@ from napkin_core.common import remote_files
 from napkin_core.common.errors import InputError
 from napkin_core.common.files import absolute, relative, shown
 from napkin_core.common.names import Name
-from napkin_core.common.yaml.document import Map
 from napkin_core.diagnostics import Place
 from napkin_core.project.spec.model import Spec
+from napkin_core.project.spec.sections import Glob
 from napkin_core.sql.dialect import Dialect
 
 QUERY_FILES = ("query.sql", "view.sql", "materialized_view.sql")
@@ -32,24 +32,23 @@ class Found(NamedTuple):
     is_external: bool = False
 
 
-def discover(spec: Spec, kind: str, dialect: Dialect) -> Iterator[Found]:
+def discover(spec: Spec, rules: list[Glob], dialect: Dialect) -> Iterator[Found]:
     seen: set[Path] = set()
-    for rule, _ in spec.document.map("discover").each(kind):
+    for rule in rules:
         root, pattern = split_glob(spec, rule)
         matches = _matches(rule, root, pattern)
         paths = [path for path in without_excluded(spec, rule, matches) if path not in seen]
         if remote_files.address_of(root):
-            remote_files.fetch(paths, rule.at("files"))
+            remote_files.fetch(paths, rule.at(Glob.files))
         seen.update(paths)
-        is_external = bool(rule.get("external"))
         yield from (
-            Found(path, name_by_rule(rule, path, root, dialect), is_external) for path in paths
+            Found(path, name_by_rule(rule, path, root, dialect), rule.external) for path in paths
         )
 
 
-def without_excluded(spec: Spec, rule: Map, paths: list[Path]) -> list[Path]:
-    excluded = [_regex(text) for text in rule.texts("exclude")]
-    starts = split_glob(spec, rule)[0], spec.base_of(rule.at("files"))
+def without_excluded(spec: Spec, rule: Glob, paths: list[Path]) -> list[Path]:
+    excluded = [_regex(text) for text in rule.exclude]
+    starts = split_glob(spec, rule)[0], spec.base_of(rule.at(Glob.files))
 
     def is_out(path: Path) -> bool:
         spellings = [relative(path, start).as_posix() for start in starts]
@@ -76,15 +75,15 @@ def glob_regex(pattern: str) -> re.Pattern[str]:
     return re.compile("".join(map(_piece_regex, _GLOB_PIECE.split(pattern))))
 
 
-def _matches(rule: Map, root: Path, pattern: str) -> list[Path]:
-    if paths := files_matching(root, pattern, rule.at("files")):
+def _matches(rule: Glob, root: Path, pattern: str) -> list[Path]:
+    if paths := files_matching(root, pattern, rule.at(Glob.files)):
         return paths
     hint = f"globs start at the spec's folder, so this one looks in {shown(root)}"
     if remote_files.address_of(root):
         hint = "check the bucket's name, and that these credentials may list it"
     elif (root / pattern).is_dir():
-        hint = f"it is a folder; name the files in it, as in {rule['files'].rstrip('/')}/**/*.sql"
-    raise InputError.at(rule.at("files"), "missing-file", f"no file matches {rule['files']}", hint)
+        hint = f"it is a folder; name the files in it, as in {rule.files.rstrip('/')}/**/*.sql"
+    raise InputError.at(rule.at(Glob.files), "missing-file", f"no file matches {rule.files}", hint)
 
 
 def path_name(path: Path, root: Path) -> list[str]:
@@ -94,9 +93,9 @@ def path_name(path: Path, root: Path) -> list[str]:
     return [*path.parent.relative_to(root).parts, path.stem]
 
 
-def split_glob(spec: Spec, rule: Map) -> tuple[Path, str]:
+def split_glob(spec: Spec, rule: Glob) -> tuple[Path, str]:
     """Its fixed folder, and the pattern below that."""
-    parts, base = remote_files.as_path(rule["files"]).parts, spec.base_of(rule.at("files"))
+    parts, base = remote_files.as_path(rule.files).parts, spec.base_of(rule.at(Glob.files))
     fixed = next((n for n, part in enumerate(parts) if _MAGIC.search(part)), len(parts) - 1)
     return absolute(Path(*parts[:fixed]), base), "/".join(parts[fixed:])
 
@@ -114,20 +113,20 @@ def _piece_regex(piece: str) -> str:
     return _MEANINGS.get(piece) or re.escape(piece)
 
 
-def name_by_rule(rule: Map, path: Path, root: Path, dialect: Dialect) -> Name:
+def name_by_rule(rule: Glob, path: Path, root: Path, dialect: Dialect) -> Name:
     own = path.parent if path.name in FOLDER_FILES else path
     values = {
         "stem": own.name.partition(".")[0],
         "parent": own.parent.name,
         "path": ".".join(path_name(path, root)),
     }
-    pattern = rule.get("name", "{path}")
+    pattern = rule.name
     for field in _FIELD.findall(pattern):
         if field not in values:
             message = f"{{{field}}} is not one of {{stem}}, {{parent}} and {{path}}"
-            raise InputError.at(rule.at("name"), "bad-value", message)
+            raise InputError.at(rule.at(Glob.name), "bad-value", message)
     text = _FIELD.sub(lambda field: values[field[1]], pattern)
-    return parsed_name(text, dialect, rule.at("name") if "name" in rule else Place(path))
+    return parsed_name(text, dialect, rule.at(Glob.name) if rule.has(Glob.name) else Place(path))
 
 
 def parsed_name(text: str, dialect: Dialect, place: Place) -> Name:

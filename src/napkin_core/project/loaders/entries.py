@@ -54,16 +54,16 @@ class EntryCollector:
         self._source_scripts: list[Path] = []
 
     def load(self) -> None:
-        document, catalog = self._spec.document, self._catalog
-        routines = {found.path for found in discover(self._spec, "routines", self._dialect)}
-        schemas = list(discover(self._spec, "sources", self._dialect))
+        spec, catalog = self._spec, self._catalog
+        routines = {found.path for found in discover(spec, spec.discover.routines, self._dialect)}
+        schemas = list(discover(spec, spec.discover.sources, self._dialect))
         described = {found.path for found in schemas}
-        for found in discover(self._spec, "tables", self._dialect):
+        for found in discover(spec, spec.discover.tables, self._dialect):
             if found.path not in routines and not self._is_part(found.path):
                 self._discover_table(found, found.path in described)
-        self._add_declared(document.map("tables"), Table)
+        self._add_declared(spec.tables, Table)
         self._discover_sources(schemas)
-        self._add_declared(document.map("sources"), Source)
+        self._add_declared(spec.sources, Source)
         self._read_schema_folder()
         for entry in catalog.entries:
             self._declare(entry)
@@ -81,7 +81,7 @@ class EntryCollector:
 
     @cached_property
     def _multipart_folders(self) -> set[Path]:
-        tables, root = self._spec.document.map("tables"), self._spec.sql_folder
+        tables, root = self._spec.tables, self._spec.sql_folder
         actions = {name: tables.map(name).map("create_action") for name in tables}
         return {
             absolute(action["multipart"].get("source", name.replace(".", "/")), root)
@@ -170,7 +170,7 @@ class EntryCollector:
             described.add(entry)
 
     def _read_schema_folder(self) -> None:
-        folder = self._spec.folder("schema_folder", "../schemas")
+        folder = self._spec.schema_folder
         used = {entry.schema_file for entry in self._catalog.entries}
         used |= {self._named_file(entry) for entry in self._catalog.entries}
         for path in sorted(folder.rglob("*")):
@@ -188,24 +188,22 @@ class EntryCollector:
                 raise InputError.at(Place(path), "duplicate-name", message)
 
     def _named_file(self, entry: Entry) -> Path | None:
-        columns = entry.settings.get("columns")
-        is_path = isinstance(columns, str)
-        return self._spec.path(str(columns), entry.settings.at("columns")) if is_path else None
+        text = entry.columns_path
+        return None if text is None else self._spec.path(text, entry.at(Entry.written_columns))
 
     def _declare(self, entry: Entry) -> None:
-        settings = entry.settings
         if path := self._named_file(entry):
             entry.schema_file, entry.declared = path, None
         file = entry.schema_file
-        if file and file.name == "schema.yaml" and not settings.map("columns") and is_file(file):
+        if file and file.name == "schema.yaml" and not entry.written_columns and is_file(file):
             entry.declaration = FolderSchema(file, self._dialect, self._includes)
         elif entry.schema_file and entry.declared is None:
-            wanted_at = settings.at("columns")
+            wanted_at = entry.at(Entry.written_columns)
             entry.declared = read_schema_file(
                 entry.schema_file, entry.name, self._dialect, wanted_at
             )
-        if settings.map("columns"):
-            entry.declared = declare_columns(settings["columns"], self._dialect, entry.declared)
+        if entry.written_columns:
+            entry.declared = declare_columns(entry.written_columns, self._dialect, entry.declared)
 
 
 def _is_contract(path: Path) -> bool:

@@ -5,6 +5,7 @@ import re
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import cached_property
 from itertools import takewhile
 from pathlib import Path
 from typing import Any
@@ -15,11 +16,19 @@ from napkin_core.common.errors import InputError, UsageError
 from napkin_core.common.files import absolute, located, missing_file, read_text, shown
 from napkin_core.common.flags import DEFAULT_SPEC, SELECTOR_FLAGS, SPEC_FLAGS, GivenFlag, Request
 from napkin_core.common.redaction import Redactor
+from napkin_core.common.yaml import setting
 from napkin_core.common.yaml.document import Map, Number, placed, read_document
 from napkin_core.diagnostics import COMMAND_LINE, Place, nearest
 from napkin_core.hooks import Option
 from napkin_core.project.plugins import Plugins
 from napkin_core.project.spec.merge import Strategy, merge, override
+from napkin_core.project.spec.sections import (
+    Dag,
+    Discover,
+    FormatSection,
+    LineageRule,
+    NamedSelector,
+)
 
 _VARIABLE_KEYS = ("vars", "args")
 _SECRETS = re.compile(r"""\bsecrets?["']?:(\s*\[[^\]]*|(?:\s*-.*|\s*#.*)+|[ \t"']*[\w-]*)""")
@@ -90,23 +99,53 @@ def _lines_below(lines: list[str], number: int, column: int) -> Iterator[str]:
     return (line.strip() for line in below)
 
 
-@dataclass(frozen=True)
-class Spec:
+@dataclass
+class Spec(setting.HasSettings):
+    """The spec files of a project, merged, with the arguments and plugins that go with them."""
+
     file: Path
     document: Map
     arguments: dict[str, Any]
     plugins: Plugins
     request: Request
     cache: Cache = field(default_factory=Cache)
-    _folders: dict[str, Path] = field(default_factory=dict, init=False)
+
+    app_name = setting.text()
+    db_url = setting.text()
+    backend = setting.text()
+    backend_options = setting.mapping()
+    parser_dialect = setting.text()
+    metadata_url = setting.text()
+    default_prefix = setting.text()
+    written_sql_folder = setting.text("../sql").named("sql_folder")
+    written_schema_folder = setting.text("../schemas").named("schema_folder")
+    written_tests_folder = setting.text("../tests").named("tests_folder")
+    tests_format = setting.text("napkin")
+    column_order = setting.text("query")
+    templating = setting.text("auto")
+    vars = setting.mapping()
+    params = setting.mapping()
+    secrets = setting.texts()
+    plugin_names = setting.texts().named("plugins")
+    preprocessors = setting.items()
+    discover = setting.section(Discover)
+    sources = setting.mapping()
+    tables = setting.mapping()
+    selectors = setting.named_sections(NamedSelector)
+    lineage_rules = setting.named_sections(LineageRule)
+    format = setting.section(FormatSection)
+    dags = setting.named_sections(Dag)
+
+    def __post_init__(self) -> None:
+        self.settings = self.document
 
     @property
     def variables(self) -> dict[str, Any]:
-        return self.document.map("vars") | self.arguments
+        return self.vars | self.arguments
 
     @property
     def name(self) -> str:
-        return str(self.document.get("app_name") or self.file.parent.parent.name)
+        return self.app_name or self.file.parent.parent.name
 
     def base_of(self, place: Place) -> Path:
         """Where a relative path starts: beside the file that gave it, or at the command line."""
@@ -115,16 +154,20 @@ class Spec:
     def path(self, text: str, place: Place) -> Path:
         return absolute(text, self.base_of(place))
 
-    def folder(self, key: str, default: str) -> Path:
-        if key not in self._folders:
-            place = self.document.at(key) if key in self.document else Place(self.file)
-            self._folders[key] = self.path(self.document.get(key, default), place)
-        return self._folders[key]
-
     @property
     def sql_folder(self) -> Path:
-        text = self.document.get("sql_folder", "../sql")
-        return located(text, self.base_of(self.document.at("sql_folder")))
+        return located(self.written_sql_folder, self.base_of(self.at(Spec.written_sql_folder)))
+
+    @cached_property
+    def schema_folder(self) -> Path:
+        return self._folder(self.written_schema_folder, Spec.written_schema_folder)
+
+    @cached_property
+    def tests_folder(self) -> Path:
+        return self._folder(self.written_tests_folder, Spec.written_tests_folder)
+
+    def _folder(self, text: str, key: setting.Setting[str]) -> Path:
+        return self.path(text, self.at(key) if self.has(key) else Place(self.file))
 
     def options(self) -> list[Option]:
         answers = self.plugins.collect("napkin_options", Option)
@@ -150,7 +193,7 @@ def load_spec(request: Request, redactor: Redactor, cache: Cache | None = None) 
         raise
 
     spec = Spec(files[0], document, arguments, Plugins(Place(files[0])), request, cache)
-    for reference, place in document.each("plugins"):
+    for reference, place in spec.each(Spec.plugin_names):
         spec.plugins.load(reference, spec.base_of(place), place)
     _add_plugin_options(spec)
     redactor.add(arguments.get(name) for name in names)
@@ -255,4 +298,4 @@ def _add_plugin_tables(spec: Spec) -> None:
     for tables, place in spec.plugins.call("napkin_tables", variables=spec.variables):
         made = placed({"tables": tables}, place)
         _validate(made, spec.cache)
-        spec.document["tables"] = merge(made.map("tables"), spec.document.map("tables"))
+        spec.document["tables"] = merge(made.map("tables"), spec.tables)

@@ -59,7 +59,7 @@ def cases_of(project: Project, table: Table) -> Iterator[UnitTest]:
 
 
 def tests_folder(project: Project) -> Path:
-    return project.spec.folder("tests_folder", "../tests")
+    return project.spec.tests_folder
 
 
 def is_bqetl(project: Project) -> bool:

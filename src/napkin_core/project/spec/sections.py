@@ -1,0 +1,91 @@
+"""The maps within a spec, with a typed attribute for each key that `schema.py` allows there."""
+
+from napkin_core.common.yaml import setting
+from napkin_core.common.yaml.setting import Section
+
+
+class Partitioning(Section):
+    """A table's `partition_by`."""
+
+    column = setting.text("")
+    unit = setting.text("day")
+
+
+class TaskSettings(Section):
+    """The settings that a DAG gives its tasks, and that a table's schedule may override."""
+
+    depends_on_past = setting.flag()
+    retries = setting.number(2)
+    retry_delay = setting.text("30m")
+    start_date = setting.text()
+
+
+class Schedule(TaskSettings):
+    """A table's `schedule`."""
+
+    dag = setting.text("")
+    task_name = setting.text()
+    date_partition_offset = setting.number(0)
+    date_parameters = setting.mapping()
+
+
+class Dag(TaskSettings):
+    """An entry of `dags`."""
+
+    schedule_interval = setting.text()
+    end_date = setting.text()
+    catchup = setting.flag()
+    max_active_runs = setting.number(1)
+    wait_timeout = setting.text("6h")
+    owner = setting.text()
+    email = setting.texts()
+    email_on_failure = setting.flag(True)
+    email_on_retry = setting.flag(True)
+    tags = setting.texts()
+    description = setting.text()
+
+
+class NamedSelector(Section):
+    """An entry of `selectors`."""
+
+    steps = setting.texts()
+    expect = setting.texts()
+    description = setting.text()
+
+
+class LineageRule(Section):
+    """An entry of `lineage_rules`."""
+
+    columns = setting.texts()
+    never_reach = setting.texts()
+    except_through = setting.texts()
+    tables = setting.texts()
+    never_read_by = setting.texts()
+    description = setting.text()
+
+
+class Glob(Section):
+    """An item of a list under `discover`. Only routines may be `external`."""
+
+    files = setting.text("")
+    name = setting.text("{path}")
+    exclude = setting.texts()
+    external = setting.flag()
+
+
+class Discover(Section):
+    """The spec's `discover`."""
+
+    tables = setting.sections(Glob)
+    sources = setting.sections(Glob)
+    routines = setting.sections(Glob)
+
+
+class FormatSection(Section):
+    """The spec's `format`. The formatter has its own default for each setting of the style."""
+
+    check = setting.flag()
+    line_length = setting.number()
+    indent = setting.number()
+    keyword_case = setting.text()
+    exclude = setting.texts()
