@@ -16,24 +16,6 @@ from napkin_core.project.spec.model import Spec
 from napkin_core.sql.dialect import Dialect
 
 _TEST = "\n-- Each statement below is a test.\nSELECT assert.equals(2, {name}(1));\n"
-_IN_STRING = "CREATE OR REPLACE FUNCTION {name}(n integer) RETURNS integer\n"
-_FUNCTIONS = {
-    "duckdb": "CREATE OR REPLACE MACRO {name}(n) AS n + 1;\n",
-    "bigquery": "CREATE OR REPLACE FUNCTION {name}(n INT64)\nRETURNS INT64 AS (n + 1);\n",
-    "postgres": _IN_STRING + "LANGUAGE sql IMMUTABLE AS $$ SELECT n + 1 $$;\n",
-    "redshift": _IN_STRING.replace("(n ", "(") + "IMMUTABLE AS $$ SELECT $1 + 1 $$ LANGUAGE sql;\n",
-    "snowflake": _IN_STRING + "AS $$ n + 1 $$;\n",
-    "spark": _IN_STRING + "RETURN n + 1;\n",
-}
-_PLPGSQL = (
-    "CREATE OR REPLACE PROCEDURE {name}(n integer)\n"
-    "AS $$\nBEGIN\n  RAISE NOTICE 'n is %', n;\nEND\n$$ LANGUAGE plpgsql;\n"
-)
-_PROCEDURES = {
-    "bigquery": "CREATE OR REPLACE PROCEDURE {name}(n INT64)\nBEGIN\n  SELECT n + 1;\nEND;\n",
-    "postgres": _PLPGSQL,
-    "redshift": _PLPGSQL,
-}
 
 
 def create(spec: Spec, text: str, is_procedure: bool, load: Callable[[], Project]) -> list[Path]:
@@ -56,11 +38,11 @@ def create(spec: Spec, text: str, is_procedure: bool, load: Callable[[], Project
 
 
 def _template(dialect: Dialect, is_procedure: bool) -> str:
-    templates = _PROCEDURES if is_procedure else _FUNCTIONS
-    if dialect.name not in templates:
+    template = dialect.procedure_template if is_procedure else dialect.function_template
+    if template is None:
         kind = "procedure" if is_procedure else "SQL function"
         raise UsageError(f"napkin writes no {kind} for {dialect.title}")
-    return "-- Say here what it does.\n" + templates[dialect.name] + _TEST * (not is_procedure)
+    return "-- Say here what it does.\n" + template + _TEST * (not is_procedure)
 
 
 def _place_for(spec: Spec, name: Name, file: str, edits: Edits) -> Path:

@@ -111,7 +111,7 @@ class Audits:
             return as_literal(str(as_typed(value)) if is_text else value, dialect)
 
         yield from promises(said, name, literal, column.name in self._table.key)
-        if dialect.quoted_strings and column.type.family in _STORAGE_CLASSES:
+        if dialect.dynamic_types and column.type.family in _STORAGE_CLASSES:
             # SQLite has types only in values.
             kinds = (
                 "'integer'"

@@ -111,6 +111,6 @@ def _parameter(project: Project, name: str, value: Any) -> str:
     if isinstance(value, list):
         literal = f"[{literal}]" if dialect.value_tables else f"ARRAY[{literal}]"
     declared = project.parameters.get(name)
-    if declared is None or (dialect.quoted_strings and isinstance(value, str)):
+    if declared is None or (dialect.dynamic_types and isinstance(value, str)):
         return f"({literal})" if literal.startswith("-") else literal
     return f"CAST({literal} AS {declared.sql(dialect)})"

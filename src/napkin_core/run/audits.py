@@ -112,7 +112,7 @@ def _wrong_columns(
         if found is None:
             missing = missing_column(declared.name, place, "the query", shape)
             yield replace(missing, code="contract-mismatch")
-        elif not program.dialect.quoted_strings:
+        elif not program.dialect.dynamic_types:
             yield from _wrong_type(context, program, relation, declared, found, place)
     extra = [column.name for column in shape.columns if column not in matches.values()]
     if extra and not contract.is_open:

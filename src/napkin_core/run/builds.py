@@ -257,7 +257,7 @@ class Build:
         if program.kind != "VIEW":
             count = f"SELECT count(*) FROM {program.dialect.sql(program.built)}"
             return self._session.value(count) if rows is None else rows
-        if program.dialect.quoted_strings:
+        if program.dialect.dynamic_types:
             # SQLite looks at a view's query only when it is read.
             query = program.query()
             context.execute(

@@ -11,24 +11,9 @@ from napkin_core.project.data_files.reader import read_rows
 from napkin_core.project.data_files.tables import DataTable
 from napkin_core.run.context import BuildContext
 from napkin_core.sandbox.stored_columns import loaded_type
-from napkin_core.sql.dialect import Dialect, Family
+from napkin_core.sql.dialect import Dialect
 from napkin_core.sql.types.columns import Column, Shape
 from napkin_core.sql.types.sql_type import TEXT, SqlType, in_duckdb
-
-BOUNDED_DECIMALS = ("duckdb", "spark", "redshift")
-
-_IN_SQLITE = {
-    Family.DATE: "TEXT",
-    Family.INSTANT: "TEXT",
-    Family.JSON: "TEXT",
-    Family.ARRAY: "TEXT",
-    Family.STRUCT: "TEXT",
-    Family.UUID: "TEXT",
-}
-_AS_TEXT = {
-    "spark": {Family.JSON, Family.UUID, Family.TIME},
-    "redshift": {Family.JSON, Family.UUID, Family.ARRAY, Family.STRUCT, Family.MAP},
-}
 
 
 def stored_shape(context: BuildContext) -> Shape:
@@ -47,11 +32,8 @@ def definitions(columns: Iterable[Column], written_in: Dialect, dialect: Dialect
     def spelt(found: SqlType) -> str:
         if dialect.is_duckdb:
             return in_duckdb(found, written_in)
-        if found.family in _AS_TEXT.get(dialect.name, ()):
-            found = TEXT
-        if found == TEXT and dialect.name == "redshift":
-            return "VARCHAR(65535)"
-        return (dialect.quoted_strings and _IN_SQLITE.get(found.family)) or found.sql(dialect)
+        is_text = found == TEXT or found.family in dialect.syntax.stored_as_text
+        return dialect.syntax.text_type if is_text else found.sql(dialect)
 
     return ", ".join(f"{dialect.quote(column.name)} {spelt(column.type)}" for column in columns)
 

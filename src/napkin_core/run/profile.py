@@ -19,12 +19,6 @@ LONGEST_VALUE = 200
 
 _DATES = (Family.DATE, Family.INSTANT)
 _ORDERED = (Family.NUMBER, *_DATES, Family.TIME, Family.INTERVAL)
-_TEXT = {"bigquery": "STRING", "spark": "STRING", "redshift": "VARCHAR(65535)"}
-_DOUBLE = {"bigquery": "FLOAT64", "spark": "DOUBLE", "redshift": "DOUBLE PRECISION"}
-_SECONDS_OF = {
-    **dict.fromkeys(["bigquery", "spark"], "unix_seconds(CAST({} AS TIMESTAMP))"),
-    "redshift": "extract(epoch FROM {})",
-}
 _EPOCH = datetime(1970, 1, 1)
 _DAY = 86400
 _SECONDS = (
@@ -69,24 +63,20 @@ class _Sql:
     """The expressions that read one column. Values leave as text, which no driver chokes on."""
 
     def __init__(self, column: Column, dialect: Dialect) -> None:
-        self.engine = dialect.name
+        self._dialect, self._syntax = dialect, dialect.syntax
         self.family = column.type.family
         self.is_number = self.family is Family.NUMBER
         self.is_whole = column.type.kind in INTEGERS
         self.is_day = column.type.kind == "DATE"
         self.name = dialect.quote(column.name)
-        is_comparable = self.family in _ORDERED or self.engine == "sqlite"
-        self._text = _TEXT.get(self.engine, "TEXT")
-        self.value = self.name if is_comparable else f"CAST({self.name} AS {self._text})"
-        if self.engine == "bigquery" and self.family not in (*_ORDERED, Family.TEXT):
-            self.value = f"IF({self.name} IS NULL, NULL, TO_JSON_STRING({self.name}))"
-        elif self.engine == "redshift" and self.family is Family.BOOLEAN:
-            self.value = f"CASE WHEN {self.name} THEN 'true' WHEN NOT {self.name} THEN 'false' END"
+        printed = self._syntax.printed.get(self.family, f"CAST({{}} AS {self._syntax.text_type})")
+        is_comparable = self.family in _ORDERED or dialect.dynamic_types
+        self.value = self.name if is_comparable else printed.format(self.name)
 
     def shown(self, value: str) -> str:
-        if self.engine != "sqlite":
-            cut = "substring" if self.engine == "redshift" else "substr"
-            return f"{cut}(CAST({value} AS {self._text}), 1, {LONGEST_VALUE})"
+        if not self._dialect.dynamic_types:
+            text = f"CAST({value} AS {self._syntax.text_type})"
+            return f"{self._syntax.substring}({text}, 1, {LONGEST_VALUE})"
         return (
             f"CASE typeof({value}) WHEN 'text' THEN substr({value}, 1, {LONGEST_VALUE}) "
             f"WHEN 'blob' THEN '\\x' || lower(hex(substr({value}, 1, {LONGEST_VALUE // 2 - 1}))) "
@@ -96,30 +86,13 @@ class _Sql:
     @property
     def axis(self) -> str | None:
         """A finite number or NULL. A date counts in seconds."""
-        name = self.name
-        if self.engine == "sqlite":
-            if self.is_number:
-                is_number = f"typeof({name}) IN ('integer', 'real')"
-                return f"CASE WHEN {is_number} AND {name} - {name} = 0 THEN {name} END"
-            is_date = f"{name} GLOB '[0-9][0-9][0-9][0-9]-[0-9][0-9]-[0-9][0-9]*'"
-            return f"CASE WHEN {is_date} THEN CAST(strftime('%s', {name}) AS INTEGER) END"
-        if self.family in _DATES and self.engine in _SECONDS_OF:
-            return _SECONDS_OF[self.engine].format(name)
-        if self.family in _DATES:
-            return f"CASE WHEN isfinite({name}) THEN extract(epoch FROM {name}) END"
-        if not self.is_number:
-            return None
-        if self.is_whole:
-            return name
-        if self.engine == "postgres":
-            number = f"CAST({name} AS NUMERIC)"
-            return f"CASE WHEN {number} - {number} = 0 THEN {number} END"
-        if self.engine in _DOUBLE:
-            number = f"CAST({name} AS {_DOUBLE[self.engine]})"
-            endless = f"CAST('Infinity' AS {_DOUBLE[self.engine]})"
-            return f"CASE WHEN abs({number}) < {endless} THEN {number} END"
-        number = f"TRY_CAST({name} AS DOUBLE)"
-        return f"CASE WHEN isfinite({number}) THEN {number} END"
+        is_dynamic = self._dialect.dynamic_types
+        if self.is_whole and not is_dynamic:
+            return self.name
+        if self.is_number:
+            return self._syntax.finite_number.format(self.name)
+        may_be_a_date = self.family in _DATES or is_dynamic
+        return self._syntax.epoch_seconds.format(self.name) if may_be_a_date else None
 
     @property
     def measures(self) -> dict[str, str]:
@@ -136,14 +109,14 @@ class _Sql:
         if self.is_number:
             # Scaled by a power of two, which loses nothing, so that the sum cannot overflow.
             scaled = f"avg({axis} / 4294967296e0) * 4294967296e0"
-            found["mean"] = f"avg({axis})" if self.engine == "postgres" else scaled
+            found["mean"] = f"avg({axis})" if self._dialect.unbounded_decimals else scaled
         return found
 
     def plain(self, shown: Any) -> Any:
         """As JSON can hold it."""
         if self.family is Family.BOOLEAN and shown in ("true", "false"):
             return shown == "true"
-        is_numeral = self.is_number and (self.engine != "sqlite" or not isinstance(shown, str))
+        is_numeral = self.is_number and not (self._dialect.dynamic_types and isinstance(shown, str))
         return _number(shown) if shown is not None and is_numeral else _finite(shown)
 
 

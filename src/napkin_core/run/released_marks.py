@@ -76,14 +76,14 @@ def _rewrite(node: exp.Expr, source: Dialect, target: Dialect) -> None:
             node.set("to", exp.DataType.build(in_duckdb(found, source), "duckdb"))
     elif isinstance(node, exp.Div) and source.strict_arguments and target.is_duckdb:
         _rewrite_division(node)
-    elif isinstance(node, exp.Like) and source.name == "sqlite":
+    elif isinstance(node, exp.Like) and source.dynamic_types:
         node.replace(exp.ILike(**node.args))
-    elif isinstance(node, exp.Like) and target.name == "sqlite" and source.plain_text:
+    elif isinstance(node, exp.Like) and target.dynamic_types and source.plain_text:
         pattern = re.sub(r"[*?[]", r"[\g<0>]", node.expression.name)
         literal = exp.Literal.string(pattern.replace("%", "*").replace("_", "?"))
         glob = exp.Glob(this=node.this, expression=literal)
         node.replace(exp.Paren(this=exp.Not(this=glob)) if node.args.get("negate") else glob)
-    elif isinstance(node, exp.DateAdd | exp.DateSub | exp.DateTrunc) and target.name != "sqlite":
+    elif isinstance(node, exp.DateAdd | exp.DateSub | exp.DateTrunc) and not target.dynamic_types:
         if node.is_type("date"):
             node.replace(cast := exp.Cast(to=exp.DataType.build("date")))
             cast.set("this", node)
@@ -172,7 +172,7 @@ def _incremental_actions(stored: Shape, engine: Dialect) -> Iterator[tuple[str, 
     yield "incremental_append", {}
     yield "incremental_by_pk", {}
     for column in stored.columns:
-        if column.type.family in (Family.DATE, Family.INSTANT) or engine.quoted_strings:
+        if column.type.family in (Family.DATE, Family.INSTANT) or engine.dynamic_types:
             for options in _lookbacks({"timestamp_column": column.name}):
                 yield "incremental_by_time", options
 

@@ -104,7 +104,7 @@ class SchemaEvolution:
             return _Fit.NOT_AT_ALL
         if new.type in (kept.type, NULL):
             return _Fit.AS_IT_IS
-        if self._dialect.quoted_strings:
+        if self._dialect.dynamic_types:
             return _Fit.AS_IT_IS if _holds_in_sqlite(kept.type, new.type) else _Fit.NOT_AT_ALL
         if holds(kept.type, new.type) and not self._has_narrowed(kept):
             return _Fit.AS_IT_IS

@@ -187,7 +187,7 @@ class WindowGuard:
         )
         column = session.columns(entry.db_name).find(name or "", session.dialect.columns)
         is_time = column and column.type.family in (Family.DATE, Family.INSTANT)
-        if not column or not (is_time or session.dialect.quoted_strings):
+        if not column or not (is_time or session.dialect.dynamic_types):
             return True
         syntax, relation = self._program.syntax, session.dialect.sql(entry.db_name)
         day = syntax.day_of.format(session.dialect.quote(column.name))

@@ -55,7 +55,7 @@ def shared_columns(program: Program, one: Shape, other: Shape) -> list[Column]:
     found = []
     for column in one.columns:
         twin, family = other.find(column, program.dialect.columns), column.type.family
-        is_groupable = family in _GROUPABLE or program.dialect.quoted_strings
+        is_groupable = family in _GROUPABLE or program.dialect.dynamic_types
         if twin and twin.type.family is family and is_groupable:
             found.append(column)
     return found[:MOST_COLUMNS]

@@ -134,7 +134,7 @@ def _check_columns(table: Table, shape: Shape, dialect: Dialect) -> Iterator[Dia
         elif (
             column and table.action == "incremental_by_time" and column.type.family not in _MOMENTS
         ):
-            if not (dialect.quoted_strings and column.type.family is Family.TEXT):
+            if not (dialect.dynamic_types and column.type.family is Family.TEXT):
                 message = f'"{name}" is {column.type.sql(dialect)}, not a date or a timestamp'
                 yield Diagnostic("type-mismatch", message, place)
 

@@ -75,7 +75,7 @@ def as_in_database(project: Project, known: Shape, real: Shape, is_trusted: bool
 
 def _read_as(project: Project, real: Column, said: SqlType) -> Column:
     # SQLite's columns have no types that could tell more.
-    if project.backend.dialect.quoted_strings or _is_held_as(said, real.type, project.dialect):
+    if project.backend.dialect.dynamic_types or _is_held_as(said, real.type, project.dialect):
         return Column(real.name, said, exact=False)
     is_json = Family.JSON in (said.family, real.type.family) or said.family is Family.UUID
     if not _holds(said, real.type) or (is_json and not project.backend.dialect.is_duckdb):
@@ -118,8 +118,8 @@ def _in_dialect(real: SqlType, dialect: Dialect) -> SqlType:
         real = BIGINT
     elif real.kind.startswith("TIMESTAMP_"):
         real = SqlType("TIMESTAMP")
-    elif real.kind == "JSON" and dialect.name == "postgres":
-        real = SqlType("JSONB")
+    elif real.kind == "JSON" and dialect.json_type != "JSON":
+        real = SqlType(dialect.json_type)
     if dialect.fixed_scale and real.kind == "DECIMAL":
         is_fine = real.size and real.size[1] <= dialect.fixed_scale
         return SqlType("DECIMAL" if is_fine else "BIGDECIMAL")

@@ -6,7 +6,6 @@ from napkin_core.sql.dialect import Dialect
 from napkin_core.sql.types.columns import Shape
 from napkin_core.sql.types.sql_type import TEXT, SqlType
 
-_BOUNDED_DECIMALS = ("duckdb", "spark", "redshift")
 _WIDE_DECIMAL = SqlType("DECIMAL", (38, 9))
 
 
@@ -15,9 +14,7 @@ def loaded_type(declared: SqlType, engine: Dialect) -> SqlType:
     found = declared if declared.is_known else TEXT
     # Few engines have an unbounded DECIMAL. A value that its stand-in would round is refused.
     is_wide = "DECIMAL" in found.kind and not (found.size and found.size[0] <= 38)
-    is_bounded = engine.name in _BOUNDED_DECIMALS or (
-        engine.fixed_scale and found.kind == "DECIMAL"
-    )
+    is_bounded = engine.bounded_decimals or (engine.fixed_scale and found.kind == "DECIMAL")
     return _WIDE_DECIMAL if is_wide and is_bounded else found
 
 

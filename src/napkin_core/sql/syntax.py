@@ -56,11 +56,11 @@ class Syntax(NamedTuple):
 
     # Expressions in the user's SQL of another dialect, which transpile/portable rewrites.
     error: str | None = None
-    """Raises `{message}` in the place of a `{type}`. It may read `{value}`, to raise lazily."""
+    """Raises `{message}`. It may read `{value}`, so that no planner raises it early."""
     whole_quotient: str = "{} / {}"
     remainder: str = "{} % {}"
     shifted_time: str = "{moment} + {amount} * INTERVAL '1 {unit}'"
-    days_between: str = "{end} - {start}"
+    days_between: str = "{0} - {1}"
     date_as_text: str | None = None
     date_format: str = "to_char({moment}, '{code}')"
     date_codes: Mapping[str, str] = TO_CHAR_CODES

@@ -15,14 +15,13 @@ from napkin_core.common.names import Name
 from napkin_core.plan.programs import STAGE_MARK, beside
 from napkin_core.project.backends import Url
 from napkin_core.sql.dialect import Dialect
-from napkin_core.sql.dialects.bigquery import BIGQUERY
 from napkin_core.sql.types.columns import Column, Shape
 from napkin_core.sql.types.sql_type import TEXT, SqlType
 
 
 def side_name(dialect: Dialect, name: Name, label: str) -> Name:
     """On BigQuery it starts unlike the table's name, so that `sales_*` does not match it."""
-    if dialect is not BIGQUERY:
+    if not dialect.syntax.has_wildcard_tables:
         return beside(name, label)
     short = beside(name, "").last.text.removesuffix(STAGE_MARK)
     first = "n" if short.startswith("_") and not short.startswith(STAGE_MARK) else ""

@@ -145,7 +145,7 @@ class _Form:
         has_number = any(each and each.family is Family.NUMBER for each in types)
         if isinstance(node, exp.Add):
             return has_number or self._a.dialect.strict_arguments
-        is_collated = node.find(exp.Collate) or self._a.dialect.quoted_strings
+        is_collated = node.find(exp.Collate) or self._a.dialect.dynamic_types
         return isinstance(node, exp.Mul) or has_number or not is_collated
 
     def _plain(self, node: exp.Expr) -> str:

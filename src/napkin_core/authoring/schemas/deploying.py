@@ -12,7 +12,7 @@ from napkin_core.common.results import Message, as_message
 from napkin_core.diagnostics import Diagnostic, listing
 from napkin_core.project.entries import Table
 from napkin_core.run.context import BuildContext, RunContext, refused
-from napkin_core.run.loads import BOUNDED_DECIMALS, definitions
+from napkin_core.run.loads import definitions
 from napkin_core.run.ownership import claim
 from napkin_core.sql.types.columns import Column, Shape
 from napkin_core.sql.types.comparison import holds
@@ -87,7 +87,7 @@ class Deployment:
             for column in step.added
             if not _is_storable(column.type) or (step.old and not is_sure(column.type))
         ]
-        if typeless and not session.dialect.quoted_strings:
+        if typeless and not session.dialect.dynamic_types:
             message = f"napkin cannot tell the type of {listing(typeless)} in {table.name}"
             raise self._refusal(table, message)
         if step.added or step.widened:
@@ -124,8 +124,8 @@ class Deployment:
 
     def _is_wider(self, wanted: SqlType, stored: SqlType) -> bool:
         engine = self._session.dialect
-        is_bare = engine.name in BOUNDED_DECIMALS and SqlType("DECIMAL") in wanted.walk()
-        is_exact = is_sure(wanted) and not is_bare and not engine.quoted_strings
+        is_bare = engine.bounded_decimals and SqlType("DECIMAL") in wanted.walk()
+        is_exact = is_sure(wanted) and not is_bare and not engine.dynamic_types
         return is_exact and holds(wanted, stored, within_kind=True)
 
     def _would_break(self, table: Table, column: Column) -> bool:
@@ -171,7 +171,7 @@ class Deployment:
         if not _is_storable(column.type):
             return engine.quote(name), ""
         # DuckDB's bare DECIMAL keeps three places, and Spark's and Redshift's none.
-        is_bare = engine.name in BOUNDED_DECIMALS and column.type == SqlType("DECIMAL")
+        is_bare = engine.bounded_decimals and column.type == SqlType("DECIMAL")
         found = _WIDE_DECIMAL if is_bare else column.type
         text = definitions([Column(name, found)], dialect, engine)
         return engine.quote(name), text.removeprefix(engine.quote(name)).strip()

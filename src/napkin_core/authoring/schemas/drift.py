@@ -36,7 +36,7 @@ def drifts(wanted: Shape, stored: Shape, dialect: Dialect, engine: Dialect) -> I
 def _differs(wanted: SqlType, stored: SqlType, dialect: Dialect, engine: Dialect) -> bool:
     if wanted.kind == "NULL":
         return False
-    if engine.quoted_strings:
+    if engine.dynamic_types:
         # SQLite tells numbers from text, and keeps every other type as one of them.
         return {wanted.family, stored.family} == {Family.NUMBER, Family.TEXT}
     is_rough = dialect is not engine or any(inner.approximate for inner in wanted.walk())

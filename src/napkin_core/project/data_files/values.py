@@ -59,7 +59,7 @@ def converter(sql_type: SqlType, dialect: Dialect) -> Converter:
         case Family.TIME:
             return partial(literals.as_time, has_zone=kind == "TIMETZ")
         case Family.BINARY:
-            return partial(_bytes, is_base64=dialect.name == "bigquery")
+            return partial(_bytes, is_base64=dialect.base64_bytes)
         case Family.ARRAY | Family.STRUCT | Family.MAP if sql_type.fields:
             nested = {"ARRAY": _array, "STRUCT": _struct, "MAP": _map}[kind]
             return partial(nested, sql_type=sql_type, dialect=dialect)

@@ -197,7 +197,7 @@ def _column(item: exp.Expr, statement: Statement) -> Column:
     start, end = span(identifier) or statement.extent
     place = statement.text.place(start, end)
     found = from_sqlglot(kind, dialect) if kind else UNKNOWN
-    if kind and kind.is_type(exp.DType.USERDEFINED) and not dialect.quoted_strings:
+    if kind and kind.is_type(exp.DType.USERDEFINED) and not dialect.dynamic_types:
         found = declared_type(kind.sql(dialect.sqlglot), dialect, place)
     name = dialect.columns.stored(identifier.name, bool(identifier.args.get("quoted")))
     return Column(name, found, declaration=Declaration(place))

@@ -184,7 +184,7 @@ def is_skipprd_list(fields: Sequence[Mapping[str, Any]], dialect: Dialect) -> bo
     if types - SKIPPRD_TYPES.keys() or any("mode" in f or "fields" in f for f in fields):
         return False
     has_its_marks = bool(types & _ONLY_SKIPPRD) or any("nullable" in field for field in fields)
-    return has_its_marks or (bool(types) and dialect is not BIGQUERY)
+    return has_its_marks or (bool(types) and not dialect.bigquery_schema_files)
 
 
 def _columns(fields: Seq, dialect: Dialect, is_skipprd: bool) -> tuple[Column, ...]:

@@ -54,7 +54,7 @@ def as_literal(value: Any, dialect: Dialect) -> str:
         return ", ".join(as_literal(item, dialect) for item in value)
     if value is None or isinstance(value, bool | int | float):
         return str(as_typed(value))
-    if isinstance(value, date) and not dialect.quoted_strings:
+    if isinstance(value, date) and not dialect.dynamic_types:
         return f"CAST('{value}' AS {'TIMESTAMP' if isinstance(value, datetime) else 'DATE'})"
     return dialect.literal(str(value))
 

@@ -15,8 +15,6 @@ _DIVISIONS = ("/", "//", "%")
 _DIVIDING_CALLS = ("DIV", "MOD", "DIVIDE")
 _AFTER_A_CALL = ("FILTER", "OVER", "WITHIN", "GROUP", "IGNORE", "RESPECT", "NULLS")
 _AFTER_COLUMNS = ("FROM", "UNION", "EXCEPT", "INTERSECT")
-_NULL_QUOTIENTS = ("sqlite", "mysql")
-"""Here a division by zero gives NULL, so a COALESCE around it is a guard."""
 
 
 class Site(NamedTuple):
@@ -34,7 +32,7 @@ class Site(NamedTuple):
 
 def divisors(script: Script) -> list[Site]:
     """Those that could be zero, and whose error the query does not catch."""
-    catching = ["TRY", *["COALESCE", "IFNULL"] * (script.dialect.name in _NULL_QUOTIENTS)]
+    catching = ["TRY", "COALESCE", "IFNULL"] if script.dialect.null_quotients else ["TRY"]
     return [site for s in script.statements for site in _divisors(s.tokens, catching)]
 
 

@@ -155,9 +155,7 @@ def _cell(value: Any, kind: SqlType, dialect: Dialect) -> Any:
     if isinstance(value, list | tuple):
         return [_cell(item, kind.element or UNKNOWN, dialect) for item in value]
     if isinstance(value, bytes):
-        return (
-            base64.b64encode(value).decode() if dialect.name == "bigquery" else f"\\x{value.hex()}"
-        )
+        return base64.b64encode(value).decode() if dialect.base64_bytes else f"\\x{value.hex()}"
     if isinstance(value, timedelta):
         return (
             f"{value.days} days {timedelta(seconds=value.seconds, microseconds=value.microseconds)}"

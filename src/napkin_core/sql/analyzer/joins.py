@@ -151,7 +151,7 @@ def _joined(
             if join.args.get(key):
                 sees_more = (
                     before.relations or done.relations
-                ) and analysis.dialect.name != "postgres"
+                ) and analysis.dialect.joins_see_past_commas
                 around = _beside(before, done) if sees_more else outer
                 condition(analysis, join.args[key], Scope(around, both.relations, both.entries))
         chain = chain if join.kind in ("SEMI", "ANTI") else both

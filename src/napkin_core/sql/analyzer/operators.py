@@ -83,7 +83,7 @@ def _members(analysis: Analysis, node: exp.Expr, scope: Scope) -> TypedNode:
         return row_of(node, analysis.query(analysis, node, scope))
     array = node.expressions[0] if isinstance(node, exp.Unnest) else node
     found = type_of(analysis, array, scope)
-    while found.element.kind == "ARRAY" and analysis.dialect.name == "postgres":
+    while found.element.kind == "ARRAY" and analysis.dialect.multidimensional_arrays:
         found = found.element
     is_loose = found.kind in ("NULL", "TEXT") or array.unnest().find(exp.Literal) is not None
     return TypedNode(array, NULL if is_loose else found.element)
@@ -184,7 +184,7 @@ def arithmetic_type(
         _refuse_non_numbers(analysis, left, right)
     if isinstance(node, exp.Add | exp.Sub) and _may_be_a_date(left) and right.type.kind in INTEGERS:
         return NULL
-    if analysis.dialect.name == "sqlite":
+    if analysis.dialect.dynamic_types:
         left, right = _as_sqlite_number(left), _as_sqlite_number(right)
     one, two = _adopting(left, right), _adopting(right, left)
     found: SqlType | None

@@ -99,7 +99,7 @@ def _select(analysis: Analysis, node: exp.Select, outer: Scope | None) -> Output
             analysis.note_gap(clause, "unchecked-construct", f"{title} is not checked")
             scope.relations.append(FromItem(clause, title, Output([], is_open=True)))
     scope.clause = Clause.SELECT
-    if not node.expressions and analysis.dialect.name != "postgres":
+    if not node.expressions and not analysis.dialect.empty_select_list:
         analysis.report(node, "syntax-error", "SELECT has no columns")
     selected = analysis.selects[id(node)] = resolve_projections(analysis, node, scope)
     _filter(analysis, node, "where", Clause.WHERE, scope)
@@ -195,7 +195,7 @@ def _order_output(analysis: Analysis, node: exp.Expr, output: Output, outer: Sco
         list(order.find_all(exp.Column)) if order and not analysis.dialect.strict_arguments else ()
     ):
         column.set("table", None)
-    if order and analysis.dialect.name == "sqlite":
+    if order and analysis.dialect.set_operations_in_order:
         _match_any_part(analysis, node, order)
     _order(analysis, node, selected)
 

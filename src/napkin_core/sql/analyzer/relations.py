@@ -67,7 +67,7 @@ def _is_file(analysis: Analysis, node: exp.Table) -> bool:
     return (
         start is not None
         and analysis.text.value[start] == "'"
-        and not analysis.dialect.quoted_strings
+        and not analysis.dialect.dynamic_types
     )
 
 
@@ -99,7 +99,7 @@ def arrays_of(analysis: Analysis, call: exp.Expr) -> list[exp.Expr]:
     if isinstance(call, exp.Unnest):
         return list(call.expressions) if not analysis.dialect.paths_in_from else []
     if isinstance(call, exp.Explode) and not isinstance(call.this, exp.Kwarg):
-        return [call.this] if analysis.dialect.name != "snowflake" else []
+        return [] if analysis.dialect.has_flatten else [call.this]
     return [call] if isinstance(call, _SERIES) and not analysis.dialect.is_duckdb else []
 
 

@@ -104,7 +104,6 @@ _CLAUSE_WORDS = (
     *("select", "from", "where", "group", "order", "having", "limit", "join", "left", "right"),
     *("inner", "union", "with", "when", "then", "else", "partition", "distinct", "qualify"),
 )
-_WITHOUT_LAMBDAS = ("postgres", "sqlite")
 _BITWISE_SIGNS = frozenset({TokenType.PIPE, TokenType.CARET, TokenType.AMP})
 _BITWISE_RANKS: dict[type[exp.Expr], int] = {
     **{exp.BitwiseOr: 1, exp.BitwiseXor: 2, exp.BitwiseAnd: 3},
@@ -141,7 +140,7 @@ def parse(tokens: list[Token], text: Text, dialect: Dialect) -> exp.Expr:
         trees = []
     if not trees or trees[0] is None:
         raise InputError(unbalanced(tokens, text) or syntax_error(tokens, 0, text))
-    if dialect.name in _WITHOUT_LAMBDAS and re.search(r"(?i)->|(all|some)\s*\(", text.value):
+    if not dialect.has_lambdas and re.search(r"(?i)->|(all|some)\s*\(", text.value):
         _mend(trees[0])
     if dialect.trailing_commas and re.search(r",\s*[)#/-]", text.value):
         _mend_subqueries(trees[0])
@@ -182,7 +181,7 @@ def _with_bitwise_ranks(tree: exp.Expr) -> exp.Expr:
 
 def _without_lambdas(tokens: list[Token], dialect: Dialect) -> list[Token]:
     """sqlglot takes `f(j -> 'key')` for a lambda in every dialect, unless a sign comes first."""
-    if dialect.name not in _WITHOUT_LAMBDAS:
+    if dialect.has_lambdas:
         return tokens
     kept: list[Token] = []
     for token in tokens:

@@ -368,7 +368,7 @@ def _translate_clauses(transpiler: Transpiler, node: exp.Expr, selected: Analyze
         portable.lower_select(transpiler, node)
         return
     put_in_order(transpiler, node, selected)
-    if transpiler.execution and transpiler.dialect.name == "sqlite":
+    if transpiler.execution and transpiler.dialect.dynamic_types:
         settle_bare_columns(transpiler, node, selected)
     hoist_summaries(transpiler, node, selected)
 

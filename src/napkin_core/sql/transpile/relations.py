@@ -45,7 +45,7 @@ def translate_relation(transpiler: Transpiler, node: exp.Expr, relation: FromIte
     is_as_stored = relation.table and all(field.stored for field in relation.output.fields)
     if not transpiler.target.is_duckdb:
         # On SQLite the columns of VALUES have these names, and can be given no others.
-        is_as_stored = transpiler.target.quoted_strings or not isinstance(
+        is_as_stored = transpiler.target.dynamic_types or not isinstance(
             source.unnest(), exp.Values
         )
     source.set("alias", table_alias(alias, None if is_as_stored else own))

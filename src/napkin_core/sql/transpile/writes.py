@@ -33,7 +33,7 @@ def settle_columns(tree: exp.Expr, shape: Shape, source: Dialect, target: Dialec
             item.args["alias"].set("this", item.alias.lower())
         is_typed = isinstance(item.this, exp.Cast) or item.this.meta_get("has_own_type")
         is_whole = category_of(column.type) == "int" and not column.type.approximate
-        if is_whole and not is_typed and not target.quoted_strings:
+        if is_whole and not is_typed and not target.dynamic_types:
             name = in_duckdb(column.type, source) if target.is_duckdb else "BIGINT"
             if target.is_duckdb or column.type.kind == "BIGINT":
                 item.set("this", exp.Cast(this=item.this, to=exp.DataType.build(name, "duckdb")))

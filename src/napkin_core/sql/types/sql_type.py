@@ -131,11 +131,11 @@ INTERVAL = SqlType("INTERVAL")
 def _spelling(sql_type: SqlType, dialect: Dialect) -> str:
     if sql_type.kind not in exp.DType.__members__:
         return sql_type.kind.lower()
-    if dialect.name in ("spark", "databricks"):
+    if dialect.timestamp_is_instant:
         sql_type = _without_zones(sql_type)
     if dialect.is_duckdb and "INT128" in sql_type.kind:
         return _IN_DUCKDB[sql_type.kind]
-    if dialect.quoted_strings and sql_type.kind in ("DECIMAL", "BOOLEAN"):
+    if dialect.dynamic_types and sql_type.kind in ("DECIMAL", "BOOLEAN"):
         return sql_type.kind
     return to_sqlglot(sql_type).sql(dialect.sqlglot)
 

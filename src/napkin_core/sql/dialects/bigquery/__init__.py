@@ -48,7 +48,7 @@ class BigQueryDialect(Dialect):
         whole_quotient="DIV({}, {})",
         remainder="MOD({}, {})",
         shifted_time="DATETIME_ADD({moment}, INTERVAL {amount} {unit})",
-        days_between="DATE_DIFF({end}, {start}, DAY)",
+        days_between="DATE_DIFF({0}, {1}, DAY)",
         date_format="FORMAT_DATETIME('%{code}', {moment})",
         date_codes={},
         has_filter=False,
@@ -94,7 +94,7 @@ class BigQueryDialect(Dialect):
     fixed_scale = 9
     bare_decimal = (38, 9)
     float_to_integer = "away from zero"
-    trimmed_characters = (
+    trimmed_characters: str = (
         "\t\n\v\f\r \x85\xa0\u1680\u2000\u2001\u2002\u2003\u2004\u2005\u2006\u2007\u2008\u2009"
         "\u200a\u2028\u2029\u202f\u205f\u3000"
     )

@@ -23,8 +23,7 @@ class PostgresDialect(Dialect):
         longest_name=63,
         finite_number="CASE WHEN CAST({0} AS NUMERIC) - CAST({0} AS NUMERIC) = 0 "
         "THEN CAST({0} AS NUMERIC) END",
-        error="CAST(CAST(CAST('{message}' || left(CAST({value} AS TEXT), 0) AS INT) AS TEXT) "
-        "AS {type})",
+        error="CAST(CAST('{message}' || left(CAST({value} AS TEXT), 0) AS INT) AS TEXT)",
         date_as_text="to_char({}, 'YYYY-MM-DD')",
         trim_both="btrim",
         string_agg="string_agg",

@@ -38,7 +38,7 @@ class SparkDialect(GenericDialect):
         error="raise_error('{message}')",
         whole_quotient="{} DIV {}",
         shifted_time="timestampadd({unit}, {amount}, {moment})",
-        days_between="datediff({end}, {start})",
+        days_between="datediff({0}, {1})",
         date_format="date_format({moment}, '{code}')",
         date_codes={"Y": "yyyy", "m": "MM", "d": "dd", "H": "HH", "M": "mm", "S": "ss", "b": "MMM"},
         position="instr",

@@ -43,7 +43,7 @@ class SQLiteDialect(Dialect):
         error="json_extract('0', '{message}' || substr({value}, 1, 0))",
         shifted_time="datetime(substr({moment}, 1, 19), {amount} || ' {unit}') "
         "|| substr({moment}, 20)",
-        days_between="CAST(julianday({end}) - julianday({start}) AS INTEGER)",
+        days_between="CAST(julianday({0}) - julianday({1}) AS INTEGER)",
         date_format="strftime('%{code}', substr({moment}, 1, 19))",
         date_codes={},
         position="instr",

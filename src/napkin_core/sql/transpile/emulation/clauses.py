@@ -48,7 +48,7 @@ def align_query(transpiler: Transpiler, node: exp.Expr, output: Output) -> None:
                 own.type if whole.args.get("by_name") else target.type,
             )
     elif isinstance(node, exp.Intersect) and isinstance(node.this, exp.Union | exp.Except):
-        if dialect.name == "sqlite":
+        if dialect.set_operations_in_order:
             transpiler.note_gap(node, "DuckDB does INTERSECT before the rest", is_about_rows=True)
     if isinstance(node, exp.Select) and any(may_raise(key, "error(") for key in _window_keys(node)):
         make_errors_steady(node)

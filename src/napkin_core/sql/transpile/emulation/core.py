@@ -168,7 +168,7 @@ def _spread(call: Operation, *values: Operand) -> str:
     found = call.aggregate(SPREADS[call.name], *map(decimals.as_float, values))
     if call.name != "corr":
         return real(call, found)
-    flat = "NULL" if call.dialect.name == "postgres" else stop("a correlation has no spread")
+    flat = "NULL" if call.dialect.null_correlation else stop("a correlation has no spread")
     return f"CASE WHEN isnan({found}) THEN {flat} ELSE {found} END"
 
 
@@ -262,12 +262,7 @@ def _replace(call: Operation, value: Operand, old: Operand, new: Operand) -> str
 @COMMON.on("trim", "text")
 def _trim(call: Operation, value: Operand) -> str:
     """Trino's also takes tabs and line ends."""
-    if call.option("position") or call.dialect.name not in (
-        "snowflake",
-        "spark",
-        "databricks",
-        "redshift",
-    ):
+    if call.option("position") or call.dialect.trimmed_characters != " ":
         raise NotEmulated
     return f"trim({value}, ' ')"
 

@@ -236,10 +236,7 @@ class Operation:
 
     def _aggregated(self, name: str, templates: tuple[object, ...], is_ordered: bool) -> exp.Expr:
         modifiers, query = self.modifiers, self._query
-        has_filter = exp.Filter in modifiers and self.target.name not in (
-            "redshift",
-            "bigquery",
-        )
+        has_filter = exp.Filter in modifiers and self.target.syntax.has_filter
         where = modifiers[exp.Filter].expression if has_filter else None
         parts: list[str | exp.Expr] = [f"{name}({'DISTINCT' * (exp.Distinct in modifiers)}"]
         for position, template in enumerate(templates):

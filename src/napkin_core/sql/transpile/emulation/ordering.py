@@ -93,7 +93,7 @@ def find_ordering(transpiler: Transpiler, nodes: list[exp.Expr]) -> None:
     for node in nodes:
         if isinstance(node, exp.Select) and (collectors or node.meta_get("is_numbered")):
             node.meta["keeps_order"] = keeps_order(transpiler, node)
-    if analysis.dialect.name == "sqlite":
+    if analysis.dialect.dynamic_types:
         _mark_loose_numbers(analysis, nodes)
 
 

@@ -84,9 +84,6 @@ def _written_part(part: str) -> str:
     return f"strftime({{0}}, '{part}')" if part.startswith("%") else f"CAST({part} AS TEXT)"
 
 
-WHITE_SPACE = "".join(filter(str.isspace, map(chr, [*range(14), *range(32, 0x3001)])))
-
-
 def json_path(call: Operation, steps: list[str | int]) -> Operand:
     if any(isinstance(step, str) and re.search(r'["\\*]|^$', step) for step in steps):
         raise NotEmulated

@@ -55,7 +55,7 @@ def filled_by_copies(
         return _bracketed(*nodes.values())
     large = [n for n in nodes if counts[n] > 1 and size_of(nodes[n]) > _MOST_REPEATED]
     has_summary = any(is_summary(part) for node in nodes.values() for part in own_parts(node))
-    bound = large if transpiler.target.quoted_strings and not has_summary else []
+    bound = large if transpiler.target.dynamic_types and not has_summary else []
     body: list[str | exp.Expr] = []
     for position, piece in enumerate(_HOLE.split(template)):
         if position % 2 == 0:

@@ -28,7 +28,7 @@ from napkin_core.sql.types.sql_type import DOUBLE, SqlType
 _CORE = RuleSet(COMPARISONS, ARITHMETIC, AGGREGATES)
 _ALL = RuleSet(_CORE, MATHEMATICS, CASTS, TEXTS, DATES)
 _CORE.borrow(CASTS, ["cast"])
-_KNOWN_DIALECTS = ("duckdb", "postgres", "redshift", "sqlite", "bigquery")
+
 
 _OPERATORS = (exp.Binary, exp.Not, exp.Neg, exp.Between, exp.In)
 _PASS_A_VALUE_ON = ("is", "count", "lag", "lead", "firstvalue", "lastvalue", "nthvalue")
@@ -57,7 +57,7 @@ def _literal(transpiler: Transpiler, node: exp.Expr) -> None:
     found, text = transpiler.types[id(node)], constant_of(node)
     if not node.is_number:
         transpiler.replace(node, lambda: exp.Literal.string(text))
-    elif category_of(found) == "decimal" and transpiler.target.quoted_strings:
+    elif category_of(found) == "decimal" and transpiler.target.dynamic_types:
         if len(node.name.replace(".", "").strip("0")) > 15:
             transpiler.note_gap(node, "SQLite keeps only 15 digits of this number")
     elif category_of(found) != "int" and found.kind != transpiler.target.fraction_type:
@@ -69,7 +69,7 @@ def _rewrite(transpiler: Transpiler, node: exp.Expr) -> None:
     call = Operation(transpiler, node)
     check_text(call)
     _check_types(call)
-    template = (_ALL if call.dialect.name in _KNOWN_DIALECTS else _CORE).apply(call)
+    template = (_ALL if call.dialect.portable_functions else _CORE).apply(call)
     new = node
     if template is None:
         call.apply_edits()
@@ -90,7 +90,7 @@ def _check_types(call: Operation) -> None:
         is_bare = all(o.quoted is None or o.quoted == o.quoted.rstrip() for o in call.args)
         if call.name not in ("eq", "neq", "in", "length", "trim", "min", "max") or not is_bare:
             raise NotEmulated
-    if "FLOAT" in kinds and call.target.name in ("sqlite", "bigquery"):
+    if "FLOAT" in kinds and call.target.type_synonyms.get("FLOAT") == "DOUBLE":
         is_with_integers = call.type.kind == "BOOLEAN" and any(
             o.category == "int" for o in call.args
         )

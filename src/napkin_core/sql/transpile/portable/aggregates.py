@@ -23,7 +23,7 @@ _UNORDERED = (exp.Window, exp.Filter, exp.Distinct)
 
 def _aggregate(call: Operation, name: str, value: object | None, *more: object) -> Operand:
     """Redshift and BigQuery have no FILTER."""
-    if call.target.name in ("redshift", "bigquery") and exp.Filter in call.modifiers:
+    if not call.target.syntax.has_filter and exp.Filter in call.modifiers:
         condition = call.operand(call.modifiers[exp.Filter].expression.this)
         value = f"CASE WHEN {condition} THEN {value or 1} END"
     return call.aggregate(name, value or "*", *more)
@@ -48,7 +48,7 @@ def _count_if(call: Operation, condition: Operand) -> Operand:
 
 
 def _decimal_sum(call: Operation, value: Operand) -> str:
-    if not call.target.quoted_strings:
+    if not call.target.dynamic_types:
         return str(_aggregate(call, "sum", value))
     if value.scale is None:
         size = f"length(CAST({call.aggregate('total', f'abs({value})')} AS INTEGER))"
@@ -59,7 +59,7 @@ def _decimal_sum(call: Operation, value: Operand) -> str:
 
 
 def _number(call: Operation, value: Operand) -> str:
-    if value.category == "bool" and call.dialect.name not in ("sqlite", "duckdb"):
+    if value.category == "bool" and not call.dialect.sums_booleans:
         raise NotEmulated
     return as_number(call.transpiler, value, BIGINT) if value.category == "bool" else str(value)
 
@@ -67,12 +67,12 @@ def _number(call: Operation, value: Operand) -> str:
 @AGGREGATES.on("sum", "number|bool", *_UNORDERED)
 def _sum(call: Operation, value: Operand) -> str:
     call.scale = value.scale
-    if value.category == "decimal" and not call.dialect.quoted_strings:
+    if value.category == "decimal" and not call.dialect.dynamic_types:
         return _decimal_sum(call, value)
     if value.category in ("float", "decimal"):
         return str(_aggregate(call, "sum", as_number(call.transpiler, value, DOUBLE)))
     found = _aggregate(call, "sum", _number(call, value))
-    is_cast = category_of(call.type) == "int" and call.target.name == "postgres"
+    is_cast = category_of(call.type) == "int" and call.target.unbounded_decimals
     return cast(call.transpiler, found, BIGINT) if is_cast else str(found)
 
 
@@ -102,27 +102,24 @@ def _of_truths(call: Operation, value: Operand) -> str:
 
 @AGGREGATES.on("stddev stddevsamp stddevpop variance variancepop", "number", *_UNORDERED)
 def _spread(call: Operation, value: Operand) -> Operand:
-    if category_of(call.type) != "float" or call.target.quoted_strings:
+    if category_of(call.type) != "float" or call.target.dynamic_types:
         raise NotEmulated
     return _aggregate(call, SPREADS[call.name], as_number(call.transpiler, value, DOUBLE))
 
 
 @AGGREGATES.on("groupconcat", "text text?", *AGGREGATE)
 def _joined(call: Operation, value: Operand, separator: Operand | None = None) -> Operand:
-    between, target = (
-        call.text(separator.literal() if separator else ","),
-        call.target.name,
-    )
-    if target == "sqlite" and exp.Distinct not in call.modifiers:
-        return call.aggregate("group_concat", value, between)
-    if target != "postgres" or (call.dialect.quoted_strings and exp.Distinct in call.modifiers):
+    between, syntax = call.text(separator.literal() if separator else ","), call.target.syntax
+    is_on_or_from_sqlite = call.dialect.dynamic_types or call.target.dynamic_types
+    if not syntax.string_agg or (is_on_or_from_sqlite and exp.Distinct in call.modifiers):
         raise NotEmulated
-    return call.aggregate("string_agg", f'{value} COLLATE "C"', between)
+    text = f'{value} COLLATE "C"' if syntax.collates_by_locale else value
+    return call.aggregate(syntax.string_agg, text, between)
 
 
 @AGGREGATES.on("arrayagg", "plain", exp.Filter, exp.Order)
 def _listed(call: Operation, value: Operand) -> Operand:
-    if not (call.dialect.is_duckdb and call.target.name == "postgres"):
+    if not (call.dialect.is_duckdb and "array_agg" in call.target.syntax.functions):
         raise NotEmulated
     return call.aggregate("array_agg", value)
 

@@ -37,7 +37,6 @@ _READABLE_ON_SQLITE = {
     "date": "date({0}, '+0 days') = {0}",
     "timestamp": "{0} IN (date({0}, '+0 days'), datetime({0}, '+0 days'))",
 }
-_HOW_FLOATS_ROUND = {"duckdb": "even", "postgres": "even", "bigquery": "away", "sqlite": "down"}
 
 
 @CASTS.on("cast", "any")
@@ -46,7 +45,7 @@ def _cast(call: Operation, value: Operand) -> str:
     if call.option("format") or (to.expressions and target != "decimal"):
         raise NotEmulated
     is_text = target == "text" and to.is_type("text", "varchar")
-    if call.dialect.quoted_strings and target not in ("int", "float") and not is_text:
+    if call.dialect.dynamic_types and target not in ("int", "float") and not is_text:
         raise NotEmulated("SQLite makes a number of whatever is cast to this type")
     if value.category == "null" and target not in ("other", "array", "struct"):
         return cast(call.transpiler, value, call.type)
@@ -70,16 +69,16 @@ def _cast(call: Operation, value: Operand) -> str:
 def as_text(call: Operation, value: Operand) -> str:
     if value.category == "text":
         return str(value)
-    if value.category == "bool" and call.dialect.name in ("duckdb", "postgres", "bigquery"):
+    if value.category == "bool" and call.dialect.booleans_as_words:
         return f"CASE WHEN {value} THEN 'true' WHEN NOT {value} THEN 'false' END"
-    is_whole = value.category == "decimal" and value.scale == 0 and not call.dialect.quoted_strings
-    if is_whole and call.target.quoted_strings:
+    is_whole = value.category == "decimal" and value.scale == 0 and not call.dialect.dynamic_types
+    if is_whole and call.target.dynamic_types:
         return f"CAST(CAST({value} AS INTEGER) AS TEXT)"
-    is_alike = call.dialect.is_duckdb and call.target.name == "postgres"
+    is_alike = call.dialect.is_duckdb and call.target.unbounded_decimals
     if value.category == "decimal" and is_alike and value.type.size:
         return cast(call.transpiler, cast(call.transpiler, value, value.type), TEXT)
-    if value.category == "date" and call.target.name == "postgres":
-        return f"to_char({value}, 'YYYY-MM-DD')"
+    if value.category == "date" and call.target.syntax.date_as_text:
+        return call.target.syntax.date_as_text.format(value)
     if value.category not in ("int", "date", "uuid", "null"):
         raise NotEmulated
     return cast(call.transpiler, value, TEXT)
@@ -87,15 +86,15 @@ def as_text(call: Operation, value: Operand) -> str:
 
 def read(call: Operation, value: Operand, target: SqlType) -> str:
     """Text as a number, a date or a timestamp."""
-    sort, engine = category_of(target), call.target.name
+    sort, engine = category_of(target), call.target
     if value.quoted is not None:
         return literal(call.transpiler, value.quoted, target)
     if sort == "instant":
         return as_moment(call.transpiler, read(call, value, TYPES["timestamp"]), "timestamp", sort)
-    if sort not in _PATTERNS or engine not in ("sqlite", "postgres"):
+    if sort not in _PATTERNS or not (engine.dynamic_types or "~" in engine.syntax.functions):
         raise NotEmulated
     is_readable, found = f"{value} ~ '^{_PATTERNS[sort]}$'", cast(call.transpiler, value, target)
-    if engine == "sqlite":
+    if engine.dynamic_types:
         is_readable = _READABLE_ON_SQLITE[sort].format(value)
         found = cast(call.transpiler, value, DOUBLE) if sort == "decimal" else found
         found = {"date": str(value), "timestamp": f"datetime({value})"}.get(sort, found)
@@ -114,23 +113,29 @@ def _from_text(call: Operation, value: Operand) -> str:
 
 
 def _between_numbers(call: Operation, value: Operand) -> str:
-    target, on_sqlite = category_of(call.type), call.target.quoted_strings
+    target, on_sqlite = category_of(call.type), call.target.dynamic_types
     if target == "float":
         return cast(call.transpiler, value, call.type)
     if target == "decimal":
-        if value.category == "float" and value.constant is None and call.dialect.name != "postgres":
+        if (
+            value.category == "float"
+            and value.constant is None
+            and not call.dialect.unbounded_decimals
+        ):
             raise NotEmulated
         call.scale = value.scale
         return _as_decimal(
             call, fifteen_digits(value) if value.category == "float" and on_sqlite else value
         )
-    way, whole = _HOW_FLOATS_ROUND.get(call.dialect.name), str(value)
-    if value.category != "int" and (way is None or (way == "down" and call.target.name == "spark")):
+    way, whole = call.dialect.float_to_integer, str(value)
+    if value.category != "int" and (
+        way is None or (way == "toward zero" and not call.target.syntax.truncates_numbers)
+    ):
         raise NotEmulated
-    if value.category != "int" and way == "down":
+    if value.category != "int" and way == "toward zero":
         whole = f"trunc({value})"
     elif value.category == "float":
-        whole = whole_float(call, value, is_to_even=way == "even")
+        whole = whole_float(call, value, is_to_even=way == "to even")
     elif value.category == "decimal":
         whole = rounded_decimal(call, value, 0)
     call.has_exact_type = True
@@ -139,11 +144,11 @@ def _between_numbers(call: Operation, value: Operand) -> str:
 
 def _as_decimal(call: Operation, value: object) -> str:
     size = call.type.size
-    if not size and call.dialect.name != "postgres":
-        size = (18, 3) if call.dialect.is_duckdb else (38, call.dialect.fixed_scale)
-        if call.type.kind != "DECIMAL" or call.dialect.name not in ("duckdb", "bigquery"):
+    if not size and not call.dialect.unbounded_decimals:
+        if call.type.kind != "DECIMAL" or not call.dialect.bare_decimal:
             raise NotEmulated
-    if not call.target.quoted_strings:
+        size = call.dialect.bare_decimal
+    if not call.target.dynamic_types:
         call.scale = size[1] if size else call.scale
         return cast(call.transpiler, value, call.type._replace(size=size))
     if not size:

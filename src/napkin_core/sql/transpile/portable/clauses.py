@@ -16,8 +16,6 @@ from napkin_core.sql.transpile.portable.conversions import NUMBERS, converted, s
 from napkin_core.sql.transpile.transpiler import Transpiler
 from napkin_core.sql.types.sql_type import NULL, SqlType
 
-_HAVE_QUALIFY = ("bigquery",)
-
 
 def refuse(transpiler: Transpiler, node: exp.Expr, what: str) -> None:
     transpiler.note_gap(
@@ -27,7 +25,7 @@ def refuse(transpiler: Transpiler, node: exp.Expr, what: str) -> None:
 
 def check_relation(transpiler: Transpiler, node: exp.Expr, relation: FromItem) -> None:
     inner = node.this if isinstance(node, exp.Lateral | exp.Table) else node
-    is_lateral = isinstance(node, exp.Lateral) and transpiler.target.name != "postgres"
+    is_lateral = isinstance(node, exp.Lateral) and not transpiler.target.syntax.has_lateral
     if is_lateral or not (
         relation.table or relation.cte or isinstance(inner, exp.Query | exp.Values)
     ):
@@ -62,7 +60,7 @@ def align_query(transpiler: Transpiler, node: exp.Expr, output: Output) -> None:
             _align(transpiler, item.this, own.type, target.type)
     elif isinstance(node, exp.SetOperation):
         is_mixed = isinstance(node, exp.Intersect) and isinstance(node.this, exp.Union | exp.Except)
-        if is_mixed and (transpiler.target.quoted_strings or transpiler.dialect.quoted_strings):
+        if is_mixed and (transpiler.target.dynamic_types or transpiler.dialect.dynamic_types):
             refuse(
                 transpiler, node, "this INTERSECT, which SQLite does in its turn and others first"
             )
@@ -74,7 +72,7 @@ def align_query(transpiler: Transpiler, node: exp.Expr, output: Output) -> None:
 
 
 def _align(transpiler: Transpiler, value: exp.Expr, own: SqlType, target: SqlType) -> None:
-    if own == NULL and target != NULL and transpiler.target.name == "postgres":
+    if own == NULL and target != NULL and transpiler.target.syntax.needs_exact_types:
         # PostgreSQL takes two NULLs of a UNION for text, before it looks at the third part.
         transpiler.replace(value, lambda: transpiler.cast(value, target))
     elif own.kind != target.kind:
@@ -98,7 +96,7 @@ def only_row(transpiler: Transpiler, query: exp.Expr, output: Output) -> None:
     is_one = is_one or (limit and constant_of(limit.expression or limit) == "1")
     is_listed = query.arg_key == "query" or isinstance(query.parent, exp.Any | exp.All | exp.Exists)
     if (
-        transpiler.target.quoted_strings
+        transpiler.target.dynamic_types
         and isinstance(query, exp.Subquery)
         and not (is_one or is_listed)
     ):
@@ -116,7 +114,7 @@ def settle_sort_key(transpiler: Transpiler, key: exp.Ordered, value: exp.Expr) -
         refuse(transpiler, key, "this order")
     if transpiler.target.value_tables and key.parent and isinstance(key.parent.parent, exp.Window):
         _place_nulls(transpiler, key, key.parent)
-    if found and category_of(found) == "text" and transpiler.target.name == "postgres":
+    if found and category_of(found) == "text" and transpiler.target.syntax.collates_by_locale:
         if key.parent and isinstance(key.parent.parent, exp.Query):
             key.meta["is_text"] = True
         else:
@@ -168,7 +166,7 @@ def lower_select(transpiler: Transpiler, node: exp.Select) -> None:
     if distinct and distinct.args.get("on"):
         _distinct_on_as_qualify(transpiler, node, distinct.args["on"], keys)
     texts = [key for key in keys if key.meta_get("is_text")]
-    if node.args.get("qualify") and transpiler.target.name not in _HAVE_QUALIFY:
+    if node.args.get("qualify") and not transpiler.target.syntax.has_qualify:
         _split(transpiler, node, keys, "distinct")
     if texts and (node.args.get("distinct") or any(key.this.is_int for key in texts)):
         _split(transpiler, node, keys)

@@ -34,7 +34,9 @@ _COMPARABLE = (*NUMBERS, *MOMENTS, "text", "bool", "uuid", "bytes", "null")
 
 def in_order(call: Operation, value: object, sort: str) -> str:
     """Text sorts by its bytes, whatever the locale of a PostgreSQL database."""
-    is_by_locale = sort == "text" and call.name in _BY_ORDER and call.target.name == "postgres"
+    is_by_locale = (
+        sort == "text" and call.name in _BY_ORDER and call.target.syntax.collates_by_locale
+    )
     return f'{value} COLLATE "C"' if is_by_locale else str(value)
 
 
@@ -42,7 +44,7 @@ def met(call: Operation, operands: Sequence[Operand], is_compared: bool) -> list
     target = _common_type(call, operands, is_compared)
     sort = category_of(target)
     if sort not in _COMPARABLE and (is_compared or not target.is_known):
-        if not (sort in ("time", "interval") and call.target.name == "postgres"):
+        if not (sort in ("time", "interval") and call.target.syntax.has_intervals):
             raise NotEmulated
     return [
         in_order(call, converted(call.transpiler, o, target), sort if o.category != "null" else "")
@@ -51,7 +53,7 @@ def met(call: Operation, operands: Sequence[Operand], is_compared: bool) -> list
 
 
 def _common_type(call: Operation, operands: Sequence[Operand], is_compared: bool) -> SqlType:
-    if not call.dialect.quoted_strings:
+    if not call.dialect.dynamic_types:
         return common_type(operands)
     sorts = {o.category for o in operands if o.quoted is None} - {"null"}
     if len(sorts) > 1 and sorts <= {*NUMBERS, "bool"}:
@@ -83,7 +85,11 @@ def _compare(call: Operation, value: Operand, *others: Operand) -> None:
         return
     query = last.this if is_quantified else last
     output = outputs.get(id(query)) or outputs.get(id(query.unnest()))
-    if not output or len(output.fields) != 1 or (is_quantified and call.target.name != "postgres"):
+    if (
+        not output
+        or len(output.fields) != 1
+        or (is_quantified and not call.target.syntax.has_quantifiers)
+    ):
         raise NotEmulated
     found = output.fields[0].type
     own, theirs = met(call, [value, Operand(0, found)], True)
@@ -136,9 +142,9 @@ def _nullif(call: Operation, left: Operand, right: Operand) -> str | None:
 def _extreme(call: Operation, *operands: Operand) -> str:
     _keep_scale(call, operands)
     values, name = met(call, operands, False), call.name
-    if call.target.quoted_strings:
+    if call.target.dynamic_types:
         name = "max" if name == "greatest" else "min"
-    skips_nulls = call.target.name not in ("sqlite", "bigquery")
+    skips_nulls = call.target.syntax.greatest_skips_nulls
     if call.option("ignore_nulls") and not skips_nulls:
         values = [f"coalesce({', '.join(values[n:] + values[:n])})" for n in range(len(values))]
     value = f"{name}({', '.join(values)})"
@@ -150,7 +156,7 @@ COMPARISONS.add("min max", "plain plain plain*", lambda call, *values: _of_sever
 
 
 def _of_several(call: Operation, operands: Sequence[Operand]) -> str:
-    if not call.dialect.quoted_strings:
+    if not call.dialect.dynamic_types:
         raise NotEmulated
     call.name = "greatest" if call.name == "max" else "least"
     return str(_extreme(call, *operands))

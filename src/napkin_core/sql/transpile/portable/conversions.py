@@ -39,11 +39,7 @@ def cast(transpiler: Transpiler, value: object, target: SqlType) -> str:
     if category_of(target) == "int" and target.kind not in ("SMALLINT", "INT"):
         target = BIGINT
     name = target.sql(transpiler.target)
-    if (
-        category_of(target) == "decimal"
-        and not target.size
-        and transpiler.target.name in ("redshift", "spark")
-    ):
+    if category_of(target) == "decimal" and not target.size and transpiler.target.bounded_decimals:
         # Their bare DECIMAL has no decimals.
         raise NotEmulated
     return f"CAST({value} AS {name})"
@@ -51,26 +47,19 @@ def cast(transpiler: Transpiler, value: object, target: SqlType) -> str:
 
 def stopped(transpiler: Transpiler, reason: str, value: object, result: SqlType) -> str:
     """An error in the place of a result. It reads the value, so no planner raises it early."""
-    message = transpiler.located(reason)
-    match transpiler.target.name:
-        case "sqlite":
-            return f"{RAISES_ON_SQLITE}{message}' || substr({value}, 1, 0))"
-        case "postgres":
-            text = f"'{message}' || left(CAST({value} AS TEXT), 0)"
-            return cast(transpiler, f"CAST(CAST({text} AS INT) AS TEXT)", result)
-        case "bigquery":
-            return f"ERROR('{message}')"
-        case "spark":
-            return f"raise_error('{message}')"
-    raise NotEmulated
+    message, template = transpiler.located(reason), transpiler.target.syntax.error
+    if template is None:
+        raise NotEmulated
+    error = template.format(message=message, value=value)
+    return cast(transpiler, error, result) if transpiler.target.syntax.needs_exact_types else error
 
 
 def as_moment(transpiler: Transpiler, value: object, source: str, target: str) -> str:
     if source in (target, "null"):
         return str(value)
-    if transpiler.target.quoted_strings:
+    if transpiler.target.dynamic_types:
         return _ON_SQLITE[source, target].format(value)
-    if transpiler.target.name == "postgres" and "instant" in (source, target):
+    if transpiler.target.syntax.has_session_zone and "instant" in (source, target):
         # So that a view does not depend on its reader's time zone.
         wall = cast(transpiler, value, TYPES["timestamp"]) if source == "date" else value
         value = f"({wall} AT TIME ZONE 'UTC')"
@@ -83,7 +72,7 @@ def as_number(transpiler: Transpiler, value: Operand, target: SqlType) -> str:
     sort = category_of(target)
     if sort == "decimal" and value.constant and value.category != "text":
         return value.constant if transpiler.target.fraction_type == "DECIMAL" else str(value)
-    if transpiler.target.quoted_strings:
+    if transpiler.target.dynamic_types:
         return (
             cast(transpiler, value, DOUBLE)
             if sort == "float" and value.category != "float"
@@ -107,12 +96,12 @@ def converted(transpiler: Transpiler, value: Operand, target: SqlType) -> str:
     if value.category == "null" or sort == "null":
         return str(value)
     if value.quoted is not None and sort != "text":
-        if transpiler.dialect.quoted_strings and sort not in MOMENTS:
+        if transpiler.dialect.dynamic_types and sort not in MOMENTS:
             raise NotEmulated("SQLite may order these values by their types")
         return literal(transpiler, value.quoted, target)
     if value.category in MOMENTS and sort in MOMENTS:
         return as_moment(transpiler, value, value.category, sort)
-    is_truth = value.category == "bool" and transpiler.dialect.quoted_strings
+    is_truth = value.category == "bool" and transpiler.dialect.dynamic_types
     if sort in NUMBERS and (value.category in NUMBERS or is_truth):
         is_as_it_is = sort == value.category == "int"
         return str(value) if is_as_it_is else as_number(transpiler, value, target)
@@ -134,7 +123,7 @@ def literal(transpiler: Transpiler, text: str, target: SqlType) -> str:
     if sort in MOMENTS and (moment := _moment(text, sort)):
         return (
             f"'{moment}'"
-            if transpiler.target.quoted_strings
+            if transpiler.target.dynamic_types
             else cast(transpiler, f"'{moment}'", TYPES[sort])
         )
     raise NotEmulated(f"{transpiler.target.title} may read '{text}' in another way")

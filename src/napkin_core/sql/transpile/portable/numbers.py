@@ -25,12 +25,11 @@ ARITHMETIC = RuleSet()
 MATHEMATICS = RuleSet()
 
 _BITS = {"SMALLINT": 16, "INT": 32}
-_WHOLE_QUOTIENTS = {"bigquery": "DIV({}, {})", "spark": "{} DIV {}"}
 _EXACT_STEPS = (exp.Add, exp.Sub, exp.Mul)
 
 
 def _result_type(call: Operation, *operands: Operand) -> SqlType:
-    if call.dialect.quoted_strings:
+    if call.dialect.dynamic_types:
         is_whole = all(operand.category in ("int", "bool", "null") for operand in operands)
         return BIGINT if is_whole else DOUBLE
     if any(operand.category == "bool" for operand in operands) or category_of(call.type) == "other":
@@ -40,7 +39,7 @@ def _result_type(call: Operation, *operands: Operand) -> SqlType:
 
 def in_range(call: Operation, value: str, found: SqlType) -> str:
     """SQLite turns to floats where an integer overflows, and has only one size of them."""
-    if not call.target.quoted_strings:
+    if not call.target.dynamic_types:
         return value
     most = 2 ** (_BITS.get(found.kind, 64) - 1) - 1
     # The float that an overflow gives would equal the least integer of 64 bits.
@@ -74,7 +73,7 @@ def _combine(call: Operation, left: Operand, right: Operand) -> str | None:
     if category_of(found) == "decimal":
         return _decimal(call, value, left, right)
     call.has_exact_type = True
-    if category_of(found) == "int" and call.target.quoted_strings and not _is_inner_step(call):
+    if category_of(found) == "int" and call.target.dynamic_types and not _is_inner_step(call):
         return in_range(call, value, found)
     call.edit(left, one)
     call.edit(right, two)
@@ -87,16 +86,18 @@ def _decimal(call: Operation, value: str, left: Operand, right: Operand) -> str:
         call.scale = (
             left.scale + right.scale if call.name == "mul" else max(left.scale, right.scale)
         )
-    if target.quoted_strings and call.scale is not None:
+    if target.dynamic_types and call.scale is not None:
         value = f"round({value}, {call.scale})" if call.scale else value
         return value if _is_inner_step(call) else within_digits(call, value, call.scale)
-    if target.quoted_strings and call.name == "mul":
+    if target.dynamic_types and call.name == "mul":
         value = fifteen_digits(value)
-    elif target.quoted_strings:
+    elif target.dynamic_types:
         # A difference has no more decimals than the larger operand.
         value = f"round({value}, 15 - length(CAST(max(abs({left}), abs({right})) AS INTEGER)))"
     elif (
-        target.name != "postgres" and call.name == "mul" and (call.scale is None or call.scale > 6)
+        not target.unbounded_decimals
+        and call.name == "mul"
+        and (call.scale is None or call.scale > 6)
     ):
         raise NotEmulated(f"{target.title} may keep fewer decimals here")
     is_cut = fixed and call.name == "mul" and call.type.kind == "DECIMAL"
@@ -114,9 +115,9 @@ def _divisor(call: Operation, left: Operand, right: Operand, found: SqlType) -> 
     value = as_number(call.transpiler, right, found)
     if _is_never_zero(right):
         return value
-    if call.dialect.quoted_strings or call.name == "safedivide":
-        return value if call.target.quoted_strings else f"nullif({value}, 0)"
-    if call.target.name not in ("sqlite", "spark"):
+    if call.dialect.dynamic_types or call.name == "safedivide":
+        return value if call.target.dynamic_types else f"nullif({value}, 0)"
+    if not call.target.syntax.null_on_math_errors:
         return value
     error = stopped(call.transpiler, "division by zero", right, found)
     return f"CASE WHEN {right} = 0 AND {left} IS NOT NULL THEN {error} ELSE {value} END"
@@ -125,38 +126,39 @@ def _divisor(call: Operation, left: Operand, right: Operand, found: SqlType) -> 
 @ARITHMETIC.on("div safedivide intdiv", "number|bool number|bool")
 def _divide(call: Operation, left: Operand, right: Operand) -> str:
     found, sorts = _result_type(call, left, right), {left.category, right.category}
-    if call.dialect.quoted_strings and found == DOUBLE:
+    if call.dialect.dynamic_types and found == DOUBLE:
         if all(o.category != "float" or o.node.meta_get("is_mixed") for o in (left, right)):
             raise NotEmulated("SQLite may hold these numbers as integers")
     if call.name == "intdiv" and (category_of(found) != "int" or sorts - {"int", "null"}):
         raise NotEmulated
     if category_of(found) == "float" and "float" not in sorts:
-        if not (call.dialect.float_quotients or call.dialect.name in ("bigquery", "duckdb")):
+        is_known = call.dialect.portable_functions and not call.dialect.integer_division
+        if not (call.dialect.float_quotients or is_known):
             raise NotEmulated
     top, bottom = as_number(call.transpiler, left, found), _divisor(call, left, right, found)
     if category_of(found) == "decimal":
         return decimal_quotient(call, top, bottom)
     call.has_exact_type = True
     if category_of(found) == "int":
-        return _WHOLE_QUOTIENTS.get(call.target.name, "{} / {}").format(top, bottom)
+        return call.target.syntax.whole_quotient.format(top, bottom)
     return f"{top} / {bottom}"
 
 
 def decimal_quotient(call: Operation, top: object, bottom: object) -> str:
     target, fixed = call.target, call.dialect.fixed_scale
-    if target.quoted_strings and (fixed or call.dialect.name == "postgres"):
+    if target.dynamic_types and (fixed or call.dialect.unbounded_decimals):
         value = f"CAST({top} AS REAL) / {bottom}"
         return rounded_decimal(call, value, fixed) if fixed else fifteen_digits(value)
-    if target.name == "postgres" and fixed and call.type.kind == "DECIMAL":
+    if target.unbounded_decimals and fixed and call.type.kind == "DECIMAL":
         return f"round(CAST({top} AS NUMERIC(70, 30)) / {bottom}, {fixed})"
     raise NotEmulated
 
 
 @ARITHMETIC.on("mod", "int int")
 def _remainder(call: Operation, left: Operand, right: Operand) -> str:
-    if call.dialect.quoted_strings and call.core.meta_get("start") is not None:
+    if call.dialect.dynamic_types and call.core.meta_get("start") is not None:
         raise NotEmulated("SQLite's MOD works on floats")
-    form = "MOD({}, {})" if call.target.value_tables else "{} % {}"
+    form = call.target.syntax.remainder
     return form.format(
         as_number(call.transpiler, left, call.type), _divisor(call, left, right, call.type)
     )
@@ -164,7 +166,7 @@ def _remainder(call: Operation, left: Operand, right: Operand) -> str:
 
 @ARITHMETIC.on("mod", "decimal exact")
 def _decimal_remainder(call: Operation, left: Operand, right: Operand) -> None:
-    if call.target.name != "postgres" or call.dialect.quoted_strings:
+    if not call.target.unbounded_decimals or call.dialect.dynamic_types:
         raise NotEmulated
 
 
@@ -175,19 +177,19 @@ def _signed(call: Operation, value: Operand) -> None:
 
 def rounded_decimal(call: Operation, value: object, places: int) -> str:
     """Halves go away from zero."""
-    if not call.target.quoted_strings:
+    if not call.target.dynamic_types:
         return f"round({value}, {places})"
     return f"round({fifteen_digits(f'({value}) * 1e{places}')}) / 1e{places}"
 
 
 def whole_float(call: Operation, value: object, is_to_even: bool) -> str:
     """The nearest whole number, as a float."""
-    target = call.target.name
-    if target == "redshift":
+    way = call.target.syntax.rounds_floats
+    if way is None:
         raise NotEmulated
-    if target == "postgres" and not is_to_even:
+    if way == "to even" and not is_to_even:
         return cast(call.transpiler, f"round(CAST(CAST({value} AS TEXT) AS NUMERIC))", DOUBLE)
-    if target == "postgres" or not is_to_even:
+    if way == "to even" or not is_to_even:
         return f"round({value})"
     is_half = f"abs({value} - round({value})) = 0.5"
     return f"CASE WHEN {is_half} THEN 2 * round({value} / 2) ELSE round({value}) END"
@@ -202,11 +204,11 @@ def _round(call: Operation, value: Operand, digits: Operand | None = None) -> st
         call.scale = min(places, places if value.scale is None else value.scale)
         return str(value) if value.category == "int" else rounded_decimal(call, value, places)
     number = as_number(call.transpiler, value, DOUBLE)
-    if call.dialect.quoted_strings and places:
+    if call.dialect.dynamic_types and places:
         return _round_as_sqlite(call, number, places)
     if not places:
-        return whole_float(call, number, is_to_even=call.dialect.name in ("postgres", "redshift"))
-    if call.dialect.name not in ("duckdb", "bigquery") or places > 7:
+        return whole_float(call, number, is_to_even=call.dialect.rounds_floats_to_even)
+    if call.dialect.rounds_floats_to_even or places > 7:
         raise NotEmulated
     return f"{_scaled_whole(call, number, f'1e{places}')} / 1e{places}"
 
@@ -228,7 +230,7 @@ def _scaled_whole(call: Operation, number: str, factor: str) -> str:
 
 def _round_as_sqlite(call: Operation, number: str, places: int) -> str:
     """Its versions differ on a half that a float cannot hold exactly."""
-    if call.target.name != "postgres":
+    if not call.target.unbounded_decimals:
         raise NotEmulated
     digits = f"CAST({number} AS NUMERIC)"
     is_near = f"abs({digits} * {10**places}) % 1 = 0.5 AND {digits} * {2**13} % 1 <> 0"
@@ -256,9 +258,9 @@ def _of_floats(call: Operation, *operands: Operand) -> str:
     value = f"{'power' if call.name == 'pow' else call.name}({', '.join(values)})"
     outside = _DOMAINS.get(call.name, "{0} < 0 AND {1} <> round({1}) OR {0} = 0 AND {1} < 0")
     outside = outside.format(*values)
-    if call.dialect.quoted_strings and call.name in ("sqrt", "ln"):
+    if call.dialect.dynamic_types and call.name in ("sqrt", "ln"):
         return f"CASE WHEN NOT ({outside}) THEN {value} END"
-    if call.target.name not in ("sqlite", "spark"):
+    if not call.target.syntax.null_on_math_errors:
         return value
     error = stopped(
         call.transpiler, f"{call.name.upper()} is not defined for this number", operands[0], DOUBLE

@@ -5,7 +5,7 @@ import re
 from sqlglot import exp
 
 from napkin_core.sql.transpile.emulation.operations import NotEmulated, Operand, Operation, RuleSet
-from napkin_core.sql.transpile.emulation.strings import TRIMS, WHITE_SPACE
+from napkin_core.sql.transpile.emulation.strings import TRIMS
 from napkin_core.sql.transpile.portable.casts import as_text
 from napkin_core.sql.transpile.portable.conversions import cast, stopped
 from napkin_core.sql.types.sql_type import TEXT, SqlType
@@ -21,11 +21,10 @@ _MAY_CHANGE = {
     "upper": f"[\u00b5\u00df-\u00ff{_ALPHABETS}\U00010400-\U0001e943]",
 }
 """The characters outside ASCII that may have another case."""
-_SPACES = " \xa0\u1680\u202f\u205f\u3000" + "".join(map(chr, range(0x2000, 0x200B)))
 
 
 def _int(call: Operation, value: Operand) -> str:
-    is_bare = value.constant is not None or call.target.name != "postgres"
+    is_bare = value.constant is not None or not call.target.syntax.needs_exact_types
     return str(value) if is_bare else cast(call.transpiler, value, SqlType("INT"))
 
 
@@ -42,22 +41,22 @@ def _at_least(call: Operation, value: Operand, least: int) -> str:
 
 
 def _substring_of(call: Operation, *parts: object) -> str:
-    name = "substr" if call.target.quoted_strings else "substring"
+    name = "substr" if call.target.dynamic_types else "substring"
     return f"{name}({', '.join(map(str, parts))})"
 
 
 @TEXTS.on("lower upper", "text")
 def _cased(call: Operation, value: Operand) -> str:
-    found, target = f"{call.name}({value})", call.target.name
-    if call.dialect.quoted_strings and target != "postgres":
+    found, by_locale = f"{call.name}({value})", call.target.syntax.collates_by_locale
+    if call.dialect.dynamic_types and not by_locale:
         raise NotEmulated("SQLite changes the case only of ASCII")
-    if call.dialect.quoted_strings:
+    if call.dialect.dynamic_types:
         return f'{call.name}({value} COLLATE "C") COLLATE "default"'
-    if target not in ("sqlite", "postgres"):
+    if not (by_locale or call.target.dynamic_types):
         return found
     letters = _MAY_CHANGE[call.name]
     is_beyond = f"{value} GLOB '*{letters}*'"
-    if target == "postgres":
+    if by_locale:
         is_beyond = f"lower('É') = 'É' AND {value} ~ '{letters}'"
     error = stopped(call.transpiler, "this database changes the case only of ASCII", value, TEXT)
     return f"CASE WHEN {is_beyond} THEN {error} ELSE {found} END"
@@ -65,14 +64,13 @@ def _cased(call: Operation, value: Operand) -> str:
 
 @TEXTS.on("trim", "text text?")
 def _trim(call: Operation, value: Operand, characters: Operand | None = None) -> str:
-    usual = {"duckdb": _SPACES, "bigquery": WHITE_SPACE}.get(call.dialect.name, " ")
-    name, target = TRIMS.get(call.option("position"), "trim"), call.target.name
-    cut = characters or call.text(usual)
-    if target == "spark":
-        return f"trim({call.option('position') or 'BOTH'} {cut} FROM {value})"
-    if name == "trim" and target in ("postgres", "redshift"):
-        name = "btrim"
-    return f"{name}({value}, {cut})"
+    syntax, side = call.target.syntax, call.option("position")
+    return syntax.trim.format(
+        function=TRIMS.get(side, syntax.trim_both),
+        side=side or "BOTH",
+        value=value,
+        characters=characters or call.text(call.dialect.trimmed_characters or " "),
+    )
 
 
 @TEXTS.on("substring", "text int int?")
@@ -90,15 +88,14 @@ def _left(call: Operation, value: Operand, length: Operand) -> str:
 @TEXTS.on("right", "text int")
 def _right(call: Operation, value: Operand, length: Operand) -> str:
     count = _at_least(call, length, 0)
-    if call.target.quoted_strings:
+    if call.target.dynamic_types:
         return f"substr({value}, -({count}), {count})"
     return f"right({value}, {count})"
 
 
 @TEXTS.on("strposition", "text text")
 def _position(call: Operation, value: Operand, part: Operand) -> str:
-    name = "instr" if call.target.name in ("sqlite", "spark") else "strpos"
-    return f"{name}({value}, {part})"
+    return f"{call.target.syntax.position}({value}, {part})"
 
 
 @TEXTS.on("startswith", "text text")
@@ -114,7 +111,7 @@ def _join(call: Operation, *operands: Operand) -> None:
 
 @TEXTS.on("concat", f"{_PRINTABLE} {_PRINTABLE}*")
 def _concat(call: Operation, *operands: Operand) -> str:
-    skips_nulls = call.dialect.name in ("duckdb", "postgres", "sqlite")
+    skips_nulls = call.dialect.concat_skips_nulls
     texts = (as_text(call, operand) for operand in operands)
     return " || ".join(f"coalesce({text}, '')" if skips_nulls else text for text in texts)
 
@@ -125,24 +122,18 @@ def _concat_with(call: Operation, separator: Operand, *operands: Operand) -> str
     return _substring_of(call, each, len(separator.literal()) + 1)
 
 
-def _on_postgres(call: Operation) -> None:
-    if call.target.name != "postgres":
-        raise NotEmulated
-
-
 @TEXTS.on("md5", "text")
 @TEXTS.on("reverse", "text")
-def _alike_on_postgres(call: Operation, value: Operand) -> str:
-    _on_postgres(call)
-    if call.name == "reverse" and call.dialect.is_duckdb:
+def _of_one_text(call: Operation, value: Operand) -> str:
+    is_different = call.name == "reverse" and call.dialect.is_duckdb
+    if is_different or call.name not in call.target.syntax.functions:
         raise NotEmulated
     return f"{call.name}({value})"
 
 
 @TEXTS.on("splitpart", "text text int")
 def _split_part(call: Operation, value: Operand, separator: Operand, position: Operand) -> str:
-    _on_postgres(call)
-    if not separator.literal():
+    if "split_part" not in call.target.syntax.functions or not separator.literal():
         raise NotEmulated
     return f"split_part({value}, {separator}, {_at_least(call, position, 1)})"
 
@@ -152,7 +143,7 @@ def _pad(call: Operation, value: Operand, length: Operand, filling: Operand | No
     text = filling.literal() if filling else " "
     if not text or not 0 <= length.integer() <= 1000:
         raise NotEmulated
-    if not call.target.quoted_strings:
+    if not call.target.dynamic_types:
         return (
             f"{'lpad' if call.option('is_left') else 'rpad'}({value}, {length}, {call.text(text)})"
         )
@@ -163,17 +154,14 @@ def _pad(call: Operation, value: Operand, length: Operand, filling: Operand | No
 
 @TEXTS.on("like ilike", "text text", exp.Escape)
 def _like(call: Operation, value: Operand, pattern: Operand) -> str:
-    escape = "" if call.dialect.name in ("duckdb", "sqlite") else "\\"
+    escape = call.dialect.like_escape
     if exp.Escape in call.modifiers:
         escape = call.operand(call.modifiers[exp.Escape].expression).literal()
-    ignores_case, target = (
-        call.name == "ilike" or call.dialect.quoted_strings,
-        call.target.name,
-    )
+    ignores_case = call.name == "ilike" or call.dialect.dynamic_types
     negation = "NOT " if call.option("negate") else ""
-    if ignores_case and not (call.dialect.quoted_strings or pattern.literal().isascii()):
+    if ignores_case and not (call.dialect.dynamic_types or pattern.literal().isascii()):
         raise NotEmulated
-    if target == "postgres":
+    if call.target.syntax.has_ilike:
         test = f'{value} COLLATE "C" ILIKE' if ignores_case else f"{value} LIKE"
         return f"{negation}({test} {pattern} ESCAPE {call.text(escape)})"
     if pattern.quoted is None:
@@ -182,15 +170,15 @@ def _like(call: Operation, value: Operand, pattern: Operand) -> str:
     pieces = re.findall(f"(?s){re.escape(escape)}.|." if escape else "(?s).", pattern.quoted)
     if escape in pieces:
         raise NotEmulated
-    if target == "sqlite" and not ignores_case:
+    if call.target.dynamic_types and not ignores_case:
         # Its LIKE ignores case, and its GLOB does not.
         signs = {"%": "*", "_": "?"}
         text = "".join(signs.get(p) or re.sub(r"[*?[]", r"[\g<0>]", p[-1]) for p in pieces)
         return f"{negation}({value} GLOB {call.text(text)})"
     text = "".join(p if p in "%_" else re.sub(r"[%_\\]", r"\\\g<0>", p[-1]) for p in pieces)
-    if target == "sqlite":
+    if call.target.dynamic_types:
         return f"{negation}({value} LIKE {call.text(text)} ESCAPE '\\')"
-    if call.dialect.quoted_strings:
+    if call.dialect.dynamic_types:
         raise NotEmulated
     subject = f"lower({value})" if ignores_case else value
     return f"{negation}({subject} LIKE {call.text(text.lower() if ignores_case else text)})"

@@ -4,6 +4,7 @@ import re
 
 from sqlglot import exp
 
+from napkin_core.sql.syntax import TO_CHAR_CODES
 from napkin_core.sql.transpile.emulation.operations import (
     NotEmulated,
     Operand,
@@ -20,18 +21,6 @@ DATES = RuleSet()
 
 _MULTIPLES = {"week": ("day", 7), "quarter": ("month", 3), "year": ("month", 12)}
 _UNITS = ("second", "minute", "hour", "day", "month")
-_SHIFTS = {
-    "postgres": "{0} + {1} * INTERVAL '1 {2}'",
-    "redshift": "DATEADD({2}, {1}, {0})",
-    "bigquery": "DATETIME_ADD({0}, INTERVAL {1} {2})",
-    "spark": "timestampadd({2}, {1}, {0})",
-    "sqlite": "datetime(substr({0}, 1, 19), {1} || ' {2}') || substr({0}, 20)",
-}
-_DAYS_BETWEEN = {
-    "bigquery": "DATE_DIFF({0}, {1}, DAY)",
-    "spark": "datediff({0}, {1})",
-    "sqlite": "CAST(julianday({0}) - julianday({1}) AS INTEGER)",
-}
 _CODES = {"year": "Y", "month": "m", "day": "d", "hour": "H", "minute": "M", "second": "S"}
 _STARTS_ON_SQLITE = {
     "year": "substr({0}, 1, 4) || '-01-01 00:00:00'",
@@ -43,8 +32,6 @@ _STARTS_ON_SQLITE = {
     "minute": "substr({0}, 1, 16) || ':00'",
     "second": "substr({0}, 1, 19)",
 }
-_IN_TO_CHAR = {"Y": "YYYY", "m": "MM", "d": "DD", "H": "HH24", "M": "MI", "S": "SS", "b": "Mon"}
-_IN_SPARK = {"Y": "yyyy", "m": "MM", "d": "dd", "H": "HH", "M": "mm", "S": "ss", "b": "MMM"}
 
 
 def _wall_clock(call: Operation, value: Operand) -> str:
@@ -70,19 +57,18 @@ def _shifted(call: Operation, moment: str, amount: object, unit: str) -> str:
     if unit not in _UNITS:
         raise NotEmulated
     amount = f"({amount} * {times})" if times > 1 else f"({amount})"
-    if call.target.quoted_strings and unit == "month":
+    if call.target.dynamic_types and unit == "month":
         # The days that a short month lacks would run over into the next.
         day = f"date(substr({moment}, 1, 10), {amount} || ' month')"
         last = f"date(substr({moment}, 1, 7) || '-01', ({amount} + 1) || ' month', '-1 day')"
         return _in_calendar(call, f"min({day}, {last}) || substr({moment}, 11)", moment, amount)
-    return _in_calendar(
-        call, _SHIFTS[call.target.name].format(moment, amount, unit), moment, amount
-    )
+    moved = call.target.syntax.shifted_time.format(moment=moment, amount=amount, unit=unit)
+    return _in_calendar(call, moved, moment, amount)
 
 
 def _in_calendar(call: Operation, moved: str, moment: object, amount: object) -> str:
     """SQLite gives NULL for a date after the year 9999."""
-    if not call.target.quoted_strings:
+    if not call.target.dynamic_types:
         return f"({moved})"
     error = stopped(call.transpiler, "a date is out of range or has an unusual form", "1", TEXT)
     return f"coalesce({moved}, CASE WHEN {moment} || {amount} IS NOT NULL THEN {error} END)"
@@ -105,7 +91,7 @@ def _span(call: Operation, node: exp.Expr) -> tuple[object, str]:
 
 def _has_intervals(call: Operation) -> bool:
     """DuckDB and PostgreSQL both keep months, days and microseconds apart."""
-    return call.dialect.is_duckdb and call.target.name == "postgres"
+    return call.dialect.is_duckdb and call.target.syntax.has_intervals
 
 
 @DATES.on("mul", "int interval")
@@ -127,7 +113,7 @@ def _add_interval(call: Operation, value: Operand, interval: Operand) -> str:
 @DATES.on("interval", "text|int")
 def _interval(call: Operation, _: Operand) -> str:
     amount, unit = _span(call, call.core)
-    if call.target.name != "postgres" or unit not in (*_UNITS, "week", "year"):
+    if not call.target.syntax.has_intervals or unit not in (*_UNITS, "week", "year"):
         raise NotEmulated
     return (
         f"INTERVAL '{amount} {unit}'"
@@ -138,10 +124,10 @@ def _interval(call: Operation, _: Operand) -> str:
 
 @DATES.on("add sub", "date int")
 def _add_days(call: Operation, value: Operand, days: Operand) -> str:
-    if call.dialect.quoted_strings:
+    if call.dialect.dynamic_types:
         raise NotEmulated
     amount = f"-{days}" if call.name == "sub" else str(days)
-    if call.target.quoted_strings:
+    if call.target.dynamic_types:
         return _in_calendar(call, f"date({value}, ({amount}) || ' day')", value, days)
     return _result(call, _shifted(call, _wall_clock(call, value), amount, "day"))
 
@@ -160,13 +146,13 @@ def _move(call: Operation, value: Operand, amount: Operand) -> str:
 
 def _days_between(call: Operation, end: Operand, start: Operand) -> str:
     days = (as_moment(call.transpiler, value, value.category, "date") for value in (end, start))
-    return _DAYS_BETWEEN.get(call.target.name, "{0} - {1}").format(*days)
+    return call.target.syntax.days_between.format(*days)
 
 
 @DATES.on("sub", "moment moment")
 def _subtract(call: Operation, end: Operand, start: Operand) -> str:
     if end.category == start.category == "date" and category_of(call.type) == "int":
-        if not call.dialect.quoted_strings:
+        if not call.dialect.dynamic_types:
             return _days_between(call, end, start)
     if not _has_intervals(call):
         raise NotEmulated
@@ -190,15 +176,14 @@ def _difference(call: Operation, end: Operand, start: Operand) -> str:
 
 
 def _field(call: Operation, moment: str, name: str) -> str:
-    target = call.target.name
-    if target == "sqlite" and name == "quarter":
+    if call.target.dynamic_types and name == "quarter":
         return f"((substr({moment}, 6, 2) + 2) / 3)"
-    if target == "sqlite":
+    if call.target.dynamic_types:
         code = (_CODES | {"dow": "w", "doy": "j"}).get(name)
         if code is None:
             raise NotEmulated
         return f"CAST(strftime('%{code}', substr({moment}, 1, 19)) AS INTEGER)"
-    if name not in (*_CODES, "quarter") and target != "postgres":
+    if name not in (*_CODES, "quarter") and not call.target.syntax.extracts_every_field:
         raise NotEmulated
     found = f"EXTRACT({name} FROM {moment})"
     return cast(call.transpiler, f"floor({found})" if name == "second" else found, BIGINT)
@@ -221,7 +206,7 @@ def _extract(call: Operation, *operands: Operand) -> str:
         return f"({_field(call, moment, 'dow')} + 6) % 7 + 1"
     if name == ("isoweek" if is_bigquery else "week"):
         return _field(call, moment, "week")
-    has_fraction = name == "second" and call.dialect.name == "postgres"
+    has_fraction = name == "second" and call.dialect.extracts_fractions
     if has_fraction or name not in (*_CODES, "quarter", "dow", "doy"):
         raise NotEmulated
     found = _field(call, moment, name)
@@ -249,7 +234,7 @@ def _is_difference(node: exp.Expr) -> bool:
 def _start_of(call: Operation, moment: str, unit: str) -> str:
     if unit not in _STARTS_ON_SQLITE:
         raise NotEmulated
-    if call.target.quoted_strings:
+    if call.target.dynamic_types:
         return _STARTS_ON_SQLITE[unit].format(moment)
     if call.target.value_tables:
         return f"DATETIME_TRUNC({moment}, {unit})"
@@ -270,12 +255,12 @@ def _truncate(call: Operation, *operands: Operand) -> str:
 @DATES.on("timestamp", "moment|text")
 def _convert(call: Operation, value: Operand, *modifiers: Operand) -> str:
     """Only SQLite's have modifiers, and they drop the fraction of a second."""
-    if not call.dialect.quoted_strings and value.category != "text" and not modifiers:
+    if not call.dialect.dynamic_types and value.category != "text" and not modifiers:
         if category_of(call.type) in MOMENTS:
             return as_moment(call.transpiler, value, value.category, category_of(call.type))
     moment = _wall_clock(call, value)
     for modifier in modifiers:
-        text = modifier.literal().lower() if call.dialect.quoted_strings else ""
+        text = modifier.literal().lower() if call.dialect.dynamic_types else ""
         if found := re.fullmatch("start of (day|month|year)", text):
             moment = _start_of(call, moment, found[1])
         elif found := re.fullmatch(r"([-+]?\d+) (day|hour|minute|second)s?", text):
@@ -283,46 +268,38 @@ def _convert(call: Operation, value: Operand, *modifiers: Operand) -> str:
         else:
             raise NotEmulated
     return _result(
-        call, _start_of(call, moment, "second") if call.dialect.quoted_strings else moment
+        call, _start_of(call, moment, "second") if call.dialect.dynamic_types else moment
     )
 
 
 @DATES.on("currentdate currenttimestamp", "")
 def _now(call: Operation) -> str:
-    if call.target.quoted_strings:
+    if call.target.dynamic_types:
         return _result(call, "datetime('now')")
     now = "CURRENT_TIMESTAMP()" if call.target.value_tables else "CURRENT_TIMESTAMP"
     moment = as_moment(call.transpiler, now, "instant", "timestamp")
     return _result(
-        call, _start_of(call, moment, "second") if call.dialect.quoted_strings else moment
+        call, _start_of(call, moment, "second") if call.dialect.dynamic_types else moment
     )
 
 
 def _written(call: Operation, moment: str, code: str) -> str:
-    match call.target.name:
-        case "sqlite" if code == "b":
-            return (
-                f"substr('JanFebMarAprMayJunJulAugSepOctNovDec', substr({moment}, 6, 2) * 3 - 2, 3)"
-            )
-        case "sqlite":
-            return f"strftime('%{code}', substr({moment}, 1, 19))"
-        case "bigquery":
-            return f"FORMAT_DATETIME('%{code}', {moment})"
-        case "spark":
-            return f"date_format({moment}, '{_IN_SPARK[code]}')"
-    return f"to_char({moment}, '{_IN_TO_CHAR[code]}')"
+    if call.target.dynamic_types and code == "b":
+        return f"substr('JanFebMarAprMayJunJulAugSepOctNovDec', substr({moment}, 6, 2) * 3 - 2, 3)"
+    syntax = call.target.syntax
+    return syntax.date_format.format(moment=moment, code=syntax.date_codes.get(code, code))
 
 
 @DATES.on("timetostr", "moment text")
 def _format(call: Operation, value: Operand, _: Operand) -> str:
-    is_to_char = call.dialect.name in ("postgres", "redshift")
+    is_to_char = call.dialect.formats_by_to_char
     layout = call.format_argument(1 if is_to_char or call.dialect.is_duckdb else 0)
     codes = {
-        f"%{code}": code for code in _IN_TO_CHAR if code != "b" or not call.dialect.quoted_strings
+        f"%{code}": code for code in TO_CHAR_CODES if code != "b" or not call.dialect.dynamic_types
     }
     token = "%.?"
     if is_to_char:
-        codes = {spelling: code for code, spelling in _IN_TO_CHAR.items()}
+        codes = {spelling: code for code, spelling in TO_CHAR_CODES.items()}
         token = "|".join(["DDD|SSSS|Month", *codes, r'[A-Za-z"\\]'])
     pieces, moment = re.split(f"({token})", layout), _wall_clock(call, value)
     if len(pieces) < 2 or not set(pieces[1::2]) <= codes.keys():

@@ -2,6 +2,7 @@
 
 import re
 
+from napkin_core.sql.dialects.bigquery import BIGQUERY
 from napkin_core.sql.dialects.bigquery.emulation.arrays import NOTHING, with_separator
 from napkin_core.sql.transpile.emulation.operations import (
     NotEmulated,
@@ -13,7 +14,7 @@ from napkin_core.sql.transpile.emulation.operations import (
     stop,
     strictly,
 )
-from napkin_core.sql.transpile.emulation.strings import TEXTS, WHITE_SPACE, liked, reverse, trim
+from napkin_core.sql.transpile.emulation.strings import TEXTS, liked, reverse, trim
 
 STRINGS = RuleSet(TEXTS)
 STRINGS.add("lower", "text", "lower($0)")
@@ -27,7 +28,9 @@ STRINGS.add("tocodepoints", "text", "list_transform(string_split($0, ''), lambda
 STRINGS.add("regexplike", "text text", calling("regexp_matches"))
 STRINGS.add("regexpreplace", "text text text", "regexp_replace($0, $1, $2, 'g')")
 STRINGS.add("like", "text any", lambda call, *_: liked(call, "{} LIKE {}".format, r"'\'"))
-STRINGS.add("trim", "text", lambda call, value: trim(call, value, call.text(WHITE_SPACE)))
+STRINGS.add(
+    "trim", "text", lambda call, value: trim(call, value, call.text(BIGQUERY.trimmed_characters))
+)
 
 
 @STRINGS.on("substring", "text int int?")
