@@ -78,8 +78,8 @@ def _dry_run_objection(
 
 
 class _InputHints(PredicateHints):
-    def origins(self, spot: ColumnPath) -> list[ColumnPath]:
-        return [spot]
+    def origins(self, source: ColumnPath) -> list[ColumnPath]:
+        return [source]
 
 
 class _AnyInputs(Constraints):

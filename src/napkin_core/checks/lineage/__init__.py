@@ -1,1 +1,1 @@
-"""Where tables and columns come from, and what a change would reach."""
+"""Lineage across a project: where tables and columns come from, and what a change would reach."""

@@ -1,4 +1,4 @@
-"""What has been removed or retyped since a git revision, and all that used it."""
+"""The columns that were removed or retyped since a git revision, and all that used them."""
 
 from collections.abc import Iterator
 from typing import TypedDict
@@ -12,12 +12,16 @@ from napkin_core.sql.types.lineage import LineageRole
 
 
 class Affected(TypedDict):
+    """A downstream table that used a changed column, and how."""
+
     table: str
     columns: list[str]
     roles: list[str]
 
 
 class ColumnChange(TypedDict):
+    """A removed or retyped column, as the JSON report has it."""
+
     table: str
     column: str
     change: str
@@ -27,7 +31,7 @@ class ColumnChange(TypedDict):
 
 
 def changes_since(dry_runs: DryRuns, revision: str) -> list[ColumnChange]:
-    """Uses are looked for in the old SQL, since the new may fail for want of the column."""
+    """Finds the changes. Uses come from the old SQL, since the new may fail without the column."""
     project = dry_runs.project
     with project_at(project, revision) as old:
         if old is None:
@@ -36,16 +40,15 @@ def changes_since(dry_runs: DryRuns, revision: str) -> list[ColumnChange]:
         found = []
         for entry in old.graph.ordered(old.graph.parents):
             for column, after in _differences(lineage.dry_runs, entry, dry_runs):
-                found.append(
-                    ColumnChange(
-                        table=str(entry.name),
-                        column=column.name,
-                        change="retyped" if after else "removed",
-                        before=column.type.sql(old.dialect),
-                        after=after and after.type.sql(project.dialect),
-                        affected=_affected(lineage, ColumnNode(entry, column.name)),
-                    )
+                change = ColumnChange(
+                    table=str(entry.name),
+                    column=column.name,
+                    change="retyped" if after else "removed",
+                    before=column.type.sql(old.dialect),
+                    after=after and after.type.sql(project.dialect),
+                    affected=_affected(lineage, ColumnNode(entry, column.name)),
                 )
+                found.append(change)
     return list(project.masker.data(found))
 
 
@@ -76,10 +79,8 @@ def _affected(lineage: ColumnLineage, node: ColumnNode) -> list[Affected]:
     found: dict[Entry, Affected] = {}
     for edge in lineage.walk(node, is_upward=False):
         if edge.target.entry is not node.entry:
-            name = str(edge.target.entry.name)
-            affected = found.setdefault(
-                edge.target.entry, Affected(table=name, columns=[], roles=[])
-            )
+            blank = Affected(table=str(edge.target.entry.name), columns=[], roles=[])
+            affected = found.setdefault(edge.target.entry, blank)
             if edge.target.column and edge.target.column not in affected["columns"]:
                 affected["columns"].append(edge.target.column)
             if edge.role not in affected["roles"]:
@@ -91,11 +92,8 @@ def change_lines(changes: list[ColumnChange], revision: str) -> Iterator[str]:
     if not changes:
         yield f"Since {revision}, no column is removed or retyped."
     for change in changes:
-        what = (
-            f"is retyped from {change['before']} to {change['after']}"
-            if change["after"]
-            else "is removed"
-        )
+        retyped = f"is retyped from {change['before']} to {change['after']}"
+        what = retyped if change["after"] else "is removed"
         yield f"{change['table']}.{change['column']} {what} since {revision}"
         for affected in change["affected"]:
             yield from (f"  affects {affected['table']}.{column}" for column in affected["columns"])

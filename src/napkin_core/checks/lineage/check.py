@@ -56,14 +56,12 @@ def _pinned_inputs(project: Project, table: Table) -> Iterator[Diagnostic]:
             yield entry
         elif entry not in sql.inputs:
             hint = 'take it out of "reads" if that is as it should be'
-            yield Diagnostic(
-                "reads-differ", f"{table.name} does not read {entry.name}", place, hint
-            )
+            message = f"{table.name} does not read {entry.name}"
+            yield Diagnostic("reads-differ", message, place, hint)
     known = {table, *(entry for entry, _ in listed)}
     for read in sql.reads:
         for entry in set(read.match.entries) - known:
             known.add(entry)
             message = f'{table.name} reads {entry.name}, which is not under "reads"'
-            yield Diagnostic(
-                "reads-differ", message, read.place, "add it if that is as it should be"
-            )
+            hint = "add it if that is as it should be"
+            yield Diagnostic("reads-differ", message, read.place, hint)

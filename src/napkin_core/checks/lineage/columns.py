@@ -1,4 +1,4 @@
-"""Column lineage across the project, out of what each dry run saw, and as a map."""
+"""Column lineage across the project, joined from the lineage of each table's dry run."""
 
 from collections.abc import Container, Iterable, Iterator
 from functools import cached_property
@@ -10,8 +10,12 @@ from napkin_core.project.entries import Entry, Table
 from napkin_core.sandbox.dry_runs import DryRuns
 from napkin_core.sql.types.lineage import ANY_COLUMN, LineageEdge, LineageRole
 
+_ROLES = list(LineageRole)
+
 
 class ColumnNode(NamedTuple):
+    """A column of a table or source, as a node of the lineage graph."""
+
     entry: Entry
     column: str | None
     """`*` stands for columns that are not known, and None for the table's rows as a whole."""
@@ -21,6 +25,8 @@ class ColumnNode(NamedTuple):
 
 
 class Edge(NamedTuple):
+    """One use of a source column by a target column."""
+
     source: ColumnNode
     target: ColumnNode
     flow: LineageEdge
@@ -40,6 +46,8 @@ class Edge(NamedTuple):
 
 
 class ColumnLineage:
+    """The graph of columns. A table's edges are worked out when they are first needed."""
+
     def __init__(self, dry_runs: DryRuns) -> None:
         self.dry_runs = dry_runs
         self._project = dry_runs.project
@@ -47,15 +55,15 @@ class ColumnLineage:
 
     def columns_of(self, entry: Entry) -> list[str]:
         shape = self.dry_runs.shape_of(entry)
-        return shape.names + [ANY_COLUMN] * shape.is_open
+        return [*shape.names, ANY_COLUMN] if shape.is_open else shape.names
 
     def node(self, entry: Entry, column: str) -> ColumnNode | None:
-        """Spelt as the table spells it. Any name will do where its columns are not all known."""
+        """Finds a column in any letter case. Any name will do if some columns are unknown."""
         shape = self.dry_runs.shape_of(entry)
         found = shape.find(column, self._project.dialect.columns)
-        return (
-            ColumnNode(entry, found.name if found else column) if found or shape.is_open else None
-        )
+        if found:
+            return ColumnNode(entry, found.name)
+        return ColumnNode(entry, column) if shape.is_open else None
 
     def into(self, table: Table) -> list[Edge]:
         """Every edge that ends at a table. One pair of columns may have several."""
@@ -73,9 +81,8 @@ class ColumnLineage:
     def above(self, node: ColumnNode) -> list[Edge]:
         """The edges into a column, and those that choose its table's rows."""
         edges = self.into(node.entry) if isinstance(node.entry, Table) else []
-        is_named = any(edge.target == node for edge in edges) or node.column in self.columns_of(
-            node.entry
-        )
+        is_target = any(edge.target == node for edge in edges)
+        is_named = is_target or node.column in self.columns_of(node.entry)
         wanted = {None, node.column if is_named else ANY_COLUMN}
         return [e for e in edges if node.column == ANY_COLUMN or e.target.column in wanted]
 
@@ -118,17 +125,16 @@ class ColumnLineage:
 Steps = dict[ColumnNode, dict[ColumnNode, list[Edge]]]
 """The edges from each column that a search reaches to each of its neighbours."""
 
-_ROLES = list(LineageRole)
-
 
 def is_telling(edge: Edge) -> bool:
-    """That an update looks at its own table to choose new rows says nothing of where data goes."""
+    """Whether to show an edge. An update that filters by its own table moves no data."""
     return edge.role is LineageRole.VALUE or edge.source.entry is not edge.target.entry
 
 
 def steps_from(
     lineage: ColumnLineage, start: ColumnNode, is_upward: bool, is_recursive: bool
 ) -> Steps:
+    """Searches upstream or downstream of a column, by one step or all the way."""
     neighbours = lineage.above if is_upward else lineage.below
     found = lineage.walk(start, is_upward) if is_recursive else neighbours(start)
     allowed = set(filter(is_telling, found))
@@ -137,9 +143,8 @@ def steps_from(
     for node in queue:
         for edge in filter(allowed.__contains__, neighbours(node)):
             far = edge.source if is_upward else edge.target
-            far = (
-                far if is_upward or edge.role is LineageRole.VALUE else ColumnNode(far.entry, None)
-            )
+            if not is_upward and edge.role is not LineageRole.VALUE:
+                far = ColumnNode(far.entry, None)
             steps[node].setdefault(far, []).append(edge)
             if is_recursive and edge.role is LineageRole.VALUE and far not in steps:
                 steps[far] = {}
@@ -148,15 +153,14 @@ def steps_from(
 
 
 def listed(steps: Steps, is_upward: bool, with_indirect: bool) -> dict[ColumnNode, list[Edge]]:
-    """Downstream, a table that gets no value but whose rows depend on one is named as a whole."""
+    """The columns that a search found. Downstream, a table that only filters by one is named."""
     values: dict[ColumnNode, list[Edge]] = {}
     others: dict[ColumnNode, list[Edge]] = {}
     for near in steps.values():
         for node, edges in near.items():
             for edge in edges:
-                (values if edge.role is LineageRole.VALUE else others).setdefault(node, []).append(
-                    edge
-                )
+                group = values if edge.role is LineageRole.VALUE else others
+                group.setdefault(node, []).append(edge)
     fed = {node.entry for node in values}
     if not with_indirect:
         others = {n: e for n, e in others.items() if not is_upward and n.entry not in fed}
@@ -164,6 +168,8 @@ def listed(steps: Steps, is_upward: bool, with_indirect: bool) -> dict[ColumnNod
 
 
 def as_map(steps: Steps, link: Linker) -> Map:
+    """A search in the form of the table map, with each link's roles."""
+
     def described(edges: list[Edge]) -> dict[str, object]:
         first = min(edges, key=lambda edge: (_ROLES.index(edge.role), not edge.is_certain))
         roles = sorted({edge.role for edge in edges}, key=_ROLES.index)
@@ -177,7 +183,7 @@ def as_map(steps: Steps, link: Linker) -> Map:
 
 
 def in_brief(lineage: ColumnLineage, tables: Iterable[Table]) -> dict[str, object]:
-    """Names alone, by table, role and column, since working out places costs more than the rest."""
+    """Lineage for the dump: only names, since working out places costs more than the rest."""
     return {str(table.name): _brief(lineage.into(table)) for table in tables}
 
 

@@ -17,7 +17,7 @@ from napkin_core.sql.types.lineage import ANY_COLUMN, LineageRole, Path
 
 
 class Trail(NamedTuple):
-    """How a value got to a column."""
+    """The path by which a value reached a column, linked back to where it started."""
 
     node: ColumnNode
     path: Path = ()
@@ -67,6 +67,7 @@ def guarded_tables(project: Project, rule: LineageRule) -> list[Entry]:
 def forbidden_reads(
     project: Project, rule: LineageRule, readers: list[Entry] | None = None
 ) -> Iterator[Diagnostic]:
+    """The breaches of a rule that has `tables` and `never_read_by`."""
     guarded = _selected(project, rule.each(LineageRule.tables), list(project.graph.parents))
     for reader in readers or guarded_tables(project, rule):
         assert isinstance(reader, Table)
@@ -79,6 +80,7 @@ def forbidden_reads(
 def forbidden_flows(
     lineage: ColumnLineage, rule: LineageRule, targets: list[Entry], by_way_of: Entry | None = None
 ) -> Iterator[Diagnostic]:
+    """The breaches of a rule that has `columns` and `never_reach`."""
     project = lineage.dry_runs.project
     within = _all_above(project, targets)
     safe = {name.lower() for name in rule.except_through}
@@ -102,17 +104,13 @@ def forbidden_flows(
 
 
 def _all_above(project: Project, targets: list[Entry]) -> set[Entry]:
-    """`ignore_deps` cuts an edge of the graph, but the values still flow."""
+    """All that the targets read, at any depth. Values flow along edges that `ignore_deps` cuts."""
     found = list(targets)
     seen = set(found)
     for entry in found:
-        fresh = (
-            [e for e in project.sql(entry).inputs if e not in seen]
-            if isinstance(entry, Table)
-            else []
-        )
-        seen.update(fresh)
-        found += fresh
+        if isinstance(entry, Table):
+            found += [other for other in project.sql(entry).inputs if other not in seen]
+            seen.update(project.sql(entry).inputs)
     return seen
 
 
@@ -160,7 +158,7 @@ def _among_unknown(lineage: ColumnLineage, pattern: Pattern) -> list[ColumnNode]
 
 
 def _columns(lineage: ColumnLineage, only_tagged: bool) -> Iterator[tuple[ColumnNode, _Column]]:
-    """A table's tag is one of each of its columns."""
+    """Every column that a selector may match. A table's tags apply to each of its columns."""
     project = lineage.dry_runs.project
     for entry in project.graph.parents:
         is_declared = only_tagged and not (entry.tags and isinstance(entry, Table))
@@ -180,15 +178,13 @@ def _explained(lineage: ColumnLineage, trail: Trail) -> Diagnostic:
     steps = trail.steps
     places = [step.edge.place if step.edge else _declared_at(lineage, step.node) for step in steps]
     lines = [
-        f"{'-> ' * bool(step.edge)}{step.node} ({shown(place.file)}:{place.line})"
+        f"{'-> ' if step.edge else ''}{step.node} ({shown(place.file)}:{place.line})"
         for step, place in zip(steps, places, strict=True)
     ]
     if trail.is_certain:
-        message = (
-            f"{steps[0].node} reaches {trail.node}"
-            if trail.edge
-            else f"{trail.node} is itself such a column"
-        )
+        message = f"{steps[0].node} reaches {trail.node}"
+        if not trail.edge:
+            message = f"{trail.node} is itself such a column"
         advice = "leave it out, or pass it through a function under except_through"
         return Diagnostic("lineage-breach", message, places[-1], hints(*lines, advice))
     message = f"{steps[0].node} may reach {trail.node}, by columns that are not known"

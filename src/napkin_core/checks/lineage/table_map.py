@@ -1,4 +1,4 @@
-"""Which tables each table reads, and on which line, as StairLight's map; and searches in it."""
+"""Table lineage in the format of StairLight's map: what each table reads, and on which line."""
 
 import json
 from collections import deque
@@ -18,11 +18,13 @@ from napkin_core.sandbox.dry_runs import DryRuns
 
 Link = dict[str, Any]
 Map = dict[str, dict[str, Link]]
-"""By the name of what reads, then of what is read."""
+"""The links, by the name of the table that reads, and then of the one that is read."""
+MOST_IN_FULL = 5_000
+MOST_DEPTH = 100
 
 
 class Linker:
-    """Tells places as a map does. With a `base`, no path depends on where the project lies."""
+    """Describes a place as a link. With a `base`, no path depends on where the project is."""
 
     def __init__(self, project: Project, base: Path | None = None) -> None:
         self._mask = project.masker
@@ -58,7 +60,7 @@ def map_of(project: Project, tables: Iterable[Table], base: Path | None = None) 
 
 
 def _inputs(project: Project, table: Table) -> dict[str, Place]:
-    """Each at its first mention. An undeclared name is an input all the same."""
+    """A table's inputs, each at its first mention. An undeclared name counts too."""
     sql, parents = project.sql(table), set(project.graph.parents[table])
     found: dict[str, Place] = {}
     for read in sql.reads:
@@ -76,7 +78,7 @@ def _inputs(project: Project, table: Table) -> dict[str, Place]:
 
 
 def lineage_gaps(dry_runs: DryRuns, table: Table) -> Iterator[Diagnostic]:
-    """An error means that the map may lack some of the table's inputs."""
+    """What kept a table's SQL from being read. An error means that inputs may be missing."""
     project, sql = dry_runs.project, dry_runs.project.sql(table)
     for problem in sql.problems:
         if not sql.is_readable:
@@ -141,12 +143,8 @@ def _is_map(value: object) -> bool:
     )
 
 
-MOST_IN_FULL = 5_000
-MOST_DEPTH = 100
-
-
 def turned(links: Map) -> Map:
-    """By the name of what is read."""
+    """The map in reverse: by the name of what is read, and then of its reader."""
     readers: Map = {}
     for reader, inputs in links.items():
         for name, link in inputs.items():
@@ -170,7 +168,7 @@ def reached(links: Map, starts: Iterable[str], is_recursive: bool) -> Map:
 
 
 def nested(links: Map, starts: Sequence[str], key: str, is_recursive: bool) -> dict[str, Any]:
-    """Every path while they are few, and else each name once, since paths multiply."""
+    """A search as a tree: every path if they are few, and otherwise each name once."""
     if not is_recursive:
         return {name: {key: links.get(name, {})} for name in starts}
     return _tree(links, starts, key, in_full=True) or _tree(links, starts, key, in_full=False)
@@ -204,5 +202,5 @@ def _tree(links: Map, starts: Sequence[str], key: str, in_full: bool) -> dict[st
 
 
 def carries_value(link: Link) -> bool:
-    """True of every link between tables."""
+    """Whether values flow along a link, as they do along every link between tables."""
     return bool(link.get("role", "value") == "value")

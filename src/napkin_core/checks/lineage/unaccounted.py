@@ -1,4 +1,4 @@
-"""SQL files and template variables that nothing accounts for, and entries that would."""
+"""Finds SQL files that no table uses and template variables with no value, and drafts entries."""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -46,12 +46,15 @@ _ToFill = tuple[str | None, dict[str, Any], BlankRendering]
 
 @dataclass
 class Unaccounted:
+    """The unused files and undefined variables of a project, and the entries that it lacks."""
+
     problems: list[Diagnostic] = field(default_factory=list)
     entries: dict[str, Any] = field(default_factory=dict)
     """A document to fill in, in the format of the spec or of the mapping."""
 
 
 def in_spec(project: Project) -> Unaccounted:
+    """Searches a project that has a napkin spec."""
     found, tables = Unaccounted(), {}
     for table in project.tables.values():
         if not project.sql(table).is_readable and (undefined := _undefined(project, table)):
@@ -73,6 +76,7 @@ def in_spec(project: Project) -> Unaccounted:
 
 
 def in_mapping(project: MappedProject) -> Unaccounted:
+    """Searches a project that has a StairLight mapping."""
     config, entries = project.config, []
     found = Unaccounted([note for note in config.notes if note.code == "missing-file"])
     renderings = {
@@ -101,9 +105,7 @@ def unmapped_files(project: MappedProject) -> list[Path]:
 
 
 def _mapping_entry(
-    template: Template,
-    tables: Iterable[_ToFill],
-    is_later_format: bool,
+    template: Template, tables: Iterable[_ToFill], is_later_format: bool
 ) -> dict[str, Any]:
     is_remote = remote_files.address_of(template.path) is not None
     where = re.sub(r"^(\.\./)+", "", shown(template.path))
@@ -152,14 +154,14 @@ def _undefined(project: Project, table: Table) -> dict[str, Diagnostic]:
     found: dict[str, Diagnostic] = {}
     with suppress(InputError):
         for text in [*scripts.sources(table), *scripts.hook_texts(table)]:
-            for is_init in (True, False)[: 1 + table.is_incremental]:
+            for is_init in (True, False) if table.is_incremental else (True,):
                 render = partial(scripts.render, table, text, is_init, None)
                 found |= render_with_blanks(render, scripts.variables(table)).undefined
     return found
 
 
 def _unused_files(project: Project) -> dict[Path, Path]:
-    """Each with the folder that its name starts at."""
+    """The SQL files that nothing uses, each with the folder that its table's name starts at."""
     spec, folder = project.spec, project.scripts.sql_folder
     roots = dict.fromkeys(files_matching(folder, f"**/{_SQL}", Place(spec.file)), folder)
     rules = spec.discover.tables
@@ -192,7 +194,7 @@ def _used_files(project: Project) -> set[Path]:
 
 
 def _named_files(value: object) -> Iterator[str]:
-    """Of hooks and assertions."""
+    """The SQL files that the spec names anywhere, as for hooks and assertions."""
     if isinstance(value, str) and value.lower().endswith(".sql"):
         yield value
     elif isinstance(value, dict | list):

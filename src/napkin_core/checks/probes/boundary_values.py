@@ -1,4 +1,4 @@
-"""The values at and around a literal of the SQL."""
+"""Boundary values: those at and around a literal that the SQL compares a column with."""
 
 import re
 from collections.abc import Iterator, Mapping
@@ -29,7 +29,7 @@ _REGEX_STEPS = (
 def numbers_near(hint: Hint, is_scaled: bool) -> list[object]:
     """`is_scaled` is for a literal in other units than its column, such as cents."""
     number = as_number(hint.text)
-    if number is None or hint.kind not in (PredicateKind.EQUAL, PredicateKind.NEAR):
+    if number is None or not hint.is_value:
         return []
     if is_scaled:
         return [str(number * scale) for scale in _SCALES]
@@ -70,15 +70,16 @@ def texts_near(hint: Hint, is_wild: bool) -> list[str]:
         return [text.replace("\\", "").replace("%", filler) for filler in ("", "a", "b")]
     if hint.kind is PredicateKind.REGEX:
         return [_matching(text)]
-    if hint.kind not in (PredicateKind.EQUAL, PredicateKind.NEAR):
+    if not hint.is_value:
         return []
     is_length = text.isdecimal() and 0 < int(text) < LONGEST_TEXT
     lengths = ["a" * (int(text) + step) for step in (-1, 0, 1)] if is_length else []
-    return [text, *lengths, *[text, text.swapcase()] * is_wild]
+    cases = [text, text.swapcase()] if is_wild else []
+    return [text, *lengths, *cases]
 
 
 def _matching(pattern: str) -> str:
-    """Right for the patterns that most people write. Any other text does no harm."""
+    """Text that matches most regular expressions that people write. A miss does no harm."""
     for old, new in _REGEX_STEPS:
         pattern = re.sub(old, new, pattern)
     pattern = re.sub(r"(\\?.)\{(\d\d?)(,\d*)?\}", lambda found: found[1] * int(found[2]), pattern)
@@ -86,7 +87,7 @@ def _matching(pattern: str) -> str:
 
 
 def as_moment(text: str) -> datetime | None:
-    """A year or a month stands for a day in it."""
+    """Reads a literal as a time. A year or a month stands for a day in it."""
     filled = text + {4: "-06-15", 7: "-15"}.get(len(text), "")
     if not re.match(r"(19|2\d)\d\d-|\d{4}-\d\d-\d\d", filled if len(text) > 4 else filled[:5]):
         return None

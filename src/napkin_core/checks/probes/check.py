@@ -179,12 +179,14 @@ class Probes:
         return found
 
     def incremental(self, table: Table) -> list[Diagnostic]:
-        from napkin_core.checks.probes.incremental import Increments
+        from napkin_core.checks.probes.incremental import IncrementalSearch
         from napkin_core.checks.probes.targets import ProbeTarget
 
         if gap := self._obstacle(table):
             return [gap]
-        return list(filter(None, [Increments(ProbeTarget(self._constraints, table)).verdict()]))
+        return list(
+            filter(None, [IncrementalSearch(ProbeTarget(self._constraints, table)).verdict()])
+        )
 
 
 def _gap(entry: Entry, message: str, hint: str | None) -> Diagnostic:

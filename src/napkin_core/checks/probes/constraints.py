@@ -1,4 +1,4 @@
-"""What the project says of its roots: what their rows must obey, and what is worth trying."""
+"""The constraints that generated rows must obey, and the values that are worth trying."""
 
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
@@ -7,7 +7,7 @@ from datetime import UTC, datetime, timedelta
 from napkin_core.checks.probes.boundary_values import as_moment
 from napkin_core.checks.probes.datasets import Dataset
 from napkin_core.checks.probes.predicate_hints import ColumnPath, PredicateHints
-from napkin_core.checks.probes.roots import Link, Root, guards_of, is_root, read_root
+from napkin_core.checks.probes.roots import ForeignKey, Root, guards_of, is_root, read_root
 from napkin_core.checks.probes.runner import ProbeRunner
 from napkin_core.checks.probes.value_domains import ValueDomain
 from napkin_core.common.errors import InputError, internal_errors_in
@@ -21,13 +21,15 @@ from napkin_core.sql.types.sql_type import SqlType
 
 EARLIEST_NOW = datetime(2025, 3, 17, 12, tzinfo=UTC)
 DAYS = 3
-"""How many are built of a table that makes one day at a time."""
+"""How many days are built of a table that makes one day at a time."""
 OFFENDERS = "napkin offenders"
 
 Tables = Collection[Table] | None
 
 
 class Constraints:
+    """What a whole project says about its roots: their keys, their domains and their hints."""
+
     def __init__(self, runner: ProbeRunner, tables: Iterable[Table]) -> None:
         self.runner = runner
         self.hints = PredicateHints(runner.dry_runs)
@@ -38,7 +40,7 @@ class Constraints:
         self.internal_errors: dict[Table, list[Diagnostic]] = {}
         for table in self._tables:
             try:
-                self._study(table)
+                self._learn_hints(table)
             except Exception as error:
                 # The other tables are probed all the same, with fewer values to try.
                 self.internal_errors[table] = internal_errors_in(runner.explained(error, table))
@@ -57,7 +59,7 @@ class Constraints:
         self.runner.database.now = now
         self.runner.builder.days = [now.date() - timedelta(ago) for ago in range(DAYS, 0, -1)]
 
-    def _study(self, table: Table) -> None:
+    def _learn_hints(self, table: Table) -> None:
         builder, sql = self.runner.builder, self.runner.project.sql(table)
         for script in (*sql.first, *sql.update):
             # A table that cannot be compiled says so when it is built.
@@ -93,8 +95,8 @@ class Constraints:
                 root.links += [found for link in root.links for found in self._implied(link)]
         return self._roots[entry]
 
-    def _to_origin(self, root: Root, link: Link) -> Iterator[Link]:
-        """A reference to a built table's column is one to the root column that it passes on."""
+    def _to_origin(self, root: Root, link: ForeignKey) -> Iterator[ForeignKey]:
+        """A foreign key to a built table's column is one to the root column behind that."""
         if is_root(link.parent) or link.parent not in self._tables or len(link.columns) > 1:
             return
         origins = self.hints.origins(ColumnPath(link.parent, link.parent_columns[0]))
@@ -105,10 +107,10 @@ class Constraints:
             and theirs
             and theirs.type.family is root.shape.columns[link.columns[0]].type.family
         ):
-            yield Link(link.columns, parent.entry, (theirs.name,))
+            yield ForeignKey(link.columns, parent.entry, (theirs.name,))
 
-    def _implied(self, link: Link) -> Iterator[Link]:
-        """These hold where a query reads the two ends, and not the table between."""
+    def _implied(self, link: ForeignKey) -> Iterator[ForeignKey]:
+        """Foreign keys to grandparents, for a query that reads the two ends and not the middle."""
         if parent := self.root(link.parent):
             own = dict(zip(map(parent.position, link.parent_columns), link.columns, strict=True))
             for further in (each for each in parent.links if own.keys() >= set(each.columns)):
@@ -117,18 +119,18 @@ class Constraints:
                 )
 
     def domain(
-        self, spot: ColumnPath, kind: SqlType, said: Declaration, tables: Tables = None
+        self, source: ColumnPath, kind: SqlType, declared: Declaration, tables: Tables = None
     ) -> ValueDomain:
-        """With the literals of some tables, or of all."""
-        known = self.hints.about(spot)
+        """The values of a column, with the hints of some tables or, by default, of all."""
+        known = self.hints.about(source)
         hints = tuple(dict.fromkeys(c.hint for c in known if tables is None or c.table in tables))
-        if (spot, kind, hints) not in self._domains:
+        if (source, kind, hints) not in self._domains:
             dialect, now = self.runner.project.dialect, self.runner.now
-            self._domains[spot, kind, hints] = ValueDomain(kind, said, hints, dialect, now)
-        return self._domains[spot, kind, hints]
+            self._domains[source, kind, hints] = ValueDomain(kind, declared, hints, dialect, now)
+        return self._domains[source, kind, hints]
 
     def within_checks(self, root: Root, rows: list[Row]) -> list[Row]:
-        """None are, if a check cannot be run."""
+        """The rows that pass the root's CHECKs and assertions. None do if one cannot be run."""
         for script in root.offenders:
             self.runner.load({root: rows})
             try:
@@ -170,7 +172,7 @@ class Constraints:
             )
             raise InputError(gap_at(error.diagnostics[0].place, message)) from None
 
-    def _has_orphans(self, root: Root, link: Link) -> bool:
+    def _has_orphans(self, root: Root, link: ForeignKey) -> bool:
         database, label = self.runner.database, self.runner.builder.label
         own = database.rows(label(root.entry), [root.shape.names[n] for n in link.columns])
         theirs = database.rows(label(link.parent), link.parent_columns)

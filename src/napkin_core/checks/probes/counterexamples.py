@@ -9,14 +9,14 @@ from typing import Any
 from napkin_core.checks.probes.boundary_values import plain_moment
 from napkin_core.checks.probes.datasets import (
     Dataset,
-    backwards,
     columns_of,
-    repaired,
+    reversed_rows,
     size_of,
     with_values,
+    without_orphans,
 )
 from napkin_core.checks.probes.roots import Root
-from napkin_core.checks.probes.shrinker import Shows, shrunk, simplest, sparse
+from napkin_core.checks.probes.shrinker import Predicate, shrunk, simplest, sparse
 from napkin_core.checks.probes.targets import ProbeTarget
 from napkin_core.checks.probes.violations import Violation
 from napkin_core.common.graph import Graph
@@ -31,11 +31,12 @@ from napkin_core.sql.dialect import Family
 
 ATTEMPTS = 6
 FEW_ROWS = 3
-"""A dataset with more in one root is compared with what other datasets shrink to."""
+"""If a root keeps this many rows after shrinking, other datasets are shrunk for comparison."""
+MOST_CONSTANT_ROWS = 12
 
 
 class Property(ABC):
-    """The steps that every kind of violation goes through."""
+    """Something that must not happen to a table, and the search for a minimal example of it."""
 
     def __init__(self, target: ProbeTarget) -> None:
         self.target = target
@@ -46,8 +47,8 @@ class Property(ABC):
     def occurs(self, dataset: Dataset) -> bool: ...
 
     @abstractmethod
-    def is_fair(self, dataset: Dataset) -> bool:
-        """It has just been seen to occur in this dataset."""
+    def is_genuine(self, dataset: Dataset) -> bool:
+        """Whether a failure just seen on this dataset is the SQL's, and not the probe's doing."""
 
     def shows(self, dataset: Dataset) -> bool:
         with suppress(RunError):
@@ -56,13 +57,13 @@ class Property(ABC):
 
     def smallest(self, datasets: list[Dataset]) -> Dataset | None:
         found: list[Dataset] = []
-        for dataset in self._proofs(datasets):
+        for dataset in self._shrunk_examples(datasets):
             found.append(dataset)
             if max(map(len, dataset.values()), default=0) < FEW_ROWS or len(found) > 2:
                 break
         return min(found, key=size_of, default=None)
 
-    def _proofs(self, datasets: list[Dataset]) -> Iterator[Dataset]:
+    def _shrunk_examples(self, datasets: list[Dataset]) -> Iterator[Dataset]:
         own = ({root: dataset[root] for root in self.target.roots} for dataset in datasets)
         queue = sorted(own, key=size_of)[:ATTEMPTS]
         for dataset in filter(self.shows, queue):
@@ -73,16 +74,18 @@ class Property(ABC):
             elif len(queue) < ATTEMPTS and size_of(small):
                 # Other rows of the same dataset may show it fairly.
                 queue.append(
-                    repaired({r: [x for x in dataset[r] if x not in small[r]] for r in dataset})
+                    without_orphans(
+                        {r: [x for x in dataset[r] if x not in small[r]] for r in dataset}
+                    )
                 )
 
     def _holds(self, dataset: Dataset) -> bool:
-        """Whatever the order of ties, the time and the luck, and with no zero of our making."""
+        """Whether it fails for any order of ties, time and seed, and with no made-up zero."""
         with suppress(RunError):
             return (
                 self.occurs(dataset)
-                and self.is_fair(dataset)
-                and self.occurs(backwards(dataset))
+                and self.is_genuine(dataset)
+                and self.occurs(reversed_rows(dataset))
                 and all(self.survives(other) for other in _without_zeros(dataset))
                 and (not self.target.is_unsteady or self._holds_at_any_time(dataset))
                 and self._is_possible(dataset)
@@ -95,20 +98,20 @@ class Property(ABC):
         return self.target.constraints.is_possible(dataset, others)
 
     def survives(self, dataset: Dataset) -> bool:
-        """A change that keeps every row from the table tells nothing against it."""
+        """Whether a changed dataset still fails, or else keeps every row from the table."""
         return self.occurs(dataset) or not self.target.run(dataset)
 
     def _holds_at_any_time(self, dataset: Dataset) -> bool:
         now = self.runner.now
-        latest = min(max([now, *moments_in(dataset)]), datetime.max - timedelta(3))
+        latest = min(max([now, *_times_in(dataset)]), datetime.max - timedelta(3))
         for moment, seed in ((latest + timedelta(2.3), 0.37), (now, -0.81), (now, 0.59)):
-            with self.runner.otherwise(moment, seed):
+            with self.runner.with_clock(moment, seed):
                 if not self.survives(dataset):
                     return False
         return True
 
 
-def moments_in(dataset: Dataset) -> Iterator[datetime]:
+def _times_in(dataset: Dataset) -> Iterator[datetime]:
     cells = (cell for rows in dataset.values() for row in rows for cell in row)
     return filter(None, map(plain_moment, cells))
 
@@ -123,11 +126,8 @@ def _without_zeros(dataset: Dataset) -> Iterator[Dataset]:
             yield dataset | {root: rows}
 
 
-MOST_CONSTANT_ROWS = 12
-
-
-def with_constants(target: ProbeTarget, dataset: Dataset, shows: Shows) -> Dataset:
-    """A test builds only the tables below what it is given, so it needs the rows of the others."""
+def with_constants(target: ProbeTarget, dataset: Dataset, shows: Predicate) -> Dataset:
+    """Adds the rows of tables that read no root, which a unit test would not build."""
     runner = target.runner
     graph = Graph[Entry]({table: runner.graph.parents[table] for table in target.tables})
     fed = graph.downstream(root.entry for root in dataset) | {target.table}
@@ -144,25 +144,27 @@ def with_constants(target: ProbeTarget, dataset: Dataset, shows: Shows) -> Datas
 def as_test(
     target: ProbeTarget,
     dataset: Dataset,
-    telling_nulls: Collection[tuple[Root, int]] = (),
+    relevant_nulls: Collection[tuple[Root, int]] = (),
     **more: Any,
 ) -> str:
-    """A column that is left out is NULL, so only the NULLs that matter are spelt out."""
+    """Writes a unit test. An omitted column is NULL, so only relevant NULLs are spelt out."""
     given = {}
     for root, rows in dataset.items():
         columns = root.shape.columns
         shown = [
             n
             for n in range(len(columns))
-            if (root, n) in telling_nulls or any(row[n] is not None for row in rows)
+            if (root, n) in relevant_nulls or any(row[n] is not None for row in rows)
         ]
         cells = [tuple(row[n] for n in shown) for row in rows]
         dialect = target.runner.project.dialect
         given[str(root.entry.name)] = as_data([columns[n] for n in shown], cells, dialect)
-    return "\n".join(["", *Notation().block({"given": given, **_circumstances(target), **more})])
+    return "\n".join(
+        ["", *Notation().block({"given": given, **_clock_and_arguments(target), **more})]
+    )
 
 
-def _circumstances(target: ProbeTarget) -> dict[str, Any]:
+def _clock_and_arguments(target: ProbeTarget) -> dict[str, Any]:
     """The time and the parameters that napkin chose."""
     builder = target.runner.builder
     found: dict[str, Any] = {"now": str(target.runner.now)} if target.is_unsteady else {}
@@ -173,6 +175,8 @@ def _circumstances(target: ProbeTarget) -> dict[str, Any]:
 
 
 class ViolationProperty(Property):
+    """The property that a table does not have one given violation."""
+
     def __init__(self, target: ProbeTarget, violation: Violation) -> None:
         super().__init__(target)
         self._violation = violation
@@ -182,17 +186,18 @@ class ViolationProperty(Property):
         self.target.run(dataset)
         return self._inspector.has(self._violation)
 
-    def is_fair(self, dataset: Dataset) -> bool:
-        """A value that stands in for a division by zero breaks no promise of the user's."""
+    def is_genuine(self, dataset: Dataset) -> bool:
+        """A value that stands in for a division by zero violates no rule of the user's."""
         return not (self._violation.condition and self._inspector.divides_by_zero())
 
     def counterexample(self, datasets: list[Dataset]) -> Diagnostic | None:
+        """Reports the smallest of these datasets that confirms the violation, if any does."""
         dataset, violation = self.smallest(datasets), self._violation
         if dataset is None:
             return self._why_stopped(datasets) if violation in self._inspector.rules else None
         if self._comes_of_made_up_text(dataset):
             return None
-        nulls = self._telling_nulls(dataset)
+        nulls = self._relevant_nulls(dataset)
         dataset = with_constants(self.target, dataset, self.shows)
         result = self._offenders(dataset) if violation.condition else []
         lead = "it happens with these rows, which can be pasted into a test:"
@@ -205,7 +210,7 @@ class ViolationProperty(Property):
         )
 
     def _why_stopped(self, datasets: list[Dataset]) -> Diagnostic | None:
-        """Where the rule's test can be run in none of the datasets."""
+        """The error of a rule whose test can be run on none of the datasets."""
         stopped = None
         for dataset in datasets:
             try:
@@ -229,8 +234,8 @@ class ViolationProperty(Property):
             as_table(*self._inspector.offending_rows(self._violation)),
         ]
 
-    def _telling_nulls(self, dataset: Dataset) -> list[tuple[Root, int]]:
-        """The columns of NULLs without which it would not occur."""
+    def _relevant_nulls(self, dataset: Dataset) -> list[tuple[Root, int]]:
+        """The all-NULL columns without which the violation would not occur."""
         return [
             (root, position)
             for root, position in columns_of(dataset)

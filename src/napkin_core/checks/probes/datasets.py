@@ -1,4 +1,4 @@
-"""A dataset is a set of rows for the roots. Generates and changes one, within every constraint."""
+"""A dataset is the rows of each root. These functions measure one, or give a changed copy."""
 
 from collections.abc import Iterator, Mapping
 
@@ -20,30 +20,30 @@ def children_first(dataset: Dataset) -> list[Root]:
     return sorted(dataset, key=lambda root: -len(root.links))
 
 
-def backwards(dataset: Dataset) -> Dataset:
-    """The same rows, with every tie the other way round."""
+def reversed_rows(dataset: Dataset) -> Dataset:
+    """The same rows in reverse, so that every tie falls the other way."""
     return {root: rows[::-1] for root, rows in dataset.items()}
 
 
 def with_values(dataset: Dataset, root: Root, values: Mapping[int, object]) -> Dataset:
-    """The same values in every row of some columns. It may not be valid."""
+    """Puts the same values in every row of some columns. The result may not be valid."""
     rows = [tuple(values.get(n, value) for n, value in enumerate(row)) for row in dataset[root]]
     return dataset | {root: rows}
 
 
 def with_one_row_in_each(dataset: Dataset) -> Iterator[Dataset]:
     """For each root in turn, the dataset with only the first row of that root."""
-    return (repaired(dataset | {root: rows[:1]}) for root, rows in dataset.items())
+    return (without_orphans(dataset | {root: rows[:1]}) for root, rows in dataset.items())
 
 
 def is_valid(dataset: Dataset) -> bool:
-    """As far as keys and references go."""
+    """Whether the dataset obeys its keys and foreign keys."""
     is_distinct = all(len(distinct(root, rows)) == len(rows) for root, rows in dataset.items())
-    return is_distinct and size_of(repaired(dataset)) == size_of(dataset)
+    return is_distinct and size_of(without_orphans(dataset)) == size_of(dataset)
 
 
 def distinct(root: Root, rows: list[Row]) -> list[Row]:
-    """Without the rows that repeat a unique value, or that lack a required one."""
+    """Drops the rows that repeat a unique value, or that lack a required one."""
     required = [n for n in range(len(root.shape.columns)) if not root.is_nullable(n)]
     taken: set[object] = set()
     kept = []
@@ -60,8 +60,8 @@ def _hashable(value: object) -> object:
     return repr(value) if isinstance(value, list | dict) else value
 
 
-def repaired(dataset: Dataset) -> Dataset:
-    """Without the rows whose parents are not there."""
+def without_orphans(dataset: Dataset) -> Dataset:
+    """Drops the rows whose parent rows are missing."""
     result, by_entry = dict(dataset), {root.entry: root for root in dataset}
     links = [(root, link) for root in dataset for link in root.links if link.parent in by_entry]
     while True:

@@ -8,7 +8,7 @@ from typing import Any
 
 from napkin_core.checks.probes.boundary_values import plain_moment
 from napkin_core.checks.probes.counterexamples import Property, as_test, with_constants
-from napkin_core.checks.probes.datasets import Dataset, backwards, distinct, repaired
+from napkin_core.checks.probes.datasets import Dataset, distinct, reversed_rows, without_orphans
 from napkin_core.checks.probes.predicate_hints import ColumnPath
 from napkin_core.checks.probes.roots import Root
 from napkin_core.checks.probes.sampling import FOCUSED, SCALED
@@ -23,12 +23,21 @@ from napkin_core.sandbox.execution.values import as_data
 from napkin_core.sql.types.columns import Column
 
 BATCHES = 4
+PROFILES = (
+    GenerationProfile(30, nulls=0.1),
+    GenerationProfile(60, nulls=0.03, focus=0.7, has_ties=False),
+    GenerationProfile(40, nulls=0.03, is_stepped=True),
+)
+LIKE_AN_EXAMPLE = GenerationProfile(60, nulls=0.1, has_ties=False)
+ENOUGH_ROWS = 20
 
 
 @dataclass
 class Arrival:
+    """The order in which the rows of a dataset arrive, for a table that is built in batches."""
+
     columns: dict[Root, list[int]]
-    """Those behind the table's timestamp_column. With none, every row is always there."""
+    """The root columns behind timestamp_column. With none, every row is there from the start."""
     is_by_day: bool = False
 
     @classmethod
@@ -66,7 +75,7 @@ class Arrival:
         return sorted(found - {None})
 
     def between(self, dataset: Dataset, start: Any = None, end: Any = None) -> Dataset:
-        """Other roots stay whole. A row with no time never arrives."""
+        """The rows that arrive in a span, so none with no time. Other roots stay whole."""
 
         def is_inside(at: Any) -> bool:
             return at is not None and (start is None or at >= start) and (end is None or at < end)
@@ -77,7 +86,7 @@ class Arrival:
         }
 
     def cuts(self, dataset: Dataset) -> list[Any]:
-        """Spread evenly, then before the last rows, and between those that lie closest."""
+        """Times to split batches at: evenly, before the last rows, and between the closest."""
         times = self.times(dataset)
         found = [times[len(times) * n // BATCHES] for n in range(1, BATCHES)] if times else []
         if times and isinstance(times[0], datetime):
@@ -87,25 +96,27 @@ class Arrival:
         return sorted({*found, *times[-1:]} - set(times[:1]))
 
 
-class Steps(Property):
+class StepwiseProperty(Property):
+    """The property that building a table in steps gives the rows of one full build."""
+
     def __init__(self, target: ProbeTarget) -> None:
         super().__init__(target)
         self.arrival = Arrival.of(target)
         self.cuts: list[Any] = []
         """A run takes place before each. With none, the steps are a build and one more run."""
         self.columns: list[Column] = []
-        """Those that are compared."""
+        """The columns that are compared."""
 
     def full(self, dataset: Dataset, names: list[str] | None = None) -> list[Row]:
         self.target.run(dataset)
         return self.runner.database.rows(self.target.label, names)
 
-    def steady_columns(self, dataset: Dataset) -> list[Column] | None:
-        """Those that do not hang on ties, the clock or luck. None if the rows themselves do."""
+    def stable_columns(self, dataset: Dataset) -> list[Column] | None:
+        """The columns that ties, the time and random values do not affect. None if rows are."""
         runner, one = self.runner, self.full(dataset)
         columns = runner.database.shape(self.target.label).columns
-        with runner.otherwise(runner.now + timedelta(seconds=1.5)):
-            two = self.full(backwards(dataset))
+        with runner.with_clock(runner.now + timedelta(seconds=1.5)):
+            two = self.full(reversed_rows(dataset))
 
         def agree(positions: list[int]) -> bool:
             ones, twos = ([tuple(row[n] for n in positions) for row in rows] for rows in (one, two))
@@ -135,7 +146,7 @@ class Steps(Property):
             arrived = self.arrival.between(dataset, None, end)
             latest = self.arrival.times(arrived)[-1] if self.cuts else None
             now = latest + delay if latest and delay else None
-            with runner.otherwise(now, number / 100, self._days_up_to(latest if end else None)):
+            with runner.with_clock(now, number / 100, self._days_up_to(latest if end else None)):
                 runner.run(arrived, self.target.tables[:-1])
                 (runner.update if number else runner.build)(self.table)
             yield
@@ -162,7 +173,7 @@ class Steps(Property):
         return any(self.differences(dataset)) and self._is_in_order(dataset)
 
     def _is_in_order(self, dataset: Dataset) -> bool:
-        """By the table's own column, which may round or shift the source's: no tie is split."""
+        """Whether no batch splits a tie in the table's own column, which may round the root's."""
         spans = []
         for start, end in pairwise([None, *self.starts(dataset), None]) if self.cuts else ():
             batch = self.arrival.between(dataset, start, end)
@@ -171,9 +182,9 @@ class Steps(Property):
             spans += [(min(times), max(times))] if times else []
         return all(earlier[1] < later[0] for earlier, later in pairwise(spans))
 
-    def is_fair(self, dataset: Dataset) -> bool:
-        steady = self.steady_columns(dataset)
-        if steady is None or any(column not in steady for column in self.columns):
+    def is_genuine(self, dataset: Dataset) -> bool:
+        stable = self.stable_columns(dataset)
+        if stable is None or any(column not in stable for column in self.columns):
             return False
         self.target.run(dataset)
         if dataset != self.arrival.between(dataset) or any(
@@ -187,28 +198,21 @@ class Steps(Property):
         times = self.arrival.times(dataset)
         if not self.cuts or not isinstance(times[0], datetime):
             return True
-        with self.runner.otherwise(times[0]):
+        with self.runner.with_clock(times[0]):
             if not self.survives(dataset):
                 return False
         delays = (timedelta(seconds=1), timedelta(1))
         return times[-1].year < 9999 and all(any(self.differences(dataset, d)) for d in delays)
 
 
-PROFILES = (
-    GenerationProfile(30, nulls=0.1),
-    GenerationProfile(60, nulls=0.03, focus=0.7, has_ties=False),
-    GenerationProfile(40, nulls=0.03, is_stepped=True),
-)
-LIKE_AN_EXAMPLE = GenerationProfile(60, nulls=0.1, has_ties=False)
-ENOUGH_ROWS = 20
-
-
 @dataclass
-class Increments:
+class IncrementalSearch:
+    """Looks for a dataset on which an incremental table differs from one full build."""
+
     target: ProbeTarget
 
     def __post_init__(self) -> None:
-        self._steps = Steps(self.target)
+        self._steps = StepwiseProperty(self.target)
         self._table, self._runner = self.target.table, self.target.runner
         self._rows = 0
         self._is_batched = False
@@ -223,7 +227,7 @@ class Increments:
         return self._gap()
 
     def _dense_dataset(self) -> Dataset | None:
-        """Many rows like a few that get through, at all sorts of times."""
+        """Many rows like a few that pass the filters, spread over many times."""
         target, timed = self.target, self._steps.arrival.columns
         dataset = next(filter(target.is_reached_in, map(target.dataset, (FOCUSED, SCALED))), None)
         if dataset is None:
@@ -234,12 +238,12 @@ class Increments:
             pairs = zip(dense[root], cycle(dataset[root]))
             rows = [tuple((b if n in positions else a)[n] for n in range(len(a))) for a, b in pairs]
             dense[root] = target.constraints.within_checks(root, distinct(root, rows))
-        dense = repaired(dense)
+        dense = without_orphans(dense)
         return dense if target.is_reached_in(dense) else dataset
 
     def _attempt(self, dataset: Dataset) -> Diagnostic | None:
         try:
-            return self._compare(repaired(self._steps.arrival.between(dataset)))
+            return self._compare(without_orphans(self._steps.arrival.between(dataset)))
         except RunError as error:
             message = f"the query stops on generated rows: {error}"
             self._stopped = gap_at(error.place or self._table.place, message)
@@ -247,7 +251,7 @@ class Increments:
 
     def _compare(self, dataset: Dataset) -> Diagnostic | None:
         steps, table = self._steps, self._table
-        count, columns = self.target.run(dataset), steps.steady_columns(dataset)
+        count, columns = self.target.run(dataset), steps.stable_columns(dataset)
         deciding = [*table.options.texts("timestamp_column"), *table.key]
         if not count or columns is None or first_about(self._fidelity_gaps, deciding):
             return None

@@ -1,4 +1,4 @@
-"""Tells which violations a table has, as it stands in the test database."""
+"""Tests a built table for violations, with queries in the test database."""
 
 from collections.abc import Callable, Iterator
 from functools import cached_property, partial
@@ -7,7 +7,7 @@ from napkin_core.checks.probes.violations import (
     RowRule,
     RowRules,
     Violation,
-    broken_promises,
+    declared_violations,
     division_by_zero,
     not_in_null,
 )
@@ -34,9 +34,10 @@ MOST_COLUMNS = 6
 
 
 class Inspector:
-    """A division or a NOT IN is to blame only if treating it otherwise changes the table's rows.
+    """Finds the violations of one table, as it now is in the test database.
 
-    That holds however the engine orders its work, so a guard anywhere in the query counts.
+    A division or a NOT IN is to blame only if rewriting it changes the table's rows. That holds
+    however the engine orders its work, so a guard anywhere in the query counts.
     """
 
     def __init__(self, builder: Builder, table: Table, has_real_rows: bool = False) -> None:
@@ -48,7 +49,7 @@ class Inspector:
         self._rewritten: dict[object, Script] = {}
 
     def safely(self, script: Script) -> Script:
-        """With 1 for each divisor that is zero, so that no row stops the query."""
+        """Rewrites a script to divide by 1 in place of 0, so that no row stops the query."""
         return self._once(script, None, lambda: with_divisors(script, lambda _: False))
 
     def _once(self, script: Script, how: object, make: Callable[[], Script]) -> Script:
@@ -63,7 +64,7 @@ class Inspector:
     @cached_property
     def promises(self) -> list[Violation]:
         case = self._builder.project.dialect.columns
-        return broken_promises(self._table, self._builder.shape(self._table), case)
+        return declared_violations(self._table, self._builder.shape(self._table), case)
 
     @cached_property
     def rules(self) -> dict[Violation, RowRule]:
@@ -145,7 +146,7 @@ class Inspector:
         return quote(PICKED)
 
     def _suspected_rules(self) -> Iterator[Violation]:
-        """One whose test stops on these rows is among them, so that its proof can say so."""
+        """The rules that fail. One whose test raises is among them, so that it gets reported."""
         for violation, rule in self.rules.items():
             if not rule.others and violation not in self.untried:
                 try:
@@ -156,11 +157,11 @@ class Inspector:
                     yield violation
 
     def is_refused(self) -> bool:
-        """Whether it has a violation that fails a probe, unless that is ignored."""
+        """Whether the table has a violation that would stop a run, even if the probe ignores it."""
         return any(violation.severity is Severity.ERROR for violation in self.violations())
 
     def violations(self, with_divisions: bool = True) -> Iterator[Violation]:
-        """But for those that need other tables to be built."""
+        """All that the table has, except those of rules that read other tables."""
         yield from self._broken(self.promises, self._name)
         yield from self._suspected_rules()
         yield from (f for f in self._variants if not f.is_division and self.has(f))
@@ -200,12 +201,12 @@ class Inspector:
         return bool(is_changed)
 
     def offending_rows(self, violation: Violation) -> tuple[list[str], list[Row]]:
-        """A few, with the first columns and those that the violation is about."""
+        """A few rows that have the violation, with the first columns and the relevant ones."""
         rows = self._rows_for(violation)
         names = [name for name, *_ in self._database.execute(f"DESCRIBE {rows}")]
-        telling = {name.lower() for name in (*violation.all_columns, *self._table.key)}
+        relevant = {name.lower() for name in (*violation.all_columns, *self._table.key)}
         shown = [
-            name for n, name in enumerate(names) if n < MOST_COLUMNS or name.lower() in telling
+            name for n, name in enumerate(names) if n < MOST_COLUMNS or name.lower() in relevant
         ]
         marked = f"SELECT *, {violation.condition} AS napkin_is_bad FROM {rows}"
         columns = ", ".join(map(quote, shown))
@@ -213,7 +214,7 @@ class Inspector:
         return shown, self._database.execute(query)
 
     def offending_numbers(self, violation: Violation) -> list[int]:
-        """Which of the table's rows have it, from 1. Of rows that repeat, the first is left out."""
+        """The numbers, from 1, of the rows that have it. The first of duplicates is left out."""
         rows, own = self._rows_for(violation), self._builder.shape(self._table).names
         shared = [
             quote(name) for name, *_ in self._database.execute(f"DESCRIBE {rows}") if name in own

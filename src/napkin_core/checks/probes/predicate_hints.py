@@ -1,4 +1,4 @@
-"""What the SQL compares its columns with, traced back to the columns of the roots."""
+"""The literals that the SQL compares columns with, traced back to the columns of the roots."""
 
 import re
 from collections import defaultdict
@@ -23,27 +23,6 @@ from napkin_core.sql.parser.script import Script
 from napkin_core.sql.types.lineage import LineageEdge, LineageRole, Mention, Path
 from napkin_core.sql.types.sql_type import from_sqlglot
 
-
-class PredicateKind(Enum):
-    EQUAL = auto()
-    NEAR = auto()
-    LIKE = auto()
-    REGEX = auto()
-    FORM = auto()
-    """Text that is read as something else: `text` is a family, or a strftime format."""
-    DELIMITER = auto()
-    JSON_PATH = auto()
-    SECONDS = auto()
-    """A length of time: since now, or between two rows."""
-
-
-class Hint(NamedTuple):
-    kind: PredicateKind
-    text: str
-    part: str = ""
-    """The path in a document, or the unit of a date, that is meant."""
-
-
 _RANGES = (exp.GT, exp.GTE, exp.LT, exp.LTE, exp.NEQ, exp.NullSafeNEQ, exp.Between, exp.Nullif)
 _EQUALITIES = (exp.EQ, exp.NullSafeEQ, exp.In, exp.ArrayContains)
 _LIKES = (exp.Like, exp.ILike, exp.StartsWith, exp.EndsWith, exp.Contains)
@@ -58,13 +37,215 @@ _LISTS = (exp.Values, exp.Unnest, exp.GenerateSeries, exp.GenerateDateArray)
 _SECONDS = {"second": 1, "minute": 60, "hour": 3600, "day": 86400, "week": 7 * 86400}
 _SECONDS |= {"month": 30 * 86400, "quarter": 91 * 86400, "year": 365 * 86400}
 
+MOST_ORIGINS = 8
+MOST_CONSTANTS = 12
 
-class Comparison(NamedTuple):
+_CONSTANT = Name((Part("?"),), Case.KEPT)
+"""The table of a lineage edge that starts at a literal. Its column is the literal's text."""
+
+
+class PredicateKind(Enum):
+    """How the SQL uses a literal on a column."""
+
+    EQUAL = auto()
+    NEAR = auto()
+    LIKE = auto()
+    REGEX = auto()
+    FORM = auto()
+    """Text that is read as something else: `text` is a family, or a strftime format."""
+    DELIMITER = auto()
+    JSON_PATH = auto()
+    SECONDS = auto()
+    """A length of time: since now, or between two rows."""
+
+
+class Hint(NamedTuple):
+    """A literal or a format that suggests values for a column."""
+
+    kind: PredicateKind
+    text: str
+    part: str = ""
+    """The path in a JSON value, or the unit of a date, that is compared."""
+
+    @property
+    def is_value(self) -> bool:
+        """Whether the text is itself a value that the column is compared with."""
+        return self.kind in (PredicateKind.EQUAL, PredicateKind.NEAR)
+
+
+class PredicateHint(NamedTuple):
+    """A hint, with the table whose SQL gave it."""
+
+    hint: Hint
+    table: Table
+
+
+class ColumnPath(NamedTuple):
+    """A column of a table or source, or a field inside that column."""
+
+    entry: Entry
+    column: str
+    path: Path = ()
+
+
+class PredicateHints:
+    """The hints for each root column. Columns that the SQL equates share their hints."""
+
+    def __init__(self, dry_runs: DryRuns) -> None:
+        self._dry_runs = dry_runs
+        self._project = dry_runs.project
+        self._own: dict[ColumnPath, dict[PredicateHint, None]] = defaultdict(dict)
+        self._by_name: dict[str, list[PredicateHint]] = defaultdict(list)
+        self._equated: dict[ColumnPath, dict[ColumnPath, None]] = defaultdict(dict)
+        self._origins: dict[ColumnPath, list[ColumnPath]] = {}
+        self._constants: dict[tuple[Entry, str], list[str]] = {}
+        self.divisors: dict[Table, list[ColumnPath]] = defaultdict(list)
+        """The root columns behind each table's divisors."""
+
+    def about(self, source: ColumnPath) -> list[PredicateHint]:
+        sources = [source, *self._equated.get(source, ())]
+        found = [table_hint for each in sources for table_hint in self._own.get(each, ())]
+        return list(dict.fromkeys([*found, *self._by_name.get(source.column.lower(), ())]))
+
+    def everything(self) -> Iterator[PredicateHint]:
+        return (
+            table_hint
+            for hints in (*self._own.values(), *self._by_name.values())
+            for table_hint in hints
+        )
+
+    def learn(
+        self,
+        table: Table,
+        script: Script,
+        analysis: Analysis | None,
+        values: Mapping[str, Sequence[str]],
+    ) -> None:
+        """Reads one script, after those of the table's inputs. `values` are the parameters'."""
+        reader = _HintReader(script.dialect, analysis, {**values, "": _assigned(script)})
+        if analysis is None:
+            self._learn_by_name(table, script, reader)
+            return
+        lineage = LineageBuilder(analysis, _constants_of(analysis))
+        lineage.visit_inner_queries()
+        for node, hint in reader.hints(analysis.tree):
+            self._add(table, self._behind(table, lineage.value(node)), [hint])
+        for kind, sides in _comparisons(analysis.tree):
+            varying = [side for side in sides if side.find(exp.Column)]
+            if len(varying) > 1:
+                self._learn_comparison(table, kind, [lineage.value(side) for side in varying])
+        for pair in (pair for pairs in analysis.join_keys.values() for pair in pairs):
+            self._learn_comparison(
+                table, PredicateKind.EQUAL, [lineage.field(side.field) for side in pair]
+            )
+        for field in analysis.output.fields:
+            self._constants[table, field.name.lower()] = self._texts(table, lineage.field(field))
+        for division in analysis.tree.find_all(exp.Div, exp.IntDiv, exp.Mod):
+            self.divisors[table] += self._behind(table, lineage.value(division.expression), True)
+
+    def _learn_by_name(self, table: Table, script: Script, reader: "_HintReader") -> None:
+        """With no analysis, a column is known by its name alone."""
+        trees = (s.take_tree() for s in script.statements if s.query and not s.syntax_error)
+        for node, hint in (found for tree in trees for found in reader.hints(tree)):
+            for column in node.find_all(exp.Column):
+                self._by_name[column.name.lower()].append(PredicateHint(hint, table))
+
+    def learn_settings(self, table: Table) -> None:
+        """Reads a table's contract, since a value just past a declared bound is the one to try."""
+        for column in table.contract.columns if table.contract else ():
+            if declared := column.declaration:
+                bounds = [
+                    bound for bound in (declared.minimum, declared.maximum) if bound is not None
+                ]
+                hints = [Hint(PredicateKind.NEAR, str(bound)) for bound in bounds]
+                values = [value for value in (declared.values or ())[:2] if value is not None]
+                hints += [Hint(PredicateKind.EQUAL, str(value)) for value in values]
+                if hints:
+                    self._add(table, self.origins(ColumnPath(table, column.name)), hints)
+        if start := table.options.get("start_date"):
+            sources = self.origins(ColumnPath(table, table.options["timestamp_column"]))
+            self._add(table, sources, [Hint(PredicateKind.NEAR, str(start))])
+
+    def equate(self, ones: Iterable[ColumnPath], twos: list[ColumnPath]) -> None:
+        for one, two in ((one, two) for one in ones for two in twos if one != two):
+            self._equated[one][two] = self._equated[two][one] = None
+
+    def _learn_comparison(
+        self, table: Table, kind: PredicateKind, sides: list[list[LineageEdge]]
+    ) -> None:
+        sources = [self._behind(table, edges) for edges in sides]
+        hints = [Hint(kind, text) for edges in sides for text in self._texts(table, edges)]
+        self._add(table, (source for each in sources for source in each), hints)
+        for others in sources[1:] if kind is PredicateKind.EQUAL else ():
+            self.equate(sources[0], others)
+
+    def _add(self, table: Table, sources: Iterable[ColumnPath], hints: list[Hint]) -> None:
+        for source in sources if hints else ():
+            self._own[source].update(dict.fromkeys(PredicateHint(hint, table) for hint in hints))
+
+    def origins(self, source: ColumnPath) -> list[ColumnPath]:
+        """The root columns whose values reach a column."""
+        if source not in self._origins:
+            self._origins[source] = []
+            entry = source.entry
+            column = self._dry_runs.shape_of(entry).find(
+                source.column, self._project.dialect.columns
+            )
+            name = column.name if column else source.column
+            if isinstance(entry, Table) and not is_root(entry):
+                edges = self._dry_runs.lineage_of(entry).get(name, [])
+                self._origins[source] = self._behind(entry, edges, path=source.path)
+            else:
+                self._origins[source] = [source._replace(column=name)]
+        return self._origins[source]
+
+    def bearing_on(self, table: Table, column: str | None) -> list[ColumnPath]:
+        """The root columns that feed, filter or group a column. None stands for the rows."""
+        return self._behind(table, self._dry_runs.lineage_of(table).get(column, []), True)
+
+    def _behind(
+        self, table: Table, edges: Iterable[LineageEdge], any_role: bool = False, path: Path = ()
+    ) -> list[ColumnPath]:
+        found: dict[ColumnPath, None] = {}
+        for edge in (edge for edge in edges if any_role or edge.role is LineageRole.VALUE):
+            inner = edge.back_from(path)
+            for entry in self._entries(table, edge) if inner is not None else ():
+                found |= dict.fromkeys(self.origins(ColumnPath(entry, edge.column, inner or ())))
+        return list(found)[:MOST_ORIGINS]
+
+    def _texts(self, table: Table, edges: list[LineageEdge]) -> list[str]:
+        """The literals that these edges start at, in this query or in a table upstream."""
+        found = []
+        for edge in (edge for edge in edges if edge.role is LineageRole.VALUE):
+            found += [edge.column] if edge.table is _CONSTANT else []
+            for entry in self._entries(table, edge):
+                found += self._constants.get((entry, edge.column.lower()), ())
+        return list(dict.fromkeys(found))[:MOST_CONSTANTS]
+
+    def _entries(self, table: Table, edge: LineageEdge) -> Iterable[Entry]:
+        match = None if edge.table is _CONSTANT else self._project.find(edge.table, table)
+        return match.entries if match else ()
+
+
+def _constants_of(analysis: Analysis) -> dict[int, LineageEdge]:
+    nowhere = Mention(analysis.text, 0, 1)
+    return {
+        id(n): LineageEdge(_CONSTANT, text, nowhere) for n, text in _listed_literals(analysis.tree)
+    }
+
+
+def _assigned(script: Script) -> list[str]:
+    setting = (s for s in script.statements if s.kind is statements.StatementKind.VARIABLE)
+    literals = (TokenType.STRING, TokenType.NUMBER)
+    return [t.text for statement in setting for t in statement.tokens if t.token_type in literals]
+
+
+class _Comparison(NamedTuple):
     kind: PredicateKind
     sides: list[exp.Expr]
 
 
-def comparisons(tree: exp.Expr) -> Iterator[Comparison]:
+def _comparisons(tree: exp.Expr) -> Iterator[_Comparison]:
     kinds = {
         _RANGES: PredicateKind.NEAR,
         _EQUALITIES: PredicateKind.EQUAL,
@@ -74,15 +255,14 @@ def comparisons(tree: exp.Expr) -> Iterator[Comparison]:
     for node in tree.find_all(exp.Case, *(each for group in kinds for each in group)):
         if not isinstance(node, exp.Case):
             kind = next(kind for group, kind in kinds.items() if isinstance(node, group))
-            yield Comparison(kind, list(node.iter_expressions()))
+            yield _Comparison(kind, list(node.iter_expressions()))
         elif node.this:
-            yield Comparison(
-                PredicateKind.EQUAL, [node.this, *(each.this for each in node.args["ifs"])]
-            )
+            sides = [node.this, *(each.this for each in node.args["ifs"])]
+            yield _Comparison(PredicateKind.EQUAL, sides)
 
 
-def listed_literals(tree: exp.Expr) -> Iterator[tuple[exp.Expr, str]]:
-    """Those that are rows themselves, as in VALUES."""
+def _listed_literals(tree: exp.Expr) -> Iterator[tuple[exp.Expr, str]]:
+    """The literals that are rows themselves, as in VALUES."""
     for literal in tree.find_all(exp.Literal):
         holder = literal.find_ancestor(exp.Select, exp.Interval, *_LISTS)
         is_lone_select = isinstance(holder, exp.Select) and not holder.args.get("from_")
@@ -91,19 +271,21 @@ def listed_literals(tree: exp.Expr) -> Iterator[tuple[exp.Expr, str]]:
 
 
 @dataclass
-class Reader:
+class _HintReader:
+    """Finds the hints in one syntax tree, each with the expression that it is about."""
+
     dialect: Dialect
     analysis: Analysis | None
     values: Mapping[str, Sequence[str]]
     """Of parameters. Under "" are the literals that a script gives to its variables."""
 
     def hints(self, tree: exp.Expr) -> Iterator[tuple[exp.Expr, Hint]]:
-        for comparison in comparisons(tree):
+        for comparison in _comparisons(tree):
             yield from self._compared(comparison)
         for node in tree.find_all(*_PARSERS, *_SPLITS, *_JSON, *_CONVERSIONS, exp.Datetime):
-            yield from ((node.this, hint) for hint in self._readings(node) if node.this)
+            yield from ((node.this, hint) for hint in self._conversions(node) if node.this)
 
-    def _compared(self, comparison: Comparison) -> Iterator[tuple[exp.Expr, Hint]]:
+    def _compared(self, comparison: _Comparison) -> Iterator[tuple[exp.Expr, Hint]]:
         kind, sides = comparison
         varying = [side for side in sides if self._varies(side)]
         fixed = [side for side in sides if not any(side is other for other in varying)]
@@ -130,13 +312,13 @@ class Reader:
             return self.values.get(f"@{node.name.lstrip('@').lower()}", self.values.get("", []))
         return []
 
-    def _readings(self, node: exp.Expr) -> Iterator[Hint]:
+    def _conversions(self, node: exp.Expr) -> Iterator[Hint]:
         if isinstance(node, _PARSERS):
-            yield from [Hint(PredicateKind.FORM, node.text("format"))] * bool(node.text("format"))
+            if form := node.text("format"):
+                yield Hint(PredicateKind.FORM, form)
         elif isinstance(node, _SPLITS):
-            yield Hint(
-                PredicateKind.DELIMITER, node.text("delimiter") or node.text("expression") or ","
-            )
+            delimiter = node.text("delimiter") or node.text("expression") or ","
+            yield Hint(PredicateKind.DELIMITER, delimiter)
         elif isinstance(node, _JSON):
             yield Hint(PredicateKind.FORM, Family.JSON)
             yield Hint(PredicateKind.JSON_PATH, _json_path(node))
@@ -153,11 +335,11 @@ class Reader:
 
 
 def _spelling(literal: exp.Expr) -> str:
-    return "-" * isinstance(literal.parent, exp.Neg) + literal.name
+    return f"-{literal.name}" if isinstance(literal.parent, exp.Neg) else literal.name
 
 
 def _spans(side: exp.Expr) -> Iterator[int]:
-    """The clock counts as a span of nothing."""
+    """The lengths of time in an expression, in seconds. The current time counts as zero."""
     for node in side.walk():
         is_now = isinstance(node, exp.Anonymous) and node.name.lower() in ("now", "today")
         if is_now or isinstance(node, _CLOCKS):
@@ -184,173 +366,3 @@ def _json_path(node: exp.Expr) -> str:
     steps = [_json_path(inner)] if isinstance(inner, _JSON) else []
     steps += [key.name for key in node.expression.find_all(exp.JSONPathKey, bfs=False)]
     return ".".join(steps)
-
-
-MOST_ORIGINS = 8
-MOST_CONSTANTS = 12
-
-_CONSTANT = Name((Part("?"),), Case.KEPT)
-"""The table of a flow that starts at a literal. Its column is the literal's text."""
-
-
-class PredicateHint(NamedTuple):
-    hint: Hint
-    table: Table
-
-
-class ColumnPath(NamedTuple):
-    """A column, or a field in one."""
-
-    entry: Entry
-    column: str
-    path: Path = ()
-
-
-class PredicateHints:
-    """By root column. Columns that the SQL equates share theirs."""
-
-    def __init__(self, dry_runs: DryRuns) -> None:
-        self._dry_runs = dry_runs
-        self._project = dry_runs.project
-        self._own: dict[ColumnPath, dict[PredicateHint, None]] = defaultdict(dict)
-        self._by_name: dict[str, list[PredicateHint]] = defaultdict(list)
-        self._equated: dict[ColumnPath, dict[ColumnPath, None]] = defaultdict(dict)
-        self._origins: dict[ColumnPath, list[ColumnPath]] = {}
-        self._constants: dict[tuple[Entry, str], list[str]] = {}
-        self.divisors: dict[Table, list[ColumnPath]] = defaultdict(list)
-        """The root columns behind each table's divisors."""
-
-    def about(self, spot: ColumnPath) -> list[PredicateHint]:
-        spots = [spot, *self._equated.get(spot, ())]
-        found = [table_hint for each in spots for table_hint in self._own.get(each, ())]
-        return list(dict.fromkeys([*found, *self._by_name.get(spot.column.lower(), ())]))
-
-    def everything(self) -> Iterator[PredicateHint]:
-        return (
-            table_hint
-            for hints in (*self._own.values(), *self._by_name.values())
-            for table_hint in hints
-        )
-
-    def learn(
-        self,
-        table: Table,
-        script: Script,
-        analysis: Analysis | None,
-        values: Mapping[str, Sequence[str]],
-    ) -> None:
-        """Parents first. `values` are those of the parameters."""
-        reader = Reader(script.dialect, analysis, {**values, "": _assigned(script)})
-        if analysis is None:
-            self._learn_by_name(table, script, reader)
-            return
-        tracer = LineageBuilder(analysis, _constants_of(analysis))
-        tracer.visit_inner_queries()
-        for node, hint in reader.hints(analysis.tree):
-            self._add(table, self._behind(table, tracer.value(node)), [hint])
-        for kind, sides in comparisons(analysis.tree):
-            varying = [side for side in sides if side.find(exp.Column)]
-            if len(varying) > 1:
-                self._meet(table, kind, [tracer.value(side) for side in varying])
-        for pair in (pair for pairs in analysis.join_keys.values() for pair in pairs):
-            self._meet(table, PredicateKind.EQUAL, [tracer.field(side.field) for side in pair])
-        for field in analysis.output.fields:
-            self._constants[table, field.name.lower()] = self._texts(table, tracer.field(field))
-        for division in analysis.tree.find_all(exp.Div, exp.IntDiv, exp.Mod):
-            self.divisors[table] += self._behind(table, tracer.value(division.expression), True)
-
-    def _learn_by_name(self, table: Table, script: Script, reader: Reader) -> None:
-        """With no analysis, a column is known by its name alone."""
-        trees = (s.take_tree() for s in script.statements if s.query and not s.syntax_error)
-        for node, hint in (found for tree in trees for found in reader.hints(tree)):
-            for column in node.find_all(exp.Column):
-                self._by_name[column.name.lower()].append(PredicateHint(hint, table))
-
-    def learn_settings(self, table: Table) -> None:
-        """A value just past a promised bound is the one to try."""
-        for column in table.contract.columns if table.contract else ():
-            if said := column.declaration:
-                bounds = [bound for bound in (said.minimum, said.maximum) if bound is not None]
-                hints = [Hint(PredicateKind.NEAR, str(bound)) for bound in bounds]
-                hints += [
-                    Hint(PredicateKind.EQUAL, str(v))
-                    for v in (said.values or ())[:2]
-                    if v is not None
-                ]
-                self._add(
-                    table, self.origins(ColumnPath(table, column.name)) if hints else (), hints
-                )
-        if start := table.options.get("start_date"):
-            spots = self.origins(ColumnPath(table, table.options["timestamp_column"]))
-            self._add(table, spots, [Hint(PredicateKind.NEAR, str(start))])
-
-    def equate(self, ones: Iterable[ColumnPath], twos: list[ColumnPath]) -> None:
-        for one, two in ((one, two) for one in ones for two in twos if one != two):
-            self._equated[one][two] = self._equated[two][one] = None
-
-    def _meet(self, table: Table, kind: PredicateKind, sides: list[list[LineageEdge]]) -> None:
-        spots = [self._behind(table, edges) for edges in sides]
-        hints = [Hint(kind, text) for edges in sides for text in self._texts(table, edges)]
-        self._add(table, (spot for each in spots for spot in each), hints)
-        for others in spots[1:] if kind is PredicateKind.EQUAL else ():
-            self.equate(spots[0], others)
-
-    def _add(self, table: Table, spots: Iterable[ColumnPath], hints: list[Hint]) -> None:
-        for spot in spots if hints else ():
-            self._own[spot].update(dict.fromkeys(PredicateHint(hint, table) for hint in hints))
-
-    def origins(self, spot: ColumnPath) -> list[ColumnPath]:
-        """The root columns whose values reach a column."""
-        if spot not in self._origins:
-            self._origins[spot] = []
-            entry = spot.entry
-            column = self._dry_runs.shape_of(entry).find(spot.column, self._project.dialect.columns)
-            name = column.name if column else spot.column
-            if isinstance(entry, Table) and not is_root(entry):
-                edges = self._dry_runs.lineage_of(entry).get(name, [])
-                self._origins[spot] = self._behind(entry, edges, path=spot.path)
-            else:
-                self._origins[spot] = [spot._replace(column=name)]
-        return self._origins[spot]
-
-    def bearing_on(self, table: Table, column: str | None) -> list[ColumnPath]:
-        """With the columns that only filter or group its values. None stands for the rows."""
-        return self._behind(table, self._dry_runs.lineage_of(table).get(column, []), True)
-
-    def _behind(
-        self, table: Table, edges: Iterable[LineageEdge], any_role: bool = False, path: Path = ()
-    ) -> list[ColumnPath]:
-        found: dict[ColumnPath, None] = {}
-        for edge in (edge for edge in edges if any_role or edge.role is LineageRole.VALUE):
-            inner = edge.back_from(path)
-            for entry in self._entries(table, edge) if inner is not None else ():
-                found.update(
-                    dict.fromkeys(self.origins(ColumnPath(entry, edge.column, inner or ())))
-                )
-        return list(found)[:MOST_ORIGINS]
-
-    def _texts(self, table: Table, edges: list[LineageEdge]) -> list[str]:
-        """The literals whose values these are, in this query or in a table above."""
-        found = []
-        for edge in (edge for edge in edges if edge.role is LineageRole.VALUE):
-            found += [edge.column] if edge.table is _CONSTANT else []
-            for entry in self._entries(table, edge):
-                found += self._constants.get((entry, edge.column.lower()), ())
-        return list(dict.fromkeys(found))[:MOST_CONSTANTS]
-
-    def _entries(self, table: Table, edge: LineageEdge) -> Iterable[Entry]:
-        match = None if edge.table is _CONSTANT else self._project.find(edge.table, table)
-        return match.entries if match else ()
-
-
-def _constants_of(analysis: Analysis) -> dict[int, LineageEdge]:
-    nowhere = Mention(analysis.text, 0, 1)
-    return {
-        id(n): LineageEdge(_CONSTANT, text, nowhere) for n, text in listed_literals(analysis.tree)
-    }
-
-
-def _assigned(script: Script) -> list[str]:
-    setting = (s for s in script.statements if s.kind is statements.StatementKind.VARIABLE)
-    literals = (TokenType.STRING, TokenType.NUMBER)
-    return [t.text for statement in setting for t in statement.tokens if t.token_type in literals]

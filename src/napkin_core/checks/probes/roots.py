@@ -1,4 +1,4 @@
-"""The tables whose rows are generated, and all that is promised about those rows."""
+"""Roots: the sources and tables whose rows are generated, with what is declared about them."""
 
 from collections.abc import Iterator
 from contextlib import suppress
@@ -18,27 +18,29 @@ from napkin_core.sql.types.columns import Constraint, Declaration, Shape
 Row = tuple[Any, ...]
 
 
-class Link(NamedTuple):
-    """A foreign key."""
+class ForeignKey(NamedTuple):
+    """Columns of a root, by position, that refer to columns of a parent."""
 
     columns: tuple[int, ...]
     parent: Entry
     parent_columns: tuple[str, ...]
     is_implied: bool = False
-    """It follows from two others."""
+    """Whether this key only follows from two others."""
 
 
 @dataclass(eq=False)
 class Root:
+    """A source, or a table that no SQL builds, with the constraints on its generated rows."""
+
     entry: Entry
     shape: Shape
     unique: list[tuple[int, ...]] = field(default_factory=list)
-    """The key first."""
-    links: list[Link] = field(default_factory=list)
+    """The sets of unique columns, by position, with the key first."""
+    links: list[ForeignKey] = field(default_factory=list)
     offenders: list[Script] = field(default_factory=list)
-    """Queries that return the rows which cannot be."""
+    """Queries for the rows that a CHECK or an assertion forbids."""
     never_null: set[int] = field(default_factory=set)
-    """Whatever their declarations say."""
+    """The columns that hold no NULL, whatever their declarations say."""
 
     def declaration(self, position: int) -> Declaration:
         return self.shape.columns[position].declaration or Declaration(self.entry.place)
@@ -47,11 +49,11 @@ class Root:
         return self.declaration(position).nullable and position not in self.never_null
 
     def has_range(self, position: int) -> bool:
-        said = self.declaration(position)
-        return (said.minimum, said.above, said.values) != (None, None, None)
+        declared = self.declaration(position)
+        return (declared.minimum, declared.above, declared.values) != (None, None, None)
 
     def is_free(self, position: int) -> bool:
-        """No other row bears on what the column may hold."""
+        """Whether the column is in no key, so that no other row limits its values."""
         tied = [*self.unique, *(link.columns for link in self.links)]
         return not any(position in columns for columns in tied)
 
@@ -61,8 +63,8 @@ class Root:
             names.index(name) if name in names else list(map(str.lower, names)).index(name.lower())
         )
 
-    def keys_for(self, link: Link, rows: list[Row]) -> list[Row]:
-        """What a child's link may hold."""
+    def keys_for(self, link: ForeignKey, rows: list[Row]) -> list[Row]:
+        """The values that a child's foreign key may hold, given these rows of this parent."""
         positions = list(map(self.position, link.parent_columns))
         return [tuple(row[n] for n in positions) for row in rows]
 
@@ -81,7 +83,7 @@ def inputs_of(project: Project, entry: Entry) -> list[Entry]:
 
 
 def read_root(project: Project, entry: Entry, shape: Shape) -> Root:
-    """The shape must be complete."""
+    """Collects the constraints of a root whose columns are all known."""
     root = Root(entry, shape, [_positions(project, shape, entry.key)])
     root.never_null.update(root.unique[0])
     for position, column in enumerate(shape.columns):
@@ -89,7 +91,7 @@ def read_root(project: Project, entry: Entry, shape: Shape) -> Root:
             root.never_null.add(position)
         with suppress(InputError):
             if target := referenced_by(project, entry, column):
-                root.links.append(Link((position,), target.entry, (target.column,)))
+                root.links.append(ForeignKey((position,), target.entry, (target.column,)))
     for constraint in entry.declared.constraints if entry.declared else ():
         _add_constraint(project, root, constraint)
     if isinstance(entry, Table):
@@ -111,10 +113,11 @@ def _add_constraint(project: Project, root: Root, constraint: Constraint) -> Non
     elif constraint.parent is None:
         root.unique.append(columns)
     elif parent := _parent(project, root.entry, constraint):
-        root.links.append(Link(columns, parent, constraint.parent_columns or parent.key))
+        root.links.append(ForeignKey(columns, parent, constraint.parent_columns or parent.key))
 
 
 def _binding(table: Table) -> Iterator[tuple[str, Map]]:
+    """The assertions that stop a run, and do not only warn."""
     return ((kind, a) for kind, a in assertions_of(table) if a.get("severity") != "warn")
 
 

@@ -1,4 +1,4 @@
-"""Loads a generated dataset into the test database, and builds a probe's target on it."""
+"""Loads a generated dataset into the test database, and builds tables on it."""
 
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -18,8 +18,8 @@ from napkin_core.sandbox.execution.builder import Builder
 from napkin_core.sandbox.execution.database import TestDatabase
 
 
-class _Standing(NamedTuple):
-    """What is in the test database under an entry's name."""
+class _Loaded(NamedTuple):
+    """What the test database holds under an entry's name, and what that was made from."""
 
     source: object
     version: int
@@ -27,7 +27,7 @@ class _Standing(NamedTuple):
 
 
 class ProbeRunner:
-    """A table is built again only when something that it depends on has changed."""
+    """Owns the probes' test database, and builds a table again only if an input has changed."""
 
     def __init__(self, dry_runs: DryRuns, graph: Graph[Entry]) -> None:
         self.dry_runs = dry_runs
@@ -36,7 +36,7 @@ class ProbeRunner:
         self.database = TestDatabase(self.project.dialect)
         self.builder = Builder(dry_runs, self.database)
         self._inspectors: dict[Table, Inspector] = {}
-        self._standing: dict[Entry, _Standing] = {}
+        self._loaded: dict[Entry, _Loaded] = {}
         self._versions = count()
 
     def inspector(self, table: Table) -> Inspector:
@@ -48,28 +48,28 @@ class ProbeRunner:
         return explained(error, table.place, statements_behind(self.project, table))
 
     def tables_for(self, tables: Iterable[Entry]) -> list[Table]:
-        """These, and all that must be built before them."""
+        """These tables and all that must be built before them, in order."""
         return [e for e in self.graph.ordered(tables) if isinstance(e, Table) and not is_root(e)]
 
     def load(self, dataset: Dataset) -> None:
         for root, rows in dataset.items():
-            if not self._stands(root.entry, rows):
+            if not self._is_current(root.entry, rows):
                 self.database.fill(self.builder.label(root.entry), root.shape, rows, is_plain=True)
-                self._standing[root.entry] = _Standing(rows, next(self._versions), len(rows))
+                self._loaded[root.entry] = _Loaded(rows, next(self._versions), len(rows))
 
     def build(self, table: Table) -> int:
-        """From the inputs that stand in the test database. Gives the number of rows."""
-        if not self._stands(table, self._inputs(table)):
+        """Builds a table from the inputs now in the test database, and counts its rows."""
+        if not self._is_current(table, self._inputs(table)):
             rows = self.inspector(table).build()
-            self._standing[table] = _Standing(self._inputs(table), next(self._versions), rows)
-        return self._standing[table].rows
+            self._loaded[table] = _Loaded(self._inputs(table), next(self._versions), rows)
+        return self._loaded[table].rows
 
     def update(self, table: Table) -> None:
-        self._standing.pop(table, None)
+        self._loaded.pop(table, None)
         self.builder.update(table, self.inspector(table).safely)
 
     def run(self, dataset: Dataset, tables: list[Table]) -> int:
-        """Gives the number of rows in the last table. One that the dataset holds is not built."""
+        """Loads a dataset, builds the tables that it lacks, and counts the last one's rows."""
         self.load(dataset)
         given = {root.entry for root in dataset}
         return [0, *(self.build(table) for table in tables if table not in given)][-1]
@@ -79,23 +79,23 @@ class ProbeRunner:
         label = self.builder.label(table)
         return {Root(table, self.builder.shape(table), [()]): self.database.rows(label)}
 
-    def _stands(self, entry: Entry, source: object) -> bool:
-        if entry in self._standing and self._standing[entry].source != source:
-            del self._standing[entry]
-        return entry in self._standing
+    def _is_current(self, entry: Entry, source: object) -> bool:
+        if entry in self._loaded and self._loaded[entry].source != source:
+            del self._loaded[entry]
+        return entry in self._loaded
 
     def _inputs(self, table: Table) -> object:
-        versions = [self._standing[parent].version for parent in self.graph.parents[table]]
+        versions = [self._loaded[parent].version for parent in self.graph.parents[table]]
         clock = (
             (self.database.now, self.database.seed) if self.builder.is_unsteady([table]) else None
         )
         return versions, clock, self.builder.days if "date_parameter" in table.options else None
 
     @contextmanager
-    def otherwise(
+    def with_clock(
         self, now: datetime | None = None, seed: float = 0.37, days: list[date] | None = None
     ) -> Iterator[None]:
-        """At another time, and with other random numbers."""
+        """Runs the block at another time, and with other random numbers."""
         database, builder = self.database, self.builder
         before = database.now, database.seed, builder.days
         database.now = now.replace(tzinfo=database.now.tzinfo) if now else database.now

@@ -1,4 +1,4 @@
-"""Makes a dataset that shows a violation as small and as plain as it will go."""
+"""The shrinker: makes a failing dataset as small and as simple as it can while it still fails."""
 
 from collections.abc import Callable, Iterator
 
@@ -7,35 +7,35 @@ from napkin_core.checks.probes.datasets import (
     children_first,
     columns_of,
     is_valid,
-    repaired,
     size_of,
     with_values,
+    without_orphans,
 )
 from napkin_core.checks.probes.roots import Root
 from napkin_core.sql.dialect import Family
 
-Shows = Callable[[Dataset], bool]
+Predicate = Callable[[Dataset], bool]
 Extremes = Callable[[Root, int], list[object]]
 
 
-def shrunk(dataset: Dataset, shows: Shows) -> Dataset:
+def shrunk(dataset: Dataset, fails: Predicate) -> Dataset:
     """Takes out runs of rows, halving their length, until no single row can go."""
     while True:
         before = size_of(dataset)
         for root in children_first(dataset):
-            dataset = _fewer_rows(dataset, root, shows)
+            dataset = _fewer_rows(dataset, root, fails)
         if size_of(dataset) == before:
             return dataset
 
 
-def _fewer_rows(dataset: Dataset, root: Root, shows: Shows) -> Dataset:
+def _fewer_rows(dataset: Dataset, root: Root, fails: Predicate) -> Dataset:
     length = len(dataset[root])
     while length:
         start = 0
         while start < len(dataset[root]):
             rows = dataset[root]
-            smaller = repaired(dataset | {root: rows[:start] + rows[start + length :]})
-            if shows(smaller):
+            smaller = without_orphans(dataset | {root: rows[:start] + rows[start + length :]})
+            if fails(smaller):
                 dataset = smaller
             else:
                 start += length
@@ -43,30 +43,30 @@ def _fewer_rows(dataset: Dataset, root: Root, shows: Shows) -> Dataset:
     return dataset
 
 
-def simplest(dataset: Dataset, shows: Shows, extremes: Extremes) -> Dataset:
-    """Rows that come to share their values, or to lack them, need fewer parents and partners."""
+def simplest(dataset: Dataset, fails: Predicate, extremes: Extremes) -> Dataset:
+    """Simplifies values, since rows with equal or NULL values need fewer parents and partners."""
     while True:
         before = size_of(dataset)
-        dataset = shrunk(_alike(sparse(dataset, shows), shows), shows)
-        dataset = next(filter(shows, _bolder(dataset, extremes)), dataset)
+        dataset = shrunk(_with_equal_values(sparse(dataset, fails), fails), fails)
+        dataset = next(filter(fails, _with_extreme_values(dataset, extremes)), dataset)
         if size_of(dataset) == before:
             return dataset
 
 
-def sparse(dataset: Dataset, shows: Shows) -> Dataset:
-    """With NULL in each column that may hold it and that plays no part."""
+def sparse(dataset: Dataset, fails: Predicate) -> Dataset:
+    """Puts NULL in each column that may hold it and that plays no part in the failure."""
     for root, position in columns_of(dataset):
         if root.is_nullable(position) and any(row[position] is not None for row in dataset[root]):
             simpler = with_values(dataset, root, {position: None})
-            dataset = simpler if is_valid(simpler) and shows(simpler) else dataset
+            dataset = simpler if is_valid(simpler) and fails(simpler) else dataset
     return dataset
 
 
-def _alike(dataset: Dataset, shows: Shows) -> Dataset:
+def _with_equal_values(dataset: Dataset, fails: Predicate) -> Dataset:
     for root in dataset:
         singles = [(position,) for position in range(len(root.shape.columns))]
         for columns in [*(link.columns for link in root.links if link.columns[1:]), *singles]:
-            dataset = next(filter(shows, _uniform(dataset, root, columns)), dataset)
+            dataset = next(filter(fails, _uniform(dataset, root, columns)), dataset)
     return dataset
 
 
@@ -77,10 +77,10 @@ def _uniform(dataset: Dataset, root: Root, columns: tuple[int, ...]) -> Iterator
             yield other
 
 
-def _bolder(dataset: Dataset, extremes: Extremes) -> Iterator[Dataset]:
-    """One large or small number may do the work of a sum."""
+def _with_extreme_values(dataset: Dataset, extremes: Extremes) -> Iterator[Dataset]:
+    """Drops a row and tries extreme numbers, since one of those may do the work of a sum."""
     for root, n in columns_of(dataset):
         is_number = root.shape.columns[n].type.family is Family.NUMBER and root.is_free(n)
         if is_number and any(row[n] is not None for row in dataset[root][1:]):
-            fewer = repaired(dataset | {root: dataset[root][:-1]})
+            fewer = without_orphans(dataset | {root: dataset[root][:-1]})
             yield from (with_values(fewer, root, {n: value}) for value in extremes(root, n)[:3])

@@ -1,10 +1,10 @@
-"""One table, with the roots and the tables that it takes to build it."""
+"""The target of a probe, which the search and the shrinker run on one dataset after another."""
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 
 from napkin_core.checks.probes.constraints import Constraints
-from napkin_core.checks.probes.datasets import Dataset, children_first, repaired
+from napkin_core.checks.probes.datasets import Dataset, children_first, without_orphans
 from napkin_core.checks.probes.generator import Generator
 from napkin_core.checks.probes.predicate_hints import ColumnPath
 from napkin_core.checks.probes.roots import Root
@@ -14,10 +14,12 @@ from napkin_core.sandbox.execution.database import RunError
 
 
 class ProbeTarget:
+    """One table, with the roots and the upstream tables that it takes to build it."""
+
     def __init__(
         self, constraints: Constraints, table: Table, others: Sequence[Entry] = ()
     ) -> None:
-        """`others` are to be there too, for a rule that looks at them."""
+        """`others` are built too, for a rule that reads them."""
         self.constraints = constraints
         self.runner = constraints.runner
         self.table = table
@@ -28,20 +30,20 @@ class ProbeTarget:
     def dataset(
         self, profile: GenerationProfile, seed: str = "", model: Dataset | None = None
     ) -> Dataset:
-        """Made for this table: only the literals at and above it count."""
+        """Generates a dataset from the hints of this table and of those upstream."""
         generator = Generator(
             self.constraints, profile, profile.seed + seed, set(self.tables), model or {}
         )
         return generator.dataset(self.roots)
 
     def domain(self, root: Root, position: int) -> ValueDomain:
-        column, said = root.shape.columns[position], root.declaration(position)
+        column, declared = root.shape.columns[position], root.declaration(position)
         return self.constraints.domain(
-            ColumnPath(root.entry, column.name), column.type, said, self.tables
+            ColumnPath(root.entry, column.name), column.type, declared, self.tables
         )
 
     def run(self, dataset: Dataset) -> int:
-        """Gives the number of the table's rows."""
+        """Builds the table on a dataset, and gives the number of its rows."""
         return self.runner.run(dataset, self.tables)
 
     def is_reached_in(self, dataset: Dataset) -> bool:
@@ -64,6 +66,6 @@ class ProbeTarget:
 def _halves(dataset: Dataset, root: Root) -> Iterator[Dataset]:
     rows = dataset[root]
     for half in (rows[: len(rows) // 2], rows[len(rows) // 2 :]) if len(rows) > 1 else ():
-        smaller = repaired(dataset | {root: half})
+        smaller = without_orphans(dataset | {root: half})
         if all(smaller[each] or not dataset[each] for each in dataset):
             yield smaller

@@ -26,20 +26,29 @@ from napkin_core.sql.types.columns import Column, Shape
 from napkin_core.sql.types.sql_type import INTEGERS
 
 _REPEATED = "count(*) OVER"
+_BROKEN = "broken-assertion"
+_ADVICE = (
+    "if real rows cannot look like these, say so in the sources' keys and columns, or put "
+    f"`# napkin: ignore[{_BROKEN}]` on this line; a run still tests it"
+)
+_EVERY_ROW = "true"
+_NO_ROW = "false"
 
 
 class Violation(NamedTuple):
+    """One way in which a table's rows can be wrong, and the test that finds it."""
+
     code: str
     message: str
     place: Place
     columns: tuple[str, ...] = ()
-    """Those that it is about. A violation with none may be about any."""
+    """The columns that it is about. A violation with none may be about any."""
     condition: str = ""
-    """True of the rows that have it, in a QUALIFY."""
+    """SQL that is true of the offending rows. It may use window functions."""
     advice: str | None = None
     severity: Severity = Severity.ERROR
     other_columns: tuple[str, ...] = ()
-    """Those that the SQL of an assertion names."""
+    """The columns that the SQL of an assertion names."""
 
     @property
     def all_columns(self) -> tuple[str, ...]:
@@ -63,7 +72,8 @@ class Violation(NamedTuple):
         return self.condition.endswith(" IS NULL")
 
 
-def broken_promises(table: Table, shape: Shape, case: Case) -> list[Violation]:
+def declared_violations(table: Table, shape: Shape, case: Case) -> list[Violation]:
+    """The violations of a table's key, and of its columns' declarations."""
     key = [column.name for name in table.key if (column := shape.find(name, case))]
     found = list(_broken_keys(key, table.key_at(Table.written_key)))
     return found + [f for c in shape.columns for f in _broken_contracts(c, c.name in key)]
@@ -75,10 +85,10 @@ def _broken_keys(key: list[str], place: Place) -> Iterator[Violation]:
         yield Violation("broken-key", message, place, (name,), f"{quote(name)} IS NULL")
     if key:
         message = f"the key ({listing(key)}) can be repeated"
-        yield Violation("broken-key", message, place, *repetition(key))
+        yield Violation("broken-key", message, place, *_repetition(key))
 
 
-def repetition(names: Sequence[str]) -> tuple[tuple[str, ...], str]:
+def _repetition(names: Sequence[str]) -> tuple[tuple[str, ...], str]:
     """The columns and the condition that find duplicates. A row with a NULL repeats no other."""
     tests = [f"{_REPEATED} (PARTITION BY {', '.join(map(quote, names))}) > 1"]
     tests += [f"{quote(name)} IS NOT NULL" for name in names]
@@ -86,18 +96,18 @@ def repetition(names: Sequence[str]) -> tuple[tuple[str, ...], str]:
 
 
 def _broken_contracts(column: Column, is_key: bool) -> Iterator[Violation]:
-    said, name, literal = column.declaration, quote(column.name), partial(_literal, column)
-    if said is None:
+    declared, name, literal = column.declaration, quote(column.name), partial(_literal, column)
+    if declared is None:
         return
     # Noise in the last digits of a float breaks no promise.
     is_fraction = column.type.family is Family.NUMBER and column.type.kind not in INTEGERS
-    rounded = dict(promises(said, f"round(CAST({name} AS DOUBLE), 9)", literal, is_key))
-    for breach, condition in promises(said, name, literal, is_key):
+    rounded = dict(promises(declared, f"round(CAST({name} AS DOUBLE), 9)", literal, is_key))
+    for breach, condition in promises(declared, name, literal, is_key):
         if is_fraction and breach != "is NULL":
             condition += f" AND {rounded[breach]}"
         what = breach.removeprefix("is ").replace("not one of", "other than", 1)
         message = f'"{column.name}" can be {what}'
-        yield Violation("broken-contract", message, said.place, (column.name,), condition)
+        yield Violation("broken-contract", message, declared.place, (column.name,), condition)
 
 
 def _literal(column: Column, value: Any) -> str:
@@ -120,24 +130,19 @@ def not_in_null(script: Script, site: Site) -> Violation:
     return Violation("not-in-null", message, script.text.place(*site.sign), advice=advice)
 
 
-_BROKEN = "broken-assertion"
-_ADVICE = (
-    "if real rows cannot look like these, say so in the sources' keys and columns, or put "
-    f"`# napkin: ignore[{_BROKEN}]` on this line; a run still tests it"
-)
-_EVERY_ROW = "true"
-_NO_ROW = "false"
-
-
 class RowRule(NamedTuple):
+    """An assertion, foreign key or CHECK of a table, as a violation to look for."""
+
     violation: Violation
     rows: Script | None = None
-    """Gives the rows on which the violation's condition is tested, where those are not all."""
+    """The query for the rows to test, if those are not the whole table."""
     others: tuple[Entry, ...] = ()
     """The other tables and sources that it looks at."""
 
 
 class RowRules:
+    """Reads the row rules of one table from its assertions, references and constraints."""
+
     def __init__(self, builder: Builder, table: Table, has_real_rows: bool) -> None:
         """On real rows, assertions about the table as a whole are tested too."""
         self._has_real_rows = has_real_rows
@@ -170,13 +175,8 @@ class RowRules:
         elif kind == "sql":
             script = Script(rendered(project, table, assertion, kind), project.dialect)
             if self._has_real_rows or self._picks_rows(script):
-                violation = _unsure(
-                    _BROKEN,
-                    "a row can be returned by the assertion's query",
-                    place,
-                    (),
-                    _EVERY_ROW,
-                )
+                message = "a row can be returned by the assertion's query"
+                violation = _partial(_BROKEN, message, place, (), _EVERY_ROW)
                 yield self._on_rows(violation, script)
         elif kind == "must_run" and self._has_real_rows:
             script = Script(rendered(project, table, assertion, kind), project.dialect)
@@ -198,19 +198,18 @@ class RowRules:
     def _of_columns(self, kind: str, assertion: Map, place: Place) -> Iterator[Violation]:
         if kind == "unique" and (names := self._stored(assertion.texts(kind))):
             message = f"({listing(names)}) can be repeated"
-            yield Violation(_BROKEN, message, place, *repetition(names), _ADVICE)
+            yield Violation(_BROKEN, message, place, *_repetition(names), _ADVICE)
         for name in self._stored(assertion.texts("not_null")):
             is_null = f"{quote(name)} IS NULL"
             yield Violation(_BROKEN, f'"{name}" can be NULL', place, (name,), is_null, _ADVICE)
         for written, pattern in assertion.map("matches").items():
             for name in self._stored((written,)):
                 test = f"NOT regexp_matches(CAST({quote(name)} AS TEXT), {DUCKDB.literal(pattern)})"
-                yield _unsure(
-                    _BROKEN, f'"{name}" can be unlike the pattern {pattern}', place, (name,), test
-                )
+                message = f'"{name}" can be unlike the pattern {pattern}'
+                yield _partial(_BROKEN, message, place, (name,), test)
 
     def _picks_rows(self, script: Script) -> bool:
-        """Whether it filters the table's own rows. One that counts or sums is about real data."""
+        """Whether a query filters the table's own rows. One that aggregates is about real data."""
         if len(script.statements) != 1 or script.statements[0].syntax_error:
             return False
         tree = script.statements[0].take_tree()
@@ -229,7 +228,7 @@ class RowRules:
         known = f"SELECT {theirs} FROM {parent} WHERE {theirs} IS NOT NULL"
         test = f"{name} IS NOT NULL AND {name} NOT IN ({known})"
         message = f'"{column.name}" can be missing from {target.entry.name}.{target.column}'
-        violation = _unsure(
+        violation = _partial(
             "broken-contract", message, column.declaration.place, (column.name,), test
         )
         yield RowRule(violation, None, () if target.entry is self._table else (target.entry,))
@@ -243,12 +242,12 @@ class RowRules:
                 yield self._check(condition, None, each.place, "broken-contract")
             elif each.parent is None and (names := self._stored(each.columns)):
                 message = f"({listing(names)}) can be repeated"
-                yield RowRule(_unsure("broken-contract", message, each.place, *repetition(names)))
+                yield RowRule(_partial("broken-contract", message, each.place, *_repetition(names)))
 
     def _check(self, condition: Text, where: Text | None, place: Place, code: str) -> RowRule:
         message = f"{' '.join(condition.value.split())} can be false"
         offenders = rows_where(self._project, self._table, where, condition)
-        return self._on_rows(_unsure(code, message, place, (), _EVERY_ROW), offenders)
+        return self._on_rows(_partial(code, message, place, (), _EVERY_ROW), offenders)
 
     def _on_rows(self, violation: Violation, rows: Script) -> RowRule:
         words = {token.text.lower() for statement in rows.statements for token in statement.tokens}
@@ -259,13 +258,14 @@ class RowRules:
         return RowRule(violation._replace(other_columns=tuple(named)), rows, others)
 
     def _stored(self, names: tuple[str, ...]) -> tuple[str, ...]:
-        """As the table spells them. None of them, if it lacks one."""
+        """The names as the table spells them, or no names at all if it lacks one."""
         found = [self._shape.find(name, self._project.dialect.columns) for name in names]
         return tuple(column.name for column in found if column) if all(found) else ()
 
 
-def _unsure(
+def _partial(
     code: str, message: str, place: Place, columns: tuple[str, ...], condition: str
 ) -> Violation:
+    """A violation that only makes a probe partial, since real rows may never be like these."""
     advice = "if real rows cannot look like these, narrow the sources' columns, or ignore this code"
     return Violation(code, message, place, columns, condition, advice, Severity.UNCHECKED)
