@@ -10,6 +10,7 @@ if TYPE_CHECKING:
 
     from napkin_core.checks.model import Check
     from napkin_core.common.names import Name
+    from napkin_core.project.actions.base import Action
     from napkin_core.project.project import Project
     from napkin_core.sandbox.dry_runs import DryRuns
     from napkin_core.sql.dialect import Dialect
@@ -59,6 +60,11 @@ class Hooks:
     @hookspec
     def napkin_dialects(self) -> Iterable["Dialect"]:
         """Dialects of SQL that the spec's `parser_dialect` may name."""
+        raise NotImplementedError
+
+    @hookspec
+    def napkin_actions(self) -> Mapping[str, "type[Action]"]:
+        """Ways to build a table, by the name that `create_action` gives each."""
         raise NotImplementedError
 
     @hookspec

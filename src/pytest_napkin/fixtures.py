@@ -20,11 +20,11 @@ from napkin_core.diagnostics import Diagnostic, Place
 from napkin_core.plan.selection import matching
 from napkin_core.project.entries import Table
 from napkin_core.project.project import Project
-from napkin_core.sandbox.actions import missing_column
 from napkin_core.sandbox.dry_runs import DryRuns
 from napkin_core.sandbox.execution.database import RunError, TestDatabase
 from napkin_core.sandbox.execution.fidelity import first_about
 from napkin_core.sandbox.execution.test_cases import UnitTest
+from napkin_core.sql.types.columns import missing_column
 
 Rows = Sequence[Mapping[str, Any]] | str | PathLike[str]
 """Dicts, or the path of a data file, from the folder of the test."""

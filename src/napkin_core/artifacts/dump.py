@@ -16,6 +16,9 @@ from napkin_core.common.files import shown
 from napkin_core.common.results import as_message, headline
 from napkin_core.diagnostics import Diagnostic
 from napkin_core.plan.programs import Program, Step
+from napkin_core.project.actions.incremental import (
+    IncrementalByTime,
+)
 from napkin_core.project.entries import Entry, Source, Table
 from napkin_core.project.project import Project
 from napkin_core.sandbox.dry_runs import DryRuns
@@ -62,7 +65,7 @@ def programs_of(dry_runs: DryRuns, table: Table) -> Programs:
     if not table.is_incremental:
         return {"": first}
     update = Program(project, table, shape, translate, is_init=False).steps
-    if table.action == "incremental_by_time":
+    if isinstance(table.create_action, IncrementalByTime):
         update.insert(0, Step("find the window; the SQL here shows that of a first build"))
     return {"create": first, "update": update}
 

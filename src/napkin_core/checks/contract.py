@@ -12,15 +12,15 @@ from napkin_core.checks.unit_tests import GetDatabase, database_on_demand
 from napkin_core.common.files import shown
 from napkin_core.diagnostics import Diagnostic, Place, Severity, hints, listing, nearest
 from napkin_core.hooks import hookimpl
+from napkin_core.project.actions.full import LoadFile, PythonAction
 from napkin_core.project.assertions import assertion_scripts, named_columns
 from napkin_core.project.entries import Table
 from napkin_core.project.project import Project
 from napkin_core.project.spec.sections import Partitioning
-from napkin_core.sandbox.actions import missing_column
 from napkin_core.sandbox.dry_runs import DryRuns
 from napkin_core.sandbox.scripts import ScriptRun
 from napkin_core.sql.dialect import Dialect
-from napkin_core.sql.types.columns import Column, Shape
+from napkin_core.sql.types.columns import Column, Shape, missing_column
 from napkin_core.sql.types.comparison import Difference, differences
 
 
@@ -28,7 +28,8 @@ from napkin_core.sql.types.comparison import Difference, differences
 def napkin_checks(project: Project, dry_runs: DryRuns) -> Iterator[Check]:
     database = database_on_demand(project)
     for table in project.tables.values():
-        has_columns = table.declaration is not None and table.action != "python"
+        is_python = isinstance(table.create_action, PythonAction)
+        has_columns = table.declaration is not None and not is_python
         names_columns = table.assertions or _layout_columns(table)
         if has_columns or table.key or names_columns:
             yield Check.on_table(table, "contract", partial(_verdict, dry_runs, table, database))
@@ -38,7 +39,7 @@ def _verdict(dry_runs: DryRuns, table: Table, database: GetDatabase) -> Iterator
     found = list(_problems(dry_runs, table))
     yield from found
     has_failed = any(d.is_error and not dry_runs.project.is_ignored(d, table) for d in found)
-    if table.action == "load_file" and table.contract and not has_failed:
+    if isinstance(table.create_action, LoadFile) and table.contract and not has_failed:
         from napkin_core.checks.seeds import Seed
 
         yield from Seed(dry_runs, table, database()).problems()
@@ -101,7 +102,7 @@ def compare(project: Project, table: Table, contract: Shape, found: Shape) -> It
 
 
 def _query_of(project: Project, table: Table) -> str:
-    return "the query" if "query" in table.options else shown(project.file_of(table))
+    return "the query" if table.create_action.query is not None else shown(project.file_of(table))
 
 
 def _contract_place(table: Table) -> Place:

@@ -8,6 +8,9 @@ from napkin_core.diagnostics import Diagnostic
 from napkin_core.hooks import hookimpl
 from napkin_core.plan.dates import given_to_this_run
 from napkin_core.plan.moving_dates import MovingDateFinder
+from napkin_core.project.actions.incremental import (
+    IncrementalByTime,
+)
 from napkin_core.project.entries import Table
 from napkin_core.project.project import Project
 from napkin_core.sandbox.dry_runs import DryRuns
@@ -27,7 +30,7 @@ def _diagnostics(dry_runs: DryRuns, finder: MovingDateFinder, table: Table) -> l
     if run.blocked_by:
         raise Blocked(run.blocked_by)
     if (
-        table.action != "incremental_by_time"
+        not isinstance(table.create_action, IncrementalByTime)
         or run.has_failed
         or not dry_runs.project.sql(table).is_readable
     ):

@@ -12,6 +12,8 @@ from napkin_core.common.cache import digest
 from napkin_core.common.errors import InputError
 from napkin_core.common.files import is_file, missing_file, shown
 from napkin_core.diagnostics import Diagnostic, Place, Severity, hints, listing
+from napkin_core.project.actions.base import Action
+from napkin_core.project.actions.full import LoadFile, PythonAction
 from napkin_core.project.data_files import reader
 from napkin_core.project.entries import Entry, Table
 from napkin_core.sandbox.dry_runs import DryRuns
@@ -47,7 +49,7 @@ class Seed:
         """By a hook, or by the Python or the hooks of a table in its `deps`."""
         above = self._project.graph.upstream([self._table])
         return bool(self._table.pre_hooks) or any(
-            entry.action == "python" or _has_hooks(entry)
+            isinstance(entry.create_action, PythonAction) or _has_hooks(entry)
             for entry in above
             if isinstance(entry, Table) and entry is not self._table
         )
@@ -71,7 +73,7 @@ class Seed:
 
     def _contents(self, entry: Entry) -> object:
         """All that its rows depend on. None for what is no seed, or cannot be read."""
-        if not isinstance(entry, Table) or entry.action != "load_file":
+        if not isinstance(entry, Table) or not isinstance(entry.create_action, LoadFile):
             return None
         try:
             path = self._path(entry)
@@ -85,8 +87,8 @@ class Seed:
         self._builder.shapes[table] = shape._replace(columns=columns)
 
     def _path(self, table: Table) -> Path:
-        place = table.options.at("source")
-        path = self._project.spec.path(table.options["source"], place)
+        place = table.create_action.at(Action.source)
+        path = LoadFile(table).data_file(self._project.spec)
         if not is_file(path):
             raise missing_file(path, place)
         reader.reader_of(path, place)
@@ -97,7 +99,7 @@ class Seed:
     def _load(self, table: Table) -> reader.DataTable:
         path, place, shape = (
             self._path(table),
-            table.options.at("source"),
+            table.create_action.at(Action.source),
             self._builder.shape(table),
         )
         data = reader.read_rows(path, shape, self._project.dialect, place)
@@ -129,7 +131,11 @@ class Seed:
 
     def _is_loaded(self, entry: Entry) -> bool:
         """A file that cannot be read fails its own table's check."""
-        if not isinstance(entry, Table) or entry.action != "load_file" or entry.contract is None:
+        if (
+            not isinstance(entry, Table)
+            or not isinstance(entry.create_action, LoadFile)
+            or entry.contract is None
+        ):
             return False
         self._give_loaded_types(entry)
         try:
@@ -184,4 +190,6 @@ def _gap(place: Place, message: str, hint: str | None = None) -> Diagnostic:
 
 def _not_read(table: Table, reason: str) -> InputError:
     hint = "a run tests all its rows; to accept that, put `ignore: [unchecked-rule]` on the table"
-    return InputError(_gap(table.options.at("source"), f"{reason}, so it is not read", hint))
+    return InputError(
+        _gap(table.create_action.at(Action.source), f"{reason}, so it is not read", hint)
+    )

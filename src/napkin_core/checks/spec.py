@@ -17,8 +17,8 @@ from napkin_core.project.entries import Entry, Source, Table
 from napkin_core.project.project import Project
 from napkin_core.project.schema_files import FolderSchema, unread_in
 from napkin_core.project.spec.model import Spec
-from napkin_core.sandbox.actions import missing_column
 from napkin_core.sandbox.execution.test_cases import is_bqetl, stray_folders
+from napkin_core.sql.types.columns import missing_column
 
 MOST_PER_FILE = 5
 

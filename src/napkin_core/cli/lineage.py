@@ -19,6 +19,7 @@ from napkin_core.common.files import FORCE_HELP, shown, write_output
 from napkin_core.common.flags import SPEC_FLAGS, add_flags
 from napkin_core.common.results import all_in_full, as_message, counted
 from napkin_core.common.yaml.writer import plain
+from napkin_core.project.actions.full import LoadFile
 from napkin_core.project.loaders.stairlight_project import MappedProject
 
 _FORMATS = {
@@ -178,7 +179,7 @@ def record(options: argparse.Namespace) -> int:
     project = subject.required_project("lineage record")
     if isinstance(project, MappedProject):
         raise UsageError("lineage record writes to a spec, and a StairLight folder has none")
-    tables = [table for table in subject.tables if table.action != "load_file"]
+    tables = [table for table in subject.tables if not isinstance(table.create_action, LoadFile)]
     gaps = {table: subject.gaps([str(table.name)]) for table in tables}
     unsure = [t for t in tables if project.sql(t).problems or any(d.is_error for d in gaps[t])]
     changed = reads.record(project, [table for table in tables if table not in unsure])

@@ -22,6 +22,7 @@ from napkin_core.common.names import Name
 from napkin_core.common.results import all_in_full, as_message
 from napkin_core.diagnostics import listing
 from napkin_core.plan.selection import chosen, matching, select
+from napkin_core.project.actions.full import LoadFile
 from napkin_core.project.data_files.reader import READERS
 from napkin_core.project.entries import Entry, Table
 from napkin_core.project.project import Project
@@ -119,8 +120,8 @@ def _entry_and_file(
     entry = puller.entry(_name(project, text.removeprefix("spec:")))
     if isinstance(entry, Table) and entry.is_made_by_sql:
         raise UsageError(f"{entry.name} is a table; `napkin schema update` writes its contract")
-    if isinstance(entry, Table) and entry.action == "load_file" and not file:
-        return entry, project.spec.path(entry.options["source"], entry.options.at("source"))
+    if isinstance(entry, Table) and isinstance(entry.create_action, LoadFile) and not file:
+        return entry, entry.create_action.data_file(project.spec)
     return entry, absolute(file, Path.cwd()) if file else None
 
 

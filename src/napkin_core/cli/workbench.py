@@ -22,6 +22,8 @@ from napkin_core.common.results import counted
 from napkin_core.common.text_table import as_table
 from napkin_core.common.yaml.document import Map, placed
 from napkin_core.diagnostics import COMMAND_LINE, Place
+from napkin_core.project.actions.base import Action
+from napkin_core.project.actions.full import LoadFile
 from napkin_core.project.entries import Entry, Table
 from napkin_core.project.project import Project
 from napkin_core.run.ad_hoc import result_of
@@ -63,9 +65,9 @@ class _WholeTableRun(UnitTestRun):
         ]
 
     def _load(self, entry: Entry, rows: test_cases.Rows | None) -> None:
-        if rows is None and isinstance(entry, Table) and entry.action == "load_file":
-            place = entry.options.at("source")
-            rows = self._project.spec.path(entry.options["source"], place), place
+        if rows is None and isinstance(entry, Table) and isinstance(entry.create_action, LoadFile):
+            place = entry.create_action.at(Action.source)
+            rows = entry.create_action.data_file(self._project.spec), place
         elif rows is None:
             note = f"{entry.name} has no rows here; give it some, or use db()"
             print(self._project.masker(note), file=sys.stderr)

@@ -9,6 +9,10 @@ from napkin_core.common.names import Name, Part
 from napkin_core.common.yaml.document import Map
 from napkin_core.diagnostics import Place, Severity, listing
 from napkin_core.plan.programs import Program
+from napkin_core.project.actions.base import Action
+from napkin_core.project.actions.incremental import (
+    IncrementalByTime,
+)
 from napkin_core.project.assertions import assertions_of, referenced_by, rendered, rows_where
 from napkin_core.project.templates.context import as_literal, as_typed
 from napkin_core.sql.dialect import Family
@@ -83,8 +87,11 @@ class Audits:
                 )
             breach = f"the key ({listing(table.key)}) is repeated"
             yield Audit("broken-key", breach, place, self._repeated(table.key, self._from, place))
-        if table.action == "incremental_by_time":
-            name, place = table.options["timestamp_column"], table.options.at("timestamp_column")
+        if isinstance(table.create_action, IncrementalByTime):
+            name, place = (
+                table.create_action.timestamp_column,
+                table.create_action.at(Action.timestamp_column),
+            )
             time = self.program.syntax.comparable_time.format(self._column(name))
             yield self._row_rule(
                 "broken-contract", f'"{name}" holds no time', place, f"{time} IS NULL"

@@ -14,6 +14,9 @@ from napkin_core.common.files import is_file, located
 from napkin_core.common.yaml.document import Map, read_document
 from napkin_core.diagnostics import Diagnostic, Place, did_you_mean, listing
 from napkin_core.plan.dates import day_offset
+from napkin_core.project.actions.incremental import (
+    IncrementalByTime,
+)
 from napkin_core.project.entries import Table
 from napkin_core.project.project import Project
 
@@ -51,12 +54,12 @@ class Days:
 
 def obstacle(table: Table, days: Days) -> str | None:
     """Why the table cannot have these days replaced."""
-    if table.action != "incremental_by_time":
+    if not isinstance(table.create_action, IncrementalByTime):
         return (
             f"{table.name} is built by {table.action}, and only incremental_by_time has days "
             f"to replace; `napkin redo --one {table.name}` rebuilds all of it"
         )
-    if "date_parameter" in table.options and days.end > today() + timedelta(
+    if table.create_action.date_parameter and days.end > today() + timedelta(
         max(day_offset(table), 0)
     ):
         return f"{days.end} is in the future, and {table.name} is built only through today"
@@ -98,7 +101,8 @@ class BackfillEntry:
 def path_of(project: Project, table: Table) -> Path:
     """In the table's own folder, which for sql/shop/orders.sql is sql/shop/orders."""
     root, last = project.scripts.sql_folder, table.name.last.text
-    file = located(table.options["source"], root) if "source" in table.options else table.file
+    source = table.create_action.source
+    file = table.file if source is None else located(source, root)
     own = (file, file.parent, file.with_suffix("")) if file else ()
     folder = next((path for path in own if path.name == last), None)
     return (folder or root.joinpath(*(part.text for part in table.name.parts))) / FILE

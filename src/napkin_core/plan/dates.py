@@ -38,7 +38,7 @@ def moving_parameters(table: Table, variables: Collection[str]) -> set[str]:
     """Those of a table that makes a day at a time follow its window, and so do not move."""
     dated = set(table.settings.map("schedule").map("date_parameters"))
     names = {"run_date", *variables}
-    if parameter := table.options.get("date_parameter"):
+    if parameter := table.create_action.date_parameter:
         return {f"@{name.lower()}" for name in names - dated} - {f"@{parameter.lower()}"}
     return {f"@{name.lower()}" for name in names | dated}
 
@@ -69,7 +69,7 @@ def dated_parameters(project: Project, table: Table, day: date) -> dict[str, dat
         project.spec.arguments,
     )
     with suppress(ValueError, OverflowError):
-        if offsets and "date_parameter" in table.options:
+        if offsets and table.create_action.date_parameter:
             run_date = day - timedelta(day_offset(table))
         else:
             run_date = date.fromisoformat(str(arguments.get("run_date")))

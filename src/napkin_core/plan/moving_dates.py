@@ -145,7 +145,7 @@ class MovingDateFinder:
         if given or found.names or "@" in text or MAY_READ_CLOCK.search(text):
             parameters = moving_parameters(table, variables)
             given |= {t.start for t in _tokens(script) if t.text.lower() in parameters}
-            time_column = table.options.get("timestamp_column", "").lower()
+            time_column = table.create_action.timestamp_column.lower()
             _Tracer(found, given, self._settled_tokens(table, script), time_column).trace()
         return found
 

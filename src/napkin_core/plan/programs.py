@@ -4,7 +4,6 @@ import hashlib
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from datetime import date
 from functools import cached_property
 from itertools import chain
 from typing import Any, NamedTuple
@@ -14,14 +13,21 @@ from napkin_core.common.mapped_text import Text
 from napkin_core.common.names import Name, Part
 from napkin_core.diagnostics import Place
 from napkin_core.plan.dates import dated_parameters
-from napkin_core.plan.merges import Merge, Merged
 from napkin_core.plan.user_sql import statements_to_run, with_real_names
+from napkin_core.project.actions.base import TargetTable
+from napkin_core.project.actions.full import LoadFile, PythonAction
+from napkin_core.project.actions.incremental import (
+    IncrementalAction,
+    IncrementalByTime,
+    Merge,
+    MergedColumn,
+    as_they_are,
+)
 from napkin_core.project.entries import Table
 from napkin_core.project.project import Project
 from napkin_core.sql.parser.script import Script
 from napkin_core.sql.parser.statements import Statement, StatementKind
-from napkin_core.sql.types.columns import Column, Shape
-from napkin_core.sql.types.sql_type import SqlType
+from napkin_core.sql.types.columns import Shape
 
 STAGE_MARK = "__napkin_"
 BATCH = "napkin_batch"
@@ -68,12 +74,17 @@ class Program:
     def __post_init__(self) -> None:
         self.dialect = self.project.backend.dialect
         self.syntax = self.dialect.syntax
-        self.days = self.window or self.project.scripts.first_window(self.table)
+        self.action = self.table.create_action
+        self.days = self.window or self.action.first_window
         self.name = self.dialect.sql(self.table.db_name)
 
     @property
     def steps(self) -> list[Step]:
-        body = [*self.build(), *self.publish()] if self.is_init else [self.batch(), *self.merge()]
+        body = (
+            [*self.build(), *self.publish()]
+            if self.is_init
+            else [self.batch(), *self.merge_steps()]
+        )
         if self.syntax.merging and not self.is_init:
             body = self._staged_update()
         before, after = self.hooks("pre_hooks"), self.hooks("post_hooks")
@@ -96,13 +107,17 @@ class Program:
         vars(self).pop("scripts", None)
 
     @property
+    def batch_name(self) -> Name:
+        return Name((Part(BATCH),), self.dialect.tables)
+
+    @property
     def past_name(self) -> Name:
         return Name((Part(PAST),), self.project.dialect.tables)
 
     @cached_property
     def values(self) -> dict[str, Any]:
         """Of its parameters."""
-        parameter = self.table.options.get("date_parameter")
+        parameter = self.action.date_parameter
         day = {parameter: self.days.cutoff} if parameter else {}
         dated = dated_parameters(self.project, self.table, self.days.cutoff)
         return self.project.scripts.variables(self.table) | dated | day
@@ -150,18 +165,17 @@ class Program:
         """So that the next day's prelude can copy it again."""
         if not self.past or not any(PAST in step.sql for step in self.prelude()):
             return []
-        drop = f"DROP {self.syntax.temporary_table.split()[-1]} {PAST}"
-        return [self.step("drop the copy of the table's past", drop)]
+        return [self.step("drop the copy of the table's past", self._drop_temporary(PAST))]
 
     def epilogue(self) -> list[Step]:
         return self._beside_result(is_after=True)
 
     def build(self) -> list[Step]:
-        if self.table.action == "load_file":
-            return [Step(f"load {self.table.options['source']} by the declared columns")]
-        if self.table.action == "python":
-            function = self.table.options["function"]
-            return [Step(f"call {function}() for each row, and store what it yields", self.query())]
+        if isinstance(self.action, LoadFile):
+            return [Step(f"load {self.action.source} by the declared columns")]
+        if isinstance(self.action, PythonAction):
+            note = f"call {self.action.function}() for each row, and store what it yields"
+            return [Step(note, self.query())]
         create = self.create(self.query())
         if self.replaces or self.is_staged or self.is_name_free:
             return [create]
@@ -200,27 +214,22 @@ class Program:
         opening = f"CREATE {self.syntax.temporary_table} {BATCH} AS\n"
         return self.step("build the batch", opening, self.query())
 
-    def merge(self) -> list[Step]:
-        if self.shape.is_open:
-            return [*self._delete(), Step("insert the batch, naming each column that it has")]
-        columns = ", ".join(map(self.column, self.shape.names))
-        insert = f"INSERT INTO {self.name} ({columns})\nSELECT {columns} FROM {BATCH}"
-        drop = f"DROP {self.syntax.temporary_table.split()[-1]} {BATCH}"
-        return [
-            *self._delete(),
-            self.step("insert the batch", insert),
-            self.step("drop the batch", drop),
-        ]
-
-    def merging(
-        self, table: Name, batch: Name, columns: list[Merged], every_row: str = "TRUE"
+    def merge(
+        self, table: Name, batch: Name, columns: list[MergedColumn], every_row: str = "TRUE"
     ) -> Merge:
-        action, case = self.table.action, self.dialect.columns
-        window = self._replaced_rows() if action == "incremental_by_time" else None
-        names = {case.key(column.name, True): column.name for column in columns}
-        wanted = map(self.dialect.quote, self.table.key if action == "incremental_by_pk" else ())
-        keys = [names.get(case.key(name, True), name) for name in wanted]
-        return Merge(self.dialect, table, batch, columns, window, keys, every_row)
+        assert isinstance(self.action, IncrementalAction)
+        return Merge(self.action, self.target, table, batch, columns, every_row)
+
+    def merge_steps(self) -> list[Step]:
+        """The action's statements for the batch, which is then dropped."""
+        merge = self.merge(
+            self.table.db_name, self.batch_name, as_they_are(map(self.column, self.shape.names))
+        )
+        steps = [self.step(note, sql) for note, sql in merge.statements().items()]
+        if self.shape.is_open:
+            unknown = Step("insert the batch, naming each column that it has")
+            return [unknown if step.sql == merge.insert else step for step in steps]
+        return [*steps, self.step("drop the batch", self._drop_temporary(BATCH))]
 
     def _staged_update(self) -> list[Step]:
         stage = self.dialect.sql(self.stage)
@@ -228,19 +237,12 @@ class Program:
         drop = self.step("drop the batch", f"DROP TABLE {stage}")
         if self.shape.is_open:
             return [batch, Step("merge the batch, naming each column that it has"), drop]
-        columns = [Merged(name, name, name) for name in map(self.dialect.quote, self.shape.names)]
-        merge = self.merging(self.table.db_name, self.stage, columns)
-        return [batch, *(self.step("merge the batch", sql) for sql in merge.statements()), drop]
+        columns = as_they_are(map(self.dialect.quote, self.shape.names))
+        statements = self.merge(self.table.db_name, self.stage, columns).atomic_statements()
+        return [batch, *(self.step("merge the batch", sql) for sql in statements), drop]
 
-    def _delete(self) -> list[Step]:
-        if self.table.action == "incremental_by_time":
-            sql = f"DELETE FROM {self.name} WHERE {self._replaced_rows()}"
-            return [self.step("delete the rows of the window", sql)]
-        if self.table.action != "incremental_by_pk":
-            return []
-        keys = ", ".join(map(self.column, self.table.key))
-        sql = f"DELETE FROM {self.name}\nWHERE ({keys}) IN (SELECT {keys} FROM {BATCH})"
-        return [self.step("delete the rows that have the batch's keys", sql)]
+    def _drop_temporary(self, name: str) -> str:
+        return f"DROP {self.syntax.temporary_table.split()[-1]} {name}"
 
     def own_queries(self) -> list[Text]:
         return [self.with_past(self.own(s, s.result, is_query=True)) for s in self.scripts]
@@ -251,53 +253,34 @@ class Program:
         return self.text(f"WITH {PAST} AS ({self.past}) SELECT * FROM (\n", query, "\n) AS query")
 
     def query(self) -> Text:
-        queries = self.own_queries()
-        if self.table.action == "multipart":
-            return self._joined(queries)
-        if self.table.action != "incremental_by_time" or not (inside := self.in_window()):
-            return queries[0]
-        # A row with no time is kept, so that it is refused and not lost.
-        ending = f"\n) AS batch\nWHERE {self.time} IS NULL OR {inside}"
-        return self.text("SELECT * FROM (\n", queries[0], ending)
+        """The query whose rows are stored."""
+        return self.text(*self.action.select(self.target, self.own_queries()))
+
+    @property
+    def target(self) -> TargetTable:
+        is_as_stored = self.has_stored_names or self.project.dialect.columns is self.dialect.columns
+        return TargetTable(self.dialect, self.shape, is_as_stored, self.windows_made, self.kept)
+
+    @property
+    def windows_made(self) -> list[Window]:
+        return [self.days]
+
+    @property
+    def by_time(self) -> IncrementalByTime:
+        """The action, for code that only a table with days reaches."""
+        assert isinstance(self.action, IncrementalByTime)
+        return self.action
 
     @property
     def time(self) -> str:
-        column = self.column(self.table.options["timestamp_column"])
-        return self.syntax.comparable_time.format(column)
+        return self.by_time.time(self.target)
 
-    def in_window(self) -> str:
-        """One predicate serves the delete and the insert, so that they cannot disagree."""
-        return self._between(self.days)
-
-    @property
-    def stretches_made(self) -> list[Window]:
-        return [self.days]
-
-    def within(self, stretches: Sequence[Window]) -> str:
-        tests = [self._between(days) or "TRUE" for days in stretches]
-        return tests[0] if len(tests) == 1 else f"({' OR '.join(tests)})"
-
-    def _replaced_rows(self) -> str:
-        window = self.in_window() or "TRUE"
-        return f"{window} AND NOT ({self.within(self.kept)})" if self.kept else window
-
-    def _between(self, days: Window) -> str:
-        ends = [(">=", days.cutoff), ("<", days.until)]
-        closed = [(sign, day) for sign, day in ends if day not in (date.min, date.max)]
-        return " AND ".join(f"{self.time} {sign} {self._moment(day)}" for sign, day in closed)
-
-    def _moment(self, day: date) -> str:
-        column = self.shape.find(self.table.options["timestamp_column"], self.dialect.columns)
-        kind = column.type.kind if column and "TIMESTAMP" in column.type.kind else "DATE"
-        text = f"'{day} 00:00:00+00:00'" if kind == "TIMESTAMPTZ" else f"'{day}'"
-        return self.syntax.moment.format(text=text, type=SqlType(kind).sql(self.dialect))
+    def within(self, windows: Sequence[Window] | None = None) -> str:
+        """The condition that a row is in the windows, or else in the program's own."""
+        return self.by_time.within(self.target, windows or self.windows_made)
 
     def column(self, name: str) -> str:
-        case = self.dialect.columns
-        found = self.shape.find(Column(name), case) or self.shape.find(name, case)
-        is_as_stored = self.has_stored_names or self.project.dialect.columns is case
-        part = Part(found.name, True) if found and found.exact and is_as_stored else Part.of(name)
-        return self.dialect.word(part, case)
+        return self.target.column(name)
 
     def step(self, note: str, *pieces: str | Text) -> Step:
         return Step(note, self.text(*pieces))
@@ -353,8 +336,7 @@ class Program:
 
     @property
     def _header(self) -> Statement | None:
-        has_one = self.table.is_made_by_sql and self.table.action != "multipart"
-        return self.scripts[0].header if has_one else None
+        return self.scripts[0].header if self.action.reads_header else None
 
     @property
     def column_names(self) -> list[str]:
@@ -401,14 +383,6 @@ class Program:
         if names := self.table.settings.texts("cluster_by"):
             clauses += f"\nCLUSTER BY {', '.join(map(self.column, names))}"
         return clauses
-
-    def _joined(self, queries: list[Text]) -> Text:
-        using = ", ".join(map(self.column, self.table.options.texts("using")))
-        names = "*" if self.shape.is_open else ", ".join(map(self.column, self.shape.names))
-        pieces: list[str | Text] = [f"SELECT {names}\nFROM (\n", queries[0], "\n) AS part1"]
-        for number, query in enumerate(queries[1:], 2):
-            pieces += ["\nFULL JOIN (\n", query, f"\n) AS part{number} USING ({using})"]
-        return self.text(*pieces)
 
 
 def _leads_to_result(script: Script, statement: Statement) -> bool:

@@ -1,5 +1,6 @@
 """Tables and sources, as the spec and discovery describe them."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -8,11 +9,11 @@ from napkin_core.common.yaml import setting
 from napkin_core.common.yaml.document import Map
 from napkin_core.diagnostics import Diagnostic, Place
 from napkin_core.hooks import Rename
+from napkin_core.project.actions import BUILT_IN_ACTIONS
+from napkin_core.project.actions.base import Action
 from napkin_core.project.schema_files import FolderSchema
 from napkin_core.project.spec.sections import Partitioning, Schedule
 from napkin_core.sql.types.columns import UNKNOWN_SHAPE, Shape
-
-INCREMENTAL = ("incremental_by_time", "incremental_by_pk", "incremental_append")
 
 
 @dataclass(eq=False)
@@ -84,6 +85,13 @@ class Source(Entry):
 class Table(Entry):
     file: Path | None = None
     """Where discovery found it."""
+    actions: Mapping[str, type[Action]] = field(default_factory=lambda: BUILT_IN_ACTIONS)
+    """The actions that its project knows, by name."""
+
+    @property
+    def create_action(self) -> Action:
+        """How the table is built, with the typed options."""
+        return self.actions[self.action](self)
 
     target = setting.text()
     extra_columns = setting.flag()
@@ -110,21 +118,23 @@ class Table(Entry):
 
     @property
     def action(self) -> str:
+        """The name of its action."""
         return next(iter(self.settings.get("create_action") or ("sql_file",)))
 
     @property
     def options(self) -> Map:
+        """The options of its action, as the spec has them."""
         action = self.settings.map("create_action")
         return action.map(self.action) if action else action
 
     @property
     def is_incremental(self) -> bool:
-        return self.action in INCREMENTAL
+        return self.actions[self.action].is_incremental
 
     @property
     def is_made_by_sql(self) -> bool:
         """Otherwise its columns are the declared ones."""
-        return self.action not in ("load_file", "python")
+        return self.actions[self.action].is_made_by_sql
 
     @property
     def contract(self) -> Shape | None:

@@ -18,6 +18,7 @@ from napkin_core.common.yaml.document import Map
 from napkin_core.common.yaml.setting import Setting
 from napkin_core.diagnostics import Diagnostic, Place
 from napkin_core.project import preprocessors
+from napkin_core.project.actions.full import SqlFile
 from napkin_core.project.backends import backend_of, backend_of_url, dialect_of
 from napkin_core.project.catalog import Catalog, Match
 from napkin_core.project.entries import Entry, Source, Table
@@ -221,7 +222,7 @@ class Project:
         """table, view or materialized_view."""
         if table.target:
             return table.target
-        first = self.sql(table).first if table.action in ("sql_file", "sql_query") else []
+        first = self.sql(table).first if isinstance(table.create_action, SqlFile) else []
         words = first[0].header_words if first else None
         if words and "VIEW" in words:
             return "materialized_view" if "MATERIALIZED" in words else "view"

@@ -11,6 +11,7 @@ from pathlib import Path
 from napkin_core.common.errors import InputError, UsageError
 from napkin_core.common.files import absolute, shown
 from napkin_core.common.flags import GivenFlag
+from napkin_core.project.actions.full import LoadFile
 from napkin_core.project.entries import Entry, Table
 from napkin_core.project.project import Project
 from napkin_core.project.spec.model import Spec
@@ -69,8 +70,8 @@ def _definition(project: Project, entry: Entry) -> object:
     if not isinstance(entry, Table):
         return entry.settings, entry.key, columns
     sql, data = project.sql(entry), None
-    if entry.action == "load_file":
-        path = project.spec.path(entry.options["source"], entry.options.at("source"))
+    if isinstance(entry.create_action, LoadFile):
+        path = entry.create_action.data_file(project.spec)
         data = path.is_file() and path.read_bytes().replace(b"\r\n", b"\n")
     texts = [script.text.value for script in (*sql.first, *sql.update, *sql.hooks)]
     texts += [

@@ -1,18 +1,15 @@
 """Finds, renders and splits a table's SQL."""
 
-import re
 from collections.abc import Mapping, Sequence
-from datetime import date
-from pathlib import Path
 from typing import Any
 
 from napkin_core.common.days import Window
-from napkin_core.common.errors import InputError
-from napkin_core.common.files import absolute, is_file, located, shown
+from napkin_core.common.files import located
 from napkin_core.common.mapped_text import Text
 from napkin_core.common.names import Name
 from napkin_core.common.yaml.document import Map
-from napkin_core.diagnostics import Place, did_you_mean
+from napkin_core.diagnostics import Place
+from napkin_core.project.actions.incremental import IncrementalByTime
 from napkin_core.project.catalog import Catalog
 from napkin_core.project.entries import Table
 from napkin_core.project.spec.model import Spec
@@ -30,58 +27,12 @@ class Scripts:
         self.renderer = Renderer(self._dialect, self.sql_folder, spec.plugins, is_strict)
 
     def variables(self, table: Table) -> dict[str, Any]:
-        own = table.vars | table.options.map("vars")
+        own = table.vars | table.create_action.vars
         return self._spec.vars | own | self._spec.arguments
 
-    def first_window(self, table: Table) -> Window:
-        text = table.options.get("start_date")
-        try:
-            return Window(date.fromisoformat(text)) if text else Window()
-        except ValueError:
-            place = table.options.at("start_date")
-            raise InputError.at(place, "bad-value", f"{text} is not a date") from None
-
     def sources(self, table: Table) -> list[Text]:
-        """One text, but for a multipart table, which has several, and a loaded one."""
-        options = table.options
-        if table.action == "load_file":
-            return []
-        if "query" in options and "source" in options:
-            raise InputError.at(
-                options.key_at("query"), "bad-value", "give source or query, not both"
-            )
-        if "query" in options:
-            return [Text.in_yaml(options["query"], options.at("query"))]
-        if table.action == "multipart":
-            return [Text.read(path) for path in self._parts(table)]
-        return [Text.read(self.path(table), options.at("source"))]
-
-    def path(self, table: Table) -> Path:
-        if "source" in table.options:
-            return located(table.options["source"], self.sql_folder)
-        if table.file:
-            return table.file
-        nested = "/".join(part.text for part in table.name.parts)
-        names = [f"{nested}.sql", f"{table.name}.sql", f"{nested}/query.sql", f"{nested}/view.sql"]
-        found = next(filter(is_file, map(self.sql_folder.joinpath, names)), None)
-        if found is None:
-            usual = [self.sql_folder / name for name in names[:2]]
-            nearby = [path.name for place in usual for path in place.parent.glob("*.sql")]
-            hint = did_you_mean(usual[0].name, nearby)
-            hint = hint or "write it, or name another file under create_action"
-            raise InputError.at(
-                table.place, "missing-file", f"{shown(usual[0])} does not exist", hint
-            )
-        return found
-
-    def _parts(self, table: Table) -> list[Path]:
-        named = "/".join(part.text for part in table.name.parts)
-        folder = absolute(table.options.get("source", named), self.sql_folder)
-        paths = sorted(folder.glob("part*.sql"), key=_in_natural_order)
-        if not paths:
-            place = table.options.at("source")
-            raise InputError.at(place, "missing-file", f"{shown(folder)} has no part*.sql")
-        return paths
+        """The templates of its SQL: one, or one for each part, or none for a loaded table."""
+        return table.create_action.texts(self.sql_folder)
 
     def build(
         self,
@@ -104,6 +55,11 @@ class Scripts:
             else:
                 found.append(self.script(table, self._hook_text(hook, place), is_init, window))
         return found
+
+    def hook_functions(self, table: Table) -> list[tuple[str, Place]]:
+        hooks = [hook for hook, _ in (*table.pre_hooks, *table.post_hooks)]
+        calls = (hook for hook in hooks if isinstance(hook, Map) and "function" in hook)
+        return [(hook["function"], hook.at("function")) for hook in calls]
 
     def hook_texts(
         self, table: Table, keys: Sequence[str] = ("pre_hooks", "post_hooks")
@@ -144,10 +100,11 @@ class Scripts:
     ) -> Text:
         if "{" not in text.value:
             return text
-        window = window or self.first_window(table)
+        action = table.create_action
+        window = window or action.first_window
         variables = self.variables(table) | dict(arguments or {})
         days = {"cutoff": window.cutoff.isoformat(), "until": window.until.isoformat()}
-        variables = variables | days if table.action == "incremental_by_time" else days | variables
+        variables = variables | days if isinstance(action, IncrementalByTime) else days | variables
         variables |= {"this": self._dialect.sql(self._own_name(table)), "is_init": lambda: is_init}
         language = table.templating or self._spec.templating
         return self.renderer.render(text, variables, language)
@@ -156,7 +113,3 @@ class Scripts:
         """Its db name, unless SQL would take that for another entry."""
         is_free = self._catalog.named(table.db_name) in (table, None)
         return table.db_name if is_free else table.name
-
-
-def _in_natural_order(path: Path) -> list[str]:
-    return [piece.zfill(20) for piece in re.split(r"(\d+)", path.stem)]

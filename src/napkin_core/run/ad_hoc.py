@@ -12,6 +12,10 @@ from napkin_core.common.yaml.document import Map, placed
 from napkin_core.diagnostics import COMMAND_LINE, Place
 from napkin_core.plan.programs import Program
 from napkin_core.plan.user_sql import require_parameters
+from napkin_core.project.actions.full import LoadFile, Multipart
+from napkin_core.project.actions.incremental import (
+    IncrementalByTime,
+)
 from napkin_core.project.entries import Source, Table
 from napkin_core.project.project import Project
 from napkin_core.run.context import BuildContext, RunContext
@@ -43,7 +47,7 @@ def stored_as(project: Project, table: Table, destination: str) -> Table:
         if db_name == entry.db_name:
             raise UsageError(f"{destination} is a table of the spec, built only by its own query")
     # A multipart table's name leads to its folder.
-    name = table.name if table.action == "multipart" else name
+    name = table.name if isinstance(table.create_action, Multipart) else name
     copy = Table(name, table.place, _query_settings(table), file=project.file_of(table))
     copy.db_name = db_name
     return copy
@@ -56,7 +60,9 @@ def _query_settings(table: Table) -> Map:
     options = table.options.duplicate()
     for key in options.keys() - {"source", "query", "vars", "using"}:
         del options[key]
-    settings["create_action"]["multipart" if table.action == "multipart" else "sql_file"] = options
+    settings["create_action"][
+        "multipart" if isinstance(table.create_action, Multipart) else "sql_file"
+    ] = options
     return settings
 
 
@@ -91,10 +97,14 @@ def _refuse_lasting_writes(program: Program) -> None:
 
 def bytes_processed(run: RunContext, table: Table) -> int | None:
     """An incremental table that exists is costed as an update, and one by time for yesterday."""
-    if table.action == "load_file":
+    if isinstance(table.create_action, LoadFile):
         return 0
     today = datetime.now(UTC).date()
-    window = Window(today - timedelta(1), today) if table.action == "incremental_by_time" else None
+    window = (
+        Window(today - timedelta(1), today)
+        if isinstance(table.create_action, IncrementalByTime)
+        else None
+    )
     with closing(run.warehouse.session()) as session:
         context = BuildContext(run, table, session)
         is_init = not (table.is_incremental and session.relation(table.db_name))

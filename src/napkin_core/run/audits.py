@@ -10,10 +10,12 @@ from napkin_core.common.text_table import as_table
 from napkin_core.diagnostics import Diagnostic, Place, Severity, hints, listing
 from napkin_core.plan.audits import Audit, Audits
 from napkin_core.plan.programs import Program
+from napkin_core.project.actions.incremental import (
+    IncrementalByTime,
+)
 from napkin_core.project.assertions import named_columns
 from napkin_core.run.context import BuildContext
-from napkin_core.sandbox.actions import missing_column
-from napkin_core.sql.types.columns import Column, Shape
+from napkin_core.sql.types.columns import Column, Shape, missing_column
 from napkin_core.sql.types.comparison import differences
 from napkin_core.sql.types.sql_type import NULL
 from napkin_core.warehouses.model import Stopped
@@ -30,7 +32,7 @@ def audit(
     """`pick` may leave rules out, or narrow them to some rows."""
     table = context.table
     has_rules = table.contract or table.key or table.settings.get("assertions")
-    if not has_rules and table.action != "incremental_by_time":
+    if not has_rules and not isinstance(table.create_action, IncrementalByTime):
         return
     shape = context.session.columns(relation)
     _conclude(context, list(_wrong_columns(context, program, relation, shape)))
@@ -99,7 +101,7 @@ def _wrong_columns(
     context: BuildContext, program: Program, relation: Name, shape: Shape
 ) -> Iterator[Diagnostic]:
     table, case = context.table, program.dialect.columns
-    named = [*table.settings.each("key"), *table.options.each("timestamp_column")]
+    named = dict.fromkeys([*table.settings.each("key"), *table.create_action.named_columns])
     for name, place in (*named, *named_columns(table)):
         if not shape.find(name, case):
             yield missing_column(name, place, "the query", shape)

@@ -11,13 +11,18 @@ from napkin_core.common.names import Name
 from napkin_core.diagnostics import Severity
 from napkin_core.plan.programs import Program, Step
 from napkin_core.plan.routines import routines_for
+from napkin_core.project.actions.full import LoadFile, PythonAction
+from napkin_core.project.actions.incremental import (
+    IncrementalAppend,
+    IncrementalByTime,
+)
 from napkin_core.run.audits import audit
 from napkin_core.run.context import BuildContext
 from napkin_core.run.loads import NeedsSlowLoad, load
 from napkin_core.run.marks import NextMark
 from napkin_core.run.ownership import breaks_view, claim
 from napkin_core.run.preconditions import (
-    query_shape,
+    learn_shape,
     refuse_cascades,
     refuse_changed_action,
     refuse_hidden_rows,
@@ -119,7 +124,7 @@ class Build:
     def _show_past(self, program: Program) -> None:
         """A watermark would pass over the rows of the window, which are about to be replaced."""
         context = self._context
-        if not self._keeps_rows or self._table.action != "incremental_by_time":
+        if not self._keeps_rows or not isinstance(self._table.create_action, IncrementalByTime):
             return
         with context.run.translator.lock:
             is_watermark = is_only_filtered_by_itself(context.run.dry_runs, self._table)
@@ -129,7 +134,7 @@ class Build:
             program.see_only(past, is_first=not has_past)
 
     def _check_batch(self, program: Program, batch: Name) -> None:
-        if self._keeps_rows and self._table.action == "incremental_by_time":
+        if self._keeps_rows and isinstance(self._table.create_action, IncrementalByTime):
             finder = self._context.run.finder(self._new_mark.moving_variables)
             WindowGuard(self._context, program, batch, finder, self.is_backfill).check()
 
@@ -148,10 +153,10 @@ class Build:
         if not is_init:
             refuse_hidden_rows(context, table.db_name)
             self._new_mark.find_reached()
-        if is_init or table.action != "incremental_append":
+        if is_init or not isinstance(table.create_action, IncrementalAppend):
             refuse_cascades(context, self._old)
         programs = self._programs(is_init)
-        if table.action == "python":
+        if isinstance(table.create_action, PythonAction):
             self._execute_own([*programs[0].hooks("pre_hooks"), *programs[0].prelude()])
             kind = StagingInBulk if self._session.is_staged else Staging
             self._staging = kind(context, programs[0])
@@ -219,8 +224,7 @@ class Build:
         self._show_past(program)
         if self._staging is None:
             self._execute_own(program.prelude())
-        if table.action in ("incremental_by_time", "multipart"):
-            program.shape = query_shape(context, program)
+        learn_shape(context, program)
         epilogue = program.epilogue()
 
         def check(rows_at: Name) -> None:
@@ -247,7 +251,7 @@ class Build:
 
     def _fill(self, program: Program) -> int | None:
         context = self._context
-        if self._table.action == "load_file":
+        if isinstance(self._table.create_action, LoadFile):
             rows = load(context, program, self._loads_natively)
         elif self._staging:
             rows = context.execute([program.create(self._staging.query())])

@@ -13,6 +13,9 @@ from itertools import pairwise
 from napkin_core.common.days import ONE_DAY, Window
 from napkin_core.common.errors import InputError
 from napkin_core.plan.dates import date_variables, moving_parameters, sample_values
+from napkin_core.project.actions.incremental import (
+    IncrementalByTime,
+)
 from napkin_core.project.entries import Table
 from napkin_core.project.project import Project
 from napkin_core.sql.parser.tokens import word
@@ -31,7 +34,7 @@ def sql_digest(project: Project, table: Table) -> str:
     """Layout, comments, hooks, the window and variables that hold dates do not change it."""
     dates = date_variables(project, table)
     arguments, moving = sample_values(dates), moving_parameters(table, dates)
-    moving.add(f"@{table.options.get('date_parameter', '')}".lower())
+    moving.add(f"@{table.create_action.date_parameter}".lower())
     variables = project.scripts.variables(table).items()
     values = {name: v for n, v in variables if (name := f"@{n.lower()}") not in moving}
     statements = [routine.statement for routine in project.sql(table).routines]
@@ -94,7 +97,7 @@ def earlier_sql_note(project: Project, table: Table, mark: Mark | None) -> str |
     if not spans:
         return None
     redo = f"`napkin redo --one {table.name}`"
-    if table.action != "incremental_by_time":
+    if not isinstance(table.create_action, IncrementalByTime):
         return f"earlier SQL made rows that updates keep; {redo} makes them again"
     return f"earlier SQL made its rows{' and'.join(spans)}; {redo} or a backfill makes them again"
 

@@ -8,6 +8,8 @@ from dataclasses import replace
 from napkin_core.common.errors import InputError
 from napkin_core.common.mapped_text import Text
 from napkin_core.plan.programs import Program
+from napkin_core.project.actions import BUILT_IN_ACTIONS
+from napkin_core.project.actions.full import LoadFile, PythonAction
 from napkin_core.project.entries import Table
 from napkin_core.run.context import RunContext
 
@@ -68,9 +70,9 @@ def _statements(run: RunContext, table: Table, translate: Translate) -> Iterator
 
 
 def data_file_digest(run: RunContext, table: Table) -> bytes:
-    if table.action != "load_file" or not is_built_if_changed(table):
+    if not isinstance(table.create_action, LoadFile) or not is_built_if_changed(table):
         return b""
-    path = run.project.spec.path(table.options["source"], table.options.at("source"))
+    path = LoadFile(table).data_file(run.project.spec)
     try:
         with path.open("rb") as file:
             return hashlib.file_digest(file, "sha256").digest()
@@ -80,7 +82,10 @@ def data_file_digest(run: RunContext, table: Table) -> bytes:
 
 def code_digest(run: RunContext, table: Table) -> str:
     """Of the plugins that its action and hooks call, and of those that set up each session."""
-    hooks = [hook for key in ("pre_hooks", "post_hooks") for hook, _ in table.settings.each(key)]
-    holders = [holder for holder in (table.options, *hooks) if isinstance(holder, dict)]
-    names = [holder["function"] for holder in holders if "function" in holder]
+    action = table.create_action
+    names = [name for name, _ in run.project.scripts.hook_functions(table)]
+    if isinstance(action, PythonAction):
+        names.insert(0, action.function)
+    if type(action) not in BUILT_IN_ACTIONS.values():
+        names.append(type(action).__name__)
     return run.project.spec.plugins.source_digest([*names, "napkin_connect"])

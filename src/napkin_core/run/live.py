@@ -21,13 +21,16 @@ from napkin_core.plan.audits import Audits
 from napkin_core.plan.programs import Program
 from napkin_core.plan.routines import routines_for
 from napkin_core.plan.user_sql import require_parameters
+from napkin_core.project.actions.full import PythonAction
+from napkin_core.project.actions.incremental import (
+    IncrementalByTime,
+)
 from napkin_core.project.assertions import named_columns
 from napkin_core.project.entries import Table
 from napkin_core.run.context import BuildContext, RunContext
 from napkin_core.run.loads import stored_shape
-from napkin_core.sandbox.actions import missing_column
 from napkin_core.sql.parser.statements import StatementKind
-from napkin_core.sql.types.columns import Shape
+from napkin_core.sql.types.columns import Shape, missing_column
 from napkin_core.sql.types.sql_type import NULL
 from napkin_core.warehouses.dependent_views import only_statement, with_names
 
@@ -78,7 +81,7 @@ class Live:
             inputs = dict(self._inputs(context))
             program = self._run.program(table)
             program.shape = shape = self._columns_of(context, program, inputs)
-            if table.action == "python":
+            if isinstance(table.create_action, PythonAction):
                 return
             self._shapes[table.db_name] = inputs[table.db_name] = shape
             for name, place in (*table.settings.each("key"), *named_columns(table)):
@@ -148,7 +151,7 @@ class Live:
                     context.session.execute(text.value)
             else:
                 raise _Untried("this statement would have to be run", text.locate(0))
-        if context.table.action == "incremental_by_time":
+        if isinstance(context.table.create_action, IncrementalByTime):
             program.shape = self._bind(context, program.own_queries()[0], known)
         return self._bind(context, program.query(), known)
 

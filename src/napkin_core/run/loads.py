@@ -6,6 +6,8 @@ from napkin_core.common.errors import DatabaseError
 from napkin_core.common.mapped_text import Text
 from napkin_core.common.names import Part
 from napkin_core.plan.programs import Program
+from napkin_core.project.actions.base import Action
+from napkin_core.project.actions.full import LoadFile
 from napkin_core.project.data_files.duckdb_reader import duckdb_query
 from napkin_core.project.data_files.reader import read_rows
 from napkin_core.project.data_files.tables import DataTable
@@ -43,9 +45,12 @@ class NeedsSlowLoad(Exception):
 
 
 def load(context: BuildContext, program: Program, is_native: bool) -> int | None:
-    project, session, options = context.project, context.session, context.table.options
-    place = options.at("source")
-    path, shape = project.spec.path(options["source"], place), stored_shape(context)
+    project, session, action = context.project, context.session, LoadFile(context.table)
+    path, place, shape = (
+        action.data_file(project.spec),
+        action.at(Action.source),
+        stored_shape(context),
+    )
     is_native = is_native and session.dialect.is_duckdb
     if is_native and (query := duckdb_query(path, shape, project.dialect, place)):
         try:
@@ -62,8 +67,8 @@ def load(context: BuildContext, program: Program, is_native: bool) -> int | None
 
 def rows_of_file(context: BuildContext, shape: Shape) -> tuple[DataTable, Text]:
     """With a text to blame, if the database refuses them."""
-    place = context.table.options.at("source")
-    path = context.project.spec.path(context.table.options["source"], place)
+    place = context.table.create_action.at(Action.source)
+    path = LoadFile(context.table).data_file(context.project.spec)
     return read_rows(path, shape, context.project.dialect, place), Text.made_at(
         f"load {path}", place
     )

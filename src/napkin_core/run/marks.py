@@ -10,6 +10,9 @@ from napkin_core.common.days import Window, moved
 from napkin_core.common.names import Name
 from napkin_core.plan.dates import date_variables, given_to_this_run
 from napkin_core.plan.programs import Program
+from napkin_core.project.actions.incremental import (
+    IncrementalByTime,
+)
 from napkin_core.project.entries import Table
 from napkin_core.run import earlier_sql
 from napkin_core.run.context import BuildContext, RunContext
@@ -17,7 +20,7 @@ from napkin_core.run.fingerprints import fingerprint
 from napkin_core.run.ownership import app_name, other_app
 from napkin_core.run.preconditions import matched_by
 from napkin_core.run.released_marks import upgraded
-from napkin_core.run.windows import cutoff_after, has_rows_in, horizon, latest_day, reached_day
+from napkin_core.run.windows import has_rows_in, horizon, latest_day, reached_day
 from napkin_core.warehouses.model import Mark, Relation
 
 MOST_REWRITES = 4
@@ -62,7 +65,7 @@ class NextMark:
 
     def find_reached(self) -> None:
         """Before any row is written, since the rows tell where the mark does not."""
-        if self.context.table.action == "incremental_by_time":
+        if isinstance(self.context.table.create_action, IncrementalByTime):
             self.reached = reached_day(self.context, self.before)
 
     def describe_rows(self, programs: Sequence[Program], rows_at: Name) -> None:
@@ -76,10 +79,10 @@ class NextMark:
         versions = versions or earlier_sql.all_by(digest)
         if columns := matched_by(table):
             self.notes["by"] = columns
-        if table.action != "incremental_by_time":
+        if not isinstance(table.create_action, IncrementalByTime):
             self.notes["sql"] = earlier_sql.after_update(versions, digest)
             return
-        replaced = [days for program in programs for days in program.stretches_made]
+        replaced = [days for program in programs for days in program.windows_made]
         kept = [days for program in programs for days in program.kept]
         self.notes["sql"] = earlier_sql.after_replacing(
             versions, digest, replaced, kept, lambda days: has_rows_in(context, rows_at, [days])
@@ -112,10 +115,12 @@ class NextMark:
 
     def _is_rewrite(self, cutoff: date) -> bool:
         """Whether it writes days from before the usual window."""
-        return self.reached is None or cutoff < cutoff_after(self.context, self.reached)
+        return self.reached is None or cutoff < IncrementalByTime(self.context.table).cutoff_after(
+            self.reached
+        )
 
     def _start_after(self) -> str | None:
-        start = self.context.table.options.get("start_date")
+        start = IncrementalByTime(self.context.table).start_date
         before = self.before.get("start") if self._keeps_rows else start
         return min(start, before) if start and before else start
 

@@ -10,11 +10,16 @@ from napkin_core.common.names import Name
 from napkin_core.diagnostics import Diagnostic, Severity, listing
 from napkin_core.plan.programs import Program
 from napkin_core.plan.user_sql import require_parameters
-from napkin_core.project.entries import INCREMENTAL, Entry, Table
+from napkin_core.project.actions.base import Action
+from napkin_core.project.actions.incremental import (
+    IncrementalAction,
+    IncrementalAppend,
+)
+from napkin_core.project.entries import Entry, Table
 from napkin_core.run.context import BuildContext
 from napkin_core.run.released_marks import is_released_form, was_incremental
-from napkin_core.sandbox.actions import check_settings, missing_column, writes_to_sources
-from napkin_core.sql.types.columns import Column, Shape
+from napkin_core.sandbox.actions import check_settings, writes_to_sources
+from napkin_core.sql.types.columns import missing_column
 from napkin_core.warehouses.model import Mark, Relation
 
 
@@ -89,7 +94,9 @@ def refuse_changed_action(context: BuildContext, old: Relation, mark: Mark) -> N
     if is_released_form(mark) and not table.is_incremental:
         is_gathered = was_incremental(context, mark)
     else:
-        is_gathered = was in INCREMENTAL
+        known = table.actions.get(was or "")
+        # Only an incremental action notes "sql", which tells of one whose plugin is gone.
+        is_gathered = known.is_incremental if known else bool(was) and "sql" in mark
     if not is_gathered or (table.is_incremental and context.run.adopts):
         return
     if context.session.has_rows(old.name):
@@ -99,22 +106,19 @@ def refuse_changed_action(context: BuildContext, old: Relation, mark: Mark) -> N
                 f"{new} on {listing(matched_by(table))}",
                 f"updates on {listing(mark['by'])}",
             )
-        verb = "repeat" if table.action == "incremental_append" else "replace"
+        verb = "repeat" if isinstance(table.create_action, IncrementalAppend) else "replace"
         message = f"{new} would {verb} rows of {old.name} that were gathered by {built_by}"
         hint = f"change it back, or give the rows up with `napkin redo --one {table.name}`"
         if table.is_incremental:
             hint += "\n--adopt updates them in the new way"
-        place = table.settings.map("create_action").key_at(table.action)
+        place = table.create_action.place
         raise InputError.at(place, "unsafe-update", message, hint)
 
 
 def matched_by(table: Table) -> list[str]:
     """The columns by which an update finds the rows to replace."""
-    names = (
-        table.key
-        if table.action == "incremental_by_pk"
-        else table.options.texts("timestamp_column")
-    )
+    action = table.create_action
+    names = action.matched_by if isinstance(action, IncrementalAction) else []
     return [name.lower() for name in names]
 
 
@@ -134,23 +138,16 @@ def refuse_cascades(context: BuildContext, old: Relation | None) -> None:
         raise InputError.at(context.table.place, "unsafe-update", message, hint)
 
 
-def query_shape(context: BuildContext, program: Program) -> Shape:
-    """The columns of its query or of its joined parts, which must have those that it names."""
-    options, case = context.table.options, program.dialect.columns
-    keys: dict[str, Column] = {}
-    rest: list[Column] = []
+def learn_shape(context: BuildContext, program: Program) -> None:
+    """Asks the engine for the queries' columns, if the action makes its own query out of them."""
+    action, dialect = program.action, program.dialect
+    if type(action).select is Action.select:
+        return
+    queries = []
     for query in program.own_queries():
         with context.blaming(query):
-            shape = context.session.query_columns(query.value)
-        for name, place in (*options.each("using"), *options.each("timestamp_column")):
-            if (found := shape.find(name, case)) is None:
-                raise InputError(missing_column(name, place, "the query", shape))
-            if "using" in options:
-                keys.setdefault(name, found)
-        joined_on, earlier = Shape(tuple(keys.values())), Shape(tuple(rest))
-        for column in (column for column in shape.columns if not joined_on.find(column, case)):
-            if earlier.find(column, case):
-                message = f'an earlier part has a column "{column.name}" too'
-                raise InputError.at(query.locate(0), "duplicate-column", message, "rename one")
-            rest.append(column)
-    return Shape((*keys.values(), *rest))
+            queries.append((context.session.query_columns(query.value), query.locate(0)))
+    program.shape = shape = action.shape(queries, dialect)
+    for name, place in action.named_columns:
+        if shape.find(name, dialect.columns) is None:
+            raise InputError(missing_column(name, place, "the query", shape))

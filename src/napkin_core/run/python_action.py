@@ -12,6 +12,7 @@ from typing import Any
 from napkin_core.common.errors import InputError
 from napkin_core.diagnostics import did_you_mean, listing
 from napkin_core.plan.programs import Program
+from napkin_core.project.actions.full import PythonAction
 from napkin_core.project.data_files.values import typed_value
 from napkin_core.run.context import BuildContext
 from napkin_core.run.fingerprints import code_digest
@@ -38,7 +39,8 @@ class Staging:
         self._shape = stored_shape(context)
         self._columns = (*self._shape.columns, _DIGEST, _POSITION)
         self._by_key = {column.name.lower(): n for n, column in enumerate(self._shape.columns)}
-        self._place = context.table.options.at("function")
+        self._action = PythonAction(context.table)
+        self._place = self._action.at(PythonAction.function)
         self.name = side_table(context.session, context.table.db_name, "rows")
         self._sql = program.dialect.sql(self.name)
 
@@ -56,9 +58,7 @@ class Staging:
 
     def _calls(self, done: set[str]) -> Iterator[tuple[str, Iterator[Sequence[Any]]]]:
         """For each input that is not done. Leaves in `done` those that the query gives no more."""
-        function = self._context.project.spec.plugins.function(
-            self._context.table.options["function"]
-        )
+        function = self._context.project.spec.plugins.function(self._action.function)
         assert function is not None
         seen = Counter[str]()
         for row in self._inputs():

@@ -16,6 +16,10 @@ from napkin_core.common.mapped_text import Text
 from napkin_core.common.names import Name
 from napkin_core.common.yaml.document import Map
 from napkin_core.plan.dates import date_variables, given_to_this_run
+from napkin_core.project.actions.full import PythonAction
+from napkin_core.project.actions.incremental import (
+    IncrementalByTime,
+)
 from napkin_core.project.entries import Table
 from napkin_core.run.context import BuildContext, RunContext
 from napkin_core.run.earlier_sql import OTHER_SQL, all_by, sql_digest
@@ -118,8 +122,8 @@ def upgraded(run: RunContext, table: Table, mark: Mark | None) -> Mark | None:
             mark = mark | {"fingerprint": fingerprint(run, table), "action": table.action}
             if table.is_incremental:
                 mark["sql"] = all_by(sql_digest(run.project, table))
-            if "start_date" in table.options:
-                mark["start"] = table.options["start_date"]
+            if start := IncrementalByTime(table).start_date:
+                mark["start"] = start
         elif table.is_incremental and _has_other_sql(run, table, mark):
             return {"sql": all_by(OTHER_SQL)} | mark
     return mark
@@ -129,7 +133,7 @@ def _has_other_sql(run: RunContext, table: Table, mark: Mark) -> bool:
     if date_variables(run.project, table).keys() & given_to_this_run(run.project):
         # With a run's date in its SQL, the fingerprint was another each day.
         return False
-    lookbacks = _lookbacks({}) if table.action == "incremental_by_time" else ()
+    lookbacks = _lookbacks({}) if isinstance(table.create_action, IncrementalByTime) else ()
     return not any(_was_built_with(run, table, mark, table.action, each) for each in lookbacks)
 
 
@@ -199,7 +203,7 @@ def _was_built_with(
 
 def _released_fingerprint(run: RunContext, table: Table) -> str | None:
     outside = data_file_digest(run, table)
-    if function := run.project.spec.plugins.function(table.options.get("function", "")):
+    if function := run.project.spec.plugins.function(PythonAction(table).function):
         with suppress(OSError, TypeError):
             outside = inspect.getsource(function).encode()
     return fingerprint_of(run, table, partial(translated, run), outside)

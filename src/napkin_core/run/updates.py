@@ -4,10 +4,10 @@ from collections.abc import Callable
 from enum import Enum, auto
 
 from napkin_core.common.errors import InputError
-from napkin_core.common.names import Name, Part
+from napkin_core.common.names import Name
 from napkin_core.diagnostics import Diagnostic
-from napkin_core.plan.merges import Merged
-from napkin_core.plan.programs import BATCH, Program
+from napkin_core.plan.programs import Program
+from napkin_core.project.actions.incremental import MergedColumn
 from napkin_core.run.context import BuildContext
 from napkin_core.sql.types.columns import Column, Shape
 from napkin_core.sql.types.comparison import holds
@@ -32,7 +32,7 @@ def update(
     old: Relation,
     check_batch: Callable[[Program, Name], None],
 ) -> int | None:
-    batch = Name((Part(BATCH),), program.dialect.tables)
+    batch = program.batch_name
     context.execute([program.batch()])
     context.session.analyze(batch)
     evolution = SchemaEvolution(context, program, old, batch)
@@ -42,7 +42,7 @@ def update(
     for name, text in evolution.added.items():
         context.session.add_column(old, name, text)
     program.shape = evolution.shape
-    *writes, drop = program.merge()
+    *writes, drop = program.merge_steps()
     rows = context.execute(writes)
     context.execute([drop])
     context.session.analyze(old.name, rows)
@@ -72,7 +72,7 @@ class SchemaEvolution:
         self.shape = Shape(tuple(column for column, fit in fits.items() if fit is not _Fit.EMPTY))
         """The columns to insert."""
 
-    def merged(self) -> list[Merged]:
+    def merged(self) -> list[MergedColumn]:
         """The table's columns in their order, and then the new ones."""
         columns = []
         for kept in self._stored.columns:
@@ -80,14 +80,16 @@ class SchemaEvolution:
             assert new is not None
             name, given = self._dialect.quote(kept.name), self._dialect.quote(new.name)
             if self._fits[new] is _Fit.WIDER:
-                columns.append(Merged(name, f"CAST({name} AS {self.wider[given]})", given))
+                columns.append(MergedColumn(name, f"CAST({name} AS {self.wider[given]})", given))
             elif new.type == kept.type:
-                columns.append(Merged(name, name, given))
+                columns.append(MergedColumn(name, name, given))
             else:
                 value = "NULL" if self._fits[new] is _Fit.EMPTY else given
                 text = self._session.type_text(self._old.name, kept)
-                columns.append(Merged(name, name, f"CAST({value} AS {text})"))
-        return columns + [Merged(n, f"CAST(NULL AS {text})", n) for n, text in self.added.items()]
+                columns.append(MergedColumn(name, name, f"CAST({value} AS {text})"))
+        return columns + [
+            MergedColumn(n, f"CAST(NULL AS {text})", n) for n, text in self.added.items()
+        ]
 
     def _definitions(self, fits: dict[Column, _Fit], wanted: _Fit) -> dict[str, str]:
         return {

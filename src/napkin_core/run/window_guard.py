@@ -46,10 +46,10 @@ class FullBuild:
         past = batch.past or (
             past_query(context, batch) if own_reads(context.project, table) else None
         )
-        if "date_parameter" in table.options:
+        if table.create_action.date_parameter:
             program = self._program(batch.days, batch.renders_init, past)
         else:
-            program = self._program(context.project.scripts.first_window(table), True, past)
+            program = self._program(table.create_action.first_window, True, past)
         (script,) = program.scripts
         moving = self._finder.in_script(context.table, script, program.renders_init, program.days)
         program.scripts = [moving.without_conditions()]

@@ -11,11 +11,13 @@ from napkin_core.common.mapped_text import Text
 from napkin_core.common.names import Name
 from napkin_core.plan.dates import day_offset
 from napkin_core.plan.programs import Program
-from napkin_core.project.entries import Table
+from napkin_core.project.actions.base import Action
+from napkin_core.project.actions.incremental import (
+    IncrementalByTime,
+)
 from napkin_core.run.context import BuildContext
-from napkin_core.sandbox.actions import missing_column
 from napkin_core.sql.dialect import Family
-from napkin_core.sql.types.columns import Column, Shape
+from napkin_core.sql.types.columns import Column, Shape, missing_column
 from napkin_core.sql.types.sql_type import DOUBLE
 from napkin_core.warehouses.model import Mark
 
@@ -79,7 +81,7 @@ def totals_by_day(
     query = program.text(
         f"SELECT {', '.join([*texts, 'count(*)', *sums])} FROM ",
         relation,
-        f" AS side WHERE {program.in_window() or 'TRUE'} GROUP BY {day}",
+        f" AS side WHERE {program.within()} GROUP BY {day}",
     )
     with context.blaming(query):
         rows = context.session.fetch(query.value)
@@ -100,7 +102,7 @@ def days_with_rows_lacking(
     values = [program.syntax.day_of.format(program.time), *columns]
     cells = ", ".join(f"{value} AS {label}" for value, label in zip(values, labels, strict=True))
     sides = "\nUNION ALL ".join(
-        f"SELECT {cells}, {sign} AS n FROM {name} AS side WHERE {program.in_window() or 'TRUE'}"
+        f"SELECT {cells}, {sign} AS n FROM {name} AS side WHERE {program.within()}"
         for name, sign in ((relation, 1), (other, -1))
     )
     lacking = (
@@ -120,39 +122,20 @@ def day_of(text: str) -> date:
     return date.fromisoformat(text[:10]) if text[4:5] == "-" else date.max
 
 
-def windows(context: BuildContext, latest: date | None) -> list[Window | None]:
-    """One, but for a query that makes a day at a time, which runs up to the run's day."""
-    table = context.table
-    if table.action != "incremental_by_time":
+def windows(context: BuildContext, latest: date | None) -> Sequence[Window | None]:
+    """The batches of this run. A table that has no days has one, with no window."""
+    action = context.table.create_action
+    if not isinstance(action, IncrementalByTime):
         return [None]
-    last = moved(context.run.day or today(), day_offset(table))
-    cutoff = cutoff_after(context, min(latest, last) if latest else None)
-    if "date_parameter" not in table.options:
-        return [Window(cutoff)]
-    return [*_each_day(Window(cutoff, moved(max(last, cutoff), 1)))]
+    return action.windows(latest, moved(context.run.day or today(), day_offset(context.table)))
 
 
 def earlier_windows(context: BuildContext, mark: Mark) -> list[Window]:
     """The days that no run has made, since `start_date` has been moved back."""
-    start = context.project.scripts.first_window(context.table).cutoff
+    action = IncrementalByTime(context.table)
+    start = action.first_window.cutoff
     days = Window(start, date.fromisoformat(mark.get("start", str(start))))
-    if days.until <= days.cutoff:
-        return []
-    return _each_day(days) if "date_parameter" in context.table.options else [days]
-
-
-def _each_day(days: Window) -> list[Window]:
-    starts = (moved(days.cutoff, n) for n in range((days.until - days.cutoff).days))
-    return [Window(day, moved(day, 1)) for day in starts]
-
-
-def cutoff_after(context: BuildContext, latest: date | None) -> date:
-    start = context.project.scripts.first_window(context.table).cutoff
-    return max(start, moved(latest, -lookback(context.table))) if latest else start
-
-
-def lookback(table: Table) -> int:
-    return int(table.options.get("lookback_days", 0))
+    return action.batches(days) if days.cutoff < days.until else []
 
 
 def horizon(context: BuildContext) -> date:
@@ -202,7 +185,10 @@ def past_query(context: BuildContext, program: Program) -> str:
 
 def _about(context: BuildContext, relation: Name) -> Program:
     table, program = context.table, context.run.program(context.table)
-    column, place = table.options["timestamp_column"], table.options.at("timestamp_column")
+    column, place = (
+        table.create_action.timestamp_column,
+        table.create_action.at(Action.timestamp_column),
+    )
     program.shape = context.session.columns(relation)
     if program.shape.find(column, program.dialect.columns) is None:
         raise InputError(missing_column(column, place, table.db_name, program.shape))

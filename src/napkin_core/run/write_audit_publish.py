@@ -9,12 +9,20 @@ from dataclasses import replace
 from napkin_core.common.days import Window
 from napkin_core.common.mapped_text import Text
 from napkin_core.common.names import Name
-from napkin_core.plan.merges import Merge, Merged
 from napkin_core.plan.programs import Program, Step
 from napkin_core.plan.user_sql import temporaries_before
+from napkin_core.project.actions.base import TargetTable
+from napkin_core.project.actions.full import LoadFile
+from napkin_core.project.actions.incremental import (
+    IncrementalAction,
+    IncrementalAppend,
+    IncrementalByTime,
+    Merge,
+    MergedColumn,
+)
 from napkin_core.run.context import BuildContext
 from napkin_core.run.loads import definitions, rows_of_file, stored_shape
-from napkin_core.run.preconditions import query_shape
+from napkin_core.run.preconditions import learn_shape
 from napkin_core.run.updates import SchemaEvolution
 from napkin_core.run.user_statements import drop_temporaries, execute_own
 from napkin_core.sql.types.comparison import holds
@@ -72,7 +80,7 @@ class WriteAuditPublish:
             return self._rows.name
         evolution, merge = self._merge(self._so_far, self._base, self._rows)
         if not evolution.wider and self._session.changes_rows(self._base):
-            return self._session.stage(merge.outcome(), "VIEW").name
+            return self._view_of(merge).name
         self._take_in_the_table()
         return self.outcome()
 
@@ -94,7 +102,7 @@ class WriteAuditPublish:
         session.has_published = False
         with context.blaming(Text.made_at(f"publish {self._name}", context.table.place)):
             if merge and not session.try_merge(merge, added, program.clauses):
-                rows, merge = session.stage(merge.outcome(), clauses=program.clauses), None
+                rows, merge = self._merged_copy(merge), None
             try:
                 if merge is None:
                     self._replace(new, rows)
@@ -138,9 +146,14 @@ class WriteAuditPublish:
         new = shape.columns[len(session.columns(self._name).columns) :]
         added = {quote(column.name): session.type_text(rows.name, column) for column in new}
         nulls = {name: f"CAST(NULL AS {text})" for name, text in added.items()}
-        columns = [Merged(name, nulls.get(name, name), name) for name in map(quote, shape.names)]
+        columns = [
+            MergedColumn(name, nulls.get(name, name), name) for name in map(quote, shape.names)
+        ]
         every = session.every_row(self._name)
-        return Merge(self._first.dialect, self._name, rows.name, columns, "TRUE", (), every), added
+        # An update by time whose window has no ends replaces every row.
+        refill = IncrementalByTime(self._context.table)
+        target = TargetTable(self._first.dialect, shape)
+        return Merge(refill, target, self._name, rows.name, columns, every), added
 
     def _can_refill(self, old: Relation, rows: Relation) -> bool:
         """That keeps all that hangs on the table, such as who may read it."""
@@ -160,7 +173,7 @@ class WriteAuditPublish:
 
     def _batch(self, program: Program) -> Relation:
         context, session = self._context, self._session
-        if context.table.action == "load_file":
+        if isinstance(context.table.create_action, LoadFile):
             shape = stored_shape(context)
             table, text = rows_of_file(context, shape)
             with context.blaming(text):
@@ -168,8 +181,7 @@ class WriteAuditPublish:
                 stage = session.stage_empty(columns)
                 session.insert(stage.name, table.columns, table.rows)
             return stage
-        if context.table.action in ("incremental_by_time", "multipart"):
-            program.shape = query_shape(context, program)
+        learn_shape(context, program)
         query = program.text("\n", program.query())
         kind = "TABLE" if program.kind == "TABLE" else "VIEW"
         clauses = program.clauses if program.is_init and kind == "TABLE" else ""
@@ -182,13 +194,17 @@ class WriteAuditPublish:
             self.count += session.value(f"SELECT count(*) FROM {session.dialect.sql(batch.name)}")
         if rows is None:
             self._rows = batch
+            action = program.action
+            if self._base and isinstance(action, IncrementalAction) and not action.has_outcome:
+                self._take_in_the_table()
             return
         days = Window(self._first.days.cutoff, program.days.until)
         self._so_far = replace(program, window=days, kept=[*self._so_far.kept, *program.kept])
         evolution, merge = self._merge(program, rows, batch)
+        append = IncrementalAppend(self._context.table)
         is_copied = self._has_old_rows or evolution.wider or evolution.added
-        if is_copied or not session.try_merge(replace(merge, window=None), {}):
-            self._rows = session.stage(merge.outcome(), clauses=program.clauses)
+        if is_copied or not session.try_merge(replace(merge, action=append), {}):
+            self._rows = self._merged_copy(merge)
             session.discard(rows)
         session.discard(batch)
 
@@ -216,7 +232,7 @@ class WriteAuditPublish:
         """From here on the stage is the whole table, at the price of copying it."""
         assert self._base is not None and self._rows is not None
         batch, (_, merge) = self._rows, self._merge(self._so_far, self._base, self._rows)
-        self._rows = self._session.stage(merge.outcome(), clauses=self._first.clauses)
+        self._rows = self._merged_copy(merge)
         self._base, self._has_old_rows = None, True
         self._session.discard(batch)
 
@@ -229,7 +245,7 @@ class WriteAuditPublish:
             return
         if self._base:
             _, merge = self._merge(self._so_far, self._base, staged)
-            staged = session.stage(merge.outcome(), "VIEW")
+            staged = self._view_of(merge)
         session.stand_ins[self._name] = staged
         try:
             yield
@@ -238,10 +254,23 @@ class WriteAuditPublish:
         if self._base:
             session.discard(staged)
 
+    def _view_of(self, merge: Merge) -> Relation:
+        return self._session.stage(merge.action.outcome(merge), "VIEW")
+
+    def _merged_copy(self, merge: Merge) -> Relation:
+        """A stage with all the rows that the table will have."""
+        session, clauses = self._session, self._first.clauses
+        if merge.action.has_outcome:
+            return session.stage(merge.action.outcome(merge), clauses=clauses)
+        copy = session.stage(merge.old_rows(), clauses=clauses)
+        statements = replace(merge, table_name=copy.name).statements()
+        self._context.execute(self._first.step(*each) for each in statements.items())
+        return copy
+
     def _merge(
         self, program: Program, into: Relation, batch: Relation
     ) -> tuple[SchemaEvolution, Merge]:
         evolution = SchemaEvolution(self._context, program, into, batch.name)
         every = self._session.every_row(into.name)
         program.shape = evolution.shape
-        return evolution, program.merging(into.name, batch.name, evolution.merged(), every)
+        return evolution, program.merge(into.name, batch.name, evolution.merged(), every)

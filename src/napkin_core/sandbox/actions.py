@@ -4,25 +4,22 @@ from collections.abc import Callable, Iterator
 from functools import partial
 
 from napkin_core.common.errors import InputError
-from napkin_core.common.files import is_file, missing_file
-from napkin_core.diagnostics import Diagnostic, Place, Severity, did_you_mean, hints, listing
+from napkin_core.diagnostics import Diagnostic, Severity
 from napkin_core.project.entries import Source, Table
 from napkin_core.project.project import Project
 from napkin_core.sandbox.queries import Bound
 from napkin_core.sandbox.stored_columns import seen_by_an_update
 from napkin_core.sql.analyzer.coercion import common_supertype
-from napkin_core.sql.dialect import Dialect, Family
+from napkin_core.sql.dialect import Dialect
 from napkin_core.sql.parser.script import Script
 from napkin_core.sql.parser.statements import StatementKind
-from napkin_core.sql.types.columns import UNKNOWN_SHAPE, Column, Shape
+from napkin_core.sql.types.columns import UNKNOWN_SHAPE, Shape, missing_column
 from napkin_core.sql.types.comparison import differences
 from napkin_core.sql.types.lineage import combined
 from napkin_core.sql.types.sql_type import SqlType
 
 RunScript = Callable[[Script, Shape, bool], Bound]
 """Takes the columns that the table has when it reads itself, and whether it is a hook."""
-
-_MOMENTS = (Family.DATE, Family.INSTANT, Family.OTHER)
 
 
 def run_action(project: Project, table: Table, run_script: RunScript) -> Bound:
@@ -36,10 +33,10 @@ def run_action(project: Project, table: Table, run_script: RunScript) -> Bound:
     diagnostics = [diagnostic for part in parts for diagnostic in part.diagnostics]
     if any(d.is_error and not project.is_ignored(d, table) for d in diagnostics):
         return Bound(UNKNOWN_SHAPE, diagnostics)
-    if table.action == "multipart":
-        shape = _joined(table, [part.shape for part in parts], sql.first, project.dialect)
-    else:
-        shape = parts[0].shape if table.is_made_by_sql else table.contract or UNKNOWN_SHAPE
+    action, dialect = table.create_action, project.dialect
+    queries = [(p.shape, script.result.place) for p, script in zip(parts, sql.first, strict=True)]
+    wrong_types = action.wrong_types(queries, dialect)
+    shape = action.shape(queries, dialect)
     for script in sql.update:
         stored = seen_by_an_update(project, table, shape)
         parts.append(update := run(script, stored))
@@ -53,7 +50,10 @@ def run_action(project: Project, table: Table, run_script: RunScript) -> Bound:
         diagnostics += run_script(script, shape, True).diagnostics
     traced = [part.lineage for part in parts if part.lineage is not None]
     lineage = combined(*traced) if table.is_made_by_sql and len(traced) == len(parts) else None
-    return Bound(shape, [*diagnostics, *_check_columns(table, shape, project.dialect)], lineage)
+    for name, place in action.named_columns:
+        if not shape.is_open and not shape.find(name, dialect.columns):
+            diagnostics.append(missing_column(name, place, "the query", shape))
+    return Bound(shape, diagnostics + wrong_types, lineage)
 
 
 def writes_to_sources(project: Project, script: Script) -> Iterator[Diagnostic]:
@@ -88,17 +88,8 @@ def _first_build(
 
 
 def check_settings(project: Project, table: Table) -> None:
-    options, settings = table.options, table.settings
-    where = settings.map("create_action").key_at(table.action)
-    project.scripts.first_window(table)
-    if not table.is_made_by_sql and table.contract is None:
-        raise InputError.at(where, "bad-value", f'{table.action} needs the table\'s "columns"')
-    if table.action == "incremental_by_pk" and not table.key:
-        raise InputError.at(where, "bad-value", 'incremental_by_pk needs the table\'s "key"')
-    if (table.is_incremental or not table.is_made_by_sql) and project.target(table) != "table":
-        raise InputError.at(settings.at("target"), "bad-value", f"{table.action} needs a table")
-    if "date_parameter" in options and "start_date" not in options:
-        raise InputError.at(where, "bad-value", 'date_parameter needs a "start_date"')
+    """Raises InputError for settings with which the table cannot be built."""
+    table.create_action.check(project)
     longest = project.backend.dialect.syntax.longest_name
     if longest and any(len(part.text.encode()) > longest for part in table.db_name.parts):
         message = f"{table.db_name} is over the {longest} bytes that {project.backend.name} keeps"
@@ -109,39 +100,8 @@ def check_settings(project: Project, table: Table) -> None:
             raise InputError.at(
                 fleeting.place, "bad-script", message, "use a CTE, or build a table"
             )
-    if table.action == "load_file":
-        path = project.spec.path(options["source"], options.at("source"))
-        if not is_file(path):
-            raise missing_file(path, options.at("source"))
-    hooks = [hook for key in ("pre_hooks", "post_hooks") for hook, _ in settings.each(key)]
-    for holder in [options, *hooks]:
-        name = holder.get("function") if isinstance(holder, dict) else None
-        if name and project.spec.plugins.function(name) is None:
-            message = f'no plugin defines a function "{name}"'
-            hint = 'list the file that defines it under "plugins"'
-            raise InputError.at(holder.at("function"), "unknown-function", message, hint)
-
-
-def _check_columns(table: Table, shape: Shape, dialect: Dialect) -> Iterator[Diagnostic]:
-    """The columns that an update relies on."""
-    options = table.options
-    named = options.each("timestamp_column")
-    named += table.settings.each("key") if table.action == "incremental_by_pk" else []
-    for name, place in named:
-        column = shape.find(name, dialect.columns)
-        if column is None and not shape.is_open:
-            yield missing_column(name, place, "the query", shape)
-        elif (
-            column and table.action == "incremental_by_time" and column.type.family not in _MOMENTS
-        ):
-            if not (dialect.dynamic_types and column.type.family is Family.TEXT):
-                message = f'"{name}" is {column.type.sql(dialect)}, not a date or a timestamp'
-                yield Diagnostic("type-mismatch", message, place)
-
-
-def missing_column(name: str, place: Place, owner: object, shape: Shape) -> Diagnostic:
-    hint = hints(did_you_mean(name, shape.names), f"it has {listing(shape.names)}")
-    return Diagnostic("unknown-column", f'{owner} has no column "{name}"', place, hint)
+    for name, place in project.scripts.hook_functions(table):
+        project.spec.plugins.require_function(name, place)
 
 
 def _branch_differences(
@@ -169,29 +129,3 @@ def _fits(value: SqlType, column: SqlType) -> bool:
         and not value.fields
         and common_supertype(column, value).kind == column.kind
     )
-
-
-def _joined(table: Table, parts: list[Shape], scripts: list[Script], dialect: Dialect) -> Shape:
-    case = dialect.columns
-    keys: dict[str, Column] = {}
-    rest: list[Column] = []
-    for part, script in zip(parts, scripts, strict=True):
-        place, used = script.result.place, []
-        for name in table.options.texts("using"):
-            column = part.find(name, case)
-            if column is None and not part.is_open:
-                raise InputError(missing_column(name, place, "this part", part))
-            used.append(column := column or Column(name, exact=False))
-            common = common_supertype(keys.setdefault(name, column).type, column.type)
-            if not common.is_known and column.type.is_known and keys[name].type.is_known:
-                types = f"{column.type.sql(dialect)} here, and {keys[name].type.sql(dialect)}"
-                raise InputError.at(
-                    place, "type-mismatch", f'"{name}" is {types} in an earlier part'
-                )
-            keys[name] = keys[name]._replace(type=common)
-        for column in (column for column in part.columns if column not in used):
-            if Shape(tuple(rest)).find(column, case):
-                message = f'an earlier part has a column "{column.name}" too'
-                raise InputError.at(place, "duplicate-column", message)
-            rest.append(column)
-    return Shape((*keys.values(), *rest), any(part.is_open for part in parts))

@@ -259,7 +259,7 @@ class DryRuns:
 
     def _script(self, table: Table, script: Script, own: Shape, is_hook: bool) -> Bound:
         binder = replace(self.binder(table, lambda: own), traces=self.traces)
-        if parameter := table.options.get("date_parameter"):
+        if parameter := table.create_action.date_parameter:
             binder.context.variables.setdefault(f"@{parameter.lower()}", SqlType("DATE"))
         return self._memory.run(table, script, binder, is_hook)
 

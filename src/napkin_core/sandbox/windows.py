@@ -33,7 +33,7 @@ def is_only_filtered_by_itself(dry_runs: DryRuns, table: Table) -> bool:
 
 def follows_window(project: Project, table: Table) -> bool:
     """Its update is another query for another window."""
-    if "date_parameter" in table.options:
+    if table.create_action.date_parameter:
         return True
     sql = project.sql(table)
     (other,) = project.scripts.build(table, False, _SAMPLE_WINDOW)
@@ -60,7 +60,7 @@ def filtered_input(
     filtered = [entry for entry in above if entry in finder.filtered]
     if not filtered:
         return None
-    walked: list[tuple[Entry, str]] = [(table, table.options["timestamp_column"].lower())]
+    walked: list[tuple[Entry, str]] = [(table, table.create_action.timestamp_column.lower())]
     for entry, column in walked:
         if entry in filtered:
             return FilteredInput(entry, None if column == ANY_COLUMN else column)

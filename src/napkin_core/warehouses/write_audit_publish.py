@@ -11,8 +11,8 @@ from contextlib import AbstractContextManager, contextmanager, nullcontext
 from napkin_core.common.errors import DatabaseError
 from napkin_core.common.mapped_text import Text
 from napkin_core.common.names import Name, Part
-from napkin_core.plan.merges import Merge
 from napkin_core.plan.programs import STAGE_MARK, beside
+from napkin_core.project.actions.incremental import Merge
 from napkin_core.sql.parser.statements import Statement, StatementKind
 from napkin_core.sql.types.columns import Shape
 from napkin_core.warehouses.dependent_views import (
@@ -281,8 +281,8 @@ class StagedSession(Session):
         `clauses` are those with which the table would be created.
         """
         with self.transaction():
-            self.add_columns(Relation(merge.table, "TABLE"), added)
-            for statement in merge.statements():
+            self.add_columns(Relation(merge.table_name, "TABLE"), added)
+            for statement in merge.atomic_statements():
                 self.execute(statement)
         return True
 

@@ -30,7 +30,7 @@ class TableColumns:
         if readers in ([], [table]) or not all(table in reading for reading in readings):
             return
         read = {name for reading in readings for name in reading[table]}
-        read |= {name.lower() for name in (*table.key, *table.options.texts("timestamp_column"))}
+        read |= {name.lower() for name in (*table.key, table.create_action.timestamp_column)}
         if names := [n for n in self._dry_runs.shape_of(table).names if n.lower() not in read]:
             message = f"no table of the spec reads these columns of {table.name}: {listing(names)}"
             hint = "something outside the spec may, so napkin never removes them"

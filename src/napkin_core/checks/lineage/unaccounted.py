@@ -14,6 +14,7 @@ from napkin_core.common.files import absolute, located, read_text, relative, sho
 from napkin_core.common.mapped_text import Text
 from napkin_core.common.yaml.document import Map
 from napkin_core.diagnostics import Diagnostic, Place
+from napkin_core.project.actions.full import LoadFile, Multipart
 from napkin_core.project.entries import Table
 from napkin_core.project.loaders.discovery import (
     discover,
@@ -185,10 +186,9 @@ def _used_files(project: Project) -> set[Path]:
         used.update(found.path for found in discover(spec, rules, project.dialect))
     for table in project.tables.values():
         with suppress(InputError):
-            is_one_file = table.action not in ("multipart", "load_file")
-            used.update(
-                [scripts.path(table)] if is_one_file and "query" not in table.options else []
-            )
+            action = table.create_action
+            is_one_file = action.query is None and not isinstance(action, Multipart | LoadFile)
+            used.update([action.file(scripts.sql_folder)] if is_one_file else [])
             used.update(text.locate(0).file for text in scripts.sources(table))
     return used | {located(text, scripts.sql_folder) for text in _named_files(spec.document)}
 

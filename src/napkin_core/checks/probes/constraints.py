@@ -147,7 +147,7 @@ class Constraints:
         compiled = self.runner.builder.compile(reader, script)
         if compiled.fidelity_gaps:
             raise InputError(compiled.fidelity_gaps[0].diagnostic)
-        return bool(self.runner.database.build(OFFENDERS, compiled, compiled.shape.names))
+        return bool(self.runner.database.build(OFFENDERS, compiled))
 
     def is_possible(self, dataset: Dataset, above: list[Table]) -> bool:
         """Whether a real run would publish these tables as they stand in the test database.

@@ -15,6 +15,7 @@ from napkin_core.checks.probes.sampling import FOCUSED, SCALED
 from napkin_core.checks.probes.targets import ProbeTarget
 from napkin_core.checks.probes.value_domains import MOMENTS, GenerationProfile
 from napkin_core.diagnostics import Diagnostic, hints, listing
+from napkin_core.project.actions.base import Action
 from napkin_core.sandbox.emulation import gap_at
 from napkin_core.sandbox.execution.database import Row, RunError
 from napkin_core.sandbox.execution.fidelity import FidelityGaps, first_about
@@ -43,7 +44,7 @@ class Arrival:
     @classmethod
     def of(cls, target: ProbeTarget) -> "Arrival":
         table, case = target.table, target.runner.project.dialect.columns
-        name = table.options.get("timestamp_column", "")
+        name = table.create_action.timestamp_column
         timestamp = target.runner.builder.shape(table).find(name, case)
         if timestamp is None:
             return cls({})
@@ -153,7 +154,7 @@ class StepwiseProperty(Property):
 
     def _days_up_to(self, latest: object) -> list[date] | None:
         """A table that makes a day at a time gets no further than its rows."""
-        if not isinstance(latest, datetime) or "date_parameter" not in self.table.options:
+        if not isinstance(latest, datetime) or not self.table.create_action.date_parameter:
             return None
         days = self.runner.builder.days
         return [day for day in days if day <= latest.date()] or days[:1]
@@ -177,7 +178,7 @@ class StepwiseProperty(Property):
         spans = []
         for start, end in pairwise([None, *self.starts(dataset), None]) if self.cuts else ():
             batch = self.arrival.between(dataset, start, end)
-            rows = self.full(batch, [self.table.options["timestamp_column"]])
+            rows = self.full(batch, [self.table.create_action.timestamp_column])
             times = [at for (at,) in rows if at is not None]
             spans += [(min(times), max(times))] if times else []
         return all(earlier[1] < later[0] for earlier, later in pairwise(spans))
@@ -252,7 +253,7 @@ class IncrementalSearch:
     def _compare(self, dataset: Dataset) -> Diagnostic | None:
         steps, table = self._steps, self._table
         count, columns = self.target.run(dataset), steps.stable_columns(dataset)
-        deciding = [*table.options.texts("timestamp_column"), *table.key]
+        deciding = list(filter(None, [table.create_action.timestamp_column, *table.key]))
         if not count or columns is None or first_about(self._fidelity_gaps, deciding):
             return None
         steps.columns, cuts = columns, steps.arrival.cuts(dataset)
@@ -279,17 +280,17 @@ class IncrementalSearch:
         return self._runner.builder.fidelity_gaps.get(self._table, {})
 
     def _gap(self) -> Diagnostic | None:
-        table, options = self._table, self._table.options
+        table, action = self._table, self._table.create_action
         if self._fidelity_gaps:
             return next(iter(self._fidelity_gaps.values()))
         if not self._rows:
             message = f"no generated row reached {table.name} in a way that can be compared"
             hint = "give it a unit test with existing rows"
             return self._stopped or gap_at(table.place, message, hint)
-        if self._is_batched or "timestamp_column" not in options or "date_parameter" in options:
+        if self._is_batched or not action.timestamp_column or action.date_parameter:
             return None
         message = "no source column orders these rows, so only a second run is checked"
-        return gap_at(options.at("timestamp_column"), message)
+        return gap_at(action.at(Action.timestamp_column), message)
 
     def _failure(self, dataset: Dataset) -> Diagnostic:
         steps, table = self._steps, self._table
@@ -300,7 +301,7 @@ class IncrementalSearch:
         if steps.cuts:
             lines.append(f"a run takes place before {listing(steps.starts(dataset))}")
         hint = hints(*lines, "this unit test shows it:", self._example(dataset))
-        place = table.settings.map("create_action").key_at(table.action)
+        place = table.create_action.place
         return Diagnostic("incremental-differs", self._message(missing, extra), place, hint)
 
     def _message(self, missing: list[Row], extra: list[Row]) -> str:

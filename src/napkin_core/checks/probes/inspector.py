@@ -13,6 +13,7 @@ from napkin_core.checks.probes.violations import (
 )
 from napkin_core.common.errors import InputError
 from napkin_core.diagnostics import Diagnostic, Severity
+from napkin_core.project.actions.full import Multipart
 from napkin_core.project.entries import Table
 from napkin_core.sandbox.connection import quote
 from napkin_core.sandbox.emulation import gap_at
@@ -119,7 +120,10 @@ class Inspector:
 
     def _is_version_of(self, original: Script, script: Script) -> bool:
         """Only a multipart table has scripts that are not renderings of one text."""
-        return self._table.action != "multipart" or script.text.value == original.text.value
+        return (
+            not isinstance(self._table.create_action, Multipart)
+            or script.text.value == original.text.value
+        )
 
     @cached_property
     def candidates(self) -> list[Violation]:
@@ -142,7 +146,7 @@ class Inspector:
         if script is None:
             return self._name
         compiled = self._builder.compile(self._table, script)
-        self._database.build(PICKED, compiled, compiled.shape.names)
+        self._database.build(PICKED, compiled)
         return quote(PICKED)
 
     def _suspected_rules(self) -> Iterator[Violation]:

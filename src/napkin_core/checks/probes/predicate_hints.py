@@ -12,6 +12,9 @@ from sqlglot.tokenizer_core import TokenType
 
 from napkin_core.checks.probes.roots import is_root
 from napkin_core.common.names import Case, Name, Part
+from napkin_core.project.actions.incremental import (
+    IncrementalByTime,
+)
 from napkin_core.project.entries import Entry, Table
 from napkin_core.sandbox.dry_runs import DryRuns
 from napkin_core.sql.analyzer.analysis import Analysis
@@ -162,8 +165,9 @@ class PredicateHints:
                 hints += [Hint(PredicateKind.EQUAL, str(value)) for value in values]
                 if hints:
                     self._add(table, self.origins(ColumnPath(table, column.name)), hints)
-        if start := table.options.get("start_date"):
-            sources = self.origins(ColumnPath(table, table.options["timestamp_column"]))
+        action = table.create_action
+        if isinstance(action, IncrementalByTime) and (start := action.start_date):
+            sources = self.origins(ColumnPath(table, action.timestamp_column))
             self._add(table, sources, [Hint(PredicateKind.NEAR, str(start))])
 
     def equate(self, ones: Iterable[ColumnPath], twos: list[ColumnPath]) -> None:

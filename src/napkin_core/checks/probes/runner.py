@@ -89,7 +89,7 @@ class ProbeRunner:
         clock = (
             (self.database.now, self.database.seed) if self.builder.is_unsteady([table]) else None
         )
-        return versions, clock, self.builder.days if "date_parameter" in table.options else None
+        return versions, clock, self.builder.days if table.create_action.date_parameter else None
 
     @contextmanager
     def with_clock(

@@ -21,8 +21,10 @@ _Section = TypeVar("_Section", bound="Section")
 class Setting(Generic[_Value]):
     """One key of a map, as an attribute. The key is the attribute's name unless `named` sets it."""
 
-    def __init__(self, read: Callable[[Map, str], _Value]) -> None:
+    def __init__(self, read: Callable[[Map, str], _Value], *json_types: str) -> None:
         self._read = read
+        self.schema: dict[str, Any] = {"type": list(json_types)} if json_types else {}
+        """For a setting that a plugin adds, and that the spec's JSON Schema therefore lacks."""
         self.key = ""
 
     def named(self, key: str) -> Self:
@@ -81,7 +83,7 @@ def text() -> Setting[str | None]: ...
 @overload
 def text(default: str) -> Setting[str]: ...
 def text(default: str | None = None) -> Setting[Any]:
-    return Setting(lambda settings, key: settings.get(key, default))
+    return Setting(lambda settings, key: settings.get(key, default), "string")
 
 
 @overload
@@ -90,26 +92,28 @@ def number() -> Setting[int | None]: ...
 def number(default: int) -> Setting[int]: ...
 def number(default: int | None = None) -> Setting[Any]:
     # To JSON Schema, 2.0 is a whole number too.
-    return Setting(lambda settings, key: int(settings[key]) if key in settings else default)
+    return Setting(
+        lambda settings, key: int(settings[key]) if key in settings else default, "integer"
+    )
 
 
 def flag(default: bool = False) -> Setting[bool]:
-    return Setting(lambda settings, key: bool(settings.get(key, default)))
+    return Setting(lambda settings, key: bool(settings.get(key, default)), "boolean")
 
 
 def texts() -> Setting[tuple[str, ...]]:
     """A list of texts, where one text alone counts as a list."""
-    return Setting(Map.texts)
+    return Setting(Map.texts, "array", "string", "null")
 
 
 def mapping() -> Setting[Map]:
     """A map whose keys the user chooses, such as `vars`."""
-    return Setting(Map.map)
+    return Setting(Map.map, "object", "null")
 
 
 def items() -> Setting[list[tuple[Any, Place]]]:
     """A list whose items have several forms, such as hooks. Each comes with its place."""
-    return Setting(Map.each)
+    return Setting(Map.each, "array", "null")
 
 
 def section(kind: type[_Section]) -> Setting[_Section]:

@@ -37,7 +37,7 @@ def _map(description: str, values: Schema | bool = True) -> Schema:
     return {"type": ["object", "null"], "additionalProperties": values, "description": description}
 
 
-def _record(description: str, keys: Schema, *required: str, **more: Any) -> Schema:
+def record(description: str, keys: Schema, *required: str, **more: Any) -> Schema:
     return {
         "type": "object" if required else ["object", "null"],
         "description": description,
@@ -48,8 +48,8 @@ def _record(description: str, keys: Schema, *required: str, **more: Any) -> Sche
     }
 
 
-def _text_or(record: Schema) -> Schema:
-    return record | {"type": ["string", "object"]}
+def _text_or(long_form: Schema) -> Schema:
+    return long_form | {"type": ["string", "object"]}
 
 
 def _ref(name: str) -> Schema:
@@ -65,7 +65,7 @@ _TEMPLATING = _choice(
 )
 _BOUND = ["number", "string"]
 
-_COLUMN = _record(
+_COLUMN = record(
     "A type, or a map that says more.",
     {
         "type": _text("The type, written in parser_dialect."),
@@ -83,59 +83,62 @@ _COLUMNS = _map("Columns by name, or the path of a schema file.", _ref("column")
     "type": ["object", "string", "null"]
 }
 
-_SQL = {
+SQL_OPTIONS = {
     "source": _text("A SQL file, from sql_folder (default: the file named after the table)."),
     "query": _text("The SQL itself, in place of source."),
     "vars": _map("Variables for this SQL alone."),
 }
-_ARRIVAL = {"timestamp_column": _text("The column that gives the order in which rows arrive.")}
-_ACTION = _record(
+INCREMENTAL_OPTIONS = SQL_OPTIONS | {
+    "timestamp_column": _text("The column that gives the order in which rows arrive.")
+}
+BY_TIME_OPTIONS = {
+    **SQL_OPTIONS,
+    "timestamp_column": _text("The column that places a row in the window."),
+    "start_date": _text("Where the first build starts.", **_DATE),
+    "lookback_days": _count("Days before the latest one that an update redoes."),
+    "date_parameter": _text("The @parameter of a query that makes one day."),
+}
+_ACTION = record(
     "How the table is built (default: sql_file).",
     {
-        "sql_file": _record("Replace the table with the result of a file.", _SQL),
-        "sql_query": _record("Replace the table with the result of a query.", _SQL),
-        "incremental_by_time": _record(
+        "sql_file": record("Replace the table with the result of a file.", SQL_OPTIONS),
+        "sql_query": record("Replace the table with the result of a query.", SQL_OPTIONS),
+        "incremental_by_time": record(
             "Replace the rows of a time window.",
-            {
-                **_SQL,
-                "timestamp_column": _text("The column that places a row in the window."),
-                "start_date": _text("Where the first build starts.", **_DATE),
-                "lookback_days": _count("Days before the latest one that an update redoes."),
-                "date_parameter": _text("The @parameter of a query that makes one day."),
-            },
+            BY_TIME_OPTIONS,
             "timestamp_column",
         ),
-        "incremental_by_pk": _record(
-            "Replace the rows that have the batch's key, and add the rest.", _SQL | _ARRIVAL
+        "incremental_by_pk": record(
+            "Replace the rows that have the batch's key, and add the rest.", INCREMENTAL_OPTIONS
         ),
-        "incremental_append": _record("Add the batch.", _SQL | _ARRIVAL),
-        "multipart": _record(
+        "incremental_append": record("Add the batch.", INCREMENTAL_OPTIONS),
+        "multipart": record(
             "Full-join the part*.sql files of a folder.",
             {
                 "source": _text("The folder, from sql_folder (default: named after the table)."),
                 "using": _texts("The columns to join on."),
-                "vars": _SQL["vars"],
+                "vars": SQL_OPTIONS["vars"],
             },
             "using",
         ),
-        "load_file": _record(
+        "load_file": record(
             "Load a data file by the declared columns.",
             {"source": _text("A CSV, JSON, NDJSON or Parquet file, from the spec's folder.")},
             "source",
         ),
-        "python": _record(
+        "python": record(
             "Call a function for each row of a query, and store the rows that it yields.",
-            {**_SQL, "function": _text("A function that one of the plugins defines.")},
+            {**SQL_OPTIONS, "function": _text("A function that one of the plugins defines.")},
             "function",
         ),
     },
     **_ONE_KEY,
 )
 
-_ASSERTION = _record(
+_ASSERTION = record(
     "One rule about the table's rows.",
     {
-        "row_count": _record(
+        "row_count": record(
             "Bounds on the number of rows.",
             {"min": _count("The fewest rows."), "max": _count("The most rows.")},
             type="object",
@@ -153,7 +156,7 @@ _ASSERTION = _record(
     type="object",
 )
 _HOOK = _text_or(
-    _record(
+    record(
         "SQL, or a map with one key.",
         {
             "query": _text("SQL."),
@@ -168,7 +171,7 @@ _ROWS = {
     "items": {"type": "object"},
     "description": "Rows, or the path of a file of rows.",
 }
-_TEST = _record(
+_TEST = record(
     "A unit test.",
     {
         "given": _map("The rows of each input.", _ROWS),
@@ -182,7 +185,7 @@ _TEST = _record(
     },
 )
 _STRATEGY = _text_or(
-    _record(
+    record(
         "always, if_missing, if_errored, if_changed, with_dependency or {periodically: 1d}.",
         {"periodically": _text("An age.", pattern=r"^(\d+[smhdw])+$", examples=["1d", "1h30m"])},
         "periodically",
@@ -201,7 +204,7 @@ _TASK = {
     "retry_delay": _text("The wait before that, such as 1h30m (default: 30m)."),
     "start_date": _text("The first day that it runs for.", **_DATE),
 }
-_SCHEDULE = _record(
+_SCHEDULE = record(
     "When it runs. Its settings beat the dag's.",
     {
         "dag": _text("An entry of dags."),
@@ -218,7 +221,7 @@ _SCHEDULE = _record(
     "dag",
 )
 
-_TABLE = _record(
+_TABLE = record(
     "A table that the spec builds.",
     {
         "create_action": _ACTION,
@@ -229,7 +232,7 @@ _TABLE = _record(
         "extra_columns": _flag("Whether the query may return more columns than are declared."),
         "tags": _texts("Labels that tag: selectors match."),
         "owners": _texts("Who answers for it."),
-        "partition_by": _record(
+        "partition_by": record(
             "How BigQuery partitions the table.",
             {
                 "column": _text("A date or a timestamp."),
@@ -257,7 +260,7 @@ _TABLE = _record(
         "tests": _map("Unit tests by name.", _TEST),
     },
 )
-_SOURCE = _record(
+_SOURCE = record(
     "A table that is only read. A * in the name matches within one part.",
     {
         "description": _DESCRIPTION,
@@ -274,11 +277,11 @@ _RENAMING = {
     "only": _texts("Rename only what these selectors match."),
     "except": _texts("Leave alone what these selectors match."),
 }
-_PREPROCESSOR = _record(
+_PREPROCESSOR = record(
     "One renaming step. Plugins may add others.",
     {
-        "table_namespace": _record("Move tables to another schema or dataset.", _RENAMING),
-        "table_prefix": _record(
+        "table_namespace": record("Move tables to another schema or dataset.", _RENAMING),
+        "table_prefix": record(
             "Put a prefix before the last part of each name.",
             _RENAMING | {"separator": _text("What follows the prefix (default: _).")},
         ),
@@ -286,7 +289,7 @@ _PREPROCESSOR = _record(
     additionalProperties={"type": ["object", "null"]},
     **_ONE_KEY,
 )
-_GLOB = _record(
+_GLOB = record(
     "Files that become entries.",
     {
         "files": _text("A glob, from the spec's folder. ** crosses folders."),
@@ -299,7 +302,7 @@ _ROUTINE_GLOB = _GLOB | {
     "properties": _GLOB["properties"]
     | {"external": _flag("They are in the database already, and are never published or renamed.")}
 }
-_SELECTOR = _record(
+_SELECTOR = record(
     "A named list of selector flags.",
     {
         "steps": _texts("The flags, as on the command line."),
@@ -308,7 +311,7 @@ _SELECTOR = _record(
     },
     "steps",
 )
-_LINEAGE_RULE = _record(
+_LINEAGE_RULE = record(
     "Where data may not flow.",
     {
         "columns": _texts("Selectors of the columns to follow."),
@@ -319,7 +322,7 @@ _LINEAGE_RULE = _record(
         "description": _DESCRIPTION,
     },
 )
-_DAG = _record(
+_DAG = record(
     "A schedule.",
     {
         "schedule_interval": _text("A cron line, a word such as daily, or a span such as 3h."),
@@ -338,7 +341,7 @@ _DAG = _record(
         "description": _DESCRIPTION,
     },
 )
-_FORMAT = _record(
+_FORMAT = record(
     "How `napkin format` lays out SQL.",
     {
         "check": _flag("Add a check that fails when a SQL file is not formatted."),
@@ -353,13 +356,13 @@ SPEC_SCHEMA: Schema = {
     "$schema": "http://json-schema.org/draft-07/schema#",
     "title": "napkin spec",
     "definitions": {"table": _TABLE, "source": _SOURCE, "column": _COLUMN},
-    **_record(
+    **record(
         "A pipeline of SQL tables. Keys that start with _ may hold YAML anchors.",
         {
             "app_name": _text("The pipeline's name. A run leaves another's tables alone."),
             "db_url": _text("The database of real runs. Checks never connect to it."),
             "backend": _text("The engine (default: from db_url).", examples=list(BACKENDS)),
-            "backend_options": _record(
+            "backend_options": record(
                 "Settings of the engine.",
                 {
                     "concurrent_queries": _count("How many tables are built at once.", 1),
@@ -395,7 +398,7 @@ SPEC_SCHEMA: Schema = {
             "secrets": _texts("Variables whose values are masked in all output."),
             "plugins": _texts("Python files, from the spec's folder, or module names."),
             "preprocessors": _list("Renaming steps, applied in order.", _PREPROCESSOR),
-            "discover": _record(
+            "discover": record(
                 "Turn files into entries.",
                 {
                     "tables": _list("SQL files that each build a table.", _GLOB),

@@ -35,10 +35,10 @@ class DayRules:
         self._left_out: set[Place] = set()
         """Those that mean nothing on a copy, which has only some of the table's days."""
         self._holding: set[tuple[Place, str]] = set()
-        time = table.options["timestamp_column"].lower()
+        time = table.create_action.timestamp_column.lower()
         if time not in map(str.lower, table.key):
             self._unique.add(table.settings.key_at("key"))
-        parameter = re.compile(rf"(?i)@{re.escape(table.options.get('date_parameter', '?'))}\b")
+        parameter = re.compile(rf"(?i)@{re.escape(table.create_action.date_parameter or '?')}\b")
         for kind, said in assertions_of(table):
             place, keys = said.key_at(kind), said.keys() & {"where", "expression", *QUERIES}
             is_dated = any(parameter.search(rendered(project, table, said, k).value) for k in keys)

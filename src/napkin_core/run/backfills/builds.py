@@ -9,11 +9,14 @@ from napkin_core.common.days import Window, stretches
 from napkin_core.common.mapped_text import Text
 from napkin_core.common.names import Name
 from napkin_core.plan.programs import Program, Step
+from napkin_core.project.actions.incremental import (
+    IncrementalByTime,
+)
 from napkin_core.project.entries import Table
 from napkin_core.run.builds import Build
 from napkin_core.run.context import BuildContext, RunContext
 from napkin_core.run.marks import NextMark
-from napkin_core.run.windows import cutoff_after, horizon
+from napkin_core.run.windows import horizon
 from napkin_core.sql.types.columns import UNKNOWN_SHAPE
 from napkin_core.warehouses.model import Mark, Relation
 
@@ -34,11 +37,8 @@ class DaysProgram(Program):
         return program
 
     @property
-    def stretches_made(self) -> list[Window]:
+    def windows_made(self) -> list[Window]:
         return self.stretches
-
-    def in_window(self) -> str:
-        return self.within(self.stretches)
 
     def prelude(self) -> list[Step]:
         return [] if self.rows_at else super().prelude()
@@ -74,7 +74,7 @@ class DaysMark(NextMark):
     def _reached_after(self, cutoff: date, rows_at: Name) -> date | None:
         """It moves on only if the days that the next run would make have been made."""
         reached = self.reached
-        start = cutoff_after(self.context, reached)
+        start = IncrementalByTime(self.context.table).cutoff_after(reached)
         for days in stretches(sorted(self.done)):
             if days.cutoff <= start < days.until:
                 last = min(max(day for day in self.done if day < days.until), horizon(self.context))

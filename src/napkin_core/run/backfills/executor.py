@@ -24,7 +24,7 @@ from napkin_core.run.backfills.jobs import Job
 from napkin_core.run.context import BuildContext, refused
 from napkin_core.run.executor import Status, TableOutcome
 from napkin_core.run.interrupts import interruptibly
-from napkin_core.run.preconditions import query_shape
+from napkin_core.run.preconditions import learn_shape
 from napkin_core.run.user_statements import execute_own
 from napkin_core.warehouses.model import Session, Stopped
 
@@ -179,7 +179,7 @@ class BackfillExecutor:
 
 def _query_ahead(context: BuildContext, program: DaysProgram) -> None:
     execute_own(context, program.prelude())
-    program.shape = query_shape(context, program)
+    learn_shape(context, program)
     creation = f"CREATE {program.syntax.temporary_table} {_AHEAD} AS\n"
     context.execute([program.step("make the day", creation, program.query())])
     program.rows_at = Name((Part(_AHEAD),), program.dialect.tables)

@@ -21,7 +21,7 @@ from napkin_core.run.earlier_sql import sql_digest
 from napkin_core.run.marks import rewritten_at
 from napkin_core.run.ownership import claim
 from napkin_core.run.preconditions import (
-    query_shape,
+    learn_shape,
     refuse_hidden_rows,
     refuse_known_mistakes,
     refuse_lineage_breaches,
@@ -141,7 +141,7 @@ class Job:
         for day in self.remaining[:1]:
             program = self.program(self.context, day)
             if not needs_more and not program.prelude():
-                query_shape(self.context, program)
+                learn_shape(self.context, program)
 
     def consequences(self) -> Iterator[str]:
         """What will be left to do afterwards."""

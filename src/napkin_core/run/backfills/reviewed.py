@@ -9,6 +9,9 @@ from napkin_core.common.errors import InputError
 from napkin_core.common.names import Name
 from napkin_core.plan.backfills import COMPLETE, INITIATE, BackfillEntry, obstacle
 from napkin_core.plan.dates import given_to_this_run
+from napkin_core.project.actions.incremental import (
+    IncrementalByTime,
+)
 from napkin_core.run.audits import audit
 from napkin_core.run.backfills.audits import DayRules
 from napkin_core.run.backfills.builds import DaysBuild, DaysProgram, SwapProgram
@@ -19,7 +22,6 @@ from napkin_core.run.marks import NEVER, written_at
 from napkin_core.run.ownership import claim
 from napkin_core.run.preconditions import refuse_hidden_rows
 from napkin_core.run.windows import (
-    cutoff_after,
     days_with_rows_lacking,
     reached_day,
     shared_columns,
@@ -57,7 +59,7 @@ def _written_since(context: BuildContext, progress: BackfillProgress, mark: Mark
         # Version 0.1.0 staged them, and noted only the second in which it finished.
         if _time(written_at(mark)) < progress.at + timedelta(seconds=1):
             return []
-        return [Window(cutoff_after(context, reached_day(context, mark)))]
+        return [Window(IncrementalByTime(context.table).cutoff_after(reached_day(context, mark)))]
     written = [
         Window(date.fromisoformat(cutoff), date.fromisoformat(until))
         for at, cutoff, until in mark.get("rewrites", ())
@@ -65,7 +67,7 @@ def _written_since(context: BuildContext, progress: BackfillProgress, mark: Mark
     ]
     if then["at"] != mark.get("at"):
         reached = date.fromisoformat(then["reached"]) if then["reached"] else None
-        written.append(Window(cutoff_after(context, reached)))
+        written.append(Window(IncrementalByTime(context.table).cutoff_after(reached)))
     return written
 
 

@@ -1,15 +1,25 @@
-"""Builds and updates a project's tables in the test database, as a real run would."""
+"""Builds and updates a project's tables in the test database, with their actions' statements."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
-from datetime import date, timedelta
+from datetime import date
 from typing import Any
 
-from napkin_core.common.days import Window
-from napkin_core.common.names import Name
+from napkin_core.common.days import Window, moved, stretches
+from napkin_core.common.mapped_text import Text
+from napkin_core.common.names import Name, Part
 from napkin_core.diagnostics import Diagnostic
 from napkin_core.plan.dates import given_to_this_run
 from napkin_core.plan.moving_dates import MovingDateFinder
+from napkin_core.project.actions.base import TargetTable
+from napkin_core.project.actions.full import Multipart
+from napkin_core.project.actions.incremental import (
+    IncrementalAction,
+    IncrementalByTime,
+    Merge,
+    as_they_are,
+)
 from napkin_core.project.entries import Entry, Table
 from napkin_core.sandbox.connection import quote
 from napkin_core.sandbox.dry_runs import DryRuns
@@ -27,34 +37,19 @@ from napkin_core.sql.transpile.emulation.operations import stop
 from napkin_core.sql.types.columns import UNKNOWN_SHAPE, Shape
 from napkin_core.sql.types.sql_type import SqlType
 
-
-def after(table: Table, first: list[Window], latest: date | None) -> list[Window]:
-    """`first` are those of a first build, and `latest` is the last day that the table holds."""
-    looked_back = (latest or date.min).toordinal() - table.options.get("lookback_days", 0)
-    cutoff = date.fromordinal(max(looked_back, first[0].cutoff.toordinal()))
-    if "date_parameter" in table.options:
-        return [window for window in first if window.cutoff >= cutoff] or first[-1:]
-    return [Window(cutoff)]
-
-
-def day_of(table: Table) -> str:
-    return f"CAST({quote(table.options['timestamp_column'])} AS DATE)"
-
-
-def inside(table: Table, window: Window) -> str:
-    test = f"{day_of(table)} >= DATE '{window.cutoff}'"
-    if window.until < date.max:
-        test += f" AND {day_of(table)} < DATE '{window.until}'"
-    return test
-
-
 BATCH = "napkin batch"
+WHOLE_TABLE = "napkin whole table"
+
+# A table of any dialect may keep its times as text, and here only their days matter.
+_ANY_TABLE = TargetTable(DUCKDB, UNKNOWN_SHAPE, time_form="CAST({} AS DATE)")
 
 Rewrite = Callable[[Script], Script]
 
 
 @dataclass
 class Builder:
+    """Plays the part of a run in the test database, and notes each table's fidelity gaps."""
+
     dry_runs: DryRuns
     database: TestDatabase
     arguments: Mapping[str, Any] = field(default_factory=dict)
@@ -117,28 +112,27 @@ class Builder:
             self._parts(table, number == 0, window, rewrite)
 
     def update(self, table: Table, rewrite: Rewrite | None = None) -> None:
-        label, windows = self.label(table), self._windows(table)
-        if not self.database.execute(f"SELECT 1 FROM {quote(label)} LIMIT 1"):
+        label, action = self.label(table), table.create_action
+        if not self._has_rows(label):
             self.build(table, rewrite)
             return
-        if table.action == "incremental_by_time":
-            time = quote(table.options["timestamp_column"])
+        latest = None
+        if isinstance(action, IncrementalByTime):
             # As in a run, a row that is dated ahead does not move the cutoff.
-            is_due = f"{time}::DATE <= DATE '{max([self.database.now.date(), *self.days])}'"
-            sql = f"SELECT max({time})::DATE FROM {quote(label)} WHERE {is_due}"
-            [(latest,)] = self.database.execute(sql)
-            windows = list(after(table, list(filter(None, windows)), latest))
-        for window in windows:
+            due = Window(until=moved(max([self.database.now.date(), *self.days]), 1))
+            latest = max(self._days_in(action, label, due), default=None)
+        for window in self._windows(table, latest):
             self._merge(table, label, window, rewrite, keeps_rows=True)
 
-    def _windows(self, table: Table) -> list[Window | None]:
-        """Of a first build."""
-        if table.action != "incremental_by_time":
+    def _windows(self, table: Table, latest: date | None = None) -> Sequence[Window | None]:
+        """Those of a first build, or of an update of a table whose last day is `latest`."""
+        action = table.create_action
+        if not isinstance(action, IncrementalByTime):
             return [None]
-        if "date_parameter" not in table.options:
-            return [self.project.scripts.first_window(table)]
+        if not action.date_parameter:
+            return action.windows(latest, date.max)
         days = self.days or [self.parameters.day_of(table) or self.database.now.date()]
-        return [Window(day, day + timedelta(1)) for day in days]
+        return action.windows(latest, days[-1], days[0])
 
     def _merge(
         self,
@@ -148,33 +142,57 @@ class Builder:
         rewrite: Rewrite | None,
         keeps_rows: bool = False,
     ) -> int:
-        name, batch, keys = quote(label), quote(BATCH), ", ".join(map(quote, table.key))
-        is_first = False
-        if window and keeps_rows and is_only_filtered_by_itself(self.dry_runs, table):
-            # A run shows it only the rows before the window.
-            self.database.execute(
-                f"DELETE FROM {name} WHERE {inside(table, Window(window.cutoff))}"
-            )
-            is_first = not self.database.execute(f"SELECT 1 FROM {name} LIMIT 1")
-        count = self._fill(table, BATCH, is_first, window, rewrite)
-        if window:
-            replaced = inside(table, window)
-            if keeps_rows and self._moving_dates.in_update(table).choose_rows:
-                replaced += f" AND {day_of(table)} IN (SELECT {day_of(table)} FROM {batch})"
-            self.database.execute(f"DELETE FROM {name} WHERE {replaced}")
-        elif table.action == "incremental_by_pk":
-            self.database.execute(
-                f"DELETE FROM {name} WHERE ({keys}) IN (SELECT {keys} FROM {batch})"
-            )
-        self.database.execute(f"INSERT INTO {name} BY NAME FROM {batch}")
+        action, kept = table.create_action, list[Window]()
+        assert isinstance(action, IncrementalAction)
+        if window and keeps_rows and isinstance(action, IncrementalByTime):
+            with self._showing_past(action, label, window) as has_past:
+                count = self._fill(table, BATCH, not has_past, window, rewrite)
+            if self._moving_dates.in_update(table).choose_rows:
+                # As in a run, days that such a query does not give keep their rows.
+                absent = self._days_in(action, label, window) - self._days_in(action, BATCH, window)
+                kept = stretches(sorted(absent))
+        else:
+            count = self._fill(table, BATCH, False, window, rewrite)
+        shape = self.database.shape(BATCH)
+        target = replace(_ANY_TABLE, shape=shape, days=[window or Window()], kept_days=kept)
+        columns = as_they_are(map(quote, shape.names))
+        merge = Merge(action, target, _name_of(label), _name_of(BATCH), columns)
+        for sql in merge.statements().values():
+            self.database.execute(sql)
         return count
+
+    @contextmanager
+    def _showing_past(
+        self, action: IncrementalByTime, label: str, window: Window
+    ) -> Iterator[bool]:
+        """As in a run, a watermark sees only the rows before the window. Gives whether any are."""
+        if not is_only_filtered_by_itself(self.dry_runs, action.table):
+            yield True
+            return
+        execute, name, whole = self.database.execute, quote(label), quote(WHOLE_TABLE)
+        before = action.within(_ANY_TABLE, [Window(until=window.cutoff)])
+        execute(f"ALTER TABLE {name} RENAME TO {whole}")
+        try:
+            is_past = "FALSE" if window.cutoff == date.min else before
+            execute(f"CREATE VIEW {name} AS FROM {whole} WHERE {is_past}")
+            yield self._has_rows(label)
+        finally:
+            execute(f"DROP VIEW IF EXISTS {name}; ALTER TABLE {whole} RENAME TO {name}")
+
+    def _has_rows(self, label: str) -> bool:
+        return bool(self.database.execute(f"SELECT 1 FROM {quote(label)} LIMIT 1"))
+
+    def _days_in(self, action: IncrementalByTime, label: str, window: Window) -> set[date]:
+        day, inside = action.time(_ANY_TABLE), action.within(_ANY_TABLE, [window])
+        rows = self.database.execute(f"SELECT DISTINCT {day} FROM {quote(label)} WHERE {inside}")
+        return {day for (day,) in rows if isinstance(day, date)}
 
     def build_script(self, table: Table, script: Script, label: str) -> Shape | None:
         """Other SQL that sees the table's inputs. Gives its columns, but in DuckDB's dialect."""
         compiled = self.compile(table, script, self._windows(table)[0])
         self._note_fidelity_gaps(table, [compiled])
         self._gather_wildcards(table)
-        self.database.build(label, compiled, compiled.shape.names)
+        self.database.build(label, compiled)
         return compiled.shape if compiled.shape.columns else None
 
     def _fill(
@@ -187,31 +205,31 @@ class Builder:
     ) -> int:
         scripts, parts = self._parts(table, is_init, window, rewrite)
         self._gather_wildcards(table)
-        if table.action == "multipart":
-            return self._joined(table, parts, label)
-        names = parts[0].shape.names or [part.text for part in scripts[0].result.column_names]
-        where = f"WHERE coalesce({inside(table, window)}, true)" if window else ""
-        return self.database.build(label, parts[0], names, where)
+        compiled = parts[0]
+        if isinstance(table.create_action, Multipart):
+            # Each part has a session of its own, with its own temporary tables.
+            labels = [f"napkin part {number}" for number in range(len(parts))]
+            for part, each in zip(parts, labels, strict=True):
+                self.database.build(each, part)
+            compiled, queries = Compiled(compiled.place), [f"FROM {quote(each)}" for each in labels]
+            shape = self.dry_runs.of(table).shape
+        else:
+            names = compiled.shape.names or [part.text for part in scripts[0].result.column_names]
+            queries, shape = [compiled.with_names(names)], compiled.shape
+        target = replace(_ANY_TABLE, shape=shape, days=[window or Window()])
+        texts = [Text.made_at(query, compiled.place) for query in queries]
+        pieces = table.create_action.select(target, texts)
+        query = "".join(piece if isinstance(piece, str) else piece.value for piece in pieces)
+        return self.database.build(label, compiled, query)
 
     def _parts(
         self, table: Table, is_init: bool, window: Window | None, rewrite: Rewrite | None
     ) -> tuple[list[Script], list[Compiled]]:
-        is_usual = window == self.project.scripts.first_window(table)
+        is_usual = window == table.create_action.first_window
         scripts = self.scripts(table, is_init, None if is_usual else window)
         parts = [self.compile(table, rewrite(s) if rewrite else s, window) for s in scripts]
         self._note_fidelity_gaps(table, parts)
         return scripts, parts
-
-    def _joined(self, table: Table, parts: list[Compiled], label: str) -> int:
-        labels = [f"napkin part {number}" for number in range(len(parts))]
-        for part, each in zip(parts, labels, strict=True):
-            self.database.build(each, part, part.shape.names)
-        using = f" USING ({', '.join(map(quote, table.options.texts('using')))})"
-        joins = "".join(f" FULL JOIN {quote(each)}{using}" for each in labels[1:])
-        names = ", ".join(map(quote, self.dry_runs.of(table).shape.names))
-        return self.database.build(
-            label, Compiled(parts[0].place, query=f"SELECT {names} FROM {quote(labels[0])}{joins}")
-        )
 
     def compile(self, table: Table, script: Script, window: Window | None = None) -> Compiled:
         values = self.parameters.values(table, script, window, self.days[-1:])
@@ -291,3 +309,7 @@ class Builder:
         ):
             if statement.subject and statement.subject.name in (table.name, table.db_name):
                 note(found, None, gap_at(statement.place, "hooks are not run on test rows"))
+
+
+def _name_of(label: str) -> Name:
+    return Name((Part(label, True),), DUCKDB.tables)

@@ -116,14 +116,10 @@ class TestDatabase:
         finally:
             cursor.close()
 
-    def build(
-        self, label: str, compiled: Compiled, names: Sequence[str] = (), where: str = ""
-    ) -> int:
-        """Gives the number of rows."""
-        columns = f"({', '.join(map(quote, distinct_names(list(names))))})" if names else ""
-        query = (
-            f"SELECT * FROM (\n{compiled.query}\n) AS built {columns} {where} LIMIT {MOST_ROWS + 1}"
-        )
+    def build(self, label: str, compiled: Compiled, query: str | None = None) -> int:
+        """Stores the script's rows, or those of another query in its session, and counts them."""
+        query = query or compiled.with_names(compiled.shape.names)
+        query = f"SELECT * FROM (\n{query}\n) AS built LIMIT {MOST_ROWS + 1}"
         with self.session(compiled) as cursor:
             counts = self.execute(f"CREATE OR REPLACE TABLE {quote(label)} AS {query}", cursor)
             # DuckDB makes several statements of a PIVOT, and then gives no count.

@@ -41,6 +41,13 @@ class Compiled:
     analyse: Callable[[], Analysis] | None = None
     """Resolves the query anew, where it alone decides the rows."""
 
+    def with_names(self, names: list[str]) -> str:
+        """The query, with these names for its columns if any are given."""
+        if not names:
+            return self.query
+        columns = ", ".join(map(quote, distinct_names(names)))
+        return f"SELECT * FROM (\n{self.query}\n) AS named ({columns})"
+
     @cached_property
     def reads_clock(self) -> bool:
         return any(map(reads_clock, [*self.before, self.query]))

@@ -13,6 +13,7 @@ from napkin_core.common.errors import InputError
 from napkin_core.common.graph import Graph
 from napkin_core.common.mapped_text import Text
 from napkin_core.diagnostics import Diagnostic, Place, did_you_mean, hints, listing
+from napkin_core.project.actions.full import Multipart
 from napkin_core.project.data_files.reader import inline_rows, read_rows
 from napkin_core.project.data_files.values import typed_value
 from napkin_core.project.entries import Entry, Table
@@ -247,7 +248,7 @@ class UnitTestRun:
 
     def _finish(self, table: Table) -> str:
         case, builder, settings = self._case, self._builder, self._case.settings
-        if case.is_bqetl and table.action != "multipart":
+        if case.is_bqetl and not isinstance(table.create_action, Multipart):
             self._load(table, case.existing)
             self._cte_shape = builder.build_script(table, self._scripts()[0], RESULT)
             return RESULT

@@ -16,6 +16,7 @@ from napkin_core.common.errors import InputError
 from napkin_core.common.yaml.document import Number
 from napkin_core.common.yaml.writer import plain
 from napkin_core.diagnostics import Place
+from napkin_core.project.actions.base import Action
 from napkin_core.project.data_files.values import as_duckdb_sql, typed_value
 from napkin_core.project.entries import Table
 from napkin_core.project.project import Project
@@ -88,13 +89,16 @@ class Parameters:
 
     def day_of(self, table: Table) -> date | None:
         """The value of its date_parameter."""
-        name, place = table.options["date_parameter"], table.options.at("date_parameter")
+        name, place = (
+            table.create_action.date_parameter,
+            table.create_action.at(Action.date_parameter),
+        )
         day = self._typed(name, self.given(table).get(f"@{name.lower()}"), _DATE, place)
         return day if isinstance(day, date) else None
 
     def made_up(self, table: Table, script: Script) -> list[str]:
         """Those for which a probe chooses a day."""
-        given, own = self.given(table), f"@{table.options.get('date_parameter', '').lower()}"
+        given, own = self.given(table), f"@{table.create_action.date_parameter.lower()}"
         return [n for n in _places(script) if n == own or (n not in given and self._is_day(n))]
 
     def _is_day(self, name: str) -> bool:
@@ -111,8 +115,8 @@ class Parameters:
             return {}
         given = self.given(table)
         given |= {name: str(day) for day in days for name in self.made_up(table, script)}
-        if window and "date_parameter" in table.options:
-            given[f"@{table.options['date_parameter'].lower()}"] = window.cutoff
+        if window and table.create_action.date_parameter:
+            given[f"@{table.create_action.date_parameter.lower()}"] = window.cutoff
         return {n: self._value(n, given[n], places[n]) for n in sorted(places) if n in given}
 
     def _value(self, name: str, raw: object, place: Place) -> Value:

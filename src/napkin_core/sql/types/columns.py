@@ -5,7 +5,7 @@ from functools import lru_cache
 from typing import Any, NamedTuple
 
 from napkin_core.common.names import Case, Name, Part
-from napkin_core.diagnostics import Place
+from napkin_core.diagnostics import Diagnostic, Place, did_you_mean, hints, listing
 from napkin_core.sql.dialect import Dialect
 from napkin_core.sql.types.sql_type import UNKNOWN, SqlType, parse_type
 
@@ -88,3 +88,8 @@ def system_shape(name: Name, dialect: Dialect) -> Shape | None:
     columns = dialect.system_view(name)
     row = parse_type(f"STRUCT<{columns}>", dialect) if columns else None
     return row and Shape(tuple(Column(*pair, exact=False) for pair in row.fields), is_open=True)
+
+
+def missing_column(name: str, place: Place, owner: object, shape: Shape) -> Diagnostic:
+    hint = hints(did_you_mean(name, shape.names), f"it has {listing(shape.names)}")
+    return Diagnostic("unknown-column", f'{owner} has no column "{name}"', place, hint)

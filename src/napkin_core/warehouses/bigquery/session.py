@@ -15,8 +15,8 @@ from napkin_core.common.errors import DatabaseError
 from napkin_core.common.mapped_text import Edit, Text
 from napkin_core.common.names import Name, Part
 from napkin_core.diagnostics import listing
-from napkin_core.plan.merges import Merge
 from napkin_core.plan.programs import STAGE_MARK
+from napkin_core.project.actions.incremental import Merge
 from napkin_core.project.backends import Url
 from napkin_core.sql.dialects.bigquery import BIGQUERY
 from napkin_core.sql.parser.references import renames
@@ -366,8 +366,8 @@ class BigQuerySession(StagedSession):
     def try_merge(self, merge: Merge, added: Mapping[str, str], clauses: str = "") -> bool:
         try:
             if self._service.runs_dml:
-                if not any(stage.name == merge.table for stage in self._stages):
-                    self._renew_expiry(merge.table, clauses)
+                if not any(stage.name == merge.table_name for stage in self._stages):
+                    self._renew_expiry(merge.table_name, clauses)
                 return super().try_merge(merge, added, clauses)
         except DatabaseError as error:
             if _NO_BILLING not in str(error):

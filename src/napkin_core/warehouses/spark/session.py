@@ -15,8 +15,8 @@ from napkin_core.common.files import read_text
 from napkin_core.common.mapped_text import Text
 from napkin_core.common.names import Name, Part
 from napkin_core.diagnostics import listing
-from napkin_core.plan.merges import Merge
 from napkin_core.plan.programs import STAGE_MARK, beside
+from napkin_core.project.actions.incremental import Merge
 from napkin_core.project.backends import Url
 from napkin_core.project.templates.context import as_typed
 from napkin_core.sql.dialects.spark import SPARK
@@ -270,7 +270,7 @@ class ConnectSession(StagedSession):
         self.execute(f"ALTER TABLE {SPARK.sql(relation.name)} SET {properties_of(comment, False)}")
 
     def try_merge(self, merge: Merge, added: Mapping[str, str], clauses: str = "") -> bool:
-        return self._try_add_columns(merge.table, added) and super().try_merge(merge, {})
+        return self._try_add_columns(merge.table_name, added) and super().try_merge(merge, {})
 
     def add_columns(self, old: Relation, types: Mapping[str, str]) -> None:
         if not self._try_add_columns(old.name, types):
