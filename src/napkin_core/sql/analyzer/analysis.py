@@ -1,4 +1,4 @@
-"""What the resolver is given, and all that it learns about one tree."""
+"""`Analysis`, which holds all that the analyzer learns about a query, and its `Context`."""
 
 import re
 from collections.abc import Callable
@@ -30,21 +30,21 @@ from napkin_core.sql.types.sql_type import SqlType
 
 
 class InputTable(NamedTuple):
-    """A table as a query sees it."""
+    """A table that a query reads, with its columns."""
 
     name: Name
     shape: Shape
     origin: Callable[[], str] | None = None
-    """The file that gives it its columns, for messages."""
+    """Gives the file that defines its columns, for messages."""
     is_source: bool = False
 
 
 class RoutineInstance(NamedTuple):
-    """A routine, for arguments of certain types."""
+    """The result of a routine for certain argument types, or the error that its body then has."""
 
     type: SqlType
     columns: Shape | None = None
-    mistake: Diagnostic | None = None
+    error: Diagnostic | None = None
 
 
 class RoutineLookup(NamedTuple):
@@ -58,7 +58,7 @@ class RoutineLookup(NamedTuple):
 
 
 class Validator:
-    """An engine's own rules. These methods change nothing."""
+    """An engine's own rules, which the analyzer calls as it goes. These defaults do nothing."""
 
     def __init__(self, dialect: Dialect) -> None:
         self.dialect = dialect
@@ -66,104 +66,117 @@ class Validator:
     def check_syntax(
         self, context: "Context", tokens: list[Token], text: Text
     ) -> list[Diagnostic] | None:
-        """The mistakes that a query's text shows by itself. None with no grammar to read it by."""
+        """The errors that the text shows by itself, or None if there is no grammar for it."""
         return None
 
     def prepare(self, analysis: "Analysis") -> None:
-        """May put the engine's own syntax in plainer terms, before anything is resolved."""
+        """Rewrites the engine's own syntax in simpler terms, before the analysis starts."""
 
     def lambda_parameters(self, analysis: "Analysis", node: exp.Lambda) -> list[SqlType] | None:
-        """The arguments before the lambda have their types."""
+        """The types of a lambda's parameters. The arguments before it have their types."""
         return None
 
     def gives_rows(self, analysis: "Analysis", call: exp.Expr) -> bool:
-        """Whether an item of the select list has the columns that it would have in FROM."""
+        """Tells whether a call in the select list gives the columns that it would in FROM."""
         return False
 
     def columns_of(self, analysis: "Analysis", call: exp.Expr) -> tuple[Column, ...] | None:
-        """Of one of the engine's functions in FROM. A column with no name takes the alias."""
+        """The columns of a built-in table function. One with no name takes the alias."""
         return None
 
     def type_of(
         self, analysis: "Analysis", node: exp.Expr, found: SqlType, scope: Scope
     ) -> SqlType:
-        """Sees each value after its parts, with the resolver's type, and gives the true one.
+        """Corrects the type that the analyzer found for a node, after its children.
 
-        It adds to `a.verified` the operations that it knows the engine to accept.
+        It adds to `analysis.verified` the operations that it knows the engine to accept.
         """
         return found
 
     def conclude(self, analysis: "Analysis") -> None:
-        """Sees the whole of the resolved tree."""
+        """Checks the whole tree, once it is analyzed."""
 
 
 @dataclass(frozen=True)
 class Context:
+    """What a query can refer to: its dialect, tables, variables and routines."""
+
     dialect: Dialect
     duckdb_types: DuckDBTypes
     find_table: Callable[[Name], InputTable]
     variables: dict[str, SqlType] = field(default_factory=dict)
-    """By lower-case name. A parameter's starts with `@`."""
+    """Types by lower-case name. A parameter's name starts with `@`."""
     routines: dict[str, Routine] = field(default_factory=dict)
-    """Those that the script itself defines, by lower-case name."""
+    """The routines that the script itself defines, by lower-case name."""
     functions: RoutineLookup | None = None
     validator: Validator | None = None
     declared_columns: Callable[[Name], Shape | None] = lambda name: None
-    """Of a source that is named like a table function."""
+    """Gives the columns of a source that is named like a table function."""
 
 
 @dataclass(eq=False)
 class Analysis:
-    """The tables here are keyed by `id`, since sqlglot's nodes compare by value."""
+    """One query's tree, with what the analyzer has learned about its nodes.
+
+    Every rule of the analyzer takes it and adds to it. The validators, the transpiler and column
+    lineage then read it. Its maps and sets hold `id(node)`, since sqlglot's nodes compare by value.
+    """
 
     context: Context
     text: Text
     tree: exp.Expr
     query: Callable[["Analysis", exp.Expr, Scope | None], Output]
+    """Analyzes a subquery. It is held here because the rules and `queries` call each other."""
     tokens: list[Token]
 
     verified: set[int] = field(default_factory=set)
-    """Operations that the engine accepts, so that a stand-in for one is no gap."""
+    """Operations that the engine accepts, so that DuckDB's lack of one is not reported."""
     aggregates: set[int] = field(default_factory=set)
-    """Those that sqlglot may not know for one."""
+    """Calls that a validator knows for aggregates, though sqlglot may not."""
     output: Output = field(default_factory=lambda: Output([]))
     diagnostics: list[Diagnostic] = field(default_factory=list)
     unseen_by_duckdb: list[Diagnostic] = field(default_factory=list)
-    """Those in calls of macros, which skip the arguments that they do not use."""
+    """Diagnostics in the arguments of macros. DuckDB skips an argument that is not used."""
     in_unused_ctes: list[Diagnostic] = field(default_factory=list)
     types: dict[int, SqlType] = field(default_factory=dict)
     uses: dict[int, Use] = field(default_factory=dict)
+    """What each name or position refers to."""
     relations: dict[int, FromItem] = field(default_factory=dict)
     selects: dict[int, AnalyzedSelect] = field(default_factory=dict)
     outputs: dict[int, Output] = field(default_factory=dict)
+    """The columns of each query and CTE."""
     join_keys: dict[int, list[tuple[VisibleColumn, VisibleColumn]]] = field(default_factory=dict)
     coercions: dict[int, SqlType] = field(default_factory=dict)
     """Casts that the engine makes by itself and DuckDB does not."""
     routine_calls: dict[int, Routine] = field(default_factory=dict)
+    """The user's routine that each call resolves to."""
     cte_scopes: dict[int, Scope | None] = field(default_factory=dict)
     used_ctes: set[int] = field(default_factory=set)
     unused_ctes: list[exp.CTE] = field(default_factory=list)
     untyped_operands: list[exp.Expr] = field(default_factory=list)
+    """Values of unknown type in a comparison or a UNION, which therefore is not checked."""
     untyped_arguments: list[exp.Expr] = field(default_factory=list)
     joins: list[exp.Join] = field(default_factory=list)
-    """Those of the FROM that is being resolved."""
+    """The joins of the FROM that is being analyzed."""
     subtracted: list[Field] = field(default_factory=list)
     """The columns after an EXCEPT."""
     misplaced: list[exp.Expr] = field(default_factory=list)
     """Aggregates and windows that DuckDB is likely to refuse."""
     has_undecided_names: bool = False
+    """True if a name may belong to several tables with unknown columns."""
     kept_alive: list[exp.Expr] = field(default_factory=list)
+    """Nodes that have left the tree. Python would give a freed node's `id` to a new one."""
 
     def __post_init__(self) -> None:
-        self.dialect = self.context.dialect
-        self.has_routines = bool(
-            self.context.routines or (self.context.functions and self.context.functions.are_any)
-        )
+        context = self.context
+        self.dialect, self.validator = context.dialect, context.validator
+        has_functions = context.functions is not None and context.functions.are_any
+        self.has_routines = has_functions or bool(context.routines)
         self.has_column_patterns = "columns" in self.text.value.lower()
 
     @cached_property
     def call_tokens(self) -> dict[str, list[int]]:
-        """Where each word stands before a bracket. The words have lost their underscores."""
+        """The indexes of the tokens before a bracket, by upper-case word with no underscores."""
         found: dict[str, list[int]] = {}
         for index, token in enumerate(self.tokens[1:]):
             if token.token_type is TokenType.L_PAREN:
@@ -171,16 +184,30 @@ class Analysis:
         return found
 
     def key(self, identifier: exp.Expr) -> str:
+        """The form in which a name is compared, by the dialect's rule for letter case."""
         return self.dialect.columns.key(identifier.name, bool(identifier.args.get("quoted")))
+
+    def new_field(self, name: str, found: SqlType, *inputs: exp.Expr | Field) -> Field:
+        """A column whose name is exact, as if it were quoted."""
+        return Field(name, (self.dialect.columns.key(name, True),), found, inputs)
+
+    def token_text(self, node: exp.Expr) -> str | None:
+        """The text at a node's own position, such as a function's name as the user spelt it."""
+        start, end = node.meta_get("start"), node.meta_get("end")
+        return None if start is None or end is None else self.text.value[start : end + 1]
 
     def place(self, node: exp.Expr) -> Place:
         return self.text.place(*(span(node) or (0, 1)))
 
     def spelling(self, node: exp.Expr) -> str:
-        """Short enough to stand in a message."""
+        """A node's SQL, cut short enough to stand in a message."""
         text = node.sql(self.dialect.sqlglot, comments=False)
         text = re.sub(r"[`\"](@\w+)[`\"]", r"\1", text)
         return text if len(text) <= 40 else text[:37] + "..."
+
+    def describe(self, node: exp.Expr, found: SqlType) -> str:
+        """Says what type a value has, as in `price is TEXT`."""
+        return f"{self.spelling(node)} is {found.sql(self.dialect)}"
 
     def report(
         self,
@@ -194,11 +221,12 @@ class Analysis:
         if found not in self.diagnostics:
             self.diagnostics.append(found)
 
-    def note_gap(self, node: exp.Expr, code: str, message: str, hint: str | None = None) -> None:
-        self.report(node, code, message, hint, Severity.UNCHECKED)
+    def note_gap(self, node: exp.Expr, message: str, hint: str | None = None) -> None:
+        """Reports something that cannot be checked, which makes the outcome partial."""
+        self.report(node, "unchecked-construct", message, hint, Severity.UNCHECKED)
 
     def swap(self, old: exp.Expr, new: exp.Expr) -> exp.Expr:
-        """Puts a plainer way to say the same thing into the tree."""
+        """Replaces a node by a simpler one with the same meaning."""
         self.kept_alive.append(old)
         if old is self.tree:
             self.tree = new

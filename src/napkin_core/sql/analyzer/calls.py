@@ -1,4 +1,4 @@
-"""The type that a call gives, of a built-in function or of one of the user's routines."""
+"""The result type of a call, to a built-in function or to one of the user's routines."""
 
 from collections.abc import Mapping
 from dataclasses import replace
@@ -9,10 +9,10 @@ from sqlglot.typing import EXPRESSION_METADATA as GENERAL_RULES
 
 from napkin_core.common.files import shown
 from napkin_core.common.names import Name, Part
-from napkin_core.diagnostics import hints
+from napkin_core.diagnostics import Place, hints
 from napkin_core.sql.analyzer.analysis import Analysis, RoutineInstance
 from napkin_core.sql.analyzer.coercion import Coercion, TypedNode, clash, is_text_literal, unify
-from napkin_core.sql.analyzer.duckdb_types import WRAPPERS
+from napkin_core.sql.analyzer.duckdb_types import with_wrappers
 from napkin_core.sql.dialect import Dialect, Family
 from napkin_core.sql.parser.routines import Routine
 from napkin_core.sql.types.sql_type import (
@@ -26,137 +26,6 @@ from napkin_core.sql.types.sql_type import (
     named_type,
     to_sqlglot,
 )
-
-
-def called_name(analysis: Analysis, call: exp.Expr, qualifiers: list[str]) -> Name | None:
-    start, end = call.meta_get("start"), call.meta_get("end")
-    if isinstance(call, exp.Anonymous):
-        last = call.name
-    elif start is not None and end is not None:
-        last = analysis.text.value[start : end + 1]
-    else:
-        return None
-    texts = [piece for text in [*qualifiers, last] for piece in text.split(".")]
-    return Name(tuple(map(Part.of, texts)), analysis.dialect.tables)
-
-
-def routines_called(analysis: Analysis, name: Name | None) -> list[Routine]:
-    if name is None:
-        return []
-    if own := analysis.context.routines.get(str(name).lower()):
-        return [own]
-    return analysis.context.functions.find(name) if analysis.context.functions else []
-
-
-def refuse_if_unknown(analysis: Analysis, call: exp.Expr, name: Name) -> None:
-    hint = analysis.context.functions.suggest(name) if analysis.context.functions else None
-    if hint:
-        token = (
-            exp.Identifier().update_positions(call) if call.meta_get("start") is not None else call
-        )
-        analysis.report(token, "unknown-function", f"there is no routine {name}", hint)
-
-
-def own_call(analysis: Analysis, node: exp.Expr, overloads: list[Routine]) -> RoutineInstance:
-    """Its arguments have their types."""
-    call = node.expression if isinstance(node, exp.Dot) else node
-    arguments = arguments_of(node)
-    possible = [routine for routine in overloads if routine.takes(len(arguments))]
-    operands = in_order(analysis, possible[0], arguments) if possible else []
-    fitting = [routine for routine in possible if not _misfit(analysis, routine, operands)]
-    routine = analysis.routine_calls[id(node)] = (fitting or possible or overloads)[0]
-    hint = (
-        f"it is defined at {shown(routine.place.file)}:{routine.place.line}"
-        if routine.statement
-        else None
-    )
-    signature = routine.signature(analysis.dialect)
-    if not possible:
-        count = f"{len(arguments)} argument{'s' * (len(arguments) != 1)}"
-        analysis.report(call, "bad-call", f"{signature} is called with {count}", hint)
-    elif misfit := _misfit(analysis, routine, operands):
-        given = f"{analysis.spelling(misfit.node)}, which is {misfit.type.sql(analysis.dialect)}"
-        message = f"{signature} cannot take {given}"
-        analysis.report(misfit.node, "bad-call", message, hint)
-    elif analysis.context.functions:
-        if routine.native and len(operands) > 1:
-            unify(analysis, operands[:2], Coercion.COMPARISON)
-        found = analysis.context.functions.instance(
-            routine, analysis.context, tuple(o.type for o in operands)
-        )
-        cause = found.mistake
-        if (
-            cause
-            and cause.code == "unknown-field"
-            and cause.place.file == analysis.place(call).file
-        ):
-            analysis.diagnostics.append(
-                replace(
-                    cause,
-                    hint=hints(
-                        cause.hint, f"that is the argument at line {analysis.place(call).line}"
-                    ),
-                )
-            )
-        elif cause:
-            where = f"{shown(cause.place.file)}:{cause.place.line}"
-            analysis.report(
-                call,
-                "bad-call",
-                f"{routine.name} cannot take these arguments",
-                f"at {where}, {cause.message}",
-            )
-        return found
-    return RoutineInstance(routine.returns or UNKNOWN, routine.columns)
-
-
-def in_order(analysis: Analysis, routine: Routine, arguments: list[exp.Expr]) -> list[TypedNode]:
-    names = [parameter.name for parameter in routine.parameters]
-    placed: dict[int, exp.Expr] = {}
-    for position, argument in enumerate(arguments):
-        if isinstance(argument, exp.Kwarg | exp.PropertyEQ):
-            name = argument.this.name.lower()
-            if name not in names:
-                analysis.report(
-                    argument,
-                    "bad-call",
-                    f'{routine.signature(analysis.dialect)} has no parameter "{name}"',
-                )
-            position, argument = (
-                names.index(name) if name in names else position,
-                argument.expression,
-            )
-        placed[position] = argument
-    nodes = [placed.get(position, exp.Null()) for position in range(max(placed, default=-1) + 1)]
-    return [TypedNode(node, analysis.types.get(id(node), NULL)) for node in nodes]
-
-
-def _misfit(analysis: Analysis, routine: Routine, operands: list[TypedNode]) -> TypedNode | None:
-    dialect = analysis.dialect
-    for parameter, operand in zip(
-        routine.parameters[: -1 if "VARIADIC" in routine.traits else None], operands, strict=False
-    ):
-        wanted, found = parameter.type, operand.type
-        if is_text_literal(operand.node) and wanted.family in dialect.text_literals_become:
-            continue
-        pair = (
-            clash(wanted, found, dialect)
-            if not operand.node.find(exp.Array, exp.Struct, exp.Tuple)
-            else None
-        )
-        is_widened = found.kind == "DATE" and wanted.kind == "TIMESTAMP"
-        if pair in dialect.refuses and not is_widened:
-            return operand
-        if dialect.strict_arguments and _is_narrowed(found, wanted) and not operand.node.is_number:
-            return operand
-    return None
-
-
-def _is_narrowed(found: SqlType, wanted: SqlType) -> bool:
-    if found.approximate or not found.family is wanted.family is Family.NUMBER:
-        return False
-    return NUMBERS.index(found.kind) > NUMBERS.index(wanted.kind)
-
 
 _PICKS_A_VALUE = (
     *(exp.Min, exp.Max, exp.AnyValue, exp.First, exp.Last, exp.Lag, exp.Lead),
@@ -176,13 +45,118 @@ _AROUND_A_VALUE = (exp.Distinct, exp.Order, exp.Limit, exp.HavingMax, exp.Ignore
 _ANY_TYPE_WILL_DO = (exp.Count, *_PICKS_A_VALUE, exp.ArrayAgg)
 
 
+def called_name(analysis: Analysis, call: exp.Expr, qualifiers: list[str]) -> Name | None:
+    last = call.name if isinstance(call, exp.Anonymous) else analysis.token_text(call)
+    if last is None:
+        return None
+    texts = [piece for text in [*qualifiers, last] for piece in text.split(".")]
+    return Name(tuple(map(Part.of, texts)), analysis.dialect.tables)
+
+
+def routines_called(analysis: Analysis, name: Name | None) -> list[Routine]:
+    if name is None:
+        return []
+    if own := analysis.context.routines.get(str(name).lower()):
+        return [own]
+    return analysis.context.functions.find(name) if analysis.context.functions else []
+
+
+def refuse_if_unknown(analysis: Analysis, call: exp.Expr, name: Name) -> None:
+    hint = analysis.context.functions.suggest(name) if analysis.context.functions else None
+    if hint:
+        is_placed = call.meta_get("start") is not None
+        token = exp.Identifier().update_positions(call) if is_placed else call
+        analysis.report(token, "unknown-function", f"there is no routine {name}", hint)
+
+
+def analyze_routine_call(
+    analysis: Analysis, node: exp.Expr, overloads: list[Routine]
+) -> RoutineInstance:
+    """Picks the overload that fits the arguments, which already have their types."""
+    call = node.expression if isinstance(node, exp.Dot) else node
+    arguments, context = arguments_of(node), analysis.context
+    possible = [routine for routine in overloads if routine.takes(len(arguments))]
+    operands = positional(analysis, possible[0], arguments) if possible else []
+    fitting = [routine for routine in possible if not _wrong_argument(analysis, routine, operands)]
+    routine = analysis.routine_calls[id(node)] = (fitting or possible or overloads)[0]
+    hint = f"it is defined at {_line_of(routine.place)}" if routine.statement else None
+    signature = routine.signature(analysis.dialect)
+    if not possible:
+        count = "1 argument" if len(arguments) == 1 else f"{len(arguments)} arguments"
+        analysis.report(call, "bad-call", f"{signature} is called with {count}", hint)
+    elif wrong := _wrong_argument(analysis, routine, operands):
+        given = f"{analysis.spelling(wrong.node)}, which is {wrong.type.sql(analysis.dialect)}"
+        analysis.report(wrong.node, "bad-call", f"{signature} cannot take {given}", hint)
+    elif context.functions:
+        if routine.native and len(operands) > 1:
+            unify(analysis, operands[:2], Coercion.COMPARISON)
+        instance = context.functions.instance(routine, context, tuple(o.type for o in operands))
+        if not (error := instance.error):
+            return instance
+        if error.code == "unknown-field" and error.place.file == analysis.place(call).file:
+            hint = hints(error.hint, f"that is the argument at line {analysis.place(call).line}")
+            analysis.diagnostics.append(replace(error, hint=hint))
+        else:
+            hint = f"at {_line_of(error.place)}, {error.message}"
+            analysis.report(call, "bad-call", f"{routine.name} cannot take these arguments", hint)
+        return instance
+    return RoutineInstance(routine.returns or UNKNOWN, routine.columns)
+
+
+def _line_of(place: Place) -> str:
+    return f"{shown(place.file)}:{place.line}"
+
+
+def positional(analysis: Analysis, routine: Routine, arguments: list[exp.Expr]) -> list[TypedNode]:
+    """Puts named arguments in the order of the parameters, with NULL for those left out."""
+    names = [parameter.name for parameter in routine.parameters]
+    placed: dict[int, exp.Expr] = {}
+    for position, argument in enumerate(arguments):
+        if isinstance(argument, exp.Kwarg | exp.PropertyEQ):
+            name = argument.this.name.lower()
+            if name not in names:
+                message = f'{routine.signature(analysis.dialect)} has no parameter "{name}"'
+                analysis.report(argument, "bad-call", message)
+            position = names.index(name) if name in names else position
+            argument = argument.expression
+        placed[position] = argument
+    nodes = [placed.get(position, exp.Null()) for position in range(max(placed, default=-1) + 1)]
+    return [TypedNode(node, analysis.types.get(id(node), NULL)) for node in nodes]
+
+
+def _wrong_argument(
+    analysis: Analysis, routine: Routine, operands: list[TypedNode]
+) -> TypedNode | None:
+    dialect = analysis.dialect
+    fixed = routine.parameters[:-1] if "VARIADIC" in routine.traits else routine.parameters
+    for parameter, operand in zip(fixed, operands, strict=False):
+        wanted, found = parameter.type, operand.type
+        if is_text_literal(operand.node) and wanted.family in dialect.text_literals_become:
+            continue
+        is_nested = operand.node.find(exp.Array, exp.Struct, exp.Tuple)
+        pair = None if is_nested else clash(wanted, found, dialect)
+        is_widened = found.kind == "DATE" and wanted.kind == "TIMESTAMP"
+        if pair in dialect.refuses and not is_widened:
+            return operand
+        if dialect.strict_arguments and _is_narrowed(found, wanted) and not operand.node.is_number:
+            return operand
+    return None
+
+
+def _is_narrowed(found: SqlType, wanted: SqlType) -> bool:
+    if found.approximate or not found.family is wanted.family is Family.NUMBER:
+        return False
+    return NUMBERS.index(found.kind) > NUMBERS.index(wanted.kind)
+
+
 def call_type(analysis: Analysis, node: exp.Expr) -> SqlType:
+    """The type of a built-in call, from the dialect's own table, sqlglot or DuckDB."""
     operand = first_argument(node)
     first = analysis.types.get(id(operand), UNKNOWN)
     untyped = [n for n in node.iter_expressions() if analysis.types.get(id(n)) == UNKNOWN]
     if untyped and not isinstance(node, _ANY_TYPE_WILL_DO):
         analysis.untyped_arguments.append(untyped[0])
-    if operand is not None and analysis.dialect.strict_arguments and not analysis.context.validator:
+    if operand is not None and analysis.dialect.strict_arguments and not analysis.validator:
         _check_first_argument(analysis, node, operand, first)
     if isinstance(node, _PICKS_A_VALUE) and not node.args.get("expressions"):
         return first._replace(size=()) if analysis.dialect.exact_arithmetic else first
@@ -191,13 +165,13 @@ def call_type(analysis: Analysis, node: exp.Expr) -> SqlType:
     if isinstance(node, exp.Predicate):
         return BOOLEAN
     if analysis.dialect.is_duckdb:
-        found = _in_duckdb(analysis, node) if not untyped or isinstance(node, exp.Count) else None
-        return found or _usual_type(analysis, node, is_exact=True) or UNKNOWN
+        found = _duckdb_type(analysis, node) if not untyped or isinstance(node, exp.Count) else None
+        return found or _sqlglot_type(analysis, node, is_exact=True) or UNKNOWN
     return (
-        _listed_type(analysis.dialect, node, first)
-        or _usual_type(analysis, node, is_exact=True)
-        or (None if untyped else _rough(_in_duckdb(analysis, node), analysis.dialect))
-        or _rough(_usual_type(analysis, node, is_exact=False), analysis.dialect)
+        _dialect_type(analysis.dialect, node, first)
+        or _sqlglot_type(analysis, node, is_exact=True)
+        or (None if untyped else _approximate(_duckdb_type(analysis, node), analysis.dialect))
+        or _approximate(_sqlglot_type(analysis, node, is_exact=False), analysis.dialect)
         or UNKNOWN
     )
 
@@ -208,10 +182,9 @@ def arguments_of(node: exp.Expr) -> list[exp.Expr]:
 
 
 def first_argument(node: exp.Expr) -> exp.Expr | None:
-    """Through DISTINCT, ORDER BY and the like."""
-    found = (
-        node.expressions[0] if isinstance(node, exp.Anonymous) and node.expressions else node.this
-    )
+    """The first argument, inside any DISTINCT, ORDER BY and the like."""
+    is_listed = isinstance(node, exp.Anonymous) and node.expressions
+    found = node.expressions[0] if is_listed else node.this
     while isinstance(found, _AROUND_A_VALUE):
         found = found.expressions[0] if isinstance(found, exp.Distinct) else found.this
     return found if isinstance(found, exp.Expr) else None
@@ -232,15 +205,12 @@ def _check_first_argument(
         return
     name = node.sql_name() if isinstance(node, exp.Func) else node.key.upper()
     kind = "a number" if wanted is Family.NUMBER else "text"
-    message = (
-        f"{name} takes {kind}, but {analysis.spelling(operand)} is {found.sql(analysis.dialect)}"
-    )
-    analysis.report(
-        operand, "type-mismatch", message, "check that it is the right column, or cast it"
-    )
+    message = f"{name} takes {kind}, but {analysis.describe(operand, found)}"
+    hint = "check that it is the right column, or cast it"
+    analysis.report(operand, "type-mismatch", message, hint)
 
 
-def _listed_type(dialect: Dialect, node: exp.Expr, first: SqlType) -> SqlType | None:
+def _dialect_type(dialect: Dialect, node: exp.Expr, first: SqlType) -> SqlType | None:
     rule = dialect.result_types.get(function_name(node))
     if isinstance(rule, Mapping):
         rule = rule.get(first.kind) or (rule.get("*") if first.is_known else None)
@@ -253,21 +223,19 @@ def _listed_type(dialect: Dialect, node: exp.Expr, first: SqlType) -> SqlType | 
     return first._replace(size=()) if rule == "=" else named_type(rule, dialect)
 
 
-def _in_duckdb(analysis: Analysis, node: exp.Expr) -> SqlType | None:
-    while isinstance(node.parent, WRAPPERS) and node.arg_key == "this":
-        node = node.parent
-    found = analysis.context.duckdb_types.type_of(node, analysis.types)
+def _duckdb_type(analysis: Analysis, node: exp.Expr) -> SqlType | None:
+    found = analysis.context.duckdb_types.type_of(with_wrappers(node), analysis.types)
     return None if found is None or found.kind == "NULL" else found
 
 
-def _rough(found: SqlType | None, dialect: Dialect) -> SqlType | None:
+def _approximate(found: SqlType | None, dialect: Dialect) -> SqlType | None:
     if found is None or found.fields:
         return found and found.roughly()
     return named_type(found.kind, dialect).roughly()
 
 
-def _usual_type(analysis: Analysis, node: exp.Expr, is_exact: bool) -> SqlType | None:
-    """What sqlglot knows. Its rules for SQL at large are exact only for text and booleans."""
+def _sqlglot_type(analysis: Analysis, node: exp.Expr, is_exact: bool) -> SqlType | None:
+    """The type by sqlglot's rules. Those for SQL at large are exact only for text and booleans."""
     dialect = analysis.dialect
     rule = dialect.sqlglot.EXPRESSION_METADATA.get(type(node))
     if rule is None or isinstance(node, exp.Anonymous):
@@ -288,21 +256,21 @@ def _annotated(analysis: Analysis, node: exp.Expr, rule: Mapping[str, Any]) -> S
     if isinstance(node, exp.Binary) and not isinstance(node, exp.Func):
         return UNKNOWN
     inner = list(node.walk(prune=lambda n: n is not node and id(n) in analysis.types))
-    is_rough = False
+    is_approximate = False
     for child in reversed(inner[1:]):
         if id(child) not in analysis.types and isinstance(child, _AROUND_A_VALUE):
             source = child.expressions[0] if isinstance(child, exp.Distinct) else child.this
             child.type = source.type if source else None
         elif known := analysis.types.get(id(child)):
             child.type = to_sqlglot(known._replace(size=()))
-            is_rough = is_rough or known.approximate
+            is_approximate = is_approximate or known.approximate
     annotate, annotator = rule["annotator"], _annotator(analysis.dialect)
     try:
         annotate(annotator, node)
     except Exception:  # The rules assume a tree that sqlglot's own optimizer has prepared.
         return UNKNOWN
     found = from_sqlglot(node.type, analysis.dialect)
-    return found.roughly() if is_rough else found
+    return found.roughly() if is_approximate else found
 
 
 def _annotator(dialect: Dialect) -> object:

@@ -13,67 +13,67 @@ from napkin_core.sql.analyzer.analysis import Analysis
 from napkin_core.sql.dialect import Dialect, Family
 from napkin_core.sql.types.sql_type import NULL, NUMBERS, TEXT, UNKNOWN, SqlType, in_duckdb
 
+_TEMPORAL = ("DATE", "TIMESTAMP_S", "TIMESTAMP_MS", "TIMESTAMP", "TIMESTAMP_NS", "TIMESTAMPTZ")
+_RANKS = {kind: rank for kinds in (NUMBERS, _TEMPORAL) for rank, kind in enumerate(kinds)}
+_EASILY_MISTAKEN = (
+    frozenset({Family.DATE, Family.INSTANT}),
+    *(frozenset({Family.TEXT, other}) for other in (Family.JSON, Family.UUID, Family.BINARY)),
+)
+_SPECIAL_DATES = re.compile(r"now|today|tomorrow|yesterday|epoch|[-+]?infinity|allballs", re.I)
+_BOOLEANS = re.compile(r"t(rue)?|f(alse)?|y(es)?|no?|on|off|[01]", re.I)
+
 
 class Coercion(Enum):
+    """Why values need a common type. A CHOICE is a CASE, a COALESCE, an array or the like."""
+
     COMPARISON = auto()
     UNION = auto()
     CHOICE = auto()
 
 
 class TypedNode(NamedTuple):
+    """An expression with its type."""
+
     node: exp.Expr
     type: SqlType
 
 
-_MOMENTS = ("DATE", "TIMESTAMP_S", "TIMESTAMP_MS", "TIMESTAMP", "TIMESTAMP_NS", "TIMESTAMPTZ")
-_RANKS = {kind: rank for kinds in (NUMBERS, _MOMENTS) for rank, kind in enumerate(kinds)}
-_EASILY_MISTAKEN = (
-    frozenset({Family.DATE, Family.INSTANT}),
-    *(frozenset({Family.TEXT, other}) for other in (Family.JSON, Family.UUID, Family.BINARY)),
-)
-_NAMED_MOMENTS = re.compile(r"now|today|tomorrow|yesterday|epoch|[-+]?infinity|allballs", re.I)
-_BOOLEANS = re.compile(r"t(rue)?|f(alse)?|y(es)?|no?|on|off|[01]", re.I)
-
-
-def unify(analysis: Analysis, operands: Sequence[TypedNode], meeting: Coercion) -> SqlType:
+def unify(analysis: Analysis, operands: Sequence[TypedNode], coercion: Coercion) -> SqlType:
     """The type that the operands have in common, with a report if they have none."""
     typed = [operand for operand in operands if operand.type.kind != "NULL"]
-    firm = [operand for operand in typed if not is_text_literal(operand.node)]
-    if not firm:
+    fixed = [operand for operand in typed if not is_text_literal(operand.node)]
+    if not fixed:
         return TEXT if typed else NULL
-    known = [operand for operand in firm if operand.type.is_known]
-    if len(known) < len(firm) > 1:
-        unknown = next(operand.node for operand in firm if not operand.type.is_known)
-        (
-            analysis.untyped_arguments if meeting is Coercion.CHOICE else analysis.untyped_operands
-        ).append(unknown)
+    known = [operand for operand in fixed if operand.type.is_known]
+    if len(known) < len(fixed) > 1:
+        is_choice = coercion is Coercion.CHOICE
+        untyped = analysis.untyped_arguments if is_choice else analysis.untyped_operands
+        untyped.append(next(operand.node for operand in fixed if not operand.type.is_known))
     if not known:
         return UNKNOWN
     known.sort(key=lambda operand: operand.node.is_number)
     first, common = known[0], known[0].type
     for operand in known[1:]:
         if operand.type != common:
-            _check_pair(analysis, first, operand, meeting)
-            common = _wider_beside(common, operand)
-    is_loose = any(o.type == NULL and isinstance(o.node, exp.Column) for o in operands)
-    if is_loose and common.kind == "STRUCT" and not all(name for name, _ in common.fields):
+            _check_pair(analysis, first, operand, coercion)
+            if operand.node.is_number and "DECIMAL" in common.kind:
+                common = common._replace(size=())
+            else:
+                common = common_supertype(common, operand.type)
+    has_any_type = any(o.type == NULL and isinstance(o.node, exp.Column) for o in operands)
+    if has_any_type and common.kind == "STRUCT" and not all(name for name, _ in common.fields):
         # A parameter of any type may bring the names of the fields.
         return NULL
-    if len(firm) < len(typed):
+    if len(fixed) < len(typed):
         common = common._replace(size=())
         for operand in typed:
             if is_text_literal(operand.node):
-                _check_literal(analysis, first, operand, meeting)
-    return common if len(known) == len(firm) else UNKNOWN
-
-
-def _wider_beside(common: SqlType, operand: TypedNode) -> SqlType:
-    if operand.node.is_number and "DECIMAL" in common.kind:
-        return common._replace(size=())
-    return common_supertype(common, operand.type)
+                _check_literal(analysis, first, operand, coercion)
+    return common if len(known) == len(fixed) else UNKNOWN
 
 
 def common_supertype(left: SqlType, right: SqlType) -> SqlType:
+    """The narrowest type that holds the values of both, or UNKNOWN if there is none."""
     if left == right or right.kind == "NULL":
         return left
     if left.kind == "NULL":
@@ -82,19 +82,18 @@ def common_supertype(left: SqlType, right: SqlType) -> SqlType:
         return UNKNOWN
     if left.kind == right.kind and left.fields and len(left.fields) == len(right.fields):
         pairs = zip(left.fields, right.fields, strict=True)
-        return left._replace(
-            fields=tuple((n or m, common_supertype(s, t)) for (n, s), (m, t) in pairs)
-        )
-    for document, other in ((left, right), (right, left)):
-        if document.kind in ("VARIANT", "SUPER"):
+        fields = ((one[0] or two[0], common_supertype(one[1], two[1])) for one, two in pairs)
+        return left._replace(fields=tuple(fields))
+    for variant, other in ((left, right), (right, left)):
+        if variant.kind in ("VARIANT", "SUPER"):
             return other.roughly()
     if left.fields or right.fields:
         return left if left.fields else right
-    is_rough = left.approximate or right.approximate
+    is_approximate = left.approximate or right.approximate
     families = {left.family, right.family}
     if len(families) == 1 or families == {Family.DATE, Family.INSTANT}:
         kind = max(left.kind, right.kind, key=lambda kind: _RANKS.get(kind, kind == "TEXT"))
-        return SqlType(kind, approximate=is_rough)
+        return SqlType(kind, approximate=is_approximate)
     return UNKNOWN
 
 
@@ -120,7 +119,7 @@ def clash(left: SqlType, right: SqlType, dialect: Dialect) -> frozenset[Family] 
     return next(filter(None, (clash(s, t, dialect) for s, t in inner)), None)
 
 
-def _check_pair(analysis: Analysis, first: TypedNode, other: TypedNode, meeting: Coercion) -> None:
+def _check_pair(analysis: Analysis, first: TypedNode, other: TypedNode, coercion: Coercion) -> None:
     pair = clash(first.type, other.type, analysis.dialect)
     if analysis.dialect.value_tables and (counts := _field_counts(first.type, other.type)):
         other_sql = analysis.spelling(first.node)
@@ -129,14 +128,14 @@ def _check_pair(analysis: Analysis, first: TypedNode, other: TypedNode, meeting:
         return
     if pair is None or (_holds_literals(first.node) | _holds_literals(other.node)):
         return
-    _report(analysis, first, other, meeting, pair)
-    if meeting is not Coercion.UNION:
-        loose, firm = (first, other) if first.type.family is Family.TEXT else (other, first)
-        analysis.coercions[id(loose.node)] = firm.type
+    _report(analysis, first, other, coercion, pair)
+    if coercion is not Coercion.UNION:
+        adaptable, fixed = (first, other) if first.type.family is Family.TEXT else (other, first)
+        analysis.coercions[id(adaptable.node)] = fixed.type
 
 
 def _field_counts(left: SqlType, right: SqlType) -> tuple[int, int] | None:
-    """Of the first two structs, at any depth, that differ in length."""
+    """The lengths of the first two structs, at any depth, that differ in length."""
     if left.kind != right.kind or not (left.fields and right.fields) or left == right:
         return None
     if len(left.fields) != len(right.fields):
@@ -146,24 +145,24 @@ def _field_counts(left: SqlType, right: SqlType) -> tuple[int, int] | None:
 
 
 def _holds_literals(node: exp.Expr) -> bool:
-    """Text literals in a list or a row take their type from what they meet."""
+    """Text literals in an array or a row take their type from the other operand."""
     is_nested = isinstance(node, exp.Array | exp.Struct | exp.Tuple)
     return is_nested and any(literal.is_string for literal in node.find_all(exp.Literal))
 
 
 def _check_literal(
-    analysis: Analysis, firm: TypedNode, literal: TypedNode, meeting: Coercion
+    analysis: Analysis, fixed: TypedNode, literal: TypedNode, coercion: Coercion
 ) -> None:
-    family, dialect = firm.type.family, analysis.dialect
+    family, dialect = fixed.type.family, analysis.dialect
     pair = frozenset({Family.TEXT, family})
     if family in (Family.TEXT, Family.OTHER) or (pair in dialect.accepts - dialect.refuses):
         return
     if family not in dialect.text_literals_become:
-        if not (firm.type.approximate and pair in _EASILY_MISTAKEN):
-            _report(analysis, firm, literal, meeting, pair)
-    elif not is_valid_literal(analysis, literal.node.unnest().name, firm.type):
-        message = f"{analysis.spelling(literal.node)} is not a valid {firm.type.sql(dialect)}"
-        hint = f"it meets {analysis.spelling(firm.node)}, and so is read as one"
+        if not (fixed.type.approximate and pair in _EASILY_MISTAKEN):
+            _report(analysis, fixed, literal, coercion, pair)
+    elif not is_valid_literal(analysis, literal.node.unnest().name, fixed.type):
+        message = f"{analysis.spelling(literal.node)} is not a valid {fixed.type.sql(dialect)}"
+        hint = f"it meets {analysis.spelling(fixed.node)}, and so is read as one"
         severity = Severity.ERROR if pair in dialect.refuses else Severity.WARNING
         analysis.report(literal.node, "type-mismatch", message, hint, severity)
 
@@ -172,11 +171,11 @@ def _report(
     analysis: Analysis,
     first: TypedNode,
     other: TypedNode,
-    meeting: Coercion,
+    coercion: Coercion,
     pair: frozenset[Family],
 ) -> None:
     dialect = analysis.dialect
-    if meeting is Coercion.CHOICE and dialect.is_duckdb:
+    if coercion is Coercion.CHOICE and dialect.is_duckdb:
         return
     sides = [(analysis.spelling(o.node), o.type) for o in (first, other)]
     hint = "check that these are the values you mean, then cast one of them"
@@ -187,16 +186,14 @@ def _report(
         Coercion.COMPARISON: f"{one} is compared with {two}",
         Coercion.UNION: f"{two} goes into the same column as {one}",
         Coercion.CHOICE: f"{one} and {two} have no type in common",
-    }[meeting]
-    is_refused = pair in dialect.refuses
+    }[coercion]
+    severity = Severity.ERROR if pair in dialect.refuses else Severity.WARNING
     if other.node.is_number and first.type.family in (Family.TEXT, Family.DATE, Family.INSTANT):
         example = other.node.name if first.type.family is Family.TEXT else "2024-01-31"
         hint = f"write the value in quotes, such as '{example}'"
-    is_placed = meeting is not Coercion.COMPARISON or not first.node.find(exp.Identifier)
+    is_placed = coercion is not Coercion.COMPARISON or not first.node.find(exp.Identifier)
     node = other.node if is_placed else first.node
-    analysis.report(
-        node, "type-mismatch", message, hint, Severity("error" if is_refused else "warning")
-    )
+    analysis.report(node, "type-mismatch", message, hint, severity)
 
 
 def _clashing_fields(
@@ -212,7 +209,7 @@ def _clashing_fields(
 
 
 def is_valid_literal(analysis: Analysis, text: str, target: SqlType) -> bool:
-    """Outside DuckDB, false only for what no engine would read."""
+    """Tells whether text reads as the type. Outside DuckDB it refuses only what no engine reads."""
     family, text = target.family, text.strip()
     if family not in (Family.NUMBER, Family.DATE, Family.INSTANT, Family.BOOLEAN, Family.UUID):
         return True
@@ -231,4 +228,4 @@ def is_valid_literal(analysis: Analysis, text: str, target: SqlType) -> bool:
             date(max(int(found[1]), 1), int(found[2]), int(found[3]))
         except ValueError:
             return False
-    return bool(re.search(r"\d", text) or _NAMED_MOMENTS.match(text))
+    return bool(re.search(r"\d", text) or _SPECIAL_DATES.match(text))

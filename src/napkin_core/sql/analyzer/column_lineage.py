@@ -27,7 +27,7 @@ from napkin_core.sql.types.lineage import (
     distinct,
 )
 
-MOST_PASSES = 20
+_MOST_PASSES = 20
 
 _CLAUSES = {
     **dict.fromkeys(["where", "having", "qualify"], LineageRole.FILTER),
@@ -56,22 +56,25 @@ _NOTHING: frozenset[str] = frozenset()
 def column_lineage(
     analysis: Analysis, marks: Mapping[int, LineageEdge] | None = None
 ) -> QueryLineage:
-    """Before the tree is translated. A recursive CTE takes passes until nothing is added.
+    """The input columns behind each result column. Call it before the tree is transpiled.
 
     `marks` makes sources of nodes, by id. With it, all that can change the number of rows counts.
     """
-    tracer = LineageBuilder(analysis, marks)
-    edges = tracer.edges()
-    for _ in range(MOST_PASSES if tracer.is_circular else 0):
-        before = sum(map(len, tracer.done.values()))
-        tracer.earlier, tracer.done = tracer.done, {}
-        edges = tracer.edges()
-        if sum(map(len, tracer.done.values())) == before:
+    builder = LineageBuilder(analysis, marks)
+    edges = builder.lineage()
+    # A recursive CTE takes more passes, until nothing is added.
+    for _ in range(_MOST_PASSES if builder.is_circular else 0):
+        before = sum(map(len, builder.done.values()))
+        builder.earlier, builder.done = builder.done, {}
+        edges = builder.lineage()
+        if sum(map(len, builder.done.values())) == before:
             break
     return edges
 
 
 class LineageBuilder:
+    """Follows the fields and expressions of an analysis back to the columns of stored tables."""
+
     def __init__(self, analysis: Analysis, marks: Mapping[int, LineageEdge] | None = None) -> None:
         self._analysis = analysis
         self._marks = marks
@@ -86,16 +89,16 @@ class LineageBuilder:
         }
 
     def visit_inner_queries(self) -> None:
-        """From the inside out, so that a long chain of CTEs needs no deep recursion."""
+        """Works from the inside out, so that a long chain of CTEs needs no deep recursion."""
         if len(self._analysis.outputs) > 50:
             for inner in self._analysis.outputs.values():
                 self._fields(inner.fields)
 
-    def edges(self) -> QueryLineage:
+    def lineage(self) -> QueryLineage:
         analysis, output = self._analysis, self._analysis.output
         self.visit_inner_queries()
         names = output.names_in_duckdb if analysis.dialect.duplicate_columns else None
-        edges: QueryLineage = {None: distinct(self._choosing_rows())}
+        edges: QueryLineage = {None: distinct(self._row_edges())}
         for position, field in enumerate(output.fields):
             edges[names[position] if names else field.name] = self.field(field)
         return edges | ({ANY_COLUMN: self._unknown(output)} if output.is_open else {})
@@ -127,7 +130,7 @@ class LineageBuilder:
         if field not in self.done:
             self._open.add(field)
             edges = [edge for source in field.inputs for edge in self._input(source)]
-            edges = _called(edges, field.name) if field.is_guess else edges
+            edges = _with_column_name(edges, field.name) if field.is_guess else edges
             edges = _members(edges, [field.member]) if field.member else edges
             self.done[field] = distinct(edges) if len(edges) > 1 else edges
             self._open.remove(field)
@@ -148,12 +151,16 @@ class LineageBuilder:
             edges = self._row(target.output)
         elif isinstance(target, Variable) and target.candidates is not None:
             edges = [edge for output in target.candidates for edge in self._unknown(output)]
-            edges = _called(edges, target.name) or anything_from(self._tables.items())
-            edges = [f._replace(is_certain=False) for f in edges + self._fields(target.rivals)]
+            edges = _with_column_name(edges, target.name) or anything_from(self._tables.items())
+            edges = [
+                edge._replace(is_certain=False) for edge in edges + self._fields(target.rivals)
+            ]
         return _members(edges, [member.name for member in use.members]) if use.members else edges
 
     def _row(self, output: Output) -> list[LineageEdge]:
-        edges = [_within(f, field.name) for field in output.fields for f in self.field(field)]
+        edges = [
+            _inside_field(edge, field.name) for field in output.fields for edge in self.field(field)
+        ]
         return edges + (self._unknown(output) if output.is_open else [])
 
     def value(self, root: exp.Expr) -> list[LineageEdge]:
@@ -161,45 +168,39 @@ class LineageBuilder:
         stack = [(root, LineageRole.VALUE, _NOTHING, True)]
         while stack:
             node, role, through, is_intact = stack.pop()
-            edges = self._whole(node)
+            edges = self._leaf(node)
             if self._marks and id(node) in self._marks:
                 found.append(self._marks[id(node)])
             if edges is None:
                 if isinstance(node, exp.Func) and not isinstance(node, exp.Connector):
-                    through = through | self._names(node)
+                    through = through | self._function_names(node)
                 for child in node.iter_expressions():
                     side = _SIDE_ROLES.get((type(node), child.arg_key))
                     if side and isinstance(node.parent, exp.WithinGroup):
                         side = None
                     keeps = is_intact and isinstance(node, _KEEP_STRUCTS) and not _is_test(child)
-                    stack.append(
-                        (
-                            child,
-                            side if side and role is LineageRole.VALUE else role,
-                            through,
-                            keeps,
-                        )
-                    )
+                    inner_role = side if side and role is LineageRole.VALUE else role
+                    stack.append((child, inner_role, through, keeps))
                 continue
             mention = self._mention(node) if edges and id(node) in analysis.uses else None
-            for edge in edges:
-                found.append(
-                    LineageEdge(
-                        edge.table,
-                        edge.column,
-                        mention or edge.mention,
-                        edge.role if role is LineageRole.VALUE else role,
-                        edge.through | through if through else edge.through,
-                        edge.is_certain,
-                        edge.is_intact and is_intact,
-                        edge.source_path,
-                        edge.target_path if is_intact else (),
-                    )
+            found += (
+                LineageEdge(
+                    edge.table,
+                    edge.column,
+                    mention or edge.mention,
+                    edge.role if role is LineageRole.VALUE else role,
+                    edge.through | through if through else edge.through,
+                    edge.is_certain,
+                    edge.is_intact and is_intact,
+                    edge.source_path,
+                    edge.target_path if is_intact else (),
                 )
+                for edge in edges
+            )
         return found
 
-    def _whole(self, node: exp.Expr) -> list[LineageEdge] | None:
-        """None for a node that only combines its children."""
+    def _leaf(self, node: exp.Expr) -> list[LineageEdge] | None:
+        """The edges of a node, or None for one that only combines its children."""
         analysis = self._analysis
         if use := analysis.uses.get(id(node)):
             return self._use(use)
@@ -215,45 +216,39 @@ class LineageBuilder:
         found = analysis.types.get(id(node))
         if isinstance(node, exp.Struct) and found and found.fields:
             pairs = zip(found.fields, node.expressions, strict=True)
-            return [_within(edge, name) for (name, _), item in pairs for edge in self.value(item)]
+            return [
+                _inside_field(edge, name) for (name, _), item in pairs for edge in self.value(item)
+            ]
         if isinstance(node, exp.PropertyEQ):
             return self.value(node.expression)
         if isinstance(node, exp.Columns):
             return anything_from(self._tables.items())
         return None
 
-    def _names(self, call: exp.Func) -> set[str]:
-        """As the user spelt it, since sqlglot gives SHA256 and SHA512 one name."""
-        start, end = call.meta_get("start"), call.meta_get("end")
-        if start is None or end is None:
+    def _function_names(self, call: exp.Func) -> set[str]:
+        """The names as the user spelt them, since sqlglot gives SHA256 and SHA512 one name."""
+        if (spelt := self._analysis.token_text(call)) is None:
             return {call.sql_name().lower()}
-        name = self._analysis.text.value[start : end + 1].strip('`"').lower()
-        holder = call.parent
-        if isinstance(holder, exp.Dot) and call.arg_key == "expression":
-            return {
-                name,
-                ".".join(
-                    [
-                        *(n.name.lower() for n in holder.this.find_all(exp.Identifier, bfs=False)),
-                        name,
-                    ]
-                ),
-            }
+        name = spelt.strip('`"').lower()
+        if isinstance(call.parent, exp.Dot) and call.arg_key == "expression":
+            path = call.parent.this.find_all(exp.Identifier, bfs=False)
+            return {name, ".".join([*(part.name.lower() for part in path), name])}
         return {name, name.rpartition(".")[2]}
 
-    def _choosing_rows(self) -> Iterator[LineageEdge]:
+    def _row_edges(self) -> Iterator[LineageEdge]:
         analysis = self._analysis
         unused = {id(inner) for cte in analysis.unused_ctes for inner in cte.walk()}
         for selected in analysis.selects.values():
             if id(selected.node) not in unused:
                 for role, edges in self._clauses(selected):
-                    yield from (
-                        f._replace(role=role, through=_NOTHING, target_path=()) for f in edges
-                    )
-        for field in analysis.subtracted + (self._counting() if self._marks is not None else []):
+                    for edge in edges:
+                        yield edge._replace(role=role, through=_NOTHING, target_path=())
+        for field in analysis.subtracted + (
+            self._fields_that_count_rows() if self._marks is not None else []
+        ):
             yield from (edge._replace(role=LineageRole.FILTER) for edge in self.field(field))
 
-    def _counting(self) -> list[Field]:
+    def _fields_that_count_rows(self) -> list[Field]:
         analysis = self._analysis
         fields = [field for relation in analysis.relations.values() for field in relation.elements]
         for node in analysis.tree.find_all(exp.Select, exp.SetOperation):
@@ -274,26 +269,27 @@ class LineageBuilder:
                 yield LineageRole.JOIN, self.value(join.args["on"])
             for pair in self._analysis.join_keys.get(id(join), ()):
                 at = self._mention(next(iter(join.args.get("using") or ()), join.this))
-                yield (
-                    LineageRole.JOIN,
-                    [f._replace(mention=at) for key in pair for f in self._use(Use(key))],
-                )
+                edges = [edge._replace(mention=at) for key in pair for edge in self._use(Use(key))]
+                yield LineageRole.JOIN, edges
 
 
 def _is_test(child: exp.Expr) -> bool:
-    """The condition of a CASE, or a subscript."""
+    """Tells whether a node is the condition of a CASE, or a subscript."""
     if isinstance(child.parent, exp.Bracket):
         return child.arg_key != "this"
     return isinstance(child.parent, exp.If | exp.Case) and child.arg_key == "this"
 
 
-def _called(unknown: list[LineageEdge], name: str) -> list[LineageEdge]:
+def _with_column_name(unknown: list[LineageEdge], name: str) -> list[LineageEdge]:
     """A name among unknown columns is certain if only one table can have it."""
     is_certain = len(unknown) == 1
-    return [f._replace(column=name, is_certain=is_certain) if f.is_intact else f for f in unknown]
+    return [
+        edge._replace(column=name, is_certain=is_certain) if edge.is_intact else edge
+        for edge in unknown
+    ]
 
 
-def _within(edge: LineageEdge, name: str) -> LineageEdge:
+def _inside_field(edge: LineageEdge, name: str) -> LineageEdge:
     return edge._replace(target_path=(name.lower(), *edge.target_path)[:MOST_DEPTH])
 
 

@@ -1,27 +1,26 @@
-"""Gives each expression its type, resolving the names in it on the way."""
+"""The type rules for names, calls, casts, arrays, structs and subqueries."""
 
 from sqlglot import exp
 
 from napkin_core.sql.analyzer.analysis import Analysis
 from napkin_core.sql.analyzer.calls import (
+    analyze_routine_call,
     call_type,
     called_name,
-    own_call,
     refuse_if_unknown,
     routines_called,
 )
 from napkin_core.sql.analyzer.coercion import Coercion, common_supertype, is_valid_literal, unify
 from napkin_core.sql.analyzer.dispatch import (
-    RULES,
-    Rule,
+    TypeRule,
     analyze_children,
-    condition,
+    analyze_condition,
     operand_of,
     type_of,
 )
-from napkin_core.sql.analyzer.duckdb_types import WRAPPERS
+from napkin_core.sql.analyzer.duckdb_types import WRAPPERS, is_wrapped_by, with_wrappers
 from napkin_core.sql.analyzer.lookup import find, member_type, resolve_name
-from napkin_core.sql.analyzer.operators import COMPARISON_RULES, literal_type, row_of
+from napkin_core.sql.analyzer.operators import literal_type, row_of
 from napkin_core.sql.analyzer.scopes import Local, Scope, Use, Variable
 from napkin_core.sql.dialect import Clause, Family
 from napkin_core.sql.parser.routines import Routine
@@ -36,6 +35,9 @@ from napkin_core.sql.types.sql_type import (
     array_of,
     from_sqlglot,
 )
+
+_BEFORE_GROUPING = (Clause.WHERE, Clause.GROUP, Clause.IN_GROUP, Clause.OTHER)
+_TAKE_WINDOWS = (Clause.SELECT, Clause.QUALIFY, Clause.IN_ORDER)
 
 
 def _bracket(analysis: Analysis, node: exp.Bracket, scope: Scope) -> SqlType:
@@ -54,7 +56,7 @@ def _bracket(analysis: Analysis, node: exp.Bracket, scope: Scope) -> SqlType:
         position: int = index.to_py() - node.args["offset"]
         return holder.fields[position % len(holder.fields)][1]
     if analysis.dialect.strict_arguments and holder.family in (Family.NUMBER, Family.DATE):
-        message = f"{analysis.spelling(node.this)} is {holder.sql(analysis.dialect)}, not an array"
+        message = f"{analysis.describe(node.this, holder)}, not an array"
         analysis.report(node.this, "type-mismatch", message)
     return holder if holder.kind in ("VARIANT", "SUPER") else holder.element
 
@@ -71,20 +73,16 @@ def _array(analysis: Analysis, node: exp.Array, scope: Scope) -> SqlType:
     if len(items) == 1 and isinstance(items[0], exp.Comprehension):
         return array_of(_comprehension(analysis, items[0], scope))
     operands = [operand_of(analysis, item, scope) for item in items]
-    return array_of(
-        UNKNOWN if analysis.dialect.mixed_arrays else unify(analysis, operands, Coercion.CHOICE)
-    )
+    is_mixed = analysis.dialect.mixed_arrays
+    return array_of(UNKNOWN if is_mixed else unify(analysis, operands, Coercion.CHOICE))
 
 
 def _comprehension(analysis: Analysis, node: exp.Comprehension, scope: Scope) -> SqlType:
     element = type_of(analysis, node.args["iterator"], scope).element
     names = [name for key in ("expression", "position") if (name := node.args.get(key))]
-    outer, scope.locals = (
-        scope.locals,
-        scope.locals | _locals(analysis, names, [element] * (len(names) == 1)),
-    )
+    outer = _add_locals(analysis, scope, names, [element] if len(names) == 1 else [])
     if node.args.get("condition"):
-        condition(analysis, node.args["condition"], scope)
+        analyze_condition(analysis, node.args["condition"], scope)
     found = type_of(analysis, node.this, scope)
     scope.locals = outer
     return found
@@ -95,19 +93,19 @@ def _lambda(analysis: Analysis, node: exp.Lambda, scope: Scope) -> None:
     siblings = (analysis.types.get(id(other), UNKNOWN) for other in node.parent.iter_expressions())
     elements = [found.element for found in siblings if found.kind == "ARRAY"]
     known = elements[:1] if len(node.expressions) == 1 else []
-    known = (
-        analysis.context.validator and analysis.context.validator.lambda_parameters(analysis, node)
-    ) or known
-    outer, scope.locals = scope.locals, scope.locals | _locals(analysis, node.expressions, known)
+    declared = analysis.validator and analysis.validator.lambda_parameters(analysis, node)
+    outer = _add_locals(analysis, scope, node.expressions, declared or known)
     type_of(analysis, node.this, scope)
     scope.locals = outer
 
 
-def _locals(analysis: Analysis, names: list[exp.Expr], known: list[SqlType]) -> dict[str, Local]:
-    """What follows the element, such as its position, fits any type."""
-    return {
-        analysis.key(n): Local(n.name, t) for n, t in zip(names, known + [NULL] * 9, strict=False)
-    }
+def _add_locals(
+    analysis: Analysis, scope: Scope, names: list[exp.Expr], known: list[SqlType]
+) -> dict[str, Local]:
+    """Gives the locals to restore. What follows the element, as its position, fits any type."""
+    outer, pairs = scope.locals, zip(names, known + [NULL] * 9, strict=False)
+    scope.locals = outer | {analysis.key(name): Local(name.name, found) for name, found in pairs}
+    return outer
 
 
 def _struct(analysis: Analysis, node: exp.Struct | exp.Tuple, scope: Scope) -> SqlType:
@@ -124,29 +122,13 @@ def _struct(analysis: Analysis, node: exp.Struct | exp.Tuple, scope: Scope) -> S
 
 
 def _element(analysis: Analysis, node: exp.Expr, scope: Scope) -> SqlType:
-    """A function in the select list that gives one row for each element."""
+    """The type of a function in the select list that gives one row for each element."""
     analyze_children(analysis, node, scope)
     if isinstance(node, exp.GenerateSeries):
         start, end = (analysis.types.get(id(node.args.get(key)), NULL) for key in ("start", "end"))
         found = common_supertype(*(NULL if t == TEXT else t for t in (start, end)))
         return SqlType("TIMESTAMPTZ").roughly() if found.kind in ("DATE", "NULL") else found
     return analysis.types.get(id(node.this), UNKNOWN).element
-
-
-COMPOSITE_RULES: dict[type[exp.Expr], Rule] = {
-    exp.Bracket: _bracket,
-    exp.Array: _array,
-    exp.Lambda: _lambda,
-    **dict.fromkeys([exp.Subquery, exp.Select, exp.SetOperation], _subquery),
-    **dict.fromkeys([exp.Struct, exp.Tuple], _struct),
-    **dict.fromkeys([exp.Explode, exp.ExplodingGenerateSeries], _element),
-}
-
-
-__all__ = ["condition", "type_of"]
-
-_BEFORE_GROUPING = (Clause.WHERE, Clause.GROUP, Clause.IN_GROUP, Clause.OTHER)
-_TAKE_WINDOWS = (Clause.SELECT, Clause.QUALIFY, Clause.IN_ORDER)
 
 
 def _column(analysis: Analysis, node: exp.Column, scope: Scope) -> SqlType | None:
@@ -199,13 +181,13 @@ def _qualified_call(analysis: Analysis, node: exp.Dot, scope: Scope) -> SqlType:
 def _routine_call(
     analysis: Analysis, node: exp.Expr, call: exp.Expr, routines: list[Routine], scope: Scope
 ) -> SqlType:
-    was_inside, said = scope.in_aggregate, len(analysis.diagnostics)
+    was_inside, reported = scope.in_aggregate, len(analysis.diagnostics)
     if "AGGREGATE" in routines[0].traits:
         scope.in_aggregate = scope.is_aggregated = True
     analyze_children(analysis, call, scope)
     scope.in_aggregate = was_inside
-    found = own_call(analysis, node, routines).type
-    analysis.unseen_by_duckdb += analysis.diagnostics[said:]
+    found = analyze_routine_call(analysis, node, routines).type
+    analysis.unseen_by_duckdb += analysis.diagnostics[reported:]
     return found
 
 
@@ -215,10 +197,8 @@ def _cast(analysis: Analysis, node: exp.Cast, scope: Scope) -> SqlType:
     is_checked = analysis.dialect.strict_arguments or analysis.dialect.is_duckdb
     if is_checked and node.this.is_string and type(node) is exp.Cast:
         if not is_valid_literal(analysis, node.this.name, target):
-            message = (
-                f"{analysis.spelling(node.this)} is not a valid {target.sql(analysis.dialect)}"
-            )
-            analysis.report(node.this, "type-mismatch", message)
+            text, type_name = analysis.spelling(node.this), target.sql(analysis.dialect)
+            analysis.report(node.this, "type-mismatch", f"{text} is not a valid {type_name}")
     return target
 
 
@@ -234,17 +214,14 @@ def _named_argument(analysis: Analysis, node: exp.Expr, scope: Scope) -> None:
 
 
 def _call(analysis: Analysis, node: exp.Expr, scope: Scope) -> SqlType:
-    name = (
-        called_name(analysis, node, [])
-        if analysis.has_routines and isinstance(node, exp.Func)
-        else None
-    )
+    may_be_routine = analysis.has_routines and isinstance(node, exp.Func)
+    name = called_name(analysis, node, []) if may_be_routine else None
     if routines := routines_called(analysis, name):
         return _routine_call(analysis, node, node, routines, scope)
     if name and len(name.parts) > 1:
         refuse_if_unknown(analysis, node, name)
     was_inside = scope.in_aggregate
-    if isinstance(node, exp.AggFunc) and not _is_windowed(node):
+    if isinstance(node, exp.AggFunc) and not is_wrapped_by(with_wrappers(node), exp.Window):
         if was_inside or scope.clause in _BEFORE_GROUPING:
             analysis.misplaced.append(node)
         scope.in_aggregate = scope.is_aggregated = True
@@ -253,12 +230,6 @@ def _call(analysis: Analysis, node: exp.Expr, scope: Scope) -> SqlType:
     analyze_children(analysis, node, scope)
     scope.in_aggregate = was_inside
     return call_type(analysis, node)
-
-
-def _is_windowed(node: exp.Expr) -> bool:
-    while isinstance(node.parent, WRAPPERS) and node.arg_key == "this":
-        node = node.parent
-    return isinstance(node.parent, exp.Window) and node.arg_key == "this"
 
 
 def _wrapper(analysis: Analysis, node: exp.Expr, scope: Scope) -> SqlType:
@@ -271,7 +242,7 @@ def _wrapper(analysis: Analysis, node: exp.Expr, scope: Scope) -> SqlType:
     return type_of(analysis, node.this, scope)
 
 
-def _constant(found: SqlType) -> Rule:
+def _constant(found: SqlType) -> TypeRule:
     def rule(analysis: Analysis, node: exp.Expr, scope: Scope) -> SqlType:
         analyze_children(analysis, node, scope)
         return found
@@ -280,16 +251,8 @@ def _constant(found: SqlType) -> Rule:
 
 
 def _not(analysis: Analysis, node: exp.Expr, scope: Scope) -> SqlType | None:
-    condition(analysis, node.this, scope)
+    analyze_condition(analysis, node.this, scope)
     return BOOLEAN if isinstance(node, exp.Not) else None
-
-
-def _bytes(analysis: Analysis, node: exp.Expr, scope: Scope) -> SqlType:
-    return SqlType("BINARY") if node.args.get("is_bytes") else TEXT
-
-
-def _hexadecimal(analysis: Analysis, node: exp.Expr, scope: Scope) -> SqlType:
-    return SqlType("BIGINT") if node.args.get("is_integer") else NULL
 
 
 def _numbered(analysis: Analysis, node: exp.Expr, scope: Scope) -> SqlType:
@@ -299,20 +262,22 @@ def _numbered(analysis: Analysis, node: exp.Expr, scope: Scope) -> SqlType:
     return analysis.context.variables.get(name, NULL)
 
 
-def _nothing(analysis: Analysis, node: exp.Expr, scope: Scope) -> None:
-    return None
-
-
-_OTHER_RULES: dict[type[exp.Expr], Rule] = {
+EXPRESSION_RULES: dict[type[exp.Expr], TypeRule] = {
     exp.Func: _call,
     exp.Column: _column,
     exp.Identifier: _identifier,
-    exp.Literal: lambda a, node, scope: literal_type(node, a.dialect),
+    exp.Literal: lambda analysis, node, scope: literal_type(node, analysis.dialect),
     exp.Dot: _dot,
+    exp.Bracket: _bracket,
+    exp.Array: _array,
+    exp.Lambda: _lambda,
+    **dict.fromkeys([exp.Subquery, exp.Select, exp.SetOperation], _subquery),
+    **dict.fromkeys([exp.Struct, exp.Tuple], _struct),
+    **dict.fromkeys([exp.Explode, exp.ExplodingGenerateSeries], _element),
     exp.Cast: _cast,
     exp.Exists: _exists,
-    exp.ByteString: _bytes,
-    exp.HexString: _hexadecimal,
+    exp.ByteString: lambda _, node, scope: SqlType("BINARY") if node.args.get("is_bytes") else TEXT,
+    exp.HexString: lambda _, node, scope: BIGINT if node.args.get("is_integer") else NULL,
     exp.Interval: _constant(INTERVAL),
     **dict.fromkeys([exp.Grouping, exp.GroupingId], _constant(BIGINT.roughly())),
     **dict.fromkeys([*WRAPPERS, exp.Window, exp.Paren, exp.Neg, exp.Collate], _wrapper),
@@ -322,7 +287,6 @@ _OTHER_RULES: dict[type[exp.Expr], Rule] = {
     exp.Null: _constant(NULL),
     **dict.fromkeys([exp.Placeholder, exp.Parameter], _numbered),
     **dict.fromkeys([exp.RawString, exp.National, exp.UnicodeString, exp.Heredoc], _constant(TEXT)),
-    **dict.fromkeys([exp.DataType, exp.Star, exp.Var, exp.JSONPath, exp.Table], _nothing),
+    **dict.fromkeys([exp.DataType, exp.Star, exp.Var, exp.JSONPath, exp.Table], lambda *_: None),
     **dict.fromkeys([exp.Any, exp.All], analyze_children),
 }
-RULES.update(COMPARISON_RULES | COMPOSITE_RULES | _OTHER_RULES)

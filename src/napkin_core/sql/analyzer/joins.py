@@ -1,17 +1,153 @@
-"""Builds the scope of a query out of its FROM, its JOINs and its PIVOTs."""
+"""Builds a query's scope from its FROM and JOINs, and rewrites PIVOT and UNPIVOT as subqueries."""
 
 from sqlglot import exp
 
 from napkin_core.sql.analyzer.analysis import Analysis
 from napkin_core.sql.analyzer.coercion import Coercion, TypedNode, unify
-from napkin_core.sql.analyzer.expressions import condition
+from napkin_core.sql.analyzer.dispatch import analyze_condition
 from napkin_core.sql.analyzer.lookup import guess_in, report_missing
-from napkin_core.sql.analyzer.relations import resolve_relation
-from napkin_core.sql.analyzer.scopes import Field, Scope, Slot, VisibleColumn
+from napkin_core.sql.analyzer.relations import analyze_relation
+from napkin_core.sql.analyzer.scopes import Field, Scope, VisibleColumn
 from napkin_core.sql.parser.references import is_bracketed_join
 
+_ROWS = exp.to_identifier("_rows")
 
-def spelled_out(item: exp.Expr, values_come_first: bool) -> exp.Expr | None:
+
+def scope_of(analysis: Analysis, select: exp.Select, outer: Scope | None) -> Scope:
+    """Analyzes everything in a query's FROM, and gives the scope that its other clauses see."""
+    source, first_join = select.args.get("from_"), len(analysis.joins)
+    scope = _from_item(analysis, source.this, outer, Scope(outer)) if source else Scope(outer)
+    scope = _joined(analysis, scope, select.args.get("joins") or [], outer, Scope(outer))
+    for lateral in select.args.get("laterals") or ():
+        scope = _combined(scope, _from_item(analysis, lateral, outer, scope))
+    _refuse_repeated_aliases(analysis, scope)
+    scope.joins, analysis.joins[first_join:] = analysis.joins[first_join:], []
+    return scope
+
+
+def _combined(left: Scope, right: Scope) -> Scope:
+    return Scope(left.parent, left.relations + right.relations, left.entries + right.entries)
+
+
+def _from_item(analysis: Analysis, node: exp.Expr, outer: Scope | None, before: Scope) -> Scope:
+    if node.args.get("pivots") and (
+        plain := _pivots_as_subquery(node, analysis.dialect.value_tables)
+    ):
+        node = analysis.swap(node, plain)
+    if isinstance(node, exp.Subquery) and is_bracketed_join(node) and node.args.get("alias"):
+        node.set("this", exp.Select(expressions=[exp.Star()], from_=exp.From(this=node.this)))
+    if isinstance(node, exp.Subquery) and is_bracketed_join(node):
+        scope = _from_item(analysis, node.this, outer, before)
+    else:
+        relation = analyze_relation(analysis, node, outer, before)
+        entries = list(map(relation.column, relation.output.fields))
+        scope, node = Scope(outer, [relation], entries), relation.node
+    return _joined(analysis, scope, node.args.get("joins") or [], outer, before)
+
+
+def _joined(
+    analysis: Analysis, first: Scope, joins: list[exp.Join], outer: Scope | None, before: Scope
+) -> Scope:
+    """A comma binds less tightly than JOIN, so `done` holds what stands before the last one."""
+    done, chain = Scope(outer), first
+    for join in joins:
+        right = _from_item(analysis, join.this, outer, _combined(_combined(before, done), chain))
+        if not any(join.args.get(key) for key in ("on", "using", "kind", "side", "method")):
+            done, chain = _combined(done, chain), right
+            continue
+        _require_condition(analysis, join, right)
+        analysis.joins.append(join)
+        is_natural = join.method == "NATURAL"
+        if is_natural or join.args.get("using"):
+            names = _common_names(chain, right) if is_natural else join.args["using"]
+            both = _join_using(analysis, join, chain, right, names)
+        else:
+            both = _combined(chain, right)
+        for key in ("on", "match_condition"):
+            if join.args.get(key):
+                sees_more = (
+                    before.relations or done.relations
+                ) and analysis.dialect.joins_see_past_commas
+                around = _combined(before, done) if sees_more else outer
+                analyze_condition(
+                    analysis, join.args[key], Scope(around, both.relations, both.entries)
+                )
+        chain = chain if join.kind in ("SEMI", "ANTI") else both
+    return _combined(done, chain) if done.relations else chain
+
+
+def _require_condition(analysis: Analysis, join: exp.Join, right: Scope) -> None:
+    has_one = join.args.get("on") or join.args.get("using") or join.method or join.kind == "CROSS"
+    is_named = right.relations[0].table or right.relations[0].cte
+    is_correlated = analysis.dialect.value_tables and not is_named
+    if analysis.dialect.strict_arguments and not has_one and not is_correlated:
+        analysis.report(join.this, "syntax-error", "this join has no ON or USING")
+
+
+def _common_names(left: Scope, right: Scope) -> list[exp.Expr]:
+    names = [e.field.name for e in left.entries if any(k in right.by_key for k in e.field.keys)]
+    return [exp.to_identifier(name, quoted=True) for name in names]
+
+
+def _join_using(
+    analysis: Analysis, join: exp.Join, left: Scope, right: Scope, names: list[exp.Expr]
+) -> Scope:
+    pairs = analysis.join_keys[id(join)] = []
+    merged: dict[VisibleColumn, VisibleColumn] = {}
+    for name in names:
+        identifier = name.this if isinstance(name, exp.Column) else name
+        one, two = (_key_in(analysis, identifier, side) for side in (left, right))
+        if one is None or two is None:
+            continue
+        operands = [TypedNode(identifier, one.field.type), TypedNode(identifier, two.field.type)]
+        common = unify(analysis, operands, Coercion.COMPARISON)
+        kept = {"FULL": [one, two], "RIGHT": [two]}.get(join.side, [one])
+        found = common if len(kept) > 1 else kept[0].field.type
+        field = Field(one.field.name, one.field.keys, found, tuple(e.field for e in kept))
+        merged[one] = VisibleColumn(field, tuple(slot for entry in kept for slot in entry.slots))
+        pairs.append((one, two))
+    dropped = {two for _, two in pairs}
+    rest = [entry for entry in right.entries if entry not in dropped]
+    if analysis.dialect.duplicate_columns:
+        entries = [merged.get(entry, entry) for entry in left.entries]
+        entries += [new for old, new in merged.items() if old not in left.entries]
+    else:
+        entries = [*merged.values(), *(entry for entry in left.entries if entry not in merged)]
+    return Scope(left.parent, left.relations + right.relations, entries + rest)
+
+
+def _key_in(analysis: Analysis, identifier: exp.Expr, side: Scope) -> VisibleColumn | None:
+    key = analysis.key(identifier)
+    entries = side.by_key.get(key, [])
+    for relation in side.relations:
+        if relation.value and relation.path == (key,) and not entries:
+            entries = [relation.column(relation.value)]
+    if len(entries) > 1 and analysis.dialect.strict_arguments:
+        message = f'"{identifier.name}" is ambiguous: one side of the join has it twice'
+        analysis.report(identifier, "ambiguous-column", message, "join with ON instead")
+    if entries:
+        return entries[0]
+    for relation in side.open_relations:
+        analysis.has_undecided_names = True
+        return guess_in(relation, identifier, key)
+    report_missing(analysis, identifier, side.relations)
+    return None
+
+
+def _refuse_repeated_aliases(analysis: Analysis, scope: Scope) -> None:
+    if not analysis.dialect.strict_arguments or len(scope.relations) < 2:
+        return
+    seen = set()
+    for relation in scope.relations:
+        is_aliased = relation.node.args.get("alias") or not analysis.dialect.value_tables
+        if relation.path in seen and is_aliased:
+            message = f'"{relation.path[-1]}" names two tables in one FROM'
+            node = relation.node.args.get("alias") or relation.node
+            analysis.report(node, "ambiguous-column", message, "give each an alias of its own")
+        seen |= {relation.path} - {()}
+
+
+def _pivots_as_subquery(item: exp.Expr, values_come_first: bool) -> exp.Expr | None:
     """The subquery for a FROM item with pivots, or None if its columns depend on the rows."""
     pivots, joins = item.args["pivots"], item.args.get("joins")
     if not all(map(_is_static, pivots)):
@@ -40,13 +176,13 @@ def _is_static(pivot: exp.Pivot) -> bool:
 
 
 def _pivot(source: exp.Expr, pivot: exp.Pivot) -> exp.Select:
-    chooser = pivot.args["fields"][0]
-    used = [c for part in [*pivot.expressions, chooser.this] for c in part.find_all(exp.Column)]
+    clause = pivot.args["fields"][0]
+    used = [c for part in [*pivot.expressions, clause.this] for c in part.find_all(exp.Column)]
     names = iter(pivot.args["columns"])
     projections: list[exp.Expr] = [_all_but(used)]
-    for value in chooser.expressions:
+    for value in clause.expressions:
         for aggregate in pivot.expressions:
-            test = exp.NullSafeEQ(this=chooser.this.copy(), expression=value.unalias().copy())
+            test = exp.NullSafeEQ(this=clause.this.copy(), expression=value.unalias().copy())
             filtered = aggregate.unalias().copy()
             for call in list(filtered.find_all(exp.AggFunc)) or [filtered]:
                 wrapper = exp.Filter(expression=exp.Where(this=test.copy()))
@@ -54,19 +190,18 @@ def _pivot(source: exp.Expr, pivot: exp.Pivot) -> exp.Select:
                 call.replace(wrapper)
                 wrapper.set("this", call)
             projections.append(exp.Alias(this=filtered, alias=next(names).copy()))
-    return exp.Select(
-        expressions=projections, from_=exp.From(this=source), group=exp.Group(all=True)
-    )
+    group = exp.Group(all=True)
+    return exp.Select(expressions=projections, from_=exp.From(this=source), group=group)
 
 
 def _unpivot(source: exp.Expr, pivot: exp.Pivot) -> exp.Select:
-    chooser = pivot.args["fields"][0]
+    clause = pivot.args["fields"][0]
     values = [name for item in pivot.expressions for name in item.find_all(exp.Identifier)]
-    label = chooser.this.find(exp.Identifier)
+    label = clause.this.find(exp.Identifier)
     order = [*values, label] if pivot.args.get("value_columns_first") else [label, *values]
     arms = []
     used = []
-    for item in chooser.expressions:
+    for item in clause.expressions:
         columns = list(item.unalias().find_all(exp.Column))
         used += columns
         text = item.args.get("alias") or exp.Literal.string("_".join(c.name for c in columns))
@@ -89,142 +224,6 @@ def _unpivot(source: exp.Expr, pivot: exp.Pivot) -> exp.Select:
     return query.where(exp.or_(*present), copy=False)
 
 
-_ROWS = exp.to_identifier("_rows")
-
-
 def _all_but(columns: list[exp.Column]) -> exp.Star:
     unique = {column.name.lower(): exp.Column(this=column.this.copy()) for column in columns}
     return exp.Star(except_=list(unique.values()))
-
-
-def scope_of(analysis: Analysis, select: exp.Select, outer: Scope | None) -> Scope:
-    source, first_join = select.args.get("from_"), len(analysis.joins)
-    scope = _item(analysis, source.this, outer, Scope(outer)) if source else Scope(outer)
-    scope = _joined(analysis, scope, select.args.get("joins") or [], outer, Scope(outer))
-    for lateral in select.args.get("laterals") or ():
-        scope = _beside(scope, _item(analysis, lateral, outer, scope))
-    _refuse_repeated_aliases(analysis, scope)
-    scope.joins, analysis.joins[first_join:] = analysis.joins[first_join:], []
-    return scope
-
-
-def _beside(left: Scope, right: Scope) -> Scope:
-    return Scope(left.parent, left.relations + right.relations, left.entries + right.entries)
-
-
-def _item(analysis: Analysis, node: exp.Expr, outer: Scope | None, before: Scope) -> Scope:
-    if node.args.get("pivots") and (plain := spelled_out(node, analysis.dialect.value_tables)):
-        node = analysis.swap(node, plain)
-    if isinstance(node, exp.Subquery) and is_bracketed_join(node) and node.args.get("alias"):
-        node.set("this", exp.Select(expressions=[exp.Star()], from_=exp.From(this=node.this)))
-    if isinstance(node, exp.Subquery) and is_bracketed_join(node):
-        scope = _item(analysis, node.this, outer, before)
-    else:
-        relation = resolve_relation(analysis, node, outer, before)
-        entries = [
-            VisibleColumn(field, (Slot(relation, field),)) for field in relation.output.fields
-        ]
-        scope, node = Scope(outer, [relation], entries), relation.node
-    return _joined(analysis, scope, node.args.get("joins") or [], outer, before)
-
-
-def _joined(
-    analysis: Analysis, first: Scope, joins: list[exp.Join], outer: Scope | None, before: Scope
-) -> Scope:
-    """A comma binds less tightly than JOIN, so `done` holds what stands before the last one."""
-    done, chain = Scope(outer), first
-    for join in joins:
-        right = _item(analysis, join.this, outer, _beside(_beside(before, done), chain))
-        if not any(join.args.get(key) for key in ("on", "using", "kind", "side", "method")):
-            done, chain = _beside(done, chain), right
-            continue
-        _require_condition(analysis, join, right)
-        analysis.joins.append(join)
-        is_natural = join.method == "NATURAL"
-        if is_natural or join.args.get("using"):
-            both = _merged(
-                analysis, join, chain, right, _shared(chain, right) if is_natural else None
-            )
-        else:
-            both = _beside(chain, right)
-        for key in ("on", "match_condition"):
-            if join.args.get(key):
-                sees_more = (
-                    before.relations or done.relations
-                ) and analysis.dialect.joins_see_past_commas
-                around = _beside(before, done) if sees_more else outer
-                condition(analysis, join.args[key], Scope(around, both.relations, both.entries))
-        chain = chain if join.kind in ("SEMI", "ANTI") else both
-    return _beside(done, chain) if done.relations else chain
-
-
-def _require_condition(analysis: Analysis, join: exp.Join, right: Scope) -> None:
-    has_one = join.args.get("on") or join.args.get("using") or join.method or join.kind == "CROSS"
-    is_correlated = analysis.dialect.value_tables and not (
-        right.relations[0].table or right.relations[0].cte
-    )
-    if analysis.dialect.strict_arguments and not has_one and not is_correlated:
-        analysis.report(join.this, "syntax-error", "this join has no ON or USING")
-
-
-def _shared(left: Scope, right: Scope) -> list[exp.Expr]:
-    names = [e.field.name for e in left.entries if any(k in right.by_key for k in e.field.keys)]
-    return [exp.to_identifier(name, quoted=True) for name in names]
-
-
-def _merged(
-    analysis: Analysis, join: exp.Join, left: Scope, right: Scope, names: list[exp.Expr] | None
-) -> Scope:
-    pairs = analysis.join_keys[id(join)] = []
-    merged: dict[VisibleColumn, VisibleColumn] = {}
-    for name in join.args["using"] if names is None else names:
-        identifier = name.this if isinstance(name, exp.Column) else name
-        one, two = (_key_in(analysis, identifier, side) for side in (left, right))
-        if one is None or two is None:
-            continue
-        operands = [TypedNode(identifier, one.field.type), TypedNode(identifier, two.field.type)]
-        common = unify(analysis, operands, Coercion.COMPARISON)
-        kept = {"FULL": [one, two], "RIGHT": [two]}.get(join.side, [one])
-        found = common if len(kept) > 1 else kept[0].field.type
-        field = Field(one.field.name, one.field.keys, found, tuple(e.field for e in kept))
-        merged[one] = VisibleColumn(field, tuple(slot for entry in kept for slot in entry.slots))
-        pairs.append((one, two))
-    dropped = {two for _, two in pairs}
-    rest = [entry for entry in right.entries if entry not in dropped]
-    if analysis.dialect.duplicate_columns:
-        entries = [merged.get(entry, entry) for entry in left.entries]
-        entries += [new for old, new in merged.items() if old not in left.entries]
-    else:
-        entries = [*merged.values(), *(entry for entry in left.entries if entry not in merged)]
-    return Scope(left.parent, left.relations + right.relations, entries + rest)
-
-
-def _key_in(analysis: Analysis, identifier: exp.Expr, side: Scope) -> VisibleColumn | None:
-    key = analysis.key(identifier)
-    entries = side.by_key.get(key, [])
-    for relation in side.relations:
-        if relation.value and relation.path == (key,) and not entries:
-            entries = [VisibleColumn(relation.value, (Slot(relation, relation.value),))]
-    if len(entries) > 1 and analysis.dialect.strict_arguments:
-        message = f'"{identifier.name}" is ambiguous: one side of the join has it twice'
-        analysis.report(identifier, "ambiguous-column", message, "join with ON instead")
-    if entries:
-        return entries[0]
-    for relation in side.open_relations:
-        analysis.has_undecided_names = True
-        return guess_in(relation, identifier, key)
-    report_missing(analysis, identifier, side.relations)
-    return None
-
-
-def _refuse_repeated_aliases(analysis: Analysis, scope: Scope) -> None:
-    if not analysis.dialect.strict_arguments or len(scope.relations) < 2:
-        return
-    seen = set()
-    for relation in scope.relations:
-        is_aliased = relation.node.args.get("alias") or not analysis.dialect.value_tables
-        if relation.path in seen and is_aliased:
-            message = f'"{relation.path[-1]}" names two tables in one FROM'
-            node = relation.node.args.get("alias") or relation.node
-            analysis.report(node, "ambiguous-column", message, "give each an alias of its own")
-        seen |= {relation.path} - {()}

@@ -1,4 +1,4 @@
-"""Finds what a column's name means, and says so when it means nothing or several things."""
+"""Resolves a column's name in a scope, and reports one that is unknown or ambiguous."""
 
 from collections.abc import Sequence
 
@@ -32,12 +32,13 @@ _MOST_DESCRIBED = 4
 def resolve_name(
     analysis: Analysis, node: exp.Expr, parts: Sequence[exp.Expr], scope: Scope
 ) -> SqlType:
+    """Records what a dotted name refers to, and gives its type."""
     found = find(analysis, parts, scope) or _guess(analysis, parts, scope)
     if found is None:
         _report_unknown(analysis, parts, scope)
         found = Variable(parts[-1].name, UNKNOWN, candidates=()), len(parts)
     target, used = found
-    current, members = type_of_target(target), []
+    current, members = _type_of_target(target), []
     for part in parts[used:]:
         members.append(Member(current, part.name))
         current = member_type(analysis, current, part)
@@ -47,13 +48,14 @@ def resolve_name(
     return current
 
 
-def type_of_target(target: Target) -> SqlType:
+def _type_of_target(target: Target) -> SqlType:
     if isinstance(target, FromItem):
         return UNKNOWN if target.output.is_open else target.output.row_type
     return target.type if isinstance(target, Variable | Local) else target.field.type
 
 
 def member_type(analysis: Analysis, holder: SqlType, name: exp.Expr) -> SqlType:
+    """The type of `holder.name`, with a report if the type has no such field."""
     if holder.kind == "STRUCT" and holder.fields:
         if found := holder.field(name.name):
             return found[1]
@@ -73,14 +75,13 @@ def member_type(analysis: Analysis, holder: SqlType, name: exp.Expr) -> SqlType:
     else:
         kind = "an array" if holder.kind == "ARRAY" else holder.sql(analysis.dialect)
         hint = "UNNEST it, or take one element" if holder.kind == "ARRAY" else None
-        analysis.report(
-            name, "unknown-field", f'this is {kind}, which has no field "{name.name}"', hint
-        )
+        message = f'this is {kind}, which has no field "{name.name}"'
+        analysis.report(name, "unknown-field", message, hint)
     return UNKNOWN
 
 
 def find(analysis: Analysis, parts: Sequence[exp.Expr], scope: Scope) -> Found | None:
-    """Gives up at a scope with unknown columns, where the name may be one of them."""
+    """Looks a name up from the inside out, as far as a scope whose unknown columns may have it."""
     name = parts[0].name
     if name.startswith("@") and analysis.text.value[parts[0].meta_get("start", 0)] == "@":
         return Variable(name, analysis.context.variables.get(name.lower(), NULL)), 1
@@ -93,14 +94,9 @@ def find(analysis: Analysis, parts: Sequence[exp.Expr], scope: Scope) -> Found |
             if isinstance(found[0], VisibleColumn):
                 _note_use(found[0], current)
             return found
-        if (
-            len(parts) == 1
-            and current.open_relations
-            and name.lower() not in analysis.context.variables
-        ):
-            return (
-                _built_in(analysis, parts[0], scope, keys[0]) if not _is_quoted(parts[0]) else None
-            )
+        may_have_it = len(parts) == 1 and current.open_relations
+        if may_have_it and name.lower() not in analysis.context.variables:
+            return None if _is_quoted(parts[0]) else _built_in(analysis, parts[0], scope, keys[0])
         current = current.parent
     return _built_in(analysis, parts[0], scope, keys[0])
 
@@ -121,19 +117,18 @@ def _find_in(
         if dialect.value_tables or not is_grouped:
             return aliases[-1], 1
     if row and dialect.value_tables and (row.value or not entries):
-        return (_whole(row), 1) if len(parts) == 1 or row.value else None
+        return (_whole_row(row), 1) if len(parts) == 1 or row.value else None
     if entries:
         if len(entries) > 1:
             _report_ambiguous(analysis, parts[0], [entry.slots[0].relation for entry in entries])
         return entries[0], 1
     if aliases and not scope.open_relations:
         return aliases[-1], 1
-    return (_whole(row), 1) if row and len(parts) == 1 and not scope.open_relations else None
+    return (_whole_row(row), 1) if row and len(parts) == 1 and not scope.open_relations else None
 
 
-def _whole(relation: FromItem) -> Target:
-    value = relation.value
-    return VisibleColumn(value, (Slot(relation, value),)) if value else relation
+def _whole_row(relation: FromItem) -> Target:
+    return relation.column(relation.value) if relation.value else relation
 
 
 def qualified_relations(
@@ -177,9 +172,8 @@ def _built_in(analysis: Analysis, part: exp.Expr, scope: Scope, key: str) -> Fou
     if pseudo := _pseudo_column(analysis, key, [r for s in scope.outwards() for r in s.relations]):
         return pseudo, 1
     if lower in analysis.dialect.bare_functions and not _is_quoted(part):
-        return Variable(
-            lower, named_type(analysis.dialect.bare_functions[lower], analysis.dialect)
-        ), 1
+        kind = analysis.dialect.bare_functions[lower]
+        return Variable(lower, named_type(kind, analysis.dialect)), 1
     return None
 
 
@@ -218,10 +212,10 @@ def _quoted_text(analysis: Analysis, parts: Sequence[exp.Expr], scope: Scope) ->
 
 
 def guess_in(relation: FromItem, part: exp.Expr, key: str) -> VisibleColumn:
+    """Assumes that a name is one of a relation's unknown columns."""
     inputs = (relation.value,) if relation.value else (relation.output,)
     guess = Field(part.name, (key,), UNKNOWN, inputs, is_guess=not relation.value)
-    field = relation.guesses.setdefault(key, guess)
-    return VisibleColumn(field, (Slot(relation, field),))
+    return relation.column(relation.guesses.setdefault(key, guess))
 
 
 def _note_use(entry: VisibleColumn, scope: Scope) -> None:
@@ -267,9 +261,8 @@ def _report_unknown(analysis: Analysis, parts: Sequence[exp.Expr], scope: Scope)
     if len(parts) > 1:
         report_unknown_qualifier(analysis, parts[0], scope)
     elif analysis.key(parts[0]) in scope.aliases:
-        message = (
-            f'"{parts[0].name}" is an alias, which {analysis.dialect.title} does not allow here'
-        )
+        engine = analysis.dialect.title
+        message = f'"{parts[0].name}" is an alias, which {engine} does not allow here'
         hint = "repeat the expression, or compute it in a CTE"
         analysis.report(parts[0], "unknown-column", message, hint)
     else:
@@ -285,9 +278,8 @@ def report_unknown_qualifier(analysis: Analysis, part: exp.Expr, scope: Scope) -
         if relation.table and relation.table[0].last.text.lower() == part.name.lower():
             hint = f'{relation.table[0]} goes by its alias here: write "{relation.path[-1]}"'
     hint = hint or (f"the tables here are {listing(names)}" if names else None)
-    analysis.report(
-        part, "unknown-column", f'no table or struct is called "{part.name}" here', hint
-    )
+    message = f'no table or struct is called "{part.name}" here'
+    analysis.report(part, "unknown-column", message, hint)
 
 
 def report_missing(
@@ -303,17 +295,16 @@ def report_missing(
         names += [projections[0].field.name for projections in aliases.aliases.values()]
     suggestion = did_you_mean(name, names)
     owner = next((r for r in others if r.path and analysis.key(part) in r.output.by_key), None)
-    if twin := next((n for n in names if n.lower() == name.lower()), None):
-        suggestion = f"letter case counts here: write {analysis.dialect.quote(twin)}"
+    if other_case := next((n for n in names if n.lower() == name.lower()), None):
+        suggestion = f"letter case counts here: write {analysis.dialect.quote(other_case)}"
     elif owner:
         suggestion = f"did you mean {owner.path[-1]}.{name}?"
     elif _is_quoted(part) and not suggestion and not analysis.dialect.value_tables:
         suggestion = f"if this is text, write it in single quotes: '{name}'"
     owners = f"{relations[0].label} has" if len(relations) == 1 else "there is"
     described = [_describe(analysis, relation) for relation in relations[:_MOST_DESCRIBED]]
-    analysis.report(
-        part, "unknown-column", f'{owners} no column "{name}"', hints(suggestion, *described)
-    )
+    hint = hints(suggestion, *described)
+    analysis.report(part, "unknown-column", f'{owners} no column "{name}"', hint)
 
 
 def _describe(analysis: Analysis, relation: FromItem) -> str:

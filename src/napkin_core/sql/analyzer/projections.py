@@ -1,4 +1,4 @@
-"""Resolves a select list: stars are expanded, and every column gets a name."""
+"""Analyzes a select list: stars are expanded, and every column gets a name."""
 
 import re
 
@@ -6,7 +6,7 @@ from sqlglot import exp
 
 from napkin_core.diagnostics import did_you_mean, hints, listing
 from napkin_core.sql.analyzer.analysis import Analysis
-from napkin_core.sql.analyzer.expressions import type_of
+from napkin_core.sql.analyzer.dispatch import type_of
 from napkin_core.sql.analyzer.lookup import qualified_relations
 from napkin_core.sql.analyzer.scopes import (
     AnalyzedSelect,
@@ -16,28 +16,28 @@ from napkin_core.sql.analyzer.scopes import (
     Output,
     Projection,
     Scope,
-    Slot,
     Use,
     VisibleColumn,
+    index_by_key,
 )
 from napkin_core.sql.dialect import Family
 from napkin_core.sql.types.sql_type import UNKNOWN, SqlType
 
 
-def resolve_projections(analysis: Analysis, select: exp.Select, scope: Scope) -> AnalyzedSelect:
+def analyze_projections(analysis: Analysis, select: exp.Select, scope: Scope) -> AnalyzedSelect:
     selected = AnalyzedSelect(select, scope, [], Output([]))
     for position in range(len(select.expressions)):
         item = select.expressions[position]
         if _is_star(item):
             selected.projections += _expand(analysis, item, selected)
-        elif generated := _generated(analysis, item, scope):
+        elif generated := _generator_columns(analysis, item, scope):
             selected.projections += generated
         elif _has_many_columns(analysis, item):
             message = "napkin cannot tell which columns this gives, so they are not checked"
-            analysis.note_gap(item, "unchecked-construct", message, "name the columns one by one")
+            analysis.note_gap(item, message, "name the columns one by one")
             selected.output.is_open = selected.output.is_opaque = True
         else:
-            _add_expression(analysis, select, position, selected)
+            _add_expression(analysis, position, selected)
     kind = str(select.args.get("kind") or "").upper()
     if kind == "VALUE" and len(selected.projections) == 1:
         only = selected.projections[0]
@@ -45,10 +45,8 @@ def resolve_projections(analysis: Analysis, select: exp.Select, scope: Scope) ->
             selected.projections, kind = _members(analysis, only.source, only.field.type), "STRUCT"
     output = selected.output
     output.fields = [projection.field for projection in selected.projections]
-    output.is_struct, output.is_value = (
-        kind == "STRUCT",
-        kind == "VALUE" and len(output.fields) == 1,
-    )
+    output.is_struct = kind == "STRUCT"
+    output.is_value = kind == "VALUE" and len(output.fields) == 1
     if analysis.dialect.value_tables:
         # A column that a star gives can be grouped and ordered by, like one that is named.
         for projection in selected.projections:
@@ -63,13 +61,13 @@ def _is_star(item: exp.Expr) -> bool:
     return isinstance(last.this if isinstance(last, exp.Column) else last, exp.Star)
 
 
-def _generated(analysis: Analysis, item: exp.Expr, scope: Scope) -> list[Projection]:
-    """The columns of a call that gives rows of several."""
+def _generator_columns(analysis: Analysis, item: exp.Expr, scope: Scope) -> list[Projection]:
+    """The columns of a call that gives several rows and columns, such as Spark's `inline`."""
     call = item.this if isinstance(item, exp.Alias | exp.Aliases) else item
-    if not analysis.context.validator or not analysis.context.validator.gives_rows(analysis, call):
+    if not analysis.validator or not analysis.validator.gives_rows(analysis, call):
         return []
     type_of(analysis, call, scope)
-    columns = analysis.context.validator.columns_of(analysis, call) or ()
+    columns = analysis.validator.columns_of(analysis, call) or ()
     if len(columns) == 1 and isinstance(call, exp.Explode) and not isinstance(item, exp.Aliases):
         return []
     row = SqlType("STRUCT", fields=tuple((column.name, column.type) for column in columns))
@@ -100,12 +98,10 @@ def _has_many_columns(analysis: Analysis, item: exp.Expr) -> bool:
     return is_pattern or (analysis.has_column_patterns and item.find(exp.Columns) is not None)
 
 
-def _add_expression(
-    analysis: Analysis, select: exp.Select, position: int, selected: AnalyzedSelect
-) -> None:
-    item, scope = select.expressions[position], selected.scope
-    found = type_of(analysis, item.unalias(), scope)
-    item = select.expressions[position]
+def _add_expression(analysis: Analysis, position: int, selected: AnalyzedSelect) -> None:
+    items, scope = selected.node.expressions, selected.scope
+    found = type_of(analysis, items[position].unalias(), scope)
+    item = selected.node.expressions[position]  # The analysis may have replaced it.
     value = item.unalias()
     if isinstance(value, exp.Explode) and analysis.dialect.is_duckdb and not found.is_known:
         holder = analysis.types.get(id(value.this))
@@ -114,8 +110,7 @@ def _add_expression(
             return
     identifier = item.args.get("alias") or _implied_name(analysis, value)
     if identifier is None:
-        name = _default_name(analysis, value, selected)
-        field = Field(name, (analysis.dialect.columns.key(name, True),), found, (value,))
+        field = analysis.new_field(_default_name(analysis, value, selected), found, value)
     else:
         name = analysis.dialect.columns.stored(identifier.name, bool(identifier.args.get("quoted")))
         field = Field(name, (analysis.key(identifier),), found, (value,))
@@ -125,10 +120,8 @@ def _add_expression(
 
 
 def _implied_name(analysis: Analysis, value: exp.Expr) -> exp.Expr | None:
-    through = (
-        (exp.Paren, exp.Cast, exp.Bracket) if analysis.dialect.unnest_named_by_alias else exp.Paren
-    )
-    while isinstance(value, through):
+    sees_through = analysis.dialect.unnest_named_by_alias
+    while isinstance(value, (exp.Paren, exp.Cast, exp.Bracket) if sees_through else exp.Paren):
         value = value.this
     last = value.expression if isinstance(value, exp.Dot) else value
     last = last.this if isinstance(last, exp.Column) else last
@@ -143,37 +136,27 @@ def _default_name(analysis: Analysis, value: exp.Expr, selected: AnalyzedSelect)
     if pattern == "{sql}":
         return analysis.dialect.columns.stored(value.sql(analysis.dialect.sqlglot, comments=False))
     if pattern == "{function}":
-        return _outer_call(analysis, value)
+        return _name_by_function(analysis, value)
     names = {projection.field.name for projection in selected.projections}
     candidates = [pattern.format(position=position, unnamed=n) for n in range(position + 1)]
     return next((name for name in candidates if name not in names), candidates[0])
 
 
-def _outer_call(analysis: Analysis, value: exp.Expr) -> str:
+def _name_by_function(analysis: Analysis, value: exp.Expr) -> str:
     """PostgreSQL's name for a column with no alias."""
-    start, end = value.meta_get("start"), value.meta_get("end")
     if isinstance(value, exp.AtTimeZone | exp.Interval):
         return "interval" if isinstance(value, exp.Interval) else "timezone"
-    if isinstance(value, exp.Func | exp.Mod) and start is not None:
-        return analysis.text.value[start : end + 1].strip('"').lower()
-    if (
-        isinstance(value, exp.Subquery)
-        and (output := analysis.outputs.get(id(value)))
-        and output.fields
-    ):
+    if isinstance(value, exp.Func | exp.Mod) and (spelt := analysis.token_text(value)) is not None:
+        return spelt.strip('"').lower()
+    output = analysis.outputs.get(id(value)) if isinstance(value, exp.Subquery) else None
+    if output and output.fields:
         return output.fields[0].name
     if isinstance(value, exp.Window | exp.Filter | exp.WithinGroup | exp.Paren | exp.Cast):
-        inner = _outer_call(analysis, value.this)
+        inner = _name_by_function(analysis, value.this)
         is_typed = isinstance(value, exp.Cast) and inner in ("?column?", "case")
         return value.args["to"].this.name.lower() if is_typed else inner
     if isinstance(value, exp.Func) and not isinstance(value, exp.Binary):
-        return (
-            value.sql(analysis.dialect.sqlglot)
-            .partition("(")[0]
-            .partition("[")[0]
-            .split()[0]
-            .lower()
-        )
+        return re.split(r"[(\[]", value.sql(analysis.dialect.sqlglot))[0].split()[0].lower()
     return "?column?"
 
 
@@ -185,8 +168,8 @@ def _expand(analysis: Analysis, item: exp.Expr, selected: AnalyzedSelect) -> lis
         analysis.report(item, "unknown-column", "* needs a FROM")
     if not isinstance(item, exp.Star):
         relations = _starred_relations(analysis, item, scope)
-        entries = [VisibleColumn(f, (Slot(r, f),)) for r in relations for f in _own_fields(r)]
-    projections = [Projection(_passed_on(entry.field), Use(entry)) for entry in entries]
+        entries = [each.column(field) for each in relations for field in _own_fields(each)]
+    projections = [Projection(_copy_of(entry.field), Use(entry)) for entry in entries]
     scope.loose += entries
     open_ones = [relation.output for relation in relations if relation.output.is_open]
     is_open = bool(open_ones)
@@ -197,14 +180,13 @@ def _expand(analysis: Analysis, item: exp.Expr, selected: AnalyzedSelect) -> lis
         if found.family is Family.OTHER or (found.kind == "STRUCT" and is_open):
             analysis.untyped_arguments.append(holder)
         elif found.kind != "STRUCT":
-            analysis.report(
-                holder, "type-mismatch", f".* takes a struct, not {found.sql(analysis.dialect)}"
-            )
+            message = f".* takes a struct, not {found.sql(analysis.dialect)}"
+            analysis.report(holder, "type-mismatch", message)
     output.is_open |= is_open
-    is_traceable = open_ones and all(o.open_tables and not o.is_opaque for o in open_ones)
-    output.is_opaque |= is_open and not is_traceable
+    has_known_tables = open_ones and all(o.open_tables and not o.is_opaque for o in open_ones)
+    output.is_opaque |= is_open and not has_known_tables
     output.open_tables += tuple(name for o in open_ones for name in o.open_tables)
-    return _modified(analysis, star, projections, scope, is_open)
+    return _apply_star_modifiers(analysis, star, projections, scope, is_open)
 
 
 def _starred_relations(analysis: Analysis, item: exp.Expr, scope: Scope) -> list[FromItem]:
@@ -219,23 +201,19 @@ def _own_fields(relation: FromItem) -> list[Field]:
     return [f for f in fields if f not in relation.elements[1:]] if relation.value else fields
 
 
-def _passed_on(field: Field) -> Field:
+def _copy_of(field: Field) -> Field:
     return Field(field.name, field.keys, field.type, (field,))
 
 
 def _members(analysis: Analysis, holder: exp.Expr | Use, found: SqlType) -> list[Projection]:
-    key = analysis.dialect.columns.key
-    return [
-        Projection(
-            Field(name, (key(name),), inner, (holder,), member=name),
-            holder,
-            (Member(found, name, n),),
-        )
-        for n, (name, inner) in enumerate(found.fields if found.kind == "STRUCT" else (), 1)
-    ]
+    key, projections = analysis.dialect.columns.key, []
+    for position, (name, inner) in enumerate(found.fields if found.kind == "STRUCT" else (), 1):
+        field = Field(name, (key(name),), inner, (holder,), member=name)
+        projections.append(Projection(field, holder, (Member(found, name, position),)))
+    return projections
 
 
-def _modified(
+def _apply_star_modifiers(
     analysis: Analysis, star: exp.Expr, projections: list[Projection], scope: Scope, is_open: bool
 ) -> list[Projection]:
     """Applies EXCEPT, REPLACE and RENAME."""
@@ -243,28 +221,20 @@ def _modified(
         pattern = re.escape(like.name).replace("%", ".*").replace("_", ".")
         projections = [p for p in projections if re.fullmatch(pattern, p.field.name, re.I)]
         if not projections and not is_open:
-            analysis.report(
-                like, "unknown-column", f"* gives no column like {analysis.spelling(like)}"
-            )
+            message = f"* gives no column like {analysis.spelling(like)}"
+            analysis.report(like, "unknown-column", message)
     everything = list(projections)
-    by_key: dict[str, list[Projection]] = {}
-    for projection in everything:
-        for key in projection.field.keys:
-            by_key.setdefault(key, []).append(projection)
+    by_key = index_by_key(everything, [projection.field for projection in everything])
 
     def named(name: exp.Expr) -> list[Projection]:
         alike = by_key.get(analysis.key(name.this if isinstance(name, exp.Column) else name), ())
-        found = [projection for projection in alike if _is_of(analysis, projection, name)]
+        found = [
+            projection for projection in alike if _matches_qualifier(analysis, projection, name)
+        ]
         holder = name.args.get("db") or name.args.get("table")
-        holders = (
-            by_key.get(analysis.key(holder), [])
-            if holder and analysis.dialect.fields_of_arrays
-            else []
-        )
+        holders = holder and analysis.dialect.fields_of_arrays and by_key.get(analysis.key(holder))
         if not found and holders and holders[0].field.type.kind == "STRUCT":
-            analysis.note_gap(
-                name, "unchecked-construct", "a struct with a field left out is not checked"
-            )
+            analysis.note_gap(name, "a struct with a field left out is not checked")
             holders[0].field.type = UNKNOWN
         elif not found and not is_open:
             names = [projection.field.name for projection in everything]
@@ -272,7 +242,7 @@ def _modified(
             analysis.report(name, "unknown-column", f'* gives no column "{name.name}"', hint)
         return found
 
-    gone = {projection for name in star.args.get("except_") or () for projection in named(name)}
+    excluded = {projection for name in star.args.get("except_") or () for projection in named(name)}
     for item in star.args.get("replace") or ():
         found = type_of(analysis, item.this, scope)
         matches = named(item.args.get("alias") or item)
@@ -284,15 +254,13 @@ def _modified(
             projection.field.type, projection.field.inputs = found, (item.this,)
     for item in star.args.get("rename") or ():
         for projection in named(item.this):
-            projection.field.name, projection.field.keys = (
-                item.alias,
-                (analysis.key(item.args["alias"]),),
-            )
-    return [projection for projection in projections if projection not in gone]
+            projection.field.name = item.alias
+            projection.field.keys = (analysis.key(item.args["alias"]),)
+    return [projection for projection in projections if projection not in excluded]
 
 
-def _is_of(analysis: Analysis, projection: Projection, name: exp.Expr) -> bool:
-    """Whether it comes from the table that qualifies the name, if any does."""
+def _matches_qualifier(analysis: Analysis, projection: Projection, name: exp.Expr) -> bool:
+    """Tells whether a column comes from the table that qualifies the name, if any does."""
     target = projection.source.target if isinstance(projection.source, Use) else None
     if not name.args.get("table") or not isinstance(target, VisibleColumn):
         return True

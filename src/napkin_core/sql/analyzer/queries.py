@@ -1,4 +1,4 @@
-"""Resolves whole queries: SELECT, set operations, VALUES and their CTEs."""
+"""The analyzer's entry, and the rules for SELECT, set operations, VALUES and CTEs."""
 
 from dataclasses import replace
 
@@ -9,10 +9,12 @@ from napkin_core.common.mapped_text import Text
 from napkin_core.diagnostics import listing
 from napkin_core.sql.analyzer.analysis import Analysis, Context
 from napkin_core.sql.analyzer.coercion import Coercion, TypedNode, unify
-from napkin_core.sql.analyzer.expressions import condition, type_of
+from napkin_core.sql.analyzer.dispatch import RULES, analyze_condition, operand_of, type_of
+from napkin_core.sql.analyzer.expressions import EXPRESSION_RULES
 from napkin_core.sql.analyzer.joins import scope_of
-from napkin_core.sql.analyzer.projections import resolve_projections
-from napkin_core.sql.analyzer.relations import cte_output, renamed
+from napkin_core.sql.analyzer.operators import OPERATOR_RULES
+from napkin_core.sql.analyzer.projections import analyze_projections
+from napkin_core.sql.analyzer.relations import cte_output, with_column_aliases
 from napkin_core.sql.analyzer.scopes import (
     AnalyzedSelect,
     Field,
@@ -20,7 +22,6 @@ from napkin_core.sql.analyzer.scopes import (
     Output,
     Projection,
     Scope,
-    Slot,
     Use,
     VisibleColumn,
 )
@@ -32,11 +33,13 @@ from napkin_core.sql.types.sql_type import UNKNOWN
 _GROUPINGS = (exp.Rollup, exp.Cube, exp.GroupingSets, exp.Tuple, exp.Paren)
 _UNCHECKED_CLAUSES = {"connect": "CONNECT BY", "match": "MATCH_RECOGNIZE", "pivots": "this PIVOT"}
 
+RULES.update(OPERATOR_RULES | EXPRESSION_RULES)
+
 
 def analyze(
     tree: exp.Expr, text: Text, context: Context, tokens: list[Token] | None = None
 ) -> Analysis:
-    """The analysis takes the tree over, and may rewrite parts of it in plainer terms."""
+    """Resolves a query's names and types. The analysis owns the tree, and may simplify it."""
     analysis = Analysis(context, text, tree, _query, tokens or tokenize(text, context.dialect))
     if context.validator:
         context.validator.prepare(analysis)
@@ -48,7 +51,7 @@ def analyze(
 
 def _query(analysis: Analysis, node: exp.Expr, outer: Scope | None) -> Output:
     ctes = node.args["with_"].expressions if node.args.get("with_") else []
-    said_in = _resolve_ctes(analysis, ctes, outer)
+    reported_in = _analyze_ctes(analysis, ctes, outer)
     if isinstance(node, exp.Select):
         output = _select(analysis, node, outer)
     elif isinstance(node, exp.SetOperation):
@@ -60,17 +63,15 @@ def _query(analysis: Analysis, node: exp.Expr, outer: Scope | None) -> Output:
         _order_output(analysis, node, output, outer)
     else:
         message = f"the columns of this {node.key.upper()} depend on its rows, and are not checked"
-        analysis.note_gap(
-            node, "unchecked-construct", message, "name the values, with FOR column IN (...)"
-        )
+        analysis.note_gap(node, message, "name the values, with FOR column IN (...)")
         output = Output([], is_open=True)
-    _note_unused(analysis, ctes, said_in)
+    _note_unused(analysis, ctes, reported_in)
     analysis.outputs[id(node)] = output
     return output
 
 
-def _resolve_ctes(analysis: Analysis, ctes: list[exp.CTE], outer: Scope | None) -> list[range]:
-    """Gives the range of `a.diagnostics` that each one added."""
+def _analyze_ctes(analysis: Analysis, ctes: list[exp.CTE], outer: Scope | None) -> list[range]:
+    """Gives the range of `analysis.diagnostics` that each CTE added."""
     analysis.cte_scopes.update((id(cte), outer) for cte in ctes)
     ranges, seen = [], set()
     for cte in ctes:
@@ -83,12 +84,12 @@ def _resolve_ctes(analysis: Analysis, ctes: list[exp.CTE], outer: Scope | None) 
     return ranges
 
 
-def _note_unused(analysis: Analysis, ctes: list[exp.CTE], said_in: list[range]) -> None:
+def _note_unused(analysis: Analysis, ctes: list[exp.CTE], reported_in: list[range]) -> None:
     """DuckDB binds no CTE that nothing reads."""
-    for cte, said in zip(ctes, said_in, strict=True):
+    for cte, reported in zip(ctes, reported_in, strict=True):
         if id(cte) not in analysis.used_ctes:
             analysis.unused_ctes.append(cte)
-            analysis.in_unused_ctes += [analysis.diagnostics[index] for index in said]
+            analysis.in_unused_ctes += [analysis.diagnostics[index] for index in reported]
 
 
 def _select(analysis: Analysis, node: exp.Select, outer: Scope | None) -> Output:
@@ -96,12 +97,12 @@ def _select(analysis: Analysis, node: exp.Select, outer: Scope | None) -> Output
     for key, title in _UNCHECKED_CLAUSES.items():
         if node.args.get(key):
             clause = node.args[key][0] if key == "pivots" else node.args[key]
-            analysis.note_gap(clause, "unchecked-construct", f"{title} is not checked")
+            analysis.note_gap(clause, f"{title} is not checked")
             scope.relations.append(FromItem(clause, title, Output([], is_open=True)))
     scope.clause = Clause.SELECT
     if not node.expressions and not analysis.dialect.empty_select_list:
         analysis.report(node, "syntax-error", "SELECT has no columns")
-    selected = analysis.selects[id(node)] = resolve_projections(analysis, node, scope)
+    selected = analysis.selects[id(node)] = analyze_projections(analysis, node, scope)
     _filter(analysis, node, "where", Clause.WHERE, scope)
     scope.has_groups = bool(node.args.get("group") or node.args.get("having"))
     if group := node.args.get("group"):
@@ -123,7 +124,7 @@ def _select(analysis: Analysis, node: exp.Select, outer: Scope | None) -> Output
 def _filter(analysis: Analysis, node: exp.Select, key: str, clause: Clause, scope: Scope) -> None:
     if found := node.args.get(key):
         scope.clause = clause
-        condition(analysis, found.this, scope)
+        analyze_condition(analysis, found.this, scope)
 
 
 def _group(analysis: Analysis, items: list[exp.Expr], selected: AnalyzedSelect) -> None:
@@ -153,9 +154,8 @@ def _is_position(analysis: Analysis, item: exp.Expr, selected: AnalyzedSelect) -
     elif 1 <= position <= count:
         analysis.uses[id(item)] = Use(selected.projections[position - 1])
     else:
-        analysis.report(
-            item, "invalid-query", f"there is no column {position}: the query has {count}"
-        )
+        message = f"there is no column {position}: the query has {count}"
+        analysis.report(item, "invalid-query", message)
     return True
 
 
@@ -185,16 +185,14 @@ def _order_output(analysis: Analysis, node: exp.Expr, output: Output, outer: Sco
     if not any(node.args.get(key) for key in ("order", "limit", "offset")):
         return
     relation = FromItem(node, "the result", output)
-    entries = [VisibleColumn(field, (Slot(relation, field),)) for field in output.fields]
+    entries = list(map(relation.column, output.fields))
     projections = [Projection(entry.field, Use(entry)) for entry in entries]
-    selected = analysis.selects[id(node)] = AnalyzedSelect(
-        node, Scope(outer, [relation], entries), projections, output
-    )
+    scope = Scope(outer, [relation], entries)
+    selected = analysis.selects[id(node)] = AnalyzedSelect(node, scope, projections, output)
     order = node.args.get("order")
-    for column in (
-        list(order.find_all(exp.Column)) if order and not analysis.dialect.strict_arguments else ()
-    ):
-        column.set("table", None)
+    if order and not analysis.dialect.strict_arguments:
+        for column in list(order.find_all(exp.Column)):
+            column.set("table", None)
     if order and analysis.dialect.set_operations_in_order:
         _match_any_part(analysis, node, order)
     _order(analysis, node, selected)
@@ -222,9 +220,7 @@ def _unqualified(node: exp.Expr) -> str:
 
 def _values(analysis: Analysis, node: exp.Values, scope: Scope) -> Output:
     rows = [row.expressions if isinstance(row, exp.Tuple) else [row] for row in node.expressions]
-    typed = [
-        [TypedNode(cell, type_of(analysis, cell, scope)) for cell in list(row)] for row in rows
-    ]
+    typed = [[operand_of(analysis, cell, scope) for cell in list(row)] for row in rows]
     for row in node.expressions[1:]:
         if isinstance(row, exp.Tuple) and len(row.expressions) != len(rows[0]):
             message = f"this row has {len(row.expressions)} values, and the first {len(rows[0])}"
@@ -233,8 +229,7 @@ def _values(analysis: Analysis, node: exp.Values, scope: Scope) -> Output:
     for position, cells in enumerate(zip(*typed, strict=False)):
         name = analysis.dialect.values_column.format(position=position, number=position + 1)
         found = unify(analysis, cells, Coercion.CHOICE)
-        inputs = tuple(cell.node for cell in cells)
-        fields.append(Field(name, (analysis.dialect.columns.key(name, True),), found, inputs))
+        fields.append(analysis.new_field(name, found, *(cell.node for cell in cells)))
     return Output(fields)
 
 
@@ -246,14 +241,14 @@ def _set_operation(analysis: Analysis, node: exp.SetOperation, outer: Scope | No
     first = _query(analysis, spine[-1].this, outer)
     fields = [Field(f.name, f.keys, f.type, (f,)) for f in first.fields]
     output = replace(first, fields=fields)
-    cells = {field: [_cell(field.inputs[0], spine[-1].this)] for field in fields}
-    _offer_to_recursion(analysis, node, output)
+    cells = {field: [_column_value(field.inputs[0], spine[-1].this)] for field in fields}
+    _expose_to_recursion(analysis, node, output)
     for link in reversed(spine):
         arm = _query(analysis, link.expression, outer)
         output.open_tables += arm.open_tables
         output.is_opaque |= arm.is_opaque or (output.is_open and bool(arm.fields))
         for field, other in _paired(analysis, link, output, arm):
-            cells.setdefault(field, []).append(_cell(other, link.expression))
+            cells.setdefault(field, []).append(_column_value(other, link.expression))
             if isinstance(link, exp.Except):
                 analysis.subtracted.append(other)
             else:
@@ -266,7 +261,7 @@ def _set_operation(analysis: Analysis, node: exp.SetOperation, outer: Scope | No
     return output
 
 
-def _offer_to_recursion(analysis: Analysis, node: exp.Expr, output: Output) -> None:
+def _expose_to_recursion(analysis: Analysis, node: exp.Expr, output: Output) -> None:
     """A recursive CTE reads itself, with the columns of its first part."""
     while isinstance(node.parent, exp.Subquery):
         node = node.parent
@@ -274,14 +269,13 @@ def _offer_to_recursion(analysis: Analysis, node: exp.Expr, output: Output) -> N
     if isinstance(cte, exp.CTE) and cte.parent is not None:
         may_recur = cte.parent.args.get("recursive") or analysis.dialect.implicit_recursion
         may_recur = may_recur or analysis.dialect.recursion_by_union
-        if may_recur and any(
-            defining_cte(t, analysis.dialect) is cte for t in node.find_all(exp.Table)
-        ):
+        read = (defining_cte(table, analysis.dialect) for table in node.find_all(exp.Table))
+        if may_recur and any(found is cte for found in read):
             cte.parent.set("recursive", True)
-            analysis.outputs[id(cte)] = renamed(analysis, output, cte.args["alias"])
+            analysis.outputs[id(cte)] = with_column_aliases(analysis, output, cte.args["alias"])
 
 
-def _cell(field: object, arm: exp.Expr) -> TypedNode:
+def _column_value(field: object, arm: exp.Expr) -> TypedNode:
     assert isinstance(field, Field)
     source = field.inputs[0] if len(field.inputs) == 1 else None
     if isinstance(source, exp.Expr):
@@ -298,15 +292,14 @@ def _paired(
     if link.args.get("by_name"):
         return _paired_by_name(analysis, link, output, arm)
     if output.is_open or arm.is_open:
-        anyone = Field("", (), UNKNOWN, (*([arm] if arm.is_open else []), *arm.fields))
-        return [(field, anyone) for field in output.fields]
+        unknown = Field("", (), UNKNOWN, (*([arm] if arm.is_open else []), *arm.fields))
+        return [(field, unknown) for field in output.fields]
     if len(arm.fields) != len(output.fields):
         counts = f"{len(arm.fields)} columns, but the part before it has {len(output.fields)}"
+        message = f"this part of the {link.key.upper()} has {counts}"
         hint = f"before it: {listing(field.name for field in output.fields)}"
         where = next(iter(link.expression.unnest().expressions), link.expression)
-        analysis.report(
-            where, "column-count", f"this part of the {link.key.upper()} has {counts}", hint
-        )
+        analysis.report(where, "column-count", message, hint)
         return []
     return list(zip(output.fields, arm.fields, strict=True))
 
@@ -317,9 +310,7 @@ def _paired_by_name(
     mode = str(link.args.get("side") or link.args.get("kind") or "").upper()
     mode = mode or ("STRICT" if analysis.dialect.value_tables else "FULL")
     known = {key: field for field in output.fields for key in field.keys}
-    matches = {
-        other: next((known[k] for k in other.keys if k in known), None) for other in arm.fields
-    }
+    matches = {new: next((known[k] for k in new.keys if k in known), None) for new in arm.fields}
     unmatched = [field for field in output.fields if field not in matches.values()]
     extra = [other for other, field in matches.items() if field is None]
     if mode == "STRICT" and (unmatched or extra) and not (output.is_open or arm.is_open):

@@ -1,4 +1,4 @@
-"""Resolves one item of a FROM: a table, a CTE, a subquery, an UNNEST or a table function."""
+"""Analyzes one item of a FROM: a table, a CTE, a subquery, an UNNEST or a table function."""
 
 import re
 from itertools import chain, repeat
@@ -7,8 +7,13 @@ from sqlglot import exp
 
 from napkin_core.common.errors import InputError
 from napkin_core.sql.analyzer.analysis import Analysis
-from napkin_core.sql.analyzer.calls import called_name, own_call, routines_called
-from napkin_core.sql.analyzer.expressions import type_of
+from napkin_core.sql.analyzer.calls import (
+    analyze_routine_call,
+    called_name,
+    function_name,
+    routines_called,
+)
+from napkin_core.sql.analyzer.dispatch import analyze_children, type_of
 from napkin_core.sql.analyzer.scopes import Field, FromItem, Output, Scope
 from napkin_core.sql.duckdb_dialect import DUCKDB
 from napkin_core.sql.parser.parsing import span
@@ -27,17 +32,17 @@ _COLUMNS_COMMENT = re.compile(r"napkin:\s*columns\((.*)\)")
 _SERIES = (exp.ExplodingGenerateSeries, exp.GenerateSeries)
 
 
-def resolve_relation(
+def analyze_relation(
     analysis: Analysis, node: exp.Expr, outer: Scope | None, left: Scope
 ) -> FromItem:
-    """`left` sees the items before this one, and `outer` does not."""
+    """Analyzes a FROM item. The scope `left` sees the items before it, and `outer` does not."""
     if isinstance(node, exp.Table) and is_array_path(node, analysis.dialect):
         node = analysis.swap(node, _as_unnest(node))
     inner = node.this if isinstance(node, exp.Lateral | exp.Table | exp.TableFromRows) else node
     if node.args.get("pivots"):
         relation = _opaque(analysis, node, "a PIVOT whose columns depend on the rows")
     elif isinstance(node, exp.Table) and is_named(node) and not _is_file(analysis, node):
-        relation = _named(analysis, node)
+        relation = _named_table(analysis, node)
     elif isinstance(inner, exp.Query | exp.Values):
         is_lateral = isinstance(node, exp.Lateral) or analysis.dialect.implicit_lateral
         output = analysis.query(analysis, inner, left if is_lateral else outer)
@@ -54,35 +59,31 @@ def resolve_relation(
 
 
 def cte_output(analysis: Analysis, cte: exp.CTE) -> Output:
-    """Resolved on demand, since under RECURSIVE a CTE may read a later one."""
+    """Analyzes a CTE when it is first needed, since under RECURSIVE one may read a later one."""
     if id(cte) not in analysis.outputs:
         analysis.outputs[id(cte)] = Output([], is_open=True)
         output = analysis.query(analysis, cte.this, analysis.cte_scopes.get(id(cte)))
-        analysis.outputs[id(cte)] = renamed(analysis, output, cte.args["alias"])
+        analysis.outputs[id(cte)] = with_column_aliases(analysis, output, cte.args["alias"])
     return analysis.outputs[id(cte)]
 
 
 def _is_file(analysis: Analysis, node: exp.Table) -> bool:
     start = node.this.meta_get("start")
-    return (
-        start is not None
-        and analysis.text.value[start] == "'"
-        and not analysis.dialect.dynamic_types
-    )
+    is_string = start is not None and analysis.text.value[start] == "'"
+    return is_string and not analysis.dialect.dynamic_types
 
 
-def _named(analysis: Analysis, node: exp.Table) -> FromItem:
+def _named_table(analysis: Analysis, node: exp.Table) -> FromItem:
     if cte := defining_cte(node, analysis.dialect):
         analysis.used_ctes.add(id(cte))
-        return FromItem(
-            node, node.name, cte_output(analysis, cte), (analysis.key(node.this),), cte=cte
-        )
-    written = table_name(node, analysis.dialect)
-    name, shape, *_ = analysis.context.find_table(written)
+        output = cte_output(analysis, cte)
+        return FromItem(node, node.name, output, (analysis.key(node.this),), cte=cte)
+    spelt = table_name(node, analysis.dialect)
+    name, shape, *_ = analysis.context.find_table(spelt)
     case = analysis.dialect.columns
     fields = [Field(c.name, c.keys(case), c.type, stored=(name, c)) for c in shape.columns]
     output = Output(fields, shape.is_open, (name,) if shape.is_open else ())
-    path = tuple(case.key(*part) for part in (*name.parts[: -len(written.parts)], *written.parts))
+    path = tuple(case.key(*part) for part in (*name.parts[: -len(spelt.parts)], *spelt.parts))
     return FromItem(node, str(name), output, path, table=(name, shape))
 
 
@@ -95,7 +96,7 @@ def _as_unnest(node: exp.Table) -> exp.Unnest:
 
 
 def arrays_of(analysis: Analysis, call: exp.Expr) -> list[exp.Expr]:
-    """What gives the rows of a FROM item that has one for each element."""
+    """The arrays of a FROM item that gives a row for each element, such as UNNEST."""
     if isinstance(call, exp.Unnest):
         return list(call.expressions) if not analysis.dialect.paths_in_from else []
     if isinstance(call, exp.Explode) and not isinstance(call.this, exp.Kwarg):
@@ -107,14 +108,13 @@ def _unnested(
     analysis: Analysis, node: exp.Expr, call: exp.Expr, arrays: list[exp.Expr], left: Scope
 ) -> FromItem:
     types = [_array_type(analysis, array, left) for array in arrays]
-    if analysis.context.validator and isinstance(call, exp.Explode):
-        analysis.context.validator.columns_of(analysis, call)
+    if analysis.validator and isinstance(call, exp.Explode):
+        analysis.validator.columns_of(analysis, call)
     if types[0].kind == "MAP":
-        fields = [
-            _field(analysis, n, t, arrays[0])
-            for n, (_, t) in zip(("key", "value"), types[0].fields, strict=False)
-        ]
-        fields[:0] = [_field(analysis, "pos", SqlType("INT"))] * isinstance(call, exp.Posexplode)
+        pairs = zip(("key", "value"), types[0].fields, strict=False)
+        fields = [analysis.new_field(name, found, arrays[0]) for name, (_, found) in pairs]
+        if isinstance(call, exp.Posexplode):
+            fields.insert(0, analysis.new_field("pos", SqlType("INT")))
         return FromItem(node, "UNNEST", Output(fields), is_opaque=True)
     alias = node.args.get("alias")
     name = "generate_series" if isinstance(call, _SERIES) else "unnest"
@@ -123,15 +123,14 @@ def _unnested(
         name = (alias.columns or [alias.this])[0].name
     elif alias and analysis.dialect.unnest_named_by_alias and len(arrays) == 1:
         name = alias.name
-    elements = [
-        _field(analysis, name, t.element, array) for t, array in zip(types, arrays, strict=True)
-    ]
+    typed = zip(arrays, types, strict=True)
+    elements = [analysis.new_field(name, found.element, array) for array, found in typed]
     position = call.args.get("offset") or node.args.get("ordinality")
     extra = []
     if position or isinstance(call, exp.Posexplode):
         label = position.name if isinstance(position, exp.Expr) else "ordinality"
         counter = ("pos", SqlType("INT")) if isinstance(call, exp.Posexplode) else (label, BIGINT)
-        extra = [_field(analysis, *counter)]
+        extra = [analysis.new_field(*counter)]
     relation = FromItem(node, "UNNEST", Output(elements + extra), elements=elements + extra)
     if isinstance(call, exp.Posexplode):
         relation.output = Output(extra + elements)
@@ -144,17 +143,10 @@ def _array_type(analysis: Analysis, node: exp.Expr, scope: Scope) -> SqlType:
     found = type_of(analysis, node, scope)
     if isinstance(node, exp.ExplodingGenerateSeries):
         return array_of(found)
-    if analysis.dialect.strict_arguments and found.kind not in (
-        "ARRAY",
-        "UNKNOWN",
-        "NULL",
-        "TSVECTOR",
-    ):
-        message = (
-            f"UNNEST takes an array, but {analysis.spelling(node)} is {found.sql(analysis.dialect)}"
-        )
-        if not found.approximate and not node.is_string:
-            analysis.report(node, "type-mismatch", message)
+    may_be_array = found.kind in ("ARRAY", "UNKNOWN", "NULL", "TSVECTOR") or found.approximate
+    if analysis.dialect.strict_arguments and not may_be_array and not node.is_string:
+        message = f"UNNEST takes an array, but {analysis.describe(node, found)}"
+        analysis.report(node, "type-mismatch", message)
     return array_of(found) if found.kind == "NULL" else found
 
 
@@ -167,85 +159,59 @@ def _make_value_table(
     if not is_named:
         value.name, value.keys = "", ()
     if value.type.kind in ("STRUCT", "UNKNOWN", "NULL"):
-        members = [_field(analysis, name, inner, value) for name, inner in value.type.fields]
+        members = [analysis.new_field(name, inner, value) for name, inner in value.type.fields]
         for member in members:
             member.member_of, member.member = value, member.name
         relation.output = Output(members + extra, is_open=not members)
 
 
 def _table_function(analysis: Analysis, node: exp.Expr, call: exp.Expr, left: Scope) -> FromItem:
-    for argument in list(call.iter_expressions()) if isinstance(call, exp.Func) else ():
-        type_of(analysis, argument, left)
-    name = (call.name if isinstance(call, exp.Anonymous) else call.key).lower()
-    start, end = call.meta_get("start"), call.meta_get("end")
-    name = analysis.text.value[start : end + 1] if start is not None else name
+    dialect, validator, alias = analysis.dialect, analysis.validator, node.args.get("alias")
+    if isinstance(call, exp.Func):
+        analyze_children(analysis, call, left)
+    name = analysis.token_text(call) or function_name(call)
+    path = (dialect.columns.key(name),)
     if (shape := _declared_columns(analysis, node, call)) and not shape.is_open:
-        fields = [
-            Field(c.name, c.keys(analysis.dialect.columns), c.type, (call,)) for c in shape.columns
-        ]
-        relation = FromItem(
-            node, name, Output(fields), (analysis.dialect.columns.key(name),), is_opaque=True
-        )
-        relation.value = (
-            fields[0] if len(fields) == 1 and analysis.dialect.unnest_named_by_alias else None
-        )
-        return relation
-    columns = (
-        analysis.context.duckdb_types.columns_of(call, analysis.types)
-        if analysis.dialect.is_duckdb
-        else None
-    )
-    if columns is not None:
+        fields = [Field(c.name, c.keys(dialect.columns), c.type, (call,)) for c in shape.columns]
+        value = fields[0] if len(fields) == 1 and dialect.unnest_named_by_alias else None
+        return FromItem(node, name, Output(fields), path, value=value, is_opaque=True)
+    duckdb = analysis.context.duckdb_types
+    if dialect.is_duckdb and (columns := duckdb.columns_of(call, analysis.types)) is not None:
         if node.args.get("ordinality"):
             columns += (Column("ordinality", BIGINT),)
-        fields = [_field(analysis, column.name, column.type, call) for column in columns]
+        fields = [analysis.new_field(column.name, column.type, call) for column in columns]
         return FromItem(node, name, Output(fields), (name.lower(),))
-    alias = node.args.get("alias")
-    if (
-        analysis.context.validator
-        and (columns := analysis.context.validator.columns_of(analysis, call)) is not None
-    ):
-        return _engines_own(analysis, node, call, name, columns)
+    if validator and (columns := validator.columns_of(analysis, call)) is not None:
+        key = analysis.key(alias.this) if alias and alias.this else path[0]
+        fields = [analysis.new_field(column.name or key, column.type, call) for column in columns]
+        if node.args.get("ordinality"):
+            fields.append(analysis.new_field("ordinality", BIGINT))
+        value = fields[0] if len(fields) == 1 else None
+        return FromItem(node, name, Output(fields), (key,), value=value, is_opaque=True)
     if alias and alias.columns and all(isinstance(c, exp.ColumnDef) for c in alias.columns):
-        types = [
-            from_sqlglot(column.args.get("kind"), analysis.dialect) for column in alias.columns
-        ]
-        fields = [
-            _field(analysis, c.name, t, call) for c, t in zip(alias.columns, types, strict=True)
-        ]
+        typed = ((c.name, from_sqlglot(c.args.get("kind"), dialect)) for c in alias.columns)
+        fields = [analysis.new_field(label, found, call) for label, found in typed]
         return FromItem(node, name, Output(fields), is_opaque=True)
     relation = _opaque(analysis, node, name if isinstance(call, exp.Func) else "this")
-    relation.path = (analysis.dialect.columns.key(name),)
+    relation.path = path
     return relation
 
 
-def _engines_own(
-    analysis: Analysis, node: exp.Expr, call: exp.Expr, name: str, columns: tuple[Column, ...]
-) -> FromItem:
-    alias = node.args.get("alias")
-    key = analysis.key(alias.this) if alias and alias.this else analysis.dialect.columns.key(name)
-    fields = [_field(analysis, column.name or key, column.type, call) for column in columns]
-    extra = [_field(analysis, "ordinality", BIGINT)] if node.args.get("ordinality") else []
-    value = fields[0] if len(fields + extra) == 1 else None
-    return FromItem(node, name, Output(fields + extra), (key,), value=value, is_opaque=True)
-
-
 def _declared_columns(analysis: Analysis, node: exp.Expr, call: exp.Expr) -> Shape | None:
-    """By a comment on the call's line, a routine, or a source of the function's name."""
+    """The columns by a comment on the call's line, a routine, or a source of the same name."""
     start = call.meta_get("start") or (span(call) or (0,))[0]
     line = analysis.text.value[start:].partition("\n")[0]
     if comment := _COLUMNS_COMMENT.search(line):
         text = f"STRUCT<{comment[1]}>" if analysis.dialect.value_tables else f"STRUCT({comment[1]})"
         row = parse_type(text, analysis.dialect) or parse_type(text, DUCKDB)
         if row is None or not row.fields:
-            raise InputError.at(
-                analysis.place(call), "unknown-type", "columns(...) takes names, each with a type"
-            )
+            message = "columns(...) takes names, each with a type"
+            raise InputError.at(analysis.place(call), "unknown-type", message)
         return Shape(tuple(Column(name, found, exact=False) for name, found in row.fields))
     qualifiers = [part.name for key in ("catalog", "db") if (part := node.args.get(key))]
     name = called_name(analysis, call, qualifiers)
     if routines := routines_called(analysis, name):
-        found = own_call(analysis, call, routines)
+        found = analyze_routine_call(analysis, call, routines)
         return found.columns or Shape((Column(routines[0].name.last.text, found.type),))
     return analysis.context.declared_columns(name) if name else None
 
@@ -253,12 +219,8 @@ def _declared_columns(analysis: Analysis, node: exp.Expr, call: exp.Expr) -> Sha
 def _opaque(analysis: Analysis, node: exp.Expr, subject: str) -> FromItem:
     message = f"napkin cannot tell the columns of {subject}, so what reads them is not checked"
     hint = "say them on its line, as in -- napkin: columns(id INT, name TEXT)"
-    analysis.note_gap(node, "unchecked-construct", message, hint)
+    analysis.note_gap(node, message, hint)
     return FromItem(node, subject, Output([], is_open=True), is_opaque=True)
-
-
-def _field(analysis: Analysis, name: str, found: SqlType, *inputs: exp.Expr | Field) -> Field:
-    return Field(name, (analysis.dialect.columns.key(name, True),), found, inputs)
 
 
 def _apply_alias(analysis: Analysis, relation: FromItem) -> None:
@@ -273,22 +235,18 @@ def _apply_alias(analysis: Analysis, relation: FromItem) -> None:
         relation.label = relation.label if relation.table or relation.cte else alias.name
     fields = relation.output.fields
     is_call = not (relation.table or relation.cte or isinstance(node.this, exp.Query | exp.Values))
-    if (
-        analysis.dialect.is_duckdb
-        and is_call
-        and len(fields) == 1
-        and not isinstance(node, exp.Values)
-    ):
+    is_scalar_call = is_call and len(fields) == 1 and not isinstance(node, exp.Values)
+    if analysis.dialect.is_duckdb and is_scalar_call:
         fields[0].name, fields[0].keys = alias.name, (*relation.path, *fields[0].keys)
     if alias.columns:
         before = relation.output.fields
-        relation.output = renamed(analysis, relation.output, alias)
+        relation.output = with_column_aliases(analysis, relation.output, alias)
         new = dict(zip(before, relation.output.fields, strict=False))
         relation.elements = [new[element] for element in relation.elements]
         relation.value = relation.value and new.get(relation.value, relation.value)
 
 
-def renamed(analysis: Analysis, output: Output, alias: exp.Expr) -> Output:
+def with_column_aliases(analysis: Analysis, output: Output, alias: exp.Expr) -> Output:
     """Applies the list in `name(a, b)`."""
     names = [c.this if isinstance(c, exp.ColumnDef) else c for c in alias.args.get("columns") or ()]
     if not names:
@@ -298,9 +256,9 @@ def renamed(analysis: Analysis, output: Output, alias: exp.Expr) -> Output:
         analysis.report(names[len(output.fields)], "column-count", message)
     # Among unknown columns, any one may stand at a position.
     old = [] if output.is_open else output.fields
-    anyone = Field("", (), UNKNOWN, (output, *output.fields))
+    unknown = Field("", (), UNKNOWN, (output, *output.fields))
     fields = []
-    for name, source in zip(names, chain(old, repeat(anyone)), strict=False):
+    for name, source in zip(names, chain(old, repeat(unknown)), strict=False):
         stored = analysis.dialect.columns.stored(name.name, bool(name.args.get("quoted")))
         fields.append(Field(stored, (analysis.key(name),), source.type, (source,)))
     return Output(fields + old[len(names) :], output.is_open, output.open_tables, output.is_opaque)

@@ -1,8 +1,8 @@
-"""What the names in a query stand for."""
+"""The objects that names in a query refer to, and the scopes in which they are looked up."""
 
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from sqlglot import exp
 
@@ -11,6 +11,8 @@ from napkin_core.sql.dialect import Clause
 from napkin_core.sql.types.columns import Column, Shape
 from napkin_core.sql.types.sql_type import SqlType, distinct_names
 
+_T = TypeVar("_T")
+
 
 @dataclass(eq=False, slots=True)
 class Field:
@@ -18,14 +20,17 @@ class Field:
 
     name: str
     keys: tuple[str, ...]
+    """The forms of the name by which it is looked up. See `Analysis.key`."""
     type: SqlType
     inputs: tuple["exp.Expr | Field | Use | Output", ...] = ()
+    """What its value is computed from."""
     stored: tuple[Name, Column] | None = None
     member_of: "Field | None" = None
-    """The struct that it is a field of, where rows are values."""
+    """The struct that this is a field of, in a table whose rows are values."""
     member: str | None = None
-    """It is only this field of its inputs."""
+    """The name of the struct field that is taken from the inputs, if only one is."""
     is_guess: bool = False
+    """True for a name that is assumed to be one of a table's unknown columns."""
 
 
 @dataclass(eq=False)
@@ -34,20 +39,17 @@ class Output:
 
     fields: list[Field]
     is_open: bool = False
+    """True if there may be more columns than `fields`."""
     open_tables: tuple[Name, ...] = ()
     """The tables whose unknown columns may be among them."""
     is_opaque: bool = False
-    """Its unknown columns may be made of anything that the query reads."""
+    """True if the unknown columns may come from anything that the query reads."""
     is_struct: bool = False
     is_value: bool = False
 
     @cached_property
     def by_key(self) -> dict[str, list[Field]]:
-        found: dict[str, list[Field]] = {}
-        for item in self.fields:
-            for key in item.keys:
-                found.setdefault(key, []).append(item)
-        return found
+        return index_by_key(self.fields, self.fields)
 
     @property
     def names_in_duckdb(self) -> list[str]:
@@ -74,11 +76,16 @@ class FromItem:
     elements: list[Field] = field(default_factory=list)
     """For an UNNEST: one for each array, then the position if it is asked for."""
     is_opaque: bool = False
-    """DuckDB cannot stand for it, so it is bound as an empty table."""
+    """True if DuckDB cannot compute it, so that it is bound as a row of NULLs."""
     guesses: dict[str, Field] = field(default_factory=dict)
+
+    def column(self, item: Field) -> "VisibleColumn":
+        return VisibleColumn(item, (Slot(self, item),))
 
 
 class Slot(NamedTuple):
+    """One column of one FROM item."""
+
     relation: FromItem
     field: Field
 
@@ -91,14 +98,18 @@ class VisibleColumn(NamedTuple):
 
 
 class Member(NamedTuple):
+    """One step into a struct, a map or a JSON value of the type `holder`."""
+
     holder: SqlType
     name: str
     position: int = 0
-    """From 1, where it was not asked for by name. A field may have none, or share one."""
+    """Counts from 1, for a field that a star gave. Such a field may have no name, or share one."""
 
 
 @dataclass(eq=False, slots=True)
 class Projection:
+    """One column of a select list, after stars are expanded."""
+
     field: Field
     source: "exp.Expr | Use"
     members: tuple[Member, ...] = ()
@@ -110,7 +121,7 @@ class Variable(NamedTuple):
     name: str
     type: SqlType
     candidates: tuple[Output, ...] | None = None
-    """Where it is a column after all, though napkin cannot tell whose."""
+    """For a column whose table is not known: the tables that may have it."""
     rivals: tuple[Field, ...] = ()
 
 
@@ -122,16 +133,20 @@ class Local(NamedTuple):
 
 
 class Use(NamedTuple):
+    """What a name refers to, and the struct fields that follow it, as in `t.address.city`."""
+
     target: VisibleColumn | Projection | FromItem | Variable | Local
     members: tuple[Member, ...] = ()
 
 
 @dataclass(eq=False)
 class Scope:
+    """The names that are visible in one SELECT, and the clause that is being analyzed."""
+
     parent: "Scope | None" = None
     relations: list[FromItem] = field(default_factory=list)
     entries: list[VisibleColumn] = field(default_factory=list)
-    """In the order of `*`."""
+    """The columns that need no qualifier, in the order of `*`."""
     joins: list[exp.Join] = field(default_factory=list)
     aliases: dict[str, list[Projection]] = field(default_factory=dict)
     locals: dict[str, Local] = field(default_factory=dict)
@@ -145,11 +160,7 @@ class Scope:
 
     @cached_property
     def by_key(self) -> dict[str, list[VisibleColumn]]:
-        found: dict[str, list[VisibleColumn]] = {}
-        for entry in self.entries:
-            for key in entry.field.keys:
-                found.setdefault(key, []).append(entry)
-        return found
+        return index_by_key(self.entries, [entry.field for entry in self.entries])
 
     @property
     def open_relations(self) -> list[FromItem]:
@@ -164,9 +175,18 @@ class Scope:
 
 @dataclass(eq=False)
 class AnalyzedSelect:
-    """One SELECT."""
+    """One SELECT, with its scope and its columns."""
 
     node: exp.Expr
     scope: Scope
     projections: list[Projection]
     output: Output
+
+
+def index_by_key(items: list[_T], fields: list[Field]) -> dict[str, list[_T]]:
+    """Lists each item under every key of its field."""
+    found: dict[str, list[_T]] = {}
+    for item, column in zip(items, fields, strict=True):
+        for key in column.keys:
+            found.setdefault(key, []).append(item)
+    return found

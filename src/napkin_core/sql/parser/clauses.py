@@ -1,4 +1,4 @@
-"""Parts of a query, found among its tokens: select items, conditions, FROM items and the clock."""
+"""Finds a query's select items, conditions and uses of the current time among its tokens."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -10,6 +10,25 @@ from sqlglot.tokenizer_core import Token, TokenType
 
 from napkin_core.sql.parser.tokens import closing, is_word, outermost, word
 
+MAY_READ_CLOCK = re.compile(
+    r"(?i)current_|\b(now|today|yesterday|tomorrow|age)\b|localtime|sysdate|systime"
+    r"|(date|time|stamp|epoch|julianday)\s*\(\s*\)"
+)
+"""A quick test, which spares most SQL from being split into tokens."""
+_CLOCK_KEYWORDS = frozenset(
+    "CURRENT_DATE CURRENT_TIMESTAMP CURRENT_DATETIME LOCALTIMESTAMP SYSDATE SYSTIMESTAMP".split()
+)
+_CLOCK_FUNCTIONS = frozenset(
+    "NOW TODAY GETDATE GETUTCDATE SYSDATETIME CURDATE UTC_DATE UTC_TIMESTAMP CLOCK_TIMESTAMP "
+    "STATEMENT_TIMESTAMP TRANSACTION_TIMESTAMP GET_CURRENT_TIMESTAMP CURRENT_LOCALTIMESTAMP "
+    "UNIX_TIMESTAMP UNIXEPOCH DATE DATETIME JULIANDAY".split()
+)
+_CLOCK_LITERALS = frozenset({"now", "today", "yesterday", "tomorrow"})
+_BESIDE_A_TIME = frozenset(
+    "CAST DATE DATETIME TIMESTAMP TIMESTAMPTZ JULIANDAY UNIXEPOCH STRFTIME :: < <= > >= "
+    "BETWEEN".split()
+)
+
 _CONDITIONS = frozenset({"WHERE", "ON", "HAVING", "QUALIFY"})
 _JOINS = frozenset("JOIN LEFT RIGHT FULL INNER CROSS NATURAL ASOF".split())
 _SET_OPERATORS = frozenset({"UNION", "INTERSECT", "EXCEPT"})
@@ -19,16 +38,20 @@ _CLAUSES = {"SELECT", "FROM", "LIMIT", *_CONDITIONS, *_JOINS, *_SET_OPERATORS, *
 
 
 class ClauseRole(Enum):
+    """The part that a `Piece` plays in its query."""
+
     SELECT_ITEM = auto()
     CONDITION = auto()
-    """One of those that AND joins in WHERE, HAVING, QUALIFY or an ON that chooses rows."""
+    """An operand of AND in WHERE, HAVING, QUALIFY or an ON that filters rows."""
     ARGUMENTS = auto()
-    """Of a table function, or the rows of VALUES."""
+    """The arguments of a table function, or the rows of VALUES."""
     OTHER = auto()
     """Table names, LIMIT and the like."""
 
 
 class Piece(NamedTuple):
+    """A run of tokens with one role, such as a select item."""
+
     role: ClauseRole
     tokens: list[Token]
     column: str | None = None
@@ -38,13 +61,13 @@ class Piece(NamedTuple):
 def pieces(
     tokens: list[Token], column_list: Sequence[str | None] = (), is_deep: bool = True
 ) -> Iterator[Piece]:
-    """With `is_deep`, those of its CTEs and of its subqueries in FROM too.
+    """Splits a query into pieces, and with `is_deep` its CTEs and derived tables too.
 
     Other subqueries stay whole. `column_list` renames the query's columns.
     """
     first_names = list(column_list)
     is_outer_join, alias = False, ""
-    # Their conditions choose no rows, unless a later one looks at the joined table.
+    # An outer join's ON filters no rows, unless a later condition reads the joined table.
     outer_joins: dict[str, list[Piece]] = {}
     for keyword, body in _clauses(tokens):
         if keyword == "JOIN" and body:
@@ -53,7 +76,7 @@ def pieces(
             is_outer_join = keyword in ("LEFT", "RIGHT", "FULL")
         if keyword == "SELECT":
             items = _split(body, ",")
-            names = [_name_of(item) for item in items]
+            names = [i[-1].text.lower() if _is_column_name(i[-1]) else None for i in items]
             if len(first_names) == len(items):
                 # The first branch of a UNION names the columns.
                 names = first_names
@@ -76,10 +99,8 @@ def pieces(
 
 
 def result_columns(tokens: list[Token]) -> set[str] | None:
-    """In lower case. None where a star, or a query with no SELECT, leaves them unsaid."""
-    items = [
-        piece for piece in pieces(tokens, is_deep=False) if piece.role is ClauseRole.SELECT_ITEM
-    ]
+    """The query's column names in lower case, or None if it has a star or no SELECT."""
+    items = [p for p in pieces(tokens, is_deep=False) if p.role is ClauseRole.SELECT_ITEM]
     for item in items:
         if item.column is None and any(word(item.tokens[n]) == "*" for n in outermost(item.tokens)):
             return None
@@ -116,7 +137,7 @@ def _starts_clause(tokens: list[Token], index: int) -> bool:
 
 
 def _split(tokens: list[Token], separator: str) -> list[list[Token]]:
-    """At the separators that no bracket, CASE or BETWEEN encloses."""
+    """Splits at the separators that no bracket, CASE or BETWEEN encloses."""
     cuts, open_cases, is_in_between = [-1], 0, False
     for index in outermost(tokens):
         found = word(tokens[index])
@@ -143,10 +164,6 @@ def _conjuncts(tokens: list[Token]) -> Iterator[list[Token]]:
             yield part
 
 
-def _name_of(item: list[Token]) -> str | None:
-    return item[-1].text.lower() if _is_column_name(item[-1]) else None
-
-
 def _is_column_name(token: Token) -> bool:
     is_keyword = word(token) == "END" or token.token_type.name.startswith("CURRENT_")
     return is_name(token) and not is_keyword and not token.text.startswith("@")
@@ -169,7 +186,7 @@ def _from_items(tokens: list[Token]) -> Iterator[Piece]:
 def _column_list(
     tokens: list[Token], groups: list[tuple[int, int]], number: int
 ) -> list[str | None]:
-    """As in `name (a, b) AS (...)` and `(...) AS name (a, b)`."""
+    """The column names in `name (a, b) AS (...)` or `(...) AS name (a, b)`."""
     start, end = groups[number]
     for left, right in groups[max(number - 1, 0) : number + 2]:
         between = [word(t) for t in tokens[right + 1 : start] or tokens[end + 1 : left]]
@@ -186,28 +203,8 @@ def _is_query(tokens: list[Token]) -> bool:
     return words[:1] == ["FROM"] or not {"SELECT", "JOIN", *_SET_OPERATORS}.isdisjoint(words)
 
 
-MAY_READ_CLOCK = re.compile(
-    r"(?i)current_|\b(now|today|yesterday|tomorrow|age)\b|localtime|sysdate|systime"
-    r"|(date|time|stamp|epoch|julianday)\s*\(\s*\)"
-)
-"""A quick test, which spares most SQL from being split into tokens."""
-
-_KEYWORDS = frozenset(
-    "CURRENT_DATE CURRENT_TIMESTAMP CURRENT_DATETIME LOCALTIMESTAMP SYSDATE SYSTIMESTAMP".split()
-)
-_WITH_NO_ARGUMENTS = frozenset(
-    "NOW TODAY GETDATE GETUTCDATE SYSDATETIME CURDATE UTC_DATE UTC_TIMESTAMP CLOCK_TIMESTAMP "
-    "STATEMENT_TIMESTAMP TRANSACTION_TIMESTAMP GET_CURRENT_TIMESTAMP CURRENT_LOCALTIMESTAMP "
-    "UNIX_TIMESTAMP UNIXEPOCH DATE DATETIME JULIANDAY".split()
-)
-_TEXTS = frozenset({"now", "today", "yesterday", "tomorrow"})
-_BESIDE_A_TIME = frozenset(
-    "CAST DATE DATETIME TIMESTAMP TIMESTAMPTZ JULIANDAY UNIXEPOCH STRFTIME :: < <= > >= "
-    "BETWEEN".split()
-)
-
-
 def clock_tokens(tokens: list[Token]) -> Iterator[Token]:
+    """The tokens by which a query reads the current date or time."""
     words = [*[""] * 4, *map(word, tokens), *[""] * 5]
     for index, token in enumerate(tokens):
         if _is_clock(token, words[index : index + 4], words[index + 5 : index + 10]):
@@ -215,13 +212,13 @@ def clock_tokens(tokens: list[Token]) -> Iterator[Token]:
 
 
 def _is_clock(token: Token, before: list[str], after: list[str]) -> bool:
-    if token.token_type is TokenType.STRING and token.text.lower() in _TEXTS:
+    if token.token_type is TokenType.STRING and token.text.lower() in _CLOCK_LITERALS:
         # As in date('now'), strftime('%s', 'now') and 'today'::date.
         callee = {"(": before[-2], ",": before[0]}.get(before[-1], before[-1])
         return not _BESIDE_A_TIME.isdisjoint([callee, after[0]])
     name = word(token)
     if name == "AGE":
         return after[0] == "(" and "," not in after
-    if name in _WITH_NO_ARGUMENTS:
+    if name in _CLOCK_FUNCTIONS:
         return after[:2] == ["(", ")"]
-    return name in _KEYWORDS and before[-1] not in (".", "AS")
+    return name in _CLOCK_KEYWORDS and before[-1] not in (".", "AS")

@@ -1,8 +1,7 @@
-"""Tokens to a tree, with syntax errors at the token that is to blame, and limits on its depth."""
+"""Parses tokens into a tree, locates syntax errors, and limits a query's depth and length."""
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, field
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -17,16 +16,15 @@ from napkin_core.diagnostics import Diagnostic, Place, Severity, nearest
 from napkin_core.sql.dialect import Dialect
 from napkin_core.sql.parser.tokens import CLOSING, MOST_NESTING, OPENING, closing, word
 
-DEEP = 20
-LONG = 50
-"""Nesting and chains below these sizes cannot be the cause."""
-_ABSURD = 10_000
-"""A longer chain is an error, and no gap."""
+_DEEP, _LONG = 20, 50
+"""Less nesting and shorter chains than these cannot be what exhausted the stack."""
+_LONGEST_CHAIN = 10_000
+"""A longer chain is reported as an error, and not as an unchecked construct."""
 
 _OPERATORS = "operators"
 _CONDITIONS = "conditions"
 _MOST_FOR_DUCKDB = dict.fromkeys(["CTEs", "set operations", "joins", _OPERATORS], 1000)
-"""A few times as many end the process. It keeps AND, OR and UNION ALL as flat lists."""
+"""Chains a few times as long crash DuckDB. It keeps AND, OR and UNION ALL as flat lists."""
 _LINKS = {
     **dict.fromkeys("+ - * / % || & | ^ :: -> ->> [".split(), _OPERATORS),
     **dict.fromkeys(["AND", "OR"], _CONDITIONS),
@@ -34,70 +32,6 @@ _LINKS = {
     "JOIN": "joins",
     "|>": "pipe operators",
 }
-
-
-class Chain(NamedTuple):
-    length: int
-    noun: str
-    first: Token
-
-
-@dataclass
-class _Level:
-    """What stands between one pair of brackets, or between CASE and END."""
-
-    chains: dict[str, Chain] = field(default_factory=dict)
-
-    def lengthened(self, noun: str, token: Token) -> Chain:
-        before = self.chains.get(noun, Chain(0, noun, token))
-        self.chains[noun] = before._replace(length=before.length + 1)
-        return self.chains[noun]
-
-
-def size_error(tokens: list[Token], text: Text) -> Diagnostic | None:
-    """None if it is neither deep nor long."""
-    depth, chain = 0, Chain(0, "", tokens[0])
-    for level, link in _measured(tokens):
-        depth = max(depth, level)
-        chain = link if link and link.length > chain.length else chain
-    if depth >= DEEP and depth * LONG >= chain.length * DEEP:
-        message = "the query is nested too deeply to check"
-        hint = f"up to {MOST_NESTING} levels of brackets are checked; CTEs flatten a query"
-        return Diagnostic("too-large", message, text.locate(tokens[0].start), hint)
-    return _too_long(chain, text) if chain.length >= LONG else None
-
-
-def duckdb_size_error(tokens: list[Token], text: Text) -> Diagnostic | None:
-    if len(tokens) < min(_MOST_FOR_DUCKDB.values()):
-        return None
-    links = (link for _, link in _measured(tokens) if link and link.noun in _MOST_FOR_DUCKDB)
-    past = [link for link in links if link.length > _MOST_FOR_DUCKDB[link.noun]]
-    return _too_long(max(past, key=lambda link: link.length), text) if past else None
-
-
-def _too_long(chain: Chain, text: Text) -> Diagnostic:
-    message = f"this chain of {chain.length:,} {chain.noun} is too long to check"
-    hint = "split it among several tables, or put brackets round parts of an expression"
-    place = text.locate(chain.first.start)
-    if chain.length > _ABSURD:
-        return Diagnostic("too-large", message, place, hint)
-    return Diagnostic("unchecked-construct", message, place, hint, Severity.UNCHECKED)
-
-
-def _measured(tokens: list[Token]) -> Iterator[tuple[int, Chain | None]]:
-    """For each token, its depth and the chain that it lengthens."""
-    levels, words = [_Level()], ["", *map(word, tokens), ""]
-    for token, before, own, after in zip(tokens, words, words[1:], words[2:], strict=False):
-        noun = "CTEs" if own == "(" and before in ("AS", "MATERIALIZED") else _LINKS.get(own)
-        if (own, after) == ("UNION", "ALL"):
-            noun = "UNION ALLs"
-        yield len(levels), levels[-1].lengthened(noun, token) if noun else None
-        if token.token_type in OPENING or own == "CASE":
-            levels.append(_Level())
-        elif len(levels) > 1 and (token.token_type in CLOSING or own == "END"):
-            levels.pop()
-        elif own in (",", "WHEN", "SELECT", "AND", "OR"):
-            levels[-1].chains.pop(_OPERATORS, None)
 
 
 _CLAUSE_WORDS = (
@@ -110,15 +44,14 @@ _BITWISE_RANKS: dict[type[exp.Expr], int] = {
     **{exp.BitwiseLeftShift: 4, exp.BitwiseRightShift: 4},
 }
 _STARTS_A_CLAUSE = "SELECT,FROM,JOIN,ON,WHERE,GROUP BY,HAVING,QUALIFY,ORDER BY".split(",")
-_AFTER_A_LIST = frozenset(
-    {
-        *(TokenType.FROM, TokenType.WHERE, TokenType.GROUP_BY, TokenType.ORDER_BY),
-        *(TokenType.HAVING, TokenType.LIMIT, TokenType.UNION, TokenType.R_PAREN),
-    }
-)
+_AFTER_A_LIST = {
+    *(TokenType.FROM, TokenType.WHERE, TokenType.GROUP_BY, TokenType.ORDER_BY),
+    *(TokenType.HAVING, TokenType.LIMIT, TokenType.UNION, TokenType.R_PAREN),
+}
 
 
 def parse(tokens: list[Token], text: Text, dialect: Dialect) -> exp.Expr:
+    """Parses one statement, working round sqlglot's known mistakes. Raises InputError."""
     if dialect.value_tables:
         tokens = _without_safe_namespaces(tokens)
     if dialect.paths_in_from and "[" in text.value:
@@ -126,12 +59,12 @@ def parse(tokens: list[Token], text: Text, dialect: Dialect) -> exp.Expr:
     parser = dialect.sqlglot.parser()
     if dialect.fields_of_arrays:
         # Databricks' parser reads Spark's `v:path` too.
-        tokens, parser = _plain_spark(tokens), sqlglot.Dialect.get_or_raise("databricks").parser()
+        tokens, parser = _prepare_spark(tokens), sqlglot.Dialect.get_or_raise("databricks").parser()
     prepared = _without_lambdas(tokens, dialect)
     try:
         trees = parser.parse(prepared, text.value)
     except ParseError as error:
-        raise InputError(_explain(error, tokens, text)) from None
+        raise InputError(_parse_error(error, tokens, text)) from None
     except RecursionError:
         if cause := size_error(tokens, text):
             raise InputError(cause) from None
@@ -141,16 +74,16 @@ def parse(tokens: list[Token], text: Text, dialect: Dialect) -> exp.Expr:
     if not trees or trees[0] is None:
         raise InputError(unbalanced(tokens, text) or syntax_error(tokens, 0, text))
     if not dialect.has_lambdas and re.search(r"(?i)->|(all|some)\s*\(", text.value):
-        _mend(trees[0])
+        _restore_arrows_and_quantifiers(trees[0])
     if dialect.trailing_commas and re.search(r",\s*[)#/-]", text.value):
-        _mend_subqueries(trees[0])
+        _restore_subqueries(trees[0])
     if dialect.value_tables and not _BITWISE_SIGNS.isdisjoint(t.token_type for t in tokens):
         return _with_bitwise_ranks(trees[0])
     return trees[0]
 
 
-def _mend(tree: exp.Expr) -> None:
-    """Takes out the signs that were put in. sqlglot also takes ALL(array) for a call."""
+def _restore_arrows_and_quantifiers(tree: exp.Expr) -> None:
+    """Removes the signs that `_without_lambdas` added. sqlglot also takes ALL(array) for a call."""
     for node in list(tree.find_all(exp.Pos, exp.Anonymous)):
         if isinstance(node, exp.Pos) and isinstance(node.parent, exp.JSONExtract):
             node.replace(node.this)
@@ -159,7 +92,7 @@ def _mend(tree: exp.Expr) -> None:
             node.replace(quantifier(this=exp.Paren(this=node.expressions[0])))
 
 
-def _mend_subqueries(tree: exp.Expr) -> None:
+def _restore_subqueries(tree: exp.Expr) -> None:
     """sqlglot takes `(SELECT a,)` for a row of one value."""
     for row in list(tree.find_all(exp.Tuple)):
         if len(row.expressions) == 1 and isinstance(row.expressions[0], exp.Select | exp.Union):
@@ -167,7 +100,7 @@ def _mend_subqueries(tree: exp.Expr) -> None:
 
 
 def _with_bitwise_ranks(tree: exp.Expr) -> exp.Expr:
-    """sqlglot takes them from left to right, so `a | b << 1` would shift both."""
+    """Gives bitwise operators their precedence. sqlglot reads `a | b << 1` from left to right."""
     for node in reversed(list(tree.find_all(*_BITWISE_RANKS))):
         while _BITWISE_RANKS.get(type(left := node.this), 9) < _BITWISE_RANKS[type(node)]:
             tree = left if node is tree else tree
@@ -212,7 +145,7 @@ def _without_subscripts_in_from(tokens: list[Token]) -> list[Token]:
     return kept
 
 
-def _plain_spark(tokens: list[Token]) -> list[Token]:
+def _prepare_spark(tokens: list[Token]) -> list[Token]:
     """sqlglot takes WINDOW for no function or column, and wants the AS of a LATERAL VIEW."""
     for token, after in pairwise(tokens):
         if token.token_type is TokenType.WINDOW and word(after) in ("(", ".", ",", ")"):
@@ -221,11 +154,8 @@ def _plain_spark(tokens: list[Token]) -> list[Token]:
     for index in reversed(range(len(words))):
         if words[index : index + 2] == ["LATERAL", "VIEW"] and "(" in words[index:]:
             at = closing(tokens, words.index("(", index)) + 2
-            if (
-                at < len(tokens)
-                and tokens[at].token_type is TokenType.VAR
-                and words[at - 1] != "AS"
-            ):
+            is_name = at < len(tokens) and tokens[at].token_type is TokenType.VAR
+            if is_name and words[at - 1] != "AS":
                 near = tokens[at]
                 tokens.insert(at, Token(TokenType.ALIAS, "AS", near.line, near.col, near.start))
     return tokens
@@ -240,24 +170,23 @@ def _without_safe_namespaces(tokens: list[Token]) -> list[Token]:
         and list(map(word, tokens[index + 1 : index + 6 : 2])) == [".", ".", "("]
     ]
     dropped = {index + step for index in starts for step in (0, 1)}
-    return (
-        [token for index, token in enumerate(tokens) if index not in dropped] if starts else tokens
-    )
+    return [token for n, token in enumerate(tokens) if n not in dropped] if starts else tokens
 
 
 def too_deep(place: Place) -> InputError:
-    """For where the statement is not at hand. `too_much_in` names the cause."""
+    """The error for a RecursionError where the tokens are not at hand for `size_error`."""
     return InputError.at(place, "too-large", "the query has too long a chain, or too many levels")
 
 
 def unparsable_gap(place: Place) -> Diagnostic:
+    """The diagnostic for SQL that the engine accepts and sqlglot cannot parse."""
     message = "napkin's parser cannot read this, though it is valid, so the query is not checked"
     hint = "declare the table's columns, so that the tables after it are checked in full"
     return Diagnostic("unchecked-construct", message, place, hint, Severity.UNCHECKED)
 
 
 def stray_comma(tokens: list[Token], text: Text, dialect: Dialect) -> Diagnostic | None:
-    """sqlglot reads past these."""
+    """Reports a comma that the engine refuses and sqlglot skips."""
     for index, token in enumerate(tokens):
         if token.token_type is not TokenType.COMMA:
             continue
@@ -305,7 +234,7 @@ def syntax_error(tokens: list[Token], index: int, text: Text) -> Diagnostic:
     return Diagnostic("syntax-error", f'unexpected "{shown}"', place, hint)
 
 
-def _explain(error: ParseError, tokens: list[Token], text: Text) -> Diagnostic:
+def _parse_error(error: ParseError, tokens: list[Token], text: Text) -> Diagnostic:
     if found := unbalanced(tokens, text):
         return found
     details = error.errors[0] if error.errors else {}
@@ -324,7 +253,7 @@ def _explain(error: ParseError, tokens: list[Token], text: Text) -> Diagnostic:
 
 
 def span(node: exp.Expr) -> tuple[int, int] | None:
-    """From a node's first placed token to its last. Signs and keywords have no place."""
+    """The offsets of a node's text, or else its parent's. Keywords and operators have none."""
     current: exp.Expr | None = node
     while current is not None:
         placed = [n for n in current.walk() if None not in map(n.meta_get, ("start", "end"))]
@@ -332,3 +261,64 @@ def span(node: exp.Expr) -> tuple[int, int] | None:
             return min(n.meta["start"] for n in placed), max(n.meta["end"] for n in placed) + 1
         current = current.parent
     return None
+
+
+class _Chain(NamedTuple):
+    """A run of operators, joins or the like, which parses into a tree as deep as it is long."""
+
+    length: int
+    noun: str
+    first: Token
+
+
+def size_error(tokens: list[Token], text: Text) -> Diagnostic | None:
+    """Explains a RecursionError by the query's nesting or its longest chain, if either is large."""
+    depth, chain = 0, _Chain(0, "", tokens[0])
+    for level, link in _depths_and_chains(tokens):
+        depth = max(depth, level)
+        chain = link if link and link.length > chain.length else chain
+    if depth >= _DEEP and depth * _LONG >= chain.length * _DEEP:
+        message = "the query is nested too deeply to check"
+        hint = f"up to {MOST_NESTING} levels of brackets are checked; CTEs flatten a query"
+        return Diagnostic("too-large", message, text.locate(tokens[0].start), hint)
+    return _too_long(chain, text) if chain.length >= _LONG else None
+
+
+def duckdb_size_error(tokens: list[Token], text: Text) -> Diagnostic | None:
+    """Reports a chain that is too long to hand to DuckDB."""
+    if len(tokens) < min(_MOST_FOR_DUCKDB.values()):
+        return None
+    links = (
+        link for _, link in _depths_and_chains(tokens) if link and link.noun in _MOST_FOR_DUCKDB
+    )
+    past = [link for link in links if link.length > _MOST_FOR_DUCKDB[link.noun]]
+    return _too_long(max(past, key=lambda link: link.length), text) if past else None
+
+
+def _too_long(chain: _Chain, text: Text) -> Diagnostic:
+    message = f"this chain of {chain.length:,} {chain.noun} is too long to check"
+    hint = "split it among several tables, or put brackets round parts of an expression"
+    place = text.locate(chain.first.start)
+    if chain.length > _LONGEST_CHAIN:
+        return Diagnostic("too-large", message, place, hint)
+    return Diagnostic("unchecked-construct", message, place, hint, Severity.UNCHECKED)
+
+
+def _depths_and_chains(tokens: list[Token]) -> Iterator[tuple[int, _Chain | None]]:
+    """For each token, its depth and the chain that it lengthens."""
+    levels: list[dict[str, _Chain]] = [{}]  # The chains in each open bracket or CASE.
+    words = ["", *map(word, tokens), ""]
+    for token, before, own, after in zip(tokens, words, words[1:], words[2:], strict=False):
+        noun = "CTEs" if own == "(" and before in ("AS", "MATERIALIZED") else _LINKS.get(own)
+        if (own, after) == ("UNION", "ALL"):
+            noun = "UNION ALLs"
+        if noun:
+            chain = levels[-1].get(noun, _Chain(0, noun, token))
+            levels[-1][noun] = chain._replace(length=chain.length + 1)
+        yield len(levels), levels[-1][noun] if noun else None
+        if token.token_type in OPENING or own == "CASE":
+            levels.append({})
+        elif len(levels) > 1 and (token.token_type in CLOSING or own == "END"):
+            levels.pop()
+        elif own in (",", "WHEN", "SELECT", "AND", "OR"):
+            levels[-1].pop(_OPERATORS, None)

@@ -15,38 +15,44 @@ from napkin_core.sql.parser.tokens import name_extent, read_name, word
 
 @dataclass(eq=False, slots=True)
 class Reference:
+    """A table's name, with the offsets at which a statement's text has it."""
+
     name: Name
     start: int
     end: int
     takes_alias: bool = False
-    """It stands in a FROM with no alias, so columns may be qualified by its name."""
+    """The table is in a FROM with no alias, so its name may qualify columns."""
     alias: Part | None = None
     """The alias to give it, where another table in its FROM has the same last name."""
     qualifiers: list[tuple[int, int]] = field(default_factory=list)
-    """Where a column names it by more than its last part."""
+    """The offsets at which a column's qualifier has more than the name's last part."""
 
 
 def find_references(tree: exp.Expr, tokens: list[Token], dialect: Dialect) -> list[Reference]:
+    """The stored tables that a tree names, in the order of the text."""
     found: dict[int, Reference] = {}
     qualified = []
     for node in tree.find_all(exp.Table, exp.Column):
         if isinstance(node, exp.Column):
             if node.args.get("db"):
                 qualified.append(node)
-        elif isinstance(node, exp.Table) and is_stored(node, dialect) and not _is_made(node):
+        elif isinstance(node, exp.Table) and _is_stored(node, dialect):
             first, last = _extent(node, tokens, dialect)
             is_file = tokens[first].token_type is TokenType.STRING
             if not is_file or dialect.quoted_strings:
-                found[id(node)] = Reference(
-                    table_name(node, dialect),
-                    tokens[first].start,
-                    tokens[last].end + 1,
-                    _takes_alias(node, tokens[first - 1]),
-                )
+                name, takes_alias = table_name(node, dialect), _takes_alias(node, tokens[first - 1])
+                start, end = tokens[first].start, tokens[last].end + 1
+                found[id(node)] = Reference(name, start, end, takes_alias)
                 _avoid_clash(node, found[id(node)])
     for column in qualified:
         _note_qualifier(column, found, dialect)
     return sorted(found.values(), key=lambda reference: reference.start)
+
+
+def read_reference(tokens: list[Token], at: int, dialect: Dialect) -> tuple[Reference, int] | None:
+    """The reference that starts at a token, and the index after it."""
+    name, after = read_name(tokens, at, dialect) or (None, 0)
+    return (Reference(name, tokens[at].start, tokens[after - 1].end + 1), after) if name else None
 
 
 def scan_references(tokens: list[Token], dialect: Dialect) -> list[Reference]:
@@ -72,16 +78,14 @@ def scan_references(tokens: list[Token], dialect: Dialect) -> list[Reference]:
         is_from = text in ("FROM", "JOIN") and in_query[-1] and words[index - 1] != "DISTINCT"
         if is_from or (text == "," and in_from[-1]):
             in_from[-1] = True
-            name, after = read_name(tokens, index + 1, dialect) or (None, 0)
-            is_cte = name is not None and len(name.key) == 1 and name.key[0] in defined
-            if name and not is_cte and words[after : after + 1] != ["("]:
-                is_bare = after == len(tokens) or (
+            table, after = read_reference(tokens, index + 1, dialect) or (None, 0)
+            if table is None or words[index + 1] == "LATERAL" or words[after : after + 1] == ["("]:
+                continue
+            if len(table.name.key) > 1 or table.name.key[0] not in defined:
+                table.takes_alias = after == len(tokens) or (
                     words[after] not in ("AS", "") and tokens[after].token_type is not TokenType.VAR
                 )
-                start, end = tokens[index + 1].start, tokens[after - 1].end + 1
-                found += (
-                    [] if words[index + 1] == "LATERAL" else [Reference(name, start, end, is_bare)]
-                )
+                found.append(table)
     return found
 
 
@@ -93,16 +97,13 @@ def table_name(node: exp.Table, dialect: Dialect) -> Name:
     return Name(tuple(parts), dialect.tables)
 
 
-def is_stored(node: exp.Table, dialect: Dialect) -> bool:
+def _is_stored(node: exp.Table, dialect: Dialect) -> bool:
     """False for a CTE, a table function, a model, a path into a row, and a table's new name."""
     if not is_named(node) or isinstance(node.parent, exp.Func | exp.Lock | exp.AlterRename):
         return False
+    if isinstance(node.parent, exp.Cache) and node.parent.expression:
+        return False  # CACHE TABLE ... AS creates it.
     return defining_cte(node, dialect) is None and not is_array_path(node, dialect)
-
-
-def _is_made(node: exp.Table) -> bool:
-    """By `CACHE TABLE ... AS`."""
-    return isinstance(node.parent, exp.Cache) and bool(node.parent.expression)
 
 
 def is_named(node: exp.Table) -> bool:
@@ -115,6 +116,7 @@ def alias_key(identifier: exp.Expr, dialect: Dialect) -> str:
 
 
 def defining_cte(node: exp.Table, dialect: Dialect) -> exp.CTE | None:
+    """The CTE that a table's name refers to, if any."""
     if node.args.get("db") or not isinstance(node.this, exp.Identifier):
         return None
     key = alias_key(node.this, dialect)
@@ -137,15 +139,14 @@ def defining_cte(node: exp.Table, dialect: Dialect) -> exp.CTE | None:
 def _is_in_later_arm(node: exp.Table, cte: exp.Expr) -> bool:
     body = cte.this.unnest()
     is_union = isinstance(body, exp.Union) and not body.args.get("distinct")
-    if not is_union or any(
-        t.name.lower() == node.name.lower() for t in body.this.find_all(exp.Table)
-    ):
+    name = node.name.lower()
+    if not is_union or any(table.name.lower() == name for table in body.this.find_all(exp.Table)):
         return False
     return any(table is node for table in body.expression.find_all(exp.Table))
 
 
 def is_array_path(node: exp.Table, dialect: Dialect) -> bool:
-    """`FROM p.tags`, where `p` is a row of this query or of one around it."""
+    """Tells whether this is `FROM p.tags`, where `p` is a row of this query or an outer one."""
     if not (dialect.value_tables or dialect.paths_in_from) or len(node.parts) < 2:
         return False
     if not is_named(node) or (dialect.paths_in_from and _is_joined_by_key(node)):
@@ -166,7 +167,7 @@ def is_array_path(node: exp.Table, dialect: Dialect) -> bool:
 
 
 def _is_joined_by_key(node: exp.Table) -> bool:
-    """A schema may have the name of a table before it."""
+    """A join by key shows that `p.tags` is a table, whose schema is named like an earlier item."""
     join = node.parent.args if isinstance(node.parent, exp.Join) else {}
     columns = join["on"].find_all(exp.Column) if join.get("on") else ()
     return bool(join.get("using")) or len({column.parts[0].name for column in columns}) > 1
@@ -206,9 +207,7 @@ def _selects_around(node: exp.Expr) -> Iterator[exp.Select]:
         elif isinstance(current, exp.With):
             is_hidden = True
         elif isinstance(current, exp.Subquery) and not is_bracketed_join(current):
-            is_hidden = is_hidden or (
-                current.arg_key == "this" and isinstance(current.parent, exp.From | exp.Join)
-            )
+            is_hidden |= current.arg_key == "this" and type(current.parent) in (exp.From, exp.Join)
         current = current.parent
 
 
@@ -257,7 +256,7 @@ def _note_qualifier(column: exp.Column, found: dict[int, Reference], dialect: Di
 def renames(
     references: Iterable[Reference], rename: Callable[[Name], Name | None], dialect: Dialect
 ) -> Iterator[Edit]:
-    """A renamed table keeps its old last name as an alias, for the columns that use it."""
+    """The edits that rename tables. Each keeps its old last name as an alias, for its columns."""
     for reference in references:
         new = rename(reference.name)
         if new is None or new == reference.name:

@@ -1,4 +1,4 @@
-"""A function, a macro or a procedure. It is read by token, as each engine has its own clauses."""
+"""Reads CREATE FUNCTION, MACRO and PROCEDURE by token, since each engine has its own clauses."""
 
 import re
 from collections.abc import Container, Iterator
@@ -33,27 +33,32 @@ _AFTER_THE_TYPE = frozenset(
     "REMOTE CALLED PARALLEL SECURITY COST ROWS SET COMMENT LEAKPROOF MEMOIZABLE".split()
 )
 _ANY_TYPE = re.compile(r"(?i)any\s+type|any\w*|record|void|trigger")
+_MODES = ("IN", "OUT", "INOUT", "VARIADIC")
 
 
 class RoutineParameter(NamedTuple):
+    """A parameter as its routine declares it."""
+
     name: str
     type: SqlType = NULL
-    """The type of NULL stands for any."""
+    """NULL stands for any type."""
     is_optional: bool = False
     default: list[Token] | None = None
 
 
 @dataclass(eq=False)
 class Routine:
+    """A user-defined function, macro or procedure."""
+
     name: Name
     place: Place
     parameters: list[RoutineParameter] = field(default_factory=list)
     returns: SqlType | None = None
     columns: Shape | None = None
-    """For a table function. They are open where only its body tells them."""
+    """The columns of a table function. The shape is open where only the body tells them."""
     statement: Statement | None = None
     body: Statement | None = None
-    """None where it is written in another language than SQL."""
+    """None for a routine in another language than SQL."""
     native: str | None = None
     """DuckDB's own SQL, for a routine that napkin brings."""
     traits: frozenset[str] = frozenset()
@@ -65,19 +70,14 @@ class Routine:
     is_external: bool = False
 
     def query(self) -> exp.Expr:
-        """Its body as a query. A new tree each time."""
+        """Parses the body into a new tree, as a query."""
         assert self.body is not None
         tree = parse(self.body.tokens, self.body.text, self.body.dialect)
-        is_plain = isinstance(tree, exp.Select) and {
-            key for key, value in tree.args.items() if value
-        } == {"expressions"}
-        if self.columns is not None or is_plain:
+        clauses = {key for key, value in tree.args.items() if value}
+        if self.columns is not None or (type(tree) is exp.Select and clauses == {"expressions"}):
             return tree
-        return exp.Select(
-            expressions=[
-                exp.Subquery(this=tree) if isinstance(tree, exp.Select | exp.SetOperation) else tree
-            ]
-        )
+        is_query = isinstance(tree, exp.Select | exp.SetOperation)
+        return exp.Select(expressions=[exp.Subquery(this=tree) if is_query else tree])
 
     def takes(self, count: int) -> bool:
         least = sum(not parameter.is_optional for parameter in self.parameters)
@@ -89,11 +89,15 @@ class Routine:
         return {p.name: argument if p.type == NULL else p.type for p, argument in pairs}
 
     def signature(self, dialect: Dialect) -> str:
-        listed = (p.name + f" {p.type.sql(dialect)}" * (p.type != NULL) for p in self.parameters)
+        listed = (
+            p.name if p.type == NULL else f"{p.name} {p.type.sql(dialect)}" for p in self.parameters
+        )
         return f"{self.name}({', '.join(listed)})"
 
 
 class RoutineCall(NamedTuple):
+    """The name of a called function, with its offsets in the statement's text."""
+
     name: Name
     start: int
     end: int
@@ -123,41 +127,37 @@ def quoted_code(statement: Statement) -> tuple[Token, Statement] | None:
     string = after.get("AS")
     if not string or "STRING" not in string.token_type.name or language not in ("sql", "plpgsql"):
         return None
-    text = _inside(string, statement.text)
+    text = _string_contents(string, statement.text)
     return string, Statement(text, dialect, tokenize(text, dialect))
 
 
 def read_routine(statement: Statement) -> Routine:
-    subject, tokens, dialect = statement.subject, statement.tokens, statement.dialect
+    """Reads a statement of the kind FUNCTION."""
+    subject, tokens = statement.subject, statement.tokens
     assert subject is not None
-    routine = Routine(
-        subject.name, statement.text.place(subject.start, subject.end), statement=statement
-    )
+    place = statement.text.place(subject.start, subject.end)
+    routine = Routine(subject.name, place, statement=statement)
     opening = next((n for n, token in enumerate(tokens) if token.start >= subject.end), len(tokens))
     if opening == len(tokens) or word(tokens[opening]) != "(":
-        raise InputError.at(
-            routine.place, "syntax-error", "its parameters, in brackets, must follow"
-        )
+        raise InputError.at(place, "syntax-error", "its parameters, in brackets, must follow")
     end = closing(tokens, opening)
     outputs = []
-    for number, part in enumerate(_listed(tokens[opening + 1 : end]), 1):
-        mode = (
-            word(part[0])
-            if word(part[0]) in ("IN", "OUT", "INOUT", "VARIADIC") and part[1:]
-            else ""
-        )
-        parameter = _parameter(part[bool(mode) :], number, statement)
+    for number, part in enumerate(_split_parameters(tokens[opening + 1 : end]), 1):
+        mode = word(part[0]) if word(part[0]) in _MODES and part[1:] else ""
+        parameter = _parameter(part[1:] if mode else part, number, statement)
         routine.traits |= {mode} & {"VARIADIC"}
-        outputs += [Column(parameter.name, parameter.type)] * ("OUT" in mode)
-        routine.parameters += [parameter] * (mode != "OUT" or "PROCEDURE" in statement.modifiers)
+        if mode in ("OUT", "INOUT"):
+            outputs.append(Column(parameter.name, parameter.type))
+        if mode != "OUT" or "PROCEDURE" in statement.modifiers:
+            routine.parameters.append(parameter)
     routine.traits |= statement.modifiers & {"AGGREGATE", "PROCEDURE"}
     if "TABLE" in statement.modifiers or (outputs and "PROCEDURE" not in routine.traits):
         routine.columns = Shape(tuple(outputs), is_open=not outputs)
-    _read_clauses(routine, tokens[end + 1 :], statement, dialect)
+    _read_clauses(routine, tokens[end + 1 :], statement)
     return routine
 
 
-def _listed(tokens: list[Token]) -> Iterator[list[Token]]:
+def _split_parameters(tokens: list[Token]) -> Iterator[list[Token]]:
     start, angles = 0, 0
     for index in outermost(tokens):
         text = word(tokens[index])
@@ -165,24 +165,22 @@ def _listed(tokens: list[Token]) -> Iterator[list[Token]]:
         if text == "," and angles <= 0:
             yield tokens[start:index]
             start = index + 1
-    yield from [tokens[start:]] * bool(tokens[start:])
+    if tokens[start:]:
+        yield tokens[start:]
 
 
 def _parameter(tokens: list[Token], number: int, statement: Statement) -> RoutineParameter:
     words = list(map(word, tokens))
-    end = next(
-        (n for n, text in enumerate(words) if text in ("DEFAULT", ":=", "=", "NOT")), len(tokens)
-    )
+    ends = (n for n, text in enumerate(words) if text in ("DEFAULT", ":=", "=", "NOT"))
+    end = next(ends, len(tokens))
     default = tokens[end + 1 :] if words[end:] and words[end] != "NOT" else None
     is_unnamed = statement.dialect.user_types and (
         end == 1 or words[1] in ("(", "[", "PRECISION", "VARYING", "WITH", "WITHOUT")
     )
-    name, written = (
-        (f"${number}", tokens[:end]) if is_unnamed else (tokens[0].text.lower(), tokens[1:end])
-    )
-    return RoutineParameter(
-        name, _type(written, statement) if written else NULL, default is not None, default
-    )
+    name = f"${number}" if is_unnamed else tokens[0].text.lower()
+    type_tokens = tokens[:end] if is_unnamed else tokens[1:end]
+    declared = _type(type_tokens, statement) if type_tokens else NULL
+    return RoutineParameter(name, declared, default is not None, default)
 
 
 def _type(tokens: list[Token], statement: Statement) -> SqlType:
@@ -193,26 +191,18 @@ def _type(tokens: list[Token], statement: Statement) -> SqlType:
     return declared_type(text, statement.dialect, statement.text.place(start, end))
 
 
-def _read_clauses(
-    routine: Routine, tokens: list[Token], statement: Statement, dialect: Dialect
-) -> None:
-    outer = list(outermost(tokens))
+def _read_clauses(routine: Routine, tokens: list[Token], statement: Statement) -> None:
+    outer, dialect = list(outermost(tokens)), statement.dialect
     words = {index: word(tokens[index]) for index in outer}
-    language = next(
-        (tokens[i + 1].text.lower() for i in outer[:-1] if words[i] == "LANGUAGE"), "sql"
-    )
+    languages = (tokens[i + 1].text.lower() for i in outer[:-1] if words[i] == "LANGUAGE")
     body_at = next((i for i in outer[:-1] if words[i] in ("AS", "RETURN", "BEGIN")), len(tokens))
     if "STRICT" in words.values() or "RETURNS NULL" in " ".join(words.values()):
         routine.traits |= {"STRICT"}
-    returns = next(
-        (i for i in outer[:-1] if words[i] == "RETURNS" and word(tokens[i + 1]) != "NULL"), None
-    )
-    if returns is not None:
-        end = next(
-            (i for i in outer if i > returns + 1 and words[i] in _AFTER_THE_TYPE), len(tokens)
-        )
-        _read_result(routine, tokens[returns + 1 : end], statement)
-    if language != "sql" or body_at == len(tokens) or "PROCEDURE" in routine.traits:
+    returns = [i + 1 for i in outer[:-1] if words[i] == "RETURNS" and word(tokens[i + 1]) != "NULL"]
+    if returns:
+        ends = (i for i in outer if i > returns[0] and words[i] in _AFTER_THE_TYPE)
+        _read_result(routine, tokens[returns[0] : next(ends, len(tokens))], statement)
+    if next(languages, "sql") != "sql" or body_at == len(tokens) or "PROCEDURE" in routine.traits:
         return
     body, text = tokens[body_at + 1 :], statement.text
     if dialect.is_duckdb and word(body[0]) == "TABLE":
@@ -220,7 +210,7 @@ def _read_clauses(
     elif words[body_at] == "BEGIN":
         return
     elif "STRING" in body[0].token_type.name and words[body_at] == "AS" and not dialect.is_duckdb:
-        text = _inside(body[0], text)
+        text = _string_contents(body[0], text)
         parts = list(split_statements(tokenize(text, dialect)))
         body = parts[0] if len(parts) == 1 else []
     elif (
@@ -232,7 +222,7 @@ def _read_clauses(
         routine.body = Statement(text, dialect, body, StatementKind.QUERY, query=body)
 
 
-def _inside(token: Token, text: Text) -> Text:
+def _string_contents(token: Token, text: Text) -> Text:
     start = text.value.find(token.text, token.start, token.end + 1)
     if start < 0:
         return Text(token.text, lambda offset: text.locate(token.start + 1 + offset))
@@ -242,7 +232,7 @@ def _inside(token: Token, text: Text) -> Text:
 def _read_result(routine: Routine, tokens: list[Token], statement: Statement) -> None:
     first = word(tokens[0])
     if first == "TABLE" and len(tokens) > 2:
-        parts = (_parameter(part, 0, statement) for part in _listed(tokens[2:-1]))
+        parts = (_parameter(part, 0, statement) for part in _split_parameters(tokens[2:-1]))
         routine.columns = Shape(tuple(Column(part.name, part.type, exact=False) for part in parts))
     elif first == "SETOF":
         text = statement.text.value[tokens[1].start : tokens[-1].end + 1]

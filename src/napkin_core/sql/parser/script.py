@@ -19,11 +19,17 @@ from napkin_core.sql.parser.tokens import split_statements, tokenize, word
 from napkin_core.sql.types.sql_type import SqlType, from_sqlglot
 
 MOST_CHARACTERS = 2_000_000
+_ONE_ROW = exp.From(this=exp.Subquery(this=exp.Select(expressions=[exp.Null()])))
 
 
 class Script:
+    """The statements of one SQL text.
+
+    Its outline (references and header words) is cached, so that finding a table's inputs
+    needs no parsing. With a cached outline the text is split only when statements are wanted.
+    """
+
     def __init__(self, text: Text, dialect: Dialect, cache: Cache | None = None) -> None:
-        """One whose outline is in the cache is not even split until its statements are wanted."""
         self.text = text
         self.dialect = dialect
         self._cache = cache
@@ -38,7 +44,9 @@ class Script:
     def statements(self) -> list[Statement]:
         if self._statements is None:
             self._statements = self._split()
-            for statement, references in zip(self._statements, self._recalled, strict=True):
+            for statement, references in zip(
+                self._statements, self._cached_references, strict=True
+            ):
                 statement.references = references
         return self._statements
 
@@ -51,7 +59,7 @@ class Script:
         return [read_statement(tokens, self.text, self.dialect) for tokens in parts]
 
     @cached_property
-    def _recalled(self) -> list[list[Reference]]:
+    def _cached_references(self) -> list[list[Reference]]:
         assert self._outline is not None
         case = self.dialect.tables
         return [[reference_from(data, case) for data in each] for each in self._outline[0]]
@@ -61,7 +69,7 @@ class Script:
         return self._statements is not None
 
     def shrink(self) -> None:
-        """Drops its tokens and trees, which are made again if they are wanted."""
+        """Frees the tokens and trees, which are made again if they are wanted."""
         self._outline = self._cache.get(self.digest) if self._cache else None
         if self._outline:
             self._statements = None
@@ -70,7 +78,7 @@ class Script:
 
     @property
     def header_words(self) -> Collection[str] | None:
-        """Such as MATERIALIZED and VIEW."""
+        """The header's modifiers, such as MATERIALIZED and VIEW."""
         if self._outline:
             return cast(list[str] | None, self._outline[2])
         return sorted(self.header.modifiers) if self.header else None
@@ -78,9 +86,8 @@ class Script:
     @cached_property
     def header(self) -> Statement | None:
         """The CREATE TABLE or VIEW by which a file names itself."""
-        lasting = [
-            s for s in self.statements if s.kind is StatementKind.TABLE and not s.is_temporary
-        ]
+        tables = (s for s in self.statements if s.kind is StatementKind.TABLE)
+        lasting = [statement for statement in tables if not statement.is_temporary]
         dropped_later = {
             id(created)
             for created in lasting
@@ -91,7 +98,7 @@ class Script:
 
     @cached_property
     def result(self) -> Statement:
-        """Raises InputError unless the script makes one table and changes no other."""
+        """The statement that gives the rows. Raises InputError if another table is changed."""
         queries = [s for s in self.statements if s.kind is StatementKind.QUERY]
         result = self.header or (queries[-1] if queries else None)
         if result is None or not result.query:
@@ -105,43 +112,34 @@ class Script:
         return result
 
     def _refuse_lasting_change(self, statement: Statement, result: Statement) -> None:
-        name = _subject(statement)
-        if (
-            name is None
-            or statement.kind is StatementKind.FUNCTION
-            or name in self.temporary_tables
-        ):
+        name, kind = _subject(statement), statement.kind
+        if name is None or kind is StatementKind.FUNCTION or name in self.temporary_tables:
             return
-        if statement.kind is StatementKind.DROP and (
-            self.header is None or name == _subject(result)
-        ):
+        if kind is StatementKind.DROP and (self.header is None or name == _subject(result)):
             if self.statements.index(statement) < self.statements.index(result):
                 return
-        if statement.kind is StatementKind.WRITE and name == _subject(result):
+        if kind is StatementKind.WRITE and name == _subject(result):
             return
-        verb = {StatementKind.TABLE: "creates", StatementKind.DROP: "drops"}.get(
-            statement.kind, "writes to"
-        )
+        verb = {StatementKind.TABLE: "creates", StatementKind.DROP: "drops"}.get(kind, "writes to")
         message = f"the script also {verb} {name}, but a file may build only its own table"
         hint = "make it a TEMP table, give it a file of its own, or move the statement to a hook"
         raise InputError.at(statement.place, "bad-script", message, hint)
 
     @cached_property
     def temporary_tables(self) -> set[Name | None]:
-        return {
-            _subject(s) for s in self.statements if s.kind is StatementKind.TABLE and s.is_temporary
-        }
+        return _temporary_tables(self.statements)
 
     def reads(self, statement: Statement) -> Iterator[Reference]:
         """A statement's references, less those to temporary tables that the script has made."""
-        earlier = self.statements[: self.statements.index(statement)]
-        made = {_subject(s) for s in earlier if s.kind is StatementKind.TABLE and s.is_temporary}
+        made = _temporary_tables(self.statements[: self.statements.index(statement)])
         return (reference for reference in statement.references if reference.name not in made)
 
     @cached_property
     def references(self) -> list[Reference]:
         if self._outline:
-            return [r for each in self._recalled for r in each if r.start in self._outline[1]]
+            return [
+                r for each in self._cached_references for r in each if r.start in self._outline[1]
+            ]
         found = [reference for s in self.statements for reference in self.reads(s)]
         if self._cache:
             every = [list(map(reference_data, s.references)) for s in self.statements]
@@ -160,10 +158,13 @@ def _subject(statement: Statement) -> Name | None:
     return statement.subject.name if statement.subject else None
 
 
-_ONE_ROW = exp.From(this=exp.Subquery(this=exp.Select(expressions=[exp.Null()])))
+def _temporary_tables(statements: list[Statement]) -> set[Name | None]:
+    return {_subject(s) for s in statements if s.kind is StatementKind.TABLE and s.is_temporary}
 
 
 class Assignment(NamedTuple):
+    """A DECLARE (`is_new`) or a SET of some variables, with its value as a query."""
+
     names: list[str]
     declared: SqlType | None
     value: exp.Select | None
@@ -171,6 +172,8 @@ class Assignment(NamedTuple):
 
 
 class Insertion(NamedTuple):
+    """The column list and the query of a plain INSERT."""
+
     columns: list[str]
     query: exp.Expr
     is_by_name: bool
@@ -186,44 +189,35 @@ def read_assignments(statement: Statement) -> list[Assignment] | None:
         elif isinstance(item.this, exp.EQ) and item.this.this.name:
             names, value = [item.this.this], item.this.expression
         elif isinstance(item.this, exp.EQ) and isinstance(item.this.this, exp.Tuple):
-            row = item.this.expression
-            found += [
-                Assignment(
-                    [name.name.lower()], None, exp.Select(expressions=[_member(row, n)]), False
-                )
-                for n, name in enumerate(item.this.this.expressions)
-            ]
+            for position, name in enumerate(item.this.this.expressions):
+                index = [exp.Literal.number(position)]
+                cell = exp.Bracket(this=item.this.expression.copy(), expressions=index, offset=0)
+                found.append(Assignment([name.name.lower()], None, _query_of(cell), False))
             continue
         else:
             return None
         declared = from_sqlglot(kind, statement.dialect) if isinstance(kind, exp.Expr) else None
-        query = exp.Select(expressions=[value]) if value else None
-        found.append(
-            Assignment(
-                [n.name.lower() for n in names], declared, query, isinstance(tree, exp.Declare)
-            )
-        )
+        query, is_new = _query_of(value) if value else None, isinstance(tree, exp.Declare)
+        found.append(Assignment([name.name.lower() for name in names], declared, query, is_new))
     return found or None
 
 
-def _member(row: exp.Expr, position: int) -> exp.Expr:
-    return exp.Bracket(this=row.copy(), expressions=[exp.Literal.number(position)], offset=0)
+def _query_of(value: exp.Expr) -> exp.Select:
+    return exp.Select(expressions=[value])
 
 
 def read_assertion(statement: Statement) -> exp.Expr | None:
-    """Of `ASSERT condition AS 'why'`, a query with that condition."""
+    """Turns `ASSERT condition AS 'why'` into a query with that condition."""
     tokens = statement.tokens
     if word(tokens[0]) != "ASSERT" or len(tokens) < 2:
         return None
     end = -2 if len(tokens) > 3 and word(tokens[-2]) == "AS" else len(tokens)
-    condition = parse(tokens[1:end], statement.text, statement.dialect)
-    return exp.Select(
-        expressions=[exp.Null()], from_=_ONE_ROW.copy(), where=exp.Where(this=condition)
-    )
+    where = exp.Where(this=parse(tokens[1:end], statement.text, statement.dialect))
+    return exp.Select(expressions=[exp.Null()], from_=_ONE_ROW.copy(), where=where)
 
 
 def read_insertion(statement: Statement) -> Insertion | None:
-    """None for any write but a plain INSERT."""
+    """Reads a plain INSERT, and gives None for any other write."""
     tree = None if statement.syntax_error else statement.take_tree()
     if not isinstance(tree, exp.Insert) or not isinstance(tree.expression, exp.Query | exp.Values):
         return None
@@ -233,6 +227,5 @@ def read_insertion(statement: Statement) -> Insertion | None:
     if tree.args.get("with_"):
         query = exp.Select(expressions=[exp.Star()], from_=exp.From(this=exp.Subquery(this=query)))
         query.set("with_", tree.args["with_"])
-    return Insertion(
-        [name.name for name in tree.this.expressions], query, bool(tree.args.get("by_name"))
-    )
+    columns = [name.name for name in tree.this.expressions]
+    return Insertion(columns, query, bool(tree.args.get("by_name")))

@@ -1,4 +1,4 @@
-"""Names, shapes and flows as plain data, for the cache."""
+"""Converts references, shapes and column lineage to and from JSON data, for the cache."""
 
 import json
 from functools import lru_cache
@@ -17,14 +17,8 @@ def _name(parts: list[list[Any]], case: Case) -> Name:
 
 
 def reference_data(found: Reference) -> list[Any]:
-    return [
-        found.name.parts,
-        found.start,
-        found.end,
-        found.takes_alias,
-        found.alias,
-        found.qualifiers,
-    ]
+    parts = found.name.parts
+    return [parts, found.start, found.end, found.takes_alias, found.alias, found.qualifiers]
 
 
 def reference_from(data: list[Any], case: Case) -> Reference:
@@ -50,7 +44,7 @@ def _type(data: list[Any]) -> SqlType:
 
 
 def shape_data(shape: Shape) -> list[Any]:
-    """What a query can tell of a table, which leaves out the declarations."""
+    """Keeps what a query can tell of a table, and leaves out the declarations."""
     columns = shape.columns
     loose = [position for position, column in enumerate(columns) if not column.exact]
     return [shape.names, [_type_text(c.type) for c in columns], loose, shape.is_open, shape.key]
@@ -65,23 +59,19 @@ def shape_from(data: list[Any]) -> Shape:
 
 
 def lineage_text(lineage: QueryLineage | None, text: Text) -> str | None:
-    """None where one is mentioned in another text."""
+    """Gives None if an edge is mentioned in another text, whose offsets would not keep."""
     if lineage is None:
         return "null"
-    every = [edge for each in lineage.values() for edge in each]
-    if any(edge.mention.text is not text for edge in every):
+    edges = [edge for each in lineage.values() for edge in each]
+    if any(edge.mention.text is not text for edge in edges):
         return None
-    tables = {name: number for number, name in enumerate(dict.fromkeys(f.table for f in every))}
-    columns = [
-        (
-            column,
-            [
-                (tables[f.table], f.column, *f.mention[1:], f.role, sorted(f.through), *f[5:])
-                for f in each
-            ],
-        )
-        for column, each in lineage.items()
-    ]
+    tables = {name: number for number, name in enumerate(dict.fromkeys(e.table for e in edges))}
+
+    def row(edge: LineageEdge) -> tuple[object, ...]:
+        table, column, mention, role, through, *rest = edge
+        return tables[table], column, *mention[1:], role, sorted(through), *rest
+
+    columns = [(column, list(map(row, each))) for column, each in lineage.items()]
     return json.dumps([[name.parts for name in tables], columns], separators=(",", ":"))
 
 
@@ -89,24 +79,12 @@ def lineage_from(stored: str, text: Text, case: Case) -> QueryLineage | None:
     data = json.loads(stored)
     if data is None:
         return None
-    tables, roles = (
-        [_name(parts, case) for parts in data[0]],
-        {role.value: role for role in LineageRole},
-    )
-    return {
-        column: [
-            LineageEdge(
-                tables[table],
-                name,
-                Mention(text, start, end),
-                roles[role],
-                frozenset(through),
-                certain,
-                intact,
-                tuple(source),
-                tuple(target),
-            )
-            for table, name, start, end, role, through, certain, intact, source, target in each
-        ]
-        for column, each in data[1]
-    }
+    tables = [_name(parts, case) for parts in data[0]]
+    roles = {role.value: role for role in LineageRole}
+
+    def edge(row: list[Any]) -> LineageEdge:
+        table, column, start, end, role, through, certain, intact, source, target = row
+        head = (tables[table], column, Mention(text, start, end), roles[role], frozenset(through))
+        return LineageEdge(*head, certain, intact, tuple(source), tuple(target))
+
+    return {column: list(map(edge, rows)) for column, rows in data[1]}

@@ -1,4 +1,4 @@
-"""One statement of a script: what it does, told from its first words, and its tree."""
+"""One statement of a script. Its kind and subject are read from its first words, with no tree."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -14,34 +14,16 @@ from napkin_core.common.names import Name, Part
 from napkin_core.diagnostics import Diagnostic, Place
 from napkin_core.sql.dialect import Dialect
 from napkin_core.sql.parser.parsing import parse
-from napkin_core.sql.parser.references import Reference, find_references, scan_references
-from napkin_core.sql.parser.tokens import closing, outermost, read_name, word
-
-
-class StatementKind(Enum):
-    QUERY = auto()
-    TABLE = auto()
-    """CREATE TABLE or VIEW, from a query or from column definitions."""
-    FUNCTION = auto()
-    VARIABLE = auto()
-    DROP = auto()
-    WRITE = auto()
-    OTHER = auto()
-
+from napkin_core.sql.parser.references import (
+    Reference,
+    find_references,
+    read_reference,
+    scan_references,
+)
+from napkin_core.sql.parser.tokens import closing, outermost, word
 
 QUERY_WORDS = frozenset(
-    {
-        "SELECT",
-        "WITH",
-        "(",
-        "FROM",
-        "VALUES",
-        "TABLE",
-        "PIVOT",
-        "UNPIVOT",
-        "PIVOT_WIDER",
-        "PIVOT_LONGER",
-    }
+    "SELECT WITH ( FROM VALUES TABLE PIVOT UNPIVOT PIVOT_WIDER PIVOT_LONGER".split()
 )
 _WRITE_WORDS = frozenset({"INSERT", "UPDATE", "DELETE", "MERGE", "TRUNCATE", "ALTER", "REPLACE"})
 _OTHER_WORDS = frozenset(
@@ -50,6 +32,7 @@ _OTHER_WORDS = frozenset(
     "LOAD LOCK LOOP NOTIFY OPTIMIZE PRAGMA RAISE REFRESH REINDEX RESET RETURN REVOKE ROLLBACK SET "
     "SHOW START SUMMARIZE UNCACHE UNLOAD USE VACUUM WHILE".split()
 )
+_NOT_QUERY_WORDS = _OTHER_WORDS | _WRITE_WORDS | {"DROP"}
 _BLOCK_WORDS = frozenset("BEGIN ELSE ELSEIF EXCEPTION FOR IF LOOP WHILE".split())
 _MODIFIERS = frozenset(
     "OR REPLACE TEMP TEMPORARY GLOBAL LOCAL UNLOGGED MATERIALIZED EXTERNAL FOREIGN TRANSIENT "
@@ -60,14 +43,29 @@ _BEFORE_A_TABLE = frozenset("ON TABLE VIEW COLUMN EXISTS ONLY FROM JOIN COPY REF
 _BEFORE_TARGET = frozenset("INTO FROM TABLE ONLY IF EXISTS OR REPLACE IGNORE OVERWRITE".split())
 
 
+class StatementKind(Enum):
+    """The kinds of statement that napkin treats differently."""
+
+    QUERY = auto()
+    TABLE = auto()
+    """CREATE TABLE or VIEW, from a query or from column definitions."""
+    FUNCTION = auto()
+    VARIABLE = auto()
+    DROP = auto()
+    WRITE = auto()
+    OTHER = auto()
+
+
 @dataclass(eq=False)
 class Statement:
+    """The tokens of one statement, what its first words say, and its tree on demand."""
+
     text: Text
     dialect: Dialect
     tokens: list[Token]
     kind: StatementKind = StatementKind.OTHER
     subject: Reference | None = None
-    """What it creates, drops or writes to."""
+    """The table or routine that the statement creates, drops or writes to."""
     modifiers: frozenset[str] = frozenset()
     column_names: tuple[Part, ...] = ()
     options: str = ""
@@ -85,18 +83,14 @@ class Statement:
 
     @property
     def extent(self) -> tuple[int, int]:
-        return self.tokens[0].start, self._end
+        return self.tokens[0].start, self.tokens[-1].end + 1
 
     @property
     def query_extent(self) -> tuple[int, int]:
         return self.query[0].start, self.query[-1].end + 1
 
-    @property
-    def _end(self) -> int:
-        return self.tokens[-1].end + 1
-
     def take_tree(self) -> exp.Expr:
-        """The tree of its query, or else of all of it. The taker may change it."""
+        """The tree of the query, or else of the whole statement. The caller may change it."""
         tree, self._tree = self._tree, None
         return tree or parse(self.query or self.tokens, self.text, self.dialect)
 
@@ -110,13 +104,11 @@ class Statement:
 
     @cached_property
     def references(self) -> list[Reference]:
-        """The tables that it reads."""
+        """The tables that the statement reads."""
         is_block = word(self.tokens[0]) in _BLOCK_WORDS or "PROCEDURE" in self.modifiers
         if is_block or (self.kind is StatementKind.TABLE and not self.query):
-            inner = (
-                read_statement(tokens, self.text, self.dialect) for tokens in _queries(self.tokens)
-            )
-            return self._copied() + [found for query in inner for found in query.references]
+            inner = (read_statement(q, self.text, self.dialect) for q in _queries(self.tokens))
+            return self._copied_table() + [found for query in inner for found in query.references]
         if self.kind in (StatementKind.DROP, StatementKind.OTHER):
             return []
         tree = None if self.syntax_error else self._tree or self.take_tree()
@@ -126,19 +118,15 @@ class Statement:
             found = find_references(tree, self.tokens, self.dialect)
         return [r for r in found if self.subject is None or r.start != self.subject.start]
 
-    def _copied(self) -> list[Reference]:
+    def _copied_table(self) -> list[Reference]:
         """The table after LIKE or CLONE."""
         if self.kind is not StatementKind.TABLE or self.subject is None:
             return []
         rest = [t for t in self.tokens if t.start >= self.subject.end]
-        index = int(_words(rest, 1)[0] in ("(", "SHALLOW", "DEEP"))
+        index = 1 if _words(rest, 1)[0] in ("(", "SHALLOW", "DEEP") else 0
         is_copy = _words(rest, 2)[index] in ("LIKE", "CLONE")
-        named = is_copy and read_name(rest, index + 1, self.dialect)
-        return (
-            [Reference(named[0], rest[index + 1].start, rest[named[1] - 1].end + 1)]
-            if named
-            else []
-        )
+        found = is_copy and read_reference(rest, index + 1, self.dialect)
+        return [found[0]] if found else []
 
     @property
     def mentions(self) -> list[Reference]:
@@ -148,17 +136,13 @@ class Statement:
         found = []
         for index, token in enumerate(self.tokens, 1):
             keyword = word(token)
-            named = (
-                read_name(self.tokens, index, self.dialect)
-                if keyword in _BEFORE_A_TABLE or index == 1
-                else None
-            )
-            if named and keyword == "COLUMN" and named[1] - index > 2:
-                named = Name(named[0].parts[:-1], named[0].case), named[1] - 2
-            if named:
-                found.append(
-                    Reference(named[0], self.tokens[index].start, self.tokens[named[1] - 1].end + 1)
-                )
+            may_name = keyword in _BEFORE_A_TABLE or index == 1
+            if may_name and (named := read_reference(self.tokens, index, self.dialect)):
+                table, after = named
+                if keyword == "COLUMN" and after - index > 2:
+                    table.name = Name(table.name.parts[:-1], table.name.case)
+                    table.end = self.tokens[after - 3].end + 1
+                found.append(table)
         read = {reference.start for reference in self.references}
         return [mention for mention in found if mention.start not in read]
 
@@ -176,15 +160,13 @@ def read_statement(tokens: list[Token], text: Text, dialect: Dialect) -> Stateme
         _read_write(statement)
     if statement.kind is StatementKind.OTHER and first in ("SELECT", "WITH"):
         _read_select_into(statement)
-    if statement.kind is StatementKind.OTHER and first not in _OTHER_WORDS | _WRITE_WORDS | {
-        "DROP"
-    }:
+    if statement.kind is StatementKind.OTHER and first not in _NOT_QUERY_WORDS:
         statement.kind, statement.query = StatementKind.QUERY, tokens
     return statement
 
 
 def _queries(tokens: list[Token]) -> Iterator[list[Token]]:
-    """Those inside a statement that has no tree. Each runs to its closing bracket, or the end."""
+    """The queries inside a statement with no tree. Each runs to its closing bracket or the end."""
     words, end = _words(tokens, len(tokens)), 0
     for index in range(1, len(tokens)):
         is_cte = words[index] == "WITH" and "AS" in words[index + 2 : index + 4]
@@ -195,23 +177,21 @@ def _queries(tokens: list[Token]) -> Iterator[list[Token]]:
 
 
 def _words(tokens: list[Token], count: int) -> list[str]:
+    """The first words, padded so that an index up to `count` is always valid."""
     return [*map(word, tokens[:count]), *[""] * count]
 
 
 def _read_subject(statement: Statement, index: int) -> int | None:
-    tokens = statement.tokens
-    found = read_name(tokens, index, statement.dialect)
-    if found is None:
-        return None
-    name, after = found
-    statement.subject = Reference(name, tokens[index].start, tokens[after - 1].end + 1)
+    found = read_reference(statement.tokens, index, statement.dialect)
+    statement.subject, after = found or (None, None)
     return after
 
 
 def _read_create(statement: Statement) -> None:
     words = _words(statement.tokens, 12)
     index = next(i for i in range(1, 13) if words[i] not in _MODIFIERS)
-    index += words[index : index + 2] == ["TABLE", "FUNCTION"]
+    if words[index : index + 2] == ["TABLE", "FUNCTION"]:
+        index += 1
     created = words[index]
     if created not in ("TABLE", "VIEW", *_FUNCTION_WORDS):
         return

@@ -1,4 +1,4 @@
-"""SQL as tokens: splitting it into statements, and reading names where no tree is needed."""
+"""The tokenizer, and helpers that read words, brackets and names from a list of tokens."""
 
 import logging
 import re
@@ -20,28 +20,29 @@ OPENING = frozenset({TokenType.L_PAREN, TokenType.L_BRACKET, TokenType.L_BRACE})
 CLOSING = frozenset({TokenType.R_PAREN, TokenType.R_BRACKET, TokenType.R_BRACE})
 MOST_NESTING = 200
 
-_GLUE = frozenset({TokenType.DASH, TokenType.NUMBER})
+_JOINS_NAME_PARTS = frozenset({TokenType.DASH, TokenType.NUMBER})
 _BLANK = re.compile(r"(?:\s+|--[^\n]*|/\*.*?\*/)*", re.S)
 _WORD = re.compile(r"[\w$]+( \w+)*")
 
 
 def tokenize(text: Text, dialect: Dialect) -> list[Token]:
+    """Splits SQL into tokens without comments. A `@parameter` becomes one identifier."""
     tokenizer = dialect.sqlglot.tokenizer()
     try:
         tokens = tokenizer.tokenize(text.value)
-        if "@" in text.value and any(map(_is_no_stage, tokens, tokens[1:])):
+        if "@" in text.value and any(map(_is_false_stage, tokens, tokens[1:])):
             tokens = _without_false_stages(tokens, text.value, dialect)
     except TokenError:
-        raise _unreadable(tokenizer.tokens, text) from None
+        raise _token_error(tokenizer.tokens, text) from None
     if "--" in text.value or "/*" in text.value or "#" in text.value:
-        # A comment can give sqlglot orders, and would be carried into translations.
+        # sqlglot obeys directives in comments, and would copy comments into transpiled SQL.
         for token in tokens:
             token.comments = []
     return _with_parameters(tokens) if "@" in text.value else tokens
 
 
-def _is_no_stage(before: Token, token: Token) -> bool:
-    """In Snowflake `@x` is a place for files, except where a value stands."""
+def _is_false_stage(before: Token, token: Token) -> bool:
+    """Snowflake's `@x` names a stage of files, but where a value stands it is a parameter."""
     is_named = token.token_type is TokenType.STAGE_PATH and re.match(r"@\w", token.text)
     return bool(is_named) and word(before) not in ("FROM", "JOIN", "INTO")
 
@@ -49,7 +50,7 @@ def _is_no_stage(before: Token, token: Token) -> bool:
 def _without_false_stages(tokens: list[Token], sql: str, dialect: Dialect) -> list[Token]:
     """A stage's path runs on over signs, so the text is read again with a letter for each @."""
     starts: set[int] = set()
-    while found := {t.start for before, t in pairwise(tokens) if _is_no_stage(before, t)}:
+    while found := {t.start for before, t in pairwise(tokens) if _is_false_stage(before, t)}:
         starts |= found
         sql = "".join("_" if at in found else letter for at, letter in enumerate(sql))
         tokens = dialect.sqlglot.tokenizer().tokenize(sql)
@@ -59,7 +60,7 @@ def _without_false_stages(tokens: list[Token], sql: str, dialect: Dialect) -> li
     return tokens
 
 
-def _unreadable(tokens: list[Token], text: Text) -> InputError:
+def _token_error(tokens: list[Token], text: Text) -> InputError:
     blank = _BLANK.match(text.value, tokens[-1].end + 1 if tokens else 0)
     offset = min(blank.end() if blank else 0, len(text.value) - 1)
     opening = re.compile(r"\w{0,2}(['\"`]+)|(/\*|\$\w*\$)").match(text.value, offset)
@@ -75,25 +76,23 @@ def _with_parameters(tokens: list[Token]) -> list[Token]:
         if sign and word(sign) == "@" and sign.end + 1 == token.start and is_word(token):
             before = word(kept[-2]) if len(kept) > 1 else ""
             if before != "@":
-                name = f"@{token.text}"
-                kept[-1] = Token(
-                    TokenType.IDENTIFIER, name, token.line, token.col, sign.start, token.end
-                )
+                name, position = f"@{token.text}", (token.line, token.col, sign.start, token.end)
+                kept[-1] = Token(TokenType.IDENTIFIER, name, *position)
                 continue
         kept.append(token)
     return kept
 
 
 def parameters(tokens: list[Token], text: Text) -> list[Token]:
+    """The tokens that are `@parameters`."""
     if "@" not in text.value:
         return []
-    return [
-        t for t in tokens if t.token_type is TokenType.IDENTIFIER and text.value[t.start] == "@"
-    ]
+    identifiers = (token for token in tokens if token.token_type is TokenType.IDENTIFIER)
+    return [token for token in identifiers if text.value[token.start] == "@"]
 
 
 def word(token: Token) -> str:
-    """A keyword or a sign in capitals. Quoted text is no word, whatever it spells."""
+    """The keyword, name or operator in upper case, or "" for quoted text."""
     is_quoted = token.token_type is TokenType.IDENTIFIER or "STRING" in token.token_type.name
     return "" if is_quoted else token.text.upper()
 
@@ -146,7 +145,7 @@ def _continues(left: Token, right: Token, dialect: Dialect) -> bool:
     if not dialect.value_tables or left.end + 1 != right.start:
         return False
     # BigQuery allows my-project-1.shop.visits_* with no quotes.
-    is_glued = bool(kinds & _GLUE) or right.token_type is TokenType.STAR
+    is_glued = bool(kinds & _JOINS_NAME_PARTS) or right.token_type is TokenType.STAR
     return is_glued and not kinds & (OPENING | CLOSING | {TokenType.COMMA})
 
 

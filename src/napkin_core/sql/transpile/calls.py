@@ -7,7 +7,7 @@ from functools import partial
 from sqlglot import exp
 
 from napkin_core.diagnostics import Diagnostic, Severity
-from napkin_core.sql.analyzer.calls import arguments_of, function_name, in_order
+from napkin_core.sql.analyzer.calls import arguments_of, function_name, positional
 from napkin_core.sql.analyzer.duckdb_types import WRAPPERS, operands_of
 from napkin_core.sql.transpile.nodes import function_call
 from napkin_core.sql.transpile.transpiler import FidelityGap, Transpiler
@@ -87,7 +87,7 @@ def _may_repeat(node: exp.Expr) -> bool:
 def _own_call(transpiler: Transpiler, node: exp.Expr, wanted: SqlType) -> exp.Expr:
     routine = transpiler.analysis.routine_calls[id(node)]
     arguments = [
-        operand.node for operand in in_order(transpiler.analysis, routine, arguments_of(node))
+        operand.node for operand in positional(transpiler.analysis, routine, arguments_of(node))
     ]
     if transpiler.execution is None:
         stand_in = transpiler.stand_in(arguments, wanted)

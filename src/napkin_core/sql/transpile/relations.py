@@ -3,7 +3,7 @@
 from sqlglot import exp
 
 from napkin_core.common.names import Name
-from napkin_core.sql.analyzer.calls import arguments_of, in_order
+from napkin_core.sql.analyzer.calls import arguments_of, positional
 from napkin_core.sql.analyzer.relations import arrays_of
 from napkin_core.sql.analyzer.scopes import FromItem, Use
 from napkin_core.sql.transpile.emulation.ordering import numbered
@@ -69,7 +69,7 @@ def _rows_of_routine(transpiler: Transpiler, node: exp.Expr, relation: FromItem)
     if not (transpiler.execution and routine and routine.columns) or node.args.get("ordinality"):
         return None
     given = [
-        operand.node for operand in in_order(transpiler.analysis, routine, arguments_of(inner))
+        operand.node for operand in positional(transpiler.analysis, routine, arguments_of(inner))
     ]
     name, fidelity_gaps = transpiler.execution.macro(
         routine, tuple(transpiler.types.get(id(a), NULL) for a in given)

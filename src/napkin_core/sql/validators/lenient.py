@@ -10,6 +10,7 @@ from typing import ClassVar
 from sqlglot import exp
 from sqlglot.tokenizer_core import Token, TokenType
 
+from napkin_core.diagnostics import Severity
 from napkin_core.sql.analyzer.analysis import Analysis, Validator
 from napkin_core.sql.analyzer.call_site import (
     CallSite,
@@ -332,7 +333,7 @@ class LenientValidator(Validator):
     def leave_unchecked(self, analysis: Analysis, call: CallSite) -> None:
         message = f"napkin does not know {call.token.text}, so this call is not checked"
         hint = "if it is one of your own, put its file under discover.routines"
-        analysis.note_gap(at(call.token), "unchecked-function", message, hint)
+        analysis.report(at(call.token), "unchecked-function", message, hint, Severity.UNCHECKED)
 
     def _listed(
         self, analysis: Analysis, node: exp.Expr, call: CallSite, found: SqlType, scope: Scope

@@ -5,7 +5,7 @@ from functools import lru_cache, partial
 from sqlglot import exp
 from sqlglot.errors import ErrorLevel, ParseError
 
-from napkin_core.sql.analyzer.calls import arguments_of, in_order
+from napkin_core.sql.analyzer.calls import arguments_of, positional
 from napkin_core.sql.analyzer.duckdb_types import WRAPPERS, operands_of
 from napkin_core.sql.dialect import Dialect
 from napkin_core.sql.duckdb_dialect import DUCKDB
@@ -149,7 +149,7 @@ def _type_fraction(transpiler: Transpiler, node: exp.Literal) -> None:
 
 def _pass_structs_by_position(transpiler: Transpiler, node: exp.Expr) -> None:
     routine = transpiler.analysis.routine_calls[id(node)]
-    arguments = in_order(transpiler.analysis, routine, arguments_of(node))
+    arguments = positional(transpiler.analysis, routine, arguments_of(node))
     for (value, found), parameter in zip(arguments, routine.parameters, strict=False):
         if found.fields and parameter.type.fields and found != parameter.type:
             transpiler.replace(value, partial(converted, transpiler, value, found, parameter.type))

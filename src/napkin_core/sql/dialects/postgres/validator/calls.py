@@ -8,7 +8,7 @@ from sqlglot.tokenizer_core import TokenType
 from napkin_core.sql.analyzer.analysis import Analysis
 from napkin_core.sql.analyzer.call_site import CallSite, call_site_of, qualifiers
 from napkin_core.sql.analyzer.coercion import TypedNode
-from napkin_core.sql.analyzer.expressions import type_of
+from napkin_core.sql.analyzer.dispatch import type_of
 from napkin_core.sql.analyzer.scopes import Scope
 from napkin_core.sql.dialects.postgres.validator.catalogue import (
     LITERAL,
