@@ -24,6 +24,15 @@ def test_the_manual_has_every_page_and_needs_nothing_outside_itself(folder):
     assert "-f writes over them" in folder.napkin("docs", "-o", "site").err
 
 
+def test_the_navigation_groups_the_pages_by_section(folder):
+    folder.napkin("docs", "-o", "site")
+    navigation = folder.read("site/tutorial.html").partition("<nav")[2]
+    entries = re.findall(r'(?:<h2>|href=")([\w -]+)(?:</h2>|\.html)', navigation)
+    assert entries[:4] == ["index", "Start here", "tutorial", "concepts"]
+    assert entries.index("running") < entries.index("Reference") < entries.index("cli")
+    assert entries.count("Reference") == 1 and entries[-1] == "api"
+
+
 def test_docs_opens_a_page_or_prints_it(folder, monkeypatch, cache_folder):
     opened = []
     monkeypatch.setattr(webbrowser, "open", opened.append)
@@ -34,7 +43,7 @@ def test_docs_opens_a_page_or_prints_it(folder, monkeypatch, cache_folder):
     for outline in re.findall(r"(?s)```python\n(.*?)```", api):
         compile(outline, "api", "exec")
     assert all(f"def {name}(" in api for name in ("napkin_checks", "build", "sql", "shape_of"))
-    assert folder.napkin("docs", "spec", "--text").out.startswith("# The spec")
+    assert folder.napkin("docs", "spec", "--text").out.startswith("# Writing a spec")
     assert 'did you mean "running"?' in folder.napkin("docs", "runing").err
 
 

@@ -72,6 +72,17 @@ def test_the_readme_links_to_every_page():
     assert {ROOT / page for page in PAGES} - linked == {ROOT / "README.md"}
 
 
+def test_no_two_pages_have_one_name():
+    """`napkin docs PAGE` and the site know a page by its file's name, without its folder."""
+    names = [page.rpartition("/")[2] for page in PAGES]
+    assert len(set(names)) == len(names)
+
+
+def test_every_block_of_the_tutorial_is_run():
+    for language, text in BLOCK.findall(PAGES["docs/tutorial.md"]):
+        assert language in ("diff", "console") or FILE_NAME.match(text), text
+
+
 def apply_diff(folder, diff):
     header, *lines = diff.splitlines(keepends=True)
     old, new = ("".join(line[1:] for line in lines if line[0] != sign) for sign in "+-")

@@ -17,7 +17,7 @@ from paths import DATA, ROOT
 from pytest_napkin.fixtures import Napkin
 
 FOLDER = DATA / "fidelity"
-MANUAL = ROOT / "docs/reference/fidelity.md"
+MANUAL = ROOT / "docs/reference/accuracy.md"
 ERROR, PARTIAL, REFUSED = "error", "partial", "refused"
 _COLUMN = re.compile(r"(\w+) ((?:[^,<(]|\(.*?\)|<.*?>+)+)")
 _ANSWERS = {}

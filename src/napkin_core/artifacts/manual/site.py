@@ -1,4 +1,4 @@
-"""Turns the manual's texts into HTML files that need nothing but each other."""
+"""Renders the manual's Markdown pages as a static site that needs no network."""
 
 import json
 import re
@@ -18,49 +18,45 @@ from napkin_core.artifacts.manual.api import api_text
 
 HOME = "index"
 API = "api"
-
-
-class ManualPage(NamedTuple):
-    title: str
-    text: str
-
-
-def name_of(file: str) -> str:
-    return HOME if Path(file).name == "README.md" else Path(file).stem.lower()
-
-
-def read_pages() -> dict[str, ManualPage]:
-    """A wheel holds the texts, and in a checkout they lie at its root."""
-    packaged = Path(__file__).with_name("texts")
-    root = packaged if packaged.is_dir() else Path(__file__).parents[4]
-    files = [root / "README.md", *root.glob("docs/**/*.md"), root / "CHANGELOG.md"]
-    texts = {name_of(file.name): file.read_text(encoding="utf-8") for file in files}
-    listed = map(name_of, re.findall(r"\(([\w/.-]+\.md)\)", texts[HOME].partition("## Doc")[2]))
-    ordered = {name: texts[name] for name in [HOME, *listed, *texts] if name in texts}
-    return {name: _page(text) for name, text in (ordered | {API: api_text()}).items()}
-
-
-def _page(text: str) -> ManualPage:
-    text = re.sub(r"\A<!--.*?-->\s*", "", text)
-    return ManualPage(text.partition("\n")[0].lstrip("# ").replace("`", ""), text)
-
-
 _HERE = Path(__file__).parent
 
 
+class ManualPage(NamedTuple):
+    """One page of the manual, with its title and section in the navigation, and its Markdown."""
+
+    title: str
+    section: str
+    text: str
+
+
+def read_pages() -> dict[str, ManualPage]:
+    """Gives the pages by name, with the titles, sections and order of the README's contents."""
+    packaged = _HERE / "texts"
+    root = packaged if packaged.is_dir() else _HERE.parents[3]
+    readme = (root / "README.md").read_text(encoding="utf-8")
+    pages = {HOME: ManualPage("pytest-napkin", "", readme)}
+    for block in readme.partition("\n## Documentation\n")[2].split("\n### ")[1:]:
+        section = block.partition("\n")[0]
+        for title, file in re.findall(r"(?m)^\| \[(.+?)\]\((.+?)\)", block):
+            text = re.sub(r"\A<!--.*?-->\s*", "", (root / file).read_text(encoding="utf-8"))
+            pages[_page_name(file)] = ManualPage(title, section, text)
+    return pages | {API: ManualPage("Python API", "Reference", api_text())}
+
+
 def site_of(pages: dict[str, ManualPage]) -> dict[str, str]:
+    """Gives the text of each file of the site, by its name. All the files are in one folder."""
     markdown = MarkdownIt("js-default", {"highlight": _highlighted})
     frame = jinja2.Template(_read("page.html"), autoescape=True)
     files, index = {}, list[list[str]]()
     for name, page in pages.items():
         tokens = markdown.parse(page.text)
-        sections = list(_anchored(tokens))
+        headings = list(_anchored(tokens))
         _relink(tokens, pages)
-        index += [[f"{name}.html#{id}", page.title, title, text] for _, id, title, text in sections]
+        index += [[f"{name}.html#{id}", page.title, title, text] for _, id, title, text in headings]
         files[f"{name}.html"] = frame.render(
             name=name,
             pages=pages,
-            sections=[(id, title) for tag, id, title, _ in sections if tag == "h2"],
+            headings=[(id, title) for tag, id, title, _ in headings if tag == "h2"],
             body=markdown.renderer.render(tokens, markdown.options, {}),
         )
     light, dark = (
@@ -74,12 +70,16 @@ def site_of(pages: dict[str, ManualPage]) -> dict[str, str]:
     return files
 
 
+def _page_name(file: str) -> str:
+    return HOME if Path(file).name == "README.md" else Path(file).stem.lower()
+
+
 def _read(name: str) -> str:
     return (_HERE / name).read_text(encoding="utf-8")
 
 
 def _highlighted(code: str, language: str, _: str) -> str:
-    """Empty for a text that stays plain."""
+    """Gives the code as HTML, or an empty text if Pygments does not know the language."""
     try:
         lexer = find_lexer_class_by_name(language)()
     except ClassNotFound:
@@ -107,12 +107,12 @@ def _plain(token: Token) -> str:
 
 
 def _relink(tokens: list[Token], pages: dict[str, ManualPage]) -> None:
-    """A link to a file of the repository that is no page becomes plain text."""
+    """Points links at the site's files. A link to any other local file becomes plain text."""
     for link in (child for token in tokens for child in token.children or ()):
         file, mark, anchor = str(link.attrGet("href") or "").partition("#")
         if not file or "://" in file:
             continue
-        if file.endswith(".md") and name_of(file) in pages:
-            link.attrSet("href", f"{name_of(file)}.html{mark}{anchor}")
+        if file.endswith(".md") and _page_name(file) in pages:
+            link.attrSet("href", f"{_page_name(file)}.html{mark}{anchor}")
         else:
             del link.attrs["href"]
