@@ -31,7 +31,8 @@ SECTIONS = {
 def api_text() -> str:
     blocks = [
         "# Python API",
-        "The classes that [tests](pytest.md), [the prompt](repl.md) and [plugins](plugins.md) use.",
+        "The classes that [tests](pytest.md), [the prompt](interactive.md) and "
+        "[plugins](plugins.md) use.",
     ]
     for title, modules in SECTIONS.items():
         blocks.append(f"## {title}")
