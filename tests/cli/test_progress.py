@@ -3,8 +3,8 @@ import re
 
 import pytest
 
-from napkin_core.cli.logs import log, start_logging
-from napkin_core.cli.progress import ProgressBar
+from napkin_core.cli.output import log, start_logging
+from napkin_core.cli.run import ProgressBar
 from napkin_core.common.redaction import Redactor
 
 

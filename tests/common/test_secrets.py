@@ -268,7 +268,7 @@ def test_a_crash_shows_no_secret(folder, monkeypatch, internal_errors):
     def crash(project, *_):
         raise KeyError(project.spec.variables["token"][:40])
 
-    monkeypatch.setattr("napkin_core.cli.validate.one_table", crash)
+    monkeypatch.setattr("napkin_core.cli.describe.one_table", crash)
     folder.spec(SPEC)
     run = folder.napkin("-v", "describe", "t", f"--arg=token={LONG}")
     assert (run.status, "KeyError: '***'" in run.err, "internal-error" in run.err) == (

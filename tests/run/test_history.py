@@ -234,7 +234,7 @@ def test_many_threads_can_record_one_run(store):
 
 
 def test_a_history_that_fails_in_mid_run_warns_once_and_catches_up(local, monkeypatch, caplog):
-    monkeypatch.setattr(database, "PATIENCE_SECONDS", 0.01)
+    monkeypatch.setattr(database, "TIMEOUT_SECONDS", 0.01)
     monkeypatch.setattr(logging.getLogger("napkin"), "handlers", [caplog.handler])
     monkeypatch.setattr(logging.getLogger("napkin"), "propagate", False)
     with local.open() as history:

@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from importlib.resources import files
@@ -11,10 +11,10 @@ from typing import Any
 
 from napkin_core.authoring.spec_locations import spelt
 from napkin_core.common.errors import InputError, UsageError
-from napkin_core.common.files import read_text, shown
-from napkin_core.common.redaction import Redactor
+from napkin_core.common.files import absolute, read_text, relative, shown
 from napkin_core.common.yaml.document import Map
 from napkin_core.common.yaml.editing import Edits
+from napkin_core.diagnostics import Diagnostic, listing
 from napkin_core.plan.schedules import (
     ONCE,
     RETRIES,
@@ -31,7 +31,8 @@ from napkin_core.plan.schedules import (
 )
 from napkin_core.project import backends
 from napkin_core.project.entries import Table
-from napkin_core.project.spec.model import Spec
+from napkin_core.project.project import Project
+from napkin_core.sandbox.dry_runs import DryRuns
 
 _EPOCH = datetime.fromtimestamp(0, UTC)
 _LONGEST_ID = 250
@@ -50,6 +51,57 @@ class Launch:
     """Absolute, or from the folder of the DAG's file."""
     spec: str
     arguments: tuple[str, ...]
+
+
+def launch_of(project: Project, folder: Path, command: str, project_dir: str | None) -> Launch:
+    """Has tasks read the spec as this project was read, from the same working directory."""
+    request, here = project.spec.request, Path.cwd()
+    words = [f"--{s.flag}={s.value}" if s.value else f"--{s.flag}" for s in request.steps]
+    words += [f"--{name}={value}" for name, value in request.options.items()]
+    for word in [*words, f"--napkin-command={command}"]:
+        if project.masker.has_whole_secret(word):
+            raise UsageError(
+                f"{word.partition('=')[0]} has a secret, which would be written into the DAG; "
+                "use --arg-file, or ${NAME} in a URL"
+            )
+    way_back = str(relative(here.resolve(), folder.resolve()))
+    nearby = way_back if folder.is_relative_to(here) else str(here)
+    spec = request.spec_files[0]
+    return Launch(command, project_dir or nearby, spec, tuple(words))
+
+
+def blocking_problems(
+    schedules: Schedules, names: list[str], tables: list[Table]
+) -> Iterator[Diagnostic]:
+    """Finds whatever would give a file that does not load, or one that lacks an edge."""
+    project = schedules.project
+    involved = dict.fromkeys([*tables, *(other for t in tables for other in schedules.above(t))])
+    for table in involved:
+        if schedule_of(table):
+            yield from schedules.problems_of_task(table)
+        if cycle := project.graph.cycle_through(table):
+            yield DryRuns(project).explain_cycle(cycle)
+    for table in tables:
+        if not project.sql(table).is_readable:
+            yield from project.sql(table).problems
+    for name in dict.fromkeys([*names, *(schedule_of(table).get("dag", "") for table in involved)]):
+        if name in schedules.dags:
+            yield from schedules.problems_of_dag(name)
+
+
+def unwatched_inputs(schedules: Schedules, tables: list[Table]) -> Iterator[str]:
+    """Describes the inputs for which the tasks of these tables cannot wait."""
+    unbuilt: dict[Table, None] = {}
+    for table in tables:
+        for other in schedules.above(table):
+            dag = schedule_of(other).get("dag")
+            if dag is None:
+                unbuilt[other] = None
+            elif dag != schedule_of(table)["dag"]:
+                if "schedule_interval" not in schedules.dags.map(dag):
+                    yield f"{dag} has no schedule_interval, so no other dag waits for it"
+    if unbuilt:
+        yield f"tasks read tables that no dag builds: {listing(table.name for table in unbuilt)}"
 
 
 def dag_source(schedules: Schedules, name: str, launch: Launch) -> str:
@@ -238,13 +290,16 @@ def _python(value: Any) -> str:
 
 
 class DagFiles:
-    def __init__(self, folder: Path, spec: Spec, redactor: Redactor) -> None:
-        self._redactor = redactor
-        self._folder = folder
+    """The folder of generated DAG files, in which only this spec's unedited files are touched."""
+
+    def __init__(self, project: Project, folder: Path | None) -> None:
+        spec = project.spec
+        self.folder = absolute(folder or spec.file.parent / "../dags", Path.cwd())
+        self._redactor = project.masker
         self._owner = [spec.name, spec.file.name]
 
     def path(self, dag: str) -> Path:
-        return self._folder / f"{dag}.py"
+        return self.folder / f"{dag}.py"
 
     def write(self, sources: dict[str, str], force: bool) -> list[Path]:
         """All of them or none. Gives those that changed."""
@@ -267,8 +322,14 @@ class DagFiles:
             return False
         return heading == self._heading(source)
 
-    def own(self) -> list[Path]:
-        return sorted(filter(self.is_own, self._folder.glob("*.py")))
+    def dags(self) -> list[str]:
+        return [path.stem for path in sorted(self.folder.glob("*.py"))]
+
+    def remove_own(self, dags: Iterable[str]) -> list[Path]:
+        paths = list(filter(self.is_own, map(self.path, dags)))
+        for path in paths:
+            path.unlink()
+        return paths
 
     def _heading(self, source: str) -> str:
         """It holds no word from the user, in which Python might find the file's encoding."""

@@ -70,6 +70,16 @@ def programs_of(dry_runs: DryRuns, table: Table) -> Programs:
     return {"create": first, "update": update}
 
 
+def script_of(dry_runs: DryRuns, table: Table) -> str:
+    """Gives all of a table's statements as one commented script, with secrets redacted."""
+    blocks = []
+    for name, steps in programs_of(dry_runs, table).items():
+        for step in steps:
+            note = " ".join((f"{name}: {step.note}" if name else step.note).split())
+            blocks.append(f"-- {note}\n{step.sql};" if step.text else f"-- {note}")
+    return dry_runs.project.masker("\n\n".join(blocks))
+
+
 def write_dump(
     dry_runs: DryRuns, tables: Sequence[Table], folder: Path, options: DumpOptions
 ) -> list[Diagnostic]:

@@ -12,7 +12,8 @@ import jinja2
 
 from napkin_core.common.errors import UsageError
 from napkin_core.common.files import shown
-from napkin_core.run.history.model import Attempt, RunRecord, duration
+from napkin_core.run.history.store import Attempt, RunRecord
+from napkin_core.run.results import duration
 
 _MOST_TICKS = 7
 _CLOCK_SLACK = 0.0001

@@ -3,14 +3,16 @@
 import re
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import partial
 from typing import Any, NamedTuple
 
+from napkin_core.checks.model import Check
 from napkin_core.common.errors import InputError, UsageError
 from napkin_core.common.files import shown
 from napkin_core.common.mapped_text import Text
 from napkin_core.common.names import Name
 from napkin_core.common.yaml.document import Map, read_document
-from napkin_core.diagnostics import Place, did_you_mean
+from napkin_core.diagnostics import Diagnostic, Place, did_you_mean
 from napkin_core.project.assertions import QUERIES
 from napkin_core.project.entries import Table
 from napkin_core.project.loaders.discovery import FOLDER_FILES
@@ -198,3 +200,19 @@ def fact_lines(facts: dict[str, Any]) -> Iterator[str]:
     if "usages" in facts:
         yield "  usages:" if facts["usages"] else "  usages: none"
         yield from (f"    {usage['file']}:{usage['line']}" for usage in facts["usages"])
+
+
+def description_checks(project: Project) -> Iterator[Check]:
+    """Gives a check for each routine, which fails unless the routine is described."""
+
+    def problems(file: RoutineFile, name: Name) -> Iterator[Diagnostic]:
+        yield from file.problems
+        for routine in (each for each in file.routines if each.name == name):
+            if not facts_of(project, routine, None)["description"]:
+                hint = "write a comment above it, or a description in its folder's metadata.yaml"
+                yield Diagnostic("undescribed", f"{name} has no description", routine.place, hint)
+
+    for file in project.library.files:
+        for name in dict.fromkeys(routine.name for routine in file.routines) or [file.name]:
+            path = ("routines", str(name), "docs")
+            yield Check(path, Place(file.path), partial(problems, file, name), "docs")

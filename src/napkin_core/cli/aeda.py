@@ -1,37 +1,35 @@
 """`napkin aeda`: a profile of one table or view."""
 
 import argparse
-import json
-from contextlib import closing
 from dataclasses import asdict
 from itertools import zip_longest
 from typing import Any
 
-from napkin_core.cli.databases import add_database_flags, connected, existing_relation
-from napkin_core.cli.options import add_spec_flags, load_project
+from napkin_core.cli.options import (
+    Parser,
+    add_database_flags,
+    add_format_flag,
+    add_spec_flags,
+    load_project,
+    open_session,
+)
+from napkin_core.cli.output import (
+    print_json,
+)
 from napkin_core.common.results import counted
 from napkin_core.common.text_table import as_cell, as_table, visible, width
-from napkin_core.run.profile import ColumnProfile, profile
+from napkin_core.run.profile import ColumnProfile, existing_relation, profile
 
 MOST_TOP = 1000
 _WIDEST_VALUE = 28
 _LONGEST_BAR = 20
 
 
-def add_aeda(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "relation", metavar="RELATION", help="a table or view, by its name in the spec or database"
-    )
-    parser.add_argument(
-        "--format", choices=("text", "json"), default="text", help="text (default) or json"
-    )
-    parser.add_argument(
-        "--top",
-        metavar="N",
-        type=_how_many,
-        default=5,
-        help="how many of each column's most frequent values to show (default: 5)",
-    )
+def add_aeda(parser: Parser) -> None:
+    parser.add("RELATION", "a table or view, by its name in the spec or database")
+    add_format_flag(parser)
+    about = "how many of each column's most frequent values to show (default: 5)"
+    parser.add("--top N", about, type=_how_many, default=5)
     add_database_flags(parser)
     add_spec_flags(parser)
     parser.set_defaults(run=aeda)
@@ -45,29 +43,27 @@ def _how_many(text: str) -> int:
 
 def aeda(options: argparse.Namespace) -> None:
     project = load_project(options)
-    with (
-        connected(project, options, is_writing=False) as warehouse,
-        closing(warehouse.session()) as session,
-    ):
+    with open_session(project, options) as (_, session):
         relation = existing_relation(project, session, options.relation)
         rows, columns = profile(session, relation, options.top)
     name = project.masker(str(relation.name))
     masked = [{k: _masked(v, options) for k, v in asdict(column).items()} for column in columns]
     if options.format == "json":
-        print(json.dumps({"relation": name, "rows": rows, "columns": masked}, indent=2))
+        print_json({"relation": name, "rows": rows, "columns": masked})
     else:
         print(_as_text(name, rows, [ColumnProfile(**column) for column in masked]))
 
 
 def _masked(value: Any, options: argparse.Namespace) -> Any:
-    """Values alone, since a short password may be part of a key."""
+    """Redacts values and not keys, since a short password may be part of a key."""
     if isinstance(value, list):
         return [{key: _masked(inner, options) for key, inner in item.items()} for item in value]
     return options.redactor.data(value)
 
 
 def _as_text(name: str, rows: int, columns: list[ColumnProfile]) -> str:
-    title = f"{visible(name)}: {rows:,} row{'s' * (rows != 1)}, {counted(len(columns), 'column')}"
+    noun = "row" if rows == 1 else "rows"
+    title = f"{visible(name)}: {rows:,} {noun}, {counted(len(columns), 'column')}"
     summary = as_table(
         ["column", "type", "nulls", "distinct", "min", "max", "mean"],
         [

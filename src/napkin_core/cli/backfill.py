@@ -1,172 +1,253 @@
-"""The flags of the backfill commands, and those commands that change no table."""
+"""`napkin backfill`: run, create, validate, info, scheduled, initiate and complete."""
 
 import argparse
 import json
-from collections.abc import Callable
-from contextlib import closing, suppress
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from datetime import date
 from pathlib import Path
 from typing import Any
 
+from napkin_core.authoring.schedules import add_backfill_entry
 from napkin_core.checks import backfills as backfill_checks
 from napkin_core.checks.suite import Suite
-from napkin_core.cli.backfill_runs import complete, days_of, entries_named, initiate, run
-from napkin_core.cli.databases import add_database_flags, connected
-from napkin_core.cli.logs import log
 from napkin_core.cli.options import (
+    Parser,
+    add_database_flags,
+    add_format_flag,
     add_tree_flags,
     day,
     load_project,
-    one_table,
-    tables_named,
+    open_session,
     whole_number,
 )
+from napkin_core.cli.output import (
+    DRY_RUN_NOTE,
+    log,
+    one_line,
+    print_result,
+)
+from napkin_core.cli.run import ProgressPrinter, log_warnings
 from napkin_core.cli.validate import add_verdict_flags, report
-from napkin_core.common.days import today
-from napkin_core.common.errors import InputError, UsageError
+from napkin_core.common.days import in_words, today
+from napkin_core.common.errors import UsageError
 from napkin_core.common.files import FORCE_HELP, shown, write_output
-from napkin_core.common.results import counted
+from napkin_core.common.flags import GivenFlag
+from napkin_core.common.results import all_in_full, counted
 from napkin_core.common.text_table import as_table
-from napkin_core.common.yaml.document import parse_document
-from napkin_core.common.yaml.editing import Edits
-from napkin_core.common.yaml.writer import Bare
 from napkin_core.plan import backfills
-from napkin_core.plan.backfills import COMPLETE, INITIATE, STATUSES, BackfillEntry
-from napkin_core.project.project import Project
+from napkin_core.plan.backfills import (
+    COMPLETE,
+    INITIATE,
+    STATUSES,
+    days_to_replace,
+    entries_named,
+)
+from napkin_core.plan.selection import one_table, tables_named
 from napkin_core.run.backfills import reviewed
 from napkin_core.run.context import RunContext
+from napkin_core.run.results import BackfillResult, BuildResult, Status, duration
 from napkin_core.sandbox.dry_runs import DryRuns
-from napkin_core.warehouses.model import Session
-
-Command = Callable[[argparse.Namespace], int | None]
 
 
-def add_backfill(parser: argparse.ArgumentParser) -> None:
-    commands = parser.add_subparsers(metavar="COMMAND", title="commands", required=True)
+def add_backfill(parser: Parser) -> None:
+    command = parser.command("run", "replace some days of a table", run)
+    _add_day_flags(command, needs_end=True)
+    _add_filling_flags(command)
+    _add_writing_flags(command)
+    command.add("--destination-table NAME", "write to this db name, and not to the table")
+    command.add("--max-rows N", "print this many of the new rows", type=whole_number(0))
+    about = "give a parameter a value and, unless TYPE is empty, a type; repeatable"
+    command.add("--scheduling-parameters-override NAME:TYPE:VALUE...", about)
 
-    def command(action: Command, about: str) -> argparse.ArgumentParser:
-        added = commands.add_parser(action.__name__, help=about, description=about)
-        added.set_defaults(run=action, command=f"backfill {action.__name__}")
-        if action in (run, create):
-            added.add_argument("name", metavar="NAME", help="a table of the spec, or its SQL file")
-            _add_day_flags(added, needs_end=action is run)
-        else:
-            added.add_argument("name", metavar="NAME", nargs="?", help="a selector (default: all)")
-        if action in (run, initiate):
-            _add_filling_flags(added)
-        if action in (run, initiate, complete):
-            _add_writing_flags(added)
-        if action in (info, scheduled):
-            formats = ("text", "json")
-            added.add_argument(
-                "--format", choices=formats, default="text", help="text (default) or json"
-            )
-        add_tree_flags(added)
-        return added
+    command = parser.command("create", "add an entry to a table's backfill.yaml", create)
+    _add_day_flags(command, needs_end=False)
+    add_tree_flags(command)
+    command.add("--watcher WATCHER...", "who follows it; repeatable (default: the owners)")
+    command.add("--reason TEXT", "why the days are made again")
+    command.add("--entry-date DAY", "the entry's key (default: today)", type=day)
 
-    add = command(run, "replace some days of a table").add_argument
-    add("--destination-table", metavar="NAME", help="write to this db name, and not to the table")
-    add("--max-rows", type=whole_number(0), metavar="N", help="print this many of the new rows")
-    add(
-        "--scheduling-parameters-override",
-        action="append",
-        default=[],
-        metavar="NAME:TYPE:VALUE",
-        help="give a parameter a value and, unless TYPE is empty, a type; repeatable",
-    )
+    def on_entries(run: Callable[[argparse.Namespace], int | None], about: str) -> Parser:
+        command = parser.command(run.__name__, about, run)
+        command.add("[NAME]", "a selector (default: all)")
+        return command
 
-    add = command(create, "add an entry to a table's backfill.yaml").add_argument
-    add("--watcher", action="append", help="who follows it; repeatable (default: the owners)")
-    add("--reason", metavar="TEXT", help="why the days are made again")
-    add("--entry-date", type=day, metavar="DAY", help="the entry's key (default: today)")
+    command = on_entries(validate, "check backfill.yaml files, with no database")
+    add_tree_flags(command)
+    add_verdict_flags(command)
 
-    add_verdict_flags(command(validate, "check backfill.yaml files, with no database"))
+    command = on_entries(info, "list the entries of backfill.yaml files")
+    add_format_flag(command)
+    add_tree_flags(command)
+    command.add("--status", "only those with this status", type=str.capitalize, choices=STATUSES)
 
-    add = command(info, "list the entries of backfill.yaml files").add_argument
-    add("--status", type=str.capitalize, choices=STATUSES, help="only those with this status")
+    command = on_entries(scheduled, "list the entries that wait for initiate, or for complete")
+    add_format_flag(command)
+    add_tree_flags(command)
+    about, waiting = f"which of the two (default: {INITIATE})", (INITIATE, COMPLETE)
+    command.add("--status", about, type=str.capitalize, choices=waiting, default=INITIATE)
+    command.add("--json-path FILE", "also write them as JSON", type=Path)
+    command.add("-f --force", FORCE_HELP)
+    add_database_flags(command)
 
-    waiting = command(scheduled, "list the entries that wait for initiate, or for complete")
-    waiting.add_argument(
-        "--status",
-        type=str.capitalize,
-        choices=(INITIATE, COMPLETE),
-        default=INITIATE,
-        help=f"which of the two (default: {INITIATE})",
-    )
-    waiting.add_argument("--json-path", type=Path, metavar="FILE", help="also write them as JSON")
-    waiting.add_argument("-f", "--force", action="store_true", help=FORCE_HELP)
-    add_database_flags(waiting)
+    command = on_entries(initiate, f"fill the staging table of an entry whose status is {INITIATE}")
+    _add_filling_flags(command)
+    _add_writing_flags(command)
 
-    command(initiate, f"fill the staging table of an entry whose status is {INITIATE}")
-    command(complete, f"back a table up, and swap in the days of an entry that is {COMPLETE}")
+    about = f"back a table up, and swap in the days of an entry that is {COMPLETE}"
+    _add_writing_flags(on_entries(complete, about))
 
 
-def _add_day_flags(parser: argparse.ArgumentParser, needs_end: bool) -> None:
-    add, ending = parser.add_argument, "" if needs_end else " (default: today)"
-    add("--start-date", type=day, metavar="DAY", required=True, help="the first day")
-    add("--end-date", type=day, metavar="DAY", required=needs_end, help=f"the last day{ending}")
-    add(
-        "--exclude",
-        type=day,
-        metavar="DAY",
-        action="append",
-        default=[],
-        help="a day to leave as it is; repeatable",
-    )
+def _add_day_flags(parser: Parser, needs_end: bool) -> None:
+    parser.add("NAME", "a table of the spec, or its SQL file")
+    parser.add("--start-date DAY", "the first day", type=day, required=True)
+    about = "the last day" if needs_end else "the last day (default: today)"
+    parser.add("--end-date DAY", about, type=day, required=needs_end)
+    parser.add("--exclude DAY...", "a day to leave as it is; repeatable", type=day)
 
 
-def _add_filling_flags(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "--parallelism",
-        type=whole_number(1),
-        metavar="N",
-        help="how many days are queried at once (default: concurrent_queries)",
-    )
-    parser.add_argument(
-        "-p", "--show-progress", action="store_true", help="show progress, as a terminal does"
-    )
-    add = parser.add_mutually_exclusive_group().add_argument
-    keep = "keep the days of an unfinished backfill, even if they may be out of date"
-    add("--resume", dest="resumes", action="store_const", const=True, help=keep)
-    add("--restart", dest="resumes", action="store_const", const=False, help="do every day again")
+def _add_filling_flags(parser: Parser) -> None:
+    about = "how many days are queried at once (default: concurrent_queries)"
+    parser.add("--parallelism N", about, type=whole_number(1))
+    parser.add("-p --show-progress", "show progress, as a terminal does")
+    either = parser.add_mutually_exclusive_group()
+    about = "keep the days of an unfinished backfill, even if they may be out of date"
+    parser.add("--resume", about, either, default=None)
+    about = "do every day again"
+    parser.add("--restart", about, either, dest="resume", action="store_false", default=None)
 
 
-def _add_writing_flags(parser: argparse.ArgumentParser) -> None:
-    add = parser.add_argument
-    add("-r", "--dry-run", action="store_true", help="say what would be done, and stop")
-    add(
-        "--checks",
-        action=argparse.BooleanOptionalAction,
-        default=True,
-        help="test the contract and the assertions, as by default",
-    )
-    add("--adopt", action="store_true", help="take over a table that napkin did not create")
-    history = "the history, in place of metadata_url"
-    add("-Q", "--metadata-connection-string", metavar="URL", help=history)
+def _add_writing_flags(parser: Parser) -> None:
+    parser.add("-r --dry-run", "say what would be done, and stop")
+    about = "test the contract and the assertions, as by default"
+    parser.add("--checks", about, action=argparse.BooleanOptionalAction, default=True)
+    parser.add("--adopt", "take over a table that napkin did not create")
+    parser.add("-Q --metadata-connection-string URL", "the history, in place of metadata_url")
     add_database_flags(parser)
+    add_tree_flags(parser)
+
+
+def run(options: argparse.Namespace) -> int:
+    options.later_spec_steps = tuple(_overrides(options.scheduling_parameters_override))
+    with _BackfillPrinter(options).runner(load_project(options)) as runner:
+        result = runner.backfill(
+            options.name,
+            options.start_date,
+            options.end_date,
+            exclude=options.exclude,
+            destination=options.destination_table,
+            sample_rows=options.max_rows or 0,
+            **_given(options, "parallelism", "resume", "checks", "dry_run"),
+        )
+    if result.sample:
+        print(f"\n{result.sample}")
+    return 0 if result.ok else 1
+
+
+def _overrides(texts: list[str]) -> Iterator[GivenFlag]:
+    for text in texts:
+        name, kind, value = (*text.split(":", 2), None, None)[:3]
+        if not name or not name.isidentifier() or value is None:
+            raise UsageError("--scheduling-parameters-override takes NAME:TYPE:VALUE")
+        yield GivenFlag("arg", f"{name}={value}")
+        if kind:
+            yield GivenFlag("override", f"/params/{name}={json.dumps(kind)}")
+
+
+def _given(options: argparse.Namespace, *names: str) -> dict[str, Any]:
+    return {name: getattr(options, name) for name in names}
+
+
+def initiate(options: argparse.Namespace) -> int:
+    given = _given(options, "parallelism", "resume", "checks", "dry_run")
+    with _BackfillPrinter(options).runner(load_project(options)) as runner:
+        results = runner.initiate_backfills(options.name, **given)
+    if not results:
+        print(f"no entry has the status {INITIATE}; `napkin backfill create` adds one")
+        return 1 if options.name else 0
+    return 0 if results[-1].ok else 1
+
+
+def complete(options: argparse.Namespace) -> int:
+    with _BackfillPrinter(options).runner(load_project(options)) as runner:
+        results = runner.complete_backfills(options.name, **_given(options, "checks", "dry_run"))
+    if not results:
+        print("there is nothing to complete")
+    return 0 if all(result.ok for result in results) else 1
+
+
+class _BackfillPrinter(ProgressPrinter):
+    def backfill_planned(self, backfill: BackfillResult) -> None:
+        print(backfill.plan, flush=True)
+        self._numbers = {str(day): number for number, day in enumerate(backfill.days, 1)}
+        if not self.options.dry_run:
+            self.show_bar(len(backfill.remaining))
+
+    def build_finished(self, build: BuildResult) -> None:
+        super().build_finished(build)
+        label = f"{build.name} ({self._numbers[build.name]}/{len(self._numbers)})"
+        if build.status is Status.FAILED:
+            log.error("%s failed: %s", label, build.diagnostics[0]["message"])
+        else:
+            rows = counted(build.rows or 0, "row")
+            log.info("%s: %s in %s", label, rows, duration(build.seconds))
+            log_warnings(build.diagnostics)
+
+    def backfill_finished(self, result: BackfillResult) -> None:
+        self.hide_bar()
+        if result.refusal:
+            print(all_in_full(result.refusal), file=sys.stderr)
+            return
+        log_warnings(result.warnings)
+        is_swap = result.entry is not None and result.entry.status == COMPLETE
+        lines = _swap_lines(result) if is_swap else _summary_lines(result)
+        print(self.options.redactor("\n".join(lines)))
+
+
+def _swap_lines(result: BackfillResult) -> Iterator[str]:
+    what = f"{result.days} of {result.table.db_name} from {result.staging_table}"
+    if result.status is Status.SKIPPED:
+        yield f"Would replace {what}.\n{DRY_RUN_NOTE}"
+    else:
+        yield f"Replaced {what}: {counted(result.rows or 0, 'row')}."
+    if result.backup_table:
+        yield f"{result.backup_table} holds the table as it was, until you drop it."
+
+
+def _summary_lines(result: BackfillResult) -> Iterator[str]:
+    if result.status is Status.SKIPPED:
+        staged = f"{result.staging_table} has these days already; --restart makes them again"
+        yield DRY_RUN_NOTE if result.plan else staged
+        return
+    failures: dict[str, list[date]] = {}
+    for build in result.builds:
+        if build.status is Status.FAILED:
+            failures.setdefault(all_in_full(build.diagnostics), []).append(day(build.name))
+    for text, days in failures.items():
+        yield f"\nFAILED {in_words(days)}\n{text}"
+    if result.broken_rules:
+        yield "\nFAILED: every day is written, but the table as a whole breaks a rule"
+        yield all_in_full(result.broken_rules)
+    done = len(result.days) - len(result.remaining)
+    counts = f"{done:,} of {counted(len(result.days), 'day')} done"
+    counts += f", {counted(result.rows or 0, 'row')} written"
+    yield f"\nBackfill {result.status} in {duration(result.seconds)}: {counts}"
+    if result.remaining:
+        yield f"Not done: {in_words(result.remaining)}"
+    if result.remaining and done:
+        more = " with --resume" if result.status is Status.FAILED else ""
+        yield f"The same command{more} goes on from here."
+    if result.entry and result.ok:
+        edit = f"make the entry {COMPLETE} in {shown(result.entry.place.file)}"
+        yield f"Look at its rows. Then {edit}, and run `napkin backfill complete`."
 
 
 def create(options: argparse.Namespace) -> None:
     project = load_project(options)
-    table = one_table(project, options.name)
-    days, key = days_of(table, options), Bare(options.entry_date or today())
-    path, edits = backfills.path_of(project, table), Edits(project.masker)
-    earlier = backfills.entries_of(project, table)
-    if place := next((entry.place for entry in earlier if str(entry.date) == key), None):
-        hint = "edit that one, or give another --entry-date"
-        raise InputError.at(place, "bad-backfill", f"there is an entry of {key} already", hint)
-    said: dict[str, Any] = {"start_date": Bare(days.start), "end_date": Bare(days.end)}
-    said |= {"excluded_dates": sorted(map(Bare, days.excluded))} if days.excluded else {}
-    said["reason"] = options.reason or f"Make {counted(len(days), 'day')} again"
-    said["watchers"] = options.watcher or list(table.settings.texts("owners"))
-    edits.set(path, [], {key: said | {"status": INITIATE}} | (edits.get(path) or {}))
-    try:
-        backfills.entries_in(parse_document(edits.text(path).lstrip("\ufeff"), path), table, path)
-    except InputError as error:
-        # The new entry has no place in the file yet, so the one in its way is shown.
-        other = next(entry for entry in earlier if entry.status == INITIATE)
-        clash = error.diagnostics[0]
-        raise InputError.at(other.place, clash.code, clash.message, clash.hint) from None
-    edits.save()
+    table, key = one_table(project, options.name), options.entry_date or today()
+    days = days_to_replace(table, options.start_date, options.end_date or today(), options.exclude)
+    path = add_backfill_entry(project, table, key, days, options.reason, options.watcher)
     print(f"added the entry {key} to {shown(path)}")
 
 
@@ -176,7 +257,8 @@ def validate(options: argparse.Namespace) -> int:
     # With dry runs of its own, the suite parses no SQL ahead.
     suite = Suite(project, [backfill_checks], dry_runs=DryRuns(project))
     if options.name is None:
-        _warn_of_strays(project)
+        for file in backfills.stray_files(project):
+            log.warning("%s is not in the folder of any table, and is not read", shown(file))
     checks = [check for check in suite.checks.values() if check.table in tables]
     if not checks and options.name:
         path = shown(backfills.path_of(project, tables.pop()))
@@ -187,36 +269,23 @@ def validate(options: argparse.Namespace) -> int:
     return report(suite, checks, options)
 
 
-def _warn_of_strays(project: Project) -> None:
-    known = {backfills.path_of(project, table) for table in project.tables.values()}
-    for path in sorted(set(project.scripts.sql_folder.rglob(backfills.FILE)) - known):
-        log.warning("%s is not in the folder of any table, and is not read", shown(path))
-
-
 def info(options: argparse.Namespace) -> None:
-    project = load_project(options)
-    found = entries_named(project, options.name)
-    chosen = [entry for entry in found if options.status in (None, entry.status)]
-    _print(project, [entry.facts() for entry in chosen], options.format, "there is no such entry")
+    entries = entries_named(load_project(options), options.name)
+    facts = [entry.facts() for entry in entries if options.status in (None, entry.status)]
+    print_result(options, facts, lambda facts: _as_table(facts) or "there is no such entry")
 
 
 def scheduled(options: argparse.Namespace) -> None:
-    project = load_project(options)
-    found = [e for e in entries_named(project, options.name) if e.status == options.status]
-    facts = []
-    if found:
-        with (
-            connected(project, options, False) as warehouse,
-            closing(warehouse.session()) as session,
-        ):
-            this = RunContext(project, warehouse)
-            this.look(session)
-            found = [entry for entry in found if reviewed.needs_work(this, session, entry)]
-            facts = [entry.facts() | _tables_of(session, entry) for entry in found]
+    project, facts = load_project(options), []
+    if entries := [e for e in entries_named(project, options.name) if e.status == options.status]:
+        with open_session(project, options) as (warehouse, session):
+            waiting = reviewed.waiting(RunContext(project, warehouse), session, entries)
+            facts = [entry.facts() | reviewed.table_names(session, entry) for entry in waiting]
     if options.json_path:
         text = json.dumps(project.masker.data(facts), indent=2) + "\n"
         write_output(options.json_path, text, _lists_entries, options.force)
-    _print(project, facts, options.format, f"no entry waits for {options.status.lower()}")
+    nothing = f"no entry waits for {options.status.lower()}"
+    print_result(options, facts, lambda facts: _as_table(facts) or nothing)
 
 
 def _lists_entries(text: str) -> bool:
@@ -227,23 +296,7 @@ def _lists_entries(text: str) -> bool:
     return False
 
 
-def _tables_of(session: Session, entry: BackfillEntry) -> dict[str, str]:
-    return {
-        "qualified_table_name": str(entry.table.db_name),
-        "staging_table": str(reviewed.staging_name(session, entry)),
-        "backup_table": str(reviewed.backup_name(session, entry)),
-    }
-
-
-def _print(project: Project, facts: list[dict[str, Any]], form: str, when_empty: str) -> None:
-    facts = project.masker.data(facts)
-    if form == "json":
-        print(json.dumps(facts, indent=2))
-        return
+def _as_table(facts: list[dict[str, Any]]) -> str:
     keys = "table entry_date status start_date end_date excluded_dates watchers reason".split()
-    rows = [[_cell(each[key]) for key in keys] for each in facts]
-    print(as_table([key.partition("_")[0] for key in keys], rows) if rows else when_empty)
-
-
-def _cell(value: str | list[str]) -> str:
-    return ", ".join(value) if isinstance(value, list) else " ".join(value.split())
+    rows = [[one_line(each[key]) for key in keys] for each in facts]
+    return as_table([key.partition("_")[0] for key in keys], rows) if rows else ""

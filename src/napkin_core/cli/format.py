@@ -8,9 +8,13 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from napkin_core.cli.options import (
+    Parser,
+    add_spec_flags,
+)
 from napkin_core.common.errors import InputError, UsageError
 from napkin_core.common.files import absolute, missing_file, shown
-from napkin_core.common.flags import DEFAULT_SPEC, SPEC_FLAGS, Request, add_flags
+from napkin_core.common.flags import DEFAULT_SPEC, Request
 from napkin_core.common.results import as_message, counted, in_full
 from napkin_core.diagnostics import Diagnostic, Place
 from napkin_core.project.formatting import SUFFIXES, Formatted, Settings, is_sql, sql_files
@@ -23,25 +27,17 @@ if TYPE_CHECKING:
 STDIN = Path("<stdin>")
 
 
-def add_format(parser: argparse.ArgumentParser) -> None:
-    add, usual = parser.add_argument, FormatStyle()
-    add("paths", nargs="*", metavar="PATH", help="files and folders; with none, or -, stdin")
-    add("--check", action="store_true", help="write nothing, and fail if a file would change")
-    add("--diff", action="store_true", help="as --check, and print the changes")
-    add(
-        "--dialect", metavar="NAME", help="the SQL's dialect (default: the spec's, if there is one)"
-    )
-    add(
-        "--line-length",
-        type=_positive,
-        metavar="N",
-        help=f"the width to fit lines in (default: {usual.line_length})",
-    )
-    add(
-        "--indent", type=_positive, metavar="N", help=f"blanks to a level (default: {usual.indent})"
-    )
-    add("--keyword-case", choices=KEYWORD_CASES, help="upper (default), lower or keep")
-    add_flags(parser.add_argument_group("spec").add_argument, SPEC_FLAGS, "spec_steps", "")
+def add_format(parser: Parser) -> None:
+    usual = FormatStyle()
+    parser.add("[PATH...]", "files and folders; with none, or -, stdin", dest="paths")
+    parser.add("--check", "write nothing, and fail if a file would change")
+    parser.add("--diff", "as --check, and print the changes")
+    parser.add("--dialect NAME", "the SQL's dialect (default: the spec's, if there is one)")
+    about = f"the width to fit lines in (default: {usual.line_length})"
+    parser.add("--line-length N", about, type=_positive)
+    parser.add("--indent N", f"blanks to a level (default: {usual.indent})", type=_positive)
+    parser.add("--keyword-case", "upper (default), lower or keep", choices=KEYWORD_CASES)
+    add_spec_flags(parser)
     parser.set_defaults(run=format_paths)
 
 
@@ -164,7 +160,7 @@ def _print_diff(result: Formatted, file: Path, options: argparse.Namespace) -> N
 
 
 def unified_diff(before: str, after: str, file: Path) -> str:
-    """One that `patch -p0` takes."""
+    """Gives a diff that `patch -p0` takes."""
     old, new = (_lines(text) for text in (before, after))
     lines = difflib.unified_diff(old, new, shown(file), shown(file))
     ending = "\n\\ No newline at end of file\n"
@@ -173,7 +169,7 @@ def unified_diff(before: str, after: str, file: Path) -> str:
 
 def _lines(text: str) -> list[str]:
     *whole, last = text.split("\n")
-    return [f"{line}\n" for line in whole] + [last] * bool(last)
+    return [f"{line}\n" for line in whole] + ([last] if last else [])
 
 
 def _print_bytes(text: str) -> None:

@@ -1,26 +1,42 @@
-"""`napkin lineage`: its flags, and the commands map, check, record and graph."""
+"""`napkin lineage`: map, up, down, check, record and graph."""
 
 import argparse
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from dataclasses import replace
 from datetime import datetime
+from functools import partial
 from itertools import count
 from pathlib import Path
-from typing import Any
 
 import yaml
 
 from napkin_core.checks.lineage import unaccounted
-from napkin_core.cli.lineage_search import focus_of, search
-from napkin_core.cli.lineage_source import LineageSource
-from napkin_core.cli.options import add_selector_flags
+from napkin_core.checks.lineage.search import LineageSearch, LineageSource
+from napkin_core.checks.lineage.table_map import is_saved_map
+from napkin_core.cli.options import (
+    UNSET,
+    Parser,
+    add_selector_flags,
+    add_spec_flags,
+    load_project,
+    request_of,
+)
+from napkin_core.cli.output import (
+    log,
+    print_diagnostics,
+    print_json,
+)
 from napkin_core.common.errors import UsageError
-from napkin_core.common.files import FORCE_HELP, shown, write_output
-from napkin_core.common.flags import SPEC_FLAGS, add_flags
+from napkin_core.common.files import FORCE_HELP, absolute, shown, write_output
+from napkin_core.common.flags import DEFAULT_SPEC
 from napkin_core.common.results import all_in_full, as_message, counted
 from napkin_core.common.yaml.writer import plain
+from napkin_core.diagnostics import Diagnostic, Severity, listing
 from napkin_core.project.actions.full import LoadFile
+from napkin_core.project.loaders.stairlight import Config, config_in
 from napkin_core.project.loaders.stairlight_project import MappedProject
+from napkin_core.project.project import Project
 
 _FORMATS = {
     **{".dot": "dot", ".gv": "dot", ".mmd": "mermaid", ".mermaid": "mermaid"},
@@ -28,119 +44,127 @@ _FORMATS = {
 }
 
 
-def add_lineage(parser: argparse.ArgumentParser) -> None:
+def add_lineage(parser: Parser) -> None:
     _add_input_flags(parser, "spec_steps", with_maps=True)
     parser.set_defaults(run=print_map, selector_steps=())
-    commands = parser.add_subparsers(metavar="COMMAND", title="commands")
 
-    def add(name: str, run: Callable[..., int], help: str, **defaults: object) -> Any:
-        command = commands.add_parser(name, help=help, description=help)
-        command.set_defaults(run=run, **defaults)
-        _add_input_flags(command, "later_spec_steps", with_maps=name not in ("check", "record"))
+    def add(name: str, about: str, run: Callable[[argparse.Namespace], int]) -> Parser:
+        command = parser.command(name, about, run)
+        _add_input_flags(command, "later_spec_steps", with_maps=run not in (check, record))
         return command
 
-    add_selector_flags(add("map", print_map, "print what each table reads, as JSON (the default)"))
-    _add_search_flags(add("up", search, "list what a table or column comes from", is_upward=True))
-    _add_search_flags(add("down", search, "list what a table or column feeds", is_upward=False))
-    checker = add("check", check, "list SQL files and variables that nothing accounts for")
-    checker.add_argument(
-        *("-o", "--output"),
-        metavar="FILE",
-        type=Path,
-        help="the new file for the entries (default: mapping_TIME.yaml, beside the spec)",
-    )
-    checker.add_argument(
-        "-f",
-        "--overwrite",
-        action="store_true",
-        default=argparse.SUPPRESS,
-        help="replace that file",
-    )
-    add_selector_flags(add("record", record, "write each table's inputs into the spec, as reads"))
-    _add_graph_flags(add("graph", graph, "draw the lineage, or write it as a page"))
+    add_selector_flags(add("map", "print what each table reads, as JSON (the default)", print_map))
+    _add_search_flags(add("up", "list what a table or column comes from", partial(search, True)))
+    _add_search_flags(add("down", "list what a table or column feeds", partial(search, False)))
+
+    command = add("check", "list SQL files and variables that nothing accounts for", check)
+    about = "the new file for the entries (default: mapping_TIME.yaml, beside the spec)"
+    command.add("-o --output FILE", about, type=Path)
+    command.add("-f --overwrite", "replace that file", default=UNSET)
+
+    add_selector_flags(add("record", "write each table's inputs into the spec, as reads", record))
+
+    command = add("graph", "draw the lineage, or write it as a page", graph)
+    about = "dot, mermaid, svg or html (default: by the suffix of the file, else dot)"
+    command.add("--format", about, choices=list(dict.fromkeys(_FORMATS.values())))
+    command.add("-o --output FILE", "where to write (default: stdout)", type=Path)
+    about = "keep only what is above or below this table or table.column; may be repeated"
+    command.add("-t --table NAME...", about)
+    add_selector_flags(command)
 
 
-def _add_input_flags(parser: argparse.ArgumentParser, dest: str, with_maps: bool) -> None:
-    """With no defaults, so that a flag counts both before and after the command."""
+def _add_input_flags(parser: Parser, steps: str, with_maps: bool) -> None:
     group = parser.add_argument_group("lineage", conflict_handler="resolve")
-    unset = argparse.SUPPRESS
-    group.add_argument(
-        *("-c", "--config"),
-        metavar="DIR",
-        default=unset,
-        help="read a folder with stairlight.yaml and mapping.yaml, in place of a spec",
-    )
-    group.add_argument(
-        "--dialect", metavar="NAME", default=unset, help="of that folder's SQL (default: bigquery)"
-    )
+    add = partial(parser.add, group=group, default=UNSET)
+    about = "read a folder with stairlight.yaml and mapping.yaml, in place of a spec"
+    add("-c --config DIR", about)
+    add("--dialect NAME", "of that folder's SQL (default: bigquery)")
     if with_maps:
-        group.add_argument("--save", metavar="FILE", default=unset, help="write the map to a file")
-        group.add_argument("-f", "--overwrite", action="store_true", default=unset, help=FORCE_HELP)
-        group.add_argument(
-            *("-l", "--load"),
-            metavar="FILE",
-            dest=f"{dest}_maps",
-            action="append",
-            default=unset,
-            help="read a saved map, in place of a spec; repeat to merge",
-        )
-    add_flags(parser.add_argument_group("spec").add_argument, SPEC_FLAGS, dest, "")
+        add("--save FILE", "write the map to a file")
+        add("-f --overwrite", FORCE_HELP)
+        about = "read a saved map, in place of a spec; repeat to merge"
+        add("-l --load FILE...", about, dest=f"{steps}_maps")
+    add_spec_flags(parser, steps)
 
 
-def _add_search_flags(parser: argparse.ArgumentParser) -> None:
-    group = parser.add_argument_group("search", conflict_handler="resolve")
-    group.add_argument(
-        *("-t", "--table"),
-        metavar="NAME",
-        action="append",
-        required=True,
-        help="a table, a source or table.column; may be repeated",
-    )
-    group.add_argument("-r", "--recursive", action="store_true", help="follow it all the way")
-    group.add_argument(
-        "-v", "--verbose", action="store_true", help="print each edge, with its file and line"
-    )
-    group.add_argument(
-        *("-o", "--output"),
-        choices=("table", "file"),
-        default="table",
-        help="table (default) lists names, and file the files that have the edges",
-    )
-    group.add_argument(
-        "--indirect",
-        action="store_true",
-        help="for a column, list all that filters, joins, groups or orders too",
-    )
+def _add_search_flags(parser: Parser) -> None:
+    add = partial(parser.add, group=parser.add_argument_group("search", conflict_handler="resolve"))
+    add("-t --table NAME...", "a table, a source or table.column; may be repeated", required=True)
+    add("-r --recursive", "follow it all the way")
+    add("-v --verbose", "print each edge, with its file and line")
+    about = "table (default) lists names, and file the files that have the edges"
+    add("-o --output", about, choices=("table", "file"), default="table")
+    add("--indirect", "for a column, list all that filters, joins, groups or orders too")
 
 
-def _add_graph_flags(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "--format",
-        choices=list(dict.fromkeys(_FORMATS.values())),
-        help="dot, mermaid, svg or html (default: by the suffix of the file, else dot)",
-    )
-    parser.add_argument(
-        "-o", "--output", metavar="FILE", type=Path, help="where to write (default: stdout)"
-    )
-    parser.add_argument(
-        *("-t", "--table"),
-        metavar="NAME",
-        action="append",
-        default=[],
-        help="keep only what is above or below this table or table.column; may be repeated",
-    )
-    add_selector_flags(parser)
+def _source(options: argparse.Namespace) -> LineageSource:
+    """Loads the spec, the StairLight folder or the saved maps, and carries out --save."""
+    given = vars(options)
+    files = [*given.get("spec_steps_maps", ()), *given.get("later_spec_steps_maps", ())]
+    maps = [absolute(file, Path.cwd()) for file in files]
+    if maps and "save" in given:
+        raise UsageError("give --save or --load, not both")
+    if maps and options.selector_steps:
+        raise UsageError("selectors need a spec, and a saved map has none")
+    if (maps or "config" in given) and options.extra:
+        raise UsageError(f"unrecognized arguments: {' '.join(options.extra)}")
+    source = LineageSource(None if maps else _project(options), options.selector_steps, maps)
+    if "save" in given:
+        file, text = Path(options.save), json.dumps(source.links, indent=2) + "\n"
+        write_output(file, text, lambda _: is_saved_map(file), "overwrite" in given)
+    return source
+
+
+def _project(options: argparse.Namespace) -> Project:
+    steps, folder = request_of(options).steps, vars(options).get("config")
+    if folder is None and not steps and not Path(DEFAULT_SPEC).exists() and config_in(Path()):
+        folder = "."
+    if folder is None:
+        if "dialect" in options:
+            raise UsageError("--dialect goes with -c; a spec has parser_dialect")
+        return load_project(options)
+    if steps:
+        raise UsageError(f"--{steps[0].flag} is for a spec, and -c reads none")
+    config = Config(absolute(folder, Path.cwd()))
+    return MappedProject(config, vars(options).get("dialect", "bigquery"), options.redactor)
+
+
+def _report_gaps(source: LineageSource, gaps: list[Diagnostic]) -> int:
+    """Prints the gaps, and gives the exit status: 1 if the answer may lack something."""
+    if isinstance(source.project, MappedProject):
+        # StairLight's way is to map a folder bit by bit, and `check` is what fails.
+        gaps = [replace(gap, severity=Severity.WARNING) for gap in gaps]
+        if paths := unaccounted.unmapped_files(source.project):
+            files = counted(len(paths), "file")
+            log.warning("the mapping has no table for %s: %s", files, listing(map(shown, paths)))
+    if source.project:
+        _print_once_each(gaps, source.project)
+    return int(any(gap.is_error for gap in gaps))
+
+
+def _print_once_each(problems: Iterable[Diagnostic], project: Project) -> None:
+    unique = {(problem.code, problem.place): problem for problem in problems}
+    print_diagnostics(unique.values(), project.masker)
 
 
 def print_map(options: argparse.Namespace) -> int:
-    subject = LineageSource(options)
-    print(json.dumps(subject.links, indent=2))
-    return subject.report_gaps(subject.links)
+    source = _source(options)
+    print_json(source.links)
+    return _report_gaps(source, source.gaps(source.links))
+
+
+def search(is_upward: bool, options: argparse.Namespace) -> int:
+    source, lists_files = _source(options), options.output == "file"
+    searching = LineageSearch(
+        source, is_upward, options.recursive, options.verbose, lists_files, options.indirect
+    )
+    print_json(searching.run(options.table))
+    return _report_gaps(source, searching.gaps())
 
 
 def check(options: argparse.Namespace) -> int:
-    subject = LineageSource(options)
-    project = subject.required_project("lineage check")
+    source = _source(options)
+    project = source.required_project("lineage check")
     is_mapped = isinstance(project, MappedProject)
     found = (
         unaccounted.in_mapping(project)
@@ -148,8 +172,8 @@ def check(options: argparse.Namespace) -> int:
         else unaccounted.in_spec(project)
     )
     told = {(problem.code, problem.place) for problem in found.problems}
-    broken = [d for d in subject.gaps(subject.links) if (d.code, d.place) not in told]
-    subject.tell(broken)
+    broken = [d for d in source.gaps(source.links) if (d.code, d.place) not in told]
+    _print_once_each(broken, project)
     if not found.problems:
         print("every SQL file and template variable is accounted for")
         return int(any(problem.is_error for problem in broken))
@@ -175,15 +199,15 @@ def _unused_name(folder: Path, prefix: str) -> Path:
 def record(options: argparse.Namespace) -> int:
     from napkin_core.authoring import reads
 
-    subject = LineageSource(options)
-    project = subject.required_project("lineage record")
+    source = _source(options)
+    project = source.required_project("lineage record")
     if isinstance(project, MappedProject):
         raise UsageError("lineage record writes to a spec, and a StairLight folder has none")
-    tables = [table for table in subject.tables if not isinstance(table.create_action, LoadFile)]
-    gaps = {table: subject.gaps([str(table.name)]) for table in tables}
+    tables = [table for table in source.tables if not isinstance(table.create_action, LoadFile)]
+    gaps = {table: source.gaps([str(table.name)]) for table in tables}
     unsure = [t for t in tables if project.sql(t).problems or any(d.is_error for d in gaps[t])]
     changed = reads.record(project, [table for table in tables if table not in unsure])
-    subject.tell(problem for table in tables for problem in gaps[table])
+    _print_once_each((problem for table in tables for problem in gaps[table]), project)
     for table in changed:
         print(project.masker(f"recorded {table.name}"))
     left = f", {len(unsure)} not recorded" if unsure else ""
@@ -203,18 +227,20 @@ def graph(options: argparse.Namespace) -> int:
     from napkin_core.artifacts.graphs import as_dot, as_mermaid, drawing_of
     from napkin_core.artifacts.lineage_page import as_page
     from napkin_core.artifacts.svg import as_svg
+    from napkin_core.checks.suite import Suite
 
     file = None if options.output == Path("-") else options.output
     form = options.format or (_FORMATS.get(file.suffix.lower()) if file else "dot")
     if form is None:
         raise UsageError(f"{file} has no suffix that tells the format; add --format")
-    subject = LineageSource(options)
-    focus = focus_of(subject, options.table)
-    drawing = drawing_of(subject.links, subject.project, focus.names)
+    source = _source(options)
+    focus = source.focus(options.table)
+    drawing = drawing_of(source.links, source.project, focus.names)
     crashes = []
     if form == "html":
-        text = as_page(drawing, subject.suite, focus.start)
-        crashes = subject.suite.internal_errors() if subject.suite else []
+        suite = Suite(source.project) if source.project else None
+        text = as_page(drawing, suite, focus.start)
+        crashes = suite.internal_errors() if suite else []
     else:
         text = {"dot": as_dot, "mermaid": as_mermaid, "svg": as_svg}[form](drawing)
     if file:
@@ -223,4 +249,4 @@ def graph(options: argparse.Namespace) -> int:
         print(f"wrote {counted(count, 'table')} to {shown(file)}")
     else:
         print(text, end="")
-    return subject.report_gaps((box.name for box in drawing.boxes), crashes)
+    return _report_gaps(source, source.gaps(box.name for box in drawing.boxes) + crashes)

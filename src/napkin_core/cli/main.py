@@ -1,4 +1,4 @@
-"""The `napkin` command. Each command's module is imported only when it is called."""
+"""The `napkin` program, and its `version` and `completion`. Other commands are imported on use."""
 
 import argparse
 import gc
@@ -7,73 +7,66 @@ import io
 import os
 import sys
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple, NoReturn
+from typing import NoReturn
 
-from napkin_core.cli.logs import add_log_flags, start_logging
+from napkin_core.cli.options import Parser
+from napkin_core.cli.output import print_diagnostics, start_logging
 from napkin_core.common.errors import InputError, UsageError, internal_error, is_ctrl_c
 from napkin_core.common.parallel import collect_garbage_rarely
 from napkin_core.common.redaction import Redactor
-from napkin_core.diagnostics import COMMAND_LINE, Diagnostic, Place, did_you_mean
-
-
-class Command(NamedTuple):
-    module: str
-    help: str
-
+from napkin_core.diagnostics import COMMAND_LINE, Place, did_you_mean
 
 COMMANDS = {
-    "init": Command("init", "write a new project, or a spec for SQL that exists"),
-    "yaml-schema": Command("init", "print the JSON Schema of the spec, for editors"),
-    "docs": Command("init", "open the manual, with no network"),
-    "completion": Command("init", "print a script by which a shell completes commands and flags"),
-    "version": Command("init", "print the version"),
-    "validate": Command("validate", "run every check, with no database"),
-    "dump": Command("validate", "write the SQL of each table, and the graph, to a folder"),
-    "describe": Command("validate", "print the SQL of one table"),
-    "format": Command("format", "lay out SQL, changing only white space and the case of keywords"),
-    "optimize": Command("optimize", "find, and remove, columns and CTEs that nothing reads"),
-    "repl": Command("repl", "open a Python prompt on the project, to try SQL"),
-    "tags": Command("validate", "list the tags, and the tables that have each"),
-    "run": Command("run", "build the tables in the database"),
-    "redo": Command("run", "rebuild tables from nothing, incremental ones too"),
-    "delete": Command("tables", "drop tables of the spec"),
-    "cleanup": Command("tables", "drop what interrupted runs left behind"),
-    "list": Command("tables", "list the tables and views in the database"),
-    "aeda": Command("aeda", "profile the columns of a table or view"),
-    "auth": Command("auth", "sign in to BigQuery, and keep the credentials"),
-    "history": Command("history", "look at earlier runs"),
-    "lineage": Command("lineage", "show where tables and columns come from, and where they go"),
-    "metadata": Command("metadata", "show and set columns as JSON field lists"),
-    "schema": Command("schema", "pull, update, validate and deploy the columns of tables"),
-    "routine": Command("routine", "create, look at, check, publish and rename routines"),
-    "backfill": Command("backfill", "replace past days of a table, at once or after a review"),
-    "dag": Command("dag", "edit schedules, and write them out for Airflow"),
-    "query": Command("query", "work with one table's query"),
+    "init": "write a new project, or a spec for SQL that exists",
+    "yaml-schema": "print the JSON Schema of the spec, for editors",
+    "docs": "open the manual, with no network",
+    "completion": "print a script by which a shell completes commands and flags",
+    "version": "print the version",
+    "validate": "run every check, with no database",
+    "dump": "write the SQL of each table, and the graph, to a folder",
+    "describe": "print the SQL of one table",
+    "format": "lay out SQL, changing only white space and the case of keywords",
+    "optimize": "find, and remove, columns and CTEs that nothing reads",
+    "repl": "open a Python prompt on the project, to try SQL",
+    "tags": "list the tags, and the tables that have each",
+    "run": "build the tables in the database",
+    "redo": "rebuild tables from nothing, incremental ones too",
+    "delete": "drop tables of the spec",
+    "cleanup": "drop what interrupted runs left behind",
+    "list": "list the tables and views in the database",
+    "aeda": "profile the columns of a table or view",
+    "auth": "sign in to BigQuery, and keep the credentials",
+    "history": "look at earlier runs",
+    "lineage": "show where tables and columns come from, and where they go",
+    "metadata": "show and set columns as JSON field lists",
+    "schema": "pull, update, validate and deploy the columns of tables",
+    "routine": "create, look at, check, publish and rename routines",
+    "backfill": "replace past days of a table, at once or after a review",
+    "dag": "edit schedules, and write them out for Airflow",
+    "query": "work with one table's query",
 }
+_SHARED_MODULES = {
+    "yaml-schema": "init",
+    "completion": "main",
+    "version": "main",
+    "tags": "list",
+    "redo": "run",
+    "cleanup": "delete",
+}
+"""Every other command is in the module of its own name, which has `add_COMMAND(parser)`."""
 
-
-class Parser(argparse.ArgumentParser):
-    """Of every command. Its description is given as its line in the list of commands."""
-
-    def __init__(self, *, description: str, **settings: Any) -> None:
-        sentence = f"{description[0].upper()}{description[1:]}."
-        super().__init__(allow_abbrev=False, description=sentence, **settings)
-        add_log_flags(self)
-
-    def error(self, message: str) -> NoReturn:
-        """It may quote the command line, and so a URL with its password."""
-        super().error(Redactor()(message))
+SHELLS = ("bash", "zsh", "fish")
 
 
 def build_parser(wanted: Sequence[str]) -> Parser:
     """Only the commands that are wanted get their flags."""
     parser = Parser(prog="napkin", description="check and run a pipeline of SQL tables")
-    commands = parser.add_subparsers(dest="command", metavar="COMMAND", title="commands")
-    for name, command in COMMANDS.items():
-        subparser = commands.add_parser(name, help=command.help, description=command.help)
+    parser.set_defaults(run=None)
+    for name, help in COMMANDS.items():
+        command = parser.command(name, help)
         if name in wanted:
-            module = importlib.import_module(f"napkin_core.cli.{command.module}")
-            getattr(module, f"add_{name.replace('-', '_')}")(subparser)
+            module = importlib.import_module(f"napkin_core.cli.{_SHARED_MODULES.get(name, name)}")
+            getattr(module, f"add_{name.replace('-', '_')}")(command)
     return parser
 
 
@@ -86,7 +79,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         hint = did_you_mean(words[0], COMMANDS) or "see napkin --help"
         parser.error(f'there is no command "{words[0]}"; {hint}')
     options, extra = parser.parse_known_args(words)
-    if "run" not in options:
+    if options.run is None:
         parser.print_help(sys.stderr)
         return 2
     if extra and "spec_steps" not in options:
@@ -105,7 +98,7 @@ def _print_any_character() -> None:
 
 
 def program() -> NoReturn:
-    """The installed command, which has its process to itself."""
+    """Runs the installed command, which has its process to itself."""
     collect_garbage_rarely()
     status = main()
     # Spares Python a last walk over all that it is about to drop.
@@ -116,6 +109,7 @@ def program() -> NoReturn:
 def reporting_mistakes(
     run: Callable[[argparse.Namespace], int | None], options: argparse.Namespace
 ) -> int:
+    """Runs a command, and turns whatever it raises into a message and an exit status."""
     try:
         status = run(options) or 0
         sys.stdout.flush()
@@ -123,7 +117,7 @@ def reporting_mistakes(
         print(options.redactor(f"napkin: error: {error}"), file=sys.stderr)
         return 2
     except InputError as error:
-        _print_failure(error.diagnostics, options.redactor)
+        print_diagnostics(error.diagnostics, options.redactor)
         return 2
     except KeyboardInterrupt:
         return 130
@@ -136,12 +130,36 @@ def reporting_mistakes(
     except Exception as error:  # Python's own traceback would not be masked.
         if is_ctrl_c(error):
             return 130
-        _print_failure([internal_error(error, Place(COMMAND_LINE))], options.redactor)
+        print_diagnostics([internal_error(error, Place(COMMAND_LINE))], options.redactor)
         return 1
     return status
 
 
-def _print_failure(diagnostics: Sequence[Diagnostic], redactor: Redactor) -> None:
-    from napkin_core.common.results import all_in_full, as_message
+def add_completion(parser: Parser) -> None:
+    parser.add("SHELL", ", ".join(SHELLS), choices=SHELLS)
+    parser.set_defaults(run=completion)
 
-    print(all_in_full(as_message(d, redactor) for d in diagnostics), file=sys.stderr)
+
+def completion(options: argparse.Namespace) -> None:
+    import shtab
+
+    parsers: list[argparse.ArgumentParser] = [build_parser(list(COMMANDS))]
+    paths = dict.fromkeys(("FILE", "PATH", "OUTPUT", "TEMPLATE"), shtab.FILE)
+    paths["DIR"] = shtab.DIRECTORY
+    for action in (action for parser in parsers for action in parser._actions):
+        if isinstance(action, argparse._SubParsersAction):
+            parsers += action.choices.values()
+        elif action.metavar in paths:
+            vars(action)["complete"] = paths[action.metavar]
+    print(shtab.complete(parsers[0], options.shell))
+
+
+def add_version(parser: Parser) -> None:
+    parser.set_defaults(run=version)
+
+
+def version(options: argparse.Namespace) -> None:
+    from importlib import metadata
+
+    print(f"napkin {metadata.version('pytest-napkin')}")
+    print(", ".join(f"{name} {metadata.version(name)}" for name in ("duckdb", "sqlglot", "pytest")))

@@ -1,4 +1,4 @@
-"""The `metadata` commands, which read and write columns as JSON field lists."""
+"""`napkin metadata`: show and apply, which read and write columns as JSON field lists."""
 
 import argparse
 import json
@@ -10,7 +10,14 @@ from typing import Any
 
 from napkin_core.authoring.schemas import metadata
 from napkin_core.authoring.schemas.metadata import SchemaError
-from napkin_core.cli.options import add_spec_flags, load_project
+from napkin_core.cli.options import (
+    Parser,
+    add_spec_flags,
+    load_project,
+)
+from napkin_core.cli.output import (
+    print_json,
+)
 from napkin_core.common.errors import InputError
 from napkin_core.common.files import shown
 from napkin_core.common.flags import Flag, add_flags
@@ -19,34 +26,28 @@ from napkin_core.project.project import Project
 Answer = Callable[[Project, argparse.Namespace], dict[str, Any]]
 
 
-def add_metadata(parser: argparse.ArgumentParser) -> None:
-    commands = parser.add_subparsers(metavar="COMMAND", title="commands", required=True)
+def add_metadata(parser: Parser) -> None:
     about = "print the columns of every table and source"
-    _add_shared_flags(commands.add_parser("show", help=about, description=about), _show)
+    _add_shared_flags(parser.command("show", about, partial(_respond, _show)))
 
     about = "replace the columns of one table or source"
-    apply = commands.add_parser("apply", help=about, description=about)
-    apply.add_argument(
-        "--namespace", metavar="NAME", required=True, help="a table or source, which may be new"
-    )
-    apply.add_argument("--schema", metavar="FILE", help="a JSON list of fields, or - for stdin")
-    apply.add_argument("--schema-json", metavar="JSON", help="the list itself; beats --schema")
-    apply.add_argument("--evolved", action="store_true", help="accepted, and changes nothing")
-    _add_shared_flags(apply, _apply)
+    command = parser.command("apply", about, partial(_respond, _apply))
+    command.add("--namespace NAME", "a table or source, which may be new", required=True)
+    command.add("--schema FILE", "a JSON list of fields, or - for stdin")
+    command.add("--schema-json JSON", "the list itself; beats --schema")
+    command.add("--evolved", "accepted, and changes nothing")
+    _add_shared_flags(command)
 
 
-def _add_shared_flags(parser: argparse.ArgumentParser, answer: Answer) -> None:
-    parser.add_argument("-p", "--pipeline", metavar="NAME", help="fail unless it is app_name")
-    parser.add_argument(
-        "--output", choices=("json", "text"), default="json", help="either way, it is JSON"
-    )
+def _add_shared_flags(parser: Parser) -> None:
+    parser.add("-p --pipeline NAME", "fail unless it is app_name")
+    parser.add("--output", "either way, it is JSON", choices=("json", "text"), default="json")
     add_spec_flags(parser)
 
     def add_as_config(*_: str, **settings: Any) -> None:
         parser.add_argument("--config", **settings)
 
     add_flags(add_as_config, [Flag("spec-file", "FILE", "the same as -s")], "spec_steps", "")
-    parser.set_defaults(run=partial(_respond, answer))
 
 
 def _respond(answer: Answer, options: argparse.Namespace) -> int:
@@ -62,7 +63,7 @@ def _respond(answer: Answer, options: argparse.Namespace) -> int:
         found = error.diagnostics[0]
         text = "; ".join(filter(None, [found.message, found.hint]))
         result = {"ok": False, "error": f"{shown(found.place.file)}:{found.place.line}: {text}"}
-    print(json.dumps(project.masker.data(result), indent=2))
+    print_json(project.masker.data(result))
     return 0 if result["ok"] else 1
 
 

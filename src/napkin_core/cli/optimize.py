@@ -1,4 +1,4 @@
-"""`napkin optimize`."""
+"""`napkin optimize`: reports unused columns and CTEs, and removes them on request."""
 
 import argparse
 import json
@@ -11,7 +11,13 @@ from napkin_core.authoring.optimize.model import Feature, edits_for
 from napkin_core.authoring.optimize.search import QuerySource, WasteFinding, subjects_of
 from napkin_core.authoring.optimize.table_columns import TableColumns
 from napkin_core.cli.format import unified_diff
-from napkin_core.cli.options import add_selector_flags, add_spec_flags, load_project
+from napkin_core.cli.options import (
+    Parser,
+    add_format_flag,
+    add_selector_flags,
+    add_spec_flags,
+    load_project,
+)
 from napkin_core.common.errors import InputError, UsageError
 from napkin_core.common.files import shown
 from napkin_core.common.results import all_in_full, as_message, counted, in_full
@@ -24,23 +30,13 @@ from napkin_core.sandbox.dry_runs import DryRuns
 MODES = ("show-issues", "interactive", "fix")
 
 
-def add_optimize(parser: argparse.ArgumentParser) -> None:
-    add = parser.add_argument
-    add(
-        "--mode",
-        choices=MODES,
-        default=MODES[0],
-        help="show-issues (default); interactive, which asks before each edit; or fix",
-    )
-    add(
-        "--selector",
-        action="append",
-        default=[],
-        metavar="FEATURES",
-        help=f"what to look for (default: all): {', '.join(Feature)}; +NAME adds, -NAME drops",
-    )
-    add("--check", action="store_true", help="fail if anything is left to report")
-    add("--format", choices=("text", "json"), default="text", help="text (default) or json")
+def add_optimize(parser: Parser) -> None:
+    about = "show-issues (default); interactive, which asks before each edit; or fix"
+    parser.add("--mode", about, choices=MODES, default=MODES[0])
+    about = f"what to look for (default: all): {', '.join(Feature)}; +NAME adds, -NAME drops"
+    parser.add("--selector FEATURES...", about)
+    parser.add("--check", "fail if anything is left to report")
+    add_format_flag(parser)
     # So that `--selector -unused-ctes` is not taken for two flags.
     parser._negative_number_matcher = re.compile(r"-\w+-[\w,+ -]+$")
     add_spec_flags(parser)

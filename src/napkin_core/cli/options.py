@@ -1,39 +1,123 @@
-"""The flags by which a command names a project, its tables and a database."""
+"""The parser that every command is declared on, the flags that commands share, and their values.
+
+The `napkin format` command imports this module, so its heavy imports are lazy.
+"""
 
 import argparse
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
 from datetime import date
 from pathlib import Path
+from typing import TYPE_CHECKING, Any, NoReturn
 
-from napkin_core.cli.logs import log
+from napkin_core.cli.output import LOG_FORMATS, LOG_LEVELS, log
 from napkin_core.common.errors import UsageError
-from napkin_core.common.files import absolute, shown
 from napkin_core.common.flags import SELECTOR_FLAGS, SPEC_FLAGS, GivenFlag, Request, add_flags
-from napkin_core.diagnostics import listing
-from napkin_core.plan.selection import matching
-from napkin_core.project.entries import Table
-from napkin_core.project.project import Project
+from napkin_core.common.redaction import Redactor
+
+if TYPE_CHECKING:
+    from napkin_core.project.project import Project
+    from napkin_core.warehouses.model import Session, Warehouse
+
+UNSET = argparse.SUPPRESS
+"""The default of a flag that counts both before and after a subcommand."""
 
 
-def add_spec_flags(parser: argparse.ArgumentParser) -> None:
-    add_flags(parser.add_argument_group("spec").add_argument, SPEC_FLAGS, "spec_steps", "")
+class Parser(argparse.ArgumentParser):
+    """The parser of `napkin` or of one of its commands."""
+
+    def __init__(self, *, description: str, **settings: Any) -> None:
+        sentence = f"{description[0].upper()}{description[1:]}."
+        super().__init__(allow_abbrev=False, description=sentence, **settings)
+        self._commands: argparse._SubParsersAction[Parser] | None = None
+        _add_log_flags(self)
+
+    def command(
+        self, name: str, help: str, run: Callable[[argparse.Namespace], int | None] | None = None
+    ) -> "Parser":
+        """Adds a subcommand. One must be typed, unless this parser has a `run` of its own."""
+        if self._commands is None:
+            is_required = "run" not in self._defaults
+            self._commands = self.add_subparsers(
+                metavar="COMMAND", title="commands", required=is_required
+            )
+        parser = self._commands.add_parser(name, help=help, description=help)
+        if run:
+            parser.set_defaults(run=run)
+        return parser
+
+    def add(
+        self, usage: str, help: str, group: argparse._ActionsContainer | None = None, **more: Any
+    ) -> None:
+        """Adds an argument that is spelled as in a usage line. `more` goes to argparse.
+
+        "-r --dry-run" is a switch, "-o --output DIR" takes a value, and "--tag TAG..." repeats.
+        "NAME" is a positional argument, "[NAME]" an optional one, and "[NAME...]" a list.
+        """
+        *names, last = usage.split()
+        settings: dict[str, Any] = {"metavar": last.strip("[].")}
+        if last.startswith("-"):
+            names.append(last)
+            settings = {} if "choices" in more else {"action": "store_true"}
+        elif not names:
+            names.append(more.pop("dest", settings["metavar"].lower()))
+            if last.startswith("["):
+                settings["nargs"] = "*" if last.endswith("...]") else "?"
+        elif last.endswith("..."):
+            settings |= {"action": "append", "default": []}
+        (group or self).add_argument(*names, help=help, **(settings | more))
+
+    def error(self, message: str) -> NoReturn:
+        """The message may quote the command line, and so a URL with its password."""
+        super().error(Redactor()(message))
 
 
-def add_selector_flags(parser: argparse.ArgumentParser) -> None:
-    group = parser.add_argument_group(
-        "selectors",
-        "Applied in order. A SELECTOR is spec:NAME, db:NAME, tag:TAG or changed:GIT_REF.",
-    )
+def _add_log_flags(parser: Parser) -> None:
+    group = parser.add_argument_group("logging")
+    verbose: dict[str, Any] = {"dest": "log_level", "action": "store_const", "const": "Debug"}
+    parser.add("-v --verbose", "the same as --log-level Debug", group, default=UNSET, **verbose)
+    levels = f"the least severe lines to show: {', '.join(LOG_LEVELS)} (default: Info)"
+    formats = "Simple (default), Server with the time and process, or Json"
+    for usage, help, choices in (
+        ("-l --log-level LEVEL", levels, LOG_LEVELS),
+        ("--log-format FORMAT", formats, LOG_FORMATS),
+    ):
+        parser.add(usage, help, group, type=str.capitalize, choices=choices, default=UNSET)
+
+
+def add_spec_flags(parser: Parser, dest: str = "spec_steps") -> None:
+    """A subcommand's flags would replace its parent's, so they use `later_spec_steps`."""
+    add_flags(parser.add_argument_group("spec").add_argument, SPEC_FLAGS, dest, "")
+
+
+def add_tree_flags(parser: Parser) -> None:
+    """Adds the spec's flags, and bqetl's names for two overrides."""
+    add_spec_flags(parser)
+    parser.add("--sql-dir DIR", "in place of the spec's sql_folder")
+    parser.add("--project-id NAME", "in place of the spec's default_prefix")
+
+
+def add_selector_flags(parser: Parser) -> None:
+    about = "Applied in order. A SELECTOR is spec:NAME, db:NAME, tag:TAG or changed:GIT_REF."
+    group = parser.add_argument_group("selectors", about)
     add_flags(group.add_argument, SELECTOR_FLAGS, "selector_steps", "")
 
 
-def add_tree_flags(parser: argparse.ArgumentParser) -> None:
-    """The spec's flags, and bqetl's names for two overrides."""
-    add_spec_flags(parser)
-    add = parser.add_argument
-    add("--sql-dir", metavar="DIR", help="in place of the spec's sql_folder")
-    add("--project-id", metavar="NAME", help="in place of the spec's default_prefix")
+def add_database_flags(parser: Parser) -> None:
+    group = parser.add_argument_group("database")
+    parser.add("-u --uri URL", "the database, in place of db_url", group)
+    kinds = "a password file for PostgreSQL or Redshift, Google's JSON, or a Spark token"
+    parser.add("-C --credentials-file FILE", kinds, group, type=Path)
+    parser.add("--credentials-db FOLDER", "where `napkin auth` keeps its file", group, type=Path)
+
+
+def add_format_flag(parser: Parser) -> None:
+    parser.add("--format", "text (default) or json", choices=("text", "json"), default="text")
+
+
+def add_yes_flag(parser: Parser) -> None:
+    parser.add("--yes", "do not ask first")
 
 
 def whole_number(least: int) -> Callable[[str], int]:
@@ -46,14 +130,16 @@ def whole_number(least: int) -> Callable[[str], int]:
 
 
 def day(text: str) -> date:
-    """The type of a flag."""
     try:
         return date.fromisoformat(text)
     except ValueError:
         raise argparse.ArgumentTypeError(f'"{text}" is no day, such as 2024-01-31') from None
 
 
-def load_project(options: argparse.Namespace) -> Project:
+def load_project(options: argparse.Namespace) -> "Project":
+    from napkin_core.common.files import shown
+    from napkin_core.project.project import Project
+
     project = Project.load(request_of(options), options.redactor, getattr(options, "uri", None))
     counts = len(project.tables), len(project.catalog.sources)
     log.debug("read %s: %d tables, %d sources", shown(project.spec.file), *counts)
@@ -75,7 +161,7 @@ def request_of(options: argparse.Namespace) -> Request:
 
 
 def _plugin_options(words: list[str]) -> dict[str, str]:
-    """Which of these exist is known only once the spec has named its plugins."""
+    """Which options exist is known only once the spec has named its plugins."""
     options, words = {}, list(words)
     while words:
         word, equals, value = words.pop(0).partition("=")
@@ -85,36 +171,22 @@ def _plugin_options(words: list[str]) -> dict[str, str]:
     return options
 
 
-def one_table(project: Project, selector: str) -> Table:
-    found = tables_named(project, selector)
-    if len(found) > 1:
-        raise UsageError(f"{selector} matches more than one table: {listing(found)}")
-    return found[0]
+@contextmanager
+def open_database(
+    project: "Project", options: argparse.Namespace, is_writing: bool = False
+) -> Iterator["Warehouse"]:
+    from napkin_core.warehouses.opening import connected
+
+    with connected(project, is_writing, options.credentials_file, options.credentials_db) as opened:
+        yield opened
 
 
-def tables_named(project: Project, text: str | None) -> list[Table]:
-    """By a selector, or by the path of a SQL file or of its folder. With no text, all."""
-    tables = list(project.tables.values())
-    if text is None:
-        return tables
-    path = absolute(text, Path.cwd())
-    if ("/" in text or text.endswith(".sql")) and path.exists():
-        if found := [table for table in tables if project.file_of(table).is_relative_to(path)]:
-            return found
-        raise UsageError(f"{text} builds no table of the spec")
-    return [e for e in matching(project, text, list(tables), text) if isinstance(e, Table)]
-
-
-def add_database_flags(parser: argparse.ArgumentParser) -> None:
-    group = parser.add_argument_group("database")
-    group.add_argument("-u", "--uri", metavar="URL", help="the database, in place of db_url")
-    group.add_argument(
-        "-C",
-        "--credentials-file",
-        metavar="FILE",
-        type=Path,
-        help="a password file for PostgreSQL or Redshift, Google's JSON, or a Spark token",
-    )
-    group.add_argument(
-        "--credentials-db", metavar="FOLDER", type=Path, help="where `napkin auth` keeps its file"
-    )
+@contextmanager
+def open_session(
+    project: "Project", options: argparse.Namespace, is_writing: bool = False
+) -> Iterator[tuple["Warehouse", "Session"]]:
+    with (
+        open_database(project, options, is_writing) as opened,
+        closing(opened.session()) as session,
+    ):
+        yield opened, session

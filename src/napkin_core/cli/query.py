@@ -1,123 +1,178 @@
-"""The `query` commands, each about one table."""
+"""`napkin query`: create, schedule, info, run and initialize, each about one table's query."""
 
 import argparse
 import io
 import json
 import sys
 from collections.abc import Callable, Sequence
-from contextlib import closing
 from decimal import Decimal
 from functools import partial
 from itertools import islice
-from pathlib import Path
+from typing import Any
 
-from napkin_core.cli.databases import add_database_flags, connected, print_failure
-from napkin_core.cli.options import add_tree_flags, load_project, one_table
-from napkin_core.cli.query_edits import add_create_flags, add_schedule_flags
-from napkin_core.cli.query_info import add_info_flags
+from napkin_core.authoring.new_tables import create_table
+from napkin_core.authoring.schedules import DEFAULT_DAGS, dag_for_new_table, schedule_tables
+from napkin_core.cli.options import (
+    Parser,
+    add_database_flags,
+    add_format_flag,
+    add_tree_flags,
+    load_project,
+    open_database,
+    open_session,
+)
+from napkin_core.cli.output import (
+    log,
+    one_line,
+    print_diagnostics,
+    print_result,
+)
 from napkin_core.cli.run import add_running_flags, build_tables
 from napkin_core.common.errors import InputError, UsageError
-from napkin_core.common.files import absolute
+from napkin_core.common.files import shown
 from napkin_core.common.redaction import Redactor
-from napkin_core.common.text_table import as_cell, as_table, kept_as_text
-from napkin_core.plan.selection import Choice
-from napkin_core.project.entries import Table
-from napkin_core.project.project import Project
-from napkin_core.run.ad_hoc import result_of, stored_as, table_for_file
-from napkin_core.run.builds import Build
-from napkin_core.run.context import BuildContext, RunContext
+from napkin_core.common.text_table import as_cell, as_table, kept_as_text, visible
+from napkin_core.common.yaml.editing import Inline, flow_text
+from napkin_core.plan.schedules import schedule_of
+from napkin_core.plan.selection import Choice, tables_named
+from napkin_core.project import backends
+from napkin_core.run.ad_hoc import result_of, store, stored_as, table_or_file
+from napkin_core.run.context import RunContext
+from napkin_core.run.table_info import add_costs, add_last_updates, spec_facts
 from napkin_core.sql.types.sql_type import distinct_names
 from napkin_core.warehouses.model import Rows
 
 ROWS_SHOWN = 100
 
 
-def add_query(parser: argparse.ArgumentParser) -> None:
-    commands = parser.add_subparsers(metavar="COMMAND", title="commands", required=True)
+def add_query(parser: Parser) -> None:
     about = "write a new table: its SQL file, and its entry in the spec"
-    add_create_flags(commands.add_parser("create", help=about, description=about))
+    command = parser.command("create", about, create)
+    command.add("NAME", "its name, such as shop.orders")
+    command.add("--owner OWNER...", "who answers for it; repeatable")
+    either, dags = command.add_mutually_exclusive_group(), " or ".join(DEFAULT_DAGS)
+    command.add("--dag DAG", f"the dag that builds it (default: one called {dags})", either)
+    command.add("--no-schedule", "put it in no dag", either)
+    add_tree_flags(command)
 
-    about = "put tables in a dag"
-    add_schedule_flags(commands.add_parser("schedule", help=about, description=about))
+    command = parser.command("schedule", "put tables in a dag", schedule)
+    command.add("NAME", "a selector, or a SQL file")
+    command.add("--dag DAG", "the dag that builds them (default: the one that they are in)")
+    about = "a run waits until the one before has succeeded"
+    command.add("--depends-on-past", about, action=argparse.BooleanOptionalAction)
+    command.add("--task-name NAME", "the task's id (default: from the table's name)")
+    add_tree_flags(command)
 
     about = "show the owners, tags, schedule, inputs and last update of tables"
-    add_info_flags(commands.add_parser("info", help=about, description=about))
+    command = parser.command("info", about, info)
+    command.add("[NAME]", "a selector, or a SQL file (default: all)")
+    about = "ask the database when each was last built (default: only DuckDB and SQLite)"
+    command.add("--last-updated", about, action=argparse.BooleanOptionalAction)
+    command.add("--cost", "ask BigQuery how many bytes a run would process")
+    add_format_flag(command)
+    add_database_flags(command)
+    add_tree_flags(command)
 
-    about = "print a table's result or a SQL file's, or store it"
-    run = commands.add_parser("run", help=about, description=about)
-    run.add_argument("name", metavar="NAME", help="a table of the spec, or a SQL file")
-    run.add_argument(
-        "--destination-table", metavar="NAME", help="store the result under this db name"
-    )
-    run.add_argument(
-        "--adopt", action="store_true", help="replace a destination that napkin did not create"
-    )
-    run.add_argument(
-        "--format",
-        choices=("text", "csv", "json"),
-        default="text",
-        help="text (default), csv or json",
-    )
-    run.add_argument(
-        "--raw",
-        action="store_true",
-        help="print exact values, with no ' before CSV text that a spreadsheet takes for a formula",
-    )
-    run.add_argument(
-        "--limit",
-        type=int,
-        metavar="N",
-        help=f"the most rows to print (default: {ROWS_SHOWN} as text, else all)",
-    )
-    add_database_flags(run)
-    add_tree_flags(run)
-    run.set_defaults(run=run_query)
+    command = parser.command("run", "print a table's result or a SQL file's, or store it", run)
+    command.add("NAME", "a table of the spec, or a SQL file")
+    command.add("--destination-table NAME", "store the result under this db name")
+    command.add("--adopt", "replace a destination that napkin did not create")
+    formats = ("text", "csv", "json")
+    command.add("--format", "text (default), csv or json", choices=formats, default="text")
+    about = "print exact values, with no ' before CSV text that a spreadsheet takes for a formula"
+    command.add("--raw", about)
+    about = f"the most rows to print (default: {ROWS_SHOWN} as text, else all)"
+    command.add("--limit N", about, type=int)
+    add_database_flags(command)
+    add_tree_flags(command)
 
-    about = "build a table for the first time"
-    first = commands.add_parser("initialize", help=about, description=about)
-    first.add_argument("name", metavar="NAME", help="a table of the spec, or its SQL file")
-    first.add_argument("--skip-existing", action="store_true", help="do nothing if it exists")
-    first.add_argument("--force", action="store_true", help="rebuild it even if it has rows")
-    add_running_flags(first)
-    add_tree_flags(first)
-    first.set_defaults(run=initialize)
+    command = parser.command("initialize", "build a table for the first time", initialize)
+    command.add("NAME", "a table of the spec, or its SQL file")
+    command.add("--skip-existing", "do nothing if it exists")
+    command.add("--force", "rebuild it even if it has rows")
+    add_running_flags(command)
+    add_tree_flags(command)
 
 
-def _named(project: Project, text: str) -> Table:
-    path = absolute(text, Path.cwd())
-    is_file = text.endswith(".sql") and (path.is_file() or "/" in text)
-    return table_for_file(project, path) if is_file else one_table(project, text)
-
-
-def run_query(options: argparse.Namespace) -> int:
+def create(options: argparse.Namespace) -> None:
     project = load_project(options)
-    table = _named(project, options.name)
+    settings: dict[str, Any] = {"owners": options.owner} if options.owner else {}
+    dag = None if options.no_schedule else dag_for_new_table(project, options.dag)
+    if dag:
+        settings["schedule"] = Inline(dag=dag)
+    for path in create_table(project, options.name, settings, partial(load_project, options)):
+        print(f"wrote {shown(path)}")
+    if not dag and not options.no_schedule:
+        log.info("it is in no dag; `napkin query schedule` puts it in one")
+
+
+def schedule(options: argparse.Namespace) -> None:
+    project, keys = load_project(options), ("dag", "task_name", "depends_on_past")
+    settings = {key: value for key in keys if (value := getattr(options, key)) is not None}
+    tables = tables_named(project, options.name)
+    for table in schedule_tables(project, tables, settings, partial(load_project, options)):
+        print(f"{table.name} is built by {schedule_of(table)['dag']}")
+
+
+def info(options: argparse.Namespace) -> None:
+    project = load_project(options)
+    facts = {table: spec_facts(project, table) for table in tables_named(project, options.name)}
+    is_local = project.backend in (backends.DUCKDB, backends.SQLITE)
+    if options.last_updated or (options.last_updated is None and is_local):
+        try:
+            with open_session(project, options) as (warehouse, session):
+                add_last_updates(RunContext(project, warehouse), session, facts)
+        except UsageError as error:
+            if options.last_updated:
+                raise
+            log.warning("the last updates are not known: %s", error)
+    if options.cost:
+        if project.backend is not backends.BIGQUERY:
+            raise UsageError(f"--cost is for BigQuery, and the backend is {project.backend.name}")
+        with open_database(project, options) as warehouse:
+            add_costs(RunContext(project, warehouse), facts)
+    print_result(options, list(facts.values()), lambda each: "\n\n".join(map(_info_text, each)))
+
+
+def _info_text(facts: dict[str, Any]) -> str:
+    lines = [facts["name"]]
+    for key, value in facts.items():
+        if key == "last_updated":
+            value = f"{value[:19].replace('T', ' ')} UTC" if value else "never, by napkin"
+        elif key == "bytes_processed":
+            value = "not known" if value is None else f"{value:,} ({value / 2**30:,.2f} GiB)"
+        elif key == "earlier_sql":
+            key = "note"
+        elif key == "schedule":
+            texts = {k: v if isinstance(v, str) else flow_text(v) for k, v in (value or {}).items()}
+            value = [f"{name}: {text}" for name, text in texts.items()] or "none"
+        if value not in (None, []) and not (key.endswith("name") and value == facts["name"]):
+            lines.append(f"  {key.replace('_', ' ')}: {one_line(value)}")
+    return "\n".join(map(visible, lines))
+
+
+def run(options: argparse.Namespace) -> int:
+    project = load_project(options)
+    table = table_or_file(project, options.name)
     if not table.is_made_by_sql:
         raise UsageError(f"{table.name} is made by {table.action}, not by a query")
     destination = options.destination_table and stored_as(project, table, options.destination_table)
-    with connected(project, options, is_writing=bool(destination)) as warehouse:
-        run = RunContext(project, warehouse, options.adopt)
+    with open_database(project, options, is_writing=bool(destination)) as warehouse:
+        context = RunContext(project, warehouse, options.adopt)
         try:
             if destination:
-                _store(run, destination)
+                count = store(context, destination) or 0
+                print(project.masker(f"stored {count:,} rows in {destination.db_name}"))
             else:
-                with result_of(run, table) as rows:
-                    _print(rows, options, project.masker)
+                with result_of(context, table) as rows:
+                    _print_rows(rows, options, project.masker)
         except InputError as error:
-            print_failure(project, error)
+            print_diagnostics(error.diagnostics, project.masker)
             return 1
     return 0
 
 
-def _store(run: RunContext, table: Table) -> None:
-    with closing(run.warehouse.session()) as session:
-        run.look(session)
-        session.create_namespace(table.db_name)
-        rows = Build(BuildContext(run, table, session), is_redo=False).run()
-    print(run.project.masker(f"stored {rows or 0:,} rows in {table.db_name}"))
-
-
-def _print(rows: Rows, options: argparse.Namespace, redactor: Redactor) -> None:
+def _print_rows(rows: Rows, options: argparse.Namespace, redactor: Redactor) -> None:
     form, limit = options.format, options.limit
     limit = ROWS_SHOWN if limit is None and form == "text" else limit
     values = islice(rows.values, None if limit is None else max(limit, 0))
@@ -190,10 +245,10 @@ def _as_json(value: object) -> str:
 
 def initialize(options: argparse.Namespace) -> int:
     project = load_project(options)
-    table = _named(project, options.name)
+    table = table_or_file(project, options.name)
     if project.tables.get(table.name) is not table:
         raise UsageError(f"{options.name} builds no table of the spec")
-    with connected(project, options, False) as warehouse, closing(warehouse.session()) as session:
+    with open_session(project, options) as (_, session):
         old = session.relation(table.db_name)
         has_rows = old is not None and old.kind != "VIEW" and session.has_rows(old.name)
     if old and options.skip_existing:
@@ -204,5 +259,4 @@ def initialize(options: argparse.Namespace) -> int:
         print(project.masker(message), file=sys.stderr)
         return 1
     selection = dict.fromkeys(project.tables.values(), Choice.SKIPPED) | {table: Choice.FORCED}
-    options.yes, options.command = True, "query initialize"
-    return build_tables(project, selection, options, is_redo=options.force)
+    return build_tables(project, selection, options, "query initialize", is_redo=options.force)

@@ -1,193 +1,270 @@
-"""The commands that build tables: run and redo."""
+"""`napkin run` and `napkin redo`, and the progress that runs and backfills show."""
 
 import argparse
-import gc
+import logging
 import sys
+import threading
 import time
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
+from datetime import timedelta
+from typing import TYPE_CHECKING, Self
 
-from napkin_core.cli.databases import add_database_flags, add_yes_flag, confirm, connected
-from napkin_core.cli.logs import log
-from napkin_core.cli.options import add_selector_flags, add_spec_flags, day, load_project
-from napkin_core.cli.progress import ProgressBar
-from napkin_core.common.results import all_in_full, as_message, headline
+from napkin_core.cli.options import (
+    Parser,
+    add_database_flags,
+    add_selector_flags,
+    add_spec_flags,
+    add_yes_flag,
+    day,
+    load_project,
+)
+from napkin_core.cli.output import (
+    DRY_RUN_NOTE,
+    confirm,
+    log,
+)
+from napkin_core.common.results import Message, all_in_full, in_full
+from napkin_core.common.text_table import visible
 from napkin_core.diagnostics import listing
 from napkin_core.plan.selection import Selection, chosen, select
-from napkin_core.project.backends import url_of
-from napkin_core.project.entries import Entry, Table
 from napkin_core.project.project import Project
-from napkin_core.run.context import RunContext
-from napkin_core.run.executor import Executor, Status, TableOutcome
-from napkin_core.run.history.model import Planned, duration
-from napkin_core.run.history.store import History
-from napkin_core.run.interrupts import terminated_like_interrupted
-from napkin_core.run.plans import Plan, PlanAction, make_plan, plan_lines
+from napkin_core.run.plans import Plan, PlanAction
+from napkin_core.run.results import BuildResult, RunListener, RunResult, Status, duration
+from napkin_core.run.runner import Runner
 
-INTERRUPTED = 130
+if TYPE_CHECKING:
+    from rich.console import Console, RenderableType
+    from rich.live import Live
 
-
-def add_running_flags(parser: argparse.ArgumentParser) -> None:
-    add = parser.add_argument
-    add("-r", "--dry-run", action="store_true", help="print the plan, and stop")
-    add("--adopt", action="store_true", help="take over tables that this project did not create")
-    add(
-        "-p",
-        "--show-progress",
-        action="store_true",
-        help="show progress, as a terminal does by default",
-    )
-    add(
-        "--run-date",
-        type=day,
-        metavar="DAY",
-        help="the day that the run is for, in place of today; also the variable run_date",
-    )
-    add("--condensed-logging", action="store_true", help="only count the tables that need no work")
-    add(
-        "-Q",
-        "--metadata-connection-string",
-        metavar="URL",
-        help="the history, in place of metadata_url",
-    )
-    add_database_flags(parser)
+MOST_SHOWN = 8
+_STYLES = {"succeeded": "green", "failed": "red", "skipped": "yellow", "interrupted": "yellow"}
 
 
-def add_run(parser: argparse.ArgumentParser) -> None:
+def add_run(parser: Parser) -> None:
     add_running_flags(parser)
     add_spec_flags(parser)
     add_selector_flags(parser)
-    parser.set_defaults(run=run, is_redo=False)
+    parser.set_defaults(run=run)
 
 
-def add_redo(parser: argparse.ArgumentParser) -> None:
+def add_redo(parser: Parser) -> None:
     add_yes_flag(parser)
     add_run(parser)
-    parser.set_defaults(is_redo=True)
+    parser.set_defaults(run=redo)
 
 
-@contextmanager
-def _collecting_rarely() -> Iterator[None]:
-    """The trees of a large project are many objects that live to the end."""
-    before = gc.get_threshold()
-    gc.set_threshold(100_000, *before[1:])
-    try:
-        yield
-    finally:
-        gc.set_threshold(*before)
+def add_running_flags(parser: Parser) -> None:
+    parser.add("-r --dry-run", "print the plan, and stop")
+    parser.add("--adopt", "take over tables that this project did not create")
+    parser.add("-p --show-progress", "show progress, as a terminal does by default")
+    about = "the day that the run is for, in place of today; also the variable run_date"
+    parser.add("--run-date DAY", about, type=day)
+    parser.add("--condensed-logging", "only count the tables that need no work")
+    parser.add("-Q --metadata-connection-string URL", "the history, in place of metadata_url")
+    add_database_flags(parser)
 
 
-@_collecting_rarely()
 def run(options: argparse.Namespace) -> int:
     project = load_project(options)
-    return build_tables(project, select(project, options.selector_steps), options, options.is_redo)
+    return build_tables(project, select(project, options.selector_steps), options, "run", False)
+
+
+def redo(options: argparse.Namespace) -> int:
+    project = load_project(options)
+    selection = select(project, options.selector_steps)
+    names = listing(table.db_name for table in chosen(selection))
+    if options.dry_run or confirm(f"Rebuild {names} from nothing, replacing all rows?", options):
+        return build_tables(project, selection, options, "redo", is_redo=True)
+    return 1
 
 
 def build_tables(
-    project: Project, selection: Selection, options: argparse.Namespace, is_redo: bool
+    project: Project, selection: Selection, options: argparse.Namespace, command: str, is_redo: bool
 ) -> int:
-    typed = options.metadata_connection_string
-    history_url = url_of(project.spec, "metadata_url", typed, project.masker)
-    if is_redo and not options.dry_run:
-        names = [table.db_name for table in chosen(selection)]
-        if not confirm(f"Rebuild {listing(names)} from nothing, replacing all rows?", options):
-            return 1
-    with (
-        connected(project, options, is_writing=not options.dry_run) as warehouse,
-        History.open(history_url, project.masker) as history,
-    ):
-        this = RunContext(project, warehouse, options.adopt, day=options.run_date)
-        plan = make_plan(this, selection, history.past(warehouse.identity), is_redo)
-        lines = plan_lines(this, plan, options.condensed_logging)
-        print(project.masker("\n".join(lines)), flush=True)
+    with _RunPrinter(options).runner(project) as runner:
         if options.dry_run:
-            print("\nThis was a dry run, and nothing was changed.")
+            print(runner.plan(selection, redo=is_redo).describe(options.condensed_logging))
+            print(f"\n{DRY_RUN_NOTE}")
             return 0
-        return _execute(this, plan, history, options, is_redo)
+        build = runner.redo if is_redo else runner.run
+        return 0 if build(selection, command=command).ok else 1
 
 
-def _execute(
-    this: RunContext, plan: Plan, history: History, options: argparse.Namespace, is_redo: bool
-) -> int:
-    project, started = this.project, time.perf_counter()
-    planned = _planned(project, plan)
-    recorder = history.start(project.spec.name, this.warehouse.identity, options.command, planned)
-    this.id = recorder.id
-    is_live = options.show_progress or (sys.stderr.isatty() and "log_format" not in options)
-    progress = ProgressBar(len(plan.tables_to_build), is_live)
+class ProgressPrinter(RunListener):
+    """A listener that keeps the progress bar. Its subclasses print the lines."""
 
-    def on_start(table: Table) -> None:
-        recorder.started(str(table.db_name))
-        progress.started(str(table.name))
+    def __init__(self, options: argparse.Namespace) -> None:
+        self.options = options
+        self._bar = ProgressBar(0, is_live=False)
 
-    def on_finish(table: Table, outcome: TableOutcome) -> None:
-        errors = [as_message(d, project.masker) for d in outcome.diagnostics if d.is_error]
-        cause = f"{outcome.cause.name} failed" if outcome.cause else None
-        error = "\n".join(map(headline, errors)) or cause
-        recorder.finished(str(table.db_name), outcome.status, outcome.rows, error)
-        progress.finished(str(table.name), outcome.status)
-        _log(project, table, outcome, options.condensed_logging)
-
-    for table, decision in plan.decisions.items():
-        is_current = decision.action is PlanAction.KEEP and table not in plan.earlier_sql
-        if is_current and not options.condensed_logging:
-            log.info("%s is up to date", table.name)
-    executor = Executor(this, plan, on_start, on_finish, is_redo)
-    status = Status.INTERRUPTED
-    try:
-        with progress, terminated_like_interrupted():
-            executor.execute()
-        has_failed = any(o.status is Status.FAILED for o in executor.outcomes.values())
-        if not executor.was_interrupted:
-            status = Status.FAILED if has_failed else Status.SUCCEEDED
-    finally:
-        recorder.close(status)
-    _summarise(this, executor.outcomes, status, time.perf_counter() - started)
-    return {Status.SUCCEEDED: 0, Status.FAILED: 1}.get(status, INTERRUPTED)
-
-
-def _planned(project: Project, plan: Plan) -> list[Planned]:
-    """A table's parents are the nearest ones above it that have work to do."""
-    nearest: dict[Entry, tuple[str, ...]] = {}
-    planned = []
-    for table, decision in plan.decisions.items():
-        names = (name for above in project.graph.parents[table] for name in nearest.get(above, ()))
-        nearest[table] = tuple(dict.fromkeys(names))
-        if decision.is_work:
-            planned.append(Planned(str(table.name), str(table.db_name), nearest[table]))
-            nearest[table] = (str(table.db_name),)
-    return planned
-
-
-def _log(project: Project, table: Table, outcome: TableOutcome, is_condensed: bool) -> None:
-    messages = [as_message(diagnostic, project.masker) for diagnostic in outcome.diagnostics]
-    if outcome.status is Status.FAILED:
-        log.error("%s failed: %s", table.name, messages[0]["message"])
-    elif outcome.status is Status.SUCCEEDED:
-        noun = "row" if outcome.rows == 1 else "rows"
-        rows = "" if outcome.rows is None else f"{outcome.rows:,} {noun} in "
-        log.info("%s: %s%s", table.name, rows, duration(outcome.seconds))
-        for message in messages:
-            log.warning("%s", all_in_full([message]))
-    elif outcome.status is Status.INTERRUPTED:
-        state = "has its new rows" if outcome.has_published else "is as it was"
-        log.warning("%s was interrupted, and %s", table.name, state)
-    elif outcome.cause and not is_condensed:
-        log.warning("%s is skipped, since %s failed", table.name, outcome.cause.name)
-
-
-def _summarise(
-    this: RunContext, outcomes: dict[Table, TableOutcome], status: Status, seconds: float
-) -> None:
-    redactor = this.project.masker
-    for table, outcome in outcomes.items():
-        if outcome.status is Status.FAILED:
-            state = "has its new rows" if outcome.has_published else "is left as it was"
-            print(redactor(f"\nFAILED {table.name}, which {state}"))
-            print(
-                all_in_full(as_message(diagnostic, redactor) for diagnostic in outcome.diagnostics)
+    @contextmanager
+    def runner(self, project: Project) -> Iterator[Runner]:
+        """Gives a Runner that reports here, and takes the bar down whatever happens."""
+        options = self.options
+        try:
+            yield Runner(
+                project,
+                history_url=options.metadata_connection_string,
+                credentials_file=options.credentials_file,
+                credentials_folder=options.credentials_db,
+                adopt=options.adopt,
+                run_date=getattr(options, "run_date", None),
+                listener=self,
             )
-    counts = Counter(outcome.status for outcome in outcomes.values())
-    summary = ", ".join(f"{counts[each]} {each}" for each in Status if counts[each])
-    print(f"\nRun {this.id} {status} in {duration(seconds)}: {summary or 'nothing to do'}")
+        finally:
+            self.hide_bar()
+
+    def show_bar(self, total: int) -> None:
+        is_terminal = sys.stderr.isatty() and "log_format" not in self.options
+        self._bar = ProgressBar(total, self.options.show_progress or is_terminal).__enter__()
+
+    def hide_bar(self) -> None:
+        self._bar.__exit__()
+
+    def build_started(self, name: str) -> None:
+        self._bar.started(name)
+
+    def build_finished(self, build: BuildResult) -> None:
+        self._bar.finished(build.name, build.status)
+
+
+def log_warnings(messages: list[Message]) -> None:
+    for message in messages:
+        log.warning("%s", in_full(message))
+
+
+class _RunPrinter(ProgressPrinter):
+    def run_planned(self, plan: Plan) -> None:
+        print(plan.describe(self.options.condensed_logging), flush=True)
+        for table, decision in plan.decisions.items():
+            is_current = decision.action is PlanAction.KEEP and table not in plan.earlier_sql
+            if is_current and not self.options.condensed_logging:
+                log.info("%s is up to date", table.name)
+        self.show_bar(len(plan.tables_to_build))
+
+    def build_finished(self, build: BuildResult) -> None:
+        super().build_finished(build)
+        if build.status is Status.FAILED:
+            log.error("%s failed: %s", build.name, build.diagnostics[0]["message"])
+        elif build.status is Status.SUCCEEDED:
+            noun = "row" if build.rows == 1 else "rows"
+            rows = "" if build.rows is None else f"{build.rows:,} {noun} in "
+            log.info("%s: %s%s", build.name, rows, duration(build.seconds))
+            log_warnings(build.diagnostics)
+        elif build.status is Status.INTERRUPTED:
+            state = "has its new rows" if build.has_published else "is as it was"
+            log.warning("%s was interrupted, and %s", build.name, state)
+        elif build.failed_upstream and not self.options.condensed_logging:
+            log.warning("%s is skipped, since %s failed", build.name, build.failed_upstream)
+
+    def run_finished(self, result: RunResult) -> None:
+        self.hide_bar()
+        for build in result.tables:
+            if build.status is Status.FAILED:
+                state = "has its new rows" if build.has_published else "is left as it was"
+                print(f"\nFAILED {build.name}, which {state}\n{all_in_full(build.diagnostics)}")
+        counts = Counter(build.status for build in result.tables)
+        summary = ", ".join(f"{counts[each]} {each}" for each in Status if counts[each])
+        took = duration(result.seconds)
+        print(f"\nRun {result.id} {result.status} in {took}: {summary or 'nothing to do'}")
+
+
+class ProgressBar:
+    """The bar that a terminal shows during a run. It leaves only the log on the screen."""
+
+    def __init__(self, total: int, is_live: bool) -> None:
+        self._total = total
+        self._is_live = is_live
+        self._began = time.monotonic()
+        self._running: dict[str, float] = {}
+        self._counts: Counter[str] = Counter()
+        self._lock = threading.Lock()
+        self._drawing = threading.RLock()
+        self._is_over = threading.Event()
+        self._cleanup = ExitStack()
+
+    def __enter__(self) -> Self:
+        if self._is_live:
+            from rich.console import Console
+            from rich.live import Live
+
+            console = Console(file=sys.stderr)
+            self._cleanup.callback(setattr, log, "handlers", log.handlers)
+            log.handlers = [
+                _AboveTheBar(console, handler, self._drawing) for handler in log.handlers
+            ]
+            live = Live(
+                console=console,
+                get_renderable=lambda: self._picture(console),
+                transient=True,
+                auto_refresh=False,
+                redirect_stdout=sys.stdout.isatty(),
+            )
+            self._cleanup.enter_context(live).refresh()
+            ticker = threading.Thread(target=self._redraw, args=(live,), daemon=True)
+            ticker.start()
+            self._cleanup.callback(ticker.join)
+            self._cleanup.callback(self._is_over.set)
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self._cleanup.close()
+
+    def started(self, name: str) -> None:
+        with self._lock:
+            self._running[name] = time.monotonic()
+
+    def finished(self, name: str, status: str) -> None:
+        with self._lock:
+            self._running.pop(name, None)
+            self._counts[status] += 1
+
+    def _redraw(self, live: "Live") -> None:
+        """rich's own timer can redraw in the middle of a log line, and leave stray lines."""
+        while not self._is_over.wait(0.125):
+            with self._drawing:
+                live.refresh()
+
+    def _picture(self, console: "Console") -> "RenderableType":
+        from rich.console import Group
+        from rich.text import Text
+
+        with self._lock:
+            running, counts = list(self._running.items()), self._counts.copy()
+        now = time.monotonic()
+        length = max(10, min(40, console.width - 56))
+        filled = length * counts.total() // max(self._total, 1)
+        head = Text.assemble(
+            (("=" if console.options.ascii_only else "━") * filled, "cyan"),
+            (("-" if console.options.ascii_only else "─") * (length - filled), "dim"),
+            (f" {counts.total()}/{self._total}", "bold"),
+            f"  {timedelta(seconds=int(now - self._began))}",
+            *((f"  {counts[s]} {s}", style) for s, style in _STYLES.items() if counts[s]),
+        )
+        room = max(0, min(MOST_SHOWN, console.height - 3))
+        lines = [head]
+        for name, since in running[:room]:
+            lines.append(Text.assemble((f"{now - since:7.1f} s  ", "dim"), visible(name)))
+        if len(running) > room:
+            lines.append(Text(f"{'':11}and {len(running) - room} more", "dim"))
+        for line in lines:
+            line.truncate(console.width - 1, overflow="crop")
+        return Group(*lines)
+
+
+class _AboveTheBar(logging.Handler):
+    """A log handler that prints lines as another handler would, but above the bar."""
+
+    def __init__(
+        self, console: "Console", handler: logging.Handler, drawing: AbstractContextManager[bool]
+    ) -> None:
+        super().__init__(handler.level)
+        self._console = console
+        self._drawing = drawing
+        self.setFormatter(handler.formatter)
+
+    def emit(self, record: logging.LogRecord) -> None:
+        with self._drawing:
+            self._console.out(self.format(record), highlight=False)

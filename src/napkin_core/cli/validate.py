@@ -1,86 +1,74 @@
-"""The commands that need no database (validate, dump, describe and tags), and their watch mode."""
+"""`napkin validate`, with the report of verdicts and the watch loop that other commands share."""
 
 import argparse
-import json
 import sys
 import time
 from collections import Counter
 from collections.abc import Callable, Iterable
-from contextlib import AbstractContextManager, nullcontext
 from functools import partial
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 from napkin_core.checks.lineage.changes import ColumnChange, change_lines, changes_since
 from napkin_core.checks.model import Check
 from napkin_core.checks.suite import Suite
-from napkin_core.cli.logs import log
 from napkin_core.cli.main import reporting_mistakes
 from napkin_core.cli.options import (
+    Parser,
     add_database_flags,
     add_selector_flags,
     add_spec_flags,
     load_project,
-    one_table,
+    open_database,
     request_of,
+)
+from napkin_core.cli.output import (
+    log,
+    print_json,
 )
 from napkin_core.common.errors import InputError, UsageError
 from napkin_core.common.files import shown
 from napkin_core.common.parallel import cores
-from napkin_core.common.redaction import Redactor
 from napkin_core.common.results import (
     Outcome,
     Result,
     all_in_full,
-    as_message,
-    counted,
     for_github,
     github_notice,
     unreadable_spec,
     why_blocked,
 )
-from napkin_core.diagnostics import Diagnostic, listing
-from napkin_core.plan.selection import chosen, select
-from napkin_core.project.entries import Table
-from napkin_core.sandbox.dry_runs import DryRuns
+from napkin_core.diagnostics import listing
 
 if TYPE_CHECKING:
-    from napkin_core.artifacts.dump import Made
     from napkin_core.checks.watch import WatchSession
 
 _MOST_BLOCKED_SHOWN = 20
 _SLOW_KINDS = ("probe", "incremental")
+_CLEAR = "\x1b[H\x1b[2J\x1b[3J"
 
 
-def add_verdict_flags(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "--format",
-        choices=("text", "json", "github"),
-        default="text",
-        help="text (default), json, or github for annotations in a pull request",
-    )
-    parser.add_argument("--strict", action="store_true", help="fail if a check is partial")
-
-
-def add_validate(parser: argparse.ArgumentParser) -> None:
+def add_validate(parser: Parser) -> None:
     add_verdict_flags(parser)
-    parser.add_argument(
-        "--since", metavar="GIT_REF", help="also report the columns removed or retyped since then"
-    )
-    parser.add_argument(
-        "--no-cache",
-        dest="uses_cache",
-        action="store_false",
-        help="neither read nor write the cache",
-    )
-    parser.add_argument(
-        "--live", action="store_true", help="also ask the database, which is left unchanged"
-    )
+    parser.add("--since GIT_REF", "also report the columns removed or retyped since then")
+    about = "neither read nor write the cache"
+    parser.add("--no-cache", about, dest="uses_cache", action="store_false")
+    parser.add("--live", "also ask the database, which is left unchanged")
     add_database_flags(parser)
     add_watch_flags(parser)
     add_spec_flags(parser)
     add_selector_flags(parser)
     parser.set_defaults(run=validate)
+
+
+def add_verdict_flags(parser: Parser) -> None:
+    about = "text (default), json, or github for annotations in a pull request"
+    parser.add("--format", about, choices=("text", "json", "github"), default="text")
+    parser.add("--strict", "fail if a check is partial")
+
+
+def add_watch_flags(parser: Parser) -> None:
+    parser.add("-i --interactive", "stay, and do it again after each edit")
+    parser.add("-r --rolling", "with -i, do not clear the screen")
 
 
 def validate(options: argparse.Namespace) -> int:
@@ -109,7 +97,6 @@ def _validate(suite: Suite, options: argparse.Namespace) -> int:
     changes = changes_since(suite.dry_runs, options.since) if options.since else None
     if not options.live:
         return report(suite, checks, options, changes)
-    from napkin_core.cli.databases import connected
     from napkin_core.run.context import RunContext
     from napkin_core.run.live import Live, settled
 
@@ -118,7 +105,7 @@ def _validate(suite: Suite, options: argparse.Namespace) -> int:
     suite.share_out(checks, cores())
     for check in checks:
         suite.result(check, selected)
-    with connected(suite.project, options, is_writing=False) as warehouse:
+    with open_database(suite.project, options) as warehouse:
         run = RunContext(suite.project, warehouse)
         live = Live(run).checks([check.table for check in checks if check.table])
         suite.checks |= {check.id: check for check in live}
@@ -174,7 +161,7 @@ def _present(
 ) -> None:
     if form == "json":
         more = {} if changes is None else {"changes": changes}
-        print(json.dumps({"ok": is_ok, "checks": results, **more}, indent=2))
+        print_json({"ok": is_ok, "checks": results, **more})
         return
     _show_each(results, form)
     print(f"OK: {_tally(results)}" if is_ok else _tally(results))
@@ -208,145 +195,6 @@ def _tally(results: list[Result]) -> str:
     return ", ".join(f"{counts[outcome]} {outcome}" for outcome in Outcome if counts[outcome])
 
 
-def add_dump(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "-o",
-        "--output-dir",
-        metavar="DIR",
-        type=Path,
-        default=Path("dump"),
-        help="where to write (default: dump)",
-    )
-    parser.add_argument(
-        "-e",
-        "--exclude-unmanaged-tables",
-        action="store_true",
-        help="leave sources out of the graph",
-    )
-    parser.add_argument(
-        "--use-spec-names", action="store_true", help="name folders as the spec names the tables"
-    )
-    parser.add_argument(
-        "-f",
-        "--overwrite",
-        action="store_true",
-        help="write over files of the same name that are not napkin's",
-    )
-    add_watch_flags(parser)
-    add_spec_flags(parser)
-    add_selector_flags(parser)
-    parser.set_defaults(run=dump)
-
-
-def dump(options: argparse.Namespace) -> int:
-    from napkin_core.artifacts.dump import Made
-
-    if is_watching(options):
-        return watch(options, partial(_dump_again, options, Made()))
-    return _dump(DryRuns(load_project(options)), options, Made(), nullcontext())
-
-
-def _dump_again(options: argparse.Namespace, made: "Made", session: "WatchSession") -> int:
-    dry_runs, edit = session.refresh().dry_runs, session.edit
-    made.programs = {t: p for t, p in made.programs.items() if edit and t not in edit.redone}
-    return _dump(dry_runs, options, made, session.noting())
-
-
-def _dump(
-    dry_runs: DryRuns,
-    options: argparse.Namespace,
-    made: "Made",
-    reading: AbstractContextManager[None],
-) -> int:
-    from napkin_core.artifacts import owned_folder
-    from napkin_core.artifacts.dump import GRAPH, DumpOptions, dump_of
-
-    settings = DumpOptions(
-        use_spec_names=options.use_spec_names,
-        with_sources=not options.exclude_unmanaged_tables,
-        draw=True,
-    )
-    with reading:
-        tables = chosen(select(dry_runs.project, options.selector_steps))
-        files, summary, problems = dump_of(dry_runs, tables, settings, made)
-    owned_folder.rewrite(options.output_dir, files, summary, options.overwrite)
-    print(f"wrote {counted(len(tables), 'table')} to {shown(options.output_dir)}")
-    if not (options.output_dir / f"{GRAPH}.pdf").exists():
-        log.info("%s.pdf was not drawn: Graphviz is not installed, or took too long", GRAPH)
-    errors = [d for table in tables for d in dry_runs.of(table).diagnostics if d.is_error]
-    return _report(problems + errors, options.redactor)
-
-
-def add_describe(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "table", metavar="TABLE", help="its name, or a selector that matches it alone"
-    )
-    add_spec_flags(parser)
-    parser.set_defaults(run=describe)
-
-
-def describe(options: argparse.Namespace) -> int:
-    project = load_project(options)
-    table = one_table(project, options.table)
-    try:
-        print_programs(DryRuns(project), table)
-    except InputError as error:
-        return _report(list(error.diagnostics), options.redactor)
-    return 0
-
-
-def print_programs(dry_runs: DryRuns, table: Table) -> None:
-    from napkin_core.artifacts.dump import programs_of
-
-    blocks = []
-    for name, steps in programs_of(dry_runs, table).items():
-        for step in steps:
-            note = " ".join((f"{name}: {step.note}" if name else step.note).split())
-            blocks.append(f"-- {note}\n{step.sql};" if step.text else f"-- {note}")
-    print(dry_runs.project.masker("\n\n".join(blocks)))
-
-
-def _report(problems: list[Diagnostic], redactor: Redactor) -> int:
-    if problems:
-        print(
-            all_in_full(as_message(d, redactor) for d in dict.fromkeys(problems)), file=sys.stderr
-        )
-    return int(bool(problems))
-
-
-def add_tags(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "--format", choices=("text", "json"), default="text", help="text (default) or json"
-    )
-    add_spec_flags(parser)
-    parser.set_defaults(run=tags)
-
-
-def tags(options: argparse.Namespace) -> None:
-    tables = load_project(options).tables.values()
-    names = sorted({tag for table in tables for tag in table.tags})
-    tagged = {tag: [str(table.name) for table in tables if tag in table.tags] for tag in names}
-    if options.format == "json":
-        print(json.dumps(tagged, indent=2))
-        return
-    if not tagged:
-        log.info("no table has a tag")
-    for tag, members in tagged.items():
-        print(f"{tag}:", *members, sep="\n  ")
-
-
-_CLEAR = "\x1b[H\x1b[2J\x1b[3J"
-
-
-def add_watch_flags(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "-i", "--interactive", action="store_true", help="stay, and do it again after each edit"
-    )
-    parser.add_argument(
-        "-r", "--rolling", action="store_true", help="with -i, do not clear the screen"
-    )
-
-
 def is_watching(options: argparse.Namespace) -> bool:
     if options.rolling and not options.interactive:
         raise UsageError("--rolling goes with --interactive")
@@ -363,7 +211,7 @@ def clear_screen(options: argparse.Namespace) -> None:
 
 
 def watch(options: argparse.Namespace, once: Callable[["WatchSession"], int]) -> int:
-    """Until Ctrl-C. Gives the status of the last round."""
+    """Calls `once` after each edit, until Ctrl-C. Gives the status of the last round."""
     from napkin_core.checks.watch import Superseded, WatchSession
 
     url = getattr(options, "uri", None)

@@ -1,7 +1,7 @@
 """The days that a backfill replaces, and a table's backfill.yaml."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from datetime import date, timedelta
 from itertools import combinations
@@ -9,11 +9,12 @@ from pathlib import Path
 from typing import Any
 
 from napkin_core.common.days import in_words, today
-from napkin_core.common.errors import InputError
+from napkin_core.common.errors import InputError, UsageError
 from napkin_core.common.files import is_file, located
 from napkin_core.common.yaml.document import Map, read_document
 from napkin_core.diagnostics import Diagnostic, Place, did_you_mean, listing
 from napkin_core.plan.dates import day_offset
+from napkin_core.plan.selection import tables_named
 from napkin_core.project.actions.incremental import (
     IncrementalByTime,
 )
@@ -39,7 +40,7 @@ class Days:
         but = f", but for {in_words(sorted(self.excluded))}" if self.excluded else ""
         return f"{self.start} to {self.end}{but}"
 
-    def faults(self) -> Iterator[tuple[str, str]]:
+    def problems(self) -> Iterator[tuple[str, str]]:
         """Each with what it is about: a key of backfill.yaml, or an excluded day."""
         if self.end < self.start:
             yield "end_date", f"the end, {self.end}, is before the start, {self.start}"
@@ -50,6 +51,16 @@ class Days:
                 yield str(day), f"the excluded {day} is not in {self.start} to {self.end}"
         elif not len(self):
             yield "excluded_dates", "every day is excluded"
+
+
+def days_to_replace(table: Table, start: date, end: date, excluded: Iterable[date]) -> Days:
+    """Gives the days that a user asks for, or raises UsageError if they cannot be replaced."""
+    days = Days(start, end, frozenset(excluded))
+    for subject, message in days.problems():
+        raise UsageError(f"{'--end-date' if subject == 'end_date' else '--exclude'}: {message}")
+    if reason := obstacle(table, days):
+        raise UsageError(reason)
+    return days
 
 
 def obstacle(table: Table, days: Days) -> str | None:
@@ -112,6 +123,16 @@ def has_file(project: Project, table: Table) -> bool:
     return is_file(path_of(project, table))
 
 
+def stray_files(project: Project) -> list[Path]:
+    """Finds each backfill.yaml that is in the folder of no table."""
+    known = {path_of(project, table) for table in project.tables.values()}
+    return sorted(set(project.scripts.sql_folder.rglob(FILE)) - known)
+
+
+def entries_named(project: Project, name: str | None) -> list[BackfillEntry]:
+    return [entry for table in tables_named(project, name) for entry in entries_of(project, table)]
+
+
 def entries_of(project: Project, table: Table) -> list[BackfillEntry]:
     """The oldest first. Raises InputError with all that is wrong with the file."""
     path = path_of(project, table)
@@ -153,7 +174,7 @@ class _Reader:
             return None
         days = Days(start, end, frozenset(excluded))
         places = {str(day): at for day, at in excluded.items()}
-        for subject, message in days.faults():
+        for subject, message in days.problems():
             self.refuse(places.get(subject) or said.at(subject), message)
         entry = BackfillEntry(self.table, entry_date, days, status, said, place)
         if status == INITIATE:

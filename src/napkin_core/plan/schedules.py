@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Iterator
 from datetime import UTC, date, datetime, timedelta
+from fnmatch import fnmatchcase
 from functools import cached_property
 from typing import Any
 
@@ -176,6 +177,13 @@ class Schedules:
         self.project = project
         self.dags = project.spec.document.map("dags")
         self.scheduled = [table for table in project.tables.values() if schedule_of(table)]
+
+    def matching(self, pattern: str | None) -> list[str]:
+        """Gives the dags whose names match a glob. Raises UsageError if there is none."""
+        found = [name for name in self.dags if fnmatchcase(name, pattern or "*")]
+        if pattern and not found:
+            dag_named(self.dags, pattern)
+        return found
 
     def tasks(self, dag: str) -> list[Table]:
         return [table for table in self.scheduled if schedule_of(table)["dag"] == dag]

@@ -3,8 +3,10 @@
 import shlex
 from collections.abc import Iterable, Iterator
 from enum import StrEnum, auto
+from pathlib import Path
 
 from napkin_core.common.errors import UsageError
+from napkin_core.common.files import absolute
 from napkin_core.common.flags import SELECTOR_FLAGS, GivenFlag
 from napkin_core.common.yaml.document import Map
 from napkin_core.diagnostics import did_you_mean, listing
@@ -50,9 +52,54 @@ def chosen(selection: Selection) -> list[Table]:
     return [table for table, choice in selection.items() if choice is not Choice.SKIPPED]
 
 
+def one_table(project: Project, text: str) -> Table:
+    found = tables_named(project, text)
+    if len(found) > 1:
+        raise UsageError(f"{text} matches more than one table: {listing(found)}")
+    return found[0]
+
+
+def tables_named(project: Project, text: str | None) -> list[Table]:
+    """Finds tables by a selector, or by the path of a SQL file or folder. None means all."""
+    tables = list(project.tables.values())
+    if text is None:
+        return tables
+    if (found := _tables_at_path(project, text)) is None:
+        return [e for e in matching(project, text, list(tables), text) if isinstance(e, Table)]
+    if not found:
+        raise UsageError(f"{text} builds no table of the spec")
+    return found
+
+
+def entries_selected(
+    project: Project, names: list[str], steps: Iterable[GivenFlag], with_sources: bool
+) -> list[Entry]:
+    """Finds the named entries that the selector flags leave in. With no names, all are named."""
+    selected: list[Entry] = [*chosen(select(project, steps))]
+    candidates: list[Entry] = [*project.tables.values(), *(project.sources if with_sources else ())]
+    named: list[Entry] = []
+    for text in names:
+        named += _tables_at_path(project, text) or matching(project, text, candidates, text)
+    kept = [e for e in dict.fromkeys(named) if e in selected or not isinstance(e, Table)]
+    return kept if names else selected
+
+
+def _tables_at_path(project: Project, text: str) -> list[Table] | None:
+    """Finds the tables whose SQL is in a file or folder. Gives None if the text is no path."""
+    path = absolute(text, Path.cwd())
+    if not (("/" in text or text.endswith(".sql")) and path.exists()):
+        return None
+    return [t for t in project.tables.values() if project.file_of(t).is_relative_to(path)]
+
+
 def steps_of(selector: Map) -> list[GivenFlag]:
+    return parse_steps(*selector.texts("steps"))
+
+
+def parse_steps(*texts: str) -> list[GivenFlag]:
+    """Reads selector flags as a shell would give them, such as `--from orders --skip tag:slow`."""
     try:
-        words = [word for text in selector.texts("steps") for word in _split(text)]
+        words = [word for text in texts for word in _split(text)]
     except ValueError as error:
         raise UsageError(f"the steps cannot be read: {error}") from None
     steps = []

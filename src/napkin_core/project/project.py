@@ -73,6 +73,7 @@ class Project:
         """`url` stands in for the spec's db_url. With another engine's, the SQL is translated."""
         self.spec = spec
         self.masker = masker
+        self.url = url
         self.cache = spec.cache
         self.backend = backend_of(spec)
         self.dialect = dialect_of(spec, self.backend)

@@ -7,10 +7,12 @@ from pathlib import Path
 
 from napkin_core.common.days import Window
 from napkin_core.common.errors import InputError, UsageError
+from napkin_core.common.files import absolute
 from napkin_core.common.names import Name, Part
 from napkin_core.common.yaml.document import Map, placed
 from napkin_core.diagnostics import COMMAND_LINE, Place
 from napkin_core.plan.programs import Program
+from napkin_core.plan.selection import one_table
 from napkin_core.plan.user_sql import require_parameters
 from napkin_core.project.actions.full import LoadFile, Multipart
 from napkin_core.project.actions.incremental import (
@@ -18,14 +20,18 @@ from napkin_core.project.actions.incremental import (
 )
 from napkin_core.project.entries import Source, Table
 from napkin_core.project.project import Project
+from napkin_core.run.builds import Build
 from napkin_core.run.context import BuildContext, RunContext
 from napkin_core.run.user_statements import execute_own
 from napkin_core.sql.parser.statements import StatementKind
 from napkin_core.warehouses.model import Rows
 
 
-def table_for_file(project: Project, path: Path) -> Table:
-    """The table that a file builds, or else one that stands for it."""
+def table_or_file(project: Project, text: str) -> Table:
+    """Finds a table by a selector or by its SQL file. Any other SQL file gets a stand-in table."""
+    path = absolute(text, Path.cwd())
+    if not (text.endswith(".sql") and (path.is_file() or "/" in text)):
+        return one_table(project, text)
     own = (table for table in project.tables.values() if project.file_of(table) == path)
     name = Name((Part("napkin_query"),), project.dialect.tables)
     return next(own, None) or Table(name, Place(path), Map(Place(path)), file=path)
@@ -51,6 +57,14 @@ def stored_as(project: Project, table: Table, destination: str) -> Table:
     copy = Table(name, table.place, _query_settings(table), file=project.file_of(table))
     copy.db_name = db_name
     return copy
+
+
+def store(run: RunContext, table: Table) -> int | None:
+    """Builds one table, which the history does not record. Gives the number of rows."""
+    with closing(run.warehouse.session()) as session:
+        run.look(session)
+        session.create_namespace(table.db_name)
+        return Build(BuildContext(run, table, session), is_redo=False).run()
 
 
 def _query_settings(table: Table) -> Map:

@@ -6,71 +6,51 @@ from collections import deque
 from collections.abc import Callable
 from contextlib import closing
 from dataclasses import dataclass, field
-from enum import StrEnum, auto
 from graphlib import TopologicalSorter
 from queue import SimpleQueue
 
 from napkin_core.common.errors import DatabaseError, InputError, UsageError, internal_error
+from napkin_core.common.results import Message, as_message
 from napkin_core.diagnostics import Diagnostic
 from napkin_core.project.assertions import waits_for
 from napkin_core.project.entries import Entry, Table
 from napkin_core.run.builds import Build
 from napkin_core.run.context import BuildContext, Key, RunContext, concurrency, refused
-from napkin_core.run.interrupts import next_of
+from napkin_core.run.interrupts import keep_stopping, next_of
 from napkin_core.run.plans import Plan, PlanAction
 from napkin_core.run.released_marks import store_upgraded_marks
+from napkin_core.run.results import BuildResult, Status
 from napkin_core.sql.parser.parsing import too_deep
-from napkin_core.warehouses.model import Session, Stopped
+from napkin_core.warehouses.model import Session, Stopped, Warehouse
 
 SECONDS_FOR_PYTHON = 1
 """After an interrupt, how long a plugin's function or a translation is waited for."""
 
 
-class Status(StrEnum):
-    SUCCEEDED = auto()
-    FAILED = auto()
-    SKIPPED = auto()
-    INTERRUPTED = auto()
-
-
-@dataclass
-class TableOutcome:
-    status: Status
-    rows: int | None = None
-    seconds: float = 0
-    diagnostics: list[Diagnostic] = field(default_factory=list)
-    cause: Table | None = None
-    """The failed table for which it was skipped."""
-    has_published: bool = False
-    """It has its new rows, though what came after them did not succeed."""
-
-
 @dataclass
 class Executor:
-    run: RunContext
+    """The scheduler of one run, which builds each table in a thread of its own."""
+
     plan: Plan
     on_start: Callable[[Table], None]
-    on_finish: Callable[[Table, TableOutcome], None]
+    on_finish: Callable[[Table, BuildResult], None]
     is_redo: bool = False
-    outcomes: dict[Table, TableOutcome] = field(default_factory=dict)
-    was_interrupted: bool = False
+    results: dict[Table, BuildResult] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
+        self.run = self.plan.run
         self._guard = threading.RLock()
         self._active: dict[Table, BuildContext | None] = {}
-        self._ended: SimpleQueue[tuple[Table, TableOutcome | None]] = SimpleQueue()
-        self._idle: list[Session] = []
+        self._ended: SimpleQueue[tuple[Table, BuildResult | None]] = SimpleQueue()
+        self._sessions = SessionPool(self.run.warehouse)
         self._causes: dict[Entry, Table] = {}
         self._refused_schemas: dict[Key, DatabaseError] = {}
 
-    def execute(self) -> None:
+    def execute(self) -> Status:
+        decisions = self.plan.decisions
         try:
             self._create_namespaces()
-            kept = (
-                t
-                for t, decision in self.plan.decisions.items()
-                if decision.action is PlanAction.KEEP
-            )
+            kept = (table for table in decisions if decisions[table].action is PlanAction.KEEP)
             store_upgraded_marks(self.run, kept)
             self._schedule()
         except BaseException as error:
@@ -78,13 +58,16 @@ class Executor:
             if not isinstance(error, KeyboardInterrupt):
                 raise
         finally:
-            while self._idle:
-                self._idle.pop().close()
+            self._sessions.close_idle()
         for table in self.plan.tables_to_build:
-            self._finish(table, TableOutcome(Status.SKIPPED))
+            self._finish(table, self._result(table, Status.SKIPPED))
+        if self._sessions.is_stopped:
+            return Status.INTERRUPTED
+        has_failed = any(result.status is Status.FAILED for result in self.results.values())
+        return Status.FAILED if has_failed else Status.SUCCEEDED
 
     def _create_namespaces(self) -> None:
-        """Before the builds, which would conflict over it."""
+        """Creates the schemas first, since builds that each did so would conflict."""
         names = {table.db_name.key[:-1]: table.db_name for table in self.plan.tables_to_build}
         with closing(self.run.warehouse.session()) as session:
             for key, name in names.items():
@@ -114,11 +97,11 @@ class Executor:
                     self._start(waiting.popleft(), is_alone=False)
                     running += 1
             if running:
-                table, outcome = next_of(self._ended)
+                table, result = next_of(self._ended)
                 running -= 1
-                if outcome is None:
+                if result is None:
                     conflicted.append(table)
-                elif outcome.status is Status.INTERRUPTED:
+                elif result.status is Status.INTERRUPTED:
                     raise KeyboardInterrupt
                 else:
                     order.done(table)
@@ -131,56 +114,55 @@ class Executor:
         if cause:
             self._causes[table] = cause
             if is_work:
-                self._finish(table, TableOutcome(Status.SKIPPED, cause=cause))
+                skipped = self._result(table, Status.SKIPPED)
+                skipped.failed_upstream = self.run.project.masker(str(cause.name))
+                self._finish(table, skipped)
         return is_work and cause is None
 
     def _start(self, table: Table, is_alone: bool) -> None:
-        """A daemon, so that a plugin's function which never returns cannot hold the process."""
+        """Uses a daemon thread, so that a plugin which never returns cannot hold the process."""
         threading.Thread(target=self._build, args=(table, is_alone), daemon=True).start()
 
     def _build(self, table: Table, is_alone: bool) -> None:
-        """Ends with no outcome if another build was in the way, and is then tried alone."""
+        """Reports no result if another build was in the way. The table is then tried alone."""
         with self._guard:
-            if self.was_interrupted:
+            if self._sessions.is_stopped:
                 return
             self._active[table] = None
-        outcome: TableOutcome | None = TableOutcome(Status.INTERRUPTED)
+        result: BuildResult | None = self._result(table, Status.INTERRUPTED)
         try:
             self.on_start(table)
-            outcome = self._outcome_of(table)
+            result = self._timed_attempt(table)
             context = self._active.get(table)
             is_conflict = context is not None and context.session.has_met_conflict
-            outcome.has_published = context is not None and context.has_published
-            may_repeat = is_conflict and not is_alone and not outcome.has_published
-            if outcome.status is Status.FAILED and may_repeat:
-                outcome = None
+            result.has_published = context is not None and context.has_published
+            may_repeat = is_conflict and not is_alone and not result.has_published
+            if result.status is Status.FAILED and may_repeat:
+                result = None
             else:
-                self._finish(table, outcome)
+                self._finish(table, result)
         finally:
             with self._guard:
                 self._active.pop(table, None)
-            self._ended.put((table, outcome))
+            self._ended.put((table, result))
 
-    def _outcome_of(self, table: Table) -> TableOutcome:
-        started = time.perf_counter()
+    def _timed_attempt(self, table: Table) -> BuildResult:
+        started, result = time.perf_counter(), self._result(table, Status.INTERRUPTED)
         try:
-            outcome = self._attempt(table)
+            result.rows, result.diagnostics = self._attempt(table)
+            result.status = Status.SUCCEEDED
         except (Stopped, KeyboardInterrupt):
-            outcome = TableOutcome(Status.INTERRUPTED)
+            pass
         except (Exception, SystemExit) as error:
-            status = Status.INTERRUPTED if self.was_interrupted else Status.FAILED
-            outcome = TableOutcome(
-                status, diagnostics=[] if self.was_interrupted else _why(error, table)
-            )
-        outcome.seconds = time.perf_counter() - started
-        return outcome
+            if not self._sessions.is_stopped:
+                result.status, result.diagnostics = Status.FAILED, errors_of(self.run, table, error)
+        result.seconds = time.perf_counter() - started
+        return result
 
-    def _attempt(self, table: Table) -> TableOutcome:
+    def _attempt(self, table: Table) -> tuple[int | None, list[Message]]:
         if refusal := self._refused_schemas.get(table.db_name.key[:-1]):
             raise refusal
-        with self._guard:
-            idle = self._idle.pop() if self._idle else None
-        context = BuildContext(self.run, table, idle or self.run.warehouse.session())
+        context = BuildContext(self.run, table, self._sessions.take())
         is_reusable = False
         try:
             with self._guard:
@@ -189,36 +171,83 @@ class Executor:
             # On a server, only the end of a session frees its lock.
             is_reusable = self.run.warehouse.is_exclusive and not context.may_leave_traces
         finally:
-            with self._guard:
-                if is_reusable:
-                    self._idle.append(context.session)
-                else:
-                    context.session.close()
-        return TableOutcome(Status.SUCCEEDED, rows, diagnostics=context.warnings)
+            self._sessions.release(context.session, is_reusable)
+        return rows, warnings_of(context)
 
-    def _finish(self, table: Table, outcome: TableOutcome) -> None:
-        """Only a table's first outcome counts."""
-        if self.outcomes.setdefault(table, outcome) is outcome:
-            if outcome.status is Status.FAILED:
+    def _result(self, table: Table, status: Status) -> BuildResult:
+        return BuildResult(self.run.project.masker(str(table.name)), status)
+
+    def _finish(self, table: Table, result: BuildResult) -> None:
+        """Only a table's first result counts."""
+        if self.results.setdefault(table, result) is result:
+            if result.status is Status.FAILED:
                 self._causes[table] = table
-            self.on_finish(table, outcome)
+            self.on_finish(table, result)
 
     def _stop(self) -> None:
-        """Again and again, since an interrupt that falls between two statements is lost."""
         deadline = time.monotonic() + SECONDS_FOR_PYTHON
-        while True:
+
+        def stop() -> None:
             with self._guard:
-                self.was_interrupted = True
+                self._sessions.stop()
                 for context in list(filter(None, self._active.values())):
-                    context.session.stop()
                     # A stopped session commits nothing, so it is safe to leave behind.
                     is_away = context.is_in_plugin or context.session in self.run.translator.busy
                     if is_away and time.monotonic() > deadline:
                         del self._active[context.table]
-                        self._finish(context.table, TableOutcome(Status.INTERRUPTED))
-                if not self._active:
-                    return
-            time.sleep(0.02)
+                        self._finish(context.table, self._result(context.table, Status.INTERRUPTED))
+
+        keep_stopping(stop, lambda: self._sessions.is_stopped and not self._active)
+
+
+class SessionPool:
+    """The sessions that the threads of one run or backfill take turns to use."""
+
+    def __init__(self, warehouse: Warehouse) -> None:
+        self.is_stopped = False
+        self.busy: set[Session] = set()
+        self._idle: list[Session] = []
+        self._warehouse = warehouse
+        self._guard = threading.RLock()
+
+    def take(self) -> Session:
+        with self._guard:
+            if self.is_stopped:
+                raise Stopped
+            idle = self._idle.pop() if self._idle else None
+        session = idle or self._warehouse.session()
+        with self._guard:
+            self.busy.add(session)
+            session.is_stopped = self.is_stopped
+        return session
+
+    def release(self, session: Session, is_reusable: bool) -> None:
+        with self._guard:
+            self.busy.remove(session)
+            if is_reusable:
+                self._idle.append(session)
+            else:
+                session.close()
+
+    def stop(self) -> None:
+        """Ends the statements in progress, and refuses to hand out any more sessions."""
+        with self._guard:
+            self.is_stopped = True
+            for session in self.busy:
+                session.stop()
+
+    def close_idle(self) -> None:
+        while self._idle:
+            self._idle.pop().close()
+
+
+def warnings_of(context: BuildContext) -> list[Message]:
+    return [as_message(warning, context.project.masker) for warning in context.warnings]
+
+
+def errors_of(run: RunContext, table: Table, error: BaseException) -> list[Message]:
+    """Explains the exception that ended a build, with secrets redacted."""
+    return [as_message(diagnostic, run.project.masker) for diagnostic in _why(error, table)]
 
 
 def _why(error: BaseException, table: Table) -> list[Diagnostic]:

@@ -1,4 +1,4 @@
-"""SIGINT and SIGTERM during a run, which must stop it whenever they come."""
+"""Stops a run at SIGINT or SIGTERM, whichever thread is busy and whatever it waits for."""
 
 import signal
 import threading
@@ -9,25 +9,30 @@ from contextlib import contextmanager, suppress
 from queue import Empty, SimpleQueue
 from typing import TypeVar
 
-Result = TypeVar("Result")
+T = TypeVar("T")
 
 MOST_SECONDS_TO_STOP = 10
 """A stopped session commits nothing, so one that is stuck in a plugin can be left behind."""
-
 
 _received: list[int] = []
 
 
 @contextmanager
-def terminated_like_interrupted() -> Iterator[None]:
-    """Schedulers stop a task with SIGTERM, and a background job starts with SIGINT ignored."""
+def interrupted_by_signals() -> Iterator[None]:
+    """Makes SIGINT and SIGTERM raise KeyboardInterrupt. Only the main thread can have handlers.
+
+    Schedulers stop a task with SIGTERM, and a background job starts with SIGINT ignored.
+    """
 
     def interrupt(number: int, frame: object) -> None:
         _received.append(number)
         raise KeyboardInterrupt
 
-    is_main = threading.current_thread() is threading.main_thread()
-    numbers = (signal.SIGINT, signal.SIGTERM) if is_main else ()
+    if threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    # A handler that was not set from Python reads as None, and could not be put back.
+    numbers = [n for n in (signal.SIGINT, signal.SIGTERM) if signal.getsignal(n) is not None]
     before = {number: signal.signal(number, interrupt) for number in numbers}
     try:
         yield
@@ -37,18 +42,18 @@ def terminated_like_interrupted() -> Iterator[None]:
         _received.clear()
 
 
-def next_of(queue: "SimpleQueue[Result]") -> Result:
-    """Waits in short spells. A signal may not wake this thread, and a finalizer may swallow it."""
+def next_of(queue: "SimpleQueue[T]") -> T:
+    """Polls the queue, since a signal may not wake this thread and a finalizer may swallow it."""
     while not _received:
         with suppress(Empty):
             return queue.get(timeout=0.1)
     raise KeyboardInterrupt
 
 
-def interruptibly(action: Callable[[], Result], stop: Callable[[], None]) -> Result:
-    """A driver that waits for a statement may not stop it at Ctrl-C, so another thread must."""
-    ended: Future[Result] = Future()
-    done: SimpleQueue[Future[Result]] = SimpleQueue()
+def interruptibly(action: Callable[[], T], stop: Callable[[], None]) -> T:
+    """Runs `action` in another thread, since a driver that waits may not notice Ctrl-C."""
+    ended: Future[T] = Future()
+    done: SimpleQueue[Future[T]] = SimpleQueue()
     ended.add_done_callback(done.put)
 
     def act() -> None:
@@ -62,8 +67,12 @@ def interruptibly(action: Callable[[], Result], stop: Callable[[], None]) -> Res
         return next_of(done).result()
     except KeyboardInterrupt:
         deadline = time.monotonic() + MOST_SECONDS_TO_STOP
-        # Again and again, since an interrupt that falls between two statements is lost.
-        while not ended.done() and time.monotonic() < deadline:
-            stop()
-            time.sleep(0.02)
+        keep_stopping(stop, lambda: ended.done() or time.monotonic() > deadline)
         raise
+
+
+def keep_stopping(stop: Callable[[], None], is_over: Callable[[], bool]) -> None:
+    """Repeats `stop`, since an interrupt that falls between two statements is lost."""
+    while not is_over():
+        stop()
+        time.sleep(0.02)

@@ -1,4 +1,4 @@
-"""Decides what a run does with each table and why, and prints that plan."""
+"""Decides what a run does with each table and why, and describes that plan."""
 
 import re
 from collections.abc import Iterator, Mapping
@@ -6,7 +6,7 @@ from contextlib import closing
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 from enum import StrEnum, auto
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from napkin_core.plan.routines import routines_for
 from napkin_core.plan.selection import Choice, Selection
@@ -14,17 +14,22 @@ from napkin_core.project.entries import Entry, Source, Table
 from napkin_core.run.context import RunContext, concurrency
 from napkin_core.run.earlier_sql import earlier_sql_note
 from napkin_core.run.fingerprints import fingerprint
-from napkin_core.run.history.model import Past, duration
 from napkin_core.run.marks import NEVER, built_at, input_tables, inputs_digest, written_at
 from napkin_core.run.ownership import other_app
 from napkin_core.run.released_marks import upgraded
+from napkin_core.run.results import duration
 from napkin_core.warehouses.model import Mark, Relation
+
+if TYPE_CHECKING:
+    from napkin_core.run.history.store import Past
 
 _UNITS = {"s": "seconds", "m": "minutes", "h": "hours", "d": "days", "w": "weeks"}
 _BAD_ENDINGS = {"failed": "its last run failed", "interrupted": "its last run was interrupted"}
 
 
 class PlanAction(StrEnum):
+    """What a run does with a table."""
+
     SKIP = auto()
     KEEP = auto()
     UPDATE = auto()
@@ -32,6 +37,8 @@ class PlanAction(StrEnum):
 
 
 class Decision(NamedTuple):
+    """The action that is planned for one table, and the reason for it."""
+
     action: PlanAction
     reason: str
     is_forced: bool = False
@@ -43,12 +50,22 @@ class Decision(NamedTuple):
 
 @dataclass
 class Plan:
-    decisions: dict[Table, Decision]
-    """Parents first."""
-    existing: dict[Entry, Relation | None]
-    past: Mapping[str, Past]
+    """What a run will do with each table. `str(plan)` is the text that `napkin run` prints."""
+
+    run: RunContext = field(repr=False)
+    existing: dict[Entry, Relation | None] = field(repr=False)
+    past: Mapping[str, "Past"] = field(repr=False)
+    decisions: dict[Table, Decision] = field(default_factory=dict)
+    """A decision for every table of the spec, with inputs before their readers."""
     earlier_sql: dict[Table, str] = field(default_factory=dict)
-    """The tables that keep rows which other SQL made, each with what to say of it."""
+    """A note for each table that keeps rows which an earlier version of its SQL made."""
+
+    def __str__(self) -> str:
+        return self.describe()
+
+    def describe(self, condensed: bool = False) -> str:
+        """Gives the plan as text. A condensed plan only counts the tables that need no work."""
+        return self.run.project.masker("\n".join(_lines(self, condensed)))
 
     @property
     def tables_to_build(self) -> list[Table]:
@@ -56,26 +73,27 @@ class Plan:
 
 
 def make_plan(
-    run: RunContext, selection: Selection, past: Mapping[str, Past], rebuilds: bool = False
+    run: RunContext, selection: Selection, past: Mapping[str, "Past"], rebuilds: bool = False
 ) -> Plan:
-    graph = run.project.graph
+    graph, redact = run.project.graph, run.project.masker
     with closing(run.warehouse.session()) as session:
         run.look(session)
         existing = {entry: run.present.get(session.key(entry.db_name)) for entry in graph.parents}
-    plan = Plan({}, existing, past)
+    plan = Plan(run, existing, past)
     for table in graph.ordered(selection):
         if isinstance(table, Table):
             last = past.get(str(table.db_name))
             run.last_rows[table] = last.rows if last else None
-            plan.decisions[table] = decision = _decide(run, plan, table, selection[table], rebuilds)
+            decision = _decide(plan, table, selection[table], rebuilds)
+            plan.decisions[table] = decision._replace(reason=redact(decision.reason))
             if table.is_incremental and decision.action in (PlanAction.KEEP, PlanAction.UPDATE):
                 mark = upgraded(run, table, run.marks[table])
                 if note := earlier_sql_note(run.project, table, mark):
-                    plan.earlier_sql[table] = note
+                    plan.earlier_sql[table] = redact(note)
     return plan
 
 
-def _decide(run: RunContext, plan: Plan, table: Table, choice: Choice, rebuilds: bool) -> Decision:
+def _decide(plan: Plan, table: Table, choice: Choice, rebuilds: bool) -> Decision:
     if choice is Choice.SKIPPED:
         return Decision(PlanAction.SKIP, "not selected")
     is_forced = choice is Choice.FORCED
@@ -86,19 +104,19 @@ def _decide(run: RunContext, plan: Plan, table: Table, choice: Choice, rebuilds:
     action = PlanAction.UPDATE if table.is_incremental and not rebuilds else PlanAction.REBUILD
     if is_forced or rebuilds:
         return Decision(action, "redo" if rebuilds else "forced", is_forced)
-    if other := other_app(run.project, existing.mark):
+    if other := other_app(plan.run.project, existing.mark):
         return Decision(action, f'it belongs to the project "{other}"')
     if existing.mark and not existing.mark.keys() & {"at", "adopted"}:
         return Decision(action, "only a backfill has written it")
     strategies = table.settings.get("update_strategy")
     for strategy in ["always"] if strategies is None else strategies:
-        if reason := _reason(run, plan, table, strategy):
+        if reason := _reason(plan, table, strategy):
             return Decision(action, reason)
     return Decision(PlanAction.KEEP, "up to date")
 
 
-def _reason(run: RunContext, plan: Plan, table: Table, strategy: Any) -> str | None:
-    mark = run.marks[table]
+def _reason(plan: Plan, table: Table, strategy: Any) -> str | None:
+    run, mark = plan.run, plan.run.marks[table]
     match strategy:
         case "always":
             return "its strategy is always"
@@ -107,7 +125,7 @@ def _reason(run: RunContext, plan: Plan, table: Table, strategy: Any) -> str | N
         case "if_changed" if _has_changed(run, table, upgraded(run, table, mark)):
             return "its definition has changed"
         case "with_dependency":
-            return _changed_input(run, plan, table, mark or {})
+            return _changed_input(plan, table, mark or {})
         case {"periodically": period} if datetime.now(UTC) - built_at(mark) >= _span(period):
             return f"it is over {period} old"
     return None
@@ -123,8 +141,9 @@ def _span(text: str) -> timedelta:
     return sum((timedelta(**{_UNITS[unit]: int(count)}) for count, unit in pieces), timedelta())
 
 
-def _changed_input(run: RunContext, plan: Plan, table: Table, mark: Mark) -> str | None:
-    """Clocks tell only which input to name: one may be written while the table is being built."""
+def _changed_input(plan: Plan, table: Table, mark: Mark) -> str | None:
+    """The digest decides. Times only pick the input to name, as one may change in mid-build."""
+    run = plan.run
     inputs = input_tables(run, table)
     newer = [entry for entry in inputs if entry in plan.decisions and plan.decisions[entry].is_work]
     if not newer and mark.get("inputs") == inputs_digest(run, table):
@@ -141,8 +160,8 @@ def _changed_input(run: RunContext, plan: Plan, table: Table, mark: Mark) -> str
     return None
 
 
-def plan_lines(run: RunContext, plan: Plan, is_condensed: bool) -> Iterator[str]:
-    decisions, tables = plan.decisions, plan.tables_to_build
+def _lines(plan: Plan, is_condensed: bool) -> Iterator[str]:
+    run, decisions, tables = plan.run, plan.decisions, plan.tables_to_build
     inputs = dict.fromkeys(
         parent for table in tables for parent in run.project.graph.parents[table]
     )
@@ -198,7 +217,7 @@ def _why(plan: Plan, table: Table) -> str:
 
 
 def _estimate(run: RunContext, plan: Plan) -> str:
-    """The longest chain of usual times, or their sum shared among the sessions if that is more."""
+    """Takes the longest chain of usual times, or their sum per session if that is more."""
     pasts = {table: plan.past.get(str(table.db_name)) for table in plan.tables_to_build}
     known = {t: past.seconds for t, past in pasts.items() if past and past.seconds is not None}
     if pasts and not known:

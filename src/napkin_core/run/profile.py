@@ -8,6 +8,9 @@ from decimal import Decimal
 from itertools import chain, count, pairwise
 from typing import Any, NamedTuple
 
+from napkin_core.common.errors import UsageError
+from napkin_core.diagnostics import did_you_mean
+from napkin_core.project.project import Project
 from napkin_core.sql.dialect import Dialect, Family
 from napkin_core.sql.types.columns import Column
 from napkin_core.sql.types.sql_type import INTEGERS
@@ -118,6 +121,23 @@ class _Sql:
             return shown == "true"
         is_numeral = self.is_number and not (self._dialect.dynamic_types and isinstance(shown, str))
         return _number(shown) if shown is not None and is_numeral else _finite(shown)
+
+
+def existing_relation(project: Project, session: Session, text: str) -> Relation:
+    """Finds a table or view by its name in the spec, or else by its name in the database."""
+    try:
+        name = project.dialect.name_of(text.removeprefix("spec:").removeprefix("db:"))
+    except ValueError as error:
+        raise UsageError(str(error)) from None
+    entry = None if text.startswith("db:") else project.catalog.named(name)
+    if found := session.relation(entry.db_name if entry else name):
+        return found
+    if entry:
+        advice = "; `napkin run` builds it" if entry.name in project.tables else ""
+        raise UsageError(f"{entry.db_name} is not in the database{advice}")
+    names = [str(relation.name) for relation in session.relations()]
+    hint = did_you_mean(text, [name.removeprefix(f"{session.default_schema}.") for name in names])
+    raise UsageError(f"{text} is not in the database" + (f"; {hint}" if hint else ""))
 
 
 def profile(session: Session, relation: Relation, top: int) -> Profile:

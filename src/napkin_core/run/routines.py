@@ -2,8 +2,10 @@
 
 from collections.abc import Iterable
 from functools import partial
+from pathlib import Path
 
-from napkin_core.common.errors import DatabaseError, InputError
+from napkin_core.common import remote_files
+from napkin_core.common.errors import DatabaseError, InputError, UsageError
 from napkin_core.common.mapped_text import Text
 from napkin_core.common.names import Name
 from napkin_core.plan.routines import definition, follow_ups
@@ -43,3 +45,15 @@ def _publish(context: BuildContext, name: Name) -> None:
                     execute(text)
     except DatabaseError as error:
         raise refused(error, overloads[0].place) from None
+
+
+def library_uploads(folder: Path | None, bucket: str | None, prefix: str) -> dict[Path, Path]:
+    """Finds the JavaScript files that routines import, and where in the bucket each goes."""
+    if not (folder or bucket or prefix):
+        return {}
+    if not (folder and bucket):
+        raise UsageError("an upload needs both --dependency-dir and --gcs-bucket")
+    if not (files := sorted(folder.rglob("*.js"))):
+        raise UsageError(f"{folder} holds no .js file")
+    root = remote_files.as_path(bucket if "://" in bucket else f"gs://{bucket}")
+    return {f: root / prefix.strip("/") / f.relative_to(folder) for f in files}

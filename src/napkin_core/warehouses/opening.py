@@ -2,15 +2,17 @@
 
 import re
 import sys
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import closing, contextmanager
 from functools import partial
 from importlib import import_module
+from pathlib import Path
 
-from napkin_core.common.errors import UsageError
+from napkin_core.common.errors import DatabaseError, UsageError
 from napkin_core.common.names import Name
 from napkin_core.diagnostics import listing
 from napkin_core.hooks import hookimpl
-from napkin_core.project.backends import Url, backend_of_url
+from napkin_core.project.backends import Url, backend_of_url, url_of
 from napkin_core.project.project import Project
 from napkin_core.warehouses.model import Opener, Session, Warehouse
 
@@ -41,6 +43,30 @@ def _opened(
         raise UsageError(message) from None
     opener: Opener = getattr(engine, f"{title}Warehouse")
     return opener(url, is_writing, names)
+
+
+@contextmanager
+def connected(
+    project: Project,
+    is_writing: bool,
+    credentials_file: Path | None = None,
+    credentials_folder: Path | None = None,
+) -> Iterator[Warehouse]:
+    """Opens the project's database. A DatabaseError that nothing handles becomes a UsageError."""
+    url = url_of(project.spec, "db_url", project.url, project.masker)
+    if credentials_file and not credentials_file.is_file():
+        raise UsageError(f"-C: {credentials_file} does not exist")
+    url = url._replace(
+        options=project.spec.document.map("backend_options"),
+        credentials=credentials_file,
+        credentials_folder=credentials_folder,
+        redactor=project.masker,
+    )
+    try:
+        with closing(open_warehouse(project, url, is_writing)) as warehouse:
+            yield warehouse
+    except DatabaseError as error:
+        raise UsageError(f"the database says: {' '.join(str(error).split())}") from None
 
 
 def open_warehouse(project: Project, url: Url, is_writing: bool) -> Warehouse:

@@ -10,7 +10,7 @@ SOURCE = Path(__file__).parents[3]
 WIDTH = 88
 SECTIONS = {
     "The napkin fixture": {"pytest_napkin.fixtures": ["Napkin"]},
-    "At the prompt": {"napkin_core.cli.workbench": ["Workbench", "Rows"]},
+    "At the prompt": {"napkin_core.cli.repl": ["Workbench", "Rows"]},
     "Hooks": {"napkin_core.hooks": ["Hooks", "Option"]},
     "Checks": {
         "napkin_core.checks.model": ["Check", "Blocked"],

@@ -2,6 +2,7 @@
 
 import base64
 import json
+import logging
 import os
 import re
 import subprocess
@@ -281,3 +282,29 @@ def _inside(folder: Path, name: str) -> Path:
     raise UsageError(
         f"nothing was written, since {visible(name)} leads outside the project's files"
     )
+
+
+def from_template(
+    reference: str, assignments: list[str], name: str
+) -> tuple[dict[str, bytes], str]:
+    """Fills in a template, and gives its files and some notes for the user.
+
+    Someone else's template sees only those variables of the environment that -p names.
+    """
+    given = {}
+    for key, equals, value in (assignment.partition("=") for assignment in assignments):
+        if not key or not (equals or key in os.environ):
+            raise UsageError(f"-p {key} has no value; give -p NAME=VALUE")
+        given[key] = value if equals else os.environ[key]
+    own = built_in_parameters(name) | given
+    filler = Filler(own if is_remote(reference) else {**os.environ, **own})
+    files, notes = filler.files(template_files(reference)), []
+    if unused := sorted(given.keys() - filler.used):
+        logging.getLogger("napkin").warning("the template has no use for -p %s", listing(unused))
+    if inherited := sorted((filler.used - own.keys()) & filler.parameters.keys()):
+        notes.append(f"Taken from the environment: {listing(inherited)}.")
+    if "napkin_requirement" in filler.used and "file://" in own["napkin_requirement"]:
+        notes.append("CI installs napkin from a folder of this machine: give it a URL instead.")
+    if code := [file for file in files if file.endswith(".py")]:
+        notes.append(f"Checking the project can run its Python. Read first: {listing(code)}.")
+    return files, "".join(f"\n{note}" for note in notes)

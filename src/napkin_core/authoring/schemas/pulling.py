@@ -11,9 +11,12 @@ from napkin_core.authoring.schemas.model import WantedColumn, in_dialect, reconc
 from napkin_core.authoring.schemas.updating import SchemaUpdate
 from napkin_core.authoring.spec_locations import spelt
 from napkin_core.common.errors import InputError, UsageError
+from napkin_core.common.files import absolute
 from napkin_core.common.names import Name, Part
 from napkin_core.common.yaml.document import Map
 from napkin_core.diagnostics import COMMAND_LINE, Place, did_you_mean
+from napkin_core.project.actions.full import LoadFile
+from napkin_core.project.data_files.reader import READERS
 from napkin_core.project.entries import Entry, Source, Table
 from napkin_core.project.project import Project
 from napkin_core.sql.types.columns import Shape
@@ -38,6 +41,26 @@ class Puller:
         self._sources[name] = source = Source(name, place, Map(place))
         catalog.on_implied(source)
         return source
+
+    def entry_and_file(self, text: str, file: str | None) -> tuple[Entry, Path | None]:
+        """Finds the entry that the user's text names, and the data file to read for it, if any.
+
+        A data file that is given no name takes its own, and a load_file table has its own file.
+        """
+        path, project = Path(text), self._project
+        if path.suffix.lower() in READERS and (path.is_file() or text == file or "/" in text):
+            text, file = path.stem, file or text
+        try:
+            name = project.dialect.name_of(text.removeprefix("spec:"))
+        except ValueError as error:
+            raise UsageError(str(error)) from None
+        entry = self.entry(name)
+        if isinstance(entry, Table) and entry.is_made_by_sql:
+            hint = "`napkin schema update` writes its contract"
+            raise UsageError(f"{entry.name} is a table; {hint}")
+        if isinstance(entry, Table) and isinstance(entry.create_action, LoadFile) and not file:
+            return entry, entry.create_action.data_file(project.spec)
+        return entry, absolute(file, Path.cwd()) if file else None
 
     def read_by(self, tables: Iterable[Table]) -> list[Entry]:
         """The sources that their SQL names, whether or not the spec does."""

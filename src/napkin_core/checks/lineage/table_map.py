@@ -204,3 +204,12 @@ def _tree(links: Map, starts: Sequence[str], key: str, in_full: bool) -> dict[st
 def carries_value(link: Link) -> bool:
     """Whether values flow along a link, as they do along every link between tables."""
     return bool(link.get("role", "value") == "value")
+
+
+def is_saved_map(file: Path) -> bool:
+    """A dump's lineage.json can be loaded too, but holds more than a map."""
+    try:
+        links = load_maps([file])
+    except InputError:
+        return False
+    return bool(links == json.loads(read_text(file)))

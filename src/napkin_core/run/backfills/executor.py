@@ -1,12 +1,11 @@
 """Makes a backfill's days. Their queries may run at once, but they are written in order."""
 
-import threading
 import time
 from collections import deque
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from datetime import date
 from functools import partial
 from itertools import islice
@@ -14,22 +13,21 @@ from itertools import islice
 from napkin_core.common.days import stretches
 from napkin_core.common.errors import DatabaseError, InputError, UsageError
 from napkin_core.common.names import Name, Part
-from napkin_core.diagnostics import Diagnostic
 from napkin_core.plan.programs import STAGE_MARK
 from napkin_core.run.audits import audit
-from napkin_core.run.backfills import progress
 from napkin_core.run.backfills.audits import DayRules
 from napkin_core.run.backfills.builds import DaysBuild, DaysProgram
 from napkin_core.run.backfills.jobs import Job
-from napkin_core.run.context import BuildContext, refused
-from napkin_core.run.executor import Status, TableOutcome
+from napkin_core.run.context import BuildContext
+from napkin_core.run.executor import SessionPool, errors_of, warnings_of
 from napkin_core.run.interrupts import interruptibly
 from napkin_core.run.preconditions import learn_shape
+from napkin_core.run.results import BackfillResult, BuildResult, Status
 from napkin_core.run.user_statements import execute_own
-from napkin_core.warehouses.model import Session, Stopped
+from napkin_core.warehouses.model import Stopped
 
 MOST_FAILURES_IN_A_ROW = 3
-"""Then it is the query that is at fault, and not the days."""
+"""After this many, the query is likely to be wrong for every day."""
 
 _AHEAD = "napkin_day"
 
@@ -38,54 +36,69 @@ Ready = tuple[BuildContext, DaysProgram]
 
 @dataclass
 class BackfillExecutor:
+    """The scheduler of one backfill's days, which fills in `result` as it goes."""
+
     job: Job
-    on_start: Callable[[date], None]
-    on_finish: Callable[[date, TableOutcome], None]
-    outcomes: dict[date, TableOutcome] = field(default_factory=dict)
+    result: BackfillResult
+    on_start: Callable[[str], None]
+    on_finish: Callable[[BuildResult], None]
 
     def __post_init__(self) -> None:
         job = self.job
         self._rules = DayRules(job.run.project, job.target, job.is_copy)
-        self._guard = threading.Lock()
-        self._sessions: set[Session] = set()
-        self._idle: list[Session] = []
-        self._is_stopped = False
+        self._sessions = SessionPool(job.run.warehouse)
         self._began: dict[date, float] = {}
 
-    def fill(self) -> None:
-        interruptibly(self._fill, self._stop)
+    def execute(self) -> Status:
+        job, result = self.job, self.result
+        job.start()
+        try:
+            interruptibly(self._build_days, self._sessions.stop)
+        except KeyboardInterrupt:
+            return Status.INTERRUPTED
+        finally:
+            result.rows = sum(build.rows or 0 for build in result.builds)
+            result.remaining = job.remaining
+        if result.remaining:
+            job.progress.has_failed = True
+            with suppress(DatabaseError):
+                job.save_progress(job.progress)
+            return Status.FAILED
+        interruptibly(self._finish, job.session.stop)
+        result.warnings = warnings_of(job.context)
+        return Status.FAILED if result.broken_rules else Status.SUCCEEDED
 
-    def finish(self, keeps_progress: bool) -> list[Diagnostic]:
-        """Once every day is done. Gives the rules that the table as a whole breaks."""
-        job, broken = self.job, []
+    def _finish(self) -> None:
+        """Tests the rules about the whole table, once every day is done."""
+        job = self.job
         program = DaysProgram.of(job.run, job.target, stretches(job.days))
         try:
             if job.is_checked:
                 rows_at = job.session.unfiltered(job.target.db_name)
                 audit(job.context, program, rows_at, self._rules.of_whole_table)
         except InputError as error:
-            broken = list(error.diagnostics)
-        if not keeps_progress:
-            progress.save(job.session, job.target, None)
-        return broken
+            self.result.broken_rules = errors_of(job.run, job.table, error)
+        # A staging table keeps its progress, by which the swap knows that it is whole.
+        if self.result.entry is None:
+            job.save_progress(None)
 
-    def _fill(self) -> None:
+    def _build_days(self) -> None:
         job, failures = self.job, 0
         pool = ThreadPoolExecutor(job.parallelism)
         try:
             for day, ready in self._queue(pool):
-                self.outcomes[day] = outcome = self._outcome_of(day, ready)
-                self.on_finish(day, outcome)
-                failures = failures + 1 if outcome.status is Status.FAILED else 0
+                build = self._build(day, ready)
+                self.result.builds.append(build)
+                self.on_finish(build)
+                failures = failures + 1 if build.status is Status.FAILED else 0
                 if failures >= (1 if job.is_in_order else MOST_FAILURES_IN_A_ROW):
                     break
         finally:
-            self._idle.clear()
-            self._stop()
+            self._sessions.stop()
             pool.shutdown(cancel_futures=True)
-            with self._guard:
-                while self._sessions:
-                    self._sessions.pop().close()
+            for session in list(self._sessions.busy):
+                self._sessions.release(session, is_reusable=False)
+            self._sessions.close_idle()
 
     def _queue(self, pool: ThreadPoolExecutor) -> Iterator[tuple[date, Future[Ready]]]:
         submitted = ((day, pool.submit(self._prepare, day)) for day in self.job.remaining)
@@ -97,35 +110,35 @@ class BackfillExecutor:
     def _prepare(self, day: date) -> Ready:
         job = self.job
         self._began[day] = time.perf_counter()
-        self.on_start(day)
-        context = BuildContext(job.run, job.target, self._session())
+        self.on_start(str(day))
+        context = BuildContext(job.run, job.target, self._sessions.take())
         try:
             program = job.program(context, day)
             if job.parallelism > 1:
                 _query_ahead(context, program)
         except BaseException:
-            self._release(context.session, is_clean=False)
+            self._sessions.release(context.session, is_reusable=False)
             raise
         return context, program
 
-    def _outcome_of(self, day: date, ready: Future[Ready]) -> TableOutcome:
+    def _build(self, day: date, ready: Future[Ready]) -> BuildResult:
         try:
             context, program = ready.result()
-            is_clean = False
+            is_reusable = False
             try:
                 rows = self._write(context, program, day)
-                is_clean = not context.may_leave_traces
+                is_reusable = not context.may_leave_traces
             finally:
-                self._release(context.session, is_clean)
-            outcome = TableOutcome(Status.SUCCEEDED, rows, diagnostics=context.warnings)
+                self._sessions.release(context.session, is_reusable)
+            build = BuildResult(str(day), Status.SUCCEEDED, rows, has_published=True)
+            build.diagnostics = warnings_of(context)
         except (InputError, DatabaseError, UsageError) as error:
-            if self._is_stopped:
+            if self._sessions.is_stopped:
                 raise Stopped from None
-            if not isinstance(error, InputError):
-                error = refused(DatabaseError(str(error)), self.job.table.place)
-            outcome = TableOutcome(Status.FAILED, diagnostics=list(error.diagnostics))
-        outcome.seconds = time.perf_counter() - self._began[day]
-        return outcome
+            errors = errors_of(self.job.run, self.job.table, error)
+            build = BuildResult(str(day), Status.FAILED, diagnostics=errors)
+        build.seconds = time.perf_counter() - self._began[day]
+        return build
 
     def _write(self, context: BuildContext, program: DaysProgram, day: date) -> int | None:
         job = self.job
@@ -150,34 +163,9 @@ class BackfillExecutor:
                 context.may_leave_traces = was_dirty
         return rows
 
-    def _session(self) -> Session:
-        with self._guard:
-            if self._is_stopped:
-                raise Stopped
-            if self._idle:
-                return self._idle.pop()
-        session = self.job.run.warehouse.session()
-        with self._guard:
-            self._sessions.add(session)
-            session.is_stopped = self._is_stopped
-        return session
-
-    def _release(self, session: Session, is_clean: bool) -> None:
-        with self._guard:
-            if is_clean:
-                self._idle.append(session)
-            else:
-                self._sessions.remove(session)
-                session.close()
-
-    def _stop(self) -> None:
-        with self._guard:
-            self._is_stopped = True
-            for session in self._sessions:
-                session.stop()
-
 
 def _query_ahead(context: BuildContext, program: DaysProgram) -> None:
+    """Runs a day's query into a temporary table, while earlier days are being written."""
     execute_own(context, program.prelude())
     learn_shape(context, program)
     creation = f"CREATE {program.syntax.temporary_table} {_AHEAD} AS\n"

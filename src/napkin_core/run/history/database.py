@@ -18,10 +18,12 @@ from napkin_core.common.redaction import Redactor
 from napkin_core.project.backends import Url
 
 FORMAT = 1
+TIMEOUT_SECONDS = 10.0
+_ADVISORY_LOCK = int.from_bytes(b"napkinH")
 
 
 class Instant(sa.TypeDecorator[datetime]):
-    """Kept in UTC with no zone, since SQLite has none."""
+    """A timestamp that is stored in UTC with no zone, since SQLite has no zones."""
 
     impl = sa.DateTime
     cache_ok = True
@@ -87,13 +89,14 @@ attempts = sa.Table(
 
 
 def storable(text: str, redactor: Redactor) -> str:
-    """PostgreSQL takes no NUL, and neither driver takes half of a surrogate pair."""
+    """Redacts a text, and escapes NUL and lone surrogates, which the drivers refuse."""
     return redactor(text).replace("\0", "\\x00").encode(errors="backslashreplace").decode()
 
 
 def key_of(text: str, redactor: Redactor) -> str:
-    """Names that differ only in a secret look alike once masked, and must stay apart.
+    """Gives the key under which a name is stored: the name, or a digest if it holds a secret.
 
+    Names that differ only in a secret look alike once redacted, and must stay apart.
     A name that only shares a piece with a secret keeps its key, and so its history.
     """
     if not redactor.has_whole_secret(text) and storable(text, Redactor()) == text:
@@ -101,12 +104,8 @@ def key_of(text: str, redactor: Redactor) -> str:
     return f"sha256:{hashlib.sha256(text.encode(errors='backslashreplace')).hexdigest()}"
 
 
-PATIENCE_SECONDS = 10.0
-_ADVISORY_LOCK = int.from_bytes(b"napkinH")
-
-
 class Database:
-    """Connects on first use. Whatever goes wrong is a UsageError of one line."""
+    """The connection to the history, opened on first use. Any failure is a one-line UsageError."""
 
     def __init__(self, url: Url, redactor: Redactor) -> None:
         if url.scheme not in ("sqlite", "postgres", "postgresql"):
@@ -120,7 +119,7 @@ class Database:
 
     @contextmanager
     def connected(self) -> Iterator[sa.Connection]:
-        """Each statement commits by itself."""
+        """Gives the connection, on which each statement commits by itself."""
         with self._lock:
             try:
                 self._connection = self._connection or self._connect()
@@ -130,13 +129,13 @@ class Database:
                 raise self._refusal(str(getattr(error, "orig", None) or error)) from None
 
     @contextmanager
-    def alone(self) -> Iterator[sa.Connection]:
-        """A transaction that waits for any other of its kind."""
+    def exclusive_transaction(self) -> Iterator[sa.Connection]:
+        """Opens a transaction that waits for any other exclusive one."""
         with self.connected() as connection:
             try:
                 connection.exec_driver_sql("BEGIN IMMEDIATE" if self._file else "BEGIN")
                 if not self._file:
-                    connection.exec_driver_sql(f"SET LOCAL lock_timeout = '{PATIENCE_SECONDS}s'")
+                    connection.exec_driver_sql(f"SET LOCAL lock_timeout = '{TIMEOUT_SECONDS}s'")
                     connection.exec_driver_sql(f"SELECT pg_advisory_xact_lock({_ADVISORY_LOCK})")
                 yield connection
                 connection.exec_driver_sql("COMMIT")
@@ -145,7 +144,7 @@ class Database:
                 raise
 
     def exists(self) -> bool:
-        """Whether a run has made the tables. Refuses a file or a format that is not ours."""
+        """Tells whether a run has made the tables. Refuses a foreign file or another format."""
         if self._file and not self._file.exists():
             return False
         with self.connected() as connection:
@@ -165,7 +164,7 @@ class Database:
             return
         if self._file:
             self._create_file()
-        with self.alone() as connection:
+        with self.exclusive_transaction() as connection:
             if not self.exists():
                 metadata.create_all(connection, checkfirst=False)
                 connection.execute(formats.insert().values(version=FORMAT))
@@ -182,7 +181,7 @@ class Database:
         except OSError as error:
             raise self._refusal(f"its folder cannot be made: {error.strerror}") from None
         # SQLite does not wait for the lock that this one statement needs.
-        deadline = time.monotonic() + PATIENCE_SECONDS
+        deadline = time.monotonic() + TIMEOUT_SECONDS
         while True:
             try:
                 with self.connected() as connection:
@@ -208,7 +207,7 @@ class Database:
 
     def _to_sqlite(self) -> sqlite3.Connection:
         connection = sqlite3.connect(
-            self._url.path, timeout=PATIENCE_SECONDS, check_same_thread=False
+            self._url.path, timeout=TIMEOUT_SECONDS, check_same_thread=False
         )
         connection.execute("PRAGMA synchronous = NORMAL")
         return connection
@@ -220,8 +219,8 @@ class Database:
         written = psycopg.conninfo.conninfo_to_dict(
             f"postgresql:{self._url.text.partition(':')[2]}"
         )
-        patience = int(PATIENCE_SECONDS)
-        defaults = {"connect_timeout": patience, "tcp_user_timeout": patience * 1000}
+        timeout = int(TIMEOUT_SECONDS)
+        defaults = {"connect_timeout": timeout, "tcp_user_timeout": timeout * 1000}
         settings: dict[str, Any] = {**defaults, "client_encoding": "utf8", **written}
         return psycopg.connect(**settings)
 

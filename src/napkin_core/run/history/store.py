@@ -7,7 +7,7 @@ import time
 import uuid
 from collections.abc import Iterable, Sequence
 from datetime import UTC, datetime
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import sqlalchemy as sa
 
@@ -15,35 +15,264 @@ from napkin_core.common import run_locks
 from napkin_core.common.errors import UsageError
 from napkin_core.common.redaction import Redactor
 from napkin_core.common.run_locks import RunLock
+from napkin_core.common.text_table import visible
+from napkin_core.diagnostics import listing
 from napkin_core.project.backends import Url
 from napkin_core.run.history.database import Database, attempts, key_of, runs, storable, targets
-from napkin_core.run.history.model import (
-    INTERRUPTED,
-    RUNNING,
-    SKIPPED,
-    SUCCEEDED,
-    WAITING,
-    Attempt,
-    Past,
-    Planned,
-    RunRecord,
-)
+from napkin_core.run.results import Status
 
+WAITING = "waiting"
+RUNNING = "running"
+SUCCESSES_TIMED = 5
+MOST_RUNS = 2**31 - 1
+
+_ONCE_OVER = {RUNNING: Status.INTERRUPTED.value, WAITING: Status.SKIPPED.value}
 _ATTEMPT = attempts.update().where(
     attempts.c.run == sa.bindparam("of_run"), attempts.c.position == sa.bindparam("at")
 )
 _RUN = runs.update().where(runs.c.number == sa.bindparam("of_run"))
 
 
+class Planned(NamedTuple):
+    """A table that a run is about to build."""
+
+    name: str
+    db_name: str
+    parents: tuple[str, ...] = ()
+    """The db names of the planned tables that it waits for."""
+
+
+class Past(NamedTuple):
+    """A summary of the earlier builds of one table."""
+
+    status: str
+    """The status of the latest attempt that started and is over."""
+    seconds: float | None
+    """The median time of the last few successes."""
+    rows: int | None = None
+    """The number of rows that the last success wrote."""
+
+
+class RunRecord(NamedTuple):
+    """One run, as the history holds it."""
+
+    id: str
+    app_name: str
+    database: str
+    command: str
+    status: str
+    started_at: datetime
+    finished_at: datetime | None
+    """For a run that was killed, the last time that it wrote to the history."""
+    tables: int
+
+    @property
+    def seconds(self) -> float | None:
+        return (self.finished_at - self.started_at).total_seconds() if self.finished_at else None
+
+
+class Attempt(NamedTuple):
+    """What one run did with one table."""
+
+    name: str
+    db_name: str
+    status: str
+    started_at: datetime | None
+    finished_at: datetime | None
+    seconds: float | None
+    rows: int | None
+    error: str | None
+    parents: tuple[int, ...]
+    """Positions among the attempts of the same run."""
+
+
+class History:
+    """The record of all runs. Nothing is created or changed until a run starts."""
+
+    def __init__(self, database: Database, redactor: Redactor) -> None:
+        self._database = database
+        self._redactor = redactor
+        self._recorders: list[Recorder] = []
+
+    @classmethod
+    def open(cls, url: Url, redactor: Redactor) -> Self:
+        database = Database(url, redactor)
+        try:
+            database.exists()
+        except BaseException:
+            database.close()
+            raise
+        return cls(database, redactor)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        for recorder in self._recorders:
+            recorder.close(Status.INTERRUPTED)
+        self._database.close()
+
+    def start(
+        self, app_name: str, database: str, command: str, tables: Sequence[Planned]
+    ) -> "Recorder":
+        self._database.create()
+        id, now = str(uuid.uuid4()), datetime.now(UTC)
+        lock = RunLock(id)
+        texts = {"app_name": app_name, "database": database, "command": command}
+        run = runs.insert().values(
+            **{column: storable(text, self._redactor) for column, text in texts.items()},
+            id=id,
+            app_key=key_of(app_name, self._redactor),
+            status=RUNNING,
+            started_at=now,
+            heartbeat_at=now,
+            lock_folder=lock.folder,
+            tables=len(tables),
+        )
+        self._close_killed_runs()
+        try:
+            lock.take()
+            with self._database.exclusive_transaction() as connection:
+                connection.execute(run)
+                number = connection.scalars(sa.select(runs.c.number).where(runs.c.id == id)).one()
+                if tables:
+                    self._add_attempts(connection, number, database, tables)
+        except BaseException:
+            lock.remove()
+            raise
+        self._recorders.append(Recorder(id, number, tables, lock, self._database, self._redactor))
+        return self._recorders[-1]
+
+    def past(self, database: str) -> dict[str, Past]:
+        """Gives each table's past by db name. The cost does not grow with the number of runs."""
+        found = _ByName(self._redactor)
+        if not self._database.exists():
+            return found
+        live = [run.number for run in self._unclosed() if _is_alive(run)]
+        is_over = sa.or_(attempts.c.status != RUNNING, attempts.c.run.not_in(live))
+        succeeded = attempts.c.status == Status.SUCCEEDED.value
+        query = sa.select(
+            targets.c.name_key,
+            _latest(attempts.c.status, is_over),
+            _latest(attempts.c.rows, succeeded),
+            *(_latest(attempts.c.seconds, succeeded, back) for back in range(SUCCESSES_TIMED)),
+        ).where(targets.c.database_key == key_of(database, self._redactor))
+        for key, status, rows, *timings in self._fetch(query):
+            if status:
+                known = [seconds for seconds in timings if seconds is not None]
+                median = statistics.median(known) if known else None
+                found[key] = Past(_ONCE_OVER.get(status, status), median, rows)
+        return found
+
+    def runs(self, app_name: str | None, limit: int, prefix: str = "") -> list[RunRecord]:
+        """Gives the runs of one app, or of all, whose id starts with `prefix`, newest first."""
+        if not self._database.exists():
+            return []
+        # Asked first, so that a run which ends in between is not taken for a killed one.
+        killed = {run.number for run in self._unclosed() if not _is_alive(run)}
+        query = runs.select().order_by(runs.c.number.desc()).limit(limit)
+        if app_name is not None:
+            query = query.where(runs.c.app_key == key_of(app_name, self._redactor))
+        if prefix:
+            query = query.where(runs.c.id.startswith(prefix, autoescape=True))
+        found = []
+        for row in self._fetch(query):
+            run = RunRecord(*(getattr(row, field) for field in RunRecord._fields))
+            if run.status == RUNNING and row.number in killed:
+                run = run._replace(
+                    status=Status.INTERRUPTED.value, finished_at=self._last_activity(row)
+                )
+            found.append(run)
+        return found
+
+    def find_run(self, app_name: str, prefix: str) -> RunRecord:
+        """Gives the app's one run whose id starts with `prefix`, or its latest if that is empty."""
+        prefix = visible(prefix).strip().lower()
+        found = self.runs(app_name, MOST_RUNS if prefix else 1, prefix)
+        if not found and prefix:
+            others = self.runs(None, 1, prefix)
+            hint = f'; it is of "{others[0].app_name}", which -a names' if others else ""
+            raise UsageError(visible(f'"{app_name}" has no run {prefix}{hint}'))
+        if not found:
+            raise UsageError(self.why_no_runs(app_name))
+        if len(found) > 1:
+            ids = listing(run.id for run in found)
+            raise UsageError(f"more than one run starts with {prefix}: {ids}")
+        return found[0]
+
+    def why_no_runs(self, app_name: str) -> str:
+        others = self.runs(None, 1)
+        hint = f'; the latest run is of "{others[0].app_name}", which -a names' if others else ""
+        return visible(f'the history has no run of "{app_name}"{hint}')
+
+    def attempts(self, run: RunRecord) -> list[Attempt]:
+        """Gives the run's attempts in the order of its plan."""
+        query = sa.select(*(attempts.c[field] for field in Attempt._fields)).join(runs)
+        renamed = {} if run.status == RUNNING else _ONCE_OVER
+        return [
+            Attempt(*row)._replace(
+                status=renamed.get(row.status, row.status), parents=tuple(row.parents)
+            )
+            for row in self._fetch(query.where(runs.c.id == run.id).order_by(attempts.c.position))
+        ]
+
+    def _fetch(self, query: sa.Executable) -> Sequence[Any]:
+        with self._database.connected() as connection:
+            return connection.execute(query).all()
+
+    def _unclosed(self) -> Sequence[Any]:
+        return self._fetch(runs.select().where(runs.c.status == RUNNING))
+
+    def _last_activity(self, run: Any) -> datetime:
+        latest = sa.select(sa.func.max(attempts.c.started_at), sa.func.max(attempts.c.finished_at))
+        (times,) = self._fetch(latest.where(attempts.c.run == run.number))
+        last: datetime = max(time for time in (run.heartbeat_at, *times) if time)
+        return last
+
+    def _close_killed_runs(self) -> None:
+        """Closes only runs that are surely dead: a silent one on another host may come back."""
+        for run in self._unclosed():
+            lock = RunLock(run.id, run.lock_folder)
+            if lock.is_held() is False:
+                update = runs.update().where(runs.c.id == run.id, runs.c.status == RUNNING)
+                ending = {
+                    "status": Status.INTERRUPTED.value,
+                    "finished_at": self._last_activity(run),
+                }
+                with self._database.connected() as connection:
+                    connection.execute(update, ending)
+                lock.remove()
+
+    def _add_attempts(
+        self, connection: sa.Connection, run: int, database: str, tables: Sequence[Planned]
+    ) -> None:
+        keys = [key_of(table.db_name, self._redactor) for table in tables]
+        numbers = _target_numbers(connection, key_of(database, self._redactor), keys)
+        positions = {table.db_name: position for position, table in enumerate(tables)}
+        rows = [
+            {
+                "run": run,
+                "position": position,
+                "target": numbers[keys[position]],
+                "name": storable(table.name, self._redactor),
+                "db_name": storable(table.db_name, self._redactor),
+                "parents": [positions[name] for name in table.parents if name in positions],
+                "status": WAITING,
+            }
+            for position, table in enumerate(tables)
+        ]
+        connection.execute(attempts.insert(), rows)
+
+
 class Recorder:
-    """Safe to call from any thread, and never raises: a run matters more than its record."""
+    """The writer of one run's record. It is thread-safe, and a failure to write is only logged."""
 
     def __init__(
         self,
         id: str,
         number: int,
         tables: Sequence[Planned],
-        lock: run_locks.RunLock,
+        lock: RunLock,
         database: Database,
         redactor: Redactor,
     ) -> None:
@@ -81,7 +310,7 @@ class Recorder:
         )
 
     def close(self, status: str) -> None:
-        """Only the first call counts."""
+        """Records how the run ended. Only the first call counts."""
         with self._writing:
             if self._closed.is_set():
                 return
@@ -114,167 +343,8 @@ class Recorder:
             self._has_failed = True
 
 
-__all__ = ["History", "Past", "Planned", "Recorder"]
-
-SUCCESSES_TIMED = 5
-_ONCE_OVER = {RUNNING: INTERRUPTED, WAITING: SKIPPED}
-
-
-class History:
-    """Nothing is created or changed until `start`."""
-
-    def __init__(self, database: Database, redactor: Redactor) -> None:
-        self._database = database
-        self._redactor = redactor
-        self._recorders: list[Recorder] = []
-
-    @classmethod
-    def open(cls, url: Url, redactor: Redactor) -> Self:
-        database = Database(url, redactor)
-        try:
-            database.exists()
-        except BaseException:
-            database.close()
-            raise
-        return cls(database, redactor)
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *exception: object) -> None:
-        for recorder in self._recorders:
-            recorder.close(INTERRUPTED)
-        self._database.close()
-
-    def start(
-        self, app_name: str, database: str, command: str, tables: Sequence[Planned]
-    ) -> Recorder:
-        self._database.create()
-        id, now = str(uuid.uuid4()), datetime.now(UTC)
-        lock = RunLock(id)
-        texts = {"app_name": app_name, "database": database, "command": command}
-        run = runs.insert().values(
-            **{column: storable(text, self._redactor) for column, text in texts.items()},
-            id=id,
-            app_key=key_of(app_name, self._redactor),
-            status=RUNNING,
-            started_at=now,
-            heartbeat_at=now,
-            lock_folder=lock.folder,
-            tables=len(tables),
-        )
-        self._close_killed_runs()
-        try:
-            lock.take()
-            with self._database.alone() as connection:
-                connection.execute(run)
-                number = connection.scalars(sa.select(runs.c.number).where(runs.c.id == id)).one()
-                if tables:
-                    self._add_attempts(connection, number, database, tables)
-        except BaseException:
-            lock.remove()
-            raise
-        self._recorders.append(Recorder(id, number, tables, lock, self._database, self._redactor))
-        return self._recorders[-1]
-
-    def past(self, database: str) -> dict[str, Past]:
-        """By db name. The cost follows the number of tables, and not the number of runs."""
-        found = _ByName(self._redactor)
-        if not self._database.exists():
-            return found
-        live = [run.number for run in self._unclosed() if _is_alive(run)]
-        is_over = sa.or_(attempts.c.status != RUNNING, attempts.c.run.not_in(live))
-        succeeded = attempts.c.status == SUCCEEDED
-        query = sa.select(
-            targets.c.name_key,
-            _latest(attempts.c.status, is_over),
-            _latest(attempts.c.rows, succeeded),
-            *(_latest(attempts.c.seconds, succeeded, back) for back in range(SUCCESSES_TIMED)),
-        ).where(targets.c.database_key == key_of(database, self._redactor))
-        for key, status, rows, *timings in self._fetch(query):
-            if status:
-                known = [seconds for seconds in timings if seconds is not None]
-                median = statistics.median(known) if known else None
-                found[key] = Past(_ONCE_OVER.get(status, status), median, rows)
-        return found
-
-    def runs(self, app_name: str | None, limit: int, prefix: str = "") -> list[RunRecord]:
-        """Newest first: those of one app, or of all, whose id starts with `prefix`."""
-        if not self._database.exists():
-            return []
-        # Asked first, so that a run which ends in between is not taken for a killed one.
-        killed = {run.number for run in self._unclosed() if not _is_alive(run)}
-        query = runs.select().order_by(runs.c.number.desc()).limit(limit)
-        if app_name is not None:
-            query = query.where(runs.c.app_key == key_of(app_name, self._redactor))
-        if prefix:
-            query = query.where(runs.c.id.startswith(prefix, autoescape=True))
-        found = []
-        for row in self._fetch(query):
-            run = RunRecord(*(getattr(row, field) for field in RunRecord._fields))
-            if run.status == RUNNING and row.number in killed:
-                run = run._replace(status=INTERRUPTED, finished_at=self._last_sign_of_life(row))
-            found.append(run)
-        return found
-
-    def attempts(self, run: RunRecord) -> list[Attempt]:
-        """In the order of the plan."""
-        query = sa.select(*(attempts.c[field] for field in Attempt._fields)).join(runs)
-        renamed = {} if run.status == RUNNING else _ONCE_OVER
-        return [
-            Attempt(*row)._replace(
-                status=renamed.get(row.status, row.status), parents=tuple(row.parents)
-            )
-            for row in self._fetch(query.where(runs.c.id == run.id).order_by(attempts.c.position))
-        ]
-
-    def _fetch(self, query: sa.Executable) -> Sequence[Any]:
-        with self._database.connected() as connection:
-            return connection.execute(query).all()
-
-    def _unclosed(self) -> Sequence[Any]:
-        return self._fetch(runs.select().where(runs.c.status == RUNNING))
-
-    def _last_sign_of_life(self, run: Any) -> datetime:
-        latest = sa.select(sa.func.max(attempts.c.started_at), sa.func.max(attempts.c.finished_at))
-        (times,) = self._fetch(latest.where(attempts.c.run == run.number))
-        last: datetime = max(time for time in (run.heartbeat_at, *times) if time)
-        return last
-
-    def _close_killed_runs(self) -> None:
-        """Only where it is certain: a silent run on another host may yet come back."""
-        for run in self._unclosed():
-            lock = RunLock(run.id, run.lock_folder)
-            if lock.is_held() is False:
-                update = runs.update().where(runs.c.id == run.id, runs.c.status == RUNNING)
-                ending = {"status": INTERRUPTED, "finished_at": self._last_sign_of_life(run)}
-                with self._database.connected() as connection:
-                    connection.execute(update, ending)
-                lock.remove()
-
-    def _add_attempts(
-        self, connection: sa.Connection, run: int, database: str, tables: Sequence[Planned]
-    ) -> None:
-        keys = [key_of(table.db_name, self._redactor) for table in tables]
-        numbers = _target_numbers(connection, key_of(database, self._redactor), keys)
-        positions = {table.db_name: position for position, table in enumerate(tables)}
-        rows = [
-            {
-                "run": run,
-                "position": position,
-                "target": numbers[keys[position]],
-                "name": storable(table.name, self._redactor),
-                "db_name": storable(table.db_name, self._redactor),
-                "parents": [positions[name] for name in table.parents if name in positions],
-                "status": WAITING,
-            }
-            for position, table in enumerate(tables)
-        ]
-        connection.execute(attempts.insert(), rows)
-
-
 class _ByName(dict[str, Past]):
-    """Also finds a table whose name holds a secret, and is therefore stored as a digest."""
+    """A lookup that also finds a name which holds a secret, and so is stored as a digest."""
 
     def __init__(self, redactor: Redactor) -> None:
         self._redactor = redactor

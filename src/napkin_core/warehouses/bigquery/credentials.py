@@ -9,6 +9,7 @@ from typing import Any
 import google.auth
 from google.auth.credentials import Credentials
 from google.auth.exceptions import GoogleAuthError
+from google.auth.transport.requests import Request
 from google.oauth2 import credentials as user
 from google.oauth2 import service_account
 
@@ -84,3 +85,42 @@ def find_credentials(given: Path | None, folder: Path | None, redactor: Redactor
         return google.auth.default(SCOPES)[0]
     except GoogleAuthError:
         raise UsageError("there are no Google credentials; run `napkin auth`, or give -C") from None
+
+
+def sign_in(
+    given: Path | None, folder: Path | None, redactor: Redactor, port: int, opens_browser: bool
+) -> str:
+    """Has Google accept the credentials, keeps those that were given, and says whose they are."""
+    content = read_json(given, redactor) if given else {}
+    try:
+        if given and "installed" in content:
+            content = _ask_the_user(content, port, opens_browser)
+            credentials = from_content(content, given)
+        else:
+            credentials = find_credentials(given, folder, redactor)
+            credentials.refresh(Request())
+    except GoogleAuthError as error:
+        raise UsageError(f"Google did not accept the credentials: {error.args[0]}") from None
+    if given:
+        keep(content, kept_file(folder))
+    return str(getattr(credentials, "service_account_email", "a user"))
+
+
+def _ask_the_user(client: dict[str, Any], port: int, opens_browser: bool) -> dict[str, Any]:
+    from google_auth_oauthlib.flow import InstalledAppFlow
+    from oauthlib.oauth2 import OAuth2Error
+
+    # Otherwise it raises if the user grants BigQuery and not Drive.
+    os.environ.setdefault("OAUTHLIB_RELAX_TOKEN_SCOPE", "1")
+    try:
+        credentials = InstalledAppFlow.from_client_config(client, SCOPES).run_local_server(
+            "127.0.0.1",
+            port=port,
+            open_browser=opens_browser,
+            authorization_prompt_message="Sign in at {url}",
+            prompt="consent",
+        )
+    except (OAuth2Error, OSError, OverflowError, ValueError) as error:
+        raise UsageError(f"cannot sign in: {error}") from None
+    content = json.loads(credentials.to_json(["token", "expiry"]))
+    return {"type": "authorized_user", **content, "scopes": credentials.granted_scopes or SCOPES}

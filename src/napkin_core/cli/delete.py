@@ -1,0 +1,78 @@
+"""`napkin delete` and `napkin cleanup`, the commands that drop tables."""
+
+import argparse
+
+from napkin_core.cli.options import (
+    Parser,
+    add_database_flags,
+    add_selector_flags,
+    add_spec_flags,
+    add_yes_flag,
+    load_project,
+    open_database,
+)
+from napkin_core.cli.output import (
+    confirm,
+    print_diagnostics,
+)
+from napkin_core.common.errors import InputError
+from napkin_core.diagnostics import listing
+from napkin_core.plan.selection import chosen, select
+from napkin_core.run import ownership
+from napkin_core.run.context import RunContext
+from napkin_core.run.plans import make_plan
+
+
+def add_delete(parser: Parser) -> None:
+    add_yes_flag(parser)
+    parser.add("-r --dry-run", "list the tables, and stop")
+    parser.add("--adopt", "also drop tables that this project did not create")
+    add_database_flags(parser)
+    add_spec_flags(parser)
+    add_selector_flags(parser)
+    parser.set_defaults(run=delete)
+
+
+def delete(options: argparse.Namespace) -> int:
+    project = load_project(options)
+    selection = select(project, options.selector_steps)
+    names = listing(table.db_name for table in chosen(selection))
+    if not options.dry_run and not confirm(f"Drop {names}?", options):
+        return 1
+    with open_database(project, options, is_writing=not options.dry_run) as warehouse:
+        run = RunContext(project, warehouse, options.adopt)
+        plan = make_plan(run, selection, {}, rebuilds=True)
+        tables = plan.tables_to_build[::-1]
+        try:
+            if not options.dry_run:
+                ownership.delete(run, tables)
+        except InputError as error:
+            print_diagnostics(error.diagnostics, project.masker)
+            print("nothing was dropped")
+            return 1
+    verb = "would drop" if options.dry_run else "dropped"
+    lines = [f"{verb} {table.db_name}" for table in tables if plan.existing[table]]
+    print(project.masker("\n".join(lines)) or "there is nothing to drop")
+    return 0
+
+
+def add_cleanup(parser: Parser) -> None:
+    parser.add("-r --dry-run", "list the leftovers, and stop")
+    add_database_flags(parser)
+    add_spec_flags(parser)
+    parser.set_defaults(run=cleanup)
+
+
+def cleanup(options: argparse.Namespace) -> None:
+    project = load_project(options)
+    with open_database(project, options, is_writing=not options.dry_run) as warehouse:
+        run = RunContext(project, warehouse)
+        found = ownership.leftovers(run)
+        if options.dry_run:
+            lines = [f"would drop {relation.name}" for relation in found]
+        else:
+            lines = [
+                f"dropped {each.name}" if is_gone else f"kept {each.name}, which a run is filling"
+                for each, is_gone in ownership.clean_up(run, found)
+            ]
+    print(project.masker("\n".join(lines)) or "there is nothing to clean up")

@@ -1,0 +1,75 @@
+"""`napkin dump`: writes the SQL of each table, and the graph, to a folder."""
+
+import argparse
+from contextlib import AbstractContextManager, nullcontext
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from napkin_core.artifacts import owned_folder
+from napkin_core.artifacts.dump import GRAPH, DumpOptions, Made, dump_of
+from napkin_core.cli.options import (
+    Parser,
+    add_selector_flags,
+    add_spec_flags,
+    load_project,
+)
+from napkin_core.cli.output import (
+    log,
+    print_diagnostics,
+)
+from napkin_core.cli.validate import add_watch_flags, is_watching, watch
+from napkin_core.common.files import shown
+from napkin_core.common.results import counted
+from napkin_core.plan.selection import chosen, select
+from napkin_core.sandbox.dry_runs import DryRuns
+
+if TYPE_CHECKING:
+    from napkin_core.checks.watch import WatchSession
+
+
+def add_dump(parser: Parser) -> None:
+    about = "where to write (default: dump)"
+    parser.add("-o --output-dir DIR", about, type=Path, default=Path("dump"))
+    parser.add("-e --exclude-unmanaged-tables", "leave sources out of the graph")
+    parser.add("--use-spec-names", "name folders as the spec names the tables")
+    parser.add("-f --overwrite", "write over files of the same name that are not napkin's")
+    add_watch_flags(parser)
+    add_spec_flags(parser)
+    add_selector_flags(parser)
+    parser.set_defaults(run=dump)
+
+
+def dump(options: argparse.Namespace) -> int:
+    if is_watching(options):
+        return watch(options, partial(_dump_again, options, Made()))
+    return _dump(DryRuns(load_project(options)), options, Made(), nullcontext())
+
+
+def _dump_again(options: argparse.Namespace, made: Made, session: "WatchSession") -> int:
+    dry_runs, edit = session.refresh().dry_runs, session.edit
+    made.programs = {t: p for t, p in made.programs.items() if edit and t not in edit.redone}
+    return _dump(dry_runs, options, made, session.noting())
+
+
+def _dump(
+    dry_runs: DryRuns,
+    options: argparse.Namespace,
+    made: Made,
+    reading: AbstractContextManager[None],
+) -> int:
+    settings = DumpOptions(
+        use_spec_names=options.use_spec_names,
+        with_sources=not options.exclude_unmanaged_tables,
+        draw=True,
+    )
+    with reading:
+        tables = chosen(select(dry_runs.project, options.selector_steps))
+        files, summary, problems = dump_of(dry_runs, tables, settings, made)
+    owned_folder.rewrite(options.output_dir, files, summary, options.overwrite)
+    print(f"wrote {counted(len(tables), 'table')} to {shown(options.output_dir)}")
+    if not (options.output_dir / f"{GRAPH}.pdf").exists():
+        log.info("%s.pdf was not drawn: Graphviz is not installed, or took too long", GRAPH)
+    errors = [d for table in tables for d in dry_runs.of(table).diagnostics if d.is_error]
+    print_diagnostics(dict.fromkeys(problems + errors), options.redactor)
+    return 1 if problems or errors else 0

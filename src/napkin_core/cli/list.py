@@ -1,0 +1,61 @@
+"""`napkin list`, which lists the database's tables, and `napkin tags`, which lists the spec's."""
+
+import argparse
+from typing import Any
+
+from napkin_core.cli.options import (
+    Parser,
+    add_database_flags,
+    add_format_flag,
+    add_spec_flags,
+    load_project,
+    open_session,
+)
+from napkin_core.cli.output import (
+    log,
+    print_result,
+)
+from napkin_core.common.text_table import as_table
+
+
+def add_list(parser: Parser) -> None:
+    add_format_flag(parser)
+    add_database_flags(parser)
+    add_spec_flags(parser)
+    parser.set_defaults(run=list_tables)
+
+
+def list_tables(options: argparse.Namespace) -> None:
+    from napkin_core.run.table_info import relation_facts
+
+    project = load_project(options)
+    with open_session(project, options) as (_, session):
+        facts = relation_facts(project, session)
+    print_result(options, facts, _as_table)
+
+
+def _as_table(rows: list[dict[str, Any]]) -> str:
+    for row in rows:
+        row["built_at"] = (row["built_at"] or "")[:19].replace("T", " ")
+    titles = ("name", "kind", "in the spec", "as a", "built (UTC)")
+    cells = [[cell or "" for cell in row.values()] for row in rows]
+    return as_table(titles, cells) if rows else "the database has no tables"
+
+
+def add_tags(parser: Parser) -> None:
+    add_format_flag(parser)
+    add_spec_flags(parser)
+    parser.set_defaults(run=tags)
+
+
+def tags(options: argparse.Namespace) -> None:
+    tables = load_project(options).tables.values()
+    names = sorted({tag for table in tables for tag in table.tags})
+    tagged = {tag: [str(table.name) for table in tables if tag in table.tags] for tag in names}
+    if not tagged and options.format == "text":
+        log.info("no table has a tag")
+    print_result(options, tagged, _as_outline)
+
+
+def _as_outline(tagged: dict[str, list[str]]) -> str:
+    return "\n".join("\n  ".join([f"{tag}:", *names]) for tag, names in tagged.items())

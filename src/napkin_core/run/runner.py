@@ -1,0 +1,393 @@
+"""The Runner, which plans, executes and records runs and backfills for Python and the CLI alike."""
+
+import logging
+import time
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import closing, contextmanager
+from dataclasses import replace
+from datetime import date
+from functools import partial
+from pathlib import Path
+from typing import TypeVar
+
+from napkin_core.common.errors import DatabaseError, InputError, UsageError
+from napkin_core.common.flags import GivenFlag
+from napkin_core.common.redaction import Redactor
+from napkin_core.common.results import Message, headline
+from napkin_core.common.text_table import as_table
+from napkin_core.plan.backfills import (
+    CANCELLED,
+    COMPLETE,
+    INITIATE,
+    BackfillEntry,
+    days_to_replace,
+    entries_named,
+)
+from napkin_core.plan.selection import Selection, one_table, parse_steps
+from napkin_core.plan.selection import select as select_tables
+from napkin_core.project.backends import Url, url_of
+from napkin_core.project.entries import Entry, Table
+from napkin_core.project.project import Project
+from napkin_core.run.ad_hoc import stored_as
+from napkin_core.run.backfills import reviewed
+from napkin_core.run.backfills.executor import BackfillExecutor
+from napkin_core.run.backfills.jobs import BackfillProgress, Job, copy_at
+from napkin_core.run.context import BuildContext, RunContext, log
+from napkin_core.run.executor import Executor, errors_of, warnings_of
+from napkin_core.run.history.store import History, Planned, Recorder
+from napkin_core.run.interrupts import interrupted_by_signals, interruptibly
+from napkin_core.run.plans import Plan, make_plan
+from napkin_core.run.results import BackfillResult, BuildResult, RunListener, RunResult, Status
+from napkin_core.warehouses.model import Session
+from napkin_core.warehouses.opening import connected
+
+T = TypeVar("T")
+
+
+class Runner:
+    """A project's runs and backfills on its real database, as the `napkin` command does them.
+
+    Each call opens and closes its own connections, takes the locks and writes the history.
+    A table or a day that fails is reported in the result. A request that cannot be carried out
+    raises UsageError or InputError. On the main thread, SIGINT or SIGTERM stops the builds,
+    and the call raises KeyboardInterrupt once the history is written.
+    """
+
+    def __init__(
+        self,
+        project: Project,
+        *,
+        history_url: str | None = None,
+        credentials_file: Path | str | None = None,
+        credentials_folder: Path | str | None = None,
+        adopt: bool = False,
+        run_date: date | str | None = None,
+        listener: RunListener | None = None,
+    ) -> None:
+        self._run_date = _day(run_date) if run_date else None
+        self.project = _with_run_date(project, self._run_date) if self._run_date else project
+        self._history_url = history_url
+        self._credentials = [Path(p) if p else None for p in (credentials_file, credentials_folder)]
+        self._adopts = adopt
+        self._listener = listener or RunListener()
+        self._redact = project.masker
+
+    def plan(self, select: str | Selection = "", *, redo: bool = False) -> Plan:
+        """Decides what `run` or `redo` would do, and changes nothing."""
+        with self._planned(select, redo, is_writing=False) as (plan, _):
+            return plan
+
+    def run(self, select: str | Selection = "", *, command: str = "run") -> RunResult:
+        """Builds the selected tables that their update strategies say are due.
+
+        `select` is one selector, or flags as in "--from shop.orders --skip tag:slow".
+        `command` is the name under which the history lists the run.
+        """
+        return self._run(select, command, is_redo=False)
+
+    def redo(self, select: str | Selection = "", *, command: str = "redo") -> RunResult:
+        """Rebuilds the selected tables from nothing, incremental ones too. It does not ask."""
+        return self._run(select, command, is_redo=True)
+
+    def backfill(
+        self,
+        table: str,
+        start: date | str,
+        end: date | str,
+        *,
+        exclude: Iterable[date | str] = (),
+        destination: str | None = None,
+        parallelism: int | None = None,
+        resume: bool | None = None,
+        checks: bool = True,
+        dry_run: bool = False,
+        sample_rows: int = 0,
+    ) -> BackfillResult:
+        """Replaces the days from `start` to `end`, both included, of an incremental_by_time table.
+
+        By default an unfinished backfill of the same days is resumed unless it may be stale.
+        """
+
+        def fill(run: RunContext, session: Session, result: BackfillResult) -> None:
+            job = Job(run, session, source, target, result.days, parallelism, checks)
+            job.claim(resume)
+            self._build_days(job, result, "backfill run", dry_run)
+            if sample_rows and result.status is Status.SUCCEEDED:
+                rows = job.sample(sample_rows)
+                result.sample = self._redact(as_table(rows.names, rows.values))
+
+        with _redacting(self._redact):
+            source = target = one_table(self.project, table)
+            days = days_to_replace(source, _day(start), _day(end), map(_day, exclude))
+            if destination:
+                db_name = stored_as(self.project, source, destination).db_name
+                target = source if db_name == source.db_name else copy_at(source, db_name)
+            return self._backfill([BackfillResult(source, days)], fill, dry_run)[0]
+
+    def initiate_backfills(
+        self,
+        select: str | None = None,
+        *,
+        parallelism: int | None = None,
+        resume: bool | None = None,
+        checks: bool = True,
+        dry_run: bool = False,
+    ) -> list[BackfillResult]:
+        """Fills a staging table for each entry of backfill.yaml whose status is Initiate."""
+
+        def stage(run: RunContext, session: Session, result: BackfillResult) -> None:
+            assert result.entry is not None
+            table, name = result.table, reviewed.staging_name(session, result.entry)
+            result.staging_table = self._redact(str(name))
+            job = Job(run, session, table, copy_at(table, name), result.days, parallelism, checks)
+            staging = job.context.existing(name)
+            staged = BackfillProgress.of(staging)
+            is_current = staged and staged.definition == job.progress.definition
+            if is_current and reviewed.is_staged(result.entry, staging) and resume is not False:
+                return
+            job.claim(resume)
+            if staging and not job.progress.done and not dry_run:
+                # Its columns may be those of an earlier query.
+                session.drop(staging)
+            self._build_days(job, result, "backfill initiate", dry_run)
+
+        with _redacting(self._redact):
+            waiting = [e for e in entries_named(self.project, select) if e.status == INITIATE]
+            return self._backfill(self._in_order(waiting), stage, dry_run) if waiting else []
+
+    def complete_backfills(
+        self, select: str | None = None, *, checks: bool = True, dry_run: bool = False
+    ) -> list[BackfillResult]:
+        """Backs a table up and swaps in its staged days, for each entry that is Complete."""
+
+        def swap(run: RunContext, session: Session, result: BackfillResult) -> None:
+            assert result.entry is not None
+            context = BuildContext(run, result.table, session)
+            result.staging_table = self._redact(str(reviewed.staging_name(session, result.entry)))
+            if dry_run:
+                return
+            run.look(session)
+            with self._recording(run, result.table, result, "backfill complete"):
+                swapping = partial(reviewed.swap, context, result.entry, checks)
+                result.rows, backup = interruptibly(swapping, session.stop)
+                result.backup_table = self._redact(str(backup)) if backup else None
+                result.status, result.warnings = Status.SUCCEEDED, warnings_of(context)
+
+        with _redacting(self._redact):
+            found = [e for e in entries_named(self.project, select) if e.status != CANCELLED]
+            with self._connected(False) as run, closing(run.warehouse.session()) as session:
+                ready = reviewed.waiting(run, session, [e for e in found if e.status == COMPLETE])
+                if not ready:
+                    return self._not_ready(run, session, found[-1]) if select and found else []
+            return self._backfill(self._in_order(ready), swap, dry_run)
+
+    @contextmanager
+    def _connected(self, is_writing: bool) -> Iterator[RunContext]:
+        with connected(self.project, is_writing, *self._credentials) as warehouse:
+            yield RunContext(self.project, warehouse, self._adopts, day=self._run_date)
+
+    def _history_location(self) -> Url:
+        return url_of(self.project.spec, "metadata_url", self._history_url, self._redact)
+
+    @contextmanager
+    def _planned(
+        self, select: str | Selection, is_redo: bool, is_writing: bool
+    ) -> Iterator[tuple[Plan, History]]:
+        with _redacting(self._redact):
+            if isinstance(select, str):
+                is_flags = not select or select.lstrip().startswith("-")
+                steps = parse_steps(select) if is_flags else [GivenFlag("only", select)]
+                select = select_tables(self.project, steps)
+            url = self._history_location()
+            with self._connected(is_writing) as run, History.open(url, self._redact) as history:
+                yield make_plan(run, select, history.past(run.warehouse.identity), is_redo), history
+
+    def _run(self, select: str | Selection, command: str, is_redo: bool) -> RunResult:
+        def on_start(table: Table) -> None:
+            recorder.started(str(table.db_name))
+            _tell(self._listener.build_started, self._redact(str(table.name)))
+
+        def on_finish(table: Table, build: BuildResult) -> None:
+            cause = build.failed_upstream and f"{build.failed_upstream} failed"
+            error = _headlines(build.diagnostics) or cause
+            recorder.finished(str(table.db_name), build.status, build.rows, error)
+            _tell(self._listener.build_finished, build)
+
+        with self._planned(select, is_redo, is_writing=True) as (plan, history):
+            self._listener.run_planned(plan)
+            started = time.perf_counter()
+            recorder = _start_record(history, plan.run, command, _planned_tables(plan))
+            executor = Executor(plan, on_start, on_finish, is_redo)
+            with interrupted_by_signals():
+                status = executor.execute()
+            recorder.close(status)
+            seconds = time.perf_counter() - started
+            result = RunResult(recorder.id, status, seconds, list(executor.results.values()))
+            self._listener.run_finished(result)
+        if status is Status.INTERRUPTED:
+            raise KeyboardInterrupt
+        return result
+
+    def _in_order(self, entries: list[BackfillEntry]) -> list[BackfillResult]:
+        """Gives an empty result for each entry, with inputs before their readers."""
+        tables = self.project.graph.ordered(entry.table for entry in entries)
+        order = {table: position for position, table in enumerate(tables)}
+        entries = sorted(entries, key=lambda entry: order[entry.table])
+        return [BackfillResult(entry.table, entry.days, entry) for entry in entries]
+
+    def _backfill(
+        self,
+        results: list[BackfillResult],
+        act: Callable[[RunContext, Session, BackfillResult], None],
+        dry_run: bool,
+    ) -> list[BackfillResult]:
+        """Has `act` fill in each result. A failure stops the rest, which may depend on it."""
+        with (
+            self._connected(is_writing=not dry_run) as run,
+            closing(run.warehouse.session()) as session,
+            interrupted_by_signals(),
+        ):
+            for count, result in enumerate(results, 1):
+                try:
+                    act(run, session, result)
+                except InputError as error:
+                    _refuse(run, result, error)
+                self._listener.backfill_finished(result)
+                if result.status is Status.INTERRUPTED:
+                    raise KeyboardInterrupt
+                if not result.ok:
+                    return results[:count]
+        return results
+
+    def _not_ready(
+        self, run: RunContext, session: Session, entry: BackfillEntry
+    ) -> list[BackfillResult]:
+        if (error := reviewed.why_not_ready(session, entry)) is None:
+            return []
+        result = BackfillResult(entry.table, entry.days, entry)
+        _refuse(run, result, error)
+        self._listener.backfill_finished(result)
+        return [result]
+
+    def _build_days(self, job: Job, result: BackfillResult, command: str, dry_run: bool) -> None:
+        result.plan, result.remaining = self._redact("\n".join(job.plan_lines())), job.remaining
+        self._listener.backfill_planned(result)
+        if dry_run:
+            job.try_query()
+            return
+        on_start = partial(_tell, self._listener.build_started)
+        on_finish = partial(_tell, self._listener.build_finished)
+        with self._recording(job.run, job.target, result, command):
+            result.status = BackfillExecutor(job, result, on_start, on_finish).execute()
+
+    @contextmanager
+    def _recording(
+        self, run: RunContext, target: Table, result: BackfillResult, command: str
+    ) -> Iterator[None]:
+        """Records a backfill as a run of one table, with the status that `result` ends with."""
+        started, db_name = time.perf_counter(), str(target.db_name)
+        with History.open(self._history_location(), self._redact) as history:
+            recorder = _start_record(history, run, command, [Planned(str(target.name), db_name)])
+            result.id, result.status = recorder.id, Status.INTERRUPTED
+            recorder.started(db_name)
+            try:
+                yield
+            except (InputError, DatabaseError) as error:
+                _refuse(run, result, error)
+            finally:
+                recorder.finished(db_name, result.status, result.rows, _headlines(result.errors))
+                recorder.close(result.status)
+        result.seconds = time.perf_counter() - started
+
+
+def _day(value: date | str) -> date:
+    """Refuses a datetime too, which would otherwise pass for a date."""
+    try:
+        return date.fromisoformat(str(value))
+    except ValueError:
+        raise UsageError(f'"{value}" is no day, such as 2024-01-31') from None
+
+
+def _with_run_date(project: Project, day: date) -> Project:
+    """Loads the project again with the variable run_date, unless it was loaded so."""
+    request, step = project.spec.request, GivenFlag("arg", f"run_date={day}")
+    if step in request.steps:
+        return project
+    with _redacting(project.masker):
+        request = replace(request, steps=(step, *request.steps))
+        return Project.load(request, project.masker, project.url)
+
+
+def _start_record(
+    history: History, run: RunContext, command: str, tables: list[Planned]
+) -> Recorder:
+    """The history closes the record as interrupted, unless it has been closed by then."""
+    recorder = history.start(run.project.spec.name, run.warehouse.identity, command, tables)
+    run.id = recorder.id
+    return recorder
+
+
+def _planned_tables(plan: Plan) -> list[Planned]:
+    """Gives each table to build, with the nearest such tables upstream as its parents."""
+    parents = plan.run.project.graph.parents
+    nearest: dict[Entry, tuple[str, ...]] = {}
+    planned = []
+    for table, decision in plan.decisions.items():
+        names = (name for above in parents[table] for name in nearest.get(above, ()))
+        nearest[table] = tuple(dict.fromkeys(names))
+        if decision.is_work:
+            planned.append(Planned(str(table.name), str(table.db_name), nearest[table]))
+            nearest[table] = (str(table.db_name),)
+    return planned
+
+
+def _refuse(run: RunContext, result: BackfillResult, error: Exception) -> None:
+    result.status, result.refusal = Status.FAILED, errors_of(run, result.table, error)
+
+
+def _headlines(messages: list[Message]) -> str | None:
+    return "\n".join(headline(each) for each in messages if each["severity"] == "error") or None
+
+
+def _tell(method: Callable[[T], None], news: T) -> None:
+    """Calls a listener from a worker thread, where its failure must not end a build halfway."""
+    try:
+        method(news)
+    except Exception:
+        log.exception("the listener failed; the run goes on")
+
+
+@contextmanager
+def _redacting(redactor: Redactor) -> Iterator[None]:
+    """Keeps secrets out of napkin's log records and out of any exception that leaves."""
+
+    def redact_record(record: logging.LogRecord) -> bool:
+        record.msg, record.args = redactor(record.getMessage()), ()
+        return True
+
+    log.addFilter(redact_record)
+    try:
+        yield
+    except Exception as error:
+        _redact_error(error, redactor)
+        raise
+    finally:
+        log.removeFilter(redact_record)
+
+
+def _redact_error(error: BaseException, redactor: Redactor) -> None:
+    """Redacts an exception in place, and the chain that its traceback would show."""
+    if error.__suppress_context__:
+        error.__context__ = None
+    if earlier := error.__cause__ or error.__context__:
+        _redact_error(earlier, redactor)
+    error.args = tuple(redactor(each) if isinstance(each, str) else each for each in error.args)
+    if isinstance(error, OSError) and error.filename:
+        error.filename = redactor(str(error.filename))
+    if isinstance(error, InputError):
+        redact = redactor.fragments
+        error.diagnostics = tuple(
+            replace(each, message=redact(each.message), hint=each.hint and redact(each.hint))
+            for each in error.diagnostics
+        )
+        error.args = (error.diagnostics[0].message,)
