@@ -34,7 +34,7 @@ def project(folder):
         ("checks.probes.inspector.Inspector.violations", "probe"),
         ("checks.probes.generator.Generator.dataset", "probe"),
         ("sandbox.execution.unit_tests.UnitTestRun.verdict", "test_one"),
-        ("checks.unit_tests.read_case", "test_one"),
+        ("checks.unit_tests.read_unit_test", "test_one"),
     ],
 )
 def test_a_crash_fails_its_check(folder, monkeypatch, internal_errors, function, check):

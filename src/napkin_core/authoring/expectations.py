@@ -15,7 +15,7 @@ from napkin_core.project.entries import Table
 from napkin_core.sandbox.dry_runs import DryRuns
 from napkin_core.sandbox.execution.database import RunError, TestDatabase
 from napkin_core.sandbox.execution.fidelity import first_about
-from napkin_core.sandbox.execution.test_cases import UnitTest, cases_of, read_case
+from napkin_core.sandbox.execution.test_cases import UnitTest, read_unit_test, unit_tests_of
 from napkin_core.sandbox.execution.unit_tests import UnitTestRun
 from napkin_core.sandbox.execution.values import as_data
 from napkin_core.sql.types.columns import Shape
@@ -28,9 +28,9 @@ _INERT = re.compile(r"[+-](?:[\d .:]|days|inf)*")
 def record_expectations(declarer: Declarer, tables: Iterable[Table]) -> None:
     project = declarer.project
     dry_runs, database = DryRuns(project), TestDatabase(project.dialect)
-    for case in (case for table in tables for case in cases_of(project, table)):
+    for case in (case for table in tables for case in unit_tests_of(project, table)):
         try:
-            test_run = UnitTestRun(dry_runs, read_case(project, case), database)
+            test_run = UnitTestRun(dry_runs, read_unit_test(project, case), database)
             runs = map(dry_runs.of, test_run.to_build)
             if not any(run.has_failed or run.blocked_by for run in runs) and _is_stale(
                 test_run, case

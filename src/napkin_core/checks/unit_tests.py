@@ -11,7 +11,7 @@ from napkin_core.diagnostics import Diagnostic
 from napkin_core.hooks import hookimpl
 from napkin_core.project.project import Project
 from napkin_core.sandbox.dry_runs import DryRuns
-from napkin_core.sandbox.execution.test_cases import UnitTest, cases_of, read_case
+from napkin_core.sandbox.execution.test_cases import UnitTest, read_unit_test, unit_tests_of
 
 if TYPE_CHECKING:
     from napkin_core.sandbox.execution.database import TestDatabase
@@ -37,7 +37,7 @@ def napkin_checks(project: Project, dry_runs: DryRuns) -> Iterator[Check]:
     database = database_on_demand(project)
     for table in project.tables.values():
         cases: dict[str, list[UnitTest]] = {}
-        for case in cases_of(project, table):
+        for case in unit_tests_of(project, table):
             cases.setdefault(f"test_{case.name.removeprefix('test_')}", []).append(case)
         for name, alike in cases.items():
             run = partial(_verdict, dry_runs, alike, database)
@@ -51,7 +51,7 @@ def prepared(dry_runs: DryRuns, case: UnitTest, database: "TestDatabase") -> "Un
     table = case.table
     if not dry_runs.project.sql(table).is_readable:
         raise Blocked([table])
-    test_run = UnitTestRun(dry_runs, read_case(dry_runs.project, case), database)
+    test_run = UnitTestRun(dry_runs, read_unit_test(dry_runs.project, case), database)
     runs = {built: dry_runs.of(built) for built in test_run.to_build}
     causes = [
         cause

@@ -100,7 +100,7 @@ class _WholeTableRun(UnitTestRun):
             e for e in found if isinstance(e, Table) and e.is_made_by_sql and e not in self._given
         ]
 
-    def _load(self, entry: Entry, rows: test_cases.Rows | None) -> None:
+    def _load(self, entry: Entry, rows: test_cases.GivenRows | None) -> None:
         if rows is None and isinstance(entry, Table) and isinstance(entry.create_action, LoadFile):
             place = entry.create_action.at(Action.source)
             rows = entry.create_action.data_file(self._project.spec), place

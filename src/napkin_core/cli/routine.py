@@ -40,9 +40,9 @@ from napkin_core.common.text_table import visible
 from napkin_core.plan.routines import definition, follow_ups, to_publish
 from napkin_core.project.project import Project
 from napkin_core.project.spec.model import load_spec
-from napkin_core.run import routines as publishing
+from napkin_core.run import user_statements as publishing
 from napkin_core.run.context import RunContext
-from napkin_core.run.routines import library_uploads
+from napkin_core.run.user_statements import library_uploads
 from napkin_core.sandbox.dry_runs import DryRuns
 from napkin_core.sandbox.translator import Translator
 from napkin_core.sql.parser.routines import Routine

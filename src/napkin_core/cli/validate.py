@@ -98,7 +98,7 @@ def _validate(suite: Suite, options: argparse.Namespace) -> int:
     if not options.live:
         return report(suite, checks, options, changes)
     from napkin_core.run.context import RunContext
-    from napkin_core.run.live import Live, settled
+    from napkin_core.run.live import LiveChecks, settled
 
     selected = {check.id for check in checks}
     # Before there is a connection, which a forked process must not inherit.
@@ -107,7 +107,7 @@ def _validate(suite: Suite, options: argparse.Namespace) -> int:
         suite.result(check, selected)
     with open_database(suite.project, options) as warehouse:
         run = RunContext(suite.project, warehouse)
-        live = Live(run).checks([check.table for check in checks if check.table])
+        live = LiveChecks(run).checks([check.table for check in checks if check.table])
         suite.checks |= {check.id: check for check in live}
         return report(suite, [*checks, *live], options, changes, partial(settled, run=run))
 

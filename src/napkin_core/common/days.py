@@ -24,7 +24,7 @@ def moved(day: date, days: int) -> date:
     return date.fromordinal(min(max(day.toordinal() + days, 1), date.max.toordinal()))
 
 
-def stretches(days: Iterable[date]) -> list[Window]:
+def as_windows(days: Iterable[date]) -> list[Window]:
     """Takes the days in order."""
     found: list[Window] = []
     for day in days:
@@ -36,5 +36,5 @@ def stretches(days: Iterable[date]) -> list[Window]:
 
 
 def in_words(days: Iterable[date]) -> str:
-    ends = ((start, until - ONE_DAY) for start, until in stretches(days))
+    ends = ((start, until - ONE_DAY) for start, until in as_windows(days))
     return ", ".join(f"{start} to {end}" if end > start else str(start) for start, end in ends)

@@ -58,12 +58,12 @@ def days_to_replace(table: Table, start: date, end: date, excluded: Iterable[dat
     days = Days(start, end, frozenset(excluded))
     for subject, message in days.problems():
         raise UsageError(f"{'--end-date' if subject == 'end_date' else '--exclude'}: {message}")
-    if reason := obstacle(table, days):
+    if reason := why_no_backfill(table, days):
         raise UsageError(reason)
     return days
 
 
-def obstacle(table: Table, days: Days) -> str | None:
+def why_no_backfill(table: Table, days: Days) -> str | None:
     """Why the table cannot have these days replaced."""
     if not isinstance(table.create_action, IncrementalByTime):
         return (
@@ -211,7 +211,7 @@ class _Reader:
         return found
 
     def _check_can_start(self, entry: BackfillEntry) -> None:
-        if reason := obstacle(self.table, entry.days):
+        if reason := why_no_backfill(self.table, entry.days):
             self.refuse(entry.place, reason)
         for key, value in entry.said.items():
             if value and _NOT_DONE.fullmatch(key):

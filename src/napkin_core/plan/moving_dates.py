@@ -33,7 +33,7 @@ from napkin_core.sql.parser.statements import Statement, StatementKind
 from napkin_core.sql.parser.tokens import outermost, word
 
 
-class Condition(NamedTuple):
+class DateCondition(NamedTuple):
     start: int
     end: int
     place: Place
@@ -46,7 +46,7 @@ class MovingDates:
     """What the moving dates of one script decide."""
 
     script: Script
-    conditions: list[Condition] = field(default_factory=list)
+    conditions: list[DateCondition] = field(default_factory=list)
     names: set[str] = field(default_factory=set)
     """Of the columns, variables and functions whose values move, in lower case."""
     makes_days: Place | None = None
@@ -244,7 +244,7 @@ class _Tracer:
             # The clock never goes back, so what it has let through once stays let through.
             if not (is_upper_bound and all(token.start in self._clock for token in moving)):
                 start, end = piece.tokens[0].start, piece.tokens[-1].end + 1
-                found.conditions.append(Condition(start, end, place, is_upper_bound))
+                found.conditions.append(DateCondition(start, end, place, is_upper_bound))
         elif self._gives_the_time(piece):
             found.makes_days = found.makes_days or place
 

@@ -1,4 +1,4 @@
-"""Which of the user's statements reach the database, and their edits: names and parameters."""
+"""The user's own statements: which reach the database, with what names, and what they read."""
 
 from collections.abc import Collection, Iterator, Mapping
 from typing import Any
@@ -7,7 +7,7 @@ from napkin_core.common.errors import InputError
 from napkin_core.common.mapped_text import Edit
 from napkin_core.common.names import Name
 from napkin_core.project.entries import Table
-from napkin_core.project.project import Project
+from napkin_core.project.project import Project, Read
 from napkin_core.project.templates.context import as_literal, undefined
 from napkin_core.sql.parser.references import renames
 from napkin_core.sql.parser.script import Script
@@ -114,3 +114,22 @@ def _parameter(project: Project, name: str, value: Any) -> str:
     if declared is None or (dialect.dynamic_types and isinstance(value, str)):
         return f"({literal})" if literal.startswith("-") else literal
     return f"CAST({literal} AS {declared.sql(dialect)})"
+
+
+def own_reads(project: Project, table: Table) -> list[Read]:
+    """Where its query or script names it. Its hooks do not count."""
+    sql = project.sql(table)
+    reads = (read for read in sql.reads if not any(read.text is hook.text for hook in sql.hooks))
+    return [read for read in reads if table in read.match.entries]
+
+
+def view_onto_itself(project: Project, table: Table) -> Table | None:
+    """A view by which the table reads its own rows."""
+    readers = [table]
+    for reader in readers:
+        inputs = project.sql(reader).inputs
+        if reader is not table and table in inputs:
+            return reader
+        tables = (entry for entry in inputs if isinstance(entry, Table) and entry not in readers)
+        readers += [entry for entry in tables if project.target(entry) == "view"]
+    return None

@@ -29,11 +29,15 @@ from napkin_core.run.preconditions import (
     refuse_known_mistakes,
     refuse_lineage_breaches,
 )
-from napkin_core.run.python_action import Staging, StagingInBulk
+from napkin_core.run.python_action import BulkStagedRows, StagedRows
 from napkin_core.run.replacements import replace_relation
-from napkin_core.run.routines import publish
 from napkin_core.run.updates import update
-from napkin_core.run.user_statements import drop_temporaries, execute_own, require_same_home
+from napkin_core.run.user_statements import (
+    drop_temporaries,
+    execute_own,
+    publish,
+    require_same_home,
+)
 from napkin_core.run.window_guard import WindowGuard
 from napkin_core.run.windows import earlier_windows, latest_loaded_day, past_query, windows
 from napkin_core.run.write_audit_publish import WriteAuditPublish
@@ -63,7 +67,7 @@ class Build:
         self._is_redo = is_redo
         self._old: Relation | None = None
         self._keeps_rows = False
-        self._staging: Staging | None = None
+        self._staging: StagedRows | None = None
         self._loads_natively = True
         self._is_audited = False
 
@@ -158,7 +162,7 @@ class Build:
         programs = self._programs(is_init)
         if isinstance(table.create_action, PythonAction):
             self._execute_own([*programs[0].hooks("pre_hooks"), *programs[0].prelude()])
-            kind = StagingInBulk if self._session.is_staged else Staging
+            kind = BulkStagedRows if self._session.is_staged else StagedRows
             self._staging = kind(context, programs[0])
             self._staging.fill(starts_afresh=self._is_redo)
         if isinstance(self._session, StagedSession):

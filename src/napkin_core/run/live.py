@@ -38,13 +38,13 @@ _WITH = re.compile(r"(?i)with(\s+recursive)?\b")
 _SETTLED = {f"unchecked-{what}" for what in ("columns", "construct", "function", "type")}
 
 
-class _Untried(Exception):
+class _NotAsked(Exception):
     def __init__(self, reason: str, place: Place) -> None:
         message = f"the engine was not asked, since {reason}"
         self.gap = Diagnostic("unchecked-statement", message, place, None, Severity.UNCHECKED)
 
 
-class Live:
+class LiveChecks:
     def __init__(self, run: RunContext) -> None:
         self._run, self._project = run, run.project
         self._found: dict[Table, list[Diagnostic] | Blocked] = {}
@@ -64,7 +64,7 @@ class Live:
                 self._found[table] = list(self._ask(table))
             except Blocked as blocked:
                 self._found[table] = blocked
-            except _Untried as untried:
+            except _NotAsked as untried:
                 self._found[table] = [untried.gap]
             except InputError as error:
                 self._found[table] = list(error.diagnostics)
@@ -121,7 +121,7 @@ class Live:
             if shape is None and has_failed:
                 raise Blocked([entry], "live")
             if shape is None:
-                raise _Untried(f"it has not told the columns of {entry.name}", context.table.place)
+                raise _NotAsked(f"it has not told the columns of {entry.name}", context.table.place)
             yield entry.db_name, shape
         context.session.subject = context.table.db_name
 
@@ -134,11 +134,11 @@ class Live:
                 require_parameters(script, program.values)
             except InputError as error:
                 place = error.diagnostics[0].place
-                raise _Untried("a parameter has no value; give it with --arg", place) from None
+                raise _NotAsked("a parameter has no value; give it with --arg", place) from None
         if hooks := program.hooks("pre_hooks"):
             place = hooks[0].text.locate(0) if hooks[0].text else context.table.place
             if not self._binds(context, program.query(), known):
-                raise _Untried("the query may need its pre_hooks to have run", place)
+                raise _NotAsked("the query may need its pre_hooks to have run", place)
         for text in filter(None, (step.text for step in program.prelude())):
             made = only_statement(text, program.dialect)
             is_temporary = made is not None and made.is_temporary
@@ -150,7 +150,7 @@ class Live:
                 with context.blaming(text):
                     context.session.execute(text.value)
             else:
-                raise _Untried("this statement would have to be run", text.locate(0))
+                raise _NotAsked("this statement would have to be run", text.locate(0))
         if isinstance(context.table.create_action, IncrementalByTime):
             program.shape = self._bind(context, program.own_queries()[0], known)
         return self._bind(context, program.query(), known)
@@ -194,7 +194,7 @@ class Live:
             said = error.diagnostics[0].message.lower()
             for routine in routines_for(self._project, context.table):
                 if routine.name.last.text.lower() in said:
-                    raise _Untried(f"{routine.name} may not be published yet", place) from None
+                    raise _NotAsked(f"{routine.name} may not be published yet", place) from None
             raise
 
 

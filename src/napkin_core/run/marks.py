@@ -14,13 +14,13 @@ from napkin_core.project.actions.incremental import (
     IncrementalByTime,
 )
 from napkin_core.project.entries import Table
-from napkin_core.run import earlier_sql
+from napkin_core.run import fingerprints
 from napkin_core.run.context import BuildContext, RunContext
 from napkin_core.run.fingerprints import fingerprint
 from napkin_core.run.ownership import app_name, other_app
 from napkin_core.run.preconditions import matched_by
 from napkin_core.run.released_marks import upgraded
-from napkin_core.run.windows import has_rows_in, horizon, latest_day, reached_day
+from napkin_core.run.windows import has_rows_in, last_reachable_day, latest_day, reached_day
 from napkin_core.warehouses.model import Mark, Relation
 
 MOST_REWRITES = 4
@@ -74,17 +74,17 @@ class NextMark:
         self._keeps_rows = not programs[0].is_init
         if not table.is_incremental:
             return
-        digest = self.sql or earlier_sql.sql_digest(context.project, table)
+        digest = self.sql or fingerprints.sql_digest(context.project, table)
         versions = self.before.get("sql") if self._keeps_rows else None
-        versions = versions or earlier_sql.all_by(digest)
+        versions = versions or fingerprints.all_by(digest)
         if columns := matched_by(table):
             self.notes["by"] = columns
         if not isinstance(table.create_action, IncrementalByTime):
-            self.notes["sql"] = earlier_sql.after_update(versions, digest)
+            self.notes["sql"] = fingerprints.after_update(versions, digest)
             return
         replaced = [days for program in programs for days in program.windows_made]
         kept = [days for program in programs for days in program.kept]
-        self.notes["sql"] = earlier_sql.after_replacing(
+        self.notes["sql"] = fingerprints.after_replacing(
             versions, digest, replaced, kept, lambda days: has_rows_in(context, rows_at, [days])
         )
         span = Window(replaced[0].cutoff, replaced[-1].until)
@@ -126,10 +126,10 @@ class NextMark:
 
     def _reached_after(self, cutoff: date, rows_at: Name) -> date | None:
         context, before = self.context, self.reached
-        if before and horizon(context) < before:
+        if before and last_reachable_day(context) < before:
             # A run for an old date has not read what is new in its inputs.
             self._inputs = self.before.get("inputs", self._inputs)
-        latest = latest_day(context, rows_at, Window(cutoff, moved(horizon(context), 1)))
+        latest = latest_day(context, rows_at, Window(cutoff, moved(last_reachable_day(context), 1)))
         return max(filter(None, (before, latest)), default=None)
 
     def finished(self) -> Mark:

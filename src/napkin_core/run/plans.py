@@ -12,8 +12,7 @@ from napkin_core.plan.routines import routines_for
 from napkin_core.plan.selection import Choice, Selection
 from napkin_core.project.entries import Entry, Source, Table
 from napkin_core.run.context import RunContext, concurrency
-from napkin_core.run.earlier_sql import earlier_sql_note
-from napkin_core.run.fingerprints import fingerprint
+from napkin_core.run.fingerprints import earlier_sql_note, fingerprint
 from napkin_core.run.marks import NEVER, built_at, input_tables, inputs_digest, written_at
 from napkin_core.run.ownership import other_app
 from napkin_core.run.released_marks import upgraded

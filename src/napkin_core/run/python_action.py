@@ -31,7 +31,7 @@ _POSITION = Column("__napkin_position", BIGINT)
 """NULL in the row which says that an input is done."""
 
 
-class Staging:
+class StagedRows:
     def __init__(self, context: BuildContext, program: Program) -> None:
         self._context = context
         self._program = program
@@ -145,7 +145,7 @@ class Staging:
         return self._by_key[name.lower()]
 
 
-class StagingInBulk(Staging):
+class BulkStagedRows(StagedRows):
     """Where each write is a job that takes seconds, and rows may not be deleted."""
 
     def fill(self, starts_afresh: bool) -> None:

@@ -22,8 +22,15 @@ from napkin_core.project.actions.incremental import (
 )
 from napkin_core.project.entries import Table
 from napkin_core.run.context import BuildContext, RunContext
-from napkin_core.run.earlier_sql import OTHER_SQL, all_by, sql_digest
-from napkin_core.run.fingerprints import code_digest, data_file_digest, fingerprint, fingerprint_of
+from napkin_core.run.fingerprints import (
+    OTHER_SQL,
+    all_by,
+    code_digest,
+    data_file_digest,
+    fingerprint,
+    fingerprint_of,
+    sql_digest,
+)
 from napkin_core.run.ownership import app_name
 from napkin_core.sql.analyzer.analysis import InputTable
 from napkin_core.sql.analyzer.queries import analyze

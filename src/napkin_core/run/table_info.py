@@ -8,7 +8,7 @@ from napkin_core.project.entries import Entry, Table
 from napkin_core.project.project import Project
 from napkin_core.run.ad_hoc import bytes_processed
 from napkin_core.run.context import RunContext, log
-from napkin_core.run.earlier_sql import earlier_sql_note
+from napkin_core.run.fingerprints import earlier_sql_note
 from napkin_core.run.marks import written_at
 from napkin_core.run.released_marks import upgraded
 from napkin_core.warehouses.model import Relation, Session

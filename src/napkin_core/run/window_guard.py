@@ -6,20 +6,20 @@ from dataclasses import replace
 from datetime import date
 from functools import cached_property
 
-from napkin_core.common.days import Window, in_words, moved, stretches
+from napkin_core.common.days import Window, as_windows, in_words, moved
 from napkin_core.common.errors import InputError
 from napkin_core.common.mapped_text import Text
 from napkin_core.common.names import Name
 from napkin_core.diagnostics import hints, listing
-from napkin_core.plan.depends_on_past import own_reads, view_onto_itself
 from napkin_core.plan.moving_dates import MovingDateFinder
 from napkin_core.plan.programs import Program
+from napkin_core.plan.user_sql import own_reads, view_onto_itself
 from napkin_core.run.context import BuildContext, log
 from napkin_core.run.windows import (
-    Totals,
+    DayTotals,
     days_with_rows_lacking,
     has_rows_in,
-    horizon,
+    last_reachable_day,
     past_query,
     shared_columns,
     stored_rows,
@@ -88,7 +88,7 @@ class FullBuild:
         return program.text("WITH ", *ctes[1:], " SELECT * FROM (\n", query, "\n) AS query")
 
 
-Days = dict[date, Totals]
+TotalsByDay = dict[date, DayTotals]
 
 _DIFFERS_EACH_TIME = re.compile(r"(?i)\b(rand|\w*uuid|nextval|approx|any_value|arbitrary)\w*\s*\(")
 
@@ -145,7 +145,7 @@ class WindowGuard:
         if passed_over and self._is_backfill:
             raise self._refusal(f"gives no rows for {_listed(passed_over)}, so it cannot backfill")
         if kept := passed_over & absent:
-            program.kept = [*stretches(sorted(kept)), *program.kept]
+            program.kept = [*as_windows(sorted(kept)), *program.kept]
             name = self._table.name
             log.info("%s keeps its rows of %s, which its query does not give", name, _listed(kept))
 
@@ -169,7 +169,7 @@ class WindowGuard:
             return True
         return bool(self._moving.filter or self._own_reads) and self._full_build.query is None
 
-    def _passed_over(self, absent: set[date], batch: Days) -> set[date]:
+    def _passed_over(self, absent: set[date], batch: TotalsByDay) -> set[date]:
         """A day between two that the batch has is covered, and so has been emptied."""
         if not absent or not (self._moving.makes_days or self._input_starts_late):
             return set()
@@ -194,11 +194,11 @@ class WindowGuard:
         earlier = f"{syntax.as_text.format(day)} < '{cutoff}'"
         return not session.fetch(f"SELECT 1 FROM {relation} WHERE {earlier} LIMIT 1")
 
-    def _may_start_late(self, batch: Days) -> bool:
+    def _may_start_late(self, batch: TotalsByDay) -> bool:
         is_chosen = self._moving.choose_rows if self._is_backfill else self._moving.filter
         return bool(is_chosen) and self._program.days.cutoff not in batch
 
-    def _shrunk_days(self, stored: Days, batch: Days) -> set[date]:
+    def _shrunk_days(self, stored: TotalsByDay, batch: TotalsByDay) -> set[date]:
         """Those on which the batch has rows, and yet may have lost some."""
         both = stored.keys() & batch.keys()
         shrunk = {day for day in both if batch[day].rows < stored[day].rows}
@@ -213,7 +213,9 @@ class WindowGuard:
             shrunk |= {day for day in both if batch[day].differing(stored[day])}
         return shrunk
 
-    def _refuse_losses(self, shrunk: set[date], stored: Days, batch: Days, full: Days) -> None:
+    def _refuse_losses(
+        self, shrunk: set[date], stored: TotalsByDay, batch: TotalsByDay, full: TotalsByDay
+    ) -> None:
         for day in sorted(shrunk & full.keys()):
             if batch[day].rows < full[day].rows:
                 counts = f"{batch[day].rows:,} of the {full[day].rows:,} rows"
@@ -229,13 +231,15 @@ class WindowGuard:
                 names = listing(f'"{name}"' for name in sorted(columns))
                 raise self._refusal(f"gives other totals of {names} than a full build, for {day}")
 
-    def _refuse_stale(self, lacking: set[date], stored: Days, batch: Days, full: Days) -> None:
+    def _refuse_stale(
+        self, lacking: set[date], stored: TotalsByDay, batch: TotalsByDay, full: TotalsByDay
+    ) -> None:
         """No later run goes back for a day that is passed over, so it must be right already."""
         context = self._context
         if self._is_backfill or (self._moving.conditions and not self._moving.filter):
             # An upper bound only holds back later days, which a later run gives.
             return
-        last = min(horizon(context), max([date.min, *stored, *batch]))
+        last = min(last_reachable_day(context), max([date.min, *stored, *batch]))
         stale = [
             day
             for day in sorted(lacking)
@@ -290,7 +294,7 @@ class WindowGuard:
         return InputError.at(place, "uncovered-window", f"the query {words}", hints(advice))
 
 
-def _are_alike(one: Totals, other: Totals) -> bool:
+def _are_alike(one: DayTotals, other: DayTotals) -> bool:
     return one.rows == other.rows and not one.differing(other)
 
 

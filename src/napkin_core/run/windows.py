@@ -31,7 +31,7 @@ _GROUPABLE = frozenset(
 )
 
 
-class Totals(NamedTuple):
+class DayTotals(NamedTuple):
     """Of one day's rows."""
 
     rows: int
@@ -39,7 +39,7 @@ class Totals(NamedTuple):
     sums: dict[str, float]
     """By column."""
 
-    def below(self, other: "Totals") -> set[str]:
+    def below(self, other: "DayTotals") -> set[str]:
         """The columns whose sums are smaller here."""
         return {
             name
@@ -48,7 +48,7 @@ class Totals(NamedTuple):
             and not math.isclose(total, other.sums[name], rel_tol=TOLERANCE, abs_tol=TOLERANCE)
         }
 
-    def differing(self, other: "Totals") -> set[str]:
+    def differing(self, other: "DayTotals") -> set[str]:
         return self.below(other) | other.below(self)
 
 
@@ -73,7 +73,7 @@ def stored_rows(context: BuildContext, program: Program) -> str:
 
 def totals_by_day(
     context: BuildContext, program: Program, relation: str | Text, numbers: Sequence[str]
-) -> dict[date, Totals]:
+) -> dict[date, DayTotals]:
     """Of the program's window. `relation` is as FROM takes it."""
     day, double = program.syntax.day_of.format(program.time), context.session.type_text_of(DOUBLE)
     sums = [f"sum(CAST({program.dialect.quote(name)} AS {double}))" for name in numbers]
@@ -86,7 +86,7 @@ def totals_by_day(
     with context.blaming(query):
         rows = context.session.fetch(query.value)
     return {
-        day_of(text): Totals(
+        day_of(text): DayTotals(
             count, first, {n: v or 0 for n, v in zip(numbers, totals, strict=True)}
         )
         for text, first, count, *totals in rows
@@ -138,7 +138,7 @@ def earlier_windows(context: BuildContext, mark: Mark) -> list[Window]:
     return action.batches(days) if days.cutoff < days.until else []
 
 
-def horizon(context: BuildContext) -> date:
+def last_reachable_day(context: BuildContext) -> date:
     """The last day that this run can reach. A later row says nothing of what has been loaded."""
     offset = day_offset(context.table)
     return min(moved(context.run.day or today(), offset), moved(today(), max(offset, 0)))
@@ -171,8 +171,8 @@ def latest_day(context: BuildContext, relation: Name, within: Window) -> date | 
     return day_of(text) if text else None
 
 
-def has_rows_in(context: BuildContext, relation: Name, stretches: list[Window]) -> bool:
-    rows = _rows(context, _about(context, relation), relation, stretches)
+def has_rows_in(context: BuildContext, relation: Name, days: list[Window]) -> bool:
+    rows = _rows(context, _about(context, relation), relation, days)
     return bool(context.session.fetch(f"SELECT 1 FROM {rows} LIMIT 1"))
 
 
@@ -195,6 +195,6 @@ def _about(context: BuildContext, relation: Name) -> Program:
     return program
 
 
-def _rows(context: BuildContext, program: Program, relation: Name, stretches: list[Window]) -> str:
+def _rows(context: BuildContext, program: Program, relation: Name, days: list[Window]) -> str:
     every_row = context.session.every_row(relation)
-    return f"{program.dialect.sql(relation)} WHERE {program.within(stretches)} AND {every_row}"
+    return f"{program.dialect.sql(relation)} WHERE {program.within(days)} AND {every_row}"

@@ -7,7 +7,7 @@ from napkin_core.common.errors import InputError
 from napkin_core.diagnostics import Diagnostic, Severity
 from napkin_core.project.entries import Source, Table
 from napkin_core.project.project import Project
-from napkin_core.sandbox.queries import Bound
+from napkin_core.sandbox.queries import BindResult
 from napkin_core.sandbox.stored_columns import seen_by_an_update
 from napkin_core.sql.analyzer.coercion import common_supertype
 from napkin_core.sql.dialect import Dialect
@@ -18,21 +18,21 @@ from napkin_core.sql.types.comparison import differences
 from napkin_core.sql.types.lineage import combined
 from napkin_core.sql.types.sql_type import SqlType
 
-RunScript = Callable[[Script, Shape, bool], Bound]
+RunScript = Callable[[Script, Shape, bool], BindResult]
 """Takes the columns that the table has when it reads itself, and whether it is a hook."""
 
 
-def run_action(project: Project, table: Table, run_script: RunScript) -> Bound:
+def run_action(project: Project, table: Table, run_script: RunScript) -> BindResult:
     sql = project.sql(table)
     check_settings(project, table)
 
-    def run(script: Script, own: Shape) -> Bound:
+    def run(script: Script, own: Shape) -> BindResult:
         return run_script(script, own, False)
 
     parts = [_first_build(project, table, script, run) for script in sql.first]
     diagnostics = [diagnostic for part in parts for diagnostic in part.diagnostics]
     if any(d.is_error and not project.is_ignored(d, table) for d in diagnostics):
-        return Bound(UNKNOWN_SHAPE, diagnostics)
+        return BindResult(UNKNOWN_SHAPE, diagnostics)
     action, dialect = table.create_action, project.dialect
     queries = [(p.shape, script.result.place) for p, script in zip(parts, sql.first, strict=True)]
     wrong_types = action.wrong_types(queries, dialect)
@@ -53,7 +53,7 @@ def run_action(project: Project, table: Table, run_script: RunScript) -> Bound:
     for name, place in action.named_columns:
         if not shape.is_open and not shape.find(name, dialect.columns):
             diagnostics.append(missing_column(name, place, "the query", shape))
-    return Bound(shape, diagnostics + wrong_types, lineage)
+    return BindResult(shape, diagnostics + wrong_types, lineage)
 
 
 def writes_to_sources(project: Project, script: Script) -> Iterator[Diagnostic]:
@@ -69,8 +69,8 @@ def writes_to_sources(project: Project, script: Script) -> Iterator[Diagnostic]:
 
 
 def _first_build(
-    project: Project, table: Table, script: Script, run: Callable[[Script, Shape], Bound]
-) -> Bound:
+    project: Project, table: Table, script: Script, run: Callable[[Script, Shape], BindResult]
+) -> BindResult:
     reads = project.sql(table).reads
     own = next((r for r in reads if r.text is script.text and table in r.match.entries), None)
     if own is None:

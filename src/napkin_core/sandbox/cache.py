@@ -12,7 +12,7 @@ from napkin_core.diagnostics import Diagnostic, Place, Severity
 from napkin_core.project.entries import Table
 from napkin_core.project.project import Project
 from napkin_core.sandbox.errors import depends_on_environment
-from napkin_core.sandbox.queries import Binder, Bound
+from napkin_core.sandbox.queries import Binder, BindResult
 from napkin_core.sandbox.scripts import ScriptRun
 from napkin_core.sql.analyzer.analysis import InputTable
 from napkin_core.sql.parser.routines import tables_read
@@ -30,7 +30,7 @@ class DryRunCache:
         self._shapes: dict[int, tuple[object, str]] = {}
         self._has_read_declarations = False
 
-    def run(self, table: Table, script: Script, binder: Binder, is_hook: bool) -> Bound:
+    def run(self, table: Table, script: Script, binder: Binder, is_hook: bool) -> BindResult:
         routines = self._project.sql(table).routines
         names = [reference.name for reference in script.references]
         names += [reference.name for routine in routines for reference in tables_read(routine)]
@@ -82,7 +82,7 @@ class DryRunCache:
         names = [str(routine.name) for routine in project.library.routines]
         return digest(names, project.spec.document.get("default_prefix"))
 
-    def _recall(self, key: str, script: Script, traces: bool) -> Bound | None:
+    def _recall(self, key: str, script: Script, traces: bool) -> BindResult | None:
         entry = self._cache.get(key)
         stored = self._cache.get(f"{key} flows") if entry and traces else "null"
         if entry is None or stored is None or (entry[1] and not _is_a_whole_file(script)):
@@ -94,9 +94,9 @@ class DryRunCache:
             for code, message, at, hint, severity in entry[1]
         ]
         lineage = lineage_from(stored, script.text, script.dialect.tables) if traces else None
-        return Bound(shape_from(entry[0]), diagnostics, lineage)
+        return BindResult(shape_from(entry[0]), diagnostics, lineage)
 
-    def _keep(self, key: str, script: Script, bound: Bound, traces: bool) -> None:
+    def _keep(self, key: str, script: Script, bound: BindResult, traces: bool) -> None:
         said: list[Any] = []
         for found in bound.diagnostics:
             is_in_script = found.place.file == script.text.locate(0).file

@@ -16,7 +16,7 @@ from napkin_core.sandbox.actions import run_action
 from napkin_core.sandbox.cache import DryRunCache
 from napkin_core.sandbox.connection import Sandbox
 from napkin_core.sandbox.errors import explained, statements_behind
-from napkin_core.sandbox.queries import Binder, Bound
+from napkin_core.sandbox.queries import Binder, BindResult
 from napkin_core.sandbox.signatures import Signatures
 from napkin_core.sandbox.stored_columns import seen_by_readers
 from napkin_core.sql.analyzer.analysis import Context, InputTable
@@ -257,7 +257,7 @@ class DryRuns:
         shape, diagnostics, lineage = run_action(project, table, partial(self._script, table))
         return DryRun(shape, diagnostics, lineage=lineage)
 
-    def _script(self, table: Table, script: Script, own: Shape, is_hook: bool) -> Bound:
+    def _script(self, table: Table, script: Script, own: Shape, is_hook: bool) -> BindResult:
         binder = replace(self.binder(table, lambda: own), traces=self.traces)
         if parameter := table.create_action.date_parameter:
             binder.context.variables.setdefault(f"@{parameter.lower()}", SqlType("DATE"))

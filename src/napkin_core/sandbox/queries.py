@@ -38,7 +38,7 @@ _TOKEN = re.compile(r'(?:"[^"]*"|[\w.])+|\S')
 _NAME_CODES = ("unknown-column", "ambiguous-column", "unknown-field", "column-count")
 
 
-class Bound(NamedTuple):
+class BindResult(NamedTuple):
     shape: Shape
     diagnostics: list[Diagnostic]
     lineage: QueryLineage | None = None
@@ -54,7 +54,7 @@ class Binder:
     traces: bool = False
     """Whether to work out column lineage too."""
 
-    def tree(self, tree: exp.Expr, statement: Statement) -> Bound:
+    def tree(self, tree: exp.Expr, statement: Statement) -> BindResult:
         """For a query that napkin puts together out of a statement's expressions."""
         analysis = analyze(tree, statement.text, self.context, statement.tokens)
         lineage = column_lineage(analysis) if self.traces else None
@@ -97,25 +97,25 @@ class Binder:
         found = self.context.find_table(name)
         return self.sandbox.table(found.name, found.shape)
 
-    def query(self, statement: Statement) -> Bound:
+    def query(self, statement: Statement) -> BindResult:
         dialect = self.context.dialect
         inputs = [(r, self.context.find_table(r.name)) for r in statement.references]
         if word(statement.query[0]) not in QUERY_WORDS:
-            return Bound(UNKNOWN_SHAPE, [syntax_error(statement.query, 0, statement.text)])
+            return BindResult(UNKNOWN_SHAPE, [syntax_error(statement.query, 0, statement.text)])
         if overlong := duckdb_size_error(statement.query, statement.text):
-            return Bound(UNKNOWN_SHAPE, [overlong])
+            return BindResult(UNKNOWN_SHAPE, [overlong])
         syntax_problems = self._syntax_problems(statement)
         if error := statement.syntax_error:
             if not self.has_bad_syntax(statement):
-                return Bound(UNKNOWN_SHAPE, syntax_problems or [unparsable_gap(error.place)])
+                return BindResult(UNKNOWN_SHAPE, syntax_problems or [unparsable_gap(error.place)])
             is_known = all(found.shape.is_complete for _, found in inputs)
             return self._unparsed(statement, error, is_known)
         if not dialect.is_duckdb and (
             comma := stray_comma(statement.query, statement.text, dialect)
         ):
-            return Bound(UNKNOWN_SHAPE, [comma])
+            return BindResult(UNKNOWN_SHAPE, [comma])
         if syntax_problems and not all(d.is_error and self.is_ignored(d) for d in syntax_problems):
-            return Bound(UNKNOWN_SHAPE, syntax_problems)
+            return BindResult(UNKNOWN_SHAPE, syntax_problems)
         analysis = analyze(statement.take_tree(), statement.text, self.context, statement.tokens)
         analysis.diagnostics += syntax_problems or []
         lineage = column_lineage(analysis) if self.traces else None
@@ -136,7 +136,7 @@ class Binder:
         if gaps:
             # What follows from unknown columns needs no word of its own.
             diagnostics = [d for d in diagnostics if d.code != "unchecked-type"]
-        return Bound(shape, gaps + diagnostics, lineage)
+        return BindResult(shape, gaps + diagnostics, lineage)
 
     def _syntax_problems(self, statement: Statement) -> list[Diagnostic] | None:
         validator = self.context.validator
@@ -156,27 +156,29 @@ class Binder:
         )
         return not is_valid or statement.syntax_error.code != "syntax-error"
 
-    def _unparsed(self, statement: Statement, error: Diagnostic, is_known: bool) -> Bound:
+    def _unparsed(self, statement: Statement, error: Diagnostic, is_known: bool) -> BindResult:
         if not self.context.dialect.is_duckdb or error.code != "syntax-error":
-            return Bound(UNKNOWN_SHAPE, [error])
+            return BindResult(UNKNOWN_SHAPE, [error])
         text = self._own_text(statement, statement.query_extent[1])
         found = self.sandbox.bind(text.value)
         message = "napkin's parser cannot read this, so its types are not compared"
         gap = Diagnostic("unchecked-construct", message, error.place, None, Severity.UNCHECKED)
         if not isinstance(found, BindError):
-            return Bound(Shape(found) if is_known else UNKNOWN_SHAPE, [gap])
+            return BindResult(Shape(found) if is_known else UNKNOWN_SHAPE, [gap])
         refused = _explained(found, text)
         if found.kind == "Parser":
             is_better = error.hint or "closes" in error.message or "closed" in error.message
-            return Bound(UNKNOWN_SHAPE, [error if is_better else refused])
-        return Bound(UNKNOWN_SHAPE, [refused if is_known else gap])
+            return BindResult(UNKNOWN_SHAPE, [error if is_better else refused])
+        return BindResult(UNKNOWN_SHAPE, [refused if is_known else gap])
 
-    def _natively(self, statement: Statement, analysis: Analysis, is_known: bool) -> Bound | None:
+    def _natively(
+        self, statement: Statement, analysis: Analysis, is_known: bool
+    ) -> BindResult | None:
         """Binds the user's own text. None where that cannot settle it."""
         text = self._own_text(statement, statement.query_extent[1])
         found = self.sandbox.bind(text.value)
         if isinstance(found, BindError) and found.kind == "Parser":
-            return Bound(UNKNOWN_SHAPE, [_explained(found, text)])
+            return BindResult(UNKNOWN_SHAPE, [_explained(found, text)])
         has_placeholders = re.search(r"[$?]", text.value) and analysis.tree.find(exp.Placeholder)
         if not is_known or has_placeholders:
             return None
@@ -191,19 +193,19 @@ class Binder:
         diagnostics += _untyped(analysis, analysis.untyped_operands)
         names = distinct_names([column.name for column in found])
         columns = tuple(Column(name, c.type) for name, c in zip(names, found, strict=True))
-        return Bound(Shape(columns), _repeated(analysis) + list(dict.fromkeys(diagnostics)))
+        return BindResult(Shape(columns), _repeated(analysis) + list(dict.fromkeys(diagnostics)))
 
     def _refused(
         self, analysis: Analysis, said: Diagnostic, refusal: BindError, mismatches: list[Diagnostic]
-    ) -> Bound:
+    ) -> BindResult:
         """The resolver's words are better, where DuckDB agrees that something is wrong there."""
         errors = [d for d in analysis.diagnostics if d.is_error]
         agrees = said.code in (*_NAME_CODES, "bad-call") or refusal.offset is None
         agrees = agrees or any(d.place[:2] == said.place[:2] for d in errors)
         if not said.is_error:
-            return Bound(_shape(analysis), [*errors, said])
+            return BindResult(_shape(analysis), [*errors, said])
         found = errors if errors and agrees else [said, *mismatches]
-        return Bound(_shape(analysis), found + self._left_unbound(found))
+        return BindResult(_shape(analysis), found + self._left_unbound(found))
 
     def _left_unbound(self, diagnostics: list[Diagnostic]) -> list[Diagnostic]:
         errors = [d for d in diagnostics if d.is_error]
@@ -248,13 +250,13 @@ class Binder:
             edits.append(Edit(token.start, token.end + 1, f"({typed_null(declared, dialect)})"))
         return statement.text.edited(edits, statement.query_extent[0], end)
 
-    def _translated(self, analysis: Analysis) -> Bound:
+    def _translated(self, analysis: Analysis) -> BindResult:
         from napkin_core.sql.transpile.queries import transpile_for_dry_run
 
         diagnostics = analysis.diagnostics + _repeated(analysis)
         errors = [d for d in diagnostics if d.is_error]
         if not all(map(self.is_ignored, errors)):
-            return Bound(_shape(analysis), diagnostics)
+            return BindResult(_shape(analysis), diagnostics)
         untyped = _untyped(analysis, analysis.untyped_operands + analysis.untyped_arguments)
         start = analysis.place(analysis.tree)
         misplaced = [span(node) for node in analysis.misplaced[:1]]
@@ -264,7 +266,9 @@ class Binder:
         has_gaps = any(d.severity is Severity.UNCHECKED for d in diagnostics)
         if not isinstance(found, BindError):
             is_whole = not has_gaps and not untyped
-            return Bound(_shape(analysis, found, is_whole), diagnostics + untyped * (not has_gaps))
+            return BindResult(
+                _shape(analysis, found, is_whole), diagnostics + untyped * (not has_gaps)
+            )
         origin = None if found.offset is None else translation.origin(found.offset)
         origin = misplaced[0] if misplaced and "cannot" in found.message else origin
         place = analysis.text.place(*origin) if origin else start
@@ -277,7 +281,7 @@ class Binder:
             diagnostics += [error, *self._left_unbound([error])]
         elif not has_gaps and not is_open:
             diagnostics.append(as_gap(found, place))
-        return Bound(_shape(analysis), diagnostics)
+        return BindResult(_shape(analysis), diagnostics)
 
 
 def _explained(refusal: BindError, text: Text) -> Diagnostic:

@@ -7,7 +7,7 @@ from napkin_core.common.names import Name
 from napkin_core.diagnostics import Diagnostic, Severity, did_you_mean
 from napkin_core.sandbox.errors import explained, in_duckdb_itself
 from napkin_core.sandbox.interpreter import ScriptInterpreter, with_column_names
-from napkin_core.sandbox.queries import Binder, Bound
+from napkin_core.sandbox.queries import Binder, BindResult
 from napkin_core.sql.analyzer.analysis import InputTable
 from napkin_core.sql.parser.references import scan_references
 from napkin_core.sql.parser.script import (
@@ -46,7 +46,7 @@ class ScriptRun(ScriptInterpreter):
         """What went into each temporary table."""
         self._is_untraceable = False
 
-    def run(self, result: Statement | None) -> Bound:
+    def run(self, result: Statement | None) -> BindResult:
         """Stops at the first statement that fails, since the rest depend on it."""
         shape = UNKNOWN_SHAPE
         for statement in self._script.statements:
@@ -67,7 +67,7 @@ class ScriptRun(ScriptInterpreter):
             lineage = (
                 None if lineage is None or inner is None else through_table(lineage, name, inner)
             )
-        return Bound(shape, self._diagnostics, None if self._is_untraceable else lineage)
+        return BindResult(shape, self._diagnostics, None if self._is_untraceable else lineage)
 
     def _query(self, statement: Statement) -> Shape:
         bound = self._binder.query(statement)

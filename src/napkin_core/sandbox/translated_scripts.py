@@ -14,9 +14,9 @@ from napkin_core.diagnostics import Diagnostic, Place
 from napkin_core.plan.routines import is_macro
 from napkin_core.project.project import Project
 from napkin_core.project.schema_files.create_table import altered, defined_shape
-from napkin_core.sandbox.emulation import ScriptTranspiler, Translated
 from napkin_core.sandbox.interpreter import with_column_names
 from napkin_core.sandbox.queries import Binder
+from napkin_core.sandbox.script_transpiler import ScriptTranspiler, Transpiled
 from napkin_core.sql.analyzer.analysis import Context, InputTable, RoutineInstance
 from napkin_core.sql.analyzer.queries import analyze
 from napkin_core.sql.parser.parsing import parse
@@ -152,7 +152,7 @@ class TranslatedScript(ScriptTranspiler):
                 hint = 'create it in the database, or declare its "columns" in the spec'
                 raise InputError.at(place, "untranslatable", message, hint)
 
-    def _checked(self, tree: exp.Expr, statement: Statement) -> Translated:
+    def _checked(self, tree: exp.Expr, statement: Statement) -> Transpiled:
         fold_names(tree, self._source, self._target)
         found = self._rewritten(tree, statement)
         self._refuse(gap.diagnostic for gap in found.fidelity_gaps)

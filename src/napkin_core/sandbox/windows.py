@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 from napkin_core.common.days import Window
 from napkin_core.diagnostics import Diagnostic, Place, Severity
-from napkin_core.plan.depends_on_past import own_reads
 from napkin_core.plan.moving_dates import MovingDateFinder
+from napkin_core.plan.user_sql import own_reads
 from napkin_core.project.entries import Entry, Table
 from napkin_core.project.project import Project
 from napkin_core.sandbox.dry_runs import DryRuns

@@ -13,8 +13,8 @@ from napkin_core.checks.probes.value_domains import ValueDomain
 from napkin_core.common.errors import InputError, internal_errors_in
 from napkin_core.diagnostics import Diagnostic
 from napkin_core.project.entries import Entry, Table
-from napkin_core.sandbox.emulation import gap_at
 from napkin_core.sandbox.execution.database import Row, RunError
+from napkin_core.sandbox.script_transpiler import gap_at
 from napkin_core.sql.parser.script import Script
 from napkin_core.sql.types.columns import Declaration
 from napkin_core.sql.types.sql_type import SqlType

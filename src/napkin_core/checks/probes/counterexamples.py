@@ -24,9 +24,9 @@ from napkin_core.common.text_table import as_table
 from napkin_core.common.yaml.writer import Notation
 from napkin_core.diagnostics import Diagnostic, Severity, hints
 from napkin_core.project.entries import Entry
-from napkin_core.sandbox.emulation import gap_at
 from napkin_core.sandbox.execution.database import RunError
 from napkin_core.sandbox.execution.values import as_data
+from napkin_core.sandbox.script_transpiler import gap_at
 from napkin_core.sql.dialect import Family
 
 ATTEMPTS = 6

@@ -16,11 +16,11 @@ from napkin_core.checks.probes.targets import ProbeTarget
 from napkin_core.checks.probes.value_domains import MOMENTS, GenerationProfile
 from napkin_core.diagnostics import Diagnostic, hints, listing
 from napkin_core.project.actions.base import Action
-from napkin_core.sandbox.emulation import gap_at
 from napkin_core.sandbox.execution.database import Row, RunError
 from napkin_core.sandbox.execution.fidelity import FidelityGaps, first_about
 from napkin_core.sandbox.execution.row_comparison import difference_lines, differing, unmatched
 from napkin_core.sandbox.execution.values import as_data
+from napkin_core.sandbox.script_transpiler import gap_at
 from napkin_core.sql.types.columns import Column
 
 BATCHES = 4

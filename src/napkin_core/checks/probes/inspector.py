@@ -16,7 +16,6 @@ from napkin_core.diagnostics import Diagnostic, Severity
 from napkin_core.project.actions.full import Multipart
 from napkin_core.project.entries import Table
 from napkin_core.sandbox.connection import quote
-from napkin_core.sandbox.emulation import gap_at
 from napkin_core.sandbox.execution.builder import Builder, Rewrite
 from napkin_core.sandbox.execution.database import Row, RunError
 from napkin_core.sandbox.execution.instrumentation import (
@@ -26,6 +25,7 @@ from napkin_core.sandbox.execution.instrumentation import (
     with_strict_casts,
     without_nulls,
 )
+from napkin_core.sandbox.script_transpiler import gap_at
 from napkin_core.sql.parser.script import Script
 
 VARIANT = "napkin variant"

@@ -17,8 +17,8 @@ from napkin_core.checks.probes.violations import Violation
 from napkin_core.common.errors import INTERNAL_ERROR
 from napkin_core.diagnostics import Diagnostic, Severity
 from napkin_core.project.entries import Entry, Table
-from napkin_core.sandbox.emulation import gap_at
 from napkin_core.sandbox.execution.database import Row, RunError
+from napkin_core.sandbox.script_transpiler import gap_at
 
 USUAL = GenerationProfile(120, nulls=0.04, focus=0.75)
 _BROAD = GenerationProfile(1500, nulls=0, focus=0.8, is_broad=True)

@@ -27,8 +27,8 @@ from napkin_core.common.errors import InputError, internal_errors_in
 from napkin_core.common.parallel import in_parallel
 from napkin_core.diagnostics import Diagnostic
 from napkin_core.project.entries import Table
-from napkin_core.sandbox.emulation import gap_at
 from napkin_core.sandbox.execution.fidelity import first_about
+from napkin_core.sandbox.script_transpiler import gap_at
 
 MOST_ABOVE = 25
 """A table with more entries upstream gets no datasets of its own, which keeps the cost linear."""

@@ -17,7 +17,7 @@ from napkin_core.project.assertions import assertions_of, referenced_by, rendere
 from napkin_core.project.entries import Entry, Table
 from napkin_core.sandbox.connection import quote
 from napkin_core.sandbox.execution.builder import Builder
-from napkin_core.sandbox.execution.instrumentation import Site
+from napkin_core.sandbox.execution.instrumentation import TextSite
 from napkin_core.sql.dialect import Family
 from napkin_core.sql.duckdb_dialect import DUCKDB
 from napkin_core.sql.parser.references import table_name
@@ -117,14 +117,14 @@ def _literal(column: Column, value: Any) -> str:
     return str(value) if is_number else DUCKDB.literal(str(value))
 
 
-def division_by_zero(script: Script, site: Site) -> Violation:
+def division_by_zero(script: Script, site: TextSite) -> Violation:
     text = " ".join(script.text.value[site.start : site.end].split())[:60]
     place = script.text.place(site.start, site.end)
     advice = "divide by NULLIF(..., 0), or leave those rows out"
     return Violation("division-by-zero", f"the divisor {text} can be zero", place, advice=advice)
 
 
-def not_in_null(script: Script, site: Site) -> Violation:
+def not_in_null(script: Script, site: TextSite) -> Violation:
     message = "NOT IN can meet a NULL here, and is then true of no row"
     advice = "use NOT EXISTS, or add IS NOT NULL to the subquery"
     return Violation("not-in-null", message, script.text.place(*site.sign), advice=advice)

@@ -107,7 +107,7 @@ class DayRules:
 
 
 def _narrowed(program: DaysProgram, rule: Audit) -> Audit:
-    inside = f"({program.time} IS NULL OR {program.within(program.stretches)})"
+    inside = f"({program.time} IS NULL OR {program.within()})"
     rule = rule._replace(condition=rule.condition and f"({rule.condition}) AND {inside}")
     return _wrapped(rule, "SELECT * FROM (\n", f"\n) AS of_the_days WHERE {inside}")
 

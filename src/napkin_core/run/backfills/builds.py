@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from datetime import date
 from typing import Self
 
-from napkin_core.common.days import Window, stretches
+from napkin_core.common.days import Window, as_windows
 from napkin_core.common.mapped_text import Text
 from napkin_core.common.names import Name
 from napkin_core.plan.programs import Program, Step
@@ -16,29 +16,29 @@ from napkin_core.project.entries import Table
 from napkin_core.run.builds import Build
 from napkin_core.run.context import BuildContext, RunContext
 from napkin_core.run.marks import NextMark
-from napkin_core.run.windows import horizon
+from napkin_core.run.windows import last_reachable_day
 from napkin_core.sql.types.columns import UNKNOWN_SHAPE
 from napkin_core.warehouses.model import Mark, Relation
 
 
 @dataclass
 class DaysProgram(Program):
-    stretches: list[Window] = field(default_factory=list)
+    windows: list[Window] = field(default_factory=list)
     rows_at: Name | None = None
     """Where the query's rows already are."""
 
     @classmethod
-    def of(cls, run: RunContext, table: Table, stretches: list[Window]) -> Self:
-        span = Window(stretches[0].cutoff, stretches[-1].until)
+    def of(cls, run: RunContext, table: Table, windows: list[Window]) -> Self:
+        span = Window(windows[0].cutoff, windows[-1].until)
         program = cls(run.project, table, UNKNOWN_SHAPE, run.translator, False, span)
         program.run_id, program.has_stored_names = run.id[:8], True
         # A copy's first day creates it, and yet is not the table's first.
-        program.stretches, program.is_first = stretches, False
+        program.windows, program.is_first = windows, False
         return program
 
     @property
     def windows_made(self) -> list[Window]:
-        return self.stretches
+        return self.windows
 
     def prelude(self) -> list[Step]:
         return [] if self.rows_at else super().prelude()
@@ -75,9 +75,12 @@ class DaysMark(NextMark):
         """It moves on only if the days that the next run would make have been made."""
         reached = self.reached
         start = IncrementalByTime(self.context.table).cutoff_after(reached)
-        for days in stretches(sorted(self.done)):
+        for days in as_windows(sorted(self.done)):
             if days.cutoff <= start < days.until:
-                last = min(max(day for day in self.done if day < days.until), horizon(self.context))
+                last = min(
+                    max(day for day in self.done if day < days.until),
+                    last_reachable_day(self.context),
+                )
                 return max(last, reached or last)
         return reached
 

@@ -10,7 +10,7 @@ from datetime import date
 from functools import partial
 from itertools import islice
 
-from napkin_core.common.days import stretches
+from napkin_core.common.days import as_windows
 from napkin_core.common.errors import DatabaseError, InputError, UsageError
 from napkin_core.common.names import Name, Part
 from napkin_core.plan.programs import STAGE_MARK
@@ -71,7 +71,7 @@ class BackfillExecutor:
     def _finish(self) -> None:
         """Tests the rules about the whole table, once every day is done."""
         job = self.job
-        program = DaysProgram.of(job.run, job.target, stretches(job.days))
+        program = DaysProgram.of(job.run, job.target, as_windows(job.days))
         try:
             if job.is_checked:
                 rows_at = job.session.unfiltered(job.target.db_name)

@@ -9,18 +9,17 @@ from datetime import UTC, date, datetime, timedelta
 from functools import cached_property
 from typing import Any, Self
 
-from napkin_core.common.days import ONE_DAY, Window, in_words, stretches
+from napkin_core.common.days import ONE_DAY, Window, as_windows, in_words
 from napkin_core.common.errors import InputError
 from napkin_core.common.names import Name
 from napkin_core.common.results import counted
 from napkin_core.plan.backfills import Days
-from napkin_core.plan.depends_on_past import own_reads, view_onto_itself
 from napkin_core.plan.routines import routines_for
+from napkin_core.plan.user_sql import own_reads, view_onto_itself
 from napkin_core.project.entries import Table
 from napkin_core.run.backfills.builds import DaysProgram
 from napkin_core.run.context import BuildContext, RunContext, concurrency, log
-from napkin_core.run.earlier_sql import sql_digest
-from napkin_core.run.fingerprints import fingerprint
+from napkin_core.run.fingerprints import fingerprint, sql_digest
 from napkin_core.run.marks import rewritten_at
 from napkin_core.run.ownership import claim
 from napkin_core.run.preconditions import (
@@ -29,7 +28,7 @@ from napkin_core.run.preconditions import (
     refuse_known_mistakes,
     refuse_lineage_breaches,
 )
-from napkin_core.run.routines import publish
+from napkin_core.run.user_statements import publish
 from napkin_core.run.windows import has_rows_in, reached_day
 from napkin_core.warehouses.model import Mark, Relation, Rows, Session, comment_with
 
@@ -136,7 +135,7 @@ class Job:
             self.session.set_comment(relation, comment_with(relation.comment, mark))
 
     def program(self, context: BuildContext, day: date) -> DaysProgram:
-        program = DaysProgram.of(self.run, self.target, stretches([day]))
+        program = DaysProgram.of(self.run, self.target, as_windows([day]))
         program.is_first = self._is_new and day == next(iter(self.days))
         if self.reads_itself:
             program.past = past = _past_query(context, self.table, self.days, day)
@@ -170,9 +169,9 @@ class Job:
             yield f"Note: {self.table.name} reads its own past, so {later}"
 
     def sample(self, count: int) -> Rows:
-        program = DaysProgram.of(self.run, self.target, stretches(self.days))
+        program = DaysProgram.of(self.run, self.target, as_windows(self.days))
         program.shape = self.session.columns(self.target.db_name)
-        rows = f"SELECT * FROM {program.name} WHERE {program.within(program.stretches)}"
+        rows = f"SELECT * FROM {program.name} WHERE {program.within()}"
         return self.session.stream(f"{rows} ORDER BY {program.time} LIMIT {count}")
 
 
@@ -256,7 +255,7 @@ def _past_query(context: BuildContext, table: Table, days: Days, day: date) -> s
     programs = [DaysProgram.of(context.run, holder, before) for holder in holders]
     for program in programs:
         program.shape = session.columns(program.table.db_name)
-    made = stretches(earlier for earlier in days if earlier < day)
+    made = as_windows(earlier for earlier in days if earlier < day)
     if len(programs) < 2 or not made:
         return next(
             (f"SELECT * FROM {p.name} WHERE {p.within(before)}" for p in programs[::-1]), None

@@ -4,10 +4,10 @@ from datetime import date, datetime, timedelta
 from functools import partial
 from itertools import count
 
-from napkin_core.common.days import Window, in_words, stretches
+from napkin_core.common.days import Window, as_windows, in_words
 from napkin_core.common.errors import InputError
 from napkin_core.common.names import Name
-from napkin_core.plan.backfills import COMPLETE, INITIATE, BackfillEntry, obstacle
+from napkin_core.plan.backfills import COMPLETE, INITIATE, BackfillEntry, why_no_backfill
 from napkin_core.plan.dates import given_to_this_run
 from napkin_core.project.actions.incremental import (
     IncrementalByTime,
@@ -83,7 +83,7 @@ def swap(
 ) -> tuple[int | None, Name | None]:
     """Swaps the staged days in, and gives the row count and the backup. It can be repeated."""
     session, name = context.session, staging_name(context.session, entry)
-    if reason := obstacle(entry.table, entry.days):
+    if reason := why_no_backfill(entry.table, entry.days):
         raise InputError.at(entry.place, "bad-backfill", reason)
     old = claim(context, entry.table.db_name)
     staging = claim(BuildContext(context.run, copy_at(entry.table, name), session), name)
@@ -93,7 +93,7 @@ def swap(
         missing = in_words(day for day in entry.days if not progress or day not in progress.done)
         hint = f"make the entry {INITIATE} again, and run `napkin backfill initiate`"
         raise InputError.at(entry.place, "bad-backfill", f"{name} lacks {missing}", hint)
-    program = SwapProgram.of(context.run, entry.table, stretches(entry.days))
+    program = SwapProgram.of(context.run, entry.table, as_windows(entry.days))
     program.rows_at = name
     if old:
         refuse_hidden_rows(context, old.name)
@@ -131,7 +131,7 @@ def _audit(
     for day in entry.days if rules.has_dated else ():
         audit(
             context,
-            DaysProgram.of(context.run, entry.table, stretches([day])),
+            DaysProgram.of(context.run, entry.table, as_windows([day])),
             rows_at,
             rules.dated,
         )
@@ -189,7 +189,7 @@ def _differing_days(
     if not days:
         return set()
     table, session = context.table, context.session
-    program = DaysProgram.of(context.run, table, stretches(days))
+    program = DaysProgram.of(context.run, table, as_windows(days))
     program.shape = session.columns(table.db_name)
     stored, staged = stored_rows(context, program), program.dialect.sql(staging.name)
     if not is_exact:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from datetime import date
 from typing import Any
 
-from napkin_core.common.days import Window, moved, stretches
+from napkin_core.common.days import Window, as_windows, moved
 from napkin_core.common.mapped_text import Text
 from napkin_core.common.names import Name, Part
 from napkin_core.diagnostics import Diagnostic
@@ -23,11 +23,11 @@ from napkin_core.project.actions.incremental import (
 from napkin_core.project.entries import Entry, Table
 from napkin_core.sandbox.connection import quote
 from napkin_core.sandbox.dry_runs import DryRuns
-from napkin_core.sandbox.emulation import gap_at
 from napkin_core.sandbox.execution.database import TestDatabase
 from napkin_core.sandbox.execution.fidelity import FidelityGaps, note, trace_fidelity_gaps
-from napkin_core.sandbox.execution.scripts import Compiled, Compiler
+from napkin_core.sandbox.execution.scripts import CompiledScript, Compiler
 from napkin_core.sandbox.execution.values import Parameters
+from napkin_core.sandbox.script_transpiler import gap_at
 from napkin_core.sandbox.windows import is_only_filtered_by_itself
 from napkin_core.sql.analyzer.analysis import Analysis, InputTable
 from napkin_core.sql.duckdb_dialect import DUCKDB
@@ -71,7 +71,7 @@ class Builder:
         self.likely_choices: list[Diagnostic] = []
         self._moving_dates = MovingDateFinder(self.project, given_to_this_run(self.project))
         self._unsteady: set[Table] = set()
-        self._compiled: dict[object, Compiled] = {}
+        self._compiled: dict[object, CompiledScript] = {}
         self._rendered: dict[object, list[Script]] = {}
         self._followed: set[int] = set()
 
@@ -150,7 +150,7 @@ class Builder:
             if self._moving_dates.in_update(table).choose_rows:
                 # As in a run, days that such a query does not give keep their rows.
                 absent = self._days_in(action, label, window) - self._days_in(action, BATCH, window)
-                kept = stretches(sorted(absent))
+                kept = as_windows(sorted(absent))
         else:
             count = self._fill(table, BATCH, False, window, rewrite)
         shape = self.database.shape(BATCH)
@@ -211,7 +211,10 @@ class Builder:
             labels = [f"napkin part {number}" for number in range(len(parts))]
             for part, each in zip(parts, labels, strict=True):
                 self.database.build(each, part)
-            compiled, queries = Compiled(compiled.place), [f"FROM {quote(each)}" for each in labels]
+            compiled, queries = (
+                CompiledScript(compiled.place),
+                [f"FROM {quote(each)}" for each in labels],
+            )
             shape = self.dry_runs.of(table).shape
         else:
             names = compiled.shape.names or [part.text for part in scripts[0].result.column_names]
@@ -224,14 +227,14 @@ class Builder:
 
     def _parts(
         self, table: Table, is_init: bool, window: Window | None, rewrite: Rewrite | None
-    ) -> tuple[list[Script], list[Compiled]]:
+    ) -> tuple[list[Script], list[CompiledScript]]:
         is_usual = window == table.create_action.first_window
         scripts = self.scripts(table, is_init, None if is_usual else window)
         parts = [self.compile(table, rewrite(s) if rewrite else s, window) for s in scripts]
         self._note_fidelity_gaps(table, parts)
         return scripts, parts
 
-    def compile(self, table: Table, script: Script, window: Window | None = None) -> Compiled:
+    def compile(self, table: Table, script: Script, window: Window | None = None) -> CompiledScript:
         values = self.parameters.values(table, script, window, self.days[-1:])
         key = (table, script.text.value, *values.items())
         if key not in self._compiled:
@@ -284,7 +287,7 @@ class Builder:
     def _label_read(self, name: Name) -> str:
         return self.database.label(name) + "and all that it matches" * name.is_wildcard
 
-    def _note_fidelity_gaps(self, table: Table, parts: list[Compiled]) -> None:
+    def _note_fidelity_gaps(self, table: Table, parts: list[CompiledScript]) -> None:
         def of_input(name: Name) -> FidelityGaps:
             match = self.project.find(name, table)
             return {

@@ -13,8 +13,7 @@ from napkin_core.common.names import Name
 from napkin_core.diagnostics import Place
 from napkin_core.project.data_files.values import as_duckdb_sql
 from napkin_core.sandbox.connection import DUCKDB_ERRORS, BindError, from_duckdb, open_sealed, quote
-from napkin_core.sandbox.execution.clock import setting
-from napkin_core.sandbox.execution.scripts import Compiled, definitions
+from napkin_core.sandbox.execution.scripts import CompiledScript, definitions, set_clock
 from napkin_core.sql.dialect import Dialect, Family
 from napkin_core.sql.types.columns import Column, Shape
 from napkin_core.sql.types.sql_type import distinct_names, in_duckdb
@@ -101,10 +100,10 @@ class TestDatabase:
             self.execute(f"INSERT INTO {table} VALUES ({'), ('.join(c or 'NULL' for c in cells)})")
 
     @contextmanager
-    def session(self, compiled: Compiled) -> Iterator[duckdb.DuckDBPyConnection]:
+    def session(self, compiled: CompiledScript) -> Iterator[duckdb.DuckDBPyConnection]:
         """With the script's own tables and functions, which end with it."""
         cursor = self.connection.cursor()
-        settings = [setting(self.now)] * compiled.reads_clock
+        settings = [set_clock(self.now)] * compiled.reads_clock
         settings += [f"SELECT setseed({self.seed})"] * compiled.is_volatile
         try:
             for sql in [*settings, *compiled.before]:
@@ -116,7 +115,7 @@ class TestDatabase:
         finally:
             cursor.close()
 
-    def build(self, label: str, compiled: Compiled, query: str | None = None) -> int:
+    def build(self, label: str, compiled: CompiledScript, query: str | None = None) -> int:
         """Stores the script's rows, or those of another query in its session, and counts them."""
         query = query or compiled.with_names(compiled.shape.names)
         query = f"SELECT * FROM (\n{query}\n) AS built LIMIT {MOST_ROWS + 1}"

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable
 
 from napkin_core.common.names import Case, Name, Part
 from napkin_core.diagnostics import Diagnostic
-from napkin_core.sandbox.execution.scripts import Compiled
+from napkin_core.sandbox.execution.scripts import CompiledScript
 from napkin_core.sql.analyzer.column_lineage import column_lineage
 from napkin_core.sql.transpile.transpiler import OpenChoice
 from napkin_core.sql.types.lineage import LineageEdge, Mention
@@ -16,7 +16,9 @@ _OWN = Name((Part("?"),), Case.KEPT)
 
 
 def trace_fidelity_gaps(
-    compiled: Compiled, inputs: Iterable[FidelityGaps], of_input: Callable[[Name], FidelityGaps]
+    compiled: CompiledScript,
+    inputs: Iterable[FidelityGaps],
+    of_input: Callable[[Name], FidelityGaps],
 ) -> FidelityGaps:
     inherited = [fidelity_gaps for fidelity_gaps in inputs if fidelity_gaps]
     on_rows = [fidelity_gaps[None] for fidelity_gaps in inherited if None in fidelity_gaps]
@@ -25,7 +27,7 @@ def trace_fidelity_gaps(
         d.diagnostic for d in compiled.fidelity_gaps
     ]
     if not anywhere or compiled.analyse is None or not all(map(is_choice, on_rows)):
-        return {None: gravest([*on_rows, *anywhere])} if anywhere else {}
+        return {None: most_serious([*on_rows, *anywhere])} if anywhere else {}
     analysis = compiled.analyse()
     nodes, nowhere = list(analysis.tree.dfs()), Mention(analysis.text, 0, 1)
     marks = {
@@ -52,14 +54,14 @@ def is_choice(gap: Diagnostic) -> bool:
     return isinstance(gap, OpenChoice)
 
 
-def gravest(fidelity_gaps: Iterable[Diagnostic]) -> Diagnostic:
+def most_serious(fidelity_gaps: Iterable[Diagnostic]) -> Diagnostic:
     return min(fidelity_gaps, key=is_choice)
 
 
 def note(fidelity_gaps: FidelityGaps, key: str | None, gap: Diagnostic) -> None:
-    fidelity_gaps[key] = gravest([fidelity_gaps.get(key, gap), gap])
+    fidelity_gaps[key] = most_serious([fidelity_gaps.get(key, gap), gap])
 
 
 def first_about(fidelity_gaps: FidelityGaps, columns: Iterable[str]) -> Diagnostic | None:
     found = [fidelity_gaps[key] for key in [None, *map(str.lower, columns)] if key in fidelity_gaps]
-    return gravest(found) if found else None
+    return most_serious(found) if found else None

@@ -6,7 +6,9 @@ from typing import NamedTuple
 
 from sqlglot.tokenizer_core import Token, TokenType
 
-from napkin_core.common.mapped_text import Edit
+from napkin_core.common.errors import InputError
+from napkin_core.common.mapped_text import Edit, Text
+from napkin_core.diagnostics import Place, did_you_mean, listing
 from napkin_core.sql.parser.script import Script
 from napkin_core.sql.parser.statements import QUERY_WORDS
 from napkin_core.sql.parser.tokens import closing, outermost, word
@@ -17,7 +19,7 @@ _AFTER_A_CALL = ("FILTER", "OVER", "WITHIN", "GROUP", "IGNORE", "RESPECT", "NULL
 _AFTER_COLUMNS = ("FROM", "UNION", "EXCEPT", "INTERSECT")
 
 
-class Site(NamedTuple):
+class TextSite(NamedTuple):
     """A divisor, or the brackets after a NOT IN."""
 
     start: int
@@ -26,17 +28,17 @@ class Site(NamedTuple):
     width: int = 0
     """How many columns a subquery in the brackets has."""
 
-    def holds(self, other: "Site") -> bool:
+    def holds(self, other: "TextSite") -> bool:
         return self != other and self.start <= other.start and other.end <= self.end
 
 
-def divisors(script: Script) -> list[Site]:
+def divisors(script: Script) -> list[TextSite]:
     """Those that could be zero, and whose error the query does not catch."""
     catching = ["TRY", "COALESCE", "IFNULL"] if script.dialect.null_quotients else ["TRY"]
     return [site for s in script.statements for site in _divisors(s.tokens, catching)]
 
 
-def _divisors(tokens: list[Token], catching: list[str]) -> Iterator[Site]:
+def _divisors(tokens: list[Token], catching: list[str]) -> Iterator[TextSite]:
     caught_until = 0
     for index, token in enumerate(tokens[:-1]):
         if index < caught_until:
@@ -45,7 +47,9 @@ def _divisors(tokens: list[Token], catching: list[str]) -> Iterator[Site]:
             caught_until = closing(tokens, index + 1)
         first, after = _divisor_after(tokens, index)
         if first < after and not _is_never_zero(tokens[first:after]):
-            yield Site(tokens[first].start, tokens[after - 1].end + 1, (token.start, token.end + 1))
+            yield TextSite(
+                tokens[first].start, tokens[after - 1].end + 1, (token.start, token.end + 1)
+            )
 
 
 def _divisor_after(tokens: list[Token], index: int) -> tuple[int, int]:
@@ -111,14 +115,14 @@ def with_divisors(script: Script, is_nulled: Callable[[str], bool]) -> Script:
     """A divisor that is zero becomes 1, or NULL if its spelling is picked."""
     sites, text = divisors(script), script.text
 
-    def inner(site: Site, rewrite: Callable[[Site], str]) -> str:
+    def inner(site: TextSite, rewrite: Callable[[TextSite], str]) -> str:
         held = edits([other for other in sites if site.holds(other)], rewrite)
         return text.edited(held, site.start, site.end).value
 
-    def is_null(site: Site) -> bool:
+    def is_null(site: TextSite) -> bool:
         return is_nulled(text.value[site.start : site.end])
 
-    def rewritten(site: Site) -> str:
+    def rewritten(site: TextSite) -> str:
         value, stand_in = inner(site, rewritten), "NULL" if is_null(site) else "1"
         if not any(map(site.holds, sites)):
             return f"(CASE WHEN {value} = 0 THEN {stand_in} ELSE {value} END)"
@@ -130,23 +134,23 @@ def with_divisors(script: Script, is_nulled: Callable[[str], bool]) -> Script:
         one = f"CASE WHEN ({inner(site, one_unless_null)}) IS NOT NULL THEN 1 END"
         return f"COALESCE(NULLIF({value}, 0), {one})"
 
-    def one_unless_null(site: Site) -> str:
+    def one_unless_null(site: TextSite) -> str:
         value = inner(site, one_unless_null)
         return f"NULLIF({value}, 0)" if is_null(site) else f"({value} * 0 + 1)"
 
-    def edits(among: list[Site], rewrite: Callable[[Site], str]) -> list[Edit]:
+    def edits(among: list[TextSite], rewrite: Callable[[TextSite], str]) -> list[Edit]:
         outer = (site for site in among if not any(other.holds(site) for other in among))
         return [Edit(site.start, site.end, rewrite(site)) for site in outer]
 
     return _edited(script, edits(sites, rewritten))
 
 
-def negated_lists(script: Script) -> list[Site]:
+def negated_lists(script: Script) -> list[TextSite]:
     """The subqueries after NOT IN, `NOT x IN` and `<> ALL`, and lists that spell out a NULL."""
     return [site for statement in script.statements for site in _negated_lists(statement.tokens)]
 
 
-def _negated_lists(tokens: list[Token]) -> Iterator[Site]:
+def _negated_lists(tokens: list[Token]) -> Iterator[TextSite]:
     for index, token in enumerate(tokens[:-3]):
         at = _opening_of_list(tokens, index)
         end = closing(tokens, at) if at else len(tokens)
@@ -155,7 +159,7 @@ def _negated_lists(tokens: list[Token]) -> Iterator[Site]:
             is_query = word(inside[0]) in QUERY_WORDS - {"("}
             if is_query or "NULL" in map(word, inside[::2]):
                 sign, width = (token.start, tokens[at - 1].end + 1), is_query and _width(inside)
-                yield Site(tokens[at].start, tokens[end].end + 1, sign, width)
+                yield TextSite(tokens[at].start, tokens[end].end + 1, sign, width)
 
 
 def _opening_of_list(tokens: list[Token], index: int) -> int | None:
@@ -180,7 +184,7 @@ def _width(query: list[Token]) -> int:
     return 1 + list(takewhile(lambda each: each not in _AFTER_COLUMNS, selected)).count(",")
 
 
-def without_nulls(script: Script, site: Site) -> Script:
+def without_nulls(script: Script, site: TextSite) -> Script:
     if not site.width:
         items = script.text.value[site.start + 1 : site.end - 1].split(",")
         kept = ",".join(item for item in items if item.strip().upper() != "NULL")
@@ -212,3 +216,38 @@ def with_strict_casts(script: Script) -> Script:
 def _edited(script: Script, edits: list[Edit]) -> Script:
     text = script.text
     return Script(text.edited(edits, 0, len(text.value)), script.dialect) if edits else script
+
+
+def ending_at_cte(scripts: list[Script], name: str, place: Place) -> Script:
+    known = []
+    for script in scripts:
+        tokens = script.result.query
+        while tokens and tokens[0].text == "(" and closing(tokens, 0) == len(tokens) - 1:
+            tokens = tokens[1:-1]
+        ctes = list(_ctes(tokens))
+        known += [cte.text for cte, _ in ctes]
+        if cte := next((cte for cte, _ in ctes if cte.text.lower() == name.lower()), None):
+            text, first = script.text, script.result.extent[0]
+            ending = Text.made_at(f"\nSELECT * FROM {text.value[cte.start : cte.end + 1]}", place)
+            return Script(
+                Text.join([text.slice(0, first), text.slice(tokens[0].start, ctes[-1][1]), ending]),
+                script.dialect,
+            )
+    hint = did_you_mean(name, known) or f"it has {listing(known) or 'none'}"
+    raise InputError.at(place, "bad-test", f'the query has no CTE "{name}"', hint)
+
+
+def _ctes(tokens: list[Token]) -> Iterator[tuple[Token, int]]:
+    """The name of each one that the outer WITH defines, and where it ends."""
+    outer = list(outermost(tokens)) if tokens and word(tokens[0]) == "WITH" else []
+    name = None
+    for index in outer[1:]:
+        text = word(tokens[index])
+        if name is None and text not in ("RECURSIVE", ",", ")"):
+            name = tokens[index]
+        elif name and text == "(" and word(tokens[index - 1]) in ("AS", "MATERIALIZED"):
+            end = closing(tokens, index)
+            yield name, tokens[end].end + 1
+            name = None
+            if end + 1 == len(tokens) or word(tokens[end + 1]) != ",":
+                return

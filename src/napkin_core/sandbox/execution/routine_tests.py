@@ -4,11 +4,11 @@ from napkin_core.common.errors import InputError
 from napkin_core.common.mapped_text import Text
 from napkin_core.diagnostics import Diagnostic
 from napkin_core.project.routines import Library, RoutineTest
-from napkin_core.sandbox.emulation import gap_at
 from napkin_core.sandbox.execution.database import RunError, TestDatabase
-from napkin_core.sandbox.execution.fidelity import gravest, is_choice
+from napkin_core.sandbox.execution.fidelity import is_choice, most_serious
 from napkin_core.sandbox.execution.scripts import Compiler
 from napkin_core.sandbox.queries import Binder
+from napkin_core.sandbox.script_transpiler import gap_at
 from napkin_core.sql.parser.routines import tables_read
 from napkin_core.sql.parser.script import Script
 from napkin_core.sql.parser.statements import Statement, StatementKind
@@ -51,7 +51,7 @@ def _run(
         return [gap_at(place, f"this test is not run: {error.diagnostics[0].message}")]
     fidelity_gaps = [gap.diagnostic for gap in compiled.fidelity_gaps] + compiled.likely_choices
     if not all(map(is_choice, fidelity_gaps)):
-        return [gravest(fidelity_gaps)]
+        return [most_serious(fidelity_gaps)]
     message = "it is marked #xfail, but raises no error"
     try:
         database.build("napkin result", compiled)

@@ -1,21 +1,22 @@
-"""Turns a script into statements that DuckDB can run on the test database's tables."""
+"""Compiles a script into statements that DuckDB can run on test rows, with a clock that is set."""
 
 import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from datetime import datetime
 from functools import cached_property
 
 from napkin_core.common.mapped_text import Edit
 from napkin_core.common.names import Name, Part
 from napkin_core.diagnostics import Diagnostic, Place
 from napkin_core.sandbox.connection import quote
-from napkin_core.sandbox.emulation import ScriptTranspiler, gap_at
-from napkin_core.sandbox.execution.clock import frozen, reads_clock
 from napkin_core.sandbox.interpreter import with_column_names
 from napkin_core.sandbox.queries import Binder
+from napkin_core.sandbox.script_transpiler import ScriptTranspiler, gap_at
 from napkin_core.sql.analyzer.analysis import Analysis, InputTable
 from napkin_core.sql.analyzer.queries import analyze
 from napkin_core.sql.dialect import Dialect
+from napkin_core.sql.duckdb_dialect import DUCKDB
 from napkin_core.sql.parser.references import renames
 from napkin_core.sql.parser.script import Insertion, Script
 from napkin_core.sql.parser.statements import Statement, StatementKind
@@ -29,7 +30,7 @@ _VOLATILE = re.compile(r"(?i)\b(random|uuid\w*|gen_random_uuid)\s*\(|\b(using\s+
 
 
 @dataclass
-class Compiled:
+class CompiledScript:
     place: Place
     before: list[str] = field(default_factory=list)
     query: str = ""
@@ -74,7 +75,7 @@ class Compiler(ScriptTranspiler):
         super().__init__(binder, values, stops)
         self._script, self._label = script, label
 
-    def compile(self, result: Statement) -> Compiled:
+    def compile(self, result: Statement) -> CompiledScript:
         statements = self._script.statements
         position = statements.index(result)
         for statement in statements[:position]:
@@ -85,7 +86,9 @@ class Compiler(ScriptTranspiler):
         gaps = [FidelityGap(None, gap) for gap in self._gaps]
         query, shape, of_query = self._select(result)
         gaps += of_query
-        compiled = Compiled(result.place, list(map(frozen, self._statements)), frozen(query), shape)
+        compiled = CompiledScript(
+            result.place, list(map(with_set_clock, self._statements)), with_set_clock(query), shape
+        )
         compiled.fidelity_gaps = [g for g in gaps if not isinstance(g.diagnostic, LikelyChoice)]
         compiled.likely_choices = [gap for _, gap in gaps if isinstance(gap, LikelyChoice)]
         if not self._temporary and not result.syntax_error and not result.column_names:
@@ -196,3 +199,44 @@ def _temporary_label(name: Name) -> str:
 def definitions(shape: Shape, dialect: Dialect) -> str:
     pairs = zip(distinct_names(shape.names), shape.columns, strict=True)
     return ", ".join(f"{quote(name)} {in_duckdb(c.type, dialect)}" for name, c in pairs) or "_ INT"
+
+
+_NOW = "getvariable('napkin_now')"
+_TYPES = {
+    **dict.fromkeys(["NOW", "GET_CURRENT_TIMESTAMP", "TRANSACTION_TIMESTAMP"], "TIMESTAMPTZ"),
+    **dict.fromkeys(["LOCALTIMESTAMP", "CURRENT_LOCALTIMESTAMP"], "TIMESTAMP"),
+    **dict.fromkeys(["CURRENT_TIME", "GET_CURRENT_TIME"], "TIMETZ"),
+    **{"CURRENT_TIMESTAMP": "TIMESTAMPTZ", "CURRENT_DATE": "DATE", "TODAY": "DATE"},
+    **dict.fromkeys(["LOCALTIME", "CURRENT_LOCALTIME"], "TIME"),
+}
+_NEED_NO_BRACKETS = (
+    "CURRENT_TIMESTAMP",
+    "CURRENT_DATE",
+    "CURRENT_TIME",
+    "LOCALTIMESTAMP",
+    "LOCALTIME",
+)
+_MENTION = re.compile(rf"(?i)\b({'|'.join(_TYPES)})\b")
+
+
+def with_set_clock(sql: str) -> str:
+    if not _MENTION.search(sql):
+        return sql
+    tokens = DUCKDB.sqlglot.tokenize(sql)
+    words = ["", *map(word, tokens), "", ""]
+    for index, token in reversed(list(enumerate(tokens))):
+        before, name, *after = words[index : index + 4]
+        is_call = after == ["(", ")"]
+        if name in _TYPES and before not in (".", "AS") and (is_call or name in _NEED_NO_BRACKETS):
+            source = f"CAST({_NOW} AS TIMESTAMP)" if _TYPES[name] == "TIME" else _NOW
+            end = tokens[index + 2 * is_call].end + 1
+            sql = f"{sql[: token.start]}CAST({source} AS {_TYPES[name]}){sql[end:]}"
+    return sql
+
+
+def reads_clock(sql: str) -> bool:
+    return _NOW in sql
+
+
+def set_clock(now: datetime) -> str:
+    return f"SET VARIABLE napkin_now = TIMESTAMPTZ '{now.isoformat()}'"

@@ -17,7 +17,7 @@ from napkin_core.project.schema_files import read_schema_file
 from napkin_core.sql.types.columns import Shape
 from napkin_core.sql.types.sql_type import SqlType, declared_type
 
-Rows = tuple[Seq | Path, Place]
+GivenRows = tuple[Seq | Path, Place]
 """Rows as they are written, and where they are asked for."""
 
 PARAMETERS = "query_params"
@@ -30,10 +30,10 @@ class UnitTest:
     place: Place
     settings: Map
     folder: Path | None = None
-    given: dict[str, tuple[Rows, Place]] = field(default_factory=dict)
+    given: dict[str, tuple[GivenRows, Place]] = field(default_factory=dict)
     """By the name as it is written, with that name's place."""
-    expect: Rows | None = None
-    existing: Rows | None = None
+    expect: GivenRows | None = None
+    existing: GivenRows | None = None
     arguments: dict[str, Any] = field(default_factory=dict)
     parameter_types: dict[str, SqlType] = field(default_factory=dict)
     is_bqetl: bool = False
@@ -47,7 +47,7 @@ class UnitTest:
         return self.name == "init" if self.is_bqetl else self.existing is None
 
 
-def cases_of(project: Project, table: Table) -> Iterator[UnitTest]:
+def unit_tests_of(project: Project, table: Table) -> Iterator[UnitTest]:
     """Nothing is read but the names, so that a mistake fails only its own test."""
     tests = table.settings.map("tests")
     for name in tests:
@@ -98,10 +98,10 @@ def stray_folders(project: Project) -> Iterator[tuple[Path, str | None]]:
         yield folder, did_you_mean(name, map(str, project.tables))
 
 
-def read_case(project: Project, case: UnitTest) -> UnitTest:
+def read_unit_test(project: Project, case: UnitTest) -> UnitTest:
     settings = case.settings
 
-    def rows(holder: Map, key: str) -> Rows:
+    def rows(holder: Map, key: str) -> GivenRows:
         value, place = holder[key], holder.at(key)
         return (project.spec.path(value, place) if isinstance(value, str) else value), place
 

@@ -7,11 +7,8 @@ from datetime import UTC, datetime
 from itertools import islice
 from pathlib import Path
 
-from sqlglot.tokenizer_core import Token
-
 from napkin_core.common.errors import InputError
 from napkin_core.common.graph import Graph
-from napkin_core.common.mapped_text import Text
 from napkin_core.diagnostics import Diagnostic, Place, did_you_mean, hints, listing
 from napkin_core.project.actions.full import Multipart
 from napkin_core.project.data_files.reader import inline_rows, read_rows
@@ -20,10 +17,10 @@ from napkin_core.project.entries import Entry, Table
 from napkin_core.project.loaders.discovery import parsed_name
 from napkin_core.sandbox.connection import MEMORY_LIMIT, SECONDS_LIMIT
 from napkin_core.sandbox.dry_runs import DryRuns
-from napkin_core.sandbox.emulation import gap_at
 from napkin_core.sandbox.execution.builder import Builder
 from napkin_core.sandbox.execution.database import MOST_ROWS, Row, RunError, TestDatabase
 from napkin_core.sandbox.execution.fidelity import FidelityGaps, first_about, is_choice
+from napkin_core.sandbox.execution.instrumentation import ending_at_cte
 from napkin_core.sandbox.execution.row_comparison import (
     as_bigquery_stores,
     difference_lines,
@@ -31,48 +28,13 @@ from napkin_core.sandbox.execution.row_comparison import (
     in_any_order,
     unmatched,
 )
-from napkin_core.sandbox.execution.test_cases import Rows, UnitTest
+from napkin_core.sandbox.execution.test_cases import GivenRows, UnitTest
 from napkin_core.sandbox.execution.values import type_of_values
+from napkin_core.sandbox.script_transpiler import gap_at
 from napkin_core.sql.parser.script import Script
-from napkin_core.sql.parser.tokens import closing, outermost, word
 from napkin_core.sql.transpile.transpiler import EarlyError
 from napkin_core.sql.types.columns import Column, Shape
 from napkin_core.sql.types.sql_type import NULL, UNKNOWN, SqlType
-
-
-def ending_at_cte(scripts: list[Script], name: str, place: Place) -> Script:
-    known = []
-    for script in scripts:
-        tokens = script.result.query
-        while tokens and tokens[0].text == "(" and closing(tokens, 0) == len(tokens) - 1:
-            tokens = tokens[1:-1]
-        ctes = list(_ctes(tokens))
-        known += [cte.text for cte, _ in ctes]
-        if cte := next((cte for cte, _ in ctes if cte.text.lower() == name.lower()), None):
-            text, first = script.text, script.result.extent[0]
-            ending = Text.made_at(f"\nSELECT * FROM {text.value[cte.start : cte.end + 1]}", place)
-            return Script(
-                Text.join([text.slice(0, first), text.slice(tokens[0].start, ctes[-1][1]), ending]),
-                script.dialect,
-            )
-    hint = did_you_mean(name, known) or f"it has {listing(known) or 'none'}"
-    raise InputError.at(place, "bad-test", f'the query has no CTE "{name}"', hint)
-
-
-def _ctes(tokens: list[Token]) -> Iterator[tuple[Token, int]]:
-    """The name of each one that the outer WITH defines, and where it ends."""
-    outer = list(outermost(tokens)) if tokens and word(tokens[0]) == "WITH" else []
-    name = None
-    for index in outer[1:]:
-        text = word(tokens[index])
-        if name is None and text not in ("RECURSIVE", ",", ")"):
-            name = tokens[index]
-        elif name and text == "(" and word(tokens[index - 1]) in ("AS", "MATERIALIZED"):
-            end = closing(tokens, index)
-            yield name, tokens[end].end + 1
-            name = None
-            if end + 1 == len(tokens) or word(tokens[end + 1]) != ",":
-                return
 
 
 def explaining_choice(
@@ -97,7 +59,7 @@ def explaining_choice(
 
 
 def compare(
-    wanted: list[Row], found: list[Row], columns: list[Column], expect: Rows, is_ordered: bool
+    wanted: list[Row], found: list[Row], columns: list[Column], expect: GivenRows, is_ordered: bool
 ) -> Iterator[Diagnostic]:
     missing, extra = unmatched(wanted, found, columns)
     message = f"expected {_rows(len(wanted))}, and got {_rows(len(found))}"
@@ -139,7 +101,7 @@ RESULT = "napkin result"
 
 
 @dataclass
-class Built:
+class UnitTestResult:
     shape: Shape
     rows: list[Row]
     fidelity_gaps: FidelityGaps
@@ -189,8 +151,8 @@ class UnitTestRun:
             return self._project.scripts.build(case.table, case.is_init, None, case.arguments)
         return self._builder.scripts(case.table, case.is_init)
 
-    def _resolve_given(self) -> dict[Entry, Rows]:
-        given: dict[Entry, Rows] = {}
+    def _resolve_given(self) -> dict[Entry, GivenRows]:
+        given: dict[Entry, GivenRows] = {}
         ancestors = [entry for entry in self._above if entry is not self._case.table]
         for text, (rows, place) in self._case.given.items():
             name = parsed_name(text, self._project.dialect, place)
@@ -223,7 +185,7 @@ class UnitTestRun:
         order = cut.ordered([self._case.table])
         return [e for e in order if isinstance(e, Table) and e in fed and e not in self._given]
 
-    def run(self) -> Built:
+    def run(self) -> UnitTestResult:
         """Raises RunError, and InputError for a mistake in the test."""
         case, builder, tables = self._case, self._builder, self.to_build
         self._database.now = self._now()
@@ -240,7 +202,7 @@ class UnitTestRun:
             if not builder.shape(table).is_complete:
                 builder.shapes[table] = self._database.shape(builder.label(table))
         label = self._finish(case.table)
-        return Built(
+        return UnitTestResult(
             self._result_shape(label),
             self._database.rows(label),
             builder.fidelity_gaps.get(case.table, {}),
@@ -300,7 +262,7 @@ class UnitTestRun:
             ) from None
         return now if isinstance(now, datetime) else datetime.now(UTC)
 
-    def _load(self, entry: Entry, rows: Rows | None) -> None:
+    def _load(self, entry: Entry, rows: GivenRows | None) -> None:
         if rows and isinstance(rows[0], Path) and rows[0] in self._case.schemas:
             self._builder.shapes[entry] = self._case.schemas[rows[0]]
         if rows and isinstance(rows[0], Path) and entry.name.is_wildcard:
@@ -342,7 +304,7 @@ class UnitTestRun:
         types = [column.type for column in columns]
         return [tuple(map(as_bigquery_stores, row, types)) for row in rows]
 
-    def read(self, rows: Rows, shape: Shape) -> tuple[list[Column], list[Row]]:
+    def read(self, rows: GivenRows, shape: Shape) -> tuple[list[Column], list[Row]]:
         source, place = rows
         dialect = self._project.dialect
         shape = shape._replace(

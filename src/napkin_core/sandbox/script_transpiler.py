@@ -32,7 +32,7 @@ from napkin_core.sql.types.columns import Column, Shape
 from napkin_core.sql.types.sql_type import BIGINT, NULL, SqlType, array_of, in_duckdb, to_sqlglot
 
 
-class Translated(NamedTuple):
+class Transpiled(NamedTuple):
     tree: exp.Expr
     shape: Shape
     fidelity_gaps: list[FidelityGap]
@@ -90,7 +90,7 @@ class ScriptTranspiler(ScriptInterpreter):
         statement: Statement,
         context: Context | None = None,
         rows: ExecutionContext | None = None,
-    ) -> Translated:
+    ) -> Transpiled:
         analysis = analyze(tree, statement.text, context or self._context, statement.tokens)
         shape = Shape(
             tuple(Column(f.name, f.type) for f in analysis.output.fields), analysis.output.is_open
@@ -102,7 +102,7 @@ class ScriptTranspiler(ScriptInterpreter):
         # In a real run an alias could hide one of the user's tables.
         rows = rows or self._rows(self._context, self._values, "_" if self._engine else "")
         found = transpile(analysis, self._table_name, rows)
-        return Translated(analysis.tree, shape, fidelity_gaps + found.fidelity_gaps)
+        return Transpiled(analysis.tree, shape, fidelity_gaps + found.fidelity_gaps)
 
     def _translated(
         self,
