@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from napkin_core.checks.model import Check
     from napkin_core.common.names import Name
     from napkin_core.project.actions.base import Action
+    from napkin_core.project.loaders.base import Loader
     from napkin_core.project.project import Project
     from napkin_core.sandbox.dry_runs import DryRuns
     from napkin_core.sql.dialect import Dialect
@@ -45,6 +46,11 @@ class Hooks:
     @hookspec
     def napkin_template_environment(self, environment: "jinja2.Environment") -> None:
         """Add filters, tests and globals for Jinja templates."""
+        raise NotImplementedError
+
+    @hookspec
+    def napkin_loaders(self) -> Mapping[str, "type[Loader]"]:
+        """Ways to find tables, sources and routines, by the key of the spec that each owns."""
         raise NotImplementedError
 
     @hookspec

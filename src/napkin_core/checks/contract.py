@@ -102,7 +102,7 @@ def compare(project: Project, table: Table, contract: Shape, found: Shape) -> It
 
 
 def _query_of(project: Project, table: Table) -> str:
-    return "the query" if table.create_action.query is not None else shown(project.file_of(table))
+    return "the query" if table.create_action.is_inline else shown(project.file_of(table))
 
 
 def _contract_place(table: Table) -> Place:

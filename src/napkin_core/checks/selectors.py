@@ -9,7 +9,7 @@ from napkin_core.common.flags import GivenFlag
 from napkin_core.diagnostics import Diagnostic, listing
 from napkin_core.hooks import hookimpl
 from napkin_core.plan.selection import chosen, select
-from napkin_core.project.loaders.discovery import parsed_name
+from napkin_core.project.catalog import parsed_name
 from napkin_core.project.project import Project
 from napkin_core.project.spec.sections import NamedSelector
 

@@ -303,7 +303,8 @@ class WatchSession:
             for file in self._own_modules().values():
                 self.readings.watch(Path(file))
         self.readings.watch(tests_folder(project))
-        self.readings.watch(spec.schema_folder)
+        for path in (spec.schema_folder, *project.loader.files):
+            self.readings.watch(path)
         with self.noting():
             return WatchedSuite(project, steps=self._steps)
 
@@ -344,12 +345,12 @@ class WatchSession:
     def _readers_of(self, project: Project, path: Path) -> Collection[Hashable]:
         """None, unless it is enough that they read it again."""
         readers = self.readings.readers_of(path)
-        if not path.is_file():
+        if not path.is_file() or path in project.loader.files:
             return ()
         tables = [reader for reader in readers if isinstance(reader, Table)]
         if _LOADING in readers:
             with self.readings.by(None):
-                is_alike = any(t.file == path and project.loader.still_names(t) for t in tables)
+                is_alike = any(t.file == path and project.loader.still_gives(t) for t in tables)
             return readers if is_alike and readers[_LOADING] == 1 else ()
         is_test_data = tests_folder(project) in path.parents and path.name != "schema.yaml"
         is_for_tests = all(isinstance(r, tuple) and r[-1].startswith("test_") for r in readers)

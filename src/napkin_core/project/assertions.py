@@ -11,8 +11,8 @@ from napkin_core.common.mapped_text import Text
 from napkin_core.common.names import Name
 from napkin_core.common.yaml.document import Map
 from napkin_core.diagnostics import Place, did_you_mean, listing
+from napkin_core.project.catalog import parsed_name
 from napkin_core.project.entries import Entry, Table
-from napkin_core.project.loaders.discovery import parsed_name
 from napkin_core.project.project import Project
 from napkin_core.sql.parser.script import Script
 from napkin_core.sql.types.columns import Column

@@ -131,3 +131,10 @@ class Catalog:
         lengths = [len(self._prefix.parts) + 1, *(len(table.parts) for table in self.tables)]
         missing = (3 if self.dialect.value_tables else max(lengths)) - len(name.parts)
         return Name(self._prefix.parts[: max(missing, 0)] + name.parts, name.case)
+
+
+def parsed_name(text: str, dialect: Dialect, place: Place) -> Name:
+    try:
+        return dialect.name_of(text)
+    except ValueError as error:
+        raise InputError.at(place, "bad-value", str(error)) from None

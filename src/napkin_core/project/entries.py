@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from napkin_core.common.mapped_text import Text
 from napkin_core.common.names import Name
 from napkin_core.common.yaml import setting
 from napkin_core.common.yaml.document import Map
@@ -84,7 +85,9 @@ class Source(Entry):
 @dataclass(eq=False, repr=False)
 class Table(Entry):
     file: Path | None = None
-    """Where discovery found it."""
+    """The file in which its loader found its SQL."""
+    text: Text | None = None
+    """Its SQL, where its loader gave that in place of a file."""
     actions: Mapping[str, type[Action]] = field(default_factory=lambda: BUILT_IN_ACTIONS)
     """The actions that its project knows, by name."""
 

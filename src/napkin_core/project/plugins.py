@@ -144,6 +144,14 @@ class Plugins:
                     from_plugins.setdefault(name, value)
         return built_in | from_plugins
 
+    def subclasses(self, hook: str, base: type[Item]) -> dict[str, type[Item]]:
+        """Merges the answers to a hook that gives subclasses of `base`, by name."""
+
+        def accepts(value: object) -> bool:
+            return isinstance(value, type) and issubclass(value, base)
+
+        return self.by_name(hook, f"{base.__name__} classes", accepts)
+
     def function(self, name: str) -> Callable[..., Any] | None:
         """Finds a function that a plugin defines at its top level."""
         found = (getattr(plugin, name, None) for plugin, _ in self._loaded)
@@ -340,3 +348,11 @@ def _imported_paths(file: Path, root: Path) -> Iterator[Path]:
             for folder, alias in product(folders, node.names):
                 parts = list(filter(str.isidentifier, f"{module}.{alias.name}".split(".")))
                 yield from (folder.absolute().joinpath(*parts[: n + 1]) for n in range(len(parts)))
+
+
+def place_of_class(kind: type) -> Place:
+    """Where a plugin's class is defined, for a mistake that no line of a traceback shows."""
+    try:
+        return Place(Path(inspect.getfile(kind)), inspect.getsourcelines(kind)[1])
+    except (OSError, TypeError):
+        return Place(Path(kind.__module__))

@@ -20,10 +20,10 @@ from napkin_core.diagnostics import Diagnostic, Place
 from napkin_core.project import preprocessors
 from napkin_core.project.actions.full import SqlFile
 from napkin_core.project.backends import backend_of, backend_of_url, dialect_of
-from napkin_core.project.catalog import Catalog, Match
+from napkin_core.project.catalog import Catalog, Match, parsed_name
 from napkin_core.project.entries import Entry, Source, Table
-from napkin_core.project.loaders.discovery import discover, parsed_name
-from napkin_core.project.loaders.entries import EntryCollector
+from napkin_core.project.loaders import collector
+from napkin_core.project.loaders.base import Loader
 from napkin_core.project.routines import Library
 from napkin_core.project.scripts import Scripts
 from napkin_core.project.spec.model import Spec, load_spec
@@ -92,11 +92,12 @@ class Project:
             f"@{name.lower()}": declared_type(text, self.dialect, params.at(name))
             for name, text in params.items()
         }
-        self.loader = EntryCollector(spec, self.catalog, self._render_unnamed)
+        loaders = self._loaders()
+        self.loader = collector.EntryCollector(spec, self.catalog, loaders, self._render_unnamed)
         self.loader.load()
         self.library = Library(self.dialect, prefix_name)
-        for found in discover(spec, spec.discover.routines, self.dialect):
-            self.library.add(found, self._render_unnamed)
+        for file in self.loader.routines():
+            self.library.add(file, self._render_unnamed)
         spec.plugins.add_built_in(preprocessors)
         renamer = preprocessors.Renamer(spec, self.dialect, self.backend)
         renamer.rename_all(self.catalog.entries)
@@ -114,6 +115,10 @@ class Project:
     @property
     def tables(self) -> dict[Name, Table]:
         return self.catalog.tables
+
+    def _loaders(self) -> dict[str, type[Loader]]:
+        self.spec.plugins.add_built_in(collector)
+        return self.spec.plugins.subclasses("napkin_loaders", Loader)
 
     def _render_unnamed(self, text: Text, name: Name) -> Text:
         place = text.locate(0)

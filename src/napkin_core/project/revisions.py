@@ -106,6 +106,8 @@ def _paths_used(project: Project, root: Path) -> str:
         spec.file.parent,
         project.scripts.sql_folder,
         *map(project.file_of, project.catalog.entries),
+        *(file.path for file in project.library.files),
+        *project.loader.files,
     ]
     files += [spec.path(text, place) for text, place in spec.each(Spec.plugin_names)]
     inside = [path for file in files if (path := file.parent.resolve()).is_relative_to(root)]

@@ -11,7 +11,6 @@ from napkin_core.common.graph import Graph
 from napkin_core.common.mapped_text import Text
 from napkin_core.common.names import Case, Name
 from napkin_core.diagnostics import Diagnostic, Place
-from napkin_core.project.loaders.discovery import Found
 from napkin_core.sql.dialect import Dialect
 from napkin_core.sql.parser.routines import (
     Routine,
@@ -85,9 +84,13 @@ class RoutineTest:
 
 @dataclass(eq=False)
 class RoutineFile:
+    """SQL that defines routines and their tests: a whole file, unless a loader gives the text."""
+
     path: Path
     name: Name
-    """Its first routine's, or else its path's."""
+    """The name of its first routine, or else the one that its loader gave it."""
+    is_external: bool = False
+    text: Text | None = None
     script: Script | None = None
     routines: list[Routine] = field(default_factory=list)
     helpers: dict[str, Routine] = field(default_factory=dict)
@@ -107,12 +110,11 @@ class Library:
     def routines(self) -> list[Routine]:
         return [routine for file in self.files for routine in file.routines]
 
-    def add(self, found: Found, render: Callable[[Text, Name], Text]) -> None:
+    def add(self, file: RoutineFile, render: Callable[[Text, Name], Text]) -> None:
         """A file that cannot be read fails its own check, and stops nothing else."""
-        file = RoutineFile(found.path, found.name)
         self.files.append(file)
         try:
-            text = render(Text.read(found.path), found.name)
+            text = render(file.text or Text.read(file.path), file.name)
             # Only BigQuery reads # as a comment.
             plain = _XFAIL.sub(lambda mark: " " * len(mark[0]), text.value)
             file.script = Script(Text(plain, text.locate), self.dialect)
@@ -120,13 +122,11 @@ class Library:
         except InputError as error:
             file.problems += error.diagnostics
         if not file.routines and not file.problems:
-            file.problems.append(
-                Diagnostic(
-                    "bad-script", "the file defines no function or procedure", Place(found.path)
-                )
-            )
+            place = file.text.locate(0) if file.text else Place(file.path)
+            message = "the file defines no function or procedure"
+            file.problems.append(Diagnostic("bad-script", message, place))
         for routine in file.routines:
-            routine.is_external = found.is_external
+            routine.is_external = file.is_external
             self._by_last.setdefault(routine.name.last.text.lower(), []).append(routine)
 
     def _read(self, file: RoutineFile, script: Script, marked: str) -> None:

@@ -54,7 +54,9 @@ def stored_as(project: Project, table: Table, destination: str) -> Table:
             raise UsageError(f"{destination} is a table of the spec, built only by its own query")
     # A multipart table's name leads to its folder.
     name = table.name if isinstance(table.create_action, Multipart) else name
-    copy = Table(name, table.place, _query_settings(table), file=project.file_of(table))
+    copy = Table(
+        name, table.place, _query_settings(table), file=project.file_of(table), text=table.text
+    )
     copy.db_name = db_name
     return copy
 

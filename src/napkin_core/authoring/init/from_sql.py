@@ -15,7 +15,8 @@ from napkin_core.common.mapped_text import Text
 from napkin_core.common.names import Name
 from napkin_core.diagnostics import Place
 from napkin_core.project.backends import BACKENDS
-from napkin_core.project.loaders.discovery import parsed_name, path_name
+from napkin_core.project.catalog import parsed_name
+from napkin_core.project.loaders.discovery import path_name
 from napkin_core.project.schema_files import definitions_in, without_psql_commands
 from napkin_core.project.schema_files.create_table import is_pg_dump, unread_statements
 from napkin_core.sql.dialect import Dialect

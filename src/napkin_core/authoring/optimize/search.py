@@ -69,7 +69,7 @@ class QuerySource:
     def obstacle(self) -> str | None:
         if self.has_failed:
             return "the table's dry run does not go through"
-        if any(table.create_action.query is not None for table in self.tables):
+        if any(table.create_action.is_inline for table in self.tables):
             return "the query is written in the spec"
         if remote_files.address_of(self.original.file):
             return "the file is not on this machine"

@@ -19,11 +19,11 @@ from napkin_core.project.entries import Table
 from napkin_core.project.loaders.discovery import (
     discover,
     files_matching,
+    holds_only_macros,
     path_name,
     split_glob,
     without_excluded,
 )
-from napkin_core.project.loaders.entries import holds_only_macros
 from napkin_core.project.loaders.stairlight import Template
 from napkin_core.project.loaders.stairlight_project import (
     BLANK,
@@ -182,15 +182,17 @@ def _unused_files(project: Project) -> dict[Path, Path]:
 def _used_files(project: Project) -> set[Path]:
     spec, scripts = project.spec, project.scripts
     used = {entry.schema_file for entry in project.catalog.entries if entry.schema_file}
-    for rules in (spec.discover.tables, spec.discover.sources, spec.discover.routines):
+    for rules in (spec.discover.tables, spec.discover.sources):
         used.update(found.path for found in discover(spec, rules, project.dialect))
     for table in project.tables.values():
         with suppress(InputError):
             action = table.create_action
-            is_one_file = action.query is None and not isinstance(action, Multipart | LoadFile)
+            is_one_file = not action.is_inline and not isinstance(action, Multipart | LoadFile)
             used.update([action.file(scripts.sql_folder)] if is_one_file else [])
             used.update(text.locate(0).file for text in scripts.sources(table))
-    return used | {located(text, scripts.sql_folder) for text in _named_files(spec.document)}
+    used |= project.loader.files | {file.path for file in project.library.files}
+    settings = [spec.document, *(table.settings for table in project.tables.values())]
+    return used | {located(text, scripts.sql_folder) for text in _named_files(settings)}
 
 
 def _named_files(value: object) -> Iterator[str]:

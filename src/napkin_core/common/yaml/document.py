@@ -100,7 +100,9 @@ class Seq(list[Any]):
 
 
 def placed(value: Any, place: Place) -> Any:
-    """Data from Python or the command line, with every entry put at one place."""
+    """Data from Python or the command line, with each entry that has no place put at this one."""
+    if isinstance(value, Map | Seq):
+        return value
     if isinstance(value, Mapping):
         result = Map(place)
         for key, item in value.items():

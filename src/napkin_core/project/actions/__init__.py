@@ -1,5 +1,6 @@
 """Actions: the ways to build a table, one class for each key of `create_action`."""
 
+import sys
 from collections.abc import Mapping
 
 from napkin_core.hooks import hookimpl
@@ -10,6 +11,7 @@ from napkin_core.project.actions.incremental import (
     IncrementalByPk,
     IncrementalByTime,
 )
+from napkin_core.project.plugins import Plugins
 
 BUILT_IN_ACTIONS: Mapping[str, type[Action]] = {
     "sql_file": SqlFile,
@@ -26,3 +28,8 @@ BUILT_IN_ACTIONS: Mapping[str, type[Action]] = {
 @hookimpl
 def napkin_actions() -> Mapping[str, type[Action]]:
     return BUILT_IN_ACTIONS
+
+
+def actions_of(plugins: Plugins) -> dict[str, type[Action]]:
+    plugins.add_built_in(sys.modules[__name__])
+    return plugins.subclasses("napkin_actions", Action)

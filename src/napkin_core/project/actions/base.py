@@ -104,10 +104,16 @@ class Action(setting.HasSettings):
         """The columns that the action relies on, which the query must give."""
         return self.each(Action.timestamp_column)
 
+    @property
+    def is_inline(self) -> bool:
+        """Its SQL is text that the spec or a loader gives, and has no file of its own."""
+        return self.query is not None or (self.source is None and self.table.text is not None)
+
     def texts(self, sql_folder: Path) -> list[Text]:
         """The templates of the table's SQL."""
         if self.query is None:
-            return [Text.read(self.file(sql_folder), self.at(Action.source))]
+            text = self.table.text if self.source is None else None
+            return [text or Text.read(self.file(sql_folder), self.at(Action.source))]
         if self.source is not None:
             place = self.key_at(Action.query)
             raise InputError.at(place, "bad-value", "give source or query, not both")

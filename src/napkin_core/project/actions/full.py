@@ -30,9 +30,12 @@ class Multipart(Action):
     reads_header = False
     using = setting.texts()
 
-    def texts(self, sql_folder: Path) -> list[Text]:
+    def folder(self, sql_folder: Path) -> Path:
         nested = "/".join(part.text for part in self.table.name.parts)
-        folder = absolute(nested if self.source is None else self.source, sql_folder)
+        return absolute(nested if self.source is None else self.source, sql_folder)
+
+    def texts(self, sql_folder: Path) -> list[Text]:
+        folder = self.folder(sql_folder)
         paths = sorted(folder.glob("part*.sql"), key=_in_natural_order)
         if not paths:
             message = f"{shown(folder)} has no part*.sql"

@@ -1,21 +1,29 @@
-"""Turns the files that `discover` matches into names."""
+"""The loader of the spec's `discover`, and the globs by which it finds and names files."""
 
 import fnmatch
 import glob
 import posixpath
 import re
 from collections.abc import Iterator
+from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
 from napkin_core.common import remote_files
 from napkin_core.common.errors import InputError
-from napkin_core.common.files import absolute, relative, shown
+from napkin_core.common.files import absolute, is_file, relative, shown
+from napkin_core.common.mapped_text import Text
 from napkin_core.common.names import Name
 from napkin_core.diagnostics import Place
+from napkin_core.project.catalog import parsed_name
+from napkin_core.project.entries import Source, Table
+from napkin_core.project.loaders.base import Loader
+from napkin_core.project.routines import RoutineFile
+from napkin_core.project.schema_files import definitions_in, is_ddl, unread_in
 from napkin_core.project.spec.model import Spec
 from napkin_core.project.spec.sections import Glob
 from napkin_core.sql.dialect import Dialect
+from napkin_core.sql.parser.script import Script
 
 QUERY_FILES = ("query.sql", "view.sql", "materialized_view.sql")
 FOLDER_FILES = (*QUERY_FILES, "udf.sql", "stored_procedure.sql", "schema.yaml")
@@ -24,12 +32,100 @@ _MAGIC = re.compile(r"[*?[]")
 _GLOB_PIECE = re.compile(r"(\*\*/|\*\*|\*|\?|\[[^]/]+\])")
 _MEANINGS = {"**/": "(?:.*/)?", "**": ".*", "*": "[^/]*", "?": "[^/]"}
 _FIELD = re.compile(r"\{(\w*)\}")
+_CREATE = re.compile(r"\bcreate\b", re.I)
+_QUERY = re.compile(r"\bselect\b", re.I)
+_MACRO = re.compile(r"\{%[-+]?\s*macro\b.*?\bendmacro\s*[-+]?%\}", re.S)
+_NOT_SQL = re.compile(r"\{#.*?#\}|\{%.*?%\}|--[^\n]*|/\*.*?\*/|\s+", re.S)
 
 
 class Found(NamedTuple):
+    """A file that a glob matches, and the name that its path gives it."""
+
     path: Path
     name: Name
     is_external: bool = False
+
+
+class Discovery(Loader):
+    """Loads the files that the globs under `discover` match."""
+
+    def tables(self) -> Iterator[Table]:
+        routines = {found.path for found in self._routine_files}
+        for path, found in self._table_files.items():
+            if path not in routines and (name := self._name_in(found)):
+                contract = path.with_name("schema.yaml")
+                has_contract = path.name in QUERY_FILES and is_file(contract)
+                table = self.table(name, Place(path), path)
+                table.schema_file = contract if has_contract else None
+                yield table
+
+    def sources(self) -> Iterator[Source]:
+        """One DDL file must define a table, unless there is a statement for `spec` to report."""
+        scripts = [found.path for found in self.schema_files if is_ddl(found.path)]
+        defined = {path: definitions_in(path, self.dialect) for path in scripts}
+        unread = (statement for path in scripts for statement in unread_in(path, self.dialect))
+        if scripts and not any(defined.values()) and all(each.query for each in unread):
+            message = "the file has no CREATE TABLE that napkin can read"
+            hint = f"schema files are read as {self.dialect.title} SQL"
+            raise InputError.at(Place(scripts[0]), "bad-schema-file", message, hint)
+        for path, name, _ in self.schema_files:
+            if path not in defined and not _is_contract(path):
+                yield self.source(name, Place(path), columns=path)
+            for definition in defined.get(path, ()):
+                full_name = name if name.ends_with(definition.name) else definition.name
+                source = self.source(full_name, definition.place, columns=definition.shape)
+                source.schema_file = path
+                yield source
+
+    def routines(self) -> Iterator[RoutineFile]:
+        for path, name, is_external in self._routine_files:
+            yield self.routine(name, Place(path), path, is_external)
+
+    def still_gives(self, table: Table) -> bool:
+        name = table.file and self._name_in(self._table_files[table.file])
+        return isinstance(name, Name) and name.parts == table.name.parts
+
+    @cached_property
+    def schema_files(self) -> list[Found]:
+        return list(discover(self.spec, self.spec.discover.sources, self.dialect))
+
+    @cached_property
+    def _schema_paths(self) -> set[Path]:
+        return {found.path for found in self.schema_files}
+
+    @cached_property
+    def _table_files(self) -> dict[Path, Found]:
+        matches = discover(self.spec, self.spec.discover.tables, self.dialect)
+        return {found.path: found for found in matches}
+
+    @cached_property
+    def _routine_files(self) -> list[Found]:
+        return list(discover(self.spec, self.spec.discover.routines, self.dialect))
+
+    def _name_in(self, found: Found) -> Name | None:
+        """A file that cannot be read keeps its path's name, and fails its own check."""
+        try:
+            text = Text.read(found.path)
+        except InputError:
+            text = Text.made_at("", Place(found.path))
+        is_schema_too = found.path in self._schema_paths
+        if holds_only_macros(text.value) or (is_schema_too and not _QUERY.search(text.value)):
+            return None
+        own = self._own_name(found, text)
+        return found.name if own is None or found.name.ends_with(own) else own
+
+    def _own_name(self, found: Found, text: Text) -> Name | None:
+        """The name in the file's CREATE, where that may differ from the name of its path."""
+        count, first = len(_CREATE.findall(text.value)), _first_created(text, self.dialect)
+        if count == 0 or (count == 1 and first and found.name.ends_with(first)):
+            return None
+        for render in (self.render, lambda text, _: text):
+            try:
+                header = Script(render(text, found.name), self.dialect).header
+            except InputError:
+                continue
+            return header.subject.name if header and header.subject else None
+        return first
 
 
 def discover(spec: Spec, rules: list[Glob], dialect: Dialect) -> Iterator[Found]:
@@ -129,8 +225,22 @@ def name_by_rule(rule: Glob, path: Path, root: Path, dialect: Dialect) -> Name:
     return parsed_name(text, dialect, rule.at(Glob.name) if rule.has(Glob.name) else Place(path))
 
 
-def parsed_name(text: str, dialect: Dialect, place: Place) -> Name:
+def _is_contract(path: Path) -> bool:
+    queries = (path.with_name(name) for name in QUERY_FILES)
+    return path.name == "schema.yaml" and any(map(is_file, queries))
+
+
+def holds_only_macros(text: str) -> bool:
+    rest, count = _MACRO.subn("", text)
+    return count > 0 and not _NOT_SQL.sub("", rest) and "include" not in rest
+
+
+def _first_created(text: Text, dialect: Dialect) -> Name | None:
+    """Found without tokens, which take time, and which a file with an open quote lacks."""
+    found = re.search(
+        r"(?is)\bcreate\s+(?:or\s+replace\s+)?(?:table|view)\s+([\w.`\"-]+)\s+as", text.value
+    )
     try:
-        return dialect.name_of(text)
-    except ValueError as error:
-        raise InputError.at(place, "bad-value", str(error)) from None
+        return dialect.name_of(found[1]) if found else None
+    except ValueError:
+        return None

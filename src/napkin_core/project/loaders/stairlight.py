@@ -1,7 +1,7 @@
 """Reads a folder with StairLight's stairlight.yaml and mapping.yaml, in either of their formats."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -9,9 +9,15 @@ from typing import Any, NamedTuple
 from napkin_core.common import remote_files
 from napkin_core.common.errors import InputError, UsageError
 from napkin_core.common.files import absolute, located, missing_file, shown
+from napkin_core.common.names import Name
 from napkin_core.common.yaml.document import Map, read_document
 from napkin_core.diagnostics import Diagnostic, Place, Severity, did_you_mean
+from napkin_core.hooks import hookimpl
+from napkin_core.project.catalog import parsed_name
+from napkin_core.project.entries import Table
+from napkin_core.project.loaders.base import Loader
 from napkin_core.project.loaders.discovery import files_matching
+from napkin_core.sql.dialect import Dialect
 
 _SYNONYMS = {
     "templatesourcetype": "type",
@@ -22,6 +28,20 @@ _SYNONYMS = {
 }
 _KINDS = {"fs": "fs", "file": "fs", "gcs": "gcs"}
 _OTHER_KINDS = ("dbt", "redash", "s3")
+
+
+@hookimpl
+def napkin_loaders() -> Mapping[str, type[Loader]]:
+    return {"stairlight": StairLightLoader}
+
+
+class StairLightLoader(Loader):
+    """Loads the tables of a `Config`, each at the first place where the mapping names it."""
+
+    def tables(self) -> Iterator[Table]:
+        for name, builds in self.settings["config"].builds(self.dialect).items():
+            template, target = builds[0]
+            yield self.table(name, target.place, template.path)
 
 
 class MappedTable(NamedTuple):
@@ -121,6 +141,15 @@ class Config:
     @property
     def mapping_prefix(self) -> str:
         return self._top.section("settings").text("mapping_prefix") or "mapping"
+
+    def builds(self, dialect: Dialect) -> dict[Name, list[tuple[Template, MappedTable]]]:
+        """The templates that feed each table."""
+        found: dict[Name, list[tuple[Template, MappedTable]]] = {}
+        for template in self.templates.values():
+            for target in template.targets:
+                name = parsed_name(target.name, dialect, target.place)
+                found.setdefault(name, []).append((template, target))
+        return found
 
     def _mapping_files(self) -> list[Path]:
         settings, folder = self._top.section("settings"), self.file.parent

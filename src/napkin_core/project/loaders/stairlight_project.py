@@ -12,11 +12,12 @@ from napkin_core.common.mapped_text import Edit, Text
 from napkin_core.common.names import Name
 from napkin_core.common.redaction import Redactor
 from napkin_core.common.remote_files import address_of
-from napkin_core.common.yaml.document import Map
+from napkin_core.common.yaml.document import Map, placed
 from napkin_core.diagnostics import COMMAND_LINE, Diagnostic, Place, Severity
-from napkin_core.project.catalog import Match
+from napkin_core.project.catalog import Match, parsed_name
 from napkin_core.project.entries import Table
-from napkin_core.project.loaders.discovery import parsed_name
+from napkin_core.project.loaders import stairlight
+from napkin_core.project.loaders.base import Loader
 from napkin_core.project.loaders.stairlight import Config, MappedTable, Template
 from napkin_core.project.plugins import Plugins
 from napkin_core.project.project import Project, Read, TableSql
@@ -101,16 +102,16 @@ class MappedProject(Project):
         document.put("sql_folder", _common_folder(config), place)
         # Nothing beside the config is a schema.
         document.put("schema_folder", config.file.name, place)
+        document.put("stairlight", placed({"config": config}, place), place)
         super().__init__(Spec(config.file, document, {}, Plugins(place), Request()), redactor)
         self.config = config
-        self._builds: dict[Table, list[tuple[Template, MappedTable]]] = {}
-        for template in config.templates.values():
-            for target in template.targets:
-                name = parsed_name(target.name, self.dialect, target.place)
-                if name not in self.tables:
-                    self.catalog.add(Table(name, target.place, Map(place), file=template.path))
-                self._builds.setdefault(self.tables[name], []).append((template, target))
+        self._builds = config.builds(self.dialect)
         self._warnings: dict[Table, list[Diagnostic]] = {}
+
+    def _loaders(self) -> dict[str, type[Loader]]:
+        """The tables of installed plugins belong to specs, so their loaders are left out."""
+        self.spec.plugins.add_built_in(stairlight)
+        return {"stairlight": super()._loaders()["stairlight"]}
 
     def warnings(self, table: Table) -> list[Diagnostic]:
         self.sql(table)
@@ -142,7 +143,7 @@ class MappedProject(Project):
 
     def _read_sql(self, table: Table, sql: TableSql) -> None:
         warnings = self._warnings[table] = []
-        for template, target in self._builds[table]:
+        for template, target in self._builds[table.name]:
             text, undefined, errors = self.rendering(template, target)
             warnings += [*undefined.values(), *errors]
             try:

@@ -17,11 +17,12 @@ from napkin_core.common.files import absolute, located, missing_file, read_text,
 from napkin_core.common.flags import DEFAULT_SPEC, SELECTOR_FLAGS, SPEC_FLAGS, GivenFlag, Request
 from napkin_core.common.redaction import Redactor
 from napkin_core.common.yaml import setting
-from napkin_core.common.yaml.document import Map, Number, placed, read_document
+from napkin_core.common.yaml.document import Map, Number, read_document
 from napkin_core.diagnostics import COMMAND_LINE, Place, nearest
 from napkin_core.hooks import Option
-from napkin_core.project.plugins import Plugins
+from napkin_core.project.plugins import Plugins, place_of_class
 from napkin_core.project.spec.merge import Strategy, merge, override
+from napkin_core.project.spec.schema import SPEC_SCHEMA, Schema, with_additions
 from napkin_core.project.spec.sections import (
     Dag,
     Discover,
@@ -38,67 +39,6 @@ _END_OF_FLOW_VALUE = re.compile(r""",[\s"']|\s#|[}\]]+(?:,|\s|$)""")
 _LONGEST_VALUE = 10_000
 
 
-def values_in(document: Any, names: Collection[str]) -> Iterator[Any]:
-    """At any depth, since a secret may be a var of the spec, a table, an action or a test."""
-    if not names or not isinstance(document, Mapping):
-        return
-    for key, value in document.items():
-        if key in _VARIABLE_KEYS and isinstance(value, Mapping):
-            yield from (value[name] for name in names if name in value)
-        yield from values_in(value, names)
-
-
-def public_texts(document: Any, sql_folder: Path) -> Iterator[str]:
-    """What the project says openly: its spec but for variables, and its SQL files."""
-    yield from _texts_in(document)
-    for file in sql_folder.rglob("*.sql"):
-        yield file.relative_to(sql_folder).as_posix()
-        with suppress(InputError):
-            yield read_text(file)
-
-
-def _texts_in(value: Any) -> Iterator[str]:
-    if isinstance(value, Mapping):
-        value = [pair for pair in value.items() if pair[0] not in _VARIABLE_KEYS]
-    if isinstance(value, list | tuple):
-        for item in value:
-            yield from _texts_in(item)
-    elif isinstance(value, str):
-        yield value
-
-
-def values_in_broken(files: Iterable[Path], arguments: Mapping[str, Any]) -> Iterator[Any]:
-    """By the look of the text, since a message about a broken spec shows one of its lines."""
-    text = ""
-    for file in files:
-        with suppress(InputError):
-            text += f"{read_text(file)}\n"
-    names = {name for listed in _SECRETS.findall(text) for name in re.findall(r"\w[\w-]*", listed)}
-    yield from (arguments.get(name) for name in names)
-    lines = text.split("\n") if names else []
-    for number, line in enumerate(lines):
-        for key in (key for key in _KEY.finditer(line) if key[1] in names):
-            rest = line[key.end() : key.end() + _LONGEST_VALUE]
-            if not re.fullmatch(r"[|>][\d+-]*", rest.strip()):
-                yield from _readings(rest, starts_line=not line[: key.start()].strip(" \t\"'"))
-            yield from _lines_below(lines, number, key.start())
-
-
-def _readings(rest: str, starts_line: bool) -> Iterator[str]:
-    """Each way to read a value, since its quotes may be the very mistake."""
-    if quoted := _QUOTED.match(rest):
-        yield quoted[1] or quoted[2]
-    bare = rest.partition(" #")[0] if starts_line else _END_OF_FLOW_VALUE.split(rest, maxsplit=1)[0]
-    yield bare.strip(" \t\"',")
-
-
-def _lines_below(lines: list[str], number: int, column: int) -> Iterator[str]:
-    """Those that are indented below a key go on with its value."""
-    following = (lines[below] for below in range(number + 1, len(lines)))
-    below = takewhile(lambda line: not line[: column + 1].strip(), following)
-    return (line.strip() for line in below)
-
-
 @dataclass
 class Spec(setting.HasSettings):
     """The spec files of a project, merged, with the arguments and plugins that go with them."""
@@ -109,6 +49,9 @@ class Spec(setting.HasSettings):
     plugins: Plugins
     request: Request
     cache: Cache = field(default_factory=Cache)
+    redactor: Redactor = field(default_factory=Redactor)
+    secret_names: frozenset[str] = frozenset()
+    """The variables that any of its layers lists under `secrets`."""
 
     app_name = setting.text()
     db_url = setting.text()
@@ -173,9 +116,49 @@ class Spec(setting.HasSettings):
         answers = self.plugins.collect("napkin_options", Option)
         return [option for option, _ in answers]
 
+    def accept(self, document: Map) -> None:
+        """Learns the secrets in a spec, or in a part that a loader gives, and validates it."""
+        self.redactor.add(values_in(document, self.secret_names))
+        schema, schema_digest = self._schema
+        key = digest(json.dumps(document, default=repr), schema_digest)
+        if not self.cache.get(key):
+            # Its import alone takes as long as checking a dozen tables.
+            from napkin_core.project.spec.validation import validate
+
+            validate(document, schema)
+            self.cache.put(key, True)
+
+    @cached_property
+    def _schema(self) -> tuple[Schema, str]:
+        """The JSON Schema with the plugins' keys, and a digest of those."""
+        if not self.plugins.are_installed:
+            return SPEC_SCHEMA, ""
+        from napkin_core.project.actions import BUILT_IN_ACTIONS, actions_of
+        from napkin_core.project.loaders.base import Loader
+
+        keys, actions = {}, {}
+        for name, loader in self.plugins.subclasses("napkin_loaders", Loader).items():
+            if loader.schema is not None:
+                keys[name] = loader.schema
+                self._check_schema(name, keys[name], loader, SPEC_SCHEMA["properties"])
+        for name, action in actions_of(self.plugins).items():
+            if action is not BUILT_IN_ACTIONS.get(name):
+                with self.plugins.blame(Place(self.file)):
+                    actions[name] = action.schema()
+                self._check_schema(name, actions[name], action, ())
+        return with_additions(keys, actions), digest(json.dumps([keys, actions], default=repr))
+
+    def _check_schema(self, name: str, schema: Schema, owner: type, taken: Collection[str]) -> None:
+        key = digest("schema", name, json.dumps(schema, default=repr))
+        if not self.cache.get(key):
+            from napkin_core.project.spec.validation import check_schema
+
+            check_schema(name, schema, place_of_class(owner), taken)
+            self.cache.put(key, True)
+
 
 def load_spec(request: Request, redactor: Redactor, cache: Cache | None = None) -> Spec:
-    """Tells `redactor` each secret as soon as it is known, so that even errors are masked."""
+    """Tells `redactor` each secret as soon as it is known, so that even errors are redacted."""
     remote_files.forget()
     files = [absolute(file, request.folder) for file in request.spec_files]
     arguments = _arguments(request)
@@ -183,34 +166,24 @@ def load_spec(request: Request, redactor: Redactor, cache: Cache | None = None) 
     try:
         layers = [_read_layer(file) for file in files]
         document = _merged(layers, request)
-        layers.append(document)
-        names = {name for layer in layers for name in layer.texts("secrets")}
+        names = frozenset(name for layer in (*layers, document) for name in layer.texts("secrets"))
         redactor.add(arguments.get(name) for name in names)
-        redactor.add(value for layer in layers for value in values_in(layer, names))
-        _validate(document, cache)
+        redactor.add(value for layer in (*layers, document) for value in values_in(layer, names))
+        plugins = Plugins(Place(files[0]))
+        spec = Spec(files[0], document, arguments, plugins, request, cache, redactor, names)
+        # Plugins add keys to the schema, so they load first. Validation refuses a wrong list.
+        references = spec.each(Spec.plugin_names)
+        if all(isinstance(reference, str) for reference, _ in references):
+            for reference, place in references:
+                plugins.load(reference, spec.base_of(place), place)
+        spec.accept(document)
     except InputError:
         redactor.add(values_in_broken(files, arguments))
         raise
-
-    spec = Spec(files[0], document, arguments, Plugins(Place(files[0])), request, cache)
-    for reference, place in spec.each(Spec.plugin_names):
-        spec.plugins.load(reference, spec.base_of(place), place)
     _add_plugin_options(spec)
     redactor.add(arguments.get(name) for name in names)
     redactor.spare_words_of(public_texts(document, spec.sql_folder))
-    _add_plugin_tables(spec)
-    redactor.add(values_in(document, names))
     return spec
-
-
-def _validate(document: Map, cache: Cache) -> None:
-    key = digest(json.dumps(document, default=repr))
-    if not cache.get(key):
-        # Its import alone takes as long as checking a dozen tables.
-        from napkin_core.project.spec.validation import validate
-
-        validate(document)
-        cache.put(key, True)
 
 
 def _merged(layers: list[Map], request: Request) -> Map:
@@ -293,9 +266,62 @@ def _add_plugin_options(spec: Spec) -> None:
             spec.arguments[option.variable] = option.default
 
 
-def _add_plugin_tables(spec: Spec) -> None:
-    """What the spec says of such a table is laid over what the plugin says."""
-    for tables, place in spec.plugins.call("napkin_tables", variables=spec.variables):
-        made = placed({"tables": tables}, place)
-        _validate(made, spec.cache)
-        spec.document["tables"] = merge(made.map("tables"), spec.tables)
+def values_in(document: Any, names: Collection[str]) -> Iterator[Any]:
+    """At any depth, since a secret may be a var of the spec, a table, an action or a test."""
+    if not names or not isinstance(document, Mapping):
+        return
+    for key, value in document.items():
+        if key in _VARIABLE_KEYS and isinstance(value, Mapping):
+            yield from (value[name] for name in names if name in value)
+        yield from values_in(value, names)
+
+
+def public_texts(document: Any, sql_folder: Path) -> Iterator[str]:
+    """What the project says openly: its spec but for variables, and its SQL files."""
+    yield from _texts_in(document)
+    for file in sql_folder.rglob("*.sql"):
+        yield file.relative_to(sql_folder).as_posix()
+        with suppress(InputError):
+            yield read_text(file)
+
+
+def _texts_in(value: Any) -> Iterator[str]:
+    if isinstance(value, Mapping):
+        value = [pair for pair in value.items() if pair[0] not in _VARIABLE_KEYS]
+    if isinstance(value, list | tuple):
+        for item in value:
+            yield from _texts_in(item)
+    elif isinstance(value, str):
+        yield value
+
+
+def values_in_broken(files: Iterable[Path], arguments: Mapping[str, Any]) -> Iterator[Any]:
+    """By the look of the text, since a message about a broken spec shows one of its lines."""
+    text = ""
+    for file in files:
+        with suppress(InputError):
+            text += f"{read_text(file)}\n"
+    names = {name for listed in _SECRETS.findall(text) for name in re.findall(r"\w[\w-]*", listed)}
+    yield from (arguments.get(name) for name in names)
+    lines = text.split("\n") if names else []
+    for number, line in enumerate(lines):
+        for key in (key for key in _KEY.finditer(line) if key[1] in names):
+            rest = line[key.end() : key.end() + _LONGEST_VALUE]
+            if not re.fullmatch(r"[|>][\d+-]*", rest.strip()):
+                yield from _readings(rest, starts_line=not line[: key.start()].strip(" \t\"'"))
+            yield from _lines_below(lines, number, key.start())
+
+
+def _readings(rest: str, starts_line: bool) -> Iterator[str]:
+    """Each way to read a value, since its quotes may be the very mistake."""
+    if quoted := _QUOTED.match(rest):
+        yield quoted[1] or quoted[2]
+    bare = rest.partition(" #")[0] if starts_line else _END_OF_FLOW_VALUE.split(rest, maxsplit=1)[0]
+    yield bare.strip(" \t\"',")
+
+
+def _lines_below(lines: list[str], number: int, column: int) -> Iterator[str]:
+    """Those that are indented below a key go on with its value."""
+    following = (lines[below] for below in range(number + 1, len(lines)))
+    below = takewhile(lambda line: not line[: column + 1].strip(), following)
+    return (line.strip() for line in below)

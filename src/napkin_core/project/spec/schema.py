@@ -416,3 +416,13 @@ SPEC_SCHEMA: Schema = {
         patternProperties={"^_": True},
     ),
 }
+
+
+def with_additions(keys: Schema, actions: Schema) -> Schema:
+    """The spec's schema, with the top-level keys and the actions that plugins add."""
+    action = _ACTION | {"properties": _ACTION["properties"] | actions}
+    table = _TABLE | {"properties": _TABLE["properties"] | {"create_action": action}}
+    return SPEC_SCHEMA | {
+        "definitions": SPEC_SCHEMA["definitions"] | {"table": table},
+        "properties": SPEC_SCHEMA["properties"] | keys,
+    }

@@ -1,6 +1,7 @@
 """Checks a document against the JSON Schema, in the user's words and at their lines."""
 
-from collections.abc import Iterable, Iterator, Sequence
+import re
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import islice
 from typing import Any
@@ -10,7 +11,7 @@ import jsonschema
 from napkin_core.common.errors import InputError
 from napkin_core.common.yaml.document import Map, Seq
 from napkin_core.diagnostics import COMMAND_LINE, Diagnostic, Place, did_you_mean, hints, listing
-from napkin_core.project.spec.schema import SPEC_SCHEMA
+from napkin_core.project.spec.schema import Schema
 
 _MOST_MISTAKES = 50
 _KINDS = {
@@ -33,8 +34,8 @@ _EXAMPLES = {
 }
 
 
-def validate(document: Map) -> None:
-    errors = jsonschema.Draft7Validator(SPEC_SCHEMA).iter_errors(document)
+def validate(document: Map, schema: Schema) -> None:
+    errors = jsonschema.Draft7Validator(schema).iter_errors(document)
     explained = (diagnostic for error in errors for diagnostic in _explain(error, document))
     found = sorted(set(islice(explained, _MOST_MISTAKES)), key=lambda d: (d.place, d.message))
     if next(explained, None):
@@ -42,6 +43,17 @@ def validate(document: Map) -> None:
         found[-1] = replace(found[-1], hint=hints(found[-1].hint, more))
     if found:
         raise InputError(*found)
+
+
+def check_schema(key: str, schema: Schema, place: Place, taken: Collection[str]) -> None:
+    """Refuses the schema that a plugin gives for a key of its own, if it cannot be used."""
+    if key in taken:
+        raise InputError.at(place, "plugin-error", f'the spec already has a key "{key}"')
+    try:
+        jsonschema.Draft7Validator.check_schema(schema)
+    except jsonschema.SchemaError as error:
+        message = f'the JSON Schema of "{key}" is not valid: {error.message}'
+        raise InputError.at(place, "plugin-error", message) from None
 
 
 def _explain(error: jsonschema.ValidationError, document: Map) -> Iterator[Diagnostic]:
@@ -54,7 +66,7 @@ def _explain(error: jsonschema.ValidationError, document: Map) -> Iterator[Diagn
     schema: Any = error.schema
     message, hint = f"{subject} is not valid: {error.message}", None
     match error.validator:
-        case "additionalProperties":
+        case "additionalProperties" if schema.get("properties"):
             yield from _unknown_keys(value, schema, subject or "the spec")
             return
         case "type":
@@ -63,15 +75,15 @@ def _explain(error: jsonschema.ValidationError, document: Map) -> Iterator[Diagn
             hint = _type_hint(value, kinds, schema, error.absolute_path, place)
         case "enum":
             message = f"{subject} must be one of {listing(wanted)}"
-            hint = did_you_mean(str(value), wanted)
+            hint = did_you_mean(str(value), map(str, wanted))
         case "minimum":
             message = f"{subject} must be at least {wanted}"
         case "required":
             missing = listing(f'"{key}"' for key in wanted if key not in value)
             message, place = f"{subject} needs {missing}", key_place
-        case "pattern":
+        case "pattern" if "examples" in schema:
             message = f"{subject} must look like " + " or ".join(schema["examples"])
-        case "minProperties" | "maxProperties":
+        case "minProperties" | "maxProperties" if "properties" in schema and wanted == 1:
             amount = "exactly" if "maxProperties" in schema else "at least"
             message = f"{subject} takes {amount} one of {listing(schema['properties'])}"
             place = key_place
@@ -97,9 +109,9 @@ def _type_hint(
 
 
 def _unknown_keys(value: Map, schema: Any, subject: str) -> Iterator[Diagnostic]:
-    known = schema["properties"]
+    known, patterns = schema["properties"], schema.get("patternProperties", ())
     for key in value:
-        if key not in known and not (key.startswith("_") and "patternProperties" in schema):
+        if key not in known and not any(re.search(pattern, key) for pattern in patterns):
             message = f'unknown key "{key}" in {subject}'
             yield Diagnostic("unknown-key", message, value.key_at(key), _key_hint(key, schema))
 
@@ -117,6 +129,8 @@ def _key_hint(key: str, schema: Any) -> str:
 def _homes(key: str, schema: Any) -> Iterator[tuple[str, ...]]:
     """Where, below a map, a key that was not indented far enough would be known."""
     for name, inner in schema.get("properties", {}).items():
+        if isinstance(inner, bool):
+            continue
         if key in inner.get("properties", ()):
             yield (name,)
         else:

@@ -9,9 +9,9 @@ from napkin_core.common.errors import InputError
 from napkin_core.common.files import shown
 from napkin_core.common.yaml.document import Map, Seq, read_document
 from napkin_core.diagnostics import Place, did_you_mean, listing
+from napkin_core.project.catalog import parsed_name
 from napkin_core.project.data_files.reader import READERS
 from napkin_core.project.entries import Entry, Table
-from napkin_core.project.loaders.discovery import parsed_name
 from napkin_core.project.project import Project
 from napkin_core.project.schema_files import read_schema_file
 from napkin_core.sql.types.columns import Shape

@@ -11,10 +11,10 @@ from napkin_core.common.errors import InputError
 from napkin_core.common.graph import Graph
 from napkin_core.diagnostics import Diagnostic, Place, did_you_mean, hints, listing
 from napkin_core.project.actions.full import Multipart
+from napkin_core.project.catalog import parsed_name
 from napkin_core.project.data_files.reader import inline_rows, read_rows
 from napkin_core.project.data_files.values import typed_value
 from napkin_core.project.entries import Entry, Table
-from napkin_core.project.loaders.discovery import parsed_name
 from napkin_core.sandbox.connection import MEMORY_LIMIT, SECONDS_LIMIT
 from napkin_core.sandbox.dry_runs import DryRuns
 from napkin_core.sandbox.execution.builder import Builder

@@ -1,0 +1,115 @@
+"""What napkin asks of every loader."""
+
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import Any, ClassVar, TypeVar
+
+from napkin_core.common.mapped_text import Text
+from napkin_core.common.names import Name
+from napkin_core.common.yaml.document import Map, placed
+from napkin_core.diagnostics import Place
+from napkin_core.project.catalog import parsed_name
+from napkin_core.project.entries import Source, Table
+from napkin_core.project.routines import RoutineFile
+from napkin_core.project.spec.model import Spec
+from napkin_core.project.spec.schema import Schema
+from napkin_core.sql.dialect import Dialect
+from napkin_core.sql.types.columns import Shape
+
+Render = Callable[[Text, Name], Text]
+"""Renders the template of a table or routine of this name, with the spec's variables."""
+
+_Entry = TypeVar("_Entry", Table, Source)
+
+
+class Loader:
+    """Finds tables, sources and routines somewhere, such as in another tool's files.
+
+    A subclass overrides any of `tables`, `sources` and `routines`, and makes what they give with
+    `table`, `source` and `routine`. What the spec says under the same name is laid over it.
+    """
+
+    schema: ClassVar[Schema | None] = None
+    """The JSON Schema of the spec's top-level key that has the loader's name. A loader with a
+    schema runs only where the spec has that key, and one without always runs."""
+    is_overlay: ClassVar[bool] = False
+    """If true, its settings are laid over those of an entry that another loader has given.
+    Otherwise a name that two loaders give is an error."""
+
+    def __init__(self, name: str, spec: Spec, dialect: Dialect, render: Render) -> None:
+        self.spec: Spec = spec
+        self.dialect: Dialect = dialect
+        self.render: Render = render
+        self.settings: Map = spec.document.map(name)
+        """What the spec has under the loader's key. `settings.at(key)` is a value's place."""
+        self.files: list[Path] = []
+        """The files that it depends on, for watch mode and `--since`. `read` adds to them."""
+
+    def tables(self) -> Iterable[Table]:
+        return ()
+
+    def sources(self) -> Iterable[Source]:
+        """A source is left out if the project has a table of its name."""
+        return ()
+
+    def routines(self) -> Iterable[RoutineFile]:
+        return ()
+
+    def still_gives(self, table: Table) -> bool:
+        """Says that an edit of a table's file changed only its SQL, so nothing need be reloaded."""
+        return False
+
+    def path(self, key: str) -> Path:
+        """The path under one of the loader's keys, from the folder of the spec that gives it."""
+        return self.spec.path(self.settings[key], self.settings.at(key))
+
+    def read(self, path: Path) -> Text:
+        """Reads a file. A `slice` of the text keeps its lines and columns in that file."""
+        self.files.append(path)
+        return Text.read(path, self.settings.place)
+
+    def table(
+        self, name: str | Name, place: Place, /, sql: Path | Text | str | None = None, **given: Any
+    ) -> Table:
+        """Makes a table. `sql` is its file or its text, and the rest are the spec's keys.
+
+        `columns` may also be a `Shape`, or the `Path` of a schema file.
+        """
+        table = self._entry(Table, "tables", name, place, given)
+        if isinstance(sql, Path):
+            table.file = sql
+        elif sql is not None:
+            table.text = _as_text(sql, place)
+        return table
+
+    def source(self, name: str | Name, place: Place, /, **given: Any) -> Source:
+        """Makes a source, from the keys that it would have in the spec."""
+        return self._entry(Source, "sources", name, place, given)
+
+    def routine(
+        self, name: str | Name, place: Place, /, sql: Path | Text | str, external: bool = False
+    ) -> RoutineFile:
+        """Makes a routine, from its CREATE FUNCTION and any tests that follow it."""
+        if isinstance(sql, Path):
+            return RoutineFile(sql, self._name(name, place), external)
+        return RoutineFile(place.file, self._name(name, place), external, _as_text(sql, place))
+
+    def _name(self, name: str | Name, place: Place) -> Name:
+        return name if isinstance(name, Name) else parsed_name(name, self.dialect, place)
+
+    def _entry(
+        self, kind: type[_Entry], key: str, name: str | Name, place: Place, given: dict[str, Any]
+    ) -> _Entry:
+        entry = kind(self._name(name, place), place, Map(place))
+        if isinstance(given.get("columns"), Path):
+            entry.schema_file = given.pop("columns")
+        elif isinstance(given.get("columns"), Shape):
+            entry.declared = given.pop("columns")
+        if given:
+            entry.settings = placed(given, place)
+            self.spec.accept(placed({key: {str(name): entry.settings}}, place))
+        return entry
+
+
+def _as_text(sql: Text | str, place: Place) -> Text:
+    return Text.made_at(sql, place) if isinstance(sql, str) else sql
