@@ -1,4 +1,4 @@
-// Each of SECTIONS is an address, the page's title, the section's title, and its text.
+// Each of SECTIONS is an address, the label of its link, the section's title, and its text.
 const MOST_FOUND = 40;
 const [box, found, page] = ["search", "found", "page"].map((id) => document.getElementById(id));
 
@@ -17,10 +17,10 @@ function search() {
   const hits = SECTIONS.map((section) => [score(words, section), section]).filter(([points]) => points);
   hits.sort((a, b) => b[0] - a[0]);
   found.replaceChildren(element("h1", { textContent: hits.length ? "Found" : "Nothing found" }));
-  for (const [, [href, pageTitle, title, text]] of hits.slice(0, MOST_FOUND)) {
+  for (const [, [href, label, , text]] of hits.slice(0, MOST_FOUND)) {
     const start = Math.max(text.toLowerCase().indexOf(words[0]) - 60, 0);
     found.append(
-      element("a", { href, textContent: title === pageTitle ? title : `${pageTitle}: ${title}` }),
+      element("a", { href, textContent: label }),
       element("p", { textContent: `${start ? "…" : ""}${text.slice(start, start + 180)}…` }),
     );
   }

@@ -52,7 +52,9 @@ def site_of(pages: dict[str, ManualPage]) -> dict[str, str]:
         tokens = markdown.parse(page.text)
         headings = list(_anchored(tokens))
         _relink(tokens, pages)
-        index += [[f"{name}.html#{id}", page.title, title, text] for _, id, title, text in headings]
+        for tag, id, title, text in headings:
+            label = title if tag == "h1" else f"{page.title}: {title}"
+            index.append([f"{name}.html#{id}", label, title, text])
         files[f"{name}.html"] = frame.render(
             name=name,
             pages=pages,
