@@ -10,8 +10,8 @@ import yaml
 
 from napkin_core.common.errors import InputError
 from napkin_core.common.yaml.document import read_document
-from napkin_core.common.yaml.editing import Edits, Inline
-from napkin_core.common.yaml.writer import is_same, plain
+from napkin_core.common.yaml.editing import Edits
+from napkin_core.common.yaml.writer import Inline, as_yaml, is_same, plain
 
 GONE = object()
 SPEC = """\
@@ -225,3 +225,30 @@ def test_any_edits_give_exactly_the_intended_data(tmp_path, seed):
         text = file.read_text(encoding="utf-8")
         assert is_same(json.loads(text) if is_json else read_document(file), data)
         assert is_json or "# The café's pipeline ☕🥐\n" in text
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "a\nb",
+        "a\n\n  b\n",
+        "a\n \n\tb",
+        " a\nb",
+        "a\nb\n\n",
+        "a\r\nb",
+        "a: b\n# c",
+        "1e3",
+        "no",
+        "",
+    ],
+)
+def test_a_new_file_reads_back_as_it_was_given(tmp_path, text):
+    data = {"top": text, "items": [{"sql": text, "more": {"deep": text}}], "long": [text] * 40}
+    file = tmp_path / "new.yaml"
+    file.write_text(as_yaml(data), encoding="utf-8")
+    assert read_document(file) == yaml.safe_load(file.read_bytes()) == data
+
+
+def test_a_new_file_spreads_a_query_over_lines():
+    written = as_yaml({"assertions": [{"sql": "SELECT 1\nFROM t", "tags": ["a"]}]})
+    assert written == "assertions:\n  - sql: |-\n      SELECT 1\n      FROM t\n    tags: [a]\n"

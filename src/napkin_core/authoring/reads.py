@@ -3,8 +3,8 @@
 from collections.abc import Iterable
 from pathlib import Path
 
+from napkin_core.authoring.spec_locations import spelt
 from napkin_core.common.errors import UsageError
-from napkin_core.common.names import Name, Part
 from napkin_core.common.yaml.editing import Edits
 from napkin_core.diagnostics import COMMAND_LINE
 from napkin_core.project.entries import Table
@@ -21,10 +21,10 @@ def record(project: Project, tables: Iterable[Table]) -> list[Table]:
         pinned = {entry for entry, _ in project.listed(table, Table.reads)} - {table}
         if table.has(Table.reads) and pinned == inputs:
             continue
-        names = sorted(_as_written(entry.name) for entry in inputs)
+        names = sorted(spelt(entry.name) for entry in inputs)
         if any(map(project.masker.secrets_in, names)):
             raise UsageError(f"nothing was written, since {table.name} reads a name with a secret")
-        key = keys.get(table) or _as_written(table.name)
+        key = keys.get(table) or spelt(table.name)
         edits.set(_file_of(project, table), ["tables", key, "reads"], names)
         changed.append(table)
     edits.save()
@@ -36,14 +36,3 @@ def _file_of(project: Project, table: Table) -> Path:
     file = (table.key_at(Table.reads) if table.has(Table.reads) else table.place).file
     is_spec = file != COMMAND_LINE and file.suffix.lower() in (".yaml", ".yml", ".json")
     return file if is_spec else project.spec.file
-
-
-def _as_written(name: Name) -> str:
-    """In quotes only where the name would be another without them."""
-
-    def written(part: Part) -> str:
-        is_same = name.case.key(*part) == name.case.key(*Part.of(part.text))
-        is_plain = is_same and not set(part.text) & set('."')
-        return part.text if is_plain else '"{}"'.format(part.text.replace('"', '""'))
-
-    return ".".join(map(written, name.parts))

@@ -10,8 +10,8 @@ from napkin_core.common.errors import InputError, UsageError
 from napkin_core.common.files import absolute, shown
 from napkin_core.common.results import counted
 from napkin_core.common.yaml.document import parse_document, placed
-from napkin_core.common.yaml.editing import Edits, Inline
-from napkin_core.common.yaml.writer import Bare, plain
+from napkin_core.common.yaml.editing import Edits
+from napkin_core.common.yaml.writer import Bare, Inline, plain
 from napkin_core.diagnostics import COMMAND_LINE, Place
 from napkin_core.plan import backfills
 from napkin_core.plan.backfills import INITIATE, Days

@@ -9,8 +9,6 @@ from functools import partial
 from itertools import count
 from pathlib import Path
 
-import yaml
-
 from napkin_core.checks.lineage import unaccounted
 from napkin_core.checks.lineage.search import LineageSearch, LineageSource
 from napkin_core.checks.lineage.table_map import is_saved_map
@@ -31,7 +29,7 @@ from napkin_core.common.errors import UsageError
 from napkin_core.common.files import FORCE_HELP, absolute, shown, write_output
 from napkin_core.common.flags import DEFAULT_SPEC
 from napkin_core.common.results import all_in_full, as_message, counted
-from napkin_core.common.yaml.writer import plain
+from napkin_core.common.yaml.writer import as_yaml, plain
 from napkin_core.diagnostics import Diagnostic, Severity, listing
 from napkin_core.project.actions.full import LoadFile
 from napkin_core.project.loaders.stairlight import Config, config_in
@@ -182,8 +180,7 @@ def check(options: argparse.Namespace) -> int:
         prefix = project.config.mapping_prefix if isinstance(project, MappedProject) else "mapping"
         file = options.output or _unused_name(project.spec.file.parent, prefix)
         advice = f"Fill these in, then move them to {'the mapping' if is_mapped else 'the spec'}"
-        entries = project.masker.data(plain(found.entries))
-        text = yaml.safe_dump(entries, sort_keys=False, allow_unicode=True)
+        text = as_yaml(project.masker.data(plain(found.entries)))
         # An earlier file of entries may have been filled in.
         write_output(file, f"# {advice}.\n{text}", lambda _: False, "overwrite" in options)
         print(f"\nwrote entries to fill in to {shown(file)}")

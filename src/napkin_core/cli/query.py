@@ -32,7 +32,7 @@ from napkin_core.common.errors import InputError, UsageError
 from napkin_core.common.files import shown
 from napkin_core.common.redaction import Redactor
 from napkin_core.common.text_table import as_cell, as_table, kept_as_text, visible
-from napkin_core.common.yaml.editing import Inline, flow_text
+from napkin_core.common.yaml.writer import Inline, as_inline
 from napkin_core.plan.schedules import schedule_of
 from napkin_core.plan.selection import Choice, tables_named
 from napkin_core.project import backends
@@ -144,7 +144,7 @@ def _info_text(facts: dict[str, Any]) -> str:
         elif key == "earlier_sql":
             key = "note"
         elif key == "schedule":
-            texts = {k: v if isinstance(v, str) else flow_text(v) for k, v in (value or {}).items()}
+            texts = {k: v if isinstance(v, str) else as_inline(v) for k, v in (value or {}).items()}
             value = [f"{name}: {text}" for name, text in texts.items()] or "none"
         if value not in (None, []) and not (key.endswith("name") and value == facts["name"]):
             lines.append(f"  {key.replace('_', ' ')}: {one_line(value)}")

@@ -1,18 +1,19 @@
 """Writes a spec for SQL files that exist already."""
 
 import glob
-import json
 import re
 from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
+from napkin_core.authoring.spec_locations import spelt
 from napkin_core.common.errors import InputError, UsageError
 from napkin_core.common.files import absolute, relative, shown
 from napkin_core.common.flags import DEFAULT_SPEC
 from napkin_core.common.mapped_text import Text
 from napkin_core.common.names import Name
+from napkin_core.common.yaml.writer import as_inline
 from napkin_core.diagnostics import Place
 from napkin_core.project.backends import BACKENDS
 from napkin_core.project.catalog import parsed_name
@@ -107,12 +108,12 @@ def _lines(
     files: list[_File], root: Path, start: str, dialect: Dialect, name: str
 ) -> Iterator[str]:
     def glob_of(file: _File) -> str:
-        return _scalar(glob.escape(f"{start}/{file.path.relative_to(root).as_posix()}"))
+        return as_inline(glob.escape(f"{start}/{file.path.relative_to(root).as_posix()}"))
 
     backend = next((b.name for b in BACKENDS if b.dialect is dialect), None)
-    yield f"app_name: {_scalar(name)}"
+    yield f"app_name: {as_inline(name)}"
     yield f"backend: {backend}" if backend else f"parser_dialect: {dialect.name}"
-    yield f"sql_folder: {_scalar(start)}"
+    yield f"sql_folder: {as_inline(start)}"
     tables = [file for file in files if file.role == "tables"]
     if variables := sorted({variable for file in tables for variable in file.variables}):
         yield "\n# The templates use these. Give each a value."
@@ -121,8 +122,8 @@ def _lines(
     pattern, names = _naming(tables, dialect)
     yield "\ndiscover:\n  tables:"
     matching = "**/*.sql" if all(file.path.suffix == ".sql" for file in files) else _ANY_CASE
-    yield f"    - files: {_scalar(f'{glob.escape(start)}/{matching}')}"
-    yield f"      name: {_scalar(pattern)}"
+    yield f"    - files: {as_inline(f'{glob.escape(start)}/{matching}')}"
+    yield f"      name: {as_inline(pattern)}"
     if others := [file for file in files if file.role != "tables"]:
         yield "      exclude:  # these build no table from one query"
         yield from (f"        - {glob_of(file)}" for file in others)
@@ -144,7 +145,7 @@ def _source_lines(unbuilt: set[Name], dialect: Dialect) -> Iterator[str]:
         yield "#   raw.orders: {columns: {id: int, status: text}}"
         yield "#   raw.orders: {columns: ../ddl/orders.sql}"
         yield "sources:"
-        yield from (f"  {_scalar(_spelt(name))}: {{}}" for name in sorted(missing, key=str))
+        yield from (f"  {as_inline(spelt(name))}: {{}}" for name in sorted(missing, key=str))
 
 
 def _naming(tables: list[_File], dialect: Dialect) -> tuple[str, list[Name]]:
@@ -181,19 +182,3 @@ def _named(file: _File, pattern: str, dialect: Dialect) -> Name:
     values = {"path": str(file.name), "stem": own.name.partition(".")[0], "parent": own.parent.name}
     text = re.sub(r"\{(\w+)\}", lambda field: values[field[1]], pattern)
     return parsed_name(text, dialect, Place(file.path))
-
-
-def _spelt(name: Name) -> str:
-    """With quotes only where the name would be another without them."""
-    plain = ".".join(re.sub(r'[."]', "_", part.text) for part in name.parts)
-    if Name.parse(plain, name.case) == name:
-        return str(name)
-    return ".".join(
-        '"' + p.text.replace('"', '""') + '"' if p.quoted else p.text for p in name.parts
-    )
-
-
-def _scalar(text: str) -> str:
-    is_constant = text.lower() in ("true", "false", "null")
-    is_plain = re.fullmatch(r"[A-Za-z_.][\w./*-]*", text) and not is_constant
-    return text if is_plain else json.dumps(text, ensure_ascii=False)

@@ -15,7 +15,8 @@ from napkin_core.common import remote_files
 from napkin_core.common.errors import InputError
 from napkin_core.common.files import shown
 from napkin_core.common.names import Name, Part
-from napkin_core.common.yaml.editing import Edits, Inline
+from napkin_core.common.yaml.editing import Edits
+from napkin_core.common.yaml.writer import Inline
 from napkin_core.diagnostics import listing
 from napkin_core.project.data_files.values import typed_value
 from napkin_core.project.entries import Entry, Source

@@ -19,18 +19,11 @@ from napkin_core.common.files import read_text, shown
 from napkin_core.common.redaction import PIECE, Redactor
 from napkin_core.common.yaml.document import parse_document
 from napkin_core.common.yaml.patching import patched
-from napkin_core.common.yaml.writer import Inline, Notation, is_same, plain
+from napkin_core.common.yaml.writer import is_same, plain
 from napkin_core.diagnostics import Place
-
-__all__ = ["Edits", "Inline", "flow_text"]
 
 _BOM = "\ufeff"
 _DOCUMENTS = (".yaml", ".yml", ".json")
-
-
-def flow_text(value: Any) -> str:
-    """A value as one line of YAML, written as an edit would write it."""
-    return Notation().inline(plain(value))
 
 
 @dataclass

@@ -1,4 +1,4 @@
-"""Writes plain data as YAML or JSON that every reader takes the same way."""
+"""napkin's one writer of YAML, and of JSON in the user's files. YAML 1.1 and 1.2 read it alike."""
 
 import json
 import math
@@ -14,6 +14,18 @@ from napkin_core.common.yaml.document import Number
 _PLAIN = re.compile(r"(?:[^\W\d]|\.\./)(?:[\w ./()<>-]*[\w./()>-])?")
 _RETYPED = {"true", "false", "null", "yes", "no", "on", "off"}
 _UNPRINTABLE = re.compile("[\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff\ud800-\udfff]")
+_LITERAL_BLOCK = re.compile(r"\S.*\n(?:.*\n)*.*\S\n?")
+_WIDEST_LIST = 90
+
+
+def as_yaml(value: Mapping[str, Any]) -> str:
+    """Writes a new file for people to edit, in which no line holds a long list or a whole query."""
+    return "".join(f"{line}\n" for line in Notation(is_roomy=True).block(plain(value), True))
+
+
+def as_inline(value: Any) -> str:
+    """Writes a value as YAML on one line."""
+    return Notation().inline(plain(value))
 
 
 class Inline(dict[str, Any]):
@@ -65,8 +77,12 @@ def needs_lines(value: Any) -> bool:
 
 @dataclass(frozen=True)
 class Notation:
+    """A way to write values: as JSON or as YAML, with so much indentation to a level."""
+
     is_json: bool = False
     step: str = "  "
+    is_roomy: bool = False
+    """Long lists and texts of several lines are spread over lines too."""
 
     def key(self, key: str) -> str:
         is_letter = key.lower() in ("y", "n") and not self.is_json
@@ -94,8 +110,12 @@ class Notation:
             return [line for item in value for line in self._item(item, spread_items)]
         lines = []
         for key, item in value.items():
-            if needs_lines(item):
+            is_long = self.is_roomy and isinstance(item, list) and len(str(item)) >= _WIDEST_LIST
+            if needs_lines(item) or is_long:
                 lines += [f"{self.key(key)}:", *self.indented(self.block(item, spread_items))]
+            elif self.is_roomy and _fits_a_literal_block(item):
+                mark = "|" if item.endswith("\n") else "|-"
+                lines += [f"{self.key(key)}: {mark}", *self.indented(item.splitlines())]
             else:
                 lines.append(f"{self.key(key)}: {self.inline(item)}")
         return lines
@@ -104,7 +124,7 @@ class Notation:
         if not (is_spread and isinstance(item, dict) and item):
             return [f"- {self.inline(item)}"]
         first, *rest = self.block(item, True)
-        return [f"- {first}", *(f"  {line}" for line in rest)]
+        return [f"- {first}", *(line and f"  {line}" for line in rest)]
 
     def bracketed(self, value: Any) -> list[str]:
         """The lines of a value in brackets, one for each entry."""
@@ -125,4 +145,10 @@ class Notation:
         return self.block(value)
 
     def indented(self, lines: list[str]) -> list[str]:
-        return [self.step + line for line in lines]
+        return [line and self.step + line for line in lines]
+
+
+def _fits_a_literal_block(value: Any) -> bool:
+    if not isinstance(value, str) or not value.replace("\n", "").replace("\t", "").isprintable():
+        return False
+    return _LITERAL_BLOCK.fullmatch(value) is not None

@@ -6,8 +6,6 @@ from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
-import yaml
-
 from napkin_core.authoring.init.bqetl import metadata
 from napkin_core.authoring.init.bqetl.checks import assertions_in
 from napkin_core.authoring.init.bqetl.tree import MOST_SHOWN, ROUTINE_FILES, Folder, Tree
@@ -18,6 +16,7 @@ from napkin_core.common.graph import Graph
 from napkin_core.common.mapped_text import Text
 from napkin_core.common.names import Name
 from napkin_core.common.yaml.document import Map
+from napkin_core.common.yaml.writer import as_yaml
 from napkin_core.diagnostics import Place
 from napkin_core.project.catalog import Catalog
 from napkin_core.project.entries import Source
@@ -123,12 +122,7 @@ def bqetl_spec(given: Path, project: Path, name: str) -> tuple[dict[str, str], s
         layout = "<project>/<dataset>/<table>/query.sql"
         raise UsageError(f"{shown(tree.sql)} holds no {layout}; name the root of a bqetl tree")
     document = _Writer(tree, folders, (project / DEFAULT_SPEC).parent).document(name)
-    settings: dict[str, Any] = {"sort_keys": False, "allow_unicode": True, "width": 100}
-    sections = (
-        yaml.dump({key: value}, Dumper=_Dumper, **settings)
-        for key, value in document.items()
-        if value
-    )
+    sections = (as_yaml({key: value}) for key, value in document.items() if value)
     files = {DEFAULT_SPEC: "".join(f"\n{s}" if s.count("\n") > 1 else s for s in sections)}
     routines = sum(file in ROUTINE_FILES for folder in folders for file in folder.files)
     counts = f"{len(document['tables']):,} tables and views, and {routines:,} routines"
@@ -258,25 +252,3 @@ def _is_discovered(folder: Folder) -> bool:
 def _is_source(folder: Folder) -> bool:
     is_routine = any(file in ROUTINE_FILES for file in folder.files)
     return bool(folder.files) and not is_routine
-
-
-class _Dumper(yaml.SafeDumper):
-    def ignore_aliases(self, data: object) -> bool:
-        return True
-
-
-def _text(dumper: _Dumper, text: str) -> yaml.Node:
-    """YAML 1.2 takes 1e3 for a number, which the dumper does not know."""
-    style = "|" if "\n" in text else "'" if text[:1].isdigit() else None
-    return dumper.represent_scalar("tag:yaml.org,2002:str", text, style)
-
-
-def _list(dumper: _Dumper, items: list[Any]) -> yaml.Node:
-    is_short = all(isinstance(item, str) for item in items) and len(str(items)) < 90
-    return dumper.represent_sequence("tag:yaml.org,2002:seq", items, is_short)
-
-
-_Dumper.add_representer(str, _text)
-_Dumper.add_multi_representer(list, _list)
-_Dumper.add_representer(list, _list)
-_Dumper.add_multi_representer(dict, yaml.SafeDumper.represent_dict)
