@@ -16,9 +16,7 @@ from napkin_core.common.files import shown
 from napkin_core.common.results import as_message, headline
 from napkin_core.diagnostics import Diagnostic
 from napkin_core.plan.programs import Program, Step
-from napkin_core.project.actions.incremental import (
-    IncrementalByTime,
-)
+from napkin_core.project.actions.incremental import IncrementalByTime
 from napkin_core.project.entries import Entry, Source, Table
 from napkin_core.project.project import Project
 from napkin_core.sandbox.dry_runs import DryRuns

@@ -5,17 +5,8 @@ from dataclasses import asdict
 from itertools import zip_longest
 from typing import Any
 
-from napkin_core.cli.options import (
-    Parser,
-    add_database_flags,
-    add_format_flag,
-    add_spec_flags,
-    load_project,
-    open_session,
-)
-from napkin_core.cli.output import (
-    print_json,
-)
+from napkin_core.cli.options import Parser, load_project, open_session, whole_number
+from napkin_core.cli.output import print_json
 from napkin_core.common.results import counted
 from napkin_core.common.text_table import as_cell, as_table, visible, width
 from napkin_core.run.profile import ColumnProfile, existing_relation, profile
@@ -27,18 +18,12 @@ _LONGEST_BAR = 20
 
 def add_aeda(parser: Parser) -> None:
     parser.add("RELATION", "a table or view, by its name in the spec or database")
-    add_format_flag(parser)
+    parser.add_shared("format")
     about = "how many of each column's most frequent values to show (default: 5)"
-    parser.add("--top N", about, type=_how_many, default=5)
-    add_database_flags(parser)
-    add_spec_flags(parser)
+    top = whole_number(0, MOST_TOP, f"{{}} is not a whole number from 0 to {MOST_TOP}")
+    parser.add("--top N", about, type=top, default=5)
+    parser.add_shared("database", "spec")
     parser.set_defaults(run=aeda)
-
-
-def _how_many(text: str) -> int:
-    if not text.isdecimal() or int(text) > MOST_TOP:
-        raise argparse.ArgumentTypeError(f"{text} is not a whole number from 0 to {MOST_TOP}")
-    return int(text)
 
 
 def aeda(options: argparse.Namespace) -> None:

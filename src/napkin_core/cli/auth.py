@@ -3,9 +3,7 @@
 import argparse
 from pathlib import Path
 
-from napkin_core.cli.options import (
-    Parser,
-)
+from napkin_core.cli.options import Parser
 from napkin_core.common.errors import UsageError
 
 

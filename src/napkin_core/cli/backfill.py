@@ -12,24 +12,10 @@ from typing import Any
 from napkin_core.authoring.schedules import add_backfill_entry
 from napkin_core.checks import backfills as backfill_checks
 from napkin_core.checks.suite import Suite
-from napkin_core.cli.options import (
-    Parser,
-    add_database_flags,
-    add_format_flag,
-    add_tree_flags,
-    day,
-    load_project,
-    open_session,
-    whole_number,
-)
-from napkin_core.cli.output import (
-    DRY_RUN_NOTE,
-    log,
-    one_line,
-    print_result,
-)
+from napkin_core.cli.options import Parser, day, load_project, open_session, whole_number
+from napkin_core.cli.output import DRY_RUN_NOTE, log, one_line, print_result
 from napkin_core.cli.run import ProgressPrinter, log_warnings
-from napkin_core.cli.validate import add_verdict_flags, report
+from napkin_core.cli.validate import report
 from napkin_core.common.days import in_words, today
 from napkin_core.common.errors import UsageError
 from napkin_core.common.files import FORCE_HELP, shown, write_output
@@ -37,13 +23,7 @@ from napkin_core.common.flags import GivenFlag
 from napkin_core.common.results import all_in_full, counted
 from napkin_core.common.text_table import as_table
 from napkin_core.plan import backfills
-from napkin_core.plan.backfills import (
-    COMPLETE,
-    INITIATE,
-    STATUSES,
-    days_to_replace,
-    entries_named,
-)
+from napkin_core.plan.backfills import COMPLETE, INITIATE, STATUSES, days_to_replace, entries_named
 from napkin_core.plan.selection import one_table, tables_named
 from napkin_core.run.backfills import reviewed
 from napkin_core.run.context import RunContext
@@ -63,7 +43,7 @@ def add_backfill(parser: Parser) -> None:
 
     command = parser.command("create", "add an entry to a table's backfill.yaml", create)
     _add_day_flags(command, needs_end=False)
-    add_tree_flags(command)
+    command.add_shared("tree")
     command.add("--watcher WATCHER...", "who follows it; repeatable (default: the owners)")
     command.add("--reason TEXT", "why the days are made again")
     command.add("--entry-date DAY", "the entry's key (default: today)", type=day)
@@ -74,22 +54,19 @@ def add_backfill(parser: Parser) -> None:
         return command
 
     command = on_entries(validate, "check backfill.yaml files, with no database")
-    add_tree_flags(command)
-    add_verdict_flags(command)
+    command.add_shared("tree", "verdict")
 
     command = on_entries(info, "list the entries of backfill.yaml files")
-    add_format_flag(command)
-    add_tree_flags(command)
+    command.add_shared("format", "tree")
     command.add("--status", "only those with this status", type=str.capitalize, choices=STATUSES)
 
     command = on_entries(scheduled, "list the entries that wait for initiate, or for complete")
-    add_format_flag(command)
-    add_tree_flags(command)
+    command.add_shared("format", "tree")
     about, waiting = f"which of the two (default: {INITIATE})", (INITIATE, COMPLETE)
     command.add("--status", about, type=str.capitalize, choices=waiting, default=INITIATE)
     command.add("--json-path FILE", "also write them as JSON", type=Path)
     command.add("-f --force", FORCE_HELP)
-    add_database_flags(command)
+    command.add_shared("database")
 
     command = on_entries(initiate, f"fill the staging table of an entry whose status is {INITIATE}")
     _add_filling_flags(command)
@@ -123,9 +100,7 @@ def _add_writing_flags(parser: Parser) -> None:
     about = "test the contract and the assertions, as by default"
     parser.add("--checks", about, action=argparse.BooleanOptionalAction, default=True)
     parser.add("--adopt", "take over a table that napkin did not create")
-    parser.add("-Q --metadata-connection-string URL", "the history, in place of metadata_url")
-    add_database_flags(parser)
-    add_tree_flags(parser)
+    parser.add_shared("history", "database", "tree")
 
 
 def run(options: argparse.Namespace) -> int:

@@ -13,22 +13,8 @@ from napkin_core.artifacts.airflow import (
     unwatched_inputs,
 )
 from napkin_core.authoring import schedules as schedule_edits
-from napkin_core.cli.options import (
-    Parser,
-    add_format_flag,
-    add_tree_flags,
-    add_yes_flag,
-    day,
-    load_project,
-    whole_number,
-)
-from napkin_core.cli.output import (
-    confirm,
-    log,
-    one_line,
-    print_diagnostics,
-    print_result,
-)
+from napkin_core.cli.options import Parser, day, load_project, whole_number
+from napkin_core.cli.output import confirm, log, one_line, print_diagnostics, print_result
 from napkin_core.common.files import shown
 from napkin_core.common.flags import DEFAULT_SPEC, GivenFlag
 from napkin_core.common.results import counted
@@ -53,7 +39,7 @@ def add_dag(parser: Parser) -> None:
             folder = "the folder of the DAG files (default: ../dags, from the spec)"
             command.add("-o --output-dir DIR", folder, type=Path)
         command.add("--dags-config FILE", "a further spec, which holds the dags")
-        add_tree_flags(command)
+        command.add_shared("tree")
         return command
 
     command = add(create, "add a dag to the spec")
@@ -70,7 +56,7 @@ def add_dag(parser: Parser) -> None:
 
     command = add(info, "show dags and their settings")
     command.add("--with-tasks", "also list the tables of each")
-    add_format_flag(command)
+    command.add_shared("format")
 
     command = add(generate, "write an Airflow 3 file for each dag")
     command.add("-f --force", "overwrite files that napkin did not write")
@@ -78,7 +64,7 @@ def add_dag(parser: Parser) -> None:
     start = "how a worker starts napkin (default: napkin)"
     command.add("--napkin-command COMMAND", start, default="napkin")
 
-    add_yes_flag(add(remove, "remove a dag, its tables' schedules and its generated file"))
+    add(remove, "remove a dag, its tables' schedules and its generated file").add_shared("yes")
 
 
 def _load(options: argparse.Namespace, may_be_new: bool = False) -> Project:

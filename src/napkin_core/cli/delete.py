@@ -2,19 +2,8 @@
 
 import argparse
 
-from napkin_core.cli.options import (
-    Parser,
-    add_database_flags,
-    add_selector_flags,
-    add_spec_flags,
-    add_yes_flag,
-    load_project,
-    open_database,
-)
-from napkin_core.cli.output import (
-    confirm,
-    print_diagnostics,
-)
+from napkin_core.cli.options import Parser, load_project, open_database
+from napkin_core.cli.output import confirm, print_diagnostics
 from napkin_core.common.errors import InputError
 from napkin_core.diagnostics import listing
 from napkin_core.plan.selection import chosen, select
@@ -24,12 +13,10 @@ from napkin_core.run.plans import make_plan
 
 
 def add_delete(parser: Parser) -> None:
-    add_yes_flag(parser)
+    parser.add_shared("yes")
     parser.add("-r --dry-run", "list the tables, and stop")
     parser.add("--adopt", "also drop tables that this project did not create")
-    add_database_flags(parser)
-    add_spec_flags(parser)
-    add_selector_flags(parser)
+    parser.add_shared("database", "spec", "selectors")
     parser.set_defaults(run=delete)
 
 
@@ -58,8 +45,7 @@ def delete(options: argparse.Namespace) -> int:
 
 def add_cleanup(parser: Parser) -> None:
     parser.add("-r --dry-run", "list the leftovers, and stop")
-    add_database_flags(parser)
-    add_spec_flags(parser)
+    parser.add_shared("database", "spec")
     parser.set_defaults(run=cleanup)
 
 

@@ -3,14 +3,8 @@
 import argparse
 
 from napkin_core.artifacts.dump import script_of
-from napkin_core.cli.options import (
-    Parser,
-    add_spec_flags,
-    load_project,
-)
-from napkin_core.cli.output import (
-    print_diagnostics,
-)
+from napkin_core.cli.options import Parser, load_project
+from napkin_core.cli.output import print_diagnostics
 from napkin_core.common.errors import InputError
 from napkin_core.plan.selection import one_table
 from napkin_core.sandbox.dry_runs import DryRuns
@@ -18,7 +12,7 @@ from napkin_core.sandbox.dry_runs import DryRuns
 
 def add_describe(parser: Parser) -> None:
     parser.add("TABLE", "its name, or a selector that matches it alone")
-    add_spec_flags(parser)
+    parser.add_shared("spec")
     parser.set_defaults(run=describe)
 
 

@@ -6,12 +6,8 @@ from pathlib import Path
 
 from napkin_core.artifacts.manual.site import API, HOME, read_pages, site_of
 from napkin_core.authoring.init.templates import write_new
-from napkin_core.cli.options import (
-    Parser,
-)
-from napkin_core.cli.output import (
-    log,
-)
+from napkin_core.cli.options import Parser
+from napkin_core.cli.output import log
 from napkin_core.common.cache import cache_folder
 from napkin_core.common.errors import UsageError
 from napkin_core.diagnostics import did_you_mean

@@ -8,17 +8,9 @@ from typing import TYPE_CHECKING
 
 from napkin_core.artifacts import owned_folder
 from napkin_core.artifacts.dump import GRAPH, DumpOptions, Made, dump_of
-from napkin_core.cli.options import (
-    Parser,
-    add_selector_flags,
-    add_spec_flags,
-    load_project,
-)
-from napkin_core.cli.output import (
-    log,
-    print_diagnostics,
-)
-from napkin_core.cli.validate import add_watch_flags, is_watching, watch
+from napkin_core.cli.options import Parser, load_project
+from napkin_core.cli.output import log, print_diagnostics
+from napkin_core.cli.validate import is_watching, watch
 from napkin_core.common.files import shown
 from napkin_core.common.results import counted
 from napkin_core.plan.selection import chosen, select
@@ -34,9 +26,7 @@ def add_dump(parser: Parser) -> None:
     parser.add("-e --exclude-unmanaged-tables", "leave sources out of the graph")
     parser.add("--use-spec-names", "name folders as the spec names the tables")
     parser.add("-f --overwrite", "write over files of the same name that are not napkin's")
-    add_watch_flags(parser)
-    add_spec_flags(parser)
-    add_selector_flags(parser)
+    parser.add_shared("watch", "spec", "selectors")
     parser.set_defaults(run=dump)
 
 

@@ -8,10 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from napkin_core.cli.options import (
-    Parser,
-    add_spec_flags,
-)
+from napkin_core.cli.options import Parser, whole_number
 from napkin_core.common.errors import InputError, UsageError
 from napkin_core.common.files import absolute, missing_file, shown
 from napkin_core.common.flags import DEFAULT_SPEC, Request
@@ -28,23 +25,17 @@ STDIN = Path("<stdin>")
 
 
 def add_format(parser: Parser) -> None:
-    usual = FormatStyle()
+    usual, size = FormatStyle(), whole_number(1, 1000, "{} is not a number from 1 to 1000")
     parser.add("[PATH...]", "files and folders; with none, or -, stdin", dest="paths")
     parser.add("--check", "write nothing, and fail if a file would change")
     parser.add("--diff", "as --check, and print the changes")
     parser.add("--dialect NAME", "the SQL's dialect (default: the spec's, if there is one)")
     about = f"the width to fit lines in (default: {usual.line_length})"
-    parser.add("--line-length N", about, type=_positive)
-    parser.add("--indent N", f"blanks to a level (default: {usual.indent})", type=_positive)
+    parser.add("--line-length N", about, type=size)
+    parser.add("--indent N", f"blanks to a level (default: {usual.indent})", type=size)
     parser.add("--keyword-case", "upper (default), lower or keep", choices=KEYWORD_CASES)
-    add_spec_flags(parser)
+    parser.add_shared("spec")
     parser.set_defaults(run=format_paths)
-
-
-def _positive(text: str) -> int:
-    if not text.isdecimal() or not 0 < int(text) <= 1000:
-        raise argparse.ArgumentTypeError(f"{text} is not a number from 1 to 1000")
-    return int(text)
 
 
 def format_paths(options: argparse.Namespace) -> int:

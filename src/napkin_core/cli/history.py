@@ -7,23 +7,14 @@ from contextlib import contextmanager
 from datetime import datetime
 from pathlib import Path
 
-from napkin_core.cli.options import (
-    UNSET,
-    Parser,
-    add_format_flag,
-    add_spec_flags,
-    request_of,
-)
-from napkin_core.cli.output import (
-    log,
-    print_json,
-)
+from napkin_core.cli.options import UNSET, Parser, request_of, whole_number
+from napkin_core.cli.output import log, print_json
 from napkin_core.common.errors import UsageError
 from napkin_core.common.files import shown
 from napkin_core.common.text_table import as_table, visible
 from napkin_core.project.backends import url_of
 from napkin_core.project.spec.model import load_spec
-from napkin_core.run.history.store import MOST_RUNS, Attempt, History, RunRecord
+from napkin_core.run.history.store import Attempt, History, RunRecord
 from napkin_core.run.results import duration
 
 
@@ -33,13 +24,14 @@ def add_history(parser: Parser) -> None:
     which_run = "a run's id, or its start (default: the latest)"
 
     command = parser.command("list", "list the latest runs, newest first", list_runs)
-    command.add("[LIMIT]", "how many (default: 10)", type=_limit, default=10)
-    add_format_flag(command)
+    limit = whole_number(1, refusal="{} is not a whole number above 0")
+    command.add("[LIMIT]", "how many (default: 10)", type=limit, default=10)
+    command.add_shared("format")
     _add_history_flags(command)
 
     command = parser.command("show", "show what one run did to each table", show_run)
     command.add("[GUID]", which_run)
-    add_format_flag(command)
+    command.add_shared("format")
     _add_history_flags(command)
 
     command = parser.command("gantt", "write one run as a Gantt chart, in one HTML file", draw_run)
@@ -53,13 +45,7 @@ def _add_history_flags(parser: Parser, steps: str = "later_spec_steps") -> None:
     about = "where the history is, in place of metadata_url"
     parser.add("-Q --metadata-connection-string URL", about, default=UNSET)
     parser.add("-a --app-name NAME", "whose runs to read, in place of app_name", default=UNSET)
-    add_spec_flags(parser, steps)
-
-
-def _limit(text: str) -> int:
-    if not text.isdecimal() or int(text) < 1:
-        raise argparse.ArgumentTypeError(f"{text} is not a whole number above 0")
-    return min(int(text), MOST_RUNS)
+    parser.add_spec_flags(steps)
 
 
 def _ask_for_a_command(options: argparse.Namespace) -> None:

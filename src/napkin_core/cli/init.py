@@ -7,9 +7,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 
-from napkin_core.cli.options import (
-    Parser,
-)
+from napkin_core.cli.options import Parser
 from napkin_core.common.errors import UsageError
 from napkin_core.common.files import FORCE_HELP, shown, write_output
 

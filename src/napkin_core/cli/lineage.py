@@ -12,19 +12,8 @@ from pathlib import Path
 from napkin_core.checks.lineage import unaccounted
 from napkin_core.checks.lineage.search import LineageSearch, LineageSource
 from napkin_core.checks.lineage.table_map import is_saved_map
-from napkin_core.cli.options import (
-    UNSET,
-    Parser,
-    add_selector_flags,
-    add_spec_flags,
-    load_project,
-    request_of,
-)
-from napkin_core.cli.output import (
-    log,
-    print_diagnostics,
-    print_json,
-)
+from napkin_core.cli.options import UNSET, Parser, load_project, request_of
+from napkin_core.cli.output import log, print_diagnostics, print_json
 from napkin_core.common.errors import UsageError
 from napkin_core.common.files import FORCE_HELP, absolute, shown, write_output
 from napkin_core.common.flags import DEFAULT_SPEC
@@ -51,7 +40,9 @@ def add_lineage(parser: Parser) -> None:
         _add_input_flags(command, "later_spec_steps", with_maps=run not in (check, record))
         return command
 
-    add_selector_flags(add("map", "print what each table reads, as JSON (the default)", print_map))
+    add("map", "print what each table reads, as JSON (the default)", print_map).add_shared(
+        "selectors"
+    )
     _add_search_flags(add("up", "list what a table or column comes from", partial(search, True)))
     _add_search_flags(add("down", "list what a table or column feeds", partial(search, False)))
 
@@ -60,7 +51,9 @@ def add_lineage(parser: Parser) -> None:
     command.add("-o --output FILE", about, type=Path)
     command.add("-f --overwrite", "replace that file", default=UNSET)
 
-    add_selector_flags(add("record", "write each table's inputs into the spec, as reads", record))
+    add("record", "write each table's inputs into the spec, as reads", record).add_shared(
+        "selectors"
+    )
 
     command = add("graph", "draw the lineage, or write it as a page", graph)
     about = "dot, mermaid, svg or html (default: by the suffix of the file, else dot)"
@@ -68,7 +61,7 @@ def add_lineage(parser: Parser) -> None:
     command.add("-o --output FILE", "where to write (default: stdout)", type=Path)
     about = "keep only what is above or below this table or table.column; may be repeated"
     command.add("-t --table NAME...", about)
-    add_selector_flags(command)
+    command.add_shared("selectors")
 
 
 def _add_input_flags(parser: Parser, steps: str, with_maps: bool) -> None:
@@ -82,7 +75,7 @@ def _add_input_flags(parser: Parser, steps: str, with_maps: bool) -> None:
         add("-f --overwrite", FORCE_HELP)
         about = "read a saved map, in place of a spec; repeat to merge"
         add("-l --load FILE...", about, dest=f"{steps}_maps")
-    add_spec_flags(parser, steps)
+    parser.add_spec_flags(steps)
 
 
 def _add_search_flags(parser: Parser) -> None:

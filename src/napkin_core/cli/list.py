@@ -3,25 +3,13 @@
 import argparse
 from typing import Any
 
-from napkin_core.cli.options import (
-    Parser,
-    add_database_flags,
-    add_format_flag,
-    add_spec_flags,
-    load_project,
-    open_session,
-)
-from napkin_core.cli.output import (
-    log,
-    print_result,
-)
+from napkin_core.cli.options import Parser, load_project, open_session
+from napkin_core.cli.output import log, print_result
 from napkin_core.common.text_table import as_table
 
 
 def add_list(parser: Parser) -> None:
-    add_format_flag(parser)
-    add_database_flags(parser)
-    add_spec_flags(parser)
+    parser.add_shared("format", "database", "spec")
     parser.set_defaults(run=list_tables)
 
 
@@ -43,8 +31,7 @@ def _as_table(rows: list[dict[str, Any]]) -> str:
 
 
 def add_tags(parser: Parser) -> None:
-    add_format_flag(parser)
-    add_spec_flags(parser)
+    parser.add_shared("format", "spec")
     parser.set_defaults(run=tags)
 
 

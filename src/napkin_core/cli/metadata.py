@@ -10,14 +10,8 @@ from typing import Any
 
 from napkin_core.authoring.schemas import metadata
 from napkin_core.authoring.schemas.metadata import SchemaError
-from napkin_core.cli.options import (
-    Parser,
-    add_spec_flags,
-    load_project,
-)
-from napkin_core.cli.output import (
-    print_json,
-)
+from napkin_core.cli.options import Parser, load_project
+from napkin_core.cli.output import print_json
 from napkin_core.common.errors import InputError
 from napkin_core.common.files import shown
 from napkin_core.common.flags import Flag, add_flags
@@ -42,7 +36,7 @@ def add_metadata(parser: Parser) -> None:
 def _add_shared_flags(parser: Parser) -> None:
     parser.add("-p --pipeline NAME", "fail unless it is app_name")
     parser.add("--output", "either way, it is JSON", choices=("json", "text"), default="json")
-    add_spec_flags(parser)
+    parser.add_shared("spec")
 
     def add_as_config(*_: str, **settings: Any) -> None:
         parser.add_argument("--config", **settings)

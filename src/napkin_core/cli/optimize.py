@@ -11,13 +11,7 @@ from napkin_core.authoring.optimize.model import Feature, edits_for
 from napkin_core.authoring.optimize.search import QuerySource, WasteFinding, subjects_of
 from napkin_core.authoring.optimize.table_columns import TableColumns
 from napkin_core.cli.format import unified_diff
-from napkin_core.cli.options import (
-    Parser,
-    add_format_flag,
-    add_selector_flags,
-    add_spec_flags,
-    load_project,
-)
+from napkin_core.cli.options import Parser, load_project
 from napkin_core.common.errors import InputError, UsageError
 from napkin_core.common.files import shown
 from napkin_core.common.results import all_in_full, as_message, counted, in_full
@@ -36,11 +30,10 @@ def add_optimize(parser: Parser) -> None:
     about = f"what to look for (default: all): {', '.join(Feature)}; +NAME adds, -NAME drops"
     parser.add("--selector FEATURES...", about)
     parser.add("--check", "fail if anything is left to report")
-    add_format_flag(parser)
+    parser.add_shared("format")
     # So that `--selector -unused-ctes` is not taken for two flags.
     parser._negative_number_matcher = re.compile(r"-\w+-[\w,+ -]+$")
-    add_spec_flags(parser)
-    add_selector_flags(parser)
+    parser.add_shared("spec", "selectors")
     parser.set_defaults(run=optimize)
 
 

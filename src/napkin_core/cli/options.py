@@ -8,8 +8,9 @@ import json
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from datetime import date
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NoReturn
+from typing import TYPE_CHECKING, Any, Literal, NoReturn
 
 from napkin_core.cli.output import LOG_FORMATS, LOG_LEVELS, log
 from napkin_core.common.errors import UsageError
@@ -19,6 +20,10 @@ from napkin_core.common.redaction import Redactor
 if TYPE_CHECKING:
     from napkin_core.project.project import Project
     from napkin_core.warehouses.model import Session, Warehouse
+
+SharedFlags = Literal[
+    "spec", "tree", "selectors", "database", "history", "format", "verdict", "watch", "yes"
+]
 
 UNSET = argparse.SUPPRESS
 """The default of a flag that counts both before and after a subcommand."""
@@ -68,6 +73,15 @@ class Parser(argparse.ArgumentParser):
             settings |= {"action": "append", "default": []}
         (group or self).add_argument(*names, help=help, **(settings | more))
 
+    def add_shared(self, *names: SharedFlags) -> None:
+        """Adds sets of flags that several commands take. "tree" is "spec" with bqetl's names."""
+        for name in names:
+            _add_shared(self, name)
+
+    def add_spec_flags(self, dest: str) -> None:
+        """A subcommand's flags would replace its parent's, so each needs a `dest` of its own."""
+        add_flags(self.add_argument_group("spec").add_argument, SPEC_FLAGS, dest, "")
+
     def error(self, message: str) -> NoReturn:
         """The message may quote the command line, and so a URL with its password."""
         super().error(Redactor()(message))
@@ -86,45 +100,51 @@ def _add_log_flags(parser: Parser) -> None:
         parser.add(usage, help, group, type=str.capitalize, choices=choices, default=UNSET)
 
 
-def add_spec_flags(parser: Parser, dest: str = "spec_steps") -> None:
-    """A subcommand's flags would replace its parent's, so they use `later_spec_steps`."""
-    add_flags(parser.add_argument_group("spec").add_argument, SPEC_FLAGS, dest, "")
+def _add_shared(parser: Parser, name: SharedFlags) -> None:
+    match name:
+        case "spec":
+            parser.add_spec_flags("spec_steps")
+        case "tree":
+            parser.add_spec_flags("spec_steps")
+            parser.add("--sql-dir DIR", "in place of the spec's sql_folder")
+            parser.add("--project-id NAME", "in place of the spec's default_prefix")
+        case "selectors":
+            text = "Applied in order. A SELECTOR is spec:NAME, db:NAME, tag:TAG or changed:GIT_REF."
+            group = parser.add_argument_group("selectors", text)
+            add_flags(group.add_argument, SELECTOR_FLAGS, "selector_steps", "")
+        case "database":
+            add = partial(parser.add, group=parser.add_argument_group("database"))
+            add("-u --uri URL", "the database, in place of db_url")
+            text = "a password file for PostgreSQL or Redshift, Google's JSON, or a Spark token"
+            add("-C --credentials-file FILE", text, type=Path)
+            add("--credentials-db FOLDER", "where `napkin auth` keeps its file", type=Path)
+        case "history":
+            parser.add(
+                "-Q --metadata-connection-string URL", "the history, in place of metadata_url"
+            )
+        case "format":
+            parser.add(
+                "--format", "text (default) or json", choices=("text", "json"), default="text"
+            )
+        case "verdict":
+            text = "text (default), json, or github for annotations in a pull request"
+            parser.add("--format", text, choices=("text", "json", "github"), default="text")
+            parser.add("--strict", "fail if a check is partial")
+        case "watch":
+            parser.add("-i --interactive", "stay, and do it again after each edit")
+            parser.add("-r --rolling", "with -i, do not clear the screen")
+        case "yes":
+            parser.add("--yes", "do not ask first")
 
 
-def add_tree_flags(parser: Parser) -> None:
-    """Adds the spec's flags, and bqetl's names for two overrides."""
-    add_spec_flags(parser)
-    parser.add("--sql-dir DIR", "in place of the spec's sql_folder")
-    parser.add("--project-id NAME", "in place of the spec's default_prefix")
+def whole_number(least: int, most: int | None = None, refusal: str = "") -> Callable[[str], int]:
+    """Gives the type of a flag. In `refusal`, {} stands for what was typed."""
 
-
-def add_selector_flags(parser: Parser) -> None:
-    about = "Applied in order. A SELECTOR is spec:NAME, db:NAME, tag:TAG or changed:GIT_REF."
-    group = parser.add_argument_group("selectors", about)
-    add_flags(group.add_argument, SELECTOR_FLAGS, "selector_steps", "")
-
-
-def add_database_flags(parser: Parser) -> None:
-    group = parser.add_argument_group("database")
-    parser.add("-u --uri URL", "the database, in place of db_url", group)
-    kinds = "a password file for PostgreSQL or Redshift, Google's JSON, or a Spark token"
-    parser.add("-C --credentials-file FILE", kinds, group, type=Path)
-    parser.add("--credentials-db FOLDER", "where `napkin auth` keeps its file", group, type=Path)
-
-
-def add_format_flag(parser: Parser) -> None:
-    parser.add("--format", "text (default) or json", choices=("text", "json"), default="text")
-
-
-def add_yes_flag(parser: Parser) -> None:
-    parser.add("--yes", "do not ask first")
-
-
-def whole_number(least: int) -> Callable[[str], int]:
     def number(text: str) -> int:
-        if not text.isdecimal() or int(text) < least:
-            raise argparse.ArgumentTypeError(f"give a whole number of at least {least}")
-        return int(text)
+        if text.isdecimal() and int(text) >= least and (most is None or int(text) <= most):
+            return int(text)
+        message = refusal.format(text) or f"give a whole number of at least {least}"
+        raise argparse.ArgumentTypeError(message)
 
     return number
 

@@ -12,21 +12,8 @@ from typing import Any
 
 from napkin_core.authoring.new_tables import create_table
 from napkin_core.authoring.schedules import DEFAULT_DAGS, dag_for_new_table, schedule_tables
-from napkin_core.cli.options import (
-    Parser,
-    add_database_flags,
-    add_format_flag,
-    add_tree_flags,
-    load_project,
-    open_database,
-    open_session,
-)
-from napkin_core.cli.output import (
-    log,
-    one_line,
-    print_diagnostics,
-    print_result,
-)
+from napkin_core.cli.options import Parser, load_project, open_database, open_session
+from napkin_core.cli.output import log, one_line, print_diagnostics, print_result
 from napkin_core.cli.run import add_running_flags, build_tables
 from napkin_core.common.errors import InputError, UsageError
 from napkin_core.common.files import shown
@@ -53,7 +40,7 @@ def add_query(parser: Parser) -> None:
     either, dags = command.add_mutually_exclusive_group(), " or ".join(DEFAULT_DAGS)
     command.add("--dag DAG", f"the dag that builds it (default: one called {dags})", either)
     command.add("--no-schedule", "put it in no dag", either)
-    add_tree_flags(command)
+    command.add_shared("tree")
 
     command = parser.command("schedule", "put tables in a dag", schedule)
     command.add("NAME", "a selector, or a SQL file")
@@ -61,7 +48,7 @@ def add_query(parser: Parser) -> None:
     about = "a run waits until the one before has succeeded"
     command.add("--depends-on-past", about, action=argparse.BooleanOptionalAction)
     command.add("--task-name NAME", "the task's id (default: from the table's name)")
-    add_tree_flags(command)
+    command.add_shared("tree")
 
     about = "show the owners, tags, schedule, inputs and last update of tables"
     command = parser.command("info", about, info)
@@ -69,9 +56,7 @@ def add_query(parser: Parser) -> None:
     about = "ask the database when each was last built (default: only DuckDB and SQLite)"
     command.add("--last-updated", about, action=argparse.BooleanOptionalAction)
     command.add("--cost", "ask BigQuery how many bytes a run would process")
-    add_format_flag(command)
-    add_database_flags(command)
-    add_tree_flags(command)
+    command.add_shared("format", "database", "tree")
 
     command = parser.command("run", "print a table's result or a SQL file's, or store it", run)
     command.add("NAME", "a table of the spec, or a SQL file")
@@ -83,15 +68,14 @@ def add_query(parser: Parser) -> None:
     command.add("--raw", about)
     about = f"the most rows to print (default: {ROWS_SHOWN} as text, else all)"
     command.add("--limit N", about, type=int)
-    add_database_flags(command)
-    add_tree_flags(command)
+    command.add_shared("database", "tree")
 
     command = parser.command("initialize", "build a table for the first time", initialize)
     command.add("NAME", "a table of the spec, or its SQL file")
     command.add("--skip-existing", "do nothing if it exists")
     command.add("--force", "rebuild it even if it has rows")
     add_running_flags(command)
-    add_tree_flags(command)
+    command.add_shared("tree")
 
 
 def create(options: argparse.Namespace) -> None:

@@ -18,13 +18,7 @@ from typing import Any
 
 from napkin_core.artifacts.dump import script_of
 from napkin_core.checks.watch import WatchSession
-from napkin_core.cli.options import (
-    Parser,
-    add_database_flags,
-    add_spec_flags,
-    open_database,
-    request_of,
-)
+from napkin_core.cli.options import Parser, open_database, request_of
 from napkin_core.cli.validate import report
 from napkin_core.common.errors import InputError, UsageError, is_ctrl_c
 from napkin_core.common.files import absolute, shown
@@ -58,8 +52,7 @@ Given = Mapping[str, Sequence[Mapping[str, Any]] | str | PathLike[str]]
 
 def add_repl(parser: Parser) -> None:
     parser.add("-c --command PYTHON", "run this at the prompt, and leave", dest="code")
-    add_database_flags(parser)
-    add_spec_flags(parser)
+    parser.add_shared("database", "spec")
     parser.set_defaults(run=repl, uses_cache=True)
 
 

@@ -17,21 +17,9 @@ from napkin_core.authoring.routine_usages import (
 )
 from napkin_core.checks import routines as routine_checks
 from napkin_core.checks.suite import Suite
-from napkin_core.cli.options import (
-    Parser,
-    add_database_flags,
-    add_format_flag,
-    add_tree_flags,
-    load_project,
-    open_session,
-    request_of,
-)
-from napkin_core.cli.output import (
-    DRY_RUN_NOTE,
-    print_diagnostics,
-    print_result,
-)
-from napkin_core.cli.validate import add_verdict_flags, report
+from napkin_core.cli.options import Parser, load_project, open_session, request_of
+from napkin_core.cli.output import DRY_RUN_NOTE, print_diagnostics, print_result
+from napkin_core.cli.validate import report
 from napkin_core.common import remote_files
 from napkin_core.common.errors import InputError
 from napkin_core.common.files import shown
@@ -53,7 +41,7 @@ _PATTERN = "the end of a name, where * matches within one part"
 def add_routine(parser: Parser) -> None:
     def add(run: Callable[[argparse.Namespace], int | None], about: str) -> Parser:
         command = parser.command(run.__name__, about, run)
-        add_tree_flags(command)
+        command.add_shared("tree")
         if run in (info, validate, publish):
             command.add("[NAME]", f"{_PATTERN} (default: all)")
         return command
@@ -66,18 +54,18 @@ def add_routine(parser: Parser) -> None:
 
     command = add(info, "show the signatures of routines, and who calls them")
     command.add("--usages", "list each call, by file and line")
-    add_format_flag(command)
+    command.add_shared("format")
 
     command = add(validate, "check routines and run their tests, with no database")
     command.add("--docs-only", "only check that each has a description")
-    add_verdict_flags(command)
+    command.add_shared("verdict")
 
     command = add(publish, "create routines in the database, with those that they call")
     command.add("-r --dry-run", "print the SQL, and stop")
     command.add("--dependency-dir DIR", "first upload this folder's .js files", type=Path)
     command.add("--gcs-bucket NAME", "the bucket that takes them")
     command.add("--gcs-path PREFIX", "their folder in that bucket", default="")
-    add_database_flags(command)
+    command.add_shared("database")
 
     command = add(rename, "rename routines, their files and every call")
     command.add("NAME", _PATTERN)

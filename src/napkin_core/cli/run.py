@@ -11,20 +11,8 @@ from contextlib import AbstractContextManager, ExitStack, contextmanager
 from datetime import timedelta
 from typing import TYPE_CHECKING, Self
 
-from napkin_core.cli.options import (
-    Parser,
-    add_database_flags,
-    add_selector_flags,
-    add_spec_flags,
-    add_yes_flag,
-    day,
-    load_project,
-)
-from napkin_core.cli.output import (
-    DRY_RUN_NOTE,
-    confirm,
-    log,
-)
+from napkin_core.cli.options import Parser, day, load_project
+from napkin_core.cli.output import DRY_RUN_NOTE, confirm, log
 from napkin_core.common.results import Message, all_in_full, in_full
 from napkin_core.common.text_table import visible
 from napkin_core.diagnostics import listing
@@ -44,13 +32,12 @@ _STYLES = {"succeeded": "green", "failed": "red", "skipped": "yellow", "interrup
 
 def add_run(parser: Parser) -> None:
     add_running_flags(parser)
-    add_spec_flags(parser)
-    add_selector_flags(parser)
+    parser.add_shared("spec", "selectors")
     parser.set_defaults(run=run)
 
 
 def add_redo(parser: Parser) -> None:
-    add_yes_flag(parser)
+    parser.add_shared("yes")
     add_run(parser)
     parser.set_defaults(run=redo)
 
@@ -62,8 +49,7 @@ def add_running_flags(parser: Parser) -> None:
     about = "the day that the run is for, in place of today; also the variable run_date"
     parser.add("--run-date DAY", about, type=day)
     parser.add("--condensed-logging", "only count the tables that need no work")
-    parser.add("-Q --metadata-connection-string URL", "the history, in place of metadata_url")
-    add_database_flags(parser)
+    parser.add_shared("history", "database")
 
 
 def run(options: argparse.Namespace) -> int:

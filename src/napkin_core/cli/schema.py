@@ -9,18 +9,8 @@ from napkin_core.authoring.schemas.drift import SchemaVerdict, verdicts
 from napkin_core.authoring.schemas.pulling import Puller
 from napkin_core.authoring.schemas.updating import SchemaUpdate, update_contracts
 from napkin_core.checks.suite import Suite
-from napkin_core.cli.options import (
-    Parser,
-    add_database_flags,
-    add_format_flag,
-    add_tree_flags,
-    load_project,
-    open_session,
-)
-from napkin_core.cli.output import (
-    print_diagnostics,
-    print_result,
-)
+from napkin_core.cli.options import Parser, load_project, open_session
+from napkin_core.cli.output import print_diagnostics, print_result
 from napkin_core.common.errors import InputError, UsageError
 from napkin_core.common.files import shown
 from napkin_core.common.flags import SELECTOR_FLAGS, add_flags
@@ -38,7 +28,7 @@ def add_schema(parser: Parser) -> None:
     command = parser.command("pull", "declare sources from the database or from a data file", pull)
     command.add("--from-file FILE", "read CSV, JSON, NDJSON or Parquet")
     command.add("--key COLUMNS", "the file's key, with commas between")
-    add_database_flags(command)
+    command.add_shared("database")
     _add_shared_flags(command, "sources, patterns such as raw.*, or data files (default: all)")
 
     command = parser.command("update", "write contracts from the dry run", update)
@@ -46,8 +36,7 @@ def add_schema(parser: Parser) -> None:
     _add_shared_flags(command, _TABLES)
 
     command = parser.command("validate", "compare query, contract and deployed table", validate)
-    add_format_flag(command)
-    add_database_flags(command)
+    command.add_shared("format", "database")
     _add_shared_flags(command, f"{_TABLES}, or sources")
 
     command = parser.command("deploy", "create empty tables, and add columns to the rest", deploy)
@@ -56,13 +45,13 @@ def add_schema(parser: Parser) -> None:
     command.add("--adopt", "also change tables that napkin did not create")
     command.add("-r --dry-run", "say what would be done, and stop")
     command.add("--destination-table NAME", "deploy one table under this db name")
-    add_database_flags(command)
+    command.add_shared("database")
     _add_shared_flags(command, _TABLES)
 
 
 def _add_shared_flags(parser: Parser, about_names: str) -> None:
     parser.add("[NAME...]", about_names, dest="names")
-    add_tree_flags(parser)
+    parser.add_shared("tree")
     # Here --force is deploy's own.
     others = [flag for flag in SELECTOR_FLAGS if flag.name != "force"]
     add_flags(parser.add_argument_group("selectors").add_argument, others, "selector_steps", "")

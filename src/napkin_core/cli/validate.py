@@ -12,19 +12,8 @@ from napkin_core.checks.lineage.changes import ColumnChange, change_lines, chang
 from napkin_core.checks.model import Check
 from napkin_core.checks.suite import Suite
 from napkin_core.cli.main import reporting_mistakes
-from napkin_core.cli.options import (
-    Parser,
-    add_database_flags,
-    add_selector_flags,
-    add_spec_flags,
-    load_project,
-    open_database,
-    request_of,
-)
-from napkin_core.cli.output import (
-    log,
-    print_json,
-)
+from napkin_core.cli.options import Parser, load_project, open_database, request_of
+from napkin_core.cli.output import log, print_json
 from napkin_core.common.errors import InputError, UsageError
 from napkin_core.common.files import shown
 from napkin_core.common.parallel import cores
@@ -48,27 +37,13 @@ _CLEAR = "\x1b[H\x1b[2J\x1b[3J"
 
 
 def add_validate(parser: Parser) -> None:
-    add_verdict_flags(parser)
+    parser.add_shared("verdict")
     parser.add("--since GIT_REF", "also report the columns removed or retyped since then")
     about = "neither read nor write the cache"
     parser.add("--no-cache", about, dest="uses_cache", action="store_false")
     parser.add("--live", "also ask the database, which is left unchanged")
-    add_database_flags(parser)
-    add_watch_flags(parser)
-    add_spec_flags(parser)
-    add_selector_flags(parser)
+    parser.add_shared("database", "watch", "spec", "selectors")
     parser.set_defaults(run=validate)
-
-
-def add_verdict_flags(parser: Parser) -> None:
-    about = "text (default), json, or github for annotations in a pull request"
-    parser.add("--format", about, choices=("text", "json", "github"), default="text")
-    parser.add("--strict", "fail if a check is partial")
-
-
-def add_watch_flags(parser: Parser) -> None:
-    parser.add("-i --interactive", "stay, and do it again after each edit")
-    parser.add("-r --rolling", "with -i, do not clear the screen")
 
 
 def validate(options: argparse.Namespace) -> int:

@@ -9,9 +9,7 @@ from napkin_core.common.days import Window, as_windows
 from napkin_core.common.mapped_text import Text
 from napkin_core.common.names import Name
 from napkin_core.plan.programs import Program, Step
-from napkin_core.project.actions.incremental import (
-    IncrementalByTime,
-)
+from napkin_core.project.actions.incremental import IncrementalByTime
 from napkin_core.project.entries import Table
 from napkin_core.run.builds import Build
 from napkin_core.run.context import BuildContext, RunContext

@@ -9,9 +9,7 @@ from napkin_core.common.errors import InputError
 from napkin_core.common.names import Name
 from napkin_core.plan.backfills import COMPLETE, INITIATE, BackfillEntry, why_no_backfill
 from napkin_core.plan.dates import given_to_this_run
-from napkin_core.project.actions.incremental import (
-    IncrementalByTime,
-)
+from napkin_core.project.actions.incremental import IncrementalByTime
 from napkin_core.run.audits import audit
 from napkin_core.run.backfills.audits import DayRules
 from napkin_core.run.backfills.builds import DaysBuild, DaysProgram, SwapProgram
@@ -20,12 +18,7 @@ from napkin_core.run.context import BuildContext, RunContext
 from napkin_core.run.marks import NEVER, written_at
 from napkin_core.run.ownership import claim
 from napkin_core.run.preconditions import refuse_hidden_rows
-from napkin_core.run.windows import (
-    days_with_rows_lacking,
-    reached_day,
-    shared_columns,
-    stored_rows,
-)
+from napkin_core.run.windows import days_with_rows_lacking, reached_day, shared_columns, stored_rows
 from napkin_core.warehouses.model import Mark, Relation, Session, comment_with, side_table
 
 _BEFORE_ANY_CHANGE = ("broken-", "contract-mismatch", "unsafe-update")

@@ -24,7 +24,7 @@ from napkin_core.run.results import Status
 WAITING = "waiting"
 RUNNING = "running"
 SUCCESSES_TIMED = 5
-MOST_RUNS = 2**31 - 1
+_MOST_RUNS = 2**31 - 1
 
 _ONCE_OVER = {RUNNING: Status.INTERRUPTED.value, WAITING: Status.SKIPPED.value}
 _ATTEMPT = attempts.update().where(
@@ -170,7 +170,7 @@ class History:
             return []
         # Asked first, so that a run which ends in between is not taken for a killed one.
         killed = {run.number for run in self._unclosed() if not _is_alive(run)}
-        query = runs.select().order_by(runs.c.number.desc()).limit(limit)
+        query = runs.select().order_by(runs.c.number.desc()).limit(min(limit, _MOST_RUNS))
         if app_name is not None:
             query = query.where(runs.c.app_key == key_of(app_name, self._redactor))
         if prefix:
@@ -188,7 +188,7 @@ class History:
     def find_run(self, app_name: str, prefix: str) -> RunRecord:
         """Gives the app's one run whose id starts with `prefix`, or its latest if that is empty."""
         prefix = visible(prefix).strip().lower()
-        found = self.runs(app_name, MOST_RUNS if prefix else 1, prefix)
+        found = self.runs(app_name, _MOST_RUNS if prefix else 1, prefix)
         if not found and prefix:
             others = self.runs(None, 1, prefix)
             hint = f'; it is of "{others[0].app_name}", which -a names' if others else ""
