@@ -12,26 +12,22 @@ from typing import Any
 from napkin_core.authoring.spec_locations import spelt
 from napkin_core.common.errors import InputError, UsageError
 from napkin_core.common.files import absolute, read_text, relative, shown
-from napkin_core.common.yaml.document import Map
 from napkin_core.common.yaml.editing import Edits
 from napkin_core.diagnostics import Diagnostic, listing
 from napkin_core.plan.schedules import (
     ONCE,
-    RETRIES,
-    RETRY_DELAY,
     WAIT_PREFIX,
-    WAIT_TIMEOUT,
     Interval,
     Schedules,
     interval_of,
     later_in_the_day,
-    schedule_of,
     span_of,
     task_name,
 )
 from napkin_core.project import backends
 from napkin_core.project.entries import Table
 from napkin_core.project.project import Project
+from napkin_core.project.spec.sections import Dag, Schedule, TaskSettings
 from napkin_core.sandbox.dry_runs import DryRuns
 
 _EPOCH = datetime.fromtimestamp(0, UTC)
@@ -77,14 +73,14 @@ def blocking_problems(
     project = schedules.project
     involved = dict.fromkeys([*tables, *(other for t in tables for other in schedules.above(t))])
     for table in involved:
-        if schedule_of(table):
+        if table.schedule:
             yield from schedules.problems_of_task(table)
         if cycle := project.graph.cycle_through(table):
             yield DryRuns(project).explain_cycle(cycle)
     for table in tables:
         if not project.sql(table).is_readable:
             yield from project.sql(table).problems
-    for name in dict.fromkeys([*names, *(schedule_of(table).get("dag", "") for table in involved)]):
+    for name in dict.fromkeys([*names, *(table.schedule.dag for table in involved)]):
         if name in schedules.dags:
             yield from schedules.problems_of_dag(name)
 
@@ -94,11 +90,11 @@ def unwatched_inputs(schedules: Schedules, tables: list[Table]) -> Iterator[str]
     unbuilt: dict[Table, None] = {}
     for table in tables:
         for other in schedules.above(table):
-            dag = schedule_of(other).get("dag")
-            if dag is None:
+            dag = other.schedule.dag
+            if not other.schedule:
                 unbuilt[other] = None
-            elif dag != schedule_of(table)["dag"]:
-                if "schedule_interval" not in schedules.dags.map(dag):
+            elif dag != table.schedule.dag:
+                if not _has_interval(schedules, dag):
                     yield f"{dag} has no schedule_interval, so no other dag waits for it"
     if unbuilt:
         yield f"tasks read tables that no dag builds: {listing(table.name for table in unbuilt)}"
@@ -123,8 +119,8 @@ class _Writer:
     def __init__(self, schedules: Schedules, name: str) -> None:
         self._schedules = schedules
         self._name = name
-        self._said = schedules.dags.map(name)
-        self._interval = _interval(self._said)
+        self._dag = schedules.dags[name]
+        self._interval = _interval(self._dag)
         self._parents = {
             table: [other for other in schedules.above(table) if self._can_follow(other)]
             for table in schedules.tasks(name)
@@ -134,8 +130,8 @@ class _Writer:
         self.waits = {table: _wait_name(table, number) for number, table in enumerate(outside)}
 
     def _can_follow(self, table: Table) -> bool:
-        dag = schedule_of(table).get("dag", "")
-        return dag == self._name or "schedule_interval" in self._schedules.dags.map(dag)
+        dag = table.schedule.dag
+        return dag == self._name or _has_interval(self._schedules, dag)
 
     def imports(self) -> Iterator[str]:
         yield from ("import os", "import shlex")
@@ -186,44 +182,45 @@ class _Writer:
         return f"    tasks[{_python(name)}] = {_call(kind, {'task_id': name} | settings, '    ')}"
 
     def _dag_settings(self) -> dict[str, Any]:
-        said, interval = self._said, self._interval
+        dag, interval = self._dag, self._interval
         zone = ', "UTC"' if isinstance(interval, str) else ""
         timetable = self._timetable and _Code(f"{self._timetable}({_python(interval)}{zone})")
         defaults = {
-            "owner": said.get("owner"),
-            "email": said.texts("email") or None,
-            **{key: said.get(key) for key in ("email_on_failure", "email_on_retry")},
-            "retries": said.get("retries", RETRIES),
-            "retry_delay": span_of(said.get("retry_delay", RETRY_DELAY)),
-            "depends_on_past": said.get("depends_on_past"),
+            "owner": dag.owner,
+            "email": dag.email or None,
+            "email_on_failure": dag.given(Dag.email_on_failure),
+            "email_on_retry": dag.given(Dag.email_on_retry),
+            "retries": dag.retries,
+            "retry_delay": span_of(dag.retry_delay),
+            "depends_on_past": dag.given(TaskSettings.depends_on_past),
         }
         is_one_file = self._schedules.project.backend in (backends.DUCKDB, backends.SQLITE)
         return {
             "dag_id": self._name,
-            "description": said.get("description"),
+            "description": dag.description,
             "schedule": "@once" if interval == ONCE else timetable or _Code("None"),
-            "start_date": _start(said, interval),
-            "end_date": _end(said),
-            "catchup": said.get("catchup", False),
-            "max_active_runs": said.get("max_active_runs", 1),
+            "start_date": _start(dag, interval),
+            "end_date": _end(dag),
+            "catchup": dag.catchup,
+            "max_active_runs": dag.max_active_runs,
             "max_active_tasks": 1 if is_one_file else None,
-            "tags": said.texts("tags") or None,
+            "tags": dag.tags or None,
             "default_args": _Code(_call("dict", defaults, "    ")),
         }
 
     def _wait_settings(self, table: Table) -> dict[str, Any]:
-        own = schedule_of(table)
-        said = self._schedules.dags.map(own["dag"])
-        interval = _interval(said)
-        starts = (_start(each, interval) for each in (said, own) if "start_date" in each)
+        own = table.schedule
+        dag = self._schedules.dags[own.dag]
+        interval = _interval(dag)
+        starts = (_start(each, interval) for each in (dag, own) if each.start_date)
         start = (
-            _start(said, interval) if interval == ONCE else max(filter(None, starts), default=None)
+            _start(dag, interval) if interval == ONCE else max(filter(None, starts), default=None)
         )
-        times = ", ".join(map(_python, (interval, start, _end(said))))
-        timeout = span_of(self._said.get("wait_timeout", WAIT_TIMEOUT))
+        times = ", ".join(map(_python, (interval, start, _end(dag))))
+        timeout = span_of(self._dag.wait_timeout)
         timeout += later_in_the_day(interval, than=self._interval)
         return {
-            "external_dag_id": own["dag"],
+            "external_dag_id": own.dag,
             "external_task_id": task_name(table),
             "execution_date_fn": _Code(f"run_of({times})"),
             "failed_states": ["failed", "upstream_failed"],
@@ -234,36 +231,42 @@ class _Writer:
 
 
 def _task_settings(table: Table) -> dict[str, Any]:
-    said = schedule_of(table)
+    schedule = table.schedule
     return {
         "table": spelt(table.name),
         "owner": ", ".join(table.owners) or None,
-        "start_date": _start(said, None),
-        "depends_on_past": said.get("depends_on_past"),
-        "retries": said.get("retries"),
-        "retry_delay": span_of(said["retry_delay"]) if "retry_delay" in said else None,
+        "start_date": _start(schedule, None),
+        "depends_on_past": schedule.given(TaskSettings.depends_on_past),
+        "retries": schedule.given(Schedule.retries),
+        "retry_delay": span_of(schedule.retry_delay)
+        if schedule.has(Schedule.retry_delay)
+        else None,
     }
 
 
 def _wait_name(table: Table, number: int) -> str:
-    name = f"{WAIT_PREFIX}{schedule_of(table)['dag']}.{task_name(table)}"
+    name = f"{WAIT_PREFIX}{table.schedule.dag}.{task_name(table)}"
     return name if len(name) <= _LONGEST_ID else f"{name[: _LONGEST_ID - 10]}.{number}"
 
 
-def _interval(said: Map) -> Interval | None:
-    return interval_of(said["schedule_interval"]) if "schedule_interval" in said else None
+def _has_interval(schedules: Schedules, name: str) -> bool:
+    return name in schedules.dags and schedules.dags[name].has(Dag.schedule_interval)
 
 
-def _start(said: Map, interval: Interval | None) -> datetime | None:
+def _interval(dag: Dag) -> Interval | None:
+    return None if dag.schedule_interval is None else interval_of(dag.schedule_interval)
+
+
+def _start(section: TaskSettings, interval: Interval | None) -> datetime | None:
     """Airflow counts spans from the start or from 1970, by turns. Here the two agree."""
-    if "start_date" not in said:
+    if section.start_date is None:
         return None
-    start = datetime.fromisoformat(said["start_date"]).replace(tzinfo=UTC)
+    start = datetime.fromisoformat(section.start_date).replace(tzinfo=UTC)
     return start + (_EPOCH - start) % interval if isinstance(interval, timedelta) else start
 
 
-def _end(said: Map) -> datetime | None:
-    return datetime.fromisoformat(f"{said['end_date']}T23:59Z") if "end_date" in said else None
+def _end(dag: Dag) -> datetime | None:
+    return datetime.fromisoformat(f"{dag.end_date}T23:59Z") if dag.end_date else None
 
 
 def _call(function: str, settings: dict[str, Any], indent: str) -> str:

@@ -67,7 +67,7 @@ def _record(declarer: Declarer, test_run: UnitTestRun, case: UnitTest) -> None:
         _refuse_secrets(declarer, case, file, names, rows)
         declarer.edits.write(file, _as_file(file, names, data))
     else:
-        file, path = declarer.places.setting(case.table, "tests")
+        file, path = declarer.places.setting(case.table, Table.tests)
         _refuse_secrets(declarer, case, file, names, rows)
         declarer.edits.set(file, (*path, case.name, "expect"), data)
 

@@ -15,22 +15,23 @@ from napkin_core.common.yaml.writer import Bare, Inline, plain
 from napkin_core.diagnostics import COMMAND_LINE, Place
 from napkin_core.plan import backfills
 from napkin_core.plan.backfills import INITIATE, Days
-from napkin_core.plan.schedules import Schedules, dag_named, dag_problems, schedule_of
+from napkin_core.plan.schedules import Schedules, dag_named, dag_problems
 from napkin_core.project.entries import Table
 from napkin_core.project.project import Project
+from napkin_core.project.spec.sections import Dag
 
 DEFAULT_DAGS = ("default", "bqetl_default")
 
 
 def add_dag(project: Project, name: str, settings: dict[str, Any], file: str | None) -> Path:
     """Writes a dag to `file`, or else beside the last dag. Gives the file that it wrote."""
-    known = project.spec.document.map("dags")
+    known = project.spec.dags
     if name in known:
-        raise UsageError(f"the dag {name} exists, in {shown(known.key_at(name).file)}")
+        raise UsageError(f"the dag {name} exists, in {shown(known[name].place.file)}")
     settings, place = plain(settings), Place(COMMAND_LINE)
-    for problem in dag_problems(name, placed(settings, place), place):
+    for problem in dag_problems(name, Dag(placed(settings, place))):
         raise UsageError(problem.message.replace('"start_date"', "--start-date"))
-    usual = known.key_at(list(known)[-1]).file if known else COMMAND_LINE
+    usual = list(known.values())[-1].place.file if known else COMMAND_LINE
     path = absolute(file or (project.spec.file if usual == COMMAND_LINE else usual), Path.cwd())
     edits = Edits(project.masker)
     edits.set(path, ["dags", name], settings)
@@ -54,7 +55,7 @@ def dag_removal(schedules: Schedules, name: str) -> Edits:
 
 
 def dag_for_new_table(project: Project, wanted: str | None) -> str | None:
-    dags = project.spec.document.map("dags")
+    dags = project.spec.dags
     if wanted:
         dag_named(dags, wanted)
     return wanted or next((name for name in DEFAULT_DAGS if name in dags), None)
@@ -66,9 +67,9 @@ def schedule_tables(
     """Sets keys of each table's schedule, and gives the tables as the edited spec has them."""
     places, edits = Places(project), Edits(project.masker)
     if dag := settings.get("dag"):
-        dag_named(project.spec.document.map("dags"), dag)
+        dag_named(project.spec.dags, dag)
     for table in tables:
-        if not dag and not schedule_of(table):
+        if not dag and not table.schedule:
             raise UsageError(f"{table.name} is in no dag yet; name one with --dag")
         if settings:
             locations = [location.at("schedule") for location in places.of(table)]
@@ -97,7 +98,7 @@ def add_backfill_entry(
     if days.excluded:
         entry["excluded_dates"] = sorted(map(Bare, days.excluded))
     entry["reason"] = reason or f"Make {counted(len(days), 'day')} again"
-    entry["watchers"] = watchers or list(table.settings.texts("owners"))
+    entry["watchers"] = watchers or list(table.owners)
     edits.set(path, [], {key: entry | {"status": INITIATE}} | (edits.get(path) or {}))
     try:
         backfills.entries_in(parse_document(edits.text(path).lstrip("\ufeff"), path), table, path)

@@ -2,11 +2,12 @@
 
 from functools import cached_property
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from napkin_core.common.files import absolute
 from napkin_core.common.names import Name, Part
 from napkin_core.common.yaml.document import Map, read_document
+from napkin_core.common.yaml.setting import Setting
 from napkin_core.project.entries import Entry, Table
 from napkin_core.project.project import Project
 
@@ -31,11 +32,11 @@ class Places:
         spots = self._listed.get(entry)
         return spots or [SpecLocation(self.files[0], (section, spelt(entry.name)))]
 
-    def setting(self, entry: Entry, key: str) -> SpecLocation:
+    def setting(self, entry: Entry, setting: Setting[Any]) -> SpecLocation:
         """In the last file that gives the setting, or else in the first that has the entry."""
-        given = entry.settings.key_at(key).file if key in entry.settings else None
+        given = entry.key_at(setting).file if entry.has(setting) else None
         spots = self.of(entry)
-        return next((spot for spot in spots if spot.file == given), spots[0]).at(key)
+        return next((spot for spot in spots if spot.file == given), spots[0]).at(setting.key)
 
     @cached_property
     def _listed(self) -> dict[Entry | None, list[SpecLocation]]:
@@ -47,11 +48,6 @@ class Places:
                     entry = self._project.catalog.named(self._project.dialect.name_of(text))
                     found.setdefault(entry, []).append(SpecLocation(file, (section, text)))
         return found
-
-
-def place_of(project: Project, entry: Entry, key: str) -> SpecLocation:
-    """The file and the path at which to write one setting. `Places` serves many."""
-    return Places(project).setting(entry, key)
 
 
 def spelt(name: Name) -> str:

@@ -16,4 +16,4 @@ def napkin_checks(project: Project) -> Iterator[Check]:
         yield Check.on_table(table, "schedule", partial(schedules.problems_of_task, table))
     for name in schedules.dags:
         run = partial(schedules.problems_of_dag, name)
-        yield Check(("dags", name), schedules.dags.key_at(name), run, "dag")
+        yield Check(("dags", name), schedules.dags[name].place, run, "dag")

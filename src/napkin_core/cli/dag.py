@@ -21,8 +21,9 @@ from napkin_core.common.results import counted
 from napkin_core.common.text_table import visible
 from napkin_core.common.yaml.writer import plain
 from napkin_core.diagnostics import listing
-from napkin_core.plan.schedules import RETRIES, RETRY_DELAY, Schedules, task_name
+from napkin_core.plan.schedules import Schedules, task_name
 from napkin_core.project.project import Project
+from napkin_core.project.spec.sections import DEFAULT_RETRIES, DEFAULT_RETRY_DELAY
 
 _NO_DAGS = "the spec has no dags; `napkin dag create` adds one"
 _SETTINGS = "schedule_interval start_date owner description tags email retries retry_delay".split()
@@ -50,9 +51,9 @@ def add_dag(parser: Parser) -> None:
     command.add("--description TEXT", "what it is for")
     command.add("--tag TAG...", "a label; repeatable", dest="tags", default=None)
     command.add("--email EMAIL...", "where Airflow sends alerts; repeatable", default=None)
-    retries = f"how often a failed task is tried again (default: {RETRIES})"
+    retries = f"how often a failed task is tried again (default: {DEFAULT_RETRIES})"
     command.add("--retries N", retries, type=whole_number(0))
-    command.add("--retry-delay SPAN", f"the wait before that (default: {RETRY_DELAY})")
+    command.add("--retry-delay SPAN", f"the wait before that (default: {DEFAULT_RETRY_DELAY})")
 
     command = add(info, "show dags and their settings")
     command.add("--with-tasks", "also list the tables of each")
@@ -88,7 +89,7 @@ def info(options: argparse.Namespace) -> None:
     schedules, facts = Schedules(_load(options)), []
     for name in schedules.matching(options.name):
         tasks = [{"task": task_name(t), "table": str(t.name)} for t in schedules.tasks(name)]
-        each = {"name": name, **plain(schedules.dags.map(name)), "tables": len(tasks)}
+        each = {"name": name, **plain(schedules.dags[name].settings), "tables": len(tasks)}
         facts.append(each | ({"tasks": tasks} if options.with_tasks else {}))
     print_result(options, facts, lambda dags: "\n\n".join(map(_as_text, dags)) or _NO_DAGS)
 

@@ -13,7 +13,7 @@ from napkin_core.common.errors import UsageError
 from napkin_core.common.files import shown
 from napkin_core.common.text_table import as_table, visible
 from napkin_core.project.backends import url_of
-from napkin_core.project.spec.model import load_spec
+from napkin_core.project.spec.model import Spec, load_spec
 from napkin_core.run.history.store import Attempt, History, RunRecord
 from napkin_core.run.results import duration
 
@@ -56,7 +56,7 @@ def _ask_for_a_command(options: argparse.Namespace) -> None:
 def _opened(options: argparse.Namespace) -> Iterator[tuple[History, str]]:
     """Opens the history, and gives it with the name of the app."""
     spec = load_spec(request_of(options), options.redactor)
-    url = url_of(spec, "metadata_url", options.metadata_connection_string, options.redactor)
+    url = url_of(spec, Spec.metadata_url, options.metadata_connection_string, options.redactor)
     with History.open(url, options.redactor) as history:
         yield history, options.app_name or spec.name
 

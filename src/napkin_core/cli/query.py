@@ -20,7 +20,6 @@ from napkin_core.common.files import shown
 from napkin_core.common.redaction import Redactor
 from napkin_core.common.text_table import as_cell, as_table, kept_as_text, visible
 from napkin_core.common.yaml.writer import Inline, as_inline
-from napkin_core.plan.schedules import schedule_of
 from napkin_core.plan.selection import Choice, tables_named
 from napkin_core.project import backends
 from napkin_core.run.ad_hoc import result_of, store, stored_as, table_or_file
@@ -95,7 +94,7 @@ def schedule(options: argparse.Namespace) -> None:
     settings = {key: value for key in keys if (value := getattr(options, key)) is not None}
     tables = tables_named(project, options.name)
     for table in schedule_tables(project, tables, settings, partial(load_project, options)):
-        print(f"{table.name} is built by {schedule_of(table)['dag']}")
+        print(f"{table.name} is built by {table.schedule.dag}")
 
 
 def info(options: argparse.Namespace) -> None:

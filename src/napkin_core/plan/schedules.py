@@ -8,11 +8,11 @@ from functools import cached_property
 from typing import Any
 
 from napkin_core.common.errors import UsageError
-from napkin_core.common.yaml.document import Map
 from napkin_core.diagnostics import Diagnostic, Place, did_you_mean, listing
 from napkin_core.project.assertions import waits_for
 from napkin_core.project.entries import Entry, Table
 from napkin_core.project.project import Project
+from napkin_core.project.spec.sections import Dag, Schedule, TaskSettings
 
 ONCE = "once"
 
@@ -99,8 +99,7 @@ def _cron_line(fields: list[str]) -> str:
     return line
 
 
-RETRIES, RETRY_DELAY = 2, "30m"
-WAIT_PREFIX, WAIT_TIMEOUT = "wait_for__", "6h"
+WAIT_PREFIX = "wait_for__"
 
 # Airflow's rule for ids, less the names that would be hidden files or too long for one.
 _ID = re.compile(r"\w[\w.-]{0,199}")
@@ -108,57 +107,53 @@ _ID_RULE = "up to 200 letters, digits, dots, dashes and underscores"
 _LONGEST_TAG = 100
 
 
-def schedule_of(table: Table) -> Map:
-    return table.settings.map("schedule")
-
-
 def task_name(table: Table) -> str:
     usual = re.sub(r"[^\w-]|^-", "_", "__".join(part.text for part in table.name.parts))
-    return str(schedule_of(table).get("task_name", usual))
+    return usual if table.schedule.task_name is None else table.schedule.task_name
 
 
-def dag_named(dags: Map, name: str) -> Map:
+def dag_named(dags: dict[str, Dag], name: str) -> Dag:
     if name not in dags:
         raise UsageError(f'there is no dag "{name}"; {_hint(dags, name)}')
-    return dags.map(name)
+    return dags[name]
 
 
-def _hint(dags: Map, name: str) -> str:
+def _hint(dags: dict[str, Dag], name: str) -> str:
     others = f"the spec has {listing(dags)}, and " if dags else ""
     return did_you_mean(name, dags) or f"{others}`napkin dag create` adds one"
 
 
-def dag_problems(name: str, said: Map, place: Place) -> Iterator[Diagnostic]:
+def dag_problems(name: str, dag: Dag) -> Iterator[Diagnostic]:
     if not _ID.fullmatch(name):
-        yield _problem(f'"{name}" cannot be the name of a dag, which is {_ID_RULE}', place)
-    unreadable = list(_unreadable(said))
+        yield _problem(f'"{name}" cannot be the name of a dag, which is {_ID_RULE}', dag.place)
+    unreadable = list(_unreadable(dag))
     yield from unreadable
-    for tag, at in said.each("tags"):
+    for tag, at in dag.each(Dag.tags):
         if len(tag) > _LONGEST_TAG:
             yield _problem(f"Airflow takes no tag of over {_LONGEST_TAG} characters", at)
     if unreadable:
         return
-    if "start_date" not in said:
-        if said.get("catchup") or interval_of(said.get("schedule_interval", "daily")) == ONCE:
-            yield _problem('a dag that catches up, or runs once, needs a "start_date"', place)
-    elif said.get("end_date", "9") < said["start_date"]:
-        message = f"the end, {said['end_date']}, is before the start, {said['start_date']}"
-        yield _problem(message, said.at("end_date"))
+    if dag.start_date is None:
+        if dag.catchup or interval_of(dag.schedule_interval or "daily") == ONCE:
+            yield _problem('a dag that catches up, or runs once, needs a "start_date"', dag.place)
+    elif dag.end_date and dag.end_date < dag.start_date:
+        message = f"the end, {dag.end_date}, is before the start, {dag.start_date}"
+        yield _problem(message, dag.at(Dag.end_date))
 
 
-def _unreadable(said: Map) -> Iterator[Diagnostic]:
+def _unreadable(section: TaskSettings) -> Iterator[Diagnostic]:
     readers: dict[str, Callable[[str], Any]] = {
-        "schedule_interval": interval_of,
-        "retry_delay": span_of,
-        "wait_timeout": span_of,
-        "start_date": _day_of,
-        "end_date": _day_of,
+        Dag.schedule_interval.key: interval_of,
+        Dag.retry_delay.key: span_of,
+        Dag.wait_timeout.key: span_of,
+        Dag.start_date.key: _day_of,
+        Dag.end_date.key: _day_of,
     }
-    for key in (key for key in said if key in readers):
+    for key, text in section.settings.items():
         try:
-            readers[key](said[key])
+            readers.get(key, str)(text)
         except ValueError as error:
-            yield _problem(str(error), said.at(key))
+            yield _problem(str(error), section.settings.at(key))
 
 
 def _day_of(text: str) -> date:
@@ -175,8 +170,8 @@ def _problem(message: str, place: Place, hint: str | None = None) -> Diagnostic:
 class Schedules:
     def __init__(self, project: Project) -> None:
         self.project = project
-        self.dags = project.spec.document.map("dags")
-        self.scheduled = [table for table in project.tables.values() if schedule_of(table)]
+        self.dags = project.spec.dags
+        self.scheduled = [table for table in project.tables.values() if table.schedule]
 
     def matching(self, pattern: str | None) -> list[str]:
         """Gives the dags whose names match a glob. Raises UsageError if there is none."""
@@ -186,17 +181,19 @@ class Schedules:
         return found
 
     def tasks(self, dag: str) -> list[Table]:
-        return [table for table in self.scheduled if schedule_of(table)["dag"] == dag]
+        return [table for table in self.scheduled if table.schedule.dag == dag]
 
     def problems_of_dag(self, name: str) -> Iterator[Diagnostic]:
-        return dag_problems(name, self.dags.map(name), self.dags.key_at(name))
+        return dag_problems(name, self.dags[name])
 
     def problems_of_task(self, table: Table) -> Iterator[Diagnostic]:
-        said, name = schedule_of(table), task_name(table)
-        dag, named_at = said["dag"], said.at("task_name")
+        schedule, name = table.schedule, task_name(table)
+        dag, named_at = schedule.dag, schedule.at(Schedule.task_name)
         if dag not in self.dags:
-            yield _problem(f'there is no dag "{dag}"', said.at("dag"), _hint(self.dags, dag))
-        yield from _unreadable(said)
+            yield _problem(
+                f'there is no dag "{dag}"', schedule.at(Schedule.dag), _hint(self.dags, dag)
+            )
+        yield from _unreadable(schedule)
         hint = 'give it another "task_name"'
         if not _ID.fullmatch(name) or name.startswith(WAIT_PREFIX):
             rule = f"{_ID_RULE}, and does not start with {WAIT_PREFIX}"
@@ -210,7 +207,7 @@ class Schedules:
     def _by_task(self) -> dict[tuple[str, str], list[Table]]:
         found: dict[tuple[str, str], list[Table]] = {}
         for table in self.scheduled:
-            found.setdefault((schedule_of(table)["dag"], task_name(table)), []).append(table)
+            found.setdefault((table.schedule.dag, task_name(table)), []).append(table)
         return found
 
     @cached_property
@@ -224,10 +221,10 @@ class Schedules:
         for reader in readers:
             parents = [e for e in self._waits[reader] if e not in found]
             found |= dict.fromkeys(parents)
-            readers += [e for e in parents if isinstance(e, Table) and not schedule_of(e)]
+            readers += [e for e in parents if isinstance(e, Table) and not e.schedule]
         return [entry for entry in found if isinstance(entry, Table) and entry is not table]
 
     def waiting_for(self, dag: str) -> list[str]:
         tasks = set(self.tasks(dag))
         readers = (t for t in self.scheduled if t not in tasks and tasks & set(self.above(t)))
-        return list(dict.fromkeys(schedule_of(table)["dag"] for table in readers))
+        return list(dict.fromkeys(table.schedule.dag for table in readers))

@@ -13,6 +13,7 @@ from napkin_core.common.errors import InputError
 from napkin_core.common.files import absolute
 from napkin_core.common.names import Name, Part
 from napkin_core.common.redaction import Redactor, password_spans, spans_in_url
+from napkin_core.common.yaml.setting import Setting
 from napkin_core.diagnostics import COMMAND_LINE, Place, did_you_mean, listing
 from napkin_core.project.plugins import Plugins
 from napkin_core.project.spec.model import Spec
@@ -134,16 +135,16 @@ class Url(NamedTuple):
         return absolute(path.expanduser(), self.base)
 
 
-def url_of(spec: Spec, key: str, typed: str | None, redactor: Redactor) -> Url:
+def url_of(spec: Spec, setting: Setting[str | None], typed: str | None, redactor: Redactor) -> Url:
     """Tells `redactor` the password, so that nothing which follows can show it."""
-    document = spec.document
-    place = Place(COMMAND_LINE) if typed else document.at(key)
-    base = spec.base_of(place) if typed or key in document else spec.file.parent
+    key = setting.key
+    place = Place(COMMAND_LINE) if typed else spec.at(setting)
+    base = spec.base_of(place) if typed or spec.has(setting) else spec.file.parent
 
     def expand(text: str) -> str:
         return _VARIABLE.sub(lambda variable: _from_environment(variable[1], key, place), text)
 
-    text = typed or document.get(key) or DEFAULTS[key]
+    text = typed or spec.given(setting) or DEFAULTS[key]
     # Twice, since a variable may be the password or may hold the whole URL.
     text = _with_password_quoted(
         expand(_with_password_quoted(text, expand, redactor)), str, redactor

@@ -145,7 +145,7 @@ class Project:
     def listed(
         self, table: Table, key: Setting[tuple[str, ...]] | str
     ) -> list[tuple[Entry | Diagnostic, Place]]:
-        """The entries that a list of names in the spec means."""
+        """The entries that a list of names in the spec means, such as `Table.deps` or "deps"."""
         found: list[tuple[Entry | Diagnostic, Place]] = []
         for text, place in table.settings.each(key if isinstance(key, str) else key.key):
             try:

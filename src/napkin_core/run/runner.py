@@ -28,6 +28,7 @@ from napkin_core.plan.selection import select as select_tables
 from napkin_core.project.backends import Url, url_of
 from napkin_core.project.entries import Entry, Table
 from napkin_core.project.project import Project
+from napkin_core.project.spec.model import Spec
 from napkin_core.run.ad_hoc import stored_as
 from napkin_core.run.backfills import reviewed
 from napkin_core.run.backfills.executor import BackfillExecutor
@@ -187,7 +188,7 @@ class Runner:
             yield RunContext(self.project, warehouse, self._adopts, day=self._run_date)
 
     def _history_location(self) -> Url:
-        return url_of(self.project.spec, "metadata_url", self._history_url, self._redact)
+        return url_of(self.project.spec, Spec.metadata_url, self._history_url, self._redact)
 
     @contextmanager
     def _planned(

@@ -17,18 +17,18 @@ Facts = dict[str, Any]
 
 
 def spec_facts(project: Project, table: Table) -> Facts:
-    schedule = dict(table.settings.map("schedule"))
-    dag = project.spec.document.map("dags").map(schedule.get("dag", ""))
-    if "schedule_interval" in dag:
-        schedule["schedule_interval"] = dag["schedule_interval"]
+    schedule, dag = dict(table.schedule.settings), project.spec.dags.get(table.schedule.dag)
+    if dag and dag.schedule_interval is not None:
+        schedule["schedule_interval"] = dag.schedule_interval
+    dag_owners = [dag.owner] if dag and dag.owner is not None else []
     return {
         "name": str(table.name),
         "db_name": str(table.db_name),
-        "description": table.settings.get("description"),
+        "description": table.description,
         "file": shown(project.file_of(table)),
         "target": project.target(table),
         "action": table.action,
-        "owners": list(table.settings.texts("owners") or dag.texts("owner")),
+        "owners": list(table.owners or dag_owners),
         "tags": list(table.tags),
         "schedule": schedule or None,
         "inputs": [str(entry.name) for entry in project.graph.parents[table]],

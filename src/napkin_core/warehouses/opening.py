@@ -14,6 +14,7 @@ from napkin_core.diagnostics import listing
 from napkin_core.hooks import hookimpl
 from napkin_core.project.backends import Url, backend_of_url, url_of
 from napkin_core.project.project import Project
+from napkin_core.project.spec.model import Spec
 from napkin_core.warehouses.model import Opener, Session, Warehouse
 
 
@@ -53,11 +54,11 @@ def connected(
     credentials_folder: Path | None = None,
 ) -> Iterator[Warehouse]:
     """Opens the project's database. A DatabaseError that nothing handles becomes a UsageError."""
-    url = url_of(project.spec, "db_url", project.url, project.masker)
+    url = url_of(project.spec, Spec.db_url, project.url, project.masker)
     if credentials_file and not credentials_file.is_file():
         raise UsageError(f"-C: {credentials_file} does not exist")
     url = url._replace(
-        options=project.spec.document.map("backend_options"),
+        options=project.spec.backend_options,
         credentials=credentials_file,
         credentials_folder=credentials_folder,
         redactor=project.masker,

@@ -285,7 +285,7 @@ class Declarer:
             now = f"is now {listing(key)}; make sure that is unique" if key else "is gone"
             self.warn(f"the key of {entry.name} {now}")
         if key and (entry.has(Entry.written_key) or not is_shrunk):
-            self.edits.set(*self.places.setting(entry, "key"), list(key))
+            self.edits.set(*self.places.setting(entry, Entry.written_key), list(key))
         elif not key:
             for spot in self.places.of(entry):
                 self.edits.delete(*spot.at("key"))

@@ -51,6 +51,10 @@ class HasSettings:
         """Whether the key is written, even with no value."""
         return setting.key in self.settings
 
+    def given(self, setting: Setting[_Value]) -> _Value | None:
+        """A setting's value if the key is written, and None in place of its default."""
+        return setting.__get__(self, type(self)) if self.has(setting) else None
+
     def at(self, setting: Setting[Any]) -> Place:
         """The place of a setting's value, or of the whole map if the key is absent."""
         return self.settings.at(setting.key)

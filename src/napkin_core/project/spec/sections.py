@@ -3,6 +3,9 @@
 from napkin_core.common.yaml import setting
 from napkin_core.common.yaml.setting import Section
 
+DEFAULT_RETRIES = 2
+DEFAULT_RETRY_DELAY = "30m"
+
 
 class Partitioning(Section):
     """A table's `partition_by`."""
@@ -15,8 +18,8 @@ class TaskSettings(Section):
     """The settings that a DAG gives its tasks, and that a table's schedule may override."""
 
     depends_on_past = setting.flag()
-    retries = setting.number(2)
-    retry_delay = setting.text("30m")
+    retries = setting.number(DEFAULT_RETRIES)
+    retry_delay = setting.text(DEFAULT_RETRY_DELAY)
     start_date = setting.text()
 
 
