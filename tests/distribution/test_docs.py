@@ -8,7 +8,7 @@ import shlex
 
 import pytest
 
-from napkin_core.authoring.optimize.model import Feature
+from napkin_core.authoring.optimize.drafts import Feature
 from napkin_core.common.codes import CODES
 from paths import ROOT
 

@@ -24,6 +24,10 @@ from napkin_core.sql.parser.script import Script
 from napkin_core.sql.parser.statements import Statement, StatementKind
 from napkin_core.sql.parser.tokens import read_name, word
 
+_TAGS = re.compile(r"\{#.*?#\}|\{%.*?%\}|\{\{.*?\}\}", re.S)
+
+_COMMENTS = re.compile(r"((?:^[ \t]*--.*\n)+|/\*(?s:(?!/\*).)*?\*/)\s*\Z", re.M)
+
 
 def typed_name(text: str, project: Project) -> Name:
     try:
@@ -60,9 +64,6 @@ def matching_routines(project: Project, text: str | None) -> list[Routine]:
     if problems := [d for f in project.library.files if f.name in names for d in f.problems]:
         raise InputError(*problems)
     return [routine for routine in project.library.routines if routine.name in names]
-
-
-_TAGS = re.compile(r"\{#.*?#\}|\{%.*?%\}|\{\{.*?\}\}", re.S)
 
 
 class Usage(NamedTuple):
@@ -144,9 +145,6 @@ def _bare_mentions(statement: Statement) -> Iterator[RoutineCall]:
             index += 2 * (index < len(tokens) and word(tokens[index]) == "IF")
             if found := read_name(tokens, index, statement.dialect):
                 yield RoutineCall(found[0], tokens[index].start, tokens[found[1] - 1].end + 1)
-
-
-_COMMENTS = re.compile(r"((?:^[ \t]*--.*\n)+|/\*(?s:(?!/\*).)*?\*/)\s*\Z", re.M)
 
 
 def facts_of(project: Project, routine: Routine, usages: list[Usage] | None) -> dict[str, Any]:

@@ -5,7 +5,7 @@ from datetime import date
 from pathlib import Path
 from typing import Any
 
-from napkin_core.authoring.spec_locations import Places
+from napkin_core.authoring.spec_edits import Places
 from napkin_core.common.errors import InputError, UsageError
 from napkin_core.common.files import absolute, shown
 from napkin_core.common.results import counted

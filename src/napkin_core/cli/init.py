@@ -44,7 +44,7 @@ def init(options: argparse.Namespace) -> None:
     files: Mapping[str, str | bytes]
     summary = ""
     if options.from_bqetl:
-        from napkin_core.authoring.init.bqetl.spec import bqetl_spec
+        from napkin_core.authoring.init.bqetl import bqetl_spec
 
         files, summary = bqetl_spec(options.from_bqetl, folder, name)
     elif options.from_sql:

@@ -21,8 +21,7 @@ from napkin_core.common.results import all_in_full, as_message, counted
 from napkin_core.common.yaml.writer import as_yaml, plain
 from napkin_core.diagnostics import Diagnostic, Severity, listing
 from napkin_core.project.actions.full import LoadFile
-from napkin_core.project.loaders.stairlight import Config, config_in
-from napkin_core.project.loaders.stairlight_project import MappedProject
+from napkin_core.project.loaders.stairlight import Config, MappedProject, config_in
 from napkin_core.project.project import Project
 
 _FORMATS = {
@@ -187,7 +186,7 @@ def _unused_name(folder: Path, prefix: str) -> Path:
 
 
 def record(options: argparse.Namespace) -> int:
-    from napkin_core.authoring import reads
+    from napkin_core.authoring.spec_edits import record_reads
 
     source = _source(options)
     project = source.required_project("lineage record")
@@ -196,7 +195,7 @@ def record(options: argparse.Namespace) -> int:
     tables = [table for table in source.tables if not isinstance(table.create_action, LoadFile)]
     gaps = {table: source.gaps([str(table.name)]) for table in tables}
     unsure = [t for t in tables if project.sql(t).problems or any(d.is_error for d in gaps[t])]
-    changed = reads.record(project, [table for table in tables if table not in unsure])
+    changed = record_reads(project, [table for table in tables if table not in unsure])
     _print_once_each((problem for table in tables for problem in gaps[table]), project)
     for table in changed:
         print(project.masker(f"recorded {table.name}"))

@@ -6,10 +6,13 @@ import re
 import sys
 from dataclasses import dataclass, field
 
-from napkin_core.authoring.optimize.drafts import Draft
-from napkin_core.authoring.optimize.model import Feature, edits_for
-from napkin_core.authoring.optimize.search import QuerySource, WasteFinding, subjects_of
-from napkin_core.authoring.optimize.table_columns import TableColumns
+from napkin_core.authoring.optimize.drafts import Draft, Feature, edits_for
+from napkin_core.authoring.optimize.search import (
+    QuerySource,
+    TableColumns,
+    WasteFinding,
+    subjects_of,
+)
 from napkin_core.cli.format import unified_diff
 from napkin_core.cli.options import Parser, load_project
 from napkin_core.common.errors import InputError, UsageError

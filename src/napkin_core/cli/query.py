@@ -10,7 +10,7 @@ from functools import partial
 from itertools import islice
 from typing import Any
 
-from napkin_core.authoring.new_tables import create_table
+from napkin_core.authoring.new_entries import create_table
 from napkin_core.authoring.schedules import DEFAULT_DAGS, dag_for_new_table, schedule_tables
 from napkin_core.cli.options import Parser, load_project, open_database, open_session
 from napkin_core.cli.output import log, one_line, print_diagnostics, print_result

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
-from napkin_core.authoring import new_routines
+from napkin_core.authoring.new_entries import create_routine
 from napkin_core.authoring.routine_renames import Renaming
 from napkin_core.authoring.routine_usages import (
     description_checks,
@@ -75,7 +75,7 @@ def add_routine(parser: Parser) -> None:
 
 def create(options: argparse.Namespace) -> None:
     spec, load = load_spec(request_of(options), options.redactor), partial(load_project, options)
-    for path in new_routines.create(spec, options.name, options.stored_procedure, load):
+    for path in create_routine(spec, options.name, options.stored_procedure, load):
         print(f"wrote {shown(path)}")
 
 

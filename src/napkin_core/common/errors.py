@@ -9,6 +9,10 @@ from typing import Self
 
 from napkin_core.diagnostics import Diagnostic, Place
 
+INTERNAL_ERROR = "internal-error"
+CRASH_LOG = "NAPKIN_CRASH_LOG"
+"""The environment variable that names a file, to which every process adds its tracebacks."""
+
 
 class UsageError(Exception):
     """The command line asks for something impossible."""
@@ -41,11 +45,6 @@ class DatabaseError(Exception):
 def is_ctrl_c(error: BaseException) -> bool:
     """As DuckDB reports one that comes during a query."""
     return type(error) is RuntimeError and str(error) == "Query interrupted"
-
-
-INTERNAL_ERROR = "internal-error"
-CRASH_LOG = "NAPKIN_CRASH_LOG"
-"""The environment variable that names a file, to which every process adds its tracebacks."""
 
 
 def internal_error(error: BaseException, place: Place) -> Diagnostic:

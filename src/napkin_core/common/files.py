@@ -13,6 +13,8 @@ MOST_BYTES = 16 * 1024 * 1024
 LOOKED_FOR = "napkin.looked_for"
 """An audit event, by which watch mode learns of a file that may not exist yet."""
 
+FORCE_HELP = "replace the file even if this command did not write it"
+
 
 def absolute(path: str | Path, base: Path) -> Path:
     """Keeps symbolic links, so that messages name the file as the user knows it."""
@@ -82,9 +84,6 @@ def line_at(place: Place) -> str | None:
     except InputError:
         return None
     return lines[place.line - 1] if 0 < place.line <= len(lines) else None
-
-
-FORCE_HELP = "replace the file even if this command did not write it"
 
 
 def write_output(file: Path, text: str, is_own: Callable[[str], bool], force: bool) -> None:

@@ -112,3 +112,14 @@ def nearest_name(name: Name, candidates: Iterable[Name]) -> Name | None:
 
 def _has_sibling(name: Name, others: Iterable[Name]) -> bool:
     return any(other.key[:-1] == name.key[:-1] for other in others)
+
+
+def spelt(name: Name) -> str:
+    """As a spec writes it, in quotes only where it would otherwise mean another name."""
+
+    def text(part: Part) -> str:
+        is_folded = name.case.key(*Part.of(part.text)) != name.case.key(*part)
+        needs_quotes = is_folded or "." in part.text or '"' in part.text
+        return '"' + part.text.replace('"', '""') + '"' if needs_quotes else part.text
+
+    return ".".join(map(text, name.parts))

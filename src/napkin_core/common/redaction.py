@@ -56,6 +56,20 @@ _WHOLE_PARAMETER = re.compile(
 )
 _PLACEHOLDER = re.compile(r"\$\{\w+\}|\{\{.*|%")
 
+MASK = "***"
+PIECE = 8
+
+# Text is sampled: _SAMPLE characters at every _STRIDE, so that one sample lies in each piece.
+_SAMPLE = 4
+_STRIDE = PIECE - _SAMPLE + 1
+_LONGEST_WORD, _LONGEST_PHRASE = 15, 30
+# More of a line is read than is kept, so that a password is seen with the URL that it is in.
+_READ_AROUND, _KEPT_AROUND = 5000, 500
+_WORDS = re.compile(r"[ _.:/-]*(?:[A-Z]?[a-z _.:/-]+|[A-Z _.-]+)")
+# These lay out a key or a URL, and tell nothing about it.
+_FILLER = re.compile(r"-----(?:BEGIN|END) [A-Z ]+-----|https://|\s{4,}|([^\w\s]|_)\1{7,}")
+_QUOTED_WORD = re.compile(r"(?<=[\"'])\w{4,}(?=[\"'])")
+
 
 def password_spans(text: str) -> list[Span]:
     """`${NAME}`, `{{ name }}` and the `%` of a LIKE stand for a password, and are none."""
@@ -110,21 +124,6 @@ def _in_pairs(text: str) -> Iterator[Span]:
             is_setting = _URL_SETTING.search(text, max(pair.start() - 30, 0), pair.start())
             if is_setting or are_adjacent(number - 1) or are_adjacent(number):
                 yield pair.span("value")
-
-
-MASK = "***"
-PIECE = 8
-
-# Text is sampled: _SAMPLE characters at every _STRIDE, so that one sample lies in each piece.
-_SAMPLE = 4
-_STRIDE = PIECE - _SAMPLE + 1
-_LONGEST_WORD, _LONGEST_PHRASE = 15, 30
-# More of a line is read than is kept, so that a password is seen with the URL that it is in.
-_READ_AROUND, _KEPT_AROUND = 5000, 500
-_WORDS = re.compile(r"[ _.:/-]*(?:[A-Z]?[a-z _.:/-]+|[A-Z _.-]+)")
-# These lay out a key or a URL, and tell nothing about it.
-_FILLER = re.compile(r"-----(?:BEGIN|END) [A-Z ]+-----|https://|\s{4,}|([^\w\s]|_)\1{7,}")
-_QUOTED_WORD = re.compile(r"(?<=[\"'])\w{4,}(?=[\"'])")
 
 
 class _Finder:

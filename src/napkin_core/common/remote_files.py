@@ -20,6 +20,10 @@ _URL = re.compile(r"([a-z][a-z0-9+]+)://(.*)", re.I | re.S)
 _AS_PATH = re.compile(r"/([a-z][a-z0-9+]+):/([^/]+)/?(.*)", re.S)
 _LONGEST_REASON = 200
 
+_systems: dict[str, Any] = {}
+_listings: dict[Path, set[Path]] = {}
+_contents: dict[Path, bytes] = {}
+
 
 class Address(NamedTuple):
     scheme: str
@@ -28,11 +32,6 @@ class Address(NamedTuple):
 
     def __str__(self) -> str:
         return f"{self.scheme}://{self.bucket}/{self.key}"
-
-
-_systems: dict[str, Any] = {}
-_listings: dict[Path, set[Path]] = {}
-_contents: dict[Path, bytes] = {}
 
 
 def forget() -> None:

@@ -12,6 +12,9 @@ from napkin_core.common.files import absolute, line_at, shown
 from napkin_core.common.redaction import Redactor
 from napkin_core.diagnostics import Diagnostic
 
+_WIDEST_LINE = 160
+_GITHUB_LEVELS = {"error": "error", "warning": "warning", "unchecked": "notice"}
+
 
 class Outcome(StrEnum):
     PASSED = auto()
@@ -78,10 +81,6 @@ def with_causes(result: Result, unseen: Iterable[Result]) -> Result:
 def unreadable_spec(error: InputError, redactor: Redactor) -> Result:
     messages = [as_message(diagnostic, redactor) for diagnostic in error.diagnostics]
     return Result(id="spec", table=None, check="spec", outcome="failed", diagnostics=messages)
-
-
-_WIDEST_LINE = 160
-_GITHUB_LEVELS = {"error": "error", "warning": "warning", "unchecked": "notice"}
 
 
 def headline(message: Message) -> str:

@@ -5,6 +5,9 @@ import unicodedata
 from collections.abc import Iterable, Sequence
 from decimal import Decimal
 
+# Spreadsheets for East Asian languages also take the full-width forms of the four signs.
+_FORMULA = re.compile(r"[\t\r\n]|\s*[=+@\uff1d\uff0b\uff0d\uff20-]")
+
 
 def as_table(names: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
     """A column that holds only numbers lines up on the right."""
@@ -45,10 +48,6 @@ def _column(name: str, values: list[object]) -> list[str]:
     cells.insert(1, "-" * widest)
     gaps = [" " * (widest - width(cell)) for cell in cells]
     return [gap + cell if is_numeric else cell + gap for cell, gap in zip(cells, gaps, strict=True)]
-
-
-# Spreadsheets for East Asian languages also take the full-width forms of the four signs.
-_FORMULA = re.compile(r"[\t\r\n]|\s*[=+@\uff1d\uff0b\uff0d\uff20-]")
 
 
 def opens_as_formula(text: str) -> bool:

@@ -21,6 +21,14 @@ from napkin_core.sql import dialects, duckdb_dialect
 from napkin_core.sql.dialect import Dialect
 from napkin_core.sql.dialects import bigquery, postgres, redshift, spark, sqlite
 
+DEFAULTS = {
+    "db_url": "duckdb:../data/warehouse.duckdb",
+    "metadata_url": "sqlite:../data/history.sqlite3",
+}
+
+_VARIABLE = re.compile(r"\$\{(\w+)\}")
+_LOGIN = re.compile(r"([\w+]+://[^:/@?]*:)([^?]*)(@[^@]*)|([\w+]+://[^:/@?]*:)(.*)(@[^@]*)", re.S)
+
 
 class Backend(NamedTuple):
     name: str
@@ -100,15 +108,6 @@ def dialects_of(plugins: Plugins) -> list[Dialect]:
             dialect.source_digest = plugins.source_digest(["napkin_dialects"])
         found[dialect.name] = dialect
     return list(found.values())
-
-
-DEFAULTS = {
-    "db_url": "duckdb:../data/warehouse.duckdb",
-    "metadata_url": "sqlite:../data/history.sqlite3",
-}
-
-_VARIABLE = re.compile(r"\$\{(\w+)\}")
-_LOGIN = re.compile(r"([\w+]+://[^:/@?]*:)([^?]*)(@[^@]*)|([\w+]+://[^:/@?]*:)(.*)(@[^@]*)", re.S)
 
 
 class Url(NamedTuple):

@@ -40,6 +40,8 @@ _OF_ONE = {
     "array_empty": ("len($actual) = 0", "an empty array"),
 }
 
+_XFAIL = re.compile(r"(?m)^[^\S\n]*(?:--\s*)?#\s*xfail\b")
+
 
 def _shown(name: str) -> str:
     return f"coalesce(CAST(${name} AS TEXT), 'NULL')"
@@ -72,7 +74,6 @@ ASSERT_HELPERS = [
 
 
 _HELPERS = frozenset(routine.name.last.text for routine in ASSERT_HELPERS)
-_XFAIL = re.compile(r"(?m)^[^\S\n]*(?:--\s*)?#\s*xfail\b")
 
 
 @dataclass(eq=False)

@@ -7,12 +7,11 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from napkin_core.authoring.spec_locations import spelt
 from napkin_core.common.errors import InputError, UsageError
 from napkin_core.common.files import absolute, relative, shown
 from napkin_core.common.flags import DEFAULT_SPEC
 from napkin_core.common.mapped_text import Text
-from napkin_core.common.names import Name
+from napkin_core.common.names import Name, spelt
 from napkin_core.common.yaml.writer import as_inline
 from napkin_core.diagnostics import Place
 from napkin_core.project.backends import BACKENDS

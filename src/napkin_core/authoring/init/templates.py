@@ -33,6 +33,18 @@ _START_FILE = re.compile(r"^\{-# +START_FILE +(BASE64 +)?(.+?) +#-\}[ \t]*\r?(?:
 
 Files = dict[str, bytes]
 
+PACKAGE = "pytest-napkin"
+NAMES = ("project_name", "project-name", "name")
+
+_OPENING = re.compile(r"\{\{(?:([#^/&{]?)(\s*)([\w.-]+)\s*\}\})?")
+_HIDDEN = "\ue002"
+_SQL = (".sql", ".ddl", ".jinja", ".j2", ".mustache")
+_YAML_VALUE = re.compile(r"(?m)((?::|^ *-) +)\{\{\s*([\w.-]+)\s*\}\}(?= *\r?$| +#)")
+_PLAIN_IN_YAML = re.compile(r"\w(?:[\w./@+ -]*\w)?")
+_QUOTED = "|yaml"
+
+_LEFT_IF_PRESENT = ("README.md", ".gitignore", ".pre-commit-config.yaml")
+
 
 def is_remote(reference: str) -> bool:
     return not reference.startswith(":") and not Path(reference).expanduser().exists()
@@ -146,17 +158,6 @@ def _git(folder: Path, url: str, *arguments: str) -> None:
         raise UsageError(f"cannot fetch {url}: {reason}") from None
 
 
-PACKAGE = "pytest-napkin"
-NAMES = ("project_name", "project-name", "name")
-
-_OPENING = re.compile(r"\{\{(?:([#^/&{]?)(\s*)([\w.-]+)\s*\}\})?")
-_HIDDEN = "\ue002"
-_SQL = (".sql", ".ddl", ".jinja", ".j2", ".mustache")
-_YAML_VALUE = re.compile(r"(?m)((?::|^ *-) +)\{\{\s*([\w.-]+)\s*\}\}(?= *\r?$| +#)")
-_PLAIN_IN_YAML = re.compile(r"\w(?:[\w./@+ -]*\w)?")
-_QUOTED = "|yaml"
-
-
 def built_in_parameters(project_name: str) -> dict[str, str]:
     return dict.fromkeys(NAMES, project_name) | {
         "napkin_requirement": requirement(),
@@ -240,9 +241,6 @@ class Filler:
 def _in_yaml(value: str, is_text: bool) -> str:
     is_plain = _PLAIN_IN_YAML.fullmatch(value) and not is_text
     return value if is_plain else json.dumps(value, ensure_ascii=False)
-
-
-_LEFT_IF_PRESENT = ("README.md", ".gitignore", ".pre-commit-config.yaml")
 
 
 def write_new(folder: Path, files: Mapping[str, str | bytes], force: bool) -> list[Path]:

@@ -5,7 +5,7 @@ from collections.abc import Hashable, Iterator
 
 from sqlglot import exp
 
-from napkin_core.authoring.optimize.model import Waste
+from napkin_core.authoring.optimize.drafts import Waste
 from napkin_core.authoring.optimize.readers import (
     Readers,
     body_of,

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from sqlglot import exp
 from sqlglot.tokenizer_core import Token, TokenType
 
-from napkin_core.authoring.optimize.model import Listing, Span
+from napkin_core.authoring.optimize.drafts import Listing, Span
 from napkin_core.sql.analyzer.analysis import Analysis
 from napkin_core.sql.analyzer.scopes import Variable
 from napkin_core.sql.parser.references import defining_cte
@@ -20,6 +20,19 @@ _ENDS_A_LIST = frozenset(
         *(TokenType.QUALIFY, TokenType.ORDER_BY, TokenType.LIMIT, TokenType.INTO),
     }
 )
+
+_READS_BY_TEXT = re.compile(r"(?i)\bquery(?:_table)?\s*\(|\bidentifier\s*\(")
+
+_UNSTEADY = re.compile(
+    r"(?i)\b(?:rand\w*|\w*uuid\w*|nextval|setval|setseed|clock_timestamp|timeofday|shuffle|error|"
+    r"raise\w*|assert\w*|\w*sleep\w*|monotonically_increasing_id|seq\d)\s*\(|\b(?:table)?sample\b"
+)
+_GIVES_ROWS = re.compile(
+    r"(?i)\b(?:unnest|unlist|\w*explode\w*|inline\w*|stack|flatten|generate_(?:series|subscripts)|"
+    r"regexp_matches|\w+_to_table|jsonb?_(?:each\w*|array_elements\w*|object_keys|tuple|tree|"
+    r"path_query|\w*recordset)|array_?join)\s*\("
+)
+_UNKNOWN_CALLS = (exp.Anonymous, exp.AnonymousAggFunc)
 
 
 def name_of(cte: exp.CTE) -> exp.Expr:
@@ -105,9 +118,6 @@ def _separators(body: list[Token], start: int) -> Iterator[int]:
     yield len(body)
 
 
-_READS_BY_TEXT = re.compile(r"(?i)\bquery(?:_table)?\s*\(|\bidentifier\s*\(")
-
-
 class Readers:
     def __init__(self, analysis: Analysis, pinned: frozenset[str]) -> None:
         """`pinned` are the lower-case names of CTEs that something outside the query reads."""
@@ -168,18 +178,6 @@ def cte_tested(analysis: Analysis, node: exp.Expr | None) -> exp.CTE | None:
     table = exp.Table(this=node.this.copy())
     table.parent = node.parent
     return defining_cte(table, analysis.dialect)
-
-
-_UNSTEADY = re.compile(
-    r"(?i)\b(?:rand\w*|\w*uuid\w*|nextval|setval|setseed|clock_timestamp|timeofday|shuffle|error|"
-    r"raise\w*|assert\w*|\w*sleep\w*|monotonically_increasing_id|seq\d)\s*\(|\b(?:table)?sample\b"
-)
-_GIVES_ROWS = re.compile(
-    r"(?i)\b(?:unnest|unlist|\w*explode\w*|inline\w*|stack|flatten|generate_(?:series|subscripts)|"
-    r"regexp_matches|\w+_to_table|jsonb?_(?:each\w*|array_elements\w*|object_keys|tuple|tree|"
-    r"path_query|\w*recordset)|array_?join)\s*\("
-)
-_UNKNOWN_CALLS = (exp.Anonymous, exp.AnonymousAggFunc)
 
 
 def is_steady(node: exp.Expr, text: str) -> bool:

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 
 from sqlglot import exp
 
-from napkin_core.authoring.optimize.model import Listing, Waste
+from napkin_core.authoring.optimize.drafts import Listing, Waste
 from napkin_core.authoring.optimize.readers import (
     Readers,
     columns_in,
@@ -27,6 +27,11 @@ from napkin_core.sql.analyzer.scopes import (
 )
 
 _SEE_EVERY_COLUMN = (exp.Columns, exp.PositionalColumn, exp.Pivot, exp.MatchRecognize)
+
+_PLAIN_CLAUSES = frozenset(
+    "expressions from_ joins laterals where group having qualify windows order limit offset "
+    "with_".split()
+)
 
 
 class Needs:
@@ -124,12 +129,6 @@ def _sees_every_column(node: exp.Expr) -> bool:
     item = node.parent if isinstance(node.parent, exp.Column) else node
     is_listed = isinstance(item.parent, exp.Select) and item.arg_key == "expressions"
     return bool(node.args.get("ilike")) or not (is_listed or isinstance(node.parent, exp.Count))
-
-
-_PLAIN_CLAUSES = frozenset(
-    "expressions from_ joins laterals where group having qualify windows order limit offset "
-    "with_".split()
-)
 
 
 def needed_fields(analysis: Analysis, readers: Readers) -> set[Field]:

@@ -10,7 +10,7 @@ from typing import Any
 from napkin_core.authoring.schemas.ddl_files import DdlFile
 from napkin_core.authoring.schemas.field_files import FieldFile
 from napkin_core.authoring.schemas.model import DeclarationChange, WantedColumn, conflicts, spelling
-from napkin_core.authoring.spec_locations import Places, SpecLocation
+from napkin_core.authoring.spec_edits import Places, SpecLocation
 from napkin_core.common import remote_files
 from napkin_core.common.errors import InputError
 from napkin_core.common.files import shown
@@ -25,6 +25,10 @@ from napkin_core.project.schema_files import is_ddl
 from napkin_core.sql.dialect import Dialect
 from napkin_core.sql.types.columns import Column, Declaration, Shape
 from napkin_core.sql.types.sql_type import UNKNOWN
+
+log = logging.getLogger("napkin")
+
+_SETTINGS = ("type", "nullable", "references", "description")
 
 
 class SpecMaps:
@@ -119,11 +123,6 @@ def _column_of(text: str) -> Column:
 
 def _settings(value: Any) -> dict[str, Any]:
     return {"type": value} if isinstance(value, str) else value or {}
-
-
-log = logging.getLogger("napkin")
-
-_SETTINGS = ("type", "nullable", "references", "description")
 
 
 class Declarer:

@@ -14,8 +14,7 @@ from napkin_core.authoring.schemas.model import (
     skipprd_word,
     spelling,
 )
-from napkin_core.authoring.spec_locations import spelt
-from napkin_core.common.names import nearest_name
+from napkin_core.common.names import nearest_name, spelt
 from napkin_core.common.yaml.document import Map
 from napkin_core.common.yaml.editing import Edits
 from napkin_core.diagnostics import Place

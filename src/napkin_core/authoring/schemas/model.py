@@ -7,6 +7,24 @@ from napkin_core.sql.types.columns import Column
 from napkin_core.sql.types.comparison import differences
 from napkin_core.sql.types.sql_type import UNKNOWN, SqlType, parse_type
 
+ALIASES = {
+    **{"bigint": "long", "integer": "int", "smallint": "short", "tinyint": "byte"},
+    **{"numeric": "decimal", "struct": "record"},
+}
+
+_WORDS_BY_KIND = {
+    **{"TINYINT": "byte", "UTINYINT": "short", "SMALLINT": "short", "USMALLINT": "int"},
+    **{"MEDIUMINT": "int", "INT": "int", "UINT": "long", "BIGINT": "long", "FLOAT": "float"},
+    **{"DOUBLE": "double", "MONEY": "decimal", "DATE": "date", "TIMESTAMP_MS": "timestamp_milli"},
+    **{"UNKNOWN": "null", "NULL": "null", "VARIANT": "json", "SUPER": "json"},
+}
+_WORDS_BY_FAMILY = {
+    **{Family.NUMBER: "decimal", Family.DATE: "timestamp", Family.INSTANT: "timestamp"},
+    **{Family.BOOLEAN: "boolean", Family.TIME: "time", Family.BINARY: "binary"},
+    **{Family.UUID: "uuid", Family.JSON: "json", Family.STRUCT: "record"},
+    **{Family.MAP: "map", Family.ARRAY: "array"},
+}
+
 
 class WantedColumn(NamedTuple):
     """A column as it should be. What is None stays as it is declared."""
@@ -40,25 +58,6 @@ class DeclarationChange(NamedTuple):
         field = self.field
         given = (field.type, field.nullable, field.references, field.description)
         return self.old is None or any(value is not None for value in given)
-
-
-ALIASES = {
-    **{"bigint": "long", "integer": "int", "smallint": "short", "tinyint": "byte"},
-    **{"numeric": "decimal", "struct": "record"},
-}
-
-_WORDS_BY_KIND = {
-    **{"TINYINT": "byte", "UTINYINT": "short", "SMALLINT": "short", "USMALLINT": "int"},
-    **{"MEDIUMINT": "int", "INT": "int", "UINT": "long", "BIGINT": "long", "FLOAT": "float"},
-    **{"DOUBLE": "double", "MONEY": "decimal", "DATE": "date", "TIMESTAMP_MS": "timestamp_milli"},
-    **{"UNKNOWN": "null", "NULL": "null", "VARIANT": "json", "SUPER": "json"},
-}
-_WORDS_BY_FAMILY = {
-    **{Family.NUMBER: "decimal", Family.DATE: "timestamp", Family.INSTANT: "timestamp"},
-    **{Family.BOOLEAN: "boolean", Family.TIME: "time", Family.BINARY: "binary"},
-    **{Family.UUID: "uuid", Family.JSON: "json", Family.STRUCT: "record"},
-    **{Family.MAP: "map", Family.ARRAY: "array"},
-}
 
 
 def skipprd_word(found: SqlType) -> str:

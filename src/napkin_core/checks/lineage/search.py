@@ -26,7 +26,7 @@ from napkin_core.common.names import Case, Name, nearest_name
 from napkin_core.diagnostics import Diagnostic, did_you_mean, listing
 from napkin_core.plan.selection import chosen, select
 from napkin_core.project.entries import Entry, Table
-from napkin_core.project.loaders.stairlight_project import MappedProject
+from napkin_core.project.loaders.stairlight import MappedProject
 from napkin_core.project.project import Project
 from napkin_core.sandbox.dry_runs import DryRuns
 from napkin_core.sql.types.lineage import ANY_COLUMN

@@ -24,16 +24,15 @@ from napkin_core.project.loaders.discovery import (
     split_glob,
     without_excluded,
 )
-from napkin_core.project.loaders.stairlight import Template
-from napkin_core.project.loaders.stairlight_project import (
+from napkin_core.project.loaders.stairlight import MappedProject, Template
+from napkin_core.project.project import Project
+from napkin_core.project.spec.sections import Glob
+from napkin_core.project.templates.renderer import (
     BLANK,
     BlankRendering,
-    MappedProject,
     render_with_blanks,
     with_value,
 )
-from napkin_core.project.project import Project
-from napkin_core.project.spec.sections import Glob
 from napkin_core.sql.parser.script import Script
 
 _SQL = "*.[sS][qQ][lL]"

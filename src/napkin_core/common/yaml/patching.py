@@ -15,6 +15,11 @@ _GAP = re.compile(r"(?:\s|#.*)*")
 _GAP_AND_PROPERTIES = re.compile(r"(?:\s|#.*|[&!]\S*)*")
 _SURROGATE = re.compile(r"\\ud[89a-f][0-9a-f]{2}", re.I)
 
+_GONE = object()
+_REST_OF_LINE = re.compile(r"[^\r\n]*")
+_STEP = re.compile(r"^(?!#)\S.*[:{\[]\s*\n([ \t]+)[^\s#]|\A\s*[{\[]\s*\n([ \t]+)", re.M)
+_BLOCK_HEADER = re.compile(r"[|>](\d?)[+-]?")
+
 
 @dataclass
 class Span:
@@ -98,12 +103,6 @@ def _node(event: yaml.Event, events: Iterator[yaml.Event], text: str) -> Span:
     assert event.end_mark is not None
     node.end = node.end if node.is_block else event.end_mark.index
     return node
-
-
-_GONE = object()
-_REST_OF_LINE = re.compile(r"[^\r\n]*")
-_STEP = re.compile(r"^(?!#)\S.*[:{\[]\s*\n([ \t]+)[^\s#]|\A\s*[{\[]\s*\n([ \t]+)", re.M)
-_BLOCK_HEADER = re.compile(r"[|>](\d?)[+-]?")
 
 
 class _New(NamedTuple):

@@ -26,6 +26,13 @@ LONGEST_CELL = 16 * 1024 * 1024
 _QUOTED = re.compile(r'(?:[^"]++|"")*+')
 _SPACES = re.compile(" *")
 
+SEPARATORS = ",;\t|"
+MOST_ABOVE_HEADER = 50
+SAMPLED_ROWS = 1000
+_SEPARATOR_LINE = re.compile(r"sep=([^\w\"])\1*", re.I)
+_FRACTION = re.compile(r"[-+]?\d*([.,])\d+([eE][-+]?\d+)?")
+_MAYBE_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
+
 
 class Record(NamedTuple):
     line: int
@@ -116,14 +123,6 @@ def _quoted(
 def _end(pattern: re.Pattern[str], text: str, at: int) -> int:
     match = pattern.match(text, at)
     return match.end() if match else at
-
-
-SEPARATORS = ",;\t|"
-MOST_ABOVE_HEADER = 50
-SAMPLED_ROWS = 1000
-_SEPARATOR_LINE = re.compile(r"sep=([^\w\"])\1*", re.I)
-_FRACTION = re.compile(r"[-+]?\d*([.,])\d+([eE][-+]?\d+)?")
-_MAYBE_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
 
 
 class Layout(NamedTuple):

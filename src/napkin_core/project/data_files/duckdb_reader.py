@@ -8,7 +8,6 @@ from pathlib import Path
 
 from napkin_core.diagnostics import Place
 from napkin_core.project.data_files.csv import Layout, layout_of, read_csv
-from napkin_core.project.data_files.literals import INTEGER_RANGES
 from napkin_core.project.data_files.objects import (
     named_columns,
     ndjson_objects,
@@ -24,7 +23,12 @@ from napkin_core.project.data_files.parquet import (
 )
 from napkin_core.project.data_files.reader import Reader, reader_of
 from napkin_core.project.data_files.tables import Names, opened
-from napkin_core.project.data_files.values import BOOLEANS, decimal_size, text_literal
+from napkin_core.project.data_files.values import (
+    BOOLEANS,
+    INTEGER_RANGES,
+    decimal_size,
+    text_literal,
+)
 from napkin_core.sql.dialect import Dialect, Family
 from napkin_core.sql.duckdb_dialect import DUCKDB
 from napkin_core.sql.types.columns import Column, Shape
@@ -47,6 +51,11 @@ _FORMS = {
     "TIMESTAMPTZ": f"(?:{_TIMESTAMP}|{_ZONED})",
     "UUID": "[0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){4}[0-9a-fA-F]{8}",
 }
+
+_AS_IT_IS = "auto_detect = false, hive_partitioning = false, compression = 'none'"
+_LONE_RETURN = re.compile(rb"\r(?!\n)")
+_PARTED_QUOTES = re.compile(rb'" +"')
+_JSON_STRING = r'"(?:[^"\\]|\\.)*"'
 
 
 def is_sure(sql_type: SqlType) -> bool:
@@ -124,12 +133,6 @@ def _is_usual(text: str, tried: str, sql_type: SqlType) -> str | None:
 
 def guarded(source: str, value: str, condition: str) -> str:
     return f"CASE WHEN {condition} THEN {value} WHEN {source} IS NOT NULL THEN {UNSURE} END"
-
-
-_AS_IT_IS = "auto_detect = false, hive_partitioning = false, compression = 'none'"
-_LONE_RETURN = re.compile(rb"\r(?!\n)")
-_PARTED_QUOTES = re.compile(rb'" +"')
-_JSON_STRING = r'"(?:[^"\\]|\\.)*"'
 
 
 def duckdb_query(path: Path, shape: Shape, dialect: Dialect, wanted_at: Place) -> str | None:

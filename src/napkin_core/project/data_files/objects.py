@@ -11,7 +11,6 @@ from napkin_core.common.errors import InputError
 from napkin_core.common.files import read_text
 from napkin_core.common.yaml.document import Map, Seq, read_document
 from napkin_core.diagnostics import Place
-from napkin_core.project.data_files.literals import DECODER, json_text, reason_of
 from napkin_core.project.data_files.tables import (
     DataTable,
     Names,
@@ -20,7 +19,7 @@ from napkin_core.project.data_files.tables import (
     given_twice,
     opened,
 )
-from napkin_core.project.data_files.values import typed_value
+from napkin_core.project.data_files.values import DECODER, json_text, reason_of, typed_value
 from napkin_core.sql.dialect import Family
 from napkin_core.sql.types.columns import Column
 from napkin_core.sql.types.sql_type import SqlType

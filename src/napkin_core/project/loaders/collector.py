@@ -13,13 +13,18 @@ from napkin_core.hooks import hookimpl
 from napkin_core.project.actions import actions_of
 from napkin_core.project.actions.full import Multipart
 from napkin_core.project.catalog import Catalog, parsed_name
-from napkin_core.project.declarations import declare_columns
 from napkin_core.project.entries import Entry, Source, Table
 from napkin_core.project.loaders.base import Loader, Render
 from napkin_core.project.loaders.discovery import Discovery, path_name
 from napkin_core.project.plugins import place_of_class
 from napkin_core.project.routines import RoutineFile
-from napkin_core.project.schema_files import SUFFIXES, FolderSchema, is_ddl, read_schema_file
+from napkin_core.project.schema_files import (
+    SUFFIXES,
+    FolderSchema,
+    declare_columns,
+    is_ddl,
+    read_schema_file,
+)
 from napkin_core.project.schema_files.field_lists import SchemaIncludes
 from napkin_core.project.spec.merge import merge
 from napkin_core.project.spec.model import Spec

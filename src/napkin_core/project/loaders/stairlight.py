@@ -1,23 +1,32 @@
 """Reads a folder with StairLight's stairlight.yaml and mapping.yaml, in either of their formats."""
 
 import re
+import sys
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from napkin_core.common import remote_files
 from napkin_core.common.errors import InputError, UsageError
 from napkin_core.common.files import absolute, located, missing_file, shown
+from napkin_core.common.flags import Request
+from napkin_core.common.mapped_text import Edit, Text
 from napkin_core.common.names import Name
-from napkin_core.common.yaml.document import Map, read_document
-from napkin_core.diagnostics import Diagnostic, Place, Severity, did_you_mean
+from napkin_core.common.redaction import Redactor
+from napkin_core.common.yaml.document import Map, placed, read_document
+from napkin_core.diagnostics import COMMAND_LINE, Diagnostic, Place, Severity, did_you_mean
 from napkin_core.hooks import hookimpl
-from napkin_core.project.catalog import parsed_name
+from napkin_core.project.catalog import Match, parsed_name
 from napkin_core.project.entries import Table
 from napkin_core.project.loaders.base import Loader
 from napkin_core.project.loaders.discovery import files_matching
+from napkin_core.project.plugins import Plugins
+from napkin_core.project.project import Project, Read, TableSql
+from napkin_core.project.spec.model import Spec
+from napkin_core.project.templates.renderer import BLANK, BlankRendering, render_with_blanks
 from napkin_core.sql.dialect import Dialect
+from napkin_core.sql.parser.script import Script
 
 _SYNONYMS = {
     "templatesourcetype": "type",
@@ -28,6 +37,10 @@ _SYNONYMS = {
 }
 _KINDS = {"fs": "fs", "file": "fs", "gcs": "gcs"}
 _OTHER_KINDS = ("dbt", "redash", "s3")
+
+_FULL_NAME = 3
+_DOLLAR = re.compile(r"\$(?:\{(\w+)\}|([^\W\d]\w*))")
+_BEFORE_A_TABLE = re.compile(r"\b(?:from|join)\s+`?$", re.I)
 
 
 @hookimpl
@@ -288,3 +301,108 @@ def _compiled(pattern: str, place: Place) -> re.Pattern[str]:
     except re.error as error:
         message = f"this is not a regular expression: {error}"
         raise InputError.at(place, "bad-value", message) from None
+
+
+class MappedProject(Project):
+    """Unlike a spec, it lets several files feed one table, and a variable stay undefined."""
+
+    def __init__(self, config: Config, dialect: str, redactor: Redactor) -> None:
+        place = Place(config.file)
+        document = Map(place)
+        document.put("parser_dialect", dialect, Place(COMMAND_LINE))
+        document.put("app_name", config.file.parent.name, place)
+        document.put("sql_folder", _common_folder(config), place)
+        # Nothing beside the config is a schema.
+        document.put("schema_folder", config.file.name, place)
+        document.put("stairlight", placed({"config": config}, place), place)
+        super().__init__(Spec(config.file, document, {}, Plugins(place), Request()), redactor)
+        self.config = config
+        self._builds = config.builds(self.dialect)
+        self._warnings: dict[Table, list[Diagnostic]] = {}
+
+    def _loaders(self) -> dict[str, type[Loader]]:
+        """The tables of installed plugins belong to specs, so their loaders are left out."""
+        self.spec.plugins.add_built_in(sys.modules[__name__])
+        return {"stairlight": super()._loaders()["stairlight"]}
+
+    def warnings(self, table: Table) -> list[Diagnostic]:
+        self.sql(table)
+        return [replace(d, severity=Severity.WARNING) for d in self._warnings[table]]
+
+    def rendering(self, template: Template, target: MappedTable | None) -> BlankRendering:
+        try:
+            source = Text.read(template.path)
+        except InputError as error:
+            return BlankRendering(None, {}, error.diagnostics)
+        variables: dict[str, Any] = {"params": {}, **(target.variables if target else {})}
+        renderer = self.scripts.renderer
+        text, undefined, errors = render_with_blanks(
+            lambda values: renderer.render(source, values, "auto"), variables
+        )
+        if text and self.config.is_later_format:
+            edits = list(_substitutions(text, variables, undefined))
+            text = text.edited(edits, 0, len(text.value))
+        ignored = target.ignored if target else ()
+        wanted = {
+            name: replace(problem, hint="give it a value in the mapping")
+            for name, problem in undefined.items()
+            if not any(re.match(rf"{re.escape(name)}\b", each) for each in ignored)
+        }
+        return BlankRendering(text, wanted, errors)
+
+    def find(self, name: Name, table: Table, place: Place | None = None) -> Match | None:
+        return None if BLANK in str(name) else super().find(name, table, place)
+
+    def _read_sql(self, table: Table, sql: TableSql) -> None:
+        warnings = self._warnings[table] = []
+        for template, target in self._builds[table.name]:
+            text, undefined, errors = self.rendering(template, target)
+            warnings += [*undefined.values(), *errors]
+            try:
+                sql.first += [self._script(text, template)] if text else []
+            except InputError as error:
+                warnings += error.diagnostics
+        if not sql.first:
+            raise InputError(warnings.pop())
+        for script in sql.first:
+            for reference in script.references:
+                if match := self.find(reference.name, table):
+                    sql.reads.append(Read(match, script.text, reference.start, reference.end))
+
+    def _script(self, text: Text, template: Template) -> Script:
+        """With the prefix written into each short name, since it differs from file to file."""
+        script = Script(text, self.dialect)
+        if template.prefix is None:
+            return script
+        prefix = parsed_name(template.prefix[0], self.dialect, template.prefix[1])
+        edits = []
+        for reference in script.references:
+            name, missing = reference.name, _FULL_NAME - len(reference.name.parts)
+            if missing > 0 and name not in self.tables:
+                full = Name(prefix.parts[:missing] + name.parts, name.case)
+                edits.append(Edit(reference.start, reference.end, self.dialect.sql(full)))
+        return Script(text.edited(edits, 0, len(text.value)), self.dialect) if edits else script
+
+
+def _common_folder(config: Config) -> str:
+    """Where includes are looked for: the nearest folder that holds every template."""
+    local = {path.parent for path in config.templates if remote_files.address_of(path) is None}
+    folders = local or {path.parent for path in config.templates}
+    first = min(folders, default=config.file.parent)
+    shared = (f for f in (first, *first.parents) if all(o.is_relative_to(f) for o in folders))
+    return str(next(shared))
+
+
+def _substitutions(
+    text: Text, variables: Mapping[str, Any], undefined: dict[str, Diagnostic]
+) -> Iterator[Edit]:
+    """`$name` with no value is plain SQL, unless it stands where a table should."""
+    for found in _DOLLAR.finditer(text.value):
+        name, start = found[1] or found[2], found.start()
+        if name in variables:
+            yield Edit(*found.span(), str(variables[name]))
+        elif found[1] or _BEFORE_A_TABLE.search(text.value, max(start - 200, 0), start):
+            message = f'"{name}" is not defined'
+            place = text.place(*found.span())
+            undefined.setdefault(name, Diagnostic("undefined-variable", message, place))
+            yield Edit(*found.span(), BLANK)

@@ -1,14 +1,16 @@
-"""Reads a schema file in any form: a map of columns, a field list, or CREATE TABLE."""
+"""Reads declared columns in any form: the spec's map of columns, a field list, or CREATE TABLE."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 from napkin_core.common.errors import InputError
 from napkin_core.common.files import read_text, shown
 from napkin_core.common.mapped_text import Text
 from napkin_core.common.names import Name
+from napkin_core.common.yaml.document import Map
 from napkin_core.diagnostics import Diagnostic, Place, listing
 from napkin_core.project.schema_files.create_table import (
     Definition,
@@ -19,13 +21,23 @@ from napkin_core.project.schema_files.field_lists import SchemaIncludes, read_fi
 from napkin_core.sql.dialect import Dialect
 from napkin_core.sql.parser.script import Script
 from napkin_core.sql.parser.statements import Statement
-from napkin_core.sql.types.columns import Shape
+from napkin_core.sql.types.columns import Column, Declaration, Shape
+from napkin_core.sql.types.sql_type import declared_type
 
 SUFFIXES = (".yaml", ".yml", ".json", ".sql")
 
 _PSQL_COMMAND = re.compile(r"^\\[a-z].*", re.M)
 _RULE_WORDS = ("required", "nullable:", "!include")
 _PLACEHOLDERS: tuple[object, ...] = ({}, {"fields": []})
+
+_SETTINGS = {
+    "nullable": "nullable",
+    "values": "values",
+    "min": "minimum",
+    "max": "maximum",
+    "references": "references",
+    "description": "description",
+}
 
 
 @dataclass
@@ -97,3 +109,41 @@ def read_schema_file(path: Path, name: Name, dialect: Dialect, wanted_at: Place)
         return (close or found)[0].shape
     hint = f"it creates {listing(d.name for d in found)}" if found else None
     raise InputError.at(wanted_at, "bad-schema-file", f"{shown(path)} does not create {name}", hint)
+
+
+def declare_columns(entries: Map, dialect: Dialect, base: Shape | None = None) -> Shape:
+    """Entries add to the columns of `base` that they name, and follow the rest."""
+    columns = list(base.columns) if base else []
+    positions = {key: i for i, c in enumerate(columns) for key in c.keys(dialect.columns)}
+    seen: set[int] = set()
+    for name in entries:
+        quoted = len(name) > 2 and name[0] == name[-1] == '"'
+        fresh = Column(name[1:-1] if quoted else name, exact=quoted)
+        position = positions.setdefault(fresh.keys(dialect.columns)[0], len(columns))
+        if position in seen:
+            message = f'"{name}" and "{columns[position].name}" are one column in {dialect.title}'
+            raise InputError.at(entries.key_at(name), "duplicate-key", message)
+        seen.add(position)
+        if position == len(columns):
+            columns.append(fresh)
+        columns[position] = _apply(entries, name, columns[position], dialect)
+    return (base or Shape())._replace(columns=tuple(columns), is_open=False)
+
+
+def _apply(entries: Map, name: str, column: Column, dialect: Dialect) -> Column:
+    settings = entries.map(name)
+    if isinstance(entries[name], str):
+        settings.put("type", entries[name], entries.at(name))
+    if "type" in settings:
+        column = column._replace(type=declared_type(settings["type"], dialect, settings.at("type")))
+    changes: dict[str, Any] = {_SETTINGS[k]: v for k, v in settings.items() if k in _SETTINGS}
+    if "values" in changes:
+        changes["values"] = tuple(changes["values"])
+    if "tags" in settings:
+        changes["tags"] = settings.texts("tags")
+    low, high = settings.get("min"), settings.get("max")
+    if isinstance(low, int | float) and isinstance(high, int | float) and low > high:
+        raise InputError.at(settings.at("min"), "bad-value", f'"min" is above "max" ({high})')
+    place = entries.key_at(name)
+    declaration = replace(column.declaration or Declaration(place), place=place, **changes)
+    return column._replace(declaration=declaration)

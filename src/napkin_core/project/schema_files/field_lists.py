@@ -23,6 +23,19 @@ from napkin_core.sql.types.sql_type import (
 
 _NEW_KEYS = ("name", "type", "mode", "description", "fields")
 
+SKIPPRD_TYPES = {
+    **{"string": "TEXT", "long": "BIGINT", "bigint": "BIGINT", "int": "INT", "integer": "INT"},
+    **{"short": "SMALLINT", "smallint": "SMALLINT", "byte": "TINYINT", "tinyint": "TINYINT"},
+    **{"double": "DOUBLE", "float": "FLOAT", "decimal": "DECIMAL", "numeric": "DECIMAL"},
+    **{"boolean": "BOOLEAN", "date": "DATE", "time": "TIME", "timestamp": "TIMESTAMP"},
+    **{"timestamp_milli": "TIMESTAMP", "binary": "BINARY", "uuid": "UUID", "fixed": "BINARY"},
+    **{"json": "JSON", "record": "STRUCT", "struct": "STRUCT", "map": "MAP", "array": "ARRAY"},
+    "null": "NULL",
+}
+_ONLY_SKIPPRD = {"long", "short", "byte", "timestamp_milli", "fixed", "map", "array", "null"}
+_MODES = ("NULLABLE", "REQUIRED", "REPEATED")
+_MOMENTS = {Family.DATE, Family.INSTANT}
+
 
 class SchemaIncludes:
     """Reads each included file once."""
@@ -148,20 +161,6 @@ def _unknown(place: Place, reason: str) -> InputError:
     message = f"the columns are not known: {reason}"
     hint = "write the fields out"
     return InputError(Diagnostic("unchecked-columns", message, place, hint, Severity.UNCHECKED))
-
-
-SKIPPRD_TYPES = {
-    **{"string": "TEXT", "long": "BIGINT", "bigint": "BIGINT", "int": "INT", "integer": "INT"},
-    **{"short": "SMALLINT", "smallint": "SMALLINT", "byte": "TINYINT", "tinyint": "TINYINT"},
-    **{"double": "DOUBLE", "float": "FLOAT", "decimal": "DECIMAL", "numeric": "DECIMAL"},
-    **{"boolean": "BOOLEAN", "date": "DATE", "time": "TIME", "timestamp": "TIMESTAMP"},
-    **{"timestamp_milli": "TIMESTAMP", "binary": "BINARY", "uuid": "UUID", "fixed": "BINARY"},
-    **{"json": "JSON", "record": "STRUCT", "struct": "STRUCT", "map": "MAP", "array": "ARRAY"},
-    "null": "NULL",
-}
-_ONLY_SKIPPRD = {"long", "short", "byte", "timestamp_milli", "fixed", "map", "array", "null"}
-_MODES = ("NULLABLE", "REQUIRED", "REPEATED")
-_MOMENTS = {Family.DATE, Family.INSTANT}
 
 
 def read_field_list(document: Any, place: Place, dialect: Dialect) -> Shape:

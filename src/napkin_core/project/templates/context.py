@@ -11,6 +11,8 @@ from napkin_core.common.mapped_text import Text
 from napkin_core.diagnostics import Place, did_you_mean, hints, listing
 from napkin_core.sql.dialect import Dialect
 
+MOST_CHARACTERS = 16_000_000
+
 
 class TemplateIncludes:
     def __init__(self, sql_folder: Path, prepare: Callable[[Text], Text] = lambda t: t) -> None:
@@ -38,9 +40,6 @@ class TemplateIncludes:
     def missing(self, name: str, place: Place) -> InputError:
         hint = f"includes are looked for in {shown(self._sql_folder)}, then beside this file"
         return InputError.at(place, "missing-file", f'there is no template "{name}"', hint)
-
-
-MOST_CHARACTERS = 16_000_000
 
 
 def as_typed(value: Any) -> Any:

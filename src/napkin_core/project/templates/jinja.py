@@ -33,6 +33,8 @@ MOST_STEPS = 1_000_000
 """Turns of loops, and calls."""
 MOST_BITS = 10_000
 
+_MAIN = "<main>"
+
 
 class TooLarge(Exception):
     pass
@@ -112,9 +114,6 @@ class BoundedEnvironment(SandboxedEnvironment):
         listed = list(pieces)
         _check_size(sum(map(len, listed)))
         return "".join(listed)
-
-
-_MAIN = "<main>"
 
 
 class _Undefined(jinja2.StrictUndefined):

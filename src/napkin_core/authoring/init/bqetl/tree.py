@@ -22,6 +22,11 @@ from napkin_core.sql.parser.tokens import parameters
 
 MOST_SHOWN = 3
 
+ROUTINE_FILES = ("udf.sql", "stored_procedure.sql")
+
+_BLANK = "napkin_has_no_value"
+_UNDEFINED = re.compile(r'"(\w+)" is not defined')
+
 
 class Omissions:
     def __init__(self) -> None:
@@ -40,12 +45,6 @@ class Omissions:
             if most and len(items) > most:
                 lines.append(f"  and {len(items) - most:,} more")
         return "".join(f"{line}\n" for line in lines)
-
-
-ROUTINE_FILES = ("udf.sql", "stored_procedure.sql")
-
-_BLANK = "napkin_has_no_value"
-_UNDEFINED = re.compile(r'"(\w+)" is not defined')
 
 
 @dataclass

@@ -1,8 +1,9 @@
-"""Writes a new routine, where the spec will find it."""
+"""Writes a new table or routine, where the spec will find it."""
 
 import re
 from collections.abc import Callable, Iterator
 from pathlib import Path
+from typing import Any
 
 from napkin_core.common.errors import InputError, UsageError
 from napkin_core.common.files import relative, shown
@@ -10,21 +11,63 @@ from napkin_core.common.names import PLAIN_WORD, Name
 from napkin_core.common.yaml.editing import Edits
 from napkin_core.diagnostics import Place
 from napkin_core.project.backends import backend_of, dialect_of
-from napkin_core.project.loaders.discovery import glob_regex, split_glob
+from napkin_core.project.loaders.discovery import glob_regex, name_by_rule, split_glob
 from napkin_core.project.project import Project
 from napkin_core.project.spec.model import Spec
 from napkin_core.sql.dialect import Dialect
 
+_QUERY = "-- Say here what one row is, and write the query.\nSELECT 1 AS id\n"
+
 _TEST = "\n-- Each statement below is a test.\nSELECT assert.equals(2, {name}(1));\n"
 
 
-def create(spec: Spec, text: str, is_procedure: bool, load: Callable[[], Project]) -> list[Path]:
+def create_table(
+    project: Project, text: str, settings: dict[str, Any], load: Callable[[], Project]
+) -> list[Path]:
+    """Gives the files that it wrote."""
+    if not re.fullmatch(r"(\w[\w-]*\.){0,2}\w+", text):
+        raise UsageError(f'"{text}" is no name for a table: write one such as shop.orders')
+    name, path = _table_file(project, project.dialect.name_of(text))
+    if entry := project.catalog.named(name):
+        raise UsageError(f"{entry.name} exists, in {shown(entry.place.file)}")
+    edits = Edits(project.masker)
+    if not path.exists():
+        edits.write(path, _QUERY)
+    edits.set(project.spec.file, ["tables", str(name)], settings)
+    written = edits.save()
+    try:
+        if len(load().tables) != len(project.tables) + 1:
+            raise UsageError(f"discover.tables would give {shown(path)} another name than {name}")
+    except (InputError, UsageError):
+        edits.undo()
+        raise
+    return written
+
+
+def _table_file(project: Project, name: Name) -> tuple[Name, Path]:
+    """Among the discovered files, if a glob would find it there under that name."""
+    spec, parts = project.spec, [part.text for part in name.parts]
+    prefix = list(filter(None, (spec.default_prefix or "").split(".")))
+    spellings = ([*prefix, *parts][-3:], parts, [".".join(parts)], parts[1:], parts[-1:])
+    paths = ["/".join(each) + end for each in spellings if each for end in (".sql", "/query.sql")]
+    for rule in spec.discover.tables:
+        root, pattern = split_glob(spec, rule)
+        for below in filter(glob_regex(pattern).fullmatch, paths):
+            found = name_by_rule(rule, root / below, root, project.dialect)
+            if found.ends_with(name):
+                return found, root / below
+    return name, project.scripts.sql_folder / f"{'/'.join(parts)}.sql"
+
+
+def create_routine(
+    spec: Spec, text: str, is_procedure: bool, load: Callable[[], Project]
+) -> list[Path]:
     """Gives the files that it wrote."""
     dialect = dialect_of(spec, backend_of(spec))
     if not re.fullmatch(rf"([\w-]+\.)*{PLAIN_WORD.pattern}", text):
         raise UsageError(f'"{text}" is no name for a routine: write one such as lib.half')
     name, edits = dialect.name_of(text), Edits()
-    path = _place_for(spec, name, "stored_procedure.sql" if is_procedure else "udf.sql", edits)
+    path = _routine_file(spec, name, "stored_procedure.sql" if is_procedure else "udf.sql", edits)
     if path.exists():
         raise UsageError(f"{shown(path)} exists")
     edits.write(path, _template(dialect, is_procedure).format(name=dialect.sql(name)))
@@ -45,7 +88,7 @@ def _template(dialect: Dialect, is_procedure: bool) -> str:
     return "-- Say here what it does.\n" + template + _TEST * (not is_procedure)
 
 
-def _place_for(spec: Spec, name: Name, file: str, edits: Edits) -> Path:
+def _routine_file(spec: Spec, name: Name, file: str, edits: Edits) -> Path:
     """Adds a glob to the spec where none would find the file."""
     globs = [split_glob(spec, rule) for rule in spec.discover.routines if not rule.external]
     parts = [part.text for part in name.parts]
