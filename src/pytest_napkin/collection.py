@@ -2,12 +2,14 @@
 
 import warnings
 from collections.abc import Generator, Iterable, Iterator
+from contextlib import ExitStack
 from itertools import groupby
 from pathlib import Path
 from typing import Any
 
 import pytest
 
+from napkin_core.checks.model import Check
 from napkin_core.common.files import relative
 from napkin_core.common.results import (
     Message,
@@ -18,7 +20,9 @@ from napkin_core.common.results import (
     in_full,
     why_blocked,
 )
-from pytest_napkin.outline import Outline, Results
+from pytest_napkin.session import CheckSession
+
+_MANY_CHECKS = 200
 
 
 class NapkinWarning(UserWarning):
@@ -26,14 +30,17 @@ class NapkinWarning(UserWarning):
 
 
 class CheckFailed(Exception):
-    pass
+    """Fails an item. Its report shows the diagnostics, and no traceback."""
 
 
 class Collection:
-    def __init__(self, spec: Path, results: Results) -> None:
-        self.results = results
-        self.selected: set[str] = set()
+    """The plugin that makes and runs the items, in a serial run or on a worker."""
+
+    def __init__(self, spec: Path, session: CheckSession) -> None:
+        self.session = session
         self._spec = spec
+        self._selected: dict[str, Check] = {}
+        self._has_started = False
 
     def pytest_collect_file(self, file_path: Path, parent: pytest.Collector) -> "SpecFile | None":
         if file_path != self._spec:
@@ -49,12 +56,38 @@ class Collection:
     def pytest_collection_modifyitems(
         self, config: pytest.Config, items: list[pytest.Item]
     ) -> None:
-        if left_out := list(filter(_is_left_out, items)):
-            items[:] = [item for item in items if not _is_left_out(item)]
+        def is_left_out(item: pytest.Item) -> bool:
+            return isinstance(item, CheckItem) and item.check not in self.session.selected
+
+        if left_out := list(filter(is_left_out, items)):
+            items[:] = [item for item in items if not is_left_out(item)]
             config.hook.pytest_deselected(items=left_out)
 
     def pytest_collection_finish(self, session: pytest.Session) -> None:
-        self.selected = {item.check_id for item in session.items if isinstance(item, CheckItem)}
+        checks = (item.check for item in session.items if isinstance(item, CheckItem))
+        self._selected = {check.id: check for check in checks}
+
+    def set_up(self, item: "CheckItem") -> None:
+        """Does the work that several items share, as a fixture with a wide scope would."""
+        # With -x, the run may end long before it needs all the dry runs.
+        if not self._has_started and not item.config.option.maxfail:
+            self._has_started = True
+            self.session.dry_run_ahead(self._selected.values())
+            if len(item.session.items) == len(self._selected) >= _MANY_CHECKS:
+                item.config.add_cleanup((cleanups := ExitStack()).close)
+                self.session.start_dump(self._table_names(), cleanups)
+        self.session.prepare(item.check, self._selected)
+
+    def result(self, check: Check) -> Result:
+        return self.session.result(check, self._selected)
+
+    def pytest_sessionfinish(self, session: pytest.Session) -> None:
+        if self._has_started and self.session.queue.folder and not session.shouldstop:
+            # The first worker to finish has it all in memory, which the controller has not.
+            self.session.dump(self._table_names())
+
+    def _table_names(self) -> set[str]:
+        return {str(check.table.name) for check in self._selected.values() if check.table}
 
     @pytest.hookimpl(wrapper=True)
     def pytest_runtest_makereport(
@@ -65,48 +98,47 @@ class Collection:
             # Plain data on the report reaches the controller, even if the worker then dies.
             vars(report)["napkin"] = item.result
             if report.skipped and isinstance(report.longrepr, tuple):
-                report.longrepr = (item.outline["file"], item.outline["line"], report.longrepr[2])
+                place = item.check.place
+                report.longrepr = (str(place.file), place.line, report.longrepr[2])
         return report
 
 
-def _is_left_out(item: pytest.Item) -> bool:
-    return isinstance(item, CheckItem) and not item.outline["is_selected"]
-
-
 class SpecFile(pytest.File):
+    """The spec, as the root of all items."""
+
     def __init__(self, *, collection: Collection, **settings: Any) -> None:
         super().__init__(**settings)
         self.collection = collection
 
     def collect(self) -> Iterable[pytest.Item | pytest.Collector]:
-        return _children(self, self.collection, self.collection.results.outlines(), 0)
+        return _children(self, self.collection, self.collection.session.checks, 0)
 
 
 class Group(pytest.Collector):
+    """The checks whose ids start alike, such as those of one table."""
+
     def __init__(
-        self, *, collection: Collection, outlines: list[Outline], depth: int, **settings: Any
+        self, *, collection: Collection, checks: list[Check], depth: int, **settings: Any
     ) -> None:
         super().__init__(**settings)
-        self._contents = (collection, outlines, depth)
+        self._contents = (collection, checks, depth)
 
     def collect(self) -> Iterable[pytest.Item | pytest.Collector]:
         return _children(self, *self._contents)
 
 
 def _children(
-    parent: pytest.Collector, collection: Collection, outlines: list[Outline], depth: int
+    parent: pytest.Collector, collection: Collection, checks: list[Check], depth: int
 ) -> Iterator[pytest.Item | pytest.Collector]:
-    for name, group in groupby(outlines, key=lambda outline: outline["path"][depth]):
+    for name, group in groupby(checks, key=lambda check: check.path[depth]):
         members = list(group)
         # pytest could not take these back as part of an id.
         name = name.replace("::", "__").replace("[", "(").replace("]", ")")
-        if len(members[0]["path"]) == depth + 1:
-            yield CheckItem.from_parent(
-                parent, name=name, collection=collection, outline=members[0]
-            )
+        if len(members[0].path) == depth + 1:
+            yield CheckItem.from_parent(parent, name=name, collection=collection, check=members[0])
         else:
             yield Group.from_parent(
-                parent, name=name, collection=collection, outlines=members, depth=depth + 1
+                parent, name=name, collection=collection, checks=members, depth=depth + 1
             )
 
 
@@ -118,19 +150,23 @@ def _warn(message: Message) -> None:
 
 
 class CheckItem(pytest.Item):
-    def __init__(self, *, collection: Collection, outline: Outline, **settings: Any) -> None:
+    """One check, which is run by whichever process pytest gives the item to."""
+
+    def __init__(self, *, collection: Collection, check: Check, **settings: Any) -> None:
         super().__init__(**settings)
-        self.outline = outline
-        self.check_id = "::".join(outline["path"])
+        self.check = check
         self.result: Result | None = None
         self._collection = collection
-        labels = {"check": outline["kind"], "table": outline["table"]}
-        for tag in outline["tags"] or [None]:  # type: ignore[list-item]
-            self.add_marker(pytest.mark.napkin(**labels, tag=tag))
+        table = str(check.table.name) if check.table else None
+        tags: Iterable[str | None] = check.table.tags if check.table else ()
+        for tag in tags or [None]:
+            self.add_marker(pytest.mark.napkin(check=check.kind, table=table, tag=tag))
+
+    def setup(self) -> None:
+        self._collection.set_up(self)
 
     def runtest(self) -> None:
-        collection = self._collection
-        self.result = result = collection.results.result(self.check_id, collection.selected)
+        self.result = result = self._collection.result(self.check)
         outcome, messages = result["outcome"], result["diagnostics"]
         is_refused = outcome == Outcome.PARTIAL and self.config.option.napkin_strict
         if outcome == Outcome.FAILED or is_refused:
@@ -157,7 +193,7 @@ class CheckItem(pytest.Item):
         return text
 
     def reportinfo(self) -> tuple[Path, int, str]:
-        is_in_spec = self.outline["file"] == str(self.path)
+        place = self.check.place
         # Were the title the end of the id, -v would print each dot of a name as "::".
-        title = f"[napkin] {self.check_id}"
-        return self.path, self.outline["line"] - 1 if is_in_spec else 0, title
+        title = f"[napkin] {self.check.id}"
+        return self.path, place.line - 1 if place.file == self.path else 0, title

@@ -1,36 +1,35 @@
 """The terminal's statuses and summary, and the dump."""
 
-import gc
 import tempfile
-from contextlib import ExitStack
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import pytest
 
+from napkin_core.artifacts import owned_folder
 from napkin_core.common.errors import UsageError
 from napkin_core.common.files import absolute, shown
 from napkin_core.common.results import Outcome, Result, all_in_full
-from pytest_napkin.collection import CheckItem
-
-if TYPE_CHECKING:
-    from pytest_napkin.engine import Engine
+from pytest_napkin.session import CheckSession
 
 MOST_PARTIAL_SHOWN = 10
-MANY_CHECKS = 200
 
 
 class Reporting:
-    def __init__(self, config: pytest.Config, engine: "Engine | None") -> None:
+    """The plugin that gathers the items' results, in a serial run or on the controller."""
+
+    def __init__(
+        self, config: pytest.Config, session: CheckSession, updated: list[Path] | None
+    ) -> None:
+        """`updated` are the files that --napkin-update wrote, if it was given."""
         self._config = config
-        self._engine = engine
+        self._session = session
+        self._updated = updated
         self._results: dict[str, Result] = {}
         self._partial: dict[str, Result] = {}
         self._last_line = ""
-        self._has_other_tests = False
         self._is_refused = False
         since = config.option.napkin_since
-        self._changes = engine.changes(since) if engine and since else []
+        self._changes = session.changes(since) if since else []
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_report_teststatus(
@@ -46,35 +45,27 @@ class Reporting:
             self._results[result["id"]] = result
             if report.skipped and result["outcome"] == Outcome.PARTIAL:
                 self._partial[report.nodeid] = result
-        elif report.when == "call":
-            self._has_other_tests = True
-
-    def pytest_collection_finish(self, session: pytest.Session) -> None:
-        ids = {item.check_id for item in session.items if isinstance(item, CheckItem)}
-        is_worth_it = len(ids) == len(session.items) >= MANY_CHECKS
-        if self._engine and is_worth_it and not self._config.option.collectonly:
-            self._config.add_cleanup((cleanups := ExitStack()).close)
-            self._engine.start_dump(ids, cleanups)
 
     def pytest_sessionfinish(self, session: pytest.Session) -> None:
-        if self._engine and self._results:
-            self._dump(self._engine, session)
+        if self._results:
+            self._dump(session)
         is_blocked = any(r["outcome"] == Outcome.BLOCKED for r in self._results.values())
         if is_blocked and self._config.option.napkin_strict and not session.exitstatus:
             # The failed check that blocks it was skipped or expected to fail, by a mark.
             session.exitstatus = pytest.ExitCode.TESTS_FAILED
             self._is_refused = True
-        if len(self._results) >= MANY_CHECKS and not self._has_other_tests:
-            # pytest walks the whole heap ten times more, for errors that tests left in destructors.
-            gc.freeze()
 
-    def _dump(self, engine: "Engine", session: pytest.Session) -> None:
+    def _dump(self, session: pytest.Session) -> None:
+        """Writes the SQL of the tables whose checks ran."""
+        dump = self._session.dump({r["table"] for r in self._results.values() if r["table"]})
+        if dump is None:
+            return
         given = self._config.option.napkin_dump
         start = self._config.invocation_params.dir
         folder = absolute(given, start) if given else self._own_folder()
         try:
-            if engine.dump(folder, self._results, is_own_folder=not given):
-                self._last_line = f"napkin: the SQL is in {shown(folder)}"
+            owned_folder.rewrite(folder, *dump, not given)
+            self._last_line = f"napkin: the SQL is in {shown(folder)}"
         except UsageError as error:
             self._last_line = f"napkin: error: {error}"
             session.exitstatus = session.exitstatus or pytest.ExitCode.USAGE_ERROR
@@ -109,3 +100,7 @@ class Reporting:
             terminalreporter.line("napkin: --napkin-strict allows no blocked check", red=True)
         if self._last_line:
             terminalreporter.line(self._last_line)
+        if self._updated is not None:
+            lines = [f"updated {shown(file)}" for file in self._updated]
+            for line in lines or ["nothing was updated"]:
+                terminalreporter.line(f"napkin: {line}")

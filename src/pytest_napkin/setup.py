@@ -2,50 +2,120 @@
 
 import gc
 import os
-from functools import partial
+from contextlib import ExitStack, suppress
 from pathlib import Path
+from typing import Any
 
 import pytest
 
-from napkin_core.common.files import absolute, shown
+from napkin_core.common.files import absolute
 from napkin_core.common.flags import DEFAULT_SPEC, GivenFlag, Request
-from napkin_core.common.parallel import collect_garbage_rarely
-from pytest_napkin.collection import Collection
-from pytest_napkin.distributed import Controller, SentResults
-from pytest_napkin.reporting import Reporting
+from napkin_core.common.parallel import rare_garbage_collection, temporary_folder
 
 _OPTION = "napkin_option_"
+_NARROWING = ("keyword", "markexpr", "deselect", "lf", "stepwise", "maxfail", "collectonly")
+_MANY_ITEMS = 200
 
 
 def set_up(config: pytest.Config, pasted: str | None, typed: list[str]) -> None:
     request = request_of(config, pasted)
     spec = absolute(request.spec_files[0], request.folder)
     _add_to_arguments(config, spec, typed)
-    if not _reaches(config, spec):
-        return
-    register = config.pluginmanager.register
-    if hasattr(config, "workerinput"):
-        register(Collection(spec, SentResults(config.workerinput["napkin"])), "napkin-collection")
-        register(Reporting(config, None), "napkin-reporting")
-        return
-    config.add_cleanup(partial(gc.set_threshold, *gc.get_threshold()))
-    collect_garbage_rarely()
-    from pytest_napkin.engine import Engine
+    if _reaches(config, spec):
+        config.pluginmanager.register(_GarbageCollection(config), "napkin-garbage-collection")
+        config.pluginmanager.register(_Roles(config, request, spec), "napkin-roles")
 
-    updates = _updates(config)
-    engine = Engine(request, config.option.napkin_selector_steps, updates, _named(config, spec))
-    if updates:
-        register(_Updated(engine.written), "napkin-updated")
-    register(Collection(spec, engine), "napkin-collection")
-    register(Reporting(config, engine), "napkin-reporting")
-    if config.pluginmanager.hasplugin("xdist"):
-        register(Controller(engine), "napkin-controller")
+
+class _Roles:
+    """Registers the plugins for this process, once xdist has decided what it is."""
+
+    def __init__(self, config: pytest.Config, request: Request, spec: Path) -> None:
+        from pytest_napkin.session import CheckSession
+
+        self._config = config
+        self._spec = spec
+        self._session = CheckSession(request, config.option.napkin_selector_steps)
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_sessionstart(self) -> None:
+        from pytest_napkin.collection import Collection
+        from pytest_napkin.reporting import Reporting
+
+        config, session, plugins = self._config, self._session, self._config.pluginmanager
+        is_controller = plugins.has_plugin("dsession")
+        if not is_controller:
+            plugins.register(Collection(self._spec, session), "napkin-collection")
+        if hasattr(config, "workerinput"):
+            session.queue.folder = config.workerinput.get("napkin_queue")
+            session.load(is_controller=False)
+            return
+        named = _named(config, self._spec)
+        updated = session.update(named) if _updates(config) else None
+        is_narrowed = named is not None or any(config.getoption(o, None) for o in _NARROWING)
+        session.runs_all_selected = not (is_narrowed or is_controller)
+        session.load(is_controller)
+        plugins.register(Reporting(config, session, updated), "napkin-reporting")
+
+    @pytest.hookimpl(optionalhook=True)
+    def pytest_xdist_setupnodes(self) -> None:
+        # With `each`, every worker is meant to do all the work in its own environment.
+        if self._config.option.dist != "each":
+            with suppress(OSError):
+                folder = temporary_folder()
+                self._config.add_cleanup(folder.cleanup)
+                self._config.add_cleanup(self._session.queue.leave)
+                self._session.queue.folder = folder.name
+
+    @pytest.hookimpl(optionalhook=True)
+    def pytest_configure_node(self, node: Any) -> None:
+        node.workerinput["napkin_queue"] = self._session.queue.folder
+
+    @pytest.hookimpl(trylast=True)
+    def pytest_sessionfinish(self) -> None:
+        self._session.save_cache()
+
+
+class _GarbageCollection:
+    """Collects rarely while napkin works, and as before while the user's own code runs."""
+
+    def __init__(self, config: pytest.Config) -> None:
+        self._setting = ExitStack()
+        self._is_rare = False
+        self._has_other_tests = False
+        self._set(is_rare=True)
+        config.add_cleanup(self._setting.close)
+
+    def _set(self, is_rare: bool) -> None:
+        if is_rare and not self._is_rare:
+            self._setting.enter_context(rare_garbage_collection())
+        elif not is_rare:
+            self._setting.close()
+        self._is_rare = is_rare
+
+    def pytest_collectstart(self, collector: pytest.Collector) -> None:
+        if isinstance(collector, pytest.Module):
+            self._has_other_tests = True
+            self._set(is_rare=False)
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_runtest_protocol(self, item: pytest.Item) -> None:
+        is_check = item.get_closest_marker("napkin") is not None
+        self._has_other_tests |= not is_check
+        self._set(is_rare=is_check)
+
+    @pytest.hookimpl(trylast=True)
+    def pytest_sessionfinish(self, session: pytest.Session) -> None:
+        is_worth_it = session.testscollected >= _MANY_ITEMS and not self._has_other_tests
+        if is_worth_it and not gc.get_freeze_count():
+            # pytest walks the whole heap ten times more, for errors that tests left in destructors.
+            gc.freeze()
+            self._setting.callback(gc.unfreeze)
 
 
 def _updates(config: pytest.Config) -> bool:
     """Files are written before collection, so filters on collected items cannot limit them."""
     option = config.option
-    if not option.napkin_update or option.collectonly or option.help:
+    if not option.napkin_update or option.collectonly:
         return False
     if option.keyword or option.deselect or "napkin(" in option.markexpr:
         raise pytest.UsageError(
@@ -65,15 +135,6 @@ def _named(config: pytest.Config, spec: Path) -> set[str] | None:
         if path == spec and parts[0] == "tables":
             names.add(parts[1])
     return names
-
-
-class _Updated:
-    def __init__(self, files: list[Path]) -> None:
-        self._files = files
-
-    def pytest_terminal_summary(self, terminalreporter: pytest.TerminalReporter) -> None:
-        for line in [f"updated {shown(file)}" for file in self._files] or ["nothing was updated"]:
-            terminalreporter.line(f"napkin: {line}")
 
 
 def request_of(config: pytest.Config, pasted: str | None) -> Request:

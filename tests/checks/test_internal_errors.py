@@ -123,15 +123,24 @@ def test_the_text_of_the_exception_is_only_in_the_verbose_log(folder, monkeypatc
 
 
 ONLY_IN_A_FORK = """
-import os
-import napkin_core.common.parallel
+import os, pathlib, time
 import napkin_core.{module} as module
 from napkin_core.cli.main import program
 
-first, real = os.getpid(), module.{function}
+first, real, crashed = os.getpid(), module.{function}, pathlib.Path("crashed")
+forks = []
+os.register_at_fork(after_in_parent=lambda: forks.append(1))
 
 def crash(*arguments, **keywords):
-    return real(*arguments, **keywords) if os.getpid() == first else {{}}["planted"]
+    if os.getpid() != first:
+        crashed.touch()
+        raise KeyError("planted")
+    # However late the fork starts, some work is left for it.
+    for _ in range(500):
+        if not forks or crashed.exists():
+            break
+        time.sleep(0.01)
+    return real(*arguments, **keywords)
 
 module.{function} = crash
 os.sched_getaffinity = lambda _: {{0, 1}}
@@ -165,8 +174,16 @@ def test_a_crash_in_a_forked_process_is_not_dropped(
 
 
 @pytest.mark.parametrize("flags", [[], ["-n1"]])
-def test_a_crash_is_a_failed_item(pytester, monkeypatch, internal_errors, flags):
-    monkeypatch.setattr(BIND, crash)
+def test_a_crash_is_a_failed_item(pytester, internal_errors, flags):
+    pytester.makeconftest(
+        f"""
+        import pytest
+
+        def pytest_configure(config):
+            config.add_cleanup((patch := pytest.MonkeyPatch()).undo)
+            patch.setattr("{BIND}", lambda *_, **__: {{}}["planted"])
+        """
+    )
     result = pytester.runpytest(FLAG, *flags)
     result.assert_outcomes(passed=1, failed=1, skipped=3)
     result.stdout.fnmatch_lines(["sql/t.sql:1:1: internal-error: *KeyError"])

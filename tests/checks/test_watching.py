@@ -285,7 +285,7 @@ def test_a_save_during_the_probes_starts_a_new_round(folder, watch, monkeypatch)
         yield
 
     monkeypatch.setattr(WatchedSuite, "run_until_edited", saving_first)
-    monkeypatch.setattr("napkin_core.checks.watch.cores", lambda: 2)
+    monkeypatch.setattr(WatchedSuite, "_helpers_for", lambda *_: (1, 1))
     assert watch(edits(), "validate").status == 1
 
 

@@ -4,7 +4,7 @@ from xml.etree import ElementTree
 import pytest
 
 # Loaded before pytester takes its snapshot of sys.modules, so that no run loads it again.
-import pytest_napkin.engine  # noqa: F401
+import pytest_napkin.session  # noqa: F401
 
 FLAG = "--napkin-spec=specs/spec.yaml"
 SPEC = """

@@ -1,10 +1,47 @@
-"""One verdict to reach. Both front ends only present these."""
+"""The check: one question about a project, which pytest and `napkin validate` both ask."""
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
 from napkin_core.diagnostics import Diagnostic, Place
 from napkin_core.project.entries import Table
+
+
+@dataclass(frozen=True, eq=False)
+class Check:
+    """A named function that returns diagnostics. With no error among them, the check passes.
+
+    It must not depend on another check having run, which may be deselected or on another worker.
+    """
+
+    path: tuple[str, ...]
+    """The parts of its id."""
+    place: Place
+    run: Callable[[], Iterable[Diagnostic]]
+    kind: str
+    table: Table | None = None
+    prepare: Callable[[list[Table], int], None] | None = None
+    """Work that several checks share. Each process calls it once, before the first of them, with
+    the tables of the selected ones and the number of cores to use."""
+    is_slow: bool = False
+    """`napkin validate` may run a slow check in another process."""
+
+    @classmethod
+    def on_table(
+        cls,
+        table: Table,
+        name: str,
+        run: Callable[[], Iterable[Diagnostic]],
+        kind: str = "",
+        is_slow: bool = False,
+    ) -> "Check":
+        """Makes the check `tables::TABLE::NAME`."""
+        path = ("tables", str(table.name), name)
+        return cls(path, table.place, run, kind or name, table, is_slow=is_slow)
+
+    @property
+    def id(self) -> str:
+        return "::".join(self.path)
 
 
 class Blocked(Exception):
@@ -16,25 +53,3 @@ class Blocked(Exception):
         """`causes` are the ids of other checks than those of the tables."""
         self.tables = list(tables)
         self.causes = [*(f"tables::{table.name}::{check}" for table in self.tables), *causes]
-
-
-@dataclass(frozen=True, eq=False)
-class Check:
-    path: tuple[str, ...]
-    """The parts of its id."""
-    place: Place
-    run: Callable[[], Iterable[Diagnostic]]
-    kind: str
-    table: Table | None = None
-    prepare: Callable[[list[Table], int], None] | None = None
-    """Called once, with the tables of the selected checks that share it, and the cores to use."""
-
-    @classmethod
-    def on_table(
-        cls, table: Table, name: str, run: Callable[[], Iterable[Diagnostic]], kind: str = ""
-    ) -> "Check":
-        return cls(("tables", str(table.name), name), table.place, run, kind or name, table)
-
-    @property
-    def id(self) -> str:
-        return "::".join(self.path)

@@ -34,7 +34,8 @@ def napkin_checks(project: Project, dry_runs: DryRuns) -> Iterator[Check]:
         tests = [(each, test) for file, each in alike if each for test in file.tests[each]]
         for number, (routine, test) in enumerate(tests, 1):
             run = partial(_test, dry_runs, routine, test, database)
-            yield Check(("routines", name, f"test_{number}"), test.statement.place, run, "test")
+            path = ("routines", name, f"test_{number}")
+            yield Check(path, test.statement.place, run, "test", is_slow=True)
 
 
 def _dry_run(dry_runs: DryRuns, alike: list[Definition]) -> Iterator[Diagnostic]:

@@ -1,4 +1,4 @@
-"""The `spec` check: names in the spec that only the whole project can settle."""
+"""The `spec` check, of names that only the whole project can settle, and those of selectors."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -8,15 +8,19 @@ from pathlib import Path
 
 from napkin_core.checks.model import Check
 from napkin_core.common.codes import CODES
-from napkin_core.common.errors import INTERNAL_ERROR, InputError
+from napkin_core.common.errors import INTERNAL_ERROR, InputError, UsageError
 from napkin_core.common.files import missing_file
+from napkin_core.common.flags import GivenFlag
 from napkin_core.diagnostics import Diagnostic, Place, Severity, did_you_mean, listing
 from napkin_core.hooks import hookimpl
+from napkin_core.plan.selection import chosen, select
 from napkin_core.project.assertions import referenced_by
+from napkin_core.project.catalog import parsed_name
 from napkin_core.project.entries import Entry, Source, Table
 from napkin_core.project.project import Project
 from napkin_core.project.schema_files import FolderSchema, unread_in
 from napkin_core.project.spec.model import Spec
+from napkin_core.project.spec.sections import NamedSelector
 from napkin_core.sandbox.execution.test_cases import is_bqetl, stray_folders
 from napkin_core.sql.types.columns import missing_column
 
@@ -26,6 +30,9 @@ MOST_PER_FILE = 5
 @hookimpl
 def napkin_checks(project: Project) -> Iterator[Check]:
     yield Check(("spec",), Place(project.spec.file), partial(_problems, project), "spec")
+    for name, selector in project.spec.selectors.items():
+        run = partial(_selector_problems, project, name, selector)
+        yield Check(("selectors", name), selector.place, run, "selector")
 
 
 def _problems(project: Project) -> Iterator[Diagnostic]:
@@ -122,3 +129,29 @@ def _settings(project: Project, table: Table) -> Iterator[Diagnostic]:
             yield Diagnostic("bad-value", message, place, "leave the table out with --skip")
         elif code not in CODES and not project.spec.plugins.are_installed:
             yield Diagnostic("bad-value", f'there is no diagnostic code "{code}"', place, hint)
+
+
+def _selector_problems(
+    project: Project, name: str, selector: NamedSelector
+) -> Iterator[Diagnostic]:
+    steps_at = selector.at(NamedSelector.steps)
+    try:
+        selected = chosen(select(project, [GivenFlag("selection", name)]))
+    except UsageError as error:
+        yield Diagnostic("bad-selector", str(error), steps_at)
+        return
+    if not selector.has(NamedSelector.expect):
+        if not selected:
+            yield Diagnostic("bad-selector", "the steps select no table", steps_at)
+        return
+    expected = []
+    for text, place in selector.each(NamedSelector.expect):
+        wanted = parsed_name(text, project.dialect, place)
+        expected.append(entry := project.catalog.named(wanted))
+        if entry is None:
+            yield project.catalog.unknown(wanted, place)
+        elif entry not in selected:
+            yield Diagnostic("selection-differs", f"the steps do not select {entry.name}", place)
+    if extra := [table.name for table in selected if table not in expected]:
+        message = f"the steps also select {listing(extra)}"
+        yield Diagnostic("selection-differs", message, selector.key_at(NamedSelector.expect))

@@ -1,53 +1,78 @@
-"""All the checks of a project, in the spec's order, and their results."""
+"""Collects the checks of a project, and runs them. `validate` is the way in from Python."""
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from contextlib import nullcontext
+from dataclasses import dataclass
+from functools import partial
+from os import PathLike
+from pathlib import Path
 from types import ModuleType
+from typing import Self
 
-from napkin_core.checks import (
-    backfills,
-    contract,
-    dry_run,
-    format,
-    routines,
-    schedules,
-    selectors,
-    spec,
-    unit_tests,
-)
+from napkin_core.checks import contract, dry_run, format, routines, schedules, spec, unit_tests
 from napkin_core.checks.lineage import check as lineage
+from napkin_core.checks.lineage.changes import ColumnChange, changes_since
 from napkin_core.checks.model import Blocked, Check
 from napkin_core.checks.probes import check as probes
 from napkin_core.common.errors import DatabaseError, InputError, UsageError, internal_errors_in
-from napkin_core.common.flags import GivenFlag
-from napkin_core.common.parallel import in_parallel
+from napkin_core.common.flags import DEFAULT_SPEC, GivenFlag, Request
+from napkin_core.common.parallel import WorkQueue, cores
 from napkin_core.common.results import Outcome, Result, as_message, outcome_of, with_causes
 from napkin_core.diagnostics import Diagnostic, Severity, listing
 from napkin_core.plan.selection import chosen, select
 from napkin_core.project.project import Project
 from napkin_core.sandbox.dry_runs import DryRuns
 from napkin_core.sandbox.errors import explained, statements_behind
-from napkin_core.sandbox.parallel import work_ahead
+from napkin_core.sandbox.parallel import Backlog
 
-_BUILT_IN = (
-    spec,
-    dry_run,
-    contract,
-    lineage,
-    probes,
-    unit_tests,
-    backfills,
-    schedules,
-    routines,
-    selectors,
-    format,
-)
+_BUILT_IN = (spec, dry_run, contract, lineage, probes, unit_tests, schedules, routines, format)
 _SECTIONS = ("spec", "tables", "routines", "selectors", "lineage_rules", "dags")
-_ON_ROWS = ("probe", "incremental", "test")
-_WORTH_SHARING = 8
+_SLOW_CHECKS_TO_FORK = 8
+_SLOW_CHECKS_TO_SPAWN = 60
+
+
+@dataclass(frozen=True)
+class ValidationResult:
+    """What `validate` found, as `napkin validate --format json` prints it. Secrets are redacted."""
+
+    ok: bool
+    """No check failed and, in strict mode, none is partial."""
+    checks: list[Result]
+    changes: list[ColumnChange] | None = None
+    """The columns that were removed or retyped, if a revision was given."""
+
+    @classmethod
+    def of(
+        cls, checks: Iterable[Result], strict: bool, changes: list[ColumnChange] | None = None
+    ) -> Self:
+        checks = list(checks)
+        refused = {Outcome.FAILED, Outcome.PARTIAL} if strict else {Outcome.FAILED}
+        return cls(not any(check["outcome"] in refused for check in checks), checks, changes)
+
+
+def validate(
+    project: Project | str | PathLike[str] = DEFAULT_SPEC,
+    select: Collection[GivenFlag] = (),
+    *,
+    strict: bool = False,
+    since: str | None = None,
+) -> ValidationResult:
+    """Runs the checks of a project, or of the spec at a path, as `napkin validate` does.
+
+    `select` holds selector flags, and `since` is a git revision. A spec that cannot be read
+    raises InputError, and a wrong selector raises UsageError.
+    """
+    if not isinstance(project, Project):
+        project = Project.load(Request.for_spec(Path(project)))
+    suite = Suite(project, steps=select)
+    result = suite.validate(suite.selected_by(select), strict, since)
+    project.cache.save(project.masker)
+    return result
 
 
 class Suite:
+    """All the checks of a project, in the spec's order. Each is run once, when it is asked for."""
+
     def __init__(
         self,
         project: Project,
@@ -56,22 +81,27 @@ class Suite:
         steps: Collection[GivenFlag] | None = None,
         traces: bool = False,
         dry_runs: DryRuns | None = None,
+        queue: WorkQueue | None = None,
     ) -> None:
         """With `steps`, it starts on the tables that they select. `traces` asks for lineage."""
         self.project = project
         self._modules = modules
         self.dry_runs = dry_runs or DryRuns(project)
+        self.dry_runs.queue = queue or self.dry_runs.queue
         is_keyed = any(source.key for source in project.catalog.sources.values())
         self.dry_runs.traces = traces or is_keyed or bool(project.spec.lineage_rules)
+        self._backlog = Backlog(self.dry_runs)
         if dry_runs is None:
-            work_ahead(
-                self.dry_runs, lambda: [] if steps is None else chosen(select(project, steps))
-            )
+            self._backlog.parse(steps)
         self._results: dict[Check, Result] = {}
-        self._prepared: set[Check] = set()
+        self._prepared: dict[Check, Exception | None] = {}
         self._from_plugins: set[Check] = set()
         self._internal_errors: list[Diagnostic] = []
         self.checks = {check.id: check for check in self._collect()}
+
+    def __reduce__(self) -> tuple[object, ...]:
+        """A spawned helper collects the checks for itself."""
+        return _suite_of, (self.dry_runs,)
 
     def _collect(self) -> list[Check]:
         project, plugins = self.project, self.project.spec.plugins
@@ -94,7 +124,7 @@ class Suite:
         )
 
     def inherit(self, earlier: "Suite", still_holds: Callable[[Check], bool]) -> None:
-        """Takes over results from before an edit. Nothing is known of what a plugin's rest on."""
+        """Takes over results from before an edit, but no plugin's: their inputs are not known."""
         for check, result in earlier._results.items():
             own = self.checks.get(result["id"])
             if own and own not in self._from_plugins and still_holds(check):
@@ -110,15 +140,51 @@ class Suite:
             raise UsageError(f"{flags} leaves no table to check; --skip-all checks only the spec")
         return [c for c in self.checks.values() if c.table in tables or c.kind == "spec"]
 
-    def share_out(self, checks: Collection[Check], processes: int) -> None:
-        """Runs those that work on rows now, in so many processes."""
-        slow = [c for c in checks if c.kind in _ON_ROWS and c not in self._from_plugins]
-        slow = [check for check in slow if check not in self._results]
-        if len(slow) >= _WORTH_SHARING:
-            selected = {check.id for check in slow}
-            for check in slow:
-                self._prepare(check, selected, processes)
-            self._results |= zip(slow, in_parallel(self._evaluate, slow, processes), strict=True)
+    def validate(
+        self, checks: Sequence[Check], strict: bool, since: str | None = None
+    ) -> ValidationResult:
+        changes = changes_since(self.dry_runs, since) if since else None
+        return ValidationResult.of(self.run(checks), strict, changes)
+
+    def run(self, checks: Sequence[Check]) -> list[Result]:
+        """Returns the result of each check. The slow ones are shared among the cores."""
+        selected = {check.id for check in checks}
+        slow = [check for check in checks if self._is_shareable(check)]
+        forks, spawns = self._helpers_for(slow)
+        if forks:
+            self.dry_run_ahead(slow)
+            job = partial(self._run_shared, [check.id for check in slow], forks + 1)
+            # Forks come later, when they can inherit what the checks have prepared.
+            with self.dry_runs.queue.helpers(job, forks=0, spawns=spawns):
+                job()
+        return [self.result(check, selected) for check in checks]
+
+    def dry_run_ahead(self, checks: Collection[Check]) -> None:
+        """Shares among the cores the dry runs that these checks will need, if there are many."""
+        if any(check.kind in ("probe", "incremental") for check in checks):
+            # The generated rows take their values from every query.
+            self._backlog.dry_run(list(self.project.tables.values()))
+        else:
+            self._backlog.dry_run([check.table for check in checks if check.table])
+
+    def prepare(self, check: Check, selected: Collection[str] | None) -> None:
+        """Does the work that a check shares with other selected ones, unless that is done."""
+        if check.prepare is None or check in self._prepared:
+            return
+        alike = [
+            each
+            for each in self.checks.values()
+            if each.prepare == check.prepare and each not in self._prepared
+            if each is check or selected is None or each.id in selected
+        ]
+        self._prepared |= dict.fromkeys(alike)
+        self.dry_run_ahead(alike)
+        forks = 0 if self.dry_runs.queue.folder else self._helpers_for(alike)[0]
+        try:
+            check.prepare([each.table for each in alike if each.table], forks + 1)
+        except Exception as error:
+            # Each of the checks fails with it, whichever of them came first.
+            self._prepared |= dict.fromkeys(alike, error)
 
     def result(self, check: Check, selected: Collection[str] | None = None) -> Result:
         """A check is blocked only by checks that have failed. With none, it is partial."""
@@ -133,13 +199,13 @@ class Suite:
         return with_causes(result | {"blocked_by": list(causes)}, unseen)
 
     def internal_errors(self) -> list[Diagnostic]:
-        """Those met so far by the dry runs, and by the checks that this process has run."""
+        """Lists the internal errors of the dry runs, and of the checks that this process ran."""
         in_dry_runs = (d for each in self.dry_runs.internal_errors.values() for d in each)
         return [*in_dry_runs, *self._internal_errors]
 
     def _own_result(self, check: Check, selected: Collection[str] | None) -> Result:
         if check not in self._results:
-            self._prepare(check, selected)
+            self.prepare(check, selected)
             self._results[check] = self._evaluate(check)
         return self._results[check]
 
@@ -173,25 +239,30 @@ class Suite:
             diagnostics=messages,
         )
 
-    def _prepare(self, check: Check, selected: Collection[str] | None, processes: int = 1) -> None:
-        if check.prepare is None or check in self._prepared:
-            return
-        alike = [
-            c
-            for c in self.checks.values()
-            if c.prepare == check.prepare and c not in self._prepared
-        ]
-        wanted = [c for c in alike if c is check or selected is None or c.id in selected]
-        self._prepared.update(wanted)
-        check.prepare([c.table for c in wanted if c.table], processes)
+    def _is_shareable(self, check: Check) -> bool:
+        return check.is_slow and check not in self._results
+
+    def _helpers_for(self, slow: Collection[Check]) -> tuple[int, int]:
+        """Returns how many forked, and how many spawned, processes these checks would repay."""
+        forks = min(cores(), len(slow)) - 1 if len(slow) >= _SLOW_CHECKS_TO_FORK else 0
+        return forks, min(forks, len(slow) // _SLOW_CHECKS_TO_SPAWN)
+
+    def _run_shared(self, ids: Sequence[str], processes: int = 1) -> None:
+        checks, selected = [self.checks[id] for id in ids], set(ids)
+        for check in checks:
+            self.prepare(check, selected)
+        tasks = {check.id: partial(self._evaluate, check) for check in checks}
+        self._results |= zip(checks, self.dry_runs.queue.map(tasks, processes), strict=True)
 
     def _evaluate(self, check: Check) -> Result:
         project = self.project
         diagnostics: list[Diagnostic] = []
         stoppers: list[Diagnostic] = []
-        is_foreign = check in self._from_plugins
+        is_plugins = check in self._from_plugins
         try:
-            with project.spec.plugins.blame(check.place, Blocked) if is_foreign else nullcontext():
+            with project.spec.plugins.blame(check.place, Blocked) if is_plugins else nullcontext():
+                if failure := self._prepared.get(check):
+                    raise failure
                 diagnostics.extend(map(_as_diagnostic, check.run() or ()))
         except Blocked as blocked:
             result = self._result_of(check, [])
@@ -209,6 +280,10 @@ class Suite:
             place = stoppers[0].place
             kept.append(Diagnostic("unchecked-rule", message, place, None, Severity.UNCHECKED))
         return self._result_of(check, kept)
+
+
+def _suite_of(dry_runs: DryRuns) -> Suite:
+    return Suite(dry_runs.project, traces=dry_runs.traces, dry_runs=dry_runs)
 
 
 def _may_select_nothing(steps: Collection[GivenFlag]) -> bool:

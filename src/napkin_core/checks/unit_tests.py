@@ -41,7 +41,8 @@ def napkin_checks(project: Project, dry_runs: DryRuns) -> Iterator[Check]:
             cases.setdefault(f"test_{case.name.removeprefix('test_')}", []).append(case)
         for name, alike in cases.items():
             run = partial(_verdict, dry_runs, alike, database)
-            yield Check(("tables", str(table.name), name), alike[0].place, run, "test", table)
+            path = ("tables", str(table.name), name)
+            yield Check(path, alike[0].place, run, "test", table, is_slow=True)
 
 
 def prepared(dry_runs: DryRuns, case: UnitTest, database: "TestDatabase") -> "UnitTestRun":

@@ -2,7 +2,6 @@
 
 import importlib
 import os
-import signal
 import site
 import sys
 import sysconfig
@@ -11,25 +10,21 @@ from collections import Counter
 from collections.abc import Callable, Collection, Hashable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, field
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from napkin_core.checks.model import Check
 from napkin_core.checks.suite import Suite
 from napkin_core.common.cache import Cache
 from napkin_core.common.files import LOOKED_FOR, absolute
 from napkin_core.common.flags import GivenFlag, Request
-from napkin_core.common.parallel import cores, forked, received
 from napkin_core.common.redaction import Redactor
 from napkin_core.common.results import Result
 from napkin_core.project.entries import Table
 from napkin_core.project.project import Project, TableSql
 from napkin_core.project.spec.model import Spec, load_spec
 from napkin_core.sandbox.execution.test_cases import tests_folder
-
-if TYPE_CHECKING:
-    from multiprocessing.connection import Connection
 
 _PAUSE = 0.03
 _SETTLING = 0.015
@@ -197,32 +192,21 @@ class _WatchedProject(Project):
 class WatchedSuite(Suite):
     project: _WatchedProject
 
-    def share_out(self, checks: Collection[Check], processes: int) -> None:
-        """Not the unit tests, since what another process reads would go unwatched."""
-        super().share_out([check for check in checks if check.kind != "test"], processes)
-
     def run_until_edited(self, checks: Sequence[Check]) -> None:
-        """Leaves them to a copy of this process, so that a save need not wait for them."""
-        selected = {check.id for check in checks}
+        """Leaves the checks to helper processes, so that a save need not wait for them."""
+        ids = [check.id for check in checks if check not in self._results]
+        forks, spawns = self._helpers_for(checks)
+        queue, job = self.dry_runs.queue, partial(self._run_shared, ids)
+        # This process only watches, so one more helper takes its place.
+        with queue.helpers(job, forks + 1, spawns + 1 if spawns else 0) as have_ended:
+            if queue.folder:
+                if self.project.readings.change_before(have_ended):
+                    raise Superseded
+                self._results |= {self.checks[id]: r for id, r in queue.finished(ids).items()}
 
-        def work(_: int, leader: "Connection") -> None:
-            # In a group of its own, so that the copies which it makes end with it.
-            os.setpgid(0, 0)
-            leader.send(os.getpid())
-            self.share_out(checks, cores())
-            for check in checks:
-                self.result(check, selected)
-            leader.send([self._results[check] for check in checks])
-
-        with forked(min(cores(), 2), work) as copies:
-            for copy in copies:
-                group = received(copy)
-                try:
-                    if self.project.readings.change_before(copy.poll):
-                        raise Superseded
-                    self._results |= zip(checks, received(copy), strict=True)
-                finally:
-                    os.killpg(group, signal.SIGKILL)
+    def _is_shareable(self, check: Check) -> bool:
+        """The files that a unit test reads in another process would go unwatched."""
+        return check.kind in ("probe", "incremental") and super()._is_shareable(check)
 
     def _evaluate(self, check: Check) -> Result:
         project = self.project

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from napkin_core.authoring.schedules import add_backfill_entry
-from napkin_core.checks import backfills as backfill_checks
+from napkin_core.checks import schedules as schedule_checks
 from napkin_core.checks.suite import Suite
 from napkin_core.cli.options import Parser, day, load_project, open_session, whole_number
 from napkin_core.cli.output import DRY_RUN_NOTE, log, one_line, print_result
@@ -230,11 +230,11 @@ def validate(options: argparse.Namespace) -> int:
     project = load_project(options)
     tables = set(tables_named(project, options.name))
     # With dry runs of its own, the suite parses no SQL ahead.
-    suite = Suite(project, [backfill_checks], dry_runs=DryRuns(project))
+    suite = Suite(project, [schedule_checks], dry_runs=DryRuns(project))
     if options.name is None:
         for file in backfills.stray_files(project):
             log.warning("%s is not in the folder of any table, and is not read", shown(file))
-    checks = [check for check in suite.checks.values() if check.table in tables]
+    checks = [c for c in suite.checks.values() if c.kind == "backfill" and c.table in tables]
     if not checks and options.name:
         path = shown(backfills.path_of(project, tables.pop()))
         raise UsageError(f"{options.name} has no backfill to check: there is no {path}")

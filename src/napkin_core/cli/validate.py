@@ -4,19 +4,18 @@ import argparse
 import sys
 import time
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from functools import partial
 from typing import TYPE_CHECKING
 
-from napkin_core.checks.lineage.changes import ColumnChange, change_lines, changes_since
+from napkin_core.checks.lineage.changes import change_lines
 from napkin_core.checks.model import Check
-from napkin_core.checks.suite import Suite
+from napkin_core.checks.suite import Suite, ValidationResult, validate
 from napkin_core.cli.main import reporting_mistakes
 from napkin_core.cli.options import Parser, load_project, open_database, request_of
 from napkin_core.cli.output import log, print_json
 from napkin_core.common.errors import InputError, UsageError
 from napkin_core.common.files import shown
-from napkin_core.common.parallel import cores
 from napkin_core.common.results import (
     Outcome,
     Result,
@@ -43,48 +42,47 @@ def add_validate(parser: Parser) -> None:
     parser.add("--no-cache", about, dest="uses_cache", action="store_false")
     parser.add("--live", "also ask the database, which is left unchanged")
     parser.add_shared("database", "watch", "spec", "selectors")
-    parser.set_defaults(run=validate)
+    parser.set_defaults(run=_validate)
 
 
-def validate(options: argparse.Namespace) -> int:
+def _validate(options: argparse.Namespace) -> int:
     if options.live and is_watching(options):
         raise UsageError("--live cannot be used while watching")
     if is_watching(options):
         return watch(options, partial(_validate_again, options))
     try:
-        suite = Suite(load_project(options), steps=options.selector_steps)
+        project, steps = load_project(options), options.selector_steps
+        if not options.live:
+            result = validate(project, steps, strict=options.strict, since=options.since)
+            return _present(result, options)
+        suite = Suite(project, steps=steps)
     except InputError as error:
         return _unreadable(error, options)
-    status = _validate(suite, options)
-    suite.project.cache.save(options.redactor)
-    return status
+    return _validate_live(suite, options)
 
 
 def _unreadable(error: InputError, options: argparse.Namespace) -> int:
     if options.format == "text":
         raise error
-    _present([unreadable_spec(error, options.redactor)], options.format, is_ok=False)
+    _present(ValidationResult(False, [unreadable_spec(error, options.redactor)]), options)
     return 2
 
 
-def _validate(suite: Suite, options: argparse.Namespace) -> int:
-    checks = suite.selected_by(options.selector_steps)
-    changes = changes_since(suite.dry_runs, options.since) if options.since else None
-    if not options.live:
-        return report(suite, checks, options, changes)
+def _validate_live(suite: Suite, options: argparse.Namespace) -> int:
     from napkin_core.run.context import RunContext
     from napkin_core.run.live import LiveChecks, settled
 
-    selected = {check.id for check in checks}
+    checks = suite.selected_by(options.selector_steps)
     # Before there is a connection, which a forked process must not inherit.
-    suite.share_out(checks, cores())
-    for check in checks:
-        suite.result(check, selected)
+    offline = suite.validate(checks, options.strict, options.since)
     with open_database(suite.project, options) as warehouse:
         run = RunContext(suite.project, warehouse)
         live = LiveChecks(run).checks([check.table for check in checks if check.table])
         suite.checks |= {check.id: check for check in live}
-        return report(suite, [*checks, *live], options, changes, partial(settled, run=run))
+        results = settled(suite.run([*checks, *live]), run=run)
+        result = ValidationResult.of(results, options.strict, offline.changes)
+    suite.project.cache.save(options.redactor)
+    return _present(result, options)
 
 
 def _validate_again(options: argparse.Namespace, session: "WatchSession") -> int:
@@ -102,44 +100,28 @@ def _validate_again(options: argparse.Namespace, session: "WatchSession") -> int
                 print(f"so far {_tally(results)}; probing", flush=True)
             suite.run_until_edited(probes)
             clear_screen(options)
-        return _validate(suite, options)
+        return _present(suite.validate(checks, options.strict, options.since), options)
 
 
-def report(
-    suite: Suite,
-    checks: list[Check],
-    options: argparse.Namespace,
-    changes: list[ColumnChange] | None = None,
-    settle: Callable[[list[Result]], Iterable[Result]] = list,
-) -> int:
-    selected = {check.id for check in checks}
-    suite.share_out(checks, cores())
-    results = []
-    for check in checks:
-        results.append(suite.result(check, selected))
-        log.debug("%s %s", check.id, results[-1]["outcome"])
-    results = list(settle(results))
-    refused = {Outcome.FAILED, Outcome.PARTIAL} if options.strict else {Outcome.FAILED}
-    is_ok = not any(result["outcome"] in refused for result in results)
-    if changes is not None and options.format != "json":
-        _present_changes("\n".join(change_lines(changes, options.since)), options.format)
-    _present(results, options.format, is_ok, changes)
-    return 0 if is_ok else 1
+def report(suite: Suite, checks: list[Check], options: argparse.Namespace) -> int:
+    """Runs some checks, prints their verdicts, and returns the exit status."""
+    return _present(suite.validate(checks, options.strict), options)
 
 
-def _present_changes(text: str, form: str) -> None:
-    print(github_notice(text, "Changed columns") if form == "github" else f"{text}\n")
-
-
-def _present(
-    results: list[Result], form: str, is_ok: bool, changes: list[ColumnChange] | None = None
-) -> None:
-    if form == "json":
-        more = {} if changes is None else {"changes": changes}
-        print_json({"ok": is_ok, "checks": results, **more})
-        return
-    _show_each(results, form)
-    print(f"OK: {_tally(results)}" if is_ok else _tally(results))
+def _present(result: ValidationResult, options: argparse.Namespace) -> int:
+    for check in result.checks:
+        log.debug("%s %s", check["id"], check["outcome"])
+    if options.format == "json":
+        changes = {} if result.changes is None else {"changes": result.changes}
+        print_json({"ok": result.ok, "checks": result.checks, **changes})
+    else:
+        if result.changes is not None:
+            text = "\n".join(change_lines(result.changes, options.since))
+            is_github = options.format == "github"
+            print(github_notice(text, "Changed columns") if is_github else f"{text}\n")
+        _show_each(result.checks, options.format)
+        print(f"OK: {_tally(result.checks)}" if result.ok else _tally(result.checks))
+    return 0 if result.ok else 1
 
 
 def _show_each(results: list[Result], form: str) -> None:

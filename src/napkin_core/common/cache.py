@@ -57,6 +57,11 @@ class Cache:
         fresh, self._fresh = self._fresh, {}
         return fresh
 
+    @property
+    def used(self) -> dict[str, Any]:
+        """The entries that this process has read or written."""
+        return self._used
+
     def add(self, entries: dict[str, Any]) -> None:
         self._used |= entries
 

@@ -1,118 +1,288 @@
-"""Work in several processes, and the garbage collector's settings for a process that checks."""
+"""Shares work among processes: forked helpers, spawned helpers, or the workers of pytest-xdist.
+
+Each process has the project loaded and runs the same code. Where that code comes to a list of
+tasks, they split it through a `WorkQueue`, and all go on with all the answers. No process waits
+for another to start, and each can finish alone.
+"""
 
 import gc
 import os
+import pickle
+import shutil
 import signal
+import subprocess
 import sys
-import threading
+import tempfile
+import time
 import traceback
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
-from typing import TYPE_CHECKING, Any, TypeVar, cast
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager, suppress
+from functools import partial
+from pathlib import Path
+from typing import Any, TypeAlias, TypeVar
 
+from napkin_core.common.cache import digest
 from napkin_core.common.errors import InputError, UsageError, is_ctrl_c
-
-if TYPE_CHECKING:
-    from multiprocessing.connection import Connection
+from napkin_core.common.run_locks import RunLock
 
 MOST_PROCESSES = 8
+NO_FORK = "NAPKIN_NO_FORK"
+"""The environment variable that makes Linux behave as the systems that cannot fork."""
 
-Item = TypeVar("Item")
+_ENDED = "ended"
+_PAUSE_SECONDS = 0.002
+_SECONDS_TO_CLAIM = 5
+_RARE_COLLECTION = (1_000_000, 10, 100)
+# Unlike multiprocessing, this does not import the user's main script again.
+_SPAWNED = f"""
+import gc, pickle, sys
+sys.path, job = pickle.load(sys.stdin.buffer)
+gc.set_threshold(*{_RARE_COLLECTION})
+pickle.loads(job)()
+"""
+
 Answer = TypeVar("Answer")
+_Process: TypeAlias = "_Fork | subprocess.Popen[bytes]"
 
 
-class ForkError(Exception):
-    """A copy of this process raised an exception. The text is its traceback."""
+class WorkerError(Exception):
+    """A task raised an exception in another process. The text is its traceback."""
 
 
-def received(copy: "Connection") -> Any:
-    """The copy's next message, unless it raised an exception before it could send one."""
-    try:
-        message = copy.recv()
-    except OSError:
-        # It was killed in the middle of a message.
-        raise EOFError from None
-    if isinstance(message, ForkError):
-        raise message
-    return message
+class WorkQueue:
+    """A temporary folder in which processes claim tasks by name, and leave the answers.
+
+    A task's name must tell all that its answer depends on, apart from the project. With no folder,
+    or with one that is on another machine, this process does every task.
+    """
+
+    def __init__(self, folder: str | None = None, may_spawn: bool = True) -> None:
+        self.folder = folder
+        self._may_spawn = may_spawn
+        self._lock: RunLock | None = None
+        self._parent: int | None = None
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """A queue is unpickled only in a spawned helper."""
+        vars(self).update(state, _parent=os.getppid())
+
+    def map(self, tasks: Mapping[str, Callable[[], Answer]], processes: int = 1) -> list[Answer]:
+        """Returns the answer to each task. What another process left unfinished is done here.
+
+        If the queue is not shared yet, it forks so that there are this many `processes`.
+        """
+        with self.helpers(partial(self.share, tasks), forks=min(processes, len(tasks)) - 1):
+            answers = self.share(tasks)
+        return [answers[name] if name in answers else task() for name, task in tasks.items()]
+
+    def share(self, tasks: Mapping[str, Callable[[], Answer]]) -> dict[str, Answer]:
+        """Does the tasks that nobody has claimed, and waits for the rest.
+
+        A task whose process died is left out, since it might kill this one too.
+        """
+        if self.folder is None:
+            return {name: task() for name, task in tasks.items()}
+        answers = {name: self._do(name, task) for name, task in tasks.items() if self._claim(name)}
+        for name in [name for name in tasks if name not in answers]:
+            while self._is_being_done(name):
+                time.sleep(_PAUSE_SECONDS)
+            try:
+                answers |= self.finished([name])
+            except WorkerError:
+                # The exception itself tells more, if it happens here too.
+                tasks[name]()
+                raise
+        return answers
+
+    def finished(self, names: Iterable[str]) -> dict[str, Any]:
+        """Returns the answers that are there already."""
+        answers = {}
+        for name in names:
+            with suppress(OSError):
+                answers[name] = pickle.loads(self._file(name, "answer").read_bytes())
+                if isinstance(answers[name], WorkerError):
+                    raise answers[name]
+        return answers
+
+    def _file(self, name: str, suffix: str) -> Path:
+        assert self.folder is not None
+        return Path(self.folder, f"{digest(name)}.{suffix}")
+
+    def _claim(self, name: str) -> bool:
+        if self._parent not in (None, os.getppid()):
+            # The process that this one helps was killed, and so cannot clean up.
+            shutil.rmtree(str(self.folder), ignore_errors=True)
+            os._exit(0)
+        try:
+            if self._lock is None:
+                self._lock = RunLock(str(os.getpid()), self.folder)
+                self._lock.take()
+            with self._file(name, "claim").open("x") as claim:
+                claim.write(str(os.getpid()))
+        except FileExistsError:
+            return False
+        except (OSError, UsageError):
+            pass
+        return True
+
+    def _do(self, name: str, task: Callable[[], Answer]) -> Answer:
+        try:
+            answer = task()
+        except BaseException as error:
+            # Each process meets the user's mistake for itself, and reports it in full.
+            is_expected = isinstance(error, InputError | UsageError) or is_ctrl_c(error)
+            if isinstance(error, Exception) and not is_expected:
+                self._publish(name, WorkerError(traceback.format_exc()))
+            raise
+        else:
+            self._publish(name, answer)
+        finally:
+            with suppress(OSError):
+                self._file(name, "claim").write_text(_ENDED)
+        return answer
+
+    def _publish(self, name: str, answer: object) -> None:
+        with suppress(OSError):
+            draft = self._file(name, "draft")
+            draft.write_bytes(pickle.dumps(answer))
+            draft.replace(self._file(name, "answer"))
+
+    def _is_being_done(self, name: str) -> bool:
+        """A claim holds the id of its process, from a moment after it is made until it ends."""
+        with suppress(OSError):
+            claim = self._file(name, "claim")
+            if not (owner := claim.read_text()):
+                return time.time() < claim.stat().st_mtime + _SECONDS_TO_CLAIM
+            if owner not in (_ENDED, str(os.getpid())):
+                return bool(RunLock(owner, self.folder).is_held())
+        return False
+
+    @contextmanager
+    def helpers(
+        self, job: Callable[[], object], forks: int, spawns: int = 0
+    ) -> Iterator[Callable[[float], bool]]:
+        """Runs `job` in more processes, which share this queue until the block ends.
+
+        A spawned process is slow to start, so the caller says how many of each kind the work would
+        repay. It gets the job by pickle. A queue that is shared already gets no helpers. The block
+        is given a function that waits up to so many seconds, and says whether all have ended.
+        """
+        if self.folder is not None:
+            start, count = self._fork, 0
+        elif _can_fork():
+            start, count = self._fork, forks
+        else:
+            start, count = self._spawn, spawns if self._may_spawn and _can_spawn() else 0
+        processes: list[_Process] = []
+
+        def have_ended(seconds: float) -> bool:
+            deadline = time.monotonic() + seconds
+            while any(process.poll() is None for process in processes):
+                if time.monotonic() > deadline:
+                    return False
+                time.sleep(_PAUSE_SECONDS)
+            return True
+
+        with ExitStack() as cleanups:
+            with suppress(OSError):
+                if count > 0:
+                    self.folder = cleanups.enter_context(temporary_folder())
+                    cleanups.callback(self.leave)
+                    for process in start(job, count):
+                        processes.append(process)
+                        cleanups.callback(process.wait)
+                        cleanups.callback(process.kill)
+            yield have_ended
+
+    def leave(self) -> None:
+        """Goes back to working alone, so that the folder can be removed."""
+        if self._lock:
+            self._lock.let_go()
+        self.folder = self._lock = None
+
+    def _fork(self, job: Callable[[], object], count: int) -> Iterator[_Process]:
+        parent = os.getpid()
+        for _ in range(count):
+            if pid := os.fork():
+                yield _Fork(pid)
+                continue
+            try:
+                # Destructors belong to the parent, and a walk of its objects would copy them all.
+                gc.freeze()
+                self._parent = parent
+                job()
+            finally:
+                os._exit(0)
+
+    def _spawn(self, job: Callable[[], object], count: int) -> Iterator[_Process]:
+        # The arguments may hold secrets, so they go through neither a file nor the command line.
+        message = pickle.dumps((sys.path, pickle.dumps(job)))
+        quiet = subprocess.DEVNULL
+        for _ in range(count):
+            command = [sys.executable, "-P", "-c", _SPAWNED]
+            process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=quiet, stderr=quiet)
+            yield process
+            assert process.stdin is not None
+            with process.stdin:
+                process.stdin.write(message)
+
+
+class _Fork:
+    """A forked process, with the methods of a spawned one."""
+
+    def __init__(self, pid: int) -> None:
+        self._pid = pid
+        self._status: int | None = None
+
+    def poll(self, flags: int | None = None) -> int | None:
+        if self._status is None:
+            try:
+                pid, status = os.waitpid(self._pid, os.WNOHANG if flags is None else flags)
+            except ChildProcessError:
+                pid, status = self._pid, 0
+            self._status = status if pid else None
+        return self._status
+
+    def wait(self) -> None:
+        self.poll(0)
+
+    def kill(self) -> None:
+        if self.poll() is None:
+            os.kill(self._pid, signal.SIGKILL)
+
+
+def temporary_folder() -> "tempfile.TemporaryDirectory[str]":
+    """Makes the folder of a queue, which only this user can read."""
+    return tempfile.TemporaryDirectory(prefix="napkin-work-", ignore_cleanup_errors=True)
 
 
 def cores() -> int:
-    """One, where a process cannot safely be forked."""
-    is_safe = sys.platform == "linux" and threading.active_count() == 1
-    return min(len(os.sched_getaffinity(0)), MOST_PROCESSES) if is_safe else 1
+    count = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count()
+    return min(count or 1, MOST_PROCESSES)
+
+
+def _can_fork() -> bool:
+    """A fork copies no other thread, but it does copy the locks that they hold."""
+    if sys.platform != "linux" or os.environ.get(NO_FORK):
+        return False
+    with suppress(OSError):
+        # Python's own count leaves out the threads of libraries such as DuckDB.
+        return len(list(Path("/proc/self/task").iterdir())) == 1
+    return False
+
+
+def _can_spawn() -> bool:
+    """In a frozen or an embedding application, the executable is not Python."""
+    return Path(sys.executable or "").name.lower().startswith(("python", "pypy"))
 
 
 @contextmanager
-def forked(count: int, work: Callable[[int, "Connection"], object]) -> Iterator[list["Connection"]]:
-    """Gives a line to each copy, ranked from 1 to `count` - 1, to be read with `received`.
-
-    The block ends if a copy is killed, which leaves its work to be done again.
-    """
-    from multiprocessing.connection import Pipe
-
-    copies: dict[int, Connection] = {}
+def rare_garbage_collection() -> Iterator[None]:
+    """Checks make many syntax trees that last, and the collector would walk them over and over."""
+    before = gc.get_threshold()
+    gc.set_threshold(*_RARE_COLLECTION)
     try:
-        with suppress(OSError):
-            for rank in range(1, count):
-                near, far = Pipe()
-                if (pid := os.fork()) == 0:
-                    try:
-                        # To collect a connection whose threads were not copied would crash.
-                        gc.freeze()
-                        for unused in (near, *copies.values()):
-                            unused.close()
-                        work(rank, far)
-                    except (InputError, UsageError):
-                        # The first process meets the user's mistake too, and reports it.
-                        pass
-                    except Exception as error:
-                        if not is_ctrl_c(error):
-                            far.send(ForkError(traceback.format_exc()))
-                    finally:
-                        os._exit(0)
-                far.close()
-                copies[pid] = near
-        with suppress(ConnectionError, EOFError):
-            yield list(copies.values())
+        yield
     finally:
-        for pid, connection in copies.items():
-            connection.close()
-            with suppress(OSError):
-                os.kill(pid, signal.SIGKILL)
-                os.waitpid(pid, 0)
-
-
-def in_parallel(
-    work: Callable[[Item], Answer], items: Sequence[Item], processes: int
-) -> list[Answer]:
-    """This process takes the first item, and any for which a copy gives no answer."""
-    count, answers = min(processes, cores(), len(items)), dict[int, Answer]()
-
-    def share(rank: int) -> dict[int, Answer]:
-        return {number: work(items[number]) for number in range(rank, len(items), count)}
-
-    if count > 1:
-        with forked(count, lambda rank, leader: leader.send(share(rank))) as copies:
-            answers |= share(0)
-            for copy in copies:
-                answers |= received(copy)
-    return [answers[n] if n in answers else work(item) for n, item in enumerate(items)]
-
-
-@contextmanager
-def ahead(work: Callable[[], Answer]) -> Iterator[Callable[[], Answer]]:
-    """Starts it in a copy, and gives a way to wait. With no answer, that does the work itself."""
-    with forked(min(cores(), 2), lambda _, leader: leader.send(work())) as copies:
-
-        def answer() -> Answer:
-            for copy in copies:
-                with suppress(EOFError):
-                    return cast(Answer, received(copy))
-            return work()
-
-        yield answer
-
-
-def collect_garbage_rarely() -> None:
-    gc.set_threshold(1_000_000, 10, 100)
+        if gc.get_threshold() == _RARE_COLLECTION:
+            gc.set_threshold(*before)

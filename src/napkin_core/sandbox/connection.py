@@ -37,7 +37,9 @@ _SEALED: dict[str, Any] = {
     "max_expression_depth": 10_000,
     "errors_as_json": True,
     "lambda_syntax": "ENABLE_SINGLE_ARROW",
+    # With no threads of DuckDB's own, the process can still be forked.
     "threads": 1,
+    "async_threads": 0,
 }
 _DESCRIBE = "DESCRIBE "
 

@@ -3,11 +3,15 @@
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
+from typing import Any
 
 from napkin_core.common.errors import internal_errors_in
 from napkin_core.common.files import shown
+from napkin_core.common.flags import Request
 from napkin_core.common.graph import Graph
 from napkin_core.common.names import Name
+from napkin_core.common.parallel import WorkQueue
+from napkin_core.common.redaction import Redactor
 from napkin_core.common.yaml.document import Map
 from napkin_core.diagnostics import Diagnostic, Severity
 from napkin_core.project.entries import Entry, Source, Table
@@ -55,15 +59,27 @@ class DryRuns:
         self.traces = False
         """Lineage is worked out once it is asked for. To set this first saves a second run."""
         self.internal_errors: dict[Table, list[Diagnostic]] = {}
-        """Of each table on which napkin has failed, in this process or in a copy of it."""
+        """Of each table on which napkin has failed, in this process or in another."""
+        self.queue = WorkQueue()
+        """Shares work with the other processes that have loaded this project, if there are any."""
         self._memory = DryRunCache(project)
         self._untraced: set[Table] = set()
         self._done: dict[Entry, DryRun] = {}
         self._seen: set[Entry] = set()
 
+    def __reduce__(self) -> tuple[object, ...]:
+        """A spawned helper loads the project for itself, and takes over what the cache holds."""
+        project = self.project
+        loading = (project.spec.request, project.masker, project.url)
+        return (
+            _reloaded,
+            (loading, project.cache.used),
+            {"traces": self.traces, "queue": self.queue},
+        )
+
     def of(self, table: Table) -> DryRun:
         if table not in self._done:
-            for entry in self.edge.ordered([table], self._seen):
+            for entry in self.flow.ordered([table], self._seen):
                 if isinstance(entry, Table):
                     self._done[entry] = self._run(entry)
         return self._done[table]
@@ -84,10 +100,10 @@ class DryRuns:
         new, project = DryRuns(self.project), self.project
         new.traces = self.traces
         if project.graph is old_graph:
-            new.edge, new._cut = self.edge, self._cut
+            new.flow, new._cut = self.flow, self._cut
         stale = {*edited, *(t for t, _ in self._cut ^ new._cut if isinstance(t, Table))}
         altered: set[Entry] = set()
-        for table in new.edge.ordered(project.tables.values()):
+        for table in new.flow.ordered(project.tables.values()):
             if not isinstance(table, Table):
                 continue
             before = self._done.get(table)
@@ -95,7 +111,7 @@ class DryRuns:
             if not before or is_cyclic or table in self.internal_errors:
                 stale.add(table)
                 altered.add(table)
-            elif table in stale or not altered.isdisjoint(new.edge.parents[table]):
+            elif table in stale or not altered.isdisjoint(new.flow.parents[table]):
                 stale.add(table)
                 altered.update([table] * (before.outline != new.of(table).outline))
             else:
@@ -202,7 +218,7 @@ class DryRuns:
         }
 
     @cached_property
-    def edge(self) -> Graph[Entry]:
+    def flow(self) -> Graph[Entry]:
         """The order in which columns become known. A member of a cycle waits for nothing."""
         project = self.project
         return Graph(
@@ -265,7 +281,7 @@ class DryRuns:
 
     def _causes(self, table: Table) -> tuple[Table, ...]:
         causes: list[Table] = []
-        for parent in self.edge.parents[table]:
+        for parent in self.flow.parents[table]:
             if isinstance(parent, Table) and not self._stands_in(parent):
                 run = self.of(parent)
                 causes += [parent] if run.has_failed else run.blocked_by
@@ -285,3 +301,9 @@ class DryRuns:
         hint = "each reads the next; if one may read the rows of an earlier run, use ignore_deps"
         place = next(reads, table.settings.key_at("deps"))
         return Diagnostic("cycle", f"the tables form a cycle: {path}", place, hint)
+
+
+def _reloaded(loading: tuple[Request, Redactor, str | None], cached: dict[str, Any]) -> DryRuns:
+    project = Project.load(*loading)
+    project.cache.add(cached)
+    return DryRuns(project)

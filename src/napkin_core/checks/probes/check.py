@@ -32,9 +32,10 @@ def napkin_checks(project: Project, dry_runs: DryRuns) -> Iterator[Check]:
             continue
         if probes.gets_rows(table) or table.is_incremental or _has_rules_about_rows(table):
             path, run = ("tables", str(table.name), "probe"), partial(probes.probe, table)
-            yield Check(path, table.place, run, "probe", table, probes.prepare)
+            yield Check(path, table.place, run, "probe", table, probes.prepare, is_slow=True)
         if table.is_incremental:
-            yield Check.on_table(table, "incremental", partial(probes.incremental, table))
+            run = partial(probes.incremental, table)
+            yield Check.on_table(table, "incremental", run, is_slow=True)
 
 
 def _has_rules_about_rows(table: Table) -> bool:

@@ -73,6 +73,11 @@ class SharedSample:
     seed: str
     wanted: list[Table]
 
+    @property
+    def name(self) -> str:
+        """Tells this sample from any other, so that only one process runs it."""
+        return repr(("sample", self.seed, [str(table.name) for table in self.wanted]))
+
     @cached_property
     def tables(self) -> list[Table]:
         """The wanted tables, and those that are built only because a wanted one reads them."""

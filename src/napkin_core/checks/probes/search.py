@@ -24,7 +24,6 @@ from napkin_core.checks.probes.targets import ProbeTarget
 from napkin_core.checks.probes.value_domains import GenerationProfile
 from napkin_core.checks.probes.violations import Violation
 from napkin_core.common.errors import InputError, internal_errors_in
-from napkin_core.common.parallel import in_parallel
 from napkin_core.diagnostics import Diagnostic
 from napkin_core.project.entries import Table
 from napkin_core.sandbox.execution.fidelity import first_about
@@ -104,7 +103,8 @@ class Search:
             for seed, profile in profiles.items():
                 wanted = [table for table in built if self._wants(table, findings[table], profile)]
                 samples.append(SharedSample(self._constraints, profile, seed, wanted))
-            seen = in_parallel(lambda sample: sample.run(self._too_slow), samples, processes)
+            tasks = {sample.name: partial(sample.run, self._too_slow) for sample in samples}
+            seen = runner.dry_runs.queue.map(tasks, processes)
             for sample, observations in zip(samples, seen, strict=True):
                 for table, observation in zip(sample.wanted, observations, strict=True):
                     self._record(table, findings[table], observation, sample)
