@@ -1,4 +1,4 @@
-"""Translates calls and operators. One that DuckDB cannot bind gets a stand-in of the right type."""
+"""Transpiles calls and operators. One that DuckDB cannot bind gets a stand-in of its type."""
 
 from collections import ChainMap
 from collections.abc import Callable
@@ -8,10 +8,11 @@ from sqlglot import exp
 
 from napkin_core.diagnostics import Diagnostic, Severity
 from napkin_core.sql.analyzer.calls import arguments_of, function_name, positional
-from napkin_core.sql.analyzer.duckdb_types import WRAPPERS, operands_of
+from napkin_core.sql.analyzer.duckdb_types import WRAPPERS, is_wrapped_by, operands_of
+from napkin_core.sql.parser.routines import Routine
 from napkin_core.sql.transpile.nodes import function_call
 from napkin_core.sql.transpile.transpiler import FidelityGap, Transpiler
-from napkin_core.sql.transpile.values import converted
+from napkin_core.sql.transpile.values import cast_by_position
 from napkin_core.sql.types.sql_type import NULL, UNKNOWN, SqlType, in_duckdb
 
 _LIKELY_TYPES = tuple(map(SqlType, ("DATE", "BIGINT", "TEXT", "TIMESTAMPTZ")))
@@ -20,35 +21,30 @@ _PRINTED_AS_THEY_ARE = (exp.Anonymous, exp.Cast, exp.Case, exp.If, exp.Connector
 OPERATIONS = (exp.Func, exp.Binary, exp.Between, exp.In, exp.Neg, exp.AtTimeZone, *WRAPPERS)
 
 
-def translate_cast(transpiler: Transpiler, node: exp.Cast) -> exp.Expr:
+def transpile_cast(transpiler: Transpiler, node: exp.Cast) -> exp.Expr:
     types = transpiler.types
     source, target = types.get(id(node.this), UNKNOWN), types[id(node)]
     if in_duckdb(target, transpiler.dialect) == in_duckdb(NULL, transpiler.dialect):
         transpiler.note_gap(node, f"DuckDB has no type like {target.sql(transpiler.dialect)}")
         return transpiler.stand_in([node.this], target)
     if source.fields and not transpiler.dialect.is_duckdb:
-        return converted(transpiler, node.this, source, target)
+        return cast_by_position(transpiler, node.this, source, target)
     return transpiler.cast(node.this, target, safely=isinstance(node, exp.TryCast))
 
 
-def translate_series(transpiler: Transpiler, node: exp.ExplodingGenerateSeries) -> exp.Expr:
-    ends = [node.args[key] for key in ("start", "end", "step") if node.args.get(key)]
-    return function_call("unnest", function_call("generate_series", *ends))
-
-
-def check_operation(
+def transpile_operation(
     transpiler: Transpiler,
     node: exp.Expr,
     rewrite: Callable[[Transpiler, exp.Expr], bool] | None = None,
 ) -> None:
     """Keeps an operation that DuckDB binds, cast to the type that the user's engine gives."""
     analysis = transpiler.analysis
-    if isinstance(node.parent, WRAPPERS) and node.arg_key == "this":
+    if is_wrapped_by(node, WRAPPERS):
         return
     wanted = analysis.types[id(node)]
     _slice_for_limit(transpiler, node)
     if id(node) in analysis.routine_calls:
-        transpiler.replace(node, lambda: _own_call(transpiler, node, wanted))
+        transpiler.replace(node, lambda: _routine_call(transpiler, node, wanted))
         return
     if _reads_a_query(node):
         return
@@ -62,15 +58,12 @@ def check_operation(
     elif wanted.is_known and _would_multiply(node):
         transpiler.replace(node, lambda: transpiler.stand_in(_arguments(transpiler, node), wanted))
     elif _differs(transpiler, found, wanted):
-        is_windowed = isinstance(node.parent, exp.Window) and node.arg_key == "this"
-        whole = node.parent if is_windowed and node.parent else node
-        transpiler.replace(whole, lambda: transpiler.cast(whole, wanted))
+        transpiler.replace_by_cast(_with_window(node), wanted)
 
 
 def _would_multiply(node: exp.Expr) -> bool:
     """sqlglot writes the arguments of some calls several times over, at each level of nesting."""
-    is_windowed = isinstance(node.parent, exp.Window) and node.arg_key == "this"
-    if not _may_repeat(node) or is_windowed or isinstance(node, exp.AggFunc):
+    if not _may_repeat(node) or is_wrapped_by(node, exp.Window) or isinstance(node, exp.AggFunc):
         return False
     depths = {id(node.parent): 0}
     for inner in node.dfs(prune=lambda part: isinstance(part, exp.Query)):
@@ -84,36 +77,37 @@ def _may_repeat(node: exp.Expr) -> bool:
     return isinstance(node, exp.Func) and not isinstance(node, _PRINTED_AS_THEY_ARE)
 
 
-def _own_call(transpiler: Transpiler, node: exp.Expr, wanted: SqlType) -> exp.Expr:
+def _routine_call(transpiler: Transpiler, node: exp.Expr, wanted: SqlType) -> exp.Expr:
     routine = transpiler.analysis.routine_calls[id(node)]
-    arguments = [
-        operand.node for operand in positional(transpiler.analysis, routine, arguments_of(node))
-    ]
     if transpiler.execution is None:
-        stand_in = transpiler.stand_in(arguments, wanted)
+        operands = positional(transpiler.analysis, routine, arguments_of(node))
+        stand_in = transpiler.stand_in([operand.node for operand in operands], wanted)
         return function_call("any_value", stand_in) if "AGGREGATE" in routine.traits else stand_in
-    name, fidelity_gaps = transpiler.execution.macro(
-        routine, tuple(transpiler.types.get(id(a), NULL) for a in arguments)
-    )
-    transpiler.fidelity_gaps += [
-        FidelityGap(transpiler.positions.get(id(node)), fidelity_gap)
-        for fidelity_gap in fidelity_gaps
-    ]
-    return function_call(name, *arguments) if name else transpiler.null(wanted)
+    call, gaps = macro_call(transpiler, node, routine)
+    position = transpiler.positions.get(id(node))
+    transpiler.fidelity_gaps += [FidelityGap(position, gap) for gap in gaps]
+    return call or transpiler.null(wanted)
+
+
+def macro_call(
+    transpiler: Transpiler, node: exp.Expr, routine: Routine
+) -> tuple[exp.Expr | None, list[Diagnostic]]:
+    """The call of the macro that runs a user's routine, if there is one, and its fidelity gaps."""
+    assert transpiler.execution is not None
+    operands = positional(transpiler.analysis, routine, arguments_of(node))
+    name, gaps = transpiler.execution.macro(routine, tuple(operand.type for operand in operands))
+    return function_call(name, *(operand.node for operand in operands)) if name else None, gaps
 
 
 def _with_typed_nulls(transpiler: Transpiler, node: exp.Expr, wanted: SqlType) -> SqlType | None:
     """A NULL or a parameter takes its type from the call, where DuckDB may not choose one."""
     types = transpiler.types
-    loose = [operand for operand in _arguments(transpiler, node) if types[id(operand)] == NULL]
-    for candidate in (wanted, *_LIKELY_TYPES) if loose else ():
-        supposed = ChainMap({id(operand): candidate for operand in loose}, types)
+    untyped = [operand for operand in _arguments(transpiler, node) if types[id(operand)] == NULL]
+    for candidate in (wanted, *_LIKELY_TYPES) if untyped else ():
+        supposed = ChainMap({id(operand): candidate for operand in untyped}, types)
         if found := transpiler.analysis.context.duckdb_types.type_of(node, supposed):
-            for operand in loose:
-                transpiler.note_type(
-                    transpiler.replace(operand, partial(transpiler.cast, operand, candidate)),
-                    candidate,
-                )
+            for operand in untyped:
+                transpiler.note_type(transpiler.replace_by_cast(operand, candidate), candidate)
             return found
     return None
 
@@ -125,11 +119,12 @@ def _slice_for_limit(transpiler: Transpiler, node: exp.Expr) -> None:
         return
     count = core.this.expression
     core.set("this", core.this.this)
-    is_windowed = isinstance(node.parent, exp.Window) and node.arg_key == "this"
-    whole = node.parent if is_windowed and node.parent else node
-    transpiler.replace(
-        whole, lambda: function_call("list_slice", whole, exp.Literal.number(1), count)
-    )
+    whole, first = _with_window(node), exp.Literal.number(1)
+    transpiler.replace(whole, lambda: function_call("list_slice", whole, first, count))
+
+
+def _with_window(call: exp.Expr) -> exp.Expr:
+    return call.parent if call.parent and is_wrapped_by(call, exp.Window) else call
 
 
 def _reads_a_query(node: exp.Expr) -> bool:
@@ -154,46 +149,34 @@ def _arguments(transpiler: Transpiler, node: exp.Expr) -> list[exp.Expr]:
 
 
 def _replace_by_stand_in(transpiler: Transpiler, node: exp.Expr, wanted: SqlType) -> None:
-    core = node
-    while isinstance(core, WRAPPERS):
-        core = core.this
-    core = core.expression if isinstance(core, exp.Dot) else core
-    arguments = _arguments(transpiler, node)
+    analysis, core = transpiler.analysis, innermost_call(node, WRAPPERS)
+    arguments, ids = _arguments(transpiler, node), {id(node), id(core)}
     if transpiler.execution:
-        name = _explain(transpiler, node, core, arguments).message.removesuffix(
-            ", so this call is not checked"
-        )
-        transpiler.note_gap(node, name)
-    is_verified = (
-        id(node) in transpiler.analysis.verified or id(core) in transpiler.analysis.verified
-    )
+        message = _unknown_call(transpiler, node, core, arguments).message
+        transpiler.note_gap(node, message.removesuffix(", so this call is not checked"))
+    is_verified = bool(ids & analysis.verified)
     is_typed = all(transpiler.types[id(argument)].is_known for argument in arguments)
     if not is_verified and (is_typed or _is_unknown(transpiler, core)):
-        gap = _explain(transpiler, node, core, arguments)
-        transpiler.diagnostics += [gap] * all(
-            said.place != gap.place for said in transpiler.analysis.diagnostics
-        )
-    is_windowed = isinstance(node.parent, exp.Window) and node.arg_key == "this"
-    if (
-        is_windowed
-        or isinstance(core, exp.AggFunc)
-        or not transpiler.analysis.aggregates.isdisjoint((id(node), id(core)))
-        or isinstance(node, exp.Filter | exp.WithinGroup)
-    ):
-        transpiler.replace(
-            node, lambda: function_call("any_value", transpiler.stand_in(arguments, wanted))
-        )
-    else:
+        gap = _unknown_call(transpiler, node, core, arguments)
+        if all(reported.place != gap.place for reported in analysis.diagnostics):
+            transpiler.diagnostics.append(gap)
+    is_aggregate = isinstance(core, exp.AggFunc) or isinstance(node, exp.Filter | exp.WithinGroup)
+    if is_aggregate or ids & analysis.aggregates or is_wrapped_by(node, exp.Window):
+        stand_in = partial(transpiler.stand_in, arguments, wanted)
+        transpiler.replace(node, lambda: function_call("any_value", stand_in()))
+        return
+    if isinstance(core, exp.Anonymous) and not is_verified and arguments:
         # An unknown function may be an aggregate, so its arguments say nothing about grouping.
-        known = [] if isinstance(core, exp.Anonymous) and not is_verified else arguments
-        transpiler.analysis.has_undecided_names |= (
-            bool(arguments) and not known and _is_grouping(node)
-        )
-        transpiler.replace(node, lambda: transpiler.stand_in(known, wanted))
+        arguments = []
+        if isinstance(node.find_ancestor(exp.Group, exp.Select), exp.Group):
+            analysis.has_undecided_names = True
+    transpiler.replace(node, lambda: transpiler.stand_in(arguments, wanted))
 
 
-def _is_grouping(node: exp.Expr) -> bool:
-    return isinstance(node.find_ancestor(exp.Group, exp.Select), exp.Group)
+def innermost_call(node: exp.Expr, wrappers: tuple[type[exp.Expr], ...]) -> exp.Expr:
+    while isinstance(node, wrappers):
+        node = node.this
+    return node.expression if isinstance(node, exp.Dot) else node
 
 
 def _is_unknown(transpiler: Transpiler, core: exp.Expr) -> bool:
@@ -201,14 +184,13 @@ def _is_unknown(transpiler: Transpiler, core: exp.Expr) -> bool:
     return isinstance(core, exp.Anonymous) and engine.lacks_function(function_name(core))
 
 
-def _explain(
+def _unknown_call(
     transpiler: Transpiler, node: exp.Expr, core: exp.Expr, arguments: list[exp.Expr]
 ) -> Diagnostic:
     analysis, dialect = transpiler.analysis, transpiler.dialect
     start, end = core.meta_get("start"), core.meta_get("end")
-    is_call = start is not None
-    place = analysis.text.place(start, end + 1) if is_call else analysis.place(node)
-    name = analysis.text.value[start : end + 1] if is_call else f"this {core.key.upper()}"
+    place = analysis.place(node) if start is None else analysis.text.place(start, end + 1)
+    name = analysis.token_text(core) or f"this {core.key.upper()}"
     if _is_unknown(transpiler, core) and dialect.is_duckdb:
         return Diagnostic("unknown-function", f"DuckDB has no function {name}", place)
     types = ", ".join(analysis.types[id(argument)].sql(dialect) for argument in arguments)

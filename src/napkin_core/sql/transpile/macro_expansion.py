@@ -1,4 +1,4 @@
-"""Writes out the calls of a macro as DuckDB does when it binds them, and measures the result."""
+"""Inlines the calls of macros as DuckDB does when it binds them, and measures the result."""
 
 import re
 from collections import Counter
@@ -12,11 +12,15 @@ from napkin_core.sql.transpile.nodes import size_of
 from napkin_core.sql.transpile.transpiler import MOST_COPIED
 from napkin_core.sql.transpile.writes import UnsupportedClause
 
+MOST_TOKENS = 300_000
+_TOKEN = re.compile(r"""'[^']*'|"[^"]*"|\w+\(?|[][(){},]""")
+
 
 class Macro(NamedTuple):
+    """A routine as transpiled SQL, with any macros that it calls already inlined."""
+
     parameters: list[str]
     body: str
-    """It calls no other macro."""
 
 
 def inline_macros(tree: exp.Expr, macros: Mapping[str, Macro]) -> None:
@@ -39,15 +43,11 @@ def inline_macros(tree: exp.Expr, macros: Mapping[str, Macro]) -> None:
         call.replace(exp.Paren(this=spliced(*pieces)))
 
 
-MOST_TOKENS = 300_000
-
-_TOKEN = re.compile(r"""'[^']*'|"[^"]*"|\w+\(?|[][(){},]""")
-
-
 class MacroExpansion(NamedTuple):
+    """The size of a macro's body once expanded, and how often it uses each parameter."""
+
     tokens: int
     uses: Sequence[int]
-    """Of each parameter."""
 
 
 def measure_expansion(

@@ -1,15 +1,16 @@
-"""Translates the items of a FROM, and the joins between them."""
+"""Transpiles the items of a FROM, and the joins between them."""
 
 from sqlglot import exp
 
-from napkin_core.common.names import Name
-from napkin_core.sql.analyzer.calls import arguments_of, positional
 from napkin_core.sql.analyzer.relations import arrays_of
 from napkin_core.sql.analyzer.scopes import FromItem, Use
-from napkin_core.sql.transpile.emulation.ordering import numbered
+from napkin_core.sql.transpile.calls import macro_call
+from napkin_core.sql.transpile.emulation.ordering import with_row_numbers
 from napkin_core.sql.transpile.nodes import (
+    column_ref,
     derived,
     function_call,
+    inside_from_item,
     named,
     quoted,
     select,
@@ -17,14 +18,14 @@ from napkin_core.sql.transpile.nodes import (
 )
 from napkin_core.sql.transpile.portable.clauses import check_join, check_relation
 from napkin_core.sql.transpile.transpiler import Transpiler
-from napkin_core.sql.transpile.values import used
+from napkin_core.sql.transpile.values import transpile_use
 from napkin_core.sql.types.sql_type import NULL
 
-MOST_CORRELATED_ROWS = 50
+_MOST_CORRELATED_ROWS = 50
 
 
-def translate_relation(transpiler: Transpiler, node: exp.Expr, relation: FromItem) -> exp.Expr:
-    alias = transpiler.name_for(relation, "r")
+def transpile_relation(transpiler: Transpiler, node: exp.Expr, relation: FromItem) -> exp.Expr:
+    alias, target = transpiler.name_for(relation, "r"), transpiler.target
     names = transpiler.columns_of(relation)
     own = [name for field, name in names.items() if field not in relation.guesses.values()]
     holder = node.find_ancestor(exp.Select)
@@ -32,71 +33,52 @@ def translate_relation(transpiler: Transpiler, node: exp.Expr, relation: FromIte
     is_of_nulls = relation.elements and relation.elements[0].type == NULL and not relation.guesses
     is_open = relation.output.is_open and not is_of_nulls
     if (relation.is_opaque and not rows) or is_open or node.args.get("sample"):
-        transpiler.note_gap(
-            node,
-            f"{transpiler.target.title} cannot give the rows of {relation.label}",
-            is_about_rows=True,
-        )
-    if not transpiler.target.is_duckdb:
+        transpiler.note_row_gap(node, f"{target.title} cannot give the rows of {relation.label}")
+    if not target.is_duckdb:
         check_relation(transpiler, node, relation)
     joins = node.args.get("joins")
     node.set("joins", None)
-    source = rows or _source(transpiler, node, relation, own)
+    source = rows or _source(transpiler, node, relation)
     is_as_stored = relation.table and all(field.stored for field in relation.output.fields)
-    if not transpiler.target.is_duckdb:
+    if not target.is_duckdb:
         # On SQLite the columns of VALUES have these names, and can be given no others.
-        is_as_stored = transpiler.target.dynamic_types or not isinstance(
-            source.unnest(), exp.Values
-        )
+        is_as_stored = target.dynamic_types or not isinstance(source.unnest(), exp.Values)
     source.set("alias", table_alias(alias, None if is_as_stored else own))
-    if isinstance(node, exp.Lateral) and not transpiler.target.is_duckdb:
+    if isinstance(node, exp.Lateral) and not target.is_duckdb:
         source = exp.Lateral(this=source)
     if guesses := [named(exp.Null(), names[field]) for field in relation.guesses.values()]:
         source = derived(select([exp.Star(), *guesses], source), alias)
     if holder and holder.meta_get("keeps_order"):
-        source = numbered(source, alias)
+        source = with_row_numbers(source, alias)
     source.set("joins", joins)
     source.meta["is_outer"] = bool(node.args.get("outer")) or node.args.get("cross_apply") is False
     is_lateral = bool(relation.elements) or isinstance(node, exp.Lateral)
-    source.meta["is_lateral"] = is_lateral and transpiler.target.is_duckdb
+    source.meta["is_lateral"] = is_lateral and target.is_duckdb
     return source
 
 
 def _rows_of_routine(transpiler: Transpiler, node: exp.Expr, relation: FromItem) -> exp.Expr | None:
     """A table function of the user's runs as a macro."""
-    inner = node.this if isinstance(node, exp.Lateral | exp.Table) else node
+    inner = inside_from_item(node)
     routine = transpiler.analysis.routine_calls.get(id(inner))
     if not (transpiler.execution and routine and routine.columns) or node.args.get("ordinality"):
         return None
-    given = [
-        operand.node for operand in positional(transpiler.analysis, routine, arguments_of(inner))
-    ]
-    name, fidelity_gaps = transpiler.execution.macro(
-        routine, tuple(transpiler.types.get(id(a), NULL) for a in given)
-    )
-    for gap in fidelity_gaps:
-        transpiler.note_gap(node, gap.message, is_about_rows=True, kind=type(gap))
-    return (
-        exp.Table(this=function_call(name, *given))
-        if name and not relation.output.is_open
-        else None
-    )
+    call, gaps = macro_call(transpiler, inner, routine)
+    for gap in gaps:
+        transpiler.note_row_gap(node, gap.message, type(gap))
+    return exp.Table(this=call) if call and not relation.output.is_open else None
 
 
-def _source(
-    transpiler: Transpiler, node: exp.Expr, relation: FromItem, names: list[str]
-) -> exp.Expr:
-    output = relation.output
+def _source(transpiler: Transpiler, node: exp.Expr, relation: FromItem) -> exp.Expr:
+    output, target = relation.output, transpiler.target
     is_renamed = bool(node.args.get("alias") and node.args["alias"].columns)
     if relation.is_opaque or (output.is_open and is_renamed and not relation.elements):
         nulls = [transpiler.null(field.type) for field in output.fields]
         return exp.Subquery(this=select(nulls or [named(exp.Null(), "_")]))
     if relation.table:
         name, shape = relation.table
-        return table_at(
-            transpiler,
-            transpiler.table_name(name, shape.shallow if transpiler.hides_structs else shape),
-        )
+        new = transpiler.table_name(name, shape.shallow if transpiler.hides_structs else shape)
+        return exp.Table(this=quoted(new) if isinstance(new, str) else exp.var(target.sql(new)))
     if relation.cte:
         return exp.Table(this=quoted(transpiler.name_for(relation.cte, "cte")))
     inner = node.this if isinstance(node, exp.Lateral | exp.Table | exp.TableFromRows) else node
@@ -109,21 +91,13 @@ def _source(
         inner.set("sample", None)
         return inner if isinstance(inner, exp.Subquery) else exp.Subquery(this=inner)
     if transpiler.target.is_duckdb and not transpiler.dialect.is_duckdb:
-        transpiler.note_gap(
-            node, f"DuckDB may give other rows for {relation.label}", is_about_rows=True
-        )
+        transpiler.note_row_gap(node, f"DuckDB may give other rows for {relation.label}")
     return exp.Table(this=inner, ordinality=node.args.get("ordinality"))
-
-
-def table_at(transpiler: Transpiler, name: str | Name) -> exp.Table:
-    return exp.Table(
-        this=quoted(name) if isinstance(name, str) else exp.var(transpiler.target.sql(name))
-    )
 
 
 def _values(rows: list[exp.Expr]) -> exp.Expr:
     """DuckDB takes memory by the square of the rows that read outer columns, as an UNPIVOT's do."""
-    if len(rows) <= MOST_CORRELATED_ROWS or not any(row.find(exp.Column) for row in rows):
+    if len(rows) <= _MOST_CORRELATED_ROWS or not any(row.find(exp.Column) for row in rows):
         return exp.Values(expressions=rows)
     columns = zip(*(row.expressions for row in rows), strict=False)
     lists = (exp.Array(expressions=list(cells)) for cells in columns)
@@ -136,10 +110,10 @@ def _elements(transpiler: Transpiler, inner: exp.Expr, relation: FromItem) -> ex
         return select([transpiler.null(element.type) for element in relation.elements])
     source = None
     if len(relation.elements) > len(arrays) and arrays[0].find(exp.Query):
-        # Its positions need it a second time.
+        # The positions read the array a second time, and its subquery should run once.
         alias = transpiler.name_for(relation, "array")
         source = derived(select([named(arrays[0], "items")]), alias)
-        arrays = [exp.Column(this=quoted("items"), table=quoted(alias)), *arrays[1:]]
+        arrays = [column_ref("items", alias), *arrays[1:]]
     cells: list[exp.Expr] = [function_call("unnest", array) for array in arrays]
     if len(relation.elements) > len(arrays):
         position = function_call("generate_subscripts", arrays[0].copy(), exp.Literal.number(1))
@@ -148,19 +122,15 @@ def _elements(transpiler: Transpiler, inner: exp.Expr, relation: FromItem) -> ex
     return select(cells, source)
 
 
-def translate_join(transpiler: Transpiler, join: exp.Join) -> None:
+def transpile_join(transpiler: Transpiler, join: exp.Join) -> None:
     if not transpiler.target.is_duckdb:
         check_join(transpiler, join)
     pairs = transpiler.analysis.join_keys.get(id(join))
     if pairs is not None:
-        tests = [
-            exp.EQ(this=used(transpiler, Use(one)), expression=used(transpiler, Use(two)))
-            for one, two in pairs
-        ]
+        sides = ([transpile_use(transpiler, Use(key)) for key in pair] for pair in pairs)
+        tests = [exp.EQ(this=left, expression=right) for left, right in sides]
         if any(key.field.type.kind == "STRUCT" for key, _ in pairs):
-            transpiler.note_gap(
-                join, "DuckDB takes NULL in a struct for a value", is_about_rows=True
-            )
+            transpiler.note_row_gap(join, "DuckDB takes NULL in a struct for a value")
         join.set("using", None)
         join.set("on", exp.and_(*tests, copy=False) if tests else exp.true())
     if join.method not in ("ASOF", "POSITIONAL") or join.args.get("match_condition"):
@@ -169,14 +139,10 @@ def translate_join(transpiler: Transpiler, join: exp.Join) -> None:
         join.set(key, None)
     if join.this.meta_get("is_outer"):
         join.set("side", "LEFT")
+    is_lateral = join.this.meta_get("is_lateral") and join.kind not in ("SEMI", "ANTI")
     if (join.side or join.kind == "INNER") and not join.args.get("on"):
         join.set("on", exp.true())
-    elif (
-        join.side in ("LEFT", "")
-        and join.args.get("on")
-        and join.this.meta_get("is_lateral")
-        and join.kind not in ("SEMI", "ANTI")
-    ):
+    elif is_lateral and join.side in ("LEFT", "") and join.args.get("on"):
         # DuckDB takes few conditions on a lateral join, and any inside it.
         rows = select([exp.Star()], join.this).where(join.args["on"], copy=False)
         join.set("this", derived(rows, rows.args["from_"].this.alias))

@@ -1,4 +1,4 @@
-"""What the steps of one translation share."""
+"""`Transpiler`, the state of one query's rewrite, and the fidelity gaps that it can report."""
 
 import re
 from collections.abc import Callable
@@ -13,13 +13,18 @@ from napkin_core.common.files import shown
 from napkin_core.common.names import Name
 from napkin_core.diagnostics import Diagnostic, Severity
 from napkin_core.sql.analyzer.analysis import Analysis
+from napkin_core.sql.analyzer.duckdb_types import operands_of
 from napkin_core.sql.analyzer.scopes import Field, FromItem, Output, Projection
 from napkin_core.sql.dialect import Dialect
 from napkin_core.sql.duckdb_dialect import DUCKDB
 from napkin_core.sql.parser.routines import Routine
-from napkin_core.sql.transpile.nodes import function_call, size_of
+from napkin_core.sql.transpile.nodes import function_call, inside_from_item, size_of
 from napkin_core.sql.types.columns import Column, Shape
 from napkin_core.sql.types.sql_type import NULL, SqlType, distinct_names, in_duckdb, to_sqlglot
+
+MOST_COPIED = 200_000
+TableName = Callable[[Name, Shape], str | Name]
+"""Gives the label of the sandbox's table that stands for an input, or its name in a database."""
 
 
 class OpenChoice(Diagnostic):
@@ -27,7 +32,7 @@ class OpenChoice(Diagnostic):
 
 
 class LikelyChoice(OpenChoice):
-    """The same, where engines mostly agree. It makes a test partial only if it would fail."""
+    """An open choice on which engines mostly agree. It makes a test partial only if it fails."""
 
 
 class EarlyError(LikelyChoice):
@@ -35,41 +40,42 @@ class EarlyError(LikelyChoice):
 
 
 class CastColumn(Column):
-    """One that the database holds in another type, so that each use of it is cast."""
+    """A column that the database holds in another type, so that each use of it is cast."""
 
 
 class FidelityGap(NamedTuple):
-    """Why DuckDB's rows may not be those of the user's engine."""
+    """A reason why the target's rows may not be those of the dialect's own engine."""
 
     position: int | None
-    """Of the node in a walk of the resolved tree. None where it concerns whole rows."""
+    """The node's place in a walk of the analyzed tree, or None for a gap about whole rows."""
     diagnostic: Diagnostic
 
 
-TableName = Callable[[Name, Shape], str | Name]
-"""Gives the label of the sandbox's table that stands for an input, or its name in a database."""
-
-MOST_COPIED = 200_000
-
-
 class ExecutionContext(NamedTuple):
-    """What a translation needs if it is to be run, and not only bound."""
+    """What the transpiler needs for SQL that is to be run, and not only bound in a dry run."""
 
     variable: Callable[[str], str | None]
-    """DuckDB's SQL for the value of a variable or a parameter."""
+    """Gives the SQL for the value of a variable or a parameter."""
     macro: Callable[[Routine, tuple[SqlType, ...]], tuple[str | None, list[Diagnostic]]]
+    """Defines a routine as a macro for some argument types, and gives its name and its gaps."""
     bodies: dict[str, str]
     """The SQL of each macro, followed by that of the macros that it calls."""
     prefix: str = ""
     """Keeps a macro's aliases from capturing its arguments."""
     stops: bool = False
-    """A value with a fidelity gap stops a query that needs it, so any rows that come are exact."""
+    """If true, a value with a fidelity gap raises an error, so any rows that come are exact."""
     engine: Dialect | None = None
-    """That of a real run. None on test rows."""
+    """The target of a real run. None on test rows."""
 
 
 @dataclass(eq=False)
 class Transpiler:
+    """The state of rewriting one analyzed query from `dialect` to `target`, in place.
+
+    Each rule takes it, replaces nodes through it so that their types follow them, and notes a
+    fidelity gap where it cannot keep the meaning. With no `execution`, it is for a dry run.
+    """
+
     analysis: Analysis
     table_name: TableName
 
@@ -77,9 +83,10 @@ class Transpiler:
 
     fidelity_gaps: list[FidelityGap] = field(default_factory=list)
     positions: dict[int, int] = field(default_factory=dict)
+    """The place of each node in a walk of the analyzed tree, by `id`."""
     diagnostics: list[Diagnostic] = field(default_factory=list)
     aliases: dict[str, Projection] = field(default_factory=dict)
-    """Uses of an alias, which wait as placeholders until its expression is translated."""
+    """The select items that are used by alias. Each use is a placeholder until they are done."""
     _replacements: dict[int, exp.Expr] = field(default_factory=dict)
     _numbers: dict[int, int] = field(default_factory=dict)
     _columns: dict[FromItem, dict[Field, str]] = field(default_factory=dict)
@@ -91,14 +98,15 @@ class Transpiler:
         self.is_real_run = bool(self.execution and self.execution.engine)
         self.target = (self.execution and self.execution.engine) or DUCKDB
         self.operation = analysis.tree
-        """The one that a rule is at work on."""
+        """The node that a rule is rewriting, whose line goes into run-time errors."""
         self._copied = 0
         self._lines: dict[object, str] = {}
-        # The resolver has checked the fields, and DuckDB copies a struct's type at each use.
+        # The analyzer has checked the fields, and DuckDB copies a struct's type at each use.
         self.hides_structs = self.execution is None and analysis.dialect.value_tables
         if self.hides_structs:
             analysis.types = {key: found.shallow for key, found in analysis.types.items()}
         self.types = analysis.types
+        """By `id` of node. With `hides_structs`, only `full_types` has the fields of structs."""
 
     @cached_property
     def grouped(self) -> set[FromItem]:
@@ -134,22 +142,30 @@ class Transpiler:
             new.meta["holds_local"] = True
         return new
 
-    def note_gap(
-        self,
-        node: exp.Expr,
-        message: str,
-        is_about_rows: bool = False,
-        kind: type[Diagnostic] = Diagnostic,
+    def replace_by_cast(self, node: exp.Expr, target: SqlType, safely: bool = False) -> exp.Expr:
+        return self.replace(node, lambda: self.cast(node, target, safely))
+
+    def replace_by_stand_in(self, node: exp.Expr) -> None:
+        operands = operands_of(node, self.types)
+        self.replace(node, lambda: self.stand_in(operands, self.full_types[id(node)]))
+
+    def note_gap(self, node: exp.Expr, message: str, kind: type[Diagnostic] = Diagnostic) -> None:
+        """Records that the target may give another value for the node."""
+        self._add_gap(self.positions.get(id(node)), node, message, kind)
+
+    def note_row_gap(
+        self, node: exp.Expr, message: str, kind: type[Diagnostic] = Diagnostic
     ) -> None:
+        """Records that the target may give other rows."""
+        self._add_gap(None, node, message, kind)
+
+    def _add_gap(self, at: int | None, node: exp.Expr, text: str, kind: type[Diagnostic]) -> None:
         if self.execution is not None:
-            place = self.analysis.place(node)
-            gap = kind("unchecked-rows", message, place, None, Severity.UNCHECKED)
-            self.fidelity_gaps.append(
-                FidelityGap(None if is_about_rows else self.positions.get(id(node)), gap)
-            )
+            gap = kind("unchecked-rows", text, self.analysis.place(node), None, Severity.UNCHECKED)
+            self.fidelity_gaps.append(FidelityGap(at, gap))
 
     def copy(self, node: exp.Expr) -> exp.Expr:
-        """Copies of copies grow as a power of their depth, so they are counted."""
+        """Copies a node, up to a limit, since copies of copies grow as a power of their depth."""
         self._copied += size_of(node)
         if self._copied > MOST_COPIED:
             message = "the query nests too many operations that need their operands twice"
@@ -158,9 +174,9 @@ class Transpiler:
         return node.copy()
 
     def located(self, reason: str) -> str:
-        """For an error that a real run may raise. It can stand in quotes as it is.
+        """Adds the file and line to a run-time error. The result needs no escaping.
 
-        Equal operations get equal words, since GROUP BY has to know them for the same.
+        Equal operations get the same line, since GROUP BY has to see them as equal.
         """
         leaves = self.operation.find_all(exp.Identifier, exp.Literal)
         key = (reason, *(leaf.name for leaf in leaves))
@@ -171,21 +187,29 @@ class Transpiler:
         return self._lines[key]
 
     def note_type(self, node: exp.Expr, found: SqlType) -> None:
-        """sqlglot's translations read the type too."""
+        """Records a node's type, also where sqlglot's generator reads it."""
         self.full_types.setdefault(id(node), found)
         self.analysis.types[id(node)] = found
         node.type = to_sqlglot(found.shallow)
 
     def current(self, node: exp.Expr) -> exp.Expr:
+        """The node that now stands in the place of one that may have been replaced."""
         while id(node) in self._replacements:
             node = self._replacements[id(node)]
         return node
 
+    def key_type(self, value: exp.Expr) -> SqlType | None:
+        """The type of a sort key, which may be the placeholder of an alias."""
+        alias = self.aliases.get(value.name) if isinstance(value, exp.Placeholder) else None
+        return alias.field.type if alias else self.types.get(id(value))
+
     def name_for(self, thing: object, prefix: str) -> str:
+        """A generated alias, which is the same each time for the same object."""
         prefix = (self.execution.prefix if self.execution else "") + prefix
         return f"{prefix}{self._numbers.setdefault(id(thing), len(self._numbers) + 1)}"
 
     def columns_of(self, relation: FromItem) -> dict[Field, str]:
+        """The names that a FROM item's columns have in the transpiled SQL."""
         if relation not in self._columns:
             output = relation.output
             names = dict(zip(output.fields, output.names_in_duckdb, strict=True))
@@ -198,11 +222,11 @@ class Transpiler:
         return self._columns[relation]
 
     def _names_inside(self, relation: FromItem) -> list[str]:
-        """Before an alias renames them, which not every engine allows."""
+        """The column names before an alias list renames them, which not every engine allows."""
         if relation.table:
             return relation.table[1].names
         node = relation.cte.this if relation.cte else relation.node
-        inner = node.this if isinstance(node, exp.Lateral | exp.Table) else node
+        inner = inside_from_item(node)
         output = self.analysis.outputs.get(id(inner))
         if output is None or isinstance(inner.unnest(), exp.Values):
             return [f"column{number + 1}" for number in range(len(relation.output.fields))]
@@ -215,7 +239,7 @@ class Transpiler:
         return distinct_names([re.sub(r"[^\w :'=+%&<>#|-]", "_", f.name) for f in output.fields])
 
     def cast(self, node: exp.Expr, target: SqlType, safely: bool = False) -> exp.Expr:
-        """What DuckDB has no type for is left as it is."""
+        """Builds a cast, or gives the node itself if DuckDB has no such type."""
         if not self.target.is_duckdb:
             return exp.Cast(this=node, to=to_sqlglot(target).copy())
         name = in_duckdb(target.shallow if self.hides_structs else target, self.dialect)
@@ -224,18 +248,14 @@ class Transpiler:
         return (exp.TryCast if safely else exp.Cast)(this=node, to=_data_type(name))
 
     def null(self, target: SqlType) -> exp.Expr:
-        # DuckDB refuses a bare constant in ORDER BY.
         found = self.cast(exp.Null(), target)
-        found = (
-            function_call("coalesce", exp.Null(), exp.Null())
-            if isinstance(found, exp.Null)
-            else found
-        )
+        if isinstance(found, exp.Null):  # DuckDB refuses a bare constant in ORDER BY.
+            found = function_call("coalesce", exp.Null(), exp.Null())
         found.meta["is_null"] = True
         return found
 
     def stand_in(self, arguments: list[exp.Expr], wanted: SqlType) -> exp.Expr:
-        """A value of the right type that depends on its arguments, as grouping needs."""
+        """A NULL of the right type that reads the arguments, so that grouping is still checked."""
         if not arguments:
             return self.null(wanted)
         test = exp.Is(this=function_call("row", *arguments), expression=exp.Null())

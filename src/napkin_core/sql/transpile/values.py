@@ -1,4 +1,4 @@
-"""Translates columns, struct fields and subscripts."""
+"""Transpiles references to columns, struct fields and subscripts, and builds structs."""
 
 from collections.abc import Iterable
 
@@ -14,74 +14,64 @@ from napkin_core.sql.analyzer.scopes import (
     VisibleColumn,
 )
 from napkin_core.sql.dialect import Family
-from napkin_core.sql.transpile.nodes import function_call, is_null, quoted, raw
+from napkin_core.sql.transpile.nodes import column_ref, function_call, quoted, raw_sql
 from napkin_core.sql.transpile.transpiler import CastColumn, Transpiler
 from napkin_core.sql.types.sql_type import NULL, TEXT, SqlType, distinct_names
 
 
-def used(transpiler: Transpiler, use: Use, node: exp.Expr | None = None) -> exp.Expr:
+def transpile_use(transpiler: Transpiler, use: Use, node: exp.Expr | None = None) -> exp.Expr:
+    """The SQL for what a name refers to. `node` is the name, where the query has one."""
     target = use.target
     if node and not transpiler.target.is_duckdb and (use.members or isinstance(target, FromItem)):
         transpiler.note_gap(node, f"{transpiler.target.title} has no rule for a row or its fields")
-    if node and node.meta_get("is_detached"):
+    if node and (node.meta_get("is_detached") or _is_hidden_field(transpiler, use, node)):
         return transpiler.null(transpiler.types[id(node)])
-    if (
-        transpiler.hides_structs
-        and use.members
-        and node
-        and _is_free_of_grouping(transpiler, target, node)
-    ):
-        return transpiler.null(transpiler.types[id(node)])
+    execution = transpiler.execution
     if isinstance(target, VisibleColumn):
-        slots = [slot_value(transpiler, slot) for slot in target.slots]
+        slots = [_slot_value(transpiler, slot) for slot in target.slots]
         value = slots[0] if len(slots) == 1 else function_call("coalesce", *slots)
     elif isinstance(target, Projection):
         value = exp.Placeholder(this=transpiler.name_for(target, "alias"))
         transpiler.aliases[value.name] = target
     elif isinstance(target, FromItem):
         fields = target.output.fields
-        pairs = [(field.name, slot_value(transpiler, Slot(target, field))) for field in fields]
-        value = transpiler.null(NULL) if target.output.is_open else struct(transpiler, pairs)
+        pairs = [(field.name, _slot_value(transpiler, Slot(target, field))) for field in fields]
+        value = transpiler.null(NULL) if target.output.is_open else build_struct(transpiler, pairs)
     elif isinstance(target, Local):
         value = quoted(target.name)
     elif target.name.startswith('"'):
         value = exp.Literal.string(target.name[1:])
-    elif transpiler.execution and target.name.lower() == "_table_suffix":
-        value = raw("_table_suffix")
+    elif execution and target.name.lower() == "_table_suffix":
+        value = raw_sql("_table_suffix")
     elif (
-        transpiler.execution
-        and target.candidates is None
-        and (sql := transpiler.execution.variable(target.name.lower()))
+        execution and target.candidates is None and (sql := execution.variable(target.name.lower()))
     ):
-        value = raw(sql)
+        value = raw_sql(sql)
     else:
         value = transpiler.null(target.type)
         transpiler.note_gap(node or transpiler.analysis.tree, f"{target.name} has no value here")
     return with_members(transpiler, value, use.members)
 
 
-def _is_free_of_grouping(transpiler: Transpiler, target: object, node: exp.Expr) -> bool:
-    is_aggregated = isinstance(node.parent, exp.AggFunc) and not isinstance(
-        node.parent.parent, exp.Window
-    )
-    return isinstance(target, VisibleColumn) and (
-        is_aggregated or target.slots[0].relation not in transpiler.grouped
-    )
+def _is_hidden_field(transpiler: Transpiler, use: Use, node: exp.Expr) -> bool:
+    """A dry run need not read a struct for one of its fields, unless grouping depends on it."""
+    if not (transpiler.hides_structs and use.members and isinstance(use.target, VisibleColumn)):
+        return False
+    call = node.parent
+    is_aggregated = isinstance(call, exp.AggFunc) and not isinstance(call.parent, exp.Window)
+    return is_aggregated or use.target.slots[0].relation not in transpiler.grouped
 
 
-def slot_value(transpiler: Transpiler, slot: Slot) -> exp.Expr:
+def _slot_value(transpiler: Transpiler, slot: Slot) -> exp.Expr:
     relation, field = slot
     if field.member_of is not None:
-        holder = slot_value(transpiler, Slot(relation, field.member_of))
+        holder = _slot_value(transpiler, Slot(relation, field.member_of))
         position = 0 if field.name else relation.output.fields.index(field) + 1
-        return with_members(
-            transpiler, holder, [Member(field.member_of.type, field.name, position)]
-        )
-    name = transpiler.columns_of(relation)[field]
-    column = exp.Column(this=quoted(name), table=quoted(transpiler.name_for(relation, "r")))
-    if not (field.stored and isinstance(field.stored[1], CastColumn)):
-        return column
-    return transpiler.cast(column, field.type)
+        member = Member(field.member_of.type, field.name, position)
+        return with_members(transpiler, holder, [member])
+    column = column_ref(transpiler.columns_of(relation)[field], transpiler.name_for(relation, "r"))
+    is_cast = field.stored and isinstance(field.stored[1], CastColumn)
+    return transpiler.cast(column, field.type) if is_cast else column
 
 
 def with_members(transpiler: Transpiler, value: exp.Expr, members: Iterable[Member]) -> exp.Expr:
@@ -91,9 +81,8 @@ def with_members(transpiler: Transpiler, value: exp.Expr, members: Iterable[Memb
         elif holder.kind == "STRUCT" and position and not name:
             value = function_call("struct_extract_at", value, exp.Literal.number(position))
         elif holder.kind == "STRUCT" and holder.field(name):
-            value = function_call(
-                "struct_extract", value, exp.Literal.string(holder.name_in_duckdb(name))
-            )
+            key = exp.Literal.string(holder.name_in_duckdb(name))
+            value = function_call("struct_extract", value, key)
         elif holder.family is Family.JSON or holder.kind in ("VARIANT", "SUPER"):
             path = '$."{}"'.format(name.replace('"', '\\"'))
             value = function_call("json_extract", value, exp.Literal.string(path))
@@ -108,27 +97,28 @@ def with_members(transpiler: Transpiler, value: exp.Expr, members: Iterable[Memb
     return value
 
 
-def struct(transpiler: Transpiler, pairs: list[tuple[str, exp.Expr]]) -> exp.Expr:
+def build_struct(transpiler: Transpiler, pairs: list[tuple[str, exp.Expr]]) -> exp.Expr:
     if transpiler.hides_structs:
-        return transpiler.stand_in([value for _, value in pairs if not is_null(value)], NULL)
+        return transpiler.stand_in([v for _, v in pairs if not v.meta_get("is_null")], NULL)
     names = distinct_names([name for name, _ in pairs])
-    fields = zip(names, pairs, strict=True)
-    return function_call(
-        "struct_pack", *(exp.PropertyEQ(this=quoted(n), expression=v) for n, (_, v) in fields)
-    )
+    fields = zip(map(quoted, names), pairs, strict=True)
+    arguments = (exp.PropertyEQ(this=name, expression=value) for name, (_, value) in fields)
+    return function_call("struct_pack", *arguments)
 
 
-def constructed(transpiler: Transpiler, node: exp.Struct, found: SqlType) -> exp.Expr:
+def transpile_struct(transpiler: Transpiler, node: exp.Struct) -> exp.Expr:
+    found = transpiler.full_types[id(node)]
     if not found.fields:
         return transpiler.null(NULL)
-    values = [
-        i.expression if isinstance(i, exp.PropertyEQ) else i.unalias() for i in node.expressions
-    ]
-    pairs = zip(found.fields, values, strict=True)
-    return struct(transpiler, [(name, value) for (name, _), value in pairs])
+    pairs = zip(found.fields, node.expressions, strict=True)
+    return build_struct(transpiler, [(name, _field_value(item)) for (name, _), item in pairs])
 
 
-def subscripted(transpiler: Transpiler, node: exp.Bracket) -> exp.Expr:
+def _field_value(item: exp.Expr) -> exp.Expr:
+    return item.expression if isinstance(item, exp.PropertyEQ) else item.unalias()
+
+
+def transpile_subscript(transpiler: Transpiler, node: exp.Bracket) -> exp.Expr:
     types = transpiler.types
     holder = types.get(id(node.this), NULL)
     if len(node.expressions) != 1 or holder.kind in ("NULL", "UNKNOWN"):
@@ -155,9 +145,8 @@ def subscripted(transpiler: Transpiler, node: exp.Bracket) -> exp.Expr:
         if transpiler.execution and transpiler.dialect.value_tables:
             # As a pointer, since DuckDB would count a negative position from the end.
             index = function_call("printf", exp.Literal.string("/%d"), index)
-    return function_call(
-        "map_extract_value" if holder.kind == "MAP" else "json_extract", node.this, index
-    )
+    name = "map_extract_value" if holder.kind == "MAP" else "json_extract"
+    return function_call(name, node.this, index)
 
 
 def _plus(index: exp.Expr, amount: int) -> exp.Expr:
@@ -166,7 +155,7 @@ def _plus(index: exp.Expr, amount: int) -> exp.Expr:
     return exp.Add(this=exp.Paren(this=index), expression=exp.Literal.number(amount))
 
 
-def converted(
+def cast_by_position(
     transpiler: Transpiler, value: exp.Expr, source: SqlType, target: SqlType
 ) -> exp.Expr:
     """Casts a struct by position, where DuckDB would go by name."""
@@ -177,36 +166,26 @@ def converted(
     if source.kind == "ARRAY":
         name = quoted(transpiler.name_for(value, "element"))
         transpiler.analysis.kept_alive.append(value)
-        body = converted(transpiler, name.copy(), source.element, target.element)
-        return function_call(
-            "list_transform", value, exp.Lambda(this=body, expressions=[name], colon=True)
-        )
+        body = cast_by_position(transpiler, name.copy(), source.element, target.element)
+        function = exp.Lambda(this=body, expressions=[name], colon=True)
+        return function_call("list_transform", value, function)
     is_built = isinstance(value, exp.Tuple) or value.name == "struct_pack"
     if is_built:
-        cells = [
-            cell.expression if isinstance(cell, exp.PropertyEQ) else cell
-            for cell in value.expressions
-        ]
+        cells = [c.expression if isinstance(c, exp.PropertyEQ) else c for c in value.expressions]
     else:
         numbers = (exp.Literal.number(n + 1) for n in range(len(source.fields)))
-        cells = [
-            function_call("struct_extract_at", transpiler.copy(value), number) for number in numbers
-        ]
-    triples = zip(cells, source.fields, target.fields, strict=True)
-    packed = struct(
-        transpiler,
-        [(name, converted(transpiler, cell, old, new)) for cell, (_, old), (name, new) in triples],
-    )
+        cells = [function_call("struct_extract_at", transpiler.copy(value), n) for n in numbers]
+    fields = []
+    for cell, (_, old), (label, new) in zip(cells, source.fields, target.fields, strict=True):
+        fields.append((label, cast_by_position(transpiler, cell, old, new)))
+    packed = build_struct(transpiler, fields)
     present = exp.Not(this=exp.Is(this=exp.Paren(this=value), expression=exp.Null()))
     return packed if is_built else exp.Case(ifs=[exp.If(this=present, true=packed)])
 
 
 def _is_renamed(source: SqlType, target: SqlType) -> bool:
-    if (
-        source.kind != target.kind
-        or source.kind == "MAP"
-        or len(source.fields) != len(target.fields)
-    ):
+    is_alike = source.kind == target.kind and len(source.fields) == len(target.fields)
+    if not is_alike or source.kind == "MAP":
         return False
     pairs = zip(source.fields, target.fields, strict=True)
     is_struct = source.kind == "STRUCT"

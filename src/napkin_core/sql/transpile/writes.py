@@ -1,4 +1,7 @@
-"""What a real run writes: the types of a query's columns, and values in UPDATE and the like."""
+"""Transpiles what a real run writes: column names and types, DML, and the expressions in DDL.
+
+The values of such a statement are moved into a SELECT, which is transpiled like any query.
+"""
 
 from collections.abc import Callable, Container, Iterator, Sequence
 
@@ -8,13 +11,24 @@ from napkin_core.common.names import Case
 from napkin_core.sql.dialect import Dialect
 from napkin_core.sql.transpile.emulation.operations import category_of
 from napkin_core.sql.transpile.emulation.templates import spliced
-from napkin_core.sql.transpile.nodes import named, own_parts, select
+from napkin_core.sql.transpile.nodes import named, select, walk_own
 from napkin_core.sql.types.columns import Shape
 from napkin_core.sql.types.sql_type import in_duckdb
 
+_HOLD_A_VALUE = (
+    *(exp.DefaultColumnConstraint, exp.CheckColumnConstraint, exp.ComputedColumnConstraint),
+    *(exp.Check, exp.Where, exp.Ordered),
+)
+Rewrite = Callable[[exp.Expr], exp.Expr]
+"""Analyzes and transpiles a query."""
+
+
+class UnsupportedClause(Exception):
+    """The statement has a clause that cannot be transpiled. The argument names it."""
+
 
 def fold_names(tree: exp.Expr, source: Dialect, target: Dialect) -> None:
-    """On PostgreSQL, a column that was named with no quotes can be read with none."""
+    """Lowers unquoted names, so that on PostgreSQL they can be read with no quotes too."""
     if source.columns is Case.IGNORED and target.columns is Case.LOWERED:
         for name in tree.find_all(exp.Identifier):
             if not name.quoted and not isinstance(name.parent, exp.Table):
@@ -22,7 +36,7 @@ def fold_names(tree: exp.Expr, source: Dialect, target: Dialect) -> None:
 
 
 def settle_columns(tree: exp.Expr, shape: Shape, source: Dialect, target: Dialect) -> None:
-    """Of a translated query. DuckDB holds the literal 1 in fewer bits than most engines."""
+    """Gives a query's columns the target's letter case, and its integers their full width."""
     while isinstance(tree, exp.SetOperation | exp.Subquery):
         tree = tree.this
     for item, column in zip(tree.expressions, shape.columns, strict=False):
@@ -39,21 +53,8 @@ def settle_columns(tree: exp.Expr, shape: Shape, source: Dialect, target: Dialec
                 item.set("this", exp.Cast(this=item.this, to=exp.DataType.build(name, "duckdb")))
 
 
-Rewrite = Callable[[exp.Expr], exp.Expr]
-"""Resolves and translates a query."""
-
-_HOLD_A_VALUE = (
-    *(exp.DefaultColumnConstraint, exp.CheckColumnConstraint, exp.ComputedColumnConstraint),
-    *(exp.Check, exp.Where, exp.Ordered),
-)
-
-
-class UnsupportedClause(Exception):
-    """The statement has a clause that is not translated. The argument names it."""
-
-
 def transpile_write(tree: exp.Expr, rewrite: Rewrite, variables: Container[str]) -> None:
-    """An INSERT, UPDATE, DELETE or MERGE, in place."""
+    """Transpiles an INSERT, UPDATE, DELETE or MERGE in place."""
     for key in ("returning", "order", "limit", "partition"):
         if tree.args.get(key):
             raise UnsupportedClause(key.upper())
@@ -66,35 +67,35 @@ def transpile_write(tree: exp.Expr, rewrite: Rewrite, variables: Container[str])
 
 
 def transpile_definition(tree: exp.Expr, table: exp.Expr, rewrite: Rewrite) -> None:
-    """The defaults, checks and index keys of a CREATE or an ALTER, which read one table's row."""
+    """Transpiles the defaults, checks and index keys of a CREATE or an ALTER of one table."""
     values = [holder.this for holder in tree.find_all(*_HOLD_A_VALUE)]
     for holder in tree.find_all(exp.AlterColumn, exp.GeneratedAsIdentityColumnConstraint):
         values += [holder.args.get(key) for key in ("default", "using", "expression")]
     values = [v for v in values if isinstance(v, exp.Expr) and not isinstance(v, exp.Column)]
     if values:
-        _lend(values, select([], table.copy()), rewrite)
+        _transpile_values(values, select([], table.copy()), rewrite)
         for column in tree.find_all(exp.Column):
             column.set("table", None)
 
 
 def without_null_order(keys: Sequence[exp.Expr]) -> None:
-    """Of an index's keys. sqlglot would add NULLS LAST, which engines refuse there."""
+    """Keeps sqlglot from adding NULLS LAST to an index's keys, where engines refuse it."""
     for key in list(keys):
         if isinstance(key, exp.Ordered):
             key.replace(spliced(key.this, "DESC") if key.args.get("desc") else key.this)
 
 
-def _lend(values: Sequence[exp.Expr], query: exp.Select, rewrite: Rewrite) -> exp.Expr:
-    """Puts each value's translation in its place, and gives the rest of the translated query."""
-    holes = [value.replace(exp.Null()) for value in values]
+def _transpile_values(values: Sequence[exp.Expr], query: exp.Select, rewrite: Rewrite) -> exp.Expr:
+    """Transpiles each value in its place, as an item of the query. Gives the transpiled query."""
+    slots = [value.replace(exp.Null()) for value in values]
     items = [named(value, f"napkin value {number}") for number, value in enumerate(values)]
     query.set("expressions", items or [named(exp.Literal.number(1), "_")])
     done = rewrite(query)
     source = done.args.get("from_")
     if source and not isinstance(source.this, exp.Table):
         raise UnsupportedClause("this source of rows")
-    for hole, item in zip(holes, done.expressions, strict=False):
-        hole.replace(item.this)
+    for slot, item in zip(slots, done.expressions, strict=False):
+        slot.replace(item.this)
     return done
 
 
@@ -117,9 +118,9 @@ def _is_default(value: exp.Expr) -> bool:
 def _insert(tree: exp.Insert, rewrite: Rewrite) -> None:
     rows = tree.expression
     if isinstance(rows, exp.Values) and not tree.args.get("with_"):
-        # Each value meets its own column, and not the other rows.
+        # Each value is coerced to its own column's type, and not to that of the other rows.
         cells = [cell for row in rows.expressions for cell in row.expressions]
-        _lend([cell for cell in cells if not _is_default(cell)], select([]), rewrite)
+        _transpile_values([cell for cell in cells if not _is_default(cell)], select([]), rewrite)
     elif rows:
         query = rows.pop()
         if ctes := tree.args.pop("with_", None):
@@ -145,7 +146,7 @@ def _update_on_conflict(tree: exp.Insert, conflict: exp.Expr, rewrite: Rewrite) 
     incoming.set("alias", exp.TableAlias(this=exp.to_identifier("excluded")))
     query = select([], table.copy())
     query.set("joins", [exp.Join(this=incoming)])
-    done = _lend(values, query, rewrite)
+    done = _transpile_values(values, query, rewrite)
     names = {
         done.args["from_"].this.alias: _label(table),
         done.args["joins"][0].this.alias: exp.to_identifier("excluded"),
@@ -161,9 +162,9 @@ def _label(table: exp.Expr) -> exp.Expr:
 
 
 def _qualify(values: Sequence[exp.Expr], table: exp.Expr, variables: Container[str] = ()) -> None:
-    """For a clause in which a bare column can mean only one of the tables."""
+    """Qualifies the bare columns of a clause in which they can mean only one of the tables."""
     for value in values:
-        for part in own_parts(value):
+        for part in walk_own(value):
             is_bare = isinstance(part, exp.Column) and not part.table
             if is_bare and part.name.lower() not in variables and _label(table):
                 part.set("table", _label(table).copy())
@@ -180,7 +181,7 @@ def _update_or_delete(tree: exp.Expr, rewrite: Rewrite) -> None:
     query.set("joins", [exp.Join(this=other) for other in others])
     for key in ("with_", "where"):
         query.set(key, tree.args.get(key))
-    done = _lend(list(_assigned(tree.expressions)) if is_update else [], query, rewrite)
+    done = _transpile_values(list(_assigned(tree.expressions)) if is_update else [], query, rewrite)
     for key in ("with_", "where"):
         tree.set(key, done.args.get(key))
     tree.set("tables", None)
@@ -210,7 +211,7 @@ def _merge(tree: exp.Merge, rewrite: Rewrite, variables: Container[str]) -> None
     query = select([], tree.this)
     query.set("joins", [exp.Join(this=tree.args["using"], on=tree.args["on"])])
     query.set("with_", tree.args.get("with_"))
-    done = _lend(values, query, rewrite)
+    done = _transpile_values(values, query, rewrite)
     (join,) = done.args["joins"]
     tree.set("with_", done.args.get("with_"))
     tree.set("this", done.args["from_"].this)

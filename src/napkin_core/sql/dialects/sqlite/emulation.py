@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from sqlglot import exp
 
 from napkin_core.sql.transpile.emulation import decimals
-from napkin_core.sql.transpile.emulation.coercion import meeting_rules
-from napkin_core.sql.transpile.emulation.core import CORE, MATHEMATICS, SIGNS, joined
+from napkin_core.sql.transpile.emulation.coercion import comparison_rules
+from napkin_core.sql.transpile.emulation.core import CORE, MATHEMATICS, SIGNS, join_strings
 from napkin_core.sql.transpile.emulation.operations import (
     AGGREGATE,
     NotEmulated,
@@ -20,11 +20,11 @@ from napkin_core.sql.transpile.emulation.operations import (
     strictly,
 )
 from napkin_core.sql.transpile.emulation.strings import (
-    TEXTS,
-    formatted,
+    COMMON_STRINGS,
+    format_temporal,
     in_ascii_case,
     json_path,
-    liked,
+    like_test,
     steps_of,
     trim,
 )
@@ -110,14 +110,14 @@ def _converted(call: Operation, *operands: Operand) -> str:
 
 @DATES.on("strftime", f"text {_ARGUMENTS}")
 def _strftime(call: Operation, layout: Operand, *operands: Operand) -> str:
-    return formatted(call, _moment(call, operands), layout.literal(), _PARTS, "%.?")
+    return format_temporal(call, _moment(call, operands), layout.literal(), _PARTS, "%.?")
 
 
 @DATES.on("timetostr", "any text")
 def _strftime_of_one(call: Operation, value: Operand, _: Operand) -> str:
     if isinstance(value.node, exp.AtTimeZone):
         raise NotEmulated
-    return formatted(call, value, call.format_argument(0), _PARTS, "%.?")
+    return format_temporal(call, value, call.format_argument(0), _PARTS, "%.?")
 
 
 _NUMBERS = {"int", "bool", "decimal", "float"}
@@ -128,13 +128,13 @@ _LEADING_DIGITS = r"^\s*([-+]?\d+)"
 _LEADING_NUMBER = r"^\s*([-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?)"
 
 
-def _met(call: Operation, operands: Sequence[Operand], is_compared: bool) -> list[str]:
-    sorts = {operand.category for operand in operands} - {"null"}
-    if len(sorts) < 2 and sorts <= {*_NUMBERS, *_TEXTS, "bytes"}:
+def _unify_operands(call: Operation, operands: Sequence[Operand], is_compared: bool) -> list[str]:
+    categories = {operand.category for operand in operands} - {"null"}
+    if len(categories) < 2 and categories <= {*_NUMBERS, *_TEXTS, "bytes"}:
         return list(map(str, operands))
-    if sorts <= _NUMBERS:
-        return [_float(o) if sorts - {"int", "bool"} else _integer(o) for o in operands]
-    if not sorts <= _TEXTS:
+    if categories <= _NUMBERS:
+        return [_float(o) if categories - {"int", "bool"} else _integer(o) for o in operands]
+    if not categories <= _TEXTS:
         raise NotEmulated("SQLite may order these values by their types")
     if is_compared and any(re.fullmatch(r"[\d.]+", o.quoted or "") for o in operands):
         raise NotEmulated("SQLite reads digits as a number beside a date column")
@@ -187,7 +187,7 @@ def _is_stored_number(value: Operand) -> bool:
     return value.category == "decimal" and bool(value.node.meta_get("is_stored"))
 
 
-SQLITE = RuleSet(CORE, meeting_rules(_met), MATHEMATICS, TEXTS, DATES)
+SQLITE = RuleSet(CORE, comparison_rules(_unify_operands), MATHEMATICS, COMMON_STRINGS, DATES)
 SQLITE.add("rand", "", "CAST(hash(random()) >> 1 AS BIGINT) * if(random() < 0.5, -1, 1)")
 SQLITE.add("avg", _NUMBER, lambda call, value: call.aggregate("avg", _float(value)), *AGGREGATE)
 SQLITE.add(
@@ -316,7 +316,9 @@ def _join(call: Operation, left: Operand, right: Operand) -> None:
 @SQLITE.on("like", f"{_VALUE} text", exp.Escape)
 def _like(call: Operation, value: Operand, _: Operand) -> str:
     text = in_ascii_case("lower", _text(value))
-    return liked(call, lambda _, pattern: f"{text} LIKE {in_ascii_case('lower', pattern)}", None)
+    return like_test(
+        call, lambda _, pattern: f"{text} LIKE {in_ascii_case('lower', pattern)}", None
+    )
 
 
 @SQLITE.on("glob", f"{_VALUE} text")
@@ -348,9 +350,11 @@ def _substring(
 def _group_concat(call: Operation, value: Operand, separator: Operand | None = None) -> str:
     between = call.text(separator.literal() if separator else ",")
     if not call.modifiers.pop(exp.Distinct, None):
-        return joined(call.aggregate("list", _text(value)), between)
+        return join_strings(call.aggregate("list", _text(value)), between)
     items = call.aggregate("list", _text(value))
-    return joined(f"list_filter({items}, lambda _x, _n: list_position({items}, _x) = _n)", between)
+    return join_strings(
+        f"list_filter({items}, lambda _x, _n: list_position({items}, _x) = _n)", between
+    )
 
 
 @SQLITE.on("printf format", f"text {_VALUE}*")

@@ -1,4 +1,12 @@
-"""Makes DuckDB answer as the dialect's engine would, and says where it cannot."""
+"""Emulation makes DuckDB give the values that the dialect's engine would, for SQL that is run.
+
+It is an allow-list: an operation with no rule for its operands' types is a fidelity gap. A
+dialect adds its own rules in `Dialect.add_emulation`, from `sql/dialects/<name>/emulation`.
+
+- `operations`, `templates`: what a rule is given, and how the SQL that it returns is filled in.
+- `core`, `coercion`, `decimals`, `strings`: rules and helpers that several dialects share.
+- `clauses`, `ordering`, `subqueries`: differences that concern more than one operation.
+"""
 
 from functools import lru_cache, partial
 
@@ -6,13 +14,14 @@ from sqlglot import exp
 from sqlglot.errors import ErrorLevel, ParseError
 
 from napkin_core.sql.analyzer.calls import arguments_of, positional
-from napkin_core.sql.analyzer.duckdb_types import WRAPPERS, operands_of
+from napkin_core.sql.analyzer.duckdb_types import is_wrapped_by
 from napkin_core.sql.dialect import Dialect
 from napkin_core.sql.duckdb_dialect import DUCKDB
-from napkin_core.sql.transpile.calls import check_operation
+from napkin_core.sql.transpile.calls import innermost_call, transpile_operation
 from napkin_core.sql.transpile.emulation.coercion import is_all
 from napkin_core.sql.transpile.emulation.core import CORE
 from napkin_core.sql.transpile.emulation.operations import (
+    FINISHERS,
     NotEmulated,
     Operation,
     RuleSet,
@@ -22,47 +31,37 @@ from napkin_core.sql.transpile.emulation.operations import (
 )
 from napkin_core.sql.transpile.emulation.subqueries import bind_subject, guard_branches
 from napkin_core.sql.transpile.transpiler import Transpiler
-from napkin_core.sql.transpile.values import converted
-from napkin_core.sql.types.sql_type import DOUBLE
+from napkin_core.sql.transpile.values import cast_by_position
+from napkin_core.sql.types.sql_type import DOUBLE, UNKNOWN
 
-_FINISHERS = (exp.Window, exp.Escape, *WRAPPERS)
 _NO_OPERATIONS = (
     *(exp.Literal, exp.RawString, exp.National, exp.Heredoc, exp.ByteString, exp.HexString),
     *(exp.Null, exp.Boolean, exp.Placeholder, exp.Parameter, exp.Paren, exp.Struct, exp.Tuple),
 )
-_HELD_AS_THEY_COME = ("decimal", "array", "struct", "json", "other", "null")
+_NEVER_CAST = ("decimal", "array", "struct", "json", "other", "null")
 
 
 def emulate(transpiler: Transpiler, node: exp.Expr) -> bool:
-    """True if the node needs no more translating. Its children have had theirs."""
+    """Rewrites a node after its children. Tells whether it needs no more transpiling."""
     if isinstance(node, exp.Literal):
         _type_fraction(transpiler, node)
     if id(node) in transpiler.analysis.routine_calls:
         _pass_structs_by_position(transpiler, node)
-    if (
-        isinstance(node, _NO_OPERATIONS)
-        or _is_member(transpiler, node)
-        or id(node) in transpiler.analysis.routine_calls
-    ):
         return False
-    is_finished_later = isinstance(node.parent, _FINISHERS) and node.arg_key == "this"
-    if is_finished_later or isinstance(node, exp.WeekStart) or is_all(node):
+    if isinstance(node, _NO_OPERATIONS) or _is_member(transpiler, node):
+        return False
+    if is_wrapped_by(node, FINISHERS) or isinstance(node, exp.WeekStart) or is_all(node):
         return True
     try:
         _rewrite(transpiler, node)
-    except NotEmulated as unsure:
+    except NotEmulated as error:
         if not _is_in_a_message(node):
-            transpiler.note_gap(node, str(unsure) or why_unsure(transpiler, node))
+            transpiler.note_gap(node, str(error) or gap_message(transpiler, node))
         if not _can_be_printed(node):
-            transpiler.replace(
-                node,
-                lambda: transpiler.stand_in(
-                    operands_of(node, transpiler.types), transpiler.full_types[id(node)]
-                ),
-            )
+            transpiler.replace_by_stand_in(node)
             return True
         if isinstance(node, exp.Window):
-            check_operation(transpiler, node.this)
+            transpile_operation(transpiler, node.this)
         return False
     if isinstance(node, exp.Case | exp.If | exp.Coalesce):
         guard_branches(transpiler, node)
@@ -80,11 +79,9 @@ def _can_be_printed(node: exp.Expr) -> bool:
 
 
 def rewrite_if_known(transpiler: Transpiler, node: exp.Expr) -> bool:
-    """For a dry run, which needs a rule only where sqlglot's translation does not bind."""
-    is_settled = transpiler.dialect.is_duckdb or (
-        transpiler.hides_structs and id(node) in transpiler.analysis.verified
-    )
-    if is_settled or isinstance(node.parent, _FINISHERS):
+    """Applies a rule in a dry run, which needs one only where sqlglot's SQL does not bind."""
+    is_verified = transpiler.hides_structs and id(node) in transpiler.analysis.verified
+    if transpiler.dialect.is_duckdb or is_verified or isinstance(node.parent, FINISHERS):
         return False
     try:
         return transpiler.types[id(node)].is_known and _rewrite(transpiler, node)
@@ -100,7 +97,7 @@ def _rules_of(dialect: Dialect) -> RuleSet:
 
 
 def _rewrite(transpiler: Transpiler, node: exp.Expr) -> bool:
-    """False where only the operands have changed."""
+    """Applies the rule for a node. Gives False if it changed only the operands."""
     call = Operation(transpiler, node)
     check_text(call)
     template = _rules_of(call.dialect).apply(call)
@@ -108,28 +105,25 @@ def _rewrite(transpiler: Transpiler, node: exp.Expr) -> bool:
     if template is None:
         call.apply_edits()
     else:
-        is_cast = not call.has_exact_type and category_of(call.type) not in _HELD_AS_THEY_COME
+        is_cast = not call.has_exact_type and category_of(call.type) not in _NEVER_CAST
         whole = _as_result(call, template) if is_cast and call.type.kind != "TEXT" else template
         new = transpiler.replace(node, lambda: call.fill_whole(whole))
         new.meta["is_rewritten"] = True
     is_typed = call.name in ("add", "sub", "mul") if template is None else not call.has_exact_type
-    new.meta.update(
-        scale=call.scale if category_of(call.type) == "decimal" else None, has_own_type=is_typed
-    )
-    new.meta["is_mixed"] = node.meta_get("is_mixed")
+    scale = call.scale if category_of(call.type) == "decimal" else None
+    new.meta.update(scale=scale, has_own_type=is_typed, is_mixed=node.meta_get("is_mixed"))
     return template is not None
 
 
 def _as_result(call: Operation, template: str) -> str:
-    is_in_utc = call.dialect.value_tables and all(
-        operand.category != "null" for operand in call.args
-    )
+    is_in_utc = call.dialect.value_tables and all(each.category != "null" for each in call.args)
     if is_in_utc and category_of(call.type) == "instant":
         return as_instant(template)
     return call.cast(template, call.type)
 
 
 def check_text(call: Operation) -> None:
+    """Refuses an operation on text, in a dialect that may ignore case or trailing spaces."""
     if not call.dialect.plain_text and call.name not in ("case", "if", "coalesce"):
         nodes = [operand.node for operand in call.args]
         nodes += call.node.find_all(exp.Column) if exp.Window in call.modifiers else []
@@ -141,18 +135,17 @@ def check_text(call: Operation) -> None:
 def _type_fraction(transpiler: Transpiler, node: exp.Literal) -> None:
     """DuckDB would take 0.1 for a decimal."""
     if transpiler.types[id(node)] == DOUBLE:
-        new = transpiler.replace(
-            node, lambda: transpiler.cast(exp.Literal.string(node.name), DOUBLE)
-        )
+        text = exp.Literal.string(node.name)
+        new = transpiler.replace(node, lambda: transpiler.cast(text, DOUBLE))
         new.meta.update(constant=constant_of(node), has_own_type=True)
 
 
 def _pass_structs_by_position(transpiler: Transpiler, node: exp.Expr) -> None:
     routine = transpiler.analysis.routine_calls[id(node)]
     arguments = positional(transpiler.analysis, routine, arguments_of(node))
-    for (value, found), parameter in zip(arguments, routine.parameters, strict=False):
-        if found.fields and parameter.type.fields and found != parameter.type:
-            transpiler.replace(value, partial(converted, transpiler, value, found, parameter.type))
+    for (value, found), (_, wanted, *_) in zip(arguments, routine.parameters, strict=False):
+        if found.fields and wanted.fields and found != wanted:
+            transpiler.replace(value, partial(cast_by_position, transpiler, value, found, wanted))
 
 
 def _is_in_a_message(node: exp.Expr) -> bool:
@@ -162,22 +155,14 @@ def _is_in_a_message(node: exp.Expr) -> bool:
 
 def _is_member(transpiler: Transpiler, node: exp.Expr) -> bool:
     if isinstance(node, exp.Bracket):
-        holder = transpiler.types.get(id(node.this))
-        return (
-            holder is not None
-            and holder.kind in ("STRUCT", "JSON")
-            and transpiler.dialect.value_tables
-        )
+        holder = transpiler.types.get(id(node.this), UNKNOWN)
+        return holder.kind in ("STRUCT", "JSON") and transpiler.dialect.value_tables
     return isinstance(node, exp.Dot) and isinstance(node.expression, exp.Identifier)
 
 
-def why_unsure(transpiler: Transpiler, node: exp.Expr) -> str:
-    analysis, core = transpiler.analysis, node
-    while isinstance(core, _FINISHERS):
-        core = core.this
-    core = core.expression if isinstance(core, exp.Dot) else core
-    start, end = core.meta_get("start"), core.meta_get("end")
-    name = analysis.text.value[start : end + 1] if start is not None else f"this {core.key.upper()}"
+def gap_message(transpiler: Transpiler, node: exp.Expr) -> str:
+    analysis, core = transpiler.analysis, innermost_call(node, FINISHERS)
+    name = analysis.token_text(core) or f"this {core.key.upper()}"
     types = [analysis.types.get(id(child)) for child in core.iter_expressions()]
     listed = ", ".join(found.sql(analysis.dialect) for found in types if found)
     subject = f"{name} on {listed}" if listed else name

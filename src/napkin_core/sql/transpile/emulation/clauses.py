@@ -1,4 +1,4 @@
-"""What differs in whole clauses: set operations, VALUES, and columns outside GROUP BY."""
+"""Emulates whole clauses: set operations, VALUES, sort keys, and columns outside GROUP BY."""
 
 import re
 from collections.abc import Iterator
@@ -13,63 +13,57 @@ from napkin_core.sql.transpile.emulation.coercion import DAY
 from napkin_core.sql.transpile.emulation.operations import (
     category_of,
     constant_of,
-    make_errors_steady,
+    make_errors_stable,
     may_raise,
     stop,
 )
-from napkin_core.sql.transpile.emulation.templates import filled, pasted
-from napkin_core.sql.transpile.nodes import is_summary, own_parts
+from napkin_core.sql.transpile.emulation.templates import filled, filled_verbatim
+from napkin_core.sql.transpile.nodes import group_keys, is_aggregation, walk_own
 from napkin_core.sql.transpile.transpiler import Transpiler
-from napkin_core.sql.transpile.values import converted
+from napkin_core.sql.transpile.values import cast_by_position
 from napkin_core.sql.types.sql_type import DOUBLE, NULL, SqlType
 
 _NUMBERS = {"int", "decimal", "float", "null"}
 
 
 def align_query(transpiler: Transpiler, node: exp.Expr, output: Output) -> None:
-    """Once the select list is in place."""
-    dialect = transpiler.dialect
-    if isinstance(node, exp.Values):
-        for row in node.expressions:
-            for cell, field in zip(list(row.expressions), output.fields, strict=False):
-                _align(
-                    transpiler,
-                    cell,
-                    transpiler.types.get(id(cell), field.type),
-                    field.type,
-                )
-    elif isinstance(node, exp.Select) and (whole := set_operation_of(transpiler, node)):
-        targets = transpiler.analysis.outputs[id(whole)].fields
-        for item, own, target in zip(node.expressions, output.fields, targets, strict=False):
-            _align(
-                transpiler,
-                item.this,
-                own.type,
-                own.type if whole.args.get("by_name") else target.type,
-            )
-    elif isinstance(node, exp.Intersect) and isinstance(node.this, exp.Union | exp.Except):
-        if dialect.set_operations_in_order:
-            transpiler.note_gap(node, "DuckDB does INTERSECT before the rest", is_about_rows=True)
+    """Rewrites a query as a whole, once its select list is in place."""
+    for value, own, target, is_by_name in aligned_values(transpiler, node, output):
+        _align(transpiler, value, own, own if is_by_name else target)
+    if isinstance(node, exp.Intersect) and isinstance(node.this, exp.Union | exp.Except):
+        if transpiler.dialect.set_operations_in_order:
+            transpiler.note_row_gap(node, "DuckDB does INTERSECT before the rest")
     if isinstance(node, exp.Select) and any(may_raise(key, "error(") for key in _window_keys(node)):
-        make_errors_steady(node)
+        make_errors_stable(node)
     check_clauses(transpiler, node, output)
 
 
+def aligned_values(
+    transpiler: Transpiler, node: exp.Expr, output: Output
+) -> Iterator[tuple[exp.Expr, SqlType, SqlType, bool]]:
+    """Each value of a VALUES or a UNION's part, its type, its column's, and whether BY NAME."""
+    if isinstance(node, exp.Values):
+        for row in node.expressions:
+            for cell, field in zip(list(row.expressions), output.fields, strict=False):
+                yield cell, transpiler.types.get(id(cell), field.type), field.type, False
+    elif isinstance(node, exp.Select) and (whole := _set_operation_of(transpiler, node)):
+        targets = transpiler.analysis.outputs[id(whole)].fields
+        for item, own, target in zip(node.expressions, output.fields, targets, strict=False):
+            yield item.this, own.type, target.type, bool(whole.args.get("by_name"))
+
+
 def check_clauses(transpiler: Transpiler, node: exp.Expr, output: Output) -> None:
-    """For those that have no rule on any engine."""
+    """Notes the clauses that have no rule for any target."""
     dialect, limit = transpiler.dialect, node.args.get("limit")
     options = limit.args.get("limit_options") if limit else None
     if options and (options.args.get("percent") or options.args.get("with_ties")):
-        transpiler.note_gap(
-            limit or node,
-            f"{transpiler.target.title} has nothing like this limit",
-            is_about_rows=True,
-        )
+        engine = transpiler.target.title
+        transpiler.note_row_gap(limit or node, f"{engine} has nothing like this limit")
     if not dialect.plain_text and _compares_rows(node):
-        if any(category_of(found) == "text" for found in _types_in(transpiler, node, output)):
-            transpiler.note_gap(
-                node, f"{dialect.title} has its own way to compare text", is_about_rows=True
-            )
+        selected = transpiler.analysis.selects.get(id(node))
+        read = [entry.field for entry in selected.scope.entries] if selected else []
+        if any(category_of(field.type) == "text" for field in output.fields + read):
+            transpiler.note_row_gap(node, f"{dialect.title} has its own way to compare text")
 
 
 def _window_keys(select: exp.Select) -> Iterator[exp.Expr]:
@@ -83,13 +77,7 @@ def _compares_rows(node: exp.Expr) -> bool:
     return has_using or any(map(node.args.get, ("distinct", "group", "order", "windows")))
 
 
-def _types_in(transpiler: Transpiler, node: exp.Expr, output: Output) -> Iterator[SqlType]:
-    yield from (field.type for field in output.fields)
-    if selected := transpiler.analysis.selects.get(id(node)):
-        yield from (entry.field.type for entry in selected.scope.entries)
-
-
-def set_operation_of(transpiler: Transpiler, node: exp.Expr) -> exp.Expr | None:
+def _set_operation_of(transpiler: Transpiler, node: exp.Expr) -> exp.Expr | None:
     found = None
     while isinstance(node.parent, exp.SetOperation | exp.Subquery):
         node = node.parent
@@ -98,48 +86,43 @@ def set_operation_of(transpiler: Transpiler, node: exp.Expr) -> exp.Expr | None:
 
 
 def _align(transpiler: Transpiler, value: exp.Expr, own: SqlType, target: SqlType) -> None:
-    sorts = {category_of(own), category_of(target)}
+    categories = {category_of(own), category_of(target)}
     if own.fields and target.fields and own != target:
-        transpiler.replace(value, lambda: converted(transpiler, value, own, target))
-    elif category_of(target) == "decimal" and sorts <= _NUMBERS:
+        transpiler.replace(value, lambda: cast_by_position(transpiler, value, own, target))
+    elif category_of(target) == "decimal" and categories <= _NUMBERS:
         transpiler.replace(value, partial(filled, decimals.widened("$0"), lambda _: value))
-    elif own.kind != target.kind and sorts <= _NUMBERS:
-        transpiler.replace(value, lambda: transpiler.cast(value, target))
+    elif own.kind != target.kind and categories <= _NUMBERS:
+        transpiler.replace_by_cast(value, target)
     elif own.is_known and own.kind not in (target.kind, "NULL") and target != NULL:
         is_day = target.kind == "DATE" and re.fullmatch(DAY, constant_of(value) or "")
         if is_day or (transpiler.dialect.strict_arguments and target.is_known):
-            transpiler.replace(value, lambda: transpiler.cast(value, target))
+            transpiler.replace_by_cast(value, target)
         elif {own.family, target.family} != {Family.TEXT}:
-            transpiler.note_gap(value, "DuckDB gives these values one type", is_about_rows=True)
+            transpiler.note_row_gap(value, "DuckDB gives these values one type")
 
 
 def put_nan_first(transpiler: Transpiler, key: exp.Ordered) -> None:
     """BigQuery sorts NaN below every number, and DuckDB above."""
     value, holder = key.this, key.parent and key.parent.parent
-    alias = transpiler.aliases.get(value.name) if isinstance(value, exp.Placeholder) else None
-    found = alias.field.type if alias else transpiler.types.get(id(value))
-    if found != DOUBLE or isinstance(holder, exp.SetOperation | exp.Subquery):
+    if transpiler.key_type(value) != DOUBLE or isinstance(holder, exp.SetOperation | exp.Subquery):
         return
     if not (isinstance(holder, exp.Select) and holder.args.get("distinct")):
-        transpiler.replace(
-            value, partial(filled, "if(isnan($0), CAST('-inf' AS DOUBLE), $0)", lambda _: value)
-        )
+        template = "if(isnan($0), CAST('-inf' AS DOUBLE), $0)"
+        transpiler.replace(value, partial(filled, template, lambda _: value))
 
 
-def settle_bare_columns(transpiler: Transpiler, node: exp.Select, selected: AnalyzedSelect) -> None:
+def emulate_bare_columns(
+    transpiler: Transpiler, node: exp.Select, selected: AnalyzedSelect
+) -> None:
     """SQLite takes a bare column from the row of a lone MIN or MAX, and otherwise from any."""
-    group = node.args.get("group")
-    keys = [
-        node.expressions[int(key.name) - 1].this if key.is_int else key
-        for key in (group.expressions if group else ())
-    ]
+    group, keys = node.args.get("group"), group_keys(node)
     parts = [*node.expressions, *filter(None, map(node.args.get, ("having", "order")))]
     own = {transpiler.name_for(relation, "r") for relation in selected.scope.relations}
 
-    def is_settled(part: exp.Expr) -> bool:
+    def is_grouped(part: exp.Expr) -> bool:
         return isinstance(part, exp.Query) or bool(part.meta_get("is_aggregate")) or part in keys
 
-    inner = [found for part in parts for found in part.walk(prune=is_settled)]
+    inner = [found for part in parts for found in part.walk(prune=is_grouped)]
     extremes = {found for found in inner if found.meta_get("is_aggregate") in ("min", "max")}
     if not group and not any(found.meta_get("is_aggregate") for found in inner):
         return
@@ -155,22 +138,16 @@ def _of_the_group(column: exp.Column, extremes: set[exp.Expr]) -> exp.Expr:
         parts.append(extreme.expressions[1])
         picked = f"arg_{extreme.meta['is_aggregate']}_null($0, $1)"
         if_varied = f"if(count($1) > 0, {picked}, {if_varied})"
-    return pasted(f"if(count(DISTINCT [$0]) > 1, {if_varied}, first($0))", parts)
+    return filled_verbatim(f"if(count(DISTINCT [$0]) > 1, {if_varied}, first($0))", parts)
 
 
-def spell_out_grouping(transpiler: Transpiler, node: exp.Select) -> None:
+def expand_group_by_all(transpiler: Transpiler, node: exp.Select) -> None:
     """DuckDB takes no QUALIFY after GROUP BY ALL, and most engines have no such clause."""
-    group = node.args.get("group")
-    if (
-        group
-        and group.args.get("all")
-        and (node.args.get("qualify") or not transpiler.target.is_duckdb)
-    ):
+    is_all = node.args.get("group") and node.args["group"].args.get("all")
+    if is_all and (node.args.get("qualify") or not transpiler.target.is_duckdb):
         keys = [
-            exp.Literal.number(n) for n, item in enumerate(node.expressions, 1) if _is_key(item)
+            exp.Literal.number(position)
+            for position, item in enumerate(node.expressions, 1)
+            if item.find(exp.Column) and not any(map(is_aggregation, walk_own(item)))
         ]
         node.set("group", exp.Group(expressions=keys) if keys else None)
-
-
-def _is_key(item: exp.Expr) -> bool:
-    return not any(map(is_summary, own_parts(item))) and item.find(exp.Column) is not None

@@ -14,17 +14,17 @@ from napkin_core.sql.transpile.emulation.operations import (
     Operation,
     RuleSet,
     category_of,
-    given,
-    kept,
+    keep,
     may_raise,
     read_instant,
     strictly,
+    with_values,
 )
 from napkin_core.sql.transpile.emulation.templates import spliced
 from napkin_core.sql.transpile.nodes import size_of
 from napkin_core.sql.types.sql_type import NULL, TEXT, SqlType
 
-Meet = Callable[[Operation, Sequence[Operand], bool], list[str]]
+Unifier = Callable[[Operation, Sequence[Operand], bool], list[str]]
 """Gives a template for each operand. The flag is true where they are only compared."""
 
 COMPARISONS = "eq neq gt gte lt lte nullsafeeq nullsafeneq"
@@ -70,24 +70,24 @@ def common_type(operands: Sequence[Operand]) -> SqlType:
 
 
 def converted(call: Operation, value: Operand, target: SqlType, is_compared: bool = False) -> str:
-    sort = category_of(target)
+    category = category_of(target)
     if value.category == "null":
         return str(value)
-    if value.quoted is not None and sort != "text":
+    if value.quoted is not None and category != "text":
         return read_as(call, value, target)
-    if sort == "float":
+    if category == "float":
         return str(value) if value.type.kind == "DOUBLE" else decimals.as_float(value)
-    if sort == "decimal":
+    if category == "decimal":
         is_exact = is_compared or value.constant is not None
         return decimals.exactly(value) if is_exact else decimals.widened(value)
     if not is_compared and (value.type.kind, target.kind) == ("CHAR", "TEXT"):
         raise NotEmulated("the engine may keep the padding of this CHAR")
     if is_compared and target.kind == "CHAR":
         return f"rtrim({value})"
-    return str(value) if value.category == sort else call.cast(value, target)
+    return str(value) if value.category == category else call.cast(value, target)
 
 
-def met(call: Operation, operands: Sequence[Operand], is_compared: bool) -> list[str]:
+def unify_operands(call: Operation, operands: Sequence[Operand], is_compared: bool) -> list[str]:
     if all(o.scale is not None for o in operands):
         if is_compared or len({o.scale for o in operands}) == 1:
             return list(map(str, operands))
@@ -109,25 +109,27 @@ def met(call: Operation, operands: Sequence[Operand], is_compared: bool) -> list
     return [converted(call, operand, target, is_compared) for operand in operands]
 
 
-def _edit(meet: Meet, call: Operation, operands: Sequence[Operand], is_compared: bool) -> None:
-    for operand, template in zip(operands, meet(call, operands, is_compared), strict=True):
+def _edit(
+    unifier: Unifier, call: Operation, operands: Sequence[Operand], is_compared: bool
+) -> None:
+    for operand, template in zip(operands, unifier(call, operands, is_compared), strict=True):
         call.edit(operand, template)
 
 
-def _compare(meet: Meet, call: Operation, *operands: Operand) -> str | None:
+def _compare(unifier: Unifier, call: Operation, *operands: Operand) -> str | None:
     if call.option("symmetric"):
         raise NotEmulated
     other = operands[-1].node
     if isinstance(other, exp.Any | exp.All):
-        return _look_through(meet, call, operands[0], other.this)
+        return _look_through(unifier, call, operands[0], other.this)
     if is_all(other):
-        return _look_through(meet, call, operands[0], other.expressions[0])
+        return _look_through(unifier, call, operands[0], other.expressions[0])
     if call.option("query") or call.option("unnest") or call.option("field"):
         source = other.expressions[0] if isinstance(other, exp.Unnest) else other
-        return _look_through(meet, call, operands[0], source)
+        return _look_through(unifier, call, operands[0], source)
     if all(isinstance(operand.node, exp.Tuple) for operand in operands):
-        return _compare_rows(meet, call, operands)
-    _edit(meet, call, operands, True)
+        return _compare_rows(unifier, call, operands)
+    _edit(unifier, call, operands, True)
     return None
 
 
@@ -136,21 +138,23 @@ def is_all(node: exp.Expr) -> bool:
     return isinstance(node, exp.Anonymous) and node.name.lower() == "all"
 
 
-def _compare_rows(meet: Meet, call: Operation, rows: Sequence[Operand]) -> str | None:
+def _compare_rows(unifier: Unifier, call: Operation, rows: Sequence[Operand]) -> str | None:
     """DuckDB takes a NULL inside a row for a value like any other."""
     cells = [[call.operand(cell) for cell in row.node.expressions] for row in rows]
     if call.name not in ("eq", "neq", "in") or len(set(map(len, cells))) > 1:
         raise NotEmulated
     tests = [
         " AND ".join(
-            " = ".join(meet(call, pair, True)) for pair in zip(cells[0], other, strict=True)
+            " = ".join(unifier(call, pair, True)) for pair in zip(cells[0], other, strict=True)
         )
         for other in cells[1:]
     ]
     return f"{'NOT ' * (call.name == 'neq')}({' OR '.join(tests)})"
 
 
-def _look_through(meet: Meet, call: Operation, value: Operand, source: exp.Expr) -> str | None:
+def _look_through(
+    unifier: Unifier, call: Operation, value: Operand, source: exp.Expr
+) -> str | None:
     """IN, ANY and ALL, over a query or an array."""
     analysis = call.transpiler.analysis
     if output := analysis.outputs.get(id(source)) or analysis.outputs.get(id(source.unnest())):
@@ -164,10 +168,10 @@ def _look_through(meet: Meet, call: Operation, value: Operand, source: exp.Expr)
     if len(types) != len(values) or (is_row and not is_filter(call.node)):
         raise NotEmulated
     for own, found in zip(values, types, strict=True):
-        meet(call, [own, Operand(0, found)], True)
-        sorts = {own.category, category_of(found)} - {"null"}
-        if len(sorts) > 1 and not (
-            sorts < {"int", "decimal", "float"} or call.dialect.strict_arguments
+        unifier(call, [own, Operand(0, found)], True)
+        categories = {own.category, category_of(found)} - {"null"}
+        if len(categories) > 1 and not (
+            categories < {"int", "decimal", "float"} or call.dialect.strict_arguments
         ):
             raise NotEmulated
     if isinstance(call.option("unnest"), exp.Unnest):
@@ -192,7 +196,7 @@ def _struct_in(call: Operation, value: Operand, items: Operand) -> str:
     )
     tests = f"coalesce(list_transform({items}, lambda _x: {same}), [])"
     found = "if(list_contains(_all, true), true, if(len(_all) = list_count(_all), false, NULL))"
-    return given(found, _all=tests)
+    return with_values(found, _all=tests)
 
 
 def _in_array(call: Operation, value: Operand, items: Operand) -> str:
@@ -240,41 +244,41 @@ def connect(mark: str, call: Operation, *_: Operand) -> None:
     call.transpiler.replace(node, lambda: exp.Paren(this=spliced(*tests, "ELSE", node, "END")))
 
 
-def _case(meet: Meet, call: Operation, *_: Operand) -> None:
+def _case(unifier: Unifier, call: Operation, *_: Operand) -> None:
     branches = call.core.args["ifs"] if isinstance(call.core, exp.Case) else [call.core]
     tests = [call.operand(branch.this) for branch in branches]
     if isinstance(call.core, exp.Case) and call.core.this:
-        _edit(meet, call, [call.operand(call.core.this), *tests], True)
+        _edit(unifier, call, [call.operand(call.core.this), *tests], True)
     elif any(test.category in ("text", "other") for test in tests):
         raise NotEmulated
     nodes = [*(b.args["true"] for b in branches), call.option("default") or call.option("false")]
-    _edit(meet, call, [call.operand(node) for node in nodes if node], False)
+    _edit(unifier, call, [call.operand(node) for node in nodes if node], False)
 
 
-def _choose(meet: Meet, call: Operation, *operands: Operand) -> None:
-    _edit(meet, call, operands, False)
+def _choose(unifier: Unifier, call: Operation, *operands: Operand) -> None:
+    _edit(unifier, call, operands, False)
 
 
-def _extreme(meet: Meet, call: Operation, *operands: Operand) -> str:
+def _extreme(unifier: Unifier, call: Operation, *operands: Operand) -> str:
     call.has_exact_type = True
-    value = f"{call.name}({', '.join(meet(call, operands, False))})"
+    value = f"{call.name}({', '.join(unifier(call, operands, False))})"
     return value if call.option("ignore_nulls") else strictly(value, *operands)
 
 
-def _nullif(meet: Meet, call: Operation, left: Operand, right: Operand) -> str:
+def _nullif(unifier: Unifier, call: Operation, left: Operand, right: Operand) -> str:
     call.has_exact_type = category_of(call.type) != "float"
     call.scale = left.scale
-    return f"CASE WHEN {' = '.join(meet(call, [left, right], True))} THEN NULL ELSE {left} END"
+    return f"CASE WHEN {' = '.join(unifier(call, [left, right], True))} THEN NULL ELSE {left} END"
 
 
-def _shifted(meet: Meet, call: Operation, value: Operand, *more: Operand) -> Operand:
+def _shifted(unifier: Unifier, call: Operation, value: Operand, *more: Operand) -> Operand:
     call.has_exact_type = True
     if len(more) < 2:
         call.scale = value.scale
         return call.aggregate(call.name, value, *more)
     if value.category == "int" and more[1].category in ("decimal", "float"):
         raise NotEmulated
-    first, default = meet(call, [value, more[1]], False)
+    first, default = unifier(call, [value, more[1]], False)
     return call.aggregate(call.name, first, more[0], default)
 
 
@@ -284,25 +288,25 @@ def _is(call: Operation, value: Operand, other: Operand) -> None:
         raise NotEmulated
 
 
-def _array(meet: Meet, call: Operation, *items: Operand) -> None:
+def _array(unifier: Unifier, call: Operation, *items: Operand) -> None:
     if (choice := call.core.meta_get("choice")) and not call.option("value_constructor"):
-        call.leave_open(UNORDERED, choice)
+        call.note_open_choice(UNORDERED, choice)
     if not any(
         isinstance(item.node, exp.Query) and not call.option("value_constructor") for item in items
     ):
-        _edit(meet, call, items, False)
+        _edit(unifier, call, items, False)
 
 
-def meeting_rules(meet: Meet) -> RuleSet:
+def comparison_rules(unifier: Unifier) -> RuleSet:
     rules = RuleSet()
-    rules.add(f"{COMPARISONS} between in", "any any*", partial(_compare, meet))
-    rules.add("case if", "any*", partial(_case, meet))
-    rules.add("coalesce", "any*", partial(_choose, meet))
-    rules.add("greatest least", "plain*", partial(_extreme, meet))
-    rules.add("nullif", "plain plain", partial(_nullif, meet))
-    rules.add("lag lead", "any int? any?", partial(_shifted, meet), exp.Window, exp.IgnoreNulls)
-    rules.add("array", "any*", partial(_array, meet))
+    rules.add(f"{COMPARISONS} between in", "any any*", partial(_compare, unifier))
+    rules.add("case if", "any*", partial(_case, unifier))
+    rules.add("coalesce", "any*", partial(_choose, unifier))
+    rules.add("greatest least", "plain*", partial(_extreme, unifier))
+    rules.add("nullif", "plain plain", partial(_nullif, unifier))
+    rules.add("lag lead", "any int? any?", partial(_shifted, unifier), exp.Window, exp.IgnoreNulls)
+    rules.add("array", "any*", partial(_array, unifier))
     rules.add("is", "any bool", _is)
     rules.add("and or", "bool|number bool|number", partial(connect, "'napkin: "))
-    rules.add("not", "bool|number", kept)
+    rules.add("not", "bool|number", keep)
     return rules

@@ -3,7 +3,12 @@
 from sqlglot import exp
 
 from napkin_core.sql.transpile.emulation import decimals
-from napkin_core.sql.transpile.emulation.coercion import UNORDERED, meeting_rules, met, read_as
+from napkin_core.sql.transpile.emulation.coercion import (
+    UNORDERED,
+    comparison_rules,
+    read_as,
+    unify_operands,
+)
 from napkin_core.sql.transpile.emulation.operations import (
     AGGREGATE,
     NotEmulated,
@@ -11,10 +16,10 @@ from napkin_core.sql.transpile.emulation.operations import (
     Operation,
     RuleSet,
     category_of,
-    kept,
+    keep,
     stop,
 )
-from napkin_core.sql.transpile.emulation.ordering import places
+from napkin_core.sql.transpile.emulation.ordering import row_order_keys
 from napkin_core.sql.transpile.emulation.strings import change_case
 from napkin_core.sql.transpile.transpiler import LikelyChoice
 from napkin_core.sql.types.sql_type import BIGINT, NULL, SqlType
@@ -26,9 +31,9 @@ WINDOWS = {
     **{"firstvalue": "first_value", "lastvalue": "last_value"},
 }
 
-CORE = meeting_rules(met)
-CORE.add("exists grouping", "any*", kept)
-CORE.add("currentdate currenttimestamp", "", kept)
+CORE = comparison_rules(unify_operands)
+CORE.add("exists grouping", "any*", keep)
+CORE.add("currentdate currenttimestamp", "", keep)
 
 
 @CORE.on("add sub mul", "number number")
@@ -47,7 +52,7 @@ def in_result_type(call: Operation, value: Operand) -> str:
     return decimals.as_float(value) if call.type.kind == "DOUBLE" else call.cast(value, call.type)
 
 
-def divided(call: Operation, right: Operand, value: str) -> str:
+def checked_division(call: Operation, right: Operand, value: str) -> str:
     """For an engine that raises."""
     return call.fail_if(f"{right} = 0", "division by zero", value)
 
@@ -80,7 +85,7 @@ def _count(call: Operation, *values: Operand) -> Operand:
 
 
 @CORE.on("sum", "number", *AGGREGATE)
-def total(call: Operation, value: Operand) -> str:
+def _sum(call: Operation, value: Operand) -> str:
     found = call.aggregate("sum", value)
     if category_of(call.type) != "decimal" or value.scale is None:
         return str(found)
@@ -103,13 +108,13 @@ def _windowed(call: Operation, *operands: Operand) -> Operand:
 
 
 @CORE.on("cast", "any")
-def cast(call: Operation, value: Operand) -> str:
-    sorts = (value.category, category_of(call.type))
-    if value.quoted is not None and sorts[1] in ("date", "timestamp"):
+def plain_cast(call: Operation, value: Operand) -> str:
+    categories = (value.category, category_of(call.type))
+    if value.quoted is not None and categories[1] in ("date", "timestamp"):
         return read_as(call, value, call.type)
-    if value.type in (NULL, call.type) and sorts[1] != "other":
+    if value.type in (NULL, call.type) and categories[1] != "other":
         return call.cast(value, call.type)
-    if sorts in (("int", "int"), ("int", "float"), ("timestamp", "date")):
+    if categories in (("int", "int"), ("int", "float"), ("timestamp", "date")):
         return str(value)
     raise NotEmulated
 
@@ -123,7 +128,7 @@ def mean_parts(call: Operation, value: Operand) -> tuple[Operand, Operand]:
     return summed, call.aggregate("count", value, found=BIGINT)
 
 
-def listed(call: Operation, value: object) -> Operand:
+def array_agg(call: Operation, value: object) -> Operand:
     """ARRAY_AGG. Where the query states no order, the rows' own is one that an engine may give."""
     order = call.modifiers.get(exp.Order)
     is_distinct = exp.Distinct in call.modifiers
@@ -133,9 +138,11 @@ def listed(call: Operation, value: object) -> Operand:
         and (call.dialect.value_tables or not is_distinct)
     ):
         if choice := call.core.meta_get("choice") or (LikelyChoice if is_distinct else None):
-            call.leave_open(UNORDERED, choice)
+            call.note_open_choice(UNORDERED, choice)
         if not is_distinct and (
-            keys := places(call.transpiler, call.core.find_ancestor(exp.Select) or call.core)
+            keys := row_order_keys(
+                call.transpiler, call.core.find_ancestor(exp.Select) or call.core
+            )
         ):
             call.modifiers[exp.Order] = exp.Order(
                 expressions=[exp.Ordered(this=key) for key in keys]
@@ -150,7 +157,7 @@ def listed(call: Operation, value: object) -> Operand:
     return call.let(f"list_sort({items}, '{direction}', 'NULLS {nulls}')")
 
 
-def joined(items: object, separator: object) -> str:
+def join_strings(items: object, separator: object) -> str:
     """NULL where there is nothing but NULLs."""
     return f"list_aggregate({items}, 'string_agg', {separator})"
 
@@ -167,12 +174,12 @@ SPREADS = {
 def _spread(call: Operation, *values: Operand) -> str:
     found = call.aggregate(SPREADS[call.name], *map(decimals.as_float, values))
     if call.name != "corr":
-        return real(call, found)
+        return float_result(call, found)
     flat = "NULL" if call.dialect.null_correlation else stop("a correlation has no spread")
     return f"CASE WHEN isnan({found}) THEN {flat} ELSE {found} END"
 
 
-def real(call: Operation, value: object) -> str:
+def float_result(call: Operation, value: object) -> str:
     """A float, as the result of a function that may be typed as a decimal."""
     if category_of(call.type) != "decimal":
         return str(value)
@@ -191,7 +198,7 @@ _OUTSIDE = {"sqrt": "$0 < 0", "ln": "$0 <= 0", "asin": "abs($0) > 1", "acos": "a
 def _defined(call: Operation, outside: str | None, value: str) -> str:
     """SQLite gives NULL where the others raise."""
     large = stop("a float is out of range")
-    value = real(call, f"CASE WHEN NOT isfinite({value}) THEN {large} ELSE {value} END")
+    value = float_result(call, f"CASE WHEN NOT isfinite({value}) THEN {large} ELSE {value} END")
     if outside is None:
         return value
     if not call.dialect.strict_arguments:
@@ -231,7 +238,7 @@ MATHEMATICS.add("bitwisenot", "int", "~ $0")
 
 def remainder(call: Operation, left: Operand, right: Operand) -> str:
     is_whole = category_of(call.type) == "int"
-    return divided(
+    return checked_division(
         call, right, "$0 % $1" if is_whole else decimals.combined(call, "%", left, right)
     )
 
@@ -282,10 +289,12 @@ def _mean(call: Operation, value: Operand) -> Operand:
 
 
 @COMMON.on("round", "decimal int|decimal?")
-def _round(call: Operation, value: Operand, places: Operand | None = None) -> str:
+def _round(call: Operation, value: Operand, row_order_keys: Operand | None = None) -> str:
     if value.scale is None:
         raise NotEmulated
-    return decimals.rounded(call, value, min(places.integer() if places else 0, value.scale))
+    return decimals.rounded(
+        call, value, min(row_order_keys.integer() if row_order_keys else 0, value.scale)
+    )
 
 
 @COMMON.on(" ".join([*_FIELDS, "extract"]), "date|timestamp")
@@ -305,4 +314,4 @@ def _day(call: Operation, value: Operand) -> Operand:
 def _cast(call: Operation, value: Operand) -> str:
     if call.type.kind == "TEXT" and not call.option("to").expressions:
         return f"CAST({value} AS TEXT)"
-    return str(cast(call, value))
+    return str(plain_cast(call, value))

@@ -1,35 +1,34 @@
-"""An operation as a rule sees it, and the allow-list of rules that emulate operations."""
+"""What an emulation rule is made of: `Operation`, `Operand`, `RuleSet` and some SQL snippets."""
 
 import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
-from functools import cache, lru_cache, partial
+from functools import cache, partial
 from typing import Any
 
 from sqlglot import exp
-from sqlglot.tokenizer_core import Token, TokenType
+from sqlglot.tokenizer_core import TokenType
 
+from napkin_core.sql.analyzer.call_site import tokens_of_call
 from napkin_core.sql.analyzer.calls import function_name
 from napkin_core.sql.analyzer.duckdb_types import WRAPPERS
-from napkin_core.sql.dialect import Dialect
-from napkin_core.sql.parser.tokens import CLOSING, OPENING
-from napkin_core.sql.transpile.emulation.ordering import places
+from napkin_core.sql.transpile.emulation.ordering import row_order_keys
 from napkin_core.sql.transpile.emulation.templates import (
     bound_once,
     filled,
     filled_by_copies,
-    holes_in,
     is_cheap,
     is_literal,
+    placeholders_in,
     spliced,
 )
 from napkin_core.sql.transpile.nodes import function_call
 from napkin_core.sql.transpile.transpiler import OpenChoice, Transpiler
-from napkin_core.sql.transpile.values import converted
+from napkin_core.sql.transpile.values import cast_by_position
 from napkin_core.sql.types.sql_type import INTEGERS, NULL, TEXT, UNKNOWN, SqlType, in_duckdb
 
-_SORTS = {
+_CATEGORIES = {
     **dict.fromkeys(INTEGERS, "int"),
     **dict.fromkeys(["DECIMAL", "BIGDECIMAL"], "decimal"),
     **dict.fromkeys(["FLOAT", "DOUBLE"], "float"),
@@ -38,32 +37,44 @@ _SORTS = {
     **{"BOOLEAN": "bool", "TIMESTAMPTZ": "instant", "BINARY": "bytes"},
     **{k: k.lower() for k in "NULL DATE TIMESTAMP TIME INTERVAL UUID ARRAY STRUCT".split()},
 }
+_CATEGORY_GROUPS = {
+    "number": "int|decimal|float",
+    "exact": "int|decimal",
+    "temporal": "date|timestamp|instant",
+    "plain": "int|decimal|float|text|bool|date|timestamp|instant|time|interval|uuid|bytes",
+    "any": r"\w+",
+}
+NUMERIC = ("int", "decimal", "float")
+TEMPORAL = ("date", "timestamp", "instant")
+AGGREGATE = (exp.Window, exp.Filter, exp.Distinct, exp.Order)
+"""The modifiers that a rule for an ordinary aggregate accepts."""
+FINISHERS = (exp.Window, exp.Escape, *WRAPPERS)
+"""Nodes that a rule rewrites together with the call in their `this`."""
 _SYNTAX = (exp.Var, exp.DataType, exp.JSONPath, exp.Star, exp.WeekStart, exp.Identifier)
 _MODIFIERS = (exp.Distinct, exp.Order, exp.Limit, exp.IgnoreNulls, exp.RespectNulls, exp.HavingMax)
-
-
 _ERROR = re.compile(r"error\('([^']*)'\)")
 
 
 class NotEmulated(Exception):
-    """No rule vouches for DuckDB's answer. The argument, if any, says why."""
+    """No rule is known to give the engine's answer. The argument, if any, says why."""
 
 
 def category_of(found: SqlType) -> str:
-    """Types of one sort follow the same rules."""
-    return _SORTS.get(found.kind, "other")
+    """The category by which rules match a type. An "instant" is a timestamp with a time zone."""
+    return _CATEGORIES.get(found.kind, "other")
 
 
 @dataclass
 class Operand:
-    """Prints as its hole in a template."""
+    """A value in a rule's template. It prints as its placeholder, such as `$0`."""
 
     number: int
     type: SqlType
     node: exp.Expr = field(default_factory=exp.Null)
     constant: str | None = None
+    """The text of a literal."""
     scale: int | None = None
-    """Its decimals, where DuckDB is known to hold it exactly and with as many as the engine."""
+    """The number of decimals, where the target is known to hold as many as the engine."""
 
     def __str__(self) -> str:
         return f"${self.number}"
@@ -78,6 +89,7 @@ class Operand:
         return self.constant if self.category == "text" else None
 
     def literal(self) -> str:
+        """The text of a literal. The rule does not apply to anything else."""
         if self.constant is None:
             raise NotEmulated
         return self.constant
@@ -89,7 +101,11 @@ class Operand:
 
 
 class Operation:
-    """An operator or a function, with the FILTER, OVER and so on that finish it."""
+    """A call or an operator as a rule sees it, with `args` and modifiers such as FILTER.
+
+    A rule returns a template, in which the operands that these methods give are placeholders.
+    `node` is the whole operation, and `core` the call inside its modifiers.
+    """
 
     def __init__(self, transpiler: Transpiler, node: exp.Expr) -> None:
         self.transpiler, self.node = transpiler, node
@@ -97,18 +113,18 @@ class Operation:
         self.type = transpiler.types[id(node)]
         self.scale: int | None = None
         self.has_exact_type = False
-        """The template needs no cast to `type`."""
+        """A rule sets this if its template needs no cast to `type`."""
         self.modifiers: dict[type[exp.Expr], exp.Expr] = {}
-        self._makers: list[Callable[[], exp.Expr]] = []
+        self._builders: list[Callable[[], exp.Expr]] = []
         self._nodes: dict[int, exp.Expr] = {}
-        """Of the holes that stand for operands."""
+        """The node of each placeholder that stands for an operand."""
         self._parts: dict[int, set[int]] = {}
-        """Of the holes that are made of others."""
+        """The placeholders inside each one that stands for a template."""
         self._names: dict[int, exp.Expr] = {}
         self._taken: set[int] = set()
         self._edits: list[tuple[Operand, str]] = []
         transpiler.operation = node
-        while isinstance(node, (exp.Window, exp.Escape, *WRAPPERS)):
+        while isinstance(node, FINISHERS):
             self.modifiers[type(node)], node = node, node.this
         self._query = node.find_ancestor(exp.Select) if isinstance(node, exp.AggFunc) else None
         self.core, self.name = node, function_name(node)
@@ -126,6 +142,7 @@ class Operation:
                     yield child
 
     def option(self, key: str) -> Any:
+        """One of the `args` of sqlglot's node."""
         return self.core.args.get(key)
 
     def named(self, key: str) -> Operand | None:
@@ -143,9 +160,9 @@ class Operation:
         elif category_of(found) == "decimal" and constant and "e" not in constant.lower():
             scale = len(constant.partition(".")[2])
         is_padded = found.kind == "CHAR" and self.type.kind not in ("CHAR", "ARRAY")
-        self._nodes[len(self._makers)] = node
-        self._makers.append(partial(self._unpadded if is_padded else self._use, node))
-        return Operand(len(self._makers) - 1, found, node, constant, scale)
+        self._nodes[len(self._builders)] = node
+        self._builders.append(partial(self._unpadded if is_padded else self._use, node))
+        return Operand(len(self._builders) - 1, found, node, constant, scale)
 
     def _use(self, node: exp.Expr) -> exp.Expr:
         if id(node) in self._names:
@@ -158,35 +175,36 @@ class Operation:
     def _unpadded(self, node: exp.Expr) -> exp.Expr:
         return function_call("rtrim", self._use(node))
 
-    def _made(self, make: Callable[[], exp.Expr], found: SqlType, *templates: str) -> Operand:
+    def _add_placeholder(
+        self, make: Callable[[], exp.Expr], found: SqlType, *templates: str
+    ) -> Operand:
         if templates:
-            self._parts[len(self._makers)] = holes_in(" ".join(templates))
-        self._makers.append(make)
-        return Operand(len(self._makers) - 1, found)
+            self._parts[len(self._builders)] = placeholders_in(" ".join(templates))
+        self._builders.append(make)
+        return Operand(len(self._builders) - 1, found)
 
     def text(self, value: str) -> Operand:
-        """The user's text never becomes part of a template."""
-        return self._made(partial(exp.Literal.string, value), TEXT, "")
+        """A string literal. The user's text never becomes part of a template."""
+        return self._add_placeholder(partial(exp.Literal.string, value), TEXT, "")
 
     def by_position(self, value: Operand, target: SqlType) -> Operand:
-        """A cast of structs. DuckDB's own goes by the names of their fields."""
-        return self._made(
-            lambda: converted(self.transpiler, self.fill(str(value)), value.type, target),
-            target,
-            str(value),
-        )
+        """Casts a struct by the positions of its fields, where DuckDB goes by their names."""
+
+        def build() -> exp.Expr:
+            return cast_by_position(self.transpiler, self.fill(str(value)), value.type, target)
+
+        return self._add_placeholder(build, target, str(value))
 
     def let(self, template: str, found: SqlType = UNKNOWN) -> Operand:
-        return self._made(partial(self.fill, template), found, template)
+        """Makes an operand of a template."""
+        return self._add_placeholder(partial(self.fill, template), found, template)
 
     def fill(self, template: str) -> exp.Expr:
         if not self.target.is_duckdb:
-            return filled_by_copies(
-                template, lambda number: self._makers[number](), self.transpiler
-            )
+            return filled_by_copies(template, lambda n: self._builders[n](), self.transpiler)
         if self.transpiler.is_real_run:
             template = _ERROR.sub(self._located, template)
-        return filled(template, lambda number: self._makers[number]())
+        return filled(template, lambda number: self._builders[number]())
 
     def _located(self, error: re.Match[str]) -> str:
         if error[1].startswith("napkin: "):
@@ -195,8 +213,8 @@ class Operation:
         return f"error('{self.transpiler.located(error[1])}, where {advice}')"
 
     def fill_whole(self, template: str) -> exp.Expr:
-        """An operand that several parts of a rule need is worked out once, round them all."""
-        numbers = self._leaves(holes_in(template))
+        """Fills a rule's result. An operand that several of its parts need is evaluated once."""
+        numbers = self._leaves(placeholders_in(template))
         if any(number not in self._nodes for number in numbers):
             return self.fill(template)
         uses = [self._nodes[number] for number in numbers]
@@ -211,16 +229,16 @@ class Operation:
 
         return bound_once(list(nodes.values()), body)
 
-    def _leaves(self, holes: set[int]) -> list[int]:
-        """The operands and aggregates in them, each as often as it would be written."""
+    def _leaves(self, numbers: set[int]) -> list[int]:
+        """The operands and aggregates behind placeholders, as often as each would be written."""
         return [
             leaf
-            for hole in sorted(holes)
-            for leaf in (self._leaves(self._parts[hole]) if hole in self._parts else [hole])
+            for number in sorted(numbers)
+            for leaf in (self._leaves(self._parts[number]) if number in self._parts else [number])
         ]
 
     def edit(self, operand: Operand, template: str) -> None:
-        """For a rule that keeps the node, and changes only its operands."""
+        """Replaces one operand, for a rule that returns None and so keeps the node."""
         if template != str(operand):
             self._edits.append((operand, template))
 
@@ -231,23 +249,24 @@ class Operation:
     def aggregate(
         self, name: str, *templates: object, found: SqlType = UNKNOWN, is_ordered: bool = True
     ) -> Operand:
-        """DuckDB's aggregate or window function, with this call's modifiers."""
-        return self._made(partial(self._aggregated, name, templates, is_ordered), found)
+        """An aggregate or window function of the target, with this call's modifiers."""
+        return self._add_placeholder(partial(self._aggregated, name, templates, is_ordered), found)
 
     def _aggregated(self, name: str, templates: tuple[object, ...], is_ordered: bool) -> exp.Expr:
         modifiers, query = self.modifiers, self._query
         has_filter = exp.Filter in modifiers and self.target.syntax.has_filter
         where = modifiers[exp.Filter].expression if has_filter else None
-        parts: list[str | exp.Expr] = [f"{name}({'DISTINCT' * (exp.Distinct in modifiers)}"]
+        distinct = "DISTINCT" if exp.Distinct in modifiers else ""
+        parts: list[str | exp.Expr] = [f"{name}({distinct}"]
         for position, template in enumerate(templates):
             value = self.fill(str(template)) if template != "*" else exp.Star()
             if where and may_raise(value):
                 # DuckDB works out the argument for the rows that FILTER drops too.
                 value = spliced("CASE WHEN", where.this.copy(), "THEN", value, "END")
             if self.core.meta_get("is_of_outer_values") and query and not position:
-                for place in places(self.transpiler, query)[:1]:
+                for place in row_order_keys(self.transpiler, query)[:1]:
                     value = spliced("CASE WHEN", place, "> 0 THEN", value, "END")
-            parts += ["," * bool(position), value]
+            parts += [",", value] if position else [value]
         if is_ordered and exp.Order in modifiers:
             keys = [key.copy() for key in modifiers[exp.Order].expressions]
             parts.append(exp.Order(expressions=keys))
@@ -259,16 +278,16 @@ class Operation:
         whole.meta["is_aggregate"] = name
         return whole
 
-    def leave_open(self, reason: str, kind: type[OpenChoice] = OpenChoice) -> None:
-        """The rule gives one of several answers that the engine may give."""
+    def note_open_choice(self, reason: str, kind: type[OpenChoice] = OpenChoice) -> None:
+        """Records that the rule gives one of several answers that the engine may give."""
         self.transpiler.note_gap(self.node, reason, kind=kind)
 
     def fail(self, message: str) -> str:
-        """The engine's own error."""
+        """SQL that raises an error that the engine raises too, or gives NULL under `SAFE.`."""
         return "NULL" if exp.SafeFunc in self.modifiers else f"error('napkin: {message}')"
 
     def fail_if(self, condition: str, message: str, value: str) -> str:
-        """Like most functions, it gives NULL for NULL before it looks for mistakes."""
+        """Gives `value`, or fails on a condition. A NULL operand never fails, as in engines."""
         tested = re.fullmatch(r"\$(\d+) [<=] 0", condition)
         constant = self.args[int(tested[1])].constant if tested else None
         if constant and re.fullmatch(r"[\d.]*[1-9][\d.]*", constant):
@@ -282,54 +301,117 @@ class Operation:
 
     def format_argument(self, position: int) -> str:
         """A string argument as the user wrote it. sqlglot loses part of each date format."""
-        tokens, starts = _tokens(self.transpiler.analysis.text.value, self.dialect)
-        if (start := starts.get(self.core.meta_get("start"))) is None:
+        _, arguments = tokens_of_call(self.transpiler.analysis, self.core) or (None, [])
+        tokens = arguments[position] if position < len(arguments) else []
+        if len(tokens) != 1 or tokens[0].token_type not in (TokenType.STRING, TokenType.RAW_STRING):
             raise NotEmulated
-        arguments: list[list[Token]] = [[]]
-        depth = 0
-        for token in tokens[start + 2 :]:
-            depth += (token.token_type in OPENING) - (token.token_type in CLOSING)
-            if depth < 0:
-                break
-            if token.token_type is TokenType.COMMA and not depth:
-                arguments.append([])
-            else:
-                arguments[-1].append(token)
-        found = arguments[position] if position < len(arguments) else []
-        if [token.token_type for token in found] not in (
-            [TokenType.STRING],
-            [TokenType.RAW_STRING],
-        ):
-            raise NotEmulated
-        return found[0].text
+        return tokens[0].text
 
 
-def given(body: str, **values: object) -> str:
-    """Names values inside a template, so that each is worked out once."""
+EmulationRule = Callable[..., str | Operand | None]
+"""Takes the call and its operands. Gives a template, or None to keep the node."""
+
+
+class RuleSet:
+    """The allow-list of operations that can be emulated, each with its rules.
+
+    A rule is found by sqlglot's key for the node, or else by the function's lower-case name.
+    """
+
+    def __init__(self, *bases: "RuleSet") -> None:
+        self._rules: dict[str, list[tuple[str, EmulationRule, tuple[type, ...]]]] = {}
+        for base in bases:
+            self.include(base)
+
+    def include(self, other: "RuleSet") -> None:
+        self.borrow(other, other._rules)
+
+    def borrow(self, other: "RuleSet", names: Iterable[str]) -> None:
+        for name in names:
+            self._rules[name] = self._rules.get(name, []) + other._rules[name]
+
+    def add(self, names: str, signature: str, rule: EmulationRule | str, *modifiers: type) -> None:
+        """Adds a rule, or a bare template, which is tried before those added earlier.
+
+        The signature has a category for each operand. `|`, `?` and `*` work as in a pattern.
+        The rule applies only to a call whose modifiers are all among those listed.
+        """
+        run = (lambda *_: rule) if isinstance(rule, str) else rule
+        for name in names.split():
+            self._rules.setdefault(name, []).append((signature, run, (*modifiers, exp.SafeFunc)))
+
+    def on(
+        self, names: str, signature: str, *modifiers: type
+    ) -> Callable[[EmulationRule], EmulationRule]:
+        def register(rule: EmulationRule) -> EmulationRule:
+            self.add(names, signature, rule, *modifiers)
+            return rule
+
+        return register
+
+    def apply(self, call: Operation) -> str | None:
+        categories = "".join(f"{operand.category} " for operand in call.args)
+        for signature, rule, modifiers in reversed(self._rules.get(call.name, [])):
+            if _pattern(signature).fullmatch(categories) and all(
+                m in modifiers for m in call.modifiers
+            ):
+                found = rule(call, *call.args)
+                return None if found is None else str(found)
+        raise NotEmulated
+
+
+@cache
+def _pattern(signature: str) -> re.Pattern[str]:
+    parts = []
+    for word in signature.split():
+        categories = word.rstrip("?*")
+        choices = "|".join(
+            _CATEGORY_GROUPS.get(category, category) for category in categories.split("|")
+        )
+        parts.append(f"(?:(?:{choices}|null) ){word[len(categories) :]}")
+    return re.compile("".join(parts))
+
+
+def keep(call: Operation, *operands: Operand) -> None:
+    """The rule for an operation that the target already computes as the engine does."""
+
+
+def calling(name: str) -> EmulationRule:
+    return lambda call, *operands: f"{name}({', '.join(map(str, operands))})"
+
+
+def with_values(body: str, **values: object) -> str:
+    """Names values inside a template, so that each is evaluated once."""
     return f"invoke(lambda {', '.join(values)}: {body}, {', '.join(map(str, values.values()))})"
 
 
+def strictly(template: str, *operands: object) -> str:
+    """Gives NULL if any operand is NULL, as a STRICT function does."""
+    tests = " AND ".join(f"{operand} IS NOT NULL" for operand in operands)
+    return f"CASE WHEN {tests} THEN {template} END"
+
+
 def in_utc(moment: object) -> str:
-    """As a TIMESTAMP. A cast of an instant would follow the time zone of whoever reads a view."""
+    """A TIMESTAMP in UTC. A cast of an instant would follow the time zone of a view's reader."""
     if isinstance(moment, Operand) and moment.category != "instant":
         return f"CAST({moment} AS TIMESTAMP)"
     return f"make_timestamp(epoch_us({moment}))"
 
 
 def as_instant(moment: object) -> str:
-    """Of a date or a timestamp in UTC, or of an instant."""
+    """The instant of a date or a timestamp in UTC, or of an instant."""
     return f"make_timestamptz(epoch_us({moment}))"
 
 
 def read_instant(text: object, cast: str = "CAST") -> str:
-    """In UTC, unless the text has a zone."""
+    """Reads text as an instant, in UTC unless it has a zone."""
     has_zone = rf"regexp_matches({text}, ':[\d.]+ ?[-+ZU]')"
     plain = as_instant(f"{cast}({text} AS TIMESTAMP)")
     return f"if({has_zone}, {cast}({text} AS TIMESTAMPTZ), {plain})"
 
 
 def stop(reason: str) -> str:
-    """For a value on which DuckDB cannot follow the engine. It makes the outcome partial."""
+    """SQL that raises on a value that cannot be emulated, which makes the outcome partial."""
     return f"error('{reason}')"
 
 
@@ -346,15 +428,15 @@ def may_raise(node: exp.Expr, mark: str = "'napkin: ") -> bool:
     return any(mark in part.name for part in node.find_all(exp.Var))
 
 
-def make_errors_steady(node: exp.Expr) -> None:
-    """DuckDB takes `error` for volatile. A pattern with an open bracket raises too, and is not."""
+def make_errors_stable(node: exp.Expr) -> None:
+    """Raises by a bad pattern, since DuckDB takes `error` for volatile in a window's keys."""
     steady = r"""CAST(invoke(lambda _p: regexp_matches('', _p), '(\1') AS "NULL")"""
     for part in node.find_all(exp.Var):
-        part.set("this", re.sub(r"error\('([^']*)'\)", steady, part.name))
+        part.set("this", _ERROR.sub(steady, part.name))
 
 
 def make_errors_casts(node: exp.Expr) -> None:
-    """For the keys of an index, which may hold neither `error` nor a lambda."""
+    """Raises by a bad cast, since an index's keys may hold neither `error` nor a lambda."""
     for part in node.find_all(exp.Var):
         part.set("this", _ERROR.sub(r"""CAST(CAST('\1' AS INT) AS "NULL")""", part.name))
 
@@ -369,97 +451,3 @@ def _copy(value: Any) -> Any:
     if isinstance(value, list):
         return [item.copy() for item in value]
     return value.copy() if isinstance(value, exp.Expr) else value
-
-
-@lru_cache(maxsize=8)
-def _tokens(text: str, dialect: Dialect) -> tuple[list[Token], dict[int, int]]:
-    tokens = dialect.sqlglot.tokenize(text)
-    return tokens, {token.start: index for index, token in enumerate(tokens)}
-
-
-EmulationRule = Callable[..., str | Operand | None]
-"""Takes the call and its operands. Gives a template, or None to keep the node."""
-
-_UNIONS = {
-    "number": "int|decimal|float",
-    "exact": "int|decimal",
-    "moment": "date|timestamp|instant",
-    "plain": "int|decimal|float|text|bool|date|timestamp|instant|time|interval|uuid|bytes",
-    "any": r"\w+",
-}
-AGGREGATE = (exp.Window, exp.Filter, exp.Distinct, exp.Order)
-
-
-class RuleSet:
-    """By sqlglot's key for the node, or the function's own name where sqlglot has none."""
-
-    def __init__(self, *bases: "RuleSet") -> None:
-        self._rules: dict[str, list[tuple[str, EmulationRule, tuple[type, ...]]]] = {}
-        for base in bases:
-            self.include(base)
-
-    def include(self, other: "RuleSet") -> None:
-        self.borrow(other, other._rules)
-
-    def borrow(self, other: "RuleSet", names: Iterable[str]) -> None:
-        for name in names:
-            self._rules[name] = self._rules.get(name, []) + other._rules[name]
-
-    def add(
-        self, names: str, signature: str, action: EmulationRule | str, *modifiers: type
-    ) -> None:
-        """In a signature, `|` gives a choice of sorts, and `?` and `*` are as in a pattern.
-
-        The rule that was added last is tried first.
-        """
-        run = (lambda *_: action) if isinstance(action, str) else action
-        for name in names.split():
-            self._rules.setdefault(name, []).append((signature, run, (*modifiers, exp.SafeFunc)))
-
-    def on(
-        self, names: str, signature: str, *modifiers: type
-    ) -> Callable[[EmulationRule], EmulationRule]:
-        def register(action: EmulationRule) -> EmulationRule:
-            self.add(names, signature, action, *modifiers)
-            return action
-
-        return register
-
-    def __contains__(self, name: str) -> bool:
-        return name in self._rules
-
-    def apply(self, call: Operation) -> str | None:
-        sorts = "".join(f"{operand.category} " for operand in call.args)
-        for signature, action, modifiers in reversed(self._rules.get(call.name, [])):
-            if _pattern(signature).fullmatch(sorts) and all(m in modifiers for m in call.modifiers):
-                found = action(call, *call.args)
-                return None if found is None else str(found)
-        raise NotEmulated
-
-
-@cache
-def _pattern(signature: str) -> re.Pattern[str]:
-    parts = []
-    for word in signature.split():
-        sorts = word.rstrip("?*")
-        choices = "|".join(_UNIONS.get(sort, sort) for sort in sorts.split("|"))
-        parts.append(f"(?:(?:{choices}|null) ){word[len(sorts) :]}")
-    return re.compile("".join(parts))
-
-
-def kept(call: Operation, *operands: Operand) -> None:
-    """DuckDB agrees as it is."""
-
-
-def refused(call: Operation, *operands: Operand) -> None:
-    raise NotEmulated
-
-
-def calling(name: str) -> EmulationRule:
-    return lambda call, *operands: f"{name}({', '.join(map(str, operands))})"
-
-
-def strictly(template: str, *operands: object) -> str:
-    """NULL if any operand is."""
-    tests = " AND ".join(f"{operand} IS NOT NULL" for operand in operands)
-    return f"CASE WHEN {tests} THEN {template} END"

@@ -1,4 +1,4 @@
-"""The order of rows where a query leaves it open, and the marks that rules need on a tree."""
+"""Keeps the order of rows where a query leaves it open, and marks nodes for later rules."""
 
 from sqlglot import exp
 
@@ -11,18 +11,53 @@ from napkin_core.sql.analyzer.scopes import (
     Use,
     VisibleColumn,
 )
-from napkin_core.sql.transpile.nodes import derived, function_call, named, quoted, raw, select
+from napkin_core.sql.transpile.nodes import (
+    column_ref,
+    derived,
+    function_call,
+    named,
+    raw_sql,
+    select,
+)
 from napkin_core.sql.transpile.transpiler import LikelyChoice, OpenChoice, Transpiler
 
-_PLACE = "napkin place"
+_ROW_NUMBER = "napkin place"
+MARKS = ("is_mixed", "is_stored")
+"""Marks for SQLite: a float that may be held as an integer, and a NUMERIC read from a table."""
+_TAKE_ALL = (exp.Coalesce, exp.Greatest, exp.Least, exp.Add, exp.Sub, exp.Mul, exp.Div)
+_TAKE_THE_FIRST = (
+    *(exp.Paren, exp.Neg, exp.Abs, exp.Sum, exp.Min, exp.Max, exp.Window, exp.Filter),
+    *(exp.Nullif, exp.FirstValue, exp.LastValue, exp.NthValue, exp.Ceil, exp.Floor),
+)
 
 
-def keeps_order(transpiler: Transpiler, node: exp.Expr | None) -> bool:
-    """Asked of a SELECT, before any of it is translated."""
+def mark_nodes(transpiler: Transpiler, nodes: list[exp.Expr]) -> None:
+    """Writes into `meta` what later rules need and can be told only before the tree changes."""
+    analysis = transpiler.analysis
+    if analysis.dialect.sqlglot.INDEX_OFFSET:
+        for node in nodes:
+            # sqlglot gives a type to each subscript that it leaves, and none to one that it moves.
+            if isinstance(node, exp.Bracket) and all(not e.type for e in node.expressions):
+                node.set("offset", 0)
+    collectors = [(node, query) for node in nodes if (query := _collected_rows(node))]
+    for node, query in collectors:
+        node.meta["choice"] = _choice(analysis, query, isinstance(node, exp.Array))
+        if node.meta["choice"] and not (isinstance(node, exp.Array) or node.find(exp.Order)):
+            query.meta["is_numbered"] = True
+    for node in nodes if analysis.dialect.value_tables else ():
+        if isinstance(node, exp.AggFunc) and (query := query_of_outer_aggregate(analysis, node)):
+            node.meta["is_of_outer_values"] = query.meta["is_numbered"] = True
+    for node in nodes:
+        if isinstance(node, exp.Select) and (collectors or node.meta_get("is_numbered")):
+            node.meta["keeps_order"] = _keeps_order(transpiler, node)
+    if analysis.dialect.dynamic_types:
+        _mark_mixed_numbers(analysis, nodes)
+
+
+def _keeps_order(transpiler: Transpiler, node: exp.Select) -> bool:
+    """Tells whether a SELECT's rows are numbered, so that they come in BigQuery's order."""
     selected = transpiler.analysis.selects.get(id(node))
-    if not (node and selected and transpiler.execution and transpiler.dialect.value_tables):
-        return False
-    if not transpiler.target.is_duckdb:
+    if not (selected and transpiler.dialect.value_tables and transpiler.target.is_duckdb):
         return False
     relations = selected.scope.relations
     is_plain = all(relation.node.find_ancestor(exp.Select) is node for relation in relations)
@@ -34,23 +69,22 @@ def keeps_order(transpiler: Transpiler, node: exp.Expr | None) -> bool:
     return len(relations) > 1 and any(relation.elements for relation in relations)
 
 
-def numbered(source: exp.Expr, alias: str) -> exp.Expr:
-    return derived(select([exp.Star(), named(raw("row_number() OVER ()"), _PLACE)], source), alias)
+def with_row_numbers(source: exp.Expr, alias: str) -> exp.Expr:
+    number = named(raw_sql("row_number() OVER ()"), _ROW_NUMBER)
+    return derived(select([exp.Star(), number], source), alias)
 
 
-def places(transpiler: Transpiler, node: exp.Expr) -> list[exp.Expr]:
+def row_order_keys(transpiler: Transpiler, node: exp.Expr) -> list[exp.Expr]:
     """The keys that give a SELECT's joined rows their order."""
     if not node.meta_get("keeps_order"):
         return []
-    return [
-        exp.Column(this=quoted(_PLACE), table=quoted(transpiler.name_for(relation, "r")))
-        for relation in transpiler.analysis.selects[id(node)].scope.relations
-    ]
+    relations = transpiler.analysis.selects[id(node)].scope.relations
+    return [column_ref(_ROW_NUMBER, transpiler.name_for(item, "r")) for item in relations]
 
 
 def put_in_order(transpiler: Transpiler, node: exp.Select, selected: AnalyzedSelect) -> None:
-    """A group comes where its first row does."""
-    keys, scope = places(transpiler, node), selected.scope
+    """Sorts a SELECT by its row numbers. A group comes where its first row does."""
+    keys, scope = row_order_keys(transpiler, node), selected.scope
     if not keys or node.args.get("order") or isinstance(node.parent, exp.SetOperation):
         return
     group = node.args.get("group")
@@ -67,45 +101,13 @@ def put_in_order(transpiler: Transpiler, node: exp.Select, selected: AnalyzedSel
     node.set("order", exp.Order(expressions=[exp.Ordered(this=key) for key in keys]))
 
 
-MARKS = ("is_mixed", "is_stored")
-_TAKE_ALL = (exp.Coalesce, exp.Greatest, exp.Least, exp.Add, exp.Sub, exp.Mul, exp.Div)
-_TAKE_THE_FIRST = (
-    *(exp.Paren, exp.Neg, exp.Abs, exp.Sum, exp.Min, exp.Max, exp.Window, exp.Filter),
-    *(exp.Nullif, exp.FirstValue, exp.LastValue, exp.NthValue, exp.Ceil, exp.Floor),
-)
-
-
-def find_ordering(transpiler: Transpiler, nodes: list[exp.Expr]) -> None:
-    analysis = transpiler.analysis
-    if analysis.dialect.sqlglot.INDEX_OFFSET:
-        for node in nodes:
-            # sqlglot gives a type to each subscript that it leaves, and none to one that it moves.
-            if isinstance(node, exp.Bracket) and all(not e.type for e in node.expressions):
-                node.set("offset", 0)
-    collectors = [(node, query) for node in nodes if (query := _collected_rows(node))]
-    for node, query in collectors:
-        node.meta["choice"] = _choice(analysis, query, isinstance(node, exp.Array))
-        if node.meta["choice"] and not (isinstance(node, exp.Array) or node.find(exp.Order)):
-            query.meta["is_numbered"] = True
-    for node in nodes if analysis.dialect.value_tables else ():
-        if isinstance(node, exp.AggFunc) and (query := if_of_outer_values(analysis, node)):
-            node.meta["is_of_outer_values"] = query.meta["is_numbered"] = True
-    for node in nodes:
-        if isinstance(node, exp.Select) and (collectors or node.meta_get("is_numbered")):
-            node.meta["keeps_order"] = keeps_order(transpiler, node)
-    if analysis.dialect.dynamic_types:
-        _mark_loose_numbers(analysis, nodes)
-
-
-def if_of_outer_values(analysis: Analysis, aggregate: exp.Expr) -> exp.Select | None:
-    """Its query, if it reads none of that one's columns. DuckDB would hand it to an outer one."""
+def query_of_outer_aggregate(analysis: Analysis, aggregate: exp.Expr) -> exp.Select | None:
+    """The query of an aggregate that reads only outer columns. DuckDB moves it to an outer one."""
     query = aggregate.find_ancestor(exp.Select)
     selected = analysis.selects.get(id(query))
     uses = [use for part in aggregate.walk() if (use := analysis.uses.get(id(part)))]
-    relations = (
-        u.target.slots[0].relation if isinstance(u.target, VisibleColumn) else u.target
-        for u in uses
-    )
+    targets = (use.target for use in uses)
+    relations = (t.slots[0].relation if isinstance(t, VisibleColumn) else t for t in targets)
     is_own = selected is None or any(found in selected.scope.relations for found in relations)
     return None if is_own or not uses or aggregate.find_ancestor(exp.Window) else query
 
@@ -140,7 +142,7 @@ def _regroups(query: exp.Expr) -> bool:
     return has_window or any(map(query.args.get, ("group", "distinct", "qualify")))
 
 
-def _mark_loose_numbers(analysis: Analysis, nodes: list[exp.Expr]) -> None:
+def _mark_mixed_numbers(analysis: Analysis, nodes: list[exp.Expr]) -> None:
     """SQLite keeps the 0 in `coalesce(price, 0)` an integer, which tells in a later division."""
     known: dict[int, bool] = {}
 
@@ -163,7 +165,7 @@ def _mark_loose_numbers(analysis: Analysis, nodes: list[exp.Expr]) -> None:
 
 
 def _sources(analysis: Analysis, source: object) -> list[object]:
-    """What a number may be, or be worked out from with no turn to floats."""
+    """The values that a number may be, or be computed from without becoming a float."""
     use = analysis.uses.get(id(source), source)
     if isinstance(use, Use):
         return [use.target.field] if isinstance(use.target, VisibleColumn | Projection) else []

@@ -18,16 +18,16 @@ from napkin_core.sql.transpile.emulation.operations import (
 _LOWER = "abcdefghijklmnopqrstuvwxyz"
 TRIMS = {"LEADING": "ltrim", "TRAILING": "rtrim"}
 
-TEXTS = RuleSet()
-TEXTS.add("length", "text", "length($0)")
-TEXTS.add("strposition", "text text", "strpos($0, $1)")
-TEXTS.add("replace", "text text text", calling("replace"))
-TEXTS.add("startswith", "text text", calling("starts_with"))
-TEXTS.add("endswith", "text text", calling("ends_with"))
-TEXTS.add("md5", "text", "md5($0)")
+COMMON_STRINGS = RuleSet()
+COMMON_STRINGS.add("length", "text", "length($0)")
+COMMON_STRINGS.add("strposition", "text text", "strpos($0, $1)")
+COMMON_STRINGS.add("replace", "text text text", calling("replace"))
+COMMON_STRINGS.add("startswith", "text text", calling("starts_with"))
+COMMON_STRINGS.add("endswith", "text text", calling("ends_with"))
+COMMON_STRINGS.add("md5", "text", "md5($0)")
 
 
-@TEXTS.on("trim", "text text?")
+@COMMON_STRINGS.on("trim", "text text?")
 def trim(call: Operation, value: Operand, characters: object = "' '") -> str:
     return f"{TRIMS.get(call.option('position'), 'trim')}({value}, {characters})"
 
@@ -44,7 +44,7 @@ def reverse(call: Operation, value: Operand) -> str:
     return strictly(f"array_to_string({letters}, '')", value)
 
 
-def liked(
+def like_test(
     call: Operation, test: Callable[[object, object], str], default_escape: str | None
 ) -> str:
     """LIKE, with its NOT, its ESCAPE, and ANY or ALL of some patterns."""
@@ -64,7 +64,7 @@ def liked(
     return link.join(f"{prefix}({test(value, f'{each}')}{ending})" for each in patterns)
 
 
-def formatted(
+def format_temporal(
     call: Operation, moment: object, layout: str, parts: dict[str, str], token: str
 ) -> str:
     """`parts` has a strftime code, or SQL about `{}`, for each token that is known."""
@@ -76,11 +76,11 @@ def formatted(
         elif piece not in parts:
             raise NotEmulated(f"DuckDB has nothing like the format {piece}")
         else:
-            pieces.append(_written_part(parts[piece]).format(moment))
+            pieces.append(_format_part(parts[piece]).format(moment))
     return f"CASE WHEN {moment} IS NOT NULL THEN {' || '.join(pieces)} END"
 
 
-def _written_part(part: str) -> str:
+def _format_part(part: str) -> str:
     return f"strftime({{0}}, '{part}')" if part.startswith("%") else f"CAST({part} AS TEXT)"
 
 

@@ -1,4 +1,8 @@
-"""Keeps a subquery in a branch that is not taken from raising. DuckDB runs it beforehand."""
+"""Works round the order in which DuckDB evaluates subqueries and the arguments of macros.
+
+It runs a subquery even in a branch that is not taken. It also copies a macro's arguments into
+the body, where an aggregate would see the rows of one of the body's subqueries.
+"""
 
 from collections.abc import Iterator
 from functools import partial
@@ -10,13 +14,16 @@ from napkin_core.sql.parser.routines import Routine
 from napkin_core.sql.transpile.emulation.operations import may_raise
 from napkin_core.sql.transpile.emulation.templates import bound_once, spliced
 from napkin_core.sql.transpile.nodes import (
+    column_ref,
     derived,
     function_call,
-    is_summary,
+    group_keys,
+    is_aggregation,
+    items_of,
     named,
-    own_parts,
-    quoted,
     select,
+    size_of,
+    walk_own,
 )
 from napkin_core.sql.transpile.transpiler import EarlyError, Transpiler
 
@@ -24,11 +31,16 @@ _MOST_COPIED = 2000
 
 
 def guard_branches(transpiler: Transpiler, node: exp.Expr) -> None:
+    """Makes each subquery that may raise give no rows unless its branch is taken."""
+
+    def has_query(part: exp.Expr) -> bool:
+        return isinstance(part, exp.Query) or "SELECT" in _macro_body(transpiler, part)
+
     for branch, tests in list(_branches(node)):
-        if risky := [
-            part for part in _subqueries(transpiler, branch) if _may_raise(transpiler, part)
-        ]:
-            guard = exp.Paren(this=spliced(*(_copy(piece) for piece in tests[:-1])))
+        queries = filter(has_query, branch.walk(prune=has_query))
+        if tests and (risky := [part for part in queries if _may_raise(transpiler, part)]):
+            copies = (p if isinstance(p, str) else exp.Paren(this=p.copy()) for p in tests[:-1])
+            guard = exp.Paren(this=spliced(*copies))
             for part in risky:
                 _guard(transpiler, node, part, guard)
 
@@ -38,12 +50,10 @@ def bind_subject(transpiler: Transpiler, node: exp.Expr) -> None:
     if not (isinstance(node, exp.Case) and node.this and node.this.find(exp.Case)):
         return
     others = [part for part in node.iter_expressions() if part is not node.this]
-    inner = (found for part in others for found in part.walk())
-    if any(
-        is_summary(p) or isinstance(p, exp.Query | exp.Placeholder) or macro_body(transpiler, p)
-        for p in inner
-    ):
-        return
+    for part in (inner for other in others for inner in other.walk()):
+        is_query = isinstance(part, exp.Query | exp.Placeholder)
+        if is_query or is_aggregation(part) or _macro_body(transpiler, part):
+            return
 
     def with_subject(names: list[exp.Expr]) -> exp.Expr:
         node.set("this", names[0])
@@ -54,65 +64,47 @@ def bind_subject(transpiler: Transpiler, node: exp.Expr) -> None:
 
 def bind_arguments(transpiler: Transpiler, node: exp.Expr, routine: Routine) -> None:
     """A macro gets a copy of its argument for each use, and so would the macros in that."""
-    body, arguments = macro_body(transpiler, node), list(node.expressions)
-    is_nested = any(
-        macro_body(transpiler, part) for argument in arguments for part in argument.walk()
-    )
+    body, arguments = _macro_body(transpiler, node), list(node.expressions)
+    is_nested = any(_macro_body(transpiler, part) for each in arguments for part in each.walk())
     if is_nested and body and "SELECT" not in body and "AGGREGATE" not in routine.traits:
-        transpiler.replace(
-            node, lambda: bound_once(arguments, lambda names: function_call(node.name, *names))
-        )
-
-
-def _copy(piece: str | exp.Expr) -> str | exp.Expr:
-    return piece if isinstance(piece, str) else exp.Paren(this=piece.copy())
+        call = partial(function_call, node.name)
+        transpiler.replace(node, lambda: bound_once(arguments, lambda names: call(*names)))
 
 
 def _branches(node: exp.Expr) -> Iterator[tuple[exp.Expr, list[str | exp.Expr]]]:
-    """Each with the pieces of the condition under which it is worked out, and a last AND."""
+    """Each branch, with the pieces of the condition under which it is evaluated, and a last AND."""
     tests: list[str | exp.Expr] = []
     if isinstance(node, exp.Coalesce):
         for value in [node.this, *node.expressions]:
-            yield from [(value, tests)] * bool(tests)
+            yield value, tests
             tests = [*tests, value, "IS NULL", "AND"]
         return
     is_case = isinstance(node, exp.Case)
     subject: list[str | exp.Expr] = [node.this, "="] if is_case and node.this else []
     for branch in node.args["ifs"] if is_case else [node]:
-        yield from [(branch.this, tests)] * bool(tests)
+        yield branch.this, tests
         yield branch.args["true"], [*tests, *subject, branch.this, "AND"]
         tests = [*tests, "(", *subject, branch.this, ") IS NOT TRUE", "AND"]
     if otherwise := node.args.get("default" if is_case else "false"):
         yield otherwise, tests
 
 
-def _subqueries(transpiler: Transpiler, node: exp.Expr) -> list[exp.Expr]:
-    """The outermost ones, and the calls of routines that have one."""
-
-    def is_one(part: exp.Expr) -> bool:
-        return isinstance(part, exp.Query) or "SELECT" in macro_body(transpiler, part)
-
-    return list(filter(is_one, node.walk(prune=is_one)))
-
-
 def _may_raise(transpiler: Transpiler, node: exp.Expr) -> bool:
-    return may_raise(node, "error(") or any(
-        "error(" in macro_body(transpiler, part) for part in node.walk()
-    )
+    bodies = (_macro_body(transpiler, part) for part in node.walk())
+    return may_raise(node, "error(") or any("error(" in body for body in bodies)
 
 
-def _summarises(node: exp.Expr) -> bool:
-    """Moved into a subquery, it would see other rows."""
-    return any(is_summary(part) or isinstance(part, exp.Placeholder) for part in own_parts(node))
+def _depends_on_other_rows(node: exp.Expr) -> bool:
+    """Such a value cannot be moved into a subquery. A placeholder may stand for one."""
+    return any(is_aggregation(part) or isinstance(part, exp.Placeholder) for part in walk_own(node))
 
 
 def _guard(transpiler: Transpiler, choice: exp.Expr, part: exp.Expr, guard: exp.Expr) -> None:
     queries = list(part.find_all(exp.Select))
-    is_long = sum(1 for _ in guard.walk()) * max(len(queries), 1) > _MOST_COPIED
-    if is_long or _summarises(guard) or _summarises(part):
-        transpiler.note_gap(
-            choice, "DuckDB runs a subquery in a branch that is not taken", kind=EarlyError
-        )
+    is_long = size_of(guard) * max(len(queries), 1) > _MOST_COPIED
+    if is_long or _depends_on_other_rows(guard) or _depends_on_other_rows(part):
+        message = "DuckDB runs a subquery in a branch that is not taken"
+        transpiler.note_gap(choice, message, EarlyError)
         return
     for query in queries:
         source = query.args.get("from_")
@@ -121,84 +113,66 @@ def _guard(transpiler: Transpiler, choice: exp.Expr, part: exp.Expr, guard: exp.
             test = function_call("if", guard.copy(), old.this, exp.false()) if old else guard.copy()
             query.set("where", exp.Where(this=test))
     if not isinstance(part, exp.Query):
-        transpiler.replace(
-            part, partial(_called_if, part, guard.copy(), transpiler.name_for(part, "call"))
-        )
+        alias = transpiler.name_for(part, "call")
+        transpiler.replace(part, partial(_called_if, part, guard.copy(), alias))
 
 
 def _called_if(macro: exp.Expr, guard: exp.Expr, alias: str) -> exp.Expr:
     names = [f"_{number}" for number in range(len(macro.expressions))]
     row = select([*map(named, macro.expressions, names), named(exp.Null(), "_")])
     row.set("where", exp.Where(this=guard))
-    value = function_call(
-        macro.name, *(exp.Column(this=quoted(n), table=quoted(alias)) for n in names)
-    )
+    value = function_call(macro.name, *(column_ref(name, alias) for name in names))
     return exp.Subquery(this=select([value], derived(row, alias)))
 
 
-def macro_body(transpiler: Transpiler, node: exp.Expr) -> str:
-    return (
-        transpiler.execution.bodies.get(node.name, "")
-        if transpiler.execution and isinstance(node, exp.Anonymous)
-        else ""
-    )
+def _macro_body(transpiler: Transpiler, node: exp.Expr) -> str:
+    if transpiler.execution and isinstance(node, exp.Anonymous):
+        return transpiler.execution.bodies.get(node.name, "")
+    return ""
 
 
-def _pasted(transpiler: Transpiler, node: exp.Expr) -> list[exp.Expr]:
-    calls = (part for part in own_parts(node) if "SELECT" in macro_body(transpiler, part))
-    return [part for macro in calls for part in own_parts(macro) if is_summary(part)]
+def _captured(transpiler: Transpiler, node: exp.Expr) -> list[exp.Expr]:
+    """The aggregates and windows that are arguments of a macro with a subquery."""
+    calls = (part for part in walk_own(node) if "SELECT" in _macro_body(transpiler, part))
+    return [part for macro in calls for part in walk_own(macro) if is_aggregation(part)]
 
 
-def hoist_summaries(transpiler: Transpiler, node: exp.Select, selected: AnalyzedSelect) -> None:
-    """Splits the SELECT in two. The inner one keeps its columns in their places, and gains more."""
+def hoist_aggregations(transpiler: Transpiler, node: exp.Select, selected: AnalyzedSelect) -> None:
+    """Computes in an inner SELECT the aggregates that a macro's subquery would capture."""
     if not (transpiler.execution and transpiler.execution.bodies):
         return
     for clause in filter(None, map(node.args.get, ("having", "qualify", "order"))):
-        if any(
-            isinstance(s, exp.Window) or not s.find(exp.Column) for s in _pasted(transpiler, clause)
-        ):
-            transpiler.note_gap(
-                node, "DuckDB cannot pass this summary to a routine here", is_about_rows=True
-            )
+        captured = _captured(transpiler, clause)
+        if any(isinstance(part, exp.Window) or not part.find(exp.Column) for part in captured):
+            transpiler.note_row_gap(node, "DuckDB cannot pass this summary to a routine here")
     items = list(node.expressions)
-    late = [bool(_pasted(transpiler, item)) for item in items]
+    late = [bool(_captured(transpiler, item)) for item in items]
     if not any(late):
         return
-    alias, group = transpiler.name_for(selected, "summed"), node.args.get("group")
-    keys = [
-        items[int(k.name) - 1].this if k.is_int else k for k in (group.expressions if group else ())
-    ]
+    alias, keys = transpiler.name_for(selected, "summed"), group_keys(node)
     own = {transpiler.name_for(relation, "r") for relation in selected.scope.relations}
     inner = [
         named(exp.Null() if is_late else item.this, f"_{n}")
         for n, (item, is_late) in enumerate(zip(items, late, strict=True))
     ]
 
-    def column(number: int) -> exp.Column:
-        return exp.Column(this=quoted(f"_{number}"), table=quoted(alias))
-
     def is_early(part: exp.Expr) -> bool:
         if isinstance(part, exp.Column):
             return part.table in own
-        return (is_summary(part) and part.find_ancestor(exp.Select) is node) or part in keys
+        return (is_aggregation(part) and part.find_ancestor(exp.Select) is node) or part in keys
 
     for number, item in enumerate(items):
         if not late[number]:
-            item.set("this", column(number))
+            item.set("this", column_ref(f"_{number}", alias))
             continue
         for part in list(filter(is_early, item.walk(prune=is_early))):
-            part.replace(column(len(inner)))
+            part.replace(column_ref(f"_{len(inner)}", alias))
             inner.append(named(part, f"_{len(inner)}"))
-    places = (
-        [key.this.is_int for key in node.args["order"].expressions]
-        if node.args.get("order")
-        else []
-    )
-    is_by_place = all(places)
-    if not is_by_place and (node.args.get("distinct") or any(places)):
-        transpiler.note_gap(
-            node, "DuckDB cannot sort by the result of this routine", is_about_rows=True
-        )
-    outer = ("expressions", "with_", "distinct", *(("order", "limit", "offset") * is_by_place))
+    is_position = [key.this.is_int for key in items_of(node, "order")]
+    outer = ["expressions", "with_", "distinct"]
+    if all(is_position):
+        outer += ["order", "limit", "offset"]
+    elif node.args.get("distinct") or any(is_position):
+        transpiler.note_row_gap(node, "DuckDB cannot sort by the result of this routine")
     moved = {key: node.args.pop(key) for key in list(node.args) if key not in outer}
     node.set("from_", exp.From(this=derived(exp.Select(expressions=inner, **moved), alias)))

@@ -7,8 +7,8 @@ SQL for the engine. Anything else is a fidelity gap, and a real run refuses the 
 from sqlglot import exp
 
 from napkin_core.sql.analyzer.duckdb_types import WRAPPERS
-from napkin_core.sql.transpile.calls import check_operation
-from napkin_core.sql.transpile.emulation import check_text, why_unsure
+from napkin_core.sql.transpile.calls import transpile_operation
+from napkin_core.sql.transpile.emulation import check_text, gap_message
 from napkin_core.sql.transpile.emulation.operations import (
     NotEmulated,
     Operation,
@@ -20,13 +20,13 @@ from napkin_core.sql.transpile.portable.aggregates import AGGREGATES
 from napkin_core.sql.transpile.portable.casts import CASTS
 from napkin_core.sql.transpile.portable.comparisons import COMPARISONS
 from napkin_core.sql.transpile.portable.numbers import ARITHMETIC, MATHEMATICS
-from napkin_core.sql.transpile.portable.strings import TEXTS
+from napkin_core.sql.transpile.portable.strings import STRINGS
 from napkin_core.sql.transpile.portable.temporal import DATES
 from napkin_core.sql.transpile.transpiler import Transpiler
 from napkin_core.sql.types.sql_type import DOUBLE, SqlType
 
 _CORE = RuleSet(COMPARISONS, ARITHMETIC, AGGREGATES)
-_ALL = RuleSet(_CORE, MATHEMATICS, CASTS, TEXTS, DATES)
+_ALL = RuleSet(_CORE, MATHEMATICS, CASTS, STRINGS, DATES)
 _CORE.borrow(CASTS, ["cast"])
 
 
@@ -42,14 +42,14 @@ def make_portable(transpiler: Transpiler, node: exp.Expr) -> None:
     if isinstance(node, exp.Interval) and isinstance(node.parent, exp.Add | exp.Sub):
         return
     if id(node) in transpiler.analysis.routine_calls:
-        check_operation(transpiler, node)
+        transpile_operation(transpiler, node)
     elif not isinstance(node, exp.Neg) and constant_of(node) is not None:
         _literal(transpiler, node)
     elif not isinstance(node, exp.Null | exp.Boolean | exp.Paren):
         try:
             _rewrite(transpiler, node)
-        except NotEmulated as unsure:
-            transpiler.note_gap(node, str(unsure) or why_unsure(transpiler, node))
+        except NotEmulated as error:
+            transpiler.note_gap(node, str(error) or gap_message(transpiler, node))
 
 
 def _literal(transpiler: Transpiler, node: exp.Expr) -> None:

@@ -11,7 +11,7 @@ from napkin_core.sql.transpile.emulation.operations import (
     RuleSet,
     category_of,
 )
-from napkin_core.sql.transpile.portable.comparisons import in_order, met
+from napkin_core.sql.transpile.portable.comparisons import in_order, unify_operands
 from napkin_core.sql.transpile.portable.conversions import as_number, cast
 from napkin_core.sql.transpile.portable.numbers import decimal_quotient, within_digits
 from napkin_core.sql.types.sql_type import BIGINT, DOUBLE
@@ -32,7 +32,7 @@ def _aggregate(call: Operation, name: str, value: object | None, *more: object) 
 @AGGREGATES.on("count", "any?", *_UNORDERED)
 def _count(call: Operation, value: Operand | None = None) -> Operand:
     if value and exp.Distinct in call.modifiers:
-        met(call, [value], is_compared=True)
+        unify_operands(call, [value], is_compared=True)
     call.has_exact_type = True
     return _aggregate(call, "count", value)
 
@@ -88,7 +88,7 @@ def _mean(call: Operation, value: Operand) -> str:
     return decimal_quotient(call, total, f"nullif({_aggregate(call, 'count', value)}, 0)")
 
 
-@AGGREGATES.on("min max", "number|text|moment", *_UNORDERED)
+@AGGREGATES.on("min max", "number|text|temporal", *_UNORDERED)
 def _extreme(call: Operation, value: Operand) -> Operand:
     call.scale = value.scale
     return _aggregate(call, call.name, in_order(call, value, value.category))
@@ -147,5 +147,5 @@ def _shifted(call: Operation, value: Operand, *more: Operand) -> Operand:
         and value.category != "float"
     ):
         raise NotEmulated("DuckDB rounds the default to the decimals of the value")
-    first, default = met(call, [value, more[1]], is_compared=False)
+    first, default = unify_operands(call, [value, more[1]], is_compared=False)
     return call.aggregate(call.name, first, more[0], default)

@@ -8,15 +8,15 @@ from napkin_core.sql.transpile.emulation.operations import (
     category_of,
 )
 from napkin_core.sql.transpile.portable.conversions import (
-    MOMENTS,
     NUMBERS,
+    TEMPORAL,
     TYPES,
-    as_moment,
     as_number,
     cast,
+    convert_temporal,
     fifteen_digits,
     literal,
-    stopped,
+    raise_error,
 )
 from napkin_core.sql.transpile.portable.numbers import in_range, rounded_decimal, whole_float
 from napkin_core.sql.types.sql_type import DOUBLE, TEXT, SqlType
@@ -49,8 +49,8 @@ def _cast(call: Operation, value: Operand) -> str:
         raise NotEmulated("SQLite makes a number of whatever is cast to this type")
     if value.category == "null" and target not in ("other", "array", "struct"):
         return cast(call.transpiler, value, call.type)
-    if value.category in MOMENTS and target in MOMENTS:
-        return as_moment(call.transpiler, value, value.category, target)
+    if value.category in TEMPORAL and target in TEMPORAL:
+        return convert_temporal(call.transpiler, value, value.category, target)
     if target == "text":
         return as_text(call, value)
     if value.category == "text":
@@ -86,19 +86,24 @@ def as_text(call: Operation, value: Operand) -> str:
 
 def read(call: Operation, value: Operand, target: SqlType) -> str:
     """Text as a number, a date or a timestamp."""
-    sort, engine = category_of(target), call.target
+    category, engine = category_of(target), call.target
     if value.quoted is not None:
         return literal(call.transpiler, value.quoted, target)
-    if sort == "instant":
-        return as_moment(call.transpiler, read(call, value, TYPES["timestamp"]), "timestamp", sort)
-    if sort not in _PATTERNS or not (engine.dynamic_types or "~" in engine.syntax.functions):
+    if category == "instant":
+        return convert_temporal(
+            call.transpiler, read(call, value, TYPES["timestamp"]), "timestamp", category
+        )
+    if category not in _PATTERNS or not (engine.dynamic_types or "~" in engine.syntax.functions):
         raise NotEmulated
-    is_readable, found = f"{value} ~ '^{_PATTERNS[sort]}$'", cast(call.transpiler, value, target)
+    is_readable, found = (
+        f"{value} ~ '^{_PATTERNS[category]}$'",
+        cast(call.transpiler, value, target),
+    )
     if engine.dynamic_types:
-        is_readable = _READABLE_ON_SQLITE[sort].format(value)
-        found = cast(call.transpiler, value, DOUBLE) if sort == "decimal" else found
-        found = {"date": str(value), "timestamp": f"datetime({value})"}.get(sort, found)
-    error = stopped(call.transpiler, "a text has an unusual form", value, target)
+        is_readable = _READABLE_ON_SQLITE[category].format(value)
+        found = cast(call.transpiler, value, DOUBLE) if category == "decimal" else found
+        found = {"date": str(value), "timestamp": f"datetime({value})"}.get(category, found)
+    error = raise_error(call.transpiler, "a text has an unusual form", value, target)
     return f"CASE WHEN {is_readable} THEN {found} WHEN {value} IS NOT NULL THEN {error} END"
 
 
@@ -156,5 +161,5 @@ def _as_decimal(call: Operation, value: object) -> str:
     call.scale = size[1] if call.type.size else None
     found = rounded_decimal(call, value, size[1])
     most = min(size[0], 15 + size[1] - (call.scale or 0)) - size[1]
-    error = stopped(call.transpiler, "a NUMERIC has too many digits", "1", DOUBLE)
+    error = raise_error(call.transpiler, "a NUMERIC has too many digits", "1", DOUBLE)
     return f"CASE WHEN abs({value}) >= 1e{most} THEN {error} ELSE {found} END"

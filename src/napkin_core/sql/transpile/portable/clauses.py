@@ -3,24 +3,22 @@
 from sqlglot import exp
 
 from napkin_core.sql.analyzer.scopes import FromItem, Output, Projection
-from napkin_core.sql.transpile.emulation.clauses import check_clauses, set_operation_of
+from napkin_core.sql.transpile.emulation.clauses import aligned_values, check_clauses
 from napkin_core.sql.transpile.emulation.operations import (
     NotEmulated,
     Operand,
     category_of,
     constant_of,
 )
-from napkin_core.sql.transpile.emulation.templates import filled_by_copies, pasted
+from napkin_core.sql.transpile.emulation.templates import filled_by_copies, filled_verbatim
 from napkin_core.sql.transpile.nodes import derived, function_call, named, quoted, select
-from napkin_core.sql.transpile.portable.conversions import NUMBERS, converted, stopped
+from napkin_core.sql.transpile.portable.conversions import NUMBERS, converted, raise_error
 from napkin_core.sql.transpile.transpiler import Transpiler
 from napkin_core.sql.types.sql_type import NULL, SqlType
 
 
 def refuse(transpiler: Transpiler, node: exp.Expr, what: str) -> None:
-    transpiler.note_gap(
-        node, f"{transpiler.target.title} has nothing like {what}", is_about_rows=True
-    )
+    transpiler.note_row_gap(node, f"{transpiler.target.title} has nothing like {what}")
 
 
 def check_relation(transpiler: Transpiler, node: exp.Expr, relation: FromItem) -> None:
@@ -38,37 +36,29 @@ def check_join(transpiler: Transpiler, join: exp.Join) -> None:
     if join.method in ("ASOF", "POSITIONAL") or join.args.get("match_condition"):
         refuse(transpiler, join, "this join")
     for keys in transpiler.analysis.join_keys.get(id(join), ()):
-        sorts = {category_of(key.field.type) for key in keys} - {"null"}
-        if len(sorts) > 1 and not sorts <= set(NUMBERS):
+        categories = {category_of(key.field.type) for key in keys} - {"null"}
+        if len(categories) > 1 and not categories <= set(NUMBERS):
             refuse(transpiler, join, "a join on columns of these two types")
 
 
-def align_query(transpiler: Transpiler, node: exp.Expr, output: Output) -> None:
-    """Once the select list is in place."""
-    if isinstance(node, exp.Values):
-        for row in node.expressions:
-            for cell, field in zip(list(row.expressions), output.fields, strict=False):
-                _align(
-                    transpiler,
-                    cell,
-                    transpiler.types.get(id(cell), field.type),
-                    field.type,
-                )
-    elif isinstance(node, exp.Select) and (whole := set_operation_of(transpiler, node)):
-        targets = transpiler.analysis.outputs[id(whole)].fields
-        for item, own, target in zip(node.expressions, output.fields, targets, strict=False):
-            _align(transpiler, item.this, own.type, target.type)
-    elif isinstance(node, exp.SetOperation):
-        is_mixed = isinstance(node, exp.Intersect) and isinstance(node.this, exp.Union | exp.Except)
-        if is_mixed and (transpiler.target.dynamic_types or transpiler.dialect.dynamic_types):
-            refuse(
-                transpiler, node, "this INTERSECT, which SQLite does in its turn and others first"
-            )
-        if node.args.get("by_name"):
-            refuse(transpiler, node, "BY NAME")
+def transpile_query(transpiler: Transpiler, node: exp.Expr, output: Output) -> None:
+    """Rewrites a query as a whole, once its select list is in place."""
+    transpiler.operation = node
+    for value, own, target, _ in aligned_values(transpiler, node, output):
+        _align(transpiler, value, own, target)
+    if isinstance(node, exp.Intersect) and isinstance(node.this, exp.Union | exp.Except):
+        if transpiler.target.dynamic_types or transpiler.dialect.dynamic_types:
+            what = "this INTERSECT, which SQLite does in its turn and others first"
+            refuse(transpiler, node, what)
+    if isinstance(node, exp.SetOperation) and node.args.get("by_name"):
+        refuse(transpiler, node, "BY NAME")
     if output.is_struct:
         refuse(transpiler, node, "a struct")
     check_clauses(transpiler, node, output)
+    if id(node) in transpiler.types:
+        _check_one_row(transpiler, node, output)
+    if not isinstance(node, exp.Select):
+        _sort_outside(transpiler, node, output)
 
 
 def _align(transpiler: Transpiler, value: exp.Expr, own: SqlType, target: SqlType) -> None:
@@ -79,16 +69,15 @@ def _align(transpiler: Transpiler, value: exp.Expr, own: SqlType, target: SqlTyp
         try:
             template = converted(transpiler, Operand(0, own, value, constant_of(value)), target)
         except NotEmulated:
-            transpiler.note_gap(
-                value, f"{transpiler.target.title} may give these values another type", True
-            )
+            engine = transpiler.target.title
+            transpiler.note_row_gap(value, f"{engine} may give these values another type")
         else:
             transpiler.replace(
                 value, lambda: filled_by_copies(template, lambda _: value, transpiler)
             )
 
 
-def only_row(transpiler: Transpiler, query: exp.Expr, output: Output) -> None:
+def _check_one_row(transpiler: Transpiler, query: exp.Expr, output: Output) -> None:
     """Of a subquery that gives a value. SQLite would take the first of several rows."""
     inner = query.unnest()
     selected, limit = transpiler.analysis.selects.get(id(inner)), inner.args.get("limit")
@@ -100,9 +89,9 @@ def only_row(transpiler: Transpiler, query: exp.Expr, output: Output) -> None:
         and isinstance(query, exp.Subquery)
         and not (is_one or is_listed)
     ):
-        error = stopped(transpiler, "a subquery gives more than one row", "1", NULL)
+        error = raise_error(transpiler, "a subquery gives more than one row", "1", NULL)
         column = exp.Column(this=quoted(output.names_in_duckdb[0]))
-        value = pasted(f"CASE WHEN count(*) > 1 THEN {error} ELSE min($0) END", [column])
+        value = filled_verbatim(f"CASE WHEN count(*) > 1 THEN {error} ELSE min($0) END", [column])
         query.set("this", select([value], derived(query.this, "_rows")))
 
 
@@ -138,7 +127,7 @@ def _collate(key: exp.Expr) -> None:
     key.set("this", exp.Collate(this=exp.Paren(this=key.this), expression=quoted("C")))
 
 
-def sort_outside(transpiler: Transpiler, node: exp.Expr, output: Output) -> None:
+def _sort_outside(transpiler: Transpiler, node: exp.Expr, output: Output) -> None:
     """After a UNION or brackets, PostgreSQL sorts by nothing but a bare column."""
     keys = node.args["order"].expressions if node.args.get("order") else []
     if not any(key.meta_get("is_text") for key in keys):

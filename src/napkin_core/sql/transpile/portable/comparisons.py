@@ -12,42 +12,44 @@ from napkin_core.sql.transpile.emulation.operations import (
     Operation,
     RuleSet,
     category_of,
-    kept,
+    keep,
     strictly,
 )
 from napkin_core.sql.transpile.portable.conversions import (
-    MOMENTS,
     NUMBERS,
     RAISES_ON_SQLITE,
+    TEMPORAL,
     converted,
 )
 from napkin_core.sql.types.sql_type import BIGINT, DOUBLE, NULL, SqlType
 
 COMPARISONS = RuleSet()
 COMPARISONS.add("and or", "bool bool", partial(connect, RAISES_ON_SQLITE))
-COMPARISONS.add("not", "bool", kept)
-COMPARISONS.add("exists grouping", "any*", kept)
+COMPARISONS.add("not", "bool", keep)
+COMPARISONS.add("exists grouping", "any*", keep)
 
 _BY_ORDER = ("gt", "gte", "lt", "lte", "between", "greatest", "least", "min", "max")
-_COMPARABLE = (*NUMBERS, *MOMENTS, "text", "bool", "uuid", "bytes", "null")
+_COMPARABLE = (*NUMBERS, *TEMPORAL, "text", "bool", "uuid", "bytes", "null")
 
 
-def in_order(call: Operation, value: object, sort: str) -> str:
+def in_order(call: Operation, value: object, category: str) -> str:
     """Text sorts by its bytes, whatever the locale of a PostgreSQL database."""
     is_by_locale = (
-        sort == "text" and call.name in _BY_ORDER and call.target.syntax.collates_by_locale
+        category == "text" and call.name in _BY_ORDER and call.target.syntax.collates_by_locale
     )
     return f'{value} COLLATE "C"' if is_by_locale else str(value)
 
 
-def met(call: Operation, operands: Sequence[Operand], is_compared: bool) -> list[str]:
+def unify_operands(call: Operation, operands: Sequence[Operand], is_compared: bool) -> list[str]:
     target = _common_type(call, operands, is_compared)
-    sort = category_of(target)
-    if sort not in _COMPARABLE and (is_compared or not target.is_known):
-        if not (sort in ("time", "interval") and call.target.syntax.has_intervals):
+    category = category_of(target)
+    if category not in _COMPARABLE and (is_compared or not target.is_known):
+        if not (category in ("time", "interval") and call.target.syntax.has_intervals):
             raise NotEmulated
     return [
-        in_order(call, converted(call.transpiler, o, target), sort if o.category != "null" else "")
+        in_order(
+            call, converted(call.transpiler, o, target), category if o.category != "null" else ""
+        )
         for o in operands
     ]
 
@@ -55,22 +57,24 @@ def met(call: Operation, operands: Sequence[Operand], is_compared: bool) -> list
 def _common_type(call: Operation, operands: Sequence[Operand], is_compared: bool) -> SqlType:
     if not call.dialect.dynamic_types:
         return common_type(operands)
-    sorts = {o.category for o in operands if o.quoted is None} - {"null"}
-    if len(sorts) > 1 and sorts <= {*NUMBERS, "bool"}:
-        return BIGINT if sorts == {"int", "bool"} else DOUBLE
+    categories = {o.category for o in operands if o.quoted is None} - {"null"}
+    if len(categories) > 1 and categories <= {*NUMBERS, "bool"}:
+        return BIGINT if categories == {"int", "bool"} else DOUBLE
     # SQLite compares dates as text, so 2024-01-31 comes before 2024-01-31 00:00:00.
-    length = 10 if sorts == {"date"} else 19
+    length = 10 if categories == {"date"} else 19
     odd = [o.quoted for o in operands if o.quoted is not None and len(o.quoted) != length]
     is_odd = any("T" in (o.quoted or "") for o in operands) or (
         odd and call.name not in ("gte", "lt")
     )
-    if sorts & set(MOMENTS) and (len(sorts) > 1 or is_odd):
+    if categories & set(TEMPORAL) and (len(categories) > 1 or is_odd):
         raise NotEmulated("SQLite compares these as text")
     return common_type(operands)
 
 
 def _edit(call: Operation, operands: Sequence[Operand], is_compared: bool) -> None:
-    for operand, template in zip(operands, met(call, operands, is_compared), strict=True):
+    for operand, template in zip(
+        operands, unify_operands(call, operands, is_compared), strict=True
+    ):
         call.edit(operand, template)
 
 
@@ -92,8 +96,8 @@ def _compare(call: Operation, value: Operand, *others: Operand) -> None:
     ):
         raise NotEmulated
     found = output.fields[0].type
-    own, theirs = met(call, [value, Operand(0, found)], True)
-    if category_of(found) in MOMENTS and theirs != "$0":
+    own, theirs = unify_operands(call, [value, Operand(0, found)], True)
+    if category_of(found) in TEMPORAL and theirs != "$0":
         raise NotEmulated
     call.edit(value, own)
 
@@ -135,13 +139,14 @@ def _nullif(call: Operation, left: Operand, right: Operand) -> str | None:
     if left.category == right.category or (left.category in NUMBERS and right.category == "int"):
         _edit(call, [left, right], True)
         return None
-    return f"CASE WHEN {' = '.join(met(call, [left, right], True))} THEN NULL ELSE {left} END"
+    is_equal = " = ".join(unify_operands(call, [left, right], True))
+    return f"CASE WHEN {is_equal} THEN NULL ELSE {left} END"
 
 
 @COMPARISONS.on("greatest least", "plain plain plain*")
 def _extreme(call: Operation, *operands: Operand) -> str:
     _keep_scale(call, operands)
-    values, name = met(call, operands, False), call.name
+    values, name = unify_operands(call, operands, False), call.name
     if call.target.dynamic_types:
         name = "max" if name == "greatest" else "min"
     skips_nulls = call.target.syntax.greatest_skips_nulls

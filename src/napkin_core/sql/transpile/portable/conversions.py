@@ -5,16 +5,12 @@ from datetime import UTC, date, datetime
 from decimal import Decimal
 
 from napkin_core.sql.transpile.emulation.coercion import CLOCK, DAY
-from napkin_core.sql.transpile.emulation.operations import (
-    NotEmulated,
-    Operand,
-    category_of,
-)
+from napkin_core.sql.transpile.emulation.operations import NotEmulated, Operand, category_of
 from napkin_core.sql.transpile.transpiler import Transpiler
 from napkin_core.sql.types.sql_type import BIGINT, DOUBLE, SqlType
 
 NUMBERS = ("int", "decimal", "float")
-MOMENTS = ("date", "timestamp", "instant")
+TEMPORAL = ("date", "timestamp", "instant")
 TYPES = {
     "date": SqlType("DATE"),
     "timestamp": SqlType("TIMESTAMP"),
@@ -45,7 +41,7 @@ def cast(transpiler: Transpiler, value: object, target: SqlType) -> str:
     return f"CAST({value} AS {name})"
 
 
-def stopped(transpiler: Transpiler, reason: str, value: object, result: SqlType) -> str:
+def raise_error(transpiler: Transpiler, reason: str, value: object, result: SqlType) -> str:
     """An error in the place of a result. It reads the value, so no planner raises it early."""
     message, template = transpiler.located(reason), transpiler.target.syntax.error
     if template is None:
@@ -54,7 +50,7 @@ def stopped(transpiler: Transpiler, reason: str, value: object, result: SqlType)
     return cast(transpiler, error, result) if transpiler.target.syntax.needs_exact_types else error
 
 
-def as_moment(transpiler: Transpiler, value: object, source: str, target: str) -> str:
+def convert_temporal(transpiler: Transpiler, value: object, source: str, target: str) -> str:
     if source in (target, "null"):
         return str(value)
     if transpiler.target.dynamic_types:
@@ -69,18 +65,18 @@ def as_moment(transpiler: Transpiler, value: object, source: str, target: str) -
 
 def as_number(transpiler: Transpiler, value: Operand, target: SqlType) -> str:
     """To a type that holds it."""
-    sort = category_of(target)
-    if sort == "decimal" and value.constant and value.category != "text":
+    category = category_of(target)
+    if category == "decimal" and value.constant and value.category != "text":
         return value.constant if transpiler.target.fraction_type == "DECIMAL" else str(value)
     if transpiler.target.dynamic_types:
         return (
             cast(transpiler, value, DOUBLE)
-            if sort == "float" and value.category != "float"
+            if category == "float" and value.category != "float"
             else str(value)
         )
     if value.category == "bool":
         return cast(transpiler, cast(transpiler, value, SqlType("INT")), target._replace(size=()))
-    if sort == "decimal":
+    if category == "decimal":
         return str(value)
     is_typed = value.category == "float" or value.node.meta_get("has_own_type")
     return (
@@ -92,54 +88,54 @@ def as_number(transpiler: Transpiler, value: Operand, target: SqlType) -> str:
 
 def converted(transpiler: Transpiler, value: Operand, target: SqlType) -> str:
     """As the SQL's own engine does by itself, where two types meet."""
-    sort = category_of(target)
-    if value.category == "null" or sort == "null":
+    category = category_of(target)
+    if value.category == "null" or category == "null":
         return str(value)
-    if value.quoted is not None and sort != "text":
-        if transpiler.dialect.dynamic_types and sort not in MOMENTS:
+    if value.quoted is not None and category != "text":
+        if transpiler.dialect.dynamic_types and category not in TEMPORAL:
             raise NotEmulated("SQLite may order these values by their types")
         return literal(transpiler, value.quoted, target)
-    if value.category in MOMENTS and sort in MOMENTS:
-        return as_moment(transpiler, value, value.category, sort)
+    if value.category in TEMPORAL and category in TEMPORAL:
+        return convert_temporal(transpiler, value, value.category, category)
     is_truth = value.category == "bool" and transpiler.dialect.dynamic_types
-    if sort in NUMBERS and (value.category in NUMBERS or is_truth):
-        is_as_it_is = sort == value.category == "int"
+    if category in NUMBERS and (value.category in NUMBERS or is_truth):
+        is_as_it_is = category == value.category == "int"
         return str(value) if is_as_it_is else as_number(transpiler, value, target)
-    if value.category != sort:
+    if value.category != category:
         raise NotEmulated
     return f"rtrim({value})" if value.type.kind == target.kind == "CHAR" else str(value)
 
 
 def literal(transpiler: Transpiler, text: str, target: SqlType) -> str:
     """A quoted literal that stands for another type. It is read here, and written anew."""
-    sort = category_of(target)
-    if sort == "bool" and text.lower() in _TRUTHS:
+    category = category_of(target)
+    if category == "bool" and text.lower() in _TRUTHS:
         return _TRUTHS[text.lower()]
-    if sort == "int" and re.fullmatch(r"-?\d{1,18}", text, re.A):
+    if category == "int" and re.fullmatch(r"-?\d{1,18}", text, re.A):
         return f"({int(text)})"
-    if sort in NUMBERS[1:] and re.fullmatch(r"-?\d{1,9}(\.\d{1,6})?", text, re.A):
+    if category in NUMBERS[1:] and re.fullmatch(r"-?\d{1,9}(\.\d{1,6})?", text, re.A):
         number = f"({Decimal(text)})"
-        return cast(transpiler, number, DOUBLE) if sort == "float" else number
-    if sort in MOMENTS and (moment := _moment(text, sort)):
+        return cast(transpiler, number, DOUBLE) if category == "float" else number
+    if category in TEMPORAL and (moment := _moment(text, category)):
         return (
             f"'{moment}'"
             if transpiler.target.dynamic_types
-            else cast(transpiler, f"'{moment}'", TYPES[sort])
+            else cast(transpiler, f"'{moment}'", TYPES[category])
         )
     raise NotEmulated(f"{transpiler.target.title} may read '{text}' in another way")
 
 
-def _moment(text: str, sort: str) -> date | None:
+def _moment(text: str, category: str) -> date | None:
     forms = {"date": DAY, "timestamp": f"{DAY}([ T]{CLOCK})?"}
-    if not re.fullmatch(forms.get(sort, rf"{DAY}([ T]{CLOCK}([-+]\d\d(:\d\d)?|Z)?)?"), text):
+    if not re.fullmatch(forms.get(category, rf"{DAY}([ T]{CLOCK}([-+]\d\d(:\d\d)?|Z)?)?"), text):
         return None
     try:
         moment = datetime.fromisoformat(text)
     except ValueError:
         return None
-    if sort == "instant":
+    if category == "instant":
         return moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
-    return moment.date() if sort == "date" else moment
+    return moment.date() if category == "date" else moment
 
 
 def fifteen_digits(value: object) -> str:

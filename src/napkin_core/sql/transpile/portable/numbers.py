@@ -17,7 +17,7 @@ from napkin_core.sql.transpile.portable.conversions import (
     cast,
     converted,
     fifteen_digits,
-    stopped,
+    raise_error,
 )
 from napkin_core.sql.types.sql_type import BIGINT, DOUBLE, SqlType
 
@@ -44,13 +44,13 @@ def in_range(call: Operation, value: str, found: SqlType) -> str:
     most = 2 ** (_BITS.get(found.kind, 64) - 1) - 1
     # The float that an overflow gives would equal the least integer of 64 bits.
     least = -most - 1 if found.kind in _BITS else -most
-    error = stopped(call.transpiler, "an integer is out of range", "1", found)
+    error = raise_error(call.transpiler, "an integer is out of range", "1", found)
     return f"CASE WHEN ({value}) NOT BETWEEN {least} AND {most} THEN {error} ELSE {value} END"
 
 
 def within_digits(call: Operation, value: str, scale: int) -> str:
     """For a NUMERIC on SQLite."""
-    error = stopped(call.transpiler, "a NUMERIC needs over 15 digits", "1", DOUBLE)
+    error = raise_error(call.transpiler, "a NUMERIC needs over 15 digits", "1", DOUBLE)
     return f"CASE WHEN abs({value}) >= 1e{15 - scale} THEN {error} ELSE {value} END"
 
 
@@ -119,19 +119,19 @@ def _divisor(call: Operation, left: Operand, right: Operand, found: SqlType) -> 
         return value if call.target.dynamic_types else f"nullif({value}, 0)"
     if not call.target.syntax.null_on_math_errors:
         return value
-    error = stopped(call.transpiler, "division by zero", right, found)
+    error = raise_error(call.transpiler, "division by zero", right, found)
     return f"CASE WHEN {right} = 0 AND {left} IS NOT NULL THEN {error} ELSE {value} END"
 
 
 @ARITHMETIC.on("div safedivide intdiv", "number|bool number|bool")
 def _divide(call: Operation, left: Operand, right: Operand) -> str:
-    found, sorts = _result_type(call, left, right), {left.category, right.category}
+    found, categories = _result_type(call, left, right), {left.category, right.category}
     if call.dialect.dynamic_types and found == DOUBLE:
         if all(o.category != "float" or o.node.meta_get("is_mixed") for o in (left, right)):
             raise NotEmulated("SQLite may hold these numbers as integers")
-    if call.name == "intdiv" and (category_of(found) != "int" or sorts - {"int", "null"}):
+    if call.name == "intdiv" and (category_of(found) != "int" or categories - {"int", "null"}):
         raise NotEmulated
-    if category_of(found) == "float" and "float" not in sorts:
+    if category_of(found) == "float" and "float" not in categories:
         is_known = call.dialect.portable_functions and not call.dialect.integer_division
         if not (call.dialect.float_quotients or is_known):
             raise NotEmulated
@@ -234,7 +234,7 @@ def _round_as_sqlite(call: Operation, number: str, places: int) -> str:
         raise NotEmulated
     digits = f"CAST({number} AS NUMERIC)"
     is_near = f"abs({digits} * {10**places}) % 1 = 0.5 AND {digits} * {2**13} % 1 <> 0"
-    error = stopped(call.transpiler, "a float is all but a half", number, DOUBLE)
+    error = raise_error(call.transpiler, "a float is all but a half", number, DOUBLE)
     found = cast(call.transpiler, f"round({digits}, {places})", DOUBLE)
     return f"CASE WHEN {is_near} THEN {error} ELSE {found} END"
 
@@ -262,7 +262,7 @@ def _of_floats(call: Operation, *operands: Operand) -> str:
         return f"CASE WHEN NOT ({outside}) THEN {value} END"
     if not call.target.syntax.null_on_math_errors:
         return value
-    error = stopped(
+    error = raise_error(
         call.transpiler, f"{call.name.upper()} is not defined for this number", operands[0], DOUBLE
     )
     return f"CASE WHEN {outside} THEN {error} ELSE {value} END"

@@ -7,12 +7,12 @@ from sqlglot import exp
 from napkin_core.sql.transpile.emulation.operations import NotEmulated, Operand, Operation, RuleSet
 from napkin_core.sql.transpile.emulation.strings import TRIMS
 from napkin_core.sql.transpile.portable.casts import as_text
-from napkin_core.sql.transpile.portable.conversions import cast, stopped
+from napkin_core.sql.transpile.portable.conversions import cast, raise_error
 from napkin_core.sql.types.sql_type import TEXT, SqlType
 
-TEXTS = RuleSet()
-TEXTS.add("length", "text", "length($0)")
-TEXTS.add("replace", "text text text", "replace($0, $1, $2)")
+STRINGS = RuleSet()
+STRINGS.add("length", "text", "length($0)")
+STRINGS.add("replace", "text text text", "replace($0, $1, $2)")
 
 _PRINTABLE = "text|int|date|decimal|uuid"
 _ALPHABETS = "\u0100-\u058f\u10a0-\u13ff\u1c80-\u1fff\u2100-\u2dff\ua640-\uabbf\ufb00-\uff5a"
@@ -34,7 +34,7 @@ def _at_least(call: Operation, value: Operand, least: int) -> str:
         raise NotEmulated
     if value.constant is not None:
         return str(value)
-    error = stopped(
+    error = raise_error(
         call.transpiler, f"a position or a length is below {least}", value, SqlType("INT")
     )
     return f"CASE WHEN {value} < {least} THEN {error} ELSE {_int(call, value)} END"
@@ -45,7 +45,7 @@ def _substring_of(call: Operation, *parts: object) -> str:
     return f"{name}({', '.join(map(str, parts))})"
 
 
-@TEXTS.on("lower upper", "text")
+@STRINGS.on("lower upper", "text")
 def _cased(call: Operation, value: Operand) -> str:
     found, by_locale = f"{call.name}({value})", call.target.syntax.collates_by_locale
     if call.dialect.dynamic_types and not by_locale:
@@ -58,11 +58,13 @@ def _cased(call: Operation, value: Operand) -> str:
     is_beyond = f"{value} GLOB '*{letters}*'"
     if by_locale:
         is_beyond = f"lower('É') = 'É' AND {value} ~ '{letters}'"
-    error = stopped(call.transpiler, "this database changes the case only of ASCII", value, TEXT)
+    error = raise_error(
+        call.transpiler, "this database changes the case only of ASCII", value, TEXT
+    )
     return f"CASE WHEN {is_beyond} THEN {error} ELSE {found} END"
 
 
-@TEXTS.on("trim", "text text?")
+@STRINGS.on("trim", "text text?")
 def _trim(call: Operation, value: Operand, characters: Operand | None = None) -> str:
     syntax, side = call.target.syntax, call.option("position")
     return syntax.trim.format(
@@ -73,19 +75,19 @@ def _trim(call: Operation, value: Operand, characters: Operand | None = None) ->
     )
 
 
-@TEXTS.on("substring", "text int int?")
+@STRINGS.on("substring", "text int int?")
 def _substring(call: Operation, value: Operand, start: Operand, *length: Operand) -> str:
     return _substring_of(
         call, value, _at_least(call, start, 1), *(_at_least(call, n, 0) for n in length)
     )
 
 
-@TEXTS.on("left", "text int")
+@STRINGS.on("left", "text int")
 def _left(call: Operation, value: Operand, length: Operand) -> str:
     return _substring_of(call, value, 1, _at_least(call, length, 0))
 
 
-@TEXTS.on("right", "text int")
+@STRINGS.on("right", "text int")
 def _right(call: Operation, value: Operand, length: Operand) -> str:
     count = _at_least(call, length, 0)
     if call.target.dynamic_types:
@@ -93,37 +95,37 @@ def _right(call: Operation, value: Operand, length: Operand) -> str:
     return f"right({value}, {count})"
 
 
-@TEXTS.on("strposition", "text text")
+@STRINGS.on("strposition", "text text")
 def _position(call: Operation, value: Operand, part: Operand) -> str:
     return f"{call.target.syntax.position}({value}, {part})"
 
 
-@TEXTS.on("startswith", "text text")
+@STRINGS.on("startswith", "text text")
 def _starts_with(call: Operation, value: Operand, start: Operand) -> str:
     return f"{_substring_of(call, value, 1, f'length({start})')} = {start}"
 
 
-@TEXTS.on("dpipe", f"{_PRINTABLE} {_PRINTABLE}")
+@STRINGS.on("dpipe", f"{_PRINTABLE} {_PRINTABLE}")
 def _join(call: Operation, *operands: Operand) -> None:
     for operand in operands:
         call.edit(operand, as_text(call, operand))
 
 
-@TEXTS.on("concat", f"{_PRINTABLE} {_PRINTABLE}*")
+@STRINGS.on("concat", f"{_PRINTABLE} {_PRINTABLE}*")
 def _concat(call: Operation, *operands: Operand) -> str:
     skips_nulls = call.dialect.concat_skips_nulls
     texts = (as_text(call, operand) for operand in operands)
     return " || ".join(f"coalesce({text}, '')" if skips_nulls else text for text in texts)
 
 
-@TEXTS.on("concatws", f"text {_PRINTABLE} {_PRINTABLE}*")
+@STRINGS.on("concatws", f"text {_PRINTABLE} {_PRINTABLE}*")
 def _concat_with(call: Operation, separator: Operand, *operands: Operand) -> str:
     each = " || ".join(f"coalesce({separator} || {as_text(call, o)}, '')" for o in operands)
     return _substring_of(call, each, len(separator.literal()) + 1)
 
 
-@TEXTS.on("md5", "text")
-@TEXTS.on("reverse", "text")
+@STRINGS.on("md5", "text")
+@STRINGS.on("reverse", "text")
 def _of_one_text(call: Operation, value: Operand) -> str:
     is_different = call.name == "reverse" and call.dialect.is_duckdb
     if is_different or call.name not in call.target.syntax.functions:
@@ -131,14 +133,14 @@ def _of_one_text(call: Operation, value: Operand) -> str:
     return f"{call.name}({value})"
 
 
-@TEXTS.on("splitpart", "text text int")
+@STRINGS.on("splitpart", "text text int")
 def _split_part(call: Operation, value: Operand, separator: Operand, position: Operand) -> str:
     if "split_part" not in call.target.syntax.functions or not separator.literal():
         raise NotEmulated
     return f"split_part({value}, {separator}, {_at_least(call, position, 1)})"
 
 
-@TEXTS.on("pad", "text int text?")
+@STRINGS.on("pad", "text int text?")
 def _pad(call: Operation, value: Operand, length: Operand, filling: Operand | None = None) -> str:
     text = filling.literal() if filling else " "
     if not text or not 0 <= length.integer() <= 1000:
@@ -152,7 +154,7 @@ def _pad(call: Operation, value: Operand, length: Operand, filling: Operand | No
     return f"substr({whole}, 1, {length})"
 
 
-@TEXTS.on("like ilike", "text text", exp.Escape)
+@STRINGS.on("like ilike", "text text", exp.Escape)
 def _like(call: Operation, value: Operand, pattern: Operand) -> str:
     escape = call.dialect.like_escape
     if exp.Escape in call.modifiers:

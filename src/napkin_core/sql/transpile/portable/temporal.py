@@ -14,7 +14,13 @@ from napkin_core.sql.transpile.emulation.operations import (
     constant_of,
 )
 from napkin_core.sql.transpile.portable.casts import read
-from napkin_core.sql.transpile.portable.conversions import MOMENTS, TYPES, as_moment, cast, stopped
+from napkin_core.sql.transpile.portable.conversions import (
+    TEMPORAL,
+    TYPES,
+    cast,
+    convert_temporal,
+    raise_error,
+)
 from napkin_core.sql.types.sql_type import BIGINT, DOUBLE, TEXT
 
 DATES = RuleSet()
@@ -37,13 +43,13 @@ _STARTS_ON_SQLITE = {
 def _wall_clock(call: Operation, value: Operand) -> str:
     if value.category == "text":
         return read(call, value, TYPES["timestamp"])
-    return as_moment(call.transpiler, value, value.category, "timestamp")
+    return convert_temporal(call.transpiler, value, value.category, "timestamp")
 
 
 def _result(call: Operation, wall_clock: str) -> str:
-    if category_of(call.type) not in MOMENTS:
+    if category_of(call.type) not in TEMPORAL:
         raise NotEmulated
-    return as_moment(call.transpiler, f"({wall_clock})", "timestamp", category_of(call.type))
+    return convert_temporal(call.transpiler, f"({wall_clock})", "timestamp", category_of(call.type))
 
 
 def _word(node: exp.Expr | None) -> str:
@@ -70,7 +76,7 @@ def _in_calendar(call: Operation, moved: str, moment: object, amount: object) ->
     """SQLite gives NULL for a date after the year 9999."""
     if not call.target.dynamic_types:
         return f"({moved})"
-    error = stopped(call.transpiler, "a date is out of range or has an unusual form", "1", TEXT)
+    error = raise_error(call.transpiler, "a date is out of range or has an unusual form", "1", TEXT)
     return f"coalesce({moved}, CASE WHEN {moment} || {amount} IS NOT NULL THEN {error} END)"
 
 
@@ -101,7 +107,7 @@ def _multiply(call: Operation, *_: Operand) -> None:
         raise NotEmulated
 
 
-@DATES.on("add sub", "moment interval")
+@DATES.on("add sub", "temporal interval")
 def _add_interval(call: Operation, value: Operand, interval: Operand) -> str:
     sign = "-" if call.name == "sub" else ""
     if _has_intervals(call) and not isinstance(interval.node, exp.Interval):
@@ -132,7 +138,7 @@ def _add_days(call: Operation, value: Operand, days: Operand) -> str:
     return _result(call, _shifted(call, _wall_clock(call, value), amount, "day"))
 
 
-@DATES.on("dateadd datesub datetimeadd datetimesub timestampadd timestampsub", "moment int|text")
+@DATES.on("dateadd datesub datetimeadd datetimesub timestampadd timestampsub", "temporal int|text")
 def _move(call: Operation, value: Operand, amount: Operand) -> str:
     if not call.dialect.value_tables:
         raise NotEmulated
@@ -145,11 +151,13 @@ def _move(call: Operation, value: Operand, amount: Operand) -> str:
 
 
 def _days_between(call: Operation, end: Operand, start: Operand) -> str:
-    days = (as_moment(call.transpiler, value, value.category, "date") for value in (end, start))
+    days = (
+        convert_temporal(call.transpiler, value, value.category, "date") for value in (end, start)
+    )
     return call.target.syntax.days_between.format(*days)
 
 
-@DATES.on("sub", "moment moment")
+@DATES.on("sub", "temporal temporal")
 def _subtract(call: Operation, end: Operand, start: Operand) -> str:
     if end.category == start.category == "date" and category_of(call.type) == "int":
         if not call.dialect.dynamic_types:
@@ -189,8 +197,8 @@ def _field(call: Operation, moment: str, name: str) -> str:
     return cast(call.transpiler, f"floor({found})" if name == "second" else found, BIGINT)
 
 
-@DATES.on("year month day quarter hour minute", "moment")
-@DATES.on("extract date_part", "text? moment")
+@DATES.on("year month day quarter hour minute", "temporal")
+@DATES.on("extract date_part", "text? temporal")
 def _extract(call: Operation, *operands: Operand) -> str:
     name = _word(call.core.this) if call.name == "extract" else call.name
     if call.name == "date_part":
@@ -213,7 +221,7 @@ def _extract(call: Operation, *operands: Operand) -> str:
     return cast(call.transpiler, found, DOUBLE) if category_of(call.type) == "float" else found
 
 
-@DATES.on("timetounix", "moment|interval")
+@DATES.on("timetounix", "temporal|interval")
 @DATES.on("extract", "interval")
 def _seconds(call: Operation, value: Operand) -> str:
     """Of an interval, only where it is a difference, which has no months."""
@@ -243,7 +251,7 @@ def _start_of(call: Operation, moment: str, unit: str) -> str:
     )
 
 
-@DATES.on("datetrunc datetimetrunc timestamptrunc", "text? moment")
+@DATES.on("datetrunc datetimetrunc timestamptrunc", "text? temporal")
 def _truncate(call: Operation, *operands: Operand) -> str:
     unit = _word(call.option("unit"))
     if unit == "week" and not call.dialect.value_tables:
@@ -251,13 +259,13 @@ def _truncate(call: Operation, *operands: Operand) -> str:
     return _result(call, _start_of(call, _wall_clock(call, operands[-1]), unit))
 
 
-@DATES.on("date datetime tsordstodate tsordstodatetime tsordstotimestamp", "moment|text text*")
-@DATES.on("timestamp", "moment|text")
+@DATES.on("date datetime tsordstodate tsordstodatetime tsordstotimestamp", "temporal|text text*")
+@DATES.on("timestamp", "temporal|text")
 def _convert(call: Operation, value: Operand, *modifiers: Operand) -> str:
     """Only SQLite's have modifiers, and they drop the fraction of a second."""
     if not call.dialect.dynamic_types and value.category != "text" and not modifiers:
-        if category_of(call.type) in MOMENTS:
-            return as_moment(call.transpiler, value, value.category, category_of(call.type))
+        if category_of(call.type) in TEMPORAL:
+            return convert_temporal(call.transpiler, value, value.category, category_of(call.type))
     moment = _wall_clock(call, value)
     for modifier in modifiers:
         text = modifier.literal().lower() if call.dialect.dynamic_types else ""
@@ -277,20 +285,20 @@ def _now(call: Operation) -> str:
     if call.target.dynamic_types:
         return _result(call, "datetime('now')")
     now = "CURRENT_TIMESTAMP()" if call.target.value_tables else "CURRENT_TIMESTAMP"
-    moment = as_moment(call.transpiler, now, "instant", "timestamp")
+    moment = convert_temporal(call.transpiler, now, "instant", "timestamp")
     return _result(
         call, _start_of(call, moment, "second") if call.dialect.dynamic_types else moment
     )
 
 
-def _written(call: Operation, moment: str, code: str) -> str:
+def _encode(call: Operation, moment: str, code: str) -> str:
     if call.target.dynamic_types and code == "b":
         return f"substr('JanFebMarAprMayJunJulAugSepOctNovDec', substr({moment}, 6, 2) * 3 - 2, 3)"
     syntax = call.target.syntax
     return syntax.date_format.format(moment=moment, code=syntax.date_codes.get(code, code))
 
 
-@DATES.on("timetostr", "moment text")
+@DATES.on("timetostr", "temporal text")
 def _format(call: Operation, value: Operand, _: Operand) -> str:
     is_to_char = call.dialect.formats_by_to_char
     layout = call.format_argument(1 if is_to_char or call.dialect.is_duckdb else 0)
@@ -305,7 +313,7 @@ def _format(call: Operation, value: Operand, _: Operand) -> str:
     if len(pieces) < 2 or not set(pieces[1::2]) <= codes.keys():
         raise NotEmulated(f"{call.target.title} has nothing like the format {layout}")
     return " || ".join(
-        _written(call, moment, codes[piece]) if position % 2 else str(call.text(piece))
+        _encode(call, moment, codes[piece]) if position % 2 else str(call.text(piece))
         for position, piece in enumerate(pieces)
         if piece
     )

@@ -5,7 +5,7 @@ from napkin_core.sql.dialects.bigquery.emulation.binary import ADDRESSES, BINARY
 from napkin_core.sql.dialects.bigquery.emulation.casts import CASTS
 from napkin_core.sql.dialects.bigquery.emulation.date_formats import DATE_FORMATS
 from napkin_core.sql.dialects.bigquery.emulation.farm_fingerprint import FINGERPRINTS
-from napkin_core.sql.dialects.bigquery.emulation.json import DOCUMENTS
+from napkin_core.sql.dialects.bigquery.emulation.json import JSON
 from napkin_core.sql.dialects.bigquery.emulation.numbers import NUMBERS
 from napkin_core.sql.dialects.bigquery.emulation.strings import STRINGS
 from napkin_core.sql.dialects.bigquery.emulation.temporal import DATES
@@ -14,7 +14,7 @@ from napkin_core.sql.transpile.emulation.operations import RuleSet
 
 BIGQUERY = RuleSet(
     *(CORE, STATISTICS, MATHEMATICS, NUMBERS, CASTS, STRINGS, BINARY, FINGERPRINTS),
-    *(DATES, DATE_FORMATS, DOCUMENTS, ARRAYS, ADDRESSES),
+    *(DATES, DATE_FORMATS, JSON, ARRAYS, ADDRESSES),
 )
 BIGQUERY.add("uuid", "", "CAST(uuid() AS TEXT)")
 BIGQUERY.add("error", "text", "error(concat('napkin: ', $0))")

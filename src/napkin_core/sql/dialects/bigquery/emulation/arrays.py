@@ -5,18 +5,18 @@ from collections.abc import Iterator
 from sqlglot import exp
 
 from napkin_core.sql.transpile.emulation import decimals
-from napkin_core.sql.transpile.emulation.coercion import met
-from napkin_core.sql.transpile.emulation.core import joined, listed
+from napkin_core.sql.transpile.emulation.coercion import unify_operands
+from napkin_core.sql.transpile.emulation.core import array_agg, join_strings
 from napkin_core.sql.transpile.emulation.operations import (
     AGGREGATE,
     NotEmulated,
     Operand,
     Operation,
     RuleSet,
-    given,
-    kept,
+    keep,
     stop,
     strictly,
+    with_values,
 )
 
 NOTHING = "''"
@@ -24,7 +24,7 @@ NOTHING = "''"
 ARRAYS = RuleSet()
 ARRAYS.add("arraysize", "array", "len($0)")
 ARRAYS.add("arrayreverse", "array", "CASE WHEN $0 IS NOT NULL THEN list_reverse($0) END")
-ARRAYS.add("explode", "array", kept)
+ARRAYS.add("explode", "array", keep)
 
 
 @ARRAYS.on("eq neq", "struct struct")
@@ -47,7 +47,7 @@ def _equal_fields(call: Operation, left: Operand, right: Operand) -> Iterator[st
         if one.category == two.category == "struct":
             yield from _equal_fields(call, one, two)
         else:
-            yield " = ".join(met(call, [one, two], True))
+            yield " = ".join(unify_operands(call, [one, two], True))
 
 
 @ARRAYS.on("nullsafeeq nullsafeneq", "struct struct")
@@ -92,7 +92,7 @@ ARRAYS.add("argmin", "any plain", lambda call, *both: call.aggregate("arg_min_nu
 
 def collected(call: Operation, value: object, drops_nulls: bool) -> str:
     call.modifiers.pop(exp.IgnoreNulls, None)
-    items: object = listed(call, value)
+    items: object = array_agg(call, value)
     if drops_nulls:
         items = call.let(f"list_filter({items}, lambda _x: _x IS NOT NULL)")
     limit = call.modifiers.get(exp.Limit)
@@ -144,7 +144,7 @@ def _to_string(call: Operation, items: Operand, separator: Operand, *for_null: O
 def with_separator(items: object, item: str, separator: object) -> str:
     """DuckDB's own takes only a constant. `item` is about `_x`."""
     each = f"list_transform({items}, lambda _x: {separator} || {item})"
-    return f"substr(coalesce({joined(each, NOTHING)}, ''), length({separator}) + 1)"
+    return f"substr(coalesce({join_strings(each, NOTHING)}, ''), length({separator}) + 1)"
 
 
 @ARRAYS.on("arrayfirst arraylast", "array")
@@ -204,7 +204,7 @@ def _percentile(call: Operation, value: Operand, share: Operand) -> str:
 
 @ARRAYS.on("approxquantiles", "plain int", exp.Distinct, exp.IgnoreNulls, exp.RespectNulls)
 def _quantiles(call: Operation, value: Operand, count: Operand) -> str:
-    call.leave_open("these quantiles are approximate")
+    call.note_open_choice("these quantiles are approximate")
     items = _sorted(call, value)
     each = f"list_transform(range({count} + 1), lambda _x: {_at_share(items, f'_x / {count}')})"
     return f"CASE WHEN len({items}) > 0 THEN {each} END"
@@ -212,10 +212,10 @@ def _quantiles(call: Operation, value: Operand, count: Operand) -> str:
 
 @ARRAYS.on("approxtopk", "plain int")
 def _top(call: Operation, value: Operand, count: Operand) -> str:
-    call.leave_open("these counts are approximate, and ties come in any order")
+    call.note_open_choice("these counts are approximate, and ties come in any order")
     items = call.aggregate("list", value)
     firsts = f"list_filter({items}, lambda _x, _n: list_position({items}, _x) = _n)"
     times = f"len(list_filter({items}, lambda _y: _y IS NOT DISTINCT FROM _x))"
     tallies = f"list_transform({firsts}, lambda _x: struct_pack(value := _x, count := {times}))"
     order = "list_grade_up(list_transform(_all, lambda _x: -struct_extract_at(_x, 2)))"
-    return given(f"list_select(_all, {order})[:{count}]", _all=tallies)
+    return with_values(f"list_select(_all, {order})[:{count}]", _all=tallies)

@@ -13,9 +13,9 @@ from napkin_core.sql.transpile.emulation.operations import (
     Operation,
     RuleSet,
     category_of,
-    given,
     stop,
     strictly,
+    with_values,
 )
 from napkin_core.sql.types.sql_type import TEXT
 
@@ -191,7 +191,7 @@ def _from_number(call: Operation, number: Operand) -> str:
 def _mask(size: object, bits: Operand) -> str:
     ones = f"CAST(repeat('1', {bits}) || repeat('0', 8 * _size - {bits}) AS BIT)"
     is_wrong = f"_size NOT IN (4, 16) OR {bits} NOT BETWEEN 0 AND 8 * _size"
-    return given(f"if({is_wrong}, {_UNUSUAL}, {strictly(ones, bits)})", _size=size)
+    return with_values(f"if({is_wrong}, {_UNUSUAL}, {strictly(ones, bits)})", _size=size)
 
 
 ADDRESSES.add("ip_net_mask", "int int", lambda call, size, bits: _mask(size, bits))

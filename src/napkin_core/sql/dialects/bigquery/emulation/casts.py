@@ -16,11 +16,11 @@ from napkin_core.sql.transpile.emulation.operations import (
     Operation,
     RuleSet,
     category_of,
-    given,
     in_utc,
     read_instant,
     stop,
     strictly,
+    with_values,
 )
 from napkin_core.sql.types.sql_type import SqlType
 
@@ -146,43 +146,43 @@ def clock_text(moment: str, layout: str = "%Y-%m-%d %H:%M:%S") -> str:
 
 
 def plain_text(value: object, found: SqlType) -> str:
-    sort = category_of(found)
-    if sort == "decimal":
+    category = category_of(found)
+    if category == "decimal":
         whole = f"CAST({value} AS DECIMAL(38, {9 if found.kind == 'DECIMAL' else 18}))"
         digits = f"if(typeof({value}) = 'DOUBLE', {stop('a quotient has only 15 digits')}, {whole})"
         return f"rtrim(rtrim(CAST({digits} AS TEXT), '0'), '.')"
-    if sort == "float":
+    if category == "float":
         short = "printf('%.15g', _f)"
-        return given(
+        return with_values(
             f"CASE WHEN isnan(_f) THEN 'nan' WHEN {short} = '-0' THEN {stop('minus zero as text')} "
             f"WHEN CAST({short} AS DOUBLE) = _f THEN {short} ELSE printf('%.17g', _f) END",
             _f=f"CAST({value} AS DOUBLE)",
         )
-    if sort == "time":
+    if category == "time":
         return clock_text(f"DATE '2000-01-01' + {value}", "%H:%M:%S")
-    if sort in ("timestamp", "instant"):
-        return clock_text(in_utc(value)) + " || '+00'" * (sort == "instant")
-    if sort not in ("int", "bool", "text", "date", "null"):
+    if category in ("timestamp", "instant"):
+        return clock_text(in_utc(value)) + " || '+00'" * (category == "instant")
+    if category not in ("int", "bool", "text", "date", "null"):
         raise NotEmulated
-    return str(value) if sort == "text" else f"CAST({value} AS TEXT)"
+    return str(value) if category == "text" else f"CAST({value} AS TEXT)"
 
 
 def as_text(call: Operation, value: Operand) -> str:
     return plain_text(value, value.type)
 
 
-CASTS.add("string", "moment|time", as_text)
+CASTS.add("string", "temporal|time", as_text)
 
 
 @CASTS.on("string", "instant text")
 def _in_zone(call: Operation, value: Operand, zone: Operand) -> str:
     hours = "printf('%s%02d', if(_n < 0, '-', '+'), abs(_n) // 60)"
     offset = f"{hours} || if(_n % 60 = 0, '', printf(':%02d', abs(_n) % 60))"
-    offset = given(offset, _n=f"date_sub('minute', {in_utc(value)}, _t)")
-    return given(f"{clock_text('_t')} || {offset}", _t=wall_clock_of(value, zone))
+    offset = with_values(offset, _n=f"date_sub('minute', {in_utc(value)}, _t)")
+    return with_values(f"{clock_text('_t')} || {offset}", _t=wall_clock_of(value, zone))
 
 
-@CASTS.on("concat dpipe", "number|bool|text|moment|time*")
+@CASTS.on("concat dpipe", "number|bool|text|temporal|time*")
 def _concat(call: Operation, *values: Operand) -> str | None:
     if call.name == "concat":
         return " || ".join(as_text(call, value) for value in values)
@@ -200,24 +200,24 @@ def fields_of(value: object, found: SqlType) -> Iterator[tuple[str, str, SqlType
 
 def _shown(value: object, found: SqlType, is_literal: bool) -> str:
     """%t, or %T."""
-    sort = category_of(found)
-    if sort == "array":
+    category = category_of(found)
+    if category == "array":
         items = with_separator(value, _shown("_x", found.element, is_literal), "', '")
         text = strictly(f"'[' || {items} || ']'", value)
-    elif sort == "struct":
+    elif category == "struct":
         cells = [_shown(cell, inner, is_literal) for _, cell, inner in fields_of(value, found)]
         opening = "STRUCT(" if is_literal and len(cells) == 1 else "("
         text = strictly(f"'{opening}' || concat_ws(', ', {', '.join(cells)}) || ')'", value)
-    elif sort == "text" and is_literal:
+    elif category == "text" and is_literal:
         text = _quoted(value)
     else:
         text = plain_text(value, found)
-        if sort == "float":
+        if category == "float":
             text = rf"regexp_replace({text}, '^(-?\d+)$', '\1.0')"
             if is_literal:
                 text = rf"""regexp_replace({text}, '^(-?inf|nan)$', 'CAST("\1" AS FLOAT64)')"""
         keyword = {"DECIMAL": "NUMERIC", "BIGDECIMAL": "BIGNUMERIC"}.get(found.kind)
-        if is_literal and (keyword := keyword or _KEYWORDS.get(sort)):
+        if is_literal and (keyword := keyword or _KEYWORDS.get(category)):
             text = f"""'{keyword} "' || {text} || '"'"""
     return f"coalesce({text}, 'NULL')"
 
@@ -226,7 +226,7 @@ def _quoted(value: object) -> str:
     """In double quotes, unless single ones save escapes."""
     escaped = rf"replace(replace({value}, '\', '\\'), chr(10), '\n')"
     mark = f"""if(contains({value}, '"') AND NOT contains({value}, ''''), '''', '"')"""
-    text = given(rf"_q || replace({escaped}, _q, '\' || _q) || _q", _q=mark)
+    text = with_values(rf"_q || replace({escaped}, _q, '\' || _q) || _q", _q=mark)
     is_odd = rf"regexp_matches({value}, '[\x00-\x09\x0b-\x1f\x7f]')"
     return f"if({is_odd}, {stop('a control character in a literal')}, {text})"
 

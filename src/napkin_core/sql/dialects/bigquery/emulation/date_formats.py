@@ -9,9 +9,9 @@ from napkin_core.sql.transpile.emulation.operations import (
     Operation,
     RuleSet,
     category_of,
-    given,
     in_utc,
     stop,
+    with_values,
 )
 
 DATE_FORMATS = RuleSet()
@@ -43,7 +43,7 @@ _OF_ZONES = {
     "%Z": f"if(_minutes = 0, 'UTC', {stop('the name of a time zone')})",
     "%s": "epoch_us(date_trunc('second', _t)) // 1000000 - _minutes * 60",
 }
-_WRITTEN = {
+_FORMATS = {
     "date": _OF_DAYS,
     "time": _OF_CLOCKS,
     "timestamp": _OF_DAYS | _OF_CLOCKS,
@@ -51,7 +51,7 @@ _WRITTEN = {
 }
 
 
-def _pieces(call: Operation, sort: str) -> list[tuple[str, bool]]:
+def _pieces(call: Operation, category: str) -> list[tuple[str, bool]]:
     """Each with whether it is an element, and not plain text."""
     layout = re.sub(
         _ELEMENT, lambda found: _SHORTHANDS.get(found[0], found[0]), call.format_argument(0)
@@ -62,24 +62,24 @@ def _pieces(call: Operation, sort: str) -> list[tuple[str, bool]]:
         if piece
     ]
     for piece, is_element in pieces:
-        if is_element and piece not in _WRITTEN[sort]:
+        if is_element and piece not in _FORMATS[category]:
             raise NotEmulated(f"DuckDB has nothing like the format {piece}")
     return pieces
 
 
-@DATE_FORMATS.on("timetostr", "moment|time text text?")
+@DATE_FORMATS.on("timetostr", "temporal|time text text?")
 def _format(call: Operation, value: Operand, _: Operand, zone: Operand | None = None) -> str:
-    sort = call.core.meta_get("sort")
-    sort = sort if sort in _WRITTEN else "instant"
+    category = call.core.meta_get("category")
+    category = category if category in _FORMATS else "instant"
     texts = [
-        f"CAST({_WRITTEN[sort][piece]} AS TEXT)" if is_element else str(call.text(piece))
-        for piece, is_element in _pieces(call, sort)
+        f"CAST({_FORMATS[category][piece]} AS TEXT)" if is_element else str(call.text(piece))
+        for piece, is_element in _pieces(call, category)
     ]
     plain = in_utc(value)
     whole = f"CASE WHEN _t IS NOT NULL THEN {' || '.join(texts) or call.text('')} END"
     if "_minutes" in whole:
-        whole = given(whole, _minutes=f"date_sub('minute', {plain}, _t)")
-    return given(whole, _t=wall_clock_of(value, zone) if zone else plain)
+        whole = with_values(whole, _minutes=f"date_sub('minute', {plain}, _t)")
+    return with_values(whole, _t=wall_clock_of(value, zone) if zone else plain)
 
 
 _NUMBERS = {
@@ -181,7 +181,7 @@ def _parse(call: Operation, value: Operand, *_: Operand) -> str:
     elif zone := found.get("zone") or call.named("zone"):
         moment = instant_of(moment, zone)
     invalid, pattern = call.fail("a text does not fit its date format"), call.text(sure)
-    moment = given(moment, _found=f"regexp_extract({value}, {pattern}, {fields})")
+    moment = with_values(moment, _found=f"regexp_extract({value}, {pattern}, {fields})")
     unusual = stop("a text does not fit its date format exactly")
     return (
         f"CASE WHEN regexp_matches({value}, {pattern}) THEN coalesce({moment}, {invalid}) "

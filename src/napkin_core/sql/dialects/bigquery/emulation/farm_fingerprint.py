@@ -1,6 +1,6 @@
 """FARM_FINGERPRINT, which is FarmHash's Fingerprint64, on 128-bit integers cut back to 64."""
 
-from napkin_core.sql.transpile.emulation.operations import Operand, Operation, RuleSet, given
+from napkin_core.sql.transpile.emulation.operations import Operand, Operation, RuleSet, with_values
 
 FINGERPRINTS = RuleSet()
 
@@ -27,7 +27,7 @@ def _turned(value: str, bits: int) -> str:
 
 
 def _mixed(value: str) -> str:
-    return given(f"xor(_m, _m >> {_wide(47)})", _m=value)
+    return with_values(f"xor(_m, _m >> {_wide(47)})", _m=value)
 
 
 def _word(offset: object, size: int = 8) -> str:
@@ -38,12 +38,14 @@ def _word(offset: object, size: int = 8) -> str:
 
 def _pair(one: str, other: str, factor: str = "_mul") -> str:
     first = _mixed(_times(f"xor({one}, _other)", factor))
-    return given(_times(_mixed(_times(f"xor(_other, {first})", factor)), factor), _other=other)
+    return with_values(
+        _times(_mixed(_times(f"xor(_other, {first})", factor)), factor), _other=other
+    )
 
 
 def _in_turn(result: str, *steps: dict[str, str]) -> str:
     for step in reversed(steps):
-        result = given(result, **step)
+        result = with_values(result, **step)
     return result
 
 
@@ -54,7 +56,7 @@ def _up_to_16() -> str:
     small = _pair(_sum("_n", f"{_word(0, 4)} * {_wide(8)}"), _word("_size - 4", 4))
     c = _sum(_times(_turned("_b", 37), "_mul"), "_a")
     d = _times(_sum(_turned("_a", 25), "_b"), "_mul")
-    larger = given(_pair(c, d), _a=_sum(_word(0), _K2), _b=_word("_size - 8"))
+    larger = with_values(_pair(c, d), _a=_sum(_word(0), _K2), _b=_word("_size - 8"))
     return (
         f"CASE WHEN _size = 0 THEN {_K2} WHEN _size < 4 THEN {tiny} "
         f"WHEN _size < 8 THEN {small} ELSE {larger} END"
@@ -76,7 +78,7 @@ def _up_to_64() -> str:
         "_h": _times(_sum("_z", _word("_size - 24")), "_mul"),
     }
     one = _sum(_turned(_sum("_e", "_f"), 43), _turned("_g", 30), "_h")
-    longer = given(_pair(one, _sum("_e", _turned(_sum("_f", "_a"), 18), "_g")), **more)
+    longer = with_values(_pair(one, _sum("_e", _turned(_sum("_f", "_a"), 18), "_g")), **more)
     return _in_turn(f"if(_size > 32, {longer}, _z)", words, {"_y": y}, {"_z": z})
 
 
@@ -118,7 +120,7 @@ def _longer() -> str:
     blocks = f"list_transform(range((_size + 63) // 64), lambda _x: [{_wide('_x')}])"
     state = f"list_reduce({blocks}, lambda _state, _block: {step}, [{', '.join(seed)}])"
     one = _sum(_pair(v1, w1, "_state[8]"), _times(_mixed(y), _K0), z)
-    return given(_pair(one, _sum(_pair(v2, w2, "_state[8]"), x), "_state[8]"), _state=state)
+    return with_values(_pair(one, _sum(_pair(v2, w2, "_state[8]"), x), "_state[8]"), _state=state)
 
 
 @FINGERPRINTS.on("farmfingerprint", "text|bytes")

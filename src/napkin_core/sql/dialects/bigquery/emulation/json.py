@@ -12,15 +12,15 @@ from napkin_core.sql.transpile.emulation.operations import (
     Operation,
     RuleSet,
     category_of,
-    given,
     in_utc,
     stop,
     strictly,
+    with_values,
 )
 from napkin_core.sql.transpile.emulation.strings import json_path, steps_of
 from napkin_core.sql.types.sql_type import SqlType
 
-DOCUMENTS = RuleSet()
+JSON = RuleSet()
 
 _UNUSUAL = stop("a JSON value has an unusual form")
 _WHOLE = "('BIGINT', 'UBIGINT')"
@@ -32,7 +32,7 @@ def _has_odd_numbers(text: object) -> str:
     return rf"regexp_matches({bare}, '\.\d+0\b|\d[eE]|[\d.]{{17}}|-0\b|\.0000')"
 
 
-@DOCUMENTS.on("parsejson", "text")
+@JSON.on("parsejson", "text")
 def _parse(call: Operation, text: Operand) -> str:
     bare = rf"""regexp_replace({text}, '"(\\.|[^"\\])*"', '1', 'g')"""
     is_lenient = rf"regexp_matches({bare}, '(?i),\s*[]}}]|nan|inf')"
@@ -52,7 +52,7 @@ def _path(call: Operation, paths: tuple[Operand, ...]) -> object:
 
 def _found(call: Operation, document: Operand, paths: tuple[Operand, ...], value: str) -> str:
     """`value` is about `_part`. The engine may find one in a text that goes wrong further on."""
-    found = given(value, _part=f"json_extract({document}, {_path(call, paths)})")
+    found = with_values(value, _part=f"json_extract({document}, {_path(call, paths)})")
     if document.category == "json":
         return found
     path = call.option("expression")
@@ -76,7 +76,7 @@ def _scalar(document: Operand, part: str) -> str:
     )
 
 
-@DOCUMENTS.on("jsonextractscalar", "text|json text?")
+@JSON.on("jsonextractscalar", "text|json text?")
 def _json_value(call: Operation, document: Operand, *paths: Operand) -> str:
     holder = call.node.parent
     if isinstance(holder, exp.Cast) and holder.to.is_type(*exp.DataType.REAL_TYPES):
@@ -87,7 +87,7 @@ def _json_value(call: Operation, document: Operand, *paths: Operand) -> str:
     return _found(call, document, paths, _scalar(document, "_part"))
 
 
-@DOCUMENTS.on("jsonvaluearray", "text|json text?")
+@JSON.on("jsonvaluearray", "text|json text?")
 def _json_values(call: Operation, document: Operand, *paths: Operand) -> str:
     items = "json_extract(_part, '$[*]')"
     is_flat = "NOT list_has_any(json_type(_part, '$[*]'), ['OBJECT', 'ARRAY'])"
@@ -96,7 +96,7 @@ def _json_values(call: Operation, document: Operand, *paths: Operand) -> str:
     return _found(call, document, paths, value)
 
 
-@DOCUMENTS.on("jsonextract jsonextractarray", "text|json text?")
+@JSON.on("jsonextract jsonextractarray", "text|json text?")
 def _json_part(call: Operation, document: Operand, *paths: Operand) -> str:
     value = "_part" if document.category == "json" else "nullif(CAST(_part AS TEXT), 'null')"
     if call.name == "jsonextractarray":
@@ -109,18 +109,20 @@ def _json_part(call: Operation, document: Operand, *paths: Operand) -> str:
     return _found(call, document, paths, value)
 
 
-@DOCUMENTS.on("jsontype", "json")
+@JSON.on("jsontype", "json")
 def _type_of(call: Operation, document: Operand) -> str:
     kind = f"lower(json_type({document}))"
     return f"replace(regexp_replace({kind}, 'u?bigint|double', 'number'), 'varchar', 'string')"
 
 
-@DOCUMENTS.on("jsonkeysatdepth", "json int")
+@JSON.on("jsonkeysatdepth", "json int")
 def _keys(call: Operation, document: Operand, depth: Operand) -> str:
     if depth.integer() != 1:
         raise NotEmulated
     is_odd = r"len(list_filter(_keys, lambda _x: NOT regexp_full_match(_x, '\w+'))) > 0"
-    return given(f"if({is_odd}, {_UNUSUAL}, _keys)", _keys=f"list_sort(json_keys({document}))")
+    return with_values(
+        f"if({is_odd}, {_UNUSUAL}, _keys)", _keys=f"list_sort(json_keys({document}))"
+    )
 
 
 _NUMBER = "CAST(_text AS DOUBLE)"
@@ -148,7 +150,7 @@ _LAX = {
 }
 
 
-@DOCUMENTS.on(" ".join([*_STRICT, *_LAX]), "json")
+@JSON.on(" ".join([*_STRICT, *_LAX]), "json")
 def _converted(call: Operation, document: Operand) -> str:
     if call.name in _LAX:
         cases = f"WHEN _kind IN ('OBJECT', 'ARRAY', 'NULL') THEN NULL {_LAX[call.name]}"
@@ -156,43 +158,43 @@ def _converted(call: Operation, document: Operand) -> str:
         wrong = call.fail("a JSON value is of another type")
         cases = f"{_STRICT[call.name]} WHEN _kind IS NOT NULL THEN {wrong}"
     text = f"json_extract_string({document}, '$')"
-    return given(f"CASE {cases} END", _kind=f"json_type({document})", _text=text)
+    return with_values(f"CASE {cases} END", _kind=f"json_type({document})", _text=text)
 
 
-def _written(call: Operation, value: object, found: SqlType, is_text: bool) -> str:
+def _encode(call: Operation, value: object, found: SqlType, is_text: bool) -> str:
     """TO_JSON_STRING quotes each number that JavaScript could not hold, and TO_JSON does not."""
-    sort = category_of(found)
-    if sort == "array":
-        items = with_separator(value, _written(call, "_x", found.element, is_text), "','")
+    category = category_of(found)
+    if category == "array":
+        items = with_separator(value, _encode(call, "_x", found.element, is_text), "','")
         text = strictly(f"'[' || {items} || ']'", value)
-    elif sort == "struct":
+    elif category == "struct":
         cells = [
             f"{call.text(json.dumps(name, ensure_ascii=False) + ':')} || "
-            f"{_written(call, cell, inner, is_text)}"
+            f"{_encode(call, cell, inner, is_text)}"
             for name, cell, inner in fields_of(value, found)
         ]
         text = strictly(f"'{{' || concat_ws(',', {', '.join(cells)}) || '}}'", value)
-    elif sort in ("text", "json"):
-        whole = f"json_normalize({value})" if sort == "json" else f"to_json({value})"
+    elif category in ("text", "json"):
+        whole = f"json_normalize({value})" if category == "json" else f"to_json({value})"
         is_odd = r"regexp_matches(_j, '\\u|[\x7f\x{2028}\x{2029}]')"
         is_odd += rf" OR {_has_odd_numbers('_j')} OR regexp_matches(_j, '\d\.0([],}}]|$)')" * (
-            sort == "json"
+            category == "json"
         )
-        text = given(
+        text = with_values(
             f"if({is_odd}, {_UNUSUAL}, _j)" if is_text else "_j", _j=f"CAST({whole} AS TEXT)"
         )
-    elif sort in ("int", "decimal", "float"):
-        text = given(_number(sort, is_text), _j=plain_text(value, found))
-    elif sort in ("bool", "null"):
+    elif category in ("int", "decimal", "float"):
+        text = with_values(_number(category, is_text), _j=plain_text(value, found))
+    elif category in ("bool", "null"):
         text = plain_text(value, found)
     else:
         text = f"""'"' || {_inside_quotes(value, found)} || '"'"""
     return f"coalesce({text}, 'null')"
 
 
-def _number(sort: str, is_text: bool) -> str:
+def _number(category: str, is_text: bool) -> str:
     """About `_j`, its text."""
-    if sort == "float":
+    if category == "float":
         names = """WHEN 'nan' THEN '"NaN"' WHEN 'inf' THEN '"Infinity"'"""
         finite = "_j" if is_text else r"regexp_replace(_j, '^(-?\d+)$', '\1.0')"
         return f"""CASE _j {names} WHEN '-inf' THEN '"-Infinity"' ELSE {finite} END"""
@@ -201,28 +203,28 @@ def _number(sort: str, is_text: bool) -> str:
 
 
 def _inside_quotes(value: object, found: SqlType) -> str:
-    sort = category_of(found)
-    if sort in ("timestamp", "instant"):
+    category = category_of(found)
+    if category in ("timestamp", "instant"):
         text = clock_text(in_utc(value), "%Y-%m-%dT%H:%M:%S")
-        return text + " || 'Z'" * (sort == "instant")
-    return f"to_base64({value})" if sort == "bytes" else plain_text(value, found)
+        return text + " || 'Z'" * (category == "instant")
+    return f"to_base64({value})" if category == "bytes" else plain_text(value, found)
 
 
-@DOCUMENTS.on("jsonformat", "any")
+@JSON.on("jsonformat", "any")
 def _to_json(call: Operation, value: Operand) -> str:
     if call.option("options"):
         raise NotEmulated
-    text = _written(call, value, value.type, not call.option("to_json"))
+    text = _encode(call, value, value.type, not call.option("to_json"))
     return f"CAST({text} AS JSON)" if call.option("to_json") else text
 
 
-@DOCUMENTS.on("jsonarray", "any*")
+@JSON.on("jsonarray", "any*")
 def _array(call: Operation, *values: Operand) -> str:
-    items = " || ',' || ".join(_written(call, value, value.type, False) for value in values)
+    items = " || ',' || ".join(_encode(call, value, value.type, False) for value in values)
     return f"CAST('[' || {items or call.text('')} || ']' AS JSON)"
 
 
-@DOCUMENTS.on("jsonobject", "any*")
+@JSON.on("jsonobject", "any*")
 def _object(call: Operation, *_: Operand) -> str:
     """Of two members with one key, the first stays."""
     pairs = call.core.expressions
@@ -230,9 +232,9 @@ def _object(call: Operation, *_: Operand) -> str:
         raise NotEmulated
     keys, values = ([call.operand(pair.args[k]) for pair in pairs] for k in ("this", "expression"))
     names = f"[{', '.join(map(str, keys))}]"
-    texts = f"[{', '.join(_written(call, value, value.type, False) for value in values)}]"
+    texts = f"[{', '.join(_encode(call, value, value.type, False) for value in values)}]"
     if keys[0].category == values[0].category == "array":
-        each = _written(call, "_x", values[0].type.element, False)
+        each = _encode(call, "_x", values[0].type.element, False)
         names, texts = str(keys[0]), f"list_transform({values[0]}, lambda _x: {each})"
     firsts = (
         "list_filter(range(1, len(_keys) + 1), lambda _n: list_position(_keys, _keys[_n]) = _n)"
@@ -241,4 +243,4 @@ def _object(call: Operation, *_: Operand) -> str:
     is_wrong = "len(_values) IS DISTINCT FROM len(_keys) OR list_count(_keys) < len(_keys)"
     wrong = call.fail("each value of a JSON object needs a key")
     found = f"if({is_wrong} OR _keys IS NULL, {wrong}, CAST('{{' || {members} || '}}' AS JSON))"
-    return given(found, _keys=names, _values=texts)
+    return with_values(found, _keys=names, _values=texts)

@@ -3,11 +3,11 @@
 from sqlglot import exp
 
 from napkin_core.sql.transpile.emulation import decimals
-from napkin_core.sql.transpile.emulation.coercion import COMPARED, is_filter, met
+from napkin_core.sql.transpile.emulation.coercion import COMPARED, is_filter, unify_operands
 from napkin_core.sql.transpile.emulation.core import (
     SIGNS,
     arithmetic,
-    divided,
+    checked_division,
     float_mean,
     mean_parts,
     remainder,
@@ -30,7 +30,9 @@ NUMBERS.add("rand", "", "random()")
 NUMBERS.add("isnan", "number", "isnan(CAST($0 AS DOUBLE))")
 NUMBERS.add("isinf", "number", "isinf(CAST($0 AS DOUBLE))")
 NUMBERS.add("ieee_divide", "number number", "CAST($0 AS DOUBLE) / CAST($1 AS DOUBLE)")
-NUMBERS.add("intdiv", "int int", lambda c, _, right: divided(c, right, "CAST($0 AS BIGINT) // $1"))
+NUMBERS.add(
+    "intdiv", "int int", lambda c, _, right: checked_division(c, right, "CAST($0 AS BIGINT) // $1")
+)
 NUMBERS.add("mod", "exact exact", remainder)
 NUMBERS.add("avg", "int|float", float_mean, *AGGREGATE)
 NUMBERS.add("bitwisecount", "int", "bit_count(CAST($0 AS BIGINT))")
@@ -84,7 +86,7 @@ def _compare_floats(call: Operation, left: Operand, right: Operand) -> str | Non
     """For DuckDB NaN equals itself, and is above every number."""
     if isinstance(right.node, exp.Any | exp.All):
         raise NotEmulated
-    one, two = met(call, [left, right], True)
+    one, two = unify_operands(call, [left, right], True)
     high, low = (right, left) if call.name in ("lt", "lte") else (left, right)
     is_join = (
         call.name == "eq" and is_filter(call.node) and not all(is_cheap(o.node) for o in call.args)
@@ -104,7 +106,7 @@ def _compare_floats(call: Operation, left: Operand, right: Operand) -> str | Non
 @NUMBERS.on("least", "number float number*")
 def _least(call: Operation, *operands: Operand) -> str:
     """One NaN makes it NaN."""
-    values = ", ".join(met(call, operands, False))
+    values = ", ".join(unify_operands(call, operands, False))
     return strictly(
         f"if(isnan(greatest({values})), greatest({values}), least({values}))", *operands
     )
@@ -127,7 +129,9 @@ def _quotient(call: Operation, left: Operand, right: Operand) -> str:
     return f"{decimals.as_float(left)} / {decimals.as_float(right)}"
 
 
-NUMBERS.add("div", "number number", lambda call, a, b: divided(call, b, _quotient(call, a, b)))
+NUMBERS.add(
+    "div", "number number", lambda call, a, b: checked_division(call, b, _quotient(call, a, b))
+)
 NUMBERS.add(
     "safedivide", "number number", lambda call, a, b: f"if({b} = 0, NULL, {_quotient(call, a, b)})"
 )

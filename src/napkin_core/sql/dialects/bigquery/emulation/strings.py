@@ -10,13 +10,13 @@ from napkin_core.sql.transpile.emulation.operations import (
     Operation,
     RuleSet,
     calling,
-    given,
     stop,
     strictly,
+    with_values,
 )
-from napkin_core.sql.transpile.emulation.strings import TEXTS, liked, reverse, trim
+from napkin_core.sql.transpile.emulation.strings import COMMON_STRINGS, like_test, reverse, trim
 
-STRINGS = RuleSet(TEXTS)
+STRINGS = RuleSet(COMMON_STRINGS)
 STRINGS.add("lower", "text", "lower($0)")
 STRINGS.add("upper", "text", "upper(replace($0, 'ß', 'SS'))")
 STRINGS.add("reverse", "text", reverse)
@@ -27,7 +27,7 @@ STRINGS.add("unicode", "text", "if($0 = '', 0, unicode($0))")
 STRINGS.add("tocodepoints", "text", "list_transform(string_split($0, ''), lambda _x: unicode(_x))")
 STRINGS.add("regexplike", "text text", calling("regexp_matches"))
 STRINGS.add("regexpreplace", "text text text", "regexp_replace($0, $1, $2, 'g')")
-STRINGS.add("like", "text any", lambda call, *_: liked(call, "{} LIKE {}".format, r"'\'"))
+STRINGS.add("like", "text any", lambda call, *_: like_test(call, "{} LIKE {}".format, r"'\'"))
 STRINGS.add(
     "trim", "text", lambda call, value: trim(call, value, call.text(BIGQUERY.trimmed_characters))
 )
@@ -84,7 +84,7 @@ def _instr(call: Operation, value: Operand, part: Operand, start: Operand, nth: 
     places = f"list_filter(range(1, length({value}) + 2), lambda _x: {is_match})"
     onwards = f"list_filter(_all, lambda _x: _x >= {start})[{nth}]"
     backwards = f"list_filter(_all, lambda _x: _x <= length({value}) + {start} + 1)[-{nth}]"
-    found = given(f"coalesce(if({start} > 0, {onwards}, {backwards}), 0)", _all=places)
+    found = with_values(f"coalesce(if({start} > 0, {onwards}, {backwards}), 0)", _all=places)
     found = f"if({part} = '', {stop('a search for no text')}, {found})"
     return call.fail_if(
         f"{start} = 0 OR {nth} < 1", "a position cannot be 0", strictly(found, *call.args)
@@ -138,7 +138,7 @@ def _by_groups(call: Operation, pattern: Operand, found: str) -> str:
         return choices[min(re.sub(_NO_GROUP, "", pattern.constant).count("("), 2)]
     count = f"len(string_split(regexp_replace({pattern}, '{_NO_GROUP}', '', 'g'), '('))"
     cases = f"CASE _n WHEN 1 THEN {choices[0]} WHEN 2 THEN {choices[1]} ELSE {choices[2]} END"
-    return strictly(given(cases, _n=count), *call.args)
+    return strictly(with_values(cases, _n=count), *call.args)
 
 
 @STRINGS.on("regexpextract", "text text int*")

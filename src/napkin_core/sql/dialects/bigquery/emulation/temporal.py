@@ -13,11 +13,11 @@ from napkin_core.sql.transpile.emulation.operations import (
     RuleSet,
     as_instant,
     category_of,
-    given,
     in_utc,
-    kept,
+    keep,
     read_instant,
     stop,
+    with_values,
 )
 from napkin_core.sql.types.sql_type import SqlType
 
@@ -40,7 +40,7 @@ def _either(zone: object, by_name: str, by_offset: str) -> str:
 
 def wall_clock_of(instant: object, zone: object) -> str:
     found = _either(zone, f"timezone({zone}, _t)", f"{in_utc('_t')} + OFFSET")
-    return given(found, _t=as_instant(in_utc(instant)))
+    return with_values(found, _t=as_instant(in_utc(instant)))
 
 
 def instant_of(wall_clock: object, zone: object) -> str:
@@ -48,7 +48,7 @@ def instant_of(wall_clock: object, zone: object) -> str:
     later = f"timezone({zone}, _t)"
     earlier = f"{later} - to_hours(1)"
     by_name = f"if(timezone({zone}, {earlier}) = _t, {earlier}, {later})"
-    return given(_either(zone, by_name, as_instant("_t - OFFSET")), _t=wall_clock)
+    return with_values(_either(zone, by_name, as_instant("_t - OFFSET")), _t=wall_clock)
 
 
 DATES = RuleSet()
@@ -63,12 +63,12 @@ _FIELDS = {
     **dict.fromkeys(["date", "time", "datetime"], "{0}"),
 }
 _BY_PREFIX = {"datetime": "TIMESTAMP", "timestamp": "TIMESTAMPTZ", "date": "DATE"}
-_MOMENT = "moment|text"
+_DATE_OR_TEXT = "temporal|text"
 _WALL_CLOCK = r"\d{4}-\d\d?-\d\d?([ T]\d\d?:\d\d:\d\d(\.\d{1,6})?)?"
 
 DATES.add("add sub", "date int", lambda c, *_: _in_range(c, f"$0 {SIGNS[c.name]} CAST($1 AS INT)"))
 DATES.add("add", "int date", lambda call, *_: _in_range(call, "$1 + CAST($0 AS INT)"))
-DATES.add("add sub", "moment|interval interval", kept)
+DATES.add("add sub", "temporal|interval interval", keep)
 DATES.add("add sub", "instant interval", lambda c, x, span: f"{in_utc(x)} {SIGNS[c.name]} {span}")
 DATES.add(
     "sub", "timestamp|instant timestamp|instant", "to_microseconds(epoch_us($0) - epoch_us($1))"
@@ -111,7 +111,7 @@ def _in_range(call: Operation, moment: str) -> str:
     outside = call.fail("a date is out of range")
     value = f"try({moment})" if exp.SafeFunc in call.modifiers else moment
     is_outside = "_t < TIMESTAMP '0001-01-01' OR _t >= TIMESTAMP '10000-01-01'"
-    return given(f"CASE WHEN {is_outside} THEN {outside} ELSE _t END", _t=value)
+    return with_values(f"CASE WHEN {is_outside} THEN {outside} ELSE _t END", _t=value)
 
 
 def _local(instant: object, zone: Operand | None) -> str:
@@ -161,7 +161,7 @@ DATES.add("interval", "int|text", lambda call, amount: _span(amount, call.option
 
 @DATES.on("timeadd timesub", "time int|text")
 @DATES.on(
-    "dateadd datesub datetimeadd datetimesub timestampadd timestampsub", f"{_MOMENT} int|text"
+    "dateadd datesub datetimeadd datetimesub timestampadd timestampsub", f"{_DATE_OR_TEXT} int|text"
 )
 def _move(call: Operation, value: Operand, amount: Operand) -> str:
     sign = "+" if call.name.endswith("add") else "-"
@@ -171,12 +171,15 @@ def _move(call: Operation, value: Operand, amount: Operand) -> str:
 
 
 @DATES.on("timediff", "time time")
-@DATES.on("datediff datetimediff timestampdiff", f"{_MOMENT} {_MOMENT}")
+@DATES.on("datediff datetimediff timestampdiff", f"{_DATE_OR_TEXT} {_DATE_OR_TEXT}")
 def _difference(call: Operation, end: Operand, start: Operand) -> str:
     """Between instants it counts whole units, and otherwise the boundaries that are crossed."""
-    unit, sorts = _unit(call.option("unit"))[0], {end.category, start.category} - {"text", "null"}
+    unit, categories = (
+        _unit(call.option("unit"))[0],
+        {end.category, start.category} - {"text", "null"},
+    )
     last, first = (call.let(_wall_clock(call, value)) for value in (end, start))
-    if "instant" in sorts or (not sorts and call.name == "timestampdiff"):
+    if "instant" in categories or (not categories and call.name == "timestampdiff"):
         if unit not in _CLOCK_UNITS:
             raise NotEmulated
         return f"date_sub('{unit}', {first}, {last})"
@@ -187,7 +190,7 @@ def _difference(call: Operation, end: Operand, start: Operand) -> str:
 
 
 @DATES.on("timetrunc", "time")
-@DATES.on("datetrunc datetimetrunc timestamptrunc", f"text? {_MOMENT} text?")
+@DATES.on("datetrunc datetimetrunc timestamptrunc", f"text? {_DATE_OR_TEXT} text?")
 def _truncate(call: Operation, *_: Operand) -> str:
     value, zone = call.operand(call.core.this), call.named("zone")
     found = _truncated(call.let(_wall_clock(call, value, zone)), call.option("unit"))
@@ -201,7 +204,7 @@ def _back_in(call: Operation, zone: Operand, instant: Operand, truncated: str) -
     return instant_of(truncated, zone)
 
 
-@DATES.on("lastday", _MOMENT)
+@DATES.on("lastday", _DATE_OR_TEXT)
 def _last_day(call: Operation, value: Operand) -> str:
     unit = call.option("unit") or exp.Var(this="month")
     name = _unit(unit)[0].replace("isoweek", "week")
@@ -228,7 +231,7 @@ def _make_interval(call: Operation, *_: Operand) -> str:
     return " + ".join(spans)
 
 
-@DATES.on("extract", "moment|time")
+@DATES.on("extract", "temporal|time")
 def _extract(call: Operation, value: Operand) -> str:
     field, start = _unit(call.core.this)
     moment = value if value.category == "time" else call.let(_local(value, None))
@@ -240,14 +243,15 @@ def _extract(call: Operation, value: Operand) -> str:
 
 
 @DATES.on(
-    "date datetime tsordstodate tsordstodatetime tsordstotime tsordstotimestamp", f"{_MOMENT} text?"
+    "date datetime tsordstodate tsordstodatetime tsordstotime tsordstotimestamp",
+    f"{_DATE_OR_TEXT} text?",
 )
 @DATES.on("tsordstotime", "time")
 def _convert(call: Operation, value: Operand, zone: Operand | None = None) -> str:
     holder = call.node.parent
     if isinstance(holder, exp.TimeToStr) and call.core.meta_get("start") is None:
         # sqlglot has put this call in. FORMAT_DATE and its kind take each other's types.
-        call.has_exact_type, holder.meta["sort"] = True, value.category
+        call.has_exact_type, holder.meta["category"] = True, value.category
         return _instant(value) if value.category == "text" else _wall_clock(call, value)
     if value.category == "time":
         return str(value)
@@ -266,8 +270,8 @@ def _instant(text: Operand) -> str:
     )
 
 
-@DATES.on("timestamp", "moment")
-@DATES.on("timestamp", f"{_MOMENT} text")
+@DATES.on("timestamp", "temporal")
+@DATES.on("timestamp", f"{_DATE_OR_TEXT} text")
 def _timestamp(call: Operation, value: Operand, zone: Operand | None = None) -> str:
     if zone is None:
         return str(value)
@@ -284,17 +288,17 @@ def _from_number(call: Operation, number: Operand, scale: Operand | None = None)
     return _in_range(call, f"make_timestamp(CAST({number} AS BIGINT) * {factor})")
 
 
-@DATES.on("date_bucket datetime_bucket timestamp_bucket", "moment interval moment?")
+@DATES.on("date_bucket datetime_bucket timestamp_bucket", "temporal interval temporal?")
 def _bucket(call: Operation, value: Operand, width: Operand, *origin: Operand) -> str:
     start = _local(origin[0], None) if origin else "TIMESTAMP '1950-01-01'"
     is_odd = f"month({width}) <> 0 OR year({width}) <> 0 OR {width} <= to_days(0)"
     past = f"(epoch_us({_local(value, None)}) - epoch_us({start})) % _n"
     found = f"{_local(value, None)} - to_microseconds(({past} + _n) % _n)"
-    found = given(found, _n=f"epoch_us({width})")
+    found = with_values(found, _n=f"epoch_us({width})")
     return f"CASE WHEN {is_odd} THEN {stop('a bucket of months')} ELSE {found} END"
 
 
-@DATES.on("generatedatearray generatetimestamparray", f"{_MOMENT} {_MOMENT} interval")
+@DATES.on("generatedatearray generatetimestamparray", f"{_DATE_OR_TEXT} {_DATE_OR_TEXT} interval")
 def _series(call: Operation, start: Operand, end: Operand, step: Operand) -> str:
     series = f"generate_series({_wall_clock(call, start)}, {_wall_clock(call, end)}, {step})"
     drifts = f"(month({step}) <> 0 OR year({step}) <> 0) AND day({_wall_clock(call, start)}) > 28"

@@ -4,7 +4,7 @@ import re
 
 from sqlglot import exp
 
-from napkin_core.sql.dialects.postgres.emulation.json import DOCUMENTS
+from napkin_core.sql.dialects.postgres.emulation.json import JSON
 from napkin_core.sql.dialects.postgres.emulation.strings import STRINGS, as_text
 from napkin_core.sql.dialects.postgres.emulation.temporal import DATES
 from napkin_core.sql.transpile.emulation import decimals
@@ -13,11 +13,11 @@ from napkin_core.sql.transpile.emulation.core import (
     CORE,
     MATHEMATICS,
     STATISTICS,
-    divided,
+    array_agg,
+    checked_division,
     float_mean,
     in_result_type,
-    joined,
-    listed,
+    join_strings,
     mean_parts,
     remainder,
 )
@@ -28,18 +28,18 @@ from napkin_core.sql.transpile.emulation.operations import (
     Operation,
     RuleSet,
     category_of,
-    kept,
+    keep,
     stop,
 )
 
-POSTGRES = RuleSet(CORE, STATISTICS, MATHEMATICS, STRINGS, DATES, DOCUMENTS)
+POSTGRES = RuleSet(CORE, STATISTICS, MATHEMATICS, STRINGS, DATES, JSON)
 POSTGRES.add("rand", "", "random()")
 POSTGRES.add("mod", "exact exact", remainder)
 POSTGRES.add("uuid", "", "uuid()")
 POSTGRES.add("all", "array", "$0[1]")
-POSTGRES.add("explode", "array", kept)
+POSTGRES.add("explode", "array", keep)
 POSTGRES.add("avg", "float", float_mean, *AGGREGATE)
-POSTGRES.add("arrayagg", "any", listed, *AGGREGATE)
+POSTGRES.add("arrayagg", "any", array_agg, *AGGREGATE)
 
 _NUMBER = r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?"
 _READABLE = {
@@ -63,9 +63,9 @@ _PERHAPS_A_MOMENT = r"(?i)\d|now|today|tomorrow|yesterday|epoch|infinity|allball
 @POSTGRES.on("div", "number number")
 def divide(call: Operation, left: Operand, right: Operand) -> str:
     if category_of(call.type) == "decimal":
-        return divided(call, right, decimals.quotient(call, left, right))
+        return checked_division(call, right, decimals.quotient(call, left, right))
     sign = "//" if category_of(call.type) == "int" else "/"
-    return divided(
+    return checked_division(
         call, right, f"{in_result_type(call, left)} {sign} {in_result_type(call, right)}"
     )
 
@@ -73,7 +73,7 @@ def divide(call: Operation, left: Operand, right: Operand) -> str:
 @POSTGRES.on("intdiv", "exact exact")
 def _whole_quotient(call: Operation, left: Operand, right: Operand) -> str:
     top, bottom = (f"replace(CAST({decimals.exactly(o)} AS TEXT), '.', '')" for o in (left, right))
-    return divided(call, right, f"CAST({top} AS HUGEINT) // CAST({bottom} AS HUGEINT)")
+    return checked_division(call, right, f"CAST({top} AS HUGEINT) // CAST({bottom} AS HUGEINT)")
 
 
 @POSTGRES.on("avg", "exact", *AGGREGATE)
@@ -124,7 +124,7 @@ def _number_to_char(call: Operation, value: Operand, _: Operand) -> str:
 
 @POSTGRES.on("groupconcat", "text text", *AGGREGATE)
 def _string_agg(call: Operation, value: Operand, separator: Operand) -> str:
-    return joined(listed(call, as_text(call, value)), call.text(separator.literal()))
+    return join_strings(array_agg(call, as_text(call, value)), call.text(separator.literal()))
 
 
 @POSTGRES.on("percentilecont percentiledisc mode", "number?", exp.WithinGroup, exp.Filter)
@@ -169,19 +169,19 @@ def _cast(call: Operation, value: Operand) -> str:
 
 
 def _between_types(call: Operation, value: Operand, source: str, target: str) -> str:
-    moments = ("date", "timestamp", "instant")
+    temporal = ("date", "timestamp", "instant")
     if (source, target) == ("decimal", "int"):
         return decimals.with_enough_digits(value, 0, decimals.exactly(value))
     if target == "float" and source in ("int", "decimal", "float"):
         return decimals.as_float(value)
-    if target == "time" and source in moments[1:]:
+    if target == "time" and source in temporal[1:]:
         return f"CAST({value} AS TIMESTAMP)"
     if source == target == "array":
         if category_of(value.type.element) in ("null", category_of(call.type.element)):
             if not call.type.element.size and category_of(call.type.element) != "decimal":
                 return call.cast(value, call.type)
         raise NotEmulated
-    if value.type.kind == call.type.kind or {source, target} <= set(moments):
+    if value.type.kind == call.type.kind or {source, target} <= set(temporal):
         return str(value)
     if (source, target) in _CAST_ALIKE or (source, call.type.kind) == ("json", "JSONB"):
         return str(value)

@@ -17,7 +17,7 @@ from napkin_core.sql.transpile.emulation.operations import (
 )
 from napkin_core.sql.transpile.emulation.strings import json_path, steps_of
 
-DOCUMENTS = RuleSet()
+JSON = RuleSet()
 
 
 def _flat(items: Operand) -> Operand:
@@ -32,14 +32,14 @@ def _flat(items: Operand) -> Operand:
     return items
 
 
-@DOCUMENTS.on("arraysize", "array int?")
+@JSON.on("arraysize", "array int?")
 def _size(call: Operation, items: Operand, dimension: Operand | None = None) -> str:
     if items.type.element.kind == "ARRAY" or (dimension and dimension.integer() != 1):
         raise NotEmulated
     return f"nullif(len({items}), 0)" if dimension else f"len({items})"
 
 
-@DOCUMENTS.on("bracket", "array int")
+@JSON.on("bracket", "array int")
 def _element(call: Operation, items: Operand, index: Operand) -> str:
     if items.type.element.kind == "ARRAY":
         raise NotEmulated
@@ -47,7 +47,7 @@ def _element(call: Operation, items: Operand, index: Operand) -> str:
     return f"CASE WHEN {position} > 0 THEN {items}[{position}] END"
 
 
-@DOCUMENTS.on("dpipe arrayconcat", "array array")
+@JSON.on("dpipe arrayconcat", "array array")
 def _concat(call: Operation, left: Operand, right: Operand) -> str | None:
     if "array" not in (left.category, right.category):
         return "NULL"
@@ -55,19 +55,19 @@ def _concat(call: Operation, left: Operand, right: Operand) -> str | None:
     return f"CASE WHEN coalesce({left}, {right}) IS NOT NULL THEN {both} END"
 
 
-@DOCUMENTS.on("arraytostring", "array text")
+@JSON.on("arraytostring", "array text")
 def _to_string(call: Operation, items: Operand, separator: Operand) -> str:
     found = f"list_aggregate({_flat(items)}, 'string_agg', {call.text(separator.literal())})"
     return strictly(f"coalesce({found}, '')", items)
 
 
-DOCUMENTS.add("arrayappend", "array int|text", lambda call, a, x: f"list_concat({_flat(a)}, [{x}])")
-DOCUMENTS.add("arrayposition", "array int|text", lambda c, a, x: f"list_position({_flat(a)}, {x})")
-DOCUMENTS.add("arrayremove", "array int|text", "list_filter($0, lambda _x: _x IS DISTINCT FROM $1)")
-DOCUMENTS.add("arrayoverlaps", "array array", lambda call, a, b: f"list_has_any({_flat(a)}, {b})")
+JSON.add("arrayappend", "array int|text", lambda call, a, x: f"list_concat({_flat(a)}, [{x}])")
+JSON.add("arrayposition", "array int|text", lambda c, a, x: f"list_position({_flat(a)}, {x})")
+JSON.add("arrayremove", "array int|text", "list_filter($0, lambda _x: _x IS DISTINCT FROM $1)")
+JSON.add("arrayoverlaps", "array array", lambda call, a, b: f"list_has_any({_flat(a)}, {b})")
 
 
-@DOCUMENTS.on("arraycontainsall arraycontainedby", "array array")
+@JSON.on("arraycontainsall arraycontainedby", "array array")
 def _contains(call: Operation, *arrays: Operand) -> str:
     whole, part = arrays if call.name == "arraycontainsall" else reversed(arrays)
     has_all = f"list_has_all({_flat(whole)}, {part}) AND len({part}) = list_count({part})"
@@ -105,17 +105,17 @@ def _path(call: Operation, keys: tuple[Operand, ...]) -> Operand:
     return json_path(call, steps)
 
 
-@DOCUMENTS.on("jsonextract jsonbextract jsonb_extract_path", "json text*")
+@JSON.on("jsonextract jsonbextract jsonb_extract_path", "json text*")
 def _member(call: Operation, document: Operand, *keys: Operand) -> str:
     return f"json_extract({document}, {_path(call, keys)})"
 
 
-@DOCUMENTS.on("jsonextractscalar jsonbextractscalar jsonb_extract_path_text", "json text*")
+@JSON.on("jsonextractscalar jsonbextractscalar jsonb_extract_path_text", "json text*")
 def _member_as_text(call: Operation, document: Operand, *keys: Operand) -> str:
     return json_scalar(call, document, _path(call, keys), stop("a JSON document as text"))
 
 
-@DOCUMENTS.on("jsonb_array_length json_array_length", "json")
+@JSON.on("jsonb_array_length json_array_length", "json")
 def _length(call: Operation, document: Operand) -> str:
     is_other = f"json_type({document}) <> 'ARRAY'"
     return call.fail_if(
@@ -123,13 +123,13 @@ def _length(call: Operation, document: Operand) -> str:
     )
 
 
-@DOCUMENTS.on("jsonb_typeof json_typeof", "json")
+@JSON.on("jsonb_typeof json_typeof", "json")
 def _type_of(call: Operation, document: Operand) -> str:
     kind = f"lower(json_type({document}))"
     return f"replace(regexp_replace({kind}, 'u?bigint|double', 'number'), 'varchar', 'string')"
 
 
-@DOCUMENTS.on("jsonbcontainstopkey", "json text")
+@JSON.on("jsonbcontainstopkey", "json text")
 def _has_key(call: Operation, document: Operand, key: Operand) -> str:
     is_key = f"json_exists({document}, {json_path(call, [key.literal()])})"
     text = call.text(json.dumps(key.literal(), ensure_ascii=False))
@@ -137,7 +137,7 @@ def _has_key(call: Operation, document: Operand, key: Operand) -> str:
     return f"{is_key} OR {is_item} OR CAST({document} AS TEXT) = {text}"
 
 
-@DOCUMENTS.on("json_build_object jsonb_build_object", "int|text|bool|date|json*")
+@JSON.on("json_build_object jsonb_build_object", "int|text|bool|date|json*")
 def _object(call: Operation, *operands: Operand) -> str:
     keys = [key.literal() for key in operands[::2]]
     if len(set(keys)) < len(keys):
@@ -145,6 +145,6 @@ def _object(call: Operation, *operands: Operand) -> str:
     return f"json_object({', '.join(map(str, operands))})"
 
 
-@DOCUMENTS.on("jsonb_agg jsonarrayagg", "int|text|bool|date|json", *AGGREGATE)
+@JSON.on("jsonb_agg jsonarrayagg", "int|text|bool|date|json", *AGGREGATE)
 def _collect(call: Operation, value: Operand) -> str:
     return f"to_json({call.aggregate('list', value)})"

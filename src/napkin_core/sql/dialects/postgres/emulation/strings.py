@@ -16,14 +16,14 @@ from napkin_core.sql.transpile.emulation.operations import (
 )
 from napkin_core.sql.transpile.emulation.strings import (
     BY_LOCALE,
-    TEXTS,
+    COMMON_STRINGS,
     change_case,
     in_ascii_case,
-    liked,
+    like_test,
     reverse,
 )
 
-STRINGS = RuleSet(TEXTS)
+STRINGS = RuleSet(COMMON_STRINGS)
 STRINGS.add("left", "text int", calling("left"))
 STRINGS.add("right", "text int", calling("right"))
 STRINGS.add("repeat", "text int", calling("repeat"))
@@ -149,13 +149,13 @@ def _split(call: Operation, value: Operand, separator: Operand) -> str:
 def _like(call: Operation, value: Operand, patterns: Operand) -> str:
     text = _padded(value)
     if call.name == "like":
-        return liked(call, lambda _, pattern: f"{text} LIKE {pattern}", r"'\'")
-    plain = liked(
+        return like_test(call, lambda _, pattern: f"{text} LIKE {pattern}", r"'\'")
+    plain = like_test(
         call,
         lambda _, p: f"{in_ascii_case('lower', text)} LIKE {in_ascii_case('lower', p)}",
         r"'\'",
     )
-    wide = liked(call, lambda _, pattern: f"{text} ILIKE {pattern}", r"'\'")
+    wide = like_test(call, lambda _, pattern: f"{text} ILIKE {pattern}", r"'\'")
     return f"CASE WHEN ({plain}) <> ({wide}) THEN {BY_LOCALE} ELSE {plain} END"
 
 

@@ -6,17 +6,17 @@ from sqlglot import exp
 
 from napkin_core.sql.transpile.emulation import decimals
 from napkin_core.sql.transpile.emulation.coercion import read_as
-from napkin_core.sql.transpile.emulation.core import divided
+from napkin_core.sql.transpile.emulation.core import checked_division
 from napkin_core.sql.transpile.emulation.operations import (
     NotEmulated,
     Operand,
     Operation,
     RuleSet,
     category_of,
-    kept,
+    keep,
     stop,
 )
-from napkin_core.sql.transpile.emulation.strings import formatted
+from napkin_core.sql.transpile.emulation.strings import format_temporal
 from napkin_core.sql.types.sql_type import INTERVAL
 
 DATES = RuleSet()
@@ -76,28 +76,32 @@ def _interval(call: Operation, amount: Operand) -> str:
     return read_as(call, whole, INTERVAL)
 
 
-DATES.add("add sub", "moment|time|interval interval", kept)
-DATES.add("add", "interval moment", kept)
-DATES.add("add", "date time", kept)
+DATES.add("add sub", "temporal|time|interval interval", keep)
+DATES.add("add", "interval temporal", keep)
+DATES.add("add", "date time", keep)
 DATES.add("add", "int date", "$1 + CAST($0 AS INT)")
 DATES.add("add", "date int", "$0 + CAST($1 AS INT)")
 DATES.add("sub", "date int", "$0 - CAST($1 AS INT)")
 DATES.add("sub", "time time", "(DATE '2000-01-01' + $0) - (DATE '2000-01-01' + $1)")
 DATES.add("mul", "interval number", "$0 * CAST($1 AS DOUBLE)")
 DATES.add("mul", "number interval", "$1 * CAST($0 AS DOUBLE)")
-DATES.add("div", "interval number", lambda c, _, n: divided(c, n, f"$0 / CAST({n} AS DOUBLE)"))
-DATES.add("date", "moment", "$0")
+DATES.add(
+    "div", "interval number", lambda c, _, n: checked_division(c, n, f"$0 / CAST({n} AS DOUBLE)")
+)
+DATES.add("date", "temporal", "$0")
 DATES.add("localtimestamp", "", "CAST(current_timestamp AS TIMESTAMP)")
 DATES.add("unixtotime", "number", "to_timestamp(CAST($0 AS DOUBLE))")
 DATES.add("datefromparts", "int int int", "make_date($0, $1, $2)")
 DATES.add(
     "timestampfromparts", "int int int int int number", "make_timestamp($0, $1, $2, $3, $4, $5)"
 )
-DATES.add("age", "moment moment", lambda call, end, start: f"age({_plain(end)}, {_plain(start)})")
-DATES.add("age", "moment", "age(CAST(current_date AS TIMESTAMP), CAST($0 AS TIMESTAMP))")
+DATES.add(
+    "age", "temporal temporal", lambda call, end, start: f"age({_plain(end)}, {_plain(start)})"
+)
+DATES.add("age", "temporal", "age(CAST(current_date AS TIMESTAMP), CAST($0 AS TIMESTAMP))")
 
 
-@DATES.on("sub", "moment moment")
+@DATES.on("sub", "temporal temporal")
 def _difference(call: Operation, end: Operand, start: Operand) -> str:
     if "null" in (end.category, start.category):
         return "NULL"
@@ -126,14 +130,14 @@ def _make_interval(call: Operation, *arguments: Operand) -> str:
     return " + ".join(parts) or "to_days(0)"
 
 
-@DATES.on("timestamptrunc", "moment")
+@DATES.on("timestamptrunc", "temporal")
 def _truncate(call: Operation, value: Operand) -> str:
     if (unit := _unit(call, "unit")) not in _UNITS:
         raise NotEmulated
     return f"date_trunc('{unit}', {_plain(value)})"
 
 
-@DATES.on("extract", "text? moment|time|interval")
+@DATES.on("extract", "text? temporal|time|interval")
 def _extract(call: Operation, *operands: Operand) -> str:
     field, value = _unit(call, "this"), operands[-1]
     if value.category == "interval" and field not in _OF_INTERVALS:
@@ -173,9 +177,9 @@ def known_zone(zone: Operand) -> str:
     return f"CASE WHEN NOT {is_named} THEN {stop('a time zone has no full name')} ELSE {zone} END"
 
 
-@DATES.on("timetostr", "moment text")
+@DATES.on("timetostr", "temporal text")
 def _to_char(call: Operation, value: Operand, _: Operand) -> str:
-    return formatted(call, call.let(_plain(value)), call.format_argument(1), _PARTS, _TOKEN)
+    return format_temporal(call, call.let(_plain(value)), call.format_argument(1), _PARTS, _TOKEN)
 
 
 @DATES.on("strtodate strtotime", "text text")
@@ -203,7 +207,7 @@ def _parse(call: Operation, value: Operand, _: Operand) -> str:
 
 
 @DATES.on("explodinggenerateseries", "int int int?")
-@DATES.on("explodinggenerateseries", "moment moment interval|text")
+@DATES.on("explodinggenerateseries", "temporal temporal interval|text")
 def _series(call: Operation, start: Operand, end: Operand, *step: Operand) -> None:
     if category_of(call.type) != "int":
         for operand in (start, end):
