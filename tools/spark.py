@@ -14,6 +14,7 @@ from pathlib import Path
 
 import py4j.java_gateway
 import py4j.protocol
+from catalogues import write
 from py4j.protocol import Py4JError, Py4JJavaError
 from pyspark.sql import SparkSession
 
@@ -174,10 +175,11 @@ def functions(spark):
             sections[registry.section(name)][signature(registry, name) or "any... -> ?"].append(
                 name
             )
-    lines = [f"# Written by tools/spark.py from Spark {spark.version}. refined.txt overrides it."]
-    for section, signatures in sorted(sections.items()):
-        lines += [f"[{section}]", *(f"{' '.join(n)}: {text}" for text, n in signatures.items())]
-    (ROOT / "src/napkin_core/sql/dialects/spark/catalogue.txt").write_text("\n".join(lines) + "\n")
+    listed = {
+        title: {" ".join(names): text for text, names in signatures.items()}
+        for title, signatures in sorted(sections.items())
+    }
+    write("spark", f"Spark {spark.version}", listed)
 
 
 def answer(spark, sql):

@@ -7,7 +7,9 @@ import re
 from collections.abc import Collection, Mapping
 from enum import Enum, StrEnum, auto
 from functools import cached_property
+from inspect import cleandoc
 from itertools import combinations
+from pathlib import Path
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from napkin_core.common.names import PLAIN_WORD, Case, Name, Part
@@ -18,6 +20,7 @@ if TYPE_CHECKING:
     import sqlglot
 
     from napkin_core.sql.analyzer.analysis import Validator
+    from napkin_core.sql.signatures import FunctionCatalog
     from napkin_core.sql.transpile.emulation.operations import RuleSet
 
 _NEEDS_NO_ESCAPE = re.compile(r"[\w. -]+")
@@ -99,6 +102,8 @@ class Dialect:
     lexicon: Lexicon | None = None
     """With none, the formatter makes only the changes that are safe however the text is read."""
     syntax = Syntax()
+    functions: Path | str | None = None
+    """A file or a text of signatures, as signatures.py describes. They add to its base's."""
     source_digest = ""
     """A hash of the plugin that defines the dialect, which napkin sets for its cache."""
 
@@ -178,7 +183,6 @@ class Dialect:
     """Data files hold bytes in base64, and not in hexadecimal."""
     bigquery_schema_files = False
     """A schema file that could be BigQuery's or skipprd's is read as BigQuery's."""
-    result_types: Mapping[str, str | Mapping[str, str]] = {}
 
     # Numbers
     integer_division = False
@@ -238,6 +242,22 @@ class Dialect:
         if self.name in taken:
             raise ValueError(f'there is a dialect "{self.name}" already; give yours another name')
         self.sqlglot.tokenize("")
+
+    @cached_property
+    def function_sources(self) -> dict[type, Path | str]:
+        """The `functions` of each class that the dialect descends from, its own last."""
+        lists = {base: vars(base).get("functions") for base in reversed(type(self).__mro__)}
+        return {
+            base: cleandoc(source) if isinstance(source, str) else source
+            for base, source in lists.items()
+            if source
+        }
+
+    @cached_property
+    def function_catalog(self) -> "FunctionCatalog":
+        from napkin_core.sql.signatures import FunctionCatalog
+
+        return FunctionCatalog(self.function_sources.values())
 
     @cached_property
     def validator(self) -> "Validator | None":

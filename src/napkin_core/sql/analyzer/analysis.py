@@ -60,6 +60,8 @@ class RoutineLookup(NamedTuple):
 class Validator:
     """An engine's own rules, which the analyzer calls as it goes. These defaults do nothing."""
 
+    checks_every_call = True
+
     def __init__(self, dialect: Dialect) -> None:
         self.dialect = dialect
 

@@ -24,6 +24,7 @@ from napkin_core.sql.types.sql_type import (
     array_of,
     from_sqlglot,
     named_type,
+    parse_type,
     to_sqlglot,
 )
 
@@ -156,7 +157,8 @@ def call_type(analysis: Analysis, node: exp.Expr) -> SqlType:
     untyped = [n for n in node.iter_expressions() if analysis.types.get(id(n)) == UNKNOWN]
     if untyped and not isinstance(node, _ANY_TYPE_WILL_DO):
         analysis.untyped_arguments.append(untyped[0])
-    if operand is not None and analysis.dialect.strict_arguments and not analysis.validator:
+    is_checked = analysis.validator and analysis.validator.checks_every_call
+    if operand is not None and analysis.dialect.strict_arguments and not is_checked:
         _check_first_argument(analysis, node, operand, first)
     if isinstance(node, _PICKS_A_VALUE) and not node.args.get("expressions"):
         return first._replace(size=()) if analysis.dialect.exact_arithmetic else first
@@ -211,16 +213,19 @@ def _check_first_argument(
 
 
 def _dialect_type(dialect: Dialect, node: exp.Expr, first: SqlType) -> SqlType | None:
-    rule = dialect.result_types.get(function_name(node))
-    if isinstance(rule, Mapping):
-        rule = rule.get(first.kind) or (rule.get("*") if first.is_known else None)
-        if rule and rule != "=" and first.approximate:
-            return named_type(rule, dialect).roughly()
-    if rule is None:
-        return None
-    if rule.endswith("[]"):
-        return array_of(named_type(rule[:-2], dialect))
-    return first._replace(size=()) if rule == "=" else named_type(rule, dialect)
+    """Returns the type that the `[nodes]` of the dialect's list of functions give for a call."""
+
+    def named(text: str) -> SqlType:
+        return NULL if text == "null" else parse_type(text, dialect) or UNKNOWN
+
+    for signature in dialect.function_catalog.signatures(function_name(node), "nodes"):
+        choices = signature.parameters[0].types
+        if choices == ("any",) or any(named(choice).kind == first.kind for choice in choices):
+            if signature.result == "$1":
+                return first._replace(size=())
+            is_rough = first.approximate and choices != ("any",)
+            return named(signature.result).roughly() if is_rough else named(signature.result)
+    return None
 
 
 def _duckdb_type(analysis: Analysis, node: exp.Expr) -> SqlType | None:

@@ -1,17 +1,27 @@
 """The base class of most dialects, and the dialects that are only a few traits."""
 
 from collections.abc import Collection
-from functools import cache
+from functools import cache, cached_property
 from typing import TYPE_CHECKING
 
 from napkin_core.sql.dialect import Dialect, Lexicon
 
 if TYPE_CHECKING:
+    from napkin_core.sql.analyzer.analysis import Validator
     from napkin_core.sql.transpile.emulation.operations import RuleSet
 
 
 class GenericDialect(Dialect):
-    """A generic dialect has the emulation that most engines share. A new dialect starts here."""
+    """A generic dialect checks calls against its `functions`, and has the common emulation.
+
+    A new dialect is a subclass of this one, or of the built-in dialect that it is most like.
+    """
+
+    @cached_property
+    def validator(self) -> "Validator | None":
+        from napkin_core.sql.validators.calls import SignatureValidator
+
+        return SignatureValidator(self) if self.function_sources else None
 
     def add_emulation(self, rules: "RuleSet") -> None:
         from napkin_core.sql.transpile.emulation.core import COMMON

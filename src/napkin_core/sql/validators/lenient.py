@@ -1,9 +1,8 @@
 """The rules shared by engines that turn text into other types by themselves."""
 
 import re
-from bisect import bisect_left
 from collections.abc import Iterable, Iterator, Mapping
-from functools import cached_property, reduce
+from functools import cache, reduce
 from pathlib import Path
 from typing import ClassVar
 
@@ -11,13 +10,10 @@ from sqlglot import exp
 from sqlglot.tokenizer_core import Token, TokenType
 
 from napkin_core.diagnostics import Severity
-from napkin_core.sql.analyzer.analysis import Analysis, Validator
+from napkin_core.sql.analyzer.analysis import Analysis
 from napkin_core.sql.analyzer.call_site import (
     CallSite,
-    call_site_of,
-    place_call,
     qualifiers,
-    split_arguments,
 )
 from napkin_core.sql.analyzer.calls import routines_called
 from napkin_core.sql.analyzer.coercion import (
@@ -29,29 +25,24 @@ from napkin_core.sql.analyzer.coercion import (
 )
 from napkin_core.sql.analyzer.scopes import Scope
 from napkin_core.sql.dialect import Family
-from napkin_core.sql.parser.tokens import closing, outermost, word
+from napkin_core.sql.parser.tokens import closing, word
+from napkin_core.sql.signatures import FunctionCatalog
 from napkin_core.sql.types.sql_type import INTEGERS, NULL, UNKNOWN, SqlType
-from napkin_core.sql.validators.signatures import FunctionList, is_windowed, read_list
+from napkin_core.sql.validators.calls import (
+    OWN_FUNCTION_HINT,
+    SignatureValidator,
+    at,
+    call_of,
+    is_windowed,
+    operand,
+    refuse,
+)
 
 DOCUMENTS = ("VARIANT", "SUPER")
 MOMENTS = (Family.DATE, Family.INSTANT)
 COLLECTIONS = (Family.ARRAY, Family.STRUCT, Family.MAP)
 ARITHMETIC = (exp.Add, exp.Sub, exp.Mul, exp.Div, exp.Mod, exp.IntDiv)
 _WHOLE_DAYS = ("DAY", "WEEK", "MONTH", "QUARTER", "YEAR")
-
-
-def operand(analysis: Analysis, node: exp.Expr | None) -> TypedNode:
-    return (
-        TypedNode(node, analysis.types.get(id(node), UNKNOWN))
-        if node
-        else TypedNode(exp.Null(), NULL)
-    )
-
-
-def refuse(analysis: Analysis, subject: str, given: TypedNode, hint: str | None = None) -> SqlType:
-    value = f"{analysis.spelling(given.node)}, which is {given.type.shallow.sql(analysis.dialect)}"
-    analysis.report(given.node, "type-mismatch", f"{subject} cannot take {value}", hint)
-    return UNKNOWN
 
 
 def is_loose(found: SqlType) -> bool:
@@ -135,72 +126,13 @@ def is_whole(found: SqlType) -> bool:
     return found.kind in INTEGERS or (found.kind == "DECIMAL" and found.size[1:] == (0,))
 
 
-_WRITTEN_AS: dict[type[exp.Expr], tuple[str, ...]] = {
-    exp.DecodeCase: ("DECODE",),
-    exp.StrPosition: ("POSITION",),
-    exp.Ceil: ("CEILING",),
-    exp.Quantile: ("PERCENTILE",),
-    exp.ApproxQuantile: ("PERCENTILE_APPROX", "APPROX_PERCENTILE"),
-    exp.JSONObject: ("OBJECT_CONSTRUCT_KEEP_NULL",),
-}
-_ALSO_CALLS = (
-    exp.Binary,
-    exp.Unary,
-    exp.Bracket,
-    exp.AtTimeZone,
-    exp.FromTimeZone,
-    exp.IgnoreNulls,
-)
-_WITHOUT_A_NAME = (exp.Case, exp.If, exp.Cast, exp.Extract, exp.JSONExtract, exp.Connector)
-
-
-def call_of(analysis: Analysis, node: exp.Expr) -> CallSite | None:
-    place_call(analysis, node, _WRITTEN_AS.get(type(node), ()))
-    call = call_site_of(analysis, node, _ALSO_CALLS)
-    if call is None:
-        return None
-    opening = bisect_left(analysis.tokens, call.token.start, key=lambda token: token.start) + 1
-    parts = split_arguments(analysis.tokens[opening + 1 : closing(analysis.tokens, opening)])
-    inner = [
-        n for n in node.walk(prune=lambda n: id(n) in analysis.outputs) if id(n) in analysis.types
-    ]
-    pairs = zip(parts, call.arguments, strict=True)
-    return call._replace(arguments=[_argument(node, *pair, inner, analysis) for pair in pairs])
-
-
-def _argument(
-    call: exp.Expr, part: list[Token], guess: TypedNode, inner: list[exp.Expr], analysis: Analysis
-) -> TypedNode:
-    if not part or (guess.node.parent is None and guess.node is not call):
-        return guess
-    words = [word(part[index]) for index in outermost(part)]
-    if words == ["SYSDATE"]:
-        return TypedNode(exp.Var(this="SYSDATE").update_positions(part[0]), SqlType("TIMESTAMP"))
-    is_name = len(words) % 2 == 1 and set(words[1::2]) <= {"."}
-    for node in inner if is_name or words[1:] == ["(", ")"] else ():
-        named = node.parts[0] if isinstance(node, exp.Column) else node
-        if named.meta_get("start") == part[0].start and not isinstance(node.parent, exp.Dot):
-            return TypedNode(node, analysis.types[id(node)])
-    found = guess.node
-    is_made = isinstance(found, exp.Func) and not isinstance(found, _WITHOUT_A_NAME)
-    is_made = is_made and words[0] not in ("[", "{", "ARRAY", "STRUCT")
-    is_made = is_made and found.meta_get("start") is None and any(found.iter_expressions())
-    is_recast = isinstance(call, exp.If) and name_of(analysis, call) not in ("if", "iff")
-    return TypedNode(call, UNKNOWN) if is_made or is_recast else guess
-
-
-def name_of(analysis: Analysis, call: exp.Expr) -> str:
-    """As it is written, in lower case."""
-    start, end = call.meta_get("start"), call.meta_get("end")
-    return call.key if start is None else analysis.text.value[start : end + 1].lower()
-
-
 _SHORTEST_SLIP = 3
 _BEFORE_AN_ALIAS = (TokenType.VAR, TokenType.IDENTIFIER, TokenType.R_PAREN, TokenType.ALIAS)
 
 
-def is_foreign(name: str) -> bool:
-    return name in read_list(Path(__file__).with_name("foreign.txt"))["scalar"]
+@cache
+def _foreign_functions() -> FunctionCatalog:
+    return FunctionCatalog([Path(__file__).with_name("foreign.txt")])
 
 
 def slip_for(name: str, known: Iterable[str]) -> str | None:
@@ -226,7 +158,7 @@ def foreign_calls(analysis: Analysis) -> Iterator[Token]:
     tokens = analysis.tokens
     for index in (index for indexes in analysis.call_tokens.values() for index in indexes):
         token, before = tokens[index], tokens[index - 1]
-        if not is_foreign(word(token).lower()) or token.start < _start(analysis):
+        if word(token).lower() not in _foreign_functions() or token.start < _start(analysis):
             continue
         after = [word(t) for t in tokens[closing(tokens, index + 1) + 1 :][:2]]
         is_alias = before.token_type in _BEFORE_AN_ALIAS or after == ["AS", "("]
@@ -238,10 +170,6 @@ def foreign_calls(analysis: Analysis) -> Iterator[Token]:
 def _start(analysis: Analysis) -> int:
     """A statement may begin with more than its query."""
     return next((t.start for t in analysis.tokens if word(t) in ("SELECT", "WITH", "RETURN")), 0)
-
-
-def at(token: Token) -> exp.Expr:
-    return exp.Identifier().update_positions(token)
 
 
 _KEYWORDS_INSIDE = {
@@ -259,7 +187,10 @@ _CONVERSIONS: dict[type[exp.Expr], str] = {
 }
 
 
-class LenientValidator(Validator):
+class LenientValidator(SignatureValidator):
+    """This validator is the base of those for Snowflake, Redshift and Spark."""
+
+    checks_every_call = True
     fraction = SqlType("DOUBLE")
     """What text becomes in arithmetic."""
     has_text_lengths = True
@@ -272,12 +203,6 @@ class LenientValidator(Validator):
     """Advice, by a run of tokens that the engine refuses."""
     unnamed_types: ClassVar[Mapping[type[exp.Expr], str]] = {}
     """Of what is written with no brackets, or with keywords."""
-
-    files: tuple[Path, ...] = ()
-
-    @cached_property
-    def functions(self) -> FunctionList:
-        return FunctionList(self.files, self.dialect, self.converts)
 
     def converts(self, given: TypedNode, wanted: SqlType) -> bool:
         found = given.type
@@ -309,7 +234,7 @@ class LenientValidator(Validator):
         call = call_of(analysis, node)
         if call and qualifiers(analysis, call):
             return found
-        if call and call.name not in self.functions.entries:
+        if call and call.name not in self.functions:
             return self.unlisted(analysis, call)
         result = self.operation(analysis, node, found)
         if call:
@@ -322,18 +247,19 @@ class LenientValidator(Validator):
 
     def unlisted(self, analysis: Analysis, call: CallSite) -> SqlType:
         """The list may be incomplete, so only a slip or another engine's name is a mistake."""
-        if is_foreign(call.name):
-            self.functions.refuse_unknown(analysis, call)
-        elif meant := slip_for(call.name, self.functions.entries):
-            self.functions.refuse_unknown(analysis, call, f'did you mean "{meant}"?')
+        if call.name in _foreign_functions():
+            self.refuse_unknown(analysis, call)
+        elif meant := slip_for(call.name, self.functions.kinds):
+            self.refuse_unknown(analysis, call, f'did you mean "{meant}"?')
         else:
             self.leave_unchecked(analysis, call)
         return UNKNOWN
 
     def leave_unchecked(self, analysis: Analysis, call: CallSite) -> None:
         message = f"napkin does not know {call.token.text}, so this call is not checked"
-        hint = "if it is one of your own, put its file under discover.routines"
-        analysis.report(at(call.token), "unchecked-function", message, hint, Severity.UNCHECKED)
+        analysis.report(
+            at(call.token), "unchecked-function", message, OWN_FUNCTION_HINT, Severity.UNCHECKED
+        )
 
     def _listed(
         self, analysis: Analysis, node: exp.Expr, call: CallSite, found: SqlType, scope: Scope
@@ -341,16 +267,17 @@ class LenientValidator(Validator):
         words = {w for spelling in call.spellings for w in spelling}
         if call.name in _KEYWORDS_INSIDE and words & {"FROM", "IN", "BOTH", "LEADING", "TRAILING"}:
             analysis.verified.add(id(node))
-            return self.functions.type(_KEYWORDS_INSIDE[call.name])
+            return self.type_named(_KEYWORDS_INSIDE[call.name])
         # Only the family of an argument matters here, and that is certain.
         firm = [o._replace(type=_firm(o.type)) for o in call.arguments]
-        result = self.functions.type_of(analysis, node, call._replace(arguments=firm), found, scope)
+        result = self.check_call(analysis, node, call._replace(arguments=firm), found, scope)
         if id(node) not in analysis.verified:
             return result
         if isinstance(node, exp.BitwiseNot):
             node.meta["is_beyond_duckdb"] = True
         self._check_window(analysis, node, call)
-        if self.functions.follows_arguments(call.name):
+        results = [signature.result for signature in self.functions.signatures(call.name)]
+        if len(results) > 1 or results[0].startswith(("$", "wider")):
             result = _as_sure_as(result, call.arguments)
         result = self.refined(analysis, node, call, result)
         return found.roughly() if not result.is_known and isinstance(node, exp.If) else result
@@ -366,7 +293,7 @@ class LenientValidator(Validator):
             return
         window, name = node.find_ancestor(exp.Window), call.name.upper()
         assert window is not None
-        if self.functions.entries[call.name][0] == "scalar":
+        if self.functions.kinds[call.name] == "scalar":
             analysis.report(
                 at(call.token), "bad-call", f"{name} is no aggregate, so it cannot have OVER"
             )
@@ -387,7 +314,7 @@ class LenientValidator(Validator):
                 operand(analysis, node.this),
             )
         if kind := self.unnamed_types.get(type(node)) or _CONVERSIONS.get(type(node)):
-            return self.functions.type(kind)
+            return self.type_named(kind)
         if isinstance(node, ARITHMETIC):
             left, right = operand(analysis, node.this), operand(analysis, node.expression)
             if misfit := arithmetic_misfit(node, left, right):
@@ -418,15 +345,15 @@ class LenientValidator(Validator):
 
     def part_type(self, analysis: Analysis, node: exp.Extract) -> SqlType:
         if isinstance(node.this, exp.Var | exp.Literal):
-            self.functions.check_part(analysis, node, node.name)
-        return self.functions.type("int")
+            self.check_part(analysis, node, node.name)
+        return self.type_named("int")
 
     def check_table_function(self, analysis: Analysis, node: exp.Expr) -> None:
         """One that may be the user's own draws a gap from the resolver."""
         call = call_of(analysis, node)
         is_qualified = call and qualifiers(analysis, call)
-        if call and not is_qualified and call.name not in self.functions.entries:
-            meant = slip_for(call.name, self.functions.entries)
+        if call and not is_qualified and call.name not in self.functions:
+            meant = slip_for(call.name, self.functions.kinds)
             if meant and not routines_called(analysis, analysis.dialect.name_of(call.name)):
                 self.unlisted(analysis, call)
 
@@ -437,7 +364,7 @@ class LenientValidator(Validator):
             for test in tests + [join.args.get("on") for join in selected.scope.joins]:
                 self._expect_boolean(analysis, test)
         for token in foreign_calls(analysis):
-            if token.text.lower() not in self.functions.entries:
+            if token.text.lower() not in self.functions:
                 self.unlisted(analysis, CallSite(token.text.lower(), token, [], []))
         words = [word(token) for token in analysis.tokens]
         for phrase, hint in self.foreign_syntax.items():

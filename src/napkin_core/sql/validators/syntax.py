@@ -7,6 +7,7 @@ from napkin_core.common.mapped_text import Text
 from napkin_core.common.names import Name, Part
 from napkin_core.diagnostics import Diagnostic, Place, did_you_mean, hints
 from napkin_core.sql.analyzer.analysis import Context
+from napkin_core.sql.signatures import FunctionCatalog
 from napkin_core.sql.validators.peg import Lexeme, Reading
 
 _FOREIGN_SYNTAX = {
@@ -34,6 +35,10 @@ class SyntaxCheck(NamedTuple):
     context: Context
     text: Text
     reading: Reading
+
+    @property
+    def functions(self) -> FunctionCatalog:
+        return self.context.dialect.function_catalog
 
     def place(self, lexeme: Lexeme) -> Place:
         return self.text.place(lexeme.start, lexeme.end)
@@ -84,9 +89,10 @@ class SyntaxCheck(NamedTuple):
         return "napkin:" in line or self.context.declared_columns(name) is not None
 
     def unknown_function(
-        self, name: Lexeme, known: Iterable[str], advice: Mapping[str, str]
+        self, name: Lexeme, known: Iterable[str], instead: str | None = None
     ) -> Diagnostic:
-        instead = advice.get(name.text.lower())
+        if instead is None:
+            instead = self.functions.text("instead", name.text.lower())
         hint = hints(
             f"use {instead}" if instead else did_you_mean(name.text, known),
             "if it is your own, list the file that creates it under discover.routines",

@@ -1,6 +1,7 @@
 """BigQuery's dialect."""
 
 from functools import cached_property
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from napkin_core.common.names import Case, Name
@@ -20,7 +21,6 @@ if TYPE_CHECKING:
     from napkin_core.sql.transpile.emulation.operations import RuleSet
 
 _CAST_TO_TEXT = (Family.TEXT, Family.NUMBER, Family.TIME, Family.INTERVAL, *DATE_WITH_INSTANT)
-_MOVES = ("add", "sub", "trunc")
 
 
 class BigQueryDialect(Dialect):
@@ -28,6 +28,7 @@ class BigQueryDialect(Dialect):
 
     name = sqlglot_name = "bigquery"
     title = "BigQuery"
+    functions = Path(__file__).with_name("functions.txt")
     lexicon = Lexicon(
         backslashes=True, line_comments=("--", "#"), triple_quotes=True, dashed_names=True
     )
@@ -82,13 +83,6 @@ class BigQueryDialect(Dialect):
     sqlglot_knows_types = True
     base64_bytes = True
     bigquery_schema_files = True
-    result_types = {
-        **{f"date{verb}": {"NULL": "DATE"} for verb in _MOVES},
-        **{f"datetime{verb}": {"NULL": "TIMESTAMP"} for verb in _MOVES},
-        **{f"timestamp{verb}": {"NULL": "TIMESTAMPTZ"} for verb in _MOVES},
-        **{"error": "NULL", "ieee_divide": "DOUBLE", "octet_length": "BIGINT"},
-        "attimezone": {"TIMESTAMPTZ": "TIMESTAMP"},
-    }
     exact_arithmetic = True
     fraction_type = "DOUBLE"
     fixed_scale = 9

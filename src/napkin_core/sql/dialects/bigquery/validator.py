@@ -1,19 +1,16 @@
 """BigQuery's rules for calls, operators and casts."""
 
-from pathlib import Path
-
 from sqlglot import exp
 from sqlglot.tokenizer_core import Token, TokenType
 
 from napkin_core.common.mapped_text import Text
 from napkin_core.diagnostics import Diagnostic, did_you_mean
-from napkin_core.sql.analyzer.analysis import Analysis, Context, Validator
+from napkin_core.sql.analyzer.analysis import Analysis, Context
 from napkin_core.sql.analyzer.call_site import CallSite, call_site_of, place_call, qualifiers
 from napkin_core.sql.analyzer.calls import first_argument
 from napkin_core.sql.analyzer.coercion import TypedNode, is_text_literal
 from napkin_core.sql.analyzer.scopes import Scope
 from napkin_core.sql.dialect import Family
-from napkin_core.sql.dialects.bigquery import BIGQUERY
 from napkin_core.sql.parser.parsing import unparsable_gap
 from napkin_core.sql.parser.tokens import closing, outermost, word
 from napkin_core.sql.types.sql_type import (
@@ -26,12 +23,8 @@ from napkin_core.sql.types.sql_type import (
     array_of,
     parse_type,
 )
-from napkin_core.sql.validators.signatures import FunctionList
+from napkin_core.sql.validators.calls import SignatureValidator, at, refuse
 
-_PARTS = (
-    *("NANOSECOND", "MICROSECOND", "MILLISECOND", "SECOND", "MINUTE", "HOUR", "DAY", "DAYOFWEEK"),
-    *("DAYOFYEAR", "WEEK", "ISOWEEK", "MONTH", "QUARTER", "YEAR", "ISOYEAR"),
-)
 _EXTRACTED = {"DATE": "DATE", "TIME": "TIME", "DATETIME": "TIMESTAMP"}
 _FOLDED = (["MD5"], ["TO_HEX"])
 """sqlglot makes one node of TO_HEX(MD5(x)), and of UPPER(TO_HEX(x))."""
@@ -40,14 +33,6 @@ _GENERATED = {
     **{"ai.generate_double": "FLOAT64", "ai.embed": "ARRAY<FLOAT64>"},
 }
 _NAMESPACES = ("net", "hll_count", "kll_quantiles", "aead", "keys")
-_INSTEAD = {
-    **dict.fromkeys(["nvl", "isnull"], "IFNULL"),
-    **dict.fromkeys(["now", "getdate"], "CURRENT_TIMESTAMP"),
-    **dict.fromkeys(["listagg", "group_concat"], "STRING_AGG"),
-    **dict.fromkeys(["year", "month", "day", "date_part"], "EXTRACT"),
-    **{"len": "LENGTH", "iff": "IF", "try_cast": "SAFE_CAST", "bool_or": "LOGICAL_OR"},
-    **{"bool_and": "LOGICAL_AND", "to_char": "FORMAT_DATE or FORMAT", "to_date": "PARSE_DATE"},
-}
 _FOREIGN_SYNTAX = {
     "%": "write MOD(a, b)",
     "::": "write CAST(value AS type)",
@@ -91,20 +76,21 @@ _BITWISE = (
 )
 
 
-def _converts(operand: TypedNode, wanted: SqlType) -> bool:
-    node, found = operand
-    if found.family is wanted.family is Family.NUMBER:
-        is_literal = node.unnest().is_number and "DECIMAL" in wanted.kind
-        return is_literal or NUMBERS.index(found.kind) < NUMBERS.index(wanted.kind)
-    if found.kind == "TEXT" and (is_text_literal(node) or node.name.startswith("@")):
-        return wanted.family in BIGQUERY.text_literals_become
-    return (found.kind, wanted.kind) == ("DATE", "TIMESTAMP")
+class BigQueryValidator(SignatureValidator):
+    """BigQuery's list of functions is complete, so any other name is a mistake."""
 
+    checks_every_call = True
+    has_only_bare_parts = True
 
-FUNCTIONS = FunctionList([Path(__file__).with_name("functions.txt")], BIGQUERY, _converts, _PARTS)
+    def converts(self, given: TypedNode, wanted: SqlType) -> bool:
+        node, found = given
+        if found.family is wanted.family is Family.NUMBER:
+            is_literal = node.unnest().is_number and "DECIMAL" in wanted.kind
+            return is_literal or NUMBERS.index(found.kind) < NUMBERS.index(wanted.kind)
+        if found.kind == "TEXT" and (is_text_literal(node) or node.name.startswith("@")):
+            return wanted.family in self.dialect.text_literals_become
+        return (found.kind, wanted.kind) == ("DATE", "TIMESTAMP")
 
-
-class BigQueryValidator(Validator):
     def check_syntax(
         self, context: Context, tokens: list[Token], text: Text
     ) -> list[Diagnostic] | None:
@@ -128,7 +114,7 @@ class BigQueryValidator(Validator):
                 inner, "type-mismatch", "an array cannot hold arrays", "put each in a STRUCT"
             )
         if isinstance(node, exp.Extract):
-            return _extracted(analysis, node)
+            return self._extracted(analysis, node)
         if isinstance(node, exp.NetFunc):
             analysis.verified.add(id(node))
             return analysis.types.get(id(node.this), found)
@@ -149,16 +135,29 @@ class BigQueryValidator(Validator):
         call = call._replace(name=".".join([*path, call.name]))
         if call.name in _GENERATED:
             analysis.verified.add(id(node))
-            return _generated(call)
-        if call.name in FUNCTIONS.entries:
-            return _built(call, FUNCTIONS.type_of(analysis, node, call, found, scope))
-        if ("." not in call.name or call.name.partition(".")[0] in _NAMESPACES) and not _is_part(
-            call
-        ):
-            FUNCTIONS.refuse_unknown(
-                analysis, call, f"write {_INSTEAD[call.name]}" if call.name in _INSTEAD else None
-            )
+            return _generated(analysis, call)
+        if call.name in self.functions:
+            return _built(call, self.check_call(analysis, node, call, found, scope))
+        is_built_in = "." not in call.name or call.name.partition(".")[0] in _NAMESPACES
+        if is_built_in and not _is_part(call):
+            self.refuse_unknown(analysis, call)
         return found
+
+    def _extracted(self, analysis: Analysis, node: exp.Extract) -> SqlType:
+        part = "WEEK" if isinstance(node.this, exp.Func) else node.name.upper()
+        if part not in (*self.functions.parts, *_EXTRACTED):
+            analysis.report(node, "bad-call", f"{part} is no date part")
+        operand = _operand(analysis, node.expression)
+        is_timely = operand.type.family in (
+            Family.DATE,
+            Family.INSTANT,
+            Family.TIME,
+            Family.INTERVAL,
+        )
+        if _is_sure(operand.type) and not is_timely and not self.converts(operand, SqlType("DATE")):
+            refuse(analysis, "EXTRACT", operand)
+        analysis.verified.add(id(node))
+        return SqlType(_EXTRACTED.get(part, "BIGINT"))
 
     def conclude(self, analysis: Analysis) -> None:
         for index in (
@@ -171,8 +170,9 @@ class BigQueryValidator(Validator):
         for token in analysis.tokens:
             if hint := _FOREIGN_SYNTAX.get(word(token)):
                 if word(token) != "ILIKE" or analysis.tree.find(exp.ILike):
-                    where = exp.Identifier().update_positions(token)
-                    analysis.report(where, "syntax-error", f"BigQuery has no {token.text}", hint)
+                    analysis.report(
+                        at(token), "syntax-error", f"BigQuery has no {token.text}", hint
+                    )
 
 
 def _is_part(call: CallSite) -> bool:
@@ -192,14 +192,14 @@ def _built(call: CallSite, found: SqlType) -> SqlType:
     return found
 
 
-def _generated(call: CallSite) -> SqlType:
+def _generated(analysis: Analysis, call: CallSite) -> SqlType:
     """A model's answer, in the fields that `output_schema` names if it is given."""
     fields = f"result {_GENERATED[call.name]}"
     for words, argument in zip(call.spellings, call.arguments, strict=True):
         if words[:1] == ["OUTPUT_SCHEMA"]:
             fields = argument.node.name if argument.node.is_string else "?"
     rest = "status STRING" if call.name == "ai.embed" else "full_response JSON, status STRING"
-    return parse_type(f"STRUCT<{fields}, {rest}>", BIGQUERY) or UNKNOWN
+    return parse_type(f"STRUCT<{fields}, {rest}>", analysis.dialect) or UNKNOWN
 
 
 def _operand(analysis: Analysis, node: exp.Expr) -> TypedNode:
@@ -210,17 +210,12 @@ def _is_sure(found: SqlType) -> bool:
     return found.family is not Family.OTHER and not found.approximate
 
 
-def _refuse(analysis: Analysis, subject: str, operand: TypedNode, hint: str | None = None) -> None:
-    given = f"{analysis.spelling(operand.node)}, which is {operand.type.shallow.sql(BIGQUERY)}"
-    analysis.report(operand.node, "type-mismatch", f"{subject} cannot take {given}", hint)
-
-
 def _check_cast(analysis: Analysis, node: exp.Cast, target: SqlType) -> None:
     operand = _operand(analysis, node.this)
     source = operand.type
     is_allowed = source.kind == target.kind or target.kind in _CASTS.get(source.kind, {target.kind})
     if _is_sure(source) and _is_sure(target) and not is_allowed:
-        _refuse(analysis, f"a cast to {target.shallow.sql(BIGQUERY)}", operand)
+        refuse(analysis, f"a cast to {target.shallow.sql(analysis.dialect)}", operand)
 
 
 def _check_type_name(analysis: Analysis, inside: list[Token]) -> None:
@@ -231,8 +226,7 @@ def _check_type_name(analysis: Analysis, inside: list[Token]) -> None:
     if names and names[0].text.upper() not in _TYPES:
         name = names[0].text.upper()
         hint = f"write {_OWN_TYPES[name]}" if name in _OWN_TYPES else did_you_mean(name, _TYPES)
-        where = exp.Identifier().update_positions(names[0])
-        analysis.report(where, "unknown-type", f"BigQuery has no type {name}", hint)
+        analysis.report(at(names[0]), "unknown-type", f"BigQuery has no type {name}", hint)
 
 
 def _check_amount(analysis: Analysis, node: exp.Expr) -> None:
@@ -245,19 +239,7 @@ def _check_amount(analysis: Analysis, node: exp.Expr) -> None:
             and amount.type.kind not in ("BIGINT", "INTERVAL")
             and not amount.node.is_string
         ):
-            _refuse(analysis, "INTERVAL", amount, "CAST it to INT64")
-
-
-def _extracted(analysis: Analysis, node: exp.Extract) -> SqlType:
-    part = "WEEK" if isinstance(node.this, exp.Func) else node.name.upper()
-    if part not in (*_PARTS, *_EXTRACTED):
-        analysis.report(node, "bad-call", f"{part} is no date part")
-    operand = _operand(analysis, node.expression)
-    is_timely = operand.type.family in (Family.DATE, Family.INSTANT, Family.TIME, Family.INTERVAL)
-    if _is_sure(operand.type) and not is_timely and not _converts(operand, SqlType("DATE")):
-        _refuse(analysis, "EXTRACT", operand)
-    analysis.verified.add(id(node))
-    return SqlType(_EXTRACTED.get(part, "BIGINT"))
+            refuse(analysis, "INTERVAL", amount, "CAST it to INT64")
 
 
 def _operator_type(analysis: Analysis, node: exp.Expr, found: SqlType) -> SqlType:
@@ -284,7 +266,7 @@ def _operator_type(analysis: Analysis, node: exp.Expr, found: SqlType) -> SqlTyp
     else:
         wrong = []
     if wrong:
-        _refuse(analysis, f"this {_symbol(node)}", wrong[0])
+        refuse(analysis, f"this {_symbol(node)}", wrong[0])
     analysis.verified.add(id(node))
     return found
 

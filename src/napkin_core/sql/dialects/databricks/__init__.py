@@ -1,6 +1,7 @@
 """The dialect of Databricks."""
 
 from functools import cached_property
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from napkin_core.sql.dialect import Lexicon
@@ -15,6 +16,7 @@ class DatabricksDialect(SparkDialect):
 
     name = sqlglot_name = "databricks"
     title = "Databricks"
+    functions = Path(__file__).with_name("functions.txt")
     lexicon = Lexicon(backslashes=True, nested_comments=True, dollar_quotes=True)
     function_template = None
 

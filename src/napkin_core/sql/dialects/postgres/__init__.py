@@ -1,6 +1,7 @@
 """PostgreSQL's dialect."""
 
 from functools import cached_property
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from napkin_core.common.names import Case
@@ -17,6 +18,7 @@ class PostgresDialect(Dialect):
 
     name = sqlglot_name = "postgres"
     title = "PostgreSQL"
+    functions = Path(__file__).with_name("functions.txt")
     lexicon = Lexicon(nested_comments=True, dollar_quotes=True)
     syntax = Syntax(
         replaces_tables=False,

@@ -1,6 +1,7 @@
 """Amazon Redshift's dialect."""
 
 from functools import cached_property
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from napkin_core.sql.dialect import Dialect, Family, Lexicon
@@ -17,6 +18,7 @@ class RedshiftDialect(Dialect):
 
     name = sqlglot_name = "redshift"
     title = "Redshift"
+    functions = Path(__file__).with_name("functions.txt")
     lexicon = Lexicon(backslashes=True, nested_comments=True, dollar_quotes=True)
     syntax = Syntax(
         replaces_tables=False,

@@ -1,6 +1,5 @@
 """Redshift's rules."""
 
-from pathlib import Path
 from typing import ClassVar
 
 from sqlglot import exp
@@ -11,7 +10,8 @@ from napkin_core.sql.analyzer.coercion import TypedNode
 from napkin_core.sql.dialect import Family
 from napkin_core.sql.types.columns import Column
 from napkin_core.sql.types.sql_type import BIGINT, DOUBLE, INTEGERS, NULL, TEXT, SqlType
-from napkin_core.sql.validators.lenient import MOMENTS, LenientValidator, at, operand, refuse
+from napkin_core.sql.validators.calls import at, operand, refuse
+from napkin_core.sql.validators.lenient import MOMENTS, LenientValidator
 
 SUPER = SqlType("SUPER")
 _NEED_A_FRAME = ("sum", "avg", "count", "min", "max", "first_value", "last_value")
@@ -19,7 +19,6 @@ _NO_JSON_OPERATORS = "use JSON_EXTRACT_PATH_TEXT, or a path into a SUPER"
 
 
 class RedshiftValidator(LenientValidator):
-    files = (Path(__file__).with_name("functions.txt"),)
     fraction = SqlType("DECIMAL")
     orders_every_ranking = False
     foreign_syntax: ClassVar = {

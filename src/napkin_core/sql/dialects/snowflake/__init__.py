@@ -1,6 +1,7 @@
 """Snowflake's dialect."""
 
 from functools import cached_property
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from napkin_core.common.names import Case
@@ -16,6 +17,7 @@ class SnowflakeDialect(GenericDialect):
 
     name = sqlglot_name = "snowflake"
     title = "Snowflake"
+    functions = Path(__file__).with_name("functions.txt")
     lexicon = Lexicon(
         backslashes=True, line_comments=("--", "//"), dollar_quotes=True, names_by_text=True
     )

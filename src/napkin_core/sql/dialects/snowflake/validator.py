@@ -1,6 +1,5 @@
 """Snowflake's rules."""
 
-from pathlib import Path
 from typing import ClassVar
 
 from sqlglot import exp
@@ -13,14 +12,8 @@ from napkin_core.sql.analyzer.scopes import Scope, Slot, Use, VisibleColumn
 from napkin_core.sql.dialect import Family
 from napkin_core.sql.types.columns import Column
 from napkin_core.sql.types.sql_type import DOUBLE, TEXT, UNKNOWN, SqlType
-from napkin_core.sql.validators.lenient import (
-    MOMENTS,
-    LenientValidator,
-    is_whole,
-    moved_by_days,
-    operand,
-    refuse,
-)
+from napkin_core.sql.validators.calls import operand, refuse
+from napkin_core.sql.validators.lenient import MOMENTS, LenientValidator, is_whole, moved_by_days
 
 INT = SqlType("DECIMAL", (38, 0))
 VARIANT, ARRAY, OBJECT = map(SqlType, ("VARIANT", "ARRAY", "OBJECT"))
@@ -39,7 +32,6 @@ _TIME_PARTS = ("HOUR", "MINUTE", "SECOND", "MILLISECOND", "MICROSECOND", "NANOSE
 
 
 class SnowflakeValidator(LenientValidator):
-    files = (Path(__file__).with_name("functions.txt"),)
     fraction = SqlType("DECIMAL")
     foreign_syntax: ClassVar = {
         "DISTINCT ON (": "use QUALIFY ROW_NUMBER() OVER (...) = 1",

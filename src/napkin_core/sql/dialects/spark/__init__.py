@@ -1,6 +1,7 @@
 """Apache Spark's dialect."""
 
 from functools import cached_property
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from napkin_core.sql.dialect import (
@@ -25,6 +26,7 @@ class SparkDialect(GenericDialect):
 
     name = sqlglot_name = "spark"
     title = "Spark"
+    functions = Path(__file__).with_name("functions.txt")
     lexicon = Lexicon(backslashes=True, nested_comments=True)
     syntax = Syntax(
         materializes_views=False,

@@ -1,6 +1,5 @@
 """Spark's rules. What it accepts with ANSI mode either on or off passes."""
 
-from pathlib import Path
 from typing import ClassVar
 
 from sqlglot import exp
@@ -21,17 +20,8 @@ from napkin_core.sql.types.sql_type import (
     UNKNOWN,
     SqlType,
 )
-from napkin_core.sql.validators.lenient import (
-    COLLECTIONS,
-    MOMENTS,
-    LenientValidator,
-    at,
-    moved_by_days,
-    name_of,
-    operand,
-    refuse,
-)
-from napkin_core.sql.validators.signatures import is_windowed
+from napkin_core.sql.validators.calls import at, is_windowed, name_of, operand, refuse
+from napkin_core.sql.validators.lenient import COLLECTIONS, MOMENTS, LenientValidator, moved_by_days
 
 _TIME_WINDOWS = ("window", "session_window")
 _AS_AGGREGATES: dict[type[exp.Expr], type[exp.Expr]] = {
@@ -84,7 +74,6 @@ def _name_time_windows(analysis: Analysis, group: exp.Group) -> None:
             analysis.swap(column, exp.Alias(this=value, alias=first) if is_item else value)
 
 
-LISTS = (Path(__file__).with_name("catalogue.txt"), Path(__file__).with_name("refined.txt"))
 _GENERATORS = ("explode", "posexplode", "inline", "stack", "json_tuple", "variant_explode")
 _SECONDS = ("SECOND", "S", "SEC", "SECONDS", "SECS")
 _EXTRACTED = frozenset(
@@ -95,7 +84,6 @@ _EXTRACTED = frozenset(
 
 
 class SparkValidator(LenientValidator):
-    files: tuple[Path, ...] = LISTS
     has_text_lengths = False
     reads_literals = False
     no_conditions = (Family.NUMBER, *MOMENTS, *COLLECTIONS)
@@ -114,7 +102,7 @@ class SparkValidator(LenientValidator):
         make_plain(analysis)
 
     def unlisted(self, analysis: Analysis, call: CallSite) -> SqlType:
-        self.functions.refuse_unknown(analysis, call)
+        self.refuse_unknown(analysis, call)
         return UNKNOWN
 
     def operation(self, analysis: Analysis, node: exp.Expr, found: SqlType) -> SqlType:
@@ -153,7 +141,7 @@ class SparkValidator(LenientValidator):
 
     def part_type(self, analysis: Analysis, node: exp.Extract) -> SqlType:
         if isinstance(node.this, exp.Var | exp.Literal):
-            self.functions.check_part(analysis, node, node.name, _EXTRACTED)
+            self.check_part(analysis, node, node.name, _EXTRACTED)
         return SqlType("DECIMAL" if node.name.upper() in _SECONDS else "INT")
 
     def refined(
@@ -170,7 +158,7 @@ class SparkValidator(LenientValidator):
                 at(call.token), "bad-call", f"{call.name.upper()} takes its arguments in pairs"
             )
         if call.name in ("date_part", "datepart") and first.node.is_string:
-            self.functions.check_part(analysis, first.node, first.node.name, _EXTRACTED)
+            self.check_part(analysis, first.node, first.node.name, _EXTRACTED)
             return SqlType("DECIMAL") if first.node.name.upper() in _SECONDS else found
         return built_type(analysis, node, call) or found
 
@@ -226,7 +214,6 @@ def _number_type(node: exp.Expr, left: SqlType, right: SqlType, found: SqlType) 
 class DatabricksValidator(SparkValidator):
     """Databricks has more functions than Spark, and no list of them here is complete."""
 
-    files = (*LISTS, Path(__file__).parents[1] / "databricks/functions.txt")
     foreign_syntax: ClassVar = {}
 
     def unlisted(self, analysis: Analysis, call: CallSite) -> SqlType:

@@ -1,6 +1,7 @@
 """SQLite's dialect."""
 
 from functools import cached_property
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from napkin_core.sql.dialect import (
@@ -24,6 +25,7 @@ class SQLiteDialect(Dialect):
 
     name = sqlglot_name = "sqlite"
     title = "SQLite"
+    functions = Path(__file__).with_name("functions.txt")
     lexicon = Lexicon(square_names=r"\[[^\]]*\]", names_by_text=True)
     syntax = Syntax(
         replaces_tables=False,
@@ -76,15 +78,6 @@ class SQLiteDialect(Dialect):
         "CHAR": "TEXT",
     }
     sized_types = False
-    result_types = {
-        **dict.fromkeys(["count", "length", "unixepoch", "rand"], "BIGINT"),
-        **dict.fromkeys(["avg", "round", "total", "julianday"], "DOUBLE"),
-        **dict.fromkeys(["strftime", "printf", "jsonextractscalar"], "TEXT"),
-        **dict.fromkeys(["ceil", "floor", "trunc"], "="),
-        **{"date": "DATE", "time": "TIME", "datetime": "TIMESTAMP"},
-        **dict.fromkeys(["currenttimestamp", "tsordstotimestamp"], "TIMESTAMP"),
-        "sum": {"BOOLEAN": "BIGINT", "BIGINT": "=", "DOUBLE": "="},
-    }
     integer_division = True
     null_quotients = True
     fraction_type = "DOUBLE"

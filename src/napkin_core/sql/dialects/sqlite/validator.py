@@ -14,14 +14,13 @@ from napkin_core.diagnostics import Diagnostic
 from napkin_core.sql.analyzer.analysis import Analysis, Context, Validator
 from napkin_core.sql.analyzer.call_site import call_site_of
 from napkin_core.sql.analyzer.scopes import Scope, VisibleColumn
+from napkin_core.sql.signatures import Signature
 from napkin_core.sql.types.columns import Column
-from napkin_core.sql.types.sql_type import BIGINT, DOUBLE, NULL, TEXT, SqlType
+from napkin_core.sql.types.sql_type import BIGINT, NULL, TEXT, SqlType, parse_type
 from napkin_core.sql.validators.peg import Grammar, lexemes_of
-from napkin_core.sql.validators.signatures import Catalogue
 from napkin_core.sql.validators.standard import check_recursion, check_window
 from napkin_core.sql.validators.syntax import SyntaxCall, SyntaxCheck
 
-CATALOGUE = Catalogue(Path(__file__).with_name("catalogue.tsv"))
 _GRAMMAR = Grammar(Path(__file__).with_name("grammar.txt").read_text(encoding="utf-8"))
 _OPERATOR = r"->>|->|\|\||<<|>>|<=|>=|<>|==|!=|[-+*/%<>=&|]"
 _LEXEME = re.compile(
@@ -37,10 +36,6 @@ _RESERVED = frozenset(
     "VALUES WHEN WHERE".split()
 )
 _SIDES = frozenset("CROSS FULL INNER LEFT NATURAL OUTER RIGHT".split())
-_WINDOWS = frozenset(
-    "row_number rank dense_rank percent_rank cume_dist ntile lag lead first_value last_value "
-    "nth_value".split()
-)
 _TABLE_FUNCTIONS = re.compile(r"jsonb?_(each|tree)|generate_series|pragma_\w+")
 
 _LITERAL_ADVICE = {
@@ -55,16 +50,6 @@ _SYNTAX_ADVICE = {
     "DISTINCT ON": "number the rows with row_number(), and keep the first",
     "LATERAL": "use a subquery in the select list",
     "FETCH": "end the query with LIMIT",
-}
-_FUNCTION_ADVICE = {
-    **dict.fromkeys(["nvl", "isnull"], "coalesce"),
-    **dict.fromkeys(["now", "getdate"], "datetime('now')"),
-    **dict.fromkeys(["date_trunc", "dateadd", "date_add"], "date, with a modifier"),
-    **dict.fromkeys(["datediff", "date_diff", "age"], "a difference of julianday"),
-    **dict.fromkeys(["year", "month", "day", "date_part", "to_char", "date_format"], "strftime"),
-    **dict.fromkeys(["strpos", "charindex", "locate"], "instr"),
-    **dict.fromkeys(["left", "right", "split_part"], "substr"),
-    **{"greatest": "max", "least": "min", "len": "length", "array_agg": "json_group_array"},
 }
 
 
@@ -100,28 +85,29 @@ def _kinds(key: str) -> frozenset[str]:
     return frozenset({"operator"} if re.fullmatch(_OPERATOR, key) else ())
 
 
-def kinds_of(name: str, count: int) -> set[str]:
-    """`s` is for a scalar form. The catalogue has -1 for any count, -3 for 1 or more, -4 for 2."""
-    forms = CATALOGUE.get("function", name) or ()
-    exact = {kind for kind, taken in forms if taken == count}
-    return exact or {kind for kind, taken in forms if taken < 0 and count >= -taken - 2}
+def _kinds_of(overloads: tuple[Signature, ...], count: int) -> set[str]:
+    """Returns the kinds of the overloads that a call may mean. One of a fixed length wins."""
+    possible = [overload for overload in overloads if overload.accepts(count)]
+    fixed = [overload for overload in possible if not overload.is_variadic]
+    return {overload.kind for overload in fixed or possible}
 
 
 def _check_call(check: SyntaxCheck, call: SyntaxCall) -> Diagnostic | None:
-    name = call.path[0].text.lower()
-    forms = CATALOGUE.get("function", name)
-    if not forms:
-        return check.unknown_function(call.path[0], CATALOGUE.names("function"), _FUNCTION_ADVICE)
-    kinds = kinds_of(name, call.arity)
+    overloads = check.functions.signatures(call.path[0].text.lower())
+    if not overloads:
+        return check.unknown_function(call.path[0], check.functions.kinds)
+    kinds = _kinds_of(overloads, call.arity)
     if not kinds:
-        counts = sorted(str(n) if n >= 0 else f"{-n - 2} or more" for _, n in forms)
+        counts = sorted(
+            f"{each.fewest_arguments} or more" if each.is_variadic else str(len(each.parameters))
+            for each in overloads
+        )
         return check.miscounted(call, f"it takes {', or '.join(counts)}")
-    if "DISTINCT" in call.traits and kinds == {"s"}:
+    if "DISTINCT" in call.traits and kinds == {"scalar"}:
         call = call._replace(traits=call.traits - {"DISTINCT"})
     if "DISTINCT" in call.traits and call.arity != 1:
         return check.bad_call(call, "takes one argument with DISTINCT")
-    is_window = name in _WINDOWS
-    return check.misused(call, is_aggregate=kinds != {"s"} and not is_window, is_window=is_window)
+    return check.misused(call, is_aggregate="aggregate" in kinds, is_window="window" in kinds)
 
 
 def _unknown_table_functions(check: SyntaxCheck) -> Iterator[Diagnostic]:
@@ -129,22 +115,11 @@ def _unknown_table_functions(check: SyntaxCheck) -> Iterator[Diagnostic]:
     for call in check.calls("table_call"):
         name = call.path[0]
         if not _TABLE_FUNCTIONS.fullmatch(name.text.lower()) and not check.is_declared(call):
-            yield check.unknown_function(name, known, {"unnest": "json_each"})
+            yield check.unknown_function(
+                name, known, "json_each" if name.text.lower() == "unnest" else ""
+            )
 
 
-_GIVE = {
-    TEXT: "char concat concat_ws format group_concat hex json json_array json_array_insert "
-    "json_group_array json_group_object json_insert json_object json_patch json_pretty json_quote "
-    "json_remove json_replace json_set json_type lower ltrim printf quote replace rtrim soundex "
-    "sqlite_source_id sqlite_version string_agg substr substring timediff trim typeof unistr upper",
-    BIGINT: "changes dense_rank glob instr json_array_length json_error_position json_valid "
-    "last_insert_rowid like ntile octet_length rank row_number sign total_changes unicode",
-    DOUBLE: "acos acosh asin asinh atan atan2 atanh bm25 cos cosh cume_dist degrees exp ln log "
-    "log10 log2 median mod percent_rank percentile percentile_cont percentile_disc pi pow power "
-    "radians sin sinh sqrt tan tanh",
-    SqlType("BINARY"): "randomblob unhex zeroblob",
-}
-_RESULTS = {name: found for found, names in _GIVE.items() for name in names.split()}
 _TAKE_ROWS = (
     *(exp.EQ, exp.NEQ, exp.GT, exp.GTE, exp.LT, exp.LTE, exp.NullSafeEQ, exp.NullSafeNEQ),
     *(exp.In, exp.Between, exp.Values, exp.Case, exp.If),
@@ -162,16 +137,19 @@ class SQLiteValidator(Validator):
 
     def type_of(self, analysis: Analysis, node: exp.Expr, found: SqlType, scope: Scope) -> SqlType:
         call = call_site_of(analysis, node)
-        if call is None or CATALOGUE.get("function", call.name):
+        functions = self.dialect.function_catalog
+        if call is None or call.name in functions:
             analysis.verified.add(id(node))
         if call is None:
             return found
-        if kinds_of(call.name, len(call.arguments)) - {"s"}:
+        if _kinds_of(functions.signatures(call.name), len(call.arguments)) - {"scalar"}:
             analysis.aggregates.add(id(node))
             if not node.find_ancestor(exp.Window):
                 _owner(analysis, node, scope).is_aggregated = True
-        is_sure = found.is_known and not found.approximate
-        return found if is_sure else _RESULTS.get(call.name, found)
+        listed = functions.signatures(call.name, "results")
+        if not listed or (found.is_known and not found.approximate):
+            return found
+        return parse_type(listed[0].result, self.dialect) or found
 
     def columns_of(self, analysis: Analysis, call: exp.Expr) -> tuple[Column, ...] | None:
         is_json = call.name.lower() in ("json_each", "json_tree", "jsonb_each", "jsonb_tree")

@@ -15,13 +15,13 @@ from napkin_core.sql.dialects.postgres.validator.catalogue import (
     Fit,
     best_fits,
     cast_context,
-    forms_of,
     sql_type,
     type_named,
 )
 from napkin_core.sql.dialects.postgres.validator.operands import given, operand, refuse, settled
 from napkin_core.sql.dialects.postgres.validator.syntax import forms_hint
 from napkin_core.sql.parser.tokens import word
+from napkin_core.sql.signatures import Signature
 from napkin_core.sql.types.columns import Column
 from napkin_core.sql.types.sql_type import NULL, TEXT, UNKNOWN, SqlType
 
@@ -61,7 +61,7 @@ def call_of(analysis: Analysis, node: exp.Expr, scope: Scope | None = None) -> P
     """None for what is no call, and for one of a function in the user's own schema."""
     node = node.expression if isinstance(node, exp.Dot) else node
     if found := call_site_of(analysis, node):
-        is_contrib = any(form.is_contrib for form in forms_of("function", found.name))
+        is_contrib = any("contrib" in form.tags for form in _overloads(analysis, found.name))
         if qualifiers(analysis, found) not in ([], ["pg_catalog"]) and not is_contrib:
             return None
         words = [] if found.spellings == [["*"]] else found.spellings
@@ -103,9 +103,10 @@ def type_of_call(analysis: Analysis, node: exp.Expr, call: PostgresCall, found: 
         return SqlType("STRUCT", fields=tuple(("", value.type) for value in call.arguments))
     if call.name in _NOT_IN_THE_CATALOGUE:
         analysis.verified.add(id(node))
-        analysis.aggregates.update([id(node)] * call.name.endswith("agg"))
+        if call.name.endswith("agg"):
+            analysis.aggregates.add(id(node))
         return sql_type(_NOT_IN_THE_CATALOGUE[call.name])
-    if not forms_of("function", call.name) and not type_named(call.name):
+    if not _overloads(analysis, call.name) and not type_named(call.name):
         return found
     call, fits = _fits(analysis, node, call)
     if len(fits) != 1 and _is_a_cast(call):
@@ -113,7 +114,7 @@ def type_of_call(analysis: Analysis, node: exp.Expr, call: PostgresCall, found: 
         return sql_type(call.name)
     if not _is_callable(analysis, node, call, fits):
         return NULL
-    if any(fit.form.kind in "aoh" for fit in fits):
+    if any(fit.form.kind not in ("scalar", "window") for fit in fits):
         analysis.aggregates.add(id(node))
     result = settled(analysis, node, call.arguments, fits)
     if fits[0].form.columns and len(fits) == 1 and result == "record":
@@ -123,7 +124,7 @@ def type_of_call(analysis: Analysis, node: exp.Expr, call: PostgresCall, found: 
 
 def _with_fields(result: SqlType, call: PostgresCall, fit: Fit) -> SqlType:
     """The catalogue has one type for all rows, and one for arrays of any depth."""
-    if not fit.form.gives.startswith("any") or not any(t.kind == "STRUCT" for t in result.walk()):
+    if not fit.form.result.startswith("any") or not any(t.kind == "STRUCT" for t in result.walk()):
         return result
     rows = (t for value in call.arguments for t in value.type.walk() if t.kind == "STRUCT")
     row = next(rows, result)
@@ -131,12 +132,16 @@ def _with_fields(result: SqlType, call: PostgresCall, fit: Fit) -> SqlType:
 
 
 def _fits(analysis: Analysis, node: exp.Expr, call: PostgresCall) -> tuple[PostgresCall, list[Fit]]:
-    kinds = "faw"
-    if isinstance(node.parent, exp.WithinGroup) and node.arg_key == "this":
-        keys = [operand(analysis, key) for key in node.parent.expression.expressions]
-        call, kinds = call._replace(arguments=call.arguments + keys, labels=()), "oh"
-    types = tuple(map(given, call.arguments))
-    return call, best_fits("function", call.name, types, call.labels, kinds, call.is_spread)
+    group = node.parent if node.arg_key == "this" else None
+    if is_ordered_set := isinstance(group, exp.WithinGroup):
+        keys = [operand(analysis, key) for key in group.expression.expressions]
+        call = call._replace(arguments=call.arguments + keys, labels=())
+    types, catalog = tuple(map(given, call.arguments)), analysis.dialect.function_catalog
+    return call, best_fits(catalog, call.name, types, call.labels, is_ordered_set, call.is_spread)
+
+
+def _overloads(analysis: Analysis, name: str) -> tuple[Signature, ...]:
+    return analysis.dialect.function_catalog.signatures(name)
 
 
 def _is_a_cast(call: PostgresCall) -> bool:
@@ -159,7 +164,7 @@ def _is_callable(analysis: Analysis, node: exp.Expr, call: PostgresCall, fits: l
         message = f"PostgreSQL cannot tell which {call.name} is meant by {call.name}({shown})"
         refuse(analysis, node, "bad-call", message, "cast its arguments")
     else:
-        hint = forms_hint(call.name, forms_of("function", call.name))
+        hint = forms_hint(call.name, _overloads(analysis, call.name))
         refuse(analysis, node, "bad-call", f"PostgreSQL has no {call.name}({shown})", hint)
     return False
 
@@ -168,29 +173,29 @@ def gives_rows(analysis: Analysis, node: exp.Expr) -> bool:
     start, end = node.meta_get("start"), node.meta_get("end")
     if start is None or not isinstance(node, exp.Func) or id(node) in analysis.routine_calls:
         return False
-    forms = forms_of("function", analysis.text.value[start : end + 1].lower())
-    return bool(forms) and all(form.is_set for form in forms)
+    forms = _overloads(analysis, analysis.text.value[start : end + 1].lower())
+    return bool(forms) and all("set" in form.tags for form in forms)
 
 
 def _columns(fit: Fit) -> tuple[Column, ...]:
-    return tuple(Column(name, sql_type(found)) for name, found in fit.form.columns or ())
+    return tuple(Column(name, sql_type(found)) for name, found in fit.form.columns)
 
 
 def table_columns(analysis: Analysis, node: exp.Expr) -> tuple[Column, ...] | None:
     """Of a call in FROM. A single one with no name takes the name of the alias."""
     call = call_of(analysis, node)
-    if call is None or not forms_of("function", call.name):
+    if call is None or not _overloads(analysis, call.name):
         return None
     call, fits = _fits(analysis, node, call)
     if not _is_callable(analysis, node, call, fits):
         return None
-    if any(fit.form.kind != "f" for fit in fits):
+    if any(fit.form.kind != "scalar" for fit in fits):
         refuse(analysis, node, "invalid-query", "FROM cannot hold an aggregate")
     result = settled(analysis, node, call.arguments, fits)
     if fits[0].form.columns:
         return _columns(fits[0])
     alias = node.parent.args.get("alias") if node.parent else None
-    if fits[0].form.gives == "record" and not (alias and alias.find(exp.ColumnDef)):
+    if fits[0].form.result == "record" and not (alias and alias.find(exp.ColumnDef)):
         message = f"{call.name} needs its columns listed, as in AS r (id int, name text)"
         refuse(analysis, node, "bad-call", message)
     return None if result in (None, "record") else (Column("", sql_type(str(result))),)

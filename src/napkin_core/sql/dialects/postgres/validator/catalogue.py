@@ -1,16 +1,21 @@
-"""PostgreSQL's types, casts, functions and operators, and how it chooses among overloads."""
+"""PostgreSQL's types and casts, and its way to choose among the overloads of a call.
+
+Types have PostgreSQL's own names here, such as `int4`. They come from the section `[types]` of
+functions.txt.
+"""
 
 from collections.abc import Callable, Mapping, Sequence
-from functools import cache
-from pathlib import Path
+from functools import cache, lru_cache
 from typing import NamedTuple
 
+from napkin_core.sql.dialects.postgres import POSTGRES
+from napkin_core.sql.signatures import FunctionCatalog, Signature
 from napkin_core.sql.types.sql_type import UNKNOWN, SqlType, array_of
-from napkin_core.sql.validators.signatures import Catalogue
 
-CATALOGUE = Catalogue(Path(__file__).with_name("catalogue.tsv"))
+CATALOG = POSTGRES.function_catalog
+ORDERED_SETS = ("ordered_set", "hypothetical")
 LITERAL = "unknown"
-"""The type of NULL and of a quoted literal, until they meet something."""
+"""The type of NULL and of a quoted literal, until their context gives them another."""
 
 _KINDS = {
     **{"int2": "SMALLINT", "int4": "INT", "int8": "BIGINT", "numeric": "DECIMAL"},
@@ -20,47 +25,37 @@ _KINDS = {
 _NAMES = {kind: name for name, kind in _KINDS.items()} | {"TINYINT": "int2", "MEDIUMINT": "int4"}
 
 
-class Type(NamedTuple):
+class PostgresType(NamedTuple):
+    """This is what the catalog says of one type."""
+
     category: str
     is_preferred: bool = False
     base: str | None = None
     subtype: str | None = None
-    multirange: str | None = None
     has_subscripts: bool = False
     casts: Mapping[str, str] = {}
-    """By target: `i` is implicit, `a` on assignment and `e` explicit."""
-
-
-class Form(NamedTuple):
-    """One overload of a function or an operator."""
-
-    takes: list[str]
-    gives: str
-    kind: str = "f"
-    """Or `a` for an aggregate, `o` and `h` for those with WITHIN GROUP, and `w` for a window."""
-    is_set: bool = False
-    defaults: int = 0
-    variadic: str | None = None
-    names: list[str] | None = None
-    columns: list[list[str]] | None = None
-    is_contrib: bool = False
-
-    def accepts(self, count: int) -> bool:
-        least = len(self.takes) - self.defaults
-        return least <= count and (count <= len(self.takes) or self.variadic is not None)
+    """For each target, whether the cast is `implicit`, on `assignment` or `explicit`."""
 
 
 @cache
-def forms_of(section: str, name: str) -> tuple[Form, ...]:
-    return tuple(Form(**form) for form in CATALOGUE.get(section, name) or ())
-
-
-@cache
-def type_named(name: str) -> Type | None:
+def type_named(name: str) -> PostgresType | None:
     if name.endswith("[]"):
-        return Type("A", has_subscripts=True)
-    found = CATALOGUE.get("type", name)
-    return found and Type(**found)
+        return PostgresType("A", has_subscripts=True)
+    facts = dict(word.partition("=")[::2] for word in CATALOG.text("types", name).split())
+    if not facts:
+        return None
+    contexts = facts.keys() & {"implicit", "assignment", "explicit"}
+    casts = {target: context for context in contexts for target in facts[context].split(",")}
+    base, subtype = facts.get("base"), facts.get("subtype")
+    return PostgresType(
+        facts["category"], "preferred" in facts, base, subtype, "subscripts" in facts, casts
+    )
+
+
+def declared_types(form: Signature) -> tuple[str, ...]:
+    """Returns the types of the parameters as PostgreSQL shows them: a variadic one is an array."""
+    types = tuple(parameter.types[0] for parameter in form.parameters)
+    return (*types[:-1], f"{types[-1]}[]") if form.is_variadic and types[-1] != "any" else types
 
 
 def category(name: str) -> str:
@@ -78,12 +73,14 @@ def cast_context(source: str, target: str) -> str | None:
     """None where there is no cast at all."""
     found = type_named(source)
     if source in (target, LITERAL):
-        return "i"
+        return "implicit"
     if found and target in found.casts:
         return found.casts[target]
     if source.endswith("[]") and target.endswith("[]"):
         return cast_context(source[:-2], target[:-2])
-    return "a" if category(target) == "S" else "e" if category(source) == "S" else None
+    if category(target) == "S":
+        return "assignment"
+    return "explicit" if category(source) == "S" else None
 
 
 def name_of(found: SqlType) -> str | None:
@@ -110,7 +107,7 @@ Given = tuple[str | None, ...]
 
 
 class Fit(NamedTuple):
-    form: Form
+    form: Signature
     declared: tuple[str, ...]
     """What it takes at the place of each argument."""
     takes: tuple[str, ...]
@@ -118,64 +115,71 @@ class Fit(NamedTuple):
     """These two have real types in place of polymorphic ones, where the arguments tell them."""
 
 
-@cache
+@lru_cache(maxsize=8192)
 def best_fits(
-    section: str,
+    catalog: FunctionCatalog,
     name: str,
     given: Given,
     labels: tuple[str | None, ...] = (),
-    kinds: str = "faw",
+    is_ordered_set: bool = False,
     is_spread: bool = False,
 ) -> list[Fit]:
-    """Several mean that the call is ambiguous, or that unknown types leave the choice open."""
-    types = tuple(found or LITERAL for found in given)
-    forms = [form for form in forms_of(section, name) if form.kind in kinds]
+    """Returns the overloads of a function or an operator that PostgreSQL would choose.
+
+    Several mean that the call is ambiguous, or that unknown types leave the choice open.
+    """
+    types, is_operator = tuple(found or LITERAL for found in given), name not in catalog
+    overloads = catalog.signatures(name, "operators" if is_operator else None)
+    forms = [form for form in overloads if (form.kind in ORDERED_SETS) == is_ordered_set]
     lined_up = ((form, _lined_up(form, len(given), labels, is_spread)) for form in forms)
     fits = [
         fit for form, takes in lined_up if takes is not None and (fit := _fit(form, takes, types))
     ]
     # An extension may not be installed, so it only adds to what is valid.
-    core = [fit for fit in fits if not fit.form.is_contrib]
+    core = [fit for fit in fits if "contrib" not in fit.form.tags]
     if None in given:
         return core or fits
-    best, with_contrib = (_best(some, types, section) for some in (core, fits))
+    best, with_contrib = (_best(some, types, is_operator) for some in (core, fits))
     return best if len(best) == 1 else with_contrib
 
 
-def _best(fits: list[Fit], types: tuple[str, ...], section: str) -> list[Fit]:
+def _best(fits: list[Fit], types: tuple[str, ...], is_operator: bool) -> list[Fit]:
     known = {found for found in types if found != LITERAL}
-    is_mirrored = section == "operator" and len(known) == 1
+    is_mirrored = is_operator and len(known) == 1
     exact = (*known,) * len(types) if is_mirrored else types
     fits = [fit for fit in fits if fit.declared == exact] or _narrowed(fits, types)
-    return _most(fits, lambda fit: fit.form.variadic is None)
+    return _most(fits, lambda fit: not fit.form.is_variadic)
 
 
 def _lined_up(
-    form: Form, count: int, labels: tuple[str | None, ...], is_spread: bool
+    form: Signature, count: int, labels: tuple[str | None, ...], is_spread: bool
 ) -> tuple[str, ...] | None:
+    """Returns the declared type at the place of each argument, or None if they do not line up."""
     if not form.accepts(count):
         return None
+    takes = declared_types(form)
     if any(labels):
-        names = form.names or []
-        places = [names.index(n) if n in names else -1 if n else i for i, n in enumerate(labels)]
-        needed = set(range(len(form.takes) - form.defaults))
-        is_whole = -1 not in places and len(set(places)) == count and needed <= set(places)
-        is_whole = is_whole and max(places) < len(form.takes)
-        return tuple(form.takes[place] for place in places) if is_whole else None
-    if form.variadic and not is_spread and count >= len(form.takes):
-        return (*form.takes[:-1], *[form.variadic] * (count - len(form.takes) + 1))
-    return tuple(form.takes[:count]) if count <= len(form.takes) else None
+        names = [parameter.name for parameter in form.parameters]
+        if not set(filter(None, labels)) <= set(names):
+            return None
+        places = [names.index(label) if label else place for place, label in enumerate(labels)]
+        is_whole = len(set(places)) == count and set(range(form.fewest_arguments)) <= set(places)
+        is_whole = is_whole and max(places) < len(takes)
+        return tuple(takes[place] for place in places) if is_whole else None
+    if is_spread:
+        return takes[:count] if count <= len(takes) else None
+    return tuple(parameter.types[0] for parameter in form.for_count(count))
 
 
-def _fit(form: Form, declared: tuple[str, ...], types: tuple[str, ...]) -> Fit | None:
+def _fit(form: Signature, declared: tuple[str, ...], types: tuple[str, ...]) -> Fit | None:
     pairs = list(zip(declared, types, strict=True))
-    if any(not d.startswith("any") and cast_context(t, d) != "i" for d, t in pairs):
+    if any(not d.startswith("any") and cast_context(t, d) != "implicit" for d, t in pairs):
         return None
     bound = _bound([(d, t) for d, t in pairs if d.startswith("any") and t != LITERAL])
     if bound is None:
         return None
     takes = tuple(bound.get(name, name) for name in declared)
-    return Fit(form, declared, takes, bound.get(form.gives, form.gives))
+    return Fit(form, declared, takes, bound.get(form.result, form.result))
 
 
 def _bound(pairs: list[tuple[str, str]]) -> dict[str, str] | None:
@@ -187,7 +191,8 @@ def _bound(pairs: list[tuple[str, str]]) -> dict[str, str] | None:
         element = _element(declared.removeprefix(family), found)
         if element is None:
             return None
-        elements[family] += [element] * (declared != "any")
+        if declared != "any":
+            elements[family].append(element)
         if declared.endswith("range"):
             single = found.replace("multi", "")
             bound[f"{family}range"] = single
@@ -267,6 +272,8 @@ def common_type(types: Sequence[str]) -> str | None:
     for other in known[1:]:
         if category(other) != category(chosen):
             return None
-        is_wider = cast_context(chosen, other) == "i" and cast_context(other, chosen) != "i"
+        is_wider = (
+            cast_context(chosen, other) == "implicit" and cast_context(other, chosen) != "implicit"
+        )
         chosen = other if is_wider and not is_preferred(chosen) else chosen
-    return chosen if all(cast_context(found, chosen) == "i" for found in known) else None
+    return chosen if all(cast_context(found, chosen) == "implicit" for found in known) else None

@@ -90,7 +90,7 @@ def _choice(analysis: Analysis, node: exp.Expr, found: SqlType) -> SqlType:
 def _nullif(analysis: Analysis, node: exp.Nullif, found: SqlType) -> SqlType:
     values = operand(analysis, node.this), operand(analysis, node.expression)
     apply(analysis, node, "=", *values)
-    fits = best_fits("operator", "=", tuple(map(given, values)))
+    fits = best_fits(analysis.dialect.function_catalog, "=", tuple(map(given, values)))
     return keeping_size(found, fits[0].takes[0]) if len(fits) == 1 else found
 
 

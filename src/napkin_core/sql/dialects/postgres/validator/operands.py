@@ -154,7 +154,7 @@ def settled(
         for value, name in zip(values, fits[0].takes, strict=True):
             read_as(analysis, value, name)
     results = {fit.gives for fit in fits}
-    is_open = any(not given(v) for v in values) and any(f.form.gives[:3] == "any" for f in fits)
+    is_open = any(not given(v) for v in values) and any(f.form.result[:3] == "any" for f in fits)
     return results.pop() if len(results) == 1 and not is_open else None
 
 

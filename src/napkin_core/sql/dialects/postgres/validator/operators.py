@@ -53,7 +53,7 @@ def apply(analysis: Analysis, node: exp.Expr, sign: str, *values: TypedNode) -> 
             apply(analysis, node, sign, *pair)
         return "bool"
     types = tuple(map(given, values))
-    fits = best_fits("operator", sign, types)
+    fits = best_fits(analysis.dialect.function_catalog, sign, types)
     if len(fits) == 1 or (fits and None in types):
         return settled(analysis, node, values, fits)
     if any(
@@ -180,7 +180,7 @@ def _between(analysis: Analysis, node: exp.Between, found: SqlType) -> SqlType:
 
 def _overlaps(analysis: Analysis, node: exp.Overlaps, found: SqlType) -> SqlType:
     ends = [operand(analysis, end) for row in node.iter_expressions() for end in row.expressions]
-    fits = best_fits("function", "overlaps", tuple(map(given, ends)))
+    fits = best_fits(analysis.dialect.function_catalog, "overlaps", tuple(map(given, ends)))
     if fits:
         settled(analysis, node, ends, fits)
     else:
@@ -198,7 +198,7 @@ def _is(analysis: Analysis, node: exp.Is, found: SqlType) -> SqlType:
 def expect(analysis: Analysis, node: exp.Expr, name: str, subject: str) -> None:
     value = operand(analysis, node)
     read_as(analysis, value, name)
-    if (found := given(value)) and cast_context(found, name) not in ("i", "a"):
+    if (found := given(value)) and cast_context(found, name) not in ("implicit", "assignment"):
         wanted = "boolean" if name == "bool" else "a number"
         refuse(
             analysis,

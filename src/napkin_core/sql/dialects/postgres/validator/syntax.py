@@ -12,17 +12,18 @@ from napkin_core.common.mapped_text import Text
 from napkin_core.diagnostics import Diagnostic, did_you_mean, hints, nearest
 from napkin_core.sql.analyzer.analysis import Context
 from napkin_core.sql.dialects.postgres.validator.catalogue import (
-    CATALOGUE,
-    Form,
-    forms_of,
+    CATALOG,
+    ORDERED_SETS,
+    declared_types,
     type_named,
 )
 from napkin_core.sql.parser.parsing import unparsable_gap
+from napkin_core.sql.signatures import Signature
 from napkin_core.sql.types.sql_type import nearest_type
 from napkin_core.sql.validators.peg import Grammar, Lexeme, lexemes_of
 from napkin_core.sql.validators.syntax import SyntaxCall, SyntaxCheck
 
-_GRAMMAR = Grammar(Path(__file__).with_name("grammar.txt").read_text(encoding="utf-8"))
+_GRAMMAR = Grammar(Path(__file__).parent.with_name("grammar.txt").read_text(encoding="utf-8"))
 _SIGN, _RARE_SIGN = r"[-+*/<>=~!@#%^&|?]", r"[~!@#%^&|?]"
 # An operator ends in + or - only if it holds a rare sign: a*-1 is a * -1.
 _LEXEME = re.compile(
@@ -46,19 +47,6 @@ _SYNTAX_ADVICE = {
     "==": "write =",
     "TRY_CAST": "test the value in a CASE, then CAST it",
     "SAFE_CAST": "test the value in a CASE, then CAST it",
-}
-_FUNCTION_ADVICE = {
-    **dict.fromkeys(["ifnull", "nvl", "isnull"], "COALESCE"),
-    **dict.fromkeys(["if", "iif", "iff", "nvl2"], "CASE WHEN"),
-    **dict.fromkeys(["datediff", "date_diff", "timestampdiff"], "subtraction, or age"),
-    **dict.fromkeys(["dateadd", "date_sub", "timestampadd"], "+ or - with an INTERVAL"),
-    **dict.fromkeys(["strftime", "date_format", "format_date"], "to_char"),
-    **dict.fromkeys(["year", "month", "day", "hour", "minute", "quarter"], "EXTRACT"),
-    **dict.fromkeys(["group_concat", "listagg"], "string_agg"),
-    **dict.fromkeys(["countif", "count_if"], "count(*) FILTER (WHERE ...)"),
-    **dict.fromkeys(["instr", "charindex", "locate"], "strpos"),
-    **{"len": "length", "getdate": "now", "rand": "random", "safe_divide": "a / NULLIF(b, 0)"},
-    "median": "percentile_cont(0.5) WITHIN GROUP (ORDER BY ...)",
 }
 _TYPE_ADVICE = {
     **{"string": "text", "datetime": "timestamp", "double": "double precision", "blob": "bytea"},
@@ -95,7 +83,7 @@ def _left_out(check: SyntaxCheck) -> Iterator[Diagnostic]:
 @cache
 def _keywords(category: str) -> frozenset[str]:
     """SYSTEM_USER was a name until PostgreSQL 16."""
-    return frozenset(CATALOGUE.get("keywords", category)) - {"SYSTEM_USER"}
+    return frozenset(CATALOG.text("keywords", category).split()) - {"SYSTEM_USER"}
 
 
 @cache
@@ -105,19 +93,19 @@ def _kinds(key: str) -> frozenset[str]:
     if re.fullmatch(r"\$\d+", key):
         return frozenset({"parameter", "sign"})
     if re.match(r"[\w\x80-\U0010ffff]", key):
-        is_free = key not in _keywords("R")
+        is_free = key not in _keywords("reserved")
         tests = {
             "label": True,
-            "bare_label": key not in _keywords("after AS"),
-            "name": is_free and key not in _keywords("T"),
-            "function": is_free and key not in _keywords("C"),
+            "bare_label": key not in _keywords("needs_as"),
+            "name": is_free and key not in _keywords("function_or_type"),
+            "function": is_free and key not in _keywords("column"),
             "own_syntax": bool(_OWN_SYNTAX.fullmatch(key)),
         }
     else:
-        forms = forms_of("operator", "<>" if key == "!=" else key)
+        forms = CATALOG.signatures("<>" if key == "!=" else key, "operators")
         tests = {
-            "operator": any(len(f.takes) == 2 for f in forms) or key in _OF_OTHER_EXTENSIONS,
-            "prefix": any(len(form.takes) == 1 for form in forms),
+            "operator": any(len(f.parameters) == 2 for f in forms) or key in _OF_OTHER_EXTENSIONS,
+            "prefix": any(len(form.parameters) == 1 for form in forms),
             "sign": True,
         }
     return frozenset(kind for kind, holds in tests.items() if holds)
@@ -129,44 +117,46 @@ def _folded(lexeme: Lexeme) -> str:
 
 def _check_call(check: SyntaxCheck, call: SyntaxCall) -> Diagnostic | None:
     *schema, name = map(_folded, call.path)
-    forms = forms_of("function", name)
+    forms = check.functions.signatures(name)
     if schema not in ([], ["pg_catalog"]) or _OF_POSTGIS.fullmatch(name):
         return None
     if type_named(name) and call.arity == 1:
         return check.misused(call, is_aggregate=False, is_window=False)
     if not forms:
-        known = CATALOGUE.names("function") + "coalesce nullif greatest least trim cast".split()
-        unknown = check.unknown_function(call.path[-1], known, _FUNCTION_ADVICE)
+        known = [*check.functions.kinds, "coalesce", "nullif", "greatest", "least", "trim", "cast"]
+        unknown = check.unknown_function(call.path[-1], known)
         return None if check.is_declared(call) else unknown
-    if "WITHIN GROUP" in call.traits or all(form.kind == "o" for form in forms):
+    if "WITHIN GROUP" in call.traits or all(form.kind == "ordered_set" for form in forms):
         return _check_ordered_set(check, call, forms)
-    kinds = {form.kind for form in forms if form.accepts(call.arity) and form.kind != "h"}
+    kinds = {
+        form.kind for form in forms if form.accepts(call.arity) and form.kind != "hypothetical"
+    }
     if name == "unnest" and call.arity:
-        kinds = {"f"}
-    if not kinds or ("*" in call.traits and kinds == {"f"}):
+        kinds = {"scalar"}
+    if not kinds or ("*" in call.traits and kinds == {"scalar"}):
         return check.miscounted(call, forms_hint(name, forms))
-    if kinds == {"a"} and not call.arity and "*" not in call.traits:
+    if kinds == {"aggregate"} and not call.arity and "*" not in call.traits:
         return check.bad_call(call, "needs an argument, or *")
-    return check.misused(call, is_aggregate="a" in kinds, is_window=kinds == {"w"})
+    return check.misused(call, is_aggregate="aggregate" in kinds, is_window=kinds == {"window"})
 
 
 def _check_ordered_set(
-    check: SyntaxCheck, call: SyntaxCall, forms: tuple[Form, ...]
+    check: SyntaxCheck, call: SyntaxCall, forms: tuple[Signature, ...]
 ) -> Diagnostic | None:
     kinds = {form.kind for form in forms}
     if "WITHIN GROUP" not in call.traits:
         return check.bad_call(call, "needs WITHIN GROUP (ORDER BY ...)")
-    if not kinds & {"o", "h"}:
+    if kinds.isdisjoint(ORDERED_SETS):
         return check.bad_call(call, "cannot have WITHIN GROUP", "put ORDER BY after its arguments")
-    if kinds == {"o"} and not forms[0].accepts(call.arity + 1):
+    if kinds == {"ordered_set"} and not forms[0].accepts(call.arity + 1):
         return check.miscounted(call, "the values go in ORDER BY")
     for trait in sorted(call.traits - {"WITHIN GROUP", "FILTER"}):
         return check.bad_call(call, f"cannot have both WITHIN GROUP and {trait}")
     return None
 
 
-def forms_hint(name: str, forms: tuple[Form, ...]) -> str:
-    shown = [f"{name}({', '.join(form.takes)})" for form in forms]
+def forms_hint(name: str, forms: tuple[Signature, ...]) -> str:
+    shown = [f"{name}({', '.join(declared_types(form))})" for form in forms]
     more = f" and {len(shown) - _MOST_FORMS} more" if len(shown) > _MOST_FORMS else ""
     return f"it has the forms {', '.join(shown[:_MOST_FORMS])}{more}"
 
@@ -179,7 +169,7 @@ def _unknown_types(check: SyntaxCheck) -> Iterator[Diagnostic]:
         is_spelled = first.key in _SPELLED_TYPES or (rest and rest[0].key in (".", "PRECISION"))
         if is_spelled or type_named(name.removeprefix("_")) or _OF_POSTGIS.fullmatch(name):
             continue
-        known = CATALOGUE.names("type") + [word.lower() for word in _SPELLED_TYPES]
+        known = [*CATALOG.section("types"), *map(str.lower, _SPELLED_TYPES)]
         is_foreign = name in _TYPE_ADVICE or nearest_type(name, check.context.dialect, 1) == name
         if first in before_texts and not is_foreign:
             message = f"{first.text} is no type, so something is missing after it"
