@@ -59,7 +59,7 @@ def _record(declarer: Declarer, test_run: UnitTestRun, case: UnitTest) -> None:
         raise InputError(gap)
     positions = [built.shape.columns.index(column) for column in columns]
     rows = [tuple(row[n] for n in positions) for row in built.rows]
-    rows = rows if case.settings.get("ordered") else sorted(rows, key=_in_a_steady_order)
+    rows = rows if case.ordered else sorted(rows, key=_in_a_steady_order)
     data = as_data(columns, rows, declarer.project.dialect)
     file = source if isinstance(source, Path) else case.folder and case.folder / "expect.yaml"
     names = [column.name for column in columns]
@@ -76,7 +76,7 @@ def _refuse_secrets(
     declarer: Declarer, case: UnitTest, file: Path, names: list[str], rows: list[tuple[Any, ...]]
 ) -> None:
     project = declarer.project
-    arguments = " ".join(_texts_in(case.settings.map("args"))).lower()
+    arguments = " ".join(_texts_in(case.args)).lower()
     defaults = " ".join(_texts_in(project.spec.vars)).lower()
     written = declarer.edits.text(file).lower()
 

@@ -21,7 +21,7 @@ from napkin_core.project.project import Project
 from napkin_core.project.schema_files import FolderSchema, unread_in
 from napkin_core.project.spec.model import Spec
 from napkin_core.project.spec.sections import NamedSelector
-from napkin_core.sandbox.execution.test_cases import is_bqetl, stray_folders
+from napkin_core.sandbox.execution.test_cases import stray_folders
 from napkin_core.sql.types.columns import missing_column
 
 MOST_PER_FILE = 5
@@ -39,7 +39,7 @@ def _problems(project: Project) -> Iterator[Diagnostic]:
     for entry in project.catalog.entries:
         yield from _declarations(project, entry)
     # A bqetl tree holds tests of queries that it generates later.
-    severity = Severity.UNCHECKED if is_bqetl(project) else Severity.ERROR
+    severity = Severity.UNCHECKED if project.spec.tests_format == "bqetl" else Severity.ERROR
     for folder, hint in stray_folders(project):
         message = "this test folder is of no table"
         yield Diagnostic("unknown-table", message, Place(folder), hint, severity)

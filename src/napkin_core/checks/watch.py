@@ -24,7 +24,6 @@ from napkin_core.common.results import Result
 from napkin_core.project.entries import Table
 from napkin_core.project.project import Project, TableSql
 from napkin_core.project.spec.model import Spec, load_spec
-from napkin_core.sandbox.execution.test_cases import tests_folder
 
 _PAUSE = 0.03
 _SETTLING = 0.015
@@ -286,7 +285,7 @@ class WatchSession:
             # A module whose bytecode is cached is imported without being opened.
             for file in self._own_modules().values():
                 self.readings.watch(Path(file))
-        self.readings.watch(tests_folder(project))
+        self.readings.watch(spec.tests_folder)
         for path in (spec.schema_folder, *project.loader.files):
             self.readings.watch(path)
         with self.noting():
@@ -336,7 +335,7 @@ class WatchSession:
             with self.readings.by(None):
                 is_alike = any(t.file == path and project.loader.still_gives(t) for t in tables)
             return readers if is_alike and readers[_LOADING] == 1 else ()
-        is_test_data = tests_folder(project) in path.parents and path.name != "schema.yaml"
+        is_test_data = project.spec.tests_folder in path.parents and path.name != "schema.yaml"
         is_for_tests = all(isinstance(r, tuple) and r[-1].startswith("test_") for r in readers)
         return readers if tables or (is_test_data and is_for_tests) else ()
 

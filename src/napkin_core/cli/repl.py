@@ -128,7 +128,7 @@ class Workbench:
             for name, rows in (given or {}).items():
                 is_path = isinstance(rows, str | PathLike)
                 source = absolute(str(rows), Path.cwd()) if is_path else placed(rows, place)
-                case.given[name] = (source, place), place
+                case.given_rows[name] = (source, place), place
             test_run = _WholeTableRun(dry_runs, case, TestDatabase(project.dialect))
             self._require_sound(dry_runs, test_run.to_build)
             try:

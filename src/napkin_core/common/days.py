@@ -13,6 +13,8 @@ class Window(NamedTuple):
 
 
 ONE_DAY = timedelta(1)
+SAMPLE_WINDOW = Window(date(2003, 4, 5), date(2003, 4, 6))
+"""For rendering SQL in a way that does not change from day to day. Stored digests rest on it."""
 
 
 def today() -> date:
@@ -20,12 +22,12 @@ def today() -> date:
 
 
 def moved(day: date, days: int) -> date:
-    """No further than the calendar goes."""
+    """A day that is some days later, but no further than the calendar goes."""
     return date.fromordinal(min(max(day.toordinal() + days, 1), date.max.toordinal()))
 
 
 def as_windows(days: Iterable[date]) -> list[Window]:
-    """Takes the days in order."""
+    """Joins days, which come in order, into as few windows as hold them."""
     found: list[Window] = []
     for day in days:
         # A window that ends at date.max has no end, and so holds that day.

@@ -1,4 +1,4 @@
-"""A table's contract and assertions, as queries that return the rows which break them."""
+"""Audits: a table's contract and assertions, as queries that return the rows which break them."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -14,6 +14,7 @@ from napkin_core.project.actions.incremental import (
     IncrementalByTime,
 )
 from napkin_core.project.assertions import assertions_of, referenced_by, rendered, rows_where
+from napkin_core.project.entries import Table
 from napkin_core.project.templates.context import as_literal, as_typed
 from napkin_core.sql.dialect import Family
 from napkin_core.sql.parser.script import Script
@@ -28,6 +29,8 @@ _STORAGE_CLASSES = {
 
 
 class Audit(NamedTuple):
+    """One rule about a table's rows, with the query that tests it."""
+
     code: str
     breach: str
     """What is wrong with the rows that the query returns."""
@@ -35,27 +38,28 @@ class Audit(NamedTuple):
     query: Text
     severity: Severity = Severity.ERROR
     condition: str | None = None
-    """Where one row tells by itself, so that many rules can share one scan."""
+    """Set where a single row shows the breach, so that many audits can share one scan."""
     needs: Name | None = None
+    """Another table that the query reads."""
     raises: bool = False
     """The query tells of a breach by an error, and not by its rows."""
 
 
 def promises(
-    said: Declaration, name: str, literal: Callable[[Any], str], is_key: bool
+    declared: Declaration, name: str, literal: Callable[[Any], str], is_key: bool
 ) -> Iterator[tuple[str, str]]:
-    """How each of a column's promises is broken: in words, and as a condition."""
-    if not said.nullable and not is_key:
+    """How each of a column's declarations is broken: in words, and as a condition."""
+    if not declared.nullable and not is_key:
         yield "is NULL", f"{name} IS NULL"
-    if said.values is not None:
-        allowed = [literal(value) for value in said.values if value is not None]
+    if declared.values is not None:
+        allowed = [literal(value) for value in declared.values if value is not None]
         test = f"{name} NOT IN ({', '.join(allowed)})" if allowed else f"{name} IS NOT NULL"
-        yield f"is not one of {listing(said.values)}", test
+        yield f"is not one of {listing(declared.values)}", test
     bounds = [
-        ("<", "below", said.minimum),
-        (">", "above", said.maximum),
-        ("<=", "at most", said.above),
-        (">=", "at least", said.below),
+        ("<", "below", declared.minimum),
+        (">", "above", declared.maximum),
+        ("<=", "at most", declared.above),
+        (">=", "at least", declared.below),
     ]
     for sign, words, bound in bounds:
         if bound is not None:
@@ -64,6 +68,8 @@ def promises(
 
 @dataclass
 class Audits:
+    """Writes the audits of one table, for rows that are not published yet."""
+
     program: Program
     relation: Name
     """Where the rows are."""
@@ -75,41 +81,27 @@ class Audits:
         self._from = self._dialect.sql(self.relation)
 
     def of_contract(self) -> Iterator[Audit]:
-        table = self._table
+        table, action = self._table, self.program.action
         if table.key:
-            place = table.settings.key_at("key")
+            place = table.key_at(Table.written_key)
             for name in table.key:
-                yield self._row_rule(
-                    "broken-key",
-                    f'the key "{name}" is NULL',
-                    place,
-                    f"{self._column(name)} IS NULL",
-                )
+                is_null = f"{self._column(name)} IS NULL"
+                yield self._of_each_row(f'the key "{name}" is NULL', place, is_null, "broken-key")
             breach = f"the key ({listing(table.key)}) is repeated"
-            yield Audit("broken-key", breach, place, self._repeated(table.key, self._from, place))
-        if isinstance(table.create_action, IncrementalByTime):
-            name, place = (
-                table.create_action.timestamp_column,
-                table.create_action.at(Action.timestamp_column),
-            )
+            yield Audit("broken-key", breach, place, self._repeated(table.key, self._from))
+        if isinstance(action, IncrementalByTime):
+            name, place = action.timestamp_column, action.at(Action.timestamp_column)
             time = self.program.syntax.comparable_time.format(self._column(name))
-            yield self._row_rule(
-                "broken-contract", f'"{name}" holds no time', place, f"{time} IS NULL"
-            )
+            yield self._of_each_row(f'"{name}" holds no time', place, f"{time} IS NULL")
         for column in table.contract.columns if table.contract else ():
-            found = self.shape.find(column, self._dialect.columns)
-            if column.declaration and found:
-                for breach, condition in self._promises(column, column.declaration, found):
-                    yield self._row_rule(
-                        "broken-contract",
-                        f'"{column.name}" {breach}',
-                        column.declaration.place,
-                        condition,
-                    )
-                yield from self._reference(column, column.declaration)
+            found, declared = self.shape.find(column, self._dialect.columns), column.declaration
+            if declared and found:
+                for breach, condition in self._promises(column, declared, found):
+                    yield self._of_each_row(f'"{column.name}" {breach}', declared.place, condition)
+                yield from self._reference(column, declared)
 
     def _promises(
-        self, column: Column, said: Declaration, found: Column
+        self, column: Column, declared: Declaration, found: Column
     ) -> Iterator[tuple[str, str]]:
         name, dialect = self._column(found.name), self._dialect
         is_text = (column.type if column.type.is_known else found.type).family is Family.TEXT
@@ -117,18 +109,15 @@ class Audits:
         def literal(value: Any) -> str:
             return as_literal(str(as_typed(value)) if is_text else value, dialect)
 
-        yield from promises(said, name, literal, column.name in self._table.key)
+        yield from promises(declared, name, literal, column.name in self._table.key)
         if dialect.dynamic_types and column.type.family in _STORAGE_CLASSES:
             # SQLite has types only in values.
-            kinds = (
-                "'integer'"
-                if column.type.kind in INTEGERS
-                else _STORAGE_CLASSES[column.type.family]
-            )
+            is_integer = column.type.kind in INTEGERS
+            kinds = "'integer'" if is_integer else _STORAGE_CLASSES[column.type.family]
             wanted = column.type.sql(self.program.project.dialect)
             yield f"is not {wanted}", f"typeof({name}) NOT IN ('null', {kinds})"
 
-    def _reference(self, column: Column, said: Declaration) -> Iterator[Audit]:
+    def _reference(self, column: Column, declared: Declaration) -> Iterator[Audit]:
         target = referenced_by(self.program.project, self._table, column)
         if target is None:
             return
@@ -140,9 +129,8 @@ class Audits:
             f"(SELECT 1 FROM {self._dialect.sql(parent)} AS parent WHERE parent.{theirs} = {name})"
         )
         breach = f'"{column.name}" is not in {target.entry.name}.{target.column}'
-        yield Audit(
-            "broken-contract", breach, said.place, Text.made_at(sql, said.place), needs=parent
-        )
+        query = Text.made_at(sql, declared.place)
+        yield Audit("broken-contract", breach, declared.place, query, needs=parent)
 
     def of_assertions(self) -> Iterator[Audit]:
         for kind, assertion in assertions_of(self._table):
@@ -152,50 +140,37 @@ class Audits:
                 yield Audit("broken-assertion", breach, place, query, severity, raises=raises)
 
     def _asserted(self, kind: str, assertion: Map) -> Iterator[tuple[str, Text]]:
-        project, place, text = self.program.project, assertion.key_at(kind), self.program.text
-        rows: Text | str = self._from
-        where = rendered(project, self._table, assertion, "where") if "where" in assertion else None
-        if kind == "must_run":
-            own = rendered(project, self._table, assertion, kind)
-            yield "the query fails", self._own(Script(own, project.dialect))
-            return
-        if kind in ("expression", "sql"):
-            own = rendered(project, self._table, assertion, kind)
-            script = (
-                Script(own, project.dialect)
-                if kind == "sql"
-                else rows_where(project, self._table, where, own)
-            )
+        project, table, text = self.program.project, self._table, self.program.text
+        where = rendered(project, table, assertion, "where") if "where" in assertion else None
+        if kind in ("must_run", "sql"):
+            script = Script(rendered(project, table, assertion, kind), project.dialect)
             yield (
-                "the query returns rows" if kind == "sql" else f"{own.value.strip()} is false",
+                "the query returns rows" if kind == "sql" else "the query fails",
                 self._own(script),
             )
             return
+        if kind == "expression":
+            condition = rendered(project, table, assertion, kind)
+            script = rows_where(project, table, where, condition)
+            yield f"{condition.value.strip()} is false", self._own(script)
+            return
+        rows: Text | str = self._from
         if where:
-            rows = text("(\n", self._own(rows_where(project, self._table, where)), "\n) AS picked")
+            rows = text("(\n", self._own(rows_where(project, table, where)), "\n) AS picked")
         if kind == "unique":
-            yield (
-                f"({listing(assertion.texts(kind))}) is repeated",
-                self._repeated(assertion.texts(kind), rows, place),
-            )
-        for name in assertion.texts(kind) if kind == "not_null" else ():
-            yield (
-                f'"{name}" is NULL',
-                text("SELECT * FROM ", rows, f" WHERE {self._column(name)} IS NULL"),
-            )
+            names = assertion.texts(kind)
+            yield f"({listing(names)}) is repeated", self._repeated(names, rows)
+        for name in assertion.texts("not_null"):
+            ending = f" WHERE {self._column(name)} IS NULL"
+            yield f'"{name}" is NULL', text("SELECT * FROM ", rows, ending)
         for name, pattern in assertion.map("matches").items():
-            yield (
-                f'"{name}" does not match {pattern}',
-                text("SELECT * FROM ", rows, f" WHERE NOT ({self._matches(name, pattern)})"),
-            )
+            ending = f" WHERE NOT ({self._matches(name, pattern)})"
+            yield f'"{name}" does not match {pattern}', text("SELECT * FROM ", rows, ending)
         for key, bound in assertion.map("row_count").items():
             sign, words = ("<", "fewer") if key == "min" else (">", "more")
-            counted = text(
-                "SELECT * FROM (SELECT count(*) AS row_count FROM ",
-                rows,
-                f") AS counted WHERE row_count {sign} {bound}",
-            )
-            yield f"there are {words} rows than {bound}", counted
+            opening = "SELECT * FROM (SELECT count(*) AS row_count FROM "
+            ending = f") AS counted WHERE row_count {sign} {bound}"
+            yield f"there are {words} rows than {bound}", text(opening, rows, ending)
 
     def _own(self, script: Script) -> Text:
         return self.program.own(script, script.result, is_query=True, name=self.relation)
@@ -208,15 +183,16 @@ class Audits:
     def _matches(self, name: str, pattern: str) -> str:
         text = SqlType("TEXT").sql(self._dialect).replace("(MAX)", "(65535)")
         value = f"CAST({self._column(name)} AS {text})"
-        return self.program.syntax.matches.format(
-            value=value, pattern=self._dialect.literal(pattern)
-        )
+        literal = self._dialect.literal(pattern)
+        return self.program.syntax.matches.format(value=value, pattern=literal)
 
-    def _row_rule(self, code: str, breach: str, place: Place, condition: str) -> Audit:
+    def _of_each_row(
+        self, breach: str, place: Place, condition: str, code: str = "broken-contract"
+    ) -> Audit:
         query = Text.made_at(f"SELECT * FROM {self._from} WHERE {condition}", place)
         return Audit(code, breach, place, query, condition=condition)
 
-    def _repeated(self, names: tuple[str, ...], rows: Text | str, place: Place) -> Text:
+    def _repeated(self, names: tuple[str, ...], rows: Text | str) -> Text:
         columns = [self._column(name) for name in names]
         listed, present = ", ".join(columns), " AND ".join(f"{c} IS NOT NULL" for c in columns)
         ending = f" WHERE {present} GROUP BY {listed} HAVING count(*) > 1"

@@ -24,6 +24,8 @@ from napkin_core.project.project import Project
 
 @dataclass(frozen=True)
 class Days:
+    """The days of a backfill, from `start` to `end` but for the excluded ones."""
+
     start: date
     end: date
     """Included."""
@@ -70,9 +72,8 @@ def why_no_backfill(table: Table, days: Days) -> str | None:
             f"{table.name} is built by {table.action}, and only incremental_by_time has days "
             f"to replace; `napkin redo --one {table.name}` rebuilds all of it"
         )
-    if table.create_action.date_parameter and days.end > today() + timedelta(
-        max(day_offset(table), 0)
-    ):
+    last_day = today() + timedelta(max(day_offset(table), 0))
+    if table.create_action.date_parameter and days.end > last_day:
         return f"{days.end} is in the future, and {table.name} is built only through today"
     return None
 
@@ -89,6 +90,8 @@ _NOT_DONE = re.compile(r"shredder_mitigation|custom_query_path|(query_script|rei
 
 @dataclass
 class BackfillEntry:
+    """One entry of a backfill.yaml, under the date on which it was written."""
+
     table: Table
     date: date
     days: Days
@@ -110,7 +113,7 @@ class BackfillEntry:
 
 
 def path_of(project: Project, table: Table) -> Path:
-    """In the table's own folder, which for sql/shop/orders.sql is sql/shop/orders."""
+    """A table's backfill.yaml. For sql/shop/orders.sql it is in sql/shop/orders/."""
     root, last = project.scripts.sql_folder, table.name.last.text
     source = table.create_action.source
     file = table.file if source is None else located(source, root)
@@ -134,7 +137,7 @@ def entries_named(project: Project, name: str | None) -> list[BackfillEntry]:
 
 
 def entries_of(project: Project, table: Table) -> list[BackfillEntry]:
-    """The oldest first. Raises InputError with all that is wrong with the file."""
+    """A table's entries, oldest first. Raises InputError with all that is wrong in the file."""
     path = path_of(project, table)
     return entries_in(read_document(path), table, path) if is_file(path) else []
 
@@ -152,6 +155,8 @@ def entries_in(document: Any, table: Table, path: Path) -> list[BackfillEntry]:
 
 @dataclass
 class _Reader:
+    """Reads entries, and gathers all their mistakes."""
+
     table: Table
     problems: list[Diagnostic] = field(default_factory=list)
 

@@ -21,22 +21,24 @@ _SAMPLE_DAYS = (date(2001, 10, 13), date(2012, 11, 21))
 
 
 def date_variables(project: Project, table: Table) -> dict[str, Any]:
+    """The table's variables that hold a date, or a part of one."""
     variables = project.scripts.variables(table).items()
     return {name: value for name, value in variables if _spelt_like(name, value, date.max)}
 
 
 def given_to_this_run(project: Project) -> frozenset[str]:
+    """The names of the variables that may have another value in the next run."""
     return frozenset({"run_date", *project.spec.arguments})
 
 
 def sample_values(variables: dict[str, Any], sample: int = 0) -> dict[str, Any]:
-    """One fixed day in place of each."""
+    """The same variables, with one fixed day in place of the date that each holds."""
     return {n: _spelt_like(n, value, _SAMPLE_DAYS[sample]) for n, value in variables.items()}
 
 
 def moving_parameters(table: Table, variables: Collection[str]) -> set[str]:
-    """Those of a table that makes a day at a time follow its window, and so do not move."""
-    dated = set(table.settings.map("schedule").map("date_parameters"))
+    """The @parameters that take a run's date. A `date_parameter` follows the window instead."""
+    dated = set(table.schedule.date_parameters)
     names = {"run_date", *variables}
     if parameter := table.create_action.date_parameter:
         return {f"@{name.lower()}" for name in names - dated} - {f"@{parameter.lower()}"}
@@ -44,7 +46,7 @@ def moving_parameters(table: Table, variables: Collection[str]) -> set[str]:
 
 
 def _spelt_like(name: str, value: Any, day: date) -> str | int | None:
-    """None if the variable holds no date."""
+    """A day in the format of a variable's value, or None if that value is no date."""
     if not isinstance(value, str | int | date):
         return None
     text, part = str(value), _PARTS.get(name.lower().rpartition("_")[2])
@@ -58,16 +60,13 @@ def _spelt_like(name: str, value: Any, day: date) -> str | int | None:
 
 
 def day_offset(table: Table) -> int:
-    """From the run's date to the day that the table makes."""
-    return int(table.settings.map("schedule").get("date_partition_offset", 0))
+    """The days from a run's date to the day that the table makes in that run."""
+    return table.schedule.date_partition_offset
 
 
 def dated_parameters(project: Project, table: Table, day: date) -> dict[str, date]:
-    """Where a run makes several days, each has the values of the run that would make it alone."""
-    offsets, arguments = (
-        table.settings.map("schedule").map("date_parameters"),
-        project.spec.arguments,
-    )
+    """The values of the schedule's `date_parameters`, as in the run that makes this day."""
+    offsets, arguments = table.schedule.date_parameters, project.spec.arguments
     with suppress(ValueError, OverflowError):
         if offsets and table.create_action.date_parameter:
             run_date = day - timedelta(day_offset(table))

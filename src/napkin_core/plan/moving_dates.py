@@ -32,8 +32,12 @@ from napkin_core.sql.parser.script import Script
 from napkin_core.sql.parser.statements import Statement, StatementKind
 from napkin_core.sql.parser.tokens import outermost, word
 
+_COMPARISONS = ("<", "<=", ">", ">=", "<>", "!=")
+
 
 class DateCondition(NamedTuple):
+    """A condition of a query in which a moving date has a part."""
+
     start: int
     end: int
     place: Place
@@ -73,6 +77,8 @@ class MovingDates:
 
 
 class MovingDateFinder:
+    """Finds the moving dates of tables' scripts, and follows them through views and inputs."""
+
     def __init__(self, project: Project, variables: frozenset[str]) -> None:
         """`variables` are those that move, if they hold dates."""
         self._project = project
@@ -89,7 +95,7 @@ class MovingDateFinder:
     def in_script(
         self, table: Table, script: Script, is_init: bool, window: Window | None = None
     ) -> MovingDates:
-        """Of an `incremental_by_time` table, whose script was rendered for that window."""
+        """For an `incremental_by_time` table, whose script was rendered for that window."""
         for entry in self._project.graph.ordered(self._project.sql(table).inputs, self._seen):
             if isinstance(entry, Table) and not entry.is_incremental:
                 # What is wrong with its SQL is for its own build to tell.
@@ -112,7 +118,7 @@ class MovingDateFinder:
                 columns |= found.names if named is None else found.names & named
 
     def _written_afterwards(self, table: Table) -> set[str]:
-        """A table in which a post_hook notes how far the loads have come moves as a date does."""
+        """The tables that post_hooks write. One that notes the last load moves as a date does."""
         hooks = self._project.scripts.hooks(table, "post_hooks")
         statements = [s for hook in hooks if isinstance(hook, Script) for s in hook.statements]
         written = {s.subject.name for s in statements if s.subject} - {table.name, table.db_name}
@@ -139,9 +145,8 @@ class MovingDateFinder:
         for sample in (0, 1) if variables else ():
             source = project.scripts.sources(table)[source] if isinstance(source, int) else source
             values = sample_values(variables, sample)
-            given |= _differing_tokens(
-                found, project.scripts.render(table, source, is_init, window, values)
-            )
+            other_day = project.scripts.render(table, source, is_init, window, values)
+            given |= _differing_tokens(found, other_day)
         if given or found.names or "@" in text or MAY_READ_CLOCK.search(text):
             parameters = moving_parameters(table, variables)
             given |= {t.start for t in _tokens(script) if t.text.lower() in parameters}
@@ -150,7 +155,7 @@ class MovingDateFinder:
         return found
 
     def _settled_tokens(self, table: Table, script: Script) -> set[int]:
-        """Where the columns start that are qualified by a table in which they do not move."""
+        """The offsets of the columns that are qualified by a table in which they do not move."""
         tokens = _tokens(script)
         ends = {token.end + 1: index for index, token in enumerate(tokens)}
         aliases: dict[str, list[Entry]] = {}
@@ -158,7 +163,9 @@ class MovingDateFinder:
             match = self._project.find(reference.name, table)
             if match and reference.end in ends:
                 last, *after = tokens[ends[reference.end] : ends[reference.end] + 3]
-                for token in (last, *after[word(after[0]) == "AS" :][:1]) if after else [last]:
+                if after and word(after[0]) == "AS":
+                    del after[0]
+                for token in (last, *after[:1]):
                     aliases.setdefault(token.text.lower(), []).append(match.entries[-1])
         # A CTE or a subquery may have the same alias.
         named = Counter(a.text.lower() for a, b in pairwise([*tokens, tokens[0]]) if b.text != ".")
@@ -176,7 +183,7 @@ def _tokens(script: Script) -> list[Token]:
 
 
 def _differing_tokens(found: MovingDates, other_text: Text) -> set[int]:
-    """Where the tokens start that the template gives otherwise for another day."""
+    """The offsets of the tokens that differ when the template is rendered for another day."""
     script = found.script
     if other_text.value == script.text.value:
         return set()
@@ -220,7 +227,7 @@ class _Tracer:
             found.makes_days = found.makes_days or self._result.place
 
     def _caps_the_time(self, piece: Piece) -> bool:
-        """As `least(ts, now()) AS ts` does, which leaves each row its own time."""
+        """Whether it is like `least(ts, now()) AS ts`, which leaves each row its own time."""
         is_time = piece.column == self._time_column and piece.role is ClauseRole.SELECT_ITEM
         return is_time and any(t.text.lower() == piece.column for t in piece.tokens[:-1])
 
@@ -260,9 +267,7 @@ class _Tracer:
 
     def _is_upper_bound(self, tokens: list[Token], moving: list[Token]) -> bool:
         words = {index: word(tokens[index]) for index in outermost(tokens)}
-        signs = [
-            n for n, sign in words.items() if sign in ("<", "<=", ">", ">=", "<>", "!=", "AND")
-        ]
+        signs = [n for n, sign in words.items() if sign in (*_COMPARISONS, "AND")]
         if len(signs) != 1 or {"NOT", "OR", "CASE"} & set(words.values()):
             return False
         if words[signs[0]] in ("<>", "!="):

@@ -1,4 +1,4 @@
-"""A table's statements, for its first build and for an update."""
+"""A program: the statements that build one table, for a first build or for an update."""
 
 import hashlib
 import re
@@ -38,6 +38,8 @@ _PLAIN_INDEX = re.compile(r'(?i)create\s+(unique\s+)?index\s[\w\s."]+\([\w\s,"]+
 
 
 class Step(NamedTuple):
+    """One step of a program: a statement or a call of a plugin's function, with a note."""
+
     note: str
     text: Text | None = None
     """None for a step that is no SQL."""
@@ -50,6 +52,8 @@ class Step(NamedTuple):
 
 @dataclass
 class Program:
+    """The statements for one build of a table. Runs send them, and the dump prints them."""
+
     project: Project
     table: Table
     shape: Shape
@@ -87,8 +91,7 @@ class Program:
         )
         if self.syntax.merging and not self.is_init:
             body = self._staged_update()
-        before, after = self.hooks("pre_hooks"), self.hooks("post_hooks")
-        return [*before, *self.prelude(), *body, *self.epilogue(), *after]
+        return [*self.pre_hooks(), *self.prelude(), *body, *self.epilogue(), *self.post_hooks()]
 
     @cached_property
     def scripts(self) -> list[Script]:
@@ -102,7 +105,7 @@ class Program:
         return self.is_init if self.is_first is None else self.is_first
 
     def see_only(self, past: str | None, is_first: bool) -> None:
-        """Has its SQL read `past` in place of the table itself."""
+        """Makes the table's SQL read the query `past` where it names the table itself."""
         self.past, self.is_first = past, is_first
         vars(self).pop("scripts", None)
 
@@ -116,7 +119,7 @@ class Program:
 
     @cached_property
     def values(self) -> dict[str, Any]:
-        """Of its parameters."""
+        """The values of the query's @parameters."""
         parameter = self.action.date_parameter
         day = {parameter: self.days.cutoff} if parameter else {}
         dated = dated_parameters(self.project, self.table, self.days.cutoff)
@@ -124,6 +127,7 @@ class Program:
 
     @cached_property
     def kind(self) -> str:
+        """TABLE, VIEW or MATERIALIZED VIEW, as far as the engine has them."""
         target = self.project.target(self.table).replace("_", " ").upper()
         is_missing = target == "MATERIALIZED VIEW" and not self.syntax.materializes_views
         return "TABLE" if is_missing else target
@@ -141,9 +145,14 @@ class Program:
         """Where the new rows are until they are published."""
         return self.stage if self.is_staged else self.table.db_name
 
-    def hooks(self, key: str) -> list[Step]:
+    def pre_hooks(self) -> list[Step]:
+        return self._hooks("pre_hooks", [])
+
+    def post_hooks(self) -> list[Step]:
+        return self._hooks("post_hooks", self.scripts) if self.table.post_hooks else []
+
+    def _hooks(self, key: str, earlier: list[Script]) -> list[Step]:
         steps = []
-        earlier = self.scripts if key == "post_hooks" and self.table.settings.get(key) else []
         for hook in self.project.scripts.hooks(self.table, key, self.is_init, self.window):
             if isinstance(hook, Script):
                 for statement in statements_to_run(hook, is_hook=True):
@@ -155,6 +164,7 @@ class Program:
         return steps
 
     def prelude(self) -> list[Step]:
+        """The script's statements that come before its query."""
         steps = self._beside_result(is_after=False)
         if not self.past or not any(PAST in step.sql for step in steps):
             return steps
@@ -162,15 +172,17 @@ class Program:
         return [self.step("copy the table's past", creation, self.past), *steps]
 
     def drop_past(self) -> list[Step]:
-        """So that the next day's prelude can copy it again."""
+        """Drops the copy of the earlier rows, so that the next day's prelude can make it again."""
         if not self.past or not any(PAST in step.sql for step in self.prelude()):
             return []
         return [self.step("drop the copy of the table's past", self._drop_temporary(PAST))]
 
     def epilogue(self) -> list[Step]:
+        """The script's statements that come after its query."""
         return self._beside_result(is_after=True)
 
     def build(self) -> list[Step]:
+        """The steps that make the table anew, under the name `built`."""
         if isinstance(self.action, LoadFile):
             return [Step(f"load {self.action.source} by the declared columns")]
         if isinstance(self.action, PythonAction):
@@ -196,6 +208,7 @@ class Program:
         return f"{verb} {kind} {self.dialect.sql(self.built)}"
 
     def publish(self) -> list[Step]:
+        """The steps that put a staged table in the place of the old one."""
         if not self.is_staged:
             return []
         stage = self.dialect.sql(self.stage)
@@ -211,6 +224,7 @@ class Program:
         return [swap] if self.is_name_free else [drop, swap]
 
     def batch(self) -> Step:
+        """The step that stores an update's rows in a temporary table."""
         opening = f"CREATE {self.syntax.temporary_table} {BATCH} AS\n"
         return self.step("build the batch", opening, self.query())
 
@@ -222,9 +236,8 @@ class Program:
 
     def merge_steps(self) -> list[Step]:
         """The action's statements for the batch, which is then dropped."""
-        merge = self.merge(
-            self.table.db_name, self.batch_name, as_they_are(map(self.column, self.shape.names))
-        )
+        columns = as_they_are(map(self.column, self.shape.names))
+        merge = self.merge(self.table.db_name, self.batch_name, columns)
         steps = [self.step(note, sql) for note, sql in merge.statements().items()]
         if self.shape.is_open:
             unknown = Step("insert the batch, naming each column that it has")
@@ -245,6 +258,7 @@ class Program:
         return f"DROP {self.syntax.temporary_table.split()[-1]} {name}"
 
     def own_queries(self) -> list[Text]:
+        """The user's query, or one for each part, as it is sent."""
         return [self.with_past(self.own(s, s.result, is_query=True)) for s in self.scripts]
 
     def with_past(self, query: Text) -> Text:
@@ -306,7 +320,7 @@ class Program:
         return self.translate(self.table, text, chain(earlier, before))
 
     def _statements_before(self, script: Script, end: Statement | None = None) -> Iterator[Text]:
-        """From these a translation learns the temporary tables, variables and functions."""
+        """The earlier statements, from which a translation learns what the script has defined."""
         is_own = script in self.scripts
         for statement in statements_to_run(script, is_hook=not is_own):
             if end and statement.extent >= end.extent:
@@ -340,7 +354,7 @@ class Program:
 
     @property
     def column_names(self) -> list[str]:
-        """Those that its CREATE gives the query's columns."""
+        """The names that the file's own CREATE gives the query's columns."""
         parts = self._header.column_names if self._header else ()
         return [self.dialect.word(part, self.dialect.columns) for part in parts]
 
@@ -353,40 +367,38 @@ class Program:
         """What stands before AS: the file's own words, or else those for its settings."""
         if self._header and self._header.options and self.project.dialect is self.dialect:
             return f"\n{self._header.options}\n"
-        return self._distribution() if self.syntax.distributes else self._layout()
+        if self.kind == "TABLE" and self.syntax.distributes:
+            return self._distribution()
+        return self._partitioning() if self.kind == "TABLE" and self.syntax.partitions else ""
 
     def _distribution(self) -> str:
-        settings, clauses = self.table.settings, ""
-        if self.kind != "TABLE":
-            return ""
-        if style := settings.get("diststyle"):
-            clauses += f"\nDISTSTYLE {style.upper()}"
-        if key := settings.get("distkey"):
-            clauses += f"\nDISTKEY ({self.column(key)})"
-        if names := settings.texts("sortkey"):
-            clauses += f"\nSORTKEY ({', '.join(map(self.column, names))})"
+        table, clauses = self.table, ""
+        if table.diststyle:
+            clauses += f"\nDISTSTYLE {table.diststyle.upper()}"
+        if table.distkey:
+            clauses += f"\nDISTKEY ({self.column(table.distkey)})"
+        if table.sortkey:
+            clauses += f"\nSORTKEY ({', '.join(map(self.column, table.sortkey))})"
         return clauses
 
-    def _layout(self) -> str:
-        if not self.syntax.partitions or self.kind != "TABLE":
-            return ""
-        clauses, partition = "", self.table.settings.map("partition_by")
-        if partition:
-            name, unit = partition["column"], partition.get("unit", "day").upper()
-            shapes = filter(None, (self.shape, self.table.contract))
+    def _partitioning(self) -> str:
+        table, clauses = self.table, ""
+        if table.partition_by:
+            name, unit = table.partition_by.column, table.partition_by.unit.upper()
+            shapes = filter(None, (self.shape, table.contract))
             column = next(filter(None, (s.find(name, self.dialect.columns) for s in shapes)), None)
-            known = column.type.sql(self.dialect) if column and column.type.is_known else "DATE"
-            cut = f"{known}_TRUNC({self.column(name)}, {unit})"
-            clauses = (
-                f"\nPARTITION BY {self.column(name) if (known, unit) == ('DATE', 'DAY') else cut}"
-            )
-        if names := self.table.settings.texts("cluster_by"):
-            clauses += f"\nCLUSTER BY {', '.join(map(self.column, names))}"
+            kind = column.type.sql(self.dialect) if column and column.type.is_known else "DATE"
+            value = self.column(name)
+            if (kind, unit) != ("DATE", "DAY"):
+                value = f"{kind}_TRUNC({value}, {unit})"
+            clauses = f"\nPARTITION BY {value}"
+        if table.cluster_by:
+            clauses += f"\nCLUSTER BY {', '.join(map(self.column, table.cluster_by))}"
         return clauses
 
 
 def _leads_to_result(script: Script, statement: Statement) -> bool:
-    """It is the script's query, or fills a temporary table or a variable before it."""
+    """Whether the statement is the script's query, or prepares a table or a variable for it."""
     if statement.extent >= script.result.extent:
         return statement is script.result
     subject = statement.subject and statement.subject.name

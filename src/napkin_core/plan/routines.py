@@ -17,6 +17,8 @@ from napkin_core.sql.types.sql_type import NULL
 
 
 class Translates(Protocol):
+    """What turns a routine of another dialect into a DuckDB macro."""
+
     def macro(self, routine: Routine) -> str: ...
 
 
@@ -24,12 +26,13 @@ _KIND_WORDS = ("AGGREGATE", "SECURE", "TABLE", "FUNCTION", "MACRO", "PROCEDURE")
 
 
 def to_publish(project: Project, routines: Iterable[Routine]) -> list[Routine]:
-    """These and all that they call, callees first, but for those that are there already."""
+    """These routines and all that they call, callees first, but for external ones."""
     needed = project.library.needed_by(routines)
     return [routine for routine in needed if routine.statement and not routine.is_external]
 
 
 def routines_for(project: Project, table: Table) -> list[Routine]:
+    """The routines that must be in the database before a table is built."""
     called, library = list(project.sql(table).called), project.library
     with suppress(InputError):
         for script in assertion_scripts(project, table) if library.files else ():
@@ -43,7 +46,7 @@ def routines_for(project: Project, table: Table) -> list[Routine]:
 
 
 def definition(project: Project, routine: Routine, translator: Translates) -> Text:
-    """As the user wrote it, with db names, and so that it replaces an earlier one."""
+    """The user's CREATE with db names in it, in a form that replaces an earlier routine."""
     statement = routine.statement
     assert statement and statement.subject
     if project.backend.dialect is not project.dialect:
@@ -71,6 +74,7 @@ def definition(project: Project, routine: Routine, translator: Translates) -> Te
 
 
 def follow_ups(project: Project, routine: Routine) -> list[Text]:
+    """The statements after a routine's CREATE, such as a GRANT."""
     statements = routine.follow_ups if project.backend.dialect is project.dialect else []
     return [s.text.edited(routine_renames(project, s, routine.name), *s.extent) for s in statements]
 

@@ -1,4 +1,4 @@
-"""Folds selector flags over the graph, in the order in which they were typed."""
+"""Applies selector flags to the graph of tables, in the order in which they were typed."""
 
 import shlex
 from collections.abc import Iterable, Iterator
@@ -17,6 +17,8 @@ from napkin_core.project.selectors import Pattern
 
 
 class Choice(StrEnum):
+    """What a selection says of one table."""
+
     SKIPPED = auto()
     ENABLED = auto()
     FORCED = auto()

@@ -18,7 +18,7 @@ _TRANSACTION_WORDS = ("BEGIN", "START", "COMMIT", "END")
 
 
 def statements_to_run(script: Script, is_hook: bool) -> Iterator[Statement]:
-    """The transaction is napkin's to begin and end, and the table is napkin's to replace."""
+    """The statements that are sent. napkin begins the transaction and drops the table itself."""
     for statement in script.statements:
         _refuse_rollback(statement)
         name = statement.subject.name if statement.subject else None
@@ -64,7 +64,10 @@ def with_real_names(
     own_name: Name | None = None,
     is_hook: bool = False,
 ) -> list[Edit]:
-    """A parameter with no value is left as it is. `own_name` stands in for the table's."""
+    """The edits that put db names and the values of parameters into a statement.
+
+    A parameter with no value is left as it is. `own_name` is used in place of the table's.
+    """
     header = script.header.subject.name if script.header and script.header.subject else None
     # What a hook creates is another table.
     header = None if is_hook else header
@@ -89,7 +92,7 @@ def with_real_names(
 def routine_renames(
     project: Project, statement: Statement, near: Name, hidden: Collection[Name] = ()
 ) -> Iterator[Edit]:
-    """`hidden` are the names that a script has taken for its own functions."""
+    """The edits that give routines their db names, but for the script's own `hidden` ones."""
     for call, found in project.library.calls(statement, near):
         db_name = project.stand_in(found[0]).db_name
         if call.name != db_name and call.name not in hidden:
@@ -117,14 +120,14 @@ def _parameter(project: Project, name: str, value: Any) -> str:
 
 
 def own_reads(project: Project, table: Table) -> list[Read]:
-    """Where its query or script names it. Its hooks do not count."""
+    """The places where a table's query or script, but not its hooks, reads the table itself."""
     sql = project.sql(table)
     reads = (read for read in sql.reads if not any(read.text is hook.text for hook in sql.hooks))
     return [read for read in reads if table in read.match.entries]
 
 
 def view_onto_itself(project: Project, table: Table) -> Table | None:
-    """A view by which the table reads its own rows."""
+    """A view through which the table reads its own rows, if there is one."""
     readers = [table]
     for reader in readers:
         inputs = project.sql(reader).inputs

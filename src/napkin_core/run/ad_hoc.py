@@ -76,9 +76,8 @@ def _query_settings(table: Table) -> Map:
     options = table.options.duplicate()
     for key in options.keys() - {"source", "query", "vars", "using"}:
         del options[key]
-    settings["create_action"][
-        "multipart" if isinstance(table.create_action, Multipart) else "sql_file"
-    ] = options
+    name = "multipart" if isinstance(table.create_action, Multipart) else "sql_file"
+    settings["create_action"][name] = options
     return settings
 
 

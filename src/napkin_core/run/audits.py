@@ -14,6 +14,7 @@ from napkin_core.project.actions.incremental import (
     IncrementalByTime,
 )
 from napkin_core.project.assertions import named_columns
+from napkin_core.project.entries import Table
 from napkin_core.run.context import BuildContext
 from napkin_core.sql.types.columns import Column, Shape, missing_column
 from napkin_core.sql.types.comparison import differences
@@ -29,9 +30,9 @@ def audit(
     relation: Name,
     pick: Callable[[Iterator[Audit]], Iterable[Audit]] = list,
 ) -> None:
-    """`pick` may leave rules out, or narrow them to some rows."""
+    """Raises InputError for a breach. `pick` may leave audits out, or narrow them to some rows."""
     table = context.table
-    has_rules = table.contract or table.key or table.settings.get("assertions")
+    has_rules = table.contract or table.key or table.assertions
     if not has_rules and not isinstance(table.create_action, IncrementalByTime):
         return
     shape = context.session.columns(relation)
@@ -49,7 +50,7 @@ def audit(
 
 
 def _conclude(context: BuildContext, found: list[Diagnostic]) -> None:
-    """`ignore` silences a check, and a warning. It lets no wrong row be published."""
+    """Raises the errors, which `ignore` cannot silence, and keeps the warnings that it does not."""
     warnings = (d for d in found if not d.is_error)
     context.warnings += [d for d in warnings if not context.project.is_ignored(d, context.table)]
     if errors := [d for d in found if d.is_error]:
@@ -80,7 +81,7 @@ def _breach(context: BuildContext, rule: Audit, relation: Name) -> Diagnostic | 
 
 
 def _raised(context: BuildContext, rule: Audit) -> Diagnostic | None:
-    """An error may spoil the transaction, so where the engine cannot go on, a warning stops too."""
+    """Runs a `must_run`. If its error spoils the transaction, even a warning stops the build."""
     try:
         error = context.session.attempt(rule.query.value)
     except DatabaseError as spoiling:
@@ -101,7 +102,7 @@ def _wrong_columns(
     context: BuildContext, program: Program, relation: Name, shape: Shape
 ) -> Iterator[Diagnostic]:
     table, case = context.table, program.dialect.columns
-    named = dict.fromkeys([*table.settings.each("key"), *table.create_action.named_columns])
+    named = dict.fromkeys([*table.each(Table.written_key), *table.create_action.named_columns])
     for name, place in (*named, *named_columns(table)):
         if not shape.find(name, case):
             yield missing_column(name, place, "the query", shape)
@@ -120,7 +121,7 @@ def _wrong_columns(
     if extra and not contract.is_open:
         hint = "declare it, or allow more with extra_columns: true"
         message = f"the table also has {listing(extra)}"
-        yield Diagnostic("contract-mismatch", message, table.settings.key_at("columns"), hint)
+        yield Diagnostic("contract-mismatch", message, table.key_at(Table.written_columns), hint)
 
 
 def _wrong_type(

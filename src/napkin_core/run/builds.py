@@ -56,7 +56,7 @@ _MAY_COMMENT = re.compile(r"(?i)\s*(comment|do|call|alter)\b")
 
 
 class Build:
-    """A run's build. A backfill's has its own days, mark and rules."""
+    """One table's build in a run. A backfill's subclass has its own days, mark and audits."""
 
     is_backfill = False
 
@@ -72,7 +72,7 @@ class Build:
         self._is_audited = False
 
     def run(self) -> int | None:
-        """The number of rows written, which for a view is None."""
+        """Builds the table, and gives the number of rows written, or None for a view."""
         context = self._context
         # A backfill prepares a day in one thread, and builds it in another.
         context.run.translator.read_columns_from(context.session)
@@ -83,9 +83,8 @@ class Build:
         if self._old and not self._is_redo:
             refuse_changed_action(context, self._old, self._new_mark.before)
         publish(context.run, context.session, routines_for(context.project, self._table))
-        context.is_redefined = self._new_mark.fingerprint != self._new_mark.before.get(
-            "fingerprint"
-        )
+        last_fingerprint = self._new_mark.before.get("fingerprint")
+        context.is_redefined = self._new_mark.fingerprint != last_fingerprint
         try:
             rows = self._build()
         except BrokenView as broken:
@@ -126,7 +125,7 @@ class Build:
         return programs
 
     def _show_past(self, program: Program) -> None:
-        """A watermark would pass over the rows of the window, which are about to be replaced."""
+        """Shows a watermark only the rows before the window, as the others will be replaced."""
         context = self._context
         if not self._keeps_rows or not isinstance(self._table.create_action, IncrementalByTime):
             return
@@ -146,7 +145,7 @@ class Build:
         audit(self._context, program, rows_at)
 
     def _audit(self, programs: list[Program], rows_at: Name) -> None:
-        """Once, on all the rows that the table will have."""
+        """Audits all the rows that the table will have, and notes them in the new mark."""
         self._test(programs[-1], rows_at)
         self._new_mark.describe_rows(programs, rows_at)
 
@@ -161,7 +160,7 @@ class Build:
             refuse_cascades(context, self._old)
         programs = self._programs(is_init)
         if isinstance(table.create_action, PythonAction):
-            self._execute_own([*programs[0].hooks("pre_hooks"), *programs[0].prelude()])
+            self._execute_own([*programs[0].pre_hooks(), *programs[0].prelude()])
             kind = BulkStagedRows if self._session.is_staged else StagedRows
             self._staging = kind(context, programs[0])
             self._staging.fill(starts_afresh=self._is_redo)
@@ -186,12 +185,12 @@ class Build:
         first = programs[0]
         with self._session.transaction():
             if self._staging is None:
-                self._execute_own(first.hooks("pre_hooks"))
+                self._execute_own(first.pre_hooks())
             counts = [self._write(program, programs) for program in programs]
             if not self._is_audited:
                 self._audit(programs, self._table.db_name)
             self._session.restore_row_security()
-            hooks = first.hooks("post_hooks")
+            hooks = first.post_hooks()
             self._execute_own(hooks)
             self._mark(first, [*first.epilogue(), *hooks])
         return None if first.kind == "VIEW" else sum(count or 0 for count in counts)
@@ -199,13 +198,13 @@ class Build:
     def _publish_from_stages(self, programs: list[Program]) -> int | None:
         context, first = self._context, programs[0]
         if self._staging is None:
-            self._execute_own(first.hooks("pre_hooks"))
+            self._execute_own(first.pre_hooks())
         old, mark = self._old, self._new_mark
         stages = WriteAuditPublish(context, old, self._show_past, self._check_batch)
         stages.make(programs, self._staging.query() if self._staging else None)
         self._audit(programs, stages.outcome())
         mark.notes |= stages.notes()
-        later = [*stages.afterwards, *first.hooks("post_hooks")]
+        later = [*stages.afterwards, *first.post_hooks()]
         is_unfinished = bool(later) and first.kind == "TABLE"
         self._written_mark = mark.unfinished() if is_unfinished else mark.finished()
         stages.publish(comment_with(old.comment if old else "", self._written_mark))
@@ -284,7 +283,7 @@ class Build:
         self._session.set_comment(Relation(name, program.kind), comment)
 
     def _tidy_up(self) -> None:
-        """The table is published by now, so a failure here can only be a warning."""
+        """Runs what cannot be in a transaction. By now a failure can only be a warning."""
         try:
             with suppress(Stopped):
                 self._context.execute(self._context.after_commit)

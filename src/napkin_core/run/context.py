@@ -30,6 +30,8 @@ Key = tuple[str, ...]
 
 @dataclass
 class RunContext:
+    """What all the builds of one run share."""
+
     project: Project
     warehouse: Warehouse
     adopts: bool = False
@@ -39,11 +41,11 @@ class RunContext:
     entries: dict[Key, list[Entry]] = field(default_factory=dict)
     """The spec's tables and sources, by what their names mean in this database."""
     marks: dict[Entry, Mark | None] = field(default_factory=dict)
-    """Of the spec's tables: as they were then, or as this run has written them since."""
+    """The marks of the spec's tables, as they were then or as this run has written them since."""
     last_rows: dict[Entry, int | None] = field(default_factory=dict)
     """How many rows the last build of each wrote, by the history."""
     day: date | None = None
-    """The one that a scheduler runs it for."""
+    """The run date that a scheduler has given."""
 
     def __post_init__(self) -> None:
         self.dry_runs = DryRuns(self.project)
@@ -58,6 +60,7 @@ class RunContext:
         return program
 
     def look(self, session: Session) -> None:
+        """Reads which of the spec's tables the database has, and their marks."""
         relations = session.relations_near([entry.db_name for entry in self.project.graph.parents])
         self.present = {session.key(relation.name): relation for relation in relations}
         self.entries = {}
@@ -67,7 +70,7 @@ class RunContext:
             self.marks[entry] = self.present[key].mark if key in self.present else None
 
     def finder(self, variables: frozenset[str]) -> MovingDateFinder:
-        """One for all tables, so that each input is looked at once."""
+        """A finder of moving dates that all tables share, so that each input is looked at once."""
         return self._finders.setdefault(variables, MovingDateFinder(self.project, variables))
 
     def inferred_shape(self, table: Table) -> Shape:
@@ -77,7 +80,7 @@ class RunContext:
 
 @dataclass
 class BuildContext:
-    """One table, on a session of its own."""
+    """One table's build within a run, on a session of its own."""
 
     run: RunContext
     table: Table
@@ -102,7 +105,7 @@ class BuildContext:
 
     @property
     def spec_table(self) -> Table:
-        """The spec's own, where `table` is a backfill's copy of it."""
+        """The spec's own table, where `table` is a backfill's copy of it."""
         return self.project.tables.get(self.table.name, self.table)
 
     def existing(self, name: Name) -> Relation | None:
@@ -112,7 +115,7 @@ class BuildContext:
 
     @contextmanager
     def blaming(self, text: Text) -> Iterator[None]:
-        """Turns the database's refusal of a text into a message at the user's line."""
+        """Turns the database's error about a text into a diagnostic at the user's line."""
         log.debug("%s: %s", self.table.name, text.value)
         try:
             yield
@@ -133,7 +136,7 @@ class BuildContext:
         return text.place(offset, word.end() if word else None)
 
     def execute(self, steps: Iterable[Step]) -> int | None:
-        """The rows that were written, by the last step that tells."""
+        """Executes steps, and gives the rows written by the last one that has a count."""
         rows = None
         for step in steps:
             assert step.text is not None
@@ -171,5 +174,5 @@ def refused(error: DatabaseError, place: Place) -> InputError:
 
 
 def concurrency(run: RunContext) -> int:
-    wanted = run.project.spec.document.map("backend_options").get("concurrent_queries")
+    wanted = run.project.spec.backend_options.get("concurrent_queries")
     return 1 if run.warehouse.is_serial else int(wanted or run.warehouse.most_sessions)

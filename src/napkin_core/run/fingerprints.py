@@ -7,7 +7,7 @@ from dataclasses import replace
 from datetime import date
 from itertools import pairwise
 
-from napkin_core.common.days import ONE_DAY, Window
+from napkin_core.common.days import ONE_DAY, SAMPLE_WINDOW, Window
 from napkin_core.common.errors import InputError
 from napkin_core.common.mapped_text import Text
 from napkin_core.plan.dates import date_variables, moving_parameters, sample_values
@@ -29,7 +29,7 @@ Translate = Callable[[Table, Text, Iterable[Text]], Text]
 
 
 def fingerprint(run: RunContext, table: Table) -> str | None:
-    """None if its SQL cannot be read."""
+    """A digest of a table's definition, or None if its SQL cannot be read."""
     outside = data_file_digest(run, table) + code_digest(run, table).encode()
     return fingerprint_of(run, table, as_written, outside)
 
@@ -37,7 +37,7 @@ def fingerprint(run: RunContext, table: Table) -> str | None:
 def fingerprint_of(
     run: RunContext, table: Table, translate: Translate, outside: bytes
 ) -> str | None:
-    """`outside` stands for what is no SQL, and counts only where `if_changed` asks."""
+    """`outside` is a digest of data files and code, which counts only under `if_changed`."""
     try:
         texts = list(_statements(run, table, translate))
     except InputError:
@@ -60,11 +60,11 @@ def fingerprint_of(
 
 
 def is_built_if_changed(table: Table) -> bool:
-    return "if_changed" in (table.settings.get("update_strategy") or ())
+    return any(strategy == "if_changed" for strategy, _ in table.update_strategy)
 
 
 def as_written(table: Table, text: Text, earlier: Iterable[Text]) -> Text:
-    """Untranslated, so that a better translation does not make a table count as changed."""
+    """Leaves SQL untranslated, so that a better translation does not count as a change."""
     return text
 
 
@@ -74,9 +74,9 @@ def _statements(run: RunContext, table: Table, translate: Translate) -> Iterator
             yield routine.statement.text.value[slice(*routine.statement.extent)]
     for is_init in (True, False) if table.is_incremental else (True,):
         program: Program = replace(run.program(table, is_init), translate=translate)
-        yield from (step.sql for step in (*program.hooks("pre_hooks"), *program.prelude()))
+        yield from (step.sql for step in (*program.pre_hooks(), *program.prelude()))
         yield from (query.value for query in program.own_queries())
-        yield from (step.sql for step in (*program.epilogue(), *program.hooks("post_hooks")))
+        yield from (step.sql for step in (*program.epilogue(), *program.post_hooks()))
 
 
 def data_file_digest(run: RunContext, table: Table) -> bytes:
@@ -91,7 +91,7 @@ def data_file_digest(run: RunContext, table: Table) -> bytes:
 
 
 def code_digest(run: RunContext, table: Table) -> str:
-    """Of the plugins that its action and hooks call, and of those that set up each session."""
+    """A digest of the plugins behind the table's action and hooks, and each session's set-up."""
     action = table.create_action
     names = [name for name, _ in run.project.scripts.hook_functions(table)]
     if isinstance(action, PythonAction):
@@ -106,12 +106,11 @@ OTHER_SQL = "other"
 """In place of a digest: SQL that is not known, or more than one."""
 
 Versions = dict[str, str]
-
-_SAMPLE_WINDOW = Window(date(2003, 4, 5), date(2003, 4, 6))
+"""A mark's `sql`: from the first day of each window to a digest of the SQL that made its rows."""
 
 
 def sql_digest(project: Project, table: Table) -> str:
-    """Layout, comments, hooks, the window and variables that hold dates do not change it."""
+    """A digest of the SQL that layout, comments, hooks, the window and dates do not change."""
     dates = date_variables(project, table)
     arguments, moving = sample_values(dates), moving_parameters(table, dates)
     moving.add(f"@{table.create_action.date_parameter}".lower())
@@ -119,7 +118,7 @@ def sql_digest(project: Project, table: Table) -> str:
     values = {name: v for n, v in variables if (name := f"@{n.lower()}") not in moving}
     statements = [routine.statement for routine in project.sql(table).routines]
     for is_init in (True, False):
-        scripts = project.scripts.build(table, is_init, _SAMPLE_WINDOW, arguments)
+        scripts = project.scripts.build(table, is_init, SAMPLE_WINDOW, arguments)
         statements += [statement for script in scripts for statement in script.statements]
     tokens = (token for statement in filter(None, statements) for token in statement.tokens)
     words = [word(token) or [token.text, values.get(token.text.lower())] for token in tokens]
@@ -131,7 +130,7 @@ def all_by(digest: str) -> Versions:
 
 
 def after_update(versions: Versions, digest: str) -> Versions:
-    """Of a table that has no days."""
+    """The versions after an update of a table that has no days."""
     return versions if versions == all_by(digest) else all_by(OTHER_SQL)
 
 
@@ -142,7 +141,7 @@ def after_replacing(
     kept: Sequence[Window],
     has_rows: Callable[[Window], bool],
 ) -> Versions:
-    """Days that have no rows count as made by today's SQL."""
+    """The versions after some days are replaced. Days with no rows count as made by today's SQL."""
     if versions == all_by(digest):
         return versions
     old = _by_window(versions)
@@ -163,7 +162,7 @@ def after_replacing(
 
 
 def earlier_sql_note(project: Project, table: Table, mark: Mark | None) -> str | None:
-    """For the plan and `query info`. None if today's SQL made all its rows."""
+    """Says which rows earlier SQL has made, for the plan and for `query info`."""
     if not (table.is_incremental and mark and "sql" in mark):
         return None
     try:

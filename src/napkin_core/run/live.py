@@ -39,19 +39,23 @@ _SETTLED = {f"unchecked-{what}" for what in ("columns", "construct", "function",
 
 
 class _NotAsked(Exception):
+    """The engine cannot be asked about a table without running something."""
+
     def __init__(self, reason: str, place: Place) -> None:
         message = f"the engine was not asked, since {reason}"
         self.gap = Diagnostic("unchecked-statement", message, place, None, Severity.UNCHECKED)
 
 
 class LiveChecks:
+    """The checks of `validate --live`, one for each table."""
+
     def __init__(self, run: RunContext) -> None:
         self._run, self._project = run, run.project
         self._found: dict[Table, list[Diagnostic] | Blocked] = {}
         self._shapes: dict[Name, Shape] = {}
 
     def checks(self, tables: list[Table]) -> list[Check]:
-        """With those of the tables above, on whose columns they rest."""
+        """The checks of these tables, and of the tables above, on whose columns they rest."""
         graph = self._project.graph
         entries = graph.ordered({*tables, *graph.upstream(tables)})
         own = (e for e in entries if isinstance(e, Table) and e.action != "load_file")
@@ -84,7 +88,7 @@ class LiveChecks:
             if isinstance(table.create_action, PythonAction):
                 return
             self._shapes[table.db_name] = inputs[table.db_name] = shape
-            for name, place in (*table.settings.each("key"), *named_columns(table)):
+            for name, place in (*table.each(Table.written_key), *named_columns(table)):
                 if not shape.find(name, session.dialect.columns):
                     raise InputError(missing_column(name, place, table.name, shape))
             if table.contract:
@@ -97,7 +101,7 @@ class LiveChecks:
                 self._columns_of(BuildContext(self._run, table, session), update, inputs)
 
     def _as_told(self, context: BuildContext, shape: Shape) -> Shape:
-        """A bare NULL fits any contract, whatever type the engine gives it."""
+        """The columns to compare with the contract, in which a bare NULL fits any type."""
         inferred, case = self._run.inferred_shape(context.table), self._project.dialect.columns
         is_same = self._project.dialect is context.session.dialect
         columns = []
@@ -135,7 +139,7 @@ class LiveChecks:
             except InputError as error:
                 place = error.diagnostics[0].place
                 raise _NotAsked("a parameter has no value; give it with --arg", place) from None
-        if hooks := program.hooks("pre_hooks"):
+        if hooks := program.pre_hooks():
             place = hooks[0].text.locate(0) if hooks[0].text else context.table.place
             if not self._binds(context, program.query(), known):
                 raise _NotAsked("the query may need its pre_hooks to have run", place)
@@ -199,7 +203,7 @@ class LiveChecks:
 
 
 def settled(results: list[Result], run: RunContext) -> Iterator[Result]:
-    """The engine's yes closes the gaps in a dry run or a contract, but for those of hooks."""
+    """Closes the gaps in dry runs and contracts that the engine has passed, but for hooks."""
     passed = {r["table"] for r in results if r["check"] == "live" and r["outcome"] == "passed"}
     tables = {str(table.name): table for table in run.project.tables.values()}
     for result in results:

@@ -43,7 +43,7 @@ def with_rewrite(rewrites: list[list[str]], days: Window, is_same_run: bool) -> 
 
 @dataclass
 class NextMark:
-    """The mark of a run's build. Make it before the build reads anything."""
+    """The mark that a build will write. Make it before the build reads anything."""
 
     context: BuildContext
     old: Relation | None
@@ -64,12 +64,12 @@ class NextMark:
         """The latest day that runs had loaded, if this build keeps rows of the table."""
 
     def find_reached(self) -> None:
-        """Before any row is written, since the rows tell where the mark does not."""
+        """Finds the latest day that runs have loaded. Call it before any row is written."""
         if isinstance(self.context.table.create_action, IncrementalByTime):
             self.reached = reached_day(self.context, self.before)
 
     def describe_rows(self, programs: Sequence[Program], rows_at: Name) -> None:
-        """`rows_at` has all the rows that the table will have."""
+        """Notes which SQL made which days. `rows_at` has all the rows that the table will have."""
         context, table = self.context, self.context.table
         self._keeps_rows = not programs[0].is_init
         if not table.is_incremental:
@@ -148,7 +148,7 @@ class NextMark:
         return mark | self.notes
 
     def unfinished(self) -> Mark:
-        """While its hooks are still to run, it counts as changed and as older than its inputs."""
+        """The mark while hooks are still to run, by which the table counts as out of date."""
         return self.finished() | {"fingerprint": None, "inputs": None}
 
     def _about_the_run(self) -> Mark:
@@ -159,7 +159,7 @@ NEVER = datetime.min.replace(tzinfo=UTC)
 
 
 def input_tables(run: RunContext, table: Table) -> list[Table]:
-    """Those that it reads, directly or through views."""
+    """The tables that a table reads, directly or through views."""
     inputs = list(run.project.graph.parents.get(table, ()))
     for entry in inputs:
         if isinstance(entry, Table) and run.project.target(entry) == "view":
@@ -168,14 +168,14 @@ def input_tables(run: RunContext, table: Table) -> list[Table]:
 
 
 def inputs_digest(run: RunContext, table: Table) -> str:
-    """Of the last write to each, as far as this run has seen. Take it before reading them."""
+    """A digest of the last write to each input. Take it before the inputs are read."""
     marks = (run.marks.get(entry) or {} for entry in input_tables(run, table))
     writes = sorted(str([mark.get("at"), rewritten_at(mark)]) for mark in marks)
     return hashlib.sha256("".join(writes).encode()).hexdigest()[:8]
 
 
 def built_at(mark: Mark | None) -> datetime:
-    """By a run. A backfill does not count."""
+    """When a run last built the table. A backfill does not count."""
     return datetime.fromisoformat(mark["at"]) if mark and mark.get("at") else NEVER
 
 
@@ -185,6 +185,6 @@ def rewritten_at(mark: Mark | None) -> str | None:
 
 
 def written_at(mark: Mark | None) -> str | None:
-    """By a run or a backfill, whichever was later."""
+    """When a run or a backfill last wrote to the table."""
     times = (mark and mark.get("at"), rewritten_at(mark))
     return max(map(str, filter(None, times)), key=datetime.fromisoformat, default=None)

@@ -24,7 +24,7 @@ from napkin_core.warehouses.model import Mark, Relation
 
 
 def refuse_lineage_breaches(context: BuildContext) -> None:
-    """What cannot be traced is a warning, as it is partial in the rule's check."""
+    """Enforces the lineage rules. What cannot be traced gives a warning."""
     if context.project.spec.lineage_rules:
         with context.run.translator.lock:
             found = list(_breaches(context, context.spec_table))
@@ -85,7 +85,7 @@ def refuse_known_mistakes(context: BuildContext) -> None:
 
 
 def refuse_changed_action(context: BuildContext, old: Relation, mark: Mark) -> None:
-    """The rows that an incremental table has gathered may be kept nowhere else."""
+    """Refuses to replace rows that an incremental action has gathered, perhaps the only copy."""
     table, was = context.table, mark.get("action")
     # A key that gains a column tells more rows apart, and so replaces fewer.
     is_same = table.action == was and set(mark.get("by", ())) <= set(matched_by(table))
@@ -102,10 +102,8 @@ def refuse_changed_action(context: BuildContext, old: Relation, mark: Mark) -> N
     if context.session.has_rows(old.name):
         new, built_by = table.action, was or "an incremental action"
         if new == was:
-            new, built_by = (
-                f"{new} on {listing(matched_by(table))}",
-                f"updates on {listing(mark['by'])}",
-            )
+            new = f"{new} on {listing(matched_by(table))}"
+            built_by = f"updates on {listing(mark['by'])}"
         verb = "repeat" if isinstance(table.create_action, IncrementalAppend) else "replace"
         message = f"{new} would {verb} rows of {old.name} that were gathered by {built_by}"
         hint = f"change it back, or give the rows up with `napkin redo --one {table.name}`"

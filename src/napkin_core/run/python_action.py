@@ -32,6 +32,8 @@ _POSITION = Column("__napkin_position", BIGINT)
 
 
 class StagedRows:
+    """A side table of the rows that the function has yielded, from which a later run can resume."""
+
     def __init__(self, context: BuildContext, program: Program) -> None:
         self._context = context
         self._program = program
@@ -57,7 +59,7 @@ class StagedRows:
         yield (*[None] * len(self._shape.columns), label, None)
 
     def _calls(self, done: set[str]) -> Iterator[tuple[str, Iterator[Sequence[Any]]]]:
-        """For each input that is not done. Leaves in `done` those that the query gives no more."""
+        """Calls the function for each input that is not done. Vanished inputs stay in `done`."""
         function = self._context.project.spec.plugins.function(self._action.function)
         assert function is not None
         seen = Counter[str]()
@@ -97,7 +99,7 @@ class StagedRows:
         return set()
 
     def _inputs(self) -> Iterator[dict[str, Any]]:
-        """Copied first, so that the function may take its time, and read in pages."""
+        """The query's rows, copied first so that the function may take its time."""
         program, session = self._program, self._session
         self._context.may_leave_traces = True
         numbered = f"SELECT row_number() OVER () AS {_POSITION.name}, input.* FROM (\n"
@@ -146,7 +148,7 @@ class StagedRows:
 
 
 class BulkStagedRows(StagedRows):
-    """Where each write is a job that takes seconds, and rows may not be deleted."""
+    """For engines where each write is a job that takes seconds, and rows may not be deleted."""
 
     def fill(self, starts_afresh: bool) -> None:
         done = self._prepare(starts_afresh)

@@ -171,7 +171,7 @@ def was_incremental(context: BuildContext, mark: Mark) -> bool:
     if mark.keys() & {"adopted", "backfill"}:
         return True
     last = run.last_rows.get(table)
-    if last is not None and not table.settings.get("post_hooks"):
+    if last is not None and not table.post_hooks:
         rows = f"{session.dialect.sql(table.db_name)} WHERE {session.every_row(table.db_name)}"
         if session.value(f"SELECT count(*) FROM {rows}") > last:
             return True

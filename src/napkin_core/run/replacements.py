@@ -18,7 +18,7 @@ Check = Callable[[Name], None]
 def replace_relation(
     context: BuildContext, program: Program, old: Relation | None, fill: Fill, check: Check
 ) -> int | None:
-    """`fill` makes it, and `check` is told where its rows are. Gives the number of rows."""
+    """`fill` makes the new one, and `check` is told where its rows are. Counts the rows."""
     session, name = context.session, context.table.db_name
     is_in_place = old is not None and old.kind == program.kind and program.replaces
     # Only what was claimed is ever dropped, whatever else the name might be found to mean.
@@ -52,7 +52,7 @@ def _publish_stage(
     has_epilogue = bool(program.epilogue())
     if has_epilogue:
         session.before_commit.append(partial(session.analyze, name))
-    is_final = not (has_epilogue or context.table.settings.get("post_hooks"))
+    is_final = not (has_epilogue or context.table.post_hooks)
     if old is None or not session.refill(old, program.stage, context.redefine, is_final):
         with _replacing(context, old, drops=False):
             if old is not None:

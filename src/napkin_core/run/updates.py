@@ -32,6 +32,7 @@ def update(
     old: Relation,
     check_batch: Callable[[Program, Name], None],
 ) -> int | None:
+    """Builds the batch, fits the table's columns to it, and runs the action's statements."""
     batch = program.batch_name
     context.execute([program.batch()])
     context.session.analyze(batch)
@@ -50,7 +51,7 @@ def update(
 
 
 class SchemaEvolution:
-    """How a batch goes into a table. Raises InputError if something would be lost."""
+    """The columns that a batch adds or widens. Raises InputError if a value would be lost."""
 
     def __init__(self, context: BuildContext, program: Program, old: Relation, batch: Name) -> None:
         self._context = context
@@ -127,7 +128,7 @@ class SchemaEvolution:
         return found.type if found else None
 
     def _has_narrowed(self, kept: Column) -> bool:
-        """Not if it is only the update's branch that is narrower, or the table is adopted."""
+        """Whether the SQL has been edited to give a narrower type, in a first build too."""
         mark = self._old.mark
         if (
             mark is None

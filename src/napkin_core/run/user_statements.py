@@ -47,6 +47,7 @@ _MAY_MOVE_HOME = re.compile(r"(?i)\s*(set|reset|use)\b")
 
 
 def execute_own(context: BuildContext, steps: Iterable[Step]) -> None:
+    """Executes the user's steps, in a way that lets them be run again on a table that exists."""
     for step in steps:
         context.may_leave_traces = True
         if step.function:
@@ -61,7 +62,7 @@ def execute_own(context: BuildContext, steps: Iterable[Step]) -> None:
 
 
 def require_same_home(context: BuildContext, steps: Iterable[Step]) -> None:
-    """After SET search_path or USE, a short name is no longer the table that was claimed."""
+    """Refuses a SET search_path or USE after which the table's name would mean another table."""
     name, session = context.table.db_name, context.session
     implied = max(3 - len(name.parts), 0)
     for step in steps:
@@ -109,7 +110,7 @@ def _attach(context: BuildContext, text: Text) -> None:
 
 
 def _one_for_each_action(context: BuildContext, text: Text) -> list[Text]:
-    """Of an ALTER TABLE."""
+    """Splits an ALTER TABLE into one statement for each of its actions."""
     opening = _ALTER_TABLE.match(text.value)
     if opening is None:
         return [text]
@@ -150,7 +151,7 @@ def _renew_index(context: BuildContext, name: str, text: Text) -> None:
 
 
 def drop_temporaries(context: BuildContext, program: Program) -> None:
-    """So that the next day's script can make them again."""
+    """Drops a script's temporary objects, so that the next day's script can make them again."""
     for script in program.scripts:
         for name, made in reversed(temporaries_before(script).items()):
             kind = "VIEW" if "VIEW" in made.modifiers else "TABLE"
@@ -159,7 +160,7 @@ def drop_temporaries(context: BuildContext, program: Program) -> None:
 
 
 def publish(run: RunContext, session: Session, routines: Iterable[Routine]) -> None:
-    """Takes them callees first. A name's overloads go together, or not at all."""
+    """Publishes each routine once in a run, callees first. A name's overloads go together."""
     subject = session.subject
     for routine in routines:
         with run.publishing:

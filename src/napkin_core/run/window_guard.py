@@ -32,7 +32,7 @@ from napkin_core.sql.types.columns import Column
 
 
 class FullBuild:
-    """A first build's query with no condition on a moving date. The batch's script has run."""
+    """A first build's query with no condition on a moving date, to compare a batch with."""
 
     def __init__(self, context: BuildContext, batch: Program, finder: MovingDateFinder) -> None:
         self._context, self._batch, self._finder = context, batch, finder
@@ -41,7 +41,7 @@ class FullBuild:
 
     @cached_property
     def query(self) -> Text | None:
-        """None if no single query can say it."""
+        """The query, or None if no single query can say it."""
         context, batch, table = self._context, self._batch, self._context.spec_table
         past = batch.past or (
             past_query(context, batch) if own_reads(context.project, table) else None
@@ -57,7 +57,7 @@ class FullBuild:
 
     @property
     def is_the_batch(self) -> bool:
-        """So it could give nothing that the batch lacks."""
+        """Whether it is the batch's own query, and so can give nothing that the batch lacks."""
         own = self._as_one_query(self._update)
         return self.query is not None and own is not None and own.value == self.query.value
 
@@ -94,7 +94,7 @@ _DIFFERS_EACH_TIME = re.compile(r"(?i)\b(rand|\w*uuid|nextval|approx|any_value|a
 
 
 class WindowGuard:
-    """For one batch, which `program` has made and the table has not yet taken in."""
+    """Checks one batch, which `program` has made and which is not merged yet."""
 
     def __init__(
         self,
@@ -119,7 +119,7 @@ class WindowGuard:
 
     def check(self) -> None:
         """Gives the program the days to keep. Raises InputError if rows would be lost."""
-        if not (self._has_full_build or self._is_blind or self._has_own_days):
+        if not (self._has_full_build or self._is_unverifiable or self._has_own_days):
             return
         context, program = self._context, self._program
         stored = totals_by_day(context, program, stored_rows(context, program), self._numbers)
@@ -131,7 +131,7 @@ class WindowGuard:
         if first in stored and batch[first].earliest > stored[first].earliest:
             if self._input_starts_late:
                 raise self._refusal(f"lacks the first rows of {first}, which would be lost")
-        if self._is_blind:
+        if self._is_unverifiable:
             if shrunk:
                 raise self._refusal(f"lacks rows of {_listed(shrunk)}, which would be lost")
             passed_over = absent
@@ -151,7 +151,7 @@ class WindowGuard:
 
     @property
     def _has_own_days(self) -> bool:
-        """No query can give its earlier days again."""
+        """Whether no query can give the table's earlier days again."""
         return bool(self._moving.makes_days or self._filtered_input)
 
     @cached_property
@@ -161,8 +161,8 @@ class WindowGuard:
         return not self._full_build.is_the_batch
 
     @cached_property
-    def _is_blind(self) -> bool:
-        """The query may not cover the window, and there is no full build to compare it with."""
+    def _is_unverifiable(self) -> bool:
+        """Whether the query may not cover the window, with no full build to compare it with."""
         if self._moving.makes_days or self._has_full_build:
             return False
         if self._moving.untraced or view_onto_itself(self._context.project, self._table):
@@ -180,11 +180,8 @@ class WindowGuard:
         """A filtered input that has rows from before the window has not cut its start off."""
         if self._filtered_input is None:
             return False
-        (entry, name), session, cutoff = (
-            self._filtered_input,
-            self._context.session,
-            self._program.days.cutoff,
-        )
+        entry, name = self._filtered_input
+        session, cutoff = self._context.session, self._program.days.cutoff
         column = session.columns(entry.db_name).find(name or "", session.dialect.columns)
         is_time = column and column.type.family in (Family.DATE, Family.INSTANT)
         if not column or not (is_time or session.dialect.dynamic_types):
@@ -199,17 +196,17 @@ class WindowGuard:
         return bool(is_chosen) and self._program.days.cutoff not in batch
 
     def _shrunk_days(self, stored: TotalsByDay, batch: TotalsByDay) -> set[date]:
-        """Those on which the batch has rows, and yet may have lost some."""
+        """The days on which the batch has rows, and yet may have lost some."""
         both = stored.keys() & batch.keys()
         shrunk = {day for day in both if batch[day].rows < stored[day].rows}
-        if not self._is_blind:
+        if not self._is_unverifiable:
             shrunk |= {day for day in both if batch[day].below(stored[day])}
             shrunk |= {day for day in both if batch[day].earliest > stored[day].earliest}
         if both - shrunk and (columns := self._identity()):
             context, program = self._context, self._program
             relations = stored_rows(context, program), program.dialect.sql(self._batch)
             shrunk |= both & days_with_rows_lacking(context, program, *relations, columns)
-        if not self._follows_window and not self._is_blind:
+        if not self._follows_window and not self._is_unverifiable:
             shrunk |= {day for day in both if batch[day].differing(stored[day])}
         return shrunk
 
@@ -256,7 +253,7 @@ class WindowGuard:
 
     @cached_property
     def _steady_columns(self) -> list[Column]:
-        """Those that the batch and a full build should agree on."""
+        """The columns on which the batch and a full build should agree."""
         session, program = self._context.session, self._program
         shapes = session.columns(self._context.table.db_name), session.columns(self._batch)
         shared = shared_columns(program, *shapes)
@@ -264,7 +261,7 @@ class WindowGuard:
 
     @cached_property
     def _numbers(self) -> list[str]:
-        """None where some may be random."""
+        """The columns whose sums are compared. There are none if a value may be random."""
         if _DIFFERS_EACH_TIME.search(self._moving.script.text.value):
             return []
         return [c.name for c in self._steady_columns if c.type.family is Family.NUMBER]
@@ -287,9 +284,8 @@ class WindowGuard:
         else:
             advice = "make it read all the rows that go into each day from {{ cutoff }} on"
         if self._filtered_input:
-            advice = (
-                f"{self._filtered_input.entry.name} holds only the rows of some dates\n{advice}"
-            )
+            name = self._filtered_input.entry.name
+            advice = f"{name} holds only the rows of some dates\n{advice}"
         place = place or self._program.scripts[0].result.place
         return InputError.at(place, "uncovered-window", f"the query {words}", hints(advice))
 

@@ -32,7 +32,7 @@ _GROUPABLE = frozenset(
 
 
 class DayTotals(NamedTuple):
-    """Of one day's rows."""
+    """The count, the earliest time and the sums of one day's rows."""
 
     rows: int
     earliest: str
@@ -53,7 +53,7 @@ class DayTotals(NamedTuple):
 
 
 def shared_columns(program: Program, one: Shape, other: Shape) -> list[Column]:
-    """Those that both have, in a type by which every engine can group."""
+    """The columns that both shapes have, in a type by which every engine can group."""
     found = []
     for column in one.columns:
         twin, family = other.find(column, program.dialect.columns), column.type.family
@@ -64,7 +64,7 @@ def shared_columns(program: Program, one: Shape, other: Shape) -> list[Column]:
 
 
 def stored_rows(context: BuildContext, program: Program) -> str:
-    """The table, as FROM takes it."""
+    """The table's rows, in a form that can follow FROM."""
     every_row = context.session.every_row(program.table.db_name)
     if every_row == "TRUE":
         return program.name
@@ -74,7 +74,7 @@ def stored_rows(context: BuildContext, program: Program) -> str:
 def totals_by_day(
     context: BuildContext, program: Program, relation: str | Text, numbers: Sequence[str]
 ) -> dict[date, DayTotals]:
-    """Of the program's window. `relation` is as FROM takes it."""
+    """The totals of each day of the program's window. `relation` is SQL that can follow FROM."""
     day, double = program.syntax.day_of.format(program.time), context.session.type_text_of(DOUBLE)
     sums = [f"sum(CAST({program.dialect.quote(name)} AS {double}))" for name in numbers]
     texts = map(program.syntax.as_text.format, (day, f"min({program.time})"))
@@ -145,7 +145,7 @@ def last_reachable_day(context: BuildContext) -> date:
 
 
 def reached_day(context: BuildContext, mark: Mark | None) -> date | None:
-    """The latest day that runs have loaded into the table, which exists. None if they have not."""
+    """The latest day that runs have loaded into an existing table, or None if they have not."""
     if mark and "reached" in mark:
         return date.fromisoformat(mark["reached"]) if mark["reached"] else None
     # It is adopted, or another action or an earlier release has built it.
@@ -155,14 +155,14 @@ def reached_day(context: BuildContext, mark: Mark | None) -> date | None:
 
 
 def latest_loaded_day(context: BuildContext, reached: date | None) -> date | None:
-    """Later rows are dated ahead, or a backfill has put them there."""
+    """The table's last day up to `reached`. Later rows are dated ahead, or come from a backfill."""
     if reached is None:
         return None
     return latest_day(context, context.table.db_name, Window(until=moved(reached, 1)))
 
 
 def latest_day(context: BuildContext, relation: Name, within: Window) -> date | None:
-    """Of the table, or of a stage that has its columns."""
+    """The last day on which the table, or a stage with its columns, has rows within a window."""
     program = _about(context, relation)
     latest = program.syntax.as_text.format(f"max({program.time})")
     text = context.session.value(
@@ -185,10 +185,7 @@ def past_query(context: BuildContext, program: Program) -> str:
 
 def _about(context: BuildContext, relation: Name) -> Program:
     table, program = context.table, context.run.program(context.table)
-    column, place = (
-        table.create_action.timestamp_column,
-        table.create_action.at(Action.timestamp_column),
-    )
+    [(column, place)] = program.action.each(Action.timestamp_column)
     program.shape = context.session.columns(relation)
     if program.shape.find(column, program.dialect.columns) is None:
         raise InputError(missing_column(column, place, table.db_name, program.shape))

@@ -1,4 +1,4 @@
-"""A build with no transaction round it: the rows are staged and tested, then published at once."""
+"""A build on an engine with no transaction for it: write to a stage, audit, and then publish."""
 
 import inspect
 import re
@@ -38,6 +38,8 @@ _ABOUT_THE_TABLE = re.compile(
 
 
 class WriteAuditPublish:
+    """Stages the rows of one build, and publishes them in one atomic step."""
+
     def __init__(
         self,
         context: BuildContext,
@@ -58,7 +60,7 @@ class WriteAuditPublish:
         """The script's statements that are about the table itself, such as a GRANT."""
 
     def make(self, programs: Sequence[Program], ready: str | None) -> None:
-        """Several programs are days that follow each other. `ready` is a query of the rows."""
+        """Stages the programs, whose days follow each other, or else the query `ready`."""
         self._first = self._so_far = first = programs[0]
         self._base = None if first.is_init else self._old
         for program in programs:
@@ -85,7 +87,7 @@ class WriteAuditPublish:
         return self.outcome()
 
     def notes(self) -> dict[str, str]:
-        """For the mark. A table keeps its layout until it is replaced."""
+        """What the mark says of the table's layout, which stays until the table is replaced."""
         kept = self._old and self._old.mark and self._old.mark.get("clauses")
         return {"clauses": kept if kept and self._base else clauses_digest(self._first.clauses)}
 
@@ -94,7 +96,7 @@ class WriteAuditPublish:
         assert rows is not None
         new = Relation(self._name, program.kind, comment)
         merge, added = self._change(rows)
-        later = [*self.afterwards, *program.hooks("post_hooks")]
+        later = [*self.afterwards, *program.post_hooks()]
         session.after_publishing = "\n".join(map(self._text_of, later))
         session.warehouse.leases.require(session, self._name)
         if session.is_stopped:
@@ -112,7 +114,7 @@ class WriteAuditPublish:
             with session.unstoppable():
                 if merge:
                     session.set_comment(new, comment)
-                session.set_labels(self._name, context.table.settings.map("labels"))
+                session.set_labels(self._name, context.table.labels)
 
     def _replace(self, new: Relation, rows: Relation) -> None:
         session, program, redefine = self._session, self._first, self._context.redefine
@@ -127,7 +129,7 @@ class WriteAuditPublish:
             session.replace_view(self._old, new, program.query().value, clauses, redefine)
 
     def _text_of(self, step: Step) -> str:
-        """Its SQL, or the source of the module that has its function."""
+        """A step's SQL, or the source of the module that has its function."""
         if step.function:
             function = self._context.project.spec.plugins.function(step.function[0])
             with suppress(OSError, TypeError):
@@ -156,7 +158,7 @@ class WriteAuditPublish:
         return Merge(refill, target, self._name, rows.name, columns, every), added
 
     def _can_refill(self, old: Relation, rows: Relation) -> bool:
-        """That keeps all that hangs on the table, such as who may read it."""
+        """Whether the rows can be replaced in place, which keeps grants and policies."""
         session = self._session
         if not (old.kind == self._first.kind == "TABLE" and session.changes_rows(old)):
             return False
@@ -229,7 +231,7 @@ class WriteAuditPublish:
         return bool(re.search(rf"(?i)(?<!\w){re.escape(self._name.last.text)}(?!\w)", sql))
 
     def _take_in_the_table(self) -> None:
-        """From here on the stage is the whole table, at the price of copying it."""
+        """Copies the table into the stage, which from then on holds all of its rows."""
         assert self._base is not None and self._rows is not None
         batch, (_, merge) = self._rows, self._merge(self._so_far, self._base, self._rows)
         self._rows = self._merged_copy(merge)

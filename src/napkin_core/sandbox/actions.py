@@ -1,4 +1,4 @@
-"""The dry run of each kind of action."""
+"""The dry run of one table: its first build, its update and its hooks."""
 
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -19,7 +19,7 @@ from napkin_core.sql.types.lineage import combined
 from napkin_core.sql.types.sql_type import SqlType
 
 RunScript = Callable[[Script, Shape, bool], BindResult]
-"""Takes the columns that the table has when it reads itself, and whether it is a hook."""
+"""Takes a script, the columns that the table has if it reads itself, and whether it is a hook."""
 
 
 def run_action(project: Project, table: Table, run_script: RunScript) -> BindResult:
@@ -59,13 +59,11 @@ def run_action(project: Project, table: Table, run_script: RunScript) -> BindRes
 def writes_to_sources(project: Project, script: Script) -> Iterator[Diagnostic]:
     for statement in script.statements:
         name = statement.subject.name if statement.subject else None
-        is_lasting = (
-            statement.kind is not StatementKind.FUNCTION and name not in script.temporary_tables
-        )
-        if name and is_lasting and isinstance(project.catalog.named(name), Source):
-            yield Diagnostic(
-                "bad-script", f"{name} is a source, which napkin never changes", statement.place
-            )
+        if not name or name in script.temporary_tables or statement.kind is StatementKind.FUNCTION:
+            continue
+        if isinstance(project.catalog.named(name), Source):
+            message = f"{name} is a source, which napkin never changes"
+            yield Diagnostic("bad-script", message, statement.place)
 
 
 def _first_build(
@@ -80,9 +78,8 @@ def _first_build(
     bound = run(script, shape or run(script, UNKNOWN_SHAPE).shape)
     message = f"{table.name} reads itself, which a first build cannot do"
     hint = "put the read inside {% if not is_init() %} in an incremental table"
-    severity = (
-        Severity.ERROR if bound.shape.is_open or project.sql(table).update else Severity.WARNING
-    )
+    is_sure = bound.shape.is_open or project.sql(table).update
+    severity = Severity.ERROR if is_sure else Severity.WARNING
     problem = Diagnostic("reads-itself", message, own.place, hint, severity)
     return bound._replace(diagnostics=[problem, *bound.diagnostics])
 
@@ -95,11 +92,10 @@ def check_settings(project: Project, table: Table) -> None:
         message = f"{table.db_name} is over the {longest} bytes that {project.backend.name} keeps"
         raise InputError.at(table.place, "too-large", message, "shorten it, or its prefix")
     for script in project.sql(table).first if project.target(table) != "table" else ():
-        if fleeting := next((s for s in script.statements if s.is_temporary), None):
+        if temporary := next((s for s in script.statements if s.is_temporary), None):
             message = "a view outlives its script, and so can use nothing temporary"
-            raise InputError.at(
-                fleeting.place, "bad-script", message, "use a CTE, or build a table"
-            )
+            hint = "use a CTE, or build a table"
+            raise InputError.at(temporary.place, "bad-script", message, hint)
     for name, place in project.scripts.hook_functions(table):
         project.spec.plugins.require_function(name, place)
 
@@ -107,6 +103,7 @@ def check_settings(project: Project, table: Table) -> None:
 def _branch_differences(
     update: Shape, script: Script, dialect: Dialect, first: Shape
 ) -> list[Diagnostic]:
+    """How the columns of an update differ from those of a first build."""
     if first.is_open or update.is_open:
         return []
     case, problems = dialect.columns, []

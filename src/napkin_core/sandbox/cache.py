@@ -22,7 +22,7 @@ from napkin_core.sql.types.columns import Shape
 
 
 class DryRunCache:
-    """A failure is never kept, so its message is always of the files as they are."""
+    """Dry runs of scripts, by a digest of all that they see. A failure is never kept."""
 
     def __init__(self, project: Project) -> None:
         self._project = project
@@ -42,12 +42,13 @@ class DryRunCache:
             [self._seen_as(context.find_table(name)) for name in names],
             self._routines(table) if self._project.library.files else None,
         )
-        if found := self._recall(key, script, binder.traces):
+        if found := self._load(key, script, binder.traces):
             return found
         unforeseen: list[Name] = []
 
         def find_table(name: Name) -> InputTable:
-            unforeseen.extend([name] * (name not in names))
+            if name not in names:
+                unforeseen.append(name)
             return context.find_table(name)
 
         def declared_columns(name: Name) -> Shape | None:
@@ -61,7 +62,7 @@ class DryRunCache:
         )
         # A routine's type is worked out once, so its next caller does not see what that took.
         if not unforeseen and not (routines and self._has_read_declarations):
-            self._keep(key, script, bound, binder.traces)
+            self._store(key, script, bound, binder.traces)
         return bound
 
     def _seen_as(self, found: InputTable) -> object:
@@ -80,9 +81,9 @@ class DryRunCache:
     def _routine_names(self) -> str:
         project = self._project
         names = [str(routine.name) for routine in project.library.routines]
-        return digest(names, project.spec.document.get("default_prefix"))
+        return digest(names, project.spec.default_prefix)
 
-    def _recall(self, key: str, script: Script, traces: bool) -> BindResult | None:
+    def _load(self, key: str, script: Script, traces: bool) -> BindResult | None:
         entry = self._cache.get(key)
         stored = self._cache.get(f"{key} flows") if entry and traces else "null"
         if entry is None or stored is None or (entry[1] and not _is_a_whole_file(script)):
@@ -96,7 +97,7 @@ class DryRunCache:
         lineage = lineage_from(stored, script.text, script.dialect.tables) if traces else None
         return BindResult(shape_from(entry[0]), diagnostics, lineage)
 
-    def _keep(self, key: str, script: Script, bound: BindResult, traces: bool) -> None:
+    def _store(self, key: str, script: Script, bound: BindResult, traces: bool) -> None:
         said: list[Any] = []
         for found in bound.diagnostics:
             is_in_script = found.place.file == script.text.locate(0).file
@@ -111,7 +112,7 @@ class DryRunCache:
 
 
 def _is_a_whole_file(script: Script) -> bool:
-    """Only then do its lines and columns follow from its text."""
+    """Whether the script is its file's text, so that its lines and columns follow from it."""
     try:
         return read_text(script.text.locate(0).file) == script.text.value
     except InputError:

@@ -58,11 +58,9 @@ class BindError(NamedTuple):
 
     @classmethod
     def of(cls, error: Exception, sql: str, skipped: int = 0) -> "BindError":
-        said = (
-            error.object.decode(errors="ignore")
-            if isinstance(error, UnicodeDecodeError)
-            else str(error)
-        )
+        said = str(error)
+        if isinstance(error, UnicodeDecodeError):
+            said = error.object.decode(errors="ignore")
         kind, _, text = said.partition(" Error: ")
         try:
             details = json.loads(text[text.index("{") :])
@@ -77,12 +75,15 @@ class BindError(NamedTuple):
 
 
 def open_sealed() -> duckdb.DuckDBPyConnection:
+    """Opens a DuckDB that cannot reach outside itself, and whose settings are locked."""
     connection = duckdb.connect(":memory:", config=_SEALED)
     connection.execute("SET GLOBAL TimeZone = 'UTC'; SET lock_configuration = true")
     return connection
 
 
 class Sandbox:
+    """The DuckDB of dry runs. It holds an empty table for each input, and binds queries on them."""
+
     def __init__(self, dialect: Dialect, parent: "Sandbox | None" = None) -> None:
         self.dialect = dialect
         self.duckdb_types = DuckDBTypes(self, dialect)
@@ -116,7 +117,7 @@ class Sandbox:
         return self._tables[name, columns]
 
     def make_room(self) -> None:
-        """Between queries. Even an empty table takes memory, and a wide one a lot."""
+        """Drops the empty tables when they take too much memory. Call it between queries."""
         if self._column_text > MOST_COLUMN_TEXT:
             self._column_text = 0
             for label in self._tables.values():
@@ -127,7 +128,7 @@ class Sandbox:
     def define_macro(self, definition: str) -> BindError | None:
         if definition not in self._macros:
             opening = "CREATE OR REPLACE MACRO "
-            self._macros[definition] = self.refusal(opening + definition, len(opening))
+            self._macros[definition] = self.try_execute(opening + definition, len(opening))
         return self._macros[definition]
 
     def bind(self, sql: str) -> tuple[Column, ...] | BindError:
@@ -138,9 +139,10 @@ class Sandbox:
             return tuple(Column(name, from_duckdb(kind)) for name, kind in pairs)
         except DUCKDB_ERRORS as error:
             # Only this route tells where the mistake is.
-            return self.refusal(_DESCRIBE + sql, len(_DESCRIBE)) or BindError.of(error, sql)
+            return self.try_execute(_DESCRIBE + sql, len(_DESCRIBE)) or BindError.of(error, sql)
 
-    def refusal(self, sql: str, skipped: int = 0) -> BindError | None:
+    def try_execute(self, sql: str, skipped: int = 0) -> BindError | None:
+        """Gives a statement's error, if any. Its offset counts from after `skipped` characters."""
         try:
             self.connection.execute(sql)
         except DUCKDB_ERRORS as error:
@@ -154,14 +156,13 @@ class Sandbox:
     def can_cast(self, text: str, duckdb_type: str) -> bool:
         if (text, duckdb_type) not in self._casts:
             sql = f"SELECT CAST({DUCKDB.literal(text)} AS {duckdb_type})"
-            self._casts[text, duckdb_type] = self.refusal(sql) is None
+            self._casts[text, duckdb_type] = self.try_execute(sql) is None
         return self._casts[text, duckdb_type]
 
     def lacks_function(self, name: str) -> bool:
         found = self.bind(f"SELECT {quote(name)}()")
-        return isinstance(found, BindError) and bool(
-            re.search("name .* does not exist", found.message)
-        )
+        message = found.message if isinstance(found, BindError) else ""
+        return bool(re.search("name .* does not exist", message))
 
 
 def quote(name: str) -> str:
@@ -172,8 +173,9 @@ def from_duckdb(kind: DuckDBPyType) -> SqlType:
     if kind.id in ("list", "array"):
         return array_of(from_duckdb(cast(DuckDBPyType, kind.children[0][1])))
     if kind.id in ("struct", "tuple", "map"):
-        is_named = kind.id == "struct"
-        fields = [(n * is_named, from_duckdb(cast(DuckDBPyType, t))) for n, t in kind.children]
+        fields = [(name, from_duckdb(cast(DuckDBPyType, inner))) for name, inner in kind.children]
+        if kind.id != "struct":
+            fields = [("", inner) for _, inner in fields]
         return SqlType("MAP" if kind.id == "map" else "STRUCT", fields=tuple(fields))
     return _plain_type(str(kind))
 

@@ -34,6 +34,8 @@ from napkin_core.sql.types.sql_type import SqlType
 
 @dataclass
 class DryRun:
+    """The result of one table's dry run."""
+
     shape: Shape = UNKNOWN_SHAPE
     """The columns that the SQL gives."""
     diagnostics: list[Diagnostic] = field(default_factory=list)
@@ -47,11 +49,13 @@ class DryRun:
 
     @property
     def outline(self) -> str:
-        """All that bears on the tables below."""
+        """All of the result that bears on the tables below."""
         return repr((self.shape, self.has_failed, self.blocked_by))
 
 
 class DryRuns:
+    """The dry runs of a project's tables. Each is made when it is first asked for."""
+
     def __init__(self, project: Project) -> None:
         self.project = project
         self.sandbox = Sandbox(project.dialect)
@@ -62,7 +66,7 @@ class DryRuns:
         """Of each table on which napkin has failed, in this process or in another."""
         self.queue = WorkQueue()
         """Shares work with the other processes that have loaded this project, if there are any."""
-        self._memory = DryRunCache(project)
+        self._cache = DryRunCache(project)
         self._untraced: set[Table] = set()
         self._done: dict[Entry, DryRun] = {}
         self._seen: set[Entry] = set()
@@ -85,7 +89,7 @@ class DryRuns:
         return self._done[table]
 
     def fail(self, table: Table, errors: list[Diagnostic]) -> None:
-        """For internal errors in a second run of the table, or in a run by another process."""
+        """Records internal errors from a second run of the table, or from another process."""
         self.internal_errors[table] = errors
         self._done[table] = DryRun(diagnostics=list(errors))
         self._seen.add(table)
@@ -113,7 +117,8 @@ class DryRuns:
                 altered.add(table)
             elif table in stale or not altered.isdisjoint(new.flow.parents[table]):
                 stale.add(table)
-                altered.update([table] * (before.outline != new.of(table).outline))
+                if before.outline != new.of(table).outline:
+                    altered.add(table)
             else:
                 new._done[table] = before
                 new._seen.add(table)
@@ -121,14 +126,14 @@ class DryRuns:
         return new, stale, bool(altered)
 
     def overlong(self, table: Table) -> Diagnostic | None:
-        """A chain in its SQL that DuckDB must not be given."""
+        """A chain of operators in the table's SQL that is too long for DuckDB, if it has one."""
         sql = self.project.sql(table)
         scripts = (*sql.first, *sql.update)
         statements = (statement for script in scripts for statement in script.statements)
         return next(filter(None, (duckdb_size_error(s.tokens, s.text) for s in statements)), None)
 
     def shape_of(self, entry: Entry) -> Shape:
-        """What dependants see: the contract, filled in from the dry run."""
+        """The columns that readers of an entry see: its contract, filled in from the dry run."""
         if isinstance(entry, Source):
             return entry.shape
         assert isinstance(entry, Table)
@@ -146,7 +151,7 @@ class DryRuns:
                 self.fail(table, self.internal_errors[table])
         run, shape = self.of(table), self.shape_of(table)
         traced = run.lineage if run.lineage is not None and not run.has_failed else {}
-        columns = [*shape.names, *[ANY_COLUMN] * shape.is_open]
+        columns = [*shape.names, ANY_COLUMN] if shape.is_open else shape.names
         missing = [column for column in columns if column not in traced]
         if not missing:
             return traced
@@ -155,6 +160,7 @@ class DryRuns:
         return traced | dict.fromkeys(missing, traced.get(ANY_COLUMN, unknown))
 
     def binder(self, table: Table, own_shape: Callable[[], Shape]) -> Binder:
+        """What dry-runs SQL that sees the table's inputs. `own_shape` gives its own columns."""
         project, inputs = self.project, dict[Name, InputTable]()
 
         def find_table(name: Name) -> InputTable:
@@ -187,7 +193,7 @@ class DryRuns:
         )
 
     def binder_for(self, routine: Routine) -> Binder:
-        """For its body and its tests."""
+        """What dry-runs a routine's body and its tests."""
         binder = self.binder(Table(routine.name, routine.place, Map(routine.place)), Shape)
         functions = self.signatures.seen_from(routine.name, with_helpers=True)
         context = replace(binder.context, functions=functions, routines=dict(routine.helpers))
@@ -206,7 +212,7 @@ class DryRuns:
     def _cut(self) -> set[tuple[Entry, Entry]]:
         """Reads that `ignore_deps` cuts out of a circle. Only a contract can tell their columns."""
         project = self.project
-        tables = [t for t in project.tables.values() if t.settings.get("ignore_deps")]
+        tables = [t for t in project.tables.values() if t.ignore_deps]
         if not tables:
             return set()
         reads = Graph[Entry]({t: project.sql(t).inputs for t in project.tables.values()})
@@ -220,19 +226,13 @@ class DryRuns:
     @cached_property
     def flow(self) -> Graph[Entry]:
         """The order in which columns become known. A member of a cycle waits for nothing."""
-        project = self.project
-        return Graph(
-            {
-                table: [
-                    e
-                    for e in project.sql(table).inputs
-                    if e is not table and (table, e) not in self._cut
-                ]
-                if not project.graph.cycle_through(table)
-                else []
-                for table in project.tables.values()
-            }
-        )
+        parents: dict[Entry, list[Entry]] = {}
+        for table in self.project.tables.values():
+            inputs = (
+                [] if self.project.graph.cycle_through(table) else self.project.sql(table).inputs
+            )
+            parents[table] = [e for e in inputs if e is not table and (table, e) not in self._cut]
+        return Graph(parents)
 
     def _run(self, table: Table) -> DryRun:
         self.sandbox.make_room()
@@ -277,21 +277,20 @@ class DryRuns:
         binder = replace(self.binder(table, lambda: own), traces=self.traces)
         if parameter := table.create_action.date_parameter:
             binder.context.variables.setdefault(f"@{parameter.lower()}", SqlType("DATE"))
-        return self._memory.run(table, script, binder, is_hook)
+        return self._cache.run(table, script, binder, is_hook)
 
     def _causes(self, table: Table) -> tuple[Table, ...]:
         causes: list[Table] = []
         for parent in self.flow.parents[table]:
-            if isinstance(parent, Table) and not self._stands_in(parent):
+            if isinstance(parent, Table) and not self._has_full_contract(parent):
                 run = self.of(parent)
                 causes += [parent] if run.has_failed else run.blocked_by
         return tuple(dict.fromkeys(causes))
 
-    def _stands_in(self, table: Table) -> bool:
+    def _has_full_contract(self, table: Table) -> bool:
         contract = table.contract
-        return bool(
-            contract and contract.is_complete and not self.project.graph.cycle_through(table)
-        )
+        is_declared = contract is not None and contract.is_complete
+        return is_declared and not self.project.graph.cycle_through(table)
 
     def explain_cycle(self, cycle: list[Entry]) -> Diagnostic:
         table, parent = cycle[0], cycle[1]
@@ -299,7 +298,7 @@ class DryRuns:
         reads = (r.place for r in self.project.sql(table).reads if parent in r.match.entries)
         path = " -> ".join(str(entry.name) for entry in cycle)
         hint = "each reads the next; if one may read the rows of an earlier run, use ignore_deps"
-        place = next(reads, table.settings.key_at("deps"))
+        place = next(reads, table.key_at(Table.deps))
         return Diagnostic("cycle", f"the tables form a cycle: {path}", place, hint)
 
 

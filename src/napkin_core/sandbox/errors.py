@@ -42,55 +42,55 @@ _OUT_OF_REACH = re.compile(
 )
 
 
-def in_every_engine(refusal: BindError, place: Place, spelling: str) -> Diagnostic | None:
-    """`spelling` is what the user wrote at the place."""
-    if _UNGROUPED.search(refusal.message):
-        named = re.search(r'column "?([^"]+?)"? must', refusal.message, re.I)
+def in_every_engine(error: BindError, place: Place, spelling: str) -> Diagnostic | None:
+    """The user's mistake, if every engine would refuse the query too. `spelling` is their text."""
+    if _UNGROUPED.search(error.message):
+        named = re.search(r'column "?([^"]+?)"? must', error.message, re.I)
         is_own = spelling and not re.match(r"([\w.]+\.)?\*", spelling)
         subject = spelling if is_own else named[1] if named else "a column"
         message = f'"{subject}" is neither in GROUP BY nor inside an aggregate'
         hint = "add it to GROUP BY, or put it inside an aggregate such as MAX"
         return Diagnostic("not-grouped", message, place, hint)
     for pattern, message in _WRONG_IN_EVERY_ENGINE.items():
-        if found := re.search(pattern, refusal.message):
+        if found := re.search(pattern, error.message):
             code = "column-count" if "Subquery" in pattern else "invalid-query"
             return Diagnostic(code, message.format(*found.groups()), place)
     return None
 
 
-def in_duckdb_itself(refusal: BindError, place: Place, spelling: str) -> Diagnostic:
-    """For SQL in DuckDB's dialect, where its word is final unless the seal is the cause."""
-    first_line = refusal.message.partition("\n")[0].removesuffix("!")
-    if refusal.kind == "Permission" or _OUT_OF_REACH.search(first_line):
+def in_duckdb_itself(error: BindError, place: Place, spelling: str) -> Diagnostic:
+    """For SQL in DuckDB's dialect, where its error is final unless the sandbox causes it."""
+    first_line = error.message.partition("\n")[0].removesuffix("!")
+    if error.kind == "Permission" or _OUT_OF_REACH.search(first_line):
         message = "checks read no file and load no extension, so this query is not bound"
         hint = "read files in a load_file table, or declare this table's columns"
         return Diagnostic("unchecked-construct", message, place, hint, Severity.UNCHECKED)
-    if refusal.kind in ("Out of Memory", "INTERRUPT", "Interrupt", "INTERNAL"):
-        return as_gap(refusal, place)
-    if sure := in_every_engine(refusal, place, spelling):
+    if error.kind in ("Out of Memory", "INTERRUPT", "Interrupt", "INTERNAL"):
+        return as_gap(error, place)
+    if sure := in_every_engine(error, place, spelling):
         return sure
-    general = "syntax-error" if refusal.kind == "Parser" else "invalid-query"
-    code = next(
-        (code for pattern, code in _CODES.items() if re.search(pattern, first_line)), general
-    )
+    general = "syntax-error" if error.kind == "Parser" else "invalid-query"
+    codes = (code for pattern, code in _CODES.items() if re.search(pattern, first_line))
+    code = next(codes, general)
     if code == "unknown-function":
-        close = did_you_mean(spelling, refusal.candidates)
+        close = did_you_mean(spelling, error.candidates)
         return Diagnostic(code, f"DuckDB has no function {spelling}", place, close)
     message = first_line.partition(". You might need")[0].partition(". In order to")[0]
-    candidates = re.search(r"(?s)Candidate (?:functions|bindings):(.*)", refusal.message)
+    candidates = re.search(r"(?s)Candidate (?:functions|bindings):(.*)", error.message)
     lines = [line.strip() for line in candidates[1].strip().split("\n")] if candidates else []
     return Diagnostic(code, message, place, "it takes " + "; ".join(lines[:4]) if lines else None)
 
 
-def as_gap(refusal: BindError, place: Place) -> Diagnostic:
-    reason = refusal.message.partition("\n")[0].partition(". ")[0]
+def as_gap(error: BindError, place: Place) -> Diagnostic:
+    """For an error that may come from DuckDB's standing in for another engine."""
+    reason = error.message.partition("\n")[0].partition(". ")[0]
     message = f"DuckDB cannot stand in for this, so only names and types are checked: {reason}"
     hint = "declare the table's columns, so that the tables after it are checked in full"
     return Diagnostic("unchecked-construct", message, place, hint, Severity.UNCHECKED)
 
 
 def explained(error: Exception, place: Place, statements: Iterable[Statement]) -> list[Diagnostic]:
-    """Too deep a recursion is napkin's own failure, unless a statement accounts for it."""
+    """The diagnostics for any exception. One that the SQL does not explain is an internal error."""
     if is_ctrl_c(error):
         raise KeyboardInterrupt from None
     if isinstance(error, RecursionError):
@@ -106,14 +106,13 @@ def explained(error: Exception, place: Place, statements: Iterable[Statement]) -
 
 
 def statements_behind(project: Project, table: Table | None) -> Iterator[Statement]:
-    """Those of a table, the tables above it and their routines. With no table, all routines'."""
+    """The statements of a table, the tables above it and their routines, or of all routines."""
     above = reversed(project.graph.ordered([table])) if table else ()
     for entry in above:
         if isinstance(entry, Table):
             sql = project.sql(entry)
-            yield from (
-                s for script in (*sql.first, *sql.update, *sql.hooks) for s in script.statements
-            )
+            for script in (*sql.first, *sql.update, *sql.hooks):
+                yield from script.statements
             yield from (routine.body for routine in sql.routines if routine.body)
     for file in () if table else project.library.files:
         yield from file.script.statements if file.script else ()
@@ -126,7 +125,6 @@ def _is_past_a_limit(error: Exception) -> bool:
 
 
 def depends_on_environment(diagnostic: Diagnostic) -> bool:
-    """It may come of the machine, such as a lack of memory or time."""
-    return bool(
-        re.search("(?i)out of (memory|time)|interrupt|timeout|time limit", diagnostic.message)
-    )
+    """Whether the machine may be the cause, as with a lack of memory or time."""
+    pattern = "(?i)out of (memory|time)|interrupt|timeout|time limit"
+    return bool(re.search(pattern, diagnostic.message))

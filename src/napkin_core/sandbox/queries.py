@@ -1,4 +1,4 @@
-"""The dry run of one query: resolved by its dialect's rules, then bound in DuckDB."""
+"""The dry run of one query: analyzed by its dialect's rules, and then bound in DuckDB."""
 
 import re
 from collections.abc import Callable, Iterable
@@ -39,6 +39,8 @@ _NAME_CODES = ("unknown-column", "ambiguous-column", "unknown-field", "column-co
 
 
 class BindResult(NamedTuple):
+    """What a dry run has found out about a query or a script."""
+
     shape: Shape
     diagnostics: list[Diagnostic]
     lineage: QueryLineage | None = None
@@ -47,6 +49,8 @@ class BindResult(NamedTuple):
 
 @dataclass(frozen=True)
 class Binder:
+    """Dry-runs queries against the empty tables of the sandbox."""
+
     context: Context
     sandbox: Sandbox
     is_ignored: Callable[[Diagnostic], bool]
@@ -55,13 +59,13 @@ class Binder:
     """Whether to work out column lineage too."""
 
     def tree(self, tree: exp.Expr, statement: Statement) -> BindResult:
-        """For a query that napkin puts together out of a statement's expressions."""
+        """Dry-runs a query that napkin has put together out of a statement's expressions."""
         analysis = analyze(tree, statement.text, self.context, statement.tokens)
         lineage = column_lineage(analysis) if self.traces else None
         return self._translated(analysis)._replace(lineage=lineage)
 
     def body(self, routine: Routine) -> list[Diagnostic]:
-        """With its declared types. One of any type is checked again for each call."""
+        """Dry-runs a routine with its declared types. One of any type is checked for each call."""
         if self.context.dialect.is_duckdb and (
             refused := self._define_macros(self.signatures.library.needed_by([routine]))
         ):
@@ -88,9 +92,9 @@ class Binder:
         return [d for d in diagnostics if d.code != "duplicate-column"]
 
     def _define_macros(self, routines: list[Routine]) -> Diagnostic | None:
-        for _, text in self.signatures.macros(routines, self._label):
-            if refusal := self.sandbox.define_macro(text.value):
-                return _explained(refusal, text)
+        for text in self.signatures.macros(routines, self._label):
+            if bind_error := self.sandbox.define_macro(text.value):
+                return _explained(bind_error, text)
         return None
 
     def _label(self, name: Name) -> str:
@@ -147,7 +151,7 @@ class Binder:
         )
 
     def has_bad_syntax(self, statement: Statement) -> bool:
-        """The parser refuses it, and so does the engine's own grammar where napkin has that."""
+        """Whether the parser refuses it, as does the engine's own grammar if napkin has that."""
         if statement.syntax_error is None:
             return False
         syntax_problems = self._syntax_problems(statement)
@@ -196,11 +200,15 @@ class Binder:
         return BindResult(Shape(columns), _repeated(analysis) + list(dict.fromkeys(diagnostics)))
 
     def _refused(
-        self, analysis: Analysis, said: Diagnostic, refusal: BindError, mismatches: list[Diagnostic]
+        self,
+        analysis: Analysis,
+        said: Diagnostic,
+        bind_error: BindError,
+        mismatches: list[Diagnostic],
     ) -> BindResult:
-        """The resolver's words are better, where DuckDB agrees that something is wrong there."""
+        """Prefers the analyzer's message, where DuckDB agrees that something is wrong there."""
         errors = [d for d in analysis.diagnostics if d.is_error]
-        agrees = said.code in (*_NAME_CODES, "bad-call") or refusal.offset is None
+        agrees = said.code in (*_NAME_CODES, "bad-call") or bind_error.offset is None
         agrees = agrees or any(d.place[:2] == said.place[:2] for d in errors)
         if not said.is_error:
             return BindResult(_shape(analysis), [*errors, said])
@@ -224,9 +232,11 @@ class Binder:
             start = self._own_text(statement, _end_of_cte(statement, name.meta["start"]))
             ending = f"\nSELECT * FROM {name.sql('duckdb')}"
             text = Text.join([start, Text.made_at(ending, analysis.place(name))])
-            refusal = self.sandbox.bind(text.value)
-            if isinstance(refusal, BindError):
-                found += self._refused(analysis, _explained(refusal, text), refusal, []).diagnostics
+            bind_error = self.sandbox.bind(text.value)
+            if isinstance(bind_error, BindError):
+                found += self._refused(
+                    analysis, _explained(bind_error, text), bind_error, []
+                ).diagnostics
         if len(outer) < len(analysis.unused_ctes) and not found:
             found = [d for d in analysis.in_unused_ctes if d.is_error]
             found = found or [
@@ -266,9 +276,9 @@ class Binder:
         has_gaps = any(d.severity is Severity.UNCHECKED for d in diagnostics)
         if not isinstance(found, BindError):
             is_whole = not has_gaps and not untyped
-            return BindResult(
-                _shape(analysis, found, is_whole), diagnostics + untyped * (not has_gaps)
-            )
+            if not has_gaps:
+                diagnostics += untyped
+            return BindResult(_shape(analysis, found, is_whole), diagnostics)
         origin = None if found.offset is None else translation.origin(found.offset)
         origin = misplaced[0] if misplaced and "cannot" in found.message else origin
         place = analysis.text.place(*origin) if origin else start
@@ -284,12 +294,12 @@ class Binder:
         return BindResult(_shape(analysis), diagnostics)
 
 
-def _explained(refusal: BindError, text: Text) -> Diagnostic:
-    offset = min(refusal.offset or 0, len(text.value) - 1)
+def _explained(bind_error: BindError, text: Text) -> Diagnostic:
+    offset = min(bind_error.offset or 0, len(text.value) - 1)
     token = _TOKEN.search(text.value, offset)
     place = text.place(*token.span()) if token else text.locate(offset)
     return in_duckdb_itself(
-        refusal, place, token[0] if token and refusal.offset is not None else ""
+        bind_error, place, token[0] if token and bind_error.offset is not None else ""
     )
 
 
@@ -315,7 +325,7 @@ def _end_of_cte(statement: Statement, name_at: int) -> int:
 
 
 def _shape(analysis: Analysis, bound: tuple[Column, ...] = (), is_whole: bool = False) -> Shape:
-    """The resolver's types keep the dialect's meaning; DuckDB's fill in for those it lacks."""
+    """The analyzer's types keep the dialect's meaning, and DuckDB's fill in for those it lacks."""
     fields, is_duckdb = analysis.output.fields, analysis.dialect.is_duckdb
     types: list[SqlType] = [field.type for field in fields]
     for position, column in enumerate(bound[: len(types)]):

@@ -1,4 +1,4 @@
-"""Translates the queries of one script, and the routines that they call, so that they can be run.
+"""Transpiles the queries of one script, and the routines that they call, so that they can be run.
 
 Unit tests, probes and real runs all come through here, which is why they give the same rows.
 """
@@ -98,11 +98,11 @@ class ScriptTranspiler(ScriptInterpreter):
         said = [d for d in analysis.diagnostics if d.severity is not Severity.WARNING]
         if errors := [d for d in said if d.is_error]:
             raise InputError(*errors)
-        fidelity_gaps = [FidelityGap(None, replace(gap, code="unchecked-rows")) for gap in said]
+        gaps = [FidelityGap(None, replace(gap, code="unchecked-rows")) for gap in said]
         # In a real run an alias could hide one of the user's tables.
         rows = rows or self._rows(self._context, self._values, "_" if self._engine else "")
         found = transpile(analysis, self._table_name, rows)
-        return Transpiled(analysis.tree, shape, fidelity_gaps + found.fidelity_gaps)
+        return Transpiled(analysis.tree, shape, gaps + found.fidelity_gaps)
 
     def _translated(
         self,
@@ -111,13 +111,13 @@ class ScriptTranspiler(ScriptInterpreter):
         context: Context | None = None,
         rows: ExecutionContext | None = None,
     ) -> tuple[str, Shape, list[FidelityGap]]:
-        tree, shape, fidelity_gaps = self._rewritten(tree, statement, context, rows)
+        tree, shape, gaps = self._rewritten(tree, statement, context, rows)
         sql = self._printed(tree)
         is_outermost = rows is None and bool(self._sizes)
         if is_outermost and measure_expansion(sql, [], self._sizes).tokens > MOST_TOKENS + len(sql):
             message = "the query nests too many calls of routines to be run"
             raise InputError.at(statement.place, "too-large", message, "split it with CTEs")
-        return sql, shape, fidelity_gaps
+        return sql, shape, gaps
 
     def _assign(self, statement: Statement, assignment: Assignment) -> None:
         sql, shape, gaps = self._translated(assignment.value or exp.select("NULL"), statement)
@@ -132,7 +132,7 @@ class ScriptTranspiler(ScriptInterpreter):
     def _macro(
         self, context: Context, routine: Routine, types: tuple[SqlType, ...]
     ) -> tuple[str | None, list[Diagnostic]]:
-        """One for each set of argument types, since the translation depends on them."""
+        """Makes a macro for a routine, once for each set of argument types. None if it cannot."""
         if context.dialect.value_tables:
             types = tuple(array_of(BIGINT) if each == array_of(NULL) else each for each in types)
         key = (routine, types)
@@ -153,7 +153,7 @@ class ScriptTranspiler(ScriptInterpreter):
     ) -> tuple[str | None, list[Diagnostic]]:
         names = [f"{name}_{number}" for number in range(len(types))]
         inside = self._inside(routine, context, types)
-        values, fidelity_gaps = dict(self._values), []
+        values, gaps = dict(self._values), []
         for number, parameter in enumerate(routine.parameters):
             given = names[number] if number < len(names) else None
             if given is None and routine.statement and parameter.default:
@@ -173,7 +173,7 @@ class ScriptTranspiler(ScriptInterpreter):
                 tree.set("expressions", [exp.Alias(this=value, alias=exp.to_identifier("result"))])
             rows = self._rows(inside, values, f"{name}_")
             sql, _, found = self._translated(tree, routine.body, inside, rows)
-            fidelity_gaps = [fidelity_gap.diagnostic for fidelity_gap in found]
+            gaps = [fidelity_gap.diagnostic for fidelity_gap in found]
             is_table = routine.columns is not None
             body = f"TABLE {sql}" if is_table else sql.removeprefix("SELECT ").rpartition(" AS ")[0]
         if "STRICT" in routine.traits and names:
@@ -186,7 +186,7 @@ class ScriptTranspiler(ScriptInterpreter):
         called = dict.fromkeys(re.findall(r"napkin_function\d+(?=\()", body.lower()))
         self._bodies[name] = " ".join([body, *(self._bodies.get(each, "") for each in called)])
         self._keep_macro(name, names, body)
-        return name, fidelity_gaps
+        return name, gaps
 
 
 def cast(sql: str, target: SqlType, dialect: Dialect) -> str:

@@ -136,10 +136,10 @@ class ScriptRun(ScriptInterpreter):
             self._leave_unchecked(statement, "a macro that reads tables is not checked")
         definition = statement.text.slice(statement.subject.start, statement.extent[1])
         opening = "CREATE OR REPLACE TEMP MACRO "
-        refusal = self._binder.sandbox.refusal(opening + definition.value, len(opening))
-        if refusal and "Table with name" not in refusal.message:
-            place = definition.locate(min(refusal.offset or 0, len(definition.value) - 1))
-            self._diagnostics.append(in_duckdb_itself(refusal, place, ""))
+        error = self._binder.sandbox.try_execute(opening + definition.value, len(opening))
+        if error and "Table with name" not in error.message:
+            place = definition.locate(min(error.offset or 0, len(definition.value) - 1))
+            self._diagnostics.append(in_duckdb_itself(error, place, ""))
 
 
 def _check_filling(statement: Statement, target: InputTable, names: list[str], given: int) -> None:

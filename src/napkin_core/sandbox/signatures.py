@@ -1,4 +1,4 @@
-"""Gives the resolver the project's routines, typed by their bodies where they declare no result."""
+"""Gives the analyzer the project's routines, typed by their bodies if they declare no result."""
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
@@ -20,13 +20,14 @@ from napkin_core.sql.types.sql_type import NULL, UNKNOWN, SqlType
 
 
 class Signatures:
-    """One for each project. `seen_from` makes the view that one table or routine has of it."""
+    """The signatures of one project's routines, each worked out once for each call's types."""
 
     def __init__(self, library: Library) -> None:
         self.library = library
         self._instances: dict[object, RoutineInstance] = {}
 
     def seen_from(self, near: Name, with_helpers: bool = False) -> RoutineLookup:
+        """The routines as a table or another routine sees them."""
         return RoutineLookup(
             partial(self.library.find, near=near, with_helpers=with_helpers),
             self.instance,
@@ -38,19 +39,14 @@ class Signatures:
     def inside(self, routine: Routine, context: Context, types: tuple[SqlType, ...]) -> Context:
         """What a routine's body sees. A script's own function sees the script too."""
         bound = routine.bound_to(types)
-        numbered = {f"${number}": found for number, found in enumerate(bound.values(), 1)}
-        is_own = routine in context.routines.values() and not routine.helpers
-        if is_own:
-            return replace(context, variables=context.variables | bound | numbered)
-        near = (
-            context.functions.near
-            if routine in routine.helpers.values() and context.functions
-            else routine.name
-        )
-        functions = self.seen_from(near, with_helpers=True)
-        return replace(
-            context, variables=bound | numbered, routines=dict(routine.helpers), functions=functions
-        )
+        variables = bound | {f"${n}": found for n, found in enumerate(bound.values(), 1)}
+        if routine in context.routines.values() and not routine.helpers:
+            return replace(context, variables=context.variables | variables)
+        near = routine.name
+        if routine in routine.helpers.values() and context.functions:
+            near = context.functions.near
+        functions, routines = self.seen_from(near, with_helpers=True), dict(routine.helpers)
+        return replace(context, variables=variables, routines=routines, functions=functions)
 
     def instance(
         self, routine: Routine, context: Context, types: tuple[SqlType, ...]
@@ -61,47 +57,40 @@ class Signatures:
         if key not in self._instances:
             self._instances[key] = RoutineInstance(routine.returns or UNKNOWN, routine.columns)
             if routine.body and (is_generic or not is_told):
-                self._instances[key] = self._resolved(
-                    routine, self.inside(routine, context, types), is_generic
-                )
+                inside = self.inside(routine, context, types)
+                self._instances[key] = self._analyzed(routine, inside, is_generic)
         return self._instances[key]
 
-    def _resolved(self, routine: Routine, context: Context, is_generic: bool) -> RoutineInstance:
-        """A mistake that any arguments would show belongs to the routine's own check."""
-        assert routine.body is not None
+    def _analyzed(self, routine: Routine, context: Context, is_generic: bool) -> RoutineInstance:
+        """A mistake that any arguments would show is left to the routine's own check."""
+        body, columns = routine.body, routine.columns
+        assert body is not None
         try:
-            analysis = analyze(routine.query(), routine.body.text, context, routine.body.tokens)
+            analysis = analyze(routine.query(), body.text, context, body.tokens)
         except InputError:
-            return RoutineInstance(routine.returns or UNKNOWN, routine.columns)
+            return RoutineInstance(routine.returns or UNKNOWN, columns)
         fields, errors = analysis.output.fields, [d for d in analysis.diagnostics if d.is_error]
-        found = Shape(
-            tuple(Column(f.name, f.type) for f in fields), analysis.output.is_open or bool(errors)
-        )
-        columns = found if routine.columns and routine.columns.is_open else routine.columns
+        if columns and columns.is_open:
+            is_open = analysis.output.is_open or bool(errors)
+            columns = Shape(tuple(Column(f.name, f.type) for f in fields), is_open)
         result = routine.returns or (fields[0].type if fields and not errors else UNKNOWN)
-        is_call_to_blame = is_generic and any(
-            context.variables[p.name] != p.type for p in routine.parameters
+        retyped = (context.variables[p.name] != p.type for p in routine.parameters)
+        if not (errors and is_generic and any(retyped)) or context.dialect.is_duckdb:
+            return RoutineInstance(result, columns)
+        untyped = analyze(
+            routine.query(), body.text, self.inside(routine, context, ()), body.tokens
         )
-        if errors and is_call_to_blame and not context.dialect.is_duckdb:
-            loose = self.inside(routine, context, ())
-            usual = analyze(
-                routine.query(), routine.body.text, loose, routine.body.tokens
-            ).diagnostics
-            return RoutineInstance(
-                result,
-                columns,
-                next((d for d in errors if d.place not in {u.place for u in usual}), None),
-            )
-        return RoutineInstance(result, columns)
+        usual = {diagnostic.place for diagnostic in untyped.diagnostics}
+        return RoutineInstance(
+            result, columns, next((d for d in errors if d.place not in usual), None)
+        )
 
     def _suggest(self, name: Name) -> str | None:
-        """None where the routines do not claim to hold the name's dataset."""
+        """A hint for an unknown function, if other routines have the same dataset."""
         others = [routine.name.last.text for routine in self.library.neighbours(name)]
-        return (
-            (did_you_mean(name.last.text, others) or "no file under discover.routines defines it")
-            if others
-            else None
-        )
+        if not others:
+            return None
+        return did_you_mean(name.last.text, others) or "no file under discover.routines defines it"
 
     def as_macro_calls(
         self, statement: Statement, near: Name | None
@@ -113,31 +102,27 @@ class Signatures:
 
     def macros(
         self, routines: Iterable[Routine], table_label: Callable[[Name], str]
-    ) -> Iterator[tuple[Routine, Text]]:
-        """What follows CREATE MACRO for each routine."""
+    ) -> Iterator[Text]:
+        """What follows CREATE MACRO for each routine, and for the helpers in its file."""
+
+        def stand_in(table: Name) -> Name:
+            return Name((Part(table_label(table), True),), table.case)
+
         for routine in routines:
             name, statement = quote(macro_name(routine)), routine.statement
             if statement is None or statement.subject is None:
                 parameters = ", ".join(parameter.name for parameter in routine.parameters)
-                yield (
-                    routine,
-                    Text.made_at(
-                        f"{name}({parameters}) AS {(routine.native or '').replace('$', '')}",
-                        routine.place,
-                    ),
-                )
+                body = (routine.native or "").replace("$", "")
+                yield Text.made_at(f"{name}({parameters}) AS {body}", routine.place)
                 continue
             for each in [*routine.helpers.values(), routine]:
                 assert each.statement and each.statement.subject
                 subject = each.statement.subject
                 edits = self.as_macro_calls(each.statement, routine.name)[0]
-                edits += renames(
-                    tables_read(each),
-                    lambda table: Name((Part(table_label(table), True),), table.case),
-                    statement.dialect,
-                )
-                edits += [Edit(subject.start, subject.end, name)] * (each is routine)
-                yield routine, statement.text.edited(edits, subject.start, each.statement.extent[1])
+                edits += renames(tables_read(each), stand_in, statement.dialect)
+                if each is routine:
+                    edits.append(Edit(subject.start, subject.end, name))
+                yield statement.text.edited(edits, subject.start, each.statement.extent[1])
 
 
 def macro_name(routine: Routine) -> str:

@@ -41,7 +41,7 @@ def seen_by_readers(project: Project, table: Table, found: Shape) -> Shape:
 
 
 def seen_by_an_update(project: Project, table: Table, first: Shape) -> Shape:
-    """A first build that lacks declared columns is for `contract` to fail."""
+    """The columns that an update finds in the table itself, given those of a first build."""
     contract = table.contract
     if contract is None or not contract.is_complete:
         return first
@@ -51,8 +51,8 @@ def seen_by_an_update(project: Project, table: Table, first: Shape) -> Shape:
 
 
 def _is_made_as_declared(project: Project, table: Table) -> bool:
-    """Any other table is made anew by its query on each run."""
-    return table.is_incremental and project.spec.document.get("column_order") == "declared"
+    """Whether the table keeps the contract's order of columns, and not the query's."""
+    return table.is_incremental and project.spec.column_order == "declared"
 
 
 def _filled_type(promised: SqlType, found: SqlType) -> SqlType:

@@ -46,7 +46,11 @@ _MAY_HOLD_VALUES = re.compile(r"(?i)[($]|\b(select|assert|set\s+\w+\s*=.*[-+*/|]
 
 
 class TranslatedScript(ScriptTranspiler):
-    """`binder` finds tables and routines by their db names, which a routine's body lacks."""
+    """Transpiles a script for a real run.
+
+    `binder` finds tables and routines by their db names. A routine's body has spec names, for which
+    there is `by_spec_name`.
+    """
 
     def __init__(
         self, project: Project, binder: Binder, by_spec_name: Callable[[Name], InputTable]

@@ -29,6 +29,8 @@ ColumnsOf = Callable[[Name], Shape | None]
 
 
 class Translator:
+    """Gives a real run its statements in the backend's dialect. All its threads share one."""
+
     def __init__(self, dry_runs: DryRuns) -> None:
         self._declared = dry_runs
         self._project = dry_runs.project
@@ -40,7 +42,7 @@ class Translator:
         """The columns that a statement gave its table, by the script up to it."""
 
     def read_columns_from(self, session: "Session") -> None:
-        """For whatever this thread translates from here on."""
+        """Sets the session from which this thread's translations read tables' real columns."""
         self._thread.session = session
 
     def __call__(self, table: Table, text: Text, earlier: Iterable[Text] = ()) -> Text:

@@ -1,10 +1,9 @@
 """What can be told, with no rows, of how an update covers its window."""
 
 import re
-from datetime import date
 from typing import NamedTuple
 
-from napkin_core.common.days import Window
+from napkin_core.common.days import SAMPLE_WINDOW
 from napkin_core.diagnostics import Diagnostic, Place, Severity
 from napkin_core.plan.moving_dates import MovingDateFinder
 from napkin_core.plan.user_sql import own_reads
@@ -16,11 +15,10 @@ from napkin_core.sql.types.lineage import ANY_COLUMN, LineageRole
 FILTER_BY_WINDOW = "choose its rows by {{ cutoff }} and {{ until }}, or by a date_parameter"
 
 _LIMIT = re.compile(r"(?i)\b(limit|top|fetch\s+first)\s+(?!1\b)\d")
-_SAMPLE_WINDOW = Window(date(2003, 4, 5), date(2003, 4, 6))
 
 
 def is_only_filtered_by_itself(dry_runs: DryRuns, table: Table) -> bool:
-    """It reads its own rows only to choose the new ones, as a watermark does."""
+    """Whether the table reads its own rows only to choose the new ones, as a watermark does."""
     project = dry_runs.project
     reads = own_reads(project, table)
     # With a LIMIT, each run would give the same first rows of the window, and get no further.
@@ -32,11 +30,11 @@ def is_only_filtered_by_itself(dry_runs: DryRuns, table: Table) -> bool:
 
 
 def follows_window(project: Project, table: Table) -> bool:
-    """Its update is another query for another window."""
+    """Whether the table's update is another query for another window."""
     if table.create_action.date_parameter:
         return True
     sql = project.sql(table)
-    (other,) = project.scripts.build(table, False, _SAMPLE_WINDOW)
+    (other,) = project.scripts.build(table, False, SAMPLE_WINDOW)
     return other.text.value != (sql.update or sql.first)[0].text.value
 
 
@@ -51,7 +49,7 @@ class FilteredInput(NamedTuple):
 def filtered_input(
     dry_runs: DryRuns, finder: MovingDateFinder, table: Table
 ) -> FilteredInput | None:
-    """Where the query follows the window, only one that gives its times can cut days off."""
+    """The input that may cut days off the table's window, if it has one."""
     project = dry_runs.project
     above = [table]
     for reader in above if finder.filtered else ():
@@ -75,15 +73,14 @@ def _origins(dry_runs: DryRuns, table: Table, column: str) -> list[tuple[Entry, 
     for name, edges in dry_runs.lineage_of(table).items():
         if name and (column in (name.lower(), ANY_COLUMN) or name == ANY_COLUMN):
             for edge in edges:
-                if edge.role is LineageRole.VALUE and (
-                    match := dry_runs.project.find(edge.table, table)
-                ):
+                match = dry_runs.project.find(edge.table, table)
+                if match and edge.role is LineageRole.VALUE:
                     found += [(entry, edge.column.lower()) for entry in match.entries]
     return found
 
 
 def window_warnings(dry_runs: DryRuns, finder: MovingDateFinder, table: Table) -> list[Diagnostic]:
-    """For an `incremental_by_time` table whose dry run has gone through."""
+    """Warns of an `incremental_by_time` table whose update may not give its whole window."""
     project = dry_runs.project
     moving, reads = finder.in_update(table), own_reads(project, table)
     by_date = "the clock or the run's date"

@@ -1,5 +1,6 @@
 """Actions: the ways to build a table, one class for each key of `create_action`."""
 
+import inspect
 import sys
 from collections.abc import Mapping
 
@@ -11,7 +12,7 @@ from napkin_core.project.actions.incremental import (
     IncrementalByPk,
     IncrementalByTime,
 )
-from napkin_core.project.plugins import Plugins
+from napkin_core.project.plugins import Plugins, place_of_class
 
 BUILT_IN_ACTIONS: Mapping[str, type[Action]] = {
     "sql_file": SqlFile,
@@ -31,5 +32,18 @@ def napkin_actions() -> Mapping[str, type[Action]]:
 
 
 def actions_of(plugins: Plugins) -> dict[str, type[Action]]:
+    """The actions of a project, by name."""
     plugins.add_built_in(sys.modules[__name__])
-    return plugins.subclasses("napkin_actions", Action)
+    found = plugins.subclasses("napkin_actions", Action)
+    return {name: _reporting_errors(kind, plugins) for name, kind in found.items()}
+
+
+def _reporting_errors(kind: type[Action], plugins: Plugins) -> type[Action]:
+    """For a plugin's action, a subclass whose exceptions are shown at the plugin's own line."""
+    if kind in BUILT_IN_ACTIONS.values():
+        return kind
+    guarded = type(kind.__name__, (kind,), {})
+    for name, method in inspect.getmembers(kind, inspect.isfunction):
+        if not method.__module__.startswith("napkin_core.") and not name.startswith("_"):
+            setattr(guarded, name, plugins.blame(place_of_class(kind))(method))
+    return guarded

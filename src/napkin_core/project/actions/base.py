@@ -142,7 +142,7 @@ class Action(setting.HasSettings):
         if not self.is_made_by_sql and table.contract is None:
             raise self.mistake(f'{table.action} needs the table\'s "columns"')
         if (self.is_incremental or not self.is_made_by_sql) and project.target(table) != "table":
-            place = table.settings.at("target")
+            place = table.at(type(table).target)
             raise InputError.at(place, "bad-value", f"{table.action} needs a table")
 
     def mistake(self, message: str) -> InputError:

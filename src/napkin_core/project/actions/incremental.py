@@ -6,7 +6,7 @@ A run and the test database send the same statements, so the `incremental` check
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import date
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, ClassVar, NamedTuple
 
 from napkin_core.common.days import Window, moved
 from napkin_core.common.errors import InputError
@@ -50,7 +50,11 @@ class Merge:
     """A condition that every row meets, for a table that is only read with a partition filter."""
 
     def statements(self) -> dict[str, str]:
-        return self.action.statements(self)
+        statements: object = self.action.statements(self)
+        if not isinstance(statements, dict):
+            message = "an action's statements must be a dict, from a note to the SQL"
+            raise InputError.at(self.action.place, "plugin-error", message)
+        return statements
 
     def atomic_statements(self) -> list[str]:
         if self.action.has_outcome:
@@ -129,10 +133,12 @@ class IncrementalAction(Action):
 
     is_incremental = True
     inherited_options = INCREMENTAL_OPTIONS
+    has_outcome: ClassVar[bool] = False
 
     def statements(self, merge: Merge) -> dict[str, str]:
         """The statements that merge the batch, in order, each under a note that the dump shows."""
-        raise NotImplementedError
+        message = f"{type(self).__name__} does not define statements()"
+        raise InputError.at(self.place, "plugin-error", message)
 
     def outcome(self, merge: Merge) -> str:
         """A query of all the rows that the table will have, which is audited before the merge."""
@@ -147,11 +153,10 @@ class IncrementalAction(Action):
         """The columns by which an update finds the rows to replace."""
         return [self.timestamp_column] if self.timestamp_column else []
 
-    @property
-    def has_outcome(self) -> bool:
-        """One that is inherited from a class with other statements does not count."""
-        owner = next(kind for kind in type(self).__mro__ if "statements" in vars(kind))
-        return "outcome" in vars(owner)
+    def __init_subclass__(cls) -> None:
+        # An outcome that is inherited from a class with other statements would be wrong.
+        if "statements" in vars(cls):
+            cls.has_outcome = "outcome" in vars(cls)
 
 
 class IncrementalAppend(IncrementalAction):
@@ -173,7 +178,7 @@ class IncrementalByPk(IncrementalAction):
 
     @property
     def named_columns(self) -> list[tuple[str, Place]]:
-        return super().named_columns + self.table.settings.each("key")
+        return super().named_columns + self.table.each(type(self.table).written_key)
 
     def check(self, project: "Project") -> None:
         if not self.table.key:

@@ -37,7 +37,7 @@ class DayRules:
         self._holding: set[tuple[Place, str]] = set()
         time = table.create_action.timestamp_column.lower()
         if time not in map(str.lower, table.key):
-            self._unique.add(table.settings.key_at("key"))
+            self._unique.add(table.key_at(Table.written_key))
         parameter = re.compile(rf"(?i)@{re.escape(table.create_action.date_parameter or '?')}\b")
         for kind, said in assertions_of(table):
             place, keys = said.key_at(kind), said.keys() & {"where", "expression", *QUERIES}

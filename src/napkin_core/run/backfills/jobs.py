@@ -75,7 +75,7 @@ class Job:
     @cached_property
     def parallelism(self) -> int:
         """A query must wait for its own pre_hooks, which are part of the day's transaction."""
-        is_serial = self.is_in_order or self.table.settings.get("pre_hooks")
+        is_serial = self.is_in_order or self.table.pre_hooks
         if is_serial or self.run.warehouse.is_serial:
             return 1
         return self.most_at_once or concurrency(self.run)
@@ -145,7 +145,7 @@ class Job:
 
     def try_query(self) -> None:
         """Has the engine bind the next day's query, unless something must be run or made first."""
-        needs_more = self.table.settings.get("pre_hooks") or self.run.project.sql(self.table).called
+        needs_more = self.table.pre_hooks or self.run.project.sql(self.table).called
         for day in self.remaining[:1]:
             program = self.program(self.context, day)
             if not needs_more and not program.prelude():

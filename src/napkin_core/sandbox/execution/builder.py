@@ -59,7 +59,7 @@ class Builder:
     fidelity_gaps: dict[Entry, FidelityGaps] = field(default_factory=dict)
 
     days: list[date] = field(default_factory=list)
-    """Those to build of a table that makes one at a time. The last fills in date parameters."""
+    """The days to build, for a table that makes one at a time. Date parameters get the last."""
     shard_names: dict[Entry, str] = field(default_factory=dict)
     """For a wildcard source, the one table of those that it stands for whose rows it holds."""
     stops: bool = False
@@ -101,7 +101,7 @@ class Builder:
         return not self._unsteady.isdisjoint(tables)
 
     def build(self, table: Table, rewrite: Rewrite | None = None, label: str | None = None) -> int:
-        """A first build. Gives the number of rows."""
+        """Makes a first build, and gives the number of rows."""
         label, (first, *later) = label or self.label(table), self._windows(table)
         count = self._fill(table, label, True, first, rewrite)
         return count + sum(self._merge(table, label, window, rewrite) for window in later)
@@ -188,7 +188,7 @@ class Builder:
         return {day for (day,) in rows if isinstance(day, date)}
 
     def build_script(self, table: Table, script: Script, label: str) -> Shape | None:
-        """Other SQL that sees the table's inputs. Gives its columns, but in DuckDB's dialect."""
+        """Stores the rows of other SQL on the table's inputs, and gives its columns if known."""
         compiled = self.compile(table, script, self._windows(table)[0])
         self._note_fidelity_gaps(table, [compiled])
         self._gather_wildcards(table)
@@ -272,7 +272,7 @@ class Builder:
                 self.database.execute(f"CREATE OR REPLACE VIEW {view} AS {parts}")
 
     def _shard(self, wildcard: Name, entry: Entry) -> str:
-        """Where the entry is a wildcard too, its rows or its file's name may tell the rest."""
+        """One table of a wildcard, with its _TABLE_SUFFIX."""
         label, name = self.label(entry), self.shard_names.get(entry, entry.name.last.text)
         suffix = DUCKDB.literal(name[len(wildcard.last.text.partition("*")[0]) :].rstrip("*"))
         if "_table_suffix" in map(str.lower, self.shape(entry).names):
@@ -285,7 +285,8 @@ class Builder:
         return f"SELECT *, {suffix} AS _table_suffix FROM {quote(label)}"
 
     def _label_read(self, name: Name) -> str:
-        return self.database.label(name) + "and all that it matches" * name.is_wildcard
+        label = self.database.label(name)
+        return f"{label}and all that it matches" if name.is_wildcard else label
 
     def _note_fidelity_gaps(self, table: Table, parts: list[CompiledScript]) -> None:
         def of_input(name: Name) -> FidelityGaps:

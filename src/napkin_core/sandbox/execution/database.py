@@ -22,34 +22,30 @@ Row = tuple[Any, ...]
 
 MOST_ROWS = 100_000
 
-_GO_AS_JSON = frozenset(Family) - {
-    Family.JSON,
-    Family.BINARY,
-    Family.INTERVAL,
-    Family.MAP,
-    Family.OTHER,
-}
+_NOT_AS_JSON = {Family.JSON, Family.BINARY, Family.INTERVAL, Family.MAP, Family.OTHER}
 
 
 class RunError(Exception):
-    """DuckDB stopped on the rows."""
+    """An error that DuckDB has raised while it ran a query on rows."""
 
-    def __init__(self, refusal: BindError, place: Place | None = None) -> None:
-        super().__init__(refusal.message.partition("\n")[0])
-        self.refusal = refusal
+    def __init__(self, bind_error: BindError, place: Place | None = None) -> None:
+        super().__init__(bind_error.message.partition("\n")[0])
+        self.bind_error = bind_error
         self.place = place
 
     @property
     def is_slow(self) -> bool:
-        """It ran into the limit on time or on memory."""
-        return self.refusal.kind.lower() in ("interrupt", "out of memory")
+        """Whether it ran into the limit on time or on memory."""
+        return self.bind_error.kind.lower() in ("interrupt", "out of memory")
 
     @property
     def is_runaway(self) -> bool:
-        return self.is_slow or self.refusal.kind == "rows"
+        return self.is_slow or self.bind_error.kind == "rows"
 
 
 class TestDatabase:
+    """The DuckDB in which unit tests and probes build tables on rows."""
+
     def __init__(self, dialect: Dialect) -> None:
         self.dialect = dialect
         self.now = datetime.now(UTC)
@@ -62,7 +58,7 @@ class TestDatabase:
         return open_sealed()
 
     def label(self, name: Name) -> str:
-        """Of the table that stands for an entry."""
+        """The name of the table that stands for an entry here."""
         if name not in self._labels:
             label = f"{name} "
             while label.lower() in self._taken:
@@ -78,10 +74,10 @@ class TestDatabase:
             raise RunError(BindError.of(error, sql)) from None
 
     def fill(self, label: str, shape: Shape, rows: Sequence[Row], is_plain: bool = False) -> None:
-        """`is_plain` says that the values are short and ordinary, so that they can go as JSON."""
+        """Creates a table with rows. Short and ordinary values, `is_plain`, go faster as JSON."""
         table, dialect = quote(label), self.dialect
         families = {part.family for column in shape.columns for part in column.type.walk()}
-        if is_plain and rows and families <= _GO_AS_JSON:
+        if is_plain and rows and not families & _NOT_AS_JSON:
             names = distinct_names(shape.names)
             data = json.dumps([dict(zip(names, row, strict=True)) for row in rows], default=str)
             layout = json.dumps(
@@ -101,10 +97,11 @@ class TestDatabase:
 
     @contextmanager
     def session(self, compiled: CompiledScript) -> Iterator[duckdb.DuckDBPyConnection]:
-        """With the script's own tables and functions, which end with it."""
+        """A connection with the script's own tables and functions, which end with it."""
         cursor = self.connection.cursor()
-        settings = [set_clock(self.now)] * compiled.reads_clock
-        settings += [f"SELECT setseed({self.seed})"] * compiled.is_volatile
+        settings = [set_clock(self.now)] if compiled.reads_clock else []
+        if compiled.is_volatile:
+            settings.append(f"SELECT setseed({self.seed})")
         try:
             for sql in [*settings, *compiled.before]:
                 self.execute(sql, cursor)

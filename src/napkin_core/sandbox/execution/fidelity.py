@@ -1,4 +1,4 @@
-"""Follows each fidelity gap to the columns and the rows that it feeds."""
+"""Follows each fidelity gap, a value that DuckDB may get wrong, to the columns that it feeds."""
 
 from collections.abc import Callable, Iterable
 
@@ -20,48 +20,45 @@ def trace_fidelity_gaps(
     inputs: Iterable[FidelityGaps],
     of_input: Callable[[Name], FidelityGaps],
 ) -> FidelityGaps:
-    inherited = [fidelity_gaps for fidelity_gaps in inputs if fidelity_gaps]
-    on_rows = [fidelity_gaps[None] for fidelity_gaps in inherited if None in fidelity_gaps]
-    on_rows += [gap.diagnostic for gap in compiled.fidelity_gaps if gap.position is None]
-    anywhere = [d for fidelity_gaps in inherited for d in fidelity_gaps.values()] + [
-        d.diagnostic for d in compiled.fidelity_gaps
-    ]
+    own, inherited = compiled.fidelity_gaps, list(inputs)
+    on_rows = [gaps[None] for gaps in inherited if None in gaps]
+    on_rows += [gap.diagnostic for gap in own if gap.position is None]
+    anywhere = [gap for gaps in inherited for gap in gaps.values()]
+    anywhere += [gap.diagnostic for gap in own]
     if not anywhere or compiled.analyse is None or not all(map(is_choice, on_rows)):
         return {None: most_serious([*on_rows, *anywhere])} if anywhere else {}
     analysis = compiled.analyse()
     nodes, nowhere = list(analysis.tree.dfs()), Mention(analysis.text, 0, 1)
     marks = {
         id(nodes[d.position]): LineageEdge(_OWN, str(n), nowhere)
-        for n, d in sorted(
-            enumerate(compiled.fidelity_gaps), key=lambda pair: not is_choice(pair[1][1])
-        )
+        for n, d in sorted(enumerate(own), key=lambda pair: not is_choice(pair[1][1]))
         if d.position is not None
     }
     found: FidelityGaps = {None: on_rows[0]} if on_rows else {}
     for column, edges in column_lineage(analysis, marks).items():
         for edge in edges:
             theirs = {} if edge.table == _OWN else of_input(edge.table)
-            own = (
-                compiled.fidelity_gaps[int(edge.column)].diagnostic if edge.table == _OWN else None
-            )
+            at_source = own[int(edge.column)].diagnostic if edge.table == _OWN else None
             feeding = [theirs.get(edge.column.lower())] if edge.is_certain else theirs.values()
-            for gap in filter(None, [own, *feeding]):
+            for gap in filter(None, [at_source, *feeding]):
                 note(found, column.lower() if column and column != "*" else None, gap)
     return found
 
 
 def is_choice(gap: Diagnostic) -> bool:
+    """Whether the engine itself may give one of several answers, as for the order of ties."""
     return isinstance(gap, OpenChoice)
 
 
-def most_serious(fidelity_gaps: Iterable[Diagnostic]) -> Diagnostic:
-    return min(fidelity_gaps, key=is_choice)
+def most_serious(gaps: Iterable[Diagnostic]) -> Diagnostic:
+    return min(gaps, key=is_choice)
 
 
-def note(fidelity_gaps: FidelityGaps, key: str | None, gap: Diagnostic) -> None:
-    fidelity_gaps[key] = most_serious([fidelity_gaps.get(key, gap), gap])
+def note(gaps: FidelityGaps, key: str | None, gap: Diagnostic) -> None:
+    gaps[key] = most_serious([gaps.get(key, gap), gap])
 
 
-def first_about(fidelity_gaps: FidelityGaps, columns: Iterable[str]) -> Diagnostic | None:
-    found = [fidelity_gaps[key] for key in [None, *map(str.lower, columns)] if key in fidelity_gaps]
+def first_about(gaps: FidelityGaps, columns: Iterable[str]) -> Diagnostic | None:
+    """The gap that bears on these columns or on which rows there are, if any does."""
+    found = [gaps[key] for key in [None, *map(str.lower, columns)] if key in gaps]
     return most_serious(found) if found else None

@@ -1,4 +1,4 @@
-"""Finds divisions and NOT IN, and makes variants of them in the user's text, for any dialect."""
+"""Variants of the user's SQL that show its risks: safe divisions, strict casts, NOT IN, one CTE."""
 
 from collections.abc import Callable, Collection, Iterator
 from itertools import pairwise, takewhile
@@ -20,7 +20,7 @@ _AFTER_COLUMNS = ("FROM", "UNION", "EXCEPT", "INTERSECT")
 
 
 class TextSite(NamedTuple):
-    """A divisor, or the brackets after a NOT IN."""
+    """Where a divisor is in a script's text, or the brackets after a NOT IN."""
 
     start: int
     end: int
@@ -33,7 +33,7 @@ class TextSite(NamedTuple):
 
 
 def divisors(script: Script) -> list[TextSite]:
-    """Those that could be zero, and whose error the query does not catch."""
+    """The divisors that could be zero, and whose error the query does not catch."""
     catching = ["TRY", "COALESCE", "IFNULL"] if script.dialect.null_quotients else ["TRY"]
     return [site for s in script.statements for site in _divisors(s.tokens, catching)]
 
@@ -62,7 +62,7 @@ def _divisor_after(tokens: list[Token], index: int) -> tuple[int, int]:
 
 
 def _calls(tokens: list[Token], index: int, names: Collection[str]) -> bool:
-    """But not SAFE.DIV, nor somebody's own."""
+    """Whether one of these built-in functions is called here, with no prefix such as SAFE."""
     if tokens[index].text.upper() not in names or word(tokens[index + 1]) != "(":
         return False
     return index == 0 or word(tokens[index - 1]) != "."
@@ -185,6 +185,7 @@ def _width(query: list[Token]) -> int:
 
 
 def without_nulls(script: Script, site: TextSite) -> Script:
+    """A variant in which the list after a NOT IN has no NULL."""
     if not site.width:
         items = script.text.value[site.start + 1 : site.end - 1].split(",")
         kept = ",".join(item for item in items if item.strip().upper() != "NULL")
@@ -200,7 +201,7 @@ def without_nulls(script: Script, site: TextSite) -> Script:
 
 
 def with_strict_casts(script: Script) -> Script:
-    """A text that cannot be read then stops the query, where it gave NULL."""
+    """A variant in which a value that cannot be cast stops the query, where it gave NULL."""
     edits = []
     for statement in script.statements:
         for token, following in pairwise(statement.tokens):
@@ -219,6 +220,7 @@ def _edited(script: Script, edits: list[Edit]) -> Script:
 
 
 def ending_at_cte(scripts: list[Script], name: str, place: Place) -> Script:
+    """A variant of the query that gives the rows of one of its CTEs."""
     known = []
     for script in scripts:
         tokens = script.result.query

@@ -49,9 +49,9 @@ def _run(
         compiled = Compiler(script, binder, database.label, {}, stops).compile(script.statements[0])
     except InputError as error:
         return [gap_at(place, f"this test is not run: {error.diagnostics[0].message}")]
-    fidelity_gaps = [gap.diagnostic for gap in compiled.fidelity_gaps] + compiled.likely_choices
-    if not all(map(is_choice, fidelity_gaps)):
-        return [most_serious(fidelity_gaps)]
+    gaps = [gap.diagnostic for gap in compiled.fidelity_gaps] + compiled.likely_choices
+    if not all(map(is_choice, gaps)):
+        return [most_serious(gaps)]
     message = "it is marked #xfail, but raises no error"
     try:
         database.build("napkin result", compiled)
@@ -59,13 +59,12 @@ def _run(
         if "napkin: " not in str(error) and not dialect.is_duckdb:
             return [gap_at(place, f"DuckDB cannot run this as {dialect.title} would: {error}")]
         if test.is_inverted:
-            return list(filter(lambda gap: isinstance(gap, EarlyError), fidelity_gaps))[:1]
-        return fidelity_gaps[:1] or [
-            Diagnostic("broken-assertion", str(error).rpartition("napkin: ")[2], place)
-        ]
-    return (
-        fidelity_gaps[:1] or [Diagnostic("broken-assertion", message, place)]
-    ) * test.is_inverted
+            return list(filter(lambda gap: isinstance(gap, EarlyError), gaps))[:1]
+        reason = str(error).rpartition("napkin: ")[2]
+        return gaps[:1] or [Diagnostic("broken-assertion", reason, place)]
+    if not test.is_inverted:
+        return []
+    return gaps[:1] or [Diagnostic("broken-assertion", message, place)]
 
 
 def _as_query(statement: Statement) -> Text:

@@ -60,18 +60,18 @@ def unmatched(
     wanted: Sequence[Row], found: Sequence[Row], columns: Sequence[Column]
 ) -> tuple[list[Row], list[Row]]:
     """The rows that are missing, and those that are left over."""
-    pools: dict[Hashable, list[tuple[_Split, Row]]] = defaultdict(list)
+    candidates: dict[Hashable, list[tuple[_Split, Row]]] = defaultdict(list)
     for split, row in _sorted(found, columns):
-        pools[split.exact].append((split, row))
+        candidates[split.exact].append((split, row))
     missing = []
     for split, row in _sorted(wanted, columns):
-        pool = pools[split.exact]
-        position = next((n for n, (other, _) in enumerate(pool) if split.matches(other)), None)
+        alike = candidates[split.exact]
+        position = next((n for n, (other, _) in enumerate(alike) if split.matches(other)), None)
         if position is None:
             missing.append(row)
         else:
-            del pool[position]
-    return missing, [row for pool in pools.values() for _, row in pool]
+            del alike[position]
+    return missing, [row for alike in candidates.values() for _, row in alike]
 
 
 def _sorted(rows: Sequence[Row], columns: Sequence[Column]) -> list[tuple[_Split, Row]]:
@@ -79,6 +79,7 @@ def _sorted(rows: Sequence[Row], columns: Sequence[Column]) -> list[tuple[_Split
 
 
 def differing(one: Row, two: Row, columns: Sequence[Column]) -> list[int]:
+    """The positions of the cells in which two rows differ."""
     cells = enumerate(zip(one, two, columns, strict=True))
     return [n for n, (a, b, c) in cells if not _Split([a], [c]).matches(_Split([b], [c]))]
 
@@ -99,9 +100,8 @@ def difference_lines(
             left.remove(nearest)
             marked.update(differs := differing(row, nearest, leaves))
             shown.append([titles[1], *map(_cell, nearest)])
-            shown.append(
-                ["", *("^" * len(_cell(v)) * (n in differs) for n, v in enumerate(nearest))]
-            )
+            marks = ("^" * len(_cell(v)) if n in differs else "" for n, v in enumerate(nearest))
+            shown.append(["", *marks])
     shown += [[titles[1], *map(_cell, row)] for row in left[: max(MOST_SHOWN - len(missing), 0)]]
     room = max(MOST_COLUMNS - len(marked), 2)
     kept = sorted([*marked, *[n for n in range(len(leaves)) if n not in marked][:room]])
@@ -155,7 +155,7 @@ def as_bigquery_stores(value: Any, kind: SqlType) -> Any:
 
 
 def in_any_order(value: Any) -> str:
-    """Alike for values that differ only in the order of their elements, or of their words."""
+    """A text that is the same for values which differ only in the order of elements or words."""
     if isinstance(value, list):
         return str(sorted(map(in_any_order, value)))
     if isinstance(value, dict | tuple):

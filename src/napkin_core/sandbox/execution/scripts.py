@@ -133,7 +133,7 @@ class Compiler(ScriptTranspiler):
         edits, gaps = list(renames(script.reads(statement), stand_in, script.dialect)), []
         near = self._context.functions.near if self._context.functions else None
         calls, routines = self._signatures.as_macro_calls(statement, near)
-        for _, text in self._signatures.macros(routines, lambda name: stand_in(name).last.text):
+        for text in self._signatures.macros(routines, lambda name: stand_in(name).last.text):
             self._statements.append(_CREATE_MACRO + text.value)
         edits += calls
         for token in parameters(statement.tokens, script.text):

@@ -7,6 +7,7 @@ from typing import Any
 
 from napkin_core.common.errors import InputError
 from napkin_core.common.files import shown
+from napkin_core.common.yaml import setting
 from napkin_core.common.yaml.document import Map, Seq, read_document
 from napkin_core.diagnostics import Place, did_you_mean, listing
 from napkin_core.project.catalog import parsed_name
@@ -24,13 +25,15 @@ PARAMETERS = "query_params"
 
 
 @dataclass
-class UnitTest:
+class UnitTest(setting.HasSettings):
+    """One unit test of a table. `read_unit_test` fills in its rows."""
+
     table: Table
     name: str
     place: Place
     settings: Map
     folder: Path | None = None
-    given: dict[str, tuple[GivenRows, Place]] = field(default_factory=dict)
+    given_rows: dict[str, tuple[GivenRows, Place]] = field(default_factory=dict)
     """By the name as it is written, with that name's place."""
     expect: GivenRows | None = None
     existing: GivenRows | None = None
@@ -41,6 +44,12 @@ class UnitTest:
     schemas: dict[Path, Shape] = field(default_factory=dict)
     """By the file of rows that each describes."""
     left_out: Path | None = None
+    """A second file of rows for one wildcard source, with which the test cannot be run."""
+
+    args = setting.mapping()
+    cte = setting.text()
+    now = setting.text()
+    ordered = setting.flag()
 
     @property
     def is_init(self) -> bool:
@@ -48,26 +57,17 @@ class UnitTest:
 
 
 def unit_tests_of(project: Project, table: Table) -> Iterator[UnitTest]:
-    """Nothing is read but the names, so that a mistake fails only its own test."""
-    tests = table.settings.map("tests")
+    """A table's tests, with only their names read, so that a mistake fails only its own test."""
+    tests = table.tests
     for name in tests:
         yield UnitTest(table, name, tests.key_at(name), tests.map(name))
     for folder in _folders(project, table):
-        yield UnitTest(
-            table, folder.name.removeprefix("test_"), Place(folder), Map(Place(folder)), folder
-        )
-
-
-def tests_folder(project: Project) -> Path:
-    return project.spec.tests_folder
-
-
-def is_bqetl(project: Project) -> bool:
-    return project.spec.document.get("tests_format") == "bqetl"
+        name, place = folder.name.removeprefix("test_"), Place(folder)
+        yield UnitTest(table, name, place, Map(place), folder)
 
 
 def _folders(project: Project, table: Table) -> Iterator[Path]:
-    holders = [tests_folder(project)]
+    holders = [project.spec.tests_folder]
     parts = [part.text for part in table.name.parts]
     if not holders[0].is_dir():
         return
@@ -86,13 +86,11 @@ def _data_files(folder: Path) -> list[Path]:
 
 def stray_folders(project: Project) -> Iterator[tuple[Path, str | None]]:
     """Test folders of no table, which would otherwise never run, each with a suggestion."""
-    root = tests_folder(project)
+    root = project.spec.tests_folder
     found = {path.parent for path in root.glob("**/expect.*")} if root.is_dir() else set()
-    claimed = (
-        {folder for table in project.tables.values() for folder in _folders(project, table)}
-        if found
-        else set()
-    )
+    if not found:
+        return
+    claimed = {folder for table in project.tables.values() for folder in _folders(project, table)}
     for folder in sorted(found - claimed):
         name = ".".join(folder.parent.relative_to(root).parts) if folder != root else ""
         yield folder, did_you_mean(name, map(str, project.tables))
@@ -106,12 +104,12 @@ def read_unit_test(project: Project, case: UnitTest) -> UnitTest:
         return (project.spec.path(value, place) if isinstance(value, str) else value), place
 
     given = settings.map("given")
-    case.given = {name: (rows(given, name), given.key_at(name)) for name in given}
+    case.given_rows = {name: (rows(given, name), given.key_at(name)) for name in given}
     case.expect = rows(settings, "expect") if "expect" in settings else None
     case.existing = rows(settings, "existing") if "existing" in settings else None
-    case.arguments = dict(settings.map("args"))
+    case.arguments = dict(case.args)
     case.left_out = None
-    case.is_bqetl = case.folder is not None and is_bqetl(project)
+    case.is_bqetl = case.folder is not None and project.spec.tests_format == "bqetl"
     seen: dict[str, Path] = {}
     for path in _data_files(case.folder) if case.folder else ():
         if (other := seen.setdefault(path.stem, path)) is not path:
@@ -140,13 +138,13 @@ def _add_input(project: Project, case: UnitTest, path: Path) -> None:
     if schema := next(filter(Path.is_file, schemas), None):
         case.schemas[path] = read_schema_file(schema, case.table.name, project.dialect, place)
     if not case.is_bqetl:
-        case.given[name] = (path, place), place
+        case.given_rows[name] = (path, place), place
     elif (entry := _input_named(project, case.table, name)) is case.table:
         case.existing = path, place
     elif entry is not None:
-        if str(entry.name) in case.given and entry.name.is_wildcard:
+        if str(entry.name) in case.given_rows and entry.name.is_wildcard:
             case.left_out = path
-        case.given[str(entry.name)] = (path, place), place
+        case.given_rows[str(entry.name)] = (path, place), place
 
 
 def _input_named(project: Project, table: Table, text: str) -> Entry | None:
@@ -169,9 +167,9 @@ def _all_inputs(project: Project, table: Table) -> Iterator[Entry]:
 
 def _add_parameters(project: Project, case: UnitTest, path: Path) -> None:
     listed = read_document(path)
-    for item, place in (
-        listed.entries() if isinstance(listed, Seq) else [(listed, Place(path))] * bool(listed)
-    ):
+    if not listed:
+        return
+    for item, place in listed.entries() if isinstance(listed, Seq) else [(listed, Place(path))]:
         if not isinstance(item, Map) or not {"name", "value"} <= item.keys():
             message = f"each parameter is a map of {listing(['name', 'type', 'value'])}"
             raise InputError.at(place, "bad-test", message)

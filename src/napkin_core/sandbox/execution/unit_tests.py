@@ -39,17 +39,17 @@ from napkin_core.sql.types.sql_type import NULL, UNKNOWN, SqlType
 
 def explaining_choice(
     likely: list[Diagnostic],
-    fidelity_gaps: FidelityGaps,
+    gaps: FidelityGaps,
     wanted: list[Row],
     found: list[Row],
     columns: list[Column],
 ) -> Diagnostic | None:
     """Why the engine may give the expected rows, though DuckDB gives others."""
-    kept = [n for n, column in enumerate(columns) if column.name.lower() not in fidelity_gaps]
+    kept = [n for n, column in enumerate(columns) if column.name.lower() not in gaps]
     cut = [[tuple(row[n] for n in kept) for row in rows] for rows in (wanted, found)]
     settled = [columns[n] for n in kept]
-    choice = first_about(fidelity_gaps, (column.name for column in columns))
-    if None in fidelity_gaps or (choice and not any(unmatched(cut[0], cut[1], settled))):
+    choice = first_about(gaps, (column.name for column in columns))
+    if None in gaps or (choice and not any(unmatched(cut[0], cut[1], settled))):
         return choice
     likely_choices = [d for d in likely if not isinstance(d, EarlyError)]
     if not likely_choices or not any(unmatched(wanted, found, columns)):
@@ -63,38 +63,27 @@ def compare(
 ) -> Iterator[Diagnostic]:
     missing, extra = unmatched(wanted, found, columns)
     message = f"expected {_rows(len(wanted))}, and got {_rows(len(found))}"
-    message = (
-        f"{len(missing)} of {_rows(len(wanted))} differ{'s' * (len(missing) == 1)}"
-        if len(wanted) == len(found)
-        else message
-    )
-    if not (missing or extra) and is_ordered:
-        position = next(
-            (
-                n
-                for n, pair in enumerate(zip(wanted, found, strict=True))
-                if differing(*pair, columns)
-            ),
-            None,
-        )
-        if position is not None:
-            missing, extra = [wanted[position]], [found[position]]
-            message = f"the rows are right, but in another order from row {position + 1} on"
+    if len(wanted) == len(found):
+        verb = "differs" if len(missing) == 1 else "differ"
+        message = f"{len(missing)} of {_rows(len(wanted))} {verb}"
+    if is_ordered and not (missing or extra):
+        for number, (one, other) in enumerate(zip(wanted, found, strict=True), 1):
+            if differing(one, other, columns):
+                missing, extra = [one], [other]
+                message = f"the rows are right, but in another order from row {number} on"
+                break
     if missing or extra:
         source, place = expect
-        if missing and not isinstance(source, Path):
+        if isinstance(source, Path):
+            place = Place(source)
+        elif missing:
             place = source.places[wanted.index(missing[0])]
         lines = difference_lines(missing, extra, columns, ("expected", "got")) if columns else ()
-        yield Diagnostic(
-            "rows-differ",
-            message,
-            Place(source) if isinstance(source, Path) else place,
-            hints(*lines),
-        )
+        yield Diagnostic("rows-differ", message, place, hints(*lines))
 
 
 def _rows(count: int) -> str:
-    return f"{count:,} row{'s' * (count != 1)}"
+    return "1 row" if count == 1 else f"{count:,} rows"
 
 
 RESULT = "napkin result"
@@ -102,12 +91,16 @@ RESULT = "napkin result"
 
 @dataclass
 class UnitTestResult:
+    """The rows that a unit test has built."""
+
     shape: Shape
     rows: list[Row]
     fidelity_gaps: FidelityGaps
 
 
 class UnitTestRun:
+    """One run of a unit test. With `stops`, a value with a fidelity gap raises if it is reached."""
+
     def __init__(
         self, dry_runs: DryRuns, case: UnitTest, database: TestDatabase, stops: bool = False
     ) -> None:
@@ -124,25 +117,19 @@ class UnitTestRun:
         self._given = self._resolve_given()
 
     def _ancestors(self) -> dict[Entry, list[Entry]]:
-        """By what the SQL reads with the test's arguments, which may take other branches."""
-        above: dict[Entry, list[Entry]] = {}
-        queue: list[Entry] = [self._case.table]
+        """The inputs of each entry above the table, as the test's arguments render its SQL."""
+        case, project, above = self._case, self._project, dict[Entry, list[Entry]]()
+        queue: list[Entry] = [case.table]
         for entry in queue:
-            inputs = (
-                self._project.sql(entry).inputs
-                if isinstance(entry, Table) and entry.is_made_by_sql
-                else []
-            )
-            if entry is self._case.table and (self._case.arguments or self._case.is_bqetl):
-                names = (r.name for s in self._scripts() for r in s.references)
-                matches = filter(
-                    None, (self._project.find(name, self._case.table) for name in names)
-                )
-                inputs = list(
-                    dict.fromkeys([*inputs, *(e for match in matches for e in match.entries)])
-                )
-            above[entry] = [other for other in inputs if other is not entry]
-            queue += [other for other in above[entry] if other not in above and other not in queue]
+            inputs = []
+            if isinstance(entry, Table) and entry.is_made_by_sql:
+                inputs = project.sql(entry).inputs
+            if entry is case.table and (case.arguments or case.is_bqetl):
+                for reference in (each for script in self._scripts() for each in script.references):
+                    match = project.find(reference.name, case.table)
+                    inputs += match.entries if match else ()
+            above[entry] = [other for other in dict.fromkeys(inputs) if other is not entry]
+            queue += [other for other in above[entry] if other not in queue]
         return above
 
     def _scripts(self) -> list[Script]:
@@ -154,24 +141,19 @@ class UnitTestRun:
     def _resolve_given(self) -> dict[Entry, GivenRows]:
         given: dict[Entry, GivenRows] = {}
         ancestors = [entry for entry in self._above if entry is not self._case.table]
-        for text, (rows, place) in self._case.given.items():
+        for text, (rows, place) in self._case.given_rows.items():
             name = parsed_name(text, self._project.dialect, place)
             alike = [entry for entry in ancestors if entry.name.ends_with(name)]
             entry = alike[0] if len(alike) == 1 else self._project.catalog.named(name)
             if entry is None or entry not in ancestors or entry in given:
-                names = [str(ancestor.name) for ancestor in ancestors]
-                hint = (
-                    did_you_mean(text, names) or f"it is built from {listing(names) or 'no table'}"
-                )
-                hint = 'its earlier rows go under "existing"' if entry is self._case.table else hint
-                problem = (
-                    "is given twice"
-                    if entry in given
-                    else f"is not upstream of {self._case.table.name}"
-                )
-                raise InputError.at(
-                    place, "bad-test" if entry else "unknown-table", f"{text} {problem}", hint
-                )
+                names, table = [str(ancestor.name) for ancestor in ancestors], self._case.table
+                built_from = f"it is built from {listing(names) or 'no table'}"
+                hint = did_you_mean(text, names) or built_from
+                if entry is table:
+                    hint = 'its earlier rows go under "existing"'
+                problem = "is given twice" if entry in given else f"is not upstream of {table.name}"
+                code = "bad-test" if entry else "unknown-table"
+                raise InputError.at(place, code, f"{text} {problem}", hint)
             given[entry] = rows
         return given
 
@@ -202,14 +184,11 @@ class UnitTestRun:
             if not builder.shape(table).is_complete:
                 builder.shapes[table] = self._database.shape(builder.label(table))
         label = self._finish(case.table)
-        return UnitTestResult(
-            self._result_shape(label),
-            self._database.rows(label),
-            builder.fidelity_gaps.get(case.table, {}),
-        )
+        gaps = builder.fidelity_gaps.get(case.table, {})
+        return UnitTestResult(self._result_shape(label), self._database.rows(label), gaps)
 
     def _finish(self, table: Table) -> str:
-        case, builder, settings = self._case, self._builder, self._case.settings
+        case, builder = self._case, self._builder
         if case.is_bqetl and not isinstance(table.create_action, Multipart):
             self._load(table, case.existing)
             self._cte_shape = builder.build_script(table, self._scripts()[0], RESULT)
@@ -220,9 +199,9 @@ class UnitTestRun:
             )
         if case.existing or table in self._project.sql(table).inputs:
             self._load(table, case.existing)
-        if "cte" in settings:
+        if case.cte is not None:
             scripts = builder.scripts(table, is_init=not case.existing)
-            script = ending_at_cte(scripts, settings["cte"], settings.at("cte"))
+            script = ending_at_cte(scripts, case.cte, case.at(UnitTest.cte))
             self._cte_shape = builder.build_script(table, script, RESULT)
             return RESULT
         if case.existing:
@@ -240,26 +219,22 @@ class UnitTestRun:
         columns = []
         for column in stored.columns:
             twin = resolved.find(column.name, self._project.dialect.columns)
-            is_sure = twin and all(
+            kind = column.type
+            if twin and all(
                 t.is_known and t != NULL and not t.approximate for t in twin.type.walk()
-            )
-            # The rows' own types may have made a float of what is declared exact.
-            is_sure = (
-                is_sure and twin and (column.type.kind == "DOUBLE") == (twin.type.kind == "DOUBLE")
-            )
-            columns.append(
-                Column(column.name, twin.type if twin and is_sure else column.type, exact=False)
-            )
+            ):
+                # The rows' own types may have made a float of what is declared exact.
+                if (kind.kind == "DOUBLE") == (twin.type.kind == "DOUBLE"):
+                    kind = twin.type
+            columns.append(Column(column.name, kind, exact=False))
         return Shape(tuple(columns))
 
     def _now(self) -> datetime:
-        settings = self._case.settings
         try:
-            now = typed_value(settings.get("now"), SqlType("TIMESTAMPTZ"), self._project.dialect)
+            now = typed_value(self._case.now, SqlType("TIMESTAMPTZ"), self._project.dialect)
         except ValueError as error:
-            raise InputError.at(
-                settings.at("now"), "bad-value", f'"now" is no time: {error}'
-            ) from None
+            place = self._case.at(UnitTest.now)
+            raise InputError.at(place, "bad-value", f'"now" is no time: {error}') from None
         return now if isinstance(now, datetime) else datetime.now(UTC)
 
     def _load(self, entry: Entry, rows: GivenRows | None) -> None:
@@ -273,12 +248,12 @@ class UnitTestRun:
         columns, values = self.read(rows, shape) if rows else ([], [])
         cells = {column.name: [row[n] for row in values] for n, column in enumerate(columns)}
         every = [*shape.columns, *(column for column in columns if column.name not in shape.names)]
-        typed = [
-            c
-            if c.type.is_known and c.type != NULL
-            else c._replace(type=type_of_values(cells.get(c.name, ()), self._case.is_bqetl))
-            for c in every
-        ]
+        typed = []
+        for column in every:
+            if column.type == NULL or not column.type.is_known:
+                guessed = type_of_values(cells.get(column.name, ()), self._case.is_bqetl)
+                column = column._replace(type=guessed)
+            typed.append(column)
         if typed != list(shape.columns) or shape.is_open:
             self._builder.shapes[entry] = shape = Shape(tuple(typed), key=shape.key)
             self.has_guessed_types = True
@@ -310,11 +285,10 @@ class UnitTestRun:
         shape = shape._replace(
             columns=tuple(c._replace(type=UNKNOWN) if c.type == NULL else c for c in shape.columns)
         )
-        table = (
-            read_rows(source, shape, dialect, place, True)
-            if isinstance(source, Path)
-            else inline_rows(source, shape, dialect)
-        )
+        if isinstance(source, Path):
+            table = read_rows(source, shape, dialect, place, True)
+        else:
+            table = inline_rows(source, shape, dialect)
         values = list(islice(table.rows, MOST_ROWS + 1))
         if len(values) > MOST_ROWS:
             raise InputError.at(place, "too-large", f"a test takes up to {MOST_ROWS:,} rows")
@@ -338,9 +312,8 @@ class UnitTestRun:
                 raise
             yield _for_want_of_columns(error.diagnostics[0].place, error.diagnostics[0].message)
             return
-        named = self.read(
-            case.expect, Shape(tuple(c._replace(type=UNKNOWN) for c in built.shape.columns))
-        )[0]
+        untyped = Shape(tuple(c._replace(type=UNKNOWN) for c in built.shape.columns))
+        named, _ = self.read(case.expect, untyped)
         gap = first_about(built.fidelity_gaps, (column.name for column in named))
         if gap and not is_choice(gap):
             yield from self._in_spite_of(gap)
@@ -351,56 +324,36 @@ class UnitTestRun:
         positions = [built.shape.names.index(column.name) for column in columns]
         found = [tuple(row[n] for n in positions) for row in built.rows]
         wanted, found = self._stored(wanted, columns), self._stored(found, columns)
-        is_ordered = bool(case.settings.get("ordered"))
-        for difference in compare(wanted, found, columns, case.expect, is_ordered):
-            yield (
-                explaining_choice(
-                    self._builder.likely_choices, built.fidelity_gaps, wanted, found, columns
-                )
-                or difference
-            )
+        likely, gaps = self._builder.likely_choices, built.fidelity_gaps
+        for difference in compare(wanted, found, columns, case.expect, case.ordered):
+            yield explaining_choice(likely, gaps, wanted, found, columns) or difference
+
+    def _gaps(self) -> list[Diagnostic]:
+        return [gap for gaps in self._builder.fidelity_gaps.values() for gap in gaps.values()]
 
     def _in_spite_of(self, problem: Diagnostic) -> list[Diagnostic]:
-        """The test's rows may never reach the fidelity gap."""
-        fidelity_gaps = (
-            d for found in self._builder.fidelity_gaps.values() for d in found.values()
-        )
-        if problem.is_error or self._builder.stops or all(map(is_choice, fidelity_gaps)):
+        """Runs the test again with `stops`, since its rows may never reach the fidelity gap."""
+        if problem.is_error or self._builder.stops or all(map(is_choice, self._gaps())):
             return [problem]
         found = list(UnitTestRun(self._dry_runs, self._case, self._database, stops=True).verdict())
         return found if all(d.is_error for d in found) else [problem]
 
     def explain(self, error: RunError) -> Diagnostic:
-        place = error.place or self._case.place
+        """A failure if the user's engine would stop on these rows too, and otherwise a gap."""
+        place, dialect, message = error.place or self._case.place, self._project.dialect, str(error)
         if error.is_runaway:
             hint = f"the limits are {SECONDS_LIMIT} s, {MEMORY_LIMIT} and {MOST_ROWS:,} rows"
             return Diagnostic("too-large", f"the query was stopped: {error}", place, hint)
-        is_raised = "napkin: " in str(error)
-        gap = next(
-            (
-                d
-                for fidelity_gaps in self._builder.fidelity_gaps.values()
-                for d in fidelity_gaps.values()
-            ),
-            None,
-        )
-        gap = gap or next(
-            (d for d in self._builder.likely_choices if isinstance(d, EarlyError)), None
-        )
-        if self.has_guessed_types and not is_raised:
-            return _for_want_of_columns(place, str(error))
-        if (
-            error.refusal.kind == "Permission"
-            or gap
-            or not (is_raised or self._project.dialect.is_duckdb)
-        ):
-            return gap or gap_at(
-                place, f"DuckDB cannot run this as {self._project.dialect.title} would: {error}"
-            )
-        code = "division-by-zero" if "by zero" in str(error) else "database-error"
-        return Diagnostic(
-            code, str(error).rpartition("napkin: ")[2].partition(". Use TRY")[0], place
-        )
+        is_emulated = "napkin: " in message
+        if self.has_guessed_types and not is_emulated:
+            return _for_want_of_columns(place, message)
+        early = [d for d in self._builder.likely_choices if isinstance(d, EarlyError)]
+        if gaps := self._gaps() + early:
+            return gaps[0]
+        if error.bind_error.kind == "Permission" or not (is_emulated or dialect.is_duckdb):
+            return gap_at(place, f"DuckDB cannot run this as {dialect.title} would: {error}")
+        code = "division-by-zero" if "by zero" in message else "database-error"
+        return Diagnostic(code, message.rpartition("napkin: ")[2].partition(". Use TRY")[0], place)
 
 
 def _for_want_of_columns(place: Place, reason: str) -> Diagnostic:

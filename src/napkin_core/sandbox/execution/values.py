@@ -72,32 +72,34 @@ _NAME_OF_A_DAY = re.compile("(?<!up)da(te|y(?!s))|time")
 
 
 class Value(NamedTuple):
+    """A parameter's value as DuckDB's SQL, and its type."""
+
     sql: str
     type: SqlType
 
 
 @dataclass
 class Parameters:
+    """The values of @parameters in a test or a probe."""
+
     project: Project
     arguments: Mapping[str, Any]
     types: Mapping[str, SqlType]
-    """They beat the spec's."""
+    """Types of parameters, in place of those that the spec declares."""
 
     def given(self, table: Table) -> dict[str, Any]:
         variables = self.project.scripts.variables(table) | dict(self.arguments)
         return {f"@{name.lower()}": value for name, value in variables.items()}
 
     def day_of(self, table: Table) -> date | None:
-        """The value of its date_parameter."""
-        name, place = (
-            table.create_action.date_parameter,
-            table.create_action.at(Action.date_parameter),
-        )
+        """The value of the table's `date_parameter`."""
+        action = table.create_action
+        name, place = action.date_parameter, action.at(Action.date_parameter)
         day = self._typed(name, self.given(table).get(f"@{name.lower()}"), _DATE, place)
         return day if isinstance(day, date) else None
 
     def made_up(self, table: Table, script: Script) -> list[str]:
-        """Those for which a probe chooses a day."""
+        """The parameters for which a probe chooses a day."""
         given, own = self.given(table), f"@{table.create_action.date_parameter.lower()}"
         return [n for n in _places(script) if n == own or (n not in given and self._is_day(n))]
 
@@ -109,7 +111,7 @@ class Parameters:
     def values(
         self, table: Table, script: Script, window: Window | None, days: list[date]
     ) -> dict[str, Value]:
-        """Of those that have one. `days` holds the day to make up, if any."""
+        """The values of the script's parameters that have one. `days` holds the day to make up."""
         places = _places(script)
         if not places:
             return {}
