@@ -1,1 +1,1 @@
-"""What writes the user's files: init, optimize, and edits of schemas, routines and the spec."""
+"""The code that writes the user's files: init, optimize, and edits of schemas and routines."""

@@ -81,7 +81,7 @@ def _refuse_secrets(
     written = declarer.edits.text(file).lower()
 
     def is_stand_in(found: str) -> bool:
-        """One that the test gives in the same file, or a short one such as `token: none`."""
+        """Allows a value that the test gives in this file, or a short one like `token: none`."""
         if len(found) < PIECE:
             return found in arguments or found in defaults
         return found in arguments and found in written
@@ -119,7 +119,7 @@ def _as_file(path: Path, names: list[str], rows: list[dict[str, Any]]) -> str:
                 "keep the expected rows in a YAML or JSON file"
             )
             raise InputError.at(Place(path), "bad-test", message)
-        lines = [",\t"[suffix == ".tsv"].join(map(_as_csv, row)) for row in cells]
+        lines = [("\t" if suffix == ".tsv" else ",").join(map(_as_csv, row)) for row in cells]
     elif suffix in (".ndjson", ".jsonl"):
         lines = list(map(json.inline, rows))
     elif suffix in (".json", ".yaml", ".yml"):

@@ -45,7 +45,7 @@ def create_table(
 
 
 def _table_file(project: Project, name: Name) -> tuple[Name, Path]:
-    """Among the discovered files, if a glob would find it there under that name."""
+    """Puts the file where a `discover` glob would give it that name, or else in the SQL folder."""
     spec, parts = project.spec, [part.text for part in name.parts]
     prefix = list(filter(None, (spec.default_prefix or "").split(".")))
     spellings = ([*prefix, *parts][-3:], parts, [".".join(parts)], parts[1:], parts[-1:])
@@ -85,7 +85,7 @@ def _template(dialect: Dialect, is_procedure: bool) -> str:
     if template is None:
         kind = "procedure" if is_procedure else "SQL function"
         raise UsageError(f"napkin writes no {kind} for {dialect.title}")
-    return "-- Say here what it does.\n" + template + _TEST * (not is_procedure)
+    return "-- Say here what it does.\n" + template + ("" if is_procedure else _TEST)
 
 
 def _routine_file(spec: Spec, name: Name, file: str, edits: Edits) -> Path:

@@ -85,7 +85,7 @@ class Renaming:
         return edits
 
     def _spelling(self, usage: Usage, old: str) -> str:
-        """As short as it was where that still says it, and with the user's own quotes."""
+        """Spells the new name as briefly as the old if that is enough, with the user's quotes."""
         was, now, written = usage.routine.name, self.names[usage.routine.name], usage.written.parts
         count = min(len(written), len(was.parts))
         if was.key[:-count] != now.key[:-count]:

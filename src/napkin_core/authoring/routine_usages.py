@@ -37,7 +37,7 @@ def typed_name(text: str, project: Project) -> Name:
 
 
 def captures(pattern: Name, name: Name) -> tuple[str, ...] | None:
-    """What each `*` stands for, if the pattern matches the end of the name."""
+    """Gives the text that each `*` stands for, if the pattern matches the end of the name."""
     regex = "([^.]*)".join(map(re.escape, str(pattern).split("*")))
     end = ".".join(part.text for part in name.parts[-len(pattern.parts) :])
     found = re.fullmatch(regex, end, re.I)
@@ -67,6 +67,8 @@ def matching_routines(project: Project, text: str | None) -> list[Routine]:
 
 
 class Usage(NamedTuple):
+    """One place where SQL calls, defines or mentions a routine."""
+
     routine: Routine
     written: Name
     text: Text
@@ -96,7 +98,7 @@ def usages_of(project: Project, routines: list[Routine]) -> list[Usage]:
 
 def _texts(project: Project) -> Iterator[tuple[Text, Name | None, list[Routine]]]:
     for file in project.library.files:
-        yield Text.read(file.path), file.name, file.routines
+        yield file.text or Text.read(file.path), file.name, file.routines
     for table in project.tables.values():
         with suppress(InputError):
             yield from ((text, table.name, []) for text in _texts_of(project, table))
@@ -136,13 +138,14 @@ def _usages_in(
 
 
 def _bare_mentions(statement: Statement) -> Iterator[RoutineCall]:
-    """As in `GRANT EXECUTE ON FUNCTION lib.half TO reader`."""
+    """Finds names that are not calls, as in `GRANT EXECUTE ON FUNCTION lib.half TO reader`."""
     tokens = statement.tokens
     if word(tokens[0]) not in ("COMMENT", "GRANT", "REVOKE", "ALTER", "DROP"):
         return
     for index, token in enumerate(tokens[:5], 1):
         if word(token) in ("FUNCTION", "MACRO", "PROCEDURE", "ROUTINE"):
-            index += 2 * (index < len(tokens) and word(tokens[index]) == "IF")
+            if index < len(tokens) and word(tokens[index]) == "IF":
+                index += 2
             if found := read_name(tokens, index, statement.dialect):
                 yield RoutineCall(found[0], tokens[index].start, tokens[found[1] - 1].end + 1)
 
@@ -179,12 +182,12 @@ def _usage(usage: Usage) -> dict[str, Any]:
 
 
 def _description(file: RoutineFile, routine: Routine) -> str | None:
-    """From the metadata.yaml in its own folder, or else the comment above it."""
+    """Reads the metadata.yaml in the routine's own folder, or else the comment above it."""
     metadata = file.path.with_name("metadata.yaml")
     with suppress(InputError):
-        said = read_document(metadata) if file.path.name in FOLDER_FILES else None
-        if isinstance(said, Map) and said.get("description"):
-            return " ".join(str(said["description"]).split())
+        written = read_document(metadata) if file.path.name in FOLDER_FILES else None
+        if isinstance(written, Map) and written.get("description"):
+            return " ".join(str(written["description"]).split())
     assert routine.statement is not None
     comment = _COMMENTS.search(routine.statement.text.value[: routine.statement.extent[0]])
     return " ".join(re.sub(r"(?m)^\s*--|/\*|\*/", "", comment[1]).split()) if comment else None

@@ -5,7 +5,7 @@ from datetime import date
 from pathlib import Path
 from typing import Any
 
-from napkin_core.authoring.spec_edits import Places
+from napkin_core.authoring.spec_edits import SpecLocations
 from napkin_core.common.errors import InputError, UsageError
 from napkin_core.common.files import absolute, shown
 from napkin_core.common.results import counted
@@ -41,7 +41,7 @@ def add_dag(project: Project, name: str, settings: dict[str, Any], file: str | N
 
 def dag_removal(schedules: Schedules, name: str) -> Edits:
     """Gives the edits, not yet saved, that remove a dag and the schedules of its tables."""
-    places, edits = Places(schedules.project), Edits()
+    places, edits = SpecLocations(schedules.project), Edits()
     dag_named(schedules.dags, name)
     holders = [file for file in places.files if name in (edits.get(file, ["dags"]) or {})]
     if not holders:
@@ -65,7 +65,7 @@ def schedule_tables(
     project: Project, tables: list[Table], settings: dict[str, Any], load: Callable[[], Project]
 ) -> list[Table]:
     """Sets keys of each table's schedule, and gives the tables as the edited spec has them."""
-    places, edits = Places(project), Edits(project.masker)
+    places, edits = SpecLocations(project), Edits(project.masker)
     if dag := settings.get("dag"):
         dag_named(project.spec.dags, dag)
     for table in tables:

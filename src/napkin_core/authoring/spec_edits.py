@@ -17,6 +17,8 @@ from napkin_core.project.project import Project
 
 
 class SpecLocation(NamedTuple):
+    """A spec file, and a path of keys in it."""
+
     file: Path
     path: tuple[str, ...]
 
@@ -24,23 +26,27 @@ class SpecLocation(NamedTuple):
         return SpecLocation(self.file, (*self.path, *keys))
 
 
-class Places:
+class SpecLocations:
+    """Finds where the spec's files list each entry."""
+
     def __init__(self, project: Project) -> None:
         self._project = project
         request = project.spec.request
         self.files = [absolute(file, request.folder) for file in request.spec_files]
 
     def of(self, entry: Entry) -> list[SpecLocation]:
-        """In the order of merging. An entry that no file lists belongs in the first."""
+        """Lists an entry's locations in merge order. One that no file lists goes in the first."""
         section = "tables" if isinstance(entry, Table) else "sources"
-        spots = self._listed.get(entry)
-        return spots or [SpecLocation(self.files[0], (section, spelt(entry.name)))]
+        locations = self._listed.get(entry)
+        return locations or [SpecLocation(self.files[0], (section, spelt(entry.name)))]
 
     def setting(self, entry: Entry, setting: Setting[Any]) -> SpecLocation:
-        """In the last file that gives the setting, or else in the first that has the entry."""
+        """Locates a setting in the last file that gives it, or else the first with the entry."""
         given = entry.key_at(setting).file if entry.has(setting) else None
-        spots = self.of(entry)
-        return next((spot for spot in spots if spot.file == given), spots[0]).at(setting.key)
+        locations = self.of(entry)
+        return next(
+            (location for location in locations if location.file == given), locations[0]
+        ).at(setting.key)
 
     @cached_property
     def _listed(self) -> dict[Entry | None, list[SpecLocation]]:

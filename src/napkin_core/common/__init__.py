@@ -1,1 +1,1 @@
-"""What every other package uses: names, mapped text, YAML, files, the cache and redaction."""
+"""The helpers that every other package uses: names, mapped text, YAML, files and the cache."""

@@ -43,12 +43,12 @@ class DatabaseError(Exception):
 
 
 def is_ctrl_c(error: BaseException) -> bool:
-    """As DuckDB reports one that comes during a query."""
+    """Recognizes the error by which DuckDB reports a Ctrl-C during a query."""
     return type(error) is RuntimeError and str(error) == "Query interrupted"
 
 
 def internal_error(error: BaseException, place: Place) -> Diagnostic:
-    """The exception's own text may hold a secret, so it goes only to the log, which is masked."""
+    """Reports a bug. The exception's text may hold a secret, so only the redacted log gets it."""
     logging.getLogger("napkin").debug("%s", "".join(traceback.format_exception(error)))
     kind = type(error).__name__
     if file := os.environ.get(CRASH_LOG):

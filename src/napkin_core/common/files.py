@@ -22,7 +22,7 @@ def absolute(path: str | Path, base: Path) -> Path:
 
 
 def located(text: str, base: Path) -> Path:
-    """For a value that may be a store's URL as well as a path."""
+    """Like `absolute`, for a value that may be an object store's URL as well as a path."""
     return absolute(remote_files.as_path(text), base)
 
 

@@ -20,6 +20,8 @@ class GivenFlag(NamedTuple):
 
 
 class Flag(NamedTuple):
+    """The declaration of a flag, for argparse and for pytest."""
+
     name: str
     metavar: str | None
     help: str

@@ -9,6 +9,8 @@ Node = TypeVar("Node", bound=Hashable)
 
 
 class Graph(Generic[Node]):
+    """A directed graph, given by the parents of each node."""
+
     def __init__(self, parents: Mapping[Node, Iterable[Node]]) -> None:
         self.parents = {node: tuple(dict.fromkeys(above)) for node, above in parents.items()}
         for above in list(self.parents.values()):
@@ -28,7 +30,7 @@ class Graph(Generic[Node]):
         return set(_finish_order(nodes, self.parents, set()))
 
     def has_few_above(self, node: Node, most: int) -> bool:
-        """Costs no more than `most` steps, however many there are."""
+        """Says whether a node has at most `most` ancestors, in no more steps than that."""
         found = [node]
         for current in found:
             found += [parent for parent in self.parents[current] if parent not in found]
@@ -46,7 +48,7 @@ class Graph(Generic[Node]):
 
     def cycle_through(self, start: Node) -> list[Node] | None:
         """A shortest path of parents that leads from a node back to itself."""
-        members = self._tangles.get(start)
+        members = self._components.get(start)
         if members is None:
             return None
         came_from: dict[Node, Node] = {}
@@ -63,15 +65,15 @@ class Graph(Generic[Node]):
         return path[::-1]
 
     @cached_property
-    def _tangles(self) -> dict[Node, set[Node]]:
+    def _components(self) -> dict[Node, set[Node]]:
         """The strongly connected component of each node on a cycle (Kosaraju's algorithm)."""
-        tangles: dict[Node, set[Node]] = {}
+        components: dict[Node, set[Node]] = {}
         seen: set[Node] = set()
         for node in reversed(self.ordered(self.parents)):
             members = set(_finish_order([node], self.children, seen))
             if len(members) > 1 or (members and node in self.parents[node]):
-                tangles.update(dict.fromkeys(members, members))
-        return tangles
+                components.update(dict.fromkeys(members, members))
+        return components
 
 
 def _finish_order(

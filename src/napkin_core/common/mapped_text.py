@@ -15,13 +15,15 @@ _ESCAPE = re.compile(r"\\(?:[xuU]((?<=x)\w{2}|(?<=u)\w{4}|(?<=U)\w{8})|[nrt\\])"
 
 
 class Edit(NamedTuple):
+    """A replacement for the characters from `start` up to `end`."""
+
     start: int
     end: int
     text: str
 
 
 class Text:
-    """Places are worked out only when asked for, which is only when something is wrong."""
+    """A string that can give the file, line and column of each character, on demand."""
 
     __slots__ = ("locate", "value")
 

@@ -33,6 +33,8 @@ class Case(Enum):
 
 
 class Part(NamedTuple):
+    """One identifier of a dotted name."""
+
     text: str
     quoted: bool = False
 
@@ -44,6 +46,8 @@ class Part(NamedTuple):
 
 @dataclass(frozen=True, slots=True)
 class Name:
+    """A dotted name, such as `shop.orders`. Two are equal if their dialect takes them for one."""
+
     parts: tuple[Part, ...] = field(compare=False)
     case: Case = field(compare=False)
     key: tuple[str, ...] = field(init=False)
@@ -115,7 +119,7 @@ def _has_sibling(name: Name, others: Iterable[Name]) -> bool:
 
 
 def spelt(name: Name) -> str:
-    """As a spec writes it, in quotes only where it would otherwise mean another name."""
+    """Writes a name for a spec, in quotes only where it would otherwise mean another name."""
 
     def text(part: Part) -> str:
         is_folded = name.case.key(*Part.of(part.text)) != name.case.key(*part)

@@ -14,7 +14,7 @@ _LONG_NAMES = (
     *"password passwd passphrase secret token signature credential credentials".split(),
     *(f"{kind}{gap}key" for kind in _KEYS for gap in ("", "_", "-")),
 )
-"""Each may have a prefix, as `sslpassword` has."""
+"""Names of secret parameters. Each may have a prefix, as `sslpassword` has."""
 _SHORT_NAMES = ("pass", "pwd", "sig")
 _SECRET_NAME = rf"(?:[\w-]{{0,30}}(?:{'|'.join(_LONG_NAMES)})|{'|'.join(_SHORT_NAMES)})"
 _LIBPQ_NAME = (
@@ -86,7 +86,7 @@ def password_spans(text: str) -> list[Span]:
 
 
 def spans_in_url(url: str) -> list[Span]:
-    """Where a text is one URL or connection string, a password may hold spaces, `;` and `&`."""
+    """Finds passwords in a text that is one whole URL, where they may hold spaces, `;` and `&`."""
     found = [_WHOLE_LOGIN.match(url), *_WHOLE_PARAMETER.finditer(url)]
     spans = [each.span("value") for each in found if each and each["value"]]
     return [(start, end) for start, end in spans if not _PLACEHOLDER.fullmatch(url, start, end)]
@@ -109,7 +109,7 @@ def _in_logins(text: str) -> Iterator[Span]:
 
 
 def _in_pairs(text: str) -> Iterator[Span]:
-    """As in `dbname=shop password=x`. A pair on its own may be SQL, and so is left alone."""
+    """Finds passwords as in `dbname=shop password=x`. A lone pair may be SQL, and is left."""
     pairs = list(_PAIR.finditer(text))
 
     def are_adjacent(first: int) -> bool:
@@ -134,7 +134,7 @@ class _Finder:
         self.has_words = False
         self._wholes: set[str] = set()
         self._pieces: dict[str, set[str]] = {}
-        """By their first PIECE characters, since an escaped piece is longer."""
+        """The pieces by their first PIECE characters, since an escaped piece is longer."""
         self._samples: set[str] = set()
 
     def add(self, secret: str, with_words: bool) -> None:
@@ -191,7 +191,7 @@ class Redactor:
             self._words.update(re.findall(r"\w{4,}", _folded(secret)))
 
     def add_password(self, password: str) -> None:
-        """No SQL holds it, so `customer` in the output is a column and no piece of `customer1`."""
+        """Adds a database's password. No SQL holds it, so plain words in it are not redacted."""
         for secret in _texts(password):
             self._passwords.add(secret, with_words=False)
             self._words.update(re.findall(r"\w{4,}", _folded(secret)))
@@ -210,21 +210,21 @@ class Redactor:
         return _replaced(text, self._known_spans(text) + password_spans(text))
 
     def excerpt(self, line: str, start: int) -> tuple[str, int]:
-        """A line with secrets masked, and where `start` is in it. A long one is cut round there."""
+        """Redacts a line, and moves `start` to match. A long line is cut around that offset."""
         first = max(start - _READ_AROUND, 0)
         near = line[first : start + _READ_AROUND]
         spans = _merged(self._known_spans(near) + password_spans(near))
         start -= first
         start = next((begin for begin, end in spans if begin < start < end), start)
         start -= sum(end - begin - len(MASK) for begin, end in spans if end <= start)
-        masked = _replaced(near, spans)
+        redacted = _replaced(near, spans)
         if len(line) <= 2 * _KEPT_AROUND:
-            return masked, start
+            return redacted, start
         first = max(start - _KEPT_AROUND, 0)
-        return masked[first : start + _KEPT_AROUND], start - first
+        return redacted[first : start + _KEPT_AROUND], start - first
 
     def known(self, text: str) -> str:
-        """Masks only what it was told of, and leaves other URLs as they are."""
+        """Redacts only the secrets that were added, and leaves other URLs as they are."""
         return _replaced(text, self._known_spans(text))
 
     def secrets_in(self, text: str) -> list[str]:
@@ -233,7 +233,7 @@ class Redactor:
         return [text[start:end] for start, end in spans]
 
     def is_plain_word(self, text: str) -> bool:
-        """Such a word of napkin's own, like `upstream`, is part of a secret only by chance."""
+        """Recognizes a word such as `upstream`, which is part of a secret only by chance."""
         is_word = len(text) <= _LONGEST_WORD and _WORDS.fullmatch(text) is not None
         return is_word and not self.has_whole_secret(text)
 
@@ -243,7 +243,7 @@ class Redactor:
         return any(any(each.wholes_in(folded)) for each in finders) or bool(password_spans(text))
 
     def data(self, value: Any) -> Any:
-        """Masks every text in what is about to become JSON, and a long number that is a secret."""
+        """Redacts every text in data that will become JSON, and a long number that is a secret."""
         if isinstance(value, str):
             return self(value)
         if isinstance(value, dict):
@@ -255,14 +255,14 @@ class Redactor:
         return value
 
     def fragments(self, message: str) -> str:
-        """Also masks a word of a secret, since a parser may quote only the token it choked on."""
+        """Also redacts one word of a secret, since a parser may quote a single token."""
         return _QUOTED_WORD.sub(
             lambda word: MASK if _folded(word[0]) in self._words else word[0], self(message)
         )
 
     def _key(self, key: Any) -> Any:
-        masked = self.data(key)
-        return key if masked == key or self.is_plain_word(str(key)) else masked
+        redacted = self.data(key)
+        return key if redacted == key or self.is_plain_word(str(key)) else redacted
 
     def _known_spans(self, text: str) -> list[Span]:
         if not self._secrets.secrets and not self._passwords.secrets:
@@ -321,7 +321,7 @@ def _pieces_of(secret: str) -> set[str]:
 
 
 def _spellings(text: str) -> set[str]:
-    """As SQL, JSON, Python, HTML and URLs write it."""
+    """Spells a text as SQL, JSON, Python, HTML and URLs would."""
     if text.isascii() and text.isalnum():
         return {text}
     backslashed = text.replace("\\", "\\\\")

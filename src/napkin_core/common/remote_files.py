@@ -26,6 +26,8 @@ _contents: dict[Path, bytes] = {}
 
 
 class Address(NamedTuple):
+    """The parts of an object's URL."""
+
     scheme: str
     bucket: str
     key: str
@@ -35,7 +37,7 @@ class Address(NamedTuple):
 
 
 def forget() -> None:
-    """Until then each file is fetched once, so that messages quote the text that was checked."""
+    """Empties the caches, which make sure that messages quote the very text that was checked."""
     for cache in (_systems, _listings, _contents):
         cache.clear()
 

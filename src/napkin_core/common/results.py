@@ -1,4 +1,4 @@
-"""What a check found: as plain data with secrets redacted, and as text for people and GitHub."""
+"""The results of checks: as plain data with secrets redacted, and as text for people and CI."""
 
 import os
 import unicodedata
@@ -17,6 +17,8 @@ _GITHUB_LEVELS = {"error": "error", "warning": "warning", "unchecked": "notice"}
 
 
 class Outcome(StrEnum):
+    """The verdict of a check."""
+
     PASSED = auto()
     FAILED = auto()
     PARTIAL = auto()
@@ -24,6 +26,8 @@ class Outcome(StrEnum):
 
 
 class Message(TypedDict):
+    """A diagnostic as plain data, with its line of source."""
+
     code: str
     severity: str
     file: str
@@ -35,10 +39,12 @@ class Message(TypedDict):
     source: str | None
     """The text of the line, or of a long line the part round the column."""
     source_column: int
-    """The column in that text, which differs where a secret before it is masked."""
+    """The column in that text, which differs where a secret before it is redacted."""
 
 
 class Result(TypedDict):
+    """The outcome and the messages of one check."""
+
     id: str
     table: str | None
     check: str
@@ -110,7 +116,7 @@ def all_in_full(messages: Iterable[Message]) -> str:
 
 
 def counted(number: int, noun: str) -> str:
-    return f"{number} {noun}{'s' * (number != 1)}"
+    return f"{number} {noun}" if number == 1 else f"{number} {noun}s"
 
 
 def why_blocked(result: Result) -> str:
@@ -167,7 +173,8 @@ def _excerpt(line: str, start: int) -> tuple[str, int]:
     if len(line) <= _WIDEST_LINE:
         return line, start
     first = max(start - _WIDEST_LINE // 2, 0)
-    before, after = "..." * bool(first), "..." * (first + _WIDEST_LINE < len(line))
+    before = "..." if first else ""
+    after = "..." if first + _WIDEST_LINE < len(line) else ""
     return before + line[first : first + _WIDEST_LINE] + after, start - first + len(before)
 
 

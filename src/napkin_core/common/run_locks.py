@@ -18,6 +18,8 @@ STALE_AFTER = timedelta(seconds=60)
 
 
 class RunLock:
+    """The file lock that a run holds for as long as its process lives."""
+
     def __init__(self, run_id: str, folder: str | None = None) -> None:
         self.folder = folder or tempfile.gettempdir()
         self._file = Path(self.folder, f"napkin-run-{run_id}.lock").absolute()
@@ -42,7 +44,7 @@ class RunLock:
             self._file.unlink()
 
     def is_held(self) -> bool | None:
-        """None where this host cannot tell."""
+        """Says whether a process holds the lock, or gives None where this host cannot tell."""
         try:
             uri = f"{self._file.as_uri()}?mode=ro"
             with closing(sqlite3.connect(uri, timeout=0, uri=True)) as reader:

@@ -70,7 +70,7 @@ def assertion_scripts(project: Project, table: Table) -> Iterator[Script]:
                 yield rows_where(project, table, rendered(project, table, assertion, key))
 
 
-def tables_consulted(project: Project, table: Table) -> list[Table]:
+def _tables_consulted(project: Project, table: Table) -> list[Table]:
     """The tables that its references and assertions look at. Its own check reports mistakes."""
     found: list[Entry] = []
     with suppress(InputError):
@@ -90,13 +90,15 @@ def waits_for(project: Project, tables: Iterable[Table]) -> dict[Entry, list[Ent
         for e, above in project.graph.parents.items()
     }
     for table in tables:
-        for other in tables_consulted(project, table):
+        for other in _tables_consulted(project, table):
             if other not in waits[table] and table not in Graph(waits).upstream([other]):
                 waits[table].append(other)
     return waits
 
 
 class ReferencedColumn(NamedTuple):
+    """The column that a `references` points to, and its table."""
+
     entry: Entry
     column: str
 

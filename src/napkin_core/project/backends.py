@@ -31,6 +31,8 @@ _LOGIN = re.compile(r"([\w+]+://[^:/@?]*:)([^?]*)(@[^@]*)|([\w+]+://[^:/@?]*:)(.
 
 
 class Backend(NamedTuple):
+    """An engine that napkin can run on, with its dialect and the schemes of its URLs."""
+
     name: str
     dialect: Dialect
     schemes: tuple[str, ...]
@@ -111,9 +113,11 @@ def dialects_of(plugins: Plugins) -> list[Dialect]:
 
 
 class Url(NamedTuple):
+    """A database's URL with variables filled in, and all else that is needed to connect."""
+
     text: str
     base: Path
-    """Where a relative path starts."""
+    """The folder from which a relative path starts."""
     place: Place
     options: Mapping[str, Any] = MappingProxyType({})
     """The spec's `backend_options`."""

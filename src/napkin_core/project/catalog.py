@@ -15,7 +15,7 @@ from napkin_core.sql.types.columns import system_shape
 
 
 class Match(NamedTuple):
-    """Several entries match only a wildcard."""
+    """The entries that a name means. Only a wildcard can mean several."""
 
     name: Name
     entries: tuple[Entry, ...]
@@ -27,6 +27,8 @@ class Match(NamedTuple):
 
 
 class Catalog:
+    """The tables and sources of a project, by name."""
+
     def __init__(self, dialect: Dialect, prefix: Name | None) -> None:
         self.dialect = dialect
         self.tables: dict[Name, Table] = {}
@@ -50,7 +52,8 @@ class Catalog:
             self.tables[entry.name] = entry
         else:
             self.sources[entry.name] = entry
-            self._wildcards += [entry] * entry.name.is_wildcard
+            if entry.name.is_wildcard:
+                self._wildcards.append(entry)
 
     def get(self, name: Name) -> Entry:
         return self.tables.get(name) or self.sources.get(name) or self._implied[name]
@@ -81,7 +84,7 @@ class Catalog:
         return None if self.sources else self._imply(Source(self._in_full(name), place, Map(place)))
 
     def completed(self, name: Name, home: Name) -> Name:
-        """With as many of the first parts of `home` as it lacks."""
+        """Completes a name with as many of the first parts of `home` as it lacks."""
         missing = 0 if self._system.fullmatch(str(name)) else len(home.parts) + 1 - len(name.parts)
         return Name(home.parts[: max(missing, 0)] + name.parts, name.case)
 

@@ -44,9 +44,9 @@ class Entry(setting.HasSettings):
 
     @property
     def declared(self) -> Shape | None:
-        """Its columns and key, where any are declared."""
-        said = self.declaration
-        return said.shape if isinstance(said, FolderSchema) else said
+        """The declared columns and key, if there are any."""
+        declaration = self.declaration
+        return declaration.shape if isinstance(declaration, FolderSchema) else declaration
 
     @declared.setter
     def declared(self, shape: Shape | None) -> None:
@@ -54,7 +54,7 @@ class Entry(setting.HasSettings):
 
     @property
     def schema_problems(self) -> list[Diagnostic]:
-        """Why its schema.yaml declares nothing."""
+        """The mistakes that keep the entry's schema.yaml from being read."""
         return self.declaration.problems if isinstance(self.declaration, FolderSchema) else []
 
     @property
@@ -77,6 +77,8 @@ class Entry(setting.HasSettings):
 
 @dataclass(eq=False, repr=False)
 class Source(Entry):
+    """A table that the project reads, and does not build."""
+
     @property
     def shape(self) -> Shape:
         return (self.declared or UNKNOWN_SHAPE)._replace(key=self.key)
@@ -84,10 +86,12 @@ class Source(Entry):
 
 @dataclass(eq=False, repr=False)
 class Table(Entry):
+    """A table or view that the project builds."""
+
     file: Path | None = None
     """The file in which its loader found its SQL."""
     text: Text | None = None
-    """Its SQL, where its loader gave that in place of a file."""
+    """The table's SQL, where its loader gave text in place of a file."""
     actions: Mapping[str, type[Action]] = field(default_factory=lambda: BUILT_IN_ACTIONS)
     """The actions that its project knows, by name."""
 
@@ -136,7 +140,7 @@ class Table(Entry):
 
     @property
     def is_made_by_sql(self) -> bool:
-        """Otherwise its columns are the declared ones."""
+        """False for a table whose columns are simply the declared ones."""
         return self.actions[self.action].is_made_by_sql
 
     @property

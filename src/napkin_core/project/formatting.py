@@ -20,14 +20,18 @@ _TEMPLATE_SUFFIXES = (".jinja", ".j2", ".mustache")
 
 
 class Formatted(NamedTuple):
+    """A file's text before and after formatting."""
+
     before: str
     after: str
     problem: Diagnostic | None = None
-    """Why it is left as it was."""
+    """The reason for which the text is left as it was."""
 
 
 @dataclass(frozen=True)
 class Settings:
+    """The dialect and the style to format in, and the files to leave alone."""
+
     dialect: Dialect | None = None
     style: FormatStyle = FormatStyle()  # noqa: RUF009
     excluded: frozenset[Path] = frozenset()
@@ -68,7 +72,7 @@ def is_sql(path: Path) -> bool:
 
 
 def sql_files(path: Path) -> list[Path]:
-    """In a folder, hidden files and links are passed over."""
+    """Lists the SQL files in a folder, except hidden files and links."""
     if not path.is_dir():
         return [path]
     found = []

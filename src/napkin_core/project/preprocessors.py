@@ -62,6 +62,8 @@ class _Step(NamedTuple):
 
 
 class Renamer:
+    """Gives each entry its name in the database, by applying the spec's preprocessors."""
+
     def __init__(self, spec: Spec, dialect: Dialect, backend: Backend) -> None:
         self._spec = spec
         self._dialect = dialect

@@ -52,14 +52,16 @@ class Read(NamedTuple):
 
 @dataclass
 class TableSql:
+    """The rendered SQL of one table, with the tables that it reads and the routines it calls."""
+
     first: list[Script] = field(default_factory=list)
     update: list[Script] = field(default_factory=list)
-    """Empty where an update runs the same text as the first build."""
+    """The scripts of an update. Empty where those are the same as the first build's."""
     hooks: list[Script] = field(default_factory=list)
     reads: list[Read] = field(default_factory=list)
     called: list[Routine] = field(default_factory=list)
     routines: list[Routine] = field(default_factory=list)
-    """All that it calls, and that those call."""
+    """The routines that it calls, directly or through others."""
     problems: list[Diagnostic] = field(default_factory=list)
     is_readable: bool = True
 
@@ -69,6 +71,8 @@ class TableSql:
 
 
 class Project:
+    """A loaded spec: its tables, sources and routines, and the graph of what reads what."""
+
     def __init__(self, spec: Spec, masker: Redactor, url: str | None = None) -> None:
         """`url` stands in for the spec's db_url. With another engine's, the SQL is translated."""
         self.spec = spec
@@ -125,7 +129,7 @@ class Project:
         return self.scripts.render(Table(name, place, Map(place)), text)
 
     def stand_in(self, routine: Routine) -> Table:
-        """A routine is renamed as a table would be, so that a trial run spares production."""
+        """Gives a table that stands for a routine, so that preprocessors rename both alike."""
         if routine.name not in self._stand_ins:
             table = Table(routine.name, routine.place, Map(routine.place))
             if not routine.is_external:
@@ -134,7 +138,7 @@ class Project:
         return self._stand_ins[routine.name]
 
     def find(self, name: Name, table: Table, place: Place | None = None) -> Match | None:
-        """What a name means in a table's SQL, where `this` gives its own db name."""
+        """Finds what a name means in a table's SQL, where `this` is the table's own db name."""
         if name == table.db_name and self.catalog.named(name) is None:
             return Match(table.name, (table,))
         if prefix := table.default_prefix:
@@ -181,13 +185,13 @@ class Project:
         return self._sql[table]
 
     def forget(self, tables: Iterable[Table]) -> None:
-        """Their SQL is read again when it is next wanted."""
+        """Drops the cached SQL of these tables, so that it is read again."""
         for table in tables:
             self._sql.pop(table, None)
         vars(self).pop("graph", None)
 
     def spare_memory(self, table: Table) -> None:
-        """A tree waits for its dry run, but in a very large project it is parsed again."""
+        """Drops a table's syntax trees if the project is very large. They are parsed again."""
         sql = self.sql(table)
         for script in (*sql.first, *sql.update) if self._text_parsed > MOST_TEXT_WITH_TREES else ():
             script.shrink()
@@ -210,7 +214,7 @@ class Project:
                     sql.problems += [] if problem in sql.problems else [problem]
 
     def _read_routines(self, table: Table, sql: TableSql) -> None:
-        """What its routines read, the table reads."""
+        """Adds the routines that a table calls, and counts their inputs as the table's."""
         statements = (
             s for script in (*sql.first, *sql.update, *sql.hooks) for s in script.statements
         )
@@ -225,7 +229,7 @@ class Project:
                     sql.reads.append(Read(match, routine.body.text, reference.start, reference.end))
 
     def target(self, table: Table) -> str:
-        """table, view or materialized_view."""
+        """Says what is built: table, view or materialized_view."""
         if table.target:
             return table.target
         first = self.sql(table).first if isinstance(table.create_action, SqlFile) else []
@@ -261,7 +265,7 @@ class Project:
 
     @property
     def sources(self) -> list[Source]:
-        """The declared ones, and those that only the SQL names."""
+        """The declared sources, and those that only the SQL names."""
         return [entry for entry in self.graph.parents if isinstance(entry, Source)]
 
     def is_ignored(self, diagnostic: Diagnostic, table: Table | None = None) -> bool:

@@ -20,7 +20,7 @@ from napkin_core.sql.parser.tokens import parameters
 
 @contextmanager
 def project_at(project: Project, revision: str) -> Iterator[Project | None]:
-    """Where the branch left that revision, as a pull request shows it. None if it had no spec."""
+    """Loads the project as of the merge base with a revision. Gives None if it had no spec."""
     request, home = project.spec.request, project.spec.file.parent
     root = Path(_git(home, "rev-parse", "--show-toplevel"))
     commit = _commit(root, revision)
@@ -52,7 +52,7 @@ def project_at(project: Project, revision: str) -> Iterator[Project | None]:
 
 
 def changed_entries(project: Project, revision: str) -> list[Entry]:
-    """Those that are new, or whose settings, rendered SQL or data are not what they were."""
+    """Finds the entries that are new, or whose settings, rendered SQL or data have changed."""
     with project_at(project, revision) as old:
         before = {e.name: _definition(old, e) for e in old.catalog.entries} if old else {}
     return [e for e in project.catalog.entries if before.get(e.name) != _definition(project, e)]
@@ -115,7 +115,7 @@ def _paths_used(project: Project, root: Path) -> str:
 
 
 def _check_out(root: Path, commit: str, folder: str, copy: Path) -> None:
-    """Through an index of its own, so that the repository is not touched."""
+    """Checks a folder out through a separate index, so that the repository is not touched."""
     copy.mkdir()
     environment = {"GIT_INDEX_FILE": str(copy.with_name("napkin-index"))}
     _git(root, "read-tree", commit, environment=environment)

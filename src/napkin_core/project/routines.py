@@ -78,9 +78,11 @@ _HELPERS = frozenset(routine.name.last.text for routine in ASSERT_HELPERS)
 
 @dataclass(eq=False)
 class RoutineTest:
+    """A statement that follows a routine's definition, and tests it."""
+
     statement: Statement
     is_inverted: bool
-    """Marked `#xfail`: it passes only if it raises an error."""
+    """The test is marked `#xfail`, and passes only if it raises an error."""
 
 
 @dataclass(eq=False)
@@ -100,6 +102,8 @@ class RoutineFile:
 
 
 class Library:
+    """The routines of a project, and the calls between them."""
+
     def __init__(self, dialect: Dialect, prefix: Name | None) -> None:
         self.dialect = dialect
         self.files: list[RoutineFile] = []
@@ -182,10 +186,12 @@ class Library:
             for r in shorter
             if is_home and (len(r.name.parts) > 1 or key[0] == self.dialect.default_schema)
         ] or longer
-        return found or [r for r in ASSERT_HELPERS * with_helpers if _lower(r.name) == key[-2:]]
+        if found or not with_helpers:
+            return found
+        return [helper for helper in ASSERT_HELPERS if _lower(helper.name) == key[-2:]]
 
     def neighbours(self, name: Name) -> list[Routine]:
-        """Those in the dataset that a name is in. With any, the dataset is taken to be all here."""
+        """Lists the routines of a name's dataset. If it has any, it is taken to have no others."""
         home = _lower(name)[:-1]
         return [r for r in self.routines if home and _lower(r.name)[:-1][-len(home) :] == home]
 
@@ -213,12 +219,12 @@ class Library:
         return self._callees[routine]
 
     def circle_through(self, routine: Routine) -> list[Routine] | None:
-        """PostgreSQL allows one."""
+        """Finds a cycle of calls, unless the dialect allows recursion, as PostgreSQL does."""
         calls = Graph({each: self.callees(each) for each in self.needed_by([routine])})
         return None if self.dialect.user_types else calls.cycle_through(routine)
 
     def needed_by(self, routines: Iterable[Routine]) -> list[Routine]:
-        """These and all that they call, callees first."""
+        """Lists these routines and all that they call, callees first."""
         found = list(dict.fromkeys(routines))
         starts = list(found)
         for routine in found:

@@ -18,6 +18,8 @@ from napkin_core.sql.parser.script import Script
 
 
 class Scripts:
+    """Renders the templates of a project's tables and hooks into scripts."""
+
     def __init__(self, spec: Spec, catalog: Catalog) -> None:
         self._spec = spec
         self._catalog = catalog
@@ -110,6 +112,6 @@ class Scripts:
         return self.renderer.render(text, variables, language)
 
     def _own_name(self, table: Table) -> Name:
-        """Its db name, unless SQL would take that for another entry."""
+        """Gives the table's db name for `this`, unless SQL would take that for another entry."""
         is_free = self._catalog.named(table.db_name) in (table, None)
         return table.db_name if is_free else table.name

@@ -1,4 +1,4 @@
-"""One selector: `spec:`, `db:` or `tag:`, with wildcards by segment or a /regex/."""
+"""Parses and matches a selector: `spec:`, `db:` or `tag:`, with wildcards or a /regex/."""
 
 import re
 from collections.abc import Callable, Iterable
@@ -12,6 +12,8 @@ KINDS = ("spec", "db", "tag")
 
 
 class Selectable(Protocol):
+    """Anything that a selector can match, such as a table."""
+
     @property
     def name(self) -> Name: ...
 
@@ -24,11 +26,13 @@ class Selectable(Protocol):
 
 @dataclass(frozen=True)
 class Pattern:
+    """One parsed selector."""
+
     kind: str
     text: str
     _test: Callable[[Name], object]
     name: Name | None = None
-    """None for a tag or a regex."""
+    """The name to match, or None for a tag or a regex."""
 
     @classmethod
     def parse(cls, selector: str, case: Case) -> Self:
@@ -62,7 +66,7 @@ class Pattern:
         return bool(self._test(entry.db_name if self.kind == "db" else entry.name))
 
     def hint(self, entries: Iterable[Selectable]) -> str | None:
-        """For when nothing matched."""
+        """Suggests what was meant, for when nothing matched."""
         if self.kind == "tag":
             tags = sorted({tag for entry in entries for tag in entry.tags})
             known = f"the tags are {listing(tags)}" if tags else "no table has a tag"

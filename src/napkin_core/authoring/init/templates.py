@@ -143,7 +143,7 @@ def _from_git(url: str, folder: str, revision: str) -> Files:
 
 
 def _git(folder: Path, url: str, *arguments: str) -> None:
-    """With no hooks, and never in the repository whose hook may be running napkin."""
+    """Runs git with no hooks, and never in the repository whose hook may be running napkin."""
     outer = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE")
     environment = {name: value for name, value in os.environ.items() if name not in outer}
     command = ["git", "-c", f"core.hooksPath={os.devnull}", *arguments]
@@ -166,7 +166,7 @@ def built_in_parameters(project_name: str) -> dict[str, str]:
 
 
 def requirement() -> str:
-    """What pip takes to install napkin from where this one came."""
+    """Gives the pip requirement that installs napkin from where this copy came."""
     installed = metadata.distribution(PACKAGE)
     origin = json.loads(installed.read_text("direct_url.json") or "{}")
     if commit := origin.get("vcs_info"):
@@ -175,12 +175,14 @@ def requirement() -> str:
 
 
 @dataclass
-class Filler:
+class TemplateFiller:
+    """Fills the parameters into the names and contents of a project template's files."""
+
     parameters: Mapping[str, str]
     used: set[str] = field(default_factory=set)
 
     def files(self, template: Files) -> Files:
-        """In a .hsfiles file, a section around its name can make a file optional."""
+        """Fills in each file. In a .hsfiles file, a section around a name makes it optional."""
         filled: Files = {}
         for name, data in template.items():
             target = self._text(name, "", f"the name {name}")
@@ -269,7 +271,7 @@ def write_new(folder: Path, files: Mapping[str, str | bytes], force: bool) -> li
 
 
 def _inside(folder: Path, name: str) -> Path:
-    """Nor in .git, whose hooks and settings run programs."""
+    """Refuses a path outside the folder, or in .git, whose hooks and settings run programs."""
     # Read as Windows would, which knows both slashes and drops dots at a name's end.
     written = PureWindowsPath(name)
     parts = {part.lower().rstrip(". ") for part in written.parts}
@@ -295,7 +297,7 @@ def from_template(
             raise UsageError(f"-p {key} has no value; give -p NAME=VALUE")
         given[key] = value if equals else os.environ[key]
     own = built_in_parameters(name) | given
-    filler = Filler(own if is_remote(reference) else {**os.environ, **own})
+    filler = TemplateFiller(own if is_remote(reference) else {**os.environ, **own})
     files, notes = filler.files(template_files(reference)), []
     if unused := sorted(given.keys() - filler.used):
         logging.getLogger("napkin").warning("the template has no use for -p %s", listing(unused))

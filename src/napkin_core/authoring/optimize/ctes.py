@@ -80,17 +80,17 @@ class _Form:
     """A value that two CTEs share only if they give the same rows under the same names."""
 
     def __init__(self, analysis: Analysis, cte: exp.CTE) -> None:
-        self._a = analysis
+        self._analysis = analysis
         self._cte = cte
         sources = (node for node in cte.this.dfs() if id(node) in analysis.relations)
         self._numbers = {id(node): number for number, node in enumerate(sources)}
         self._are_all_resolved = all(map(self._slots, cte.this.find_all(exp.Column)))
 
     def of_all(self) -> Hashable:
-        a, cte = self._a, self._cte
+        analysis, cte = self._analysis, self._cte
         names = (
-            tuple(field.name for field in a.outputs[id(cte)].fields)
-            if id(cte) in a.outputs
+            tuple(field.name for field in analysis.outputs[id(cte)].fields)
+            if id(cte) in analysis.outputs
             else id(cte)
         )
         settings = tuple(
@@ -101,12 +101,12 @@ class _Form:
     def _words(self) -> Hashable:
         """The parser reads some different functions and types as one."""
         starts = {name.meta_get("start") for name in self._cte.find_all(exp.Identifier)}
-        tokens = (t for t in body_of(self._a.tokens, self._cte) if t.start not in starts)
-        spelt = (word(t) or self._a.text.value[t.start : t.end + 1] for t in tokens)
+        tokens = (t for t in body_of(self._analysis.tokens, self._cte) if t.start not in starts)
+        spelt = (word(t) or self._analysis.text.value[t.start : t.end + 1] for t in tokens)
         return tuple(sorted(text for text in spelt if text not in _SAY_NOTHING))
 
     def _slots(self, column: exp.Expr) -> Hashable:
-        use = self._a.uses.get(id(column))
+        use = self._analysis.uses.get(id(column))
         if use is None or not isinstance(use.target, VisibleColumn):
             return None
         slots = tuple(
@@ -123,7 +123,9 @@ class _Form:
         if isinstance(value, exp.Paren):
             return self._of(value.this)
         if isinstance(value, exp.Identifier):
-            return repr(value.name if self._a.dialect.value_tables else self._a.key(value))
+            return repr(
+                value.name if self._analysis.dialect.value_tables else self._analysis.key(value)
+            )
         if isinstance(value, exp.Column) and self._are_all_resolved:
             return repr(self._slots(value))
         if isinstance(value, exp.And | exp.Or):
@@ -141,16 +143,16 @@ class _Form:
 
     def _commutes(self, node: exp.Expr) -> bool:
         """In some dialects + joins texts, and the left text's collation decides a comparison."""
-        types = [self._a.types.get(id(side)) for side in (node.this, node.expression)]
+        types = [self._analysis.types.get(id(side)) for side in (node.this, node.expression)]
         has_number = any(each and each.family is Family.NUMBER for each in types)
         if isinstance(node, exp.Add):
-            return has_number or self._a.dialect.strict_arguments
-        is_collated = node.find(exp.Collate) or self._a.dialect.dynamic_types
+            return has_number or self._analysis.dialect.strict_arguments
+        is_collated = node.find(exp.Collate) or self._analysis.dialect.dynamic_types
         return isinstance(node, exp.Mul) or has_number or not is_collated
 
     def _plain(self, node: exp.Expr) -> str:
         args = {key: value for key, value in node.args.items() if value not in (None, [])}
-        relation = self._a.relations.get(id(node))
+        relation = self._analysis.relations.get(id(node))
         if relation and (relation.cte or relation.table):
             args["this"] = (
                 id(relation.cte) if relation.cte else str(relation.table and relation.table[0])

@@ -29,7 +29,7 @@ _SETTLED_TAG = re.compile(
 
 
 class Feature(StrEnum):
-    """In the order in which they are tried: a CTE's columns matter only if it stays."""
+    """A kind of waste, in the order of the search: a CTE's columns matter only if it stays."""
 
     CTES = "unused-ctes"
     DUPLICATES = "duplicated-queries"
@@ -38,7 +38,7 @@ class Feature(StrEnum):
 
 
 class Listing(NamedTuple):
-    """Where the members of a select list or of a WITH stand."""
+    """The spans of the members of a select list or of a WITH."""
 
     items: tuple[Span, ...]
     commas: tuple[Span, ...]
@@ -48,7 +48,7 @@ class Listing(NamedTuple):
 
 
 class Waste(NamedTuple):
-    """One member of a list that can go."""
+    """A CTE or a column that can be removed."""
 
     code: str
     message: str
@@ -56,7 +56,7 @@ class Waste(NamedTuple):
     listing: Listing
     position: int
     renames: tuple[Edit, ...] = ()
-    """What else must change with it."""
+    """The other edits that its removal needs."""
 
 
 def edits_for(wastes: Iterable[Waste], text: str) -> list[Edit]:
@@ -90,7 +90,7 @@ def _starts_line(offset: int, text: str) -> bool:
 
 
 def _joined(spans: list[Span], text: str) -> list[Span]:
-    """Those inside another, or with only white space between them, become one."""
+    """Joins the spans that overlap, or that have only white space between them."""
     joined: list[Span] = []
     for start, end in sorted(spans):
         if joined and not text[joined[-1][1] : start].strip():
@@ -119,9 +119,11 @@ def _with_blanks(cut: Span, text: str) -> Edit:
 
 @dataclass(frozen=True)
 class Draft:
+    """A table's SQL with the edits that have been made so far."""
+
     file: Path
     text: Text
-    """Its places are those of the file as it was."""
+    """The edited SQL, whose places are those of the file as it was."""
     history: tuple[tuple[Edit, ...], ...] = ()
 
     def edited(self, edits: list[Edit]) -> "Draft":
@@ -139,13 +141,13 @@ class Draft:
 
     @cached_property
     def template(self) -> Text:
-        """To be rendered. Its places are in the draft as it is."""
+        """The draft as a template to render, with places in the draft as it is now."""
         value = self.text.value
         return Text(value, lambda offset: Place.in_text(self.file, value, offset))
 
     @cached_property
     def is_settled(self) -> bool:
-        """Whether no variable can change which columns and CTEs the SQL names."""
+        """Says that no variable can change which columns and CTEs the SQL names."""
         value = self.text.value
         return all(
             _SETTLED_TAG.fullmatch(value, start, end) or (kind is None and self._is_quoted(start))
@@ -153,13 +155,13 @@ class Draft:
         )
 
     def _is_quoted(self, offset: int) -> bool:
-        """In a string, or in the path of a table."""
+        """Says whether an offset is in a string, or in the path of a table."""
         line = self.text.value[self.text.value.rfind("\n", 0, offset) + 1 : offset]
         line = re.sub(r"\{\{.*?\}\}", "x", line)
         return bool(line.count("'") % 2 or re.search(r"(?i)\b(?:from|join)\s+[`\w.-]+$", line))
 
     def is_all_in(self, renderings: list[Text]) -> bool:
-        """Whether each branch of the template was taken at least once."""
+        """Says whether the renderings took each branch of the template at least once."""
         value = self.text.value
         edges = [0, *(at for tag in find_tags(value) for at in tag[:2]), len(value)]
         pieces = (value[a:b].strip() for a, b in zip(edges[::2], edges[1::2], strict=True))
@@ -170,7 +172,7 @@ class Draft:
         return [0, *accumulate(len(line) + 1 for line in self.text.value.split("\n"))]
 
     def span_of(self, span: Span, rendered: Text) -> Span | None:
-        """None for what a tag or another file gave."""
+        """Maps a span of rendered text to the draft, unless a tag or another file gave it."""
         if rendered is self.template:
             return span
         ends = []
@@ -184,7 +186,7 @@ class Draft:
         return ends[0], ends[1] + 1
 
     def waste_of(self, waste: Waste, rendered: Text) -> Waste | None:
-        """The same, by its places in the draft."""
+        """Moves waste that was found in rendered text to its spans in the draft."""
         groups = [(waste.name,), *waste.listing, tuple((e.start, e.end) for e in waste.renames)]
         moved = [tuple(filter(None, (self.span_of(s, rendered) for s in g))) for g in groups]
         if list(map(len, moved)) != list(map(len, groups)):
@@ -194,7 +196,7 @@ class Draft:
         return waste._replace(name=name, listing=Listing(items, commas, opening), renames=renames)
 
     def cuts_a_tag(self, edits: list[Edit]) -> bool:
-        """One that steers the template, or a part of any."""
+        """Says whether an edit removes a control tag, or a part of any tag."""
         return any(
             edit.start < end and start < edit.end and (kind or start < edit.start or edit.end < end)
             for start, end, kind in find_tags(self.text.value)

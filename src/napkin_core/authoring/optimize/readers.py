@@ -1,4 +1,4 @@
-"""Where a query's CTEs and select items stand, who reads each, and what else it may do."""
+"""Finds the spans of a query's CTEs and select items, their readers, and their side effects."""
 
 import re
 from bisect import bisect_left
@@ -65,7 +65,7 @@ def body_of(tokens: list[Token], cte: exp.CTE) -> list[Token]:
 
 
 def ctes_in(tokens: list[Token], clause: exp.Expr) -> Listing | None:
-    """None for a WITH that holds more than plain CTEs."""
+    """Gives the spans of a WITH, or None if it holds more than plain CTEs."""
     extents = [extent for cte in clause.expressions if (extent := _extent(tokens, cte))]
     if len(extents) < len(clause.expressions) or clause.args.get("search"):
         return None
@@ -83,7 +83,7 @@ def ctes_in(tokens: list[Token], clause: exp.Expr) -> Listing | None:
 
 
 def columns_in(tokens: list[Token], cte: exp.CTE) -> Listing | None:
-    """None unless the tokens agree with the tree."""
+    """Gives the spans of a CTE's select list, or None unless the tokens agree with the tree."""
     body = body_of(tokens, cte)
     select = next((i for i in outermost(body) if body[i].token_type is TokenType.SELECT), None)
     if select is None or word(body[select + 1]) == "TOP" or cte.this.args.get("hint"):
@@ -102,7 +102,7 @@ def columns_in(tokens: list[Token], cte: exp.CTE) -> Listing | None:
 
 
 def _separators(body: list[Token], start: int) -> Iterator[int]:
-    """Each comma of the list, and then its end."""
+    """Yields the index of each comma of the list, and then of its end."""
     open_types = 0
     for index in outermost(body, start):
         token, before = body[index], word(body[index - 1])
@@ -119,9 +119,11 @@ def _separators(body: list[Token], start: int) -> Iterator[int]:
 
 
 class Readers:
+    """The CTEs of a query, and the nodes that read each."""
+
     def __init__(self, analysis: Analysis, pinned: frozenset[str]) -> None:
         """`pinned` are the lower-case names of CTEs that something outside the query reads."""
-        self._a = analysis
+        self._analysis = analysis
         self.ctes = [
             cte
             for cte in analysis.tree.find_all(exp.CTE, bfs=False)
@@ -138,26 +140,30 @@ class Readers:
         self._obscure = self._unexplained() | pinned
 
     def _unexplained(self) -> set[str]:
-        a = self._a
-        if _READS_BY_TEXT.search(a.text.value):
+        analysis = self._analysis
+        if _READS_BY_TEXT.search(analysis.text.value):
             return {name_of(cte).name.lower() for cte in self.ctes}
-        names = a.tree.find_all(exp.Identifier)
+        names = analysis.tree.find_all(exp.Identifier)
         explained = {name.meta_get("start") for name in names if self._is_explained(name)}
-        explained |= {node.meta_get("start") for node in a.tree.find_all(exp.Func, exp.Literal)}
-        return {t.text.lower() for t in a.tokens if t.start not in explained}
+        explained |= {
+            node.meta_get("start") for node in analysis.tree.find_all(exp.Func, exp.Literal)
+        }
+        return {t.text.lower() for t in analysis.tokens if t.start not in explained}
 
     def _is_explained(self, name: exp.Expr) -> bool:
-        a, parent = self._a, name.parent
+        analysis, parent = self._analysis, name.parent
         if isinstance(parent, exp.Table):
-            relation = a.relations.get(id(parent))
+            relation = analysis.relations.get(id(parent))
             return bool(relation and (relation.cte or relation.table))
         if isinstance(parent, exp.Column) and name.arg_key == "this" and not parent.table:
-            use = a.uses.get(id(parent))
-            return bool(cte_tested(a, parent) or (use and not isinstance(use.target, Variable)))
+            use = analysis.uses.get(id(parent))
+            return bool(
+                cte_tested(analysis, parent) or (use and not isinstance(use.target, Variable))
+            )
         return True
 
     def is_obscure(self, cte: exp.CTE) -> bool:
-        """It may have readers that are not known."""
+        """Says that a CTE may have readers that are not known."""
         return name_of(cte).name.lower() in self._obscure
 
     def of(self, cte: exp.CTE) -> list[exp.Expr]:
@@ -169,7 +175,7 @@ class Readers:
 
 
 def cte_tested(analysis: Analysis, node: exp.Expr | None) -> exp.CTE | None:
-    """For the name in SQLite's `x IN name`."""
+    """Finds the CTE that is named in SQLite's `x IN name`."""
     if not isinstance(node, exp.Column) or node.arg_key != "field" or node.table:
         return None
     use = analysis.uses.get(id(node))
@@ -181,12 +187,12 @@ def cte_tested(analysis: Analysis, node: exp.Expr | None) -> exp.CTE | None:
 
 
 def is_steady(node: exp.Expr, text: str) -> bool:
-    """Whether running it once less, or once more, changes nothing."""
+    """Says that running an expression once less, or once more, changes nothing."""
     return not _UNSTEADY.search(text) and not node.find(*_UNKNOWN_CALLS)
 
 
 def may_give_rows(analysis: Analysis, item: exp.Expr, text: str) -> bool:
-    """BigQuery has no function that does, in a select list."""
+    """Says whether a select item may return a set of rows, which none does in BigQuery."""
     return not analysis.dialect.value_tables and bool(
         _GIVES_ROWS.search(text) or item.find(exp.Explode)
     )

@@ -31,17 +31,21 @@ Reading = dict[Entry, set[str]]
 
 
 class WasteFinding(NamedTuple):
+    """A piece of waste, with its diagnostic."""
+
     diagnostic: Diagnostic
     waste: Waste
     obstacle: str | None
-    """Why it can only be reported."""
+    """The reason for which it can only be reported."""
 
 
 Choose = Callable[[WasteFinding, Draft], bool]
-"""Sees each finding once, and says whether to remove it from the draft."""
+"""A function that sees each finding once, and says whether to remove it from the draft."""
 
 
 class RenderedQuery(NamedTuple):
+    """One rendering of a query, for one of the tables that are built from it."""
+
     table: Table
     script: Script
 
@@ -117,7 +121,7 @@ class QuerySource:
         feature: Feature,
         analyses: list[tuple[RenderedQuery, list[tuple[Analysis, Readers]]]],
     ) -> Iterator[WasteFinding]:
-        """Those that hold in every rendering."""
+        """Yields the findings that hold in every rendering."""
         first, *others = (
             {
                 moved.name: moved
@@ -147,7 +151,7 @@ class QuerySource:
 def analyses_of(
     dry_runs: DryRuns, table: Table, script: Script
 ) -> Iterator[tuple[Analysis, Readers]]:
-    """Of each query that can be parsed."""
+    """Analyzes each query of a script that can be parsed."""
     tests = table.tests
     pinned = frozenset(str(tests.map(name).get("cte")).lower() for name in tests)
     context = dry_runs.binder(table, lambda: dry_runs.shape_of(table)).context
@@ -158,7 +162,7 @@ def analyses_of(
 
 
 def subjects_of(dry_runs: DryRuns, chosen: Collection[Table]) -> list[QuerySource]:
-    """Less the files that another includes, which may read anything in them."""
+    """Lists the queries to search, except files that another includes and may read anything in."""
     project, found = dry_runs.project, dict[object, QuerySource]()
     for table in project.tables.values():
         sources: list[Text] = (
@@ -180,6 +184,8 @@ def subjects_of(dry_runs: DryRuns, chosen: Collection[Table]) -> list[QuerySourc
 
 
 class TableColumns:
+    """Finds the columns of intermediate tables that no table of the spec reads."""
+
     def __init__(self, dry_runs: DryRuns) -> None:
         self._dry_runs = dry_runs
         self._project = project = dry_runs.project
@@ -216,7 +222,7 @@ class TableColumns:
         return all(Draft(text.locate(0).file, text).is_all_in(texts) for text in sources)
 
     def _read_by(self, reader: Table) -> Reading:
-        """Less the inputs that a hook, a routine or anything but a resolved query also names."""
+        """Finds the columns read of each input that only resolved queries name."""
         sql, found = self._project.sql(reader), defaultdict[Entry, set[str]](set)
         unexplained = Counter(entry for read in sql.reads for entry in read.match.entries)
         for script in (*sql.first, *sql.update):

@@ -38,7 +38,7 @@ class Needs:
     """The fields that must stay. A bare name keeps every field that it could mean."""
 
     def __init__(self, analysis: Analysis, shrinkable: set[int]) -> None:
-        self._a = analysis
+        self._analysis = analysis
         self.fields: set[Field] = set()
         for use in analysis.uses.values():
             self._use(use)
@@ -62,18 +62,18 @@ class Needs:
         self.fields.update(field for relation in relations for field in relation.output.fields)
 
     def _selects(self, node: exp.Expr) -> Iterator[tuple[AnalyzedSelect, exp.Expr]]:
-        """Those whose names a node can see, each with its part that holds the node."""
+        """Yields the SELECTs whose names a node can see, each with its part that holds the node."""
         while (parent := node.parent) is not None:
-            if node.arg_key != "with_" and id(parent) in self._a.selects:
-                yield self._a.selects[id(parent)], node
+            if node.arg_key != "with_" and id(parent) in self._analysis.selects:
+                yield self._analysis.selects[id(parent)], node
             node = parent
 
     def _scopes(self, node: exp.Expr) -> Iterator[Scope]:
         return (selected.scope for selected, _ in self._selects(node))
 
     def _identifier(self, name: exp.Expr) -> None:
-        a, parent = self._a, name.parent
-        use = a.uses.get(id(parent))
+        analysis, parent = self._analysis, name.parent
+        use = analysis.uses.get(id(parent))
         is_sure = isinstance(parent, exp.Column) and use and isinstance(use.target, VisibleColumn)
         is_defined = isinstance(parent, exp.Alias | exp.TableAlias) and not name.find_ancestor(
             exp.Star
@@ -81,7 +81,7 @@ class Needs:
         if (
             is_defined
             or (is_sure and parent and parent.args.get("table"))
-            or id(parent) in a.relations
+            or id(parent) in analysis.relations
         ):
             return
         text = name.name.lower()
@@ -100,7 +100,7 @@ class Needs:
         """In a CTE that could lose columns, a star needs only those that are needed of it."""
         starred = [
             (projection.field if key in shrinkable else None, projection.source)
-            for key, selected in self._a.selects.items()
+            for key, selected in self._analysis.selects.items()
             for projection in selected.projections
             if isinstance(projection.source, Use)
         ]

@@ -34,6 +34,8 @@ RESULT = "napkin result"
 
 
 class Verification(NamedTuple):
+    """The result of comparing an edited query with the original."""
+
     objection: str | None = None
     rows: int = 0
     """How many rows of the result were compared."""
@@ -95,7 +97,7 @@ class _AnyInputs(Constraints):
 def _results(
     dry_runs: DryRuns, table: Table, before: Script, after: Script
 ) -> Iterator[tuple[Counter[str], Counter[str] | None]]:
-    """For each set of rows on which the first query can be run."""
+    """Yields both queries' rows, for each dataset on which the first can be run."""
     constraints = _AnyInputs(dry_runs, table)
     builder = constraints.runner.builder
     if not all(root.shape.is_complete for root in constraints.roots):

@@ -33,21 +33,23 @@ _POSTGRES_FOREIGN_KEYS = """
 """
 
 
-class ForeignKey(NamedTuple):
+class StoredForeignKey(NamedTuple):
+    """The table and the column that a foreign key points to."""
+
     table: Name
     column: str
 
 
 @dataclass
 class StoredTable:
-    """What a database or a data file knows about a table."""
+    """The columns and constraints that a database or a data file has for a table."""
 
     columns: list[Column]
     key: tuple[str, ...] = ()
     required: set[str] = field(default_factory=set)
     comments: dict[str, str | None] = field(default_factory=dict)
-    foreign_keys: dict[str, ForeignKey] = field(default_factory=dict)
-    """Those of one column, since `references` has no form for the others."""
+    foreign_keys: dict[str, StoredForeignKey] = field(default_factory=dict)
+    """Only foreign keys of one column, since `references` has no form for the others."""
 
 
 def stored_table(session: Session, name: Name) -> StoredTable:
@@ -70,7 +72,7 @@ def _duckdb(session: Session, name: Name, stored: StoredTable) -> None:
         if kind == "PRIMARY KEY":
             stored.key = tuple(names)
         elif kind == "FOREIGN KEY" and len(names) == 1:
-            stored.foreign_keys[names[0]] = ForeignKey(name.with_last(table), others[0])
+            stored.foreign_keys[names[0]] = StoredForeignKey(name.with_last(table), others[0])
 
 
 def _postgres(session: Session, name: Name, stored: StoredTable) -> None:
@@ -79,7 +81,7 @@ def _postgres(session: Session, name: Name, stored: StoredTable) -> None:
     stored.key = tuple(row[0] for row in session.fetch(_POSTGRES_KEY.format(table)))
     for own, schema, other, column in session.fetch(_POSTGRES_FOREIGN_KEYS.format(table)):
         target = Name((Part(schema, True), Part(other, True)), name.case)
-        stored.foreign_keys[own] = ForeignKey(target, column)
+        stored.foreign_keys[own] = StoredForeignKey(target, column)
 
 
 def _sqlite(session: Session, name: Name, stored: StoredTable) -> None:
@@ -102,7 +104,7 @@ def _sqlite(session: Session, name: Name, stored: StoredTable) -> None:
         "GROUP BY id HAVING count(*) = 1"
     ):
         for target in [column] if column else _sqlite_key(session, other)[:1]:
-            stored.foreign_keys[own] = ForeignKey(name.with_last(other), target)
+            stored.foreign_keys[own] = StoredForeignKey(name.with_last(other), target)
 
 
 def _sqlite_key(session: Session, table: str) -> tuple[str, ...]:
@@ -118,7 +120,7 @@ def _bigquery(session: Session, name: Name, stored: StoredTable) -> None:
 
 
 def _redshift(session: Session, name: Name, stored: StoredTable) -> None:
-    """Its keys are not enforced, so they promise nothing."""
+    """Reads only columns, since Redshift does not enforce keys."""
     table = session.dialect.literal(session.dialect.sql(name))
     _add_columns(session, _POSTGRES_COLUMNS.format(table), stored)
 

@@ -15,10 +15,10 @@ from napkin_core.common.errors import InputError
 from napkin_core.diagnostics import Place, listing
 from napkin_core.project.data_files.csv import (
     MOST_ABOVE_HEADER,
-    SEPARATORS,
     Record,
     layout_of,
     records,
+    separators_of,
 )
 from napkin_core.project.data_files.parquet import path_literal, stored_columns
 from napkin_core.project.data_files.reader import read_rows, reader_of
@@ -40,14 +40,14 @@ _MOST_DIGITS = 38
 
 @dataclass
 class _Seen:
-    """What the values of one column, or of one field, have in common."""
+    """A summary of the values of one column or field, from which its type follows."""
 
     kinds: set[str] = field(default_factory=set)
     digits: int = 0
     scale: int = 0
     has_comma: bool = False
     inner: dict[str | None, "_Seen"] = field(default_factory=dict)
-    """By field. A list's items are under None."""
+    """The summaries of its fields. That of a list's items is under None."""
 
     def add(self, value: object, is_csv: bool) -> None:
         if isinstance(value, dict | list):
@@ -180,7 +180,7 @@ def _holds(path: Path, columns: list[Column], tried: list[Column], wanted_at: Pl
 def _csv_header(path: Path) -> Shape:
     """The first row of several cells, which passes over a title, by the most even separator."""
     best: tuple[tuple[bool, int, int], list[str]] = ((False, 0, 0), [])
-    for separator in "\t" * (path.suffix.lower() == ".tsv") + SEPARATORS:
+    for separator in separators_of(path):
         rows: list[Record] = []
         with suppress(InputError):
             filled = (row for row in records(path, separator) if not row.is_blank)

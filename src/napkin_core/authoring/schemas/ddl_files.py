@@ -12,7 +12,7 @@ from napkin_core.common.mapped_text import Edit, Text
 from napkin_core.common.names import Name, Part
 from napkin_core.common.yaml.editing import Edits
 from napkin_core.diagnostics import Place
-from napkin_core.project.schema_files import without_psql_commands
+from napkin_core.project.schema_files import closest_to, without_psql_commands
 from napkin_core.project.schema_files.create_table import read_definitions
 from napkin_core.sql.dialect import Dialect
 from napkin_core.sql.parser.script import Script
@@ -30,17 +30,15 @@ _COMMENT_TO_LINE_END = re.compile(r"[ \t]*(?:--[^\r\n]*)?(?=\r?\n)")
 
 
 class DdlFile:
+    """An editor of one CREATE TABLE in a schema file."""
+
     def __init__(self, edits: Edits, file: Path, name: Name, dialect: Dialect) -> None:
         self._edits, self._file, self._dialect = edits, file, dialect
         saved = edits.text(file)
         self._text = saved.removeprefix("\ufeff")
         self._bom = saved[: len(saved) - len(self._text)]
         self._script = self._parsed(self._text)
-        found = read_definitions(self._script)
-        close = [d for d in found if name.ends_with(d.name) or d.name.ends_with(name)]
-        self._name, self._place, self._shape = (
-            [d for d in found if d.name == name] or close or found
-        )[0]
+        self._name, self._place, self._shape = closest_to(name, read_definitions(self._script))[0]
         self._changes: list[Edit] = []
 
     def has(self, column: Column) -> bool:
@@ -94,7 +92,8 @@ class DdlFile:
                 kept = [t for t in listed if t.text.lower() not in (*gone, ",")]
                 text = ", ".join(self._text[t.start : t.end + 1] for t in kept)
                 edit = Edit(listed[0].start, listed[-1].end + 1, text)
-                self._changes += [edit] * (edit not in self._changes)
+                if edit not in self._changes:
+                    self._changes.append(edit)
             else:
                 raise self._refusal(f'a constraint uses "{column.name}"')
         for statement in self._script.statements:
@@ -111,7 +110,8 @@ class DdlFile:
         after_type = item[end - 1].end + 1
         if field.type is not None:
             start = item[1].start if end > 1 else after_type
-            self._changes.append(Edit(start, after_type, " " * (end == 1) + self._type(field)))
+            gap = " " if end == 1 else ""
+            self._changes.append(Edit(start, after_type, gap + self._type(field)))
         nulls = [n for n in outer if word(item[n]) == "NULL" and word(item[n - 1]) != "DEFAULT"]
         nulls = [n for n in nulls if word(item[n - 1]) != "SET"]
         if field.nullable is False:
@@ -130,7 +130,7 @@ class DdlFile:
     def _definition(self, field: WantedColumn) -> str:
         part = Part(field.name, True) if field.exact else Part.of(field.name)
         name = self._dialect.word(part, self._dialect.columns)
-        return f"{name} {self._type(field)}" + " NOT NULL" * (field.nullable is False)
+        return f"{name} {self._type(field)}" + (" NOT NULL" if field.nullable is False else "")
 
     def _arrange(self, items: list[Item], doomed: list[Item], added: list[str]) -> None:
         kept = [item for item in items if item not in doomed]
@@ -144,7 +144,7 @@ class DdlFile:
             stop = rest.end() if rest else end if comma is None else comma + 1
             more = added if item is (columns[-1] if columns else items[0]) else []
             is_followed = any(other[0].start > item[0].start for other in kept)
-            tail = ",".join(gap + text for text in more) + "," * bool(more and is_followed)
+            tail = ",".join(gap + text for text in more) + ("," if more and is_followed else "")
             if item in doomed:
                 start = len(self._text[: item[0].start].rstrip(" \t"))
                 start = len(self._text[:start].rstrip("\r\n")) if rest else start
@@ -154,7 +154,8 @@ class DdlFile:
                 self._changes.append(Edit(end, end, ","))
             elif comma is not None and not (more or is_followed):
                 self._changes.append(Edit(comma, comma + 1, ""))
-            self._changes += [Edit(stop, stop, tail)] * bool(tail)
+            if tail:
+                self._changes.append(Edit(stop, stop, tail))
 
     def _comma_after(self, item: Item) -> int:
         tokens = (token for s in self._own_statements() for token in s.tokens)
@@ -182,7 +183,8 @@ def _items(statement: Statement) -> list[Item]:
         sign = word(inside[position])
         # The commas of STRUCT<a INT, b INT> stand in no bracket.
         depth += sign.count("<") - sign.count(">")
-        commas += [position] * (sign == "," and not depth)
+        if sign == "," and not depth:
+            commas.append(position)
     spans = pairwise([-1, *commas, len(inside)])
     return [inside[start + 1 : end] for start, end in spans if end > start + 1]
 

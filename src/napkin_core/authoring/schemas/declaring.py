@@ -10,7 +10,7 @@ from typing import Any
 from napkin_core.authoring.schemas.ddl_files import DdlFile
 from napkin_core.authoring.schemas.field_files import FieldFile
 from napkin_core.authoring.schemas.model import DeclarationChange, WantedColumn, conflicts, spelling
-from napkin_core.authoring.spec_edits import Places, SpecLocation
+from napkin_core.authoring.spec_edits import SpecLocation, SpecLocations
 from napkin_core.common import remote_files
 from napkin_core.common.errors import InputError
 from napkin_core.common.files import shown
@@ -21,7 +21,7 @@ from napkin_core.diagnostics import listing
 from napkin_core.project.data_files.values import typed_value
 from napkin_core.project.entries import Entry, Source
 from napkin_core.project.project import Project
-from napkin_core.project.schema_files import is_ddl
+from napkin_core.project.schema_files import column_named, is_ddl
 from napkin_core.sql.dialect import Dialect
 from napkin_core.sql.types.columns import Column, Declaration, Shape
 from napkin_core.sql.types.sql_type import UNKNOWN
@@ -32,32 +32,38 @@ _SETTINGS = ("type", "nullable", "references", "description")
 
 
 class SpecMaps:
-    def __init__(self, edits: Edits, spots: list[SpecLocation], dialect: Dialect) -> None:
+    """An editor of an entry's `columns` maps, in all the spec files that have one."""
+
+    def __init__(self, edits: Edits, locations: list[SpecLocation], dialect: Dialect) -> None:
         self._edits = edits
         self._dialect = dialect
-        given = {spot.at("columns"): edits.get(*spot.at("columns")) for spot in spots}
+        given = {
+            location.at("columns"): edits.get(*location.at("columns")) for location in locations
+        }
         self._maps: dict[SpecLocation, dict[str, Any]] = {}
-        for spot, columns in given.items():
+        for location, columns in given.items():
             if isinstance(columns, str):
                 self._maps = {}
             elif columns:
-                self._maps[spot] = columns
+                self._maps[location] = columns
         self._home = next(iter(self._maps or given))
         self._names: dict[str, list[tuple[SpecLocation, str]]] = {}
-        for spot, columns in self._maps.items():
+        for location, columns in self._maps.items():
             for text in columns:
-                for key in _column_of(text).keys(dialect.columns):
-                    self._names.setdefault(key, []).append((spot, text))
+                for key in column_named(text).keys(dialect.columns):
+                    self._names.setdefault(key, []).append((location, text))
 
     def states(self, column: Column, key: str) -> bool:
-        return any(key in _settings(self._maps[spot][text]) for spot, text in self._found(column))
+        return any(
+            key in _settings(self._maps[location][text]) for location, text in self._found(column)
+        )
 
     def has(self, column: Column) -> bool:
         return bool(self._found(column))
 
     def remove(self, column: Column) -> None:
-        for spot, text in self._found(column):
-            del self._maps[spot][text]
+        for location, text in self._found(column):
+            del self._maps[location][text]
 
     def change(
         self, change: DeclarationChange, after: Column | None, keys: tuple[str, ...]
@@ -78,12 +84,14 @@ class SpecMaps:
             self.set(change.column, key, None if value is True else value)
 
     def set(self, column: Column, key: str, value: Any) -> None:
-        """In the last file that has the column, since that one wins. None removes it from all."""
+        """Sets a key in the last file that has the column, which wins. None removes it from all."""
         found = self._found(column)
         stating = [(s, text) for s, text in found if key in _settings(self._maps[s][text])]
         are_merged = all(isinstance(self._maps[s][text], dict) for s, text in found)
-        for spot, text in stating if value is None else ((are_merged and stating) or found)[-1:]:
-            old = self._maps[spot][text]
+        for location, text in (
+            stating if value is None else ((are_merged and stating) or found)[-1:]
+        ):
+            old = self._maps[location][text]
             settings = Inline(_settings(old))
             if value is None:
                 del settings[key]
@@ -92,22 +100,28 @@ class SpecMaps:
             else:
                 settings[key] = value
             is_short = not (isinstance(old, dict) and old) and settings.keys() == {"type"}
-            self._maps[spot][text] = settings["type"] if is_short else settings
+            self._maps[location][text] = settings["type"] if is_short else settings
 
     def save(self) -> None:
-        for spot, columns in self._maps.items():
+        for location, columns in self._maps.items():
             if columns:
-                self._edits.set(*spot, columns)
+                self._edits.set(*location, columns)
             else:
-                self._edits.delete(*spot)
+                self._edits.delete(*location)
 
     def _add(self, column: Column, after: Column | None) -> None:
         case, columns = self._dialect.columns, self._maps.setdefault(self._home, {})
         is_folded = column.exact and case.key(column.name, True) != case.key(*Part.of(column.name))
-        text = f'"{column.name}"' if is_folded or _column_of(column.name).exact else column.name
+        text = f'"{column.name}"' if is_folded or column_named(column.name).exact else column.name
         pairs = list(columns.items())
-        before = [name for spot, name in self._found(after) if spot == self._home] if after else []
-        position = list(columns).index(before[0]) + 1 if before else len(pairs) * bool(after)
+        before = (
+            [name for location, name in self._found(after) if location == self._home]
+            if after
+            else []
+        )
+        position = len(pairs) if after else 0
+        if before:
+            position = list(columns).index(before[0]) + 1
         self._maps[self._home] = dict([*pairs[:position], (text, {}), *pairs[position:]])
         self._names.setdefault(column.keys(case)[0], []).append((self._home, text))
 
@@ -116,20 +130,17 @@ class SpecMaps:
         return [(s, text) for s, text in next(filter(None, listed), []) if text in self._maps[s]]
 
 
-def _column_of(text: str) -> Column:
-    is_quoted = len(text) > 2 and text[0] == text[-1] == '"'
-    return Column(text[1:-1] if is_quoted else text, exact=is_quoted)
-
-
 def _settings(value: Any) -> dict[str, Any]:
     return {"type": value} if isinstance(value, str) else value or {}
 
 
 class Declarer:
+    """Changes declared columns, and keeps the edits only if the project reads back as asked."""
+
     def __init__(self, project: Project) -> None:
         self.project = project
         self.edits = Edits(project.masker)
-        self.places = Places(project)
+        self.places = SpecLocations(project)
         self._dialect = project.dialect
         self._case = project.dialect.columns
         self._promised: dict[Entry, Shape] = {}
@@ -178,41 +189,45 @@ class Declarer:
         log.warning("%s", self.project.masker(message))
 
     def _is_listed(self, entry: Entry) -> bool:
-        """Not so for a source that only the SQL names, or that a wildcard stands for."""
+        """False for a source that only the SQL names, or that a wildcard stands for."""
         return self.project.catalog.named(entry.name) is entry
 
     def _change(self, entry: Entry, before: Shape, field: WantedColumn) -> DeclarationChange:
         old = before.find(field.column, self._case)
         if old is None:
             return DeclarationChange(None, field._replace(type=field.type or UNKNOWN))
-        said = old.declaration or Declaration(entry.place)
+        declaration = old.declaration or Declaration(entry.place)
         is_key = any(before.find(name, self._case) is old for name in entry.key)
         is_unsaid = not old.type.is_known and not spelling(field.type or UNKNOWN, self._dialect)
         is_same = (field.type == old.type or is_unsaid) and not field.word
         field = field._replace(
             type=None if is_same else field.type,
-            nullable=None if is_key or field.nullable == said.nullable else field.nullable,
-            references=None if said.references else field.references,
-            description=None if said.description else field.description,
+            nullable=None if is_key or field.nullable == declaration.nullable else field.nullable,
+            references=None if declaration.references else field.references,
+            description=None if declaration.description else field.description,
         )
         return DeclarationChange(old, field)
 
     def _declared(self, entry: Entry, change: DeclarationChange) -> Column:
         column, field = change.column, change.field
-        said = column.declaration or Declaration(entry.place)
-        said = said if field.nullable is None else replace(said, nullable=field.nullable)
-        return column._replace(type=field.type or column.type, declaration=said)
+        declaration = column.declaration or Declaration(entry.place)
+        declaration = (
+            declaration if field.nullable is None else replace(declaration, nullable=field.nullable)
+        )
+        return column._replace(type=field.type or column.type, declaration=declaration)
 
     def _described(self, changes: list[DeclarationChange], removed: list[Column]) -> list[str]:
         lines = []
         for change in (change for change in changes if change.is_needed):
-            field = change.field
-            facts = (
-                [spelling(field.type, self._dialect) or "(type left open)"] if field.type else []
-            )
-            facts += ["not null"] * (field.nullable is False)
-            facts += ["nullable"] * bool(change.old and field.nullable)
-            facts += [f"references {field.references}"] * bool(field.references)
+            field, facts = change.field, []
+            if field.type:
+                facts.append(spelling(field.type, self._dialect) or "(type left open)")
+            if field.nullable is False:
+                facts.append("not null")
+            elif change.old and field.nullable:
+                facts.append("nullable")
+            if field.references:
+                facts.append(f"references {field.references}")
             sign = "~" if change.old else "+"
             lines.append(f"{sign} {change.column.name} {', '.join(facts)}".rstrip())
         return lines + [f"- {column.name}" for column in removed]
@@ -232,7 +247,6 @@ class Declarer:
             if not maps.has(column) and not (file and file.has(column)):
                 message = f'"{column.name}" of {entry.name} comes from a plugin or an override'
                 raise InputError.at(entry.place, "cannot-edit", message, "change it there")
-        may_add = entry.columns_path is None
         in_file, previous = [], None
         for change in changes:
             keys: tuple[str, ...] = _SETTINGS
@@ -240,7 +254,8 @@ class Declarer:
                 keys = tuple(k for k in ("type", "nullable") if maps.states(change.column, k))
                 overruled: dict[str, Any] = dict.fromkeys(keys)
                 in_file.append(DeclarationChange(change.old, change.field._replace(**overruled)))
-                keys += ("references",) * may_add
+                if entry.columns_path is None:
+                    keys += ("references",)
             maps.change(change, previous, keys)
             self._drop_stale_rules(entry, change, maps)
             previous = change.column
@@ -268,8 +283,12 @@ class Declarer:
         old, new_type = change.old, change.field.type
         if not (old and old.declaration and new_type and new_type.is_known):
             return
-        said = old.declaration
-        rules = {"values": said.values or (), "min": [said.minimum], "max": [said.maximum]}
+        declaration = old.declaration
+        rules = {
+            "values": declaration.values or (),
+            "min": [declaration.minimum],
+            "max": [declaration.maximum],
+        }
         for key in filter(lambda key: maps.states(old, key), rules):
             try:
                 for value in rules[key]:
@@ -286,8 +305,8 @@ class Declarer:
         if key and (entry.has(Entry.written_key) or not is_shrunk):
             self.edits.set(*self.places.setting(entry, Entry.written_key), list(key))
         elif not key:
-            for spot in self.places.of(entry):
-                self.edits.delete(*spot.at("key"))
+            for location in self.places.of(entry):
+                self.edits.delete(*location.at("key"))
 
     def _list_implied_sources(self) -> None:
         """Once a spec has one source, a name that it does not list is a mistake."""

@@ -24,15 +24,19 @@ _WIDE_DECIMAL = SqlType("DECIMAL", (38, 9))
 
 @dataclass
 class DeploymentStep:
+    """The columns to add to one table, and those to widen."""
+
     table: Table
     old: Relation | None
     added: list[Column] = field(default_factory=list)
     widened: list[Column] = field(default_factory=list)
     left: str = ""
-    """Why it is passed over."""
+    """The reason for which the table is skipped."""
 
 
 class Deployment:
+    """A plan to give the database's tables their declared columns, and its execution."""
+
     def __init__(self, suite: Suite, run: RunContext, session: Session) -> None:
         self.steps: list[DeploymentStep] = []
         self.refusals: list[Message] = []
@@ -164,7 +168,7 @@ class Deployment:
         return " ".join(self._spelt(column))
 
     def _spelt(self, column: Column) -> tuple[str, str]:
-        """Its name and its type."""
+        """Gives a column's name and type as SQL."""
         dialect, engine = self._project.dialect, self._session.dialect
         is_exact = column.exact and dialect is engine
         name = column.name if is_exact else engine.columns.stored(*Part.of(column.name))

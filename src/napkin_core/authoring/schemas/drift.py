@@ -60,6 +60,8 @@ def explained(drift: Drift, entry: Entry, dialect: Dialect, engine: Dialect) -> 
 
 
 class SchemaVerdict(TypedDict):
+    """The result of `napkin schema validate` for one entry."""
+
     table: str
     outcome: str
     has_contract: bool
@@ -97,7 +99,7 @@ def verdicts(suite: Suite, session: Session, entries: Iterable[Entry]) -> list[S
 
 
 def offline_problems(suite: Suite, entry: Entry) -> list[Message]:
-    """What its dry run and its contract say or, if they are blocked, what blocks them."""
+    """Gives the messages of an entry's dry run and contract, or of what blocks them."""
     ids = [f"tables::{entry.name}::{kind}" for kind in ("dry_run", "contract")]
     messages: list[Message] = []
     for check in filter(None, map(suite.checks.get, ids)):

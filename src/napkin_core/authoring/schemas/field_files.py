@@ -37,7 +37,9 @@ class FieldFile:
         self._edits, self._file, self._dialect = edits, file, dialect
         document = edits.get(file)
         is_wrapped = isinstance(document, dict) and isinstance(document.get("schema"), dict)
-        self._path = () if isinstance(document, list) else ("schema",) * is_wrapped + ("fields",)
+        self._path: tuple[str, ...] = ()
+        if not isinstance(document, list):
+            self._path = ("schema", "fields") if is_wrapped else ("fields",)
         self._fields: list[Record] = edits.get(file, self._path) or []
         self._is_skipprd = (
             is_skipprd_list(self._fields, dialect) if self._fields else file.suffix == ".json"

@@ -47,7 +47,8 @@ def namespaces(project: Project) -> list[dict[str, Any]]:
             }
             for column in sorted(shape.columns, key=lambda column: column.name)
         ]
-        found += [{"namespace": spelt(entry.name), "fields": fields}] * bool(fields)
+        if fields:
+            found.append({"namespace": spelt(entry.name), "fields": fields})
     return found
 
 

@@ -1,4 +1,4 @@
-"""What is to be declared of a column, the change that this makes, and how files spell its type."""
+"""The columns that are to be declared, the changes that they need, and how types are spelt."""
 
 from typing import NamedTuple
 
@@ -73,7 +73,7 @@ def conflicts(declared: SqlType, found: SqlType, dialect: Dialect) -> bool:
 
 
 def reconciled(declared: SqlType, found: SqlType, dialect: Dialect) -> SqlType:
-    """What is declared wherever it still fits, and elsewhere what is found and sure."""
+    """Keeps the declared type wherever it still fits, and elsewhere takes the found one if sure."""
     if declared.is_known and not conflicts(declared, found, dialect):
         return declared
     if not found.fields:
@@ -89,7 +89,7 @@ def reconciled(declared: SqlType, found: SqlType, dialect: Dialect) -> SqlType:
 
 
 def spelling(found: SqlType, dialect: Dialect) -> str | None:
-    """None unless the text reads back as this very type."""
+    """Writes a type, or gives None unless the text reads back as this very type."""
     if found.kind == "ARRAY" and not found.element.is_known:
         found = SqlType("ARRAY")
     if not is_sure(found):

@@ -24,6 +24,8 @@ from napkin_core.warehouses.model import Relation, Session
 
 
 class Puller:
+    """Declares the columns of sources from a database or from a data file."""
+
     def __init__(self, declarer: Declarer) -> None:
         self.outcome = SchemaUpdate()
         self._declarer = declarer
@@ -153,4 +155,4 @@ class Puller:
 def _short(session: Session, relation: Relation) -> Name:
     parts = relation.name.parts
     is_default = len(parts) == 2 and parts[0].text == session.default_schema
-    return Name(parts[is_default:], relation.name.case)
+    return Name(parts[1:] if is_default else parts, relation.name.case)

@@ -22,9 +22,11 @@ from napkin_core.sql.types.sql_type import UNKNOWN
 
 @dataclass
 class SchemaUpdate:
+    """The declarations that a command changed, and those that it could not."""
+
     changes: dict[Entry, list[str]] = field(default_factory=dict)
     left: dict[Entry, str] = field(default_factory=dict)
-    """Why each of these stays as it is."""
+    """The entries that stay as they are, each with the reason."""
     problems: list[Diagnostic] = field(default_factory=list)
 
 

@@ -48,6 +48,8 @@ class Number(float):
 
 
 class Map(dict[str, Any]):
+    """A dict that knows the place of each key and value."""
+
     __slots__ = ("_places", "place")
 
     def __init__(self, place: Place) -> None:
@@ -90,6 +92,8 @@ class Map(dict[str, Any]):
 
 
 class Seq(list[Any]):
+    """A list that knows the place of each item."""
+
     def __init__(self, place: Place, items: list[tuple[Any, Place]] | None = None) -> None:
         super().__init__(item for item, _ in items or ())
         self.place = place
@@ -118,7 +122,7 @@ def read_document(path: Path, wanted_at: Place | None = None) -> Any:
 
 
 Tags = Mapping[str, Callable[[Map | Seq], Any]]
-"""What each tag makes of the map or list that follows it."""
+"""For each YAML tag, a function of the map or list that follows it."""
 
 
 def parse_document(text: str, file: Path, tags: Tags | None = None) -> Any:

@@ -32,7 +32,7 @@ class _Draft:
     on_disk: bytes | None
     text: str
     holder: dict[str, Any] | None = None
-    """Has the data as it should be under the key "", once any is asked for."""
+    """The edited data, under the key "". It is parsed only when it is first needed."""
 
     def data(self) -> dict[str, Any]:
         if self.holder is None:
@@ -45,7 +45,8 @@ class _Draft:
         old = self._parsed(self.text)
         if self.holder is None or is_same(old, self.holder[""]):
             return self.text.encode()
-        bom, is_json = _BOM * self.text.startswith(_BOM), self.file.suffix.lower() == ".json"
+        bom = _BOM if self.text.startswith(_BOM) else ""
+        is_json = self.file.suffix.lower() == ".json"
         text = bom + patched(self.text.removeprefix(_BOM), old, self.holder[""], is_json)
         with suppress(InputError):
             if is_same(self._parsed(text), self.holder[""]):
@@ -86,7 +87,7 @@ class Edits:
         target[last] = plain(value)
 
     def delete(self, file: Path, path: Sequence[str]) -> None:
-        """What is not there is left so."""
+        """Removes the key at a path, if it is there."""
         target: Any = self._draft(file).data()
         *parents, last = "", *path
         for key in parents:

@@ -22,7 +22,9 @@ _BLOCK_HEADER = re.compile(r"[|>](\d?)[+-]?")
 
 
 @dataclass
-class Span:
+class _Node:
+    """A node of a YAML document, with its offsets in the text."""
+
     kind: str
     """scalar, alias, map or list."""
     start: int
@@ -31,20 +33,20 @@ class Span:
     """The name that it defines or, for an alias, uses."""
     is_block: bool = False
     text: str = ""
-    items: list["Item"] = field(default_factory=list)
+    items: list["_Item"] = field(default_factory=list)
 
-    def walk(self) -> Iterator["Span"]:
+    def walk(self) -> Iterator["_Node"]:
         yield self
         for item in self.items:
             yield from item.value.walk()
 
 
-class Item(NamedTuple):
+class _Item(NamedTuple):
     """An entry of a map or a list, from its key or its dash."""
 
     start: int
-    key: Span | None
-    value: Span
+    key: _Node | None
+    value: _Node
 
     @property
     def end(self) -> int:
@@ -55,20 +57,20 @@ class Item(NamedTuple):
         return self.key is not None and self.key.text == "<<"
 
 
-def root_of(text: str) -> Span | None:
+def _root_of(text: str) -> _Node | None:
     # libyaml refuses JSON's surrogate pairs, and only positions matter here.
     events = yaml.parse(_SURROGATE.sub(r"\\u0020", text), Loader=yaml.CSafeLoader)
     first = next((event for event in events if isinstance(event, yaml.NodeEvent)), None)
     return None if first is None else _node(first, events, text)
 
 
-def after_gap(text: str, position: int) -> int:
+def _after_gap(text: str, position: int) -> int:
     """The next position that is neither white space nor a comment."""
     return _end_of(_GAP, text, position)
 
 
-def after_properties(text: str, position: int) -> int:
-    """As `after_gap`, and past an anchor and a tag."""
+def _after_properties(text: str, position: int) -> int:
+    """Skips what `_after_gap` does, and also an anchor and a tag."""
     return _end_of(_GAP_AND_PROPERTIES, text, position)
 
 
@@ -78,27 +80,27 @@ def _end_of(pattern: re.Pattern[str], text: str, position: int) -> int:
     return match.end()
 
 
-def _node(event: yaml.Event, events: Iterator[yaml.Event], text: str) -> Span:
+def _node(event: yaml.Event, events: Iterator[yaml.Event], text: str) -> _Node:
     assert event.start_mark is not None and event.end_mark is not None
     start, end = event.start_mark.index, event.end_mark.index
     if isinstance(event, yaml.AliasEvent):
-        return Span("alias", start, end, event.anchor)
+        return _Node("alias", start, end, event.anchor)
     if isinstance(event, yaml.ScalarEvent):
         is_block = event.style in ("|", ">")
         if is_block:
             ending = r"\r?\n\Z" if event.value.endswith("\n\n") else r"(\r?\n[ \t]*)+\Z"
             end = start + len(re.sub(ending, "", text[start:end]))
-        return Span("scalar", start, end, event.anchor, is_block, event.value)
+        return _Node("scalar", start, end, event.anchor, is_block, event.value)
     assert isinstance(event, yaml.CollectionStartEvent)
     kind = "map" if isinstance(event, yaml.MappingStartEvent) else "list"
-    node = Span(kind, start, start, event.anchor, is_block=not event.flow_style)
+    node = _Node(kind, start, start, event.anchor, is_block=not event.flow_style)
     while not isinstance(event := next(events), yaml.CollectionEndEvent):
         first = _node(event, events, text)
         if kind == "map":
-            node.items.append(Item(first.start, first, _node(next(events), events, text)))
+            node.items.append(_Item(first.start, first, _node(next(events), events, text)))
         else:
-            dash = after_properties(text, node.end) if node.is_block else first.start
-            node.items.append(Item(dash, None, first))
+            dash = _after_properties(text, node.end) if node.is_block else first.start
+            node.items.append(_Item(dash, None, first))
         node.end = node.items[-1].end
     assert event.end_mark is not None
     node.end = node.end if node.is_block else event.end_mark.index
@@ -110,7 +112,7 @@ class _New(NamedTuple):
     value: Any
 
 
-_Plan = list[Item | _New]
+_Plan = list[_Item | _New]
 """The entries of a map or a list as they should end up: those that stay, and new ones."""
 
 
@@ -132,7 +134,7 @@ class _Patch:
         self._notation = notation
         self._changes: list[tuple[int, int, str]] = []
         self._anchors: dict[str | None, Any] = {}
-        """What each anchor that has been passed will stand for."""
+        """The new value of each anchor that has been passed."""
 
     def result(self) -> str:
         pieces, done = [], 0
@@ -142,7 +144,7 @@ class _Patch:
         return "".join(pieces) + self._text[done:]
 
     def change_root(self, old: Any, new: Any) -> None:
-        root = root_of(self._text)
+        root = _root_of(self._text)
         lines = self._notation.document(new)
         if root is None or root.start == root.end:
             end = len(self._text.rstrip("\r\n"))
@@ -151,7 +153,7 @@ class _Patch:
         elif not (root.items and self._change(root, old, new, in_flow=False)):
             self._put(root.start, root.end, self._newline.join(lines))
 
-    def _change(self, node: Span, old: Any, new: Any, in_flow: bool) -> bool:
+    def _change(self, node: _Node, old: Any, new: Any, in_flow: bool) -> bool:
         """False if the node must be written afresh."""
         if node.kind == "alias":
             return is_same(self._anchors.get(node.anchor, old), new)
@@ -165,11 +167,11 @@ class _Patch:
             self._anchors[node.anchor] = new
         return True
 
-    def _map_plan(self, node: Span, old: Any, new: dict[str, Any], in_flow: bool) -> _Plan:
+    def _map_plan(self, node: _Node, old: Any, new: dict[str, Any], in_flow: bool) -> _Plan:
         """Keys keep their order, and a new one follows the key that it follows in `new`."""
         own = iter(old)
         keys = [None if item.is_merge else next(own) for item in node.items]
-        kept: list[tuple[str | None, Item]] = []
+        kept: list[tuple[str | None, _Item]] = []
         inherited: dict[str, Any] = {}
         for key, item in zip(keys, node.items, strict=True):
             merged = self._merged(item.value, old, new) if key is None else None
@@ -195,8 +197,8 @@ class _Patch:
             plan += [item, *followers.pop(key, [])]
         return plan
 
-    def _merged(self, node: Span, old: Any, new: Any) -> dict[str, Any] | None:
-        """What a `<<` will bring in, or None if it has to be written out."""
+    def _merged(self, node: _Node, old: Any, new: Any) -> dict[str, Any] | None:
+        """Gives the keys that a `<<` will bring in, or None if they must be written out."""
         parts = [item.value for item in node.items] if node.kind == "list" else [node]
         maps = [self._anchors.get(part.anchor) if part.kind == "alias" else None for part in parts]
         if all(isinstance(found, dict) for found in maps):
@@ -204,7 +206,7 @@ class _Patch:
         has_alias = any(inner.kind == "alias" for inner in node.walk())
         return dict(old) if is_same(old, new) and not has_alias else None
 
-    def _list_plan(self, node: Span, old: list[Any], new: list[Any], in_flow: bool) -> _Plan:
+    def _list_plan(self, node: _Node, old: list[Any], new: list[Any], in_flow: bool) -> _Plan:
         marks = [[self._identity(item) for item in items] for items in (old, new)]
         sources: dict[int, int] = {}
         matcher = SequenceMatcher(None, marks[0], marks[1], autojunk=False)
@@ -225,22 +227,22 @@ class _Patch:
             value = {"name": value["name"]} if "name" in value else dict(sorted(value.items()))
         return self._notation.inline(value)
 
-    def _forget(self, node: Span) -> None:
+    def _forget(self, node: _Node) -> None:
         for inner in node.walk():
             if inner.anchor and inner.kind != "alias":
                 self._anchors[inner.anchor] = _GONE
 
-    def _change_item(self, item: Item, old: Any, new: Any, in_flow: bool) -> None:
+    def _change_item(self, item: _Item, old: Any, new: Any, in_flow: bool) -> None:
         node = item.value
         if self._change(node, old, new, in_flow):
             return
         self._forget(node)
-        mark = after_gap(self._text, item.key.end) if item.key else item.start
+        mark = _after_gap(self._text, item.key.end) if item.key else item.start
         inline = self._notation.inline(new)
         if in_flow and item.key and self._text[mark] != ":":
             self._put(item.key.end, item.key.end, f": {inline}")
         elif in_flow:
-            self._put(node.start, node.end, " " * (node.start == node.end) + inline)
+            self._put(node.start, node.end, f" {inline}" if node.start == node.end else inline)
         elif item.key and needs_lines(new):
             end = self._line_end(node.end)
             lines = self._notation.indented(self._notation.block(new))
@@ -254,26 +256,26 @@ class _Patch:
         else:
             self._put(node.start, node.end, inline)
 
-    def _arrange(self, node: Span, plan: _Plan) -> None:
-        if len(plan) == len(node.items) and all(isinstance(entry, Item) for entry in plan):
+    def _arrange(self, node: _Node, plan: _Plan) -> None:
+        if len(plan) == len(node.items) and all(isinstance(entry, _Item) for entry in plan):
             return
         if node.is_block or all(map(self._has_own_lines, node.items)):
             self._arrange_lines(node, plan)
         else:
             self._arrange_inline(node, plan)
 
-    def _arrange_lines(self, node: Span, plan: _Plan) -> None:
+    def _arrange_lines(self, node: _Node, plan: _Plan) -> None:
         first = node.items[0]
         indent = self._indent(first.start)
-        kept = {entry.start for entry in plan if isinstance(entry, Item)}
+        kept = {entry.start for entry in plan if isinstance(entry, _Item)}
         removed = [item for item in node.items if item.start not in kept]
         ends_in_comma = self._comma(node.items[-1]) is not None
         position = self._break_before(first.start)
         leading: list[str] = []
         previous = None
         for count, entry in enumerate(plan, 1):
-            comma = "," * (not node.is_block and (count < len(plan) or ends_in_comma))
-            if isinstance(entry, Item):
+            comma = "," if not node.is_block and (count < len(plan) or ends_in_comma) else ""
+            if isinstance(entry, _Item):
                 previous, position = entry, self._lines_end(entry)
                 if not node.is_block:
                     self._set_comma(entry, comma)
@@ -294,8 +296,8 @@ class _Patch:
         for item in removed:
             self._put(self._break_before(item.start), self._lines_end(item), "")
 
-    def _entry_lines(self, node: Span, entry: _New) -> list[str]:
-        """In the style of its neighbours."""
+    def _entry_lines(self, node: _Node, entry: _New) -> list[str]:
+        """Writes a new entry in the style of its neighbours."""
         values = [item.value for item in node.items]
         if node.is_block:
             is_spread = node.kind == "list" and any(v.is_block and v.items for v in values)
@@ -309,12 +311,12 @@ class _Patch:
         )
         return [self._head(entry) + first, *rest]
 
-    def _arrange_inline(self, node: Span, plan: _Plan) -> None:
+    def _arrange_inline(self, node: _Node, plan: _Plan) -> None:
         items = node.items
         gap = self._text[items[0].end : items[1].start] if items[1:] else ""
         separator = gap if gap.strip() == "," else ", "
         following = {item.start: after for item, after in pairwise(items)}
-        done: Item | None = None
+        done: _Item | None = None
         added: list[str] = []
         for entry in plan:
             if isinstance(entry, _New):
@@ -329,27 +331,27 @@ class _Patch:
     def _head(self, entry: _New) -> str:
         return "" if entry.key is None else f"{self._notation.key(entry.key)}: "
 
-    def _keep_last_text(self, item: Item | None) -> None:
+    def _keep_last_text(self, item: _Item | None) -> None:
         """A `|` text that ends the file has no last line break, and must not gain one."""
         last = [*item.value.walk()][-1] if item else None
         if last and last.is_block and last.end == len(self._text):
-            header = _BLOCK_HEADER.match(self._text, after_properties(self._text, last.start))
+            header = _BLOCK_HEADER.match(self._text, _after_properties(self._text, last.start))
             is_replaced = any(start <= last.start < end for start, end, _ in self._changes)
             if header and not is_replaced:
                 self._put(*header.span(), f"{header[0][0]}{header[1]}-")
 
-    def _comma(self, item: Item) -> int | None:
-        position = after_gap(self._text, item.end)
+    def _comma(self, item: _Item) -> int | None:
+        position = _after_gap(self._text, item.end)
         return position if self._text.startswith(",", position) else None
 
-    def _set_comma(self, item: Item, comma: str) -> None:
+    def _set_comma(self, item: _Item, comma: str) -> None:
         position = self._comma(item)
         if position is None:
             self._put(item.end, item.end, comma)
         elif not comma:
             self._put(position, position + 1, "")
 
-    def _has_own_lines(self, item: Item) -> bool:
+    def _has_own_lines(self, item: _Item) -> bool:
         rest = self._text[item.end : self._line_end(item.end)].partition("#")[0]
         return self._starts_line(item.start) and rest.strip() in ("", ",")
 
@@ -368,7 +370,7 @@ class _Patch:
         assert rest is not None
         return rest.end()
 
-    def _lines_end(self, item: Item) -> int:
+    def _lines_end(self, item: _Item) -> int:
         """Comments that are indented below an entry belong to it."""
         deeper = re.compile(rf"(?:\r?\n{self._indent(item.start)}[ \t]+#[^\r\n]*)*")
         comments = deeper.match(self._text, self._line_end(item.end))

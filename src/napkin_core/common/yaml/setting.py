@@ -48,7 +48,7 @@ class HasSettings:
     settings: Map
 
     def has(self, setting: Setting[Any]) -> bool:
-        """Whether the key is written, even with no value."""
+        """Says whether the key is written, even with no value."""
         return setting.key in self.settings
 
     def given(self, setting: Setting[_Value]) -> _Value | None:

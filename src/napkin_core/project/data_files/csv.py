@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from napkin_core.common.errors import InputError
+from napkin_core.common.results import counted
 from napkin_core.diagnostics import Place
 from napkin_core.project.data_files.tables import (
     DataTable,
@@ -26,7 +27,6 @@ LONGEST_CELL = 16 * 1024 * 1024
 _QUOTED = re.compile(r'(?:[^"]++|"")*+')
 _SPACES = re.compile(" *")
 
-SEPARATORS = ",;\t|"
 MOST_ABOVE_HEADER = 50
 SAMPLED_ROWS = 1000
 _SEPARATOR_LINE = re.compile(r"sep=([^\w\"])\1*", re.I)
@@ -35,9 +35,11 @@ _MAYBE_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
 
 
 class Record(NamedTuple):
+    """One row of a CSV file, split into cells."""
+
     line: int
     cells: list[str | None]
-    """None where a cell is empty and has no quotes."""
+    """A cell that is empty and has no quotes is None."""
     starts: list[tuple[int, int]] | None = None
     """The line and column of each cell, where quotes keep them from being worked out."""
 
@@ -47,7 +49,7 @@ class Record(NamedTuple):
 
     @property
     def is_spaced(self) -> bool:
-        """Typed by hand, with a space after every separator."""
+        """Says that the row has a space after every separator, as when it is typed by hand."""
         return {cell[:1] for cell in self.cells[1:] if cell} == {" "}
 
     def place(self, path: Path, position: int) -> Place:
@@ -126,6 +128,8 @@ def _end(pattern: re.Pattern[str], text: str, at: int) -> int:
 
 
 class Layout(NamedTuple):
+    """How a CSV file is written: its separator, its header, and where each column is."""
+
     path: Path
     separator: str
     header: Record
@@ -134,7 +138,7 @@ class Layout(NamedTuple):
     width: int
     """The cells in a row, which may end in empty ones that have no name."""
     decimal_mark: str | None
-    """None where the first rows do not tell."""
+    """The mark is None where the first rows do not show it."""
 
     @property
     def unnamed(self) -> list[int]:
@@ -151,6 +155,11 @@ def read_csv(path: Path, names: Names) -> DataTable:
     return DataTable(layout.columns, _rows(layout, names.dialect), places)
 
 
+def separators_of(path: Path) -> str:
+    """The separators to try, the likeliest first."""
+    return "\t,;|" if path.suffix.lower() == ".tsv" else ",;\t|"
+
+
 def layout_of(path: Path, names: Names) -> Layout:
     separator, header = _header(path, names)
     place = Place(path, header.line)
@@ -165,7 +174,7 @@ def layout_of(path: Path, names: Names) -> Layout:
 
 def _header(path: Path, names: Names) -> tuple[str, Record]:
     """The separator and the row under which most of the declared names appear."""
-    separators, skipped = "\t" * (path.suffix.lower() == ".tsv") + SEPARATORS, 0
+    separators, skipped = separators_of(path), 0
     first = _first(records(path, "\n"), 1)
     if first and (stated := _SEPARATOR_LINE.fullmatch(first[0].cells[0] or "")):
         separators, skipped = stated[1], 1
@@ -205,7 +214,7 @@ def _filled(record: Record) -> list[str]:
 
 
 def _first(rows: Iterator[Record], count: int) -> list[Record]:
-    """As many as can be split. A fault among them is reported when the rows are read."""
+    """Reads up to `count` rows. A fault among them is reported when the body is read."""
     found: list[Record] = []
     with suppress(InputError):
         found.extend(islice(rows, count))
@@ -263,7 +272,7 @@ def _check_width(record: Record, layout: Layout, unnamed: list[int]) -> None:
     count = len(record.cells)
     needed = 1 + max(n for n in range(layout.width) if n not in unnamed)
     if not needed <= count <= layout.width:
-        message = f"the row has {count} cell{'s' * (count > 1)}, but the header has {needed}"
+        message = f"the row has {counted(count, 'cell')}, but the header has {needed}"
         hint = f"put a value in quotes if it holds {brief(layout.separator)} or a line break"
         raise InputError.at(Place(layout.path, record.line), "bad-data-file", message, hint)
     for position in unnamed:

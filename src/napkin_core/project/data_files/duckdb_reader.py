@@ -58,16 +58,16 @@ _PARTED_QUOTES = re.compile(rb'" +"')
 _JSON_STRING = r'"(?:[^"\\]|\\.)*"'
 
 
-def is_sure(sql_type: SqlType) -> bool:
-    """Whether DuckDB's type has the declared one's range."""
+def _has_same_range(sql_type: SqlType) -> bool:
+    """Says whether DuckDB's type has the range of the declared one."""
     return sql_type.kind not in ("MEDIUMINT", "BIGNUM") and sql_type.size[:1] <= (38,)
 
 
-def plain_form(sql_type: SqlType, dialect: Dialect, mark: str | None = ".") -> str | None:
-    """A regular expression. With no decimal mark, only whole numbers match."""
+def _plain_form(sql_type: SqlType, dialect: Dialect, mark: str | None = ".") -> str | None:
+    """Gives the pattern of text that DuckDB casts exactly. With no `mark`, only whole numbers."""
     if sql_type.family is not Family.NUMBER:
         return _FORMS.get(sql_type.kind)
-    if not is_sure(sql_type):
+    if not _has_same_range(sql_type):
         return None
     if sql_type.kind in INTEGER_RANGES:
         return r"-?\d+" + (f"(?:[{mark}]0)?" if mark else "")
@@ -79,23 +79,23 @@ def plain_form(sql_type: SqlType, dialect: Dialect, mark: str | None = ".") -> s
     return r"-?\d+" + (f"(?:[{mark}]{digits})?" if mark else "")
 
 
-def cast_from_text(text: str, sql_type: SqlType, dialect: Dialect) -> str:
+def _cast_from_text(text: str, sql_type: SqlType, dialect: Dialect) -> str:
     """The value of an expression that is known to be in the plain form."""
     if sql_type.kind == "TIMESTAMPTZ":
         # Without an offset, a cast would go by the session's zone.
         has_offset = f"length({text}) > 19 AND regexp_matches({text}[20:], '[-+]')"
-        in_utc = instant_of(f"CAST({text} AS TIMESTAMP)")
+        in_utc = _instant_of(f"CAST({text} AS TIMESTAMP)")
         return f"CASE WHEN {has_offset} THEN CAST({text} AS TIMESTAMPTZ) ELSE {in_utc} END"
     if sql_type.kind == "FLOAT":
         return f"CAST(CAST({text} AS DOUBLE) AS FLOAT)"
     return f"CAST({text} AS {in_duckdb(sql_type, dialect)})"
 
 
-def instant_of(timestamp: str) -> str:
+def _instant_of(timestamp: str) -> str:
     return f"make_timestamptz(epoch_us({timestamp}))"
 
 
-def from_text(
+def _from_text(
     text: str, sql_type: SqlType, dialect: Dialect, mark: str | None = ".", tried: str | None = None
 ) -> str | None:
     """An expression that converts text, and fails on any that is not in the plain form.
@@ -105,14 +105,14 @@ def from_text(
     if sql_type.family is Family.TEXT:
         is_short = f"length({text}) <= {sql_type.size[0]}" if sql_type.size else None
         return guarded(text, text, is_short) if is_short else text
-    form = plain_form(sql_type, dialect, mark)
+    form = _plain_form(sql_type, dialect, mark)
     if form is None:
         return None
     matches = f"regexp_full_match({text}, {text_literal(form)})"
     is_local = mark != "." and sql_type.family is Family.NUMBER
     if tried and not is_local and (is_usual := _is_usual(text, tried, sql_type)):
         return guarded(text, tried, f"{tried} IS NOT NULL AND ({is_usual} OR {matches})")
-    value = cast_from_text(f"replace({text}, ',', '.')" if is_local else text, sql_type, dialect)
+    value = _cast_from_text(f"replace({text}, ',', '.')" if is_local else text, sql_type, dialect)
     return guarded(text, value, matches)
 
 
@@ -136,7 +136,7 @@ def guarded(source: str, value: str, condition: str) -> str:
 
 
 def duckdb_query(path: Path, shape: Shape, dialect: Dialect, wanted_at: Place) -> str | None:
-    """None where only `read_rows` can read the file. Raises InputError for a wrong header."""
+    """Gives a query, or None where only `read_rows` can read the file. Checks the header."""
     write = _WRITERS.get(reader_of(path, wanted_at))
     # In a pattern, DuckDB takes a backslash for a separator.
     if write is None or not shape.columns or "\\" in path.absolute().as_posix():
@@ -160,7 +160,7 @@ def _csv_query(path: Path, names: Names) -> str | None:
     cells = [f"file.c{n}" for n in range(layout.width)]
     types = {n: column.type for n, column in zip(layout.positions, layout.columns, strict=True)}
     mark = layout.decimal_mark or (None if layout.separator == ";" else ".")
-    values = [from_text(cells[n], t, names.dialect, mark, f"file.t{n}") for n, t in types.items()]
+    values = [_from_text(cells[n], t, names.dialect, mark, f"file.t{n}") for n, t in types.items()]
     tries = [f"TRY_CAST(c{n} AS {in_duckdb(t, names.dialect)}) AS t{n}" for n, t in types.items()]
     matched = {n for n, sql_type in types.items() if sql_type.family is not Family.TEXT}
     free = [cell for n, cell in enumerate(cells) if has_quotes and n not in matched]
@@ -185,7 +185,7 @@ def _csv_cells(layout: Layout, has_quotes: bool) -> str:
 
 
 def _has_two_quotes(path: Path) -> bool:
-    """Without them, no cell is empty text."""
+    """Looks for `""`, without which no cell is empty text."""
     return any(b'"' in chunk and (b'""' in chunk or chunk[-1:] == b'"') for chunk in _chunks(path))
 
 
@@ -261,8 +261,8 @@ def _read_as(sql_type: SqlType, dialect: Dialect) -> str:
 
 def _from_json(source: str, sql_type: SqlType, dialect: Dialect) -> str | None:
     if sql_type.family is Family.TEXT:
-        return from_text(source, sql_type, dialect)
-    return cast_from_text(source, sql_type, dialect)
+        return _from_text(source, sql_type, dialect)
+    return _cast_from_text(source, sql_type, dialect)
 
 
 def _object_form(fields: list[tuple[str, SqlType]], dialect: Dialect) -> str | None:
@@ -279,7 +279,7 @@ def _json_form(sql_type: SqlType, dialect: Dialect) -> str | None:
         return _JSON_STRING
     if sql_type.fields:
         return _nested_form(sql_type, dialect)
-    form = plain_form(sql_type, dialect)
+    form = _plain_form(sql_type, dialect)
     if sql_type.family is Family.NUMBER and form:
         return f'{form}|"{form}"'
     return "true|false" if sql_type.kind == "BOOLEAN" else form and f'"{form}"'
@@ -309,7 +309,7 @@ def _from_parquet(stored: ParquetColumn, dialect: Dialect) -> str | None:
     if found is None:
         return None
     if found.kind == "TEXT":
-        return from_text(source, wanted, dialect)
+        return _from_text(source, wanted, dialect)
     if found.family in (Family.DATE, Family.INSTANT):
         return _from_moment(source, found, wanted)
     cast = f"CAST({source} AS {in_duckdb(wanted, dialect)})"
@@ -327,13 +327,13 @@ def _from_moment(source: str, found: SqlType, wanted: SqlType) -> str | None:
     if wanted.kind == "DATE" and found.kind != "DATE":
         checks.append(f"CAST({moment} AS DATE) = {moment}")
     value = (
-        instant_of(moment) if wanted.kind == "TIMESTAMPTZ" else f"CAST({moment} AS {wanted.kind})"
+        _instant_of(moment) if wanted.kind == "TIMESTAMPTZ" else f"CAST({moment} AS {wanted.kind})"
     )
     return guarded(source, value, " AND ".join(checks))
 
 
 def _is_exact(found: SqlType, wanted: SqlType, dialect: Dialect) -> bool:
-    """Whether DuckDB's cast keeps every value that it does not refuse."""
+    """Says whether DuckDB's cast keeps every value that it does not refuse."""
     if found.kind in ("ARRAY", "STRUCT"):
         is_alike = [name for name, _ in found.fields] == [name for name, _ in wanted.fields]
         pairs = zip(found.fields, wanted.fields, strict=False)
@@ -344,7 +344,7 @@ def _is_exact(found: SqlType, wanted: SqlType, dialect: Dialect) -> bool:
         is_wider = wanted.kind == "DOUBLE" and found.kind in ("FLOAT", *INTEGER_RANGES)
         return is_wider or found.kind == wanted.kind
     scale = 0 if wanted.kind in INTEGER_RANGES else decimal_size(in_duckdb(wanted, dialect))[1]
-    return is_sure(wanted) and found.size[1:] <= (scale,)
+    return _has_same_range(wanted) and found.size[1:] <= (scale,)
 
 
 _WRITERS: dict[Reader, Callable[[Path, Names], str | None]] = {

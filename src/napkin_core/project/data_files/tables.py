@@ -1,4 +1,4 @@
-"""What every format shares: matching names to columns, and saying which cell is wrong."""
+"""The parts that every format shares: matching names to columns, and reporting a bad cell."""
 
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
@@ -17,6 +17,8 @@ _NULL_WORDS = frozenset({"null", "na", "n/a", "#n/a", "none", "\\n", "-"})
 
 
 class DataTable(NamedTuple):
+    """The columns and rows of a data file."""
+
     columns: list[Column]
     rows: Iterator[Row]
     """Read as they are asked for, so an InputError may come at any row."""
@@ -30,7 +32,7 @@ class Names:
     def __init__(self, shape: Shape, dialect: Dialect, is_sparse: bool) -> None:
         self.shape, self.dialect, self.is_sparse = shape, dialect, is_sparse
         self.meanings: dict[str, str | None] = {}
-        """From a name in the file to its column's, or to None where it is ignored."""
+        """Maps a name in the file to its column's name, or to None where it is ignored."""
         self._columns = list(shape.columns)
         self._exact = {column.name: column for column in shape.columns}
         self._by_key = shape.by_key(dialect.columns)
@@ -48,7 +50,7 @@ class Names:
         return self.meanings[name]
 
     def positions(self, header: Iterable[tuple[str, Place]], place: Place) -> dict[str, int]:
-        """Where each column stands in a header. An empty name means none."""
+        """Finds the position of each column in a header. An empty name means no column."""
         found: dict[str, int] = {}
         for position, (name, at) in enumerate(header):
             if name.strip() and (meant := self.meaning(name, at)) is not None:

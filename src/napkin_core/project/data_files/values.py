@@ -66,6 +66,8 @@ _STEPS = {"TIMESTAMP_S": 10**6, "TIMESTAMP_MS": 1000}
 
 
 class UnknownFieldError(ValueError):
+    """A value has a field that its STRUCT type lacks."""
+
     def __init__(self, name: str, fields: list[str]) -> None:
         super().__init__(f'there is no field "{name}"')
         self.hint = did_you_mean(name, fields) or f"the fields are {listing(fields)}"
@@ -87,15 +89,15 @@ def converter(sql_type: SqlType, dialect: Dialect) -> Converter:
         case Family.TEXT:
             return partial(_text, longest=size[0]) if size else _text
         case Family.NUMBER if kind in INTEGER_RANGES:
-            return partial(as_integer, kind=kind)
+            return partial(_as_integer, kind=kind)
         case Family.NUMBER if kind in ("FLOAT", "DOUBLE"):
             return partial(as_float, is_single=kind == "FLOAT")
         case Family.NUMBER:
-            return partial(as_decimal, size=size)
+            return partial(_as_decimal, size=size)
         case Family.DATE:
-            return as_date if kind == "DATE" else partial(as_timestamp, kind=kind)
+            return _as_date if kind == "DATE" else partial(_as_timestamp, kind=kind)
         case Family.TIME:
-            return partial(as_time, has_zone=kind == "TIMETZ")
+            return partial(_as_time, has_zone=kind == "TIMETZ")
         case Family.BINARY:
             return partial(_bytes, is_base64=dialect.base64_bytes)
         case Family.ARRAY | Family.STRUCT | Family.MAP if sql_type.fields:
@@ -104,7 +106,7 @@ def converter(sql_type: SqlType, dialect: Dialect) -> Converter:
         case family if family in _BY_FAMILY:
             return _BY_FAMILY[family]
     if kind == "MONEY":
-        return partial(as_decimal, size=(19, 2))
+        return partial(_as_decimal, size=(19, 2))
     stand_ins: dict[str, Converter] = {"TEXT": _text, "JSON": _any_json}
     return stand_ins.get(in_duckdb(sql_type, dialect), _natural)
 
@@ -154,7 +156,7 @@ def _bytes(raw: object, is_base64: bool) -> bytes:
 
 def _json(raw: object) -> str:
     if isinstance(raw, str):
-        json_text(parse_json(raw))
+        json_text(_parse_json(raw))
         return _text(raw)
     return _text(json_text(raw))
 
@@ -173,7 +175,7 @@ def _is_json(raw: object) -> bool:
 
 
 def _array(raw: object, sql_type: SqlType, dialect: Dialect) -> list[object]:
-    items = parse_json(raw) if isinstance(raw, str) else raw
+    items = _parse_json(raw) if isinstance(raw, str) else raw
     if not isinstance(items, list | tuple):
         raise ValueError("it is not a list")
     return [_inner(item, sql_type.element, dialect, n) for n, item in enumerate(items, 1)]
@@ -203,7 +205,7 @@ def _map(raw: object, sql_type: SqlType, dialect: Dialect) -> dict[object, objec
 
 
 def _mapping(raw: object) -> Mapping[object, object]:
-    entries = parse_json(raw) if isinstance(raw, str) else raw
+    entries = _parse_json(raw) if isinstance(raw, str) else raw
     if not isinstance(entries, Mapping):
         raise ValueError("it is not a map of names to values")
     return entries
@@ -223,7 +225,7 @@ def _natural(raw: object) -> object:
     match raw:
         case Number():
             # A float, unless that would change the digits.
-            exact = as_decimal(raw, ()) if raw.text[-1].isdecimal() else None
+            exact = _as_decimal(raw, ()) if raw.text[-1].isdecimal() else None
             return float(raw) if exact in (None, Decimal(repr(float(raw)))) else exact
         case Mapping():
             return {key: _natural(item) for key, item in raw.items()}
@@ -319,7 +321,7 @@ def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 DECODER = json.JSONDecoder(parse_float=Number, parse_constant=Number, object_pairs_hook=_object)
 
 
-def parse_json(text: str) -> Any:
+def _parse_json(text: str) -> Any:
     try:
         return DECODER.decode(text)
     except json.JSONDecodeError as error:
@@ -346,7 +348,7 @@ def json_text(value: object) -> str:
     raise ValueError(f"JSON cannot hold {value!r}")
 
 
-def as_integer(raw: object, kind: str) -> int:
+def _as_integer(raw: object, kind: str) -> int:
     is_plain = type(raw) is str and len(raw) < 40 and raw.isascii() and raw.isdecimal()
     number = int(raw) if type(raw) is int or (is_plain and isinstance(raw, str)) else _whole(raw)
     lowest, highest = INTEGER_RANGES[kind]
@@ -355,7 +357,7 @@ def as_integer(raw: object, kind: str) -> int:
     return number
 
 
-def as_decimal(raw: object, size: tuple[int, ...]) -> Decimal:
+def _as_decimal(raw: object, size: tuple[int, ...]) -> Decimal:
     number = _finite(raw)
     number = number or abs(number)
     if not size:
@@ -421,14 +423,14 @@ def _parsed(text: str) -> Decimal:
     raise ValueError("it is not a number")
 
 
-def as_date(raw: object) -> date:
+def _as_date(raw: object) -> date:
     moment = _moment(raw)
     if moment.time() != time() or moment.utcoffset():
         raise ValueError("it has a time of day")
     return moment.date()
 
 
-def as_timestamp(raw: object, kind: str) -> datetime:
+def _as_timestamp(raw: object, kind: str) -> datetime:
     moment = _moment(raw)
     if moment.microsecond % _STEPS.get(kind, 1):
         raise ValueError("it has finer seconds than the type")
@@ -443,7 +445,7 @@ def as_instant(raw: object) -> datetime:
         raise ValueError("it is out of range") from None
 
 
-def as_time(raw: object, has_zone: bool) -> time:
+def _as_time(raw: object, has_zone: bool) -> time:
     if isinstance(raw, str) and (match := _TIME.fullmatch(raw.strip())):
         raw = _clock(match)
     if not isinstance(raw, time):
@@ -455,7 +457,7 @@ def as_time(raw: object, has_zone: bool) -> time:
     return raw.replace(tzinfo=None)
 
 
-def as_interval(raw: object) -> timedelta:
+def _as_interval(raw: object) -> timedelta:
     if isinstance(raw, timedelta):
         return raw
     parts = _interval_parts(raw.strip()) if isinstance(raw, str) else []
@@ -508,7 +510,7 @@ def _clock(match: re.Match[str]) -> time:
 _BY_FAMILY: dict[Family, Converter] = {
     Family.BOOLEAN: _boolean,
     Family.INSTANT: as_instant,
-    Family.INTERVAL: as_interval,
+    Family.INTERVAL: _as_interval,
     Family.UUID: _uuid,
     Family.JSON: _json,
 }

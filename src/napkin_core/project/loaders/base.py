@@ -1,4 +1,4 @@
-"""What napkin asks of every loader."""
+"""The base class of loaders, which give a project its tables, sources and routines."""
 
 from collections.abc import Callable, Iterable
 from pathlib import Path
@@ -41,7 +41,7 @@ class Loader:
         self.dialect: Dialect = dialect
         self.render: Render = render
         self.settings: Map = spec.document.map(name)
-        """What the spec has under the loader's key. `settings.at(key)` is a value's place."""
+        """The map under the loader's key in the spec. `settings.at(key)` is a value's place."""
         self.files: list[Path] = []
         """The files that it depends on, for watch mode and `--since`. `read` adds to them."""
 

@@ -60,7 +60,7 @@ class Discovery(Loader):
                 yield table
 
     def sources(self) -> Iterator[Source]:
-        """One DDL file must define a table, unless there is a statement for `spec` to report."""
+        """Some DDL file must define a table, unless the `spec` check has a statement to report."""
         scripts = [found.path for found in self.schema_files if is_ddl(found.path)]
         defined = {path: definitions_in(path, self.dialect) for path in scripts}
         unread = (statement for path in scripts for statement in unread_in(path, self.dialect))
@@ -190,7 +190,7 @@ def path_name(path: Path, root: Path) -> list[str]:
 
 
 def split_glob(spec: Spec, rule: Glob) -> tuple[Path, str]:
-    """Its fixed folder, and the pattern below that."""
+    """Splits a rule's glob into its fixed folder and the pattern below that."""
     parts, base = remote_files.as_path(rule.files).parts, spec.base_of(rule.at(Glob.files))
     fixed = next((n for n, part in enumerate(parts) if _MAGIC.search(part)), len(parts) - 1)
     return absolute(Path(*parts[:fixed]), base), "/".join(parts[fixed:])

@@ -68,6 +68,8 @@ class MappedTable(NamedTuple):
 
 @dataclass
 class Template:
+    """A SQL file that the config includes, and the tables that the mapping builds from it."""
+
     path: Path
     prefix: tuple[str, Place] | None
     targets: list[MappedTable] = field(default_factory=list)
@@ -109,7 +111,7 @@ class _Section:
 
     @property
     def kind(self) -> str | None:
-        """None for a kind of source that napkin does not read."""
+        """The kind of source, or None for one that napkin does not read."""
         text = (self.text("type") or ("gcs" if self.text("bucket") else "fs")).lower()
         if text not in (*_KINDS, *_OTHER_KINDS):
             hint = did_you_mean(text, _KINDS) or "the types are fs and gcs"
@@ -138,6 +140,8 @@ def config_in(folder: Path) -> Path | None:
 
 
 class Config:
+    """The contents of a stairlight.yaml and of its mapping files."""
+
     def __init__(self, folder: Path) -> None:
         file = config_in(folder)
         if file is None:
@@ -218,7 +222,7 @@ class Config:
         return paths
 
     def _on_disk(self, include: _Section) -> list[Path]:
-        """From the working directory, as in StairLight, unless the config's folder fits better."""
+        """Starts at the working directory, as StairLight does, or at the config if that fits."""
         text, place = str(include.text("path", is_required=True)), include.at("path")
         roots = [located(text, start) for start in (Path.cwd(), self.file.parent)]
         if not any(root.is_dir() for root in roots):
@@ -304,7 +308,7 @@ def _compiled(pattern: str, place: Place) -> re.Pattern[str]:
 
 
 class MappedProject(Project):
-    """Unlike a spec, it lets several files feed one table, and a variable stay undefined."""
+    """A StairLight folder, where several files may feed a table and a variable be undefined."""
 
     def __init__(self, config: Config, dialect: str, redactor: Redactor) -> None:
         place = Place(config.file)
@@ -370,7 +374,7 @@ class MappedProject(Project):
                     sql.reads.append(Read(match, script.text, reference.start, reference.end))
 
     def _script(self, text: Text, template: Template) -> Script:
-        """With the prefix written into each short name, since it differs from file to file."""
+        """Writes the template's prefix into each short name, since each file has its own."""
         script = Script(text, self.dialect)
         if template.prefix is None:
             return script
@@ -385,7 +389,7 @@ class MappedProject(Project):
 
 
 def _common_folder(config: Config) -> str:
-    """Where includes are looked for: the nearest folder that holds every template."""
+    """Finds the nearest folder that holds every template, where includes are looked for."""
     local = {path.parent for path in config.templates if remote_files.address_of(path) is None}
     folders = local or {path.parent for path in config.templates}
     first = min(folders, default=config.file.parent)

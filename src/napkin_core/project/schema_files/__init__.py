@@ -68,7 +68,7 @@ class FolderSchema:
 
     @property
     def may_forbid_null(self) -> bool:
-        """Told without parsing it."""
+        """Guesses from the text, without parsing it, whether any column is required."""
         try:
             text = read_text(self.path).lower()
         except InputError:
@@ -103,22 +103,32 @@ def read_schema_file(path: Path, name: Name, dialect: Dialect, wanted_at: Place)
     if not is_ddl(path):
         return read_field_list(SchemaIncludes().read(path, wanted_at), Place(path), dialect)
     found = definitions_in(path, dialect, wanted_at)
-    exact = [d for d in found if d.name == name]
-    close = exact or [d for d in found if name.ends_with(d.name) or d.name.ends_with(name)]
-    if len(close or found) == 1:
-        return (close or found)[0].shape
+    if len(closest := closest_to(name, found)) == 1:
+        return closest[0].shape
     hint = f"it creates {listing(d.name for d in found)}" if found else None
     raise InputError.at(wanted_at, "bad-schema-file", f"{shown(path)} does not create {name}", hint)
 
 
+def closest_to(name: Name, definitions: list[Definition]) -> list[Definition]:
+    """The definitions of this very name, or else of a longer or shorter one, or else all."""
+    exact = [d for d in definitions if d.name == name]
+    close = [d for d in definitions if name.ends_with(d.name) or d.name.ends_with(name)]
+    return exact or close or definitions
+
+
+def column_named(text: str) -> Column:
+    """The column that a key of a `columns` map means. Quotes keep its letter case."""
+    is_quoted = len(text) > 2 and text[0] == text[-1] == '"'
+    return Column(text[1:-1] if is_quoted else text, exact=is_quoted)
+
+
 def declare_columns(entries: Map, dialect: Dialect, base: Shape | None = None) -> Shape:
-    """Entries add to the columns of `base` that they name, and follow the rest."""
+    """Reads a map of columns. Each adds to the column of `base` that it names, or follows them."""
     columns = list(base.columns) if base else []
     positions = {key: i for i, c in enumerate(columns) for key in c.keys(dialect.columns)}
     seen: set[int] = set()
     for name in entries:
-        quoted = len(name) > 2 and name[0] == name[-1] == '"'
-        fresh = Column(name[1:-1] if quoted else name, exact=quoted)
+        fresh = column_named(name)
         position = positions.setdefault(fresh.keys(dialect.columns)[0], len(columns))
         if position in seen:
             message = f'"{name}" and "{columns[position].name}" are one column in {dialect.title}'

@@ -77,6 +77,8 @@ def _is_accounted_for(statement: Statement, defined: set[Name], is_dump: bool) -
 
 
 class Definition(NamedTuple):
+    """A table that a CREATE TABLE defines, as later ALTERs leave it."""
+
     name: Name
     place: Place
     shape: Shape
@@ -211,8 +213,10 @@ def _constrained(
         names = [_stored(node, dialect) for node in constraint.expressions]
     if isinstance(constraint, exp.PrimaryKey | exp.PrimaryKeyColumnConstraint):
         shape = shape._replace(key=tuple(names))
-    shape = shape._replace(constraints=(*shape.constraints, *_wider(constraint, names, statement)))
-    for name, changes in _promises(constraint, names, dialect):
+    shape = shape._replace(
+        constraints=(*shape.constraints, *_table_constraints(constraint, names, statement))
+    )
+    for name, changes in _column_rules(constraint, names, dialect):
         column = next((c for c in shape.columns if c.name.lower() == name.lower()), None)
         if column and column.declaration:
             new = column._replace(declaration=replace(column.declaration, **changes))
@@ -220,7 +224,9 @@ def _constrained(
     return shape
 
 
-def _wider(constraint: exp.Expr, names: list[str], statement: Statement) -> Iterator[Constraint]:
+def _table_constraints(
+    constraint: exp.Expr, names: list[str], statement: Statement
+) -> Iterator[Constraint]:
     dialect, reference = statement.dialect, constraint.args.get("reference")
     if isinstance(constraint, exp.UniqueColumnConstraint):
         listed = (
@@ -241,7 +247,7 @@ def _wider(constraint: exp.Expr, names: list[str], statement: Statement) -> Iter
         )
 
 
-def _promises(
+def _column_rules(
     constraint: exp.Expr, names: list[str], dialect: Dialect
 ) -> Iterator[tuple[str, dict[str, Any]]]:
     reference = constraint.args.get("reference") or constraint
@@ -260,11 +266,11 @@ def _promises(
     elif isinstance(constraint, exp.CheckColumnConstraint | exp.Check):
         condition = constraint.this.unnest()
         for part in condition.flatten() if isinstance(condition, exp.And) else [condition]:
-            if isinstance(part.this, exp.Column) and (changes := _checked(part)):
+            if isinstance(part.this, exp.Column) and (changes := _rules_of_check(part)):
                 yield part.this.name, changes
 
 
-def _checked(condition: exp.Expr) -> dict[str, Any] | None:
+def _rules_of_check(condition: exp.Expr) -> dict[str, Any] | None:
     sides = [condition.args.get(key) for key in ("expression", "low", "high")]
     nodes = [node.unnest() for node in [*sides, *condition.expressions] if node]
     if not nodes or not all(node.is_number or node.is_string for node in nodes):

@@ -46,7 +46,7 @@ class SchemaIncludes:
 
     def read(self, path: Path, wanted_at: Place | None = None) -> Any:
         if path in self._open:
-            raise _bad_include(wanted_at or Place(path), "the schema files include one another")
+            raise _bad(wanted_at or Place(path), "the schema files include one another")
         readers = {
             "!include": self._whole,
             "!include-field": self._field,
@@ -73,14 +73,14 @@ class SchemaIncludes:
         """The field that a dotted name leads to, or with no name the whole schema."""
         found = self._whole(tag)
         if not isinstance(found, Map):
-            raise _bad_include(tag.place, 'the included file has no "fields"')
+            raise _bad(tag.place, 'the included file has no "fields"')
         for name in str(tag[key]).split(".") if key in tag else ():
             found = _child(found, name, tag.at(key))
         return found
 
     def _field(self, tag: Map) -> Map:
         if "field" not in tag:
-            raise _bad_include(tag.place, 'this tag needs a "field"')
+            raise _bad(tag.place, 'this tag needs a "field"')
         field = self._at(tag, "field").duplicate()
         for key in _NEW_KEYS:
             if f"new_{key}" in tag:
@@ -113,7 +113,7 @@ class SchemaIncludes:
 
 def _with_settings(name: str, read: Any, tag: Map | Seq) -> Any:
     if not isinstance(tag, Map) or not tag.keys() & {"file", "table"}:
-        raise _bad_include(tag.place, f'{name} takes a map with a "file" or a "table"')
+        raise _bad(tag.place, f'{name} takes a map with a "file" or a "table"')
     return read(tag)
 
 
@@ -142,7 +142,7 @@ def _child(parent: Map, name: str, place: Place) -> Map:
 
 def _flattened(lists: Map | Seq) -> Seq:
     if not isinstance(lists, Seq):
-        raise _bad_include(lists.place, "!flatten-lists takes a list")
+        raise _bad(lists.place, "!flatten-lists takes a list")
     groups = (
         item.entries() if isinstance(item, Seq) else [(item, at)] for item, at in lists.entries()
     )
@@ -151,10 +151,6 @@ def _flattened(lists: Map | Seq) -> Seq:
 
 def _joined(*texts: object) -> str | None:
     return "\n".join(str(text).strip() for text in texts if text) or None
-
-
-def _bad_include(place: Place, message: str) -> InputError:
-    return InputError.at(place, "bad-schema-file", message)
 
 
 def _unknown(place: Place, reason: str) -> InputError:

@@ -11,6 +11,8 @@ from napkin_core.diagnostics import COMMAND_LINE, Place
 
 
 class Strategy(Enum):
+    """A way to merge a list of one spec with the same list of an earlier spec."""
+
     Replace = "replace"
     Append = "append"
     Prepend = "prepend"

@@ -91,7 +91,7 @@ class Spec(setting.HasSettings):
         return self.app_name or self.file.parent.parent.name
 
     def base_of(self, place: Place) -> Path:
-        """Where a relative path starts: beside the file that gave it, or at the command line."""
+        """The folder that a relative path starts at: that of its file, or the working directory."""
         return self.request.folder if place.file == COMMAND_LINE else place.file.parent
 
     def path(self, text: str, place: Place) -> Path:
@@ -118,7 +118,7 @@ class Spec(setting.HasSettings):
 
     def accept(self, document: Map) -> None:
         """Learns the secrets in a spec, or in a part that a loader gives, and validates it."""
-        self.redactor.add(values_in(document, self.secret_names))
+        self.redactor.add(_values_in(document, self.secret_names))
         schema, schema_digest = self._schema
         key = digest(json.dumps(document, default=repr), schema_digest)
         if not self.cache.get(key):
@@ -168,7 +168,7 @@ def load_spec(request: Request, redactor: Redactor, cache: Cache | None = None) 
         document = _merged(layers, request)
         names = frozenset(name for layer in (*layers, document) for name in layer.texts("secrets"))
         redactor.add(arguments.get(name) for name in names)
-        redactor.add(value for layer in (*layers, document) for value in values_in(layer, names))
+        redactor.add(value for layer in (*layers, document) for value in _values_in(layer, names))
         plugins = Plugins(Place(files[0]))
         spec = Spec(files[0], document, arguments, plugins, request, cache, redactor, names)
         # Plugins add keys to the schema, so they load first. Validation refuses a wrong list.
@@ -178,7 +178,7 @@ def load_spec(request: Request, redactor: Redactor, cache: Cache | None = None) 
                 plugins.load(reference, spec.base_of(place), place)
         spec.accept(document)
     except InputError:
-        redactor.add(values_in_broken(files, arguments))
+        redactor.add(_values_in_broken(files, arguments))
         raise
     _add_plugin_options(spec)
     redactor.add(arguments.get(name) for name in names)
@@ -210,7 +210,7 @@ def _read_layer(file: Path) -> Map:
 
 
 def _strategies(steps: tuple[GivenFlag, ...]) -> list[Strategy]:
-    """One for each spec after the first. A `-y` after the last spec serves all that have none."""
+    """Gives each spec after the first its strategy. A last `-y` serves all that have none."""
     chosen: list[Strategy | None] = []
     current = None
     unused = Strategy.Replace
@@ -266,18 +266,18 @@ def _add_plugin_options(spec: Spec) -> None:
             spec.arguments[option.variable] = option.default
 
 
-def values_in(document: Any, names: Collection[str]) -> Iterator[Any]:
-    """At any depth, since a secret may be a var of the spec, a table, an action or a test."""
+def _values_in(document: Any, names: Collection[str]) -> Iterator[Any]:
+    """Finds the values of these variables at any depth: in a spec, table, an action or a test."""
     if not names or not isinstance(document, Mapping):
         return
     for key, value in document.items():
         if key in _VARIABLE_KEYS and isinstance(value, Mapping):
             yield from (value[name] for name in names if name in value)
-        yield from values_in(value, names)
+        yield from _values_in(value, names)
 
 
 def public_texts(document: Any, sql_folder: Path) -> Iterator[str]:
-    """What the project says openly: its spec but for variables, and its SQL files."""
+    """Yields the texts that are not secret: the spec without its variables, and the SQL files."""
     yield from _texts_in(document)
     for file in sql_folder.rglob("*.sql"):
         yield file.relative_to(sql_folder).as_posix()
@@ -295,8 +295,8 @@ def _texts_in(value: Any) -> Iterator[str]:
         yield value
 
 
-def values_in_broken(files: Iterable[Path], arguments: Mapping[str, Any]) -> Iterator[Any]:
-    """By the look of the text, since a message about a broken spec shows one of its lines."""
+def _values_in_broken(files: Iterable[Path], arguments: Mapping[str, Any]) -> Iterator[Any]:
+    """Guesses the secrets of a spec that cannot be read, since its error shows one of its lines."""
     text = ""
     for file in files:
         with suppress(InputError):
@@ -313,7 +313,7 @@ def values_in_broken(files: Iterable[Path], arguments: Mapping[str, Any]) -> Ite
 
 
 def _readings(rest: str, starts_line: bool) -> Iterator[str]:
-    """Each way to read a value, since its quotes may be the very mistake."""
+    """Yields each way to read a value, since its quotes may be the very mistake."""
     if quoted := _QUOTED.match(rest):
         yield quoted[1] or quoted[2]
     bare = rest.partition(" #")[0] if starts_line else _END_OF_FLOW_VALUE.split(rest, maxsplit=1)[0]
@@ -321,7 +321,7 @@ def _readings(rest: str, starts_line: bool) -> Iterator[str]:
 
 
 def _lines_below(lines: list[str], number: int, column: int) -> Iterator[str]:
-    """Those that are indented below a key go on with its value."""
+    """Yields the lines that are indented below a key, and so continue its value."""
     following = (lines[below] for below in range(number + 1, len(lines)))
     below = takewhile(lambda line: not line[: column + 1].strip(), following)
     return (line.strip() for line in below)

@@ -127,7 +127,7 @@ def _key_hint(key: str, schema: Any) -> str:
 
 
 def _homes(key: str, schema: Any) -> Iterator[tuple[str, ...]]:
-    """Where, below a map, a key that was not indented far enough would be known."""
+    """Finds the maps below this one that have a key, which may not be indented far enough."""
     for name, inner in schema.get("properties", {}).items():
         if isinstance(inner, bool):
             continue

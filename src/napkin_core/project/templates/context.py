@@ -1,4 +1,4 @@
-"""What a template may use, in both languages: the files to include, and variables as SQL."""
+"""The things that Jinja and Mustache share: included files, and variables written as SQL."""
 
 from collections.abc import Callable, Iterable
 from datetime import date, datetime
@@ -15,6 +15,8 @@ MOST_CHARACTERS = 16_000_000
 
 
 class TemplateIncludes:
+    """Finds and reads the files that templates include, each once."""
+
     def __init__(self, sql_folder: Path, prepare: Callable[[Text], Text] = lambda t: t) -> None:
         self._sql_folder = sql_folder
         self._prepare = prepare

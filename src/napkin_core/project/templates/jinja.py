@@ -26,18 +26,18 @@ from napkin_core.project.templates.context import (
     join_within_limit,
     undefined,
 )
-from napkin_core.project.templates.source_map import Marks, WayBack
+from napkin_core.project.templates.source_map import Marks, SourceMap
 from napkin_core.sql.dialect import Dialect
 
 MOST_STEPS = 1_000_000
-"""Turns of loops, and calls."""
+"""The limit on loop iterations and calls together."""
 MOST_BITS = 10_000
 
 _MAIN = "<main>"
 
 
 class TooLarge(Exception):
-    pass
+    """A template has passed a limit on its size or its steps."""
 
 
 def _check_size(size: int) -> None:
@@ -46,7 +46,7 @@ def _check_size(size: int) -> None:
 
 
 @jinja2.pass_context
-def _turns(context: Context, items: Iterable[Any]) -> Iterable[Any]:
+def _counted_iterations(context: Context, items: Iterable[Any]) -> Iterable[Any]:
     assert isinstance(context.environment, BoundedEnvironment)
     sized = items if isinstance(items, Sized) else list(items)
     context.environment.spend(len(sized))
@@ -59,7 +59,7 @@ def _within_size(_: Context, value: object) -> object:
     return value
 
 
-class _Metered(NodeTransformer):
+class _WithLimits(NodeTransformer):
     def visit_For(self, node: nodes.For) -> nodes.Node:
         node.iter = _filtered(node.iter, "napkin turns")
         return self.generic_visit(node)
@@ -77,11 +77,11 @@ def _filtered(node: nodes.Node, name: str) -> nodes.Filter:
 
 class _Generator(CodeGenerator):
     def visit_Template(self, node: nodes.Template, frame: Frame | None = None) -> None:
-        super().visit_Template(_Metered().visit(node), frame)
+        super().visit_Template(_WithLimits().visit(node), frame)
 
 
 class BoundedEnvironment(SandboxedEnvironment):
-    """Each overlay of it has all the steps to spend."""
+    """A sandboxed environment that limits steps and sizes. Each overlay counts from zero."""
 
     code_generator_class = _Generator
     intercepted_binops = frozenset(["+", "*", "**"])
@@ -89,7 +89,7 @@ class BoundedEnvironment(SandboxedEnvironment):
 
     def __init__(self, **settings: Any) -> None:
         super().__init__(**settings)
-        self.filters |= {"napkin turns": _turns, "napkin size": _within_size}
+        self.filters |= {"napkin turns": _counted_iterations, "napkin size": _within_size}
 
     def spend(self, steps: int) -> None:
         self._steps += steps
@@ -134,7 +134,7 @@ class _Undefined(jinja2.StrictUndefined):
         return super()._undefined_message
 
 
-class _Question:
+class _IsInit:
     """Makes `{% if is_init %}` mean `is_init()`, where a bare function would always be true."""
 
     def __init__(self, answer: Callable[[], bool]) -> None:
@@ -151,11 +151,11 @@ class _Question:
 
 class _Environment(BoundedEnvironment):
     def join_path(self, template: str, parent: str) -> str:
-        assert isinstance(self.loader, _Loader)
+        assert isinstance(self.loader, _TemplateLoader)
         return self.loader.resolve(template, parent)
 
 
-class _Loader(jinja2.BaseLoader):
+class _TemplateLoader(jinja2.BaseLoader):
     def __init__(
         self, main: Text, includes: TemplateIncludes, prepare: Callable[[Text], str]
     ) -> None:
@@ -190,6 +190,8 @@ class _Compiled(jinja2.BytecodeCache):
 
 
 class Jinja:
+    """Renders Jinja templates, and reports their errors at the user's lines."""
+
     def __init__(self, dialect: Dialect, plugins: Plugins) -> None:
         self._environment = _Environment(
             undefined=_Undefined,
@@ -206,8 +208,8 @@ class Jinja:
         self, source: Text, variables: Mapping[str, Any], includes: TemplateIncludes
     ) -> Text:
         if callable(variables.get("is_init")):
-            variables = {**variables, "is_init": _Question(variables["is_init"])}
-        loader = _Loader(source, includes, lambda text: text.value)
+            variables = {**variables, "is_init": _IsInit(variables["is_init"])}
+        loader = _TemplateLoader(source, includes, lambda text: text.value)
         try:
             value = self._run(loader, variables)
         except InputError:
@@ -216,12 +218,12 @@ class Jinja:
             raise self._explain(error, loader, variables) from None
 
         def with_marks(marks: Marks) -> str:
-            marking = _Loader(source, includes, lambda text: self._marked(text, marks))
+            marking = _TemplateLoader(source, includes, lambda text: self._marked(text, marks))
             return self._run(marking, variables)
 
-        return Text(value, WayBack(source, value, with_marks))
+        return Text(value, SourceMap(source, value, with_marks))
 
-    def _run(self, loader: _Loader, variables: Mapping[str, Any]) -> str:
+    def _run(self, loader: _TemplateLoader, variables: Mapping[str, Any]) -> str:
         environment = self._environment.overlay(loader=loader, cache_size=400)
         # As globals, the variables reach imported macros too.
         environment.globals = {**self._environment.globals, **variables}
@@ -243,7 +245,7 @@ class Jinja:
         return "".join(pieces)
 
     def _explain(
-        self, error: Exception, loader: _Loader, variables: Mapping[str, Any]
+        self, error: Exception, loader: _TemplateLoader, variables: Mapping[str, Any]
     ) -> InputError:
         frames = [(f.filename, f.lineno) for f in traceback.extract_tb(error.__traceback__)]
         if isinstance(error, jinja2.TemplateSyntaxError):
@@ -275,7 +277,7 @@ class Jinja:
         return InputError.at(place(*quoted[:1]), "bad-template", message, hint)
 
 
-def _in_users_terms(message: str, loader: _Loader) -> str:
+def _in_users_terms(message: str, loader: _TemplateLoader) -> str:
     message = re.sub(r" \(imported on line [^)]*\)| at \d+$", "", message)
     for name, text in loader.texts.items():
         if f"'{name}'" in message:

@@ -16,13 +16,13 @@ from napkin_core.project.templates.context import (
     join_within_limit,
     undefined,
 )
-from napkin_core.project.templates.source_map import Marks, WayBack
+from napkin_core.project.templates.source_map import Marks, SourceMap
 from napkin_core.sql.dialect import Dialect
 
 _TAG = re.compile(r"\{\{\{.*?\}\}\}|\{\{([#^/>!=]?).*?\}\}", re.S)
 
 
-class _Undefined(Exception):
+class _MissingValue(Exception):
     """Stands for a missing value too: false in a section, and raised when printed."""
 
     def __bool__(self) -> bool:
@@ -34,6 +34,8 @@ class _UnknownFilter(Exception):
 
 
 class Mustache:
+    """Renders Mustache templates, and reports their errors at the user's lines."""
+
     def __init__(self, dialect: Dialect, strict: bool) -> None:
         self._dialect = dialect
         self._strict = strict
@@ -44,7 +46,7 @@ class Mustache:
         texts = [source]
         try:
             value = self._run(texts, variables, includes, lambda text: text.value)
-        except _Undefined as missing:
+        except _MissingValue as missing:
             name = str(missing)
             raise undefined(name, variables, _tag_place(texts, "[#^&{]?", name)) from None
         except _UnknownFilter as unknown:
@@ -60,7 +62,7 @@ class Mustache:
         def with_marks(marks: Marks) -> str:
             return self._run([source], variables, includes, lambda text: _marked(text, marks))
 
-        return Text(value, WayBack(source, value, with_marks))
+        return Text(value, SourceMap(source, value, with_marks))
 
     def _run(
         self,
@@ -94,7 +96,7 @@ class Mustache:
         if bar and quoting not in FILTERS:
             raise _UnknownFilter(quoting)
         value = self._look_up(name, scope, scopes)
-        if bar and not isinstance(value, _Undefined):
+        if bar and not isinstance(value, _MissingValue):
             return FILTERS[quoting](value, self._dialect)
         return value
 
@@ -107,14 +109,14 @@ class Mustache:
         for step in path:
             if not isinstance(value, Mapping) or step not in value:
                 if self._strict:
-                    raise _Undefined(name)
-                return _Undefined(name)
+                    raise _MissingValue(name)
+                return _MissingValue(name)
             value = value[step]
         return value() if name == "is_init" and callable(value) else value
 
 
 def _stringify(data: Any, text: bool) -> bytes:
-    if isinstance(data, _Undefined):
+    if isinstance(data, _MissingValue):
         raise data
     return str(as_typed(data)).encode()
 

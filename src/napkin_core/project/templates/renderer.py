@@ -69,7 +69,7 @@ def _guarded(text: Text) -> Text:
 
 
 class Renderer:
-    """Imports a template engine only when a text needs it."""
+    """Renders a project's templates. It imports a template engine only when a text needs it."""
 
     def __init__(
         self, dialect: Dialect, sql_folder: Path, plugins: Plugins, strict_mustache: bool
@@ -82,7 +82,7 @@ class Renderer:
 
     @property
     def included_files(self) -> set[Path]:
-        """Of every text rendered so far."""
+        """The files that the texts rendered so far have included."""
         return self._includes.files_read | self._guarded_includes.files_read
 
     def forget_includes(self) -> None:
@@ -139,9 +139,11 @@ class _Blank(str):
 
 
 class BlankRendering(NamedTuple):
+    """The result of rendering a template with a blank for each undefined variable."""
+
     text: Text | None
     undefined: dict[str, Diagnostic]
-    """By dotted name, such as `params.day`."""
+    """The undefined variables by dotted name, such as `params.day`."""
     errors: tuple[Diagnostic, ...] = ()
 
 

@@ -22,10 +22,12 @@ class _Origin(NamedTuple):
     source: Text
     start: int
     end: int | None = None
-    """Only a tag has one."""
+    """The end of a tag, or None for plain text."""
 
 
 class Marks:
+    """Puts numbered marks in a template, and remembers where each one stands."""
+
     def __init__(self) -> None:
         self.origins: list[_Origin] = []
 
@@ -44,14 +46,16 @@ class Marks:
         return f"\ue000{len(self.origins) - 1}\ue001"
 
 
-class _Run(NamedTuple):
+class _Segment(NamedTuple):
     start: int
     origin: _Origin | None
     tags: tuple[_Origin, ...]
     """The tags whose output this is, outermost first."""
 
 
-class WayBack:
+class SourceMap:
+    """Maps an offset in rendered text to its place in the template."""
+
     def __init__(self, source: Text, rendered: str, render: Callable[[Marks], str]) -> None:
         self._source = source
         self._rendered = rendered
@@ -69,21 +73,21 @@ class WayBack:
         return _within_tags(run.tags or (run.origin,), plain, offset)
 
     @cached_property
-    def _runs(self) -> tuple[str, list[_Run]]:
+    def _runs(self) -> tuple[str, list[_Segment]]:
         marks = Marks()
         try:
             pieces = _MARK.split(self._render(marks))
         except Exception:  # A filter may choke on a mark; lines are then matched by number.
             pieces = _MARK.split(marks.text(self._source, 0, len(self._source.value)))
-        runs, length = [_Run(0, None, ())], len(pieces[0])
+        runs, length = [_Segment(0, None, ())], len(pieces[0])
         tags: tuple[_Origin, ...] = ()
         for number, piece in zip(pieces[1::2], pieces[2::2], strict=True):
             if number and int(number) < len(marks.origins):
                 origin = marks.origins[int(number)]
                 tags += (origin,) if origin.end else ()
-                runs.append(_Run(length, origin, tags))
+                runs.append(_Segment(length, origin, tags))
             elif tags:
-                runs.append(_Run(length, tags[-1], tags))
+                runs.append(_Segment(length, tags[-1], tags))
                 tags = tags[:-1]
             length += len(piece)
         return "".join(pieces[::2]), runs

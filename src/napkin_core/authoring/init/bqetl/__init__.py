@@ -30,6 +30,8 @@ _READ = ("metadata.yaml", "schema.yaml", "README.md", *ROUTINE_FILES)
 
 
 class Links:
+    """Works out which tables read which, and cuts the cycles among them."""
+
     def __init__(self, tree: Tree, folders: list[Folder], project: str) -> None:
         self.outside: set[Name] = set()
         self._tree = tree
@@ -120,7 +122,7 @@ def bqetl_spec(given: Path, project: Path, name: str) -> tuple[dict[str, str], s
     if not any(f.main or set(f.files) & set(ROUTINE_FILES) for f in folders):
         layout = "<project>/<dataset>/<table>/query.sql"
         raise UsageError(f"{shown(tree.sql)} holds no {layout}; name the root of a bqetl tree")
-    document = _Writer(tree, folders, (project / DEFAULT_SPEC).parent).document(name)
+    document = _SpecWriter(tree, folders, (project / DEFAULT_SPEC).parent).document(name)
     sections = (as_yaml({key: value}) for key, value in document.items() if value)
     files = {DEFAULT_SPEC: "".join(f"\n{s}" if s.count("\n") > 1 else s for s in sections)}
     routines = sum(file in ROUTINE_FILES for folder in folders for file in folder.files)
@@ -133,7 +135,7 @@ def bqetl_spec(given: Path, project: Path, name: str) -> tuple[dict[str, str], s
     return files, summary
 
 
-class _Writer:
+class _SpecWriter:
     def __init__(self, tree: Tree, folders: list[Folder], home: Path) -> None:
         self._tree = tree
         self._folders = folders
@@ -224,7 +226,7 @@ class _Writer:
         return {name: min(kinds) for name, kinds in sorted(types.items()) if len(kinds) == 1}
 
     def _discovery(self) -> dict[str, Any]:
-        """By glob, so that a file added later is checked too."""
+        """Finds files by glob, so that a file added later is checked too."""
         start = glob.escape(self._path(self._tree.sql))
         found: dict[str, list[dict[str, Any]]] = {}
         for kind, names in (("tables", QUERY_FILES), ("routines", ROUTINE_FILES)):

@@ -35,7 +35,7 @@ class _Macros:
     def not_null(self, columns: Any, where: str | None = None) -> list[Assertion]:
         plain = [name for name in _listed(columns) if PLAIN_WORD.fullmatch(name)]
         others = [{"expression": f"{c} IS NOT NULL"} for c in _listed(columns) if c not in plain]
-        return _only(where, *[{"not_null": plain}] * bool(plain), *others)
+        return _only(where, {"not_null": plain}, *others) if plain else _only(where, *others)
 
     def is_unique(self, columns: Any, where: str | None = None) -> list[Assertion]:
         names = _listed(columns)

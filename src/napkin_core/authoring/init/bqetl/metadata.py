@@ -28,23 +28,23 @@ _SECTIONS = ("bigquery", "bigquery.clustering", "bigquery.time_partitioning", "s
 
 
 def dags_of(tree: Tree) -> dict[str, dict[str, Any]]:
-    """Each setting that the spec's dags have a key for is carried, at whichever level it stands."""
+    """Reads dags.yaml. A setting that the spec has a key for is kept, at whichever level it is."""
     document, dags = tree.document(tree.root / "dags.yaml"), {}
     for name in document:
-        said = document.map(name).map("default_args") | document.map(name)
-        said.pop("default_args", None)
-        dags[name] = _fitting(said, _DAG_KEYS)
-        for key in said.keys() - dags[name].keys():
-            if said[key]:
+        written = document.map(name).map("default_args") | document.map(name)
+        written.pop("default_args", None)
+        dags[name] = _fitting(written, _DAG_KEYS)
+        for key in written.keys() - dags[name].keys():
+            if written[key]:
                 tree.omissions.add(f"dags.yaml: {key}", name)
     return dags
 
 
-def _fitting(said: dict[str, Any], keys: dict[str, Any]) -> dict[str, Any]:
-    """So that one odd value never makes the whole spec unreadable."""
+def _fitting(written: dict[str, Any], keys: dict[str, Any]) -> dict[str, Any]:
+    """Keeps the settings that the schema allows, so that one odd value cannot break the spec."""
     return {
         key: value
-        for key, value in said.items()
+        for key, value in written.items()
         if key in keys
         and (value or isinstance(value, int))
         and jsonschema.Draft7Validator(keys[key]).is_valid(value)
@@ -52,21 +52,21 @@ def _fitting(said: dict[str, Any], keys: dict[str, Any]) -> dict[str, Any]:
 
 
 def described(folder: Folder) -> dict[str, Any]:
-    """What a source may say too."""
-    said, labels = folder.metadata, folder.metadata.map("labels")
-    text = said.get("description") or said.get("friendly_name")
+    """Gives the description and the tags, which a source has too."""
+    written, labels = folder.metadata, folder.metadata.map("labels")
+    text = written.get("description") or written.get("friendly_name")
     tags = [key if on is True else f"{key}={on}" for key, on in labels.items() if on is not False]
     return _fitting({"description": text and str(text).strip(), "tags": tags}, _TABLE_KEYS)
 
 
 def table_settings(tree: Tree, folder: Folder, dags: dict[str, dict[str, Any]]) -> dict[str, Any]:
-    said, scheduling = folder.metadata, folder.metadata.map("scheduling")
-    partitioning = said.map("bigquery").map("time_partitioning")
-    settings: dict[str, Any] = {"owners": list(said.texts("owners"))}
+    written, scheduling = folder.metadata, folder.metadata.map("scheduling")
+    partitioning = written.map("bigquery").map("time_partitioning")
+    settings: dict[str, Any] = {"owners": list(written.texts("owners"))}
     if not folder.is_view:
         unit = str(partitioning.get("type") or "day").lower()
         settings["partition_by"] = {"column": partitioning.get("field"), "unit": unit}
-        settings["cluster_by"] = list(said.map("bigquery").map("clustering").texts("fields"))
+        settings["cluster_by"] = list(written.map("bigquery").map("clustering").texts("fields"))
     schedule = {}
     if dag := scheduling.get("dag_name"):
         if str(dag) not in dags:
@@ -74,7 +74,7 @@ def table_settings(tree: Tree, folder: Folder, dags: dict[str, dict[str, Any]]) 
             dags[str(dag)] = {}
         schedule = _fitting(scheduling, _TABLE_KEYS["schedule"]["properties"])
         settings["schedule"] = {"dag": str(dag), **schedule}
-    for key in _other_keys(said):
+    for key in _other_keys(written):
         if key.removeprefix("scheduling.") not in schedule:
             tree.omissions.add(f"metadata.yaml: {key}", folder.name)
     action = None if folder.is_view else _action(tree, folder, dags.get(str(dag), {}))
@@ -89,7 +89,7 @@ def table_settings(tree: Tree, folder: Folder, dags: dict[str, dict[str, Any]]) 
 
 
 def _dated_parameters(folder: Folder, action: dict[str, Any] | None) -> dict[str, int]:
-    """Those that Airflow gives the run's date, less the one that the action does."""
+    """Finds the parameters that Airflow gives the run's date, except the action's own."""
     found = {}
     if day := _day_parameter(folder):
         offset = folder.metadata.map("scheduling").get("date_partition_offset")
@@ -102,16 +102,16 @@ def _dated_parameters(folder: Folder, action: dict[str, Any] | None) -> dict[str
     return {name: days for name, days in found.items() if name != own and name.lower() in used}
 
 
-def _other_keys(said: Map, prefix: str = "") -> Iterator[str]:
-    for key, value in said.items():
+def _other_keys(written: Map, prefix: str = "") -> Iterator[str]:
+    for key, value in written.items():
         if prefix + key in _SECTIONS:
-            yield from _other_keys(said.map(key), f"{prefix}{key}.")
+            yield from _other_keys(written.map(key), f"{prefix}{key}.")
         elif value and prefix + key not in _CARRIED:
             yield prefix + key
 
 
 def parameter_types(folder: Folder) -> dict[str, str]:
-    """Of those that its SQL uses."""
+    """Gives the types of the parameters that the folder's SQL uses."""
     scheduling = folder.metadata.map("scheduling")
     types = {str(scheduling.get("date_partition_parameter") or DAY).lower(): "DATE"}
     for name, kind, _ in _parameters(folder):
@@ -121,7 +121,7 @@ def parameter_types(folder: Folder) -> dict[str, str]:
 
 
 def parameter_values(folder: Folder) -> Iterator[tuple[str, str | None]]:
-    """None for a value that Airflow works out."""
+    """Yields each parameter's value, or None for one that Airflow works out."""
     for name, _, value in _parameters(folder):
         yield name, None if "{{" in value else value
 

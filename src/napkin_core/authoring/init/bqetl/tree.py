@@ -29,6 +29,8 @@ _UNDEFINED = re.compile(r'"(\w+)" is not defined')
 
 
 class Omissions:
+    """The things in a tree that the spec does not carry over, by reason."""
+
     def __init__(self) -> None:
         self._items: dict[str, list[str]] = defaultdict(list)
 
@@ -49,7 +51,7 @@ class Omissions:
 
 @dataclass
 class Query:
-    """What a table's SQL tells. One that cannot be read tells nothing, and fails its own check."""
+    """Facts about a table's SQL. There are none for SQL that cannot be read."""
 
     reads: dict[Name, None] = field(default_factory=dict)
     first_reads: set[Name] = field(default_factory=set)
@@ -59,11 +61,13 @@ class Query:
     creates: Name | None = None
     has_branches: bool = False
     obstacle: str | None = None
-    """Why it cannot be a table of the spec."""
+    """The reason for which it cannot be a table of the spec."""
 
 
 @dataclass(eq=False)
 class Folder:
+    """The folder of one table, view or routine in a bqetl tree."""
+
     path: Path
     name: Name
     files: list[str]
@@ -87,6 +91,8 @@ class Folder:
 
 
 class Tree:
+    """A checkout in the layout of bigquery-etl."""
+
     def __init__(self, given: Path) -> None:
         self.root = absolute(given, Path.cwd())
         self.omissions = Omissions()
