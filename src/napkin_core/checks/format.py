@@ -24,10 +24,10 @@ def napkin_checks(project: Project) -> Iterator[Check]:
 
 
 def _problems(project: Project, asked_at: Place) -> Iterator[Diagnostic]:
-    from napkin_core.project.formatting import Settings, is_sql
+    from napkin_core.project.formatting import FormatSettings, is_sql
 
     spec = project.spec
-    settings = Settings.of(spec, project.dialect)
+    settings = FormatSettings.of(spec, project.dialect)
     paths = [spec.sql_folder, *map(project.file_of, project.tables.values())]
     paths += [found.path for found in discover(spec, spec.discover.routines, project.dialect)]
     local = [p for p in paths if not remote_files.address_of(p) and p.exists()]

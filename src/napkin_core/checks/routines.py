@@ -58,7 +58,7 @@ def _dry_run(dry_runs: DryRuns, alike: list[Definition]) -> Iterator[Diagnostic]
 
 def mistakes_in(dry_runs: DryRuns, routine: Routine) -> list[Diagnostic]:
     project = dry_runs.project
-    if circle := project.library.circle_through(routine):
+    if circle := project.library.cycle_through(routine):
         path = " -> ".join(str(each.name) for each in circle)
         return [Diagnostic("cycle", f"the routines call each other: {path}", routine.place)]
     try:

@@ -14,7 +14,7 @@ from napkin_core.common.files import absolute, missing_file, shown
 from napkin_core.common.flags import DEFAULT_SPEC, Request
 from napkin_core.common.results import as_message, counted, in_full
 from napkin_core.diagnostics import Diagnostic, Place
-from napkin_core.project.formatting import SUFFIXES, Formatted, Settings, is_sql, sql_files
+from napkin_core.project.formatting import SUFFIXES, FormatSettings, Formatted, is_sql, sql_files
 from napkin_core.sql.dialect import Dialect
 from napkin_core.sql.format.tokens import KEYWORD_CASES, FormatStyle
 
@@ -62,14 +62,14 @@ def format_paths(options: argparse.Namespace) -> int:
     return int(bool(counts["failed"] or (is_dry and counts["changed"])))
 
 
-def _settings(options: argparse.Namespace) -> Settings:
-    settings, spec = Settings(), None
+def _settings(options: argparse.Namespace) -> FormatSettings:
+    settings, spec = FormatSettings(), None
     if options.spec_steps or Path(DEFAULT_SPEC).is_file():
         from napkin_core.project.backends import dialect_to_format
         from napkin_core.project.spec.model import load_spec
 
         spec = load_spec(Request(options.spec_steps), options.redactor)
-        settings = Settings.of(spec, dialect_to_format(spec))
+        settings = FormatSettings.of(spec, dialect_to_format(spec))
     typed = {key: value for key in FormatStyle._fields if (value := getattr(options, key))}
     dialect = _dialect(options.dialect, spec) if options.dialect else settings.dialect
     return replace(settings, dialect=dialect, style=settings.style._replace(**typed))
@@ -97,7 +97,7 @@ def _existing(name: str) -> Path:
     return path
 
 
-def _format_file(file: Path, settings: Settings, options: argparse.Namespace) -> str:
+def _format_file(file: Path, settings: FormatSettings, options: argparse.Namespace) -> str:
     from napkin_core.common.yaml.editing import Edits
 
     edits = Edits()
@@ -120,7 +120,7 @@ def _format_file(file: Path, settings: Settings, options: argparse.Namespace) ->
     return "changed"
 
 
-def _format_stdin(settings: Settings, options: argparse.Namespace) -> int:
+def _format_stdin(settings: FormatSettings, options: argparse.Namespace) -> int:
     """What cannot be formatted comes out as it went in, so that an editor loses nothing."""
     data = b"" if sys.stdin.isatty() and not options.paths else sys.stdin.buffer.read()
     if not data and not options.paths:

@@ -21,7 +21,7 @@ from napkin_core.common.results import all_in_full, as_message, counted
 from napkin_core.common.yaml.writer import as_yaml, plain
 from napkin_core.diagnostics import Diagnostic, Severity, listing
 from napkin_core.project.actions.full import LoadFile
-from napkin_core.project.loaders.stairlight import Config, MappedProject, config_in
+from napkin_core.project.loaders.stairlight import StairLightConfig, StairLightProject, config_in
 from napkin_core.project.project import Project
 
 _FORMATS = {
@@ -115,13 +115,13 @@ def _project(options: argparse.Namespace) -> Project:
         return load_project(options)
     if steps:
         raise UsageError(f"--{steps[0].flag} is for a spec, and -c reads none")
-    config = Config(absolute(folder, Path.cwd()))
-    return MappedProject(config, vars(options).get("dialect", "bigquery"), options.redactor)
+    config = StairLightConfig(absolute(folder, Path.cwd()))
+    return StairLightProject(config, vars(options).get("dialect", "bigquery"), options.redactor)
 
 
 def _report_gaps(source: LineageSource, gaps: list[Diagnostic]) -> int:
     """Prints the gaps, and gives the exit status: 1 if the answer may lack something."""
-    if isinstance(source.project, MappedProject):
+    if isinstance(source.project, StairLightProject):
         # StairLight's way is to map a folder bit by bit, and `check` is what fails.
         gaps = [replace(gap, severity=Severity.WARNING) for gap in gaps]
         if paths := unaccounted.unmapped_files(source.project):
@@ -155,10 +155,10 @@ def search(is_upward: bool, options: argparse.Namespace) -> int:
 def check(options: argparse.Namespace) -> int:
     source = _source(options)
     project = source.required_project("lineage check")
-    is_mapped = isinstance(project, MappedProject)
+    is_mapped = isinstance(project, StairLightProject)
     found = (
         unaccounted.in_mapping(project)
-        if isinstance(project, MappedProject)
+        if isinstance(project, StairLightProject)
         else unaccounted.in_spec(project)
     )
     told = {(problem.code, problem.place) for problem in found.problems}
@@ -169,7 +169,9 @@ def check(options: argparse.Namespace) -> int:
         return int(any(problem.is_error for problem in broken))
     print(all_in_full(as_message(d, project.masker) for d in dict.fromkeys(found.problems)))
     if found.entries:
-        prefix = project.config.mapping_prefix if isinstance(project, MappedProject) else "mapping"
+        prefix = (
+            project.config.mapping_prefix if isinstance(project, StairLightProject) else "mapping"
+        )
         file = options.output or _unused_name(project.spec.file.parent, prefix)
         advice = f"Fill these in, then move them to {'the mapping' if is_mapped else 'the spec'}"
         text = as_yaml(project.masker.data(plain(found.entries)))
@@ -190,7 +192,7 @@ def record(options: argparse.Namespace) -> int:
 
     source = _source(options)
     project = source.required_project("lineage record")
-    if isinstance(project, MappedProject):
+    if isinstance(project, StairLightProject):
         raise UsageError("lineage record writes to a spec, and a StairLight folder has none")
     tables = [table for table in source.tables if not isinstance(table.create_action, LoadFile)]
     gaps = {table: source.gaps([str(table.name)]) for table in tables}

@@ -197,7 +197,7 @@ class WorkQueue:
     def leave(self) -> None:
         """Goes back to working alone, so that the folder can be removed."""
         if self._lock:
-            self._lock.let_go()
+            self._lock.release()
         self.folder = self._lock = None
 
     def _fork(self, job: Callable[[], object], count: int) -> Iterator[_Process]:

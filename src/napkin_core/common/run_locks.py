@@ -33,13 +33,13 @@ class RunLock:
         except sqlite3.Error as error:
             raise UsageError(f"cannot lock {self._file}: {error}") from None
 
-    def let_go(self) -> None:
+    def release(self) -> None:
         """The file stays, to show that its process has ended."""
         if self._holder:
             self._holder.close()
 
     def remove(self) -> None:
-        self.let_go()
+        self.release()
         with suppress(OSError):
             self._file.unlink()
 

@@ -29,7 +29,7 @@ class Formatted(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Settings:
+class FormatSettings:
     """The dialect and the style to format in, and the files to leave alone."""
 
     dialect: Dialect | None = None

@@ -218,7 +218,7 @@ class Library:
             ]
         return self._callees[routine]
 
-    def circle_through(self, routine: Routine) -> list[Routine] | None:
+    def cycle_through(self, routine: Routine) -> list[Routine] | None:
         """Finds a cycle of calls, unless the dialect allows recursion, as PostgreSQL does."""
         calls = Graph({each: self.callees(each) for each in self.needed_by([routine])})
         return None if self.dialect.user_types else calls.cycle_through(routine)

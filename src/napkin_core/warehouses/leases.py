@@ -71,7 +71,7 @@ class Leases:
     def close(self) -> None:
         self._closed.set()
         if self._held:
-            self._sign_of_life.let_go()
+            self._sign_of_life.release()
         else:
             self._sign_of_life.remove()
 

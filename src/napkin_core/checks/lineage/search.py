@@ -26,7 +26,7 @@ from napkin_core.common.names import Case, Name, nearest_name
 from napkin_core.diagnostics import Diagnostic, did_you_mean, listing
 from napkin_core.plan.selection import chosen, select
 from napkin_core.project.entries import Entry, Table
-from napkin_core.project.loaders.stairlight import MappedProject
+from napkin_core.project.loaders.stairlight import StairLightProject
 from napkin_core.project.project import Project
 from napkin_core.sandbox.dry_runs import DryRuns
 from napkin_core.sql.types.lineage import ANY_COLUMN
@@ -73,7 +73,7 @@ class LineageSource:
             return []
         tables = [self._by_name[name] for name in names if name in self._by_name]
         found = [d for table in tables for d in lineage_gaps(self.dry_runs, table)]
-        if isinstance(project, MappedProject):
+        if isinstance(project, StairLightProject):
             hint = f"the SQL is read as {project.dialect.title}; --dialect names another"
             found = [replace(d, hint=hint) if d.code == "syntax-error" else d for d in found]
             found += [d for table in tables for d in project.warnings(table)]

@@ -24,7 +24,7 @@ from napkin_core.project.loaders.discovery import (
     split_glob,
     without_excluded,
 )
-from napkin_core.project.loaders.stairlight import MappedProject, Template
+from napkin_core.project.loaders.stairlight import StairLightProject, Template
 from napkin_core.project.project import Project
 from napkin_core.project.spec.sections import Glob
 from napkin_core.project.templates.renderer import (
@@ -75,7 +75,7 @@ def in_spec(project: Project) -> Unaccounted:
     return found
 
 
-def in_mapping(project: MappedProject) -> Unaccounted:
+def in_mapping(project: StairLightProject) -> Unaccounted:
     """Searches a project that has a StairLight mapping."""
     config, entries = project.config, []
     found = Unaccounted([note for note in config.notes if note.code == "missing-file"])
@@ -97,7 +97,7 @@ def in_mapping(project: MappedProject) -> Unaccounted:
     return found
 
 
-def unmapped_files(project: MappedProject) -> list[Path]:
+def unmapped_files(project: StairLightProject) -> list[Path]:
     templates = project.config.templates
     unmapped = [path for path, template in templates.items() if not template.targets]
     parts = _parts(project, templates) if unmapped else set()

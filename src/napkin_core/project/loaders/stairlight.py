@@ -49,7 +49,7 @@ def napkin_loaders() -> Mapping[str, type[Loader]]:
 
 
 class StairLightLoader(Loader):
-    """Loads the tables of a `Config`, each at the first place where the mapping names it."""
+    """Loads the tables of a config, each at the first place where the mapping names it."""
 
     def tables(self) -> Iterator[Table]:
         for name, builds in self.settings["config"].builds(self.dialect).items():
@@ -139,7 +139,7 @@ def config_in(folder: Path) -> Path | None:
     return folder if folder.is_file() else _yaml_named(folder, "stairlight")
 
 
-class Config:
+class StairLightConfig:
     """The contents of a stairlight.yaml and of its mapping files."""
 
     def __init__(self, folder: Path) -> None:
@@ -307,10 +307,10 @@ def _compiled(pattern: str, place: Place) -> re.Pattern[str]:
         raise InputError.at(place, "bad-value", message) from None
 
 
-class MappedProject(Project):
+class StairLightProject(Project):
     """A StairLight folder, where several files may feed a table and a variable be undefined."""
 
-    def __init__(self, config: Config, dialect: str, redactor: Redactor) -> None:
+    def __init__(self, config: StairLightConfig, dialect: str, redactor: Redactor) -> None:
         place = Place(config.file)
         document = Map(place)
         document.put("parser_dialect", dialect, Place(COMMAND_LINE))
@@ -388,7 +388,7 @@ class MappedProject(Project):
         return Script(text.edited(edits, 0, len(text.value)), self.dialect) if edits else script
 
 
-def _common_folder(config: Config) -> str:
+def _common_folder(config: StairLightConfig) -> str:
     """Finds the nearest folder that holds every template, where includes are looked for."""
     local = {path.parent for path in config.templates if remote_files.address_of(path) is None}
     folders = local or {path.parent for path in config.templates}
