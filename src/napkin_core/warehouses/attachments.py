@@ -5,18 +5,9 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
-from typing import TYPE_CHECKING
 
 from napkin_core.common.names import Name
-from napkin_core.warehouses.model import (
-    Attachment,
-    Need,
-    Session,
-    UnsafeChange,
-)
-
-if TYPE_CHECKING:
-    pass
+from napkin_core.warehouses.model import Attachment, Need, Session, UnsafeChange
 
 log = logging.getLogger("napkin")
 

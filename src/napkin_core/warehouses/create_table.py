@@ -71,7 +71,7 @@ def read_create_table(sql: str, dialect: Dialect) -> CreateTable:
         return CreateTable(clauses=[TableClause(Attachment("option", "VIRTUAL"), "VIRTUAL")])
     start = next(n for n, token in enumerate(tokens) if token.token_type is TokenType.L_PAREN)
     end = closing(tokens, start)
-    items = _split(tokens[start + 1 : end])
+    items = split_at_commas(tokens[start + 1 : end])
     for item in items:
         if _first_word(item[0]) in ("CONSTRAINT", *_TABLE_CLAUSES):
             for piece in _pieces(item, _clause_starts(item, _TABLE_CLAUSES)):
@@ -83,7 +83,7 @@ def read_create_table(sql: str, dialect: Dialect) -> CreateTable:
         for piece in _pieces(rest, starts):
             found.clauses.append(_column_clause(sql, piece, name, dialect))
     options = [token for token in tokens[end + 1 :] if token.token_type is not TokenType.SEMICOLON]
-    for option in _split(options):
+    for option in split_at_commas(options):
         text = _text(sql, option).upper()
         found.clauses.append(TableClause(Attachment("option", text), text))
     return found
@@ -165,7 +165,7 @@ def _text(sql: str, tokens: Sequence[Token]) -> str:
     return sql[tokens[0].start : tokens[-1].end + 1] if tokens else ""
 
 
-def _split(tokens: list[Token]) -> list[list[Token]]:
+def split_at_commas(tokens: list[Token]) -> list[list[Token]]:
     commas = [n for n in outermost(tokens) if tokens[n].token_type is TokenType.COMMA]
     items = (tokens[start + 1 : end] for start, end in pairwise([-1, *commas, len(tokens)]))
     return [item for item in items if item]

@@ -28,6 +28,7 @@ from napkin_core.warehouses.model import (
     Redefine,
     Relation,
     Rows,
+    StoredTable,
     Warehouse,
 )
 
@@ -51,6 +52,7 @@ _RELATIONS = """
     WHERE NOT internal AND NOT temporary AND {views}
     ORDER BY 1, 2, 3
 """
+_KEYS = "constraint_type, constraint_column_names, referenced_table, referenced_column_names"
 _WITH_ATTACHMENTS = """
     SELECT 'clause', lower(table_name) FROM duckdb_tables()
     WHERE regexp_matches(sql, ' (NOT|PRIMARY|UNIQUE|CHECK|FOREIGN|DEFAULT|GENERATED|USING|COLLATE)')
@@ -220,6 +222,17 @@ class DuckDBSession(FileSession):
             raise
         names = distinct_names(relation.columns)
         return Shape(tuple(map(Column, names, map(from_duckdb, relation.types))))
+
+    def stored_table(self, name: Name) -> StoredTable:
+        stored = super().stored_table(name)
+        columns = "column_name, is_nullable, comment"
+        stored.annotate(self._catalog_rows("duckdb_columns", columns, name))
+        for kind, own, table, theirs in self._catalog_rows("duckdb_constraints", _KEYS, name):
+            if kind == "PRIMARY KEY":
+                stored.key = tuple(own)
+            elif kind == "FOREIGN KEY" and len(own) == 1:
+                stored.foreign_keys[own[0]] = name.with_last(table), theirs[0]
+        return stored
 
     def _views(self) -> list[tuple[Relation, str]]:
         return self._described(tables="false")

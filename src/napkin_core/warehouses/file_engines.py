@@ -216,14 +216,14 @@ class FileSession(Session):
         foreign = self._foreign_views(redefine)
         above = self._known_views.above(old) if foreign else []
         above = [view for view in above if self.key(view.name) != self.key(old.name)]
-        working = [view for view in above if view in foreign and not self._fault_of(view)]
+        working = [view for view in above if view in foreign and not self._error_of(view)]
         yield
         for view in working:
-            if fault := self._fault_of(view):
+            if error := self._error_of(view):
                 # One of the spec's views in between may only be waiting for its own rebuild.
-                between = (v for v in above if v not in foreign and self._fault_of(v))
+                between = (v for v in above if v not in foreign and self._error_of(v))
                 if not any(view in self._known_views.above(own) for own in between):
-                    raise BrokenView(view.name, fault)
+                    raise BrokenView(view.name, error)
 
     def _foreign_views(self, redefine: Redefine) -> set[Relation]:
         known = self._known_views
@@ -232,6 +232,6 @@ class FileSession(Session):
             known.foreign = {v for v in known.texts if not v.mark or redefine(v) is None}
         return known.foreign
 
-    def _fault_of(self, view: Relation) -> str | None:
+    def _error_of(self, view: Relation) -> str | None:
         error = self.attempt(f"SELECT * FROM {self.dialect.sql(view.name)} LIMIT 0")
         return str(error) if error else None

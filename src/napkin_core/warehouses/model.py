@@ -5,7 +5,7 @@ import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import StrEnum, auto
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -115,6 +115,33 @@ def comment_with(comment: str, mark: Mark) -> str:
 class Rows:
     names: list[str]
     values: Iterator[Sequence[Any]]
+
+
+@dataclass
+class StoredTable:
+    """What a database or a data file declares about a table, for `napkin schema pull`."""
+
+    columns: list[Column]
+    key: tuple[str, ...] = ()
+    required: set[str] = field(default_factory=set)
+    comments: dict[str, str | None] = field(default_factory=dict)
+    foreign_keys: dict[str, tuple[Name, str]] = field(default_factory=dict)
+    """The table and column that each column refers to. Keys of several columns are left out."""
+
+    def annotate(self, rows: Sequence[Sequence[Any]]) -> None:
+        """Takes a catalog's rows of each column's name, whether it may be NULL, and its comment."""
+        self.required = {column for column, is_nullable, _ in rows if not is_nullable}
+        self.comments = {column: comment or None for column, _, comment in rows}
+
+
+@contextmanager
+def shifting_offset(by: int) -> Iterator[None]:
+    """Moves the offset of a DatabaseError, where the SQL that is sent wraps the user's."""
+    try:
+        yield
+    except DatabaseError as error:
+        error.offset = error.offset and error.offset + by
+        raise
 
 
 class Session(ABC):
@@ -295,6 +322,10 @@ class Session(ABC):
     def exact_columns(self, name: Name) -> Shape:
         """With the sizes that `columns` leaves out, such as the precision of a timestamp."""
         return self.columns(name)
+
+    def stored_table(self, name: Name) -> StoredTable:
+        """A table's columns, with whatever constraints and comments the engine's catalog has."""
+        return StoredTable(list(self.columns(name).columns))
 
     def stores_unchanged(self, table: Name, kept: Column, batch: Name, new: Column) -> bool:
         """False if a column would change values of a batch, though their types do not show it."""

@@ -17,13 +17,14 @@ from napkin_core.common.errors import DatabaseError, UsageError
 from napkin_core.common.files import shown
 from napkin_core.common.names import Name, Part
 from napkin_core.project.backends import Url
+from napkin_core.sql.dialect import Family
 from napkin_core.sql.dialects.sqlite import SQLITE
 from napkin_core.sql.types.columns import Column, Shape
-from napkin_core.sql.types.sql_type import BIGINT, DOUBLE, NULL, TEXT, SqlType
+from napkin_core.sql.types.sql_type import BIGINT, DOUBLE, NULL, TEXT, UNKNOWN, SqlType, parse_type
 from napkin_core.warehouses.attachments import restore
 from napkin_core.warehouses.create_table import CreateTable, indexed_columns, read_create_table
 from napkin_core.warehouses.file_engines import FileSession, Views, index_attachment
-from napkin_core.warehouses.model import Attachment, Relation, Rows, Warehouse
+from napkin_core.warehouses.model import Attachment, Relation, Rows, StoredTable, Warehouse
 
 SECONDS_TO_WAIT = 5
 
@@ -32,6 +33,10 @@ _AFFINITIES = {"INT": BIGINT, "CHAR|CLOB|TEXT": TEXT, "REAL|FLOA|DOUB": DOUBLE}
 _STORAGE = {"text": TEXT, "blob": SqlType("BINARY"), "real": DOUBLE, "integer": BIGINT}
 _STRICT_TYPES = ("INT", "INTEGER", "REAL", "TEXT", "BLOB", "ANY")
 _NUMBER_AS_TEXT = "typeof({0}) = 'text' AND CAST({0} AS NUMERIC) = {0}"
+_DECLARED_COLUMNS = 'SELECT name, type, "notnull" FROM pragma_table_xinfo({}) WHERE hidden != 1'
+_FOREIGN_KEYS = """
+    SELECT "from", "table", "to" FROM pragma_foreign_key_list({}) GROUP BY id HAVING count(*) = 1
+"""
 _CASCADES = """
     SELECT DISTINCT m.name FROM sqlite_master AS m, pragma_foreign_key_list(m.name) AS k
     WHERE m.type = 'table' AND k."table" = {0} COLLATE NOCASE AND m.name <> {0} COLLATE NOCASE
@@ -201,6 +206,26 @@ class SQLiteSession(FileSession):
         names = self.stream(f"SELECT * FROM (\n{sql}\n) LIMIT 0").names
         return Shape(tuple(map(Column, names)))
 
+    def stored_table(self, name: Name) -> StoredTable:
+        table, stored = SQLITE.literal(name.last.text), StoredTable([], self._key(name.last.text))
+        by_affinity = {column.name: column.type for column in self.columns(name).columns}
+        for column, declared, is_required in self.fetch(_DECLARED_COLUMNS.format(table)):
+            found = parse_type(declared, SQLITE) if declared else None
+            # SQLite enforces no length, so a text's affinity is truer than its VARCHAR(5).
+            if found is None or found.family in (Family.OTHER, Family.TEXT):
+                found = by_affinity.get(column, UNKNOWN)
+            stored.columns.append(Column(column, found))
+            if is_required:
+                stored.required.add(column)
+        for own, other, column in self.fetch(_FOREIGN_KEYS.format(table)):
+            for target in [column] if column else self._key(other)[:1]:
+                stored.foreign_keys[own] = name.with_last(other), target
+        return stored
+
+    def _key(self, table: str) -> tuple[str, ...]:
+        sql = f"SELECT name FROM pragma_table_info({SQLITE.literal(table)}) WHERE pk ORDER BY pk"
+        return tuple(row[0] for row in self.fetch(sql))
+
     def _views(self) -> list[tuple[Relation, str]]:
         definitions = {name: sql for _, name, _, sql in self._master("view")}
         views = [r for r in self.relations() if r.kind == "VIEW"] if definitions else []
@@ -252,9 +277,8 @@ class SQLiteSession(FileSession):
             is_alike = not declared or _affinity(kept) == _affinity(declared)
             if is_alike and not self._has_value(name, column, _converted_by(kept)):
                 declared = kept
-            types[column] = (
-                "ANY" if is_strict and declared.upper() not in _STRICT_TYPES else declared
-            )
+            is_allowed = not is_strict or declared.upper() in _STRICT_TYPES
+            types[column] = declared if is_allowed else "ANY"
         return types
 
     def stores_unchanged(self, table: Name, kept: Column, batch: Name, new: Column) -> bool:

@@ -11,6 +11,7 @@ from contextlib import AbstractContextManager, contextmanager, nullcontext
 from napkin_core.common.errors import DatabaseError
 from napkin_core.common.mapped_text import Text
 from napkin_core.common.names import Name, Part
+from napkin_core.diagnostics import listing
 from napkin_core.plan.programs import STAGE_MARK, beside
 from napkin_core.project.actions.incremental import Merge
 from napkin_core.sql.parser.statements import Statement, StatementKind
@@ -27,10 +28,14 @@ from napkin_core.warehouses.model import (
     Relation,
     Rows,
     Session,
+    UnsafeChange,
     Warehouse,
     comment_with,
+    shifting_offset,
     side_name,
 )
+
+KEEP_COLUMNS = "keep its columns and add new ones last, or change them by hand"
 
 _MAY_BE_TEMPORARY = re.compile(r"(?i)\s*(create\s+(or\s+replace\s+)?temp|drop\s)")
 
@@ -69,7 +74,7 @@ class StagedSession(Session):
 
     def stage(self, query: str, kind: str = "TABLE", clauses: str = "") -> Relation:
         """A table or view of napkin's own, which goes when the session ends."""
-        stage = self._new_stage(kind)
+        stage = self.new_stage(kind)
         self.create(stage, query, clauses)
         return stage
 
@@ -80,11 +85,11 @@ class StagedSession(Session):
         return self.stage(f"SELECT * FROM {self.dialect.sql(name)} WHERE {test}", "VIEW").name
 
     def stage_empty(self, definitions: str) -> Relation:
-        stage = self._new_stage("TABLE")
+        stage = self.new_stage("TABLE")
         self.create_empty(stage, definitions)
         return stage
 
-    def _new_stage(self, kind: str) -> Relation:
+    def new_stage(self, kind: str) -> Relation:
         near = self.subject or Name((Part("script"),), self.dialect.tables)
         if not self._locked:
             self.create_namespace(near)
@@ -94,6 +99,9 @@ class StagedSession(Session):
 
     def _stage_name(self, near: Name, kind: str) -> Name:
         return side_name(self.dialect, near, uuid.uuid4().hex[:10])
+
+    def is_stage(self, name: Name) -> bool:
+        return any(stage.name == name for stage in self._stages)
 
     def discard(self, stage: Relation) -> None:
         """What cannot be dropped now is left for `napkin cleanup`."""
@@ -141,11 +149,8 @@ class StagedSession(Session):
 
     def execute_around(self, opening: str, query: str) -> None:
         """An error's offset is into the query."""
-        try:
+        with shifting_offset(-len(opening)):
             self.execute(opening + query)
-        except DatabaseError as error:
-            error.offset = error.offset and error.offset - len(opening)
-            raise
 
     def stop(self) -> None:
         self.is_stopped = True
@@ -176,11 +181,8 @@ class StagedSession(Session):
             return True
         start, end = statement.query_extent
         names = [self.dialect.word(part, self.dialect.columns) for part in statement.column_names]
-        try:
+        with shifting_offset(start):
             self.stand_ins[name] = self.stage_renaming(sql[start:end], kind, names)
-        except DatabaseError as error:
-            error.offset = error.offset and error.offset + start
-            raise
         return True
 
     def stage_renaming(
@@ -217,6 +219,13 @@ class StagedSession(Session):
         with self._sending(sql) as text:
             return self._query_columns(text)
 
+    def columns(self, name: Name) -> Shape:
+        """Asks by a query, since some catalogs lack the columns of views and external tables."""
+        return self._query_columns(f"SELECT * FROM {self.dialect.sql(name)}")
+
+    def has_rows(self, name: Name) -> bool:
+        return super().has_rows(name) or self.hides_rows(name)
+
     def transaction(self) -> AbstractContextManager[None]:  # type: ignore[override]
         """Each statement is committed by itself."""
         return nullcontext()
@@ -240,6 +249,16 @@ class StagedSession(Session):
             if not self.warehouse.leases.take(self, name):
                 return False
         self._locked.append(name)
+        return True
+
+    def create_marker(self, name: Name, comment: str) -> bool:
+        """Creates an empty table together with its comment. False if the name is taken."""
+        try:
+            self.create_empty(Relation(name, "TABLE", comment), "n INT")
+        except DatabaseError as error:
+            if re.search(r"(?i)already.exists", str(error)):
+                return False
+            raise
         return True
 
     def clear_up_after(self, holder: str, name: Name) -> None:
@@ -273,7 +292,8 @@ class StagedSession(Session):
 
     def changes_rows(self, table: Relation) -> bool:
         """Whether some of its rows can be deleted and others added, all at once."""
-        return True
+        # A DELETE would leave the rows that it cannot see.
+        return not self.hides_rows(table.name)
 
     def try_merge(self, merge: Merge, added: Mapping[str, str], clauses: str = "") -> bool:
         """Adds columns and then changes rows. False if the table must be written anew instead.
@@ -340,32 +360,18 @@ class StagedSession(Session):
 
     @abstractmethod
     def replace(
-        self,
-        old: Relation | None,
-        new: Relation,
-        stage: Relation,
-        clauses: str,
-        redefine: Redefine,
+        self, old: Relation | None, new: Relation, stage: Relation, clauses: str, redefine: Redefine
     ) -> None:
         """Makes the stage's rows the table `new`, with its comment, or leaves `old` as it was."""
 
     @abstractmethod
     def replace_view(
-        self,
-        old: Relation | None,
-        new: Relation,
-        query: str,
-        clauses: str,
-        redefine: Redefine,
+        self, old: Relation | None, new: Relation, query: str, clauses: str, redefine: Redefine
     ) -> None: ...
 
     @abstractmethod
     def create(self, relation: Relation, query: str, clauses: str = "") -> None:
         """With its comment. An engine that copies a stage to publish it ignores `clauses`."""
-
-    @abstractmethod
-    def create_marker(self, name: Name, comment: str) -> bool:
-        """An empty table, made together with its comment. False if the name is taken."""
 
     @abstractmethod
     def _send(self, sql: str) -> int | None: ...
@@ -386,6 +392,12 @@ def has_clauses(table: Relation, clauses: str) -> bool:
     """Whether it was created with these. One that napkin did not create counts as if it was."""
     mark, wanted = table.mark or {"adopted": True}, clauses_digest(clauses)
     return bool(mark.get("clauses", wanted if "adopted" in mark else clauses_digest("")) == wanted)
+
+
+def refusal_to_drop(name: Name, lost: list[str], advice: str = KEEP_COLUMNS) -> UnsafeChange:
+    """The error for a replacement that would lose these attachments of a table."""
+    message = f"replacing {name} would drop {listing(lost)}"
+    return UnsafeChange(f"{message}\n{advice}; if that may go, `napkin delete` the table first")
 
 
 def offset_at(sql: str, line: int, column: int) -> int:

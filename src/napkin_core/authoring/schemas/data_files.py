@@ -10,7 +10,6 @@ from pathlib import Path
 
 import duckdb
 
-from napkin_core.authoring.schemas.catalogs import StoredTable
 from napkin_core.common.errors import InputError
 from napkin_core.diagnostics import Place, listing
 from napkin_core.project.data_files.csv import (
@@ -28,6 +27,7 @@ from napkin_core.sandbox.connection import from_duckdb
 from napkin_core.sql.duckdb_dialect import DUCKDB
 from napkin_core.sql.types.columns import UNKNOWN_SHAPE, Column, Shape
 from napkin_core.sql.types.sql_type import BIGINT, BOOLEAN, DOUBLE, TEXT, UNKNOWN, SqlType, array_of
+from napkin_core.warehouses.model import StoredTable
 
 _WHOLE = re.compile(r"0|-?[1-9]\d*", re.A)
 _FRACTION = re.compile(r"-?(0|[1-9]\d*)?([.,])\d+", re.A)

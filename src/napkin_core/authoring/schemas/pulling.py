@@ -4,7 +4,6 @@ import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from napkin_core.authoring.schemas.catalogs import StoredTable, stored_table
 from napkin_core.authoring.schemas.data_files import inferred
 from napkin_core.authoring.schemas.declaring import Declarer
 from napkin_core.authoring.schemas.model import WantedColumn, in_dialect, reconciled
@@ -20,7 +19,7 @@ from napkin_core.project.entries import Entry, Source, Table
 from napkin_core.project.project import Project
 from napkin_core.sql.types.columns import Shape
 from napkin_core.sql.types.sql_type import UNKNOWN
-from napkin_core.warehouses.model import Relation, Session
+from napkin_core.warehouses.model import Relation, Session, StoredTable
 
 
 class Puller:
@@ -103,7 +102,7 @@ class Puller:
         found: dict[Entry, StoredTable] = {}
         for source in (source for source in sources if not source.name.is_wildcard):
             if relation := present.get(session.key(source.db_name)):
-                found[source] = stored_table(session, relation.name)
+                found[source] = session.stored_table(relation.name)
             else:
                 self.outcome.left[source] = f"{source.db_name} is not in the database"
         shapes = {entry: entry.declared for entry in self._project.catalog.entries}

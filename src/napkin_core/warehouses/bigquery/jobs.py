@@ -45,6 +45,7 @@ _PROJECT_IN_A_DOMAIN = re.compile(r"[\w.-]+:[a-z][\w-]*")
 _POSITION = re.compile(r" at \[(\d+):(\d+)\]")
 
 Job = TypeVar("Job", bigquery.QueryJob, bigquery.LoadJob, bigquery.CopyJob)
+_DEFINES = re.compile(r"(?is)\s*(declare|set|create\s+(or\s+replace\s+)?temp\w*\s.*?function)\b")
 
 
 class Service:
@@ -84,11 +85,10 @@ class Service:
     def _say_hello(self) -> None:
         """So that a wrong address is told in seconds, and not retried for minutes."""
         retry = DEFAULT_RETRY.with_timeout(min(self.seconds, SECONDS_TO_CONNECT))
+        limits = {"retry": retry, "timeout": SECONDS_TO_CONNECT}
         try:
             with refusals():
-                list(
-                    self.client.list_datasets(None, False, None, 1, None, retry, SECONDS_TO_CONNECT)
-                )
+                list(self.client.list_datasets(max_results=1, **limits))
         except DatabaseError as error:
             raise UsageError(f"cannot connect to BigQuery: {str(error).splitlines()[0]}") from None
 
@@ -255,9 +255,6 @@ def _prefix(holder: str) -> str:
     return f"napkin_{holder}_"
 
 
-_DEFINES = re.compile(r"(?is)\s*(declare|set|create\s+(or\s+replace\s+)?temp\w*\s.*?function)\b")
-
-
 class Preamble:
     def __init__(self) -> None:
         self._variables: dict[str, str] = {}
@@ -283,10 +280,8 @@ class Preamble:
         with its types.
         """
         statement = only_statement(traced(sql), BIGQUERY) if _DEFINES.match(sql) else None
-        if statement is None or statement.kind not in (
-            StatementKind.FUNCTION,
-            StatementKind.VARIABLE,
-        ):
+        kinds = StatementKind.FUNCTION, StatementKind.VARIABLE
+        if statement is None or statement.kind not in kinds:
             return False
         if statement.subject:
             self._functions[statement.subject.name.last.text] = sql

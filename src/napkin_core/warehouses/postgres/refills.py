@@ -10,7 +10,7 @@ from napkin_core.common.names import Name
 from napkin_core.sql.dialects.postgres import POSTGRES
 from napkin_core.warehouses.attachments import keeping
 from napkin_core.warehouses.model import Redefine, Session, UnsafeChange
-from napkin_core.warehouses.postgres.attachments import PARTITION_TREE, about
+from napkin_core.warehouses.postgres.catalog import PARTITION_TREE, about
 from napkin_core.warehouses.postgres.views import views_set_aside
 
 if TYPE_CHECKING:
@@ -120,12 +120,11 @@ def alter(session: Session, table: Name, actions: Sequence[str], columns: Collec
             if can_return and any(name in columns for name in attachment.columns):
                 session.attempt(attachment.removal)
         if error := session.attempt(statement):
-            raise obstacle(
-                error, "keep those columns as they are, or first drop what is in the way"
-            )
+            advice = "keep those columns as they are, or first drop what is in the way"
+            raise _refusal(error, advice)
 
 
-def obstacle(error: DatabaseError, advice: str) -> UnsafeChange:
+def _refusal(error: DatabaseError, advice: str) -> UnsafeChange:
     """The server's reason, without its own advice to drop everything."""
     lines = [line for line in str(error).splitlines() if "CASCADE" not in line]
     return UnsafeChange("\n".join([*lines[:5], advice]))
@@ -186,7 +185,7 @@ class Refill:
             if not error.is_violation:
                 raise
             advice = "mend the query's rows, or first change the table so that it takes them"
-            raise obstacle(error, advice) from None
+            raise _refusal(error, advice) from None
 
     def _write_for_later_statements(self) -> None:
         """A script may mend its rows before it adds a constraint, which the last run has left."""

@@ -12,7 +12,7 @@ from psycopg.conninfo import conninfo_to_dict
 from psycopg.pq import TransactionStatus
 
 from napkin_core.common.errors import DatabaseError, InputError, UsageError
-from napkin_core.common.names import Name
+from napkin_core.common.names import Name, Part
 from napkin_core.project.backends import Url
 from napkin_core.sql.dialect import Dialect, Family
 from napkin_core.sql.dialects.postgres import POSTGRES
@@ -25,69 +25,19 @@ from napkin_core.warehouses.model import (
     Relation,
     Rows,
     Session,
+    StoredTable,
     Warehouse,
     comment_with,
+    shifting_offset,
 )
-from napkin_core.warehouses.postgres import attachments, refills
-from napkin_core.warehouses.postgres import views as access
-from napkin_core.warehouses.postgres.views import views_set_aside
-
-_OVERLOADS = """
-    SELECT p.oid::regprocedure::text, p.xmin::text, coalesce(obj_description(p.oid, 'pg_proc'), '')
-    FROM pg_proc p JOIN pg_namespace n ON n.oid = p.pronamespace
-    WHERE n.nspname = {} AND p.proname = {}
-"""
-
-
-def replace_overloads(
-    session: Session, name: Name, definitions: Sequence[Callable[[], None]]
-) -> None:
-    """Replacing keeps grants and views, so only what cannot be replaced is dropped."""
-    literal = session.dialect.literal
-    query = _OVERLOADS.format(*map(literal, session.key(name)[-2:]))
-    session.fetch(f"SELECT pg_advisory_xact_lock(hashtext({literal(f'napkin routine {name}')}))")
-    before = set(session.fetch(query))
-
-    def drop_earlier() -> None:
-        for signature, _, comment in before.intersection(session.fetch(query)):
-            if Relation(name, "ROUTINE", comment).mark:
-                session.execute(f"DROP ROUTINE {signature}")
-
-    for define in definitions:
-        session.execute("SAVEPOINT napkin_routine")
-        try:
-            define()
-        except InputError as error:
-            if not error.diagnostics[0].message.startswith(("cannot change", "cannot remove")):
-                raise
-            session.execute("ROLLBACK TO napkin_routine")
-            drop_earlier()
-            define()
-    drop_earlier()
-    for signature, _, comment in set(session.fetch(query)) - before:
-        session.execute(f"COMMENT ON ROUTINE {signature} IS {literal(comment_with(comment, {}))}")
-
+from napkin_core.warehouses.postgres import catalog, refills
+from napkin_core.warehouses.postgres.catalog import about
+from napkin_core.warehouses.postgres.views import lock, restrict_like, views_set_aside
 
 _DEFAULTS: dict[str, Any] = {"connect_timeout": 10, "application_name": "napkin"}
 _STALE_FRACTION = 0.1
 """Of a table's rows, as for autovacuum."""
 _CONFLICT = re.compile(r'deadlock|could not serialize|concurrently (upd|del)|constraint "pg_')
-
-_RELATIONS = f"""
-    SELECT n.nspname, c.relname, {attachments.KIND}, obj_description(c.oid, 'pg_class')
-    FROM pg_class AS c JOIN pg_namespace AS n ON n.oid = c.relnamespace
-    WHERE c.relkind IN ('r', 'p', 'f', 'v', 'm') AND n.nspname !~ '^pg_|^information_schema$'
-"""
-_KNOWN_ROWS = "SELECT reltuples FROM pg_class WHERE oid = {}::regclass"
-_OPTIONS = "SELECT o.* FROM pg_class, pg_options_to_table(reloptions) AS o WHERE oid = {}::regclass"
-_IS_PUBLISHED = """
-    SELECT FROM pg_publication_tables WHERE schemaname = {} AND tablename = {} LIMIT 1
-"""
-_ENUMS = "SELECT format_type(oid, NULL) FROM pg_type WHERE typtype = 'e'"
-_COLUMNS = """
-    SELECT attname, format_type(atttypid, atttypmod) FROM pg_attribute
-    WHERE attrelid = {}::regclass AND attnum > 0 AND NOT attisdropped ORDER BY attnum
-"""
 
 
 def connect(url: Url, title: str, **defaults: Any) -> psycopg.Connection[Any]:
@@ -101,16 +51,20 @@ def connect(url: Url, title: str, **defaults: Any) -> psycopg.Connection[Any]:
         raise UsageError(f"cannot connect to {title}: {str(error).splitlines()[0]}") from None
 
 
+def identity_of(session: Session, scheme: str) -> str:
+    """Names a database for the history. In another default schema, names mean other tables."""
+    info, schema = session.connection.info, session.default_schema
+    database = f"{scheme}://{info.host}:{info.port}/{info.dbname}"
+    return database if schema == "public" else f"{database}?schema={schema}"
+
+
 class PostgresWarehouse(Warehouse):
     most_sessions = 4
 
     def __init__(self, url: Url, is_writing: bool, names: Collection[Name]) -> None:
         self._url = url
         with closing(self._connect()) as session:
-            info, schema = session.connection.info, session.default_schema
-            self.identity = f"postgresql://{info.host}:{info.port}/{info.dbname}"
-        # With another default schema, the same names are other tables.
-        self.identity += "" if schema == "public" else f"?schema={schema}"
+            self.identity = identity_of(session, "postgresql")
 
     def _connect(self) -> "PostgresSession":
         return PostgresSession(connect(self._url, "PostgreSQL"))
@@ -243,15 +197,15 @@ class PostgresSession(Session):
         return found[0] if found else None
 
     def _relations(self, ending: str) -> list[Relation]:
-        return [attachments.relation_of(*row) for row in self.fetch(f"{_RELATIONS} {ending}")]
+        return [catalog.relation_of(*row) for row in self.fetch(f"{catalog.RELATIONS} {ending}")]
 
     def _column_texts(self, name: Name) -> list[Sequence[Any]]:
-        return self.fetch(_COLUMNS.format(POSTGRES.literal(POSTGRES.sql(name))))
+        return self.fetch(about(catalog.COLUMNS, name))
 
     def columns(self, name: Name) -> Shape:
         found = [Column(column, _type(text)) for column, text in self._column_texts(name)]
         if any(column.type.family is Family.OTHER for column in found):
-            enums = {text.upper() for (text,) in self.fetch(_ENUMS)}
+            enums = {text.upper() for (text,) in self.fetch(catalog.ENUMS)}
             found = [
                 c._replace(type=NamedEnum(*c.type)) if c.type.kind in enums else c for c in found
             ]
@@ -265,17 +219,22 @@ class PostgresSession(Session):
         pairs = zip(self.columns(name).columns, self._column_texts(name), strict=True)
         return Shape(tuple(c._replace(type=_exact(c.type, text)) for c, (_, text) in pairs))
 
+    def stored_table(self, name: Name) -> StoredTable:
+        stored = super().stored_table(name)
+        stored.annotate(self.fetch(about(catalog.NULLS_AND_COMMENTS, name)))
+        stored.key = tuple(row[0] for row in self.fetch(about(catalog.PRIMARY_KEY, name)))
+        for own, schema, table, column in self.fetch(about(catalog.FOREIGN_KEYS, name)):
+            parts = Part(schema, True), Part(table, True)
+            stored.foreign_keys[own] = Name(parts, name.case), column
+        return stored
+
     def type_text(self, name: Name, column: Column) -> str:
         return str(next(text for found, text in self._column_texts(name) if found == column.name))
 
     def query_columns(self, sql: str) -> Shape:
         opening = "SELECT * FROM (\n"
-        try:
-            with self._errors():
-                cursor = self.connection.execute(f"{opening}{sql}\n) AS query LIMIT 0".encode())
-        except DatabaseError as error:
-            error.offset = error.offset and error.offset - len(opening)
-            raise
+        with shifting_offset(-len(opening)), self._errors():
+            cursor = self.connection.execute(f"{opening}{sql}\n) AS query LIMIT 0".encode())
         return Shape(tuple(Column(c.name, _type(c.type_display)) for c in cursor.description or ()))
 
     def create_namespace(self, name: Name) -> None:
@@ -290,17 +249,44 @@ class PostgresSession(Session):
                 raise
 
     def publish_routine(self, name: Name, definitions: Sequence[Callable[[], None]]) -> None:
-        replace_overloads(self, name, definitions)
+        """Replacing keeps grants and views, so only what cannot be replaced is dropped."""
+        literal = POSTGRES.literal
+        query = catalog.OVERLOADS.format(*map(literal, self.key(name)[-2:]))
+        self.fetch(f"SELECT pg_advisory_xact_lock(hashtext({literal(f'napkin routine {name}')}))")
+        before = set(self.fetch(query))
+
+        def drop_earlier() -> None:
+            for signature, _, comment in before.intersection(self.fetch(query)):
+                if Relation(name, "ROUTINE", comment).mark:
+                    self.execute(f"DROP ROUTINE {signature}")
+
+        for define in definitions:
+            self.execute("SAVEPOINT napkin_routine")
+            try:
+                define()
+            except InputError as error:
+                if not error.diagnostics[0].message.startswith(("cannot change", "cannot remove")):
+                    raise
+                self.execute("ROLLBACK TO napkin_routine")
+                drop_earlier()
+                define()
+        drop_earlier()
+        for signature, _, comment in set(self.fetch(query)) - before:
+            self.execute(f"COMMENT ON ROUTINE {signature} IS {literal(comment_with(comment, {}))}")
 
     def has_rows(self, name: Name) -> bool:
-        return super().has_rows(name) or access.may_have_hidden_rows(self, name)
+        if super().has_rows(name):
+            return True
+        # No query shows hidden rows, but they take space.
+        return self.hides_rows(name) and bool(self.value(about(catalog.TAKES_SPACE, name)))
 
     def hides_rows(self, name: Name) -> bool:
-        return access.hides_rows(self, name)
+        """False only if it is certain that this role sees, and may delete, every row."""
+        return bool(self.value(about(catalog.HIDES_ROWS, name)))
 
     def lift_row_security(self, name: Name) -> None:
         """No other session can see the change, which is undone before the commit."""
-        if access.is_under_policies(self, name):
+        if self.value(about("SELECT row_security_active(to_regclass({}))", name)):
             self.execute(f"ALTER TABLE {POSTGRES.sql(name)} NO FORCE ROW LEVEL SECURITY")
             self._unforced.append(name)
             self.before_commit.append(self.restore_row_security)
@@ -311,11 +297,11 @@ class PostgresSession(Session):
             self.execute(f"ALTER TABLE {table} FORCE ROW LEVEL SECURITY")
 
     def restrict_like(self, copy: Name, table: Name) -> None:
-        access.restrict_like(self, copy, table)
+        restrict_like(self, copy, table)
 
     def analyze(self, name: Name, changed_rows: int | None = None) -> None:
         if changed_rows is not None:
-            known_rows = self.value(attachments.about(_KNOWN_ROWS, name))
+            known_rows = self.value(about(catalog.KNOWN_ROWS, name))
             if changed_rows <= known_rows * _STALE_FRACTION:
                 return
         self.execute(f"ANALYZE {POSTGRES.sql(name)}")
@@ -324,16 +310,16 @@ class PostgresSession(Session):
         return f"VACUUM (SKIP_LOCKED) {POSTGRES.sql(name)}"
 
     def attachments(self, name: Name) -> list[Attachment]:
-        return attachments.attachments(self, name)
+        return catalog.attachments(self, name)
 
     def has_triggers(self, name: Name) -> bool:
-        return bool(self.value(attachments.about(f"SELECT {refills.HAS_TRIGGERS}", name)))
+        return bool(self.value(about(f"SELECT {refills.HAS_TRIGGERS}", name)))
 
     def has_publications(self) -> bool:
         return bool(self.value("SELECT EXISTS (SELECT FROM pg_publication)"))
 
     def truncate_if_published(self, name: Name) -> None:
-        if self.fetch(_IS_PUBLISHED.format(*map(POSTGRES.literal, self.key(name)[-2:]))):
+        if self.fetch(catalog.IS_PUBLISHED.format(*map(POSTGRES.literal, self.key(name)[-2:]))):
             # What forbids this forbids the DROP too, which gives the better message.
             self.attempt(f"TRUNCATE ONLY {POSTGRES.sql(name)}")
 
@@ -350,19 +336,19 @@ class PostgresSession(Session):
     @contextmanager
     def replacing(self, old: Relation, redefine: Redefine) -> Iterator[None]:
         with views_set_aside(self, old.name, redefine):
-            access.lock(self, old.name)
+            lock(self, old.name)
             before = self.attachments(old.name)
             yield
             # Default privileges have just been applied, as to any new relation.
-            access.restrict_like(self, old.name, None)
+            restrict_like(self, old.name, None)
             # It would rejoin the publication after its rows are written, so they would not be sent.
-            published = attachments.PUBLICATION
+            published = catalog.PUBLICATION
             before = [a._replace(statement="") if a.kind == published else a for a in before]
             keep(self, old.name, before)
 
     def change_view(self, name: Name, statement: str) -> bool:
         """The statement resets every option that it does not name, such as security_barrier."""
-        query = attachments.about(_OPTIONS, name)
+        query = about(catalog.OPTIONS, name)
         before = self.fetch(query)
         is_changed = super().change_view(name, statement)
         if is_changed and before:
@@ -384,13 +370,13 @@ class PostgresSession(Session):
 
     def drop_repeated_indexes(self, name: Name) -> None:
         """At the commit, since a later hook may name the new index."""
-        self.before_commit.append(partial(attachments.drop_repeated_indexes, self, name))
+        self.before_commit.append(partial(catalog.drop_repeated_indexes, self, name))
 
     def indexes(self, name: Name) -> dict[str, str]:
-        return attachments.indexes(self, name)
+        return {row[0]: row[1] for row in self.fetch(about(catalog.INDEXES, name))}
 
     def cascades_from(self, name: Name) -> list[str]:
-        return attachments.cascades_from(self, name)
+        return [table for (table,) in self.fetch(about(catalog.CASCADES, name))]
 
 
 def _type(text: str) -> SqlType:

@@ -28,11 +28,13 @@ from napkin_core.warehouses.model import (
     Relation,
     Rows,
     Session,
+    StoredTable,
     UnsafeChange,
 )
-from napkin_core.warehouses.postgres.session import PostgresSession, connect
-from napkin_core.warehouses.redshift.attachments import refill, swap
+from napkin_core.warehouses.postgres.catalog import NULLS_AND_COMMENTS
+from napkin_core.warehouses.postgres.session import PostgresSession, connect, identity_of
 from napkin_core.warehouses.redshift.catalog import RELATIONS, RedshiftCatalog, relation_of
+from napkin_core.warehouses.redshift.replacement import refill, swap
 from napkin_core.warehouses.write_audit_publish import StagedSession, StagedWarehouse, has_clauses
 
 VALUES_AT_ONCE = 30_000
@@ -57,9 +59,7 @@ class RedshiftWarehouse(StagedWarehouse):
         super().__init__(is_writing, names)
         self.url = url
         with closing(self._connect()) as session:
-            info, schema = session.connection.info, session.default_schema
-            self.identity = f"redshift://{info.host}:{info.port}/{info.dbname}"
-        self.identity += "" if schema == "public" else f"?schema={schema}"
+            self.identity = identity_of(session, "redshift")
 
     def _connect(self) -> "RedshiftSession":
         return RedshiftSession(self)
@@ -126,9 +126,11 @@ class RedshiftSession(StagedSession):
         found = self._wire.query_columns(sql).columns
         return Shape(tuple(c._replace(type=_OWN_TYPES.get(c.type.kind, c.type)) for c in found))
 
-    def columns(self, name: Name) -> Shape:
-        """The catalog does not have those of a late-binding view or an external table."""
-        return self._query_columns(f"SELECT * FROM {REDSHIFT.sql(name)}")
+    def stored_table(self, name: Name) -> StoredTable:
+        """Redshift does not enforce keys, so they are left out."""
+        stored = super().stored_table(name)
+        stored.annotate(self.fetch(NULLS_AND_COMMENTS.format(REDSHIFT.literal(REDSHIFT.sql(name)))))
+        return stored
 
     def type_text_of(self, found: SqlType) -> str:
         return super().type_text_of(found).replace("VARCHAR(MAX)", "VARCHAR(65535)")
@@ -155,19 +157,12 @@ class RedshiftSession(StagedSession):
     def view_queries(self) -> dict[Relation, str]:
         return self.catalog.late_binding_views()
 
-    def has_rows(self, name: Name) -> bool:
-        return super().has_rows(name) or self.hides_rows(name)
-
     def hides_rows(self, name: Name) -> bool:
         """Few users may list policies, but the plan tells anybody that one applies to them."""
         plan = self.fetch(f"EXPLAIN SELECT * FROM {REDSHIFT.sql(name)}")
         if any("RLS SecureScan" in line for (line,) in plan):
             return True
         return self.catalog.is_postgres and self._wire.hides_rows(name)
-
-    def changes_rows(self, table: Relation) -> bool:
-        """A DELETE would leave the rows that it cannot see."""
-        return not self.hides_rows(table.name)
 
     def restrict_like(self, copy: Name, table: Name) -> None:
         is_open = self.relation(table) and not self.catalog.policies(table)
@@ -199,22 +194,8 @@ class RedshiftSession(StagedSession):
             super().create_empty(table, definitions, clauses)
             self._keep_private(table.name)
 
-    def create_marker(self, name: Name, comment: str) -> bool:
-        try:
-            self.create_empty(Relation(name, "TABLE", comment), "n INT")
-        except DatabaseError as error:
-            if "already exists" in str(error):
-                return False
-            raise
-        return True
-
     def replace(
-        self,
-        old: Relation | None,
-        new: Relation,
-        stage: Relation,
-        clauses: str,
-        redefine: Redefine,
+        self, old: Relation | None, new: Relation, stage: Relation, clauses: str, redefine: Redefine
     ) -> None:
         def take_its_name() -> None:
             last = REDSHIFT.word(Part.of(new.name.last.text), REDSHIFT.tables)
@@ -224,10 +205,9 @@ class RedshiftSession(StagedSession):
         if old and old.kind == "TABLE" and old not in self._stages:
             if self.hides_rows(old.name):
                 self._require_hooks_for_policies(old.name)
-            elif (old == new or has_clauses(old, clauses)) and refill(
-                self, old, new, stage.name, redefine
-            ):
-                return
+            elif old == new or has_clauses(old, clauses):
+                if refill(self, old, new, stage.name, redefine):
+                    return
         if clauses != self._clauses.get(stage, ""):
             stage = self.stage(f"SELECT * FROM {REDSHIFT.sql(stage.name)}", clauses=clauses)
         if old:
@@ -250,12 +230,7 @@ class RedshiftSession(StagedSession):
             raise UnsafeChange(f"{message}\nrun as a user whose role has IGNORE RLS")
 
     def replace_view(
-        self,
-        old: Relation | None,
-        new: Relation,
-        query: str,
-        clauses: str,
-        redefine: Redefine,
+        self, old: Relation | None, new: Relation, query: str, clauses: str, redefine: Redefine
     ) -> None:
         if old is None:
             self.create(new, query, clauses)

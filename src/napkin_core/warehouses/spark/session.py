@@ -14,22 +14,21 @@ from napkin_core.common.errors import DatabaseError, UsageError
 from napkin_core.common.files import read_text
 from napkin_core.common.mapped_text import Text
 from napkin_core.common.names import Name, Part
-from napkin_core.diagnostics import listing
-from napkin_core.plan.programs import STAGE_MARK, beside
+from napkin_core.plan.programs import STAGE_MARK
 from napkin_core.project.actions.incremental import Merge
 from napkin_core.project.backends import Url
 from napkin_core.project.templates.context import as_typed
 from napkin_core.sql.dialects.spark import SPARK
 from napkin_core.sql.types.columns import Column, Shape
-from napkin_core.warehouses.model import Redefine, Relation, Rows, UnsafeChange
-from napkin_core.warehouses.write_audit_publish import StagedSession, StagedWarehouse, has_clauses
+from napkin_core.warehouses.model import Redefine, Relation, Rows, UnsafeChange, shifting_offset
+from napkin_core.warehouses.write_audit_publish import StagedSession, StagedWarehouse
 
 with warnings.catch_warnings(action="ignore"):
     # They are about the version of pandas, which napkin does not use.
     from pyspark.sql.connect.client.retries import DefaultPolicy
     from pyspark.sql.connect.session import SparkSession
 
-    from napkin_core.warehouses.spark import attachments
+    from napkin_core.warehouses.spark import replacement
     from napkin_core.warehouses.spark.catalog import (
         Details,
         details_of,
@@ -45,6 +44,11 @@ ROWS_AT_ONCE = 50_000
 _SETTINGS = {"spark.sql.session.timeZone": "UTC"}
 _MISSING = re.compile(r"(?i)(TABLE_OR_VIEW|SCHEMA)_NOT_FOUND|(table|database|schema) not found")
 _SETS = re.compile(r"(?is)\s*set\s+(?:(time\s+zone)|`?([\w.]+)`?\s*=)")
+_DEFINED_KINDS = {
+    "view": "VIEW",
+    "function": "TEMPORARY FUNCTION",
+    "variable": "TEMPORARY VARIABLE",
+}
 _DEFINES = re.compile(
     r"(?is)\s*(?:declare\s+(?:or\s+replace\s+)?(?:var(?:iable)?\s+)?"
     r"|create\s+(?:or\s+replace\s+)?temp\w*\s+(function|view)\s+(?:if\s+not\s+exists\s+)?)([\w`]+)"
@@ -111,11 +115,11 @@ class ConnectSession(StagedSession):
         self._defined: list[str] = []
 
     def current_home(self) -> tuple[str, str]:
-        ((catalog, schema),) = self._collect("SELECT current_catalog(), current_database()")
+        ((catalog, schema),) = self.collect_rows("SELECT current_catalog(), current_database()")
         return catalog, schema
 
     @contextmanager
-    def _working(self, sql: str) -> Iterator[None]:
+    def working(self, sql: str) -> Iterator[None]:
         """A tag belongs to the thread, and lets another one interrupt it."""
         self.connection.addTag(self._tag)
         self._is_busy = True
@@ -126,8 +130,8 @@ class ConnectSession(StagedSession):
             self._is_busy = False
             self.connection.removeTag(self._tag)
 
-    def _collect(self, sql: str) -> list[Any]:
-        with self._working(sql):
+    def collect_rows(self, sql: str) -> list[Any]:
+        with self.working(sql):
             return list(self.connection.sql(sql).collect())
 
     def _interrupt(self) -> None:
@@ -144,7 +148,7 @@ class ConnectSession(StagedSession):
         if self.subject and re.match(r"(?i)\s*(use|set\s+catalog)\b", sql):
             advice = "name the table's schema in the spec, or change it in napkin_connect"
             raise DatabaseError(f"the default schema would change for other tables too\n{advice}")
-        with self._working(sql):
+        with self.working(sql):
             if self.subject and (sets := _SETS.match(sql)):
                 key = sets[2] or "spark.sql.session.timeZone"
                 self._old_settings.setdefault(key, self.connection.conf.get(key, None))
@@ -153,16 +157,14 @@ class ConnectSession(StagedSession):
             if re.match(r"(?i)\s*(select|with|\()", sql):
                 result.collect()
         if self.subject and (defined := _DEFINES.match(sql)):
-            kind = {"view": "VIEW", "function": "TEMPORARY FUNCTION"}.get(
-                (defined[1] or "").lower()
-            )
-            self._defined.append(f"{kind or 'TEMPORARY VARIABLE'} IF EXISTS {defined[2]}")
+            kind = _DEFINED_KINDS[(defined[1] or "variable").lower()]
+            self._defined.append(f"{kind} IF EXISTS {defined[2]}")
         return None
 
     def end_script(self, temporaries: Iterable[Name]) -> None:
         super().end_script(temporaries)
         while self._defined:
-            self._collect(f"DROP {self._defined.pop()}")
+            self.collect_rows(f"DROP {self._defined.pop()}")
 
     def close(self) -> None:
         with suppress(DatabaseError), refusals(""), self.unstoppable():
@@ -174,28 +176,25 @@ class ConnectSession(StagedSession):
         super().close()
 
     def _stream(self, sql: str) -> Rows:
-        with self._working(sql):
+        with self.working(sql):
             frame = self.connection.sql(sql)
             kinds = [field.dataType for field in frame.schema]
 
         def values() -> Iterator[Sequence[Any]]:
-            with self._working(sql):
+            with self.working(sql):
                 for row in frame.toLocalIterator():
                     yield tuple(map(from_spark, row, kinds))
 
         return Rows(frame.columns, values())
 
     def _query_columns(self, sql: str) -> Shape:
-        with self._working(sql):
+        with self.working(sql):
             return shape_of(self.connection.sql(sql).schema)
-
-    def columns(self, name: Name) -> Shape:
-        return self._query_columns(f"SELECT * FROM {SPARK.sql(name)}")
 
     def insert(self, name: Name, columns: Sequence[Column], rows: Iterable[Sequence[Any]]) -> None:
         """Takes every column of the table, in its order. All the rows are one write."""
         remaining = (tuple(map(to_spark, row)) for row in self._until_stopped(rows))
-        with self._working(""):
+        with self.working(""):
             schema, frame = self.connection.table(SPARK.sql(name)).schema, None
             while chunk := list(islice(remaining, ROWS_AT_ONCE)):
                 more = self.connection.createDataFrame(chunk, schema)
@@ -203,9 +202,9 @@ class ConnectSession(StagedSession):
             if frame:
                 frame.write.insertInto(SPARK.sql(name))
 
-    def _details(self, name: Name) -> Details | None:
+    def details(self, name: Name) -> Details | None:
         try:
-            rows = self._collect(f"DESCRIBE TABLE EXTENDED {SPARK.sql(name)}")
+            rows = self.collect_rows(f"DESCRIBE TABLE EXTENDED {SPARK.sql(name)}")
         except DatabaseError as error:
             if _MISSING.search(str(error)):
                 return None
@@ -213,18 +212,18 @@ class ConnectSession(StagedSession):
         return details_of(name, rows)
 
     def relation(self, name: Name) -> Relation | None:
-        details = self._details(name)
+        details = self.details(name)
         return details.relation if details else None
 
     def has_rows(self, name: Name) -> bool:
         """A row filter of Databricks may hide them all."""
         if super().has_rows(name):
             return True
-        details = self._details(name)
+        details = self.details(name)
         return details is not None and "Row Filter" in details.facts
 
     def require_exact_copy(self, name: Name) -> None:
-        details = self._details(name)
+        details = self.details(name)
         is_own = self.is_attached_later("set row filter") or self.is_attached_later("set mask")
         if details and details.is_filtered and not is_own:
             message = f"this would copy {name} through its row filter or masks, and replace it"
@@ -232,11 +231,11 @@ class ConnectSession(StagedSession):
 
     def view_queries(self) -> dict[Relation, str]:
         views = (r for r in self.relations() if r.kind == "VIEW")
-        found = (self._details(v.name) for v in views if STAGE_MARK not in v.name.last.text)
+        found = (self.details(v.name) for v in views if STAGE_MARK not in v.name.last.text)
         return {each.relation: each.facts.get("View Text", "") for each in found if each}
 
     def relations(self) -> list[Relation]:
-        schemas = [(row[0].strip("`"),) for row in self._collect("SHOW DATABASES")]
+        schemas = [(row[0].strip("`"),) for row in self.collect_rows("SHOW DATABASES")]
         return self._relations_in({*schemas, *(self.key(n)[:-1] for n in self.warehouse.names)})
 
     def relations_near(self, names: Collection[Name]) -> list[Relation]:
@@ -246,7 +245,7 @@ class ConnectSession(StagedSession):
         wanted, found = set(map(self.key, self.warehouse.names)), []
         for schema in sorted(each for each in schemas if "*" not in "".join(each)):
             try:
-                with self._working(""):
+                with self.working(""):
                     tables = self.connection.catalog.listTables(".".join(map(SPARK.quote, schema)))
             except DatabaseError as error:
                 if not _MISSING.search(str(error)):
@@ -261,7 +260,7 @@ class ConnectSession(StagedSession):
     def create_namespace(self, name: Name) -> None:
         """It looks first, since making a schema takes a right that writing in one does not."""
         schema = SPARK.sql(Name(name.parts[:-1], name.case))
-        with self._working(""):
+        with self.working(""):
             is_there = not schema or self.connection.catalog.databaseExists(schema)
         if not is_there:
             super().create_namespace(name)
@@ -288,16 +287,7 @@ class ConnectSession(StagedSession):
         return error is None
 
     def create_empty(self, table: Relation, definitions: str, clauses: str = "") -> None:
-        self._create_table("CREATE", table, f" ({definitions})", clauses, None, "")
-
-    def create_marker(self, name: Name, comment: str) -> bool:
-        try:
-            self.create_empty(Relation(name, "TABLE", comment), "n INT")
-        except DatabaseError as error:
-            if re.search(r"(?i)already.exists", str(error)):
-                return False
-            raise
-        return True
+        self.create_table("CREATE", table, f" ({definitions})", clauses, None, "")
 
     def _stage_name(self, near: Name, kind: str) -> Name:
         """A view needs no place in the catalog."""
@@ -307,26 +297,19 @@ class ConnectSession(StagedSession):
     def create(self, relation: Relation, query: str, clauses: str = "") -> None:
         if relation.kind == "VIEW":
             opening = f"CREATE TEMP VIEW {SPARK.sql(relation.name)} AS "
-            try:
-                with self._sending(opening + query) as text:
-                    self._collect(text)
-            except DatabaseError as error:
-                error.offset = error.offset and error.offset - len(opening)
-                raise
+            with shifting_offset(-len(opening)), self._sending(opening + query) as text:
+                self.collect_rows(text)
             return
-        with self._sending(query) as text, self._working(text):
+        with self._sending(query) as text, self.working(text):
             schema = self.connection.sql(text).schema
         # A column that has no NULL today must still take one tomorrow.
         named = [(SPARK.quote(field.name), spelt(field.dataType)) for field in schema]
         values = ", ".join(f"IF(TRUE, CAST({n} AS {text}), NULL) AS {n}" for n, text in named)
-        loose = f"SELECT {values} FROM (\n{query}\n) AS query"
-        try:
-            self._create_table("CREATE", relation, "", "", None, f" AS {loose}")
-        except DatabaseError as error:
-            error.offset = error.offset and error.offset - len(f" AS {loose}") + len(query) + 11
-            raise
+        opening = f" AS SELECT {values} FROM (\n"
+        with shifting_offset(-len(opening)):
+            self.create_table("CREATE", relation, "", "", None, f"{opening}{query}\n) AS query")
 
-    def _create_table(
+    def create_table(
         self,
         verb: str,
         table: Relation,
@@ -349,183 +332,55 @@ class ConnectSession(StagedSession):
             if chosen is not None or not using or "DATA_SOURCE_NOT_FOUND" not in str(error):
                 raise
             self.warehouse.table_format = ""
-            self._create_table(verb, table, columns, clauses, form, ending, kept)
+            self.create_table(verb, table, columns, clauses, form, ending, kept)
         if not is_marked:
             properties = properties_of(table.comment, False, kept)
             self.execute(f"ALTER TABLE {SPARK.sql(table.name)} SET {properties}")
 
     def changes_rows(self, table: Relation) -> bool:
-        details = self._details(table.name)
+        details = self.details(table.name)
         return details is not None and details.format == "delta"
 
     def replace(
-        self,
-        old: Relation | None,
-        new: Relation,
-        stage: Relation,
-        clauses: str,
-        redefine: Redefine,
+        self, old: Relation | None, new: Relation, stage: Relation, clauses: str, redefine: Redefine
     ) -> None:
-        was = self._details(old.name) if old and old.kind == "TABLE" else None
+        was = self.details(old.name) if old and old.kind == "TABLE" else None
         rows = f" AS SELECT * FROM {SPARK.sql(stage.name)}"
         if was:
-            self._replace_table(self._with_exact_properties(was), new, stage, clauses)
+            replacement.replace_table(self, was, new, stage, clauses)
         elif self.changes_rows(stage) or clauses:
             if old:
                 self.drop(old)
-            self._create_table("CREATE", new, "", clauses, None, rows)
+            self.create_table("CREATE", new, "", clauses, None, rows)
         else:
-            self._swap(old, new, stage, {})
-
-    def _with_exact_properties(self, table: Details) -> Details:
-        """DESCRIBE runs them together, but it is all that some servers have."""
-        with suppress(DatabaseError):
-            rows = self._collect(f"SHOW TBLPROPERTIES {SPARK.sql(table.relation.name)}")
-            return table._replace(properties={row[0]: row[1] for row in rows})
-        return table
-
-    def _replace_table(self, was: Details, new: Relation, stage: Relation, clauses: str) -> None:
-        if not was.is_transactional and (was.is_external or says("location", clauses)):
-            message = f"{new.name} has a location of its own, and cannot be replaced safely"
-            raise DatabaseError(f"{message}\nmake it a managed table, or a Delta table")
-        table, rows = SPARK.sql(new.name), f"SELECT * FROM {SPARK.sql(stage.name)}"
-        shape = self.columns(stage.name)
-        if lost := self._losses(was, shape, clauses):
-            is_alike = has_clauses(was.relation, clauses) and self.columns(new.name) == shape
-            if not (was.is_transactional and is_alike):
-                advice = "keep its columns and add new ones last, or change them by hand"
-                message = f"replacing {new.name} would drop {listing(lost)}\n{advice}"
-                raise UnsafeChange(f"{message}; if that may go, `napkin delete` the table first")
-            self.execute(f"INSERT INTO {table} REPLACE WHERE TRUE\n{rows}")
-            with self.finishing(was.relation, new):
-                self.set_comment(new, new.comment)
-            return
-        checks = self._passed_checks(was, stage)
-        kept = attachments.properties_to_keep(was, clauses)
-        clauses = attachments.with_layout(was, clauses)
-        if was.is_transactional:
-            if was.format == "delta" and not says("options", clauses):
-                clauses += " OPTIONS (overwriteSchema 'true')"
-            self._create_table(
-                "CREATE OR REPLACE", new, "", clauses, was.format, f" AS {rows}", kept
-            )
-        else:
-            staged = self._details(stage.name)
-            if clauses or (staged and staged.format != was.format):
-                stage = self._new_stage("TABLE")
-                self._create_table("CREATE", stage, "", clauses, was.format, f" AS {rows}")
-            self._swap(was.relation, new, stage, kept)
-        with self.finishing(was.relation, new):
-            for name, test in checks.items():
-                check = f"CONSTRAINT {SPARK.quote(name)} CHECK ({test})"
-                error = self.attempt(f"ALTER TABLE {table} ADD {check}")
-                if error and "already exists" not in str(error):
-                    raise error
-            self._comment_on_columns(new.name, shape, was.column_comments)
-
-    def _losses(self, was: Details, shape: Shape, clauses: str) -> list[str]:
-        if was.relation.mark and "staging_for" in was.relation.mark:
-            return []
-        with self._working(""):
-            schema = self.connection.table(SPARK.sql(was.relation.name)).schema
-        if was.relation.mark is None and self.has_rows(was.relation.name):
-            # It is being adopted. Some servers infer NOT NULL for a table made from a query.
-            for field, column in zip(schema, shape_of(schema).columns, strict=True):
-                twin = shape.find(column, SPARK.columns)
-                if twin and twin.type != column.type and not field.nullable:
-                    message = "%s of %s has another type, and loses its NOT NULL"
-                    logging.getLogger("napkin").warning(message, field.name, was.relation.name)
-                    field.nullable = True
-        return list(attachments.losses(was, schema, shape.names, clauses, self.is_attached_later))
-
-    def _passed_checks(self, was: Details, stage: Relation) -> dict[str, str]:
-        """Delta's CHECK constraints by name. Raises UnsafeChange if the new rows break one."""
-        checks = {}
-        for key, test in was.properties.items():
-            name = key.removeprefix(attachments.CHECK)
-            if name == key or self.is_attached_later("add constraint", name):
-                continue
-            breaking = f"{SPARK.sql(stage.name)} WHERE NOT COALESCE({test}, FALSE)"
-            try:
-                reason = "rows break it" if self.fetch(f"SELECT 1 FROM {breaking} LIMIT 1") else ""
-            except DatabaseError as error:
-                reason = str(error).splitlines()[0]
-            if reason:
-                message = f"{was.relation.name} would lose its constraint {name}: {test}"
-                raise UnsafeChange(f"{message}\n{reason}\nchange the query, or drop the constraint")
-            checks[name] = test
-        return checks
-
-    def _comment_on_columns(self, name: Name, shape: Shape, comments: Mapping[str, str]) -> None:
-        """The rows are published by now, so a failure can only be a warning."""
-        for column in (column for column in shape.names if column in comments):
-            change = f"ALTER COLUMN {SPARK.quote(column)} COMMENT {SPARK.literal(comments[column])}"
-            if error := self.attempt(f"ALTER TABLE {SPARK.sql(name)} {change}"):
-                message = "%s loses the comment on %s: %s"
-                logging.getLogger("napkin").warning(message, name, column, error)
-
-    def _swap(
-        self,
-        old: Relation | None,
-        new: Relation,
-        stage: Relation,
-        kept: Mapping[str, str],
-    ) -> None:
-        """The old table steps aside until the new one has its name, and `try_lock` knows where."""
-        with self.unstoppable():
-            try:
-                properties = properties_of(new.comment, more=kept)
-                self.execute(f"ALTER TABLE {SPARK.sql(stage.name)} SET {properties}")
-                if old:
-                    self._rename(old, beside(new.name, "old"))
-                self._rename(stage, new.name)
-            finally:
-                self._settle(new.name)
-
-    def _rename(self, relation: Relation, name: Name) -> None:
-        self.execute(
-            f"ALTER {relation.kind} {SPARK.sql(relation.name)} RENAME TO {SPARK.sql(name)}"
-        )
-
-    def _settle(self, name: Name) -> None:
-        if aside := self.relation(beside(name, "old")):
-            if self.relation(name):
-                self.remove(aside)
-            else:
-                self._rename(aside, name)
+            replacement.swap(self, old, new, stage, {})
 
     def try_lock(self, name: Name) -> bool:
         is_locked = super().try_lock(name)
         if is_locked and self.warehouse.is_writing:
-            self._settle(name)
+            replacement.finish_swap(self, name)
         return is_locked
 
     def replace_view(
-        self,
-        old: Relation | None,
-        new: Relation,
-        query: str,
-        clauses: str,
-        redefine: Redefine,
+        self, old: Relation | None, new: Relation, query: str, clauses: str, redefine: Redefine
     ) -> None:
         if old and old.kind == "VIEW" and not clauses and self._try_alter_view(new, query):
             return
         if old and old.kind != "VIEW":
-            was = self._details(old.name)
+            was = self.details(old.name)
             if was and was.is_filtered:
                 message = f"replacing {new.name} by a view would drop its row filter or masks"
                 raise UnsafeChange(f"{message}\nif they may go, `napkin delete` the table first")
             # Only once the view is known to be possible.
-            trial = self._new_stage("VIEW")._replace(name=super()._stage_name(new.name, "VIEW"))
-            self.replace_view(None, trial, query, clauses, redefine)
-            self.remove(trial)
+            draft = self.new_stage("VIEW")._replace(name=super()._stage_name(new.name, "VIEW"))
+            self.replace_view(None, draft, query, clauses, redefine)
+            self.remove(draft)
             self.drop(old)
         verb = "CREATE OR REPLACE" if old and old.kind == "VIEW" else "CREATE"
         comment = f" COMMENT {SPARK.literal(new.comment)}"
         if says("comment", clauses):
-            comment = (
-                "" if says("tblproperties", clauses) else f" {properties_of(new.comment, False)}"
-            )
+            mark = f" {properties_of(new.comment, False)}"
+            comment = "" if says("tblproperties", clauses) else mark
         self.execute_around(f"{verb} VIEW {SPARK.sql(new.name)}{clauses}{comment} AS ", query)
 
     def _try_alter_view(self, view: Relation, query: str) -> bool:

@@ -13,14 +13,9 @@ from napkin_core.common.errors import DatabaseError
 from napkin_core.common.names import Name
 from napkin_core.diagnostics import listing
 from napkin_core.sql.dialects.redshift import REDSHIFT
-from napkin_core.warehouses.model import (
-    Attachment,
-    BrokenView,
-    Redefine,
-    Relation,
-    UnsafeChange,
-)
+from napkin_core.warehouses.model import Attachment, BrokenView, Redefine, Relation, UnsafeChange
 from napkin_core.warehouses.redshift.catalog import CONSTRAINT, GRANT, OWNER, POLICY, RedshiftColumn
+from napkin_core.warehouses.write_audit_publish import KEEP_COLUMNS
 
 if TYPE_CHECKING:
     from napkin_core.warehouses.redshift.session import RedshiftSession
@@ -51,11 +46,7 @@ def swap(
 
 
 def refill(
-    session: "RedshiftSession",
-    old: Relation,
-    new: Relation,
-    stage: Name,
-    redefine: Redefine,
+    session: "RedshiftSession", old: Relation, new: Relation, stage: Name, redefine: Redefine
 ) -> bool:
     """Gives the table the stage's columns and rows by ALTER. False if it must be swapped.
 
@@ -119,10 +110,7 @@ def _widen_texts(session: "RedshiftSession", old: Relation, wanted: list[Redshif
 
 
 def _keeping(
-    session: "RedshiftSession",
-    old: Relation,
-    change: Callable[[], None],
-    views: list[_View],
+    session: "RedshiftSession", old: Relation, change: Callable[[], None], views: list[_View]
 ) -> None:
     """With no savepoint, a view that needs its other definition costs a new transaction."""
     while True:
@@ -192,7 +180,7 @@ def _is_attached_later(session: "RedshiftSession", attachment: Attachment) -> bo
 
 def _refusal(name: Name, lost: Sequence[Attachment], reason: str) -> UnsafeChange:
     things = listing(f"{attachment.kind} {attachment.name}" for attachment in lost)
-    advice = "keep its columns and add new ones last, or change them by hand"
+    advice = KEEP_COLUMNS
     if any(attachment.kind == OWNER for attachment in lost):
         advice = "run as its owner, or as a superuser"
     otherwise = "if that may go, drop it first"
@@ -200,10 +188,7 @@ def _refusal(name: Name, lost: Sequence[Attachment], reason: str) -> UnsafeChang
 
 
 def _views_above(
-    session: "RedshiftSession",
-    old: Relation,
-    columns: Sequence[RedshiftColumn],
-    redefine: Redefine,
+    session: "RedshiftSession", old: Relation, columns: Sequence[RedshiftColumn], redefine: Redefine
 ) -> list[_View]:
     """Each after all that it reads. With `columns`, only those that need one of them."""
     found = session.catalog.readers(old.name, columns)

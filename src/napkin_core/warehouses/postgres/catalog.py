@@ -282,14 +282,65 @@ _REPEATED_CONSTRAINTS = """
         FROM pg_constraint WHERE conrelid = {}::regclass
     ) AS found WHERE position > 1 AND is_new
 """
-_INDEXES = """
+INDEXES = """
     SELECT lower(relname), c.oid::regclass::text
     FROM pg_index JOIN pg_class AS c ON c.oid = indexrelid WHERE indrelid = {}::regclass
 """
-_CASCADES = f"""
+CASCADES = f"""
     SELECT DISTINCT conrelid::regclass::text FROM pg_constraint
     WHERE confrelid IN ({PARTITION_TREE}) AND conrelid NOT IN ({PARTITION_TREE})
         AND confdeltype IN ('c', 'n', 'd')
+"""
+OVERLOADS = """
+    SELECT p.oid::regprocedure::text, p.xmin::text, coalesce(obj_description(p.oid, 'pg_proc'), '')
+    FROM pg_proc p JOIN pg_namespace n ON n.oid = p.pronamespace
+    WHERE n.nspname = {} AND p.proname = {}
+"""
+RELATIONS = f"""
+    SELECT n.nspname, c.relname, {KIND}, obj_description(c.oid, 'pg_class')
+    FROM pg_class AS c JOIN pg_namespace AS n ON n.oid = c.relnamespace
+    WHERE c.relkind IN ('r', 'p', 'f', 'v', 'm') AND n.nspname !~ '^pg_|^information_schema$'
+"""
+KNOWN_ROWS = "SELECT reltuples FROM pg_class WHERE oid = {}::regclass"
+OPTIONS = "SELECT o.* FROM pg_class, pg_options_to_table(reloptions) AS o WHERE oid = {}::regclass"
+IS_PUBLISHED = """
+    SELECT FROM pg_publication_tables WHERE schemaname = {} AND tablename = {} LIMIT 1
+"""
+ENUMS = "SELECT format_type(oid, NULL) FROM pg_type WHERE typtype = 'e'"
+COLUMNS = """
+    SELECT attname, format_type(atttypid, atttypmod) FROM pg_attribute
+    WHERE attrelid = {}::regclass AND attnum > 0 AND NOT attisdropped ORDER BY attnum
+"""
+HIDES_ROWS = """
+    WITH applying AS (
+        SELECT polpermissive, polcmd, pg_get_expr(polqual, polrelid) = 'true' AS passes_all
+        FROM pg_policy WHERE polrelid = to_regclass({}) AND EXISTS (
+            SELECT FROM unnest(polroles) AS role
+            WHERE CASE WHEN role = 0 THEN true ELSE pg_has_role(role, 'USAGE') END
+        )
+    )
+    SELECT row_security_active(to_regclass({})) AND (
+        NOT EXISTS (SELECT FROM applying WHERE polpermissive AND polcmd = '*' AND passes_all)
+        OR EXISTS (SELECT FROM applying WHERE NOT polpermissive AND NOT passes_all)
+    )
+"""
+TAKES_SPACE = f"SELECT sum(pg_relation_size(oid)) > 0 FROM ({PARTITION_TREE}) AS tree (oid)"
+NULLS_AND_COMMENTS = """
+    SELECT attname, NOT attnotnull, col_description(attrelid, attnum) FROM pg_attribute
+    WHERE attrelid = {}::regclass AND attnum > 0 AND NOT attisdropped
+"""
+PRIMARY_KEY = """
+    SELECT attname FROM pg_constraint, unnest(conkey) WITH ORDINALITY AS k (number, position)
+    JOIN pg_attribute ON attnum = number
+    WHERE conrelid = {}::regclass AND contype = 'p' AND attrelid = conrelid ORDER BY position
+"""
+FOREIGN_KEYS = """
+    SELECT own.attname, n.nspname, c.relname, other.attname FROM pg_constraint
+    JOIN pg_attribute AS own ON own.attrelid = conrelid AND own.attnum = conkey[1]
+    JOIN pg_attribute AS other ON other.attrelid = confrelid AND other.attnum = confkey[1]
+    JOIN pg_class AS c ON c.oid = confrelid JOIN pg_namespace AS n ON n.oid = c.relnamespace
+    WHERE conrelid = {}::regclass AND contype = 'f' AND cardinality(conkey) = 1
+        AND convalidated AND NOT c.relispartition
 """
 
 
@@ -319,11 +370,3 @@ def drop_repeated_indexes(session: Session, name: Name) -> None:
         session.attempt(f"ALTER TABLE {POSTGRES.sql(name)} DROP CONSTRAINT {constraint}")
     for (index,) in session.fetch(about(_REPEATED_INDEXES, name)):
         session.attempt(f"DROP INDEX {index}")
-
-
-def indexes(session: Session, name: Name) -> dict[str, str]:
-    return {row[0]: row[1] for row in session.fetch(about(_INDEXES, name))}
-
-
-def cascades_from(session: Session, name: Name) -> list[str]:
-    return [table for (table,) in session.fetch(about(_CASCADES, name))]
