@@ -123,12 +123,12 @@ class CheckSession:
         return self._dump_queue.map({repr(("dump", sorted(table_names))): task})[0]
 
     def _make_dump(self, table_names: Collection[str]) -> _Dump | None:
-        from napkin_core.artifacts.dump import DumpOptions, Made, dump_of
+        from napkin_core.artifacts.dump import Dumper
 
         if self._suite is None or self._failure:
             return None
         tables = [t for t in self._suite.project.tables.values() if str(t.name) in table_names]
-        dump = dump_of(self._suite.dry_runs, tables, DumpOptions(), Made())
+        dump = Dumper().dump(self._suite.dry_runs, tables)
         return dump.files, dump.summary
 
     def save_cache(self) -> None:

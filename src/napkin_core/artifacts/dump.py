@@ -2,13 +2,12 @@
 
 import json
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import NamedTuple
 
-from napkin_core.artifacts import owned_folder
-from napkin_core.artifacts.graphs import Box, Drawing, as_dot, drawn, kind_of, with_routines
+from napkin_core.artifacts.graphs import Box, Drawing, as_dot, kind_of, run_graphviz, with_routines
+from napkin_core.artifacts.owned_folder import LEDGER, MANIFEST
 from napkin_core.checks.lineage.columns import ColumnLineage, in_brief
 from napkin_core.checks.lineage.table_map import map_of
 from napkin_core.common.errors import InputError
@@ -29,31 +28,77 @@ LINEAGE = "lineage.json"
 Programs = dict[str, list[Step]]
 
 
-@dataclass(frozen=True)
-class DumpOptions:
-    use_spec_names: bool = False
-    with_sources: bool = True
-    draw: bool = False
-    force: bool = False
+class Dump(NamedTuple):
+    """The files of a dump, before they are written."""
+
+    files: dict[str, bytes]
+    summary: dict[str, object]
+    """The facts that go into dump.json."""
+    problems: list[Diagnostic]
+    """The reasons for which some tables have no SQL in it."""
 
 
 @dataclass
-class Made:
-    """What one dump leaves for the next."""
+class Dumper:
+    """A maker of dumps. In watch mode it reuses the programs and the PDF of its last one."""
 
+    use_spec_names: bool = False
+    with_sources: bool = True
+    draws: bool = False
     programs: dict[Table, Programs] = field(default_factory=dict)
-    dot: str | None = None
-    picture: bytes | None = None
+    _dot: str | None = None
+    _pdf: bytes | None = None
+
+    def forget(self, tables: Iterable[Table]) -> None:
+        for table in tables:
+            self.programs.pop(table, None)
+
+    def dump(self, dry_runs: DryRuns, tables: Sequence[Table]) -> Dump:
+        project, known = dry_runs.project, self.programs
+
+        def label(entry: Entry) -> str:
+            return project.masker(str(entry.name if self.use_spec_names else entry.db_name))
+
+        texts: dict[str, str] = {}
+        problems: list[Diagnostic] = []
+        described = []
+        reserved = [LEDGER, MANIFEST, f"{GRAPH}.dot", f"{GRAPH}.pdf", LINEAGE]
+        names = distinct_names([*reserved, *(_file_name(label(table)) for table in tables)])
+        for table, name in zip(tables, names[len(reserved) :], strict=True):
+            try:
+                programs = known[table] = known.get(table) or _programs_of(dry_runs, table)
+            except InputError as error:
+                problems += error.diagnostics
+                reason = headline(as_message(error.diagnostics[0], project.masker))
+                programs = {"": [Step(f"no program: {reason}")]}
+            files = dict(file for part in programs.items() for file in _files(name, *part))
+            texts |= files
+            described.append(_described(dry_runs, table, [p for p in files if p.endswith(".sql")]))
+
+        above = [parent for table in tables for parent in project.graph.parents[table]]
+        entries = dict.fromkeys([*above, *tables])
+        sources = [entry for entry in entries if isinstance(entry, Source)]
+        nodes = [entry for entry in entries if self.with_sources or isinstance(entry, Table)]
+        texts[f"{GRAPH}.dot"] = as_dot(_drawing(project, nodes, label))
+        contents = {path: project.masker(text).encode() for path, text in texts.items()}
+        contents[LINEAGE] = _lineage(dry_runs, tables).encode()
+        if self.draws and self._dot != texts[f"{GRAPH}.dot"]:
+            self._dot = texts[f"{GRAPH}.dot"]
+            self._pdf = run_graphviz(self._dot, "pdf")
+        if self._pdf:
+            contents[f"{GRAPH}.pdf"] = self._pdf
+        summary = {
+            "app_name": project.spec.name,
+            "backend": project.backend.name,
+            "tables": described,
+            "sources": [_names(source) for source in sources],
+        }
+        masked = {key: project.masker.data(value) for key, value in summary.items()}
+        return Dump(contents, masked, problems)
 
 
-class Dump(NamedTuple):
-    files: dict[str, bytes]
-    summary: dict[str, object]
-    problems: list[Diagnostic]
-
-
-def programs_of(dry_runs: DryRuns, table: Table) -> Programs:
-    """By name: one with none, or `create` and `update`. Raises InputError for unreadable SQL."""
+def _programs_of(dry_runs: DryRuns, table: Table) -> Programs:
+    """Gives one unnamed program, or `create` and `update`. Unreadable SQL raises InputError."""
     project, sql = dry_runs.project, dry_runs.project.sql(table)
     if not sql.is_readable:
         raise InputError(*sql.problems)
@@ -71,64 +116,11 @@ def programs_of(dry_runs: DryRuns, table: Table) -> Programs:
 def script_of(dry_runs: DryRuns, table: Table) -> str:
     """Gives all of a table's statements as one commented script, with secrets redacted."""
     blocks = []
-    for name, steps in programs_of(dry_runs, table).items():
+    for name, steps in _programs_of(dry_runs, table).items():
         for step in steps:
             note = " ".join((f"{name}: {step.note}" if name else step.note).split())
             blocks.append(f"-- {note}\n{step.sql};" if step.text else f"-- {note}")
     return dry_runs.project.masker("\n\n".join(blocks))
-
-
-def write_dump(
-    dry_runs: DryRuns, tables: Sequence[Table], folder: Path, options: DumpOptions
-) -> list[Diagnostic]:
-    """Gives the reasons for which tables have no SQL in it."""
-    dump = dump_of(dry_runs, tables, options, Made())
-    owned_folder.rewrite(folder, dump.files, dump.summary, options.force)
-    return dump.problems
-
-
-def dump_of(dry_runs: DryRuns, tables: Sequence[Table], options: DumpOptions, made: Made) -> Dump:
-    project, known = dry_runs.project, made.programs
-
-    def label(entry: Entry) -> str:
-        return project.masker(str(entry.name if options.use_spec_names else entry.db_name))
-
-    texts: dict[str, str] = {}
-    problems: list[Diagnostic] = []
-    described = []
-    reserved = [owned_folder.LEDGER, owned_folder.MANIFEST, f"{GRAPH}.dot", f"{GRAPH}.pdf", LINEAGE]
-    names = distinct_names([*reserved, *(_file_name(label(table)) for table in tables)])
-    for table, name in zip(tables, names[len(reserved) :], strict=True):
-        try:
-            programs = known[table] = known.get(table) or programs_of(dry_runs, table)
-        except InputError as error:
-            problems += error.diagnostics
-            reason = headline(as_message(error.diagnostics[0], project.masker))
-            programs = {"": [Step(f"no program: {reason}")]}
-        files = dict(file for part in programs.items() for file in _files(name, *part))
-        texts |= files
-        described.append(_described(dry_runs, table, [p for p in files if p.endswith(".sql")]))
-
-    above = [parent for table in tables for parent in project.graph.parents[table]]
-    entries = dict.fromkeys([*above, *tables])
-    sources = [entry for entry in entries if isinstance(entry, Source)]
-    nodes = [entry for entry in entries if options.with_sources or isinstance(entry, Table)]
-    texts[f"{GRAPH}.dot"] = as_dot(_drawing(project, nodes, label))
-    contents = {path: project.masker(text).encode() for path, text in texts.items()}
-    contents[LINEAGE] = _lineage(dry_runs, tables).encode()
-    if options.draw and made.dot != texts[f"{GRAPH}.dot"]:
-        made.dot = texts[f"{GRAPH}.dot"]
-        made.picture = drawn(made.dot, "pdf")
-    if made.picture:
-        contents[f"{GRAPH}.pdf"] = made.picture
-    summary = {
-        "app_name": project.spec.name,
-        "backend": project.backend.name,
-        "tables": described,
-        "sources": [_names(source) for source in sources],
-    }
-    masked = {key: project.masker.data(value) for key, value in summary.items()}
-    return Dump(contents, masked, problems)
 
 
 def _drawing(project: Project, entries: list[Entry], label: Callable[[Entry], str]) -> Drawing:
@@ -144,7 +136,7 @@ def _drawing(project: Project, entries: list[Entry], label: Callable[[Entry], st
 
 
 def _lineage(dry_runs: DryRuns, tables: Sequence[Table]) -> str:
-    """A line for each table, which is quick to write and makes a short diff."""
+    """Writes JSON with one line for each table, which is quick and makes a short diff."""
     project = dry_runs.project
     parts = {
         "tables": map_of(project, tables, base=project.spec.file.parent),

@@ -1,4 +1,4 @@
-"""One run as a Gantt chart, in a page that needs nothing else."""
+"""One run as a Gantt chart, in a self-contained HTML page."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -24,7 +24,7 @@ _STEPS = (
 )
 
 
-class Bar(NamedTuple):
+class _Bar(NamedTuple):
     position: int
     attempt: Attempt
     start: float | None
@@ -46,8 +46,8 @@ def write_gantt(run: RunRecord, attempts: Sequence[Attempt], folder: Path) -> Pa
     return file
 
 
-def critical_path(bars: Sequence[Bar]) -> list[Bar]:
-    """The chain of dependent tables that took longest. No number of workers would beat it."""
+def _critical_path(bars: Sequence[_Bar]) -> list[_Bar]:
+    """Finds the chain of dependent tables that took longest, which bounds the run's time."""
     graph = {bar.position: [p for p in bar.attempt.parents if p != bar.position] for bar in bars}
     totals: dict[int, float] = {}
     before: dict[int, int | None] = {}
@@ -68,7 +68,7 @@ def _page(run: RunRecord, attempts: Sequence[Attempt]) -> str:
     seconds = (end - run.started_at).total_seconds()
     span = max(seconds, 0.001, *(bar.end for bar in bars))
     step = min((step for step in _STEPS if span / step <= _MOST_TICKS), default=span / _MOST_TICKS)
-    path = critical_path(bars)
+    path = _critical_path(bars)
     ordered = sorted(bars, key=lambda bar: (bar.start is None, bar.start or 0))
 
     environment = jinja2.Environment(
@@ -92,19 +92,19 @@ def _page(run: RunRecord, attempts: Sequence[Attempt]) -> str:
     )
 
 
-def _bar(position: int, attempt: Attempt, run: RunRecord, end: datetime) -> Bar:
+def _bar(position: int, attempt: Attempt, run: RunRecord, end: datetime) -> _Bar:
     """A table that never finished is drawn up to the end of the run."""
     if attempt.started_at is None:
-        return Bar(position, attempt, None, 0)
+        return _Bar(position, attempt, None, 0)
     start = (attempt.started_at - run.started_at).total_seconds()
     so_far = (end - attempt.started_at).total_seconds()
     seconds = so_far if attempt.seconds is None else attempt.seconds
-    return Bar(position, attempt, max(start, 0), max(seconds, 0))
+    return _Bar(position, attempt, max(start, 0), max(seconds, 0))
 
 
-def _lanes(ordered: Sequence[Bar]) -> list[list[Bar]]:
-    """The bars packed into as few lines as they fit, which shows a long run at a glance."""
-    lanes: list[list[Bar]] = []
+def _lanes(ordered: Sequence[_Bar]) -> list[list[_Bar]]:
+    """Packs the bars into as few lines as they fit, which shows a long run at a glance."""
+    lanes: list[list[_Bar]] = []
     for bar in ordered:
         if bar.start is not None:
             free = (lane for lane in lanes if lane[-1].end <= bar.start + _CLOCK_SLACK)

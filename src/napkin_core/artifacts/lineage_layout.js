@@ -1,4 +1,4 @@
-// Columns from left to right, as layers.py lays them out, but for boxes of any height.
+// Columns from left to right, as graphs.py lays out an SVG, but for boxes of any height.
 const SWEEPS = 4, MOST_WAYPOINTS = 20000, WAYPOINT_HEIGHT = 9, BOX_GAP = 16, COLUMN_GAP = 64;
 
 // Gives each box an x and a y, and each arrow a path. Boxes come inputs first.

@@ -1,4 +1,4 @@
-"""The lineage as one page that needs nothing else."""
+"""The lineage as one interactive, self-contained HTML page."""
 
 from collections.abc import Iterator
 from contextlib import suppress
@@ -39,10 +39,6 @@ def as_page(drawing: Drawing, suite: Suite | None, start: tuple[str, str | None]
     return environment.from_string(_resource("lineage.html")).render(
         data=data, style=_resource("lineage.css"), script="\n".join(map(_resource, _SCRIPTS))
     )
-
-
-def is_own(text: str) -> bool:
-    return text.startswith("<!doctype html>") and "</a> <small>lineage</small></h1>" in text
 
 
 def _resource(name: str) -> str:
@@ -93,7 +89,7 @@ class _Details:
                 yield {"path": shown(start.file), "line": start.line, "text": sql}
 
     def _flows(self, table: Table, paths: list[str]) -> Iterator[list[Any]]:
-        """As lists, since a thousand tables have tens of thousands."""
+        """Encodes each edge as a list, since a thousand tables have tens of thousands."""
         names: dict[Path, str] = {}
         for edge in self._lineage.into(table):
             if edge.source.entry in self._positions and is_telling(edge):

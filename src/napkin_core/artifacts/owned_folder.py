@@ -19,7 +19,7 @@ _SIGNATURE = {"written_by": "napkin"}
 def rewrite(
     folder: Path, files: Mapping[str, bytes], summary: dict[str, object], force: bool
 ) -> None:
-    """The ledger holds a hash of each file, so one that somebody has edited is theirs."""
+    """Replaces an earlier dump. A file whose hash is not in the ledger is left to its owner."""
     listing = "".join(f"{name}\n" for name in sorted([*files, LEDGER, MANIFEST]))
     files = {**files, MANIFEST: listing.encode()}
     owned = _ledger(folder)
@@ -60,7 +60,7 @@ def _is_inside(name: str) -> bool:
 
 
 def _write(path: Path, content: bytes) -> None:
-    """Never through a link, which leads to somebody's own file."""
+    """Replaces a link, and not the file that it leads to, which is somebody's own."""
     path.parent.mkdir(parents=True, exist_ok=True)
     path.unlink(missing_ok=True)
     path.write_bytes(content)

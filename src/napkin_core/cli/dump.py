@@ -2,12 +2,11 @@
 
 import argparse
 from contextlib import AbstractContextManager, nullcontext
-from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from napkin_core.artifacts import owned_folder
-from napkin_core.artifacts.dump import GRAPH, DumpOptions, Made, dump_of
+from napkin_core.artifacts.dump import GRAPH, Dumper
 from napkin_core.cli.options import Parser, load_project
 from napkin_core.cli.output import log, print_diagnostics
 from napkin_core.cli.validate import is_watching, watch
@@ -31,35 +30,25 @@ def add_dump(parser: Parser) -> None:
 
 
 def dump(options: argparse.Namespace) -> int:
+    dumper = Dumper(options.use_spec_names, not options.exclude_unmanaged_tables, draws=True)
+
+    def write(dry_runs: DryRuns, reading: AbstractContextManager[None]) -> int:
+        with reading:
+            tables = chosen(select(dry_runs.project, options.selector_steps))
+            files, summary, problems = dumper.dump(dry_runs, tables)
+        owned_folder.rewrite(options.output_dir, files, summary, options.overwrite)
+        print(f"wrote {counted(len(tables), 'table')} to {shown(options.output_dir)}")
+        if not (options.output_dir / f"{GRAPH}.pdf").exists():
+            log.info("%s.pdf was not drawn: Graphviz is not installed, or took too long", GRAPH)
+        problems += [d for table in tables for d in dry_runs.of(table).diagnostics if d.is_error]
+        print_diagnostics(dict.fromkeys(problems), options.redactor)
+        return 1 if problems else 0
+
+    def write_again(session: "WatchSession") -> int:
+        dry_runs, edit = session.refresh().dry_runs, session.edit
+        dumper.forget(edit.redone if edit else list(dumper.programs))
+        return write(dry_runs, session.noting())
+
     if is_watching(options):
-        return watch(options, partial(_dump_again, options, Made()))
-    return _dump(DryRuns(load_project(options)), options, Made(), nullcontext())
-
-
-def _dump_again(options: argparse.Namespace, made: Made, session: "WatchSession") -> int:
-    dry_runs, edit = session.refresh().dry_runs, session.edit
-    made.programs = {t: p for t, p in made.programs.items() if edit and t not in edit.redone}
-    return _dump(dry_runs, options, made, session.noting())
-
-
-def _dump(
-    dry_runs: DryRuns,
-    options: argparse.Namespace,
-    made: Made,
-    reading: AbstractContextManager[None],
-) -> int:
-    settings = DumpOptions(
-        use_spec_names=options.use_spec_names,
-        with_sources=not options.exclude_unmanaged_tables,
-        draw=True,
-    )
-    with reading:
-        tables = chosen(select(dry_runs.project, options.selector_steps))
-        files, summary, problems = dump_of(dry_runs, tables, settings, made)
-    owned_folder.rewrite(options.output_dir, files, summary, options.overwrite)
-    print(f"wrote {counted(len(tables), 'table')} to {shown(options.output_dir)}")
-    if not (options.output_dir / f"{GRAPH}.pdf").exists():
-        log.info("%s.pdf was not drawn: Graphviz is not installed, or took too long", GRAPH)
-    errors = [d for table in tables for d in dry_runs.of(table).diagnostics if d.is_error]
-    print_diagnostics(dict.fromkeys(problems + errors), options.redactor)
-    return 1 if problems or errors else 0
+        return watch(options, write_again)
+    return write(DryRuns(load_project(options)), nullcontext())

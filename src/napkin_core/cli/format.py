@@ -6,20 +6,21 @@ import sys
 from collections import Counter
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from napkin_core.cli.options import Parser, whole_number
+from napkin_core.cli.output import print_diagnostics
 from napkin_core.common.errors import InputError, UsageError
-from napkin_core.common.files import absolute, missing_file, shown
-from napkin_core.common.flags import DEFAULT_SPEC, Request
-from napkin_core.common.results import as_message, counted, in_full
+from napkin_core.common.files import shown
+from napkin_core.common.flags import Request
+from napkin_core.common.results import counted
 from napkin_core.diagnostics import Diagnostic, Place
-from napkin_core.project.formatting import SUFFIXES, FormatSettings, Formatted, is_sql, sql_files
-from napkin_core.sql.dialect import Dialect
+from napkin_core.project.formatting import (
+    FormatSettings,
+    Formatted,
+    existing_sql_path,
+    load_settings,
+)
 from napkin_core.sql.format.tokens import KEYWORD_CASES, FormatStyle
-
-if TYPE_CHECKING:
-    from napkin_core.project.spec.model import Spec
 
 STDIN = Path("<stdin>")
 
@@ -43,10 +44,11 @@ def format_paths(options: argparse.Namespace) -> int:
     names = [*options.paths, *options.extra]
     if flags := [name for name in options.extra if name.startswith("-")]:
         raise UsageError(f"unrecognized argument: {flags[0]}")
-    settings = _settings(options)
+    style = {key: value for key in FormatStyle._fields if (value := getattr(options, key))}
+    settings = load_settings(Request(options.spec_steps), options.redactor, options.dialect, style)
     if names in ([], ["-"]):
         return _format_stdin(settings, options)
-    files = settings.files_in([_existing(name) for name in names])
+    files = settings.files_in([existing_sql_path(name) for name in names])
     counts = Counter(_format_file(file, settings, options) for file in files)
     is_dry = options.check or options.diff
     titles = {
@@ -56,45 +58,9 @@ def format_paths(options: argparse.Namespace) -> int:
         "failed": "could not be read or written",
     }
     told = [f"{counts[key]} {title}" for key, title in titles.items() if counts[key]]
-    print(
-        f"{counted(len(files), 'file')}: {', '.join(told) or 'all are excluded'}", file=sys.stderr
-    )
+    summary = ", ".join(told) or "all are excluded"
+    print(f"{counted(len(files), 'file')}: {summary}", file=sys.stderr)
     return int(bool(counts["failed"] or (is_dry and counts["changed"])))
-
-
-def _settings(options: argparse.Namespace) -> FormatSettings:
-    settings, spec = FormatSettings(), None
-    if options.spec_steps or Path(DEFAULT_SPEC).is_file():
-        from napkin_core.project.backends import dialect_to_format
-        from napkin_core.project.spec.model import load_spec
-
-        spec = load_spec(Request(options.spec_steps), options.redactor)
-        settings = FormatSettings.of(spec, dialect_to_format(spec))
-    typed = {key: value for key in FormatStyle._fields if (value := getattr(options, key))}
-    dialect = _dialect(options.dialect, spec) if options.dialect else settings.dialect
-    return replace(settings, dialect=dialect, style=settings.style._replace(**typed))
-
-
-def _dialect(name: str, spec: "Spec | None") -> Dialect:
-    from napkin_core.sql.dialects import BUILT_IN, dialect_named
-
-    if spec is None:
-        return dialect_named(name, BUILT_IN)
-    from napkin_core.project.backends import dialects_of
-
-    return dialect_named(name, dialects_of(spec.plugins))
-
-
-def _existing(name: str) -> Path:
-    path = absolute(name, Path.cwd())
-    if not path.exists():
-        hint = missing_file(path, Place(path)).diagnostics[0].hint
-        raise UsageError("; ".join(filter(None, [f"{name} does not exist", hint])))
-    if path.is_dir() and not sql_files(path):
-        raise UsageError(f"{name} holds no {' or '.join(SUFFIXES)} file")
-    if not path.is_dir() and not is_sql(path):
-        raise UsageError(f"{name} is not a {' or '.join(SUFFIXES)} file; if it is SQL, pipe it in")
-    return path
 
 
 def _format_file(file: Path, settings: FormatSettings, options: argparse.Namespace) -> str:
@@ -142,7 +108,7 @@ def _format_stdin(settings: FormatSettings, options: argparse.Namespace) -> int:
 
 
 def _report(problem: Diagnostic, options: argparse.Namespace) -> str:
-    print(in_full(as_message(problem, options.redactor)), file=sys.stderr)
+    print_diagnostics([problem], options.redactor)
     return "failed" if problem.is_error else "left"
 
 

@@ -4,9 +4,7 @@ import argparse
 import json
 from collections.abc import Callable, Iterable
 from dataclasses import replace
-from datetime import datetime
 from functools import partial
-from itertools import count
 from pathlib import Path
 
 from napkin_core.checks.lineage import unaccounted
@@ -18,7 +16,6 @@ from napkin_core.common.errors import UsageError
 from napkin_core.common.files import FORCE_HELP, absolute, shown, write_output
 from napkin_core.common.flags import DEFAULT_SPEC
 from napkin_core.common.results import all_in_full, as_message, counted
-from napkin_core.common.yaml.writer import as_yaml, plain
 from napkin_core.diagnostics import Diagnostic, Severity, listing
 from napkin_core.project.actions.full import LoadFile
 from napkin_core.project.loaders.stairlight import StairLightConfig, StairLightProject, config_in
@@ -39,9 +36,8 @@ def add_lineage(parser: Parser) -> None:
         _add_input_flags(command, "later_spec_steps", with_maps=run not in (check, record))
         return command
 
-    add("map", "print what each table reads, as JSON (the default)", print_map).add_shared(
-        "selectors"
-    )
+    command = add("map", "print what each table reads, as JSON (the default)", print_map)
+    command.add_shared("selectors")
     _add_search_flags(add("up", "list what a table or column comes from", partial(search, True)))
     _add_search_flags(add("down", "list what a table or column feeds", partial(search, False)))
 
@@ -50,9 +46,8 @@ def add_lineage(parser: Parser) -> None:
     command.add("-o --output FILE", about, type=Path)
     command.add("-f --overwrite", "replace that file", default=UNSET)
 
-    add("record", "write each table's inputs into the spec, as reads", record).add_shared(
-        "selectors"
-    )
+    command = add("record", "write each table's inputs into the spec, as reads", record)
+    command.add_shared("selectors")
 
     command = add("graph", "draw the lineage, or write it as a page", graph)
     about = "dot, mermaid, svg or html (default: by the suffix of the file, else dot)"
@@ -155,12 +150,7 @@ def search(is_upward: bool, options: argparse.Namespace) -> int:
 def check(options: argparse.Namespace) -> int:
     source = _source(options)
     project = source.required_project("lineage check")
-    is_mapped = isinstance(project, StairLightProject)
-    found = (
-        unaccounted.in_mapping(project)
-        if isinstance(project, StairLightProject)
-        else unaccounted.in_spec(project)
-    )
+    found = unaccounted.in_project(project)
     told = {(problem.code, problem.place) for problem in found.problems}
     broken = [d for d in source.gaps(source.links) if (d.code, d.place) not in told]
     _print_once_each(broken, project)
@@ -169,22 +159,9 @@ def check(options: argparse.Namespace) -> int:
         return int(any(problem.is_error for problem in broken))
     print(all_in_full(as_message(d, project.masker) for d in dict.fromkeys(found.problems)))
     if found.entries:
-        prefix = (
-            project.config.mapping_prefix if isinstance(project, StairLightProject) else "mapping"
-        )
-        file = options.output or _unused_name(project.spec.file.parent, prefix)
-        advice = f"Fill these in, then move them to {'the mapping' if is_mapped else 'the spec'}"
-        text = as_yaml(project.masker.data(plain(found.entries)))
-        # An earlier file of entries may have been filled in.
-        write_output(file, f"# {advice}.\n{text}", lambda _: False, "overwrite" in options)
+        file = unaccounted.write_entries(project, found, options.output, "overwrite" in options)
         print(f"\nwrote entries to fill in to {shown(file)}")
     return 1
-
-
-def _unused_name(folder: Path, prefix: str) -> Path:
-    stamp = f"{prefix}_{datetime.now():%Y%m%d%H%M%S}"
-    paths = (folder / f"{stamp}{f'_{n}' if n > 1 else ''}.yaml" for n in count(1))
-    return next(path for path in paths if not path.exists())
 
 
 def record(options: argparse.Namespace) -> int:
@@ -207,17 +184,9 @@ def record(options: argparse.Namespace) -> int:
     return int(bool(unsure))
 
 
-def _is_drawing(text: str) -> bool:
-    from napkin_core.artifacts import graphs, lineage_page, svg
-
-    tests = (graphs.is_own_dot, graphs.is_own_mermaid, lineage_page.is_own, svg.is_own)
-    return any(test(text) for test in tests)
-
-
 def graph(options: argparse.Namespace) -> int:
-    from napkin_core.artifacts.graphs import as_dot, as_mermaid, drawing_of
+    from napkin_core.artifacts.graphs import as_dot, as_mermaid, as_svg, drawing_of, is_drawing
     from napkin_core.artifacts.lineage_page import as_page
-    from napkin_core.artifacts.svg import as_svg
     from napkin_core.checks.suite import Suite
 
     file = None if options.output == Path("-") else options.output
@@ -235,7 +204,7 @@ def graph(options: argparse.Namespace) -> int:
     else:
         text = {"dot": as_dot, "mermaid": as_mermaid, "svg": as_svg}[form](drawing)
     if file:
-        write_output(file, text, _is_drawing, "overwrite" in options)
+        write_output(file, text, is_drawing, "overwrite" in options)
         count = sum(box.kind != "routine" for box in drawing.boxes)
         print(f"wrote {counted(count, 'table')} to {shown(file)}")
     else:

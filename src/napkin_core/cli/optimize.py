@@ -1,7 +1,6 @@
 """`napkin optimize`: reports unused columns and CTEs, and removes them on request."""
 
 import argparse
-import json
 import re
 import sys
 from dataclasses import dataclass, field
@@ -15,10 +14,10 @@ from napkin_core.authoring.optimize.search import (
 )
 from napkin_core.cli.format import unified_diff
 from napkin_core.cli.options import Parser, load_project
+from napkin_core.cli.output import print_diagnostics, print_json
 from napkin_core.common.errors import InputError, UsageError
 from napkin_core.common.files import shown
-from napkin_core.common.results import all_in_full, as_message, counted, in_full
-from napkin_core.common.yaml.editing import Edits
+from napkin_core.common.results import as_message, counted, in_full
 from napkin_core.diagnostics import Diagnostic, did_you_mean, listing
 from napkin_core.plan.selection import chosen, select
 from napkin_core.project.entries import Table
@@ -40,7 +39,7 @@ def add_optimize(parser: Parser) -> None:
     parser.set_defaults(run=optimize)
 
 
-def features_of(selectors: list[str]) -> set[Feature]:
+def _features(selectors: list[str]) -> set[Feature]:
     words = [word for selector in selectors for word in re.split(r"[\s,]+", selector) if word]
     features = set() if any(word[0] not in "+-" for word in words) else set(Feature)
     for word in words:
@@ -55,23 +54,25 @@ def features_of(selectors: list[str]) -> set[Feature]:
 
 
 def optimize(options: argparse.Namespace) -> int:
-    features = features_of(options.selector)
+    features = _features(options.selector)
     project = load_project(options)
     tables = chosen(select(project, options.selector_steps))
-    session = _Session(DryRuns(project), options)
-    for subject in subjects_of(session.dry_runs, set(tables)):
-        session.search(subject, features)
+    dialog = _Dialog(DryRuns(project), options)
+    for subject in subjects_of(dialog.dry_runs, set(tables)):
+        dialog.search(subject, features)
     if Feature.TABLE_COLUMNS in features:
-        columns = TableColumns(session.dry_runs)
+        columns = TableColumns(dialog.dry_runs)
         for table in tables:
             for diagnostic in columns.unread(table):
                 if not project.is_ignored(diagnostic, table):
-                    session.report(diagnostic, [table])
-    return session.finish(tables)
+                    dialog.report(diagnostic, [table])
+    return dialog.finish(tables)
 
 
 @dataclass
-class _Session:
+class _Dialog:
+    """The report of each issue, and the question whether to fix it."""
+
     dry_runs: DryRuns
     options: argparse.Namespace
     issues: list[dict[str, object]] = field(default_factory=list)
@@ -82,9 +83,8 @@ class _Session:
         """With JSON on stdout, what is for people goes to stderr."""
         is_json = self.options.format == "json"
         if not is_json or self.options.mode != "show-issues":
-            print(
-                self.options.redactor(text), file=sys.stderr if is_json else sys.stdout, flush=True
-            )
+            stream = sys.stderr if is_json else sys.stdout
+            print(self.options.redactor(text), file=stream, flush=True)
 
     def report(self, diagnostic: Diagnostic, tables: list[Table]) -> dict[str, object]:
         message = as_message(diagnostic, self.options.redactor)
@@ -128,15 +128,13 @@ class _Session:
             self.say(f"left {shown(draft.file)} as it is: {objection}\n")
             return False
         try:
-            _write(subject.original, draft)
+            draft.save(subject.original)
         except InputError as error:
             self.has_failed = True
-            print(in_full(as_message(error.diagnostics[0], self.options.redactor)), file=sys.stderr)
+            print_diagnostics(error.diagnostics[:1], self.options.redactor)
             return False
-        evidence = (
-            f"and {counted(rows, 'row')} from generated inputs" if rows else "(no rows to try)"
-        )
-        self.say(f"fixed {shown(draft.file)}, with the same columns {evidence}\n")
+        tried = f"and {counted(rows, 'row')} from generated inputs" if rows else "(no rows to try)"
+        self.say(f"fixed {shown(draft.file)}, with the same columns {tried}\n")
         return True
 
     def finish(self, tables: list[Table]) -> int:
@@ -145,19 +143,15 @@ class _Session:
         fixed = sum(bool(issue["fixed"]) for issue in self.issues)
         if self.options.format == "json":
             result = {"issues": self.issues, "not_examined": broken}
-            print(json.dumps(self.options.redactor.data(result), indent=2))
+            print_json(self.options.redactor.data(result))
         crashes = [d for each in self.dry_runs.internal_errors.values() for d in each]
-        if crashes:
-            self.has_failed = True
-            print(
-                all_in_full(as_message(d, self.options.redactor) for d in crashes), file=sys.stderr
-            )
+        print_diagnostics(crashes, self.options.redactor)
         if broken:
             self.say(f"not examined in full, for `napkin validate` fails there: {listing(broken)}")
         summary = f"{counted(len(self.issues), 'issue')} in {counted(len(tables), 'table')}"
-        self.say(summary + f", {fixed} fixed" * (self.options.mode != "show-issues"))
+        self.say(summary if self.options.mode == "show-issues" else f"{summary}, {fixed} fixed")
         is_left = bool(broken) or fixed < len(self.issues)
-        return int(self.has_failed or (self.options.check and is_left))
+        return int(self.has_failed or bool(crashes) or (self.options.check and is_left))
 
 
 def _ask(question: str) -> str:
@@ -166,13 +160,3 @@ def _ask(question: str) -> str:
     if not line and not sys.stdin.isatty():
         raise UsageError("there is no terminal to ask at; --mode fix makes every edit")
     return line.strip().lower()[:1] if line else "q"
-
-
-def _write(original: Draft, draft: Draft) -> None:
-    edits = Edits()
-    content = edits.text(draft.file)
-    if re.sub(r"\r\n?", "\n", content.removeprefix("\ufeff")) != original.text.value:
-        message = "the file changed while napkin was working on it"
-        raise InputError.at(draft.text.locate(0), "cannot-edit", message, "try again")
-    edits.write(draft.file, draft.applied_to(content))
-    edits.save()

@@ -21,27 +21,22 @@ from napkin_core.checks.watch import WatchSession
 from napkin_core.cli.options import Parser, open_database, request_of
 from napkin_core.cli.validate import report
 from napkin_core.common.errors import InputError, UsageError, is_ctrl_c
-from napkin_core.common.files import absolute, shown
+from napkin_core.common.files import shown
 from napkin_core.common.flags import GivenFlag
-from napkin_core.common.graph import Graph
 from napkin_core.common.names import Name, Part
 from napkin_core.common.redaction import Redactor
 from napkin_core.common.results import all_in_full, as_message, counted
 from napkin_core.common.text_table import as_table
-from napkin_core.common.yaml.document import Map, placed
-from napkin_core.diagnostics import COMMAND_LINE, Place
+from napkin_core.common.yaml.document import placed
+from napkin_core.diagnostics import Place
 from napkin_core.plan.selection import one_table
-from napkin_core.project.actions.base import Action
-from napkin_core.project.actions.full import LoadFile
 from napkin_core.project.entries import Entry, Table
 from napkin_core.project.project import Project
 from napkin_core.run.ad_hoc import result_of
 from napkin_core.run.context import RunContext
 from napkin_core.sandbox.dry_runs import DryRuns
-from napkin_core.sandbox.execution import test_cases
-from napkin_core.sandbox.execution.database import RunError, TestDatabase
 from napkin_core.sandbox.execution.fidelity import first_about
-from napkin_core.sandbox.execution.unit_tests import UnitTestRun
+from napkin_core.sandbox.execution.unit_tests import QueryRun
 from napkin_core.sql.types.sql_type import distinct_names
 
 FUNCTIONS = ("sql", "db", "columns", "tables", "describe", "validate")
@@ -82,27 +77,6 @@ class Rows(list[dict[str, Any]]):
         return f"{table}\n({counted(len(self), 'row')}{cut})"
 
 
-class _WholeTableRun(UnitTestRun):
-    """Builds every table above, from the files that the spec loads where nothing is given."""
-
-    @property
-    def to_build(self) -> list[Table]:
-        cut = Graph({e: [] if e in self._given else above for e, above in self._above.items()})
-        found = cut.ordered([self._case.table])
-        return [
-            e for e in found if isinstance(e, Table) and e.is_made_by_sql and e not in self._given
-        ]
-
-    def _load(self, entry: Entry, rows: test_cases.GivenRows | None) -> None:
-        if rows is None and isinstance(entry, Table) and isinstance(entry.create_action, LoadFile):
-            place = entry.create_action.at(Action.source)
-            rows = entry.create_action.data_file(self._project.spec), place
-        elif rows is None:
-            note = f"{entry.name} has no rows here; give it some, or use db()"
-            print(self._project.masker(note), file=sys.stderr)
-        super()._load(entry, rows)
-
-
 class Workbench:
     """The functions of the prompt, each of which sees the files as they are when it is called."""
 
@@ -121,20 +95,16 @@ class Workbench:
 
         `given` has, by a table's or source's name, a list of dicts or the path of a data file.
         """
+
+        def note_empty(entry: Entry) -> None:
+            note = f"{entry.name} has no rows here; give it some, or use db()"
+            print(project.masker(note), file=sys.stderr)
+
         with self._as_table(query) as (project, table):
-            dry_runs, place = DryRuns(project), Place(COMMAND_LINE)
-            self._require_sound(dry_runs, [] if project.sql(table).is_readable else [table])
-            case = test_cases.UnitTest(table, "", table.place, Map(place))
-            for name, rows in (given or {}).items():
-                is_path = isinstance(rows, str | PathLike)
-                source = absolute(str(rows), Path.cwd()) if is_path else placed(rows, place)
-                case.given_rows[name] = (source, place), place
-            test_run = _WholeTableRun(dry_runs, case, TestDatabase(project.dialect))
-            self._require_sound(dry_runs, test_run.to_build)
-            try:
-                built = test_run.run()
-            except RunError as error:
-                raise InputError(test_run.explain(error)) from None
+            dry_runs = DryRuns(project)
+            if not project.sql(table).is_readable:
+                dry_runs.require_sound([table])
+            built = QueryRun(dry_runs, table, given or {}, note_empty).result()
             if fidelity_gap := first_about(built.fidelity_gaps, built.shape.names):
                 print(project.masker(f"partial: {fidelity_gap.message}"), file=sys.stderr)
             return Rows(built.shape.names, built.rows)
@@ -155,7 +125,7 @@ class Workbench:
         """The names and types that a query gives, from a dry run."""
         with self._as_table(query) as (project, table):
             dry_runs = DryRuns(project)
-            self._require_sound(dry_runs, [table])
+            dry_runs.require_sound([table])
             for gap in dry_runs.of(table).diagnostics:
                 print(project.masker(f"partial: {gap.message}"), file=sys.stderr)
             types = [(c.name, c.type) for c in dry_runs.of(table).shape.columns]
@@ -200,12 +170,6 @@ class Workbench:
         finally:
             del project.tables[name]
             project.forget([table])
-
-    def _require_sound(self, dry_runs: DryRuns, tables: Iterable[Table]) -> None:
-        for table in tables:
-            causes = dry_runs.of(table).blocked_by or [table]
-            if errors := [d for t in causes for d in dry_runs.of(t).diagnostics if d.is_error]:
-                raise InputError(*errors)
 
 
 class _Console(code.InteractiveConsole):

@@ -16,7 +16,7 @@ from napkin_core.common.files import shown
 from napkin_core.common.flags import SELECTOR_FLAGS, add_flags
 from napkin_core.common.results import all_in_full, as_message
 from napkin_core.diagnostics import listing
-from napkin_core.plan.selection import chosen, entries_selected, select
+from napkin_core.plan.selection import entries_selected
 from napkin_core.project.entries import Table
 from napkin_core.run.ad_hoc import stored_as
 from napkin_core.run.context import RunContext
@@ -60,25 +60,15 @@ def _add_shared_flags(parser: Parser, about_names: str) -> None:
 def pull(options: argparse.Namespace) -> int:
     project = load_project(options)
     declarer = Declarer(project)
-    puller, names = Puller(declarer), []
-    if options.from_file and len(options.names) > 1:
+    puller, file = Puller(declarer), options.from_file
+    if file and len(options.names) > 1:
         raise UsageError("--from-file declares one source, so give one name")
-    for text in options.names or ([options.from_file] if options.from_file else []):
-        entry, file = puller.entry_and_file(text, options.from_file)
-        if file:
-            key = tuple(name.strip() for name in options.key.split(",")) if options.key else ()
-            puller.from_file(entry, file, key)
-        elif options.key:
-            raise UsageError("--key is for a data file; a database gives its own keys")
-        else:
-            names.append(entry.name)
-    if names or not (options.names or options.from_file):
+    key = tuple(name.strip() for name in options.key.split(",")) if options.key else ()
+    texts = options.names or ([file] if file else [])
+    names = puller.pull_files(texts, file, key)
+    if names or not texts:
         with open_session(project, options) as (_, session):
-            sources = [entry for name in names for entry in puller.named(session, name)]
-            if not names:
-                sources = puller.read_by(chosen(select(project, options.selector_steps)))
-                sources += [] if options.selector_steps else project.catalog.sources.values()
-            puller.from_database(session, dict.fromkeys(sources))
+            puller.pull_tables(session, names, options.selector_steps)
     return _finish(declarer, puller.outcome)
 
 

@@ -2,11 +2,14 @@
 
 import glob
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple, Self
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
-from napkin_core.common.files import absolute
+from napkin_core.common.errors import UsageError
+from napkin_core.common.files import absolute, missing_file
+from napkin_core.common.flags import DEFAULT_SPEC, Request
+from napkin_core.common.redaction import Redactor
 from napkin_core.diagnostics import Diagnostic, Place, Severity
 from napkin_core.sql.dialect import Dialect
 from napkin_core.sql.format.formatter import BOM, format_sql
@@ -64,6 +67,37 @@ class FormatSettings:
             message = f"the file is left as it is: {refusal}"
             gap = Diagnostic("unchecked-format", message, place, None, Severity.UNCHECKED)
             return Formatted(text, text, gap)
+
+
+def load_settings(
+    request: Request, redactor: Redactor, dialect: str | None, style: dict[str, Any]
+) -> FormatSettings:
+    """Reads the spec's settings, if there is a spec. `dialect` and `style` override them."""
+    settings, spec = FormatSettings(), None
+    if request.steps or Path(DEFAULT_SPEC).is_file():
+        from napkin_core.project.backends import dialect_to_format, dialects_of
+        from napkin_core.project.spec.model import load_spec
+
+        spec = load_spec(request, redactor)
+        settings = FormatSettings.of(spec, dialect_to_format(spec))
+    if dialect:
+        from napkin_core.sql.dialects import BUILT_IN, dialect_named
+
+        known = dialects_of(spec.plugins) if spec else BUILT_IN
+        settings = replace(settings, dialect=dialect_named(dialect, known))
+    return replace(settings, style=settings.style._replace(**style))
+
+
+def existing_sql_path(name: str) -> Path:
+    path = absolute(name, Path.cwd())
+    if not path.exists():
+        hint = missing_file(path, Place(path)).diagnostics[0].hint
+        raise UsageError("; ".join(filter(None, [f"{name} does not exist", hint])))
+    if path.is_dir() and not sql_files(path):
+        raise UsageError(f"{name} holds no {' or '.join(SUFFIXES)} file")
+    if not path.is_dir() and not is_sql(path):
+        raise UsageError(f"{name} is not a {' or '.join(SUFFIXES)} file; if it is SQL, pipe it in")
+    return path
 
 
 def is_sql(path: Path) -> bool:

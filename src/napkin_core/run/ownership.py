@@ -1,4 +1,4 @@
-"""Whether napkin may change or drop what has a given name, and dropping what it may."""
+"""Decides which tables napkin may change or drop, and drops them for `delete` and `cleanup`."""
 
 import re
 from collections.abc import Iterator
@@ -14,7 +14,7 @@ from napkin_core.warehouses.model import MARK_VERSION, BrokenView, Mark, Relatio
 
 
 def claim(context: BuildContext, name: Name) -> Relation | None:
-    """Locks the name until the session ends, and gives what has it now."""
+    """Locks a name until the session ends, and gives the relation that has it now, if any."""
     place = context.table.place
     for other in context.run.entries.get(context.session.key(name), ()):
         if other is not context.table:
@@ -30,13 +30,13 @@ def claim(context: BuildContext, name: Name) -> Relation | None:
 
 
 def app_name(project: Project) -> str | None:
-    """Only one that the spec states. A folder's name differs from one checkout to the next."""
+    """Gives the app_name only if the spec states it, since a folder's name may differ."""
     name = project.spec.app_name
     return str(name) if name else None
 
 
 def other_app(project: Project, mark: Mark | None) -> str | None:
-    """The project that the mark names, if this one has another name."""
+    """Gives the project that a mark names, if that is not this project."""
     own, other = app_name(project), mark and mark.get("app")
     return str(other) if own and other and other != own else None
 
@@ -73,9 +73,9 @@ def breaks_view(context: BuildContext, change: str, broken: BrokenView) -> Input
 
 
 def delete(run: RunContext, tables: list[Table]) -> None:
-    """Readers first, and none unless every one may go."""
+    """Drops all of the tables in the given order, or none if one may not be dropped."""
     with closing(run.warehouse.session()) as session:
-        doomed: list[tuple[BuildContext, Relation]] = []
+        to_drop: list[tuple[BuildContext, Relation]] = []
         for table in tables:
             context = BuildContext(run, table, session)
             staging = context.existing(side_table(session, table.db_name, "rows"))
@@ -84,14 +84,14 @@ def delete(run: RunContext, tables: list[Table]) -> None:
                     claim(context, table.db_name),
                     staging if staging and staging.mark else None,
                 ]
-                doomed += [(context, relation) for relation in found if relation]
+                to_drop += [(context, relation) for relation in found if relation]
         if session.is_staged:
             # No rollback could bring a table back, so each is tried before any is dropped.
-            for context, relation in doomed:
+            for context, relation in to_drop:
                 with _dropping(context, relation):
                     pass
         with session.transaction():
-            for context, relation in doomed:
+            for context, relation in to_drop:
                 with _dropping(context, relation):
                     session.drop(relation)
 
@@ -110,7 +110,7 @@ def _dropping(context: BuildContext, relation: Relation) -> Iterator[None]:
 
 
 def leftovers(run: RunContext) -> list[Relation]:
-    """Known by their mark, never by their name alone, and only in the spec's own schemas."""
+    """Finds staging tables in the spec's own schemas, by their mark and not by name alone."""
     with closing(run.warehouse.session()) as session:
         schemas = {session.key(table.db_name)[:-1] for table in run.project.tables.values()}
         near = session.relations_near([table.db_name for table in run.project.tables.values()])
@@ -121,7 +121,7 @@ def leftovers(run: RunContext) -> list[Relation]:
 
 
 def clean_up(run: RunContext, relations: list[Relation]) -> Iterator[tuple[Relation, bool]]:
-    """Each with whether it was dropped. One that a live run is filling is not."""
+    """Drops the leftovers that no live run is filling. Yields each, with whether it is gone."""
     for relation in relations:
         assert relation.mark is not None
         with closing(run.warehouse.session()) as session:

@@ -1,4 +1,4 @@
-"""What the columns of a relation hold. The database does the counting."""
+"""Profiles the columns of a table or view for `napkin aeda`. The database does the counting."""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from datetime import date, datetime, timedelta
 from decimal import Decimal
 from itertools import chain, count, pairwise
-from typing import Any, NamedTuple
+from typing import Any
 
 from napkin_core.common.errors import UsageError
 from napkin_core.diagnostics import did_you_mean
@@ -24,24 +24,16 @@ _DATES = (Family.DATE, Family.INSTANT)
 _ORDERED = (Family.NUMBER, *_DATES, Family.TIME, Family.INTERVAL)
 _EPOCH = datetime(1970, 1, 1)
 _DAY = 86400
-_SECONDS = (
-    1,
-    5,
-    15,
-    60,
-    300,
-    900,
-    3600,
-    10800,
-    21600,
-    43200,
-    *(n * _DAY for n in (1, 2, 4, 7, 14)),
-)
+_MINUTES = (1, 5, 15, 60, 180, 360, 720)
+_SECONDS = (1, 5, 15, *(n * 60 for n in _MINUTES), *(n * _DAY for n in (1, 2, 4, 7, 14)))
+"""The widths that a bin of dates may have, up to those in `_MONTHS`."""
 _MONTHS = (1, 2, 3, 6, *(12 * n * 10**power for power in range(4) for n in (1, 2, 5)))
 
 
 @dataclass
 class ColumnProfile:
+    """The statistics of one column."""
+
     name: str
     type: str
     nulls: int = 0
@@ -57,13 +49,8 @@ class ColumnProfile:
     histogram: list[dict[str, Any]] = field(default_factory=list)
 
 
-class Profile(NamedTuple):
-    rows: int
-    columns: list[ColumnProfile]
-
-
 class _Sql:
-    """The expressions that read one column. Values leave as text, which no driver chokes on."""
+    """The expressions that read one column. Values are fetched as text, which any driver can."""
 
     def __init__(self, column: Column, dialect: Dialect) -> None:
         self._dialect, self._syntax = dialect, dialect.syntax
@@ -88,7 +75,7 @@ class _Sql:
 
     @property
     def axis(self) -> str | None:
-        """A finite number or NULL. A date counts in seconds."""
+        """Gives the column as a finite number or NULL, with dates in seconds."""
         is_dynamic = self._dialect.dynamic_types
         if self.is_whole and not is_dynamic:
             return self.name
@@ -116,7 +103,7 @@ class _Sql:
         return found
 
     def plain(self, shown: Any) -> Any:
-        """As JSON can hold it."""
+        """Converts a fetched value to one that JSON can hold."""
         if self.family is Family.BOOLEAN and shown in ("true", "false"):
             return shown == "true"
         is_numeral = self.is_number and not (self._dialect.dynamic_types and isinstance(shown, str))
@@ -140,7 +127,8 @@ def existing_relation(project: Project, session: Session, text: str) -> Relation
     raise UsageError(f"{text} is not in the database" + (f"; {hint}" if hint else ""))
 
 
-def profile(session: Session, relation: Relation, top: int) -> Profile:
+def profile(session: Session, relation: Relation, top: int) -> tuple[int, list[ColumnProfile]]:
+    """Gives the number of rows, and a profile of each column with its `top` values."""
     table = session.dialect.sql(relation.name)
     if (test := session.every_row(relation.name)) != "TRUE":
         table = f"(SELECT * FROM {table} WHERE {test})"
@@ -154,7 +142,7 @@ def profile(session: Session, relation: Relation, top: int) -> Profile:
         rows = _measure(session, table, batch)
         _count_values(session, table, batch, top, is_view=relation.kind == "VIEW")
         found += [column for column, _ in batch]
-    return Profile(rows if columns else session.value(f"SELECT count(*) FROM {table}"), found)
+    return rows if columns else session.value(f"SELECT count(*) FROM {table}"), found
 
 
 def _type_of(session: Session, relation: Relation, column: Column) -> str:
@@ -174,7 +162,7 @@ def _in_one_scan(session: Session, table: str, groups: list[list[str]]) -> list[
 
 
 def _measure(session: Session, table: str, batch: Batch) -> int:
-    """One scan for the ranges, and one for the histograms. Gives the number of rows."""
+    """Scans once for the ranges and once for the histograms. Gives the number of rows."""
     groups = [list(sql.measures.values()) for _, sql in batch]
     (rows,), *answers = _in_one_scan(session, table, [["count(*)"], *groups])
     binned = []
@@ -216,7 +204,7 @@ def _fill_histograms(
 
 
 def _count_values(session: Session, table: str, batch: Batch, top: int, is_view: bool) -> None:
-    """One grouping for each column. A view's query runs once for them all."""
+    """Counts each column's distinct and most frequent values, running a view's query once."""
     values = ", ".join(f"{sql.value} AS v{n}" for n, (_, sql) in enumerate(batch))
     kept = "MATERIALIZED" if is_view else "NOT MATERIALIZED"
     kept = "" if session.is_staged else kept
@@ -238,7 +226,7 @@ def _count_values(session: Session, table: str, batch: Batch, top: int, is_view:
 
 
 def _number_bins(low: Decimal, high: Decimal, is_whole: bool) -> dict[Any, Any]:
-    """Each bin's lower edge, with its label. Widths are 1, 2 or 5 times a power of ten."""
+    """Gives each bin's lower edge and label. Widths are 1, 2 or 5 times a power of ten."""
     if low == high:
         return {low: _number(low)}
     power = (high - low).adjusted() - 1
@@ -277,7 +265,7 @@ def _date_bins(low: Decimal, high: Decimal, is_day: bool) -> dict[Any, Any]:
 
 
 def _number(value: Any) -> Any:
-    """Stays text where a JSON number would change it."""
+    """Converts a value to a number, or to text where a JSON number would change it."""
     exact = Decimal(str(value))
     if not exact.is_finite():
         return str(exact)

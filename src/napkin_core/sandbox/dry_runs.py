@@ -1,11 +1,11 @@
 """Dry-runs the tables of a project, passing columns down the graph."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from typing import Any
 
-from napkin_core.common.errors import internal_errors_in
+from napkin_core.common.errors import InputError, internal_errors_in
 from napkin_core.common.files import shown
 from napkin_core.common.flags import Request
 from napkin_core.common.graph import Graph
@@ -131,6 +131,13 @@ class DryRuns:
         scripts = (*sql.first, *sql.update)
         statements = (statement for script in scripts for statement in script.statements)
         return next(filter(None, (duckdb_size_error(s.tokens, s.text) for s in statements)), None)
+
+    def require_sound(self, tables: Iterable[Table]) -> None:
+        """Raises InputError if a table's dry run fails, or that of a table which blocks it."""
+        for table in tables:
+            causes = self.of(table).blocked_by or [table]
+            if errors := [d for cause in causes for d in self.of(cause).diagnostics if d.is_error]:
+                raise InputError(*errors)
 
     def shape_of(self, entry: Entry) -> Shape:
         """The columns that readers of an entry see: its contract, filled in from the dry run."""

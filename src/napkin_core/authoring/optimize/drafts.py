@@ -10,7 +10,9 @@ from itertools import accumulate, pairwise
 from pathlib import Path
 from typing import NamedTuple
 
+from napkin_core.common.errors import InputError
 from napkin_core.common.mapped_text import Edit, Text
+from napkin_core.common.yaml.editing import Edits
 from napkin_core.diagnostics import Place
 from napkin_core.sql.format.tokens import find_tags
 
@@ -129,6 +131,16 @@ class Draft:
     def edited(self, edits: list[Edit]) -> "Draft":
         text = self.text.edited(edits, 0, len(self.text.value))
         return Draft(self.file, text, (*self.history, tuple(edits)))
+
+    def save(self, original: "Draft") -> None:
+        """Writes the edits to the file, unless it has changed since `original` was read."""
+        edits = Edits()
+        content = edits.text(self.file)
+        if re.sub(r"\r\n?", "\n", content.removeprefix("\ufeff")) != original.text.value:
+            message = "the file changed while napkin was working on it"
+            raise InputError.at(self.text.locate(0), "cannot-edit", message, "try again")
+        edits.write(self.file, self.applied_to(content))
+        edits.save()
 
     def applied_to(self, content: str) -> str:
         """The same edits on the file's own text, with its BOM and line endings."""

@@ -1,7 +1,7 @@
 """Declares sources from what a database or a data file holds."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from napkin_core.authoring.schemas.data_files import inferred
@@ -10,9 +10,11 @@ from napkin_core.authoring.schemas.model import WantedColumn, in_dialect, reconc
 from napkin_core.authoring.schemas.updating import SchemaUpdate
 from napkin_core.common.errors import InputError, UsageError
 from napkin_core.common.files import absolute
+from napkin_core.common.flags import GivenFlag
 from napkin_core.common.names import Name, Part, spelt
 from napkin_core.common.yaml.document import Map
 from napkin_core.diagnostics import COMMAND_LINE, Place, did_you_mean
+from napkin_core.plan.selection import chosen, select
 from napkin_core.project.actions.full import LoadFile
 from napkin_core.project.data_files.reader import READERS
 from napkin_core.project.entries import Entry, Source, Table
@@ -42,7 +44,29 @@ class Puller:
         catalog.on_implied(source)
         return source
 
-    def entry_and_file(self, text: str, file: str | None) -> tuple[Entry, Path | None]:
+    def pull_files(self, texts: list[str], file: str | None, key: tuple[str, ...]) -> list[Name]:
+        """Declares those entries that have a data file, and gives the names of the others."""
+        names = []
+        for text in texts:
+            entry, path = self._entry_and_file(text, file)
+            if path:
+                stored = inferred(path, key, entry.declared or Shape(), Place(COMMAND_LINE))
+                self._declare(entry, stored, {})
+            elif key:
+                raise UsageError("--key is for a data file; a database gives its own keys")
+            else:
+                names.append(entry.name)
+        return names
+
+    def pull_tables(self, session: Session, names: list[Name], steps: Sequence[GivenFlag]) -> None:
+        """Declares the named sources from the database, or else those of the selected tables."""
+        sources = [entry for name in names for entry in self.named(session, name)]
+        if not names:
+            sources = self.read_by(chosen(select(self._project, steps)))
+            sources += [] if steps else self._project.catalog.sources.values()
+        self.from_database(session, dict.fromkeys(sources))
+
+    def _entry_and_file(self, text: str, file: str | None) -> tuple[Entry, Path | None]:
         """Finds the entry that the user's text names, and the data file to read for it, if any.
 
         A data file that is given no name takes its own, and a load_file table has its own file.
@@ -110,10 +134,6 @@ class Puller:
         targets = {session.key(entry.db_name): (entry, shape) for entry, shape in shapes.items()}
         for source, stored in found.items():
             self._declare(source, stored, dict(self._references(session, stored, targets)))
-
-    def from_file(self, entry: Entry, path: Path, key: tuple[str, ...]) -> None:
-        stored = inferred(path, key, entry.declared or Shape(), Place(COMMAND_LINE))
-        self._declare(entry, stored, {})
 
     def _references(
         self,

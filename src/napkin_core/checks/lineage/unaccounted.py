@@ -4,15 +4,18 @@ import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
+from datetime import datetime
 from functools import partial
+from itertools import count
 from pathlib import Path
 from typing import Any
 
 from napkin_core.common import remote_files
 from napkin_core.common.errors import InputError
-from napkin_core.common.files import absolute, located, read_text, relative, shown
+from napkin_core.common.files import absolute, located, read_text, relative, shown, write_output
 from napkin_core.common.mapped_text import Text
 from napkin_core.common.yaml.document import Map
+from napkin_core.common.yaml.writer import as_yaml, plain
 from napkin_core.diagnostics import Diagnostic, Place
 from napkin_core.project.actions.full import LoadFile, Multipart
 from napkin_core.project.entries import Table
@@ -53,7 +56,28 @@ class Unaccounted:
     """A document to fill in, in the format of the spec or of the mapping."""
 
 
-def in_spec(project: Project) -> Unaccounted:
+def in_project(project: Project) -> Unaccounted:
+    return _in_mapping(project) if isinstance(project, StairLightProject) else _in_spec(project)
+
+
+def write_entries(project: Project, found: Unaccounted, file: Path | None, force: bool) -> Path:
+    """Writes the entries to fill in to `file`, or else to a new file beside the spec."""
+    prefix, home = "mapping", "the spec"
+    if isinstance(project, StairLightProject):
+        prefix, home = project.config.mapping_prefix, "the mapping"
+    stamp = f"{prefix}_{datetime.now():%Y%m%d%H%M%S}"
+    names = (f"{stamp}_{number}.yaml" if number > 1 else f"{stamp}.yaml" for number in count(1))
+    paths = (project.spec.file.parent / name for name in names)
+    file = file or next(path for path in paths if not path.exists())
+    text = as_yaml(project.masker.data(plain(found.entries)))
+    # An earlier file of entries may have been filled in.
+    write_output(
+        file, f"# Fill these in, then move them to {home}.\n{text}", lambda _: False, force
+    )
+    return file
+
+
+def _in_spec(project: Project) -> Unaccounted:
     """Searches a project that has a napkin spec."""
     found, tables = Unaccounted(), {}
     for table in project.tables.values():
@@ -75,7 +99,7 @@ def in_spec(project: Project) -> Unaccounted:
     return found
 
 
-def in_mapping(project: StairLightProject) -> Unaccounted:
+def _in_mapping(project: StairLightProject) -> Unaccounted:
     """Searches a project that has a StairLight mapping."""
     config, entries = project.config, []
     found = Unaccounted([note for note in config.notes if note.code == "missing-file"])

@@ -1,4 +1,4 @@
-"""Which of a table's rules each day of a backfill answers for.
+"""Decides which of a table's rules are tested with each day of a backfill.
 
 A rule about one row at a time is tested on the day's rows alone, since the days that are still to
 come may be the very reason for the backfill. A rule about the whole table is tested with each day
@@ -25,28 +25,30 @@ from napkin_core.warehouses.model import Session
 
 
 class DayRules:
-    """Knows a rule by its place in the spec."""
+    """A table's rules, sorted by when to test them. Each is known by its place in the spec."""
 
     def __init__(self, project: Project, table: Table, is_copy: bool = False) -> None:
         self._dated: set[Place] = set()
-        """Those that name the day themselves, by `date_parameter`."""
+        """The rules that name the day themselves, by `date_parameter`."""
         self._spanning: set[Place] = set()
         self._unique: set[Place] = set()
         self._left_out: set[Place] = set()
-        """Those that mean nothing on a copy, which has only some of the table's days."""
+        """The rules that mean nothing on a copy, which has only some of the table's days."""
         self._holding: set[tuple[Place, str]] = set()
         time = table.create_action.timestamp_column.lower()
         if time not in map(str.lower, table.key):
             self._unique.add(table.key_at(Table.written_key))
         parameter = re.compile(rf"(?i)@{re.escape(table.create_action.date_parameter or '?')}\b")
-        for kind, said in assertions_of(table):
-            place, keys = said.key_at(kind), said.keys() & {"where", "expression", *QUERIES}
-            is_dated = any(parameter.search(rendered(project, table, said, k).value) for k in keys)
+        for kind, settings in assertions_of(table):
+            place, keys = settings.key_at(kind), settings.keys() & {"where", "expression", *QUERIES}
+            is_dated = any(
+                parameter.search(rendered(project, table, settings, k).value) for k in keys
+            )
             if is_copy and (kind in QUERIES or (kind == "row_count" and not is_dated)):
                 self._left_out.add(place)
             elif is_dated:
                 self._dated.add(place)
-            elif kind == "unique" and time not in map(str.lower, said.texts(kind)):
+            elif kind == "unique" and time not in map(str.lower, settings.texts(kind)):
                 self._unique.add(place)
             elif kind in ("row_count", *QUERIES):
                 self._spanning.add(place)
@@ -80,8 +82,8 @@ class DayRules:
             if rule.place not in self._dated:
                 yield rule if self._spans_days(rule) else _narrowed(program, rule)
 
-    def see_what_holds(self, session: Session, program: DaysProgram) -> None:
-        """Outside a transaction, which a rule that raises an error would spoil."""
+    def note_rules_that_hold(self, session: Session, program: DaysProgram) -> None:
+        """Notes the whole-table rules that hold now. Call it outside a transaction."""
         name = program.table.db_name
         if not self._spanning or not session.relation(name):
             return
@@ -90,6 +92,7 @@ class DayRules:
             if rule.severity is Severity.ERROR and (rule.place, rule.breach) not in self._holding:
                 query = rule.query.value
                 sql = query if rule.raises else f"SELECT 1 FROM (\n{query}\n) AS offending LIMIT 1"
+                # A rule may raise an error, which would spoil a transaction.
                 with suppress(DatabaseError):
                     if not session.fetch(sql) or rule.raises:
                         self._holding.add((rule.place, rule.breach))

@@ -21,9 +21,11 @@ from napkin_core.warehouses.model import Mark, Relation
 
 @dataclass
 class DaysProgram(Program):
+    """The statements that replace some days of a table."""
+
     windows: list[Window] = field(default_factory=list)
     rows_at: Name | None = None
-    """Where the query's rows already are."""
+    """The table that already holds the query's rows, if there is one."""
 
     @classmethod
     def of(cls, run: RunContext, table: Table, windows: list[Window]) -> Self:
@@ -48,7 +50,7 @@ class DaysProgram(Program):
 
 
 class SwapProgram(DaysProgram):
-    """The whole of the table's script has run on the staging table."""
+    """The statements that copy staged days in. The table's script has run already."""
 
     def epilogue(self) -> list[Step]:
         return []
@@ -56,12 +58,12 @@ class SwapProgram(DaysProgram):
 
 @dataclass(kw_only=True)
 class DaysMark(NextMark):
-    """What the last run noted stays, since a backfill is no run."""
+    """The mark that a backfill leaves, which keeps what the last run noted."""
 
     done: Collection[date]
     """The days that the backfill has made, with this build's."""
     progress: Mark
-    """It goes into the mark once all of the build is done."""
+    """The progress to add to the mark, once all of the build is done."""
 
     def _is_rewrite(self, cutoff: date) -> bool:
         return True
@@ -70,7 +72,7 @@ class DaysMark(NextMark):
         return self.before.get("start") if self._keeps_rows else super()._start_after()
 
     def _reached_after(self, cutoff: date, rows_at: Name) -> date | None:
-        """It moves on only if the days that the next run would make have been made."""
+        """The day reached moves on only if the days that the next run would make have been made."""
         reached = self.reached
         start = IncrementalByTime(self.context.table).cutoff_after(reached)
         for days in as_windows(sorted(self.done)):
@@ -96,7 +98,7 @@ class DaysMark(NextMark):
 
 
 class DaysBuild(Build):
-    """Of a table that has been claimed already."""
+    """A build of some days of a table that the backfill has claimed already."""
 
     is_backfill = True
 

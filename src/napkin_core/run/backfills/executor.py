@@ -150,7 +150,7 @@ class BackfillExecutor:
                 audit(context, program, rows_at, partial(self._rules.of_day, program, rows_at))
 
         if job.is_checked:
-            self._rules.see_what_holds(context.session, program)
+            self._rules.note_rules_that_hold(context.session, program)
         done = {*job.progress.done, day}
         rows = DaysBuild(context, program, check, done, job.progress.notes(day)).run()
         job.progress.done.add(day)

@@ -1,16 +1,20 @@
 """Runs one unit test: loads what is given, builds what lies between, and compares."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from itertools import islice
+from os import PathLike
 from pathlib import Path
 
 from napkin_core.common.errors import InputError
+from napkin_core.common.files import absolute
 from napkin_core.common.graph import Graph
-from napkin_core.diagnostics import Diagnostic, Place, did_you_mean, hints, listing
-from napkin_core.project.actions.full import Multipart
+from napkin_core.common.yaml.document import Map, placed
+from napkin_core.diagnostics import COMMAND_LINE, Diagnostic, Place, did_you_mean, hints, listing
+from napkin_core.project.actions.base import Action
+from napkin_core.project.actions.full import LoadFile, Multipart
 from napkin_core.project.catalog import parsed_name
 from napkin_core.project.data_files.reader import inline_rows, read_rows
 from napkin_core.project.data_files.values import typed_value
@@ -359,3 +363,49 @@ class UnitTestRun:
 def _for_want_of_columns(place: Place, reason: str) -> Diagnostic:
     hint = "declare the columns of its inputs, or give each in the test's rows"
     return gap_at(place, f"with the columns that the rows tell: {reason}", hint)
+
+
+class QueryRun(UnitTestRun):
+    """A run of one query at the prompt, which builds every table upstream that is not given.
+
+    A load_file table has the rows of its file. Any other input is empty, and `on_empty` is told.
+    """
+
+    def __init__(
+        self,
+        dry_runs: DryRuns,
+        table: Table,
+        given: Mapping[str, object],
+        on_empty: Callable[[Entry], None],
+    ) -> None:
+        place = Place(COMMAND_LINE)
+        case = UnitTest(table, "", table.place, Map(place))
+        for name, rows in given.items():
+            is_path = isinstance(rows, str | PathLike)
+            source = absolute(str(rows), Path.cwd()) if is_path else placed(rows, place)
+            case.given_rows[name] = (source, place), place
+        super().__init__(dry_runs, case, TestDatabase(dry_runs.project.dialect))
+        self._on_empty = on_empty
+
+    def result(self) -> UnitTestResult:
+        self._dry_runs.require_sound(self.to_build)
+        try:
+            return self.run()
+        except RunError as error:
+            raise InputError(self.explain(error)) from None
+
+    @property
+    def to_build(self) -> list[Table]:
+        cut = Graph({e: [] if e in self._given else above for e, above in self._above.items()})
+        found = cut.ordered([self._case.table])
+        return [
+            e for e in found if isinstance(e, Table) and e.is_made_by_sql and e not in self._given
+        ]
+
+    def _load(self, entry: Entry, rows: GivenRows | None) -> None:
+        if rows is None and isinstance(entry, Table) and isinstance(entry.create_action, LoadFile):
+            place = entry.create_action.at(Action.source)
+            rows = entry.create_action.data_file(self._project.spec), place
+        elif rows is None:
+            self._on_empty(entry)
+        super()._load(entry, rows)
