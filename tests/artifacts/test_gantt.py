@@ -7,7 +7,7 @@ import pytest
 from napkin_core.artifacts.gantt import write_gantt
 from napkin_core.common.redaction import Redactor
 from napkin_core.project.backends import Url
-from napkin_core.run.history.store import Attempt, History, Planned, RunRecord
+from napkin_core.run.history import Attempt, History, Planned, RunRecord
 
 START = datetime(2025, 3, 1, tzinfo=UTC)
 

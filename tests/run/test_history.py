@@ -16,9 +16,9 @@ from napkin_core.common import run_locks
 from napkin_core.common.redaction import Redactor
 from napkin_core.common.text_table import as_table
 from napkin_core.project.backends import Url
-from napkin_core.run.history import database
-from napkin_core.run.history import store as store_module
-from napkin_core.run.history.store import History, Planned
+from napkin_core.run import history as store_module
+from napkin_core.run import history_database as database
+from napkin_core.run.history import History, Planned
 from paths import DATA
 
 STORED = DATA / "stored"
@@ -31,7 +31,7 @@ TABLES = [
 KILLED = f"""
 import sys, pathlib, tempfile
 tempfile.tempdir = sys.argv[2]
-from napkin_core.run.history.store import History, Planned
+from napkin_core.run.history import History, Planned
 from napkin_core.common.redaction import Redactor
 from napkin_core.project.backends import Url
 history = History.open(Url(sys.argv[1], pathlib.Path.cwd(), None), Redactor())

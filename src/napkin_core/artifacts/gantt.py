@@ -12,7 +12,7 @@ import jinja2
 
 from napkin_core.common.errors import UsageError
 from napkin_core.common.files import shown
-from napkin_core.run.history.store import Attempt, RunRecord
+from napkin_core.run.history import Attempt, RunRecord
 from napkin_core.run.results import duration
 
 _MOST_TICKS = 7

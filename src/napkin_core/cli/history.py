@@ -14,7 +14,7 @@ from napkin_core.common.files import shown
 from napkin_core.common.text_table import as_table, visible
 from napkin_core.project.backends import url_of
 from napkin_core.project.spec.model import Spec, load_spec
-from napkin_core.run.history.store import Attempt, History, RunRecord
+from napkin_core.run.history import Attempt, History, RunRecord
 from napkin_core.run.results import duration
 
 

@@ -98,6 +98,12 @@ def steps_of(selector: Map) -> list[GivenFlag]:
     return parse_steps(*selector.texts("steps"))
 
 
+def parse_selection(text: str) -> list[GivenFlag]:
+    """Reads a selection given in Python: one selector, or selector flags."""
+    is_flags = not text or text.lstrip().startswith("-")
+    return parse_steps(text) if is_flags else [GivenFlag("only", text)]
+
+
 def parse_steps(*texts: str) -> list[GivenFlag]:
     """Reads selector flags as a shell would give them, such as `--from orders --skip tag:slow`."""
     try:

@@ -20,7 +20,7 @@ from napkin_core.run.results import duration
 from napkin_core.warehouses.model import Mark, Relation
 
 if TYPE_CHECKING:
-    from napkin_core.run.history.store import Past
+    from napkin_core.run.history import Past
 
 _UNITS = {"s": "seconds", "m": "minutes", "h": "hours", "d": "days", "w": "weeks"}
 _BAD_ENDINGS = {"failed": "its last run failed", "interrupted": "its last run was interrupted"}

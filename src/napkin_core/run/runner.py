@@ -1,8 +1,9 @@
 """The Runner, which plans, executes and records runs and backfills for Python and the CLI alike."""
 
+import json
 import logging
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import closing, contextmanager
 from dataclasses import replace
 from datetime import date
@@ -11,7 +12,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from napkin_core.common.errors import DatabaseError, InputError, UsageError
-from napkin_core.common.flags import GivenFlag
+from napkin_core.common.flags import DEFAULT_SPEC, GivenFlag, Request
 from napkin_core.common.redaction import Redactor
 from napkin_core.common.results import Message, headline
 from napkin_core.common.text_table import as_table
@@ -23,7 +24,7 @@ from napkin_core.plan.backfills import (
     days_to_replace,
     entries_named,
 )
-from napkin_core.plan.selection import Selection, one_table, parse_steps
+from napkin_core.plan.selection import Selection, one_table, parse_selection
 from napkin_core.plan.selection import select as select_tables
 from napkin_core.project.backends import Url, url_of
 from napkin_core.project.entries import Entry, Table
@@ -35,7 +36,7 @@ from napkin_core.run.backfills.executor import BackfillExecutor
 from napkin_core.run.backfills.jobs import BackfillProgress, Job, copy_at
 from napkin_core.run.context import BuildContext, RunContext, log
 from napkin_core.run.executor import Executor, errors_of, warnings_of
-from napkin_core.run.history.store import History, Planned, Recorder
+from napkin_core.run.history import History, Planned, Recorder
 from napkin_core.run.interrupts import interrupted_by_signals, interruptibly
 from napkin_core.run.plans import Plan, make_plan
 from napkin_core.run.results import BackfillResult, BuildResult, RunListener, RunResult, Status
@@ -56,22 +57,26 @@ class Runner:
 
     def __init__(
         self,
-        project: Project,
+        project: Project | Path | str = DEFAULT_SPEC,
         *,
+        url: str | None = None,
+        variables: Mapping[str, object] | None = None,
+        run_date: date | str | None = None,
         history_url: str | None = None,
         credentials_file: Path | str | None = None,
         credentials_folder: Path | str | None = None,
         adopt: bool = False,
-        run_date: date | str | None = None,
         listener: RunListener | None = None,
     ) -> None:
+        """Takes a project or the path of a spec. Each keyword stands for a flag of `napkin run`."""
         self._run_date = _day(run_date) if run_date else None
-        self.project = _with_run_date(project, self._run_date) if self._run_date else project
+        steps = [GivenFlag("arg-json", json.dumps(variables, default=str))] if variables else []
+        self.project: Project = _loaded(project, url, self._run_date, steps)
         self._history_url = history_url
         self._credentials = [Path(p) if p else None for p in (credentials_file, credentials_folder)]
         self._adopts = adopt
         self._listener = listener or RunListener()
-        self._redact = project.masker
+        self._redact = self.project.masker
 
     def plan(self, select: str | Selection = "", *, redo: bool = False) -> Plan:
         """Decides what `run` or `redo` would do, and changes nothing."""
@@ -196,9 +201,7 @@ class Runner:
     ) -> Iterator[tuple[Plan, History]]:
         with _redacting(self._redact):
             if isinstance(select, str):
-                is_flags = not select or select.lstrip().startswith("-")
-                steps = parse_steps(select) if is_flags else [GivenFlag("only", select)]
-                select = select_tables(self.project, steps)
+                select = select_tables(self.project, parse_selection(select))
             url = self._history_location()
             with self._connected(is_writing) as run, History.open(url, self._redact) as history:
                 yield make_plan(run, select, history.past(run.warehouse.identity), is_redo), history
@@ -309,14 +312,21 @@ def _day(value: date | str) -> date:
         raise UsageError(f'"{value}" is no day, such as 2024-01-31') from None
 
 
-def _with_run_date(project: Project, day: date) -> Project:
-    """Loads the project again with the variable run_date, unless it was loaded so."""
-    request, step = project.spec.request, GivenFlag("arg", f"run_date={day}")
-    if step in request.steps:
+def _loaded(
+    project: Project | Path | str, url: str | None, run_date: date | None, more: list[GivenFlag]
+) -> Project:
+    """Loads a spec. A project is loaded again only if it lacks one of these settings."""
+    if isinstance(project, Project):
+        request, redactor, url = project.spec.request, project.masker, url or project.url
+    else:
+        request, redactor = Request.for_spec(Path(project)), Redactor()
+    steps = (*request.steps, *more)
+    if run_date and (dated := GivenFlag("arg", f"run_date={run_date}")) not in steps:
+        steps = (dated, *steps)
+    if isinstance(project, Project) and (steps, url) == (request.steps, project.url):
         return project
-    with _redacting(project.masker):
-        request = replace(request, steps=(step, *request.steps))
-        return Project.load(request, project.masker, project.url)
+    with _redacting(redactor):
+        return Project.load(replace(request, steps=steps), redactor, url)
 
 
 def _start_record(

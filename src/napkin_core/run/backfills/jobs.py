@@ -10,7 +10,7 @@ from functools import cached_property
 from typing import Any, Self
 
 from napkin_core.common.days import ONE_DAY, Window, as_windows, in_words
-from napkin_core.common.errors import InputError
+from napkin_core.common.errors import InputError, UsageError
 from napkin_core.common.names import Name
 from napkin_core.common.results import counted
 from napkin_core.plan.backfills import Days
@@ -53,6 +53,8 @@ class Job:
     is_checked: bool = True
 
     def __post_init__(self) -> None:
+        if self.most_at_once is not None and self.most_at_once < 1:
+            raise UsageError("the parallelism must be at least 1")
         self.run.look(self.session)
         self.context = BuildContext(self.run, self.target, self.session)
         self.progress = BackfillProgress.new(

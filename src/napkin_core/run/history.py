@@ -1,4 +1,4 @@
-"""Records a run as it happens, and answers questions about earlier ones."""
+"""The history of runs: records a run as it happens, and answers questions about earlier ones."""
 
 import logging
 import statistics
@@ -18,7 +18,7 @@ from napkin_core.common.run_locks import RunLock
 from napkin_core.common.text_table import visible
 from napkin_core.diagnostics import listing
 from napkin_core.project.backends import Url
-from napkin_core.run.history.database import Database, attempts, key_of, runs, storable, targets
+from napkin_core.run.history_database import Database, attempts, key_of, runs, storable, targets
 from napkin_core.run.results import Status
 
 WAITING = "waiting"

@@ -1,1 +1,0 @@
-"""What each run did, kept in SQLite or PostgreSQL."""
