@@ -11,7 +11,7 @@ import jinja2
 import mstache
 import pytest
 
-from napkin_core.sql.dialects import dialect_named
+from napkin_core.project.dialects import dialect_named
 from napkin_core.sql.format.formatter import format_sql
 from napkin_core.sql.format.tokens import FormatStyle, Unformattable
 

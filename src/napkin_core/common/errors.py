@@ -51,12 +51,23 @@ def internal_error(error: BaseException, place: Place) -> Diagnostic:
     """Reports a bug. The exception's text may hold a secret, so only the redacted log gets it."""
     logging.getLogger("napkin").debug("%s", "".join(traceback.format_exception(error)))
     kind = type(error).__name__
+    if line := _line_in_a_dialect_plugin(error):
+        return Diagnostic("plugin-error", f"{kind}: {error}", line)
     if file := os.environ.get(CRASH_LOG):
         with Path(file).open("a", encoding="utf-8") as log:
             log.write("".join([*traceback.format_tb(error.__traceback__), f"{kind}\n\n"]))
     message = f"napkin itself failed here, with {kind}"
     hint = "that is a bug in napkin; the `napkin` command shows where with -v"
     return Diagnostic(INTERNAL_ERROR, message, place, hint)
+
+
+def _line_in_a_dialect_plugin(error: BaseException) -> Place | None:
+    """Finds the last such line that an error passed. A dialect's code runs long after its hook."""
+    found = None
+    for frame, line in traceback.walk_tb(error.__traceback__):
+        if "napkin_dialects" in frame.f_globals:
+            found = Place(Path(frame.f_code.co_filename), line)
+    return found
 
 
 def internal_errors_in(diagnostics: Iterable[Diagnostic]) -> list[Diagnostic]:

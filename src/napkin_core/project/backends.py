@@ -15,9 +15,9 @@ from napkin_core.common.names import Name, Part
 from napkin_core.common.redaction import Redactor, password_spans, spans_in_url
 from napkin_core.common.yaml.setting import Setting
 from napkin_core.diagnostics import COMMAND_LINE, Place, did_you_mean, listing
-from napkin_core.project.plugins import Plugins
+from napkin_core.project.dialects import find_dialect, unknown_dialect_hint
 from napkin_core.project.spec.model import Spec
-from napkin_core.sql import dialects, duckdb_dialect
+from napkin_core.sql import duckdb_dialect
 from napkin_core.sql.dialect import Dialect
 from napkin_core.sql.dialects import bigquery, postgres, redshift, spark, sqlite
 
@@ -83,33 +83,19 @@ def backend_of(spec: Spec) -> Backend:
 
 
 def dialect_of(spec: Spec, backend: Backend) -> Dialect:
-    text, known = spec.parser_dialect, dialects_of(spec.plugins)
+    text = spec.parser_dialect
     if text is None:
         return backend.dialect
-    if found := dialects.find_dialect(text, known):
+    if found := find_dialect(text, spec.plugins):
         return found
-    hint = dialects.unknown_dialect_hint(text, known)
-    raise InputError.at(spec.at(Spec.parser_dialect), "bad-value", f'no dialect "{text}"', hint)
+    place, hint = spec.at(Spec.parser_dialect), unknown_dialect_hint(text, spec.plugins)
+    raise InputError.at(place, "bad-value", f'no dialect "{text}"', hint)
 
 
 def dialect_to_format(spec: Spec) -> Dialect:
     """Finds the spec's dialect even if it names an engine that napkin cannot run on."""
     name = spec.parser_dialect or spec.backend or _scheme(spec.db_url or "duckdb:")
-    found = dialects.find_dialect(name, dialects_of(spec.plugins))
-    return found or dialect_of(spec, backend_of(spec))
-
-
-def dialects_of(plugins: Plugins) -> list[Dialect]:
-    """Returns the built-in dialects and those of one project's plugins."""
-    plugins.add_built_in(dialects)
-    found: dict[str, Dialect] = {}
-    for dialect, place in plugins.collect("napkin_dialects", Dialect):
-        if not plugins.is_built_in(place):
-            with plugins.blame(place):
-                dialect.check_definition(taken=[*found, *(d.name for d in dialects.BUILT_IN)])
-            dialect.source_digest = plugins.source_digest(["napkin_dialects"])
-        found[dialect.name] = dialect
-    return list(found.values())
+    return find_dialect(name, spec.plugins) or dialect_of(spec, backend_of(spec))
 
 
 class Url(NamedTuple):

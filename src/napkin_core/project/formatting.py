@@ -75,16 +75,15 @@ def load_settings(
     """Reads the spec's settings, if there is a spec. `dialect` and `style` override them."""
     settings, spec = FormatSettings(), None
     if request.steps or Path(DEFAULT_SPEC).is_file():
-        from napkin_core.project.backends import dialect_to_format, dialects_of
+        from napkin_core.project.backends import dialect_to_format
         from napkin_core.project.spec.model import load_spec
 
         spec = load_spec(request, redactor)
         settings = FormatSettings.of(spec, dialect_to_format(spec))
     if dialect:
-        from napkin_core.sql.dialects import BUILT_IN, dialect_named
+        from napkin_core.project.dialects import dialect_named
 
-        known = dialects_of(spec.plugins) if spec else BUILT_IN
-        settings = replace(settings, dialect=dialect_named(dialect, known))
+        settings = replace(settings, dialect=dialect_named(dialect, spec.plugins if spec else None))
     return replace(settings, style=settings.style._replace(**style))
 
 

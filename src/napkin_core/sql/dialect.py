@@ -4,7 +4,7 @@ The built-in dialects are in dialects/. `napkin format` imports them, so sqlglot
 """
 
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from enum import Enum, StrEnum, auto
 from functools import cached_property
 from inspect import cleandoc
@@ -234,14 +234,6 @@ class Dialect:
             wanted = type(vars(Dialect)[trait])
             if vars(Dialect)[trait] is not None and not isinstance(value, wanted):
                 raise TypeError(f"{trait} must be a {wanted.__name__}, and not {value!r}")
-
-    def check_definition(self, taken: Collection[str]) -> None:
-        """Raises an error for a mistake in a plugin's dialect, before any SQL meets it."""
-        if not re.fullmatch(r"[a-z]\w*", self.name) or not self.name.islower() or not self.title:
-            raise ValueError(f"{type(self).__name__} needs a name in lower case, and a title")
-        if self.name in taken:
-            raise ValueError(f'there is a dialect "{self.name}" already; give yours another name')
-        self.sqlglot.tokenize("")
 
     @cached_property
     def function_sources(self) -> dict[type, Path | str]:

@@ -29,8 +29,9 @@ from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
-FUNCTION_SECTIONS = ("scalar", "aggregate", "window", "table")
-_KINDS = frozenset({*FUNCTION_SECTIONS, "ordered_set", "hypothetical"})
+_FUNCTION_SECTIONS = ("scalar", "aggregate", "window", "table")
+SECTIONS = frozenset({*_FUNCTION_SECTIONS, "operators", "choices", "parts", "instead", "nodes"})
+_KINDS = frozenset({*_FUNCTION_SECTIONS, "ordered_set", "hypothetical"})
 _PARAMETER = re.compile(r"(?:(\w+) +)?([\w|\[\]]+)(\?|\.\.\.|\+)?")
 _RESULT = re.compile(r"(\S.*?)(?: with (.*?))?(?: \{(.*)\})?")
 
@@ -115,7 +116,7 @@ class FunctionCatalog:
                 raise SignatureError("a line must have the form `names: signature`", line)
             for name in names.split() if colon else ():
                 section[name] = rest
-                if title in FUNCTION_SECTIONS:
+                if title in _FUNCTION_SECTIONS:
                     self.kinds[name] = title
 
     def __contains__(self, function: str) -> bool:

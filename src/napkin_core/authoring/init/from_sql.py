@@ -16,11 +16,11 @@ from napkin_core.common.yaml.writer import as_inline
 from napkin_core.diagnostics import Place
 from napkin_core.project.backends import BACKENDS
 from napkin_core.project.catalog import parsed_name
+from napkin_core.project.dialects import dialect_named
 from napkin_core.project.loaders.discovery import path_name
 from napkin_core.project.schema_files import definitions_in, without_psql_commands
 from napkin_core.project.schema_files.create_table import is_pg_dump, unread_statements
 from napkin_core.sql.dialect import Dialect
-from napkin_core.sql.dialects import dialect_named
 from napkin_core.sql.parser.script import Script
 from napkin_core.sql.parser.statements import StatementKind
 

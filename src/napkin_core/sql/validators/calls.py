@@ -23,7 +23,7 @@ from napkin_core.sql.analyzer.duckdb_types import WRAPPERS
 from napkin_core.sql.analyzer.scopes import Scope
 from napkin_core.sql.dialect import DATE_WITH_INSTANT, Dialect
 from napkin_core.sql.parser.tokens import closing, outermost, word
-from napkin_core.sql.signatures import FUNCTION_SECTIONS, FunctionCatalog, Signature, SignatureError
+from napkin_core.sql.signatures import SECTIONS, FunctionCatalog, Signature, SignatureError
 from napkin_core.sql.types.sql_type import NULL, UNKNOWN, SqlType, array_of, parse_type
 
 OWN_FUNCTION_HINT = "if it is one of your own, put its file under discover.routines"
@@ -71,33 +71,30 @@ class SignatureValidator(Validator):
 
     def type_named(self, text: str) -> SqlType:
         found = parse_type(text, self.dialect)
-        if found is None:
-            raise SignatureError(f'"{text}" is not a {self.dialect.title} type', text)
+        assert found is not None, text
         return found
 
     def check_signatures(self, own: FunctionCatalog) -> None:
         """Raises a SignatureError for a mistake in the functions that a plugin has listed."""
-        for title in own.sections.keys() - {
-            *FUNCTION_SECTIONS,
-            "choices",
-            "parts",
-            "instead",
-            "nodes",
-        }:
+        for title in own.sections.keys() - SECTIONS:
             raise SignatureError(f"there is no section [{title}]", f"[{title}]")
         for name in own.kinds:
             if name != name.lower():
                 raise SignatureError(f"write {name} in lower case", name)
+            text = own.text(own.kinds[name], name)
             for signature in self.functions.signatures(name):
+                types = [choice for each in signature.parameters for choice in each.types]
                 derived = _DERIVED_RESULT.fullmatch(signature.result)
                 if not derived:
-                    self.type_named(signature.result)
+                    types.append(signature.result)
                 elif derived[1] and int(derived[1]) > signature.fewest_arguments:
-                    message = f"a call of {name} may have no argument ${derived[1]}"
-                    raise SignatureError(message, own.text(own.kinds[name], name))
-                for choice in (choice for each in signature.parameters for choice in each.types):
-                    if choice not in ("any", "part", *_CONTAINERS):
-                        self.type_named(choice)
+                    raise SignatureError(f"{name} may have no argument ${derived[1]}", text)
+                for each in types:
+                    if each not in ("any", "part", *_CONTAINERS) and not parse_type(
+                        each, self.dialect
+                    ):
+                        message = f'"{each}" is no type of {self.dialect.title}'
+                        raise SignatureError(message, text)
 
     def refuse_unknown(self, analysis: Analysis, call: CallSite, hint: str | None = None) -> None:
         if instead := self.functions.text("instead", call.name):

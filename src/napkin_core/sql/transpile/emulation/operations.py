@@ -44,6 +44,7 @@ _CATEGORY_GROUPS = {
     "plain": "int|decimal|float|text|bool|date|timestamp|instant|time|interval|uuid|bytes",
     "any": r"\w+",
 }
+_SIGNATURE_WORDS = frozenset({*_CATEGORIES.values(), *_CATEGORY_GROUPS, "other"})
 NUMERIC = ("int", "decimal", "float")
 TEMPORAL = ("date", "timestamp", "instant")
 AGGREGATE = (exp.Window, exp.Filter, exp.Distinct, exp.Order)
@@ -336,6 +337,9 @@ class RuleSet:
         The signature has a category for each operand. `|`, `?` and `*` work as in a pattern.
         The rule applies only to a call whose modifiers are all among those listed.
         """
+        for word in set(re.findall(r"\w+", signature)) - _SIGNATURE_WORDS:
+            known = ", ".join(sorted(_SIGNATURE_WORDS))
+            raise ValueError(f'"{word}" is no category; the categories are {known}')
         run = (lambda *_: rule) if isinstance(rule, str) else rule
         for name in names.split():
             self._rules.setdefault(name, []).append((signature, run, (*modifiers, exp.SafeFunc)))
