@@ -3,6 +3,8 @@
 import logging
 import os
 import signal
+import subprocess
+import sys
 import threading
 import traceback
 from concurrent.futures import ThreadPoolExecutor
@@ -259,3 +261,18 @@ def test_a_reviewed_backfill_is_staged_and_then_swapped_in(db):
     (swapped,) = runner.complete_backfills()
     assert (swapped.backup_table, values(db)) == (BACKUP, [1, 2, 1, 2, 1])
     assert (db.last_run()["command"], runner.complete_backfills()) == ("backfill complete", [])
+
+
+def test_a_run_keeps_out_other_runs_of_this_process_and_of_others(db):
+    class Rivals(RunListener):
+        def run_planned(self, plan):
+            with pytest.raises(UsageError, match="locked"):
+                Runner().run()
+            command = [sys.executable, "-m", "napkin_core", "run"]
+            self.other = subprocess.run(command, capture_output=True, text=True)
+
+    db.spec(CHAIN)
+    rivals = Rivals()
+    assert Runner(listener=rivals).run().ok
+    assert (rivals.other.returncode, "locked" in rivals.other.stderr) == (2, True)
+    assert Runner().run().ok

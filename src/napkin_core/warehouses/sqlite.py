@@ -28,6 +28,8 @@ from napkin_core.warehouses.model import Attachment, Relation, Rows, StoredTable
 
 SECONDS_TO_WAIT = 5
 
+_LOCK_HOLDERS: dict[Path, "SQLiteWarehouse"] = {}
+"""The warehouses of this process that are open for writing, by their lock files."""
 _NOTE = "__napkin_note"
 _AFFINITIES = {"INT": BIGINT, "CHAR|CLOB|TEXT": TEXT, "REAL|FLOA|DOUB": DOUBLE}
 _STORAGE = {"text": TEXT, "blob": SqlType("BINARY"), "real": DOUBLE, "integer": BIGINT}
@@ -69,6 +71,10 @@ class SQLiteWarehouse(Warehouse):
 
     def _keep_other_runs_out(self, path: Path) -> None:
         """SQLite's own lock ends at each commit, and this one with the process."""
+        # A process loses its lock when it closes the file anywhere, so a rival here never opens it.
+        if _LOCK_HOLDERS.setdefault(path, self) is not self:
+            raise DatabaseError("the database is locked")
+        self._held.callback(_LOCK_HOLDERS.pop, path)
         opened = os.fstat(self._held.enter_context(path.open("a")).fileno())
         lock = sqlite3.connect(path, timeout=0, isolation_level=None)
         self._held.callback(lock.close)
