@@ -239,3 +239,31 @@ def test_watch_mode_sees_its_files(folder, monkeypatch, capsys):
     monkeypatch.setattr(Readings, "wait", wait)
     folder.napkin("validate", "-i")
     assert "unknown-column" not in rounds[0] and "shop.nb:11:12" in rounds[1]
+
+
+def test_settings_are_recorded_in_the_spec_and_not_in_its_file(folder):
+    folder.write("shop.yaml", NOTEBOOK)
+    folder.edit("specs/spec.yaml", "shop.nb", "shop.yaml")
+    folder.edit("specs/notebook.py", "[.]nb$", "[.]yaml$")
+    assert folder.napkin("lineage", "record").status == 0
+    assert folder.read("shop.yaml") == NOTEBOOK
+    assert "reads: [sales]" in folder.read("specs/spec.yaml")
+    assert folder.validate().all_passed
+
+
+@pytest.mark.parametrize(
+    "command",
+    [("dump",), ("optimize",), ("routine", "info"), ("lineage", "check"), ("schema", "update")],
+)
+def test_other_commands_work_with_its_entries(folder, command):
+    run = folder.napkin(*command)
+    assert run.status == 0, run.out + run.err
+    assert folder.read("shop.nb") == NOTEBOOK
+    assert folder.validate().all_passed
+
+
+def test_its_routine_is_renamed_where_it_stands(folder):
+    run = folder.napkin("routine", "rename", "euros", "dollars")
+    assert run.status == 0, run.err
+    assert "MACRO dollars(cents)" in folder.read("shop.nb")
+    assert folder.validate().all_passed

@@ -11,7 +11,12 @@ from napkin_core.common.names import PLAIN_WORD, Name
 from napkin_core.common.yaml.editing import Edits
 from napkin_core.diagnostics import Place
 from napkin_core.project.backends import backend_of, dialect_of
-from napkin_core.project.loaders.discovery import glob_regex, name_by_rule, split_glob
+from napkin_core.project.loaders.discovery import (
+    ROUTINE_FILES,
+    glob_regex,
+    name_by_rule,
+    split_glob,
+)
 from napkin_core.project.project import Project
 from napkin_core.project.spec.model import Spec
 from napkin_core.sql.dialect import Dialect
@@ -98,7 +103,7 @@ def _routine_file(spec: Spec, name: Name, file: str, edits: Edits) -> Path:
         if below := next(found, None):
             return root / below
     root, pattern = spec.path("../routines", Place(spec.file)), "**/*.sql"
-    if globs and Path(globs[0][1]).name in ("udf.sql", "stored_procedure.sql"):
+    if globs and Path(globs[0][1]).name in ROUTINE_FILES:
         root, pattern = globs[0][0], Path(globs[0][1]).with_name(file).as_posix()
     below = next(filter(glob_regex(pattern).fullmatch, _paths(prefix, parts, file)), None)
     if below is None:

@@ -11,7 +11,6 @@ from napkin_core.common.errors import InputError
 from napkin_core.common.files import read_text, shown
 from napkin_core.diagnostics import Diagnostic, Place, Severity
 from napkin_core.hooks import hookimpl
-from napkin_core.project.loaders.discovery import discover
 from napkin_core.project.project import Project
 from napkin_core.project.spec.sections import FormatSection
 
@@ -29,7 +28,7 @@ def _problems(project: Project, asked_at: Place) -> Iterator[Diagnostic]:
     spec = project.spec
     settings = FormatSettings.of(spec, project.dialect)
     paths = [spec.sql_folder, *map(project.file_of, project.tables.values())]
-    paths += [found.path for found in discover(spec, spec.discover.routines, project.dialect)]
+    paths += [file.path for file in project.library.files]
     local = [p for p in paths if not remote_files.address_of(p) and p.exists()]
     files = settings.files_in(path for path in local if path.is_dir() or is_sql(path))
     if not files:

@@ -26,7 +26,8 @@ from napkin_core.sql.dialect import Dialect
 from napkin_core.sql.parser.script import Script
 
 QUERY_FILES = ("query.sql", "view.sql", "materialized_view.sql")
-FOLDER_FILES = (*QUERY_FILES, "udf.sql", "stored_procedure.sql", "schema.yaml")
+ROUTINE_FILES = ("udf.sql", "stored_procedure.sql")
+FOLDER_FILES = (*QUERY_FILES, *ROUTINE_FILES, "schema.yaml")
 
 _MAGIC = re.compile(r"[*?[]")
 _GLOB_PIECE = re.compile(r"(\*\*/|\*\*|\*|\?|\[[^]/]+\])")

@@ -8,7 +8,7 @@ from typing import Any
 
 from napkin_core.authoring.init.bqetl import metadata
 from napkin_core.authoring.init.bqetl.checks import assertions_in
-from napkin_core.authoring.init.bqetl.tree import MOST_SHOWN, ROUTINE_FILES, Folder, Tree
+from napkin_core.authoring.init.bqetl.tree import MOST_SHOWN, Folder, Tree
 from napkin_core.common.errors import UsageError
 from napkin_core.common.files import relative, shown
 from napkin_core.common.flags import DEFAULT_SPEC
@@ -20,7 +20,7 @@ from napkin_core.common.yaml.writer import as_yaml
 from napkin_core.diagnostics import Place
 from napkin_core.project.catalog import Catalog
 from napkin_core.project.entries import Source
-from napkin_core.project.loaders.discovery import QUERY_FILES
+from napkin_core.project.loaders.discovery import QUERY_FILES, ROUTINE_FILES
 from napkin_core.sql.dialects.bigquery import BIGQUERY
 from napkin_core.sql.parser.script import Script
 

@@ -22,7 +22,6 @@ from napkin_core.sql.parser.tokens import parameters
 
 MOST_SHOWN = 3
 
-ROUTINE_FILES = ("udf.sql", "stored_procedure.sql")
 
 _BLANK = "napkin_has_no_value"
 _UNDEFINED = re.compile(r'"(\w+)" is not defined')
