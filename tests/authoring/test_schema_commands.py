@@ -2,7 +2,7 @@ import duckdb
 import pytest
 import yaml
 
-from databases import ENGINES, WITH_SCHEMAS, Database, database
+from databases import WITH_SCHEMAS, Database, on
 from paths import DATA
 
 SHOP = DATA / "shop"
@@ -19,11 +19,6 @@ tables:
       old: date
   b: {}  # below a
 """
-
-
-@pytest.fixture(params=ENGINES)
-def db(request, folder):
-    return database(request, folder)
 
 
 @pytest.fixture
@@ -168,6 +163,16 @@ def test_pull_declares_what_the_sql_reads(db, folder, listed):
     assert folder.validate().outcome("t") == folder.validate().outcomes["spec"] == "passed"
     assert schema(folder, "pull").out == "nothing changed\n"
     schema(folder, "validate customers lines")
+
+
+@pytest.mark.parametrize("db", on("duckdb", "postgres", "redshift"), indirect=True)
+def test_pull_reads_not_null_from_each_catalog(db, folder):
+    db.execute("CREATE TABLE src (id INT NOT NULL, n INT)")
+    db.spec({"t": {"sql": "SELECT id, n FROM src"}})
+    schema(folder, "pull")
+    columns = spec_of(folder)["sources"]["src"]["columns"]
+    assert columns["id"]["nullable"] is False
+    assert isinstance(columns["n"], str)
 
 
 @pytest.mark.needs("keys")

@@ -8,6 +8,7 @@ import urllib.request
 from urllib.parse import parse_qsl, urlsplit
 
 import pytest
+import yaml
 
 from bigquery_service import jobs, refusal
 from engine_servers import free_port
@@ -253,3 +254,14 @@ def test_a_key_asks_for_drive_so_that_tables_over_sheets_can_be_read(bq, proxy, 
     asked = next(dict(parse_qsl(body)) for _, body in proxy.seen if "assertion=" in body)
     scopes = jwt.decode(asked["assertion"], verify=False)["scope"].split()
     assert [scope.rpartition("/")[2] for scope in scopes] == ["bigquery", "drive.readonly"]
+
+
+def test_pull_reads_required_fields_and_descriptions(bq):
+    from google.cloud.bigquery import SchemaField, Table
+
+    client, field = bq.server.client, SchemaField("id", "INT64", "REQUIRED", description="Whose.")
+    client.create_table(Table(f"{client.project}.main.src", [field]))
+    bq.spec({"t": {"sql": "select id from src"}})
+    assert bq.folder.napkin("schema", "pull").status == 0
+    column = yaml.safe_load(bq.folder.read("specs/spec.yaml"))["sources"]["src"]["columns"]["id"]
+    assert (column["nullable"], column["description"]) == (False, "Whose.")

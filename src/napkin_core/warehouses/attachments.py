@@ -18,7 +18,7 @@ _NAMED_AFTER_COLUMNS = frozenset(
 
 @contextmanager
 def keeping(session: Session, table: Name) -> Iterator[list[Attachment]]:
-    """Whatever the table has before the block, it has at the commit."""
+    """Makes sure that the attachments a table has before the block are there at the commit."""
     before = session.attachments(table)
     yield before
     keep(session, table, before)
@@ -30,7 +30,7 @@ def keep(session: Session, table: Name, before: Sequence[Attachment]) -> None:
 
 
 def restore(session: Session, table: Name, wanted: Sequence[Attachment]) -> dict[Attachment, str]:
-    """Makes those that the table lacks. Gives those that it still lacks, each with the reason."""
+    """Creates the attachments that the table lacks. Gives those that fail, each with the reason."""
     lacking = absent(session, table, wanted)
     if not lacking:
         return {}
@@ -48,7 +48,7 @@ def restore(session: Session, table: Name, wanted: Sequence[Attachment]) -> dict
 def require(
     session: Session, table: Name, wanted: Sequence[Attachment], before: Sequence[Attachment]
 ) -> None:
-    """Raises UnsafeChange if one that matters cannot be made. `before` is all that there was."""
+    """Like `restore`, but raises UnsafeChange for one that matters. `before` is all there was."""
     missing = restore(session, table, wanted)
     if not missing:
         return
@@ -69,12 +69,12 @@ def require(
         elif attachment.need is Need.OPTIONAL:
             dropped.append((attachment, reason))
         else:
-            raise refusal(table, attachment, reason)
+            raise _refusal(table, attachment, reason)
     for attachment, reason in dropped:
         log.warning("%s loses its %s %s: %s", table, attachment.kind, attachment.name, reason)
 
 
-def refusal(table: Name, attachment: Attachment, reason: str) -> UnsafeChange:
+def _refusal(table: Name, attachment: Attachment, reason: str) -> UnsafeChange:
     lines = [f"{table} would lose its {attachment.kind} {attachment.name}"]
     if reason:
         lines += [reason, "change the query so that it can stay"]

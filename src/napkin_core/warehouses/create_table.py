@@ -1,4 +1,4 @@
-"""The CREATE TABLE that DuckDB or SQLite keeps for a table, taken apart and put together."""
+"""Parses and prints the CREATE TABLE statement that DuckDB or SQLite stores for a table."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
@@ -48,8 +48,10 @@ class TableClause:
 
 @dataclass
 class CreateTable:
+    """A table's definition: the types of its columns, and its constraints and options."""
+
     types: dict[str, str] = field(default_factory=dict)
-    """By column, in order. SQLite's may be empty."""
+    """The declared type of each column, in order. In SQLite it may be empty."""
     clauses: list[TableClause] = field(default_factory=list)
 
     def sql(self, table: str, dialect: Dialect) -> str:
@@ -90,7 +92,7 @@ def read_create_table(sql: str, dialect: Dialect) -> CreateTable:
 
 
 def indexed_columns(sql: str, columns: Iterable[str], dialect: Dialect) -> tuple[str, ...]:
-    """Those that a CREATE INDEX names."""
+    """The columns that a CREATE INDEX names."""
     return _named_in_brackets(_tokens(sql, dialect), columns)
 
 
@@ -136,7 +138,7 @@ def _clause_starts(tokens: list[Token], keywords: Iterable[str]) -> list[int]:
 
 
 def _keyword(clause: list[Token]) -> str:
-    """Its first word, after any name. SQLite allows a name with no constraint after it."""
+    """A clause's first word after any name. SQLite allows a name with no constraint after it."""
     words = [_first_word(token) for token in clause]
     if words[0] != "CONSTRAINT":
         return words[0]

@@ -47,7 +47,7 @@ class DependentViews:
                         raise BrokenView(view.name, str(error)) from None
 
     def _stand_in(self, view: Relation, stand_ins: Mapping[Key, Name]) -> Name:
-        """A staging view like it, which reads the stand-ins of its inputs."""
+        """Creates a staging view like this one, which reads the stand-ins of its inputs."""
         session, definition = self._session, self._redefine(view)
         try:
             stage = self._stage(self._queries[view], stand_ins)
@@ -70,7 +70,7 @@ class DependentViews:
         return session.stage(text.value, "VIEW").name
 
     def _is_guarded(self, view: Relation) -> bool:
-        """It is not the spec's, and it works today."""
+        """Whether a view belongs to someone else, and works today."""
         if self._redefine(view) is not None:
             return False
         try:
@@ -80,7 +80,7 @@ class DependentViews:
         return True
 
     def _above(self, name: Name, path: tuple[Relation, ...] = ()) -> list[Relation]:
-        """Each comes after all of them that it reads."""
+        """The views that read a table, at any depth, each after the views that it reads."""
         found: list[Relation] = []
         for view in self._readers(name):
             if view not in path:
@@ -98,12 +98,12 @@ class DependentViews:
 
 
 def traced(sql: str) -> Text:
-    """However it is edited, the column of a place in it is an offset into `sql`."""
+    """Wraps SQL so that, after any edits, the column of a place is an offset into `sql`."""
     return Text(sql, lambda offset: Place(COMMAND_LINE, 1, offset))
 
 
 def only_statement(text: Text, dialect: Dialect) -> Statement | None:
-    """None for what napkin cannot read, which is then for the engine to judge."""
+    """Parses a single statement. None if napkin cannot, which leaves it for the engine to judge."""
     with suppress(InputError):
         statements = Script(text, dialect).statements
         return statements[0] if len(statements) == 1 else None
@@ -111,6 +111,7 @@ def only_statement(text: Text, dialect: Dialect) -> Statement | None:
 
 
 def with_names(text: Text, dialect: Dialect, rename: Callable[[Name], Name | None]) -> Text:
+    """Renames the tables that a statement reads or writes."""
     statement = only_statement(text, dialect)
     if statement is None:
         return text

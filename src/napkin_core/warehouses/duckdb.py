@@ -1,4 +1,4 @@
-"""DuckDB, through its own driver."""
+"""The adapter for DuckDB."""
 
 import json
 import re
@@ -78,7 +78,7 @@ class _AttachmentCache:
         self._statements: list[tuple[str | None, str]] = []
 
     def note(self, sql: str) -> None:
-        """A statement of this run, which may attach something to the tables that it names."""
+        """Records a statement of this run that may attach something to the tables it names."""
         self._statements += [(found.lastgroup, sql.lower()) for found in _ATTACHES.finditer(sql)]
 
     def may_have(self, kind: str, name: Name) -> bool:
@@ -89,6 +89,8 @@ class _AttachmentCache:
 
 
 class DuckDBWarehouse(Warehouse):
+    """A DuckDB file, attached to one connection whose cursors are the sessions."""
+
     most_sessions = 4
     is_exclusive = True
 
@@ -126,6 +128,8 @@ class DuckDBWarehouse(Warehouse):
 
 
 class DuckDBSession(FileSession):
+    """One cursor on a DuckDB database."""
+
     dialect = DUCKDB
 
     def __init__(self, warehouse: DuckDBWarehouse) -> None:
@@ -178,7 +182,7 @@ class DuckDBSession(FileSession):
         return Rows([column[0] for column in result.description or ()], values())
 
     def insert(self, name: Name, columns: Sequence[Column], rows: Iterable[Sequence[Any]]) -> None:
-        """As exact text, which DuckDB takes far faster than parameters."""
+        """Sends the rows as exact text, which DuckDB takes far faster than parameters."""
         names = ", ".join(DUCKDB.quote(column.name) for column in columns)
         is_plain = all(column.type.kind in _READ_FROM_TEXT for column in columns)
         as_query = _from_json if is_plain else _from_literals
@@ -283,7 +287,7 @@ class DuckDBSession(FileSession):
         return found
 
     def _restore_early(self, name: Name, wanted: list[Attachment]) -> list[Attachment]:
-        """It makes none: hooks cannot alter a table that has an index, and no attempt may fail."""
+        """Restores nothing yet: hooks cannot alter an indexed table, and no attempt may fail."""
         return wanted
 
     def retype(self, old: Relation, types: Mapping[str, str], redefine: Redefine) -> None:

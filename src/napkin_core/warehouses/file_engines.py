@@ -1,4 +1,4 @@
-"""What DuckDB and SQLite share.
+"""The base of the sessions of DuckDB and SQLite, whose databases are local files.
 
 Their views bind late, so any change may break one. Their ALTER TABLE does little, so a table gets
 its constraints back by being created again.
@@ -38,20 +38,20 @@ class _Replaced:
 
     name: Name
     definition: CreateTable | None
-    """The old table's."""
+    """The old table's definition."""
     before: list[Attachment]
     missing: list[Attachment]
 
 
 @dataclass
 class Views:
-    """Read once, since a catalog is slow to list and no other run can change this one."""
+    """The database's views, read once: the catalog is slow, and no other run can change it."""
 
     texts: dict[Relation, str] = field(default_factory=dict)
     foreign: set[Relation] | None = None
 
     def above(self, relation: Relation) -> list[Relation]:
-        """Those that mention it, or mention one that does."""
+        """The views that mention a relation, or that mention a view which does."""
         found = [relation]
         for below in found:
             name = below.name.last.text.lower()
@@ -70,8 +70,10 @@ def index_attachment(
 
 
 class FileSession(Session):
+    """A session that keeps a table's constraints, indexes and views through a rebuild."""
+
     strict_insert = "INSERT INTO"
-    """It fails at a row that breaks a constraint."""
+    """The form of INSERT that fails at a row which breaks a constraint."""
     filling_kinds: tuple[str, ...] = ("default of",)
     """The attachments that give a value to a column which an INSERT leaves out."""
 
@@ -85,22 +87,22 @@ class FileSession(Session):
 
     @abstractmethod
     def _create_table(self, name: Name) -> CreateTable | None:
-        """None for a view."""
+        """Reads a table's definition. None for a view."""
 
     @abstractmethod
     def _separate_attachments(self, name: Name, columns: Sequence[str]) -> list[Attachment]:
-        """Those that have statements of their own, such as indexes."""
+        """The attachments that have statements of their own, such as indexes."""
 
     @abstractmethod
     def _restore_early(self, name: Name, wanted: list[Attachment]) -> list[Attachment]:
         """Makes what the script and the hooks can have before they run, and gives the rest."""
 
     def _is_plain(self, name: Name) -> bool:
-        """True if it is known, without asking the catalog, to have no attachments."""
+        """True if a table is known to have no attachments, without asking the catalog."""
         return False
 
     def _declared_types(self, name: Name, old: CreateTable, new: CreateTable) -> dict[str, str]:
-        """For a table that has the new columns, and the old one's constraints."""
+        """The types for a table that has the new columns and the old table's constraints."""
         return new.types
 
     def attachments(self, name: Name) -> list[Attachment]:
@@ -150,13 +152,13 @@ class FileSession(Session):
         attachments.restore(self, table.name, self._restore_clauses(table, wanted))
 
     def _restore_all(self, table: _Replaced) -> None:
-        """The script and the hooks have run, and may have made some of them."""
+        """Restores what is still missing once the script and the hooks have run."""
         self._replaced = None
         missing = self._restore_clauses(table, table.missing)
         attachments.require(self, table.name, missing, table.before)
 
     def _restore_clauses(self, table: _Replaced, wanted: list[Attachment]) -> list[Attachment]:
-        """Makes those that stand in a CREATE TABLE. Gives all that the table should then have."""
+        """Restores the attachments that are part of a CREATE TABLE. Gives all that are due."""
         name, old = table.name, table.definition
         missing = attachments.absent(self, name, wanted)
         new = self._create_table(name) if old and missing else None
@@ -177,7 +179,7 @@ class FileSession(Session):
         return missing
 
     def _create_again(self, name: Name, definition: CreateTable) -> None:
-        """With the rows, the comment and the separate attachments that it has."""
+        """Creates a table anew, and keeps its rows, its comment and its separate attachments."""
         table, relation = self.dialect.sql(name), self.relation(name)
         assert relation is not None
         separate = self._separate_attachments(name, list(definition.types))

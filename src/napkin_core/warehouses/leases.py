@@ -19,16 +19,18 @@ from napkin_core.warehouses.model import Mark, Relation, comment_with, side_name
 if TYPE_CHECKING:
     from napkin_core.warehouses.write_audit_publish import StagedSession
 
-LASTS = timedelta(minutes=10)
+LEASE_DURATION = timedelta(minutes=10)
 RENEWED_AFTER_SECONDS = 120.0
 """BigQuery allows a table 1,500 changes a day."""
 
 
 class Leases:
+    """The table locks of one run, with a thread that renews them."""
+
     def __init__(self, connect: Callable[[], "StagedSession"]) -> None:
         self.holder = uuid.uuid4().hex
         self._connect = connect
-        self._sign_of_life = RunLock(self.holder)
+        self._run_lock = RunLock(self.holder)
         self._held: dict[Name, Name] = {}
         """Each lock's table, with the table that it guards."""
         self._guard = threading.Lock()
@@ -42,7 +44,7 @@ class Leases:
     def take(self, session: "StagedSession", name: Name) -> bool:
         with self._guard:
             if self._renewer is None:
-                self._sign_of_life.take()
+                self._run_lock.take()
                 self._renewer = threading.Thread(target=self._renew, daemon=True)
                 self._renewer.start()
         lock, former = _lock_name(session, name), side_table(session, name, "lock")
@@ -57,7 +59,7 @@ class Leases:
         return is_taken
 
     def require(self, session: "StagedSession", name: Name) -> None:
-        """Just before a table is written, since a process may have slept past its lease."""
+        """Checks the lock just before a write, since a process may have slept past its lease."""
         if not self._is_own(session.relation(side_table(session, name, "lock"))):
             raise DatabaseError(f"this run no longer holds the lock on {name}")
 
@@ -71,9 +73,9 @@ class Leases:
     def close(self) -> None:
         self._closed.set()
         if self._held:
-            self._sign_of_life.release()
+            self._run_lock.release()
         else:
-            self._sign_of_life.remove()
+            self._run_lock.remove()
 
     def _create(self, session: "StagedSession", lock: Name, name: Name) -> bool:
         if session.create_marker(lock, self._comment(session, name)):
@@ -101,8 +103,8 @@ class Leases:
             session.remove(Relation(right, "TABLE"))
 
     def _comment(self, session: "StagedSession", name: Name) -> str:
-        until = (datetime.now(UTC) + LASTS).isoformat(timespec="seconds")
-        holder = {"holder": self.holder, "folder": self._sign_of_life.folder, "until": until}
+        until = (datetime.now(UTC) + LEASE_DURATION).isoformat(timespec="seconds")
+        holder = {"holder": self.holder, "folder": self._run_lock.folder, "until": until}
         return comment_with("", {"lock_on": session.dialect.sql(name), **holder})
 
     def _is_own(self, lock: Relation | None) -> bool:

@@ -1,4 +1,4 @@
-"""What napkin asks of a database, and the names of its own tables there."""
+"""The interface of an engine adapter, and the names of napkin's own tables in a database."""
 
 import json
 import re
@@ -20,7 +20,7 @@ from napkin_core.sql.types.sql_type import TEXT, SqlType
 
 
 def side_name(dialect: Dialect, name: Name, label: str) -> Name:
-    """On BigQuery it starts unlike the table's name, so that `sales_*` does not match it."""
+    """Names a table of napkin's own. A wildcard table such as `sales_*` never matches it."""
     if not dialect.syntax.has_wildcard_tables:
         return beside(name, label)
     short = beside(name, "").last.text.removesuffix(STAGE_MARK)
@@ -55,10 +55,12 @@ class BrokenView(Exception):
 
 
 class Stopped(Exception):
-    """The run is being interrupted."""
+    """Raised in place of a statement, once the run is being interrupted."""
 
 
 class Relation(NamedTuple):
+    """A table or view in the database, with its comment, which may hold napkin's mark."""
+
     name: Name
     kind: str
     """TABLE, VIEW or MATERIALIZED VIEW."""
@@ -73,14 +75,14 @@ class Relation(NamedTuple):
 
 
 class Need(StrEnum):
-    """What becomes of a rebuild that cannot keep an attachment."""
+    """How much an attachment matters, which decides the fate of a rebuild that cannot keep it."""
 
     REQUIRED = auto()
-    """It is refused."""
+    """The rebuild is refused."""
     COLUMN = auto()
-    """It is refused, unless the attachment's column has gone too."""
+    """The rebuild is refused, unless the attachment's column has gone too."""
     OPTIONAL = auto()
-    """It warns."""
+    """The rebuild goes on, with a warning."""
 
 
 class Attachment(NamedTuple):
@@ -89,15 +91,15 @@ class Attachment(NamedTuple):
     kind: str
     name: str
     statement: str = ""
-    """Makes it again. It is empty where no single statement can."""
+    """The SQL that creates it again, or nothing if no single statement can."""
     removal: str = ""
     need: Need = Need.REQUIRED
     columns: tuple[str, ...] = ()
-    """Those that it uses."""
+    """The columns that it uses."""
 
     @property
     def key(self) -> tuple[str, str]:
-        """A hook may make an index again under its name, unique or not."""
+        """Its identity. A hook may create an index again under the same name, unique or not."""
         return "index" if self.kind == "unique index" else self.kind, self.name
 
 
@@ -106,13 +108,15 @@ Redefine = Callable[[Relation], str | None]
 
 
 def comment_with(comment: str, mark: Mark) -> str:
-    """What people wrote stays in front."""
+    """Puts napkin's mark at the end of a comment, after what people wrote."""
     text = json.dumps({"version": MARK_VERSION} | mark, separators=(",", ":"))
     return f"{_MARK.sub('', comment)}\n[napkin {text}]".lstrip()
 
 
 @dataclass
 class Rows:
+    """The result of a query: its column names, and its rows as they arrive."""
+
     names: list[str]
     values: Iterator[Sequence[Any]]
 
@@ -149,14 +153,14 @@ class Session(ABC):
 
     dialect: Dialect
     connection: Any
-    """The driver's own, for plugins."""
+    """The driver's own connection, for plugins."""
     begin = "BEGIN"
     is_staged = False
-    """It is a StagedSession, whose builds have no transaction round them."""
+    """True for a StagedSession, which builds by write-audit-publish and not in a transaction."""
     subject: Name | None = None
-    """The table that it is working on."""
+    """The table that the session is building."""
     null_type = TEXT
-    """What the engine makes of a bare NULL."""
+    """The type that the engine gives to a bare NULL."""
     is_stopped = False
     has_met_conflict = False
     """The database refused something because of another transaction, so a second try may work."""
@@ -179,7 +183,7 @@ class Session(ABC):
         return "main", "main"
 
     def execute(self, sql: str) -> int | None:
-        """The number of rows written, where the engine says."""
+        """Runs a statement. Gives the number of rows written, if the engine reports it."""
         if self.is_stopped:
             raise Stopped
         return self._execute(sql)
@@ -215,23 +219,23 @@ class Session(ABC):
         return
 
     def vacuum_statement(self, name: Name) -> str | None:
-        """What frees the space of a refilled table's old rows, after the commit."""
+        """The statement that frees a refilled table's old rows after the commit, if any."""
         return None
 
     def unfiltered(self, name: Name) -> Name:
-        """Where its rows can be read with no filter, which some tables demand."""
+        """A name under which the table can be read even if it demands a partition filter."""
         return name
 
     def every_row(self, name: Name) -> str:
-        """A test that all its rows pass, for a table that may not be read without one."""
+        """A condition that every row passes, for a table that may not be read without one."""
         return "TRUE"
 
     def relations_near(self, names: Collection[Name]) -> list[Relation]:
-        """At least those in the schemas of these names."""
+        """The tables and views in the schemas of these names, and perhaps others."""
         return self.relations()
 
     def bytes_read_by(self, script: Sequence[str]) -> int | None:
-        """Of statements that are not run, where the engine charges by them."""
+        """Estimates what statements would scan, on an engine that charges by the byte."""
         return None
 
     @contextmanager
@@ -269,16 +273,16 @@ class Session(ABC):
             return error
 
     def stop(self) -> None:
-        """From any thread: ends the statement in progress, and refuses all but a rollback."""
+        """Cancels the statement in progress, from any thread, and refuses all but a rollback."""
         self.is_stopped = True
         self._interrupt()
 
     def try_lock(self, name: Name) -> bool:
-        """Until the session ends. An engine that locks its whole file needs no more."""
+        """Locks a table until the session ends. An engine that locks its file needs no more."""
         return True
 
     def key(self, name: Name) -> tuple[str, ...]:
-        """Equal for two names exactly when they mean one table here."""
+        """A value that is equal for two names exactly when they mean the same table."""
         key = self.dialect.name_of(self.dialect.sql(name)).key
         database, schema = (self.dialect.tables.key(part, quoted=True) for part in self.home)
         if len(key) == 1:
@@ -294,7 +298,7 @@ class Session(ABC):
         self.execute(f"DROP {relation.kind} {self.dialect.sql(relation.name)}")
 
     def create_namespace(self, name: Name) -> None:
-        """The schema that a table belongs in, if it is missing."""
+        """Creates the schema that a table belongs in, if it is missing."""
         if len(name.parts) > 1:
             schema = self.dialect.sql(Name(name.parts[:-1], name.case))
             self.execute(f"CREATE SCHEMA IF NOT EXISTS {schema}")
@@ -309,18 +313,18 @@ class Session(ABC):
         self.execute(f"COMMENT ON {subject} IS {self.dialect.literal(comment)}")
 
     def type_text(self, name: Name, column: Column) -> str:
-        """How to declare a column like this one of that table."""
+        """The SQL type with which to declare a column like this one of that table."""
         return self.type_text_of(column.type)
 
     def type_text_of(self, found: SqlType) -> str:
-        """As a CAST takes it."""
+        """Spells a type as a CAST takes it."""
         return found.sql(self.dialect)
 
     def column_names(self, name: Name) -> list[str]:
         return self.query_columns(f"SELECT * FROM {self.dialect.sql(name)}").names
 
     def exact_columns(self, name: Name) -> Shape:
-        """With the sizes that `columns` leaves out, such as the precision of a timestamp."""
+        """Like `columns`, with the sizes that it omits, such as a timestamp's precision."""
         return self.columns(name)
 
     def stored_table(self, name: Name) -> StoredTable:
@@ -332,7 +336,7 @@ class Session(ABC):
         return True
 
     def attachments(self, name: Name) -> list[Attachment]:
-        """In an order in which they can be made."""
+        """A table's grants, indexes and so on, in an order in which they can be created."""
         return []
 
     def has_triggers(self, name: Name) -> bool:
@@ -344,7 +348,7 @@ class Session(ABC):
         return False
 
     def truncate_if_published(self, name: Name) -> None:
-        """Before a swap, since subscribers are not told of a DROP and would keep the old rows."""
+        """Truncates a replicated table before a swap, since subscribers never hear of a DROP."""
         return
 
     def refill(self, old: Relation, stage: Name, redefine: Redefine, is_final: bool) -> bool:
@@ -372,7 +376,7 @@ class Session(ABC):
             self.add_column(old, name, text)
 
     def copy_table(self, name: Name, copy: Name) -> None:
-        """The copy is open to nobody who may not read the table."""
+        """Copies a table, so that nobody who may not read it can read the copy."""
         rows = f"{self.dialect.sql(name)} WHERE {self.every_row(name)}"
         self.execute(f"CREATE TABLE {self.dialect.sql(copy)} AS SELECT * FROM {rows}")
         self.restrict_like(copy, name)
@@ -383,16 +387,16 @@ class Session(ABC):
         self.execute(f"ALTER TABLE {column} TYPE {text} USING NULL")
 
     def create_empty(self, table: Relation, definitions: str, clauses: str = "") -> None:
-        """With its comment."""
+        """Creates an empty table, with its comment."""
         self.execute(f"CREATE TABLE {self.dialect.sql(table.name)} ({definitions}){clauses}")
         self.set_comment(table, table.comment)
 
     def drop_repeated_indexes(self, name: Name) -> None:
-        """After an index or a constraint with no name, of which every run makes one more."""
+        """Drops the duplicate that a hook's unnamed index or constraint adds at every run."""
         return
 
     def indexes(self, name: Name) -> dict[str, str]:
-        """By its own name in lower case, how DROP INDEX spells each of a table's indexes."""
+        """How DROP INDEX spells each index of a table, by the index's name in lower case."""
         return {}
 
     def cascades_from(self, name: Name) -> list[str]:
@@ -424,32 +428,34 @@ class Session(ABC):
 
     @abstractmethod
     def stream(self, sql: str) -> Rows:
-        """Holds few rows at a time. Read them all before the next statement."""
+        """Runs a query, holding few rows at a time. Read them all before the next statement."""
 
     @abstractmethod
     def insert(self, name: Name, columns: Sequence[Column], rows: Iterable[Sequence[Any]]) -> None:
-        """Takes the values that `typed_value` gives."""
+        """Inserts rows of the Python values that `typed_value` gives."""
 
     @abstractmethod
     def relations(self) -> list[Relation]:
-        """Every table and view, but for the engine's own."""
+        """Every table and view, except the engine's own."""
 
     @abstractmethod
     def columns(self, name: Name) -> Shape: ...
 
     @abstractmethod
     def query_columns(self, sql: str) -> Shape:
-        """Of a query that is not run."""
+        """The columns of a query, found without running it."""
 
 
 class Warehouse(ABC):
+    """One real database, from which a run opens its sessions."""
+
     identity: str
     """Which database this is, for the history. It holds no secret."""
     most_sessions: int
     """How many tables are built at once, unless the spec says."""
     is_serial = False
     is_exclusive = False
-    """No other run can write to it while it is open."""
+    """True if no other run can write to the database while it is open."""
     on_connect: Callable[[Session], None] | None = None
 
     def session(self) -> Session:

@@ -1,4 +1,4 @@
-"""SQLite, through Python's own driver."""
+"""The adapter for SQLite, through Python's own driver."""
 
 import json
 import os
@@ -47,6 +47,8 @@ _CASCADES = """
 
 
 class SQLiteWarehouse(Warehouse):
+    """A SQLite file, with a lock file beside it that keeps other runs out."""
+
     most_sessions = 1
     is_serial = True
     is_exclusive = True
@@ -92,6 +94,8 @@ class SQLiteWarehouse(Warehouse):
 
 
 class SQLiteSession(FileSession):
+    """One connection to a SQLite database."""
+
     dialect = SQLITE
     begin = "BEGIN IMMEDIATE"
     strict_insert = "INSERT OR ABORT INTO"
@@ -187,7 +191,7 @@ class SQLiteSession(FileSession):
         )
 
     def create_namespace(self, name: Name) -> None:
-        """It has none."""
+        """SQLite has no schemas."""
 
     def type_text(self, name: Name, column: Column) -> str:
         is_declared = not column.type.approximate and column.type != NULL
@@ -248,7 +252,7 @@ class SQLiteSession(FileSession):
         return {index.lower(): SQLITE.quote(index) for index in found}
 
     def cascades_from(self, name: Name) -> list[str]:
-        """Only where a plugin has turned foreign keys on."""
+        """Deletes cascade only where a plugin has turned foreign keys on."""
         if not self.value("PRAGMA foreign_keys"):
             return []
         return [row[0] for row in self.fetch(_CASCADES.format(SQLITE.literal(name.last.text)))]
@@ -274,7 +278,7 @@ class SQLiteSession(FileSession):
         return list(restore(self, name, wanted))
 
     def _declared_types(self, name: Name, old: CreateTable, new: CreateTable) -> dict[str, str]:
-        """The old ones where they store the same, since INTEGER PRIMARY KEY is not INT's."""
+        """Keeps old types that store the same, since INTEGER PRIMARY KEY differs from INT's."""
         was = {column.lower(): declared for column, declared in old.types.items()}
         is_strict = any(clause.text == "STRICT" for clause in old.clauses)
         types = {}
@@ -341,7 +345,7 @@ def _converted_by(declared: str) -> str:
 
 
 def _columns_of_trigger(sql: str, columns: Sequence[str]) -> tuple[str, ...]:
-    """SQLite looks them up only when the trigger fires."""
+    """The columns that a trigger names. SQLite itself looks them up only when it fires."""
     found = re.findall(r"(?is)\b(?:new|old)\s*\.\s*\W?(\w+)|\bupdate\s+of\s(.*?)\son\s", sql)
     named = {name for pair in found for name in re.findall(r"\w+", " ".join(pair).lower())}
     return tuple(column for column in columns if column.lower() in named)

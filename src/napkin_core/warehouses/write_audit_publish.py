@@ -1,4 +1,8 @@
-"""What engines share that cannot build, audit and publish a table in one transaction."""
+"""Write-audit-publish, for engines that cannot build and test a table in one transaction.
+
+The rows are written to a staging table (a *stage*), audited there, and then published with one
+statement. A lease takes the place of a lock. run/write_audit_publish.py drives these steps.
+"""
 
 import hashlib
 import logging
@@ -41,6 +45,8 @@ _MAY_BE_TEMPORARY = re.compile(r"(?i)\s*(create\s+(or\s+replace\s+)?temp|drop\s)
 
 
 class StagedWarehouse(Warehouse):
+    """A database whose tables are built by write-audit-publish, with the leases of this run."""
+
     def __init__(self, is_writing: bool, names: Collection[Name]) -> None:
         self.is_writing = is_writing
         self.names = names
@@ -54,13 +60,15 @@ class StagedWarehouse(Warehouse):
 
 
 class StagedSession(Session):
+    """A session that writes to stages, publishes them, and drops them when it ends."""
+
     is_staged = True
     has_temporary_tables = False
-    """Otherwise a table of napkin's own stands in for each."""
+    """If False, a stage stands in for each temporary table of a script."""
     fixes_view_columns = False
-    """A view keeps the columns that its `*` stood for when it was made."""
+    """True if a view keeps the columns that its `*` stood for when it was created."""
     has_published = False
-    """`replace` has given the table its new rows, even if it then raised."""
+    """True once `replace` has given the table its new rows, even if it then raised."""
     after_publishing = ""
     """The text of the statements and hooks that will run once the table has its new rows."""
 
@@ -73,7 +81,7 @@ class StagedSession(Session):
         self._views_to_keep: DependentViews | None = None
 
     def stage(self, query: str, kind: str = "TABLE", clauses: str = "") -> Relation:
-        """A table or view of napkin's own, which goes when the session ends."""
+        """Writes a query to a staging table or view, which is dropped when the session ends."""
         stage = self.new_stage(kind)
         self.create(stage, query, clauses)
         return stage
@@ -104,7 +112,7 @@ class StagedSession(Session):
         return any(stage.name == name for stage in self._stages)
 
     def discard(self, stage: Relation) -> None:
-        """What cannot be dropped now is left for `napkin cleanup`."""
+        """Drops a stage. One that cannot be dropped now is left for `napkin cleanup`."""
         self._stages.remove(stage)
         try:
             with self.unstoppable():
@@ -114,7 +122,7 @@ class StagedSession(Session):
 
     @contextmanager
     def discarding(self) -> Iterator[None]:
-        """The stages that the block makes, but for those that stand in for temporary tables."""
+        """Drops the stages that the block makes, except stand-ins for temporary tables."""
         earlier = list(self._stages)
         try:
             yield
@@ -138,7 +146,7 @@ class StagedSession(Session):
 
     @contextmanager
     def finishing(self, old: Relation | None, new: Relation) -> Iterator[None]:
-        """For what follows the statement that has replaced a table. A failure cannot undo that."""
+        """Wraps the steps after a table is replaced, which no failure or interrupt can undo."""
         if old != new and new not in self._stages:
             self.has_published = True
         with self.unstoppable():
@@ -148,7 +156,7 @@ class StagedSession(Session):
         return self._execute(sql) if self._is_unstoppable else super().execute(sql)
 
     def execute_around(self, opening: str, query: str) -> None:
-        """An error's offset is into the query."""
+        """Runs `opening` followed by a query. An error's offset is into the query."""
         with shifting_offset(-len(opening)):
             self.execute(opening + query)
 
@@ -188,7 +196,7 @@ class StagedSession(Session):
     def stage_renaming(
         self, query: str, kind: str, names: list[str], clauses: str = ""
     ) -> Relation:
-        """`names`, if there are any, replace those of the query's columns."""
+        """Like `stage`, with `names`, if there are any, in place of the query's column names."""
         if not names:
             return self.stage(query, kind, clauses)
         old = map(self.dialect.quote, self.query_columns(query).names)
@@ -262,7 +270,7 @@ class StagedSession(Session):
         return True
 
     def clear_up_after(self, holder: str, name: Name) -> None:
-        """A run was killed while it held the lock. The rows of a function are kept, to resume."""
+        """Drops the stages of a killed run. Rows from a Python action are kept, to resume."""
         for relation in sorted(self.relations_near([name]), key=lambda r: r.kind == "TABLE"):
             labels = re.findall(f"{STAGE_MARK}([0-9a-f]{{10}})", relation.name.last.text)
             names = [side_name(self.dialect, name, label) for label in labels]
@@ -291,7 +299,7 @@ class StagedSession(Session):
         return nullcontext()
 
     def changes_rows(self, table: Relation) -> bool:
-        """Whether some of its rows can be deleted and others added, all at once."""
+        """Whether some rows of a table can be deleted and others added, atomically."""
         # A DELETE would leave the rows that it cannot see.
         return not self.hides_rows(table.name)
 
@@ -316,7 +324,7 @@ class StagedSession(Session):
         return
 
     def view_queries(self) -> dict[Relation, str]:
-        """Of the views that the engine does not guard itself, but for napkin's staging views."""
+        """The query of each view that the engine does not guard itself, except staging views."""
         return {}
 
     def guard_views(self, old: Relation, stage: Name, redefine: Redefine) -> None:
@@ -331,7 +339,7 @@ class StagedSession(Session):
             DependentViews(self, redefine).refuse_change(old.name, stage)
 
     def guarding_views(self, old: Relation, redefine: Redefine) -> AbstractContextManager[None]:
-        """The block drops the table. Nothing could take that back, so it is refused first."""
+        """Refuses before the block drops the table, since nothing could undo that."""
         self._views_to_keep = self._views_to_keep or DependentViews(self, redefine)
         self._views_to_keep.refuse_drop(old.name)
         return nullcontext()
@@ -371,7 +379,7 @@ class StagedSession(Session):
 
     @abstractmethod
     def create(self, relation: Relation, query: str, clauses: str = "") -> None:
-        """With its comment. An engine that copies a stage to publish it ignores `clauses`."""
+        """Creates a stage, with its comment. An engine that copies stages ignores `clauses`."""
 
     @abstractmethod
     def _send(self, sql: str) -> int | None: ...
@@ -384,12 +392,12 @@ class StagedSession(Session):
 
 
 def clauses_digest(clauses: str) -> str:
-    """As a table's mark has it."""
+    """A digest of a table's CREATE clauses, as its mark stores it."""
     return hashlib.sha256(" ".join(clauses.split()).encode()).hexdigest()[:8]
 
 
 def has_clauses(table: Relation, clauses: str) -> bool:
-    """Whether it was created with these. One that napkin did not create counts as if it was."""
+    """Whether a table was created with these clauses. An adopted table counts as if it was."""
     mark, wanted = table.mark or {"adopted": True}, clauses_digest(clauses)
     return bool(mark.get("clauses", wanted if "adopted" in mark else clauses_digest("")) == wanted)
 
@@ -401,5 +409,5 @@ def refusal_to_drop(name: Name, lost: list[str], advice: str = KEEP_COLUMNS) -> 
 
 
 def offset_at(sql: str, line: int, column: int) -> int:
-    """Both count from 1."""
+    """The offset of a line and a column, which both count from 1."""
     return sum(len(text) + 1 for text in sql.split("\n")[: line - 1]) + column - 1

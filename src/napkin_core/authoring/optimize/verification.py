@@ -9,10 +9,9 @@ from typing import NamedTuple
 from napkin_core.authoring.optimize.drafts import Draft
 from napkin_core.authoring.optimize.search import QuerySource, RenderedQuery
 from napkin_core.checks.probes.constraints import Constraints
-from napkin_core.checks.probes.datasets import Dataset
+from napkin_core.checks.probes.datasets import Dataset, Root
 from napkin_core.checks.probes.generator import Generator
 from napkin_core.checks.probes.predicate_hints import ColumnPath, PredicateHints
-from napkin_core.checks.probes.roots import Root
 from napkin_core.checks.probes.runner import ProbeRunner
 from napkin_core.checks.probes.value_domains import GenerationProfile
 from napkin_core.common.errors import InputError

@@ -6,7 +6,7 @@ from functools import cached_property, partial
 from typing import TYPE_CHECKING
 
 from napkin_core.checks.model import Blocked, Check
-from napkin_core.checks.probes.roots import inputs_of, is_root
+from napkin_core.checks.probes.datasets import inputs_of, is_root
 from napkin_core.common.errors import internal_errors_in
 from napkin_core.common.graph import Graph
 from napkin_core.diagnostics import Diagnostic, Severity, listing
@@ -44,12 +44,11 @@ def _has_rules_about_rows(table: Table) -> bool:
         return True
     if isinstance(table.declaration, FolderSchema) and not table.declaration.may_forbid_null:
         return bool(table.key)
-    declarations = (
-        [column.declaration for column in table.contract.columns] if table.contract else []
-    )
-    bounds = [(s.values, s.minimum, s.maximum, s.above, s.below) for s in declarations if s]
-    is_bounded = any(bound is not None for each in bounds for bound in each)
-    return bool(table.key) or is_bounded or any(s and not s.nullable for s in declarations)
+    columns = table.contract.columns if table.contract else ()
+    declared = [column.declaration for column in columns if column.declaration]
+    bounds = (b for d in declared for b in (d.values, d.minimum, d.maximum, d.above, d.below))
+    is_bounded = any(bound is not None for bound in bounds)
+    return bool(table.key) or is_bounded or not all(d.nullable for d in declared)
 
 
 @dataclass
@@ -68,9 +67,8 @@ class Probes:
         """For each entry, the first few entries at or upstream of it that pass a test."""
         found: dict[Entry, list[Entry]] = {}
         for entry in self._graph.ordered(self._graph.parents):
-            above = [
-                other for parent in self._graph.parents[entry] for other in found.get(parent, ())
-            ]
+            parents = self._graph.parents[entry]
+            above = [other for parent in parents for other in found.get(parent, ())]
             own = [entry] if is_found(entry) else []
             found[entry] = list(dict.fromkeys(above + own))[:MOST_NAMED]
         return found
@@ -93,22 +91,18 @@ class Probes:
             raise Blocked(cause for cause in causes if isinstance(cause, Table))
         if roots := self._keyless[table]:
             message = f"no rows are generated, for want of a key on {listing(roots)}"
-            return _gap(
-                roots[0], message, 'give it a "key": the columns that are unique and never NULL'
-            )
+            hint = 'give it a "key": the columns that are unique and never NULL'
+            return _gap(roots[0], message, hint)
         if roots := self._unknown[table]:
-            return _gap(
-                roots[0],
-                f"no rows are generated, since the columns of {roots[0].name} are not all known",
-                "declare each, with its type",
-            )
+            name = roots[0].name
+            message = f"no rows are generated, since the columns of {name} are not all known"
+            return _gap(roots[0], message, "declare each, with its type")
         for above in self._overlong[table]:
             if isinstance(above, Table):
                 return self.dry_runs.overlong(above)
         if self._graph.cycle_through(table) or self._circular[table]:
-            return _gap(
-                table, "no rows are generated for tables that read one another's earlier rows", None
-            )
+            message = "no rows are generated for tables that read one another's earlier rows"
+            return _gap(table, message, None)
         return None
 
     @cached_property
@@ -185,9 +179,8 @@ class Probes:
 
         if gap := self._obstacle(table):
             return [gap]
-        return list(
-            filter(None, [IncrementalSearch(ProbeTarget(self._constraints, table)).verdict()])
-        )
+        found = IncrementalSearch(ProbeTarget(self._constraints, table)).verdict()
+        return [found] if found else []
 
 
 def _gap(entry: Entry, message: str, hint: str | None) -> Diagnostic:

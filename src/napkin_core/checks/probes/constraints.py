@@ -5,9 +5,15 @@ from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 
 from napkin_core.checks.probes.boundary_values import as_moment
-from napkin_core.checks.probes.datasets import Dataset
+from napkin_core.checks.probes.datasets import (
+    Dataset,
+    ForeignKey,
+    Root,
+    guards_of,
+    is_root,
+    read_root,
+)
 from napkin_core.checks.probes.predicate_hints import ColumnPath, PredicateHints
-from napkin_core.checks.probes.roots import ForeignKey, Root, guards_of, is_root, read_root
 from napkin_core.checks.probes.runner import ProbeRunner
 from napkin_core.checks.probes.value_domains import ValueDomain
 from napkin_core.common.errors import InputError, internal_errors_in

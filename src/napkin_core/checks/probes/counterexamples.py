@@ -9,13 +9,13 @@ from typing import Any
 from napkin_core.checks.probes.boundary_values import plain_moment
 from napkin_core.checks.probes.datasets import (
     Dataset,
+    Root,
     columns_of,
     reversed_rows,
     size_of,
     with_values,
     without_orphans,
 )
-from napkin_core.checks.probes.roots import Root
 from napkin_core.checks.probes.shrinker import Predicate, shrunk, simplest, sparse
 from napkin_core.checks.probes.targets import ProbeTarget
 from napkin_core.checks.probes.violations import Violation

@@ -1,11 +1,151 @@
-"""A dataset is the rows of each root. These functions measure one, or give a changed copy."""
+"""Roots, which are the tables whose rows are generated, and datasets, which are rows for them."""
 
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
 
-from napkin_core.checks.probes.roots import Root
-from napkin_core.sandbox.execution.database import Row
+from napkin_core.common.errors import InputError
+from napkin_core.common.mapped_text import Text
+from napkin_core.common.names import Name, Part
+from napkin_core.common.yaml.document import Map
+from napkin_core.project.assertions import assertions_of, referenced_by, rendered, rows_where
+from napkin_core.project.entries import Entry, Table
+from napkin_core.project.project import Project
+from napkin_core.sql.parser.script import Script
+from napkin_core.sql.types.columns import Constraint, Declaration, Shape
+
+Row = tuple[Any, ...]
+
+
+class ForeignKey(NamedTuple):
+    """Columns of a root, by position, that refer to columns of a parent."""
+
+    columns: tuple[int, ...]
+    parent: Entry
+    parent_columns: tuple[str, ...]
+    is_implied: bool = False
+    """Whether this key only follows from two others."""
+
+
+@dataclass(eq=False)
+class Root:
+    """A source, or a table that no SQL builds, with the constraints on its generated rows."""
+
+    entry: Entry
+    shape: Shape
+    unique: list[tuple[int, ...]] = field(default_factory=list)
+    """The sets of unique columns, by position, with the key first."""
+    links: list[ForeignKey] = field(default_factory=list)
+    offenders: list[Script] = field(default_factory=list)
+    """Queries for the rows that a CHECK or an assertion forbids."""
+    never_null: set[int] = field(default_factory=set)
+    """The columns that hold no NULL, whatever their declarations say."""
+
+    def declaration(self, position: int) -> Declaration:
+        return self.shape.columns[position].declaration or Declaration(self.entry.place)
+
+    def is_nullable(self, position: int) -> bool:
+        return self.declaration(position).nullable and position not in self.never_null
+
+    def has_range(self, position: int) -> bool:
+        declared = self.declaration(position)
+        return (declared.minimum, declared.above, declared.values) != (None, None, None)
+
+    def is_free(self, position: int) -> bool:
+        """Whether the column is in no key, so that no other row limits its values."""
+        tied = [*self.unique, *(link.columns for link in self.links)]
+        return not any(position in columns for columns in tied)
+
+    def position(self, name: str) -> int:
+        names = self.shape.names
+        return (
+            names.index(name) if name in names else list(map(str.lower, names)).index(name.lower())
+        )
+
+    def keys_for(self, link: ForeignKey, rows: list[Row]) -> list[Row]:
+        """The values that a child's foreign key may hold, given these rows of this parent."""
+        positions = list(map(self.position, link.parent_columns))
+        return [tuple(row[n] for n in positions) for row in rows]
+
 
 Dataset = dict[Root, list[Row]]
+"""The rows of each root. The functions here give a changed copy, and leave the original."""
+
+
+def is_root(entry: Entry) -> bool:
+    """Whether its rows are generated, as they are for all but the tables that SQL builds."""
+    return not (isinstance(entry, Table) and entry.is_made_by_sql)
+
+
+def inputs_of(project: Project, entry: Entry) -> list[Entry]:
+    if not isinstance(entry, Table) or is_root(entry):
+        return []
+    sql = project.sql(entry)
+    hooks = [script.text for script in sql.hooks]
+    found = (e for read in sql.reads if read.text not in hooks for e in read.match.entries)
+    return [other for other in dict.fromkeys(found) if other is not entry]
+
+
+def read_root(project: Project, entry: Entry, shape: Shape) -> Root:
+    """Collects the constraints of a root whose columns are all known."""
+    root = Root(entry, shape, [_positions(project, shape, entry.key)])
+    root.never_null.update(root.unique[0])
+    for position, column in enumerate(shape.columns):
+        if column.type.kind == "ARRAY" and project.dialect.value_tables:
+            root.never_null.add(position)
+        with suppress(InputError):
+            if target := referenced_by(project, entry, column):
+                root.links.append(ForeignKey((position,), target.entry, (target.column,)))
+    for constraint in entry.declared.constraints if entry.declared else ():
+        _add_constraint(project, root, constraint)
+    if isinstance(entry, Table):
+        root.offenders += guards_of(project, entry)
+        root.unique += [_positions(project, shape, names) for names in asserted_unique(entry)]
+    return root
+
+
+def _positions(project: Project, shape: Shape, names: tuple[str, ...]) -> tuple[int, ...]:
+    found = (shape.find(name, project.dialect.columns) for name in names)
+    return tuple(shape.names.index(column.name) for column in found if column)
+
+
+def _add_constraint(project: Project, root: Root, constraint: Constraint) -> None:
+    columns = _positions(project, root.shape, constraint.columns)
+    if constraint.condition:
+        condition = Text.made_at(constraint.condition, constraint.place)
+        root.offenders.append(rows_where(project, root.entry, None, condition))
+    elif constraint.parent is None:
+        root.unique.append(columns)
+    elif parent := _parent(project, root.entry, constraint):
+        root.links.append(ForeignKey(columns, parent, constraint.parent_columns or parent.key))
+
+
+def _binding(table: Table) -> Iterator[tuple[str, Map]]:
+    """The assertions that stop a run, and do not only warn."""
+    return ((kind, a) for kind, a in assertions_of(table) if a.get("severity") != "warn")
+
+
+def asserted_unique(table: Table) -> list[tuple[str, ...]]:
+    return [assertion.texts(kind) for kind, assertion in _binding(table) if kind == "unique"]
+
+
+def guards_of(project: Project, table: Table) -> Iterator[Script]:
+    """Queries for the rows that an assertion keeps a real run from publishing."""
+    dialect = project.dialect
+    for kind, assertion in _binding(table):
+        where = rendered(project, table, assertion, "where") if "where" in assertion else None
+        if kind == "expression":
+            yield rows_where(project, table, where, rendered(project, table, assertion, kind))
+        for name in assertion.texts(kind) if kind == "not_null" else ():
+            test = f"{dialect.word(Part.of(name), dialect.columns)} IS NOT NULL"
+            yield rows_where(project, table, where, Text.made_at(test, assertion.place))
+
+
+def _parent(project: Project, entry: Entry, constraint: Constraint) -> Entry | None:
+    name = project.dialect.name_of(constraint.parent or "")
+    beside = Name(entry.name.parts[: -len(name.parts)] + name.parts, name.case)
+    return project.catalog.named(name) or project.catalog.named(beside)
 
 
 def size_of(dataset: Dataset) -> int:

@@ -7,9 +7,8 @@ from random import Random
 from typing import Any
 
 from napkin_core.checks.probes.constraints import Constraints, Tables
-from napkin_core.checks.probes.datasets import Dataset, distinct, without_orphans
+from napkin_core.checks.probes.datasets import Dataset, ForeignKey, Root, distinct, without_orphans
 from napkin_core.checks.probes.predicate_hints import ColumnPath
-from napkin_core.checks.probes.roots import ForeignKey, Root
 from napkin_core.checks.probes.value_domains import MOMENTS, GenerationProfile, ValueDomain
 from napkin_core.sandbox.execution.database import Row
 from napkin_core.sql.dialect import Family

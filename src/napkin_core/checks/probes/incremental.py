@@ -8,9 +8,14 @@ from typing import Any
 
 from napkin_core.checks.probes.boundary_values import plain_moment
 from napkin_core.checks.probes.counterexamples import Property, as_test, with_constants
-from napkin_core.checks.probes.datasets import Dataset, distinct, reversed_rows, without_orphans
+from napkin_core.checks.probes.datasets import (
+    Dataset,
+    Root,
+    distinct,
+    reversed_rows,
+    without_orphans,
+)
 from napkin_core.checks.probes.predicate_hints import ColumnPath
-from napkin_core.checks.probes.roots import Root
 from napkin_core.checks.probes.sampling import FOCUSED, SCALED
 from napkin_core.checks.probes.targets import ProbeTarget
 from napkin_core.checks.probes.value_domains import MOMENTS, GenerationProfile

@@ -10,11 +10,9 @@ from typing import NamedTuple
 from sqlglot import exp
 from sqlglot.tokenizer_core import TokenType
 
-from napkin_core.checks.probes.roots import is_root
+from napkin_core.checks.probes.datasets import is_root
 from napkin_core.common.names import Case, Name, Part
-from napkin_core.project.actions.incremental import (
-    IncrementalByTime,
-)
+from napkin_core.project.actions.incremental import IncrementalByTime
 from napkin_core.project.entries import Entry, Table
 from napkin_core.sandbox.dry_runs import DryRuns
 from napkin_core.sql.analyzer.analysis import Analysis

@@ -6,9 +6,8 @@ from datetime import date, datetime
 from itertools import count
 from typing import NamedTuple
 
-from napkin_core.checks.probes.datasets import Dataset
+from napkin_core.checks.probes.datasets import Dataset, Root, is_root
 from napkin_core.checks.probes.inspector import Inspector
-from napkin_core.checks.probes.roots import Root, is_root
 from napkin_core.common.graph import Graph
 from napkin_core.diagnostics import Diagnostic
 from napkin_core.project.entries import Entry, Table

@@ -6,10 +6,16 @@ from functools import cached_property, partial
 from typing import NamedTuple
 
 from napkin_core.checks.probes.constraints import Constraints
-from napkin_core.checks.probes.datasets import Dataset, is_valid, with_one_row_in_each, with_values
+from napkin_core.checks.probes.datasets import (
+    Dataset,
+    Root,
+    asserted_unique,
+    is_valid,
+    with_one_row_in_each,
+    with_values,
+)
 from napkin_core.checks.probes.generator import Generator
 from napkin_core.checks.probes.predicate_hints import ColumnPath
-from napkin_core.checks.probes.roots import Root, asserted_unique
 from napkin_core.checks.probes.runner import ProbeRunner
 from napkin_core.checks.probes.targets import ProbeTarget
 from napkin_core.checks.probes.value_domains import GenerationProfile

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 
 from napkin_core.checks.probes.datasets import (
     Dataset,
+    Root,
     children_first,
     columns_of,
     is_valid,
@@ -11,7 +12,6 @@ from napkin_core.checks.probes.datasets import (
     with_values,
     without_orphans,
 )
-from napkin_core.checks.probes.roots import Root
 from napkin_core.sql.dialect import Family
 
 Predicate = Callable[[Dataset], bool]

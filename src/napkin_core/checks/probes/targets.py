@@ -4,10 +4,9 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 
 from napkin_core.checks.probes.constraints import Constraints
-from napkin_core.checks.probes.datasets import Dataset, children_first, without_orphans
+from napkin_core.checks.probes.datasets import Dataset, Root, children_first, without_orphans
 from napkin_core.checks.probes.generator import Generator
 from napkin_core.checks.probes.predicate_hints import ColumnPath
-from napkin_core.checks.probes.roots import Root
 from napkin_core.checks.probes.value_domains import GenerationProfile, ValueDomain
 from napkin_core.project.entries import Entry, Table
 from napkin_core.sandbox.execution.database import RunError

@@ -1,1 +1,1 @@
-"""BigQuery as a warehouse."""
+"""The adapter for BigQuery, through Google's own client."""

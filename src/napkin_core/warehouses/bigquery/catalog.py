@@ -13,7 +13,7 @@ from napkin_core.common.errors import DatabaseError
 from napkin_core.common.names import Name, Part
 from napkin_core.plan.programs import STAGE_MARK
 from napkin_core.sql.dialects.bigquery import BIGQUERY
-from napkin_core.warehouses.bigquery.jobs import Jobs, Service, refusals
+from napkin_core.warehouses.bigquery.jobs import Jobs, Service, database_errors
 from napkin_core.warehouses.model import Relation
 from napkin_core.warehouses.write_audit_publish import StagedSession
 
@@ -22,7 +22,7 @@ KINDS = {"VIEW": "VIEW", "MATERIALIZED_VIEW": "MATERIALIZED VIEW"}
 
 
 class BigQueryCatalog:
-    """The metadata that one session sees."""
+    """The metadata of tables and datasets, as one session sees it."""
 
     def __init__(self, session: StagedSession, service: Service, jobs: Jobs) -> None:
         self._session, self._service, self._jobs = session, service, jobs
@@ -33,10 +33,8 @@ class BigQueryCatalog:
     def reference(self, name: Name) -> bigquery.TableReference:
         *home, table = (part.text for part in name.parts)
         # The id of a project may have dots, as example.com:proj has.
-        project, dataset = (
-            ".".join(home[:-1]) or self._service.project,
-            home[-1] if home else self._service.dataset,
-        )
+        project = ".".join(home[:-1]) or self._service.project
+        dataset = home[-1] if home else self._service.dataset
         if not dataset:
             advice = "name one, or end db_url with ?dataset=NAME"
             raise DatabaseError(f"{name} is in no dataset\n{advice}")
@@ -51,20 +49,20 @@ class BigQueryCatalog:
         return Name(tuple(map(Part.of, texts)), BIGQUERY.tables)
 
     def table(self, name: Name) -> bigquery.Table | None:
-        with refusals(), suppress(NotFound):
+        with database_errors(), suppress(NotFound):
             return self._client.get_table(self.reference(name), **self._patience)
         return None
 
     def dataset_of(self, table: bigquery.Table) -> bigquery.Dataset:
         dataset = bigquery.DatasetReference(table.project, table.dataset_id)
-        with refusals():
+        with database_errors():
             return self._client.get_dataset(dataset, **self._patience)
 
     def update(self, name: Name, **changes: Any) -> None:
-        """The keys are those of the REST API."""
+        """Changes a table's metadata. The keywords are the fields of the REST API."""
         resource = {"tableReference": self.reference(name).to_api_repr(), **changes}
         table = bigquery.Table.from_api_repr(resource)
-        with refusals():
+        with database_errors():
             self._client.update_table(table, list(changes), **self._patience)
 
     def relation_of(self, table: Any) -> Relation:
@@ -76,7 +74,7 @@ class BigQueryCatalog:
         return self.relation_of(table) if table else None
 
     def relations(self) -> list[Relation]:
-        with refusals():
+        with database_errors():
             found = [d.reference for d in self._client.list_datasets(**self._patience)]
         return self._relations_in([*found, *self._datasets_of(self._session.warehouse.names)])
 
@@ -95,7 +93,7 @@ class BigQueryCatalog:
 
         def listed(dataset: bigquery.DatasetReference) -> list[Relation]:
             # One may be allowed to read a table, and not to list its dataset.
-            with refusals(), suppress(NotFound, Forbidden):
+            with database_errors(), suppress(NotFound, Forbidden):
                 tables = self._client.list_tables(dataset, **self._patience)
                 return list(map(self.relation_of, tables))
             return []
@@ -132,7 +130,7 @@ class BigQueryCatalog:
         return not _has_true_filter(self._service, table)
 
     def policies_on(self, name: Name) -> dict[str, str] | None:
-        """The filters of its row access policies by their names, or None for some unknown ones."""
+        """The filter of each row access policy, by name. None if some cannot be listed."""
         if name not in self.row_policies:
             table = self.table(name)
             if table is None or table.table_type != "TABLE":
@@ -151,6 +149,7 @@ class BigQueryCatalog:
 
 
 def partition_filter(table: bigquery.Table | None) -> str:
+    """A condition that every row passes, and that meets a demand for a partition filter."""
     partitioning = table and (table.time_partitioning or table.range_partitioning)
     if not (table and partitioning and table.require_partition_filter):
         return "TRUE"
@@ -162,7 +161,7 @@ def _row_policies(service: Service, table: bigquery.TableReference) -> dict[str,
     """The filter of each row access policy, by its name. None if they may not be listed."""
     policies: dict[str, str] = {}
     page: dict[str, str] = {}
-    with refusals(), suppress(Forbidden):
+    with database_errors(), suppress(Forbidden):
         while True:
             # The client has no method for this request.
             answer = service.client._call_api(
@@ -183,7 +182,7 @@ def _row_policies(service: Service, table: bigquery.TableReference) -> dict[str,
 def _has_true_filter(service: Service, table: bigquery.Table) -> bool:
     """Only a caller whose row access policy is TRUE may read rows without a query."""
     untagged = [field for field in table.schema if not field.policy_tags]
-    with refusals(), suppress(Forbidden):
+    with database_errors(), suppress(Forbidden):
         list(service.client.list_rows(table, untagged[:1], max_results=1, **service.patience))
         return True
     return False

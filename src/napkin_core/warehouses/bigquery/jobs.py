@@ -36,7 +36,7 @@ SECONDS_BETWEEN_POLLS = 0.5
 
 _GOOGLE = "bigquery.googleapis.com"
 _LOOPBACK = ("localhost", "127.0.0.1", "::1")
-_PASSING = {
+_TRANSIENT = {
     *("backendError", "internalError", "rateLimitExceeded"),
     *("jobBackendError", "jobInternalError", "jobRateLimitExceeded"),
 }
@@ -49,7 +49,10 @@ _DEFINES = re.compile(r"(?is)\s*(declare|set|create\s+(or\s+replace\s+)?temp\w*\
 
 
 class Service:
-    """bigquery://PROJECT[/DATASET], or bigquery://HOST[:PORT]/PROJECT[/DATASET]."""
+    """The client for one BigQuery project, and the settings that its URL gives.
+
+    The URL is bigquery://PROJECT[/DATASET], or bigquery://HOST[:PORT]/PROJECT[/DATASET].
+    """
 
     def __init__(self, url: Url) -> None:
         parts = urlsplit(url.text)
@@ -80,14 +83,14 @@ class Service:
         }
         self.runs_dml = True
         """False once it has refused DML, as it does for a project with no billing account."""
-        self._say_hello()
+        self._check_connection()
 
-    def _say_hello(self) -> None:
-        """So that a wrong address is told in seconds, and not retried for minutes."""
+    def _check_connection(self) -> None:
+        """Makes one request, so that a wrong address fails in seconds and not in minutes."""
         retry = DEFAULT_RETRY.with_timeout(min(self.seconds, SECONDS_TO_CONNECT))
         limits = {"retry": retry, "timeout": SECONDS_TO_CONNECT}
         try:
-            with refusals():
+            with database_errors():
                 list(self.client.list_datasets(max_results=1, **limits))
         except DatabaseError as error:
             raise UsageError(f"cannot connect to BigQuery: {str(error).splitlines()[0]}") from None
@@ -100,7 +103,8 @@ def _credentials(url: Url, is_emulated: bool) -> Credentials:
 
 
 @contextmanager
-def refusals() -> Iterator[None]:
+def database_errors() -> Iterator[None]:
+    """Raises the client's errors as DatabaseError."""
     try:
         yield
     except TimeoutError:
@@ -115,7 +119,7 @@ def refusals() -> Iterator[None]:
 
 
 class Jobs:
-    """Those of one session, one at a time.
+    """Starts and awaits the jobs of one session, one at a time.
 
     The client sends a request again under the same job id, so nothing runs twice. Its own
     `job_retry` would also start a new job after a lost connection, when the first may be running.
@@ -150,7 +154,7 @@ class Jobs:
             )
 
         try:
-            with refusals():
+            with database_errors():
                 return start() if is_dry else self._complete(start, job_retry=None)
         except DatabaseError as error:
             position = _POSITION.search(str(error))
@@ -177,7 +181,7 @@ class Jobs:
                 timeout=SECONDS_FOR_A_REQUEST,
             )
 
-        with refusals():
+        with database_errors():
             self._complete(lambda: self._start_once(upload))
 
     def copy(self, table: bigquery.TableReference, copy: bigquery.TableReference) -> None:
@@ -186,7 +190,7 @@ class Jobs:
         def send(job_id: str) -> bigquery.CopyJob:
             return self._client.copy_table(table, copy, job_id, job_config=config, **patience)
 
-        with refusals():
+        with database_errors():
             self._complete(lambda: self._start_once(send))
 
     def _start_once(self, send: Callable[[str], Any]) -> Any:
@@ -210,10 +214,10 @@ class Jobs:
                 raise job.exception()
             return job
 
-        def may_pass(_: Exception) -> bool:
-            return not _PASSING.isdisjoint(failures)
+        def is_transient(_: Exception) -> bool:
+            return not _TRANSIENT.isdisjoint(failures)
 
-        completed: Job = Retry(may_pass, timeout=self._service.seconds)(attempt)()
+        completed: Job = Retry(is_transient, timeout=self._service.seconds)(attempt)()
         return completed
 
     def _wait_for(self, job: Any, waiting: dict[str, Any]) -> None:
@@ -235,18 +239,18 @@ class Jobs:
     def cancel(self) -> None:
         job, self._running = self._running, None
         if job is not None:
-            with suppress(DatabaseError), refusals():
+            with suppress(DatabaseError), database_errors():
                 self._client.cancel_job(job, retry=None, timeout=SECONDS_TO_CONNECT)
 
     def cancel_those_of(self, holder: str) -> None:
-        """A job outlives the process that started it."""
+        """Cancels the jobs of a dead run, since a job outlives the process that started it."""
         patience = self._service.patience
         for state in ("pending", "running"):
-            with refusals():
+            with database_errors():
                 jobs = list(self._client.list_jobs(state_filter=state, **patience))
             for job in jobs:
                 if job.job_id.startswith(_prefix(holder)):
-                    with refusals(), suppress(NotFound):
+                    with database_errors(), suppress(NotFound):
                         job.cancel(**patience)
                         self._wait_for(job, {"job_retry": None} if job.job_type == "query" else {})
 
@@ -256,6 +260,11 @@ def _prefix(holder: str) -> str:
 
 
 class Preamble:
+    """The variables, settings and temporary functions that a script has defined so far.
+
+    Each statement is a job of its own, so the definitions that it needs are sent again before it.
+    """
+
     def __init__(self) -> None:
         self._variables: dict[str, str] = {}
         """Each with the statement that declares it again."""

@@ -17,7 +17,7 @@ from napkin_core.common.names import Name
 from napkin_core.sql.dialects.bigquery import BIGQUERY
 from napkin_core.sql.parser.tokens import closing, outermost, tokenize, word
 from napkin_core.warehouses.bigquery.catalog import KINDS
-from napkin_core.warehouses.bigquery.jobs import Service, refusals
+from napkin_core.warehouses.bigquery.jobs import Service, database_errors
 from napkin_core.warehouses.create_table import split_at_commas
 from napkin_core.warehouses.dependent_views import traced
 from napkin_core.warehouses.model import Relation, UnsafeChange, comment_with
@@ -34,6 +34,7 @@ _SET_GRANTS = "bigquery.tables.setIamPolicy"
 def refuse_losses(
     session: "BigQuerySession", was: bigquery.Table, new: Relation, query: str, clauses: str
 ) -> None:
+    """Raises UnsafeChange if replacing the table would drop something that cannot be put back."""
     if was.table_type not in ("TABLE", *KINDS):
         raise DatabaseError(f"{new.name} is no plain table or view, but {was.table_type}")
     columns = session.query_columns(query).names if was.table_type == new.kind == "TABLE" else []
@@ -44,12 +45,9 @@ def refuse_losses(
             lost.append(f"the row access policy {name}" if name else "its row access policies")
     key = was.encryption_configuration
     is_keyed = "kms_key_name" in _options_in(clauses) or new.kind != "TABLE"
-    if (
-        key
-        and not is_keyed
-        and key != session.catalog.dataset_of(was).default_encryption_configuration
-    ):
-        lost.append("its encryption key")
+    if key and not is_keyed:
+        if key != session.catalog.dataset_of(was).default_encryption_configuration:
+            lost.append("its encryption key")
     if not lost:
         return
     advice = KEEP_COLUMNS
@@ -63,6 +61,7 @@ def refuse_losses(
 def carry_over(
     session: "BigQuerySession", was: bigquery.Table | None, new: Relation, clauses: str
 ) -> None:
+    """Gives a replaced table the labels, descriptions, options and keys of the old one."""
     now, mark = session.catalog.table(new.name), new.mark
     if now is None:
         raise DatabaseError(f"{new.name} is gone, just after it was made")
@@ -81,7 +80,7 @@ def carry_over(
 
 
 def renew_expiry(session: "BigQuerySession", name: Name, clauses: str) -> None:
-    """To the time that CREATE OR REPLACE would give it."""
+    """Moves an updated table's expiry to the time that CREATE OR REPLACE would give it."""
     table = session.catalog.table(name)
     if table is None or table.expires is None:
         return
@@ -98,7 +97,7 @@ def renew_expiry(session: "BigQuerySession", name: Name, clauses: str) -> None:
 
 
 def _had_other_clauses(old: Relation, clauses: str) -> bool:
-    """Its options may then have come from words that its file has lost since."""
+    """If so, the table's options may have come from clauses that its file no longer has."""
     digests = (None, clauses_digest(""), clauses_digest(clauses))
     return (old.mark or {}).get("clauses") not in digests
 
@@ -106,7 +105,7 @@ def _had_other_clauses(old: Relation, clauses: str) -> bool:
 def grants_to_restore(service: Service, table: bigquery.Table) -> Policy | None:
     """The table's own grants. Raises UnsafeChange if napkin could not give them again."""
     client, name = service.client, f"{table.dataset_id}.{table.table_id}"
-    with refusals():
+    with database_errors():
         try:
             policy: Policy = client.get_iam_policy(table, **service.patience)
         except MethodNotAllowed:
@@ -180,7 +179,7 @@ def _carried_over(was: Resource, now: Resource) -> Resource:
 
 
 def _with_notes(was: Resource, now: Resource) -> Resource:
-    """With the descriptions and default values of the old fields, at any depth."""
+    """The new schema, with the descriptions and defaults of the old fields, at any depth."""
     if "fields" not in now:
         return now
     earlier, fields = {field["name"].lower(): field for field in was.get("fields", [])}, []

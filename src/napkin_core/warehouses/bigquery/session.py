@@ -1,4 +1,4 @@
-"""BigQuery, through Google's own client."""
+"""Runs statements on BigQuery, and publishes tables with CREATE OR REPLACE."""
 
 import re
 import tempfile
@@ -23,7 +23,7 @@ from napkin_core.sql.types.columns import Column, Shape
 from napkin_core.sql.types.sql_type import BIGINT, SqlType
 from napkin_core.warehouses.bigquery import replacement
 from napkin_core.warehouses.bigquery.catalog import BigQueryCatalog, partition_filter
-from napkin_core.warehouses.bigquery.jobs import Jobs, Preamble, Service, refusals
+from napkin_core.warehouses.bigquery.jobs import Jobs, Preamble, Service, database_errors
 from napkin_core.warehouses.bigquery.types import json_line, shape_of, with_size, without_sizes
 from napkin_core.warehouses.dependent_views import only_statement, traced, with_names
 from napkin_core.warehouses.model import Redefine, Relation, Rows, StoredTable, shifting_offset
@@ -31,7 +31,7 @@ from napkin_core.warehouses.write_audit_publish import StagedSession, StagedWare
 
 STAGE_LIFETIME = timedelta(days=2)
 FUNCTION_ROWS_LIFETIME = timedelta(days=14)
-"""A later run resumes from them."""
+"""The rows of a Python action are kept for longer, since a later run resumes from them."""
 
 _HAS_OPTIONS = re.compile(r"(?i)\boptions\s*\(")
 _DEFINES = re.compile(r"(?i)\s*create\s[\w\s]*?\b(view|function|procedure)\b")
@@ -42,6 +42,8 @@ _NO_BILLING = "Billing has not been enabled"
 
 
 class BigQueryWarehouse(StagedWarehouse):
+    """A BigQuery project, with one client that all sessions share."""
+
     most_sessions = 4
 
     def __init__(self, url: Url, is_writing: bool, names: Collection[Name]) -> None:
@@ -58,6 +60,8 @@ class BigQueryWarehouse(StagedWarehouse):
 
 
 class BigQuerySession(StagedSession):
+    """A sequence of BigQuery jobs, which carries a script's variables from one to the next."""
+
     dialect = BIGQUERY
     null_type = BIGINT
     connection: bigquery.Client
@@ -136,11 +140,11 @@ class BigQuerySession(StagedSession):
 
     def _stream(self, sql: str) -> Rows:
         job = self._run(sql)
-        with refusals():
+        with database_errors():
             rows = job.result(job_retry=None, **self._patience)
 
         def values() -> Iterator[Sequence[Any]]:
-            with refusals():
+            with database_errors():
                 yield from (row.values() for row in rows)
 
         return Rows([field.name for field in rows.schema], values())
@@ -152,7 +156,7 @@ class BigQuerySession(StagedSession):
         opening = "SELECT * FROM (\n"
         with shifting_offset(-len(opening)):
             job = self._run(f"{opening}{sql}\n) LIMIT 0")
-        with refusals():
+        with database_errors():
             return shape_of(job.result(job_retry=None, **self._patience).schema)
 
     def bytes_read_by(self, script: Sequence[str]) -> int | None:
@@ -163,7 +167,7 @@ class BigQuerySession(StagedSession):
         return int(self._run(sql, is_dry=True).total_bytes_processed or 0)
 
     def insert(self, name: Name, columns: Sequence[Column], rows: Iterable[Sequence[Any]]) -> None:
-        """By one load job, which costs nothing and stores all the rows or none."""
+        """Sends one load job, which costs nothing and stores all the rows or none."""
         with tempfile.TemporaryFile() as file:
             file.writelines(json_line(columns, row).encode() for row in self._until_stopped(rows))
             if file.tell():
@@ -216,10 +220,10 @@ class BigQuerySession(StagedSession):
         return without_sizes(found).sql(BIGQUERY)
 
     def create_namespace(self, name: Name) -> None:
-        """It looks first, since making a dataset takes a right that writing in one does not."""
+        """Looks first, since creating a dataset needs a permission that writing does not."""
         table = self.catalog.reference(name)
         dataset = bigquery.Dataset(bigquery.DatasetReference(table.project, table.dataset_id))
-        with refusals():
+        with database_errors():
             try:
                 self.connection.get_dataset(dataset.reference, **self._patience)
             except NotFound:
@@ -236,11 +240,11 @@ class BigQuerySession(StagedSession):
         self._alter(old, [f"ADD COLUMN {name} {text}" for name, text in types.items()])
 
     def retype(self, old: Relation, types: Mapping[str, str], redefine: Redefine) -> None:
-        """In place, which keeps the table's layout. A CAST could not give a size either."""
+        """Alters in place, which keeps the table's layout. A CAST could not give a size."""
         self._alter(old, [f"ALTER COLUMN {n} SET DATA TYPE {text}" for n, text in types.items()])
 
     def _alter(self, table: Relation, changes: list[str]) -> None:
-        """In one statement, since a table may be altered only five times in ten seconds."""
+        """Uses one statement, since a table may be altered only five times in ten seconds."""
         if not changes:
             return
         try:
@@ -283,7 +287,7 @@ class BigQuerySession(StagedSession):
     def create_marker(self, name: Name, comment: str) -> bool:
         table = bigquery.Table(self.catalog.reference(name), [bigquery.SchemaField("n", "INT64")])
         table.description = comment
-        with refusals(), suppress(Conflict):
+        with database_errors(), suppress(Conflict):
             self.connection.create_table(table, **self._patience)
             return True
         return False
@@ -293,7 +297,7 @@ class BigQuerySession(StagedSession):
             super().remove(relation)
             return
         table = self.catalog.reference(relation.name)
-        with refusals():
+        with database_errors():
             self.connection.delete_table(table, not_found_ok=True, **self._patience)
 
     def clear_up_after(self, holder: str, name: Name) -> None:
@@ -320,7 +324,7 @@ class BigQuerySession(StagedSession):
     def replace_view(
         self, old: Relation | None, new: Relation, query: str, clauses: str, redefine: Redefine
     ) -> None:
-        """A table is replaced in the same way."""
+        """Publishes a query as a view, or as a table, which is replaced in the same way."""
         was = self.catalog.table(old.name) if old else None
         grants = None
         if was and STAGE_MARK not in new.name.last.text:
@@ -335,7 +339,7 @@ class BigQuerySession(StagedSession):
             self.discard(draft)
             self.drop(old)
             self.execute_around(self._creation("CREATE", new, clauses), query)
-        with self.finishing(old, new), refusals():
+        with self.finishing(old, new), database_errors():
             if grants:
                 self.connection.set_iam_policy(
                     self.catalog.reference(new.name), grants, **self._patience

@@ -1,1 +1,1 @@
-"""PostgreSQL as a warehouse."""
+"""The adapter for PostgreSQL, through psycopg."""

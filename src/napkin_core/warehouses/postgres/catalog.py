@@ -1,4 +1,4 @@
-"""Reads the attachments of a PostgreSQL relation from the catalog."""
+"""Queries on PostgreSQL's catalog: a relation's columns, keys and attachments."""
 
 from napkin_core.common.names import Name, Part
 from napkin_core.sql.dialects.postgres import POSTGRES
@@ -355,7 +355,7 @@ def about(sql: str, name: Name) -> str:
 
 
 def attachments(session: Session, name: Name) -> list[Attachment]:
-    """Those of its partitions too."""
+    """The attachments of a relation and of its partitions."""
     version = session.connection.info.server_version
     sql = _ATTACHMENTS.replace("{published}", _PUBLISHED_SINCE_15 if version >= 150000 else "''")
     sql = sql.replace("{compression}", "attcompression::text" if version >= 140000 else "''")

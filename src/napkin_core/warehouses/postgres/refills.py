@@ -74,6 +74,8 @@ _WRITES_TO_OTHERS = f"""
 
 
 class PostgresColumn(NamedTuple):
+    """A column as PostgreSQL's catalog spells it."""
+
     name: str
     type: str
     collation: str | None
@@ -85,7 +87,7 @@ class PostgresColumn(NamedTuple):
         return self.type + (self.collation or "")
 
     def replacing(self, old: "PostgresColumn | None") -> "PostgresColumn":
-        """It keeps the old column's collation, unless it names one of its own."""
+        """This column with the old one's collation, unless it names one of its own."""
         if old and old.collation and self.collation == "":
             return self._replace(collation=old.collation)
         return self
@@ -98,7 +100,7 @@ class _Facts(NamedTuple):
     has_deferrable_triggers: bool
     is_referenced: bool
     acts_on_delete: bool
-    """It has such a trigger or rule."""
+    """True if a trigger or a rule runs on DELETE."""
     child: str | None
 
 
@@ -107,7 +109,7 @@ def stored_columns(session: Session, name: Name) -> dict[str, PostgresColumn]:
 
 
 def alter(session: Session, table: Name, actions: Sequence[str], columns: Collection[str]) -> None:
-    """The actions drop or retype these columns. What is in their way is made again after them."""
+    """Runs actions that drop or retype these columns. What is in their way is recreated after."""
     statement = f"ALTER TABLE {POSTGRES.sql(table)} {', '.join(actions)}"
     if not columns:
         session.execute(statement)
@@ -131,7 +133,7 @@ def _refusal(error: DatabaseError, advice: str) -> UnsafeChange:
 
 
 class Refill:
-    """A transaction with an older snapshot finds the old rows, or else the new ones."""
+    """Replaces the rows of a table in place. Other transactions see all the old rows or the new."""
 
     def __init__(self, session: "PostgresSession", table: Name, stage: Name) -> None:
         self._session, self._table, self._stage = session, table, stage
@@ -223,7 +225,7 @@ class Refill:
         self._fire_deferred_triggers()
 
     def _is_to_truncate(self) -> bool:
-        """Where a DELETE would run somebody's code, or fail for want of a replica identity."""
+        """Whether a DELETE would run somebody's code, or fail for want of a replica identity."""
         if self._facts.relkind == "p":
             # COPY freezes no rows of a partitioned table.
             return False
@@ -274,7 +276,7 @@ class Refill:
                 raise UnsafeChange(f"{message}\n{_WITHOUT_TRIGGERS}")
 
     def _verify(self) -> None:
-        """That the table has the rows which were staged, where something could change them."""
+        """Checks that the table has the stage's rows, where something could have changed them."""
         session, table, stage = self._session, self._table_sql, self._stage_sql
         if self._facts.has_triggers or self._facts.is_referenced:
             stored, given = (session.value(f"SELECT count(*) FROM {t}") for t in (table, stage))
@@ -290,7 +292,7 @@ class Refill:
                 raise UnsafeChange(f"{message}\ngive the same values, or {advice}")
 
     def _take_storage_options(self) -> None:
-        """Those that the file's own CREATE TABLE names."""
+        """Applies the storage options that the file's own CREATE TABLE names."""
         wanted = self._session.fetch(about(_STORAGE, self._stage))
         if wanted and self._facts.relkind != "p":
             present = self._session.fetch(about(_STORAGE, self._table))

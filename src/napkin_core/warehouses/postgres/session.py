@@ -1,4 +1,4 @@
-"""PostgreSQL, through psycopg."""
+"""Runs statements on PostgreSQL, where a table is built and tested in one transaction."""
 
 import hashlib
 import re
@@ -59,6 +59,8 @@ def identity_of(session: Session, scheme: str) -> str:
 
 
 class PostgresWarehouse(Warehouse):
+    """A PostgreSQL database, to which each session opens a connection of its own."""
+
     most_sessions = 4
 
     def __init__(self, url: Url, is_writing: bool, names: Collection[Name]) -> None:
@@ -74,6 +76,8 @@ class PostgresWarehouse(Warehouse):
 
 
 class PostgresSession(Session):
+    """One connection to PostgreSQL. Redshift's adapter also uses it for the wire protocol."""
+
     dialect: Dialect = POSTGRES
 
     def __init__(self, connection: psycopg.Connection[Any]) -> None:
@@ -212,7 +216,7 @@ class PostgresSession(Session):
         return Shape(tuple(found))
 
     def column_names(self, name: Name) -> list[str]:
-        """Also of a view that cannot be read."""
+        """Reads the catalog, so this works for a view that cannot be queried."""
         return [column for column, _ in self._column_texts(name)]
 
     def exact_columns(self, name: Name) -> Shape:
@@ -369,7 +373,7 @@ class PostgresSession(Session):
             refills.alter(self, old.name, actions, names)
 
     def drop_repeated_indexes(self, name: Name) -> None:
-        """At the commit, since a later hook may name the new index."""
+        """Waits for the commit, since a later hook may name the new index."""
         self.before_commit.append(partial(catalog.drop_repeated_indexes, self, name))
 
     def indexes(self, name: Name) -> dict[str, str]:

@@ -1,4 +1,4 @@
-"""Who may read a PostgreSQL relation, and the views on it, which are made again as they were."""
+"""Drops the views on a PostgreSQL table and creates them again, with the same privileges."""
 
 import logging
 import re
@@ -52,7 +52,7 @@ _IS_UNPOPULATED = "SELECT NOT relispopulated FROM pg_class WHERE oid = {}::regcl
 
 
 def restrict_like(session: Session, copy: Name, table: Name | None) -> None:
-    """With no such table, or one with row-level security, the copy is its owner's alone."""
+    """Revokes the grants that `table` lacks: all of them, if it is None or has row security."""
     grants = session.fetch(about(_GRANTS, copy))
     allowed = session.fetch(about(_GRANTS, table)) if grants and table else []
     for grantee, privilege, is_grantable, _ in grants:
@@ -61,7 +61,7 @@ def restrict_like(session: Session, copy: Name, table: Name | None) -> None:
 
 
 def lock(session: Session, name: Name) -> None:
-    """Waits for its readers now, so that a grant cannot change unseen while a DROP waits."""
+    """Waits for a relation's readers now, so that no grant can change unseen while a DROP waits."""
     # LOCK TABLE takes no materialized view, and on a view it locks every table below.
     owner = session.value(about(_OWNER, name))
     session.execute(f"ALTER TABLE {POSTGRES.sql(name)} OWNER TO {owner}")
@@ -72,7 +72,7 @@ class _View:
     relation: Relation
     query: str
     has_rows: bool
-    """It is a materialized view that has been populated."""
+    """True for a materialized view that has been populated."""
     null_columns: str
     attachments: list[Attachment]
 
@@ -89,7 +89,7 @@ class _View:
 def views_set_aside(
     session: Session, table: Name, redefine: Redefine, columns: Collection[str] | None = None
 ) -> Iterator[None]:
-    """One by one, never by CASCADE. With `columns`, only the views that read one of them."""
+    """Drops views for the block, never by CASCADE. With `columns`, only those that read one."""
     views = _views_above(session, table, columns)
     for view in reversed(views):
         lock(session, view.relation.name)
@@ -103,7 +103,7 @@ def views_set_aside(
 
 
 def _views_above(session: Session, table: Name, columns: Collection[str] | None) -> list[_View]:
-    """Each after all that it reads."""
+    """The views on a table, at any depth, each after the views that it reads."""
     if columns is None:
         test = "true"
     elif columns:
@@ -122,7 +122,7 @@ def _views_above(session: Session, table: Name, columns: Collection[str] | None)
 
 
 def _remake(session: Session, view: _View, redefine: Redefine) -> str | None:
-    """As it was, or else as the spec has it today. Gives the error if neither works."""
+    """Creates a view as it was, or else as the spec has it now. Gives the error if both fail."""
     if error := session.attempt(view.creation(view.query)):
         current = redefine(view.relation) if view.relation.mark else None
         # A change of kind is left to the view's own build.

@@ -1,1 +1,1 @@
-"""Redshift as a warehouse."""
+"""The adapter for Redshift, through PostgreSQL's driver."""

@@ -90,6 +90,8 @@ _PRIVILEGES = {
 
 
 class RedshiftColumn(NamedTuple):
+    """A column as Redshift's catalog spells it."""
+
     number: int
     name: str
     type: str
@@ -103,6 +105,8 @@ def relation_of(schema: str, name: str, kind: str, comment: str | None) -> Relat
 
 
 class RedshiftCatalog:
+    """The metadata of tables and views, as one session may read it."""
+
     def __init__(self, session: Session) -> None:
         self._session = session
 
@@ -112,7 +116,7 @@ class RedshiftCatalog:
 
     @property
     def is_postgres(self) -> bool:
-        """The server is PostgreSQL, which can stand in for Redshift in a test."""
+        """Whether the server is really PostgreSQL, which stands in for Redshift in tests."""
         return "pg_policy" in self._optional
 
     def _about(self, name: Name, sql: str, **more: str) -> list[Sequence[Any]]:
@@ -124,7 +128,7 @@ class RedshiftCatalog:
         return [RedshiftColumn(*row) for row in self._about(name, _COLUMNS)]
 
     def key_columns(self, name: Name) -> set[str]:
-        """Those of its distribution and sort keys."""
+        """The columns of a table's distribution and sort keys."""
         if "svv_redshift_columns" not in self._optional:
             return set()
         return {column for (column,) in self._about(name, _KEY_COLUMNS)}
@@ -143,7 +147,7 @@ class RedshiftCatalog:
         return {relation_of(*facts): query[1] for facts, query in found if query}
 
     def attachments(self, name: Name) -> list[Attachment]:
-        """In an order in which they can be made."""
+        """A relation's attachments, in an order in which they can be created."""
         ((_, owner),), columns = self._about(name, _ACCESS), self.columns(name)
         change = f"ALTER TABLE {REDSHIFT.sql(name)} OWNER TO {REDSHIFT.quote(owner)}"
         return [
@@ -156,7 +160,7 @@ class RedshiftCatalog:
         ]
 
     def grants(self, name: Name) -> list[Attachment]:
-        """Those on the whole table, but for the owner's."""
+        """The grants on a whole table, except the owner's."""
         ((entries, owner),) = self._about(name, _ACCESS)
         found = [each for each in self._privileges(entries) if each[1] != REDSHIFT.quote(owner)]
         # A role's privileges are not in the access list.
@@ -177,7 +181,7 @@ class RedshiftCatalog:
                 yield from (_grant(name, *each, column) for each in self._privileges(entries))
 
     def _privileges(self, entries: str | None) -> Iterator[tuple[str, str, bool]]:
-        """Each with who has it, and whether they may grant it."""
+        """Parses an access list into each privilege, its grantee, and its grant option."""
         words = _PRIVILEGES | {"D": "TRUNCATE"} if self.is_postgres else _PRIVILEGES
         for entry in filter(None, map(_ENTRY.match, (entries or "").splitlines())):
             who = entry[2].strip('"').replace('""', '"')

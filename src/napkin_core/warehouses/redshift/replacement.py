@@ -28,7 +28,7 @@ _VARCHAR = re.compile(r"character varying\((\d+)\)")
 class _View:
     relation: Relation
     creations: list[str]
-    """To try in turn. With none left, the view stays dropped."""
+    """The CREATE statements to try in turn. With none left, the view stays dropped."""
     attachments: list[Attachment]
     is_the_specs: bool
 
@@ -36,7 +36,7 @@ class _View:
 def swap(
     session: "RedshiftSession", old: Relation, make: Callable[[], None], redefine: Redefine
 ) -> None:
-    """`make` gives the name to a new table or view."""
+    """Drops a table or view, and calls `make` to create the new one under its name."""
 
     def change() -> None:
         session.drop(old)
@@ -94,7 +94,7 @@ def _differences(
 
 
 def _widen_texts(session: "RedshiftSession", old: Relation, wanted: list[RedshiftColumn]) -> None:
-    """Where no other column changes. It takes no transaction, but it changes no value."""
+    """Widens VARCHARs if no other column changes. That cannot be in a transaction, but is safe."""
     stored, changes = session.catalog.columns(old.name), []
     if session.is_in_transaction or len(stored) > len(wanted):
         return
@@ -190,7 +190,7 @@ def _refusal(name: Name, lost: Sequence[Attachment], reason: str) -> UnsafeChang
 def _views_above(
     session: "RedshiftSession", old: Relation, columns: Sequence[RedshiftColumn], redefine: Redefine
 ) -> list[_View]:
-    """Each after all that it reads. With `columns`, only those that need one of them."""
+    """The views on a table, in order. With `columns`, only those that need one of them."""
     found = session.catalog.readers(old.name, columns)
     below = list(found)
     for relation in below:

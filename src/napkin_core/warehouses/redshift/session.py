@@ -1,7 +1,7 @@
-"""Redshift, on PostgreSQL's driver and its protocol.
+"""Runs statements on Redshift, which builds tables by write-audit-publish.
 
-It has no savepoint, advisory lock or COPY from a client, its TRUNCATE commits, and it changes no
-column's type in a transaction. So rows are staged, and only their publishing is a transaction.
+Redshift has no savepoint, advisory lock or COPY from a client, its TRUNCATE commits, and it changes
+no column's type in a transaction. So only the step that publishes is a transaction.
 """
 
 import json
@@ -40,10 +40,10 @@ from napkin_core.warehouses.write_audit_publish import StagedSession, StagedWare
 VALUES_AT_ONCE = 30_000
 """A statement may have 32,767 parameters."""
 ROWS_AT_ONCE = 200
-"""It may also be 16 MB long."""
+"""A statement may be at most 16 MB long."""
 
 _OWN_TYPES = {"3000": SqlType("GEOMETRY"), "4000": SqlType("SUPER"), "6551": SqlType("BINARY")}
-"""The driver knows them only by number."""
+"""Redshift's own types, which the driver knows only by number."""
 _VARBYTE = 6551
 
 
@@ -53,6 +53,8 @@ class _VarbyteLoader(Loader):
 
 
 class RedshiftWarehouse(StagedWarehouse):
+    """A Redshift database, to which each session opens a connection of its own."""
+
     most_sessions = 4
 
     def __init__(self, url: Url, is_writing: bool, names: Collection[Name]) -> None:
@@ -66,6 +68,8 @@ class RedshiftWarehouse(StagedWarehouse):
 
 
 class RedshiftSession(StagedSession):
+    """One connection to Redshift."""
+
     dialect = REDSHIFT
     has_temporary_tables = True
 
@@ -108,7 +112,7 @@ class RedshiftSession(StagedSession):
 
     @contextmanager
     def transaction(self) -> Iterator[None]:
-        """Within another one, it is part of that."""
+        """Starts a transaction, or joins the one in progress."""
         if self.is_in_transaction:
             yield
         else:
@@ -221,7 +225,7 @@ class RedshiftSession(StagedSession):
             take_its_name()
 
     def attaches_policies(self) -> bool:
-        """Whether the table's hooks or script do."""
+        """Whether the table's hooks or script attach a row or masking policy."""
         return any(map(self.is_attached_later, ("rls policy", "masking policy", "create policy")))
 
     def _require_hooks_for_policies(self, name: Name) -> None:
@@ -241,7 +245,7 @@ class RedshiftSession(StagedSession):
             swap(self, old, lambda: self.create(new, query, clauses), redefine)
 
     def _try_replace_view(self, view: Relation, query: str, clauses: str) -> bool:
-        """That keeps all that it has, but works only while its columns stay."""
+        """CREATE OR REPLACE keeps all that a view has, but works only if its columns stay."""
         try:
             with self.transaction():
                 self.execute(

@@ -1,1 +1,1 @@
-"""Spark as a warehouse."""
+"""The adapter for Spark and Databricks, through Spark Connect."""

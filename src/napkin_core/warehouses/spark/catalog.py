@@ -1,4 +1,4 @@
-"""What Spark says of an error or a table, and the clauses that carry napkin's mark."""
+"""Parses Spark's errors and table descriptions, and writes the clause that holds napkin's mark."""
 
 import re
 from collections.abc import Iterable, Iterator, Mapping
@@ -24,7 +24,8 @@ _QUOTED_OR_COMMENT = re.compile(
 
 
 @contextmanager
-def refusals(sql: str) -> Iterator[None]:
+def database_errors(sql: str) -> Iterator[None]:
+    """Raises the client's errors as DatabaseError, with their offsets in `sql`."""
     try:
         yield
     except (PySparkException, grpc.RpcError) as error:
@@ -41,7 +42,7 @@ def refusals(sql: str) -> Iterator[None]:
 
 
 class Details(NamedTuple):
-    """What DESCRIBE TABLE EXTENDED says."""
+    """A table or view as DESCRIBE TABLE EXTENDED describes it."""
 
     relation: Relation
     sections: dict[str, dict[str, str]]
@@ -67,12 +68,12 @@ class Details(NamedTuple):
 
     @property
     def is_filtered(self) -> bool:
-        """It has a row filter or a column mask of Databricks."""
+        """Whether the table has a row filter or a column mask of Databricks."""
         return "Row Filter" in self.facts or "# Column Masks" in self.sections
 
     @property
     def partitions(self) -> list[str]:
-        """As SQL. With a transform such as days(ts) among them, they have another heading."""
+        """The partition columns as SQL. Transforms such as days(ts) are under another heading."""
         transforms = self.sections.get("# Partitioning", {})
         listed = [text for key, text in transforms.items() if key.startswith("Part ")]
         return listed or self._columns_under("# Partition Information")
@@ -108,7 +109,7 @@ def details_of(name: Name, rows: Iterable[Any]) -> Details:
 
 
 def pairs_in(text: str) -> dict[str, str]:
-    """From [a=1, b=2]. Nothing in it is escaped, so a value that has `, c=` is misread."""
+    """Parses [a=1, b=2]. Nothing in it is escaped, so a value that has `, c=` is misread."""
     inside = text[1:-1]
     pairs = re.split(
         r", (?=[\w.-]+=)" if re.search(r", [\w.-]+=", inside) else r",(?=[\w.-]+=)", inside
@@ -117,7 +118,7 @@ def pairs_in(text: str) -> dict[str, str]:
 
 
 def without_variables(text: Text) -> Text:
-    """For a server that replaces ${x} even inside a string. There a backslash prevents it."""
+    """Escapes ${x} in strings, for a server that would replace it even there."""
     edits = []
     for found in _QUOTED_OR_COMMENT.finditer(text.value):
         if "${" in found[0] and found["exact"]:
@@ -128,7 +129,8 @@ def without_variables(text: Text) -> Text:
     return text.edited(edits, 0, len(text.value))
 
 
-def says(keyword: str, clauses: str) -> bool:
+def has_keyword(keyword: str, clauses: str) -> bool:
+    """Whether some clauses have a keyword, outside quotes."""
     return bool(re.search(rf"(?i)\b{keyword}\b", re.sub(r"'[^']*'|`[^`]*`", "", clauses)))
 
 

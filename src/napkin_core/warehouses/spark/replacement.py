@@ -1,4 +1,4 @@
-"""What a Spark table that is written anew must be given again, and what it cannot be given."""
+"""Replaces a Spark table, keeping its layout, properties and constraints, or else refuses."""
 
 import logging
 import re
@@ -14,7 +14,7 @@ from napkin_core.plan.programs import beside
 from napkin_core.sql.dialects.spark import SPARK
 from napkin_core.sql.types.columns import Shape
 from napkin_core.warehouses.model import Relation, UnsafeChange
-from napkin_core.warehouses.spark.catalog import Details, pairs_in, properties_of, says
+from napkin_core.warehouses.spark.catalog import Details, has_keyword, pairs_in, properties_of
 from napkin_core.warehouses.spark.types import shape_of
 from napkin_core.warehouses.write_audit_publish import has_clauses, refusal_to_drop
 
@@ -43,7 +43,7 @@ def replace_table(
 ) -> None:
     """Replaces a table's rows and columns with the stage's, and keeps all else that it has."""
     was = _with_exact_properties(session, was)
-    if not was.is_transactional and (was.is_external or says("location", clauses)):
+    if not was.is_transactional and (was.is_external or has_keyword("location", clauses)):
         message = f"{new.name} has a location of its own, and cannot be replaced safely"
         raise DatabaseError(f"{message}\nmake it a managed table, or a Delta table")
     table, rows = SPARK.sql(new.name), f"SELECT * FROM {SPARK.sql(stage.name)}"
@@ -60,7 +60,7 @@ def replace_table(
     kept = _properties_to_keep(was, clauses)
     clauses = _with_layout(was, clauses)
     if was.is_transactional:
-        if was.format == "delta" and not says("options", clauses):
+        if was.format == "delta" and not has_keyword("options", clauses):
             clauses += " OPTIONS (overwriteSchema 'true')"
         session.create_table("CREATE OR REPLACE", new, "", clauses, was.format, f" AS {rows}", kept)
     else:
@@ -79,7 +79,7 @@ def replace_table(
 
 
 def _with_exact_properties(session: "ConnectSession", table: Details) -> Details:
-    """DESCRIBE runs them together, but it is all that some servers have."""
+    """Reads the properties again, since DESCRIBE runs them together. Some servers cannot."""
     with suppress(DatabaseError):
         rows = session.collect_rows(f"SHOW TBLPROPERTIES {SPARK.sql(table.relation.name)}")
         return table._replace(properties={row[0]: row[1] for row in rows})
@@ -139,7 +139,7 @@ def swap(
     stage: Relation,
     kept: Mapping[str, str],
 ) -> None:
-    """The old table steps aside until the new one has its name, and `try_lock` knows where."""
+    """Renames the old table aside and the stage into place. `finish_swap` recovers from a kill."""
     with session.unstoppable():
         try:
             properties = properties_of(new.comment, more=kept)
@@ -156,6 +156,7 @@ def _rename(session: "ConnectSession", relation: Relation, name: Name) -> None:
 
 
 def finish_swap(session: "ConnectSession", name: Name) -> None:
+    """Drops a table that a swap has set aside, or puts it back if nothing took its place."""
     if aside := session.relation(beside(name, "old")):
         if session.relation(name):
             session.remove(aside)
@@ -166,27 +167,27 @@ def finish_swap(session: "ConnectSession", name: Name) -> None:
 def _with_layout(was: Details, clauses: str) -> str:
     """The clauses, with the old table's partitions, clustering and buckets unless they have any."""
     facts, kept = was.facts, ""
-    if not says(r"partitioned|cluster\s+by", clauses):
+    if not has_keyword(r"partitioned|cluster\s+by", clauses):
         if was.partitions:
             kept += f" PARTITIONED BY ({', '.join(was.partitions)})"
         if was.properties.get("clusterByAuto") == "true":
             kept += " CLUSTER BY AUTO"
         elif was.clustering:
             kept += f" CLUSTER BY ({', '.join(was.clustering)})"
-    if "Num Buckets" in facts and not says("clustered", clauses):
+    if "Num Buckets" in facts and not has_keyword("clustered", clauses):
         kept += f" CLUSTERED BY ({facts['Bucket Columns'][1:-1]})"
         if order := facts.get("Sort Columns", "[]")[1:-1]:
             kept += f" SORTED BY ({order})"
         kept += f" INTO {facts['Num Buckets']} BUCKETS"
     options = _set_by_people(pairs_in(facts.get("Storage Properties", "")))
-    if options and not was.is_transactional and not says("options", clauses):
+    if options and not was.is_transactional and not has_keyword("options", clauses):
         pairs = (f"{SPARK.literal(key)} {SPARK.literal(value)}" for key, value in options.items())
         kept += f" OPTIONS ({', '.join(pairs)})"
     return clauses + kept
 
 
 def _properties_to_keep(was: Details, clauses: str) -> dict[str, str]:
-    """Iceberg keeps them itself."""
+    """The properties that people set and the clauses do not. Iceberg keeps them itself."""
     kept = {} if was.format == "iceberg" else _set_by_people(was.properties)
     named = re.findall(r"""([\w.-]+)['"`]?\s*[='"]""", clauses)
     return {key: value for key, value in kept.items() if key not in named and value != _REDACTED}

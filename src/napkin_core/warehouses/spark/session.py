@@ -1,4 +1,4 @@
-"""Spark, through Spark Connect: Delta tables, and those of a catalog that can only rename."""
+"""Runs statements on Spark: on Delta tables, and on those of a catalog that can only rename."""
 
 import logging
 import re
@@ -31,13 +31,13 @@ with warnings.catch_warnings(action="ignore"):
     from napkin_core.warehouses.spark import replacement
     from napkin_core.warehouses.spark.catalog import (
         Details,
+        database_errors,
         details_of,
+        has_keyword,
         properties_of,
-        refusals,
-        says,
         without_variables,
     )
-    from napkin_core.warehouses.spark.types import from_spark, shape_of, spelt, to_spark
+    from napkin_core.warehouses.spark.types import column_type, from_spark, shape_of, to_spark
 
 ROWS_AT_ONCE = 50_000
 
@@ -56,6 +56,8 @@ _DEFINES = re.compile(
 
 
 class SparkWarehouse(StagedWarehouse):
+    """One session on a Spark Connect server."""
+
     most_sessions = 1
     """The builds share one session on the server, and so its settings."""
 
@@ -72,7 +74,7 @@ class SparkWarehouse(StagedWarehouse):
         """None until a first table has shown whether the server has Delta."""
         logging.getLogger("SQLQueryContextLogger").disabled = True
         try:
-            with refusals(""), warnings.catch_warnings(action="ignore"):
+            with database_errors(""), warnings.catch_warnings(action="ignore"):
                 self.spark = SparkSession(text)
                 # A session that the URL names is somebody else's to end.
                 self.spark.release_session_on_close = "session_id=" not in parameters
@@ -88,7 +90,7 @@ class SparkWarehouse(StagedWarehouse):
 
     def _turn_off_variables(self) -> bool:
         """Otherwise '${x}' in a string is replaced. Databricks serverless refuses the setting."""
-        with suppress(DatabaseError), refusals(""):
+        with suppress(DatabaseError), database_errors(""):
             self.spark.conf.set("spark.sql.variable.substitute", "false")
             return True
         return False
@@ -102,6 +104,8 @@ class SparkWarehouse(StagedWarehouse):
 
 
 class ConnectSession(StagedSession):
+    """One build's use of the shared Spark session, which undoes its settings when it ends."""
+
     dialect = SPARK
     fixes_view_columns = True
     warehouse: SparkWarehouse
@@ -120,11 +124,11 @@ class ConnectSession(StagedSession):
 
     @contextmanager
     def working(self, sql: str) -> Iterator[None]:
-        """A tag belongs to the thread, and lets another one interrupt it."""
+        """Tags the requests of the block, so that another thread can interrupt them."""
         self.connection.addTag(self._tag)
         self._is_busy = True
         try:
-            with refusals(sql):
+            with database_errors(sql):
                 yield
         finally:
             self._is_busy = False
@@ -136,7 +140,7 @@ class ConnectSession(StagedSession):
 
     def _interrupt(self) -> None:
         if self._is_busy:
-            with suppress(DatabaseError), refusals(""):
+            with suppress(DatabaseError), database_errors(""):
                 self.connection.interruptTag(self._tag)
 
     def _as_sent(self, text: Text) -> Text:
@@ -167,7 +171,7 @@ class ConnectSession(StagedSession):
             self.collect_rows(f"DROP {self._defined.pop()}")
 
     def close(self) -> None:
-        with suppress(DatabaseError), refusals(""), self.unstoppable():
+        with suppress(DatabaseError), database_errors(""), self.unstoppable():
             self.end_script(())
             for key, value in self._old_settings.items():
                 self.connection.conf.unset(key)
@@ -258,7 +262,7 @@ class ConnectSession(StagedSession):
         return list(filter(None, found))
 
     def create_namespace(self, name: Name) -> None:
-        """It looks first, since making a schema takes a right that writing in one does not."""
+        """Looks first, since creating a schema needs a privilege that writing does not."""
         schema = SPARK.sql(Name(name.parts[:-1], name.case))
         with self.working(""):
             is_there = not schema or self.connection.catalog.databaseExists(schema)
@@ -303,7 +307,7 @@ class ConnectSession(StagedSession):
         with self._sending(query) as text, self.working(text):
             schema = self.connection.sql(text).schema
         # A column that has no NULL today must still take one tomorrow.
-        named = [(SPARK.quote(field.name), spelt(field.dataType)) for field in schema]
+        named = [(SPARK.quote(field.name), column_type(field.dataType)) for field in schema]
         values = ", ".join(f"IF(TRUE, CAST({n} AS {text}), NULL) AS {n}" for n, text in named)
         opening = f" AS SELECT {values} FROM (\n"
         with shifting_offset(-len(opening)):
@@ -321,9 +325,11 @@ class ConnectSession(StagedSession):
     ) -> None:
         """Until the server is known to lack Delta, a table is tried as one."""
         chosen = form or self.warehouse.table_format
-        using = "" if chosen == "" or says("using", clauses) else f" USING {chosen or 'delta'}"
-        is_marked = not says("tblproperties", clauses)
-        has_words = not says("comment", clauses)
+        using = (
+            "" if chosen == "" or has_keyword("using", clauses) else f" USING {chosen or 'delta'}"
+        )
+        is_marked = not has_keyword("tblproperties", clauses)
+        has_words = not has_keyword("comment", clauses)
         properties = properties_of(table.comment, has_words, kept) if is_marked else ""
         opening = f"{verb} TABLE {SPARK.sql(table.name)}{columns}{using}{clauses} {properties}"
         try:
@@ -378,13 +384,13 @@ class ConnectSession(StagedSession):
             self.drop(old)
         verb = "CREATE OR REPLACE" if old and old.kind == "VIEW" else "CREATE"
         comment = f" COMMENT {SPARK.literal(new.comment)}"
-        if says("comment", clauses):
+        if has_keyword("comment", clauses):
             mark = f" {properties_of(new.comment, False)}"
-            comment = "" if says("tblproperties", clauses) else mark
+            comment = "" if has_keyword("tblproperties", clauses) else mark
         self.execute_around(f"{verb} VIEW {SPARK.sql(new.name)}{clauses}{comment} AS ", query)
 
     def _try_alter_view(self, view: Relation, query: str) -> bool:
-        """That keeps its properties, and on Databricks its grants. Not every server has it."""
+        """ALTER keeps a view's properties, and its grants on Databricks. Some servers lack it."""
         opening = f"ALTER VIEW {SPARK.sql(view.name)}"
         if self.attempt(f"{opening} AS {query}"):
             return False

@@ -29,16 +29,18 @@ def _type_of(found: types.DataType) -> SqlType:
     return parse_type(found.simpleString(), SPARK) or SqlType(found.simpleString().upper())
 
 
-def spelt(found: types.DataType) -> str:
-    """As a table can have it: with a type for a bare NULL, and with NULLs allowed at any depth."""
+def column_type(found: types.DataType) -> str:
+    """Spells a type for a table, with STRING for a bare NULL and NULLs allowed at any depth."""
     match found:
         case types.StructType():
-            fields = (f"{SPARK.quote(field.name)}: {spelt(field.dataType)}" for field in found)
+            fields = (
+                f"{SPARK.quote(field.name)}: {column_type(field.dataType)}" for field in found
+            )
             return f"STRUCT<{', '.join(fields)}>"
         case types.ArrayType():
-            return f"ARRAY<{spelt(found.elementType)}>"
+            return f"ARRAY<{column_type(found.elementType)}>"
         case types.MapType():
-            return f"MAP<{spelt(found.keyType)}, {spelt(found.valueType)}>"
+            return f"MAP<{column_type(found.keyType)}, {column_type(found.valueType)}>"
     return "STRING" if isinstance(found, types.NullType) else found.simpleString()
 
 
