@@ -146,7 +146,7 @@ def _transpile_node(transpiler: Transpiler, node: exp.Expr) -> None:
     elif isinstance(node, exp.Join):
         transpile_join(transpiler, node)
     elif isinstance(node, exp.Ordered) and not transpiler.target.is_duckdb:
-        portable.settle_sort_key(transpiler, node, node.this)
+        portable.transpile_sort_key(transpiler, node)
     elif isinstance(node, exp.Ordered) and transpiler.execution and analysis.dialect.value_tables:
         put_nan_first(transpiler, node)
     elif isinstance(node, exp.CTE):
@@ -317,7 +317,7 @@ def _transpile_clauses(transpiler: Transpiler, node: exp.Expr, selected: Analyze
     if transpiler.dialect is not transpiler.target:
         expand_group_by_all(transpiler, node)
     if not transpiler.target.is_duckdb:
-        portable.lower_select(transpiler, node)
+        portable.transpile_select(transpiler, node)
         return
     put_in_order(transpiler, node, selected)
     if transpiler.execution and transpiler.dialect.dynamic_types:

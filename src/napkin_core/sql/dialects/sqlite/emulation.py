@@ -1,4 +1,4 @@
-"""SQLite, where a value has one of four types whatever its column declares, and a date is text."""
+"""Emulates SQLite, where a value has one of four types whatever its column, and a date is text."""
 
 import re
 from collections.abc import Sequence
@@ -7,7 +7,13 @@ from sqlglot import exp
 
 from napkin_core.sql.transpile.emulation import decimals
 from napkin_core.sql.transpile.emulation.coercion import comparison_rules
-from napkin_core.sql.transpile.emulation.core import CORE, MATHEMATICS, SIGNS, join_strings
+from napkin_core.sql.transpile.emulation.core import (
+    CORE,
+    MATHEMATICS,
+    SIGNS,
+    first_occurrences,
+    join_strings,
+)
 from napkin_core.sql.transpile.emulation.operations import (
     AGGREGATE,
     NotEmulated,
@@ -15,8 +21,10 @@ from napkin_core.sql.transpile.emulation.operations import (
     Operation,
     RuleSet,
     in_utc,
+    negated_if,
     read_instant,
     stop,
+    stop_if,
     strictly,
 )
 from napkin_core.sql.transpile.emulation.strings import (
@@ -24,13 +32,11 @@ from napkin_core.sql.transpile.emulation.strings import (
     format_temporal,
     in_ascii_case,
     json_path,
-    like_test,
+    like_ignoring_ascii_case,
     steps_of,
     trim,
 )
 from napkin_core.sql.types.sql_type import BIGINT, DOUBLE
-
-DATES = RuleSet()
 
 _NOW = in_utc("current_timestamp")
 _ISO = r"\d{4}-\d\d-\d\d([ T]([01]\d|2[0-3]):\d\d(:\d\d(\.\d{1,3}0*)?)?(Z|[-+]\d\d:\d\d)?)?"
@@ -49,6 +55,15 @@ _RESULTS = {
 }
 _SHIFT = r"[-+]?\d+ (day|hour|minute|second)s?"
 _ARGUMENTS = "text|date|timestamp|instant|int? text*"
+_NUMBERS = {"int", "bool", "decimal", "float"}
+_TEXTS = {"text", "date", "timestamp", "time"}
+_NUMBER = "number|bool"
+_VALUE = "number|bool|text|date|timestamp|time"
+_LEADING_DIGITS = r"^\s*([-+]?\d+)"
+_LEADING_NUMBER = r"^\s*([-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?)"
+
+DATES = RuleSet()
+
 
 DATES.add("currentdate", "", f"CAST({_NOW} AS DATE)")
 DATES.add("currenttimestamp", "", f"date_trunc('second', {_NOW})")
@@ -96,11 +111,9 @@ def _modified(moment: Operand, modifier: Operand) -> str:
         return f"{first} + to_{found[2]}s({found[1]}) + ({moment} - {first})"
     if text and not re.fullmatch(_SHIFT, text):
         raise NotEmulated(f"DuckDB has nothing like the modifier '{text}'")
-    return (
-        f"CASE WHEN NOT regexp_full_match({modifier}, '{_SHIFT}') "
-        f"THEN {stop('a date modifier has an unusual form')} "
-        f"ELSE {moment} + CAST(ltrim({modifier}, '+') AS INTERVAL) END"
-    )
+    is_odd = f"NOT regexp_full_match({modifier}, '{_SHIFT}')"
+    shifted = f"{moment} + CAST(ltrim({modifier}, '+') AS INTERVAL)"
+    return stop_if(is_odd, "a date modifier has an unusual form", shifted)
 
 
 @DATES.on(" ".join(_RESULTS), _ARGUMENTS)
@@ -120,14 +133,6 @@ def _strftime_of_one(call: Operation, value: Operand, _: Operand) -> str:
     return format_temporal(call, value, call.format_argument(0), _PARTS, "%.?")
 
 
-_NUMBERS = {"int", "bool", "decimal", "float"}
-_TEXTS = {"text", "date", "timestamp", "time"}
-_NUMBER = "number|bool"
-_VALUE = "number|bool|text|date|timestamp|time"
-_LEADING_DIGITS = r"^\s*([-+]?\d+)"
-_LEADING_NUMBER = r"^\s*([-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?)"
-
-
 def _unify_operands(call: Operation, operands: Sequence[Operand], is_compared: bool) -> list[str]:
     categories = {operand.category for operand in operands} - {"null"}
     if len(categories) < 2 and categories <= {*_NUMBERS, *_TEXTS, "bytes"}:
@@ -142,7 +147,7 @@ def _unify_operands(call: Operation, operands: Sequence[Operand], is_compared: b
 
 
 def _may_be_whole(value: Operand) -> bool:
-    """Whether SQLite holds it as an integer on some rows, and as a float on others."""
+    """SQLite may hold such a value as an integer on some rows, and as a float on others."""
     return value.category == "decimal" or bool(value.node.meta_get("is_mixed"))
 
 
@@ -151,11 +156,8 @@ def _integer(value: Operand) -> str:
         return f"CAST({_leading(value, _LEADING_DIGITS)} AS BIGINT)"
     if value.category in ("float", "decimal"):
         return f"CAST(trunc({value}) AS BIGINT)"
-    return (
-        str(value)
-        if value.node.meta_get("has_own_type") and value.category == "int"
-        else f"CAST({value} AS BIGINT)"
-    )
+    is_typed = value.category == "int" and value.node.meta_get("has_own_type")
+    return str(value) if is_typed else f"CAST({value} AS BIGINT)"
 
 
 def _float(value: Operand) -> str:
@@ -178,8 +180,8 @@ def _text(value: Operand) -> str:
     if _is_stored_number(value):
         return digits
     if _may_be_whole(value):
-        unsure = stop("a whole number may be an integer or a float")
-        return f"CASE WHEN {value} = trunc({value}) THEN {unsure} ELSE {digits} END"
+        is_whole = f"{value} = trunc({value})"
+        return stop_if(is_whole, "a whole number may be an integer or a float", digits)
     return rf"regexp_replace({digits}, '^(-?\d+)($|e)', '\1.0\2')"
 
 
@@ -190,18 +192,12 @@ def _is_stored_number(value: Operand) -> bool:
 SQLITE = RuleSet(CORE, comparison_rules(_unify_operands), MATHEMATICS, COMMON_STRINGS, DATES)
 SQLITE.add("rand", "", "CAST(hash(random()) >> 1 AS BIGINT) * if(random() < 0.5, -1, 1)")
 SQLITE.add("avg", _NUMBER, lambda call, value: call.aggregate("avg", _float(value)), *AGGREGATE)
-SQLITE.add(
-    "total", _NUMBER, lambda call, x: f"coalesce({call.aggregate('sum', _float(x))}, 0)", *AGGREGATE
-)
+
 SQLITE.add("length", _VALUE, lambda call, value: f"length({_text(value)})")
 SQLITE.add("lower upper", _VALUE, lambda call, value: in_ascii_case(call.name, _text(value)))
 SQLITE.add("trim", f"{_VALUE} text?", lambda c, value, *more: trim(c, c.let(_text(value)), *more))
 SQLITE.add("strposition", f"{_VALUE} text", lambda call, value, _: f"strpos({_text(value)}, $1)")
-SQLITE.add(
-    "replace",
-    f"{_VALUE} text text",
-    lambda call, x, *_: f"if($1 = '', {_text(x)}, replace({_text(x)}, $1, $2))",
-)
+
 SQLITE.add("unicode", "text", "CASE WHEN $0 <> '' THEN unicode($0) END")
 SQLITE.add("hex", "text", "coalesce(hex($0), '')")
 
@@ -220,7 +216,7 @@ def _arithmetic(call: Operation, left: Operand, right: Operand) -> str | None:
 
 
 def _on_digits(call: Operation, *operands: Operand) -> str:
-    """As in `strftime('%s', b) - strftime('%s', a)`."""
+    """Arithmetic on text that holds an integer, as in `strftime('%s', b) - strftime('%s', a)`."""
     parts = []
     for operand in operands:
         is_digits = rf"regexp_full_match({operand}, '-?\d+')"
@@ -257,11 +253,16 @@ def _remainder(call: Operation, left: Operand, right: Operand) -> str:
 
 
 @SQLITE.on("sum", _NUMBER, *AGGREGATE)
-def _total(call: Operation, value: Operand) -> str:
+def _sum(call: Operation, value: Operand) -> str:
     call.has_exact_type = True
     if _is_whole(value):
         return call.cast(call.aggregate("sum", _integer(value)), BIGINT)
     return str(call.aggregate("sum", _float(value)))
+
+
+@SQLITE.on("total", _NUMBER, *AGGREGATE)
+def _total(call: Operation, value: Operand) -> str:
+    return f"coalesce({call.aggregate('sum', _float(value))}, 0)"
 
 
 @SQLITE.on("round", f"{_NUMBER} int?")
@@ -273,21 +274,21 @@ def _round(call: Operation, value: Operand, places: Operand | None = None) -> st
     number = call.let(_float(value), DOUBLE)
     if not digits:
         return f"round({number})"
-    written = f"CAST(CAST({number} AS TEXT) AS DECIMAL(38, {digits}))"
+    decimal = f"CAST(CAST({number} AS TEXT) AS DECIMAL(38, {digits}))"
     rough = decimals.exactly(number, digits)
     exact = f"printf('%.{digits + 20}f', {number})"
     binary = f"CAST(left({exact}, -19) AS DECIMAL(38, {digits}))"
     return (
         f"CASE WHEN abs({number}) >= 1e15 THEN {number} "
-        f"WHEN {written} <> {rough} OR {written} <> {binary} "
+        f"WHEN {decimal} <> {rough} OR {decimal} <> {binary} "
         f"THEN {stop('a float is all but a half')} "
-        f"ELSE CAST(CAST({written} AS TEXT) AS DOUBLE) END"
+        f"ELSE CAST(CAST({decimal} AS TEXT) AS DOUBLE) END"
     )
 
 
-SQLITE.add(
-    "ceil floor trunc", "number", lambda c, x: x if x.category == "int" else f"{c.name}({x})"
-)
+@SQLITE.on("ceil floor trunc", "number")
+def _to_whole(call: Operation, value: Operand) -> str:
+    return str(value) if value.category == "int" else f"{call.name}({value})"
 
 
 @SQLITE.on("cast", _VALUE)
@@ -297,9 +298,8 @@ def _cast(call: Operation, value: Operand) -> str:
         return _integer(value)
     if call.type.kind == "DOUBLE" and value.category not in _TEXTS - {"text"}:
         return _float(value)
-    if call.type.kind == "TEXT" and not re.search(
-        r"(?i)\bas\s+string\b", call.transpiler.analysis.text.value
-    ):
+    sql = call.transpiler.analysis.text.value
+    if call.type.kind == "TEXT" and not re.search(r"(?i)\bas\s+string\b", sql):
         return _text(value)
     if value.category == "null":
         return call.cast(value, call.type)
@@ -313,12 +313,14 @@ def _join(call: Operation, left: Operand, right: Operand) -> None:
             call.edit(operand, _text(operand))
 
 
+@SQLITE.on("replace", f"{_VALUE} text text")
+def _replace(call: Operation, value: Operand, old: Operand, new: Operand) -> str:
+    return f"if({old} = '', {_text(value)}, replace({_text(value)}, {old}, {new}))"
+
+
 @SQLITE.on("like", f"{_VALUE} text", exp.Escape)
 def _like(call: Operation, value: Operand, _: Operand) -> str:
-    text = in_ascii_case("lower", _text(value))
-    return like_test(
-        call, lambda _, pattern: f"{text} LIKE {in_ascii_case('lower', pattern)}", None
-    )
+    return like_ignoring_ascii_case(call, _text(value), None)
 
 
 @SQLITE.on("glob", f"{_VALUE} text")
@@ -327,11 +329,10 @@ def _glob(call: Operation, value: Operand, pattern: Operand) -> str:
     if "[" in parts:
         raise NotEmulated
     signs = {"*": ".*", "?": "."}
-    expression = "".join(
-        signs.get(p) or (p if len(p) > 1 or p == " " else re.escape(p)) for p in parts
-    )
+    escaped = (signs.get(p) or (p if len(p) > 1 or p == " " else re.escape(p)) for p in parts)
+    expression = "".join(escaped)
     test = f"regexp_full_match({_text(value)}, {call.text(f'(?s){expression}')})"
-    return f"NOT {test}" if call.option("negate") else test
+    return negated_if(call.option("negate"), test)
 
 
 @SQLITE.on("substring", f"{_VALUE} int int?")
@@ -349,12 +350,9 @@ def _substring(
 @SQLITE.on("groupconcat", f"{_VALUE} text?", *AGGREGATE)
 def _group_concat(call: Operation, value: Operand, separator: Operand | None = None) -> str:
     between = call.text(separator.literal() if separator else ",")
-    if not call.modifiers.pop(exp.Distinct, None):
-        return join_strings(call.aggregate("list", _text(value)), between)
+    is_distinct = call.modifiers.pop(exp.Distinct, None)
     items = call.aggregate("list", _text(value))
-    return join_strings(
-        f"list_filter({items}, lambda _x, _n: list_position({items}, _x) = _n)", between
-    )
+    return join_strings(first_occurrences(items) if is_distinct else items, between)
 
 
 @SQLITE.on("printf format", f"text {_VALUE}*")
@@ -385,13 +383,10 @@ def _printed(call: Operation, code: str, value: Operand) -> str:
 
 @SQLITE.on("jsonextractscalar", "text|json")
 def _member(call: Operation, document: Operand) -> str:
-    """Its type differs from row to row. Only text will do, or a number that is cast at once."""
+    """The type of `->>` differs from row to row, so only text or a number that is cast will do."""
     path = json_path(call, steps_of(call.option("expression")))
-    is_cast = isinstance(call.node.parent, exp.Cast) and call.node.parent.to.is_type(
-        *exp.DataType.NUMERIC_TYPES
-    )
-    kinds = "'VARCHAR', 'NULL'" + ", 'BIGINT', 'UBIGINT', 'DOUBLE'" * is_cast
-    return (
-        f"CASE WHEN json_type({document}, {path}) NOT IN ({kinds}) "
-        f"THEN {stop('a JSON value is not text')} ELSE json_extract_string({document}, {path}) END"
-    )
+    holder, kinds = call.node.parent, "'VARCHAR', 'NULL'"
+    if isinstance(holder, exp.Cast) and holder.to.is_type(*exp.DataType.NUMERIC_TYPES):
+        kinds += ", 'BIGINT', 'UBIGINT', 'DOUBLE'"
+    is_other = f"json_type({document}, {path}) NOT IN ({kinds})"
+    return stop_if(is_other, "a JSON value is not text", f"json_extract_string({document}, {path})")

@@ -1,4 +1,4 @@
-"""Comparisons and choices: the operands are brought to one type first, as the engine does."""
+"""Rules for comparisons and conditionals, which first bring their operands to one type."""
 
 import re
 from collections.abc import Callable, Sequence
@@ -9,6 +9,7 @@ from sqlglot import exp
 from napkin_core.sql.analyzer.coercion import common_supertype
 from napkin_core.sql.transpile.emulation import decimals
 from napkin_core.sql.transpile.emulation.operations import (
+    NUMERIC,
     NotEmulated,
     Operand,
     Operation,
@@ -16,6 +17,7 @@ from napkin_core.sql.transpile.emulation.operations import (
     category_of,
     keep,
     may_raise,
+    negated_if,
     read_instant,
     strictly,
     with_values,
@@ -25,9 +27,9 @@ from napkin_core.sql.transpile.nodes import size_of
 from napkin_core.sql.types.sql_type import NULL, TEXT, SqlType
 
 Unifier = Callable[[Operation, Sequence[Operand], bool], list[str]]
-"""Gives a template for each operand. The flag is true where they are only compared."""
+"""Coerces operands to a common type, as templates. The flag is true if they are only compared."""
 
-COMPARISONS = "eq neq gt gte lt lte nullsafeeq nullsafeneq"
+_COMPARISONS = "eq neq gt gte lt lte nullsafeeq nullsafeneq"
 UNORDERED = "the order of these values is up to the engine; give it an ORDER BY"
 DAY = r"\d{4}-\d\d?-\d\d?"
 CLOCK = r"\d\d?:\d\d(:\d\d(\.\d{1,6})?)?"
@@ -50,7 +52,7 @@ _MOST_COPIED = 20_000
 
 
 def read_as(call: Operation, value: Operand, target: SqlType) -> str:
-    """A quoted literal, in a form that every engine reads alike."""
+    """Reads a quoted literal as a type, if it has a form that every engine reads alike."""
     pattern = _LITERALS.get(category_of(target))
     if not pattern or not re.fullmatch(pattern, value.literal()):
         raise NotEmulated(f"DuckDB may read '{value.constant}' in another way")
@@ -62,14 +64,14 @@ def read_as(call: Operation, value: Operand, target: SqlType) -> str:
 
 
 def common_type(operands: Sequence[Operand]) -> SqlType:
-    firm = [o for o in operands if o.quoted is None]
-    found = reduce(common_supertype, (o.type for o in firm if o.constant is None), NULL)
+    typed = [o for o in operands if o.quoted is None]
+    found = reduce(common_supertype, (o.type for o in typed if o.constant is None), NULL)
     if category_of(found) != "decimal":
-        found = reduce(common_supertype, (o.type for o in firm), NULL)
-    return TEXT if found == NULL and len(firm) < len(operands) else found
+        found = reduce(common_supertype, (o.type for o in typed), NULL)
+    return TEXT if found == NULL and len(typed) < len(operands) else found
 
 
-def converted(call: Operation, value: Operand, target: SqlType, is_compared: bool = False) -> str:
+def _coerced(call: Operation, value: Operand, target: SqlType, is_compared: bool = False) -> str:
     category = category_of(target)
     if value.category == "null":
         return str(value)
@@ -88,6 +90,7 @@ def converted(call: Operation, value: Operand, target: SqlType, is_compared: boo
 
 
 def unify_operands(call: Operation, operands: Sequence[Operand], is_compared: bool) -> list[str]:
+    """The `Unifier` for engines with static types."""
     if all(o.scale is not None for o in operands):
         if is_compared or len({o.scale for o in operands}) == 1:
             return list(map(str, operands))
@@ -96,20 +99,18 @@ def unify_operands(call: Operation, operands: Sequence[Operand], is_compared: bo
     target = common_type(operands)
     is_nested = category_of(target) in ("array", "struct", "json")
     if is_nested and not is_compared and all(o.quoted is None for o in operands):
-        is_struct = any(part.kind == "STRUCT" for part in target.walk())
-        return [
-            str(call.by_position(o, target) if is_struct and o.type != target else o)
-            for o in operands
-        ]
+        if not any(part.kind == "STRUCT" for part in target.walk()):
+            return list(map(str, operands))
+        return [str(o if o.type == target else call.by_position(o, target)) for o in operands]
     if is_nested or (category_of(target) == "other" and (is_compared or not target.is_known)):
         raise NotEmulated
     if is_compared and any(o.constant == "0" for o in operands) and len(operands) == 2:
-        if all(o.category in ("int", "decimal", "float") for o in operands):
+        if all(o.category in NUMERIC for o in operands):
             return list(map(str, operands))
-    return [converted(call, operand, target, is_compared) for operand in operands]
+    return [_coerced(call, operand, target, is_compared) for operand in operands]
 
 
-def _edit(
+def edit_operands(
     unifier: Unifier, call: Operation, operands: Sequence[Operand], is_compared: bool
 ) -> None:
     for operand, template in zip(operands, unifier(call, operands, is_compared), strict=True):
@@ -121,15 +122,15 @@ def _compare(unifier: Unifier, call: Operation, *operands: Operand) -> str | Non
         raise NotEmulated
     other = operands[-1].node
     if isinstance(other, exp.Any | exp.All):
-        return _look_through(unifier, call, operands[0], other.this)
+        return _search(unifier, call, operands[0], other.this)
     if is_all(other):
-        return _look_through(unifier, call, operands[0], other.expressions[0])
+        return _search(unifier, call, operands[0], other.expressions[0])
     if call.option("query") or call.option("unnest") or call.option("field"):
         source = other.expressions[0] if isinstance(other, exp.Unnest) else other
-        return _look_through(unifier, call, operands[0], source)
+        return _search(unifier, call, operands[0], source)
     if all(isinstance(operand.node, exp.Tuple) for operand in operands):
         return _compare_rows(unifier, call, operands)
-    _edit(unifier, call, operands, True)
+    edit_operands(unifier, call, operands, True)
     return None
 
 
@@ -143,19 +144,15 @@ def _compare_rows(unifier: Unifier, call: Operation, rows: Sequence[Operand]) ->
     cells = [[call.operand(cell) for cell in row.node.expressions] for row in rows]
     if call.name not in ("eq", "neq", "in") or len(set(map(len, cells))) > 1:
         raise NotEmulated
-    tests = [
-        " AND ".join(
-            " = ".join(unifier(call, pair, True)) for pair in zip(cells[0], other, strict=True)
-        )
-        for other in cells[1:]
-    ]
-    return f"{'NOT ' * (call.name == 'neq')}({' OR '.join(tests)})"
+    tests = []
+    for other in cells[1:]:
+        pairs = zip(cells[0], other, strict=True)
+        tests.append(" AND ".join(" = ".join(unifier(call, pair, True)) for pair in pairs))
+    return negated_if(call.name == "neq", f"({' OR '.join(tests)})")
 
 
-def _look_through(
-    unifier: Unifier, call: Operation, value: Operand, source: exp.Expr
-) -> str | None:
-    """IN, ANY and ALL, over a query or an array."""
+def _search(unifier: Unifier, call: Operation, value: Operand, source: exp.Expr) -> str | None:
+    """The rule for IN, ANY and ALL, over a query or an array."""
     analysis = call.transpiler.analysis
     if output := analysis.outputs.get(id(source)) or analysis.outputs.get(id(source.unnest())):
         types = [field.type for field in output.fields]
@@ -170,9 +167,7 @@ def _look_through(
     for own, found in zip(values, types, strict=True):
         unifier(call, [own, Operand(0, found)], True)
         categories = {own.category, category_of(found)} - {"null"}
-        if len(categories) > 1 and not (
-            categories < {"int", "decimal", "float"} or call.dialect.strict_arguments
-        ):
+        if len(categories) > 1 and not (categories < set(NUMERIC) or call.dialect.strict_arguments):
             raise NotEmulated
     if isinstance(call.option("unnest"), exp.Unnest):
         items = call.operand(source)
@@ -190,10 +185,8 @@ def _struct_in(call: Operation, value: Operand, items: Operand) -> str:
     pairs = list(zip(value.type.fields, items.type.element.fields, strict=False))
     if any(one.fields or category_of(one) != category_of(two) for (_, one), (_, two) in pairs):
         raise NotEmulated
-    numbers = range(1, len(pairs) + 1)
-    same = " AND ".join(
-        f"struct_extract_at({value}, {n}) = struct_extract_at(_x, {n})" for n in numbers
-    )
+    test = "struct_extract_at({0}, {1}) = struct_extract_at(_x, {1})"
+    same = " AND ".join(test.format(value, n) for n in range(1, len(pairs) + 1))
     tests = f"coalesce(list_transform({items}, lambda _x: {same}), [])"
     found = "if(list_contains(_all, true), true, if(len(_all) = list_count(_all), false, NULL))"
     return with_values(found, _all=tests)
@@ -217,7 +210,7 @@ def _row_in(call: Operation, values: list[Operand], rows: Operand) -> str:
 
 
 def is_filter(node: exp.Expr) -> bool:
-    """Whether the node only picks rows, so that NULL and false are all one."""
+    """Tells whether a condition only picks rows, so that NULL and false have the same effect."""
     while isinstance(node.parent, exp.And | exp.Or | exp.Paren):
         node = node.parent
     holder = node.parent
@@ -227,8 +220,8 @@ def is_filter(node: exp.Expr) -> bool:
     return is_clause and holder is not None and not isinstance(holder.parent, exp.Filter)
 
 
-def connect(mark: str, call: Operation, *_: Operand) -> None:
-    """Outside a filter an engine may work out every part, even where an earlier one decides."""
+def short_circuit(mark: str, call: Operation, *_: Operand) -> None:
+    """Makes AND and OR skip a part that may raise. Outside a filter an engine evaluates all."""
     node, is_or = call.node, call.name == "or"
     if type(node.parent) is type(node) or is_filter(node):
         return
@@ -245,18 +238,26 @@ def connect(mark: str, call: Operation, *_: Operand) -> None:
 
 
 def _case(unifier: Unifier, call: Operation, *_: Operand) -> None:
+    results = case_results(unifier, call, lambda test: test.category not in ("text", "other"))
+    edit_operands(unifier, call, results, False)
+
+
+def case_results(
+    unifier: Unifier, call: Operation, is_condition: Callable[[Operand], bool]
+) -> list[Operand]:
+    """Coerces or checks the tests of a CASE or an IF, and gives the values of its branches."""
     branches = call.core.args["ifs"] if isinstance(call.core, exp.Case) else [call.core]
     tests = [call.operand(branch.this) for branch in branches]
     if isinstance(call.core, exp.Case) and call.core.this:
-        _edit(unifier, call, [call.operand(call.core.this), *tests], True)
-    elif any(test.category in ("text", "other") for test in tests):
+        edit_operands(unifier, call, [call.operand(call.core.this), *tests], True)
+    elif not all(map(is_condition, tests)):
         raise NotEmulated
     nodes = [*(b.args["true"] for b in branches), call.option("default") or call.option("false")]
-    _edit(unifier, call, [call.operand(node) for node in nodes if node], False)
+    return [call.operand(node) for node in nodes if node]
 
 
 def _choose(unifier: Unifier, call: Operation, *operands: Operand) -> None:
-    _edit(unifier, call, operands, False)
+    edit_operands(unifier, call, operands, False)
 
 
 def _extreme(unifier: Unifier, call: Operation, *operands: Operand) -> str:
@@ -271,7 +272,7 @@ def _nullif(unifier: Unifier, call: Operation, left: Operand, right: Operand) ->
     return f"CASE WHEN {' = '.join(unifier(call, [left, right], True))} THEN NULL ELSE {left} END"
 
 
-def _shifted(unifier: Unifier, call: Operation, value: Operand, *more: Operand) -> Operand:
+def _lag_or_lead(unifier: Unifier, call: Operation, value: Operand, *more: Operand) -> Operand:
     call.has_exact_type = True
     if len(more) < 2:
         call.scale = value.scale
@@ -289,24 +290,26 @@ def _is(call: Operation, value: Operand, other: Operand) -> None:
 
 
 def _array(unifier: Unifier, call: Operation, *items: Operand) -> None:
-    if (choice := call.core.meta_get("choice")) and not call.option("value_constructor"):
+    is_literal = call.option("value_constructor")
+    if (choice := call.core.meta_get("choice")) and not is_literal:
         call.note_open_choice(UNORDERED, choice)
-    if not any(
-        isinstance(item.node, exp.Query) and not call.option("value_constructor") for item in items
-    ):
-        _edit(unifier, call, items, False)
+    if is_literal or not any(isinstance(item.node, exp.Query) for item in items):
+        edit_operands(unifier, call, items, False)
 
 
 def comparison_rules(unifier: Unifier) -> RuleSet:
+    """The rules of this module, for an engine that coerces operands in a given way."""
     rules = RuleSet()
-    rules.add(f"{COMPARISONS} between in", "any any*", partial(_compare, unifier))
+    rules.add(f"{_COMPARISONS} between in", "any any*", partial(_compare, unifier))
     rules.add("case if", "any*", partial(_case, unifier))
     rules.add("coalesce", "any*", partial(_choose, unifier))
     rules.add("greatest least", "plain*", partial(_extreme, unifier))
     rules.add("nullif", "plain plain", partial(_nullif, unifier))
-    rules.add("lag lead", "any int? any?", partial(_shifted, unifier), exp.Window, exp.IgnoreNulls)
+    rules.add(
+        "lag lead", "any int? any?", partial(_lag_or_lead, unifier), exp.Window, exp.IgnoreNulls
+    )
     rules.add("array", "any*", partial(_array, unifier))
     rules.add("is", "any bool", _is)
-    rules.add("and or", "bool|number bool|number", partial(connect, "'napkin: "))
+    rules.add("and or", "bool|number bool|number", partial(short_circuit, "'napkin: "))
     rules.add("not", "bool|number", keep)
     return rules

@@ -1,4 +1,8 @@
-"""What every engine does alike, and all that is trusted of a dialect with no rules of its own."""
+"""The emulation rules that dialects build on.
+
+`CORE` has what every engine does alike, and `COMMON` adds what Snowflake, Spark, Trino and
+Redshift do alike by their references. A dialect may include `STATISTICS` and `MATHEMATICS`.
+"""
 
 from sqlglot import exp
 
@@ -11,6 +15,7 @@ from napkin_core.sql.transpile.emulation.coercion import (
 )
 from napkin_core.sql.transpile.emulation.operations import (
     AGGREGATE,
+    EmulationRule,
     NotEmulated,
     Operand,
     Operation,
@@ -25,11 +30,19 @@ from napkin_core.sql.transpile.transpiler import LikelyChoice
 from napkin_core.sql.types.sql_type import BIGINT, NULL, SqlType
 
 SIGNS = {"add": "+", "sub": "-", "mul": "*", "mod": "%"}
-WINDOWS = {
+_WINDOWS = {
     **{"rownumber": "row_number", "rank": "rank", "denserank": "dense_rank", "ntile": "ntile"},
     **{"percentrank": "percent_rank", "cumedist": "cume_dist", "nthvalue": "nth_value"},
     **{"firstvalue": "first_value", "lastvalue": "last_value"},
 }
+SPREADS = {
+    **dict.fromkeys(["stddev", "stddevsamp"], "stddev_samp"),
+    **{"stddevpop": "stddev_pop", "variance": "var_samp", "variancepop": "var_pop"},
+    **{"covarsamp": "covar_samp", "covarpop": "covar_pop", "corr": "corr"},
+}
+_OUTSIDE_DOMAIN = {"sqrt": "$0 < 0", "ln": "$0 <= 0", "asin": "abs($0) > 1", "acos": "abs($0) > 1"}
+_FIELDS = ("year", "quarter", "month", "day")
+
 
 CORE = comparison_rules(unify_operands)
 CORE.add("exists grouping", "any*", keep)
@@ -53,7 +66,7 @@ def in_result_type(call: Operation, value: Operand) -> str:
 
 
 def checked_division(call: Operation, right: Operand, value: str) -> str:
-    """For an engine that raises."""
+    """Fails on a divisor of zero, for an engine that raises an error there."""
     return call.fail_if(f"{right} = 0", "division by zero", value)
 
 
@@ -71,9 +84,8 @@ def _absolute(call: Operation, value: Operand) -> str:
 @CORE.on("div", "int|float int|float")
 def _divide(call: Operation, left: Operand, right: Operand) -> str:
     is_whole = category_of(call.type) == "int"
-    if "float" not in (left.category, right.category) and not (
-        is_whole or call.dialect.float_quotients
-    ):
+    has_float = "float" in (left.category, right.category)
+    if not (has_float or is_whole or call.dialect.float_quotients):
         raise NotEmulated
     value = f"{left} // {right}" if is_whole else f"CAST({left} AS DOUBLE) / {right}"
     return f"CASE WHEN {right} = 0 THEN {stop('a divisor is 0')} ELSE {value} END"
@@ -102,9 +114,9 @@ def _extreme(call: Operation, value: Operand) -> Operand:
 @CORE.on("rownumber rank denserank percentrank cumedist", "", exp.Window)
 @CORE.on("ntile", "int", exp.Window)
 @CORE.on("firstvalue lastvalue nthvalue", "any int?", exp.Window, exp.IgnoreNulls, exp.RespectNulls)
-def _windowed(call: Operation, *operands: Operand) -> Operand:
+def window_function(call: Operation, *operands: Operand) -> Operand:
     call.scale = operands[0].scale if operands else None
-    return call.aggregate(WINDOWS[call.name], *operands)
+    return call.aggregate(_WINDOWS[call.name], *operands)
 
 
 @CORE.on("cast", "any")
@@ -128,46 +140,43 @@ def mean_parts(call: Operation, value: Operand) -> tuple[Operand, Operand]:
     return summed, call.aggregate("count", value, found=BIGINT)
 
 
+def aggregating(name: str) -> EmulationRule:
+    return lambda call, *operands: call.aggregate(name, *operands)
+
+
 def array_agg(call: Operation, value: object) -> Operand:
-    """ARRAY_AGG. Where the query states no order, the rows' own is one that an engine may give."""
-    order = call.modifiers.get(exp.Order)
-    is_distinct = exp.Distinct in call.modifiers
-    if (
-        order is None
-        and exp.Window not in call.modifiers
-        and (call.dialect.value_tables or not is_distinct)
-    ):
+    """Where the query states no order, that of the rows is one that an engine may give."""
+    order, is_distinct = call.modifiers.get(exp.Order), exp.Distinct in call.modifiers
+    is_unordered = order is None and exp.Window not in call.modifiers
+    if is_unordered and (call.dialect.value_tables or not is_distinct):
         if choice := call.core.meta_get("choice") or (LikelyChoice if is_distinct else None):
             call.note_open_choice(UNORDERED, choice)
-        if not is_distinct and (
-            keys := row_order_keys(
-                call.transpiler, call.core.find_ancestor(exp.Select) or call.core
-            )
-        ):
-            call.modifiers[exp.Order] = exp.Order(
-                expressions=[exp.Ordered(this=key) for key in keys]
-            )
-        return call.aggregate("list", value)
-    if not is_distinct:
-        return call.aggregate("list", value)
-    key = order.expressions[0].args if order else {}
-    direction = "DESC" if key.get("desc") else "ASC"
-    nulls = "FIRST" if key.get("nulls_first") else "LAST"
-    items = call.aggregate("list", value, is_ordered=False)
-    return call.let(f"list_sort({items}, '{direction}', 'NULLS {nulls}')")
+        query = call.core.find_ancestor(exp.Select) or call.core
+        if not is_distinct and (keys := row_order_keys(call.transpiler, query)):
+            call.modifiers[exp.Order] = exp.Order(expressions=[exp.Ordered(this=k) for k in keys])
+    elif is_distinct:
+        key = order.expressions[0].args if order else {}
+        direction = "DESC" if key.get("desc") else "ASC"
+        nulls = "FIRST" if key.get("nulls_first") else "LAST"
+        items = call.aggregate("list", value, is_ordered=False)
+        return call.let(f"list_sort({items}, '{direction}', 'NULLS {nulls}')")
+    return call.aggregate("list", value)
 
 
 def join_strings(items: object, separator: object) -> str:
-    """NULL where there is nothing but NULLs."""
+    """Joins a list's strings, and gives NULL if it has only NULLs."""
     return f"list_aggregate({items}, 'string_agg', {separator})"
 
 
+def without_nulls(items: object) -> str:
+    return f"list_filter({items}, lambda _x: _x IS NOT NULL)"
+
+
+def first_occurrences(items: object) -> str:
+    return f"list_filter({items}, lambda _x, _n: list_position({items}, _x) = _n)"
+
+
 STATISTICS = RuleSet()
-SPREADS = {
-    **dict.fromkeys(["stddev", "stddevsamp"], "stddev_samp"),
-    **{"stddevpop": "stddev_pop", "variance": "var_samp", "variancepop": "var_pop"},
-    **{"covarsamp": "covar_samp", "covarpop": "covar_pop", "corr": "corr"},
-}
 
 
 @STATISTICS.on(" ".join(SPREADS), "number number?", *AGGREGATE)
@@ -188,14 +197,13 @@ def float_result(call: Operation, value: object) -> str:
     return decimals.rounded_float(value)
 
 
-STATISTICS.add("logicaland every", "bool", lambda c, x: c.aggregate("bool_and", x), *AGGREGATE)
-STATISTICS.add("logicalor", "bool", lambda call, x: call.aggregate("bool_or", x), *AGGREGATE)
+STATISTICS.add("logicaland every", "bool", aggregating("bool_and"), *AGGREGATE)
+STATISTICS.add("logicalor", "bool", aggregating("bool_or"), *AGGREGATE)
 
 MATHEMATICS = RuleSet()
-_OUTSIDE = {"sqrt": "$0 < 0", "ln": "$0 <= 0", "asin": "abs($0) > 1", "acos": "abs($0) > 1"}
 
 
-def _defined(call: Operation, outside: str | None, value: str) -> str:
+def _within_domain(call: Operation, outside: str | None, value: str) -> str:
     """SQLite gives NULL where the others raise."""
     large = stop("a float is out of range")
     value = float_result(call, f"CASE WHEN NOT isfinite({value}) THEN {large} ELSE {value} END")
@@ -208,7 +216,9 @@ def _defined(call: Operation, outside: str | None, value: str) -> str:
 
 @MATHEMATICS.on("sqrt ln exp cbrt sin cos tan asin acos atan degrees radians", "number")
 def _of_one_number(call: Operation, value: Operand) -> str:
-    return _defined(call, _OUTSIDE.get(call.name), f"{call.name}({decimals.as_float(value)})")
+    return _within_domain(
+        call, _OUTSIDE_DOMAIN.get(call.name), f"{call.name}({decimals.as_float(value)})"
+    )
 
 
 @MATHEMATICS.on("log", "number number?")
@@ -216,15 +226,18 @@ def _logarithm(call: Operation, *operands: Operand) -> str:
     *bases, value = map(decimals.as_float, operands)
     outside = " OR ".join(f"{operand} <= 0" for operand in operands)
     if not bases or operands[0].constant == "10":
-        return _defined(call, outside, f"log10({value})")
-    return _defined(call, outside, f"ln({value}) / ln({bases[0]})")
+        return _within_domain(call, outside, f"log10({value})")
+    return _within_domain(call, outside, f"ln({value}) / ln({bases[0]})")
 
 
 @MATHEMATICS.on("pow", "number number")
 def _power(call: Operation, base: Operand, power: Operand) -> str:
     outside = f"{base} < 0 AND {power} % 1 <> 0"
-    outside += f" OR {base} = 0 AND {power} < 0" * call.dialect.strict_arguments
-    return _defined(call, outside, f"pow({decimals.as_float(base)}, {decimals.as_float(power)})")
+    if call.dialect.strict_arguments:
+        outside += f" OR {base} = 0 AND {power} < 0"
+    return _within_domain(
+        call, outside, f"pow({decimals.as_float(base)}, {decimals.as_float(power)})"
+    )
 
 
 MATHEMATICS.add("pi", "", "pi()")
@@ -237,18 +250,16 @@ MATHEMATICS.add("bitwisenot", "int", "~ $0")
 
 
 def remainder(call: Operation, left: Operand, right: Operand) -> str:
-    is_whole = category_of(call.type) == "int"
-    return checked_division(
-        call, right, "$0 % $1" if is_whole else decimals.combined(call, "%", left, right)
-    )
+    if category_of(call.type) == "int":
+        return checked_division(call, right, "$0 % $1")
+    return checked_division(call, right, decimals.combined(call, "%", left, right))
 
 
 COMMON = RuleSet(CORE)
 COMMON.add("lower upper", "text", lambda call, value: change_case(call.name, value))
 COMMON.add("length", "text", "length($0)")
 COMMON.add("dpipe", "text text", "$0 || $1")
-
-_FIELDS = ("year", "quarter", "month", "day")
+COMMON.add("tsordstodate", "date|timestamp", "$0")
 
 
 @COMMON.on("substring", "text int|decimal int|decimal?")
@@ -268,7 +279,7 @@ def _replace(call: Operation, value: Operand, old: Operand, new: Operand) -> str
 
 @COMMON.on("trim", "text")
 def _trim(call: Operation, value: Operand) -> str:
-    """Trino's also takes tabs and line ends."""
+    """Trino's TRIM also removes tabs and line ends."""
     if call.option("position") or call.dialect.trimmed_characters != " ":
         raise NotEmulated
     return f"trim({value}, ' ')"
@@ -289,12 +300,10 @@ def _mean(call: Operation, value: Operand) -> Operand:
 
 
 @COMMON.on("round", "decimal int|decimal?")
-def _round(call: Operation, value: Operand, row_order_keys: Operand | None = None) -> str:
+def _round(call: Operation, value: Operand, places: Operand | None = None) -> str:
     if value.scale is None:
         raise NotEmulated
-    return decimals.rounded(
-        call, value, min(row_order_keys.integer() if row_order_keys else 0, value.scale)
-    )
+    return decimals.rounded(call, value, min(places.integer() if places else 0, value.scale))
 
 
 @COMMON.on(" ".join([*_FIELDS, "extract"]), "date|timestamp")
@@ -303,11 +312,6 @@ def _part(call: Operation, value: Operand) -> str:
     if field not in _FIELDS:
         raise NotEmulated
     return f"{field}({value})"
-
-
-@COMMON.on("tsordstodate", "date|timestamp")
-def _day(call: Operation, value: Operand) -> Operand:
-    return value
 
 
 @COMMON.on("cast", "int")

@@ -6,7 +6,7 @@ then on. So DuckDB's type tells, from table to table, which values have been rou
 
 from sqlglot import exp
 
-from napkin_core.sql.transpile.emulation.operations import NotEmulated, Operand, Operation, stop
+from napkin_core.sql.transpile.emulation.operations import NotEmulated, Operand, Operation, stop_if
 from napkin_core.sql.types.sql_type import SqlType
 
 DECIMAL = SqlType("DECIMAL")
@@ -15,7 +15,7 @@ _WIDE = f"DECIMAL(38, {MOST_SCALE})"
 
 
 def widened(value: object) -> str:
-    """With room for the decimals of whatever it meets. A DOUBLE stays one."""
+    """Adds room for the decimals of any other operand. A DOUBLE stays one."""
     return f"({value} + CAST(0 AS {_WIDE}))"
 
 
@@ -27,21 +27,20 @@ def rounded_float(value: object) -> str:
     return f"CAST({_digits(value)} AS DOUBLE)"
 
 
-def exactly(value: Operand, scale: int = MOST_SCALE, precision: int = 38) -> str:
-    """As a DECIMAL, with halves rounded away from zero."""
+def exactly(value: Operand, scale: int = MOST_SCALE) -> str:
+    """Casts to a DECIMAL, with halves rounded away from zero."""
+    kind = f"DECIMAL(38, {scale})"
     if value.constant is not None:
-        return f"CAST(CAST({value} AS TEXT) AS DECIMAL({precision}, {scale}))"
-    kind = f"DECIMAL({precision}, {scale})"
+        return f"CAST(CAST({value} AS TEXT) AS {kind})"
     exact, of_float = f"CAST({value} AS {kind})", f"CAST({_digits(value)} AS {kind})"
     if value.category == "float":
         return of_float
-    return (
-        exact if value.scale is not None else f"if(typeof({value}) = 'DOUBLE', {of_float}, {exact})"
-    )
+    is_float = f"typeof({value}) = 'DOUBLE'"
+    return f"if({is_float}, {of_float}, {exact})" if value.scale is None else exact
 
 
 def as_float(value: Operand) -> str:
-    """Through text, since DuckDB's cast of a wide decimal can miss the nearest float."""
+    """Casts a wide decimal through text, since DuckDB's own cast can miss the nearest float."""
     is_narrow = value.type.size and value.type.size[0] <= 15 and isinstance(value.node, exp.Column)
     if value.category == "decimal" and not is_narrow:
         return f"CAST(CAST({value} AS TEXT) AS DOUBLE)"
@@ -49,12 +48,10 @@ def as_float(value: Operand) -> str:
 
 
 def _as_operands_are(value: str, *operands: Operand) -> str:
-    samples = [
-        f"cast_to_type(0, {o})" for o in operands if o.scale is None and o.category != "null"
-    ]
-    if not samples:
+    unscaled = [each for each in operands if each.scale is None and each.category != "null"]
+    if not unscaled:
         return value
-    sample = widened(" + ".join(samples))
+    sample = widened(" + ".join(f"cast_to_type(0, {operand})" for operand in unscaled))
     through_text = f"cast_to_type(CAST({value} AS TEXT), {sample})"
     return f"if(typeof({sample}) = 'DOUBLE', {through_text}, cast_to_type({value}, {sample}))"
 
@@ -85,7 +82,7 @@ def product(left: object, right: object, scale: int) -> str:
 
 
 def fixed_quotient(left: object, right: object, scale: int) -> str:
-    """Of two decimals of one scale, rounded to that scale with halves away from zero."""
+    """Divides two decimals of one scale, and rounds to that scale with halves away from zero."""
     top, bottom = (f"CAST(replace(CAST({v} AS TEXT), '.', '') AS HUGEINT)" for v in (left, right))
     units = f"(abs({top}) * {2 * 10**scale} + abs({bottom})) // (2 * abs({bottom}))"
     signed = f"CAST({units} * sign({left}) * sign({right}) AS DECIMAL(38, 0))"
@@ -101,14 +98,14 @@ def with_enough_digits(value: Operand, places: int, result: str) -> str:
     if value.scale is not None or value.category == "null":
         return result
     is_short = f"typeof({value}) = 'DOUBLE' AND abs(CAST({value} AS DOUBLE)) >= 1e{14 - places}"
-    return f"CASE WHEN {is_short} THEN {stop('a quotient has only 15 digits')} ELSE {result} END"
+    return stop_if(is_short, "a quotient has only 15 digits", result)
 
 
 def rounded(call: Operation, value: Operand, places: int = 0, function: str = "round") -> str:
-    """Also `trunc`, `ceil` and `floor`."""
+    """Applies `round`, `trunc`, `ceil` or `floor`."""
     if abs(places) > MOST_SCALE:
         raise NotEmulated
     call.has_exact_type, call.scale = True, max(places, 0)
     whole = exactly(value, MOST_SCALE if value.scale is None else value.scale)
-    result = f"{function}({whole}{f', {places}' * bool(places)})"
+    result = f"{function}({whole}, {places})" if places else f"{function}({whole})"
     return with_enough_digits(value, places, f"CAST({result} AS DECIMAL(38, {call.scale}))")

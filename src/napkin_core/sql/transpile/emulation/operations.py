@@ -149,6 +149,14 @@ class Operation:
     def named(self, key: str) -> Operand | None:
         return next((a for a in self.args if a.node is self.option(key)), None)
 
+    @property
+    def parent(self) -> exp.Expr | None:
+        """The node that uses the operation's value, outside any brackets."""
+        holder = self.node.parent
+        while isinstance(holder, exp.Paren):
+            holder = holder.parent
+        return holder
+
     def operand(self, node: exp.Expr) -> Operand:
         found, inner = self.transpiler.types.get(id(node), UNKNOWN), node
         while isinstance(inner, exp.Paren) and not inner.meta_get("is_rewritten"):
@@ -395,6 +403,10 @@ def strictly(template: str, *operands: object) -> str:
     return f"CASE WHEN {tests} THEN {template} END"
 
 
+def negated_if(is_negated: object, test: str) -> str:
+    return f"NOT {test}" if is_negated else test
+
+
 def in_utc(moment: object) -> str:
     """A TIMESTAMP in UTC. A cast of an instant would follow the time zone of a view's reader."""
     if isinstance(moment, Operand) and moment.category != "instant":
@@ -417,6 +429,10 @@ def read_instant(text: object, cast: str = "CAST") -> str:
 def stop(reason: str) -> str:
     """SQL that raises on a value that cannot be emulated, which makes the outcome partial."""
     return f"error('{reason}')"
+
+
+def stop_if(condition: str, reason: str, value: object) -> str:
+    return f"CASE WHEN {condition} THEN {stop(reason)} ELSE {value} END"
 
 
 def constant_of(node: exp.Expr) -> str | None:

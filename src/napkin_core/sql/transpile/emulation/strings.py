@@ -1,7 +1,8 @@
-"""Text functions and patterns that several engines share."""
+"""Rules and helpers for strings, LIKE, date formats and JSON paths that several dialects share."""
 
 import re
 from collections.abc import Callable
+from functools import partial
 
 from sqlglot import exp
 
@@ -11,12 +12,15 @@ from napkin_core.sql.transpile.emulation.operations import (
     Operation,
     RuleSet,
     calling,
+    negated_if,
     stop,
     strictly,
 )
 
 _LOWER = "abcdefghijklmnopqrstuvwxyz"
 TRIMS = {"LEADING": "ltrim", "TRAILING": "rtrim"}
+BY_LOCALE = stop("the case of a letter outside ASCII depends on the locale")
+
 
 COMMON_STRINGS = RuleSet()
 COMMON_STRINGS.add("length", "text", "length($0)")
@@ -39,7 +43,7 @@ def in_ascii_case(name: str, value: object) -> str:
 
 
 def reverse(call: Operation, value: Operand) -> str:
-    """DuckDB's keeps an accent with its letter."""
+    """DuckDB's own `reverse` keeps an accent with its letter."""
     letters = f"list_reverse(string_split({value}, ''))"
     return strictly(f"array_to_string({letters}, '')", value)
 
@@ -60,8 +64,13 @@ def like_test(
         patterns = [call.operand(item) for item in holder.expressions]
         link = " OR " if isinstance(pattern.node, exp.Any) else " AND "
     ending = f" ESCAPE {escape}" if escape else ""
-    prefix = "NOT " * bool(call.option("negate"))
-    return link.join(f"{prefix}({test(value, f'{each}')}{ending})" for each in patterns)
+    tests = (f"({test(value, str(each))}{ending})" for each in patterns)
+    return link.join(negated_if(call.option("negate"), each) for each in tests)
+
+
+def like_ignoring_ascii_case(call: Operation, text: str, default_escape: str | None) -> str:
+    lower = partial(in_ascii_case, "lower")
+    return like_test(call, lambda _, each: f"{lower(text)} LIKE {lower(each)}", default_escape)
 
 
 def format_temporal(
@@ -71,8 +80,8 @@ def format_temporal(
     pieces = ["''"]
     for position, piece in enumerate(re.split(f"({token})", layout)):
         if position % 2 == 0 or piece.startswith('"'):
-            text = piece.strip('"') if position % 2 else piece
-            pieces += [str(call.text(text))] * bool(text)
+            if text := piece.strip('"') if position % 2 else piece:
+                pieces.append(str(call.text(text)))
         elif piece not in parts:
             raise NotEmulated(f"DuckDB has nothing like the format {piece}")
         else:
@@ -98,7 +107,15 @@ def steps_of(path: exp.Expr | None) -> list[str | int]:
     return [part.this for part in parts]
 
 
-BY_LOCALE = stop("the case of a letter outside ASCII depends on the locale")
+def json_type_name(call: Operation, document: Operand) -> str:
+    kind = f"lower(json_type({document}))"
+    return f"replace(regexp_replace({kind}, 'u?bigint|double', 'number'), 'varchar', 'string')"
+
+
+def capitalized(words: str) -> str:
+    """Joins a list of words, each with its first letter alone in upper case."""
+    each = f"list_transform({words}, lambda _x: upper(left(_x, 1)) || lower(substr(_x, 2)))"
+    return f"array_to_string({each}, '')"
 
 
 def change_case(name: str, value: object) -> str:

@@ -1,15 +1,19 @@
-"""The operations that keep their meaning on PostgreSQL, SQLite, Redshift, BigQuery and Spark.
+"""Rules that keep a query's meaning on PostgreSQL, SQLite, Redshift, BigQuery and Spark.
 
-As for DuckDB, a rule vouches for an operation on the sorts of operands that it names, and gives
-SQL for the engine. Anything else is a fidelity gap, and a real run refuses the statement.
+As in `emulation`, a rule covers an operation on the type categories that it names, and gives SQL
+for the target. Anything else is a fidelity gap, and a real run refuses the statement.
+`conversions` has the casts that the rules share, and `clauses` what concerns a whole query.
 """
+
+from functools import partial
 
 from sqlglot import exp
 
-from napkin_core.sql.analyzer.duckdb_types import WRAPPERS
+from napkin_core.sql.analyzer.duckdb_types import is_wrapped_by
 from napkin_core.sql.transpile.calls import transpile_operation
 from napkin_core.sql.transpile.emulation import check_text, gap_message
 from napkin_core.sql.transpile.emulation.operations import (
+    FINISHERS,
     NotEmulated,
     Operation,
     RuleSet,
@@ -35,9 +39,8 @@ _PASS_A_VALUE_ON = ("is", "count", "lag", "lead", "firstvalue", "lastvalue", "nt
 
 
 def make_portable(transpiler: Transpiler, node: exp.Expr) -> None:
-    """Its children have had their turn."""
-    is_finished_later = isinstance(node.parent, (exp.Window, exp.Escape, *WRAPPERS))
-    if (is_finished_later and node.arg_key == "this") or isinstance(node, exp.WeekStart):
+    """Rewrites a node for the target, after its children."""
+    if is_wrapped_by(node, FINISHERS) or isinstance(node, exp.WeekStart):
         return
     if isinstance(node, exp.Interval) and isinstance(node.parent, exp.Add | exp.Sub):
         return
@@ -62,7 +65,7 @@ def _literal(transpiler: Transpiler, node: exp.Expr) -> None:
             transpiler.note_gap(node, "SQLite keeps only 15 digits of this number")
     elif category_of(found) != "int" and found.kind != transpiler.target.fraction_type:
         kind = DOUBLE if category_of(found) == "float" else SqlType("DECIMAL")
-        transpiler.replace(node, lambda: transpiler.cast(node, kind)).meta["constant"] = text
+        transpiler.replace_by_cast(node, kind).meta["constant"] = text
 
 
 def _rewrite(transpiler: Transpiler, node: exp.Expr) -> None:
@@ -82,7 +85,7 @@ def _rewrite(transpiler: Transpiler, node: exp.Expr) -> None:
 
 
 def _check_types(call: Operation) -> None:
-    """For two types that are like no other engine's: a padded CHAR, and a float of 32 bits."""
+    """Refuses most operations on a padded CHAR or a 32-bit float, which engines treat unalike."""
     kinds = {operand.type.kind for operand in call.args} | {call.type.kind}
     if call.name in _PASS_A_VALUE_ON:
         return
@@ -91,21 +94,17 @@ def _check_types(call: Operation) -> None:
         if call.name not in ("eq", "neq", "in", "length", "trim", "min", "max") or not is_bare:
             raise NotEmulated
     if "FLOAT" in kinds and call.target.type_synonyms.get("FLOAT") == "DOUBLE":
-        is_with_integers = call.type.kind == "BOOLEAN" and any(
-            o.category == "int" for o in call.args
-        )
-        if call.name not in ("min", "max", "coalesce", "case") and not is_with_integers:
-            raise NotEmulated(
-                f"{call.target.title} has no float of 32 bits; declare it as a double"
-            )
+        is_integer_test = call.type.kind == "BOOLEAN" and "int" in (o.category for o in call.args)
+        if call.name not in ("min", "max", "coalesce", "case") and not is_integer_test:
+            engine = call.target.title
+            raise NotEmulated(f"{engine} has no float of 32 bits; declare it as a double")
 
 
 def _bracket_operands(transpiler: Transpiler, node: exp.Expr) -> None:
-    """Engines rank their operators differently."""
+    """Engines differ in the precedence of their operators."""
     if isinstance(node, _OPERATORS) and not isinstance(node, exp.Connector):
         for child in list(node.iter_expressions()):
             is_chained = type(child) is type(node) and child.arg_key == "this"
-            if isinstance(child, _OPERATORS) and (
-                isinstance(node, exp.Predicate) or not is_chained
-            ):
-                transpiler.replace(child, lambda: exp.Paren(this=child))  # noqa: B023
+            needs_brackets = isinstance(node, exp.Predicate) or not is_chained
+            if needs_brackets and isinstance(child, _OPERATORS):
+                transpiler.replace(child, partial(exp.Paren, this=child))

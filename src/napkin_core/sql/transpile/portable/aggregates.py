@@ -1,8 +1,8 @@
-"""Aggregates and window functions."""
+"""Portable rules for aggregates and window functions."""
 
 from sqlglot import exp
 
-from napkin_core.sql.transpile.emulation.core import SPREADS, WINDOWS
+from napkin_core.sql.transpile.emulation.core import SPREADS, window_function
 from napkin_core.sql.transpile.emulation.operations import (
     AGGREGATE,
     NotEmulated,
@@ -11,7 +11,7 @@ from napkin_core.sql.transpile.emulation.operations import (
     RuleSet,
     category_of,
 )
-from napkin_core.sql.transpile.portable.comparisons import in_order, unify_operands
+from napkin_core.sql.transpile.portable.comparisons import unify_operands, with_collation
 from napkin_core.sql.transpile.portable.conversions import as_number, cast
 from napkin_core.sql.transpile.portable.numbers import decimal_quotient, within_digits
 from napkin_core.sql.types.sql_type import BIGINT, DOUBLE
@@ -19,6 +19,10 @@ from napkin_core.sql.types.sql_type import BIGINT, DOUBLE
 AGGREGATES = RuleSet()
 
 _UNORDERED = (exp.Window, exp.Filter, exp.Distinct)
+
+AGGREGATES.add("rownumber rank denserank percentrank cumedist", "", window_function, exp.Window)
+AGGREGATES.add("ntile", "int", window_function, exp.Window)
+AGGREGATES.add("firstvalue lastvalue nthvalue", "any int?", window_function, exp.Window)
 
 
 def _aggregate(call: Operation, name: str, value: object | None, *more: object) -> Operand:
@@ -39,12 +43,14 @@ def _count(call: Operation, value: Operand | None = None) -> Operand:
 
 @AGGREGATES.on("countif", "bool", exp.Window)
 def _count_if(call: Operation, condition: Operand) -> Operand:
-    """DuckDB's is a sum, which is NULL for no rows."""
+    """DuckDB's COUNTIF is a sum, which is NULL for no rows."""
     if call.dialect.is_duckdb:
-        return call.aggregate(
-            "sum", f"CASE WHEN {condition} THEN 1 WHEN NOT {condition} THEN 0 END"
-        )
+        return call.aggregate("sum", _one_or_zero(condition))
     return call.aggregate("count", f"CASE WHEN {condition} THEN 1 END")
+
+
+def _one_or_zero(condition: Operand) -> str:
+    return f"CASE WHEN {condition} THEN 1 WHEN NOT {condition} THEN 0 END"
 
 
 def _decimal_sum(call: Operation, value: Operand) -> str:
@@ -82,22 +88,21 @@ def _mean(call: Operation, value: Operand) -> str:
         return str(_aggregate(call, "avg", cast(call.transpiler, _number(call, value), DOUBLE)))
     if category_of(call.type) != "decimal":
         raise NotEmulated
-    total = (
-        _decimal_sum(call, value) if value.category == "decimal" else _aggregate(call, "sum", value)
-    )
+    is_decimal = value.category == "decimal"
+    total = _decimal_sum(call, value) if is_decimal else _aggregate(call, "sum", value)
     return decimal_quotient(call, total, f"nullif({_aggregate(call, 'count', value)}, 0)")
 
 
 @AGGREGATES.on("min max", "number|text|temporal", *_UNORDERED)
 def _extreme(call: Operation, value: Operand) -> Operand:
     call.scale = value.scale
-    return _aggregate(call, call.name, in_order(call, value, value.category))
+    return _aggregate(call, call.name, with_collation(call, value, value.category))
 
 
 @AGGREGATES.on("min max logicaland logicalor every", "bool", *_UNORDERED)
-def _of_truths(call: Operation, value: Operand) -> str:
+def _of_booleans(call: Operation, value: Operand) -> str:
     name = "max" if call.name in ("max", "logicalor") else "min"
-    return f"{_aggregate(call, name, f'CASE WHEN {value} THEN 1 WHEN NOT {value} THEN 0 END')} = 1"
+    return f"{_aggregate(call, name, _one_or_zero(value))} = 1"
 
 
 @AGGREGATES.on("stddev stddevsamp stddevpop variance variancepop", "number", *_UNORDERED)
@@ -108,7 +113,7 @@ def _spread(call: Operation, value: Operand) -> Operand:
 
 
 @AGGREGATES.on("groupconcat", "text text?", *AGGREGATE)
-def _joined(call: Operation, value: Operand, separator: Operand | None = None) -> Operand:
+def _string_agg(call: Operation, value: Operand, separator: Operand | None = None) -> Operand:
     between, syntax = call.text(separator.literal() if separator else ","), call.target.syntax
     is_on_or_from_sqlite = call.dialect.dynamic_types or call.target.dynamic_types
     if not syntax.string_agg or (is_on_or_from_sqlite and exp.Distinct in call.modifiers):
@@ -118,22 +123,14 @@ def _joined(call: Operation, value: Operand, separator: Operand | None = None) -
 
 
 @AGGREGATES.on("arrayagg", "plain", exp.Filter, exp.Order)
-def _listed(call: Operation, value: Operand) -> Operand:
+def _array_agg(call: Operation, value: Operand) -> Operand:
     if not (call.dialect.is_duckdb and "array_agg" in call.target.syntax.functions):
         raise NotEmulated
     return call.aggregate("array_agg", value)
 
 
-@AGGREGATES.on("rownumber rank denserank percentrank cumedist", "", exp.Window)
-@AGGREGATES.on("ntile", "int", exp.Window)
-@AGGREGATES.on("firstvalue lastvalue nthvalue", "any int?", exp.Window)
-def _windowed(call: Operation, *operands: Operand) -> Operand:
-    call.scale = operands[0].scale if operands else None
-    return call.aggregate(WINDOWS[call.name], *operands)
-
-
 @AGGREGATES.on("lag lead", "any int? any?", exp.Window)
-def _shifted(call: Operation, value: Operand, *more: Operand) -> Operand:
+def _lag_or_lead(call: Operation, value: Operand, *more: Operand) -> Operand:
     if more and more[0].integer() < 0:
         raise NotEmulated
     if len(more) < 2:
@@ -141,11 +138,8 @@ def _shifted(call: Operation, value: Operand, *more: Operand) -> Operand:
         return call.aggregate(call.name, value, *more)
     if value.category != more[1].category and more[1].category not in ("int", "text", "null"):
         raise NotEmulated
-    if (
-        call.dialect.is_duckdb
-        and (more[1].scale or 0) > (value.scale or 0)
-        and value.category != "float"
-    ):
+    is_rounded = (more[1].scale or 0) > (value.scale or 0) and value.category != "float"
+    if is_rounded and call.dialect.is_duckdb:
         raise NotEmulated("DuckDB rounds the default to the decimals of the value")
     first, default = unify_operands(call, [value, more[1]], is_compared=False)
     return call.aggregate(call.name, first, more[0], default)

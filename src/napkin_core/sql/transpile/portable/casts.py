@@ -1,6 +1,8 @@
-"""Casts and conversions. Text is read only in the forms that every engine reads alike."""
+"""Portable rules for casts. Text is read only in the forms that every engine reads alike."""
 
 from napkin_core.sql.transpile.emulation.operations import (
+    NUMERIC,
+    TEMPORAL,
     NotEmulated,
     Operand,
     Operation,
@@ -8,15 +10,13 @@ from napkin_core.sql.transpile.emulation.operations import (
     category_of,
 )
 from napkin_core.sql.transpile.portable.conversions import (
-    NUMBERS,
-    TEMPORAL,
     TYPES,
     as_number,
     cast,
     convert_temporal,
     fifteen_digits,
-    literal,
     raise_error,
+    typed_literal,
 )
 from napkin_core.sql.transpile.portable.numbers import in_range, rounded_decimal, whole_float
 from napkin_core.sql.types.sql_type import DOUBLE, TEXT, SqlType
@@ -55,7 +55,7 @@ def _cast(call: Operation, value: Operand) -> str:
         return as_text(call, value)
     if value.category == "text":
         return _from_text(call, value)
-    if value.category in NUMBERS and target in NUMBERS:
+    if value.category in NUMERIC and target in NUMERIC:
         return _between_numbers(call, value)
     if (value.category, target) == ("bool", "int"):
         return as_number(call.transpiler, value, call.type)
@@ -84,21 +84,18 @@ def as_text(call: Operation, value: Operand) -> str:
     return cast(call.transpiler, value, TEXT)
 
 
-def read(call: Operation, value: Operand, target: SqlType) -> str:
-    """Text as a number, a date or a timestamp."""
+def read_text(call: Operation, value: Operand, target: SqlType) -> str:
+    """Reads text as a number, a date or a timestamp."""
     category, engine = category_of(target), call.target
     if value.quoted is not None:
-        return literal(call.transpiler, value.quoted, target)
+        return typed_literal(call.transpiler, value.quoted, target)
     if category == "instant":
-        return convert_temporal(
-            call.transpiler, read(call, value, TYPES["timestamp"]), "timestamp", category
-        )
+        in_utc = read_text(call, value, TYPES["timestamp"])
+        return convert_temporal(call.transpiler, in_utc, "timestamp", category)
     if category not in _PATTERNS or not (engine.dynamic_types or "~" in engine.syntax.functions):
         raise NotEmulated
-    is_readable, found = (
-        f"{value} ~ '^{_PATTERNS[category]}$'",
-        cast(call.transpiler, value, target),
-    )
+    is_readable = f"{value} ~ '^{_PATTERNS[category]}$'"
+    found = cast(call.transpiler, value, target)
     if engine.dynamic_types:
         is_readable = _READABLE_ON_SQLITE[category].format(value)
         found = cast(call.transpiler, value, DOUBLE) if category == "decimal" else found
@@ -109,12 +106,11 @@ def read(call: Operation, value: Operand, target: SqlType) -> str:
 
 def _from_text(call: Operation, value: Operand) -> str:
     if category_of(call.type) == "int":
-        return in_range(
-            call, cast(call.transpiler, read(call, value, call.type), call.type), call.type
-        )
+        number = cast(call.transpiler, read_text(call, value, call.type), call.type)
+        return in_range(call, number, call.type)
     if category_of(call.type) != "decimal":
-        return read(call, value, call.type)
-    return _as_decimal(call, read(call, value, call.type._replace(size=())))
+        return read_text(call, value, call.type)
+    return _as_decimal(call, read_text(call, value, call.type._replace(size=())))
 
 
 def _between_numbers(call: Operation, value: Operand) -> str:
@@ -122,20 +118,14 @@ def _between_numbers(call: Operation, value: Operand) -> str:
     if target == "float":
         return cast(call.transpiler, value, call.type)
     if target == "decimal":
-        if (
-            value.category == "float"
-            and value.constant is None
-            and not call.dialect.unbounded_decimals
-        ):
+        is_float = value.category == "float"
+        if is_float and value.constant is None and not call.dialect.unbounded_decimals:
             raise NotEmulated
         call.scale = value.scale
-        return _as_decimal(
-            call, fifteen_digits(value) if value.category == "float" and on_sqlite else value
-        )
+        return _as_decimal(call, fifteen_digits(value) if is_float and on_sqlite else value)
     way, whole = call.dialect.float_to_integer, str(value)
-    if value.category != "int" and (
-        way is None or (way == "toward zero" and not call.target.syntax.truncates_numbers)
-    ):
+    cannot_truncate = way == "toward zero" and not call.target.syntax.truncates_numbers
+    if value.category != "int" and (way is None or cannot_truncate):
         raise NotEmulated
     if value.category != "int" and way == "toward zero":
         whole = f"trunc({value})"

@@ -1,18 +1,30 @@
-"""What differs in whole clauses, on an engine that is not DuckDB."""
+"""Rewrites whole clauses for a target other than DuckDB, and refuses those that it lacks."""
+
+from functools import partial
 
 from sqlglot import exp
 
-from napkin_core.sql.analyzer.scopes import FromItem, Output, Projection
+from napkin_core.sql.analyzer.scopes import FromItem, Output
 from napkin_core.sql.transpile.emulation.clauses import aligned_values, check_clauses
 from napkin_core.sql.transpile.emulation.operations import (
+    NUMERIC,
     NotEmulated,
     Operand,
     category_of,
     constant_of,
 )
 from napkin_core.sql.transpile.emulation.templates import filled_by_copies, filled_verbatim
-from napkin_core.sql.transpile.nodes import derived, function_call, named, quoted, select
-from napkin_core.sql.transpile.portable.conversions import NUMBERS, converted, raise_error
+from napkin_core.sql.transpile.nodes import (
+    column_ref,
+    derived,
+    function_call,
+    inside_from_item,
+    items_of,
+    named,
+    quoted,
+    select,
+)
+from napkin_core.sql.transpile.portable.conversions import coerced, raise_error
 from napkin_core.sql.transpile.transpiler import Transpiler
 from napkin_core.sql.types.sql_type import NULL, SqlType
 
@@ -22,11 +34,9 @@ def refuse(transpiler: Transpiler, node: exp.Expr, what: str) -> None:
 
 
 def check_relation(transpiler: Transpiler, node: exp.Expr, relation: FromItem) -> None:
-    inner = node.this if isinstance(node, exp.Lateral | exp.Table) else node
+    is_query = isinstance(inside_from_item(node), exp.Query | exp.Values)
     is_lateral = isinstance(node, exp.Lateral) and not transpiler.target.syntax.has_lateral
-    if is_lateral or not (
-        relation.table or relation.cte or isinstance(inner, exp.Query | exp.Values)
-    ):
+    if is_lateral or not (relation.table or relation.cte or is_query):
         refuse(transpiler, node, relation.label)
     elif relation.value:
         refuse(transpiler, node, "a table of values")
@@ -37,7 +47,7 @@ def check_join(transpiler: Transpiler, join: exp.Join) -> None:
         refuse(transpiler, join, "this join")
     for keys in transpiler.analysis.join_keys.get(id(join), ()):
         categories = {category_of(key.field.type) for key in keys} - {"null"}
-        if len(categories) > 1 and not categories <= set(NUMBERS):
+        if len(categories) > 1 and not categories <= set(NUMERIC):
             refuse(transpiler, join, "a join on columns of these two types")
 
 
@@ -64,41 +74,36 @@ def transpile_query(transpiler: Transpiler, node: exp.Expr, output: Output) -> N
 def _align(transpiler: Transpiler, value: exp.Expr, own: SqlType, target: SqlType) -> None:
     if own == NULL and target != NULL and transpiler.target.syntax.needs_exact_types:
         # PostgreSQL takes two NULLs of a UNION for text, before it looks at the third part.
-        transpiler.replace(value, lambda: transpiler.cast(value, target))
+        transpiler.replace_by_cast(value, target)
     elif own.kind != target.kind:
         try:
-            template = converted(transpiler, Operand(0, own, value, constant_of(value)), target)
+            template = coerced(transpiler, Operand(0, own, value, constant_of(value)), target)
         except NotEmulated:
             engine = transpiler.target.title
             transpiler.note_row_gap(value, f"{engine} may give these values another type")
         else:
-            transpiler.replace(
-                value, lambda: filled_by_copies(template, lambda _: value, transpiler)
-            )
+            fill = partial(filled_by_copies, template, lambda _: value, transpiler)
+            transpiler.replace(value, fill)
 
 
 def _check_one_row(transpiler: Transpiler, query: exp.Expr, output: Output) -> None:
-    """Of a subquery that gives a value. SQLite would take the first of several rows."""
+    """Makes a scalar subquery raise on several rows, where SQLite would take the first."""
     inner = query.unnest()
     selected, limit = transpiler.analysis.selects.get(id(inner)), inner.args.get("limit")
     is_one = selected and selected.scope.is_aggregated and not inner.args.get("group")
     is_one = is_one or (limit and constant_of(limit.expression or limit) == "1")
     is_listed = query.arg_key == "query" or isinstance(query.parent, exp.Any | exp.All | exp.Exists)
-    if (
-        transpiler.target.dynamic_types
-        and isinstance(query, exp.Subquery)
-        and not (is_one or is_listed)
-    ):
+    may_give_several = isinstance(query, exp.Subquery) and not (is_one or is_listed)
+    if may_give_several and transpiler.target.dynamic_types:
         error = raise_error(transpiler, "a subquery gives more than one row", "1", NULL)
-        column = exp.Column(this=quoted(output.names_in_duckdb[0]))
+        column = column_ref(output.names_in_duckdb[0])
         value = filled_verbatim(f"CASE WHEN count(*) > 1 THEN {error} ELSE min($0) END", [column])
         query.set("this", select([value], derived(query.this, "_rows")))
 
 
-def settle_sort_key(transpiler: Transpiler, key: exp.Ordered, value: exp.Expr) -> None:
+def transpile_sort_key(transpiler: Transpiler, key: exp.Ordered) -> None:
     """Text sorts by its bytes, whatever the locale of a PostgreSQL database."""
-    target = transpiler.aliases.get(value.name) if isinstance(value, exp.Placeholder) else None
-    found = target.field.type if isinstance(target, Projection) else transpiler.types.get(id(value))
+    found = transpiler.key_type(key.this)
     if found and category_of(found) in ("array", "struct", "json"):
         refuse(transpiler, key, "this order")
     if transpiler.target.value_tables and key.parent and isinstance(key.parent.parent, exp.Window):
@@ -116,9 +121,8 @@ def _place_nulls(transpiler: Transpiler, key: exp.Ordered, order: exp.Expr) -> N
     if is_first == bool(key.args.get("desc")):
         is_null = exp.Is(this=exp.Paren(this=transpiler.copy(key.this)), expression=exp.Null())
         keys = list(order.expressions)
-        keys.insert(
-            key.index or 0, exp.Ordered(this=is_null, desc=is_first, nulls_first=not is_first)
-        )
+        extra = exp.Ordered(this=is_null, desc=is_first, nulls_first=not is_first)
+        keys.insert(key.index or 0, extra)
         key.set("nulls_first", not is_first)
         order.set("expressions", keys)
 
@@ -129,12 +133,12 @@ def _collate(key: exp.Expr) -> None:
 
 def _sort_outside(transpiler: Transpiler, node: exp.Expr, output: Output) -> None:
     """After a UNION or brackets, PostgreSQL sorts by nothing but a bare column."""
-    keys = node.args["order"].expressions if node.args.get("order") else []
+    keys = items_of(node, "order")
     if not any(key.meta_get("is_text") for key in keys):
         return
     for key in keys:
         if key.this.is_int:
-            key.set("this", exp.Column(this=quoted(output.names_in_duckdb[key.this.to_py() - 1])))
+            key.set("this", column_ref(output.names_in_duckdb[key.this.to_py() - 1]))
         if key.meta_get("is_text"):
             _collate(key)
     clauses = {name: node.args.pop(name, None) for name in ("order", "limit", "offset")}
@@ -148,9 +152,9 @@ def _sort_outside(transpiler: Transpiler, node: exp.Expr, output: Output) -> Non
     transpiler.replace(node, sorted_rows)
 
 
-def lower_select(transpiler: Transpiler, node: exp.Select) -> None:
-    """Says QUALIFY, DISTINCT ON and an order of text with a subquery, where that takes one."""
-    keys = node.args["order"].expressions if node.args.get("order") else []
+def transpile_select(transpiler: Transpiler, node: exp.Select) -> None:
+    """Rewrites QUALIFY, DISTINCT ON and an order of text with a subquery, where one is needed."""
+    keys = items_of(node, "order")
     distinct = node.args.get("distinct")
     if distinct and distinct.args.get("on"):
         _distinct_on_as_qualify(transpiler, node, distinct.args["on"], keys)
@@ -187,23 +191,22 @@ def _distinct_on_as_qualify(
 
 
 def _split(transpiler: Transpiler, node: exp.Select, keys: list[exp.Expr], *late: str) -> None:
-    """The inner SELECT works out every value. The outer one sorts, and has the `late` clauses."""
+    """Moves every value into an inner SELECT. The outer one sorts, and has the `late` clauses."""
     alias, values = transpiler.name_for(node, "rows"), list[exp.Expr]()
 
     def moved(value: exp.Expr) -> exp.Expr:
         values.append(value)
-        return exp.Column(this=quoted(f"_{len(values)}"), table=quoted(alias))
+        return column_ref(f"_{len(values)}", alias)
 
     for item in node.expressions:
         item.set("this", moved(item.this))
     selected = [value.sql() for value in values] if keys else []
     for key in keys:
         text = selected[key.this.to_py() - 1] if key.this.is_int else key.this.sql()
-        is_selected = text in selected
-        key.set(
-            "this",
-            node.expressions[selected.index(text)].this.copy() if is_selected else moved(key.this),
-        )
+        if text in selected:
+            key.set("this", node.expressions[selected.index(text)].this.copy())
+        else:
+            key.set("this", moved(key.this))
     qualify = node.args.pop("qualify", None)
     condition = exp.Where(this=moved(qualify.this)) if qualify else None
     outer = ("expressions", "with_", "order", "limit", "offset", *late)

@@ -1,12 +1,19 @@
-"""Comparisons, logic and choices."""
+"""Portable rules for comparisons, logic and conditionals."""
 
 from collections.abc import Sequence
 from functools import partial
 
 from sqlglot import exp
 
-from napkin_core.sql.transpile.emulation.coercion import common_type, connect
+from napkin_core.sql.transpile.emulation.coercion import (
+    case_results,
+    common_type,
+    edit_operands,
+    short_circuit,
+)
 from napkin_core.sql.transpile.emulation.operations import (
+    NUMERIC,
+    TEMPORAL,
     NotEmulated,
     Operand,
     Operation,
@@ -15,67 +22,49 @@ from napkin_core.sql.transpile.emulation.operations import (
     keep,
     strictly,
 )
-from napkin_core.sql.transpile.portable.conversions import (
-    NUMBERS,
-    RAISES_ON_SQLITE,
-    TEMPORAL,
-    converted,
-)
+from napkin_core.sql.transpile.portable.conversions import RAISES_ON_SQLITE, coerced
 from napkin_core.sql.types.sql_type import BIGINT, DOUBLE, NULL, SqlType
 
 COMPARISONS = RuleSet()
-COMPARISONS.add("and or", "bool bool", partial(connect, RAISES_ON_SQLITE))
+COMPARISONS.add("and or", "bool bool", partial(short_circuit, RAISES_ON_SQLITE))
 COMPARISONS.add("not", "bool", keep)
 COMPARISONS.add("exists grouping", "any*", keep)
 
 _BY_ORDER = ("gt", "gte", "lt", "lte", "between", "greatest", "least", "min", "max")
-_COMPARABLE = (*NUMBERS, *TEMPORAL, "text", "bool", "uuid", "bytes", "null")
+_COMPARABLE = (*NUMERIC, *TEMPORAL, "text", "bool", "uuid", "bytes", "null")
 
 
-def in_order(call: Operation, value: object, category: str) -> str:
+def with_collation(call: Operation, value: object, category: str) -> str:
     """Text sorts by its bytes, whatever the locale of a PostgreSQL database."""
-    is_by_locale = (
-        category == "text" and call.name in _BY_ORDER and call.target.syntax.collates_by_locale
-    )
+    sorts_text = category == "text" and call.name in _BY_ORDER
+    is_by_locale = sorts_text and call.target.syntax.collates_by_locale
     return f'{value} COLLATE "C"' if is_by_locale else str(value)
 
 
 def unify_operands(call: Operation, operands: Sequence[Operand], is_compared: bool) -> list[str]:
-    target = _common_type(call, operands, is_compared)
+    target = _common_type(call, operands)
     category = category_of(target)
     if category not in _COMPARABLE and (is_compared or not target.is_known):
         if not (category in ("time", "interval") and call.target.syntax.has_intervals):
             raise NotEmulated
-    return [
-        in_order(
-            call, converted(call.transpiler, o, target), category if o.category != "null" else ""
-        )
-        for o in operands
-    ]
+    values = [(coerced(call.transpiler, each, target), each.category) for each in operands]
+    return [sql if own == "null" else with_collation(call, sql, category) for sql, own in values]
 
 
-def _common_type(call: Operation, operands: Sequence[Operand], is_compared: bool) -> SqlType:
+def _common_type(call: Operation, operands: Sequence[Operand]) -> SqlType:
     if not call.dialect.dynamic_types:
         return common_type(operands)
     categories = {o.category for o in operands if o.quoted is None} - {"null"}
-    if len(categories) > 1 and categories <= {*NUMBERS, "bool"}:
+    if len(categories) > 1 and categories <= {*NUMERIC, "bool"}:
         return BIGINT if categories == {"int", "bool"} else DOUBLE
     # SQLite compares dates as text, so 2024-01-31 comes before 2024-01-31 00:00:00.
     length = 10 if categories == {"date"} else 19
     odd = [o.quoted for o in operands if o.quoted is not None and len(o.quoted) != length]
-    is_odd = any("T" in (o.quoted or "") for o in operands) or (
-        odd and call.name not in ("gte", "lt")
-    )
+    has_t = any("T" in (operand.quoted or "") for operand in operands)
+    is_odd = has_t or (odd and call.name not in ("gte", "lt"))
     if categories & set(TEMPORAL) and (len(categories) > 1 or is_odd):
         raise NotEmulated("SQLite compares these as text")
     return common_type(operands)
-
-
-def _edit(call: Operation, operands: Sequence[Operand], is_compared: bool) -> None:
-    for operand, template in zip(
-        operands, unify_operands(call, operands, is_compared), strict=True
-    ):
-        call.edit(operand, template)
 
 
 @COMPARISONS.on("eq neq gt gte lt lte nullsafeeq nullsafeneq between in", "any any*")
@@ -85,15 +74,12 @@ def _compare(call: Operation, value: Operand, *others: Operand) -> None:
     last, outputs = others[-1].node, call.transpiler.analysis.outputs
     is_quantified = isinstance(last, exp.Any | exp.All)
     if not (call.option("query") or is_quantified):
-        _edit(call, [value, *others], True)
+        edit_operands(unify_operands, call, [value, *others], True)
         return
     query = last.this if is_quantified else last
     output = outputs.get(id(query)) or outputs.get(id(query.unnest()))
-    if (
-        not output
-        or len(output.fields) != 1
-        or (is_quantified and not call.target.syntax.has_quantifiers)
-    ):
+    lacks_syntax = is_quantified and not call.target.syntax.has_quantifiers
+    if not output or len(output.fields) != 1 or lacks_syntax:
         raise NotEmulated
     found = output.fields[0].type
     own, theirs = unify_operands(call, [value, Operand(0, found)], True)
@@ -104,8 +90,8 @@ def _compare(call: Operation, value: Operand, *others: Operand) -> None:
 
 @COMPARISONS.on("is", "any bool")
 def _is(call: Operation, value: Operand, other: Operand) -> None:
-    is_truth = isinstance(other.node, exp.Boolean) and value.category in ("bool", "null")
-    if value.category == "struct" or not (is_truth or isinstance(other.node, exp.Null)):
+    is_boolean = isinstance(other.node, exp.Boolean) and value.category in ("bool", "null")
+    if value.category == "struct" or not (is_boolean or isinstance(other.node, exp.Null)):
         raise NotEmulated
 
 
@@ -116,28 +102,22 @@ def _keep_scale(call: Operation, operands: Sequence[Operand]) -> None:
 
 @COMPARISONS.on("case if", "any*")
 def _case(call: Operation, *_: Operand) -> None:
-    branches = call.core.args["ifs"] if isinstance(call.core, exp.Case) else [call.core]
-    tests = [call.operand(branch.this) for branch in branches]
-    if isinstance(call.core, exp.Case) and call.core.this:
-        _edit(call, [call.operand(call.core.this), *tests], True)
-    elif any(test.category not in ("bool", "null") for test in tests):
-        raise NotEmulated
-    nodes = [*(b.args["true"] for b in branches), call.option("default") or call.option("false")]
-    _choose(call, *(call.operand(node) for node in nodes if node))
+    results = case_results(unify_operands, call, lambda test: test.category in ("bool", "null"))
+    _choose(call, *results)
 
 
 @COMPARISONS.on("coalesce", "any*")
 def _choose(call: Operation, *operands: Operand) -> None:
     _keep_scale(call, operands)
-    _edit(call, operands, False)
+    edit_operands(unify_operands, call, operands, False)
 
 
 @COMPARISONS.on("nullif", "plain plain")
 def _nullif(call: Operation, left: Operand, right: Operand) -> str | None:
     call.scale = left.scale
     call.node.meta["is_never_zero"] = right.constant in ("0", "0.0")
-    if left.category == right.category or (left.category in NUMBERS and right.category == "int"):
-        _edit(call, [left, right], True)
+    if left.category == right.category or (left.category in NUMERIC and right.category == "int"):
+        edit_operands(unify_operands, call, [left, right], True)
         return None
     is_equal = " = ".join(unify_operands(call, [left, right], True))
     return f"CASE WHEN {is_equal} THEN NULL ELSE {left} END"
@@ -156,11 +136,9 @@ def _extreme(call: Operation, *operands: Operand) -> str:
     return strictly(value, *operands) if skips_nulls and not call.option("ignore_nulls") else value
 
 
-# SQLite's MIN and MAX of several values.
-COMPARISONS.add("min max", "plain plain plain*", lambda call, *values: _of_several(call, values))
-
-
-def _of_several(call: Operation, operands: Sequence[Operand]) -> str:
+@COMPARISONS.on("min max", "plain plain plain*")
+def _of_several(call: Operation, *operands: Operand) -> str:
+    """SQLite's MIN and MAX of several values are LEAST and GREATEST."""
     if not call.dialect.dynamic_types:
         raise NotEmulated
     call.name = "greatest" if call.name == "max" else "least"

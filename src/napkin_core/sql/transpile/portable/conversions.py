@@ -1,26 +1,26 @@
-"""How a value of one type becomes one of another, in each engine's own SQL."""
+"""Converts a value from one type to another, in the target's own SQL."""
 
 import re
 from datetime import UTC, date, datetime
 from decimal import Decimal
 
 from napkin_core.sql.transpile.emulation.coercion import CLOCK, DAY
-from napkin_core.sql.transpile.emulation.operations import NotEmulated, Operand, category_of
+from napkin_core.sql.transpile.emulation.operations import (
+    NUMERIC,
+    TEMPORAL,
+    NotEmulated,
+    Operand,
+    category_of,
+)
 from napkin_core.sql.transpile.transpiler import Transpiler
 from napkin_core.sql.types.sql_type import BIGINT, DOUBLE, SqlType
 
-NUMBERS = ("int", "decimal", "float")
-TEMPORAL = ("date", "timestamp", "instant")
-TYPES = {
-    "date": SqlType("DATE"),
-    "timestamp": SqlType("TIMESTAMP"),
-    "instant": SqlType("TIMESTAMPTZ"),
-}
+TYPES = dict(zip(TEMPORAL, map(SqlType, ["DATE", "TIMESTAMP", "TIMESTAMPTZ"]), strict=True))
 
 RAISES_ON_SQLITE = "json_extract('0', '"
 """SQLite has no function that raises, but it quotes a bad JSON path in its error."""
 
-_TRUTHS = {"t": "TRUE", "true": "TRUE", "f": "FALSE", "false": "FALSE"}
+_BOOLEANS = {"t": "TRUE", "true": "TRUE", "f": "FALSE", "false": "FALSE"}
 _ON_SQLITE = {
     ("date", "timestamp"): "({} || ' 00:00:00')",
     ("date", "instant"): "({} || ' 00:00:00+00:00')",
@@ -36,7 +36,7 @@ def cast(transpiler: Transpiler, value: object, target: SqlType) -> str:
         target = BIGINT
     name = target.sql(transpiler.target)
     if category_of(target) == "decimal" and not target.size and transpiler.target.bounded_decimals:
-        # Their bare DECIMAL has no decimals.
+        # On such an engine a bare DECIMAL has no decimals.
         raise NotEmulated
     return f"CAST({value} AS {name})"
 
@@ -64,41 +64,35 @@ def convert_temporal(transpiler: Transpiler, value: object, source: str, target:
 
 
 def as_number(transpiler: Transpiler, value: Operand, target: SqlType) -> str:
-    """To a type that holds it."""
+    """Casts a number or a boolean to a numeric type that holds it."""
     category = category_of(target)
     if category == "decimal" and value.constant and value.category != "text":
         return value.constant if transpiler.target.fraction_type == "DECIMAL" else str(value)
     if transpiler.target.dynamic_types:
-        return (
-            cast(transpiler, value, DOUBLE)
-            if category == "float" and value.category != "float"
-            else str(value)
-        )
+        becomes_float = category == "float" and value.category != "float"
+        return cast(transpiler, value, DOUBLE) if becomes_float else str(value)
     if value.category == "bool":
         return cast(transpiler, cast(transpiler, value, SqlType("INT")), target._replace(size=()))
     if category == "decimal":
         return str(value)
     is_typed = value.category == "float" or value.node.meta_get("has_own_type")
-    return (
-        str(value)
-        if value.type.kind == target.kind and is_typed
-        else cast(transpiler, value, target)
-    )
+    needs_no_cast = value.type.kind == target.kind and is_typed
+    return str(value) if needs_no_cast else cast(transpiler, value, target)
 
 
-def converted(transpiler: Transpiler, value: Operand, target: SqlType) -> str:
-    """As the SQL's own engine does by itself, where two types meet."""
+def coerced(transpiler: Transpiler, value: Operand, target: SqlType) -> str:
+    """Makes the cast that the dialect's own engine makes implicitly."""
     category = category_of(target)
     if value.category == "null" or category == "null":
         return str(value)
     if value.quoted is not None and category != "text":
         if transpiler.dialect.dynamic_types and category not in TEMPORAL:
             raise NotEmulated("SQLite may order these values by their types")
-        return literal(transpiler, value.quoted, target)
+        return typed_literal(transpiler, value.quoted, target)
     if value.category in TEMPORAL and category in TEMPORAL:
         return convert_temporal(transpiler, value, value.category, category)
-    is_truth = value.category == "bool" and transpiler.dialect.dynamic_types
-    if category in NUMBERS and (value.category in NUMBERS or is_truth):
+    is_boolean = value.category == "bool" and transpiler.dialect.dynamic_types
+    if category in NUMERIC and (value.category in NUMERIC or is_boolean):
         is_as_it_is = category == value.category == "int"
         return str(value) if is_as_it_is else as_number(transpiler, value, target)
     if value.category != category:
@@ -106,26 +100,23 @@ def converted(transpiler: Transpiler, value: Operand, target: SqlType) -> str:
     return f"rtrim({value})" if value.type.kind == target.kind == "CHAR" else str(value)
 
 
-def literal(transpiler: Transpiler, text: str, target: SqlType) -> str:
+def typed_literal(transpiler: Transpiler, text: str, target: SqlType) -> str:
     """A quoted literal that stands for another type. It is read here, and written anew."""
     category = category_of(target)
-    if category == "bool" and text.lower() in _TRUTHS:
-        return _TRUTHS[text.lower()]
+    if category == "bool" and text.lower() in _BOOLEANS:
+        return _BOOLEANS[text.lower()]
     if category == "int" and re.fullmatch(r"-?\d{1,18}", text, re.A):
         return f"({int(text)})"
-    if category in NUMBERS[1:] and re.fullmatch(r"-?\d{1,9}(\.\d{1,6})?", text, re.A):
+    if category in ("decimal", "float") and re.fullmatch(r"-?\d{1,9}(\.\d{1,6})?", text, re.A):
         number = f"({Decimal(text)})"
         return cast(transpiler, number, DOUBLE) if category == "float" else number
-    if category in TEMPORAL and (moment := _moment(text, category)):
-        return (
-            f"'{moment}'"
-            if transpiler.target.dynamic_types
-            else cast(transpiler, f"'{moment}'", TYPES[category])
-        )
+    if category in TEMPORAL and (moment := _parse_temporal(text, category)):
+        text = f"'{moment}'"
+        return text if transpiler.target.dynamic_types else cast(transpiler, text, TYPES[category])
     raise NotEmulated(f"{transpiler.target.title} may read '{text}' in another way")
 
 
-def _moment(text: str, category: str) -> date | None:
+def _parse_temporal(text: str, category: str) -> date | None:
     forms = {"date": DAY, "timestamp": f"{DAY}([ T]{CLOCK})?"}
     if not re.fullmatch(forms.get(category, rf"{DAY}([ T]{CLOCK}([-+]\d\d(:\d\d)?|Z)?)?"), text):
         return None
@@ -139,5 +130,5 @@ def _moment(text: str, category: str) -> date | None:
 
 
 def fifteen_digits(value: object) -> str:
-    """For SQLite. It takes the error of a float's last bit out of a NUMERIC."""
+    """Rounds away the error in a float's last bit, for a NUMERIC on SQLite."""
     return f"CASE WHEN {value} IS NOT NULL THEN CAST(printf('%.15g', {value}) AS REAL) END"

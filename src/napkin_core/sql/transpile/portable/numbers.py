@@ -1,4 +1,4 @@
-"""Arithmetic, rounding and the usual functions of numbers."""
+"""Portable rules for arithmetic, rounding and the usual functions of numbers."""
 
 import re
 
@@ -15,7 +15,7 @@ from napkin_core.sql.transpile.emulation.operations import (
 from napkin_core.sql.transpile.portable.conversions import (
     as_number,
     cast,
-    converted,
+    coerced,
     fifteen_digits,
     raise_error,
 )
@@ -23,9 +23,9 @@ from napkin_core.sql.types.sql_type import BIGINT, DOUBLE, SqlType
 
 ARITHMETIC = RuleSet()
 MATHEMATICS = RuleSet()
-
 _BITS = {"SMALLINT": 16, "INT": 32}
 _EXACT_STEPS = (exp.Add, exp.Sub, exp.Mul)
+_DOMAINS = {"sqrt": "{0} < 0", "ln": "{0} <= 0", "exp": "{0} > 700"}
 
 
 def _result_type(call: Operation, *operands: Operand) -> SqlType:
@@ -49,20 +49,15 @@ def in_range(call: Operation, value: str, found: SqlType) -> str:
 
 
 def within_digits(call: Operation, value: str, scale: int) -> str:
-    """For a NUMERIC on SQLite."""
+    """Raises on a NUMERIC with more digits than SQLite's float can hold."""
     error = raise_error(call.transpiler, "a NUMERIC needs over 15 digits", "1", DOUBLE)
     return f"CASE WHEN abs({value}) >= 1e{15 - scale} THEN {error} ELSE {value} END"
 
 
 def _is_inner_step(call: Operation) -> bool:
     """Only the end of a chain such as `a + b * c` is tested for its size."""
-    holder = call.node.parent
-    while isinstance(holder, exp.Paren):
-        holder = holder.parent
-    return (
-        isinstance(holder, _EXACT_STEPS)
-        and call.transpiler.types[id(holder)].kind == call.type.kind
-    )
+    is_step = isinstance(call.parent, _EXACT_STEPS)
+    return is_step and call.transpiler.types[id(call.parent)].kind == call.type.kind
 
 
 @ARITHMETIC.on("add sub mul", "number|bool number|bool")
@@ -81,26 +76,20 @@ def _combine(call: Operation, left: Operand, right: Operand) -> str | None:
 
 
 def _decimal(call: Operation, value: str, left: Operand, right: Operand) -> str:
-    target, fixed = call.target, call.dialect.fixed_scale
+    target, fixed, is_product = call.target, call.dialect.fixed_scale, call.name == "mul"
     if left.scale is not None and right.scale is not None:
-        call.scale = (
-            left.scale + right.scale if call.name == "mul" else max(left.scale, right.scale)
-        )
+        call.scale = left.scale + right.scale if is_product else max(left.scale, right.scale)
     if target.dynamic_types and call.scale is not None:
         value = f"round({value}, {call.scale})" if call.scale else value
         return value if _is_inner_step(call) else within_digits(call, value, call.scale)
-    if target.dynamic_types and call.name == "mul":
+    if target.dynamic_types and is_product:
         value = fifteen_digits(value)
     elif target.dynamic_types:
         # A difference has no more decimals than the larger operand.
         value = f"round({value}, 15 - length(CAST(max(abs({left}), abs({right})) AS INTEGER)))"
-    elif (
-        not target.unbounded_decimals
-        and call.name == "mul"
-        and (call.scale is None or call.scale > 6)
-    ):
+    elif not target.unbounded_decimals and is_product and (call.scale is None or call.scale > 6):
         raise NotEmulated(f"{target.title} may keep fewer decimals here")
-    is_cut = fixed and call.name == "mul" and call.type.kind == "DECIMAL"
+    is_cut = fixed and is_product and call.type.kind == "DECIMAL"
     return rounded_decimal(call, value, fixed) if is_cut else value
 
 
@@ -158,10 +147,8 @@ def decimal_quotient(call: Operation, top: object, bottom: object) -> str:
 def _remainder(call: Operation, left: Operand, right: Operand) -> str:
     if call.dialect.dynamic_types and call.core.meta_get("start") is not None:
         raise NotEmulated("SQLite's MOD works on floats")
-    form = call.target.syntax.remainder
-    return form.format(
-        as_number(call.transpiler, left, call.type), _divisor(call, left, right, call.type)
-    )
+    top = as_number(call.transpiler, left, call.type)
+    return call.target.syntax.remainder.format(top, _divisor(call, left, right, call.type))
 
 
 @ARITHMETIC.on("mod", "decimal exact")
@@ -176,7 +163,7 @@ def _signed(call: Operation, value: Operand) -> None:
 
 
 def rounded_decimal(call: Operation, value: object, places: int) -> str:
-    """Halves go away from zero."""
+    """Rounds with halves away from zero."""
     if not call.target.dynamic_types:
         return f"round({value}, {places})"
     return f"round({fifteen_digits(f'({value}) * 1e{places}')}) / 1e{places}"
@@ -219,17 +206,15 @@ def _scaled_whole(call: Operation, number: str, factor: str) -> str:
     Split into two halves of its bits, a float can be multiplied with no error.
     """
     scaled, spread = f"({number} * {factor})", f"({number} * 134217729)"
-    high, nearest = (
-        f"({spread} - ({spread} - {number}))",
-        whole_float(call, scaled, is_to_even=False),
-    )
+    high = f"({spread} - ({spread} - {number}))"
+    nearest = whole_float(call, scaled, is_to_even=False)
     error = f"({high} * {factor} - {scaled}) + ({number} - {high}) * {factor}"
     is_below = f"abs({nearest} - {scaled}) = 0.5 AND ({error}) * {number} < 0"
     return f"CASE WHEN {is_below} THEN 2 * {scaled} - {nearest} ELSE {nearest} END"
 
 
 def _round_as_sqlite(call: Operation, number: str, places: int) -> str:
-    """Its versions differ on a half that a float cannot hold exactly."""
+    """SQLite's versions differ on a half that a float cannot hold exactly."""
     if not call.target.unbounded_decimals:
         raise NotEmulated
     digits = f"CAST({number} AS NUMERIC)"
@@ -246,15 +231,12 @@ def _to_whole(call: Operation, value: Operand) -> str:
     return cast(call.transpiler, found, call.type) if category_of(call.type) != "decimal" else found
 
 
-_DOMAINS = {"sqrt": "{0} < 0", "ln": "{0} <= 0", "exp": "{0} > 700"}
-
-
 @MATHEMATICS.on("sqrt ln exp", "number")
 @MATHEMATICS.on("pow", "number number")
 def _of_floats(call: Operation, *operands: Operand) -> str:
     if category_of(call.type) != "float":
         raise NotEmulated
-    values = [converted(call.transpiler, operand, DOUBLE) for operand in operands]
+    values = [coerced(call.transpiler, operand, DOUBLE) for operand in operands]
     value = f"{'power' if call.name == 'pow' else call.name}({', '.join(values)})"
     outside = _DOMAINS.get(call.name, "{0} < 0 AND {1} <> round({1}) OR {0} = 0 AND {1} < 0")
     outside = outside.format(*values)
@@ -262,7 +244,6 @@ def _of_floats(call: Operation, *operands: Operand) -> str:
         return f"CASE WHEN NOT ({outside}) THEN {value} END"
     if not call.target.syntax.null_on_math_errors:
         return value
-    error = raise_error(
-        call.transpiler, f"{call.name.upper()} is not defined for this number", operands[0], DOUBLE
-    )
+    reason = f"{call.name.upper()} is not defined for this number"
+    error = raise_error(call.transpiler, reason, operands[0], DOUBLE)
     return f"CASE WHEN {outside} THEN {error} ELSE {value} END"

@@ -1,4 +1,4 @@
-"""Functions of text, and LIKE."""
+"""Portable rules for string functions and LIKE."""
 
 import re
 
@@ -34,9 +34,8 @@ def _at_least(call: Operation, value: Operand, least: int) -> str:
         raise NotEmulated
     if value.constant is not None:
         return str(value)
-    error = raise_error(
-        call.transpiler, f"a position or a length is below {least}", value, SqlType("INT")
-    )
+    reason = f"a position or a length is below {least}"
+    error = raise_error(call.transpiler, reason, value, SqlType("INT"))
     return f"CASE WHEN {value} < {least} THEN {error} ELSE {_int(call, value)} END"
 
 
@@ -58,9 +57,8 @@ def _cased(call: Operation, value: Operand) -> str:
     is_beyond = f"{value} GLOB '*{letters}*'"
     if by_locale:
         is_beyond = f"lower('É') = 'É' AND {value} ~ '{letters}'"
-    error = raise_error(
-        call.transpiler, "this database changes the case only of ASCII", value, TEXT
-    )
+    reason = "this database changes the case only of ASCII"
+    error = raise_error(call.transpiler, reason, value, TEXT)
     return f"CASE WHEN {is_beyond} THEN {error} ELSE {found} END"
 
 
@@ -77,9 +75,8 @@ def _trim(call: Operation, value: Operand, characters: Operand | None = None) ->
 
 @STRINGS.on("substring", "text int int?")
 def _substring(call: Operation, value: Operand, start: Operand, *length: Operand) -> str:
-    return _substring_of(
-        call, value, _at_least(call, start, 1), *(_at_least(call, n, 0) for n in length)
-    )
+    first = _at_least(call, start, 1)
+    return _substring_of(call, value, first, *(_at_least(call, n, 0) for n in length))
 
 
 @STRINGS.on("left", "text int")
@@ -124,8 +121,7 @@ def _concat_with(call: Operation, separator: Operand, *operands: Operand) -> str
     return _substring_of(call, each, len(separator.literal()) + 1)
 
 
-@STRINGS.on("md5", "text")
-@STRINGS.on("reverse", "text")
+@STRINGS.on("md5 reverse", "text")
 def _of_one_text(call: Operation, value: Operand) -> str:
     is_different = call.name == "reverse" and call.dialect.is_duckdb
     if is_different or call.name not in call.target.syntax.functions:
@@ -146,9 +142,8 @@ def _pad(call: Operation, value: Operand, length: Operand, filling: Operand | No
     if not text or not 0 <= length.integer() <= 1000:
         raise NotEmulated
     if not call.target.dynamic_types:
-        return (
-            f"{'lpad' if call.option('is_left') else 'rpad'}({value}, {length}, {call.text(text)})"
-        )
+        name = "lpad" if call.option("is_left") else "rpad"
+        return f"{name}({value}, {length}, {call.text(text)})"
     lacking = f"substr({call.text(text * length.integer())}, 1, max({length} - length({value}), 0))"
     whole = f"{lacking} || {value}" if call.option("is_left") else f"{value} || {lacking}"
     return f"substr({whole}, 1, {length})"
@@ -173,7 +168,7 @@ def _like(call: Operation, value: Operand, pattern: Operand) -> str:
     if escape in pieces:
         raise NotEmulated
     if call.target.dynamic_types and not ignores_case:
-        # Its LIKE ignores case, and its GLOB does not.
+        # SQLite's LIKE ignores case, and its GLOB does not.
         signs = {"%": "*", "_": "?"}
         text = "".join(signs.get(p) or re.sub(r"[*?[]", r"[\g<0>]", p[-1]) for p in pieces)
         return f"{negation}({value} GLOB {call.text(text)})"

@@ -1,4 +1,4 @@
-"""Dates and timestamps. Each is worked on as a timestamp in UTC, and then given its own type."""
+"""Portable rules for dates and timestamps. Each is computed as a timestamp in UTC, then cast."""
 
 import re
 
@@ -6,6 +6,7 @@ from sqlglot import exp
 
 from napkin_core.sql.syntax import TO_CHAR_CODES
 from napkin_core.sql.transpile.emulation.operations import (
+    TEMPORAL,
     NotEmulated,
     Operand,
     Operation,
@@ -13,9 +14,8 @@ from napkin_core.sql.transpile.emulation.operations import (
     category_of,
     constant_of,
 )
-from napkin_core.sql.transpile.portable.casts import read
+from napkin_core.sql.transpile.portable.casts import read_text
 from napkin_core.sql.transpile.portable.conversions import (
-    TEMPORAL,
     TYPES,
     cast,
     convert_temporal,
@@ -42,7 +42,7 @@ _STARTS_ON_SQLITE = {
 
 def _wall_clock(call: Operation, value: Operand) -> str:
     if value.category == "text":
-        return read(call, value, TYPES["timestamp"])
+        return read_text(call, value, TYPES["timestamp"])
     return convert_temporal(call.transpiler, value, value.category, "timestamp")
 
 
@@ -50,6 +50,11 @@ def _result(call: Operation, wall_clock: str) -> str:
     if category_of(call.type) not in TEMPORAL:
         raise NotEmulated
     return convert_temporal(call.transpiler, f"({wall_clock})", "timestamp", category_of(call.type))
+
+
+def _without_sqlite_fraction(call: Operation, moment: str) -> str:
+    is_cut = call.dialect.dynamic_types
+    return _result(call, _start_of(call, moment, "second") if is_cut else moment)
 
 
 def _word(node: exp.Expr | None) -> str:
@@ -87,10 +92,8 @@ def _span(call: Operation, node: exp.Expr) -> tuple[object, str]:
     text, unit = constant_of(node.this), node.args.get("unit")
     if text is None and (amount := call.operand(node.this)).category == "int":
         return amount, _word(unit)
-    found = re.fullmatch(
-        r"([-+]?\d+) +([a-z]+?)s?", f"{text} {unit.name if unit else ''}".strip().lower()
-    )
-    if not found:
+    whole = f"{text} {unit.name if unit else ''}".strip().lower()
+    if not (found := re.fullmatch(r"([-+]?\d+) +([a-z]+?)s?", whole)):
         raise NotEmulated
     return int(found[1]), found[2]
 
@@ -121,11 +124,8 @@ def _interval(call: Operation, _: Operand) -> str:
     amount, unit = _span(call, call.core)
     if not call.target.syntax.has_intervals or unit not in (*_UNITS, "week", "year"):
         raise NotEmulated
-    return (
-        f"INTERVAL '{amount} {unit}'"
-        if isinstance(amount, int)
-        else f"{amount} * INTERVAL '1 {unit}'"
-    )
+    is_constant = isinstance(amount, int)
+    return f"INTERVAL '{amount} {unit}'" if is_constant else f"{amount} * INTERVAL '1 {unit}'"
 
 
 @DATES.on("add sub", "date int")
@@ -144,16 +144,12 @@ def _move(call: Operation, value: Operand, amount: Operand) -> str:
         raise NotEmulated
     count = amount.integer() if amount.category == "text" else amount
     sign = "-" if call.name.endswith("sub") else ""
-    return _result(
-        call,
-        _shifted(call, _wall_clock(call, value), f"{sign} {count}", _word(call.option("unit"))),
-    )
+    moment = _wall_clock(call, value)
+    return _result(call, _shifted(call, moment, f"{sign} {count}", _word(call.option("unit"))))
 
 
 def _days_between(call: Operation, end: Operand, start: Operand) -> str:
-    days = (
-        convert_temporal(call.transpiler, value, value.category, "date") for value in (end, start)
-    )
+    days = (convert_temporal(call.transpiler, day, day.category, "date") for day in (end, start))
     return call.target.syntax.days_between.format(*days)
 
 
@@ -170,7 +166,7 @@ def _subtract(call: Operation, end: Operand, start: Operand) -> str:
 
 @DATES.on("datediff datetimediff", "date|timestamp date|timestamp")
 def _difference(call: Operation, end: Operand, start: Operand) -> str:
-    """It counts the boundaries that are crossed."""
+    """DATEDIFF counts the boundaries that are crossed."""
     unit = _word(call.option("unit"))
     if unit == "day":
         return _days_between(call, end, start)
@@ -224,7 +220,7 @@ def _extract(call: Operation, *operands: Operand) -> str:
 @DATES.on("timetounix", "temporal|interval")
 @DATES.on("extract", "interval")
 def _seconds(call: Operation, value: Operand) -> str:
-    """Of an interval, only where it is a difference, which has no months."""
+    """An interval has a number of seconds only if it is a difference, which has no months."""
     is_known = value.category != "interval" or _is_difference(value.node)
     if not (_has_intervals(call) and is_known):
         raise NotEmulated
@@ -246,9 +242,8 @@ def _start_of(call: Operation, moment: str, unit: str) -> str:
         return _STARTS_ON_SQLITE[unit].format(moment)
     if call.target.value_tables:
         return f"DATETIME_TRUNC({moment}, {unit})"
-    return cast(
-        call.transpiler, f"date_trunc('{unit.removeprefix('iso')}', {moment})", TYPES["timestamp"]
-    )
+    start = f"date_trunc('{unit.removeprefix('iso')}', {moment})"
+    return cast(call.transpiler, start, TYPES["timestamp"])
 
 
 @DATES.on("datetrunc datetimetrunc timestamptrunc", "text? temporal")
@@ -262,7 +257,7 @@ def _truncate(call: Operation, *operands: Operand) -> str:
 @DATES.on("date datetime tsordstodate tsordstodatetime tsordstotimestamp", "temporal|text text*")
 @DATES.on("timestamp", "temporal|text")
 def _convert(call: Operation, value: Operand, *modifiers: Operand) -> str:
-    """Only SQLite's have modifiers, and they drop the fraction of a second."""
+    """Only SQLite's date functions have modifiers, and they drop the fraction of a second."""
     if not call.dialect.dynamic_types and value.category != "text" and not modifiers:
         if category_of(call.type) in TEMPORAL:
             return convert_temporal(call.transpiler, value, value.category, category_of(call.type))
@@ -275,9 +270,7 @@ def _convert(call: Operation, value: Operand, *modifiers: Operand) -> str:
             moment = _shifted(call, moment, int(found[1]), found[2])
         else:
             raise NotEmulated
-    return _result(
-        call, _start_of(call, moment, "second") if call.dialect.dynamic_types else moment
-    )
+    return _without_sqlite_fraction(call, moment)
 
 
 @DATES.on("currentdate currenttimestamp", "")
@@ -286,12 +279,10 @@ def _now(call: Operation) -> str:
         return _result(call, "datetime('now')")
     now = "CURRENT_TIMESTAMP()" if call.target.value_tables else "CURRENT_TIMESTAMP"
     moment = convert_temporal(call.transpiler, now, "instant", "timestamp")
-    return _result(
-        call, _start_of(call, moment, "second") if call.dialect.dynamic_types else moment
-    )
+    return _without_sqlite_fraction(call, moment)
 
 
-def _encode(call: Operation, moment: str, code: str) -> str:
+def _format_code(call: Operation, moment: str, code: str) -> str:
     if call.target.dynamic_types and code == "b":
         return f"substr('JanFebMarAprMayJunJulAugSepOctNovDec', substr({moment}, 6, 2) * 3 - 2, 3)"
     syntax = call.target.syntax
@@ -302,9 +293,8 @@ def _encode(call: Operation, moment: str, code: str) -> str:
 def _format(call: Operation, value: Operand, _: Operand) -> str:
     is_to_char = call.dialect.formats_by_to_char
     layout = call.format_argument(1 if is_to_char or call.dialect.is_duckdb else 0)
-    codes = {
-        f"%{code}": code for code in TO_CHAR_CODES if code != "b" or not call.dialect.dynamic_types
-    }
+    has_month_names = not call.dialect.dynamic_types
+    codes = {f"%{code}": code for code in TO_CHAR_CODES if code != "b" or has_month_names}
     token = "%.?"
     if is_to_char:
         codes = {spelling: code for code, spelling in TO_CHAR_CODES.items()}
@@ -313,7 +303,7 @@ def _format(call: Operation, value: Operand, _: Operand) -> str:
     if len(pieces) < 2 or not set(pieces[1::2]) <= codes.keys():
         raise NotEmulated(f"{call.target.title} has nothing like the format {layout}")
     return " || ".join(
-        _encode(call, moment, codes[piece]) if position % 2 else str(call.text(piece))
+        _format_code(call, moment, codes[piece]) if position % 2 else str(call.text(piece))
         for position, piece in enumerate(pieces)
         if piece
     )

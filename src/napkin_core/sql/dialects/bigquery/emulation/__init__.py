@@ -1,4 +1,4 @@
-"""BigQuery's operators and functions, as its reference implementation works them out."""
+"""Emulates BigQuery's operators and functions on DuckDB, following ZetaSQL."""
 
 from napkin_core.sql.dialects.bigquery.emulation.arrays import ARRAYS
 from napkin_core.sql.dialects.bigquery.emulation.binary import ADDRESSES, BINARY

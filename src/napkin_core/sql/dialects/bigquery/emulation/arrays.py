@@ -6,7 +6,13 @@ from sqlglot import exp
 
 from napkin_core.sql.transpile.emulation import decimals
 from napkin_core.sql.transpile.emulation.coercion import unify_operands
-from napkin_core.sql.transpile.emulation.core import array_agg, join_strings
+from napkin_core.sql.transpile.emulation.core import (
+    aggregating,
+    array_agg,
+    first_occurrences,
+    join_strings,
+    without_nulls,
+)
 from napkin_core.sql.transpile.emulation.operations import (
     AGGREGATE,
     NotEmulated,
@@ -14,12 +20,13 @@ from napkin_core.sql.transpile.emulation.operations import (
     Operation,
     RuleSet,
     keep,
+    negated_if,
     stop,
     strictly,
     with_values,
 )
 
-NOTHING = "''"
+EMPTY_STRING = "''"
 
 ARRAYS = RuleSet()
 ARRAYS.add("arraysize", "array", "len($0)")
@@ -29,11 +36,11 @@ ARRAYS.add("explode", "array", keep)
 
 @ARRAYS.on("eq neq", "struct struct")
 def _structs_equal(call: Operation, left: Operand, right: Operand) -> str | None:
-    """DuckDB goes by names, and takes NULL for a value like any other."""
+    """DuckDB compares fields by name, and takes NULL for a value like any other."""
     if "null" in (left.category, right.category):
         return "NULL"
     tests = _equal_fields(call, left, right)
-    return f"{'NOT ' * (call.name == 'neq')}({' AND '.join(tests)})"
+    return negated_if(call.name == "neq", f"({' AND '.join(tests)})")
 
 
 def _equal_fields(call: Operation, left: Operand, right: Operand) -> Iterator[str]:
@@ -52,10 +59,9 @@ def _equal_fields(call: Operation, left: Operand, right: Operand) -> Iterator[st
 
 @ARRAYS.on("nullsafeeq nullsafeneq", "struct struct")
 def _structs_alike(call: Operation, left: Operand, right: Operand) -> str:
-    twin = (
-        right if "null" in (left.category, right.category) else call.by_position(right, left.type)
-    )
-    return f"{left} IS {'NOT ' * (call.name == 'nullsafeeq')}DISTINCT FROM {twin}"
+    if "null" not in (left.category, right.category):
+        right = call.by_position(right, left.type)
+    return f"{left} IS {negated_if(call.name == 'nullsafeeq', 'DISTINCT')} FROM {right}"
 
 
 @ARRAYS.on("nullif", "struct struct")
@@ -86,15 +92,15 @@ def _any_value(call: Operation, value: Operand) -> Operand:
     return call.aggregate("any_value", value)
 
 
-ARRAYS.add("argmax", "any plain", lambda call, *both: call.aggregate("arg_max_null", *both))
-ARRAYS.add("argmin", "any plain", lambda call, *both: call.aggregate("arg_min_null", *both))
+ARRAYS.add("argmax", "any plain", aggregating("arg_max_null"))
+ARRAYS.add("argmin", "any plain", aggregating("arg_min_null"))
 
 
-def collected(call: Operation, value: object, drops_nulls: bool) -> str:
+def collect_values(call: Operation, value: object, drops_nulls: bool) -> str:
     call.modifiers.pop(exp.IgnoreNulls, None)
     items: object = array_agg(call, value)
     if drops_nulls:
-        items = call.let(f"list_filter({items}, lambda _x: _x IS NOT NULL)")
+        items = call.let(without_nulls(items))
     limit = call.modifiers.get(exp.Limit)
     first = f"{items}[:{call.operand(limit.expression)}]" if limit else items
     return f"CASE WHEN len({items}) > 0 THEN {first} END"
@@ -102,17 +108,17 @@ def collected(call: Operation, value: object, drops_nulls: bool) -> str:
 
 @ARRAYS.on("arrayagg", "any", *AGGREGATE, exp.Limit, exp.IgnoreNulls, exp.RespectNulls)
 def _array_agg(call: Operation, value: Operand) -> str:
-    return collected(call, value, exp.IgnoreNulls in call.modifiers)
+    return collect_values(call, value, exp.IgnoreNulls in call.modifiers)
 
 
 @ARRAYS.on("arrayconcatagg", "array", exp.Order, exp.Limit)
 def _array_concat_agg(call: Operation, value: Operand) -> str:
-    return f"flatten({collected(call, value, True)})"
+    return f"flatten({collect_values(call, value, True)})"
 
 
 @ARRAYS.on("groupconcat", "text text?", *AGGREGATE, exp.Limit)
 def _string_agg(call: Operation, value: Operand, separator: Operand | None = None) -> str:
-    items = call.let(collected(call, value, True))
+    items = call.let(collect_values(call, value, True))
     return strictly(with_separator(items, "_x", separator or "','"), items)
 
 
@@ -120,9 +126,8 @@ def _string_agg(call: Operation, value: Operand, separator: Operand | None = Non
 def _element(call: Operation, items: Operand, index: Operand) -> str:
     position = f"({index} + {1 - call.option('offset')})"
     is_outside = f"{position} NOT BETWEEN 1 AND len({items})"
-    outside = (
-        "NULL" if call.option("safe") else call.fail("an array has no element at this position")
-    )
+    error = call.fail("an array has no element at this position")
+    outside = "NULL" if call.option("safe") else error
     return f"CASE WHEN {is_outside} THEN {outside} ELSE {items}[{position}] END"
 
 
@@ -131,8 +136,7 @@ def _concat(call: Operation, *arrays: Operand) -> str:
     if all(array.category == "null" for array in arrays):
         return "NULL"
     whole = [str(call.by_position(array, call.type)) for array in arrays]
-    tests = " AND ".join(f"{array} IS NOT NULL" for array in whole)
-    return f"CASE WHEN {tests} THEN list_concat({', '.join(whole)}) END"
+    return strictly(f"list_concat({', '.join(whole)})", *whole)
 
 
 @ARRAYS.on("arraytostring", "array text text?")
@@ -142,9 +146,9 @@ def _to_string(call: Operation, items: Operand, separator: Operand, *for_null: O
 
 
 def with_separator(items: object, item: str, separator: object) -> str:
-    """DuckDB's own takes only a constant. `item` is about `_x`."""
+    """Joins `item`, which is SQL about each `_x`. DuckDB's own join takes only a constant."""
     each = f"list_transform({items}, lambda _x: {separator} || {item})"
-    return f"substr(coalesce({join_strings(each, NOTHING)}, ''), length({separator}) + 1)"
+    return f"substr(coalesce({join_strings(each, EMPTY_STRING)}, ''), length({separator}) + 1)"
 
 
 @ARRAYS.on("arrayfirst arraylast", "array")
@@ -186,7 +190,7 @@ def _sorted(call: Operation, value: Operand) -> Operand:
     keeps_nulls = call.modifiers.pop(exp.RespectNulls, None)
     call.modifiers.pop(exp.IgnoreNulls, None)
     items = f"list_sort({call.aggregate('list', value)}, 'ASC', 'NULLS FIRST')"
-    return call.let(items if keeps_nulls else f"list_filter({items}, lambda _x: _x IS NOT NULL)")
+    return call.let(items if keeps_nulls else without_nulls(items))
 
 
 def _at_share(items: Operand, share: object) -> str:
@@ -214,7 +218,7 @@ def _quantiles(call: Operation, value: Operand, count: Operand) -> str:
 def _top(call: Operation, value: Operand, count: Operand) -> str:
     call.note_open_choice("these counts are approximate, and ties come in any order")
     items = call.aggregate("list", value)
-    firsts = f"list_filter({items}, lambda _x, _n: list_position({items}, _x) = _n)"
+    firsts = first_occurrences(items)
     times = f"len(list_filter({items}, lambda _y: _y IS NOT DISTINCT FROM _x))"
     tallies = f"list_transform({firsts}, lambda _x: struct_pack(value := _x, count := {times}))"
     order = "list_grade_up(list_transform(_all, lambda _x: -struct_extract_at(_x, 2)))"

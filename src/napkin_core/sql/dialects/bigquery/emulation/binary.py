@@ -1,10 +1,14 @@
-"""BigQuery's BYTES and NET functions. DuckDB has few, so most work on a letter for each byte."""
+"""BigQuery's BYTES and NET functions. Most rules for bytes map each byte to a letter and back."""
 
 import re
 
 from sqlglot import exp
 
-from napkin_core.sql.dialects.bigquery.emulation.arrays import NOTHING, collected, with_separator
+from napkin_core.sql.dialects.bigquery.emulation.arrays import (
+    EMPTY_STRING,
+    collect_values,
+    with_separator,
+)
 from napkin_core.sql.dialects.bigquery.emulation.strings import STRINGS
 from napkin_core.sql.transpile.emulation.operations import (
     AGGREGATE,
@@ -14,10 +18,16 @@ from napkin_core.sql.transpile.emulation.operations import (
     RuleSet,
     category_of,
     stop,
+    stop_if,
     strictly,
     with_values,
 )
 from napkin_core.sql.types.sql_type import TEXT
+
+_FIRST_LETTER = 256
+_UNUSUAL = stop("an IP address is not a plain IPv4 one")
+_OCTET = r"(25[0-5]|2[0-4]\d|1\d\d|[1-9]?\d)"
+_BITWISE = {"bitwiseand": "{} & {}", "bitwiseor": "{} | {}", "bitwisexor": "xor({}, {})"}
 
 BINARY = RuleSet()
 BINARY.add("bytelength length", "bytes", "octet_length($0)")
@@ -31,32 +41,29 @@ BINARY.add("concat dpipe", "bytes bytes*", lambda call, *values: " || ".join(map
 BINARY.add("bitwisecount", "bytes", "if(octet_length($0) = 0, 0, bit_count(CAST($0 AS BIT)))")
 BINARY.add("bitwisenot", "bytes", "if(octet_length($0) = 0, $0, CAST(~CAST($0 AS BIT) AS BLOB))")
 
-_FIRST_LETTER = 256
 
-
-def numbers_in(value: object) -> str:
+def _numbers_in(value: object) -> str:
     pairs = f"regexp_extract_all(hex({value}), '..')"
     return f"list_transform({pairs}, lambda _b: CAST('0x' || _b AS INT))"
 
 
-def from_numbers(numbers: object) -> str:
-    digits = with_separator(numbers, "printf('%02x', _x)", NOTHING)
+def _from_numbers(numbers: object) -> str:
+    digits = with_separator(numbers, "printf('%02x', _x)", EMPTY_STRING)
     return strictly(f"unhex({digits})", numbers)
 
 
 def _as_letters(value: object) -> str:
-    letters = with_separator(numbers_in(value), f"chr(_x + {_FIRST_LETTER})", NOTHING)
+    letters = with_separator(_numbers_in(value), f"chr(_x + {_FIRST_LETTER})", EMPTY_STRING)
     return strictly(letters, value)
 
 
 def _from_letters(text: object) -> str:
     digits = f"printf('%02x', unicode(_x) - {_FIRST_LETTER})"
-    return strictly(
-        f"unhex({with_separator(f'string_split({text}, {NOTHING})', digits, NOTHING)})", text
-    )
+    letters = f"string_split({text}, '')"
+    return strictly(f"unhex({with_separator(letters, digits, EMPTY_STRING)})", text)
 
 
-BINARY.add("tocodepoints", "bytes", lambda call, value: numbers_in(value))
+BINARY.add("tocodepoints", "bytes", _numbers_in("$0"))
 
 
 @BINARY.on("substring left right repeat reverse", "bytes int*")
@@ -66,10 +73,9 @@ def _like_text(call: Operation, *operands: Operand) -> str:
     if call.name == "pad" and len(operands) == 2:
         operands = (*operands, call.let("encode(' ')", operands[0].type))
     call.args = [call.let(_as_letters(o), TEXT) if o.category == "bytes" else o for o in operands]
-    holes = {f"${number}": str(operand) for number, operand in enumerate(call.args)}
-    found = call.let(
-        re.sub(r"\$\d+", lambda hole: holes.get(hole[0], hole[0]), str(STRINGS.apply(call)))
-    )
+    new = {f"${number}": str(operand) for number, operand in enumerate(call.args)}
+    template = str(STRINGS.apply(call))
+    found = call.let(re.sub(r"\$\d+", lambda old: new.get(old[0], old[0]), template))
     if category_of(call.type) == "array":
         return f"list_transform({found}, lambda _part: {_from_letters('_part')})"
     return _from_letters(found) if category_of(call.type) == "bytes" else str(found)
@@ -83,7 +89,7 @@ def _to_string(call: Operation, items: Operand, separator: Operand) -> str:
 
 @BINARY.on("groupconcat", "bytes bytes|text?", *AGGREGATE, exp.Limit)
 def _string_agg(call: Operation, value: Operand, *separators: Operand) -> str:
-    items = call.let(collected(call, value, True))
+    items = call.let(collect_values(call, value, True))
     given = [separator for separator in separators if separator.category == "bytes"]
     return str(_to_string(call, items, given[0] if given else call.let("encode(',')")))
 
@@ -91,16 +97,13 @@ def _string_agg(call: Operation, value: Operand, *separators: Operand) -> str:
 @BINARY.on("codepointstobytes", "array")
 def _from_code_points(call: Operation, numbers: Operand) -> str:
     is_wrong = f"list_min({numbers}) < 0 OR list_max({numbers}) > 255"
-    found = call.fail_if(is_wrong, "a byte is out of range", from_numbers(numbers))
+    found = call.fail_if(is_wrong, "a byte is out of range", _from_numbers(numbers))
     return f"CASE WHEN list_count({numbers}) = len({numbers}) THEN {found} END"
 
 
 @BINARY.on("bitwiseand bitwiseor bitwisexor", "bytes bytes")
 def _combine(call: Operation, left: Operand, right: Operand) -> str:
-    layout = {"bitwiseand": "{} & {}", "bitwiseor": "{} | {}", "bitwisexor": "xor({}, {})"}[
-        call.name
-    ]
-    bits = layout.format(f"CAST({left} AS BIT)", f"CAST({right} AS BIT)")
+    bits = _BITWISE[call.name].format(f"CAST({left} AS BIT)", f"CAST({right} AS BIT)")
     found = f"if(octet_length({left}) = 0, {right}, CAST({bits} AS BLOB))"
     is_uneven = f"octet_length({left}) <> octet_length({right})"
     return call.fail_if(is_uneven, "these bytes differ in length", found)
@@ -145,18 +148,13 @@ def _to_text(call: Operation, value: Operand) -> str:
 
 ADDRESSES = RuleSet()
 
-_UNUSUAL = stop("an IP address is not a plain IPv4 one")
-_OCTET = r"(25[0-5]|2[0-4]\d|1\d\d|[1-9]?\d)"
-
 
 @ADDRESSES.on("host", "text")
 def _host(call: Operation, url: Operand) -> str:
     start = r"^(?:(?:[a-zA-Z][a-zA-Z0-9+.-]*:)?//)?(?:[^/?#@]*@)?"
     host = rf"regexp_extract(trim({url}), '{start}(\[[^]/?#]*\]|[^/?#:]*)', 1)"
     is_odd = rf"regexp_matches({url}, '^\s*\w+:[^/\d]|@.*@|[^\S ]')"
-    return (
-        f"CASE WHEN {is_odd} THEN {stop('a URL has an unusual form')} ELSE nullif({host}, '') END"
-    )
+    return stop_if(is_odd, "a URL has an unusual form", f"nullif({host}, '')")
 
 
 ADDRESSES.add("netfunc", "any", "$0")
@@ -165,21 +163,19 @@ ADDRESSES.add("netfunc", "any", "$0")
 @ADDRESSES.on("ip_from_string safe_ip_from_string", "text")
 def _from_text(call: Operation, text: Operand) -> str:
     is_plain = rf"regexp_full_match({text}, '{_OCTET}(\.{_OCTET}){{3}}')"
-    found = from_numbers(f"CAST(string_split({text}, '.') AS INT[])")
+    found = _from_numbers(f"CAST(string_split({text}, '.') AS INT[])")
     is_unsure = f"{text} IS NOT NULL"
     if call.name.startswith("safe"):
         is_unsure = rf"regexp_full_match({text}, '(?i)[\da-f.]*:[\da-f:.]*|.*\b0\d.*')"
     return f"CASE WHEN {is_plain} THEN {found} WHEN {is_unsure} THEN {_UNUSUAL} END"
 
 
-def _of_four(address: Operand, found: str) -> str:
-    return f"if(octet_length({address}) <> 4, {_UNUSUAL}, {found})"
+def _if_ipv4(found: str) -> str:
+    return f"if(octet_length($0) <> 4, {_UNUSUAL}, {found})"
 
 
-ADDRESSES.add(
-    "ip_to_string", "bytes", lambda call, a: _of_four(a, f"array_to_string({numbers_in(a)}, '.')")
-)
-ADDRESSES.add("ipv4_to_int64", "bytes", lambda c, a: _of_four(a, "CAST('0x' || hex($0) AS BIGINT)"))
+ADDRESSES.add("ip_to_string", "bytes", _if_ipv4(f"array_to_string({_numbers_in('$0')}, '.')"))
+ADDRESSES.add("ipv4_to_int64", "bytes", _if_ipv4("CAST('0x' || hex($0) AS BIGINT)"))
 
 
 @ADDRESSES.on("ipv4_from_int64", "int")
@@ -188,15 +184,11 @@ def _from_number(call: Operation, number: Operand) -> str:
     return f"if({number} NOT BETWEEN -{2**31} AND {2**32 - 1}, {_UNUSUAL}, {found})"
 
 
-def _mask(size: object, bits: Operand) -> str:
+def _mask(size: str, bits: str) -> str:
     ones = f"CAST(repeat('1', {bits}) || repeat('0', 8 * _size - {bits}) AS BIT)"
     is_wrong = f"_size NOT IN (4, 16) OR {bits} NOT BETWEEN 0 AND 8 * _size"
     return with_values(f"if({is_wrong}, {_UNUSUAL}, {strictly(ones, bits)})", _size=size)
 
 
-ADDRESSES.add("ip_net_mask", "int int", lambda call, size, bits: _mask(size, bits))
-ADDRESSES.add(
-    "ip_trunc",
-    "bytes int",
-    lambda call, a, bits: f"CAST($0 AS BIT) & {_mask('octet_length($0)', bits)}",
-)
+ADDRESSES.add("ip_net_mask", "int int", _mask("$0", "$1"))
+ADDRESSES.add("ip_trunc", "bytes int", f"CAST($0 AS BIT) & {_mask('octet_length($0)', '$1')}")

@@ -1,4 +1,4 @@
-"""BigQuery's casts."""
+"""BigQuery's casts, and how it writes values as text in them, in CONCAT and in FORMAT."""
 
 import re
 from collections.abc import Iterator
@@ -7,10 +7,16 @@ from sqlglot import exp
 
 from napkin_core.sql.dialects.bigquery.emulation.arrays import with_separator
 from napkin_core.sql.dialects.bigquery.emulation.numbers import as_numeric
-from napkin_core.sql.dialects.bigquery.emulation.temporal import NAME, instant_of, wall_clock_of
+from napkin_core.sql.dialects.bigquery.emulation.temporal import (
+    ZONE_NAME,
+    instant_of,
+    wall_clock_of,
+)
 from napkin_core.sql.transpile.emulation import decimals
 from napkin_core.sql.transpile.emulation.coercion import DAY, ZONE
 from napkin_core.sql.transpile.emulation.operations import (
+    NUMERIC,
+    TEMPORAL,
     NotEmulated,
     Operand,
     Operation,
@@ -25,7 +31,6 @@ from napkin_core.sql.transpile.emulation.operations import (
 from napkin_core.sql.types.sql_type import SqlType
 
 CASTS = RuleSet()
-
 _CLOCKS = ("date", "timestamp", "time")
 _NUMBER = r"\s*[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?\s*"
 _CLOCK = r"\d\d?:\d\d?:\d\d?(\.\d{1,6})?"
@@ -39,7 +44,9 @@ _READABLE = {
     "instant": (f"{DAY}([ T]{_CLOCK}{ZONE}?)?", r"\d-\d\d?-\d"),
     "time": (_CLOCK, r"\d:\d"),
 }
-"""What is surely read, and what else perhaps is."""
+"""For each type, a pattern for the text that BigQuery surely reads, and one for what it may."""
+_SPECIFIER = r"%([-+ #0']*)(\*|\d*)(?:\.(\*|\d+))?(.?)"
+_KEYWORDS = {"date": "DATE", "timestamp": "DATETIME", "instant": "TIMESTAMP", "time": "TIME"}
 
 
 @CASTS.on("timestamp", "text")
@@ -58,15 +65,15 @@ def _cast(call: Operation, value: Operand) -> str | None:
         text = f"try(decode({value}))"
         return call.fail_if(f"{text} IS NULL", "these bytes are not UTF-8", text)
     if target == "text":
-        return as_text(call, value)
+        return _as_text(call, value)
     if source == "text":
         return _from_text(call, value)
-    if source in ("int", "decimal", "float") and target in ("int", "decimal", "float"):
+    if source in NUMERIC and target in NUMERIC:
         return _between_numbers(call, value)
     if (source, target) == ("timestamp", "time") or (source == "instant" and target in _CLOCKS):
         return in_utc(value)
     pair = {source, target}
-    if len(pair) == 1 or pair == {"int", "bool"} or pair <= {"date", "timestamp", "instant"}:
+    if len(pair) == 1 or pair == {"int", "bool"} or pair <= set(TEMPORAL):
         return str(value)
     raise NotEmulated
 
@@ -92,7 +99,7 @@ def _between_numbers(call: Operation, value: Operand) -> str:
         result = as_numeric(value) if call.type.kind == "DECIMAL" else decimals.exactly(value)
         return call.cast(result, call.type) if call.type.size else result
     if value.category != "float":
-        return f"{'TRY_' * (call.name == 'trycast')}CAST({value} AS BIGINT)"
+        return f"{'TRY_CAST' if call.name == 'trycast' else 'CAST'}({value} AS BIGINT)"
     whole = f"TRY_CAST(round({value}) AS BIGINT)"
     return call.fail_if(f"{whole} IS NULL", "a number is too large for INT64", whole)
 
@@ -104,12 +111,11 @@ def _from_text(call: Operation, value: Operand) -> str:
     if target not in _READABLE:
         raise NotEmulated
     readable, perhaps = _READABLE[target]
-    name = call.cast("", call.type).removeprefix("CAST( AS ").removesuffix(")")
     if call.type.kind == "BIGDECIMAL":
         if len(value.literal().partition(".")[2]) > decimals.MOST_SCALE:
             raise NotEmulated(f"DuckDB keeps only {decimals.MOST_SCALE} decimals here")
         return call.cast(value, call.type)
-    found = f"TRY_CAST({value} AS {name})"
+    found = f"TRY_{call.cast(value, call.type)}"
     if target == "instant":
         found = read_instant(value, "TRY_CAST")
     if value.constant and re.fullmatch(DAY, value.constant) and call.name == "cast":
@@ -130,18 +136,14 @@ def _other_forms(value: Operand, target: str) -> str:
         return f"WHEN {is_hex} THEN if({value} ^@ '-', -1, 1) * {digits}"
     if target != "instant" or (value.constant and "/" not in value.constant):
         return ""
-    pattern = f"'({DAY}[ T]{_CLOCK}) ({NAME})'"
+    pattern = f"'({DAY}[ T]{_CLOCK}) ({ZONE_NAME})'"
     clock, zone = (f"regexp_extract({value}, {pattern}, {group})" for group in (1, 3))
     found = instant_of(f"CAST({clock} AS TIMESTAMP)", zone)
     return f"WHEN regexp_full_match({value}, {pattern}) THEN {found}"
 
 
-_SPECIFIER = r"%([-+ #0']*)(\*|\d*)(?:\.(\*|\d+))?(.?)"
-_KEYWORDS = {"date": "DATE", "timestamp": "DATETIME", "instant": "TIMESTAMP", "time": "TIME"}
-
-
 def clock_text(moment: str, layout: str = "%Y-%m-%d %H:%M:%S") -> str:
-    """With no decimals, three or six."""
+    """Writes a time with no decimals, three or six, whichever is enough."""
     return rf"regexp_replace(strftime({moment}, '{layout}.%f'), '\.0{{6}}$|0{{3}}$', '')"
 
 
@@ -161,17 +163,18 @@ def plain_text(value: object, found: SqlType) -> str:
     if category == "time":
         return clock_text(f"DATE '2000-01-01' + {value}", "%H:%M:%S")
     if category in ("timestamp", "instant"):
-        return clock_text(in_utc(value)) + " || '+00'" * (category == "instant")
+        text = clock_text(in_utc(value))
+        return f"{text} || '+00'" if category == "instant" else text
     if category not in ("int", "bool", "text", "date", "null"):
         raise NotEmulated
     return str(value) if category == "text" else f"CAST({value} AS TEXT)"
 
 
-def as_text(call: Operation, value: Operand) -> str:
+def _as_text(call: Operation, value: Operand) -> str:
     return plain_text(value, value.type)
 
 
-CASTS.add("string", "temporal|time", as_text)
+CASTS.add("string", "temporal|time", _as_text)
 
 
 @CASTS.on("string", "instant text")
@@ -185,9 +188,9 @@ def _in_zone(call: Operation, value: Operand, zone: Operand) -> str:
 @CASTS.on("concat dpipe", "number|bool|text|temporal|time*")
 def _concat(call: Operation, *values: Operand) -> str | None:
     if call.name == "concat":
-        return " || ".join(as_text(call, value) for value in values)
+        return " || ".join(_as_text(call, value) for value in values)
     for value in values:
-        call.edit(value, as_text(call, value))
+        call.edit(value, _as_text(call, value))
     return None
 
 
@@ -198,14 +201,14 @@ def fields_of(value: object, found: SqlType) -> Iterator[tuple[str, str, SqlType
         yield name, f"struct_extract_at({value}, {position})", inner
 
 
-def _shown(value: object, found: SqlType, is_literal: bool) -> str:
-    """%t, or %T."""
+def _displayed(value: object, found: SqlType, is_literal: bool) -> str:
+    """The text that FORMAT gives for %t, or with `is_literal` for %T."""
     category = category_of(found)
     if category == "array":
-        items = with_separator(value, _shown("_x", found.element, is_literal), "', '")
+        items = with_separator(value, _displayed("_x", found.element, is_literal), "', '")
         text = strictly(f"'[' || {items} || ']'", value)
     elif category == "struct":
-        cells = [_shown(cell, inner, is_literal) for _, cell, inner in fields_of(value, found)]
+        cells = [_displayed(cell, inner, is_literal) for _, cell, inner in fields_of(value, found)]
         opening = "STRUCT(" if is_literal and len(cells) == 1 else "("
         text = strictly(f"'{opening}' || concat_ws(', ', {', '.join(cells)}) || ')'", value)
     elif category == "text" and is_literal:
@@ -223,7 +226,7 @@ def _shown(value: object, found: SqlType, is_literal: bool) -> str:
 
 
 def _quoted(value: object) -> str:
-    """In double quotes, unless single ones save escapes."""
+    """Writes a string in double quotes, unless single ones save escapes."""
     escaped = rf"replace(replace({value}, '\', '\\'), chr(10), '\n')"
     mark = f"""if(contains({value}, '"') AND NOT contains({value}, ''''), '''', '"')"""
     text = with_values(rf"_q || replace({escaped}, _q, '\' || _q) || _q", _q=mark)
@@ -236,18 +239,19 @@ def _format(call: Operation, layout: Operand, *values: Operand) -> str:
     left, pieces = list(values), ["''"]
     parts = re.split(_SPECIFIER, layout.literal())
     for at in range(0, len(parts), 5):
-        pieces += [str(call.text(parts[at]))] * bool(parts[at])
+        if parts[at]:
+            pieces.append(str(call.text(parts[at])))
         if specifier := parts[at + 1 : at + 5]:
-            pieces.append(_specified(call, left, *specifier))
+            pieces.append(_format_specifier(call, left, *specifier))
     if left:
         raise NotEmulated
     return " || ".join(pieces)
 
 
-def _specified(
+def _format_specifier(
     call: Operation, left: list[Operand], flags: str, width: str, size: str, code: str
 ) -> str:
-    """Takes its arguments from the start of `left`."""
+    """The SQL for one `%` specifier. Takes its arguments from the start of `left`."""
     if code == "%":
         return "'%'"
     if len(left) <= (width, size).count("*") or ("'" in flags and (width or code not in "dif")):
@@ -258,10 +262,10 @@ def _specified(
     )
     value = left.pop(0)
     letter = {"i": "d", "t": "s", "T": "s"}.get(code, code)
-    dot = "." * bool(size)
+    dot = "." if size else ""
     layout = f"""'%{flags.replace("'", ",")}' || {wide} || '{dot}' || {precise} || '{letter}'"""
     if code in ("t", "T"):
-        return f"printf({layout}, {_shown(value, value.type, code == 'T')})"
+        return f"printf({layout}, {_displayed(value, value.type, code == 'T')})"
     if (code, value.category) in (("s", "text"), ("d", "int"), ("i", "int")):
         return f"printf({layout}, {value})"
     if code in ("x", "X", "o") and value.category == "int":

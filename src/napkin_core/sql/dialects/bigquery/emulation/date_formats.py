@@ -2,7 +2,11 @@
 
 import re
 
-from napkin_core.sql.dialects.bigquery.emulation.temporal import NAME, instant_of, wall_clock_of
+from napkin_core.sql.dialects.bigquery.emulation.temporal import (
+    ZONE_NAME,
+    instant_of,
+    wall_clock_of,
+)
 from napkin_core.sql.transpile.emulation.operations import (
     NotEmulated,
     Operand,
@@ -52,10 +56,9 @@ _FORMATS = {
 
 
 def _pieces(call: Operation, category: str) -> list[tuple[str, bool]]:
-    """Each with whether it is an element, and not plain text."""
-    layout = re.sub(
-        _ELEMENT, lambda found: _SHORTHANDS.get(found[0], found[0]), call.format_argument(0)
-    )
+    """Splits the format into pieces, and tells of each whether it is an element or plain text."""
+    layout = call.format_argument(0)
+    layout = re.sub(_ELEMENT, lambda found: _SHORTHANDS.get(found[0], found[0]), layout)
     pieces = [
         ("%", False) if piece == "%%" else (piece, position % 2 == 1)
         for position, piece in enumerate(re.split(_ELEMENT, layout))
@@ -103,15 +106,15 @@ _WORDS = {
     **dict.fromkeys(["%p", "%P"], ("half", "[AP]M|[ap]m", "[ap]m")),
     "%z": ("offset", r"Z|[-+](?:0\d|1[0-3])(?:[0-5]\d)?", _ANY_OFFSET),
     "%Ez": ("offset", r"Z|[-+](?:0\d|1[0-3])(?::[0-5]\d)?", _ANY_OFFSET),
-    "%Z": ("zone", NAME, r"[a-z][\w/-]*\d?|(?:utc)?[-+][\d:]+|etc/\S+"),
+    "%Z": ("zone", ZONE_NAME, r"[a-z][\w/-]*\d?|(?:utc)?[-+][\d:]+|etc/\S+"),
     "%s": ("epoch", r"-?\d{1,10}", r"[-+]?\d+"),
 }
-"""The field, what is surely read as one, and what perhaps is."""
-_AT_ODDS = ({"year", "short_year"}, {"month", "month_name"}, {"hour", "short_hour"})
+"""For each element, its field, a pattern for what is surely read, and one for what may be."""
+_CONFLICTS = ({"year", "short_year"}, {"month", "month_name"}, {"hour", "short_hour"})
 
 
 def _number(piece: str, is_packed: bool) -> tuple[str, str]:
-    """The engine never gives digits back, so one that another number follows needs its width."""
+    """Patterns for a number. The engine never backtracks, so one before another needs its width."""
     width = _NUMBERS[piece][1]
     sure = rf"\d{{{width}}}" if is_packed or width == 4 else r"\d\d?"
     perhaps = rf"[-+]?(?:\d{{{width}}}|\d+\s)" if is_packed else rf"[-+]?\d{{1,{width + 1}}}"
@@ -144,7 +147,7 @@ def _patterns(pieces: list[tuple[str, bool]]) -> tuple[list[str], str, str]:
 
 
 def _wall_clock(found: dict[str, str]) -> str:
-    """NULL if a field is out of range."""
+    """Builds a timestamp from the parsed fields, or NULL if one is out of range."""
     whole = {name: f"CAST({text} AS INT)" for name, text in found.items()}
     year, month, hour = whole.get("year", "1970"), whole.get("month", "1"), whole.get("hour", "0")
     if short := whole.get("short_year"):
@@ -169,8 +172,8 @@ def _wall_clock(found: dict[str, str]) -> str:
 def _parse(call: Operation, value: Operand, *_: Operand) -> str:
     fields, sure, perhaps = _patterns(_pieces(call, category_of(call.type)))
     found = {field: f"struct_extract(_found, '{field}')" for field in fields}
-    is_at_odds = any(pair <= found.keys() for pair in (*_AT_ODDS, {"zone", "offset"}))
-    if not fields or len(found) < len(fields) or is_at_odds or ("epoch" in found and fields[1:]):
+    has_conflict = any(pair <= found.keys() for pair in (*_CONFLICTS, {"zone", "offset"}))
+    if not fields or len(found) < len(fields) or has_conflict or ("epoch" in found and fields[1:]):
         raise NotEmulated
     moment = _wall_clock(found)
     if seconds := found.get("epoch"):

@@ -21,8 +21,8 @@ def _times(one: object, other: object) -> str:
     return _sum(f"{one} * {other}")
 
 
-def _turned(value: str, bits: int) -> str:
-    """Two copies side by side, so that the value is written once."""
+def _rotated(value: str, bits: int) -> str:
+    """Shifts two copies side by side, so that the value is written once."""
     return _sum(f"(({value} * {_wide(2**64 + 1)}) >> {_wide(bits)})")
 
 
@@ -38,9 +38,8 @@ def _word(offset: object, size: int = 8) -> str:
 
 def _pair(one: str, other: str, factor: str = "_mul") -> str:
     first = _mixed(_times(f"xor({one}, _other)", factor))
-    return with_values(
-        _times(_mixed(_times(f"xor(_other, {first})", factor)), factor), _other=other
-    )
+    second = _mixed(_times(f"xor(_other, {first})", factor))
+    return with_values(_times(second, factor), _other=other)
 
 
 def _in_turn(result: str, *steps: dict[str, str]) -> str:
@@ -54,8 +53,8 @@ def _up_to_16() -> str:
     y, z = _sum(first, f"{middle} * {_wide(256)}"), _sum("_n", f"{last} * {_wide(4)}")
     tiny = _times(_mixed(f"xor({_times(y, _K2)}, {_times(z, _K0)})"), _K2)
     small = _pair(_sum("_n", f"{_word(0, 4)} * {_wide(8)}"), _word("_size - 4", 4))
-    c = _sum(_times(_turned("_b", 37), "_mul"), "_a")
-    d = _times(_sum(_turned("_a", 25), "_b"), "_mul")
+    c = _sum(_times(_rotated("_b", 37), "_mul"), "_a")
+    d = _times(_sum(_rotated("_a", 25), "_b"), "_mul")
     larger = with_values(_pair(c, d), _a=_sum(_word(0), _K2), _b=_word("_size - 8"))
     return (
         f"CASE WHEN _size = 0 THEN {_K2} WHEN _size < 4 THEN {tiny} "
@@ -69,23 +68,23 @@ def _up_to_64() -> str:
         "_b": _word(8),
         "_c": _times(_word("_size - 8"), "_mul"),
     }
-    y = _sum(_turned(_sum("_a", "_b"), 43), _turned("_c", 30), _times(_word("_size - 16"), _K2))
-    z = _pair("_y", _sum("_a", _turned(_sum("_b", _K2), 18), "_c"))
+    y = _sum(_rotated(_sum("_a", "_b"), 43), _rotated("_c", 30), _times(_word("_size - 16"), _K2))
+    z = _pair("_y", _sum("_a", _rotated(_sum("_b", _K2), 18), "_c"))
     more = {
         "_e": _times(_word(16), "_mul"),
         "_f": _word(24),
         "_g": _times(_sum("_y", _word("_size - 32")), "_mul"),
         "_h": _times(_sum("_z", _word("_size - 24")), "_mul"),
     }
-    one = _sum(_turned(_sum("_e", "_f"), 43), _turned("_g", 30), "_h")
-    longer = with_values(_pair(one, _sum("_e", _turned(_sum("_f", "_a"), 18), "_g")), **more)
+    one = _sum(_rotated(_sum("_e", "_f"), 43), _rotated("_g", 30), "_h")
+    longer = with_values(_pair(one, _sum("_e", _rotated(_sum("_f", "_a"), 18), "_g")), **more)
     return _in_turn(f"if(_size > 32, {longer}, _z)", words, {"_y": y}, {"_z": z})
 
 
 def _weak(offset: str, one: str, other: str) -> str:
     """A list of two words, from 32 bytes and two seeds."""
     w, x, y, z = (_word(f"{offset} + {step}") for step in (0, 8, 16, 24))
-    second = _sum(_turned(_sum(other, "_c", z), 21), _turned("_d", 44), "_c")
+    second = _sum(_rotated(_sum(other, "_c", z), 21), _rotated("_d", 44), "_c")
     steps = {"_c": _sum(one, w)}, {"_d": _sum("_c", x, y)}
     return _in_turn(f"[{_sum('_d', z)}, {second}]", *steps)
 
@@ -103,16 +102,16 @@ def _longer() -> str:
     }
     ends = {"_v1": f"if(_last, {_sum(v1, '_w')}, {v1})"}
     ends["_w1"] = f"if(_last, {_sum('_w', '_w', v1)}, _w)"
-    new_x = _times(_turned(_sum(x, y, "_v1", _word("_at + 8")), 37), "_k")
-    new_y = _times(_turned(_sum(y, v2, _word("_at + 48")), 42), "_k")
-    stirred = {
+    new_x = _times(_rotated(_sum(x, y, "_v1", _word("_at + 8")), 37), "_k")
+    new_y = _times(_rotated(_sum(y, v2, _word("_at + 48")), 42), "_k")
+    mixed = {
         "_x1": f"xor({new_x}, {_times(w2, '_nine')})",
         "_y1": _sum(new_y, _times("_v1", "_nine"), _word("_at + 40")),
-        "_z1": _times(_turned(_sum(z, "_w1"), 33), "_k"),
+        "_z1": _times(_rotated(_sum(z, "_w1"), 33), "_k"),
     }
     v = _weak("_at", _times(v2, "_k"), _sum("_x1", "_w1"))
     w = _weak("_at + 32", _sum("_z1", w2), _sum("_y1", _word("_at + 16")))
-    step = _in_turn(f"list_concat([_z1, _y1, _x1], {v}, {w}, [_k])", setting, ends, stirred)
+    step = _in_turn(f"list_concat([_z1, _y1, _x1], {v}, {w}, [_k])", setting, ends, mixed)
 
     first_y = _sum(_times(_wide(81), _K1), _wide(113))
     first_z = _times(_mixed(_sum(_times(first_y, _K2), _wide(113))), _K2)

@@ -7,6 +7,7 @@ from sqlglot import exp
 from napkin_core.sql.dialects.bigquery.emulation.arrays import with_separator
 from napkin_core.sql.dialects.bigquery.emulation.casts import clock_text, fields_of, plain_text
 from napkin_core.sql.transpile.emulation.operations import (
+    NUMERIC,
     NotEmulated,
     Operand,
     Operation,
@@ -17,114 +18,13 @@ from napkin_core.sql.transpile.emulation.operations import (
     strictly,
     with_values,
 )
-from napkin_core.sql.transpile.emulation.strings import json_path, steps_of
+from napkin_core.sql.transpile.emulation.strings import json_path, json_type_name, steps_of
 from napkin_core.sql.types.sql_type import SqlType
 
 JSON = RuleSet()
-
+JSON.add("jsontype", "json", json_type_name)
 _UNUSUAL = stop("a JSON value has an unusual form")
 _WHOLE = "('BIGINT', 'UBIGINT')"
-
-
-def _has_odd_numbers(text: object) -> str:
-    """Those that DuckDB writes anew in its own way: 1.50 as 1.5."""
-    bare = rf"""regexp_replace({text}, '"(\\.|[^"\\])*"', '', 'g')"""
-    return rf"regexp_matches({bare}, '\.\d+0\b|\d[eE]|[\d.]{{17}}|-0\b|\.0000')"
-
-
-@JSON.on("parsejson", "text")
-def _parse(call: Operation, text: Operand) -> str:
-    bare = rf"""regexp_replace({text}, '"(\\.|[^"\\])*"', '1', 'g')"""
-    is_lenient = rf"regexp_matches({bare}, '(?i),\s*[]}}]|nan|inf')"
-    is_wrong = f"NOT json_valid({text}) OR {is_lenient}"
-    found = rf"if(regexp_matches({bare}, '\d{{20}}'), {_UNUSUAL}, CAST({text} AS JSON))"
-    return call.fail_if(is_wrong, "a text is not JSON", found)
-
-
-def _path(call: Operation, paths: tuple[Operand, ...]) -> object:
-    if not paths:
-        return json_path(
-            call, steps_of(call.option("expression")) if call.option("expression") else []
-        )
-    is_plain = rf"regexp_full_match({paths[0]}, '\$(\.[a-zA-Z_]\w*|\[\d+\])*')"
-    return f"if(NOT {is_plain}, {stop('a JSON path has an unusual form')}, {paths[0]})"
-
-
-def _found(call: Operation, document: Operand, paths: tuple[Operand, ...], value: str) -> str:
-    """`value` is about `_part`. The engine may find one in a text that goes wrong further on."""
-    found = with_values(value, _part=f"json_extract({document}, {_path(call, paths)})")
-    if document.category == "json":
-        return found
-    path = call.option("expression")
-    steps = steps_of(path) if path and not paths else []
-    openings = r"\[{" if steps or call.name.endswith("array") else r"\[{\d\x22\x27tfn-"
-    is_hopeless = rf"NOT regexp_matches({document}, '^\s*[{openings}]')"
-    for key in (step for step in steps if isinstance(step, str) and step.isidentifier()):
-        is_hopeless += f" OR NOT contains({document}, {call.text(key)})"
-    broken = f"CASE WHEN {is_hopeless} THEN NULL ELSE {stop('a text is not JSON')} END"
-    return f"CASE WHEN NOT json_valid({document}) THEN {broken} ELSE {found} END"
-
-
-def _scalar(document: Operand, part: str) -> str:
-    text = f"json_extract_string({part}, '$')"
-    is_odd = _has_odd_numbers(document)
-    if document.category == "json":
-        is_odd = rf"regexp_matches({text}, '\.0$|e|[\d.]{{17}}|\.0000')"
-    return (
-        f"CASE WHEN json_type({part}) IN ('OBJECT', 'ARRAY') THEN NULL "
-        f"WHEN json_type({part}) = 'DOUBLE' AND {is_odd} THEN {_UNUSUAL} ELSE {text} END"
-    )
-
-
-@JSON.on("jsonextractscalar", "text|json text?")
-def _json_value(call: Operation, document: Operand, *paths: Operand) -> str:
-    holder = call.node.parent
-    if isinstance(holder, exp.Cast) and holder.to.is_type(*exp.DataType.REAL_TYPES):
-        is_nested = "json_type(_part) IN ('OBJECT', 'ARRAY')"
-        return _found(
-            call, document, paths, f"if({is_nested}, NULL, json_extract_string(_part, '$'))"
-        )
-    return _found(call, document, paths, _scalar(document, "_part"))
-
-
-@JSON.on("jsonvaluearray", "text|json text?")
-def _json_values(call: Operation, document: Operand, *paths: Operand) -> str:
-    items = "json_extract(_part, '$[*]')"
-    is_flat = "NOT list_has_any(json_type(_part, '$[*]'), ['OBJECT', 'ARRAY'])"
-    each = f"list_transform({items}, lambda _x: {_scalar(document, '_x')})"
-    value = f"CASE WHEN json_type(_part) = 'ARRAY' AND {is_flat} THEN {each} END"
-    return _found(call, document, paths, value)
-
-
-@JSON.on("jsonextract jsonextractarray", "text|json text?")
-def _json_part(call: Operation, document: Operand, *paths: Operand) -> str:
-    value = "_part" if document.category == "json" else "nullif(CAST(_part AS TEXT), 'null')"
-    if call.name == "jsonextractarray":
-        items = call.cast("json_extract(_part, '$[*]')", call.type)
-        value = f"CASE WHEN json_type(_part) = 'ARRAY' THEN {items} END"
-    if document.category != "json":
-        has_fraction = rf"regexp_matches(_part, '\d[.e]|\b0\b') AND {_has_odd_numbers(document)}"
-        has_escapes = rf"contains(_part, '\u') OR regexp_matches({document}, '\\[u/]')"
-        value = f"CASE WHEN {has_fraction} OR {has_escapes} THEN {_UNUSUAL} ELSE {value} END"
-    return _found(call, document, paths, value)
-
-
-@JSON.on("jsontype", "json")
-def _type_of(call: Operation, document: Operand) -> str:
-    kind = f"lower(json_type({document}))"
-    return f"replace(regexp_replace({kind}, 'u?bigint|double', 'number'), 'varchar', 'string')"
-
-
-@JSON.on("jsonkeysatdepth", "json int")
-def _keys(call: Operation, document: Operand, depth: Operand) -> str:
-    if depth.integer() != 1:
-        raise NotEmulated
-    is_odd = r"len(list_filter(_keys, lambda _x: NOT regexp_full_match(_x, '\w+'))) > 0"
-    return with_values(
-        f"if({is_odd}, {_UNUSUAL}, _keys)", _keys=f"list_sort(json_keys({document}))"
-    )
-
-
 _NUMBER = "CAST(_text AS DOUBLE)"
 _IS_DECIMAL = r"regexp_full_match(_text, '-?\d{1,14}(\.\d+)?')"
 _STRICT = {
@@ -148,6 +48,96 @@ _LAX = {
     f"WHEN _kind IN {_WHOLE} THEN TRY_CAST(_text AS BIGINT) "
     f"WHEN {_IS_DECIMAL} THEN CAST(round({_NUMBER}) AS BIGINT) {_AS_NUMBER}",
 }
+
+
+def _has_odd_numbers(text: object) -> str:
+    """Tests for numbers that DuckDB writes in another way, such as 1.50 as 1.5."""
+    bare = rf"""regexp_replace({text}, '"(\\.|[^"\\])*"', '', 'g')"""
+    return rf"regexp_matches({bare}, '\.\d+0\b|\d[eE]|[\d.]{{17}}|-0\b|\.0000')"
+
+
+@JSON.on("parsejson", "text")
+def _parse(call: Operation, text: Operand) -> str:
+    bare = rf"""regexp_replace({text}, '"(\\.|[^"\\])*"', '1', 'g')"""
+    is_lenient = rf"regexp_matches({bare}, '(?i),\s*[]}}]|nan|inf')"
+    is_wrong = f"NOT json_valid({text}) OR {is_lenient}"
+    found = rf"if(regexp_matches({bare}, '\d{{20}}'), {_UNUSUAL}, CAST({text} AS JSON))"
+    return call.fail_if(is_wrong, "a text is not JSON", found)
+
+
+def _path(call: Operation, paths: tuple[Operand, ...]) -> object:
+    if not paths:
+        path = call.option("expression")
+        return json_path(call, steps_of(path) if path else [])
+    is_plain = rf"regexp_full_match({paths[0]}, '\$(\.[a-zA-Z_]\w*|\[\d+\])*')"
+    return f"if(NOT {is_plain}, {stop('a JSON path has an unusual form')}, {paths[0]})"
+
+
+def _at_path(call: Operation, document: Operand, paths: tuple[Operand, ...], value: str) -> str:
+    """Computes `value` from the `_part` at a path. The engine may find one in broken JSON too."""
+    found = with_values(value, _part=f"json_extract({document}, {_path(call, paths)})")
+    if document.category == "json":
+        return found
+    path = call.option("expression")
+    steps = steps_of(path) if path and not paths else []
+    openings = r"\[{" if steps or call.name.endswith("array") else r"\[{\d\x22\x27tfn-"
+    cannot_match = rf"NOT regexp_matches({document}, '^\s*[{openings}]')"
+    for key in (step for step in steps if isinstance(step, str) and step.isidentifier()):
+        cannot_match += f" OR NOT contains({document}, {call.text(key)})"
+    broken = f"CASE WHEN {cannot_match} THEN NULL ELSE {stop('a text is not JSON')} END"
+    return f"CASE WHEN NOT json_valid({document}) THEN {broken} ELSE {found} END"
+
+
+def _scalar(document: Operand, part: str) -> str:
+    text = f"json_extract_string({part}, '$')"
+    is_odd = _has_odd_numbers(document)
+    if document.category == "json":
+        is_odd = rf"regexp_matches({text}, '\.0$|e|[\d.]{{17}}|\.0000')"
+    return (
+        f"CASE WHEN json_type({part}) IN ('OBJECT', 'ARRAY') THEN NULL "
+        f"WHEN json_type({part}) = 'DOUBLE' AND {is_odd} THEN {_UNUSUAL} ELSE {text} END"
+    )
+
+
+@JSON.on("jsonextractscalar", "text|json text?")
+def _json_value(call: Operation, document: Operand, *paths: Operand) -> str:
+    holder = call.node.parent
+    if isinstance(holder, exp.Cast) and holder.to.is_type(*exp.DataType.REAL_TYPES):
+        is_nested = "json_type(_part) IN ('OBJECT', 'ARRAY')"
+        number = f"if({is_nested}, NULL, json_extract_string(_part, '$'))"
+        return _at_path(call, document, paths, number)
+    return _at_path(call, document, paths, _scalar(document, "_part"))
+
+
+@JSON.on("jsonvaluearray", "text|json text?")
+def _json_values(call: Operation, document: Operand, *paths: Operand) -> str:
+    items = "json_extract(_part, '$[*]')"
+    is_flat = "NOT list_has_any(json_type(_part, '$[*]'), ['OBJECT', 'ARRAY'])"
+    each = f"list_transform({items}, lambda _x: {_scalar(document, '_x')})"
+    value = f"CASE WHEN json_type(_part) = 'ARRAY' AND {is_flat} THEN {each} END"
+    return _at_path(call, document, paths, value)
+
+
+@JSON.on("jsonextract jsonextractarray", "text|json text?")
+def _json_part(call: Operation, document: Operand, *paths: Operand) -> str:
+    value = "_part" if document.category == "json" else "nullif(CAST(_part AS TEXT), 'null')"
+    if call.name == "jsonextractarray":
+        items = call.cast("json_extract(_part, '$[*]')", call.type)
+        value = f"CASE WHEN json_type(_part) = 'ARRAY' THEN {items} END"
+    if document.category != "json":
+        has_fraction = rf"regexp_matches(_part, '\d[.e]|\b0\b') AND {_has_odd_numbers(document)}"
+        has_escapes = rf"contains(_part, '\u') OR regexp_matches({document}, '\\[u/]')"
+        value = f"CASE WHEN {has_fraction} OR {has_escapes} THEN {_UNUSUAL} ELSE {value} END"
+    return _at_path(call, document, paths, value)
+
+
+@JSON.on("jsonkeysatdepth", "json int")
+def _keys(call: Operation, document: Operand, depth: Operand) -> str:
+    if depth.integer() != 1:
+        raise NotEmulated
+    is_odd = r"len(list_filter(_keys, lambda _x: NOT regexp_full_match(_x, '\w+'))) > 0"
+    keys = f"list_sort(json_keys({document}))"
+    return with_values(f"if({is_odd}, {_UNUSUAL}, _keys)", _keys=keys)
 
 
 @JSON.on(" ".join([*_STRICT, *_LAX]), "json")
@@ -177,13 +167,11 @@ def _encode(call: Operation, value: object, found: SqlType, is_text: bool) -> st
     elif category in ("text", "json"):
         whole = f"json_normalize({value})" if category == "json" else f"to_json({value})"
         is_odd = r"regexp_matches(_j, '\\u|[\x7f\x{2028}\x{2029}]')"
-        is_odd += rf" OR {_has_odd_numbers('_j')} OR regexp_matches(_j, '\d\.0([],}}]|$)')" * (
-            category == "json"
-        )
-        text = with_values(
-            f"if({is_odd}, {_UNUSUAL}, _j)" if is_text else "_j", _j=f"CAST({whole} AS TEXT)"
-        )
-    elif category in ("int", "decimal", "float"):
+        if category == "json":
+            is_odd += rf" OR {_has_odd_numbers('_j')} OR regexp_matches(_j, '\d\.0([],}}]|$)')"
+        checked = f"if({is_odd}, {_UNUSUAL}, _j)" if is_text else "_j"
+        text = with_values(checked, _j=f"CAST({whole} AS TEXT)")
+    elif category in NUMERIC:
         text = with_values(_number(category, is_text), _j=plain_text(value, found))
     elif category in ("bool", "null"):
         text = plain_text(value, found)
@@ -193,7 +181,7 @@ def _encode(call: Operation, value: object, found: SqlType, is_text: bool) -> st
 
 
 def _number(category: str, is_text: bool) -> str:
-    """About `_j`, its text."""
+    """The JSON for a number whose text is `_j`."""
     if category == "float":
         names = """WHEN 'nan' THEN '"NaN"' WHEN 'inf' THEN '"Infinity"'"""
         finite = "_j" if is_text else r"regexp_replace(_j, '^(-?\d+)$', '\1.0')"
@@ -206,7 +194,7 @@ def _inside_quotes(value: object, found: SqlType) -> str:
     category = category_of(found)
     if category in ("timestamp", "instant"):
         text = clock_text(in_utc(value), "%Y-%m-%dT%H:%M:%S")
-        return text + " || 'Z'" * (category == "instant")
+        return f"{text} || 'Z'" if category == "instant" else text
     return f"to_base64({value})" if category == "bytes" else plain_text(value, found)
 
 

@@ -30,9 +30,7 @@ NUMBERS.add("rand", "", "random()")
 NUMBERS.add("isnan", "number", "isnan(CAST($0 AS DOUBLE))")
 NUMBERS.add("isinf", "number", "isinf(CAST($0 AS DOUBLE))")
 NUMBERS.add("ieee_divide", "number number", "CAST($0 AS DOUBLE) / CAST($1 AS DOUBLE)")
-NUMBERS.add(
-    "intdiv", "int int", lambda c, _, right: checked_division(c, right, "CAST($0 AS BIGINT) // $1")
-)
+
 NUMBERS.add("mod", "exact exact", remainder)
 NUMBERS.add("avg", "int|float", float_mean, *AGGREGATE)
 NUMBERS.add("bitwisecount", "int", "bit_count(CAST($0 AS BIGINT))")
@@ -40,17 +38,16 @@ NUMBERS.add("safenegate", "int", "TRY_CAST(-CAST($0 AS HUGEINT) AS BIGINT)")
 NUMBERS.add("safenegate", "decimal|float", "- $0")
 for _name in ("sinh", "cosh", "tanh", "asinh"):
     NUMBERS.add(_name, "int|float", f"{_name}(CAST($0 AS DOUBLE))")
-for _name in ("and", "or", "xor"):
-    NUMBERS.add(
-        f"bitwise{_name}agg",
-        "int",
-        lambda call, value, name=_name: call.aggregate(f"bit_{name}", f"CAST({value} AS BIGINT)"),
-        *AGGREGATE,
-    )
+
+
+@NUMBERS.on("bitwiseandagg bitwiseoragg bitwisexoragg", "int", *AGGREGATE)
+def _bit_aggregate(call: Operation, value: Operand) -> Operand:
+    operator = call.name.removeprefix("bitwise").removesuffix("agg")
+    return call.aggregate(f"bit_{operator}", f"CAST({value} AS BIGINT)")
 
 
 def as_numeric(value: Operand) -> str:
-    """As a NUMERIC, with its nine decimals."""
+    """Casts to a NUMERIC, with its nine decimals."""
     if value.category == "float" and value.constant is None:
         return f"CAST(printf('%.{_SCALE}f', {value}) AS DECIMAL(38, {_SCALE}))"
     if value.constant is None and value.type.kind == "BIGDECIMAL":
@@ -88,9 +85,8 @@ def _compare_floats(call: Operation, left: Operand, right: Operand) -> str | Non
         raise NotEmulated
     one, two = unify_operands(call, [left, right], True)
     high, low = (right, left) if call.name in ("lt", "lte") else (left, right)
-    is_join = (
-        call.name == "eq" and is_filter(call.node) and not all(is_cheap(o.node) for o in call.args)
-    )
+    are_cheap = is_cheap(left.node) and is_cheap(right.node)
+    is_join = call.name == "eq" and is_filter(call.node) and not are_cheap
     deciding = [high] if call.name not in ("eq", "neq") else [left, right]
     if is_join or any(o.category != "float" or o.constant is not None for o in deciding):
         call.edit(left, one)
@@ -105,16 +101,15 @@ def _compare_floats(call: Operation, left: Operand, right: Operand) -> str | Non
 @NUMBERS.on("least", "float number*")
 @NUMBERS.on("least", "number float number*")
 def _least(call: Operation, *operands: Operand) -> str:
-    """One NaN makes it NaN."""
+    """LEAST is NaN if any operand is."""
     values = ", ".join(unify_operands(call, operands, False))
-    return strictly(
-        f"if(isnan(greatest({values})), greatest({values}), least({values}))", *operands
-    )
+    most = f"greatest({values})"
+    return strictly(f"if(isnan({most}), {most}, least({values}))", *operands)
 
 
 @NUMBERS.on("min", "float", *AGGREGATE)
 def _least_float(call: Operation, value: Operand) -> str:
-    """One NaN makes it NaN."""
+    """MIN is NaN if any value is."""
     most = call.aggregate("max", value)
     return f"if(isnan({most}), {most}, {call.aggregate('min', value)})"
 
@@ -129,12 +124,15 @@ def _quotient(call: Operation, left: Operand, right: Operand) -> str:
     return f"{decimals.as_float(left)} / {decimals.as_float(right)}"
 
 
-NUMBERS.add(
-    "div", "number number", lambda call, a, b: checked_division(call, b, _quotient(call, a, b))
-)
-NUMBERS.add(
-    "safedivide", "number number", lambda call, a, b: f"if({b} = 0, NULL, {_quotient(call, a, b)})"
-)
+@NUMBERS.on("intdiv", "int int")
+@NUMBERS.on("div safedivide", "number number")
+def _divide(call: Operation, left: Operand, right: Operand) -> str:
+    value = "CAST($0 AS BIGINT) // $1" if call.name == "intdiv" else _quotient(call, left, right)
+    if call.name == "safedivide":
+        return f"if({right} = 0, NULL, {value})"
+    return checked_division(call, right, value)
+
+
 NUMBERS.add("avg", "decimal", lambda c, value: _quotient(c, *mean_parts(c, value)), *AGGREGATE)
 
 
@@ -171,7 +169,7 @@ def _round_fixed(call: Operation, value: Operand, places: Operand | None, is_to_
     """DuckDB takes only a constant number of places for a decimal."""
 
     def at(digits: int) -> str:
-        found = f"{call.name}({value}{f', {digits}' * bool(digits)})"
+        found = f"{call.name}({value}, {digits})" if digits else f"{call.name}({value})"
         if is_to_even and digits < _SCALE:
             unit = f"CAST('1e{-digits}' AS DECIMAL(38, {_SCALE}))"
             is_half_past_even = f"abs({value}) % ({unit} * 2) * 2 = {unit}"
@@ -190,9 +188,8 @@ def _shift(call: Operation, value: Operand, count: Operand) -> str:
     """Zeros come in at either end."""
     sign = "<<" if call.name == "bitwiseleftshift" else ">>"
     bits = f"CAST(CAST({value} AS BIGINT) AS BIT) {sign} CAST(least({count}, 64) AS INT)"
-    return call.fail_if(
-        f"{count} < 0", "a shift cannot be negative", strictly(f"CAST({bits} AS BIGINT)", count)
-    )
+    shifted = strictly(f"CAST({bits} AS BIGINT)", count)
+    return call.fail_if(f"{count} < 0", "a shift cannot be negative", shifted)
 
 
 @NUMBERS.on("percentilecont", "int|float number", exp.Window)

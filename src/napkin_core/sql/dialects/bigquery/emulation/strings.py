@@ -1,9 +1,9 @@
-"""BigQuery's functions of text."""
+"""BigQuery's string functions and regular expressions."""
 
 import re
 
 from napkin_core.sql.dialects.bigquery import BIGQUERY
-from napkin_core.sql.dialects.bigquery.emulation.arrays import NOTHING, with_separator
+from napkin_core.sql.dialects.bigquery.emulation.arrays import EMPTY_STRING, with_separator
 from napkin_core.sql.transpile.emulation.operations import (
     NotEmulated,
     Operand,
@@ -11,10 +11,19 @@ from napkin_core.sql.transpile.emulation.operations import (
     RuleSet,
     calling,
     stop,
+    stop_if,
     strictly,
     with_values,
 )
-from napkin_core.sql.transpile.emulation.strings import COMMON_STRINGS, like_test, reverse, trim
+from napkin_core.sql.transpile.emulation.strings import (
+    COMMON_STRINGS,
+    capitalized,
+    like_test,
+    reverse,
+    trim,
+)
+
+_NO_GROUP = r"(?s)\\Q.*?(\\E|$)|\\.|\[\^?\]?(\[:\w+:\]|\\.|[^]])*\]|\(\?[^P<]"
 
 STRINGS = RuleSet(COMMON_STRINGS)
 STRINGS.add("lower", "text", "lower($0)")
@@ -34,28 +43,24 @@ STRINGS.add(
 
 
 @STRINGS.on("substring", "text int int?")
-def _substring(
-    call: Operation, value: Operand, start: Operand, length: Operand | None = None
-) -> str:
+def _substring(call: Operation, value: Operand, start: Operand, *length: Operand) -> str:
     first = f"greatest(if({start} < 0, length({value}) + {start} + 1, {start}), 1)"
-    if length is None:
+    if not length:
         return strictly(f"substr({value}, {first})", start)
-    found = strictly(f"substr({value}, {first}, {length})", start)
-    return call.fail_if(f"{length} < 0", "a length cannot be negative", found)
+    found = strictly(f"substr({value}, {first}, {length[0]})", start)
+    return call.fail_if(f"{length[0]} < 0", "a length cannot be negative", found)
 
 
 @STRINGS.on("left right repeat", "text int")
 def _counted(call: Operation, value: Operand, count: Operand) -> str:
-    return call.fail_if(
-        f"{count} < 0", "a length cannot be negative", f"{call.name}({value}, {count})"
-    )
+    found = f"{call.name}({value}, {count})"
+    return call.fail_if(f"{count} < 0", "a length cannot be negative", found)
 
 
 @STRINGS.on("pad", "text int text?")
 def _pad(call: Operation, value: Operand, length: Operand, filling: object = "' '") -> str:
-    padded = (
-        f"{'lpad' if call.option('is_left') else 'rpad'}({value}, CAST({length} AS INT), {filling})"
-    )
+    name = "lpad" if call.option("is_left") else "rpad"
+    padded = f"{name}({value}, CAST({length} AS INT), {filling})"
     return call.fail_if(f"{length} < 0 OR {filling} = ''", "this padding is impossible", padded)
 
 
@@ -64,31 +69,26 @@ def _initcap(call: Operation, value: Operand, delimiters: Operand) -> str:
     if len(delimiters.literal()) < 30:
         raise NotEmulated
     signs = r"""\s\[\](){}/|\\<>!?@"^#$&~_,.:;*%+-"""
-    words = f"regexp_extract_all({value}, {call.text(f'[{signs}]+|[^{signs}]+')})"
-    each = f"list_transform({words}, lambda _x: upper(left(_x, 1)) || lower(substr(_x, 2)))"
-    return f"array_to_string({each}, '')"
+    return capitalized(f"regexp_extract_all({value}, {call.text(f'[{signs}]+|[^{signs}]+')})")
 
 
 @STRINGS.on("translate", "text text text")
 def _translate(call: Operation, value: Operand, old: Operand, new: Operand) -> str:
     repeats = f"list_unique(string_split({old}, '')) < length({old})"
-    return call.fail_if(
-        repeats, "a character is translated twice", f"translate({value}, {old}, {new})"
-    )
+    found = f"translate({value}, {old}, {new})"
+    return call.fail_if(repeats, "a character is translated twice", found)
 
 
 @STRINGS.on("strposition", "text text int int?")
 def _instr(call: Operation, value: Operand, part: Operand, start: Operand, nth: object = 1) -> str:
-    """Matches may overlap. From a negative position it looks backwards."""
+    """Matches may overlap. From a negative position INSTR searches backwards."""
     is_match = f"substr({value}, _x, length({part})) = {part}"
     places = f"list_filter(range(1, length({value}) + 2), lambda _x: {is_match})"
     onwards = f"list_filter(_all, lambda _x: _x >= {start})[{nth}]"
     backwards = f"list_filter(_all, lambda _x: _x <= length({value}) + {start} + 1)[-{nth}]"
     found = with_values(f"coalesce(if({start} > 0, {onwards}, {backwards}), 0)", _all=places)
-    found = f"if({part} = '', {stop('a search for no text')}, {found})"
-    return call.fail_if(
-        f"{start} = 0 OR {nth} < 1", "a position cannot be 0", strictly(found, *call.args)
-    )
+    found = strictly(f"if({part} = '', {stop('a search for no text')}, {found})", *call.args)
+    return call.fail_if(f"{start} = 0 OR {nth} < 1", "a position cannot be 0", found)
 
 
 def _is_no_character(number: object) -> str:
@@ -104,19 +104,19 @@ def _character(call: Operation, number: Operand) -> str:
 @STRINGS.on("codepointstostring", "array")
 def _characters(call: Operation, numbers: Operand) -> str:
     is_wrong = f"len(list_filter({numbers}, lambda _x: {_is_no_character('_x')})) > 0"
-    text = with_separator(numbers, "chr(CAST(_x AS INT))", NOTHING)
+    text = with_separator(numbers, "chr(CAST(_x AS INT))", EMPTY_STRING)
     found = call.fail_if(is_wrong, "there is no such character", text)
     return f"CASE WHEN list_count({numbers}) = len({numbers}) THEN {found} END"
 
 
-def _if_ascii(found: str, *values: Operand) -> str:
+def _if_ascii(found: str, *values: object) -> str:
     is_wide = " OR ".join(f"strlen({value}) <> length({value})" for value in values)
-    return f"CASE WHEN {is_wide} THEN {stop('a text goes beyond ASCII')} ELSE {found} END"
+    return stop_if(is_wide, "a text goes beyond ASCII", found)
 
 
-STRINGS.add("levenshtein", "text text", lambda call, a, b: _if_ascii("levenshtein($0, $1)", a, b))
+STRINGS.add("levenshtein", "text text", _if_ascii("levenshtein($0, $1)", "$0", "$1"))
 # sqlglot has put both sides in lower case. The engine also normalises Unicode.
-STRINGS.add("contains", "text text", lambda call, a, b: _if_ascii("contains($0, $1)", a, b))
+STRINGS.add("contains", "text text", _if_ascii("contains($0, $1)", "$0", "$1"))
 
 
 @STRINGS.on("normalize", "text")
@@ -125,9 +125,6 @@ def _normalize(call: Operation, value: Operand) -> str:
         return _if_ascii(f"lower({value})", value)
     is_composed = not call.option("form") or call.option("form").name.upper() == "NFC"
     return f"nfc_normalize({value})" if is_composed else _if_ascii(str(value), value)
-
-
-_NO_GROUP = r"(?s)\\Q.*?(\\E|$)|\\.|\[\^?\]?(\[:\w+:\]|\\.|[^]])*\]|\(\?[^P<]"
 
 
 def _by_groups(call: Operation, pattern: Operand, found: str) -> str:

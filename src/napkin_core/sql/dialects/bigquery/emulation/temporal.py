@@ -17,42 +17,13 @@ from napkin_core.sql.transpile.emulation.operations import (
     keep,
     read_instant,
     stop,
+    stop_if,
     with_values,
 )
 from napkin_core.sql.types.sql_type import SqlType
 
-NAME = "UTC|GMT|[A-Z][a-zA-Z]+/[a-zA-Z_/-]+"
+ZONE_NAME = "UTC|GMT|[A-Z][a-zA-Z]+/[a-zA-Z_/-]+"
 _OFFSET = r"(?:UTC)?([-+])(0?\d|1[0-3]|14)(?::([0-5]\d))?"
-
-
-def _either(zone: object, by_name: str, by_offset: str) -> str:
-    if isinstance(zone, Operand) and re.fullmatch(NAME, zone.constant or ""):
-        return by_name
-    sign, hours, minutes = (f"regexp_extract({zone}, '{_OFFSET}$', {n})" for n in (1, 2, 3))
-    size = f"CAST({hours} AS INT) * 60 + CAST('0' || {minutes} AS INT)"
-    offset = f"to_minutes(if({sign} = '-', -1, 1) * ({size}))"
-    return (
-        f"CASE WHEN regexp_full_match({zone}, '{NAME}') THEN {by_name} "
-        f"WHEN regexp_full_match({zone}, '{_OFFSET}') THEN {by_offset.replace('OFFSET', offset)} "
-        f"WHEN {zone} IS NOT NULL THEN {stop('a time zone has an unusual name')} END"
-    )
-
-
-def wall_clock_of(instant: object, zone: object) -> str:
-    found = _either(zone, f"timezone({zone}, _t)", f"{in_utc('_t')} + OFFSET")
-    return with_values(found, _t=as_instant(in_utc(instant)))
-
-
-def instant_of(wall_clock: object, zone: object) -> str:
-    """Of a time that comes twice, the engine takes the first and DuckDB the second."""
-    later = f"timezone({zone}, _t)"
-    earlier = f"{later} - to_hours(1)"
-    by_name = f"if(timezone({zone}, {earlier}) = _t, {earlier}, {later})"
-    return with_values(_either(zone, by_name, as_instant("_t - OFFSET")), _t=wall_clock)
-
-
-DATES = RuleSet()
-
 _DAYS = "sunday monday tuesday wednesday thursday friday saturday".split()
 _CLOCK_UNITS = "microsecond millisecond second minute hour day".split()
 _UNITS = (*_CLOCK_UNITS, "month", "quarter", "year")
@@ -65,6 +36,36 @@ _FIELDS = {
 _BY_PREFIX = {"datetime": "TIMESTAMP", "timestamp": "TIMESTAMPTZ", "date": "DATE"}
 _DATE_OR_TEXT = "temporal|text"
 _WALL_CLOCK = r"\d{4}-\d\d?-\d\d?([ T]\d\d?:\d\d:\d\d(\.\d{1,6})?)?"
+
+
+def _by_name_or_offset(zone: object, by_name: str, by_offset: str) -> str:
+    if isinstance(zone, Operand) and re.fullmatch(ZONE_NAME, zone.constant or ""):
+        return by_name
+    sign, hours, minutes = (f"regexp_extract({zone}, '{_OFFSET}$', {n})" for n in (1, 2, 3))
+    size = f"CAST({hours} AS INT) * 60 + CAST('0' || {minutes} AS INT)"
+    offset = f"to_minutes(if({sign} = '-', -1, 1) * ({size}))"
+    return (
+        f"CASE WHEN regexp_full_match({zone}, '{ZONE_NAME}') THEN {by_name} "
+        f"WHEN regexp_full_match({zone}, '{_OFFSET}') THEN {by_offset.replace('OFFSET', offset)} "
+        f"WHEN {zone} IS NOT NULL THEN {stop('a time zone has an unusual name')} END"
+    )
+
+
+def wall_clock_of(instant: object, zone: object) -> str:
+    found = _by_name_or_offset(zone, f"timezone({zone}, _t)", f"{in_utc('_t')} + OFFSET")
+    return with_values(found, _t=as_instant(in_utc(instant)))
+
+
+def instant_of(wall_clock: object, zone: object) -> str:
+    """The instant of a local time. Of one that occurs twice, DuckDB would take the second."""
+    later = f"timezone({zone}, _t)"
+    earlier = f"{later} - to_hours(1)"
+    by_name = f"if(timezone({zone}, {earlier}) = _t, {earlier}, {later})"
+    return with_values(_by_name_or_offset(zone, by_name, as_instant("_t - OFFSET")), _t=wall_clock)
+
+
+DATES = RuleSet()
+
 
 DATES.add("add sub", "date int", lambda c, *_: _in_range(c, f"$0 {SIGNS[c.name]} CAST($1 AS INT)"))
 DATES.add("add", "int date", lambda call, *_: _in_range(call, "$1 + CAST($0 AS INT)"))
@@ -80,11 +81,7 @@ DATES.add("currentdate currentdatetime currenttime", "", in_utc("current_timesta
 DATES.add("currentdate currentdatetime", "text", lambda call, z: _local("current_timestamp", z))
 DATES.add("datefromparts", "int int int", lambda call, *_: _valid(call, "make_date($0, $1, $2)"))
 DATES.add("timefromparts", "int int int", lambda call, *_: _clock(call, "make_time($0, $1, $2)"))
-DATES.add(
-    "timestampfromparts",
-    "int " * 6,
-    lambda call, *_: _clock(call, _valid(call, "make_timestamp($0, $1, $2, $3, $4, $5)")),
-)
+
 DATES.add("time", "instant text", lambda call, value, zone: _local(value, zone))
 DATES.add("datefromunixdate", "int", "DATE '1970-01-01' + CAST($0 AS INT)")
 DATES.add("unixdate", "date", "$0 - DATE '1970-01-01'")
@@ -106,6 +103,11 @@ def _clock(call: Operation, value: str) -> str:
     return call.fail_if(f"{is_wrong} OR {second} > 60", "there is no such time", checked)
 
 
+@DATES.on("timestampfromparts", "int int int int int int")
+def _from_parts(call: Operation, *_: Operand) -> str:
+    return _clock(call, _valid(call, "make_timestamp($0, $1, $2, $3, $4, $5)"))
+
+
 def _in_range(call: Operation, moment: str) -> str:
     """DuckDB's calendar goes on, before the year 1 and after 9999."""
     outside = call.fail("a date is out of range")
@@ -124,19 +126,17 @@ def _wall_clock(call: Operation, value: Operand, zone: Operand | None = None) ->
         return f"(DATE '2000-01-01' + {value})"
     if value.category != "text":
         return _local(value, zone)
-    kind = next(
-        (k for prefix, k in _BY_PREFIX.items() if call.name.startswith(prefix)), "TIMESTAMPTZ"
-    )
-    found = SqlType("TIMESTAMPTZ" if zone else kind)
+    kinds = [kind for prefix, kind in _BY_PREFIX.items() if call.name.startswith(prefix)]
+    found = SqlType(kinds[0] if kinds and not zone else "TIMESTAMPTZ")
     return _local(call.let(read_as(call, value, found), found), zone)
 
 
 def _unit(node: exp.Expr | None) -> tuple[str, int]:
-    """With the day on which a week starts."""
+    """A date part's name, and the day on which its week starts."""
     if isinstance(node, exp.WeekStart) and node.name.lower() in _DAYS:
         return "week", _DAYS.index(node.name.lower())
     name = node.name.lower() if isinstance(node, exp.Var | exp.Literal) else ""
-    return name, int(name == "isoweek")
+    return name, 1 if name == "isoweek" else 0
 
 
 def _truncated(moment: object, node: exp.Expr | None) -> str:
@@ -149,14 +149,14 @@ def _truncated(moment: object, node: exp.Expr | None) -> str:
     return f"date_trunc('{unit}', {moment})"
 
 
-def _span(amount: Operand, node: exp.Expr | None) -> str:
+def _interval_of(amount: Operand, node: exp.Expr | None) -> str:
     unit = _unit(node)[0]
     if unit not in (*_UNITS, "week") or (amount.category == "text" and amount.integer() is None):
         raise NotEmulated
     return f"to_{unit}s(CAST({amount} AS {'BIGINT' if unit in _CLOCK_UNITS[:-1] else 'INT'}))"
 
 
-DATES.add("interval", "int|text", lambda call, amount: _span(amount, call.option("unit")))
+DATES.add("interval", "int|text", lambda call, amount: _interval_of(amount, call.option("unit")))
 
 
 @DATES.on("timeadd timesub", "time int|text")
@@ -165,19 +165,16 @@ DATES.add("interval", "int|text", lambda call, amount: _span(amount, call.option
 )
 def _move(call: Operation, value: Operand, amount: Operand) -> str:
     sign = "+" if call.name.endswith("add") else "-"
-    return _in_range(
-        call, f"{_wall_clock(call, value)} {sign} {_span(amount, call.option('unit'))}"
-    )
+    moment = _wall_clock(call, value)
+    return _in_range(call, f"{moment} {sign} {_interval_of(amount, call.option('unit'))}")
 
 
 @DATES.on("timediff", "time time")
 @DATES.on("datediff datetimediff timestampdiff", f"{_DATE_OR_TEXT} {_DATE_OR_TEXT}")
 def _difference(call: Operation, end: Operand, start: Operand) -> str:
-    """Between instants it counts whole units, and otherwise the boundaries that are crossed."""
-    unit, categories = (
-        _unit(call.option("unit"))[0],
-        {end.category, start.category} - {"text", "null"},
-    )
+    """Counts whole units between instants, and otherwise the boundaries that are crossed."""
+    unit = _unit(call.option("unit"))[0]
+    categories = {end.category, start.category} - {"text", "null"}
     last, first = (call.let(_wall_clock(call, value)) for value in (end, start))
     if "instant" in categories or (not categories and call.name == "timestampdiff"):
         if unit not in _CLOCK_UNITS:
@@ -227,7 +224,7 @@ def _make_interval(call: Operation, *_: Operand) -> str:
     for unit, amount in call.core.args.items():
         if isinstance(amount, exp.Kwarg):
             unit, amount = amount.this.name, amount.expression
-        spans += [_span(call.operand(amount), exp.Var(this=unit))] if amount else []
+        spans += [_interval_of(call.operand(amount), exp.Var(this=unit))] if amount else []
     return " + ".join(spans)
 
 
@@ -242,10 +239,8 @@ def _extract(call: Operation, value: Operand) -> str:
     return _FIELDS[field].format(moment)
 
 
-@DATES.on(
-    "date datetime tsordstodate tsordstodatetime tsordstotime tsordstotimestamp",
-    f"{_DATE_OR_TEXT} text?",
-)
+@DATES.on("date datetime tsordstodate tsordstodatetime", f"{_DATE_OR_TEXT} text?")
+@DATES.on("tsordstotime tsordstotimestamp", f"{_DATE_OR_TEXT} text?")
 @DATES.on("tsordstotime", "time")
 def _convert(call: Operation, value: Operand, zone: Operand | None = None) -> str:
     holder = call.node.parent
@@ -264,10 +259,8 @@ def _convert(call: Operation, value: Operand, zone: Operand | None = None) -> st
 
 def _instant(text: Operand) -> str:
     pattern = r"\d{4}-\d\d?-\d\d?([ T]\d\d?:\d\d:\d\d(\.\d{1,6})?(Z| UTC|[-+]\d\d(:\d\d)?)?)?"
-    return (
-        f"CASE WHEN NOT regexp_full_match({text}, '{pattern}') "
-        f"THEN {stop('a text has an unusual form')} ELSE {read_instant(text)} END"
-    )
+    is_odd = f"NOT regexp_full_match({text}, '{pattern}')"
+    return stop_if(is_odd, "a text has an unusual form", read_instant(text))
 
 
 @DATES.on("timestamp", "temporal")
@@ -295,7 +288,7 @@ def _bucket(call: Operation, value: Operand, width: Operand, *origin: Operand) -
     past = f"(epoch_us({_local(value, None)}) - epoch_us({start})) % _n"
     found = f"{_local(value, None)} - to_microseconds(({past} + _n) % _n)"
     found = with_values(found, _n=f"epoch_us({width})")
-    return f"CASE WHEN {is_odd} THEN {stop('a bucket of months')} ELSE {found} END"
+    return stop_if(is_odd, "a bucket of months", found)
 
 
 @DATES.on("generatedatearray generatetimestamparray", f"{_DATE_OR_TEXT} {_DATE_OR_TEXT} interval")
@@ -305,4 +298,4 @@ def _series(call: Operation, start: Operand, end: Operand, step: Operand) -> str
     value = call.cast(series, call.type) if category_of(call.type) == "array" else series
     if category_of(call.type.element) == "instant":
         value = f"list_transform({series}, lambda _x: {as_instant('_x')})"
-    return f"CASE WHEN {drifts} THEN {stop('months are added to the end of one')} ELSE {value} END"
+    return stop_if(drifts, "months are added to the end of one", value)

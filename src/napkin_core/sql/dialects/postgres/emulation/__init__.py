@@ -1,4 +1,4 @@
-"""PostgreSQL's numbers, casts and aggregates."""
+"""Emulates PostgreSQL on DuckDB. Numbers, casts and aggregates are here, the rest beside it."""
 
 import re
 
@@ -13,6 +13,7 @@ from napkin_core.sql.transpile.emulation.core import (
     CORE,
     MATHEMATICS,
     STATISTICS,
+    aggregating,
     array_agg,
     checked_division,
     float_mean,
@@ -20,9 +21,12 @@ from napkin_core.sql.transpile.emulation.core import (
     join_strings,
     mean_parts,
     remainder,
+    without_nulls,
 )
 from napkin_core.sql.transpile.emulation.operations import (
     AGGREGATE,
+    NUMERIC,
+    TEMPORAL,
     NotEmulated,
     Operand,
     Operation,
@@ -30,6 +34,7 @@ from napkin_core.sql.transpile.emulation.operations import (
     category_of,
     keep,
     stop,
+    stop_if,
 )
 
 POSTGRES = RuleSet(CORE, STATISTICS, MATHEMATICS, STRINGS, DATES, JSON)
@@ -57,7 +62,7 @@ _PERHAPS_READABLE = {
     **dict.fromkeys(["decimal", "float"], r"(?i)^\s*[-+]?(nan|inf|0[xob]|\d+_|[\d.e+-]+\s*$)"),
 }
 _CAST_ALIKE = (("int", "int"), ("float", "int"), ("bool", "int"), ("int", "bool"))
-_PERHAPS_A_MOMENT = r"(?i)\d|now|today|tomorrow|yesterday|epoch|infinity|allballs"
+_PERHAPS_TEMPORAL = r"(?i)\d|now|today|tomorrow|yesterday|epoch|infinity|allballs"
 
 
 @POSTGRES.on("div", "number number")
@@ -65,9 +70,8 @@ def divide(call: Operation, left: Operand, right: Operand) -> str:
     if category_of(call.type) == "decimal":
         return checked_division(call, right, decimals.quotient(call, left, right))
     sign = "//" if category_of(call.type) == "int" else "/"
-    return checked_division(
-        call, right, f"{in_result_type(call, left)} {sign} {in_result_type(call, right)}"
-    )
+    top, bottom = in_result_type(call, left), in_result_type(call, right)
+    return checked_division(call, right, f"{top} {sign} {bottom}")
 
 
 @POSTGRES.on("intdiv", "exact exact")
@@ -81,7 +85,7 @@ def _mean(call: Operation, value: Operand) -> str:
     return decimals.quotient(call, *mean_parts(call, value))
 
 
-POSTGRES.add("avg", "interval", lambda call, value: call.aggregate("avg", value), *AGGREGATE)
+POSTGRES.add("avg", "interval", aggregating("avg"), *AGGREGATE)
 
 
 @POSTGRES.on("round trunc ceil floor", "number int?")
@@ -106,7 +110,7 @@ def _bucket(call: Operation, value: Operand, low: Operand, high: Operand, count:
 
 @POSTGRES.on("timetostr", "exact text")
 def _number_to_char(call: Operation, value: Operand, _: Operand) -> str:
-    """Only the usual shapes: FM, then nines with commas in threes, or zeros."""
+    """Covers only the usual formats: FM, then nines with commas in threes, or zeros."""
     layout = call.format_argument(1)
     found = re.fullmatch(r"FM(9*0+|9{1,3}(?:,999)*,9{0,2}0)(?:\.(0+))?", layout)
     if not found or ("," in layout and not found[1].endswith(",990")):
@@ -115,11 +119,9 @@ def _number_to_char(call: Operation, value: Operand, _: Operand) -> str:
     number = call.let(decimals.with_enough_digits(value, places, decimals.exactly(value, places)))
     code = "{:,}" if "," in layout else f"{{:0{found[1].count('0')}d}}"
     whole = f"format('{code}', CAST(trunc(abs({number})) AS BIGINT))"
-    fraction = f" || right(CAST({number} AS TEXT), {places + 1})" * bool(places)
-    return (
-        f"CASE WHEN abs({number}) >= {10**digits} THEN {stop('a number outgrows its format')} "
-        f"ELSE if({number} < 0, '-', '') || {whole}{fraction} END"
-    )
+    fraction = f" || right(CAST({number} AS TEXT), {places + 1})" if places else ""
+    text = f"if({number} < 0, '-', '') || {whole}{fraction}"
+    return stop_if(f"abs({number}) >= {10**digits}", "a number outgrows its format", text)
 
 
 @POSTGRES.on("groupconcat", "text text", *AGGREGATE)
@@ -131,13 +133,11 @@ def _string_agg(call: Operation, value: Operand, separator: Operand) -> str:
 def _ordered_set(call: Operation, *fraction: Operand) -> str:
     ordered = call.modifiers[exp.WithinGroup].expression.expressions[0]
     value = call.operand(ordered.this)
-    if call.name == "percentilecont" and value.category not in ("int", "decimal", "float"):
+    if call.name == "percentilecont" and value.category not in NUMERIC:
         raise NotEmulated
     direction = "DESC" if ordered.args.get("desc") else "ASC"
-    found = call.aggregate(
-        "list", decimals.as_float(value) if call.name == "percentilecont" else value
-    )
-    items = call.let(f"list_sort(list_filter({found}, lambda _x: _x IS NOT NULL), '{direction}')")
+    each = decimals.as_float(value) if call.name == "percentilecont" else value
+    items = call.let(f"list_sort({without_nulls(call.aggregate('list', each))}, '{direction}')")
     if not fraction:
         # Of several that are as frequent, DuckDB takes the first.
         return f"list_aggregate({items}, 'mode')"
@@ -163,25 +163,24 @@ def _cast(call: Operation, value: Operand) -> str:
         return f"left({text}, {call.type.size[0]})" if call.type.size else text
     if source == "text":
         return _from_text(call, value)
-    if target == "decimal" and source in ("int", "decimal", "float"):
+    if target == "decimal" and source in NUMERIC:
         return _to_numeric(call, value)
     return _between_types(call, value, source, target)
 
 
 def _between_types(call: Operation, value: Operand, source: str, target: str) -> str:
-    temporal = ("date", "timestamp", "instant")
     if (source, target) == ("decimal", "int"):
         return decimals.with_enough_digits(value, 0, decimals.exactly(value))
-    if target == "float" and source in ("int", "decimal", "float"):
+    if target == "float" and source in NUMERIC:
         return decimals.as_float(value)
-    if target == "time" and source in temporal[1:]:
+    if target == "time" and source in ("timestamp", "instant"):
         return f"CAST({value} AS TIMESTAMP)"
     if source == target == "array":
         if category_of(value.type.element) in ("null", category_of(call.type.element)):
             if not call.type.element.size and category_of(call.type.element) != "decimal":
                 return call.cast(value, call.type)
         raise NotEmulated
-    if value.type.kind == call.type.kind or {source, target} <= set(temporal):
+    if value.type.kind == call.type.kind or {source, target} <= set(TEMPORAL):
         return str(value)
     if (source, target) in _CAST_ALIKE or (source, call.type.kind) == ("json", "JSONB"):
         return str(value)
@@ -212,16 +211,11 @@ def _from_text(call: Operation, value: Operand) -> str:
         return read_as(call, value, call.type) if value.constant else _interval(call, value)
     if target == "json":
         return f"CASE WHEN NOT json_valid({value}) THEN {invalid} ELSE CAST({value} AS JSON) END"
-    if (
-        target == "array"
-        and category_of(call.type.element) in ("int", "text")
-        and not call.type.element.size
-    ):
-        if (
-            re.fullmatch(r"\{(\w+(,\w+)*)?\}", value.literal())
-            and "null" not in value.literal().lower()
-        ):
-            return call.cast(call.text(f"[{value.literal()[1:-1]}]"), call.type)
+    element = call.type.element
+    if target == "array" and category_of(element) in ("int", "text") and not element.size:
+        items = value.literal()
+        if re.fullmatch(r"\{(\w+(,\w+)*)?\}", items) and "null" not in items.lower():
+            return call.cast(call.text(f"[{items[1:-1]}]"), call.type)
     text = rf"trim({value}, E' \t\n\r')"
     if target == "bool":
         true, false = "t|tr|tru|true|y|ye|yes|on|1", "f|fa|fal|fals|false|n|no|of|off|0"
@@ -230,7 +224,7 @@ def _from_text(call: Operation, value: Operand) -> str:
     if target not in _READABLE:
         raise NotEmulated
     if value.constant is None or not re.fullmatch(_READABLE[target], value.constant):
-        perhaps = _PERHAPS_READABLE.get(target, _PERHAPS_A_MOMENT)
+        perhaps = _PERHAPS_READABLE.get(target, _PERHAPS_TEMPORAL)
         text = (
             f"CASE WHEN regexp_full_match({text}, '{_READABLE[target]}') THEN {text} "
             f"WHEN regexp_matches({value}, '{perhaps}') THEN {stop('a text has an unusual form')}"

@@ -5,6 +5,7 @@ import re
 
 from sqlglot import exp
 
+from napkin_core.sql.transpile.emulation.core import join_strings
 from napkin_core.sql.transpile.emulation.operations import (
     AGGREGATE,
     NotEmulated,
@@ -15,19 +16,16 @@ from napkin_core.sql.transpile.emulation.operations import (
     stop,
     strictly,
 )
-from napkin_core.sql.transpile.emulation.strings import json_path, steps_of
+from napkin_core.sql.transpile.emulation.strings import json_path, json_type_name, steps_of
 
 JSON = RuleSet()
+JSON.add("jsonb_typeof json_typeof", "json", json_type_name)
 
 
 def _flat(items: Operand) -> Operand:
     """PostgreSQL's arrays of arrays are one array with several dimensions."""
-    if items.category == "array" and category_of(items.type.element) not in (
-        "int",
-        "text",
-        "date",
-        "null",
-    ):
+    is_plain = category_of(items.type.element) in ("int", "text", "date", "null")
+    if items.category == "array" and not is_plain:
         raise NotEmulated
     return items
 
@@ -57,7 +55,7 @@ def _concat(call: Operation, left: Operand, right: Operand) -> str | None:
 
 @JSON.on("arraytostring", "array text")
 def _to_string(call: Operation, items: Operand, separator: Operand) -> str:
-    found = f"list_aggregate({_flat(items)}, 'string_agg', {call.text(separator.literal())})"
+    found = join_strings(_flat(items), call.text(separator.literal()))
     return strictly(f"coalesce({found}, '')", items)
 
 
@@ -74,18 +72,17 @@ def _contains(call: Operation, *arrays: Operand) -> str:
     return strictly(has_all, whole, part)
 
 
-def json_scalar(call: Operation, document: Operand, path: Operand, of_nested: str) -> str:
+@JSON.on("jsonextractscalar jsonbextractscalar jsonb_extract_path_text", "json text*")
+def _scalar(call: Operation, document: Operand, *keys: Operand) -> str:
     """DuckDB writes a fraction in its own way: 1.50 as 1.5."""
-    holder = call.node.parent
-    while isinstance(holder, exp.Paren):
-        holder = holder.parent
+    holder, path = call.parent, _path(call, keys)
     is_number = isinstance(holder, exp.Cast) and holder.to.is_type(*exp.DataType.REAL_TYPES)
     kind, text = f"json_type({document}, {path})", f"json_extract_string({document}, {path})"
     is_odd = rf"regexp_matches({document}, '\.\d*0\b|\d[eE]|\d{{16}}')"
     is_odd = is_odd if isinstance(document.node, exp.Column) else "true"
     unsure = f"WHEN {kind} = 'DOUBLE' AND {is_odd} THEN {stop('a JSON fraction as text')} "
-    nested = f"WHEN {kind} IN ('OBJECT', 'ARRAY') THEN {of_nested}"
-    return f"CASE {nested} {unsure * (not is_number)}ELSE {text} END"
+    nested = f"WHEN {kind} IN ('OBJECT', 'ARRAY') THEN {stop('a JSON document as text')}"
+    return f"CASE {nested} {'' if is_number else unsure}ELSE {text} END"
 
 
 def _path(call: Operation, keys: tuple[Operand, ...]) -> Operand:
@@ -98,7 +95,7 @@ def _path(call: Operation, keys: tuple[Operand, ...]) -> Operand:
     else:
         steps = [key.literal() for key in keys]
     if keys and any(str(step).lstrip("-").isdecimal() for step in steps):
-        # It is a position in an array and a key in an object, as in a JSON pointer.
+        # A number is a position in an array and a key in an object, as in a JSON pointer.
         if not all(re.fullmatch(r"\w+", str(step)) for step in steps):
             raise NotEmulated
         return call.text("".join(f"/{step}" for step in steps))
@@ -110,23 +107,10 @@ def _member(call: Operation, document: Operand, *keys: Operand) -> str:
     return f"json_extract({document}, {_path(call, keys)})"
 
 
-@JSON.on("jsonextractscalar jsonbextractscalar jsonb_extract_path_text", "json text*")
-def _member_as_text(call: Operation, document: Operand, *keys: Operand) -> str:
-    return json_scalar(call, document, _path(call, keys), stop("a JSON document as text"))
-
-
 @JSON.on("jsonb_array_length json_array_length", "json")
 def _length(call: Operation, document: Operand) -> str:
-    is_other = f"json_type({document}) <> 'ARRAY'"
-    return call.fail_if(
-        is_other, "only a JSON array has a length", f"json_array_length({document})"
-    )
-
-
-@JSON.on("jsonb_typeof json_typeof", "json")
-def _type_of(call: Operation, document: Operand) -> str:
-    kind = f"lower(json_type({document}))"
-    return f"replace(regexp_replace({kind}, 'u?bigint|double', 'number'), 'varchar', 'string')"
+    is_other, length = f"json_type({document}) <> 'ARRAY'", f"json_array_length({document})"
+    return call.fail_if(is_other, "only a JSON array has a length", length)
 
 
 @JSON.on("jsonbcontainstopkey", "json text")

@@ -1,4 +1,4 @@
-"""PostgreSQL's text functions and patterns."""
+"""PostgreSQL's string functions, LIKE and regular expressions."""
 
 import re
 
@@ -6,19 +6,23 @@ from sqlglot import exp
 
 from napkin_core.sql.transpile.emulation import decimals
 from napkin_core.sql.transpile.emulation.operations import (
+    TEMPORAL,
     NotEmulated,
     Operand,
     Operation,
     RuleSet,
     calling,
+    negated_if,
     stop,
+    stop_if,
     strictly,
 )
 from napkin_core.sql.transpile.emulation.strings import (
     BY_LOCALE,
     COMMON_STRINGS,
+    capitalized,
     change_case,
-    in_ascii_case,
+    like_ignoring_ascii_case,
     like_test,
     reverse,
 )
@@ -46,19 +50,9 @@ def as_text(call: Operation, value: Operand) -> str:
     if value.type.kind == "DOUBLE":
         is_long = f"abs({value}) >= 1e15 OR NOT isfinite({value})"
         short = rf"regexp_replace(CAST({value} AS TEXT), '\.0$', '')"
-        return f"CASE WHEN {is_long} THEN {stop('a large float as text')} ELSE {short} END"
-    if value.category not in (
-        "int",
-        "bool",
-        "text",
-        "date",
-        "timestamp",
-        "instant",
-        "time",
-        "uuid",
-    ):
-        if value.category != "null":
-            raise NotEmulated
+        return stop_if(is_long, "a large float as text", short)
+    if value.category not in ("int", "bool", "text", *TEMPORAL, "time", "uuid", "null"):
+        raise NotEmulated
     return f"rtrim({value})" if value.type.kind == "CHAR" else f"CAST({value} AS TEXT)"
 
 
@@ -93,10 +87,8 @@ def _format(call: Operation, layout: Operand, *values: Operand) -> str:
     first, *pieces = layout.literal().split("%s")
     if len(pieces) != len(values) or "%" in "".join([first, *pieces]):
         raise NotEmulated
-    rest = (
-        f", {_printed(call, v)}, {call.text(piece)}"
-        for v, piece in zip(values, pieces, strict=True)
-    )
+    pairs = zip(values, pieces, strict=True)
+    rest = (f", {_printed(call, value)}, {call.text(piece)}" for value, piece in pairs)
     return f"concat({call.text(first)}{''.join(rest)})"
 
 
@@ -106,22 +98,18 @@ STRINGS.add("lower upper", "text", lambda call, value: change_case(call.name, va
 @STRINGS.on("initcap", "text text?")
 def _initcap(call: Operation, value: Operand, *_: Operand) -> str:
     words = f"regexp_extract_all({value}, '[A-Za-z0-9]+|[^A-Za-z0-9]+')"
-    each = f"list_transform({words}, lambda _x: upper(left(_x, 1)) || lower(substr(_x, 2)))"
     is_ascii = f"strlen({value}) = length({value})"
-    return f"CASE WHEN NOT {is_ascii} THEN {BY_LOCALE} ELSE array_to_string({each}, '') END"
+    return f"CASE WHEN NOT {is_ascii} THEN {BY_LOCALE} ELSE {capitalized(words)} END"
 
 
 @STRINGS.on("substring", "text int int?")
-def _substring(
-    call: Operation, value: Operand, start: Operand, length: Operand | None = None
-) -> str:
+def _substring(call: Operation, value: Operand, start: Operand, *length: Operand) -> str:
     first = f"greatest({start}, 1)"
-    if length is None:
+    if not length:
         return strictly(f"substr({value}, {first})", start)
-    rest = f"substr({value}, {first}, greatest({length} + {start} - {first}, 0))"
-    return call.fail_if(
-        f"{length} < 0", "a negative substring length", strictly(rest, start, length)
-    )
+    rest = f"substr({value}, {first}, greatest({length[0]} + {start} - {first}, 0))"
+    found = strictly(rest, start, *length)
+    return call.fail_if(f"{length[0]} < 0", "a negative substring length", found)
 
 
 @STRINGS.on("pad", "text int text?")
@@ -150,11 +138,7 @@ def _like(call: Operation, value: Operand, patterns: Operand) -> str:
     text = _padded(value)
     if call.name == "like":
         return like_test(call, lambda _, pattern: f"{text} LIKE {pattern}", r"'\'")
-    plain = like_test(
-        call,
-        lambda _, p: f"{in_ascii_case('lower', text)} LIKE {in_ascii_case('lower', p)}",
-        r"'\'",
-    )
+    plain = like_ignoring_ascii_case(call, text, r"'\'")
     wide = like_test(call, lambda _, pattern: f"{text} ILIKE {pattern}", r"'\'")
     return f"CASE WHEN ({plain}) <> ({wide}) THEN {BY_LOCALE} ELSE {plain} END"
 
@@ -171,18 +155,15 @@ def _pattern(
     is_common = _COMMON_PATTERN.fullmatch(text) and not _OWN_SYNTAX.search(text)
     if not is_common or flags.strip("gi"):
         raise NotEmulated("DuckDB may read this regular expression in another way")
-    if not is_only_tested and (matches_nothing or _has_rival_alternatives(text)):
+    has_alternatives = "|" in re.sub(r"\\.|\[[^]]*\]", "", text)
+    if not is_only_tested and (matches_nothing or has_alternatives):
         raise NotEmulated("DuckDB may match another part of the text")
-    return call.text(f"(?s{'i' * ('i' in flags)}){text}")
-
-
-def _has_rival_alternatives(pattern: str) -> bool:
-    return "|" in re.sub(r"\\.|\[[^]]*\]", "", pattern)
+    return call.text(f"(?si){text}" if "i" in flags else f"(?s){text}")
 
 
 @STRINGS.on("regexplike regexpilike", "text text")
 def _matches(call: Operation, value: Operand, pattern: Operand) -> str:
-    flags = "i" * (call.name == "regexpilike")
+    flags = "i" if call.name == "regexpilike" else ""
     return f"regexp_matches({_padded(value)}, {_pattern(call, pattern, flags, True)})"
 
 
@@ -192,9 +173,7 @@ def _similar(call: Operation, value: Operand, pattern: Operand) -> str:
     if not re.fullmatch(r"([\w %|()*+?@-]|\[[\w-]+\])*", text) or re.search(r"\[[^]]*_", text):
         raise NotEmulated
     expression = call.text("(?s)" + text.replace("%", ".*").replace("_", "."))
-    return (
-        f"{'NOT ' * bool(call.option('negate'))}regexp_full_match({_padded(value)}, {expression})"
-    )
+    return negated_if(call.option("negate"), f"regexp_full_match({_padded(value)}, {expression})")
 
 
 @STRINGS.on("regexpreplace", "text text text text?")
@@ -204,7 +183,7 @@ def _replace(
     flags = more[0].literal() if more else ""
     if re.search(r"\\[^1-9]|\\$", new.literal()):
         raise NotEmulated
-    every = ", 'g'" * ("g" in flags)
+    every = ", 'g'" if "g" in flags else ""
     return f"regexp_replace({value}, {_pattern(call, pattern, flags)}, {new}{every})"
 
 

@@ -6,7 +6,7 @@ from sqlglot import exp
 
 from napkin_core.sql.transpile.emulation import decimals
 from napkin_core.sql.transpile.emulation.coercion import read_as
-from napkin_core.sql.transpile.emulation.core import checked_division
+from napkin_core.sql.transpile.emulation.core import checked_division, without_nulls
 from napkin_core.sql.transpile.emulation.operations import (
     NotEmulated,
     Operand,
@@ -15,6 +15,7 @@ from napkin_core.sql.transpile.emulation.operations import (
     category_of,
     keep,
     stop,
+    stop_if,
 )
 from napkin_core.sql.transpile.emulation.strings import format_temporal
 from napkin_core.sql.types.sql_type import INTERVAL
@@ -55,7 +56,7 @@ _TOKEN = "|".join(
 )
 
 
-def _plain(value: Operand) -> str:
+def _naive(value: Operand) -> str:
     return f"CAST({value} AS TIMESTAMP)"
 
 
@@ -85,9 +86,7 @@ DATES.add("sub", "date int", "$0 - CAST($1 AS INT)")
 DATES.add("sub", "time time", "(DATE '2000-01-01' + $0) - (DATE '2000-01-01' + $1)")
 DATES.add("mul", "interval number", "$0 * CAST($1 AS DOUBLE)")
 DATES.add("mul", "number interval", "$1 * CAST($0 AS DOUBLE)")
-DATES.add(
-    "div", "interval number", lambda c, _, n: checked_division(c, n, f"$0 / CAST({n} AS DOUBLE)")
-)
+
 DATES.add("date", "temporal", "$0")
 DATES.add("localtimestamp", "", "CAST(current_timestamp AS TIMESTAMP)")
 DATES.add("unixtotime", "number", "to_timestamp(CAST($0 AS DOUBLE))")
@@ -95,9 +94,7 @@ DATES.add("datefromparts", "int int int", "make_date($0, $1, $2)")
 DATES.add(
     "timestampfromparts", "int int int int int number", "make_timestamp($0, $1, $2, $3, $4, $5)"
 )
-DATES.add(
-    "age", "temporal temporal", lambda call, end, start: f"age({_plain(end)}, {_plain(start)})"
-)
+DATES.add("age", "temporal temporal", "age(CAST($0 AS TIMESTAMP), CAST($1 AS TIMESTAMP))")
 DATES.add("age", "temporal", "age(CAST(current_date AS TIMESTAMP), CAST($0 AS TIMESTAMP))")
 
 
@@ -105,12 +102,17 @@ DATES.add("age", "temporal", "age(CAST(current_date AS TIMESTAMP), CAST($0 AS TI
 def _difference(call: Operation, end: Operand, start: Operand) -> str:
     if "null" in (end.category, start.category):
         return "NULL"
-    return "$0 - $1" if category_of(call.type) == "int" else f"{_plain(end)} - {_plain(start)}"
+    return "$0 - $1" if category_of(call.type) == "int" else f"{_naive(end)} - {_naive(start)}"
+
+
+@DATES.on("div", "interval number")
+def _divide(call: Operation, interval: Operand, number: Operand) -> str:
+    return checked_division(call, number, f"{interval} / CAST({number} AS DOUBLE)")
 
 
 @DATES.on("sum", "interval", exp.Filter, exp.Window)
 def _total(call: Operation, value: Operand) -> str:
-    items = call.let(f"list_filter({call.aggregate('list', value)}, lambda _x: _x IS NOT NULL)")
+    items = call.let(without_nulls(call.aggregate("list", value)))
     return f"CASE WHEN len({items}) > 0 THEN list_reduce({items}, lambda _x, _y: _x + _y) END"
 
 
@@ -121,9 +123,8 @@ def _make_interval(call: Operation, *arguments: Operand) -> str:
         amount = call.operand(argument.node.expression or argument.node)
         if not isinstance(argument.node, exp.Kwarg) or amount.category != "int":
             raise NotEmulated
-        unit = {"mins": "minutes", "secs": "seconds"}.get(
-            name := argument.node.this.name.lower(), name
-        )
+        name = argument.node.this.name.lower()
+        unit = {"mins": "minutes", "secs": "seconds"}.get(name, name)
         if unit.removesuffix("s") not in _UNITS:
             raise NotEmulated
         parts.append(f"to_{unit}(CAST({amount} AS INT))")
@@ -134,7 +135,7 @@ def _make_interval(call: Operation, *arguments: Operand) -> str:
 def _truncate(call: Operation, value: Operand) -> str:
     if (unit := _unit(call, "unit")) not in _UNITS:
         raise NotEmulated
-    return f"date_trunc('{unit}', {_plain(value)})"
+    return f"date_trunc('{unit}', {_naive(value)})"
 
 
 @DATES.on("extract", "text? temporal|time|interval")
@@ -142,7 +143,7 @@ def _extract(call: Operation, *operands: Operand) -> str:
     field, value = _unit(call, "this"), operands[-1]
     if value.category == "interval" and field not in _OF_INTERVALS:
         raise NotEmulated
-    moment = _plain(value) if value.category in ("date", "instant", "null") else str(value)
+    moment = _naive(value) if value.category in ("date", "instant", "null") else str(value)
     if field == "epoch":
         micros = f"epoch_us({moment})"
         if value.category == "interval":
@@ -167,33 +168,21 @@ def _as_number(call: Operation, value: str) -> str:
 
 
 @DATES.on("attimezone", "timestamp|instant text")
-def at_time_zone(call: Operation, value: Operand, zone: Operand) -> str:
-    return f"timezone({known_zone(zone)}, {value})"
-
-
-def known_zone(zone: Operand) -> str:
+def _at_time_zone(call: Operation, value: Operand, zone: Operand) -> str:
     """Abbreviations and offsets mean different things to different engines."""
     is_named = f"regexp_full_match({zone}, '(?i)UTC|GMT|[a-z]+/[a-z_/-]+')"
-    return f"CASE WHEN NOT {is_named} THEN {stop('a time zone has no full name')} ELSE {zone} END"
+    return f"timezone({stop_if(f'NOT {is_named}', 'a time zone has no full name', zone)}, {value})"
 
 
 @DATES.on("timetostr", "temporal text")
 def _to_char(call: Operation, value: Operand, _: Operand) -> str:
-    return format_temporal(call, call.let(_plain(value)), call.format_argument(1), _PARTS, _TOKEN)
+    return format_temporal(call, call.let(_naive(value)), call.format_argument(1), _PARTS, _TOKEN)
 
 
 @DATES.on("strtodate strtotime", "text text")
 def _parse(call: Operation, value: Operand, _: Operand) -> str:
     """PostgreSQL is lenient in many ways, so only text that fits exactly is read."""
-    codes = {
-        "YYYY": "%Y",
-        "MM": "%m",
-        "DD": "%d",
-        "HH24": "%H",
-        "MI": "%M",
-        "SS": "%S",
-        "MON": "%b",
-    }
+    codes = {token: _NUMBERS[token] for token in "YYYY MM DD HH24 MI SS".split()} | {"MON": "%b"}
     layout, token = call.format_argument(1).upper(), "|".join(codes)
     if not re.fullmatch(rf"({token}|[-/:. ,])+", layout) or "YYYY" not in layout:
         raise NotEmulated
@@ -212,7 +201,5 @@ def _series(call: Operation, start: Operand, end: Operand, *step: Operand) -> No
     if category_of(call.type) != "int":
         for operand in (start, end):
             call.edit(operand, call.cast(operand, call.type))
-        call.edit(
-            step[0],
-            read_as(call, step[0], INTERVAL) if step[0].category == "text" else str(step[0]),
-        )
+        if step[0].category == "text":
+            call.edit(step[0], read_as(call, step[0], INTERVAL))
