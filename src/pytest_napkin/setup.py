@@ -2,6 +2,7 @@
 
 import gc
 import os
+import sys
 from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Any
@@ -106,10 +107,17 @@ class _GarbageCollection:
     @pytest.hookimpl(trylast=True)
     def pytest_sessionfinish(self, session: pytest.Session) -> None:
         is_worth_it = session.testscollected >= _MANY_ITEMS and not self._has_other_tests
-        if is_worth_it and not gc.get_freeze_count():
-            # pytest walks the whole heap ten times more, for errors that tests left in destructors.
+        if is_worth_it and _ends_the_process(session.config):
+            # pytest and Python would walk the whole heap a dozen times on their way out.
             gc.freeze()
-            self._setting.callback(gc.unfreeze)
+
+
+def _ends_the_process(config: pytest.Config) -> bool:
+    """False for `pytest.main()` in a program that goes on."""
+    program = Path(sys.argv[0])
+    is_command = "pytest" in (program.stem, program.parent.name)
+    is_outermost = config.invocation_params.args == tuple(sys.argv[1:])
+    return hasattr(config, "workerinput") or (is_command and is_outermost)
 
 
 def _updates(config: pytest.Config) -> bool:
