@@ -2,7 +2,9 @@
 
 import html
 import json
+import logging
 import re
+import traceback
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 from urllib.parse import quote, quote_plus
@@ -345,3 +347,16 @@ def _spellings(text: str) -> set[str]:
 
 def _as_bytes(text: str) -> bytes:
     return text.encode(errors="backslashreplace")
+
+
+def hide_own_log_records(library: str) -> None:
+    """Drops what a library logs while napkin calls it, since that may quote SQL with its secrets.
+
+    What the library logs for any other caller in the process is left alone.
+    """
+    logging.getLogger(library).addFilter(_is_for_another_caller)
+
+
+def _is_for_another_caller(_: logging.LogRecord) -> bool:
+    callers = (frame.f_globals.get("__name__", "") for frame, _ in traceback.walk_stack(None))
+    return not any(name.startswith("napkin_core.") and name != __name__ for name in callers)

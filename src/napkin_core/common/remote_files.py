@@ -6,8 +6,9 @@
 import logging
 import os
 import re
+import threading
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -19,6 +20,8 @@ GCS = ("gs", "gcs")
 _URL = re.compile(r"([a-z][a-z0-9+]+)://(.*)", re.I | re.S)
 _AS_PATH = re.compile(r"/([a-z][a-z0-9+]+):/([^/]+)/?(.*)", re.S)
 _LONGEST_REASON = 200
+# Both of these features call hosts other than the store, and reading a file needs neither.
+_GCS_VARIABLES = {"GCSFS_NO_TELEMETRY": "1", "GCSFS_EXPERIMENTAL_ZB_HNS_SUPPORT": "false"}
 
 _systems: dict[str, Any] = {}
 _listings: dict[Path, set[Path]] = {}
@@ -115,8 +118,9 @@ def _reaching(path: Path, wanted_at: Place, verb: str = "read") -> Iterator[tupl
     try:
         if address is None:
             raise ValueError("the URL names no bucket")
-        system = _system(address.scheme)
-        yield system, _inner_name(system, path)
+        with _QUIET_GCS if address.scheme in GCS else nullcontext():
+            system = _system(address.scheme)
+            yield system, _inner_name(system, path)
     except FileNotFoundError:
         raise
     except Exception as error:  # Each store's library has exceptions of its own.
@@ -135,18 +139,39 @@ def _system(scheme: str) -> Any:
     import fsspec
 
     if scheme not in _systems:
-        settings = _gcs_settings() if scheme in GCS else {}
+        is_emulated = scheme in GCS and os.environ.get("STORAGE_EMULATOR_HOST")
+        settings = {"token": "anon"} if is_emulated else {}
         _systems[scheme] = fsspec.filesystem(scheme, skip_instance_cache=True, **settings)
     return _systems[scheme]
 
 
-def _gcs_settings() -> dict[str, str]:
-    # Both of these call hosts other than the store, and reading a file needs neither.
-    os.environ.setdefault("GCSFS_NO_TELEMETRY", "1")
-    os.environ.setdefault("GCSFS_EXPERIMENTAL_ZB_HNS_SUPPORT", "false")
-    # It logs a traceback with each error that it raises.
-    logging.getLogger("gcsfs").setLevel(logging.CRITICAL)
-    return {"token": "anon"} if os.environ.get("STORAGE_EMULATOR_HOST") else {}
+class _QuietGcs:
+    """Changes gcsfs's settings, which are global, for as long as any thread of napkin uses it."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._users = 0
+        self._undo = ExitStack()
+
+    def __enter__(self) -> None:
+        with self._lock:
+            self._users += 1
+            for name in _GCS_VARIABLES.keys() - os.environ.keys():
+                os.environ[name] = _GCS_VARIABLES[name]
+                self._undo.callback(os.environ.pop, name, None)
+            # It logs a traceback with each error that it raises.
+            logger = logging.getLogger("gcsfs")
+            self._undo.callback(logger.setLevel, logger.level)
+            logger.setLevel(logging.CRITICAL)
+
+    def __exit__(self, *_: object) -> None:
+        with self._lock:
+            self._users -= 1
+            if not self._users:
+                self._undo.close()
+
+
+_QUIET_GCS = _QuietGcs()
 
 
 def _inner_name(system: Any, path: Path) -> str:

@@ -1,6 +1,5 @@
 """Checks that two texts are the same SQL, with sqlglot and none of the layout's code."""
 
-import logging
 import re
 from functools import cache
 from itertools import groupby, zip_longest
@@ -10,10 +9,10 @@ from sqlglot.errors import TokenError
 from sqlglot.tokenizer_core import Token, TokenType
 from sqlglot.tokens import Tokenizer
 
+from napkin_core.common.redaction import hide_own_log_records
 from napkin_core.sql.format.tokens import Tag, find_tags
 
-# sqlglot logs the SQL that it does not understand.
-logging.getLogger("sqlglot").disabled = True
+hide_own_log_records("sqlglot")
 
 _PLAIN_WORDS = re.compile(r"[A-Za-z_\s]+")
 _CLIENT_COMMAND = re.compile(r"(?m)^[ \t]*(\\[A-Za-z!.][^\r\n]*)")

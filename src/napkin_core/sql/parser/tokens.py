@@ -1,6 +1,5 @@
 """The tokenizer, and helpers that read words, brackets and names from a list of tokens."""
 
-import logging
 import re
 from collections.abc import Iterator
 from itertools import pairwise
@@ -11,10 +10,10 @@ from sqlglot.tokenizer_core import Token, TokenType
 from napkin_core.common.errors import InputError
 from napkin_core.common.mapped_text import Text
 from napkin_core.common.names import Name, Part
+from napkin_core.common.redaction import hide_own_log_records
 from napkin_core.sql.dialect import Dialect
 
-# sqlglot logs the SQL that it does not understand, secrets and all.
-logging.getLogger("sqlglot").disabled = True
+hide_own_log_records("sqlglot")
 
 OPENING = frozenset({TokenType.L_PAREN, TokenType.L_BRACKET, TokenType.L_BRACE})
 CLOSING = frozenset({TokenType.R_PAREN, TokenType.R_BRACKET, TokenType.R_BRACE})

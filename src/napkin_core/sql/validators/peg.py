@@ -9,6 +9,7 @@ with `_` matches, that is noted.
 
 import re
 import sys
+import threading
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -20,6 +21,7 @@ from napkin_core.sql.parser.tokens import MOST_NESTING, word
 
 _NOTATION = re.compile(r"'[^' ]+'|<\w+>|\w+|\S")
 _FAILED = -1
+_RECURSION_LIMIT_LOCK = threading.Lock()
 _CALLS_PER_BRACKET = 30
 
 
@@ -88,12 +90,14 @@ class Grammar:
 
     def read(self, lexemes: list[Lexeme]) -> Reading:
         reading = Reading([*lexemes, _END])
-        limit = sys.getrecursionlimit()
-        sys.setrecursionlimit(limit + MOST_NESTING * _CALLS_PER_BRACKET)
-        try:
-            reading.is_whole = self._rule("statement")(reading, 0) != _FAILED
-        finally:
-            sys.setrecursionlimit(limit)
+        # Two threads at once could leave the limit raised.
+        with _RECURSION_LIMIT_LOCK:
+            limit = sys.getrecursionlimit()
+            sys.setrecursionlimit(limit + MOST_NESTING * _CALLS_PER_BRACKET)
+            try:
+                reading.is_whole = self._rule("statement")(reading, 0) != _FAILED
+            finally:
+                sys.setrecursionlimit(limit)
         return reading
 
     def _rule(self, name: str) -> Matcher:

@@ -1,6 +1,5 @@
 """Runs statements on Spark: on Delta tables, and on those of a catalog that can only rename."""
 
-import logging
 import re
 import uuid
 import warnings
@@ -14,6 +13,7 @@ from napkin_core.common.errors import DatabaseError, UsageError
 from napkin_core.common.files import read_text
 from napkin_core.common.mapped_text import Text
 from napkin_core.common.names import Name, Part
+from napkin_core.common.redaction import hide_own_log_records
 from napkin_core.plan.programs import STAGE_MARK
 from napkin_core.project.actions.incremental import Merge
 from napkin_core.project.backends import Url
@@ -72,7 +72,7 @@ class SparkWarehouse(StagedWarehouse):
         text = f"{address.rstrip('/')}/;{parameters}" if parameters else address
         self.table_format: str | None = url.options.get("table_format")
         """None until a first table has shown whether the server has Delta."""
-        logging.getLogger("SQLQueryContextLogger").disabled = True
+        hide_own_log_records("SQLQueryContextLogger")
         try:
             with database_errors(""), warnings.catch_warnings(action="ignore"):
                 self.spark = SparkSession(text)
