@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 
 hookspec = pluggy.HookspecMarker("napkin")
 hookimpl = pluggy.HookimplMarker("napkin")
+"""Marks a hook in a plugin. It takes pluggy's `wrapper`, `tryfirst`, `trylast` and `specname`."""
 
 Rename = Callable[["Name"], "Name"]
 Preprocessor = Callable[[Mapping[str, Any], Mapping[str, Any]], Rename]

@@ -8,6 +8,7 @@ from html import unescape
 
 import pytest
 
+import napkin_core
 from paths import ROOT
 
 
@@ -43,6 +44,7 @@ def test_docs_opens_a_page_or_prints_it(folder, monkeypatch, cache_folder):
     for outline in re.findall(r"(?s)```python\n(.*?)```", api):
         compile(outline, "api", "exec")
     assert all(f"def {name}(" in api for name in ("napkin_checks", "build", "sql", "shape_of"))
+    assert sorted(re.findall(r"`from napkin_core import (\w+)`", api)) == napkin_core.__all__
     assert folder.napkin("docs", "spec", "--text").out.startswith("# Writing a spec")
     assert 'did you mean "running"?' in folder.napkin("docs", "runing").err
 

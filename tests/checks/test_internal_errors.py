@@ -109,7 +109,7 @@ def test_a_crash_in_tracing_columns_fails_the_lineage_command(folder, monkeypatc
     dry_runs = DryRuns(Project.load(Request()))
     [table] = dry_runs.project.tables.values()
     assert not dry_runs.of(table).has_failed
-    dry_runs.lineage_of(table)
+    dry_runs.flows_of(table)
     assert dry_runs.of(table).has_failed
     assert internal_errors()
 

@@ -1,11 +1,11 @@
 """Collects the checks of a project, and runs them. `validate` is the way in from Python."""
 
-from collections.abc import Callable, Collection, Iterable, Sequence
+import json
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from contextlib import nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
-from os import PathLike
-from pathlib import Path
+from os import PathLike, fspath
 from types import ModuleType
 from typing import Self
 
@@ -19,7 +19,7 @@ from napkin_core.common.flags import DEFAULT_SPEC, GivenFlag, Request
 from napkin_core.common.parallel import WorkQueue, cores
 from napkin_core.common.results import Outcome, Result, as_message, outcome_of, with_causes
 from napkin_core.diagnostics import Diagnostic, Severity, listing
-from napkin_core.plan.selection import chosen, select
+from napkin_core.plan.selection import chosen, parse_selection, select
 from napkin_core.project.project import Project
 from napkin_core.sandbox.dry_runs import DryRuns
 from napkin_core.sandbox.errors import explained, statements_behind
@@ -52,20 +52,22 @@ class ValidationResult:
 
 def validate(
     project: Project | str | PathLike[str] = DEFAULT_SPEC,
-    select: Collection[GivenFlag] = (),
+    select: str | Collection[GivenFlag] = "",
     *,
+    variables: Mapping[str, object] | None = None,
     strict: bool = False,
     since: str | None = None,
 ) -> ValidationResult:
     """Runs the checks of a project, or of the spec at a path, as `napkin validate` does.
 
-    `select` holds selector flags, and `since` is a git revision. A spec that cannot be read
-    raises InputError, and a wrong selector raises UsageError.
+    `select` is one selector, or flags as in "--from shop.orders --skip tag:slow". `since` is a git
+    revision. A spec that cannot be read raises InputError, and a wrong selector UsageError.
     """
-    if not isinstance(project, Project):
-        project = Project.load(Request.for_spec(Path(project)))
-    suite = Suite(project, steps=select)
-    result = suite.validate(suite.selected_by(select), strict, since)
+    if variables or not isinstance(project, Project):
+        project = _loaded(project, variables or {})
+    steps = parse_selection(select) if isinstance(select, str) else select
+    suite = Suite(project, steps=steps)
+    result = suite.validate(suite.selected_by(steps), strict, since)
     project.cache.save(project.masker)
     return result
 
@@ -280,6 +282,14 @@ class Suite:
             place = stoppers[0].place
             kept.append(Diagnostic("unchecked-rule", message, place, None, Severity.UNCHECKED))
         return self._result_of(check, kept)
+
+
+def _loaded(project: Project | str | PathLike[str], variables: Mapping[str, object]) -> Project:
+    given = GivenFlag("arg-json", json.dumps(variables, default=str))
+    if not isinstance(project, Project):
+        return Project.load(Request((GivenFlag("spec-file", fspath(project)), given)))
+    request = replace(project.spec.request, steps=(*project.spec.request.steps, given))
+    return Project.load(request, project.masker, project.url)
 
 
 def _suite_of(dry_runs: DryRuns) -> Suite:

@@ -3,6 +3,7 @@
 import argparse
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from os import PathLike, fspath
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
@@ -104,8 +105,8 @@ class Request:
     uses_cache: bool = False
 
     @classmethod
-    def for_spec(cls, spec: Path) -> Self:
-        return cls((GivenFlag("spec-file", str(spec)),))
+    def for_spec(cls, spec: str | PathLike[str]) -> Self:
+        return cls((GivenFlag("spec-file", fspath(spec)),))
 
     def values(self, flag: str) -> list[str]:
         return [step.value for step in self.steps if step.flag == flag]

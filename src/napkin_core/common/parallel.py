@@ -59,6 +59,7 @@ class WorkQueue:
     def __init__(self, folder: str | None = None, may_spawn: bool = True) -> None:
         self.folder = folder
         self._may_spawn = may_spawn
+        self._id = ""
         self._lock: RunLock | None = None
         self._parent: int | None = None
 
@@ -115,10 +116,11 @@ class WorkQueue:
             os._exit(0)
         try:
             if self._lock is None:
-                self._lock = RunLock(str(os.getpid()), self.folder)
+                self._id = os.urandom(8).hex()
+                self._lock = RunLock(self._id, self.folder)
                 self._lock.take()
             with self._file(name, "claim").open("x") as claim:
-                claim.write(str(os.getpid()))
+                claim.write(self._id)
         except FileExistsError:
             return False
         except (OSError, UsageError):
@@ -148,12 +150,12 @@ class WorkQueue:
             draft.replace(self._file(name, "answer"))
 
     def _is_being_done(self, name: str) -> bool:
-        """A claim holds the id of its process, from a moment after it is made until it ends."""
+        """A claim names its process's lock, from a moment after it is made until the task ends."""
         with suppress(OSError):
             claim = self._file(name, "claim")
             if not (owner := claim.read_text()):
                 return time.time() < claim.stat().st_mtime + _SECONDS_TO_CLAIM
-            if owner not in (_ENDED, str(os.getpid())):
+            if owner not in (_ENDED, self._id):
                 return bool(RunLock(owner, self.folder).is_held())
         return False
 

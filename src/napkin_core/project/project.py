@@ -4,12 +4,13 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
+from os import PathLike
 from pathlib import Path
 from typing import NamedTuple
 
 from napkin_core.common.errors import INTERNAL_ERROR, InputError, UsageError, internal_error
 from napkin_core.common.files import line_at
-from napkin_core.common.flags import Request
+from napkin_core.common.flags import DEFAULT_SPEC, Request
 from napkin_core.common.graph import Graph
 from napkin_core.common.mapped_text import Text
 from napkin_core.common.names import Name
@@ -111,8 +112,14 @@ class Project:
 
     @classmethod
     def load(
-        cls, request: Request, masker: Redactor | None = None, url: str | None = None
+        cls,
+        request: Request | str | PathLike[str] = DEFAULT_SPEC,
+        masker: Redactor | None = None,
+        url: str | None = None,
     ) -> "Project":
+        """Loads the spec at a path, or what a request asks for. `url` stands in for its db_url."""
+        if not isinstance(request, Request):
+            request = Request.for_spec(request)
         masker = masker or Redactor()
         return cls(load_spec(request, masker), masker, url)
 

@@ -41,7 +41,7 @@ class DryRun:
     diagnostics: list[Diagnostic] = field(default_factory=list)
     blocked_by: tuple[Table, ...] = ()
     """The failed tables above it."""
-    lineage: QueryLineage | None = None
+    flows: QueryLineage | None = None
 
     @property
     def has_failed(self) -> bool:
@@ -148,16 +148,16 @@ class DryRuns:
         is_broken = run.has_failed or run.blocked_by
         return seen_by_readers(self.project, entry, UNKNOWN_SHAPE if is_broken else run.shape)
 
-    def lineage_of(self, table: Table) -> QueryLineage:
+    def flows_of(self, table: Table) -> QueryLineage:
         """A column that could not be traced may hold anything that the table reads."""
         self.traces = True
         if table in self._untraced:
             self._untraced.remove(table)
-            self._done[table].lineage = self._run(table).lineage
+            self._done[table].flows = self._run(table).flows
             if table in self.internal_errors:
                 self.fail(table, self.internal_errors[table])
         run, shape = self.of(table), self.shape_of(table)
-        traced = run.lineage if run.lineage is not None and not run.has_failed else {}
+        traced = run.flows if run.flows is not None and not run.has_failed else {}
         columns = [*shape.names, ANY_COLUMN] if shape.is_open else shape.names
         missing = [column for column in columns if column not in traced]
         if not missing:
@@ -278,7 +278,7 @@ class DryRuns:
             sure = [error for error in errors if error]
             return DryRun(diagnostics=sure, blocked_by=() if sure else causes)
         shape, diagnostics, lineage = run_action(project, table, partial(self._script, table))
-        return DryRun(shape, diagnostics, lineage=lineage)
+        return DryRun(shape, diagnostics, flows=lineage)
 
     def _script(self, table: Table, script: Script, own: Shape, is_hook: bool) -> BindResult:
         binder = replace(self.binder(table, lambda: own), traces=self.traces)

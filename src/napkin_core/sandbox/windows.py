@@ -24,7 +24,7 @@ def is_only_filtered_by_itself(dry_runs: DryRuns, table: Table) -> bool:
     # With a LIMIT, each run would give the same first rows of the window, and get no further.
     if not reads or _LIMIT.search(reads[-1].text.value):
         return False
-    edges = (edge for column, each in dry_runs.lineage_of(table).items() if column for edge in each)
+    edges = (edge for column, each in dry_runs.flows_of(table).items() if column for edge in each)
     matches = (project.find(edge.table, table) for edge in edges if edge.role is LineageRole.VALUE)
     return not any(match and table in match.entries for match in matches)
 
@@ -70,7 +70,7 @@ def filtered_input(
 
 def _origins(dry_runs: DryRuns, table: Table, column: str) -> list[tuple[Entry, str]]:
     found = []
-    for name, edges in dry_runs.lineage_of(table).items():
+    for name, edges in dry_runs.flows_of(table).items():
         if name and (column in (name.lower(), ANY_COLUMN) or name == ANY_COLUMN):
             for edge in edges:
                 match = dry_runs.project.find(edge.table, table)

@@ -1,91 +1,102 @@
-"""The reference for Python, made from the source. Nothing is imported, so pytest is not either."""
+"""The reference of the Python API. It is read from the source, so pytest need not be imported."""
 
 import ast
 import inspect
 import re
 from collections.abc import Iterator
+from itertools import pairwise
 from pathlib import Path
 
-SOURCE = Path(__file__).parents[3]
-WIDTH = 88
-SECTIONS = {
-    "The napkin fixture": {"pytest_napkin.fixtures": ["Napkin"]},
-    "At the prompt": {"napkin_core.cli.repl": ["Workbench", "Rows"]},
-    "Hooks": {"napkin_core.hooks": ["Hooks", "Option"]},
-    "Checks": {
-        "napkin_core.checks.model": ["Check", "Blocked"],
-        "napkin_core.diagnostics": ["Diagnostic", "Severity", "Place"],
-        "napkin_core.sandbox.dry_runs": ["DryRuns", "DryRun"],
-    },
-    "The project": {
-        "napkin_core.project.project": ["Project", "TableSql"],
-        "napkin_core.project.entries": ["Entry", "Table", "Source"],
-        "napkin_core.common.graph": ["Graph"],
-        "napkin_core.common.names": ["Name"],
-        "napkin_core.sql.types.columns": ["Shape", "Column", "Declaration"],
-    },
-    "Databases": {"napkin_core.warehouses.model": ["Warehouse", "Session"]},
-}
+from napkin_core import API
+
+_SOURCE = Path(__file__).parents[3]
+_WIDTH = 88
 
 
 def api_text() -> str:
     blocks = [
         "# Python API",
-        "The classes that [tests](pytest.md), [the prompt](interactive.md) and "
+        "The names that scripts, [tests](pytest.md), [the prompt](interactive.md) and "
         "[plugins](plugins.md) use.",
+        "## The napkin fixture",
+        *_entry("Napkin", "pytest_napkin.fixtures", "pytest_napkin.fixtures"),
     ]
-    for title, modules in SECTIONS.items():
+    for title, modules in API.items():
         blocks.append(f"## {title}")
         for module, names in modules.items():
-            tree = ast.parse(SOURCE.joinpath(*module.split(".")).with_suffix(".py").read_bytes())
-            classes = {node.name: node for node in tree.body if isinstance(node, ast.ClassDef)}
             for name in names:
-                blocks += [f"### {name}", f"`from {module} import {name}`"]
-                blocks += filter(None, [ast.get_docstring(classes[name])])
-                outline = "\n".join(_outline(classes[name])).replace(":\n\n", ":\n")
-                blocks.append(f"```python\n{outline}\n```")
+                blocks += _entry(name, f"napkin_core.{module}", "napkin_core")
     return "\n\n".join(blocks) + "\n"
 
 
-def _outline(node: ast.ClassDef) -> Iterator[str]:
+def _entry(name: str, home: str, imported_from: str) -> Iterator[str]:
+    """Yields the blocks about a class, a function, a module of functions or a constant."""
+    yield f"### {name}"
+    yield f"`from {imported_from} import {name}`"
+    path = _SOURCE.joinpath(*home.split("."))
+    tree = ast.parse((path / name if path.is_dir() else path).with_suffix(".py").read_bytes())
+    node = tree if path.is_dir() else {getattr(n, "name", ""): n for n in tree.body}.get(name)
+    if isinstance(node, ast.FunctionDef):
+        lines = list(_function(node, ""))
+    elif isinstance(node, ast.ClassDef | ast.Module):
+        yield from filter(None, [ast.get_docstring(node)])
+        functions = (each for each in node.body if isinstance(each, ast.FunctionDef))
+        in_module = (line for function in functions for line in _function(function, ""))
+        lines = list(_class(node) if isinstance(node, ast.ClassDef) else in_module)
+    else:
+        # A constant has its docstring below it.
+        below = (b for a, b in pairwise(tree.body) if ast.unparse(a).startswith(f"{name} = "))
+        yield from (ast.literal_eval(each.value) for each in below if isinstance(each, ast.Expr))
+        return
+    outline = "\n".join(lines).replace(":\n\n", ":\n").strip()
+    yield f"```python\n{outline}{' ...' if outline.endswith(':') else ''}\n```"
+
+
+def _class(node: ast.ClassDef) -> Iterator[str]:
     bases = ", ".join(map(ast.unparse, node.bases))
     yield f"class {node.name}({bases}):" if bases else f"class {node.name}:"
     is_public = False
     for member in node.body:
         if isinstance(member, ast.AnnAssign | ast.Assign):
             text = ast.unparse(member)
-            is_public = not text.startswith("_")
-            yield from [f"    {text.partition(' = field(')[0]}"] * is_public
+            if is_public := not text.startswith("_"):
+                yield f"    {text.partition(' = field(')[0]}"
         elif isinstance(member, ast.Expr) and isinstance(member.value, ast.Constant) and is_public:
             yield from _docstring(str(member.value.value), "    ")
         elif isinstance(member, ast.FunctionDef):
-            yield from _method(member)
+            if member.name == "__init__":
+                yield from _attributes(member)
+            yield from _function(member, "    ")
 
 
-def _method(node: ast.FunctionDef) -> Iterator[str]:
-    marks = [ast.unparse(decorator) for decorator in node.decorator_list]
-    if node.name == "__init__":
-        for line in node.body:
-            target = getattr(line, "target", None) or next(iter(getattr(line, "targets", ())), None)
-            if isinstance(target, ast.Attribute) and not target.attr.startswith("_"):
-                kind = f": {ast.unparse(line.annotation)}" if hasattr(line, "annotation") else ""
-                yield f"    {target.attr}{kind}"
-    if node.name.startswith("_") or any(mark.endswith(".setter") for mark in marks):
+def _attributes(constructor: ast.FunctionDef) -> Iterator[str]:
+    for line in constructor.body:
+        target = getattr(line, "target", None) or next(iter(getattr(line, "targets", ())), None)
+        if isinstance(target, ast.Attribute) and not target.attr.startswith("_"):
+            kind = f": {ast.unparse(line.annotation)}" if hasattr(line, "annotation") else ""
+            yield f"    {target.attr}{kind}"
+
+
+def _function(node: ast.FunctionDef, indent: str) -> Iterator[str]:
+    decorators = [ast.unparse(each).removeprefix("cached_") for each in node.decorator_list]
+    is_private = node.name.startswith("_") and node.name != "__init__"
+    if is_private or any(each.endswith((".setter", "overload")) for each in decorators):
         return
     yield ""
-    yield from (f"    @{mark.removeprefix('cached_')}" for mark in marks if mark != "hookspec")
+    yield from (f"{indent}@{each}" for each in decorators if each != "hookspec")
     arguments, result = ast.unparse(node.args), ast.unparse(node.returns or ast.Constant(None))
     arguments = re.sub(r"(?<! )=(?! )", " = ", arguments)
-    if len(whole := f"    def {node.name}({arguments}) -> {result}:") <= WIDTH:
+    if len(whole := f"{indent}def {node.name}({arguments}) -> {result}:") <= _WIDTH:
         yield whole
     else:
-        yield f"    def {node.name}("
-        yield from (f"        {argument}," for argument in _split(arguments))
-        yield f"    ) -> {result}:"
-    yield from _docstring(ast.get_docstring(node) or "", "        ")
+        yield f"{indent}def {node.name}("
+        yield from (f"{indent}    {argument}," for argument in _split(arguments))
+        yield f"{indent}) -> {result}:"
+    yield from _docstring(ast.get_docstring(node) or "", f"{indent}    ")
 
 
 def _split(arguments: str) -> list[str]:
+    """Splits at the commas that are outside brackets."""
     found: list[str] = []
     for piece in arguments.split(", "):
         is_open = found and sum(map(found[-1].count, "[(")) > sum(map(found[-1].count, "])"))

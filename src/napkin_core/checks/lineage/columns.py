@@ -72,7 +72,7 @@ class ColumnLineage:
         return self._into[table]
 
     def _edges(self, table: Table) -> Iterator[Edge]:
-        for column, flows in self.dry_runs.lineage_of(table).items():
+        for column, flows in self.dry_runs.flows_of(table).items():
             for flow in flows:
                 match = self._project.find(flow.table, table)
                 for entry in match.entries if match else ():

@@ -195,7 +195,7 @@ class PredicateHints:
             )
             name = column.name if column else source.column
             if isinstance(entry, Table) and not is_root(entry):
-                edges = self._dry_runs.lineage_of(entry).get(name, [])
+                edges = self._dry_runs.flows_of(entry).get(name, [])
                 self._origins[source] = self._behind(entry, edges, path=source.path)
             else:
                 self._origins[source] = [source._replace(column=name)]
@@ -203,7 +203,7 @@ class PredicateHints:
 
     def bearing_on(self, table: Table, column: str | None) -> list[ColumnPath]:
         """The root columns that feed, filter or group a column. None stands for the rows."""
-        return self._behind(table, self._dry_runs.lineage_of(table).get(column, []), True)
+        return self._behind(table, self._dry_runs.flows_of(table).get(column, []), True)
 
     def _behind(
         self, table: Table, edges: Iterable[LineageEdge], any_role: bool = False, path: Path = ()
