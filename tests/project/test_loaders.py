@@ -267,3 +267,13 @@ def test_its_routine_is_renamed_where_it_stands(folder):
     assert run.status == 0, run.err
     assert "MACRO dollars(cents)" in folder.read("shop.nb")
     assert folder.validate().all_passed
+
+
+def test_a_schema_file_replaces_the_shape_that_it_gives(folder):
+    shape = "Shape(tuple(Column(line.split()[0]) for line in body.value.splitlines()))"
+    folder.edit("specs/notebook.py", "dict(map(str.split, body.value.splitlines()))", shape)
+    imports = "from napkin_core.sql.types.columns import Column, Shape\n"
+    folder.write("specs/notebook.py", imports + folder.read("specs/notebook.py"))
+    assert list(loaded().sources[0].declared.names) == ["id", "cents"]
+    folder.write("schemas/raw/orders.json", '[{"name": "total", "type": "INTEGER"}]')
+    assert list(loaded().sources[0].declared.names) == ["total"]

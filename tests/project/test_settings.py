@@ -20,6 +20,7 @@ SCHEMAS = {
     Spec: SPEC_SCHEMA,
     Table: TABLE,
     Source: SPEC_SCHEMA["definitions"]["source"],
+    sections.Assertion: TABLE["properties"]["assertions"]["items"],
     sections.Partitioning: TABLE["properties"]["partition_by"],
     sections.Schedule: TABLE["properties"]["schedule"],
     sections.Dag: TOP["dags"]["additionalProperties"],

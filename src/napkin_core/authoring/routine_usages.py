@@ -13,7 +13,6 @@ from napkin_core.common.mapped_text import Text
 from napkin_core.common.names import Name
 from napkin_core.common.yaml.document import Map, read_document
 from napkin_core.diagnostics import Diagnostic, Place, did_you_mean
-from napkin_core.project.assertions import QUERIES
 from napkin_core.project.entries import Table
 from napkin_core.project.loaders.discovery import FOLDER_FILES
 from napkin_core.project.project import Project
@@ -107,10 +106,8 @@ def _texts(project: Project) -> Iterator[tuple[Text, Name | None, list[Routine]]
 
 
 def _texts_of(project: Project, table: Table) -> Iterator[Text]:
-    for assertion, _ in table.assertions:
-        assert isinstance(assertion, Map)
-        for key in assertion.keys() & {*QUERIES, "expression", "where"}:
-            yield Text.in_yaml(assertion[key], assertion.at(key))
+    for assertion in table.assertions:
+        yield from assertion.texts.values()
     for text in [*project.scripts.hook_texts(table), *project.scripts.sources(table)]:
         yield text
         # Rendering finds the files that it includes.

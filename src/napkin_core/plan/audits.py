@@ -6,15 +6,21 @@ from typing import Any, NamedTuple
 
 from napkin_core.common.mapped_text import Text
 from napkin_core.common.names import Name, Part
-from napkin_core.common.yaml.document import Map
 from napkin_core.diagnostics import Place, Severity, listing
 from napkin_core.plan.programs import Program
 from napkin_core.project.actions.base import Action
 from napkin_core.project.actions.incremental import (
     IncrementalByTime,
 )
-from napkin_core.project.assertions import assertions_of, referenced_by, rendered, rows_where
+from napkin_core.project.assertions import (
+    assertions_of,
+    referenced_by,
+    rendered,
+    rendered_where,
+    rows_where,
+)
 from napkin_core.project.entries import Table
+from napkin_core.project.spec.sections import Assertion
 from napkin_core.project.templates.context import as_literal, as_typed
 from napkin_core.sql.dialect import Family
 from napkin_core.sql.parser.script import Script
@@ -133,40 +139,40 @@ class Audits:
         yield Audit("broken-contract", breach, declared.place, query, needs=parent)
 
     def of_assertions(self) -> Iterator[Audit]:
-        for kind, assertion in assertions_of(self._table):
-            severity = Severity.WARNING if assertion.get("severity") == "warn" else Severity.ERROR
-            for breach, query in self._asserted(kind, assertion):
-                place, raises = assertion.key_at(kind), kind == "must_run"
+        for assertion in assertions_of(self._table):
+            severity = Severity.WARNING if assertion.severity == "warn" else Severity.ERROR
+            for breach, query in self._asserted(assertion):
+                place, raises = assertion.kind_at, assertion.kind == "must_run"
                 yield Audit("broken-assertion", breach, place, query, severity, raises=raises)
 
-    def _asserted(self, kind: str, assertion: Map) -> Iterator[tuple[str, Text]]:
+    def _asserted(self, assertion: Assertion) -> Iterator[tuple[str, Text]]:
         project, table, text = self.program.project, self._table, self.program.text
-        where = rendered(project, table, assertion, "where") if "where" in assertion else None
-        if kind in ("must_run", "sql"):
-            script = Script(rendered(project, table, assertion, kind), project.dialect)
+        where = rendered_where(project, table, assertion)
+        if assertion.is_query:
+            script = Script(rendered(project, table, assertion), project.dialect)
             yield (
-                "the query returns rows" if kind == "sql" else "the query fails",
+                "the query returns rows" if assertion.kind == "sql" else "the query fails",
                 self._own(script),
             )
             return
-        if kind == "expression":
-            condition = rendered(project, table, assertion, kind)
+        if assertion.kind == "expression":
+            condition = rendered(project, table, assertion)
             script = rows_where(project, table, where, condition)
             yield f"{condition.value.strip()} is false", self._own(script)
             return
         rows: Text | str = self._from
         if where:
             rows = text("(\n", self._own(rows_where(project, table, where)), "\n) AS picked")
-        if kind == "unique":
-            names = assertion.texts(kind)
+        if assertion.kind == "unique":
+            names = assertion.unique
             yield f"({listing(names)}) is repeated", self._repeated(names, rows)
-        for name in assertion.texts("not_null"):
+        for name in assertion.not_null:
             ending = f" WHERE {self._column(name)} IS NULL"
             yield f'"{name}" is NULL', text("SELECT * FROM ", rows, ending)
-        for name, pattern in assertion.map("matches").items():
+        for name, pattern in assertion.matches.items():
             ending = f" WHERE NOT ({self._matches(name, pattern)})"
             yield f'"{name}" does not match {pattern}', text("SELECT * FROM ", rows, ending)
-        for key, bound in assertion.map("row_count").items():
+        for key, bound in assertion.row_count.items():
             sign, words = ("<", "fewer") if key == "min" else (">", "more")
             opening = "SELECT * FROM (SELECT count(*) AS row_count FROM "
             ending = f") AS counted WHERE row_count {sign} {bound}"

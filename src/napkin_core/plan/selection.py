@@ -8,7 +8,6 @@ from pathlib import Path
 from napkin_core.common.errors import UsageError
 from napkin_core.common.files import absolute
 from napkin_core.common.flags import SELECTOR_FLAGS, GivenFlag
-from napkin_core.common.yaml.document import Map
 from napkin_core.diagnostics import did_you_mean, listing
 from napkin_core.project.entries import Entry, Table
 from napkin_core.project.project import Project
@@ -94,10 +93,6 @@ def _tables_at_path(project: Project, text: str) -> list[Table] | None:
     return [t for t in project.tables.values() if project.file_of(t).is_relative_to(path)]
 
 
-def steps_of(selector: Map) -> list[GivenFlag]:
-    return parse_steps(*selector.texts("steps"))
-
-
 def parse_selection(text: str) -> list[GivenFlag]:
     """Reads a selection given in Python: one selector, or selector flags."""
     is_flags = not text or text.lstrip().startswith("-")
@@ -135,14 +130,15 @@ def _split(text: str) -> list[str]:
 def _expanded(
     project: Project, steps: Iterable[GivenFlag], within: tuple[str, ...]
 ) -> Iterator[GivenFlag]:
-    named = project.spec.document.map("selectors")
+    named = project.spec.selectors
     for step in steps:
         if step.flag != "selection":
             yield step
         elif step.value in within:
             raise UsageError(f"the selector {step.value} includes itself")
         elif step.value in named:
-            yield from _expanded(project, steps_of(named[step.value]), (*within, step.value))
+            inner = parse_steps(*named[step.value].steps)
+            yield from _expanded(project, inner, (*within, step.value))
         else:
             hint = did_you_mean(step.value, named) or f"the spec has {listing(named) or 'none'}"
             raise UsageError(f'there is no selector "{step.value}"; {hint}')
@@ -185,5 +181,5 @@ def matching(project: Project, selector: str, candidates: list[Entry], subject: 
 def _spellings(project: Project, pattern: Pattern) -> Iterator[Pattern]:
     """A name that matches nothing as it is may lack the default prefix, as in SQL."""
     yield pattern
-    if pattern.name is not None and "default_prefix" in project.spec.document:
+    if pattern.name is not None and project.spec.default_prefix is not None:
         yield from map(pattern.with_name, project.catalog.spellings(pattern.name))

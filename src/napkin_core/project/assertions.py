@@ -9,44 +9,47 @@ from napkin_core.common.errors import InputError
 from napkin_core.common.graph import Graph
 from napkin_core.common.mapped_text import Text
 from napkin_core.common.names import Name
-from napkin_core.common.yaml.document import Map
 from napkin_core.diagnostics import Place, did_you_mean, listing
 from napkin_core.project.catalog import parsed_name
 from napkin_core.project.entries import Entry, Table
 from napkin_core.project.project import Project
+from napkin_core.project.spec.sections import Assertion
 from napkin_core.sql.parser.script import Script
 from napkin_core.sql.types.columns import Column
 
-KINDS = ("row_count", "expression", "unique", "not_null", "matches", "sql", "must_run")
-QUERIES = ("sql", "must_run")
 
-
-def assertions_of(table: Table) -> Iterator[tuple[str, Map]]:
-    for assertion, place in table.assertions:
-        kinds = [kind for kind in KINDS if kind in assertion]
-        if len(kinds) != 1:
-            raise InputError.at(place, "bad-value", f"an assertion has one of {listing(KINDS)}")
-        if kinds[0] in QUERIES and "where" in assertion:
+def assertions_of(table: Table) -> Iterator[Assertion]:
+    """Yields a table's assertions, and raises InputError at one that is written wrongly."""
+    for assertion in table.assertions:
+        if len(assertion.settings.keys() & Assertion.KINDS) != 1:
+            message = f"an assertion has one of {listing(Assertion.KINDS)}"
+            raise InputError.at(assertion.place, "bad-value", message)
+        if assertion.is_query and assertion.has(Assertion.where):
             message = "put the condition in the sql itself"
-            raise InputError.at(assertion.key_at("where"), "bad-value", message)
-        for column, pattern in assertion.map("matches").items():
+            raise InputError.at(assertion.key_at(Assertion.where), "bad-value", message)
+        for column, pattern in assertion.matches.items():
             try:
                 re.compile(pattern)
             except re.error as error:
                 message = f"not a regular expression: {error}"
-                raise InputError.at(assertion["matches"].at(column), "bad-value", message) from None
-        yield kinds[0], assertion
+                raise InputError.at(assertion.matches.at(column), "bad-value", message) from None
+        yield assertion
 
 
 def named_columns(table: Table) -> Iterator[tuple[str, Place]]:
-    for kind, assertion in assertions_of(table):
-        if kind in ("unique", "not_null"):
-            yield from assertion.each(kind)
-        yield from ((name, assertion["matches"].key_at(name)) for name in assertion.map("matches"))
+    for assertion in assertions_of(table):
+        yield from assertion.each(Assertion.unique) + assertion.each(Assertion.not_null)
+        yield from ((name, assertion.matches.key_at(name)) for name in assertion.matches)
 
 
-def rendered(project: Project, table: Table, assertion: Map, key: str) -> Text:
-    return project.scripts.render(table, Text.in_yaml(assertion[key], assertion.at(key)))
+def rendered(project: Project, table: Table, assertion: Assertion) -> Text:
+    """Renders the query or the expression that states an assertion's rule."""
+    return project.scripts.render(table, assertion.texts[assertion.kind])
+
+
+def rendered_where(project: Project, table: Table, assertion: Assertion) -> Text | None:
+    where = assertion.texts.get(Assertion.where.key)
+    return where and project.scripts.render(table, where)
 
 
 def rows_where(
@@ -62,12 +65,14 @@ def rows_where(
 
 
 def assertion_scripts(project: Project, table: Table) -> Iterator[Script]:
-    for kind, assertion in assertions_of(table):
-        if kind in QUERIES:
-            yield Script(rendered(project, table, assertion, kind), project.dialect)
-        for key in ("expression", "where"):
-            if key in assertion and kind not in QUERIES:
-                yield rows_where(project, table, rendered(project, table, assertion, key))
+    for assertion in assertions_of(table):
+        for template in assertion.texts.values():
+            text = project.scripts.render(table, template)
+            yield (
+                Script(text, project.dialect)
+                if assertion.is_query
+                else rows_where(project, table, text)
+            )
 
 
 def _tables_consulted(project: Project, table: Table) -> list[Table]:

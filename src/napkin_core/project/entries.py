@@ -13,7 +13,7 @@ from napkin_core.hooks import Rename
 from napkin_core.project.actions import BUILT_IN_ACTIONS
 from napkin_core.project.actions.base import Action
 from napkin_core.project.schema_files import FolderSchema
-from napkin_core.project.spec.sections import Partitioning, Schedule
+from napkin_core.project.spec.sections import Assertion, Partitioning, Schedule
 from napkin_core.sql.types.columns import UNKNOWN_SHAPE, Shape
 
 
@@ -116,7 +116,7 @@ class Table(Entry):
     deps = setting.texts()
     ignore_deps = setting.texts()
     reads = setting.texts()
-    assertions = setting.items()
+    assertions = setting.sections(Assertion)
     pre_hooks = setting.items()
     post_hooks = setting.items()
     ignore = setting.texts()

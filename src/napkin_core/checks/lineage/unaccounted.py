@@ -214,7 +214,7 @@ def _used_files(project: Project) -> set[Path]:
             used.update([action.file(scripts.sql_folder)] if is_one_file else [])
             used.update(text.locate(0).file for text in scripts.sources(table))
     used |= project.loader.files | {file.path for file in project.library.files}
-    settings = [spec.document, *(table.settings for table in project.tables.values())]
+    settings = [spec.settings, *(table.settings for table in project.tables.values())]
     return used | {located(text, scripts.sql_folder) for text in _named_files(settings)}
 
 

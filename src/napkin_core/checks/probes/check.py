@@ -14,6 +14,7 @@ from napkin_core.hooks import hookimpl
 from napkin_core.project.entries import Entry, Table
 from napkin_core.project.project import Project
 from napkin_core.project.schema_files import FolderSchema
+from napkin_core.project.spec.sections import Assertion
 from napkin_core.sandbox.dry_runs import DryRuns
 from napkin_core.sandbox.errors import explained, statements_behind
 
@@ -40,7 +41,7 @@ def napkin_checks(project: Project, dry_runs: DryRuns) -> Iterator[Check]:
 
 def _has_rules_about_rows(table: Table) -> bool:
     """Whether the table declares anything that its rows could violate."""
-    if any("unique" in each or "not_null" in each for each, _ in table.assertions):
+    if any(each.has(Assertion.unique) or each.has(Assertion.not_null) for each in table.assertions):
         return True
     if isinstance(table.declaration, FolderSchema) and not table.declaration.may_forbid_null:
         return bool(table.key)

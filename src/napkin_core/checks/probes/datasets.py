@@ -8,10 +8,16 @@ from typing import Any, NamedTuple
 from napkin_core.common.errors import InputError
 from napkin_core.common.mapped_text import Text
 from napkin_core.common.names import Name, Part
-from napkin_core.common.yaml.document import Map
-from napkin_core.project.assertions import assertions_of, referenced_by, rendered, rows_where
+from napkin_core.project.assertions import (
+    assertions_of,
+    referenced_by,
+    rendered,
+    rendered_where,
+    rows_where,
+)
 from napkin_core.project.entries import Entry, Table
 from napkin_core.project.project import Project
+from napkin_core.project.spec.sections import Assertion
 from napkin_core.sql.parser.script import Script
 from napkin_core.sql.types.columns import Constraint, Declaration, Shape
 
@@ -121,25 +127,25 @@ def _add_constraint(project: Project, root: Root, constraint: Constraint) -> Non
         root.links.append(ForeignKey(columns, parent, constraint.parent_columns or parent.key))
 
 
-def _binding(table: Table) -> Iterator[tuple[str, Map]]:
+def _binding(table: Table) -> Iterator[Assertion]:
     """The assertions that stop a run, and do not only warn."""
-    return ((kind, a) for kind, a in assertions_of(table) if a.get("severity") != "warn")
+    return (each for each in assertions_of(table) if each.severity != "warn")
 
 
 def asserted_unique(table: Table) -> list[tuple[str, ...]]:
-    return [assertion.texts(kind) for kind, assertion in _binding(table) if kind == "unique"]
+    return [assertion.unique for assertion in _binding(table) if assertion.kind == "unique"]
 
 
 def guards_of(project: Project, table: Table) -> Iterator[Script]:
     """Queries for the rows that an assertion keeps a real run from publishing."""
     dialect = project.dialect
-    for kind, assertion in _binding(table):
-        where = rendered(project, table, assertion, "where") if "where" in assertion else None
-        if kind == "expression":
-            yield rows_where(project, table, where, rendered(project, table, assertion, kind))
-        for name in assertion.texts(kind) if kind == "not_null" else ():
+    for assertion in _binding(table):
+        where = rendered_where(project, table, assertion)
+        if assertion.kind == "expression":
+            yield rows_where(project, table, where, rendered(project, table, assertion))
+        for name in assertion.not_null:
             test = f"{dialect.word(Part.of(name), dialect.columns)} IS NOT NULL"
-            yield rows_where(project, table, where, Text.made_at(test, assertion.place))
+            yield rows_where(project, table, where, Text.made_at(test, assertion.settings.place))
 
 
 def _parent(project: Project, entry: Entry, constraint: Constraint) -> Entry | None:

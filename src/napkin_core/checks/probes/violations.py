@@ -10,11 +10,17 @@ from sqlglot import exp
 from napkin_core.common.errors import InputError
 from napkin_core.common.mapped_text import Text
 from napkin_core.common.names import Case
-from napkin_core.common.yaml.document import Map
 from napkin_core.diagnostics import Place, Severity, listing
 from napkin_core.plan.audits import promises
-from napkin_core.project.assertions import assertions_of, referenced_by, rendered, rows_where
+from napkin_core.project.assertions import (
+    assertions_of,
+    referenced_by,
+    rendered,
+    rendered_where,
+    rows_where,
+)
 from napkin_core.project.entries import Entry, Table
+from napkin_core.project.spec.sections import Assertion
 from napkin_core.sandbox.connection import quote
 from napkin_core.sandbox.execution.builder import Builder
 from napkin_core.sandbox.execution.instrumentation import TextSite
@@ -154,9 +160,9 @@ class RowRules:
     def __iter__(self) -> Iterator[RowRule]:
         """A rule that is written wrongly is left out, since the `contract` check fails for it."""
         with suppress(InputError):
-            for kind, assertion in assertions_of(self._table):
-                for rule in self._asserted(kind, assertion):
-                    if assertion.get("severity") == "warn":
+            for assertion in assertions_of(self._table):
+                for rule in self._asserted(assertion):
+                    if assertion.severity == "warn":
                         rule = rule._replace(
                             violation=rule.violation._replace(severity=Severity.WARNING)
                         )
@@ -166,24 +172,28 @@ class RowRules:
                 yield from self._reference(column)
         yield from self._constraints()
 
-    def _asserted(self, kind: str, assertion: Map) -> Iterator[RowRule]:
-        project, table, place = self._project, self._table, assertion.key_at(kind)
-        where = rendered(project, table, assertion, "where") if "where" in assertion else None
-        if kind == "expression":
-            own = rendered(project, table, assertion, kind)
+    def _asserted(self, assertion: Assertion) -> Iterator[RowRule]:
+        project, table, place = (
+            self._project,
+            self._table,
+            assertion.kind_at,
+        )
+        where = rendered_where(project, table, assertion)
+        if assertion.kind == "expression":
+            own = rendered(project, table, assertion)
             yield self._check(own, where, place, _BROKEN)
-        elif kind == "sql":
-            script = Script(rendered(project, table, assertion, kind), project.dialect)
+        elif assertion.kind == "sql":
+            script = Script(rendered(project, table, assertion), project.dialect)
             if self._has_real_rows or self._picks_rows(script):
                 message = "a row can be returned by the assertion's query"
                 violation = _partial(_BROKEN, message, place, (), _EVERY_ROW)
                 yield self._on_rows(violation, script)
-        elif kind == "must_run" and self._has_real_rows:
-            script = Script(rendered(project, table, assertion, kind), project.dialect)
+        elif assertion.kind == "must_run" and self._has_real_rows:
+            script = Script(rendered(project, table, assertion), project.dialect)
             yield self._on_rows(Violation(_BROKEN, "the query fails", place, (), _NO_ROW), script)
-        elif kind == "row_count" and self._has_real_rows:
+        elif assertion.kind == "row_count" and self._has_real_rows:
             rows = rows_where(project, table, where or Text.made_at("1 = 1", place)).text
-            for key, bound in assertion.map(kind).items():
+            for key, bound in assertion.row_count.items():
                 sign, words = ("<", "fewer") if key == "min" else (">", "more")
                 start = Text.made_at("SELECT count(*) AS row_count FROM (", place)
                 count = Text.join([start, rows, Text.made_at(") AS picked", place)])
@@ -192,17 +202,17 @@ class RowRules:
                 yield self._on_rows(violation, Script(count, project.dialect))
         else:
             picked = None if where is None else rows_where(project, table, where)
-            for violation in self._of_columns(kind, assertion, place):
+            for violation in self._of_columns(assertion, place):
                 yield self._on_rows(violation, picked) if picked else RowRule(violation)
 
-    def _of_columns(self, kind: str, assertion: Map, place: Place) -> Iterator[Violation]:
-        if kind == "unique" and (names := self._stored(assertion.texts(kind))):
+    def _of_columns(self, assertion: Assertion, place: Place) -> Iterator[Violation]:
+        if names := self._stored(assertion.unique):
             message = f"({listing(names)}) can be repeated"
             yield Violation(_BROKEN, message, place, *_repetition(names), _ADVICE)
-        for name in self._stored(assertion.texts("not_null")):
+        for name in self._stored(assertion.not_null):
             is_null = f"{quote(name)} IS NULL"
             yield Violation(_BROKEN, f'"{name}" can be NULL', place, (name,), is_null, _ADVICE)
-        for written, pattern in assertion.map("matches").items():
+        for written, pattern in assertion.matches.items():
             for name in self._stored((written,)):
                 test = f"NOT regexp_matches(CAST({quote(name)} AS TEXT), {DUCKDB.literal(pattern)})"
                 message = f'"{name}" can be unlike the pattern {pattern}'

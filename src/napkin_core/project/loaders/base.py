@@ -40,7 +40,7 @@ class Loader:
         self.spec: Spec = spec
         self.dialect: Dialect = dialect
         self.render: Render = render
-        self.settings: Map = spec.document.map(name)
+        self.settings: Map = spec.settings.map(name)
         """The map under the loader's key in the spec. `settings.at(key)` is a value's place."""
         self.files: list[Path] = []
         """The files that it depends on, for watch mode and `--since`. `read` adds to them."""

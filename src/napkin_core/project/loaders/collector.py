@@ -87,7 +87,7 @@ class EntryCollector:
                 raise InputError.at(place_of_class(kinds[name]), "plugin-error", message)
         # Overlays come last, and the spec last of all.
         for name in sorted(kinds, key=lambda name: (kinds[name].is_overlay, name == "spec")):
-            if kinds[name].schema is None or name in spec.document:
+            if kinds[name].schema is None or name in spec.settings:
                 with self._blaming(kinds[name]):
                     self._loaders.append(kinds[name](name, spec, self._dialect, render))
         self._first_given_by: dict[Entry, Loader] = {}
@@ -184,7 +184,8 @@ class EntryCollector:
             if entry is None and not is_ddl(path):
                 self._catalog.add(Source(name, Place(path), Map(Place(path)), schema_file=path))
             elif entry is not None and entry.schema_file is None:
-                entry.schema_file = path
+                # The user's schema file replaces the columns that a loader gave.
+                entry.schema_file, entry.declared = path, None
             elif entry is not None and entry.schema_file and folder in entry.schema_file.parents:
                 message = f"{shown(entry.schema_file)} declares the columns of {name} too"
                 raise InputError.at(Place(path), "duplicate-name", message)

@@ -44,7 +44,7 @@ class Spec(setting.HasSettings):
     """The spec files of a project, merged, with the arguments and plugins that go with them."""
 
     file: Path
-    document: Map
+    settings: Map
     arguments: dict[str, Any]
     plugins: Plugins
     request: Request
@@ -78,9 +78,6 @@ class Spec(setting.HasSettings):
     lineage_rules = setting.named_sections(LineageRule)
     format = setting.section(FormatSection)
     dags = setting.named_sections(Dag)
-
-    def __post_init__(self) -> None:
-        self.settings = self.document
 
     @property
     def variables(self) -> dict[str, Any]:

@@ -1,7 +1,9 @@
 """The maps within a spec, with a typed attribute for each key that `schema.py` allows there."""
 
+from napkin_core.common.mapped_text import Text
 from napkin_core.common.yaml import setting
 from napkin_core.common.yaml.setting import Section
+from napkin_core.diagnostics import Place
 
 DEFAULT_RETRIES = 2
 DEFAULT_RETRY_DELAY = "30m"
@@ -12,6 +14,42 @@ class Partitioning(Section):
 
     column = setting.text("")
     unit = setting.text("day")
+
+
+class Assertion(Section):
+    """An item of a table's `assertions`."""
+
+    KINDS = ("row_count", "expression", "unique", "not_null", "matches", "sql", "must_run")
+
+    row_count = setting.mapping()
+    expression = setting.text()
+    unique = setting.texts()
+    not_null = setting.texts()
+    matches = setting.mapping()
+    sql = setting.text()
+    must_run = setting.text()
+    where = setting.text()
+    severity = setting.text("error")
+
+    @property
+    def kind(self) -> str:
+        """The key that states the rule. `assertions_of` makes sure that there is exactly one."""
+        return next(kind for kind in self.KINDS if kind in self.settings)
+
+    @property
+    def kind_at(self) -> Place:
+        return self.settings.key_at(self.kind)
+
+    @property
+    def is_query(self) -> bool:
+        return self.has(Assertion.sql) or self.has(Assertion.must_run)
+
+    @property
+    def texts(self) -> dict[str, Text]:
+        """The templates of its SQL, by key."""
+        keys = (Assertion.sql, Assertion.must_run, Assertion.expression, Assertion.where)
+        written = filter(self.has, keys)
+        return {k.key: Text.in_yaml(self.settings[k.key], self.at(k)) for k in written}
 
 
 class TaskSettings(Section):

@@ -17,7 +17,7 @@ from napkin_core.common.names import Name
 from napkin_core.diagnostics import Place, Severity
 from napkin_core.plan.audits import Audit, Audits
 from napkin_core.plan.programs import PAST
-from napkin_core.project.assertions import QUERIES, assertions_of, rendered
+from napkin_core.project.assertions import assertions_of
 from napkin_core.project.entries import Table
 from napkin_core.project.project import Project
 from napkin_core.run.backfills.builds import DaysProgram
@@ -39,18 +39,17 @@ class DayRules:
         if time not in map(str.lower, table.key):
             self._unique.add(table.key_at(Table.written_key))
         parameter = re.compile(rf"(?i)@{re.escape(table.create_action.date_parameter or '?')}\b")
-        for kind, settings in assertions_of(table):
-            place, keys = settings.key_at(kind), settings.keys() & {"where", "expression", *QUERIES}
-            is_dated = any(
-                parameter.search(rendered(project, table, settings, k).value) for k in keys
-            )
-            if is_copy and (kind in QUERIES or (kind == "row_count" and not is_dated)):
+        for assertion in assertions_of(table):
+            kind, place = assertion.kind, assertion.kind_at
+            texts = (project.scripts.render(table, text) for text in assertion.texts.values())
+            is_dated = any(parameter.search(text.value) for text in texts)
+            if is_copy and (assertion.is_query or (kind == "row_count" and not is_dated)):
                 self._left_out.add(place)
             elif is_dated:
                 self._dated.add(place)
-            elif kind == "unique" and time not in map(str.lower, settings.texts(kind)):
+            elif kind == "unique" and time not in map(str.lower, assertion.unique):
                 self._unique.add(place)
-            elif kind in ("row_count", *QUERIES):
+            elif kind == "row_count" or assertion.is_query:
                 self._spanning.add(place)
         self._spanning |= self._unique
 

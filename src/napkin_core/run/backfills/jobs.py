@@ -72,7 +72,7 @@ class Job:
     @property
     def is_in_order(self) -> bool:
         """Tells whether each day needs the one before it."""
-        return self.reads_itself or bool(self.table.settings.map("schedule").get("depends_on_past"))
+        return self.reads_itself or self.table.schedule.depends_on_past
 
     @cached_property
     def parallelism(self) -> int:
