@@ -17,9 +17,8 @@ from napkin_core.sql.analyzer.scopes import Scope, VisibleColumn
 from napkin_core.sql.signatures import Signature
 from napkin_core.sql.types.columns import Column
 from napkin_core.sql.types.sql_type import BIGINT, NULL, TEXT, SqlType, parse_type
-from napkin_core.sql.validators.peg import Grammar, lexemes_of
+from napkin_core.sql.validators.grammar import Grammar, SyntaxCall, SyntaxCheck, lexemes_of
 from napkin_core.sql.validators.standard import check_recursion, check_window
-from napkin_core.sql.validators.syntax import SyntaxCall, SyntaxCheck
 
 _GRAMMAR = Grammar(Path(__file__).with_name("grammar.txt").read_text(encoding="utf-8"))
 _OPERATOR = r"->>|->|\|\||<<|>>|<=|>=|<>|==|!=|[-+*/%<>=&|]"

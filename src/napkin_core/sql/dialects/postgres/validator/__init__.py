@@ -9,7 +9,7 @@ from napkin_core.sql.analyzer.analysis import Analysis, Context, Validator
 from napkin_core.sql.analyzer.scopes import Scope
 from napkin_core.sql.dialects.postgres.validator.calls import call_of, table_columns, type_of_call
 from napkin_core.sql.dialects.postgres.validator.clauses import check_clauses
-from napkin_core.sql.dialects.postgres.validator.forms import RULES
+from napkin_core.sql.dialects.postgres.validator.expressions import RULES
 from napkin_core.sql.dialects.postgres.validator.syntax import check_syntax
 from napkin_core.sql.types.columns import Column
 from napkin_core.sql.types.sql_type import SqlType

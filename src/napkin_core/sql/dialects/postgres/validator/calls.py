@@ -10,7 +10,8 @@ from napkin_core.sql.analyzer.call_site import CallSite, call_site_of, qualifier
 from napkin_core.sql.analyzer.coercion import TypedNode
 from napkin_core.sql.analyzer.dispatch import type_of
 from napkin_core.sql.analyzer.scopes import Scope
-from napkin_core.sql.dialects.postgres.validator.catalogue import (
+from napkin_core.sql.dialects.postgres.validator.operands import given, operand, refuse, settled
+from napkin_core.sql.dialects.postgres.validator.overloads import (
     LITERAL,
     Fit,
     best_fits,
@@ -18,7 +19,6 @@ from napkin_core.sql.dialects.postgres.validator.catalogue import (
     sql_type,
     type_named,
 )
-from napkin_core.sql.dialects.postgres.validator.operands import given, operand, refuse, settled
 from napkin_core.sql.dialects.postgres.validator.syntax import forms_hint
 from napkin_core.sql.parser.tokens import word
 from napkin_core.sql.signatures import Signature

@@ -11,12 +11,7 @@ from napkin_core.sql.analyzer.coercion import TypedNode
 from napkin_core.sql.analyzer.duckdb_types import WRAPPERS
 from napkin_core.sql.analyzer.scopes import AnalyzedSelect, Field, VisibleColumn
 from napkin_core.sql.dialects.postgres.validator.calls import gives_rows
-from napkin_core.sql.dialects.postgres.validator.catalogue import (
-    LITERAL,
-    category,
-    name_of,
-    sql_type,
-)
+from napkin_core.sql.dialects.postgres.validator.expressions import expect
 from napkin_core.sql.dialects.postgres.validator.operands import (
     described,
     given,
@@ -25,7 +20,12 @@ from napkin_core.sql.dialects.postgres.validator.operands import (
     read_as,
     refuse,
 )
-from napkin_core.sql.dialects.postgres.validator.operators import expect
+from napkin_core.sql.dialects.postgres.validator.overloads import (
+    LITERAL,
+    category,
+    name_of,
+    sql_type,
+)
 from napkin_core.sql.types.sql_type import INTERVAL, TEXT, SqlType
 from napkin_core.sql.validators.standard import (
     check_recursion,

@@ -9,7 +9,7 @@ from sqlglot import exp
 
 from napkin_core.sql.analyzer.analysis import Analysis
 from napkin_core.sql.analyzer.coercion import TypedNode
-from napkin_core.sql.dialects.postgres.validator.catalogue import (
+from napkin_core.sql.dialects.postgres.validator.overloads import (
     LITERAL,
     Fit,
     common_type,

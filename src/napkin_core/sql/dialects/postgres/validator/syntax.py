@@ -11,7 +11,7 @@ from sqlglot.tokenizer_core import Token
 from napkin_core.common.mapped_text import Text
 from napkin_core.diagnostics import Diagnostic, did_you_mean, hints, nearest
 from napkin_core.sql.analyzer.analysis import Context
-from napkin_core.sql.dialects.postgres.validator.catalogue import (
+from napkin_core.sql.dialects.postgres.validator.overloads import (
     CATALOG,
     ORDERED_SETS,
     declared_types,
@@ -20,8 +20,7 @@ from napkin_core.sql.dialects.postgres.validator.catalogue import (
 from napkin_core.sql.parser.parsing import unparsable_gap
 from napkin_core.sql.signatures import Signature
 from napkin_core.sql.types.sql_type import nearest_type
-from napkin_core.sql.validators.peg import Grammar, Lexeme, lexemes_of
-from napkin_core.sql.validators.syntax import SyntaxCall, SyntaxCheck
+from napkin_core.sql.validators.grammar import Grammar, Lexeme, SyntaxCall, SyntaxCheck, lexemes_of
 
 _GRAMMAR = Grammar(Path(__file__).parent.with_name("grammar.txt").read_text(encoding="utf-8"))
 _SIGN, _RARE_SIGN = r"[-+*/<>=~!@#%^&|?]", r"[~!@#%^&|?]"
