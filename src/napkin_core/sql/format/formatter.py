@@ -5,7 +5,7 @@ from collections import Counter
 from itertools import pairwise
 
 from napkin_core.sql.dialect import Dialect, Lexicon
-from napkin_core.sql.format.keywords import Marker
+from napkin_core.sql.format.keywords import KeywordMarker
 from napkin_core.sql.format.lexer import GUESSES, Lexer
 from napkin_core.sql.format.statements import lay_out
 from napkin_core.sql.format.tokens import (
@@ -22,9 +22,34 @@ _SWITCH = re.compile(r"(?:--|#|/\*|\{#-?)\s*(?:format|fmt)[: ]\s*(on|off)\b")
 _ABOUT_ITS_LINE = re.compile(r"\bnapkin:\s*(?:ignore\[|columns\()")
 _TOUCHING_SECTION = re.compile(r"[^\s(,]\{\{[#^]|\}\}\{\{[/!]")
 _ENDS_A_LIST = (TokenRole.CLAUSE, TokenRole.SET_OPERATOR)
+BOM = "\ufeff"
+_MOST_PASSES = 4
+_NEWLINE = re.compile(r"\r\n?|\n")
 
 
-def hold(tokens: list[Token], text: str, lexicon: Lexicon) -> None:
+def format_sql(text: str, dialect: Dialect | None, style: FormatStyle) -> str:
+    """Returns the formatted text, or raises Unformattable at an offset that ignores a BOM.
+
+    With no dialect, the result must hold under each way in which the text can be read.
+    """
+    bom = BOM if text.startswith(BOM) else ""
+    text = text.removeprefix(BOM)
+    readings, failures = _readings(text, dialect), []
+    for lexicon, tokens in readings.items():
+        try:
+            result = _stable_layout(text, tokens, lexicon, style)
+            for reader in readings if result != text else ():
+                sqlglot_name = dialect.sqlglot_name if dialect else GUESSES[reader]
+                _verify(text, result, sqlglot_name, is_guess=len(readings) > 1)
+        except Unformattable as failure:
+            failures.append(failure)
+        else:
+            return bom + result
+    raise failures[0]
+
+
+def _hold_meaningful_spacing(tokens: list[Token], text: str, lexicon: Lexicon) -> None:
+    """Marks the tokens whose spacing or case carries meaning, so that the layout keeps it."""
     if "{" in text:
         _hold_at_tags(tokens)
     if _TOUCHING_SECTION.search(text):
@@ -44,7 +69,7 @@ def _keep(tokens: list[Token], text: str, start: int, end: int) -> None:
 
 
 def _hold_at_tags(tokens: list[Token]) -> None:
-    """A word that touches a tag, or that a tag's trimming brings to it, may be part of a name."""
+    """Holds each word that touches a tag, or would after trimming: it may be part of a name."""
     for index, token in enumerate(tokens):
         before = tokens[index - 1] if index else token
         pieces: list[Token | Comment] = [before, *token.notes, token]
@@ -56,15 +81,12 @@ def _hold_at_tags(tokens: list[Token]) -> None:
                 before.keeps_case |= left is before and not _is_mark(right)
                 token.keeps_case |= right is token and not _is_mark(left)
             if not right.space and not token.notes:
-                token.is_held = before.key not in ("(", ",", ";") and token.key not in (
-                    ")",
-                    ",",
-                    ";",
-                )
+                is_free = before.key in ("(", ",", ";") or token.key in (")", ",", ";")
+                token.is_held = not is_free
 
 
 def _hold_sections(tokens: list[Token], text: str) -> None:
-    """Mustache drops the line break after some tags, and then only an indent parts two words."""
+    """Holds the space around Mustache sections, where an indent may be all that parts two words."""
     for before, token in pairwise(tokens):
         if any(note.is_tag for note in token.notes):
             token.kept_gap, token.keeps_case = text[before.end : token.start], True
@@ -81,7 +103,7 @@ def _is_mark(piece: Token | Comment) -> bool:
 
 
 def _hold_commented_lines(tokens: list[Token]) -> None:
-    """What `-- napkin: ignore[...]` speaks of stays on its line."""
+    """Keeps the code that `-- napkin: ignore[...]` speaks of on the line of that comment."""
     for index, token in enumerate(tokens):
         note = token.notes[0] if token.notes else None
         if note and "\n" not in note.space and _ABOUT_ITS_LINE.search(note.text):
@@ -110,7 +132,7 @@ def _hold_unnamed_columns(tokens: list[Token], text: str) -> None:
             for start, end in _columns(tokens, index + token.phrase):
                 if not _has_name(tokens, start, end):
                     # SQLite counts a comment after the expression as part of the name.
-                    _keep(tokens, text, start, end + bool(tokens[end].notes))
+                    _keep(tokens, text, start, end + 1 if tokens[end].notes else end)
 
 
 def _columns(tokens: list[Token], start: int) -> list[tuple[int, int]]:
@@ -119,7 +141,8 @@ def _columns(tokens: list[Token], start: int) -> list[tuple[int, int]]:
         token = tokens[index]
         is_last = token.role in _ENDS_A_LIST or token.kind in (TokenKind.CLOSE, TokenKind.END)
         if is_last or token.key in (",", ";"):
-            found += [(start, index)] * (start < index)
+            if start < index:
+                found.append((start, index))
             start = index + 1
             if token.key != ",":
                 break
@@ -137,31 +160,6 @@ def _has_name(tokens: list[Token], start: int, end: int) -> bool:
     return before.kind not in (TokenKind.SIGN, TokenKind.MARK)
 
 
-BOM = "\ufeff"
-_MOST_PASSES = 4
-_NEWLINE = re.compile(r"\r\n?|\n")
-
-
-def format_sql(text: str, dialect: Dialect | None, style: FormatStyle) -> str:
-    """Raises Unformattable, with an offset that does not count a BOM.
-
-    With no dialect, the result must hold under each way in which the text can be read.
-    """
-    bom, text = BOM * text.startswith(BOM), text.removeprefix(BOM)
-    readings, failures = _readings(text, dialect), []
-    for lexicon, tokens in readings.items():
-        try:
-            result = _settled(text, tokens, lexicon, style)
-            for reader in readings if result != text else ():
-                sqlglot_name = dialect.sqlglot_name if dialect else GUESSES[reader]
-                _verify(text, result, sqlglot_name, is_guess=len(readings) > 1)
-        except Unformattable as failure:
-            failures.append(failure)
-        else:
-            return bom + result
-    raise failures[0]
-
-
 def _readings(text: str, dialect: Dialect | None) -> dict[Lexicon, list[Token]]:
     readings, failures = {}, []
     for lexicon in [dialect.lexicon] if dialect and dialect.lexicon else GUESSES:
@@ -176,13 +174,13 @@ def _readings(text: str, dialect: Dialect | None) -> dict[Lexicon, list[Token]]:
 
 def _read(text: str, lexicon: Lexicon) -> list[Token]:
     tokens = Lexer(text, lexicon).tokens()
-    Marker(tokens).mark()
-    hold(tokens, text, lexicon)
+    KeywordMarker(tokens).mark()
+    _hold_meaningful_spacing(tokens, text, lexicon)
     return tokens
 
 
-def _settled(text: str, tokens: list[Token], lexicon: Lexicon, style: FormatStyle) -> str:
-    """A line break that is put beside a tag or a comment binds the next pass, so one may not do."""
+def _stable_layout(text: str, tokens: list[Token], lexicon: Lexicon, style: FormatStyle) -> str:
+    """Lays a text out until it stops changing. A new break beside a tag alters the next pass."""
     [(newline, _)] = Counter(_NEWLINE.findall(text) or ["\n"]).most_common(1)
     for _ in range(_MOST_PASSES):
         result = lay_out(tokens, style, newline)

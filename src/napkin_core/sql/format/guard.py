@@ -19,10 +19,10 @@ _CLIENT_COMMAND = re.compile(r"(?m)^[ \t]*(\\[A-Za-z!.][^\r\n]*)")
 _END_OF_LINE = re.compile(r"[ \t\f]*[\r\n]")
 
 Fact = tuple[object, int]
-"""Something that must not change, and its offset."""
+"""A fact is something that formatting must not change, with its offset."""
 
 
-class _Reading:
+class _Tokenized:
     def __init__(self, text: str, dialect: str) -> None:
         self.text = text
         self.tags = find_tags(text)
@@ -43,7 +43,7 @@ class _Reading:
         return facts + [(note.rstrip(), t.start) for t in self.tokens for note in t.comments]
 
     def _tag(self, tag: Tag) -> tuple[str, bool, bool]:
-        """With whether it touches, on each side, something that its text could run into."""
+        """Returns a tag, and for each side whether it touches something that it could run into."""
         before, after = self.text[tag.start - 1 : tag.start], self.text[tag.end : tag.end + 1]
         return (
             self.text[tag.start : tag.end],
@@ -62,11 +62,11 @@ class _Reading:
 
 
 def first_difference(before: str, after: str, dialect: str) -> int | None:
-    """An offset in `before`, or None if only white space and the case of keywords differ."""
+    """Returns the offset in `before` of a change beyond white space and the case of keywords."""
     if "".join(before.split()).lower() != "".join(after.split()).lower():
         return 0
     try:
-        old, new = _Reading(before, dialect), _Reading(after, dialect)
+        old, new = _Tokenized(before, dialect), _Tokenized(after, dialect)
     except TokenError:
         return 0
     for (fact, offset), (other, _) in zip_longest(old.facts(), new.facts(), fillvalue=(None, 0)):
@@ -81,7 +81,7 @@ def first_difference(before: str, after: str, dialect: str) -> int | None:
 
 @cache
 def _tokenizer(dialect: str) -> Tokenizer:
-    """One that knows backticks, and does not take all after a word such as CALL for a string."""
+    """Returns a tokenizer that knows backticks, and takes nothing after CALL for a string."""
     found = Dialect.get_or_raise(dialect)
     usual = found.tokenizer_class
     settings = {"COMMANDS": set(), "IDENTIFIERS": [*usual.IDENTIFIERS, "`"]}
@@ -89,8 +89,8 @@ def _tokenizer(dialect: str) -> Tokenizer:
     return tokenizer
 
 
-def _recased_name(old: _Reading, new: _Reading, dialect: str) -> int | None:
-    """A word whose case changed, and that follows a dot or that the parser takes for a name."""
+def _recased_name(old: _Tokenized, new: _Tokenized, dialect: str) -> int | None:
+    """Finds a word whose case changed, and that follows a dot or is parsed as a name."""
     recased = {
         token.start
         for token, other in zip(old.tokens, new.tokens, strict=False)

@@ -9,6 +9,8 @@ from napkin_core.sql.format.tokens import Token, TokenKind, TokenRole, Unformatt
 
 
 class Where(Enum):
+    """This is the position that a phrase must have for its words to be keywords."""
+
     ANYWHERE = auto()
     STATEMENT_START = auto()
     BEFORE_OPERAND = auto()
@@ -17,13 +19,15 @@ class Where(Enum):
 
 
 class Phrase(NamedTuple):
+    """A phrase is a run of keywords, such as LEFT OUTER JOIN, with the places where it counts."""
+
     where: Where
     pattern: re.Pattern[str]
     role: TokenRole | None
     within: tuple[str, ...]
-    """The first words of the clauses that it may stand in, if not in all."""
+    """The first words of the clauses that the phrase may stand in, if not in all."""
     is_operand: bool
-    """What follows it is read as what follows a value."""
+    """The phrase ends a value, so the next word is read as coming after an operand."""
 
 
 _FOLLOWS_A_NAME = (
@@ -47,8 +51,8 @@ _DEFINITION = ("CREATE", "ALTER", "DROP", "DECLARE")
 _JOINS = "JOIN INNER LEFT RIGHT FULL CROSS NATURAL ASOF SEMI ANTI POSITIONAL"
 _SET_OPERATORS = "UNION INTERSECT EXCEPT"
 
-PHRASES: dict[str, list[Phrase]] = {}
-"""By first word, in the order in which they are tried."""
+_PHRASES: dict[str, list[Phrase]] = {}
+"""The phrases that start with each word, in the order in which they are tried."""
 
 
 def _add(
@@ -61,7 +65,7 @@ def _add(
 ) -> None:
     phrase = Phrase(where, re.compile(rf"\w+ {rest}"), role, within, is_operand)
     for first in firsts.split():
-        PHRASES.setdefault(first, []).append(phrase)
+        _PHRASES.setdefault(first, []).append(phrase)
 
 
 _ANY, _START, _BEFORE, _AFTER = Where
@@ -174,7 +178,7 @@ _add(
 )
 _add(_BEFORE, "CONSTRAINT", r"(?=\S+ (?:PRIMARY|FOREIGN|UNIQUE|CHECK) )", None, _DEFINITION)
 
-UNIT = re.compile(_UNIT)
+_UNIT_WORD = re.compile(_UNIT)
 
 
 _MOST_NESTING = 100
@@ -193,7 +197,7 @@ _DEFINITIONS = ("CREATE", "ALTER")
 
 @dataclass
 class _Level:
-    """A statement, a bracket or a CASE."""
+    """A level is the state inside one statement, bracket or CASE."""
 
     opener: int
     clause: str = "$START"
@@ -202,7 +206,9 @@ class _Level:
     in_interval: bool = False
 
 
-class Marker:
+class KeywordMarker:
+    """The marker sets `is_keyword`, `role` and `partner` on each token of a text."""
+
     def __init__(self, tokens: list[Token]) -> None:
         self._tokens = tokens
         self._keys = [token.key or "$END" for token in tokens]
@@ -216,13 +222,18 @@ class Marker:
             index += self._word(index) if token.kind is TokenKind.WORD else self._other(index)
 
     def _word(self, index: int) -> int:
-        """Gives the number of tokens that it took."""
+        """Marks the word at an index, and returns the number of tokens that it took."""
         token, level = self._tokens[index], self._levels[-1]
-        is_free = (token.key in PHRASES or level.in_interval) and not self._is_name(index)
+        is_free = (token.key in _PHRASES or level.in_interval) and not self._is_name(index)
         if token.key == "END" and self._in_case() and self._after_operand:
             token.is_keyword = True
             return self._close(index)
-        if is_free and level.in_interval and self._after_operand and UNIT.match(f"{token.key} "):
+        if (
+            is_free
+            and level.in_interval
+            and self._after_operand
+            and _UNIT_WORD.match(f"{token.key} ")
+        ):
             token.is_keyword, level.in_interval = True, False
             return 1
         if is_free and (found := self._phrase(index)):
@@ -238,7 +249,7 @@ class Marker:
         self._after_operand = True
 
     def _path(self, index: int) -> int:
-        """A table's name may hold dashes, slashes and stars."""
+        """Takes the rest of a table's name, which may hold dashes, slashes and stars."""
         tokens, end = self._tokens, index + 1
         if tokens[index - 1].is_keyword and tokens[index - 1].key in _BEFORE_A_PATH:
             while not tokens[end].space and not tokens[end].notes and _is_in_path(tokens[end]):
@@ -264,7 +275,7 @@ class Marker:
         is_start = level.clause == "$START" and len(self._levels) == 1
         side = Where.AFTER_OPERAND if self._after_operand else Where.BEFORE_OPERAND
         ahead = " ".join(self._keys[index : index + _LONGEST_PHRASE]) + " "
-        for phrase in PHRASES.get(self._keys[index], ()):
+        for phrase in _PHRASES.get(self._keys[index], ()):
             if phrase.where is Where.STATEMENT_START:
                 is_placed = is_start
             else:
@@ -376,13 +387,15 @@ class Marker:
             for t in self._tokens
         )
         is_bracket = token.key in "()[]{}"
-        reason = f'this "{token.text}" {fault}' + " outside the template's tags" * has_tags
+        reason = f'this "{token.text}" {fault}'
+        if has_tags:
+            reason += " outside the template's tags"
         return Unformattable(token.start, reason, is_bracket and not has_tags)
 
 
 def _is_in_path(token: Token) -> bool:
     is_plain = (
         token.kind in (TokenKind.WORD, TokenKind.NUMBER, TokenKind.QUOTED)
-        and token.key not in PHRASES
+        and token.key not in _PHRASES
     )
     return is_plain or token.key in (".", "-", "*", "/", ":", "//")

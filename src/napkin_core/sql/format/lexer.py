@@ -1,4 +1,4 @@
-"""Text to tokens, in each dialect. Comments and control tags belong to the token that follows."""
+"""Splits a text into tokens. Comments and control tags belong to the token after them."""
 
 import re
 from functools import cache
@@ -53,7 +53,8 @@ def _pattern(lexicon: Lexicon) -> re.Pattern[str]:
 
     starts = "|".join(map(re.escape, lexicon.line_comments))
     texts = [rf"{q}(?:[^\\]|\\.)*?{q}" for q in ("'''", '"""') if lexicon.triple_quotes]
-    texts += [r"(?P<dollars>\$(?:[^\W\d]\w*)?\$).*?(?P=dollars)"] * lexicon.dollar_quotes
+    if lexicon.dollar_quotes:
+        texts += [r"(?P<dollars>\$(?:[^\W\d]\w*)?\$).*?(?P=dollars)"]
     texts += ["[eE]" + quoted("'", True), quoted("'")]
     names = [quoted('"'), quoted("`"), *filter(None, [lexicon.square_names])]
     dashed = rf"(?<!\.)[A-Za-z]{_LETTER}*+(?:-{_LETTER}++)+(?=\.)|region-[\w-]+|"
@@ -64,9 +65,9 @@ def _pattern(lexicon: Lexicon) -> re.Pattern[str]:
         "TAG": _CONTROL,
         "TEXT": "|".join(texts),
         "QUOTED": "|".join(names),
-        "UNCLOSED": r"['\"`]" + r"|\$\$" * lexicon.dollar_quotes,
+        "UNCLOSED": r"['\"`]|\$\$" if lexicon.dollar_quotes else r"['\"`]",
         "NUMBER": rf"(?:\d+\.?\d*|(?<![\w`\")\]])\.\d+)(?:[eE][-+]?\d+)?(?!{_LETTER})",
-        "WORD": rf"{dashed * lexicon.dashed_names}%\(\w+\)s|@{{0,2}}{_LETTER}++",
+        "WORD": rf"{dashed if lexicon.dashed_names else ''}%\(\w+\)s|@{{0,2}}{_LETTER}++",
         "OPEN": r"[(\[{]",
         "CLOSE": r"[)\]}]",
         "SIGN": rf"::|:=|{_SIGN}(?:(?!{starts}|/\*|@\w|%\(\w+\)s){_SIGN})*",
@@ -78,6 +79,8 @@ def _pattern(lexicon: Lexicon) -> re.Pattern[str]:
 
 
 class Lexer:
+    """A lexer splits one text, with its template tags, by a dialect's lexicon."""
+
     def __init__(self, text: str, lexicon: Lexicon) -> None:
         self._text = text
         self._lexicon = lexicon
@@ -129,7 +132,7 @@ class Lexer:
         if self._open_types and text[0] == ">":
             self._open_types -= 1
             return TokenKind.CLOSE, start + 1
-        # As PostgreSQL reads `a<-1` and `a@-b`, which is safe everywhere.
+        # Signs are split as PostgreSQL splits `a<-1` and `a@-b`, which is safe everywhere.
         is_whole = any(sign in text for sign in "~!@#%^&|?") and text[:2] not in ("!=", "||")
         return TokenKind.SIGN, end if is_whole else start + max(len(text.rstrip("+-")), 1)
 

@@ -7,15 +7,35 @@ from enum import Enum, auto
 from typing import NamedTuple
 
 KEYWORD_CASES = ("upper", "lower", "keep")
+_QUOTED = r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\""""
+_STATEMENT = rf"(?:[^'\"%]++|{_QUOTED}|%(?!\}}))*+%\}}"
+_BRACES = rf"\{{(?:[^'\"{{}}]++|{_QUOTED}|\{{[^{{}}]*\}})*+\}}"
+# What these blocks hold need not be SQL, so each counts as one tag.
+_WHOLE_BLOCK = r"""\{%[-+]?\s*(?P<block>raw|macro|filter|call|set(?=\s+\w+\s*(?:\||[-+]?%\})))\b
+    .*?\{%[-+]?\s*end(?P=block)\s*[-+]?%\}"""
+_TAG = re.compile(
+    rf"""{_WHOLE_BLOCK}
+      | \{{%[-+]?\s*(?P<word>[a-z]+){_STATEMENT}
+      | \{{\{{(?P<sigil>[!#^/=]).*?\}}\}}
+      | \{{\{{(?:[^'"{{}}]++|{_QUOTED}|{_BRACES})*+\}}\}}
+      | (?P<comment>\{{\#.*?\#\}})""",
+    re.X | re.S,
+)
+_OPENING = ("if", "for", "with", "block", "#", "^")
+_GIVE_TEXT = ("include", "raw", "filter", "call", None)
 
 
 class FormatStyle(NamedTuple):
+    """A style holds the choices that a project makes about its layout."""
+
     line_length: int = 100
     indent: int = 2
     keyword_case: str = "upper"
 
 
 class Unformattable(Exception):
+    """The formatter raises this when it cannot be sure to keep the meaning of a text."""
+
     def __init__(self, offset: int, reason: str, is_mistake: bool = False) -> None:
         """`is_mistake` says that the text is not SQL, whatever its templates give."""
         super().__init__(reason)
@@ -24,6 +44,8 @@ class Unformattable(Exception):
 
 
 class TokenKind(Enum):
+    """A kind is the lexical class of a token."""
+
     WORD = auto()
     NUMBER = auto()
     TEXT = auto()
@@ -37,6 +59,8 @@ class TokenKind(Enum):
 
 
 class TokenRole(Enum):
+    """A role is the part that a keyword or a sign plays in the layout."""
+
     CLAUSE = auto()
     JOIN = auto()
     CONDITION = auto()
@@ -56,6 +80,8 @@ class TokenRole(Enum):
 
 
 class CommentKind(Enum):
+    """This tells the kinds of text that may stand between two tokens."""
+
     COMMENT = auto()
     COMMAND = auto()
     """A line for the client, such as psql's \\copy."""
@@ -66,7 +92,7 @@ class CommentKind(Enum):
 
 
 class Comment(NamedTuple):
-    """A comment, or a template tag that gives no value."""
+    """A comment here is a real one, or a template tag that gives no value."""
 
     text: str
     kind: CommentKind
@@ -80,13 +106,15 @@ class Comment(NamedTuple):
 
 @dataclass(slots=True)
 class Token:
+    """A token is a word, a literal or a sign, with all that the layout needs to know of it."""
+
     text: str
     kind: TokenKind
     key: str
     """A word in capitals, a sign as it is, and one character for each other kind."""
     start: int
     space: str
-    """Just before it: nothing, a blank, a line break, or two."""
+    """The white space before the token: nothing, a blank, a line break, or two."""
     notes: tuple[Comment, ...] = ()
     is_keyword: bool = False
     role: TokenRole | None = None
@@ -98,7 +126,7 @@ class Token:
     """No line may start here that did not."""
     keeps_case: bool = False
     kept_gap: str | None = None
-    """All between it and the token before, where that must stay as it is."""
+    """The text between this token and the one before, where that must stay as it is."""
 
     @property
     def end(self) -> int:
@@ -114,35 +142,19 @@ class Token:
 
 
 def outermost(tokens: list[Token], start: int, end: int) -> Iterator[int]:
-    """Each index in a range, passing over what brackets and CASEs hold, and their ends."""
+    """Yields each index in a range, except the insides and the ends of brackets and CASEs."""
     while start < end:
         yield start
         start = (tokens[start].partner or start) + 1
 
 
-_QUOTED = r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\""""
-_STATEMENT = rf"(?:[^'\"%]++|{_QUOTED}|%(?!\}}))*+%\}}"
-_BRACES = rf"\{{(?:[^'\"{{}}]++|{_QUOTED}|\{{[^{{}}]*\}})*+\}}"
-# What these blocks hold need not be SQL, so each counts as one tag.
-_WHOLE_BLOCK = r"""\{%[-+]?\s*(?P<block>raw|macro|filter|call|set(?=\s+\w+\s*(?:\||[-+]?%\})))\b
-    .*?\{%[-+]?\s*end(?P=block)\s*[-+]?%\}"""
-_TAG = re.compile(
-    rf"""{_WHOLE_BLOCK}
-      | \{{%[-+]?\s*(?P<word>[a-z]+){_STATEMENT}
-      | \{{\{{(?P<sigil>[!#^/=]).*?\}}\}}
-      | \{{\{{(?:[^'"{{}}]++|{_QUOTED}|{_BRACES})*+\}}\}}
-      | (?P<comment>\{{\#.*?\#\}})""",
-    re.X | re.S,
-)
-_OPENING = ("if", "for", "with", "block", "#", "^")
-_GIVE_TEXT = ("include", "raw", "filter", "call", None)
-
-
 class Tag(NamedTuple):
+    """A tag is the span of one Jinja or Mustache tag."""
+
     start: int
     end: int
     kind: CommentKind | None
-    """None for one that gives text."""
+    """This is None for a tag that gives text."""
 
 
 def find_tags(text: str) -> list[Tag]:

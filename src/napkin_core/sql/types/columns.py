@@ -12,7 +12,7 @@ from napkin_core.sql.types.sql_type import UNKNOWN, SqlType, parse_type
 
 @dataclass(frozen=True)
 class Declaration:
-    """What a spec or a schema file promises about a column, beyond its type."""
+    """A declaration is what a spec or a schema file promises about a column, beyond its type."""
 
     place: Place
     nullable: bool = True
@@ -28,6 +28,8 @@ class Declaration:
 
 
 class Column(NamedTuple):
+    """A column has a name and a type, and perhaps a declaration."""
+
     name: str
     type: SqlType = UNKNOWN
     exact: bool = True
@@ -41,7 +43,7 @@ class Column(NamedTuple):
 
 
 class Constraint(NamedTuple):
-    """What a CREATE TABLE promises beyond single columns: UNIQUE, a FOREIGN KEY or a CHECK."""
+    """A constraint is a UNIQUE, a FOREIGN KEY or a CHECK of a CREATE TABLE."""
 
     place: Place
     columns: tuple[str, ...] = ()
@@ -51,7 +53,7 @@ class Constraint(NamedTuple):
 
 
 class Shape(NamedTuple):
-    """The columns of a table, as far as they are known."""
+    """A shape holds the columns of a table, as far as they are known."""
 
     columns: tuple[Column, ...] = ()
     is_open: bool = False

@@ -4,13 +4,18 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from napkin_core.diagnostics import listing
-from napkin_core.sql.dialect import Dialect, Family
+from napkin_core.sql.dialect import DATE_WITH_INSTANT, Dialect, Family
 from napkin_core.sql.types.sql_type import INTEGERS, INTERVAL, SqlType
 
-_MOMENTS = {Family.DATE, Family.INSTANT}
+_BITS = {"TINYINT": 8, "SMALLINT": 16, "MEDIUMINT": 24, "INT": 32, "BIGINT": 64, "INT128": 128}
+_EXACT_DIGITS = {"FLOAT": 6, "DOUBLE": 15}
+_LIMITED_BY_SIZE = frozenset(["TIMESTAMP", "TIMESTAMPTZ", "TIME", "TIMETZ", "INTERVAL", "VARBIT"])
+_FINER = ("DATE", "TIMESTAMP_S", "TIMESTAMP_MS", "TIMESTAMP", "TIMESTAMP_NS")
 
 
 class Difference(NamedTuple):
+    """A difference is one way in which a type departs from its declaration."""
+
     path: str
     text: str
     is_certain: bool = True
@@ -19,7 +24,7 @@ class Difference(NamedTuple):
 def differences(
     path: str, declared: SqlType, found: SqlType, dialect: Dialect
 ) -> Iterator[Difference]:
-    """What a declaration leaves unstated accepts anything, and a bare NULL fits every type."""
+    """Yields each difference. What is not declared accepts anything, and NULL fits every type."""
     if not declared.is_known or found.kind == "NULL":
         return
     if found.is_enum and declared.family is Family.TEXT:
@@ -35,7 +40,7 @@ def differences(
             yield from differences(path + mark, wanted, inner, dialect)
     elif declared.kind != found.kind or _sizes_differ(declared, found, dialect):
         families = {declared.family, found.family}
-        is_near = len(families) == 1 or families == _MOMENTS or Family.JSON in families
+        is_near = len(families) == 1 or families == DATE_WITH_INSTANT or Family.JSON in families
         is_near = is_near or found.kind in ("VARIANT", "SUPER")
         is_certain = not (found.approximate and is_near)
         verb = "is" if is_certain else "may be"
@@ -73,14 +78,11 @@ def _struct_differences(
             yield Difference(f"{path}.{name or '?'}", f"({inner.sql(dialect)}) is not declared")
 
 
-_BITS = {"TINYINT": 8, "SMALLINT": 16, "MEDIUMINT": 24, "INT": 32, "BIGINT": 64, "INT128": 128}
-_EXACT_DIGITS = {"FLOAT": 6, "DOUBLE": 15}
-_LIMITED_BY_SIZE = frozenset(["TIMESTAMP", "TIMESTAMPTZ", "TIME", "TIMETZ", "INTERVAL", "VARBIT"])
-_FINER = ("DATE", "TIMESTAMP_S", "TIMESTAMP_MS", "TIMESTAMP", "TIMESTAMP_NS")
-
-
 def holds(wide: SqlType, narrow: SqlType, within_kind: bool = False) -> bool:
-    """With `within_kind`, whole numbers stay whole and dates stay dates."""
+    """Says whether `wide` holds every value of `narrow`.
+
+    With `within_kind`, whole numbers must stay whole and dates must stay dates.
+    """
     if narrow.kind == "NULL" or wide[:3] == narrow[:3]:
         return True
     if wide.fields or narrow.fields:
@@ -101,7 +103,7 @@ def holds(wide: SqlType, narrow: SqlType, within_kind: bool = False) -> bool:
 
 
 def _is_as_large(wide: SqlType, narrow: SqlType) -> bool:
-    """A type with no size has the largest."""
+    """Compares the sizes of two types. One with no size has the largest."""
     return not wide.size or bool(narrow.size and narrow.size <= wide.size)
 
 

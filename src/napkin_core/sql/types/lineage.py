@@ -1,4 +1,4 @@
-"""How one column of an input reaches a query's result."""
+"""Column lineage: how each column of an input reaches a query's result."""
 
 from collections.abc import Iterable
 from enum import StrEnum, auto
@@ -12,10 +12,12 @@ ANY_COLUMN = "*"
 MOST_DEPTH = 8
 
 Path = tuple[str, ...]
-"""Into a struct, in lower case."""
+"""A path names the fields that lead into a struct, in lower case."""
 
 
 class LineageRole(StrEnum):
+    """A role says whether a column gives values, or only chooses, groups or orders rows."""
+
     VALUE = auto()
     FILTER = auto()
     JOIN = auto()
@@ -24,6 +26,8 @@ class LineageRole(StrEnum):
 
 
 class Mention(NamedTuple):
+    """A mention is the span of SQL that names an input's column."""
+
     text: Text
     start: int
     end: int
@@ -34,6 +38,8 @@ class Mention(NamedTuple):
 
 
 class LineageEdge(NamedTuple):
+    """An edge leads from a column of an input to a column of the result."""
+
     table: Name
     column: str
     mention: Mention
@@ -47,7 +53,7 @@ class LineageEdge(NamedTuple):
     target_path: Path = ()
 
     def member(self, name: str) -> "LineageEdge | None":
-        """What is left of it when one field of the result is taken."""
+        """Returns what is left of the edge when one field of the result is taken."""
         if self.target_path:
             is_there = self.target_path[0] == name.lower()
             return self._replace(target_path=self.target_path[1:]) if is_there else None
@@ -56,7 +62,7 @@ class LineageEdge(NamedTuple):
         return self
 
     def back_from(self, path: Path) -> Path | None:
-        """The part of the source behind a part of the result, if any is."""
+        """Returns the part of the source that is behind a part of the result, if any is."""
         return _carried(path, self.target_path, self.source_path, self.is_intact)
 
     def on_from(self, path: Path) -> Path | None:
@@ -64,7 +70,7 @@ class LineageEdge(NamedTuple):
 
 
 QueryLineage = dict[str | None, list[LineageEdge]]
-"""By column of the result. Under None are those that choose its rows."""
+"""The edges to each column of a result. Those under None choose its rows."""
 
 
 def _carried(path: Path, near: Path, far: Path, is_intact: bool) -> Path | None:
@@ -75,7 +81,7 @@ def _carried(path: Path, near: Path, far: Path, is_intact: bool) -> Path | None:
 
 
 def distinct(edges: Iterable[LineageEdge]) -> list[LineageEdge]:
-    """Of two that differ only in their functions, the one with fewer says all."""
+    """Drops duplicates. Of two edges that differ only in functions, that with fewer stays."""
     kept: dict[object, list[LineageEdge]] = {}
     for edge in edges:
         alike = kept.setdefault((edge.table, edge.column, edge.role, edge[5:]), [])
@@ -92,7 +98,7 @@ def combined(*parts: QueryLineage) -> QueryLineage:
 
 
 def anything_from(inputs: Iterable[tuple[Name, Mention]]) -> list[LineageEdge]:
-    """For a column of which only the tables behind it are known."""
+    """Returns the edges of a column of which only the tables behind it are known."""
     edges = (
         LineageEdge(name, ANY_COLUMN, at, is_certain=False, is_intact=False) for name, at in inputs
     )

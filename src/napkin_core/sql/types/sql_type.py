@@ -18,7 +18,7 @@ INTEGERS = (
     *("BIGINT", "UBIGINT", "INT128", "UINT128"),
 )
 NUMBERS = (*INTEGERS, "BIGNUM", "DECIMAL", "BIGDECIMAL", "FLOAT", "DOUBLE")
-"""Narrowest first."""
+"""The numeric types, narrowest first."""
 
 _FAMILIES = {
     **dict.fromkeys(NUMBERS, Family.NUMBER),
@@ -40,6 +40,14 @@ _SYNONYMS = {
 }
 _SIZED = frozenset({"TEXT", "CHAR", "DECIMAL", "BIGDECIMAL"})
 _BARE_DECIMAL = re.compile(r"\b(numeric|decimal|dec|number)\b(?=\s*(?:$|[,)>\[]))", re.I)
+_IN_DUCKDB = {
+    **{kind: kind for kind in _FAMILIES},
+    **dict.fromkeys(["CHAR", "ENUM", "NAME", "GEOGRAPHY", "GEOMETRY", "XML", "INET"], "TEXT"),
+    **dict.fromkeys(["JSONB", "SUPER", "OBJECT"], "JSON"),
+    **{"INT128": "HUGEINT", "UINT128": "UHUGEINT", "UINT": "UINTEGER", "MEDIUMINT": "INT"},
+    **{"BINARY": "BLOB", "TIMESTAMPLTZ": "TIMESTAMPTZ", "BIGDECIMAL": "DECIMAL(38, 18)"},
+    **{"MONEY": "DECIMAL(19, 2)", "BIT": "BIT", "VARIANT": "JSON"},
+}
 
 
 class _Parts(NamedTuple):
@@ -52,7 +60,10 @@ class _Parts(NamedTuple):
 
 
 class SqlType(_Parts):
-    """A struct may have thousands of fields, so what takes a walk over them is kept."""
+    """A type of a column or a value, in sqlglot's names, with its size and its fields.
+
+    A struct may have thousands of fields, so whatever takes a walk over them is cached.
+    """
 
     def __hash__(self) -> int:
         return self._hash if self.fields else tuple.__hash__(self)
@@ -74,7 +85,7 @@ class SqlType(_Parts):
 
     @property
     def shallow(self) -> "SqlType":
-        """Without the fields of its structs."""
+        """The type without the fields of its structs."""
         if self.kind == "ARRAY":
             return array_of(self.element.shallow)
         return SqlType(self.kind) if self.kind == "STRUCT" else self
@@ -115,7 +126,7 @@ class SqlType(_Parts):
 
 
 class NamedEnum(SqlType):
-    """One whose kind is the name that CREATE TYPE gave it."""
+    """This is an enum whose kind is the name that CREATE TYPE gave it."""
 
 
 UNKNOWN = SqlType("UNKNOWN")
@@ -141,7 +152,7 @@ def _spelling(sql_type: SqlType, dialect: Dialect) -> str:
 
 
 def _without_zones(sql_type: SqlType) -> SqlType:
-    """Spark's own TIMESTAMP is an instant."""
+    """Spells TIMESTAMP as TIMESTAMP_NTZ, for an engine whose own TIMESTAMP is an instant."""
     fields = tuple((name, _without_zones(inner)) for name, inner in sql_type.fields)
     kind = "TIMESTAMPNTZ" if sql_type.kind == "TIMESTAMP" else sql_type.kind
     return SqlType(kind, sql_type.size, fields)
@@ -153,7 +164,7 @@ def array_of(element: SqlType) -> SqlType:
 
 @lru_cache(maxsize=4096)
 def parse_type(text: str, dialect: Dialect) -> SqlType | None:
-    """A type as the user wrote it. A bare NUMERIC stays bare, whatever the engine's default."""
+    """Reads a type as the user wrote it. A bare NUMERIC stays bare, whatever its default size."""
     marked = _BARE_DECIMAL.sub(r"\1(0,0)", text.strip())
     try:
         node = dialect.sqlglot.parse_into(exp.DataType, marked)[0]
@@ -173,7 +184,7 @@ def nearest_type(text: str, dialect: Dialect, cutoff: float = 0.66) -> str | Non
 
 
 def named_type(kind: str, dialect: Dialect) -> SqlType:
-    """The type that a dialect means by one of sqlglot's names."""
+    """Returns the type that a dialect means by one of sqlglot's names."""
     kind = _SYNONYMS.get(kind, kind)
     name, _, size = dialect.type_synonyms.get(kind, kind).partition("(")
     return SqlType(name, tuple(map(int, re.findall(r"\d+", size))))
@@ -205,7 +216,7 @@ def _field(node: exp.Expr, dialect: Dialect) -> tuple[str, SqlType]:
 
 @lru_cache(maxsize=4096)
 def to_sqlglot(sql_type: SqlType) -> exp.DataType:
-    """The result is shared: copy it before it joins a tree."""
+    """Returns sqlglot's node for a type. It is shared: copy it before it joins a tree."""
     if sql_type.kind not in exp.DType.__members__:
         return exp.DataType(this=exp.DType.UNKNOWN)
     inner: list[exp.Expr] = [
@@ -218,19 +229,9 @@ def to_sqlglot(sql_type: SqlType) -> exp.DataType:
     return exp.DataType(this=exp.DType[kind], expressions=inner, nested=bool(sql_type.fields))
 
 
-_IN_DUCKDB = {
-    **{kind: kind for kind in _FAMILIES},
-    **dict.fromkeys(["CHAR", "ENUM", "NAME", "GEOGRAPHY", "GEOMETRY", "XML", "INET"], "TEXT"),
-    **dict.fromkeys(["JSONB", "SUPER", "OBJECT"], "JSON"),
-    **{"INT128": "HUGEINT", "UINT128": "UHUGEINT", "UINT": "UINTEGER", "MEDIUMINT": "INT"},
-    **{"BINARY": "BLOB", "TIMESTAMPLTZ": "TIMESTAMPTZ", "BIGDECIMAL": "DECIMAL(38, 18)"},
-    **{"MONEY": "DECIMAL(19, 2)", "BIT": "BIT", "VARIANT": "JSON"},
-}
-
-
 @lru_cache(maxsize=4096)
 def in_duckdb(sql_type: SqlType, dialect: Dialect) -> str:
-    """The nearest DuckDB type. Where there is none, the type of NULL, which fits all."""
+    """Spells the nearest DuckDB type, or the type of NULL, which fits all, if there is none."""
     inner = [in_duckdb(field, dialect) for _, field in sql_type.fields]
     match sql_type.kind:
         case "ARRAY":
@@ -253,7 +254,7 @@ def in_duckdb(sql_type: SqlType, dialect: Dialect) -> str:
 
 
 def distinct_names(names: list[str]) -> list[str]:
-    """Names that DuckDB tells apart: none empty, and none equal but for case."""
+    """Returns names that DuckDB tells apart: none is empty, and no two are equal but for case."""
     taken: set[str] = set()
     result = []
     for position, name in enumerate(names, 1):

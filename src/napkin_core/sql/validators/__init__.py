@@ -1,1 +1,1 @@
-"""What the dialects' validators share: grammars, function signatures and common rules."""
+"""The parts from which each dialect's validator is built."""

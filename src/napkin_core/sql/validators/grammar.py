@@ -12,12 +12,14 @@ import sys
 import threading
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import NamedTuple
 
 from sqlglot.tokenizer_core import Token, TokenType
 
 from napkin_core.common.mapped_text import Text
 from napkin_core.common.names import Name, Part
+from napkin_core.common.results import counted
 from napkin_core.diagnostics import Diagnostic, Place, did_you_mean, hints
 from napkin_core.sql.analyzer.analysis import Context
 from napkin_core.sql.parser.tokens import MOST_NESTING, word
@@ -30,8 +32,10 @@ _CALLS_PER_BRACKET = 30
 
 
 class Lexeme(NamedTuple):
+    """A lexeme is a token as the engine itself would cut it, with the `<kinds>` that it matches."""
+
     key: str
-    """A word in capitals, or a sign. Empty for what is quoted."""
+    """The word in capitals, or the sign. It is empty for a quoted name or text."""
     kinds: frozenset[str]
     text: str
     start: int
@@ -39,18 +43,22 @@ class Lexeme(NamedTuple):
 
 
 class GrammarNote(NamedTuple):
+    """A note records where a rule whose name starts with `_` has matched."""
+
     rule: str
     start: int
     end: int
-    """Positions among the lexemes."""
+    """`start` and `end` are positions among the lexemes."""
 
 
 @dataclass
 class Reading:
+    """A reading is the state, and then the outcome, of matching one query against a grammar."""
+
     lexemes: list[Lexeme]
     notes: list[GrammarNote] = field(default_factory=list)
     furthest: int = 0
-    """Where the grammar got stuck, if it did."""
+    """The position at which the grammar got stuck, if it did."""
     is_whole: bool = False
     remembered: dict[tuple[str, int], tuple[int, list[GrammarNote]]] = field(default_factory=dict)
 
@@ -63,13 +71,13 @@ _END = Lexeme("", frozenset({"end"}), "", 0, 0)
 _QUOTED, _STRING = frozenset({"name", "label", "quoted"}), frozenset({"string"})
 
 
-def lexemes_of(
+def _lexemes(
     tokens: list[Token],
     text: Text,
     pattern: re.Pattern[str],
     kinds: Callable[[str], frozenset[str]],
 ) -> Iterator[Lexeme]:
-    """Quotes and comments are as sqlglot found them. The pattern cuts up all else."""
+    """Cuts a query into lexemes by the pattern, keeping the quotes that sqlglot has found."""
     start = end = 0
     for token in [*tokens, None]:
         if token and token.token_type is TokenType.HINT:
@@ -88,12 +96,18 @@ def lexemes_of(
 
 
 class Grammar:
-    def __init__(self, source: str) -> None:
+    """A grammar is an engine's rules of syntax, with the means to cut a query into its lexemes."""
+
+    def __init__(
+        self, file: Path, lexeme: re.Pattern[str], kinds: Callable[[str], frozenset[str]]
+    ) -> None:
+        source = file.read_text(encoding="utf-8")
         self._patterns = dict(re.findall(r"(?m)^(\w+) = (.*(?:\n .*)*)", source))
         self._rules: dict[str, Matcher] = {}
+        self._lexeme, self._kinds = lexeme, kinds
 
-    def read(self, lexemes: list[Lexeme]) -> Reading:
-        reading = Reading([*lexemes, _END])
+    def read(self, tokens: list[Token], text: Text) -> Reading:
+        reading = Reading([*_lexemes(tokens, text, self._lexeme, self._kinds), _END])
         # Two threads at once could leave the limit raised.
         with _RECURSION_LIMIT_LOCK:
             limit = sys.getrecursionlimit()
@@ -127,7 +141,7 @@ class Grammar:
         return match
 
     def _choice(self, rest: list[str]) -> Matcher:
-        """`rest` is the notation still to be read, last first."""
+        """Builds the matcher of a list of options. `rest` is the unread notation, last first."""
         options: list[list[Matcher]] = [[]]
         while rest and (sign := rest.pop()) != ")":
             if sign == "|":
@@ -218,13 +232,17 @@ _LOOK_BACK = 3
 
 
 class SyntaxCall(NamedTuple):
+    """This is a call as the grammar sees it, with no types."""
+
     path: list[Lexeme]
     arity: int
     traits: frozenset[str]
-    """Of `*`, DISTINCT, ORDER BY, WITHIN GROUP, FILTER and OVER."""
+    """Which of `*`, DISTINCT, ORDER BY, WITHIN GROUP, FILTER and OVER the call has."""
 
 
 class SyntaxCheck(NamedTuple):
+    """A syntax check words the mistakes that a reading shows before any name is resolved."""
+
     context: Context
     text: Text
     reading: Reading
@@ -237,7 +255,7 @@ class SyntaxCheck(NamedTuple):
         return self.text.place(lexeme.start, lexeme.end)
 
     def syntax_error(self, advice: Mapping[str, str]) -> Diagnostic:
-        """A foreign keyword may pass for an alias, so the grammar stops a little after it."""
+        """Describes where the grammar stopped, or the foreign keyword just before that place."""
         lexemes, title = self.reading.lexemes[:-1], self.context.dialect.title
         stuck = min(self.reading.furthest, len(lexemes) - 1)
         for first in range(stuck, max(stuck - _LOOK_BACK, -1), -1):
@@ -258,7 +276,7 @@ class SyntaxCheck(NamedTuple):
         return Diagnostic("syntax-error", message, self.place(lexemes[stuck]), hint)
 
     def calls(self, rule: str = "call") -> Iterator[SyntaxCall]:
-        """Those of the user's own routines are left out."""
+        """Yields each call, except those of the user's own routines."""
         notes, lexemes = self.reading.notes, self.reading.lexemes
         suffixes = {n.start: n for n in notes if n.rule in ("within", "filter", "over")}
         for note in sorted(note for note in notes if note.rule == rule):
@@ -276,7 +294,7 @@ class SyntaxCheck(NamedTuple):
         return bool(is_routine) or str(name).lower() in context.routines
 
     def is_declared(self, call: SyntaxCall) -> bool:
-        """A table function, by a comment or as a source."""
+        """Says whether a comment or a source declares the columns of a table function."""
         name = Name((Part.of(call.path[-1].text),), self.context.dialect.tables)
         line = self.text.value[call.path[-1].start :].partition("\n")[0]
         return "napkin:" in line or self.context.declared_columns(name) is not None
@@ -298,11 +316,11 @@ class SyntaxCheck(NamedTuple):
         return Diagnostic("bad-call", f"{name.text} {complaint}", self.place(name), hint)
 
     def miscounted(self, call: SyntaxCall, hint: str) -> Diagnostic:
-        given = "*" if "*" in call.traits else f"{call.arity} argument{'s' * (call.arity != 1)}"
+        given = "*" if "*" in call.traits else counted(call.arity, "argument")
         return self.bad_call(call, f"cannot be called with {given}", hint)
 
     def misused(self, call: SyntaxCall, is_aggregate: bool, is_window: bool) -> Diagnostic | None:
-        """`is_window` is for a function that is nothing else."""
+        """Reports a modifier that does not suit the function. `is_window` excludes aggregates."""
         allowed = {"OVER"} if is_window else set()
         if is_window and "OVER" not in call.traits:
             return self.bad_call(call, "is a window function, and needs OVER")
@@ -322,7 +340,8 @@ def _call(lexemes: list[Lexeme]) -> SyntaxCall:
     inside, outermost, depth = keys[opening + 1 : -1], [], 0
     for key in inside:
         depth += (key in ("(", "[")) - (key in (")", "]"))
-        outermost += [key] * (depth == 0)
+        if depth == 0:
+            outermost.append(key)
     traits = {"*"} if inside == ["*"] else {"DISTINCT"} & set(inside[:1])
     if "ORDER" in outermost:
         traits.add("ORDER BY")

@@ -1,4 +1,4 @@
-"""The rules shared by engines that turn text into other types by themselves."""
+"""The validator for engines that turn text into other types by themselves."""
 
 import re
 from collections.abc import Iterable, Iterator, Mapping
@@ -11,10 +11,7 @@ from sqlglot.tokenizer_core import Token, TokenType
 
 from napkin_core.diagnostics import Severity
 from napkin_core.sql.analyzer.analysis import Analysis
-from napkin_core.sql.analyzer.call_site import (
-    CallSite,
-    qualifiers,
-)
+from napkin_core.sql.analyzer.call_site import CallSite, qualifiers
 from napkin_core.sql.analyzer.calls import routines_called
 from napkin_core.sql.analyzer.coercion import (
     Coercion,
@@ -38,140 +35,13 @@ from napkin_core.sql.validators.calls import (
     refuse,
 )
 
-DOCUMENTS = ("VARIANT", "SUPER")
-MOMENTS = (Family.DATE, Family.INSTANT)
+_SEMI_STRUCTURED = ("VARIANT", "SUPER")
+DATES = (Family.DATE, Family.INSTANT)
 COLLECTIONS = (Family.ARRAY, Family.STRUCT, Family.MAP)
-ARITHMETIC = (exp.Add, exp.Sub, exp.Mul, exp.Div, exp.Mod, exp.IntDiv)
+_ARITHMETIC = (exp.Add, exp.Sub, exp.Mul, exp.Div, exp.Mod, exp.IntDiv)
 _WHOLE_DAYS = ("DAY", "WEEK", "MONTH", "QUARTER", "YEAR")
-
-
-def is_loose(found: SqlType) -> bool:
-    """It takes its meaning from where it stands."""
-    return found.family is Family.TEXT or found.kind in (*DOCUMENTS, "NULL")
-
-
-def arithmetic_misfit(node: exp.Expr, left: TypedNode, right: TypedNode) -> TypedNode | None:
-    """What no engine here computes."""
-    for side in (left, right):
-        if side.type.family in COLLECTIONS or side.type.kind == "OBJECT":
-            return side
-        if side.type.family in MOMENTS and not isinstance(node, exp.Add | exp.Sub):
-            return side
-    one, two = left.type.family, right.type.family
-    if isinstance(node, exp.Add) and one in MOMENTS and two in MOMENTS:
-        return right
-    return right if isinstance(node, exp.Sub) and one is Family.NUMBER and two in MOMENTS else None
-
-
-def moved_by_days(left: TypedNode, right: TypedNode) -> bool:
-    """A date, and an interval with no hours in it."""
-    date, step = (left, right) if left.type.kind == "DATE" else (right, left)
-    unit = step.node.unnest().args.get("unit") if step.type.kind == "INTERVAL" else None
-    return date.type.kind == "DATE" and bool(unit and unit.name.upper().rstrip("S") in _WHOLE_DAYS)
-
-
-def loose_arithmetic(left: SqlType, right: SqlType, fraction: SqlType) -> SqlType:
-    """Where the resolver has no rule, since one side is text, a document or a parameter."""
-    firm = [side for side in (left, right) if not is_loose(side)]
-    if not all(side.is_known for side in firm):
-        return UNKNOWN
-    if all(side.family is Family.NUMBER for side in firm):
-        return NULL if left == right == NULL else fraction.roughly()
-    if len(firm) == 1 and firm[0].family is Family.INTERVAL:
-        return NULL if NULL in (left, right) else SqlType("TIMESTAMP").roughly()
-    moments = [side for side in firm if side.family in MOMENTS]
-    return moments[0].roughly() if len(moments) == 1 and len(firm) == 2 else NULL
-
-
-def conditions(node: exp.Expr) -> list[exp.Expr]:
-    if isinstance(node, exp.Case):
-        return [] if node.this else [branch.this for branch in node.args["ifs"]]
-    if isinstance(node, exp.Connector):
-        return [node.this, node.expression]
-    if isinstance(node, exp.Filter):
-        return [node.expression.this]
-    return [node.this] if isinstance(node, exp.If | exp.Not) else []
-
-
-def branches(node: exp.Expr) -> list[exp.Expr]:
-    """The values that a choice may give."""
-    if isinstance(node, exp.Case):
-        found = [*(branch.args["true"] for branch in node.args["ifs"]), node.args.get("default")]
-    elif isinstance(node, exp.If | exp.Nvl2):
-        found = [node.args.get("true"), node.args.get("false")]
-    elif isinstance(node, exp.DecodeCase):
-        found = node.expressions[2::2] + node.expressions[-1:] * (len(node.expressions) % 2 == 0)
-    elif isinstance(node, exp.Coalesce | exp.Greatest | exp.Least):
-        found = [node.this, *node.expressions]
-    else:
-        found = []
-    return [branch for branch in found if branch]
-
-
-def chosen_type(analysis: Analysis, node: exp.Expr, found: SqlType) -> SqlType:
-    operands = [operand(analysis, branch) for branch in branches(node)]
-    if isinstance(node, exp.Nvl2 | exp.DecodeCase):
-        found = unify(analysis, operands, Coercion.CHOICE)
-    if found.kind in DOCUMENTS and any(is_text_literal(o.node) for o in operands):
-        return found.roughly()
-    if found.family is not Family.TEXT and any(is_text_literal(o.node) for o in operands):
-        return found.roughly() if found.family is Family.NUMBER else found
-    if found.is_known or not all(o.type.is_known for o in operands):
-        return found
-    firm = [o.type for o in operands if not is_loose(o.type)]
-    return reduce(common_supertype, firm, NULL).roughly() if firm else found
-
-
-def is_whole(found: SqlType) -> bool:
-    return found.kind in INTEGERS or (found.kind == "DECIMAL" and found.size[1:] == (0,))
-
-
-_SHORTEST_SLIP = 3
+_SHORTEST_NEAR_MISS = 3
 _BEFORE_AN_ALIAS = (TokenType.VAR, TokenType.IDENTIFIER, TokenType.R_PAREN, TokenType.ALIAS)
-
-
-@cache
-def _foreign_functions() -> FunctionCatalog:
-    return FunctionCatalog([Path(__file__).with_name("foreign.txt")])
-
-
-def slip_for(name: str, known: Iterable[str]) -> str | None:
-    """The name that is one keystroke away, or the same but for underscores."""
-    if len(name) < _SHORTEST_SLIP or name.startswith("f_"):
-        return None
-    bare = name.replace("_", "")
-    return next((k for k in known if k.replace("_", "") == bare or _is_one_off(name, k)), None)
-
-
-def _is_one_off(one: str, two: str) -> bool:
-    if abs(len(one) - len(two)) > 1:
-        return False
-    at = next((n for n, pair in enumerate(zip(one, two, strict=False)) if len(set(pair)) > 1), None)
-    if at is None:
-        return True
-    one, two = one[at:], two[at:]
-    return one[1:] in (two[1:], two) or one == two[1:] or one[1::-1] + one[2:] == two
-
-
-def foreign_calls(analysis: Analysis) -> Iterator[Token]:
-    """By their tokens, since sqlglot reads some of them as syntax and forgets the name."""
-    tokens = analysis.tokens
-    for index in (index for indexes in analysis.call_tokens.values() for index in indexes):
-        token, before = tokens[index], tokens[index - 1]
-        if word(token).lower() not in _foreign_functions() or token.start < _start(analysis):
-            continue
-        after = [word(t) for t in tokens[closing(tokens, index + 1) + 1 :][:2]]
-        is_alias = before.token_type in _BEFORE_AN_ALIAS or after == ["AS", "("]
-        is_own = routines_called(analysis, analysis.dialect.name_of(token.text))
-        if not is_alias and not is_own and word(before) != ".":
-            yield token
-
-
-def _start(analysis: Analysis) -> int:
-    """A statement may begin with more than its query."""
-    return next((t.start for t in analysis.tokens if word(t) in ("SELECT", "WITH", "RETURN")), 0)
-
-
 _KEYWORDS_INSIDE = {
     **dict.fromkeys(["substring", "substr", "trim", "overlay"], "TEXT"),
     "position": "INT",
@@ -192,35 +62,36 @@ class LenientValidator(SignatureValidator):
 
     checks_every_call = True
     fraction = SqlType("DOUBLE")
-    """What text becomes in arithmetic."""
+    """The type that text takes in arithmetic."""
     has_text_lengths = True
     """The engine works out a length for the text that a call gives, and napkin does not."""
     orders_every_ranking = True
     reads_literals = True
     """A word that is given for a date or a number is an error, and not a NULL."""
-    no_conditions: tuple[Family, ...] = (*MOMENTS, *COLLECTIONS)
+    no_conditions: tuple[Family, ...] = (*DATES, *COLLECTIONS)
     foreign_syntax: ClassVar[Mapping[str, str]] = {}
-    """Advice, by a run of tokens that the engine refuses."""
+    """The advice for each run of tokens that the engine refuses."""
     unnamed_types: ClassVar[Mapping[type[exp.Expr], str]] = {}
-    """Of what is written with no brackets, or with keywords."""
+    """The types of nodes that are written with keywords or with no brackets."""
 
     def converts(self, given: TypedNode, wanted: SqlType) -> bool:
         found = given.type
-        if found.kind in DOCUMENTS:
+        if found.kind in _SEMI_STRUCTURED:
             return True
         if wanted.family in (*COLLECTIONS, Family.OTHER) or found.family in COLLECTIONS:
             return False
         if (
             self.reads_literals
             and given.node.is_string
-            and wanted.family in (Family.NUMBER, *MOMENTS)
+            and wanted.family in (Family.NUMBER, *DATES)
         ):
             return bool(_MAY_BE_A_VALUE.search(given.node.name))
         families = {found.family, wanted.family}
-        return len(families) == 1 or families == set(MOMENTS) or Family.TEXT in families
+        return len(families) == 1 or families == set(DATES) or Family.TEXT in families
 
     def casts(self, source: SqlType, target: SqlType) -> bool:
-        return not (source.family in MOMENTS and target.family is Family.NUMBER)
+        """Says whether the engine allows an explicit cast between two types."""
+        return not (source.family in DATES and target.family is Family.NUMBER)
 
     def _expect_boolean(self, analysis: Analysis, node: exp.Expr | None) -> None:
         if (given := operand(analysis, node)).type.family in self.no_conditions:
@@ -246,10 +117,10 @@ class LenientValidator(SignatureValidator):
         return result.roughly() if is_sized and not is_stated else result
 
     def unlisted(self, analysis: Analysis, call: CallSite) -> SqlType:
-        """The list may be incomplete, so only a slip or another engine's name is a mistake."""
+        """Handles a function with no signature. Only a typo or another engine's name is wrong."""
         if call.name in _foreign_functions():
             self.refuse_unknown(analysis, call)
-        elif meant := slip_for(call.name, self.functions.kinds):
+        elif meant := _near_miss(call.name, self.functions.kinds):
             self.refuse_unknown(analysis, call, f'did you mean "{meant}"?')
         else:
             self.leave_unchecked(analysis, call)
@@ -269,7 +140,7 @@ class LenientValidator(SignatureValidator):
             analysis.verified.add(id(node))
             return self.type_named(_KEYWORDS_INSIDE[call.name])
         # Only the family of an argument matters here, and that is certain.
-        firm = [o._replace(type=_firm(o.type)) for o in call.arguments]
+        firm = [o._replace(type=_as_exact(o.type)) for o in call.arguments]
         result = self.check_call(analysis, node, call._replace(arguments=firm), found, scope)
         if id(node) not in analysis.verified:
             return result
@@ -285,39 +156,32 @@ class LenientValidator(SignatureValidator):
     def refined(
         self, analysis: Analysis, node: exp.Expr, call: CallSite, found: SqlType
     ) -> SqlType:
-        """Results that the list has no way to say."""
+        """Corrects the type of a listed call where a signature cannot express it."""
         return found
 
     def _check_window(self, analysis: Analysis, node: exp.Expr, call: CallSite) -> None:
         if not is_windowed(node):
             return
-        window, name = node.find_ancestor(exp.Window), call.name.upper()
+        window, name, where = node.find_ancestor(exp.Window), call.name.upper(), at(call.token)
         assert window is not None
         if self.functions.kinds[call.name] == "scalar":
-            analysis.report(
-                at(call.token), "bad-call", f"{name} is no aggregate, so it cannot have OVER"
-            )
+            analysis.report(where, "bad-call", f"{name} is no aggregate, so it cannot have OVER")
         is_ordered = window.args.get("order") or window.args.get("alias")
         if self.orders_every_ranking and call.name in _NEED_AN_ORDER and not is_ordered:
-            analysis.report(
-                at(call.token), "invalid-query", f"{name} needs an ORDER BY in its window"
-            )
+            analysis.report(where, "invalid-query", f"{name} needs an ORDER BY in its window")
 
     def operation(self, analysis: Analysis, node: exp.Expr, found: SqlType) -> SqlType:
-        """The type of a node, whatever it was written as."""
-        for test in conditions(node):
+        """Checks a node and returns its type, whether written as a call or as an operator."""
+        for test in _conditions(node):
             self._expect_boolean(analysis, test)
         if isinstance(node, exp.Cast) and not self.casts(operand(analysis, node.this).type, found):
-            refuse(
-                analysis,
-                f"a cast to {found.shallow.sql(analysis.dialect)}",
-                operand(analysis, node.this),
-            )
+            target = found.shallow.sql(self.dialect)
+            refuse(analysis, f"a cast to {target}", operand(analysis, node.this))
         if kind := self.unnamed_types.get(type(node)) or _CONVERSIONS.get(type(node)):
             return self.type_named(kind)
-        if isinstance(node, ARITHMETIC):
+        if isinstance(node, _ARITHMETIC):
             left, right = operand(analysis, node.this), operand(analysis, node.expression)
-            if misfit := arithmetic_misfit(node, left, right):
+            if misfit := _arithmetic_misfit(node, left, right):
                 return refuse(analysis, "this operator", misfit)
             return self.arithmetic(analysis, node, left, right, found)
         if isinstance(node, exp.Extract):
@@ -326,14 +190,15 @@ class LenientValidator(SignatureValidator):
             return refuse(analysis, "LIKE", left) if left.type.family in COLLECTIONS else found
         if isinstance(node, exp.DPipe) and not found.is_known:
             return SqlType("TEXT")
-        return chosen_type(analysis, node, found) if branches(node) else found
+        return _chosen_type(analysis, node, found) if _branches(node) else found
 
     def arithmetic(
         self, analysis: Analysis, node: exp.Expr, left: TypedNode, right: TypedNode, found: SqlType
     ) -> SqlType:
-        if is_loose(left.type) or is_loose(right.type):
+        """Returns the type of `+`, `-`, `*`, `/` or `%`, given the type that the analyzer found."""
+        if _is_convertible(left.type) or _is_convertible(right.type):
             is_adopted = NULL in (left.type, right.type) and found.family is Family.NUMBER
-            loose = loose_arithmetic(left.type, right.type, self.fraction)
+            loose = _converted_arithmetic(left.type, right.type, self.fraction)
             return found.roughly() if is_adopted else loose
         return found
 
@@ -344,16 +209,17 @@ class LenientValidator(SignatureValidator):
         return self.part_type(analysis, node)
 
     def part_type(self, analysis: Analysis, node: exp.Extract) -> SqlType:
+        """Checks the date part of an EXTRACT, and returns the type of the result."""
         if isinstance(node.this, exp.Var | exp.Literal):
             self.check_part(analysis, node, node.name)
         return self.type_named("int")
 
     def check_table_function(self, analysis: Analysis, node: exp.Expr) -> None:
-        """One that may be the user's own draws a gap from the resolver."""
+        """Reports a misspelt function in FROM. The analyzer handles one that may be the user's."""
         call = call_of(analysis, node)
         is_qualified = call and qualifiers(analysis, call)
         if call and not is_qualified and call.name not in self.functions:
-            meant = slip_for(call.name, self.functions.kinds)
+            meant = _near_miss(call.name, self.functions.kinds)
             if meant and not routines_called(analysis, analysis.dialect.name_of(call.name)):
                 self.unlisted(analysis, call)
 
@@ -363,7 +229,7 @@ class LenientValidator(SignatureValidator):
             tests = [clause.this for clause in clauses if clause]
             for test in tests + [join.args.get("on") for join in selected.scope.joins]:
                 self._expect_boolean(analysis, test)
-        for token in foreign_calls(analysis):
+        for token in _foreign_calls(analysis):
             if token.text.lower() not in self.functions:
                 self.unlisted(analysis, CallSite(token.text.lower(), token, [], []))
         words = [word(token) for token in analysis.tokens]
@@ -373,6 +239,131 @@ class LenientValidator(SignatureValidator):
                 analysis.report(at(analysis.tokens[index]), "syntax-error", message, hint)
 
 
+def _is_convertible(found: SqlType) -> bool:
+    """Says whether a value takes its type from its context, as text, a VARIANT and NULL do."""
+    return found.family is Family.TEXT or found.kind in (*_SEMI_STRUCTURED, "NULL")
+
+
+def _arithmetic_misfit(node: exp.Expr, left: TypedNode, right: TypedNode) -> TypedNode | None:
+    """Returns the operand with which none of these engines can compute, if there is one."""
+    for side in (left, right):
+        if side.type.family in COLLECTIONS or side.type.kind == "OBJECT":
+            return side
+        if side.type.family in DATES and not isinstance(node, exp.Add | exp.Sub):
+            return side
+    one, two = left.type.family, right.type.family
+    if isinstance(node, exp.Add) and one in DATES and two in DATES:
+        return right
+    return right if isinstance(node, exp.Sub) and one is Family.NUMBER and two in DATES else None
+
+
+def moved_by_days(left: TypedNode, right: TypedNode) -> bool:
+    """Says whether the operands are a date and an interval of whole days."""
+    date, step = (left, right) if left.type.kind == "DATE" else (right, left)
+    unit = step.node.unnest().args.get("unit") if step.type.kind == "INTERVAL" else None
+    return date.type.kind == "DATE" and bool(unit and unit.name.upper().rstrip("S") in _WHOLE_DAYS)
+
+
+def _converted_arithmetic(left: SqlType, right: SqlType, fraction: SqlType) -> SqlType:
+    """Returns the type of arithmetic on text, a VARIANT or an untyped parameter."""
+    firm = [side for side in (left, right) if not _is_convertible(side)]
+    if not all(side.is_known for side in firm):
+        return UNKNOWN
+    if all(side.family is Family.NUMBER for side in firm):
+        return NULL if left == right == NULL else fraction.roughly()
+    if len(firm) == 1 and firm[0].family is Family.INTERVAL:
+        return NULL if NULL in (left, right) else SqlType("TIMESTAMP").roughly()
+    moments = [side for side in firm if side.family in DATES]
+    return moments[0].roughly() if len(moments) == 1 and len(firm) == 2 else NULL
+
+
+def _conditions(node: exp.Expr) -> list[exp.Expr]:
+    if isinstance(node, exp.Case):
+        return [] if node.this else [branch.this for branch in node.args["ifs"]]
+    if isinstance(node, exp.Connector):
+        return [node.this, node.expression]
+    if isinstance(node, exp.Filter):
+        return [node.expression.this]
+    return [node.this] if isinstance(node, exp.If | exp.Not) else []
+
+
+def _branches(node: exp.Expr) -> list[exp.Expr]:
+    """Returns the values that a CASE, a COALESCE or the like may give."""
+    if isinstance(node, exp.Case):
+        found = [*(branch.args["true"] for branch in node.args["ifs"]), node.args.get("default")]
+    elif isinstance(node, exp.If | exp.Nvl2):
+        found = [node.args.get("true"), node.args.get("false")]
+    elif isinstance(node, exp.DecodeCase):
+        found = node.expressions[2::2]
+        if len(node.expressions) % 2 == 0:
+            found.append(node.expressions[-1])
+    elif isinstance(node, exp.Coalesce | exp.Greatest | exp.Least):
+        found = [node.this, *node.expressions]
+    else:
+        found = []
+    return [branch for branch in found if branch]
+
+
+def _chosen_type(analysis: Analysis, node: exp.Expr, found: SqlType) -> SqlType:
+    operands = [operand(analysis, branch) for branch in _branches(node)]
+    if isinstance(node, exp.Nvl2 | exp.DecodeCase):
+        found = unify(analysis, operands, Coercion.CHOICE)
+    if found.kind in _SEMI_STRUCTURED and any(is_text_literal(o.node) for o in operands):
+        return found.roughly()
+    if found.family is not Family.TEXT and any(is_text_literal(o.node) for o in operands):
+        return found.roughly() if found.family is Family.NUMBER else found
+    if found.is_known or not all(o.type.is_known for o in operands):
+        return found
+    firm = [o.type for o in operands if not _is_convertible(o.type)]
+    return reduce(common_supertype, firm, NULL).roughly() if firm else found
+
+
+def is_whole(found: SqlType) -> bool:
+    return found.kind in INTEGERS or (found.kind == "DECIMAL" and found.size[1:] == (0,))
+
+
+@cache
+def _foreign_functions() -> FunctionCatalog:
+    return FunctionCatalog([Path(__file__).with_name("foreign.txt")])
+
+
+def _near_miss(name: str, known: Iterable[str]) -> str | None:
+    """Finds a known name that is one keystroke away, or the same but for underscores."""
+    if len(name) < _SHORTEST_NEAR_MISS or name.startswith("f_"):
+        return None
+    bare = name.replace("_", "")
+    return next((k for k in known if k.replace("_", "") == bare or _is_one_off(name, k)), None)
+
+
+def _is_one_off(one: str, two: str) -> bool:
+    if abs(len(one) - len(two)) > 1:
+        return False
+    at = next((n for n, pair in enumerate(zip(one, two, strict=False)) if len(set(pair)) > 1), None)
+    if at is None:
+        return True
+    one, two = one[at:], two[at:]
+    return one[1:] in (two[1:], two) or one == two[1:] or one[1::-1] + one[2:] == two
+
+
+def _foreign_calls(analysis: Analysis) -> Iterator[Token]:
+    """Finds other engines' functions by their tokens, as sqlglot drops the names of some."""
+    tokens = analysis.tokens
+    for index in (index for indexes in analysis.call_tokens.values() for index in indexes):
+        token, before = tokens[index], tokens[index - 1]
+        if word(token).lower() not in _foreign_functions() or token.start < _start(analysis):
+            continue
+        after = [word(t) for t in tokens[closing(tokens, index + 1) + 1 :][:2]]
+        is_alias = before.token_type in _BEFORE_AN_ALIAS or after == ["AS", "("]
+        is_own = routines_called(analysis, analysis.dialect.name_of(token.text))
+        if not is_alias and not is_own and word(before) != ".":
+            yield token
+
+
+def _start(analysis: Analysis) -> int:
+    """Returns the offset of the query, which may follow other words of its statement."""
+    return next((t.start for t in analysis.tokens if word(t) in ("SELECT", "WITH", "RETURN")), 0)
+
+
 def _occurrences(run: list[str], words: list[str]) -> Iterator[int]:
     for index, first in enumerate(words):
         is_subtraction = words[index + len(run) : index + len(run) + 1] in (["SELECT"], ["WITH"])
@@ -380,12 +371,12 @@ def _occurrences(run: list[str], words: list[str]) -> Iterator[int]:
             yield index
 
 
-def _firm(found: SqlType) -> SqlType:
+def _as_exact(found: SqlType) -> SqlType:
     return found if found.family is Family.OTHER else found._replace(approximate=False)
 
 
 def _as_sure_as(result: SqlType, arguments: list[TypedNode]) -> SqlType:
-    """A parameter with no declared type may be of any."""
+    """Makes a result approximate if an argument is, or is a parameter with no declared type."""
     if any(o.type == NULL and not isinstance(o.node, exp.Null) for o in arguments):
         return result.roughly()
     is_rough = any(o.type.approximate and o.type.family is result.family for o in arguments)

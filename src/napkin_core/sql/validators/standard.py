@@ -7,27 +7,30 @@ from sqlglot import exp
 from napkin_core.sql.analyzer.analysis import Analysis
 from napkin_core.sql.analyzer.scopes import AnalyzedSelect, Projection, Use, VisibleColumn
 
+_EDGES = ["UNBOUNDED PRECEDING", "PRECEDING", "CURRENT ROW", "FOLLOWING", "UNBOUNDED FOLLOWING"]
 
-def essence(analysis: Analysis, thing: exp.Expr | Use | Projection) -> Hashable:
-    if isinstance(thing, Projection):
-        source = essence(analysis, thing.source)
-        return (source, thing.members) if thing.members else source
-    if isinstance(thing, Use):
-        target = thing.target
+
+def identity_of(analysis: Analysis, item: exp.Expr | Use | Projection) -> Hashable:
+    """Returns a value that is equal for two spellings of the same expression or column."""
+    if isinstance(item, Projection):
+        source = identity_of(analysis, item.source)
+        return (source, item.members) if item.members else source
+    if isinstance(item, Use):
+        target = item.target
         if isinstance(target, Projection):
-            return essence(analysis, target)
-        return (target.slots if isinstance(target, VisibleColumn) else target), thing.members
-    if id(thing) in analysis.uses:
-        return essence(analysis, analysis.uses[id(thing)])
-    is_idle = isinstance(thing, exp.Cast) and analysis.types.get(
-        id(thing.this)
-    ) == analysis.types.get(id(thing))
-    if isinstance(thing, exp.Paren | exp.Ordered) or is_idle:
-        return essence(analysis, thing.this)
-    if isinstance(thing, exp.Query | exp.Identifier | exp.Anonymous | exp.Var):
-        return _by_name(analysis, thing)
-    parts = ((key, value) for key, value in sorted(thing.args.items()) if value)
-    return thing.key, tuple((key, _of_part(analysis, value)) for key, value in parts)
+            return identity_of(analysis, target)
+        return (target.slots if isinstance(target, VisibleColumn) else target), item.members
+    if id(item) in analysis.uses:
+        return identity_of(analysis, analysis.uses[id(item)])
+    is_idle = isinstance(item, exp.Cast) and analysis.types.get(
+        id(item.this)
+    ) == analysis.types.get(id(item))
+    if isinstance(item, exp.Paren | exp.Ordered) or is_idle:
+        return identity_of(analysis, item.this)
+    if isinstance(item, exp.Query | exp.Identifier | exp.Anonymous | exp.Var):
+        return _by_name(analysis, item)
+    parts = ((key, value) for key, value in sorted(item.args.items()) if value)
+    return item.key, tuple((key, _of_part(analysis, value)) for key, value in parts)
 
 
 def _by_name(analysis: Analysis, node: exp.Expr) -> Hashable:
@@ -39,10 +42,7 @@ def _by_name(analysis: Analysis, node: exp.Expr) -> Hashable:
 def _of_part(analysis: Analysis, part: object) -> Hashable:
     if isinstance(part, list):
         return tuple(_of_part(analysis, item) for item in part)
-    return essence(analysis, part) if isinstance(part, exp.Expr) else str(part)
-
-
-_EDGES = ["UNBOUNDED PRECEDING", "PRECEDING", "CURRENT ROW", "FOLLOWING", "UNBOUNDED FOLLOWING"]
+    return identity_of(analysis, part) if isinstance(part, exp.Expr) else str(part)
 
 
 def check_recursion(analysis: Analysis, selected: AnalyzedSelect) -> None:
@@ -62,7 +62,8 @@ def check_window(analysis: Analysis, window: exp.Window) -> None:
         analysis.report(window, "invalid-query", mistake)
 
 
-def inherited(window: exp.Window) -> exp.Window | None:
+def _base_window(window: exp.Window) -> exp.Window | None:
+    """Finds the named window that a window extends."""
     select, name = window.find_ancestor(exp.Select), window.alias.lower()
     named = select.args.get("windows") or [] if select and name else []
     earlier = named[: window.index] if window.arg_key == "windows" else named
@@ -70,11 +71,13 @@ def inherited(window: exp.Window) -> exp.Window | None:
 
 
 def ordering(window: exp.Window) -> list[exp.Expr]:
-    order, base = window.args.get("order"), inherited(window)
+    """Returns the ORDER BY keys of a window, which may be those of its base."""
+    order, base = window.args.get("order"), _base_window(window)
     return order.expressions if order else ordering(base) if base else []
 
 
 def offsets(window: exp.Window) -> list[exp.Expr]:
+    """Returns the expressions before PRECEDING and FOLLOWING in the frame of a window."""
     frame = window.args.get("spec")
     edges = [frame.args.get("start"), frame.args.get("end")] if frame else []
     return [edge for edge in edges if isinstance(edge, exp.Expr)]
@@ -85,7 +88,7 @@ def frame_kind(window: exp.Window) -> str:
 
 
 def _mistake(window: exp.Window) -> str | None:
-    base, frame = inherited(window), window.args.get("spec")
+    base, frame = _base_window(window), window.args.get("spec")
     if base and window.args.get("partition_by"):
         return "a window that extends another cannot have PARTITION BY"
     if base and window.args.get("order") and ordering(base):

@@ -107,11 +107,9 @@ class BigQueryDialect(Dialect):
         rules.include(BIGQUERY)
 
     def system_view(self, name: Name) -> str | None:
-        from napkin_core.sql.dialects.bigquery.system_views import VIEWS
-
         view = name.last.text.lower().rpartition(".")[2].partition("_by_")[0]
         is_system = view == "__tables__" or "information_schema" in str(name).lower()
-        return VIEWS.get(view) if is_system else None
+        return self.function_catalog.text("system views", view) if is_system else None
 
 
 BIGQUERY = BigQueryDialect()

@@ -10,7 +10,7 @@ from napkin_core.sql.analyzer.call_site import CallSite, call_site_of, place_cal
 from napkin_core.sql.analyzer.calls import first_argument
 from napkin_core.sql.analyzer.coercion import TypedNode, is_text_literal
 from napkin_core.sql.analyzer.scopes import Scope
-from napkin_core.sql.dialect import Family
+from napkin_core.sql.dialect import DATE_WITH_INSTANT, Family
 from napkin_core.sql.parser.parsing import unparsable_gap
 from napkin_core.sql.parser.tokens import closing, outermost, word
 from napkin_core.sql.types.sql_type import (
@@ -23,7 +23,7 @@ from napkin_core.sql.types.sql_type import (
     array_of,
     parse_type,
 )
-from napkin_core.sql.validators.calls import SignatureValidator, at, refuse
+from napkin_core.sql.validators.calls import SignatureValidator, at, operand, refuse
 
 _EXTRACTED = {"DATE": "DATE", "TIME": "TIME", "DATETIME": "TIMESTAMP"}
 _FOLDED = (["MD5"], ["TO_HEX"])
@@ -40,39 +40,27 @@ _FOREIGN_SYNTAX = {
     "ILIKE": "write LOWER(a) LIKE b",
     "->>": "write JSON_VALUE(a, path)",
 }
-_MOMENTS = {"DATE", "TIMESTAMP", "TIMESTAMPTZ"}
+_DATES = {"DATE", "TIMESTAMP", "TIMESTAMPTZ"}
 _CASTS = {
     **{kind: {*NUMBERS, "TEXT"} for kind in NUMBERS},
     "BIGINT": {*NUMBERS, "TEXT", "BOOLEAN"},
     "BOOLEAN": {"BIGINT", "TEXT"},
     "BINARY": {"TEXT", "UUID"},
-    "DATE": {*_MOMENTS, "TEXT"},
+    "DATE": {*_DATES, "TEXT"},
     "TIME": {"TEXT"},
-    **{kind: {*_MOMENTS, "TIME", "TEXT"} for kind in ("TIMESTAMP", "TIMESTAMPTZ")},
+    **{kind: {*_DATES, "TIME", "TEXT"} for kind in ("TIMESTAMP", "TIMESTAMPTZ")},
     "ARRAY": set(),
     "STRUCT": set(),
-}
-_TYPES = (
-    *("INT64", "INT", "SMALLINT", "INTEGER", "BIGINT", "TINYINT", "BYTEINT", "FLOAT64", "NUMERIC"),
-    *("DECIMAL", "BIGNUMERIC", "BIGDECIMAL", "BOOL", "BOOLEAN", "STRING", "BYTES", "DATE", "TIME"),
-    *("DATETIME", "TIMESTAMP", "INTERVAL", "RANGE", "JSON", "GEOGRAPHY", "ARRAY", "STRUCT", "UUID"),
-)
-_OWN_TYPES = {
-    **dict.fromkeys(["VARCHAR", "TEXT", "CHAR"], "STRING"),
-    **dict.fromkeys(["FLOAT", "DOUBLE", "REAL"], "FLOAT64"),
 }
 _MOVES = (
     *(exp.Interval, exp.DateAdd, exp.DateSub, exp.DatetimeAdd, exp.DatetimeSub),
     *(exp.TimestampAdd, exp.TimestampSub, exp.TimeAdd, exp.TimeSub),
 )
+_OPERATORS = (exp.Binary, exp.Unary, exp.AtTimeZone, exp.Between, exp.In)
 _ORDERING = (exp.GT, exp.GTE, exp.LT, exp.LTE)
 _BITWISE = (
-    exp.BitwiseAnd,
-    exp.BitwiseOr,
-    exp.BitwiseXor,
-    exp.BitwiseLeftShift,
-    exp.BitwiseRightShift,
-    exp.BitwiseNot,
+    *(exp.BitwiseAnd, exp.BitwiseOr, exp.BitwiseXor, exp.BitwiseNot),
+    *(exp.BitwiseLeftShift, exp.BitwiseRightShift),
 )
 
 
@@ -110,9 +98,8 @@ class BigQueryValidator(SignatureValidator):
         _check_amount(analysis, node)
         if isinstance(node, exp.Array | exp.ArrayAgg) and found.element.kind == "ARRAY":
             inner = first_argument(node) or node.expressions[0]
-            analysis.report(
-                inner, "type-mismatch", "an array cannot hold arrays", "put each in a STRUCT"
-            )
+            hint = "put each in a STRUCT"
+            analysis.report(inner, "type-mismatch", "an array cannot hold arrays", hint)
         if isinstance(node, exp.Extract):
             return self._extracted(analysis, node)
         if isinstance(node, exp.NetFunc):
@@ -135,11 +122,11 @@ class BigQueryValidator(SignatureValidator):
         call = call._replace(name=".".join([*path, call.name]))
         if call.name in _GENERATED:
             analysis.verified.add(id(node))
-            return _generated(analysis, call)
+            return _model_answer_type(analysis, call)
         if call.name in self.functions:
-            return _built(call, self.check_call(analysis, node, call, found, scope))
+            return _composite_type(call, self.check_call(analysis, node, call, found, scope))
         is_built_in = "." not in call.name or call.name.partition(".")[0] in _NAMESPACES
-        if is_built_in and not _is_part(call):
+        if is_built_in and not _is_week_part(call):
             self.refuse_unknown(analysis, call)
         return found
 
@@ -147,26 +134,17 @@ class BigQueryValidator(SignatureValidator):
         part = "WEEK" if isinstance(node.this, exp.Func) else node.name.upper()
         if part not in (*self.functions.parts, *_EXTRACTED):
             analysis.report(node, "bad-call", f"{part} is no date part")
-        operand = _operand(analysis, node.expression)
-        is_timely = operand.type.family in (
-            Family.DATE,
-            Family.INSTANT,
-            Family.TIME,
-            Family.INTERVAL,
-        )
-        if _is_sure(operand.type) and not is_timely and not self.converts(operand, SqlType("DATE")):
-            refuse(analysis, "EXTRACT", operand)
+        value = operand(analysis, node.expression)
+        is_temporal = value.type.family in (*DATE_WITH_INSTANT, Family.TIME, Family.INTERVAL)
+        if _is_sure(value.type) and not is_temporal and not self.converts(value, SqlType("DATE")):
+            refuse(analysis, "EXTRACT", value)
         analysis.verified.add(id(node))
         return SqlType(_EXTRACTED.get(part, "BIGINT"))
 
     def conclude(self, analysis: Analysis) -> None:
-        for index in (
-            *analysis.call_tokens.get("CAST", ()),
-            *analysis.call_tokens.get("SAFECAST", ()),
-        ):
-            _check_type_name(
-                analysis, analysis.tokens[index + 2 : closing(analysis.tokens, index + 1)]
-            )
+        tokens, calls = analysis.tokens, analysis.call_tokens
+        for index in (*calls.get("CAST", ()), *calls.get("SAFECAST", ())):
+            _check_type_name(analysis, tokens[index + 2 : closing(tokens, index + 1)])
         for token in analysis.tokens:
             if hint := _FOREIGN_SYNTAX.get(word(token)):
                 if word(token) != "ILIKE" or analysis.tree.find(exp.ILike):
@@ -175,12 +153,13 @@ class BigQueryValidator(SignatureValidator):
                     )
 
 
-def _is_part(call: CallSite) -> bool:
+def _is_week_part(call: CallSite) -> bool:
+    """Says whether a call is the date part WEEK(MONDAY) or the like."""
     return call.name == "week" and call.spellings[:1] != [] and call.spellings[0][0].endswith("DAY")
 
 
-def _built(call: CallSite, found: SqlType) -> SqlType:
-    """Results that the list has no way to say."""
+def _composite_type(call: CallSite, found: SqlType) -> SqlType:
+    """Returns the struct and range types that a signature cannot express."""
     types = [argument.type for argument in call.arguments]
     if call.name in ("approx_top_count", "approx_top_sum") and len(types) > 1:
         tally = ("count", BIGINT) if call.name.endswith("count") else ("sum", types[1])
@@ -192,8 +171,8 @@ def _built(call: CallSite, found: SqlType) -> SqlType:
     return found
 
 
-def _generated(analysis: Analysis, call: CallSite) -> SqlType:
-    """A model's answer, in the fields that `output_schema` names if it is given."""
+def _model_answer_type(analysis: Analysis, call: CallSite) -> SqlType:
+    """Returns the type of an AI function's answer, whose fields `output_schema` may name."""
     fields = f"result {_GENERATED[call.name]}"
     for words, argument in zip(call.spellings, call.arguments, strict=True):
         if words[:1] == ["OUTPUT_SCHEMA"]:
@@ -202,64 +181,53 @@ def _generated(analysis: Analysis, call: CallSite) -> SqlType:
     return parse_type(f"STRUCT<{fields}, {rest}>", analysis.dialect) or UNKNOWN
 
 
-def _operand(analysis: Analysis, node: exp.Expr) -> TypedNode:
-    return TypedNode(node, analysis.types.get(id(node), NULL))
-
-
 def _is_sure(found: SqlType) -> bool:
     return found.family is not Family.OTHER and not found.approximate
 
 
 def _check_cast(analysis: Analysis, node: exp.Cast, target: SqlType) -> None:
-    operand = _operand(analysis, node.this)
-    source = operand.type
+    value = operand(analysis, node.this)
+    source = value.type
     is_allowed = source.kind == target.kind or target.kind in _CASTS.get(source.kind, {target.kind})
     if _is_sure(source) and _is_sure(target) and not is_allowed:
-        refuse(analysis, f"a cast to {target.shallow.sql(analysis.dialect)}", operand)
+        refuse(analysis, f"a cast to {target.shallow.sql(analysis.dialect)}", value)
 
 
 def _check_type_name(analysis: Analysis, inside: list[Token]) -> None:
-    """sqlglot reads every engine's names for types."""
+    """Reports a cast to another engine's type, which sqlglot would accept."""
     names = [
         inside[n + 1] for n in outermost(inside) if word(inside[n]) == "AS" and inside[n + 1 :]
     ]
-    if names and names[0].text.upper() not in _TYPES:
-        name = names[0].text.upper()
-        hint = f"write {_OWN_TYPES[name]}" if name in _OWN_TYPES else did_you_mean(name, _TYPES)
+    catalog = analysis.dialect.function_catalog
+    if names and (name := names[0].text.upper()) not in catalog.section("types"):
+        instead = catalog.text("types instead", name)
+        hint = f"write {instead}" if instead else did_you_mean(name, catalog.section("types"))
         analysis.report(at(names[0]), "unknown-type", f"BigQuery has no type {name}", hint)
 
 
 def _check_amount(analysis: Analysis, node: exp.Expr) -> None:
-    if isinstance(node, _MOVES):
-        amount = _operand(
-            analysis, node.this if isinstance(node, exp.Interval) else node.expression
-        )
-        if (
-            _is_sure(amount.type)
-            and amount.type.kind not in ("BIGINT", "INTERVAL")
-            and not amount.node.is_string
-        ):
-            refuse(analysis, "INTERVAL", amount, "CAST it to INT64")
+    if not isinstance(node, _MOVES):
+        return
+    amount = operand(analysis, node.this if isinstance(node, exp.Interval) else node.expression)
+    is_whole = amount.type.kind in ("BIGINT", "INTERVAL") or amount.node.is_string
+    if _is_sure(amount.type) and not is_whole:
+        refuse(analysis, "INTERVAL", amount, "CAST it to INT64")
 
 
 def _operator_type(analysis: Analysis, node: exp.Expr, found: SqlType) -> SqlType:
-    if not isinstance(
-        node, exp.Binary | exp.Unary | exp.AtTimeZone | exp.Between | exp.In
-    ) or isinstance(node, exp.Dot):
+    if not isinstance(node, _OPERATORS) or isinstance(node, exp.Dot):
         return found
-    operands = [_operand(analysis, n) for n in (node.this, node.args.get("expression")) if n]
-    sure = [operand for operand in operands if _is_sure(operand.type)]
+    parts = filter(None, (node.this, node.args.get("expression")))
+    operands = [TypedNode(part, analysis.types.get(id(part), NULL)) for part in parts]
+    sure = [each for each in operands if _is_sure(each.type)]
     if isinstance(node, exp.Like):
-        wrong = [
-            o
-            for o in sure
-            if o.type.kind not in ("TEXT", "BINARY") and not isinstance(o.node, exp.Any | exp.All)
-        ]
+        plain = [o for o in sure if not isinstance(o.node, exp.Any | exp.All)]
+        wrong = [o for o in plain if o.type.kind not in ("TEXT", "BINARY")]
     elif isinstance(node, _BITWISE):
         wrong = [o for o in sure if o.type.kind not in ("BIGINT", "BINARY")]
         found = next((o.type for o in operands if o.type != NULL), BIGINT)
     elif isinstance(node, (exp.EQ, exp.NEQ, *_ORDERING)):
-        unequal = ("ARRAY", *["STRUCT"] * isinstance(node, _ORDERING))
+        unequal = ("ARRAY", "STRUCT") if isinstance(node, _ORDERING) else ("ARRAY",)
         wrong = [o for o in sure if o.type.kind in unequal]
     elif isinstance(node, exp.Add | exp.Sub | exp.Mul | exp.Div) and len(sure) == 2:
         wrong = sure[1:] if not _is_arithmetic(node, *sure) else []
@@ -272,7 +240,7 @@ def _operator_type(analysis: Analysis, node: exp.Expr, found: SqlType) -> SqlTyp
 
 
 def _is_arithmetic(node: exp.Expr, left: TypedNode, right: TypedNode) -> bool:
-    """The resolver has refused text and booleans."""
+    """Says whether BigQuery has this operator. The analyzer has refused text and booleans."""
     kinds, families = {left.type.kind, right.type.kind}, {left.type.family, right.type.family}
     if families & {Family.TEXT, Family.BOOLEAN, Family.BINARY, Family.INTERVAL}:
         return True

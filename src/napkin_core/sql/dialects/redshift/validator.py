@@ -1,4 +1,4 @@
-"""Redshift's rules."""
+"""Redshift's validator."""
 
 from typing import ClassVar
 
@@ -11,7 +11,7 @@ from napkin_core.sql.dialect import Family
 from napkin_core.sql.types.columns import Column
 from napkin_core.sql.types.sql_type import BIGINT, DOUBLE, INTEGERS, NULL, TEXT, SqlType
 from napkin_core.sql.validators.calls import at, operand, refuse
-from napkin_core.sql.validators.lenient import MOMENTS, LenientValidator
+from napkin_core.sql.validators.lenient import DATES, LenientValidator
 
 SUPER = SqlType("SUPER")
 _NEED_A_FRAME = ("sum", "avg", "count", "min", "max", "first_value", "last_value")
@@ -19,6 +19,8 @@ _NO_JSON_OPERATORS = "use JSON_EXTRACT_PATH_TEXT, or a path into a SUPER"
 
 
 class RedshiftValidator(LenientValidator):
+    """This validator adds Redshift's SUPER paths, date arithmetic and rules for window frames."""
+
     fraction = SqlType("DECIMAL")
     orders_every_ranking = False
     foreign_syntax: ClassVar = {
@@ -51,7 +53,7 @@ class RedshiftValidator(LenientValidator):
             return SUPER
         if isinstance(node, exp.Add) and one.family is two.family is Family.TEXT:
             return TEXT
-        if one.family in MOMENTS and two.family is Family.NUMBER:
+        if one.family in DATES and two.family is Family.NUMBER:
             return one
         if one.kind == two.kind == "DATE":
             return SqlType("INT")
@@ -75,7 +77,7 @@ class RedshiftValidator(LenientValidator):
         return found.roughly() if call.name in ("rank", "dense_rank", "ntile") else found
 
     def columns_of(self, analysis: Analysis, call: exp.Expr) -> tuple[Column, ...] | None:
-        """`FROM c.orders o AT i` gives elements and positions; UNPIVOT, values and keys."""
+        """Returns the element and the position of `c.orders o AT i`, or UNPIVOT's value and key."""
         if not isinstance(call, exp.Unnest):
             self.check_table_function(analysis, call)
             return None

@@ -1,4 +1,4 @@
-"""Snowflake's rules."""
+"""Snowflake's validator."""
 
 from typing import ClassVar
 
@@ -13,10 +13,10 @@ from napkin_core.sql.dialect import Family
 from napkin_core.sql.types.columns import Column
 from napkin_core.sql.types.sql_type import DOUBLE, TEXT, UNKNOWN, SqlType
 from napkin_core.sql.validators.calls import operand, refuse
-from napkin_core.sql.validators.lenient import MOMENTS, LenientValidator, is_whole, moved_by_days
+from napkin_core.sql.validators.lenient import DATES, LenientValidator, is_whole, moved_by_days
 
 INT = SqlType("DECIMAL", (38, 0))
-VARIANT, ARRAY, OBJECT = map(SqlType, ("VARIANT", "ARRAY", "OBJECT"))
+VARIANT, OBJECT = SqlType("VARIANT"), SqlType("OBJECT")
 _FLATTENED = {
     "SEQ": INT,
     "KEY": TEXT,
@@ -27,11 +27,13 @@ _FLATTENED = {
 }
 _SPLIT = {"SEQ": INT, "INDEX": INT, "VALUE": TEXT}
 _KEEP_WHOLE = ("sum", "abs", "mod", "zeroifnull", "nullifzero", "uniform", "round", "trunc")
-_SCALARS = (Family.NUMBER, Family.BOOLEAN, *MOMENTS)
+_SCALARS = (Family.NUMBER, Family.BOOLEAN, *DATES)
 _TIME_PARTS = ("HOUR", "MINUTE", "SECOND", "MILLISECOND", "MICROSECOND", "NANOSECOND")
 
 
 class SnowflakeValidator(LenientValidator):
+    """This validator adds Snowflake's VARIANT paths, FLATTEN and whole-number types."""
+
     fraction = SqlType("DECIMAL")
     foreign_syntax: ClassVar = {
         "DISTINCT ON (": "use QUALIFY ROW_NUMBER() OVER (...) = 1",
@@ -62,9 +64,8 @@ class SnowflakeValidator(LenientValidator):
     def operation(self, analysis: Analysis, node: exp.Expr, found: SqlType) -> SqlType:
         if isinstance(node, exp.JSONExtract | exp.Bracket):
             holder = operand(analysis, node.this)
-            if holder.type.family in _SCALARS or (
-                holder.type.family is Family.TEXT and _is_path(node)
-            ):
+            is_path = isinstance(node, exp.Bracket) or node.args.get("variant_extract")
+            if holder.type.family in _SCALARS or (holder.type.family is Family.TEXT and is_path):
                 return refuse(analysis, "a path", holder, "PARSE_JSON turns text into a VARIANT")
             return found if holder.type.fields and found.is_known else VARIANT
         if isinstance(node, exp.Dot) and not found.is_known:
@@ -75,7 +76,7 @@ class SnowflakeValidator(LenientValidator):
         self, analysis: Analysis, node: exp.Expr, left: TypedNode, right: TypedNode, found: SqlType
     ) -> SqlType:
         for side, other in ((left, right), (right, left)):
-            is_timestamp = side.type.family in MOMENTS and side.type.kind != "DATE"
+            is_timestamp = side.type.family in DATES and side.type.kind != "DATE"
             if is_timestamp and other.type.family is Family.NUMBER and not side.type.approximate:
                 return refuse(analysis, "arithmetic on a timestamp", other, "use DATEADD")
             if side.type.family is Family.BOOLEAN:
@@ -87,7 +88,7 @@ class SnowflakeValidator(LenientValidator):
         are_whole = is_whole(left.type) and is_whole(right.type) and not isinstance(node, exp.Div)
         if are_whole or left.type.kind == right.type.kind == "DATE":
             return INT
-        if VARIANT in (left.type, right.type) and left.type.family not in MOMENTS:
+        if VARIANT in (left.type, right.type) and left.type.family not in DATES:
             return DOUBLE.roughly()
         return super().arithmetic(analysis, node, left, right, found)
 
@@ -106,9 +107,8 @@ class SnowflakeValidator(LenientValidator):
         if found.kind != "DECIMAL" or found.size:
             return found
         is_rounded = call.name in ("round", "ceil", "floor", "trunc", "sign") and len(types) == 1
-        return (
-            INT if is_rounded or (call.name in _KEEP_WHOLE and all(map(is_whole, types))) else found
-        )
+        stays_whole = call.name in _KEEP_WHOLE and all(map(is_whole, types))
+        return INT if is_rounded or stays_whole else found
 
     def lambda_parameters(self, analysis: Analysis, node: exp.Lambda) -> list[SqlType] | None:
         return [VARIANT] * len(node.expressions)
@@ -126,10 +126,6 @@ class SnowflakeValidator(LenientValidator):
         return None
 
 
-def _is_path(node: exp.Expr) -> bool:
-    return isinstance(node, exp.Bracket) or bool(node.args.get("variant_extract"))
-
-
 def _check_flatten(analysis: Analysis, call: exp.Explode) -> None:
     for argument in call.iter_expressions():
         name = argument.this.name.upper() if isinstance(argument, exp.Kwarg) else None
@@ -143,7 +139,7 @@ def _check_flatten(analysis: Analysis, call: exp.Explode) -> None:
 
 
 def _by_position(analysis: Analysis, node: exp.Expr, position: int, scope: Scope) -> SqlType | None:
-    """`$1` is the first column of the FROM."""
+    """Resolves `$1` and the like, which name the columns of the FROM by position."""
     relations = scope.relations
     if isinstance(node.parent, exp.Column) or not relations:
         return None
@@ -153,9 +149,8 @@ def _by_position(analysis: Analysis, node: exp.Expr, position: int, scope: Scope
         return None
     slots = [Slot(relation, field) for relation in relations for field in relation.output.fields]
     if not 1 <= position <= len(slots):
-        analysis.report(
-            node, "unknown-column", f"there is no column ${position}: there are {len(slots)}"
-        )
+        message = f"there is no column ${position}: there are {len(slots)}"
+        analysis.report(node, "unknown-column", message)
         return UNKNOWN
     slot = slots[position - 1]
     analysis.uses[id(node)] = Use(VisibleColumn(slot.field, (slot,)))

@@ -1,4 +1,4 @@
-"""Spark's rules. What it accepts with ANSI mode either on or off passes."""
+"""The validators of Spark and Databricks."""
 
 from functools import reduce
 from typing import ClassVar
@@ -24,7 +24,7 @@ from napkin_core.sql.types.sql_type import (
     parse_type,
 )
 from napkin_core.sql.validators.calls import at, is_windowed, name_of, operand, refuse
-from napkin_core.sql.validators.lenient import COLLECTIONS, MOMENTS, LenientValidator, moved_by_days
+from napkin_core.sql.validators.lenient import COLLECTIONS, DATES, LenientValidator, moved_by_days
 
 _TIME_WINDOWS = ("window", "session_window")
 _AS_AGGREGATES: dict[type[exp.Expr], type[exp.Expr]] = {
@@ -32,51 +32,6 @@ _AS_AGGREGATES: dict[type[exp.Expr], type[exp.Expr]] = {
     exp.LastValue: exp.Last,
     exp.Any: exp.LogicalOr,
 }
-
-
-def make_plain(analysis: Analysis) -> None:
-    for node in list(analysis.tree.find_all(exp.Group, exp.Values, *_AS_AGGREGATES)):
-        if isinstance(node, exp.Group):
-            _fill_groupings(node)
-            _name_time_windows(analysis, node)
-        elif isinstance(node, exp.Values):
-            rows = node.expressions
-            node.set(
-                "expressions", [r if isinstance(r, exp.Tuple) else exp.tuple_(r) for r in rows]
-            )
-        elif not is_windowed(node) and not _is_quantifier(node):
-            aggregate = _AS_AGGREGATES[type(node)](this=node.this)
-            analysis.swap(node, aggregate).meta.update(node.meta)
-
-
-def _is_quantifier(node: exp.Expr) -> bool:
-    is_compared = isinstance(node.parent, exp.Predicate) and node.arg_key == "expression"
-    return isinstance(node, exp.Any) and is_compared
-
-
-def _fill_groupings(group: exp.Group) -> None:
-    """`GROUP BY a, b WITH CUBE` is `GROUP BY CUBE (a, b)`."""
-    for grouping in [*(group.args.get("cube") or ()), *(group.args.get("rollup") or ())]:
-        if not grouping.expressions:
-            grouping.set("expressions", group.expressions)
-            group.set("expressions", [])
-
-
-def _name_time_windows(analysis: Analysis, group: exp.Group) -> None:
-    """`GROUP BY window(...)` gives the query a column called `window`."""
-    calls = {c.name.lower(): c for c in group.expressions if isinstance(c, exp.Anonymous)}
-    select = group.parent_select
-    if select is None or calls.keys().isdisjoint(_TIME_WINDOWS):
-        return
-    for column in list(select.find_all(exp.Column)):
-        first, *members = column.parts
-        name = first.name.lower()
-        if name in _TIME_WINDOWS and name in calls and column.parent_select is select:
-            value = exp.Dot.build([calls[name].copy(), *members]) if members else calls[name].copy()
-            is_item = column.parent is select and not members
-            analysis.swap(column, exp.Alias(this=value, alias=first) if is_item else value)
-
-
 _GENERATORS = ("explode", "posexplode", "inline", "stack", "json_tuple", "variant_explode")
 _SECONDS = ("SECOND", "S", "SEC", "SECONDS", "SECS")
 _EXTRACTED = frozenset(
@@ -84,12 +39,16 @@ _EXTRACTED = frozenset(
     "DAYOFWEEK DOW DAYOFWEEK_ISO DAYOFWEEKISO DOW_ISO DOY DAYOFYEAR HOUR H HOURS HR HRS MINUTE M "
     "MIN MINS MINUTES".split()
 ) | set(_SECONDS)
+INT = SqlType("INT")
+_VARIANT_ROW = {"pos": INT, "key": TEXT, "value": SqlType("VARIANT")}
 
 
 class SparkValidator(LenientValidator):
+    """Spark's list of functions is complete. What it accepts with ANSI mode on or off passes."""
+
     has_text_lengths = False
     reads_literals = False
-    no_conditions = (Family.NUMBER, *MOMENTS, *COLLECTIONS)
+    no_conditions = (Family.NUMBER, *DATES, *COLLECTIONS)
     foreign_syntax: ClassVar = {
         "DISTINCT ON (": "filter on ROW_NUMBER() OVER (...) = 1",
         "* EXCLUDE (": "write * EXCEPT",
@@ -102,7 +61,16 @@ class SparkValidator(LenientValidator):
     }
 
     def prepare(self, analysis: Analysis) -> None:
-        make_plain(analysis)
+        for node in list(analysis.tree.find_all(exp.Group, exp.Values, *_AS_AGGREGATES)):
+            if isinstance(node, exp.Group):
+                _fill_groupings(node)
+                _name_time_windows(analysis, node)
+            elif isinstance(node, exp.Values):
+                rows = [r if isinstance(r, exp.Tuple) else exp.tuple_(r) for r in node.expressions]
+                node.set("expressions", rows)
+            elif not is_windowed(node) and not _is_quantifier(node):
+                aggregate = _AS_AGGREGATES[type(node)](this=node.this)
+                analysis.swap(node, aggregate).meta.update(node.meta)
 
     def unlisted(self, analysis: Analysis, call: CallSite) -> SqlType:
         self.refuse_unknown(analysis, call)
@@ -111,7 +79,7 @@ class SparkValidator(LenientValidator):
     def operation(self, analysis: Analysis, node: exp.Expr, found: SqlType) -> SqlType:
         if isinstance(node, exp.Struct):
             fields = enumerate(found.fields, 1)
-            return found._replace(fields=tuple((n or f"col{at}", t) for at, (n, t) in fields))
+            return found._replace(fields=tuple((n or f"col{i}", t) for i, (n, t) in fields))
         if isinstance(node, exp.JSONExtract) and node.args.get("variant_extract"):
             holder = operand(analysis, node.this).type
             return TEXT if holder.family is Family.TEXT else holder
@@ -127,14 +95,14 @@ class SparkValidator(LenientValidator):
         for side, other in ((left, right), (right, left)):
             if side.type.family in (Family.BOOLEAN, Family.BINARY):
                 return refuse(analysis, "this operator", side, "cast it to a number")
-            if side.type.family in MOMENTS and other.type.family is Family.NUMBER:
+            if side.type.family in DATES and other.type.family is Family.NUMBER:
                 if side.type.kind != "DATE" and not side.type.approximate:
                     return refuse(analysis, "arithmetic on a timestamp", other, "add an INTERVAL")
                 return side.type
         kinds = {left.type.kind, right.type.kind}
         if isinstance(node, exp.IntDiv):
             return BIGINT
-        if left.type.family in MOMENTS and right.type.family in MOMENTS:
+        if left.type.family in DATES and right.type.family in DATES:
             return INTERVAL
         if kinds == {"DATE", "INTERVAL"}:
             return SqlType("DATE")._replace(approximate=not moved_by_days(left, right))
@@ -157,20 +125,19 @@ class SparkValidator(LenientValidator):
         if call.name in ("hash", "xxhash64") and maps:
             return refuse(analysis, call.name.upper(), maps[0])
         if call.name in ("named_struct", "map") and len(call.arguments) % 2:
-            analysis.report(
-                at(call.token), "bad-call", f"{call.name.upper()} takes its arguments in pairs"
-            )
+            message = f"{call.name.upper()} takes its arguments in pairs"
+            analysis.report(at(call.token), "bad-call", message)
         if call.name in ("date_part", "datepart") and first.node.is_string:
             self.check_part(analysis, first.node, first.node.name, _EXTRACTED)
             return SqlType("DECIMAL") if first.node.name.upper() in _SECONDS else found
-        return built_type(analysis, node, call) or found
+        return _collection_type(analysis, node, call) or found
 
     def lambda_parameters(self, analysis: Analysis, node: exp.Lambda) -> list[SqlType] | None:
         assert node.parent is not None
         arguments = arguments_of(node.parent)
         position = next((n for n, other in enumerate(arguments) if other is node), 0)
         given = [operand(analysis, argument).type for argument in arguments[:position]]
-        return lambda_types(name_of(analysis, node.parent), given, position == len(arguments) - 1)
+        return _lambda_types(name_of(analysis, node.parent), given, position == len(arguments) - 1)
 
     def gives_rows(self, analysis: Analysis, call: exp.Expr) -> bool:
         return (
@@ -183,15 +150,13 @@ class SparkValidator(LenientValidator):
         self.check_table_function(analysis, call)
         if not arguments:
             return None
-        given, name = (
-            [operand(analysis, argument) for argument in arguments],
-            name_of(analysis, call),
-        )
+        given = [operand(analysis, argument) for argument in arguments]
+        name = name_of(analysis, call)
         if name.startswith(("explode", "posexplode", "inline")):
-            taken = (Family.ARRAY, Family.OTHER, *[Family.MAP] * ("explode" in name))
-            if given[0].type.family not in taken:
+            taken = (Family.ARRAY, Family.MAP) if "explode" in name else (Family.ARRAY,)
+            if given[0].type.family not in (*taken, Family.OTHER):
                 refuse(analysis, name.upper(), given[0])
-        found = generated_columns(name, [o.type for o in given], arguments[0])
+        found = _generated_columns(name, [o.type for o in given], arguments[0])
         alias = call.parent.args.get("alias") if isinstance(call.parent, exp.Lateral) else None
         if found and alias and 0 < len(alias.columns) < len(found):
             message = f"this gives {len(found)} columns, but {len(alias.columns)} are named"
@@ -206,14 +171,6 @@ class SparkValidator(LenientValidator):
         return not is_counted and families.isdisjoint(COLLECTIONS)
 
 
-def _number_type(node: exp.Expr, left: SqlType, right: SqlType, found: SqlType) -> SqlType:
-    kinds = {left.kind, right.kind}
-    if "DOUBLE" in kinds or (isinstance(node, exp.Div) and "DECIMAL" not in kinds):
-        return DOUBLE
-    is_exact = kinds <= set(INTEGERS) and not (left.approximate or right.approximate)
-    return found._replace(approximate=not is_exact)
-
-
 class DatabricksValidator(SparkValidator):
     """Databricks has more functions than Spark, and no list of them here is complete."""
 
@@ -224,8 +181,40 @@ class DatabricksValidator(SparkValidator):
         return UNKNOWN
 
 
-INT = SqlType("INT")
-_VARIANT_ROW = {"pos": INT, "key": TEXT, "value": SqlType("VARIANT")}
+def _is_quantifier(node: exp.Expr) -> bool:
+    is_compared = isinstance(node.parent, exp.Predicate) and node.arg_key == "expression"
+    return isinstance(node, exp.Any) and is_compared
+
+
+def _fill_groupings(group: exp.Group) -> None:
+    """Rewrites `GROUP BY a, b WITH CUBE` as `GROUP BY CUBE (a, b)`."""
+    for grouping in [*(group.args.get("cube") or ()), *(group.args.get("rollup") or ())]:
+        if not grouping.expressions:
+            grouping.set("expressions", group.expressions)
+            group.set("expressions", [])
+
+
+def _name_time_windows(analysis: Analysis, group: exp.Group) -> None:
+    """Resolves the column called `window` that `GROUP BY window(...)` gives a query."""
+    calls = {c.name.lower(): c for c in group.expressions if isinstance(c, exp.Anonymous)}
+    select = group.parent_select
+    if select is None or calls.keys().isdisjoint(_TIME_WINDOWS):
+        return
+    for column in list(select.find_all(exp.Column)):
+        first, *members = column.parts
+        name = first.name.lower()
+        if name in _TIME_WINDOWS and name in calls and column.parent_select is select:
+            value = exp.Dot.build([calls[name].copy(), *members]) if members else calls[name].copy()
+            is_item = column.parent is select and not members
+            analysis.swap(column, exp.Alias(this=value, alias=first) if is_item else value)
+
+
+def _number_type(node: exp.Expr, left: SqlType, right: SqlType, found: SqlType) -> SqlType:
+    kinds = {left.kind, right.kind}
+    if "DOUBLE" in kinds or (isinstance(node, exp.Div) and "DECIMAL" not in kinds):
+        return DOUBLE
+    is_exact = kinds <= set(INTEGERS) and not (left.approximate or right.approximate)
+    return found._replace(approximate=not is_exact)
 
 
 def _map(key: SqlType, value: SqlType) -> SqlType:
@@ -240,8 +229,8 @@ def _common(types: list[SqlType]) -> SqlType:
     return reduce(common_supertype, types, NULL)
 
 
-def lambda_types(name: str, given: list[SqlType], is_last: bool) -> list[SqlType]:
-    """`given` are the types of the arguments before the lambda."""
+def _lambda_types(name: str, given: list[SqlType], is_last: bool) -> list[SqlType]:
+    """Returns the types of a lambda's parameters, from those of the arguments before it."""
     first, second = [*given, UNKNOWN, UNKNOWN][:2]
     if name in ("aggregate", "reduce"):
         return [second] if is_last and len(given) > 2 else [second, first.element]
@@ -253,7 +242,8 @@ def lambda_types(name: str, given: list[SqlType], is_last: bool) -> list[SqlType
     return [first.element, partner.get(name, INT if first.is_known else UNKNOWN)]
 
 
-def built_type(analysis: Analysis, node: exp.Expr, call: CallSite) -> SqlType | None:
+def _collection_type(analysis: Analysis, node: exp.Expr, call: CallSite) -> SqlType | None:
+    """Returns the type of a call that builds an array, a map or a struct."""
     types = [argument.type for argument in call.arguments]
     lambdas = [child for child in node.iter_expressions() if isinstance(child, exp.Lambda)]
     body = analysis.types.get(id(lambdas[-1].this), UNKNOWN) if lambdas else UNKNOWN
@@ -285,9 +275,9 @@ def built_type(analysis: Analysis, node: exp.Expr, call: CallSite) -> SqlType | 
             is_kept = {found.kind for found in types} - {"NULL"} in ({"ARRAY"}, {"BINARY"})
             return _common(types) if is_kept or all(t == UNKNOWN for t in types) else TEXT
         case "from_json" | "from_csv" | "from_xml":
-            return _stated(analysis, call.arguments[1])
+            return _schema_type(analysis, call.arguments[1])
         case "variant_get" | "try_variant_get" if len(types) == 3:
-            return _stated(analysis, call.arguments[2])
+            return _schema_type(analysis, call.arguments[2])
     return None
 
 
@@ -296,8 +286,8 @@ def _zipped(numbered: tuple[int, TypedNode]) -> tuple[str, SqlType]:
     return node.name if isinstance(node, exp.Column | exp.Dot) else str(position), found.element
 
 
-def _stated(analysis: Analysis, schema: TypedNode) -> SqlType:
-    """A schema is a type, or a list of columns."""
+def _schema_type(analysis: Analysis, schema: TypedNode) -> SqlType:
+    """Reads the schema argument of FROM_JSON or the like: a type, or a list of columns."""
     if not schema.node.is_string:
         return UNKNOWN
     text = schema.node.name
@@ -308,8 +298,8 @@ def _stated(analysis: Analysis, schema: TypedNode) -> SqlType:
     )
 
 
-def generated_columns(name: str, types: list[SqlType], first: exp.Expr) -> list[Column] | None:
-    """Of a function that gives rows."""
+def _generated_columns(name: str, types: list[SqlType], first: exp.Expr) -> list[Column] | None:
+    """Returns the columns of a function that gives rows, such as EXPLODE."""
     name, holder = name.removesuffix("_outer"), types[0]
     if name in ("explode", "posexplode") and holder.kind in ("ARRAY", "MAP"):
         cells = [Column("col", holder.element)]

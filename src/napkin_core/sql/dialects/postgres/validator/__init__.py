@@ -1,4 +1,4 @@
-"""PostgreSQL's rules, from its own catalogue and grammar."""
+"""PostgreSQL's validator."""
 
 from sqlglot import exp
 from sqlglot.tokenizer_core import Token
@@ -21,6 +21,8 @@ _NO_FUNCTIONS = frozenset(
 
 
 class PostgresValidator(Validator):
+    """This validator applies PostgreSQL's own grammar, catalog and overload resolution."""
+
     def check_syntax(self, context: Context, tokens: list[Token], text: Text) -> list[Diagnostic]:
         return check_syntax(context, tokens, text)
 

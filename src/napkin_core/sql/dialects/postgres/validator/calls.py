@@ -1,4 +1,4 @@
-"""Gives each call the type that PostgreSQL's catalogue has for it."""
+"""Gives each call the type that PostgreSQL's catalog has for it."""
 
 from typing import NamedTuple
 
@@ -10,7 +10,12 @@ from napkin_core.sql.analyzer.call_site import CallSite, call_site_of, qualifier
 from napkin_core.sql.analyzer.coercion import TypedNode
 from napkin_core.sql.analyzer.dispatch import type_of
 from napkin_core.sql.analyzer.scopes import Scope
-from napkin_core.sql.dialects.postgres.validator.operands import given, operand, refuse, settled
+from napkin_core.sql.dialects.postgres.validator.operands import (
+    agreed_result,
+    given,
+    operand,
+    refuse,
+)
 from napkin_core.sql.dialects.postgres.validator.overloads import (
     LITERAL,
     Fit,
@@ -19,7 +24,7 @@ from napkin_core.sql.dialects.postgres.validator.overloads import (
     sql_type,
     type_named,
 )
-from napkin_core.sql.dialects.postgres.validator.syntax import forms_hint
+from napkin_core.sql.dialects.postgres.validator.syntax import overloads_hint
 from napkin_core.sql.parser.tokens import word
 from napkin_core.sql.signatures import Signature
 from napkin_core.sql.types.columns import Column
@@ -43,7 +48,7 @@ _OWN_SYNTAX: dict[type[exp.Expr], tuple[str, ...]] = {
     exp.JSONBExists: ("jsonb_exists", "this", "path"),
     exp.AtTimeZone: ("timezone", "zone", "this"),
 }
-_NOT_IN_THE_CATALOGUE = {
+_NOT_IN_THE_CATALOG = {
     **dict.fromkeys(["json_array", "json_object", "json_arrayagg", "json_objectagg"], "json"),
     **{"json_scalar": "json", "json_serialize": "text", "json_exists": "bool"},
     **{"json_query": "jsonb", "xmlconcat": "xml", "xmlforest": "xml"},
@@ -51,6 +56,8 @@ _NOT_IN_THE_CATALOGUE = {
 
 
 class PostgresCall(NamedTuple):
+    """This is a call as PostgreSQL sees it, with the labels of its named arguments."""
+
     name: str
     arguments: list[TypedNode]
     labels: tuple[str | None, ...] = ()
@@ -58,7 +65,7 @@ class PostgresCall(NamedTuple):
 
 
 def call_of(analysis: Analysis, node: exp.Expr, scope: Scope | None = None) -> PostgresCall | None:
-    """None for what is no call, and for one of a function in the user's own schema."""
+    """Returns the call that a node stands for, unless it is in a schema of the user's own."""
     node = node.expression if isinstance(node, exp.Dot) else node
     if found := call_site_of(analysis, node):
         is_contrib = any("contrib" in form.tags for form in _overloads(analysis, found.name))
@@ -83,7 +90,7 @@ def call_of(analysis: Analysis, node: exp.Expr, scope: Scope | None = None) -> P
 
 
 def _unit_as_column(analysis: Analysis, call: CallSite, spelling: str, scope: Scope) -> TypedNode:
-    """sqlglot takes the `month` of date_trunc(month, day) for a unit, as other engines do."""
+    """Resolves the `month` of date_trunc(month, day) as a column; sqlglot took it for a unit."""
     token = next(t for t in analysis.tokens if t.start > call.token.start and word(t) == spelling)
     if token.token_type not in (TokenType.VAR, TokenType.IDENTIFIER):
         return TypedNode(exp.var(spelling), UNKNOWN)
@@ -101,11 +108,11 @@ def type_of_call(analysis: Analysis, node: exp.Expr, call: PostgresCall, found: 
     if call.name == "row":
         analysis.verified.add(id(node))
         return SqlType("STRUCT", fields=tuple(("", value.type) for value in call.arguments))
-    if call.name in _NOT_IN_THE_CATALOGUE:
+    if call.name in _NOT_IN_THE_CATALOG:
         analysis.verified.add(id(node))
         if call.name.endswith("agg"):
             analysis.aggregates.add(id(node))
-        return sql_type(_NOT_IN_THE_CATALOGUE[call.name])
+        return sql_type(_NOT_IN_THE_CATALOG[call.name])
     if not _overloads(analysis, call.name) and not type_named(call.name):
         return found
     call, fits = _fits(analysis, node, call)
@@ -116,14 +123,14 @@ def type_of_call(analysis: Analysis, node: exp.Expr, call: PostgresCall, found: 
         return NULL
     if any(fit.form.kind not in ("scalar", "window") for fit in fits):
         analysis.aggregates.add(id(node))
-    result = settled(analysis, node, call.arguments, fits)
+    result = agreed_result(analysis, node, call.arguments, fits)
     if fits[0].form.columns and len(fits) == 1 and result == "record":
         return SqlType("STRUCT", fields=tuple((c.name, c.type) for c in _columns(fits[0])))
     return found if result is None else _with_fields(sql_type(result), call, fits[0])
 
 
 def _with_fields(result: SqlType, call: PostgresCall, fit: Fit) -> SqlType:
-    """The catalogue has one type for all rows, and one for arrays of any depth."""
+    """Gives a polymorphic result the fields of its argument, which the catalog does not tell."""
     if not fit.form.result.startswith("any") or not any(t.kind == "STRUCT" for t in result.walk()):
         return result
     rows = (t for value in call.arguments for t in value.type.walk() if t.kind == "STRUCT")
@@ -164,7 +171,7 @@ def _is_callable(analysis: Analysis, node: exp.Expr, call: PostgresCall, fits: l
         message = f"PostgreSQL cannot tell which {call.name} is meant by {call.name}({shown})"
         refuse(analysis, node, "bad-call", message, "cast its arguments")
     else:
-        hint = forms_hint(call.name, _overloads(analysis, call.name))
+        hint = overloads_hint(call.name, _overloads(analysis, call.name))
         refuse(analysis, node, "bad-call", f"PostgreSQL has no {call.name}({shown})", hint)
     return False
 
@@ -182,7 +189,7 @@ def _columns(fit: Fit) -> tuple[Column, ...]:
 
 
 def table_columns(analysis: Analysis, node: exp.Expr) -> tuple[Column, ...] | None:
-    """Of a call in FROM. A single one with no name takes the name of the alias."""
+    """Returns the columns of a call in FROM. A single one with no name takes the alias."""
     call = call_of(analysis, node)
     if call is None or not _overloads(analysis, call.name):
         return None
@@ -191,7 +198,7 @@ def table_columns(analysis: Analysis, node: exp.Expr) -> tuple[Column, ...] | No
         return None
     if any(fit.form.kind != "scalar" for fit in fits):
         refuse(analysis, node, "invalid-query", "FROM cannot hold an aggregate")
-    result = settled(analysis, node, call.arguments, fits)
+    result = agreed_result(analysis, node, call.arguments, fits)
     if fits[0].form.columns:
         return _columns(fits[0])
     alias = node.parent.args.get("alias") if node.parent else None

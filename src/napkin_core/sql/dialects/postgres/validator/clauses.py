@@ -15,10 +15,10 @@ from napkin_core.sql.dialects.postgres.validator.expressions import expect
 from napkin_core.sql.dialects.postgres.validator.operands import (
     described,
     given,
-    in_common,
     operand,
     read_as,
     refuse,
+    unified_type,
 )
 from napkin_core.sql.dialects.postgres.validator.overloads import (
     LITERAL,
@@ -30,8 +30,8 @@ from napkin_core.sql.types.sql_type import INTERVAL, TEXT, SqlType
 from napkin_core.sql.validators.standard import (
     check_recursion,
     check_window,
-    essence,
     frame_kind,
+    identity_of,
     offsets,
     ordering,
 )
@@ -96,12 +96,8 @@ def _check_select(analysis: Analysis, selected: AnalyzedSelect) -> None:
     elif isinstance(distinct, exp.Distinct):
         for projection in selected.projections:
             _need_equality(analysis, _cell(projection.field, node).node, projection.field.type)
-        _need_among(
-            analysis,
-            order,
-            selected.projections,
-            "with DISTINCT, ORDER BY takes only what is selected",
-        )
+        message = "with DISTINCT, ORDER BY takes only what is selected"
+        _need_among(analysis, order, selected.projections, message)
 
 
 def _check_result(analysis: Analysis, select: exp.Select) -> None:
@@ -117,7 +113,7 @@ def _check_result(analysis: Analysis, select: exp.Select) -> None:
 def _check_order_key(analysis: Analysis, key: exp.Expr, selected: AnalyzedSelect) -> None:
     if isinstance(key, exp.Column) and not key.table:
         named = [p for p in selected.projections if analysis.key(key.this) in p.field.keys]
-        if len(named) > 1 and len({essence(analysis, projection) for projection in named}) > 1:
+        if len(named) > 1 and len({identity_of(analysis, projection) for projection in named}) > 1:
             refuse(
                 analysis,
                 key,
@@ -126,20 +122,14 @@ def _check_order_key(analysis: Analysis, key: exp.Expr, selected: AnalyzedSelect
             )
     elif isinstance(selected.node, exp.SetOperation) and not key.unnest().is_int:
         if not isinstance(key.unnest(), exp.Column):
-            message = (
-                f"after {selected.node.key.upper()}, ORDER BY takes only columns of the result"
-            )
-            refuse(
-                analysis,
-                key,
-                "invalid-query",
-                message,
-                "put the whole in a subquery, and order that",
-            )
+            operator = selected.node.key.upper()
+            message = f"after {operator}, ORDER BY takes only columns of the result"
+            hint = "put the whole in a subquery, and order that"
+            refuse(analysis, key, "invalid-query", message, hint)
 
 
 def _check_distinct_on(analysis: Analysis, on: list[exp.Expr], order: list[exp.Expr]) -> None:
-    wanted, found = ({essence(analysis, key): key for key in keys} for keys in (on, order))
+    wanted, found = ({identity_of(analysis, key): key for key in keys} for keys in (on, order))
     for position, (key, node) in enumerate(found.items()):
         if key not in wanted and position < len(wanted):
             message = "ORDER BY must start with the values of DISTINCT ON"
@@ -150,9 +140,9 @@ def _check_distinct_on(analysis: Analysis, on: list[exp.Expr], order: list[exp.E
 def _need_among(
     analysis: Analysis, keys: list[exp.Expr], among: Iterable[Any], message: str
 ) -> None:
-    known = {essence(analysis, item) for item in among} if keys else set()
+    known = {identity_of(analysis, item) for item in among} if keys else set()
     for key in keys:
-        if essence(analysis, key) not in known:
+        if identity_of(analysis, key) not in known:
             refuse(analysis, key, "invalid-query", message)
 
 
@@ -171,7 +161,7 @@ def _cell(field: Field, query: exp.Expr) -> TypedNode:
 
 
 def _check_set_operation(analysis: Analysis, node: exp.SetOperation) -> None:
-    """Two parts at a time, so a NULL in both of the first two is text when it meets the third."""
+    """Unifies two operands at a time, so two NULLs are text by the time they meet a third."""
     arms = [node.this, node.expression]
     left, right = (analysis.outputs.get(id(arm)) for arm in arms)
     if not left or not right or left.is_open or right.is_open:
@@ -181,7 +171,7 @@ def _check_set_operation(analysis: Analysis, node: exp.SetOperation) -> None:
             _arm_cell(analysis, arm, field, position)
             for arm, field in zip(arms, fields, strict=True)
         ]
-        common = in_common(analysis, cells[1].node, cells)
+        common = unified_type(analysis, cells[1].node, cells)
         if common and _is_recursive(analysis, node):
             _check_growth(analysis, cells[0], cells[1], common)
         if node.args.get("distinct") or not isinstance(node, exp.Union):
@@ -206,15 +196,8 @@ def _check_grouping(analysis: Analysis, node: exp.Grouping) -> None:
     select = node.find_ancestor(exp.Select)
     group = select.args.get("group") if select else None
     if select is analysis.tree or group:
-        grouped = (
-            [
-                part
-                for part in group.walk()
-                if id(part) in analysis.uses or id(part) in analysis.types
-            ]
-            if group
-            else []
-        )
+        parts = group.walk() if group else ()
+        grouped = [p for p in parts if id(p) in analysis.uses or id(p) in analysis.types]
         _need_among(analysis, node.expressions, grouped, "GROUPING takes only what is in GROUP BY")
 
 
@@ -266,15 +249,13 @@ def _check_join(analysis: Analysis, join: exp.Join) -> None:
     on = join.args["on"].unnest()
     expect(analysis, on, "bool", "a condition")
     # A WHERE may turn it into another kind of join, which takes any condition.
-    is_plain = (
-        join.parent is analysis.tree
-        and not analysis.tree.args.get("where")
-        and not analysis.tree.args.get("having")
-    )
+    is_filtered = analysis.tree.args.get("where") or analysis.tree.args.get("having")
+    is_plain = join.parent is analysis.tree and not is_filtered
     is_last = is_plain and join is analysis.tree.args["joins"][-1]
     if join.side == "FULL" and is_last and on.find(exp.Column) and not on.find(exp.In, exp.Not):
         is_either = (
-            isinstance(on, exp.Or) and len({essence(analysis, e) for e in on.find_all(exp.EQ)}) > 1
+            isinstance(on, exp.Or)
+            and len({identity_of(analysis, e) for e in on.find_all(exp.EQ)}) > 1
         )
         if not on.find(exp.EQ) or (is_either and not on.find(exp.And)):
             message = "PostgreSQL needs an equality, joined to the rest by AND, for a FULL JOIN"

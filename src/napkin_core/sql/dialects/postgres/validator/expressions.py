@@ -1,4 +1,4 @@
-"""Gives each operator the type that PostgreSQL's catalogue has for it."""
+"""PostgreSQL's rules for operators, CASE, casts, arrays and other forms that are no calls."""
 
 from collections.abc import Callable
 from typing import Any
@@ -10,14 +10,14 @@ from napkin_core.sql.analyzer.coercion import TypedNode
 from napkin_core.sql.analyzer.scopes import Field, VisibleColumn
 from napkin_core.sql.dialect import Family
 from napkin_core.sql.dialects.postgres.validator.operands import (
+    agreed_result,
     described,
     given,
-    in_common,
     keeping_size,
     operand,
     read_as,
     refuse,
-    settled,
+    unified_type,
 )
 from napkin_core.sql.dialects.postgres.validator.overloads import (
     LITERAL,
@@ -51,17 +51,19 @@ _PREFIX: dict[type[exp.Expr], str] = {
 }
 _COMPARISONS = (exp.EQ, exp.NEQ, exp.GT, exp.GTE, exp.LT, exp.LTE)
 _SPELLED = {"~~": "LIKE", "~~*": "ILIKE"}
+_MEMBER_HINT = "write (value).field for a field of a record, and value ->> 'key' for JSON"
 
 
-def apply(analysis: Analysis, node: exp.Expr, sign: str, *values: TypedNode) -> str | None:
+def _apply(analysis: Analysis, node: exp.Expr, sign: str, *values: TypedNode) -> str | None:
+    """Checks an operator against the catalog, and returns PostgreSQL's name for its result."""
     if len(values) == 2 and (pairs := _paired_cells(analysis, *values)) is not None:
         for pair in pairs:
-            apply(analysis, node, sign, *pair)
+            _apply(analysis, node, sign, *pair)
         return "bool"
     types = tuple(map(given, values))
     fits = best_fits(analysis.dialect.function_catalog, sign, types)
     if len(fits) == 1 or (fits and None in types):
-        return settled(analysis, node, values, fits)
+        return agreed_result(analysis, node, values, fits)
     if any(
         found is None and value.type != NULL for found, value in zip(types, values, strict=True)
     ):
@@ -74,7 +76,7 @@ def apply(analysis: Analysis, node: exp.Expr, sign: str, *values: TypedNode) -> 
 
 
 def _paired_cells(analysis: Analysis, *rows: TypedNode) -> list[tuple[TypedNode, TypedNode]] | None:
-    """Two rows that are written out are compared cell by cell."""
+    """Pairs the cells of two rows that are written out, as PostgreSQL compares them one by one."""
     if not all(_is_written_row(row.node) for row in rows):
         return None
     left, right = ([operand(analysis, cell) for cell in row.node.expressions] for row in rows)
@@ -92,14 +94,13 @@ def _is_written_row(node: exp.Expr) -> bool:
 def _infix(analysis: Analysis, node: exp.Expr, found: SqlType) -> SqlType:
     left, right, sign = operand(analysis, node.this), node.expression, _INFIX[type(node)]
     if isinstance(node, exp.NullSafeEQ) and _is_a_distance(analysis, node):
-        apply(analysis, node, "<=>", left, operand(analysis, right))
+        _apply(analysis, node, "<=>", left, operand(analysis, right))
         return DOUBLE
     if isinstance(node, _COMPARISONS) and any(
         isinstance(n, _COMPARISONS) for n in (node.this, right)
     ):
-        refuse(
-            analysis, node, "syntax-error", "comparisons cannot be chained", "join them with AND"
-        )
+        message = "comparisons cannot be chained"
+        refuse(analysis, node, "syntax-error", message, "join them with AND")
     if isinstance(right, exp.Any | exp.All):
         _compare_with_members(analysis, node, sign, left, right.this)
         return BOOLEAN
@@ -112,13 +113,13 @@ def _infix(analysis: Analysis, node: exp.Expr, found: SqlType) -> SqlType:
         )
     else:
         other = operand(analysis, right)
-    result = apply(analysis, node, sign, left, other)
+    result = _apply(analysis, node, sign, left, other)
     is_nested = any(inner.kind == "STRUCT" for inner in found.walk())
     return found if result is None or is_nested else sql_type(result)
 
 
 def _is_a_distance(analysis: Analysis, node: exp.Expr) -> bool:
-    """sqlglot reads `<=>` as MySQL does."""
+    """Says whether the node was written `<=>`, which sqlglot reads as MySQL does."""
     left, right = span(node.this), span(node.expression)
     return bool(left and right and "<=>" in analysis.text.value[left[1] : right[0]])
 
@@ -132,55 +133,55 @@ def _compare_with_members(
         ]
         for cell, field in zip(cells or [left], output.fields, strict=False):
             if not output.is_open and len(output.fields) == len(cells or [left]):
-                apply(analysis, node, sign, cell, column_of(field))
+                _apply(analysis, node, sign, cell, _column_of(field))
         return
     array = operand(analysis, members)
     name = given(array)
     if name == LITERAL:
-        apply(analysis, node, sign, left, TypedNode(exp.Null(), NULL))
+        _apply(analysis, node, sign, left, TypedNode(exp.Null(), NULL))
         read_as(analysis, array, f"{given(left)}".removesuffix("[]") + "[]")
     elif name and not name.endswith(("[]", "int2vector", "oidvector")):
         refuse(analysis, members, "type-mismatch", f"{described(analysis, array)} is no array")
     elif name and name.endswith("[]"):
-        apply(analysis, node, sign, left, TypedNode(members, sql_type(name[:-2])))
+        _apply(analysis, node, sign, left, TypedNode(members, sql_type(name[:-2])))
 
 
-def column_of(field: Field) -> TypedNode:
+def _column_of(field: Field) -> TypedNode:
     return TypedNode(exp.column(field.name), field.type)
 
 
 def _prefix(analysis: Analysis, node: exp.Expr, found: SqlType) -> SqlType:
     if node.is_number:
         return SqlType("INT") if node.this.name == str(2**31) else found
-    result = apply(analysis, node, _PREFIX[type(node)], operand(analysis, node.this))
+    result = _apply(analysis, node, _PREFIX[type(node)], operand(analysis, node.this))
     return found if result is None else sql_type(result)
 
 
 def _matches(analysis: Analysis, node: exp.MatchAgainst, found: SqlType) -> SqlType:
-    apply(
+    _apply(
         analysis, node, "@@", operand(analysis, node.expressions[0]), operand(analysis, node.this)
     )
     return BOOLEAN
 
 
 def _in(analysis: Analysis, node: exp.In, found: SqlType) -> SqlType:
-    left, items = (
-        operand(analysis, node.this),
-        [operand(analysis, item) for item in node.expressions],
-    )
+    left = operand(analysis, node.this)
+    items = [operand(analysis, item) for item in node.expressions]
     if query := node.args.get("query"):
         _compare_with_members(analysis, node, "=", left, query)
     # Several constants are first brought to one type, if they have one.
     is_mixed = len({given(value) for value in [left, *items]} - {LITERAL}) > 1
     for item in items:
         if not (is_mixed and given(item) == LITERAL):
-            apply(analysis, node, "=", left, item)
+            _apply(analysis, node, "=", left, item)
     return BOOLEAN
 
 
 def _between(analysis: Analysis, node: exp.Between, found: SqlType) -> SqlType:
     for sign, key in ((">=", "low"), ("<=", "high")):
-        apply(analysis, node, sign, operand(analysis, node.this), operand(analysis, node.args[key]))
+        _apply(
+            analysis, node, sign, operand(analysis, node.this), operand(analysis, node.args[key])
+        )
     return BOOLEAN
 
 
@@ -188,7 +189,7 @@ def _overlaps(analysis: Analysis, node: exp.Overlaps, found: SqlType) -> SqlType
     ends = [operand(analysis, end) for row in node.iter_expressions() for end in row.expressions]
     fits = best_fits(analysis.dialect.function_catalog, "overlaps", tuple(map(given, ends)))
     if fits:
-        settled(analysis, node, ends, fits)
+        agreed_result(analysis, node, ends, fits)
     else:
         refuse(analysis, node, "type-mismatch", "OVERLAPS takes two periods, each as (start, end)")
     return BOOLEAN
@@ -202,27 +203,13 @@ def _is(analysis: Analysis, node: exp.Is, found: SqlType) -> SqlType:
 
 
 def expect(analysis: Analysis, node: exp.Expr, name: str, subject: str) -> None:
+    """Reports a value that PostgreSQL would not convert to the type `name`."""
     value = operand(analysis, node)
     read_as(analysis, value, name)
     if (found := given(value)) and cast_context(found, name) not in ("implicit", "assignment"):
         wanted = "boolean" if name == "bool" else "a number"
-        refuse(
-            analysis,
-            node,
-            "type-mismatch",
-            f"{subject} must be {wanted}, not {described(analysis, value)}",
-        )
-
-
-OPERATORS: dict[type[exp.Expr], Rule] = {
-    **dict.fromkeys(_INFIX, _infix),
-    **dict.fromkeys(_PREFIX, _prefix),
-    **{exp.In: _in, exp.Between: _between, exp.Is: _is, exp.MatchAgainst: _matches},
-    exp.Overlaps: _overlaps,
-}
-
-
-_MEMBER_HINT = "write (value).field for a field of a record, and value ->> 'key' for JSON"
+        message = f"{subject} must be {wanted}, not {described(analysis, value)}"
+        refuse(analysis, node, "type-mismatch", message)
 
 
 def _column(analysis: Analysis, node: exp.Column, found: SqlType) -> SqlType:
@@ -242,13 +229,8 @@ def _column(analysis: Analysis, node: exp.Column, found: SqlType) -> SqlType:
 def _member(analysis: Analysis, node: exp.Dot, found: SqlType) -> SqlType:
     holder = operand(analysis, node.this)
     if holder.type.family is Family.JSON:
-        refuse(
-            analysis,
-            node,
-            "unknown-field",
-            f"{described(analysis, holder)} has no fields",
-            _MEMBER_HINT,
-        )
+        message = f"{described(analysis, holder)} has no fields"
+        refuse(analysis, node, "unknown-field", message, _MEMBER_HINT)
     return found
 
 
@@ -264,7 +246,7 @@ def _case(analysis: Analysis, node: exp.Case, found: SqlType) -> SqlType:
         subject = TypedNode(exp.cast(subject.node, "text"), TEXT)
     for branch in node.args["ifs"]:
         if subject:
-            apply(analysis, branch.this, "=", subject, operand(analysis, branch.this))
+            _apply(analysis, branch.this, "=", subject, operand(analysis, branch.this))
         else:
             expect(analysis, branch.this, "bool", "a condition")
     arms = [node.args.get("default"), *(branch.args["true"] for branch in node.args["ifs"])]
@@ -273,8 +255,9 @@ def _case(analysis: Analysis, node: exp.Case, found: SqlType) -> SqlType:
 
 def _chosen(analysis: Analysis, node: exp.Expr, arms: list[exp.Expr], found: SqlType) -> SqlType:
     values = [operand(analysis, arm) for arm in arms]
-    common = in_common(analysis, node, values)
-    analysis.verified.update([id(node)] * bool(common))
+    common = unified_type(analysis, node, values)
+    if common:
+        analysis.verified.add(id(node))
     return keeping_size(found, common)
 
 
@@ -284,7 +267,7 @@ def _choice(analysis: Analysis, node: exp.Expr, found: SqlType) -> SqlType:
 
 def _nullif(analysis: Analysis, node: exp.Nullif, found: SqlType) -> SqlType:
     values = operand(analysis, node.this), operand(analysis, node.expression)
-    apply(analysis, node, "=", *values)
+    _apply(analysis, node, "=", *values)
     fits = best_fits(analysis.dialect.function_catalog, "=", tuple(map(given, values)))
     return keeping_size(found, fits[0].takes[0]) if len(fits) == 1 else found
 
@@ -334,9 +317,8 @@ def _subscript(analysis: Analysis, node: exp.Bracket, found: SqlType) -> SqlType
     name = given(holder)
     known = type_named(name) if name else None
     if known and not known.has_subscripts:
-        return refuse(
-            analysis, node, "type-mismatch", f"{described(analysis, holder)} takes no subscript"
-        )
+        message = f"{described(analysis, holder)} takes no subscript"
+        return refuse(analysis, node, "type-mismatch", message)
     if holder.type.kind != "ARRAY":
         return {"point": DOUBLE, "hstore": TEXT}.get(str(name), found)
     for index in node.expressions:
@@ -350,14 +332,14 @@ def _subscript(analysis: Analysis, node: exp.Bracket, found: SqlType) -> SqlType
 def _collate(analysis: Analysis, node: exp.Collate, found: SqlType) -> SqlType:
     name = name_of(found)
     if name and category(name.removesuffix("[]")) != "S":
-        refuse(
-            analysis,
-            node,
-            "type-mismatch",
-            f"only text has a collation, not {found.sql(analysis.dialect)}",
-        )
+        message = f"only text has a collation, not {found.sql(analysis.dialect)}"
+        refuse(analysis, node, "type-mismatch", message)
     analysis.verified.add(id(node))
     return found
+
+
+def _as_its_operand(analysis: Analysis, node: exp.Expr, found: SqlType) -> SqlType:
+    return analysis.types.get(id(node.this), UNKNOWN)
 
 
 def _known_to_give(name: str) -> Rule:
@@ -369,15 +351,17 @@ def _known_to_give(name: str) -> Rule:
 
 
 RULES: dict[type[exp.Expr], Rule] = {
-    **OPERATORS,
+    **dict.fromkeys(_INFIX, _infix),
+    **dict.fromkeys(_PREFIX, _prefix),
+    **{exp.In: _in, exp.Between: _between, exp.Is: _is, exp.MatchAgainst: _matches},
+    exp.Overlaps: _overlaps,
     **{exp.Column: _column, exp.Dot: _member},
     **dict.fromkeys([exp.And, exp.Or, exp.Not], _connector),
     **dict.fromkeys([exp.Coalesce, exp.Greatest, exp.Least], _choice),
     **dict.fromkeys([exp.Interval, exp.ParseJSON], _typed_literal),
     **{exp.Case: _case, exp.Nullif: _nullif, exp.Array: _array, exp.Cast: _cast},
     **{exp.Bracket: _subscript, exp.Collate: _collate},
-    exp.Escape: lambda a, node, found: a.types.get(id(node.this), UNKNOWN),
-    exp.Variadic: lambda a, node, found: a.types.get(id(node.this), UNKNOWN),
+    **dict.fromkeys([exp.Escape, exp.Variadic], _as_its_operand),
     exp.IntDiv: _known_to_give("numeric"),
     exp.Grouping: _known_to_give("int4"),
     exp.CurrentDate: _known_to_give("date"),

@@ -1,4 +1,4 @@
-"""Values and literals as PostgreSQL's type rules see them, and the reports that they share."""
+"""The types of PostgreSQL's operands and literals, and the reports that its rules share."""
 
 import json
 import re
@@ -33,9 +33,11 @@ _NO_MOMENT = (
     r"[-+]?\d{1,4}([-/.]\d\d?)?|\d\d?:[\d:.]+|[{\[].*|\w{8}(-\w{4}){3}-\w{12}"
     r"|[-+]?\d+ *(year|month|week|day|hour|minute|second)s?"
 )
+_STRINGS = (exp.RawString, exp.ByteString, exp.UnicodeString, exp.Heredoc)
 
 
 def is_readable(text: str, name: str) -> bool:
+    """Says whether PostgreSQL may read a quoted literal as the type `name`."""
     text = text.strip()
     if name.endswith("[]"):
         return _is_array(text, name[:-2])
@@ -99,9 +101,6 @@ _TESTS: dict[str, Callable[[str], object]] = {
 }
 
 
-_STRINGS = (exp.RawString, exp.ByteString, exp.UnicodeString, exp.Heredoc)
-
-
 def operand(analysis: Analysis, node: exp.Expr) -> TypedNode:
     while isinstance(node, exp.Order | exp.Distinct | exp.Ordered):
         node = node.expressions[0] if isinstance(node, exp.Distinct) else node.this
@@ -115,6 +114,7 @@ def _bare(node: exp.Expr) -> exp.Expr:
 
 
 def given(value: TypedNode) -> str | None:
+    """Returns PostgreSQL's name for the type of a value, or None if napkin is unsure of it."""
     node = _bare(value.node)
     is_literal = node.is_string or isinstance(node, (*_STRINGS, exp.Null))
     return LITERAL if is_literal else name_of(value.type)
@@ -130,7 +130,7 @@ def described(analysis: Analysis, value: TypedNode) -> str:
 def refuse(
     analysis: Analysis, node: exp.Expr, code: str, message: str, hint: str | None = None
 ) -> SqlType:
-    """Says nothing where a mistake within the node, or the same one, has been told."""
+    """Reports a mistake, unless one within the same node has been reported."""
     told = {diagnostic.place[:3] for diagnostic in analysis.diagnostics if diagnostic.is_error}
     if not told or all(analysis.place(inner)[:3] not in told for inner in node.walk()):
         analysis.report(node, code, message, hint)
@@ -138,16 +138,17 @@ def refuse(
 
 
 def read_as(analysis: Analysis, value: TypedNode, name: str) -> None:
+    """Reports a quoted literal that is not a valid value of the type `name`."""
     node = _bare(value.node)
     if node.is_string and not is_readable(node.name, name):
         message = f"{analysis.spelling(node)} is not a valid {sql_type(name).sql(analysis.dialect)}"
         refuse(analysis, node, "type-mismatch", message)
 
 
-def settled(
+def agreed_result(
     analysis: Analysis, node: exp.Expr, values: Sequence[TypedNode], fits: list[Fit]
 ) -> str | None:
-    """The result on which the fits agree, if they do."""
+    """Checks the literals of a call, and returns the result on which its overloads agree."""
     if all(given(value) or value.type == NULL for value in values):
         analysis.verified.add(id(node))
     if len(fits) == 1:
@@ -158,8 +159,8 @@ def settled(
     return results.pop() if len(results) == 1 and not is_open else None
 
 
-def in_common(analysis: Analysis, node: exp.Expr, values: Sequence[TypedNode]) -> str | None:
-    """The one type that the values become, with a report if there is none."""
+def unified_type(analysis: Analysis, node: exp.Expr, values: Sequence[TypedNode]) -> str | None:
+    """Returns the one type that the values become, and reports it if there is none."""
     known = [(value, name) for value in values if (name := given(value))]
     common = common_type([name for _, name in known])
     if common is None:
@@ -180,5 +181,5 @@ def in_common(analysis: Analysis, node: exp.Expr, values: Sequence[TypedNode]) -
 
 
 def keeping_size(found: SqlType, name: str | None) -> SqlType:
-    """The resolver's type is kept where it says the same, with a length or with fields."""
+    """Returns the named type, or the analyzer's if that is the same with a length or fields."""
     return found if name is None or name_of(found) == name else sql_type(name)

@@ -70,7 +70,7 @@ def is_preferred(name: str) -> bool:
 
 @cache
 def cast_context(source: str, target: str) -> str | None:
-    """None where there is no cast at all."""
+    """Says in which context one type becomes another, or returns None if no cast exists."""
     found = type_named(source)
     if source in (target, LITERAL):
         return "implicit"
@@ -84,7 +84,7 @@ def cast_context(source: str, target: str) -> str | None:
 
 
 def name_of(found: SqlType) -> str | None:
-    """None for a type that is not certain, or is the user's own."""
+    """Returns PostgreSQL's name for a type, or None if it is uncertain or the user's own."""
     if found.approximate or found.kind in ("UNKNOWN", "NULL"):
         return None
     if found.kind == "ARRAY":
@@ -107,9 +107,11 @@ Given = tuple[str | None, ...]
 
 
 class Fit(NamedTuple):
+    """A fit is an overload that can take the arguments of a call."""
+
     form: Signature
     declared: tuple[str, ...]
-    """What it takes at the place of each argument."""
+    """The declared type at the place of each argument."""
     takes: tuple[str, ...]
     gives: str
     """These two have real types in place of polymorphic ones, where the arguments tell them."""
@@ -147,7 +149,7 @@ def _best(fits: list[Fit], types: tuple[str, ...], is_operator: bool) -> list[Fi
     known = {found for found in types if found != LITERAL}
     is_mirrored = is_operator and len(known) == 1
     exact = (*known,) * len(types) if is_mirrored else types
-    fits = [fit for fit in fits if fit.declared == exact] or _narrowed(fits, types)
+    fits = [fit for fit in fits if fit.declared == exact] or _best_matches(fits, types)
     return _most(fits, lambda fit: not fit.form.is_variadic)
 
 
@@ -183,7 +185,7 @@ def _fit(form: Signature, declared: tuple[str, ...], types: tuple[str, ...]) -> 
 
 
 def _bound(pairs: list[tuple[str, str]]) -> dict[str, str] | None:
-    """What each polymorphic type stands for. None if the arguments disagree about that."""
+    """Binds each polymorphic type to a real one. Returns None if the arguments disagree."""
     bound: dict[str, str] = {}
     elements: dict[str, list[str]] = {"any": [], "anycompatible": []}
     for declared, found in pairs:
@@ -216,7 +218,7 @@ def _bound(pairs: list[tuple[str, str]]) -> dict[str, str] | None:
 
 
 def _element(shape: str, found: str) -> str | None:
-    """The element that a type offers to `anyarray`, `anyrange` and the like."""
+    """Returns the element that a type offers to `anyarray`, `anyrange` and the like."""
     if shape in ("array", "nonarray"):
         element = {"int2vector": "int2", "oidvector": "oid"}.get(found, found.removesuffix("[]"))
         return element if (element != found) == (shape == "array") else None
@@ -226,7 +228,7 @@ def _element(shape: str, found: str) -> str | None:
     return None if shape == "enum" else found
 
 
-def _narrowed(fits: list[Fit], types: tuple[str, ...]) -> list[Fit]:
+def _best_matches(fits: list[Fit], types: tuple[str, ...]) -> list[Fit]:
     def matches(fit: Fit, test: Callable[[str, str], bool]) -> int:
         return sum(t != LITERAL and test(d, t) for d, t in zip(fit.declared, types, strict=True))
 
@@ -247,7 +249,7 @@ def _narrowed(fits: list[Fit], types: tuple[str, ...]) -> list[Fit]:
 
 
 def _by_category(fits: list[Fit], places: list[int]) -> list[Fit]:
-    """A literal looks like text, so text wins where any overload takes it."""
+    """Chooses overloads for the literals of a call. Text wins where any overload takes it."""
     kept = fits
     for place in places:
         categories = {category(fit.declared[place]) for fit in fits}
@@ -266,7 +268,7 @@ def _most(fits: list[Fit], score: Callable[[Fit], int]) -> list[Fit]:
 
 
 def common_type(types: Sequence[str]) -> str | None:
-    """For the arms of a CASE, the parts of a UNION and the like."""
+    """Returns the type of the arms of a CASE, the operands of a UNION and the like."""
     known = [found for found in types if found != LITERAL] or ["text"]
     chosen = known[0]
     for other in known[1:]:

@@ -1,4 +1,4 @@
-"""What PostgreSQL refuses whatever the tables hold: foreign syntax, functions and types."""
+"""The mistakes that PostgreSQL finds whatever the tables hold: syntax, functions and types."""
 
 import re
 from collections.abc import Iterator
@@ -20,9 +20,8 @@ from napkin_core.sql.dialects.postgres.validator.overloads import (
 from napkin_core.sql.parser.parsing import unparsable_gap
 from napkin_core.sql.signatures import Signature
 from napkin_core.sql.types.sql_type import nearest_type
-from napkin_core.sql.validators.grammar import Grammar, Lexeme, SyntaxCall, SyntaxCheck, lexemes_of
+from napkin_core.sql.validators.grammar import Grammar, Lexeme, SyntaxCall, SyntaxCheck
 
-_GRAMMAR = Grammar(Path(__file__).parent.with_name("grammar.txt").read_text(encoding="utf-8"))
 _SIGN, _RARE_SIGN = r"[-+*/<>=~!@#%^&|?]", r"[~!@#%^&|?]"
 # An operator ends in + or - only if it holds a rare sign: a*-1 is a * -1.
 _LEXEME = re.compile(
@@ -39,7 +38,7 @@ _SPELLED_TYPES = (
     "BIGINT BOOLEAN CHARACTER DEC DECIMAL FLOAT INT INTEGER NATIONAL NCHAR REAL SMALLINT".split()
 )
 _OF_POSTGIS = re.compile(r"_?st_\w+|postgis_\w+|geometry\w*|geography|box[23]d|vector|halfvec")
-_MOST_FORMS = 4
+_MOST_OVERLOADS = 4
 
 _SYNTAX_ADVICE = {
     "`": "put names in double quotes",
@@ -47,15 +46,10 @@ _SYNTAX_ADVICE = {
     "TRY_CAST": "test the value in a CASE, then CAST it",
     "SAFE_CAST": "test the value in a CASE, then CAST it",
 }
-_TYPE_ADVICE = {
-    **{"string": "text", "datetime": "timestamp", "double": "double precision", "blob": "bytea"},
-    **{"int64": "bigint", "float64": "double precision", "number": "numeric", "long": "bigint"},
-    **{"signed": "bigint", "unsigned": "bigint", "tinyint": "smallint", "varchar2": "varchar"},
-}
 
 
 def check_syntax(context: Context, tokens: list[Token], text: Text) -> list[Diagnostic]:
-    reading = _GRAMMAR.read(list(lexemes_of(tokens, text, _LEXEME, _kinds)))
+    reading = _GRAMMAR.read(tokens, text)
     check = SyntaxCheck(context, text, reading)
     if not reading.is_whole:
         return [check.syntax_error(_SYNTAX_ADVICE)]
@@ -81,12 +75,13 @@ def _left_out(check: SyntaxCheck) -> Iterator[Diagnostic]:
 
 @cache
 def _keywords(category: str) -> frozenset[str]:
-    """SYSTEM_USER was a name until PostgreSQL 16."""
+    """Returns a class of keywords, without SYSTEM_USER, which was a name until PostgreSQL 16."""
     return frozenset(CATALOG.text("keywords", category).split()) - {"SYSTEM_USER"}
 
 
 @cache
 def _kinds(key: str) -> frozenset[str]:
+    """Returns the `<kinds>` of the grammar that a lexeme matches."""
     if re.match(r"\.?\d", key):
         return frozenset({"number"})
     if re.fullmatch(r"\$\d+", key):
@@ -133,7 +128,7 @@ def _check_call(check: SyntaxCheck, call: SyntaxCall) -> Diagnostic | None:
     if name == "unnest" and call.arity:
         kinds = {"scalar"}
     if not kinds or ("*" in call.traits and kinds == {"scalar"}):
-        return check.miscounted(call, forms_hint(name, forms))
+        return check.miscounted(call, overloads_hint(name, forms))
     if kinds == {"aggregate"} and not call.arity and "*" not in call.traits:
         return check.bad_call(call, "needs an argument, or *")
     return check.misused(call, is_aggregate="aggregate" in kinds, is_window=kinds == {"window"})
@@ -154,14 +149,14 @@ def _check_ordered_set(
     return None
 
 
-def forms_hint(name: str, forms: tuple[Signature, ...]) -> str:
+def overloads_hint(name: str, forms: tuple[Signature, ...]) -> str:
     shown = [f"{name}({', '.join(declared_types(form))})" for form in forms]
-    more = f" and {len(shown) - _MOST_FORMS} more" if len(shown) > _MOST_FORMS else ""
-    return f"it has the forms {', '.join(shown[:_MOST_FORMS])}{more}"
+    more = f" and {len(shown) - _MOST_OVERLOADS} more" if len(shown) > _MOST_OVERLOADS else ""
+    return f"it has the forms {', '.join(shown[:_MOST_OVERLOADS])}{more}"
 
 
 def _unknown_types(check: SyntaxCheck) -> Iterator[Diagnostic]:
-    """A name that is like no known one may be a type of the user's own."""
+    """Reports foreign and misspelt types. A name like no known one may be the user's own."""
     before_texts = {lexemes[0] for lexemes in check.reading.noted("typed")}
     for first, *rest in check.reading.noted("type"):
         name = _folded(first)
@@ -169,14 +164,18 @@ def _unknown_types(check: SyntaxCheck) -> Iterator[Diagnostic]:
         if is_spelled or type_named(name.removeprefix("_")) or _OF_POSTGIS.fullmatch(name):
             continue
         known = [*CATALOG.section("types"), *map(str.lower, _SPELLED_TYPES)]
-        is_foreign = name in _TYPE_ADVICE or nearest_type(name, check.context.dialect, 1) == name
+        instead = CATALOG.text("types instead", name)
+        is_foreign = instead or nearest_type(name, check.context.dialect, 1) == name
         if first in before_texts and not is_foreign:
             message = f"{first.text} is no type, so something is missing after it"
             yield Diagnostic("syntax-error", message, check.place(first))
         elif is_foreign or nearest(name, [n for n in known if "_" not in n], 0.8):
             hint = hints(
-                f"use {_TYPE_ADVICE[name]}" if name in _TYPE_ADVICE else did_you_mean(name, known),
+                f"use {instead}" if instead else did_you_mean(name, known),
                 "if it is your own, write its schema before it",
             )
             message = f"PostgreSQL has no type {first.text}"
             yield Diagnostic("unknown-type", message, check.place(first), hint)
+
+
+_GRAMMAR = Grammar(Path(__file__).parent.with_name("grammar.txt"), _LEXEME, _kinds)
