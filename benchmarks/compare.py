@@ -51,6 +51,7 @@ MAKE_SOURCES = shlex.join(
 )
 SQLBUILD = ("sqlbuild==0.183.0", "duckdb")
 PYTEST = "pytest -q --napkin-spec specs/spec.yaml"
+NO_FORK = "env NAPKIN_NO_FORK=1"
 JOBS = {
     "validate, small": Job(NAPKIN, "napkin", "napkin validate --strict", 10),
     "sqb, small": Job(SQLBUILD, "sqlbuild", "sqb compile", 10),
@@ -64,7 +65,8 @@ JOBS = {
     "sqlmesh": Job(("sqlmesh==0.236.4",), "sqlmesh", "sqlmesh lint"),
     "probes, small": Job(NAPKIN, "napkin_keyed", PYTEST, 100),
     "probes": Job(NAPKIN, "napkin_keyed", PYTEST),
-    "probes, xdist": Job(NAPKIN, "napkin_keyed", f"{PYTEST} -n 2"),
+    "probes, one core": Job(NAPKIN, "napkin_keyed", f"{NO_FORK} {PYTEST}"),
+    "probes, xdist": Job(NAPKIN, "napkin_keyed", f"{NO_FORK} {PYTEST} -n 2"),
     "shop": Job(NAPKIN, "shop", f"{PYTEST} --napkin-strict", 8),
     "dbt, empty": Job(DBT, "dbt", "dbt build --empty", 10, MAKE_SOURCES),
     "run": Job(NAPKIN, "napkin", "napkin run", prepare=MAKE_SOURCES),
@@ -78,7 +80,7 @@ GOALS = {
     "lineage": Goal("lineage", "validate", 1),
     "pytest": Goal("pytest", "sqlmesh", 1 / 6, most_megabytes=500),
     "probes": Goal("probes", "probes, small", 10),
-    "xdist": Goal("probes, xdist", "probes", 1 / 1.4),
+    "xdist": Goal("probes, xdist", "probes, one core", 1 / 1.5),
     "shop": Goal("shop", "dbt, empty", 0.5),
     "run": Goal("run", "dbt", 0.2),
 }
