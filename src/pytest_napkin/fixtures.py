@@ -1,4 +1,4 @@
-"""What the `napkin` fixture gives to a test."""
+"""The object that the `napkin` fixture gives to a test."""
 
 import inspect
 from collections.abc import Mapping, Sequence
@@ -56,7 +56,7 @@ class Napkin:
         cte: str | None = None,
         columns: Sequence[str] | None = None,
     ) -> list[dict[str, Any]]:
-        """The rows of a table, with the keys of a unit test. `columns` picks some of them.
+        """Returns a table's rows. The arguments are the keys of a unit test, and `columns` to keep.
 
         A mistake fails the test. Rows that DuckDB cannot vouch for skip it, as partial, or
         fail it under --napkin-strict.

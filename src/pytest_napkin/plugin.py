@@ -79,7 +79,7 @@ def napkin(pytestconfig: pytest.Config) -> "Napkin":
 
 
 def _pasted(config: pytest.Config) -> str | None:
-    """The spec of an id such as specs/spec.yaml::tables::x, which needs no flag beside it."""
+    """Finds the spec in an id such as specs/spec.yaml::tables::x, which needs no flag beside it."""
     for argument in config.args:
         path, _, rest = argument.partition("::")
         section = rest.partition("::")[0]

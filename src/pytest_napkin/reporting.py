@@ -1,4 +1,4 @@
-"""The terminal's statuses and summary, and the dump."""
+"""Reports the results of the checks: the terminal's statuses and summary, and the dump."""
 
 import tempfile
 from pathlib import Path

@@ -3,7 +3,7 @@
 import gc
 import os
 import sys
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
@@ -11,11 +11,11 @@ import pytest
 
 from napkin_core.common.files import absolute
 from napkin_core.common.flags import DEFAULT_SPEC, GivenFlag, Request
-from napkin_core.common.parallel import rare_garbage_collection, temporary_folder
 
 _OPTION = "napkin_option_"
 _NARROWING = ("keyword", "markexpr", "deselect", "lf", "stepwise", "maxfail", "collectonly")
 _MANY_ITEMS = 200
+_RARE_COLLECTION = (1_000_000, 10, 100)
 
 
 def set_up(config: pytest.Config, pasted: str | None, typed: list[str]) -> None:
@@ -61,11 +61,8 @@ class _Roles:
     def pytest_xdist_setupnodes(self) -> None:
         # With `each`, every worker is meant to do all the work in its own environment.
         if self._config.option.dist != "each":
-            with suppress(OSError):
-                folder = temporary_folder()
-                self._config.add_cleanup(folder.cleanup)
-                self._config.add_cleanup(self._session.queue.leave)
-                self._session.queue.folder = folder.name
+            self._config.add_cleanup((cleanups := ExitStack()).close)
+            self._session.queue.open(cleanups)
 
     @pytest.hookimpl(optionalhook=True)
     def pytest_configure_node(self, node: Any) -> None:
@@ -77,21 +74,18 @@ class _Roles:
 
 
 class _GarbageCollection:
-    """Collects rarely while napkin works, and as before while the user's own code runs."""
+    """Keeps the collector off napkin's syntax trees, except while the user's own tests run."""
 
     def __init__(self, config: pytest.Config) -> None:
-        self._setting = ExitStack()
-        self._is_rare = False
+        self._usual = gc.get_threshold()
         self._has_other_tests = False
         self._set(is_rare=True)
-        config.add_cleanup(self._setting.close)
+        config.add_cleanup(lambda: self._set(is_rare=False))
 
     def _set(self, is_rare: bool) -> None:
-        if is_rare and not self._is_rare:
-            self._setting.enter_context(rare_garbage_collection())
-        elif not is_rare:
-            self._setting.close()
-        self._is_rare = is_rare
+        if gc.get_threshold() != _RARE_COLLECTION:
+            self._usual = gc.get_threshold()
+        gc.set_threshold(*(_RARE_COLLECTION if is_rare else self._usual))
 
     def pytest_collectstart(self, collector: pytest.Collector) -> None:
         if isinstance(collector, pytest.Module):
@@ -134,7 +128,7 @@ def _updates(config: pytest.Config) -> bool:
 
 
 def _named(config: pytest.Config, spec: Path) -> set[str] | None:
-    """The tables that ids on the command line name, or None where an argument takes in all."""
+    """Returns the tables that ids on the command line name, or None if an argument takes in all."""
     names = set()
     for path, argument in zip(_paths(config), config.args, strict=True):
         parts = argument.split("::")[1:]
@@ -179,6 +173,8 @@ def _add_to_arguments(config: pytest.Config, spec: Path, typed: list[str]) -> No
 
 
 class _NeverIgnored:
+    """Has pytest collect the spec even where its settings would pass over that folder."""
+
     def __init__(self, spec: Path) -> None:
         self._spec = spec
 

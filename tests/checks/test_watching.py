@@ -12,7 +12,7 @@ from functools import partial
 import pytest
 
 from napkin_core.checks.suite import Suite
-from napkin_core.checks.watch import Readings, WatchedSuite
+from napkin_core.checks.watch import FileWatcher, WatchedSuite
 
 TABLES = [f"t{number}" for number in range(7)]
 JSON = ("--format", "json")
@@ -34,7 +34,7 @@ def watch(folder, capsys, monkeypatch):
             except StopIteration:
                 raise KeyboardInterrupt from None
 
-        monkeypatch.setattr(Readings, "wait", wait)
+        monkeypatch.setattr(FileWatcher, "wait", wait)
         return folder.napkin(*arguments, "-i")
 
     return run
@@ -275,7 +275,7 @@ def test_a_save_during_the_probes_starts_a_new_round(folder, watch, monkeypatch)
 
     def saving_first(suite, checks):
         if not rounds:
-            with suite.project.readings.by(None):
+            with suite.project.watcher.by(None):
                 file.write_text("SELECT nope FROM raw.orders")
         rounds.append(suite)
         run_until_edited(suite, checks)

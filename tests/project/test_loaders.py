@@ -4,7 +4,7 @@ import subprocess
 
 import pytest
 
-from napkin_core.checks.watch import Readings
+from napkin_core.checks.watch import FileWatcher
 from napkin_core.common.flags import GivenFlag, Request
 from napkin_core.project.project import Project
 
@@ -236,7 +236,7 @@ def test_watch_mode_sees_its_files(folder, monkeypatch, capsys):
         folder.edit("shop.nb", "sum(amount)", "sum(amounts)")
         assert readings.changed()
 
-    monkeypatch.setattr(Readings, "wait", wait)
+    monkeypatch.setattr(FileWatcher, "wait", wait)
     folder.napkin("validate", "-i")
     assert "unknown-column" not in rounds[0] and "shop.nb:11:12" in rounds[1]
 

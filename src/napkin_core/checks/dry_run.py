@@ -40,7 +40,7 @@ def _diagnostics(dry_runs: DryRuns, finder: MovingDateFinder, table: Table) -> l
 
 
 def columns_of(dry_runs: DryRuns, table: Table) -> Shape:
-    """For a check that needs the dry run to have gone through."""
+    """Returns the columns of a table's query, and raises Blocked if its dry run failed."""
     run = dry_runs.of(table)
     if run.blocked_by or run.has_failed:
         raise Blocked(run.blocked_by or [table])

@@ -1,4 +1,4 @@
-"""The dry run of each routine, and the tests in its file."""
+"""The checks of each routine: its dry run, and the tests in its file."""
 
 from collections.abc import Iterator
 from functools import partial
@@ -44,7 +44,8 @@ def _dry_run(dry_runs: DryRuns, alike: list[Definition]) -> Iterator[Diagnostic]
         yield from file.problems
         if routine is None:
             continue
-        types = tuple(p.type for p in routine.parameters) * project.dialect.user_types
+        # Only some dialects tell overloads apart by their types.
+        types = tuple(p.type for p in routine.parameters) if project.dialect.user_types else ()
         if seen.setdefault(types, routine) is not routine:
             yield Diagnostic("duplicate-name", f"{routine.name} is defined twice", routine.place)
         if routine.body is None:

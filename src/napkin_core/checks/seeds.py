@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from itertools import islice
 from pathlib import Path
+from typing import TypeGuard
 
 from napkin_core.checks.probes.inspector import Inspector
 from napkin_core.checks.probes.violations import Violation
@@ -26,6 +27,8 @@ MOST_LISTED = 5
 
 
 class Seed:
+    """The file of a `load_file` table, whose real rows are tested against the table's rules."""
+
     def __init__(self, dry_runs: DryRuns, table: Table, database: TestDatabase) -> None:
         self._project = dry_runs.project
         self._table = table
@@ -35,7 +38,7 @@ class Seed:
 
     def problems(self) -> list[Diagnostic]:
         try:
-            found = self._remembered_or_tested()
+            found = self._cached_or_tested()
         except InputError as error:
             if not self._may_be_written_first():
                 raise
@@ -46,16 +49,16 @@ class Seed:
         return [_gap(d.place, d.message, hint) if d.is_error else d for d in found]
 
     def _may_be_written_first(self) -> bool:
-        """By a hook, or by the Python or the hooks of a table in its `deps`."""
+        """A hook, or the Python or the hooks of a table in its `deps`, may write the file."""
         above = self._project.graph.upstream([self._table])
         return bool(self._table.pre_hooks) or any(
-            isinstance(entry.create_action, PythonAction) or _has_hooks(entry)
+            isinstance(entry.create_action, PythonAction) or entry.pre_hooks or entry.post_hooks
             for entry in above
             if isinstance(entry, Table) and entry is not self._table
         )
 
-    def _remembered_or_tested(self) -> list[Diagnostic]:
-        """Only a pass is kept, and none of an assertion's SQL, which may read the clock."""
+    def _cached_or_tested(self) -> list[Diagnostic]:
+        """Only a pass is cached, and not if an assertion has SQL, which may read the clock."""
         project, violations = self._project, self._inspector.candidates
         rules = self._inspector.rules.values()
         entries = [self._table, *(other for rule in rules for other in rule.others)]
@@ -72,8 +75,8 @@ class Seed:
         return found
 
     def _contents(self, entry: Entry) -> object:
-        """All that its rows depend on. None for what is no seed, or cannot be read."""
-        if not isinstance(entry, Table) or not isinstance(entry.create_action, LoadFile):
+        """Returns all that an entry's rows depend on, or None unless it is a readable seed."""
+        if not _is_seed(entry):
             return None
         try:
             path = self._path(entry)
@@ -97,11 +100,8 @@ class Seed:
         return path
 
     def _load(self, table: Table) -> reader.DataTable:
-        path, place, shape = (
-            self._path(table),
-            table.create_action.at(Action.source),
-            self._builder.shape(table),
-        )
+        path, place = self._path(table), table.create_action.at(Action.source)
+        shape = self._builder.shape(table)
         data = reader.read_rows(path, shape, self._project.dialect, place)
         rows = list(islice(data.rows, MOST_ROWS + 1))
         if len(rows) > MOST_ROWS:
@@ -125,17 +125,13 @@ class Seed:
         else:
             try:
                 if inspector.has(violation):
-                    yield self._breach(violation, data)
+                    yield self._violated(violation, data)
             except RunError as error:
                 yield self._stopped(violation, error)
 
     def _is_loaded(self, entry: Entry) -> bool:
         """A file that cannot be read fails its own table's check."""
-        if (
-            not isinstance(entry, Table)
-            or not isinstance(entry.create_action, LoadFile)
-            or entry.contract is None
-        ):
+        if not _is_seed(entry) or entry.contract is None:
             return False
         self._give_loaded_types(entry)
         try:
@@ -145,14 +141,14 @@ class Seed:
         return True
 
     def _stopped(self, violation: Violation, error: RunError) -> Diagnostic:
-        """DuckDB's word is final in its own dialect, and where the SQL itself raises the error."""
+        """An error is certain in DuckDB's own dialect, and where the SQL itself raises it."""
         is_own = self._project.dialect.is_duckdb or "napkin: " in str(error)
         if error.is_runaway or not is_own:
             return _gap(violation.place, f"DuckDB cannot test this rule: {error}")
         message = f"the query fails: {str(error).rpartition('napkin: ')[2]}"
         return Diagnostic(violation.code, message, violation.place, None, _severity(violation))
 
-    def _breach(self, violation: Violation, data: reader.DataTable) -> Diagnostic:
+    def _violated(self, violation: Violation, data: reader.DataTable) -> Diagnostic:
         numbers = self._inspector.offending_numbers(violation)
         breach = Diagnostic(
             violation.code, violation.fact, violation.place, None, _severity(violation)
@@ -175,8 +171,8 @@ class Seed:
         return replace(breach, place=place, hint=hint)
 
 
-def _has_hooks(table: Table) -> bool:
-    return bool(table.pre_hooks or table.post_hooks)
+def _is_seed(entry: Entry) -> TypeGuard[Table]:
+    return isinstance(entry, Table) and isinstance(entry.create_action, LoadFile)
 
 
 def _severity(violation: Violation) -> Severity:

@@ -74,7 +74,7 @@ def _unread_statements(project: Project, file: Path) -> Iterator[Diagnostic]:
 
 
 def _schema_folder(project: Project) -> Iterator[Diagnostic]:
-    """A slip in its name would silently drop the contracts in it."""
+    """A mistake in the folder's name would silently drop the contracts in it."""
     spec = project.spec
     if spec.written_schema_folder != "../schemas" and not spec.schema_folder.is_dir():
         yield from missing_file(spec.schema_folder, spec.at(Spec.written_schema_folder)).diagnostics
@@ -100,7 +100,7 @@ def _declarations(project: Project, entry: Entry) -> Iterator[Diagnostic]:
 
 
 def _dependencies(project: Project, table: Table) -> Iterator[Diagnostic]:
-    """Even in a spec with no sources, a name that nothing declares or reads here is a slip."""
+    """Even in a spec with no sources, a name that nothing declares or reads here is wrong."""
     for key in (Table.deps, Table.ignore_deps):
         for item, place in project.listed(table, key):
             if isinstance(item, Diagnostic):

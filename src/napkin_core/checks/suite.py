@@ -17,7 +17,7 @@ from napkin_core.checks.probes import check as probes
 from napkin_core.common.errors import DatabaseError, InputError, UsageError, internal_errors_in
 from napkin_core.common.flags import DEFAULT_SPEC, GivenFlag, Request
 from napkin_core.common.parallel import WorkQueue, cores
-from napkin_core.common.results import Outcome, Result, as_message, outcome_of, with_causes
+from napkin_core.common.results import Outcome, Result, as_message, outcome_of
 from napkin_core.diagnostics import Diagnostic, Severity, listing
 from napkin_core.plan.selection import chosen, parse_selection, select
 from napkin_core.project.project import Project
@@ -97,6 +97,7 @@ class Suite:
             self._backlog.parse(steps)
         self._results: dict[Check, Result] = {}
         self._prepared: dict[Check, Exception | None] = {}
+        """The checks whose `prepare` has been called, and what it raised."""
         self._from_plugins: set[Check] = set()
         self._internal_errors: list[Diagnostic] = []
         self.checks = {check.id: check for check in self._collect()}
@@ -189,16 +190,20 @@ class Suite:
             self._prepared |= dict.fromkeys(alike, error)
 
     def result(self, check: Check, selected: Collection[str] | None = None) -> Result:
-        """A check is blocked only by checks that have failed. With none, it is partial."""
+        """Returns a check's result. Only a failure blocks it; any other cause makes it partial."""
         result = self._own_result(check, selected)
         if result["outcome"] != Outcome.BLOCKED:
             return result
         causes = self._failed_causes(result, selected)
         if not causes:
             return self._not_run(check, result["blocked_by"])
-        seen = causes if selected is None else selected
-        unseen = [cause for id, cause in causes.items() if id not in seen]
-        return with_causes(result | {"blocked_by": list(causes)}, unseen)
+        result = result | {"blocked_by": list(causes)}
+        # It fails in the place of a cause that was deselected, or else the run would be green.
+        unseen = [c for id, c in causes.items() if selected is not None and id not in selected]
+        errors = [m for cause in unseen for m in cause["diagnostics"] if m["severity"] == "error"]
+        if errors:
+            result |= {"outcome": Outcome.FAILED.value, "diagnostics": errors}
+        return result
 
     def internal_errors(self) -> list[Diagnostic]:
         """Lists the internal errors of the dry runs, and of the checks that this process ran."""
@@ -214,7 +219,7 @@ class Suite:
     def _failed_causes(
         self, blocked: Result, selected: Collection[str] | None
     ) -> dict[str, Result]:
-        """Where a cause is blocked too, its own causes take its place."""
+        """Finds the failed checks that block a result, looking through those that are blocked."""
         failed: dict[str, Result] = {}
         ids = list(blocked["blocked_by"])
         for id in ids:
@@ -259,7 +264,7 @@ class Suite:
     def _evaluate(self, check: Check) -> Result:
         project = self.project
         diagnostics: list[Diagnostic] = []
-        stoppers: list[Diagnostic] = []
+        raised: list[Diagnostic] = []
         is_plugins = check in self._from_plugins
         try:
             with project.spec.plugins.blame(check.place, Blocked) if is_plugins else nullcontext():
@@ -273,13 +278,13 @@ class Suite:
             # These stop the command.
             raise
         except Exception as error:
-            stoppers = explained(error, check.place, statements_behind(project, check.table))
-            diagnostics += stoppers
+            raised = explained(error, check.place, statements_behind(project, check.table))
+            diagnostics += raised
         self._internal_errors += internal_errors_in(diagnostics)
         kept = [d for d in dict.fromkeys(diagnostics) if not project.is_ignored(d, check.table)]
-        if stoppers and set(kept).isdisjoint(stoppers) and stoppers[0].is_error:
-            message = f"the ignored {stoppers[0].code} keeps this check from being run"
-            place = stoppers[0].place
+        if raised and set(kept).isdisjoint(raised) and raised[0].is_error:
+            message = f"the ignored {raised[0].code} keeps this check from being run"
+            place = raised[0].place
             kept.append(Diagnostic("unchecked-rule", message, place, None, Severity.UNCHECKED))
         return self._result_of(check, kept)
 
@@ -297,7 +302,7 @@ def _suite_of(dry_runs: DryRuns) -> Suite:
 
 
 def _may_select_nothing(steps: Collection[GivenFlag]) -> bool:
-    """Nothing may have changed, and a named selector has a check of its own."""
+    """An empty selection is no mistake if nothing has changed, or if it is a named selector."""
     return all(step.flag == "skip-all" for step in steps) or any(
         step.flag == "selection" or step.value.startswith("changed:") for step in steps
     )

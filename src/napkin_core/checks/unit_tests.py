@@ -21,7 +21,7 @@ GetDatabase = Callable[[], "TestDatabase"]
 
 
 def database_on_demand(project: Project) -> GetDatabase:
-    """A project with no tests never imports what runs them."""
+    """Opens the test database at its first use, so a project with no tests never imports it."""
 
     @cache
     def database() -> "TestDatabase":

@@ -31,33 +31,40 @@ _IDLE_SHARE = 8
 """A wait spends this many times as long asleep as it does looking."""
 _LISTINGS = ("os.scandir", "os.listdir", "pathlib.Path.glob", "pathlib.Path.rglob")
 _EVENTS = frozenset(("open", "tempfile.mkdtemp", LOOKED_FOR, *_LISTINGS))
+_LOADING = "loading"
+_OTHER = "other"
 
 Stamp = tuple[int, ...] | None
 
 
-class Readings:
+class FileWatcher:
+    """The files and folders that the project has read, who read each, and which have changed.
+
+    An audit hook reports each read, so the files that templates and plugins open count too.
+    """
+
     def __init__(self) -> None:
         self._stamps: dict[str, Stamp] = {}
         self._names: dict[str, set[str]] = {}
         self._readers: dict[str, Counter[Hashable]] = {}
-        self._unwatched = installed_folders()
+        self._unwatched = _installed_folders()
 
     @contextmanager
     def by(self, reader: Hashable) -> Iterator[None]:
-        """With None for a reader, nothing is noted."""
-        _listen()
-        _NOTING.append((self, reader))
+        """Puts the files that the block reads down to `reader`. With None, they are ignored."""
+        _add_audit_hook()
+        _READERS.append((self, reader))
         try:
             yield
         finally:
-            _NOTING.pop()
+            _READERS.pop()
 
     @property
     def is_empty(self) -> bool:
         return not self._stamps
 
     def readers_of(self, path: Path) -> Counter[Hashable]:
-        """With how often each opened it."""
+        """Returns who opened a file, and how often."""
         return self._readers.get(str(path), Counter())
 
     def watch(self, path: Path) -> None:
@@ -74,10 +81,12 @@ class Readings:
             with self.by(None):
                 self._names[path] = _names_in(path)
 
-    def hear(self, event: str, arguments: tuple[Any, ...], reader: Hashable) -> None:
+    def on_audit_event(self, event: str, arguments: tuple[Any, ...], reader: Hashable) -> None:
         if not isinstance(arguments[0], (str, os.PathLike)):
             return
         path = os.path.abspath(arguments[0])  # noqa: PTH100
+        if path.startswith(self._unwatched):
+            return
         if event == "tempfile.mkdtemp":
             self._unwatched += (path,)
         elif event == "open" and arguments[2] & (os.O_WRONLY | os.O_RDWR):
@@ -110,7 +119,7 @@ class Readings:
         return list(map(Path, changed))
 
     def change_before(self, event: Callable[[float], object]) -> dict[str, Stamp]:
-        """`event` waits up to so many seconds, and tells whether it has come."""
+        """Polls until a file changes or `event` comes. It waits up to the seconds it is given."""
         while True:
             start = time.perf_counter()
             seen = self.changed()
@@ -118,7 +127,7 @@ class Readings:
                 return seen
 
     def wait(self) -> None:
-        """Until something has changed, and whoever is writing it has paused."""
+        """Waits until something has changed, and whoever is writing it has paused."""
         seen = self.change_before(time.sleep)
         while True:
             time.sleep(_SETTLING)
@@ -126,21 +135,21 @@ class Readings:
                 return
 
 
-_NOTING: list[tuple[Readings, Hashable]] = []
+_READERS: list[tuple[FileWatcher, Hashable]] = []
 
 
 @cache
-def _listen() -> None:
+def _add_audit_hook() -> None:
     def hook(event: str, arguments: tuple[Any, ...]) -> None:
-        if event in _EVENTS and _NOTING and _NOTING[-1][1] is not None:
-            readings, reader = _NOTING[-1]
-            readings.hear(event, arguments, reader)
+        if event in _EVENTS and _READERS and _READERS[-1][1] is not None:
+            watcher, reader = _READERS[-1]
+            watcher.on_audit_event(event, arguments, reader)
 
     sys.addaudithook(hook)
 
 
-def installed_folders() -> tuple[str, ...]:
-    """Where nothing of a project lies."""
+def _installed_folders() -> tuple[str, ...]:
+    """Lists the folders that hold no file of a project."""
     folders = [sysconfig.get_path("stdlib"), *site.getsitepackages(), site.getusersitepackages()]
     folders += [str(Path(__file__).parents[1]), "/dev", "/proc", "/sys"]
     return tuple(f"{folder}{os.sep}" for folder in folders)
@@ -162,17 +171,17 @@ def _names_in(folder: str) -> set[str]:
     return {n for n in names if n[0] not in ".#" and n[-1] != "~" and n != "__pycache__"}
 
 
-_LOADING = "loading"
-_OTHER = "other"
-
-
 class Superseded(BaseException):
     """A file has changed before the round could end. Like Ctrl-C, it is no error to report."""
 
 
 class _WatchedProject(Project):
-    def __init__(self, spec: Spec, redactor: Redactor, url: str | None, readings: Readings) -> None:
-        self.readings = readings
+    """A project that records the files that each table reads, and the tables of each test."""
+
+    def __init__(
+        self, spec: Spec, redactor: Redactor, url: str | None, watcher: FileWatcher
+    ) -> None:
+        self.watcher = watcher
         self.asked: set[Table] = set()
         self.needs: dict[Hashable, set[Table]] = {}
         """By a unit test's path, the tables whose SQL it asked for."""
@@ -184,11 +193,13 @@ class _WatchedProject(Project):
 
     def _read_sql(self, table: Table, sql: TableSql) -> None:
         self.scripts.renderer.forget_includes()
-        with self.readings.by(table):
+        with self.watcher.by(table):
             super()._read_sql(table, sql)
 
 
 class WatchedSuite(Suite):
+    """A suite that records which files each check reads."""
+
     project: _WatchedProject
 
     def run_until_edited(self, checks: Sequence[Check]) -> None:
@@ -199,7 +210,7 @@ class WatchedSuite(Suite):
         # This process only watches, so one more helper takes its place.
         with queue.helpers(job, forks + 1, spawns + 1 if spawns else 0) as have_ended:
             if queue.folder:
-                if self.project.readings.change_before(have_ended):
+                if self.project.watcher.change_before(have_ended):
                     raise Superseded
                 self._results |= {self.checks[id]: r for id, r in queue.finished(ids).items()}
 
@@ -213,7 +224,7 @@ class WatchedSuite(Suite):
         if check.kind == "test":
             project.asked = project.needs[check.path] = set()
         try:
-            with project.readings.by(check.path):
+            with project.watcher.by(check.path):
                 return super()._evaluate(check)
         finally:
             project.asked = set()
@@ -221,16 +232,16 @@ class WatchedSuite(Suite):
 
 @dataclass
 class StaleParts:
-    """What the last changes have made stale."""
+    """The tables and checks that the last edits have made stale."""
 
     redone: Collection[Table] = ()
-    """Their SQL, or the columns that they read, are not what they were."""
+    """The tables whose SQL, or whose inputs' columns, have changed."""
     checks: set[Hashable] = field(default_factory=set)
-    """The paths of those that read a changed file, or the SQL of a table that was redone."""
+    """The paths of the checks that read a changed file, or the SQL of a table that was redone."""
     alters_columns: bool = False
 
     def spares(self, check: Check) -> bool:
-        """Never a probe, since the rows that are generated take their values from every query."""
+        """Says whether a result still holds. A probe's never does: every query shapes its rows."""
         if check.path in self.checks or check.table in self.redone:
             return False
         if check.path[0] == "routines":
@@ -243,6 +254,8 @@ class StaleParts:
 
 
 class WatchSession:
+    """A project that follows its files, for `--interactive` and the prompt."""
+
     def __init__(
         self,
         request: Request,
@@ -250,7 +263,7 @@ class WatchSession:
         steps: Collection[GivenFlag] | None,
         url: str | None = None,
     ) -> None:
-        self.readings = Readings()
+        self.watcher = FileWatcher()
         self.changed: list[Path] = []
         self.edit: StaleParts | None = None
         """None if the project has just been loaded."""
@@ -261,41 +274,41 @@ class WatchSession:
         self._modules = set(sys.modules)
 
     def refresh(self) -> WatchedSuite:
-        """The checks of the files as they are now. Raises what a first load would."""
-        self.changed = self.readings.take_changes()
+        """Returns the checks of the files as they are now. Raises what a first load would."""
+        self.changed = self.watcher.take_changes()
         old, self._suite = self._suite, None
         suite = self._after_edit(old) if old else None
         self._suite = suite or self._load()
         return self._suite
 
     def noting(self) -> AbstractContextManager[None]:
-        """For work on the project outside its checks."""
-        return self.readings.by(_OTHER)
+        """Watches the files that are read by work on the project outside its checks."""
+        return self.watcher.by(_OTHER)
 
     def _load(self) -> WatchedSuite:
-        self.readings, self.edit = Readings(), None
+        self.watcher, self.edit = FileWatcher(), None
         for name in self._own_modules():
             del sys.modules[name]
         importlib.invalidate_caches()
         try:
-            with self.readings.by(_LOADING):
+            with self.watcher.by(_LOADING):
                 spec = load_spec(self._request, self._redactor, self.cache)
-                project = _WatchedProject(spec, self._redactor, self._url, self.readings)
+                project = _WatchedProject(spec, self._redactor, self._url, self.watcher)
         finally:
             # A module whose bytecode is cached is imported without being opened.
             for file in self._own_modules().values():
-                self.readings.watch(Path(file))
-        self.readings.watch(spec.tests_folder)
+                self.watcher.watch(Path(file))
+        self.watcher.watch(spec.tests_folder)
         for path in (spec.schema_folder, *project.loader.files):
-            self.readings.watch(path)
+            self.watcher.watch(path)
         with self.noting():
             return WatchedSuite(project, steps=self._steps)
 
     def _own_modules(self) -> dict[str, str]:
-        """The project's plugins, and what they import from beside them."""
+        """Finds the files of the project's plugins, and of what they import from beside them."""
         new = sys.modules.keys() - self._modules
         files = {name: getattr(sys.modules[name], "__file__", None) for name in new}
-        installed = installed_folders()
+        installed = _installed_folders()
         return {name: f for name, f in files.items() if f and not f.startswith(installed)}
 
     def _after_edit(self, old: WatchedSuite) -> WatchedSuite | None:
@@ -312,9 +325,8 @@ class WatchSession:
             graph = project.graph
             before = {table: project.sql(table) for table in edited}
             project.forget(edited)
-            if any(
-                _implied(project, before[t]) != _implied(project, project.sql(t)) for t in edited
-            ):
+            implied = partial(_implied_sources, project)
+            if any(implied(before[table]) != implied(project.sql(table)) for table in edited):
                 return None
             if all(_keeps_its_edges(t, before[t], project.sql(t)) for t in edited):
                 project.graph = graph
@@ -326,13 +338,13 @@ class WatchSession:
         return suite
 
     def _readers_of(self, project: Project, path: Path) -> Collection[Hashable]:
-        """None, unless it is enough that they read it again."""
-        readers = self.readings.readers_of(path)
+        """Returns who must read a changed file again, or nobody if the project must be reloaded."""
+        readers = self.watcher.readers_of(path)
         if not path.is_file() or path in project.loader.files:
             return ()
         tables = [reader for reader in readers if isinstance(reader, Table)]
         if _LOADING in readers:
-            with self.readings.by(None):
+            with self.watcher.by(None):
                 is_alike = any(t.file == path and project.loader.still_gives(t) for t in tables)
             return readers if is_alike and readers[_LOADING] == 1 else ()
         is_test_data = project.spec.tests_folder in path.parents and path.name != "schema.yaml"
@@ -341,11 +353,11 @@ class WatchSession:
 
 
 def _keeps_its_edges(table: Table, before: TableSql, now: TableSql) -> bool:
-    """One that reads itself becomes its own parent if the edit makes it a view."""
+    """A table that reads itself becomes its own parent if the edit makes it a view."""
     return before.inputs == now.inputs and table not in now.inputs
 
 
-def _implied(project: Project, sql: TableSql) -> list[str]:
+def _implied_sources(project: Project, sql: TableSql) -> list[str]:
     """A source that only SQL names has the spelling and the place of its first mention."""
     catalog = project.catalog
     return [

@@ -12,7 +12,6 @@ from typing import NoReturn
 from napkin_core.cli.options import Parser
 from napkin_core.cli.output import print_diagnostics, start_logging
 from napkin_core.common.errors import InputError, UsageError, internal_error, is_ctrl_c
-from napkin_core.common.parallel import rare_garbage_collection
 from napkin_core.common.redaction import Redactor
 from napkin_core.diagnostics import COMMAND_LINE, Place, did_you_mean
 
@@ -99,10 +98,11 @@ def _print_any_character() -> None:
 
 def program() -> NoReturn:
     """Runs the installed command, which has its process to itself."""
-    with rare_garbage_collection():
-        status = main()
-        # Spares Python a last walk over all that it is about to drop.
-        gc.freeze()
+    # Checks make many syntax trees that last, and the collector would walk them over and over.
+    gc.set_threshold(1_000_000, 10, 100)
+    status = main()
+    # Spares Python a last walk over all that it is about to drop.
+    gc.freeze()
     sys.exit(status)
 
 

@@ -181,7 +181,7 @@ def watch(options: argparse.Namespace, once: Callable[["WatchSession"], int]) ->
         except Superseded:
             continue
         seconds = time.perf_counter() - start
-        if session.readings.is_empty or status in (130, 141):
+        if session.watcher.is_empty or status in (130, 141):
             return status
         cause = f" after {listing(map(shown, session.changed))}" if session.changed else ""
         line = f"[{time.strftime('%H:%M:%S')}] {seconds:.2f} s{cause}; watching, Ctrl-C stops"
@@ -189,7 +189,7 @@ def watch(options: argparse.Namespace, once: Callable[["WatchSession"], int]) ->
             print(options.redactor(line), end="\n\n", file=sys.stderr, flush=True)
             if session.edit is None:
                 session.cache.save(options.redactor)
-            session.readings.wait()
+            session.watcher.wait()
         except KeyboardInterrupt:
             session.cache.save(options.redactor)
             return status

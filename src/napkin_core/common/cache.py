@@ -1,4 +1,4 @@
-"""Answers kept between runs, each under a digest of all that it depends on."""
+"""The cache of results between runs. Each is kept under a digest of all that it depends on."""
 
 import hashlib
 import json
@@ -13,11 +13,11 @@ from napkin_core.common.redaction import Redactor
 
 MOST_FILES = 50
 _KEPT_PER_USED = 4
-"""So that going back to another branch finds its answers."""
+"""Unused entries are kept too, so that going back to another branch finds them."""
 
 
 def digest(*parts: object) -> str:
-    """Of texts, numbers and tuples of them, whose `repr` tells all."""
+    """Hashes texts, numbers and tuples of them: values that their `repr` describes in full."""
     return hashlib.sha256(repr(parts).encode(errors="surrogatepass")).hexdigest()[:32]
 
 
@@ -27,7 +27,7 @@ def cache_folder() -> Path:
 
 
 class Cache:
-    """With no file, it lasts as long as the process."""
+    """A map from digests to JSON values. With no file, it lasts as long as the process."""
 
     def __init__(self, file: Path | None = None) -> None:
         self._file = file
@@ -38,7 +38,7 @@ class Cache:
 
     @classmethod
     def of_spec(cls, spec: Path) -> Self:
-        """It lies outside the project, so nothing in a repository can stand in for it."""
+        """Opens a spec's cache. It lies outside the project, so no repository can forge it."""
         return cls(cache_folder() / f"{digest(str(spec))}.napkin-cache")
 
     def get(self, key: str) -> Any:
@@ -53,7 +53,7 @@ class Cache:
         self._used[key] = self._fresh[key] = value
 
     def take_fresh(self) -> dict[str, Any]:
-        """What has been put since the last call."""
+        """Returns the entries that have been put since the last call."""
         fresh, self._fresh = self._fresh, {}
         return fresh
 
@@ -79,8 +79,8 @@ class Cache:
 
 def _read(file: Path) -> dict[str, Any]:
     with suppress(OSError):
-        seal, _, body = file.read_bytes().partition(b"\n")
-        if seal == _seal(body):
+        checksum, _, body = file.read_bytes().partition(b"\n")
+        if checksum == _checksum(body):
             return dict(json.loads(body))
     return {}
 
@@ -93,17 +93,17 @@ def _write(file: Path, body: bytes) -> None:
         ]:
             stale.unlink()
     temporary = file.with_name(f"{os.getpid()}-{file.name}")
-    temporary.write_bytes(_seal(body) + b"\n" + body)
+    temporary.write_bytes(_checksum(body) + b"\n" + body)
     temporary.replace(file)
 
 
-def _seal(body: bytes) -> bytes:
-    """It fits neither a damaged file nor one that other code has written."""
-    return hashlib.sha256(_engine() + body).hexdigest().encode()
+def _checksum(body: bytes) -> bytes:
+    """The checksum matches neither a damaged file nor one that another version has written."""
+    return hashlib.sha256(_code_digest() + body).hexdigest().encode()
 
 
 @cache
-def _engine() -> bytes:
+def _code_digest() -> bytes:
     import duckdb
     from sqlglot._version import __version__
 

@@ -32,12 +32,11 @@ NO_FORK = "NAPKIN_NO_FORK"
 _ENDED = "ended"
 _PAUSE_SECONDS = 0.002
 _SECONDS_TO_CLAIM = 5
-_RARE_COLLECTION = (1_000_000, 10, 100)
 # Unlike multiprocessing, this does not import the user's main script again.
-_SPAWNED = f"""
+_SPAWNED = """
 import gc, pickle, sys
-sys.path, job = pickle.load(sys.stdin.buffer)
-gc.set_threshold(*{_RARE_COLLECTION})
+sys.path, thresholds, job = pickle.load(sys.stdin.buffer)
+gc.set_threshold(*thresholds)
 pickle.loads(job)()
 """
 
@@ -58,7 +57,9 @@ class WorkQueue:
 
     def __init__(self, folder: str | None = None, may_spawn: bool = True) -> None:
         self.folder = folder
-        self._may_spawn = may_spawn
+        # In a frozen application, or one that embeds Python, the executable is another program.
+        is_python = Path(sys.executable or "").name.lower().startswith("python")
+        self._may_spawn = may_spawn and is_python
         self._id = ""
         self._lock: RunLock | None = None
         self._parent: int | None = None
@@ -169,12 +170,9 @@ class WorkQueue:
         repay. It gets the job by pickle. A queue that is shared already gets no helpers. The block
         is given a function that waits up to so many seconds, and says whether all have ended.
         """
-        if self.folder is not None:
-            start, count = self._fork, 0
-        elif _can_fork():
-            start, count = self._fork, forks
-        else:
-            start, count = self._spawn, spawns if self._may_spawn and _can_spawn() else 0
+        start, count = self._fork, forks
+        if not _can_fork():
+            start, count = self._spawn, spawns if self._may_spawn else 0
         processes: list[_Process] = []
 
         def have_ended(seconds: float) -> bool:
@@ -186,18 +184,23 @@ class WorkQueue:
             return True
 
         with ExitStack() as cleanups:
-            with suppress(OSError):
-                if count > 0:
-                    self.folder = cleanups.enter_context(temporary_folder())
-                    cleanups.callback(self.leave)
+            if count > 0 and self.folder is None and self.open(cleanups):
+                with suppress(OSError):
                     for process in start(job, count):
                         processes.append(process)
                         cleanups.callback(process.wait)
                         cleanups.callback(process.kill)
             yield have_ended
 
-    def leave(self) -> None:
-        """Goes back to working alone, so that the folder can be removed."""
+    def open(self, cleanups: ExitStack) -> bool:
+        """Makes a folder that only this user can read, unless the disk refuses."""
+        with suppress(OSError):
+            self.folder = tempfile.mkdtemp(prefix="napkin-work-")
+            cleanups.callback(shutil.rmtree, self.folder, ignore_errors=True)
+            cleanups.callback(self._leave)
+        return self.folder is not None
+
+    def _leave(self) -> None:
         if self._lock:
             self._lock.release()
         self.folder = self._lock = None
@@ -218,7 +221,7 @@ class WorkQueue:
 
     def _spawn(self, job: Callable[[], object], count: int) -> Iterator[_Process]:
         # The arguments may hold secrets, so they go through neither a file nor the command line.
-        message = pickle.dumps((sys.path, pickle.dumps(job)))
+        message = pickle.dumps((sys.path, gc.get_threshold(), pickle.dumps(job)))
         quiet = subprocess.DEVNULL
         for _ in range(count):
             command = [sys.executable, "-P", "-c", _SPAWNED]
@@ -253,12 +256,8 @@ class _Fork:
             os.kill(self._pid, signal.SIGKILL)
 
 
-def temporary_folder() -> "tempfile.TemporaryDirectory[str]":
-    """Makes the folder of a queue, which only this user can read."""
-    return tempfile.TemporaryDirectory(prefix="napkin-work-", ignore_cleanup_errors=True)
-
-
 def cores() -> int:
+    """Returns how many processes may work at once."""
     count = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count()
     return min(count or 1, MOST_PROCESSES)
 
@@ -271,20 +270,3 @@ def _can_fork() -> bool:
         # Python's own count leaves out the threads of libraries such as DuckDB.
         return len(list(Path("/proc/self/task").iterdir())) == 1
     return False
-
-
-def _can_spawn() -> bool:
-    """In a frozen or an embedding application, the executable is not Python."""
-    return Path(sys.executable or "").name.lower().startswith(("python", "pypy"))
-
-
-@contextmanager
-def rare_garbage_collection() -> Iterator[None]:
-    """Checks make many syntax trees that last, and the collector would walk them over and over."""
-    before = gc.get_threshold()
-    gc.set_threshold(*_RARE_COLLECTION)
-    try:
-        yield
-    finally:
-        if gc.get_threshold() == _RARE_COLLECTION:
-            gc.set_threshold(*before)

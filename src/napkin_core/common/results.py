@@ -78,12 +78,6 @@ def outcome_of(messages: list[Message]) -> Outcome:
     return Outcome.PARTIAL if "unchecked" in severities else Outcome.PASSED
 
 
-def with_causes(result: Result, unseen: Iterable[Result]) -> Result:
-    """A blocked check fails in the place of a cause that was deselected, lest the run be green."""
-    errors = [m for cause in unseen for m in cause["diagnostics"] if m["severity"] == "error"]
-    return result | {"outcome": Outcome.FAILED.value, "diagnostics": errors} if errors else result
-
-
 def unreadable_spec(error: InputError, redactor: Redactor) -> Result:
     messages = [as_message(diagnostic, redactor) for diagnostic in error.diagnostics]
     return Result(id="spec", table=None, check="spec", outcome="failed", diagnostics=messages)
