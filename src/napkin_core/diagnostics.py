@@ -26,6 +26,8 @@ class Place(NamedTuple):
 
 
 class Severity(StrEnum):
+    """An error fails a check, a warning does not, and what is unchecked makes it partial."""
+
     ERROR = "error"
     WARNING = "warning"
     UNCHECKED = "unchecked"
@@ -33,11 +35,22 @@ class Severity(StrEnum):
 
 @dataclass(frozen=True)
 class Diagnostic:
+    """One error, warning or gap, at a place in the user's files."""
+
     code: str
     message: str
     place: Place
     hint: str | None = None
     severity: Severity = Severity.ERROR
+
+    @classmethod
+    def warning(cls, code: str, message: str, place: Place, hint: str | None = None) -> Self:
+        return cls(code, message, place, hint, Severity.WARNING)
+
+    @classmethod
+    def gap(cls, code: str, message: str, place: Place, hint: str | None = None) -> Self:
+        """Something that could not be checked, which makes the check partial."""
+        return cls(code, message, place, hint, Severity.UNCHECKED)
 
     @property
     def is_error(self) -> bool:

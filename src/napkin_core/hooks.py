@@ -39,6 +39,8 @@ class Option(NamedTuple):
 
 
 class Hooks:
+    """The specifications of the hooks."""
+
     @hookspec
     def napkin_options(self) -> Iterable[Option]:
         """Extra command-line options."""

@@ -150,10 +150,8 @@ class Audits:
         where = rendered_where(project, table, assertion)
         if assertion.is_query:
             script = Script(rendered(project, table, assertion), project.dialect)
-            yield (
-                "the query returns rows" if assertion.kind == "sql" else "the query fails",
-                self._own(script),
-            )
+            breach = "the query returns rows" if assertion.kind == "sql" else "the query fails"
+            yield breach, self._own(script)
             return
         if assertion.kind == "expression":
             condition = rendered(project, table, assertion)

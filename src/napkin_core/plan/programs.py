@@ -84,13 +84,12 @@ class Program:
 
     @property
     def steps(self) -> list[Step]:
-        body = (
-            [*self.build(), *self.publish()]
-            if self.is_init
-            else [self.batch(), *self.merge_steps()]
-        )
-        if self.syntax.merging and not self.is_init:
+        if self.is_init:
+            body = [*self.build(), *self.publish()]
+        elif self.syntax.merging:
             body = self._staged_update()
+        else:
+            body = [self.batch(), *self.merge_steps()]
         return [*self.pre_hooks(), *self.prelude(), *body, *self.epilogue(), *self.post_hooks()]
 
     @cached_property

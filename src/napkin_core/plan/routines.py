@@ -60,10 +60,8 @@ def definition(project: Project, routine: Routine, translator: Translates) -> Te
     if quoted := quoted_code(statement):
         string, code = quoted
         reads = tables_read(routine) or scan_references(code.tokens, code.dialect)
-        inner = [
-            *routine_renames(project, code, routine.name),
-            *_table_renames(project, routine, reads),
-        ]
+        inner = [*routine_renames(project, code, routine.name)]
+        inner += _table_renames(project, routine, reads)
         if inner:
             body = code.text.edited(inner, 0, len(code.text.value)).value
             edits.append(Edit(string.start, string.end + 1, f"$napkin${body}$napkin$"))

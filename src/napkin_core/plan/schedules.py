@@ -168,6 +168,8 @@ def _problem(message: str, place: Place, hint: str | None = None) -> Diagnostic:
 
 
 class Schedules:
+    """The DAGs of a project, and the task that each scheduled table is in one."""
+
     def __init__(self, project: Project) -> None:
         self.project = project
         self.dags = project.spec.dags
@@ -190,16 +192,14 @@ class Schedules:
         schedule, name = table.schedule, task_name(table)
         dag, named_at = schedule.dag, schedule.at(Schedule.task_name)
         if dag not in self.dags:
-            yield _problem(
-                f'there is no dag "{dag}"', schedule.at(Schedule.dag), _hint(self.dags, dag)
-            )
+            place = schedule.at(Schedule.dag)
+            yield _problem(f'there is no dag "{dag}"', place, _hint(self.dags, dag))
         yield from _unreadable(schedule)
         hint = 'give it another "task_name"'
         if not _ID.fullmatch(name) or name.startswith(WAIT_PREFIX):
             rule = f"{_ID_RULE}, and does not start with {WAIT_PREFIX}"
-            yield _problem(
-                f'"{name}" cannot be the name of a task, which is {rule}', named_at, hint
-            )
+            message = f'"{name}" cannot be the name of a task, which is {rule}'
+            yield _problem(message, named_at, hint)
         elif others := [other.name for other in self._by_task[dag, name] if other is not table]:
             yield _problem(f'{listing(others)} is the task "{name}" of {dag} too', named_at, hint)
 

@@ -28,9 +28,8 @@ def statements_to_run(script: Script, is_hook: bool) -> Iterator[Statement]:
         if statement.kind is StatementKind.WRITE and is_early:
             message = f"the script writes to {name} while it has no temporary table of that name"
             raise InputError.at(statement.place, "bad-script", message)
-        is_idle = statement.kind is StatementKind.DROP and (
-            is_early or not (is_temporary or is_hook)
-        )
+        may_drop = not is_early and (is_temporary or is_hook)
+        is_idle = statement.kind is StatementKind.DROP and not may_drop
         if not is_idle and word(statement.tokens[0]) not in _TRANSACTION_WORDS:
             yield statement
 

@@ -54,9 +54,8 @@ def stored_as(project: Project, table: Table, destination: str) -> Table:
             raise UsageError(f"{destination} is a table of the spec, built only by its own query")
     # A multipart table's name leads to its folder.
     name = table.name if isinstance(table.create_action, Multipart) else name
-    copy = Table(
-        name, table.place, _query_settings(table), file=project.file_of(table), text=table.text
-    )
+    settings, file = _query_settings(table), project.file_of(table)
+    copy = Table(name, table.place, settings, file=file, text=table.text)
     copy.db_name = db_name
     return copy
 
@@ -115,11 +114,8 @@ def bytes_processed(run: RunContext, table: Table) -> int | None:
     if isinstance(table.create_action, LoadFile):
         return 0
     today = datetime.now(UTC).date()
-    window = (
-        Window(today - timedelta(1), today)
-        if isinstance(table.create_action, IncrementalByTime)
-        else None
-    )
+    has_days = isinstance(table.create_action, IncrementalByTime)
+    window = Window(today - timedelta(1), today) if has_days else None
     with closing(run.warehouse.session()) as session:
         context = BuildContext(run, table, session)
         is_init = not (table.is_incremental and session.relation(table.db_name))

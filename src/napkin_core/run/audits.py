@@ -7,7 +7,7 @@ from napkin_core.common.errors import DatabaseError, InputError
 from napkin_core.common.mapped_text import Text
 from napkin_core.common.names import Name
 from napkin_core.common.text_table import as_table
-from napkin_core.diagnostics import Diagnostic, Place, Severity, hints, listing
+from napkin_core.diagnostics import Diagnostic, Severity, hints, listing
 from napkin_core.plan.audits import Audit, Audits
 from napkin_core.plan.programs import Program
 from napkin_core.project.actions.incremental import (
@@ -116,7 +116,7 @@ def _wrong_columns(
             missing = missing_column(declared.name, place, "the query", shape)
             yield replace(missing, code="contract-mismatch")
         elif not program.dialect.dynamic_types:
-            yield from _wrong_type(context, program, relation, declared, found, place)
+            yield from _wrong_type(context, relation, declared, found, program.kind == "TABLE")
     extra = [column.name for column in shape.columns if column not in matches.values()]
     if extra and not contract.is_open:
         hint = "declare it, or allow more with extra_columns: true"
@@ -125,14 +125,10 @@ def _wrong_columns(
 
 
 def _wrong_type(
-    context: BuildContext,
-    program: Program,
-    relation: Name,
-    declared: Column,
-    found: Column,
-    place: Place,
+    context: BuildContext, relation: Name, declared: Column, found: Column, is_table: bool
 ) -> Iterator[Diagnostic]:
-    project, dialect = context.project, program.dialect
+    project, dialect = context.project, context.session.dialect
+    place = declared.declaration.place if declared.declaration else context.table.place
     actual = found.type if project.dialect is dialect else found.type.roughly()
     differing = differences(declared.name, declared.type, actual, project.dialect)
     wrong = [difference for difference in differing if difference.is_certain]
@@ -141,7 +137,7 @@ def _wrong_type(
     inferred = context.run.inferred_shape(context.table).find(declared, project.dialect.columns)
     if found.type != NULL and (inferred is None or inferred.type != NULL):
         yield from (Diagnostic("contract-mismatch", f'"{d.path}" {d.text}', place) for d in wrong)
-    elif program.kind == "TABLE":
+    elif is_table:
         # A bare NULL fits the contract, whatever type the engine chose for it.
         text = context.session.type_text_of(declared.type)
         context.session.type_nulls(relation, dialect.quote(found.name), text)

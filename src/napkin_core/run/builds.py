@@ -240,9 +240,8 @@ class Build:
             rows = replace_relation(context, program, self._old, self._fill, check)
         else:
             kept = None if self._is_redo else self._old
-            rows = update(
-                context, program, kept or Relation(table.db_name, "TABLE"), self._check_batch
-            )
+            stored = kept or Relation(table.db_name, "TABLE")
+            rows = update(context, program, stored, self._check_batch)
         if epilogue:
             self._execute_own(epilogue)
             # It may have forced row-level security, and the audit must see every row.
@@ -267,9 +266,8 @@ class Build:
         if program.dialect.dynamic_types:
             # SQLite looks at a view's query only when it is read.
             query = program.query()
-            context.execute(
-                [program.step("try the view", "SELECT * FROM (\n", query, "\n) LIMIT 0")]
-            )
+            step = program.step("try the view", "SELECT * FROM (\n", query, "\n) LIMIT 0")
+            context.execute([step])
         return None
 
     def _mark(self, program: Program, own_steps: list[Step]) -> None:

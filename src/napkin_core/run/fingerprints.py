@@ -45,12 +45,8 @@ def fingerprint_of(
     options = table.options | {"source": None, "query": None, "vars": None}
     declared = table.contract.columns if table.contract and not table.is_made_by_sql else ()
     columns = [(column.name, column.type) for column in declared]
-    facts: list[object] = [
-        [options, table.action, table.key],
-        run.project.target(table),
-        texts,
-        columns,
-    ]
+    target = run.project.target(table)
+    facts: list[object] = [[options, table.action, table.key], target, texts, columns]
     if layout := {key: table.settings[key] for key in _LAYOUT if key in table.settings}:
         facts.append(layout)
     digest = hashlib.sha256(json.dumps(facts, sort_keys=True).encode())
@@ -170,9 +166,7 @@ def earlier_sql_note(project: Project, table: Table, mark: Mark | None) -> str |
     except InputError:
         return None
     earlier = _joined({day: str(version != digest) for day, version in mark["sql"].items()})
-    spans = [
-        _in_words(days) for days, is_earlier in _by_window(earlier).items() if is_earlier == "True"
-    ]
+    spans = [_in_words(days) for days, is_old in _by_window(earlier).items() if is_old == "True"]
     if not spans:
         return None
     redo = f"`napkin redo --one {table.name}`"

@@ -147,9 +147,8 @@ class LiveChecks:
             made = only_statement(text, program.dialect)
             is_temporary = made is not None and made.is_temporary
             if made and made.subject and is_temporary and made.query and not made.column_names:
-                known[made.subject.name] = self._bind(
-                    context, text.slice(*made.query_extent), known
-                )
+                query = text.slice(*made.query_extent)
+                known[made.subject.name] = self._bind(context, query, known)
             elif made and is_temporary and made.kind is StatementKind.FUNCTION:
                 with context.blaming(text):
                     context.session.execute(text.value)

@@ -46,11 +46,8 @@ class NeedsSlowLoad(Exception):
 
 def load(context: BuildContext, program: Program, is_native: bool) -> int | None:
     project, session, action = context.project, context.session, LoadFile(context.table)
-    path, place, shape = (
-        action.data_file(project.spec),
-        action.at(Action.source),
-        stored_shape(context),
-    )
+    path, place = action.data_file(project.spec), action.at(Action.source)
+    shape = stored_shape(context)
     is_native = is_native and session.dialect.is_duckdb
     if is_native and (query := duckdb_query(path, shape, project.dialect, place)):
         try:
@@ -69,6 +66,5 @@ def rows_of_file(context: BuildContext, shape: Shape) -> tuple[DataTable, Text]:
     """With a text to blame, if the database refuses them."""
     place = context.table.create_action.at(Action.source)
     path = LoadFile(context.table).data_file(context.project.spec)
-    return read_rows(path, shape, context.project.dialect, place), Text.made_at(
-        f"load {path}", place
-    )
+    rows = read_rows(path, shape, context.project.dialect, place)
+    return rows, Text.made_at(f"load {path}", place)

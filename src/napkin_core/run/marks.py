@@ -92,9 +92,8 @@ class NextMark:
         self.notes["reached"] = reached and str(reached)
         if self._is_rewrite(span.cutoff):
             earlier = self.before.get("rewrites", []) if self._keeps_rows else []
-            self.notes["rewrites"] = with_rewrite(
-                earlier, span, self.before.get("run") == context.run.id
-            )
+            is_same_run = self.before.get("run") == context.run.id
+            self.notes["rewrites"] = with_rewrite(earlier, span, is_same_run)
         optional = {"start": self._start_after(), "dates": self._dates}
         self.notes |= {key: value for key, value in optional.items() if value}
 
@@ -115,9 +114,8 @@ class NextMark:
 
     def _is_rewrite(self, cutoff: date) -> bool:
         """Whether it writes days from before the usual window."""
-        return self.reached is None or cutoff < IncrementalByTime(self.context.table).cutoff_after(
-            self.reached
-        )
+        action = IncrementalByTime(self.context.table)
+        return self.reached is None or cutoff < action.cutoff_after(self.reached)
 
     def _start_after(self) -> str | None:
         start = IncrementalByTime(self.context.table).start_date
@@ -134,11 +132,8 @@ class NextMark:
 
     def finished(self) -> Mark:
         context = self.context
-        mark: Mark = {
-            "run": context.run.id,
-            **self._about_the_run(),
-            "action": context.table.action,
-        }
+        mark: Mark = {"run": context.run.id, **self._about_the_run()}
+        mark["action"] = context.table.action
         if app := app_name(context.project):
             mark["app"] = app
         if self._keeps_rows:

@@ -47,9 +47,8 @@ def _breaches(context: BuildContext, table: Table) -> Iterator[Diagnostic]:
         yield from found
         above = (entry for entry in project.graph.ordered([table]) if isinstance(entry, Table))
         if found and (failed := next((t for t in above if dry_runs.of(t).has_failed), None)):
-            message = (
-                f'the rule "{name}" cannot be tested, since the dry run of {failed.name} fails'
-            )
+            cause = f"the dry run of {failed.name} fails"
+            message = f'the rule "{name}" cannot be tested, since {cause}'
             hint = f"`napkin validate --only {failed.name}` shows why"
             yield Diagnostic("lineage-breach", message, rule.place, hint)
 

@@ -66,9 +66,8 @@ def _annotate(run: RunContext, table: Table, tree: exp.Expr, text: Text) -> None
     dry_runs, entries = run.dry_runs, run.dry_runs.by_db_name
 
     def find_table(name: Name) -> InputTable:
-        return InputTable(
-            name, dry_runs.shape_of(entries[name]) if name in entries else UNKNOWN_SHAPE
-        )
+        shape = dry_runs.shape_of(entries[name]) if name in entries else UNKNOWN_SHAPE
+        return InputTable(name, shape)
 
     query = tree if isinstance(tree, exp.Query) else tree.expression
     if isinstance(query, exp.Query):

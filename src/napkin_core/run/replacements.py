@@ -79,9 +79,8 @@ def _materialize(context: BuildContext, program: Program, old: Relation | None) 
         create = program.build()[-1]
         assert create.text is not None
         context.execute([program.step(create.note, create.text, "\nWITH NO DATA")])
-        context.execute(
-            [program.step("fill the view", f"REFRESH MATERIALIZED VIEW {program.name}")]
-        )
+        refresh = f"REFRESH MATERIALIZED VIEW {program.name}"
+        context.execute([program.step("fill the view", refresh)])
     session.analyze(context.table.db_name)
     return int(session.value(f"SELECT count(*) FROM {program.name}"))
 

@@ -14,6 +14,8 @@ from napkin_core.sql.types.comparison import holds
 from napkin_core.sql.types.sql_type import NULL, SqlType
 from napkin_core.warehouses.model import Relation
 
+CheckBatch = Callable[[Program, Name], None]
+
 
 class _Fit(Enum):
     """How a column of the batch goes into the table."""
@@ -27,10 +29,7 @@ class _Fit(Enum):
 
 
 def update(
-    context: BuildContext,
-    program: Program,
-    old: Relation,
-    check_batch: Callable[[Program, Name], None],
+    context: BuildContext, program: Program, old: Relation, check_batch: CheckBatch
 ) -> int | None:
     """Builds the batch, fits the table's columns to it, and runs the action's statements."""
     batch = program.batch_name
@@ -88,16 +87,12 @@ class SchemaEvolution:
                 value = "NULL" if self._fits[new] is _Fit.EMPTY else given
                 text = self._session.type_text(self._old.name, kept)
                 columns.append(MergedColumn(name, name, f"CAST({value} AS {text})"))
-        return columns + [
-            MergedColumn(n, f"CAST(NULL AS {text})", n) for n, text in self.added.items()
-        ]
+        added = [MergedColumn(n, f"CAST(NULL AS {text})", n) for n, text in self.added.items()]
+        return columns + added
 
     def _definitions(self, fits: dict[Column, _Fit], wanted: _Fit) -> dict[str, str]:
-        return {
-            self._dialect.quote(column.name): self._session.type_text(self._batch_name, column)
-            for column, fit in fits.items()
-            if fit is wanted
-        }
+        columns, quote = (c for c, fit in fits.items() if fit is wanted), self._dialect.quote
+        return {quote(c.name): self._session.type_text(self._batch_name, c) for c in columns}
 
     def _fit(self, new: Column) -> _Fit:
         kept = self._stored.find(new, self._dialect.columns)
@@ -130,11 +125,8 @@ class SchemaEvolution:
     def _has_narrowed(self, kept: Column) -> bool:
         """Whether the SQL has been edited to give a narrower type, in a first build too."""
         mark = self._old.mark
-        if (
-            mark is None
-            or mark.keys() & {"adopted", "staging_for"}
-            or not self._context.is_redefined
-        ):
+        is_own = mark is not None and not mark.keys() & {"adopted", "staging_for"}
+        if not (is_own and self._context.is_redefined):
             return False
         return self._inferred(kept) != kept.type
 

@@ -11,7 +11,7 @@ from napkin_core.common import remote_files
 from napkin_core.common.errors import DatabaseError, InputError, UsageError
 from napkin_core.common.mapped_text import Text
 from napkin_core.common.names import Name
-from napkin_core.diagnostics import Diagnostic, Place, Severity
+from napkin_core.diagnostics import Diagnostic, Place
 from napkin_core.plan.programs import Program, Step
 from napkin_core.plan.routines import definition, follow_ups
 from napkin_core.plan.user_sql import temporaries_before
@@ -77,10 +77,8 @@ def require_same_home(context: BuildContext, steps: Iterable[Step]) -> None:
 def _call(context: BuildContext, name: str, place: Place) -> None:
     function = context.project.spec.plugins.function(name)
     assert function is not None
-    offered = {
-        "session": context.session,
-        "table": context.session.dialect.sql(context.table.db_name),
-    }
+    session = context.session
+    offered = {"session": session, "table": session.dialect.sql(context.table.db_name)}
     with context.calling_plugin(place):
         wanted = inspect.signature(function).parameters
         function(**{key: value for key, value in offered.items() if key in wanted})
@@ -98,9 +96,8 @@ def _attach(context: BuildContext, text: Text) -> None:
         for statement in statements:
             _attach(context, statement)
     elif index := _INDEX.match(text.value):
-        if re.match(
-            rf"{re.escape(context.session.dialect.sql(context.table.db_name))}\W", index[3], re.I
-        ):
+        name = context.session.dialect.sql(context.table.db_name)
+        if re.match(rf"{re.escape(name)}\W", index[3], re.I):
             _renew_index(context, index[1] or index[2], text)
     elif context.is_redefined and (named := _NAMES_AN_ATTACHMENT.match(text.value)):
         kinds = _CONSTRAINTS if named[2] else (named[1].lower(),)
@@ -123,9 +120,8 @@ def _one_for_each_action(context: BuildContext, text: Text) -> list[Text]:
 def _renew(context: BuildContext, kinds: Collection[str], name: str, text: Text) -> None:
     """A policy, trigger, rule or constraint follows the statement that defines it today."""
     session, table = context.session, context.table.db_name
-    mention = (
-        rf'(?i)\b(on|to|table|only|exists)\s+(\S+\.)?"?{re.escape(table.last.text)}"?(?![\w.])'
-    )
+    last = re.escape(table.last.text)
+    mention = rf'(?i)\b(on|to|table|only|exists)\s+(\S+\.)?"?{last}"?(?![\w.])'
     if not re.search(mention, text.value) or session.relation(table) is None:
         return
     with keeping(session, table) as attachments:
@@ -142,9 +138,7 @@ def _renew_index(context: BuildContext, name: str, text: Text) -> None:
         message = f"the index is not made, since something else is called {name}"
         hint = "give it a name that no other table or index in the schema has"
         place = text.locate(0)
-        context.warnings.append(
-            Diagnostic("database-error", message, place, hint, Severity.WARNING)
-        )
+        context.warnings.append(Diagnostic.warning("database-error", message, place, hint))
     elif context.is_redefined and context.session.attempt(f"DROP INDEX {own}") is None:
         # An index that a key uses cannot be dropped, and so stays as it is.
         context.session.execute(text.value)

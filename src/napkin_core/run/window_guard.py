@@ -43,9 +43,9 @@ class FullBuild:
     def query(self) -> Text | None:
         """The query, or None if no single query can say it."""
         context, batch, table = self._context, self._batch, self._context.spec_table
-        past = batch.past or (
-            past_query(context, batch) if own_reads(context.project, table) else None
-        )
+        past = batch.past
+        if not past and own_reads(context.project, table):
+            past = past_query(context, batch)
         if table.create_action.date_parameter:
             program = self._program(batch.days, batch.renders_init, past)
         else:
@@ -111,9 +111,8 @@ class WindowGuard:
         self._follows_window = follows_window(project, self._table)
         with context.run.translator.lock:
             (script,) = program.scripts
-            self._moving = finder.in_script(
-                context.table, script, program.renders_init, program.days
-            )
+            is_init, days = program.renders_init, program.days
+            self._moving = finder.in_script(context.table, script, is_init, days)
             self._filtered_input = filtered_input(context.run.dry_runs, finder, self._table)
         self._full_build = FullBuild(context, program, finder)
 
@@ -237,15 +236,11 @@ class WindowGuard:
             # An upper bound only holds back later days, which a later run gives.
             return
         last = min(last_reachable_day(context), max([date.min, *stored, *batch]))
-        stale = [
-            day
-            for day in sorted(lacking)
-            if day <= last and (day not in stored or not _are_alike(stored[day], full[day]))
-        ]
+        due = (day for day in sorted(lacking) if day <= last)
+        stale = [day for day in due if day not in stored or not _are_alike(stored[day], full[day])]
         # Days from before the table's first are not its to load.
-        while stale and not has_rows_in(
-            context, context.table.db_name, [Window(until=moved(stale[0], 1))]
-        ):
+        name = context.table.db_name
+        while stale and not has_rows_in(context, name, [Window(until=moved(stale[0], 1))]):
             del stale[0]
         if stale:
             words = f"does not give {_listed(stale)}, whose rows are missing or out of date"

@@ -76,20 +76,18 @@ def totals_by_day(
 ) -> dict[date, DayTotals]:
     """The totals of each day of the program's window. `relation` is SQL that can follow FROM."""
     day, double = program.syntax.day_of.format(program.time), context.session.type_text_of(DOUBLE)
-    sums = [f"sum(CAST({program.dialect.quote(name)} AS {double}))" for name in numbers]
+    totals = [f"sum(CAST({program.dialect.quote(name)} AS {double}))" for name in numbers]
     texts = map(program.syntax.as_text.format, (day, f"min({program.time})"))
-    query = program.text(
-        f"SELECT {', '.join([*texts, 'count(*)', *sums])} FROM ",
-        relation,
-        f" AS side WHERE {program.within()} GROUP BY {day}",
-    )
+    values = ", ".join([*texts, "count(*)", *totals])
+    ending = f" AS side WHERE {program.within()} GROUP BY {day}"
+    query = program.text(f"SELECT {values} FROM ", relation, ending)
     with context.blaming(query):
         rows = context.session.fetch(query.value)
     return {
         day_of(text): DayTotals(
-            count, first, {n: v or 0 for n, v in zip(numbers, totals, strict=True)}
+            count, first, {n: v or 0 for n, v in zip(numbers, sums, strict=True)}
         )
-        for text, first, count, *totals in rows
+        for text, first, count, *sums in rows
         if text is not None
     }
 
@@ -105,12 +103,10 @@ def days_with_rows_lacking(
         f"SELECT {cells}, {sign} AS n FROM {name} AS side WHERE {program.within()}"
         for name, sign in ((relation, 1), (other, -1))
     )
-    lacking = (
-        f"SELECT the_day FROM (\n{sides}\n) AS sides GROUP BY {', '.join(labels)} HAVING sum(n) > 0"
-    )
-    query = program.text(
-        f"SELECT DISTINCT {program.syntax.as_text.format('the_day')} FROM ({lacking}) AS lacking"
-    )
+    grouping = f"GROUP BY {', '.join(labels)} HAVING sum(n) > 0"
+    lacking = f"SELECT the_day FROM (\n{sides}\n) AS sides {grouping}"
+    day = program.syntax.as_text.format("the_day")
+    query = program.text(f"SELECT DISTINCT {day} FROM ({lacking}) AS lacking")
     with context.blaming(query):
         return {day_of(text) for (text,) in context.session.fetch(query.value) if text is not None}
 
@@ -165,9 +161,8 @@ def latest_day(context: BuildContext, relation: Name, within: Window) -> date | 
     """The last day on which the table, or a stage with its columns, has rows within a window."""
     program = _about(context, relation)
     latest = program.syntax.as_text.format(f"max({program.time})")
-    text = context.session.value(
-        f"SELECT {latest} FROM {_rows(context, program, relation, [within])}"
-    )
+    rows = _rows(context, program, relation, [within])
+    text = context.session.value(f"SELECT {latest} FROM {rows}")
     return day_of(text) if text else None
 
 

@@ -23,7 +23,7 @@ from napkin_core.project.actions.incremental import (
 from napkin_core.run.context import BuildContext
 from napkin_core.run.loads import definitions, rows_of_file, stored_shape
 from napkin_core.run.preconditions import learn_shape
-from napkin_core.run.updates import SchemaEvolution
+from napkin_core.run.updates import CheckBatch, SchemaEvolution
 from napkin_core.run.user_statements import drop_temporaries, execute_own
 from napkin_core.sql.types.comparison import holds
 from napkin_core.warehouses.model import Relation, Stopped
@@ -45,7 +45,7 @@ class WriteAuditPublish:
         context: BuildContext,
         old: Relation | None,
         prepare: Callable[[Program], None],
-        check_batch: Callable[[Program, Name], None],
+        check_batch: CheckBatch,
     ) -> None:
         assert isinstance(context.session, StagedSession)
         self._context, self._session, self._old = context, context.session, old
@@ -148,9 +148,7 @@ class WriteAuditPublish:
         new = shape.columns[len(session.columns(self._name).columns) :]
         added = {quote(column.name): session.type_text(rows.name, column) for column in new}
         nulls = {name: f"CAST(NULL AS {text})" for name, text in added.items()}
-        columns = [
-            MergedColumn(name, nulls.get(name, name), name) for name in map(quote, shape.names)
-        ]
+        columns = [MergedColumn(n, nulls.get(n, n), n) for n in map(quote, shape.names)]
         every = session.every_row(self._name)
         # An update by time whose window has no ends replaces every row.
         refill = IncrementalByTime(self._context.table)

@@ -121,8 +121,5 @@ def _branch_differences(
 
 
 def _fits(value: SqlType, column: SqlType) -> bool:
-    return (
-        value.family is column.family
-        and not value.fields
-        and common_supertype(column, value).kind == column.kind
-    )
+    is_alike = value.family is column.family and not value.fields
+    return is_alike and common_supertype(column, value).kind == column.kind

@@ -35,13 +35,9 @@ class DryRunCache:
         names = [reference.name for reference in script.references]
         names += [reference.name for routine in routines for reference in tables_read(routine)]
         context = binder.context
-        key = digest(
-            script.digest,
-            is_hook,
-            context.variables,
-            [self._seen_as(context.find_table(name)) for name in names],
-            self._routines(table) if self._project.library.files else None,
-        )
+        inputs = [self._seen_as(context.find_table(name)) for name in names]
+        called = self._routines(table) if self._project.library.files else None
+        key = digest(script.digest, is_hook, context.variables, inputs, called)
         if found := self._load(key, script, binder.traces):
             return found
         unforeseen: list[Name] = []
@@ -57,9 +53,8 @@ class DryRunCache:
             return context.declared_columns(name)
 
         watched = replace(context, find_table=find_table, declared_columns=declared_columns)
-        bound = ScriptRun(script, replace(binder, context=watched)).run(
-            None if is_hook else script.result
-        )
+        result = None if is_hook else script.result
+        bound = ScriptRun(script, replace(binder, context=watched)).run(result)
         # A routine's type is worked out once, so its next caller does not see what that took.
         if not unforeseen and not (routines and self._has_read_declarations):
             self._store(key, script, bound, binder.traces)
@@ -88,10 +83,9 @@ class DryRunCache:
         stored = self._cache.get(f"{key} flows") if entry and traces else "null"
         if entry is None or stored is None or (entry[1] and not _is_a_whole_file(script)):
             return None
+        file = script.text.locate(0).file
         diagnostics = [
-            Diagnostic(
-                code, message, Place(script.text.locate(0).file, *at), hint, Severity(severity)
-            )
+            Diagnostic(code, message, Place(file, *at), hint, Severity(severity))
             for code, message, at, hint, severity in entry[1]
         ]
         lineage = lineage_from(stored, script.text, script.dialect.tables) if traces else None

@@ -75,11 +75,8 @@ class DryRuns:
         """A spawned helper loads the project for itself, and takes over what the cache holds."""
         project = self.project
         loading = (project.spec.request, project.masker, project.url)
-        return (
-            _reloaded,
-            (loading, project.cache.used),
-            {"traces": self.traces, "queue": self.queue},
-        )
+        state = {"traces": self.traces, "queue": self.queue}
+        return _reloaded, (loading, project.cache.used), state
 
     def of(self, table: Table) -> DryRun:
         if table not in self._done:
@@ -195,9 +192,8 @@ class DryRuns:
             validator=project.dialect.validator,
             declared_columns=lambda name: getattr(project.catalog.named(name), "declared", None),
         )
-        return Binder(
-            context, self.sandbox, partial(project.is_ignored, table=table), self.signatures
-        )
+        is_ignored = partial(project.is_ignored, table=table)
+        return Binder(context, self.sandbox, is_ignored, self.signatures)
 
     def binder_for(self, routine: Routine) -> Binder:
         """What dry-runs a routine's body and its tests."""
@@ -235,9 +231,8 @@ class DryRuns:
         """The order in which columns become known. A member of a cycle waits for nothing."""
         parents: dict[Entry, list[Entry]] = {}
         for table in self.project.tables.values():
-            inputs = (
-                [] if self.project.graph.cycle_through(table) else self.project.sql(table).inputs
-            )
+            is_cyclic = self.project.graph.cycle_through(table)
+            inputs = [] if is_cyclic else self.project.sql(table).inputs
             parents[table] = [e for e in inputs if e is not table and (table, e) not in self._cut]
         return Graph(parents)
 

@@ -18,7 +18,7 @@ from napkin_core.sql.analyzer.coercion import clash
 from napkin_core.sql.analyzer.column_lineage import column_lineage
 from napkin_core.sql.analyzer.duckdb_types import typed_null
 from napkin_core.sql.analyzer.queries import analyze
-from napkin_core.sql.dialect import Family
+from napkin_core.sql.dialect import Dialect, Family
 from napkin_core.sql.parser.parsing import (
     duckdb_size_error,
     span,
@@ -58,6 +58,10 @@ class Binder:
     traces: bool = False
     """Whether to work out column lineage too."""
 
+    @property
+    def dialect(self) -> Dialect:
+        return self.context.dialect
+
     def tree(self, tree: exp.Expr, statement: Statement) -> BindResult:
         """Dry-runs a query that napkin has put together out of a statement's expressions."""
         analysis = analyze(tree, statement.text, self.context, statement.tokens)
@@ -66,9 +70,8 @@ class Binder:
 
     def body(self, routine: Routine) -> list[Diagnostic]:
         """Dry-runs a routine with its declared types. One of any type is checked for each call."""
-        if self.context.dialect.is_duckdb and (
-            refused := self._define_macros(self.signatures.library.needed_by([routine]))
-        ):
+        routines = self.signatures.library.needed_by([routine]) if self.dialect.is_duckdb else []
+        if refused := self._define_macros(routines):
             return [refused] if refused.place.file == routine.place.file else []
         if routine.body is None:
             return []
@@ -76,18 +79,17 @@ class Binder:
         shape, diagnostics, _ = inside.tree(routine.query(), routine.body)
         if any(parameter.type == NULL for parameter in routine.parameters):
             # Most of what cannot be told here waits only for the types of a call.
-            return [d for d in diagnostics if d.is_error and not self.context.dialect.is_duckdb]
+            return [d for d in diagnostics if d.is_error and not self.dialect.is_duckdb]
         found, wanted = shape.columns[0].type if shape.columns else NULL, routine.returns
         if (
             wanted
             and not wanted.fields
-            and clash(wanted, found, self.context.dialect) in self.context.dialect.refuses
+            and clash(wanted, found, self.dialect) in self.dialect.refuses
         ):
-            dialect = self.context.dialect
+            dialect = self.dialect
             message = f"its body gives {found.sql(dialect)}, but it RETURNS {wanted.sql(dialect)}"
-            if not (
-                found.family is Family.TEXT or (wanted.family is Family.TEXT and dialect.user_types)
-            ):
+            becomes_text = wanted.family is Family.TEXT and dialect.user_types
+            if found.family is not Family.TEXT and not becomes_text:
                 diagnostics.append(Diagnostic("type-mismatch", message, routine.place))
         return [d for d in diagnostics if d.code != "duplicate-column"]
 
@@ -102,7 +104,7 @@ class Binder:
         return self.sandbox.table(found.name, found.shape)
 
     def query(self, statement: Statement) -> BindResult:
-        dialect = self.context.dialect
+        dialect = self.dialect
         inputs = [(r, self.context.find_table(r.name)) for r in statement.references]
         if word(statement.query[0]) not in QUERY_WORDS:
             return BindResult(UNKNOWN_SHAPE, [syntax_error(statement.query, 0, statement.text)])
@@ -114,9 +116,8 @@ class Binder:
                 return BindResult(UNKNOWN_SHAPE, syntax_problems or [unparsable_gap(error.place)])
             is_known = all(found.shape.is_complete for _, found in inputs)
             return self._unparsed(statement, error, is_known)
-        if not dialect.is_duckdb and (
-            comma := stray_comma(statement.query, statement.text, dialect)
-        ):
+        comma = None if dialect.is_duckdb else stray_comma(statement.query, statement.text, dialect)
+        if comma:
             return BindResult(UNKNOWN_SHAPE, [comma])
         if syntax_problems and not all(d.is_error and self.is_ignored(d) for d in syntax_problems):
             return BindResult(UNKNOWN_SHAPE, syntax_problems)
@@ -126,16 +127,14 @@ class Binder:
         if dialect.is_duckdb:
             is_known = all(found.shape.is_complete for _, found in inputs)
             if bound := self._natively(statement, analysis, is_known):
-                return bound._replace(
-                    lineage=lineage and _as_duckdb_names(lineage, analysis, bound.shape)
-                )
+                lineage = lineage and _as_duckdb_names(lineage, analysis, bound.shape)
+                return bound._replace(lineage=lineage)
         shape, diagnostics, _ = self._translated(analysis)
         unknown = {found.name: r for r, found in reversed(inputs) if found.shape.is_open}
         if unknown and _keeps_to_known_columns(analysis):
             unknown = {n: r for n, r in unknown.items() if system_shape(n, dialect) is None}
         gaps = [
-            _unknown_columns(name, statement.text.place(reference.start, reference.end))
-            for name, reference in unknown.items()
+            _unknown_columns(n, statement.text.place(r.start, r.end)) for n, r in unknown.items()
         ]
         if gaps:
             # What follows from unknown columns needs no word of its own.
@@ -144,24 +143,21 @@ class Binder:
 
     def _syntax_problems(self, statement: Statement) -> list[Diagnostic] | None:
         validator = self.context.validator
-        return (
-            validator.check_syntax(self.context, statement.query, statement.text)
-            if validator
-            else None
-        )
+        if validator is None:
+            return None
+        return validator.check_syntax(self.context, statement.query, statement.text)
 
     def has_bad_syntax(self, statement: Statement) -> bool:
         """Whether the parser refuses it, as does the engine's own grammar if napkin has that."""
         if statement.syntax_error is None:
             return False
         syntax_problems = self._syntax_problems(statement)
-        is_valid = syntax_problems is not None and all(
-            d.code != "syntax-error" for d in syntax_problems
-        )
+        codes = [problem.code for problem in syntax_problems or ()]
+        is_valid = syntax_problems is not None and "syntax-error" not in codes
         return not is_valid or statement.syntax_error.code != "syntax-error"
 
     def _unparsed(self, statement: Statement, error: Diagnostic, is_known: bool) -> BindResult:
-        if not self.context.dialect.is_duckdb or error.code != "syntax-error":
+        if not self.dialect.is_duckdb or error.code != "syntax-error":
             return BindResult(UNKNOWN_SHAPE, [error])
         text = self._own_text(statement, statement.query_extent[1])
         found = self.sandbox.bind(text.value)
@@ -200,15 +196,11 @@ class Binder:
         return BindResult(Shape(columns), _repeated(analysis) + list(dict.fromkeys(diagnostics)))
 
     def _refused(
-        self,
-        analysis: Analysis,
-        said: Diagnostic,
-        bind_error: BindError,
-        mismatches: list[Diagnostic],
+        self, analysis: Analysis, said: Diagnostic, error: BindError, mismatches: list[Diagnostic]
     ) -> BindResult:
         """Prefers the analyzer's message, where DuckDB agrees that something is wrong there."""
         errors = [d for d in analysis.diagnostics if d.is_error]
-        agrees = said.code in (*_NAME_CODES, "bad-call") or bind_error.offset is None
+        agrees = said.code in (*_NAME_CODES, "bad-call") or error.offset is None
         agrees = agrees or any(d.place[:2] == said.place[:2] for d in errors)
         if not said.is_error:
             return BindResult(_shape(analysis), [*errors, said])
@@ -220,9 +212,7 @@ class Binder:
         if not errors or not all(map(self.is_ignored, errors)):
             return []
         message = f"the ignored {errors[0].code} keeps the rest of this query from being checked"
-        return [
-            Diagnostic("unchecked-construct", message, errors[0].place, None, Severity.UNCHECKED)
-        ]
+        return [Diagnostic.gap("unchecked-construct", message, errors[0].place)]
 
     def _in_unused_ctes(self, statement: Statement, analysis: Analysis) -> list[Diagnostic]:
         found = []
@@ -234,18 +224,18 @@ class Binder:
             text = Text.join([start, Text.made_at(ending, analysis.place(name))])
             bind_error = self.sandbox.bind(text.value)
             if isinstance(bind_error, BindError):
-                found += self._refused(
-                    analysis, _explained(bind_error, text), bind_error, []
-                ).diagnostics
+                said = _explained(bind_error, text)
+                found += self._refused(analysis, said, bind_error, []).diagnostics
         if len(outer) < len(analysis.unused_ctes) and not found:
             found = [d for d in analysis.in_unused_ctes if d.is_error]
-            found = found or [
-                d for d in self._translated(analysis).diagnostics if d.code == "not-grouped"
-            ]
+            if not found:
+                found = [
+                    d for d in self._translated(analysis).diagnostics if d.code == "not-grouped"
+                ]
         return found
 
     def _own_text(self, statement: Statement, end: int) -> Text:
-        dialect = self.context.dialect
+        dialect = self.dialect
 
         def stand_in(name: Name) -> Name:
             return Name((Part(self._label(name), True),), name.case)
@@ -284,9 +274,8 @@ class Binder:
         place = analysis.text.place(*origin) if origin else start
         error = in_every_engine(found, place, analysis.text.value[slice(*origin)] if origin else "")
         is_open = any(relation.output.is_open for relation in analysis.relations.values())
-        is_uncertain = (
-            is_open if error and error.code == "column-count" else analysis.has_undecided_names
-        )
+        is_about_stars = error and error.code == "column-count"
+        is_uncertain = is_open if is_about_stars else analysis.has_undecided_names
         if error and not is_uncertain:
             diagnostics += [error, *self._left_unbound([error])]
         elif not has_gaps and not is_open:
@@ -298,29 +287,24 @@ def _explained(bind_error: BindError, text: Text) -> Diagnostic:
     offset = min(bind_error.offset or 0, len(text.value) - 1)
     token = _TOKEN.search(text.value, offset)
     place = text.place(*token.span()) if token else text.locate(offset)
-    return in_duckdb_itself(
-        bind_error, place, token[0] if token and bind_error.offset is not None else ""
-    )
+    spelling = token[0] if token and bind_error.offset is not None else ""
+    return in_duckdb_itself(bind_error, place, spelling)
 
 
 def _as_duckdb_names(lineage: QueryLineage, analysis: Analysis, shape: Shape) -> QueryLineage:
     """DuckDB has its own way to name a column with no alias, and sees through COLUMNS."""
     names = analysis.output.names_in_duckdb
     if not analysis.output.is_open and len(names) == len(shape.columns):
-        return {None: lineage[None]} | {
-            new: lineage[old] for old, new in zip(names, shape.names, strict=True)
-        }
+        renamed = {new: lineage[old] for old, new in zip(names, shape.names, strict=True)}
+        return {None: lineage[None]} | renamed
     return {None: lineage[None]} | {n: lineage[n] for n in shape.names if n in lineage}
 
 
 def _end_of_cte(statement: Statement, name_at: int) -> int:
     tokens = statement.query
     name = next(index for index, token in enumerate(tokens) if token.start >= name_at)
-    body = next(
-        index
-        for index in outermost(tokens, name)
-        if tokens[index].text == "(" and word(tokens[index - 1]) in ("AS", "MATERIALIZED")
-    )
+    brackets = (index for index in outermost(tokens, name) if tokens[index].text == "(")
+    body = next(index for index in brackets if word(tokens[index - 1]) in ("AS", "MATERIALIZED"))
     return tokens[closing(tokens, body)].end + 1
 
 
@@ -347,9 +331,8 @@ def _repeated(analysis: Analysis) -> list[Diagnostic]:
             star = analysis.tree.find(exp.Star) or analysis.tree
             place = analysis.place(node if isinstance(node, exp.Alias) else [*nodes, star][0])
             is_allowed = analysis.dialect.duplicate_columns
-            hint = (
-                f'it is stored as "{first.name}_1"' if is_allowed else "give one of them an alias"
-            )
+            stored = f'it is stored as "{first.name}_1"'
+            hint = stored if is_allowed else "give one of them an alias"
             severity = Severity.WARNING if is_allowed else Severity.ERROR
             message = f'the table has a second column called "{first.name}"'
             found.append(Diagnostic("duplicate-column", message, place, hint, severity))
@@ -360,9 +343,7 @@ def _untyped(analysis: Analysis, nodes: Iterable[exp.Expr]) -> list[Diagnostic]:
     for node in nodes:
         message = f"the type of {analysis.spelling(node)} is unknown, so this use is not checked"
         hint = "declare the column's type, or CAST the value"
-        return [
-            Diagnostic("unchecked-type", message, analysis.place(node), hint, Severity.UNCHECKED)
-        ]
+        return [Diagnostic.gap("unchecked-type", message, analysis.place(node), hint)]
     return []
 
 

@@ -95,9 +95,8 @@ def _is_held_as(said: SqlType, real: SqlType, dialect: Dialect) -> bool:
         # A quotient is stored as a float.
         return category_of(real) in ("decimal", "float")
     is_plain = not (real.is_enum or real.family is Family.OTHER)
-    return said in (NULL, real) or (
-        is_plain and in_duckdb(said, dialect) == in_duckdb(real, dialect)
-    )
+    is_same = is_plain and in_duckdb(said, dialect) == in_duckdb(real, dialect)
+    return said in (NULL, real) or is_same
 
 
 def _holds(said: SqlType, real: SqlType) -> bool:

@@ -33,6 +33,8 @@ from napkin_core.sql.types.sql_type import BIGINT, NULL, SqlType, array_of, in_d
 
 
 class Transpiled(NamedTuple):
+    """A transpiled tree, with its columns and its fidelity gaps."""
+
     tree: exp.Expr
     shape: Shape
     fidelity_gaps: list[FidelityGap]
@@ -92,9 +94,8 @@ class ScriptTranspiler(ScriptInterpreter):
         rows: ExecutionContext | None = None,
     ) -> Transpiled:
         analysis = analyze(tree, statement.text, context or self._context, statement.tokens)
-        shape = Shape(
-            tuple(Column(f.name, f.type) for f in analysis.output.fields), analysis.output.is_open
-        )
+        columns = tuple(Column(field.name, field.type) for field in analysis.output.fields)
+        shape = Shape(columns, analysis.output.is_open)
         said = [d for d in analysis.diagnostics if d.severity is not Severity.WARNING]
         if errors := [d for d in said if d.is_error]:
             raise InputError(*errors)
@@ -138,10 +139,8 @@ class ScriptTranspiler(ScriptInterpreter):
         key = (routine, types)
         if key not in self._instances:
             why = "calls itself" if routine.body else "is not written in SQL"
-            self._instances[key] = (
-                None,
-                [gap_at(routine.place, f"{routine.name} {why}, so it is not run")],
-            )
+            gap = gap_at(routine.place, f"{routine.name} {why}, so it is not run")
+            self._instances[key] = None, [gap]
             is_strict_table = routine.columns is not None and "STRICT" in routine.traits
             if routine.native or (routine.body and not is_strict_table):
                 name = f"napkin_function{len(self._instances)}"
@@ -160,9 +159,8 @@ class ScriptTranspiler(ScriptInterpreter):
                 default = parse(parameter.default, routine.statement.text, context.dialect)
                 given = f"({self._translated(exp.select(default), routine.statement)[0]})"
             kind = inside.variables[parameter.name]
-            values[parameter.name] = values[f"${number + 1}"] = cast(
-                given or "NULL", kind, context.dialect
-            )
+            typed = cast(given or "NULL", kind, context.dialect)
+            values[parameter.name] = values[f"${number + 1}"] = typed
         body = re.sub(r"\$(\w+)", lambda found: values[found[1]], routine.native or "")
         if routine.body:
             tree = routine.query()
@@ -177,9 +175,8 @@ class ScriptTranspiler(ScriptInterpreter):
             is_table = routine.columns is not None
             body = f"TABLE {sql}" if is_table else sql.removeprefix("SELECT ").rpartition(" AS ")[0]
         if "STRICT" in routine.traits and names:
-            body = (
-                f"CASE WHEN {' AND '.join(f'{each} IS NOT NULL' for each in names)} THEN {body} END"
-            )
+            are_given = " AND ".join(f"{each} IS NOT NULL" for each in names)
+            body = f"CASE WHEN {are_given} THEN {body} END"
         self._sizes[name] = size = measure_expansion(body, names, self._sizes)
         if size.tokens > MOST_TOKENS:
             return None, [gap_at(routine.place, f"{routine.name} nests too many calls to be run")]

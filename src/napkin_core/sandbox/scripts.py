@@ -64,9 +64,8 @@ class ScriptRun(ScriptInterpreter):
                 break
         lineage = self._lineage.get(result) if result else None
         for name, inner in reversed(self._filled):
-            lineage = (
-                None if lineage is None or inner is None else through_table(lineage, name, inner)
-            )
+            if lineage is not None:
+                lineage = None if inner is None else through_table(lineage, name, inner)
         return BindResult(shape, self._diagnostics, None if self._is_untraceable else lineage)
 
     def _query(self, statement: Statement) -> Shape:
@@ -119,9 +118,8 @@ class ScriptRun(ScriptInterpreter):
         if filled is not None:
             # The table goes on holding what it held.
             at = Mention(statement.text, statement.subject.start, statement.subject.end)
-            filled = combined(
-                filled, {c: [LineageEdge(target.name, c, at)] for c in target.shape.names}
-            )
+            held: QueryLineage = {c: [LineageEdge(target.name, c, at)] for c in target.shape.names}
+            filled = combined(filled, held)
         self._filled.append((target.name, filled))
 
     def _create_function(self, statement: Statement) -> None:

@@ -28,13 +28,8 @@ class Signatures:
 
     def seen_from(self, near: Name, with_helpers: bool = False) -> RoutineLookup:
         """The routines as a table or another routine sees them."""
-        return RoutineLookup(
-            partial(self.library.find, near=near, with_helpers=with_helpers),
-            self.instance,
-            self._suggest,
-            near,
-            bool(self.library.files),
-        )
+        find = partial(self.library.find, near=near, with_helpers=with_helpers)
+        return RoutineLookup(find, self.instance, self._suggest, near, bool(self.library.files))
 
     def inside(self, routine: Routine, context: Context, types: tuple[SqlType, ...]) -> Context:
         """What a routine's body sees. A script's own function sees the script too."""
@@ -77,13 +72,11 @@ class Signatures:
         retyped = (context.variables[p.name] != p.type for p in routine.parameters)
         if not (errors and is_generic and any(retyped)) or context.dialect.is_duckdb:
             return RoutineInstance(result, columns)
-        untyped = analyze(
-            routine.query(), body.text, self.inside(routine, context, ()), body.tokens
-        )
+        without_types = self.inside(routine, context, ())
+        untyped = analyze(routine.query(), body.text, without_types, body.tokens)
         usual = {diagnostic.place for diagnostic in untyped.diagnostics}
-        return RoutineInstance(
-            result, columns, next((d for d in errors if d.place not in usual), None)
-        )
+        of_this_call = next((error for error in errors if error.place not in usual), None)
+        return RoutineInstance(result, columns, of_this_call)
 
     def _suggest(self, name: Name) -> str | None:
         """A hint for an unknown function, if other routines have the same dataset."""

@@ -60,6 +60,5 @@ def _filled_type(promised: SqlType, found: SqlType) -> SqlType:
     if not promised.is_known:
         return found
     is_bare = not promised.size and not any(inner.is_known for _, inner in promised.fields)
-    return (
-        found._replace(approximate=False) if is_bare and promised.kind == found.kind else promised
-    )
+    is_filled = is_bare and promised.kind == found.kind
+    return found._replace(approximate=False) if is_filled else promised

@@ -81,11 +81,8 @@ class TranslatedScript(ScriptTranspiler):
         if statement.kind is StatementKind.TABLE and not statement.query:
             shape = defined_shape(statement)
             return None if shape.is_open else self._as_made(shape)
-        tree = (
-            statement.take_tree()
-            if statement.kind is StatementKind.TABLE or first == "SELECT"
-            else None
-        )
+        makes_table = statement.kind is StatementKind.TABLE or first == "SELECT"
+        tree = statement.take_tree() if makes_table else None
         if tree is None:
             return None
         fold_names(tree, self._source, self._target)
@@ -102,9 +99,8 @@ class TranslatedScript(ScriptTranspiler):
             sql = self._statement(statement)
         except (UnsupportedClause, UnsupportedError) as error:
             raise self._refusal(statement.place, f"{self._no_form}: {error}") from None
-        is_view = "VIEW" in statement.modifiers or (
-            is_in_view and statement.kind is StatementKind.QUERY
-        )
+        is_query = statement.kind is StatementKind.QUERY
+        is_view = "VIEW" in statement.modifiers or (is_in_view and is_query)
         if is_view and not statement.is_temporary and any(v in sql for v in self._values.values()):
             message = "a view cannot read a script's variable, which ends with the run"
             raise InputError.at(statement.place, "untranslatable", message, "use a table")
@@ -209,9 +205,8 @@ class TranslatedScript(ScriptTranspiler):
         self._refuse(fidelity_gaps)
         assert name is not None
         parameters, body = self._macros[name]
-        words = [
-            self._target.word(Part.of(p.name), self._target.columns) for p in routine.parameters
-        ]
+        target = self._target
+        words = [target.word(Part.of(each.name), target.columns) for each in routine.parameters]
         names = dict(zip(parameters, words, strict=True))
         body = re.sub(rf"\b{name}_\d+\b", lambda found: names[found[0]], body)
         return f"({', '.join(words)}) AS {body}"

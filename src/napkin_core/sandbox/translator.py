@@ -131,11 +131,8 @@ class Translator:
         functions = binder.context.functions
         assert functions is not None
         find = functions.find
-        context = replace(
-            binder.context,
-            find_table=by_db_name,
-            functions=functions._replace(find=lambda name: self._routines.get(name) or find(name)),
-        )
+        functions = functions._replace(find=lambda name: self._routines.get(name) or find(name))
+        context = replace(binder.context, find_table=by_db_name, functions=functions)
         return TranslatedScript(self._project, replace(binder, context=context), by_spec_name)
 
     def _input(self, dry_runs: DryRuns, table: Table, name: Name, real: Shape | None) -> InputTable:

@@ -64,9 +64,8 @@ class Multipart(Action):
 
     def wrong_types(self, queries: Sequence[QueryColumns], dialect: Dialect) -> list[Diagnostic]:
         for number, (part, place) in enumerate(queries[1:], 1):
-            for name, key in zip(
-                self.using, self.shape(queries[:number], dialect).columns, strict=False
-            ):
+            earlier = self.shape(queries[:number], dialect)
+            for name, key in zip(self.using, earlier.columns, strict=False):
                 column = part.find(name, dialect.columns)
                 if column is None or not (column.type.is_known and key.type.is_known):
                     continue

@@ -193,10 +193,8 @@ class IncrementalByPk(IncrementalAction):
             keys = ", ".join(map(merge.column, self.table.key))
             in_batch = f"({keys}) IN (SELECT {keys} FROM {merge.batch})"
             delete = f"DELETE FROM {merge.table}\nWHERE {in_batch}"
-        return {
-            "delete the rows that have the batch's keys": delete,
-            "insert the batch": merge.insert,
-        }
+        note = "delete the rows that have the batch's keys"
+        return {note: delete, "insert the batch": merge.insert}
 
     def outcome(self, merge: Merge) -> str:
         matches = f"SELECT 1 FROM {merge.batch} AS batch WHERE {self._same_key(merge, 'kept')}"
@@ -307,7 +305,7 @@ class IncrementalByTime(IncrementalAction):
             ends = [(">=", window.cutoff), ("<", window.until)]
             closed = [(sign, day) for sign, day in ends if day not in (date.min, date.max)]
             bounds = (
-                f"{self.time(target)} {sign} {self._midnight(target, day)}" for sign, day in closed
+                f"{self.time(target)} {sign} {self._start(target, day)}" for sign, day in closed
             )
             tests.append(" AND ".join(bounds) or "TRUE")
         return tests[0] if len(tests) == 1 else f"({' OR '.join(tests)})"
@@ -318,10 +316,9 @@ class IncrementalByTime(IncrementalAction):
             return f"{window} AND NOT ({self.within(target, target.kept_days)})"
         return window
 
-    def _midnight(self, target: TargetTable, day: date) -> str:
+    def _start(self, target: TargetTable, day: date) -> str:
         column = target.shape.find(self.timestamp_column, target.dialect.columns)
         kind = column.type.kind if column and "TIMESTAMP" in column.type.kind else "DATE"
         text = f"'{day} 00:00:00+00:00'" if kind == "TIMESTAMPTZ" else f"'{day}'"
-        return target.dialect.syntax.moment.format(
-            text=text, type=SqlType(kind).sql(target.dialect)
-        )
+        dialect = target.dialect
+        return dialect.syntax.moment.format(text=text, type=SqlType(kind).sql(dialect))

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from datetime import date
+from functools import partial
 from typing import Any
 
 from napkin_core.common.days import Window, as_windows, moved
@@ -44,6 +45,10 @@ WHOLE_TABLE = "napkin whole table"
 _ANY_TABLE = TargetTable(DUCKDB, UNKNOWN_SHAPE, time_form="CAST({} AS DATE)")
 
 Rewrite = Callable[[Script], Script]
+
+
+def _as_it_is(script: Script) -> Script:
+    return script
 
 
 @dataclass
@@ -100,18 +105,18 @@ class Builder:
         """Whether any of these has been seen to read the clock, or to draw random numbers."""
         return not self._unsteady.isdisjoint(tables)
 
-    def build(self, table: Table, rewrite: Rewrite | None = None, label: str | None = None) -> int:
+    def build(self, table: Table, rewrite: Rewrite = _as_it_is, label: str | None = None) -> int:
         """Makes a first build, and gives the number of rows."""
         label, (first, *later) = label or self.label(table), self._windows(table)
         count = self._fill(table, label, True, first, rewrite)
-        return count + sum(self._merge(table, label, window, rewrite) for window in later)
+        return count + sum(self._merge(table, label, window, rewrite, False) for window in later)
 
-    def find_fidelity_gaps(self, table: Table, rewrite: Rewrite | None = None) -> None:
+    def find_fidelity_gaps(self, table: Table, rewrite: Rewrite = _as_it_is) -> None:
         """Learns the fidelity gaps of a first build, which is not run."""
         for number, window in enumerate(self._windows(table)):
             self._parts(table, number == 0, window, rewrite)
 
-    def update(self, table: Table, rewrite: Rewrite | None = None) -> None:
+    def update(self, table: Table, rewrite: Rewrite = _as_it_is) -> None:
         label, action = self.label(table), table.create_action
         if not self._has_rows(label):
             self.build(table, rewrite)
@@ -122,7 +127,7 @@ class Builder:
             due = Window(until=moved(max([self.database.now.date(), *self.days]), 1))
             latest = max(self._days_in(action, label, due), default=None)
         for window in self._windows(table, latest):
-            self._merge(table, label, window, rewrite, keeps_rows=True)
+            self._merge(table, label, window, rewrite, is_update=True)
 
     def _windows(self, table: Table, latest: date | None = None) -> Sequence[Window | None]:
         """Those of a first build, or of an update of a table whose last day is `latest`."""
@@ -135,16 +140,11 @@ class Builder:
         return action.windows(latest, days[-1], days[0])
 
     def _merge(
-        self,
-        table: Table,
-        label: str,
-        window: Window | None,
-        rewrite: Rewrite | None,
-        keeps_rows: bool = False,
+        self, table: Table, label: str, window: Window | None, rewrite: Rewrite, is_update: bool
     ) -> int:
         action, kept = table.create_action, list[Window]()
         assert isinstance(action, IncrementalAction)
-        if window and keeps_rows and isinstance(action, IncrementalByTime):
+        if window and is_update and isinstance(action, IncrementalByTime):
             with self._showing_past(action, label, window) as has_past:
                 count = self._fill(table, BATCH, not has_past, window, rewrite)
             if self._moving_dates.in_update(table).choose_rows:
@@ -196,12 +196,7 @@ class Builder:
         return compiled.shape if compiled.shape.columns else None
 
     def _fill(
-        self,
-        table: Table,
-        label: str,
-        is_init: bool,
-        window: Window | None,
-        rewrite: Rewrite | None,
+        self, table: Table, label: str, is_init: bool, window: Window | None, rewrite: Rewrite
     ) -> int:
         scripts, parts = self._parts(table, is_init, window, rewrite)
         self._gather_wildcards(table)
@@ -211,10 +206,8 @@ class Builder:
             labels = [f"napkin part {number}" for number in range(len(parts))]
             for part, each in zip(parts, labels, strict=True):
                 self.database.build(each, part)
-            compiled, queries = (
-                CompiledScript(compiled.place),
-                [f"FROM {quote(each)}" for each in labels],
-            )
+            queries = [f"FROM {quote(each)}" for each in labels]
+            compiled = CompiledScript(compiled.place)
             shape = self.dry_runs.of(table).shape
         else:
             names = compiled.shape.names or [part.text for part in scripts[0].result.column_names]
@@ -226,11 +219,11 @@ class Builder:
         return self.database.build(label, compiled, query)
 
     def _parts(
-        self, table: Table, is_init: bool, window: Window | None, rewrite: Rewrite | None
+        self, table: Table, is_init: bool, window: Window | None, rewrite: Rewrite
     ) -> tuple[list[Script], list[CompiledScript]]:
         is_usual = window == table.create_action.first_window
         scripts = self.scripts(table, is_init, None if is_usual else window)
-        parts = [self.compile(table, rewrite(s) if rewrite else s, window) for s in scripts]
+        parts = [self.compile(table, rewrite(s), window) for s in scripts]
         self._note_fidelity_gaps(table, parts)
         return scripts, parts
 
@@ -241,16 +234,9 @@ class Builder:
             binder = self.dry_runs.binder(table, lambda: self.shape(table))
             context = binder.context
             variables = context.variables | {name: found for name, (_, found) in values.items()}
-            context = replace(
-                context, find_table=lambda name: self._input(table, name), variables=variables
-            )
-            compiler = Compiler(
-                script,
-                replace(binder, context=context),
-                self._label_read,
-                {name: sql for name, (sql, _) in values.items()},
-                self.stops,
-            )
+            context = replace(context, find_table=partial(self._input, table), variables=variables)
+            binder, sql = replace(binder, context=context), {n: v.sql for n, v in values.items()}
+            compiler = Compiler(script, binder, self._label_read, sql, self.stops)
             self._compiled[key] = compiled = compiler.compile(script.result)
             self._unsteady |= {table} if compiled.reads_clock or compiled.is_volatile else set()
         return self._compiled[key]
@@ -266,7 +252,7 @@ class Builder:
         for match in {read.match for read in self.project.sql(table).reads}:
             if match.name.is_wildcard:
                 parts = " UNION ALL BY NAME ".join(
-                    self._shard(match.name, e) for e in match.entries
+                    map(partial(self._shard, match.name), match.entries)
                 )
                 view = quote(self._label_read(match.name))
                 self.database.execute(f"CREATE OR REPLACE VIEW {view} AS {parts}")
@@ -277,9 +263,8 @@ class Builder:
         suffix = DUCKDB.literal(name[len(wildcard.last.text.partition("*")[0]) :].rstrip("*"))
         if "_table_suffix" in map(str.lower, self.shape(entry).names):
             suffix = "''" if entry in self.shard_names else suffix
-            return (
-                f"SELECT * REPLACE ({suffix} || _table_suffix AS _table_suffix) FROM {quote(label)}"
-            )
+            whole = f"{suffix} || _table_suffix AS _table_suffix"
+            return f"SELECT * REPLACE ({whole}) FROM {quote(label)}"
         if name.endswith("*"):
             suffix = f"CAST({stop('the rows of a wildcard table have no _TABLE_SUFFIX')} AS TEXT)"
         return f"SELECT *, {suffix} AS _table_suffix FROM {quote(label)}"
@@ -291,16 +276,11 @@ class Builder:
     def _note_fidelity_gaps(self, table: Table, parts: list[CompiledScript]) -> None:
         def of_input(name: Name) -> FidelityGaps:
             match = self.project.find(name, table)
-            return {
-                k: d
-                for e in (match.entries if match else ())
-                for k, d in self.fidelity_gaps.get(e, {}).items()
-            }
+            entries = match.entries if match else ()
+            return {k: gap for e in entries for k, gap in self.fidelity_gaps.get(e, {}).items()}
 
         sql = self.project.sql(table)
-        inherited = [
-            self.fidelity_gaps.get(entry, {}) for entry in sql.inputs if entry is not table
-        ]
+        inherited = [self.fidelity_gaps.get(e, {}) for e in sql.inputs if e is not table]
         found = self.fidelity_gaps.setdefault(table, {})
         for part in parts:
             if id(part) not in self._followed:
@@ -308,9 +288,8 @@ class Builder:
                 self.likely_choices += part.likely_choices
                 for key, gap in trace_fidelity_gaps(part, inherited, of_input).items():
                     note(found, key, gap)
-        for statement in (
-            s for hook in sql.hooks for s in hook.statements if s.kind is StatementKind.WRITE
-        ):
+        writes = (s for hook in sql.hooks for s in hook.statements if s.kind is StatementKind.WRITE)
+        for statement in writes:
             if statement.subject and statement.subject.name in (table.name, table.db_name):
                 note(found, None, gap_at(statement.place, "hooks are not run on test rows"))
 

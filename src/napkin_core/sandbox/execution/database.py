@@ -80,9 +80,8 @@ class TestDatabase:
         if is_plain and rows and not families & _NOT_AS_JSON:
             names = distinct_names(shape.names)
             data = json.dumps([dict(zip(names, row, strict=True)) for row in rows], default=str)
-            layout = json.dumps(
-                [{n: in_duckdb(c.type, dialect) for n, c in zip(names, shape.columns, strict=True)}]
-            )
+            kinds = (in_duckdb(column.type, dialect) for column in shape.columns)
+            layout = json.dumps([dict(zip(names, kinds, strict=True))])
             listed = f"unnest(from_json_strict({_literal(data)}, {_literal(layout)})) AS r"
             self.execute(f"CREATE OR REPLACE TABLE {table} AS SELECT r.* FROM (SELECT {listed})")
             return

@@ -16,14 +16,12 @@ _OWN = Name((Part("?"),), Case.KEPT)
 
 
 def trace_fidelity_gaps(
-    compiled: CompiledScript,
-    inputs: Iterable[FidelityGaps],
-    of_input: Callable[[Name], FidelityGaps],
+    compiled: CompiledScript, inputs: list[FidelityGaps], of_input: Callable[[Name], FidelityGaps]
 ) -> FidelityGaps:
-    own, inherited = compiled.fidelity_gaps, list(inputs)
-    on_rows = [gaps[None] for gaps in inherited if None in gaps]
+    own = compiled.fidelity_gaps
+    on_rows = [gaps[None] for gaps in inputs if None in gaps]
     on_rows += [gap.diagnostic for gap in own if gap.position is None]
-    anywhere = [gap for gaps in inherited for gap in gaps.values()]
+    anywhere = [gap for gaps in inputs for gap in gaps.values()]
     anywhere += [gap.diagnostic for gap in own]
     if not anywhere or compiled.analyse is None or not all(map(is_choice, on_rows)):
         return {None: most_serious([*on_rows, *anywhere])} if anywhere else {}

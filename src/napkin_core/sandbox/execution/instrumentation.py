@@ -47,9 +47,8 @@ def _divisors(tokens: list[Token], catching: list[str]) -> Iterator[TextSite]:
             caught_until = closing(tokens, index + 1)
         first, after = _divisor_after(tokens, index)
         if first < after and not _is_never_zero(tokens[first:after]):
-            yield TextSite(
-                tokens[first].start, tokens[after - 1].end + 1, (token.start, token.end + 1)
-            )
+            sign = (token.start, token.end + 1)
+            yield TextSite(tokens[first].start, tokens[after - 1].end + 1, sign)
 
 
 def _divisor_after(tokens: list[Token], index: int) -> tuple[int, int]:
@@ -95,7 +94,7 @@ def _end_of_operand(tokens: list[Token], index: int) -> int:
             position = past(position)
         return position + 1
 
-    at = past(at + (words[at] == "."))
+    at = past(at + 1 if words[at] == "." else at)
     while at < len(words) - 2:
         text, before = words[at], words[at - 1]
         if text in (".", "::", "^", "**", "->", "->>"):
@@ -165,7 +164,7 @@ def _negated_lists(tokens: list[Token]) -> Iterator[TextSite]:
 def _opening_of_list(tokens: list[Token], index: int) -> int | None:
     sign, at = word(tokens[index]) if len(tokens[index].text) < 4 else "", index + 1
     if sign == "NOT" and word(tokens[at]) != "IN":
-        at = _end_of_operand(tokens, at + _opens_a_test(tokens, at))
+        at = _end_of_operand(tokens, at + 1 if _opens_a_test(tokens, at) else at)
     wanted = {"NOT": "IN", "<>": "ALL", "!=": "ALL"}.get(sign)
     return at + 1 if wanted and [word(t) for t in tokens[at : at + 2]] == [wanted, "("] else None
 
@@ -231,10 +230,8 @@ def ending_at_cte(scripts: list[Script], name: str, place: Place) -> Script:
         if cte := next((cte for cte, _ in ctes if cte.text.lower() == name.lower()), None):
             text, first = script.text, script.result.extent[0]
             ending = Text.made_at(f"\nSELECT * FROM {text.value[cte.start : cte.end + 1]}", place)
-            return Script(
-                Text.join([text.slice(0, first), text.slice(tokens[0].start, ctes[-1][1]), ending]),
-                script.dialect,
-            )
+            pieces = [text.slice(0, first), text.slice(tokens[0].start, ctes[-1][1]), ending]
+            return Script(Text.join(pieces), script.dialect)
     hint = did_you_mean(name, known) or f"it has {listing(known) or 'none'}"
     raise InputError.at(place, "bad-test", f'the query has no CTE "{name}"', hint)
 

@@ -74,6 +74,5 @@ def _as_query(statement: Statement) -> Text:
         return text.slice(*statement.extent)
     last = tokens[-3] if len(tokens) > 3 and word(tokens[-2]) == "AS" else tokens[-1]
     condition = text.slice(tokens[1].start, last.end + 1)
-    return Text.join(
-        [Text.made_at("SELECT assert.true(", place), condition, Text.made_at(")", place)]
-    )
+    opening, ending = Text.made_at("SELECT assert.true(", place), Text.made_at(")", place)
+    return Text.join([opening, condition, ending])

@@ -42,9 +42,7 @@ class _Split:
         if isinstance(value, dict | tuple):
             items = value.values() if isinstance(value, dict) else value
             types = [*(inner for _, inner in kind.fields), *[UNKNOWN] * len(value)]
-            return tuple(
-                self._exact(item, inner) for item, inner in zip(items, types, strict=False)
-            )
+            return tuple(map(self._exact, items, types))
         if isinstance(value, list):
             return list, *(self._exact(item, kind.element) for item in value)
         return (bool, value) if isinstance(value, bool) else value

@@ -31,6 +31,8 @@ _VOLATILE = re.compile(r"(?i)\b(random|uuid\w*|gen_random_uuid)\s*\(|\b(using\s+
 
 @dataclass
 class CompiledScript:
+    """A script as DuckDB's SQL: the statements `before` its query, and the query."""
+
     place: Place
     before: list[str] = field(default_factory=list)
     query: str = ""
@@ -86,15 +88,13 @@ class Compiler(ScriptTranspiler):
         gaps = [FidelityGap(None, gap) for gap in self._gaps]
         query, shape, of_query = self._select(result)
         gaps += of_query
-        compiled = CompiledScript(
-            result.place, list(map(with_set_clock, self._statements)), with_set_clock(query), shape
-        )
+        before = list(map(with_set_clock, self._statements))
+        compiled = CompiledScript(result.place, before, with_set_clock(query), shape)
         compiled.fidelity_gaps = [g for g in gaps if not isinstance(g.diagnostic, LikelyChoice)]
         compiled.likely_choices = [gap for _, gap in gaps if isinstance(gap, LikelyChoice)]
         if not self._temporary and not result.syntax_error and not result.column_names:
-            compiled.analyse = lambda: analyze(
-                result.take_tree(), result.text, self._context, result.tokens
-            )
+            text, tokens = result.text, result.tokens
+            compiled.analyse = lambda: analyze(result.take_tree(), text, self._context, tokens)
         return compiled
 
     def _prepare(self, statement: Statement) -> None:
@@ -182,9 +182,8 @@ class Compiler(ScriptTranspiler):
         sql, shape, gaps = self._translated(insertion.query, statement)
         self._gaps += [gap.diagnostic for gap in gaps]
         names = ", ".join(map(quote, insertion.columns or target.shape.names[: len(shape.columns)]))
-        self._statements.append(
-            f"INSERT INTO {quote(_temporary_label(target.name))} ({names}) {sql}"
-        )
+        table = quote(_temporary_label(target.name))
+        self._statements.append(f"INSERT INTO {table} ({names}) {sql}")
 
     def _other(self, statement: Statement) -> None:
         first = word(statement.tokens[0])
@@ -229,7 +228,7 @@ def with_set_clock(sql: str) -> str:
         is_call = after == ["(", ")"]
         if name in _TYPES and before not in (".", "AS") and (is_call or name in _NEED_NO_BRACKETS):
             source = f"CAST({_NOW} AS TIMESTAMP)" if _TYPES[name] == "TIME" else _NOW
-            end = tokens[index + 2 * is_call].end + 1
+            end = tokens[index + 2 if is_call else index].end + 1
             sql = f"{sql[: token.start]}CAST({source} AS {_TYPES[name]}){sql[end:]}"
     return sql
 

@@ -112,9 +112,8 @@ class UnitTestRun:
         self._project = dry_runs.project
         self._dry_runs = dry_runs
         self._database = database
-        self._builder = Builder(
-            dry_runs, database, case.arguments, case.parameter_types, stops=stops
-        )
+        types = case.parameter_types
+        self._builder = Builder(dry_runs, database, case.arguments, types, stops=stops)
         self._cte_shape: Shape | None = None
         self.has_guessed_types = False
         self._above = self._ancestors()
@@ -164,9 +163,7 @@ class UnitTestRun:
     @property
     def to_build(self) -> list[Table]:
         """The table, and those between it and what is given. Parents come first."""
-        cut = Graph(
-            {entry: [] if entry in self._given else above for entry, above in self._above.items()}
-        )
+        cut = Graph({e: [] if e in self._given else above for e, above in self._above.items()})
         fed = cut.downstream(self._given) | {self._case.table}
         order = cut.ordered([self._case.table])
         return [e for e in order if isinstance(e, Table) and e in fed and e not in self._given]
@@ -175,9 +172,7 @@ class UnitTestRun:
         """Raises RunError, and InputError for a mistake in the test."""
         case, builder, tables = self._case, self._builder, self.to_build
         self._database.now = self._now()
-        inputs = dict.fromkeys(
-            entry for table in tables for entry in self._above[table] if entry not in tables
-        )
+        inputs = dict.fromkeys(e for table in tables for e in self._above[table] if e not in tables)
         for entry in [*inputs, *(entry for entry in self._given if entry not in inputs)]:
             if entry not in inputs:
                 message = f"{entry.name} is not read, since a table below it is given too"
@@ -198,9 +193,8 @@ class UnitTestRun:
             self._cte_shape = builder.build_script(table, self._scripts()[0], RESULT)
             return RESULT
         if case.existing and not table.is_incremental:
-            raise InputError.at(
-                case.existing[1], "bad-test", '"existing" is for an incremental table'
-            )
+            message = '"existing" is for an incremental table'
+            raise InputError.at(case.existing[1], "bad-test", message)
         if case.existing or table in self._project.sql(table).inputs:
             self._load(table, case.existing)
         if case.cte is not None:
@@ -224,9 +218,8 @@ class UnitTestRun:
         for column in stored.columns:
             twin = resolved.find(column.name, self._project.dialect.columns)
             kind = column.type
-            if twin and all(
-                t.is_known and t != NULL and not t.approximate for t in twin.type.walk()
-            ):
+            parts = twin.type.walk() if twin else ()
+            if twin and all(t.is_known and t != NULL and not t.approximate for t in parts):
                 # The rows' own types may have made a float of what is declared exact.
                 if (kind.kind == "DOUBLE") == (twin.type.kind == "DOUBLE"):
                     kind = twin.type
@@ -262,20 +255,19 @@ class UnitTestRun:
             self._builder.shapes[entry] = shape = Shape(tuple(typed), key=shape.key)
             self.has_guessed_types = True
         dialect = self._project.dialect
-        filled = [
-            [
-                typed_value(v, c.type, dialect) if c not in every else v
-                for v in cells.get(c.name, [None] * len(values))
-            ]
-            for c in typed
-        ]
+        filled = []
+        for column in typed:
+            given = cells.get(column.name, [None] * len(values))
+            is_guessed = column not in every
+            filled.append(
+                [typed_value(v, column.type, dialect) if is_guessed else v for v in given]
+            )
         try:
             stored = self._stored(list(zip(*filled, strict=True)), typed)
             self._database.fill(self._builder.label(entry), shape, stored)
         except (RunError, ValueError) as error:
-            raise InputError.at(
-                rows[1] if rows else self._case.place, "bad-cell", str(error)
-            ) from None
+            place = rows[1] if rows else self._case.place
+            raise InputError.at(place, "bad-cell", str(error)) from None
 
     def _stored(self, rows: list[Row], columns: list[Column]) -> list[Row]:
         if not self._project.dialect.value_tables:
@@ -286,9 +278,8 @@ class UnitTestRun:
     def read(self, rows: GivenRows, shape: Shape) -> tuple[list[Column], list[Row]]:
         source, place = rows
         dialect = self._project.dialect
-        shape = shape._replace(
-            columns=tuple(c._replace(type=UNKNOWN) if c.type == NULL else c for c in shape.columns)
-        )
+        columns = (c._replace(type=UNKNOWN) if c.type == NULL else c for c in shape.columns)
+        shape = shape._replace(columns=tuple(columns))
         if isinstance(source, Path):
             table = read_rows(source, shape, dialect, place, True)
         else:
@@ -398,9 +389,8 @@ class QueryRun(UnitTestRun):
     def to_build(self) -> list[Table]:
         cut = Graph({e: [] if e in self._given else above for e, above in self._above.items()})
         found = cut.ordered([self._case.table])
-        return [
-            e for e in found if isinstance(e, Table) and e.is_made_by_sql and e not in self._given
-        ]
+        tables = (entry for entry in found if isinstance(entry, Table))
+        return [table for table in tables if table.is_made_by_sql and table not in self._given]
 
     def _load(self, entry: Entry, rows: GivenRows | None) -> None:
         if rows is None and isinstance(entry, Table) and isinstance(entry.create_action, LoadFile):

@@ -44,9 +44,8 @@ def type_of_value(value: object, reads_text: bool = False) -> SqlType:
     if isinstance(value, list):
         return array_of(type_of_values(value, reads_text))
     if isinstance(value, dict):
-        return SqlType(
-            "STRUCT", fields=tuple((str(k), type_of_value(v, reads_text)) for k, v in value.items())
-        )
+        fields = ((str(name), type_of_value(item, reads_text)) for name, item in value.items())
+        return SqlType("STRUCT", fields=tuple(fields))
     if reads_text and isinstance(value, str) and (found := _MOMENT.fullmatch(value)):
         return SqlType("TIMESTAMPTZ" if found[1] else "DATE")
     if isinstance(value, datetime):
@@ -57,9 +56,7 @@ def type_of_value(value: object, reads_text: bool = False) -> SqlType:
 def _either(left: SqlType, right: SqlType) -> SqlType:
     if left.kind == right.kind == "STRUCT":
         ones, twos = dict(left.fields), dict(right.fields)
-        fields = (
-            (name, _either(ones.get(name, NULL), twos.get(name, NULL))) for name in ones | twos
-        )
+        fields = ((n, _either(ones.get(n, NULL), twos.get(n, NULL))) for n in ones | twos)
         return SqlType("STRUCT", fields=tuple(fields))
     if left.kind == right.kind == "ARRAY":
         return array_of(_either(left.element, right.element))
@@ -128,9 +125,8 @@ class Parameters:
             # It is a literal, which takes its type from its context.
             return Value(as_duckdb_sql(value, UNKNOWN, self.project.dialect), NULL)
         kind = kind if kind.is_known else type_of_value(value)
-        return Value(
-            as_duckdb_sql(value, UNKNOWN if kind == NULL else kind, self.project.dialect), kind
-        )
+        written_as = UNKNOWN if kind == NULL else kind
+        return Value(as_duckdb_sql(value, written_as, self.project.dialect), kind)
 
     def _typed(self, name: str, raw: object, kind: SqlType, place: Place) -> object:
         try:
@@ -163,9 +159,7 @@ def _cell(value: Any, kind: SqlType, dialect: Dialect) -> Any:
     if isinstance(value, bytes):
         return base64.b64encode(value).decode() if dialect.base64_bytes else f"\\x{value.hex()}"
     if isinstance(value, timedelta):
-        return (
-            f"{value.days} days {timedelta(seconds=value.seconds, microseconds=value.microseconds)}"
-        )
+        return f"{value.days} days {value - timedelta(value.days)}"
     if isinstance(value, str) and kind.family is Family.JSON and value[:1] in "{[":
         return json.loads(value, parse_float=Number)
     return value.isoformat(" ") if isinstance(value, datetime) else plain(value)
