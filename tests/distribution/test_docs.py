@@ -5,6 +5,7 @@ import doctest
 import re
 import runpy
 import shlex
+import sys
 
 import pytest
 
@@ -19,6 +20,8 @@ PAGES = {
 BLOCK = re.compile(r"^```(\w*)\n(.*?)^```$", re.S | re.M)
 FILE_NAME = re.compile(r"(?:#|--) ([\w./-]+\.\w+)\n")
 COMMAND = re.compile(r"^\$ (.*)\n((?:(?!\$ ).*\n)*)", re.M)
+PATH = re.compile(r"[\w./-]+(/|\.(py|txt|sql|js|md|toml))")
+ENGINE = ROOT / "src/napkin_core"
 NO_GRAPHVIZ = re.compile(r".*pdf was not drawn: Graphviz is not installed.*\n")
 
 
@@ -78,6 +81,35 @@ def test_no_two_pages_have_one_name():
     assert len(set(names)) == len(names)
 
 
+def spans_of_contributing():
+    return set(re.findall(r"`([^`\n]+)`", BLOCK.sub("", PAGES["CONTRIBUTING.md"])))
+
+
+def test_every_path_that_contributing_names_exists():
+    paths = [span for span in spans_of_contributing() if PATH.fullmatch(span)]
+    assert len(paths) > 100
+    patterns = [path.replace("NAME", "*") for path in paths]
+    assert [p for p in patterns if not [*ROOT.glob(p), *ENGINE.glob(p)]] == []
+
+
+def test_every_class_constant_and_hook_that_contributing_names_is_defined():
+    names = [
+        span for span in spans_of_contributing() if re.fullmatch(r"(_?[A-Z]|napkin_)\w+", span)
+    ]
+    files = [*ENGINE.rglob("*.py"), *ROOT.glob("tests/helpers/*.py")]
+    source = "\n".join(path.read_text(encoding="utf-8") for path in files)
+    definition = r'(?m)(class|def) {0}\b|^{0}\b.* = |"{0}"'
+    assert (
+        names and [name for name in names if not re.search(definition.format(name), source)] == []
+    )
+
+
+def test_contributing_has_a_row_for_every_package():
+    markers = [*ENGINE.glob("*/__init__.py"), *ENGINE.glob("sql/*/__init__.py")]
+    packages = {marker.parent.relative_to(ENGINE).as_posix() for marker in markers}
+    assert packages == set(re.findall(r"(?m)^\| `([\w/]+)/` \|", PAGES["CONTRIBUTING.md"]))
+
+
 def test_every_block_of_the_tutorial_is_run():
     for language, text in BLOCK.findall(PAGES["docs/tutorial.md"]):
         assert language in ("diff", "console") or FILE_NAME.match(text), text
@@ -91,12 +123,15 @@ def apply_diff(folder, diff):
 
 def output_of(command, folder, pytester):
     program, *arguments = shlex.split(command)
+    if program == "napkin":
+        run = folder.napkin(*arguments)
+        return run.out + NO_GRAPHVIZ.sub("", run.err)
     if program == "pytest":
         result = pytester.runpytest(*arguments)
-        return "\n".join([*result.outlines, *result.errlines, ""])
-    assert program == "napkin"
-    run = folder.napkin(*arguments)
-    return run.out + NO_GRAPHVIZ.sub("", run.err)
+    else:
+        assert program == "python"
+        result = pytester.run(sys.executable, *arguments)
+    return "\n".join([*result.outlines, *result.errlines, ""])
 
 
 @pytest.mark.parametrize("page", [page for page, text in PAGES.items() if "```console" in text])
