@@ -45,7 +45,8 @@ def test_docs_opens_a_page_or_prints_it(folder, monkeypatch, cache_folder):
         compile(outline, "api", "exec")
     assert all(f"def {name}(" in api for name in ("napkin_checks", "build", "sql", "shape_of"))
     assert sorted(re.findall(r"`from napkin_core import (\w+)`", api)) == napkin_core.__all__
-    assert folder.napkin("docs", "spec", "--text").out.startswith("# Writing a spec")
+    for page in ("spec", "guides/spec.md"):
+        assert folder.napkin("docs", page, "--text").out.startswith("# Writing a spec")
     assert 'did you mean "running"?' in folder.napkin("docs", "runing").err
 
 

@@ -26,7 +26,7 @@ def add_docs(parser: Parser) -> None:
 
 def docs(options: argparse.Namespace) -> None:
     pages = read_pages()
-    name = API if options.api else (options.page or HOME).lower().removesuffix(".md")
+    name = API if options.api else Path(options.page or HOME).stem.lower()
     if name not in pages:
         hint = did_you_mean(name, pages) or f"it has {', '.join(pages)}"
         raise UsageError(f'the manual has no page "{name}"; {hint}')

@@ -58,7 +58,7 @@ def _ref(name: str) -> Schema:
 
 _ONE_KEY = {"type": "object", "minProperties": 1, "maxProperties": 1}
 _DATE = {"pattern": r"^\d{4}-\d\d-\d\d$", "examples": ["2024-01-31"]}
-_DESCRIPTION = _text("What this is, for people.")
+_DESCRIPTION = _text("A description, for people to read.")
 _KEY = _texts("Columns that together are unique and never null.")
 _TEMPLATING = _choice(
     "The template language. auto decides for each text.", "auto", "jinja", "mustache", "none"
@@ -178,7 +178,7 @@ _TEST = record(
         "expect": _ROWS,
         "existing": _ROWS,
         "args": _map("Variables for this test."),
-        "now": _text("The time that the clock shows."),
+        "now": _text("The current time, as the SQL sees it."),
         "ordered": _flag("Whether the order of rows counts."),
         "cte": _text("Compare this CTE in place of the table."),
         "description": _DESCRIPTION,
@@ -199,13 +199,13 @@ _STRATEGY = _text_or(
 )
 
 _TASK = {
-    "depends_on_past": _flag("Whether a task waits until its run before has succeeded."),
+    "depends_on_past": _flag("Whether a task waits for its previous run to succeed."),
     "retries": _count("How often a failed task is tried again (default: 2)."),
-    "retry_delay": _text("The wait before that, such as 1h30m (default: 30m)."),
+    "retry_delay": _text("The wait before a retry, such as 1h30m (default: 30m)."),
     "start_date": _text("The first day that it runs for.", **_DATE),
 }
 _SCHEDULE = record(
-    "When it runs. Its settings beat the dag's.",
+    "When it runs. Its settings override the dag's.",
     {
         "dag": _text("An entry of dags."),
         "task_name": _text("The task's id (default: the table's name, with __ for each dot)."),
@@ -231,7 +231,7 @@ _TABLE = record(
         "key": _KEY,
         "extra_columns": _flag("Whether the query may return more columns than are declared."),
         "tags": _texts("Labels that tag: selectors match."),
-        "owners": _texts("Who answers for it."),
+        "owners": _texts("Who is responsible for it."),
         "partition_by": record(
             "How BigQuery partitions the table.",
             {
@@ -245,8 +245,8 @@ _TABLE = record(
         "diststyle": _choice("How Redshift spreads the rows.", "auto", "even", "all", "key"),
         "distkey": _text("The column by which Redshift spreads the rows."),
         "sortkey": _texts("The columns by which Redshift sorts the rows."),
-        "default_prefix": _text("Put before each name in its SQL that is short of parts."),
-        "vars": _map("Variables for this table; they beat the spec's."),
+        "default_prefix": _text("A prefix for each name in its SQL that lacks parts."),
+        "vars": _map("Variables for this table; they override the spec's."),
         "templating": _TEMPLATING,
         "update_strategy": _list("When a run updates the table (default: always).", _STRATEGY),
         "deps": _texts("Tables that must be built first, though the SQL does not read them."),
@@ -272,7 +272,7 @@ _SOURCE = record(
 
 _RENAMING = {
     "value": _text("The text to use when no argument gives one."),
-    "override_with_arg": _text("An --arg that beats value. An empty one turns renaming off."),
+    "override_with_arg": _text("An --arg to override value. An empty one turns renaming off."),
     "scope": _choice("What is renamed (default: managed).", "managed", "unmanaged", "all"),
     "only": _texts("Rename only what these selectors match."),
     "except": _texts("Leave alone what these selectors match."),
@@ -333,7 +333,7 @@ _DAG = record(
         "wait_timeout": _text(
             "How long a task waits for a run of another dag, once that is due (default: 6h)."
         ),
-        "owner": _text("Who answers for it."),
+        "owner": _text("Who is responsible for it."),
         "email": _texts("Where Airflow sends alerts."),
         "email_on_failure": _flag("Whether it sends one when a task fails (default: true)."),
         "email_on_retry": _flag("Whether it sends one before a retry (default: true)."),
@@ -346,7 +346,7 @@ _FORMAT = record(
     {
         "check": _flag("Add a check that fails when a SQL file is not formatted."),
         "line_length": _count("The width to fit lines in (default: 100).", 1),
-        "indent": _count("Blanks to a level (default: 2).", 1),
+        "indent": _count("Spaces per level (default: 2).", 1),
         "keyword_case": _choice("The case of keywords (default: upper).", "upper", "lower", "keep"),
         "exclude": _texts("Globs of files and folders to leave alone, from the spec's folder."),
     },
@@ -359,7 +359,7 @@ SPEC_SCHEMA: Schema = {
     **record(
         "A pipeline of SQL tables. Keys that start with _ may hold YAML anchors.",
         {
-            "app_name": _text("The pipeline's name. A run leaves another's tables alone."),
+            "app_name": _text("The pipeline's name. Runs leave other pipelines' tables alone."),
             "db_url": _text("The database of real runs. Checks never connect to it."),
             "backend": _text("The engine (default: from db_url).", examples=list(BACKENDS)),
             "backend_options": record(
@@ -370,23 +370,21 @@ SPEC_SCHEMA: Schema = {
                     "retry_seconds": _count("BigQuery: how long to retry (default: 300)."),
                     "location": _text("BigQuery: where new datasets are made."),
                     "labels": _map("BigQuery: labels for each job.", {"type": "string"}),
-                    "maximum_bytes_billed": _count("BigQuery: the most for one job.", 1),
-                    "priority": _choice("BigQuery: that of each job.", "interactive", "batch"),
+                    "maximum_bytes_billed": _count("BigQuery: the limit for one job.", 1),
+                    "priority": _choice("BigQuery: each job's priority.", "interactive", "batch"),
                     "table_format": _text(
-                        "Spark: that of new tables (default: delta, if it has it)."
+                        "Spark: new tables' format (default: delta, if available)."
                     ),
                     "spark_conf": _map("Spark: settings for the session."),
                 },
             ),
             "parser_dialect": _text("The sqlglot dialect of the SQL (default: the backend's)."),
             "metadata_url": _text("The database that keeps the history of runs."),
-            "default_prefix": _text(
-                "Put before a name that is short of parts and matches nothing."
-            ),
+            "default_prefix": _text("A prefix for names that lack parts and match nothing."),
             "sql_folder": _text("Where SQL files are (default: ../sql)."),
             "schema_folder": _text("Where schema files are (default: ../schemas)."),
             "tests_folder": _text("Where test folders are (default: ../tests)."),
-            "tests_format": _choice("Whose rules test folders follow.", "napkin", "bqetl"),
+            "tests_format": _choice("Which tool's rules test folders follow.", "napkin", "bqetl"),
             "column_order": _choice(
                 "Whose order the columns of an incremental table are in (default: query).",
                 "query",
