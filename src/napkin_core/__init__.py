@@ -36,7 +36,11 @@ API = {
         "common.yaml": ["setting"],
     },
     "Loaders": {"project.loaders.base": ["Loader"], "common.mapped_text": ["Text"]},
-    "Dialects": {"sql.dialect": ["Dialect", "Lexicon"], "sql.dialects.generic": ["GenericDialect"]},
+    "Dialects": {
+        "sql.dialect": ["Dialect"],
+        "sql.format.tokens": ["Lexicon"],
+        "sql.dialects.generic": ["GenericDialect"],
+    },
     "Databases": {"warehouses.model": ["Warehouse", "Session"]},
 }
 """The public names by their modules, in the sections of `napkin docs --api`."""
@@ -91,8 +95,8 @@ if TYPE_CHECKING:
     from napkin_core.sandbox.dry_runs import DryRun as DryRun
     from napkin_core.sandbox.dry_runs import DryRuns as DryRuns
     from napkin_core.sql.dialect import Dialect as Dialect
-    from napkin_core.sql.dialect import Lexicon as Lexicon
     from napkin_core.sql.dialects.generic import GenericDialect as GenericDialect
+    from napkin_core.sql.format.tokens import Lexicon as Lexicon
     from napkin_core.sql.types.columns import Column as Column
     from napkin_core.sql.types.columns import Declaration as Declaration
     from napkin_core.sql.types.columns import Shape as Shape

@@ -2,11 +2,13 @@
 
 import textwrap
 
+import duckdb
 import pytest
 
+from napkin_core.sql.dialects import BUILT_IN
+
 PLUGIN = '''
-from napkin_core.sql.dialect import Lexicon
-from napkin_core.sql.dialects.generic import GenericDialect
+from napkin_core import GenericDialect, Lexicon
 
 
 class Acme(GenericDialect):
@@ -172,3 +174,24 @@ def test_its_mistakes_are_errors_at_its_line(folder, old, new, where, message):
     assert (error["code"], error["file"]) == ("plugin-error", "specs/acme.py"), error
     assert error["line"] == line_of(folder, where)
     assert message in error["message"]
+
+
+def test_a_run_on_duckdb_uses_its_emulation(folder):
+    write_project(folder, "select cents(7) as x", db_url="duckdb:../shop.duckdb", sources={})
+    folder.edit("specs/spec.yaml", '"tests"', '"vars"')
+    assert folder.napkin("run").status == 0
+    with duckdb.connect(folder.path / "shop.duckdb") as connection:
+        assert connection.execute("select x from t").fetchall() == [(700,)]
+
+
+def test_xdist_workers_know_it(folder, pytester):
+    write_project(folder)
+    spec = folder.path / "specs/spec.yaml"
+    result = pytester.runpytest_subprocess("-n2", "--napkin-spec", spec, "-k", "test_case")
+    result.assert_outcomes(passed=1)
+
+
+def test_the_built_in_lists_of_functions_can_be_read_in_full():
+    for dialect in BUILT_IN:
+        catalog = dialect.function_catalog
+        assert all(catalog.signatures(name) for name in catalog.kinds), dialect.name

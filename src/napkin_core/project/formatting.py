@@ -11,12 +11,12 @@ from napkin_core.common.files import absolute, missing_file
 from napkin_core.common.flags import DEFAULT_SPEC, Request
 from napkin_core.common.redaction import Redactor
 from napkin_core.diagnostics import Diagnostic, Place, Severity
-from napkin_core.sql.dialect import Dialect
 from napkin_core.sql.format.formatter import BOM, format_sql
 from napkin_core.sql.format.tokens import FormatStyle, Unformattable
 
 if TYPE_CHECKING:
     from napkin_core.project.spec.model import Spec
+    from napkin_core.sql.dialect import Dialect
 
 SUFFIXES = (".sql", ".ddl")
 _TEMPLATE_SUFFIXES = (".jinja", ".j2", ".mustache")
@@ -35,12 +35,12 @@ class Formatted(NamedTuple):
 class FormatSettings:
     """The dialect and the style to format in, and the files to leave alone."""
 
-    dialect: Dialect | None = None
+    dialect: "Dialect | None" = None
     style: FormatStyle = FormatStyle()  # noqa: RUF009
     excluded: frozenset[Path] = frozenset()
 
     @classmethod
-    def of(cls, spec: "Spec", dialect: Dialect) -> Self:
+    def of(cls, spec: "Spec", dialect: "Dialect") -> Self:
         # With no spec, `napkin format` does not pay for importing YAML.
         from napkin_core.project.spec.sections import FormatSection
 

@@ -10,10 +10,11 @@ from functools import cached_property
 from inspect import cleandoc
 from itertools import combinations
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal, NamedTuple
+from typing import TYPE_CHECKING, Literal
 
 from napkin_core.common.names import PLAIN_WORD, Case, Name, Part
 from napkin_core.diagnostics import did_you_mean
+from napkin_core.sql.format.tokens import Lexicon
 from napkin_core.sql.syntax import Syntax
 
 if TYPE_CHECKING:
@@ -70,21 +71,6 @@ EVERY_PAIR: Pairs = frozenset(map(frozenset, combinations(Family, 2)))
 DATE_WITH_INSTANT = frozenset({Family.DATE, Family.INSTANT})
 TEXT_WITH_JSON = frozenset({Family.TEXT, Family.JSON})
 NUMBERS_WITH_DATES: Pairs = frozenset(frozenset({Family.NUMBER, f}) for f in DATE_WITH_INSTANT)
-
-
-class Lexicon(NamedTuple):
-    """A lexicon tells the formatter how a dialect writes strings, names and comments."""
-
-    backslashes: bool = False
-    line_comments: tuple[str, ...] = ("--",)
-    nested_comments: bool = False
-    triple_quotes: bool = False
-    dollar_quotes: bool = False
-    square_names: str = ""
-    """The pattern of a name in square brackets."""
-    dashed_names: bool = False
-    names_by_text: bool = False
-    """A column with no alias is named by its text, white space and all."""
 
 
 class Dialect:

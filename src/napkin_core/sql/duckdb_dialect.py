@@ -1,6 +1,7 @@
 """DuckDB's dialect. It lies below dialects/, because every layer writes SQL for the sandbox."""
 
-from napkin_core.sql.dialect import DATE_WITH_INSTANT, EVERY_PAIR, TEXT_WITH_JSON, Dialect, Lexicon
+from napkin_core.sql.dialect import DATE_WITH_INSTANT, EVERY_PAIR, TEXT_WITH_JSON, Dialect
+from napkin_core.sql.format.tokens import Lexicon
 from napkin_core.sql.syntax import Syntax
 
 

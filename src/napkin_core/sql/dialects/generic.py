@@ -4,7 +4,8 @@ from collections.abc import Collection
 from functools import cache, cached_property
 from typing import TYPE_CHECKING
 
-from napkin_core.sql.dialect import Dialect, Lexicon
+from napkin_core.sql.dialect import Dialect
+from napkin_core.sql.format.tokens import Lexicon
 
 if TYPE_CHECKING:
     from napkin_core.sql.analyzer.analysis import Validator

@@ -3,20 +3,24 @@
 import re
 from collections import Counter
 from itertools import pairwise
+from typing import TYPE_CHECKING
 
-from napkin_core.sql.dialect import Dialect, Lexicon
 from napkin_core.sql.format.keywords import KeywordMarker
 from napkin_core.sql.format.lexer import GUESSES, Lexer
 from napkin_core.sql.format.statements import lay_out
 from napkin_core.sql.format.tokens import (
     Comment,
     FormatStyle,
+    Lexicon,
     Token,
     TokenKind,
     TokenRole,
     Unformattable,
     outermost,
 )
+
+if TYPE_CHECKING:
+    from napkin_core.sql.dialect import Dialect
 
 _SWITCH = re.compile(r"(?:--|#|/\*|\{#-?)\s*(?:format|fmt)[: ]\s*(on|off)\b")
 _ABOUT_ITS_LINE = re.compile(r"\bnapkin:\s*(?:ignore\[|columns\()")
@@ -27,7 +31,7 @@ _MOST_PASSES = 4
 _NEWLINE = re.compile(r"\r\n?|\n")
 
 
-def format_sql(text: str, dialect: Dialect | None, style: FormatStyle) -> str:
+def format_sql(text: str, dialect: "Dialect | None", style: FormatStyle) -> str:
     """Returns the formatted text, or raises Unformattable at an offset that ignores a BOM.
 
     With no dialect, the result must hold under each way in which the text can be read.
@@ -160,7 +164,7 @@ def _has_name(tokens: list[Token], start: int, end: int) -> bool:
     return before.kind not in (TokenKind.SIGN, TokenKind.MARK)
 
 
-def _readings(text: str, dialect: Dialect | None) -> dict[Lexicon, list[Token]]:
+def _readings(text: str, dialect: "Dialect | None") -> dict[Lexicon, list[Token]]:
     readings, failures = {}, []
     for lexicon in [dialect.lexicon] if dialect and dialect.lexicon else GUESSES:
         try:

@@ -3,9 +3,12 @@
 import re
 from dataclasses import dataclass
 from enum import Enum, auto
+from functools import cache
 from typing import NamedTuple
 
 from napkin_core.sql.format.tokens import Token, TokenKind, TokenRole, Unformattable
+
+_compiled = cache(re.compile)
 
 
 class Where(Enum):
@@ -22,7 +25,8 @@ class Phrase(NamedTuple):
     """A phrase is a run of keywords, such as LEFT OUTER JOIN, with the places where it counts."""
 
     where: Where
-    pattern: re.Pattern[str]
+    pattern: str
+    """The pattern is compiled only when its first word is met, which saves time at each start."""
     role: TokenRole | None
     within: tuple[str, ...]
     """The first words of the clauses that the phrase may stand in, if not in all."""
@@ -63,7 +67,7 @@ def _add(
     within: tuple[str, ...] = (),
     is_operand: bool = False,
 ) -> None:
-    phrase = Phrase(where, re.compile(rf"\w+ {rest}"), role, within, is_operand)
+    phrase = Phrase(where, rf"\w+ {rest}", role, within, is_operand)
     for first in firsts.split():
         _PHRASES.setdefault(first, []).append(phrase)
 
@@ -281,7 +285,7 @@ class KeywordMarker:
             else:
                 is_placed = phrase.where is side or phrase.where is Where.ANYWHERE
             if is_placed and (not phrase.within or level.clause in phrase.within):
-                match = phrase.pattern.match(ahead)
+                match = _compiled(phrase.pattern).match(ahead)
                 count = match[0].count(" ") if match else 0
                 if count and (count == 1 or not self._is_qualifier(index + count - 1)):
                     return phrase, count

@@ -3,10 +3,10 @@
 import re
 from functools import cache
 
-from napkin_core.sql.dialect import Lexicon
 from napkin_core.sql.format.tokens import (
     Comment,
     CommentKind,
+    Lexicon,
     Token,
     TokenKind,
     Unformattable,

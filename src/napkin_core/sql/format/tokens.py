@@ -172,3 +172,18 @@ def _kind(match: re.Match[str]) -> CommentKind | None:
     if word in ("else", "elif"):
         return CommentKind.MIDDLE_TAG
     return CommentKind.CLOSING_TAG if word.startswith(("end", "/")) else CommentKind.TAG
+
+
+class Lexicon(NamedTuple):
+    """A lexicon tells the formatter how a dialect writes strings, names and comments."""
+
+    backslashes: bool = False
+    line_comments: tuple[str, ...] = ("--",)
+    nested_comments: bool = False
+    triple_quotes: bool = False
+    dollar_quotes: bool = False
+    square_names: str = ""
+    """The pattern of a name in square brackets."""
+    dashed_names: bool = False
+    names_by_text: bool = False
+    """A column with no alias is named by its text, white space and all."""

@@ -12,8 +12,8 @@ from napkin_core.sql.dialect import (
     Clause,
     Dialect,
     Family,
-    Lexicon,
 )
+from napkin_core.sql.format.tokens import Lexicon
 from napkin_core.sql.syntax import Merging, Syntax, below_infinity
 
 if TYPE_CHECKING:

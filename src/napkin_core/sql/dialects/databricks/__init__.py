@@ -4,8 +4,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from napkin_core.sql.dialect import Lexicon
 from napkin_core.sql.dialects.spark import SparkDialect
+from napkin_core.sql.format.tokens import Lexicon
 
 if TYPE_CHECKING:
     from napkin_core.sql.analyzer.analysis import Validator

@@ -5,7 +5,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from napkin_core.common.names import Case
-from napkin_core.sql.dialect import DATE_WITH_INSTANT, EVERY_PAIR, Clause, Dialect, Family, Lexicon
+from napkin_core.sql.dialect import DATE_WITH_INSTANT, EVERY_PAIR, Clause, Dialect, Family
+from napkin_core.sql.format.tokens import Lexicon
 from napkin_core.sql.syntax import Syntax
 
 if TYPE_CHECKING:

@@ -4,8 +4,9 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from napkin_core.sql.dialect import Dialect, Family, Lexicon
+from napkin_core.sql.dialect import Dialect, Family
 from napkin_core.sql.dialects.postgres import POSTGRES
+from napkin_core.sql.format.tokens import Lexicon
 from napkin_core.sql.syntax import Merging, Syntax, below_infinity
 
 if TYPE_CHECKING:

@@ -5,8 +5,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from napkin_core.common.names import Case
-from napkin_core.sql.dialect import NUMBERS_WITH_DATES, Lexicon
+from napkin_core.sql.dialect import NUMBERS_WITH_DATES
 from napkin_core.sql.dialects.generic import GenericDialect
+from napkin_core.sql.format.tokens import Lexicon
 
 if TYPE_CHECKING:
     from napkin_core.sql.analyzer.analysis import Validator

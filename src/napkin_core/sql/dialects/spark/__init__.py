@@ -4,15 +4,9 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from napkin_core.sql.dialect import (
-    EVERY_CLAUSE,
-    EVERY_PAIR,
-    NUMBERS_WITH_DATES,
-    Clause,
-    Family,
-    Lexicon,
-)
+from napkin_core.sql.dialect import EVERY_CLAUSE, EVERY_PAIR, NUMBERS_WITH_DATES, Clause, Family
 from napkin_core.sql.dialects.generic import GenericDialect
+from napkin_core.sql.format.tokens import Lexicon
 from napkin_core.sql.syntax import Merging, Syntax, below_infinity
 
 if TYPE_CHECKING:

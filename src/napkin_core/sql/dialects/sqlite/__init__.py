@@ -11,8 +11,8 @@ from napkin_core.sql.dialect import (
     Clause,
     Dialect,
     Family,
-    Lexicon,
 )
+from napkin_core.sql.format.tokens import Lexicon
 from napkin_core.sql.syntax import Syntax
 
 if TYPE_CHECKING:

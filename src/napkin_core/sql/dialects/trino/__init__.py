@@ -1,7 +1,8 @@
 """The dialects of Trino, of its ancestor Presto, and of Amazon Athena, which runs on it."""
 
-from napkin_core.sql.dialect import DATE_WITH_INSTANT, EVERY_PAIR, Lexicon
+from napkin_core.sql.dialect import DATE_WITH_INSTANT, EVERY_PAIR
 from napkin_core.sql.dialects.generic import GenericDialect
+from napkin_core.sql.format.tokens import Lexicon
 
 
 class TrinoDialect(GenericDialect):
