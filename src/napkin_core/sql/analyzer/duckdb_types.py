@@ -73,7 +73,7 @@ class DuckDBTypes:
             operand.replace(stand_in)
         try:
             sql = call.sql(DUCKDB.sqlglot, comments=False, unsupported_level=ErrorLevel.IGNORE)
-        except Exception:  # sqlglot's translations assume arguments that users may not give.
+        except Exception:  # sqlglot's generator assumes arguments that users may not give.
             return None
         finally:
             for operand, stand_in in zip(operands, stand_ins, strict=True):

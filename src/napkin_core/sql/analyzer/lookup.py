@@ -222,7 +222,7 @@ def _note_use(entry: VisibleColumn, scope: Scope) -> None:
     if scope.clause is Clause.GROUP:
         scope.grouped.update(entry.slots)
     elif scope.clause in _AFTER_GROUPING and not scope.in_aggregate:
-        scope.loose.append(entry)
+        scope.ungrouped.append(entry)
 
 
 def _mark_local(node: exp.Expr, local: Local) -> None:
@@ -259,7 +259,7 @@ def _report_unknown(analysis: Analysis, parts: Sequence[exp.Expr], scope: Scope)
                 report_missing(analysis, parts[count], relations, scope.relations)
                 return
     if len(parts) > 1:
-        report_unknown_qualifier(analysis, parts[0], scope)
+        _report_unknown_qualifier(analysis, parts[0], scope)
     elif analysis.key(parts[0]) in scope.aliases:
         engine = analysis.dialect.title
         message = f'"{parts[0].name}" is an alias, which {engine} does not allow here'
@@ -269,7 +269,7 @@ def _report_unknown(analysis: Analysis, parts: Sequence[exp.Expr], scope: Scope)
         report_missing(analysis, parts[0], [r for s in scopes for r in s.relations], aliases=scope)
 
 
-def report_unknown_qualifier(analysis: Analysis, part: exp.Expr, scope: Scope) -> None:
+def _report_unknown_qualifier(analysis: Analysis, part: exp.Expr, scope: Scope) -> None:
     relations = [relation for s in scope.outwards() for relation in s.relations if relation.path]
     names = [relation.path[-1] for relation in relations]
     structs = [e.field.name for e in scope.entries if e.field.type.kind == "STRUCT"]

@@ -170,7 +170,7 @@ def _expand(analysis: Analysis, item: exp.Expr, selected: AnalyzedSelect) -> lis
         relations = _starred_relations(analysis, item, scope)
         entries = [each.column(field) for each in relations for field in _own_fields(each)]
     projections = [Projection(_copy_of(entry.field), Use(entry)) for entry in entries]
-    scope.loose += entries
+    scope.ungrouped += entries
     open_ones = [relation.output for relation in relations if relation.output.is_open]
     is_open = bool(open_ones)
     if not isinstance(item, exp.Star) and not relations:

@@ -74,7 +74,7 @@ class FromItem:
     value: Field | None = None
     """What the bare alias means, where that is not the whole row."""
     elements: list[Field] = field(default_factory=list)
-    """For an UNNEST: one for each array, then the position if it is asked for."""
+    """The columns of an UNNEST: one for each array, then the position if it is asked for."""
     is_opaque: bool = False
     """True if DuckDB cannot compute it, so that it is bound as a row of NULLs."""
     guesses: dict[str, Field] = field(default_factory=dict)
@@ -121,7 +121,7 @@ class Variable(NamedTuple):
     name: str
     type: SqlType
     candidates: tuple[Output, ...] | None = None
-    """For a column whose table is not known: the tables that may have it."""
+    """The tables that may have the name, if it is a column whose table is not known."""
     rivals: tuple[Field, ...] = ()
 
 
@@ -155,7 +155,7 @@ class Scope:
     is_aggregated: bool = False
     has_groups: bool = False
     grouped: set[Slot] = field(default_factory=set)
-    loose: list[VisibleColumn] = field(default_factory=list)
+    ungrouped: list[VisibleColumn] = field(default_factory=list)
     """Columns used after grouping and outside any aggregate."""
 
     @cached_property

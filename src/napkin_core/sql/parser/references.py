@@ -56,7 +56,7 @@ def read_reference(tokens: list[Token], at: int, dialect: Dialect) -> tuple[Refe
 
 
 def scan_references(tokens: list[Token], dialect: Dialect) -> list[Reference]:
-    """For a statement with no tree: the names after FROM and JOIN that no `name AS (` defines."""
+    """Finds tables with no tree: the names after FROM and JOIN that no `name AS (` defines."""
     words = [word(token) for token in tokens]
     defined = {
         dialect.tables.key(token.text)
@@ -111,7 +111,7 @@ def is_named(node: exp.Table) -> bool:
     return isinstance(last, exp.Identifier)
 
 
-def alias_key(identifier: exp.Expr, dialect: Dialect) -> str:
+def _alias_key(identifier: exp.Expr, dialect: Dialect) -> str:
     return dialect.columns.key(identifier.name, bool(identifier.args.get("quoted")))
 
 
@@ -119,18 +119,19 @@ def defining_cte(node: exp.Table, dialect: Dialect) -> exp.CTE | None:
     """The CTE that a table's name refers to, if any."""
     if node.args.get("db") or not isinstance(node.this, exp.Identifier):
         return None
-    key = alias_key(node.this, dialect)
+    key = _alias_key(node.this, dialect)
     child: exp.Expr = node
     while (parent := child.parent) is not None:
         visible: list[exp.CTE] = []
         if isinstance(parent, exp.With) and child.arg_key == "expressions":
             sees_all = parent.args.get("recursive") or dialect.implicit_recursion
             sees_itself = dialect.recursion_by_union and _is_in_later_arm(node, child)
-            visible = parent.expressions[: None if sees_all else (child.index or 0) + sees_itself]
+            count = (child.index or 0) + (1 if sees_itself else 0)
+            visible = parent.expressions if sees_all else parent.expressions[:count]
         elif child.arg_key != "with_" and parent.args.get("with_"):
             visible = parent.args["with_"].expressions
         for cte in visible:
-            if alias_key(cte.args["alias"].this, dialect) == key:
+            if _alias_key(cte.args["alias"].this, dialect) == key:
                 return cte
         child = parent
     return None
@@ -154,14 +155,14 @@ def is_array_path(node: exp.Table, dialect: Dialect) -> bool:
     first = node.parts[0]
     if first.args.get("quoted") and node.meta_get("quoted_table"):
         return False
-    key = alias_key(first, dialect)
+    key = _alias_key(first, dialect)
     for select in _selects_around(node):
-        for item in from_items(select):
+        for item in _from_items(select):
             if item is node:
                 break
             alias = item.args.get("alias")
             names = [alias.this, *alias.columns] if alias else [item.this]
-            if any(isinstance(n, exp.Identifier) and alias_key(n, dialect) == key for n in names):
+            if any(isinstance(n, exp.Identifier) and _alias_key(n, dialect) == key for n in names):
                 return True
     return False
 
@@ -173,16 +174,16 @@ def _is_joined_by_key(node: exp.Table) -> bool:
     return bool(join.get("using")) or len({column.parts[0].name for column in columns}) > 1
 
 
-def from_items(holder: exp.Expr) -> Iterator[exp.Expr]:
+def _from_items(holder: exp.Expr) -> Iterator[exp.Expr]:
     """What a query's FROM and JOINs name, through any brackets around joins."""
     source = holder.args.get("from_")
     items = [source.this] if source else []
     for item in items + [join.this for join in holder.args.get("joins") or ()]:
         while isinstance(item, exp.Subquery) and is_bracketed_join(item):
-            yield from from_items(item)
+            yield from _from_items(item)
             item = item.this
         yield item
-        yield from from_items(item)
+        yield from _from_items(item)
 
 
 def is_bracketed_join(node: exp.Subquery) -> bool:
@@ -231,7 +232,7 @@ def _avoid_clash(node: exp.Table, reference: Reference) -> None:
     select = node.find_ancestor(exp.Select) if reference.takes_alias else None
     if select is None or not select.args.get("joins"):
         return
-    for position, item in enumerate(from_items(select)):
+    for position, item in enumerate(_from_items(select)):
         if item is node:
             return
         if item.alias_or_name.lower() == node.name.lower():
@@ -242,7 +243,7 @@ def _note_qualifier(column: exp.Column, found: dict[int, Reference], dialect: Di
     parts = column.parts
     keys = tuple(dialect.tables.key(part.name, bool(part.args.get("quoted"))) for part in parts)
     for select in _selects_around(column):
-        for item in from_items(select):
+        for item in _from_items(select):
             reference = found.get(id(item))
             if reference is None or not reference.takes_alias:
                 continue

@@ -58,7 +58,7 @@ class Routine:
     """The columns of a table function. The shape is open where only the body tells them."""
     statement: Statement | None = None
     body: Statement | None = None
-    """None for a routine in another language than SQL."""
+    """The body, unless it is in another language than SQL."""
     native: str | None = None
     """DuckDB's own SQL, for a routine that napkin brings."""
     traits: frozenset[str] = frozenset()

@@ -46,14 +46,14 @@ def _type(data: list[Any]) -> SqlType:
 def shape_data(shape: Shape) -> list[Any]:
     """Keeps what a query can tell of a table, and leaves out the declarations."""
     columns = shape.columns
-    loose = [position for position, column in enumerate(columns) if not column.exact]
-    return [shape.names, [_type_text(c.type) for c in columns], loose, shape.is_open, shape.key]
+    inexact = [position for position, column in enumerate(columns) if not column.exact]
+    return [shape.names, [_type_text(c.type) for c in columns], inexact, shape.is_open, shape.key]
 
 
 def shape_from(data: list[Any]) -> Shape:
-    names, types, loose, is_open, key = data
+    names, types, inexact, is_open, key = data
     columns = list(map(Column, names, map(_type_from_text, types)))
-    for position in loose:
+    for position in inexact:
         columns[position] = columns[position]._replace(exact=False)
     return Shape(tuple(columns), is_open, tuple(key))
 

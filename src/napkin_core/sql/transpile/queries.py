@@ -21,7 +21,6 @@ from napkin_core.sql.analyzer.scopes import (
 from napkin_core.sql.dialect import Dialect
 from napkin_core.sql.duckdb_dialect import DUCKDB
 from napkin_core.sql.parser.parsing import span
-from napkin_core.sql.transpile.calls import OPERATIONS, transpile_cast, transpile_operation
 from napkin_core.sql.transpile.emulation import emulate, rewrite_if_known
 from napkin_core.sql.transpile.emulation.clauses import (
     align_query,
@@ -41,6 +40,17 @@ from napkin_core.sql.transpile.emulation.subqueries import (
     bind_subject,
     hoist_aggregations,
 )
+from napkin_core.sql.transpile.expressions import (
+    OPERATIONS,
+    build_struct,
+    cast_by_position,
+    transpile_cast,
+    transpile_operation,
+    transpile_struct,
+    transpile_subscript,
+    transpile_use,
+    with_members,
+)
 from napkin_core.sql.transpile.nodes import (
     column_ref,
     derived,
@@ -55,14 +65,6 @@ from napkin_core.sql.transpile.portable import clauses as portable
 from napkin_core.sql.transpile.portable import make_portable
 from napkin_core.sql.transpile.relations import transpile_join, transpile_relation
 from napkin_core.sql.transpile.transpiler import ExecutionContext, OpenChoice, TableName, Transpiler
-from napkin_core.sql.transpile.values import (
-    build_struct,
-    cast_by_position,
-    transpile_struct,
-    transpile_subscript,
-    transpile_use,
-    with_members,
-)
 from napkin_core.sql.types.sql_type import NULL, UNKNOWN
 
 _MARK = re.compile(r"/\* (\d+)-(\d+) \*/")
@@ -376,7 +378,9 @@ def _group_by_free_columns(
     scope, group = selected.scope, node.args.get("group")
     if not (group or scope.is_aggregated) or (group and group.args.get("all")):
         return
-    free = [entry for entry in dict.fromkeys(scope.loose) if _is_free(transpiler, entry, selected)]
+    free = [
+        entry for entry in dict.fromkeys(scope.ungrouped) if _is_free(transpiler, entry, selected)
+    ]
     # For rows, DuckDB's refusal is the right answer: more groups would be a wrong one.
     if free and not (transpiler.execution and transpiler.dialect.free_grouping):
         node.group_by(*(transpile_use(transpiler, Use(entry)) for entry in free), copy=False)

@@ -4,8 +4,8 @@ from sqlglot import exp
 
 from napkin_core.sql.analyzer.relations import arrays_of
 from napkin_core.sql.analyzer.scopes import FromItem, Use
-from napkin_core.sql.transpile.calls import macro_call
 from napkin_core.sql.transpile.emulation.ordering import with_row_numbers
+from napkin_core.sql.transpile.expressions import macro_call, transpile_use
 from napkin_core.sql.transpile.nodes import (
     column_ref,
     derived,
@@ -18,7 +18,6 @@ from napkin_core.sql.transpile.nodes import (
 )
 from napkin_core.sql.transpile.portable.clauses import check_join, check_relation
 from napkin_core.sql.transpile.transpiler import Transpiler
-from napkin_core.sql.transpile.values import transpile_use
 from napkin_core.sql.types.sql_type import NULL
 
 _MOST_CORRELATED_ROWS = 50

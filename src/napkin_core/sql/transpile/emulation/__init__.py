@@ -17,7 +17,6 @@ from napkin_core.sql.analyzer.calls import arguments_of, positional
 from napkin_core.sql.analyzer.duckdb_types import is_wrapped_by
 from napkin_core.sql.dialect import Dialect
 from napkin_core.sql.duckdb_dialect import DUCKDB
-from napkin_core.sql.transpile.calls import innermost_call, transpile_operation
 from napkin_core.sql.transpile.emulation.coercion import is_all
 from napkin_core.sql.transpile.emulation.core import CORE
 from napkin_core.sql.transpile.emulation.operations import (
@@ -30,8 +29,12 @@ from napkin_core.sql.transpile.emulation.operations import (
     constant_of,
 )
 from napkin_core.sql.transpile.emulation.subqueries import bind_subject, guard_branches
+from napkin_core.sql.transpile.expressions import (
+    cast_by_position,
+    innermost_call,
+    transpile_operation,
+)
 from napkin_core.sql.transpile.transpiler import Transpiler
-from napkin_core.sql.transpile.values import cast_by_position
 from napkin_core.sql.types.sql_type import DOUBLE, UNKNOWN
 
 _NO_OPERATIONS = (

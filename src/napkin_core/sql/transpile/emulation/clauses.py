@@ -18,9 +18,9 @@ from napkin_core.sql.transpile.emulation.operations import (
     stop,
 )
 from napkin_core.sql.transpile.emulation.templates import filled, filled_verbatim
+from napkin_core.sql.transpile.expressions import cast_by_position
 from napkin_core.sql.transpile.nodes import group_keys, is_aggregation, walk_own
 from napkin_core.sql.transpile.transpiler import Transpiler
-from napkin_core.sql.transpile.values import cast_by_position
 from napkin_core.sql.types.sql_type import DOUBLE, NULL, SqlType
 
 _NUMBERS = {"int", "decimal", "float", "null"}
@@ -41,7 +41,7 @@ def align_query(transpiler: Transpiler, node: exp.Expr, output: Output) -> None:
 def aligned_values(
     transpiler: Transpiler, node: exp.Expr, output: Output
 ) -> Iterator[tuple[exp.Expr, SqlType, SqlType, bool]]:
-    """Each value of a VALUES or a UNION's part, its type, its column's, and whether BY NAME."""
+    """Yields each value in VALUES or a UNION's part, its type, its column's, and if BY NAME."""
     if isinstance(node, exp.Values):
         for row in node.expressions:
             for cell, field in zip(list(row.expressions), output.fields, strict=False):

@@ -120,7 +120,7 @@ def window_function(call: Operation, *operands: Operand) -> Operand:
 
 
 @CORE.on("cast", "any")
-def plain_cast(call: Operation, value: Operand) -> str:
+def _core_cast(call: Operation, value: Operand) -> str:
     categories = (value.category, category_of(call.type))
     if value.quoted is not None and categories[1] in ("date", "timestamp"):
         return read_as(call, value, call.type)
@@ -183,12 +183,12 @@ STATISTICS = RuleSet()
 def _spread(call: Operation, *values: Operand) -> str:
     found = call.aggregate(SPREADS[call.name], *map(decimals.as_float, values))
     if call.name != "corr":
-        return float_result(call, found)
+        return _float_result(call, found)
     flat = "NULL" if call.dialect.null_correlation else stop("a correlation has no spread")
     return f"CASE WHEN isnan({found}) THEN {flat} ELSE {found} END"
 
 
-def float_result(call: Operation, value: object) -> str:
+def _float_result(call: Operation, value: object) -> str:
     """A float, as the result of a function that may be typed as a decimal."""
     if category_of(call.type) != "decimal":
         return str(value)
@@ -206,7 +206,7 @@ MATHEMATICS = RuleSet()
 def _within_domain(call: Operation, outside: str | None, value: str) -> str:
     """SQLite gives NULL where the others raise."""
     large = stop("a float is out of range")
-    value = float_result(call, f"CASE WHEN NOT isfinite({value}) THEN {large} ELSE {value} END")
+    value = _float_result(call, f"CASE WHEN NOT isfinite({value}) THEN {large} ELSE {value} END")
     if outside is None:
         return value
     if not call.dialect.strict_arguments:
@@ -318,4 +318,4 @@ def _part(call: Operation, value: Operand) -> str:
 def _cast(call: Operation, value: Operand) -> str:
     if call.type.kind == "TEXT" and not call.option("to").expressions:
         return f"CAST({value} AS TEXT)"
-    return str(plain_cast(call, value))
+    return str(_core_cast(call, value))

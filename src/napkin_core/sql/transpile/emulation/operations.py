@@ -23,9 +23,9 @@ from napkin_core.sql.transpile.emulation.templates import (
     placeholders_in,
     spliced,
 )
+from napkin_core.sql.transpile.expressions import cast_by_position
 from napkin_core.sql.transpile.nodes import function_call
 from napkin_core.sql.transpile.transpiler import OpenChoice, Transpiler
-from napkin_core.sql.transpile.values import cast_by_position
 from napkin_core.sql.types.sql_type import INTEGERS, NULL, TEXT, UNKNOWN, SqlType, in_duckdb
 
 _CATEGORIES = {
@@ -270,7 +270,7 @@ class Operation:
         for position, template in enumerate(templates):
             value = self.fill(str(template)) if template != "*" else exp.Star()
             if where and may_raise(value):
-                # DuckDB works out the argument for the rows that FILTER drops too.
+                # DuckDB evaluates the argument for the rows that FILTER drops too.
                 value = spliced("CASE WHEN", where.this.copy(), "THEN", value, "END")
             if self.core.meta_get("is_of_outer_values") and query and not position:
                 for place in row_order_keys(self.transpiler, query)[:1]:

@@ -10,7 +10,6 @@ from functools import partial
 from sqlglot import exp
 
 from napkin_core.sql.analyzer.duckdb_types import is_wrapped_by
-from napkin_core.sql.transpile.calls import transpile_operation
 from napkin_core.sql.transpile.emulation import check_text, gap_message
 from napkin_core.sql.transpile.emulation.operations import (
     FINISHERS,
@@ -20,6 +19,7 @@ from napkin_core.sql.transpile.emulation.operations import (
     category_of,
     constant_of,
 )
+from napkin_core.sql.transpile.expressions import transpile_operation
 from napkin_core.sql.transpile.portable.aggregates import AGGREGATES
 from napkin_core.sql.transpile.portable.casts import CASTS
 from napkin_core.sql.transpile.portable.comparisons import COMPARISONS

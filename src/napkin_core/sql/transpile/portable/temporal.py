@@ -205,7 +205,7 @@ def _extract(call: Operation, *operands: Operand) -> str:
     if name == "date" and is_bigquery:
         return _result(call, moment)
     if name == "dayofweek":
-        return f"{_field(call, moment, 'dow')} + {int(is_bigquery)}"
+        return f"{_field(call, moment, 'dow')} + {1 if is_bigquery else 0}"
     if name == "isodow":
         return f"({_field(call, moment, 'dow')} + 6) % 7 + 1"
     if name == ("isoweek" if is_bigquery else "week"):

@@ -60,7 +60,7 @@ def _to_string(call: Operation, items: Operand, separator: Operand) -> str:
 
 
 JSON.add("arrayappend", "array int|text", lambda call, a, x: f"list_concat({_flat(a)}, [{x}])")
-JSON.add("arrayposition", "array int|text", lambda c, a, x: f"list_position({_flat(a)}, {x})")
+JSON.add("arrayposition", "array int|text", lambda _, a, x: f"list_position({_flat(a)}, {x})")
 JSON.add("arrayremove", "array int|text", "list_filter($0, lambda _x: _x IS DISTINCT FROM $1)")
 JSON.add("arrayoverlaps", "array array", lambda call, a, b: f"list_has_any({_flat(a)}, {b})")
 
