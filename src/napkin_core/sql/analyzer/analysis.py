@@ -170,10 +170,9 @@ class Analysis:
     """Nodes that have left the tree. Python would give a freed node's `id` to a new one."""
 
     def __post_init__(self) -> None:
-        context = self.context
+        context, functions = self.context, self.context.functions
         self.dialect, self.validator = context.dialect, context.validator
-        has_functions = context.functions is not None and context.functions.are_any
-        self.has_routines = has_functions or bool(context.routines)
+        self.has_routines = bool(context.routines or (functions and functions.are_any))
         self.has_column_patterns = "columns" in self.text.value.lower()
 
     @cached_property

@@ -128,9 +128,8 @@ def _operand(
     found = [node for start, node in starts if first.start <= start <= part[-1].end]
     if word(first) == "INTERVAL" and len(part) > 1 and word(part[1]) not in ("+", "-", "*", "::"):
         is_whole = len(found) == 1 and isinstance(found[0], exp.Interval | exp.Binary)
-        is_sum = analysis.dialect.user_types and any(
-            word(part[i]) in ("+", "-") for i in outermost(part, 2)
-        )
+        has_sign = any(word(part[index]) in ("+", "-") for index in outermost(part, 2))
+        is_sum = has_sign and analysis.dialect.user_types
         if (not is_whole or word(part[-1]).isalpha()) and not is_sum:
             return TypedNode(exp.Var(this="the interval").update_positions(first), INTERVAL)
     # CURRENT_DATE and its kind have no position.

@@ -214,9 +214,8 @@ def is_valid_literal(analysis: Analysis, text: str, target: SqlType) -> bool:
     if family not in (Family.NUMBER, Family.DATE, Family.INSTANT, Family.BOOLEAN, Family.UUID):
         return True
     if analysis.dialect.is_duckdb:
-        return analysis.context.duckdb_types.engine.can_cast(
-            text, in_duckdb(target, analysis.dialect)
-        )
+        duckdb = analysis.context.duckdb_types.engine
+        return duckdb.can_cast(text, in_duckdb(target, analysis.dialect))
     if family is Family.NUMBER:
         return bool(re.fullmatch(r"[-+]?(nan|inf(inity)?|\.?\d[\w.+-]*)", text, re.I))
     if family is Family.BOOLEAN:

@@ -121,9 +121,8 @@ class LineageBuilder:
 
     def field(self, field: Field) -> list[LineageEdge]:
         if field.stored:
-            return [
-                LineageEdge(field.stored[0], field.stored[1].name, self._tables[field.stored[0]])
-            ]
+            table, column = field.stored
+            return [LineageEdge(table, column.name, self._tables[table])]
         if field in self._open:
             self.is_circular = True
             return self.earlier.get(field, [])
@@ -152,15 +151,12 @@ class LineageBuilder:
         elif isinstance(target, Variable) and target.candidates is not None:
             edges = [edge for output in target.candidates for edge in self._unknown(output)]
             edges = _with_column_name(edges, target.name) or anything_from(self._tables.items())
-            edges = [
-                edge._replace(is_certain=False) for edge in edges + self._fields(target.rivals)
-            ]
+            edges += self._fields(target.rivals)
+            edges = [edge._replace(is_certain=False) for edge in edges]
         return _members(edges, [member.name for member in use.members]) if use.members else edges
 
     def _row(self, output: Output) -> list[LineageEdge]:
-        edges = [
-            _inside_field(edge, field.name) for field in output.fields for edge in self.field(field)
-        ]
+        edges = [_inside_field(e, field.name) for field in output.fields for e in self.field(field)]
         return edges + (self._unknown(output) if output.is_open else [])
 
     def value(self, root: exp.Expr) -> list[LineageEdge]:
@@ -216,9 +212,7 @@ class LineageBuilder:
         found = analysis.types.get(id(node))
         if isinstance(node, exp.Struct) and found and found.fields:
             pairs = zip(found.fields, node.expressions, strict=True)
-            return [
-                _inside_field(edge, name) for (name, _), item in pairs for edge in self.value(item)
-            ]
+            return [_inside_field(e, name) for (name, _), item in pairs for e in self.value(item)]
         if isinstance(node, exp.PropertyEQ):
             return self.value(node.expression)
         if isinstance(node, exp.Columns):
@@ -283,10 +277,7 @@ def _is_test(child: exp.Expr) -> bool:
 def _with_column_name(unknown: list[LineageEdge], name: str) -> list[LineageEdge]:
     """A name among unknown columns is certain if only one table can have it."""
     is_certain = len(unknown) == 1
-    return [
-        edge._replace(column=name, is_certain=is_certain) if edge.is_intact else edge
-        for edge in unknown
-    ]
+    return [e._replace(column=name, is_certain=is_certain) if e.is_intact else e for e in unknown]
 
 
 def _inside_field(edge: LineageEdge, name: str) -> LineageEdge:

@@ -125,9 +125,7 @@ def _cache_key(
         for item in value if type(value) is list else (value,):
             if not isinstance(item, exp.Expr):
                 parts.append((key, item))
-            elif _is_operand(item, node, types) and not (
-                in_lambda and item.meta_get("holds_local")
-            ):
+            elif _is_operand(item, types, in_lambda):
                 operands.append(item)
                 parts.append((key, types[id(item)]))
             else:
@@ -135,11 +133,11 @@ def _cache_key(
     return tuple(parts)
 
 
-def _is_operand(node: exp.Expr, parent: exp.Expr, types: Mapping[int, SqlType]) -> bool:
-    if id(node) not in types or isinstance(node, _PARTS):
+def _is_operand(node: exp.Expr, types: Mapping[int, SqlType], in_lambda: bool) -> bool:
+    if id(node) not in types or isinstance(node, _PARTS) or is_wrapped_by(node, WRAPPERS):
         return False
     if isinstance(node, exp.Neg | exp.Paren) and isinstance(node.this, exp.Literal):
         return False
     if isinstance(node, exp.Array) and all(isinstance(e, exp.Literal) for e in node.expressions):
         return False
-    return not (isinstance(parent, WRAPPERS) and node.arg_key == "this")
+    return not (in_lambda and node.meta_get("holds_local"))

@@ -30,9 +30,7 @@ def _combined(left: Scope, right: Scope) -> Scope:
 
 
 def _from_item(analysis: Analysis, node: exp.Expr, outer: Scope | None, before: Scope) -> Scope:
-    if node.args.get("pivots") and (
-        plain := _pivots_as_subquery(node, analysis.dialect.value_tables)
-    ):
+    if plain := _pivots_as_subquery(node, analysis.dialect.value_tables):
         node = analysis.swap(node, plain)
     if isinstance(node, exp.Subquery) and is_bracketed_join(node) and node.args.get("alias"):
         node.set("this", exp.Select(expressions=[exp.Star()], from_=exp.From(this=node.this)))
@@ -65,13 +63,10 @@ def _joined(
             both = _combined(chain, right)
         for key in ("on", "match_condition"):
             if join.args.get(key):
-                sees_more = (
-                    before.relations or done.relations
-                ) and analysis.dialect.joins_see_past_commas
-                around = _combined(before, done) if sees_more else outer
-                analyze_condition(
-                    analysis, join.args[key], Scope(around, both.relations, both.entries)
-                )
+                earlier = _combined(before, done)
+                sees_more = earlier.relations and analysis.dialect.joins_see_past_commas
+                scope = Scope(earlier if sees_more else outer, both.relations, both.entries)
+                analyze_condition(analysis, join.args[key], scope)
         chain = chain if join.kind in ("SEMI", "ANTI") else both
     return _combined(done, chain) if done.relations else chain
 
@@ -149,8 +144,8 @@ def _refuse_repeated_aliases(analysis: Analysis, scope: Scope) -> None:
 
 def _pivots_as_subquery(item: exp.Expr, values_come_first: bool) -> exp.Expr | None:
     """The subquery for a FROM item with pivots, or None if its columns depend on the rows."""
-    pivots, joins = item.args["pivots"], item.args.get("joins")
-    if not all(map(_is_static, pivots)):
+    pivots, joins = item.args.get("pivots"), item.args.get("joins")
+    if not pivots or not all(map(_is_static, pivots)):
         return None
     result = item.copy()
     result.set("pivots", None)

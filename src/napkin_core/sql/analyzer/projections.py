@@ -228,9 +228,7 @@ def _apply_star_modifiers(
 
     def named(name: exp.Expr) -> list[Projection]:
         alike = by_key.get(analysis.key(name.this if isinstance(name, exp.Column) else name), ())
-        found = [
-            projection for projection in alike if _matches_qualifier(analysis, projection, name)
-        ]
+        found = [each for each in alike if _matches_qualifier(analysis, each, name)]
         holder = name.args.get("db") or name.args.get("table")
         holders = holder and analysis.dialect.fields_of_arrays and by_key.get(analysis.key(holder))
         if not found and holders and holders[0].field.type.kind == "STRUCT":

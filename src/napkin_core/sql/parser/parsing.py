@@ -288,10 +288,8 @@ def duckdb_size_error(tokens: list[Token], text: Text) -> Diagnostic | None:
     """Reports a chain that is too long to hand to DuckDB."""
     if len(tokens) < min(_MOST_FOR_DUCKDB.values()):
         return None
-    links = (
-        link for _, link in _depths_and_chains(tokens) if link and link.noun in _MOST_FOR_DUCKDB
-    )
-    past = [link for link in links if link.length > _MOST_FOR_DUCKDB[link.noun]]
+    links = (link for _, link in _depths_and_chains(tokens) if link)
+    past = [link for link in links if link.length > _MOST_FOR_DUCKDB.get(link.noun, len(tokens))]
     return _too_long(max(past, key=lambda link: link.length), text) if past else None
 
 

@@ -239,9 +239,8 @@ def _read_result(routine: Routine, tokens: list[Token], statement: Statement) ->
         found = parse_type(text, statement.dialect) or UNKNOWN
         is_plain = found.kind in exp.DType.__members__
         routine.returns = found if is_plain else None
-        routine.columns = routine.columns or (
-            Shape((Column(routine.name.last.text, found),)) if is_plain else Shape(is_open=True)
-        )
+        columns = (Column(routine.name.last.text, found),) if is_plain else ()
+        routine.columns = routine.columns or Shape(columns, is_open=not is_plain)
     elif (found := _type(tokens, statement)) != NULL:
         routine.returns = found
 

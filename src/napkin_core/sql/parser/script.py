@@ -137,9 +137,8 @@ class Script:
     @cached_property
     def references(self) -> list[Reference]:
         if self._outline:
-            return [
-                r for each in self._cached_references for r in each if r.start in self._outline[1]
-            ]
+            cached = (reference for each in self._cached_references for reference in each)
+            return [reference for reference in cached if reference.start in self._outline[1]]
         found = [reference for s in self.statements for reference in self.reads(s)]
         if self._cache:
             every = [list(map(reference_data, s.references)) for s in self.statements]

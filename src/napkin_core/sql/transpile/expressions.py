@@ -55,11 +55,9 @@ def transpile_use(transpiler: Transpiler, use: Use, node: exp.Expr | None = None
         value = quoted(target.name)
     elif target.name.startswith('"'):
         value = exp.Literal.string(target.name[1:])
-    elif execution and target.name.lower() == "_table_suffix":
+    elif (name := target.name.lower()) == "_table_suffix" and execution:
         value = raw_sql("_table_suffix")
-    elif (
-        execution and target.candidates is None and (sql := execution.variable(target.name.lower()))
-    ):
+    elif execution and target.candidates is None and (sql := execution.variable(name)):
         value = raw_sql(sql)
     else:
         value = transpiler.null(target.type)

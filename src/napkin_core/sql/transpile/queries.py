@@ -133,10 +133,8 @@ def _transpile_node(transpiler: Transpiler, node: exp.Expr) -> None:
         rewrite = _transpile_query if transpiler.target.is_duckdb else portable.transpile_query
         rewrite(transpiler, node, analysis.outputs[key])
     if key in analysis.uses:
-        where = span(node)
-        value = transpiler.replace(
-            node, lambda: transpile_use(transpiler, analysis.uses[key], node)
-        )
+        where, use = span(node), analysis.uses[key]
+        value = transpiler.replace(node, lambda: transpile_use(transpiler, use, node))
         value.meta.update({k: v for k in MARKS if (v := node.meta_get(k))})
         _mark(value, where)
     elif key in analysis.types and key not in analysis.outputs:
@@ -230,9 +228,8 @@ def _transpile_value(transpiler: Transpiler, node: exp.Expr) -> None:
         case exp.Connector() | exp.Grouping() | exp.GroupingId():
             pass
         case _ if isinstance(node, OPERATIONS):
-            transpile_operation(
-                transpiler, node, None if transpiler.execution else rewrite_if_known
-            )
+            fallback = None if transpiler.execution else rewrite_if_known
+            transpile_operation(transpiler, node, fallback)
     if transpiler.execution is None and transpiler.current(node) is node:
         bind_subject(transpiler, node)
     if routine := transpiler.analysis.routine_calls.get(id(node)):
@@ -378,9 +375,8 @@ def _group_by_free_columns(
     scope, group = selected.scope, node.args.get("group")
     if not (group or scope.is_aggregated) or (group and group.args.get("all")):
         return
-    free = [
-        entry for entry in dict.fromkeys(scope.ungrouped) if _is_free(transpiler, entry, selected)
-    ]
+    ungrouped = dict.fromkeys(scope.ungrouped)
+    free = [entry for entry in ungrouped if _is_free(transpiler, entry, selected)]
     # For rows, DuckDB's refusal is the right answer: more groups would be a wrong one.
     if free and not (transpiler.execution and transpiler.dialect.free_grouping):
         node.group_by(*(transpile_use(transpiler, Use(entry)) for entry in free), copy=False)

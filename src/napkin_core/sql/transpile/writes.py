@@ -109,10 +109,8 @@ def _assigned(assignments: Sequence[exp.Expr]) -> Iterator[exp.Expr]:
 
 
 def _is_default(value: exp.Expr) -> bool:
-    is_word = isinstance(value, exp.Var) or (
-        isinstance(value, exp.Column) and not value.table and not value.this.quoted
-    )
-    return is_word and value.name.upper() == "DEFAULT"
+    is_bare_name = isinstance(value, exp.Column) and not value.table and not value.this.quoted
+    return (is_bare_name or isinstance(value, exp.Var)) and value.name.upper() == "DEFAULT"
 
 
 def _insert(tree: exp.Insert, rewrite: Rewrite) -> None:

@@ -305,9 +305,8 @@ def comparison_rules(unifier: Unifier) -> RuleSet:
     rules.add("coalesce", "any*", partial(_choose, unifier))
     rules.add("greatest least", "plain*", partial(_extreme, unifier))
     rules.add("nullif", "plain plain", partial(_nullif, unifier))
-    rules.add(
-        "lag lead", "any int? any?", partial(_lag_or_lead, unifier), exp.Window, exp.IgnoreNulls
-    )
+    lag_or_lead = partial(_lag_or_lead, unifier)
+    rules.add("lag lead", "any int? any?", lag_or_lead, exp.Window, exp.IgnoreNulls)
     rules.add("array", "any*", partial(_array, unifier))
     rules.add("is", "any bool", _is)
     rules.add("and or", "bool|number bool|number", partial(short_circuit, "'napkin: "))

@@ -216,9 +216,8 @@ def _within_domain(call: Operation, outside: str | None, value: str) -> str:
 
 @MATHEMATICS.on("sqrt ln exp cbrt sin cos tan asin acos atan degrees radians", "number")
 def _of_one_number(call: Operation, value: Operand) -> str:
-    return _within_domain(
-        call, _OUTSIDE_DOMAIN.get(call.name), f"{call.name}({decimals.as_float(value)})"
-    )
+    found = f"{call.name}({decimals.as_float(value)})"
+    return _within_domain(call, _OUTSIDE_DOMAIN.get(call.name), found)
 
 
 @MATHEMATICS.on("log", "number number?")
@@ -235,9 +234,8 @@ def _power(call: Operation, base: Operand, power: Operand) -> str:
     outside = f"{base} < 0 AND {power} % 1 <> 0"
     if call.dialect.strict_arguments:
         outside += f" OR {base} = 0 AND {power} < 0"
-    return _within_domain(
-        call, outside, f"pow({decimals.as_float(base)}, {decimals.as_float(power)})"
-    )
+    found = f"pow({decimals.as_float(base)}, {decimals.as_float(power)})"
+    return _within_domain(call, outside, found)
 
 
 MATHEMATICS.add("pi", "", "pi()")

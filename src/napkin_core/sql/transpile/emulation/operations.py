@@ -328,7 +328,7 @@ class RuleSet:
     """
 
     def __init__(self, *bases: "RuleSet") -> None:
-        self._rules: dict[str, list[tuple[str, EmulationRule, tuple[type, ...]]]] = {}
+        self._rules: dict[str, list[tuple[str, EmulationRule, set[type]]]] = {}
         for base in bases:
             self.include(base)
 
@@ -350,7 +350,7 @@ class RuleSet:
             raise ValueError(f'"{word}" is no category; the categories are {known}')
         run = (lambda *_: rule) if isinstance(rule, str) else rule
         for name in names.split():
-            self._rules.setdefault(name, []).append((signature, run, (*modifiers, exp.SafeFunc)))
+            self._rules.setdefault(name, []).append((signature, run, {*modifiers, exp.SafeFunc}))
 
     def on(
         self, names: str, signature: str, *modifiers: type
@@ -364,9 +364,7 @@ class RuleSet:
     def apply(self, call: Operation) -> str | None:
         categories = "".join(f"{operand.category} " for operand in call.args)
         for signature, rule, modifiers in reversed(self._rules.get(call.name, [])):
-            if _pattern(signature).fullmatch(categories) and all(
-                m in modifiers for m in call.modifiers
-            ):
+            if _pattern(signature).fullmatch(categories) and call.modifiers.keys() <= modifiers:
                 found = rule(call, *call.args)
                 return None if found is None else str(found)
         raise NotEmulated
@@ -377,9 +375,7 @@ def _pattern(signature: str) -> re.Pattern[str]:
     parts = []
     for word in signature.split():
         categories = word.rstrip("?*")
-        choices = "|".join(
-            _CATEGORY_GROUPS.get(category, category) for category in categories.split("|")
-        )
+        choices = "|".join(_CATEGORY_GROUPS.get(name, name) for name in categories.split("|"))
         parts.append(f"(?:(?:{choices}|null) ){word[len(categories) :]}")
     return re.compile("".join(parts))
 

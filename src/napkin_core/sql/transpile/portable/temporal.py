@@ -53,8 +53,9 @@ def _result(call: Operation, wall_clock: str) -> str:
 
 
 def _without_sqlite_fraction(call: Operation, moment: str) -> str:
-    is_cut = call.dialect.dynamic_types
-    return _result(call, _start_of(call, moment, "second") if is_cut else moment)
+    if call.dialect.dynamic_types:
+        moment = _start_of(call, moment, "second")
+    return _result(call, moment)
 
 
 def _word(node: exp.Expr | None) -> str:
