@@ -106,3 +106,12 @@ def test_describe_prints_the_same_program(folder):
     for name in ("create/1.sql", "update/1.sql", "update/2.sql"):
         assert folder.read(f"dump/s.dev_b/{name}").strip() in described
     assert "more than one table" in folder.napkin("describe", "s.*").err
+
+
+def test_a_call_that_lacks_an_argument_is_reported_and_the_dump_is_written(folder):
+    sources = {"t": {"columns": {"i": "int"}}}
+    folder.spec({"parser_dialect": "postgres", "sources": sources, "tables": {"s.a": {}}})
+    folder.sql("s.a", "SELECT datetime(i) AS x FROM t")
+    run = folder.napkin("dump")
+    assert "wrote 1 table to dump" in run.out
+    assert "DuckDB may not work out datetime on INT" in run.out + run.err

@@ -11,7 +11,7 @@ dialect adds its own rules in `Dialect.add_emulation`, from `sql/dialects/<name>
 from functools import lru_cache, partial
 
 from sqlglot import exp
-from sqlglot.errors import ErrorLevel, ParseError
+from sqlglot.errors import ErrorLevel
 
 from napkin_core.sql.analyzer.calls import arguments_of, positional
 from napkin_core.sql.analyzer.duckdb_types import is_wrapped_by
@@ -73,10 +73,10 @@ def emulate(transpiler: Transpiler, node: exp.Expr) -> bool:
 
 
 def _can_be_printed(node: exp.Expr) -> bool:
-    """For some calls sqlglot parses what it has printed, and it cannot parse a rule's SQL."""
+    """sqlglot fails on a call that lacks an argument, and where it parses a rule's SQL again."""
     try:
         node.sql(DUCKDB.sqlglot, unsupported_level=ErrorLevel.IGNORE)
-    except ParseError:
+    except Exception:
         return False
     return True
 
