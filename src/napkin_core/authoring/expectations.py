@@ -32,15 +32,14 @@ def record_expectations(declarer: Declarer, tables: Iterable[Table]) -> None:
         try:
             test_run = UnitTestRun(dry_runs, read_unit_test(project, case), database)
             runs = map(dry_runs.of, test_run.to_build)
-            if not any(run.has_failed or run.blocked_by for run in runs) and _is_stale(
-                test_run, case
-            ):
+            is_broken = any(run.has_failed or run.blocked_by for run in runs)
+            if not is_broken and _is_stale(test_run):
                 _record(declarer, test_run, case)
         except (InputError, RunError) as error:
             declarer.warn(f"napkin: the test {case.name} is not recorded: {error}")
 
 
-def _is_stale(test_run: UnitTestRun, case: UnitTest) -> bool:
+def _is_stale(test_run: UnitTestRun) -> bool:
     try:
         return any(diagnostic.code == "rows-differ" for diagnostic in test_run.verdict())
     except InputError:
@@ -114,11 +113,9 @@ def _as_file(path: Path, names: list[str], rows: list[dict[str, Any]]) -> str:
         cells = [names, *(row.values() for row in rows)]
         if any(_is_formula(cell) for row in cells for cell in row):
             # An apostrophe before it would be read back as part of the value.
-            message = (
-                f"a spreadsheet would open a text in {path.name} as a formula; "
-                "keep the expected rows in a YAML or JSON file"
-            )
-            raise InputError.at(Place(path), "bad-test", message)
+            message = f"a spreadsheet would open a text in {path.name} as a formula"
+            advice = "keep the expected rows in a YAML or JSON file"
+            raise InputError.at(Place(path), "bad-test", f"{message}; {advice}")
         lines = [("\t" if suffix == ".tsv" else ",").join(map(_as_csv, row)) for row in cells]
     elif suffix in (".ndjson", ".jsonl"):
         lines = list(map(json.inline, rows))

@@ -1,7 +1,7 @@
 """Writes a new table or routine, where the spec will find it."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -11,24 +11,18 @@ from napkin_core.common.names import PLAIN_WORD, Name
 from napkin_core.common.yaml.editing import Edits
 from napkin_core.diagnostics import Place
 from napkin_core.project.backends import backend_of, dialect_of
-from napkin_core.project.loaders.discovery import (
-    ROUTINE_FILES,
-    glob_regex,
-    name_by_rule,
-    split_glob,
-)
+from napkin_core.project.loaders import discovery
 from napkin_core.project.project import Project
 from napkin_core.project.spec.model import Spec
 from napkin_core.sql.dialect import Dialect
 
-_QUERY = "-- Say here what one row is, and write the query.\nSELECT 1 AS id\n"
+Reload = Callable[[], Project]
 
+_QUERY = "-- Say here what one row is, and write the query.\nSELECT 1 AS id\n"
 _TEST = "\n-- Each statement below is a test.\nSELECT assert.equals(2, {name}(1));\n"
 
 
-def create_table(
-    project: Project, text: str, settings: dict[str, Any], load: Callable[[], Project]
-) -> list[Path]:
+def create_table(project: Project, text: str, settings: dict[str, Any], load: Reload) -> list[Path]:
     """Gives the files that it wrote."""
     if not re.fullmatch(r"(\w[\w-]*\.){0,2}\w+", text):
         raise UsageError(f'"{text}" is no name for a table: write one such as shop.orders')
@@ -54,19 +48,16 @@ def _table_file(project: Project, name: Name) -> tuple[Name, Path]:
     spec, parts = project.spec, [part.text for part in name.parts]
     prefix = list(filter(None, (spec.default_prefix or "").split(".")))
     spellings = ([*prefix, *parts][-3:], parts, [".".join(parts)], parts[1:], parts[-1:])
-    paths = ["/".join(each) + end for each in spellings if each for end in (".sql", "/query.sql")]
     for rule in spec.discover.tables:
-        root, pattern = split_glob(spec, rule)
-        for below in filter(glob_regex(pattern).fullmatch, paths):
-            found = name_by_rule(rule, root / below, root, project.dialect)
+        root, pattern = discovery.split_glob(spec, rule)
+        for below in _matching_paths(pattern, spellings, "query.sql"):
+            found = discovery.name_by_rule(rule, root / below, root, project.dialect)
             if found.ends_with(name):
                 return found, root / below
     return name, project.scripts.sql_folder / f"{'/'.join(parts)}.sql"
 
 
-def create_routine(
-    spec: Spec, text: str, is_procedure: bool, load: Callable[[], Project]
-) -> list[Path]:
+def create_routine(spec: Spec, text: str, is_procedure: bool, load: Reload) -> list[Path]:
     """Gives the files that it wrote."""
     dialect = dialect_of(spec, backend_of(spec))
     if not re.fullmatch(rf"([\w-]+\.)*{PLAIN_WORD.pattern}", text):
@@ -95,17 +86,18 @@ def _template(dialect: Dialect, is_procedure: bool) -> str:
 
 def _routine_file(spec: Spec, name: Name, file: str, edits: Edits) -> Path:
     """Adds a glob to the spec where none would find the file."""
-    globs = [split_glob(spec, rule) for rule in spec.discover.routines if not rule.external]
+    own = [rule for rule in spec.discover.routines if not rule.external]
+    globs = [discovery.split_glob(spec, rule) for rule in own]
     parts = [part.text for part in name.parts]
-    prefix = (spec.default_prefix or "").split(".")
+    prefix = filter(None, (spec.default_prefix or "").split("."))
+    spellings = (parts, [*prefix, *parts], [".".join(parts)], parts[1:])
     for root, pattern in globs:
-        found = filter(glob_regex(pattern).fullmatch, _paths(prefix, parts, file))
-        if below := next(found, None):
+        if below := next(_matching_paths(pattern, spellings, file), None):
             return root / below
     root, pattern = spec.path("../routines", Place(spec.file)), "**/*.sql"
-    if globs and Path(globs[0][1]).name in ROUTINE_FILES:
+    if globs and Path(globs[0][1]).name in discovery.ROUTINE_FILES:
         root, pattern = globs[0][0], Path(globs[0][1]).with_name(file).as_posix()
-    below = next(filter(glob_regex(pattern).fullmatch, _paths(prefix, parts, file)), None)
+    below = next(_matching_paths(pattern, spellings, file), None)
     if below is None:
         raise UsageError(f"{name} has too few or too many parts for {shown(root)}/{pattern}")
     rule = {"files": f"{relative(root, spec.file.parent).as_posix()}/{pattern}"}
@@ -114,10 +106,9 @@ def _routine_file(spec: Spec, name: Name, file: str, edits: Edits) -> Path:
     return root / below
 
 
-def _paths(prefix: list[str], parts: list[str], file: str) -> Iterator[str]:
-    for each in (parts, [*filter(None, prefix), *parts], [".".join(parts)], parts[1:]):
-        if each:
-            yield from ("/".join(each) + ".sql", "/".join([*each, file]))
+def _matching_paths(pattern: str, spellings: Iterable[list[str]], file: str) -> Iterator[str]:
+    paths = ("/".join(each) + end for each in spellings if each for end in (".sql", f"/{file}"))
+    return filter(discovery.glob_regex(pattern).fullmatch, paths)
 
 
 def _verify(project: Project, path: Path) -> None:

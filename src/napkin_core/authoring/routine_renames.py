@@ -6,47 +6,40 @@ from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
-from napkin_core.authoring.routine_usages import (
-    Usage,
-    captures,
-    matching_routines,
-    typed_name,
-    usages_of,
-)
+from napkin_core.authoring.routine_usages import Usage, captures, matching_routines, usages_of
 from napkin_core.common.errors import InputError, UsageError
 from napkin_core.common.files import shown
 from napkin_core.common.names import PLAIN_WORD, Name
 from napkin_core.common.yaml.editing import Edits
 from napkin_core.diagnostics import listing
+from napkin_core.project.catalog import typed_name
 from napkin_core.project.loaders.discovery import FOLDER_FILES
 from napkin_core.project.project import Project
+from napkin_core.sql.dialect import Dialect
 
 _LINE_END = re.compile(r"\r\n|\r|\n")
 
 
 class Renaming:
-    """Working it out changes nothing, and refuses a clash."""
+    """The edits and moves that rename routines. Nothing changes until `apply`."""
 
     def __init__(self, project: Project, old: str, new: str) -> None:
         self._project = project
         routines = matching_routines(project, old)
-        patterns = typed_name(old, project), typed_name(new, project)
+        patterns = typed_name(old, project.dialect), typed_name(new, project.dialect)
         if old.count("*") != new.count("*"):
             raise UsageError("the new name needs one * for each that the old one has")
-        renamed = {routine.name: _renamed(routine.name, *patterns) for routine in routines}
+        renamed = {r.name: _renamed(r.name, *patterns, project.dialect) for r in routines}
         self.names = {was: now for was, now in renamed.items() if str(was) != str(now)}
         if external := [r.name for r in routines if r.is_external]:
             raise UsageError(f"napkin does not rename external routines: {listing(external)}")
-        self._refuse_clashes()
-        self.moves = self._moves()
-        self.usages = usages_of(project, [r for r in routines if r.name in self.names])
-
-    def _refuse_clashes(self) -> None:
-        every = {routine.name for routine in self._project.library.routines}
+        every = {routine.name for routine in project.library.routines}
         counts = Counter(str(self.names.get(name, name)).lower() for name in every)
         for was, now in self.names.items():
             if counts[str(now).lower()] > 1:
                 raise UsageError(f"{was} cannot become {now}, which another routine is called")
+        self.moves = self._moves()
+        self.usages = usages_of(project, [r for r in routines if r.name in self.names])
 
     def _moves(self) -> dict[Path, Path]:
         moves: dict[Path, Path] = {}
@@ -89,21 +82,17 @@ class Renaming:
         was, now, written = usage.routine.name, self.names[usage.routine.name], usage.written.parts
         count = min(len(written), len(was.parts))
         if was.key[:-count] != now.key[:-count]:
-            count = (
-                len(now.parts) if not usage.is_definition else max(count, min(len(now.parts), 2))
-            )
+            count = max(count, min(len(now.parts), 2)) if usage.is_definition else len(now.parts)
         parts = (*written[: -len(was.parts)], *now.parts[-count:])
-        pairs = list(zip(written, parts, strict=False))
+        pairs = zip(written, parts, strict=False)
         is_plain = all(a.text == b.text or PLAIN_WORD.fullmatch(b.text) for a, b in pairs)
         if len(parts) != len(written) or not is_plain:
             return self._project.dialect.sql(Name(parts, now.case))
-        around = re.fullmatch(
-            "(.*?)".join(["", *(re.escape(p.text) for p in written), ""]), old, re.S
-        )
+        pattern = "(.*?)".join(["", *(re.escape(part.text) for part in written), ""])
+        around = re.fullmatch(pattern, old, re.S)
         assert around is not None
-        return "".join(
-            a + b for a, b in zip(around.groups(), [*(p.text for p in parts), ""], strict=True)
-        )
+        texts = [*(part.text for part in parts), ""]
+        return "".join(gap + text for gap, text in zip(around.groups(), texts, strict=True))
 
     def _verify(self, expected: dict[object, set[str]], reload: Callable[[], Project]) -> None:
         try:
@@ -116,22 +105,15 @@ class Renaming:
             raise UsageError(f"nothing was renamed, since it would break {listing(odd)}: {hint}")
 
 
-def _renamed(name: Name, old: Name, new: Name) -> Name:
+def _renamed(name: Name, old: Name, new: Name, dialect: Dialect) -> Name:
+    if odd := [part.text for part in new.parts if not re.fullmatch(r"[\w*-]+", part.text)]:
+        raise UsageError(f'"{odd[0]}" is no name for a routine: use letters, digits and _')
     stars = iter(captures(old, name) or ())
-    text = re.sub(r"\*", lambda _: next(stars), ".".join(_spelt(new)))
-    try:
-        end = Name.parse(text, name.case).parts
-    except ValueError as error:
-        raise UsageError(str(error)) from None
+    text = re.sub(r"\*", lambda _: next(stars), ".".join(part.text for part in new.parts))
+    end = typed_name(text, dialect).parts
     if not PLAIN_WORD.fullmatch(end[-1].text):
         raise UsageError(f'"{end[-1].text}" is no name for a routine: use letters, digits and _')
     return Name((*name.parts[: -max(len(old.parts), len(end))], *end), name.case)
-
-
-def _spelt(name: Name) -> list[str]:
-    if odd := [part.text for part in name.parts if not re.fullmatch(r"[\w*-]+", part.text)]:
-        raise UsageError(f'"{odd[0]}" is no name for a routine: use letters, digits and _')
-    return [part.text for part in name.parts]
 
 
 def _moved(path: Path, was: Name, now: Name) -> Path:

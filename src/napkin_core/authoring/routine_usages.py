@@ -13,6 +13,7 @@ from napkin_core.common.mapped_text import Text
 from napkin_core.common.names import Name
 from napkin_core.common.yaml.document import Map, read_document
 from napkin_core.diagnostics import Diagnostic, Place, did_you_mean
+from napkin_core.project.catalog import typed_name
 from napkin_core.project.entries import Table
 from napkin_core.project.loaders.discovery import FOLDER_FILES
 from napkin_core.project.project import Project
@@ -24,15 +25,7 @@ from napkin_core.sql.parser.statements import Statement, StatementKind
 from napkin_core.sql.parser.tokens import read_name, word
 
 _TAGS = re.compile(r"\{#.*?#\}|\{%.*?%\}|\{\{.*?\}\}", re.S)
-
 _COMMENTS = re.compile(r"((?:^[ \t]*--.*\n)+|/\*(?s:(?!/\*).)*?\*/)\s*\Z", re.M)
-
-
-def typed_name(text: str, project: Project) -> Name:
-    try:
-        return project.dialect.name_of(text)
-    except ValueError as error:
-        raise UsageError(str(error)) from None
 
 
 def captures(pattern: Name, name: Name) -> tuple[str, ...] | None:
@@ -49,7 +42,7 @@ def matching_names(project: Project, text: str | None) -> list[Name]:
     if not files:
         raise UsageError("the spec has no routines; `napkin routine create` writes one")
     every = [name for file in files for name in [r.name for r in file.routines] or [file.name]]
-    pattern = typed_name(text or "*", project)
+    pattern = typed_name(text or "*", project.dialect)
     found = [name for name in dict.fromkeys(every) if captures(pattern, name) is not None]
     if not found:
         ends = (".".join(p.text for p in name.parts[-len(pattern.parts) :]) for name in every)
@@ -167,15 +160,15 @@ def facts_of(project: Project, routine: Routine, usages: list[Usage] | None) -> 
 
 
 def _is_in_tests(usage: Usage, file: RoutineFile) -> bool:
-    place = usage.place
     tests = (test.statement for each in file.tests.values() for test in each)
     ends = ((s.text.locate(s.extent[0]), s.text.locate(s.extent[1] - 1)) for s in tests)
+    place = usage.place
     return place.file == file.path and any(first <= place <= last for first, last in ends)
 
 
 def _usage(usage: Usage) -> dict[str, Any]:
-    place = usage.place
-    return {"file": shown(place.file), "line": place.line, "by": usage.owner and str(usage.owner)}
+    file, line = usage.place[:2]
+    return {"file": shown(file), "line": line, "by": usage.owner and str(usage.owner)}
 
 
 def _description(file: RoutineFile, routine: Routine) -> str | None:

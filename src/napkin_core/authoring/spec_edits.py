@@ -42,10 +42,8 @@ class SpecLocations:
     def setting(self, entry: Entry, setting: Setting[Any]) -> SpecLocation:
         """Locates a setting in the last file that gives it, or else the first with the entry."""
         given = entry.key_at(setting).file if entry.has(setting) else None
-        locations = self.of(entry)
-        return next(
-            (location for location in locations if location.file == given), locations[0]
-        ).at(setting.key)
+        holders = [location for location in self.of(entry) if location.file == given]
+        return (holders or self.of(entry))[0].at(setting.key)
 
     @cached_property
     def _listed(self) -> dict[Entry | None, list[SpecLocation]]:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
-from napkin_core.common.errors import InputError
+from napkin_core.common.errors import InputError, UsageError
 from napkin_core.common.files import shown
 from napkin_core.common.names import Name, Part, nearest_name
 from napkin_core.common.yaml.document import Map
@@ -134,6 +134,14 @@ class Catalog:
         lengths = [len(self._prefix.parts) + 1, *(len(table.parts) for table in self.tables)]
         missing = (3 if self.dialect.value_tables else max(lengths)) - len(name.parts)
         return Name(self._prefix.parts[: max(missing, 0)] + name.parts, name.case)
+
+
+def typed_name(text: str, dialect: Dialect) -> Name:
+    """Parses a name that was given on the command line."""
+    try:
+        return dialect.name_of(text)
+    except ValueError as error:
+        raise UsageError(str(error)) from None
 
 
 def parsed_name(text: str, dialect: Dialect, place: Place) -> Name:

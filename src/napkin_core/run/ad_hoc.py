@@ -18,6 +18,7 @@ from napkin_core.project.actions.full import LoadFile, Multipart
 from napkin_core.project.actions.incremental import (
     IncrementalByTime,
 )
+from napkin_core.project.catalog import typed_name
 from napkin_core.project.entries import Source, Table
 from napkin_core.project.project import Project
 from napkin_core.run.builds import Build
@@ -39,10 +40,7 @@ def table_or_file(project: Project, text: str) -> Table:
 
 def stored_as(project: Project, table: Table, destination: str) -> Table:
     """A table that holds another's result, with none of its hooks or rules."""
-    try:
-        name = project.dialect.name_of(destination)
-    except ValueError as error:
-        raise UsageError(str(error)) from None
+    name = typed_name(destination, project.dialect)
     db_name = project.backend.stored_name(name)
     if db_name == table.db_name:
         return table

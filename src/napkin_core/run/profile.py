@@ -10,6 +10,7 @@ from typing import Any
 
 from napkin_core.common.errors import UsageError
 from napkin_core.diagnostics import did_you_mean
+from napkin_core.project.catalog import typed_name
 from napkin_core.project.project import Project
 from napkin_core.sql.dialect import Dialect, Family
 from napkin_core.sql.types.columns import Column
@@ -112,10 +113,7 @@ class _Sql:
 
 def existing_relation(project: Project, session: Session, text: str) -> Relation:
     """Finds a table or view by its name in the spec, or else by its name in the database."""
-    try:
-        name = project.dialect.name_of(text.removeprefix("spec:").removeprefix("db:"))
-    except ValueError as error:
-        raise UsageError(str(error)) from None
+    name = typed_name(text.removeprefix("spec:").removeprefix("db:"), project.dialect)
     entry = None if text.startswith("db:") else project.catalog.named(name)
     if found := session.relation(entry.db_name if entry else name):
         return found

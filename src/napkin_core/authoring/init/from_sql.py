@@ -49,25 +49,20 @@ def spec_for(folder: Path, dialect_name: str, project: Path, name: str) -> dict[
     files = [_read(path, root, dialect) for path in sorted(paths) if path.is_file()]
     if not any(file.role == "tables" for file in files):
         raise UsageError(f"no .sql file under {shown(root)} holds a query")
-    files = [
-        file._replace(role="tables")
-        if file.role == "sources"
-        and not file.defines
-        and not _can_be_read_as_it_is(file.path, dialect)
-        else file
-        for file in files
-    ]
+    files = [f._replace(role="tables") if _is_bad_schema(f, dialect) else f for f in files]
     start = relative(root, (project / DEFAULT_SPEC).parent).as_posix()
-    return {DEFAULT_SPEC: "\n".join(_lines(files, root, start, dialect, name)) + "\n"}
+    lines = [f"app_name: {as_inline(name)}", *_lines(files, root, start, dialect)]
+    return {DEFAULT_SPEC: "\n".join(lines) + "\n"}
 
 
-def _can_be_read_as_it_is(path: Path, dialect: Dialect) -> bool:
+def _is_bad_schema(file: _File, dialect: Dialect) -> bool:
     """A schema file is not rendered, and one that cannot be read stops the whole spec."""
     try:
-        definitions_in(path, dialect)
+        if file.role == "sources" and not file.defines:
+            definitions_in(file.path, dialect)
     except InputError:
-        return False
-    return True
+        return True
+    return False
 
 
 def _read(path: Path, root: Path, dialect: Dialect) -> _File:
@@ -89,9 +84,8 @@ def _read(path: Path, root: Path, dialect: Dialect) -> _File:
     starts_with_routine = bool(routines) and routines[0] is statements[0]
     if routines and len(routines) == len(statements):
         return _File(path, "routines", name)
-    if (header and header.query) or (
-        not header and any(s.kind is StatementKind.QUERY for s in statements)
-    ):
+    has_query = header.query if header else any(s.kind is StatementKind.QUERY for s in statements)
+    if has_query:
         if starts_with_routine and not dialect.is_duckdb:
             return _File(path, "sources" if header else "routines", name)
         if header and header.subject and not name.ends_with(header.subject.name):
@@ -103,14 +97,11 @@ def _read(path: Path, root: Path, dialect: Dialect) -> _File:
     return _File(path, "sources" if is_source else "other", name, defines=defines)
 
 
-def _lines(
-    files: list[_File], root: Path, start: str, dialect: Dialect, name: str
-) -> Iterator[str]:
+def _lines(files: list[_File], root: Path, start: str, dialect: Dialect) -> Iterator[str]:
     def glob_of(file: _File) -> str:
         return as_inline(glob.escape(f"{start}/{file.path.relative_to(root).as_posix()}"))
 
     backend = next((b.name for b in BACKENDS if b.dialect is dialect), None)
-    yield f"app_name: {as_inline(name)}"
     yield f"backend: {backend}" if backend else f"parser_dialect: {dialect.name}"
     yield f"sql_folder: {as_inline(start)}"
     tables = [file for file in files if file.role == "tables"]
@@ -134,10 +125,7 @@ def _lines(
         yield from (f"    - files: {glob_of(file)}\n      external: true" for file in routines)
 
     known = {*names, *(defined for file in schemas for defined in file.defines)}
-    yield from _source_lines({read for file in tables for read in file.reads} - known, dialect)
-
-
-def _source_lines(unbuilt: set[Name], dialect: Dialect) -> Iterator[str]:
+    unbuilt = {read for file in tables for read in file.reads} - known
     missing = [name for name in unbuilt if not re.fullmatch(dialect.system_tables, str(name), re.I)]
     if missing:
         yield "\n# No file builds these. Declare their columns, to have their readers checked:"
@@ -161,22 +149,20 @@ def _naming(tables: list[_File], dialect: Dialect) -> tuple[str, list[Name]]:
     patterns += [f"{prefix}.{end}" for prefix in sorted(prefixes) for end in patterns]
 
     def names(pattern: str) -> list[Name]:
-        return [
-            file.name if file.names_itself else _named(file, pattern, dialect) for file in tables
-        ]
+        return [_named(file, pattern, dialect) for file in tables]
 
     def merit(pattern: str) -> tuple[bool, int]:
         found = names(pattern)
-        links = sum(
-            reads[name] - file.reads.count(name) for name, file in zip(found, tables, strict=True)
-        )
-        return len(set(found)) == len(found), links
+        own_reads = sum(file.reads.count(name) for name, file in zip(found, tables, strict=True))
+        return len(set(found)) == len(found), sum(reads[name] for name in found) - own_reads
 
     best = max(patterns, key=merit)
     return best, names(best)
 
 
 def _named(file: _File, pattern: str, dialect: Dialect) -> Name:
+    if file.names_itself:
+        return file.name
     own = file.path.parent if file.path.name in ("query.sql", "view.sql") else file.path
     values = {"path": str(file.name), "stem": own.name.partition(".")[0], "parent": own.parent.name}
     text = re.sub(r"\{(\w+)\}", lambda field: values[field[1]], pattern)

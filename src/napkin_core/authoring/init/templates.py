@@ -26,23 +26,20 @@ BUILT_IN = ("basic",)
 SERVICES = {"github": "github.com", "gitlab": "gitlab.com", "bitbucket": "bitbucket.org"}
 BUNDLE = ".hsfiles"
 SECONDS_TO_DOWNLOAD = 30
+PACKAGE = "pytest-napkin"
+NAMES = ("project_name", "project-name", "name")
+
+Files = dict[str, bytes]
 
 _SHORTHAND = re.compile(r"(?:(\w+):)?([\w.-]+/[\w.-]+)(?:/([^#]+))?(#.*)?")
 _GIT_URL = re.compile(r"((?:[\w+]+://|[\w.-]+@[\w.-]+:).+?)(?://([^#]+))?(?:#(.+))?")
 _START_FILE = re.compile(r"^\{-# +START_FILE +(BASE64 +)?(.+?) +#-\}[ \t]*\r?(?:\n|\Z)", re.M)
-
-Files = dict[str, bytes]
-
-PACKAGE = "pytest-napkin"
-NAMES = ("project_name", "project-name", "name")
-
 _OPENING = re.compile(r"\{\{(?:([#^/&{]?)(\s*)([\w.-]+)\s*\}\})?")
 _HIDDEN = "\ue002"
 _SQL = (".sql", ".ddl", ".jinja", ".j2", ".mustache")
 _YAML_VALUE = re.compile(r"(?m)((?::|^ *-) +)\{\{\s*([\w.-]+)\s*\}\}(?= *\r?$| +#)")
 _PLAIN_IN_YAML = re.compile(r"\w(?:[\w./@+ -]*\w)?")
 _QUOTED = "|yaml"
-
 _LEFT_IF_PRESENT = ("README.md", ".gitignore", ".pre-commit-config.yaml")
 
 
@@ -145,24 +142,15 @@ def _from_git(url: str, folder: str, revision: str) -> Files:
 def _git(folder: Path, url: str, *arguments: str) -> None:
     """Runs git with no hooks, and never in the repository whose hook may be running napkin."""
     outer = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE")
-    environment = {name: value for name, value in os.environ.items() if name not in outer}
+    env = {name: value for name, value in os.environ.items() if name not in outer}
     command = ["git", "-c", f"core.hooksPath={os.devnull}", *arguments]
     try:
-        subprocess.run(
-            command, cwd=folder, env=environment, capture_output=True, text=True, check=True
-        )
+        subprocess.run(command, cwd=folder, env=env, capture_output=True, text=True, check=True)
     except FileNotFoundError:
         raise UsageError("a template in a repository needs git, which is not installed") from None
     except subprocess.CalledProcessError as error:
         reason = error.stderr.strip().partition("\n")[0].removeprefix("fatal: ")
         raise UsageError(f"cannot fetch {url}: {reason}") from None
-
-
-def built_in_parameters(project_name: str) -> dict[str, str]:
-    return dict.fromkeys(NAMES, project_name) | {
-        "napkin_requirement": requirement(),
-        "napkin_schema": json.dumps(SPEC_SCHEMA, indent=2),
-    }
 
 
 def requirement() -> str:
@@ -246,11 +234,8 @@ def _in_yaml(value: str, is_text: bool) -> str:
 
 
 def write_new(folder: Path, files: Mapping[str, str | bytes], force: bool) -> list[Path]:
-    paths = {
-        _inside(folder, name): content
-        for name, content in files.items()
-        if name not in _LEFT_IF_PRESENT or not os.path.lexists(folder / name)
-    }
+    kept = [name for name in _LEFT_IF_PRESENT if os.path.lexists(folder / name)]
+    paths = {_inside(folder, name): content for name, content in files.items() if name not in kept}
     for path in paths:
         blocking = [p for p in path.parents if p in paths or os.path.isfile(p)]  # noqa: PTH113
         if blocking or os.path.isdir(path):  # noqa: PTH112
@@ -258,9 +243,8 @@ def write_new(folder: Path, files: Mapping[str, str | bytes], force: bool) -> li
             raise UsageError(f"nothing was written, since {clash} would be a file and a folder")
     taken = [shown(path) for path in paths if os.path.lexists(path)]
     if taken and not force:
-        raise UsageError(
-            f"nothing was written, since these exist: {listing(taken)}; -f writes over them"
-        )
+        reason = f"these exist: {listing(taken)}"
+        raise UsageError(f"nothing was written, since {reason}; -f writes over them")
     try:
         for path, content in paths.items():
             path.parent.mkdir(parents=True, exist_ok=True)
@@ -279,14 +263,11 @@ def _inside(folder: Path, name: str) -> Path:
         real, root = (Path(os.path.realpath(path)) for path in (folder / name, folder))
         if real.is_relative_to(root) and ".git" not in real.relative_to(root).parts:
             return folder / name
-    raise UsageError(
-        f"nothing was written, since {visible(name)} leads outside the project's files"
-    )
+    reason = f"{visible(name)} leads outside the project's files"
+    raise UsageError(f"nothing was written, since {reason}")
 
 
-def from_template(
-    reference: str, assignments: list[str], name: str
-) -> tuple[dict[str, bytes], str]:
+def from_template(reference: str, assignments: list[str], name: str) -> tuple[Files, str]:
     """Fills in a template, and gives its files and some notes for the user.
 
     Someone else's template sees only those variables of the environment that -p names.
@@ -296,7 +277,8 @@ def from_template(
         if not key or not (equals or key in os.environ):
             raise UsageError(f"-p {key} has no value; give -p NAME=VALUE")
         given[key] = value if equals else os.environ[key]
-    own = built_in_parameters(name) | given
+    own = dict.fromkeys(NAMES, name) | {"napkin_schema": json.dumps(SPEC_SCHEMA, indent=2)}
+    own |= {"napkin_requirement": requirement()} | given
     filler = TemplateFiller(own if is_remote(reference) else {**os.environ, **own})
     files, notes = filler.files(template_files(reference)), []
     if unused := sorted(given.keys() - filler.used):

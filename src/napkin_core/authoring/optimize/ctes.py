@@ -4,16 +4,10 @@ from collections import Counter
 from collections.abc import Hashable, Iterator
 
 from sqlglot import exp
+from sqlglot.tokenizer_core import Token
 
 from napkin_core.authoring.optimize.drafts import Waste
-from napkin_core.authoring.optimize.readers import (
-    Readers,
-    body_of,
-    ctes_in,
-    is_steady,
-    name_of,
-    place_of,
-)
+from napkin_core.authoring.optimize.readers import Ctes, is_steady, name_of, place_of
 from napkin_core.common.mapped_text import Edit
 from napkin_core.sql.analyzer.analysis import Analysis
 from napkin_core.sql.analyzer.scopes import VisibleColumn
@@ -25,13 +19,12 @@ _EQUALITIES = (exp.EQ, exp.NEQ, exp.NullSafeEQ, exp.NullSafeNEQ)
 _SAY_NOTHING = frozenset(["(", ")", ".", ",", "AS", "<", ">", "<=", ">=", "<>", "!="])
 
 
-def unused_ctes(analysis: Analysis, readers: Readers) -> Iterator[Waste]:
-    for cte in readers.ctes:
-        is_read = any(not _is_inside(reader, cte) for reader in readers.of(cte))
-        if not is_read and not readers.is_obscure(cte):
-            yield from _removal(
-                analysis, cte, "unused-cte", f"nothing reads the CTE {name_of(cte).name}"
-            )
+def unused_ctes(ctes: Ctes) -> Iterator[Waste]:
+    for cte in ctes.all:
+        is_read = any(not _is_inside(reader, cte) for reader in ctes.readers_of(cte))
+        if not is_read and not ctes.is_obscure(cte):
+            message = f"nothing reads the CTE {name_of(cte).name}"
+            yield from _removal(ctes, cte, "unused-cte", message)
 
 
 def _is_inside(node: exp.Expr | None, cte: exp.CTE) -> bool:
@@ -40,27 +33,25 @@ def _is_inside(node: exp.Expr | None, cte: exp.CTE) -> bool:
     return node is cte
 
 
-def _removal(
-    analysis: Analysis, cte: exp.CTE, code: str, message: str, renames: tuple[Edit, ...] = ()
-) -> Iterator[Waste]:
+def _removal(ctes: Ctes, cte: exp.CTE, code: str, message: str, *renames: Edit) -> Iterator[Waste]:
     assert cte.parent is not None and cte.index is not None
-    if listing := ctes_in(analysis.tokens, cte.parent):
+    if listing := ctes.listing_of(cte.parent):
         yield Waste(code, message, place_of(name_of(cte)), listing, cte.index, renames)
 
 
-def duplicated_ctes(analysis: Analysis, readers: Readers) -> Iterator[Waste]:
-    names = Counter(name_of(cte).name.lower() for cte in readers.ctes)
+def duplicated_ctes(ctes: Ctes) -> Iterator[Waste]:
+    analysis, names = ctes.analysis, Counter(name_of(cte).name.lower() for cte in ctes.all)
     seen: dict[Hashable, exp.CTE] = {}
-    for cte in readers.ctes:
-        body = body_of(analysis.tokens, cte)
+    for cte in ctes.all:
+        body = ctes.body_of(cte)
         text = analysis.text.value[body[0].start : body[-1].end + 1] if body else ""
-        if not body or readers.is_obscure(cte) or not is_steady(cte.this, text):
+        if not body or ctes.is_obscure(cte) or not is_steady(cte.this, text):
             continue
-        first = seen.setdefault((id(cte.parent), _Form(analysis, cte).of_all()), cte)
+        first = seen.setdefault((id(cte.parent), _Form(analysis, cte).of_all(body)), cte)
         if first is not cte and names[name_of(first).name.lower()] == 1:
             message = f"the CTEs {name_of(first).name} and {name_of(cte).name} are the same query"
-            renames = tuple(_redirected(analysis, reader, first) for reader in readers.of(cte))
-            yield from _removal(analysis, cte, "duplicate-cte", message, renames)
+            renames = (_redirected(analysis, reader, first) for reader in ctes.readers_of(cte))
+            yield from _removal(ctes, cte, "duplicate-cte", message, *renames)
 
 
 def _redirected(analysis: Analysis, reader: exp.Expr, cte: exp.CTE) -> Edit:
@@ -86,22 +77,16 @@ class _Form:
         self._numbers = {id(node): number for number, node in enumerate(sources)}
         self._are_all_resolved = all(map(self._slots, cte.this.find_all(exp.Column)))
 
-    def of_all(self) -> Hashable:
-        analysis, cte = self._analysis, self._cte
-        names = (
-            tuple(field.name for field in analysis.outputs[id(cte)].fields)
-            if id(cte) in analysis.outputs
-            else id(cte)
-        )
-        settings = tuple(
-            sorted((k, str(v)) for k, v in cte.args.items() if k not in ("this", "alias"))
-        )
-        return names, settings, self._words(), self._of(cte.this)
+    def of_all(self, body: list[Token]) -> Hashable:
+        cte, output = self._cte, self._analysis.outputs.get(id(self._cte))
+        names = id(cte) if output is None else tuple(field.name for field in output.fields)
+        settings = sorted((k, str(v)) for k, v in cte.args.items() if k not in ("this", "alias"))
+        return names, tuple(settings), self._words(body), self._of(cte.this)
 
-    def _words(self) -> Hashable:
+    def _words(self, body: list[Token]) -> Hashable:
         """The parser reads some different functions and types as one."""
         starts = {name.meta_get("start") for name in self._cte.find_all(exp.Identifier)}
-        tokens = (t for t in body_of(self._analysis.tokens, self._cte) if t.start not in starts)
+        tokens = (token for token in body if token.start not in starts)
         spelt = (word(t) or self._analysis.text.value[t.start : t.end + 1] for t in tokens)
         return tuple(sorted(text for text in spelt if text not in _SAY_NOTHING))
 
@@ -109,10 +94,7 @@ class _Form:
         use = self._analysis.uses.get(id(column))
         if use is None or not isinstance(use.target, VisibleColumn):
             return None
-        slots = tuple(
-            (self._numbers.get(id(relation.node), id(relation)), field.keys)
-            for relation, field in use.target.slots
-        )
+        slots = tuple((self._numbers.get(id(r.node), id(r)), f.keys) for r, f in use.target.slots)
         return slots, tuple(member.name for member in use.members)
 
     def _of(self, value: object) -> str:
@@ -123,9 +105,8 @@ class _Form:
         if isinstance(value, exp.Paren):
             return self._of(value.this)
         if isinstance(value, exp.Identifier):
-            return repr(
-                value.name if self._analysis.dialect.value_tables else self._analysis.key(value)
-            )
+            analysis = self._analysis
+            return repr(value.name if analysis.dialect.value_tables else analysis.key(value))
         if isinstance(value, exp.Column) and self._are_all_resolved:
             return repr(self._slots(value))
         if isinstance(value, exp.And | exp.Or):
@@ -154,9 +135,8 @@ class _Form:
         args = {key: value for key, value in node.args.items() if value not in (None, [])}
         relation = self._analysis.relations.get(id(node))
         if relation and (relation.cte or relation.table):
-            args["this"] = (
-                id(relation.cte) if relation.cte else str(relation.table and relation.table[0])
-            )
+            table = relation.table and relation.table[0]
+            args["this"] = id(relation.cte) if relation.cte else str(table)
             args.pop("db", None)
             if self._are_all_resolved and "alias" in args and not args["alias"].columns:
                 del args["alias"]

@@ -19,7 +19,6 @@ from napkin_core.sql.format.tokens import find_tags
 Span = tuple[int, int]
 
 _BLANKS = re.compile(r"[ \t]*")
-
 _CHARACTER = re.compile(r"\r\n|.", re.S)
 _SETTLED_TAG = re.compile(
     r"""\{\#.*\#\} | \{\{!.*\}\} | \{\{[\#^/]\s*is_init\s*\}\}
@@ -133,23 +132,19 @@ class Draft:
         return Draft(self.file, text, (*self.history, tuple(edits)))
 
     def save(self, original: "Draft") -> None:
-        """Writes the edits to the file, unless it has changed since `original` was read."""
+        """Edits the file, with its own BOM and line endings, if it still holds `original`."""
         edits = Edits()
         content = edits.text(self.file)
         if re.sub(r"\r\n?", "\n", content.removeprefix("\ufeff")) != original.text.value:
             message = "the file changed while napkin was working on it"
             raise InputError.at(self.text.locate(0), "cannot-edit", message, "try again")
-        edits.write(self.file, self.applied_to(content))
-        edits.save()
-
-    def applied_to(self, content: str) -> str:
-        """The same edits on the file's own text, with its BOM and line endings."""
-        for edits in self.history:
+        for changes in self.history:
             characters = _CHARACTER.finditer(content, content.startswith("\ufeff"))
             offsets = [*(character.start() for character in characters), len(content)]
-            for start, end, text in reversed(edits):
+            for start, end, text in reversed(changes):
                 content = content[: offsets[start]] + text + content[offsets[end] :]
-        return content
+        edits.write(self.file, content)
+        edits.save()
 
     @cached_property
     def template(self) -> Text:

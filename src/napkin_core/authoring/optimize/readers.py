@@ -14,25 +14,15 @@ from napkin_core.sql.analyzer.scopes import Variable
 from napkin_core.sql.parser.references import defining_cte
 from napkin_core.sql.parser.tokens import closing, outermost, word
 
-_ENDS_A_LIST = frozenset(
-    {
-        *(TokenType.FROM, TokenType.WHERE, TokenType.GROUP_BY, TokenType.HAVING),
-        *(TokenType.QUALIFY, TokenType.ORDER_BY, TokenType.LIMIT, TokenType.INTO),
-    }
-)
-
+_ENDS_A_LIST = {
+    *(TokenType.FROM, TokenType.WHERE, TokenType.GROUP_BY, TokenType.HAVING),
+    *(TokenType.QUALIFY, TokenType.ORDER_BY, TokenType.LIMIT, TokenType.INTO),
+}
 _READS_BY_TEXT = re.compile(r"(?i)\bquery(?:_table)?\s*\(|\bidentifier\s*\(")
-
 _UNSTEADY = re.compile(
     r"(?i)\b(?:rand\w*|\w*uuid\w*|nextval|setval|setseed|clock_timestamp|timeofday|shuffle|error|"
     r"raise\w*|assert\w*|\w*sleep\w*|monotonically_increasing_id|seq\d)\s*\(|\b(?:table)?sample\b"
 )
-_GIVES_ROWS = re.compile(
-    r"(?i)\b(?:unnest|unlist|\w*explode\w*|inline\w*|stack|flatten|generate_(?:series|subscripts)|"
-    r"regexp_matches|\w+_to_table|jsonb?_(?:each\w*|array_elements\w*|object_keys|tuple|tree|"
-    r"path_query|\w*recordset)|array_?join)\s*\("
-)
-_UNKNOWN_CALLS = (exp.Anonymous, exp.AnonymousAggFunc)
 
 
 def name_of(cte: exp.CTE) -> exp.Expr:
@@ -59,48 +49,6 @@ def _extent(tokens: list[Token], cte: exp.CTE) -> tuple[int, int, int] | None:
     return None
 
 
-def body_of(tokens: list[Token], cte: exp.CTE) -> list[Token]:
-    extent = _extent(tokens, cte)
-    return tokens[extent[1] + 1 : extent[2]] if extent else []
-
-
-def ctes_in(tokens: list[Token], clause: exp.Expr) -> Listing | None:
-    """Gives the spans of a WITH, or None if it holds more than plain CTEs."""
-    extents = [extent for cte in clause.expressions if (extent := _extent(tokens, cte))]
-    if len(extents) < len(clause.expressions) or clause.args.get("search"):
-        return None
-    first = extents[0][0] - 1 - (word(tokens[extents[0][0] - 1]) == "RECURSIVE")
-    commas = [end + 1 for _, _, end in extents if word(tokens[end + 1]) == ","]
-    if word(tokens[first]) != "WITH" or [c + 1 for c in commas[: len(extents) - 1]] != [
-        name for name, _, _ in extents[1:]
-    ]:
-        return None
-    return Listing(
-        tuple(_span(tokens, name, end) for name, _, end in extents),
-        tuple(_span(tokens, comma) for comma in commas),
-        tuple(_span(tokens, index) for index in range(first, extents[0][0])),
-    )
-
-
-def columns_in(tokens: list[Token], cte: exp.CTE) -> Listing | None:
-    """Gives the spans of a CTE's select list, or None unless the tokens agree with the tree."""
-    body = body_of(tokens, cte)
-    select = next((i for i in outermost(body) if body[i].token_type is TokenType.SELECT), None)
-    if select is None or word(body[select + 1]) == "TOP" or cte.this.args.get("hint"):
-        return None
-    start = select + 1 + (body[select + 1].token_type is TokenType.ALL)
-    *commas, end = _separators(body, start)
-    starts, ends = [start, *(comma + 1 for comma in commas)], [*commas, end]
-    items = [_span(body, a, b - 1) for a, b in zip(starts, ends, strict=True) if a < b]
-    if len(items) != len(cte.this.expressions):
-        return None
-    for (first, last), node in zip(items, cte.this.expressions, strict=True):
-        places = (name.meta_get("start") for name in node.find_all(exp.Identifier))
-        if not all(place is None or first <= place < last for place in places):
-            return None
-    return Listing(tuple(items), tuple(_span(body, comma) for comma in commas))
-
-
 def _separators(body: list[Token], start: int) -> Iterator[int]:
     """Yields the index of each comma of the list, and then of its end."""
     open_types = 0
@@ -118,13 +66,13 @@ def _separators(body: list[Token], start: int) -> Iterator[int]:
     yield len(body)
 
 
-class Readers:
-    """The CTEs of a query, and the nodes that read each."""
+class Ctes:
+    """The CTEs of an analyzed query, with the spans of each and the nodes that read it."""
 
     def __init__(self, analysis: Analysis, pinned: frozenset[str]) -> None:
         """`pinned` are the lower-case names of CTEs that something outside the query reads."""
-        self._analysis = analysis
-        self.ctes = [
+        self.analysis = analysis
+        self.all = [
             cte
             for cte in analysis.tree.find_all(exp.CTE, bfs=False)
             if isinstance(cte.this, exp.Query | exp.Values) and "start" in name_of(cte).meta
@@ -140,38 +88,74 @@ class Readers:
         self._obscure = self._unexplained() | pinned
 
     def _unexplained(self) -> set[str]:
-        analysis = self._analysis
+        analysis = self.analysis
         if _READS_BY_TEXT.search(analysis.text.value):
-            return {name_of(cte).name.lower() for cte in self.ctes}
-        names = analysis.tree.find_all(exp.Identifier)
-        explained = {name.meta_get("start") for name in names if self._is_explained(name)}
-        explained |= {
-            node.meta_get("start") for node in analysis.tree.find_all(exp.Func, exp.Literal)
-        }
+            return {name_of(cte).name.lower() for cte in self.all}
+        names = filter(self._is_explained, analysis.tree.find_all(exp.Identifier))
+        nodes = [*names, *analysis.tree.find_all(exp.Func, exp.Literal)]
+        explained = {node.meta_get("start") for node in nodes}
         return {t.text.lower() for t in analysis.tokens if t.start not in explained}
 
     def _is_explained(self, name: exp.Expr) -> bool:
-        analysis, parent = self._analysis, name.parent
+        analysis, parent = self.analysis, name.parent
         if isinstance(parent, exp.Table):
             relation = analysis.relations.get(id(parent))
             return bool(relation and (relation.cte or relation.table))
         if isinstance(parent, exp.Column) and name.arg_key == "this" and not parent.table:
             use = analysis.uses.get(id(parent))
-            return bool(
-                cte_tested(analysis, parent) or (use and not isinstance(use.target, Variable))
-            )
+            is_column = use is not None and not isinstance(use.target, Variable)
+            return bool(cte_tested(analysis, parent)) or is_column
         return True
 
     def is_obscure(self, cte: exp.CTE) -> bool:
         """Says that a CTE may have readers that are not known."""
         return name_of(cte).name.lower() in self._obscure
 
-    def of(self, cte: exp.CTE) -> list[exp.Expr]:
+    def readers_of(self, cte: exp.CTE) -> list[exp.Expr]:
         return self._tables[id(cte)] + self._tests[id(cte)]
 
     def is_read_by_position(self, cte: exp.CTE) -> bool:
         aliases = (node.args.get("alias") for node in [cte, *self._tables[id(cte)]])
         return bool(self._tests[id(cte)]) or any(each and each.columns for each in aliases)
+
+    def body_of(self, cte: exp.CTE) -> list[Token]:
+        extent = _extent(self.analysis.tokens, cte)
+        return self.analysis.tokens[extent[1] + 1 : extent[2]] if extent else []
+
+    def listing_of(self, clause: exp.Expr) -> Listing | None:
+        """Gives the spans of a WITH, or None if it holds more than plain CTEs."""
+        tokens = self.analysis.tokens
+        extents = [extent for cte in clause.expressions if (extent := _extent(tokens, cte))]
+        if len(extents) < len(clause.expressions) or clause.args.get("search"):
+            return None
+        start, *later = (name for name, _, _ in extents)
+        first = start - 2 if word(tokens[start - 1]) == "RECURSIVE" else start - 1
+        commas = [end + 1 for _, _, end in extents if word(tokens[end + 1]) == ","]
+        if word(tokens[first]) != "WITH" or [comma + 1 for comma in commas[: len(later)]] != later:
+            return None
+        return Listing(
+            tuple(_span(tokens, name, end) for name, _, end in extents),
+            tuple(_span(tokens, comma) for comma in commas),
+            tuple(_span(tokens, index) for index in range(first, start)),
+        )
+
+    def columns_of(self, cte: exp.CTE) -> Listing | None:
+        """Gives the spans of a CTE's select list, or None unless the tokens agree with the tree."""
+        body = self.body_of(cte)
+        select = next((i for i in outermost(body) if body[i].token_type is TokenType.SELECT), None)
+        if select is None or word(body[select + 1]) == "TOP" or cte.this.args.get("hint"):
+            return None
+        start = select + 2 if body[select + 1].token_type is TokenType.ALL else select + 1
+        *commas, end = _separators(body, start)
+        starts, ends = [start, *(comma + 1 for comma in commas)], [*commas, end]
+        items = [_span(body, a, b - 1) for a, b in zip(starts, ends, strict=True) if a < b]
+        if len(items) != len(cte.this.expressions):
+            return None
+        for (first, last), node in zip(items, cte.this.expressions, strict=True):
+            places = (name.meta_get("start") for name in node.find_all(exp.Identifier))
+            if not all(place is None or first <= place < last for place in places):
+                return None
+        return Listing(tuple(items), tuple(_span(body, comma) for comma in commas))
 
 
 def cte_tested(analysis: Analysis, node: exp.Expr | None) -> exp.CTE | None:
@@ -188,28 +172,4 @@ def cte_tested(analysis: Analysis, node: exp.Expr | None) -> exp.CTE | None:
 
 def is_steady(node: exp.Expr, text: str) -> bool:
     """Says that running an expression once less, or once more, changes nothing."""
-    return not _UNSTEADY.search(text) and not node.find(*_UNKNOWN_CALLS)
-
-
-def may_give_rows(analysis: Analysis, item: exp.Expr, text: str) -> bool:
-    """Says whether a select item may return a set of rows, which none does in BigQuery."""
-    return not analysis.dialect.value_tables and bool(
-        _GIVES_ROWS.search(text) or item.find(exp.Explode)
-    )
-
-
-def may_aggregate(item: exp.Expr) -> bool:
-    return any(not _is_windowed(call) for call in item.find_all(exp.AggFunc))
-
-
-def surely_aggregates(item: exp.Expr) -> bool:
-    """SQLite's min and max of several arguments are no aggregates."""
-    calls = item.find_all(exp.Count, exp.Sum, exp.Avg, exp.Min, exp.Max)
-    plain = any(not _is_windowed(call) and not call.expressions for call in calls)
-    return plain and not item.find(exp.Query)
-
-
-def _is_windowed(call: exp.Expr) -> bool:
-    while isinstance(call.parent, exp.Filter | exp.IgnoreNulls | exp.RespectNulls):
-        call = call.parent
-    return isinstance(call.parent, exp.Window) and call.arg_key == "this"
+    return not _UNSTEADY.search(text) and not node.find(exp.Anonymous, exp.AnonymousAggFunc)

@@ -4,19 +4,18 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from functools import cache
 from typing import NamedTuple
 
 from napkin_core.authoring.optimize.ctes import duplicated_ctes, unused_ctes
 from napkin_core.authoring.optimize.drafts import Draft, Feature, Waste, edits_for
-from napkin_core.authoring.optimize.readers import Readers
+from napkin_core.authoring.optimize.readers import Ctes
 from napkin_core.authoring.optimize.unused_columns import needed_fields, unused_columns
 from napkin_core.common import remote_files
 from napkin_core.common.errors import InputError
-from napkin_core.common.mapped_text import Text
-from napkin_core.diagnostics import Diagnostic, Place, Severity, listing
+from napkin_core.diagnostics import Diagnostic, Place, listing
 from napkin_core.project.entries import Entry, Table
 from napkin_core.sandbox.dry_runs import DryRuns
-from napkin_core.sql.analyzer.analysis import Analysis
 from napkin_core.sql.analyzer.queries import analyze
 from napkin_core.sql.parser.script import Script
 
@@ -59,10 +58,9 @@ class QuerySource:
     tables: list[Table] = field(default_factory=list)
 
     def renderings(self, draft: Draft) -> list[RenderedQuery]:
+        script = self.dry_runs.project.scripts.script
         return [
-            RenderedQuery(
-                table, self.dry_runs.project.scripts.script(table, draft.template, is_init)
-            )
+            RenderedQuery(table, script(table, draft.template, is_init))
             for table in self.tables
             for is_init in ((True, False) if table.is_incremental else (True,))
         ]
@@ -100,10 +98,7 @@ class QuerySource:
         if not draft.is_all_in([each.script.text for each in renderings]):
             return []
         distinct = {(each.table, each.script.text.value): each for each in renderings}
-        analyses = [
-            (each, list(analyses_of(self.dry_runs, each.table, each.script)))
-            for each in distinct.values()
-        ]
+        analyses = {r: list(_analyzed(self.dry_runs, r.table, r.script)) for r in distinct.values()}
         for feature in features:
             chosen = []
             for finding in self._findings(draft, feature, analyses):
@@ -116,29 +111,22 @@ class QuerySource:
         return []
 
     def _findings(
-        self,
-        draft: Draft,
-        feature: Feature,
-        analyses: list[tuple[RenderedQuery, list[tuple[Analysis, Readers]]]],
+        self, draft: Draft, feature: Feature, analyses: dict[RenderedQuery, list[Ctes]]
     ) -> Iterator[WasteFinding]:
         """Yields the findings that hold in every rendering."""
-        first, *others = (
-            {
-                moved.name: moved
-                for analysed in each
-                for waste in _FINDERS[feature](*analysed)
-                if (moved := draft.waste_of(waste, rendering.script.text))
-            }
-            for rendering, each in analyses
-        )
+        by_rendering = []
+        for rendering, queries in analyses.items():
+            found = (waste for ctes in queries for waste in _FINDERS[feature](ctes))
+            moved = (draft.waste_of(waste, rendering.script.text) for waste in found)
+            by_rendering.append({waste.name: waste for waste in moved if waste})
+        first, *others = by_rendering
         for name, waste in sorted(first.items()):
             if all(name in other for other in others):
                 is_alike = all(other[name] == waste for other in others)
                 yield from self._finding(draft, waste, is_alike)
 
     def _finding(self, draft: Draft, waste: Waste, is_alike: bool) -> Iterator[WasteFinding]:
-        place = draft.text.place(*waste.name)
-        diagnostic = Diagnostic(waste.code, waste.message, place, None, Severity.WARNING)
+        diagnostic = Diagnostic.warning(waste.code, waste.message, draft.text.place(*waste.name))
         if any(self.dry_runs.project.is_ignored(diagnostic, table) for table in self.tables):
             return
         obstacle = self.obstacle
@@ -148,32 +136,25 @@ class QuerySource:
         yield WasteFinding(replace(diagnostic, hint=hint), waste, obstacle)
 
 
-def analyses_of(
-    dry_runs: DryRuns, table: Table, script: Script
-) -> Iterator[tuple[Analysis, Readers]]:
+def _analyzed(dry_runs: DryRuns, table: Table, script: Script) -> Iterator[Ctes]:
     """Analyzes each query of a script that can be parsed."""
-    tests = table.tests
-    pinned = frozenset(str(tests.map(name).get("cte")).lower() for name in tests)
+    pinned = frozenset(str(table.tests.map(name).get("cte")).lower() for name in table.tests)
     context = dry_runs.binder(table, lambda: dry_runs.shape_of(table)).context
     for statement in (s for s in script.statements if s.query):
         with suppress(InputError, RecursionError):
             analysis = analyze(statement.take_tree(), script.text, context, statement.query)
-            yield analysis, Readers(analysis, pinned)
+            yield Ctes(analysis, pinned)
 
 
 def subjects_of(dry_runs: DryRuns, chosen: Collection[Table]) -> list[QuerySource]:
     """Lists the queries to search, except files that another includes and may read anything in."""
     project, found = dry_runs.project, dict[object, QuerySource]()
     for table in project.tables.values():
-        sources: list[Text] = (
-            project.scripts.sources(table) if project.sql(table).is_readable else []
-        )
-        for source in sources:
+        for source in project.scripts.sources(table) if project.sql(table).is_readable else ():
             start = source.locate(0)
             key = start._replace(file=start.file.resolve())
-            found.setdefault(key, QuerySource(dry_runs, Draft(start.file, source))).tables.append(
-                table
-            )
+            subject = found.setdefault(key, QuerySource(dry_runs, Draft(start.file, source)))
+            subject.tables.append(table)
     included = {file.resolve() for file in project.scripts.renderer.included_files}
     return [
         subject
@@ -189,7 +170,7 @@ class TableColumns:
     def __init__(self, dry_runs: DryRuns) -> None:
         self._dry_runs = dry_runs
         self._project = project = dry_runs.project
-        self._readings: dict[Table, Reading] = {}
+        self._reading = cache(self._read_by)
         self._readers: dict[Entry, list[Table]] = defaultdict(list)
         for table in project.tables.values():
             for entry in {*project.sql(table).inputs, *project.graph.parents[table]}:
@@ -206,12 +187,7 @@ class TableColumns:
             message = f"no table of the spec reads these columns of {table.name}: {listing(names)}"
             hint = "something outside the spec may, so napkin never removes them"
             place = Place(self._project.file_of(table)) if table.is_made_by_sql else table.place
-            yield Diagnostic("unread-column", message, place, hint, Severity.WARNING)
-
-    def _reading(self, reader: Table) -> Reading:
-        if reader not in self._readings:
-            self._readings[reader] = self._read_by(reader) if self._is_clear(reader) else {}
-        return self._readings[reader]
+            yield Diagnostic.warning("unread-column", message, place, hint)
 
     def _is_clear(self, reader: Table) -> bool:
         run, sql = self._dry_runs.of(reader), self._project.sql(reader)
@@ -223,17 +199,18 @@ class TableColumns:
 
     def _read_by(self, reader: Table) -> Reading:
         """Finds the columns read of each input that only resolved queries name."""
+        if not self._is_clear(reader):
+            return {}
         sql, found = self._project.sql(reader), defaultdict[Entry, set[str]](set)
         unexplained = Counter(entry for read in sql.reads for entry in read.match.entries)
         for script in (*sql.first, *sql.update):
-            for analysis, readers in analyses_of(self._dry_runs, reader, script):
-                needed = needed_fields(analysis, readers)
-                for relation in analysis.relations.values():
+            for ctes in _analyzed(self._dry_runs, reader, script):
+                needed = needed_fields(ctes)
+                for relation in ctes.analysis.relations.values():
                     alias = relation.node.args.get("alias")
                     match = relation.table and self._project.find(relation.table[0], reader)
+                    read = {f.name.lower() for f in relation.output.fields if f in needed}
                     for entry in match.entries if match and not (alias and alias.columns) else ():
-                        found[entry] |= {
-                            f.name.lower() for f in relation.output.fields if f in needed
-                        }
+                        found[entry] |= read
                         unexplained[entry] -= 1
         return {entry: names for entry, names in found.items() if unexplained[entry] <= 0}

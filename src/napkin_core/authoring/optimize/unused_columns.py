@@ -1,33 +1,22 @@
 """Finds the columns of CTEs that nothing reads, and that do not decide which rows there are."""
 
+import re
 from collections.abc import Iterable, Iterator
 
 from sqlglot import exp
 
 from napkin_core.authoring.optimize.drafts import Listing, Waste
-from napkin_core.authoring.optimize.readers import (
-    Readers,
-    columns_in,
-    is_steady,
-    may_aggregate,
-    may_give_rows,
-    name_of,
-    place_of,
-    surely_aggregates,
-)
+from napkin_core.authoring.optimize.readers import Ctes, is_steady, name_of, place_of
+from napkin_core.sql.analyzer import scopes
 from napkin_core.sql.analyzer.analysis import Analysis
-from napkin_core.sql.analyzer.scopes import (
-    AnalyzedSelect,
-    Field,
-    FromItem,
-    Projection,
-    Scope,
-    Use,
-    VisibleColumn,
+from napkin_core.sql.analyzer.scopes import Field, FromItem, Projection, Use, VisibleColumn
+
+_GIVES_ROWS = re.compile(
+    r"(?i)\b(?:unnest|unlist|\w*explode\w*|inline\w*|stack|flatten|generate_(?:series|subscripts)|"
+    r"regexp_matches|\w+_to_table|jsonb?_(?:each\w*|array_elements\w*|object_keys|tuple|tree|"
+    r"path_query|\w*recordset)|array_?join)\s*\("
 )
-
 _SEE_EVERY_COLUMN = (exp.Columns, exp.PositionalColumn, exp.Pivot, exp.MatchRecognize)
-
 _PLAIN_CLAUSES = frozenset(
     "expressions from_ joins laterals where group having qualify windows order limit offset "
     "with_".split()
@@ -46,7 +35,7 @@ class Needs:
             if isinstance(node, exp.Identifier):
                 self._identifier(node)
             elif _sees_every_column(node):
-                self._keep_rows(r for scope in self._scopes(node) for r in scope.relations)
+                self._keep_rows(r for each, _ in self._selects(node) for r in each.scope.relations)
         self._follow_stars(shrinkable)
 
     def _use(self, use: Use) -> None:
@@ -61,38 +50,28 @@ class Needs:
     def _keep_rows(self, relations: Iterable[FromItem]) -> None:
         self.fields.update(field for relation in relations for field in relation.output.fields)
 
-    def _selects(self, node: exp.Expr) -> Iterator[tuple[AnalyzedSelect, exp.Expr]]:
+    def _selects(self, node: exp.Expr) -> Iterator[tuple[scopes.AnalyzedSelect, exp.Expr]]:
         """Yields the SELECTs whose names a node can see, each with its part that holds the node."""
         while (parent := node.parent) is not None:
             if node.arg_key != "with_" and id(parent) in self._analysis.selects:
                 yield self._analysis.selects[id(parent)], node
             node = parent
 
-    def _scopes(self, node: exp.Expr) -> Iterator[Scope]:
-        return (selected.scope for selected, _ in self._selects(node))
-
     def _identifier(self, name: exp.Expr) -> None:
         analysis, parent = self._analysis, name.parent
         use = analysis.uses.get(id(parent))
         is_sure = isinstance(parent, exp.Column) and use and isinstance(use.target, VisibleColumn)
-        is_defined = isinstance(parent, exp.Alias | exp.TableAlias) and not name.find_ancestor(
-            exp.Star
-        )
-        if (
-            is_defined
-            or (is_sure and parent and parent.args.get("table"))
-            or id(parent) in analysis.relations
-        ):
+        is_qualified = is_sure and parent and parent.args.get("table")
+        is_alias = isinstance(parent, exp.Alias | exp.TableAlias)
+        is_defined = is_alias and not name.find_ancestor(exp.Star)
+        if is_defined or is_qualified or id(parent) in analysis.relations:
             return
         text = name.name.lower()
         for selected, part in self._selects(name):
             relations = selected.scope.relations
-            self.fields.update(f for r in relations for f in r.output.fields if _is_called(f, text))
-            self.fields.update(
-                p.field
-                for p in selected.projections
-                if _is_called(p.field, text) and _is_alias_beside(p, part)
-            )
+            visible = [field for relation in relations for field in relation.output.fields]
+            visible += [p.field for p in selected.projections if _is_alias_beside(p, part)]
+            self.fields.update(field for field in visible if field.name.lower() == text)
             if not use and name.arg_key == "this":
                 self._keep_rows(r for r in relations if r.path and r.path[-1].lower() == text)
 
@@ -112,10 +91,6 @@ class Needs:
                     self._use(source)
 
 
-def _is_called(field: Field, text: str) -> bool:
-    return field.name.lower() == text
-
-
 def _is_alias_beside(projection: Projection, part: exp.Expr) -> bool:
     item = projection.source.parent if isinstance(projection.source, exp.Expr) else None
     return isinstance(item, exp.Alias) and item is not part
@@ -131,33 +106,28 @@ def _sees_every_column(node: exp.Expr) -> bool:
     return bool(node.args.get("ilike")) or not (is_listed or isinstance(node.parent, exp.Count))
 
 
-def needed_fields(analysis: Analysis, readers: Readers) -> set[Field]:
-    return Needs(analysis, {id(cte.this) for cte in _shrinkable(analysis, readers)}).fields
+def needed_fields(ctes: Ctes) -> set[Field]:
+    shrinkable = {id(cte.this) for cte in ctes.all if _may_lose_columns(ctes, cte)}
+    return Needs(ctes.analysis, shrinkable).fields
 
 
-def _shrinkable(analysis: Analysis, readers: Readers) -> list[exp.CTE]:
-    return [cte for cte in readers.ctes if _may_lose_columns(analysis, cte, readers)]
-
-
-def unused_columns(analysis: Analysis, readers: Readers) -> Iterator[Waste]:
-    ctes = _shrinkable(analysis, readers)
-    needed = needed_fields(analysis, readers) if ctes else set()
-    for cte in ctes:
-        listing = columns_in(analysis.tokens, cte)
-        for index in (
-            _spare(analysis, analysis.selects[id(cte.this)], listing, needed) if listing else ()
-        ):
+def unused_columns(ctes: Ctes) -> Iterator[Waste]:
+    shrinkable = [cte for cte in ctes.all if _may_lose_columns(ctes, cte)]
+    needed = needed_fields(ctes) if shrinkable else set()
+    for cte in shrinkable:
+        listing = ctes.columns_of(cte)
+        for index in _spare(ctes.analysis, cte, listing, needed) if listing else ():
             name = _name(cte.this.expressions[index])
             assert listing and name
             message = f"nothing reads {name_of(cte).name}.{name.name}"
             yield Waste("unused-column", message, place_of(name), listing, index)
 
 
-def _may_lose_columns(analysis: Analysis, cte: exp.CTE, readers: Readers) -> bool:
-    select = cte.this
+def _may_lose_columns(ctes: Ctes, cte: exp.CTE) -> bool:
+    analysis, select = ctes.analysis, cte.this
     if not isinstance(select, exp.Select) or id(select) not in analysis.selects:
         return False
-    if not readers.of(cte) or readers.is_obscure(cte) or readers.is_read_by_position(cte):
+    if not ctes.readers_of(cte) or ctes.is_obscure(cte) or ctes.is_read_by_position(cte):
         return False
     if any(value and key not in _PLAIN_CLAUSES for key, value in select.args.items()):
         return False
@@ -193,9 +163,8 @@ def _name(item: exp.Expr) -> exp.Expr | None:
     return name if is_named and name and "start" in name.meta else None
 
 
-def _spare(
-    analysis: Analysis, selected: AnalyzedSelect, listing: Listing, needed: set[Field]
-) -> list[int]:
+def _spare(analysis: Analysis, cte: exp.CTE, listing: Listing, needed: set[Field]) -> list[int]:
+    selected = analysis.selects[id(cte.this)]
     select = selected.node
     items, last_ordinal = select.expressions, _last_ordinal(select)
     fields = {id(p.source): p.field for p in selected.projections if not p.members}
@@ -210,13 +179,29 @@ def _spare(
     ]
     staying = [item for index, item in enumerate(items) if index not in spare]
     is_grouped = select.args.get("group") and select.args["group"].expressions
-    if not is_grouped and not any(map(surely_aggregates, staying)):
+    if not is_grouped and not any(map(_surely_aggregates, staying)):
         # With no GROUP BY, an aggregate is what makes one row of many.
-        spare = [index for index in spare if not may_aggregate(items[index])]
+        spare = [i for i in spare if all(map(_is_windowed, items[i].find_all(exp.AggFunc)))]
     return spare[1:] if len(spare) == len(items) else spare
 
 
 def _is_only_a_value(analysis: Analysis, item: exp.Expr, text: str) -> bool:
     # In SQLite, min and max choose the row that the ungrouped columns come from.
     chooses_row = analysis.dialect.free_grouping and item.find(exp.Min, exp.Max)
-    return is_steady(item, text) and not (chooses_row or may_give_rows(analysis, item, text))
+    gives_rows = _GIVES_ROWS.search(text) or item.find(exp.Explode)
+    # In BigQuery, no select item returns a set of rows.
+    changes_rows = chooses_row or (gives_rows and not analysis.dialect.value_tables)
+    return is_steady(item, text) and not changes_rows
+
+
+def _surely_aggregates(item: exp.Expr) -> bool:
+    """SQLite's min and max of several arguments are no aggregates."""
+    calls = item.find_all(exp.Count, exp.Sum, exp.Avg, exp.Min, exp.Max)
+    plain = any(not _is_windowed(call) and not call.expressions for call in calls)
+    return plain and not item.find(exp.Query)
+
+
+def _is_windowed(call: exp.Expr) -> bool:
+    while isinstance(call.parent, exp.Filter | exp.IgnoreNulls | exp.RespectNulls):
+        call = call.parent
+    return isinstance(call.parent, exp.Window) and call.arg_key == "this"

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import partial
 from itertools import chain
 from typing import NamedTuple
 
@@ -45,7 +46,7 @@ def verify(subject: QuerySource, draft: Draft) -> Verification:
     try:
         pairs = list(zip(*map(subject.renderings, (subject.original, draft)), strict=True))
         for before, after in pairs:
-            if objection := _dry_run_objection(dry_runs, before, after):
+            if objection := _objection(dry_runs, before, after):
                 return Verification(objection)
     except InputError as error:
         return Verification(f"the edited SQL would fail: {error}")
@@ -57,22 +58,16 @@ def verify(subject: QuerySource, draft: Draft) -> Verification:
     return Verification(None, rows)
 
 
-def _dry_run_objection(
-    dry_runs: DryRuns, before: RenderedQuery, after: RenderedQuery
-) -> str | None:
-    table = before.table
-    old, new = (
-        ScriptRun(script, dry_runs.binder(table, lambda: dry_runs.shape_of(table))).run(
-            script.result
-        )
-        for script in (before.script, after.script)
-    )
+def _objection(dry_runs: DryRuns, before: RenderedQuery, after: RenderedQuery) -> str | None:
+    table, scripts = before.table, (before.script, after.script)
+    own_shape = partial(dry_runs.shape_of, table)
+    old, new = (ScriptRun(s, dry_runs.binder(table, own_shape)).run(s.result) for s in scripts)
     known = Counter(diagnostic.code for diagnostic in old.diagnostics)
     if fresh := [d for d in new.diagnostics if d.code not in known]:
         return f"the edited SQL would get a new {fresh[0].code}: {fresh[0].message}"
     if old.shape != new.shape:
         return "the edited SQL would give other columns"
-    names = [{r.name for r in each.script.references} for each in (before, after)]
+    names = [{reference.name for reference in script.references} for script in scripts]
     if table.has(Table.reads) and names[0] != names[1]:
         return f'{table.name} would no longer read all that its "reads" lists'
     return None
@@ -103,11 +98,9 @@ def _results(
         return
     with suppress(InputError):
         constraints.hints.learn(table, before, builder.analysis_of(table, before), {})
-    generated = (
-        Generator(constraints, profile, profile.seed, [table]).dataset(constraints.roots)
-        for profile in PROFILES
-    )
-    empty: Dataset = {root: [] for root in constraints.roots}
+    roots = constraints.roots
+    generated = (Generator(constraints, p, p.seed, [table]).dataset(roots) for p in PROFILES)
+    empty: Dataset = {root: [] for root in roots}
     for dataset in chain(generated, [empty]):
         with suppress(RunError):
             constraints.runner.load(dataset)

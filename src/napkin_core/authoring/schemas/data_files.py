@@ -12,13 +12,7 @@ import duckdb
 
 from napkin_core.common.errors import InputError
 from napkin_core.diagnostics import Place, listing
-from napkin_core.project.data_files.csv import (
-    MOST_ABOVE_HEADER,
-    Record,
-    layout_of,
-    records,
-    separators_of,
-)
+from napkin_core.project.data_files import csv
 from napkin_core.project.data_files.parquet import path_literal, stored_columns
 from napkin_core.project.data_files.reader import read_rows, reader_of
 from napkin_core.project.data_files.tables import Names
@@ -52,9 +46,8 @@ class _Seen:
     def add(self, value: object, is_csv: bool) -> None:
         if isinstance(value, dict | list):
             self.kinds.add("STRUCT" if isinstance(value, dict) else "ARRAY")
-            for name, item in (
-                value.items() if isinstance(value, dict) else [(None, v) for v in value]
-            ):
+            items = value.items() if isinstance(value, dict) else [(None, v) for v in value]
+            for name, item in items:
                 self.inner.setdefault(name, _Seen()).add(item, is_csv)
         elif isinstance(value, bool):
             self.kinds.add("BOOLEAN")
@@ -79,9 +72,8 @@ class _Seen:
         kinds = self.kinds
         if kinds == {"ARRAY"}:
             return array_of(self.inner[None].type() if self.inner else TEXT)
-        if kinds == {"STRUCT"} and len({str(n).lower() for n in self.inner if n}) == len(
-            self.inner
-        ):
+        names = {str(name).lower() for name in self.inner if name}
+        if kinds == {"STRUCT"} and len(names) == len(self.inner):
             fields = tuple((str(name), seen.type()) for name, seen in self.inner.items())
             return SqlType("STRUCT", fields=fields) if fields else SqlType("JSON")
         if kinds & {"ARRAY", "STRUCT"}:
@@ -90,7 +82,9 @@ class _Seen:
             return self._numeric()
         if kinds and kinds <= {"DATE", "TIMESTAMP", "TIMESTAMPTZ"}:
             return SqlType(max(kinds, key=len))
-        return BOOLEAN if kinds == {"BOOLEAN"} else SqlType("TIME") if kinds == {"TIME"} else TEXT
+        if kinds == {"TIME"}:
+            return SqlType("TIME")
+        return BOOLEAN if kinds == {"BOOLEAN"} else TEXT
 
     def _numeric(self) -> SqlType:
         if self.kinds == {"BIGINT"}:
@@ -122,10 +116,8 @@ def inferred(path: Path, key: tuple[str, ...], declared: Shape, wanted_at: Place
     A declared type stays if it holds every value.
     """
     reader_of(path, wanted_at)
-    if path.suffix.lower() == ".parquet":
-        stored = _parquet(path)
-    else:
-        stored = StoredTable(_from_rows(path, declared, wanted_at))
+    is_parquet = path.suffix.lower() == ".parquet"
+    stored = _parquet(path) if is_parquet else StoredTable(_from_rows(path, declared, wanted_at))
     if not stored.columns:
         raise InputError.at(Place(path), "bad-data-file", "the file names no column")
     if key:
@@ -135,10 +127,9 @@ def inferred(path: Path, key: tuple[str, ...], declared: Shape, wanted_at: Place
 
 def _parquet(path: Path) -> StoredTable:
     found = stored_columns(path, Names(UNKNOWN_SHAPE, DUCKDB, is_sparse=True))
+    query = f"SELECT name, repetition_type, num_children FROM parquet_schema({path_literal(path)})"
     with duckdb.connect(config={"autoinstall_known_extensions": False}) as connection:
-        rows = connection.execute(
-            f"SELECT name, repetition_type, num_children FROM parquet_schema({path_literal(path)})"
-        ).fetchall()
+        rows = connection.execute(query).fetchall()
     required, below = set(), 0
     for name, repetition, children in rows[1:]:
         required |= {name} if not below and repetition == "REQUIRED" else set()
@@ -180,11 +171,11 @@ def _holds(path: Path, columns: list[Column], tried: list[Column], wanted_at: Pl
 def _csv_header(path: Path) -> Shape:
     """The first row of several cells, which passes over a title, by the most even separator."""
     best: tuple[tuple[bool, int, int], list[str]] = ((False, 0, 0), [])
-    for separator in separators_of(path):
-        rows: list[Record] = []
+    for separator in csv.separators_of(path):
+        rows: list[csv.Record] = []
         with suppress(InputError):
-            filled = (row for row in records(path, separator) if not row.is_blank)
-            rows.extend(islice(filled, MOST_ABOVE_HEADER))
+            filled = (row for row in csv.records(path, separator) if not row.is_blank)
+            rows.extend(islice(filled, csv.MOST_ABOVE_HEADER))
         if not rows:
             continue
         widths = Counter(len(row.cells) for row in rows)
@@ -196,7 +187,7 @@ def _csv_header(path: Path) -> Shape:
         fitness = (len(header) > 1, widths[width] if width >= len(header) else 0, len(header))
         best = max(best, (fitness, header), key=lambda each: each[0])
     shape = Shape(tuple(Column(name, exact=False) for name in dict.fromkeys(best[1])))
-    return Shape(tuple(layout_of(path, Names(shape, DUCKDB, is_sparse=True)).columns))
+    return Shape(tuple(csv.layout_of(path, Names(shape, DUCKDB, is_sparse=True)).columns))
 
 
 def _checked_key(path: Path, shape: Shape, key: tuple[str, ...], at: Place) -> tuple[str, ...]:

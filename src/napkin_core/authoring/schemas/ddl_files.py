@@ -6,7 +6,7 @@ from pathlib import Path
 
 from sqlglot.tokenizer_core import Token
 
-from napkin_core.authoring.schemas.model import DeclarationChange, WantedColumn, spelling
+from napkin_core.authoring.schemas.model import ColumnEdit, WantedColumn, spelling
 from napkin_core.common.errors import InputError
 from napkin_core.common.mapped_text import Edit, Text
 from napkin_core.common.names import Name, Part
@@ -34,9 +34,8 @@ class DdlFile:
 
     def __init__(self, edits: Edits, file: Path, name: Name, dialect: Dialect) -> None:
         self._edits, self._file, self._dialect = edits, file, dialect
-        saved = edits.text(file)
-        self._text = saved.removeprefix("\ufeff")
-        self._bom = saved[: len(saved) - len(self._text)]
+        self._text = edits.text(file).removeprefix("\ufeff")
+        self._bom = edits.text(file).removesuffix(self._text)
         self._script = self._parsed(self._text)
         self._name, self._place, self._shape = closest_to(name, read_definitions(self._script))[0]
         self._changes: list[Edit] = []
@@ -44,7 +43,7 @@ class DdlFile:
     def has(self, column: Column) -> bool:
         return self._shape.find(column, self._dialect.columns) is not None
 
-    def apply(self, changes: list[DeclarationChange], removed: list[Column]) -> None:
+    def apply(self, changes: list[ColumnEdit], removed: list[Column]) -> None:
         """New columns go last, as ALTER TABLE would put them."""
         if self._shape.is_open:
             raise self._refusal("this statement does not list all of the table's columns")
@@ -97,9 +96,9 @@ class DdlFile:
             else:
                 raise self._refusal(f'a constraint uses "{column.name}"')
         for statement in self._script.statements:
-            is_about = statement.kind is not StatementKind.TABLE and any(
-                reference.name == self._name for reference in self._script.names_in(statement)
-            )
+            if statement.kind is StatementKind.TABLE:
+                continue
+            is_about = any(each.name == self._name for each in self._script.names_in(statement))
             if is_about and any(t.text.lower() == column.name.lower() for t in statement.tokens):
                 raise self._refusal(f'line {statement.place.line} uses "{column.name}"')
         return doomed
@@ -112,8 +111,8 @@ class DdlFile:
             start = item[1].start if end > 1 else after_type
             gap = " " if end == 1 else ""
             self._changes.append(Edit(start, after_type, gap + self._type(field)))
-        nulls = [n for n in outer if word(item[n]) == "NULL" and word(item[n - 1]) != "DEFAULT"]
-        nulls = [n for n in nulls if word(item[n - 1]) != "SET"]
+        nulls = [n for n in outer if word(item[n]) == "NULL"]
+        nulls = [n for n in nulls if word(item[n - 1]) not in ("DEFAULT", "SET")]
         if field.nullable is False:
             at = item[nulls[0] - 1].end + 1 if nulls else after_type
             self._changes.append(Edit(at, at, " NOT" if nulls else " NOT NULL"))
@@ -140,8 +139,9 @@ class DdlFile:
         for item, following in pairwise([*items, []]):
             end = item[-1].end + 1
             comma = self._comma_after(item) if following else None
-            rest = _COMMENT_TO_LINE_END.match(self._text, end if comma is None else comma + 1)
-            stop = rest.end() if rest else end if comma is None else comma + 1
+            after = end if comma is None else comma + 1
+            rest = _COMMENT_TO_LINE_END.match(self._text, after)
+            stop = rest.end() if rest else after
             more = added if item is (columns[-1] if columns else items[0]) else []
             is_followed = any(other[0].start > item[0].start for other in kept)
             tail = ",".join(gap + text for text in more) + ("," if more and is_followed else "")
@@ -161,15 +161,14 @@ class DdlFile:
         tokens = (token for s in self._own_statements() for token in s.tokens)
         return next(token.start for token in tokens if token.start > item[-1].end)
 
-    def _check(self, text: str, changes: list[DeclarationChange]) -> None:
+    def _check(self, text: str, changes: list[ColumnEdit]) -> None:
         try:
             found = {d.name: d.shape for d in read_definitions(self._parsed(text))}
         except InputError:
             found = {}
         shape, case = found.get(self._name, Shape()), self._dialect.columns
-        if len(shape.columns) != len(changes) or not all(
-            shape.find(c.column, case) for c in changes
-        ):
+        has_all = all(shape.find(change.column, case) for change in changes)
+        if len(shape.columns) != len(changes) or not has_all:
             raise self._refusal("napkin cannot make this change to the statement")
 
     def _refusal(self, message: str) -> InputError:

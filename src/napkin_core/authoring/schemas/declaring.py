@@ -3,18 +3,19 @@
 import logging
 import re
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from napkin_core.authoring.schemas.ddl_files import DdlFile
 from napkin_core.authoring.schemas.field_files import FieldFile
-from napkin_core.authoring.schemas.model import DeclarationChange, WantedColumn, conflicts, spelling
+from napkin_core.authoring.schemas.model import ColumnEdit, WantedColumn, conflicts, spelling
 from napkin_core.authoring.spec_edits import SpecLocation, SpecLocations
 from napkin_core.common import remote_files
 from napkin_core.common.errors import InputError
 from napkin_core.common.files import shown
-from napkin_core.common.names import Name, Part
+from napkin_core.common.names import Part
 from napkin_core.common.yaml.editing import Edits
 from napkin_core.common.yaml.writer import Inline
 from napkin_core.diagnostics import listing
@@ -28,7 +29,7 @@ from napkin_core.sql.types.sql_type import UNKNOWN
 
 log = logging.getLogger("napkin")
 
-_SETTINGS = ("type", "nullable", "references", "description")
+Fields = list[WantedColumn]
 
 
 class SpecMaps:
@@ -37,9 +38,8 @@ class SpecMaps:
     def __init__(self, edits: Edits, locations: list[SpecLocation], dialect: Dialect) -> None:
         self._edits = edits
         self._dialect = dialect
-        given = {
-            location.at("columns"): edits.get(*location.at("columns")) for location in locations
-        }
+        paths = [location.at("columns") for location in locations]
+        given = {location: edits.get(*location) for location in paths}
         self._maps: dict[SpecLocation, dict[str, Any]] = {}
         for location, columns in given.items():
             if isinstance(columns, str):
@@ -54,9 +54,8 @@ class SpecMaps:
                     self._names.setdefault(key, []).append((location, text))
 
     def states(self, column: Column, key: str) -> bool:
-        return any(
-            key in _settings(self._maps[location][text]) for location, text in self._found(column)
-        )
+        written = (self._maps[location][text] for location, text in self._found(column))
+        return any(key in _settings(value) for value in written)
 
     def has(self, column: Column) -> bool:
         return bool(self._found(column))
@@ -65,17 +64,10 @@ class SpecMaps:
         for location, text in self._found(column):
             del self._maps[location][text]
 
-    def change(
-        self, change: DeclarationChange, after: Column | None, keys: tuple[str, ...]
-    ) -> None:
+    def change(self, change: ColumnEdit, after: Column | None, keys: Sequence[str]) -> None:
         """Writes those of the settings that `keys` names. A new column follows `after`."""
-        field = change.field
-        given = {
-            "type": field.type and (spelling(field.type, self._dialect) or True),
-            "nullable": field.nullable,
-            "references": field.references,
-            "description": field.description,
-        }
+        given = change.field._asdict()
+        given["type"] = given["type"] and (spelling(given["type"], self._dialect) or True)
         wanted = {key: given[key] for key in keys if given[key] is not None}
         if not self.has(change.column) and (wanted or (change.old is None and "type" in keys)):
             self._add(change.column, after)
@@ -88,9 +80,8 @@ class SpecMaps:
         found = self._found(column)
         stating = [(s, text) for s, text in found if key in _settings(self._maps[s][text])]
         are_merged = all(isinstance(self._maps[s][text], dict) for s, text in found)
-        for location, text in (
-            stating if value is None else ((are_merged and stating) or found)[-1:]
-        ):
+        last = ((are_merged and stating) or found)[-1:]
+        for location, text in stating if value is None else last:
             old = self._maps[location][text]
             settings = Inline(_settings(old))
             if value is None:
@@ -114,13 +105,9 @@ class SpecMaps:
         is_folded = column.exact and case.key(column.name, True) != case.key(*Part.of(column.name))
         text = f'"{column.name}"' if is_folded or column_named(column.name).exact else column.name
         pairs = list(columns.items())
-        before = (
-            [name for location, name in self._found(after) if location == self._home]
-            if after
-            else []
-        )
         position = len(pairs) if after else 0
-        if before:
+        earlier = self._found(after) if after else []
+        if before := [name for location, name in earlier if location == self._home]:
             position = list(columns).index(before[0]) + 1
         self._maps[self._home] = dict([*pairs[:position], (text, {}), *pairs[position:]])
         self._names.setdefault(column.keys(case)[0], []).append((self._home, text))
@@ -147,25 +134,24 @@ class Declarer:
         self._users = Counter(entry.schema_file for entry in project.catalog.entries)
 
     def declare(
-        self,
-        entry: Entry,
-        fields: list[WantedColumn],
-        key: tuple[str, ...] = (),
-        new_file: Path | None = None,
+        self, entry: Entry, fields: Fields, key: tuple[str, ...] = (), new_file: Path | None = None
     ) -> list[str]:
         """Replaces the columns, and says what changed. With an InputError, nothing has.
 
         Columns that are declared nowhere yet go into `new_file`, or else into the spec.
         """
-        before = entry.declared if entry.declared and self._is_listed(entry) else Shape()
+        # The catalog does not list a source that only the SQL names, or that a wildcard stands for.
+        is_listed = self.project.catalog.named(entry.name) is entry
+        declared = entry.declared if is_listed else None
+        before = declared or Shape()
         changes = [self._change(entry, before, field) for field in fields]
         removed = [c for c in before.columns if all(c is not change.old for change in changes)]
         shape = Shape(tuple(self._declared(entry, change) for change in changes))
         key = key or tuple(name for name in entry.key if shape.find(name, self._case))
         lines = self._described(changes, removed)
         if lines:
-            self._write(entry, changes, removed, new_file)
-        old_key = entry.key if self._is_listed(entry) else ()
+            self._write(entry, changes, removed, entry.schema_file if declared else new_file)
+        old_key = entry.key if is_listed else ()
         if sorted(map(str.lower, key)) != sorted(map(str.lower, old_key)):
             self._write_key(entry, key)
             lines.append(f"key: {listing(key) or 'none'}")
@@ -179,7 +165,9 @@ class Declarer:
         files = self.edits.save()
         try:
             if files:
-                self._verify(Project.load(self.project.spec.request, self.project.masker))
+                reloaded = Project.load(self.project.spec.request, self.project.masker)
+                for entry, shape in self._promised.items():
+                    self._verify(entry, shape, reloaded.catalog.named(entry.name))
         except BaseException:
             self.edits.undo()
             raise
@@ -188,14 +176,10 @@ class Declarer:
     def warn(self, message: str) -> None:
         log.warning("%s", self.project.masker(message))
 
-    def _is_listed(self, entry: Entry) -> bool:
-        """False for a source that only the SQL names, or that a wildcard stands for."""
-        return self.project.catalog.named(entry.name) is entry
-
-    def _change(self, entry: Entry, before: Shape, field: WantedColumn) -> DeclarationChange:
+    def _change(self, entry: Entry, before: Shape, field: WantedColumn) -> ColumnEdit:
         old = before.find(field.column, self._case)
         if old is None:
-            return DeclarationChange(None, field._replace(type=field.type or UNKNOWN))
+            return ColumnEdit(None, field._replace(type=field.type or UNKNOWN))
         declaration = old.declaration or Declaration(entry.place)
         is_key = any(before.find(name, self._case) is old for name in entry.key)
         is_unsaid = not old.type.is_known and not spelling(field.type or UNKNOWN, self._dialect)
@@ -206,17 +190,16 @@ class Declarer:
             references=None if declaration.references else field.references,
             description=None if declaration.description else field.description,
         )
-        return DeclarationChange(old, field)
+        return ColumnEdit(old, field)
 
-    def _declared(self, entry: Entry, change: DeclarationChange) -> Column:
+    def _declared(self, entry: Entry, change: ColumnEdit) -> Column:
         column, field = change.column, change.field
         declaration = column.declaration or Declaration(entry.place)
-        declaration = (
-            declaration if field.nullable is None else replace(declaration, nullable=field.nullable)
-        )
+        if field.nullable is not None:
+            declaration = replace(declaration, nullable=field.nullable)
         return column._replace(type=field.type or column.type, declaration=declaration)
 
-    def _described(self, changes: list[DeclarationChange], removed: list[Column]) -> list[str]:
+    def _described(self, changes: list[ColumnEdit], removed: list[Column]) -> list[str]:
         lines = []
         for change in (change for change in changes if change.is_needed):
             field, facts = change.field, []
@@ -233,14 +216,8 @@ class Declarer:
         return lines + [f"- {column.name}" for column in removed]
 
     def _write(
-        self,
-        entry: Entry,
-        changes: list[DeclarationChange],
-        removed: list[Column],
-        new_file: Path | None,
+        self, entry: Entry, changes: list[ColumnEdit], removed: list[Column], path: Path | None
     ) -> None:
-        is_new = entry.declared is None or not self._is_listed(entry)
-        path = new_file if is_new else entry.schema_file
         maps = SpecMaps(self.edits, self.places.of(entry), self._dialect)
         file = self._open(entry, path) if path else None
         for column in (*removed, *(c.old for c in changes if c.old and c.is_needed)):
@@ -249,11 +226,11 @@ class Declarer:
                 raise InputError.at(entry.place, "cannot-edit", message, "change it there")
         in_file, previous = [], None
         for change in changes:
-            keys: tuple[str, ...] = _SETTINGS
+            keys: tuple[str, ...] = ("type", "nullable", "references", "description")
             if file and (change.old is None or file.has(change.old)):
                 keys = tuple(k for k in ("type", "nullable") if maps.states(change.column, k))
                 overruled: dict[str, Any] = dict.fromkeys(keys)
-                in_file.append(DeclarationChange(change.old, change.field._replace(**overruled)))
+                in_file.append(ColumnEdit(change.old, change.field._replace(**overruled)))
                 if entry.columns_path is None:
                     keys += ("references",)
             maps.change(change, previous, keys)
@@ -278,17 +255,13 @@ class Declarer:
             raise InputError.at(entry.place, "cannot-edit", message, hint)
         return FieldFile(self.edits, path, self._dialect)
 
-    def _drop_stale_rules(self, entry: Entry, change: DeclarationChange, maps: SpecMaps) -> None:
+    def _drop_stale_rules(self, entry: Entry, change: ColumnEdit, maps: SpecMaps) -> None:
         """Values and bounds stay for as long as the column's type can hold them."""
         old, new_type = change.old, change.field.type
         if not (old and old.declaration and new_type and new_type.is_known):
             return
-        declaration = old.declaration
-        rules = {
-            "values": declaration.values or (),
-            "min": [declaration.minimum],
-            "max": [declaration.maximum],
-        }
+        stated = old.declaration
+        rules = {"values": stated.values or (), "min": [stated.minimum], "max": [stated.maximum]}
         for key in filter(lambda key: maps.states(old, key), rules):
             try:
                 for value in rules[key]:
@@ -313,30 +286,20 @@ class Declarer:
         project = self.project
         if project.catalog.sources or not any(isinstance(e, Source) for e in self._promised):
             return
-        declared: set[Name] = {entry.name for entry in self._promised}
+        declared = {entry.name for entry in self._promised}
         for source in project.sources:
             is_system = re.fullmatch(project.dialect.system_tables, str(source.name), re.I)
             if source.name not in declared and not is_system:
                 self.edits.set(*self.places.of(source)[0], {})
 
-    def _verify(self, project: Project) -> None:
-        for entry, shape in self._promised.items():
-            now = project.catalog.named(entry.name)
-            found = (now and now.declared) or Shape()
-            by_key = found.by_key(self._case)
-            wrong = [
-                column.name
-                for column in shape.columns
-                if not self._agree(column, by_key.get(column.keys(self._case)[0]))
-            ]
-            if wrong or len(found.columns) != len(shape.columns):
-                message = (
-                    f"napkin cannot declare {listing(wrong) or 'these columns'} of {entry.name}"
-                )
-                hint = (
-                    "a later statement, a plugin or an override has the last word; nothing changed"
-                )
-                raise InputError.at(entry.place, "cannot-edit", message, hint)
+    def _verify(self, entry: Entry, shape: Shape, now: Entry | None) -> None:
+        found = (now and now.declared) or Shape()
+        by_key, case = found.by_key(self._case), self._case
+        wrong = [c.name for c in shape.columns if not self._agree(c, by_key.get(c.keys(case)[0]))]
+        if wrong or len(found.columns) != len(shape.columns):
+            message = f"napkin cannot declare {listing(wrong) or 'these columns'} of {entry.name}"
+            hint = "a later statement, a plugin or an override has the last word; nothing changed"
+            raise InputError.at(entry.place, "cannot-edit", message, hint)
 
     def _agree(self, wanted: Column, found: Column | None) -> bool:
         if found is None or conflicts(found.type, wanted.type, self._dialect):

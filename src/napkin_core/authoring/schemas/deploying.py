@@ -62,9 +62,8 @@ class Deployment:
         self.steps.append(step)
 
     def carry_out(self) -> None:
-        steps = [step for step in self.steps if step.added or step.widened]
         with self._session.transaction():
-            for step in steps:
+            for step in [step for step in self.steps if step.added or step.widened]:
                 try:
                     self._execute(step)
                 except DatabaseError as error:
@@ -86,11 +85,8 @@ class Deployment:
                 raise InputError(*problems)
             step.widened += self._outgrown(shape, stored)
         # A run replaces an empty table, so there a type that is nearly right does no harm.
-        typeless = [
-            column.name
-            for column in step.added
-            if not _is_storable(column.type) or (step.old and not is_sure(column.type))
-        ]
+        unsure = [column for column in step.added if step.old and not is_sure(column.type)]
+        typeless = [c.name for c in step.added if c in unsure or not _is_storable(c.type)]
         if typeless and not session.dialect.dynamic_types:
             message = f"napkin cannot tell the type of {listing(typeless)} in {table.name}"
             raise self._refusal(table, message)
@@ -108,9 +104,8 @@ class Deployment:
             message = f"{problem.message}, and deploying that would lose data"
             yield Diagnostic("table-differs", message, problem.place, redo)
         elif wanted and self._would_break(table, wanted):
-            message = (
-                f'"{wanted.name}" may not be NULL, but would be in the rows of {table.db_name}'
-            )
+            rows = f"the rows of {table.db_name}"
+            message = f'"{wanted.name}" may not be NULL, but would be in {rows}'
             yield Diagnostic("table-differs", message, problem.place, redo)
         elif wanted:
             step.added.append(wanted)
@@ -147,7 +142,7 @@ class Deployment:
             program = self._run.program(step.table)
             program.shape = Shape(tuple(step.added))
             clauses = program.clauses if session.is_staged else ""
-            columns = ", ".join(map(self._defined, step.added))
+            columns = ", ".join(" ".join(self._spelt(column)) for column in step.added)
             session.create_empty(Relation(name, "TABLE", comment), columns, clauses)
         else:
             session.subject = name
@@ -163,9 +158,6 @@ class Deployment:
         except BrokenView as broken:
             message = f"the wider columns would break the view {broken.view}"
             raise InputError.at(step.table.place, "breaks-view", message) from None
-
-    def _defined(self, column: Column) -> str:
-        return " ".join(self._spelt(column))
 
     def _spelt(self, column: Column) -> tuple[str, str]:
         """Gives a column's name and type as SQL."""

@@ -6,7 +6,7 @@ from typing import NamedTuple, TypedDict
 from napkin_core.authoring.schemas.model import conflicts
 from napkin_core.checks.suite import Suite
 from napkin_core.common.results import Message, Outcome, as_message, outcome_of
-from napkin_core.diagnostics import Diagnostic, Severity
+from napkin_core.diagnostics import Diagnostic
 from napkin_core.project.entries import Entry
 from napkin_core.sql.dialect import Dialect, Family
 from napkin_core.sql.types.columns import Column, Shape
@@ -81,20 +81,16 @@ def verdicts(suite: Suite, session: Session, entries: Iterable[Entry]) -> list[S
             problems = [explained(drift, entry, *dialects) for drift in differing]
             if not wanted.is_complete:
                 message = f"not all columns and types of {entry.name} are known, to compare them"
-                gap = Diagnostic(
-                    "unchecked-columns", message, entry.place, None, Severity.UNCHECKED
-                )
-                problems.append(gap)
+                problems.append(Diagnostic.gap("unchecked-columns", message, entry.place))
             messages += [as_message(problem, project.masker) for problem in problems]
-        found.append(
-            SchemaVerdict(
-                table=str(entry.name),
-                outcome=outcome_of(messages).value,
-                has_contract=entry.declared is not None,
-                is_deployed=relation is not None,
-                diagnostics=messages,
-            )
+        verdict = SchemaVerdict(
+            table=str(entry.name),
+            outcome=outcome_of(messages).value,
+            has_contract=entry.declared is not None,
+            is_deployed=relation is not None,
+            diagnostics=messages,
         )
+        found.append(verdict)
     return found
 
 

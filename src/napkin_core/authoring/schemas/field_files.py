@@ -3,13 +3,7 @@
 from pathlib import Path
 from typing import Any
 
-from napkin_core.authoring.schemas.model import (
-    ALIASES,
-    DeclarationChange,
-    conflicts,
-    skipprd_word,
-    spelling,
-)
+from napkin_core.authoring.schemas.model import ColumnEdit, conflicts, spelling
 from napkin_core.common.yaml.document import placed
 from napkin_core.common.yaml.editing import Edits
 from napkin_core.diagnostics import Place
@@ -20,6 +14,22 @@ from napkin_core.sql.types.sql_type import SqlType
 
 Record = dict[str, Any]
 
+ALIASES = {
+    **{"bigint": "long", "integer": "int", "smallint": "short", "tinyint": "byte"},
+    **{"numeric": "decimal", "struct": "record"},
+}
+_WORDS_BY_KIND = {
+    **{"TINYINT": "byte", "UTINYINT": "short", "SMALLINT": "short", "USMALLINT": "int"},
+    **{"MEDIUMINT": "int", "INT": "int", "UINT": "long", "BIGINT": "long", "FLOAT": "float"},
+    **{"DOUBLE": "double", "MONEY": "decimal", "DATE": "date", "TIMESTAMP_MS": "timestamp_milli"},
+    **{"UNKNOWN": "null", "NULL": "null", "VARIANT": "json", "SUPER": "json"},
+}
+_WORDS_BY_FAMILY = {
+    **{Family.NUMBER: "decimal", Family.DATE: "timestamp", Family.INSTANT: "timestamp"},
+    **{Family.BOOLEAN: "boolean", Family.TIME: "time", Family.BINARY: "binary"},
+    **{Family.UUID: "uuid", Family.JSON: "json", Family.STRUCT: "record"},
+    **{Family.MAP: "map", Family.ARRAY: "array"},
+}
 _IN_BIGQUERY = {
     **dict.fromkeys(["byte", "short", "int", "long"], "INTEGER"),
     **{"float": "FLOAT", "double": "FLOAT", "decimal": "NUMERIC", "boolean": "BOOLEAN"},
@@ -31,7 +41,7 @@ _OF_TYPE = ("sql_type", "precision", "scale", "fields")
 
 
 class FieldFile:
-    """A new .json file is a skipprd list, and a new .yaml file a bqetl one."""
+    """An editor of a field list. A new .json file is skipprd's, and a new .yaml file bqetl's."""
 
     def __init__(self, edits: Edits, file: Path, dialect: Dialect) -> None:
         self._edits, self._file, self._dialect = edits, file, dialect
@@ -40,24 +50,22 @@ class FieldFile:
         self._path: tuple[str, ...] = ()
         if not isinstance(document, list):
             self._path = ("schema", "fields") if is_wrapped else ("fields",)
-        self._fields: list[Record] = edits.get(file, self._path) or []
-        self._is_skipprd = (
-            is_skipprd_list(self._fields, dialect) if self._fields else file.suffix == ".json"
-        )
-        uses_alias = self._fields and not any("field_type" in field for field in self._fields)
+        fields: list[Record] = edits.get(file, self._path) or []
+        self._is_skipprd = is_skipprd_list(fields, dialect) if fields else file.suffix == ".json"
+        uses_alias = fields and not any("field_type" in field for field in fields)
         self._type_key = "field_type" if self._is_skipprd and not uses_alias else "type"
-        self._by_name = {str(field["name"]): field for field in self._fields}
+        self._by_name = {str(field["name"]): field for field in fields}
 
     def words(self) -> dict[str, str]:
         """The skipprd type that the file states for each column, if it is such a list."""
         fields = self._by_name.items() if self._is_skipprd else ()
         stated = {name: field.get("field_type", field.get("type")) for name, field in fields}
-        return {name: ALIASES.get(word, word) for name, word in stated.items() if word}
+        return {name: ALIASES.get(word) or word for name, word in stated.items() if word}
 
     def has(self, column: Column) -> bool:
         return column.name in self._by_name
 
-    def apply(self, changes: list[DeclarationChange], removed: list[Column]) -> None:
+    def apply(self, changes: list[ColumnEdit], removed: list[Column]) -> None:
         gone = {column.name for column in removed}
         names = [name for name in self._by_name if name not in gone]
         position = 0
@@ -125,6 +133,10 @@ class FieldFile:
         is_as_full = [t.is_known for t in read.walk()] == [t.is_known for t in wanted.walk()]
         pairs = [(read, wanted), (wanted, read)]
         return is_as_full and not any(conflicts(*pair, self._dialect) for pair in pairs)
+
+
+def skipprd_word(found: SqlType) -> str:
+    return _WORDS_BY_KIND.get(found.kind) or _WORDS_BY_FAMILY.get(found.family, "string")
 
 
 def _mode(record: Record) -> str:

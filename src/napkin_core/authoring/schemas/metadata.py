@@ -6,14 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from napkin_core.authoring.schemas.declaring import Declarer
-from napkin_core.authoring.schemas.field_files import FieldFile
-from napkin_core.authoring.schemas.model import (
-    ALIASES,
-    WantedColumn,
-    reconciled,
-    skipprd_word,
-    spelling,
-)
+from napkin_core.authoring.schemas.field_files import ALIASES, FieldFile, skipprd_word
+from napkin_core.authoring.schemas.model import WantedColumn, reconciled, spelling
 from napkin_core.common.names import nearest_name, spelt
 from napkin_core.common.yaml.document import Map
 from napkin_core.common.yaml.editing import Edits
@@ -39,14 +33,11 @@ def namespaces(project: Project) -> list[dict[str, Any]]:
     for entry in sorted(project.catalog.entries, key=lambda entry: str(entry.name)):
         shape, words = _current(dry_runs, entry)
         key = [shape.find(name, project.dialect.columns) for name in entry.key]
-        fields = [
-            {
-                "field_type": words[column.name],
-                "name": column.name,
-                "nullable": column not in key and _is_nullable(column),
-            }
-            for column in sorted(shape.columns, key=lambda column: column.name)
-        ]
+        fields = []
+        for column in sorted(shape.columns, key=lambda column: column.name):
+            name, declaration = column.name, column.declaration
+            is_nullable = column not in key and (declaration is None or declaration.nullable)
+            fields.append({"field_type": words[name], "name": name, "nullable": is_nullable})
         if fields:
             found.append({"namespace": spelt(entry.name), "fields": fields})
     return found
@@ -101,10 +92,6 @@ def _current(dry_runs: DryRuns, entry: Entry) -> tuple[Shape, dict[str, str]]:
     return shape, words
 
 
-def _is_nullable(column: Column) -> bool:
-    return column.declaration is None or column.declaration.nullable
-
-
 def _field(record: Any, number: int) -> WantedColumn:
     name = record.get("name") if isinstance(record, dict) else None
     if not isinstance(name, str) or not name.strip():
@@ -118,9 +105,8 @@ def _field(record: Any, number: int) -> WantedColumn:
         raise SchemaError(f"\"nullable\" of field '{name}' must be true or false")
     if record.get("fields"):
         raise SchemaError(f"field '{name}' has fields, but only top-level ones are supported")
-    return WantedColumn(
-        name, nullable=nullable is not False, exact=False, word=ALIASES.get(word, word)
-    )
+    word = ALIASES.get(word, word)
+    return WantedColumn(name, nullable=nullable is not False, exact=False, word=word)
 
 
 def _entry(declarer: Declarer, namespace: str) -> Entry:
@@ -163,10 +149,9 @@ def _typed(
 
 
 def _new_file(project: Project, entry: Entry) -> Path:
-    name = entry.name
-    if _UNFIT_FOR_A_FILE.search(spelt(name)):
-        raise SchemaError(f"'{name}' cannot be the name of a schema file")
-    file = project.spec.schema_folder / f"{spelt(name)}.json"
+    if _UNFIT_FOR_A_FILE.search(spelt(entry.name)):
+        raise SchemaError(f"'{entry.name}' cannot be the name of a schema file")
+    file = project.spec.schema_folder / f"{spelt(entry.name)}.json"
     if file.exists():
         raise SchemaError(f"{file.name} exists, and declares the columns of another table")
     return file

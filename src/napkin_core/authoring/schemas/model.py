@@ -2,28 +2,10 @@
 
 from typing import NamedTuple
 
-from napkin_core.sql.dialect import Dialect, Family
+from napkin_core.sql.dialect import Dialect
 from napkin_core.sql.types.columns import Column
 from napkin_core.sql.types.comparison import differences
 from napkin_core.sql.types.sql_type import UNKNOWN, SqlType, parse_type
-
-ALIASES = {
-    **{"bigint": "long", "integer": "int", "smallint": "short", "tinyint": "byte"},
-    **{"numeric": "decimal", "struct": "record"},
-}
-
-_WORDS_BY_KIND = {
-    **{"TINYINT": "byte", "UTINYINT": "short", "SMALLINT": "short", "USMALLINT": "int"},
-    **{"MEDIUMINT": "int", "INT": "int", "UINT": "long", "BIGINT": "long", "FLOAT": "float"},
-    **{"DOUBLE": "double", "MONEY": "decimal", "DATE": "date", "TIMESTAMP_MS": "timestamp_milli"},
-    **{"UNKNOWN": "null", "NULL": "null", "VARIANT": "json", "SUPER": "json"},
-}
-_WORDS_BY_FAMILY = {
-    **{Family.NUMBER: "decimal", Family.DATE: "timestamp", Family.INSTANT: "timestamp"},
-    **{Family.BOOLEAN: "boolean", Family.TIME: "time", Family.BINARY: "binary"},
-    **{Family.UUID: "uuid", Family.JSON: "json", Family.STRUCT: "record"},
-    **{Family.MAP: "map", Family.ARRAY: "array"},
-}
 
 
 class WantedColumn(NamedTuple):
@@ -43,8 +25,8 @@ class WantedColumn(NamedTuple):
         return Column(self.name, exact=self.exact)
 
 
-class DeclarationChange(NamedTuple):
-    """A column that is declared in the end. Its field holds only what differs from `old`."""
+class ColumnEdit(NamedTuple):
+    """The edit of a column that is new or stays. Its field holds only what differs from `old`."""
 
     old: Column | None
     field: WantedColumn
@@ -58,10 +40,6 @@ class DeclarationChange(NamedTuple):
         field = self.field
         given = (field.type, field.nullable, field.references, field.description)
         return self.old is None or any(value is not None for value in given)
-
-
-def skipprd_word(found: SqlType) -> str:
-    return _WORDS_BY_KIND.get(found.kind) or _WORDS_BY_FAMILY.get(found.family, "string")
 
 
 def is_sure(found: SqlType) -> bool:

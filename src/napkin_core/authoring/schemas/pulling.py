@@ -1,7 +1,7 @@
 """Declares sources from what a database or a data file holds."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from napkin_core.authoring.schemas.data_files import inferred
@@ -16,6 +16,7 @@ from napkin_core.common.yaml.document import Map
 from napkin_core.diagnostics import COMMAND_LINE, Place, did_you_mean
 from napkin_core.plan.selection import chosen, select
 from napkin_core.project.actions.full import LoadFile
+from napkin_core.project.catalog import typed_name
 from napkin_core.project.data_files.reader import READERS
 from napkin_core.project.entries import Entry, Source, Table
 from napkin_core.project.project import Project
@@ -74,11 +75,7 @@ class Puller:
         path, project = Path(text), self._project
         if path.suffix.lower() in READERS and (path.is_file() or text == file or "/" in text):
             text, file = path.stem, file or text
-        try:
-            name = project.dialect.name_of(text.removeprefix("spec:"))
-        except ValueError as error:
-            raise UsageError(str(error)) from None
-        entry = self.entry(name)
+        entry = self.entry(typed_name(text.removeprefix("spec:"), project.dialect))
         if isinstance(entry, Table) and entry.is_made_by_sql:
             hint = "`napkin schema update` writes its contract"
             raise UsageError(f"{entry.name} is a table; {hint}")
@@ -95,11 +92,8 @@ class Puller:
             found += sql.inputs
             found += [self.entry(name) for name in names if project.find(name, table) is None]
         system = re.compile(project.dialect.system_tables, re.I)
-        return [
-            entry
-            for entry in dict.fromkeys(found)
-            if isinstance(entry, Source) and not system.fullmatch(str(entry.name))
-        ]
+        sources = [entry for entry in dict.fromkeys(found) if isinstance(entry, Source)]
+        return [source for source in sources if not system.fullmatch(str(source.name))]
 
     def named(self, session: Session, name: Name) -> list[Entry]:
         """A * takes every table of the database that it matches, but for those of the spec."""
@@ -108,13 +102,9 @@ class Puller:
         if name.is_wildcard:
             pairs = zip(short, relations, strict=True)
             own = {session.key(table.db_name) for table in self._project.tables.values()}
-            matching = [
-                self.entry(found)
-                for found, relation in pairs
-                if (found.matches(name) or relation.name.matches(name))
-                and session.key(found) not in own
-            ]
-            if matching := [entry for entry in matching if not isinstance(entry, Table)]:
+            names = [n for n, relation in pairs if n.matches(name) or relation.name.matches(name)]
+            entries = [self.entry(found) for found in names if session.key(found) not in own]
+            if matching := [entry for entry in entries if not isinstance(entry, Table)]:
                 return matching
         elif session.relation((entry := self.entry(name)).db_name):
             return [entry]
@@ -132,38 +122,27 @@ class Puller:
         shapes = {entry: entry.declared for entry in self._project.catalog.entries}
         shapes |= {entry: Shape(tuple(stored.columns)) for entry, stored in found.items()}
         targets = {session.key(entry.db_name): (entry, shape) for entry, shape in shapes.items()}
-        for source, stored in found.items():
-            self._declare(source, stored, dict(self._references(session, stored, targets)))
-
-    def _references(
-        self,
-        session: Session,
-        stored: StoredTable,
-        targets: dict[tuple[str, ...], tuple[Entry, Shape | None]],
-    ) -> Iterator[tuple[str, str]]:
-        """A foreign key to a table that the project does not have says nothing."""
         case = self._project.dialect.columns
-        for name, (table, column) in stored.foreign_keys.items():
-            entry, shape = targets.get(session.key(table), (None, None))
-            if entry and (shape is None or shape.find(column, case)):
-                yield name, f"{spelt(entry.name)}.{spelt(Name((Part(column, True),), case))}"
+        for source, stored in found.items():
+            references = {}
+            for name, (table, column) in stored.foreign_keys.items():
+                # A foreign key to a table that the project does not have says nothing.
+                parent, shape = targets.get(session.key(table), (None, None))
+                if parent and (shape is None or shape.find(column, case)):
+                    target = Name((Part(column, True),), case)
+                    references[name] = f"{spelt(parent.name)}.{spelt(target)}"
+            self._declare(source, stored, references)
 
     def _declare(self, entry: Entry, stored: StoredTable, references: dict[str, str]) -> None:
         """Promises that only the spec makes stay, since many databases enforce none."""
         dialect, fields = self._project.dialect, []
         for column in stored.columns:
             old = entry.declared.find(column, dialect.columns) if entry.declared else None
-            found = reconciled(
-                old.type if old else UNKNOWN, in_dialect(column.type, dialect), dialect
-            )
-            is_required = column.name in stored.required or column.name in stored.key
-            field = WantedColumn(
-                column.name, found, False if is_required else None, exact=column.exact
-            )
-            described = stored.comments.get(column.name)
-            fields.append(
-                field._replace(references=references.get(column.name), description=described)
-            )
+            name, stored_type = column.name, in_dialect(column.type, dialect)
+            found = reconciled(old.type if old else UNKNOWN, stored_type, dialect)
+            nullable = False if name in stored.required or name in stored.key else None
+            field = WantedColumn(name, found, nullable, references.get(name), exact=column.exact)
+            fields.append(field._replace(description=stored.comments.get(name)))
         try:
             if lines := self._declarer.declare(entry, fields, stored.key):
                 self.outcome.changes[entry] = lines

@@ -31,14 +31,11 @@ class SchemaUpdate:
 
 
 def update_project(
-    request: Request,
-    redactor: Redactor,
-    selector_steps: Sequence[GivenFlag],
-    within: Collection[str] | None = None,
+    request: Request, redactor: Redactor, steps: Sequence[GivenFlag], within: Collection[str] | None
 ) -> list[Path]:
     """All that `--napkin-update` writes. `within` narrows the selection to these names."""
     project = Project.load(request, redactor)
-    tables = chosen(select(project, selector_steps))
+    tables = chosen(select(project, steps))
     tables = [table for table in tables if within is None or str(table.name) in within]
     declarer = Declarer(project)
     for table, reason in update_contracts(declarer, tables).left.items():

@@ -8,7 +8,7 @@ from typing import Any
 
 from napkin_core.authoring.init.bqetl import metadata
 from napkin_core.authoring.init.bqetl.checks import assertions_in
-from napkin_core.authoring.init.bqetl.tree import MOST_SHOWN, Folder, Tree
+from napkin_core.authoring.init.bqetl.tree import Folder, Tree
 from napkin_core.common.errors import UsageError
 from napkin_core.common.files import relative, shown
 from napkin_core.common.flags import DEFAULT_SPEC
@@ -25,6 +25,7 @@ from napkin_core.sql.dialects.bigquery import BIGQUERY
 from napkin_core.sql.parser.script import Script
 
 LIST = "specs/not-carried-over.txt"
+MOST_SHOWN = 3
 
 _READ = ("metadata.yaml", "schema.yaml", "README.md", *ROUTINE_FILES)
 
@@ -46,7 +47,10 @@ class Links:
     def link(self, tables: list[Folder]) -> None:
         parents = {table: self._inputs(table) + self._waits_for(table) for table in tables}
         for table in tables:
-            self._declare_checked(table)
+            for assertion in table.settings.get("assertions", ()):
+                if sql := assertion.get("sql") or assertion.get("must_run"):
+                    for reference in Script(Text.made_at(sql, self._place), BIGQUERY).references:
+                        self._find(reference.name, table)
         self._cut_cycles(parents)
 
     def _find(self, name: Name, table: Folder) -> list[Folder]:
@@ -64,23 +68,15 @@ class Links:
         found = {name: self._find(name, table) for name in table.query.reads}
         if not table.is_view and any(table in found[name] for name in table.query.first_reads):
             table.settings["ignore"] = ["reads-itself"]
-            self._tree.omissions.add("Tables whose first build reads their own rows", table.name)
+            self._tree.omit("Tables whose first build reads their own rows", table.name)
         return [folder for each in found.values() for folder in each if folder is not table]
-
-    def _declare_checked(self, table: Folder) -> None:
-        for assertion in table.settings.get("assertions", ()):
-            if sql := assertion.get("sql") or assertion.get("must_run"):
-                for reference in Script(Text.made_at(sql, self._place), BIGQUERY).references:
-                    self._find(reference.name, table)
 
     def _waits_for(self, table: Folder) -> list[Folder]:
         found = []
         for task, _ in table.metadata.map("scheduling").each("depends_on"):
             name = str(task.get("task_id") if isinstance(task, Map) else task)
             if name not in self._tasks:
-                self._tree.omissions.add(
-                    "Waits for tasks outside the tree", f"{table.name}: {name}"
-                )
+                self._tree.omit("Waits for tasks outside the tree", f"{table.name}: {name}")
             elif self._tasks[name] is not table:
                 found.append(self._tasks[name])
         if found:
@@ -99,9 +95,7 @@ class Links:
             if str(parent.name) in table.settings.get("deps", ()):
                 table.settings["deps"].remove(str(parent.name))
             table.settings.setdefault("ignore_deps", []).append(str(parent.name))
-            self._tree.omissions.add(
-                "Cycles, cut with ignore_deps", f"{table.name} reads {parent.name}"
-            )
+            self._tree.omit("Cycles, cut with ignore_deps", f"{table.name} reads {parent.name}")
 
 
 def _cost_of_cutting(table: Folder, parent: Folder) -> tuple[bool, ...]:
@@ -119,7 +113,7 @@ def bqetl_spec(given: Path, project: Path, name: str) -> tuple[dict[str, str], s
     """The files to write, and what to tell the user."""
     tree = Tree(given)
     folders = list(tree.folders())
-    if not any(f.main or set(f.files) & set(ROUTINE_FILES) for f in folders):
+    if not any(folder.main or folder.is_routine for folder in folders):
         layout = "<project>/<dataset>/<table>/query.sql"
         raise UsageError(f"{shown(tree.sql)} holds no {layout}; name the root of a bqetl tree")
     document = _SpecWriter(tree, folders, (project / DEFAULT_SPEC).parent).document(name)
@@ -129,9 +123,9 @@ def bqetl_spec(given: Path, project: Path, name: str) -> tuple[dict[str, str], s
     counts = f"{len(document['tables']):,} tables and views, and {routines:,} routines"
     summary = f"\nThe spec has {counts}.\n"
     if tree.omissions:
-        files[LIST] = tree.omissions.report()
+        files[LIST] = tree.omissions_report()
         summary += f"\nNot carried over as it is ({LIST} has it all):\n\n"
-        summary += tree.omissions.report(MOST_SHOWN)
+        summary += tree.omissions_report(MOST_SHOWN)
     return files, summary
 
 
@@ -150,8 +144,8 @@ class _SpecWriter:
         for folder in self._folders:
             self._describe(folder)
         for path in sorted(tree.sql.glob("*/*/dataset_metadata.yaml")):
-            tree.omissions.add(f"Files that are not read: {path.name}", tree.relative(path))
-        sources = [f for f in self._folders if not f.is_table and _is_source(f)]
+            tree.omit(f"Files that are not read: {path.name}", tree.relative(path))
+        sources = [f for f in self._folders if f.files and not (f.is_table or f.is_routine)]
         links = Links(tree, [*tables, *sources], project)
         links.link(tables)
         return {
@@ -181,16 +175,14 @@ class _SpecWriter:
             folder.settings = metadata.described(folder)
         if folder.query.obstacle:
             reason = f"{folder.query.obstacle}, so their tables are sources"
-            tree.omissions.add(reason, tree.relative(folder.path / str(folder.main)))
+            tree.omit(reason, tree.relative(folder.path / str(folder.main)))
         if "schema.yaml" in folder.files and not _is_discovered(folder):
             folder.settings["columns"] = self._path(folder.path / "schema.yaml")
         used = (*_READ, folder.main, *(["checks.sql", "backfill.yaml"] if folder.is_table else []))
         for file in folder.files:
             if file not in used and not (folder.main in folder.parts and file in folder.parts):
                 kind = file if file in ("query.py", "checks.sql", "backfill.yaml") else "other"
-                tree.omissions.add(
-                    f"Files that are not read: {kind}", tree.relative(folder.path / file)
-                )
+                tree.omit(f"Files that are not read: {kind}", tree.relative(folder.path / file))
 
     def _describe_table(self, folder: Folder) -> None:
         tree, query = self._tree, folder.query
@@ -202,17 +194,12 @@ class _SpecWriter:
             settings["create_action"] = {action: {"source": source, **options}}
         if query.has_branches and not action.startswith("incremental"):
             reason = "Whole tables with is_init(), which every run builds as the first does"
-            tree.omissions.add(reason, folder.name)
-        values = dict.fromkeys(query.blanks, "")
-        for name, value in metadata.parameter_values(folder):
-            if value is not None:
-                values[name] = value
+            tree.omit(reason, folder.name)
+        values = dict.fromkeys(query.blanks, "") | metadata.parameter_values(folder)
         dated = settings.get("schedule", {}).get("date_parameters", ())
         known = {name.lower() for name in (*values, *dated, options.get("date_parameter", ""))}
         for name in sorted(query.parameters - known):
-            tree.omissions.add(
-                "Parameters that a run needs an --arg for", f"{folder.name}: @{name}"
-            )
+            tree.omit("Parameters that a run needs an --arg for", f"{folder.name}: @{name}")
         settings |= {"vars": values} if values else {}
         settings |= {"assertions": assertions} if assertions else {}
 
@@ -222,7 +209,7 @@ class _SpecWriter:
             for name, kind in metadata.parameter_types(table).items():
                 types.setdefault(name, set()).add(kind)
         for name in (name for name, kinds in types.items() if len(kinds) > 1):
-            self._tree.omissions.add("Parameters of several types, which are left untyped", name)
+            self._tree.omit("Parameters of several types, which are left untyped", name)
         return {name: min(kinds) for name, kinds in sorted(types.items()) if len(kinds) == 1}
 
     def _discovery(self) -> dict[str, Any]:
@@ -248,8 +235,3 @@ def _is_discovered(folder: Folder) -> bool:
     created = folder.query.creates
     has_its_name = created is None or folder.name.ends_with(created)
     return folder.is_table and folder.main in QUERY_FILES and has_its_name
-
-
-def _is_source(folder: Folder) -> bool:
-    is_routine = any(file in ROUTINE_FILES for file in folder.files)
-    return bool(folder.files) and not is_routine

@@ -7,6 +7,7 @@ from typing import Any
 import jinja2
 from jinja2.sandbox import SandboxedEnvironment
 
+from napkin_core.authoring.init.bqetl.metadata import DAY
 from napkin_core.authoring.init.bqetl.tree import Folder, Tree
 from napkin_core.common.errors import InputError
 from napkin_core.common.files import read_text
@@ -19,6 +20,7 @@ from napkin_core.sql.parser.statements import StatementKind
 from napkin_core.sql.parser.tokens import outermost, parameters, word
 
 Assertion = dict[str, Any]
+Assertions = list[Assertion]
 
 _MARKER = re.compile(r"(?im)^[ \t]*#(fail|warn)\b")
 _CALL = "\ue000{}\ue001"
@@ -32,38 +34,36 @@ class _Macros:
     def __init__(self, table: str) -> None:
         self._table = table
 
-    def not_null(self, columns: Any, where: str | None = None) -> list[Assertion]:
+    def not_null(self, columns: Any, where: str | None = None) -> Assertions:
         plain = [name for name in _listed(columns) if PLAIN_WORD.fullmatch(name)]
         others = [{"expression": f"{c} IS NOT NULL"} for c in _listed(columns) if c not in plain]
         return _only(where, {"not_null": plain}, *others) if plain else _only(where, *others)
 
-    def is_unique(self, columns: Any, where: str | None = None) -> list[Assertion]:
+    def is_unique(self, columns: Any, where: str | None = None) -> Assertions:
         names = _listed(columns)
         if all(map(PLAIN_WORD.fullmatch, names)):
             return _only(where, {"unique": names})
         groups = f"GROUP BY {', '.join(names)} HAVING COUNT(*) > 1"
         return [{"sql": f"SELECT COUNT(*) AS times {self._rows(where)} {groups}"}]
 
-    def min_row_count(self, threshold: Any = 1, where: str | None = None) -> list[Assertion]:
+    def min_row_count(self, threshold: Any = 1, where: str | None = None) -> Assertions:
         return _only(where, {"row_count": {"min": max(int(threshold), 0)}})
 
     def in_range(
         self, columns: Any, min: Any = None, max: Any = None, where: str | None = None
-    ) -> list[Assertion]:
+    ) -> Assertions:
         bounds = [f"{sign} {end}" for sign, end in ((">=", min), ("<=", max)) if end is not None]
         tests = (f"{name} {bound}" for name in _listed(columns) for bound in bounds)
         return _only(where, *({"expression": test} for test in tests))
 
-    def accepted_values(
-        self, column: str, values: Any, where: str | None = None
-    ) -> list[Assertion]:
+    def accepted_values(self, column: str, values: Any, where: str | None = None) -> Assertions:
         allowed = [values] if isinstance(values, str) else values
         texts = (BIGQUERY.literal(v) if isinstance(v, str) else str(v) for v in allowed)
         return _only(where, {"expression": f"{column} IN ({', '.join(texts)})"})
 
     def value_length(
         self, column: str, expected_length: int, where: str | None = None
-    ) -> list[Assertion]:
+    ) -> Assertions:
         return _only(where, {"expression": f"LENGTH({column}) = {expected_length}"})
 
     def matches_pattern(
@@ -73,7 +73,7 @@ class _Macros:
         where: str | None = None,
         threshold_fail_percentage: float = 0,
         message: str | None = None,
-    ) -> list[Assertion]:
+    ) -> Assertions:
         test = f"REGEXP_CONTAINS({column}, {BIGQUERY.literal(pattern)})"
         if not threshold_fail_percentage:
             return _only(where, {"expression": test})
@@ -82,11 +82,8 @@ class _Macros:
         return [{"sql": f"SELECT * FROM ({share} {self._rows(where)}) WHERE {limit}"}]
 
     def row_count_within_past_partitions_avg(
-        self,
-        number_of_days: int,
-        threshold_percentage: float,
-        partition_field: str = "submission_date",
-    ) -> list[Assertion]:
+        self, number_of_days: int, threshold_percentage: float, partition_field: str = DAY
+    ) -> Assertions:
         day, column = f"@{partition_field}", f"DATE({partition_field})"
         recent = f"{column} BETWEEN DATE_SUB({day}, INTERVAL {number_of_days + 1} DAY) AND {day}"
         counts = f"SELECT {column} AS day, COUNT(*) AS n {self._rows(recent)} GROUP BY 1"
@@ -106,7 +103,7 @@ def assertions_in(tree: Tree, folder: Folder) -> Iterator[Assertion]:
         tree.note_unreadable(error)
         return
     except Exception as error:  # A template can raise whatever Python can.
-        tree.omissions.add(_LEFT_OUT, f"{tree.relative(path)}: {error}")
+        tree.omit(_LEFT_OUT, f"{tree.relative(path)}: {error}")
         return
     pieces = ["fail", *_MARKER.split(text)]
     for marker, piece in zip(pieces[::2], pieces[1::2], strict=True):
@@ -115,7 +112,7 @@ def assertions_in(tree: Tree, folder: Folder) -> Iterator[Assertion]:
             found += calls[int(part)] if number % 2 else _queries(folder, part)
         for item in found:
             if isinstance(item, str):
-                tree.omissions.add(_LEFT_OUT, f"{tree.relative(path)}: {item}")
+                tree.omit(_LEFT_OUT, f"{tree.relative(path)}: {item}")
             else:
                 yield item | ({"severity": "warn"} if marker.lower() == "warn" else {})
 
@@ -149,10 +146,8 @@ def _queries(folder: Folder, sql: str) -> Iterator[Assertion | str]:
     except InputError as error:
         yield error.diagnostics[0].message
         return
-    if any(
-        s.kind is not StatementKind.QUERY and word(s.tokens[0]) != "ASSERT"
-        for s in script.statements
-    ):
+    others = (s for s in script.statements if s.kind is not StatementKind.QUERY)
+    if any(word(statement.tokens[0]) != "ASSERT" for statement in others):
         yield "a script"
         return
     for statement in script.statements:
@@ -167,11 +162,9 @@ def _queries(folder: Folder, sql: str) -> Iterator[Assertion | str]:
 
 
 def _listed(columns: Any) -> list[str]:
-    return [
-        str(name).strip("`") if re.fullmatch(r"`\w+`", str(name)) else str(name)
-        for name in ([columns] if isinstance(columns, str) else columns)
-    ]
+    names = [columns] if isinstance(columns, str) else map(str, columns)
+    return [name.strip("`") if re.fullmatch(r"`\w+`", name) else name for name in names]
 
 
-def _only(where: str | None, *assertions: Assertion) -> list[Assertion]:
+def _only(where: str | None, *assertions: Assertion) -> Assertions:
     return [assertion | ({"where": str(where)} if where else {}) for assertion in assertions]

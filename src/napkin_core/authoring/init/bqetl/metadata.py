@@ -36,19 +36,15 @@ def dags_of(tree: Tree) -> dict[str, dict[str, Any]]:
         dags[name] = _fitting(written, _DAG_KEYS)
         for key in written.keys() - dags[name].keys():
             if written[key]:
-                tree.omissions.add(f"dags.yaml: {key}", name)
+                tree.omit(f"dags.yaml: {key}", name)
     return dags
 
 
 def _fitting(written: dict[str, Any], keys: dict[str, Any]) -> dict[str, Any]:
     """Keeps the settings that the schema allows, so that one odd value cannot break the spec."""
-    return {
-        key: value
-        for key, value in written.items()
-        if key in keys
-        and (value or isinstance(value, int))
-        and jsonschema.Draft7Validator(keys[key]).is_valid(value)
-    }
+    given = {key: value for key, value in written.items() if value or isinstance(value, int)}
+    known = {key: value for key, value in given.items() if key in keys}
+    return {k: v for k, v in known.items() if jsonschema.Draft7Validator(keys[k]).is_valid(v)}
 
 
 def described(folder: Folder) -> dict[str, Any]:
@@ -70,20 +66,20 @@ def table_settings(tree: Tree, folder: Folder, dags: dict[str, dict[str, Any]]) 
     schedule = {}
     if dag := scheduling.get("dag_name"):
         if str(dag) not in dags:
-            tree.omissions.add("Dags that no dags.yaml describes, so they have no times", dag)
+            tree.omit("Dags that no dags.yaml describes, so they have no times", dag)
             dags[str(dag)] = {}
         schedule = _fitting(scheduling, _TABLE_KEYS["schedule"]["properties"])
         settings["schedule"] = {"dag": str(dag), **schedule}
     for key in _other_keys(written):
         if key.removeprefix("scheduling.") not in schedule:
-            tree.omissions.add(f"metadata.yaml: {key}", folder.name)
+            tree.omit(f"metadata.yaml: {key}", folder.name)
     action = None if folder.is_view else _action(tree, folder, dags.get(str(dag), {}))
     if dag and (dated := _dated_parameters(folder, action)):
         settings["schedule"]["date_parameters"] = dated
     settings = _fitting(settings, _TABLE_KEYS)
     if folder.main in folder.parts and _day_parameter(folder):
         reason = "Multipart tables of one partition, which a run builds only if they are missing"
-        tree.omissions.add(reason, folder.name)
+        tree.omit(reason, folder.name)
         settings["update_strategy"] = ["if_missing"]
     return ({"create_action": action} if action else {}) | described(folder) | settings
 
@@ -120,10 +116,9 @@ def parameter_types(folder: Folder) -> dict[str, str]:
     return {name: t for name, t in types.items() if name in used and parse_type(t, BIGQUERY)}
 
 
-def parameter_values(folder: Folder) -> Iterator[tuple[str, str | None]]:
-    """Yields each parameter's value, or None for one that Airflow works out."""
-    for name, _, value in _parameters(folder):
-        yield name, None if "{{" in value else value
+def parameter_values(folder: Folder) -> dict[str, str]:
+    """Gives the parameters' values, except those that Airflow works out."""
+    return {name: value for name, _, value in _parameters(folder) if "{{" not in value}
 
 
 def _parameters(folder: Folder) -> list[list[str]]:
@@ -146,11 +141,11 @@ def _action(tree: Tree, folder: Folder, dag: dict[str, Any]) -> dict[str, Any] |
         return None
     if not column or str(partitioning.get("type") or "day").lower() != "day":
         reason = "Partitions that are not the days of a column, so each run appends"
-        tree.omissions.add(reason, folder.name)
+        tree.omit(reason, folder.name)
         return {"incremental_append": {}}
     start = _date(scheduling.get("start_date")) or _date(dag.get("start_date"))
     if start is None:
-        tree.omissions.add("Tables with no start date, which start today", folder.name)
+        tree.omit("Tables with no start date, which start today", folder.name)
     options = {"timestamp_column": str(column), "date_parameter": day}
     return {"incremental_by_time": options | {"start_date": str(start or date.today())}}
 

@@ -13,39 +13,15 @@ from napkin_core.common.mapped_text import Text
 from napkin_core.common.names import Name, Part
 from napkin_core.common.yaml.document import Map, read_document
 from napkin_core.diagnostics import Place
-from napkin_core.project.loaders.discovery import QUERY_FILES
+from napkin_core.project.loaders.discovery import QUERY_FILES, ROUTINE_FILES
 from napkin_core.project.plugins import Plugins
 from napkin_core.project.templates.renderer import Renderer
 from napkin_core.sql.dialects.bigquery import BIGQUERY
 from napkin_core.sql.parser.script import Script
 from napkin_core.sql.parser.tokens import parameters
 
-MOST_SHOWN = 3
-
-
 _BLANK = "napkin_has_no_value"
 _UNDEFINED = re.compile(r'"(\w+)" is not defined')
-
-
-class Omissions:
-    """The things in a tree that the spec does not carry over, by reason."""
-
-    def __init__(self) -> None:
-        self._items: dict[str, list[str]] = defaultdict(list)
-
-    def __bool__(self) -> bool:
-        return bool(self._items)
-
-    def add(self, reason: str, item: object) -> None:
-        self._items[reason].append(str(item))
-
-    def report(self, most: int | None = None) -> str:
-        lines = []
-        for reason, items in sorted(self._items.items()):
-            lines += [f"{reason} ({len(items):,}):", *(f"  {item}" for item in items[:most])]
-            if most and len(items) > most:
-                lines.append(f"  and {len(items) - most:,} more")
-        return "".join(f"{line}\n" for line in lines)
 
 
 @dataclass
@@ -85,16 +61,20 @@ class Folder:
         return self.main in ("view.sql", "materialized_view.sql")
 
     @property
+    def is_routine(self) -> bool:
+        return any(file in ROUTINE_FILES for file in self.files)
+
+    @property
     def is_table(self) -> bool:
         return self.main is not None and self.query.obstacle is None
 
 
 class Tree:
-    """A checkout in the layout of bigquery-etl."""
+    """A checkout in the layout of bigquery-etl, and what the spec does not carry over from it."""
 
     def __init__(self, given: Path) -> None:
         self.root = absolute(given, Path.cwd())
-        self.omissions = Omissions()
+        self.omissions: dict[str, list[str]] = defaultdict(list)
         if not self.root.is_dir():
             raise UsageError(f"--from-bqetl takes a folder, and {shown(self.root)} is not one")
         if self.root.name == "sql" and not (self.root / "sql").is_dir():
@@ -102,6 +82,17 @@ class Tree:
         self.defaults = self.document(self.root / "bqetl_project.yaml").map("default")
         self.sql = absolute(str(self.defaults.get("sql_dir") or "sql"), self.root)
         self._renderer = Renderer(BIGQUERY, self.root, Plugins(Place(self.root)), False)
+
+    def omit(self, reason: str, item: object) -> None:
+        self.omissions[reason].append(str(item))
+
+    def omissions_report(self, most: int | None = None) -> str:
+        lines = []
+        for reason, items in sorted(self.omissions.items()):
+            lines += [f"{reason} ({len(items):,}):", *(f"  {item}" for item in items[:most])]
+            if most and len(items) > most:
+                lines.append(f"  and {len(items) - most:,} more")
+        return "".join(f"{line}\n" for line in lines)
 
     def relative(self, path: Path) -> str:
         return shown(path, self.root)
@@ -113,13 +104,13 @@ class Tree:
             self.note_unreadable(error)
             found = None
         if found is not None and not isinstance(found, Map):
-            self.omissions.add("Files that cannot be read", f"{self.relative(path)}: not a map")
+            self.omit("Files that cannot be read", f"{self.relative(path)}: not a map")
         return found if isinstance(found, Map) else Map(Place(path))
 
     def note_unreadable(self, error: InputError) -> None:
         problem = error.diagnostics[0]
         where = f"{self.relative(problem.place.file)}:{problem.place.line}"
-        self.omissions.add("Files that cannot be read", f"{where}: {problem.message}")
+        self.omit("Files that cannot be read", f"{where}: {problem.message}")
 
     def folders(self) -> Iterator[Folder]:
         for path in sorted(filter(Path.is_dir, self.sql.glob("[!._]*/[!.]*/[!.]*"))):
@@ -150,7 +141,7 @@ class Tree:
             else:
                 self.note_unreadable(error)
         except RecursionError:
-            self.omissions.add("Files that cannot be read", f"{folder.name}: nested too deeply")
+            self.omit("Files that cannot be read", f"{folder.name}: nested too deeply")
 
     def _render(self, text: Text, query: Query, is_init: bool) -> Text:
         """bqetl writes nothing for a variable that has no value, and comments rely on that."""
