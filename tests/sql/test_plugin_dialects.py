@@ -195,3 +195,15 @@ def test_the_built_in_lists_of_functions_can_be_read_in_full():
     for dialect in BUILT_IN:
         catalog = dialect.function_catalog
         assert all(catalog.signatures(name) for name in catalog.kinds), dialect.name
+
+
+def test_a_crash_in_its_rule_fails_the_probe_and_cannot_be_ignored(folder):
+    sources = {"raw.orders": {"columns": {"id": "bigint", "note": "text"}, "key": "id"}}
+    tables = {"t": {"key": "id", "ignore": "plugin-error"}}
+    write_project(
+        folder, "select id, shout(note) as x from raw.orders", sources=sources, tables=tables
+    )
+    folder.edit("specs/acme.py", "return f", "return {}[0] + f")
+    report = folder.validate()
+    assert report.status == 1
+    assert "plugin-error" in report.codes

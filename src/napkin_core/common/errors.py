@@ -42,6 +42,10 @@ class DatabaseError(Exception):
         self.is_about_rows = is_about_rows
 
 
+class Crash(Diagnostic):
+    """The report of an exception that nobody expected. It fails a check, and cannot be ignored."""
+
+
 def is_ctrl_c(error: BaseException) -> bool:
     """Recognizes the error by which DuckDB reports a Ctrl-C during a query."""
     return type(error) is RuntimeError and str(error) == "Query interrupted"
@@ -52,13 +56,13 @@ def internal_error(error: BaseException, place: Place) -> Diagnostic:
     logging.getLogger("napkin").debug("%s", "".join(traceback.format_exception(error)))
     kind = type(error).__name__
     if line := _line_in_a_dialect_plugin(error):
-        return Diagnostic("plugin-error", f"{kind}: {error}", line)
+        return Crash("plugin-error", f"{kind}: {error}", line)
     if file := os.environ.get(CRASH_LOG):
         with Path(file).open("a", encoding="utf-8") as log:
             log.write("".join([*traceback.format_tb(error.__traceback__), f"{kind}\n\n"]))
     message = f"napkin itself failed here, with {kind}"
     hint = "that is a bug in napkin; the `napkin` command shows where with -v"
-    return Diagnostic(INTERNAL_ERROR, message, place, hint)
+    return Crash(INTERNAL_ERROR, message, place, hint)
 
 
 def _line_in_a_dialect_plugin(error: BaseException) -> Place | None:
@@ -71,4 +75,4 @@ def _line_in_a_dialect_plugin(error: BaseException) -> Place | None:
 
 
 def internal_errors_in(diagnostics: Iterable[Diagnostic]) -> list[Diagnostic]:
-    return [diagnostic for diagnostic in diagnostics if diagnostic.code == INTERNAL_ERROR]
+    return [diagnostic for diagnostic in diagnostics if isinstance(diagnostic, Crash)]

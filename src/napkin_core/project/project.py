@@ -8,7 +8,7 @@ from os import PathLike
 from pathlib import Path
 from typing import NamedTuple
 
-from napkin_core.common.errors import INTERNAL_ERROR, InputError, UsageError, internal_error
+from napkin_core.common.errors import Crash, InputError, UsageError, internal_error
 from napkin_core.common.files import line_at
 from napkin_core.common.flags import DEFAULT_SPEC, Request
 from napkin_core.common.graph import Graph
@@ -276,7 +276,7 @@ class Project:
         return [entry for entry in self.graph.parents if isinstance(entry, Source)]
 
     def is_ignored(self, diagnostic: Diagnostic, table: Table | None = None) -> bool:
-        if diagnostic.code == INTERNAL_ERROR:
+        if isinstance(diagnostic, Crash):
             return False
         if table is not None and diagnostic.code in table.ignore:
             return True

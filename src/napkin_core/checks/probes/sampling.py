@@ -20,7 +20,7 @@ from napkin_core.checks.probes.runner import ProbeRunner
 from napkin_core.checks.probes.targets import ProbeTarget
 from napkin_core.checks.probes.value_domains import GenerationProfile
 from napkin_core.checks.probes.violations import Violation
-from napkin_core.common.errors import INTERNAL_ERROR
+from napkin_core.common.errors import Crash
 from napkin_core.diagnostics import Diagnostic, Severity
 from napkin_core.project.entries import Entry, Table
 from napkin_core.sandbox.execution.database import Row, RunError
@@ -135,7 +135,7 @@ def observe(
         return Observation(stopped=stopped, is_too_slow=error.is_slow)
     except Exception as error:
         first = runner.explained(error, table)[0]
-        if first.code == INTERNAL_ERROR:
+        if isinstance(first, Crash):
             return Observation(stopped=first)
         return Observation(stopped=gap_at(first.place, first.message, first.hint))
 
