@@ -331,9 +331,9 @@ def source_files(file: Path) -> list[Path]:
 
 
 def _is_library(file: Path) -> bool:
-    is_installed = not {"site-packages", "dist-packages"}.isdisjoint(file.parts)
-    folders = (Path(sysconfig.get_path("stdlib")), Path(__file__).parents[1])
-    return is_installed or any(map(file.is_relative_to, folders))
+    # A second copy of napkin may lie further along sys.path.
+    is_installed = not {"site-packages", "dist-packages", "napkin_core"}.isdisjoint(file.parts)
+    return is_installed or file.is_relative_to(sysconfig.get_path("stdlib"))
 
 
 def _imported_paths(file: Path, root: Path) -> Iterator[Path]:
