@@ -45,7 +45,7 @@ def drawn(folder, seconds, attempts):
 
 def record(folder, name):
     folder.spec({"app_name": name})
-    with History.open(Url("sqlite:data/history.sqlite3", folder.path, None), Redactor()) as history:
+    with History(Url("sqlite:data/history.sqlite3", folder.path, None), Redactor()) as history:
         run = history.start(name, name, name, [Planned(name, name, ())])
         run.started(name)
         run.finished(name, "failed", error=name)

@@ -34,7 +34,7 @@ tempfile.tempdir = sys.argv[2]
 from napkin_core.run.history import History, Planned
 from napkin_core.common.redaction import Redactor
 from napkin_core.project.backends import Url
-history = History.open(Url(sys.argv[1], pathlib.Path.cwd(), None), Redactor())
+history = History(Url(sys.argv[1], pathlib.Path.cwd(), None), Redactor())
 run = history.start("shop", "dev", "run", {TABLES!r})
 run.started("dev.a"); run.finished("dev.a", "succeeded", 5); run.started("dev.b")
 print("ready", flush=True)
@@ -48,7 +48,7 @@ class Store:
         folder.spec({"app_name": "shop", "metadata_url": url})
 
     def open(self, *secrets):
-        return History.open(Url(self.url, Path.cwd(), None), Redactor(secrets))
+        return History(Url(self.url, Path.cwd(), None), Redactor(secrets))
 
     def record(self, status="succeeded", app="shop", database="dev", error=None):
         with self.open() as history:

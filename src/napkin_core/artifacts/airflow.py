@@ -3,7 +3,6 @@
 import hashlib
 import json
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from importlib.resources import files
 from pathlib import Path
@@ -35,22 +34,11 @@ _LONGEST_ID = 250
 
 
 class _Code(str):
-    """Python, where any other text is a value."""
+    """Text that is written as Python code, and not as a string literal."""
 
 
-@dataclass(frozen=True)
-class Launch:
-    """How a task starts napkin."""
-
-    command: str
-    folder: str
-    """Absolute, or from the folder of the DAG's file."""
-    spec: str
-    arguments: tuple[str, ...]
-
-
-def launch_of(project: Project, folder: Path, command: str, project_dir: str | None) -> Launch:
-    """Has tasks read the spec as this project was read, from the same working directory."""
+def launch_of(project: Project, folder: Path, command: str, project_dir: str | None) -> list[str]:
+    """Writes the constants by which a task reads the spec as this project was read."""
     request, here = project.spec.request, Path.cwd()
     words = [f"--{s.flag}={s.value}" if s.value else f"--{s.flag}" for s in request.steps]
     words += [f"--{name}={value}" for name, value in request.options.items()]
@@ -62,8 +50,13 @@ def launch_of(project: Project, folder: Path, command: str, project_dir: str | N
             )
     way_back = str(relative(here.resolve(), folder.resolve()))
     nearby = way_back if folder.is_relative_to(here) else str(here)
-    spec = request.spec_files[0]
-    return Launch(command, project_dir or nearby, spec, tuple(words))
+    start, where = "Path(__file__).resolve().parent", _python(project_dir or nearby)
+    return [
+        f'NAPKIN = shlex.split(os.environ.get("NAPKIN_COMMAND", {_python(command)}))',
+        f'PROJECT = {start} / os.environ.get("NAPKIN_PROJECT", {where})',
+        f"SPEC = {_python(request.spec_files[0])}",
+        f"ARGUMENTS = {_python(words)}",
+    ]
 
 
 def blocking_problems(
@@ -93,17 +86,16 @@ def unwatched_inputs(schedules: Schedules, tables: list[Table]) -> Iterator[str]
             dag = other.schedule.dag
             if not other.schedule:
                 unbuilt[other] = None
-            elif dag != table.schedule.dag:
-                if not _has_interval(schedules, dag):
-                    yield f"{dag} has no schedule_interval, so no other dag waits for it"
+            elif dag != table.schedule.dag and not _has_interval(schedules, dag):
+                yield f"{dag} has no schedule_interval, so no other dag waits for it"
     if unbuilt:
         yield f"tasks read tables that no dag builds: {listing(table.name for table in unbuilt)}"
 
 
-def dag_source(schedules: Schedules, name: str, launch: Launch) -> str:
+def dag_source(schedules: Schedules, name: str, launch: list[str]) -> str:
     writer = _Writer(schedules, name)
     sections = [
-        "\n".join([*writer.imports(), "", *writer.constants(launch)]),
+        "\n".join([*writer.imports(), "", *launch, *writer.constants()]),
         _part("tasks"),
         *([_part("waits")] if writer.waits else []),
         "\n".join(writer.body()),
@@ -148,18 +140,12 @@ class _Writer:
 
     @property
     def _timetable(self) -> str | None:
-        """Named, because what Airflow makes of a bare cron line depends on its settings."""
+        """Names the timetable, since Airflow's settings decide what a bare cron line means."""
         if self._interval in (None, ONCE):
             return None
         return f"{'Cron' if isinstance(self._interval, str) else 'Delta'}DataIntervalTimetable"
 
-    def constants(self, launch: Launch) -> Iterator[str]:
-        command, folder = _python(launch.command), _python(launch.folder)
-        yield f'NAPKIN = shlex.split(os.environ.get("NAPKIN_COMMAND", {command}))'
-        here = "Path(__file__).resolve().parent"
-        yield f'PROJECT = {here} / os.environ.get("NAPKIN_PROJECT", {folder})'
-        yield f"SPEC = {_python(launch.spec)}"
-        yield f"ARGUMENTS = {_python(launch.arguments)}"
+    def constants(self) -> Iterator[str]:
         # Airflow runs on Python 3.10, which has no datetime.UTC.
         yield "UTC = timezone.utc"
         if self.waits:
@@ -173,7 +159,8 @@ class _Writer:
             yield self._task("ExternalTaskSensor", name, self._wait_settings(table))
         for table in self._parents:
             yield self._task("Napkin", task_name(table), _task_settings(table))
-        yield from [""] * any(self._parents.values())
+        if any(self._parents.values()):
+            yield ""
         for table, parents in self._parents.items():
             for name in (self.waits.get(parent) or task_name(parent) for parent in parents):
                 yield f"    tasks[{_python(name)}] >> tasks[{_python(task_name(table))}]"
@@ -213,9 +200,8 @@ class _Writer:
         dag = self._schedules.dags[own.dag]
         interval = _interval(dag)
         starts = (_start(each, interval) for each in (dag, own) if each.start_date)
-        start = (
-            _start(dag, interval) if interval == ONCE else max(filter(None, starts), default=None)
-        )
+        latest = max(filter(None, starts), default=None)
+        start = _start(dag, interval) if interval == ONCE else latest
         times = ", ".join(map(_python, (interval, start, _end(dag))))
         timeout = span_of(self._dag.wait_timeout)
         timeout += later_in_the_day(interval, than=self._interval)
@@ -231,16 +217,14 @@ class _Writer:
 
 
 def _task_settings(table: Table) -> dict[str, Any]:
-    schedule = table.schedule
+    schedule, delay = table.schedule, table.schedule.given(Schedule.retry_delay)
     return {
         "table": spelt(table.name),
         "owner": ", ".join(table.owners) or None,
         "start_date": _start(schedule, None),
         "depends_on_past": schedule.given(TaskSettings.depends_on_past),
         "retries": schedule.given(Schedule.retries),
-        "retry_delay": span_of(schedule.retry_delay)
-        if schedule.has(Schedule.retry_delay)
-        else None,
+        "retry_delay": span_of(delay) if delay else None,
     }
 
 
@@ -258,7 +242,7 @@ def _interval(dag: Dag) -> Interval | None:
 
 
 def _start(section: TaskSettings, interval: Interval | None) -> datetime | None:
-    """Airflow counts spans from the start or from 1970, by turns. Here the two agree."""
+    """Aligns the start, since Airflow counts spans sometimes from it and sometimes from 1970."""
     if section.start_date is None:
         return None
     start = datetime.fromisoformat(section.start_date).replace(tzinfo=UTC)
@@ -305,7 +289,7 @@ class DagFiles:
         return self.folder / f"{dag}.py"
 
     def write(self, sources: dict[str, str], force: bool) -> list[Path]:
-        """All of them or none. Gives those that changed."""
+        """Writes all of the files or none, and gives those that changed."""
         edits = Edits(self._redactor)
         for dag, source in sources.items():
             path = self.path(dag)
@@ -318,7 +302,7 @@ class DagFiles:
         return edits.save()
 
     def is_own(self, path: Path) -> bool:
-        """And as napkin left it."""
+        """Tells whether napkin wrote the file for this spec, and nobody has edited it."""
         try:
             heading, _, source = read_text(path).partition("\n")
         except InputError:
@@ -335,6 +319,6 @@ class DagFiles:
         return paths
 
     def _heading(self, source: str) -> str:
-        """It holds no word from the user, in which Python might find the file's encoding."""
+        """Holds no text from the user, which Python might take for the file's encoding."""
         digest = hashlib.sha256(json.dumps([self._owner, source]).encode()).hexdigest()[:16]
         return f"# Written by `napkin dag generate`. Change the spec, not this file. [{digest}]"

@@ -125,12 +125,8 @@ def script_of(dry_runs: DryRuns, table: Table) -> str:
 
 def _drawing(project: Project, entries: list[Entry], label: Callable[[Entry], str]) -> Drawing:
     positions = {entry: position for position, entry in enumerate(entries)}
-    arrows = [
-        (positions[parent], positions[entry])
-        for entry in entries
-        for parent in project.graph.parents.get(entry, ())
-        if parent in positions
-    ]
+    edges = ((above, entry) for entry in entries for above in project.graph.parents.get(entry, ()))
+    arrows = [(positions[above], positions[entry]) for above, entry in edges if above in positions]
     boxes = [Box(label(entry), kind_of(project, entry), entry) for entry in entries]
     return with_routines(Drawing(boxes, arrows), project, label)
 
@@ -169,7 +165,7 @@ def _names(entry: Entry) -> dict[str, object]:
 
 
 def _described(dry_runs: DryRuns, table: Table, files: list[str]) -> dict[str, object]:
-    project = dry_runs.project
+    project, dialect = dry_runs.project, dry_runs.project.dialect
     columns = dry_runs.shape_of(table).columns
     return _names(table) | {
         "action": table.action,
@@ -177,8 +173,6 @@ def _described(dry_runs: DryRuns, table: Table, files: list[str]) -> dict[str, o
         "source_file": shown(project.file_of(table), project.spec.file.parent),
         "tags": list(table.tags),
         "depends_on": [str(parent.name) for parent in project.graph.parents[table]],
-        "columns": {
-            c.name: c.type.sql(project.dialect) if c.type.is_known else None for c in columns
-        },
+        "columns": {c.name: c.type.sql(dialect) if c.type.is_known else None for c in columns},
         "sql_files": files,
     }

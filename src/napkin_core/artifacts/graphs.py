@@ -5,6 +5,7 @@ import shutil
 import subprocess
 import unicodedata
 from collections.abc import Callable, Collection, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from html import escape
 from itertools import accumulate, pairwise
@@ -100,12 +101,8 @@ def drawing_of(links: Map, project: Project | None, kept: Collection[str] | None
             return Box(name, kind_of(project, entries[name]), entries[name])
         return Box(name, "table" if name in links else "source")
 
-    arrows = [
-        (positions[read], positions[name])
-        for name in names
-        for read in links.get(name, ())
-        if read in positions
-    ]
+    edges = ((read, name) for name in names for read in links.get(name, ()) if read in positions)
+    arrows = [(positions[read], positions[name]) for read, name in edges]
     drawing = Drawing([*map(box, names)], arrows)
     if project is None:
         return drawing
@@ -125,10 +122,8 @@ def with_routines(drawing: Drawing, project: Project, label: Callable[[Entry], s
     arrows += [(count + start, count + end) for start, end in drawing.arrows]
     boxes = [Box(f"{label(project.stand_in(r))}()", "routine") for r in named.values()]
     # A table that reads itself keeps its loop, and a recursive routine does not.
-    arrows = [
-        (start, end) for start, end in dict.fromkeys(arrows) if start != end or start >= count
-    ]
-    return Drawing([*boxes, *drawing.boxes], arrows)
+    arrows = [(start, end) for start, end in arrows if start != end or start >= count]
+    return Drawing([*boxes, *drawing.boxes], list(dict.fromkeys(arrows)))
 
 
 def is_drawing(text: str) -> bool:
@@ -158,15 +153,10 @@ def run_graphviz(dot: str, form: str) -> bytes | None:
     program = shutil.which("dot")
     if program is None:
         return None
-    try:
-        return subprocess.check_output(
-            [program, f"-T{form}"],
-            input=dot.encode(),
-            stderr=subprocess.DEVNULL,
-            timeout=SECONDS_TO_DRAW,
-        )
-    except subprocess.SubprocessError:
-        return None
+    with suppress(subprocess.SubprocessError):
+        command, text, quiet = [program, f"-T{form}"], dot.encode(), subprocess.DEVNULL
+        return subprocess.check_output(command, input=text, stderr=quiet, timeout=SECONDS_TO_DRAW)
+    return None
 
 
 def as_mermaid(drawing: Drawing) -> str:
@@ -215,9 +205,8 @@ def _path(route: list[_Slot], lefts: list[int]) -> str:
     steps = [f"M{x} {y}"]
     if last.column <= first.column:
         end, low = lefts[last.column], round(max(first.y, last.y) + _PITCH * 0.7)
-        return f"{steps[0]}C{x + 30} {y} {x + 30} {low} {x} {low}H{end}" + (
-            f"C{end - 30} {low} {end - 30} {last.y:.0f} {end} {last.y:.0f}"
-        )
+        down = f"C{x + 30} {y} {x + 30} {low} {x} {low}H{end}"
+        return f"{steps[0]}{down}C{end - 30} {low} {end - 30} {last.y:.0f} {end} {last.y:.0f}"
     for slot in route[1:]:
         middle, next_y = (x + lefts[slot.column]) // 2, round(slot.y)
         steps.append(f"C{middle} {y} {middle} {next_y} {lefts[slot.column]} {next_y}")

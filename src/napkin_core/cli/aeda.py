@@ -1,11 +1,10 @@
 """`napkin aeda`: a profile of one table or view."""
 
-import argparse
 from dataclasses import asdict
 from itertools import zip_longest
 from typing import Any
 
-from napkin_core.cli.options import Parser, load_project, open_session, whole_number
+from napkin_core.cli.options import Options, Parser, whole_number
 from napkin_core.cli.output import print_json
 from napkin_core.common.results import counted
 from napkin_core.common.text_table import as_cell, as_table, visible, width
@@ -26,9 +25,9 @@ def add_aeda(parser: Parser) -> None:
     parser.set_defaults(run=aeda)
 
 
-def aeda(options: argparse.Namespace) -> None:
-    project = load_project(options)
-    with open_session(project, options) as (_, session):
+def aeda(options: Options) -> None:
+    project = options.load_project()
+    with options.session(project) as (_, session):
         relation = existing_relation(project, session, options.relation)
         rows, columns = profile(session, relation, options.top)
     name = project.masker(str(relation.name))
@@ -39,7 +38,7 @@ def aeda(options: argparse.Namespace) -> None:
         print(_as_text(name, rows, [ColumnProfile(**column) for column in masked]))
 
 
-def _masked(value: Any, options: argparse.Namespace) -> Any:
+def _masked(value: Any, options: Options) -> Any:
     """Redacts values and not keys, since a short password may be part of a key."""
     if isinstance(value, list):
         return [{key: _masked(inner, options) for key, inner in item.items()} for item in value]
@@ -49,20 +48,16 @@ def _masked(value: Any, options: argparse.Namespace) -> Any:
 def _as_text(name: str, rows: int, columns: list[ColumnProfile]) -> str:
     noun = "row" if rows == 1 else "rows"
     title = f"{visible(name)}: {rows:,} {noun}, {counted(len(columns), 'column')}"
-    summary = as_table(
-        ["column", "type", "nulls", "distinct", "min", "max", "mean"],
-        [
-            (c.name, _short(c.type), c.nulls, c.distinct, _short(c.min), _short(c.max), _mean(c))
-            for c in columns
-        ],
-    )
+    titles = ["column", "type", "nulls", "distinct", "min", "max", "mean"]
+    summary = as_table(titles, map(_summary_row, columns))
     return "\n\n".join([title, summary, *filter(None, map(_details, columns))])
 
 
-def _mean(column: ColumnProfile) -> Any:
+def _summary_row(column: ColumnProfile) -> list[object]:
+    mean, ends = column.mean or "", [_short(column.min), _short(column.max)]
     if isinstance(column.mean, float):
-        return float(f"{column.mean:.6g}") if abs(column.mean) < 1e4 else round(column.mean, 2)
-    return column.mean or ""
+        mean = float(f"{column.mean:.6g}") if abs(column.mean) < 1e4 else round(column.mean, 2)
+    return [column.name, _short(column.type), column.nulls, column.distinct, *ends, mean]
 
 
 def _details(column: ColumnProfile) -> str:

@@ -1,9 +1,8 @@
 """`napkin auth`: signs in to BigQuery, and keeps the credentials."""
 
-import argparse
 from pathlib import Path
 
-from napkin_core.cli.options import Parser
+from napkin_core.cli.options import Options, Parser
 from napkin_core.common.errors import UsageError
 
 
@@ -19,7 +18,7 @@ def add_auth(parser: Parser) -> None:
     parser.set_defaults(run=auth)
 
 
-def auth(options: argparse.Namespace) -> None:
+def auth(options: Options) -> None:
     try:
         from napkin_core.warehouses.bigquery import credentials as google
     except ImportError:

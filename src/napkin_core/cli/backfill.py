@@ -3,7 +3,7 @@
 import argparse
 import json
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
 from datetime import date
 from pathlib import Path
@@ -12,8 +12,8 @@ from typing import Any
 from napkin_core.authoring.schedules import add_backfill_entry
 from napkin_core.checks import schedules as schedule_checks
 from napkin_core.checks.suite import Suite
-from napkin_core.cli.options import Parser, day, load_project, open_session, whole_number
-from napkin_core.cli.output import DRY_RUN_NOTE, log, one_line, print_result
+from napkin_core.cli.options import Command, Options, Parser, day, whole_number
+from napkin_core.cli.output import DRY_RUN_NOTE, log, one_line
 from napkin_core.cli.run import ProgressPrinter, log_warnings
 from napkin_core.cli.validate import report
 from napkin_core.common.days import in_words, today
@@ -36,8 +36,10 @@ def add_backfill(parser: Parser) -> None:
     _add_day_flags(command, needs_end=True)
     _add_filling_flags(command)
     _add_writing_flags(command)
-    command.add("--destination-table NAME", "write to this db name, and not to the table")
-    command.add("--max-rows N", "print this many of the new rows", type=whole_number(0))
+    about = "write to this db name, and not to the table"
+    command.add("--destination-table NAME", about, dest="destination")
+    about = "print this many of the new rows"
+    command.add("--max-rows N", about, type=whole_number(0), dest="sample_rows", default=0)
     about = "give a parameter a value and, unless TYPE is empty, a type; repeatable"
     command.add("--scheduling-parameters-override NAME:TYPE:VALUE...", about)
 
@@ -48,7 +50,7 @@ def add_backfill(parser: Parser) -> None:
     command.add("--reason TEXT", "why the days are made again")
     command.add("--entry-date DAY", "the entry's key (default: today)", type=day)
 
-    def on_entries(run: Callable[[argparse.Namespace], int | None], about: str) -> Parser:
+    def on_entries(run: Command, about: str) -> Parser:
         command = parser.command(run.__name__, about, run)
         command.add("[NAME]", "a selector (default: all)")
         return command
@@ -103,18 +105,11 @@ def _add_writing_flags(parser: Parser) -> None:
     parser.add_shared("history", "database", "tree")
 
 
-def run(options: argparse.Namespace) -> int:
+def run(options: Options) -> int:
     options.later_spec_steps = tuple(_overrides(options.scheduling_parameters_override))
-    with _BackfillPrinter(options).runner(load_project(options)) as runner:
-        result = runner.backfill(
-            options.name,
-            options.start_date,
-            options.end_date,
-            exclude=options.exclude,
-            destination=options.destination_table,
-            sample_rows=options.max_rows or 0,
-            **_given(options, "parallelism", "resume", "checks", "dry_run"),
-        )
+    with _BackfillPrinter(options).runner(options.load_project()) as runner:
+        start, end = options.start_date, options.end_date
+        result = runner.backfill(options.name, start, end, **_keywords(options))
     if result.sample:
         print(f"\n{result.sample}")
     return 0 if result.ok else 1
@@ -130,23 +125,24 @@ def _overrides(texts: list[str]) -> Iterator[GivenFlag]:
             yield GivenFlag("override", f"/params/{name}={json.dumps(kind)}")
 
 
-def _given(options: argparse.Namespace, *names: str) -> dict[str, Any]:
-    return {name: getattr(options, name) for name in names}
+def _keywords(options: Options) -> dict[str, Any]:
+    """Gives those flags of this command that the Runner takes under the same names."""
+    names = ("exclude", "destination", "sample_rows", "parallelism", "resume", "checks", "dry_run")
+    return {name: getattr(options, name) for name in names if name in options}
 
 
-def initiate(options: argparse.Namespace) -> int:
-    given = _given(options, "parallelism", "resume", "checks", "dry_run")
-    with _BackfillPrinter(options).runner(load_project(options)) as runner:
-        results = runner.initiate_backfills(options.name, **given)
+def initiate(options: Options) -> int:
+    with _BackfillPrinter(options).runner(options.load_project()) as runner:
+        results = runner.initiate_backfills(options.name, **_keywords(options))
     if not results:
         print(f"no entry has the status {INITIATE}; `napkin backfill create` adds one")
         return 1 if options.name else 0
     return 0 if results[-1].ok else 1
 
 
-def complete(options: argparse.Namespace) -> int:
-    with _BackfillPrinter(options).runner(load_project(options)) as runner:
-        results = runner.complete_backfills(options.name, **_given(options, "checks", "dry_run"))
+def complete(options: Options) -> int:
+    with _BackfillPrinter(options).runner(options.load_project()) as runner:
+        results = runner.complete_backfills(options.name, **_keywords(options))
     if not results:
         print("there is nothing to complete")
     return 0 if all(result.ok for result in results) else 1
@@ -218,16 +214,16 @@ def _summary_lines(result: BackfillResult) -> Iterator[str]:
         yield f"Look at its rows. Then {edit}, and run `napkin backfill complete`."
 
 
-def create(options: argparse.Namespace) -> None:
-    project = load_project(options)
+def create(options: Options) -> None:
+    project = options.load_project()
     table, key = one_table(project, options.name), options.entry_date or today()
     days = days_to_replace(table, options.start_date, options.end_date or today(), options.exclude)
     path = add_backfill_entry(project, table, key, days, options.reason, options.watcher)
     print(f"added the entry {key} to {shown(path)}")
 
 
-def validate(options: argparse.Namespace) -> int:
-    project = load_project(options)
+def validate(options: Options) -> int:
+    project = options.load_project()
     tables = set(tables_named(project, options.name))
     # With dry runs of its own, the suite parses no SQL ahead.
     suite = Suite(project, [schedule_checks], dry_runs=DryRuns(project))
@@ -244,23 +240,23 @@ def validate(options: argparse.Namespace) -> int:
     return report(suite, checks, options)
 
 
-def info(options: argparse.Namespace) -> None:
-    entries = entries_named(load_project(options), options.name)
+def info(options: Options) -> None:
+    entries = entries_named(options.load_project(), options.name)
     facts = [entry.facts() for entry in entries if options.status in (None, entry.status)]
-    print_result(options, facts, lambda facts: _as_table(facts) or "there is no such entry")
+    options.print_result(facts, lambda facts: _as_table(facts) or "there is no such entry")
 
 
-def scheduled(options: argparse.Namespace) -> None:
-    project, facts = load_project(options), []
+def scheduled(options: Options) -> None:
+    project, facts = options.load_project(), []
     if entries := [e for e in entries_named(project, options.name) if e.status == options.status]:
-        with open_session(project, options) as (warehouse, session):
+        with options.session(project) as (warehouse, session):
             waiting = reviewed.waiting(RunContext(project, warehouse), session, entries)
             facts = [entry.facts() | reviewed.table_names(session, entry) for entry in waiting]
     if options.json_path:
         text = json.dumps(project.masker.data(facts), indent=2) + "\n"
         write_output(options.json_path, text, _lists_entries, options.force)
     nothing = f"no entry waits for {options.status.lower()}"
-    print_result(options, facts, lambda facts: _as_table(facts) or nothing)
+    options.print_result(facts, lambda facts: _as_table(facts) or nothing)
 
 
 def _lists_entries(text: str) -> bool:

@@ -1,20 +1,12 @@
 """`napkin dag`: create, info, generate and remove."""
 
-import argparse
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from napkin_core.artifacts.airflow import (
-    DagFiles,
-    blocking_problems,
-    dag_source,
-    launch_of,
-    unwatched_inputs,
-)
+from napkin_core.artifacts import airflow
 from napkin_core.authoring import schedules as schedule_edits
-from napkin_core.cli.options import Parser, day, load_project, whole_number
-from napkin_core.cli.output import confirm, log, one_line, print_diagnostics, print_result
+from napkin_core.cli.options import Command, Options, Parser, day, whole_number
+from napkin_core.cli.output import log, one_line
 from napkin_core.common.files import shown
 from napkin_core.common.flags import DEFAULT_SPEC, GivenFlag
 from napkin_core.common.results import counted
@@ -30,7 +22,7 @@ _SETTINGS = "schedule_interval start_date owner description tags email retries r
 
 
 def add_dag(parser: Parser) -> None:
-    def add(run: Callable[[argparse.Namespace], int | None], about: str) -> Parser:
+    def add(run: Command, about: str) -> Parser:
         command = parser.command(run.__name__, about, run)
         if run in (info, generate):
             command.add("[NAME]", "where * matches anything (default: all)")
@@ -68,30 +60,30 @@ def add_dag(parser: Parser) -> None:
     add(remove, "remove a dag, its tables' schedules and its generated file").add_shared("yes")
 
 
-def _load(options: argparse.Namespace, may_be_new: bool = False) -> Project:
+def _load(options: Options, may_be_new: bool = False) -> Project:
     """Loads the project, with the file of --dags-config as its last spec."""
     file = options.dags_config
     if file and (Path(file).exists() or not may_be_new):
         is_named = any(step.flag == "spec-file" for step in options.spec_steps)
         files = [file] if is_named else [DEFAULT_SPEC, file]
         options.spec_steps += tuple(GivenFlag("spec-file", each) for each in files)
-    return load_project(options)
+    return options.load_project()
 
 
-def create(options: argparse.Namespace) -> None:
+def create(options: Options) -> None:
     project, name = _load(options, may_be_new=True), options.name
     settings = {key: value for key in _SETTINGS if (value := getattr(options, key)) is not None}
     file = schedule_edits.add_dag(project, name, settings, options.dags_config)
     print(f"added the dag {name} to {shown(file)}; `napkin query schedule` gives it tables")
 
 
-def info(options: argparse.Namespace) -> None:
+def info(options: Options) -> None:
     schedules, facts = Schedules(_load(options)), []
     for name in schedules.matching(options.name):
         tasks = [{"task": task_name(t), "table": str(t.name)} for t in schedules.tasks(name)]
         each = {"name": name, **plain(schedules.dags[name].settings), "tables": len(tasks)}
         facts.append(each | ({"tasks": tasks} if options.with_tasks else {}))
-    print_result(options, facts, lambda dags: "\n\n".join(map(_as_text, dags)) or _NO_DAGS)
+    options.print_result(facts, lambda dags: "\n\n".join(map(_as_text, dags)) or _NO_DAGS)
 
 
 def _as_text(facts: dict[str, Any]) -> str:
@@ -101,19 +93,21 @@ def _as_text(facts: dict[str, Any]) -> str:
     return "\n".join(map(visible, [facts["name"], *lines]))
 
 
-def generate(options: argparse.Namespace) -> int:
+def generate(options: Options) -> int:
     project = _load(options)
-    schedules, files = Schedules(project), DagFiles(project, options.output_dir)
+    schedules, files = Schedules(project), airflow.DagFiles(project, options.output_dir)
     names = schedules.matching(options.name)
     tables = [table for name in names for table in schedules.tasks(name)]
     tables = tables if options.name else schedules.scheduled
-    if problems := dict.fromkeys(blocking_problems(schedules, names, tables)):
-        print_diagnostics(problems, project.masker)
+    if problems := dict.fromkeys(airflow.blocking_problems(schedules, names, tables)):
+        options.print_diagnostics(problems)
         return 1
-    for warning in dict.fromkeys(unwatched_inputs(schedules, tables)):
+    for warning in dict.fromkeys(airflow.unwatched_inputs(schedules, tables)):
         log.warning("%s", warning)
-    launch = launch_of(project, files.folder, options.napkin_command, options.project_dir)
-    sources = {name: dag_source(schedules, name, launch) for name in names if schedules.tasks(name)}
+    launch = airflow.launch_of(project, files.folder, options.napkin_command, options.project_dir)
+    sources = {
+        name: airflow.dag_source(schedules, name, launch) for name in names if schedules.tasks(name)
+    }
     changed = files.write(sources, options.force)
     for name in names:
         path, tasks = files.path(name), counted(len(schedules.tasks(name)), "task")
@@ -127,15 +121,15 @@ def generate(options: argparse.Namespace) -> int:
     return 0
 
 
-def remove(options: argparse.Namespace) -> int:
+def remove(options: Options) -> int:
     schedules, name = Schedules(_load(options)), options.name
     edits, tables = schedule_edits.dag_removal(schedules, name), schedules.tasks(name)
     also = f", and the schedule of {listing(t.name for t in tables)}" if tables else ""
-    if not confirm(f"Remove the dag {name}{also}?", options):
+    if not options.confirm(f"Remove the dag {name}{also}?"):
         return 1
     edits.save()
     print(f"removed the dag {name}, and the schedule of {counted(len(tables), 'table')}")
-    files = DagFiles(schedules.project, options.output_dir)
+    files = airflow.DagFiles(schedules.project, options.output_dir)
     if files.remove_own([name]):
         print(f"removed {shown(files.path(name))}")
     elif files.path(name).exists():

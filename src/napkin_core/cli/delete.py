@@ -1,9 +1,6 @@
 """`napkin delete` and `napkin cleanup`, the commands that drop tables."""
 
-import argparse
-
-from napkin_core.cli.options import Parser, load_project, open_database
-from napkin_core.cli.output import confirm, print_diagnostics
+from napkin_core.cli.options import Options, Parser
 from napkin_core.common.errors import InputError
 from napkin_core.diagnostics import listing
 from napkin_core.plan.selection import chosen, select
@@ -20,13 +17,13 @@ def add_delete(parser: Parser) -> None:
     parser.set_defaults(run=delete)
 
 
-def delete(options: argparse.Namespace) -> int:
-    project = load_project(options)
+def delete(options: Options) -> int:
+    project = options.load_project()
     selection = select(project, options.selector_steps)
     names = listing(table.db_name for table in chosen(selection))
-    if not options.dry_run and not confirm(f"Drop {names}?", options):
+    if not options.dry_run and not options.confirm(f"Drop {names}?"):
         return 1
-    with open_database(project, options, is_writing=not options.dry_run) as warehouse:
+    with options.database(project, is_writing=not options.dry_run) as warehouse:
         run = RunContext(project, warehouse, options.adopt)
         plan = make_plan(run, selection, {}, rebuilds=True)
         tables = plan.tables_to_build[::-1]
@@ -34,7 +31,7 @@ def delete(options: argparse.Namespace) -> int:
             if not options.dry_run:
                 ownership.delete(run, tables)
         except InputError as error:
-            print_diagnostics(error.diagnostics, project.masker)
+            options.print_diagnostics(error.diagnostics)
             print("nothing was dropped")
             return 1
     verb = "would drop" if options.dry_run else "dropped"
@@ -49,9 +46,9 @@ def add_cleanup(parser: Parser) -> None:
     parser.set_defaults(run=cleanup)
 
 
-def cleanup(options: argparse.Namespace) -> None:
-    project = load_project(options)
-    with open_database(project, options, is_writing=not options.dry_run) as warehouse:
+def cleanup(options: Options) -> None:
+    project = options.load_project()
+    with options.database(project, is_writing=not options.dry_run) as warehouse:
         run = RunContext(project, warehouse)
         found = ownership.leftovers(run)
         if options.dry_run:

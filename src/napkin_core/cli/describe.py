@@ -1,10 +1,7 @@
 """`napkin describe`: prints the SQL of one table."""
 
-import argparse
-
 from napkin_core.artifacts.dump import script_of
-from napkin_core.cli.options import Parser, load_project
-from napkin_core.cli.output import print_diagnostics
+from napkin_core.cli.options import Options, Parser
 from napkin_core.common.errors import InputError
 from napkin_core.plan.selection import one_table
 from napkin_core.sandbox.dry_runs import DryRuns
@@ -16,12 +13,12 @@ def add_describe(parser: Parser) -> None:
     parser.set_defaults(run=describe)
 
 
-def describe(options: argparse.Namespace) -> int:
-    project = load_project(options)
+def describe(options: Options) -> int:
+    project = options.load_project()
     table = one_table(project, options.table)
     try:
         print(script_of(DryRuns(project), table))
     except InputError as error:
-        print_diagnostics(dict.fromkeys(error.diagnostics), options.redactor)
+        options.print_diagnostics(dict.fromkeys(error.diagnostics))
         return 1
     return 0

@@ -1,12 +1,11 @@
 """`napkin docs`: opens the manual in a browser, prints one page, or writes them all."""
 
-import argparse
 import webbrowser
 from pathlib import Path
 
 from napkin_core.artifacts.manual.site import API, HOME, read_pages, site_of
 from napkin_core.authoring.init.templates import write_new
-from napkin_core.cli.options import Parser
+from napkin_core.cli.options import Options, Parser
 from napkin_core.cli.output import log
 from napkin_core.common.cache import cache_folder
 from napkin_core.common.errors import UsageError
@@ -24,7 +23,7 @@ def add_docs(parser: Parser) -> None:
     parser.set_defaults(run=docs)
 
 
-def docs(options: argparse.Namespace) -> None:
+def docs(options: Options) -> None:
     pages = read_pages()
     name = API if options.api else Path(options.page or HOME).stem.lower()
     if name not in pages:

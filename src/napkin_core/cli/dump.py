@@ -1,14 +1,13 @@
 """`napkin dump`: writes the SQL of each table, and the graph, to a folder."""
 
-import argparse
 from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from napkin_core.artifacts import owned_folder
 from napkin_core.artifacts.dump import GRAPH, Dumper
-from napkin_core.cli.options import Parser, load_project
-from napkin_core.cli.output import log, print_diagnostics
+from napkin_core.cli.options import Options, Parser
+from napkin_core.cli.output import log
 from napkin_core.cli.validate import is_watching, watch
 from napkin_core.common.files import shown
 from napkin_core.common.results import counted
@@ -29,7 +28,7 @@ def add_dump(parser: Parser) -> None:
     parser.set_defaults(run=dump)
 
 
-def dump(options: argparse.Namespace) -> int:
+def dump(options: Options) -> int:
     dumper = Dumper(options.use_spec_names, not options.exclude_unmanaged_tables, draws=True)
 
     def write(dry_runs: DryRuns, reading: AbstractContextManager[None]) -> int:
@@ -41,7 +40,7 @@ def dump(options: argparse.Namespace) -> int:
         if not (options.output_dir / f"{GRAPH}.pdf").exists():
             log.info("%s.pdf was not drawn: Graphviz is not installed, or took too long", GRAPH)
         problems += [d for table in tables for d in dry_runs.of(table).diagnostics if d.is_error]
-        print_diagnostics(dict.fromkeys(problems), options.redactor)
+        options.print_diagnostics(dict.fromkeys(problems))
         return 1 if problems else 0
 
     def write_again(session: "WatchSession") -> int:
@@ -51,4 +50,4 @@ def dump(options: argparse.Namespace) -> int:
 
     if is_watching(options):
         return watch(options, write_again)
-    return write(DryRuns(load_project(options)), nullcontext())
+    return write(DryRuns(options.load_project()), nullcontext())

@@ -1,25 +1,19 @@
 """`napkin format`. It runs at every commit, so it imports little."""
 
-import argparse
 import difflib
 import sys
 from collections import Counter
 from dataclasses import replace
 from pathlib import Path
 
-from napkin_core.cli.options import Parser, whole_number
-from napkin_core.cli.output import print_diagnostics
+from napkin_core.cli.options import Options, Parser, whole_number
 from napkin_core.common.errors import InputError, UsageError
 from napkin_core.common.files import shown
 from napkin_core.common.flags import Request
 from napkin_core.common.results import counted
 from napkin_core.diagnostics import Diagnostic, Place
-from napkin_core.project.formatting import (
-    FormatSettings,
-    Formatted,
-    existing_sql_path,
-    load_settings,
-)
+from napkin_core.project import formatting
+from napkin_core.project.formatting import FormatSettings, Formatted
 from napkin_core.sql.format.tokens import KEYWORD_CASES, FormatStyle
 
 STDIN = Path("<stdin>")
@@ -39,16 +33,17 @@ def add_format(parser: Parser) -> None:
     parser.set_defaults(run=format_paths)
 
 
-def format_paths(options: argparse.Namespace) -> int:
+def format_paths(options: Options) -> int:
     # argparse takes no paths after a flag that follows a path.
     names = [*options.paths, *options.extra]
     if flags := [name for name in options.extra if name.startswith("-")]:
         raise UsageError(f"unrecognized argument: {flags[0]}")
     style = {key: value for key in FormatStyle._fields if (value := getattr(options, key))}
-    settings = load_settings(Request(options.spec_steps), options.redactor, options.dialect, style)
+    request = Request(options.spec_steps)
+    settings = formatting.load_settings(request, options.redactor, options.dialect, style)
     if names in ([], ["-"]):
         return _format_stdin(settings, options)
-    files = settings.files_in([existing_sql_path(name) for name in names])
+    files = settings.files_in([formatting.existing_sql_path(name) for name in names])
     counts = Counter(_format_file(file, settings, options) for file in files)
     is_dry = options.check or options.diff
     titles = {
@@ -63,7 +58,7 @@ def format_paths(options: argparse.Namespace) -> int:
     return int(bool(counts["failed"] or (is_dry and counts["changed"])))
 
 
-def _format_file(file: Path, settings: FormatSettings, options: argparse.Namespace) -> str:
+def _format_file(file: Path, settings: FormatSettings, options: Options) -> str:
     from napkin_core.common.yaml.editing import Edits
 
     edits = Edits()
@@ -74,7 +69,7 @@ def _format_file(file: Path, settings: FormatSettings, options: argparse.Namespa
         if result.after == result.before:
             return "same"
         if options.diff:
-            _print_diff(result, file, options)
+            _print_bytes(options.redactor(unified_diff(result.before, result.after, file)))
         elif options.check:
             print(f"would format {shown(file)}")
         else:
@@ -86,7 +81,7 @@ def _format_file(file: Path, settings: FormatSettings, options: argparse.Namespa
     return "changed"
 
 
-def _format_stdin(settings: FormatSettings, options: argparse.Namespace) -> int:
+def _format_stdin(settings: FormatSettings, options: Options) -> int:
     """What cannot be formatted comes out as it went in, so that an editor loses nothing."""
     data = b"" if sys.stdin.isatty() and not options.paths else sys.stdin.buffer.read()
     if not data and not options.paths:
@@ -98,7 +93,7 @@ def _format_stdin(settings: FormatSettings, options: argparse.Namespace) -> int:
         problem = Diagnostic("unreadable-file", "the text is not UTF-8", Place(STDIN))
         result = Formatted(text, text, problem)
     if options.diff:
-        _print_diff(result, STDIN, options)
+        _print_bytes(options.redactor(unified_diff(result.before, result.after, STDIN)))
     elif not options.check:
         _print_bytes(result.after)
     if result.problem:
@@ -107,13 +102,9 @@ def _format_stdin(settings: FormatSettings, options: argparse.Namespace) -> int:
     return int((options.check or options.diff) and result.after != result.before)
 
 
-def _report(problem: Diagnostic, options: argparse.Namespace) -> str:
-    print_diagnostics([problem], options.redactor)
+def _report(problem: Diagnostic, options: Options) -> str:
+    options.print_diagnostics([problem])
     return "failed" if problem.is_error else "left"
-
-
-def _print_diff(result: Formatted, file: Path, options: argparse.Namespace) -> None:
-    _print_bytes(options.redactor(unified_diff(result.before, result.after, file)))
 
 
 def unified_diff(before: str, after: str, file: Path) -> str:

@@ -1,13 +1,12 @@
 """`napkin history`: list, show and gantt. They read the spec, and none of its SQL."""
 
-import argparse
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import datetime
 from pathlib import Path
 
-from napkin_core.cli.options import UNSET, Parser, request_of, whole_number
+from napkin_core.cli.options import UNSET, Options, Parser, whole_number
 from napkin_core.cli.output import log, print_json
 from napkin_core.common.errors import UsageError
 from napkin_core.common.files import shown
@@ -48,26 +47,26 @@ def _add_history_flags(parser: Parser, steps: str = "later_spec_steps") -> None:
     parser.add_spec_flags(steps)
 
 
-def _ask_for_a_command(options: argparse.Namespace) -> None:
+def _ask_for_a_command(options: Options) -> None:
     raise UsageError("history needs a command: list, show or gantt")
 
 
 @contextmanager
-def _opened(options: argparse.Namespace) -> Iterator[tuple[History, str]]:
+def _opened(options: Options) -> Iterator[tuple[History, str]]:
     """Opens the history, and gives it with the name of the app."""
-    spec = load_spec(request_of(options), options.redactor)
+    spec = load_spec(options.request(), options.redactor)
     url = url_of(spec, Spec.metadata_url, options.metadata_connection_string, options.redactor)
-    with History.open(url, options.redactor) as history:
+    with History(url, options.redactor) as history:
         yield history, options.app_name or spec.name
 
 
-def _one_run(options: argparse.Namespace) -> tuple[RunRecord, list[Attempt]]:
+def _one_run(options: Options) -> tuple[RunRecord, list[Attempt]]:
     with _opened(options) as (history, app_name):
         run = history.find_run(app_name, options.guid or "")
         return run, history.attempts(run)
 
 
-def list_runs(options: argparse.Namespace) -> None:
+def list_runs(options: Options) -> None:
     with _opened(options) as (history, app_name):
         runs = history.runs(app_name, options.limit)
         if not runs:
@@ -83,7 +82,7 @@ def list_runs(options: argparse.Namespace) -> None:
         print(as_table(names, rows))
 
 
-def show_run(options: argparse.Namespace) -> None:
+def show_run(options: Options) -> None:
     run, attempts = _one_run(options)
     if options.format == "json":
         tables = [{k: v for k, v in a._asdict().items() if k != "parents"} for a in attempts]
@@ -121,7 +120,7 @@ def _as_text(attempts: list[Attempt]) -> str:
     return as_table(list(columns), zip(*columns.values(), strict=True))
 
 
-def draw_run(options: argparse.Namespace) -> None:
+def draw_run(options: Options) -> None:
     from napkin_core.artifacts.gantt import write_gantt
 
     print(shown(write_gantt(*_one_run(options), options.output_dir)))

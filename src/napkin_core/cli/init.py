@@ -1,13 +1,12 @@
 """`napkin init`, which starts a project, and `napkin yaml-schema`, which helps to edit its spec."""
 
-import argparse
 import json
 import shlex
 from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 
-from napkin_core.cli.options import Parser
+from napkin_core.cli.options import Options, Parser
 from napkin_core.common.errors import UsageError
 from napkin_core.common.files import FORCE_HELP, shown, write_output
 
@@ -30,7 +29,7 @@ def add_init(parser: Parser) -> None:
     parser.set_defaults(run=init)
 
 
-def init(options: argparse.Namespace) -> None:
+def init(options: Options) -> None:
     from napkin_core.authoring.init.templates import from_template, write_new
 
     if options.dialect and not options.from_sql:
@@ -66,7 +65,7 @@ def add_yaml_schema(parser: Parser) -> None:
     parser.set_defaults(run=yaml_schema)
 
 
-def yaml_schema(options: argparse.Namespace) -> None:
+def yaml_schema(options: Options) -> None:
     from napkin_core.project.spec.schema import SPEC_SCHEMA
 
     text = json.dumps(SPEC_SCHEMA, indent=2)

@@ -1,8 +1,7 @@
 """`napkin lineage`: map, up, down, check, record and graph."""
 
-import argparse
 import json
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -10,8 +9,8 @@ from pathlib import Path
 from napkin_core.checks.lineage import unaccounted
 from napkin_core.checks.lineage.search import LineageSearch, LineageSource
 from napkin_core.checks.lineage.table_map import is_saved_map
-from napkin_core.cli.options import UNSET, Parser, load_project, request_of
-from napkin_core.cli.output import log, print_diagnostics, print_json
+from napkin_core.cli.options import UNSET, Command, Options, Parser
+from napkin_core.cli.output import log, print_json
 from napkin_core.common.errors import UsageError
 from napkin_core.common.files import FORCE_HELP, absolute, shown, write_output
 from napkin_core.common.flags import DEFAULT_SPEC
@@ -31,7 +30,7 @@ def add_lineage(parser: Parser) -> None:
     _add_input_flags(parser, "spec_steps", with_maps=True)
     parser.set_defaults(run=print_map, selector_steps=())
 
-    def add(name: str, about: str, run: Callable[[argparse.Namespace], int]) -> Parser:
+    def add(name: str, about: str, run: Command) -> Parser:
         command = parser.command(name, about, run)
         _add_input_flags(command, "later_spec_steps", with_maps=run not in (check, record))
         return command
@@ -82,7 +81,7 @@ def _add_search_flags(parser: Parser) -> None:
     add("--indirect", "for a column, list all that filters, joins, groups or orders too")
 
 
-def _source(options: argparse.Namespace) -> LineageSource:
+def _source(options: Options) -> LineageSource:
     """Loads the spec, the StairLight folder or the saved maps, and carries out --save."""
     given = vars(options)
     files = [*given.get("spec_steps_maps", ()), *given.get("later_spec_steps_maps", ())]
@@ -100,21 +99,21 @@ def _source(options: argparse.Namespace) -> LineageSource:
     return source
 
 
-def _project(options: argparse.Namespace) -> Project:
-    steps, folder = request_of(options).steps, vars(options).get("config")
+def _project(options: Options) -> Project:
+    steps, folder = options.request().steps, vars(options).get("config")
     if folder is None and not steps and not Path(DEFAULT_SPEC).exists() and config_in(Path()):
         folder = "."
     if folder is None:
         if "dialect" in options:
             raise UsageError("--dialect goes with -c; a spec has parser_dialect")
-        return load_project(options)
+        return options.load_project()
     if steps:
         raise UsageError(f"--{steps[0].flag} is for a spec, and -c reads none")
     config = StairLightConfig(absolute(folder, Path.cwd()))
     return StairLightProject(config, vars(options).get("dialect", "bigquery"), options.redactor)
 
 
-def _report_gaps(source: LineageSource, gaps: list[Diagnostic]) -> int:
+def _report_gaps(options: Options, source: LineageSource, gaps: list[Diagnostic]) -> int:
     """Prints the gaps, and gives the exit status: 1 if the answer may lack something."""
     if isinstance(source.project, StairLightProject):
         # StairLight's way is to map a folder bit by bit, and `check` is what fails.
@@ -122,38 +121,37 @@ def _report_gaps(source: LineageSource, gaps: list[Diagnostic]) -> int:
         if paths := unaccounted.unmapped_files(source.project):
             files = counted(len(paths), "file")
             log.warning("the mapping has no table for %s: %s", files, listing(map(shown, paths)))
-    if source.project:
-        _print_once_each(gaps, source.project)
+    _print_once_each(gaps, options)
     return int(any(gap.is_error for gap in gaps))
 
 
-def _print_once_each(problems: Iterable[Diagnostic], project: Project) -> None:
+def _print_once_each(problems: Iterable[Diagnostic], options: Options) -> None:
     unique = {(problem.code, problem.place): problem for problem in problems}
-    print_diagnostics(unique.values(), project.masker)
+    options.print_diagnostics(unique.values())
 
 
-def print_map(options: argparse.Namespace) -> int:
+def print_map(options: Options) -> int:
     source = _source(options)
     print_json(source.links)
-    return _report_gaps(source, source.gaps(source.links))
+    return _report_gaps(options, source, source.gaps(source.links))
 
 
-def search(is_upward: bool, options: argparse.Namespace) -> int:
+def search(is_upward: bool, options: Options) -> int:
     source, lists_files = _source(options), options.output == "file"
     searching = LineageSearch(
         source, is_upward, options.recursive, options.verbose, lists_files, options.indirect
     )
     print_json(searching.run(options.table))
-    return _report_gaps(source, searching.gaps())
+    return _report_gaps(options, source, searching.gaps())
 
 
-def check(options: argparse.Namespace) -> int:
+def check(options: Options) -> int:
     source = _source(options)
     project = source.required_project("lineage check")
     found = unaccounted.in_project(project)
     told = {(problem.code, problem.place) for problem in found.problems}
     broken = [d for d in source.gaps(source.links) if (d.code, d.place) not in told]
-    _print_once_each(broken, project)
+    _print_once_each(broken, options)
     if not found.problems:
         print("every SQL file and template variable is accounted for")
         return int(any(problem.is_error for problem in broken))
@@ -164,7 +162,7 @@ def check(options: argparse.Namespace) -> int:
     return 1
 
 
-def record(options: argparse.Namespace) -> int:
+def record(options: Options) -> int:
     from napkin_core.authoring.spec_edits import record_reads
 
     source = _source(options)
@@ -175,7 +173,7 @@ def record(options: argparse.Namespace) -> int:
     gaps = {table: source.gaps([str(table.name)]) for table in tables}
     unsure = [t for t in tables if project.sql(t).problems or any(d.is_error for d in gaps[t])]
     changed = record_reads(project, [table for table in tables if table not in unsure])
-    _print_once_each((problem for table in tables for problem in gaps[table]), project)
+    _print_once_each((problem for table in tables for problem in gaps[table]), options)
     for table in changed:
         print(project.masker(f"recorded {table.name}"))
     left = f", {len(unsure)} not recorded" if unsure else ""
@@ -184,7 +182,7 @@ def record(options: argparse.Namespace) -> int:
     return int(bool(unsure))
 
 
-def graph(options: argparse.Namespace) -> int:
+def graph(options: Options) -> int:
     from napkin_core.artifacts.graphs import as_dot, as_mermaid, as_svg, drawing_of, is_drawing
     from napkin_core.artifacts.lineage_page import as_page
     from napkin_core.checks.suite import Suite
@@ -209,4 +207,4 @@ def graph(options: argparse.Namespace) -> int:
         print(f"wrote {counted(count, 'table')} to {shown(file)}")
     else:
         print(text, end="")
-    return _report_gaps(source, source.gaps(box.name for box in drawing.boxes) + crashes)
+    return _report_gaps(options, source, source.gaps(box.name for box in drawing.boxes) + crashes)

@@ -1,10 +1,9 @@
 """`napkin list`, which lists the database's tables, and `napkin tags`, which lists the spec's."""
 
-import argparse
 from typing import Any
 
-from napkin_core.cli.options import Parser, load_project, open_session
-from napkin_core.cli.output import log, print_result
+from napkin_core.cli.options import Options, Parser
+from napkin_core.cli.output import log
 from napkin_core.common.text_table import as_table
 
 
@@ -13,13 +12,13 @@ def add_list(parser: Parser) -> None:
     parser.set_defaults(run=list_tables)
 
 
-def list_tables(options: argparse.Namespace) -> None:
+def list_tables(options: Options) -> None:
     from napkin_core.run.table_info import relation_facts
 
-    project = load_project(options)
-    with open_session(project, options) as (_, session):
+    project = options.load_project()
+    with options.session(project) as (_, session):
         facts = relation_facts(project, session)
-    print_result(options, facts, _as_table)
+    options.print_result(facts, _as_table)
 
 
 def _as_table(rows: list[dict[str, Any]]) -> str:
@@ -35,13 +34,13 @@ def add_tags(parser: Parser) -> None:
     parser.set_defaults(run=tags)
 
 
-def tags(options: argparse.Namespace) -> None:
-    tables = load_project(options).tables.values()
+def tags(options: Options) -> None:
+    tables = options.load_project().tables.values()
     names = sorted({tag for table in tables for tag in table.tags})
     tagged = {tag: [str(table.name) for table in tables if tag in table.tags] for tag in names}
     if not tagged and options.format == "text":
         log.info("no table has a tag")
-    print_result(options, tagged, _as_outline)
+    options.print_result(tagged, _as_outline)
 
 
 def _as_outline(tagged: dict[str, list[str]]) -> str:

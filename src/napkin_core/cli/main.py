@@ -6,11 +6,11 @@ import importlib
 import io
 import os
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import NoReturn
 
-from napkin_core.cli.options import Parser
-from napkin_core.cli.output import print_diagnostics, start_logging
+from napkin_core.cli.options import Command, Options, Parser
+from napkin_core.cli.output import start_logging
 from napkin_core.common.errors import InputError, UsageError, internal_error, is_ctrl_c
 from napkin_core.common.redaction import Redactor
 from napkin_core.diagnostics import COMMAND_LINE, Place, did_you_mean
@@ -77,7 +77,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     if words and not words[0].startswith("-") and words[0] not in COMMANDS:
         hint = did_you_mean(words[0], COMMANDS) or "see napkin --help"
         parser.error(f'there is no command "{words[0]}"; {hint}')
-    options, extra = parser.parse_known_args(words)
+    options, extra = parser.parse_known_args(words, Options())
     if options.run is None:
         parser.print_help(sys.stderr)
         return 2
@@ -106,9 +106,7 @@ def program() -> NoReturn:
     sys.exit(status)
 
 
-def reporting_mistakes(
-    run: Callable[[argparse.Namespace], int | None], options: argparse.Namespace
-) -> int:
+def reporting_mistakes(run: Command, options: Options) -> int:
     """Runs a command, and turns whatever it raises into a message and an exit status."""
     try:
         status = run(options) or 0
@@ -117,7 +115,7 @@ def reporting_mistakes(
         print(options.redactor(f"napkin: error: {error}"), file=sys.stderr)
         return 2
     except InputError as error:
-        print_diagnostics(error.diagnostics, options.redactor)
+        options.print_diagnostics(error.diagnostics)
         return 2
     except KeyboardInterrupt:
         return 130
@@ -130,7 +128,7 @@ def reporting_mistakes(
     except Exception as error:  # Python's own traceback would not be masked.
         if is_ctrl_c(error):
             return 130
-        print_diagnostics([internal_error(error, Place(COMMAND_LINE))], options.redactor)
+        options.print_diagnostics([internal_error(error, Place(COMMAND_LINE))])
         return 1
     return status
 
@@ -140,7 +138,7 @@ def add_completion(parser: Parser) -> None:
     parser.set_defaults(run=completion)
 
 
-def completion(options: argparse.Namespace) -> None:
+def completion(options: Options) -> None:
     import shtab
 
     parsers: list[argparse.ArgumentParser] = [build_parser(list(COMMANDS))]
@@ -158,7 +156,7 @@ def add_version(parser: Parser) -> None:
     parser.set_defaults(run=version)
 
 
-def version(options: argparse.Namespace) -> None:
+def version(options: Options) -> None:
     from importlib import metadata
 
     print(f"napkin {metadata.version('pytest-napkin')}")

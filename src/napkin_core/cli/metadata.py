@@ -1,6 +1,5 @@
 """`napkin metadata`: show and apply, which read and write columns as JSON field lists."""
 
-import argparse
 import json
 import sys
 from collections.abc import Callable
@@ -10,14 +9,14 @@ from typing import Any
 
 from napkin_core.authoring.schemas import metadata
 from napkin_core.authoring.schemas.metadata import SchemaError
-from napkin_core.cli.options import Parser, load_project
+from napkin_core.cli.options import Options, Parser
 from napkin_core.cli.output import print_json
 from napkin_core.common.errors import InputError
 from napkin_core.common.files import shown
 from napkin_core.common.flags import Flag, add_flags
 from napkin_core.project.project import Project
 
-Answer = Callable[[Project, argparse.Namespace], dict[str, Any]]
+Answer = Callable[[Project, Options], dict[str, Any]]
 
 
 def add_metadata(parser: Parser) -> None:
@@ -44,8 +43,8 @@ def _add_shared_flags(parser: Parser) -> None:
     add_flags(add_as_config, [Flag("spec-file", "FILE", "the same as -s")], "spec_steps", "")
 
 
-def _respond(answer: Answer, options: argparse.Namespace) -> int:
-    project = load_project(options)
+def _respond(answer: Answer, options: Options) -> int:
+    project = options.load_project()
     try:
         if options.pipeline not in (None, project.spec.name):
             known = project.spec.name
@@ -61,17 +60,17 @@ def _respond(answer: Answer, options: argparse.Namespace) -> int:
     return 0 if result["ok"] else 1
 
 
-def _show(project: Project, options: argparse.Namespace) -> dict[str, Any]:
+def _show(project: Project, options: Options) -> dict[str, Any]:
     return {"pipeline": project.spec.name, "namespaces": metadata.namespaces(project)}
 
 
-def _apply(project: Project, options: argparse.Namespace) -> dict[str, Any]:
+def _apply(project: Project, options: Options) -> dict[str, Any]:
     fields = metadata.read_fields(_schema_text(options))
     metadata.apply(project, options.namespace, fields)
     return {"namespace": options.namespace, "fields_written": len(fields), "evolved": True}
 
 
-def _schema_text(options: argparse.Namespace) -> str:
+def _schema_text(options: Options) -> str:
     if options.schema_json is not None:
         return str(options.schema_json)
     if options.schema is None:

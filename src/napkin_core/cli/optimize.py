@@ -1,6 +1,5 @@
 """`napkin optimize`: reports unused columns and CTEs, and removes them on request."""
 
-import argparse
 import re
 import sys
 from dataclasses import dataclass, field
@@ -13,8 +12,8 @@ from napkin_core.authoring.optimize.search import (
     subjects_of,
 )
 from napkin_core.cli.format import unified_diff
-from napkin_core.cli.options import Parser, load_project
-from napkin_core.cli.output import print_diagnostics, print_json
+from napkin_core.cli.options import Options, Parser
+from napkin_core.cli.output import print_json
 from napkin_core.common.errors import InputError, UsageError
 from napkin_core.common.files import shown
 from napkin_core.common.results import as_message, counted, in_full
@@ -53,9 +52,9 @@ def _features(selectors: list[str]) -> set[Feature]:
     return features
 
 
-def optimize(options: argparse.Namespace) -> int:
+def optimize(options: Options) -> int:
     features = _features(options.selector)
-    project = load_project(options)
+    project = options.load_project()
     tables = chosen(select(project, options.selector_steps))
     dialog = _Dialog(DryRuns(project), options)
     for subject in subjects_of(dialog.dry_runs, set(tables)):
@@ -74,7 +73,7 @@ class _Dialog:
     """The report of each issue, and the question whether to fix it."""
 
     dry_runs: DryRuns
-    options: argparse.Namespace
+    options: Options
     issues: list[dict[str, object]] = field(default_factory=list)
     has_failed: bool = False
     standing_answer: bool | None = None
@@ -131,7 +130,7 @@ class _Dialog:
             draft.save(subject.original)
         except InputError as error:
             self.has_failed = True
-            print_diagnostics(error.diagnostics[:1], self.options.redactor)
+            self.options.print_diagnostics(error.diagnostics[:1])
             return False
         tried = f"and {counted(rows, 'row')} from generated inputs" if rows else "(no rows to try)"
         self.say(f"fixed {shown(draft.file)}, with the same columns {tried}\n")
@@ -145,7 +144,7 @@ class _Dialog:
             result = {"issues": self.issues, "not_examined": broken}
             print_json(self.options.redactor.data(result))
         crashes = [d for each in self.dry_runs.internal_errors.values() for d in each]
-        print_diagnostics(crashes, self.options.redactor)
+        self.options.print_diagnostics(crashes)
         if broken:
             self.say(f"not examined in full, for `napkin validate` fails there: {listing(broken)}")
         summary = f"{counted(len(self.issues), 'issue')} in {counted(len(tables), 'table')}"

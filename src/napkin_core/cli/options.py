@@ -5,28 +5,92 @@ The `napkin format` command imports this module, so its heavy imports are lazy.
 
 import argparse
 import json
-from collections.abc import Callable, Iterator
+import sys
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing, contextmanager
 from datetime import date
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal, NoReturn
+from typing import TYPE_CHECKING, Any, NoReturn
 
-from napkin_core.cli.output import LOG_FORMATS, LOG_LEVELS, log
+from napkin_core.cli.output import LOG_FORMATS, LOG_LEVELS, log, print_json
 from napkin_core.common.errors import UsageError
 from napkin_core.common.flags import SELECTOR_FLAGS, SPEC_FLAGS, GivenFlag, Request, add_flags
 from napkin_core.common.redaction import Redactor
+from napkin_core.diagnostics import Diagnostic
 
 if TYPE_CHECKING:
     from napkin_core.project.project import Project
     from napkin_core.warehouses.model import Session, Warehouse
 
-SharedFlags = Literal[
-    "spec", "tree", "selectors", "database", "history", "format", "verdict", "watch", "yes"
-]
+    _Opened = tuple[Warehouse, Session]
 
+_SELECTOR_FORMS = "spec:NAME, db:NAME, tag:TAG or changed:GIT_REF"
 UNSET = argparse.SUPPRESS
 """The default of a flag that counts both before and after a subcommand."""
+
+
+class Options(argparse.Namespace):
+    """The parsed command line, with the project, the database and the output that it names."""
+
+    redactor: Redactor
+
+    def request(self) -> Request:
+        steps = self.spec_steps + getattr(self, "later_spec_steps", ())
+        if run_date := getattr(self, "run_date", None):
+            steps = (GivenFlag("arg", f"run_date={run_date}"), *steps)
+        for flag, key in (("sql_dir", "sql_folder"), ("project_id", "default_prefix")):
+            if value := getattr(self, flag, None):
+                steps += (GivenFlag("override", f"/{key}={json.dumps(value)}"),)
+        uses_cache = getattr(self, "uses_cache", False)
+        return Request(steps, options=_plugin_options(self.extra), uses_cache=uses_cache)
+
+    def load_project(self) -> "Project":
+        from napkin_core.common.files import shown
+        from napkin_core.project.project import Project
+
+        project = Project.load(self.request(), self.redactor, getattr(self, "uri", None))
+        counts = len(project.tables), len(project.catalog.sources)
+        log.debug("read %s: %d tables, %d sources", shown(project.spec.file), *counts)
+        return project
+
+    @contextmanager
+    def database(self, project: "Project", is_writing: bool = False) -> Iterator["Warehouse"]:
+        from napkin_core.warehouses.opening import connected
+
+        with connected(project, is_writing, self.credentials_file, self.credentials_db) as opened:
+            yield opened
+
+    @contextmanager
+    def session(self, project: "Project", is_writing: bool = False) -> Iterator["_Opened"]:
+        with self.database(project, is_writing) as opened, closing(opened.session()) as session:
+            yield opened, session
+
+    def print_result(self, data: Any, as_text: Callable[[Any], str]) -> None:
+        """Redacts the data, then prints it as JSON or as text, according to --format."""
+        data = self.redactor.data(data)
+        if self.format == "json":
+            print_json(data)
+        elif text := as_text(data):
+            print(text)
+
+    def print_diagnostics(self, diagnostics: Iterable[Diagnostic]) -> None:
+        from napkin_core.common.results import all_in_full, as_message
+
+        if text := all_in_full(as_message(each, self.redactor) for each in diagnostics):
+            print(text, file=sys.stderr)
+
+    def confirm(self, question: str) -> bool:
+        if self.yes:
+            return True
+        if not sys.stdin.isatty():
+            raise UsageError("there is no terminal to ask at; give --yes to go ahead")
+        print(f"{question} [y/N] ", end="", file=sys.stderr, flush=True)
+        return sys.stdin.readline().strip().lower() in ("y", "yes")
+
+
+Command = Callable[[Options], int | None]
+"""The function of a command, which gives its exit status, or None for 0."""
 
 
 class Parser(argparse.ArgumentParser):
@@ -38,9 +102,7 @@ class Parser(argparse.ArgumentParser):
         self._commands: argparse._SubParsersAction[Parser] | None = None
         _add_log_flags(self)
 
-    def command(
-        self, name: str, help: str, run: Callable[[argparse.Namespace], int | None] | None = None
-    ) -> "Parser":
+    def command(self, name: str, help: str, run: Command | None = None) -> "Parser":
         """Adds a subcommand. One must be typed, unless this parser has a `run` of its own."""
         if self._commands is None:
             is_required = "run" not in self._defaults
@@ -73,10 +135,46 @@ class Parser(argparse.ArgumentParser):
             settings |= {"action": "append", "default": []}
         (group or self).add_argument(*names, help=help, **(settings | more))
 
-    def add_shared(self, *names: SharedFlags) -> None:
+    def add_shared(self, *names: str) -> None:
         """Adds sets of flags that several commands take. "tree" is "spec" with bqetl's names."""
         for name in names:
-            _add_shared(self, name)
+            self._add_shared(name)
+
+    def _add_shared(self, name: str) -> None:
+        match name:
+            case "spec":
+                self.add_spec_flags("spec_steps")
+            case "tree":
+                self.add_spec_flags("spec_steps")
+                self.add("--sql-dir DIR", "in place of the spec's sql_folder")
+                self.add("--project-id NAME", "in place of the spec's default_prefix")
+            case "selectors":
+                text = f"Applied in order. A SELECTOR is {_SELECTOR_FORMS}."
+                group = self.add_argument_group("selectors", text)
+                add_flags(group.add_argument, SELECTOR_FLAGS, "selector_steps", "")
+            case "database":
+                add = partial(self.add, group=self.add_argument_group("database"))
+                add("-u --uri URL", "the database, in place of db_url")
+                text = "a password file for PostgreSQL or Redshift, Google's JSON, or a Spark token"
+                add("-C --credentials-file FILE", text, type=Path)
+                add("--credentials-db FOLDER", "where `napkin auth` keeps its file", type=Path)
+            case "history":
+                text = "the history, in place of metadata_url"
+                self.add("-Q --metadata-connection-string URL", text)
+            case "format":
+                text = "text (default) or json"
+                self.add("--format", text, choices=("text", "json"), default="text")
+            case "verdict":
+                text = "text (default), json, or github for annotations in a pull request"
+                self.add("--format", text, choices=("text", "json", "github"), default="text")
+                self.add("--strict", "fail if a check is partial")
+            case "watch":
+                self.add("-i --interactive", "stay, and do it again after each edit")
+                self.add("-r --rolling", "with -i, do not clear the screen")
+            case "yes":
+                self.add("--yes", "do not ask first")
+            case _:
+                raise KeyError(name)
 
     def add_spec_flags(self, dest: str) -> None:
         """A subcommand's flags would replace its parent's, so each needs a `dest` of its own."""
@@ -88,53 +186,13 @@ class Parser(argparse.ArgumentParser):
 
 
 def _add_log_flags(parser: Parser) -> None:
-    group = parser.add_argument_group("logging")
-    verbose: dict[str, Any] = {"dest": "log_level", "action": "store_const", "const": "Debug"}
-    parser.add("-v --verbose", "the same as --log-level Debug", group, default=UNSET, **verbose)
-    levels = f"the least severe lines to show: {', '.join(LOG_LEVELS)} (default: Info)"
-    formats = "Simple (default), Server with the time and process, or Json"
-    for usage, help, choices in (
-        ("-l --log-level LEVEL", levels, LOG_LEVELS),
-        ("--log-format FORMAT", formats, LOG_FORMATS),
-    ):
-        parser.add(usage, help, group, type=str.capitalize, choices=choices, default=UNSET)
-
-
-def _add_shared(parser: Parser, name: SharedFlags) -> None:
-    match name:
-        case "spec":
-            parser.add_spec_flags("spec_steps")
-        case "tree":
-            parser.add_spec_flags("spec_steps")
-            parser.add("--sql-dir DIR", "in place of the spec's sql_folder")
-            parser.add("--project-id NAME", "in place of the spec's default_prefix")
-        case "selectors":
-            text = "Applied in order. A SELECTOR is spec:NAME, db:NAME, tag:TAG or changed:GIT_REF."
-            group = parser.add_argument_group("selectors", text)
-            add_flags(group.add_argument, SELECTOR_FLAGS, "selector_steps", "")
-        case "database":
-            add = partial(parser.add, group=parser.add_argument_group("database"))
-            add("-u --uri URL", "the database, in place of db_url")
-            text = "a password file for PostgreSQL or Redshift, Google's JSON, or a Spark token"
-            add("-C --credentials-file FILE", text, type=Path)
-            add("--credentials-db FOLDER", "where `napkin auth` keeps its file", type=Path)
-        case "history":
-            parser.add(
-                "-Q --metadata-connection-string URL", "the history, in place of metadata_url"
-            )
-        case "format":
-            parser.add(
-                "--format", "text (default) or json", choices=("text", "json"), default="text"
-            )
-        case "verdict":
-            text = "text (default), json, or github for annotations in a pull request"
-            parser.add("--format", text, choices=("text", "json", "github"), default="text")
-            parser.add("--strict", "fail if a check is partial")
-        case "watch":
-            parser.add("-i --interactive", "stay, and do it again after each edit")
-            parser.add("-r --rolling", "with -i, do not clear the screen")
-        case "yes":
-            parser.add("--yes", "do not ask first")
+    add = partial(parser.add, group=parser.add_argument_group("logging"), default=UNSET)
+    about = "the same as --log-level Debug"
+    add("-v --verbose", about, dest="log_level", action="store_const", const="Debug")
+    about = f"the least severe lines to show: {', '.join(LOG_LEVELS)} (default: Info)"
+    add("-l --log-level LEVEL", about, type=str.capitalize, choices=LOG_LEVELS)
+    about = "Simple (default), Server with the time and process, or Json"
+    add("--log-format FORMAT", about, type=str.capitalize, choices=LOG_FORMATS)
 
 
 def whole_number(least: int, most: int | None = None, refusal: str = "") -> Callable[[str], int]:
@@ -156,30 +214,6 @@ def day(text: str) -> date:
         raise argparse.ArgumentTypeError(f'"{text}" is no day, such as 2024-01-31') from None
 
 
-def load_project(options: argparse.Namespace) -> "Project":
-    from napkin_core.common.files import shown
-    from napkin_core.project.project import Project
-
-    project = Project.load(request_of(options), options.redactor, getattr(options, "uri", None))
-    counts = len(project.tables), len(project.catalog.sources)
-    log.debug("read %s: %d tables, %d sources", shown(project.spec.file), *counts)
-    return project
-
-
-def request_of(options: argparse.Namespace) -> Request:
-    steps = options.spec_steps + getattr(options, "later_spec_steps", ())
-    if run_date := getattr(options, "run_date", None):
-        steps = (GivenFlag("arg", f"run_date={run_date}"), *steps)
-    for flag, key in (("sql_dir", "sql_folder"), ("project_id", "default_prefix")):
-        if value := getattr(options, flag, None):
-            steps += (GivenFlag("override", f"/{key}={json.dumps(value)}"),)
-    return Request(
-        steps,
-        options=_plugin_options(options.extra),
-        uses_cache=getattr(options, "uses_cache", False),
-    )
-
-
 def _plugin_options(words: list[str]) -> dict[str, str]:
     """Which options exist is known only once the spec has named its plugins."""
     options, words = {}, list(words)
@@ -189,24 +223,3 @@ def _plugin_options(words: list[str]) -> dict[str, str]:
             raise UsageError(f"unrecognized argument: {word}")
         options[word[2:]] = value if equals else words.pop(0)
     return options
-
-
-@contextmanager
-def open_database(
-    project: "Project", options: argparse.Namespace, is_writing: bool = False
-) -> Iterator["Warehouse"]:
-    from napkin_core.warehouses.opening import connected
-
-    with connected(project, is_writing, options.credentials_file, options.credentials_db) as opened:
-        yield opened
-
-
-@contextmanager
-def open_session(
-    project: "Project", options: argparse.Namespace, is_writing: bool = False
-) -> Iterator[tuple["Warehouse", "Session"]]:
-    with (
-        open_database(project, options, is_writing) as opened,
-        closing(opened.session()) as session,
-    ):
-        yield opened, session

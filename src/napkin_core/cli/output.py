@@ -1,16 +1,12 @@
-"""What commands print, with secrets redacted: results, diagnostics, questions and log lines."""
+"""The log lines of the command, with secrets redacted, and small helpers for its output."""
 
 import argparse
 import json
 import logging
-import sys
-from collections.abc import Callable, Iterable
 from datetime import UTC, datetime
 from typing import Any
 
-from napkin_core.common.errors import UsageError
 from napkin_core.common.redaction import Redactor
-from napkin_core.diagnostics import Diagnostic
 
 DRY_RUN_NOTE = "This was a dry run, and nothing was changed."
 LOG_LEVELS = {
@@ -22,37 +18,12 @@ LOG_FORMATS = ("Simple", "Server", "Json")
 log = logging.getLogger("napkin")
 
 
-def print_result(options: argparse.Namespace, data: Any, as_text: Callable[[Any], str]) -> None:
-    """Redacts the data, then prints it as JSON or as text, according to --format."""
-    data = options.redactor.data(data)
-    if options.format == "json":
-        print_json(data)
-    elif text := as_text(data):
-        print(text)
-
-
 def print_json(data: Any) -> None:
     print(json.dumps(data, indent=2, default=lambda time: time.isoformat("T", "microseconds")))
 
 
-def print_diagnostics(diagnostics: Iterable[Diagnostic], redactor: Redactor) -> None:
-    from napkin_core.common.results import all_in_full, as_message
-
-    if text := all_in_full(as_message(diagnostic, redactor) for diagnostic in diagnostics):
-        print(text, file=sys.stderr)
-
-
 def one_line(value: object) -> str:
     return ", ".join(value) if isinstance(value, list) else " ".join(str(value).split())
-
-
-def confirm(question: str, options: argparse.Namespace) -> bool:
-    if options.yes:
-        return True
-    if not sys.stdin.isatty():
-        raise UsageError("there is no terminal to ask at; give --yes to go ahead")
-    print(f"{question} [y/N] ", end="", file=sys.stderr, flush=True)
-    return sys.stdin.readline().strip().lower() in ("y", "yes")
 
 
 class _Formatter(logging.Formatter):

@@ -12,8 +12,8 @@ from typing import Any
 
 from napkin_core.authoring.new_entries import create_table
 from napkin_core.authoring.schedules import DEFAULT_DAGS, dag_for_new_table, schedule_tables
-from napkin_core.cli.options import Parser, load_project, open_database, open_session
-from napkin_core.cli.output import log, one_line, print_diagnostics, print_result
+from napkin_core.cli.options import Options, Parser
+from napkin_core.cli.output import log, one_line
 from napkin_core.cli.run import add_running_flags, build_tables
 from napkin_core.common.errors import InputError, UsageError
 from napkin_core.common.files import shown
@@ -77,33 +77,33 @@ def add_query(parser: Parser) -> None:
     command.add_shared("tree")
 
 
-def create(options: argparse.Namespace) -> None:
-    project = load_project(options)
+def create(options: Options) -> None:
+    project = options.load_project()
     settings: dict[str, Any] = {"owners": options.owner} if options.owner else {}
     dag = None if options.no_schedule else dag_for_new_table(project, options.dag)
     if dag:
         settings["schedule"] = Inline(dag=dag)
-    for path in create_table(project, options.name, settings, partial(load_project, options)):
+    for path in create_table(project, options.name, settings, options.load_project):
         print(f"wrote {shown(path)}")
     if not dag and not options.no_schedule:
         log.info("it is in no dag; `napkin query schedule` puts it in one")
 
 
-def schedule(options: argparse.Namespace) -> None:
-    project, keys = load_project(options), ("dag", "task_name", "depends_on_past")
+def schedule(options: Options) -> None:
+    project, keys = options.load_project(), ("dag", "task_name", "depends_on_past")
     settings = {key: value for key in keys if (value := getattr(options, key)) is not None}
     tables = tables_named(project, options.name)
-    for table in schedule_tables(project, tables, settings, partial(load_project, options)):
+    for table in schedule_tables(project, tables, settings, options.load_project):
         print(f"{table.name} is built by {table.schedule.dag}")
 
 
-def info(options: argparse.Namespace) -> None:
-    project = load_project(options)
+def info(options: Options) -> None:
+    project = options.load_project()
     facts = {table: spec_facts(project, table) for table in tables_named(project, options.name)}
     is_local = project.backend in (backends.DUCKDB, backends.SQLITE)
     if options.last_updated or (options.last_updated is None and is_local):
         try:
-            with open_session(project, options) as (warehouse, session):
+            with options.session(project) as (warehouse, session):
                 add_last_updates(RunContext(project, warehouse), session, facts)
         except UsageError as error:
             if options.last_updated:
@@ -112,9 +112,9 @@ def info(options: argparse.Namespace) -> None:
     if options.cost:
         if project.backend is not backends.BIGQUERY:
             raise UsageError(f"--cost is for BigQuery, and the backend is {project.backend.name}")
-        with open_database(project, options) as warehouse:
+        with options.database(project) as warehouse:
             add_costs(RunContext(project, warehouse), facts)
-    print_result(options, list(facts.values()), lambda each: "\n\n".join(map(_info_text, each)))
+    options.print_result(list(facts.values()), lambda each: "\n\n".join(map(_info_text, each)))
 
 
 def _info_text(facts: dict[str, Any]) -> str:
@@ -134,13 +134,13 @@ def _info_text(facts: dict[str, Any]) -> str:
     return "\n".join(map(visible, lines))
 
 
-def run(options: argparse.Namespace) -> int:
-    project = load_project(options)
+def run(options: Options) -> int:
+    project = options.load_project()
     table = table_or_file(project, options.name)
     if not table.is_made_by_sql:
         raise UsageError(f"{table.name} is made by {table.action}, not by a query")
     destination = options.destination_table and stored_as(project, table, options.destination_table)
-    with open_database(project, options, is_writing=bool(destination)) as warehouse:
+    with options.database(project, is_writing=bool(destination)) as warehouse:
         context = RunContext(project, warehouse, options.adopt)
         try:
             if destination:
@@ -150,12 +150,12 @@ def run(options: argparse.Namespace) -> int:
                 with result_of(context, table) as rows:
                     _print_rows(rows, options, project.masker)
         except InputError as error:
-            print_diagnostics(error.diagnostics, project.masker)
+            options.print_diagnostics(error.diagnostics)
             return 1
     return 0
 
 
-def _print_rows(rows: Rows, options: argparse.Namespace, redactor: Redactor) -> None:
+def _print_rows(rows: Rows, options: Options, redactor: Redactor) -> None:
     form, limit = options.format, options.limit
     limit = ROWS_SHOWN if limit is None and form == "text" else limit
     values = islice(rows.values, None if limit is None else max(limit, 0))
@@ -226,12 +226,12 @@ def _as_json(value: object) -> str:
     return json.dumps(value, default=as_cell)
 
 
-def initialize(options: argparse.Namespace) -> int:
-    project = load_project(options)
+def initialize(options: Options) -> int:
+    project = options.load_project()
     table = table_or_file(project, options.name)
     if project.tables.get(table.name) is not table:
         raise UsageError(f"{options.name} builds no table of the spec")
-    with open_session(project, options) as (_, session):
+    with options.session(project) as (_, session):
         old = session.relation(table.db_name)
         has_rows = old is not None and old.kind != "VIEW" and session.has_rows(old.name)
     if old and options.skip_existing:

@@ -1,6 +1,5 @@
 """`napkin repl`: a Python prompt with the project loaded, and the functions that it offers."""
 
-import argparse
 import ast
 import builtins
 import code
@@ -18,7 +17,7 @@ from typing import Any
 
 from napkin_core.artifacts.dump import script_of
 from napkin_core.checks.watch import WatchSession
-from napkin_core.cli.options import Parser, open_database, request_of
+from napkin_core.cli.options import Options, Parser
 from napkin_core.cli.validate import report
 from napkin_core.common.errors import InputError, UsageError, is_ctrl_c
 from napkin_core.common.files import shown
@@ -51,7 +50,7 @@ def add_repl(parser: Parser) -> None:
     parser.set_defaults(run=repl, uses_cache=True)
 
 
-def repl(options: argparse.Namespace) -> int:
+def repl(options: Options) -> int:
     with tempfile.TemporaryDirectory(prefix="napkin-") as temporary:
         query_file = Path(temporary, "query.sql")
         console = _Console(Workbench(options, query_file), options.redactor, query_file)
@@ -80,10 +79,10 @@ class Rows(list[dict[str, Any]]):
 class Workbench:
     """The functions of the prompt, each of which sees the files as they are when it is called."""
 
-    def __init__(self, options: argparse.Namespace, query_file: Path) -> None:
+    def __init__(self, options: Options, query_file: Path) -> None:
         self._options = options
         self._file = query_file
-        self._session = WatchSession(request_of(options), options.redactor, None, options.uri)
+        self._session = WatchSession(options.request(), options.redactor, None, options.uri)
 
     @property
     def project(self) -> Project:
@@ -113,7 +112,7 @@ class Workbench:
         """Runs a query on the database, and writes nothing."""
         with (
             self._as_table(query) as (project, table),
-            open_database(project, self._options) as warehouse,
+            self._options.database(project) as warehouse,
             result_of(RunContext(project, warehouse, False), table) as found,
         ):
             rows = Rows(found.names, islice(found.values, limit))
@@ -135,11 +134,9 @@ class Workbench:
     def tables(self) -> Rows:
         """Every table and source, with its name in the database."""
         project = self.project
-        kinds = [(t, project.target(t)) for t in project.tables.values()]
-        every = [*kinds, *((source, "source") for source in project.sources)]
-        return Rows(
-            ["name", "kind", "db_name"], [(str(e.name), k, str(e.db_name)) for e, k in every]
-        )
+        rows = [(str(t.name), project.target(t), str(t.db_name)) for t in project.tables.values()]
+        rows += [(str(source.name), "source", str(source.db_name)) for source in project.sources]
+        return Rows(["name", "kind", "db_name"], rows)
 
     def describe(self, table: str) -> None:
         """Prints the SQL that builds a table."""
@@ -152,7 +149,7 @@ class Workbench:
         suite = self._session.refresh()
         with self._session.noting():
             checks = suite.selected_by([GivenFlag("only", selector)] if selector else [])
-            return report(suite, checks, argparse.Namespace(format="text", strict=False)) == 0
+            return report(suite, checks, Options(format="text", strict=False)) == 0
 
     @contextmanager
     def _as_table(self, query: str) -> Iterator[tuple[Project, Table]]:

@@ -1,24 +1,14 @@
 """`napkin routine`: create, info, validate, publish and rename."""
 
-import argparse
-from collections.abc import Callable
-from functools import partial
 from pathlib import Path
 
+from napkin_core.authoring import routine_usages as usages
 from napkin_core.authoring.new_entries import create_routine
 from napkin_core.authoring.routine_renames import Renaming
-from napkin_core.authoring.routine_usages import (
-    description_checks,
-    fact_lines,
-    facts_of,
-    matching_names,
-    matching_routines,
-    usages_of,
-)
 from napkin_core.checks import routines as routine_checks
 from napkin_core.checks.suite import Suite
-from napkin_core.cli.options import Parser, load_project, open_session, request_of
-from napkin_core.cli.output import DRY_RUN_NOTE, print_diagnostics, print_result
+from napkin_core.cli.options import Command, Options, Parser
+from napkin_core.cli.output import DRY_RUN_NOTE
 from napkin_core.cli.validate import report
 from napkin_core.common import remote_files
 from napkin_core.common.errors import InputError
@@ -39,7 +29,7 @@ _PATTERN = "the end of a name, where * matches within one part"
 
 
 def add_routine(parser: Parser) -> None:
-    def add(run: Callable[[argparse.Namespace], int | None], about: str) -> Parser:
+    def add(run: Command, about: str) -> Parser:
         command = parser.command(run.__name__, about, run)
         command.add_shared("tree")
         if run in (info, validate, publish):
@@ -73,39 +63,41 @@ def add_routine(parser: Parser) -> None:
     command.add("-r --dry-run", "print the changes, and stop")
 
 
-def create(options: argparse.Namespace) -> None:
-    spec, load = load_spec(request_of(options), options.redactor), partial(load_project, options)
+def create(options: Options) -> None:
+    spec, load = load_spec(options.request(), options.redactor), options.load_project
     for path in create_routine(spec, options.name, options.stored_procedure, load):
         print(f"wrote {shown(path)}")
 
 
-def info(options: argparse.Namespace) -> None:
-    project = load_project(options)
-    routines = matching_routines(project, options.name)
-    usages = usages_of(project, routines) if options.usages else None
-    facts = [facts_of(project, routine, usages) for routine in routines]
-    print_result(options, facts, lambda found: "\n\n".join("\n".join(fact_lines(f)) for f in found))
+def info(options: Options) -> None:
+    project = options.load_project()
+    routines = usages.matching_routines(project, options.name)
+    calls = usages.usages_of(project, routines) if options.usages else None
+    facts = [usages.facts_of(project, routine, calls) for routine in routines]
+    options.print_result(
+        facts, lambda found: "\n\n".join("\n".join(usages.fact_lines(f)) for f in found)
+    )
 
 
-def validate(options: argparse.Namespace) -> int:
-    project = load_project(options)
-    paths = {("routines", str(name)) for name in matching_names(project, options.name)}
+def validate(options: Options) -> int:
+    project = options.load_project()
+    paths = {("routines", str(name)) for name in usages.matching_names(project, options.name)}
     suite = Suite(project, [routine_checks])
-    checks = description_checks(project) if options.docs_only else suite.checks.values()
+    checks = usages.description_checks(project) if options.docs_only else suite.checks.values()
     return report(suite, [check for check in checks if check.path[:2] in paths], options)
 
 
-def publish(options: argparse.Namespace) -> int:
-    project = load_project(options)
+def publish(options: Options) -> int:
+    project = options.load_project()
     libraries = library_uploads(options.dependency_dir, options.gcs_bucket, options.gcs_path)
     try:
-        routines = to_publish(project, matching_routines(project, options.name))
+        routines = to_publish(project, usages.matching_routines(project, options.name))
         if options.dry_run:
             for file, target in libraries.items():
                 print(visible(f"-- upload {shown(file)} to {shown(target)}"))
             _print_definitions(project, routines)
             return 0
-        with open_session(project, options, is_writing=True) as (warehouse, session):
+        with options.session(project, is_writing=True) as (warehouse, session):
             for file, target in libraries.items():
                 remote_files.upload(file, target)
                 print(f"uploaded {shown(target)}")
@@ -115,7 +107,7 @@ def publish(options: argparse.Namespace) -> int:
                     publishing.publish(run, session, [routine])
                     print(project.masker(f"published {project.stand_in(routine).db_name}"))
     except InputError as error:
-        print_diagnostics(error.diagnostics, project.masker)
+        options.print_diagnostics(error.diagnostics)
         return 1
     return 0
 
@@ -127,11 +119,11 @@ def _print_definitions(project: Project, routines: list[Routine]) -> None:
             print(project.masker(f"{text.value};\n"))
 
 
-def rename(options: argparse.Namespace) -> None:
-    renaming = Renaming(load_project(options), options.name, options.new_name)
+def rename(options: Options) -> None:
+    renaming = Renaming(options.load_project(), options.name, options.new_name)
     edited = dict.fromkeys(usage.place.file for usage in renaming.usages)
     if not options.dry_run:
-        renaming.apply(partial(load_project, options))
+        renaming.apply(options.load_project)
     lines = [f"{was} -> {now}" for was, now in renaming.names.items()]
     lines += [f"  edit {shown(path)}" for path in edited]
     lines += [f"  move {shown(old)} to {shown(new)}" for old, new in renaming.moves.items()]

@@ -1,6 +1,5 @@
 """`napkin run` and `napkin redo`, and the progress that runs and backfills show."""
 
-import argparse
 import logging
 import sys
 import threading
@@ -8,11 +7,12 @@ import time
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager
+from dataclasses import dataclass
 from datetime import timedelta
 from typing import TYPE_CHECKING, Self
 
-from napkin_core.cli.options import Parser, day, load_project
-from napkin_core.cli.output import DRY_RUN_NOTE, confirm, log
+from napkin_core.cli.options import Options, Parser, day
+from napkin_core.cli.output import DRY_RUN_NOTE, log
 from napkin_core.common.results import Message, all_in_full, in_full
 from napkin_core.common.text_table import visible
 from napkin_core.diagnostics import listing
@@ -52,22 +52,22 @@ def add_running_flags(parser: Parser) -> None:
     parser.add_shared("history", "database")
 
 
-def run(options: argparse.Namespace) -> int:
-    project = load_project(options)
+def run(options: Options) -> int:
+    project = options.load_project()
     return build_tables(project, select(project, options.selector_steps), options, "run", False)
 
 
-def redo(options: argparse.Namespace) -> int:
-    project = load_project(options)
+def redo(options: Options) -> int:
+    project = options.load_project()
     selection = select(project, options.selector_steps)
     names = listing(table.db_name for table in chosen(selection))
-    if options.dry_run or confirm(f"Rebuild {names} from nothing, replacing all rows?", options):
+    if options.dry_run or options.confirm(f"Rebuild {names} from nothing, replacing all rows?"):
         return build_tables(project, selection, options, "redo", is_redo=True)
     return 1
 
 
 def build_tables(
-    project: Project, selection: Selection, options: argparse.Namespace, command: str, is_redo: bool
+    project: Project, selection: Selection, options: Options, command: str, is_redo: bool
 ) -> int:
     with _RunPrinter(options).runner(project) as runner:
         if options.dry_run:
@@ -81,7 +81,7 @@ def build_tables(
 class ProgressPrinter(RunListener):
     """A listener that keeps the progress bar. Its subclasses print the lines."""
 
-    def __init__(self, options: argparse.Namespace) -> None:
+    def __init__(self, options: Options) -> None:
         self.options = options
         self._bar = ProgressBar(0, is_live=False)
 
@@ -157,30 +157,29 @@ class _RunPrinter(ProgressPrinter):
         print(f"\nRun {result.id} {result.status} in {took}: {summary or 'nothing to do'}")
 
 
+@dataclass
 class ProgressBar:
     """The bar that a terminal shows during a run. It leaves only the log on the screen."""
 
-    def __init__(self, total: int, is_live: bool) -> None:
-        self._total = total
-        self._is_live = is_live
+    total: int
+    is_live: bool
+
+    def __post_init__(self) -> None:
         self._began = time.monotonic()
         self._running: dict[str, float] = {}
         self._counts: Counter[str] = Counter()
-        self._lock = threading.Lock()
-        self._drawing = threading.RLock()
+        self._lock, self._drawing = threading.Lock(), threading.RLock()
         self._is_over = threading.Event()
         self._cleanup = ExitStack()
 
     def __enter__(self) -> Self:
-        if self._is_live:
+        if self.is_live:
             from rich.console import Console
             from rich.live import Live
 
             console = Console(file=sys.stderr)
             self._cleanup.callback(setattr, log, "handlers", log.handlers)
-            log.handlers = [
-                _AboveTheBar(console, handler, self._drawing) for handler in log.handlers
-            ]
+            log.handlers = [_AboveTheBar(console, each, self._drawing) for each in log.handlers]
             live = Live(
                 console=console,
                 get_renderable=lambda: self._picture(console),
@@ -221,11 +220,11 @@ class ProgressBar:
             running, counts = list(self._running.items()), self._counts.copy()
         now = time.monotonic()
         length = max(10, min(40, console.width - 56))
-        filled = length * counts.total() // max(self._total, 1)
+        filled = length * counts.total() // max(self.total, 1)
         head = Text.assemble(
             (("=" if console.options.ascii_only else "━") * filled, "cyan"),
             (("-" if console.options.ascii_only else "─") * (length - filled), "dim"),
-            (f" {counts.total()}/{self._total}", "bold"),
+            (f" {counts.total()}/{self.total}", "bold"),
             f"  {timedelta(seconds=int(now - self._began))}",
             *((f"  {counts[s]} {s}", style) for s, style in _STYLES.items() if counts[s]),
         )

@@ -1,6 +1,5 @@
 """`napkin schema`: pull, update, validate and deploy."""
 
-import argparse
 import sys
 
 from napkin_core.authoring.schemas.declaring import Declarer
@@ -9,8 +8,7 @@ from napkin_core.authoring.schemas.drift import SchemaVerdict, verdicts
 from napkin_core.authoring.schemas.pulling import Puller
 from napkin_core.authoring.schemas.updating import SchemaUpdate, update_contracts
 from napkin_core.checks.suite import Suite
-from napkin_core.cli.options import Parser, load_project, open_session
-from napkin_core.cli.output import print_diagnostics, print_result
+from napkin_core.cli.options import Options, Parser
 from napkin_core.common.errors import InputError, UsageError
 from napkin_core.common.files import shown
 from napkin_core.common.flags import SELECTOR_FLAGS, add_flags
@@ -57,8 +55,8 @@ def _add_shared_flags(parser: Parser, about_names: str) -> None:
     add_flags(parser.add_argument_group("selectors").add_argument, others, "selector_steps", "")
 
 
-def pull(options: argparse.Namespace) -> int:
-    project = load_project(options)
+def pull(options: Options) -> int:
+    project = options.load_project()
     declarer = Declarer(project)
     puller, file = Puller(declarer), options.from_file
     if file and len(options.names) > 1:
@@ -67,45 +65,44 @@ def pull(options: argparse.Namespace) -> int:
     texts = options.names or ([file] if file else [])
     names = puller.pull_files(texts, file, key)
     if names or not texts:
-        with open_session(project, options) as (_, session):
+        with options.session(project) as (_, session):
             puller.pull_tables(session, names, options.selector_steps)
-    return _finish(declarer, puller.outcome)
+    return _finish(options, declarer, puller.outcome)
 
 
-def update(options: argparse.Namespace) -> int:
-    project = load_project(options)
-    entries = entries_selected(
-        project, options.names, options.selector_steps, options.update_downstream
-    )
-    if options.update_downstream:
+def update(options: Options) -> int:
+    project = options.load_project()
+    with_downstream = options.update_downstream
+    entries = entries_selected(project, options.names, options.selector_steps, with_downstream)
+    if with_downstream:
         below = project.graph.downstream(entries)
         entries = [table for table in project.tables.values() if table in below]
     declarer = Declarer(project)
     tables = [entry for entry in entries if isinstance(entry, Table)]
-    return _finish(declarer, update_contracts(declarer, tables))
+    return _finish(options, declarer, update_contracts(declarer, tables))
 
 
-def _finish(declarer: Declarer, outcome: SchemaUpdate) -> int:
-    redactor = declarer.project.masker
+def _finish(options: Options, declarer: Declarer, outcome: SchemaUpdate) -> int:
+    redactor = options.redactor
     lines = []
     for entry, changes in outcome.changes.items():
         lines += [str(entry.name), *(f"  {change}" for change in changes)]
     lines += [f"wrote {shown(file)}" for file in declarer.save()]
     print(redactor("\n".join(lines)) or "nothing changed")
-    print_diagnostics(outcome.problems, redactor)
+    options.print_diagnostics(outcome.problems)
     for entry, reason in outcome.left.items():
         print(redactor(f"{entry.name} is left as it is: {reason}"), file=sys.stderr)
     return int(bool(outcome.left))
 
 
-def validate(options: argparse.Namespace) -> int:
-    project = load_project(options)
+def validate(options: Options) -> int:
+    project = options.load_project()
     entries = entries_selected(project, options.names, options.selector_steps, with_sources=True)
-    with open_session(project, options) as (_, session):
+    with options.session(project) as (_, session):
         found = verdicts(Suite(project), session, entries)
     is_ok = all(verdict["outcome"] != "failed" for verdict in found)
     result = {"ok": is_ok, "tables": found}
-    print_result(options, result, lambda data: "\n".join(map(_verdict_text, data["tables"])))
+    options.print_result(result, lambda data: "\n".join(map(_verdict_text, data["tables"])))
     return int(not is_ok)
 
 
@@ -117,8 +114,8 @@ def _verdict_text(verdict: SchemaVerdict) -> str:
     return f"{text}\n{all_in_full(verdict['diagnostics'])}\n" if verdict["diagnostics"] else text
 
 
-def deploy(options: argparse.Namespace) -> int:
-    project = load_project(options)
+def deploy(options: Options) -> int:
+    project = options.load_project()
     entries = entries_selected(project, options.names, options.selector_steps, with_sources=False)
     tables = [entry for entry in entries if isinstance(entry, Table)]
     suite = Suite(project)
@@ -128,7 +125,7 @@ def deploy(options: argparse.Namespace) -> int:
         # First, while {{ this }} in its SQL still leads to it.
         suite.dry_runs.of(tables[0])
         tables[0].db_name = stored_as(project, tables[0], options.destination_table).db_name
-    with open_session(project, options, is_writing=not options.dry_run) as (warehouse, session):
+    with options.session(project, is_writing=not options.dry_run) as (warehouse, session):
         deployment = Deployment(suite, RunContext(project, warehouse, options.adopt), session)
         for table in tables:
             deployment.plan(table, options.force, options.skip_existing)

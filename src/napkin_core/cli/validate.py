@@ -1,6 +1,5 @@
 """`napkin validate`, with the report of verdicts and the watch loop that other commands share."""
 
-import argparse
 import sys
 import time
 from collections import Counter
@@ -12,7 +11,7 @@ from napkin_core.checks.lineage.changes import change_lines
 from napkin_core.checks.model import Check
 from napkin_core.checks.suite import Suite, ValidationResult, validate
 from napkin_core.cli.main import reporting_mistakes
-from napkin_core.cli.options import Parser, load_project, open_database, request_of
+from napkin_core.cli.options import Options, Parser
 from napkin_core.cli.output import log, print_json
 from napkin_core.common.errors import InputError, UsageError
 from napkin_core.common.files import shown
@@ -45,13 +44,13 @@ def add_validate(parser: Parser) -> None:
     parser.set_defaults(run=_validate)
 
 
-def _validate(options: argparse.Namespace) -> int:
+def _validate(options: Options) -> int:
     if options.live and is_watching(options):
         raise UsageError("--live cannot be used while watching")
     if is_watching(options):
         return watch(options, partial(_validate_again, options))
     try:
-        project, steps = load_project(options), options.selector_steps
+        project, steps = options.load_project(), options.selector_steps
         if not options.live:
             result = validate(project, steps, strict=options.strict, since=options.since)
             return _present(result, options)
@@ -61,21 +60,21 @@ def _validate(options: argparse.Namespace) -> int:
     return _validate_live(suite, options)
 
 
-def _unreadable(error: InputError, options: argparse.Namespace) -> int:
+def _unreadable(error: InputError, options: Options) -> int:
     if options.format == "text":
         raise error
     _present(ValidationResult(False, [unreadable_spec(error, options.redactor)]), options)
     return 2
 
 
-def _validate_live(suite: Suite, options: argparse.Namespace) -> int:
+def _validate_live(suite: Suite, options: Options) -> int:
     from napkin_core.run.context import RunContext
     from napkin_core.run.live import LiveChecks, settled
 
     checks = suite.selected_by(options.selector_steps)
     # Before there is a connection, which a forked process must not inherit.
     offline = suite.validate(checks, options.strict, options.since)
-    with open_database(suite.project, options) as warehouse:
+    with options.database(suite.project) as warehouse:
         run = RunContext(suite.project, warehouse)
         live = LiveChecks(run).checks([check.table for check in checks if check.table])
         suite.checks |= {check.id: check for check in live}
@@ -85,7 +84,7 @@ def _validate_live(suite: Suite, options: argparse.Namespace) -> int:
     return _present(result, options)
 
 
-def _validate_again(options: argparse.Namespace, session: "WatchSession") -> int:
+def _validate_again(options: Options, session: "WatchSession") -> int:
     try:
         suite = session.refresh()
     except InputError as error:
@@ -103,12 +102,12 @@ def _validate_again(options: argparse.Namespace, session: "WatchSession") -> int
         return _present(suite.validate(checks, options.strict, options.since), options)
 
 
-def report(suite: Suite, checks: list[Check], options: argparse.Namespace) -> int:
+def report(suite: Suite, checks: list[Check], options: Options) -> int:
     """Runs some checks, prints their verdicts, and returns the exit status."""
     return _present(suite.validate(checks, options.strict), options)
 
 
-def _present(result: ValidationResult, options: argparse.Namespace) -> int:
+def _present(result: ValidationResult, options: Options) -> int:
     for check in result.checks:
         log.debug("%s %s", check["id"], check["outcome"])
     if options.format == "json":
@@ -152,27 +151,27 @@ def _tally(results: list[Result]) -> str:
     return ", ".join(f"{counts[outcome]} {outcome}" for outcome in Outcome if counts[outcome])
 
 
-def is_watching(options: argparse.Namespace) -> bool:
+def is_watching(options: Options) -> bool:
     if options.rolling and not options.interactive:
         raise UsageError("--rolling goes with --interactive")
     return bool(options.interactive)
 
 
-def clears_screen(options: argparse.Namespace) -> bool:
+def clears_screen(options: Options) -> bool:
     return not options.rolling and sys.stdout.isatty()
 
 
-def clear_screen(options: argparse.Namespace) -> None:
+def clear_screen(options: Options) -> None:
     if clears_screen(options):
         print(_CLEAR, end="", flush=True)
 
 
-def watch(options: argparse.Namespace, once: Callable[["WatchSession"], int]) -> int:
+def watch(options: Options, once: Callable[["WatchSession"], int]) -> int:
     """Calls `once` after each edit, until Ctrl-C. Gives the status of the last round."""
     from napkin_core.checks.watch import Superseded, WatchSession
 
     url = getattr(options, "uri", None)
-    session = WatchSession(request_of(options), options.redactor, options.selector_steps, url)
+    session = WatchSession(options.request(), options.redactor, options.selector_steps, url)
     while True:
         start = time.perf_counter()
         clear_screen(options)

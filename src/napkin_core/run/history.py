@@ -6,6 +6,7 @@ import threading
 import time
 import uuid
 from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any, NamedTuple, Self
 
@@ -23,10 +24,11 @@ from napkin_core.run.results import Status
 
 WAITING = "waiting"
 RUNNING = "running"
+INTERRUPTED = Status.INTERRUPTED.value
 SUCCESSES_TIMED = 5
 _MOST_RUNS = 2**31 - 1
 
-_ONCE_OVER = {RUNNING: Status.INTERRUPTED.value, WAITING: Status.SKIPPED.value}
+_ONCE_OVER = {RUNNING: INTERRUPTED, WAITING: Status.SKIPPED.value}
 _ATTEMPT = attempts.update().where(
     attempts.c.run == sa.bindparam("of_run"), attempts.c.position == sa.bindparam("at")
 )
@@ -89,20 +91,15 @@ class Attempt(NamedTuple):
 class History:
     """The record of all runs. Nothing is created or changed until a run starts."""
 
-    def __init__(self, database: Database, redactor: Redactor) -> None:
-        self._database = database
-        self._redactor = redactor
+    def __init__(self, url: Url, redactor: Redactor) -> None:
+        """Refuses a file or a format that is not the history's."""
+        self._database, self._redactor = Database(url, redactor), redactor
         self._recorders: list[Recorder] = []
-
-    @classmethod
-    def open(cls, url: Url, redactor: Redactor) -> Self:
-        database = Database(url, redactor)
         try:
-            database.exists()
+            self._database.exists()
         except BaseException:
-            database.close()
+            self._database.close()
             raise
-        return cls(database, redactor)
 
     def __enter__(self) -> Self:
         return self
@@ -140,8 +137,10 @@ class History:
         except BaseException:
             lock.remove()
             raise
-        self._recorders.append(Recorder(id, number, tables, lock, self._database, self._redactor))
-        return self._recorders[-1]
+        positions = {table.db_name: position for position, table in enumerate(tables)}
+        recorder = Recorder(id, number, positions, lock, self._database, self._redactor)
+        self._recorders.append(recorder)
+        return recorder
 
     def past(self, database: str) -> dict[str, Past]:
         """Gives each table's past by db name. The cost does not grow with the number of runs."""
@@ -179,9 +178,7 @@ class History:
         for row in self._fetch(query):
             run = RunRecord(*(getattr(row, field) for field in RunRecord._fields))
             if run.status == RUNNING and row.number in killed:
-                run = run._replace(
-                    status=Status.INTERRUPTED.value, finished_at=self._last_activity(row)
-                )
+                run = run._replace(status=INTERRUPTED, finished_at=self._last_activity(row))
             found.append(run)
         return found
 
@@ -209,12 +206,9 @@ class History:
         """Gives the run's attempts in the order of its plan."""
         query = sa.select(*(attempts.c[field] for field in Attempt._fields)).join(runs)
         renamed = {} if run.status == RUNNING else _ONCE_OVER
-        return [
-            Attempt(*row)._replace(
-                status=renamed.get(row.status, row.status), parents=tuple(row.parents)
-            )
-            for row in self._fetch(query.where(runs.c.id == run.id).order_by(attempts.c.position))
-        ]
+        rows = self._fetch(query.where(runs.c.id == run.id).order_by(attempts.c.position))
+        found = [Attempt(*row)._replace(parents=tuple(row.parents)) for row in rows]
+        return [each._replace(status=renamed.get(each.status, each.status)) for each in found]
 
     def _fetch(self, query: sa.Executable) -> Sequence[Any]:
         with self._database.connected() as connection:
@@ -235,10 +229,7 @@ class History:
             lock = RunLock(run.id, run.lock_folder)
             if lock.is_held() is False:
                 update = runs.update().where(runs.c.id == run.id, runs.c.status == RUNNING)
-                ending = {
-                    "status": Status.INTERRUPTED.value,
-                    "finished_at": self._last_activity(run),
-                }
+                ending = {"status": INTERRUPTED, "finished_at": self._last_activity(run)}
                 with self._database.connected() as connection:
                     connection.execute(update, ending)
                 lock.remove()
@@ -264,24 +255,18 @@ class History:
         connection.execute(attempts.insert(), rows)
 
 
+@dataclass(eq=False)
 class Recorder:
     """The writer of one run's record. It is thread-safe, and a failure to write is only logged."""
 
-    def __init__(
-        self,
-        id: str,
-        number: int,
-        tables: Sequence[Planned],
-        lock: RunLock,
-        database: Database,
-        redactor: Redactor,
-    ) -> None:
-        self.id = id
-        self._number = number
-        self._positions = {table.db_name: position for position, table in enumerate(tables)}
-        self._run_lock = lock
-        self._database = database
-        self._redactor = redactor
+    id: str
+    _number: int
+    _positions: dict[str, int]
+    _run_lock: RunLock
+    _database: Database
+    _redactor: Redactor
+
+    def __post_init__(self) -> None:
         self._clocks: dict[str, float] = {}
         self._unsaved: list[tuple[sa.Update, dict[str, Any]]] = []
         self._has_failed = False
@@ -291,9 +276,8 @@ class Recorder:
 
     def started(self, db_name: str) -> None:
         self._clocks[db_name] = time.perf_counter()
-        self._write(
-            _ATTEMPT, at=self._positions[db_name], status=RUNNING, started_at=datetime.now(UTC)
-        )
+        position = self._positions[db_name]
+        self._write(_ATTEMPT, at=position, status=RUNNING, started_at=datetime.now(UTC))
 
     def finished(
         self, db_name: str, status: str, rows: int | None = None, error: str | None = None
@@ -348,12 +332,6 @@ class _ByName(dict[str, Past]):
 
     def __init__(self, redactor: Redactor) -> None:
         self._redactor = redactor
-
-    def __getitem__(self, name: str) -> Past:
-        return super().__getitem__(key_of(name, self._redactor))
-
-    def __contains__(self, name: object) -> bool:
-        return super().__contains__(key_of(str(name), self._redactor))
 
     def get(self, name: str, default: Any = None, /) -> Any:
         return super().get(key_of(name, self._redactor), default)

@@ -216,9 +216,8 @@ class Database:
         import psycopg
 
         # libpq reads the URL, so that it means what it means to psql.
-        written = psycopg.conninfo.conninfo_to_dict(
-            f"postgresql:{self._url.text.partition(':')[2]}"
-        )
+        url = f"postgresql:{self._url.text.partition(':')[2]}"
+        written = psycopg.conninfo.conninfo_to_dict(url)
         timeout = int(TIMEOUT_SECONDS)
         defaults = {"connect_timeout": timeout, "tcp_user_timeout": timeout * 1000}
         settings: dict[str, Any] = {**defaults, "client_encoding": "utf8", **written}

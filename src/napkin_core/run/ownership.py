@@ -50,9 +50,8 @@ def _require_right(context: BuildContext, old: Relation, name: Name) -> None:
         return
     hint = "give --adopt if napkin may take it over"
     if other := other_app(context.project, old.mark):
-        message = (
-            f'{name} belongs to the project "{other}", and this is "{app_name(context.project)}"'
-        )
+        own = app_name(context.project)
+        message = f'{name} belongs to the project "{other}", and this is "{own}"'
         hint = "rename the table, or give --adopt if this project may take it over"
         raise InputError.at(place, "not-adopted", message, hint)
     if old.mark:
@@ -80,10 +79,8 @@ def delete(run: RunContext, tables: list[Table]) -> None:
             context = BuildContext(run, table, session)
             staging = context.existing(side_table(session, table.db_name, "rows"))
             if staging or context.existing(table.db_name):
-                found = [
-                    claim(context, table.db_name),
-                    staging if staging and staging.mark else None,
-                ]
+                own_staging = staging if staging and staging.mark else None
+                found = [claim(context, table.db_name), own_staging]
                 to_drop += [(context, relation) for relation in found if relation]
         if session.is_staged:
             # No rollback could bring a table back, so each is tried before any is dropped.

@@ -161,9 +161,8 @@ def _changed_input(plan: Plan, table: Table, mark: Mark) -> str | None:
 
 def _lines(plan: Plan, is_condensed: bool) -> Iterator[str]:
     run, decisions, tables = plan.run, plan.decisions, plan.tables_to_build
-    inputs = dict.fromkeys(
-        parent for table in tables for parent in run.project.graph.parents[table]
-    )
+    parents = run.project.graph.parents
+    inputs = dict.fromkeys(parent for table in tables for parent in parents[table])
     sources = [entry for entry in inputs if isinstance(entry, Source)]
     idle_inputs = [e for e in inputs if isinstance(e, Table) and not decisions[e].is_work]
 

@@ -1,10 +1,11 @@
 """Profiles the columns of a table or view for `napkin aeda`. The database does the counting."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import date, datetime, timedelta
 from decimal import Decimal
+from fractions import Fraction
 from itertools import chain, count, pairwise
 from typing import Any
 
@@ -133,19 +134,15 @@ def profile(session: Session, relation: Relation, top: int) -> tuple[int, list[C
     columns = session.columns(relation.name).columns
     found: list[ColumnProfile] = []
     for start in range(0, len(columns), COLUMNS_AT_ONCE):
-        batch = [
-            (ColumnProfile(c.name, _type_of(session, relation, c)), _Sql(c, session.dialect))
-            for c in columns[start : start + COLUMNS_AT_ONCE]
-        ]
+        batch = []
+        for column in columns[start : start + COLUMNS_AT_ONCE]:
+            # A column of SQLite may declare no type.
+            kind = session.type_text(relation.name, column) or column.type.sql(session.dialect)
+            batch.append((ColumnProfile(column.name, kind), _Sql(column, session.dialect)))
         rows = _measure(session, table, batch)
         _count_values(session, table, batch, top, is_view=relation.kind == "VIEW")
-        found += [column for column, _ in batch]
+        found += [each for each, _ in batch]
     return rows if columns else session.value(f"SELECT count(*) FROM {table}"), found
-
-
-def _type_of(session: Session, relation: Relation, column: Column) -> str:
-    """A column of SQLite may declare none."""
-    return session.type_text(relation.name, column) or column.type.sql(session.dialect)
 
 
 Batch = Sequence[tuple[ColumnProfile, _Sql]]
@@ -195,10 +192,8 @@ def _fill_histograms(
     answers = _in_one_scan(session, table, groups)
     for (column, _, bins), running in zip(binned, answers, strict=True):
         counts = [upto - before for before, upto in pairwise([0, *running])]
-        column.histogram = [
-            {"from": label, "count": number}
-            for label, number in zip(bins.values(), counts, strict=True)
-        ]
+        labelled = zip(bins.values(), counts, strict=True)
+        column.histogram = [{"from": label, "count": number} for label, number in labelled]
 
 
 def _count_values(session: Session, table: str, batch: Batch, top: int, is_view: bool) -> None:
@@ -213,9 +208,8 @@ def _count_values(session: Session, table: str, batch: Batch, top: int, is_view:
         f"WHERE v{n} IS NOT NULL GROUP BY 1 ORDER BY 2 DESC, 1 LIMIT {max(top, 1)}) AS grouped"
         for n, (_, sql) in enumerate(batch)
     ]
-    query = (
-        f"WITH napkin_values AS {kept} (SELECT {values} FROM {table}) {' UNION ALL '.join(parts)}"
-    )
+    query = f"WITH napkin_values AS {kept} (SELECT {values} FROM {table}) "
+    query += " UNION ALL ".join(parts)
     for part, shown, times, kinds, place in session.fetch(f"{query} ORDER BY part, place"):
         column, sql = batch[part]
         column.distinct = kinds
@@ -228,20 +222,14 @@ def _number_bins(low: Decimal, high: Decimal, is_whole: bool) -> dict[Any, Any]:
     if low == high:
         return {low: _number(low)}
     power = (high - low).adjusted() - 1
-    for width in _round_widths(max(power, 0) if is_whole else power):
-        top, bottom = width.as_integer_ratio()
-        first, last = (
-            n * bottom // (d * top) for n, d in map(Decimal.as_integer_ratio, (low, high))
-        )
+    powers = count(max(power, 0) if is_whole else power)
+    for width in (Decimal(f"{digit}e{exponent}") for exponent in powers for digit in (1, 2, 5)):
+        first, last = (Fraction(end) // Fraction(width) for end in (low, high))
         if last - first < MOST_BINS:
             break
     _, (digit,), exponent = width.as_tuple()
     edges = [Decimal(f"{n * digit}e{exponent}") for n in range(first, last + 1)]
     return {(int(edge) if is_whole else edge): _number(edge) for edge in edges}
-
-
-def _round_widths(power: int) -> Iterator[Decimal]:
-    return (Decimal(f"{digit}e{exponent}") for exponent in count(power) for digit in (1, 2, 5))
 
 
 def _date_bins(low: Decimal, high: Decimal, is_day: bool) -> dict[Any, Any]:

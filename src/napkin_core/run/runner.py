@@ -16,14 +16,8 @@ from napkin_core.common.flags import DEFAULT_SPEC, GivenFlag, Request
 from napkin_core.common.redaction import Redactor
 from napkin_core.common.results import Message, headline
 from napkin_core.common.text_table import as_table
-from napkin_core.plan.backfills import (
-    CANCELLED,
-    COMPLETE,
-    INITIATE,
-    BackfillEntry,
-    days_to_replace,
-    entries_named,
-)
+from napkin_core.plan import backfills
+from napkin_core.plan.backfills import CANCELLED, COMPLETE, INITIATE, BackfillEntry
 from napkin_core.plan.selection import Selection, one_table, parse_selection
 from napkin_core.plan.selection import select as select_tables
 from napkin_core.project.backends import Url, url_of
@@ -36,7 +30,7 @@ from napkin_core.run.backfills.executor import BackfillExecutor
 from napkin_core.run.backfills.jobs import BackfillProgress, Job, copy_at
 from napkin_core.run.context import BuildContext, RunContext, log
 from napkin_core.run.executor import Executor, errors_of, warnings_of
-from napkin_core.run.history import History, Planned, Recorder
+from napkin_core.run.history import History, Planned
 from napkin_core.run.interrupts import interrupted_by_signals, interruptibly
 from napkin_core.run.plans import Plan, make_plan
 from napkin_core.run.results import BackfillResult, BuildResult, RunListener, RunResult, Status
@@ -124,7 +118,7 @@ class Runner:
 
         with _redacting(self._redact):
             source = target = one_table(self.project, table)
-            days = days_to_replace(source, _day(start), _day(end), map(_day, exclude))
+            days = backfills.days_to_replace(source, _day(start), _day(end), map(_day, exclude))
             if destination:
                 db_name = stored_as(self.project, source, destination).db_name
                 target = source if db_name == source.db_name else copy_at(source, db_name)
@@ -158,7 +152,8 @@ class Runner:
             self._build_days(job, result, "backfill initiate", dry_run)
 
         with _redacting(self._redact):
-            waiting = [e for e in entries_named(self.project, select) if e.status == INITIATE]
+            found = backfills.entries_named(self.project, select)
+            waiting = [entry for entry in found if entry.status == INITIATE]
             return self._backfill(self._in_order(waiting), stage, dry_run) if waiting else []
 
     def complete_backfills(
@@ -180,7 +175,8 @@ class Runner:
                 result.status, result.warnings = Status.SUCCEEDED, warnings_of(context)
 
         with _redacting(self._redact):
-            found = [e for e in entries_named(self.project, select) if e.status != CANCELLED]
+            found = backfills.entries_named(self.project, select)
+            found = [entry for entry in found if entry.status != CANCELLED]
             with self._connected(False) as run, closing(run.warehouse.session()) as session:
                 ready = reviewed.waiting(run, session, [e for e in found if e.status == COMPLETE])
                 if not ready:
@@ -203,7 +199,7 @@ class Runner:
             if isinstance(select, str):
                 select = select_tables(self.project, parse_selection(select))
             url = self._history_location()
-            with self._connected(is_writing) as run, History.open(url, self._redact) as history:
+            with self._connected(is_writing) as run, History(url, self._redact) as history:
                 yield make_plan(run, select, history.past(run.warehouse.identity), is_redo), history
 
     def _run(self, select: str | Selection, command: str, is_redo: bool) -> RunResult:
@@ -220,7 +216,9 @@ class Runner:
         with self._planned(select, is_redo, is_writing=True) as (plan, history):
             self._listener.run_planned(plan)
             started = time.perf_counter()
-            recorder = _start_record(history, plan.run, command, _planned_tables(plan))
+            names = self.project.spec.name, plan.run.warehouse.identity
+            recorder = history.start(*names, command, _planned_tables(plan))
+            plan.run.id = recorder.id
             executor = Executor(plan, on_start, on_finish, is_redo)
             with interrupted_by_signals():
                 status = executor.execute()
@@ -290,9 +288,11 @@ class Runner:
     ) -> Iterator[None]:
         """Records a backfill as a run of one table, with the status that `result` ends with."""
         started, db_name = time.perf_counter(), str(target.db_name)
-        with History.open(self._history_location(), self._redact) as history:
-            recorder = _start_record(history, run, command, [Planned(str(target.name), db_name)])
-            result.id, result.status = recorder.id, Status.INTERRUPTED
+        with History(self._history_location(), self._redact) as history:
+            names = self.project.spec.name, run.warehouse.identity
+            recorder = history.start(*names, command, [Planned(str(target.name), db_name)])
+            run.id = result.id = recorder.id
+            result.status = Status.INTERRUPTED
             recorder.started(db_name)
             try:
                 yield
@@ -327,15 +327,6 @@ def _loaded(
         return project
     with _redacting(redactor):
         return Project.load(replace(request, steps=steps), redactor, url)
-
-
-def _start_record(
-    history: History, run: RunContext, command: str, tables: list[Planned]
-) -> Recorder:
-    """The history closes the record as interrupted, unless it has been closed by then."""
-    recorder = history.start(run.project.spec.name, run.warehouse.identity, command, tables)
-    run.id = recorder.id
-    return recorder
 
 
 def _planned_tables(plan: Plan) -> list[Planned]:

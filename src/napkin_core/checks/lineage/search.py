@@ -142,9 +142,9 @@ class LineageSource:
         return None
 
     def _column(self, entry: Entry, column: str) -> ColumnNode:
-        node = (
-            ColumnNode(entry, column) if column == ANY_COLUMN else self.columns.node(entry, column)
-        )
+        if column == ANY_COLUMN:
+            return ColumnNode(entry, column)
+        node = self.columns.node(entry, column)
         if node is None or not column:
             known = self.columns.columns_of(entry)
             hint = did_you_mean(column, known) or f"its columns are {listing(known)}"
@@ -193,9 +193,8 @@ class LineageSearch:
         # Any table whose SQL cannot be read may be downstream.
         entries = [*self._traced, *([] if self.is_upward else source.tables)]
         failures = list(source.failures(self._traced)) if self._traced else []
-        return (
-            source.gaps(dict.fromkeys([*self._crossed, *map(source.name_of, entries)])) + failures
-        )
+        names = dict.fromkeys([*self._crossed, *map(source.name_of, entries)])
+        return source.gaps(names) + failures
 
     def _add_tables(self, starts: Sequence[str]) -> None:
         links = self.source.links if self.is_upward else turned(self.source.links)
@@ -203,9 +202,8 @@ class LineageSearch:
         self._crossed += links
         self._nest(links, starts)
         for near in links.values():
-            self._items.update(
-                (link["uri"] for link in near.values()) if self.lists_files else near
-            )
+            files = (link["uri"] for link in near.values())
+            self._items.update(files if self.lists_files else near)
 
     def _add_column(self, start: ColumnNode) -> None:
         source, project = self.source, self.source.dry_runs.project

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
 from datetime import date
+from functools import partial
 from typing import Self
 
 from napkin_core.common.days import Window, as_windows
@@ -77,10 +78,8 @@ class DaysMark(NextMark):
         start = IncrementalByTime(self.context.table).cutoff_after(reached)
         for days in as_windows(sorted(self.done)):
             if days.cutoff <= start < days.until:
-                last = min(
-                    max(day for day in self.done if day < days.until),
-                    last_reachable_day(self.context),
-                )
+                made = max(day for day in self.done if day < days.until)
+                last = min(made, last_reachable_day(self.context))
                 return max(last, reached or last)
         return reached
 
@@ -92,9 +91,8 @@ class DaysMark(NextMark):
 
     def _about_the_run(self) -> Mark:
         before = self.before if self._keeps_rows else {}
-        return {"fingerprint": None} | {
-            key: before[key] for key in ("at", "fingerprint", "inputs") if key in before
-        }
+        kept = {key: before[key] for key in ("at", "fingerprint", "inputs") if key in before}
+        return {"fingerprint": None} | kept
 
 
 class DaysBuild(Build):
@@ -115,17 +113,13 @@ class DaysBuild(Build):
         super().__init__(context, is_redo=False)
         self._program = program
         self._audit_rows = audit
-        self._done = done
-        self._progress = progress
-        self._sql = sql
+        self._mark_for = partial(DaysMark, context, sql=sql, done=done, progress=progress)
 
     def _claim(self) -> Relation | None:
         return self._session.relation(self._table.db_name)
 
     def _next_mark(self) -> NextMark:
-        return DaysMark(
-            self._context, self._old, sql=self._sql, done=self._done, progress=self._progress
-        )
+        return self._mark_for(self._old)
 
     def _programs(self, is_init: bool) -> list[Program]:
         # Indexes are made again by the next run, and not for every day.

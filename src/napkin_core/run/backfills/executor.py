@@ -157,9 +157,8 @@ class BackfillExecutor:
         if program.rows_at:
             was_dirty, context.may_leave_traces = context.may_leave_traces, True
             with suppress(DatabaseError, Stopped):
-                context.session.execute(
-                    f"DROP {program.syntax.temporary_table.split()[-1]} {_AHEAD}"
-                )
+                kind = program.syntax.temporary_table.split()[-1]
+                context.session.execute(f"DROP {kind} {_AHEAD}")
                 context.may_leave_traces = was_dirty
         return rows
 

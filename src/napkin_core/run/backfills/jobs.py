@@ -17,17 +17,12 @@ from napkin_core.plan.backfills import Days
 from napkin_core.plan.routines import routines_for
 from napkin_core.plan.user_sql import own_reads, view_onto_itself
 from napkin_core.project.entries import Table
+from napkin_core.run import preconditions
 from napkin_core.run.backfills.builds import DaysProgram
 from napkin_core.run.context import BuildContext, RunContext, concurrency, log
 from napkin_core.run.fingerprints import fingerprint, sql_digest
 from napkin_core.run.marks import rewritten_at
 from napkin_core.run.ownership import claim
-from napkin_core.run.preconditions import (
-    learn_shape,
-    refuse_hidden_rows,
-    refuse_known_mistakes,
-    refuse_lineage_breaches,
-)
 from napkin_core.run.user_statements import publish
 from napkin_core.run.windows import has_rows_in, reached_day
 from napkin_core.warehouses.model import Mark, Relation, Rows, Session, comment_with
@@ -57,9 +52,7 @@ class Job:
             raise UsageError("the parallelism must be at least 1")
         self.run.look(self.session)
         self.context = BuildContext(self.run, self.target, self.session)
-        self.progress = BackfillProgress.new(
-            self.run, self.session, self.table, self.days, self.is_checked
-        )
+        self.progress = BackfillProgress.new(self)
 
     @property
     def is_copy(self) -> bool:
@@ -88,15 +81,15 @@ class Job:
 
     def claim(self, resumes: bool | None) -> None:
         """Locks the target and writes nothing. With None, it resumes unless the days are stale."""
-        refuse_known_mistakes(BuildContext(self.run, self.table, self.session))
+        preconditions.refuse_known_mistakes(BuildContext(self.run, self.table, self.session))
         if view := view_onto_itself(self.run.project, self.table):
             message = f"{self.table.name} reads its own rows through the view {view.name}"
             hint = "read the table itself, so that a backfill can show each day only its past"
             raise InputError.at(self.table.place, "bad-backfill", message, hint)
-        refuse_lineage_breaches(self.context)
+        preconditions.refuse_lineage_breaches(self.context)
         self._earlier = earlier = BackfillProgress.of(claim(self.context, self.target.db_name))
         if self.context.existing(self.table.db_name) and (self.reads_itself or not self.is_copy):
-            refuse_hidden_rows(self.context, self.table.db_name)
+            preconditions.refuse_hidden_rows(self.context, self.table.db_name)
         names = (self.table.db_name, self.target.db_name)
         self._is_new = not any(self.context.existing(n) and self.session.has_rows(n) for n in names)
         self.progress.table = self._table_as_it_stands() if self.is_copy else None
@@ -151,7 +144,7 @@ class Job:
         for day in self.remaining[:1]:
             program = self.program(self.context, day)
             if not needs_more and not program.prelude():
-                learn_shape(self.context, program)
+                preconditions.learn_shape(self.context, program)
 
     def plan_lines(self) -> Iterator[str]:
         where = f", into {self.target.db_name}" if self.is_copy else ""
@@ -194,13 +187,12 @@ class BackfillProgress:
     """In a copy, the table itself and its SQL as they stood when the backfill began."""
 
     @classmethod
-    def new(
-        cls, run: RunContext, session: Session, table: Table, days: Days, is_checked: bool
-    ) -> Self:
+    def new(cls, job: Job) -> Self:
+        run, session, table, days = job.run, job.session, job.table, job.days
         above = (e for e in run.project.graph.upstream([table]) if e is not table)
         relations = filter(None, (run.present.get(session.key(e.db_name)) for e in above))
         runs = sorted((str(r.name), str(r.mark.get("run"))) for r in relations if r.mark)
-        rules = is_checked and [table.settings.get(key) for key in ("columns", "assertions")]
+        rules = job.is_checked and [table.settings.get(key) for key in ("columns", "assertions")]
         return cls(days.start, days.end, _digest([fingerprint(run, table), rules]), _digest(runs))
 
     @classmethod
@@ -219,12 +211,8 @@ class BackfillProgress:
         """Encodes the progress with one bit for each day, so that years fit in a comment."""
         bits = sum(1 << (day - self.start).days for day in {*self.done, *more})
         stored = {"start": str(self.start), "end": str(self.end), "done": f"{bits:x}"}
-        facts: Mark = {
-            "definition": self.definition,
-            "inputs": self.inputs,
-            "failed": self.has_failed,
-        }
-        facts["table"] = self.table
+        facts: Mark = {"definition": self.definition, "inputs": self.inputs}
+        facts |= {"failed": self.has_failed, "table": self.table}
         return {_MARK_KEY: stored | facts | {"at": datetime.now(UTC).isoformat(timespec="seconds")}}
 
     def why_stale(self, now: "BackfillProgress") -> str | None:
@@ -259,9 +247,8 @@ def _past_query(context: BuildContext, table: Table, days: Days, day: date) -> s
         program.shape = session.columns(program.table.db_name)
     made = as_windows(earlier for earlier in days if earlier < day)
     if len(programs) < 2 or not made:
-        return next(
-            (f"SELECT * FROM {p.name} WHERE {p.within(before)}" for p in programs[::-1]), None
-        )
+        queries = (f"SELECT * FROM {p.name} WHERE {p.within(before)}" for p in programs[::-1])
+        return next(queries, None)
     copy, own = programs
     names = {column: copy.dialect.quote(column.name) for column in copy.shape.columns}
     kept = (n if own.shape.find(c, own.dialect.columns) else "NULL" for c, n in names.items())

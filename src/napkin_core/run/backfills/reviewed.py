@@ -94,7 +94,15 @@ def swap(
     backup = _back_up(session, entry) if old else None
     progress = BackfillProgress.of(staging)
     sql = progress.table.get("sql") if progress and progress.table else None
-    check = partial(_audit, context, entry, program) if is_checked else lambda _: None
+
+    def check(rows_at: Name) -> None:
+        if is_checked:
+            rules = DayRules(context.project, entry.table)
+            audit(context, program, rows_at, partial(rules.of_swap, program))
+            for day in entry.days if rules.has_dated else ():
+                one_day = DaysProgram.of(context.run, entry.table, as_windows([day]))
+                audit(context, one_day, rows_at, rules.dated)
+
     try:
         rows = DaysBuild(context, program, check, set(entry.days), {}, sql).run()
     except InputError as error:
@@ -114,20 +122,6 @@ def _back_up(session: Session, entry: BackfillEntry) -> Relation:
         session.copy_table(entry.table.db_name, backup.name)
         session.set_comment(backup, comment_with("", {"backup_of": table}))
     return backup
-
-
-def _audit(
-    context: BuildContext, entry: BackfillEntry, program: DaysProgram, rows_at: Name
-) -> None:
-    rules = DayRules(context.project, entry.table)
-    audit(context, program, rows_at, partial(rules.of_swap, program))
-    for day in entry.days if rules.has_dated else ():
-        audit(
-            context,
-            DaysProgram.of(context.run, entry.table, as_windows([day])),
-            rows_at,
-            rules.dated,
-        )
 
 
 def _refuse_later_writes(
