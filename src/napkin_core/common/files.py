@@ -60,10 +60,9 @@ def read_text(path: Path, wanted_at: Place | None = None) -> str:
         text = (path.read_bytes() if data is None else data).decode("utf-8-sig")
         return text.replace("\r\n", "\n").replace("\r", "\n")
     except UnicodeDecodeError as error:
-        line = error.object.count(b"\n", 0, error.start) + 1
-        raise InputError.at(
-            Place(path, line), "unreadable-file", "the file is not UTF-8", "save it as UTF-8"
-        ) from None
+        place = Place(path, error.object.count(b"\n", 0, error.start) + 1)
+        message = "the file is not UTF-8"
+        raise InputError.at(place, "unreadable-file", message, "save it as UTF-8") from None
     except FileNotFoundError:
         raise missing_file(path, wanted_at or Place(path)) from None
     except OSError as error:
@@ -72,8 +71,7 @@ def read_text(path: Path, wanted_at: Place | None = None) -> str:
 
 
 def missing_file(path: Path, wanted_at: Place) -> InputError:
-    neighbours = [file.name for file in path.parent.glob("*")]
-    hint = did_you_mean(path.name, neighbours)
+    hint = did_you_mean(path.name, (file.name for file in path.parent.glob("*")))
     return InputError.at(wanted_at, "missing-file", f"{shown(path)} does not exist", hint)
 
 
@@ -91,10 +89,8 @@ def write_output(file: Path, text: str, is_own: Callable[[str], bool], force: bo
     try:
         old = file.read_bytes().decode(errors="replace") if file.is_file() else ""
         if old.strip() and not force and not is_own(old.replace("\r\n", "\n")):
-            raise UsageError(
-                f"{shown(file)} exists, and this command did not write it; "
-                "name another file, or replace it with -f"
-            )
+            hint = "name another file, or replace it with -f"
+            raise UsageError(f"{shown(file)} exists, and this command did not write it; {hint}")
         file.parent.mkdir(parents=True, exist_ok=True)
         file.write_text(text, encoding="utf-8")
     except OSError as error:

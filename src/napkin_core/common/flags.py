@@ -3,11 +3,13 @@
 import argparse
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from os import PathLike, fspath
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
 DEFAULT_SPEC = "specs/spec.yaml"
+_MERGES = "Replace (default), Append, Prepend, MatchIndex"
 
 
 class GivenFlag(NamedTuple):
@@ -31,12 +33,7 @@ class Flag(NamedTuple):
 
 SPEC_FLAGS = (
     Flag("spec-file", "FILE", f"a spec (default: {DEFAULT_SPEC}); repeat to merge in order", "-s"),
-    Flag(
-        "yaml-merge",
-        "STRATEGY",
-        "how the lists of the specs after it merge: Replace (default), Append, Prepend, MatchIndex",
-        "-y",
-    ),
+    Flag("yaml-merge", "STRATEGY", f"how the lists of the specs after it merge: {_MERGES}", "-y"),
     Flag("override", "/POINTER=VALUE", "set one value of the spec, named by a JSON pointer"),
     Flag("arg", "NAME=TEXT", "give a variable a text value"),
     Flag("arg-json", "JSON", "give variables as a JSON object"),
@@ -62,13 +59,7 @@ SELECTOR_FLAGS = (
 
 
 class _AppendStep(argparse.Action):
-    def __call__(
-        self,
-        parser: argparse.ArgumentParser,
-        namespace: argparse.Namespace,
-        values: str | Sequence[Any] | None,
-        option_string: str | None = None,
-    ) -> None:
+    def __call__(self, parser: Any, namespace: Any, values: Any, option_string: Any = None) -> None:
         # A new tuple, because pytest parses more than once and shares the default.
         step = GivenFlag(self.const, values if isinstance(values, str) else "")
         setattr(namespace, self.dest, (*(getattr(namespace, self.dest, None) or ()), step))
@@ -76,6 +67,7 @@ class _AppendStep(argparse.Action):
 
 def add_flags(add: Callable[..., object], flags: Sequence[Flag], dest: str, prefix: str) -> None:
     """Declares flags with argparse or with pytest, which takes no short ones from plugins."""
+    declare = partial(add, action=_AppendStep, dest=dest, default=())
     for flag in flags:
         names = [f"--{prefix}{flag.name}"]
         if flag.name == "spec-file" and prefix:
@@ -83,15 +75,7 @@ def add_flags(add: Callable[..., object], flags: Sequence[Flag], dest: str, pref
         if flag.short and not prefix:
             names.insert(0, flag.short)
         arity: dict[str, Any] = {"metavar": flag.metavar} if flag.metavar else {"nargs": 0}
-        add(
-            *names,
-            action=_AppendStep,
-            dest=dest,
-            const=flag.name,
-            default=(),
-            help=flag.help,
-            **arity,
-        )
+        declare(*names, const=flag.name, help=flag.help, **arity)
 
 
 @dataclass(frozen=True)

@@ -83,6 +83,12 @@ class Text:
         return Text(edit.text, lambda _: self.place(edit.start, edit.end))
 
 
+def match_end(pattern: re.Pattern[str], text: str, at: int) -> int:
+    """The offset that follows what a pattern matches at `at`, or `at` if it matches nothing."""
+    match = pattern.match(text, at)
+    return match.end() if match else at
+
+
 def _locate_in_scalar(value: str, offset: int, place: Place) -> Place:
     """Quoting and folding only add characters, so the value's are found in order among them."""
     if place.file.suffix == ".py":
@@ -92,8 +98,7 @@ def _locate_in_scalar(value: str, offset: int, place: Place) -> Place:
     except InputError:
         return place
     at = sum(len(line) + 1 for line in source.split("\n")[: place.line - 1]) + place.column - 1
-    opening = re.compile(r"(?:&\S+\s+)?(?:[|>][^\n]*|['\"])?").match(source, at)
-    at = opening.end() if opening else at
+    at = match_end(re.compile(r"(?:&\S+\s+)?(?:[|>][^\n]*|['\"])?"), source, at)
     if source[at - 1 : at] == '"':
         source = source[:at] + _ESCAPE.sub(_padded, source[at:])
     found = -1

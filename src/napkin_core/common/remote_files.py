@@ -78,8 +78,7 @@ def files_below(root: Path, wanted_at: Place) -> list[Path]:
 
 def fetch(paths: Iterable[Path], wanted_at: Place) -> None:
     """Files of one store, side by side. One that fails is tried again when it is read."""
-    missing = [path for path in paths if path not in _contents]
-    if missing:
+    if missing := [path for path in paths if path not in _contents]:
         with _reaching(missing[0], wanted_at) as (system, _):
             names = [_inner_name(system, path) for path in missing]
             found = system.cat_ranges(names, None, None, on_error="return")

@@ -126,10 +126,8 @@ def for_github(message: Message, title: str) -> str:
         "endColumn": message["column"] + message["length"],
         "title": title,
     }
-    listed = ",".join(
-        f"{key}={_escaped(str(value)).replace(':', '%3A').replace(',', '%2C')}"
-        for key, value in properties.items()
-    )
+    pairs = (_escaped(f"{key}={value}") for key, value in properties.items())
+    listed = ",".join(pair.replace(":", "%3A").replace(",", "%2C") for pair in pairs)
     return f"::{_GITHUB_LEVELS[message['severity']]} {listed}::{_escaped(text)}"
 
 

@@ -68,11 +68,8 @@ def assertion_scripts(project: Project, table: Table) -> Iterator[Script]:
     for assertion in assertions_of(table):
         for template in assertion.texts.values():
             text = project.scripts.render(table, template)
-            yield (
-                Script(text, project.dialect)
-                if assertion.is_query
-                else rows_where(project, table, text)
-            )
+            is_query = assertion.is_query
+            yield Script(text, project.dialect) if is_query else rows_where(project, table, text)
 
 
 def _tables_consulted(project: Project, table: Table) -> list[Table]:
@@ -90,10 +87,8 @@ def _tables_consulted(project: Project, table: Table) -> list[Table]:
 
 def waits_for(project: Project, tables: Iterable[Table]) -> dict[Entry, list[Entry]]:
     """The graph's edges and, where no cycle comes of it, those to what these tables consult."""
-    waits = {
-        e: [] if project.graph.cycle_through(e) else list(above)
-        for e, above in project.graph.parents.items()
-    }
+    graph = project.graph
+    waits = {e: [] if graph.cycle_through(e) else list(above) for e, above in graph.parents.items()}
     for table in tables:
         for other in _tables_consulted(project, table):
             if other not in waits[table] and table not in Graph(waits).upstream([other]):
@@ -129,9 +124,8 @@ def referenced_by(project: Project, owner: Entry, column: Column) -> ReferencedC
     shape = entry.contract if isinstance(entry, Table) else entry.declared
     if shape and not shape.is_open and not shape.find(path.last.text, project.dialect.columns):
         message = f'{entry.name} has no column "{path.last.text}"'
-        raise InputError.at(
-            place, "unknown-column", message, did_you_mean(path.last.text, shape.names)
-        )
+        hint = did_you_mean(path.last.text, shape.names)
+        raise InputError.at(place, "unknown-column", message, hint)
     return ReferencedColumn(entry, path.last.text)
 
 

@@ -76,9 +76,8 @@ def backend_of(spec: Spec) -> Backend:
         schemes = listing(f"{backend.schemes[0]}:" for backend in BACKENDS)
         advice = 'say "backend" too, since checks do not read the environment'
         message = f"db_url must start with one of {schemes}"
-        raise InputError.at(
-            spec.at(Spec.db_url), "bad-value", message, advice if "${" in url else None
-        )
+        place = spec.at(Spec.db_url)
+        raise InputError.at(place, "bad-value", message, advice if "${" in url else None)
     return found
 
 
@@ -135,9 +134,8 @@ def url_of(spec: Spec, setting: Setting[str | None], typed: str | None, redactor
 
     text = typed or spec.given(setting) or DEFAULTS[key]
     # Twice, since a variable may be the password or may hold the whole URL.
-    text = _with_password_quoted(
-        expand(_with_password_quoted(text, expand, redactor)), str, redactor
-    )
+    text = expand(_with_password_quoted(text, expand, redactor))
+    text = _with_password_quoted(text, str, redactor)
     for start, end in password_spans(text) + spans_in_url(text):
         redactor.add_password(unquote(text[start:end].strip("'")))
     return Url(text, base, place)

@@ -78,9 +78,8 @@ class Catalog:
             if match := self._by_wildcard(spelling):
                 return match
         if self._system.fullmatch(str(name)):
-            return self._imply(
-                Source(name, place, Map(place), system_shape(name, self.dialect)), is_renamed=False
-            )
+            source = Source(name, place, Map(place), system_shape(name, self.dialect))
+            return self._imply(source, is_renamed=False)
         return None if self.sources else self._imply(Source(self._in_full(name), place, Map(place)))
 
     def completed(self, name: Name, home: Name) -> Name:
@@ -94,18 +93,14 @@ class Catalog:
         return Diagnostic("unknown-table", f"{name} is neither a table nor a source", place, hint)
 
     def _by_wildcard(self, name: Name) -> Match | None:
-        if name.is_wildcard:
-            matching = [entry for entry in self.entries if entry.name.matches(name)]
-            if matching:
-                # The last gives the columns, so a source that is this very wildcard goes there.
-                return Match(name, tuple(sorted(matching, key=lambda entry: entry.name == name)))
+        if name.is_wildcard and (matching := [e for e in self.entries if e.name.matches(name)]):
+            # The last gives the columns, so a source that is this very wildcard goes there.
+            return Match(name, tuple(sorted(matching, key=lambda entry: entry.name == name)))
         patterns = [source for source in self._wildcards if name.matches(source.name)]
         if not patterns:
             return None
-        closest = max(patterns, key=lambda source: len(str(source.name)))
-        source = Source(
-            name, closest.place, closest.settings, closest.declaration, closest.schema_file
-        )
+        best = max(patterns, key=lambda source: len(str(source.name)))
+        source = Source(name, best.place, best.settings, best.declaration, best.schema_file)
         return self._imply(source)
 
     def _imply(self, source: Source, is_renamed: bool = True) -> Match:

@@ -10,7 +10,7 @@ from napkin_core.common.errors import UsageError
 from napkin_core.common.files import absolute, missing_file
 from napkin_core.common.flags import DEFAULT_SPEC, Request
 from napkin_core.common.redaction import Redactor
-from napkin_core.diagnostics import Diagnostic, Place, Severity
+from napkin_core.diagnostics import Diagnostic, Place
 from napkin_core.sql.format.formatter import BOM, format_sql
 from napkin_core.sql.format.tokens import FormatStyle, Unformattable
 
@@ -65,8 +65,7 @@ class FormatSettings:
             if refusal.is_mistake:
                 return Formatted(text, text, Diagnostic("syntax-error", str(refusal), place))
             message = f"the file is left as it is: {refusal}"
-            gap = Diagnostic("unchecked-format", message, place, None, Severity.UNCHECKED)
-            return Formatted(text, text, gap)
+            return Formatted(text, text, Diagnostic.gap("unchecked-format", message, place))
 
 
 def load_settings(

@@ -39,9 +39,8 @@ def _value(settings: Mapping[str, Any], arguments: Mapping[str, Any]) -> str:
         return str(settings["value"])
     if argument is None:
         raise ValueError('it needs "value" or "override_with_arg"')
-    raise ValueError(
-        f"it needs --arg {argument}=... (--napkin-arg in pytest); an empty value turns it off"
-    )
+    hint = "an empty value turns it off"
+    raise ValueError(f"it needs --arg {argument}=... (--napkin-arg in pytest); {hint}")
 
 
 class _Step(NamedTuple):
@@ -55,10 +54,9 @@ class _Step(NamedTuple):
         return self.scope in ("all", "managed" if isinstance(entry, Table) else "unmanaged")
 
     def applies_to(self, entry: Entry) -> bool:
-        if not self.has_in_scope(entry):
-            return False
         is_in = not self.only or any(pattern.matches(entry) for pattern, _ in self.only)
-        return is_in and not any(pattern.matches(entry) for pattern, _ in self.left_out)
+        is_out = any(pattern.matches(entry) for pattern, _ in self.left_out)
+        return self.has_in_scope(entry) and is_in and not is_out
 
 
 class Renamer:
@@ -77,8 +75,7 @@ class Renamer:
             _refuse_idle_patterns(step, entries)
             for entry in entries:
                 self._apply(step, entry)
-        clashes = [clash for entry in entries if (clash := self._settle(entry))]
-        if clashes:
+        if clashes := [clash for entry in entries if (clash := self._settle(entry))]:
             raise InputError(*clashes)
 
     def rename(self, entry: Entry) -> None:
@@ -143,8 +140,7 @@ def _refuse_idle_patterns(step: _Step, entries: list[Entry]) -> None:
     if step.scope != "managed" and (not sources or any(s.name.is_wildcard for s in sources)):
         return  # It may be meant for a source that only the SQL names.
     for pattern, place in step.only + step.left_out:
-        matched = list(filter(pattern.matches, entries))
-        if not matched:
+        if not (matched := list(filter(pattern.matches, entries))):
             message = f"{pattern} matches nothing"
             raise InputError.at(place, "bad-selector", message, pattern.hint(entries))
         if (pattern, place) in step.only and not any(map(step.has_in_scope, matched)):

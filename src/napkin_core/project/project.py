@@ -26,7 +26,7 @@ from napkin_core.project.entries import Entry, Source, Table
 from napkin_core.project.loaders import collector
 from napkin_core.project.loaders.base import Loader
 from napkin_core.project.routines import Library
-from napkin_core.project.scripts import Scripts
+from napkin_core.project.scripts import HOOK_KEYS, Scripts
 from napkin_core.project.spec.model import Spec, load_spec
 from napkin_core.sql.parser.parsing import too_deep
 from napkin_core.sql.parser.routines import Routine, tables_read
@@ -83,19 +83,16 @@ class Project:
         self.backend = backend_of(spec)
         self.dialect = dialect_of(spec, self.backend)
         self.backend = (url and backend_of_url(url)) or self.backend
-        prefix_name = None
-        if spec.default_prefix:
-            place = spec.at(Spec.default_prefix)
-            prefix_name = parsed_name(spec.default_prefix, self.dialect, place)
+        prefix, place = spec.default_prefix, spec.at(Spec.default_prefix)
+        prefix_name = parsed_name(prefix, self.dialect, place) if prefix else None
         self.catalog = Catalog(self.dialect, prefix_name)
         self.scripts = Scripts(spec, self.catalog)
         self._sql: dict[Table, TableSql] = {}
         self._text_parsed = 0
 
-        params = spec.params
         self.parameters: dict[str, SqlType] = {
-            f"@{name.lower()}": declared_type(text, self.dialect, params.at(name))
-            for name, text in params.items()
+            f"@{name.lower()}": declared_type(text, self.dialect, spec.params.at(name))
+            for name, text in spec.params.items()
         }
         loaders = self._loaders()
         self.loader = collector.EntryCollector(spec, self.catalog, loaders, self._render_unnamed)
@@ -207,29 +204,23 @@ class Project:
         sql.first = self.scripts.build(table)
         if table.is_incremental and (update := self.scripts.build(table, is_init=False)):
             sql.update = update if update[0].text.value != sql.first[0].text.value else []
-        for key in ("pre_hooks", "post_hooks"):
+        for key in HOOK_KEYS:
             sql.hooks += [h for h in self.scripts.hooks(table, key) if isinstance(h, Script)]
         for script in (*sql.first, *sql.update, *sql.hooks):
             for reference in script.references:
                 span = (reference.start, reference.end)
                 if match := self.find(reference.name, table):
                     sql.reads.append(Read(match, script.text, *span))
-                elif not any(
-                    statement.syntax_error for statement in script.statements if statement.query
-                ):
+                elif not any(each.syntax_error for each in script.statements if each.query):
                     problem = self.catalog.unknown(reference.name, script.text.place(*span))
                     sql.problems += [] if problem in sql.problems else [problem]
 
     def _read_routines(self, table: Table, sql: TableSql) -> None:
         """Adds the routines that a table calls, and counts their inputs as the table's."""
-        statements = (
-            s for script in (*sql.first, *sql.update, *sql.hooks) for s in script.statements
-        )
-        called = [
-            r for s in statements for _, found in self.library.calls(s, table.name) for r in found
-        ]
-        sql.called = list(dict.fromkeys(called))
-        sql.routines = self.library.needed_by(called) if called else []
+        scripts = (*sql.first, *sql.update, *sql.hooks)
+        statements = (statement for script in scripts for statement in script.statements)
+        sql.called = self.library.called_by(statements, table.name)
+        sql.routines = self.library.needed_by(sql.called) if sql.called else []
         for routine in sql.routines:
             for reference in tables_read(routine):
                 if routine.body and (match := self.find(reference.name, table)):
@@ -256,9 +247,7 @@ class Project:
         parents: dict[Entry, list[Entry]] = {}
         for table in self.tables.values():
             cut = {entry for entry, _ in self.listed(table, Table.ignore_deps)}
-            deps = [
-                entry for entry, _ in self.listed(table, Table.deps) if isinstance(entry, Entry)
-            ]
+            deps = [dep for dep, _ in self.listed(table, Table.deps) if isinstance(dep, Entry)]
             inputs = self.sql(table).inputs
             if table in inputs and not self._view_reads_itself(table):
                 cut.add(table)

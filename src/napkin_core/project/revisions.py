@@ -6,6 +6,7 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from napkin_core.common.errors import InputError, UsageError
@@ -38,13 +39,10 @@ def project_at(project: Project, revision: str) -> Iterator[Project | None]:
         if not Path(files[0]).is_relative_to(copy):
             yield None
             return
-        specs = iter(files)
-        steps = [
-            GivenFlag(s.flag, next(specs)) if s.flag == "spec-file" else s for s in request.steps
-        ]
-        steps += [GivenFlag("spec-file", file) for file in specs]
+        olds = (GivenFlag("spec-file", file) for file in files)
+        steps = [next(olds) if step.flag == "spec-file" else step for step in request.steps]
         try:
-            old = Project.load(replace(request, steps=tuple(steps)), project.masker)
+            old = Project.load(replace(request, steps=(*steps, *olds)), project.masker)
         except InputError as error:
             reason = error.diagnostics[0].message
             raise UsageError(f"the spec cannot be read as it was at {revision}: {reason}") from None
@@ -60,12 +58,8 @@ def changed_entries(project: Project, revision: str) -> list[Entry]:
 
 def _definition(project: Project, entry: Entry) -> object:
     columns = [
-        (
-            column.name,
-            column.type,
-            column.declaration and vars(column.declaration) | {"place": None},
-        )
-        for column in (entry.declared.columns if entry.declared else ())
+        (c.name, c.type, c.declaration and vars(c.declaration) | {"place": None})
+        for c in (entry.declared.columns if entry.declared else ())
     ]
     if not isinstance(entry, Table):
         return entry.settings, entry.key, columns
@@ -74,15 +68,10 @@ def _definition(project: Project, entry: Entry) -> object:
         path = entry.create_action.data_file(project.spec)
         data = path.is_file() and path.read_bytes().replace(b"\r\n", b"\n")
     texts = [script.text.value for script in (*sql.first, *sql.update, *sql.hooks)]
-    texts += [
-        r.statement.text.value[slice(*r.statement.extent)] for r in sql.routines if r.statement
-    ]
-    names = [
-        token.text.lower()[1:]
-        for script in sql.first
-        for s in script.statements
-        for token in parameters(s.tokens, script.text)
-    ]
+    definitions = [routine.statement for routine in sql.routines if routine.statement]
+    texts += [each.text.value[slice(*each.extent)] for each in definitions]
+    tokens = (parameters(s.tokens, script.text) for script in sql.first for s in script.statements)
+    names = [token.text.lower()[1:] for found in tokens for token in found]
     values = {k: v for k, v in project.scripts.variables(entry).items() if k.lower() in names}
     return entry.settings, entry.key, columns, texts, values, data
 
@@ -102,13 +91,9 @@ def _commit(root: Path, revision: str) -> str:
 def _paths_used(project: Project, root: Path) -> str:
     """The folder that holds the whole project, so that a large repository is not copied."""
     spec = project.spec
-    files = [
-        spec.file.parent,
-        project.scripts.sql_folder,
-        *map(project.file_of, project.catalog.entries),
-        *(file.path for file in project.library.files),
-        *project.loader.files,
-    ]
+    files = [spec.file.parent, project.scripts.sql_folder, *project.loader.files]
+    files += map(project.file_of, project.catalog.entries)
+    files += [file.path for file in project.library.files]
     files += [spec.path(text, place) for text, place in spec.each(Spec.plugin_names)]
     inside = [path for file in files if (path := file.parent.resolve()).is_relative_to(root)]
     return os.path.relpath(os.path.commonpath(inside or [root]), root)
@@ -117,32 +102,20 @@ def _paths_used(project: Project, root: Path) -> str:
 def _check_out(root: Path, commit: str, folder: str, copy: Path) -> None:
     """Checks a folder out through a separate index, so that the repository is not touched."""
     copy.mkdir()
-    environment = {"GIT_INDEX_FILE": str(copy.with_name("napkin-index"))}
-    _git(root, "read-tree", commit, environment=environment)
-    names = _git(
-        root, "--literal-pathspecs", "ls-files", "-z", "--", folder, environment=environment
-    )
-    _git(
-        root,
-        "checkout-index",
-        "-z",
-        "--stdin",
-        f"--prefix={copy}/",
-        environment=environment,
-        given=names,
-    )
+    git = partial(_git, root, GIT_INDEX_FILE=str(copy.with_name("napkin-index")))
+    git("read-tree", commit)
+    names = git("--literal-pathspecs", "ls-files", "-z", "--", folder)
+    git("checkout-index", "-z", "--stdin", f"--prefix={copy}/", given=names)
 
 
-def _git(
-    folder: Path, *arguments: str, environment: dict[str, str] | None = None, given: str = ""
-) -> str:
+def _git(folder: Path, *arguments: str, given: str = "", **environment: str) -> str:
     # Inside a git hook these name the repository from its root, and would mislead elsewhere.
     inherited = {k: v for k, v in os.environ.items() if k not in ("GIT_DIR", "GIT_WORK_TREE")}
     try:
         done = subprocess.run(
             ["git", *arguments],
             cwd=folder,
-            env=inherited | (environment or {}),
+            env=inherited | environment,
             input=given,
             capture_output=True,
             encoding="utf-8",

@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
+from itertools import pairwise
 from pathlib import Path
 
 from napkin_core.common.errors import InputError
@@ -12,14 +13,8 @@ from napkin_core.common.mapped_text import Text
 from napkin_core.common.names import Case, Name
 from napkin_core.diagnostics import Diagnostic, Place
 from napkin_core.sql.dialect import Dialect
-from napkin_core.sql.parser.routines import (
-    Routine,
-    RoutineCall,
-    RoutineParameter,
-    calls_in,
-    quoted_code,
-    read_routine,
-)
+from napkin_core.sql.parser import routines as parser
+from napkin_core.sql.parser.routines import Routine, RoutineCall, RoutineParameter
 from napkin_core.sql.parser.script import Script
 from napkin_core.sql.parser.statements import Statement, StatementKind
 from napkin_core.sql.parser.tokens import word
@@ -49,30 +44,19 @@ def _shown(name: str) -> str:
 
 def _helper(name: str, parameters: list[str], test: str, wanted: str) -> Routine:
     complaint = f"'napkin: expected ' || {wanted} || ', but got ' || {_shown('actual')}"
-    return Routine(
-        Name.parse(f"assert.{name}", Case.IGNORED),
-        Place(Path(__file__)),
-        list(map(RoutineParameter, parameters)),
-        BOOLEAN,
-        native=f"CASE WHEN {test} THEN true ELSE error({complaint}) END",
-    )
+    full_name = Name.parse(f"assert.{name}", Case.IGNORED)
+    declared = list(map(RoutineParameter, parameters))
+    native = f"CASE WHEN {test} THEN true ELSE error({complaint}) END"
+    return Routine(full_name, Place(Path(__file__)), declared, BOOLEAN, native=native)
 
 
+_PAIR, _EXPECTED = ["expected", "actual"], _shown("expected")
+_CLOSE = "abs($expected - $actual) <= $tolerance"
 ASSERT_HELPERS = [
-    *(
-        _helper(name, ["expected", "actual"], test, _shown("expected"))
-        for name, test in _OF_TWO.items()
-    ),
+    *(_helper(name, _PAIR, test, _EXPECTED) for name, test in _OF_TWO.items()),
     *(_helper(name, ["actual"], test, f"'{words}'") for name, (test, words) in _OF_ONE.items()),
-    _helper(
-        "approx_equals",
-        ["expected", "actual", "tolerance"],
-        "abs($expected - $actual) <= $tolerance",
-        f"'about ' || {_shown('expected')}",
-    ),
+    _helper("approx_equals", [*_PAIR, "tolerance"], _CLOSE, f"'about ' || {_EXPECTED}"),
 ]
-
-
 _HELPERS = frozenset(routine.name.last.text for routine in ASSERT_HELPERS)
 
 
@@ -137,12 +121,11 @@ class Library:
     def _read(self, file: RoutineFile, script: Script, marked: str) -> None:
         end, tests = 0, list[RoutineTest]()
         statements = list(_whole_blocks(script.statements))
-        has_lasting = any(
-            s.kind is StatementKind.FUNCTION and not s.is_temporary for s in statements
-        )
+        functions = (each for each in statements if each.kind is StatementKind.FUNCTION)
+        has_lasting = not all(each.is_temporary for each in functions)
         for statement in statements:
             if statement.kind is StatementKind.FUNCTION:
-                routine = read_routine(statement)
+                routine = parser.read_routine(statement)
                 routine.helpers = file.helpers
                 if statement.is_temporary and has_lasting:
                     file.helpers[str(routine.name).lower()] = routine
@@ -151,9 +134,8 @@ class Library:
                     file.routines.append(routine)
                     tests = file.tests[routine] = []
             elif word(statement.tokens[0]) not in ("COMMENT", "GRANT", "REVOKE", "ALTER", "DROP"):
-                tests.append(
-                    RoutineTest(statement, bool(_XFAIL.search(marked, end, statement.extent[1])))
-                )
+                is_inverted = bool(_XFAIL.search(marked, end, statement.extent[1]))
+                tests.append(RoutineTest(statement, is_inverted))
             elif file.routines and word(statement.tokens[0]) != "DROP":
                 file.routines[-1].follow_ups.append(statement)
             end = statement.extent[1]
@@ -165,27 +147,19 @@ class Library:
         """The overloads that a name means. A short one is looked for beside the caller first."""
         key = _lower(name)
         alike = self._by_last.get(key[-1], [])
-        homes = [
-            (),
-            *(_lower(home)[:count] for home in (near, self._prefix) if home for count in (1, 2)),
-        ]
-        homes += [(self.dialect.default_schema,)] if self.dialect.default_schema else []
+        schema = self.dialect.default_schema
+        homes = [_lower(home)[:count] for home in (near, self._prefix) if home for count in (1, 2)]
+        homes += [(schema,)] if schema else []
         # In BigQuery, a name with no dataset is one of the engine's own functions.
-        for home in homes[: 1 if self.dialect.value_tables and len(key) == 1 else None]:
+        for home in [()] if self.dialect.value_tables and len(key) == 1 else [(), *homes]:
             if found := [routine for routine in alike if _lower(routine.name) == (*home, *key)]:
                 return found
-        shorter = [
-            r
-            for r in alike
-            if len(key) > len(r.name.parts) and key[-len(r.name.parts) :] == _lower(r.name)
-        ]
+        ends = [key[start:] for start in range(1, len(key))]
+        shorter = [r for r in alike if _lower(r.name) in ends]
         is_home = self._prefix is None or key[: len(self._prefix.parts)] == _lower(self._prefix)
         longer = [r for r in alike if len(key) > 1 and _lower(r.name)[-len(key) :] == key]
-        found = [
-            r
-            for r in shorter
-            if is_home and (len(r.name.parts) > 1 or key[0] == self.dialect.default_schema)
-        ] or longer
+        at_home = [r for r in shorter if is_home and (len(r.name.parts) > 1 or key[0] == schema)]
+        found = at_home or longer
         if found or not with_helpers:
             return found
         return [helper for helper in ASSERT_HELPERS if _lower(helper.name) == key[-2:]]
@@ -198,24 +172,23 @@ class Library:
     def calls(
         self, statement: Statement, near: Name | None, with_helpers: bool = False
     ) -> Iterator[tuple[RoutineCall, list[Routine]]]:
-        for call in (
-            calls_in(statement, self._by_last.keys() | _HELPERS if with_helpers else self._by_last)
-            if self._by_last
-            else ()
-        ):
+        names = self._by_last.keys() | _HELPERS if with_helpers else self._by_last
+        for call in parser.calls_in(statement, names) if self._by_last else ():
             if found := self.find(call.name, near, with_helpers):
                 yield call, found
+
+    def called_by(
+        self, statements: Iterable[Statement], near: Name, with_helpers: bool = False
+    ) -> list[Routine]:
+        calls = (call for each in statements for call in self.calls(each, near, with_helpers))
+        return list(dict.fromkeys(routine for _, found in calls for routine in found))
 
     def callees(self, routine: Routine) -> list[Routine]:
         if routine not in self._callees:
             own = [routine, *routine.helpers.values()]
             statements = [s for each in own if (s := each.body or _code_of(each))]
-            found = (
-                r for s in statements for _, each in self.calls(s, routine.name, True) for r in each
-            )
-            self._callees[routine] = [
-                other for other in dict.fromkeys(found) if other is not routine
-            ]
+            called = self.called_by(statements, routine.name, with_helpers=True)
+            self._callees[routine] = [other for other in called if other is not routine]
         return self._callees[routine]
 
     def cycle_through(self, routine: Routine) -> list[Routine] | None:
@@ -234,7 +207,7 @@ class Library:
 
 def _code_of(routine: Routine) -> Statement | None:
     with suppress(InputError):
-        if quoted := routine.statement and quoted_code(routine.statement):
+        if quoted := routine.statement and parser.quoted_code(routine.statement):
             return quoted[1]
     return routine.statement
 
@@ -249,11 +222,9 @@ def _whole_blocks(statements: list[Statement]) -> Iterator[Statement]:
     depth = 0
     for statement in statements:
         words = [word(token) for token in statement.tokens]
-        depth += sum(
-            text == "BEGIN" and words[n + 1 : n + 2] != ["TRANSACTION"]
-            for n, text in enumerate(words[:-1])
-        )
-        depth -= words == ["END"]
+        depth += sum(text == "BEGIN" and after != "TRANSACTION" for text, after in pairwise(words))
+        if words == ["END"]:
+            depth -= 1
         if opened:
             opened.tokens = [*opened.tokens, *statement.tokens]
         opened = opened or statement

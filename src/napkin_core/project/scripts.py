@@ -16,6 +16,10 @@ from napkin_core.project.spec.model import Spec
 from napkin_core.project.templates.renderer import Renderer
 from napkin_core.sql.parser.script import Script
 
+HOOK_KEYS = ("pre_hooks", "post_hooks")
+_Args = Mapping[str, Any] | None
+"""Variables that override all others, such as those of a test."""
+
 
 class Scripts:
     """Renders the templates of a project's tables and hooks into scripts."""
@@ -37,14 +41,10 @@ class Scripts:
         return table.create_action.texts(self.sql_folder)
 
     def build(
-        self,
-        table: Table,
-        is_init: bool = True,
-        window: Window | None = None,
-        arguments: Mapping[str, Any] | None = None,
+        self, table: Table, is_init: bool = True, window: Window | None = None, args: _Args = None
     ) -> list[Script]:
-        texts = self.sources(table)
-        return [self.script(table, text, is_init, window, arguments) for text in texts]
+        texts = (self.render(table, text, is_init, window, args) for text in self.sources(table))
+        return [Script(text, self._dialect, self._spec.cache) for text in texts]
 
     def hooks(
         self, table: Table, key: str, is_init: bool = True, window: Window | None = None
@@ -63,15 +63,10 @@ class Scripts:
         calls = (hook for hook in hooks if isinstance(hook, Map) and "function" in hook)
         return [(hook["function"], hook.at("function")) for hook in calls]
 
-    def hook_texts(
-        self, table: Table, keys: Sequence[str] = ("pre_hooks", "post_hooks")
-    ) -> list[Text]:
+    def hook_texts(self, table: Table, keys: Sequence[str] = HOOK_KEYS) -> list[Text]:
         hooks = [hook for key in keys for hook in table.settings.each(key)]
-        return [
-            self._hook_text(hook, place)
-            for hook, place in hooks
-            if isinstance(hook, str) or "function" not in hook
-        ]
+        scripts = (each for each in hooks if isinstance(each[0], str) or "function" not in each[0])
+        return [self._hook_text(hook, place) for hook, place in scripts]
 
     def _hook_text(self, hook: Map | str, place: Place) -> Text:
         if isinstance(hook, str):
@@ -81,16 +76,9 @@ class Scripts:
         return Text.read(located(hook["source"], self.sql_folder), hook.at("source"))
 
     def script(
-        self,
-        table: Table,
-        text: Text,
-        is_init: bool = True,
-        window: Window | None = None,
-        arguments: Mapping[str, Any] | None = None,
+        self, table: Table, text: Text, is_init: bool = True, window: Window | None = None
     ) -> Script:
-        return Script(
-            self.render(table, text, is_init, window, arguments), self._dialect, self._spec.cache
-        )
+        return Script(self.render(table, text, is_init, window), self._dialect, self._spec.cache)
 
     def render(
         self,
@@ -98,13 +86,13 @@ class Scripts:
         text: Text,
         is_init: bool = True,
         window: Window | None = None,
-        arguments: Mapping[str, Any] | None = None,
+        args: _Args = None,
     ) -> Text:
         if "{" not in text.value:
             return text
         action = table.create_action
         window = window or action.first_window
-        variables = self.variables(table) | dict(arguments or {})
+        variables = self.variables(table) | dict(args or {})
         days = {"cutoff": window.cutoff.isoformat(), "until": window.until.isoformat()}
         variables = variables | days if isinstance(action, IncrementalByTime) else days | variables
         variables |= {"this": self._dialect.sql(self._own_name(table)), "is_init": lambda: is_init}

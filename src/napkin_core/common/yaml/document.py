@@ -9,7 +9,7 @@ import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
 import yaml
 
@@ -78,7 +78,7 @@ class Map(dict[str, Any]):
         """The items under a key with their places. A lone value counts as a list of one."""
         value = self.get(key)
         if isinstance(value, Seq):
-            return list(zip(value, value.places, strict=True))
+            return value.entries()
         return [] if value is None else [(value, self.at(key))]
 
     def texts(self, key: str) -> tuple[str, ...]:
@@ -180,12 +180,6 @@ def _syntax_hint(message: str, line: str) -> str | None:
     return None
 
 
-class _Anchored(NamedTuple):
-    value: Any
-    place: Place
-    size: int
-
-
 @dataclass
 class _Open:
     container: Map | Seq
@@ -204,7 +198,8 @@ class _Builder:
         self._tags = tags
         self._file = file
         self._stack: list[_Open] = []
-        self._anchors: dict[str | None, _Anchored] = {}
+        self._anchors: dict[str | None, tuple[Any, Place, int]] = {}
+        """The value of each anchor, its place, and how many values it expands to."""
         self._values = 0
 
     def feed(self, event: yaml.Event) -> None:
@@ -243,7 +238,7 @@ class _Builder:
         value = event.value if is_key or is_text else _typed(event.value)
         place = self._place(event)
         if event.anchor:
-            self._anchors[event.anchor] = _Anchored(value, place, 1)
+            self._anchors[event.anchor] = (value, place, 1)
         self._add(value, place)
 
     def _alias(self, event: yaml.AliasEvent) -> None:
@@ -267,7 +262,7 @@ class _Builder:
         value = read(done.container) if read else done.container
         if done.anchor:
             size = self._values - done.values_before
-            self._anchors[done.anchor] = _Anchored(value, done.container.place, size)
+            self._anchors[done.anchor] = (value, done.container.place, size)
         self._add(value, done.container.place)
 
     def _add(self, value: Any, place: Place) -> None:
@@ -276,7 +271,10 @@ class _Builder:
             message = f"the file expands to over {MOST_VALUES:,} values"
             raise InputError.at(place, "too-large", message)
         if not self._stack:
-            self._set_root(value, place)
+            if self.root is not None and value is not None:
+                hint = "take out the --- above, or give each document a file of its own"
+                raise InputError.at(place, "bad-yaml", "the file has a second document", hint)
+            self.root = self.root if value is None else value
             return
         top = self._stack[-1]
         if isinstance(top.container, Seq):
@@ -290,13 +288,6 @@ class _Builder:
                 top.merges += _maps_to_merge(value, place)
             else:
                 top.container.put(key, value, key_place, key_place if value is None else place)
-
-    def _set_root(self, value: Any, place: Place) -> None:
-        if self.root is None:
-            self.root = value
-        elif value is not None:
-            hint = "take out the --- above, or give each document a file of its own"
-            raise InputError.at(place, "bad-yaml", "the file has a second document", hint)
 
 
 def _new_key(container: Map, key: Any, place: Place) -> str:

@@ -106,11 +106,8 @@ class Edits:
     def save(self) -> list[Path]:
         """Writes every file that changes or, with an InputError, none. Returns those files."""
         contents = {real: draft.content() for real, draft in self._drafts.items()}
-        changed = {
-            real: draft
-            for real, draft in self._drafts.items()
-            if contents[real] != (draft.on_disk or b"")
-        }
+        drafts = self._drafts.items()
+        changed = {real: each for real, each in drafts if contents[real] != (each.on_disk or b"")}
         for real, draft in changed.items():
             if draft.on_disk != (real.read_bytes() if real.is_file() else None):
                 message = "the file changed while napkin was working on it"

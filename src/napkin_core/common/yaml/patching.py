@@ -9,10 +9,13 @@ from typing import Any, NamedTuple
 
 import yaml
 
+from napkin_core.common.mapped_text import match_end
 from napkin_core.common.yaml.writer import Notation, is_same, needs_lines
 
 _GAP = re.compile(r"(?:\s|#.*)*")
+"""White space and comments."""
 _GAP_AND_PROPERTIES = re.compile(r"(?:\s|#.*|[&!]\S*)*")
+"""The same, and also anchors and tags."""
 _SURROGATE = re.compile(r"\\ud[89a-f][0-9a-f]{2}", re.I)
 
 _GONE = object()
@@ -52,33 +55,6 @@ class _Item(NamedTuple):
     def end(self) -> int:
         return self.value.end
 
-    @property
-    def is_merge(self) -> bool:
-        return self.key is not None and self.key.text == "<<"
-
-
-def _root_of(text: str) -> _Node | None:
-    # libyaml refuses JSON's surrogate pairs, and only positions matter here.
-    events = yaml.parse(_SURROGATE.sub(r"\\u0020", text), Loader=yaml.CSafeLoader)
-    first = next((event for event in events if isinstance(event, yaml.NodeEvent)), None)
-    return None if first is None else _node(first, events, text)
-
-
-def _after_gap(text: str, position: int) -> int:
-    """The next position that is neither white space nor a comment."""
-    return _end_of(_GAP, text, position)
-
-
-def _after_properties(text: str, position: int) -> int:
-    """Skips what `_after_gap` does, and also an anchor and a tag."""
-    return _end_of(_GAP_AND_PROPERTIES, text, position)
-
-
-def _end_of(pattern: re.Pattern[str], text: str, position: int) -> int:
-    match = pattern.match(text, position)
-    assert match is not None
-    return match.end()
-
 
 def _node(event: yaml.Event, events: Iterator[yaml.Event], text: str) -> _Node:
     assert event.start_mark is not None and event.end_mark is not None
@@ -99,7 +75,7 @@ def _node(event: yaml.Event, events: Iterator[yaml.Event], text: str) -> _Node:
         if kind == "map":
             node.items.append(_Item(first.start, first, _node(next(events), events, text)))
         else:
-            dash = _after_properties(text, node.end) if node.is_block else first.start
+            dash = match_end(_GAP_AND_PROPERTIES, text, node.end) if node.is_block else first.start
             node.items.append(_Item(dash, None, first))
         node.end = node.items[-1].end
     assert event.end_mark is not None
@@ -144,7 +120,10 @@ class _Patch:
         return "".join(pieces) + self._text[done:]
 
     def change_root(self, old: Any, new: Any) -> None:
-        root = _root_of(self._text)
+        # libyaml refuses JSON's surrogate pairs, and only positions matter here.
+        events = yaml.parse(_SURROGATE.sub(r"\\u0020", self._text), Loader=yaml.CSafeLoader)
+        first = next((event for event in events if isinstance(event, yaml.NodeEvent)), None)
+        root = None if first is None else _node(first, events, self._text)
         lines = self._notation.document(new)
         if root is None or root.start == root.end:
             end = len(self._text.rstrip("\r\n"))
@@ -170,7 +149,7 @@ class _Patch:
     def _map_plan(self, node: _Node, old: Any, new: dict[str, Any], in_flow: bool) -> _Plan:
         """Keys keep their order, and a new one follows the key that it follows in `new`."""
         own = iter(old)
-        keys = [None if item.is_merge else next(own) for item in node.items]
+        keys = [None if item.key and item.key.text == "<<" else next(own) for item in node.items]
         kept: list[tuple[str | None, _Item]] = []
         inherited: dict[str, Any] = {}
         for key, item in zip(keys, node.items, strict=True):
@@ -237,7 +216,7 @@ class _Patch:
         if self._change(node, old, new, in_flow):
             return
         self._forget(node)
-        mark = _after_gap(self._text, item.key.end) if item.key else item.start
+        mark = match_end(_GAP, self._text, item.key.end) if item.key else item.start
         inline = self._notation.inline(new)
         if in_flow and item.key and self._text[mark] != ":":
             self._put(item.key.end, item.key.end, f": {inline}")
@@ -304,11 +283,8 @@ class _Patch:
             alone = [entry.value] if entry.key is None else {entry.key: entry.value}
             return self._notation.block(alone, is_spread)
         is_spread = node.kind == "map" or any("\n" in self._text[v.start : v.end] for v in values)
-        first, *rest = (
-            self._notation.bracketed(entry.value)
-            if is_spread
-            else [self._notation.inline(entry.value)]
-        )
+        spread = self._notation.bracketed(entry.value) if is_spread else None
+        first, *rest = spread or [self._notation.inline(entry.value)]
         return [self._head(entry) + first, *rest]
 
     def _arrange_inline(self, node: _Node, plan: _Plan) -> None:
@@ -335,13 +311,14 @@ class _Patch:
         """A `|` text that ends the file has no last line break, and must not gain one."""
         last = [*item.value.walk()][-1] if item else None
         if last and last.is_block and last.end == len(self._text):
-            header = _BLOCK_HEADER.match(self._text, _after_properties(self._text, last.start))
+            position = match_end(_GAP_AND_PROPERTIES, self._text, last.start)
+            header = _BLOCK_HEADER.match(self._text, position)
             is_replaced = any(start <= last.start < end for start, end, _ in self._changes)
             if header and not is_replaced:
                 self._put(*header.span(), f"{header[0][0]}{header[1]}-")
 
     def _comma(self, item: _Item) -> int | None:
-        position = _after_gap(self._text, item.end)
+        position = match_end(_GAP, self._text, item.end)
         return position if self._text.startswith(",", position) else None
 
     def _set_comma(self, item: _Item, comma: str) -> None:
@@ -366,16 +343,12 @@ class _Patch:
         return found - self._text.endswith("\r", 0, found)
 
     def _line_end(self, position: int) -> int:
-        rest = _REST_OF_LINE.match(self._text, position)
-        assert rest is not None
-        return rest.end()
+        return match_end(_REST_OF_LINE, self._text, position)
 
     def _lines_end(self, item: _Item) -> int:
         """Comments that are indented below an entry belong to it."""
         deeper = re.compile(rf"(?:\r?\n{self._indent(item.start)}[ \t]+#[^\r\n]*)*")
-        comments = deeper.match(self._text, self._line_end(item.end))
-        assert comments is not None
-        return comments.end()
+        return match_end(deeper, self._text, self._line_end(item.end))
 
     def _below(self, lines: list[str], indent: str) -> str:
         return "".join(self._newline + indent + line for line in lines)

@@ -96,9 +96,7 @@ def number() -> Setting[int | None]: ...
 def number(default: int) -> Setting[int]: ...
 def number(default: int | None = None) -> Setting[Any]:
     # To JSON Schema, 2.0 is a whole number too.
-    return Setting(
-        lambda settings, key: int(settings[key]) if key in settings else default, "integer"
-    )
+    return Setting(lambda given, key: int(given[key]) if key in given else default, "integer")
 
 
 def flag(default: bool = False) -> Setting[bool]:

@@ -8,21 +8,16 @@ from pathlib import Path
 from typing import NamedTuple
 
 from napkin_core.common.errors import InputError
+from napkin_core.common.mapped_text import match_end
 from napkin_core.common.results import counted
 from napkin_core.diagnostics import Place
-from napkin_core.project.data_files.tables import (
-    DataTable,
-    Names,
-    Row,
-    bad_cell,
-    brief,
-    not_utf8,
-    opened,
-)
+from napkin_core.project.data_files import tables
+from napkin_core.project.data_files.tables import DataTable, Names, Row, bad_cell, bad_file, brief
 from napkin_core.project.data_files.values import Converter, converter
 from napkin_core.sql.dialect import Dialect, Family
 from napkin_core.sql.types.columns import Column
 
+_NumberedLines = Iterator[tuple[int, str]]
 LONGEST_CELL = 16 * 1024 * 1024
 _QUOTED = re.compile(r'(?:[^"]++|"")*+')
 _SPACES = re.compile(" *")
@@ -63,11 +58,11 @@ class Record(NamedTuple):
 def records(
     path: Path, separator: str, skipped: int = 0, is_spaced: bool = False
 ) -> Iterator[Record]:
-    with opened(path) as file:
+    with tables.opened(path) as file:
         lines = enumerate(file, 1)
         for number, text in lines:
             if number == 1 and "\0" in text[:2]:
-                raise not_utf8(Place(path))
+                raise tables.not_utf8(Place(path))
             if number <= skipped:
                 continue
             if is_spaced or '"' in text:
@@ -77,19 +72,14 @@ def records(
 
 
 def _cell_by_cell(
-    path: Path,
-    number: int,
-    text: str,
-    lines: Iterator[tuple[int, str]],
-    separator: str,
-    is_spaced: bool,
+    path: Path, number: int, text: str, lines: _NumberedLines, separator: str, is_spaced: bool
 ) -> Record:
     first, at = number, 0
     cells: list[str | None] = []
     starts = []
     while True:
         starts.append((number, at + 1))
-        opening = _end(_SPACES, text, at) if text.startswith(" ", at) else at
+        opening = match_end(_SPACES, text, at) if text.startswith(" ", at) else at
         is_quoted = text.startswith('"', opening)
         if is_quoted:
             cell, number, text, at = _quoted(path, number, text, opening, lines)
@@ -99,8 +89,7 @@ def _cell_by_cell(
         rest = text[at:].rstrip("\r\n") if end < 0 else text[at:end]
         if is_quoted and rest.strip(" "):
             hint = 'a quote inside a quoted value is written twice, as in "5"" pipe"'
-            place = Place(path, number, at + 1)
-            raise InputError.at(place, "bad-data-file", "text follows a closing quote", hint)
+            raise bad_file(Place(path, number, at + 1), "text follows a closing quote", hint)
         cells.append(cell if is_quoted else rest or None)
         if end < 0:
             return Record(first, cells, starts)
@@ -108,23 +97,17 @@ def _cell_by_cell(
 
 
 def _quoted(
-    path: Path, number: int, text: str, opening: int, lines: Iterator[tuple[int, str]]
+    path: Path, number: int, text: str, opening: int, lines: _NumberedLines
 ) -> tuple[str, int, str, int]:
     """The value, and the number, text and offset of the line where it ends."""
     first, at, size, pieces = number, opening + 1, 0, []
-    while (end := _end(_QUOTED, text, at)) == len(text):
+    while (end := match_end(_QUOTED, text, at)) == len(text):
         pieces.append(text[at:])
         size += len(text)
         (number, text), at = next(lines, (0, "")), 0
         if not text or size > LONGEST_CELL:
-            place = Place(path, first, opening + 1)
-            raise InputError.at(place, "bad-data-file", "this quote is never closed")
+            raise bad_file(Place(path, first, opening + 1), "this quote is never closed")
     return "".join([*pieces, text[at:end]]).replace('""', '"'), number, text, end + 1
-
-
-def _end(pattern: re.Pattern[str], text: str, at: int) -> int:
-    match = pattern.match(text, at)
-    return match.end() if match else at
 
 
 class Layout(NamedTuple):
@@ -179,17 +162,15 @@ def _header(path: Path, names: Names) -> tuple[str, Record]:
     if first and (stated := _SEPARATOR_LINE.fullmatch(first[0].cells[0] or "")):
         separators, skipped = stated[1], 1
     found = [
-        (_fitness(record, names), separator, record)
+        (separator, record)
         for separator in separators
         for record in _possible_headers(records(path, separator, skipped), names)
     ]
     if not found:
         # Raises whatever kept the first row from being read.
         next((r for r in records(path, separators[0], skipped) if _filled(r)), None)
-        message = "the file is empty, but needs a header that names its columns"
-        raise InputError.at(Place(path), "bad-data-file", message)
-    _, separator, header = max(found, key=lambda each: each[0])
-    return separator, header
+        raise bad_file(Place(path), "the file is empty, but needs a header that names its columns")
+    return max(found, key=lambda each: _fitness(each[1], names))
 
 
 def _possible_headers(rows: Iterator[Record], names: Names) -> Iterator[Record]:
@@ -233,7 +214,7 @@ def _width(header: Record, sample: list[Record]) -> int:
     """Some programs end every row with a separator, but not the header."""
     width = len(header.cells)
     is_ended = all(len(r.cells) == width + 1 and r.cells[-1] is None for r in sample)
-    return width + (len(sample) > 1 and is_ended)
+    return width + 1 if is_ended and len(sample) > 1 else width
 
 
 def _is_numeric(column: Column) -> bool:
@@ -260,11 +241,9 @@ def _rows(layout: Layout, dialect: Dialect) -> Iterator[Row]:
                 cell = cells[position]
                 row.append(None if cell is None else read(cell))
         except (ValueError, RecursionError) as error:
-            reason = (
-                error if isinstance(error, ValueError) else ValueError("it is nested too deeply")
-            )
+            why = error if isinstance(error, ValueError) else ValueError("it is nested too deeply")
             place = record.place(layout.path, position)
-            raise bad_cell(reason, cell, layout.columns[len(row)], dialect, place) from None
+            raise bad_cell(why, cell, layout.columns[len(row)], dialect, place) from None
         yield tuple(row)
 
 
@@ -274,11 +253,11 @@ def _check_width(record: Record, layout: Layout, unnamed: list[int]) -> None:
     if not needed <= count <= layout.width:
         message = f"the row has {counted(count, 'cell')}, but the header has {needed}"
         hint = f"put a value in quotes if it holds {brief(layout.separator)} or a line break"
-        raise InputError.at(Place(layout.path, record.line), "bad-data-file", message, hint)
+        raise bad_file(Place(layout.path, record.line), message, hint)
     for position in unnamed:
         if position < count and (cell := record.cells[position] or "").strip():
             message = f"{brief(cell)} stands in a column that has no name in the header"
-            raise InputError.at(record.place(layout.path, position), "bad-data-file", message)
+            raise bad_file(record.place(layout.path, position), message)
 
 
 def _cell_reader(column: Column, layout: Layout, dialect: Dialect) -> Converter:

@@ -7,28 +7,12 @@ from itertools import islice
 from pathlib import Path
 
 from napkin_core.diagnostics import Place
+from napkin_core.project.data_files import objects, parquet
 from napkin_core.project.data_files.csv import Layout, layout_of, read_csv
-from napkin_core.project.data_files.objects import (
-    named_columns,
-    ndjson_objects,
-    read_ndjson,
-    refuse_blank_file,
-)
-from napkin_core.project.data_files.parquet import (
-    ParquetColumn,
-    parquet_scan,
-    path_literal,
-    read_parquet,
-    stored_columns,
-)
+from napkin_core.project.data_files.parquet import ParquetColumn, path_literal
 from napkin_core.project.data_files.reader import Reader, reader_of
 from napkin_core.project.data_files.tables import Names, opened
-from napkin_core.project.data_files.values import (
-    BOOLEANS,
-    INTEGER_RANGES,
-    decimal_size,
-    text_literal,
-)
+from napkin_core.project.data_files.values import BOOLEANS, INT_RANGES, decimal_size, text_literal
 from napkin_core.sql.dialect import Dialect, Family
 from napkin_core.sql.duckdb_dialect import DUCKDB
 from napkin_core.sql.types.columns import Column, Shape
@@ -69,7 +53,7 @@ def _plain_form(sql_type: SqlType, dialect: Dialect, mark: str | None = ".") -> 
         return _FORMS.get(sql_type.kind)
     if not _has_same_range(sql_type):
         return None
-    if sql_type.kind in INTEGER_RANGES:
+    if sql_type.kind in INT_RANGES:
         return r"-?\d+" + (f"(?:[{mark}]0)?" if mark else "")
     if sql_type.kind in ("FLOAT", "DOUBLE"):
         # Too few digits to overflow, which DuckDB takes for infinity.
@@ -126,7 +110,7 @@ def _is_usual(text: str, tried: str, sql_type: SqlType) -> str | None:
             return f"strlen({text}) = 10 AND {prints_back}"
         case "TIMESTAMP":
             return f"strlen({text}) = 19 AND {prints_back}"
-        case kind if kind in ("BOOLEAN", "DECIMAL", *INTEGER_RANGES):
+        case kind if kind in ("BOOLEAN", "DECIMAL", *INT_RANGES):
             return prints_back
     return None
 
@@ -178,9 +162,8 @@ def _csv_cells(layout: Layout, has_quotes: bool) -> str:
     """DuckDB passes over surplus cells that read as NULL, so one scan must have none that do."""
     without_nulls = _csv_scan(layout, null="\n")
     if has_quotes and _has_two_quotes(layout.path):
-        return (
-            f"FROM {_csv_scan(layout, null='')} WHERE (SELECT count(*) FROM {without_nulls}) >= 0"
-        )
+        rows = _csv_scan(layout, null="")
+        return f"FROM {rows} WHERE (SELECT count(*) FROM {without_nulls}) >= 0"
     return f"SELECT nullif(COLUMNS(*), '') FROM {without_nulls}"
 
 
@@ -224,8 +207,8 @@ def _csv_scan(layout: Layout, null: str) -> str:
 
 def _ndjson_query(path: Path, names: Names) -> str | None:
     """DuckDB drops unknown keys and rewrites numbers, so each line is first matched as text."""
-    refuse_blank_file(path, names)
-    columns = named_columns(ndjson_objects(path), names, Place(path))
+    objects.refuse_blank_file(path, names)
+    columns = objects.named_columns(objects.ndjson_objects(path), names, Place(path))
     keys = {meant: key for key, meant in names.meanings.items()}
     if None in keys or len(keys) < len(columns):
         return None
@@ -246,12 +229,6 @@ def _ndjson_query(path: Path, names: Names) -> str | None:
     )
     values = [_from_json(f"file.{DUCKDB.quote(k)}", t, names.dialect) for k, t in fields]
     return _select(columns, values, f"{scan} AS file WHERE {is_plain}")
-
-
-def _needs_text(sql_type: SqlType) -> bool:
-    return sql_type.kind == "TIMESTAMPTZ" or (
-        sql_type.family is Family.TEXT and bool(sql_type.size)
-    )
 
 
 def _read_as(sql_type: SqlType, dialect: Dialect) -> str:
@@ -286,21 +263,21 @@ def _json_form(sql_type: SqlType, dialect: Dialect) -> str | None:
 
 
 def _nested_form(sql_type: SqlType, dialect: Dialect) -> str | None:
-    if any(_needs_text(inner) or inner.kind == "FLOAT" for inner in sql_type.walk()):
-        return None
+    for inner in sql_type.walk():
+        if inner.kind in ("TIMESTAMPTZ", "FLOAT") or (inner.family is Family.TEXT and inner.size):
+            return None
     if sql_type.kind == "STRUCT":
         names = distinct_names([name for name, _ in sql_type.fields])
-        return _object_form(
-            [(n, t) for n, (_, t) in zip(names, sql_type.fields, strict=True)], dialect
-        )
+        types = [inner for _, inner in sql_type.fields]
+        return _object_form(list(zip(names, types, strict=True)), dialect)
     item = _json_form(sql_type.element, dialect) if sql_type.kind == "ARRAY" else None
     return item and rf"\[(?:(?:null|{item})(?:, ?(?:null|{item}))*)?\]"
 
 
 def _parquet_query(path: Path, names: Names) -> str | None:
-    stored = stored_columns(path, names)
+    stored = parquet.stored_columns(path, names)
     values = [_from_parquet(each, names.dialect) for each in stored]
-    return _select([each.column for each in stored], values, f"{parquet_scan(path)} AS file")
+    return _select([each.column for each in stored], values, f"{parquet.scan(path)} AS file")
 
 
 def _from_parquet(stored: ParquetColumn, dialect: Dialect) -> str | None:
@@ -326,9 +303,8 @@ def _from_moment(source: str, found: SqlType, wanted: SqlType) -> str | None:
         checks.append(f"epoch_ns({source}) % 1000 = 0")
     if wanted.kind == "DATE" and found.kind != "DATE":
         checks.append(f"CAST({moment} AS DATE) = {moment}")
-    value = (
-        _instant_of(moment) if wanted.kind == "TIMESTAMPTZ" else f"CAST({moment} AS {wanted.kind})"
-    )
+    is_zoned = wanted.kind == "TIMESTAMPTZ"
+    value = _instant_of(moment) if is_zoned else f"CAST({moment} AS {wanted.kind})"
     return guarded(source, value, " AND ".join(checks))
 
 
@@ -341,14 +317,14 @@ def _is_exact(found: SqlType, wanted: SqlType, dialect: Dialect) -> bool:
     if found.family is not Family.NUMBER or wanted.family is not Family.NUMBER:
         return found == wanted and found.kind in ("TEXT", "BOOLEAN", "BINARY", "UUID")
     if wanted.kind in ("FLOAT", "DOUBLE") or found.kind in ("FLOAT", "DOUBLE"):
-        is_wider = wanted.kind == "DOUBLE" and found.kind in ("FLOAT", *INTEGER_RANGES)
+        is_wider = wanted.kind == "DOUBLE" and found.kind in ("FLOAT", *INT_RANGES)
         return is_wider or found.kind == wanted.kind
-    scale = 0 if wanted.kind in INTEGER_RANGES else decimal_size(in_duckdb(wanted, dialect))[1]
+    scale = 0 if wanted.kind in INT_RANGES else decimal_size(in_duckdb(wanted, dialect))[1]
     return _has_same_range(wanted) and found.size[1:] <= (scale,)
 
 
 _WRITERS: dict[Reader, Callable[[Path, Names], str | None]] = {
     read_csv: _csv_query,
-    read_ndjson: _ndjson_query,
-    read_parquet: _parquet_query,
+    objects.read_ndjson: _ndjson_query,
+    parquet.read_parquet: _parquet_query,
 }

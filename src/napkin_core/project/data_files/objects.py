@@ -9,20 +9,14 @@ from typing import Any
 
 from napkin_core.common.errors import InputError
 from napkin_core.common.files import read_text
+from napkin_core.common.mapped_text import match_end
 from napkin_core.common.yaml.document import Map, Seq, read_document
 from napkin_core.diagnostics import Place
-from napkin_core.project.data_files.tables import (
-    DataTable,
-    Names,
-    Row,
-    bad_cell,
-    given_twice,
-    opened,
-)
+from napkin_core.project.data_files import tables
+from napkin_core.project.data_files.tables import DataTable, Names, Row, bad_cell, bad_file, opened
 from napkin_core.project.data_files.values import DECODER, json_text, reason_of, typed_value
 from napkin_core.sql.dialect import Family
 from napkin_core.sql.types.columns import Column
-from napkin_core.sql.types.sql_type import SqlType
 
 Objects = Iterator[tuple[Any, Place]]
 _SPACE = re.compile(r"[ \t\r\n]*")
@@ -34,7 +28,7 @@ def refuse_blank_file(path: Path, names: Names) -> None:
         is_blank = all(piece.isspace() for piece in iter(lambda: file.read(4096), ""))
     if is_blank and not names.is_sparse:
         hint = "to load no rows, give a .json file that holds []"
-        raise InputError.at(Place(path), "bad-data-file", "the file is empty", hint)
+        raise bad_file(Place(path), "the file is empty", hint)
 
 
 def read_ndjson(path: Path, names: Names) -> DataTable:
@@ -53,7 +47,7 @@ def read_yaml(path: Path, names: Names) -> DataTable:
     rows = read_document(path)
     if not isinstance(rows, Seq):
         hint = 'start each row with "- ", or write [] for none'
-        raise InputError.at(Place(path), "bad-data-file", "the file is not a list of rows", hint)
+        raise bad_file(Place(path), "the file is not a list of rows", hint)
     return listed_rows(rows, names)
 
 
@@ -81,8 +75,7 @@ def _table(objects: Callable[[], Objects], names: Names, start: Place) -> DataTa
 
 def _keys(row: object, place: Place) -> set[str]:
     if not isinstance(row, dict):
-        message = "a row must be a map from column names to values"
-        raise InputError.at(place, "bad-data-file", message)
+        raise bad_file(place, "a row must be a map from column names to values")
     return set(row)
 
 
@@ -102,7 +95,8 @@ def _rows(objects: Objects, columns: list[Column], names: Names) -> Iterator[Row
             raw = None if key is None else row[key]
             at = row.at(key) if key is not None and isinstance(row, Map) else place
             if isinstance(row, Map):
-                raw = _as_written(raw, column.type, at, lines_of)
+                if isinstance(raw, bool) and column.type.family is Family.TEXT:
+                    raw = _as_written(raw, at, lines_of)
             elif isinstance(raw, str) and column.type.family is Family.JSON:
                 raw = json_text(raw)
             try:
@@ -117,16 +111,12 @@ def _spellings(row: dict[str, Any], place: Place, names: Names) -> dict[str, str
     for key in row:
         at = _key_place(row, key, place)
         if (meant := names.meaning(key, at)) is not None and found.setdefault(meant, key) != key:
-            raise given_twice(meant, at)
+            raise tables.given_twice(meant, at)
     return found
 
 
-def _as_written(
-    raw: object, sql_type: SqlType, at: Place, lines_of: Callable[[Path], list[str]]
-) -> object:
+def _as_written(raw: bool, at: Place, lines_of: Callable[[Path], list[str]]) -> object:
     """YAML reads True and TRUE as one value, but a text column keeps them apart."""
-    if not isinstance(raw, bool) or sql_type.family is not Family.TEXT:
-        return raw
     line = "".join(lines_of(at.file)[at.line - 1 : at.line])
     word = line[at.column - 1 :][: at.length]
     return word if word.lower() == str(raw).lower() else raw
@@ -144,17 +134,16 @@ def ndjson_objects(path: Path) -> Objects:
                 try:
                     row = DECODER.decode(line.rstrip("\r\n"))
                 except (ValueError, RecursionError) as error:
-                    raise _bad_json(
-                        error, place._replace(column=getattr(error, "colno", 1))
-                    ) from None
+                    place = Place(path, number, getattr(error, "colno", 1))
+                    raise _bad_json(error, place) from None
                 yield row, place
 
 
 def _json_objects(text: str, path: Path) -> Objects:
     """The items of a list, or objects that follow one another, as exports named .json have."""
-    at = _past_space(text, 0)
-    is_list = text.startswith("[", at)
-    at = _past_space(text, at + is_list)
+    at = match_end(_SPACE, text, 0)
+    if is_list := text.startswith("[", at):
+        at = _past("[", text, at)
     line, counted, place = 1, 0, Place(path)
     try:
         while not text.startswith("]", at) if is_list else at < len(text):
@@ -164,7 +153,7 @@ def _json_objects(text: str, path: Path) -> Objects:
             place = Place(path, line)
             row, end = DECODER.raw_decode(text, at)
             yield row, place
-            at = _past_space(text, end)
+            at = match_end(_SPACE, text, end)
         if is_list and (at := _past("]", text, at)) < len(text):
             raise json.JSONDecodeError("Text follows the list", text, at)
     except json.JSONDecodeError as error:
@@ -176,15 +165,10 @@ def _json_objects(text: str, path: Path) -> Objects:
 def _past(mark: str, text: str, at: int) -> int:
     if not text.startswith(mark, at):
         raise json.JSONDecodeError("Expecting ',' or ']'", text, at)
-    return _past_space(text, at + 1)
-
-
-def _past_space(text: str, at: int) -> int:
-    space = _SPACE.match(text, at)
-    return space.end() if space else at
+    return match_end(_SPACE, text, at + 1)
 
 
 def _bad_json(error: ValueError | RecursionError, place: Place) -> InputError:
     reason = reason_of(error) if isinstance(error, json.JSONDecodeError) else str(error)
     reason = "it is nested too deeply" if isinstance(error, RecursionError) else reason
-    return InputError.at(place, "bad-data-file", f"this is not valid JSON: {reason}")
+    return bad_file(place, f"this is not valid JSON: {reason}")

@@ -4,20 +4,17 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import duckdb
+from duckdb.sqltypes import DuckDBPyType
 
-from napkin_core.common.errors import InputError
 from napkin_core.diagnostics import Place
-from napkin_core.project.data_files.tables import DataTable, Names, Row, bad_cell
+from napkin_core.project.data_files.tables import DataTable, Names, Row, bad_cell, bad_file
 from napkin_core.project.data_files.values import text_literal, typed_value
 from napkin_core.sql.dialect import Dialect
 from napkin_core.sql.duckdb_dialect import DUCKDB
 from napkin_core.sql.types.columns import Column
-
-if TYPE_CHECKING:
-    from duckdb.sqltypes import DuckDBPyType
 
 BATCH = 2048
 _SETTINGS: dict[str, Any] = {"threads": 1, "autoinstall_known_extensions": False}
@@ -28,7 +25,7 @@ class ParquetColumn(NamedTuple):
 
     column: Column
     name: str
-    type: "DuckDBPyType"
+    type: DuckDBPyType
 
 
 def path_literal(path: Path) -> str:
@@ -36,7 +33,7 @@ def path_literal(path: Path) -> str:
     return text_literal(re.sub(r"[*?[]", r"[\g<0>]", path.absolute().as_posix()))
 
 
-def parquet_scan(path: Path) -> str:
+def scan(path: Path) -> str:
     return f"read_parquet({path_literal(path)}, hive_partitioning = false)"
 
 
@@ -47,14 +44,12 @@ def read_parquet(path: Path, names: Names) -> DataTable:
 
 def stored_columns(path: Path, names: Names) -> list[ParquetColumn]:
     with _connection(path) as connection:
-        relation = connection.sql(f"FROM {parquet_scan(path)}")
+        relation = connection.sql(f"FROM {scan(path)}")
         found, types = relation.columns, relation.types
     place = Place(path)
     positions = names.positions([(name, place) for name in found], place)
-    return [
-        ParquetColumn(c, found[positions[c.name]], types[positions[c.name]])
-        for c in names.named(place)
-    ]
+    placed = ((column, positions[column.name]) for column in names.named(place))
+    return [ParquetColumn(column, found[n], types[n]) for column, n in placed]
 
 
 @contextmanager
@@ -65,14 +60,13 @@ def _connection(path: Path) -> Iterator[duckdb.DuckDBPyConnection]:
             yield connection
     except duckdb.Error as error:
         reason = str(error).partition("\n")[0].partition("Error: ")[2]
-        message = f"the file cannot be read as Parquet: {reason}"
-        raise InputError.at(Place(path), "bad-data-file", message) from None
+        raise bad_file(Place(path), f"the file cannot be read as Parquet: {reason}") from None
 
 
 def _rows(path: Path, stored: list[ParquetColumn], dialect: Dialect) -> Iterator[Row]:
     fetched = [f"CAST({DUCKDB.quote(s.name)} AS {_fetched_as(s.type, s.column)})" for s in stored]
     with _connection(path) as connection:
-        connection.execute(f"SELECT {', '.join(fetched) or 'NULL'} FROM {parquet_scan(path)}")
+        connection.execute(f"SELECT {', '.join(fetched) or 'NULL'} FROM {scan(path)}")
         rows = (row for batch in iter(lambda: connection.fetchmany(BATCH), []) for row in batch)
         for number, row in enumerate(rows, 1):
             values = []
@@ -85,7 +79,7 @@ def _rows(path: Path, stored: list[ParquetColumn], dialect: Dialect) -> Iterator
             yield tuple(values)
 
 
-def _fetched_as(stored: "DuckDBPyType", column: Column) -> str:
+def _fetched_as(stored: DuckDBPyType, column: Column) -> str:
     """Moments come as text, since DuckDB's Python values cut nanoseconds, months and infinity."""
     if stored.id in ("list", "struct", "map"):
         children: list[tuple[str, Any]] = stored.children

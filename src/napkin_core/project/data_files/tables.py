@@ -67,9 +67,8 @@ class Names:
         seen = set(self.meanings.values())
         missing = [f'"{column.name}"' for column in self._columns if column.name not in seen]
         if missing and not self.is_sparse:
-            message = f"the file has no column {listing(missing)}"
             hint = f"it has {listing(filter(None, self.meanings)) or 'none'}"
-            raise InputError.at(place, "bad-data-file", message, hint)
+            raise bad_file(place, f"the file has no column {listing(missing)}", hint)
         return [column for column in self._columns if column.name in seen]
 
     def _find(self, name: str, place: Place) -> Column | None:
@@ -80,7 +79,7 @@ class Names:
         alike = self._loose.get(_loose(name), [])
         if len(alike) > 1:
             message = f'"{name}" could mean any of {listing(column.name for column in alike)}'
-            raise InputError.at(place, "bad-data-file", message, "spell it as it is declared")
+            raise bad_file(place, message, "spell it as it is declared")
         return alike[0] if alike else None
 
     def _undeclared(self, name: str, place: Place) -> Column | None:
@@ -100,8 +99,12 @@ def _loose(name: str) -> str:
     return name.strip().lower()
 
 
+def bad_file(place: Place, message: str, hint: str | None = None) -> InputError:
+    return InputError.at(place, "bad-data-file", message, hint)
+
+
 def given_twice(name: str, place: Place) -> InputError:
-    return InputError.at(place, "bad-data-file", f'the column "{name}" is given twice')
+    return bad_file(place, f'the column "{name}" is given twice')
 
 
 def brief(raw: object) -> str:

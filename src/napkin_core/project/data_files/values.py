@@ -6,6 +6,7 @@ import math
 import re
 import struct
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from datetime import UTC, date, datetime, time, timedelta
 from decimal import Context, Decimal, InvalidOperation
 from fractions import Fraction
@@ -31,7 +32,7 @@ _HEX = re.compile(r"\\x[0-9a-fA-F]*|(\\x[0-9a-fA-F]{2})+")
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
 _SIGNED = {"TINYINT": 8, "SMALLINT": 16, "MEDIUMINT": 24, "INT": 32, "BIGINT": 64, "INT128": 128}
-INTEGER_RANGES = {
+INT_RANGES = {
     **{kind: (-(1 << bits - 1), (1 << bits - 1) - 1) for kind, bits in _SIGNED.items()},
     **{f"U{kind}": (0, (1 << bits) - 1) for kind, bits in _SIGNED.items()},
     "BIGNUM": (-(10**1000), 10**1000),
@@ -88,7 +89,7 @@ def converter(sql_type: SqlType, dialect: Dialect) -> Converter:
     match sql_type.family:
         case Family.TEXT:
             return partial(_text, longest=size[0]) if size else _text
-        case Family.NUMBER if kind in INTEGER_RANGES:
+        case Family.NUMBER if kind in INT_RANGES:
             return partial(_as_integer, kind=kind)
         case Family.NUMBER if kind in ("FLOAT", "DOUBLE"):
             return partial(as_float, is_single=kind == "FLOAT")
@@ -142,15 +143,13 @@ def _bytes(raw: object, is_base64: bool) -> bytes:
     if isinstance(raw, bytes | bytearray | memoryview):
         return bytes(raw)
     text = _text(raw)
-    try:
+    with suppress(ValueError):
         if _HEX.fullmatch(text):
             return bytes.fromhex(text.replace("\\x", ""))
         if is_base64:
             return base64.b64decode(text, validate=True)
         if "\\x" not in text:
             return text.encode()
-    except ValueError:
-        pass
     raise ValueError(f"write bytes as {'base64' if is_base64 else 'text'}, or in hex as \\x00ff")
 
 
@@ -163,15 +162,11 @@ def _json(raw: object) -> str:
 
 def _any_json(raw: object) -> str:
     """A VARIANT holds plain text as well as documents."""
-    is_plain = isinstance(raw, str) and not raw.startswith(("{", "[", '"'))
-    return _json(json_text(raw) if is_plain and not _is_json(raw) else raw)
-
-
-def _is_json(raw: object) -> bool:
-    try:
-        return bool(_json(raw))
-    except ValueError:
-        return False
+    if isinstance(raw, str) and not raw.startswith(("{", "[", '"')):
+        with suppress(ValueError):
+            return _json(raw)
+        raw = json_text(raw)
+    return _json(raw)
 
 
 def _array(raw: object, sql_type: SqlType, dialect: Dialect) -> list[object]:
@@ -301,12 +296,9 @@ def _entries(value: dict[object, object], sql_type: SqlType, dialect: Dialect) -
         items = _literal(list(value.values()), sql_type, dialect)
         return f"MAP([{', '.join(keys)}], {items})"
     names = distinct_names([str(key) for key in value])
-    fields = (
-        f"{DUCKDB.quote(name)} := {as_duckdb_sql(item, inner, dialect)}"
-        for name, item, inner in zip(
-            names, value.values(), types or [UNKNOWN] * len(names), strict=True
-        )
-    )
+    typed = zip(value.values(), types or [UNKNOWN] * len(names), strict=True)
+    literals = [as_duckdb_sql(item, inner, dialect) for item, inner in typed]
+    fields = (f"{DUCKDB.quote(name)} := {sql}" for name, sql in zip(names, literals, strict=True))
     return f"struct_pack({', '.join(fields)})"
 
 
@@ -351,7 +343,7 @@ def json_text(value: object) -> str:
 def _as_integer(raw: object, kind: str) -> int:
     is_plain = type(raw) is str and len(raw) < 40 and raw.isascii() and raw.isdecimal()
     number = int(raw) if type(raw) is int or (is_plain and isinstance(raw, str)) else _whole(raw)
-    lowest, highest = INTEGER_RANGES[kind]
+    lowest, highest = INT_RANGES[kind]
     if not lowest <= number <= highest:
         raise ValueError("it is out of range")
     return number
@@ -403,16 +395,11 @@ def _finite(raw: object) -> Decimal:
 def _written(raw: object) -> Decimal:
     if isinstance(raw, float):
         raw = raw.text if isinstance(raw, Number) else float.__repr__(raw)
-    if isinstance(raw, str):
-        return _parsed(raw.strip())
     if isinstance(raw, Decimal):
         return raw
-    if isinstance(raw, Integral) and not isinstance(raw, bool):
+    if not isinstance(raw, str | bool) and isinstance(raw, Integral):
         return Decimal(int(raw))
-    raise ValueError("it is not a number")
-
-
-def _parsed(text: str) -> Decimal:
+    text = raw.strip() if isinstance(raw, str) else ""
     if _NUMBER.fullmatch(text):
         try:
             return Decimal(text)

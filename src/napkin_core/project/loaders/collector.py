@@ -10,6 +10,7 @@ from napkin_core.common.files import is_file, shown
 from napkin_core.common.yaml.document import Map, placed
 from napkin_core.diagnostics import Place
 from napkin_core.hooks import hookimpl
+from napkin_core.project import schema_files
 from napkin_core.project.actions import actions_of
 from napkin_core.project.actions.full import Multipart
 from napkin_core.project.catalog import Catalog, parsed_name
@@ -18,13 +19,7 @@ from napkin_core.project.loaders.base import Loader, Render
 from napkin_core.project.loaders.discovery import Discovery, path_name
 from napkin_core.project.plugins import place_of_class
 from napkin_core.project.routines import RoutineFile
-from napkin_core.project.schema_files import (
-    SUFFIXES,
-    FolderSchema,
-    declare_columns,
-    is_ddl,
-    read_schema_file,
-)
+from napkin_core.project.schema_files import FolderSchema, declare_columns, is_ddl, read_schema_file
 from napkin_core.project.schema_files.field_lists import SchemaIncludes
 from napkin_core.project.spec.merge import merge
 from napkin_core.project.spec.model import Spec
@@ -177,7 +172,7 @@ class EntryCollector:
         used |= {self._named_file(entry) for entry in self._catalog.entries}
         for path in sorted(folder.rglob("*")):
             is_hidden = any(part.startswith(".") for part in path.relative_to(folder).parts)
-            if path.suffix.lower() not in SUFFIXES or path in used or is_hidden:
+            if path.suffix.lower() not in schema_files.SUFFIXES or path in used or is_hidden:
                 continue
             name = parsed_name(".".join(path_name(path, folder)), self._dialect, Place(path))
             entry = self._catalog.named(name)
@@ -200,10 +195,8 @@ class EntryCollector:
         file = entry.schema_file
         if file and file.name == "schema.yaml" and not entry.written_columns and is_file(file):
             entry.declaration = FolderSchema(file, self._dialect, self._includes)
-        elif entry.schema_file and entry.declared is None:
+        elif file and entry.declared is None:
             wanted_at = entry.at(Entry.written_columns)
-            entry.declared = read_schema_file(
-                entry.schema_file, entry.name, self._dialect, wanted_at
-            )
+            entry.declared = read_schema_file(file, entry.name, self._dialect, wanted_at)
         if entry.written_columns:
             entry.declared = declare_columns(entry.written_columns, self._dialect, entry.declared)

@@ -34,6 +34,7 @@ _GLOB_PIECE = re.compile(r"(\*\*/|\*\*|\*|\?|\[[^]/]+\])")
 _MEANINGS = {"**/": "(?:.*/)?", "**": ".*", "*": "[^/]*", "?": "[^/]"}
 _FIELD = re.compile(r"\{(\w*)\}")
 _CREATE = re.compile(r"\bcreate\b", re.I)
+_CREATE_AS = re.compile(r"(?is)\bcreate\s+(?:or\s+replace\s+)?(?:table|view)\s+([\w.`\"-]+)\s+as")
 _QUERY = re.compile(r"\bselect\b", re.I)
 _MACRO = re.compile(r"\{%[-+]?\s*macro\b.*?\bendmacro\s*[-+]?%\}", re.S)
 _NOT_SQL = re.compile(r"\{#.*?#\}|\{%.*?%\}|--[^\n]*|/\*.*?\*/|\s+", re.S)
@@ -54,10 +55,9 @@ class Discovery(Loader):
         routines = {found.path for found in self._routine_files}
         for path, found in self._table_files.items():
             if path not in routines and (name := self._name_in(found)):
-                contract = path.with_name("schema.yaml")
-                has_contract = path.name in QUERY_FILES and is_file(contract)
                 table = self.table(name, Place(path), path)
-                table.schema_file = contract if has_contract else None
+                if path.name in QUERY_FILES and is_file(contract := path.with_name("schema.yaml")):
+                    table.schema_file = contract
                 yield table
 
     def sources(self) -> Iterator[Source]:
@@ -138,9 +138,8 @@ def discover(spec: Spec, rules: list[Glob], dialect: Dialect) -> Iterator[Found]
         if remote_files.address_of(root):
             remote_files.fetch(paths, rule.at(Glob.files))
         seen.update(paths)
-        yield from (
-            Found(path, name_by_rule(rule, path, root, dialect), rule.external) for path in paths
-        )
+        for path in paths:
+            yield Found(path, name_by_rule(rule, path, root, dialect), rule.external)
 
 
 def without_excluded(spec: Spec, rule: Glob, paths: list[Path]) -> list[Path]:
@@ -163,9 +162,7 @@ def files_matching(root: Path, pattern: str, wanted_at: Place) -> list[Path]:
         return [path for match in matches if (path := root / match).is_file()]
     regex = glob_regex(pattern)
     below = {p: p.relative_to(root).as_posix() for p in remote_files.files_below(root, wanted_at)}
-    return [
-        path for path, text in below.items() if regex.fullmatch(text) and "/." not in f"/{text}"
-    ]
+    return [p for p, text in below.items() if regex.fullmatch(text) and "/." not in f"/{text}"]
 
 
 def glob_regex(pattern: str) -> re.Pattern[str]:
@@ -200,8 +197,8 @@ def split_glob(spec: Spec, rule: Glob) -> tuple[Path, str]:
 def _regex(pattern: str) -> re.Pattern[str]:
     """A pattern with no slash matches a name in any folder, and a folder all that is in it."""
     pattern = posixpath.normpath(remote_files.as_path(pattern).as_posix())
-    pieces = _GLOB_PIECE.split(pattern if "/" in pattern else f"**/{pattern}")
-    return re.compile("".join(map(_piece_regex, pieces)) + "(?:/.*)?")
+    regex = glob_regex(pattern if "/" in pattern else f"**/{pattern}")
+    return re.compile(f"{regex.pattern}(?:/.*)?")
 
 
 def _piece_regex(piece: str) -> str:
@@ -217,12 +214,11 @@ def name_by_rule(rule: Glob, path: Path, root: Path, dialect: Dialect) -> Name:
         "parent": own.parent.name,
         "path": ".".join(path_name(path, root)),
     }
-    pattern = rule.name
-    for field in _FIELD.findall(pattern):
+    for field in _FIELD.findall(rule.name):
         if field not in values:
             message = f"{{{field}}} is not one of {{stem}}, {{parent}} and {{path}}"
             raise InputError.at(rule.at(Glob.name), "bad-value", message)
-    text = _FIELD.sub(lambda field: values[field[1]], pattern)
+    text = _FIELD.sub(lambda field: values[field[1]], rule.name)
     return parsed_name(text, dialect, rule.at(Glob.name) if rule.has(Glob.name) else Place(path))
 
 
@@ -238,9 +234,7 @@ def holds_only_macros(text: str) -> bool:
 
 def _first_created(text: Text, dialect: Dialect) -> Name | None:
     """Found without tokens, which take time, and which a file with an open quote lacks."""
-    found = re.search(
-        r"(?is)\bcreate\s+(?:or\s+replace\s+)?(?:table|view)\s+([\w.`\"-]+)\s+as", text.value
-    )
+    found = _CREATE_AS.search(text.value)
     try:
         return dialect.name_of(found[1]) if found else None
     except ValueError:

@@ -4,6 +4,7 @@ import re
 import sys
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -24,6 +25,7 @@ from napkin_core.project.loaders.discovery import files_matching
 from napkin_core.project.plugins import Plugins
 from napkin_core.project.project import Project, Read, TableSql
 from napkin_core.project.spec.model import Spec
+from napkin_core.project.templates.context import Variables
 from napkin_core.project.templates.renderer import BLANK, BlankRendering, render_with_blanks
 from napkin_core.sql.dialect import Dialect
 from napkin_core.sql.parser.script import Script
@@ -128,8 +130,8 @@ class _Mapping(NamedTuple):
     def among(self, paths: list[Path]) -> list[Path]:
         """`a.sql` means `data.sql` only where no file has that very name."""
         if "://" in self.wanted:
-            wanted = _as_gs(remote_files.as_path(self.wanted))
-            return [path for path in paths if path == wanted]
+            url = remote_files.as_path(self.wanted).as_posix().replace("/gcs:/", "/gs:/", 1)
+            return [path for path in paths if path == Path(url)]
         ending = re.sub(r"^(\.{0,2}/)+", "", self.wanted)
         found = [path for path in paths if path.as_posix().endswith(ending)]
         return [path for path in found if path.as_posix().endswith(f"/{ending}")] or found
@@ -173,11 +175,9 @@ class StairLightConfig:
         patterns = settings.map.each(settings.key("mapping_files_regex"))
         if not patterns:
             return list(filter(None, [_yaml_named(folder, self.mapping_prefix)]))
-        regexes = [_compiled(str(text), place) for text, place in patterns]
+        tests = [_compiled(str(text), place).fullmatch for text, place in patterns]
         paths = files_matching(folder, "**/*.y*ml", Place(self.file))
-        return [
-            p for p in paths if any(r.fullmatch(t) for r in regexes for t in (str(p), shown(p)))
-        ]
+        return [p for p in paths if any(fits(str(p)) or fits(shown(p)) for fits in tests)]
 
     def _read_mappings(self, path: Path) -> Iterator[_Mapping]:
         top = _Section(read_document(path), Place(path), "the file")
@@ -227,9 +227,8 @@ class StairLightConfig:
         roots = [located(text, start) for start in (Path.cwd(), self.file.parent)]
         if not any(root.is_dir() for root in roots):
             raise missing_file(roots[0], place)
-        choices = [
-            self._matching(include, root, Path(text), place) for root in dict.fromkeys(roots)
-        ]
+        roots = list(dict.fromkeys(roots))
+        choices = [self._matching(include, root, Path(text), place) for root in roots]
         wanted = {Path(mapping.wanted).name for mapping in self._mappings}
         return max(choices, key=lambda paths: (len(wanted & {p.name for p in paths}), bool(paths)))
 
@@ -261,7 +260,7 @@ class StairLightConfig:
                 self._note("missing-file", message, mapping.place, hint)
 
     def _note(self, code: str, message: str, place: Place, hint: str | None = None) -> None:
-        self.notes.append(Diagnostic(code, message, place, hint, Severity.WARNING))
+        self.notes.append(Diagnostic.warning(code, message, place, hint))
 
 
 def _target(table: _Section, shared: dict[str, Any]) -> MappedTable:
@@ -277,11 +276,8 @@ def _variables(section: _Section) -> dict[str, Any]:
 
 
 def _filled_in(values: dict[str, Any]) -> dict[str, Any]:
-    return {
-        key: _filled_in(value) if isinstance(value, dict) else value
-        for key, value in values.items()
-        if value is not None
-    }
+    given = ((key, value) for key, value in values.items() if value is not None)
+    return {key: _filled_in(value) if isinstance(value, dict) else value for key, value in given}
 
 
 def _merged(base: Any, top: Any) -> Any:
@@ -293,10 +289,6 @@ def _merged(base: Any, top: Any) -> Any:
 def _yaml_named(folder: Path, stem: str) -> Path | None:
     paths = (absolute(f"{stem}{suffix}", folder) for suffix in (".yaml", ".yml"))
     return next(filter(Path.is_file, paths), None)
-
-
-def _as_gs(path: Path) -> Path:
-    return Path(path.as_posix().replace("/gcs:/", "/gs:/", 1))
 
 
 def _compiled(pattern: str, place: Place) -> re.Pattern[str]:
@@ -339,10 +331,8 @@ class StairLightProject(Project):
         except InputError as error:
             return BlankRendering(None, {}, error.diagnostics)
         variables: dict[str, Any] = {"params": {}, **(target.variables if target else {})}
-        renderer = self.scripts.renderer
-        text, undefined, errors = render_with_blanks(
-            lambda values: renderer.render(source, values, "auto"), variables
-        )
+        render = partial(self.scripts.renderer.render, source, language="auto")
+        text, undefined, errors = render_with_blanks(render, variables)
         if text and self.config.is_later_format:
             edits = list(_substitutions(text, variables, undefined))
             text = text.edited(edits, 0, len(text.value))
@@ -397,16 +387,14 @@ def _common_folder(config: StairLightConfig) -> str:
     return str(next(shared))
 
 
-def _substitutions(
-    text: Text, variables: Mapping[str, Any], undefined: dict[str, Diagnostic]
-) -> Iterator[Edit]:
+def _substitutions(text: Text, given: Variables, unset: dict[str, Diagnostic]) -> Iterator[Edit]:
     """`$name` with no value is plain SQL, unless it stands where a table should."""
     for found in _DOLLAR.finditer(text.value):
         name, start = found[1] or found[2], found.start()
-        if name in variables:
-            yield Edit(*found.span(), str(variables[name]))
+        if name in given:
+            yield Edit(*found.span(), str(given[name]))
         elif found[1] or _BEFORE_A_TABLE.search(text.value, max(start - 200, 0), start):
             message = f'"{name}" is not defined'
             place = text.place(*found.span())
-            undefined.setdefault(name, Diagnostic("undefined-variable", message, place))
+            unset.setdefault(name, Diagnostic("undefined-variable", message, place))
             yield Edit(*found.span(), BLANK)

@@ -12,11 +12,8 @@ from napkin_core.common.mapped_text import Text
 from napkin_core.common.names import Name
 from napkin_core.common.yaml.document import Map
 from napkin_core.diagnostics import Diagnostic, Place, listing
-from napkin_core.project.schema_files.create_table import (
-    Definition,
-    read_definitions,
-    unread_statements,
-)
+from napkin_core.project.schema_files import create_table
+from napkin_core.project.schema_files.create_table import Definition, read_definitions
 from napkin_core.project.schema_files.field_lists import SchemaIncludes, read_field_list
 from napkin_core.sql.dialect import Dialect
 from napkin_core.sql.parser.script import Script
@@ -29,15 +26,9 @@ SUFFIXES = (".yaml", ".yml", ".json", ".sql")
 _PSQL_COMMAND = re.compile(r"^\\[a-z].*", re.M)
 _RULE_WORDS = ("required", "nullable:", "!include")
 _PLACEHOLDERS: tuple[object, ...] = ({}, {"fields": []})
-
-_SETTINGS = {
-    "nullable": "nullable",
-    "values": "values",
-    "min": "minimum",
-    "max": "maximum",
-    "references": "references",
-    "description": "description",
-}
+_FIELDS = {key: key for key in ("nullable", "values", "references", "description")}
+_FIELDS |= {"min": "minimum", "max": "maximum"}
+"""The field of `Declaration` that each key of a column sets."""
 
 
 @dataclass
@@ -80,14 +71,12 @@ def is_ddl(path: Path) -> bool:
     return path.suffix.lower() in (".sql", ".ddl")
 
 
-def definitions_in(
-    path: Path, dialect: Dialect, wanted_at: Place | None = None
-) -> list[Definition]:
-    return read_definitions(_script(path, dialect, wanted_at))
+def definitions_in(path: Path, dialect: Dialect) -> list[Definition]:
+    return read_definitions(_script(path, dialect))
 
 
 def unread_in(path: Path, dialect: Dialect) -> list[Statement]:
-    return list(unread_statements(_script(path, dialect)))
+    return list(create_table.unread_statements(_script(path, dialect)))
 
 
 def _script(path: Path, dialect: Dialect, wanted_at: Place | None = None) -> Script:
@@ -102,7 +91,7 @@ def without_psql_commands(text: Text) -> Text:
 def read_schema_file(path: Path, name: Name, dialect: Dialect, wanted_at: Place) -> Shape:
     if not is_ddl(path):
         return read_field_list(SchemaIncludes().read(path, wanted_at), Place(path), dialect)
-    found = definitions_in(path, dialect, wanted_at)
+    found = read_definitions(_script(path, dialect, wanted_at))
     if len(closest := closest_to(name, found)) == 1:
         return closest[0].shape
     hint = f"it creates {listing(d.name for d in found)}" if found else None
@@ -146,7 +135,7 @@ def _apply(entries: Map, name: str, column: Column, dialect: Dialect) -> Column:
         settings.put("type", entries[name], entries.at(name))
     if "type" in settings:
         column = column._replace(type=declared_type(settings["type"], dialect, settings.at("type")))
-    changes: dict[str, Any] = {_SETTINGS[k]: v for k, v in settings.items() if k in _SETTINGS}
+    changes: dict[str, Any] = {_FIELDS[k]: v for k, v in settings.items() if k in _FIELDS}
     if "values" in changes:
         changes["values"] = tuple(changes["values"])
     if "tags" in settings:

@@ -38,6 +38,9 @@ _SECOND_STATEMENT = re.compile(
     r"(INSERT INTO|MERGE INTO|DELETE FROM|UPDATE \S+( \. \S+)* SET (?!NULL|DEFAULT)|CREATE TABLE)"
 )
 _READ_ACTIONS = (exp.ColumnDef, exp.Drop, exp.RenameColumn, exp.AlterColumn, exp.AddConstraint)
+_BOUNDS = {exp.GTE: "minimum", exp.LTE: "maximum", exp.GT: "above", exp.LT: "below"}
+_Rules = dict[str, Any]
+"""New values for the fields of a column's `Declaration`."""
 
 
 def is_pg_dump(script: Script) -> bool:
@@ -117,16 +120,12 @@ def defined_shape(statement: Statement) -> Shape:
     items = sorted(tree.this.expressions, key=lambda item: not _is_column(item))
     for item in items + list(_partition_columns(statement, end)):
         shape = _with_item(shape, item, statement)
-    _check_key(shape, statement)
-    return shape
-
-
-def _check_key(shape: Shape, statement: Statement) -> None:
     for name in () if shape.is_open else shape.key:
         if name.lower() not in map(str.lower, shape.names):
             message = f'the primary key names "{name}", which is not a column'
             hint = did_you_mean(name, shape.names)
             raise InputError.at(statement.place, "unknown-column", message, hint)
+    return shape
 
 
 def _partition_columns(statement: Statement, end: int) -> Iterator[exp.Expr]:
@@ -196,8 +195,7 @@ def _with_item(shape: Shape, item: exp.Expr, statement: Statement) -> Shape:
 def _column(item: exp.Expr, statement: Statement) -> Column:
     identifier = item.this if isinstance(item, exp.ColumnDef) else item
     dialect, kind = statement.dialect, item.args.get("kind")
-    start, end = span(identifier) or statement.extent
-    place = statement.text.place(start, end)
+    place = statement.text.place(*(span(identifier) or statement.extent))
     found = from_sqlglot(kind, dialect) if kind else UNKNOWN
     if kind and kind.is_type(exp.DType.USERDEFINED) and not dialect.dynamic_types:
         found = declared_type(kind.sql(dialect.sqlglot), dialect, place)
@@ -205,18 +203,15 @@ def _column(item: exp.Expr, statement: Statement) -> Column:
     return Column(name, found, declaration=Declaration(place))
 
 
-def _constrained(
-    shape: Shape, constraint: exp.Expr, names: list[str], statement: Statement
-) -> Shape:
+def _constrained(shape: Shape, node: exp.Expr, names: list[str], statement: Statement) -> Shape:
     dialect = statement.dialect
-    if isinstance(constraint, exp.PrimaryKey | exp.ForeignKey):
-        names = [_stored(node, dialect) for node in constraint.expressions]
-    if isinstance(constraint, exp.PrimaryKey | exp.PrimaryKeyColumnConstraint):
+    if isinstance(node, exp.PrimaryKey | exp.ForeignKey):
+        names = _names_in(node, dialect)
+    if isinstance(node, exp.PrimaryKey | exp.PrimaryKeyColumnConstraint):
         shape = shape._replace(key=tuple(names))
-    shape = shape._replace(
-        constraints=(*shape.constraints, *_table_constraints(constraint, names, statement))
-    )
-    for name, changes in _column_rules(constraint, names, dialect):
+    if added := _table_constraint(node, names, statement):
+        shape = shape._replace(constraints=(*shape.constraints, added))
+    for name, changes in _column_rules(node, names, dialect):
         column = next((c for c in shape.columns if c.name.lower() == name.lower()), None)
         if column and column.declaration:
             new = column._replace(declaration=replace(column.declaration, **changes))
@@ -224,74 +219,57 @@ def _constrained(
     return shape
 
 
-def _table_constraints(
-    constraint: exp.Expr, names: list[str], statement: Statement
-) -> Iterator[Constraint]:
-    dialect, reference = statement.dialect, constraint.args.get("reference")
-    if isinstance(constraint, exp.UniqueColumnConstraint):
-        listed = (
-            [_stored(node, dialect) for node in constraint.this.expressions]
-            if constraint.this
-            else []
-        )
-        yield Constraint(statement.place, tuple(listed or names))
-    elif isinstance(constraint, exp.CheckColumnConstraint | exp.Check):
-        yield Constraint(statement.place, condition=constraint.this.sql(dialect.sqlglot))
-    elif reference and len(names) > 1:
-        theirs = tuple(_stored(node, dialect) for node in reference.this.expressions)
-        yield Constraint(
-            statement.place,
-            tuple(names),
-            str(table_name(reference.find(exp.Table), dialect)),
-            theirs,
-        )
+def _table_constraint(node: exp.Expr, names: list[str], statement: Statement) -> Constraint | None:
+    dialect, reference = statement.dialect, node.args.get("reference")
+    if isinstance(node, exp.UniqueColumnConstraint):
+        listed = _names_in(node.this, dialect) if node.this else []
+        return Constraint(statement.place, tuple(listed or names))
+    if isinstance(node, exp.CheckColumnConstraint | exp.Check):
+        return Constraint(statement.place, condition=node.this.sql(dialect.sqlglot))
+    if reference and len(names) > 1:
+        theirs = tuple(_names_in(reference.this, dialect))
+        table = str(table_name(reference.find(exp.Table), dialect))
+        return Constraint(statement.place, tuple(names), table, theirs)
+    return None
 
 
 def _column_rules(
-    constraint: exp.Expr, names: list[str], dialect: Dialect
-) -> Iterator[tuple[str, dict[str, Any]]]:
-    reference = constraint.args.get("reference") or constraint
-    if isinstance(constraint, exp.PrimaryKey | exp.PrimaryKeyColumnConstraint):
+    node: exp.Expr, names: list[str], dialect: Dialect
+) -> Iterator[tuple[str, _Rules]]:
+    reference = node.args.get("reference") or node
+    if isinstance(node, exp.PrimaryKey | exp.PrimaryKeyColumnConstraint):
         yield from ((name, {"nullable": False}) for name in names)
-    elif isinstance(constraint, exp.NotNullColumnConstraint):
-        yield names[0], {"nullable": bool(constraint.args.get("allow_null"))}
-    elif isinstance(constraint, exp.CommentColumnConstraint):
-        yield names[0], {"description": constraint.name}
+    elif isinstance(node, exp.NotNullColumnConstraint):
+        yield names[0], {"nullable": bool(node.args.get("allow_null"))}
+    elif isinstance(node, exp.CommentColumnConstraint):
+        yield names[0], {"description": node.name}
     elif isinstance(reference, exp.Reference) and len(names) == 1:
         table = reference.find(exp.Table)
         assert table is not None
         # With no column named, it means the other table's key.
-        column = "".join(f".{_stored(node, dialect)}" for node in reference.this.expressions)
+        column = "".join(f".{name}" for name in _names_in(reference.this, dialect))
         yield names[0], {"references": f"{table_name(table, dialect)}{column}"}
-    elif isinstance(constraint, exp.CheckColumnConstraint | exp.Check):
-        condition = constraint.this.unnest()
+    elif isinstance(node, exp.CheckColumnConstraint | exp.Check):
+        condition = node.this.unnest()
         for part in condition.flatten() if isinstance(condition, exp.And) else [condition]:
             if isinstance(part.this, exp.Column) and (changes := _rules_of_check(part)):
                 yield part.this.name, changes
 
 
-def _rules_of_check(condition: exp.Expr) -> dict[str, Any] | None:
+def _rules_of_check(condition: exp.Expr) -> _Rules | None:
     sides = [condition.args.get(key) for key in ("expression", "low", "high")]
     nodes = [node.unnest() for node in [*sides, *condition.expressions] if node]
     if not nodes or not all(node.is_number or node.is_string for node in nodes):
         return None
     values = [node.to_py() for node in nodes]
-    match condition:
-        case exp.In() | exp.EQ():
-            return {"values": tuple(values)}
-        case exp.Between():
-            return {"minimum": values[0], "maximum": values[1]}
-        case exp.GTE():
-            return {"minimum": values[0]}
-        case exp.LTE():
-            return {"maximum": values[0]}
-        case exp.GT():
-            return {"above": values[0]}
-        case exp.LT():
-            return {"below": values[0]}
-    return None
+    if isinstance(condition, exp.In | exp.EQ):
+        return {"values": tuple(values)}
+    if isinstance(condition, exp.Between):
+        return {"minimum": values[0], "maximum": values[1]}
+    return {bound: values[0] for kind, bound in _BOUNDS.items() if isinstance(condition, kind)}
 
 
-def _stored(node: exp.Expr, dialect: Dialect) -> str:
-    identifier = node.find(exp.Identifier) or node
-    return dialect.columns.stored(identifier.name, bool(identifier.args.get("quoted")))
+def _names_in(columns: exp.Expr, dialect: Dialect) -> list[str]:
+    """The names in a list of columns, as the engine stores them."""
+    found = (node.find(exp.Identifier) or node for node in columns.expressions)
+    return [dialect.columns.stored(each.name, bool(each.args.get("quoted"))) for each in found]

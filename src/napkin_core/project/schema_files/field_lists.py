@@ -8,18 +8,12 @@ from typing import Any
 from napkin_core.common.errors import InputError
 from napkin_core.common.files import is_file, read_text
 from napkin_core.common.yaml.document import Map, Seq, parse_document
-from napkin_core.diagnostics import Diagnostic, Place, Severity, did_you_mean, listing
+from napkin_core.diagnostics import Diagnostic, Place, did_you_mean, listing
 from napkin_core.sql.dialect import Dialect, Family
 from napkin_core.sql.dialects.bigquery import BIGQUERY
+from napkin_core.sql.types import sql_type
 from napkin_core.sql.types.columns import Column, Declaration, Shape
-from napkin_core.sql.types.sql_type import (
-    UNKNOWN,
-    SqlType,
-    array_of,
-    declared_type,
-    named_type,
-    parse_type,
-)
+from napkin_core.sql.types.sql_type import UNKNOWN, SqlType, array_of, declared_type, parse_type
 
 _NEW_KEYS = ("name", "type", "mode", "description", "fields")
 
@@ -135,18 +129,17 @@ def _children(parent: Map) -> list[Map]:
 def _child(parent: Map, name: str, place: Place) -> Map:
     fields = {str(field.get("name")): field for field in _children(parent)}
     if name not in fields:
-        message = f'the included schema has no field "{name}"'
-        raise InputError.at(place, "bad-schema-file", message, did_you_mean(name, fields))
+        raise _bad(place, f'the included schema has no field "{name}"', did_you_mean(name, fields))
     return fields[name]
 
 
 def _flattened(lists: Map | Seq) -> Seq:
     if not isinstance(lists, Seq):
         raise _bad(lists.place, "!flatten-lists takes a list")
-    groups = (
-        item.entries() if isinstance(item, Seq) else [(item, at)] for item, at in lists.entries()
-    )
-    return Seq(lists.place, [entry for group in groups for entry in group])
+    entries = []
+    for item, at in lists.entries():
+        entries += item.entries() if isinstance(item, Seq) else [(item, at)]
+    return Seq(lists.place, entries)
 
 
 def _joined(*texts: object) -> str | None:
@@ -155,8 +148,7 @@ def _joined(*texts: object) -> str | None:
 
 def _unknown(place: Place, reason: str) -> InputError:
     message = f"the columns are not known: {reason}"
-    hint = "write the fields out"
-    return InputError(Diagnostic("unchecked-columns", message, place, hint, Severity.UNCHECKED))
+    return InputError(Diagnostic.gap("unchecked-columns", message, place, "write the fields out"))
 
 
 def read_field_list(document: Any, place: Place, dialect: Dialect) -> Shape:
@@ -164,9 +156,8 @@ def read_field_list(document: Any, place: Place, dialect: Dialect) -> Shape:
         document = document["schema"]
     fields = document.get("fields") if isinstance(document, Map) else document
     if not isinstance(fields, Seq) or not fields:
-        message = 'a schema file holds a list of fields, bare or under "fields"'
         hint = 'for example, [{"name": "id", "type": "INTEGER", "mode": "REQUIRED"}]'
-        raise InputError.at(place, "bad-schema-file", message, hint)
+        raise _bad(place, 'a schema file holds a list of fields, bare or under "fields"', hint)
     entries = [field for field in fields if isinstance(field, Map)]
     return Shape(_columns(fields, dialect, is_skipprd_list(entries, dialect)))
 
@@ -191,12 +182,9 @@ def _columns(fields: Seq, dialect: Dialect, is_skipprd: bool) -> tuple[Column, .
         if dialect.columns.key(name) in columns:
             raise InputError.at(field.at("name"), "duplicate-key", f'"{name}" is given twice')
         found = field_type(field, dialect, is_skipprd)
-        declaration = Declaration(
-            field.at("name"),
-            nullable=field.get("nullable") is not False and _mode(field) != "REQUIRED",
-            description=field.get("description"),
-            tags=field.texts("tags"),
-        )
+        nullable = field.get("nullable") is not False and _mode(field) != "REQUIRED"
+        text, tags = field.get("description"), field.texts("tags")
+        declaration = Declaration(field.at("name"), nullable=nullable, description=text, tags=tags)
         columns[dialect.columns.key(name)] = Column(name, found, False, declaration)
     return tuple(columns.values())
 
@@ -211,18 +199,16 @@ def field_type(field: Map, dialect: Dialect, is_skipprd: bool) -> SqlType:
     exact = declared_type(str(field["sql_type"]), dialect, field.at("sql_type"))
     families = {rough.family, exact.family}
     stands_in = rough.family is Family.TEXT and exact.family in (Family.INTERVAL, Family.UUID)
-    if (
-        len(families) > 1
-        and families != _MOMENTS
-        and Family.OTHER not in families
-        and not stands_in
-    ):
+    are_alike = len(families) == 1 or families == _MOMENTS or Family.OTHER in families
+    if not are_alike and not stands_in:
         raise _bad(field.at("sql_type"), f'the two types of "{field["name"]}" disagree')
     return exact
 
 
 def skipprd_type(word: str, dialect: Dialect) -> SqlType:
-    return array_of(UNKNOWN) if word == "array" else named_type(SKIPPRD_TYPES[word], dialect)
+    if word == "array":
+        return array_of(UNKNOWN)
+    return sql_type.named_type(SKIPPRD_TYPES[word], dialect)
 
 
 def _skipprd_type(field: Map, dialect: Dialect) -> SqlType:
@@ -260,5 +246,5 @@ def _mode(field: Map) -> str:
     return mode
 
 
-def _bad(place: Place, message: str) -> InputError:
-    return InputError.at(place, "bad-schema-file", message)
+def _bad(place: Place, message: str, hint: str | None = None) -> InputError:
+    return InputError.at(place, "bad-schema-file", message, hint)

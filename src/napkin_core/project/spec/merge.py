@@ -3,7 +3,7 @@
 import json
 from enum import Enum
 from itertools import zip_longest
-from typing import Any
+from typing import Any, cast
 
 from napkin_core.common.errors import UsageError
 from napkin_core.common.yaml.document import Map, Number, Seq, placed
@@ -76,8 +76,7 @@ def override(document: Map, assignment: str) -> Map:
             raise UsageError(f"--override {pointer}: the value is not JSON: {error}") from None
         value = text
     steps = [step.replace("~1", "/").replace("~0", "~") for step in pointer.split("/")[1:]]
-    result: Map = _assign(document, steps, placed(value, Place(COMMAND_LINE)), pointer)
-    return result
+    return cast(Map, _assign(document, steps, placed(value, Place(COMMAND_LINE)), pointer))
 
 
 def _assign(target: Any, steps: list[str], value: Any, pointer: str) -> Any:
@@ -99,8 +98,6 @@ def _assign(target: Any, steps: list[str], value: Any, pointer: str) -> Any:
     elif step.isdecimal() and int(step) < len(entries):
         entries[int(step)] = (_assign(target[int(step)], rest, value, pointer), here)
     else:
-        raise UsageError(
-            f'--override {pointer}: the list has no item "{step}"; '
-            f'it has {len(entries)}, counted from 0, and "-" adds one'
-        )
+        hint = f'it has {len(entries)}, counted from 0, and "-" adds one'
+        raise UsageError(f'--override {pointer}: the list has no item "{step}"; {hint}')
     return Seq(target.place, entries)

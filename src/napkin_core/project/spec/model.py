@@ -21,15 +21,9 @@ from napkin_core.common.yaml.document import Map, Number, read_document
 from napkin_core.diagnostics import COMMAND_LINE, Place, nearest
 from napkin_core.hooks import Option
 from napkin_core.project.plugins import Plugins, place_of_class
+from napkin_core.project.spec import sections
 from napkin_core.project.spec.merge import Strategy, merge, override
 from napkin_core.project.spec.schema import SPEC_SCHEMA, Schema, with_additions
-from napkin_core.project.spec.sections import (
-    Dag,
-    Discover,
-    FormatSection,
-    LineageRule,
-    NamedSelector,
-)
 
 _VARIABLE_KEYS = ("vars", "args")
 _SECRETS = re.compile(r"""\bsecrets?["']?:(\s*\[[^\]]*|(?:\s*-.*|\s*#.*)+|[ \t"']*[\w-]*)""")
@@ -71,13 +65,13 @@ class Spec(setting.HasSettings):
     secrets = setting.texts()
     plugin_names = setting.texts().named("plugins")
     preprocessors = setting.items()
-    discover = setting.section(Discover)
+    discover = setting.section(sections.Discover)
     sources = setting.mapping()
     tables = setting.mapping()
-    selectors = setting.named_sections(NamedSelector)
-    lineage_rules = setting.named_sections(LineageRule)
-    format = setting.section(FormatSection)
-    dags = setting.named_sections(Dag)
+    selectors = setting.named_sections(sections.NamedSelector)
+    lineage_rules = setting.named_sections(sections.LineageRule)
+    format = setting.section(sections.FormatSection)
+    dags = setting.named_sections(sections.Dag)
 
     @property
     def variables(self) -> dict[str, Any]:
@@ -108,10 +102,6 @@ class Spec(setting.HasSettings):
 
     def _folder(self, text: str, key: setting.Setting[str]) -> Path:
         return self.path(text, self.at(key) if self.has(key) else Place(self.file))
-
-    def options(self) -> list[Option]:
-        answers = self.plugins.collect("napkin_options", Option)
-        return [option for option, _ in answers]
 
     def accept(self, document: Map) -> None:
         """Learns the secrets in a spec, or in a part that a loader gives, and validates it."""
@@ -249,7 +239,8 @@ def _json_object(text: str, file: Path) -> dict[str, Any]:
 
 
 def _add_plugin_options(spec: Spec) -> None:
-    options, typed = spec.options(), spec.request.options
+    options = [option for option, _ in spec.plugins.collect("napkin_options", Option)]
+    typed = spec.request.options
     known = [option.name for option in options]
     for name in typed:
         if name not in known:

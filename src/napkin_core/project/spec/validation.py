@@ -1,7 +1,7 @@
 """Checks a document against the JSON Schema, in the user's words and at their lines."""
 
 import re
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import replace
 from itertools import islice
 from typing import Any
@@ -72,7 +72,7 @@ def _explain(error: jsonschema.ValidationError, document: Map) -> Iterator[Diagn
         case "type":
             kinds = [wanted] if isinstance(wanted, str) else wanted
             message = f"{subject} must be " + " or ".join(_KINDS[k] for k in kinds if k in _KINDS)
-            hint = _type_hint(value, kinds, schema, error.absolute_path, place)
+            hint = _type_hint(error, kinds, place)
         case "enum":
             message = f"{subject} must be one of {listing(wanted)}"
             hint = did_you_mean(str(value), map(str, wanted))
@@ -90,9 +90,8 @@ def _explain(error: jsonschema.ValidationError, document: Map) -> Iterator[Diagn
     yield Diagnostic("bad-value", message, place, hint)
 
 
-def _type_hint(
-    value: Any, kinds: list[str], schema: Any, path: Sequence[str | int], place: Place
-) -> str | None:
+def _type_hint(error: jsonschema.ValidationError, kinds: list[str], place: Place) -> str | None:
+    value = error.instance
     if "string" in kinds and isinstance(value, int | float):
         is_typed = place.file == COMMAND_LINE
         return f"""write it as JSON text: '"{value}"'""" if is_typed else "put the value in quotes"
@@ -100,12 +99,11 @@ def _type_hint(
         return 'put a value in quotes if it starts with "{"'
     if "array" in kinds and "string" not in kinds and value is not None:
         return 'put it in [ ], or on a line of its own after "- "'
-    section = [step for step in path if isinstance(step, str)]
+    section = [step for step in error.absolute_path if isinstance(step, str)]
     if section and section[-1] in _EXAMPLES:
         return f"for example, {_EXAMPLES[section[-1]]}"
-    if isinstance(schema.get("properties"), dict):
-        return f"its keys are {listing(schema['properties'])}"
-    return None
+    keys = error.schema.get("properties") if isinstance(error.schema, dict) else None
+    return f"its keys are {listing(keys)}" if isinstance(keys, dict) else None
 
 
 def _unknown_keys(value: Map, schema: Any, subject: str) -> Iterator[Diagnostic]:
@@ -122,8 +120,7 @@ def _key_hint(key: str, schema: Any) -> str:
     known = schema["properties"]
     homes = [" > ".join(path) for path in _homes(key, schema)]
     misplaced = f"it is a key of {', or of '.join(homes[:2])}" if homes else None
-    suggestions = hints(did_you_mean(key, known), misplaced)
-    return suggestions or f"the keys here are {listing(known)}"
+    return hints(did_you_mean(key, known), misplaced) or f"the keys here are {listing(known)}"
 
 
 def _homes(key: str, schema: Any) -> Iterator[tuple[str, ...]]:

@@ -1,6 +1,6 @@
 """The things that Jinja and Mustache share: included files, and variables written as SQL."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from datetime import date, datetime
 from pathlib import Path
 from typing import Any
@@ -8,9 +8,10 @@ from typing import Any
 from napkin_core.common.errors import InputError
 from napkin_core.common.files import absolute, is_file, shown
 from napkin_core.common.mapped_text import Text
-from napkin_core.diagnostics import Place, did_you_mean, hints, listing
+from napkin_core.diagnostics import Place, did_you_mean, listing
 from napkin_core.sql.dialect import Dialect
 
+Variables = Mapping[str, Any]
 MOST_CHARACTERS = 16_000_000
 
 
@@ -66,19 +67,14 @@ def as_identifier(value: Any, dialect: Dialect) -> str:
     return dialect.quote(str(value))
 
 
-FILTERS: dict[str, Callable[..., str]] = {
-    "literal": as_literal,
-    "identifier": as_identifier,
-}
+FILTERS: dict[str, Callable[..., str]] = {"literal": as_literal, "identifier": as_identifier}
 
 
 def undefined(name: str, known: Iterable[str], place: Place) -> InputError:
     """Lists names alone, since a value may be a secret."""
     names = sorted(known)
-    hint = did_you_mean(name, names) or hints(
-        f"give it under vars, or with --arg {name}=... (--napkin-arg in pytest)",
-        f"the names here are {listing(names)}",
-    )
+    advice = f"give it under vars, or with --arg {name}=... (--napkin-arg in pytest)"
+    hint = did_you_mean(name, names) or f"{advice}\nthe names here are {listing(names)}"
     if name in ("ref", "source"):
         hint = "write the table's name as plain SQL; napkin finds and renames it there"
     elif name in ("is_incremental", "incremental"):

@@ -18,14 +18,8 @@ from napkin_core.common.files import shown
 from napkin_core.common.mapped_text import Text
 from napkin_core.diagnostics import Place, did_you_mean, listing
 from napkin_core.project.plugins import Plugins
-from napkin_core.project.templates.context import (
-    FILTERS,
-    MOST_CHARACTERS,
-    TemplateIncludes,
-    as_typed,
-    join_within_limit,
-    undefined,
-)
+from napkin_core.project.templates import context
+from napkin_core.project.templates.context import TemplateIncludes, Variables, as_typed, undefined
 from napkin_core.project.templates.source_map import Marks, SourceMap
 from napkin_core.sql.dialect import Dialect
 
@@ -34,6 +28,7 @@ MOST_STEPS = 1_000_000
 MOST_BITS = 10_000
 
 _MAIN = "<main>"
+_UNCLOSED_TAG = re.compile(r"\{\{(?=(?:(?!\}\}).)*?(?:\{\{|\Z))", re.S)
 
 
 class TooLarge(Exception):
@@ -41,15 +36,15 @@ class TooLarge(Exception):
 
 
 def _check_size(size: int) -> None:
-    if size > MOST_CHARACTERS:
-        raise TooLarge(f"the template makes over {MOST_CHARACTERS:,} characters")
+    if size > context.MOST_CHARACTERS:
+        raise TooLarge(f"the template makes over {context.MOST_CHARACTERS:,} characters")
 
 
 @jinja2.pass_context
-def _counted_iterations(context: Context, items: Iterable[Any]) -> Iterable[Any]:
-    assert isinstance(context.environment, BoundedEnvironment)
+def _counted_iterations(runtime: Context, items: Iterable[Any]) -> Iterable[Any]:
+    assert isinstance(runtime.environment, _Environment)
     sized = items if isinstance(items, Sized) else list(items)
-    context.environment.spend(len(sized))
+    runtime.environment.spend(len(sized))
     return sized
 
 
@@ -80,27 +75,27 @@ class _Generator(CodeGenerator):
         super().visit_Template(_WithLimits().visit(node), frame)
 
 
-class BoundedEnvironment(SandboxedEnvironment):
+class _Environment(SandboxedEnvironment):
     """A sandboxed environment that limits steps and sizes. Each overlay counts from zero."""
 
     code_generator_class = _Generator
     intercepted_binops = frozenset(["+", "*", "**"])
     _steps = 0
 
-    def __init__(self, **settings: Any) -> None:
-        super().__init__(**settings)
-        self.filters |= {"napkin turns": _counted_iterations, "napkin size": _within_size}
+    def join_path(self, template: str, parent: str) -> str:
+        assert isinstance(self.loader, _TemplateLoader)
+        return self.loader.resolve(template, parent)
 
     def spend(self, steps: int) -> None:
         self._steps += steps
         if self._steps > MOST_STEPS:
             raise TooLarge(f"the template takes over {MOST_STEPS:,} turns of loops and calls")
 
-    def call(self, context: Context, function: Any, /, *arguments: Any, **keywords: Any) -> Any:
+    def call(self, runtime: Context, function: Any, /, *arguments: Any, **keywords: Any) -> Any:
         self.spend(1)
-        return _within_size(context, super().call(context, function, *arguments, **keywords))
+        return _within_size(runtime, super().call(runtime, function, *arguments, **keywords))
 
-    def call_binop(self, context: Context, operator: str, left: Any, right: Any) -> Any:
+    def call_binop(self, runtime: Context, operator: str, left: Any, right: Any) -> Any:
         if isinstance(left, int) and isinstance(right, int):
             bits = left.bit_length() * (right if operator == "**" and abs(left) > 1 else 1)
             if max(bits, right.bit_length()) > MOST_BITS:
@@ -108,7 +103,7 @@ class BoundedEnvironment(SandboxedEnvironment):
         for items, times in ((left, right), (right, left)) if operator == "*" else ():
             if isinstance(items, Sized) and isinstance(times, int):
                 _check_size(len(items) * times)
-        return _within_size(context, super().call_binop(context, operator, left, right))
+        return _within_size(runtime, super().call_binop(runtime, operator, left, right))
 
     def concat(self, pieces: Iterable[str]) -> str:
         listed = list(pieces)
@@ -149,19 +144,11 @@ class _IsInit:
         return str(as_typed(self()))
 
 
-class _Environment(BoundedEnvironment):
-    def join_path(self, template: str, parent: str) -> str:
-        assert isinstance(self.loader, _TemplateLoader)
-        return self.loader.resolve(template, parent)
-
-
 class _TemplateLoader(jinja2.BaseLoader):
-    def __init__(
-        self, main: Text, includes: TemplateIncludes, prepare: Callable[[Text], str]
-    ) -> None:
+    def __init__(self, main: Text, includes: TemplateIncludes, marks: Marks | None = None) -> None:
         self.texts = {_MAIN: main}
         self.includes = includes
-        self._prepare = prepare
+        self._marks = marks
 
     def resolve(self, template: str, parent: str) -> str:
         path = self.includes.find(template, self.texts[parent])
@@ -173,7 +160,9 @@ class _TemplateLoader(jinja2.BaseLoader):
     def get_source(self, environment: jinja2.Environment, template: str) -> tuple[str, str, None]:
         if template not in self.texts:
             raise jinja2.TemplateNotFound(template)
-        return self._prepare(self.texts[template]), template, None
+        source = self.texts[template]
+        text = _marked(source, self._marks, environment) if self._marks else source.value
+        return text, template, None
 
 
 class _Compiled(jinja2.BytecodeCache):
@@ -200,16 +189,16 @@ class Jinja:
             extensions=["jinja2.ext.do", "jinja2.ext.loopcontrols"],
             bytecode_cache=_Compiled(),
         )
-        for name, quote in FILTERS.items():
-            self._environment.filters[name] = partial(quote, dialect=dialect)
+        filters = self._environment.filters
+        filters |= {"napkin turns": _counted_iterations, "napkin size": _within_size}
+        for name, quote in context.FILTERS.items():
+            filters[name] = partial(quote, dialect=dialect)
         plugins.call("napkin_template_environment", environment=self._environment)
 
-    def render(
-        self, source: Text, variables: Mapping[str, Any], includes: TemplateIncludes
-    ) -> Text:
+    def render(self, source: Text, variables: Variables, includes: TemplateIncludes) -> Text:
         if callable(variables.get("is_init")):
             variables = {**variables, "is_init": _IsInit(variables["is_init"])}
-        loader = _TemplateLoader(source, includes, lambda text: text.value)
+        loader = _TemplateLoader(source, includes)
         try:
             value = self._run(loader, variables)
         except InputError:
@@ -218,35 +207,18 @@ class Jinja:
             raise self._explain(error, loader, variables) from None
 
         def with_marks(marks: Marks) -> str:
-            marking = _TemplateLoader(source, includes, lambda text: self._marked(text, marks))
-            return self._run(marking, variables)
+            return self._run(_TemplateLoader(source, includes, marks), variables)
 
         return Text(value, SourceMap(source, value, with_marks))
 
-    def _run(self, loader: _TemplateLoader, variables: Mapping[str, Any]) -> str:
+    def _run(self, loader: _TemplateLoader, variables: Variables) -> str:
         environment = self._environment.overlay(loader=loader, cache_size=400)
         # As globals, the variables reach imported macros too.
         environment.globals = {**self._environment.globals, **variables}
         chunks = environment.get_template(_MAIN).generate()
-        return join_within_limit(chunks, loader.texts[_MAIN].locate(0))
+        return context.join_within_limit(chunks, loader.texts[_MAIN].locate(0))
 
-    def _marked(self, source: Text, marks: Marks) -> str:
-        pieces, at, tag_start = [], 0, None
-        for _, kind, value in self._environment.lex(source.value):
-            start = source.value.index(value, at)
-            at = start + len(value)
-            if kind == "variable_begin":
-                tag_start = start
-            elif kind == "variable_end" and tag_start is not None:
-                pieces.append(marks.tag(source, tag_start, start + len(value.rstrip())))
-                tag_start = None
-            elif tag_start is None:
-                pieces.append(marks.text(source, start, at) if kind == "data" else value)
-        return "".join(pieces)
-
-    def _explain(
-        self, error: Exception, loader: _TemplateLoader, variables: Mapping[str, Any]
-    ) -> InputError:
+    def _explain(self, error: Exception, loader: _TemplateLoader, known: Variables) -> InputError:
         frames = [(f.filename, f.lineno) for f in traceback.extract_tb(error.__traceback__)]
         if isinstance(error, jinja2.TemplateSyntaxError):
             frames.append((error.filename or _MAIN, error.lineno))
@@ -258,7 +230,7 @@ class Jinja:
             return _find_from_line(loader.texts[file], line or 1, word)
 
         if isinstance(error, jinja2.UndefinedError) and message.endswith("is undefined"):
-            return undefined(quoted[0], variables, place(quoted[0]))
+            return undefined(quoted[0], known, place(quoted[0]))
         if isinstance(error, jinja2.UndefinedError):
             return InputError.at(place(*quoted[-1:]), "undefined-variable", message)
         if isinstance(error, jinja2.TemplateNotFound):
@@ -270,11 +242,27 @@ class Jinja:
         if not isinstance(error, jinja2.TemplateError):
             message = f"{type(error).__name__}: {error}"
         elif "end of print statement" in message:
-            if opening := _unclosed_tag(loader.texts[file]):
+            if unclosed := _UNCLOSED_TAG.search(loader.texts[file].value):
+                opening = loader.texts[file].place(*unclosed.span())
                 return InputError.at(opening, "bad-template", 'this "{{" is never closed')
         is_filter = message.startswith("No filter named")
         hint = did_you_mean(quoted[0], self._environment.filters) if is_filter else None
         return InputError.at(place(*quoted[:1]), "bad-template", message, hint)
+
+
+def _marked(source: Text, marks: Marks, environment: jinja2.Environment) -> str:
+    pieces, at, tag_start = [], 0, None
+    for _, kind, value in environment.lex(source.value):
+        start = source.value.index(value, at)
+        at = start + len(value)
+        if kind == "variable_begin":
+            tag_start = start
+        elif kind == "variable_end" and tag_start is not None:
+            pieces.append(marks.tag(source, tag_start, start + len(value.rstrip())))
+            tag_start = None
+        elif tag_start is None:
+            pieces.append(marks.text(source, start, at) if kind == "data" else value)
+    return "".join(pieces)
 
 
 def _in_users_terms(message: str, loader: _TemplateLoader) -> str:
@@ -283,11 +271,6 @@ def _in_users_terms(message: str, loader: _TemplateLoader) -> str:
         if f"'{name}'" in message:
             message = message.replace(f"'{name}'", shown(text.locate(0).file))
     return message
-
-
-def _unclosed_tag(source: Text) -> Place | None:
-    found = re.search(r"\{\{(?=(?:(?!\}\}).)*?(?:\{\{|\Z))", source.value, re.S)
-    return source.place(*found.span()) if found else None
 
 
 def _find_from_line(source: Text, line: int, word: str) -> Place:

@@ -1,7 +1,7 @@
 """Mustache templates, with no HTML escaping and no calls into Python objects."""
 
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import mstache
@@ -9,13 +9,8 @@ import mstache
 from napkin_core.common.errors import InputError
 from napkin_core.common.mapped_text import Text
 from napkin_core.diagnostics import Place
-from napkin_core.project.templates.context import (
-    FILTERS,
-    TemplateIncludes,
-    as_typed,
-    join_within_limit,
-    undefined,
-)
+from napkin_core.project.templates import context
+from napkin_core.project.templates.context import FILTERS, TemplateIncludes, Variables, as_typed
 from napkin_core.project.templates.source_map import Marks, SourceMap
 from napkin_core.sql.dialect import Dialect
 
@@ -40,15 +35,13 @@ class Mustache:
         self._dialect = dialect
         self._strict = strict
 
-    def render(
-        self, source: Text, variables: Mapping[str, Any], includes: TemplateIncludes
-    ) -> Text:
+    def render(self, source: Text, variables: Variables, includes: TemplateIncludes) -> Text:
         texts = [source]
         try:
-            value = self._run(texts, variables, includes, lambda text: text.value)
+            value = self._run(texts, variables, includes, None)
         except _MissingValue as missing:
             name = str(missing)
-            raise undefined(name, variables, _tag_place(texts, "[#^&{]?", name)) from None
+            raise context.undefined(name, variables, _tag_place(texts, "[#^&{]?", name)) from None
         except _UnknownFilter as unknown:
             message = f'Mustache has no filter "{unknown}", only {" and ".join(FILTERS)}'
             place = _tag_place(texts, r"[^|}]*\|", str(unknown))
@@ -60,16 +53,12 @@ class Mustache:
             raise InputError.at(_tag_place(texts, ">", ""), "too-large", message) from None
 
         def with_marks(marks: Marks) -> str:
-            return self._run([source], variables, includes, lambda text: _marked(text, marks))
+            return self._run([source], variables, includes, marks)
 
         return Text(value, SourceMap(source, value, with_marks))
 
     def _run(
-        self,
-        texts: list[Text],
-        variables: Mapping[str, Any],
-        includes: TemplateIncludes,
-        prepare: Callable[[Text], str],
+        self, texts: list[Text], scope: Variables, includes: TemplateIncludes, marks: Marks | None
     ) -> str:
         def partial(label: Any) -> str:
             name = _decoded(label)
@@ -78,18 +67,18 @@ class Mustache:
             if path is None:
                 raise includes.missing(name, _tag_place(texts, ">", name))
             texts.append(includes.read(path))
-            return prepare(texts[-1])
+            return _marked(texts[-1], marks)
 
         chunks = mstache.stream(
-            prepare(texts[0]),
-            variables,
+            _marked(texts[0], marks),
+            scope,
             resolver=partial,
             getter=self._get,
             stringify=_stringify,
             escape=lambda data: data,
             cache={},
         )
-        return join_within_limit(chunks, texts[0].locate(0))
+        return context.join_within_limit(chunks, texts[0].locate(0))
 
     def _get(self, scope: Any, scopes: Sequence[Any], key: Any, default: Any = None) -> Any:
         name, bar, quoting = (piece.strip() for piece in _decoded(key).partition("|"))
@@ -125,7 +114,9 @@ def _decoded(label: Any) -> str:
     return label if isinstance(label, str) else bytes(label).decode()
 
 
-def _marked(source: Text, marks: Marks) -> str:
+def _marked(source: Text, marks: Marks | None) -> str:
+    if marks is None:
+        return source.value
     pieces, at = [], 0
     for tag in _TAG.finditer(source.value):
         pieces.append(marks.text(source, at, tag.start()))

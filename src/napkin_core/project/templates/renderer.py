@@ -12,7 +12,7 @@ from napkin_core.common.files import line_at
 from napkin_core.common.mapped_text import Text
 from napkin_core.diagnostics import Diagnostic, Place
 from napkin_core.project.plugins import Plugins
-from napkin_core.project.templates.context import TemplateIncludes
+from napkin_core.project.templates.context import TemplateIncludes, Variables
 from napkin_core.sql.dialect import Dialect
 
 if TYPE_CHECKING:
@@ -56,8 +56,6 @@ _PATH = re.compile(r"""[^\W\d]\w*(?:\.\w+\b(?!\s*\()|\[\s*(?:'\w+'|"\w+")\s*\])*
 
 
 def language_of(value: str) -> str:
-    if "{" not in value:
-        return "none"
     if _MUSTACHE_TAG.search(value):
         return "mustache"
     return "jinja" if _JINJA_TAG.search(value) else "none"
@@ -71,14 +69,12 @@ def _guarded(text: Text) -> Text:
 class Renderer:
     """Renders a project's templates. It imports a template engine only when a text needs it."""
 
-    def __init__(
-        self, dialect: Dialect, sql_folder: Path, plugins: Plugins, strict_mustache: bool
-    ) -> None:
+    def __init__(self, dialect: Dialect, sql_folder: Path, plugins: Plugins, strict: bool) -> None:
         self._dialect = dialect
         self._includes = TemplateIncludes(sql_folder)
         self._guarded_includes = TemplateIncludes(sql_folder, _guarded)
         self._plugins = plugins
-        self._strict_mustache = strict_mustache
+        self._strict_mustache = strict
 
     @property
     def included_files(self) -> set[Path]:
@@ -89,22 +85,15 @@ class Renderer:
         self._includes.forget()
         self._guarded_includes.forget()
 
-    def render(self, source: Text, variables: Mapping[str, Any], language: str) -> Text:
-        if language != "auto":
-            return self._render(source, variables, language, self._includes)
-        guarded = _guarded(source)
-        rendered = self._render(
-            guarded, variables, language_of(guarded.value), self._guarded_includes
-        )
-        return Text(rendered.value.replace(_HIDDEN_BRACE, "{"), rendered.locate)
-
-    def _render(
-        self, source: Text, variables: Mapping[str, Any], language: str, includes: TemplateIncludes
-    ) -> Text:
-        if language == "none":
-            return source
-        engine = self._jinja if language == "jinja" else self._mustache
-        return engine.render(source, variables, includes)
+    def render(self, source: Text, variables: Variables, language: str) -> Text:
+        includes = self._includes
+        if is_auto := language == "auto":
+            source, includes = _guarded(source), self._guarded_includes
+            language = language_of(source.value)
+        if language != "none":
+            engine = self._jinja if language == "jinja" else self._mustache
+            source = engine.render(source, variables, includes)
+        return Text(source.value.replace(_HIDDEN_BRACE, "{"), source.locate) if is_auto else source
 
     @cached_property
     def _jinja(self) -> "Jinja":
@@ -147,9 +136,7 @@ class BlankRendering(NamedTuple):
     errors: tuple[Diagnostic, ...] = ()
 
 
-def render_with_blanks(
-    render: Callable[[Mapping[str, Any]], Text], variables: Mapping[str, Any]
-) -> BlankRendering:
+def render_with_blanks(render: Callable[[Variables], Text], variables: Variables) -> BlankRendering:
     undefined: dict[str, Diagnostic] = {}
     while True:
         try:
@@ -163,7 +150,7 @@ def render_with_blanks(
             variables = with_value(variables, name, _Blank(BLANK))
 
 
-def with_value(variables: Mapping[str, Any], name: str, value: object) -> dict[str, Any]:
+def with_value(variables: Variables, name: str, value: object) -> dict[str, Any]:
     """A copy, with a value at a dotted name."""
     first, _, rest = name.partition(".")
     inner = variables.get(first)
