@@ -6,6 +6,7 @@ import pytest
 from napkin_core.cli.output import log, start_logging
 from napkin_core.cli.run import ProgressBar
 from napkin_core.common.redaction import Redactor
+from napkin_core.run.results import BuildResult
 
 
 @pytest.fixture
@@ -23,13 +24,14 @@ def shown(capsys, monkeypatch):
     def run(names, is_live=True):
         start_logging(argparse.Namespace(), Redactor(["hunter2"]))
         handlers = list(log.handlers)
-        with ProgressBar(20, is_live) as progress:
-            for name in ["done", "broken", *names]:
-                progress.started(name)
-            progress.finished("done", "succeeded")
-            progress.finished("broken", "failed")
-            progress.finished("never started", "skipped")
-            log.info("[bold] hunter2 %send", "long " * 40)
+        progress = ProgressBar(argparse.Namespace(show_progress=is_live))
+        progress.show_bar(20)
+        for name in ["done", "broken", *names]:
+            progress.build_started(name)
+        for name, status in {"done": "succeeded", "broken": "failed", "never": "skipped"}.items():
+            progress.build_finished(BuildResult(name, status))
+        log.info("[bold] hunter2 %send", "long " * 40)
+        progress.hide_bar()
         assert log.handlers == handlers
         out, err = capsys.readouterr()
         assert out == ""

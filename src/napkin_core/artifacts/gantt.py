@@ -50,16 +50,13 @@ def _critical_path(bars: Sequence[_Bar]) -> list[_Bar]:
     """Finds the chain of dependent tables that took longest, which bounds the run's time."""
     graph = {bar.position: [p for p in bar.attempt.parents if p != bar.position] for bar in bars}
     totals: dict[int, float] = {}
-    before: dict[int, int | None] = {}
+    paths: dict[int, list[_Bar]] = {}
     for position in TopologicalSorter(graph).static_order():
-        before[position] = parent = max(graph[position], key=totals.__getitem__, default=None)
-        totals[position] = bars[position].seconds + (0 if parent is None else totals[parent])
-    path = []
-    last = max(totals, key=totals.__getitem__, default=None)
-    while last is not None:
-        path.append(bars[last])
-        last = before[last]
-    return [bar for bar in reversed(path) if bar.start is not None]
+        parent = max(graph[position], key=totals.__getitem__, default=-1)
+        totals[position] = totals.get(parent, 0) + bars[position].seconds
+        paths[position] = [*paths.get(parent, ()), bars[position]]
+    last = max(totals, key=totals.__getitem__, default=-1)
+    return [bar for bar in paths.get(last, ()) if bar.start is not None]
 
 
 def _page(run: RunRecord, attempts: Sequence[Attempt]) -> str:

@@ -14,7 +14,7 @@ from napkin_core.checks import schedules as schedule_checks
 from napkin_core.checks.suite import Suite
 from napkin_core.cli.options import Command, Options, Parser, day, whole_number
 from napkin_core.cli.output import DRY_RUN_NOTE, log, one_line
-from napkin_core.cli.run import ProgressPrinter, log_warnings
+from napkin_core.cli.run import ProgressBar, log_warnings
 from napkin_core.cli.validate import report
 from napkin_core.common.days import in_words, today
 from napkin_core.common.errors import UsageError
@@ -148,7 +148,7 @@ def complete(options: Options) -> int:
     return 0 if all(result.ok for result in results) else 1
 
 
-class _BackfillPrinter(ProgressPrinter):
+class _BackfillPrinter(ProgressBar):
     def backfill_planned(self, backfill: BackfillResult) -> None:
         print(backfill.plan, flush=True)
         self._numbers = {str(day): number for number, day in enumerate(backfill.days, 1)}

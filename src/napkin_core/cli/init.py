@@ -68,18 +68,12 @@ def add_yaml_schema(parser: Parser) -> None:
 def yaml_schema(options: Options) -> None:
     from napkin_core.project.spec.schema import SPEC_SCHEMA
 
+    def is_own(text: str) -> bool:
+        with suppress(ValueError, AttributeError):
+            return bool(json.loads(text).get("title") == SPEC_SCHEMA["title"])
+        return False
+
     text = json.dumps(SPEC_SCHEMA, indent=2)
-    if options.output is None:
-        print(text)
-        return
-    write_output(options.output, f"{text}\n", _is_spec_schema, options.force)
-    print(f"wrote {options.output}")
-
-
-def _is_spec_schema(text: str) -> bool:
-    from napkin_core.project.spec.schema import SPEC_SCHEMA
-
-    with suppress(ValueError):
-        found = json.loads(text)
-        return isinstance(found, dict) and found.get("title") == SPEC_SCHEMA["title"]
-    return False
+    if options.output:
+        write_output(options.output, f"{text}\n", is_own, options.force)
+    print(f"wrote {options.output}" if options.output else text)

@@ -17,7 +17,6 @@ from napkin_core.cli.output import log, one_line
 from napkin_core.cli.run import add_running_flags, build_tables
 from napkin_core.common.errors import InputError, UsageError
 from napkin_core.common.files import shown
-from napkin_core.common.redaction import Redactor
 from napkin_core.common.text_table import as_cell, as_table, kept_as_text, visible
 from napkin_core.common.yaml.writer import Inline, as_inline
 from napkin_core.plan.selection import Choice, tables_named
@@ -148,15 +147,15 @@ def run(options: Options) -> int:
                 print(project.masker(f"stored {count:,} rows in {destination.db_name}"))
             else:
                 with result_of(context, table) as rows:
-                    _print_rows(rows, options, project.masker)
+                    _print_rows(rows, options)
         except InputError as error:
             options.print_diagnostics(error.diagnostics)
             return 1
     return 0
 
 
-def _print_rows(rows: Rows, options: Options, redactor: Redactor) -> None:
-    form, limit = options.format, options.limit
+def _print_rows(rows: Rows, options: Options) -> None:
+    form, limit, redactor = options.format, options.limit, options.redactor
     limit = ROWS_SHOWN if limit is None and form == "text" else limit
     values = islice(rows.values, None if limit is None else max(limit, 0))
     mask = redactor.known if options.raw else redactor

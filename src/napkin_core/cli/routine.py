@@ -16,14 +16,12 @@ from napkin_core.common.files import shown
 from napkin_core.common.results import counted
 from napkin_core.common.text_table import visible
 from napkin_core.plan.routines import definition, follow_ups, to_publish
-from napkin_core.project.project import Project
 from napkin_core.project.spec.model import load_spec
-from napkin_core.run import user_statements as publishing
+from napkin_core.run import user_statements
 from napkin_core.run.context import RunContext
 from napkin_core.run.user_statements import library_uploads
 from napkin_core.sandbox.dry_runs import DryRuns
 from napkin_core.sandbox.translator import Translator
-from napkin_core.sql.parser.routines import Routine
 
 _PATTERN = "the end of a name, where * matches within one part"
 
@@ -95,7 +93,10 @@ def publish(options: Options) -> int:
         if options.dry_run:
             for file, target in libraries.items():
                 print(visible(f"-- upload {shown(file)} to {shown(target)}"))
-            _print_definitions(project, routines)
+            translate = Translator(DryRuns(project))
+            for each in routines:
+                for text in (definition(project, each, translate), *follow_ups(project, each)):
+                    print(project.masker(f"{text.value};\n"))
             return 0
         with options.session(project, is_writing=True) as (warehouse, session):
             for file, target in libraries.items():
@@ -104,19 +105,12 @@ def publish(options: Options) -> int:
             run = RunContext(project, warehouse)
             for routine in routines:
                 if routine.name not in run.published:
-                    publishing.publish(run, session, [routine])
+                    user_statements.publish(run, session, [routine])
                     print(project.masker(f"published {project.stand_in(routine).db_name}"))
     except InputError as error:
         options.print_diagnostics(error.diagnostics)
         return 1
     return 0
-
-
-def _print_definitions(project: Project, routines: list[Routine]) -> None:
-    translate = Translator(DryRuns(project))
-    for routine in routines:
-        for text in (definition(project, routine, translate), *follow_ups(project, routine)):
-            print(project.masker(f"{text.value};\n"))
 
 
 def rename(options: Options) -> None:

@@ -7,9 +7,9 @@ import time
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager
-from dataclasses import dataclass
 from datetime import timedelta
-from typing import TYPE_CHECKING, Self
+from functools import partial
+from typing import TYPE_CHECKING
 
 from napkin_core.cli.options import Options, Parser, day
 from napkin_core.cli.output import DRY_RUN_NOTE, log
@@ -24,7 +24,6 @@ from napkin_core.run.runner import Runner
 
 if TYPE_CHECKING:
     from rich.console import Console, RenderableType
-    from rich.live import Live
 
 MOST_SHOWN = 8
 _STYLES = {"succeeded": "green", "failed": "red", "skipped": "yellow", "interrupted": "yellow"}
@@ -78,18 +77,21 @@ def build_tables(
         return 0 if build(selection, command=command).ok else 1
 
 
-class ProgressPrinter(RunListener):
-    """A listener that keeps the progress bar. Its subclasses print the lines."""
+class ProgressBar(RunListener):
+    """A listener that shows a bar on a terminal, and leaves only the log on the screen."""
 
     def __init__(self, options: Options) -> None:
         self.options = options
-        self._bar = ProgressBar(0, is_live=False)
+        self._lock, self._drawing = threading.Lock(), threading.RLock()
+        self._running: dict[str, float] = {}
+        self._counts: Counter[str] = Counter()
+        self._cleanup = ExitStack()
 
     @contextmanager
     def runner(self, project: Project) -> Iterator[Runner]:
         """Gives a Runner that reports here, and takes the bar down whatever happens."""
         options = self.options
-        try:
+        with self._cleanup:
             yield Runner(
                 project,
                 history_url=options.metadata_connection_string,
@@ -99,21 +101,75 @@ class ProgressPrinter(RunListener):
                 run_date=getattr(options, "run_date", None),
                 listener=self,
             )
-        finally:
-            self.hide_bar()
 
     def show_bar(self, total: int) -> None:
         is_terminal = sys.stderr.isatty() and "log_format" not in self.options
-        self._bar = ProgressBar(total, self.options.show_progress or is_terminal).__enter__()
+        if not (self.options.show_progress or is_terminal):
+            return
+        from rich.console import Console
+        from rich.live import Live
+
+        console, is_over = Console(file=sys.stderr), threading.Event()
+        self._counts, self._running = Counter(), {}
+        self._cleanup.callback(setattr, log, "handlers", log.handlers)
+        log.handlers = [_AboveTheBar(console, each, self._drawing) for each in log.handlers]
+        live = Live(
+            console=console,
+            get_renderable=partial(self._picture, console, total, time.monotonic()),
+            transient=True,
+            auto_refresh=False,
+            redirect_stdout=sys.stdout.isatty(),
+        )
+
+        def redraw() -> None:
+            """rich's own timer can redraw in the middle of a log line, and leave stray lines."""
+            while not is_over.wait(0.125):
+                with self._drawing:
+                    live.refresh()
+
+        self._cleanup.enter_context(live).refresh()
+        ticker = threading.Thread(target=redraw, daemon=True)
+        ticker.start()
+        self._cleanup.callback(ticker.join)
+        self._cleanup.callback(is_over.set)
 
     def hide_bar(self) -> None:
-        self._bar.__exit__()
+        self._cleanup.close()
 
     def build_started(self, name: str) -> None:
-        self._bar.started(name)
+        with self._lock:
+            self._running[name] = time.monotonic()
 
     def build_finished(self, build: BuildResult) -> None:
-        self._bar.finished(build.name, build.status)
+        with self._lock:
+            self._running.pop(build.name, None)
+            self._counts[build.status] += 1
+
+    def _picture(self, console: "Console", total: int, began: float) -> "RenderableType":
+        from rich.console import Group
+        from rich.text import Text
+
+        with self._lock:
+            running, counts = list(self._running.items()), self._counts.copy()
+        now = time.monotonic()
+        length = max(10, min(40, console.width - 56))
+        filled = length * counts.total() // max(total, 1)
+        head = Text.assemble(
+            (("=" if console.options.ascii_only else "━") * filled, "cyan"),
+            (("-" if console.options.ascii_only else "─") * (length - filled), "dim"),
+            (f" {counts.total()}/{total}", "bold"),
+            f"  {timedelta(seconds=int(now - began))}",
+            *((f"  {counts[s]} {s}", style) for s, style in _STYLES.items() if counts[s]),
+        )
+        room = max(0, min(MOST_SHOWN, console.height - 3))
+        lines = [head]
+        for name, since in running[:room]:
+            lines.append(Text.assemble((f"{now - since:7.1f} s  ", "dim"), visible(name)))
+        if len(running) > room:
+            lines.append(Text(f"{'':11}and {len(running) - room} more", "dim"))
+        for line in lines:
+            line.truncate(console.width - 1, overflow="crop")
+        return Group(*lines)
 
 
 def log_warnings(messages: list[Message]) -> None:
@@ -121,7 +177,7 @@ def log_warnings(messages: list[Message]) -> None:
         log.warning("%s", in_full(message))
 
 
-class _RunPrinter(ProgressPrinter):
+class _RunPrinter(ProgressBar):
     def run_planned(self, plan: Plan) -> None:
         print(plan.describe(self.options.condensed_logging), flush=True)
         for table, decision in plan.decisions.items():
@@ -155,88 +211,6 @@ class _RunPrinter(ProgressPrinter):
         summary = ", ".join(f"{counts[each]} {each}" for each in Status if counts[each])
         took = duration(result.seconds)
         print(f"\nRun {result.id} {result.status} in {took}: {summary or 'nothing to do'}")
-
-
-@dataclass
-class ProgressBar:
-    """The bar that a terminal shows during a run. It leaves only the log on the screen."""
-
-    total: int
-    is_live: bool
-
-    def __post_init__(self) -> None:
-        self._began = time.monotonic()
-        self._running: dict[str, float] = {}
-        self._counts: Counter[str] = Counter()
-        self._lock, self._drawing = threading.Lock(), threading.RLock()
-        self._is_over = threading.Event()
-        self._cleanup = ExitStack()
-
-    def __enter__(self) -> Self:
-        if self.is_live:
-            from rich.console import Console
-            from rich.live import Live
-
-            console = Console(file=sys.stderr)
-            self._cleanup.callback(setattr, log, "handlers", log.handlers)
-            log.handlers = [_AboveTheBar(console, each, self._drawing) for each in log.handlers]
-            live = Live(
-                console=console,
-                get_renderable=lambda: self._picture(console),
-                transient=True,
-                auto_refresh=False,
-                redirect_stdout=sys.stdout.isatty(),
-            )
-            self._cleanup.enter_context(live).refresh()
-            ticker = threading.Thread(target=self._redraw, args=(live,), daemon=True)
-            ticker.start()
-            self._cleanup.callback(ticker.join)
-            self._cleanup.callback(self._is_over.set)
-        return self
-
-    def __exit__(self, *exception: object) -> None:
-        self._cleanup.close()
-
-    def started(self, name: str) -> None:
-        with self._lock:
-            self._running[name] = time.monotonic()
-
-    def finished(self, name: str, status: str) -> None:
-        with self._lock:
-            self._running.pop(name, None)
-            self._counts[status] += 1
-
-    def _redraw(self, live: "Live") -> None:
-        """rich's own timer can redraw in the middle of a log line, and leave stray lines."""
-        while not self._is_over.wait(0.125):
-            with self._drawing:
-                live.refresh()
-
-    def _picture(self, console: "Console") -> "RenderableType":
-        from rich.console import Group
-        from rich.text import Text
-
-        with self._lock:
-            running, counts = list(self._running.items()), self._counts.copy()
-        now = time.monotonic()
-        length = max(10, min(40, console.width - 56))
-        filled = length * counts.total() // max(self.total, 1)
-        head = Text.assemble(
-            (("=" if console.options.ascii_only else "━") * filled, "cyan"),
-            (("-" if console.options.ascii_only else "─") * (length - filled), "dim"),
-            (f" {counts.total()}/{self.total}", "bold"),
-            f"  {timedelta(seconds=int(now - self._began))}",
-            *((f"  {counts[s]} {s}", style) for s, style in _STYLES.items() if counts[s]),
-        )
-        room = max(0, min(MOST_SHOWN, console.height - 3))
-        lines = [head]
-        for name, since in running[:room]:
-            lines.append(Text.assemble((f"{now - since:7.1f} s  ", "dim"), visible(name)))
-        if len(running) > room:
-            lines.append(Text(f"{'':11}and {len(running) - room} more", "dim"))
-        for line in lines:
-            line.truncate(console.width - 1, overflow="crop")
-        return Group(*lines)
 
 
 class _AboveTheBar(logging.Handler):

@@ -94,11 +94,11 @@ def _validate_again(options: Options, session: "WatchSession") -> int:
         if probes := [check for check in checks if check.kind in _SLOW_KINDS]:
             # A mistake that is known need not wait for them.
             results = [suite.result(check) for check in checks if check.kind not in _SLOW_KINDS]
-            if clears_screen(options) and options.format == "text":
+            if _clearing(options) and options.format == "text":
                 _show_each(results, options.format)
                 print(f"so far {_tally(results)}; probing", flush=True)
             suite.run_until_edited(probes)
-            clear_screen(options)
+            print(_clearing(options), end="", flush=True)
         return _present(suite.validate(checks, options.strict, options.since), options)
 
 
@@ -157,13 +157,9 @@ def is_watching(options: Options) -> bool:
     return bool(options.interactive)
 
 
-def clears_screen(options: Options) -> bool:
-    return not options.rolling and sys.stdout.isatty()
-
-
-def clear_screen(options: Options) -> None:
-    if clears_screen(options):
-        print(_CLEAR, end="", flush=True)
+def _clearing(options: Options) -> str:
+    """Gives the codes that clear the screen, or nothing where it is not to be cleared."""
+    return _CLEAR if sys.stdout.isatty() and not options.rolling else ""
 
 
 def watch(options: Options, once: Callable[["WatchSession"], int]) -> int:
@@ -174,7 +170,7 @@ def watch(options: Options, once: Callable[["WatchSession"], int]) -> int:
     session = WatchSession(options.request(), options.redactor, options.selector_steps, url)
     while True:
         start = time.perf_counter()
-        clear_screen(options)
+        print(_clearing(options), end="", flush=True)
         try:
             status = reporting_mistakes(lambda _: once(session), options)
         except Superseded:

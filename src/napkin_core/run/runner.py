@@ -154,7 +154,7 @@ class Runner:
         with _redacting(self._redact):
             found = backfills.entries_named(self.project, select)
             waiting = [entry for entry in found if entry.status == INITIATE]
-            return self._backfill(self._in_order(waiting), stage, dry_run) if waiting else []
+            return self._backfill(self._in_order(waiting), stage, dry_run)
 
     def complete_backfills(
         self, select: str | None = None, *, checks: bool = True, dry_run: bool = False
@@ -179,8 +179,13 @@ class Runner:
             found = [entry for entry in found if entry.status != CANCELLED]
             with self._connected(False) as run, closing(run.warehouse.session()) as session:
                 ready = reviewed.waiting(run, session, [e for e in found if e.status == COMPLETE])
-                if not ready:
-                    return self._not_ready(run, session, found[-1]) if select and found else []
+                may_ask_why = select and found and not ready
+                error = reviewed.why_not_ready(session, found[-1]) if may_ask_why else None
+            if error:
+                results = self._in_order(found[-1:])
+                _refuse(run, results[0], error)
+                self._listener.backfill_finished(results[0])
+                return results
             return self._backfill(self._in_order(ready), swap, dry_run)
 
     @contextmanager
@@ -244,6 +249,8 @@ class Runner:
         dry_run: bool,
     ) -> list[BackfillResult]:
         """Has `act` fill in each result. A failure stops the rest, which may depend on it."""
+        if not results:
+            return []
         with (
             self._connected(is_writing=not dry_run) as run,
             closing(run.warehouse.session()) as session,
@@ -260,16 +267,6 @@ class Runner:
                 if not result.ok:
                     return results[:count]
         return results
-
-    def _not_ready(
-        self, run: RunContext, session: Session, entry: BackfillEntry
-    ) -> list[BackfillResult]:
-        if (error := reviewed.why_not_ready(session, entry)) is None:
-            return []
-        result = BackfillResult(entry.table, entry.days, entry)
-        _refuse(run, result, error)
-        self._listener.backfill_finished(result)
-        return [result]
 
     def _build_days(self, job: Job, result: BackfillResult, command: str, dry_run: bool) -> None:
         result.plan, result.remaining = self._redact("\n".join(job.plan_lines())), job.remaining
