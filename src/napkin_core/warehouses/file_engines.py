@@ -167,12 +167,8 @@ class FileSession(Session):
                 # A table has one, and its hooks have chosen it.
                 missing = [each for each in missing if each.kind != "primary key"]
             columns = attachments.column_keys(self, name)
-            clauses = [
-                clause
-                for clause in old.clauses
-                if clause.attachment in missing
-                and not attachments.gone_column(self, clause.attachment, columns)
-            ]
+            wanted = [each for each in missing if not attachments.gone_column(self, each, columns)]
+            clauses = [clause for clause in old.clauses if clause.attachment in wanted]
             if clauses:
                 types = self._declared_types(name, old, new)
                 self._create_again(name, CreateTable(types, [*new.clauses, *clauses]))
@@ -183,9 +179,8 @@ class FileSession(Session):
         table, relation = self.dialect.sql(name), self.relation(name)
         assert relation is not None
         separate = self._separate_attachments(name, list(definition.types))
-        generated = [
-            c.column for c in definition.clauses if c.attachment.kind == "generated column"
-        ]
+        clauses = definition.clauses
+        generated = [c.column for c in clauses if c.attachment.kind == "generated column"]
         given = [n for n in definition.types if self.dialect.columns.key(n, True) not in generated]
         listed = ", ".join(map(self.dialect.quote, given))
         self.execute(f"CREATE TEMP TABLE {_ROWS} AS SELECT * FROM {table}")

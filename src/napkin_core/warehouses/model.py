@@ -256,12 +256,17 @@ class Session(ABC):
     def attempt(self, sql: str) -> DatabaseError | None:
         """Runs a statement whose failure leaves the transaction usable."""
         try:
-            self.execute(sql)
+            with self._isolated():
+                self.execute(sql)
         except DatabaseError as error:
             if error.is_about_rows or self.is_stopped:
                 raise
             return error
         return None
+
+    def _isolated(self) -> AbstractContextManager[None]:
+        """Keeps an error in the block from ending the transaction, where it otherwise would."""
+        return nullcontext()
 
     def attempt_on_rows(self, sql: str) -> DatabaseError | None:
         """Like `attempt`, for a statement that the table's rows may violate."""

@@ -199,12 +199,13 @@ class SQLiteSession(FileSession):
 
     def columns(self, name: Name) -> Shape:
         """Where no type is declared, the values tell one, roughly."""
-        sql = f"SELECT name, type FROM pragma_table_info({SQLITE.literal(name.last.text)})"
-        columns = (
-            Column(column, _affinity(declared) or self._type_of_values(name, column))
-            for column, declared in self.fetch(sql)
-        )
+        declared = self._declared(name).items()
+        columns = (Column(c, _affinity(t) or self._type_of_values(name, c)) for c, t in declared)
         return Shape(tuple(columns))
+
+    def _declared(self, name: Name) -> dict[str, str]:
+        sql = f"SELECT name, type FROM pragma_table_info({SQLITE.literal(name.last.text)})"
+        return {row[0]: row[1] for row in self.fetch(sql)}
 
     def _type_of_values(self, name: Name, column: str) -> SqlType:
         quoted = SQLITE.quote(column)
@@ -293,16 +294,11 @@ class SQLiteSession(FileSession):
 
     def stores_unchanged(self, table: Name, kept: Column, batch: Name, new: Column) -> bool:
         """A column turns text such as '007' into a number, or a long whole number into a float."""
-        columns = f"pragma_table_info({SQLITE.literal(table.last.text)})"
-        declared = self.value(
-            f"SELECT type FROM {columns} WHERE name = {SQLITE.literal(kept.name)}"
-        )
+        declared = self._declared(table)[kept.name]
         if _affinity(declared) == TEXT:
             test = "typeof({0}) = 'real' AND CAST(CAST({0} AS TEXT) AS REAL) <> {0}"
         elif _affinity(declared) == DOUBLE:
-            test = (
-                f"typeof({{0}}) = 'integer' AND CAST({{0}} AS REAL) <> {{0}} OR {_NUMBER_AS_TEXT}"
-            )
+            test = "typeof({0}) = 'integer' AND CAST({0} AS REAL) <> {0} OR " + _NUMBER_AS_TEXT
         elif _keeps_any_value(declared):
             return True
         else:

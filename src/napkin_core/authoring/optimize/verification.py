@@ -100,7 +100,7 @@ def _results(
         constraints.hints.learn(table, before, builder.analysis_of(table, before), {})
     roots = constraints.roots
     generated = (Generator(constraints, p, p.seed, [table]).dataset(roots) for p in PROFILES)
-    empty: Dataset = {root: [] for root in roots}
+    empty = Dataset({root: [] for root in roots})
     for dataset in chain(generated, [empty]):
         with suppress(RunError):
             constraints.runner.load(dataset)

@@ -7,7 +7,7 @@ from napkin_core.checks.lineage.columns import ColumnLineage, ColumnNode, Edge
 from napkin_core.common.errors import InputError, UsageError
 from napkin_core.common.files import shown
 from napkin_core.common.names import Name, Part
-from napkin_core.diagnostics import Diagnostic, Place, Severity, hints
+from napkin_core.diagnostics import Diagnostic, Place, hints
 from napkin_core.plan.selection import matching
 from napkin_core.project.entries import Entry, Table
 from napkin_core.project.project import Project
@@ -87,18 +87,14 @@ def forbidden_flows(
     watched = [Trail(node) for node in _watched(lineage, rule)]
     # A source whose columns are not declared may have some that nobody has tagged.
     unknown = [e for e in project.sources if e in within and e.shape.is_open]
-    unknown_columns = [
-        Trail(ColumnNode(source, ANY_COLUMN), is_certain=False) for source in unknown
-    ]
+    watched += [Trail(ColumnNode(source, ANY_COLUMN), is_certain=False) for source in unknown]
     reached: dict[ColumnNode, Trail] = {}
-    for trail in _spread(lineage, watched + unknown_columns, within, safe):
+    for trail in _spread(lineage, watched, within, safe):
         is_better = trail.node not in reached or trail.is_certain > reached[trail.node].is_certain
         if trail.node.entry in targets and is_better:
             if by_way_of is None or any(step.node.entry is by_way_of for step in trail.steps):
                 reached[trail.node] = trail
-    uncertain = {
-        trail.node.entry: trail for trail in reversed(reached.values()) if not trail.is_certain
-    }
+    uncertain = {t.node.entry: t for t in reversed(reached.values()) if not t.is_certain}
     for trail in [*(t for t in reached.values() if t.is_certain), *reversed(uncertain.values())]:
         yield _explained(lineage, trail)
 
@@ -150,11 +146,7 @@ def _watched(lineage: ColumnLineage, rule: LineageRule) -> Iterator[ColumnNode]:
 def _among_unknown(lineage: ColumnLineage, pattern: Pattern) -> list[ColumnNode]:
     table, _, column = pattern.text.rpartition(".")
     sources = [s for s in lineage.dry_runs.project.sources if s.shape.is_open]
-    return [
-        ColumnNode(source, column)
-        for source in sources
-        if str(source.name).lower() == table.lower()
-    ]
+    return [ColumnNode(s, column) for s in sources if str(s.name).lower() == table.lower()]
 
 
 def _columns(lineage: ColumnLineage, only_tagged: bool) -> Iterator[tuple[ColumnNode, _Column]]:
@@ -166,12 +158,10 @@ def _columns(lineage: ColumnLineage, only_tagged: bool) -> Iterator[tuple[Column
         for column in shape.columns if shape else ():
             tags = entry.tags + (column.declaration.tags if column.declaration else ())
             if tags or not only_tagged:
-                names = (
-                    Name((*n.parts, Part.of(column.name)), project.dialect.columns)
-                    for n in (entry.name, entry.db_name)
-                )
+                last, case = Part.of(column.name), project.dialect.columns
+                name, db_name = (Name((*n.parts, last), case) for n in (entry.name, entry.db_name))
                 node = lineage.node(entry, column.name) or ColumnNode(entry, column.name)
-                yield node, _Column(next(names), next(names), tags)
+                yield node, _Column(name, db_name, tags)
 
 
 def _explained(lineage: ColumnLineage, trail: Trail) -> Diagnostic:
@@ -189,9 +179,7 @@ def _explained(lineage: ColumnLineage, trail: Trail) -> Diagnostic:
         return Diagnostic("lineage-breach", message, places[-1], hints(*lines, advice))
     message = f"{steps[0].node} may reach {trail.node}, by columns that are not known"
     advice = "declare the sources' columns, and name each column that the queries pass on"
-    return Diagnostic(
-        "unchecked-columns", message, places[-1], hints(*lines, advice), Severity.UNCHECKED
-    )
+    return Diagnostic.gap("unchecked-columns", message, places[-1], hints(*lines, advice))
 
 
 def _declared_at(lineage: ColumnLineage, node: ColumnNode) -> Place:

@@ -7,19 +7,9 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from napkin_core.checks.lineage import columns
+from napkin_core.checks.lineage import columns, table_map
 from napkin_core.checks.lineage.columns import ColumnLineage, ColumnNode
-from napkin_core.checks.lineage.table_map import (
-    Linker,
-    Map,
-    lineage_gaps,
-    load_maps,
-    map_of,
-    names_in,
-    nested,
-    reached,
-    turned,
-)
+from napkin_core.checks.lineage.table_map import Linker, Map, map_of, reached, turned
 from napkin_core.common.errors import UsageError
 from napkin_core.common.flags import GivenFlag
 from napkin_core.common.names import Case, Name, nearest_name
@@ -60,7 +50,11 @@ class LineageSource:
 
     @cached_property
     def links(self) -> Map:
-        return map_of(self.project, self.tables) if self.project else load_maps(self.saved_maps)
+        return (
+            map_of(self.project, self.tables)
+            if self.project
+            else table_map.load_maps(self.saved_maps)
+        )
 
     @cached_property
     def dry_runs(self) -> DryRuns:
@@ -72,7 +66,7 @@ class LineageSource:
         if project is None:
             return []
         tables = [self._by_name[name] for name in names if name in self._by_name]
-        found = [d for table in tables for d in lineage_gaps(self.dry_runs, table)]
+        found = [d for table in tables for d in table_map.lineage_gaps(self.dry_runs, table)]
         if isinstance(project, StairLightProject):
             hint = f"the SQL is read as {project.dialect.title}; --dialect names another"
             found = [replace(d, hint=hint) if d.code == "syntax-error" else d for d in found]
@@ -119,7 +113,7 @@ class LineageSource:
         table, _, column = text.rpartition(".")
         if entry := self._entry(table):
             return self._column(entry, column.strip('"`'))
-        names = names_in(self.links)
+        names = table_map.names_in(self.links)
         if text in names:
             return text
         if self.project is None and table in names:
@@ -223,7 +217,7 @@ class LineageSearch:
     def _nest(self, links: Map, starts: Sequence[str]) -> None:
         if self.with_edges:
             key = "upstream" if self.is_upward else "downstream"
-            self._tree |= nested(links, starts, key, self.is_recursive)
+            self._tree |= table_map.nested(links, starts, key, self.is_recursive)
 
 
 def _hint(text: str, known: list[str]) -> str:

@@ -51,12 +51,8 @@ class Linker:
 
 def map_of(project: Project, tables: Iterable[Table], base: Path | None = None) -> Map:
     link, mask = Linker(project, base), project.masker
-    return {
-        mask(str(table.name)): {
-            mask(name): link(place) for name, place in _inputs(project, table).items()
-        }
-        for table in tables
-    }
+    inputs = {mask(str(table.name)): _inputs(project, table).items() for table in tables}
+    return {name: {mask(n): link(place) for n, place in read} for name, read in inputs.items()}
 
 
 def _inputs(project: Project, table: Table) -> dict[str, Place]:
@@ -88,9 +84,8 @@ def lineage_gaps(dry_runs: DryRuns, table: Table) -> Iterator[Diagnostic]:
     for script in sql.first:
         if not script.statements:
             yield Diagnostic("bad-script", "the file holds no SQL", script.text.locate(0))
-    yield from (
-        item for item, _ in project.listed(table, Table.deps) if isinstance(item, Diagnostic)
-    )
+    deps = project.listed(table, Table.deps)
+    yield from (item for item, _ in deps if isinstance(item, Diagnostic))
     yield from _syntax_errors(dry_runs, table)
 
 
@@ -134,13 +129,10 @@ def _load(path: Path) -> Map:
 
 
 def _is_map(value: object) -> bool:
-    return isinstance(value, dict) and all(
-        isinstance(inputs, dict)
-        and all(
-            isinstance(link, dict) and isinstance(link.get("uri"), str) for link in inputs.values()
-        )
-        for inputs in value.values()
-    )
+    if not isinstance(value, dict) or not all(isinstance(each, dict) for each in value.values()):
+        return False
+    links = (link for inputs in value.values() for link in inputs.values())
+    return all(isinstance(link, dict) and isinstance(link.get("uri"), str) for link in links)
 
 
 def turned(links: Map) -> Map:

@@ -19,14 +19,7 @@ from napkin_core.common.yaml.writer import as_yaml, plain
 from napkin_core.diagnostics import Diagnostic, Place
 from napkin_core.project.actions.full import LoadFile, Multipart
 from napkin_core.project.entries import Table
-from napkin_core.project.loaders.discovery import (
-    discover,
-    files_matching,
-    holds_only_macros,
-    path_name,
-    split_glob,
-    without_excluded,
-)
+from napkin_core.project.loaders import discovery
 from napkin_core.project.loaders.stairlight import StairLightProject, Template
 from napkin_core.project.project import Project
 from napkin_core.project.spec.sections import Glob
@@ -71,9 +64,8 @@ def write_entries(project: Project, found: Unaccounted, file: Path | None, force
     file = file or next(path for path in paths if not path.exists())
     text = as_yaml(project.masker.data(plain(found.entries)))
     # An earlier file of entries may have been filled in.
-    write_output(
-        file, f"# Fill these in, then move them to {home}.\n{text}", lambda _: False, force
-    )
+    heading = f"# Fill these in, then move them to {home}.\n"
+    write_output(file, heading + text, lambda _: False, force)
     return file
 
 
@@ -86,7 +78,7 @@ def _in_spec(project: Project) -> Unaccounted:
             tables[str(table.name)] = {"vars": _blanks(undefined)}
     taken = {str(entry.name) for entry in project.catalog.entries}
     for path, root in _unused_files(project).items():
-        name = _free_name(".".join(path_name(path, root)), taken)
+        name = _free_name(".".join(discovery.path_name(path, root)), taken)
         table = Table(project.dialect.name_of(name), Place(path), Map(Place(path)), file=path)
         undefined = _undefined(project, table)
         found.problems += [_unlisted(path), *undefined.values()]
@@ -187,18 +179,20 @@ def _undefined(project: Project, table: Table) -> dict[str, Diagnostic]:
 def _unused_files(project: Project) -> dict[Path, Path]:
     """The SQL files that nothing uses, each with the folder that its table's name starts at."""
     spec, folder = project.spec, project.scripts.sql_folder
-    roots = dict.fromkeys(files_matching(folder, f"**/{_SQL}", Place(spec.file)), folder)
+    roots = dict.fromkeys(discovery.files_matching(folder, f"**/{_SQL}", Place(spec.file)), folder)
     rules = spec.discover.tables
     for rule in rules:
-        root, pattern = split_glob(spec, rule)
-        paths = files_matching(root, f"**/{_SQL}" if "/" in pattern else _SQL, rule.at(Glob.files))
+        root, pattern = discovery.split_glob(spec, rule)
+        paths = discovery.files_matching(
+            root, f"**/{_SQL}" if "/" in pattern else _SQL, rule.at(Glob.files)
+        )
         roots |= {path: root for path in paths if path not in roots}
     used = _used_files(project) | _parts(project, roots)
     apart = [spec.tests_folder, spec.schema_folder]
     apart = [other for other in apart if not folder.is_relative_to(other)]
     paths = [p for p in roots if p not in used and not any(map(p.is_relative_to, apart))]
     for rule in rules:
-        paths = without_excluded(spec, rule, paths)
+        paths = discovery.without_excluded(spec, rule, paths)
     return {path: roots[path] for path in paths}
 
 
@@ -206,7 +200,7 @@ def _used_files(project: Project) -> set[Path]:
     spec, scripts = project.spec, project.scripts
     used = {entry.schema_file for entry in project.catalog.entries if entry.schema_file}
     for rules in (spec.discover.tables, spec.discover.sources):
-        used.update(found.path for found in discover(spec, rules, project.dialect))
+        used.update(found.path for found in discovery.discover(spec, rules, project.dialect))
     for table in project.tables.values():
         with suppress(InputError):
             action = table.create_action
@@ -233,7 +227,7 @@ def _parts(project: Project, paths: Iterable[Path]) -> set[Path]:
     for path in paths:
         with suppress(InputError):
             text = read_text(path)
-            parts.update([path] if holds_only_macros(text) else [])
+            parts.update([path] if discovery.holds_only_macros(text) else [])
             parts.update(
                 absolute("".join(names) + suffix, folder)
                 for names in _INCLUDE.findall(text)

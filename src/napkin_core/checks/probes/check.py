@@ -64,7 +64,7 @@ class Probes:
         project = self.dry_runs.project
         return Graph({table: inputs_of(project, table) for table in project.tables.values()})
 
-    def _upstream_where(self, is_found: Callable[[Entry], object]) -> dict[Entry, list[Entry]]:
+    def _upstream(self, is_found: Callable[[Entry], object]) -> dict[Entry, list[Entry]]:
         """For each entry, the first few entries at or upstream of it that pass a test."""
         found: dict[Entry, list[Entry]] = {}
         for entry in self._graph.ordered(self._graph.parents):
@@ -76,11 +76,11 @@ class Probes:
 
     @cached_property
     def _keyless(self) -> dict[Entry, list[Entry]]:
-        return self._upstream_where(lambda entry: is_root(entry) and not entry.key)
+        return self._upstream(lambda entry: is_root(entry) and not entry.key)
 
     @cached_property
     def _roots(self) -> dict[Entry, list[Entry]]:
-        return self._upstream_where(is_root)
+        return self._upstream(is_root)
 
     def gets_rows(self, table: Table) -> bool:
         """Whether the table has roots upstream, each with the key that generating rows needs."""
@@ -115,23 +115,21 @@ class Probes:
                 return False
             return self.dry_runs.of(entry).has_failed
 
-        return self._upstream_where(has_failed)
+        return self._upstream(has_failed)
 
     @cached_property
     def _unknown(self) -> dict[Entry, list[Entry]]:
-        return self._upstream_where(
-            lambda e: is_root(e) and not self.dry_runs.shape_of(e).is_complete
-        )
+        return self._upstream(lambda e: is_root(e) and not self.dry_runs.shape_of(e).is_complete)
 
     @cached_property
     def _overlong(self) -> dict[Entry, list[Entry]]:
-        return self._upstream_where(
+        return self._upstream(
             lambda e: isinstance(e, Table) and not self._keyless[e] and self.dry_runs.overlong(e)
         )
 
     @cached_property
     def _circular(self) -> dict[Entry, list[Entry]]:
-        return self._upstream_where(self._graph.cycle_through)
+        return self._upstream(self._graph.cycle_through)
 
     def _can_probe(self, table: Table) -> bool:
         lists = (self._failed, self._keyless, self._unknown, self._circular, self._overlong)

@@ -4,18 +4,11 @@ from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 
-from napkin_core.checks.probes.boundary_values import as_moment
-from napkin_core.checks.probes.datasets import (
-    Dataset,
-    ForeignKey,
-    Root,
-    guards_of,
-    is_root,
-    read_root,
-)
+from napkin_core.checks.probes import datasets
+from napkin_core.checks.probes.datasets import Dataset, ForeignKey, Root, is_root
 from napkin_core.checks.probes.predicate_hints import ColumnPath, PredicateHints
 from napkin_core.checks.probes.runner import ProbeRunner
-from napkin_core.checks.probes.value_domains import ValueDomain
+from napkin_core.checks.probes.value_domains import ValueDomain, as_moment
 from napkin_core.common.errors import InputError, internal_errors_in
 from napkin_core.diagnostics import Diagnostic
 from napkin_core.project.entries import Entry, Table
@@ -53,13 +46,13 @@ class Constraints:
         # The rows lie in the clock's past, as real ones do.
         texts = (table_hint.hint.text for table_hint in self.hints.everything())
         named = (as_moment(text) for text in texts if len(text) > 7)
-        later = [
-            m.replace(hour=12, tzinfo=UTC) + timedelta(20) for m in named if m and m.year < 2090
-        ]
-        if max(later, default=EARLIEST_NOW) > EARLIEST_NOW:
-            self._set_clock(max(later))
+        noons = (m.replace(hour=12, tzinfo=UTC) for m in named if m and m.year < 2090)
+        self._set_clock(max([EARLIEST_NOW, *(noon + timedelta(20) for noon in noons)]))
         for root in self.roots_above(self._tables):
-            self._share_hints(root)
+            for link in root.links:
+                for position, name in zip(link.columns, link.parent_columns, strict=True):
+                    own = ColumnPath(root.entry, root.shape.names[position])
+                    self.hints.equate([own], [ColumnPath(link.parent, name)])
 
     def _set_clock(self, now: datetime) -> None:
         self.runner.database.now = now
@@ -76,12 +69,6 @@ class Constraints:
                 self.hints.learn(table, script, builder.analysis_of(table, script), texts)
         self.hints.learn_settings(table)
 
-    def _share_hints(self, root: Root) -> None:
-        for link in root.links:
-            for position, name in zip(link.columns, link.parent_columns, strict=True):
-                own = ColumnPath(root.entry, root.shape.names[position])
-                self.hints.equate([own], [ColumnPath(link.parent, name)])
-
     def roots_above(self, tables: Iterable[Entry]) -> list[Root]:
         return [root for entry in self.runner.graph.ordered(tables) if (root := self.root(entry))]
 
@@ -94,10 +81,8 @@ class Constraints:
             self._roots[entry] = None
             shape = self.runner.dry_runs.shape_of(entry) if is_root(entry) and entry.key else None
             if shape and shape.is_complete:
-                self._roots[entry] = root = read_root(self.runner.project, entry, shape)
-                root.links += [
-                    found for link in root.links for found in self._to_origin(root, link)
-                ]
+                self._roots[entry] = root = datasets.read_root(self.runner.project, entry, shape)
+                root.links += [key for link in root.links for key in self._to_origin(root, link)]
                 root.links += [found for link in root.links for found in self._implied(link)]
         return self._roots[entry]
 
@@ -106,23 +91,18 @@ class Constraints:
         if is_root(link.parent) or link.parent not in self._tables or len(link.columns) > 1:
             return
         origins = self.hints.origins(ColumnPath(link.parent, link.parent_columns[0]))
-        parent = self.root(origins[0].entry) if len(origins) == 1 else None
-        theirs = parent.shape.columns[parent.position(origins[0].column)] if parent else None
-        if (
-            parent
-            and theirs
-            and theirs.type.family is root.shape.columns[link.columns[0]].type.family
-        ):
-            yield ForeignKey(link.columns, parent.entry, (theirs.name,))
+        if len(origins) == 1 and (parent := self.root(origins[0].entry)):
+            theirs = parent.shape.columns[parent.position(origins[0].column)]
+            if theirs.type.family is root.shape.columns[link.columns[0]].type.family:
+                yield ForeignKey(link.columns, parent.entry, (theirs.name,))
 
     def _implied(self, link: ForeignKey) -> Iterator[ForeignKey]:
         """Foreign keys to grandparents, for a query that reads the two ends and not the middle."""
         if parent := self.root(link.parent):
             own = dict(zip(map(parent.position, link.parent_columns), link.columns, strict=True))
             for further in (each for each in parent.links if own.keys() >= set(each.columns)):
-                yield further._replace(
-                    columns=tuple(own[n] for n in further.columns), is_implied=True
-                )
+                columns = tuple(own[n] for n in further.columns)
+                yield further._replace(columns=columns, is_implied=True)
 
     def domain(
         self, source: ColumnPath, kind: SqlType, declared: Declaration, tables: Tables = None
@@ -135,10 +115,15 @@ class Constraints:
             self._domains[source, kind, hints] = ValueDomain(kind, declared, hints, dialect, now)
         return self._domains[source, kind, hints]
 
+    def column_domain(self, root: Root, position: int, tables: Tables = None) -> ValueDomain:
+        column = root.shape.columns[position]
+        path = ColumnPath(root.entry, column.name)
+        return self.domain(path, column.type, root.declaration(position), tables)
+
     def within_checks(self, root: Root, rows: list[Row]) -> list[Row]:
         """The rows that pass the root's CHECKs and assertions. None do if one cannot be run."""
         for script in root.offenders:
-            self.runner.load({root: rows})
+            self.runner.load(Dataset({root: rows}))
             try:
                 self._finds_offenders(root.entry, script)
             except (RunError, InputError):
@@ -162,9 +147,7 @@ class Constraints:
         """
         runner = self.runner
         guards = [(root.entry, script) for root in dataset for script in root.offenders]
-        guards += [
-            (table, script) for table in above for script in guards_of(runner.project, table)
-        ]
+        guards += [(t, script) for t in above for script in datasets.guards_of(runner.project, t)]
         links = [(root, link) for root in dataset for link in root.links if link.parent in above]
         try:
             return not (
@@ -173,10 +156,8 @@ class Constraints:
                 or any(self._finds_offenders(entry, script) for entry, script in guards)
             )
         except InputError as error:
-            message = (
-                f"a fault shows on rows that this rule may forbid, but it is not tried: {error}"
-            )
-            raise InputError(gap_at(error.diagnostics[0].place, message)) from None
+            message = "a fault shows on rows that this rule may forbid, but it is not tried"
+            raise InputError(gap_at(error.diagnostics[0].place, f"{message}: {error}")) from None
 
     def _has_orphans(self, root: Root, link: ForeignKey) -> bool:
         database, label = self.runner.database, self.runner.builder.label

@@ -1,6 +1,6 @@
 """Roots, which are the tables whose rows are generated, and datasets, which are rows for them."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
@@ -65,9 +65,24 @@ class Root:
 
     def position(self, name: str) -> int:
         names = self.shape.names
-        return (
-            names.index(name) if name in names else list(map(str.lower, names)).index(name.lower())
-        )
+        if name in names:
+            return names.index(name)
+        return [each.lower() for each in names].index(name.lower())
+
+    def distinct(self, rows: list[Row]) -> list[Row]:
+        """Drops the rows that repeat a unique value, or that lack a required one."""
+        required = [n for n in range(len(self.shape.columns)) if not self.is_nullable(n)]
+        taken: set[object] = set()
+        kept = []
+        for row in rows:
+            values = ((columns, [row[n] for n in columns]) for columns in self.unique)
+            keys = [
+                (columns, *map(_hashable, each)) for columns, each in values if None not in each
+            ]
+            if taken.isdisjoint(keys) and all(row[n] is not None for n in required):
+                taken.update(keys)
+                kept.append(row)
+        return kept
 
     def keys_for(self, link: ForeignKey, rows: list[Row]) -> list[Row]:
         """The values that a child's foreign key may hold, given these rows of this parent."""
@@ -75,8 +90,53 @@ class Root:
         return [tuple(row[n] for n in positions) for row in rows]
 
 
-Dataset = dict[Root, list[Row]]
-"""The rows of each root. The functions here give a changed copy, and leave the original."""
+class Dataset(dict[Root, list[Row]]):
+    """The rows of each root. Its methods give a changed copy, and leave the original."""
+
+    @property
+    def size(self) -> int:
+        return sum(map(len, self.values()))
+
+    def columns(self) -> Iterator[tuple[Root, int]]:
+        return ((root, position) for root in self for position in range(len(root.shape.columns)))
+
+    def children_first(self) -> list[Root]:
+        return sorted(self, key=lambda root: -len(root.links))
+
+    def only(self, roots: Iterable[Root]) -> "Dataset":
+        return Dataset({root: self[root] for root in roots})
+
+    def reversed_rows(self) -> "Dataset":
+        """The same rows in reverse, so that every tie falls the other way."""
+        return Dataset({root: rows[::-1] for root, rows in self.items()})
+
+    def with_values(self, root: Root, values: Mapping[int, object]) -> "Dataset":
+        """Puts the same values in every row of some columns. The result may not be valid."""
+        rows = [tuple(values.get(n, value) for n, value in enumerate(row)) for row in self[root]]
+        return Dataset(self | {root: rows})
+
+    def keeping(self, root: Root, rows: list[Row]) -> "Dataset":
+        """Keeps only these rows of one root, and drops the rows that referred to the others."""
+        return Dataset(self | {root: rows}).without_orphans()
+
+    def is_valid(self) -> bool:
+        """Whether the rows obey their keys and foreign keys."""
+        is_distinct = all(len(root.distinct(rows)) == len(rows) for root, rows in self.items())
+        return is_distinct and self.without_orphans().size == self.size
+
+    def without_orphans(self) -> "Dataset":
+        """Drops the rows whose parent rows are missing."""
+        result, by_entry = Dataset(self), {root.entry: root for root in self}
+        links = [(root, link) for root in self for link in root.links if link.parent in by_entry]
+        while True:
+            before = result.size
+            for root, link in links:
+                parent = by_entry[link.parent]
+                keys = set(parent.keys_for(link, result[parent]))
+                own = ((row, tuple(row[n] for n in link.columns)) for row in result[root])
+                result[root] = [row for row, key in own if None in key or key in keys]
+            if result.size == before:
+                return result
 
 
 def is_root(entry: Entry) -> bool:
@@ -154,71 +214,5 @@ def _parent(project: Project, entry: Entry, constraint: Constraint) -> Entry | N
     return project.catalog.named(name) or project.catalog.named(beside)
 
 
-def size_of(dataset: Dataset) -> int:
-    return sum(map(len, dataset.values()))
-
-
-def columns_of(dataset: Dataset) -> Iterator[tuple[Root, int]]:
-    return ((root, position) for root in dataset for position in range(len(root.shape.columns)))
-
-
-def children_first(dataset: Dataset) -> list[Root]:
-    return sorted(dataset, key=lambda root: -len(root.links))
-
-
-def reversed_rows(dataset: Dataset) -> Dataset:
-    """The same rows in reverse, so that every tie falls the other way."""
-    return {root: rows[::-1] for root, rows in dataset.items()}
-
-
-def with_values(dataset: Dataset, root: Root, values: Mapping[int, object]) -> Dataset:
-    """Puts the same values in every row of some columns. The result may not be valid."""
-    rows = [tuple(values.get(n, value) for n, value in enumerate(row)) for row in dataset[root]]
-    return dataset | {root: rows}
-
-
-def with_one_row_in_each(dataset: Dataset) -> Iterator[Dataset]:
-    """For each root in turn, the dataset with only the first row of that root."""
-    return (without_orphans(dataset | {root: rows[:1]}) for root, rows in dataset.items())
-
-
-def is_valid(dataset: Dataset) -> bool:
-    """Whether the dataset obeys its keys and foreign keys."""
-    is_distinct = all(len(distinct(root, rows)) == len(rows) for root, rows in dataset.items())
-    return is_distinct and size_of(without_orphans(dataset)) == size_of(dataset)
-
-
-def distinct(root: Root, rows: list[Row]) -> list[Row]:
-    """Drops the rows that repeat a unique value, or that lack a required one."""
-    required = [n for n in range(len(root.shape.columns)) if not root.is_nullable(n)]
-    taken: set[object] = set()
-    kept = []
-    for row in rows:
-        values = ((columns, [row[n] for n in columns]) for columns in root.unique)
-        keys = [(columns, *map(_hashable, each)) for columns, each in values if None not in each]
-        if taken.isdisjoint(keys) and all(row[n] is not None for n in required):
-            taken.update(keys)
-            kept.append(row)
-    return kept
-
-
 def _hashable(value: object) -> object:
     return repr(value) if isinstance(value, list | dict) else value
-
-
-def without_orphans(dataset: Dataset) -> Dataset:
-    """Drops the rows whose parent rows are missing."""
-    result, by_entry = dict(dataset), {root.entry: root for root in dataset}
-    links = [(root, link) for root in dataset for link in root.links if link.parent in by_entry]
-    while True:
-        before = size_of(result)
-        for root, link in links:
-            parent = by_entry[link.parent]
-            keys = set(parent.keys_for(link, result[parent]))
-            result[root] = [
-                row
-                for row in result[root]
-                if None in (key := tuple(row[n] for n in link.columns)) or key in keys
-            ]
-        if size_of(result) == before:
-            return result

@@ -1,13 +1,13 @@
 """Generates the rows of a dataset, within every constraint."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
 from itertools import cycle
 from random import Random
 from typing import Any
 
 from napkin_core.checks.probes.constraints import Constraints, Tables
-from napkin_core.checks.probes.datasets import Dataset, ForeignKey, Root, distinct, without_orphans
+from napkin_core.checks.probes.datasets import Dataset, ForeignKey, Root
 from napkin_core.checks.probes.predicate_hints import ColumnPath
 from napkin_core.checks.probes.value_domains import MOMENTS, GenerationProfile, ValueDomain
 from napkin_core.sandbox.execution.database import Row
@@ -32,25 +32,21 @@ class Generator:
     seed: str
     tables: Tables = None
     """The tables whose hints count, or None for all."""
-    model: Dataset = field(default_factory=dict)
+    model: Mapping[Root, list[Row]] = field(default_factory=dict)
     """An example dataset, from which most values are copied."""
-
-    def __post_init__(self) -> None:
-        self._made: Dataset = {}
+    _made: Dataset = field(default_factory=Dataset)
 
     def dataset(self, roots: Collection[Root]) -> Dataset:
         """A root's rows depend on the seed and on its parents, not on the other roots given."""
         for root in roots:
             self._rows(root)
-        whole = without_orphans(self._made)
-        return {root: whole[root] for root in roots}
+        return self._made.without_orphans().only(roots)
 
     def _rows(self, root: Root) -> list[Row]:
         if root not in self._made:
             rng, profile = Random(f"{self.seed} {root.entry.name}"), self.profile
-            is_full = (
-                root.links or self.tables is not None or profile.is_broad or rng.random() < 0.5
-            )
+            is_own = self.tables is not None
+            is_full = root.links or is_own or profile.is_broad or rng.random() < 0.5
             size = profile.size if is_full else profile.size // 3 + 1
             size *= 2 ** self._depth(root) if profile.is_stepped else 1
             columns = [self._column(root, n, size, rng) for n in range(len(root.shape.columns))]
@@ -58,9 +54,9 @@ class Generator:
             rows = self._made[root] = list(zip(*columns, strict=True))
             for link in (link for link in root.links if not link.is_implied):
                 rows = self._with_parents(root, rows, link, rng)
-            rows = distinct(root, rows)
+            rows = root.distinct(rows)
             # Where a key has few values, one is left out, so that a join can miss it.
-            rows = rows[1:] if 1 < len(rows) < size // 3 and self.tables is None else rows
+            rows = rows[1:] if 1 < len(rows) < size // 3 and not is_own else rows
             self._made[root] = self.constraints.within_checks(root, rows)
         return self._made[root]
 
@@ -93,28 +89,24 @@ class Generator:
         if kind.kind in ("STRUCT", "ARRAY", "MAP"):
             return self._nested_strategy(source, kind, Declaration(declared.place), size, rng)
         profile, domain = self.profile, self.constraints.domain(source, kind, declared, self.tables)
-        near_hints = domain.near_hints(
-            rng.sample(domain.hints, min(len(domain.hints), MOST_HINTS)), profile
-        )
-        edge_cases = domain.edge_cases(profile)
-        is_ordered = kind.family in MOMENTS or (kind.family is Family.NUMBER and not near_hints)
+        hints = rng.sample(domain.hints, min(len(domain.hints), MOST_HINTS))
+        hinted, edge_cases = domain.near_hints(hints, profile), domain.edge_cases(profile)
+        is_ordered = kind.family in MOMENTS or (kind.family is Family.NUMBER and not hinted)
         if is_unique or (is_ordered and domain.listed is None and not profile.has_ties):
             plain = domain.plain(size, profile.is_repetitive)
-            series = list(dict.fromkeys([*near_hints[: size // 2 + 1], *edge_cases, *plain]))[:size]
+            series = list(dict.fromkeys([*hinted[: size // 2 + 1], *edge_cases, *plain]))[:size]
             rng.shuffle(series)
             values = iter(series) if is_unique else cycle(series)
             return lambda: next(values, None)
-        if profile.is_broad and (runs := _in_runs(domain, near_hints, size, rng)):
+        if profile.is_broad and (runs := _in_runs(domain, hinted, size, rng)):
             return cycle(runs).__next__
         varieties = [size // 3 + 2] if profile.is_stepped else [2, 3, 6, size // 3 + 2, size + 2]
         plain = domain.plain(rng.choice(varieties), profile.is_repetitive)
 
         def draw() -> Any:
             chance = rng.random()
-            choices = (
-                near_hints if chance < profile.focus else edge_cases if chance > 0.88 else plain
-            )
-            return rng.choice(choices or plain or near_hints or [None])
+            choices = hinted if chance < profile.focus else edge_cases if chance > 0.88 else plain
+            return rng.choice(choices or plain or hinted or [None])
 
         return draw
 
@@ -125,9 +117,8 @@ class Generator:
         names, draws = [name for name, _ in kind.fields], []
         for name, inner in kind.fields:
             path = (*source.path, name.lower()) if name else source.path
-            draws.append(
-                self._strategy(source._replace(path=path), inner, declared, size, rng, False)
-            )
+            nested = source._replace(path=path)
+            draws.append(self._strategy(nested, inner, declared, size, rng, False))
         if kind.kind == "STRUCT":
             return lambda: {name: draw() for name, draw in zip(names, draws, strict=True)}
         most = 4 if draws else 1
@@ -145,13 +136,13 @@ class Generator:
         if parent is root:
             # Each refers to an earlier one, since a cycle would never let a recursive query end.
             keys = root.keys_for(link, rows)
-            return [
-                _with_key(
-                    row, link, rng.choice(keys[:n]) if n else _first_parent(root, link, keys[0])
-                )
-                for n, row in enumerate(rows)
-            ]
-        keys = self._allowed_keys(root, link, parent.keys_for(link, self._rows(parent)))
+            is_optional = any(map(root.is_nullable, link.columns))
+            firsts = [(None,) * len(key) if is_optional else key for key in keys[:1]]
+            chosen = firsts + [rng.choice(keys[:n]) for n in range(1, len(rows))]
+            return [_with_key(row, link, key) for row, key in zip(rows, chosen, strict=True)]
+        keys = parent.keys_for(link, self._rows(parent))
+        domains = [self.constraints.column_domain(root, n) for n in link.columns]
+        keys = [key for key in keys if all(map(ValueDomain.holds, domains, key))]
         if self.profile.is_stepped and keys:
             steps = (key for count, key in enumerate(keys, 1) for _ in range(count))
             return [_with_key(row, link, key) for row, key in zip(rows, cycle(steps))]
@@ -160,29 +151,17 @@ class Generator:
             return [_with_key(row, link, (None,) * len(link.columns)) for row in rows]
         return [_with_key(row, link, _chosen_parent(row, link, keys, rng)) for row in rows]
 
-    def _allowed_keys(self, root: Root, link: ForeignKey, keys: list[Row]) -> list[Row]:
-        columns = [(root.shape.columns[n], root.declaration(n)) for n in link.columns]
-        domains = [
-            self.constraints.domain(ColumnPath(root.entry, c.name), c.type, declared)
-            for c, declared in columns
-        ]
-        return [key for key in keys if all(map(ValueDomain.holds, domains, key))]
 
-
-def _in_runs(domain: ValueDomain, near_hints: list[Any], size: int, rng: Random) -> list[Any]:
+def _in_runs(domain: ValueDomain, hinted: list[Any], size: int, rng: Random) -> list[Any]:
     """Numbers in runs of equal values, so that the rows of each run form a small case."""
     if domain.kind.family is not Family.NUMBER or domain.listed is not None:
         return []
     if domain.kind.kind in INTEGERS:
-        values = [] if near_hints else domain.plain(size // RUN)
+        values = [] if hinted else domain.plain(size // RUN)
     else:
-        choices = domain.magnitudes() + near_hints[:MOST_HINTS]
+        choices = domain.magnitudes() + hinted[:MOST_HINTS]
         values = rng.choices(choices, k=size // RUN) if choices else []
     return [value for value in values for _ in range(RUN)]
-
-
-def _first_parent(root: Root, link: ForeignKey, own_key: Row) -> Row:
-    return (None,) * len(own_key) if any(map(root.is_nullable, link.columns)) else own_key
 
 
 def _chosen_parent(row: Row, link: ForeignKey, keys: list[Row], rng: Random) -> Row:

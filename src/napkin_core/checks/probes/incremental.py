@@ -6,19 +6,12 @@ from datetime import date, datetime, timedelta
 from itertools import cycle, pairwise
 from typing import Any
 
-from napkin_core.checks.probes.boundary_values import plain_moment
-from napkin_core.checks.probes.counterexamples import Property, as_test, with_constants
-from napkin_core.checks.probes.datasets import (
-    Dataset,
-    Root,
-    distinct,
-    reversed_rows,
-    without_orphans,
-)
+from napkin_core.checks.probes.counterexamples import Property
+from napkin_core.checks.probes.datasets import Dataset, Root
 from napkin_core.checks.probes.predicate_hints import ColumnPath
 from napkin_core.checks.probes.sampling import FOCUSED, SCALED
 from napkin_core.checks.probes.targets import ProbeTarget
-from napkin_core.checks.probes.value_domains import MOMENTS, GenerationProfile
+from napkin_core.checks.probes.value_domains import MOMENTS, GenerationProfile, plain_moment
 from napkin_core.diagnostics import Diagnostic, hints, listing
 from napkin_core.project.actions.base import Action
 from napkin_core.sandbox.execution.database import Row, RunError
@@ -54,9 +47,9 @@ class Arrival:
         if timestamp is None:
             return cls({})
         found = []
-        for spot in target.constraints.hints.origins(ColumnPath(table, timestamp.name)):
-            root = target.constraints.root(spot.entry)
-            source = root.shape.find(spot.column, case) if root else None
+        for origin in target.constraints.hints.origins(ColumnPath(table, timestamp.name)):
+            root = target.constraints.root(origin.entry)
+            source = root.shape.find(origin.column, case) if root else None
             if root and source and not source.type.fields:
                 found.append((root, root.position(source.name), source.type.family))
         families = [family for *_, family in found]
@@ -86,10 +79,8 @@ class Arrival:
         def is_inside(at: Any) -> bool:
             return at is not None and (start is None or at >= start) and (end is None or at < end)
 
-        return dataset | {
-            root: [row for row in dataset[root] if is_inside(self.time(root, row))]
-            for root in self.columns
-        }
+        arrived = {r: [x for x in dataset[r] if is_inside(self.time(r, x))] for r in self.columns}
+        return Dataset(dataset | arrived)
 
     def cuts(self, dataset: Dataset) -> list[Any]:
         """Times to split batches at: evenly, before the last rows, and between the closest."""
@@ -122,16 +113,14 @@ class StepwiseProperty(Property):
         runner, one = self.runner, self.full(dataset)
         columns = runner.database.shape(self.target.label).columns
         with runner.with_clock(runner.now + timedelta(seconds=1.5)):
-            two = self.full(reversed_rows(dataset))
+            two = self.full(dataset.reversed_rows())
 
         def agree(positions: list[int]) -> bool:
             ones, twos = ([tuple(row[n] for n in positions) for row in rows] for rows in (one, two))
             return not any(unmatched(ones, twos, [columns[n] for n in positions]))
 
-        fidelity_gaps, keys = (
-            runner.builder.fidelity_gaps.get(self.table, {}),
-            [*map(str.lower, self.table.key)],
-        )
+        fidelity_gaps = runner.builder.fidelity_gaps.get(self.table, {})
+        keys = [name.lower() for name in self.table.key]
         kept = [n for n, column in enumerate(columns) if column.name.lower() not in fidelity_gaps]
         if not agree(kept):
             key = [n for n, column in enumerate(columns) if column.name.lower() in keys]
@@ -193,9 +182,8 @@ class StepwiseProperty(Property):
         if stable is None or any(column not in stable for column in self.columns):
             return False
         self.target.run(dataset)
-        if dataset != self.arrival.between(dataset) or any(
-            self.runner.inspector(self.table).violations()
-        ):
+        inspector = self.runner.inspector(self.table)
+        if dataset != self.arrival.between(dataset) or any(inspector.violations()):
             return False
         return not self.target.is_unsteady or self._happens_on_any_schedule(dataset)
 
@@ -243,13 +231,13 @@ class IncrementalSearch:
         for root, positions in timed.items():
             pairs = zip(dense[root], cycle(dataset[root]))
             rows = [tuple((b if n in positions else a)[n] for n in range(len(a))) for a, b in pairs]
-            dense[root] = target.constraints.within_checks(root, distinct(root, rows))
-        dense = without_orphans(dense)
+            dense[root] = target.constraints.within_checks(root, root.distinct(rows))
+        dense = dense.without_orphans()
         return dense if target.is_reached_in(dense) else dataset
 
     def _attempt(self, dataset: Dataset) -> Diagnostic | None:
         try:
-            return self._compare(without_orphans(self._steps.arrival.between(dataset)))
+            return self._compare(self._steps.arrival.between(dataset).without_orphans())
         except RunError as error:
             message = f"the query stops on generated rows: {error}"
             self._stopped = gap_at(error.place or self._table.place, message)
@@ -299,7 +287,7 @@ class IncrementalSearch:
 
     def _failure(self, dataset: Dataset) -> Diagnostic:
         steps, table = self._steps, self._table
-        dataset = with_constants(self.target, dataset, steps.shows)
+        dataset = steps.with_constants(dataset)
         missing, extra = steps.differences(dataset)
         titles = ("one full build", "in steps") if steps.cuts else ("after one run", "after two")
         lines = list(difference_lines(missing, extra, steps.columns, titles))
@@ -322,9 +310,6 @@ class IncrementalSearch:
         steps, database, label = self._steps, self._runner.database, self.target.label
         *_, existing, _ = (database.rows(label) for _ in steps.stepwise(dataset))
         expected = steps.full(dataset, [column.name for column in steps.columns])
-        return as_test(
-            self.target,
-            dataset,
-            existing=as_data(database.shape(label).columns, existing, database.dialect),
-            expect=as_data(steps.columns, expected, database.dialect),
-        )
+        before = as_data(database.shape(label).columns, existing, database.dialect)
+        after = as_data(steps.columns, expected, database.dialect)
+        return steps.as_test(dataset, existing=before, expect=after)

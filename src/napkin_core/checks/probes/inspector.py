@@ -69,10 +69,8 @@ class Inspector:
 
     @cached_property
     def rules(self) -> dict[Violation, RowRule]:
-        return {
-            rule.violation: rule
-            for rule in RowRules(self._builder, self._table, self._has_real_rows)
-        }
+        rules = RowRules(self._builder, self._table, self._has_real_rows)
+        return {rule.violation: rule for rule in rules}
 
     @cached_property
     def untried(self) -> dict[Violation, Diagnostic]:
@@ -80,14 +78,11 @@ class Inspector:
         found = {}
         for violation, rule in self.rules.items():
             try:
-                fidelity_gaps = (
-                    self._builder.compile(self._table, rule.rows).fidelity_gaps if rule.rows else []
-                )
+                compiled = rule.rows and self._builder.compile(self._table, rule.rows)
+                if compiled and compiled.fidelity_gaps:
+                    found[violation] = compiled.fidelity_gaps[0].diagnostic
             except InputError as error:
                 found[violation] = gap_at(violation.place, f"this rule is not tried: {error}")
-            else:
-                if fidelity_gaps:
-                    found[violation] = fidelity_gaps[0].diagnostic
         return found
 
     @cached_property
@@ -120,20 +115,15 @@ class Inspector:
 
     def _is_version_of(self, original: Script, script: Script) -> bool:
         """Only a multipart table has scripts that are not renderings of one text."""
-        return (
-            not isinstance(self._table.create_action, Multipart)
-            or script.text.value == original.text.value
-        )
+        is_multipart = isinstance(self._table.create_action, Multipart)
+        return not is_multipart or script.text.value == original.text.value
 
     @cached_property
     def candidates(self) -> list[Violation]:
         """The violations to look for. A run still refuses rows that have one which is ignored."""
-        project = self._builder.project
-        return [
-            violation
-            for violation in (*self.promises, *self._variants, *self.rules)
-            if not project.is_ignored(Diagnostic(violation.code, "", violation.place), self._table)
-        ]
+        is_ignored = self._builder.project.is_ignored
+        every = (*self.promises, *self._variants, *self.rules)
+        return [v for v in every if not is_ignored(Diagnostic(v.code, "", v.place), self._table)]
 
     def has(self, violation: Violation) -> bool:
         if violation.condition:
@@ -169,9 +159,7 @@ class Inspector:
         yield from self._broken(self.promises, self._name)
         yield from self._suspected_rules()
         yield from (f for f in self._variants if not f.is_division and self.has(f))
-        divisions = [
-            violation for violation in self._variants if violation.is_division and with_divisions
-        ]
+        divisions = [v for v in self._variants if v.is_division and with_divisions]
         if divisions and self.divides_by_zero():
             yield from divisions if len(divisions) == 1 else filter(self.has, divisions)
 
@@ -209,9 +197,7 @@ class Inspector:
         rows = self._rows_for(violation)
         names = [name for name, *_ in self._database.execute(f"DESCRIBE {rows}")]
         relevant = {name.lower() for name in (*violation.all_columns, *self._table.key)}
-        shown = [
-            name for n, name in enumerate(names) if n < MOST_COLUMNS or name.lower() in relevant
-        ]
+        shown = names[:MOST_COLUMNS] + [n for n in names[MOST_COLUMNS:] if n.lower() in relevant]
         marked = f"SELECT *, {violation.condition} AS napkin_is_bad FROM {rows}"
         columns = ", ".join(map(quote, shown))
         query = f"SELECT {columns} FROM ({marked}) WHERE napkin_is_bad LIMIT {MOST_SHOWN}"
@@ -220,9 +206,8 @@ class Inspector:
     def offending_numbers(self, violation: Violation) -> list[int]:
         """The numbers, from 1, of the rows that have it. The first of duplicates is left out."""
         rows, own = self._rows_for(violation), self._builder.shape(self._table).names
-        shared = [
-            quote(name) for name, *_ in self._database.execute(f"DESCRIBE {rows}") if name in own
-        ]
+        described = self._database.execute(f"DESCRIBE {rows}")
+        shared = [quote(name) for name, *_ in described if name in own]
         if not shared:
             return []
         marked = f"SELECT *, {violation.condition} AS napkin_is_bad FROM {rows}"

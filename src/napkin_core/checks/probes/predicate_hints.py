@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
+from itertools import chain
 from typing import NamedTuple
 
 from sqlglot import exp
@@ -37,6 +38,8 @@ _DATE_PARTS = (exp.Extract, exp.Year, exp.Month, exp.Day, exp.Hour)
 _LISTS = (exp.Values, exp.Unnest, exp.GenerateSeries, exp.GenerateDateArray)
 _SECONDS = {"second": 1, "minute": 60, "hour": 3600, "day": 86400, "week": 7 * 86400}
 _SECONDS |= {"month": 30 * 86400, "quarter": 91 * 86400, "year": 365 * 86400}
+
+Parameters = Mapping[str, Sequence[str]]
 
 MOST_ORIGINS = 8
 MOST_CONSTANTS = 12
@@ -109,25 +112,19 @@ class PredicateHints:
         return list(dict.fromkeys([*found, *self._by_name.get(source.column.lower(), ())]))
 
     def everything(self) -> Iterator[PredicateHint]:
-        return (
-            table_hint
-            for hints in (*self._own.values(), *self._by_name.values())
-            for table_hint in hints
-        )
+        return chain(*self._own.values(), *self._by_name.values())
 
     def learn(
-        self,
-        table: Table,
-        script: Script,
-        analysis: Analysis | None,
-        values: Mapping[str, Sequence[str]],
+        self, table: Table, script: Script, analysis: Analysis | None, values: Parameters
     ) -> None:
         """Reads one script, after those of the table's inputs. `values` are the parameters'."""
         reader = _HintReader(script.dialect, analysis, {**values, "": _assigned(script)})
         if analysis is None:
             self._learn_by_name(table, script, reader)
             return
-        lineage = LineageBuilder(analysis, _constants_of(analysis))
+        nowhere, literals = Mention(analysis.text, 0, 1), _listed_literals(analysis.tree)
+        constants = {id(node): LineageEdge(_CONSTANT, text, nowhere) for node, text in literals}
+        lineage = LineageBuilder(analysis, constants)
         lineage.visit_inner_queries()
         for node, hint in reader.hints(analysis.tree):
             self._add(table, self._behind(table, lineage.value(node)), [hint])
@@ -136,9 +133,8 @@ class PredicateHints:
             if len(varying) > 1:
                 self._learn_comparison(table, kind, [lineage.value(side) for side in varying])
         for pair in (pair for pairs in analysis.join_keys.values() for pair in pairs):
-            self._learn_comparison(
-                table, PredicateKind.EQUAL, [lineage.field(side.field) for side in pair]
-            )
+            keys = [lineage.field(side.field) for side in pair]
+            self._learn_comparison(table, PredicateKind.EQUAL, keys)
         for field in analysis.output.fields:
             self._constants[table, field.name.lower()] = self._texts(table, lineage.field(field))
         for division in analysis.tree.find_all(exp.Div, exp.IntDiv, exp.Mod):
@@ -155,9 +151,7 @@ class PredicateHints:
         """Reads a table's contract, since a value just past a declared bound is the one to try."""
         for column in table.contract.columns if table.contract else ():
             if declared := column.declaration:
-                bounds = [
-                    bound for bound in (declared.minimum, declared.maximum) if bound is not None
-                ]
+                bounds = [b for b in (declared.minimum, declared.maximum) if b is not None]
                 hints = [Hint(PredicateKind.NEAR, str(bound)) for bound in bounds]
                 values = [value for value in (declared.values or ())[:2] if value is not None]
                 hints += [Hint(PredicateKind.EQUAL, str(value)) for value in values]
@@ -190,9 +184,8 @@ class PredicateHints:
         if source not in self._origins:
             self._origins[source] = []
             entry = source.entry
-            column = self._dry_runs.shape_of(entry).find(
-                source.column, self._project.dialect.columns
-            )
+            shape = self._dry_runs.shape_of(entry)
+            column = shape.find(source.column, self._project.dialect.columns)
             name = column.name if column else source.column
             if isinstance(entry, Table) and not is_root(entry):
                 edges = self._dry_runs.flows_of(entry).get(name, [])
@@ -229,25 +222,13 @@ class PredicateHints:
         return match.entries if match else ()
 
 
-def _constants_of(analysis: Analysis) -> dict[int, LineageEdge]:
-    nowhere = Mention(analysis.text, 0, 1)
-    return {
-        id(n): LineageEdge(_CONSTANT, text, nowhere) for n, text in _listed_literals(analysis.tree)
-    }
-
-
 def _assigned(script: Script) -> list[str]:
     setting = (s for s in script.statements if s.kind is statements.StatementKind.VARIABLE)
     literals = (TokenType.STRING, TokenType.NUMBER)
     return [t.text for statement in setting for t in statement.tokens if t.token_type in literals]
 
 
-class _Comparison(NamedTuple):
-    kind: PredicateKind
-    sides: list[exp.Expr]
-
-
-def _comparisons(tree: exp.Expr) -> Iterator[_Comparison]:
+def _comparisons(tree: exp.Expr) -> Iterator[tuple[PredicateKind, list[exp.Expr]]]:
     kinds = {
         _RANGES: PredicateKind.NEAR,
         _EQUALITIES: PredicateKind.EQUAL,
@@ -257,10 +238,10 @@ def _comparisons(tree: exp.Expr) -> Iterator[_Comparison]:
     for node in tree.find_all(exp.Case, *(each for group in kinds for each in group)):
         if not isinstance(node, exp.Case):
             kind = next(kind for group, kind in kinds.items() if isinstance(node, group))
-            yield _Comparison(kind, list(node.iter_expressions()))
+            yield kind, list(node.iter_expressions())
         elif node.this:
             sides = [node.this, *(each.this for each in node.args["ifs"])]
-            yield _Comparison(PredicateKind.EQUAL, sides)
+            yield PredicateKind.EQUAL, sides
 
 
 def _listed_literals(tree: exp.Expr) -> Iterator[tuple[exp.Expr, str]]:
@@ -278,24 +259,20 @@ class _HintReader:
 
     dialect: Dialect
     analysis: Analysis | None
-    values: Mapping[str, Sequence[str]]
+    values: Parameters
     """Of parameters. Under "" are the literals that a script gives to its variables."""
 
     def hints(self, tree: exp.Expr) -> Iterator[tuple[exp.Expr, Hint]]:
-        for comparison in _comparisons(tree):
-            yield from self._compared(comparison)
+        for kind, sides in _comparisons(tree):
+            varying = [side for side in sides if self._varies(side)]
+            fixed = [side for side in sides if not any(side is other for other in varying)]
+            texts = [text for side in fixed for node in side.walk() for text in self._texts(node)]
+            spans = [span for side in sides for span in _spans(side)]
+            for side in varying:
+                yield from ((side, Hint(kind, text, _part(side))) for text in texts)
+                yield from ((side, Hint(PredicateKind.SECONDS, str(span))) for span in spans)
         for node in tree.find_all(*_PARSERS, *_SPLITS, *_JSON, *_CONVERSIONS, exp.Datetime):
             yield from ((node.this, hint) for hint in self._conversions(node) if node.this)
-
-    def _compared(self, comparison: _Comparison) -> Iterator[tuple[exp.Expr, Hint]]:
-        kind, sides = comparison
-        varying = [side for side in sides if self._varies(side)]
-        fixed = [side for side in sides if not any(side is other for other in varying)]
-        texts = [text for side in fixed for node in side.walk() for text in self._texts(node)]
-        spans = [span for side in sides for span in _spans(side)]
-        for side in varying:
-            yield from ((side, Hint(kind, text, _part(side))) for text in texts)
-            yield from ((side, Hint(PredicateKind.SECONDS, str(span))) for span in spans)
 
     def _variable(self, node: exp.Expr) -> Variable | None:
         use = self.analysis.uses.get(id(node)) if self.analysis else None

@@ -76,7 +76,7 @@ class ProbeRunner:
     def as_root(self, table: Table) -> Dataset:
         """A built table's rows, to stand for it in a dataset."""
         label = self.builder.label(table)
-        return {Root(table, self.builder.shape(table), [()]): self.database.rows(label)}
+        return Dataset({Root(table, self.builder.shape(table), [()]): self.database.rows(label)})
 
     def _is_current(self, entry: Entry, source: object) -> bool:
         if entry in self._loaded and self._loaded[entry].source != source:
@@ -85,9 +85,8 @@ class ProbeRunner:
 
     def _inputs(self, table: Table) -> object:
         versions = [self._loaded[parent].version for parent in self.graph.parents[table]]
-        clock = (
-            (self.database.now, self.database.seed) if self.builder.is_unsteady([table]) else None
-        )
+        database = self.database
+        clock = (database.now, database.seed) if self.builder.is_unsteady([table]) else None
         return versions, clock, self.builder.days if table.create_action.date_parameter else None
 
     @contextmanager

@@ -6,14 +6,7 @@ from functools import cached_property, partial
 from typing import NamedTuple
 
 from napkin_core.checks.probes.constraints import Constraints
-from napkin_core.checks.probes.datasets import (
-    Dataset,
-    Root,
-    asserted_unique,
-    is_valid,
-    with_one_row_in_each,
-    with_values,
-)
+from napkin_core.checks.probes.datasets import Dataset, Root, asserted_unique
 from napkin_core.checks.probes.generator import Generator
 from napkin_core.checks.probes.predicate_hints import ColumnPath
 from napkin_core.checks.probes.runner import ProbeRunner
@@ -171,7 +164,7 @@ class Explorer:
         if 0 < count < MANY_ROWS:
             dataset = self._mutated(dataset)
         if count:
-            for variant in filter(is_valid, self._with_constant_columns(dataset)):
+            for variant in filter(Dataset.is_valid, self._with_constant_columns(dataset)):
                 self._try(variant, FOCUSED)
 
     def _first_to_reach_the_table(self) -> tuple[Dataset, int]:
@@ -197,35 +190,30 @@ class Explorer:
         choices: dict[tuple[Root, int], list[object]] = {}
         for violation in self._candidates:
             for root, position in self._columns_behind(violation):
-                values = self._constants(violation, root, position, dataset[root])
-                choices.setdefault((root, position), []).extend(values)
+                values = choices.setdefault((root, position), [])
+                if root.is_nullable(position):
+                    values.append(None)
+                if not violation.is_null:
+                    values += self._constants(root, position, dataset[root])
         tried = [(column, values) for column, values in choices.items() if values]
         for (root, position), values in tried[:MOST_CONSTANT_COLUMNS]:
             for value in dict.fromkeys(values):
-                yield with_values(dataset, root, {position: value})
+                yield dataset.with_values(root, {position: value})
         about_null = [violation for violation in self._candidates if violation.is_null]
         for violation in about_null:
-            yield from self._all_null(dataset, violation)
+            nullable = [(r, n) for r, n in self._columns_behind(violation) if r.is_nullable(n)]
+            all_null = dataset
+            for root, position in nullable:
+                all_null = all_null.with_values(root, {position: None})
+            if len(nullable) > 1:
+                yield all_null
         if about_null and len(dataset) > 1:
-            yield from with_one_row_in_each(dataset)
+            yield from (dataset.keeping(root, rows[:1]) for root, rows in dataset.items())
 
-    def _constants(
-        self, violation: Violation, root: Root, position: int, rows: list[Row]
-    ) -> list[object]:
-        nulls: list[object] = [None] if root.is_nullable(position) else []
-        if violation.is_null:
-            return nulls
+    def _constants(self, root: Root, position: int, rows: list[Row]) -> list[object]:
         if root.is_free(position):
-            return nulls + self._target.domain(root, position).extremes()[:4]
-        return nulls + [row[position] for row in rows if row[position] is not None][:1]
-
-    def _all_null(self, dataset: Dataset, violation: Violation) -> Iterator[Dataset]:
-        """The dataset with NULL in all the columns behind a violation, if those are several."""
-        nullable = [(root, n) for root, n in self._columns_behind(violation) if root.is_nullable(n)]
-        for root, position in nullable:
-            dataset = with_values(dataset, root, {position: None})
-        if len(nullable) > 1:
-            yield dataset
+            return self._target.domain(root, position).extremes()[:4]
+        return [row[position] for row in rows if row[position] is not None][:1]
 
     def _columns_behind(self, violation: Violation) -> list[tuple[Root, int]]:
         hints, table = self._target.constraints.hints, self._target.table

@@ -6,24 +6,15 @@ from dataclasses import dataclass, field
 from functools import partial
 from itertools import islice
 
+from napkin_core.checks.probes import sampling
 from napkin_core.checks.probes.constraints import Constraints
 from napkin_core.checks.probes.counterexamples import ATTEMPTS, ViolationProperty
-from napkin_core.checks.probes.datasets import Dataset, with_one_row_in_each
-from napkin_core.checks.probes.sampling import (
-    FOCUSED,
-    ROUNDS,
-    USUAL,
-    WILD,
-    Explorer,
-    Observation,
-    SharedSample,
-    has_composed_key,
-    observe,
-)
+from napkin_core.checks.probes.datasets import Dataset
+from napkin_core.checks.probes.sampling import Observation, SharedSample
 from napkin_core.checks.probes.targets import ProbeTarget
 from napkin_core.checks.probes.value_domains import GenerationProfile
 from napkin_core.checks.probes.violations import Violation
-from napkin_core.common.errors import InputError, internal_errors_in
+from napkin_core.common.errors import internal_errors_in
 from napkin_core.diagnostics import Diagnostic
 from napkin_core.project.entries import Table
 from napkin_core.sandbox.execution.fidelity import first_about
@@ -62,6 +53,11 @@ class ProbeFinding:
         for violation in observation.violations:
             self.violations[violation].append(dataset())
 
+    def add_shared(self, observation: Observation, sample: SharedSample) -> None:
+        self.add(observation, lambda: sample.dataset)
+        self.stopped = observation.stopped or self.stopped
+        self.failed_upstream |= {sample.tables[n]: None for n in observation.failed_upstream}
+
 
 class Search:
     """Finds each table's violations: first in the shared samples, then in datasets of its own."""
@@ -98,7 +94,7 @@ class Search:
             except Exception as error:
                 # A mistake in the SQL is met again when the table is built.
                 finding.internal_errors += internal_errors_in(runner.explained(error, table))
-        for profiles in ROUNDS:
+        for profiles in sampling.ROUNDS:
             samples = []
             for seed, profile in profiles.items():
                 wanted = [table for table in built if self._wants(table, findings[table], profile)]
@@ -107,7 +103,8 @@ class Search:
             seen = runner.dry_runs.queue.map(tasks, processes)
             for sample, observations in zip(samples, seen, strict=True):
                 for table, observation in zip(sample.wanted, observations, strict=True):
-                    self._record(table, findings[table], observation, sample)
+                    findings[table].add_shared(observation, sample)
+                    observation.note_if_too_slow(table, self._too_slow)
         self._findings = findings | self._findings
 
     def _wants(self, table: Table, finding: ProbeFinding, profile: GenerationProfile) -> bool:
@@ -115,19 +112,11 @@ class Search:
         if profile.is_broad and self._is_small and self._has_few_above(table):
             return False
         if not self._runner.inspector(table).candidates:
-            return not finding.rows and (profile is USUAL or profile.is_broad)
+            return not finding.rows and (profile is sampling.USUAL or profile.is_broad)
         return not profile.is_broad or finding.rows < FEW_ROWS
 
     def _has_few_above(self, table: Table) -> bool:
         return self._runner.graph.has_few_above(table, MOST_ABOVE)
-
-    def _record(
-        self, table: Table, finding: ProbeFinding, observation: Observation, sample: SharedSample
-    ) -> None:
-        finding.add(observation, lambda: sample.dataset)
-        finding.stopped = observation.stopped or finding.stopped
-        finding.failed_upstream |= {sample.tables[n]: None for n in observation.failed_upstream}
-        observation.note_if_too_slow(table, self._too_slow)
 
     def _judge(self, table: Table, finding: ProbeFinding) -> list[Diagnostic]:
         confirmed: _Confirmed = {}
@@ -135,7 +124,7 @@ class Search:
         if not _errors_in(confirmed) and self._is_worth_exploring(table, finding):
             finding.violations.clear()
             target = ProbeTarget(self._constraints, table)
-            Explorer(target, partial(self._try_dataset, target, finding)).explore()
+            sampling.Explorer(target, partial(self._try_dataset, target, finding)).explore()
             self._confirm(table, finding, confirmed)
         if failures := finding.internal_errors[:1] + _errors_in(confirmed):
             return failures
@@ -145,7 +134,9 @@ class Search:
     def _is_worth_exploring(self, table: Table, finding: ProbeFinding) -> bool:
         candidates = self._runner.inspector(table).candidates
         is_needed = finding.rows < FEW_ROWS or any(c.code != "broken-key" for c in candidates)
-        is_wanted = is_needed or self._is_small or has_composed_key(self._constraints, table)
+        is_wanted = (
+            is_needed or self._is_small or sampling.has_composed_key(self._constraints, table)
+        )
         return (
             (is_wanted if candidates else not finding.rows)
             and table not in self._too_slow
@@ -158,7 +149,9 @@ class Search:
     ) -> int:
         if target.table in self._too_slow:
             return 0
-        observation = observe(self._runner, target.table, profile, partial(target.run, data))
+        observation = sampling.observe(
+            self._runner, target.table, profile, partial(target.run, data)
+        )
         finding.add(observation, lambda: data)
         observation.note_if_too_slow(target.table, self._too_slow)
         return observation.rows
@@ -175,8 +168,8 @@ class Search:
         for violation in self._runner.inspector(table).candidates:
             is_open = violation in finding.violations and violation not in confirmed
             if is_open and not self._fidelity_gap(table, violation):
-                target = ProbeTarget(self._constraints, table)
-                if found := _counterexample(target, violation, finding.violations[violation]):
+                wanted = ViolationProperty(ProbeTarget(self._constraints, table), violation)
+                if found := wanted.counterexample(finding.violations[violation]):
                     confirmed[violation] = found
             if len(_errors_in(confirmed)) == MOST_REPORTED:
                 return
@@ -193,10 +186,12 @@ class Search:
                 yield gap_at(violation.place, message, 'its sources need a "key" and known columns')
             elif table not in self._too_slow:
                 target = ProbeTarget(self._constraints, table, rule.others)
-                datasets = [target.dataset(FOCUSED), target.dataset(WILD)]
+                datasets = [target.dataset(sampling.FOCUSED), target.dataset(sampling.WILD)]
                 # With one row in a root, ids that count from 1 stop matching by chance.
-                datasets += with_one_row_in_each(datasets[0])
-                if found := _counterexample(target, violation, datasets[:ATTEMPTS]):
+                datasets += [datasets[0].keeping(r, rows[:1]) for r, rows in datasets[0].items()]
+                if found := ViolationProperty(target, violation).counterexample(
+                    datasets[:ATTEMPTS]
+                ):
                     yield found
 
     def _gaps(self, table: Table, finding: ProbeFinding) -> Iterator[Diagnostic]:
@@ -211,15 +206,6 @@ class Search:
             unreached = gap_at(place, f"no generated row reached {table.name}", hint)
             about_rows = runner.builder.fidelity_gaps.get(table, {}).get(None)
             yield about_rows or finding.stopped or unreached
-
-
-def _counterexample(
-    target: ProbeTarget, violation: Violation, datasets: list[Dataset]
-) -> Diagnostic | None:
-    try:
-        return ViolationProperty(target, violation).counterexample(datasets)
-    except InputError as error:
-        return error.diagnostics[0]
 
 
 def _errors_in(confirmed: _Confirmed) -> list[Diagnostic]:

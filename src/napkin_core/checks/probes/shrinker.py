@@ -2,16 +2,7 @@
 
 from collections.abc import Callable, Iterator
 
-from napkin_core.checks.probes.datasets import (
-    Dataset,
-    Root,
-    children_first,
-    columns_of,
-    is_valid,
-    size_of,
-    with_values,
-    without_orphans,
-)
+from napkin_core.checks.probes.datasets import Dataset, Root
 from napkin_core.sql.dialect import Family
 
 Predicate = Callable[[Dataset], bool]
@@ -21,10 +12,10 @@ Extremes = Callable[[Root, int], list[object]]
 def shrunk(dataset: Dataset, fails: Predicate) -> Dataset:
     """Takes out runs of rows, halving their length, until no single row can go."""
     while True:
-        before = size_of(dataset)
-        for root in children_first(dataset):
+        before = dataset.size
+        for root in dataset.children_first():
             dataset = _fewer_rows(dataset, root, fails)
-        if size_of(dataset) == before:
+        if dataset.size == before:
             return dataset
 
 
@@ -34,7 +25,7 @@ def _fewer_rows(dataset: Dataset, root: Root, fails: Predicate) -> Dataset:
         start = 0
         while start < len(dataset[root]):
             rows = dataset[root]
-            smaller = without_orphans(dataset | {root: rows[:start] + rows[start + length :]})
+            smaller = dataset.keeping(root, rows[:start] + rows[start + length :])
             if fails(smaller):
                 dataset = smaller
             else:
@@ -46,19 +37,19 @@ def _fewer_rows(dataset: Dataset, root: Root, fails: Predicate) -> Dataset:
 def simplest(dataset: Dataset, fails: Predicate, extremes: Extremes) -> Dataset:
     """Simplifies values, since rows with equal or NULL values need fewer parents and partners."""
     while True:
-        before = size_of(dataset)
+        before = dataset.size
         dataset = shrunk(_with_equal_values(sparse(dataset, fails), fails), fails)
         dataset = next(filter(fails, _with_extreme_values(dataset, extremes)), dataset)
-        if size_of(dataset) == before:
+        if dataset.size == before:
             return dataset
 
 
 def sparse(dataset: Dataset, fails: Predicate) -> Dataset:
     """Puts NULL in each column that may hold it and that plays no part in the failure."""
-    for root, position in columns_of(dataset):
+    for root, position in dataset.columns():
         if root.is_nullable(position) and any(row[position] is not None for row in dataset[root]):
-            simpler = with_values(dataset, root, {position: None})
-            dataset = simpler if is_valid(simpler) and fails(simpler) else dataset
+            simpler = dataset.with_values(root, {position: None})
+            dataset = simpler if simpler.is_valid() and fails(simpler) else dataset
     return dataset
 
 
@@ -72,15 +63,15 @@ def _with_equal_values(dataset: Dataset, fails: Predicate) -> Dataset:
 
 def _uniform(dataset: Dataset, root: Root, columns: tuple[int, ...]) -> Iterator[Dataset]:
     for row in dataset[root][:1] + dataset[root][1:][-1:]:
-        other = with_values(dataset, root, {n: row[n] for n in columns})
-        if other != dataset and is_valid(other):
+        other = dataset.with_values(root, {n: row[n] for n in columns})
+        if other != dataset and other.is_valid():
             yield other
 
 
 def _with_extreme_values(dataset: Dataset, extremes: Extremes) -> Iterator[Dataset]:
     """Drops a row and tries extreme numbers, since one of those may do the work of a sum."""
-    for root, n in columns_of(dataset):
+    for root, n in dataset.columns():
         is_number = root.shape.columns[n].type.family is Family.NUMBER and root.is_free(n)
         if is_number and any(row[n] is not None for row in dataset[root][1:]):
-            fewer = without_orphans(dataset | {root: dataset[root][:-1]})
-            yield from (with_values(fewer, root, {n: value}) for value in extremes(root, n)[:3])
+            fewer = dataset.keeping(root, dataset[root][:-1])
+            yield from (fewer.with_values(root, {n: value}) for value in extremes(root, n)[:3])

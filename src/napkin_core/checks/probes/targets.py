@@ -4,9 +4,8 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 
 from napkin_core.checks.probes.constraints import Constraints
-from napkin_core.checks.probes.datasets import Dataset, Root, children_first, without_orphans
+from napkin_core.checks.probes.datasets import Dataset, Root
 from napkin_core.checks.probes.generator import Generator
-from napkin_core.checks.probes.predicate_hints import ColumnPath
 from napkin_core.checks.probes.value_domains import GenerationProfile, ValueDomain
 from napkin_core.project.entries import Entry, Table
 from napkin_core.sandbox.execution.database import RunError
@@ -30,16 +29,11 @@ class ProbeTarget:
         self, profile: GenerationProfile, seed: str = "", model: Dataset | None = None
     ) -> Dataset:
         """Generates a dataset from the hints of this table and of those upstream."""
-        generator = Generator(
-            self.constraints, profile, profile.seed + seed, set(self.tables), model or {}
-        )
-        return generator.dataset(self.roots)
+        seed, tables = profile.seed + seed, set(self.tables)
+        return Generator(self.constraints, profile, seed, tables, model or {}).dataset(self.roots)
 
     def domain(self, root: Root, position: int) -> ValueDomain:
-        column, declared = root.shape.columns[position], root.declaration(position)
-        return self.constraints.domain(
-            ColumnPath(root.entry, column.name), column.type, declared, self.tables
-        )
+        return self.constraints.column_domain(root, position, self.tables)
 
     def run(self, dataset: Dataset) -> int:
         """Builds the table on a dataset, and gives the number of its rows."""
@@ -50,13 +44,19 @@ class ProbeTarget:
             return self.run(dataset) > 0
         return False
 
+    def is_possible(self, dataset: Dataset) -> bool:
+        """Whether a real run on this dataset would publish every table upstream."""
+        self.run(dataset)
+        others = [table for table in self.tables if table is not self.table]
+        return self.constraints.is_possible(dataset, others)
+
     @property
     def is_unsteady(self) -> bool:
         return self.runner.builder.is_unsteady(self.tables)
 
     def halved(self, dataset: Dataset, is_enough: Callable[[Dataset], bool]) -> Dataset:
         """Halves each root for as long as a half is enough. No root is emptied."""
-        for root in children_first(dataset):
+        for root in dataset.children_first():
             while smaller := next(filter(is_enough, _halves(dataset, root)), None):
                 dataset = smaller
         return dataset
@@ -65,6 +65,6 @@ class ProbeTarget:
 def _halves(dataset: Dataset, root: Root) -> Iterator[Dataset]:
     rows = dataset[root]
     for half in (rows[: len(rows) // 2], rows[len(rows) // 2 :]) if len(rows) > 1 else ():
-        smaller = without_orphans(dataset | {root: half})
+        smaller = dataset.keeping(root, half)
         if all(smaller[each] or not dataset[each] for each in dataset):
             yield smaller

@@ -1,24 +1,17 @@
-"""The values that a generated column may take, and the profiles that say how to mix them."""
+"""The values that a generated column may take: ordinary ones, edge cases and boundary values."""
 
 import json
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
-from datetime import date, datetime, time, timedelta
-from decimal import Decimal
+from datetime import UTC, date, datetime, time, timedelta
+from decimal import Decimal, InvalidOperation
 from itertools import count, islice, product
 from string import ascii_lowercase
 from typing import Any, NamedTuple
 from uuid import UUID
 
-from napkin_core.checks.probes.boundary_values import (
-    DATE_PARTS,
-    as_number,
-    moments_near,
-    numbers_near,
-    plain_moment,
-    texts_near,
-)
 from napkin_core.checks.probes.predicate_hints import Hint, PredicateKind
 from napkin_core.project.data_files.values import typed_value
 from napkin_core.sql.dialect import Dialect, Family
@@ -33,6 +26,21 @@ MOMENTS = (Family.DATE, Family.INSTANT)
 # No sum of the other values cancels these out.
 _NEGATIVES = (-99991, -997, -97)
 _LARGE = (1_000_003, 9973, 97)
+_DATE_PARTS = ("year", "month", "day", "hour")
+LONGEST_TEXT = 300
+_STEPS = [Decimal(step) for step in ("0", "0", "1", "-1", "0.01", "-0.01")]
+_SCALES = [Decimal(scale) for scale in ("100", "101", "1001", "3601", "0.01", "0.1")]
+_DAY, _SECOND = timedelta(1), timedelta(seconds=1)
+_GAPS = (timedelta(0), timedelta(hours=10), _DAY, 2 * _DAY, -_SECOND, -_DAY)
+_REGEX_STEPS = (
+    (r"\(\?[a-z]*[:)]|\\[bAzZ]|^\^|\$$|(?<=[*+?}])\?", ""),
+    (r"\|[^()]*", ""),
+    (r"\[\^[^\]]*\]|\\[wSD]|(?<!\\)\.", "a"),
+    (r"\\d", "1"),
+    (r"\\s", " "),
+    (r"\[(\\?.)[^\]]*\]", r"\1"),
+    (r"(?<!\\)[()*+?]", ""),
+)
 
 
 class GenerationProfile(NamedTuple):
@@ -165,24 +173,20 @@ class ValueDomain:
 
     def near_hints(self, hints: Iterable[Hint], profile: GenerationProfile) -> list[Any]:
         """The allowed values at and around the literals of these hints."""
-        return [
-            value
-            for hint in hints
-            for value in self.admitted(self._around(hint, profile))
-            if self._is_realistic(value, hint, profile)
-        ]
+        near = ((v, hint) for hint in hints for v in self.admitted(self._around(hint, profile)))
+        return [value for value, hint in near if self._is_realistic(value, hint, profile)]
 
     def _is_realistic(self, value: Any, hint: Hint, profile: GenerationProfile) -> bool:
         """A zero goes into a measure with no range only where the SQL asks for that very value."""
         is_free = self._family is Family.NUMBER and self._low is None and self.listed is None
         if not is_free or value > 0:
             return True
-        is_asked_for = hint.kind is PredicateKind.EQUAL and as_number(hint.text) == value
+        is_asked_for = hint.kind is PredicateKind.EQUAL and _as_number(hint.text) == value
         return is_asked_for or (value < -1 and profile.is_wild)
 
     def _around(self, hint: Hint, profile: GenerationProfile) -> Iterable[object]:
         if self._family is Family.NUMBER:
-            return numbers_near(hint, profile.is_scaled)
+            return _numbers_near(hint, profile.is_scaled)
         if self._family in MOMENTS:
             found = moments_near(hint, self.now, self._date_parts())
             return [moment.date() for moment in found] if self.kind.kind == "DATE" else found
@@ -194,13 +198,13 @@ class ValueDomain:
         return [hint.text] if hint.is_value else []
 
     def _date_parts(self) -> dict[str, int]:
-        named = (h for h in self.hints if h.part in DATE_PARTS and h.text.isdecimal())
+        named = (h for h in self.hints if h.part in _DATE_PARTS and h.text.isdecimal())
         return {hint.part: int(hint.text) for hint in named if hint.kind is PredicateKind.EQUAL}
 
     def _texts_near(self, hint: Hint, profile: GenerationProfile) -> list[str]:
-        found = texts_near(hint, profile.is_wild)
+        found = _boundary_texts(hint, profile.is_wild)
         if self._form == Family.NUMBER:
-            found += map(str, numbers_near(hint, False))
+            found += map(str, _numbers_near(hint, False))
             found = [text for text in found if re.fullmatch(r"\d+", text) and int(text)]
         elif self._form:
             found = [text for text in found[:1] if re.fullmatch(r"[\d.:/\s-]{6,}", text)]
@@ -217,8 +221,8 @@ class ValueDomain:
         return paths | {hint.part: hint.text for hint in asked}
 
     def _json_with(self, hint: Hint) -> list[str]:
-        leaves, texts = self._leaves(), texts_near(hint, False)[:1]
-        texts += [str(n) for n in numbers_near(hint, False) if str(n).isdecimal() and n != "0"]
+        leaves, texts = self._leaves(), _boundary_texts(hint, False)[:1]
+        texts += [str(n) for n in _numbers_near(hint, False) if str(n).isdecimal() and n != "0"]
         paths = [hint.part] if hint.part in leaves else leaves
         return [_json_text(leaves | {path: text}) for path in paths for text in texts]
 
@@ -261,9 +265,8 @@ def _times(latest: date, is_date: bool = False) -> Iterator[Any]:
         if is_date:
             yield day
         else:
-            yield from (
-                datetime.combine(day, next(times)) for _ in range(2 if number % 4 < 3 else 1)
-            )
+            for _ in range(2 if number % 4 < 3 else 1):
+                yield datetime.combine(day, next(times))
 
 
 def _texts(form: str | None, latest: date) -> Iterator[str]:
@@ -320,3 +323,89 @@ def _other_values(family: Family) -> Iterator[object]:
 def _words() -> Iterator[str]:
     sizes = count(1)
     return ("".join(word) for size in sizes for word in product(ascii_lowercase, repeat=size))
+
+
+def _numbers_near(hint: Hint, is_scaled: bool) -> list[object]:
+    """`is_scaled` is for a literal in other units than its column, such as cents."""
+    number = _as_number(hint.text)
+    if number is None or not hint.is_value:
+        return []
+    if is_scaled:
+        return [str(number * scale) for scale in _SCALES]
+    if hint.kind is PredicateKind.EQUAL:
+        return [str(number)]
+    return [*(str(number + step) for step in _STEPS), str(number * 2), int(number) + 1]
+
+
+def moments_near(hint: Hint, now: datetime, parts: Mapping[str, int]) -> list[datetime]:
+    """`parts` holds the year, the month and so on that the SQL asks of the same column."""
+    with suppress(OverflowError):
+        return list(_moments_near(hint, now, parts))
+    return [as_moment(hint.text) or now]
+
+
+def _moments_near(hint: Hint, now: datetime, parts: Mapping[str, int]) -> Iterator[datetime]:
+    if hint.kind is PredicateKind.SECONDS:
+        span, usual = timedelta(seconds=int(hint.text)), now.replace(hour=10) - _DAY
+        yield from (now - span + gap for gap in (-_DAY * 9, -_DAY, -_SECOND, timedelta(0), _DAY))
+        yield from (usual, usual - span, usual - span - _SECOND, now + span / 2) if span else ()
+    elif hint.part in _DATE_PARTS and hint.text.isdecimal():
+        for step in (0, 0, -1, 1):
+            with suppress(ValueError):
+                wanted = {**parts, hint.part: int(hint.text) + step}
+                yield (now - _DAY * 2).replace(**wanted)  # type: ignore[arg-type]
+    elif moment := as_moment(hint.text):
+        yield from (moment + gap for gap in _GAPS)
+    elif hint.text.isdecimal():
+        # Most often it is a number of days or of years since.
+        amount = int(hint.text)
+        yield from (now - _DAY * (amount + step) for step in (0, 1, -1) if amount < 20_000)
+        yield from [now - _DAY * 366 * (amount + 1)] if 10 < amount < 100 else []
+
+
+def _boundary_texts(hint: Hint, is_wild: bool) -> list[str]:
+    text = hint.text
+    if hint.kind is PredicateKind.LIKE:
+        return [text.replace("\\", "").replace("%", filler) for filler in ("", "a", "b")]
+    if hint.kind is PredicateKind.REGEX:
+        return [_matching(text)]
+    if not hint.is_value:
+        return []
+    is_length = text.isdecimal() and 0 < int(text) < LONGEST_TEXT
+    lengths = ["a" * (int(text) + step) for step in (-1, 0, 1)] if is_length else []
+    cases = [text, text.swapcase()] if is_wild else []
+    return [text, *lengths, *cases]
+
+
+def _matching(pattern: str) -> str:
+    """Text that matches most regular expressions that people write. A miss does no harm."""
+    for old, new in _REGEX_STEPS:
+        pattern = re.sub(old, new, pattern)
+    pattern = re.sub(r"(\\?.)\{(\d\d?)(,\d*)?\}", lambda found: found[1] * int(found[2]), pattern)
+    return pattern.replace("\\", "")
+
+
+def as_moment(text: str) -> datetime | None:
+    """Reads a literal as a time. A year or a month stands for a day in it."""
+    filled = text + {4: "-06-15", 7: "-15"}.get(len(text), "")
+    if not re.match(r"(19|2\d)\d\d-|\d{4}-\d\d-\d\d", filled if len(text) > 4 else filled[:5]):
+        return None
+    try:
+        found = datetime.fromisoformat(filled)
+        return found.astimezone(UTC).replace(tzinfo=None) if found.tzinfo else found
+    except (ValueError, OverflowError):
+        return None
+
+
+def _as_number(text: str) -> Decimal | None:
+    try:
+        return Decimal(text) if abs(Decimal(text)) < 10**15 else None
+    except InvalidOperation:
+        return None
+
+
+def plain_moment(value: object) -> datetime | None:
+    """A date or a timestamp of any kind, in a form that compares with every other."""
+    if isinstance(value, datetime):
+        return value.replace(tzinfo=None)
+    return datetime(value.year, value.month, value.day) if isinstance(value, date) else None

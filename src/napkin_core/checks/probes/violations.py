@@ -163,9 +163,8 @@ class RowRules:
             for assertion in assertions_of(self._table):
                 for rule in self._asserted(assertion):
                     if assertion.severity == "warn":
-                        rule = rule._replace(
-                            violation=rule.violation._replace(severity=Severity.WARNING)
-                        )
+                        warning = rule.violation._replace(severity=Severity.WARNING)
+                        rule = rule._replace(violation=warning)
                     yield rule
         for column in self._shape.columns:
             with suppress(InputError):
@@ -173,11 +172,7 @@ class RowRules:
         yield from self._constraints()
 
     def _asserted(self, assertion: Assertion) -> Iterator[RowRule]:
-        project, table, place = (
-            self._project,
-            self._table,
-            assertion.kind_at,
-        )
+        project, table, place = self._project, self._table, assertion.kind_at
         where = rendered_where(project, table, assertion)
         if assertion.kind == "expression":
             own = rendered(project, table, assertion)
@@ -238,9 +233,8 @@ class RowRules:
         known = f"SELECT {theirs} FROM {parent} WHERE {theirs} IS NOT NULL"
         test = f"{name} IS NOT NULL AND {name} NOT IN ({known})"
         message = f'"{column.name}" can be missing from {target.entry.name}.{target.column}'
-        violation = _partial(
-            "broken-contract", message, column.declaration.place, (column.name,), test
-        )
+        place = column.declaration.place
+        violation = _partial("broken-contract", message, place, (column.name,), test)
         yield RowRule(violation, None, () if target.entry is self._table else (target.entry,))
 
     def _constraints(self) -> Iterator[RowRule]:

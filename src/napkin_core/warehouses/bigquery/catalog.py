@@ -161,15 +161,11 @@ def _row_policies(service: Service, table: bigquery.TableReference) -> dict[str,
     """The filter of each row access policy, by its name. None if they may not be listed."""
     policies: dict[str, str] = {}
     page: dict[str, str] = {}
+    request = {"method": "GET", "path": f"{table.path}/rowAccessPolicies"}
     with database_errors(), suppress(Forbidden):
         while True:
             # The client has no method for this request.
-            answer = service.client._call_api(
-                method="GET",
-                path=f"{table.path}/rowAccessPolicies",
-                query_params=page,
-                **service.patience,
-            )
+            answer = service.client._call_api(**request, query_params=page, **service.patience)
             for policy in answer.get("rowAccessPolicies", []):
                 name = policy["rowAccessPolicyReference"]["policyId"]
                 policies[name] = policy.get("filterPredicate", "")

@@ -67,9 +67,8 @@ def from_content(content: dict[str, Any], file: Path) -> Credentials:
         raise UsageError(f"{message}; give other kinds by GOOGLE_APPLICATION_CREDENTIALS")
     try:
         # A user's token keeps the scopes that it was granted.
-        found: Credentials = _READERS[kind](
-            content, scopes=SCOPES if kind == "service_account" else None
-        )
+        scopes = SCOPES if kind == "service_account" else None
+        found: Credentials = _READERS[kind](content, scopes=scopes)
     except (ValueError, GoogleAuthError) as error:
         raise UsageError(f"cannot use {file}: {error.args[0]}") from None
     return found

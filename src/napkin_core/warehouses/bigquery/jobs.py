@@ -6,6 +6,7 @@ import time
 import uuid
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from functools import partial
 from itertools import takewhile
 from typing import IO, Any, TypeVar
 from urllib.parse import parse_qsl, urlsplit
@@ -143,16 +144,8 @@ class Jobs:
         config.priority = options.get("priority", "interactive").upper()
         if "maximum_bytes_billed" in options:
             config.maximum_bytes_billed = options["maximum_bytes_billed"]
-
-        def start() -> bigquery.QueryJob:
-            return self._client.query(
-                preamble + sql,
-                config,
-                job_id_prefix=self._prefix,
-                job_retry=None,
-                **service.patience,
-            )
-
+        send = partial(self._client.query, job_id_prefix=self._prefix, job_retry=None)
+        start = partial(send, preamble + sql, config, **service.patience)
         try:
             with database_errors():
                 return start() if is_dry else self._complete(start, job_retry=None)
@@ -170,36 +163,25 @@ class Jobs:
             create_disposition="CREATE_NEVER",
             **self._settings(),
         )
-
-        def upload(job_id: str) -> bigquery.LoadJob:
-            return self._client.load_table_from_file(
-                file,
-                table,
-                rewind=True,
-                job_id=job_id,
-                job_config=config,
-                timeout=SECONDS_FOR_A_REQUEST,
-            )
-
-        with database_errors():
-            self._complete(lambda: self._start_once(upload))
+        send = partial(self._client.load_table_from_file, file, table, job_config=config)
+        self._run_once(partial(send, rewind=True, timeout=SECONDS_FOR_A_REQUEST))
 
     def copy(self, table: bigquery.TableReference, copy: bigquery.TableReference) -> None:
         config, patience = bigquery.CopyJobConfig(**self._settings()), self._service.patience
+        self._run_once(partial(self._client.copy_table, table, copy, job_config=config, **patience))
 
-        def send(job_id: str) -> bigquery.CopyJob:
-            return self._client.copy_table(table, copy, job_id, job_config=config, **patience)
+    def _run_once(self, send: Callable[..., Any]) -> None:
+        """A request that is sent again has the same job id, so the service takes only one."""
+
+        def start() -> Any:
+            job_id, patience = f"{self._prefix}{uuid.uuid4()}", self._service.patience
+            try:
+                return patience["retry"](lambda: send(job_id=job_id))()
+            except Conflict:
+                return self._client.get_job(job_id, **patience)
 
         with database_errors():
-            self._complete(lambda: self._start_once(send))
-
-    def _start_once(self, send: Callable[[str], Any]) -> Any:
-        """A request that is sent again has the same job id, so the service takes only one."""
-        job_id, patience = f"{self._prefix}{uuid.uuid4()}", self._service.patience
-        try:
-            return patience["retry"](send)(job_id)
-        except Conflict:
-            return self._client.get_job(job_id, **patience)
+            self._complete(start)
 
     def _complete(self, start: Callable[[], Job], **waiting: Any) -> Job:
         """Starts the job anew for as long as it fails for a reason that may pass."""

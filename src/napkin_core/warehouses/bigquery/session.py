@@ -278,9 +278,8 @@ class BigQuerySession(StagedSession):
 
     def create_empty(self, table: Relation, definitions: str, clauses: str = "") -> None:
         if "staging_for" in (table.mark or {}):
-            self.execute(
-                f"CREATE TABLE {self.catalog.sql(table.name)} ({definitions}){_options(table)}"
-            )
+            name = self.catalog.sql(table.name)
+            self.execute(f"CREATE TABLE {name} ({definitions}){_options(table)}")
         else:
             super().create_empty(table, definitions, clauses)
 
@@ -317,9 +316,8 @@ class BigQuerySession(StagedSession):
     def replace(
         self, old: Relation | None, new: Relation, stage: Relation, clauses: str, redefine: Redefine
     ) -> None:
-        self.replace_view(
-            old, new, f"SELECT * FROM {self.catalog.sql(stage.name)}", clauses, redefine
-        )
+        rows = f"SELECT * FROM {self.catalog.sql(stage.name)}"
+        self.replace_view(old, new, rows, clauses, redefine)
 
     def replace_view(
         self, old: Relation | None, new: Relation, query: str, clauses: str, redefine: Redefine
@@ -341,9 +339,8 @@ class BigQuerySession(StagedSession):
             self.execute_around(self._creation("CREATE", new, clauses), query)
         with self.finishing(old, new), database_errors():
             if grants:
-                self.connection.set_iam_policy(
-                    self.catalog.reference(new.name), grants, **self._patience
-                )
+                table = self.catalog.reference(new.name)
+                self.connection.set_iam_policy(table, grants, **self._patience)
             replacement.carry_over(self, was, new, clauses)
 
     def _try_replace(self, new: Relation, query: str, clauses: str) -> bool:
@@ -364,8 +361,7 @@ def _options(relation: Relation) -> str:
     """A staging table expires, so that a killed run does not leave a copy of the rows for good."""
     options, mark = f"description = {BIGQUERY.literal(relation.comment)}", relation.mark or {}
     if "staging_for" in mark:
-        expiry = datetime.now(UTC) + (
-            FUNCTION_ROWS_LIFETIME if "layout" in mark else STAGE_LIFETIME
-        )
+        lifetime = FUNCTION_ROWS_LIFETIME if "layout" in mark else STAGE_LIFETIME
+        expiry = datetime.now(UTC) + lifetime
         options += f", expiration_timestamp = TIMESTAMP '{expiry.isoformat(' ', 'seconds')}'"
     return f" OPTIONS ({options})"

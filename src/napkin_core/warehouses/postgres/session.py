@@ -3,7 +3,7 @@
 import hashlib
 import re
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
-from contextlib import closing, contextmanager, suppress
+from contextlib import AbstractContextManager, closing, contextmanager, nullcontext, suppress
 from functools import partial
 from typing import IO, Any
 
@@ -138,17 +138,9 @@ class PostgresSession(Session):
             raise
         self.execute("RELEASE napkin")
 
-    def attempt(self, sql: str) -> DatabaseError | None:
-        if self.connection.info.transaction_status == TransactionStatus.IDLE:
-            return super().attempt(sql)
-        try:
-            with self.savepoint():
-                self.execute(sql)
-        except DatabaseError as error:
-            if error.is_about_rows or self.is_stopped:
-                raise
-            return error
-        return None
+    def _isolated(self) -> AbstractContextManager[None]:
+        is_idle = self.connection.info.transaction_status == TransactionStatus.IDLE
+        return nullcontext() if is_idle else self.savepoint()
 
     def fetch(self, sql: str) -> list[Sequence[Any]]:
         with self._errors():
@@ -366,9 +358,7 @@ class PostgresSession(Session):
         stored = refills.stored_columns(self, old.name)
         columns = {POSTGRES.quote(name): column for name, column in stored.items()}
         names = [columns[name].name for name in types]
-        actions = [
-            f"ALTER {n} TYPE {text}{columns[n].collation or ''}" for n, text in types.items()
-        ]
+        actions = [f"ALTER {n} TYPE {t}{columns[n].collation or ''}" for n, t in types.items()]
         with views_set_aside(self, old.name, redefine, names):
             refills.alter(self, old.name, actions, names)
 

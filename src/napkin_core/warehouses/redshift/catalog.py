@@ -194,13 +194,10 @@ class RedshiftCatalog:
         names, table = {str(c.number): c.name for c in columns}, REDSHIFT.sql(name)
         for title, definition, numbers in self._about(name, _CONSTRAINTS):
             constraint = f"CONSTRAINT {REDSHIFT.quote(title)}"
-            yield Attachment(
-                CONSTRAINT,
-                title,
-                f"ALTER TABLE {table} ADD {constraint} {definition}",
-                f"ALTER TABLE {table} DROP {constraint}",
-                columns=tuple(names[number] for number in (numbers or "").split()),
-            )
+            adding = f"ALTER TABLE {table} ADD {constraint} {definition}"
+            removal = f"ALTER TABLE {table} DROP {constraint}"
+            used = tuple(names[number] for number in (numbers or "").split())
+            yield Attachment(CONSTRAINT, title, adding, removal, columns=used)
 
     def policies(self, name: Name) -> list[Attachment]:
         """Only a security administrator sees their names. Others see that something depends."""
@@ -220,13 +217,10 @@ def _grant(name: Name, privilege: str, who: str, may_grant: bool, column: str = 
     if column:
         privilege += f" ({REDSHIFT.quote(column)})"
     table, option = REDSHIFT.sql(name), " WITH GRANT OPTION" if may_grant else ""
-    return Attachment(
-        GRANT,
-        f"{privilege} TO {who}{option}",
-        f"GRANT {privilege} ON {table} TO {who}{option}",
-        f"REVOKE {privilege} ON {table} FROM {who}",
-        columns=(column,) if column else (),
-    )
+    granting = f"GRANT {privilege} ON {table} TO {who}{option}"
+    removal = f"REVOKE {privilege} ON {table} FROM {who}"
+    title, used = f"{privilege} TO {who}{option}", (column,) if column else ()
+    return Attachment(GRANT, title, granting, removal, columns=used)
 
 
 def _of_columns(name: Name, columns: list[RedshiftColumn]) -> Iterator[Attachment]:

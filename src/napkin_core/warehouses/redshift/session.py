@@ -248,9 +248,8 @@ class RedshiftSession(StagedSession):
         """CREATE OR REPLACE keeps all that a view has, but works only if its columns stay."""
         try:
             with self.transaction():
-                self.execute(
-                    f"CREATE OR REPLACE VIEW {REDSHIFT.sql(view.name)}{clauses} AS {query}"
-                )
+                name = REDSHIFT.sql(view.name)
+                self.execute(f"CREATE OR REPLACE VIEW {name}{clauses} AS {query}")
                 self.set_comment(view, view.comment)
         except DatabaseError:
             if self.is_stopped:

@@ -36,7 +36,8 @@ def database_errors(sql: str) -> Iterator[None]:
         offset = None
         if position := _POSITION.search(str(error)):
             line, column = map(int, position.groups())
-            offset = offset_at(sql, line, column + ("position" not in position[0]))
+            # "pos" counts from 0, and "position" from 1.
+            offset = offset_at(sql, line, column if "position" in position[0] else column + 1)
         message = re.sub(r" SQLSTATE: \w+|[;(] ?line \d+,? pos \d+\)?", "", message)
         raise DatabaseError(message, offset) from None
 
@@ -111,9 +112,8 @@ def details_of(name: Name, rows: Iterable[Any]) -> Details:
 def pairs_in(text: str) -> dict[str, str]:
     """Parses [a=1, b=2]. Nothing in it is escaped, so a value that has `, c=` is misread."""
     inside = text[1:-1]
-    pairs = re.split(
-        r", (?=[\w.-]+=)" if re.search(r", [\w.-]+=", inside) else r",(?=[\w.-]+=)", inside
-    )
+    comma = ", " if re.search(r", [\w.-]+=", inside) else ","
+    pairs = re.split(rf"{comma}(?=[\w.-]+=)", inside)
     return {key: value for key, _, value in (pair.partition("=") for pair in pairs) if key}
 
 

@@ -2,11 +2,9 @@
 
 import logging
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from typing import TYPE_CHECKING
-
-from pyspark.sql.types import StructType
 
 from napkin_core.common.errors import DatabaseError
 from napkin_core.common.names import Name
@@ -48,7 +46,7 @@ def replace_table(
         raise DatabaseError(f"{message}\nmake it a managed table, or a Delta table")
     table, rows = SPARK.sql(new.name), f"SELECT * FROM {SPARK.sql(stage.name)}"
     shape = session.columns(stage.name)
-    if lost := _losses(session, was, shape, clauses):
+    if lost := list(_losses(session, was, shape, clauses)):
         is_alike = has_clauses(was.relation, clauses) and session.columns(new.name) == shape
         if not (was.is_transactional and is_alike):
             raise refusal_to_drop(new.name, lost)
@@ -86,9 +84,10 @@ def _with_exact_properties(session: "ConnectSession", table: Details) -> Details
     return table
 
 
-def _losses(session: "ConnectSession", was: Details, shape: Shape, clauses: str) -> list[str]:
+def _losses(session: "ConnectSession", was: Details, shape: Shape, clauses: str) -> Iterator[str]:
+    """What a new table with these columns would lack."""
     if was.relation.mark and "staging_for" in was.relation.mark:
-        return []
+        return
     with session.working(""):
         schema = session.connection.table(SPARK.sql(was.relation.name)).schema
     if was.relation.mark is None and session.has_rows(was.relation.name):
@@ -99,7 +98,26 @@ def _losses(session: "ConnectSession", was: Details, shape: Shape, clauses: str)
                 message = "%s of %s has another type, and loses its NOT NULL"
                 logging.getLogger("napkin").warning(message, field.name, was.relation.name)
                 field.nullable = True
-    return list(_lost_attachments(was, schema, shape.names, clauses, session.is_attached_later))
+    attaches = session.is_attached_later
+    kept = {name.lower() for name in shape.names}
+    for field in (field for field in schema if field.name.lower() in kept):
+        is_required = was.is_transactional and not field.nullable
+        if is_required and not attaches(field.name, "set not null"):
+            yield f"the NOT NULL of {field.name}"
+        for key, title in _COMPUTED.items():
+            if key in field.metadata and not attaches(field.name, f"set {title}"):
+                yield f"the {title} of {field.name}"
+    for name in was.sections.get("# Constraints", ()):
+        if _CHECK + name not in was.properties and not attaches(name):
+            yield f"the constraint {name}"
+    is_sorted = was.format == "iceberg" and was.properties.get("sort-order")
+    if is_sorted and not attaches("ordered by"):
+        yield "its sort order"
+    hidden = {} if was.format == "iceberg" else _set_by_people(was.properties)
+    hidden |= pairs_in(was.facts.get("Storage Properties", ""))
+    for key, value in hidden.items():
+        if value == _REDACTED and key not in clauses and not attaches(key):
+            yield f"the property {key}, whose value Spark does not show"
 
 
 def _passed_checks(session: "ConnectSession", was: Details, stage: Relation) -> dict[str, str]:
@@ -195,32 +213,3 @@ def _properties_to_keep(was: Details, clauses: str) -> dict[str, str]:
 
 def _set_by_people(pairs: Mapping[str, str]) -> dict[str, str]:
     return {key: value for key, value in pairs.items() if not _SERVERS_OWN.fullmatch(key)}
-
-
-def _lost_attachments(
-    was: Details,
-    schema: StructType,
-    columns: list[str],
-    clauses: str,
-    is_attached_later: Callable[..., bool],
-) -> Iterator[str]:
-    """What a new table with these columns would lack. `schema` is the old table's."""
-    kept = {name.lower() for name in columns}
-    for field in (field for field in schema if field.name.lower() in kept):
-        is_required = was.is_transactional and not field.nullable
-        if is_required and not is_attached_later(field.name, "set not null"):
-            yield f"the NOT NULL of {field.name}"
-        for key, title in _COMPUTED.items():
-            if key in field.metadata and not is_attached_later(field.name, f"set {title}"):
-                yield f"the {title} of {field.name}"
-    for name in was.sections.get("# Constraints", ()):
-        if _CHECK + name not in was.properties and not is_attached_later(name):
-            yield f"the constraint {name}"
-    is_sorted = was.format == "iceberg" and was.properties.get("sort-order")
-    if is_sorted and not is_attached_later("ordered by"):
-        yield "its sort order"
-    hidden = {} if was.format == "iceberg" else _set_by_people(was.properties)
-    hidden |= pairs_in(was.facts.get("Storage Properties", ""))
-    for key, value in hidden.items():
-        if value == _REDACTED and key not in clauses and not is_attached_later(key):
-            yield f"the property {key}, whose value Spark does not show"

@@ -325,9 +325,8 @@ class ConnectSession(StagedSession):
     ) -> None:
         """Until the server is known to lack Delta, a table is tried as one."""
         chosen = form or self.warehouse.table_format
-        using = (
-            "" if chosen == "" or has_keyword("using", clauses) else f" USING {chosen or 'delta'}"
-        )
+        is_default = chosen == "" or has_keyword("using", clauses)
+        using = "" if is_default else f" USING {chosen or 'delta'}"
         is_marked = not has_keyword("tblproperties", clauses)
         has_words = not has_keyword("comment", clauses)
         properties = properties_of(table.comment, has_words, kept) if is_marked else ""

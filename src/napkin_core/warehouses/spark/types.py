@@ -33,9 +33,7 @@ def column_type(found: types.DataType) -> str:
     """Spells a type for a table, with STRING for a bare NULL and NULLs allowed at any depth."""
     match found:
         case types.StructType():
-            fields = (
-                f"{SPARK.quote(field.name)}: {column_type(field.dataType)}" for field in found
-            )
+            fields = (f"{SPARK.quote(f.name)}: {column_type(f.dataType)}" for f in found)
             return f"STRUCT<{', '.join(fields)}>"
         case types.ArrayType():
             return f"ARRAY<{column_type(found.elementType)}>"
