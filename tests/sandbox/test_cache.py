@@ -41,6 +41,11 @@ def test_an_edit_goes_only_as_far_as_columns_change(folder, chain, bound, new, r
     assert len(bound) == redone
 
 
+def test_sql_that_has_not_changed_is_not_parsed_again(folder, chain, monkeypatch):
+    monkeypatch.delattr("napkin_core.sql.parser.script.Script._split")
+    assert folder.validate().all_passed
+
+
 def test_no_cache_neither_reads_nor_writes(folder, chain, bound, cache_folder):
     before = {file: file.read_bytes() for file in cache_folder.iterdir()}
     folder.edit("sql/c.sql", "+ 1", "+ 2")

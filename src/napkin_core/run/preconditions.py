@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 
 from napkin_core.checks.lineage.columns import ColumnLineage
 from napkin_core.checks.lineage.rules import forbidden_flows, forbidden_reads, guarded_tables
@@ -143,7 +144,7 @@ def learn_shape(context: BuildContext, program: Program) -> None:
     queries = []
     for query in program.own_queries():
         with context.blaming(query):
-            queries.append((context.session.query_columns(query.value), query.locate(0)))
+            queries.append((context.session.query_columns(query.value), partial(query.locate, 0)))
     program.shape = shape = action.shape(queries, dialect)
     for name, place in action.named_columns:
         if shape.find(name, dialect.columns) is None:

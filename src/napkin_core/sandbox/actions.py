@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from functools import partial
+from operator import attrgetter
 
 from napkin_core.common.errors import InputError
 from napkin_core.diagnostics import Diagnostic, Severity
@@ -34,7 +35,8 @@ def run_action(project: Project, table: Table, run_script: RunScript) -> BindRes
     if any(d.is_error and not project.is_ignored(d, table) for d in diagnostics):
         return BindResult(UNKNOWN_SHAPE, diagnostics)
     action, dialect = table.create_action, project.dialect
-    queries = [(p.shape, script.result.place) for p, script in zip(parts, sql.first, strict=True)]
+    places = (partial(attrgetter("result.place"), script) for script in sql.first)
+    queries = [(part.shape, place) for part, place in zip(parts, places, strict=True)]
     wrong_types = action.wrong_types(queries, dialect)
     shape = action.shape(queries, dialect)
     for script in sql.update:

@@ -1,7 +1,7 @@
 """What napkin asks of every action."""
 
 import inspect
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, ClassVar
@@ -21,8 +21,8 @@ if TYPE_CHECKING:
     from napkin_core.project.entries import Table
     from napkin_core.project.project import Project
 
-QueryColumns = tuple[Shape, Place]
-"""The columns that one of a table's queries gives, and where that query is."""
+QueryColumns = tuple[Shape, Callable[[], Place]]
+"""The columns of one of a table's queries, and a way to find its place, which may parse it."""
 
 
 @dataclass

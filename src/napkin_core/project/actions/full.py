@@ -46,24 +46,24 @@ class Multipart(Action):
         """The columns that are joined on come first."""
         keys: dict[str, Column] = {}
         rest: list[Column] = []
-        for part, place in queries:
+        for part, locate in queries:
             joined_on = []
             for name in self.using:
                 column = part.find(name, dialect.columns)
                 if column is None and not part.is_open:
-                    raise InputError(missing_column(name, place, "this part", part))
+                    raise InputError(missing_column(name, locate(), "this part", part))
                 joined_on.append(column := column or Column(name, exact=False))
                 first = keys.setdefault(name, column)
                 keys[name] = first._replace(type=_common_type(first.type, column.type))
             for column in (column for column in part.columns if column not in joined_on):
                 if Shape(tuple(rest)).find(column, dialect.columns):
                     message = f'an earlier part has a column "{column.name}" too'
-                    raise InputError.at(place, "duplicate-column", message)
+                    raise InputError.at(locate(), "duplicate-column", message)
                 rest.append(column)
         return Shape((*keys.values(), *rest), any(part.is_open for part, _ in queries))
 
     def wrong_types(self, queries: Sequence[QueryColumns], dialect: Dialect) -> list[Diagnostic]:
-        for number, (part, place) in enumerate(queries[1:], 1):
+        for number, (part, locate) in enumerate(queries[1:], 1):
             earlier = self.shape(queries[:number], dialect)
             for name, key in zip(self.using, earlier.columns, strict=False):
                 column = part.find(name, dialect.columns)
@@ -72,7 +72,7 @@ class Multipart(Action):
                 if not _common_type(key.type, column.type).is_known:
                     types = f"{column.type.sql(dialect)} here, and {key.type.sql(dialect)}"
                     message = f'"{name}" is {types} in an earlier part'
-                    raise InputError.at(place, "type-mismatch", message)
+                    raise InputError.at(locate(), "type-mismatch", message)
         return []
 
     def select(self, target: TargetTable, queries: Sequence[Text]) -> list[str | Text]:
