@@ -53,55 +53,40 @@ _MODULES = {
 }
 
 if TYPE_CHECKING:
-    from napkin_core.checks.model import Blocked as Blocked
-    from napkin_core.checks.model import Check as Check
-    from napkin_core.checks.suite import ValidationResult as ValidationResult
-    from napkin_core.checks.suite import validate as validate
-    from napkin_core.cli.repl import Rows as Rows
-    from napkin_core.cli.repl import Workbench as Workbench
-    from napkin_core.common.errors import DatabaseError as DatabaseError
-    from napkin_core.common.errors import InputError as InputError
+    # `as` tells type checkers that a name is exported.
+    # isort: off
+    from napkin_core.checks.model import Blocked as Blocked, Check as Check
+    from napkin_core.checks.suite import ValidationResult as ValidationResult, validate as validate
+    from napkin_core.cli.repl import Rows as Rows, Workbench as Workbench
+    from napkin_core.common.errors import DatabaseError as DatabaseError, InputError as InputError
     from napkin_core.common.errors import UsageError as UsageError
     from napkin_core.common.flags import Request as Request
     from napkin_core.common.graph import Graph as Graph
     from napkin_core.common.mapped_text import Text as Text
     from napkin_core.common.names import Name as Name
-    from napkin_core.common.results import Message as Message
-    from napkin_core.common.results import Result as Result
+    from napkin_core.common.results import Message as Message, Result as Result
     from napkin_core.common.yaml import setting as setting
-    from napkin_core.diagnostics import Diagnostic as Diagnostic
-    from napkin_core.diagnostics import Place as Place
+    from napkin_core.diagnostics import Diagnostic as Diagnostic, Place as Place
     from napkin_core.diagnostics import Severity as Severity
-    from napkin_core.hooks import Hooks as Hooks
-    from napkin_core.hooks import Option as Option
-    from napkin_core.hooks import hookimpl as hookimpl
-    from napkin_core.project.actions.base import Action as Action
-    from napkin_core.project.actions.base import TargetTable as TargetTable
+    from napkin_core.hooks import Hooks as Hooks, Option as Option, hookimpl as hookimpl
+    from napkin_core.project.actions.base import Action as Action, TargetTable as TargetTable
     from napkin_core.project.actions.incremental import IncrementalAction as IncrementalAction
     from napkin_core.project.actions.incremental import Merge as Merge
-    from napkin_core.project.entries import Entry as Entry
-    from napkin_core.project.entries import Source as Source
-    from napkin_core.project.entries import Table as Table
+    from napkin_core.project.entries import Entry as Entry, Source as Source, Table as Table
     from napkin_core.project.loaders.base import Loader as Loader
-    from napkin_core.project.project import Project as Project
-    from napkin_core.project.project import TableSql as TableSql
+    from napkin_core.project.project import Project as Project, TableSql as TableSql
     from napkin_core.run.plans import Plan as Plan
-    from napkin_core.run.results import BackfillResult as BackfillResult
-    from napkin_core.run.results import BuildResult as BuildResult
-    from napkin_core.run.results import RunListener as RunListener
-    from napkin_core.run.results import RunResult as RunResult
+    from napkin_core.run.results import BackfillResult as BackfillResult, BuildResult as BuildResult
+    from napkin_core.run.results import RunListener as RunListener, RunResult as RunResult
     from napkin_core.run.results import Status as Status
     from napkin_core.run.runner import Runner as Runner
-    from napkin_core.sandbox.dry_runs import DryRun as DryRun
-    from napkin_core.sandbox.dry_runs import DryRuns as DryRuns
+    from napkin_core.sandbox.dry_runs import DryRun as DryRun, DryRuns as DryRuns
     from napkin_core.sql.dialect import Dialect as Dialect
     from napkin_core.sql.dialects.generic import GenericDialect as GenericDialect
     from napkin_core.sql.format.tokens import Lexicon as Lexicon
-    from napkin_core.sql.types.columns import Column as Column
-    from napkin_core.sql.types.columns import Declaration as Declaration
+    from napkin_core.sql.types.columns import Column as Column, Declaration as Declaration
     from napkin_core.sql.types.columns import Shape as Shape
-    from napkin_core.warehouses.model import Session as Session
-    from napkin_core.warehouses.model import Warehouse as Warehouse
+    from napkin_core.warehouses.model import Session as Session, Warehouse as Warehouse
 else:
     __all__ = sorted(_MODULES)
 

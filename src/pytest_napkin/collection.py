@@ -11,18 +11,12 @@ import pytest
 
 from napkin_core.checks.model import Check
 from napkin_core.common.files import relative
-from napkin_core.common.results import (
-    Message,
-    Outcome,
-    Result,
-    all_in_full,
-    headline,
-    in_full,
-    why_blocked,
-)
+from napkin_core.common.results import Outcome, Result, all_in_full, headline, in_full, why_blocked
+from napkin_core.diagnostics import Place
 from pytest_napkin.session import CheckSession
 
 _MANY_CHECKS = 200
+_COLLECTION = pytest.StashKey["Collection"]()
 
 
 class NapkinWarning(UserWarning):
@@ -42,26 +36,22 @@ class Collection:
         self._selected: dict[str, Check] = {}
         self._has_started = False
 
-    def pytest_collect_file(self, file_path: Path, parent: pytest.Collector) -> "SpecFile | None":
+    def pytest_collect_file(self, file_path: Path, parent: pytest.Collector) -> pytest.File | None:
         if file_path != self._spec:
             return None
         root = parent.config.rootpath
         start = root if root in file_path.parents else parent.config.invocation_params.dir
         nodeid = relative(file_path, start).as_posix()
-        file: SpecFile = SpecFile.from_parent(
-            parent, path=file_path, nodeid=nodeid, collection=self
-        )
-        return file
+        parent.config.stash[_COLLECTION] = self
+        return SpecFile.from_parent(parent, path=file_path, nodeid=nodeid)
 
-    def pytest_collection_modifyitems(
-        self, config: pytest.Config, items: list[pytest.Item]
-    ) -> None:
+    def pytest_collection_modifyitems(self, items: list[pytest.Item]) -> None:
         def is_left_out(item: pytest.Item) -> bool:
-            return isinstance(item, CheckItem) and item.check not in self.session.selected
+            return isinstance(item, CheckItem) and item.check in self.session.left_out
 
         if left_out := list(filter(is_left_out, items)):
             items[:] = [item for item in items if not is_left_out(item)]
-            config.hook.pytest_deselected(items=left_out)
+            left_out[0].config.hook.pytest_deselected(items=left_out)
 
     def pytest_collection_finish(self, session: pytest.Session) -> None:
         checks = (item.check for item in session.items if isinstance(item, CheckItem))
@@ -69,17 +59,20 @@ class Collection:
 
     def set_up(self, item: "CheckItem") -> None:
         """Does the work that several items share, as a fixture with a wide scope would."""
+        if (suite := self.session.suite) is None:
+            return
         # With -x, the run may end long before it needs all the dry runs.
         if not self._has_started and not item.config.option.maxfail:
             self._has_started = True
-            self.session.dry_run_ahead(self._selected.values())
+            suite.dry_run_ahead(self._selected.values())
             if len(item.session.items) == len(self._selected) >= _MANY_CHECKS:
                 item.config.add_cleanup((cleanups := ExitStack()).close)
                 self.session.start_dump(self._table_names(), cleanups)
-        self.session.prepare(item.check, self._selected)
+        suite.prepare(item.check, self._selected)
 
-    def result(self, check: Check) -> Result:
-        return self.session.result(check, self._selected)
+    def result(self, check: Check) -> Result | None:
+        suite = self.session.suite
+        return suite.result(check, self._selected) if suite else self.session.failure
 
     def pytest_sessionfinish(self, session: pytest.Session) -> None:
         if self._has_started and self.session.queue.folder and not session.shouldstop:
@@ -106,74 +99,62 @@ class Collection:
 class SpecFile(pytest.File):
     """The spec, as the root of all items."""
 
-    def __init__(self, *, collection: Collection, **settings: Any) -> None:
-        super().__init__(**settings)
-        self.collection = collection
-
     def collect(self) -> Iterable[pytest.Item | pytest.Collector]:
-        return _children(self, self.collection, self.collection.session.checks, 0)
+        suite = self.config.stash[_COLLECTION].session.suite
+        stand_in = Check(("spec",), Place(self.path), list, "spec")
+        return _children(self, list(suite.checks.values()) if suite else [stand_in], 0)
 
 
 class Group(pytest.Collector):
     """The checks whose ids start alike, such as those of one table."""
 
-    def __init__(
-        self, *, collection: Collection, checks: list[Check], depth: int, **settings: Any
-    ) -> None:
+    def __init__(self, *, checks: list[Check], depth: int, **settings: Any) -> None:
         super().__init__(**settings)
-        self._contents = (collection, checks, depth)
+        self._contents = (checks, depth)
 
     def collect(self) -> Iterable[pytest.Item | pytest.Collector]:
         return _children(self, *self._contents)
 
 
-def _children(
-    parent: pytest.Collector, collection: Collection, checks: list[Check], depth: int
-) -> Iterator[pytest.Item | pytest.Collector]:
+def _children(parent: pytest.Collector, checks: list[Check], depth: int) -> Iterator[Any]:
     for name, group in groupby(checks, key=lambda check: check.path[depth]):
         members = list(group)
         # pytest could not take these back as part of an id.
         name = name.replace("::", "__").replace("[", "(").replace("]", ")")
         if len(members[0].path) == depth + 1:
-            yield CheckItem.from_parent(parent, name=name, collection=collection, check=members[0])
+            yield CheckItem.from_parent(parent, name=name, check=members[0])
         else:
-            yield Group.from_parent(
-                parent, name=name, collection=collection, checks=members, depth=depth + 1
-            )
-
-
-def _warn(message: Message) -> None:
-    """Given a real file's name, Python would print its line, with no secret masked."""
-    line = "{file}:{line}".format(**message)
-    text = in_full(message).partition(": ")[2].replace("warning: ", "", 1)
-    warnings.warn_explicit(text, NapkinWarning, line, message["column"])
+            yield Group.from_parent(parent, name=name, checks=members, depth=depth + 1)
 
 
 class CheckItem(pytest.Item):
     """One check, which is run by whichever process pytest gives the item to."""
 
-    def __init__(self, *, collection: Collection, check: Check, **settings: Any) -> None:
+    def __init__(self, *, check: Check, **settings: Any) -> None:
         super().__init__(**settings)
         self.check = check
         self.result: Result | None = None
-        self._collection = collection
         table = str(check.table.name) if check.table else None
         tags: Iterable[str | None] = check.table.tags if check.table else ()
         for tag in tags or [None]:
             self.add_marker(pytest.mark.napkin(check=check.kind, table=table, tag=tag))
 
     def setup(self) -> None:
-        self._collection.set_up(self)
+        self.config.stash[_COLLECTION].set_up(self)
 
     def runtest(self) -> None:
-        self.result = result = self._collection.result(self.check)
+        self.result = result = self.config.stash[_COLLECTION].result(self.check)
+        assert result is not None
         outcome, messages = result["outcome"], result["diagnostics"]
         is_refused = outcome == Outcome.PARTIAL and self.config.option.napkin_strict
         if outcome == Outcome.FAILED or is_refused:
             raise CheckFailed
         for message in messages:
             if message["severity"] == "warning":
-                _warn(message)
+                # Given a real file's name, Python would print its line, with no secret redacted.
+                line = "{file}:{line}".format(**message)
+                text = in_full(message).partition(": ")[2].replace("warning: ", "", 1)
+                warnings.warn_explicit(text, NapkinWarning, line, message["column"])
         if outcome == Outcome.BLOCKED:
             pytest.skip(why_blocked(result))
         if outcome == Outcome.PARTIAL:

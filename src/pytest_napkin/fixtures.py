@@ -64,22 +64,12 @@ class Napkin:
         caller = inspect.stack(0)[1]
         place = Place(Path(caller.filename), caller.lineno)
         inputs = {name: _written(rows) for name, rows in (given or {}).items()}
-        settings = {
-            "given": inputs,
-            "args": args,
-            "now": now,
-            "existing": _written(existing),
-            "cte": cte,
-        }
-        present = placed(
-            {key: value for key, value in settings.items() if value is not None}, place
-        )
+        stored = _written(existing)
+        keys = {"given": inputs, "args": args, "now": now, "existing": stored, "cte": cte}
+        keys = {key: value for key, value in keys.items() if value is not None}
         try:
-            test_run = prepared(
-                self._dry_runs,
-                UnitTest(self._table(table, place), "", place, present),
-                self._database,
-            )
+            test = UnitTest(self._table(table, place), "", place, placed(keys, place))
+            test_run = prepared(self._dry_runs, test, self._database)
             built = test_run.run()
             for name in set(columns or ()) - set(built.shape.names):
                 raise InputError(missing_column(name, place, table, built.shape))

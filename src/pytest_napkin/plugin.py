@@ -16,25 +16,17 @@ _SECTIONS = ("spec", "tables", "selectors", "lineage_rules", "routines", "dags")
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
-    group = parser.getgroup("napkin", "checking a pipeline of SQL tables")
-    add_flags(group.addoption, SPEC_FLAGS, "napkin_spec_steps", "napkin-")
-    add_flags(group.addoption, SELECTOR_FLAGS, "napkin_selector_steps", "napkin-")
-    group.addoption(
-        "--napkin-dump", metavar="DIR", help="where to write the SQL (default: in pytest's cache)"
-    )
-    group.addoption("--napkin-strict", action="store_true", help="fail the checks that are partial")
-    group.addoption(
-        "--napkin-no-cache", action="store_true", help="neither read nor write napkin's cache"
-    )
-    group.addoption(
-        "--napkin-since", metavar="GIT_REF", help="report the columns removed or retyped since then"
-    )
-    group.addoption(
-        "--napkin-update", action="store_true", help="first write contracts from the dry run"
-    )
-    parser.addini(
-        "napkin_specs", "specs to check beside the ordinary tests, merged in order", "paths"
-    )
+    add = parser.getgroup("napkin", "checking a pipeline of SQL tables").addoption
+    add_flags(add, SPEC_FLAGS, "napkin_spec_steps", "napkin-")
+    add_flags(add, SELECTOR_FLAGS, "napkin_selector_steps", "napkin-")
+    add("--napkin-dump", metavar="DIR", help="where to write the SQL (default: in pytest's cache)")
+    add("--napkin-strict", action="store_true", help="fail the checks that are partial")
+    add("--napkin-no-cache", action="store_true", help="neither read nor write napkin's cache")
+    about = "report the columns removed or retyped since then"
+    add("--napkin-since", metavar="GIT_REF", help=about)
+    add("--napkin-update", action="store_true", help="first write contracts from the dry run")
+    about = "specs to check beside the ordinary tests, merged in order"
+    parser.addini("napkin_specs", about, "paths")
 
 
 def pytest_load_initial_conftests(
@@ -44,11 +36,10 @@ def pytest_load_initial_conftests(
     if any(word.startswith(PREFIX) for word in args):
         _, unknown = parser.parse_known_and_unknown_args(args)
         names = (word.partition("=")[0] for word in unknown if word.startswith(PREFIX))
+        group = parser.getgroup("napkin")
         for name in dict.fromkeys(names):
             dest = f"napkin_option_{name.removeprefix(PREFIX)}"
-            parser.getgroup("napkin").addoption(
-                name, dest=dest, nargs="?", const="", help="an option of a plugin"
-            )
+            group.addoption(name, dest=dest, nargs="?", const="", help="an option of a plugin")
 
 
 def pytest_configure(config: pytest.Config) -> None:
@@ -64,9 +55,8 @@ def pytest_configure(config: pytest.Config) -> None:
 
         set_up(config, pasted, typed)
     elif typed:
-        raise pytest.UsageError(
-            f"{typed[0]} needs a spec: give --napkin-spec FILE, or napkin_specs in the ini file"
-        )
+        hint = "give --napkin-spec FILE, or napkin_specs in the ini file"
+        raise pytest.UsageError(f"{typed[0]} needs a spec: {hint}")
 
 
 @pytest.fixture(scope="session")

@@ -1,6 +1,7 @@
 """Reports the results of the checks: the terminal's statuses and summary, and the dump."""
 
 import tempfile
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
@@ -17,13 +18,9 @@ MOST_PARTIAL_SHOWN = 10
 class Reporting:
     """The plugin that gathers the items' results, in a serial run or on the controller."""
 
-    def __init__(
-        self, config: pytest.Config, session: CheckSession, updated: list[Path] | None
-    ) -> None:
-        """`updated` are the files that --napkin-update wrote, if it was given."""
+    def __init__(self, config: pytest.Config, session: CheckSession) -> None:
         self._config = config
         self._session = session
-        self._updated = updated
         self._results: dict[str, Result] = {}
         self._partial: dict[str, Result] = {}
         self._last_line = ""
@@ -32,9 +29,7 @@ class Reporting:
         self._changes = session.changes(since) if since else []
 
     @pytest.hookimpl(tryfirst=True)
-    def pytest_report_teststatus(
-        self, report: pytest.TestReport
-    ) -> tuple[str, str, tuple[str, dict[str, bool]]] | None:
+    def pytest_report_teststatus(self, report: pytest.TestReport) -> tuple[object, ...] | None:
         result = vars(report).get("napkin")
         if result and report.skipped and result["outcome"] == Outcome.PARTIAL:
             return "partial", "p", ("PARTIAL", {"yellow": True})
@@ -72,11 +67,9 @@ class Reporting:
 
     def _own_folder(self) -> Path:
         cache: pytest.Cache | None = getattr(self._config, "cache", None)
-        try:
+        with suppress(OSError):
             if cache is not None:
                 return cache.mkdir("napkin") / "dump"
-        except OSError:
-            pass
         return Path(tempfile.mkdtemp(prefix="napkin-dump-"))
 
     def pytest_terminal_summary(self, terminalreporter: pytest.TerminalReporter) -> None:
@@ -100,7 +93,5 @@ class Reporting:
             terminalreporter.line("napkin: --napkin-strict allows no blocked check", red=True)
         if self._last_line:
             terminalreporter.line(self._last_line)
-        if self._updated is not None:
-            lines = [f"updated {shown(file)}" for file in self._updated]
-            for line in lines or ["nothing was updated"]:
-                terminalreporter.line(f"napkin: {line}")
+        for line in self._session.update_notes:
+            terminalreporter.line(f"napkin: {line}")

@@ -48,14 +48,16 @@ class _Roles:
             plugins.register(Collection(self._spec, session), "napkin-collection")
         if hasattr(config, "workerinput"):
             session.queue.folder = config.workerinput.get("napkin_queue")
-            session.load(is_controller=False)
             return
         named = _named(config, self._spec)
-        updated = session.update(named) if _updates(config) else None
+        if _updates(config):
+            session.update(named)
         is_narrowed = named is not None or any(config.getoption(o, None) for o in _NARROWING)
         session.runs_all_selected = not (is_narrowed or is_controller)
-        session.load(is_controller)
-        plugins.register(Reporting(config, session, updated), "napkin-reporting")
+        # Wrong usage stops the run here. To find it, a controller needs the suite only for flags.
+        if session.project and (config.option.napkin_selector_steps or not is_controller):
+            session.suite  # noqa: B018
+        plugins.register(Reporting(config, session), "napkin-reporting")
 
     @pytest.hookimpl(optionalhook=True)
     def pytest_xdist_setupnodes(self) -> None:
@@ -120,10 +122,8 @@ def _updates(config: pytest.Config) -> bool:
     if not option.napkin_update or option.collectonly:
         return False
     if option.keyword or option.deselect or "napkin(" in option.markexpr:
-        raise pytest.UsageError(
-            "--napkin-update does not go by -k, -m or --deselect; "
-            "choose tables by their ids, or with --napkin-only"
-        )
+        hint = "choose tables by their ids, or with --napkin-only"
+        raise pytest.UsageError(f"--napkin-update does not go by -k, -m or --deselect; {hint}")
     return True
 
 
@@ -146,10 +146,8 @@ def request_of(config: pytest.Config, pasted: str | None) -> Request:
         folder = config.invocation_params.dir
         if pasted and absolute(pasted, folder) not in [absolute(file, folder) for file in files]:
             files = [pasted]
-        usual = next(
-            filter(Path.exists, [folder / DEFAULT_SPEC, config.rootpath / DEFAULT_SPEC]),
-            DEFAULT_SPEC,
-        )
+        candidates = (folder / DEFAULT_SPEC, config.rootpath / DEFAULT_SPEC)
+        usual = next(filter(Path.exists, candidates), DEFAULT_SPEC)
         steps = (*(GivenFlag("spec-file", file) for file in files or [str(usual)]), *steps)
     values = vars(config.option).items()
     options = {key.removeprefix(_OPTION): value for key, value in values if key.startswith(_OPTION)}

@@ -18,7 +18,7 @@ from napkin_core.common.errors import DatabaseError, InputError, UsageError, int
 from napkin_core.common.flags import DEFAULT_SPEC, GivenFlag, Request
 from napkin_core.common.parallel import WorkQueue, cores
 from napkin_core.common.results import Outcome, Result, as_message, outcome_of
-from napkin_core.diagnostics import Diagnostic, Severity, listing
+from napkin_core.diagnostics import Diagnostic, listing
 from napkin_core.plan.selection import chosen, parse_selection, select
 from napkin_core.project.project import Project
 from napkin_core.sandbox.dry_runs import DryRuns
@@ -29,6 +29,9 @@ _BUILT_IN = (spec, dry_run, contract, lineage, probes, unit_tests, schedules, ro
 _SECTIONS = ("spec", "tables", "routines", "selectors", "lineage_rules", "dags")
 _SLOW_CHECKS_TO_FORK = 8
 _SLOW_CHECKS_TO_SPAWN = 60
+
+_Ids = Collection[str] | None
+"""The ids of the selected checks. None stands for all."""
 
 
 @dataclass(frozen=True)
@@ -42,9 +45,7 @@ class ValidationResult:
     """The columns that were removed or retyped, if a revision was given."""
 
     @classmethod
-    def of(
-        cls, checks: Iterable[Result], strict: bool, changes: list[ColumnChange] | None = None
-    ) -> Self:
+    def of(cls, checks: Iterable[Result], strict: bool, changes: list[ColumnChange] | None) -> Self:
         checks = list(checks)
         refused = {Outcome.FAILED, Outcome.PARTIAL} if strict else {Outcome.FAILED}
         return cls(not any(check["outcome"] in refused for check in checks), checks, changes)
@@ -87,7 +88,6 @@ class Suite:
     ) -> None:
         """With `steps`, it starts on the tables that they select. `traces` asks for lineage."""
         self.project = project
-        self._modules = modules
         self.dry_runs = dry_runs or DryRuns(project)
         self.dry_runs.queue = queue or self.dry_runs.queue
         is_keyed = any(source.key for source in project.catalog.sources.values())
@@ -100,15 +100,15 @@ class Suite:
         """The checks whose `prepare` has been called, and what it raised."""
         self._from_plugins: set[Check] = set()
         self._internal_errors: list[Diagnostic] = []
-        self.checks = {check.id: check for check in self._collect()}
+        self.checks = {check.id: check for check in self._collect(modules)}
 
     def __reduce__(self) -> tuple[object, ...]:
         """A spawned helper collects the checks for itself."""
         return _suite_of, (self.dry_runs,)
 
-    def _collect(self) -> list[Check]:
+    def _collect(self, modules: Sequence[ModuleType]) -> list[Check]:
         project, plugins = self.project, self.project.spec.plugins
-        for module in self._modules:
+        for module in modules:
             plugins.add_built_in(module)
         answers = plugins.collect("napkin_checks", Check, project=project, dry_runs=self.dry_runs)
         found: dict[str, Check] = {}
@@ -117,14 +117,13 @@ class Suite:
                 raise InputError.at(place, "plugin-error", f"two checks have the id {check.id}")
             if not plugins.is_built_in(place):
                 self._from_plugins.add(check)
-        return self._in_spec_order(list(found.values()))
+        sections = list(dict.fromkeys([*_SECTIONS, *(check.path[0] for check in found.values())]))
+        tables = {table: number for number, table in enumerate(project.tables.values())}
 
-    def _in_spec_order(self, checks: list[Check]) -> list[Check]:
-        sections = list(dict.fromkeys([*_SECTIONS, *(check.path[0] for check in checks)]))
-        tables = {table: number for number, table in enumerate(self.project.tables.values())}
-        return sorted(
-            checks, key=lambda c: (sections.index(c.path[0]), tables[c.table] if c.table else -1)
-        )
+        def in_spec_order(check: Check) -> tuple[int, int]:
+            return sections.index(check.path[0]), tables[check.table] if check.table else -1
+
+        return sorted(found.values(), key=in_spec_order)
 
     def inherit(self, earlier: "Suite", still_holds: Callable[[Check], bool]) -> None:
         """Takes over results from before an edit, but no plugin's: their inputs are not known."""
@@ -170,7 +169,7 @@ class Suite:
         else:
             self._backlog.dry_run([check.table for check in checks if check.table])
 
-    def prepare(self, check: Check, selected: Collection[str] | None) -> None:
+    def prepare(self, check: Check, selected: _Ids) -> None:
         """Does the work that a check shares with other selected ones, unless that is done."""
         if check.prepare is None or check in self._prepared:
             return
@@ -189,14 +188,18 @@ class Suite:
             # Each of the checks fails with it, whichever of them came first.
             self._prepared |= dict.fromkeys(alike, error)
 
-    def result(self, check: Check, selected: Collection[str] | None = None) -> Result:
+    def result(self, check: Check, selected: _Ids = None) -> Result:
         """Returns a check's result. Only a failure blocks it; any other cause makes it partial."""
         result = self._own_result(check, selected)
         if result["outcome"] != Outcome.BLOCKED:
             return result
         causes = self._failed_causes(result, selected)
         if not causes:
-            return self._not_run(check, result["blocked_by"])
+            needed = listing(result["blocked_by"])
+            message = f"this check is not run, since {needed} did not go through"
+            hint = "mend what is ignored or partial there"
+            gap = Diagnostic.gap("unchecked-rule", message, check.place, hint)
+            return self._result_of(check, [gap])
         result = result | {"blocked_by": list(causes)}
         # It fails in the place of a cause that was deselected, or else the run would be green.
         unseen = [c for id, c in causes.items() if selected is not None and id not in selected]
@@ -210,15 +213,13 @@ class Suite:
         in_dry_runs = (d for each in self.dry_runs.internal_errors.values() for d in each)
         return [*in_dry_runs, *self._internal_errors]
 
-    def _own_result(self, check: Check, selected: Collection[str] | None) -> Result:
+    def _own_result(self, check: Check, selected: _Ids) -> Result:
         if check not in self._results:
             self.prepare(check, selected)
             self._results[check] = self._evaluate(check)
         return self._results[check]
 
-    def _failed_causes(
-        self, blocked: Result, selected: Collection[str] | None
-    ) -> dict[str, Result]:
+    def _failed_causes(self, blocked: Result, selected: _Ids) -> dict[str, Result]:
         """Finds the failed checks that block a result, looking through those that are blocked."""
         failed: dict[str, Result] = {}
         ids = list(blocked["blocked_by"])
@@ -229,12 +230,6 @@ class Suite:
                     failed[id] = cause
                 ids += [further for further in cause.get("blocked_by", ()) if further not in ids]
         return failed
-
-    def _not_run(self, check: Check, needed: list[str]) -> Result:
-        message = f"this check is not run, since {listing(needed)} did not go through"
-        hint = "mend what is ignored or partial there"
-        gap = Diagnostic("unchecked-rule", message, check.place, hint, Severity.UNCHECKED)
-        return self._result_of(check, [gap])
 
     def _result_of(self, check: Check, diagnostics: list[Diagnostic]) -> Result:
         messages = [as_message(diagnostic, self.project.masker) for diagnostic in diagnostics]
@@ -284,8 +279,7 @@ class Suite:
         kept = [d for d in dict.fromkeys(diagnostics) if not project.is_ignored(d, check.table)]
         if raised and set(kept).isdisjoint(raised) and raised[0].is_error:
             message = f"the ignored {raised[0].code} keeps this check from being run"
-            place = raised[0].place
-            kept.append(Diagnostic("unchecked-rule", message, place, None, Severity.UNCHECKED))
+            kept.append(Diagnostic.gap("unchecked-rule", message, raised[0].place))
         return self._result_of(check, kept)
 
 

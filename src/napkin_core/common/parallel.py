@@ -19,7 +19,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
 from pathlib import Path
-from typing import Any, TypeAlias, TypeVar
+from typing import Any, NamedTuple, TypeAlias, TypeVar
 
 from napkin_core.common.cache import digest
 from napkin_core.common.errors import InputError, UsageError, is_ctrl_c
@@ -232,28 +232,23 @@ class WorkQueue:
                 process.stdin.write(message)
 
 
-class _Fork:
+class _Fork(NamedTuple):
     """A forked process, with the methods of a spawned one."""
 
-    def __init__(self, pid: int) -> None:
-        self._pid = pid
-        self._status: int | None = None
+    pid: int
 
-    def poll(self, flags: int | None = None) -> int | None:
-        if self._status is None:
-            try:
-                pid, status = os.waitpid(self._pid, os.WNOHANG if flags is None else flags)
-            except ChildProcessError:
-                pid, status = self._pid, 0
-            self._status = status if pid else None
-        return self._status
-
-    def wait(self) -> None:
-        self.poll(0)
+    def poll(self) -> int | None:
+        with suppress(ChildProcessError):
+            return os.waitpid(self.pid, os.WNOHANG)[0] or None
+        return 0
 
     def kill(self) -> None:
         if self.poll() is None:
-            os.kill(self._pid, signal.SIGKILL)
+            os.kill(self.pid, signal.SIGKILL)
+
+    def wait(self) -> None:
+        with suppress(ChildProcessError):
+            os.waitpid(self.pid, 0)
 
 
 def cores() -> int:

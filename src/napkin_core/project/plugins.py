@@ -2,7 +2,6 @@
 
 import ast
 import hashlib
-import importlib
 import importlib.metadata
 import importlib.util
 import inspect
@@ -10,9 +9,10 @@ import sys
 import sysconfig
 import traceback
 from collections.abc import Callable, Collection, Generator, Iterable, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from contextvars import ContextVar
 from functools import wraps
+from importlib import import_module
 from itertools import product
 from pathlib import Path
 from types import FunctionType, MethodType, ModuleType, SimpleNamespace
@@ -26,6 +26,8 @@ from napkin_core.diagnostics import Place, did_you_mean, listing
 from napkin_core.hooks import Hooks, hookimpl
 
 Item = TypeVar("Item")
+_Hook = Callable[..., Any]
+_Answers = list[tuple[Any, Place]]
 
 _HOOKS = [name for name in vars(Hooks) if name.startswith("napkin_")]
 
@@ -83,13 +85,13 @@ class Plugins:
     def load(self, reference: str, folder: Path, place: Place) -> None:
         """Adds the plugin that the spec names by its file or its module."""
         with self.blame(place):
-            if reference.endswith(".py"):
-                path = absolute(reference, folder)
-                with _importing_from(path.parent):
-                    module = self._import_file(path, place)
-            else:
-                with _importing_from(folder):
-                    module = importlib.import_module(reference)
+            path = absolute(reference, folder) if reference.endswith(".py") else None
+            # A plugin may import its neighbours, wherever napkin or pytest was started.
+            sys.path.append(neighbours := str(path.parent if path else folder))
+            try:
+                module = self._import_file(path, place) if path else import_module(reference)
+            finally:
+                sys.path.remove(neighbours)
             _refuse_unknown_hooks(module)
             self._add(module)
 
@@ -101,7 +103,7 @@ class Plugins:
         """Says whether the answer given at this place came from a module added as a built-in."""
         return place in self._built_in_places
 
-    def call(self, hook: str, **arguments: object) -> list[tuple[Any, Place]]:
+    def call(self, hook: str, **arguments: object) -> _Answers:
         """Returns each answer to a hook, and the place of the function that gave it."""
         return self._call(hook, arguments, _Origins())
 
@@ -117,22 +119,21 @@ class Plugins:
             found += [(item, origins.place(item, place)) for item in items]
         return found
 
-    def by_name(
-        self,
-        hook: str,
-        what: str = "functions",
-        accepts: Callable[[Any], bool] = callable,
-        **arguments: object,
-    ) -> dict[str, Any]:
-        """Merges the answers to a hook that gives a dict of `what`, by name.
+    def by_name(self, hook: str, base: type | None = None) -> dict[str, Any]:
+        """Merges the answers to a hook that gives functions, or subclasses of `base`, by name.
 
         The first plugin to give a name has it, and any plugin beats a built-in.
         """
+
+        def is_right(value: object) -> bool:
+            return isinstance(value, type) and issubclass(value, base) if base else callable(value)
+
         built_in: dict[str, Any] = {}
         from_plugins: dict[str, Any] = {}
         origins = _Origins()
-        for answer, place in self._call(hook, arguments, origins):
-            if not isinstance(answer, Mapping) or not all(map(accepts, answer.values())):
+        for answer, place in self._call(hook, {}, origins):
+            if not isinstance(answer, Mapping) or not all(map(is_right, answer.values())):
+                what = f"{base.__name__} classes" if base else "functions"
                 message = f"{hook} must give a dict of {what}, by name"
                 raise InputError.at(place, "plugin-error", message)
             for name, value in answer.items():
@@ -143,14 +144,6 @@ class Plugins:
                 else:
                     from_plugins.setdefault(name, value)
         return built_in | from_plugins
-
-    def subclasses(self, hook: str, base: type[Item]) -> dict[str, type[Item]]:
-        """Merges the answers to a hook that gives subclasses of `base`, by name."""
-
-        def accepts(value: object) -> bool:
-            return isinstance(value, type) and issubclass(value, base)
-
-        return self.by_name(hook, f"{base.__name__} classes", accepts)
 
     def function(self, name: str) -> Callable[..., Any] | None:
         """Finds a function that a plugin defines at its top level."""
@@ -172,7 +165,7 @@ class Plugins:
         files = dict.fromkeys(filter(None, (getattr(each, "__file__", None) for each in modules)))
         for file in files.keys() - self._source_digests.keys():
             # Line ends differ from one checkout to the next.
-            lines = [path.read_bytes().splitlines() for path in source_files(Path(file))]
+            lines = [path.read_bytes().splitlines() for path in _source_files(Path(file))]
             self._source_digests[file] = hashlib.sha256(repr(lines).encode()).hexdigest()
         return "".join(self._source_digests[file] for file in files)
 
@@ -195,15 +188,6 @@ class Plugins:
             message = f"{type(error).__name__}: {error}"
             raise InputError.at(lines[-1] if lines else fallback, "plugin-error", message) from None
 
-    @contextmanager
-    def _blaming_napkin(self) -> Iterator[None]:
-        try:
-            yield
-        except (InputError, UsageError):
-            raise
-        except Exception as error:
-            raise InputError(internal_error(error, self._place)) from None
-
     def _add(self, plugin: object) -> None:
         if not any(plugin is loaded for loaded, _ in self._loaded):
             self._files.add(getattr(plugin, "__file__", None) or "")
@@ -218,9 +202,7 @@ class Plugins:
             manager.register(copy)
         return manager
 
-    def _call(
-        self, hook: str, arguments: Mapping[str, object], origins: _Origins
-    ) -> list[tuple[Any, Place]]:
+    def _call(self, hook: str, arguments: Mapping[str, object], origins: _Origins) -> _Answers:
         manager = self._manager = self._manager or self._new_manager()
         token = _ORIGINS.set(origins)
         try:
@@ -243,16 +225,19 @@ class Plugins:
             setattr(copy, name, hookimpl(**options)(wraps(function)(guarded)))
         return copy
 
-    def _guard(self, function: Callable[..., object], place: Place) -> Callable[..., object]:
+    def _guard(self, function: _Hook, place: Place) -> _Hook:
         def guarded(*arguments: object, **keywords: object) -> object:
-            with self._blaming_napkin() if self.is_built_in(place) else self.blame(place):
-                return _ORIGINS.get().note(function(*arguments, **keywords), place)
+            try:
+                with nullcontext() if self.is_built_in(place) else self.blame(place):
+                    return _ORIGINS.get().note(function(*arguments, **keywords), place)
+            except (InputError, UsageError):
+                raise
+            except Exception as error:
+                raise InputError(internal_error(error, self._place)) from None
 
         return guarded
 
-    def _guard_wrapper(
-        self, function: Callable[..., Any], place: Place, must_return: bool
-    ) -> Callable[..., object]:
+    def _guard_wrapper(self, function: _Hook, place: Place, must_return: bool) -> _Hook:
         def guarded(*arguments: object, **keywords: object) -> Generator[None, Any, object]:
             origins = _ORIGINS.get()
             with self.blame(place, UsageError):
@@ -281,16 +266,6 @@ class Plugins:
         return module
 
 
-@contextmanager
-def _importing_from(folder: Path) -> Iterator[None]:
-    """Lets a plugin import its neighbours, wherever napkin or pytest was started."""
-    sys.path.append(str(folder))
-    try:
-        yield
-    finally:
-        sys.path.remove(str(folder))
-
-
 def _hook_implementations(plugin: object) -> Iterator[tuple[str, Any, dict[str, Any]]]:
     """As in pytest, a hook's name is enough: a forgotten decorator must not turn it off."""
     for name, member in inspect.getmembers_static(plugin):
@@ -315,7 +290,7 @@ def _place_of(function: Callable[..., object]) -> Place:
     return Place(Path(code.co_filename), code.co_firstlineno)
 
 
-def source_files(file: Path) -> list[Path]:
+def _source_files(file: Path) -> list[Path]:
     """Lists a file and all that it imports, but for installed libraries outside its package."""
     package, root = None, file.parent
     while (root / "__init__.py").is_file():

@@ -126,7 +126,7 @@ class Project:
 
     def _loaders(self) -> dict[str, type[Loader]]:
         self.spec.plugins.add_built_in(collector)
-        return self.spec.plugins.subclasses("napkin_loaders", Loader)
+        return self.spec.plugins.by_name("napkin_loaders", Loader)
 
     def _render_unnamed(self, text: Text, name: Name) -> Text:
         place = text.locate(0)

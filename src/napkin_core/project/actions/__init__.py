@@ -34,7 +34,7 @@ def napkin_actions() -> Mapping[str, type[Action]]:
 def actions_of(plugins: Plugins) -> dict[str, type[Action]]:
     """The actions of a project, by name."""
     plugins.add_built_in(sys.modules[__name__])
-    found = plugins.subclasses("napkin_actions", Action)
+    found = plugins.by_name("napkin_actions", Action)
     return {name: _reporting_errors(kind, plugins) for name, kind in found.items()}
 
 

@@ -124,7 +124,7 @@ class Spec(setting.HasSettings):
         from napkin_core.project.loaders.base import Loader
 
         keys, actions = {}, {}
-        for name, loader in self.plugins.subclasses("napkin_loaders", Loader).items():
+        for name, loader in self.plugins.by_name("napkin_loaders", Loader).items():
             if loader.schema is not None:
                 keys[name] = loader.schema
                 self._check_schema(name, keys[name], loader, SPEC_SCHEMA["properties"])
