@@ -281,12 +281,10 @@ class Dialect:
     def word(self, part: Part, case: Case) -> str:
         """Spells an identifier, in quotes only where it needs them."""
         stored = case.stored(*part)
-        is_plain = (
-            PLAIN_WORD.fullmatch(stored) and stored.isascii() and case.stored(stored) == stored
-        )
-        return (
-            part.text if is_plain and stored.upper() not in self._keywords else self.quote(stored)
-        )
+        is_plain = PLAIN_WORD.fullmatch(stored) and stored.isascii()
+        if is_plain and case.stored(stored) == stored and stored.upper() not in self._keywords:
+            return part.text
+        return self.quote(stored)
 
     def sql(self, name: Name) -> str:
         return ".".join(self.word(part, name.case) for part in name.parts)

@@ -79,9 +79,8 @@ class Signature(NamedTuple):
         return bool(self.parameters) and self.parameters[-1].repeats
 
     def accepts(self, count: int) -> bool:
-        return self.fewest_arguments <= count and (
-            count <= len(self.parameters) or self.is_variadic
-        )
+        is_within = count <= len(self.parameters) or self.is_variadic
+        return count >= self.fewest_arguments and is_within
 
     def for_count(self, count: int) -> tuple[SignatureParameter, ...]:
         """Returns the parameter of each argument, for a number of them that it accepts."""

@@ -52,9 +52,8 @@ class Expressions:
     def _comma(self, index: int, end: int, level: int, is_apart: bool) -> None:
         """Writes a comma. It cannot pass a comment or a tag, so one beside it decides its line."""
         writer, comma, after = self._writer, self._tokens[index], self._tokens[index + 1]
-        is_free = not (
-            comma.notes or after.notes or writer.has_break(index + 1) or index + 1 == end
-        )
+        is_last = index + 1 == end
+        is_free = not (comma.notes or after.notes or writer.has_break(index + 1) or is_last)
         if writer.has_break(index) or (self._leading_commas and is_free):
             writer.new_line(level, is_apart)
             writer.write(index + 1, level)
@@ -68,42 +67,29 @@ class Expressions:
 
     def _are_constants(self, commas: list[int], end: int) -> bool:
         tokens = self._tokens[self._writer.position : end]
-        return (
-            len(commas) >= _FEWEST_PACKED - 1
-            and all(
-                token.key in (",", "0", "-") or (token.key in "'\"" and len(token.text) < 13)
-                for token in tokens
-            )
-            and not any(token.notes for token in tokens)
-        )
+        return len(commas) >= _FEWEST_PACKED - 1 and all(map(_is_packable, tokens))
 
     def expression(self, end: int, level: int) -> None:
         if self._writer.position >= end or self._writer.fits(end):
             self._writer.write(end, level)
-        elif stops := self.find(end, TokenRole.OR):
-            self._one_to_a_line(
-                stops, end, level, lambda stop, _: self.conditions(stop, level + 1, level)
-            )
-        elif self.find(end, TokenRole.AND):
-            self.conditions(end, level, level)
+        elif self.find(end, TokenRole.OR, TokenRole.AND):
+            self.each_condition(end, level)
         else:
             self._operations(end, level)
-
-    def conditions(self, end: int, level: int, first_level: int) -> None:
-        """Writes conditions with each AND at the start of a line, unless all fit on one."""
-        if self._writer.fits(end):
-            self._writer.write(end, first_level)
-        else:
-            self._one_to_a_line(self.find(end, TokenRole.AND), end, level, self._operations)
 
     def each_condition(self, end: int, level: int) -> None:
         """Writes conditions with each outermost AND or OR at the start of a line."""
         if stops := self.find(end, TokenRole.OR):
-            self._one_to_a_line(
-                stops, end, level, lambda stop, _: self.conditions(stop, level + 1, level)
-            )
+            self._one_to_a_line(stops, end, level, self._alternative)
         else:
             self._one_to_a_line(self.find(end, TokenRole.AND), end, level, self._operations)
+
+    def _alternative(self, end: int, level: int) -> None:
+        """Writes one operand of an OR, with each AND indented on its own line unless all fit."""
+        if self._writer.fits(end):
+            self._writer.write(end, level)
+        else:
+            self._one_to_a_line(self.find(end, TokenRole.AND), end, level + 1, self._operations)
 
     def _one_to_a_line(self, stops: list[int], end: int, level: int, write: Write) -> None:
         for stop in stops:
@@ -129,9 +115,8 @@ class Expressions:
             writer.new_line(level)
             self._operations(end, level, 1)
             return
-        is_long = roles > 0 and (
-            len(stops) > 1 or any(self._tokens[i + 1].key == "CASE" for i in stops)
-        )
+        has_case = any(self._tokens[stop + 1].key == "CASE" for stop in stops)
+        is_long = roles > 0 and (len(stops) > 1 or has_case)
         is_parted = all_fit or is_long or any(map(writer.has_break, stops))
         is_enclosed = self._tokens[writer.position - 1].kind is TokenKind.OPEN
         is_enclosed &= self._tokens[end].key != ","
@@ -213,6 +198,11 @@ class Expressions:
             writer.new_line(level + 1)
             level += 1
         self.expression(end, level + 1)
+
+
+def _is_packable(token: Token) -> bool:
+    is_short = token.key in (",", "0", "-") or (token.key in "'\"" and len(token.text) < 13)
+    return is_short and not token.notes
 
 
 def _has_leading_commas(tokens: list[Token]) -> bool:

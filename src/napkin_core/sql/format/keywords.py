@@ -232,12 +232,8 @@ class KeywordMarker:
         if token.key == "END" and self._in_case() and self._after_operand:
             token.is_keyword = True
             return self._close(index)
-        if (
-            is_free
-            and level.in_interval
-            and self._after_operand
-            and _UNIT_WORD.match(f"{token.key} ")
-        ):
+        may_be_a_unit = is_free and level.in_interval and self._after_operand
+        if may_be_a_unit and _UNIT_WORD.match(f"{token.key} "):
             token.is_keyword, level.in_interval = True, False
             return 1
         if is_free and (found := self._phrase(index)):
@@ -398,8 +394,5 @@ class KeywordMarker:
 
 
 def _is_in_path(token: Token) -> bool:
-    is_plain = (
-        token.kind in (TokenKind.WORD, TokenKind.NUMBER, TokenKind.QUOTED)
-        and token.key not in _PHRASES
-    )
-    return is_plain or token.key in (".", "-", "*", "/", ":", "//")
+    is_name = token.kind in (TokenKind.WORD, TokenKind.NUMBER, TokenKind.QUOTED)
+    return (is_name and token.key not in _PHRASES) or token.key in (".", "-", "*", "/", ":", "//")

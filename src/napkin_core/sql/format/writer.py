@@ -54,7 +54,8 @@ class LineWriter:
 
     def _has_room(self, column: int, start: int, end: int) -> bool:
         width = self._offsets[end] - self._offsets[start] - self._leads[start]
-        return column + width + (self._tokens[end].key in (",", ";")) <= self._style.line_length
+        comma = 1 if self._tokens[end].key in (",", ";") else 0
+        return column + width + comma <= self._style.line_length
 
     def _margin(self, level: int) -> int:
         return (level + sum(indents for _, indents in self._blocks)) * self._style.indent

@@ -44,10 +44,8 @@ def differences(
         is_near = is_near or found.kind in ("VARIANT", "SUPER")
         is_certain = not (found.approximate and is_near)
         verb = "is" if is_certain else "may be"
-        text = (
-            f"{verb} {found.sql(dialect)} in the query, but is declared as {declared.sql(dialect)}"
-        )
-        yield Difference(path, text, is_certain)
+        text = f"{found.sql(dialect)} in the query, but is declared as {declared.sql(dialect)}"
+        yield Difference(path, f"{verb} {text}", is_certain)
 
 
 def _sizes_differ(declared: SqlType, found: SqlType, dialect: Dialect) -> bool:

@@ -99,10 +99,8 @@ def combined(*parts: QueryLineage) -> QueryLineage:
 
 def anything_from(inputs: Iterable[tuple[Name, Mention]]) -> list[LineageEdge]:
     """Returns the edges of a column of which only the tables behind it are known."""
-    edges = (
-        LineageEdge(name, ANY_COLUMN, at, is_certain=False, is_intact=False) for name, at in inputs
-    )
-    return distinct(edges)
+    edges = (LineageEdge(name, ANY_COLUMN, mention) for name, mention in inputs)
+    return distinct(edge._replace(is_certain=False, is_intact=False) for edge in edges)
 
 
 def through_table(edges: QueryLineage, name: Name, inner: QueryLineage) -> QueryLineage:

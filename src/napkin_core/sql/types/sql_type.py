@@ -51,6 +51,8 @@ _IN_DUCKDB = {
 
 
 class _Parts(NamedTuple):
+    """These are the fields of SqlType, which as a plain NamedTuple could cache nothing."""
+
     kind: str
     size: tuple[int, ...] = ()
     fields: tuple[tuple[str, "SqlType"], ...] = ()

@@ -65,9 +65,8 @@ class SignatureValidator(Validator):
         """Says whether the engine turns a value into the type `wanted` without a cast."""
         if is_text_literal(given.node) and wanted.family in self.dialect.text_literals_become:
             return True
-        return given.type.family is wanted.family or (
-            {given.type.family, wanted.family} == DATE_WITH_INSTANT
-        )
+        families = {given.type.family, wanted.family}
+        return len(families) == 1 or families == DATE_WITH_INSTANT
 
     def type_named(self, text: str) -> SqlType:
         found = parse_type(text, self.dialect)
@@ -89,12 +88,9 @@ class SignatureValidator(Validator):
                     types.append(signature.result)
                 elif derived[1] and int(derived[1]) > signature.fewest_arguments:
                     raise SignatureError(f"{name} may have no argument ${derived[1]}", text)
-                for each in types:
-                    if each not in ("any", "part", *_CONTAINERS) and not parse_type(
-                        each, self.dialect
-                    ):
-                        message = f'"{each}" is no type of {self.dialect.title}'
-                        raise SignatureError(message, text)
+                for each in sorted(set(types) - {"any", "part", *_CONTAINERS}):
+                    if not parse_type(each, self.dialect):
+                        raise SignatureError(f'"{each}" is no type of {self.dialect.title}', text)
 
     def refuse_unknown(self, analysis: Analysis, call: CallSite, hint: str | None = None) -> None:
         if instead := self.functions.text("instead", call.name):
@@ -211,9 +207,8 @@ def call_of(analysis: Analysis, node: exp.Expr) -> CallSite | None:
         return None
     opening = bisect_left(analysis.tokens, call.token.start, key=lambda token: token.start) + 1
     parts = split_arguments(analysis.tokens[opening + 1 : closing(analysis.tokens, opening)])
-    inner = [
-        n for n in node.walk(prune=lambda n: id(n) in analysis.outputs) if id(n) in analysis.types
-    ]
+    parts_of_call = node.walk(prune=lambda inner: id(inner) in analysis.outputs)
+    inner = [each for each in parts_of_call if id(each) in analysis.types]
     pairs = zip(parts, call.arguments, strict=True)
     return call._replace(arguments=[_argument(node, *pair, inner, analysis) for pair in pairs])
 

@@ -71,30 +71,6 @@ _END = Lexeme("", frozenset({"end"}), "", 0, 0)
 _QUOTED, _STRING = frozenset({"name", "label", "quoted"}), frozenset({"string"})
 
 
-def _lexemes(
-    tokens: list[Token],
-    text: Text,
-    pattern: re.Pattern[str],
-    kinds: Callable[[str], frozenset[str]],
-) -> Iterator[Lexeme]:
-    """Cuts a query into lexemes by the pattern, keeping the quotes that sqlglot has found."""
-    start = end = 0
-    for token in [*tokens, None]:
-        if token and token.token_type is TokenType.HINT:
-            continue
-        is_plain = token and (word(token) or text.value[token.start].isdigit())
-        if not (token and is_plain and token.start <= end):
-            for found in pattern.finditer(text.value, start, end):
-                key = found[0].upper()
-                yield Lexeme(key, kinds(key), found[0], *found.span())
-            start = end = token.start if token else 0
-        if token and is_plain:
-            end = token.end + 1
-        elif token:
-            quoting = _QUOTED if token.token_type is TokenType.IDENTIFIER else _STRING
-            yield Lexeme("", quoting, token.text, token.start, token.end + 1)
-
-
 class Grammar:
     """A grammar is an engine's rules of syntax, with the means to cut a query into its lexemes."""
 
@@ -107,7 +83,7 @@ class Grammar:
         self._lexeme, self._kinds = lexeme, kinds
 
     def read(self, tokens: list[Token], text: Text) -> Reading:
-        reading = Reading([*_lexemes(tokens, text, self._lexeme, self._kinds), _END])
+        reading = Reading([*self._lexemes(tokens, text), _END])
         # Two threads at once could leave the limit raised.
         with _RECURSION_LIMIT_LOCK:
             limit = sys.getrecursionlimit()
@@ -117,6 +93,24 @@ class Grammar:
             finally:
                 sys.setrecursionlimit(limit)
         return reading
+
+    def _lexemes(self, tokens: list[Token], text: Text) -> Iterator[Lexeme]:
+        """Cuts a query into lexemes keeping the quotes that sqlglot has found."""
+        start = end = 0
+        for token in [*tokens, None]:
+            if token and token.token_type is TokenType.HINT:
+                continue
+            is_plain = token and (word(token) or text.value[token.start].isdigit())
+            if not (token and is_plain and token.start <= end):
+                for found in self._lexeme.finditer(text.value, start, end):
+                    key = found[0].upper()
+                    yield Lexeme(key, self._kinds(key), found[0], *found.span())
+                start = end = token.start if token else 0
+            if token and is_plain:
+                end = token.end + 1
+            elif token:
+                quoting = _QUOTED if token.token_type is TokenType.IDENTIFIER else _STRING
+                yield Lexeme("", quoting, token.text, token.start, token.end + 1)
 
     def _rule(self, name: str) -> Matcher:
         rules, is_noted = self._rules, name.startswith("_")
@@ -260,9 +254,8 @@ class SyntaxCheck(NamedTuple):
         stuck = min(self.reading.furthest, len(lexemes) - 1)
         for first in range(stuck, max(stuck - _LOOK_BACK, -1), -1):
             for phrase, instead in {**_FOREIGN_SYNTAX, **advice}.items():
-                if [lexeme.key for lexeme in lexemes[first:][: phrase.count(" ") + 1]] == (
-                    phrase.split()
-                ):
+                words = phrase.split()
+                if [lexeme.key for lexeme in lexemes[first : first + len(words)]] == words:
                     message = f"{title} has no {phrase}"
                     return Diagnostic("syntax-error", message, self.place(lexemes[first]), instead)
         shown = self.text.value[lexemes[stuck].start : lexemes[stuck].end].partition("\n")[0][:40]

@@ -80,11 +80,8 @@ class LenientValidator(SignatureValidator):
             return True
         if wanted.family in (*COLLECTIONS, Family.OTHER) or found.family in COLLECTIONS:
             return False
-        if (
-            self.reads_literals
-            and given.node.is_string
-            and wanted.family in (Family.NUMBER, *DATES)
-        ):
+        is_parsed = given.node.is_string and wanted.family in (Family.NUMBER, *DATES)
+        if is_parsed and self.reads_literals:
             return bool(_MAY_BE_A_VALUE.search(given.node.name))
         families = {found.family, wanted.family}
         return len(families) == 1 or families == set(DATES) or Family.TEXT in families
@@ -128,9 +125,8 @@ class LenientValidator(SignatureValidator):
 
     def leave_unchecked(self, analysis: Analysis, call: CallSite) -> None:
         message = f"napkin does not know {call.token.text}, so this call is not checked"
-        analysis.report(
-            at(call.token), "unchecked-function", message, OWN_FUNCTION_HINT, Severity.UNCHECKED
-        )
+        where = at(call.token)
+        analysis.report(where, "unchecked-function", message, OWN_FUNCTION_HINT, Severity.UNCHECKED)
 
     def _listed(
         self, analysis: Analysis, node: exp.Expr, call: CallSite, found: SqlType, scope: Scope

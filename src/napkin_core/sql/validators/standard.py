@@ -22,9 +22,8 @@ def identity_of(analysis: Analysis, item: exp.Expr | Use | Projection) -> Hashab
         return (target.slots if isinstance(target, VisibleColumn) else target), item.members
     if id(item) in analysis.uses:
         return identity_of(analysis, analysis.uses[id(item)])
-    is_idle = isinstance(item, exp.Cast) and analysis.types.get(
-        id(item.this)
-    ) == analysis.types.get(id(item))
+    types = analysis.types
+    is_idle = isinstance(item, exp.Cast) and types.get(id(item.this)) == types.get(id(item))
     if isinstance(item, exp.Paren | exp.Ordered) or is_idle:
         return identity_of(analysis, item.this)
     if isinstance(item, exp.Query | exp.Identifier | exp.Anonymous | exp.Var):
@@ -46,15 +45,12 @@ def _of_part(analysis: Analysis, part: object) -> Hashable:
 
 
 def check_recursion(analysis: Analysis, selected: AnalyzedSelect) -> None:
-    cte = selected.node.find_ancestor(exp.CTE)
-    if cte and any(relation.cte is cte for relation in selected.scope.relations):
-        for node in selected.node.walk(
-            prune=lambda n: n is not selected.node and n.key == "select"
-        ):
-            if id(node) in analysis.aggregates and not node.find_ancestor(exp.Window):
-                analysis.report(
-                    node, "invalid-query", "the recursive part of a CTE cannot aggregate"
-                )
+    select, cte = selected.node, selected.node.find_ancestor(exp.CTE)
+    if not (cte and any(relation.cte is cte for relation in selected.scope.relations)):
+        return
+    for node in select.walk(prune=lambda inner: inner is not select and inner.key == "select"):
+        if id(node) in analysis.aggregates and not node.find_ancestor(exp.Window):
+            analysis.report(node, "invalid-query", "the recursive part of a CTE cannot aggregate")
 
 
 def check_window(analysis: Analysis, window: exp.Window) -> None:

@@ -145,12 +145,10 @@ class BigQueryValidator(SignatureValidator):
         tokens, calls = analysis.tokens, analysis.call_tokens
         for index in (*calls.get("CAST", ()), *calls.get("SAFECAST", ())):
             _check_type_name(analysis, tokens[index + 2 : closing(tokens, index + 1)])
-        for token in analysis.tokens:
-            if hint := _FOREIGN_SYNTAX.get(word(token)):
-                if word(token) != "ILIKE" or analysis.tree.find(exp.ILike):
-                    analysis.report(
-                        at(token), "syntax-error", f"BigQuery has no {token.text}", hint
-                    )
+        for token in tokens:
+            hint = _FOREIGN_SYNTAX.get(word(token))
+            if hint and (word(token) != "ILIKE" or analysis.tree.find(exp.ILike)):
+                analysis.report(at(token), "syntax-error", f"BigQuery has no {token.text}", hint)
 
 
 def _is_week_part(call: CallSite) -> bool:
@@ -195,9 +193,7 @@ def _check_cast(analysis: Analysis, node: exp.Cast, target: SqlType) -> None:
 
 def _check_type_name(analysis: Analysis, inside: list[Token]) -> None:
     """Reports a cast to another engine's type, which sqlglot would accept."""
-    names = [
-        inside[n + 1] for n in outermost(inside) if word(inside[n]) == "AS" and inside[n + 1 :]
-    ]
+    names = [inside[n + 1] for n in outermost(inside[:-1]) if word(inside[n]) == "AS"]
     catalog = analysis.dialect.function_catalog
     if names and (name := names[0].text.upper()) not in catalog.section("types"):
         instead = catalog.text("types instead", name)
@@ -246,9 +242,8 @@ def _is_arithmetic(node: exp.Expr, left: TypedNode, right: TypedNode) -> bool:
         return True
     if isinstance(node, exp.Sub) and len(families) == 1:
         return left.type.family in (Family.NUMBER, Family.DATE, Family.INSTANT, Family.TIME)
-    return families == {Family.NUMBER} or (
-        isinstance(node, exp.Add | exp.Sub) and kinds == {"DATE", "BIGINT"}
-    )
+    moves_a_date = isinstance(node, exp.Add | exp.Sub) and kinds == {"DATE", "BIGINT"}
+    return families == {Family.NUMBER} or moves_a_date
 
 
 def _symbol(node: exp.Expr) -> str:

@@ -140,10 +140,8 @@ class SparkValidator(LenientValidator):
         return _lambda_types(name_of(analysis, node.parent), given, position == len(arguments) - 1)
 
     def gives_rows(self, analysis: Analysis, call: exp.Expr) -> bool:
-        return (
-            isinstance(call, exp.Func)
-            and name_of(analysis, call).removesuffix("_outer") in _GENERATORS
-        )
+        name = name_of(analysis, call) if isinstance(call, exp.Func) else ""
+        return name.removesuffix("_outer") in _GENERATORS
 
     def columns_of(self, analysis: Analysis, call: exp.Expr) -> tuple[Column, ...] | None:
         arguments = arguments_of(call) if isinstance(call, exp.Func) else []
@@ -268,9 +266,8 @@ def _collection_type(analysis: Analysis, node: exp.Expr, call: CallSite) -> SqlT
             pair = (("key", _key(types[0])), ("value", types[0].element))
             return array_of(SqlType("STRUCT", fields=pair))
         case "arrays_zip":
-            return array_of(
-                SqlType("STRUCT", fields=tuple(map(_zipped, enumerate(call.arguments))))
-            )
+            fields = tuple(map(_zipped, enumerate(call.arguments)))
+            return array_of(SqlType("STRUCT", fields=fields))
         case "concat":
             is_kept = {found.kind for found in types} - {"NULL"} in ({"ARRAY"}, {"BINARY"})
             return _common(types) if is_kept or all(t == UNKNOWN for t in types) else TEXT
@@ -290,12 +287,8 @@ def _schema_type(analysis: Analysis, schema: TypedNode) -> SqlType:
     """Reads the schema argument of FROM_JSON or the like: a type, or a list of columns."""
     if not schema.node.is_string:
         return UNKNOWN
-    text = schema.node.name
-    return (
-        parse_type(text, analysis.dialect)
-        or parse_type(f"STRUCT<{text}>", analysis.dialect)
-        or UNKNOWN
-    )
+    text, dialect = schema.node.name, analysis.dialect
+    return parse_type(text, dialect) or parse_type(f"STRUCT<{text}>", dialect) or UNKNOWN
 
 
 def _generated_columns(name: str, types: list[SqlType], first: exp.Expr) -> list[Column] | None:

@@ -27,9 +27,8 @@ class PostgresValidator(Validator):
         return check_syntax(context, tokens, text)
 
     def type_of(self, analysis: Analysis, node: exp.Expr, found: SqlType, scope: Scope) -> SqlType:
-        call = (
-            None if isinstance(node, exp.Column | exp.Literal) else call_of(analysis, node, scope)
-        )
+        is_leaf = isinstance(node, exp.Column | exp.Literal)
+        call = None if is_leaf else call_of(analysis, node, scope)
         if call and call.name not in _NO_FUNCTIONS:
             return type_of_call(analysis, node, call, found)
         rule = RULES.get(type(node))

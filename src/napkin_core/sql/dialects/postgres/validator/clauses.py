@@ -114,12 +114,8 @@ def _check_order_key(analysis: Analysis, key: exp.Expr, selected: AnalyzedSelect
     if isinstance(key, exp.Column) and not key.table:
         named = [p for p in selected.projections if analysis.key(key.this) in p.field.keys]
         if len(named) > 1 and len({identity_of(analysis, projection) for projection in named}) > 1:
-            refuse(
-                analysis,
-                key,
-                "ambiguous-column",
-                f'two columns of the result are called "{key.name}"',
-            )
+            message = f'two columns of the result are called "{key.name}"'
+            refuse(analysis, key, "ambiguous-column", message)
     elif isinstance(selected.node, exp.SetOperation) and not key.unnest().is_int:
         if not isinstance(key.unnest(), exp.Column):
             operator = selected.node.key.upper()
@@ -148,9 +144,8 @@ def _need_among(
 
 def _need_equality(analysis: Analysis, node: exp.Expr, found: SqlType) -> None:
     if (name := name_of(found)) and name.removesuffix("[]") in _WITHOUT_EQUALITY:
-        message = (
-            f"PostgreSQL cannot group, sort or tell apart values of {found.sql(analysis.dialect)}"
-        )
+        shown = found.sql(analysis.dialect)
+        message = f"PostgreSQL cannot group, sort or tell apart values of {shown}"
         refuse(analysis, node, "type-mismatch", message, "cast it, to jsonb or to text")
 
 
@@ -167,10 +162,7 @@ def _check_set_operation(analysis: Analysis, node: exp.SetOperation) -> None:
     if not left or not right or left.is_open or right.is_open:
         return
     for position, fields in enumerate(zip(left.fields, right.fields, strict=False)):
-        cells = [
-            _arm_cell(analysis, arm, field, position)
-            for arm, field in zip(arms, fields, strict=True)
-        ]
+        cells = [_arm_cell(analysis, *pair, position) for pair in zip(arms, fields, strict=True)]
         common = unified_type(analysis, cells[1].node, cells)
         if common and _is_recursive(analysis, node):
             _check_growth(analysis, cells[0], cells[1], common)
@@ -206,9 +198,8 @@ def _arm_cell(analysis: Analysis, arm: exp.Expr, field: Field, position: int) ->
         cell = _cell(field, arm)
         is_settled = given(cell) == LITERAL and arm.unnest().args.get("distinct")
         return TypedNode(exp.cast(cell.node, "text"), TEXT) if is_settled else cell
-    parts = [
-        analysis.outputs.get(id(part)) for part in (arm.unnest().this, arm.unnest().expression)
-    ]
+    inner = arm.unnest()
+    parts = [analysis.outputs.get(id(part)) for part in (inner.this, inner.expression)]
     cells = [_cell(p.fields[position], arm) for p in parts if p and position < len(p.fields)]
     if len(cells) == 2 and all(given(cell) == LITERAL for cell in cells):
         return TypedNode(exp.cast(exp.Null(), "text"), TEXT)
@@ -253,10 +244,8 @@ def _check_join(analysis: Analysis, join: exp.Join) -> None:
     is_plain = join.parent is analysis.tree and not is_filtered
     is_last = is_plain and join is analysis.tree.args["joins"][-1]
     if join.side == "FULL" and is_last and on.find(exp.Column) and not on.find(exp.In, exp.Not):
-        is_either = (
-            isinstance(on, exp.Or)
-            and len({identity_of(analysis, e) for e in on.find_all(exp.EQ)}) > 1
-        )
+        equalities = {identity_of(analysis, each) for each in on.find_all(exp.EQ)}
+        is_either = isinstance(on, exp.Or) and len(equalities) > 1
         if not on.find(exp.EQ) or (is_either and not on.find(exp.And)):
             message = "PostgreSQL needs an equality, joined to the rest by AND, for a FULL JOIN"
             refuse(analysis, on, "invalid-query", message)
@@ -265,9 +254,8 @@ def _check_join(analysis: Analysis, join: exp.Join) -> None:
 def _check_aggregate(analysis: Analysis, node: exp.Expr) -> None:
     inner = [n for n in node.iter_expressions() if isinstance(n, exp.Order | exp.Distinct)]
     order = next((n for n in inner if isinstance(n, exp.Order)), None)
-    distinct = next(
-        (n for n in [*inner, order and order.this] if isinstance(n, exp.Distinct)), None
-    )
+    holders = [*inner, order and order.this]
+    distinct = next((n for n in holders if isinstance(n, exp.Distinct)), None)
     within = node.parent.expression if isinstance(node.parent, exp.WithinGroup) else None
     holder = node.find_ancestor(exp.Select, exp.Table, exp.Lateral, exp.Unnest, exp.Filter)
     if holder and id(holder) in analysis.relations and holder.parent_select is analysis.tree:

@@ -64,9 +64,7 @@ def _apply(analysis: Analysis, node: exp.Expr, sign: str, *values: TypedNode) ->
     fits = best_fits(analysis.dialect.function_catalog, sign, types)
     if len(fits) == 1 or (fits and None in types):
         return agreed_result(analysis, node, values, fits)
-    if any(
-        found is None and value.type != NULL for found, value in zip(types, values, strict=True)
-    ):
+    if any(given(value) is None and value.type != NULL for value in values):
         return None
     *left, right = (described(analysis, value) for value in values)
     shown = " ".join([*left, _SPELLED.get(sign, sign), right])
@@ -96,9 +94,8 @@ def _infix(analysis: Analysis, node: exp.Expr, found: SqlType) -> SqlType:
     if isinstance(node, exp.NullSafeEQ) and _is_a_distance(analysis, node):
         _apply(analysis, node, "<=>", left, operand(analysis, right))
         return DOUBLE
-    if isinstance(node, _COMPARISONS) and any(
-        isinstance(n, _COMPARISONS) for n in (node.this, right)
-    ):
+    has_comparison = isinstance(node.this, _COMPARISONS) or isinstance(right, _COMPARISONS)
+    if isinstance(node, _COMPARISONS) and has_comparison:
         message = "comparisons cannot be chained"
         refuse(analysis, node, "syntax-error", message, "join them with AND")
     if isinstance(right, exp.Any | exp.All):
@@ -108,9 +105,8 @@ def _infix(analysis: Analysis, node: exp.Expr, found: SqlType) -> SqlType:
         return BOOLEAN
     if isinstance(right, exp.JSONPath):
         key = right.expressions[-1].this
-        other = TypedNode(
-            exp.Literal(this=str(key), is_string=isinstance(key, str)), SqlType("INT")
-        )
+        literal = exp.Literal(this=str(key), is_string=isinstance(key, str))
+        other = TypedNode(literal, SqlType("INT"))
     else:
         other = operand(analysis, right)
     result = _apply(analysis, node, sign, left, other)
@@ -128,11 +124,10 @@ def _compare_with_members(
     analysis: Analysis, node: exp.Expr, sign: str, left: TypedNode, members: exp.Expr
 ) -> None:
     if output := analysis.outputs.get(id(members)):
-        cells = [
-            operand(analysis, cell) for cell in left.node.expressions if _is_written_row(left.node)
-        ]
-        for cell, field in zip(cells or [left], output.fields, strict=False):
-            if not output.is_open and len(output.fields) == len(cells or [left]):
+        written = left.node.expressions if _is_written_row(left.node) else []
+        cells = [operand(analysis, cell) for cell in written] or [left]
+        if not output.is_open and len(output.fields) == len(cells):
+            for cell, field in zip(cells, output.fields, strict=True):
                 _apply(analysis, node, sign, cell, _column_of(field))
         return
     array = operand(analysis, members)
@@ -158,9 +153,8 @@ def _prefix(analysis: Analysis, node: exp.Expr, found: SqlType) -> SqlType:
 
 
 def _matches(analysis: Analysis, node: exp.MatchAgainst, found: SqlType) -> SqlType:
-    _apply(
-        analysis, node, "@@", operand(analysis, node.expressions[0]), operand(analysis, node.this)
-    )
+    document, query = operand(analysis, node.expressions[0]), operand(analysis, node.this)
+    _apply(analysis, node, "@@", document, query)
     return BOOLEAN
 
 
@@ -178,10 +172,9 @@ def _in(analysis: Analysis, node: exp.In, found: SqlType) -> SqlType:
 
 
 def _between(analysis: Analysis, node: exp.Between, found: SqlType) -> SqlType:
-    for sign, key in ((">=", "low"), ("<=", "high")):
-        _apply(
-            analysis, node, sign, operand(analysis, node.this), operand(analysis, node.args[key])
-        )
+    value = operand(analysis, node.this)
+    _apply(analysis, node, ">=", value, operand(analysis, node.args["low"]))
+    _apply(analysis, node, "<=", value, operand(analysis, node.args["high"]))
     return BOOLEAN
 
 
@@ -290,9 +283,8 @@ def _cast(analysis: Analysis, node: exp.Cast, found: SqlType) -> SqlType:
     value, target = operand(analysis, node.this), name_of(found)
     source = given(value)
     if source and target and cast_context(source, target) is None:
-        message = (
-            f"PostgreSQL cannot cast {described(analysis, value)} to {found.sql(analysis.dialect)}"
-        )
+        shown = found.sql(analysis.dialect)
+        message = f"PostgreSQL cannot cast {described(analysis, value)} to {shown}"
         refuse(analysis, node, "type-mismatch", message)
     read_as(analysis, value, target or "text")
     return found

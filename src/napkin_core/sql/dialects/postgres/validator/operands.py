@@ -121,10 +121,8 @@ def given(value: TypedNode) -> str | None:
 
 
 def described(analysis: Analysis, value: TypedNode) -> str:
-    is_literal = given(value) == LITERAL
-    return analysis.spelling(value.node) + (
-        "" if is_literal else f" ({value.type.sql(analysis.dialect)})"
-    )
+    text = analysis.spelling(value.node)
+    return text if given(value) == LITERAL else f"{text} ({value.type.sql(analysis.dialect)})"
 
 
 def refuse(
@@ -165,13 +163,9 @@ def unified_type(analysis: Analysis, node: exp.Expr, values: Sequence[TypedNode]
     common = common_type([name for _, name in known])
     if common is None:
         typed = [(value, name) for value, name in known if name != LITERAL]
-        first, other = next(
-            ((v, w) for v, one in typed for w, two in typed if not common_type([one, two])),
-            (typed[0][0], typed[-1][0]),
-        )
-        message = (
-            f"{described(analysis, first)} and {described(analysis, other)} have no type in common"
-        )
+        clashes = ((v, w) for v, one in typed for w, two in typed if not common_type([one, two]))
+        pair = next(clashes, (typed[0][0], typed[-1][0]))
+        message = " and ".join(described(analysis, v) for v in pair) + " have no type in common"
         refuse(analysis, node, "type-mismatch", message, "cast one of them")
     if common is None or len(known) < len(values):
         return None

@@ -134,9 +134,8 @@ def best_fits(
     overloads = catalog.signatures(name, "operators" if is_operator else None)
     forms = [form for form in overloads if (form.kind in ORDERED_SETS) == is_ordered_set]
     lined_up = ((form, _lined_up(form, len(given), labels, is_spread)) for form in forms)
-    fits = [
-        fit for form, takes in lined_up if takes is not None and (fit := _fit(form, takes, types))
-    ]
+    tried = (_fit(form, takes, types) for form, takes in lined_up if takes is not None)
+    fits = list(filter(None, tried))
     # An extension may not be installed, so it only adds to what is valid.
     core = [fit for fit in fits if "contrib" not in fit.form.tags]
     if None in given:
@@ -274,8 +273,6 @@ def common_type(types: Sequence[str]) -> str | None:
     for other in known[1:]:
         if category(other) != category(chosen):
             return None
-        is_wider = (
-            cast_context(chosen, other) == "implicit" and cast_context(other, chosen) != "implicit"
-        )
+        is_wider = cast_context(chosen, other) == "implicit" != cast_context(other, chosen)
         chosen = other if is_wider and not is_preferred(chosen) else chosen
     return chosen if all(cast_context(found, chosen) == "implicit" for found in known) else None

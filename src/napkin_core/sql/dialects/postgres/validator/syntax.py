@@ -68,9 +68,8 @@ def _left_out(check: SyntaxCheck) -> Iterator[Diagnostic]:
         yield Diagnostic("syntax-error", "this join has no ON or USING", check.place(first))
     for one, two in pairwise(check.reading.lexemes):
         if "string" in one.kinds & two.kinds and "\n" not in check.text.value[one.end : two.start]:
-            yield Diagnostic(
-                "syntax-error", "nothing joins this text to the last", check.place(two)
-            )
+            message = "nothing joins this text to the last"
+            yield Diagnostic("syntax-error", message, check.place(two))
 
 
 @cache
@@ -122,9 +121,7 @@ def _check_call(check: SyntaxCheck, call: SyntaxCall) -> Diagnostic | None:
         return None if check.is_declared(call) else unknown
     if "WITHIN GROUP" in call.traits or all(form.kind == "ordered_set" for form in forms):
         return _check_ordered_set(check, call, forms)
-    kinds = {
-        form.kind for form in forms if form.accepts(call.arity) and form.kind != "hypothetical"
-    }
+    kinds = {form.kind for form in forms if form.accepts(call.arity)} - {"hypothetical"}
     if name == "unnest" and call.arity:
         kinds = {"scalar"}
     if not kinds or ("*" in call.traits and kinds == {"scalar"}):
