@@ -7,7 +7,6 @@ from napkin_core.project.entries import Entry, Source
 from napkin_core.project.project import Project
 from napkin_core.sandbox.dry_runs import DryRuns
 from napkin_core.sql.dialect import Dialect, Family
-from napkin_core.sql.transpile.emulation.operations import category_of
 from napkin_core.sql.transpile.transpiler import CastColumn
 from napkin_core.sql.types.columns import Column, Shape
 from napkin_core.sql.types.sql_type import (
@@ -79,7 +78,7 @@ def _read_as(project: Project, real: Column, said: SqlType) -> Column:
         return Column(real.name, said, exact=False)
     is_json = Family.JSON in (said.family, real.type.family) or said.family is Family.UUID
     if not _holds(said, real.type) or (is_json and not project.backend.dialect.is_duckdb):
-        is_number = category_of(said) == "decimal" and real.type.family is Family.NUMBER
+        is_number = said.category == "decimal" and real.type.family is Family.NUMBER
         if is_number and not project.dialect.is_duckdb:
             return Column(real.name, said._replace(size=()), exact=False)
         said = _in_dialect(real.type, project.dialect)
@@ -91,16 +90,16 @@ def _read_as(project: Project, real: Column, said: SqlType) -> Column:
 def _is_held_as(said: SqlType, real: SqlType, dialect: Dialect) -> bool:
     if said.fields or real.fields:
         return said.kind == real.kind
-    if category_of(said) == "decimal" and not said.size:
+    if said.category == "decimal" and not said.size:
         # A quotient is stored as a float.
-        return category_of(real) in ("decimal", "float")
+        return real.category in ("decimal", "float")
     is_plain = not (real.is_enum or real.family is Family.OTHER)
     is_same = is_plain and in_duckdb(said, dialect) == in_duckdb(real, dialect)
     return said in (NULL, real) or is_same
 
 
 def _holds(said: SqlType, real: SqlType) -> bool:
-    sorts = category_of(real), category_of(said)
+    sorts = real.category, said.category
     if sorts == ("decimal", "decimal"):
         return bool(real.size and said.size) and real.size[1] <= said.size[1]
     if sorts[0] == sorts[1] and said.family is Family.NUMBER:
@@ -113,7 +112,7 @@ def _in_dialect(real: SqlType, dialect: Dialect) -> SqlType:
         return real._replace(fields=tuple((n, _in_dialect(t, dialect)) for n, t in real.fields))
     if real.is_enum:
         return TEXT
-    if category_of(real) == "int" and real.kind not in ("SMALLINT", "INT"):
+    if real.category == "int" and real.kind not in ("SMALLINT", "INT"):
         real = BIGINT
     elif real.kind.startswith("TIMESTAMP_"):
         real = SqlType("TIMESTAMP")

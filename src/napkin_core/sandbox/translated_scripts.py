@@ -23,7 +23,7 @@ from napkin_core.sql.parser.parsing import parse
 from napkin_core.sql.parser.routines import Routine
 from napkin_core.sql.parser.statements import Statement, StatementKind
 from napkin_core.sql.parser.tokens import word
-from napkin_core.sql.transpile.emulation.operations import make_errors_casts
+from napkin_core.sql.transpile.emulation.templates import make_errors_casts
 from napkin_core.sql.transpile.macro_expansion import Macro, inline_macros
 from napkin_core.sql.transpile.queries import generate_sql
 from napkin_core.sql.transpile.transpiler import OpenChoice

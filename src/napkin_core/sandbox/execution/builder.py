@@ -34,7 +34,7 @@ from napkin_core.sql.analyzer.analysis import Analysis, InputTable
 from napkin_core.sql.duckdb_dialect import DUCKDB
 from napkin_core.sql.parser.script import Script
 from napkin_core.sql.parser.statements import StatementKind
-from napkin_core.sql.transpile.emulation.operations import stop
+from napkin_core.sql.transpile.emulation.templates import stop
 from napkin_core.sql.types.columns import UNKNOWN_SHAPE, Shape
 from napkin_core.sql.types.sql_type import SqlType
 

@@ -28,7 +28,7 @@ def analyze_projections(analysis: Analysis, select: exp.Select, scope: Scope) ->
     selected = AnalyzedSelect(select, scope, [], Output([]))
     for position in range(len(select.expressions)):
         item = select.expressions[position]
-        if _is_star(item):
+        if isinstance(_last_part(item), exp.Star):
             selected.projections += _expand(analysis, item, selected)
         elif generated := _generator_columns(analysis, item, scope):
             selected.projections += generated
@@ -54,11 +54,6 @@ def analyze_projections(analysis: Analysis, select: exp.Select, scope: Scope) ->
                 if key not in scope.by_key:
                     scope.aliases.setdefault(key, [projection])
     return selected
-
-
-def _is_star(item: exp.Expr) -> bool:
-    last = item.expression if isinstance(item, exp.Dot) else item
-    return isinstance(last.this if isinstance(last, exp.Column) else last, exp.Star)
 
 
 def _generator_columns(analysis: Analysis, item: exp.Expr, scope: Scope) -> list[Projection]:
@@ -123,9 +118,13 @@ def _implied_name(analysis: Analysis, value: exp.Expr) -> exp.Expr | None:
     sees_through = analysis.dialect.unnest_named_by_alias
     while isinstance(value, (exp.Paren, exp.Cast, exp.Bracket) if sees_through else exp.Paren):
         value = value.this
-    last = value.expression if isinstance(value, exp.Dot) else value
-    last = last.this if isinstance(last, exp.Column) else last
+    last = _last_part(value)
     return last if isinstance(last, exp.Identifier) and not last.name.startswith("@") else None
+
+
+def _last_part(name: exp.Expr) -> exp.Expr:
+    last = name.expression if isinstance(name, exp.Dot) else name
+    return last.this if isinstance(last, exp.Column) else last
 
 
 def _default_name(analysis: Analysis, value: exp.Expr, selected: AnalyzedSelect) -> str:
@@ -169,7 +168,7 @@ def _expand(analysis: Analysis, item: exp.Expr, selected: AnalyzedSelect) -> lis
     if not isinstance(item, exp.Star):
         relations = _starred_relations(analysis, item, scope)
         entries = [each.column(field) for each in relations for field in _own_fields(each)]
-    projections = [Projection(_copy_of(entry.field), Use(entry)) for entry in entries]
+    projections = [Projection(entry.field.passed_on(), Use(entry)) for entry in entries]
     scope.ungrouped += entries
     open_ones = [relation.output for relation in relations if relation.output.is_open]
     is_open = bool(open_ones)
@@ -199,10 +198,6 @@ def _own_fields(relation: FromItem) -> list[Field]:
     """The position of an UNNEST is not a field of its rows."""
     fields = relation.output.fields
     return [f for f in fields if f not in relation.elements[1:]] if relation.value else fields
-
-
-def _copy_of(field: Field) -> Field:
-    return Field(field.name, field.keys, field.type, (field,))
 
 
 def _members(analysis: Analysis, holder: exp.Expr | Use, found: SqlType) -> list[Projection]:

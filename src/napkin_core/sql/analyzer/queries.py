@@ -239,7 +239,7 @@ def _set_operation(analysis: Analysis, node: exp.SetOperation, outer: Scope | No
     while isinstance(spine[-1].this, exp.SetOperation) and not spine[-1].this.args.get("with_"):
         spine.append(spine[-1].this)
     first = _query(analysis, spine[-1].this, outer)
-    fields = [Field(f.name, f.keys, f.type, (f,)) for f in first.fields]
+    fields = [field.passed_on() for field in first.fields]
     output = replace(first, fields=fields)
     cells = {field: [_column_value(field.inputs[0], spine[-1].this)] for field in fields}
     _expose_to_recursion(analysis, node, output)

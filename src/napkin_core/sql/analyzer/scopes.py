@@ -32,6 +32,10 @@ class Field:
     is_guess: bool = False
     """True for a name that is assumed to be one of a table's unknown columns."""
 
+    def passed_on(self) -> "Field":
+        """The same column, as an outer query gives it."""
+        return Field(self.name, self.keys, self.type, (self,))
+
 
 @dataclass(eq=False)
 class Output:

@@ -28,7 +28,6 @@ from napkin_core.sql.transpile.emulation.clauses import (
     expand_group_by_all,
     put_nan_first,
 )
-from napkin_core.sql.transpile.emulation.operations import stop
 from napkin_core.sql.transpile.emulation.ordering import (
     MARKS,
     mark_nodes,
@@ -40,6 +39,7 @@ from napkin_core.sql.transpile.emulation.subqueries import (
     bind_subject,
     hoist_aggregations,
 )
+from napkin_core.sql.transpile.emulation.templates import stop
 from napkin_core.sql.transpile.expressions import (
     OPERATIONS,
     build_struct,

@@ -9,7 +9,6 @@ from sqlglot import exp
 
 from napkin_core.common.names import Case
 from napkin_core.sql.dialect import Dialect
-from napkin_core.sql.transpile.emulation.operations import category_of
 from napkin_core.sql.transpile.emulation.templates import spliced
 from napkin_core.sql.transpile.nodes import named, select, walk_own
 from napkin_core.sql.types.columns import Shape
@@ -46,7 +45,7 @@ def settle_columns(tree: exp.Expr, shape: Shape, source: Dialect, target: Dialec
         if is_raised and target.columns is Case.LOWERED:
             item.args["alias"].set("this", item.alias.lower())
         is_typed = isinstance(item.this, exp.Cast) or item.this.meta_get("has_own_type")
-        is_whole = category_of(column.type) == "int" and not column.type.approximate
+        is_whole = column.type.category == "int" and not column.type.approximate
         if is_whole and not is_typed and not target.dynamic_types:
             name = in_duckdb(column.type, source) if target.is_duckdb else "BIGINT"
             if target.is_duckdb or column.type.kind == "BIGINT":

@@ -48,6 +48,18 @@ _IN_DUCKDB = {
     **{"BINARY": "BLOB", "TIMESTAMPLTZ": "TIMESTAMPTZ", "BIGDECIMAL": "DECIMAL(38, 18)"},
     **{"MONEY": "DECIMAL(19, 2)", "BIT": "BIT", "VARIANT": "JSON"},
 }
+_CATEGORIES = {
+    **dict.fromkeys(INTEGERS, "int"),
+    **dict.fromkeys(["DECIMAL", "BIGDECIMAL"], "decimal"),
+    **dict.fromkeys(["FLOAT", "DOUBLE"], "float"),
+    **dict.fromkeys(["JSON", "JSONB"], "json"),
+    **dict.fromkeys(["TEXT", "CHAR"], "text"),
+    **{"BOOLEAN": "bool", "TIMESTAMPTZ": "instant", "BINARY": "bytes"},
+    **{k: k.lower() for k in "NULL DATE TIMESTAMP TIME INTERVAL UUID ARRAY STRUCT".split()},
+}
+NUMERIC = ("int", "decimal", "float")
+TEMPORAL = ("date", "timestamp", "instant")
+"""Groups of categories. NUMBERS and INTEGERS hold kinds."""
 
 
 class _Parts(NamedTuple):
@@ -95,6 +107,11 @@ class SqlType(_Parts):
     @property
     def family(self) -> Family:
         return _FAMILIES.get(self.kind, Family.OTHER)
+
+    @property
+    def category(self) -> str:
+        """The word by which emulation rules match it. An "instant" is a timestamp with a zone."""
+        return _CATEGORIES.get(self.kind, "other")
 
     @property
     def is_known(self) -> bool:

@@ -1,8 +1,14 @@
 """Redshift's operations, which are the shared ones and those that it keeps from PostgreSQL."""
 
 from napkin_core.sql.dialects.postgres.emulation import POSTGRES, divide, round_number
-from napkin_core.sql.transpile.emulation.core import COMMON, float_mean, mean_parts, remainder
-from napkin_core.sql.transpile.emulation.operations import AGGREGATE, RuleSet
+from napkin_core.sql.transpile.emulation.core import (
+    AGGREGATE,
+    COMMON,
+    float_mean,
+    mean_parts,
+    remainder,
+)
+from napkin_core.sql.transpile.emulation.operations import RuleSet
 
 REDSHIFT = RuleSet(COMMON)
 REDSHIFT.borrow(POSTGRES, "strposition replace left right like ilike".split())

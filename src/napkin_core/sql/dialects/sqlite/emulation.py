@@ -6,27 +6,16 @@ from collections.abc import Sequence
 from sqlglot import exp
 
 from napkin_core.sql.transpile.emulation import decimals
-from napkin_core.sql.transpile.emulation.coercion import comparison_rules
+from napkin_core.sql.transpile.emulation.coercion import comparison_rules, in_utc
 from napkin_core.sql.transpile.emulation.core import (
+    AGGREGATE,
     CORE,
     MATHEMATICS,
     SIGNS,
     first_occurrences,
     join_strings,
 )
-from napkin_core.sql.transpile.emulation.operations import (
-    AGGREGATE,
-    NotEmulated,
-    Operand,
-    Operation,
-    RuleSet,
-    in_utc,
-    negated_if,
-    read_instant,
-    stop,
-    stop_if,
-    strictly,
-)
+from napkin_core.sql.transpile.emulation.operations import NotEmulated, Operand, Operation, RuleSet
 from napkin_core.sql.transpile.emulation.strings import (
     COMMON_STRINGS,
     format_temporal,
@@ -35,6 +24,13 @@ from napkin_core.sql.transpile.emulation.strings import (
     like_ignoring_ascii_case,
     steps_of,
     trim,
+)
+from napkin_core.sql.transpile.emulation.templates import (
+    negated_if,
+    read_instant,
+    stop,
+    stop_if,
+    strictly,
 )
 from napkin_core.sql.types.sql_type import BIGINT, DOUBLE
 
@@ -128,8 +124,7 @@ def _strftime(call: Operation, layout: Operand, *operands: Operand) -> str:
 
 @DATES.on("timetostr", "any text")
 def _strftime_of_one(call: Operation, value: Operand, _: Operand) -> str:
-    if isinstance(value.node, exp.AtTimeZone):
-        raise NotEmulated
+    call.require(not isinstance(value.node, exp.AtTimeZone))
     return format_temporal(call, value, call.format_argument(0), _PARTS, "%.?")
 
 
@@ -139,8 +134,7 @@ def _unify_operands(call: Operation, operands: Sequence[Operand], is_compared: b
         return list(map(str, operands))
     if categories <= _NUMBERS:
         return [_float(o) if categories - {"int", "bool"} else _integer(o) for o in operands]
-    if not categories <= _TEXTS:
-        raise NotEmulated("SQLite may order these values by their types")
+    call.require(categories <= _TEXTS, "SQLite may order these values by their types")
     if is_compared and any(re.fullmatch(r"[\d.]+", o.quoted or "") for o in operands):
         raise NotEmulated("SQLite reads digits as a number beside a date column")
     return [_text(operand) for operand in operands]
@@ -247,8 +241,7 @@ def _divide(call: Operation, left: Operand, right: Operand) -> str:
 
 @SQLITE.on("mod", f"{_NUMBER} {_NUMBER}")
 def _remainder(call: Operation, left: Operand, right: Operand) -> str:
-    if call.core.meta_get("start") is not None:
-        raise NotEmulated("SQLite's MOD works on floats")
+    call.require(call.core.meta_get("start") is None, "SQLite's MOD works on floats")
     return f"{_integer(left)} % {_unless_zero(_integer(right))}"
 
 
@@ -269,8 +262,7 @@ def _total(call: Operation, value: Operand) -> str:
 def _round(call: Operation, value: Operand, places: Operand | None = None) -> str:
     """Older versions round a float's decimal digits, and newer ones its binary value."""
     digits = max(places.integer(), 0) if places else 0
-    if digits > 12:
-        raise NotEmulated
+    call.require(digits <= 12)
     number = call.let(_float(value), DOUBLE)
     if not digits:
         return f"round({number})"
@@ -326,8 +318,7 @@ def _like(call: Operation, value: Operand, _: Operand) -> str:
 @SQLITE.on("glob", f"{_VALUE} text")
 def _glob(call: Operation, value: Operand, pattern: Operand) -> str:
     parts = re.findall(r"\[\^?[\w-]+\]|.", pattern.literal(), re.S)
-    if "[" in parts:
-        raise NotEmulated
+    call.require("[" not in parts)
     signs = {"*": ".*", "?": "."}
     escaped = (signs.get(p) or (p if len(p) > 1 or p == " " else re.escape(p)) for p in parts)
     expression = "".join(escaped)
@@ -373,8 +364,7 @@ def _printf(call: Operation, layout: Operand, *values: Operand) -> str:
 def _printed(call: Operation, code: str, value: Operand) -> str:
     if code == "%s":
         return _text(value)
-    if value.category not in _NUMBERS:
-        raise NotEmulated
+    call.require(value.category in _NUMBERS)
     if code.endswith("d"):
         return f"printf('{code}', coalesce({_integer(value)}, 0))"
     places = Operand(0, BIGINT, constant=code[2])

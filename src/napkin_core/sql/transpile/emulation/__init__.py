@@ -24,11 +24,9 @@ from napkin_core.sql.transpile.emulation.operations import (
     NotEmulated,
     Operation,
     RuleSet,
-    as_instant,
-    category_of,
-    constant_of,
 )
 from napkin_core.sql.transpile.emulation.subqueries import bind_subject, guard_branches
+from napkin_core.sql.transpile.emulation.templates import as_instant, constant_of
 from napkin_core.sql.transpile.expressions import (
     cast_by_position,
     innermost_call,
@@ -58,7 +56,8 @@ def emulate(transpiler: Transpiler, node: exp.Expr) -> bool:
     try:
         _rewrite(transpiler, node)
     except NotEmulated as error:
-        if not _is_in_a_message(node):
+        holder = node.find_ancestor(exp.Anonymous)
+        if not (holder and holder.name.lower() == "error"):  # A message's words change no row.
             transpiler.note_gap(node, str(error) or gap_message(transpiler, node))
         if not _can_be_printed(node):
             transpiler.replace_by_stand_in(node)
@@ -108,19 +107,19 @@ def _rewrite(transpiler: Transpiler, node: exp.Expr) -> bool:
     if template is None:
         call.apply_edits()
     else:
-        is_cast = not call.has_exact_type and category_of(call.type) not in _NEVER_CAST
+        is_cast = not call.has_exact_type and call.type.category not in _NEVER_CAST
         whole = _as_result(call, template) if is_cast and call.type.kind != "TEXT" else template
         new = transpiler.replace(node, lambda: call.fill_whole(whole))
         new.meta["is_rewritten"] = True
     is_typed = call.name in ("add", "sub", "mul") if template is None else not call.has_exact_type
-    scale = call.scale if category_of(call.type) == "decimal" else None
+    scale = call.scale if call.type.category == "decimal" else None
     new.meta.update(scale=scale, has_own_type=is_typed, is_mixed=node.meta_get("is_mixed"))
     return template is not None
 
 
 def _as_result(call: Operation, template: str) -> str:
     is_in_utc = call.dialect.value_tables and all(each.category != "null" for each in call.args)
-    if is_in_utc and category_of(call.type) == "instant":
+    if is_in_utc and call.type.category == "instant":
         return as_instant(template)
     return call.cast(template, call.type)
 
@@ -131,7 +130,7 @@ def check_text(call: Operation) -> None:
         nodes = [operand.node for operand in call.args]
         nodes += call.node.find_all(exp.Column) if exp.Window in call.modifiers else []
         types = (call.transpiler.types.get(id(node)) for node in nodes)
-        if any(found and category_of(found) == "text" for found in types) and call.name != "cast":
+        if any(found and found.category == "text" for found in types) and call.name != "cast":
             raise NotEmulated(f"{call.dialect.title} has its own way to compare text")
 
 
@@ -149,11 +148,6 @@ def _pass_structs_by_position(transpiler: Transpiler, node: exp.Expr) -> None:
     for (value, found), (_, wanted, *_) in zip(arguments, routine.parameters, strict=False):
         if found.fields and wanted.fields and found != wanted:
             transpiler.replace(value, partial(cast_by_position, transpiler, value, found, wanted))
-
-
-def _is_in_a_message(node: exp.Expr) -> bool:
-    holder = node.find_ancestor(exp.Anonymous)
-    return holder is not None and holder.name.lower() == "error"
 
 
 def _is_member(transpiler: Transpiler, node: exp.Expr) -> bool:

@@ -10,14 +10,14 @@ from napkin_core.sql.analyzer.scopes import AnalyzedSelect, Output
 from napkin_core.sql.dialect import Family
 from napkin_core.sql.transpile.emulation import decimals
 from napkin_core.sql.transpile.emulation.coercion import DAY
-from napkin_core.sql.transpile.emulation.operations import (
-    category_of,
+from napkin_core.sql.transpile.emulation.templates import (
     constant_of,
+    filled,
+    filled_verbatim,
     make_errors_stable,
     may_raise,
     stop,
 )
-from napkin_core.sql.transpile.emulation.templates import filled, filled_verbatim
 from napkin_core.sql.transpile.expressions import cast_by_position
 from napkin_core.sql.transpile.nodes import group_keys, is_aggregation, walk_own
 from napkin_core.sql.transpile.transpiler import Transpiler
@@ -59,10 +59,12 @@ def check_clauses(transpiler: Transpiler, node: exp.Expr, output: Output) -> Non
     if options and (options.args.get("percent") or options.args.get("with_ties")):
         engine = transpiler.target.title
         transpiler.note_row_gap(limit or node, f"{engine} has nothing like this limit")
-    if not dialect.plain_text and _compares_rows(node):
+    compares_rows = any(map(node.args.get, ("distinct", "group", "order", "windows")))
+    has_join_key = any(join.args.get("on") for join in node.args.get("joins") or ())
+    if not dialect.plain_text and (compares_rows or has_join_key):
         selected = transpiler.analysis.selects.get(id(node))
         read = [entry.field for entry in selected.scope.entries] if selected else []
-        if any(category_of(field.type) == "text" for field in output.fields + read):
+        if any(field.type.category == "text" for field in output.fields + read):
             transpiler.note_row_gap(node, f"{dialect.title} has its own way to compare text")
 
 
@@ -70,11 +72,6 @@ def _window_keys(select: exp.Select) -> Iterator[exp.Expr]:
     for part in select.walk(prune=lambda part: part is not select and isinstance(part, exp.Query)):
         if isinstance(part, exp.Window):
             yield from (key for key in part.iter_expressions() if key.arg_key != "this")
-
-
-def _compares_rows(node: exp.Expr) -> bool:
-    has_using = any(join.args.get("on") for join in node.args.get("joins") or ())
-    return has_using or any(map(node.args.get, ("distinct", "group", "order", "windows")))
 
 
 def _set_operation_of(transpiler: Transpiler, node: exp.Expr) -> exp.Expr | None:
@@ -86,10 +83,10 @@ def _set_operation_of(transpiler: Transpiler, node: exp.Expr) -> exp.Expr | None
 
 
 def _align(transpiler: Transpiler, value: exp.Expr, own: SqlType, target: SqlType) -> None:
-    categories = {category_of(own), category_of(target)}
+    categories = {own.category, target.category}
     if own.fields and target.fields and own != target:
         transpiler.replace(value, lambda: cast_by_position(transpiler, value, own, target))
-    elif category_of(target) == "decimal" and categories <= _NUMBERS:
+    elif target.category == "decimal" and categories <= _NUMBERS:
         transpiler.replace(value, partial(filled, decimals.widened("$0"), lambda _: value))
     elif own.kind != target.kind and categories <= _NUMBERS:
         transpiler.replace_by_cast(value, target)

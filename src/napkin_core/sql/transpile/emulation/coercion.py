@@ -8,23 +8,17 @@ from sqlglot import exp
 
 from napkin_core.sql.analyzer.coercion import common_supertype
 from napkin_core.sql.transpile.emulation import decimals
-from napkin_core.sql.transpile.emulation.operations import (
-    NUMERIC,
-    NotEmulated,
-    Operand,
-    Operation,
-    RuleSet,
-    category_of,
-    keep,
+from napkin_core.sql.transpile.emulation.operations import NotEmulated, Operand, Operation, RuleSet
+from napkin_core.sql.transpile.emulation.templates import (
     may_raise,
     negated_if,
     read_instant,
+    spliced,
     strictly,
     with_values,
 )
-from napkin_core.sql.transpile.emulation.templates import spliced
 from napkin_core.sql.transpile.nodes import size_of
-from napkin_core.sql.types.sql_type import NULL, TEXT, SqlType
+from napkin_core.sql.types.sql_type import NULL, NUMERIC, TEXT, SqlType
 
 Unifier = Callable[[Operation, Sequence[Operand], bool], list[str]]
 """Coerces operands to a common type, as templates. The flag is true if they are only compared."""
@@ -53,12 +47,12 @@ _MOST_COPIED = 20_000
 
 def read_as(call: Operation, value: Operand, target: SqlType) -> str:
     """Reads a quoted literal as a type, if it has a form that every engine reads alike."""
-    pattern = _LITERALS.get(category_of(target))
+    pattern = _LITERALS.get(target.category)
     if not pattern or not re.fullmatch(pattern, value.literal()):
         raise NotEmulated(f"DuckDB may read '{value.constant}' in another way")
-    if category_of(target) == "decimal":
+    if target.category == "decimal":
         return f"CAST({value} AS DECIMAL(38, {decimals.MOST_SCALE}))"
-    if category_of(target) == "instant" and call.dialect.value_tables:
+    if target.category == "instant" and call.dialect.value_tables:
         return read_instant(value)
     return call.cast(value, target)
 
@@ -66,13 +60,13 @@ def read_as(call: Operation, value: Operand, target: SqlType) -> str:
 def common_type(operands: Sequence[Operand]) -> SqlType:
     typed = [o for o in operands if o.quoted is None]
     found = reduce(common_supertype, (o.type for o in typed if o.constant is None), NULL)
-    if category_of(found) != "decimal":
+    if found.category != "decimal":
         found = reduce(common_supertype, (o.type for o in typed), NULL)
     return TEXT if found == NULL and len(typed) < len(operands) else found
 
 
 def _coerced(call: Operation, value: Operand, target: SqlType, is_compared: bool = False) -> str:
-    category = category_of(target)
+    category = target.category
     if value.category == "null":
         return str(value)
     if value.quoted is not None and category != "text":
@@ -97,12 +91,12 @@ def unify_operands(call: Operation, operands: Sequence[Operand], is_compared: bo
         if (scale := max((o.scale or 0 for o in operands), default=0)) <= decimals.MOST_SCALE:
             return [decimals.exactly(operand, scale) for operand in operands]
     target = common_type(operands)
-    is_nested = category_of(target) in ("array", "struct", "json")
+    is_nested = target.category in ("array", "struct", "json")
     if is_nested and not is_compared and all(o.quoted is None for o in operands):
         if not any(part.kind == "STRUCT" for part in target.walk()):
             return list(map(str, operands))
         return [str(o if o.type == target else call.by_position(o, target)) for o in operands]
-    if is_nested or (category_of(target) == "other" and (is_compared or not target.is_known)):
+    if is_nested or (target.category == "other" and (is_compared or not target.is_known)):
         raise NotEmulated
     if is_compared and any(o.constant == "0" for o in operands) and len(operands) == 2:
         if all(o.category in NUMERIC for o in operands):
@@ -118,8 +112,7 @@ def edit_operands(
 
 
 def _compare(unifier: Unifier, call: Operation, *operands: Operand) -> str | None:
-    if call.option("symmetric"):
-        raise NotEmulated
+    call.require(not call.option("symmetric"))
     other = operands[-1].node
     if isinstance(other, exp.Any | exp.All):
         return _search(unifier, call, operands[0], other.this)
@@ -142,8 +135,7 @@ def is_all(node: exp.Expr) -> bool:
 def _compare_rows(unifier: Unifier, call: Operation, rows: Sequence[Operand]) -> str | None:
     """DuckDB takes a NULL inside a row for a value like any other."""
     cells = [[call.operand(cell) for cell in row.node.expressions] for row in rows]
-    if call.name not in ("eq", "neq", "in") or len(set(map(len, cells))) > 1:
-        raise NotEmulated
+    call.require(call.name in ("eq", "neq", "in") and len(set(map(len, cells))) <= 1)
     tests = []
     for other in cells[1:]:
         pairs = zip(cells[0], other, strict=True)
@@ -166,7 +158,7 @@ def _search(unifier: Unifier, call: Operation, value: Operand, source: exp.Expr)
         raise NotEmulated
     for own, found in zip(values, types, strict=True):
         unifier(call, [own, Operand(0, found)], True)
-        categories = {own.category, category_of(found)} - {"null"}
+        categories = {own.category, found.category} - {"null"}
         if len(categories) > 1 and not (categories < set(NUMERIC) or call.dialect.strict_arguments):
             raise NotEmulated
     if isinstance(call.option("unnest"), exp.Unnest):
@@ -183,7 +175,7 @@ def _search(unifier: Unifier, call: Operation, value: Operand, source: exp.Expr)
 
 def _struct_in(call: Operation, value: Operand, items: Operand) -> str:
     pairs = list(zip(value.type.fields, items.type.element.fields, strict=False))
-    if any(one.fields or category_of(one) != category_of(two) for (_, one), (_, two) in pairs):
+    if any(one.fields or one.category != two.category for (_, one), (_, two) in pairs):
         raise NotEmulated
     test = "struct_extract_at({0}, {1}) = struct_extract_at(_x, {1})"
     same = " AND ".join(test.format(value, n) for n in range(1, len(pairs) + 1))
@@ -193,8 +185,7 @@ def _struct_in(call: Operation, value: Operand, items: Operand) -> str:
 
 
 def _in_array(call: Operation, value: Operand, items: Operand) -> str:
-    if call.name not in COMPARED or items.category != "array":
-        raise NotEmulated
+    call.require(call.name in COMPARED and items.category == "array")
     tests = call.let(f"list_transform({items}, lambda _x: {value} {COMPARED[call.name]} _x)")
     decides = isinstance(call.args[-1].node, exp.Any)
     return (
@@ -267,7 +258,7 @@ def _extreme(unifier: Unifier, call: Operation, *operands: Operand) -> str:
 
 
 def _nullif(unifier: Unifier, call: Operation, left: Operand, right: Operand) -> str:
-    call.has_exact_type = category_of(call.type) != "float"
+    call.has_exact_type = call.type.category != "float"
     call.scale = left.scale
     return f"CASE WHEN {' = '.join(unifier(call, [left, right], True))} THEN NULL ELSE {left} END"
 
@@ -277,8 +268,7 @@ def _lag_or_lead(unifier: Unifier, call: Operation, value: Operand, *more: Opera
     if len(more) < 2:
         call.scale = value.scale
         return call.aggregate(call.name, value, *more)
-    if value.category == "int" and more[1].category in ("decimal", "float"):
-        raise NotEmulated
+    call.require(value.category != "int" or more[1].category not in ("decimal", "float"))
     first, default = unifier(call, [value, more[1]], False)
     return call.aggregate(call.name, first, more[0], default)
 
@@ -310,5 +300,12 @@ def comparison_rules(unifier: Unifier) -> RuleSet:
     rules.add("array", "any*", partial(_array, unifier))
     rules.add("is", "any bool", _is)
     rules.add("and or", "bool|number bool|number", partial(short_circuit, "'napkin: "))
-    rules.add("not", "bool|number", keep)
+    rules.add("not", "bool|number", None)
     return rules
+
+
+def in_utc(moment: object) -> str:
+    """A TIMESTAMP in UTC. A cast of an instant would follow the time zone of a view's reader."""
+    if isinstance(moment, Operand) and moment.category != "instant":
+        return f"CAST({moment} AS TIMESTAMP)"
+    return f"make_timestamp(epoch_us({moment}))"

@@ -14,21 +14,20 @@ from napkin_core.sql.transpile.emulation.coercion import (
     unify_operands,
 )
 from napkin_core.sql.transpile.emulation.operations import (
-    AGGREGATE,
     EmulationRule,
     NotEmulated,
     Operand,
     Operation,
     RuleSet,
-    category_of,
-    keep,
-    stop,
 )
 from napkin_core.sql.transpile.emulation.ordering import row_order_keys
 from napkin_core.sql.transpile.emulation.strings import change_case
+from napkin_core.sql.transpile.emulation.templates import stop
 from napkin_core.sql.transpile.transpiler import LikelyChoice
 from napkin_core.sql.types.sql_type import BIGINT, NULL, SqlType
 
+AGGREGATE = (exp.Window, exp.Filter, exp.Distinct, exp.Order)
+"""The modifiers that a rule for an ordinary aggregate accepts."""
 SIGNS = {"add": "+", "sub": "-", "mul": "*", "mod": "%"}
 _WINDOWS = {
     **{"rownumber": "row_number", "rank": "rank", "denserank": "dense_rank", "ntile": "ntile"},
@@ -44,14 +43,19 @@ _OUTSIDE_DOMAIN = {"sqrt": "$0 < 0", "ln": "$0 <= 0", "asin": "abs($0) > 1", "ac
 _FIELDS = ("year", "quarter", "month", "day")
 
 
+def aggregating(name: str) -> EmulationRule:
+    return lambda call, *operands: call.aggregate(name, *operands)
+
+
 CORE = comparison_rules(unify_operands)
-CORE.add("exists grouping", "any*", keep)
-CORE.add("currentdate currenttimestamp", "", keep)
+CORE.add("count", "any?", aggregating("count"), *AGGREGATE)
+CORE.add("exists grouping", "any*", None)
+CORE.add("currentdate currenttimestamp", "", None)
 
 
 @CORE.on("add sub mul", "number number")
 def arithmetic(call: Operation, left: Operand, right: Operand) -> str | None:
-    if category_of(call.type) == "decimal":
+    if call.type.category == "decimal":
         return decimals.combined(call, SIGNS[call.name], left, right)
     for operand in (left, right):
         call.edit(operand, in_result_type(call, operand))
@@ -71,7 +75,7 @@ def checked_division(call: Operation, right: Operand, value: str) -> str:
 
 
 @CORE.on("neg", "number|interval")
-def _negate(call: Operation, value: Operand) -> None:
+def keep_scale(call: Operation, value: Operand) -> None:
     call.scale = value.scale
 
 
@@ -83,23 +87,17 @@ def _absolute(call: Operation, value: Operand) -> str:
 
 @CORE.on("div", "int|float int|float")
 def _divide(call: Operation, left: Operand, right: Operand) -> str:
-    is_whole = category_of(call.type) == "int"
+    is_whole = call.type.category == "int"
     has_float = "float" in (left.category, right.category)
-    if not (has_float or is_whole or call.dialect.float_quotients):
-        raise NotEmulated
+    call.require(has_float or is_whole or call.dialect.float_quotients)
     value = f"{left} // {right}" if is_whole else f"CAST({left} AS DOUBLE) / {right}"
     return f"CASE WHEN {right} = 0 THEN {stop('a divisor is 0')} ELSE {value} END"
-
-
-@CORE.on("count", "any?", *AGGREGATE)
-def _count(call: Operation, *values: Operand) -> Operand:
-    return call.aggregate("count", *values)
 
 
 @CORE.on("sum", "number", *AGGREGATE)
 def _sum(call: Operation, value: Operand) -> str:
     found = call.aggregate("sum", value)
-    if category_of(call.type) != "decimal" or value.scale is None:
+    if call.type.category != "decimal" or value.scale is None:
         return str(found)
     call.scale = value.scale
     return f"CAST({found} AS DECIMAL(38, {value.scale}))"
@@ -121,7 +119,7 @@ def window_function(call: Operation, *operands: Operand) -> Operand:
 
 @CORE.on("cast", "any")
 def _core_cast(call: Operation, value: Operand) -> str:
-    categories = (value.category, category_of(call.type))
+    categories = (value.category, call.type.category)
     if value.quoted is not None and categories[1] in ("date", "timestamp"):
         return read_as(call, value, call.type)
     if value.type in (NULL, call.type) and categories[1] != "other":
@@ -138,10 +136,6 @@ def float_mean(call: Operation, value: Operand) -> Operand:
 def mean_parts(call: Operation, value: Operand) -> tuple[Operand, Operand]:
     summed = call.aggregate("sum", value, found=SqlType("DECIMAL"))
     return summed, call.aggregate("count", value, found=BIGINT)
-
-
-def aggregating(name: str) -> EmulationRule:
-    return lambda call, *operands: call.aggregate(name, *operands)
 
 
 def array_agg(call: Operation, value: object) -> Operand:
@@ -190,7 +184,7 @@ def _spread(call: Operation, *values: Operand) -> str:
 
 def _float_result(call: Operation, value: object) -> str:
     """A float, as the result of a function that may be typed as a decimal."""
-    if category_of(call.type) != "decimal":
+    if call.type.category != "decimal":
         return str(value)
     if call.dialect.fixed_scale and call.type.kind == "DECIMAL":
         return f"CAST({decimals.rounded_float(value)} AS DECIMAL(38, {call.dialect.fixed_scale}))"
@@ -248,7 +242,7 @@ MATHEMATICS.add("bitwisenot", "int", "~ $0")
 
 
 def remainder(call: Operation, left: Operand, right: Operand) -> str:
-    if category_of(call.type) == "int":
+    if call.type.category == "int":
         return checked_division(call, right, "$0 % $1")
     return checked_division(call, right, decimals.combined(call, "%", left, right))
 
@@ -263,37 +257,32 @@ COMMON.add("tsordstodate", "date|timestamp", "$0")
 @COMMON.on("substring", "text int|decimal int|decimal?")
 def _substring(call: Operation, value: Operand, start: Operand, *length: Operand) -> str:
     numbers = [number.integer() for number in (start, *length)]
-    if min(numbers) < 1:
-        raise NotEmulated
+    call.require(min(numbers) >= 1)
     return f"substr({value}, {', '.join(map(str, numbers))})"
 
 
 @COMMON.on("replace", "text text text")
 def _replace(call: Operation, value: Operand, old: Operand, new: Operand) -> str:
-    if not old.literal():
-        raise NotEmulated
+    call.require(old.literal())
     return f"replace({value}, {old}, {new})"
 
 
 @COMMON.on("trim", "text")
 def _trim(call: Operation, value: Operand) -> str:
     """Trino's TRIM also removes tabs and line ends."""
-    if call.option("position") or call.dialect.trimmed_characters != " ":
-        raise NotEmulated
+    call.require(not call.option("position") and call.dialect.trimmed_characters == " ")
     return f"trim({value}, ' ')"
 
 
 @COMMON.on("like", "text text")
 def _like(call: Operation, value: Operand, pattern: Operand) -> str:
-    if "\\" in pattern.literal():
-        raise NotEmulated
+    call.require("\\" not in pattern.literal())
     return f"{value} {'NOT LIKE' if call.option('negate') else 'LIKE'} {pattern}"
 
 
 @COMMON.on("avg", "int|float", *AGGREGATE)
 def _mean(call: Operation, value: Operand) -> Operand:
-    if category_of(call.type) != "float":
-        raise NotEmulated
+    call.require(call.type.category == "float")
     return float_mean(call, value)
 
 
@@ -307,8 +296,7 @@ def _round(call: Operation, value: Operand, places: Operand | None = None) -> st
 @COMMON.on(" ".join([*_FIELDS, "extract"]), "date|timestamp")
 def _part(call: Operation, value: Operand) -> str:
     field = call.core.this.name.lower() if isinstance(call.core, exp.Extract) else call.name
-    if field not in _FIELDS:
-        raise NotEmulated
+    call.require(field in _FIELDS)
     return f"{field}({value})"
 
 

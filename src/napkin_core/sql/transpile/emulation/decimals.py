@@ -6,7 +6,8 @@ then on. So DuckDB's type tells, from table to table, which values have been rou
 
 from sqlglot import exp
 
-from napkin_core.sql.transpile.emulation.operations import NotEmulated, Operand, Operation, stop_if
+from napkin_core.sql.transpile.emulation.operations import NotEmulated, Operand, Operation
+from napkin_core.sql.transpile.emulation.templates import stop_if
 from napkin_core.sql.types.sql_type import SqlType
 
 DECIMAL = SqlType("DECIMAL")
@@ -103,8 +104,7 @@ def with_enough_digits(value: Operand, places: int, result: str) -> str:
 
 def rounded(call: Operation, value: Operand, places: int = 0, function: str = "round") -> str:
     """Applies `round`, `trunc`, `ceil` or `floor`."""
-    if abs(places) > MOST_SCALE:
-        raise NotEmulated
+    call.require(abs(places) <= MOST_SCALE)
     call.has_exact_type, call.scale = True, max(places, 0)
     whole = exactly(value, MOST_SCALE if value.scale is None else value.scale)
     result = f"{function}({whole}, {places})" if places else f"{function}({whole})"

@@ -1,4 +1,4 @@
-"""What an emulation rule is made of: `Operation`, `Operand`, `RuleSet` and some SQL snippets."""
+"""What an emulation rule works with: `Operation`, `Operand` and `RuleSet`."""
 
 import re
 from collections import Counter
@@ -15,28 +15,22 @@ from napkin_core.sql.analyzer.calls import function_name
 from napkin_core.sql.analyzer.duckdb_types import WRAPPERS
 from napkin_core.sql.transpile.emulation.ordering import row_order_keys
 from napkin_core.sql.transpile.emulation.templates import (
+    ERROR_CALL,
     bound_once,
+    constant_of,
     filled,
     filled_by_copies,
     is_cheap,
     is_literal,
+    may_raise,
     placeholders_in,
     spliced,
 )
 from napkin_core.sql.transpile.expressions import cast_by_position
 from napkin_core.sql.transpile.nodes import function_call
 from napkin_core.sql.transpile.transpiler import OpenChoice, Transpiler
-from napkin_core.sql.types.sql_type import INTEGERS, NULL, TEXT, UNKNOWN, SqlType, in_duckdb
+from napkin_core.sql.types.sql_type import _CATEGORIES, NULL, TEXT, UNKNOWN, SqlType, in_duckdb
 
-_CATEGORIES = {
-    **dict.fromkeys(INTEGERS, "int"),
-    **dict.fromkeys(["DECIMAL", "BIGDECIMAL"], "decimal"),
-    **dict.fromkeys(["FLOAT", "DOUBLE"], "float"),
-    **dict.fromkeys(["JSON", "JSONB"], "json"),
-    **dict.fromkeys(["TEXT", "CHAR"], "text"),
-    **{"BOOLEAN": "bool", "TIMESTAMPTZ": "instant", "BINARY": "bytes"},
-    **{k: k.lower() for k in "NULL DATE TIMESTAMP TIME INTERVAL UUID ARRAY STRUCT".split()},
-}
 _CATEGORY_GROUPS = {
     "number": "int|decimal|float",
     "exact": "int|decimal",
@@ -45,24 +39,14 @@ _CATEGORY_GROUPS = {
     "any": r"\w+",
 }
 _SIGNATURE_WORDS = frozenset({*_CATEGORIES.values(), *_CATEGORY_GROUPS, "other"})
-NUMERIC = ("int", "decimal", "float")
-TEMPORAL = ("date", "timestamp", "instant")
-AGGREGATE = (exp.Window, exp.Filter, exp.Distinct, exp.Order)
-"""The modifiers that a rule for an ordinary aggregate accepts."""
 FINISHERS = (exp.Window, exp.Escape, *WRAPPERS)
 """Nodes that a rule rewrites together with the call in their `this`."""
 _SYNTAX = (exp.Var, exp.DataType, exp.JSONPath, exp.Star, exp.WeekStart, exp.Identifier)
 _MODIFIERS = (exp.Distinct, exp.Order, exp.Limit, exp.IgnoreNulls, exp.RespectNulls, exp.HavingMax)
-_ERROR = re.compile(r"error\('([^']*)'\)")
 
 
 class NotEmulated(Exception):
     """No rule is known to give the engine's answer. The argument, if any, says why."""
-
-
-def category_of(found: SqlType) -> str:
-    """The category by which rules match a type. An "instant" is a timestamp with a time zone."""
-    return _CATEGORIES.get(found.kind, "other")
 
 
 @dataclass
@@ -82,7 +66,7 @@ class Operand:
 
     @property
     def category(self) -> str:
-        return category_of(self.type)
+        return self.type.category
 
     @property
     def quoted(self) -> str | None:
@@ -142,6 +126,11 @@ class Operation:
                 if isinstance(child, exp.Expr) and not isinstance(child, _SYNTAX):
                     yield child
 
+    def require(self, condition: object, reason: str = "") -> None:
+        """Makes the operation a fidelity gap, unless the condition holds."""
+        if not condition:
+            raise NotEmulated(reason)
+
     def option(self, key: str) -> Any:
         """One of the `args` of sqlglot's node."""
         return self.core.args.get(key)
@@ -162,11 +151,11 @@ class Operation:
         while isinstance(inner, exp.Paren) and not inner.meta_get("is_rewritten"):
             inner = inner.this
         constant, scale = constant_of(inner), inner.meta_get("scale")
-        if category_of(found) == "int":
+        if found.category == "int":
             scale = 0
         elif found.kind == "DECIMAL" and found.size:
             scale = found.size[1]
-        elif category_of(found) == "decimal" and constant and "e" not in constant.lower():
+        elif found.category == "decimal" and constant and "e" not in constant.lower():
             scale = len(constant.partition(".")[2])
         is_padded = found.kind == "CHAR" and self.type.kind not in ("CHAR", "ARRAY")
         self._nodes[len(self._builders)] = node
@@ -212,7 +201,7 @@ class Operation:
         if not self.target.is_duckdb:
             return filled_by_copies(template, lambda n: self._builders[n](), self.transpiler)
         if self.transpiler.is_real_run:
-            template = _ERROR.sub(self._located, template)
+            template = ERROR_CALL.sub(self._located, template)
         return filled(template, lambda number: self._builders[number]())
 
     def _located(self, error: re.Match[str]) -> str:
@@ -339,8 +328,10 @@ class RuleSet:
         for name in names:
             self._rules[name] = self._rules.get(name, []) + other._rules[name]
 
-    def add(self, names: str, signature: str, rule: EmulationRule | str, *modifiers: type) -> None:
-        """Adds a rule, or a bare template, which is tried before those added earlier.
+    def add(
+        self, names: str, signature: str, rule: EmulationRule | str | None, *modifiers: type
+    ) -> None:
+        """Adds a rule, or just its result, to be tried before those added earlier.
 
         The signature has a category for each operand. `|`, `?` and `*` work as in a pattern.
         The rule applies only to a call whose modifiers are all among those listed.
@@ -348,7 +339,7 @@ class RuleSet:
         for word in set(re.findall(r"\w+", signature)) - _SIGNATURE_WORDS:
             known = ", ".join(sorted(_SIGNATURE_WORDS))
             raise ValueError(f'"{word}" is no category; the categories are {known}')
-        run = (lambda *_: rule) if isinstance(rule, str) else rule
+        run = (lambda *_: rule) if rule is None or isinstance(rule, str) else rule
         for name in names.split():
             self._rules.setdefault(name, []).append((signature, run, {*modifiers, exp.SafeFunc}))
 
@@ -378,83 +369,6 @@ def _pattern(signature: str) -> re.Pattern[str]:
         choices = "|".join(_CATEGORY_GROUPS.get(name, name) for name in categories.split("|"))
         parts.append(f"(?:(?:{choices}|null) ){word[len(categories) :]}")
     return re.compile("".join(parts))
-
-
-def keep(call: Operation, *operands: Operand) -> None:
-    """The rule for an operation that the target already computes as the engine does."""
-
-
-def calling(name: str) -> EmulationRule:
-    return lambda call, *operands: f"{name}({', '.join(map(str, operands))})"
-
-
-def with_values(body: str, **values: object) -> str:
-    """Names values inside a template, so that each is evaluated once."""
-    return f"invoke(lambda {', '.join(values)}: {body}, {', '.join(map(str, values.values()))})"
-
-
-def strictly(template: str, *operands: object) -> str:
-    """Gives NULL if any operand is NULL, as a STRICT function does."""
-    tests = " AND ".join(f"{operand} IS NOT NULL" for operand in operands)
-    return f"CASE WHEN {tests} THEN {template} END"
-
-
-def negated_if(is_negated: object, test: str) -> str:
-    return f"NOT {test}" if is_negated else test
-
-
-def in_utc(moment: object) -> str:
-    """A TIMESTAMP in UTC. A cast of an instant would follow the time zone of a view's reader."""
-    if isinstance(moment, Operand) and moment.category != "instant":
-        return f"CAST({moment} AS TIMESTAMP)"
-    return f"make_timestamp(epoch_us({moment}))"
-
-
-def as_instant(moment: object) -> str:
-    """The instant of a date or a timestamp in UTC, or of an instant."""
-    return f"make_timestamptz(epoch_us({moment}))"
-
-
-def read_instant(text: object, cast: str = "CAST") -> str:
-    """Reads text as an instant, in UTC unless it has a zone."""
-    has_zone = rf"regexp_matches({text}, ':[\d.]+ ?[-+ZU]')"
-    plain = as_instant(f"{cast}({text} AS TIMESTAMP)")
-    return f"if({has_zone}, {cast}({text} AS TIMESTAMPTZ), {plain})"
-
-
-def stop(reason: str) -> str:
-    """SQL that raises on a value that cannot be emulated, which makes the outcome partial."""
-    return f"error('{reason}')"
-
-
-def stop_if(condition: str, reason: str, value: object) -> str:
-    return f"CASE WHEN {condition} THEN {stop(reason)} ELSE {value} END"
-
-
-def constant_of(node: exp.Expr) -> str | None:
-    if isinstance(node, exp.Neg):
-        inner = constant_of(node.this)
-        return f"-{inner}" if inner and inner[0].isdecimal() else None
-    is_literal = isinstance(node, exp.Literal | exp.RawString | exp.Heredoc)
-    is_escaped = isinstance(node, exp.ByteString) and not node.args.get("is_bytes")
-    return node.name if is_literal or is_escaped else node.meta_get("constant")
-
-
-def may_raise(node: exp.Expr, mark: str = "'napkin: ") -> bool:
-    return any(mark in part.name for part in node.find_all(exp.Var))
-
-
-def make_errors_stable(node: exp.Expr) -> None:
-    """Raises by a bad pattern, since DuckDB takes `error` for volatile in a window's keys."""
-    steady = r"""CAST(invoke(lambda _p: regexp_matches('', _p), '(\1') AS "NULL")"""
-    for part in node.find_all(exp.Var):
-        part.set("this", _ERROR.sub(steady, part.name))
-
-
-def make_errors_casts(node: exp.Expr) -> None:
-    """Raises by a bad cast, since an index's keys may hold neither `error` nor a lambda."""
-    for part in node.find_all(exp.Var):
-        part.set("this", _ERROR.sub(r"""CAST(CAST('\1' AS INT) AS "NULL")""", part.name))
 
 
 def _only(nodes: list[exp.Expr]) -> exp.Expr:

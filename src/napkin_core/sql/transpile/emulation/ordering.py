@@ -3,14 +3,7 @@
 from sqlglot import exp
 
 from napkin_core.sql.analyzer.analysis import Analysis
-from napkin_core.sql.analyzer.scopes import (
-    AnalyzedSelect,
-    Field,
-    FromItem,
-    Projection,
-    Use,
-    VisibleColumn,
-)
+from napkin_core.sql.analyzer.scopes import AnalyzedSelect, Field, Projection, Use, VisibleColumn
 from napkin_core.sql.transpile.nodes import (
     column_ref,
     derived,
@@ -124,14 +117,11 @@ def _collected_rows(node: exp.Expr) -> exp.Expr | None:
 def _choice(analysis: Analysis, query: exp.Expr, is_whole: bool) -> type[OpenChoice] | None:
     selected = analysis.selects.get(id(query))
     relations = selected.scope.relations if selected else []
-    if (is_whole and _regroups(query)) or any(map(_is_regrouped, relations)):
+    sources = ((item.cte.this if item.cte else item.node).unnest() for item in relations)
+    if (is_whole and _regroups(query)) or any(map(_regroups, sources)):
         return OpenChoice
     is_one_scan = len(relations) == 1 and (relations[0].table or relations[0].elements)
     return None if is_one_scan else LikelyChoice
-
-
-def _is_regrouped(relation: FromItem) -> bool:
-    return _regroups((relation.cte.this if relation.cte else relation.node).unnest())
 
 
 def _regroups(query: exp.Expr) -> bool:

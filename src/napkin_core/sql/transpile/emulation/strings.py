@@ -6,16 +6,8 @@ from functools import partial
 
 from sqlglot import exp
 
-from napkin_core.sql.transpile.emulation.operations import (
-    NotEmulated,
-    Operand,
-    Operation,
-    RuleSet,
-    calling,
-    negated_if,
-    stop,
-    strictly,
-)
+from napkin_core.sql.transpile.emulation.operations import NotEmulated, Operand, Operation, RuleSet
+from napkin_core.sql.transpile.emulation.templates import negated_if, stop, strictly
 
 _LOWER = "abcdefghijklmnopqrstuvwxyz"
 TRIMS = {"LEADING": "ltrim", "TRAILING": "rtrim"}
@@ -25,9 +17,9 @@ BY_LOCALE = stop("the case of a letter outside ASCII depends on the locale")
 COMMON_STRINGS = RuleSet()
 COMMON_STRINGS.add("length", "text", "length($0)")
 COMMON_STRINGS.add("strposition", "text text", "strpos($0, $1)")
-COMMON_STRINGS.add("replace", "text text text", calling("replace"))
-COMMON_STRINGS.add("startswith", "text text", calling("starts_with"))
-COMMON_STRINGS.add("endswith", "text text", calling("ends_with"))
+COMMON_STRINGS.add("replace", "text text text", "replace($0, $1, $2)")
+COMMON_STRINGS.add("startswith", "text text", "starts_with($0, $1)")
+COMMON_STRINGS.add("endswith", "text text", "ends_with($0, $1)")
 COMMON_STRINGS.add("md5", "text", "md5($0)")
 
 
@@ -84,18 +76,15 @@ def format_temporal(
                 pieces.append(str(call.text(text)))
         elif piece not in parts:
             raise NotEmulated(f"DuckDB has nothing like the format {piece}")
+        elif parts[piece].startswith("%"):
+            pieces.append(f"strftime({moment}, '{parts[piece]}')")
         else:
-            pieces.append(_format_part(parts[piece]).format(moment))
+            pieces.append(f"CAST({parts[piece].format(moment)} AS TEXT)")
     return f"CASE WHEN {moment} IS NOT NULL THEN {' || '.join(pieces)} END"
 
 
-def _format_part(part: str) -> str:
-    return f"strftime({{0}}, '{part}')" if part.startswith("%") else f"CAST({part} AS TEXT)"
-
-
 def json_path(call: Operation, steps: list[str | int]) -> Operand:
-    if any(isinstance(step, str) and re.search(r'["\\*]|^$', step) for step in steps):
-        raise NotEmulated
+    call.require(not any(isinstance(step, str) and re.search(r'["\\*]|^$', step) for step in steps))
     return call.text("$" + "".join(f'."{s}"' if isinstance(s, str) else f"[{s}]" for s in steps))
 
 

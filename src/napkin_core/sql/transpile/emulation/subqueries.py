@@ -11,8 +11,7 @@ from sqlglot import exp
 
 from napkin_core.sql.analyzer.scopes import AnalyzedSelect
 from napkin_core.sql.parser.routines import Routine
-from napkin_core.sql.transpile.emulation.operations import may_raise
-from napkin_core.sql.transpile.emulation.templates import bound_once, spliced
+from napkin_core.sql.transpile.emulation.templates import bound_once, may_raise, spliced
 from napkin_core.sql.transpile.nodes import (
     column_ref,
     derived,

@@ -1,4 +1,7 @@
-"""Templates: SQL text with placeholders, `$0` and so on, which are filled with nodes."""
+"""Templates are SQL text with placeholders, `$0` and so on, which are filled with nodes.
+
+The snippets that rules build templates from are here too.
+"""
 
 import re
 from collections import Counter
@@ -20,6 +23,7 @@ _MOST_REPEATED = 200
 _PLACEHOLDER = re.compile(r"\$(\d+)")
 _TAKES_ONLY_VALUES = re.compile(r"\b(lambda |try\()")
 """Aggregates, windows and subqueries may not stand inside these."""
+ERROR_CALL = re.compile(r"error\('([^']*)'\)")
 
 
 def spliced(*parts: str | exp.Expr) -> exp.Expr:
@@ -104,3 +108,65 @@ def is_cheap(node: exp.Expr) -> bool:
 def _bracketed(node: exp.Expr) -> exp.Expr:
     is_whole = isinstance(node, exp.Column | exp.Literal | exp.Paren | exp.Anonymous | exp.Var)
     return node if is_whole else exp.Paren(this=node)
+
+
+def with_values(body: str, **values: object) -> str:
+    """Names values inside a template, so that each is evaluated once."""
+    return f"invoke(lambda {', '.join(values)}: {body}, {', '.join(map(str, values.values()))})"
+
+
+def strictly(template: str, *operands: object) -> str:
+    """Gives NULL if any operand is NULL, as a STRICT function does."""
+    tests = " AND ".join(f"{operand} IS NOT NULL" for operand in operands)
+    return f"CASE WHEN {tests} THEN {template} END"
+
+
+def negated_if(is_negated: object, test: str) -> str:
+    return f"NOT {test}" if is_negated else test
+
+
+def as_instant(moment: object) -> str:
+    """The instant of a date or a timestamp in UTC, or of an instant."""
+    return f"make_timestamptz(epoch_us({moment}))"
+
+
+def read_instant(text: object, cast: str = "CAST") -> str:
+    """Reads text as an instant, in UTC unless it has a zone."""
+    has_zone = rf"regexp_matches({text}, ':[\d.]+ ?[-+ZU]')"
+    plain = as_instant(f"{cast}({text} AS TIMESTAMP)")
+    return f"if({has_zone}, {cast}({text} AS TIMESTAMPTZ), {plain})"
+
+
+def stop(reason: str) -> str:
+    """SQL that raises on a value that cannot be emulated, which makes the outcome partial."""
+    return f"error('{reason}')"
+
+
+def stop_if(condition: str, reason: str, value: object) -> str:
+    return f"CASE WHEN {condition} THEN {stop(reason)} ELSE {value} END"
+
+
+def constant_of(node: exp.Expr) -> str | None:
+    if isinstance(node, exp.Neg):
+        inner = constant_of(node.this)
+        return f"-{inner}" if inner and inner[0].isdecimal() else None
+    is_literal = isinstance(node, exp.Literal | exp.RawString | exp.Heredoc)
+    is_escaped = isinstance(node, exp.ByteString) and not node.args.get("is_bytes")
+    return node.name if is_literal or is_escaped else node.meta_get("constant")
+
+
+def may_raise(node: exp.Expr, mark: str = "'napkin: ") -> bool:
+    return any(mark in part.name for part in node.find_all(exp.Var))
+
+
+def make_errors_stable(node: exp.Expr) -> None:
+    """Raises by a bad pattern, since DuckDB takes `error` for volatile in a window's keys."""
+    steady = r"""CAST(invoke(lambda _p: regexp_matches('', _p), '(\1') AS "NULL")"""
+    for part in node.find_all(exp.Var):
+        part.set("this", ERROR_CALL.sub(steady, part.name))
+
+
+def make_errors_casts(node: exp.Expr) -> None:
+    """Raises by a bad cast, since an index's keys may hold neither `error` nor a lambda."""
+    for part in node.find_all(exp.Var):
+        part.set("this", ERROR_CALL.sub(r"""CAST(CAST('\1' AS INT) AS "NULL")""", part.name))

@@ -16,9 +16,8 @@ from napkin_core.sql.transpile.emulation.operations import (
     NotEmulated,
     Operation,
     RuleSet,
-    category_of,
-    constant_of,
 )
+from napkin_core.sql.transpile.emulation.templates import constant_of
 from napkin_core.sql.transpile.expressions import transpile_operation
 from napkin_core.sql.transpile.portable.aggregates import AGGREGATES
 from napkin_core.sql.transpile.portable.casts import CASTS
@@ -60,11 +59,11 @@ def _literal(transpiler: Transpiler, node: exp.Expr) -> None:
     found, text = transpiler.types[id(node)], constant_of(node)
     if not node.is_number:
         transpiler.replace(node, lambda: exp.Literal.string(text))
-    elif category_of(found) == "decimal" and transpiler.target.dynamic_types:
+    elif found.category == "decimal" and transpiler.target.dynamic_types:
         if len(node.name.replace(".", "").strip("0")) > 15:
             transpiler.note_gap(node, "SQLite keeps only 15 digits of this number")
-    elif category_of(found) != "int" and found.kind != transpiler.target.fraction_type:
-        kind = DOUBLE if category_of(found) == "float" else SqlType("DECIMAL")
+    elif found.category != "int" and found.kind != transpiler.target.fraction_type:
+        kind = DOUBLE if found.category == "float" else SqlType("DECIMAL")
         transpiler.replace_by_cast(node, kind).meta["constant"] = text
 
 
@@ -91,8 +90,7 @@ def _check_types(call: Operation) -> None:
         return
     if "CHAR" in kinds:
         is_bare = all(o.quoted is None or o.quoted == o.quoted.rstrip() for o in call.args)
-        if call.name not in ("eq", "neq", "in", "length", "trim", "min", "max") or not is_bare:
-            raise NotEmulated
+        call.require(call.name in ("eq", "neq", "in", "length", "trim", "min", "max") and is_bare)
     if "FLOAT" in kinds and call.target.type_synonyms.get("FLOAT") == "DOUBLE":
         is_integer_test = call.type.kind == "BOOLEAN" and "int" in (o.category for o in call.args)
         if call.name not in ("min", "max", "coalesce", "case") and not is_integer_test:

@@ -2,15 +2,8 @@
 
 from sqlglot import exp
 
-from napkin_core.sql.transpile.emulation.core import SPREADS, window_function
-from napkin_core.sql.transpile.emulation.operations import (
-    AGGREGATE,
-    NotEmulated,
-    Operand,
-    Operation,
-    RuleSet,
-    category_of,
-)
+from napkin_core.sql.transpile.emulation.core import AGGREGATE, SPREADS, window_function
+from napkin_core.sql.transpile.emulation.operations import NotEmulated, Operand, Operation, RuleSet
 from napkin_core.sql.transpile.portable.comparisons import unify_operands, with_collation
 from napkin_core.sql.transpile.portable.conversions import as_number, cast
 from napkin_core.sql.transpile.portable.numbers import decimal_quotient, within_digits
@@ -65,8 +58,7 @@ def _decimal_sum(call: Operation, value: Operand) -> str:
 
 
 def _number(call: Operation, value: Operand) -> str:
-    if value.category == "bool" and not call.dialect.sums_booleans:
-        raise NotEmulated
+    call.require(value.category != "bool" or call.dialect.sums_booleans)
     return as_number(call.transpiler, value, BIGINT) if value.category == "bool" else str(value)
 
 
@@ -78,16 +70,15 @@ def _sum(call: Operation, value: Operand) -> str:
     if value.category in ("float", "decimal"):
         return str(_aggregate(call, "sum", as_number(call.transpiler, value, DOUBLE)))
     found = _aggregate(call, "sum", _number(call, value))
-    is_cast = category_of(call.type) == "int" and call.target.unbounded_decimals
+    is_cast = call.type.category == "int" and call.target.unbounded_decimals
     return cast(call.transpiler, found, BIGINT) if is_cast else str(found)
 
 
 @AGGREGATES.on("avg", "number|bool", *_UNORDERED)
 def _mean(call: Operation, value: Operand) -> str:
-    if category_of(call.type) == "float":
+    if call.type.category == "float":
         return str(_aggregate(call, "avg", cast(call.transpiler, _number(call, value), DOUBLE)))
-    if category_of(call.type) != "decimal":
-        raise NotEmulated
+    call.require(call.type.category == "decimal")
     is_decimal = value.category == "decimal"
     total = _decimal_sum(call, value) if is_decimal else _aggregate(call, "sum", value)
     return decimal_quotient(call, total, f"nullif({_aggregate(call, 'count', value)}, 0)")
@@ -107,8 +98,7 @@ def _of_booleans(call: Operation, value: Operand) -> str:
 
 @AGGREGATES.on("stddev stddevsamp stddevpop variance variancepop", "number", *_UNORDERED)
 def _spread(call: Operation, value: Operand) -> Operand:
-    if category_of(call.type) != "float" or call.target.dynamic_types:
-        raise NotEmulated
+    call.require(call.type.category == "float" and not call.target.dynamic_types)
     return _aggregate(call, SPREADS[call.name], as_number(call.transpiler, value, DOUBLE))
 
 
@@ -124,8 +114,7 @@ def _string_agg(call: Operation, value: Operand, separator: Operand | None = Non
 
 @AGGREGATES.on("arrayagg", "plain", exp.Filter, exp.Order)
 def _array_agg(call: Operation, value: Operand) -> Operand:
-    if not (call.dialect.is_duckdb and "array_agg" in call.target.syntax.functions):
-        raise NotEmulated
+    call.require(call.dialect.is_duckdb and "array_agg" in call.target.syntax.functions)
     return call.aggregate("array_agg", value)
 
 
@@ -136,8 +125,7 @@ def _lag_or_lead(call: Operation, value: Operand, *more: Operand) -> Operand:
     if len(more) < 2:
         call.scale = value.scale
         return call.aggregate(call.name, value, *more)
-    if value.category != more[1].category and more[1].category not in ("int", "text", "null"):
-        raise NotEmulated
+    call.require(value.category == more[1].category or more[1].category in ("int", "text", "null"))
     is_rounded = (more[1].scale or 0) > (value.scale or 0) and value.category != "float"
     if is_rounded and call.dialect.is_duckdb:
         raise NotEmulated("DuckDB rounds the default to the decimals of the value")

@@ -1,14 +1,6 @@
 """Portable rules for casts. Text is read only in the forms that every engine reads alike."""
 
-from napkin_core.sql.transpile.emulation.operations import (
-    NUMERIC,
-    TEMPORAL,
-    NotEmulated,
-    Operand,
-    Operation,
-    RuleSet,
-    category_of,
-)
+from napkin_core.sql.transpile.emulation.operations import NotEmulated, Operand, Operation, RuleSet
 from napkin_core.sql.transpile.portable.conversions import (
     TYPES,
     as_number,
@@ -19,7 +11,7 @@ from napkin_core.sql.transpile.portable.conversions import (
     typed_literal,
 )
 from napkin_core.sql.transpile.portable.numbers import in_range, rounded_decimal, whole_float
-from napkin_core.sql.types.sql_type import DOUBLE, TEXT, SqlType
+from napkin_core.sql.types.sql_type import DOUBLE, NUMERIC, TEMPORAL, TEXT, SqlType
 
 CASTS = RuleSet()
 
@@ -41,7 +33,7 @@ _READABLE_ON_SQLITE = {
 
 @CASTS.on("cast", "any")
 def _cast(call: Operation, value: Operand) -> str:
-    target, to = category_of(call.type), call.option("to")
+    target, to = call.type.category, call.option("to")
     if call.option("format") or (to.expressions and target != "decimal"):
         raise NotEmulated
     is_text = target == "text" and to.is_type("text", "varchar")
@@ -61,8 +53,7 @@ def _cast(call: Operation, value: Operand) -> str:
         return as_number(call.transpiler, value, call.type)
     if (value.category, target) == ("int", "bool"):
         return f"{value} <> 0"
-    if value.type != call.type:
-        raise NotEmulated
+    call.require(value.type == call.type)
     return str(value)
 
 
@@ -79,21 +70,19 @@ def as_text(call: Operation, value: Operand) -> str:
         return cast(call.transpiler, cast(call.transpiler, value, value.type), TEXT)
     if value.category == "date" and call.target.syntax.date_as_text:
         return call.target.syntax.date_as_text.format(value)
-    if value.category not in ("int", "date", "uuid", "null"):
-        raise NotEmulated
+    call.require(value.category in ("int", "date", "uuid", "null"))
     return cast(call.transpiler, value, TEXT)
 
 
 def read_text(call: Operation, value: Operand, target: SqlType) -> str:
     """Reads text as a number, a date or a timestamp."""
-    category, engine = category_of(target), call.target
+    category, engine = target.category, call.target
     if value.quoted is not None:
         return typed_literal(call.transpiler, value.quoted, target)
     if category == "instant":
         in_utc = read_text(call, value, TYPES["timestamp"])
         return convert_temporal(call.transpiler, in_utc, "timestamp", category)
-    if category not in _PATTERNS or not (engine.dynamic_types or "~" in engine.syntax.functions):
-        raise NotEmulated
+    call.require(category in _PATTERNS and (engine.dynamic_types or "~" in engine.syntax.functions))
     is_readable = f"{value} ~ '^{_PATTERNS[category]}$'"
     found = cast(call.transpiler, value, target)
     if engine.dynamic_types:
@@ -105,16 +94,16 @@ def read_text(call: Operation, value: Operand, target: SqlType) -> str:
 
 
 def _from_text(call: Operation, value: Operand) -> str:
-    if category_of(call.type) == "int":
+    if call.type.category == "int":
         number = cast(call.transpiler, read_text(call, value, call.type), call.type)
         return in_range(call, number, call.type)
-    if category_of(call.type) != "decimal":
+    if call.type.category != "decimal":
         return read_text(call, value, call.type)
     return _as_decimal(call, read_text(call, value, call.type._replace(size=())))
 
 
 def _between_numbers(call: Operation, value: Operand) -> str:
-    target, on_sqlite = category_of(call.type), call.target.dynamic_types
+    target, on_sqlite = call.type.category, call.target.dynamic_types
     if target == "float":
         return cast(call.transpiler, value, call.type)
     if target == "decimal":

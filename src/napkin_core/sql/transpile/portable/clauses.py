@@ -6,14 +6,12 @@ from sqlglot import exp
 
 from napkin_core.sql.analyzer.scopes import FromItem, Output
 from napkin_core.sql.transpile.emulation.clauses import aligned_values, check_clauses
-from napkin_core.sql.transpile.emulation.operations import (
-    NUMERIC,
-    NotEmulated,
-    Operand,
-    category_of,
+from napkin_core.sql.transpile.emulation.operations import NotEmulated, Operand
+from napkin_core.sql.transpile.emulation.templates import (
     constant_of,
+    filled_by_copies,
+    filled_verbatim,
 )
-from napkin_core.sql.transpile.emulation.templates import filled_by_copies, filled_verbatim
 from napkin_core.sql.transpile.nodes import (
     column_ref,
     derived,
@@ -26,7 +24,7 @@ from napkin_core.sql.transpile.nodes import (
 )
 from napkin_core.sql.transpile.portable.conversions import coerced, raise_error
 from napkin_core.sql.transpile.transpiler import Transpiler
-from napkin_core.sql.types.sql_type import NULL, SqlType
+from napkin_core.sql.types.sql_type import NULL, NUMERIC, SqlType
 
 
 def refuse(transpiler: Transpiler, node: exp.Expr, what: str) -> None:
@@ -46,7 +44,7 @@ def check_join(transpiler: Transpiler, join: exp.Join) -> None:
     if join.method in ("ASOF", "POSITIONAL") or join.args.get("match_condition"):
         refuse(transpiler, join, "this join")
     for keys in transpiler.analysis.join_keys.get(id(join), ()):
-        categories = {category_of(key.field.type) for key in keys} - {"null"}
+        categories = {key.field.type.category for key in keys} - {"null"}
         if len(categories) > 1 and not categories <= set(NUMERIC):
             refuse(transpiler, join, "a join on columns of these two types")
 
@@ -104,11 +102,11 @@ def _check_one_row(transpiler: Transpiler, query: exp.Expr, output: Output) -> N
 def transpile_sort_key(transpiler: Transpiler, key: exp.Ordered) -> None:
     """Text sorts by its bytes, whatever the locale of a PostgreSQL database."""
     found = transpiler.key_type(key.this)
-    if found and category_of(found) in ("array", "struct", "json"):
+    if found and found.category in ("array", "struct", "json"):
         refuse(transpiler, key, "this order")
     if transpiler.target.value_tables and key.parent and isinstance(key.parent.parent, exp.Window):
         _place_nulls(transpiler, key, key.parent)
-    if found and category_of(found) == "text" and transpiler.target.syntax.collates_by_locale:
+    if found and found.category == "text" and transpiler.target.syntax.collates_by_locale:
         if key.parent and isinstance(key.parent.parent, exp.Query):
             key.meta["is_text"] = True
         else:

@@ -11,24 +11,15 @@ from napkin_core.sql.transpile.emulation.coercion import (
     edit_operands,
     short_circuit,
 )
-from napkin_core.sql.transpile.emulation.operations import (
-    NUMERIC,
-    TEMPORAL,
-    NotEmulated,
-    Operand,
-    Operation,
-    RuleSet,
-    category_of,
-    keep,
-    strictly,
-)
+from napkin_core.sql.transpile.emulation.operations import NotEmulated, Operand, Operation, RuleSet
+from napkin_core.sql.transpile.emulation.templates import strictly
 from napkin_core.sql.transpile.portable.conversions import RAISES_ON_SQLITE, coerced
-from napkin_core.sql.types.sql_type import BIGINT, DOUBLE, NULL, SqlType
+from napkin_core.sql.types.sql_type import BIGINT, DOUBLE, NULL, NUMERIC, TEMPORAL, SqlType
 
 COMPARISONS = RuleSet()
 COMPARISONS.add("and or", "bool bool", partial(short_circuit, RAISES_ON_SQLITE))
-COMPARISONS.add("not", "bool", keep)
-COMPARISONS.add("exists grouping", "any*", keep)
+COMPARISONS.add("not", "bool", None)
+COMPARISONS.add("exists grouping", "any*", None)
 
 _BY_ORDER = ("gt", "gte", "lt", "lte", "between", "greatest", "least", "min", "max")
 _COMPARABLE = (*NUMERIC, *TEMPORAL, "text", "bool", "uuid", "bytes", "null")
@@ -43,10 +34,9 @@ def with_collation(call: Operation, value: object, category: str) -> str:
 
 def unify_operands(call: Operation, operands: Sequence[Operand], is_compared: bool) -> list[str]:
     target = _common_type(call, operands)
-    category = category_of(target)
+    category = target.category
     if category not in _COMPARABLE and (is_compared or not target.is_known):
-        if not (category in ("time", "interval") and call.target.syntax.has_intervals):
-            raise NotEmulated
+        call.require(category in ("time", "interval") and call.target.syntax.has_intervals)
     values = [(coerced(call.transpiler, each, target), each.category) for each in operands]
     return [sql if own == "null" else with_collation(call, sql, category) for sql, own in values]
 
@@ -83,7 +73,7 @@ def _compare(call: Operation, value: Operand, *others: Operand) -> None:
         raise NotEmulated
     found = output.fields[0].type
     own, theirs = unify_operands(call, [value, Operand(0, found)], True)
-    if category_of(found) in TEMPORAL and theirs != "$0":
+    if found.category in TEMPORAL and theirs != "$0":
         raise NotEmulated
     call.edit(value, own)
 
@@ -91,8 +81,7 @@ def _compare(call: Operation, value: Operand, *others: Operand) -> None:
 @COMPARISONS.on("is", "any bool")
 def _is(call: Operation, value: Operand, other: Operand) -> None:
     is_boolean = isinstance(other.node, exp.Boolean) and value.category in ("bool", "null")
-    if value.category == "struct" or not (is_boolean or isinstance(other.node, exp.Null)):
-        raise NotEmulated
+    call.require(value.category != "struct" and (is_boolean or isinstance(other.node, exp.Null)))
 
 
 def _keep_scale(call: Operation, operands: Sequence[Operand]) -> None:
@@ -139,7 +128,6 @@ def _extreme(call: Operation, *operands: Operand) -> str:
 @COMPARISONS.on("min max", "plain plain plain*")
 def _of_several(call: Operation, *operands: Operand) -> str:
     """SQLite's MIN and MAX of several values are LEAST and GREATEST."""
-    if not call.dialect.dynamic_types:
-        raise NotEmulated
+    call.require(call.dialect.dynamic_types)
     call.name = "greatest" if call.name == "max" else "least"
     return str(_extreme(call, *operands))

@@ -5,15 +5,9 @@ from datetime import UTC, date, datetime
 from decimal import Decimal
 
 from napkin_core.sql.transpile.emulation.coercion import CLOCK, DAY
-from napkin_core.sql.transpile.emulation.operations import (
-    NUMERIC,
-    TEMPORAL,
-    NotEmulated,
-    Operand,
-    category_of,
-)
+from napkin_core.sql.transpile.emulation.operations import NotEmulated, Operand
 from napkin_core.sql.transpile.transpiler import Transpiler
-from napkin_core.sql.types.sql_type import BIGINT, DOUBLE, SqlType
+from napkin_core.sql.types.sql_type import BIGINT, DOUBLE, NUMERIC, TEMPORAL, SqlType
 
 TYPES = dict(zip(TEMPORAL, map(SqlType, ["DATE", "TIMESTAMP", "TIMESTAMPTZ"]), strict=True))
 
@@ -32,10 +26,10 @@ _ON_SQLITE = {
 
 
 def cast(transpiler: Transpiler, value: object, target: SqlType) -> str:
-    if category_of(target) == "int" and target.kind not in ("SMALLINT", "INT"):
+    if target.category == "int" and target.kind not in ("SMALLINT", "INT"):
         target = BIGINT
     name = target.sql(transpiler.target)
-    if category_of(target) == "decimal" and not target.size and transpiler.target.bounded_decimals:
+    if target.category == "decimal" and not target.size and transpiler.target.bounded_decimals:
         # On such an engine a bare DECIMAL has no decimals.
         raise NotEmulated
     return f"CAST({value} AS {name})"
@@ -65,7 +59,7 @@ def convert_temporal(transpiler: Transpiler, value: object, source: str, target:
 
 def as_number(transpiler: Transpiler, value: Operand, target: SqlType) -> str:
     """Casts a number or a boolean to a numeric type that holds it."""
-    category = category_of(target)
+    category = target.category
     if category == "decimal" and value.constant and value.category != "text":
         return value.constant if transpiler.target.fraction_type == "DECIMAL" else str(value)
     if transpiler.target.dynamic_types:
@@ -82,7 +76,7 @@ def as_number(transpiler: Transpiler, value: Operand, target: SqlType) -> str:
 
 def coerced(transpiler: Transpiler, value: Operand, target: SqlType) -> str:
     """Makes the cast that the dialect's own engine makes implicitly."""
-    category = category_of(target)
+    category = target.category
     if value.category == "null" or category == "null":
         return str(value)
     if value.quoted is not None and category != "text":
@@ -102,7 +96,7 @@ def coerced(transpiler: Transpiler, value: Operand, target: SqlType) -> str:
 
 def typed_literal(transpiler: Transpiler, text: str, target: SqlType) -> str:
     """A quoted literal that stands for another type. It is read here, and written anew."""
-    category = category_of(target)
+    category = target.category
     if category == "bool" and text.lower() in _BOOLEANS:
         return _BOOLEANS[text.lower()]
     if category == "int" and re.fullmatch(r"-?\d{1,18}", text, re.A):

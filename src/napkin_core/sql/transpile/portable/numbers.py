@@ -4,14 +4,8 @@ import re
 
 from sqlglot import exp
 
-from napkin_core.sql.transpile.emulation.core import SIGNS
-from napkin_core.sql.transpile.emulation.operations import (
-    NotEmulated,
-    Operand,
-    Operation,
-    RuleSet,
-    category_of,
-)
+from napkin_core.sql.transpile.emulation.core import SIGNS, keep_scale
+from napkin_core.sql.transpile.emulation.operations import NotEmulated, Operand, Operation, RuleSet
 from napkin_core.sql.transpile.portable.conversions import (
     as_number,
     cast,
@@ -22,6 +16,7 @@ from napkin_core.sql.transpile.portable.conversions import (
 from napkin_core.sql.types.sql_type import BIGINT, DOUBLE, SqlType
 
 ARITHMETIC = RuleSet()
+ARITHMETIC.add("neg abs", "number", keep_scale)
 MATHEMATICS = RuleSet()
 _BITS = {"SMALLINT": 16, "INT": 32}
 _EXACT_STEPS = (exp.Add, exp.Sub, exp.Mul)
@@ -32,7 +27,7 @@ def _result_type(call: Operation, *operands: Operand) -> SqlType:
     if call.dialect.dynamic_types:
         is_whole = all(operand.category in ("int", "bool", "null") for operand in operands)
         return BIGINT if is_whole else DOUBLE
-    if any(operand.category == "bool" for operand in operands) or category_of(call.type) == "other":
+    if any(operand.category == "bool" for operand in operands) or call.type.category == "other":
         raise NotEmulated
     return call.type
 
@@ -65,10 +60,10 @@ def _combine(call: Operation, left: Operand, right: Operand) -> str | None:
     found = _result_type(call, left, right)
     one, two = (as_number(call.transpiler, operand, found) for operand in (left, right))
     value = f"{one} {SIGNS[call.name]} {two}"
-    if category_of(found) == "decimal":
+    if found.category == "decimal":
         return _decimal(call, value, left, right)
     call.has_exact_type = True
-    if category_of(found) == "int" and call.target.dynamic_types and not _is_inner_step(call):
+    if found.category == "int" and call.target.dynamic_types and not _is_inner_step(call):
         return in_range(call, value, found)
     call.edit(left, one)
     call.edit(right, two)
@@ -118,17 +113,16 @@ def _divide(call: Operation, left: Operand, right: Operand) -> str:
     if call.dialect.dynamic_types and found == DOUBLE:
         if all(o.category != "float" or o.node.meta_get("is_mixed") for o in (left, right)):
             raise NotEmulated("SQLite may hold these numbers as integers")
-    if call.name == "intdiv" and (category_of(found) != "int" or categories - {"int", "null"}):
+    if call.name == "intdiv" and (found.category != "int" or categories - {"int", "null"}):
         raise NotEmulated
-    if category_of(found) == "float" and "float" not in categories:
+    if found.category == "float" and "float" not in categories:
         is_known = call.dialect.portable_functions and not call.dialect.integer_division
-        if not (call.dialect.float_quotients or is_known):
-            raise NotEmulated
+        call.require(call.dialect.float_quotients or is_known)
     top, bottom = as_number(call.transpiler, left, found), _divisor(call, left, right, found)
-    if category_of(found) == "decimal":
+    if found.category == "decimal":
         return decimal_quotient(call, top, bottom)
     call.has_exact_type = True
-    if category_of(found) == "int":
+    if found.category == "int":
         return call.target.syntax.whole_quotient.format(top, bottom)
     return f"{top} / {bottom}"
 
@@ -153,13 +147,7 @@ def _remainder(call: Operation, left: Operand, right: Operand) -> str:
 
 @ARITHMETIC.on("mod", "decimal exact")
 def _decimal_remainder(call: Operation, left: Operand, right: Operand) -> None:
-    if not call.target.unbounded_decimals or call.dialect.dynamic_types:
-        raise NotEmulated
-
-
-@ARITHMETIC.on("neg abs", "number")
-def _signed(call: Operation, value: Operand) -> None:
-    call.scale = value.scale
+    call.require(call.target.unbounded_decimals and not call.dialect.dynamic_types)
 
 
 def rounded_decimal(call: Operation, value: object, places: int) -> str:
@@ -172,8 +160,7 @@ def rounded_decimal(call: Operation, value: object, places: int) -> str:
 def whole_float(call: Operation, value: object, is_to_even: bool) -> str:
     """The nearest whole number, as a float."""
     way = call.target.syntax.rounds_floats
-    if way is None:
-        raise NotEmulated
+    call.require(way is not None)
     if way == "to even" and not is_to_even:
         return cast(call.transpiler, f"round(CAST(CAST({value} AS TEXT) AS NUMERIC))", DOUBLE)
     if way == "to even" or not is_to_even:
@@ -185,9 +172,8 @@ def whole_float(call: Operation, value: object, is_to_even: bool) -> str:
 @MATHEMATICS.on("round", "number int?")
 def _round(call: Operation, value: Operand, digits: Operand | None = None) -> str:
     places = digits.integer() if digits else 0
-    if not 0 <= places <= 12:
-        raise NotEmulated
-    if category_of(call.type) != "float":
+    call.require(0 <= places <= 12)
+    if call.type.category != "float":
         call.scale = min(places, places if value.scale is None else value.scale)
         return str(value) if value.category == "int" else rounded_decimal(call, value, places)
     number = as_number(call.transpiler, value, DOUBLE)
@@ -195,8 +181,7 @@ def _round(call: Operation, value: Operand, digits: Operand | None = None) -> st
         return _round_as_sqlite(call, number, places)
     if not places:
         return whole_float(call, number, is_to_even=call.dialect.rounds_floats_to_even)
-    if call.dialect.rounds_floats_to_even or places > 7:
-        raise NotEmulated
+    call.require(not call.dialect.rounds_floats_to_even and places <= 7)
     return f"{_scaled_whole(call, number, f'1e{places}')} / 1e{places}"
 
 
@@ -215,8 +200,7 @@ def _scaled_whole(call: Operation, number: str, factor: str) -> str:
 
 def _round_as_sqlite(call: Operation, number: str, places: int) -> str:
     """SQLite's versions differ on a half that a float cannot hold exactly."""
-    if not call.target.unbounded_decimals:
-        raise NotEmulated
+    call.require(call.target.unbounded_decimals)
     digits = f"CAST({number} AS NUMERIC)"
     is_near = f"abs({digits} * {10**places}) % 1 = 0.5 AND {digits} * {2**13} % 1 <> 0"
     error = raise_error(call.transpiler, "a float is all but a half", number, DOUBLE)
@@ -226,16 +210,15 @@ def _round_as_sqlite(call: Operation, number: str, places: int) -> str:
 
 @MATHEMATICS.on("ceil floor sign", "number")
 def _to_whole(call: Operation, value: Operand) -> str:
-    call.scale = 0 if category_of(call.type) == "decimal" else None
+    call.scale = 0 if call.type.category == "decimal" else None
     found = f"{call.name}({value})"
-    return cast(call.transpiler, found, call.type) if category_of(call.type) != "decimal" else found
+    return cast(call.transpiler, found, call.type) if call.type.category != "decimal" else found
 
 
 @MATHEMATICS.on("sqrt ln exp", "number")
 @MATHEMATICS.on("pow", "number number")
 def _of_floats(call: Operation, *operands: Operand) -> str:
-    if category_of(call.type) != "float":
-        raise NotEmulated
+    call.require(call.type.category == "float")
     values = [coerced(call.transpiler, operand, DOUBLE) for operand in operands]
     value = f"{'power' if call.name == 'pow' else call.name}({', '.join(values)})"
     outside = _DOMAINS.get(call.name, "{0} < 0 AND {1} <> round({1}) OR {0} = 0 AND {1} < 0")

@@ -23,20 +23,16 @@ _MAY_CHANGE = {
 """The characters outside ASCII that may have another case."""
 
 
-def _int(call: Operation, value: Operand) -> str:
-    is_bare = value.constant is not None or not call.target.syntax.needs_exact_types
-    return str(value) if is_bare else cast(call.transpiler, value, SqlType("INT"))
-
-
 def _at_least(call: Operation, value: Operand, least: int) -> str:
     """Each engine has its own way with a position before the start, or a negative length."""
-    if value.constant is not None and value.integer() < least:
-        raise NotEmulated
     if value.constant is not None:
+        call.require(value.integer() >= least)
         return str(value)
     reason = f"a position or a length is below {least}"
     error = raise_error(call.transpiler, reason, value, SqlType("INT"))
-    return f"CASE WHEN {value} < {least} THEN {error} ELSE {_int(call, value)} END"
+    is_cast = call.target.syntax.needs_exact_types
+    number = cast(call.transpiler, value, SqlType("INT")) if is_cast else value
+    return f"CASE WHEN {value} < {least} THEN {error} ELSE {number} END"
 
 
 def _substring_of(call: Operation, *parts: object) -> str:
@@ -124,23 +120,20 @@ def _concat_with(call: Operation, separator: Operand, *operands: Operand) -> str
 @STRINGS.on("md5 reverse", "text")
 def _of_one_text(call: Operation, value: Operand) -> str:
     is_different = call.name == "reverse" and call.dialect.is_duckdb
-    if is_different or call.name not in call.target.syntax.functions:
-        raise NotEmulated
+    call.require(not is_different and call.name in call.target.syntax.functions)
     return f"{call.name}({value})"
 
 
 @STRINGS.on("splitpart", "text text int")
 def _split_part(call: Operation, value: Operand, separator: Operand, position: Operand) -> str:
-    if "split_part" not in call.target.syntax.functions or not separator.literal():
-        raise NotEmulated
+    call.require("split_part" in call.target.syntax.functions and separator.literal())
     return f"split_part({value}, {separator}, {_at_least(call, position, 1)})"
 
 
 @STRINGS.on("pad", "text int text?")
 def _pad(call: Operation, value: Operand, length: Operand, filling: Operand | None = None) -> str:
     text = filling.literal() if filling else " "
-    if not text or not 0 <= length.integer() <= 1000:
-        raise NotEmulated
+    call.require(text and 0 <= length.integer() <= 1000)
     if not call.target.dynamic_types:
         name = "lpad" if call.option("is_left") else "rpad"
         return f"{name}({value}, {length}, {call.text(text)})"
@@ -165,8 +158,7 @@ def _like(call: Operation, value: Operand, pattern: Operand) -> str:
         engine = call.target.title
         raise NotEmulated(f"{engine} has another way with this pattern; it must be a literal")
     pieces = re.findall(f"(?s){re.escape(escape)}.|." if escape else "(?s).", pattern.quoted)
-    if escape in pieces:
-        raise NotEmulated
+    call.require(escape not in pieces)
     if call.target.dynamic_types and not ignores_case:
         # SQLite's LIKE ignores case, and its GLOB does not.
         signs = {"%": "*", "_": "?"}
@@ -175,7 +167,6 @@ def _like(call: Operation, value: Operand, pattern: Operand) -> str:
     text = "".join(p if p in "%_" else re.sub(r"[%_\\]", r"\\\g<0>", p[-1]) for p in pieces)
     if call.target.dynamic_types:
         return f"{negation}({value} LIKE {call.text(text)} ESCAPE '\\')"
-    if call.dialect.dynamic_types:
-        raise NotEmulated
+    call.require(not call.dialect.dynamic_types)
     subject = f"lower({value})" if ignores_case else value
     return f"{negation}({subject} LIKE {call.text(text.lower() if ignores_case else text)})"

@@ -5,15 +5,8 @@ import re
 from sqlglot import exp
 
 from napkin_core.sql.syntax import TO_CHAR_CODES
-from napkin_core.sql.transpile.emulation.operations import (
-    TEMPORAL,
-    NotEmulated,
-    Operand,
-    Operation,
-    RuleSet,
-    category_of,
-    constant_of,
-)
+from napkin_core.sql.transpile.emulation.operations import NotEmulated, Operand, Operation, RuleSet
+from napkin_core.sql.transpile.emulation.templates import constant_of
 from napkin_core.sql.transpile.portable.casts import read_text
 from napkin_core.sql.transpile.portable.conversions import (
     TYPES,
@@ -21,7 +14,7 @@ from napkin_core.sql.transpile.portable.conversions import (
     convert_temporal,
     raise_error,
 )
-from napkin_core.sql.types.sql_type import BIGINT, DOUBLE, TEXT
+from napkin_core.sql.types.sql_type import BIGINT, DOUBLE, TEMPORAL, TEXT
 
 DATES = RuleSet()
 
@@ -47,9 +40,8 @@ def _wall_clock(call: Operation, value: Operand) -> str:
 
 
 def _result(call: Operation, wall_clock: str) -> str:
-    if category_of(call.type) not in TEMPORAL:
-        raise NotEmulated
-    return convert_temporal(call.transpiler, f"({wall_clock})", "timestamp", category_of(call.type))
+    call.require(call.type.category in TEMPORAL)
+    return convert_temporal(call.transpiler, f"({wall_clock})", "timestamp", call.type.category)
 
 
 def _without_sqlite_fraction(call: Operation, moment: str) -> str:
@@ -66,8 +58,7 @@ def _word(node: exp.Expr | None) -> str:
 
 def _shifted(call: Operation, moment: str, amount: object, unit: str) -> str:
     unit, times = _MULTIPLES.get(unit, (unit, 1))
-    if unit not in _UNITS:
-        raise NotEmulated
+    call.require(unit in _UNITS)
     amount = f"({amount} * {times})" if times > 1 else f"({amount})"
     if call.target.dynamic_types and unit == "month":
         # The days that a short month lacks would run over into the next.
@@ -88,8 +79,7 @@ def _in_calendar(call: Operation, moved: str, moment: object, amount: object) ->
 
 def _span(call: Operation, node: exp.Expr) -> tuple[object, str]:
     """The amount and the unit of an interval that has only one."""
-    if not isinstance(node, exp.Interval):
-        raise NotEmulated
+    call.require(isinstance(node, exp.Interval))
     text, unit = constant_of(node.this), node.args.get("unit")
     if text is None and (amount := call.operand(node.this)).category == "int":
         return amount, _word(unit)
@@ -107,8 +97,7 @@ def _has_intervals(call: Operation) -> bool:
 @DATES.on("mul", "int interval")
 @DATES.on("mul", "interval int")
 def _multiply(call: Operation, *_: Operand) -> None:
-    if not _has_intervals(call):
-        raise NotEmulated
+    call.require(_has_intervals(call))
 
 
 @DATES.on("add sub", "temporal interval")
@@ -123,16 +112,14 @@ def _add_interval(call: Operation, value: Operand, interval: Operand) -> str:
 @DATES.on("interval", "text|int")
 def _interval(call: Operation, _: Operand) -> str:
     amount, unit = _span(call, call.core)
-    if not call.target.syntax.has_intervals or unit not in (*_UNITS, "week", "year"):
-        raise NotEmulated
+    call.require(call.target.syntax.has_intervals and unit in (*_UNITS, "week", "year"))
     is_constant = isinstance(amount, int)
     return f"INTERVAL '{amount} {unit}'" if is_constant else f"{amount} * INTERVAL '1 {unit}'"
 
 
 @DATES.on("add sub", "date int")
 def _add_days(call: Operation, value: Operand, days: Operand) -> str:
-    if call.dialect.dynamic_types:
-        raise NotEmulated
+    call.require(not call.dialect.dynamic_types)
     amount = f"-{days}" if call.name == "sub" else str(days)
     if call.target.dynamic_types:
         return _in_calendar(call, f"date({value}, ({amount}) || ' day')", value, days)
@@ -141,8 +128,7 @@ def _add_days(call: Operation, value: Operand, days: Operand) -> str:
 
 @DATES.on("dateadd datesub datetimeadd datetimesub timestampadd timestampsub", "temporal int|text")
 def _move(call: Operation, value: Operand, amount: Operand) -> str:
-    if not call.dialect.value_tables:
-        raise NotEmulated
+    call.require(call.dialect.value_tables)
     count = amount.integer() if amount.category == "text" else amount
     sign = "-" if call.name.endswith("sub") else ""
     moment = _wall_clock(call, value)
@@ -156,11 +142,10 @@ def _days_between(call: Operation, end: Operand, start: Operand) -> str:
 
 @DATES.on("sub", "temporal temporal")
 def _subtract(call: Operation, end: Operand, start: Operand) -> str:
-    if end.category == start.category == "date" and category_of(call.type) == "int":
+    if end.category == start.category == "date" and call.type.category == "int":
         if not call.dialect.dynamic_types:
             return _days_between(call, end, start)
-    if not _has_intervals(call):
-        raise NotEmulated
+    call.require(_has_intervals(call))
     call.node.meta["is_difference"] = True
     return f"{_wall_clock(call, end)} - {_wall_clock(call, start)}"
 
@@ -175,8 +160,7 @@ def _difference(call: Operation, end: Operand, start: Operand) -> str:
         " - ".join(_field(call, _wall_clock(call, value), name) for value in (end, start))
         for name in ("year", "month")
     )
-    if unit not in ("year", "month"):
-        raise NotEmulated
+    call.require(unit in ("year", "month"))
     return years if unit == "year" else f"({years}) * 12 + {months}"
 
 
@@ -185,11 +169,9 @@ def _field(call: Operation, moment: str, name: str) -> str:
         return f"((substr({moment}, 6, 2) + 2) / 3)"
     if call.target.dynamic_types:
         code = (_CODES | {"dow": "w", "doy": "j"}).get(name)
-        if code is None:
-            raise NotEmulated
+        call.require(code is not None)
         return f"CAST(strftime('%{code}', substr({moment}, 1, 19)) AS INTEGER)"
-    if name not in (*_CODES, "quarter") and not call.target.syntax.extracts_every_field:
-        raise NotEmulated
+    call.require(name in (*_CODES, "quarter") or call.target.syntax.extracts_every_field)
     found = f"EXTRACT({name} FROM {moment})"
     return cast(call.transpiler, f"floor({found})" if name == "second" else found, BIGINT)
 
@@ -212,10 +194,9 @@ def _extract(call: Operation, *operands: Operand) -> str:
     if name == ("isoweek" if is_bigquery else "week"):
         return _field(call, moment, "week")
     has_fraction = name == "second" and call.dialect.extracts_fractions
-    if has_fraction or name not in (*_CODES, "quarter", "dow", "doy"):
-        raise NotEmulated
+    call.require(not has_fraction and name in (*_CODES, "quarter", "dow", "doy"))
     found = _field(call, moment, name)
-    return cast(call.transpiler, found, DOUBLE) if category_of(call.type) == "float" else found
+    return cast(call.transpiler, found, DOUBLE) if call.type.category == "float" else found
 
 
 @DATES.on("timetounix", "temporal|interval")
@@ -223,10 +204,8 @@ def _extract(call: Operation, *operands: Operand) -> str:
 def _seconds(call: Operation, value: Operand) -> str:
     """An interval has a number of seconds only if it is a difference, which has no months."""
     is_known = value.category != "interval" or _is_difference(value.node)
-    if not (_has_intervals(call) and is_known):
-        raise NotEmulated
-    if call.name == "extract" and _word(call.core.this) != "epoch":
-        raise NotEmulated
+    call.require(_has_intervals(call) and is_known)
+    call.require(call.name != "extract" or _word(call.core.this) == "epoch")
     return cast(call.transpiler, f"EXTRACT(epoch FROM {value})", DOUBLE)
 
 
@@ -237,8 +216,7 @@ def _is_difference(node: exp.Expr) -> bool:
 
 
 def _start_of(call: Operation, moment: str, unit: str) -> str:
-    if unit not in _STARTS_ON_SQLITE:
-        raise NotEmulated
+    call.require(unit in _STARTS_ON_SQLITE)
     if call.target.dynamic_types:
         return _STARTS_ON_SQLITE[unit].format(moment)
     if call.target.value_tables:
@@ -260,8 +238,8 @@ def _truncate(call: Operation, *operands: Operand) -> str:
 def _convert(call: Operation, value: Operand, *modifiers: Operand) -> str:
     """Only SQLite's date functions have modifiers, and they drop the fraction of a second."""
     if not call.dialect.dynamic_types and value.category != "text" and not modifiers:
-        if category_of(call.type) in TEMPORAL:
-            return convert_temporal(call.transpiler, value, value.category, category_of(call.type))
+        if call.type.category in TEMPORAL:
+            return convert_temporal(call.transpiler, value, value.category, call.type.category)
     moment = _wall_clock(call, value)
     for modifier in modifiers:
         text = modifier.literal().lower() if call.dialect.dynamic_types else ""

@@ -7,31 +7,22 @@ from sqlglot import exp
 from napkin_core.sql.transpile.emulation import decimals
 from napkin_core.sql.transpile.emulation.coercion import unify_operands
 from napkin_core.sql.transpile.emulation.core import (
+    AGGREGATE,
     aggregating,
     array_agg,
     first_occurrences,
     join_strings,
     without_nulls,
 )
-from napkin_core.sql.transpile.emulation.operations import (
-    AGGREGATE,
-    NotEmulated,
-    Operand,
-    Operation,
-    RuleSet,
-    keep,
-    negated_if,
-    stop,
-    strictly,
-    with_values,
-)
+from napkin_core.sql.transpile.emulation.operations import NotEmulated, Operand, Operation, RuleSet
+from napkin_core.sql.transpile.emulation.templates import negated_if, stop, strictly, with_values
 
 EMPTY_STRING = "''"
 
 ARRAYS = RuleSet()
 ARRAYS.add("arraysize", "array", "len($0)")
 ARRAYS.add("arrayreverse", "array", "CASE WHEN $0 IS NOT NULL THEN list_reverse($0) END")
-ARRAYS.add("explode", "array", keep)
+ARRAYS.add("explode", "array", None)
 
 
 @ARRAYS.on("eq neq", "struct struct")
@@ -44,8 +35,7 @@ def _structs_equal(call: Operation, left: Operand, right: Operand) -> str | None
 
 
 def _equal_fields(call: Operation, left: Operand, right: Operand) -> Iterator[str]:
-    if not left.type.fields or len(left.type.fields) != len(right.type.fields):
-        raise NotEmulated
+    call.require(left.type.fields and len(left.type.fields) == len(right.type.fields))
     for position in range(len(left.type.fields)):
         one, two = (
             call.let(f"struct_extract_at({whole}, {position + 1})", whole.type.fields[position][1])

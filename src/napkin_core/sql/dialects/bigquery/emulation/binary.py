@@ -10,18 +10,9 @@ from napkin_core.sql.dialects.bigquery.emulation.arrays import (
     with_separator,
 )
 from napkin_core.sql.dialects.bigquery.emulation.strings import STRINGS
-from napkin_core.sql.transpile.emulation.operations import (
-    AGGREGATE,
-    NotEmulated,
-    Operand,
-    Operation,
-    RuleSet,
-    category_of,
-    stop,
-    stop_if,
-    strictly,
-    with_values,
-)
+from napkin_core.sql.transpile.emulation.core import AGGREGATE
+from napkin_core.sql.transpile.emulation.operations import Operand, Operation, RuleSet
+from napkin_core.sql.transpile.emulation.templates import stop, stop_if, strictly, with_values
 from napkin_core.sql.types.sql_type import TEXT
 
 _FIRST_LETTER = 256
@@ -76,9 +67,9 @@ def _like_text(call: Operation, *operands: Operand) -> str:
     new = {f"${number}": str(operand) for number, operand in enumerate(call.args)}
     template = str(STRINGS.apply(call))
     found = call.let(re.sub(r"\$\d+", lambda old: new.get(old[0], old[0]), template))
-    if category_of(call.type) == "array":
+    if call.type.category == "array":
         return f"list_transform({found}, lambda _part: {_from_letters('_part')})"
-    return _from_letters(found) if category_of(call.type) == "bytes" else str(found)
+    return _from_letters(found) if call.type.category == "bytes" else str(found)
 
 
 @BINARY.on("arraytostring", "array bytes")
@@ -119,8 +110,7 @@ def _shift(call: Operation, value: Operand, count: Operand) -> str:
 
 @BINARY.on("sha2digest", "text|bytes int")
 def _sha2(call: Operation, value: Operand, length: Operand) -> str:
-    if length.integer() != 256:
-        raise NotEmulated
+    call.require(length.integer() == 256)
     return f"unhex(sha256({value}))"
 
 

@@ -13,22 +13,10 @@ from napkin_core.sql.dialects.bigquery.emulation.temporal import (
     wall_clock_of,
 )
 from napkin_core.sql.transpile.emulation import decimals
-from napkin_core.sql.transpile.emulation.coercion import DAY, ZONE
-from napkin_core.sql.transpile.emulation.operations import (
-    NUMERIC,
-    TEMPORAL,
-    NotEmulated,
-    Operand,
-    Operation,
-    RuleSet,
-    category_of,
-    in_utc,
-    read_instant,
-    stop,
-    strictly,
-    with_values,
-)
-from napkin_core.sql.types.sql_type import SqlType
+from napkin_core.sql.transpile.emulation.coercion import DAY, ZONE, in_utc
+from napkin_core.sql.transpile.emulation.operations import NotEmulated, Operand, Operation, RuleSet
+from napkin_core.sql.transpile.emulation.templates import read_instant, stop, strictly, with_values
+from napkin_core.sql.types.sql_type import NUMERIC, TEMPORAL, SqlType
 
 CASTS = RuleSet()
 _CLOCKS = ("date", "timestamp", "time")
@@ -52,11 +40,10 @@ _KEYWORDS = {"date": "DATE", "timestamp": "DATETIME", "instant": "TIMESTAMP", "t
 @CASTS.on("timestamp", "text")
 @CASTS.on("cast trycast", "any")
 def _cast(call: Operation, value: Operand) -> str | None:
-    source, target = value.category, category_of(call.type)
+    source, target = value.category, call.type.category
     if call.name == "trycast":
         call.modifiers[exp.SafeFunc] = call.node
-    if target == "other" or call.option("format"):
-        raise NotEmulated
+    call.require(target != "other" and not call.option("format"))
     if source == "null":
         return call.cast(value, call.type)
     if source in ("array", "struct"):
@@ -85,14 +72,13 @@ def _nested(call: Operation, value: Operand) -> str:
         # A typed constructor, whose literals take the types that it names.
         widening += (("float", "decimal"), ("date", "timestamp"), ("text", "time"))
         widening += (("text", "date"), ("text", "timestamp"), ("text", "instant"))
-    for source, target in ((category_of(old), category_of(new)) for old, new in pairs):
-        if source not in (target, "null") and (source, target) not in widening:
-            raise NotEmulated
+    for source, target in ((old.category, new.category) for old, new in pairs):
+        call.require(source in (target, "null") or (source, target) in widening)
     return str(call.by_position(value, call.type))
 
 
 def _between_numbers(call: Operation, value: Operand) -> str:
-    target = category_of(call.type)
+    target = call.type.category
     if target == "float":
         return decimals.as_float(value)
     if target == "decimal":
@@ -105,11 +91,10 @@ def _between_numbers(call: Operation, value: Operand) -> str:
 
 
 def _from_text(call: Operation, value: Operand) -> str:
-    target = category_of(call.type)
+    target = call.type.category
     if target == "bytes":
         return f"encode({value})"
-    if target not in _READABLE:
-        raise NotEmulated
+    call.require(target in _READABLE)
     readable, perhaps = _READABLE[target]
     if call.type.kind == "BIGDECIMAL":
         if len(value.literal().partition(".")[2]) > decimals.MOST_SCALE:
@@ -148,7 +133,7 @@ def clock_text(moment: str, layout: str = "%Y-%m-%d %H:%M:%S") -> str:
 
 
 def plain_text(value: object, found: SqlType) -> str:
-    category = category_of(found)
+    category = found.category
     if category == "decimal":
         whole = f"CAST({value} AS DECIMAL(38, {9 if found.kind == 'DECIMAL' else 18}))"
         digits = f"if(typeof({value}) = 'DOUBLE', {stop('a quotient has only 15 digits')}, {whole})"
@@ -203,7 +188,7 @@ def fields_of(value: object, found: SqlType) -> Iterator[tuple[str, str, SqlType
 
 def _displayed(value: object, found: SqlType, is_literal: bool) -> str:
     """The text that FORMAT gives for %t, or with `is_literal` for %T."""
-    category = category_of(found)
+    category = found.category
     if category == "array":
         items = with_separator(value, _displayed("_x", found.element, is_literal), "', '")
         text = strictly(f"'[' || {items} || ']'", value)
@@ -243,8 +228,7 @@ def _format(call: Operation, layout: Operand, *values: Operand) -> str:
             pieces.append(str(call.text(parts[at])))
         if specifier := parts[at + 1 : at + 5]:
             pieces.append(_format_specifier(call, left, *specifier))
-    if left:
-        raise NotEmulated
+    call.require(not left)
     return " || ".join(pieces)
 
 

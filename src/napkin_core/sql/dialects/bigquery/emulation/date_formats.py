@@ -7,16 +7,9 @@ from napkin_core.sql.dialects.bigquery.emulation.temporal import (
     instant_of,
     wall_clock_of,
 )
-from napkin_core.sql.transpile.emulation.operations import (
-    NotEmulated,
-    Operand,
-    Operation,
-    RuleSet,
-    category_of,
-    in_utc,
-    stop,
-    with_values,
-)
+from napkin_core.sql.transpile.emulation.coercion import in_utc
+from napkin_core.sql.transpile.emulation.operations import NotEmulated, Operand, Operation, RuleSet
+from napkin_core.sql.transpile.emulation.templates import stop, with_values
 
 DATE_FORMATS = RuleSet()
 
@@ -170,7 +163,7 @@ def _wall_clock(found: dict[str, str]) -> str:
 
 @DATE_FORMATS.on("strtodate strtotime parsedatetime parsetime", "text text any*")
 def _parse(call: Operation, value: Operand, *_: Operand) -> str:
-    fields, sure, perhaps = _patterns(_pieces(call, category_of(call.type)))
+    fields, sure, perhaps = _patterns(_pieces(call, call.type.category))
     found = {field: f"struct_extract(_found, '{field}')" for field in fields}
     has_conflict = any(pair <= found.keys() for pair in (*_CONFLICTS, {"zone", "offset"}))
     if not fields or len(found) < len(fields) or has_conflict or ("epoch" in found and fields[1:]):

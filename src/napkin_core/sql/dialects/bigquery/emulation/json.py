@@ -6,20 +6,11 @@ from sqlglot import exp
 
 from napkin_core.sql.dialects.bigquery.emulation.arrays import with_separator
 from napkin_core.sql.dialects.bigquery.emulation.casts import clock_text, fields_of, plain_text
-from napkin_core.sql.transpile.emulation.operations import (
-    NUMERIC,
-    NotEmulated,
-    Operand,
-    Operation,
-    RuleSet,
-    category_of,
-    in_utc,
-    stop,
-    strictly,
-    with_values,
-)
+from napkin_core.sql.transpile.emulation.coercion import in_utc
+from napkin_core.sql.transpile.emulation.operations import Operand, Operation, RuleSet
 from napkin_core.sql.transpile.emulation.strings import json_path, json_type_name, steps_of
-from napkin_core.sql.types.sql_type import SqlType
+from napkin_core.sql.transpile.emulation.templates import stop, strictly, with_values
+from napkin_core.sql.types.sql_type import NUMERIC, SqlType
 
 JSON = RuleSet()
 JSON.add("jsontype", "json", json_type_name)
@@ -133,8 +124,7 @@ def _json_part(call: Operation, document: Operand, *paths: Operand) -> str:
 
 @JSON.on("jsonkeysatdepth", "json int")
 def _keys(call: Operation, document: Operand, depth: Operand) -> str:
-    if depth.integer() != 1:
-        raise NotEmulated
+    call.require(depth.integer() == 1)
     is_odd = r"len(list_filter(_keys, lambda _x: NOT regexp_full_match(_x, '\w+'))) > 0"
     keys = f"list_sort(json_keys({document}))"
     return with_values(f"if({is_odd}, {_UNUSUAL}, _keys)", _keys=keys)
@@ -153,7 +143,7 @@ def _converted(call: Operation, document: Operand) -> str:
 
 def _encode(call: Operation, value: object, found: SqlType, is_text: bool) -> str:
     """TO_JSON_STRING quotes each number that JavaScript could not hold, and TO_JSON does not."""
-    category = category_of(found)
+    category = found.category
     if category == "array":
         items = with_separator(value, _encode(call, "_x", found.element, is_text), "','")
         text = strictly(f"'[' || {items} || ']'", value)
@@ -191,7 +181,7 @@ def _number(category: str, is_text: bool) -> str:
 
 
 def _inside_quotes(value: object, found: SqlType) -> str:
-    category = category_of(found)
+    category = found.category
     if category in ("timestamp", "instant"):
         text = clock_text(in_utc(value), "%Y-%m-%dT%H:%M:%S")
         return f"{text} || 'Z'" if category == "instant" else text
@@ -200,8 +190,7 @@ def _inside_quotes(value: object, found: SqlType) -> str:
 
 @JSON.on("jsonformat", "any")
 def _to_json(call: Operation, value: Operand) -> str:
-    if call.option("options"):
-        raise NotEmulated
+    call.require(not call.option("options"))
     text = _encode(call, value, value.type, not call.option("to_json"))
     return f"CAST({text} AS JSON)" if call.option("to_json") else text
 
@@ -216,8 +205,7 @@ def _array(call: Operation, *values: Operand) -> str:
 def _object(call: Operation, *_: Operand) -> str:
     """Of two members with one key, the first stays."""
     pairs = call.core.expressions
-    if not pairs or not all(isinstance(pair, exp.JSONKeyValue) for pair in pairs):
-        raise NotEmulated
+    call.require(pairs and all(isinstance(pair, exp.JSONKeyValue) for pair in pairs))
     keys, values = ([call.operand(pair.args[k]) for pair in pairs] for k in ("this", "expression"))
     names = f"[{', '.join(map(str, keys))}]"
     texts = f"[{', '.join(_encode(call, value, value.type, False) for value in values)}]"

@@ -5,6 +5,7 @@ from sqlglot import exp
 from napkin_core.sql.transpile.emulation import decimals
 from napkin_core.sql.transpile.emulation.coercion import COMPARED, is_filter, unify_operands
 from napkin_core.sql.transpile.emulation.core import (
+    AGGREGATE,
     SIGNS,
     arithmetic,
     checked_division,
@@ -12,16 +13,8 @@ from napkin_core.sql.transpile.emulation.core import (
     mean_parts,
     remainder,
 )
-from napkin_core.sql.transpile.emulation.operations import (
-    AGGREGATE,
-    NotEmulated,
-    Operand,
-    Operation,
-    RuleSet,
-    stop,
-    strictly,
-)
-from napkin_core.sql.transpile.emulation.templates import is_cheap
+from napkin_core.sql.transpile.emulation.operations import Operand, Operation, RuleSet
+from napkin_core.sql.transpile.emulation.templates import is_cheap, stop, strictly
 
 _SCALE = 9
 
@@ -81,8 +74,7 @@ def _finite(call: Operation, sign: str, left: Operand, right: Operand) -> str:
 @NUMBERS.on("eq neq gt gte lt lte", "number float")
 def _compare_floats(call: Operation, left: Operand, right: Operand) -> str | None:
     """For DuckDB NaN equals itself, and is above every number."""
-    if isinstance(right.node, exp.Any | exp.All):
-        raise NotEmulated
+    call.require(not isinstance(right.node, exp.Any | exp.All))
     one, two = unify_operands(call, [left, right], True)
     high, low = (right, left) if call.name in ("lt", "lte") else (left, right)
     are_cheap = is_cheap(left.node) and is_cheap(right.node)
@@ -143,8 +135,7 @@ def _safely(call: Operation, left: Operand, right: Operand) -> str:
         return f"TRY_CAST(CAST({left} AS HUGEINT) {sign} {right} AS BIGINT)"
     if call.type.kind == "DOUBLE":
         return _finite(call, sign, left, right)
-    if call.type.kind != "DECIMAL":
-        raise NotEmulated
+    call.require(call.type.kind == "DECIMAL")
     if sign == "*":
         return decimals.product(call.let(as_numeric(left)), call.let(as_numeric(right)), _SCALE)
     return f"try({as_numeric(left)} {sign} {as_numeric(right)})"
@@ -155,8 +146,7 @@ def _round(call: Operation, value: Operand, places: Operand | None = None, *mode
     is_to_even = [m.literal().upper() for m in mode] == ["ROUND_HALF_EVEN"]
     if value.type.kind == "DECIMAL":
         return _round_fixed(call, call.let(as_numeric(value)), places, is_to_even)
-    if is_to_even:
-        raise NotEmulated
+    call.require(not is_to_even)
     if value.category == "decimal":
         return decimals.rounded(call, value, places.integer() if places else 0, call.name)
     number = decimals.as_float(value)

@@ -4,17 +4,7 @@ import re
 
 from napkin_core.sql.dialects.bigquery import BIGQUERY
 from napkin_core.sql.dialects.bigquery.emulation.arrays import EMPTY_STRING, with_separator
-from napkin_core.sql.transpile.emulation.operations import (
-    NotEmulated,
-    Operand,
-    Operation,
-    RuleSet,
-    calling,
-    stop,
-    stop_if,
-    strictly,
-    with_values,
-)
+from napkin_core.sql.transpile.emulation.operations import Operand, Operation, RuleSet
 from napkin_core.sql.transpile.emulation.strings import (
     COMMON_STRINGS,
     capitalized,
@@ -22,6 +12,7 @@ from napkin_core.sql.transpile.emulation.strings import (
     reverse,
     trim,
 )
+from napkin_core.sql.transpile.emulation.templates import stop, stop_if, strictly, with_values
 
 _NO_GROUP = r"(?s)\\Q.*?(\\E|$)|\\.|\[\^?\]?(\[:\w+:\]|\\.|[^]])*\]|\(\?[^P<]"
 
@@ -34,7 +25,7 @@ STRINGS.add("bytelength", "text", "strlen($0)")
 STRINGS.add("ascii", "text", "ascii($0)")
 STRINGS.add("unicode", "text", "if($0 = '', 0, unicode($0))")
 STRINGS.add("tocodepoints", "text", "list_transform(string_split($0, ''), lambda _x: unicode(_x))")
-STRINGS.add("regexplike", "text text", calling("regexp_matches"))
+STRINGS.add("regexplike", "text text", "regexp_matches($0, $1)")
 STRINGS.add("regexpreplace", "text text text", "regexp_replace($0, $1, $2, 'g')")
 STRINGS.add("like", "text any", lambda call, *_: like_test(call, "{} LIKE {}".format, r"'\'"))
 STRINGS.add(
@@ -66,8 +57,7 @@ def _pad(call: Operation, value: Operand, length: Operand, filling: object = "' 
 
 @STRINGS.on("initcap", "text text")
 def _initcap(call: Operation, value: Operand, delimiters: Operand) -> str:
-    if len(delimiters.literal()) < 30:
-        raise NotEmulated
+    call.require(len(delimiters.literal()) >= 30)
     signs = r"""\s\[\](){}/|\\<>!?@"^#$&~_,.:;*%+-"""
     return capitalized(f"regexp_extract_all({value}, {call.text(f'[{signs}]+|[^{signs}]+')})")
 
@@ -160,7 +150,6 @@ def _extract_all(call: Operation, value: Operand, pattern: Operand, *_: Operand)
 
 @STRINGS.on("regexpinstr", "text text")
 def _match_position(call: Operation, value: Operand, pattern: Operand) -> str:
-    if not pattern.literal() or "(" in re.sub(_NO_GROUP, "", pattern.literal()):
-        raise NotEmulated
+    call.require(pattern.literal() and "(" not in re.sub(_NO_GROUP, "", pattern.literal()))
     before = f"regexp_extract({value}, {call.text(f'^((?s:.*?))(?:{pattern.literal()})')}, 1)"
     return strictly(f"if(regexp_matches({value}, {pattern}), length({before}) + 1, 0)", value)

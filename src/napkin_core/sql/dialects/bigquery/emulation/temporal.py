@@ -4,17 +4,11 @@ import re
 
 from sqlglot import exp
 
-from napkin_core.sql.transpile.emulation.coercion import read_as
+from napkin_core.sql.transpile.emulation.coercion import in_utc, read_as
 from napkin_core.sql.transpile.emulation.core import SIGNS
-from napkin_core.sql.transpile.emulation.operations import (
-    NotEmulated,
-    Operand,
-    Operation,
-    RuleSet,
+from napkin_core.sql.transpile.emulation.operations import NotEmulated, Operand, Operation, RuleSet
+from napkin_core.sql.transpile.emulation.templates import (
     as_instant,
-    category_of,
-    in_utc,
-    keep,
     read_instant,
     stop,
     stop_if,
@@ -69,7 +63,7 @@ DATES = RuleSet()
 
 DATES.add("add sub", "date int", lambda c, *_: _in_range(c, f"$0 {SIGNS[c.name]} CAST($1 AS INT)"))
 DATES.add("add", "int date", lambda call, *_: _in_range(call, "$1 + CAST($0 AS INT)"))
-DATES.add("add sub", "temporal|interval interval", keep)
+DATES.add("add sub", "temporal|interval interval", None)
 DATES.add("add sub", "instant interval", lambda c, x, span: f"{in_utc(x)} {SIGNS[c.name]} {span}")
 DATES.add(
     "sub", "timestamp|instant timestamp|instant", "to_microseconds(epoch_us($0) - epoch_us($1))"
@@ -177,8 +171,7 @@ def _difference(call: Operation, end: Operand, start: Operand) -> str:
     categories = {end.category, start.category} - {"text", "null"}
     last, first = (call.let(_wall_clock(call, value)) for value in (end, start))
     if "instant" in categories or (not categories and call.name == "timestampdiff"):
-        if unit not in _CLOCK_UNITS:
-            raise NotEmulated
+        call.require(unit in _CLOCK_UNITS)
         return f"date_sub('{unit}', {first}, {last})"
     ends = ", ".join(_truncated(moment, call.option("unit")) for moment in (first, last))
     if unit in ("week", "isoweek"):
@@ -205,16 +198,14 @@ def _back_in(call: Operation, zone: Operand, instant: Operand, truncated: str) -
 def _last_day(call: Operation, value: Operand) -> str:
     unit = call.option("unit") or exp.Var(this="month")
     name = _unit(unit)[0].replace("isoweek", "week")
-    if name not in ("week", "month", "quarter", "year"):
-        raise NotEmulated
+    call.require(name in ("week", "month", "quarter", "year"))
     return f"{_truncated(call.let(_wall_clock(call, value)), unit)} + to_{name}s(1) - to_days(1)"
 
 
 @DATES.on("extract", "interval")
 def _of_interval(call: Operation, value: Operand) -> str:
     field = _unit(call.core.this)[0]
-    if field not in (*_CLOCK_UNITS, "month", "year"):
-        raise NotEmulated
+    call.require(field in (*_CLOCK_UNITS, "month", "year"))
     return _FIELDS[field].format(value)
 
 
@@ -234,8 +225,7 @@ def _extract(call: Operation, value: Operand) -> str:
     moment = value if value.category == "time" else call.let(_local(value, None))
     if field == "week":
         return f"(dayofyear({moment}) + 6 - (dayofweek({moment}) + {7 - start}) % 7) // 7"
-    if field not in _FIELDS:
-        raise NotEmulated
+    call.require(field in _FIELDS)
     return _FIELDS[field].format(moment)
 
 
@@ -295,7 +285,7 @@ def _bucket(call: Operation, value: Operand, width: Operand, *origin: Operand) -
 def _series(call: Operation, start: Operand, end: Operand, step: Operand) -> str:
     series = f"generate_series({_wall_clock(call, start)}, {_wall_clock(call, end)}, {step})"
     drifts = f"(month({step}) <> 0 OR year({step}) <> 0) AND day({_wall_clock(call, start)}) > 28"
-    value = call.cast(series, call.type) if category_of(call.type) == "array" else series
-    if category_of(call.type.element) == "instant":
+    value = call.cast(series, call.type) if call.type.category == "array" else series
+    if call.type.element.category == "instant":
         value = f"list_transform({series}, lambda _x: {as_instant('_x')})"
     return stop_if(drifts, "months are added to the end of one", value)

@@ -10,6 +10,7 @@ from napkin_core.sql.dialects.postgres.emulation.temporal import DATES
 from napkin_core.sql.transpile.emulation import decimals
 from napkin_core.sql.transpile.emulation.coercion import CLOCK, DAY, ZONE, read_as
 from napkin_core.sql.transpile.emulation.core import (
+    AGGREGATE,
     CORE,
     MATHEMATICS,
     STATISTICS,
@@ -23,26 +24,16 @@ from napkin_core.sql.transpile.emulation.core import (
     remainder,
     without_nulls,
 )
-from napkin_core.sql.transpile.emulation.operations import (
-    AGGREGATE,
-    NUMERIC,
-    TEMPORAL,
-    NotEmulated,
-    Operand,
-    Operation,
-    RuleSet,
-    category_of,
-    keep,
-    stop,
-    stop_if,
-)
+from napkin_core.sql.transpile.emulation.operations import NotEmulated, Operand, Operation, RuleSet
+from napkin_core.sql.transpile.emulation.templates import stop, stop_if
+from napkin_core.sql.types.sql_type import NUMERIC, TEMPORAL
 
 POSTGRES = RuleSet(CORE, STATISTICS, MATHEMATICS, STRINGS, DATES, JSON)
 POSTGRES.add("rand", "", "random()")
 POSTGRES.add("mod", "exact exact", remainder)
 POSTGRES.add("uuid", "", "uuid()")
 POSTGRES.add("all", "array", "$0[1]")
-POSTGRES.add("explode", "array", keep)
+POSTGRES.add("explode", "array", None)
 POSTGRES.add("avg", "float", float_mean, *AGGREGATE)
 POSTGRES.add("arrayagg", "any", array_agg, *AGGREGATE)
 
@@ -67,9 +58,9 @@ _PERHAPS_TEMPORAL = r"(?i)\d|now|today|tomorrow|yesterday|epoch|infinity|allball
 
 @POSTGRES.on("div", "number number")
 def divide(call: Operation, left: Operand, right: Operand) -> str:
-    if category_of(call.type) == "decimal":
+    if call.type.category == "decimal":
         return checked_division(call, right, decimals.quotient(call, left, right))
-    sign = "//" if category_of(call.type) == "int" else "/"
+    sign = "//" if call.type.category == "int" else "/"
     top, bottom = in_result_type(call, left), in_result_type(call, right)
     return checked_division(call, right, f"{top} {sign} {bottom}")
 
@@ -100,8 +91,7 @@ def round_number(call: Operation, value: Operand, places: Operand | None = None)
 
 @POSTGRES.on("widthbucket", "exact exact exact int")
 def _bucket(call: Operation, value: Operand, low: Operand, high: Operand, count: Operand) -> str:
-    if float(low.literal()) >= float(high.literal()) or count.integer() < 1:
-        raise NotEmulated
+    call.require(float(low.literal()) < float(high.literal()) and count.integer() >= 1)
     above = f"({decimals.exactly(value)} - {low})"
     share = decimals.rounded_float(f"{above} * {count} / ({high} - {low})")
     outside = f"WHEN {value} < {low} THEN 0 WHEN {value} >= {high} THEN {count} + 1"
@@ -133,8 +123,7 @@ def _string_agg(call: Operation, value: Operand, separator: Operand) -> str:
 def _ordered_set(call: Operation, *fraction: Operand) -> str:
     ordered = call.modifiers[exp.WithinGroup].expression.expressions[0]
     value = call.operand(ordered.this)
-    if call.name == "percentilecont" and value.category not in NUMERIC:
-        raise NotEmulated
+    call.require(call.name != "percentilecont" or value.category in NUMERIC)
     direction = "DESC" if ordered.args.get("desc") else "ASC"
     each = decimals.as_float(value) if call.name == "percentilecont" else value
     items = call.let(f"list_sort({without_nulls(call.aggregate('list', each))}, '{direction}')")
@@ -151,11 +140,10 @@ def _ordered_set(call: Operation, *fraction: Operand) -> str:
 
 @POSTGRES.on("cast", "any")
 def _cast(call: Operation, value: Operand) -> str:
-    source, target = value.category, category_of(call.type)
+    source, target = value.category, call.type.category
     if call.option("to").expressions and target not in ("decimal", "text", "array"):
         raise NotEmulated
-    if target == "other" or call.type.kind == "CHAR":
-        raise NotEmulated
+    call.require(target != "other" and call.type.kind != "CHAR")
     if source == "null":
         return call.cast(value, call.type)
     if target == "text":
@@ -176,8 +164,8 @@ def _between_types(call: Operation, value: Operand, source: str, target: str) ->
     if target == "time" and source in ("timestamp", "instant"):
         return f"CAST({value} AS TIMESTAMP)"
     if source == target == "array":
-        if category_of(value.type.element) in ("null", category_of(call.type.element)):
-            if not call.type.element.size and category_of(call.type.element) != "decimal":
+        if value.type.element.category in ("null", call.type.element.category):
+            if not call.type.element.size and call.type.element.category != "decimal":
                 return call.cast(value, call.type)
         raise NotEmulated
     if value.type.kind == call.type.kind or {source, target} <= set(TEMPORAL):
@@ -196,8 +184,7 @@ def _to_numeric(call: Operation, value: Operand) -> str:
             return decimals.rounded_float(value)
         return str(value) if value.category == "decimal" else decimals.exactly(value, 0)
     precision, scale = call.type.size
-    if precision > 38:
-        raise NotEmulated
+    call.require(precision <= 38)
     exact = call.let(decimals.with_enough_digits(value, scale, decimals.exactly(value, scale)))
     is_large = f"abs({exact}) >= {10 ** (precision - scale)}" if precision - scale < 38 else "false"
     overflow = call.fail("numeric field overflow")
@@ -205,14 +192,14 @@ def _to_numeric(call: Operation, value: Operand) -> str:
 
 
 def _from_text(call: Operation, value: Operand) -> str:
-    target = category_of(call.type)
+    target = call.type.category
     invalid = call.fail(f"a text is not a valid {call.type._replace(size=()).sql(call.dialect)}")
     if target == "interval":
         return read_as(call, value, call.type) if value.constant else _interval(call, value)
     if target == "json":
         return f"CASE WHEN NOT json_valid({value}) THEN {invalid} ELSE CAST({value} AS JSON) END"
     element = call.type.element
-    if target == "array" and category_of(element) in ("int", "text") and not element.size:
+    if target == "array" and element.category in ("int", "text") and not element.size:
         items = value.literal()
         if re.fullmatch(r"\{(\w+(,\w+)*)?\}", items) and "null" not in items.lower():
             return call.cast(call.text(f"[{items[1:-1]}]"), call.type)
@@ -221,8 +208,7 @@ def _from_text(call: Operation, value: Operand) -> str:
         true, false = "t|tr|tru|true|y|ye|yes|on|1", "f|fa|fal|fals|false|n|no|of|off|0"
         tests = (f"WHEN regexp_full_match({text}, '(?i){words}')" for words in (true, false))
         return "CASE {} THEN true {} THEN false".format(*tests) + _otherwise(value, invalid)
-    if target not in _READABLE:
-        raise NotEmulated
+    call.require(target in _READABLE)
     if value.constant is None or not re.fullmatch(_READABLE[target], value.constant):
         perhaps = _PERHAPS_READABLE.get(target, _PERHAPS_TEMPORAL)
         text = (

@@ -5,18 +5,10 @@ import re
 
 from sqlglot import exp
 
-from napkin_core.sql.transpile.emulation.core import join_strings
-from napkin_core.sql.transpile.emulation.operations import (
-    AGGREGATE,
-    NotEmulated,
-    Operand,
-    Operation,
-    RuleSet,
-    category_of,
-    stop,
-    strictly,
-)
+from napkin_core.sql.transpile.emulation.core import AGGREGATE, join_strings
+from napkin_core.sql.transpile.emulation.operations import NotEmulated, Operand, Operation, RuleSet
 from napkin_core.sql.transpile.emulation.strings import json_path, json_type_name, steps_of
+from napkin_core.sql.transpile.emulation.templates import stop, strictly
 
 JSON = RuleSet()
 JSON.add("jsonb_typeof json_typeof", "json", json_type_name)
@@ -24,7 +16,7 @@ JSON.add("jsonb_typeof json_typeof", "json", json_type_name)
 
 def _flat(items: Operand) -> Operand:
     """PostgreSQL's arrays of arrays are one array with several dimensions."""
-    is_plain = category_of(items.type.element) in ("int", "text", "date", "null")
+    is_plain = items.type.element.category in ("int", "text", "date", "null")
     if items.category == "array" and not is_plain:
         raise NotEmulated
     return items
@@ -39,8 +31,7 @@ def _size(call: Operation, items: Operand, dimension: Operand | None = None) -> 
 
 @JSON.on("bracket", "array int")
 def _element(call: Operation, items: Operand, index: Operand) -> str:
-    if items.type.element.kind == "ARRAY":
-        raise NotEmulated
+    call.require(items.type.element.kind != "ARRAY")
     position = f"({index} + {1 - call.option('offset')})"
     return f"CASE WHEN {position} > 0 THEN {items}[{position}] END"
 
@@ -89,15 +80,13 @@ def _path(call: Operation, keys: tuple[Operand, ...]) -> Operand:
     if not keys:
         steps = steps_of(call.option("expression"))
     elif call.name in ("jsonbextract", "jsonbextractscalar"):
-        if not re.fullmatch(r"\{\w+(, ?\w+)*\}", keys[0].literal()):
-            raise NotEmulated
+        call.require(re.fullmatch(r"\{\w+(, ?\w+)*\}", keys[0].literal()))
         steps = re.findall(r"\w+", keys[0].literal())
     else:
         steps = [key.literal() for key in keys]
     if keys and any(str(step).lstrip("-").isdecimal() for step in steps):
         # A number is a position in an array and a key in an object, as in a JSON pointer.
-        if not all(re.fullmatch(r"\w+", str(step)) for step in steps):
-            raise NotEmulated
+        call.require(all(re.fullmatch(r"\w+", str(step)) for step in steps))
         return call.text("".join(f"/{step}" for step in steps))
     return json_path(call, steps)
 
@@ -124,8 +113,7 @@ def _has_key(call: Operation, document: Operand, key: Operand) -> str:
 @JSON.on("json_build_object jsonb_build_object", "int|text|bool|date|json*")
 def _object(call: Operation, *operands: Operand) -> str:
     keys = [key.literal() for key in operands[::2]]
-    if len(set(keys)) < len(keys):
-        raise NotEmulated
+    call.require(len(set(keys)) == len(keys))
     return f"json_object({', '.join(map(str, operands))})"
 
 

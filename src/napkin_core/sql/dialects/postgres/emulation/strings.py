@@ -5,18 +5,7 @@ import re
 from sqlglot import exp
 
 from napkin_core.sql.transpile.emulation import decimals
-from napkin_core.sql.transpile.emulation.operations import (
-    TEMPORAL,
-    NotEmulated,
-    Operand,
-    Operation,
-    RuleSet,
-    calling,
-    negated_if,
-    stop,
-    stop_if,
-    strictly,
-)
+from napkin_core.sql.transpile.emulation.operations import NotEmulated, Operand, Operation, RuleSet
 from napkin_core.sql.transpile.emulation.strings import (
     BY_LOCALE,
     COMMON_STRINGS,
@@ -26,12 +15,14 @@ from napkin_core.sql.transpile.emulation.strings import (
     like_test,
     reverse,
 )
+from napkin_core.sql.transpile.emulation.templates import negated_if, stop, stop_if, strictly
+from napkin_core.sql.types.sql_type import TEMPORAL
 
 STRINGS = RuleSet(COMMON_STRINGS)
-STRINGS.add("left", "text int", calling("left"))
-STRINGS.add("right", "text int", calling("right"))
-STRINGS.add("repeat", "text int", calling("repeat"))
-STRINGS.add("translate", "text text text", calling("translate"))
+STRINGS.add("left", "text int", "left($0, $1)")
+STRINGS.add("right", "text int", "right($0, $1)")
+STRINGS.add("repeat", "text int", "repeat($0, $1)")
+STRINGS.add("translate", "text text text", "translate($0, $1, $2)")
 STRINGS.add("octet_length", "text", "strlen($0)")
 STRINGS.add("ascii", "text", "ascii($0)")
 STRINGS.add("chr", "int", f"CASE WHEN $0 < 1 THEN {stop('CHR of zero')} ELSE chr($0) END")
@@ -51,8 +42,7 @@ def as_text(call: Operation, value: Operand) -> str:
         is_long = f"abs({value}) >= 1e15 OR NOT isfinite({value})"
         short = rf"regexp_replace(CAST({value} AS TEXT), '\.0$', '')"
         return stop_if(is_long, "a large float as text", short)
-    if value.category not in ("int", "bool", "text", *TEMPORAL, "time", "uuid", "null"):
-        raise NotEmulated
+    call.require(value.category in ("int", "bool", "text", *TEMPORAL, "time", "uuid", "null"))
     return f"rtrim({value})" if value.type.kind == "CHAR" else f"CAST({value} AS TEXT)"
 
 
@@ -85,8 +75,7 @@ def _concat(call: Operation, *values: Operand) -> str:
 @STRINGS.on("format", "text plain*")
 def _format(call: Operation, layout: Operand, *values: Operand) -> str:
     first, *pieces = layout.literal().split("%s")
-    if len(pieces) != len(values) or "%" in "".join([first, *pieces]):
-        raise NotEmulated
+    call.require(len(pieces) == len(values) and "%" not in "".join([first, *pieces]))
     pairs = zip(values, pieces, strict=True)
     rest = (f", {_printed(call, value)}, {call.text(piece)}" for value, piece in pairs)
     return f"concat({call.text(first)}{''.join(rest)})"
@@ -128,8 +117,7 @@ def _split_part(call: Operation, value: Operand, separator: Operand, position: O
 
 @STRINGS.on("stringtoarray", "text text")
 def _split(call: Operation, value: Operand, separator: Operand) -> str:
-    if not separator.literal():
-        raise NotEmulated
+    call.require(separator.literal())
     return f"if({value} = '', [], string_split({value}, {separator}))"
 
 
@@ -181,8 +169,7 @@ def _replace(
     call: Operation, value: Operand, pattern: Operand, new: Operand, *more: Operand
 ) -> str:
     flags = more[0].literal() if more else ""
-    if re.search(r"\\[^1-9]|\\$", new.literal()):
-        raise NotEmulated
+    call.require(not re.search(r"\\[^1-9]|\\$", new.literal()))
     every = ", 'g'" if "g" in flags else ""
     return f"regexp_replace({value}, {_pattern(call, pattern, flags)}, {new}{every})"
 
@@ -212,6 +199,5 @@ def _split_at_pattern(call: Operation, value: Operand, pattern: Operand) -> str:
 
 @STRINGS.on("collate", "text")
 def _collate(call: Operation, value: Operand) -> Operand:
-    if call.option("expression").name not in ("C", "POSIX"):
-        raise NotEmulated
+    call.require(call.option("expression").name in ("C", "POSIX"))
     return value

@@ -7,17 +7,9 @@ from sqlglot import exp
 from napkin_core.sql.transpile.emulation import decimals
 from napkin_core.sql.transpile.emulation.coercion import read_as
 from napkin_core.sql.transpile.emulation.core import checked_division, without_nulls
-from napkin_core.sql.transpile.emulation.operations import (
-    NotEmulated,
-    Operand,
-    Operation,
-    RuleSet,
-    category_of,
-    keep,
-    stop,
-    stop_if,
-)
+from napkin_core.sql.transpile.emulation.operations import NotEmulated, Operand, Operation, RuleSet
 from napkin_core.sql.transpile.emulation.strings import format_temporal
+from napkin_core.sql.transpile.emulation.templates import stop, stop_if
 from napkin_core.sql.types.sql_type import INTERVAL
 
 DATES = RuleSet()
@@ -77,9 +69,9 @@ def _interval(call: Operation, amount: Operand) -> str:
     return read_as(call, whole, INTERVAL)
 
 
-DATES.add("add sub", "temporal|time|interval interval", keep)
-DATES.add("add", "interval temporal", keep)
-DATES.add("add", "date time", keep)
+DATES.add("add sub", "temporal|time|interval interval", None)
+DATES.add("add", "interval temporal", None)
+DATES.add("add", "date time", None)
 DATES.add("add", "int date", "$1 + CAST($0 AS INT)")
 DATES.add("add", "date int", "$0 + CAST($1 AS INT)")
 DATES.add("sub", "date int", "$0 - CAST($1 AS INT)")
@@ -102,7 +94,7 @@ DATES.add("age", "temporal", "age(CAST(current_date AS TIMESTAMP), CAST($0 AS TI
 def _difference(call: Operation, end: Operand, start: Operand) -> str:
     if "null" in (end.category, start.category):
         return "NULL"
-    return "$0 - $1" if category_of(call.type) == "int" else f"{_naive(end)} - {_naive(start)}"
+    return "$0 - $1" if call.type.category == "int" else f"{_naive(end)} - {_naive(start)}"
 
 
 @DATES.on("div", "interval number")
@@ -121,12 +113,10 @@ def _make_interval(call: Operation, *arguments: Operand) -> str:
     parts = []
     for argument in arguments:
         amount = call.operand(argument.node.expression or argument.node)
-        if not isinstance(argument.node, exp.Kwarg) or amount.category != "int":
-            raise NotEmulated
+        call.require(isinstance(argument.node, exp.Kwarg) and amount.category == "int")
         name = argument.node.this.name.lower()
         unit = {"mins": "minutes", "secs": "seconds"}.get(name, name)
-        if unit.removesuffix("s") not in _UNITS:
-            raise NotEmulated
+        call.require(unit.removesuffix("s") in _UNITS)
         parts.append(f"to_{unit}(CAST({amount} AS INT))")
     return " + ".join(parts) or "to_days(0)"
 
@@ -141,8 +131,7 @@ def _truncate(call: Operation, value: Operand) -> str:
 @DATES.on("extract", "text? temporal|time|interval")
 def _extract(call: Operation, *operands: Operand) -> str:
     field, value = _unit(call, "this"), operands[-1]
-    if value.category == "interval" and field not in _OF_INTERVALS:
-        raise NotEmulated
+    call.require(value.category != "interval" or field in _OF_INTERVALS)
     moment = _naive(value) if value.category in ("date", "instant", "null") else str(value)
     if field == "epoch":
         micros = f"epoch_us({moment})"
@@ -161,7 +150,7 @@ def _extract(call: Operation, *operands: Operand) -> str:
 
 
 def _as_number(call: Operation, value: str) -> str:
-    if category_of(call.type) != "float":
+    if call.type.category != "float":
         return value
     call.scale = None
     return decimals.as_float(call.let(value, decimals.DECIMAL))
@@ -184,8 +173,7 @@ def _parse(call: Operation, value: Operand, _: Operand) -> str:
     """PostgreSQL is lenient in many ways, so only text that fits exactly is read."""
     codes = {token: _NUMBERS[token] for token in "YYYY MM DD HH24 MI SS".split()} | {"MON": "%b"}
     layout, token = call.format_argument(1).upper(), "|".join(codes)
-    if not re.fullmatch(rf"({token}|[-/:. ,])+", layout) or "YYYY" not in layout:
-        raise NotEmulated
+    call.require(re.fullmatch(rf"({token}|[-/:. ,])+", layout) and "YYYY" in layout)
     code = call.text(re.sub(token, lambda match: codes[match[0]], layout))
     found = f"try_strptime({value}, {code})"
     unusual = stop("a text does not fit its date format exactly")
@@ -198,7 +186,7 @@ def _parse(call: Operation, value: Operand, _: Operand) -> str:
 @DATES.on("explodinggenerateseries", "int int int?")
 @DATES.on("explodinggenerateseries", "temporal temporal interval|text")
 def _series(call: Operation, start: Operand, end: Operand, *step: Operand) -> None:
-    if category_of(call.type) != "int":
+    if call.type.category != "int":
         for operand in (start, end):
             call.edit(operand, call.cast(operand, call.type))
         if step[0].category == "text":
