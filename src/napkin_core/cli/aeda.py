@@ -22,10 +22,9 @@ def add_aeda(parser: Parser) -> None:
     top = whole_number(0, MOST_TOP, f"{{}} is not a whole number from 0 to {MOST_TOP}")
     parser.add("--top N", about, type=top, default=5)
     parser.add_shared("database", "spec")
-    parser.set_defaults(run=aeda)
 
 
-def aeda(options: Options) -> None:
+def aeda_command(options: Options) -> None:
     project = options.load_project()
     with options.session(project) as (_, session):
         relation = existing_relation(project, session, options.relation)

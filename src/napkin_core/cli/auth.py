@@ -15,10 +15,9 @@ def add_auth(parser: Parser) -> None:
     about = "where the browser comes back to (default: any free port)"
     parser.add("--callback-http-port PORT", about, type=int, default=0)
     parser.add("--no-browser", "only print the address to sign in at")
-    parser.set_defaults(run=auth)
 
 
-def auth(options: Options) -> None:
+def auth_command(options: Options) -> None:
     try:
         from napkin_core.warehouses.bigquery import credentials as google
     except ImportError:

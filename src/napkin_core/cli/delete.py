@@ -14,10 +14,9 @@ def add_delete(parser: Parser) -> None:
     parser.add("-r --dry-run", "list the tables, and stop")
     parser.add("--adopt", "also drop tables that this project did not create")
     parser.add_shared("database", "spec", "selectors")
-    parser.set_defaults(run=delete)
 
 
-def delete(options: Options) -> int:
+def delete_command(options: Options) -> int:
     project = options.load_project()
     selection = select(project, options.selector_steps)
     names = listing(table.db_name for table in chosen(selection))
@@ -43,10 +42,9 @@ def delete(options: Options) -> int:
 def add_cleanup(parser: Parser) -> None:
     parser.add("-r --dry-run", "list the leftovers, and stop")
     parser.add_shared("database", "spec")
-    parser.set_defaults(run=cleanup)
 
 
-def cleanup(options: Options) -> None:
+def cleanup_command(options: Options) -> None:
     project = options.load_project()
     with options.database(project, is_writing=not options.dry_run) as warehouse:
         run = RunContext(project, warehouse)

@@ -10,10 +10,9 @@ from napkin_core.sandbox.dry_runs import DryRuns
 def add_describe(parser: Parser) -> None:
     parser.add("TABLE", "its name, or a selector that matches it alone")
     parser.add_shared("spec")
-    parser.set_defaults(run=describe)
 
 
-def describe(options: Options) -> int:
+def describe_command(options: Options) -> int:
     project = options.load_project()
     table = one_table(project, options.table)
     try:

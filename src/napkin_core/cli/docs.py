@@ -20,10 +20,9 @@ def add_docs(parser: Parser) -> None:
     parser.add("--text", "print the page, as Markdown", where)
     parser.add("-o --output-dir DIR", "write the pages there, and open none", where, type=Path)
     parser.add("-f --force", "write over files in DIR")
-    parser.set_defaults(run=docs)
 
 
-def docs(options: Options) -> None:
+def docs_command(options: Options) -> None:
     pages = read_pages()
     name = API if options.api else Path(options.page or HOME).stem.lower()
     if name not in pages:

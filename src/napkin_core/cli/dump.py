@@ -25,10 +25,9 @@ def add_dump(parser: Parser) -> None:
     parser.add("--use-spec-names", "name folders as the spec names the tables")
     parser.add("-f --overwrite", "write over files of the same name that are not napkin's")
     parser.add_shared("watch", "spec", "selectors")
-    parser.set_defaults(run=dump)
 
 
-def dump(options: Options) -> int:
+def dump_command(options: Options) -> int:
     dumper = Dumper(options.use_spec_names, not options.exclude_unmanaged_tables, draws=True)
 
     def write(dry_runs: DryRuns, reading: AbstractContextManager[None]) -> int:

@@ -30,10 +30,9 @@ def add_format(parser: Parser) -> None:
     parser.add("--indent N", f"blanks to a level (default: {usual.indent})", type=size)
     parser.add("--keyword-case", "upper (default), lower or keep", choices=KEYWORD_CASES)
     parser.add_shared("spec")
-    parser.set_defaults(run=format_paths)
 
 
-def format_paths(options: Options) -> int:
+def format_command(options: Options) -> int:
     # argparse takes no paths after a flag that follows a path.
     names = [*options.paths, *options.extra]
     if flags := [name for name in options.extra if name.startswith("-")]:

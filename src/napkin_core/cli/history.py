@@ -19,7 +19,7 @@ from napkin_core.run.results import duration
 
 def add_history(parser: Parser) -> None:
     _add_history_flags(parser, "spec_steps")
-    parser.set_defaults(run=_ask_for_a_command, metadata_connection_string=None, app_name=None)
+    parser.set_defaults(metadata_connection_string=None, app_name=None)
     which_run = "a run's id, or its start (default: the latest)"
 
     command = parser.command("list", "list the latest runs, newest first", list_runs)
@@ -47,7 +47,7 @@ def _add_history_flags(parser: Parser, steps: str = "later_spec_steps") -> None:
     parser.add_spec_flags(steps)
 
 
-def _ask_for_a_command(options: Options) -> None:
+def history_command(options: Options) -> None:
     raise UsageError("history needs a command: list, show or gantt")
 
 

@@ -26,10 +26,9 @@ def add_init(parser: Parser) -> None:
     parser.add("--dialect NAME", "the dialect of those files (default: duckdb)")
     about = "a value for the template; NAME alone takes it from the environment"
     parser.add("-p --parameter NAME=VALUE...", about)
-    parser.set_defaults(run=init)
 
 
-def init(options: Options) -> None:
+def init_command(options: Options) -> None:
     from napkin_core.authoring.init.templates import from_template, write_new
 
     if options.dialect and not options.from_sql:
@@ -62,10 +61,9 @@ def init(options: Options) -> None:
 def add_yaml_schema(parser: Parser) -> None:
     parser.add("[OUTPUT]", "a file to write (default: print it)", type=Path)
     parser.add("-f --force", FORCE_HELP)
-    parser.set_defaults(run=yaml_schema)
 
 
-def yaml_schema(options: Options) -> None:
+def yaml_schema_command(options: Options) -> None:
     from napkin_core.project.spec.schema import SPEC_SCHEMA
 
     def is_own(text: str) -> bool:

@@ -28,14 +28,14 @@ _FORMATS = {
 
 def add_lineage(parser: Parser) -> None:
     _add_input_flags(parser, "spec_steps", with_maps=True)
-    parser.set_defaults(run=print_map, selector_steps=())
+    parser.set_defaults(selector_steps=())
 
     def add(name: str, about: str, run: Command) -> Parser:
         command = parser.command(name, about, run)
         _add_input_flags(command, "later_spec_steps", with_maps=run not in (check, record))
         return command
 
-    command = add("map", "print what each table reads, as JSON (the default)", print_map)
+    command = add("map", "print what each table reads, as JSON (the default)", lineage_command)
     command.add_shared("selectors")
     _add_search_flags(add("up", "list what a table or column comes from", partial(search, True)))
     _add_search_flags(add("down", "list what a table or column feeds", partial(search, False)))
@@ -130,7 +130,7 @@ def _print_once_each(problems: Iterable[Diagnostic], options: Options) -> None:
     options.print_diagnostics(unique.values())
 
 
-def print_map(options: Options) -> int:
+def lineage_command(options: Options) -> int:
     source = _source(options)
     print_json(source.links)
     return _report_gaps(options, source, source.gaps(source.links))

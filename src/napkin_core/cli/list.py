@@ -9,10 +9,9 @@ from napkin_core.common.text_table import as_table
 
 def add_list(parser: Parser) -> None:
     parser.add_shared("format", "database", "spec")
-    parser.set_defaults(run=list_tables)
 
 
-def list_tables(options: Options) -> None:
+def list_command(options: Options) -> None:
     from napkin_core.run.table_info import relation_facts
 
     project = options.load_project()
@@ -31,10 +30,9 @@ def _as_table(rows: list[dict[str, Any]]) -> str:
 
 def add_tags(parser: Parser) -> None:
     parser.add_shared("format", "spec")
-    parser.set_defaults(run=tags)
 
 
-def tags(options: Options) -> None:
+def tags_command(options: Options) -> None:
     tables = options.load_project().tables.values()
     names = sorted({tag for table in tables for tag in table.tags})
     tagged = {tag: [str(table.name) for table in tables if tag in table.tags] for tag in names}

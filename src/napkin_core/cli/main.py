@@ -52,20 +52,24 @@ _SHARED_MODULES = {
     "redo": "run",
     "cleanup": "delete",
 }
-"""Every other command is in the module of its own name, which has `add_COMMAND(parser)`."""
+"""Every other command is in the module of its own name."""
 
 SHELLS = ("bash", "zsh", "fish")
 
 
 def build_parser(wanted: Sequence[str]) -> Parser:
-    """Only the commands that are wanted get their flags."""
+    """Sets up the wanted commands: `add_NAME` declares arguments, and `NAME_command` runs."""
     parser = Parser(prog="napkin", description="check and run a pipeline of SQL tables")
     parser.set_defaults(run=None)
     for name, help in COMMANDS.items():
         command = parser.command(name, help)
         if name in wanted:
             module = importlib.import_module(f"napkin_core.cli.{_SHARED_MODULES.get(name, name)}")
-            getattr(module, f"add_{name.replace('-', '_')}")(command)
+            word = name.replace("-", "_")
+            if run := getattr(module, f"{word}_command", None):
+                command.set_defaults(run=run)
+            if add_arguments := getattr(module, f"add_{word}", None):
+                add_arguments(command)
     return parser
 
 
@@ -135,10 +139,9 @@ def reporting_mistakes(run: Command, options: Options) -> int:
 
 def add_completion(parser: Parser) -> None:
     parser.add("SHELL", ", ".join(SHELLS), choices=SHELLS)
-    parser.set_defaults(run=completion)
 
 
-def completion(options: Options) -> None:
+def completion_command(options: Options) -> None:
     import shtab
 
     parsers: list[argparse.ArgumentParser] = [build_parser(list(COMMANDS))]
@@ -152,11 +155,7 @@ def completion(options: Options) -> None:
     print(shtab.complete(parsers[0], options.shell))
 
 
-def add_version(parser: Parser) -> None:
-    parser.set_defaults(run=version)
-
-
-def version(options: Options) -> None:
+def version_command(options: Options) -> None:
     from importlib import metadata
 
     print(f"napkin {metadata.version('pytest-napkin')}")

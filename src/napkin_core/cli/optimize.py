@@ -4,13 +4,9 @@ import re
 import sys
 from dataclasses import dataclass, field
 
+from napkin_core.authoring.optimize import search
 from napkin_core.authoring.optimize.drafts import Draft, Feature, edits_for
-from napkin_core.authoring.optimize.search import (
-    QuerySource,
-    TableColumns,
-    WasteFinding,
-    subjects_of,
-)
+from napkin_core.authoring.optimize.search import QuerySource, WasteFinding
 from napkin_core.cli.format import unified_diff
 from napkin_core.cli.options import Options, Parser
 from napkin_core.cli.output import print_json
@@ -35,7 +31,6 @@ def add_optimize(parser: Parser) -> None:
     # So that `--selector -unused-ctes` is not taken for two flags.
     parser._negative_number_matcher = re.compile(r"-\w+-[\w,+ -]+$")
     parser.add_shared("spec", "selectors")
-    parser.set_defaults(run=optimize)
 
 
 def _features(selectors: list[str]) -> set[Feature]:
@@ -52,15 +47,15 @@ def _features(selectors: list[str]) -> set[Feature]:
     return features
 
 
-def optimize(options: Options) -> int:
+def optimize_command(options: Options) -> int:
     features = _features(options.selector)
     project = options.load_project()
     tables = chosen(select(project, options.selector_steps))
     dialog = _Dialog(DryRuns(project), options)
-    for subject in subjects_of(dialog.dry_runs, set(tables)):
+    for subject in search.subjects_of(dialog.dry_runs, set(tables)):
         dialog.search(subject, features)
     if Feature.TABLE_COLUMNS in features:
-        columns = TableColumns(dialog.dry_runs)
+        columns = search.TableColumns(dialog.dry_runs)
         for table in tables:
             for diagnostic in columns.unread(table):
                 if not project.is_ignored(diagnostic, table):

@@ -47,10 +47,10 @@ Given = Mapping[str, Sequence[Mapping[str, Any]] | str | PathLike[str]]
 def add_repl(parser: Parser) -> None:
     parser.add("-c --command PYTHON", "run this at the prompt, and leave", dest="code")
     parser.add_shared("database", "spec")
-    parser.set_defaults(run=repl, uses_cache=True)
+    parser.set_defaults(uses_cache=True)
 
 
-def repl(options: Options) -> int:
+def repl_command(options: Options) -> int:
     with tempfile.TemporaryDirectory(prefix="napkin-") as temporary:
         query_file = Path(temporary, "query.sql")
         console = _Console(Workbench(options, query_file), options.redactor, query_file)

@@ -32,13 +32,11 @@ _STYLES = {"succeeded": "green", "failed": "red", "skipped": "yellow", "interrup
 def add_run(parser: Parser) -> None:
     add_running_flags(parser)
     parser.add_shared("spec", "selectors")
-    parser.set_defaults(run=run)
 
 
 def add_redo(parser: Parser) -> None:
     parser.add_shared("yes")
     add_run(parser)
-    parser.set_defaults(run=redo)
 
 
 def add_running_flags(parser: Parser) -> None:
@@ -51,12 +49,12 @@ def add_running_flags(parser: Parser) -> None:
     parser.add_shared("history", "database")
 
 
-def run(options: Options) -> int:
+def run_command(options: Options) -> int:
     project = options.load_project()
     return build_tables(project, select(project, options.selector_steps), options, "run", False)
 
 
-def redo(options: Options) -> int:
+def redo_command(options: Options) -> int:
     project = options.load_project()
     selection = select(project, options.selector_steps)
     names = listing(table.db_name for table in chosen(selection))

@@ -41,10 +41,9 @@ def add_validate(parser: Parser) -> None:
     parser.add("--no-cache", about, dest="uses_cache", action="store_false")
     parser.add("--live", "also ask the database, which is left unchanged")
     parser.add_shared("database", "watch", "spec", "selectors")
-    parser.set_defaults(run=_validate)
 
 
-def _validate(options: Options) -> int:
+def validate_command(options: Options) -> int:
     if options.live and is_watching(options):
         raise UsageError("--live cannot be used while watching")
     if is_watching(options):

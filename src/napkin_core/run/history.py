@@ -147,7 +147,7 @@ class History:
         found = _ByName(self._redactor)
         if not self._database.exists():
             return found
-        live = [run.number for run in self._unclosed() if _is_alive(run)]
+        live = self._unclosed_numbers(is_alive=True)
         is_over = sa.or_(attempts.c.status != RUNNING, attempts.c.run.not_in(live))
         succeeded = attempts.c.status == Status.SUCCEEDED.value
         query = sa.select(
@@ -168,7 +168,7 @@ class History:
         if not self._database.exists():
             return []
         # Asked first, so that a run which ends in between is not taken for a killed one.
-        killed = {run.number for run in self._unclosed() if not _is_alive(run)}
+        killed = self._unclosed_numbers(is_alive=False)
         query = runs.select().order_by(runs.c.number.desc()).limit(min(limit, _MOST_RUNS))
         if app_name is not None:
             query = query.where(runs.c.app_key == key_of(app_name, self._redactor))
@@ -216,6 +216,10 @@ class History:
 
     def _unclosed(self) -> Sequence[Any]:
         return self._fetch(runs.select().where(runs.c.status == RUNNING))
+
+    def _unclosed_numbers(self, is_alive: bool) -> list[int]:
+        locks = ((run, RunLock(run.id, run.lock_folder)) for run in self._unclosed())
+        return [run.number for run, lock in locks if lock.is_alive(run.heartbeat_at) is is_alive]
 
     def _last_activity(self, run: Any) -> datetime:
         latest = sa.select(sa.func.max(attempts.c.started_at), sa.func.max(attempts.c.finished_at))
@@ -335,10 +339,6 @@ class _ByName(dict[str, Past]):
 
     def get(self, name: str, default: Any = None, /) -> Any:
         return super().get(key_of(name, self._redactor), default)
-
-
-def _is_alive(run: Any) -> bool:
-    return RunLock(run.id, run.lock_folder).is_alive(run.heartbeat_at)
 
 
 def _latest(column: sa.Column[Any], condition: Any, back: int = 0) -> sa.ScalarSelect[Any]:

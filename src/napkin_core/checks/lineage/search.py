@@ -50,15 +50,17 @@ class LineageSource:
 
     @cached_property
     def links(self) -> Map:
-        return (
-            map_of(self.project, self.tables)
-            if self.project
-            else table_map.load_maps(self.saved_maps)
-        )
+        if self.project:
+            return map_of(self.project, self.tables)
+        return table_map.load_maps(self.saved_maps)
 
     @cached_property
     def dry_runs(self) -> DryRuns:
         return DryRuns(self.required_project("the lineage of a column"))
+
+    @cached_property
+    def _by_name(self) -> dict[str, Table]:
+        return {self.name_of(table): table for table in self.tables}
 
     def gaps(self, names: Iterable[str]) -> list[Diagnostic]:
         """Gives the reasons why the map may be wrong about these tables."""
@@ -73,10 +75,6 @@ class LineageSource:
             found += [d for table in tables for d in project.warnings(table)]
             found += project.config.notes
         return found
-
-    @cached_property
-    def _by_name(self) -> dict[str, Table]:
-        return {self.name_of(table): table for table in self.tables}
 
     def focus(self, texts: Sequence[str]) -> Focus:
         """Finds all that is upstream or downstream of the named tables and columns."""
@@ -118,11 +116,8 @@ class LineageSource:
             return text
         if self.project is None and table in names:
             raise UsageError(f"{text} is not in the map, and a saved map has no columns")
-        raise UsageError(f"there is no table {text}; {_hint(text, names + self._declared)}")
-
-    @property
-    def _declared(self) -> list[str]:
-        return [self.name_of(entry) for entry in self._entries.values()]
+        names += map(self.name_of, self._entries.values())
+        raise UsageError(f"there is no table {text}; {_hint(text, names)}")
 
     def name_of(self, item: Entry | ColumnNode) -> str:
         assert self.project is not None
@@ -147,11 +142,10 @@ class LineageSource:
 
     def failures(self, tables: Iterable[Entry]) -> Iterator[Diagnostic]:
         """Finds the mistakes that keep these tables' columns from being traced."""
-        dry_runs = self.dry_runs
         for table in tables:
             if isinstance(table, Table):
-                for cause in (table, *dry_runs.of(table).blocked_by):
-                    yield from (d for d in dry_runs.of(cause).diagnostics if d.is_error)
+                for cause in (table, *self.dry_runs.of(table).blocked_by):
+                    yield from (d for d in self.dry_runs.of(cause).diagnostics if d.is_error)
 
 
 @dataclass
