@@ -2,22 +2,9 @@
 
 from sqlglot import exp
 
+from napkin_core.sql.analyzer import calls, dispatch
 from napkin_core.sql.analyzer.analysis import Analysis
-from napkin_core.sql.analyzer.calls import (
-    analyze_routine_call,
-    call_type,
-    called_name,
-    refuse_if_unknown,
-    routines_called,
-)
 from napkin_core.sql.analyzer.coercion import Coercion, common_supertype, is_valid_literal, unify
-from napkin_core.sql.analyzer.dispatch import (
-    TypeRule,
-    analyze_children,
-    analyze_condition,
-    operand_of,
-    type_of,
-)
 from napkin_core.sql.analyzer.duckdb_types import WRAPPERS, is_wrapped_by, with_wrappers
 from napkin_core.sql.analyzer.lookup import find, member_type, resolve_name
 from napkin_core.sql.analyzer.operators import literal_type, row_of
@@ -46,7 +33,7 @@ def _bracket(analysis: Analysis, node: exp.Bracket, scope: Scope) -> SqlType:
         # sqlglot has already moved the subscripts that it could see are integers.
         was_moved = index.is_type(*exp.DataType.INTEGER_TYPES)
         node.set("offset", 0 if was_moved else analysis.dialect.sqlglot.INDEX_OFFSET)
-    analyze_children(analysis, node, scope)
+    dispatch.analyze_children(analysis, node, scope)
     holder = analysis.types.get(id(node.this), UNKNOWN)
     if isinstance(index, exp.Slice) or holder.family in (Family.TEXT, Family.JSON):
         return holder
@@ -72,18 +59,18 @@ def _array(analysis: Analysis, node: exp.Array, scope: Scope) -> SqlType:
             return array_of(row_of(node, analysis.query(analysis, items[0], scope)).type)
     if len(items) == 1 and isinstance(items[0], exp.Comprehension):
         return array_of(_comprehension(analysis, items[0], scope))
-    operands = [operand_of(analysis, item, scope) for item in items]
+    operands = [dispatch.operand_of(analysis, item, scope) for item in items]
     is_mixed = analysis.dialect.mixed_arrays
     return array_of(UNKNOWN if is_mixed else unify(analysis, operands, Coercion.CHOICE))
 
 
 def _comprehension(analysis: Analysis, node: exp.Comprehension, scope: Scope) -> SqlType:
-    element = type_of(analysis, node.args["iterator"], scope).element
+    element = dispatch.type_of(analysis, node.args["iterator"], scope).element
     names = [name for key in ("expression", "position") if (name := node.args.get(key))]
     outer = _add_locals(analysis, scope, names, [element] if len(names) == 1 else [])
     if node.args.get("condition"):
-        analyze_condition(analysis, node.args["condition"], scope)
-    found = type_of(analysis, node.this, scope)
+        dispatch.analyze_condition(analysis, node.args["condition"], scope)
+    found = dispatch.type_of(analysis, node.this, scope)
     scope.locals = outer
     return found
 
@@ -95,7 +82,7 @@ def _lambda(analysis: Analysis, node: exp.Lambda, scope: Scope) -> None:
     known = elements[:1] if len(node.expressions) == 1 else []
     declared = analysis.validator and analysis.validator.lambda_parameters(analysis, node)
     outer = _add_locals(analysis, scope, node.expressions, declared or known)
-    type_of(analysis, node.this, scope)
+    dispatch.type_of(analysis, node.this, scope)
     scope.locals = outer
 
 
@@ -116,14 +103,14 @@ def _struct(analysis: Analysis, node: exp.Struct | exp.Tuple, scope: Scope) -> S
         name = (item.alias or item.this.name) if is_named else ""
         if not is_named and isinstance(node, exp.Struct) and isinstance(item, exp.Column | exp.Dot):
             name = item.name if isinstance(item.args.get("expression", item), exp.Expr) else ""
-        fields.append((name, type_of(analysis, value, scope)))
+        fields.append((name, dispatch.type_of(analysis, value, scope)))
     is_starred = any(item.is_star for item in node.expressions)
     return SqlType("STRUCT", fields=() if is_starred else tuple(fields))
 
 
 def _element(analysis: Analysis, node: exp.Expr, scope: Scope) -> SqlType:
     """The type of a function in the select list that gives one row for each element."""
-    analyze_children(analysis, node, scope)
+    dispatch.analyze_children(analysis, node, scope)
     if isinstance(node, exp.GenerateSeries):
         start, end = (analysis.types.get(id(node.args.get(key)), NULL) for key in ("start", "end"))
         found = common_supertype(*(NULL if t == TEXT else t for t in (start, end)))
@@ -137,9 +124,11 @@ def _column(analysis: Analysis, node: exp.Column, scope: Scope) -> SqlType | Non
     if isinstance(node.this, exp.Func) and node.args.get("table"):
         # So sqlglot reads a qualified call that IGNORE NULLS follows.
         path = [node.args[key] for key in ("catalog", "db", "table") if node.args.get(key)]
-        return type_of(analysis, analysis.swap(node, exp.Dot.build([*path, node.this])), scope)
+        return dispatch.type_of(
+            analysis, analysis.swap(node, exp.Dot.build([*path, node.this])), scope
+        )
     if not isinstance(node.this, exp.Identifier):
-        return type_of(analysis, node.this, scope)
+        return dispatch.type_of(analysis, node.this, scope)
     return resolve_name(analysis, node, node.parts, scope)
 
 
@@ -152,7 +141,7 @@ def _identifier(analysis: Analysis, node: exp.Identifier, scope: Scope) -> SqlTy
 def _dot(analysis: Analysis, node: exp.Dot, scope: Scope) -> SqlType:
     if isinstance(node.expression, exp.Func):
         return _qualified_call(analysis, node, scope)
-    holder = type_of(analysis, node.this, scope)
+    holder = dispatch.type_of(analysis, node.this, scope)
     is_member = isinstance(node.expression, exp.Identifier)
     return member_type(analysis, holder, node.expression) if is_member else holder
 
@@ -161,20 +150,20 @@ def _qualified_call(analysis: Analysis, node: exp.Dot, scope: Scope) -> SqlType:
     call = node.expression
     path = [n for n in node.this.walk(bfs=False) if not isinstance(n, exp.Dot | exp.Column)]
     is_name = all(isinstance(part, exp.Identifier) for part in path)
-    name = called_name(analysis, call, [part.name for part in path]) if is_name else None
-    if routines := routines_called(analysis, name):
+    name = calls.called_name(analysis, call, [part.name for part in path]) if is_name else None
+    if routines := calls.routines_called(analysis, name):
         return _routine_call(analysis, node, call, routines, scope)
     if isinstance(call, exp.Anonymous) and analysis.dialect.is_duckdb:
         if not is_name or find(analysis, path, scope):
             # x.lower() is lower(x).
             first = exp.column(*reversed(path)) if is_name else node.this
             call.set("expressions", [first, *call.expressions])
-        return type_of(analysis, analysis.swap(node, call), scope)
-    analyze_children(analysis, call, scope)
+        return dispatch.type_of(analysis, analysis.swap(node, call), scope)
+    dispatch.analyze_children(analysis, call, scope)
     if not is_name:
-        type_of(analysis, node.this, scope)
+        dispatch.type_of(analysis, node.this, scope)
     if name:
-        refuse_if_unknown(analysis, call, name)
+        calls.refuse_if_unknown(analysis, call, name)
     return UNKNOWN
 
 
@@ -184,15 +173,15 @@ def _routine_call(
     was_inside, reported = scope.in_aggregate, len(analysis.diagnostics)
     if "AGGREGATE" in routines[0].traits:
         scope.in_aggregate = scope.is_aggregated = True
-    analyze_children(analysis, call, scope)
+    dispatch.analyze_children(analysis, call, scope)
     scope.in_aggregate = was_inside
-    found = analyze_routine_call(analysis, node, routines).type
+    found = calls.analyze_routine_call(analysis, node, routines).type
     analysis.unseen_by_duckdb += analysis.diagnostics[reported:]
     return found
 
 
 def _cast(analysis: Analysis, node: exp.Cast, scope: Scope) -> SqlType:
-    analyze_children(analysis, node, scope)
+    dispatch.analyze_children(analysis, node, scope)
     target = from_sqlglot(node.to, analysis.dialect)
     is_checked = analysis.dialect.strict_arguments or analysis.dialect.is_duckdb
     if is_checked and node.this.is_string and type(node) is exp.Cast:
@@ -210,16 +199,16 @@ def _exists(analysis: Analysis, node: exp.Exists, scope: Scope) -> SqlType:
 
 
 def _named_argument(analysis: Analysis, node: exp.Expr, scope: Scope) -> None:
-    type_of(analysis, node.expression, scope)
+    dispatch.type_of(analysis, node.expression, scope)
 
 
 def _call(analysis: Analysis, node: exp.Expr, scope: Scope) -> SqlType:
     may_be_routine = analysis.has_routines and isinstance(node, exp.Func)
-    name = called_name(analysis, node, []) if may_be_routine else None
-    if routines := routines_called(analysis, name):
+    name = calls.called_name(analysis, node, []) if may_be_routine else None
+    if routines := calls.routines_called(analysis, name):
         return _routine_call(analysis, node, node, routines, scope)
     if name and len(name.parts) > 1:
-        refuse_if_unknown(analysis, node, name)
+        calls.refuse_if_unknown(analysis, node, name)
     was_inside = scope.in_aggregate
     if isinstance(node, exp.AggFunc) and not is_wrapped_by(with_wrappers(node), exp.Window):
         if was_inside or scope.clause in _BEFORE_GROUPING:
@@ -227,9 +216,9 @@ def _call(analysis: Analysis, node: exp.Expr, scope: Scope) -> SqlType:
         scope.in_aggregate = scope.is_aggregated = True
     elif isinstance(node.parent, exp.Window) and (was_inside or scope.clause not in _TAKE_WINDOWS):
         analysis.misplaced.append(node)
-    analyze_children(analysis, node, scope)
+    dispatch.analyze_children(analysis, node, scope)
     scope.in_aggregate = was_inside
-    return call_type(analysis, node)
+    return calls.call_type(analysis, node)
 
 
 def _wrapper(analysis: Analysis, node: exp.Expr, scope: Scope) -> SqlType:
@@ -237,21 +226,21 @@ def _wrapper(analysis: Analysis, node: exp.Expr, scope: Scope) -> SqlType:
     scope.in_aggregate = was_inside or isinstance(node, exp.Filter | exp.WithinGroup)
     for child in list(node.iter_expressions()):
         if child.arg_key != "this":
-            type_of(analysis, child, scope)
+            dispatch.type_of(analysis, child, scope)
     scope.in_aggregate = was_inside
-    return type_of(analysis, node.this, scope)
+    return dispatch.type_of(analysis, node.this, scope)
 
 
-def _constant(found: SqlType) -> TypeRule:
+def _constant(found: SqlType) -> dispatch.TypeRule:
     def rule(analysis: Analysis, node: exp.Expr, scope: Scope) -> SqlType:
-        analyze_children(analysis, node, scope)
+        dispatch.analyze_children(analysis, node, scope)
         return found
 
     return rule
 
 
 def _not(analysis: Analysis, node: exp.Expr, scope: Scope) -> SqlType | None:
-    analyze_condition(analysis, node.this, scope)
+    dispatch.analyze_condition(analysis, node.this, scope)
     return BOOLEAN if isinstance(node, exp.Not) else None
 
 
@@ -262,7 +251,7 @@ def _numbered(analysis: Analysis, node: exp.Expr, scope: Scope) -> SqlType:
     return analysis.context.variables.get(name, NULL)
 
 
-EXPRESSION_RULES: dict[type[exp.Expr], TypeRule] = {
+EXPRESSION_RULES: dict[type[exp.Expr], dispatch.TypeRule] = {
     exp.Func: _call,
     exp.Column: _column,
     exp.Identifier: _identifier,
@@ -288,5 +277,5 @@ EXPRESSION_RULES: dict[type[exp.Expr], TypeRule] = {
     **dict.fromkeys([exp.Placeholder, exp.Parameter], _numbered),
     **dict.fromkeys([exp.RawString, exp.National, exp.UnicodeString, exp.Heredoc], _constant(TEXT)),
     **dict.fromkeys([exp.DataType, exp.Star, exp.Var, exp.JSONPath, exp.Table], lambda *_: None),
-    **dict.fromkeys([exp.Any, exp.All], analyze_children),
+    **dict.fromkeys([exp.Any, exp.All], dispatch.analyze_children),
 }

@@ -6,13 +6,8 @@ from itertools import chain, repeat
 from sqlglot import exp
 
 from napkin_core.common.errors import InputError
+from napkin_core.sql.analyzer import calls
 from napkin_core.sql.analyzer.analysis import Analysis
-from napkin_core.sql.analyzer.calls import (
-    analyze_routine_call,
-    called_name,
-    function_name,
-    routines_called,
-)
 from napkin_core.sql.analyzer.dispatch import analyze_children, type_of
 from napkin_core.sql.analyzer.scopes import Field, FromItem, Output, Scope
 from napkin_core.sql.duckdb_dialect import DUCKDB
@@ -169,7 +164,7 @@ def _table_function(analysis: Analysis, node: exp.Expr, call: exp.Expr, left: Sc
     dialect, validator, alias = analysis.dialect, analysis.validator, node.args.get("alias")
     if isinstance(call, exp.Func):
         analyze_children(analysis, call, left)
-    name = analysis.token_text(call) or function_name(call)
+    name = analysis.token_text(call) or calls.function_name(call)
     path = (dialect.columns.key(name),)
     if (shape := _declared_columns(analysis, node, call)) and not shape.is_open:
         fields = [Field(c.name, c.keys(dialect.columns), c.type, (call,)) for c in shape.columns]
@@ -209,9 +204,9 @@ def _declared_columns(analysis: Analysis, node: exp.Expr, call: exp.Expr) -> Sha
             raise InputError.at(analysis.place(call), "unknown-type", message)
         return Shape(tuple(Column(name, found, exact=False) for name, found in row.fields))
     qualifiers = [part.name for key in ("catalog", "db") if (part := node.args.get(key))]
-    name = called_name(analysis, call, qualifiers)
-    if routines := routines_called(analysis, name):
-        found = analyze_routine_call(analysis, call, routines)
+    name = calls.called_name(analysis, call, qualifiers)
+    if routines := calls.routines_called(analysis, name):
+        found = calls.analyze_routine_call(analysis, call, routines)
         return found.columns or Shape((Column(routines[0].name.last.text, found.type),))
     return analysis.context.declared_columns(name) if name else None
 

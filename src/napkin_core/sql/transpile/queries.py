@@ -21,19 +21,7 @@ from napkin_core.sql.analyzer.scopes import (
 from napkin_core.sql.dialect import Dialect
 from napkin_core.sql.duckdb_dialect import DUCKDB
 from napkin_core.sql.parser.parsing import span
-from napkin_core.sql.transpile.emulation import emulate, rewrite_if_known
-from napkin_core.sql.transpile.emulation.clauses import (
-    align_query,
-    emulate_bare_columns,
-    expand_group_by_all,
-    put_nan_first,
-)
-from napkin_core.sql.transpile.emulation.ordering import (
-    MARKS,
-    mark_nodes,
-    put_in_order,
-    query_of_outer_aggregate,
-)
+from napkin_core.sql.transpile.emulation import clauses, emulate, ordering, rewrite_if_known
 from napkin_core.sql.transpile.emulation.subqueries import (
     bind_arguments,
     bind_subject,
@@ -95,7 +83,7 @@ def transpile(
     analysis.kept_alive += nodes
     if execution:
         transpiler.positions = {id(node): position for position, node in enumerate(nodes)}
-        mark_nodes(transpiler, nodes)
+        ordering.mark_nodes(transpiler, nodes)
     elif transpiler.hides_structs:
         _detach_outer_values(analysis, nodes)
     for node in reversed(nodes):
@@ -120,7 +108,7 @@ def generate_sql(tree: exp.Expr, target: Dialect, is_pretty: bool = False) -> st
 def _detach_outer_values(analysis: Analysis, nodes: list[exp.Expr]) -> None:
     """In BigQuery an aggregate belongs to the query that it stands in, whatever it reads."""
     for node in nodes:
-        if isinstance(node, exp.AggFunc) and query_of_outer_aggregate(analysis, node):
+        if isinstance(node, exp.AggFunc) and ordering.query_of_outer_aggregate(analysis, node):
             for part in node.walk():
                 part.meta["is_detached"] = id(part) in analysis.types
 
@@ -135,7 +123,7 @@ def _transpile_node(transpiler: Transpiler, node: exp.Expr) -> None:
     if key in analysis.uses:
         where, use = span(node), analysis.uses[key]
         value = transpiler.replace(node, lambda: transpile_use(transpiler, use, node))
-        value.meta.update({k: v for k in MARKS if (v := node.meta_get(k))})
+        value.meta.update({k: v for k in ordering.MARKS if (v := node.meta_get(k))})
         _mark(value, where)
     elif key in analysis.types and key not in analysis.outputs:
         transpiler.note_type(node, analysis.types[key])
@@ -148,7 +136,7 @@ def _transpile_node(transpiler: Transpiler, node: exp.Expr) -> None:
     elif isinstance(node, exp.Ordered) and not transpiler.target.is_duckdb:
         portable.transpile_sort_key(transpiler, node)
     elif isinstance(node, exp.Ordered) and transpiler.execution and analysis.dialect.value_tables:
-        put_nan_first(transpiler, node)
+        clauses.put_nan_first(transpiler, node)
     elif isinstance(node, exp.CTE):
         node.set("alias", exp.TableAlias(this=quoted(transpiler.name_for(node, "cte"))))
     if key in analysis.coercions:
@@ -241,7 +229,7 @@ def _transpile_value(transpiler: Transpiler, node: exp.Expr) -> None:
 def _transpile_query(transpiler: Transpiler, node: exp.Expr, output: Output) -> None:
     analysis = transpiler.analysis
     if transpiler.execution and not transpiler.dialect.is_duckdb:
-        align_query(transpiler, node, output)
+        clauses.align_query(transpiler, node, output)
     if isinstance(node, exp.SetOperation):
         parts = (analysis.outputs.get(id(part)) for part in (node, node.this, node.expression))
         is_by_name = bool(node.args.get("by_name")) or any(part and part.is_open for part in parts)
@@ -314,13 +302,13 @@ def _transpile_clauses(transpiler: Transpiler, node: exp.Expr, selected: Analyze
         _use_positions(node, positions)
         _inline_aliases(transpiler, node, positions)
     if transpiler.dialect is not transpiler.target:
-        expand_group_by_all(transpiler, node)
+        clauses.expand_group_by_all(transpiler, node)
     if not transpiler.target.is_duckdb:
         portable.transpile_select(transpiler, node)
         return
-    put_in_order(transpiler, node, selected)
+    ordering.put_in_order(transpiler, node, selected)
     if transpiler.execution and transpiler.dialect.dynamic_types:
-        emulate_bare_columns(transpiler, node, selected)
+        clauses.emulate_bare_columns(transpiler, node, selected)
     hoist_aggregations(transpiler, node, selected)
 
 

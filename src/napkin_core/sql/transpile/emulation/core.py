@@ -6,13 +6,7 @@ Redshift do alike by their references. A dialect may include `STATISTICS` and `M
 
 from sqlglot import exp
 
-from napkin_core.sql.transpile.emulation import decimals
-from napkin_core.sql.transpile.emulation.coercion import (
-    UNORDERED,
-    comparison_rules,
-    read_as,
-    unify_operands,
-)
+from napkin_core.sql.transpile.emulation import coercion, decimals
 from napkin_core.sql.transpile.emulation.operations import (
     EmulationRule,
     NotEmulated,
@@ -47,7 +41,7 @@ def aggregating(name: str) -> EmulationRule:
     return lambda call, *operands: call.aggregate(name, *operands)
 
 
-CORE = comparison_rules(unify_operands)
+CORE = coercion.comparison_rules(coercion.unify_operands)
 CORE.add("count", "any?", aggregating("count"), *AGGREGATE)
 CORE.add("exists grouping", "any*", None)
 CORE.add("currentdate currenttimestamp", "", None)
@@ -121,7 +115,7 @@ def window_function(call: Operation, *operands: Operand) -> Operand:
 def _core_cast(call: Operation, value: Operand) -> str:
     categories = (value.category, call.type.category)
     if value.quoted is not None and categories[1] in ("date", "timestamp"):
-        return read_as(call, value, call.type)
+        return coercion.read_as(call, value, call.type)
     if value.type in (NULL, call.type) and categories[1] != "other":
         return call.cast(value, call.type)
     if categories in (("int", "int"), ("int", "float"), ("timestamp", "date")):
@@ -144,7 +138,7 @@ def array_agg(call: Operation, value: object) -> Operand:
     is_unordered = order is None and exp.Window not in call.modifiers
     if is_unordered and (call.dialect.value_tables or not is_distinct):
         if choice := call.core.meta_get("choice") or (LikelyChoice if is_distinct else None):
-            call.note_open_choice(UNORDERED, choice)
+            call.note_open_choice(coercion.UNORDERED, choice)
         query = call.core.find_ancestor(exp.Select) or call.core
         if not is_distinct and (keys := row_order_keys(call.transpiler, query)):
             call.modifiers[exp.Order] = exp.Order(expressions=[exp.Ordered(this=k) for k in keys])

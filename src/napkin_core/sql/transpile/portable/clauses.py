@@ -5,22 +5,13 @@ from functools import partial
 from sqlglot import exp
 
 from napkin_core.sql.analyzer.scopes import FromItem, Output
+from napkin_core.sql.transpile import nodes
 from napkin_core.sql.transpile.emulation.clauses import aligned_values, check_clauses
 from napkin_core.sql.transpile.emulation.operations import NotEmulated, Operand
 from napkin_core.sql.transpile.emulation.templates import (
     constant_of,
     filled_by_copies,
     filled_verbatim,
-)
-from napkin_core.sql.transpile.nodes import (
-    column_ref,
-    derived,
-    function_call,
-    inside_from_item,
-    items_of,
-    named,
-    quoted,
-    select,
 )
 from napkin_core.sql.transpile.portable.conversions import coerced, raise_error
 from napkin_core.sql.transpile.transpiler import Transpiler
@@ -32,7 +23,7 @@ def refuse(transpiler: Transpiler, node: exp.Expr, what: str) -> None:
 
 
 def check_relation(transpiler: Transpiler, node: exp.Expr, relation: FromItem) -> None:
-    is_query = isinstance(inside_from_item(node), exp.Query | exp.Values)
+    is_query = isinstance(nodes.inside_from_item(node), exp.Query | exp.Values)
     is_lateral = isinstance(node, exp.Lateral) and not transpiler.target.syntax.has_lateral
     if is_lateral or not (relation.table or relation.cte or is_query):
         refuse(transpiler, node, relation.label)
@@ -94,9 +85,9 @@ def _check_one_row(transpiler: Transpiler, query: exp.Expr, output: Output) -> N
     may_give_several = isinstance(query, exp.Subquery) and not (is_one or is_listed)
     if may_give_several and transpiler.target.dynamic_types:
         error = raise_error(transpiler, "a subquery gives more than one row", "1", NULL)
-        column = column_ref(output.names_in_duckdb[0])
+        column = nodes.column_ref(output.names_in_duckdb[0])
         value = filled_verbatim(f"CASE WHEN count(*) > 1 THEN {error} ELSE min($0) END", [column])
-        query.set("this", select([value], derived(query.this, "_rows")))
+        query.set("this", nodes.select([value], nodes.derived(query.this, "_rows")))
 
 
 def transpile_sort_key(transpiler: Transpiler, key: exp.Ordered) -> None:
@@ -126,23 +117,23 @@ def _place_nulls(transpiler: Transpiler, key: exp.Ordered, order: exp.Expr) -> N
 
 
 def _collate(key: exp.Expr) -> None:
-    key.set("this", exp.Collate(this=exp.Paren(this=key.this), expression=quoted("C")))
+    key.set("this", exp.Collate(this=exp.Paren(this=key.this), expression=nodes.quoted("C")))
 
 
 def _sort_outside(transpiler: Transpiler, node: exp.Expr, output: Output) -> None:
     """After a UNION or brackets, PostgreSQL sorts by nothing but a bare column."""
-    keys = items_of(node, "order")
+    keys = nodes.items_of(node, "order")
     if not any(key.meta_get("is_text") for key in keys):
         return
     for key in keys:
         if key.this.is_int:
-            key.set("this", column_ref(output.names_in_duckdb[key.this.to_py() - 1]))
+            key.set("this", nodes.column_ref(output.names_in_duckdb[key.this.to_py() - 1]))
         if key.meta_get("is_text"):
             _collate(key)
     clauses = {name: node.args.pop(name, None) for name in ("order", "limit", "offset")}
 
     def sorted_rows() -> exp.Expr:
-        rows = select([exp.Star()], derived(node, "_rows"))
+        rows = nodes.select([exp.Star()], nodes.derived(node, "_rows"))
         for name, clause in clauses.items():
             rows.set(name, clause)
         return exp.Subquery(this=rows) if isinstance(node, exp.Subquery) else rows
@@ -152,7 +143,7 @@ def _sort_outside(transpiler: Transpiler, node: exp.Expr, output: Output) -> Non
 
 def transpile_select(transpiler: Transpiler, node: exp.Select) -> None:
     """Rewrites QUALIFY, DISTINCT ON and an order of text with a subquery, where one is needed."""
-    keys = items_of(node, "order")
+    keys = nodes.items_of(node, "order")
     distinct = node.args.get("distinct")
     if distinct and distinct.args.get("on"):
         _distinct_on_as_qualify(transpiler, node, distinct.args["on"], keys)
@@ -180,7 +171,7 @@ def _distinct_on_as_qualify(
         if original.meta_get("is_text"):
             _collate(key)
     number = exp.Window(
-        this=function_call("row_number"),
+        this=nodes.function_call("row_number"),
         partition_by=[_selected(transpiler, node, key) for key in on.expressions],
         order=exp.Order(expressions=order) if order else None,
     )
@@ -194,7 +185,7 @@ def _split(transpiler: Transpiler, node: exp.Select, keys: list[exp.Expr], *late
 
     def moved(value: exp.Expr) -> exp.Expr:
         values.append(value)
-        return column_ref(f"_{len(values)}", alias)
+        return nodes.column_ref(f"_{len(values)}", alias)
 
     for item in node.expressions:
         item.set("this", moved(item.this))
@@ -209,6 +200,6 @@ def _split(transpiler: Transpiler, node: exp.Select, keys: list[exp.Expr], *late
     condition = exp.Where(this=moved(qualify.this)) if qualify else None
     outer = ("expressions", "with_", "order", "limit", "offset", *late)
     clauses = {name: node.args.pop(name) for name in list(node.args) if name not in outer}
-    items = [named(value, f"_{number}") for number, value in enumerate(values, 1)]
-    node.set("from_", exp.From(this=derived(exp.Select(expressions=items, **clauses), alias)))
+    items = [nodes.named(value, f"_{number}") for number, value in enumerate(values, 1)]
+    node.set("from_", exp.From(this=nodes.derived(exp.Select(expressions=items, **clauses), alias)))
     node.set("where", condition)

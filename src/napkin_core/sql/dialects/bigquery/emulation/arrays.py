@@ -4,16 +4,8 @@ from collections.abc import Iterator
 
 from sqlglot import exp
 
-from napkin_core.sql.transpile.emulation import decimals
+from napkin_core.sql.transpile.emulation import core, decimals
 from napkin_core.sql.transpile.emulation.coercion import unify_operands
-from napkin_core.sql.transpile.emulation.core import (
-    AGGREGATE,
-    aggregating,
-    array_agg,
-    first_occurrences,
-    join_strings,
-    without_nulls,
-)
 from napkin_core.sql.transpile.emulation.operations import NotEmulated, Operand, Operation, RuleSet
 from napkin_core.sql.transpile.emulation.templates import negated_if, stop, strictly, with_values
 
@@ -82,21 +74,21 @@ def _any_value(call: Operation, value: Operand) -> Operand:
     return call.aggregate("any_value", value)
 
 
-ARRAYS.add("argmax", "any plain", aggregating("arg_max_null"))
-ARRAYS.add("argmin", "any plain", aggregating("arg_min_null"))
+ARRAYS.add("argmax", "any plain", core.aggregating("arg_max_null"))
+ARRAYS.add("argmin", "any plain", core.aggregating("arg_min_null"))
 
 
 def collect_values(call: Operation, value: object, drops_nulls: bool) -> str:
     call.modifiers.pop(exp.IgnoreNulls, None)
-    items: object = array_agg(call, value)
+    items: object = core.array_agg(call, value)
     if drops_nulls:
-        items = call.let(without_nulls(items))
+        items = call.let(core.without_nulls(items))
     limit = call.modifiers.get(exp.Limit)
     first = f"{items}[:{call.operand(limit.expression)}]" if limit else items
     return f"CASE WHEN len({items}) > 0 THEN {first} END"
 
 
-@ARRAYS.on("arrayagg", "any", *AGGREGATE, exp.Limit, exp.IgnoreNulls, exp.RespectNulls)
+@ARRAYS.on("arrayagg", "any", *core.AGGREGATE, exp.Limit, exp.IgnoreNulls, exp.RespectNulls)
 def _array_agg(call: Operation, value: Operand) -> str:
     return collect_values(call, value, exp.IgnoreNulls in call.modifiers)
 
@@ -106,7 +98,7 @@ def _array_concat_agg(call: Operation, value: Operand) -> str:
     return f"flatten({collect_values(call, value, True)})"
 
 
-@ARRAYS.on("groupconcat", "text text?", *AGGREGATE, exp.Limit)
+@ARRAYS.on("groupconcat", "text text?", *core.AGGREGATE, exp.Limit)
 def _string_agg(call: Operation, value: Operand, separator: Operand | None = None) -> str:
     items = call.let(collect_values(call, value, True))
     return strictly(with_separator(items, "_x", separator or "','"), items)
@@ -138,7 +130,7 @@ def _to_string(call: Operation, items: Operand, separator: Operand, *for_null: O
 def with_separator(items: object, item: str, separator: object) -> str:
     """Joins `item`, which is SQL about each `_x`. DuckDB's own join takes only a constant."""
     each = f"list_transform({items}, lambda _x: {separator} || {item})"
-    return f"substr(coalesce({join_strings(each, EMPTY_STRING)}, ''), length({separator}) + 1)"
+    return f"substr(coalesce({core.join_strings(each, EMPTY_STRING)}, ''), length({separator}) + 1)"
 
 
 @ARRAYS.on("arrayfirst arraylast", "array")
@@ -180,7 +172,7 @@ def _sorted(call: Operation, value: Operand) -> Operand:
     keeps_nulls = call.modifiers.pop(exp.RespectNulls, None)
     call.modifiers.pop(exp.IgnoreNulls, None)
     items = f"list_sort({call.aggregate('list', value)}, 'ASC', 'NULLS FIRST')"
-    return call.let(items if keeps_nulls else without_nulls(items))
+    return call.let(items if keeps_nulls else core.without_nulls(items))
 
 
 def _at_share(items: Operand, share: object) -> str:
@@ -208,7 +200,7 @@ def _quantiles(call: Operation, value: Operand, count: Operand) -> str:
 def _top(call: Operation, value: Operand, count: Operand) -> str:
     call.note_open_choice("these counts are approximate, and ties come in any order")
     items = call.aggregate("list", value)
-    firsts = first_occurrences(items)
+    firsts = core.first_occurrences(items)
     times = f"len(list_filter({items}, lambda _y: _y IS NOT DISTINCT FROM _x))"
     tallies = f"list_transform({firsts}, lambda _x: struct_pack(value := _x, count := {times}))"
     order = "list_grade_up(list_transform(_all, lambda _x: -struct_extract_at(_x, 2)))"

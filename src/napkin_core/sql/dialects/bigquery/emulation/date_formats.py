@@ -2,11 +2,7 @@
 
 import re
 
-from napkin_core.sql.dialects.bigquery.emulation.temporal import (
-    ZONE_NAME,
-    instant_of,
-    wall_clock_of,
-)
+from napkin_core.sql.dialects.bigquery.emulation import temporal
 from napkin_core.sql.transpile.emulation.coercion import in_utc
 from napkin_core.sql.transpile.emulation.operations import NotEmulated, Operand, Operation, RuleSet
 from napkin_core.sql.transpile.emulation.templates import stop, with_values
@@ -75,7 +71,7 @@ def _format(call: Operation, value: Operand, _: Operand, zone: Operand | None = 
     whole = f"CASE WHEN _t IS NOT NULL THEN {' || '.join(texts) or call.text('')} END"
     if "_minutes" in whole:
         whole = with_values(whole, _minutes=f"date_sub('minute', {plain}, _t)")
-    return with_values(whole, _t=wall_clock_of(value, zone) if zone else plain)
+    return with_values(whole, _t=temporal.wall_clock_of(value, zone) if zone else plain)
 
 
 _NUMBERS = {
@@ -99,7 +95,7 @@ _WORDS = {
     **dict.fromkeys(["%p", "%P"], ("half", "[AP]M|[ap]m", "[ap]m")),
     "%z": ("offset", r"Z|[-+](?:0\d|1[0-3])(?:[0-5]\d)?", _ANY_OFFSET),
     "%Ez": ("offset", r"Z|[-+](?:0\d|1[0-3])(?::[0-5]\d)?", _ANY_OFFSET),
-    "%Z": ("zone", ZONE_NAME, r"[a-z][\w/-]*\d?|(?:utc)?[-+][\d:]+|etc/\S+"),
+    "%Z": ("zone", temporal.ZONE_NAME, r"[a-z][\w/-]*\d?|(?:utc)?[-+][\d:]+|etc/\S+"),
     "%s": ("epoch", r"-?\d{1,10}", r"[-+]?\d+"),
 }
 """For each element, its field, a pattern for what is surely read, and one for what may be."""
@@ -173,9 +169,9 @@ def _parse(call: Operation, value: Operand, *_: Operand) -> str:
         moment = f"make_timestamp(CAST({seconds} AS BIGINT) * 1000000)"
     elif offset := found.get("offset"):
         plain = rf"regexp_replace(replace({offset}, 'Z', '+00'), '(\d\d)(\d\d)', '\1:\2')"
-        moment = instant_of(moment, plain)
+        moment = temporal.instant_of(moment, plain)
     elif zone := found.get("zone") or call.named("zone"):
-        moment = instant_of(moment, zone)
+        moment = temporal.instant_of(moment, zone)
     invalid, pattern = call.fail("a text does not fit its date format"), call.text(sure)
     moment = with_values(moment, _found=f"regexp_extract({value}, {pattern}, {fields})")
     unusual = stop("a text does not fit its date format exactly")

@@ -2,17 +2,8 @@
 
 from sqlglot import exp
 
-from napkin_core.sql.transpile.emulation import decimals
+from napkin_core.sql.transpile.emulation import core, decimals
 from napkin_core.sql.transpile.emulation.coercion import COMPARED, is_filter, unify_operands
-from napkin_core.sql.transpile.emulation.core import (
-    AGGREGATE,
-    SIGNS,
-    arithmetic,
-    checked_division,
-    float_mean,
-    mean_parts,
-    remainder,
-)
 from napkin_core.sql.transpile.emulation.operations import Operand, Operation, RuleSet
 from napkin_core.sql.transpile.emulation.templates import is_cheap, stop, strictly
 
@@ -24,8 +15,8 @@ NUMBERS.add("isnan", "number", "isnan(CAST($0 AS DOUBLE))")
 NUMBERS.add("isinf", "number", "isinf(CAST($0 AS DOUBLE))")
 NUMBERS.add("ieee_divide", "number number", "CAST($0 AS DOUBLE) / CAST($1 AS DOUBLE)")
 
-NUMBERS.add("mod", "exact exact", remainder)
-NUMBERS.add("avg", "int|float", float_mean, *AGGREGATE)
+NUMBERS.add("mod", "exact exact", core.remainder)
+NUMBERS.add("avg", "int|float", core.float_mean, *core.AGGREGATE)
 NUMBERS.add("bitwisecount", "int", "bit_count(CAST($0 AS BIGINT))")
 NUMBERS.add("safenegate", "int", "TRY_CAST(-CAST($0 AS HUGEINT) AS BIGINT)")
 NUMBERS.add("safenegate", "decimal|float", "- $0")
@@ -33,7 +24,7 @@ for _name in ("sinh", "cosh", "tanh", "asinh"):
     NUMBERS.add(_name, "int|float", f"{_name}(CAST($0 AS DOUBLE))")
 
 
-@NUMBERS.on("bitwiseandagg bitwiseoragg bitwisexoragg", "int", *AGGREGATE)
+@NUMBERS.on("bitwiseandagg bitwiseoragg bitwisexoragg", "int", *core.AGGREGATE)
 def _bit_aggregate(call: Operation, value: Operand) -> Operand:
     operator = call.name.removeprefix("bitwise").removesuffix("agg")
     return call.aggregate(f"bit_{operator}", f"CAST({value} AS BIGINT)")
@@ -52,9 +43,9 @@ def as_numeric(value: Operand) -> str:
 @NUMBERS.on("add sub mul", "number number")
 def _arithmetic(call: Operation, left: Operand, right: Operand) -> str | Operand | None:
     if call.type.kind == "DOUBLE":
-        return _finite(call, SIGNS[call.name], left, right)
+        return _finite(call, core.SIGNS[call.name], left, right)
     if call.type.kind != "DECIMAL":
-        return arithmetic(call, left, right)
+        return core.arithmetic(call, left, right)
     if call.name == "mul":
         return decimals.product(call.let(as_numeric(left)), call.let(as_numeric(right)), _SCALE)
     for operand in (left, right):
@@ -99,7 +90,7 @@ def _least(call: Operation, *operands: Operand) -> str:
     return strictly(f"if(isnan({most}), {most}, least({values}))", *operands)
 
 
-@NUMBERS.on("min", "float", *AGGREGATE)
+@NUMBERS.on("min", "float", *core.AGGREGATE)
 def _least_float(call: Operation, value: Operand) -> str:
     """MIN is NaN if any value is."""
     most = call.aggregate("max", value)
@@ -122,10 +113,12 @@ def _divide(call: Operation, left: Operand, right: Operand) -> str:
     value = "CAST($0 AS BIGINT) // $1" if call.name == "intdiv" else _quotient(call, left, right)
     if call.name == "safedivide":
         return f"if({right} = 0, NULL, {value})"
-    return checked_division(call, right, value)
+    return core.checked_division(call, right, value)
 
 
-NUMBERS.add("avg", "decimal", lambda c, value: _quotient(c, *mean_parts(c, value)), *AGGREGATE)
+NUMBERS.add(
+    "avg", "decimal", lambda c, value: _quotient(c, *core.mean_parts(c, value)), *core.AGGREGATE
+)
 
 
 @NUMBERS.on("safeadd safesubtract safemultiply", "number number")

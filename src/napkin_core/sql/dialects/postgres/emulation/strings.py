@@ -4,21 +4,12 @@ import re
 
 from sqlglot import exp
 
-from napkin_core.sql.transpile.emulation import decimals
+from napkin_core.sql.transpile.emulation import decimals, strings
 from napkin_core.sql.transpile.emulation.operations import NotEmulated, Operand, Operation, RuleSet
-from napkin_core.sql.transpile.emulation.strings import (
-    BY_LOCALE,
-    COMMON_STRINGS,
-    capitalized,
-    change_case,
-    like_ignoring_ascii_case,
-    like_test,
-    reverse,
-)
 from napkin_core.sql.transpile.emulation.templates import negated_if, stop, stop_if, strictly
 from napkin_core.sql.types.sql_type import TEMPORAL
 
-STRINGS = RuleSet(COMMON_STRINGS)
+STRINGS = RuleSet(strings.COMMON_STRINGS)
 STRINGS.add("left", "text int", "left($0, $1)")
 STRINGS.add("right", "text int", "right($0, $1)")
 STRINGS.add("repeat", "text int", "repeat($0, $1)")
@@ -26,7 +17,7 @@ STRINGS.add("translate", "text text text", "translate($0, $1, $2)")
 STRINGS.add("octet_length", "text", "strlen($0)")
 STRINGS.add("ascii", "text", "ascii($0)")
 STRINGS.add("chr", "int", f"CASE WHEN $0 < 1 THEN {stop('CHR of zero')} ELSE chr($0) END")
-STRINGS.add("reverse", "text", reverse)
+STRINGS.add("reverse", "text", strings.reverse)
 _COMMON_PATTERN = re.compile(
     r"(\\[dDsSwWtn]|\\\W|\(\?:|\[:(alpha|digit|alnum|space|upper|lower):\]|[^\\])*", re.S
 )
@@ -81,14 +72,16 @@ def _format(call: Operation, layout: Operand, *values: Operand) -> str:
     return f"concat({call.text(first)}{''.join(rest)})"
 
 
-STRINGS.add("lower upper", "text", lambda call, value: change_case(call.name, value))
+STRINGS.add("lower upper", "text", lambda call, value: strings.change_case(call.name, value))
 
 
 @STRINGS.on("initcap", "text text?")
 def _initcap(call: Operation, value: Operand, *_: Operand) -> str:
     words = f"regexp_extract_all({value}, '[A-Za-z0-9]+|[^A-Za-z0-9]+')"
     is_ascii = f"strlen({value}) = length({value})"
-    return f"CASE WHEN NOT {is_ascii} THEN {BY_LOCALE} ELSE {capitalized(words)} END"
+    return (
+        f"CASE WHEN NOT {is_ascii} THEN {strings.BY_LOCALE} ELSE {strings.capitalized(words)} END"
+    )
 
 
 @STRINGS.on("substring", "text int int?")
@@ -125,10 +118,10 @@ def _split(call: Operation, value: Operand, separator: Operand) -> str:
 def _like(call: Operation, value: Operand, patterns: Operand) -> str:
     text = _padded(value)
     if call.name == "like":
-        return like_test(call, lambda _, pattern: f"{text} LIKE {pattern}", r"'\'")
-    plain = like_ignoring_ascii_case(call, text, r"'\'")
-    wide = like_test(call, lambda _, pattern: f"{text} ILIKE {pattern}", r"'\'")
-    return f"CASE WHEN ({plain}) <> ({wide}) THEN {BY_LOCALE} ELSE {plain} END"
+        return strings.like_test(call, lambda _, pattern: f"{text} LIKE {pattern}", r"'\'")
+    plain = strings.like_ignoring_ascii_case(call, text, r"'\'")
+    wide = strings.like_test(call, lambda _, pattern: f"{text} ILIKE {pattern}", r"'\'")
+    return f"CASE WHEN ({plain}) <> ({wide}) THEN {strings.BY_LOCALE} ELSE {plain} END"
 
 
 def _pattern(
