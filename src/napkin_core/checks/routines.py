@@ -28,9 +28,8 @@ def napkin_checks(project: Project, dry_runs: DryRuns) -> Iterator[Check]:
     for name, alike in overloads.items():
         file, first = alike[0]
         place = first.place if first else Place(file.path)
-        yield Check(
-            ("routines", name, "dry_run"), place, partial(_dry_run, dry_runs, alike), "dry_run"
-        )
+        dry_run = partial(_dry_run, dry_runs, alike)
+        yield Check(("routines", name, "dry_run"), place, dry_run, "dry_run")
         tests = [(each, test) for file, each in alike if each for test in file.tests[each]]
         for number, (routine, test) in enumerate(tests, 1):
             run = partial(_test, dry_runs, routine, test, database)
@@ -49,9 +48,8 @@ def _dry_run(dry_runs: DryRuns, alike: list[Definition]) -> Iterator[Diagnostic]
         if seen.setdefault(types, routine) is not routine:
             yield Diagnostic("duplicate-name", f"{routine.name} is defined twice", routine.place)
         if routine.body is None:
-            kind = (
-                "is a procedure" if "PROCEDURE" in routine.traits else "is not one SQL expression"
-            )
+            is_procedure = "PROCEDURE" in routine.traits
+            kind = "is a procedure" if is_procedure else "is not one SQL expression"
             message = f"{routine.name} {kind}, so only its signature is checked"
             yield Diagnostic("unchecked-function", message, routine.place, None, Severity.UNCHECKED)
         yield from mistakes_in(dry_runs, routine)

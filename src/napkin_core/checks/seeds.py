@@ -150,9 +150,8 @@ class Seed:
 
     def _violated(self, violation: Violation, data: reader.DataTable) -> Diagnostic:
         numbers = self._inspector.offending_numbers(violation)
-        breach = Diagnostic(
-            violation.code, violation.fact, violation.place, None, _severity(violation)
-        )
+        severity = _severity(violation)
+        breach = Diagnostic(violation.code, violation.fact, violation.place, None, severity)
         if not numbers:
             return breach
         rule = f"the rule is at {shown(violation.place.file)}:{violation.place.line}"
@@ -186,6 +185,5 @@ def _gap(place: Place, message: str, hint: str | None = None) -> Diagnostic:
 
 def _not_read(table: Table, reason: str) -> InputError:
     hint = "a run tests all its rows; to accept that, put `ignore: [unchecked-rule]` on the table"
-    return InputError(
-        _gap(table.create_action.at(Action.source), f"{reason}, so it is not read", hint)
-    )
+    place = table.create_action.at(Action.source)
+    return InputError(_gap(place, f"{reason}, so it is not read", hint))

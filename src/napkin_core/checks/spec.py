@@ -31,7 +31,7 @@ MOST_PER_FILE = 5
 def napkin_checks(project: Project) -> Iterator[Check]:
     yield Check(("spec",), Place(project.spec.file), partial(_problems, project), "spec")
     for name, selector in project.spec.selectors.items():
-        run = partial(_selector_problems, project, name, selector)
+        run = partial(_selector_problems, project, name)
         yield Check(("selectors", name), selector.place, run, "selector")
 
 
@@ -131,9 +131,8 @@ def _settings(project: Project, table: Table) -> Iterator[Diagnostic]:
             yield Diagnostic("bad-value", f'there is no diagnostic code "{code}"', place, hint)
 
 
-def _selector_problems(
-    project: Project, name: str, selector: NamedSelector
-) -> Iterator[Diagnostic]:
+def _selector_problems(project: Project, name: str) -> Iterator[Diagnostic]:
+    selector = project.spec.selectors[name]
     steps_at = selector.at(NamedSelector.steps)
     try:
         selected = chosen(select(project, [GivenFlag("selection", name)]))

@@ -297,9 +297,8 @@ def _suite_of(dry_runs: DryRuns) -> Suite:
 
 def _may_select_nothing(steps: Collection[GivenFlag]) -> bool:
     """An empty selection is no mistake if nothing has changed, or if it is a named selector."""
-    return all(step.flag == "skip-all" for step in steps) or any(
-        step.flag == "selection" or step.value.startswith("changed:") for step in steps
-    )
+    may_be_empty = any(s.flag == "selection" or s.value.startswith("changed:") for s in steps)
+    return may_be_empty or all(step.flag == "skip-all" for step in steps)
 
 
 def _as_diagnostic(item: object) -> Diagnostic:

@@ -9,6 +9,7 @@ from napkin_core.common.errors import InputError
 from napkin_core.common.files import shown
 from napkin_core.diagnostics import Diagnostic
 from napkin_core.hooks import hookimpl
+from napkin_core.project.entries import Table
 from napkin_core.project.project import Project
 from napkin_core.sandbox.dry_runs import DryRuns
 from napkin_core.sandbox.execution.test_cases import UnitTest, read_unit_test, unit_tests_of
@@ -54,11 +55,9 @@ def prepared(dry_runs: DryRuns, case: UnitTest, database: "TestDatabase") -> "Un
         raise Blocked([table])
     test_run = UnitTestRun(dry_runs, read_unit_test(dry_runs.project, case), database)
     runs = {built: dry_runs.of(built) for built in test_run.to_build}
-    causes = [
-        cause
-        for built, run in runs.items()
-        for cause in ([built] if run.has_failed else run.blocked_by)
-    ]
+    causes: list[Table] = []
+    for built, run in runs.items():
+        causes += [built] if run.has_failed else run.blocked_by
     if causes:
         raise Blocked(dict.fromkeys(causes))
     for overlong in filter(None, map(dry_runs.overlong, runs)):

@@ -178,14 +178,12 @@ class Superseded(BaseException):
 class _WatchedProject(Project):
     """A project that records the files that each table reads, and the tables of each test."""
 
-    def __init__(
-        self, spec: Spec, redactor: Redactor, url: str | None, watcher: FileWatcher
-    ) -> None:
+    def __init__(self, spec: Spec, masker: Redactor, url: str | None, watcher: FileWatcher) -> None:
         self.watcher = watcher
         self.asked: set[Table] = set()
         self.needs: dict[Hashable, set[Table]] = {}
         """By a unit test's path, the tables whose SQL it asked for."""
-        super().__init__(spec, redactor, url)
+        super().__init__(spec, masker, url)
 
     def sql(self, table: Table) -> TableSql:
         self.asked.add(table)
@@ -359,9 +357,5 @@ def _keeps_its_edges(table: Table, before: TableSql, now: TableSql) -> bool:
 
 def _implied_sources(project: Project, sql: TableSql) -> list[str]:
     """A source that only SQL names has the spelling and the place of its first mention."""
-    catalog = project.catalog
-    return [
-        read.text.value[read.start : read.end]
-        for read in sql.reads
-        if catalog.named(read.match.entries[0].name) is None
-    ]
+    reads = (read for read in sql.reads if not project.catalog.named(read.match.entries[0].name))
+    return [read.text.value[read.start : read.end] for read in reads]

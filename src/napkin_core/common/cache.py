@@ -88,9 +88,8 @@ def _read(file: Path) -> dict[str, Any]:
 def _write(file: Path, body: bytes) -> None:
     file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
     if not file.exists():
-        for stale in sorted(file.parent.glob(f"*{file.suffix}"), key=os.path.getmtime)[
-            :-MOST_FILES
-        ]:
+        oldest_first = sorted(file.parent.glob(f"*{file.suffix}"), key=os.path.getmtime)
+        for stale in oldest_first[:-MOST_FILES]:
             stale.unlink()
     temporary = file.with_name(f"{os.getpid()}-{file.name}")
     temporary.write_bytes(_checksum(body) + b"\n" + body)
