@@ -23,12 +23,8 @@ from napkin_core.project.loaders import discovery
 from napkin_core.project.loaders.stairlight import StairLightProject, Template
 from napkin_core.project.project import Project
 from napkin_core.project.spec.sections import Glob
-from napkin_core.project.templates.renderer import (
-    BLANK,
-    BlankRendering,
-    render_with_blanks,
-    with_value,
-)
+from napkin_core.project.templates import renderer
+from napkin_core.project.templates.renderer import BLANK, BlankRendering
 from napkin_core.sql.parser.script import Script
 
 _SQL = "*.[sS][qQ][lL]"
@@ -145,7 +141,7 @@ def _unlisted(path: Path) -> Diagnostic:
 def _blanks(names: Iterable[str], variables: dict[str, Any] | None = None) -> dict[str, Any]:
     variables = variables or {}
     for name in names:
-        variables = with_value(variables, name, None)
+        variables = renderer.with_value(variables, name, None)
     return variables
 
 
@@ -172,7 +168,7 @@ def _undefined(project: Project, table: Table) -> dict[str, Diagnostic]:
         for text in [*scripts.sources(table), *scripts.hook_texts(table)]:
             for is_init in (True, False) if table.is_incremental else (True,):
                 render = partial(scripts.render, table, text, is_init, None)
-                found |= render_with_blanks(render, scripts.variables(table)).undefined
+                found |= renderer.render_with_blanks(render, scripts.variables(table)).undefined
     return found
 
 

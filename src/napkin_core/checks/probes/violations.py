@@ -12,13 +12,7 @@ from napkin_core.common.mapped_text import Text
 from napkin_core.common.names import Case
 from napkin_core.diagnostics import Place, Severity, listing
 from napkin_core.plan.audits import promises
-from napkin_core.project.assertions import (
-    assertions_of,
-    referenced_by,
-    rendered,
-    rendered_where,
-    rows_where,
-)
+from napkin_core.project import assertions
 from napkin_core.project.entries import Entry, Table
 from napkin_core.project.spec.sections import Assertion
 from napkin_core.sandbox.connection import quote
@@ -160,7 +154,7 @@ class RowRules:
     def __iter__(self) -> Iterator[RowRule]:
         """A rule that is written wrongly is left out, since the `contract` check fails for it."""
         with suppress(InputError):
-            for assertion in assertions_of(self._table):
+            for assertion in assertions.assertions_of(self._table):
                 for rule in self._asserted(assertion):
                     if assertion.severity == "warn":
                         warning = rule.violation._replace(severity=Severity.WARNING)
@@ -173,21 +167,21 @@ class RowRules:
 
     def _asserted(self, assertion: Assertion) -> Iterator[RowRule]:
         project, table, place = self._project, self._table, assertion.kind_at
-        where = rendered_where(project, table, assertion)
+        where = assertions.rendered_where(project, table, assertion)
         if assertion.kind == "expression":
-            own = rendered(project, table, assertion)
+            own = assertions.rendered(project, table, assertion)
             yield self._check(own, where, place, _BROKEN)
         elif assertion.kind == "sql":
-            script = Script(rendered(project, table, assertion), project.dialect)
+            script = Script(assertions.rendered(project, table, assertion), project.dialect)
             if self._has_real_rows or self._picks_rows(script):
                 message = "a row can be returned by the assertion's query"
                 violation = _partial(_BROKEN, message, place, (), _EVERY_ROW)
                 yield self._on_rows(violation, script)
         elif assertion.kind == "must_run" and self._has_real_rows:
-            script = Script(rendered(project, table, assertion), project.dialect)
+            script = Script(assertions.rendered(project, table, assertion), project.dialect)
             yield self._on_rows(Violation(_BROKEN, "the query fails", place, (), _NO_ROW), script)
         elif assertion.kind == "row_count" and self._has_real_rows:
-            rows = rows_where(project, table, where or Text.made_at("1 = 1", place)).text
+            rows = assertions.rows_where(project, table, where or Text.made_at("1 = 1", place)).text
             for key, bound in assertion.row_count.items():
                 sign, words = ("<", "fewer") if key == "min" else (">", "more")
                 start = Text.made_at("SELECT count(*) AS row_count FROM (", place)
@@ -196,7 +190,7 @@ class RowRules:
                 violation = Violation(_BROKEN, message, place, (), f"row_count {sign} {bound}")
                 yield self._on_rows(violation, Script(count, project.dialect))
         else:
-            picked = None if where is None else rows_where(project, table, where)
+            picked = None if where is None else assertions.rows_where(project, table, where)
             for violation in self._of_columns(assertion, place):
                 yield self._on_rows(violation, picked) if picked else RowRule(violation)
 
@@ -225,7 +219,7 @@ class RowRules:
         return match is not None and self._table in match.entries
 
     def _reference(self, column: Column) -> Iterator[RowRule]:
-        target = referenced_by(self._project, self._table, column)
+        target = assertions.referenced_by(self._project, self._table, column)
         if target is None or column.declaration is None:
             return
         name, theirs = quote(column.name), quote(target.column)
@@ -250,7 +244,7 @@ class RowRules:
 
     def _check(self, condition: Text, where: Text | None, place: Place, code: str) -> RowRule:
         message = f"{' '.join(condition.value.split())} can be false"
-        offenders = rows_where(self._project, self._table, where, condition)
+        offenders = assertions.rows_where(self._project, self._table, where, condition)
         return self._on_rows(_partial(code, message, place, (), _EVERY_ROW), offenders)
 
     def _on_rows(self, violation: Violation, rows: Script) -> RowRule:
