@@ -10,6 +10,7 @@ from functools import cached_property
 from inspect import cleandoc
 from itertools import combinations
 from pathlib import Path
+from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Literal
 
 from napkin_core.common.names import PLAIN_WORD, Case, Name, Part
@@ -92,6 +93,9 @@ class Dialect:
     """A file or a text of signatures, as signatures.py describes. They add to its base's."""
     source_digest = ""
     """A hash of the plugin that defines the dialect, which napkin sets for its cache."""
+    _validator_path = ""
+    _emulation_path = ""
+    """These two are `module:name` of a built-in validator and rule set, to import on first use."""
 
     # Grammar
     trailing_commas = True
@@ -225,11 +229,7 @@ class Dialect:
     def function_sources(self) -> dict[type, Path | str]:
         """The `functions` of each class that the dialect descends from, its own last."""
         lists = {base: vars(base).get("functions") for base in reversed(type(self).__mro__)}
-        return {
-            base: cleandoc(source) if isinstance(source, str) else source
-            for base, source in lists.items()
-            if source
-        }
+        return {base: cleandoc(s) if isinstance(s, str) else s for base, s in lists.items() if s}
 
     @cached_property
     def function_catalog(self) -> "FunctionCatalog":
@@ -240,10 +240,13 @@ class Dialect:
     @cached_property
     def validator(self) -> "Validator | None":
         """The engine's own rules, which are applied on top of the analyzer's."""
-        return None
+        has_rules = self._validator_path and self.function_sources
+        return resolve_name(self._validator_path)(self) if has_rules else None
 
     def add_emulation(self, rules: "RuleSet") -> None:
         """Adds rules that make DuckDB answer as the engine does. `rules` has the standard ones."""
+        if self._emulation_path:
+            rules.include(resolve_name(self._emulation_path))
 
     def system_view(self, name: Name) -> str | None:
         """Returns the usual columns of one of the `system_tables`, as `name TYPE, ...`."""

@@ -1,14 +1,13 @@
 """The base class of most dialects, and the dialects that are only a few traits."""
 
 from collections.abc import Collection
-from functools import cache, cached_property
+from functools import cache
 from typing import TYPE_CHECKING
 
 from napkin_core.sql.dialect import Dialect
 from napkin_core.sql.format.tokens import Lexicon
 
 if TYPE_CHECKING:
-    from napkin_core.sql.analyzer.analysis import Validator
     from napkin_core.sql.transpile.emulation.operations import RuleSet
 
 
@@ -18,11 +17,7 @@ class GenericDialect(Dialect):
     A new dialect is a subclass of this one, or of the built-in dialect that it is most like.
     """
 
-    @cached_property
-    def validator(self) -> "Validator | None":
-        from napkin_core.sql.validators.calls import SignatureValidator
-
-        return SignatureValidator(self) if self.function_sources else None
+    _validator_path = "napkin_core.sql.validators.calls:SignatureValidator"
 
     def add_emulation(self, rules: "RuleSet") -> None:
         from napkin_core.sql.transpile.emulation.core import COMMON

@@ -37,17 +37,16 @@ class Expressions:
     def items(self, end: int, level: int, write: Write | None = None, apart: bool = False) -> None:
         """Writes the items of a list, one to a line."""
         writer, commas = self._writer, self.commas(end)
-        is_packed = write is None and self._are_constants(commas, end)
+        is_packed = write is None and len(commas) >= _FEWEST_PACKED - 1
+        is_packed = is_packed and all(map(_is_packable, self._tokens[writer.position : end]))
         for stop, following in pairwise([*commas, end]):
             (write or self.expression)(stop, level)
-            if is_packed and writer.fits(following) and not self._has_break_at(stop):
+            is_joinable = is_packed and not (writer.has_break(stop) or writer.has_break(stop + 1))
+            if is_joinable and writer.fits(following):
                 writer.write(stop + 1, level)
             else:
                 self._comma(stop, end, level, apart)
         (write or self.expression)(end, level)
-
-    def _has_break_at(self, comma: int) -> bool:
-        return self._writer.has_break(comma) or self._writer.has_break(comma + 1)
 
     def _comma(self, index: int, end: int, level: int, is_apart: bool) -> None:
         """Writes a comma. It cannot pass a comment or a tag, so one beside it decides its line."""
@@ -64,10 +63,6 @@ class Expressions:
         else:
             writer.write(index + 1, level)
             writer.new_line(level, is_apart)
-
-    def _are_constants(self, commas: list[int], end: int) -> bool:
-        tokens = self._tokens[self._writer.position : end]
-        return len(commas) >= _FEWEST_PACKED - 1 and all(map(_is_packable, tokens))
 
     def expression(self, end: int, level: int) -> None:
         if self._writer.position >= end or self._writer.fits(end):
@@ -207,10 +202,11 @@ def _is_packable(token: Token) -> bool:
 
 def _has_leading_commas(tokens: list[Token]) -> bool:
     """Says whether most of the commas that could stand at either end of a line start one."""
-    balance = 0
+    leading = trailing = 0
     for before, comma, after in zip(tokens, tokens[1:], tokens[2:], strict=False):
         if comma.key != "," or comma.notes or after.notes or before.ends_with_tag:
             continue
         if after.kind is not TokenKind.CLOSE and after.role is not TokenRole.CLAUSE:
-            balance += ("\n" in comma.space) - ("\n" in after.space)
-    return balance > 0
+            leading += 1 if "\n" in comma.space else 0
+            trailing += 1 if "\n" in after.space else 0
+    return leading > trailing

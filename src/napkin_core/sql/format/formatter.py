@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from collections.abc import Iterator
 from itertools import pairwise
 from typing import TYPE_CHECKING
 
@@ -26,6 +27,7 @@ _SWITCH = re.compile(r"(?:--|#|/\*|\{#-?)\s*(?:format|fmt)[: ]\s*(on|off)\b")
 _ABOUT_ITS_LINE = re.compile(r"\bnapkin:\s*(?:ignore\[|columns\()")
 _TOUCHING_SECTION = re.compile(r"[^\s(,]\{\{[#^]|\}\}\{\{[/!]")
 _ENDS_A_LIST = (TokenRole.CLAUSE, TokenRole.SET_OPERATOR)
+_MARKS = ("(", ")", ",", ";")
 BOM = "\ufeff"
 _MOST_PASSES = 4
 _NEWLINE = re.compile(r"\r\n?|\n")
@@ -52,8 +54,10 @@ def format_sql(text: str, dialect: "Dialect | None", style: FormatStyle) -> str:
     raise failures[0]
 
 
-def _hold_meaningful_spacing(tokens: list[Token], text: str, lexicon: Lexicon) -> None:
-    """Marks the tokens whose spacing or case carries meaning, so that the layout keeps it."""
+def _read(text: str, lexicon: Lexicon) -> list[Token]:
+    """Returns the tokens, marked where their spacing or case carries meaning and must be kept."""
+    tokens = Lexer(text, lexicon).tokens()
+    KeywordMarker(tokens).mark()
     if "{" in text:
         _hold_at_tags(tokens)
     if _TOUCHING_SECTION.search(text):
@@ -64,6 +68,7 @@ def _hold_meaningful_spacing(tokens: list[Token], text: str, lexicon: Lexicon) -
         _hold_switched_off(tokens, text)
     if lexicon.names_by_text:
         _hold_unnamed_columns(tokens, text)
+    return tokens
 
 
 def _keep(tokens: list[Token], text: str, start: int, end: int) -> None:
@@ -82,8 +87,8 @@ def _hold_at_tags(tokens: list[Token]) -> None:
                 continue
             is_trimmed = left.text[-3:-2] == "-" or right.text[2:3] == "-"
             if is_trimmed or not right.space:
-                before.keeps_case |= left is before and not _is_mark(right)
-                token.keeps_case |= right is token and not _is_mark(left)
+                before.keeps_case |= left is before and right.text not in _MARKS
+                token.keeps_case |= right is token and left.text not in _MARKS
             if not right.space and not token.notes:
                 is_free = before.key in ("(", ",", ";") or token.key in (")", ",", ";")
                 token.is_held = not is_free
@@ -100,10 +105,6 @@ def _is_tag(piece: Token | Comment, side: int) -> bool:
     if isinstance(piece, Comment):
         return piece.is_tag
     return piece.ends_with_tag if side else piece.starts_with_tag
-
-
-def _is_mark(piece: Token | Comment) -> bool:
-    return piece.text in ("(", ")", ",", ";")
 
 
 def _hold_commented_lines(tokens: list[Token]) -> None:
@@ -139,18 +140,16 @@ def _hold_unnamed_columns(tokens: list[Token], text: str) -> None:
                     _keep(tokens, text, start, end + 1 if tokens[end].notes else end)
 
 
-def _columns(tokens: list[Token], start: int) -> list[tuple[int, int]]:
-    found = []
+def _columns(tokens: list[Token], start: int) -> Iterator[tuple[int, int]]:
     for index in outermost(tokens, start, len(tokens)):
         token = tokens[index]
         is_last = token.role in _ENDS_A_LIST or token.kind in (TokenKind.CLOSE, TokenKind.END)
         if is_last or token.key in (",", ";"):
             if start < index:
-                found.append((start, index))
+                yield start, index
             start = index + 1
             if token.key != ",":
                 break
-    return found
 
 
 def _has_name(tokens: list[Token], start: int, end: int) -> bool:
@@ -174,13 +173,6 @@ def _readings(text: str, dialect: "Dialect | None") -> dict[Lexicon, list[Token]
     if not readings:
         raise max(failures, key=lambda failure: failure.offset)
     return readings
-
-
-def _read(text: str, lexicon: Lexicon) -> list[Token]:
-    tokens = Lexer(text, lexicon).tokens()
-    KeywordMarker(tokens).mark()
-    _hold_meaningful_spacing(tokens, text, lexicon)
-    return tokens
 
 
 def _stable_layout(text: str, tokens: list[Token], lexicon: Lexicon, style: FormatStyle) -> str:

@@ -39,26 +39,17 @@ class _Tokenized:
         facts: list[Fact] = [(self._tag(tag), tag.start) for tag in self.tags]
         facts += [(command[1].rstrip(), command.start()) for command in self.commands]
         for token in self.tokens:
-            facts += self._spellings(token.start, token.end + 1)
+            spelling = self.sql[token.start : token.end + 1]
+            words = spelling.upper().split() if _PLAIN_WORDS.fullmatch(spelling) else [spelling]
+            facts += [(word, token.start) for word in words]
         return facts + [(note.rstrip(), t.start) for t in self.tokens for note in t.comments]
 
     def _tag(self, tag: Tag) -> tuple[str, bool, bool]:
         """Returns a tag, and for each side whether it touches something that it could run into."""
         before, after = self.text[tag.start - 1 : tag.start], self.text[tag.end : tag.end + 1]
-        return (
-            self.text[tag.start : tag.end],
-            bool(before.strip()) and before not in "(,;",
-            bool(after.strip()) and after not in "),;",
-        )
-
-    def _spellings(self, start: int, end: int) -> list[Fact]:
-        spelling = self.sql[start:end]
-        if not _PLAIN_WORDS.fullmatch(spelling):
-            return [(spelling, start)]
-        return [(word, start) for word in spelling.upper().split()]
-
-    def ends_line(self, tag: Tag) -> bool:
-        return bool(_END_OF_LINE.match(self.text, tag.end))
+        touches_before = bool(before.strip()) and before not in "(,;"
+        touches_after = bool(after.strip()) and after not in "),;"
+        return self.text[tag.start : tag.end], touches_before, touches_after
 
 
 def first_difference(before: str, after: str, dialect: str) -> int | None:
@@ -74,7 +65,7 @@ def first_difference(before: str, after: str, dialect: str) -> int | None:
             return offset
     for tag, moved in zip(old.tags, new.tags, strict=True):
         # A tag's text may end in a comment.
-        if old.ends_line(tag) and not new.ends_line(moved):
+        if _END_OF_LINE.match(before, tag.end) and not _END_OF_LINE.match(after, moved.end):
             return tag.start
     return _recased_name(old, new, dialect)
 

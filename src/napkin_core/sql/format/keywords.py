@@ -44,16 +44,17 @@ _QUERY = r"(?=(?:\(|SELECT|WITH|FROM|VALUES|TABLE|\") )"
 _MODIFIERS = (
     "(?:(?:OR REPLACE|TEMP|TEMPORARY|UNLOGGED|MATERIALIZED|EXTERNAL|UNIQUE|AGGREGATE|RECURSIVE) )*"
 )
-_OBJECT = (
-    "(?:TABLE FUNCTION|TABLE|VIEW|FUNCTION|MACRO|PROCEDURE|INDEX|SCHEMA|DATABASE|SEQUENCE|TYPE) "
-    "(?:IF (?:NOT )?EXISTS )?"
-)
+_OBJECT = "TABLE FUNCTION|TABLE|VIEW|FUNCTION|MACRO|PROCEDURE|INDEX|SCHEMA|DATABASE|SEQUENCE|TYPE"
+_IF_EXISTS = "(?:IF (?:NOT )?EXISTS )?"
 _BY_NAME = "(?:ALL |DISTINCT )?(?:BY NAME |CORRESPONDING )?"
 _UNIT = "(?:YEAR|QUARTER|MONTH|WEEK|DAY|HOUR|MINUTE|SECOND|MILLISECOND|MICROSECOND)S? "
 _FRAME = ("ROWS", "RANGE", "GROUPS")
 _DEFINITION = ("CREATE", "ALTER", "DROP", "DECLARE")
 _JOINS = "JOIN INNER LEFT RIGHT FULL CROSS NATURAL ASOF SEMI ANTI POSITIONAL"
-_SET_OPERATORS = "UNION INTERSECT EXCEPT"
+_JOIN_KINDS = "(?:(?:INNER|LEFT|RIGHT|FULL|OUTER|SEMI|ANTI) )*"
+_MATCHED = "(?:NOT )?MATCHED (?:BY (?:SOURCE|TARGET) )?"
+_CTE = r"(?=\S+ (?:AS (?:\(|NOT|MATERIALIZED)|\()|\" )"
+_NO_COLUMN_LIST = r"(?!\( (?!SELECT |WITH |\( ))"
 
 _PHRASES: dict[str, list[Phrase]] = {}
 """The phrases that start with each word, in the order in which they are tried."""
@@ -74,7 +75,7 @@ def _add(
 
 _ANY, _START, _BEFORE, _AFTER = Where
 
-_add(_START, "CREATE DROP ALTER", f"{_MODIFIERS}(?:{_OBJECT})?")
+_add(_START, "CREATE DROP ALTER", f"{_MODIFIERS}(?:(?:{_OBJECT}) {_IF_EXISTS})?")
 _add(_START, "BEGIN START COMMIT ROLLBACK", "(?:TRANSACTION |(?=; ))", is_operand=True)
 _add(_START, "END", "(?:IF |LOOP |WHILE |FOR |REPEAT |CASE )?", TokenRole.BLOCK, is_operand=True)
 _add(_START, "EXCEPTION", "WHEN ERROR THEN ", TokenRole.BLOCK)
@@ -93,17 +94,13 @@ _add(_BEFORE, "INSERT UPDATE DELETE", "(?:SET |ROW )?", None, ("WHEN",))
 _add(_AFTER, "SET", _OPERAND, TokenRole.CLAUSE, ("UPDATE",))
 _add(_AFTER, "ON", r"CONFLICT (?=\(|DO|ON)", TokenRole.CLAUSE)
 _add(_ANY, "DO", "(?:NOTHING|UPDATE SET) ")
-_add(
-    _ANY, "WHEN", "(?:NOT )?MATCHED (?:BY (?:SOURCE|TARGET) )?", TokenRole.CLAUSE, ("USING", "WHEN")
-)
+_add(_ANY, "WHEN", _MATCHED, TokenRole.CLAUSE, ("USING", "WHEN"))
 _add(_AFTER, "USING", _OPERAND, TokenRole.CLAUSE, ("MERGE", "DELETE"))
 
 _add(_ANY, "SELECT", r"(?:DISTINCT (?:ON )?|ALL )?(?:AS (?:STRUCT|VALUE) )?", TokenRole.CLAUSE)
 _add(_AFTER, "WITH", "(?:ORDINALITY|OFFSET|TIES|(?:NO )?DATA(?! AS| \\()) ", is_operand=True)
 _add(_AFTER, "WITH WITHOUT", "TIME ZONE ", is_operand=True)
-_add(
-    _ANY, "WITH", r"(?:RECURSIVE )?(?=\S+ (?:AS (?:\(|NOT|MATERIALIZED)|\()|\" )", TokenRole.CLAUSE
-)
+_add(_ANY, "WITH", f"(?:RECURSIVE )?{_CTE}", TokenRole.CLAUSE)
 _add(_ANY, "IS", "(?:NOT )?DISTINCT FROM ", TokenRole.COMPARISON)
 _add(_ANY, "FROM WHERE HAVING", "", TokenRole.CLAUSE)
 _add(_ANY, "GROUP ORDER", "BY ALL (?=[,;)$A-Z])", TokenRole.CLAUSE, is_operand=True)
@@ -117,20 +114,10 @@ _add(_ANY, "ROW ROWS", "ONLY ", None, ("FETCH",), True)
 _add(_ANY, "VALUES", r"(?=\( )", TokenRole.CLAUSE, ("$START", "INSERT", "CREATE", "UNION"))
 _add(_ANY, "VALUES", r"(?=\( )", None, ("WHEN", "FROM"))
 _add(_ANY, "FULL LEFT INNER OUTER", f"(?:OUTER )?UNION {_BY_NAME}", TokenRole.SET_OPERATOR)
-_add(
-    _ANY,
-    _SET_OPERATORS,
-    r"(?!\( (?!SELECT |WITH |\( ))" + _BY_NAME + _QUERY,
-    TokenRole.SET_OPERATOR,
-)
+_add(_ANY, "UNION INTERSECT EXCEPT", _NO_COLUMN_LIST + _BY_NAME + _QUERY, TokenRole.SET_OPERATOR)
 _add(_ANY, "UNION", _BY_NAME, TokenRole.SET_OPERATOR)
 _add(_ANY, "JOIN", "(?:LATERAL )?", TokenRole.JOIN)
-_add(
-    _AFTER,
-    _JOINS,
-    "(?:(?:INNER|LEFT|RIGHT|FULL|OUTER|SEMI|ANTI) )*JOIN (?:LATERAL )?",
-    TokenRole.JOIN,
-)
+_add(_AFTER, _JOINS, f"{_JOIN_KINDS}JOIN (?:LATERAL )?", TokenRole.JOIN)
 _add(_AFTER, "LATERAL", "VIEW (?:OUTER )?", TokenRole.JOIN)
 _add(_ANY, "ON", "", TokenRole.CONDITION, ("FROM", "USING"))
 _add(_AFTER, "USING", r"(?=\( )", TokenRole.CONDITION, ("FROM",))
@@ -173,18 +160,10 @@ _add(_ANY, "PRIMARY FOREIGN", "KEY ", is_operand=True)
 _add(_AFTER, "DEFAULT REFERENCES RETURNS LANGUAGE USING", _OPERAND, None, _DEFINITION)
 _add(_AFTER, "OPTIONS", r"(?=\( )", TokenRole.CALL, (*_DEFINITION, "PARTITION", "CLUSTER"))
 _add(_AFTER, "CASCADE UNIQUE", r"(?=[,;)] |\$END )", None, _DEFINITION, True)
-_add(
-    _AFTER,
-    "ADD DROP ALTER RENAME",
-    "(?:COLUMN|CONSTRAINT|TO) (?:IF (?:NOT )?EXISTS )?",
-    None,
-    ("ALTER",),
-)
+_add(_AFTER, "ADD DROP ALTER RENAME", f"(?:COLUMN|CONSTRAINT|TO) {_IF_EXISTS}", None, ("ALTER",))
 _add(_BEFORE, "CONSTRAINT", r"(?=\S+ (?:PRIMARY|FOREIGN|UNIQUE|CHECK) )", None, _DEFINITION)
 
 _UNIT_WORD = re.compile(_UNIT)
-
-
 _MOST_NESTING = 100
 _LONGEST_PHRASE = 10
 _PARTNERS = {"(": ")", "[": "]", "{": "}", "<": ">", "CASE": "END"}
@@ -229,7 +208,8 @@ class KeywordMarker:
         """Marks the word at an index, and returns the number of tokens that it took."""
         token, level = self._tokens[index], self._levels[-1]
         is_free = (token.key in _PHRASES or level.in_interval) and not self._is_name(index)
-        if token.key == "END" and self._in_case() and self._after_operand:
+        is_in_case = len(self._levels) > 1 and self._keys[level.opener] == "CASE"
+        if token.key == "END" and is_in_case and self._after_operand:
             token.is_keyword = True
             return self._close(index)
         may_be_a_unit = is_free and level.in_interval and self._after_operand
@@ -257,9 +237,6 @@ class KeywordMarker:
                 end += 1
         return end - index if self._keys[end - 1] != "." else max(end - index - 1, 1)
 
-    def _in_case(self) -> bool:
-        return len(self._levels) > 1 and self._keys[self._levels[-1].opener] == "CASE"
-
     def _is_name(self, index: int) -> bool:
         before, after = self._keys[index - 1], self._tokens[index + 1]
         is_touched = after.key in _ONLY_AS_WRITTEN and (not after.space or after.key == ":=")
@@ -272,15 +249,12 @@ class KeywordMarker:
 
     def _phrase(self, index: int) -> tuple[Phrase, int] | None:
         level = self._levels[-1]
-        is_start = level.clause == "$START" and len(self._levels) == 1
-        side = Where.AFTER_OPERAND if self._after_operand else Where.BEFORE_OPERAND
+        places = [_ANY, _AFTER if self._after_operand else _BEFORE]
+        if level.clause == "$START" and len(self._levels) == 1:
+            places.append(_START)
         ahead = " ".join(self._keys[index : index + _LONGEST_PHRASE]) + " "
         for phrase in _PHRASES.get(self._keys[index], ()):
-            if phrase.where is Where.STATEMENT_START:
-                is_placed = is_start
-            else:
-                is_placed = phrase.where is side or phrase.where is Where.ANYWHERE
-            if is_placed and (not phrase.within or level.clause in phrase.within):
+            if phrase.where in places and (not phrase.within or level.clause in phrase.within):
                 match = _compiled(phrase.pattern).match(ahead)
                 count = match[0].count(" ") if match else 0
                 if count and (count == 1 or not self._is_qualifier(index + count - 1)):
@@ -330,7 +304,9 @@ class KeywordMarker:
         if token.kind is TokenKind.OPEN:
             self._open(index, self._clause_inside(index))
         elif token.kind is TokenKind.END or (token.key == ";" and len(self._levels) == 1):
-            self._end_statement()
+            if len(self._levels) > 1:
+                raise self._unbalanced(self._tokens[self._levels[-1].opener], "is never closed")
+            self._levels, self._after_operand = [_Level(-1)], False
         elif token.kind is TokenKind.SIGN:
             self._sign(index)
         elif token.kind is TokenKind.MARK:
@@ -376,16 +352,9 @@ class KeywordMarker:
         self._after_operand = True
         return 1
 
-    def _end_statement(self) -> None:
-        if len(self._levels) > 1:
-            raise self._unbalanced(self._tokens[self._levels[-1].opener], "is never closed")
-        self._levels, self._after_operand = [_Level(-1)], False
-
     def _unbalanced(self, token: Token, fault: str) -> Unformattable:
-        has_tags = any(
-            "{{" in t.text or t.starts_with_tag or any(note.is_tag for note in t.notes)
-            for t in self._tokens
-        )
+        has_tags = any("{{" in t.text or t.starts_with_tag for t in self._tokens)
+        has_tags |= any(note.is_tag for t in self._tokens for note in t.notes)
         is_bracket = token.key in "()[]{}"
         reason = f'this "{token.text}" {fault}'
         if has_tags:

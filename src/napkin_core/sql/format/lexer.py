@@ -13,13 +13,10 @@ from napkin_core.sql.format.tokens import (
     find_tags,
 )
 
-_GUESSED_NAMES = Lexicon(square_names=r"\[[^\W\d][\w /%#-]*\]", dashed_names=True)
-GUESSES = {
-    _GUESSED_NAMES._replace(
-        backslashes=True, line_comments=("--", "#"), triple_quotes=True
-    ): "bigquery",
-    _GUESSED_NAMES._replace(nested_comments=True, dollar_quotes=True): "postgres",
-}
+_GUESSED = Lexicon(square_names=r"\[[^\W\d][\w /%#-]*\]", dashed_names=True)
+_LIKE_BIGQUERY = _GUESSED._replace(backslashes=True, line_comments=("--", "#"), triple_quotes=True)
+_LIKE_POSTGRES = _GUESSED._replace(nested_comments=True, dollar_quotes=True)
+GUESSES = {_LIKE_BIGQUERY: "bigquery", _LIKE_POSTGRES: "postgres"}
 """The two ways to read a text whose lexicon is unknown, each with sqlglot's nearest dialect."""
 
 # Tags are masked, so that their quotes end no string and one that gives text is part of a word.
@@ -85,17 +82,14 @@ class Lexer:
         self._text = text
         self._lexicon = lexicon
         self._tags = {tag.start: tag for tag in find_tags(text)}
-        self._masked = self._mask()
+        pieces, at = [], 0
+        for start, end, kind in self._tags.values():
+            pieces += [text[at:start], (_CONTROL if kind else _VALUE) * (end - start)]
+            at = end
+        self._masked = "".join([*pieces, text[at:]])
         self._tokens: list[Token] = []
         self._notes: list[Comment] = []
         self._open_types = 0
-
-    def _mask(self) -> str:
-        pieces, at = [], 0
-        for start, end, kind in self._tags.values():
-            pieces += [self._text[at:start], (_CONTROL if kind else _VALUE) * (end - start)]
-            at = end
-        return "".join([*pieces, self._text[at:]])
 
     def tokens(self) -> list[Token]:
         if found := _NOT_SQL.search(self._masked):

@@ -91,11 +91,8 @@ class _Statements:
         first = tokens[writer.position]
         inner = level + 1 if first.is_keyword and first.key != "CREATE" else level
         indexes = list(outermost(tokens, writer.position, end))
-        starts = [
-            index
-            for before, index in pairwise(indexes)
-            if "\n" in tokens[index].space and not self._goes_on(before, index)
-        ]
+        broken = (pair for pair in pairwise(indexes) if "\n" in tokens[pair[1]].space)
+        starts = [index for before, index in broken if not self._goes_on(before, index)]
         if starts and starts == indexes[-1:] and tokens[starts[0]].key == "AS":
             starts = []
         columns = self._column_list(indexes) if first.key == "CREATE" else None
@@ -130,20 +127,17 @@ class _Statements:
         indexes = outermost(tokens, writer.position, end)
         starts = [index for index in indexes if tokens[index].role in _STARTS_A_LINE]
         is_apart = False
-        if writer.position < [*starts, end][0]:
-            self._arguments([*starts, end][0], level, is_whole=not starts)
+        first, parts = [*starts, end][0], self._parts
+        if parts.commas(first):
+            parts.items(first, level)
+        elif not starts and parts.find(end, TokenRole.AND, TokenRole.OR):
+            parts.each_condition(end, level)
+        elif writer.position < first:
+            parts.expression(first, level)
         for start, stop in pairwise([*starts, end]):
             writer.new_line(level, is_apart)
             self._clause(stop, level)
             is_apart = tokens[start].key == "WITH"
-
-    def _arguments(self, end: int, level: int, is_whole: bool) -> None:
-        if self._parts.commas(end):
-            self._parts.items(end, level)
-        elif is_whole and self._parts.find(end, TokenRole.AND, TokenRole.OR):
-            self._parts.each_condition(end, level)
-        else:
-            self._parts.expression(end, level)
 
     def _clause(self, end: int, level: int) -> None:
         writer, parts = self._writer, self._parts

@@ -1,6 +1,7 @@
 """Writes tokens in order, with their spacing and comments, and tracks the room left on the line."""
 
 from itertools import accumulate
+from operator import add
 
 from napkin_core.sql.format.tokens import CommentKind, FormatStyle, Token, TokenKind, TokenRole
 
@@ -23,11 +24,8 @@ class LineWriter:
         self._spaces = ["", *map(_space_between, tokens, tokens[1:], [*tokens[2:], tokens[-1]])]
         self._gaps = list(map(_flat_gap, tokens, self._spaces))
         self._leads = [_TOO_WIDE if i in multiline else gap for i, gap in enumerate(self._gaps)]
-        widths = (
-            lead + (_TOO_WIDE if "\n" in token.text else len(token.text))
-            for token, lead in zip(tokens, self._leads, strict=True)
-        )
-        self._offsets = [0, *accumulate(widths)]
+        widths = (_TOO_WIDE if "\n" in token.text else len(token.text) for token in tokens)
+        self._offsets = [0, *accumulate(map(add, self._leads, widths))]
         self._pieces: list[str] = []
         self._column = 0
         self._wanted: tuple[int, bool, int] | None = None
@@ -81,14 +79,10 @@ class LineWriter:
         self.position = max(end, self.position)
 
     def _start_line(self, index: int, level: int) -> None:
-        token = self._tokens[index]
-        level, is_apart, _ = self._wanted or (level, False, level)
-        self._break(level, self._may_part(index) and (is_apart or token.space == "\n\n"))
-
-    def _may_part(self, index: int) -> bool:
         before, token = self._tokens[index - 1], self._tokens[index]
-        is_last = token.kind in (TokenKind.CLOSE, TokenKind.END)
-        return before.kind is not TokenKind.OPEN and not is_last
+        level, is_apart, _ = self._wanted or (level, False, level)
+        is_edge = before.kind is TokenKind.OPEN or token.kind in (TokenKind.CLOSE, TokenKind.END)
+        self._break(level, not is_edge and (is_apart or token.space == "\n\n"))
 
     def _spelling(self, token: Token) -> str:
         if not token.is_keyword or token.keeps_case or self._style.keyword_case == "keep":

@@ -29,6 +29,7 @@ def differences(
         return
     if found.is_enum and declared.family is Family.TEXT:
         return
+    is_resized = dialect.sized_types and declared.size not in ((), found.size)
     if not found.is_known:
         yield Difference(path, "has a type that napkin cannot tell", is_certain=False)
     elif declared.kind == found.kind == "STRUCT":
@@ -38,7 +39,7 @@ def differences(
         parts = zip(marks, declared.fields, found.fields, strict=False)
         for mark, (_, wanted), (_, inner) in parts:
             yield from differences(path + mark, wanted, inner, dialect)
-    elif declared.kind != found.kind or _sizes_differ(declared, found, dialect):
+    elif declared.kind != found.kind or is_resized:
         families = {declared.family, found.family}
         is_near = len(families) == 1 or families == DATE_WITH_INSTANT or Family.JSON in families
         is_near = is_near or found.kind in ("VARIANT", "SUPER")
@@ -46,10 +47,6 @@ def differences(
         verb = "is" if is_certain else "may be"
         text = f"{found.sql(dialect)} in the query, but is declared as {declared.sql(dialect)}"
         yield Difference(path, f"{verb} {text}", is_certain)
-
-
-def _sizes_differ(declared: SqlType, found: SqlType, dialect: Dialect) -> bool:
-    return dialect.sized_types and bool(declared.size) and declared.size != found.size
 
 
 def _struct_differences(
@@ -90,19 +87,14 @@ def holds(wide: SqlType, narrow: SqlType, within_kind: bool = False) -> bool:
         return is_alike and all(holds(w, n, within_kind) for (_, w), (_, n) in pairs)
     if wide.family is narrow.family is Family.NUMBER:
         return _holds_number(wide, narrow, within_kind)
-    if wide.kind == "TEXT" and narrow.family is Family.TEXT:
-        return _is_as_large(wide, narrow)
-    if wide.kind == narrow.kind and wide.kind in _LIMITED_BY_SIZE:
-        return _is_as_large(wide, narrow)
+    is_text = wide.kind == "TEXT" and narrow.family is Family.TEXT
+    if is_text or (wide.kind == narrow.kind and wide.kind in _LIMITED_BY_SIZE):
+        # A type with no size has the largest.
+        return not wide.size or bool(narrow.size and narrow.size <= wide.size)
     if narrow.kind.startswith("INTERVAL "):
         return wide == INTERVAL
     is_finer = wide.kind in _FINER and narrow.kind in _FINER[: _FINER.index(wide.kind)]
     return is_finer and not within_kind
-
-
-def _is_as_large(wide: SqlType, narrow: SqlType) -> bool:
-    """Compares the sizes of two types. One with no size has the largest."""
-    return not wide.size or bool(narrow.size and narrow.size <= wide.size)
 
 
 def _holds_number(wide: SqlType, narrow: SqlType, within_kind: bool) -> bool:

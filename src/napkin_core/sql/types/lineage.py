@@ -110,14 +110,10 @@ def through_table(edges: QueryLineage, name: Name, inner: QueryLineage) -> Query
         if edge.table != name:
             return [edge]
         is_named = edge.column in inner and edge.column != ANY_COLUMN
-        earlier = [
-            f for c, each in inner.items() if c and (c == edge.column or not is_named) for f in each
-        ]
-        return filter(None, (_joined(first, edge) for first in earlier))
+        sources = [each for c, each in inner.items() if c and (c == edge.column or not is_named)]
+        return filter(None, (_joined(first, edge) for each in sources for first in each))
 
-    result = {
-        column: distinct(f for edge in each for f in behind(edge)) for column, each in edges.items()
-    }
+    result = {c: distinct(f for edge in each for f in behind(edge)) for c, each in edges.items()}
     is_read = any(edge.table == name for each in edges.values() for edge in each)
     return combined(result, {None: inner.get(None, [])}) if is_read else edges
 
@@ -127,14 +123,12 @@ def _joined(first: LineageEdge, second: LineageEdge) -> LineageEdge | None:
     target_path = second.on_from(first.target_path)
     if source_path is None or target_path is None:
         return None
-    return LineageEdge(
-        first.table,
-        first.column,
-        second.mention,
-        first.role if second.role is LineageRole.VALUE else second.role,
-        first.through | second.through,
-        first.is_certain and second.is_certain,
-        first.is_intact and second.is_intact,
-        source_path,
-        target_path,
+    return first._replace(
+        mention=second.mention,
+        role=first.role if second.role is LineageRole.VALUE else second.role,
+        through=first.through | second.through,
+        is_certain=first.is_certain and second.is_certain,
+        is_intact=first.is_intact and second.is_intact,
+        source_path=source_path,
+        target_path=target_path,
     )

@@ -238,9 +238,7 @@ def to_sqlglot(sql_type: SqlType) -> exp.DataType:
     """Returns sqlglot's node for a type. It is shared: copy it before it joins a tree."""
     if sql_type.kind not in exp.DType.__members__:
         return exp.DataType(this=exp.DType.UNKNOWN)
-    inner: list[exp.Expr] = [
-        exp.DataTypeParam(this=exp.Literal.number(number)) for number in sql_type.size
-    ]
+    inner: list[exp.Expr] = [exp.DataTypeParam(this=exp.Literal.number(n)) for n in sql_type.size]
     for name, field in sql_type.fields:
         node = to_sqlglot(field).copy()
         inner.append(exp.ColumnDef(this=exp.to_identifier(name), kind=node) if name else node)

@@ -10,14 +10,9 @@ from sqlglot.tokenizer_core import Token
 
 from napkin_core.common.results import counted
 from napkin_core.diagnostics import did_you_mean, listing
+from napkin_core.sql.analyzer import call_site
 from napkin_core.sql.analyzer.analysis import Analysis, Validator
-from napkin_core.sql.analyzer.call_site import (
-    CallSite,
-    call_site_of,
-    place_call,
-    qualifiers,
-    split_arguments,
-)
+from napkin_core.sql.analyzer.call_site import CallSite, call_site_of, qualifiers
 from napkin_core.sql.analyzer.coercion import TypedNode, common_supertype, is_text_literal
 from napkin_core.sql.analyzer.duckdb_types import WRAPPERS
 from napkin_core.sql.analyzer.scopes import Scope
@@ -132,7 +127,9 @@ class SignatureValidator(Validator):
             if parameter.types == ("part",):
                 self._check_part_argument(analysis, call, position)
         if first.result == "key":
-            return _ordering_type(analysis, node)
+            if not isinstance(node.parent, exp.WithinGroup):
+                return UNKNOWN
+            return operand(analysis, node.parent.expression.expressions[0].this).type.roughly()
         matches.sort(key=lambda match: sum(cost for cost, _ in match[1]))
         results = [self._result(o.result, [kind for _, kind in fit], found) for o, fit in matches]
         pairs = zip(given, possible[0].for_count(len(given)), strict=True)
@@ -201,12 +198,13 @@ class SignatureValidator(Validator):
 
 def call_of(analysis: Analysis, node: exp.Expr) -> CallSite | None:
     """Returns a call as it was written, whatever node sqlglot has made of it."""
-    place_call(analysis, node, _WRITTEN_AS.get(type(node), ()))
+    call_site.place_call(analysis, node, _WRITTEN_AS.get(type(node), ()))
     call = call_site_of(analysis, node, _ALSO_CALLS)
     if call is None:
         return None
     opening = bisect_left(analysis.tokens, call.token.start, key=lambda token: token.start) + 1
-    parts = split_arguments(analysis.tokens[opening + 1 : closing(analysis.tokens, opening)])
+    inside = analysis.tokens[opening + 1 : closing(analysis.tokens, opening)]
+    parts = call_site.split_arguments(inside)
     parts_of_call = node.walk(prune=lambda inner: id(inner) in analysis.outputs)
     inner = [each for each in parts_of_call if id(each) in analysis.types]
     pairs = zip(parts, call.arguments, strict=True)
@@ -253,6 +251,12 @@ def refuse(analysis: Analysis, subject: str, given: TypedNode, hint: str | None 
     return UNKNOWN
 
 
+def verified(analysis: Analysis, node: exp.Expr, found: SqlType) -> SqlType:
+    """Notes that the validator has checked a node, and returns the node's type."""
+    analysis.verified.add(id(node))
+    return found
+
+
 def at(token: Token) -> exp.Expr:
     """Returns a node at the place of a token, for a report."""
     return exp.Identifier().update_positions(token)
@@ -262,9 +266,3 @@ def is_windowed(node: exp.Expr) -> bool:
     while isinstance(node.parent, WRAPPERS) and node.arg_key == "this":
         node = node.parent
     return isinstance(node.parent, exp.Window) and node.arg_key == "this"
-
-
-def _ordering_type(analysis: Analysis, node: exp.Expr) -> SqlType:
-    if not isinstance(node.parent, exp.WithinGroup):
-        return UNKNOWN
-    return operand(analysis, node.parent.expression.expressions[0].this).type.roughly()

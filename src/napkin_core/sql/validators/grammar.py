@@ -213,16 +213,14 @@ def _repeated(item: Matcher, sign: str) -> Matcher:
 
 _FOREIGN_SYNTAX = {
     "QUALIFY": "compute the window in a CTE, and filter it with WHERE",
-    "* EXCLUDE": "name the columns one by one",
-    "* EXCEPT": "name the columns one by one",
-    "* REPLACE": "name the columns one by one",
-    "GROUP BY ALL": "name the columns, or their positions",
-    "ORDER BY ALL": "name the columns, or their positions",
+    **dict.fromkeys(["* EXCLUDE", "* EXCEPT", "* REPLACE"], "name the columns one by one"),
+    **dict.fromkeys(["GROUP BY ALL", "ORDER BY ALL"], "name the columns, or their positions"),
     "IGNORE NULLS": "use FILTER, or order the NULLs last",
     "SELECT TOP": "end the query with LIMIT",
     "BY NAME": "list the columns in the same order on both sides",
 }
 _LOOK_BACK = 3
+_DEPTH_CHANGES = {"(": 1, "[": 1, ")": -1, "]": -1}
 
 
 class SyntaxCall(NamedTuple):
@@ -332,7 +330,7 @@ def _call(lexemes: list[Lexeme]) -> SyntaxCall:
     opening = keys.index("(")
     inside, outermost, depth = keys[opening + 1 : -1], [], 0
     for key in inside:
-        depth += (key in ("(", "[")) - (key in (")", "]"))
+        depth += _DEPTH_CHANGES.get(key, 0)
         if depth == 0:
             outermost.append(key)
     traits = {"*"} if inside == ["*"] else {"DISTINCT"} & set(inside[:1])

@@ -10,30 +10,18 @@ from sqlglot import exp
 from sqlglot.tokenizer_core import Token, TokenType
 
 from napkin_core.diagnostics import Severity
+from napkin_core.sql.analyzer import coercion
 from napkin_core.sql.analyzer.analysis import Analysis
 from napkin_core.sql.analyzer.call_site import CallSite, qualifiers
 from napkin_core.sql.analyzer.calls import routines_called
-from napkin_core.sql.analyzer.coercion import (
-    Coercion,
-    TypedNode,
-    common_supertype,
-    is_text_literal,
-    unify,
-)
+from napkin_core.sql.analyzer.coercion import TypedNode, is_text_literal
 from napkin_core.sql.analyzer.scopes import Scope
 from napkin_core.sql.dialect import Family
 from napkin_core.sql.parser.tokens import closing, word
 from napkin_core.sql.signatures import FunctionCatalog
 from napkin_core.sql.types.sql_type import INTEGERS, NULL, UNKNOWN, SqlType
-from napkin_core.sql.validators.calls import (
-    OWN_FUNCTION_HINT,
-    SignatureValidator,
-    at,
-    call_of,
-    is_windowed,
-    operand,
-    refuse,
-)
+from napkin_core.sql.validators import calls
+from napkin_core.sql.validators.calls import at, call_of, operand, refuse
 
 _SEMI_STRUCTURED = ("VARIANT", "SUPER")
 DATES = (Family.DATE, Family.INSTANT)
@@ -42,22 +30,17 @@ _ARITHMETIC = (exp.Add, exp.Sub, exp.Mul, exp.Div, exp.Mod, exp.IntDiv)
 _WHOLE_DAYS = ("DAY", "WEEK", "MONTH", "QUARTER", "YEAR")
 _SHORTEST_NEAR_MISS = 3
 _BEFORE_AN_ALIAS = (TokenType.VAR, TokenType.IDENTIFIER, TokenType.R_PAREN, TokenType.ALIAS)
-_KEYWORDS_INSIDE = {
-    **dict.fromkeys(["substring", "substr", "trim", "overlay"], "TEXT"),
-    "position": "INT",
-}
+_KEYWORDS_INSIDE = ("substring", "substr", "trim", "overlay", "position")
 _MAY_BE_A_VALUE = re.compile(r"(?i)\d|now|today|tomorrow|yesterday|epoch|inf|nan|^$")
 _NEED_AN_ORDER = "row_number rank dense_rank percent_rank cume_dist ntile lag lead".split()
 _CONVERSIONS: dict[type[exp.Expr], str] = {
-    exp.TsOrDsToDate: "DATE",
-    exp.TsOrDsToTimestamp: "TIMESTAMP",
-    exp.TimeStrToTime: "TIMESTAMP",
-    exp.CurrentDate: "DATE",
+    **dict.fromkeys([exp.TsOrDsToDate, exp.CurrentDate], "DATE"),
+    **dict.fromkeys([exp.TsOrDsToTimestamp, exp.TimeStrToTime], "TIMESTAMP"),
     exp.CurrentUser: "TEXT",
 }
 
 
-class LenientValidator(SignatureValidator):
+class LenientValidator(calls.SignatureValidator):
     """This validator is the base of those for Snowflake, Redshift and Spark."""
 
     checks_every_call = True
@@ -103,7 +86,8 @@ class LenientValidator(SignatureValidator):
         if call and qualifiers(analysis, call):
             return found
         if call and call.name not in self.functions:
-            return self.unlisted(analysis, call)
+            self.unlisted(analysis, call)
+            return UNKNOWN
         result = self.operation(analysis, node, found)
         if call:
             result = self._listed(analysis, node, call, result, scope)
@@ -113,7 +97,7 @@ class LenientValidator(SignatureValidator):
         is_stated = result.size or isinstance(node, exp.Cast | exp.Paren | exp.Subquery)
         return result.roughly() if is_sized and not is_stated else result
 
-    def unlisted(self, analysis: Analysis, call: CallSite) -> SqlType:
+    def unlisted(self, analysis: Analysis, call: CallSite) -> None:
         """Handles a function with no signature. Only a typo or another engine's name is wrong."""
         if call.name in _foreign_functions():
             self.refuse_unknown(analysis, call)
@@ -121,20 +105,19 @@ class LenientValidator(SignatureValidator):
             self.refuse_unknown(analysis, call, f'did you mean "{meant}"?')
         else:
             self.leave_unchecked(analysis, call)
-        return UNKNOWN
 
     def leave_unchecked(self, analysis: Analysis, call: CallSite) -> None:
         message = f"napkin does not know {call.token.text}, so this call is not checked"
-        where = at(call.token)
-        analysis.report(where, "unchecked-function", message, OWN_FUNCTION_HINT, Severity.UNCHECKED)
+        where, hint = at(call.token), calls.OWN_FUNCTION_HINT
+        analysis.report(where, "unchecked-function", message, hint, Severity.UNCHECKED)
 
     def _listed(
         self, analysis: Analysis, node: exp.Expr, call: CallSite, found: SqlType, scope: Scope
     ) -> SqlType:
         words = {w for spelling in call.spellings for w in spelling}
         if call.name in _KEYWORDS_INSIDE and words & {"FROM", "IN", "BOTH", "LEADING", "TRAILING"}:
-            analysis.verified.add(id(node))
-            return self.type_named(_KEYWORDS_INSIDE[call.name])
+            kind = "INT" if call.name == "position" else "TEXT"
+            return calls.verified(analysis, node, self.type_named(kind))
         # Only the family of an argument matters here, and that is certain.
         firm = [o._replace(type=_as_exact(o.type)) for o in call.arguments]
         result = self.check_call(analysis, node, call._replace(arguments=firm), found, scope)
@@ -146,17 +129,15 @@ class LenientValidator(SignatureValidator):
         results = [signature.result for signature in self.functions.signatures(call.name)]
         if len(results) > 1 or results[0].startswith(("$", "wider")):
             result = _as_sure_as(result, call.arguments)
-        result = self.refined(analysis, node, call, result)
+        result = self.refine(analysis, node, call, result)
         return found.roughly() if not result.is_known and isinstance(node, exp.If) else result
 
-    def refined(
-        self, analysis: Analysis, node: exp.Expr, call: CallSite, found: SqlType
-    ) -> SqlType:
+    def refine(self, analysis: Analysis, node: exp.Expr, call: CallSite, found: SqlType) -> SqlType:
         """Corrects the type of a listed call where a signature cannot express it."""
         return found
 
     def _check_window(self, analysis: Analysis, node: exp.Expr, call: CallSite) -> None:
-        if not is_windowed(node):
+        if not calls.is_windowed(node):
             return
         window, name, where = node.find_ancestor(exp.Window), call.name.upper(), at(call.token)
         assert window is not None
@@ -181,7 +162,10 @@ class LenientValidator(SignatureValidator):
                 return refuse(analysis, "this operator", misfit)
             return self.arithmetic(analysis, node, left, right, found)
         if isinstance(node, exp.Extract):
-            return self._extracted(analysis, node)
+            source = operand(analysis, node.expression)
+            if source.type.family in (Family.NUMBER, Family.BOOLEAN, *COLLECTIONS):
+                refuse(analysis, "the extraction of a date part", source)
+            return self.part_type(analysis, node)
         if isinstance(node, exp.Like | exp.ILike) and (left := operand(analysis, node.this)):
             return refuse(analysis, "LIKE", left) if left.type.family in COLLECTIONS else found
         if isinstance(node, exp.DPipe) and not found.is_known:
@@ -197,12 +181,6 @@ class LenientValidator(SignatureValidator):
             loose = _converted_arithmetic(left.type, right.type, self.fraction)
             return found.roughly() if is_adopted else loose
         return found
-
-    def _extracted(self, analysis: Analysis, node: exp.Extract) -> SqlType:
-        source = operand(analysis, node.expression)
-        if source.type.family in (Family.NUMBER, Family.BOOLEAN, *COLLECTIONS):
-            refuse(analysis, "the extraction of a date part", source)
-        return self.part_type(analysis, node)
 
     def part_type(self, analysis: Analysis, node: exp.Extract) -> SqlType:
         """Checks the date part of an EXTRACT, and returns the type of the result."""
@@ -267,10 +245,8 @@ def _converted_arithmetic(left: SqlType, right: SqlType, fraction: SqlType) -> S
         return UNKNOWN
     if all(side.family is Family.NUMBER for side in firm):
         return NULL if left == right == NULL else fraction.roughly()
-    if len(firm) == 1 and firm[0].family is Family.INTERVAL:
-        return NULL if NULL in (left, right) else SqlType("TIMESTAMP").roughly()
-    moments = [side for side in firm if side.family in DATES]
-    return moments[0].roughly() if len(moments) == 1 and len(firm) == 2 else NULL
+    is_moved = firm[0].family is Family.INTERVAL and NULL not in (left, right)
+    return SqlType("TIMESTAMP").roughly() if is_moved else NULL
 
 
 def _conditions(node: exp.Expr) -> list[exp.Expr]:
@@ -303,15 +279,14 @@ def _branches(node: exp.Expr) -> list[exp.Expr]:
 def _chosen_type(analysis: Analysis, node: exp.Expr, found: SqlType) -> SqlType:
     operands = [operand(analysis, branch) for branch in _branches(node)]
     if isinstance(node, exp.Nvl2 | exp.DecodeCase):
-        found = unify(analysis, operands, Coercion.CHOICE)
-    if found.kind in _SEMI_STRUCTURED and any(is_text_literal(o.node) for o in operands):
-        return found.roughly()
+        found = coercion.unify(analysis, operands, coercion.Coercion.CHOICE)
     if found.family is not Family.TEXT and any(is_text_literal(o.node) for o in operands):
-        return found.roughly() if found.family is Family.NUMBER else found
+        is_rough = found.kind in _SEMI_STRUCTURED or found.family is Family.NUMBER
+        return found.roughly() if is_rough else found
     if found.is_known or not all(o.type.is_known for o in operands):
         return found
     firm = [o.type for o in operands if not _is_convertible(o.type)]
-    return reduce(common_supertype, firm, NULL).roughly() if firm else found
+    return reduce(coercion.common_supertype, firm, NULL).roughly() if firm else found
 
 
 def is_whole(found: SqlType) -> bool:
@@ -344,20 +319,17 @@ def _is_one_off(one: str, two: str) -> bool:
 def _foreign_calls(analysis: Analysis) -> Iterator[Token]:
     """Finds other engines' functions by their tokens, as sqlglot drops the names of some."""
     tokens = analysis.tokens
+    # The query may follow other words of its statement.
+    start = next((t.start for t in tokens if word(t) in ("SELECT", "WITH", "RETURN")), 0)
     for index in (index for indexes in analysis.call_tokens.values() for index in indexes):
         token, before = tokens[index], tokens[index - 1]
-        if word(token).lower() not in _foreign_functions() or token.start < _start(analysis):
+        if word(token).lower() not in _foreign_functions() or token.start < start:
             continue
         after = [word(t) for t in tokens[closing(tokens, index + 1) + 1 :][:2]]
         is_alias = before.token_type in _BEFORE_AN_ALIAS or after == ["AS", "("]
         is_own = routines_called(analysis, analysis.dialect.name_of(token.text))
         if not is_alias and not is_own and word(before) != ".":
             yield token
-
-
-def _start(analysis: Analysis) -> int:
-    """Returns the offset of the query, which may follow other words of its statement."""
-    return next((t.start for t in analysis.tokens if word(t) in ("SELECT", "WITH", "RETURN")), 0)
 
 
 def _occurrences(run: list[str], words: list[str]) -> Iterator[int]:

@@ -26,16 +26,12 @@ def identity_of(analysis: Analysis, item: exp.Expr | Use | Projection) -> Hashab
     is_idle = isinstance(item, exp.Cast) and types.get(id(item.this)) == types.get(id(item))
     if isinstance(item, exp.Paren | exp.Ordered) or is_idle:
         return identity_of(analysis, item.this)
-    if isinstance(item, exp.Query | exp.Identifier | exp.Anonymous | exp.Var):
-        return _by_name(analysis, item)
+    if isinstance(item, exp.Query):
+        return item.sql().lower()
+    if isinstance(item, exp.Identifier | exp.Anonymous | exp.Var):
+        return item.name.lower(), _of_part(analysis, item.expressions)
     parts = ((key, value) for key, value in sorted(item.args.items()) if value)
     return item.key, tuple((key, _of_part(analysis, value)) for key, value in parts)
-
-
-def _by_name(analysis: Analysis, node: exp.Expr) -> Hashable:
-    if isinstance(node, exp.Query):
-        return node.sql().lower()
-    return node.name.lower(), _of_part(analysis, node.expressions)
 
 
 def _of_part(analysis: Analysis, part: object) -> Hashable:

@@ -1,26 +1,14 @@
 """BigQuery's dialect."""
 
-from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from napkin_core.common.names import Case, Name
-from napkin_core.sql.dialect import (
-    DATE_WITH_INSTANT,
-    EVERY_CLAUSE,
-    EVERY_PAIR,
-    Clause,
-    Dialect,
-    Family,
-)
+from napkin_core.sql.dialect import EVERY_CLAUSE, EVERY_PAIR, Clause, Dialect, Family
 from napkin_core.sql.format.tokens import Lexicon
 from napkin_core.sql.syntax import Merging, Syntax, below_infinity
 
-if TYPE_CHECKING:
-    from napkin_core.sql.analyzer.analysis import Validator
-    from napkin_core.sql.transpile.emulation.operations import RuleSet
-
-_CAST_TO_TEXT = (Family.TEXT, Family.NUMBER, Family.TIME, Family.INTERVAL, *DATE_WITH_INSTANT)
+_TEMPORAL = (Family.DATE, Family.INSTANT, Family.TIME)
+_NO_CAST_TO_TEXT = set(Family) - {Family.TEXT, Family.NUMBER, Family.INTERVAL, *_TEMPORAL}
 
 
 class BigQueryDialect(Dialect):
@@ -29,6 +17,8 @@ class BigQueryDialect(Dialect):
     name = sqlglot_name = "bigquery"
     title = "BigQuery"
     functions = Path(__file__).with_name("functions.txt")
+    _validator_path = "napkin_core.sql.dialects.bigquery.validator:BigQueryValidator"
+    _emulation_path = "napkin_core.sql.dialects.bigquery.emulation:BIGQUERY"
     lexicon = Lexicon(
         backslashes=True, line_comments=("--", "#"), triple_quotes=True, dashed_names=True
     )
@@ -40,9 +30,7 @@ class BigQueryDialect(Dialect):
         text_type="STRING",
         as_text="CAST({} AS STRING)",
         matches="REGEXP_CONTAINS({value}, {pattern})",
-        printed=dict.fromkeys(
-            set(Family).difference(_CAST_TO_TEXT), "IF({0} IS NULL, NULL, TO_JSON_STRING({0}))"
-        ),
+        printed=dict.fromkeys(_NO_CAST_TO_TEXT, "IF({0} IS NULL, NULL, TO_JSON_STRING({0}))"),
         epoch_seconds="unix_seconds(CAST({} AS TIMESTAMP))",
         finite_number=below_infinity("FLOAT64"),
         error="ERROR('{message}')",
@@ -76,7 +64,7 @@ class BigQueryDialect(Dialect):
     system_tables = r"(.*\.)?(information_schema\..*|__tables__)"
 
     refuses = EVERY_PAIR
-    text_literals_become = frozenset({Family.TEXT, Family.TIME, *DATE_WITH_INSTANT})
+    text_literals_become = frozenset({Family.TEXT, *_TEMPORAL})
     strict_arguments = True
     type_synonyms = {**dict.fromkeys(["TINYINT", "SMALLINT", "INT"], "BIGINT"), "FLOAT": "DOUBLE"}
     sized_types = False
@@ -94,17 +82,6 @@ class BigQueryDialect(Dialect):
     )
     booleans_as_words = True
     portable_functions = True
-
-    @cached_property
-    def validator(self) -> "Validator":
-        from napkin_core.sql.dialects.bigquery.validator import BigQueryValidator
-
-        return BigQueryValidator(self)
-
-    def add_emulation(self, rules: "RuleSet") -> None:
-        from napkin_core.sql.dialects.bigquery.emulation import BIGQUERY
-
-        rules.include(BIGQUERY)
 
     def system_view(self, name: Name) -> str | None:
         view = name.last.text.lower().rpartition(".")[2].partition("_by_")[0]

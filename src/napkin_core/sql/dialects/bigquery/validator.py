@@ -13,17 +13,9 @@ from napkin_core.sql.analyzer.scopes import Scope
 from napkin_core.sql.dialect import DATE_WITH_INSTANT, Family
 from napkin_core.sql.parser.parsing import unparsable_gap
 from napkin_core.sql.parser.tokens import closing, outermost, word
-from napkin_core.sql.types.sql_type import (
-    BIGINT,
-    NULL,
-    NUMBERS,
-    TEXT,
-    UNKNOWN,
-    SqlType,
-    array_of,
-    parse_type,
-)
-from napkin_core.sql.validators.calls import SignatureValidator, at, operand, refuse
+from napkin_core.sql.types import sql_type
+from napkin_core.sql.types.sql_type import BIGINT, NULL, NUMBERS, TEXT, UNKNOWN, SqlType
+from napkin_core.sql.validators.calls import SignatureValidator, at, operand, refuse, verified
 
 _EXTRACTED = {"DATE": "DATE", "TIME": "TIME", "DATETIME": "TIMESTAMP"}
 _FOLDED = (["MD5"], ["TO_HEX"])
@@ -95,7 +87,8 @@ class BigQueryValidator(SignatureValidator):
         if isinstance(node, exp.Cast):
             _check_cast(analysis, node, found)
             return found
-        _check_amount(analysis, node)
+        if isinstance(node, _MOVES):
+            _check_amount(analysis, node)
         if isinstance(node, exp.Array | exp.ArrayAgg) and found.element.kind == "ARRAY":
             inner = first_argument(node) or node.expressions[0]
             hint = "put each in a STRUCT"
@@ -103,26 +96,22 @@ class BigQueryValidator(SignatureValidator):
         if isinstance(node, exp.Extract):
             return self._extracted(analysis, node)
         if isinstance(node, exp.NetFunc):
-            analysis.verified.add(id(node))
-            return analysis.types.get(id(node.this), found)
+            return verified(analysis, node, analysis.types.get(id(node.this), found))
         place_call(analysis, node)
         call = call_site_of(analysis, node.expression if isinstance(node, exp.Dot) else node)
         if isinstance(node, exp.CurrentDatetime | exp.JSONObject | exp.JSONArray) and call is None:
-            analysis.verified.add(id(node))
-            return SqlType("TIMESTAMP" if isinstance(node, exp.CurrentDatetime) else "JSON")
+            kind = "TIMESTAMP" if isinstance(node, exp.CurrentDatetime) else "JSON"
+            return verified(analysis, node, SqlType(kind))
         if isinstance(node, exp.WeekStart):
-            analysis.verified.add(id(node))
-            return NULL
+            return verified(analysis, node, NULL)
         if isinstance(node, exp.MD5 | exp.Hex) and call and call.spellings[0][:1] in _FOLDED:
-            analysis.verified.add(id(node))
-            return TEXT
+            return verified(analysis, node, TEXT)
         if call is None:
             return _operator_type(analysis, node, found)
         path = [part for part in qualifiers(analysis, call) if part != "safe"]
         call = call._replace(name=".".join([*path, call.name]))
         if call.name in _GENERATED:
-            analysis.verified.add(id(node))
-            return _model_answer_type(analysis, call)
+            return verified(analysis, node, _model_answer_type(analysis, call))
         if call.name in self.functions:
             return _composite_type(call, self.check_call(analysis, node, call, found, scope))
         is_built_in = "." not in call.name or call.name.partition(".")[0] in _NAMESPACES
@@ -138,8 +127,7 @@ class BigQueryValidator(SignatureValidator):
         is_temporal = value.type.family in (*DATE_WITH_INSTANT, Family.TIME, Family.INTERVAL)
         if _is_sure(value.type) and not is_temporal and not self.converts(value, SqlType("DATE")):
             refuse(analysis, "EXTRACT", value)
-        analysis.verified.add(id(node))
-        return SqlType(_EXTRACTED.get(part, "BIGINT"))
+        return verified(analysis, node, SqlType(_EXTRACTED.get(part, "BIGINT")))
 
     def conclude(self, analysis: Analysis) -> None:
         tokens, calls = analysis.tokens, analysis.call_tokens
@@ -161,7 +149,7 @@ def _composite_type(call: CallSite, found: SqlType) -> SqlType:
     types = [argument.type for argument in call.arguments]
     if call.name in ("approx_top_count", "approx_top_sum") and len(types) > 1:
         tally = ("count", BIGINT) if call.name.endswith("count") else ("sum", types[1])
-        return array_of(SqlType("STRUCT", fields=(("value", types[0]), tally)))
+        return sql_type.array_of(SqlType("STRUCT", fields=(("value", types[0]), tally)))
     if call.name == "range" and types:
         return SqlType("RANGE", fields=(("", next((t for t in types if t != NULL), NULL)),))
     if call.name in ("range_start", "range_end") and types and types[0].fields:
@@ -176,7 +164,7 @@ def _model_answer_type(analysis: Analysis, call: CallSite) -> SqlType:
         if words[:1] == ["OUTPUT_SCHEMA"]:
             fields = argument.node.name if argument.node.is_string else "?"
     rest = "status STRING" if call.name == "ai.embed" else "full_response JSON, status STRING"
-    return parse_type(f"STRUCT<{fields}, {rest}>", analysis.dialect) or UNKNOWN
+    return sql_type.parse_type(f"STRUCT<{fields}, {rest}>", analysis.dialect) or UNKNOWN
 
 
 def _is_sure(found: SqlType) -> bool:
@@ -202,8 +190,6 @@ def _check_type_name(analysis: Analysis, inside: list[Token]) -> None:
 
 
 def _check_amount(analysis: Analysis, node: exp.Expr) -> None:
-    if not isinstance(node, _MOVES):
-        return
     amount = operand(analysis, node.this if isinstance(node, exp.Interval) else node.expression)
     is_whole = amount.type.kind in ("BIGINT", "INTERVAL") or amount.node.is_string
     if _is_sure(amount.type) and not is_whole:
@@ -230,9 +216,9 @@ def _operator_type(analysis: Analysis, node: exp.Expr, found: SqlType) -> SqlTyp
     else:
         wrong = []
     if wrong:
-        refuse(analysis, f"this {_symbol(node)}", wrong[0])
-    analysis.verified.add(id(node))
-    return found
+        symbol = "comparison" if isinstance(node, exp.Predicate) else "operator"
+        refuse(analysis, "this LIKE" if isinstance(node, exp.Like) else f"this {symbol}", wrong[0])
+    return verified(analysis, node, found)
 
 
 def _is_arithmetic(node: exp.Expr, left: TypedNode, right: TypedNode) -> bool:
@@ -244,9 +230,3 @@ def _is_arithmetic(node: exp.Expr, left: TypedNode, right: TypedNode) -> bool:
         return left.type.family in (Family.NUMBER, Family.DATE, Family.INSTANT, Family.TIME)
     moves_a_date = isinstance(node, exp.Add | exp.Sub) and kinds == {"DATE", "BIGINT"}
     return families == {Family.NUMBER} or moves_a_date
-
-
-def _symbol(node: exp.Expr) -> str:
-    if isinstance(node, exp.Like):
-        return "LIKE"
-    return "comparison" if isinstance(node, exp.Predicate) else "operator"

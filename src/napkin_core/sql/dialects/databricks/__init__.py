@@ -1,14 +1,9 @@
 """The dialect of Databricks."""
 
-from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from napkin_core.sql.dialects.spark import SparkDialect
 from napkin_core.sql.format.tokens import Lexicon
-
-if TYPE_CHECKING:
-    from napkin_core.sql.analyzer.analysis import Validator
 
 
 class DatabricksDialect(SparkDialect):
@@ -17,14 +12,9 @@ class DatabricksDialect(SparkDialect):
     name = sqlglot_name = "databricks"
     title = "Databricks"
     functions = Path(__file__).with_name("functions.txt")
+    _validator_path = "napkin_core.sql.dialects.spark.validator:DatabricksValidator"
     lexicon = Lexicon(backslashes=True, nested_comments=True, dollar_quotes=True)
     function_template = None
-
-    @cached_property
-    def validator(self) -> "Validator":
-        from napkin_core.sql.dialects.spark.validator import DatabricksValidator
-
-        return DatabricksValidator(self)
 
 
 DATABRICKS = DatabricksDialect()

@@ -1,17 +1,11 @@
 """PostgreSQL's dialect."""
 
-from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from napkin_core.common.names import Case
 from napkin_core.sql.dialect import DATE_WITH_INSTANT, EVERY_PAIR, Clause, Dialect, Family
 from napkin_core.sql.format.tokens import Lexicon
 from napkin_core.sql.syntax import Syntax
-
-if TYPE_CHECKING:
-    from napkin_core.sql.analyzer.analysis import Validator
-    from napkin_core.sql.transpile.emulation.operations import RuleSet
 
 
 class PostgresDialect(Dialect):
@@ -20,6 +14,8 @@ class PostgresDialect(Dialect):
     name = sqlglot_name = "postgres"
     title = "PostgreSQL"
     functions = Path(__file__).with_name("functions.txt")
+    _validator_path = "napkin_core.sql.dialects.postgres.validator:PostgresValidator"
+    _emulation_path = "napkin_core.sql.dialects.postgres.emulation:POSTGRES"
     lexicon = Lexicon(nested_comments=True, dollar_quotes=True)
     syntax = Syntax(
         replaces_tables=False,
@@ -84,17 +80,6 @@ class PostgresDialect(Dialect):
     extracts_fractions = True
     formats_by_to_char = True
     portable_functions = True
-
-    @cached_property
-    def validator(self) -> "Validator":
-        from napkin_core.sql.dialects.postgres.validator import PostgresValidator
-
-        return PostgresValidator(self)
-
-    def add_emulation(self, rules: "RuleSet") -> None:
-        from napkin_core.sql.dialects.postgres.emulation import POSTGRES
-
-        rules.include(POSTGRES)
 
 
 POSTGRES = PostgresDialect()

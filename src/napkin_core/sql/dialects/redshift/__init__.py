@@ -1,17 +1,11 @@
 """Amazon Redshift's dialect."""
 
-from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from napkin_core.sql.dialect import Dialect, Family
 from napkin_core.sql.dialects.postgres import POSTGRES
 from napkin_core.sql.format.tokens import Lexicon
 from napkin_core.sql.syntax import Merging, Syntax, below_infinity
-
-if TYPE_CHECKING:
-    from napkin_core.sql.analyzer.analysis import Validator
-    from napkin_core.sql.transpile.emulation.operations import RuleSet
 
 
 class RedshiftDialect(Dialect):
@@ -20,6 +14,8 @@ class RedshiftDialect(Dialect):
     name = sqlglot_name = "redshift"
     title = "Redshift"
     functions = Path(__file__).with_name("functions.txt")
+    _validator_path = "napkin_core.sql.dialects.redshift.validator:RedshiftValidator"
+    _emulation_path = "napkin_core.sql.dialects.redshift.emulation:REDSHIFT"
     lexicon = Lexicon(backslashes=True, nested_comments=True, dollar_quotes=True)
     syntax = Syntax(
         replaces_tables=False,
@@ -64,17 +60,6 @@ class RedshiftDialect(Dialect):
     trimmed_characters = " "
     formats_by_to_char = True
     portable_functions = True
-
-    @cached_property
-    def validator(self) -> "Validator":
-        from napkin_core.sql.dialects.redshift.validator import RedshiftValidator
-
-        return RedshiftValidator(self)
-
-    def add_emulation(self, rules: "RuleSet") -> None:
-        from napkin_core.sql.dialects.redshift.emulation import REDSHIFT
-
-        rules.include(REDSHIFT)
 
 
 REDSHIFT = RedshiftDialect()

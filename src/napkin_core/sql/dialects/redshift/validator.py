@@ -65,9 +65,7 @@ class RedshiftValidator(LenientValidator):
         whole = super().part_type(analysis, node)
         return (DOUBLE if node.args.get("date_part") else whole).roughly()
 
-    def refined(
-        self, analysis: Analysis, node: exp.Expr, call: CallSite, found: SqlType
-    ) -> SqlType:
+    def refine(self, analysis: Analysis, node: exp.Expr, call: CallSite, found: SqlType) -> SqlType:
         window = node.find_ancestor(exp.Window) if call.name in _NEED_A_FRAME else None
         if window and window.this.find(exp.Func) is node:
             if window.args.get("order") and not window.args.get("spec"):

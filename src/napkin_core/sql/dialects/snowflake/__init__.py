@@ -1,16 +1,11 @@
 """Snowflake's dialect."""
 
-from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from napkin_core.common.names import Case
 from napkin_core.sql.dialect import NUMBERS_WITH_DATES
 from napkin_core.sql.dialects.generic import GenericDialect
 from napkin_core.sql.format.tokens import Lexicon
-
-if TYPE_CHECKING:
-    from napkin_core.sql.analyzer.analysis import Validator
 
 
 class SnowflakeDialect(GenericDialect):
@@ -19,6 +14,7 @@ class SnowflakeDialect(GenericDialect):
     name = sqlglot_name = "snowflake"
     title = "Snowflake"
     functions = Path(__file__).with_name("functions.txt")
+    _validator_path = "napkin_core.sql.dialects.snowflake.validator:SnowflakeValidator"
     lexicon = Lexicon(
         backslashes=True, line_comments=("--", "//"), dollar_quotes=True, names_by_text=True
     )
@@ -34,19 +30,10 @@ class SnowflakeDialect(GenericDialect):
 
     refuses = NUMBERS_WITH_DATES
     mixed_arrays = True
-    type_synonyms = {
-        **dict.fromkeys(["TINYINT", "SMALLINT", "INT", "BIGINT"], "DECIMAL(38, 0)"),
-        "FLOAT": "DOUBLE",
-        "CHAR": "TEXT",
-    }
+    type_synonyms = dict.fromkeys(["TINYINT", "SMALLINT", "INT", "BIGINT"], "DECIMAL(38, 0)")
+    type_synonyms |= {"FLOAT": "DOUBLE", "CHAR": "TEXT"}
     sqlglot_knows_types = True
     trimmed_characters = " "
-
-    @cached_property
-    def validator(self) -> "Validator":
-        from napkin_core.sql.dialects.snowflake.validator import SnowflakeValidator
-
-        return SnowflakeValidator(self)
 
 
 SNOWFLAKE = SnowflakeDialect()

@@ -17,14 +17,8 @@ from napkin_core.sql.validators.lenient import DATES, LenientValidator, is_whole
 
 INT = SqlType("DECIMAL", (38, 0))
 VARIANT, OBJECT = SqlType("VARIANT"), SqlType("OBJECT")
-_FLATTENED = {
-    "SEQ": INT,
-    "KEY": TEXT,
-    "PATH": TEXT,
-    "INDEX": INT,
-    "VALUE": VARIANT,
-    "THIS": VARIANT,
-}
+_ELEMENT_PLACE = {"SEQ": INT, "KEY": TEXT, "PATH": TEXT, "INDEX": INT}
+_FLATTENED = {**_ELEMENT_PLACE, "VALUE": VARIANT, "THIS": VARIANT}
 _SPLIT = {"SEQ": INT, "INDEX": INT, "VALUE": TEXT}
 _KEEP_WHOLE = ("sum", "abs", "mod", "zeroifnull", "nullifzero", "uniform", "round", "trunc")
 _SCALARS = (Family.NUMBER, Family.BOOLEAN, *DATES)
@@ -92,9 +86,7 @@ class SnowflakeValidator(LenientValidator):
             return DOUBLE.roughly()
         return super().arithmetic(analysis, node, left, right, found)
 
-    def refined(
-        self, analysis: Analysis, node: exp.Expr, call: CallSite, found: SqlType
-    ) -> SqlType:
+    def refine(self, analysis: Analysis, node: exp.Expr, call: CallSite, found: SqlType) -> SqlType:
         types = [argument.type for argument in call.arguments]
         if found.kind == "DATE" and isinstance(node, exp.DateAdd | exp.TimeAdd):
             return SqlType("TIMESTAMP") if node.text("unit").upper() in _TIME_PARTS else found

@@ -1,16 +1,11 @@
 """Apache Spark's dialect."""
 
-from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from napkin_core.sql.dialect import EVERY_CLAUSE, EVERY_PAIR, NUMBERS_WITH_DATES, Clause, Family
 from napkin_core.sql.dialects.generic import GenericDialect
 from napkin_core.sql.format.tokens import Lexicon
 from napkin_core.sql.syntax import Merging, Syntax, below_infinity
-
-if TYPE_CHECKING:
-    from napkin_core.sql.analyzer.analysis import Validator
 
 _COLLECTIONS = frozenset({Family.ARRAY, Family.STRUCT, Family.MAP})
 
@@ -21,6 +16,7 @@ class SparkDialect(GenericDialect):
     name = sqlglot_name = "spark"
     title = "Spark"
     functions = Path(__file__).with_name("functions.txt")
+    _validator_path = "napkin_core.sql.dialects.spark.validator:SparkValidator"
     lexicon = Lexicon(backslashes=True, nested_comments=True)
     syntax = Syntax(
         materializes_views=False,
@@ -60,12 +56,6 @@ class SparkDialect(GenericDialect):
     float_quotients = True
     bounded_decimals = True
     trimmed_characters = " "
-
-    @cached_property
-    def validator(self) -> "Validator":
-        from napkin_core.sql.dialects.spark.validator import SparkValidator
-
-        return SparkValidator(self)
 
 
 SPARK = SparkDialect()

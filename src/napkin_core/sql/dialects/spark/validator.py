@@ -10,19 +10,9 @@ from napkin_core.sql.analyzer.call_site import CallSite
 from napkin_core.sql.analyzer.calls import arguments_of
 from napkin_core.sql.analyzer.coercion import TypedNode, common_supertype
 from napkin_core.sql.dialect import Family
+from napkin_core.sql.types import sql_type
 from napkin_core.sql.types.columns import Column
-from napkin_core.sql.types.sql_type import (
-    BIGINT,
-    DOUBLE,
-    INTEGERS,
-    INTERVAL,
-    NULL,
-    TEXT,
-    UNKNOWN,
-    SqlType,
-    array_of,
-    parse_type,
-)
+from napkin_core.sql.types.sql_type import NULL, TEXT, UNKNOWN, SqlType, array_of
 from napkin_core.sql.validators.calls import at, is_windowed, name_of, operand, refuse
 from napkin_core.sql.validators.lenient import COLLECTIONS, DATES, LenientValidator, moved_by_days
 
@@ -72,9 +62,8 @@ class SparkValidator(LenientValidator):
                 aggregate = _AS_AGGREGATES[type(node)](this=node.this)
                 analysis.swap(node, aggregate).meta.update(node.meta)
 
-    def unlisted(self, analysis: Analysis, call: CallSite) -> SqlType:
+    def unlisted(self, analysis: Analysis, call: CallSite) -> None:
         self.refuse_unknown(analysis, call)
-        return UNKNOWN
 
     def operation(self, analysis: Analysis, node: exp.Expr, found: SqlType) -> SqlType:
         if isinstance(node, exp.Struct):
@@ -101,9 +90,9 @@ class SparkValidator(LenientValidator):
                 return side.type
         kinds = {left.type.kind, right.type.kind}
         if isinstance(node, exp.IntDiv):
-            return BIGINT
+            return sql_type.BIGINT
         if left.type.family in DATES and right.type.family in DATES:
-            return INTERVAL
+            return sql_type.INTERVAL
         if kinds == {"DATE", "INTERVAL"}:
             return SqlType("DATE")._replace(approximate=not moved_by_days(left, right))
         if left.type.family is right.type.family is Family.NUMBER:
@@ -115,9 +104,7 @@ class SparkValidator(LenientValidator):
             self.check_part(analysis, node, node.name, _EXTRACTED)
         return SqlType("DECIMAL" if node.name.upper() in _SECONDS else "INT")
 
-    def refined(
-        self, analysis: Analysis, node: exp.Expr, call: CallSite, found: SqlType
-    ) -> SqlType:
+    def refine(self, analysis: Analysis, node: exp.Expr, call: CallSite, found: SqlType) -> SqlType:
         first = call.arguments[0] if call.arguments else operand(analysis, None)
         if call.name in ("sum", "avg", "mean") and first.type.kind == "DATE":
             return refuse(analysis, call.name.upper(), first)
@@ -174,9 +161,8 @@ class DatabricksValidator(SparkValidator):
 
     foreign_syntax: ClassVar = {}
 
-    def unlisted(self, analysis: Analysis, call: CallSite) -> SqlType:
+    def unlisted(self, analysis: Analysis, call: CallSite) -> None:
         self.leave_unchecked(analysis, call)
-        return UNKNOWN
 
 
 def _is_quantifier(node: exp.Expr) -> bool:
@@ -210,8 +196,8 @@ def _name_time_windows(analysis: Analysis, group: exp.Group) -> None:
 def _number_type(node: exp.Expr, left: SqlType, right: SqlType, found: SqlType) -> SqlType:
     kinds = {left.kind, right.kind}
     if "DOUBLE" in kinds or (isinstance(node, exp.Div) and "DECIMAL" not in kinds):
-        return DOUBLE
-    is_exact = kinds <= set(INTEGERS) and not (left.approximate or right.approximate)
+        return sql_type.DOUBLE
+    is_exact = kinds <= set(sql_type.INTEGERS) and not (left.approximate or right.approximate)
     return found._replace(approximate=not is_exact)
 
 
@@ -266,7 +252,10 @@ def _collection_type(analysis: Analysis, node: exp.Expr, call: CallSite) -> SqlT
             pair = (("key", _key(types[0])), ("value", types[0].element))
             return array_of(SqlType("STRUCT", fields=pair))
         case "arrays_zip":
-            fields = tuple(map(_zipped, enumerate(call.arguments)))
+            fields = tuple(
+                (value.name if isinstance(value, exp.Column | exp.Dot) else str(n), array.element)
+                for n, (value, array) in enumerate(call.arguments)
+            )
             return array_of(SqlType("STRUCT", fields=fields))
         case "concat":
             is_kept = {found.kind for found in types} - {"NULL"} in ({"ARRAY"}, {"BINARY"})
@@ -278,17 +267,13 @@ def _collection_type(analysis: Analysis, node: exp.Expr, call: CallSite) -> SqlT
     return None
 
 
-def _zipped(numbered: tuple[int, TypedNode]) -> tuple[str, SqlType]:
-    position, (node, found) = numbered
-    return node.name if isinstance(node, exp.Column | exp.Dot) else str(position), found.element
-
-
 def _schema_type(analysis: Analysis, schema: TypedNode) -> SqlType:
     """Reads the schema argument of FROM_JSON or the like: a type, or a list of columns."""
     if not schema.node.is_string:
         return UNKNOWN
     text, dialect = schema.node.name, analysis.dialect
-    return parse_type(text, dialect) or parse_type(f"STRUCT<{text}>", dialect) or UNKNOWN
+    found = sql_type.parse_type(text, dialect) or sql_type.parse_type(f"STRUCT<{text}>", dialect)
+    return found or UNKNOWN
 
 
 def _generated_columns(name: str, types: list[SqlType], first: exp.Expr) -> list[Column] | None:
@@ -307,5 +292,5 @@ def _generated_columns(name: str, types: list[SqlType], first: exp.Expr) -> list
     return {
         "json_tuple": [Column(f"c{n}", TEXT) for n in range(len(types) - 1)],
         "variant_explode": [Column(*pair) for pair in _VARIANT_ROW.items()],
-        "range": [Column("id", BIGINT)],
+        "range": [Column("id", sql_type.BIGINT)],
     }.get(name)

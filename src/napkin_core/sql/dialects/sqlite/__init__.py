@@ -1,23 +1,12 @@
 """SQLite's dialect."""
 
-from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING
 
-from napkin_core.sql.dialect import (
-    DATE_WITH_INSTANT,
-    EVERY_CLAUSE,
-    EVERY_PAIR,
-    Clause,
-    Dialect,
-    Family,
-)
+from napkin_core.sql.dialect import EVERY_CLAUSE, EVERY_PAIR, Clause, Dialect, Family
 from napkin_core.sql.format.tokens import Lexicon
 from napkin_core.sql.syntax import Syntax
 
-if TYPE_CHECKING:
-    from napkin_core.sql.analyzer.analysis import Validator
-    from napkin_core.sql.transpile.emulation.operations import RuleSet
+_LACKED = (Family.JSON, Family.UUID, Family.ARRAY, Family.STRUCT, Family.DATE, Family.INSTANT)
 
 
 class SQLiteDialect(Dialect):
@@ -26,14 +15,14 @@ class SQLiteDialect(Dialect):
     name = sqlglot_name = "sqlite"
     title = "SQLite"
     functions = Path(__file__).with_name("functions.txt")
+    _validator_path = "napkin_core.sql.dialects.sqlite.validator:SQLiteValidator"
+    _emulation_path = "napkin_core.sql.dialects.sqlite.emulation:SQLITE"
     lexicon = Lexicon(square_names=r"\[[^\]]*\]", names_by_text=True)
     syntax = Syntax(
         replaces_tables=False,
         replaces_views=False,
         materializes_views=False,
-        stored_as_text=frozenset(
-            {Family.JSON, Family.UUID, Family.ARRAY, Family.STRUCT, *DATE_WITH_INSTANT}
-        ),
+        stored_as_text=frozenset(_LACKED),
         moment="datetime({text})",
         comparable_time="datetime({})",
         day_of="date({})",
@@ -72,11 +61,8 @@ class SQLiteDialect(Dialect):
 
     accepts = EVERY_PAIR - {frozenset({Family.TEXT, Family.NUMBER})}
     dynamic_types = True
-    type_synonyms = {
-        **dict.fromkeys(["TINYINT", "SMALLINT", "MEDIUMINT", "INT"], "BIGINT"),
-        "FLOAT": "DOUBLE",
-        "CHAR": "TEXT",
-    }
+    type_synonyms = dict.fromkeys(["TINYINT", "SMALLINT", "MEDIUMINT", "INT"], "BIGINT")
+    type_synonyms |= {"FLOAT": "DOUBLE", "CHAR": "TEXT"}
     sized_types = False
     integer_division = True
     null_quotients = True
@@ -87,17 +73,6 @@ class SQLiteDialect(Dialect):
     concat_skips_nulls = True
     like_escape = ""
     portable_functions = True
-
-    @cached_property
-    def validator(self) -> "Validator":
-        from napkin_core.sql.dialects.sqlite.validator import SQLiteValidator
-
-        return SQLiteValidator(self)
-
-    def add_emulation(self, rules: "RuleSet") -> None:
-        from napkin_core.sql.dialects.sqlite.emulation import SQLITE
-
-        rules.include(SQLITE)
 
 
 SQLITE = SQLiteDialect()

@@ -61,10 +61,8 @@ class SQLiteValidator(Validator):
         check = SyntaxCheck(context, text, reading)
         if not reading.is_whole:
             return [check.syntax_error(_SYNTAX_ADVICE)]
-        found = [
-            *(_check_call(check, call) for call in check.calls()),
-            *_unknown_table_functions(check),
-        ]
+        found = [_check_call(check, call) for call in check.calls()]
+        found += _unknown_table_functions(check)
         return list(_typed_literals(check))[:1] or list(filter(None, found))
 
     def type_of(self, analysis: Analysis, node: exp.Expr, found: SqlType, scope: Scope) -> SqlType:
@@ -156,16 +154,14 @@ def _unknown_table_functions(check: SyntaxCheck) -> Iterator[Diagnostic]:
     for call in check.calls("table_call"):
         name = call.path[0]
         if not _TABLE_FUNCTIONS.fullmatch(name.text.lower()) and not check.is_declared(call):
-            yield check.unknown_function(
-                name, known, "json_each" if name.text.lower() == "unnest" else ""
-            )
+            instead = "json_each" if name.text.lower() == "unnest" else ""
+            yield check.unknown_function(name, known, instead)
 
 
 def _owner(analysis: Analysis, aggregate: exp.Expr, scope: Scope) -> Scope:
     """Finds an aggregate's query, which is an outer one if it reads only that one's columns."""
-    targets = [
-        use.target for c in aggregate.find_all(exp.Column) if (use := analysis.uses.get(id(c)))
-    ]
+    uses = (analysis.uses.get(id(column)) for column in aggregate.find_all(exp.Column))
+    targets = [use.target for use in uses if use]
     read = {target.slots[0].relation for target in targets if isinstance(target, VisibleColumn)}
     return next((s for s in scope.outwards() if not read.isdisjoint(s.relations)), scope)
 

@@ -10,25 +10,15 @@ from napkin_core.sql.analyzer.call_site import CallSite, call_site_of, qualifier
 from napkin_core.sql.analyzer.coercion import TypedNode
 from napkin_core.sql.analyzer.dispatch import type_of
 from napkin_core.sql.analyzer.scopes import Scope
-from napkin_core.sql.dialects.postgres.validator.operands import (
-    agreed_result,
-    given,
-    operand,
-    refuse,
-)
-from napkin_core.sql.dialects.postgres.validator.overloads import (
-    LITERAL,
-    Fit,
-    best_fits,
-    cast_context,
-    sql_type,
-    type_named,
-)
+from napkin_core.sql.dialects.postgres.validator import operands, overloads
+from napkin_core.sql.dialects.postgres.validator.operands import given, operand, refuse
+from napkin_core.sql.dialects.postgres.validator.overloads import LITERAL, Fit, best_fits, sql_type
 from napkin_core.sql.dialects.postgres.validator.syntax import overloads_hint
 from napkin_core.sql.parser.tokens import word
 from napkin_core.sql.signatures import Signature
 from napkin_core.sql.types.columns import Column
 from napkin_core.sql.types.sql_type import NULL, TEXT, UNKNOWN, SqlType
+from napkin_core.sql.validators.calls import verified
 
 # sqlglot has a parser for each of these, and keeps no position for its name.
 _OWN_SYNTAX: dict[type[exp.Expr], tuple[str, ...]] = {
@@ -68,7 +58,7 @@ def call_of(analysis: Analysis, node: exp.Expr, scope: Scope | None = None) -> P
     """Returns the call that a node stands for, unless it is in a schema of the user's own."""
     node = node.expression if isinstance(node, exp.Dot) else node
     if found := call_site_of(analysis, node):
-        is_contrib = any("contrib" in form.tags for form in _overloads(analysis, found.name))
+        is_contrib = any("contrib" in form.tags for form in _signatures(analysis, found.name))
         if qualifiers(analysis, found) not in ([], ["pg_catalog"]) and not is_contrib:
             return None
         words = [] if found.spellings == [["*"]] else found.spellings
@@ -106,24 +96,23 @@ def _argument(analysis: Analysis, node: exp.Expr) -> TypedNode:
 
 def type_of_call(analysis: Analysis, node: exp.Expr, call: PostgresCall, found: SqlType) -> SqlType:
     if call.name == "row":
-        analysis.verified.add(id(node))
-        return SqlType("STRUCT", fields=tuple(("", value.type) for value in call.arguments))
+        fields = tuple(("", value.type) for value in call.arguments)
+        return verified(analysis, node, SqlType("STRUCT", fields=fields))
     if call.name in _NOT_IN_THE_CATALOG:
         analysis.verified.add(id(node))
         if call.name.endswith("agg"):
             analysis.aggregates.add(id(node))
         return sql_type(_NOT_IN_THE_CATALOG[call.name])
-    if not _overloads(analysis, call.name) and not type_named(call.name):
+    if not _signatures(analysis, call.name) and not overloads.type_named(call.name):
         return found
     call, fits = _fits(analysis, node, call)
     if len(fits) != 1 and _is_a_cast(call):
-        analysis.verified.add(id(node))
-        return sql_type(call.name)
+        return verified(analysis, node, sql_type(call.name))
     if not _is_callable(analysis, node, call, fits):
         return NULL
     if any(fit.form.kind not in ("scalar", "window") for fit in fits):
         analysis.aggregates.add(id(node))
-    result = agreed_result(analysis, node, call.arguments, fits)
+    result = operands.agreed_result(analysis, node, call.arguments, fits)
     if fits[0].form.columns and len(fits) == 1 and result == "record":
         return SqlType("STRUCT", fields=tuple((c.name, c.type) for c in _columns(fits[0])))
     return found if result is None else _with_fields(sql_type(result), call, fits[0])
@@ -147,15 +136,15 @@ def _fits(analysis: Analysis, node: exp.Expr, call: PostgresCall) -> tuple[Postg
     return call, best_fits(catalog, call.name, types, call.labels, is_ordered_set, call.is_spread)
 
 
-def _overloads(analysis: Analysis, name: str) -> tuple[Signature, ...]:
+def _signatures(analysis: Analysis, name: str) -> tuple[Signature, ...]:
     return analysis.dialect.function_catalog.signatures(name)
 
 
 def _is_a_cast(call: PostgresCall) -> bool:
-    if not type_named(call.name) or len(call.arguments) != 1:
+    if not overloads.type_named(call.name) or len(call.arguments) != 1:
         return False
     source = given(call.arguments[0])
-    return source is None or cast_context(source, call.name) is not None
+    return source is None or overloads.cast_context(source, call.name) is not None
 
 
 def _is_callable(analysis: Analysis, node: exp.Expr, call: PostgresCall, fits: list[Fit]) -> bool:
@@ -171,7 +160,7 @@ def _is_callable(analysis: Analysis, node: exp.Expr, call: PostgresCall, fits: l
         message = f"PostgreSQL cannot tell which {call.name} is meant by {call.name}({shown})"
         refuse(analysis, node, "bad-call", message, "cast its arguments")
     else:
-        hint = overloads_hint(call.name, _overloads(analysis, call.name))
+        hint = overloads_hint(call.name, _signatures(analysis, call.name))
         refuse(analysis, node, "bad-call", f"PostgreSQL has no {call.name}({shown})", hint)
     return False
 
@@ -180,7 +169,7 @@ def gives_rows(analysis: Analysis, node: exp.Expr) -> bool:
     start, end = node.meta_get("start"), node.meta_get("end")
     if start is None or not isinstance(node, exp.Func) or id(node) in analysis.routine_calls:
         return False
-    forms = _overloads(analysis, analysis.text.value[start : end + 1].lower())
+    forms = _signatures(analysis, analysis.text.value[start : end + 1].lower())
     return bool(forms) and all("set" in form.tags for form in forms)
 
 
@@ -191,14 +180,14 @@ def _columns(fit: Fit) -> tuple[Column, ...]:
 def table_columns(analysis: Analysis, node: exp.Expr) -> tuple[Column, ...] | None:
     """Returns the columns of a call in FROM. A single one with no name takes the alias."""
     call = call_of(analysis, node)
-    if call is None or not _overloads(analysis, call.name):
+    if call is None or not _signatures(analysis, call.name):
         return None
     call, fits = _fits(analysis, node, call)
     if not _is_callable(analysis, node, call, fits):
         return None
     if any(fit.form.kind != "scalar" for fit in fits):
         refuse(analysis, node, "invalid-query", "FROM cannot hold an aggregate")
-    result = agreed_result(analysis, node, call.arguments, fits)
+    result = operands.agreed_result(analysis, node, call.arguments, fits)
     if fits[0].form.columns:
         return _columns(fits[0])
     alias = node.parent.args.get("alias") if node.parent else None

@@ -10,31 +10,14 @@ from napkin_core.sql.analyzer.analysis import Analysis
 from napkin_core.sql.analyzer.coercion import TypedNode
 from napkin_core.sql.analyzer.duckdb_types import WRAPPERS
 from napkin_core.sql.analyzer.scopes import AnalyzedSelect, Field, VisibleColumn
+from napkin_core.sql.dialects.postgres.validator import operands, overloads
 from napkin_core.sql.dialects.postgres.validator.calls import gives_rows
 from napkin_core.sql.dialects.postgres.validator.expressions import expect
-from napkin_core.sql.dialects.postgres.validator.operands import (
-    described,
-    given,
-    operand,
-    read_as,
-    refuse,
-    unified_type,
-)
-from napkin_core.sql.dialects.postgres.validator.overloads import (
-    LITERAL,
-    category,
-    name_of,
-    sql_type,
-)
+from napkin_core.sql.dialects.postgres.validator.operands import described, given, operand, refuse
+from napkin_core.sql.dialects.postgres.validator.overloads import LITERAL
 from napkin_core.sql.types.sql_type import INTERVAL, TEXT, SqlType
-from napkin_core.sql.validators.standard import (
-    check_recursion,
-    check_window,
-    frame_kind,
-    identity_of,
-    offsets,
-    ordering,
-)
+from napkin_core.sql.validators import standard
+from napkin_core.sql.validators.standard import identity_of
 
 _WITHOUT_EQUALITY = frozenset("json xml jsonpath point line lseg box path polygon circle".split())
 _TAKE_NO_ROWS: dict[type[exp.Expr], str] = {
@@ -75,7 +58,7 @@ def _keys(order: exp.Expr | None) -> list[exp.Expr]:
 
 def _check_select(analysis: Analysis, selected: AnalyzedSelect) -> None:
     node = selected.node
-    check_recursion(analysis, selected)
+    standard.check_recursion(analysis, selected)
     if node is analysis.tree and isinstance(node, exp.Select):
         _check_result(analysis, node)
     order, distinct = _keys(node.args.get("order")), node.args.get("distinct")
@@ -97,7 +80,7 @@ def _check_select(analysis: Analysis, selected: AnalyzedSelect) -> None:
         for projection in selected.projections:
             _need_equality(analysis, _cell(projection.field, node).node, projection.field.type)
         message = "with DISTINCT, ORDER BY takes only what is selected"
-        _need_among(analysis, order, selected.projections, message)
+        _need_in(analysis, order, selected.projections, message)
 
 
 def _check_result(analysis: Analysis, select: exp.Select) -> None:
@@ -133,9 +116,7 @@ def _check_distinct_on(analysis: Analysis, on: list[exp.Expr], order: list[exp.E
             return
 
 
-def _need_among(
-    analysis: Analysis, keys: list[exp.Expr], among: Iterable[Any], message: str
-) -> None:
+def _need_in(analysis: Analysis, keys: list[exp.Expr], among: Iterable[Any], message: str) -> None:
     known = {identity_of(analysis, item) for item in among} if keys else set()
     for key in keys:
         if identity_of(analysis, key) not in known:
@@ -143,7 +124,7 @@ def _need_among(
 
 
 def _need_equality(analysis: Analysis, node: exp.Expr, found: SqlType) -> None:
-    if (name := name_of(found)) and name.removesuffix("[]") in _WITHOUT_EQUALITY:
+    if (name := overloads.name_of(found)) and name.removesuffix("[]") in _WITHOUT_EQUALITY:
         shown = found.sql(analysis.dialect)
         message = f"PostgreSQL cannot group, sort or tell apart values of {shown}"
         refuse(analysis, node, "type-mismatch", message, "cast it, to jsonb or to text")
@@ -151,8 +132,8 @@ def _need_equality(analysis: Analysis, node: exp.Expr, found: SqlType) -> None:
 
 def _cell(field: Field, query: exp.Expr) -> TypedNode:
     source = field.inputs[0] if len(field.inputs) == 1 else None
-    is_written = isinstance(source, exp.Expr) and not field.member
-    return TypedNode(source if is_written and isinstance(source, exp.Expr) else query, field.type)
+    written = source if isinstance(source, exp.Expr) and not field.member else query
+    return TypedNode(written, field.type)
 
 
 def _check_set_operation(analysis: Analysis, node: exp.SetOperation) -> None:
@@ -163,7 +144,7 @@ def _check_set_operation(analysis: Analysis, node: exp.SetOperation) -> None:
         return
     for position, fields in enumerate(zip(left.fields, right.fields, strict=False)):
         cells = [_arm_cell(analysis, *pair, position) for pair in zip(arms, fields, strict=True)]
-        common = unified_type(analysis, cells[1].node, cells)
+        common = operands.unified_type(analysis, cells[1].node, cells)
         if common and _is_recursive(analysis, node):
             _check_growth(analysis, cells[0], cells[1], common)
         if node.args.get("distinct") or not isinstance(node, exp.Union):
@@ -180,7 +161,7 @@ def _check_growth(analysis: Analysis, first: TypedNode, later: TypedNode, common
     outgrows = first.type.size and isinstance(later.node, exp.DPipe | exp.Add | exp.Sub | exp.Mul)
     if name != common or outgrows:
         message = f"the recursion starts with {described(analysis, first)}, but goes on with "
-        hint = f"cast the first to {sql_type(common).sql(analysis.dialect)}"
+        hint = f"cast the first to {overloads.sql_type(common).sql(analysis.dialect)}"
         refuse(analysis, later.node, "type-mismatch", message + described(analysis, later), hint)
 
 
@@ -190,7 +171,7 @@ def _check_grouping(analysis: Analysis, node: exp.Grouping) -> None:
     if select is analysis.tree or group:
         parts = group.walk() if group else ()
         grouped = [p for p in parts if id(p) in analysis.uses or id(p) in analysis.types]
-        _need_among(analysis, node.expressions, grouped, "GROUPING takes only what is in GROUP BY")
+        _need_in(analysis, node.expressions, grouped, "GROUPING takes only what is in GROUP BY")
 
 
 def _arm_cell(analysis: Analysis, arm: exp.Expr, field: Field, position: int) -> TypedNode:
@@ -207,13 +188,13 @@ def _arm_cell(analysis: Analysis, arm: exp.Expr, field: Field, position: int) ->
 
 
 def _check_window(analysis: Analysis, window: exp.Window) -> None:
-    check_window(analysis, window)
+    standard.check_window(analysis, window)
     for key in [*window.args.get("partition_by", ()), *_keys(window.args.get("order"))]:
         _need_equality(analysis, key, operand(analysis, key).type)
-    keys, kind = ordering(window), frame_kind(window)
+    keys, kind = standard.ordering(window), standard.frame_kind(window)
     if kind == "GROUPS" and not keys:
         refuse(analysis, window, "invalid-query", "a frame of GROUPS needs an ORDER BY")
-    for offset in offsets(window):
+    for offset in standard.offsets(window):
         if isinstance(getattr(analysis.uses.get(id(offset)), "target", None), VisibleColumn):
             refuse(analysis, offset, "invalid-query", "the offset of a frame cannot be a column")
         if kind != "RANGE":
@@ -224,14 +205,13 @@ def _check_window(analysis: Analysis, window: exp.Window) -> None:
 
 def _check_range(analysis: Analysis, key: TypedNode, offset: TypedNode) -> None:
     ordered, step = given(key), given(offset)
-    wanted = {"N": "N", "D": "T", "T": "T"}.get(category(ordered or ""))
-    if ordered and step and (not wanted or (step != LITERAL and category(step) != wanted)):
-        message = (
-            f"a RANGE over {described(analysis, key)} cannot go by {described(analysis, offset)}"
-        )
-        refuse(analysis, offset.node, "type-mismatch", message)
+    wanted = {"N": "N", "D": "T", "T": "T"}.get(overloads.category(ordered or ""))
+    is_misfit = step != LITERAL and overloads.category(step or "") != wanted
+    if ordered and step and (not wanted or is_misfit):
+        message = f"a RANGE over {described(analysis, key)} cannot go by "
+        refuse(analysis, offset.node, "type-mismatch", message + described(analysis, offset))
     elif wanted:
-        read_as(analysis, offset, "interval" if wanted == "T" else "numeric")
+        operands.read_as(analysis, offset, "interval" if wanted == "T" else "numeric")
         if step == LITERAL and wanted == "T":
             analysis.coercions[id(offset.node)] = INTERVAL
 
@@ -265,7 +245,7 @@ def _check_aggregate(analysis: Analysis, node: exp.Expr) -> None:
     if distinct and order and not analysis.has_undecided_names:
         arguments = [*distinct.expressions, *(n for n in node.iter_expressions() if n is not order)]
         message = "with DISTINCT, an aggregate can be ordered only by its arguments"
-        _need_among(analysis, _keys(order), arguments, message)
+        _need_in(analysis, _keys(order), arguments, message)
 
 
 def _check_place_of_rows(analysis: Analysis, call: exp.Expr) -> None:

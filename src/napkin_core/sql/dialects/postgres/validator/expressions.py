@@ -9,29 +9,12 @@ from napkin_core.sql.analyzer.analysis import Analysis
 from napkin_core.sql.analyzer.coercion import TypedNode
 from napkin_core.sql.analyzer.scopes import Field, VisibleColumn
 from napkin_core.sql.dialect import Family
-from napkin_core.sql.dialects.postgres.validator.operands import (
-    agreed_result,
-    described,
-    given,
-    keeping_size,
-    operand,
-    read_as,
-    refuse,
-    unified_type,
-)
-from napkin_core.sql.dialects.postgres.validator.overloads import (
-    LITERAL,
-    best_fits,
-    cast_context,
-    category,
-    name_of,
-    sql_type,
-    type_named,
-)
+from napkin_core.sql.dialects.postgres.validator import operands, overloads
+from napkin_core.sql.dialects.postgres.validator.operands import described, given, operand, refuse
+from napkin_core.sql.dialects.postgres.validator.overloads import LITERAL, name_of, sql_type
 from napkin_core.sql.parser.parsing import span
 from napkin_core.sql.types.sql_type import BOOLEAN, DOUBLE, NULL, TEXT, UNKNOWN, SqlType, array_of
-
-Rule = Callable[[Analysis, Any, SqlType], SqlType]
+from napkin_core.sql.validators.calls import verified
 
 _INFIX: dict[type[exp.Expr], str] = {
     **{exp.Add: "+", exp.Sub: "-", exp.Mul: "*", exp.Div: "/", exp.Mod: "%", exp.Pow: "^"},
@@ -49,6 +32,14 @@ _INFIX: dict[type[exp.Expr], str] = {
 _PREFIX: dict[type[exp.Expr], str] = {
     **{exp.Neg: "-", exp.BitwiseNot: "~", exp.Abs: "@", exp.Sqrt: "|/", exp.Cbrt: "||/"}
 }
+_FIXED_TYPES: dict[type[exp.Expr], str] = {
+    **{exp.IntDiv: "numeric", exp.Grouping: "int4", exp.JSONObject: "json", exp.XMLElement: "xml"},
+    **{exp.CurrentDate: "date", exp.CurrentTime: "timetz", exp.CurrentTimestamp: "timestamptz"},
+    **{exp.Localtime: "time", exp.Localtimestamp: "timestamp"},
+    **dict.fromkeys([exp.BitString, exp.HexString], "bit"),
+    **dict.fromkeys([exp.CurrentUser, exp.SessionUser], "name"),
+    **dict.fromkeys([exp.CurrentCatalog, exp.CurrentSchema], "name"),
+}
 _COMPARISONS = (exp.EQ, exp.NEQ, exp.GT, exp.GTE, exp.LT, exp.LTE)
 _SPELLED = {"~~": "LIKE", "~~*": "ILIKE"}
 _MEMBER_HINT = "write (value).field for a field of a record, and value ->> 'key' for JSON"
@@ -61,9 +52,9 @@ def _apply(analysis: Analysis, node: exp.Expr, sign: str, *values: TypedNode) ->
             _apply(analysis, node, sign, *pair)
         return "bool"
     types = tuple(map(given, values))
-    fits = best_fits(analysis.dialect.function_catalog, sign, types)
+    fits = overloads.best_fits(analysis.dialect.function_catalog, sign, types)
     if len(fits) == 1 or (fits and None in types):
-        return agreed_result(analysis, node, values, fits)
+        return operands.agreed_result(analysis, node, values, fits)
     if any(given(value) is None and value.type != NULL for value in values):
         return None
     *left, right = (described(analysis, value) for value in values)
@@ -128,21 +119,17 @@ def _compare_with_members(
         cells = [operand(analysis, cell) for cell in written] or [left]
         if not output.is_open and len(output.fields) == len(cells):
             for cell, field in zip(cells, output.fields, strict=True):
-                _apply(analysis, node, sign, cell, _column_of(field))
+                _apply(analysis, node, sign, cell, TypedNode(exp.column(field.name), field.type))
         return
     array = operand(analysis, members)
     name = given(array)
     if name == LITERAL:
         _apply(analysis, node, sign, left, TypedNode(exp.Null(), NULL))
-        read_as(analysis, array, f"{given(left)}".removesuffix("[]") + "[]")
+        operands.read_as(analysis, array, f"{given(left)}".removesuffix("[]") + "[]")
     elif name and not name.endswith(("[]", "int2vector", "oidvector")):
         refuse(analysis, members, "type-mismatch", f"{described(analysis, array)} is no array")
     elif name and name.endswith("[]"):
         _apply(analysis, node, sign, left, TypedNode(members, sql_type(name[:-2])))
-
-
-def _column_of(field: Field) -> TypedNode:
-    return TypedNode(exp.column(field.name), field.type)
 
 
 def _prefix(analysis: Analysis, node: exp.Expr, found: SqlType) -> SqlType:
@@ -180,9 +167,10 @@ def _between(analysis: Analysis, node: exp.Between, found: SqlType) -> SqlType:
 
 def _overlaps(analysis: Analysis, node: exp.Overlaps, found: SqlType) -> SqlType:
     ends = [operand(analysis, end) for row in node.iter_expressions() for end in row.expressions]
-    fits = best_fits(analysis.dialect.function_catalog, "overlaps", tuple(map(given, ends)))
+    catalog = analysis.dialect.function_catalog
+    fits = overloads.best_fits(catalog, "overlaps", tuple(map(given, ends)))
     if fits:
-        agreed_result(analysis, node, ends, fits)
+        operands.agreed_result(analysis, node, ends, fits)
     else:
         refuse(analysis, node, "type-mismatch", "OVERLAPS takes two periods, each as (start, end)")
     return BOOLEAN
@@ -191,15 +179,15 @@ def _overlaps(analysis: Analysis, node: exp.Overlaps, found: SqlType) -> SqlType
 def _is(analysis: Analysis, node: exp.Is, found: SqlType) -> SqlType:
     if isinstance(node.expression, exp.Boolean):
         expect(analysis, node.this, "bool", "what IS TRUE or IS FALSE tests")
-    analysis.verified.add(id(node))
-    return BOOLEAN
+    return verified(analysis, node, BOOLEAN)
 
 
 def expect(analysis: Analysis, node: exp.Expr, name: str, subject: str) -> None:
     """Reports a value that PostgreSQL would not convert to the type `name`."""
     value = operand(analysis, node)
-    read_as(analysis, value, name)
-    if (found := given(value)) and cast_context(found, name) not in ("implicit", "assignment"):
+    operands.read_as(analysis, value, name)
+    found = given(value)
+    if found and overloads.cast_context(found, name) not in ("implicit", "assignment"):
         wanted = "boolean" if name == "bool" else "a number"
         message = f"{subject} must be {wanted}, not {described(analysis, value)}"
         refuse(analysis, node, "type-mismatch", message)
@@ -247,11 +235,14 @@ def _case(analysis: Analysis, node: exp.Case, found: SqlType) -> SqlType:
 
 
 def _chosen(analysis: Analysis, node: exp.Expr, arms: list[exp.Expr], found: SqlType) -> SqlType:
-    values = [operand(analysis, arm) for arm in arms]
-    common = unified_type(analysis, node, values)
-    if common:
-        analysis.verified.add(id(node))
-    return keeping_size(found, common)
+    if common := operands.unified_type(analysis, node, [operand(analysis, arm) for arm in arms]):
+        return verified(analysis, node, _keeping_size(found, common))
+    return found
+
+
+def _keeping_size(found: SqlType, name: str) -> SqlType:
+    """Returns the named type, or the analyzer's if that is the same with a length or fields."""
+    return found if name_of(found) == name else sql_type(name)
 
 
 def _choice(analysis: Analysis, node: exp.Expr, found: SqlType) -> SqlType:
@@ -261,8 +252,8 @@ def _choice(analysis: Analysis, node: exp.Expr, found: SqlType) -> SqlType:
 def _nullif(analysis: Analysis, node: exp.Nullif, found: SqlType) -> SqlType:
     values = operand(analysis, node.this), operand(analysis, node.expression)
     _apply(analysis, node, "=", *values)
-    fits = best_fits(analysis.dialect.function_catalog, "=", tuple(map(given, values)))
-    return keeping_size(found, fits[0].takes[0]) if len(fits) == 1 else found
+    fits = overloads.best_fits(analysis.dialect.function_catalog, "=", tuple(map(given, values)))
+    return _keeping_size(found, fits[0].takes[0]) if len(fits) == 1 else found
 
 
 def _array(analysis: Analysis, node: exp.Array, found: SqlType) -> SqlType:
@@ -270,8 +261,7 @@ def _array(analysis: Analysis, node: exp.Array, found: SqlType) -> SqlType:
     while isinstance(outermost.parent, exp.Array | exp.Paren):
         outermost = outermost.parent  # type: ignore[assignment]
     if isinstance(outermost.parent, exp.Cast) or node.meta_get("start") is not None:
-        analysis.verified.add(id(node))
-        return found
+        return verified(analysis, node, found)
     if not node.expressions:
         return refuse(analysis, node, "type-mismatch", "an empty ARRAY has no type", "cast it")
     return array_of(_chosen(analysis, node, node.expressions, found.element))
@@ -282,32 +272,29 @@ def _cast(analysis: Analysis, node: exp.Cast, found: SqlType) -> SqlType:
         found = SqlType("FLOAT") if int(node.to.expressions[0].name) <= 24 else found
     value, target = operand(analysis, node.this), name_of(found)
     source = given(value)
-    if source and target and cast_context(source, target) is None:
+    if source and target and overloads.cast_context(source, target) is None:
         shown = found.sql(analysis.dialect)
         message = f"PostgreSQL cannot cast {described(analysis, value)} to {shown}"
         refuse(analysis, node, "type-mismatch", message)
-    read_as(analysis, value, target or "text")
+    operands.read_as(analysis, value, target or "text")
     return found
 
 
-def _typed_literal(
-    analysis: Analysis, node: exp.Interval | exp.ParseJSON, found: SqlType
-) -> SqlType:
+def _typed_literal(analysis: Analysis, node: exp.Expr, found: SqlType) -> SqlType:
     name, unit = "interval" if isinstance(node, exp.Interval) else "json", node.args.get("unit")
     # sqlglot takes the word after INTERVAL '1' for its unit, even in a window's frame.
     if node.this and node.this.is_string and node.text("unit") not in ("PRECEDING", "FOLLOWING"):
         text = f"{node.this.name} {unit.name.lower()}" if isinstance(unit, exp.Var) else node.name
         literal = exp.Literal.string(text)
         literal.parent = node
-        read_as(analysis, TypedNode(literal, TEXT), name)
-    analysis.verified.add(id(node))
-    return sql_type(name)
+        operands.read_as(analysis, TypedNode(literal, TEXT), name)
+    return verified(analysis, node, sql_type(name))
 
 
 def _subscript(analysis: Analysis, node: exp.Bracket, found: SqlType) -> SqlType:
     holder = operand(analysis, node.this)
     name = given(holder)
-    known = type_named(name) if name else None
+    known = overloads.type_named(name) if name else None
     if known and not known.has_subscripts:
         message = f"{described(analysis, holder)} takes no subscript"
         return refuse(analysis, node, "type-mismatch", message)
@@ -323,47 +310,30 @@ def _subscript(analysis: Analysis, node: exp.Bracket, found: SqlType) -> SqlType
 
 def _collate(analysis: Analysis, node: exp.Collate, found: SqlType) -> SqlType:
     name = name_of(found)
-    if name and category(name.removesuffix("[]")) != "S":
+    if name and overloads.category(name.removesuffix("[]")) != "S":
         message = f"only text has a collation, not {found.sql(analysis.dialect)}"
         refuse(analysis, node, "type-mismatch", message)
-    analysis.verified.add(id(node))
-    return found
+    return verified(analysis, node, found)
 
 
 def _as_its_operand(analysis: Analysis, node: exp.Expr, found: SqlType) -> SqlType:
     return analysis.types.get(id(node.this), UNKNOWN)
 
 
-def _known_to_give(name: str) -> Rule:
-    def rule(analysis: Analysis, node: exp.Expr, found: SqlType) -> SqlType:
-        analysis.verified.add(id(node))
-        return sql_type(name)
-
-    return rule
+def _fixed(analysis: Analysis, node: exp.Expr, found: SqlType) -> SqlType:
+    return verified(analysis, node, sql_type(_FIXED_TYPES[type(node)]))
 
 
-RULES: dict[type[exp.Expr], Rule] = {
+RULES: dict[type[exp.Expr], Callable[[Analysis, Any, SqlType], SqlType]] = {
     **dict.fromkeys(_INFIX, _infix),
     **dict.fromkeys(_PREFIX, _prefix),
     **{exp.In: _in, exp.Between: _between, exp.Is: _is, exp.MatchAgainst: _matches},
-    exp.Overlaps: _overlaps,
-    **{exp.Column: _column, exp.Dot: _member},
+    **{exp.Column: _column, exp.Dot: _member, exp.Overlaps: _overlaps},
     **dict.fromkeys([exp.And, exp.Or, exp.Not], _connector),
     **dict.fromkeys([exp.Coalesce, exp.Greatest, exp.Least], _choice),
     **dict.fromkeys([exp.Interval, exp.ParseJSON], _typed_literal),
     **{exp.Case: _case, exp.Nullif: _nullif, exp.Array: _array, exp.Cast: _cast},
     **{exp.Bracket: _subscript, exp.Collate: _collate},
     **dict.fromkeys([exp.Escape, exp.Variadic], _as_its_operand),
-    exp.IntDiv: _known_to_give("numeric"),
-    exp.Grouping: _known_to_give("int4"),
-    exp.CurrentDate: _known_to_give("date"),
-    exp.CurrentTime: _known_to_give("timetz"),
-    exp.CurrentTimestamp: _known_to_give("timestamptz"),
-    exp.Localtime: _known_to_give("time"),
-    exp.Localtimestamp: _known_to_give("timestamp"),
-    exp.JSONObject: _known_to_give("json"),
-    exp.XMLElement: _known_to_give("xml"),
-    **dict.fromkeys([exp.BitString, exp.HexString], _known_to_give("bit")),
-    **dict.fromkeys([exp.CurrentUser, exp.SessionUser], _known_to_give("name")),
-    **dict.fromkeys([exp.CurrentCatalog, exp.CurrentSchema], _known_to_give("name")),
+    **dict.fromkeys(_FIXED_TYPES, _fixed),
 }

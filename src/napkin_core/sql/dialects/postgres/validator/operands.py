@@ -9,13 +9,8 @@ from sqlglot import exp
 
 from napkin_core.sql.analyzer.analysis import Analysis
 from napkin_core.sql.analyzer.coercion import TypedNode
-from napkin_core.sql.dialects.postgres.validator.overloads import (
-    LITERAL,
-    Fit,
-    common_type,
-    name_of,
-    sql_type,
-)
+from napkin_core.sql.dialects.postgres.validator import overloads
+from napkin_core.sql.dialects.postgres.validator.overloads import LITERAL, Fit, common_type
 from napkin_core.sql.types.sql_type import NULL, UNKNOWN, SqlType
 
 _DIGITS = r"\d(_?\d)*"
@@ -117,7 +112,7 @@ def given(value: TypedNode) -> str | None:
     """Returns PostgreSQL's name for the type of a value, or None if napkin is unsure of it."""
     node = _bare(value.node)
     is_literal = node.is_string or isinstance(node, (*_STRINGS, exp.Null))
-    return LITERAL if is_literal else name_of(value.type)
+    return LITERAL if is_literal else overloads.name_of(value.type)
 
 
 def described(analysis: Analysis, value: TypedNode) -> str:
@@ -139,7 +134,8 @@ def read_as(analysis: Analysis, value: TypedNode, name: str) -> None:
     """Reports a quoted literal that is not a valid value of the type `name`."""
     node = _bare(value.node)
     if node.is_string and not is_readable(node.name, name):
-        message = f"{analysis.spelling(node)} is not a valid {sql_type(name).sql(analysis.dialect)}"
+        wanted = overloads.sql_type(name).sql(analysis.dialect)
+        message = f"{analysis.spelling(node)} is not a valid {wanted}"
         refuse(analysis, node, "type-mismatch", message)
 
 
@@ -172,8 +168,3 @@ def unified_type(analysis: Analysis, node: exp.Expr, values: Sequence[TypedNode]
     for value in values:
         read_as(analysis, value, common)
     return common
-
-
-def keeping_size(found: SqlType, name: str | None) -> SqlType:
-    """Returns the named type, or the analyzer's if that is the same with a length or fields."""
-    return found if name is None or name_of(found) == name else sql_type(name)

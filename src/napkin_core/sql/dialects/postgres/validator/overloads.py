@@ -47,9 +47,8 @@ def type_named(name: str) -> PostgresType | None:
     contexts = facts.keys() & {"implicit", "assignment", "explicit"}
     casts = {target: context for context in contexts for target in facts[context].split(",")}
     base, subtype = facts.get("base"), facts.get("subtype")
-    return PostgresType(
-        facts["category"], "preferred" in facts, base, subtype, "subscripts" in facts, casts
-    )
+    is_preferred, has_subscripts = "preferred" in facts, "subscripts" in facts
+    return PostgresType(facts["category"], is_preferred, base, subtype, has_subscripts, casts)
 
 
 def declared_types(form: Signature) -> tuple[str, ...]:

@@ -11,12 +11,8 @@ from sqlglot.tokenizer_core import Token
 from napkin_core.common.mapped_text import Text
 from napkin_core.diagnostics import Diagnostic, did_you_mean, hints, nearest
 from napkin_core.sql.analyzer.analysis import Context
-from napkin_core.sql.dialects.postgres.validator.overloads import (
-    CATALOG,
-    ORDERED_SETS,
-    declared_types,
-    type_named,
-)
+from napkin_core.sql.dialects.postgres.validator import overloads
+from napkin_core.sql.dialects.postgres.validator.overloads import CATALOG, type_named
 from napkin_core.sql.parser.parsing import unparsable_gap
 from napkin_core.sql.signatures import Signature
 from napkin_core.sql.types.sql_type import nearest_type
@@ -43,8 +39,7 @@ _MOST_OVERLOADS = 4
 _SYNTAX_ADVICE = {
     "`": "put names in double quotes",
     "==": "write =",
-    "TRY_CAST": "test the value in a CASE, then CAST it",
-    "SAFE_CAST": "test the value in a CASE, then CAST it",
+    **dict.fromkeys(["TRY_CAST", "SAFE_CAST"], "test the value in a CASE, then CAST it"),
 }
 
 
@@ -54,13 +49,9 @@ def check_syntax(context: Context, tokens: list[Token], text: Text) -> list[Diag
     if not reading.is_whole:
         return [check.syntax_error(_SYNTAX_ADVICE)]
     found = [*(_check_call(check, call) for call in check.calls()), *_unknown_types(check)]
-    return list(_left_out(check))[:1] or list(filter(None, found)) or list(_misread(check))[:1]
-
-
-def _misread(check: SyntaxCheck) -> Iterator[Diagnostic]:
-    for note in check.reading.notes:
-        if note.rule.startswith("misread"):
-            yield unparsable_gap(check.place(check.reading.lexemes[note.start]))
+    misread = [reading.lexemes[n.start] for n in reading.notes if n.rule.startswith("misread")]
+    gaps = [unparsable_gap(check.place(lexeme)) for lexeme in misread[:1]]
+    return list(_left_out(check))[:1] or list(filter(None, found)) or gaps
 
 
 def _left_out(check: SyntaxCheck) -> Iterator[Diagnostic]:
@@ -137,7 +128,7 @@ def _check_ordered_set(
     kinds = {form.kind for form in forms}
     if "WITHIN GROUP" not in call.traits:
         return check.bad_call(call, "needs WITHIN GROUP (ORDER BY ...)")
-    if kinds.isdisjoint(ORDERED_SETS):
+    if kinds.isdisjoint(overloads.ORDERED_SETS):
         return check.bad_call(call, "cannot have WITHIN GROUP", "put ORDER BY after its arguments")
     if kinds == {"ordered_set"} and not forms[0].accepts(call.arity + 1):
         return check.miscounted(call, "the values go in ORDER BY")
@@ -147,7 +138,7 @@ def _check_ordered_set(
 
 
 def overloads_hint(name: str, forms: tuple[Signature, ...]) -> str:
-    shown = [f"{name}({', '.join(declared_types(form))})" for form in forms]
+    shown = [f"{name}({', '.join(overloads.declared_types(form))})" for form in forms]
     more = f" and {len(shown) - _MOST_OVERLOADS} more" if len(shown) > _MOST_OVERLOADS else ""
     return f"it has the forms {', '.join(shown[:_MOST_OVERLOADS])}{more}"
 
@@ -167,10 +158,8 @@ def _unknown_types(check: SyntaxCheck) -> Iterator[Diagnostic]:
             message = f"{first.text} is no type, so something is missing after it"
             yield Diagnostic("syntax-error", message, check.place(first))
         elif is_foreign or nearest(name, [n for n in known if "_" not in n], 0.8):
-            hint = hints(
-                f"use {instead}" if instead else did_you_mean(name, known),
-                "if it is your own, write its schema before it",
-            )
+            advice = f"use {instead}" if instead else did_you_mean(name, known)
+            hint = hints(advice, "if it is your own, write its schema before it")
             message = f"PostgreSQL has no type {first.text}"
             yield Diagnostic("unknown-type", message, check.place(first), hint)
 
