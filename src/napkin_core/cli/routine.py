@@ -95,7 +95,10 @@ def publish(options: Options) -> int:
                 print(visible(f"-- upload {shown(file)} to {shown(target)}"))
             translate = Translator(DryRuns(project))
             for each in routines:
-                for text in (definition(project, each, translate), *follow_ups(project, each)):
+                for text in (
+                    definition(project, each, translate.macro),
+                    *follow_ups(project, each),
+                ):
                     print(project.masker(f"{text.value};\n"))
             return 0
         with options.session(project, is_writing=True) as (warehouse, session):

@@ -8,17 +8,9 @@ from napkin_core.common.mapped_text import Text
 from napkin_core.common.names import Name, Part
 from napkin_core.diagnostics import Place, Severity, listing
 from napkin_core.plan.programs import Program
+from napkin_core.project import assertions
 from napkin_core.project.actions.base import Action
-from napkin_core.project.actions.incremental import (
-    IncrementalByTime,
-)
-from napkin_core.project.assertions import (
-    assertions_of,
-    referenced_by,
-    rendered,
-    rendered_where,
-    rows_where,
-)
+from napkin_core.project.actions.incremental import IncrementalByTime
 from napkin_core.project.entries import Table
 from napkin_core.project.spec.sections import Assertion
 from napkin_core.project.templates.context import as_literal, as_typed
@@ -124,7 +116,7 @@ class Audits:
             yield f"is not {wanted}", f"typeof({name}) NOT IN ('null', {kinds})"
 
     def _reference(self, column: Column, declared: Declaration) -> Iterator[Audit]:
-        target = referenced_by(self.program.project, self._table, column)
+        target = assertions.referenced_by(self.program.project, self._table, column)
         if target is None:
             return
         parent = self.relation if target.entry is self._table else target.entry.db_name
@@ -139,7 +131,7 @@ class Audits:
         yield Audit("broken-contract", breach, declared.place, query, needs=parent)
 
     def of_assertions(self) -> Iterator[Audit]:
-        for assertion in assertions_of(self._table):
+        for assertion in assertions.assertions_of(self._table):
             severity = Severity.WARNING if assertion.severity == "warn" else Severity.ERROR
             for breach, query in self._asserted(assertion):
                 place, raises = assertion.kind_at, assertion.kind == "must_run"
@@ -147,20 +139,21 @@ class Audits:
 
     def _asserted(self, assertion: Assertion) -> Iterator[tuple[str, Text]]:
         project, table, text = self.program.project, self._table, self.program.text
-        where = rendered_where(project, table, assertion)
+        where = assertions.rendered_where(project, table, assertion)
         if assertion.is_query:
-            script = Script(rendered(project, table, assertion), project.dialect)
+            script = Script(assertions.rendered(project, table, assertion), project.dialect)
             breach = "the query returns rows" if assertion.kind == "sql" else "the query fails"
             yield breach, self._own(script)
             return
         if assertion.kind == "expression":
-            condition = rendered(project, table, assertion)
-            script = rows_where(project, table, where, condition)
+            condition = assertions.rendered(project, table, assertion)
+            script = assertions.rows_where(project, table, where, condition)
             yield f"{condition.value.strip()} is false", self._own(script)
             return
         rows: Text | str = self._from
         if where:
-            rows = text("(\n", self._own(rows_where(project, table, where)), "\n) AS picked")
+            picked = self._own(assertions.rows_where(project, table, where))
+            rows = text("(\n", picked, "\n) AS picked")
         if assertion.kind == "unique":
             names = assertion.unique
             yield f"({listing(names)}) is repeated", self._repeated(names, rows)

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import date, timedelta
 from itertools import combinations
@@ -15,9 +16,7 @@ from napkin_core.common.yaml.document import Map, read_document
 from napkin_core.diagnostics import Diagnostic, Place, did_you_mean, listing
 from napkin_core.plan.dates import day_offset
 from napkin_core.plan.selection import tables_named
-from napkin_core.project.actions.incremental import (
-    IncrementalByTime,
-)
+from napkin_core.project.actions.incremental import IncrementalByTime
 from napkin_core.project.entries import Table
 from napkin_core.project.project import Project
 
@@ -43,7 +42,7 @@ class Days:
         return f"{self.start} to {self.end}{but}"
 
     def problems(self) -> Iterator[tuple[str, str]]:
-        """Each with what it is about: a key of backfill.yaml, or an excluded day."""
+        """What is wrong with the days, each with its subject: a key of backfill.yaml, or a day."""
         if self.end < self.start:
             yield "end_date", f"the end, {self.end}, is before the start, {self.start}"
         elif self.end == date.max:
@@ -199,11 +198,9 @@ class _Reader:
                 self.refuse(at, "a watcher is text, such as an address")
 
     def _day(self, value: object, place: Place) -> date:
-        try:
+        with suppress(ValueError):
             if re.fullmatch(r"\d{4}-\d\d-\d\d", str(value)):
                 return date.fromisoformat(str(value))
-        except ValueError:
-            pass
         self.refuse(place, f'"{value}" is no day, such as 2024-01-31')
         return date.min
 

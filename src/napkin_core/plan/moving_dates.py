@@ -19,20 +19,16 @@ from napkin_core.diagnostics import Place
 from napkin_core.plan.dates import date_variables, moving_parameters, sample_values
 from napkin_core.project.entries import Entry, Table
 from napkin_core.project.project import Project
-from napkin_core.sql.parser.clauses import (
-    MAY_READ_CLOCK,
-    ClauseRole,
-    Piece,
-    clock_tokens,
-    is_name,
-    pieces,
-    result_columns,
-)
+from napkin_core.sql.parser import clauses
+from napkin_core.sql.parser.clauses import ClauseRole, Piece, is_name, pieces
 from napkin_core.sql.parser.script import Script
 from napkin_core.sql.parser.statements import Statement, StatementKind
 from napkin_core.sql.parser.tokens import outermost, word
 
 _COMPARISONS = ("<", "<=", ">", ">=", "<>", "!=")
+
+_Source = Text | int
+"""A script's template, or its number among those of the table's query."""
 
 
 class DateCondition(NamedTuple):
@@ -104,17 +100,17 @@ class MovingDateFinder:
         scripts, names = self._project.scripts, self._written_afterwards(table)
         for text in scripts.hook_texts(table, ["pre_hooks"]):
             hook = scripts.script(table, text, is_init, window)
-            names |= self._find(table, hook, text, is_init, window, set()).names
-        return self._find(table, script, 0, is_init, window, names)
+            names |= self._find(table, MovingDates(hook), text, is_init, window).names
+        return self._find(table, MovingDates(script, names=names), 0, is_init, window)
 
     def _look_at_input(self, table: Table) -> None:
         columns = self._columns.setdefault(table, set())
         for number, script in enumerate(self._project.sql(table).first):
-            found = self._find(table, script, number, True, None, set())
+            found = self._find(table, MovingDates(script), number, True, None)
             if found.filter:
                 self.filtered.add(table)
             if found.names:
-                named = result_columns(script.result.query)
+                named = clauses.result_columns(script.result.query)
                 columns |= found.names if named is None else found.names & named
 
     def _written_afterwards(self, table: Table) -> set[str]:
@@ -125,19 +121,11 @@ class MovingDateFinder:
         return {name.last.text.lower() for name in written}
 
     def _find(
-        self,
-        table: Table,
-        script: Script,
-        source: Text | int,
-        is_init: bool,
-        window: Window | None,
-        names: set[str],
+        self, table: Table, found: MovingDates, source: _Source, is_init: bool, days: Window | None
     ) -> MovingDates:
-        """`source` is the script's template, or its number among those of the table's query."""
-        project, text, sql = self._project, script.text.value, self._project.sql(table)
-        found = MovingDates(script, names=names)
+        project, script, sql = self._project, found.script, self._project.sql(table)
         found.names.update(*(self._columns.get(entry, ()) for entry in sql.inputs))
-        if any(any(clock_tokens(r.statement.tokens)) for r in sql.routines if r.statement):
+        if any(any(clauses.clock_tokens(r.statement.tokens)) for r in sql.routines if r.statement):
             found.names |= {routine.name.last.text.lower() for routine in sql.routines}
         variables = date_variables(project, table)
         variables = {name: variables[name] for name in variables.keys() & self._variables}
@@ -145,9 +133,10 @@ class MovingDateFinder:
         for sample in (0, 1) if variables else ():
             source = project.scripts.sources(table)[source] if isinstance(source, int) else source
             values = sample_values(variables, sample)
-            other_day = project.scripts.render(table, source, is_init, window, values)
+            other_day = project.scripts.render(table, source, is_init, days, values)
             given |= _differing_tokens(found, other_day)
-        if given or found.names or "@" in text or MAY_READ_CLOCK.search(text):
+        text = script.text.value
+        if given or found.names or "@" in text or clauses.MAY_READ_CLOCK.search(text):
             parameters = moving_parameters(table, variables)
             given |= {t.start for t in _tokens(script) if t.text.lower() in parameters}
             time_column = table.create_action.timestamp_column.lower()
@@ -202,7 +191,7 @@ class _Tracer:
         self, found: MovingDates, given: set[int], settled: set[int], time_column: str
     ) -> None:
         self._found = found
-        self._clock = {token.start for token in clock_tokens(_tokens(found.script))}
+        self._clock = {token.start for token in clauses.clock_tokens(_tokens(found.script))}
         self._dates = given | self._clock
         self._settled = settled
         self._time_column = time_column
@@ -234,12 +223,8 @@ class _Tracer:
     def _moving(self, piece: Piece) -> list[Token]:
         # In FROM, a name is a table's and not a column's.
         names = set() if piece.role is ClauseRole.OTHER else self._found.names
-        return [
-            token
-            for token in piece.tokens
-            if token.start in self._dates
-            or (token.text.lower() in names and token.start not in self._settled)
-        ]
+        named = {t.start for t in piece.tokens if t.text.lower() in names} - self._settled
+        return [t for t in piece.tokens if t.start in self._dates or t.start in named]
 
     def _note(self, piece: Piece, moving: list[Token]) -> None:
         found = self._found

@@ -9,25 +9,22 @@ from itertools import chain
 from typing import Any, NamedTuple
 
 from napkin_core.common.days import Window
+from napkin_core.common.errors import InputError
 from napkin_core.common.mapped_text import Text
 from napkin_core.common.names import Name, Part
 from napkin_core.diagnostics import Place
+from napkin_core.plan import user_sql
 from napkin_core.plan.dates import dated_parameters
-from napkin_core.plan.user_sql import statements_to_run, with_real_names
+from napkin_core.project.actions import incremental
 from napkin_core.project.actions.base import TargetTable
 from napkin_core.project.actions.full import LoadFile, PythonAction
-from napkin_core.project.actions.incremental import (
-    IncrementalAction,
-    IncrementalByTime,
-    Merge,
-    MergedColumn,
-    as_they_are,
-)
+from napkin_core.project.actions.incremental import IncrementalByTime, Merge, MergedColumn
 from napkin_core.project.entries import Table
 from napkin_core.project.project import Project
+from napkin_core.sql.parser.references import renames
 from napkin_core.sql.parser.script import Script
 from napkin_core.sql.parser.statements import Statement, StatementKind
-from napkin_core.sql.types.columns import Shape
+from napkin_core.sql.types.columns import Shape, missing_column
 
 STAGE_MARK = "__napkin_"
 BATCH = "napkin_batch"
@@ -154,7 +151,7 @@ class Program:
         steps = []
         for hook in self.project.scripts.hooks(self.table, key, self.is_init, self.window):
             if isinstance(hook, Script):
-                for statement in statements_to_run(hook, is_hook=True):
+                for statement in user_sql.statements_to_run(hook, is_hook=True):
                     text = self.own(hook, statement, earlier_scripts=earlier)
                     steps.append(Step(f"run one of the {key}", text))
                 earlier = [*earlier, hook]
@@ -230,12 +227,12 @@ class Program:
     def merge(
         self, table: Name, batch: Name, columns: list[MergedColumn], every_row: str = "TRUE"
     ) -> Merge:
-        assert isinstance(self.action, IncrementalAction)
+        assert isinstance(self.action, incremental.IncrementalAction)
         return Merge(self.action, self.target, table, batch, columns, every_row)
 
     def merge_steps(self) -> list[Step]:
         """The action's statements for the batch, which is then dropped."""
-        columns = as_they_are(map(self.column, self.shape.names))
+        columns = incremental.as_they_are(map(self.column, self.shape.names))
         merge = self.merge(self.table.db_name, self.batch_name, columns)
         steps = [self.step(note, sql) for note, sql in merge.statements().items()]
         if self.shape.is_open:
@@ -249,7 +246,7 @@ class Program:
         drop = self.step("drop the batch", f"DROP TABLE {stage}")
         if self.shape.is_open:
             return [batch, Step("merge the batch, naming each column that it has"), drop]
-        columns = as_they_are(map(self.dialect.quote, self.shape.names))
+        columns = incremental.as_they_are(map(self.dialect.quote, self.shape.names))
         statements = self.merge(self.table.db_name, self.stage, columns).atomic_statements()
         return [batch, *(self.step("merge the batch", sql) for sql in statements), drop]
 
@@ -292,6 +289,12 @@ class Program:
         """The condition that a row is in the windows, or else in the program's own."""
         return self.by_time.within(self.target, windows or self.windows_made)
 
+    def require_columns(self, named: Iterable[tuple[str, Place]], owner: Name | str) -> None:
+        """Raises InputError for the first of these columns that `shape` lacks."""
+        for name, place in named:
+            if self.shape.find(name, self.dialect.columns) is None:
+                raise InputError(missing_column(name, place, owner, self.shape))
+
     def column(self, name: str) -> str:
         return self.target.column(name)
 
@@ -321,7 +324,7 @@ class Program:
     def _statements_before(self, script: Script, end: Statement | None = None) -> Iterator[Text]:
         """The earlier statements, from which a translation learns what the script has defined."""
         is_own = script in self.scripts
-        for statement in statements_to_run(script, is_hook=not is_own):
+        for statement in user_sql.statements_to_run(script, is_hook=not is_own):
             if end and statement.extent >= end.extent:
                 return
             if not is_own or statement is not script.result:
@@ -330,18 +333,34 @@ class Program:
     def _with_real_names(
         self, script: Script, statement: Statement, is_query: bool = False, name: Name | None = None
     ) -> Text:
-        is_hook = not is_query and script not in self.scripts
+        """Puts in db names and the values of parameters. `name` is used in place of the table's."""
+        project, table = self.project, self.table
         if self.past and script in self.scripts and _leads_to_result(script, statement):
             name = self.past_name
-        values = self.values
-        edits = with_real_names(self.project, self.table, script, statement, values, name, is_hook)
+        header = script.header.subject_name if script.header else None
+        if not is_query and script not in self.scripts:
+            # What a hook creates is another table.
+            header = None
+        read = {reference.name for reference in statement.references}
+
+        def rename(old: Name) -> Name | None:
+            is_known = old in read or old == table.db_name or project.catalog.named(old)
+            match = project.find(old, table) if is_known else None
+            if (match and match.name == table.name) or (old == header and match is None):
+                return name or table.db_name
+            return match.db_name if match else None
+
+        edits = list(renames(script.names_in(statement), rename, project.dialect))
+        hidden = user_sql.temporaries_before(script, statement)
+        edits += user_sql.routine_renames(project, statement, table.name, hidden)
+        edits += user_sql.parameter_values(project, statement, self.values)
         extent = statement.query_extent if is_query else statement.extent
         return script.text.edited(edits, *extent)
 
     def _beside_result(self, is_after: bool) -> list[Step]:
         steps = []
         for script in self.scripts:
-            for statement in statements_to_run(script, is_hook=False):
+            for statement in user_sql.statements_to_run(script, is_hook=False):
                 is_later = statement.extent > script.result.extent
                 if statement is not script.result and is_later == is_after:
                     steps.append(Step("run the script's statement", self.own(script, statement)))
@@ -400,8 +419,8 @@ def _leads_to_result(script: Script, statement: Statement) -> bool:
     """Whether the statement is the script's query, or prepares a table or a variable for it."""
     if statement.extent >= script.result.extent:
         return statement is script.result
-    subject = statement.subject and statement.subject.name
-    return statement.kind is StatementKind.VARIABLE or subject in script.temporary_tables
+    is_temporary = statement.subject_name in script.temporary_tables
+    return statement.kind is StatementKind.VARIABLE or is_temporary
 
 
 def beside(name: Name, label: str) -> Name:

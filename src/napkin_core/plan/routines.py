@@ -1,8 +1,7 @@
 """The statements that put a routine into the database."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
-from typing import Protocol
 
 from napkin_core.common.errors import InputError
 from napkin_core.common.mapped_text import Edit, Text
@@ -14,13 +13,6 @@ from napkin_core.project.project import Project
 from napkin_core.sql.parser.references import Reference, renames, scan_references
 from napkin_core.sql.parser.routines import Routine, quoted_code, tables_read
 from napkin_core.sql.types.sql_type import NULL
-
-
-class Translates(Protocol):
-    """What turns a routine of another dialect into a DuckDB macro."""
-
-    def macro(self, routine: Routine) -> str: ...
-
 
 _KIND_WORDS = ("AGGREGATE", "SECURE", "TABLE", "FUNCTION", "MACRO", "PROCEDURE")
 
@@ -45,16 +37,14 @@ def routines_for(project: Project, table: Table) -> list[Routine]:
     return routines
 
 
-def definition(project: Project, routine: Routine, translator: Translates) -> Text:
+def definition(project: Project, routine: Routine, as_macro: Callable[[Routine], str]) -> Text:
     """The user's CREATE with db names in it, in a form that replaces an earlier routine."""
     statement = routine.statement
     assert statement and statement.subject
+    name = project.backend.dialect.sql(project.stand_in(routine).db_name)
     if project.backend.dialect is not project.dialect:
-        name = project.backend.dialect.sql(project.stand_in(routine).db_name)
-        sql = f"CREATE OR REPLACE MACRO {name}{translator.macro(routine)}"
-        return Text.made_at(sql, routine.place)
+        return Text.made_at(f"CREATE OR REPLACE MACRO {name}{as_macro(routine)}", routine.place)
     kind = " ".join(each for each in _KIND_WORDS if each in statement.modifiers)
-    name = project.dialect.sql(project.stand_in(routine).db_name)
     opening = Text.made_at(f"CREATE OR REPLACE {kind} {name}", routine.place)
     edits = list(routine_renames(project, statement, routine.name))
     if quoted := quoted_code(statement):

@@ -33,7 +33,7 @@ _FIELDS = ("minute", "hour", "day of the month", "month", "day of the week")
 
 
 def span_of(text: str) -> timedelta:
-    """Raises ValueError with a message for the user."""
+    """Reads a span such as 1d12h. Raises ValueError with a message for the user."""
     found = _SPAN.fullmatch(text)
     if found is None:
         raise ValueError(f'"{text}" is no span of time, such as 30m, 3h or 1d12h')
@@ -42,7 +42,7 @@ def span_of(text: str) -> timedelta:
 
 
 def interval_of(text: str) -> Interval:
-    """Raises ValueError with a message for the user."""
+    """Reads a DAG's schedule_interval. Raises ValueError with a message for the user."""
     fields = text.split()
     word = text.strip().lower().removeprefix("@")
     if word in _WORDS:
@@ -66,7 +66,7 @@ def later_in_the_day(interval: Interval | None, than: Interval | None) -> timede
 
 
 def _times_of_day(interval: Interval | None) -> list[timedelta]:
-    """The earliest and the latest, or none for a DAG that runs more often than daily."""
+    """A DAG's earliest and latest time of day, or none if it runs more often than daily."""
     from croniter import croniter
 
     midnight, day = timedelta(), timedelta(days=1)
@@ -83,7 +83,7 @@ def _times_of_day(interval: Interval | None) -> list[timedelta]:
 
 
 def _cron_line(fields: list[str]) -> str:
-    """By the library that Airflow asks."""
+    """Checks a cron line with croniter, as Airflow does."""
     from croniter import CroniterBadDateError, croniter
 
     line = " ".join(fields)

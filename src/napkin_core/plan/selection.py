@@ -36,7 +36,7 @@ _TAKES_A_VALUE = {flag.name: flag.metavar is not None for flag in SELECTOR_FLAGS
 
 
 def select(project: Project, steps: Iterable[GivenFlag]) -> Selection:
-    """Raises UsageError for a selector that matches nothing."""
+    """Applies the flags in order. Raises UsageError for a selector that matches nothing."""
     flat = list(_expanded(project, steps, ()))
     start = _STARTS.get(flat[0].flag, Choice.ENABLED) if flat else Choice.ENABLED
     selection = dict.fromkeys(project.tables.values(), start)
@@ -121,7 +121,7 @@ def parse_steps(*texts: str) -> list[GivenFlag]:
 
 
 def _split(text: str) -> list[str]:
-    """As a shell would, but a backslash stays, for regular expressions."""
+    """Splits words as a shell would, but a backslash stays, for regular expressions."""
     lexer = shlex.shlex(text, posix=True)
     lexer.whitespace_split, lexer.escape, lexer.commenters = True, "", ""
     return list(lexer)

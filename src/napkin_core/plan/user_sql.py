@@ -1,15 +1,15 @@
-"""The user's own statements: which reach the database, with what names, and what they read."""
+"""The user's own statements: which reach the database, what they read, and which are refused."""
 
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from typing import Any
 
 from napkin_core.common.errors import InputError
 from napkin_core.common.mapped_text import Edit
 from napkin_core.common.names import Name
-from napkin_core.project.entries import Table
+from napkin_core.diagnostics import Diagnostic
+from napkin_core.project.entries import Source, Table
 from napkin_core.project.project import Project, Read
 from napkin_core.project.templates.context import as_literal, undefined
-from napkin_core.sql.parser.references import renames
 from napkin_core.sql.parser.script import Script
 from napkin_core.sql.parser.statements import Statement, StatementKind
 from napkin_core.sql.parser.tokens import parameters, word
@@ -20,8 +20,11 @@ _TRANSACTION_WORDS = ("BEGIN", "START", "COMMIT", "END")
 def statements_to_run(script: Script, is_hook: bool) -> Iterator[Statement]:
     """The statements that are sent. napkin begins the transaction and drops the table itself."""
     for statement in script.statements:
-        _refuse_rollback(statement)
-        name = statement.subject.name if statement.subject else None
+        words = [word(token) for token in statement.tokens[:3]]
+        if words[0] == "ROLLBACK" and "TO" not in words:
+            message = "ROLLBACK would end the transaction that keeps the table safe"
+            raise InputError.at(statement.place, "bad-script", message, "use a SAVEPOINT")
+        name = statement.subject_name
         is_temporary = name in script.temporary_tables
         # Until a script has made its temporary table, the name may mean somebody's real one.
         is_early = is_temporary and name not in temporaries_before(script, statement)
@@ -30,7 +33,7 @@ def statements_to_run(script: Script, is_hook: bool) -> Iterator[Statement]:
             raise InputError.at(statement.place, "bad-script", message)
         may_drop = not is_early and (is_temporary or is_hook)
         is_idle = statement.kind is StatementKind.DROP and not may_drop
-        if not is_idle and word(statement.tokens[0]) not in _TRANSACTION_WORDS:
+        if not is_idle and words[0] not in _TRANSACTION_WORDS:
             yield statement
 
 
@@ -47,45 +50,14 @@ def temporaries_before(script: Script, end: Statement | None = None) -> dict[Nam
     return made
 
 
-def _refuse_rollback(statement: Statement) -> None:
-    words = [word(token) for token in statement.tokens[:3]]
-    if words[0] == "ROLLBACK" and "TO" not in words:
-        message = "ROLLBACK would end the transaction that keeps the table safe"
-        raise InputError.at(statement.place, "bad-script", message, "use a SAVEPOINT")
-
-
-def with_real_names(
-    project: Project,
-    table: Table,
-    script: Script,
-    statement: Statement,
-    values: Mapping[str, Any],
-    own_name: Name | None = None,
-    is_hook: bool = False,
-) -> list[Edit]:
-    """The edits that put db names and the values of parameters into a statement.
-
-    A parameter with no value is left as it is. `own_name` is used in place of the table's.
-    """
-    header = script.header.subject.name if script.header and script.header.subject else None
-    # What a hook creates is another table.
-    header = None if is_hook else header
-    read = {reference.name for reference in statement.references}
-
-    def rename(name: Name) -> Name | None:
-        is_known = name in read or name == table.db_name or project.catalog.named(name)
-        match = project.find(name, table) if is_known else None
-        if (match and match.name == table.name) or (name == header and match is None):
-            return own_name or table.db_name
-        return match.db_name if match else None
-
-    edits = list(renames(script.names_in(statement), rename, project.dialect))
-    edits += routine_renames(project, statement, table.name, temporaries_before(script, statement))
+def parameter_values(
+    project: Project, statement: Statement, values: Mapping[str, Any]
+) -> Iterator[Edit]:
+    """The edits that put in the values of parameters. One with no value is left as it is."""
     by_name = {f"@{name.lower()}": value for name, value in values.items()}
-    for token in parameters(statement.tokens, script.text):
+    for token in parameters(statement.tokens, statement.text):
         if (name := token.text.lower()) in by_name:
-            edits.append(Edit(token.start, token.end + 1, _parameter(project, name, by_name[name])))
-    return edits
+            yield Edit(token.start, token.end + 1, _parameter(project, name, by_name[name]))
 
 
 def routine_renames(
@@ -98,12 +70,12 @@ def routine_renames(
             yield Edit(call.start, call.end, project.dialect.sql(db_name))
 
 
-def require_parameters(script: Script, values: Mapping[str, Any]) -> None:
+def require_parameters(scripts: Iterable[Script], values: Mapping[str, Any]) -> None:
     known = {f"@{name.lower()}" for name in values}
-    for statement in script.statements:
-        for token in parameters(statement.tokens, script.text):
+    for statement in (statement for script in scripts for statement in script.statements):
+        for token in parameters(statement.tokens, statement.text):
             if token.text.lower() not in known:
-                place = script.text.place(token.start, token.end + 1)
+                place = statement.text.place(token.start, token.end + 1)
                 raise undefined(token.text[1:], values, place)
 
 
@@ -135,3 +107,29 @@ def view_onto_itself(project: Project, table: Table) -> Table | None:
         tables = (entry for entry in inputs if isinstance(entry, Table) and entry not in readers)
         readers += [entry for entry in tables if project.target(entry) == "view"]
     return None
+
+
+def writes_to_sources(project: Project, script: Script) -> Iterator[Diagnostic]:
+    for statement in script.statements:
+        name = statement.subject_name
+        if not name or name in script.temporary_tables or statement.kind is StatementKind.FUNCTION:
+            continue
+        if isinstance(project.catalog.named(name), Source):
+            message = f"{name} is a source, which napkin never changes"
+            yield Diagnostic("bad-script", message, statement.place)
+
+
+def check_settings(project: Project, table: Table) -> None:
+    """Raises InputError for settings with which the table cannot be built."""
+    table.create_action.check(project)
+    longest = project.backend.dialect.syntax.longest_name
+    if longest and any(len(part.text.encode()) > longest for part in table.db_name.parts):
+        message = f"{table.db_name} is over the {longest} bytes that {project.backend.name} keeps"
+        raise InputError.at(table.place, "too-large", message, "shorten it, or its prefix")
+    for script in project.sql(table).first if project.target(table) != "table" else ():
+        if temporary := next((s for s in script.statements if s.is_temporary), None):
+            message = "a view outlives its script, and so can use nothing temporary"
+            hint = "use a CTE, or build a table"
+            raise InputError.at(temporary.place, "bad-script", message, hint)
+    for name, place in project.scripts.hook_functions(table):
+        project.spec.plugins.require_function(name, place)

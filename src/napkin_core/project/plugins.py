@@ -150,11 +150,12 @@ class Plugins:
         found = (getattr(plugin, name, None) for plugin, _ in self._loaded)
         return next(filter(callable, found), None)
 
-    def require_function(self, name: str, place: Place) -> None:
-        if self.function(name) is None:
+    def require_function(self, name: str, place: Place) -> Callable[..., Any]:
+        if (function := self.function(name)) is None:
             message = f'no plugin defines a function "{name}"'
             hint = 'list the file that defines it under "plugins"'
             raise InputError.at(place, "unknown-function", message, hint)
+        return function
 
     def source_digest(self, names: Collection[str]) -> str:
         """Hashes the files behind the top-level functions of these names. Empty if none exist."""

@@ -15,9 +15,7 @@ from napkin_core.plan.programs import Program
 from napkin_core.plan.selection import one_table
 from napkin_core.plan.user_sql import require_parameters
 from napkin_core.project.actions.full import LoadFile, Multipart
-from napkin_core.project.actions.incremental import (
-    IncrementalByTime,
-)
+from napkin_core.project.actions.incremental import IncrementalByTime
 from napkin_core.project.catalog import typed_name
 from napkin_core.project.entries import Source, Table
 from napkin_core.project.project import Project
@@ -84,8 +82,7 @@ def result_of(run: RunContext, table: Table) -> Iterator[Rows]:
     sql, program = run.project.sql(table), run.program(table)
     if sql.problems:
         raise InputError(*sql.problems)
-    for script in sql.first:
-        require_parameters(script, program.values)
+    require_parameters(sql.first, program.values)
     with closing(run.warehouse.session()) as session:
         context = BuildContext(run, table, session)
         if session.is_staged:
@@ -101,14 +98,14 @@ def result_of(run: RunContext, table: Table) -> Iterator[Rows]:
 def _refuse_lasting_writes(program: Program) -> None:
     for script in program.scripts:
         for statement in script.statements[: script.statements.index(script.result)]:
-            name = statement.subject and statement.subject.name
+            name = statement.subject_name
             if statement.kind is StatementKind.WRITE and name not in script.temporary_tables:
                 message = f"this writes to {name}, and {program.dialect.title} cannot take it back"
                 raise InputError.at(statement.place, "bad-script", message, "use `napkin run`")
 
 
 def bytes_processed(run: RunContext, table: Table) -> int | None:
-    """An incremental table that exists is costed as an update, and one by time for yesterday."""
+    """What a build would read: an update if there can be one, and yesterday's if it has days."""
     if isinstance(table.create_action, LoadFile):
         return 0
     today = datetime.now(UTC).date()
@@ -120,8 +117,7 @@ def bytes_processed(run: RunContext, table: Table) -> int | None:
         program = run.program(table, is_init, window)
         if problems := run.project.sql(table).problems:
             raise InputError(*problems)
-        for script in program.scripts:
-            require_parameters(script, program.values)
+        require_parameters(program.scripts, program.values)
         statements = [step.sql for step in program.prelude()]
         costs = []
         for query in program.own_queries():

@@ -10,34 +10,28 @@ from napkin_core.common.text_table import as_table
 from napkin_core.diagnostics import Diagnostic, Severity, hints, listing
 from napkin_core.plan.audits import Audit, Audits
 from napkin_core.plan.programs import Program
-from napkin_core.project.actions.incremental import (
-    IncrementalByTime,
-)
+from napkin_core.project.actions.incremental import IncrementalByTime
 from napkin_core.project.assertions import named_columns
 from napkin_core.project.entries import Table
 from napkin_core.run.context import BuildContext
-from napkin_core.sql.types.columns import Column, Shape, missing_column
+from napkin_core.sql.types.columns import Column, missing_column
 from napkin_core.sql.types.comparison import differences
 from napkin_core.sql.types.sql_type import NULL
 from napkin_core.warehouses.model import Stopped
 
 ROWS_SHOWN = 5
 
+Pick = Callable[[Iterator[Audit]], Iterable[Audit]]
 
-def audit(
-    context: BuildContext,
-    program: Program,
-    relation: Name,
-    pick: Callable[[Iterator[Audit]], Iterable[Audit]] = list,
-) -> None:
+
+def audit(context: BuildContext, program: Program, relation: Name, pick: Pick = list) -> None:
     """Raises InputError for a breach. `pick` may leave audits out, or narrow them to some rows."""
     table = context.table
     has_rules = table.contract or table.key or table.assertions
     if not has_rules and not isinstance(table.create_action, IncrementalByTime):
         return
-    shape = context.session.columns(relation)
-    _conclude(context, list(_wrong_columns(context, program, relation, shape)))
-    rules = Audits(program, relation, shape)
+    rules = Audits(program, relation, context.session.columns(relation))
+    _conclude(context, list(_wrong_columns(context, rules)))
     of_contract = list(pick(rules.of_contract()))
     if shared := [rule.condition for rule in of_contract if rule.condition]:
         sql = f"SELECT 1 FROM {program.dialect.sql(relation)} WHERE {' OR '.join(shared)} LIMIT 1"
@@ -98,25 +92,24 @@ def _selecting(what: str, rule: Audit, ending: str = "") -> Text:
     return Text.join([before, rule.query, Text.made_at(f"\n) AS offending{ending}", rule.place)])
 
 
-def _wrong_columns(
-    context: BuildContext, program: Program, relation: Name, shape: Shape
-) -> Iterator[Diagnostic]:
-    table, case = context.table, program.dialect.columns
+def _wrong_columns(context: BuildContext, rules: Audits) -> Iterator[Diagnostic]:
+    table, shape, dialect = context.table, rules.shape, rules.program.dialect
     named = dict.fromkeys([*table.each(Table.written_key), *table.create_action.named_columns])
     for name, place in (*named, *named_columns(table)):
-        if not shape.find(name, case):
+        if not shape.find(name, dialect.columns):
             yield missing_column(name, place, "the query", shape)
     contract = table.contract
     if contract is None or not table.is_made_by_sql:
         return
-    matches = {declared: shape.find(declared, case) for declared in contract.columns}
+    matches = {declared: shape.find(declared, dialect.columns) for declared in contract.columns}
     for declared, found in matches.items():
         place = declared.declaration.place if declared.declaration else table.place
         if found is None:
             missing = missing_column(declared.name, place, "the query", shape)
             yield replace(missing, code="contract-mismatch")
-        elif not program.dialect.dynamic_types:
-            yield from _wrong_type(context, relation, declared, found, program.kind == "TABLE")
+        elif not dialect.dynamic_types:
+            wrong = _wrong_type(context, rules, declared, found)
+            yield from (Diagnostic("contract-mismatch", message, place) for message in wrong)
     extra = [column.name for column in shape.columns if column not in matches.values()]
     if extra and not contract.is_open:
         hint = "declare it, or allow more with extra_columns: true"
@@ -124,20 +117,19 @@ def _wrong_columns(
         yield Diagnostic("contract-mismatch", message, table.key_at(Table.written_columns), hint)
 
 
-def _wrong_type(
-    context: BuildContext, relation: Name, declared: Column, found: Column, is_table: bool
-) -> Iterator[Diagnostic]:
+def _wrong_type(context: BuildContext, rules: Audits, declared: Column, found: Column) -> list[str]:
+    """Says how a column differs from its declared type. One of bare NULLs is given that type."""
     project, dialect = context.project, context.session.dialect
-    place = declared.declaration.place if declared.declaration else context.table.place
     actual = found.type if project.dialect is dialect else found.type.roughly()
     differing = differences(declared.name, declared.type, actual, project.dialect)
     wrong = [difference for difference in differing if difference.is_certain]
     if not wrong and (found.type != NULL or not declared.type.is_known):
-        return
+        return []
     inferred = context.run.inferred_shape(context.table).find(declared, project.dialect.columns)
     if found.type != NULL and (inferred is None or inferred.type != NULL):
-        yield from (Diagnostic("contract-mismatch", f'"{d.path}" {d.text}', place) for d in wrong)
-    elif is_table:
+        return [f'"{d.path}" {d.text}' for d in wrong]
+    if rules.program.kind == "TABLE":
         # A bare NULL fits the contract, whatever type the engine chose for it.
         text = context.session.type_text_of(declared.type)
-        context.session.type_nulls(relation, dialect.quote(found.name), text)
+        context.session.type_nulls(rules.relation, dialect.quote(found.name), text)
+    return []

@@ -12,43 +12,21 @@ from napkin_core.diagnostics import Severity
 from napkin_core.plan.programs import Program, Step
 from napkin_core.plan.routines import routines_for
 from napkin_core.project.actions.full import LoadFile, PythonAction
-from napkin_core.project.actions.incremental import (
-    IncrementalAppend,
-    IncrementalByTime,
-)
+from napkin_core.project.actions.incremental import IncrementalAppend, IncrementalByTime
+from napkin_core.run import preconditions, user_statements
 from napkin_core.run.audits import audit
 from napkin_core.run.context import BuildContext
 from napkin_core.run.loads import NeedsSlowLoad, load
 from napkin_core.run.marks import NextMark
 from napkin_core.run.ownership import breaks_view, claim
-from napkin_core.run.preconditions import (
-    learn_shape,
-    refuse_cascades,
-    refuse_changed_action,
-    refuse_hidden_rows,
-    refuse_known_mistakes,
-    refuse_lineage_breaches,
-)
 from napkin_core.run.python_action import BulkStagedRows, StagedRows
 from napkin_core.run.replacements import replace_relation
 from napkin_core.run.updates import update
-from napkin_core.run.user_statements import (
-    drop_temporaries,
-    execute_own,
-    publish,
-    require_same_home,
-)
 from napkin_core.run.window_guard import WindowGuard
 from napkin_core.run.windows import earlier_windows, latest_loaded_day, past_query, windows
 from napkin_core.run.write_audit_publish import WriteAuditPublish
 from napkin_core.sandbox.windows import is_only_filtered_by_itself
-from napkin_core.warehouses.model import (
-    BrokenView,
-    Relation,
-    Stopped,
-    UnsafeChange,
-    comment_with,
-)
+from napkin_core.warehouses.model import BrokenView, Relation, Stopped, UnsafeChange, comment_with
 from napkin_core.warehouses.write_audit_publish import StagedSession
 
 _MAY_MAKE_OR_DROP = re.compile(r"(?i)\s*(create|drop)\s+(or\s+replace\s+)?(table|view)\b")
@@ -76,13 +54,14 @@ class Build:
         context = self._context
         # A backfill prepares a day in one thread, and builds it in another.
         context.run.translator.read_columns_from(context.session)
-        refuse_known_mistakes(context)
-        refuse_lineage_breaches(context)
+        preconditions.refuse_known_mistakes(context)
+        preconditions.refuse_lineage_breaches(context)
         self._old = self._claim()
         self._new_mark = self._next_mark()
         if self._old and not self._is_redo:
-            refuse_changed_action(context, self._old, self._new_mark.before)
-        publish(context.run, context.session, routines_for(context.project, self._table))
+            preconditions.refuse_changed_action(context, self._old, self._new_mark.before)
+        routines = routines_for(context.project, self._table)
+        user_statements.publish(context.run, context.session, routines)
         last_fingerprint = self._new_mark.before.get("fingerprint")
         context.is_redefined = self._new_mark.fingerprint != last_fingerprint
         try:
@@ -139,7 +118,7 @@ class Build:
     def _check_batch(self, program: Program, batch: Name) -> None:
         if self._keeps_rows and isinstance(self._table.create_action, IncrementalByTime):
             finder = self._context.run.finder(self._new_mark.moving_variables)
-            WindowGuard(self._context, program, batch, finder, self.is_backfill).check()
+            WindowGuard(self._context, program, batch, finder).check(self.is_backfill)
 
     def _test(self, program: Program, rows_at: Name) -> None:
         audit(self._context, program, rows_at)
@@ -154,10 +133,10 @@ class Build:
         is_init = self._is_first_build()
         self._keeps_rows = not is_init
         if not is_init:
-            refuse_hidden_rows(context, table.db_name)
+            preconditions.refuse_hidden_rows(context, table.db_name)
             self._new_mark.find_reached()
         if is_init or not isinstance(table.create_action, IncrementalAppend):
-            refuse_cascades(context, self._old)
+            preconditions.refuse_cascades(context, self._old)
         programs = self._programs(is_init)
         if isinstance(table.create_action, PythonAction):
             self._execute_own([*programs[0].pre_hooks(), *programs[0].prelude()])
@@ -216,8 +195,8 @@ class Build:
         return stages.count if first.kind == "TABLE" else None
 
     def _execute_own(self, steps: Sequence[Step]) -> None:
-        execute_own(self._context, steps)
-        require_same_home(self._context, steps)
+        user_statements.execute_own(self._context, steps)
+        user_statements.require_same_home(self._context, steps)
         if any(step.function or _MAY_MAKE_OR_DROP.match(step.sql) for step in steps):
             now = self._session.relation(self._table.db_name)
             self._old = now and now._replace(comment=self._old.comment if self._old else "")
@@ -227,11 +206,11 @@ class Build:
         self._show_past(program)
         if self._staging is None:
             self._execute_own(program.prelude())
-        learn_shape(context, program)
+        preconditions.learn_shape(context, program)
         epilogue = program.epilogue()
 
         def check(rows_at: Name) -> None:
-            """Before the swap, which makes readers wait, unless the rows may yet change."""
+            """Audits before the swap, which makes readers wait, unless the rows may yet change."""
             if is_last and not epilogue:
                 self._audit(programs, rows_at)
                 self._is_audited = True
@@ -247,7 +226,7 @@ class Build:
             # It may have forced row-level security, and the audit must see every row.
             self._session.lift_row_security(table.db_name)
         if not is_last:
-            drop_temporaries(context, program)
+            user_statements.drop_temporaries(context, program)
             context.execute(program.drop_past())
         return rows
 

@@ -135,13 +135,17 @@ class BuildContext:
         word = re.compile(r"[\w.]*").match(text.value, offset)
         return text.place(offset, word.end() if word else None)
 
+    def send(self, text: Text) -> int | None:
+        """Executes one statement, and gives the number of rows that it wrote, if it has one."""
+        with self.blaming(text):
+            return self.session.execute(text.value)
+
     def execute(self, steps: Iterable[Step]) -> int | None:
         """Executes steps, and gives the rows written by the last one that has a count."""
         rows = None
         for step in steps:
             assert step.text is not None
-            with self.blaming(step.text):
-                count = self.session.execute(step.sql)
+            count = self.send(step.text)
             rows = rows if count is None else count
         return rows
 

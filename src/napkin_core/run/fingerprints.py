@@ -14,9 +14,7 @@ from napkin_core.plan.dates import date_variables, moving_parameters, sample_val
 from napkin_core.plan.programs import Program
 from napkin_core.project.actions import BUILT_IN_ACTIONS
 from napkin_core.project.actions.full import LoadFile, PythonAction
-from napkin_core.project.actions.incremental import (
-    IncrementalByTime,
-)
+from napkin_core.project.actions.incremental import IncrementalByTime
 from napkin_core.project.entries import Table
 from napkin_core.project.project import Project
 from napkin_core.run.context import RunContext
@@ -101,6 +99,7 @@ MOST_WINDOWS = 12
 OTHER_SQL = "other"
 """In place of a digest: SQL that is not known, or more than one."""
 
+_HasRows = Callable[[Window], bool]
 Versions = dict[str, str]
 """A mark's `sql`: from the first day of each window to a digest of the SQL that made its rows."""
 
@@ -131,11 +130,7 @@ def after_update(versions: Versions, digest: str) -> Versions:
 
 
 def after_replacing(
-    versions: Versions,
-    digest: str,
-    replaced: Sequence[Window],
-    kept: Sequence[Window],
-    has_rows: Callable[[Window], bool],
+    versions: Versions, digest: str, replaced: list[Window], kept: list[Window], has_rows: _HasRows
 ) -> Versions:
     """The versions after some days are replaced. Days with no rows count as made by today's SQL."""
     if versions == all_by(digest):

@@ -22,15 +22,13 @@ from napkin_core.plan.programs import Program
 from napkin_core.plan.routines import routines_for
 from napkin_core.plan.user_sql import require_parameters
 from napkin_core.project.actions.full import PythonAction
-from napkin_core.project.actions.incremental import (
-    IncrementalByTime,
-)
+from napkin_core.project.actions.incremental import IncrementalByTime
 from napkin_core.project.assertions import named_columns
 from napkin_core.project.entries import Table
 from napkin_core.run.context import BuildContext, RunContext
 from napkin_core.run.loads import stored_shape
 from napkin_core.sql.parser.statements import StatementKind
-from napkin_core.sql.types.columns import Shape, missing_column
+from napkin_core.sql.types.columns import Shape
 from napkin_core.sql.types.sql_type import NULL
 from napkin_core.warehouses.dependent_views import only_statement, with_names
 
@@ -88,9 +86,8 @@ class LiveChecks:
             if isinstance(table.create_action, PythonAction):
                 return
             self._shapes[table.db_name] = inputs[table.db_name] = shape
-            for name, place in (*table.each(Table.written_key), *named_columns(table)):
-                if not shape.find(name, session.dialect.columns):
-                    raise InputError(missing_column(name, place, table.name, shape))
+            keys = table.each(Table.written_key)
+            program.require_columns([*keys, *named_columns(table)], table.name)
             if table.contract:
                 yield from compare(project, table, table.contract, self._as_told(context, shape))
             for rule in Audits(program, table.db_name, shape).of_assertions():
@@ -133,16 +130,18 @@ class LiveChecks:
         self, context: BuildContext, program: Program, inputs: dict[Name, Shape]
     ) -> Shape:
         known = dict(inputs)
-        for script in program.scripts:
-            try:
-                require_parameters(script, program.values)
-            except InputError as error:
-                place = error.diagnostics[0].place
-                raise _NotAsked("a parameter has no value; give it with --arg", place) from None
+        try:
+            require_parameters(program.scripts, program.values)
+        except InputError as error:
+            place = error.diagnostics[0].place
+            raise _NotAsked("a parameter has no value; give it with --arg", place) from None
         if hooks := program.pre_hooks():
             place = hooks[0].text.locate(0) if hooks[0].text else context.table.place
-            if not self._binds(context, program.query(), known):
-                raise _NotAsked("the query may need its pre_hooks to have run", place)
+            query = program.query()
+            try:
+                self._bind(context, query, known)
+            except InputError:
+                raise _NotAsked("the query may need its pre_hooks to have run", place) from None
         for text in filter(None, (step.text for step in program.prelude())):
             made = only_statement(text, program.dialect)
             is_temporary = made is not None and made.is_temporary
@@ -150,20 +149,12 @@ class LiveChecks:
                 query = text.slice(*made.query_extent)
                 known[made.subject.name] = self._bind(context, query, known)
             elif made and is_temporary and made.kind is StatementKind.FUNCTION:
-                with context.blaming(text):
-                    context.session.execute(text.value)
+                context.send(text)
             else:
                 raise _NotAsked("this statement would have to be run", text.locate(0))
         if isinstance(context.table.create_action, IncrementalByTime):
             program.shape = self._bind(context, program.own_queries()[0], known)
         return self._bind(context, program.query(), known)
-
-    def _binds(self, context: BuildContext, query: Text, known: dict[Name, Shape]) -> bool:
-        try:
-            self._bind(context, query, known)
-        except InputError:
-            return False
-        return True
 
     def _bind(self, context: BuildContext, query: Text, known: dict[Name, Shape]) -> Shape:
         session, dialect = context.session, context.session.dialect
@@ -184,8 +175,7 @@ class LiveChecks:
         text, place = with_names(query, dialect, stand_in), query.locate(0)
         ctes = ", ".join(f"{label} AS ({empty(known[name])})" for name, label in used.items())
         # BigQuery takes WITH RECURSIVE only at the top, so the query's own list is joined.
-        own = _WITH.match(text.value)
-        if used and own:
+        if used and (own := _WITH.match(text.value)):
             rest = text.slice(own.end(), len(text.value))
             whole = Text.join([Text.made_at(f"{own[0]} {ctes},\n", place), rest])
         else:

@@ -63,7 +63,7 @@ def load(context: BuildContext, program: Program, is_native: bool) -> int | None
 
 
 def rows_of_file(context: BuildContext, shape: Shape) -> tuple[DataTable, Text]:
-    """With a text to blame, if the database refuses them."""
+    """The data file's rows, with a text to blame if the database refuses them."""
     place = context.table.create_action.at(Action.source)
     path = LoadFile(context.table).data_file(context.project.spec)
     rows = read_rows(path, shape, context.project.dialect, place)

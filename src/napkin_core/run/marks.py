@@ -10,9 +10,7 @@ from napkin_core.common.days import Window, moved
 from napkin_core.common.names import Name
 from napkin_core.plan.dates import date_variables, given_to_this_run
 from napkin_core.plan.programs import Program
-from napkin_core.project.actions.incremental import (
-    IncrementalByTime,
-)
+from napkin_core.project.actions.incremental import IncrementalByTime
 from napkin_core.project.entries import Table
 from napkin_core.run import fingerprints
 from napkin_core.run.context import BuildContext, RunContext
@@ -32,7 +30,7 @@ def now() -> str:
 
 
 def with_rewrite(rewrites: list[list[str]], days: Window, is_same_run: bool) -> list[list[str]]:
-    """Each is a time and a window. To keep them few, one may stand for several."""
+    """Adds a time and a window to the rewrites. To keep them few, one may stand for several."""
     found = [*rewrites, [now(), str(days.cutoff), str(days.until)]]
     if len(found) > (1 if is_same_run else MOST_REWRITES):
         at = len(found) - 2 if is_same_run else 0

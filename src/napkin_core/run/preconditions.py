@@ -10,17 +10,12 @@ from napkin_core.common.errors import InputError
 from napkin_core.common.names import Name
 from napkin_core.diagnostics import Diagnostic, Severity, listing
 from napkin_core.plan.programs import Program
-from napkin_core.plan.user_sql import require_parameters
+from napkin_core.plan.user_sql import check_settings, require_parameters, writes_to_sources
 from napkin_core.project.actions.base import Action
-from napkin_core.project.actions.incremental import (
-    IncrementalAction,
-    IncrementalAppend,
-)
+from napkin_core.project.actions.incremental import IncrementalAction, IncrementalAppend
 from napkin_core.project.entries import Entry, Table
 from napkin_core.run.context import BuildContext
 from napkin_core.run.released_marks import is_released_form, was_incremental
-from napkin_core.sandbox.actions import check_settings, writes_to_sources
-from napkin_core.sql.types.columns import missing_column
 from napkin_core.warehouses.model import Mark, Relation
 
 
@@ -78,7 +73,7 @@ def refuse_known_mistakes(context: BuildContext) -> None:
         raise InputError(*problems)
     check_settings(project, table)
     for script in (*sql.first, *sql.update, *sql.hooks):
-        require_parameters(script, context.run.program(table).values)
+        require_parameters([script], context.run.program(table).values)
         if table.db_name in script.temporary_tables:
             message = f"a temporary table called {table.db_name} would hide the table itself"
             raise InputError.at(script.text.locate(0), "bad-script", message, "rename it")
@@ -109,8 +104,7 @@ def refuse_changed_action(context: BuildContext, old: Relation, mark: Mark) -> N
         hint = f"change it back, or give the rows up with `napkin redo --one {table.name}`"
         if table.is_incremental:
             hint += "\n--adopt updates them in the new way"
-        place = table.create_action.place
-        raise InputError.at(place, "unsafe-update", message, hint)
+        raise InputError.at(table.create_action.place, "unsafe-update", message, hint)
 
 
 def matched_by(table: Table) -> list[str]:
@@ -138,14 +132,12 @@ def refuse_cascades(context: BuildContext, old: Relation | None) -> None:
 
 def learn_shape(context: BuildContext, program: Program) -> None:
     """Asks the engine for the queries' columns, if the action makes its own query out of them."""
-    action, dialect = program.action, program.dialect
+    action = program.action
     if type(action).select is Action.select:
         return
     queries = []
     for query in program.own_queries():
         with context.blaming(query):
             queries.append((context.session.query_columns(query.value), partial(query.locate, 0)))
-    program.shape = shape = action.shape(queries, dialect)
-    for name, place in action.named_columns:
-        if shape.find(name, dialect.columns) is None:
-            raise InputError(missing_column(name, place, "the query", shape))
+    program.shape = action.shape(queries, program.dialect)
+    program.require_columns(action.named_columns, "the query")

@@ -5,7 +5,7 @@ import pickle
 import tempfile
 import time
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import count
 from typing import Any
 
@@ -41,8 +41,9 @@ class StagedRows:
         self._shape = stored_shape(context)
         self._columns = (*self._shape.columns, _DIGEST, _POSITION)
         self._by_key = {column.name.lower(): n for n, column in enumerate(self._shape.columns)}
-        self._action = PythonAction(context.table)
-        self._place = self._action.at(PythonAction.function)
+        action, plugins = PythonAction(context.table), context.project.spec.plugins
+        self._place = action.at(PythonAction.function)
+        self._function = plugins.require_function(action.function, self._place)
         self.name = side_table(context.session, context.table.db_name, "rows")
         self._sql = program.dialect.sql(self.name)
 
@@ -60,8 +61,6 @@ class StagedRows:
 
     def _calls(self, done: set[str]) -> Iterator[tuple[str, Iterator[Sequence[Any]]]]:
         """Calls the function for each input that is not done. Vanished inputs stay in `done`."""
-        function = self._context.project.spec.plugins.function(self._action.function)
-        assert function is not None
         seen = Counter[str]()
         for row in self._inputs():
             digest = hashlib.sha256(repr(row).encode()).hexdigest()[:32]
@@ -70,7 +69,7 @@ class StagedRows:
             if label in done:
                 done.remove(label)
             else:
-                yield label, self._yielded(function, row)
+                yield label, self._yielded(row)
 
     def query(self) -> str:
         names = ", ".join(map(self._program.dialect.quote, self._shape.names))
@@ -115,11 +114,9 @@ class StagedRows:
             if len(rows) < ROWS_AT_ONCE:
                 return
 
-    def _yielded(
-        self, function: Callable[..., Any], row: dict[str, Any]
-    ) -> Iterator[Sequence[Any]]:
+    def _yielded(self, row: dict[str, Any]) -> Iterator[Sequence[Any]]:
         with self._context.calling_plugin(self._place):
-            result = function(row)
+            result = self._function(row)
             for item in [result] if isinstance(result, Mapping) else result or ():
                 yield self._typed(item)
 
@@ -129,7 +126,11 @@ class StagedRows:
             raise InputError.at(self._place, "plugin-error", message)
         values: list[Any] = [None] * len(self._shape.columns)
         for name, value in item.items():
-            position = self._position_of(str(name))
+            if (position := self._by_key.get(str(name).lower())) is None:
+                names = self._shape.names
+                message = f'the function yields "{name!s}", which is not among the columns'
+                hint = did_you_mean(str(name), names) or f"they are {listing(names)}"
+                raise InputError.at(self._place, "unknown-column", message, hint)
             declared = self._shape.columns[position].type
             try:
                 values[position] = typed_value(value, declared, self._context.project.dialect)
@@ -137,14 +138,6 @@ class StagedRows:
                 message = f'the function yields a bad "{name}": {error}'
                 raise InputError.at(self._place, "bad-cell", message) from None
         return values
-
-    def _position_of(self, name: str) -> int:
-        if name.lower() not in self._by_key:
-            names = self._shape.names
-            message = f'the function yields "{name}", which is not among the columns'
-            hint = did_you_mean(name, names) or f"they are {listing(names)}"
-            raise InputError.at(self._place, "unknown-column", message, hint)
-        return self._by_key[name.lower()]
 
 
 class BulkStagedRows(StagedRows):

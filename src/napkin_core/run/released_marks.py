@@ -17,20 +17,11 @@ from napkin_core.common.names import Name
 from napkin_core.common.yaml.document import Map
 from napkin_core.plan.dates import date_variables, given_to_this_run
 from napkin_core.project.actions.full import PythonAction
-from napkin_core.project.actions.incremental import (
-    IncrementalByTime,
-)
+from napkin_core.project.actions.incremental import IncrementalByTime
 from napkin_core.project.entries import Table
+from napkin_core.run import fingerprints
 from napkin_core.run.context import BuildContext, RunContext
-from napkin_core.run.fingerprints import (
-    OTHER_SQL,
-    all_by,
-    code_digest,
-    data_file_digest,
-    fingerprint,
-    fingerprint_of,
-    sql_digest,
-)
+from napkin_core.run.fingerprints import OTHER_SQL, all_by, code_digest, fingerprint, sql_digest
 from napkin_core.run.ownership import app_name
 from napkin_core.sql.analyzer.analysis import InputTable
 from napkin_core.sql.analyzer.queries import analyze
@@ -120,7 +111,7 @@ def is_released_form(mark: Mark | None) -> bool:
 
 
 def upgraded(run: RunContext, table: Table, mark: Mark | None) -> Mark | None:
-    """It gains an action only if the table's definition is still the one that built it."""
+    """The mark in today's form. It gains an action only if the table's definition is the same."""
     if mark is None or not is_released_form(mark):
         return mark
     with suppress(InputError):
@@ -144,7 +135,7 @@ def _has_other_sql(run: RunContext, table: Table, mark: Mark) -> bool:
 
 
 def store_upgraded_marks(run: RunContext, tables: Iterable[Table]) -> None:
-    """Of tables that a run leaves alone, so that a later change of action or code is seen."""
+    """Upgrades the marks of tables that a run leaves alone, so that a later change is seen."""
     for table in tables:
         matters = table.is_incremental or app_name(run.project) or code_digest(run, table)
         if matters and is_released_form(run.marks[table]):
@@ -165,7 +156,7 @@ def _store(run: RunContext, session: Session, table: Table, mark: Mark) -> None:
 
 
 def was_incremental(context: BuildContext, mark: Mark) -> bool:
-    """The mark does not say. The history may, or the table's present SQL under another action."""
+    """Whether updates built the table, by the history or by its SQL under another action."""
     run, table, session = context.run, context.table, context.session
     if mark.keys() & {"adopted", "backfill"}:
         return True
@@ -194,7 +185,7 @@ def _lookbacks(options: dict[str, object]) -> list[dict[str, object]]:
 def _was_built_with(
     run: RunContext, table: Table, mark: Mark, action: str, changes: dict[str, object]
 ) -> bool:
-    """In `changes`, None takes an option away."""
+    """Whether the mark fits this action and these options. In `changes`, None removes one."""
     options = table.options.duplicate()
     for key, value in changes.items():
         options.put(key, value, table.place)
@@ -208,8 +199,8 @@ def _was_built_with(
 
 
 def _released_fingerprint(run: RunContext, table: Table) -> str | None:
-    outside = data_file_digest(run, table)
+    outside = fingerprints.data_file_digest(run, table)
     if function := run.project.spec.plugins.function(PythonAction(table).function):
         with suppress(OSError, TypeError):
             outside = inspect.getsource(function).encode()
-    return fingerprint_of(run, table, partial(translated, run), outside)
+    return fingerprints.fingerprint_of(run, table, partial(translated, run), outside)

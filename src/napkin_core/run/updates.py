@@ -126,9 +126,7 @@ class SchemaEvolution:
         """Whether the SQL has been edited to give a narrower type, in a first build too."""
         mark = self._old.mark
         is_own = mark is not None and not mark.keys() & {"adopted", "staging_for"}
-        if not (is_own and self._context.is_redefined):
-            return False
-        return self._inferred(kept) != kept.type
+        return is_own and self._context.is_redefined and self._inferred(kept) != kept.type
 
     def _gone(self, kept: Column) -> Diagnostic:
         message = f'the query no longer gives "{kept.name}"'

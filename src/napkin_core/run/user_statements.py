@@ -75,8 +75,7 @@ def require_same_home(context: BuildContext, steps: Iterable[Step]) -> None:
 
 
 def _call(context: BuildContext, name: str, place: Place) -> None:
-    function = context.project.spec.plugins.function(name)
-    assert function is not None
+    function = context.project.spec.plugins.require_function(name, place)
     session = context.session
     offered = {"session": session, "table": session.dialect.sql(context.table.db_name)}
     with context.calling_plugin(place):
@@ -169,19 +168,14 @@ def _publish(context: BuildContext, name: Name) -> None:
     overloads = [routine for routine in project.library.routines if routine.name == name]
     if len(overloads) > 1 and not project.dialect.user_types:
         raise InputError.at(overloads[1].place, "duplicate-name", f"{name} is defined twice")
-
-    def execute(text: Text) -> None:
-        with context.blaming(text):
-            session.execute(text.value)
-
-    texts = [definition(project, routine, context.run.translator) for routine in overloads]
+    texts = [definition(project, routine, context.run.translator.macro) for routine in overloads]
     try:
         session.create_namespace(db_name)
         with session.transaction():
-            session.publish_routine(db_name, [partial(execute, text) for text in texts])
+            session.publish_routine(db_name, [partial(context.send, text) for text in texts])
             for routine in overloads:
                 for text in follow_ups(project, routine):
-                    execute(text)
+                    context.send(text)
     except DatabaseError as error:
         raise refused(error, overloads[0].place) from None
 

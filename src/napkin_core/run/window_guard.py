@@ -14,17 +14,9 @@ from napkin_core.diagnostics import hints, listing
 from napkin_core.plan.moving_dates import MovingDateFinder
 from napkin_core.plan.programs import Program
 from napkin_core.plan.user_sql import own_reads, view_onto_itself
+from napkin_core.run import windows
 from napkin_core.run.context import BuildContext, log
-from napkin_core.run.windows import (
-    DayTotals,
-    days_with_rows_lacking,
-    has_rows_in,
-    last_reachable_day,
-    past_query,
-    shared_columns,
-    stored_rows,
-    totals_by_day,
-)
+from napkin_core.run.windows import DayTotals, has_rows_in
 from napkin_core.sandbox.windows import FILTER_BY_WINDOW, filtered_input, follows_window
 from napkin_core.sql.dialect import Family
 from napkin_core.sql.parser.statements import StatementKind
@@ -45,7 +37,7 @@ class FullBuild:
         context, batch, table = self._context, self._batch, self._context.spec_table
         past = batch.past
         if not past and own_reads(context.project, table):
-            past = past_query(context, batch)
+            past = windows.past_query(context, batch)
         if table.create_action.date_parameter:
             program = self._program(batch.days, batch.renders_init, past)
         else:
@@ -78,17 +70,16 @@ class FullBuild:
                     return None
                 body = program.with_past(program.own(script, statement, is_query=True))
                 ctes += [", ", f"{program.dialect.sql(statement.subject.name)} AS (\n", body, "\n)"]
-            elif statement.kind is StatementKind.WRITE or (
-                statement.kind is not StatementKind.DROP
-                and program.own(script, statement).value not in ran
-            ):
-                return None
+            elif statement.kind is not StatementKind.DROP:
+                is_write = statement.kind is StatementKind.WRITE
+                if is_write or program.own(script, statement).value not in ran:
+                    return None
         if not ctes:
             return query
         return program.text("WITH ", *ctes[1:], " SELECT * FROM (\n", query, "\n) AS query")
 
 
-TotalsByDay = dict[date, DayTotals]
+Totals = dict[date, DayTotals]
 
 _DIFFERS_EACH_TIME = re.compile(r"(?i)\b(rand|\w*uuid|nextval|approx|any_value|arbitrary)\w*\s*\(")
 
@@ -97,15 +88,9 @@ class WindowGuard:
     """Checks one batch, which `program` has made and which is not merged yet."""
 
     def __init__(
-        self,
-        context: BuildContext,
-        program: Program,
-        batch: Name,
-        finder: MovingDateFinder,
-        is_backfill: bool,
+        self, context: BuildContext, program: Program, batch: Name, finder: MovingDateFinder
     ) -> None:
         self._context, self._program, self._batch = context, program, batch
-        self._is_backfill = is_backfill
         self._table, project = context.spec_table, context.project
         self._own_reads = own_reads(project, self._table)
         self._follows_window = follows_window(project, self._table)
@@ -116,13 +101,13 @@ class WindowGuard:
             self._filtered_input = filtered_input(context.run.dry_runs, finder, self._table)
         self._full_build = FullBuild(context, program, finder)
 
-    def check(self) -> None:
+    def check(self, is_backfill: bool) -> None:
         """Gives the program the days to keep. Raises InputError if rows would be lost."""
         if not (self._has_full_build or self._is_unverifiable or self._has_own_days):
             return
         context, program = self._context, self._program
-        stored = totals_by_day(context, program, stored_rows(context, program), self._numbers)
-        batch = totals_by_day(context, program, program.dialect.sql(self._batch), self._numbers)
+        stored = self._totals(windows.stored_rows(context, program))
+        batch = self._totals(program.dialect.sql(self._batch))
         absent = stored.keys() - batch.keys()
         shrunk = set() if self._moving.makes_days else self._shrunk_days(stored, batch)
         passed_over = self._passed_over(absent, batch)
@@ -130,23 +115,29 @@ class WindowGuard:
         if first in stored and batch[first].earliest > stored[first].earliest:
             if self._input_starts_late:
                 raise self._refusal(f"lacks the first rows of {first}, which would be lost")
+        is_chosen = self._moving.choose_rows if is_backfill else self._moving.filter
+        may_start_late = is_chosen and program.days.cutoff not in batch
         if self._is_unverifiable:
             if shrunk:
                 raise self._refusal(f"lacks rows of {_listed(shrunk)}, which would be lost")
             passed_over = absent
-        elif self._has_full_build and (absent or shrunk or self._may_start_late(batch)):
+        elif self._has_full_build and (absent or shrunk or may_start_late):
             query = self._full_build.query
             assert query is not None
-            full = totals_by_day(context, program, program.text("(\n", query, "\n)"), self._numbers)
+            full = self._totals(program.text("(\n", query, "\n)"))
             self._refuse_losses(shrunk, stored, batch, full)
-            self._refuse_stale(full.keys() - batch.keys(), stored, batch, full)
+            if not is_backfill:
+                self._refuse_stale(stored, batch, full)
             passed_over |= full.keys() - batch.keys()
-        if passed_over and self._is_backfill:
+        if passed_over and is_backfill:
             raise self._refusal(f"gives no rows for {_listed(passed_over)}, so it cannot backfill")
         if kept := passed_over & absent:
             program.kept = [*as_windows(sorted(kept)), *program.kept]
             name = self._table.name
             log.info("%s keeps its rows of %s, which its query does not give", name, _listed(kept))
+
+    def _totals(self, relation: str | Text) -> Totals:
+        return windows.totals_by_day(self._context, self._program, relation, self._numbers)
 
     @property
     def _has_own_days(self) -> bool:
@@ -168,7 +159,7 @@ class WindowGuard:
             return True
         return bool(self._moving.filter or self._own_reads) and self._full_build.query is None
 
-    def _passed_over(self, absent: set[date], batch: TotalsByDay) -> set[date]:
+    def _passed_over(self, absent: set[date], batch: Totals) -> set[date]:
         """A day between two that the batch has is covered, and so has been emptied."""
         if not absent or not (self._moving.makes_days or self._input_starts_late):
             return set()
@@ -190,11 +181,7 @@ class WindowGuard:
         earlier = f"{syntax.as_text.format(day)} < '{cutoff}'"
         return not session.fetch(f"SELECT 1 FROM {relation} WHERE {earlier} LIMIT 1")
 
-    def _may_start_late(self, batch: TotalsByDay) -> bool:
-        is_chosen = self._moving.choose_rows if self._is_backfill else self._moving.filter
-        return bool(is_chosen) and self._program.days.cutoff not in batch
-
-    def _shrunk_days(self, stored: TotalsByDay, batch: TotalsByDay) -> set[date]:
+    def _shrunk_days(self, stored: Totals, batch: Totals) -> set[date]:
         """The days on which the batch has rows, and yet may have lost some."""
         both = stored.keys() & batch.keys()
         shrunk = {day for day in both if batch[day].rows < stored[day].rows}
@@ -203,14 +190,14 @@ class WindowGuard:
             shrunk |= {day for day in both if batch[day].earliest > stored[day].earliest}
         if both - shrunk and (columns := self._identity()):
             context, program = self._context, self._program
-            relations = stored_rows(context, program), program.dialect.sql(self._batch)
-            shrunk |= both & days_with_rows_lacking(context, program, *relations, columns)
+            relations = windows.stored_rows(context, program), program.dialect.sql(self._batch)
+            shrunk |= both & windows.days_with_rows_lacking(context, program, *relations, columns)
         if not self._follows_window and not self._is_unverifiable:
             shrunk |= {day for day in both if batch[day].differing(stored[day])}
         return shrunk
 
     def _refuse_losses(
-        self, shrunk: set[date], stored: TotalsByDay, batch: TotalsByDay, full: TotalsByDay
+        self, shrunk: set[date], stored: Totals, batch: Totals, full: Totals
     ) -> None:
         for day in sorted(shrunk & full.keys()):
             if batch[day].rows < full[day].rows:
@@ -227,17 +214,15 @@ class WindowGuard:
                 names = listing(f'"{name}"' for name in sorted(columns))
                 raise self._refusal(f"gives other totals of {names} than a full build, for {day}")
 
-    def _refuse_stale(
-        self, lacking: set[date], stored: TotalsByDay, batch: TotalsByDay, full: TotalsByDay
-    ) -> None:
+    def _refuse_stale(self, stored: Totals, batch: Totals, full: Totals) -> None:
         """No later run goes back for a day that is passed over, so it must be right already."""
         context = self._context
-        if self._is_backfill or (self._moving.conditions and not self._moving.filter):
+        if self._moving.conditions and not self._moving.filter:
             # An upper bound only holds back later days, which a later run gives.
             return
-        last = min(last_reachable_day(context), max([date.min, *stored, *batch]))
-        due = (day for day in sorted(lacking) if day <= last)
-        stale = [day for day in due if day not in stored or not _are_alike(stored[day], full[day])]
+        last = min(windows.last_reachable_day(context), max([date.min, *stored, *batch]))
+        due = (day for day in sorted(full.keys() - batch.keys()) if day <= last)
+        stale = [day for day in due if day not in stored or not stored[day].is_like(full[day])]
         # Days from before the table's first are not its to load.
         name = context.table.db_name
         while stale and not has_rows_in(context, name, [Window(until=moved(stale[0], 1))]):
@@ -251,7 +236,7 @@ class WindowGuard:
         """The columns on which the batch and a full build should agree."""
         session, program = self._context.session, self._program
         shapes = session.columns(self._context.table.db_name), session.columns(self._batch)
-        shared = shared_columns(program, *shapes)
+        shared = windows.shared_columns(program, *shapes)
         return [column for column in shared if column.name.lower() not in self._moving.names]
 
     @cached_property
@@ -283,10 +268,6 @@ class WindowGuard:
             advice = f"{name} holds only the rows of some dates\n{advice}"
         place = place or self._program.scripts[0].result.place
         return InputError.at(place, "uncovered-window", f"the query {words}", hints(advice))
-
-
-def _are_alike(one: DayTotals, other: DayTotals) -> bool:
-    return one.rows == other.rows and not one.differing(other)
 
 
 def _listed(days: Iterable[date]) -> str:

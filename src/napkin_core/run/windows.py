@@ -3,32 +3,28 @@
 import math
 from collections.abc import Sequence
 from datetime import date, datetime
+from functools import partial
 from typing import NamedTuple
 
 from napkin_core.common.days import Window, moved, today
-from napkin_core.common.errors import InputError
 from napkin_core.common.mapped_text import Text
 from napkin_core.common.names import Name
 from napkin_core.plan.dates import day_offset
 from napkin_core.plan.programs import Program
 from napkin_core.project.actions.base import Action
-from napkin_core.project.actions.incremental import (
-    IncrementalByTime,
-)
+from napkin_core.project.actions.incremental import IncrementalByTime
 from napkin_core.run.context import BuildContext
 from napkin_core.sql.dialect import Family
-from napkin_core.sql.types.columns import Column, Shape, missing_column
+from napkin_core.sql.types.columns import Column, Shape
 from napkin_core.sql.types.sql_type import DOUBLE
 from napkin_core.warehouses.model import Mark
 
 MOST_COLUMNS = 1000
 """PostgreSQL selects no more than 1,664."""
-TOLERANCE = 1e-9
+_is_close = partial(math.isclose, rel_tol=1e-9, abs_tol=1e-9)
 """A sum of floats depends on the order of its rows."""
 
-_GROUPABLE = frozenset(
-    {Family.NUMBER, Family.TEXT, Family.BOOLEAN, Family.DATE, Family.INSTANT, Family.UUID}
-)
+_GROUPABLE = {Family.NUMBER, Family.TEXT, Family.BOOLEAN, Family.DATE, Family.INSTANT, Family.UUID}
 
 
 class DayTotals(NamedTuple):
@@ -41,15 +37,14 @@ class DayTotals(NamedTuple):
 
     def below(self, other: "DayTotals") -> set[str]:
         """The columns whose sums are smaller here."""
-        return {
-            name
-            for name, total in self.sums.items()
-            if total < other.sums[name]
-            and not math.isclose(total, other.sums[name], rel_tol=TOLERANCE, abs_tol=TOLERANCE)
-        }
+        smaller = (name for name, total in self.sums.items() if total < other.sums[name])
+        return {name for name in smaller if not _is_close(self.sums[name], other.sums[name])}
 
     def differing(self, other: "DayTotals") -> set[str]:
         return self.below(other) | other.below(self)
+
+    def is_like(self, other: "DayTotals") -> bool:
+        return self.rows == other.rows and not self.differing(other)
 
 
 def shared_columns(program: Program, one: Shape, other: Shape) -> list[Column]:
@@ -83,13 +78,12 @@ def totals_by_day(
     query = program.text(f"SELECT {values} FROM ", relation, ending)
     with context.blaming(query):
         rows = context.session.fetch(query.value)
-    return {
-        day_of(text): DayTotals(
-            count, first, {n: v or 0 for n, v in zip(numbers, sums, strict=True)}
-        )
-        for text, first, count, *sums in rows
-        if text is not None
-    }
+    found = {}
+    for text, first, count, *sums in rows:
+        if text is not None:
+            by_column = {name: total or 0 for name, total in zip(numbers, sums, strict=True)}
+            found[day_of(text)] = DayTotals(count, first, by_column)
+    return found
 
 
 def days_with_rows_lacking(
@@ -159,34 +153,28 @@ def latest_loaded_day(context: BuildContext, reached: date | None) -> date | Non
 
 def latest_day(context: BuildContext, relation: Name, within: Window) -> date | None:
     """The last day on which the table, or a stage with its columns, has rows within a window."""
-    program = _about(context, relation)
+    program, rows = _rows(context, relation, [within])
     latest = program.syntax.as_text.format(f"max({program.time})")
-    rows = _rows(context, program, relation, [within])
     text = context.session.value(f"SELECT {latest} FROM {rows}")
     return day_of(text) if text else None
 
 
 def has_rows_in(context: BuildContext, relation: Name, days: list[Window]) -> bool:
-    rows = _rows(context, _about(context, relation), relation, days)
+    _, rows = _rows(context, relation, days)
     return bool(context.session.fetch(f"SELECT 1 FROM {rows} LIMIT 1"))
 
 
 def past_query(context: BuildContext, program: Program) -> str:
     """The table's rows before the program's window."""
     name, cutoff = context.table.db_name, program.days.cutoff
-    rows = _rows(context, _about(context, name), name, [Window(until=cutoff)])
+    _, rows = _rows(context, name, [Window(until=cutoff)])
     return f"SELECT * FROM {rows} AND 1 = 0" if cutoff == date.min else f"SELECT * FROM {rows}"
 
 
-def _about(context: BuildContext, relation: Name) -> Program:
-    table, program = context.table, context.run.program(context.table)
-    [(column, place)] = program.action.each(Action.timestamp_column)
+def _rows(context: BuildContext, relation: Name, days: list[Window]) -> tuple[Program, str]:
+    """A program with the relation's columns, and what follows FROM for its rows of those days."""
+    program = context.run.program(context.table)
     program.shape = context.session.columns(relation)
-    if program.shape.find(column, program.dialect.columns) is None:
-        raise InputError(missing_column(column, place, table.db_name, program.shape))
-    return program
-
-
-def _rows(context: BuildContext, program: Program, relation: Name, days: list[Window]) -> str:
+    program.require_columns(program.action.each(Action.timestamp_column), context.table.db_name)
     every_row = context.session.every_row(relation)
-    return f"{program.dialect.sql(relation)} WHERE {program.within(days)} AND {every_row}"
+    return program, f"{program.dialect.sql(relation)} WHERE {program.within(days)} AND {every_row}"

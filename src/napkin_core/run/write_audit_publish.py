@@ -11,15 +11,10 @@ from napkin_core.common.mapped_text import Text
 from napkin_core.common.names import Name
 from napkin_core.plan.programs import Program, Step
 from napkin_core.plan.user_sql import temporaries_before
+from napkin_core.project.actions import incremental
 from napkin_core.project.actions.base import TargetTable
 from napkin_core.project.actions.full import LoadFile
-from napkin_core.project.actions.incremental import (
-    IncrementalAction,
-    IncrementalAppend,
-    IncrementalByTime,
-    Merge,
-    MergedColumn,
-)
+from napkin_core.project.actions.incremental import IncrementalAction, Merge, MergedColumn
 from napkin_core.run.context import BuildContext
 from napkin_core.run.loads import definitions, rows_of_file, stored_shape
 from napkin_core.run.preconditions import learn_shape
@@ -36,16 +31,14 @@ _ABOUT_THE_TABLE = re.compile(
     r"|add\s+(constraint|primary)|row\s+level\s+security|(sort|dist)key|diststyle))\b"
 )
 
+Prepare = Callable[[Program], None]
+
 
 class WriteAuditPublish:
     """Stages the rows of one build, and publishes them in one atomic step."""
 
     def __init__(
-        self,
-        context: BuildContext,
-        old: Relation | None,
-        prepare: Callable[[Program], None],
-        check_batch: CheckBatch,
+        self, context: BuildContext, old: Relation | None, prepare: Prepare, check_batch: CheckBatch
     ) -> None:
         assert isinstance(context.session, StagedSession)
         self._context, self._session, self._old = context, context.session, old
@@ -151,7 +144,7 @@ class WriteAuditPublish:
         columns = [MergedColumn(n, nulls.get(n, n), n) for n in map(quote, shape.names)]
         every = session.every_row(self._name)
         # An update by time whose window has no ends replaces every row.
-        refill = IncrementalByTime(self._context.table)
+        refill = incremental.IncrementalByTime(self._context.table)
         target = TargetTable(self._first.dialect, shape)
         return Merge(refill, target, self._name, rows.name, columns, every), added
 
@@ -201,7 +194,7 @@ class WriteAuditPublish:
         days = Window(self._first.days.cutoff, program.days.until)
         self._so_far = replace(program, window=days, kept=[*self._so_far.kept, *program.kept])
         evolution, merge = self._merge(program, rows, batch)
-        append = IncrementalAppend(self._context.table)
+        append = incremental.IncrementalAppend(self._context.table)
         is_copied = self._has_old_rows or evolution.wider or evolution.added
         if is_copied or not session.try_merge(replace(merge, action=append), {}):
             self._rows = self._merged_copy(merge)
@@ -212,7 +205,8 @@ class WriteAuditPublish:
         steps = program.epilogue()
         self.afterwards = [step for step in steps if _ABOUT_THE_TABLE.match(step.sql)]
         steps = [step for step in steps if step not in self.afterwards]
-        if self._base and any(self._mentions_the_table(step.sql) for step in steps):
+        mention = rf"(?i)(?<!\w){re.escape(self._name.last.text)}(?!\w)"
+        if self._base and any(re.search(mention, step.sql) for step in steps):
             self._take_in_the_table()
         if steps:
             with self._reading_what_is_staged():
@@ -224,9 +218,6 @@ class WriteAuditPublish:
                 self._context.execute(program.drop_past())
             for script in program.scripts:
                 self._session.end_script(temporaries_before(script))
-
-    def _mentions_the_table(self, sql: str) -> bool:
-        return bool(re.search(rf"(?i)(?<!\w){re.escape(self._name.last.text)}(?!\w)", sql))
 
     def _take_in_the_table(self) -> None:
         """Copies the table into the stage, which from then on holds all of its rows."""

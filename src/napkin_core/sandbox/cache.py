@@ -1,5 +1,6 @@
 """The dry run of a script, taken from the cache where all that it saw is as it was."""
 
+import re
 from dataclasses import replace
 from functools import cached_property
 from typing import Any
@@ -11,7 +12,6 @@ from napkin_core.common.names import Name
 from napkin_core.diagnostics import Diagnostic, Place, Severity
 from napkin_core.project.entries import Table
 from napkin_core.project.project import Project
-from napkin_core.sandbox.errors import depends_on_environment
 from napkin_core.sandbox.queries import Binder, BindResult
 from napkin_core.sandbox.scripts import ScriptRun
 from napkin_core.sql.analyzer.analysis import InputTable
@@ -19,6 +19,8 @@ from napkin_core.sql.parser.routines import tables_read
 from napkin_core.sql.parser.script import Script
 from napkin_core.sql.parser.serialization import lineage_from, lineage_text, shape_data, shape_from
 from napkin_core.sql.types.columns import Shape
+
+_BLAMES_THE_MACHINE = re.compile("(?i)out of (memory|time)|interrupt|timeout|time limit")
 
 
 class DryRunCache:
@@ -95,7 +97,7 @@ class DryRunCache:
         said: list[Any] = []
         for found in bound.diagnostics:
             is_in_script = found.place.file == script.text.locate(0).file
-            if found.is_error or depends_on_environment(found) or not is_in_script:
+            if found.is_error or _BLAMES_THE_MACHINE.search(found.message) or not is_in_script:
                 return
             said.append([found.code, found.message, found.place[1:], found.hint, found.severity])
         if said and not _is_a_whole_file(script):

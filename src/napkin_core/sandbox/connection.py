@@ -41,8 +41,6 @@ _SEALED: dict[str, Any] = {
     "threads": 1,
     "async_threads": 0,
 }
-_DESCRIBE = "DESCRIBE "
-
 
 DUCKDB_ERRORS = (duckdb.Error, UnicodeDecodeError)
 """DuckDB may cut a message in mid-character, and its driver then fails to decode it."""
@@ -127,8 +125,7 @@ class Sandbox:
 
     def define_macro(self, definition: str) -> BindError | None:
         if definition not in self._macros:
-            opening = "CREATE OR REPLACE MACRO "
-            self._macros[definition] = self.try_execute(opening + definition, len(opening))
+            self._macros[definition] = self.try_execute(definition, "CREATE OR REPLACE MACRO ")
         return self._macros[definition]
 
     def bind(self, sql: str) -> tuple[Column, ...] | BindError:
@@ -139,14 +136,14 @@ class Sandbox:
             return tuple(Column(name, from_duckdb(kind)) for name, kind in pairs)
         except DUCKDB_ERRORS as error:
             # Only this route tells where the mistake is.
-            return self.try_execute(_DESCRIBE + sql, len(_DESCRIBE)) or BindError.of(error, sql)
+            return self.try_execute(sql, "DESCRIBE ") or BindError.of(error, sql)
 
-    def try_execute(self, sql: str, skipped: int = 0) -> BindError | None:
-        """Gives a statement's error, if any. Its offset counts from after `skipped` characters."""
+    def try_execute(self, sql: str, opening: str = "") -> BindError | None:
+        """Gives a statement's error, if any. Its offset is in `sql`, which follows `opening`."""
         try:
-            self.connection.execute(sql)
+            self.connection.execute(opening + sql)
         except DUCKDB_ERRORS as error:
-            return BindError.of(error, sql[skipped:], skipped)
+            return BindError.of(error, sql, len(opening))
         return None
 
     def columns_of(self, sql: str) -> tuple[Column, ...] | None:

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
+from operator import attrgetter
 from typing import Any
 
 from napkin_core.common.errors import InputError, internal_errors_in
@@ -14,21 +15,23 @@ from napkin_core.common.parallel import WorkQueue
 from napkin_core.common.redaction import Redactor
 from napkin_core.common.yaml.document import Map
 from napkin_core.diagnostics import Diagnostic, Severity
+from napkin_core.plan.user_sql import check_settings, writes_to_sources
 from napkin_core.project.entries import Entry, Source, Table
 from napkin_core.project.project import Project
-from napkin_core.sandbox.actions import run_action
 from napkin_core.sandbox.cache import DryRunCache
 from napkin_core.sandbox.connection import Sandbox
 from napkin_core.sandbox.errors import explained, statements_behind
 from napkin_core.sandbox.queries import Binder, BindResult
 from napkin_core.sandbox.signatures import Signatures
-from napkin_core.sandbox.stored_columns import seen_by_readers
+from napkin_core.sandbox.stored_columns import seen_by_an_update, seen_by_readers
 from napkin_core.sql.analyzer.analysis import Context, InputTable
+from napkin_core.sql.analyzer.coercion import common_supertype
 from napkin_core.sql.parser.parsing import duckdb_size_error
 from napkin_core.sql.parser.routines import Routine
 from napkin_core.sql.parser.script import Script
-from napkin_core.sql.types.columns import UNKNOWN_SHAPE, Shape
-from napkin_core.sql.types.lineage import ANY_COLUMN, Mention, QueryLineage, anything_from
+from napkin_core.sql.types.columns import UNKNOWN_SHAPE, Shape, missing_column
+from napkin_core.sql.types.comparison import differences
+from napkin_core.sql.types.lineage import ANY_COLUMN, Mention, QueryLineage, anything_from, combined
 from napkin_core.sql.types.sql_type import SqlType
 
 
@@ -63,7 +66,7 @@ class DryRuns:
         self.traces = False
         """Lineage is worked out once it is asked for. To set this first saves a second run."""
         self.internal_errors: dict[Table, list[Diagnostic]] = {}
-        """Of each table on which napkin has failed, in this process or in another."""
+        """The errors of each table on which napkin has failed, in this process or in another."""
         self.queue = WorkQueue()
         """Shares work with the other processes that have loaded this project, if there are any."""
         self._cache = DryRunCache(project)
@@ -94,7 +97,7 @@ class DryRuns:
     def after_edit(
         self, edited: Collection[Table], old_graph: Graph[Entry]
     ) -> tuple["DryRuns", set[Table], bool]:
-        """For a project that has forgotten some SQL. Keeps each run that saw nothing change.
+        """The dry runs after an edit of some tables' SQL. It keeps each that saw nothing change.
 
         Also gives the tables that it could not keep, and whether dependants see any difference.
         """
@@ -146,7 +149,7 @@ class DryRuns:
         return seen_by_readers(self.project, entry, UNKNOWN_SHAPE if is_broken else run.shape)
 
     def flows_of(self, table: Table) -> QueryLineage:
-        """A column that could not be traced may hold anything that the table reads."""
+        """The table's lineage. A column that is not traced may hold anything that it reads."""
         self.traces = True
         if table in self._untraced:
             self._untraced.remove(table)
@@ -272,10 +275,54 @@ class DryRuns:
             errors = [query.syntax_error for query in queries if is_bad(query)]
             sure = [error for error in errors if error]
             return DryRun(diagnostics=sure, blocked_by=() if sure else causes)
-        shape, diagnostics, lineage = run_action(project, table, partial(self._script, table))
-        return DryRun(shape, diagnostics, flows=lineage)
+        check_settings(project, table)
+        return self._run_action(table)
+
+    def _run_action(self, table: Table) -> DryRun:
+        """Dry-runs the table's first build, its update and its hooks."""
+        project, sql = self.project, self.project.sql(table)
+        parts = [self._first_build(table, script) for script in sql.first]
+        diagnostics = [diagnostic for part in parts for diagnostic in part.diagnostics]
+        if any(d.is_error and not project.is_ignored(d, table) for d in diagnostics):
+            return DryRun(diagnostics=diagnostics)
+        action, dialect = table.create_action, project.dialect
+        places = (partial(attrgetter("result.place"), script) for script in sql.first)
+        queries = [(part.shape, place) for part, place in zip(parts, places, strict=True)]
+        wrong_types = action.wrong_types(queries, dialect)
+        shape = action.shape(queries, dialect)
+        for script in sql.update:
+            stored = seen_by_an_update(project, table, shape)
+            parts.append(update := self._script(table, script, stored, is_hook=False))
+            diagnostics += update.diagnostics
+            if not any(diagnostic.is_error for diagnostic in update.diagnostics):
+                # Where it suits only one of the two, the fault is the contract's.
+                compare = partial(_branch_differences, update.shape, script)
+                diagnostics += compare(shape) and compare(stored)
+        for script in sql.hooks:
+            diagnostics += writes_to_sources(project, script)
+            diagnostics += self._script(table, script, shape, is_hook=True).diagnostics
+        traced = [part.lineage for part in parts if part.lineage is not None]
+        lineage = combined(*traced) if table.is_made_by_sql and len(traced) == len(parts) else None
+        for name, place in action.named_columns:
+            if not shape.is_open and not shape.find(name, dialect.columns):
+                diagnostics.append(missing_column(name, place, "the query", shape))
+        return DryRun(shape, diagnostics + wrong_types, flows=lineage)
+
+    def _first_build(self, table: Table, script: Script) -> BindResult:
+        sql, run = self.project.sql(table), partial(self._script, table, script, is_hook=False)
+        own = (read for read in sql.reads if read.text is script.text)
+        place = next((read.place for read in own if table in read.match.entries), None)
+        if place is None:
+            return run(UNKNOWN_SHAPE)
+        bound = run(_full_contract(table) or run(UNKNOWN_SHAPE).shape)
+        message = f"{table.name} reads itself, which a first build cannot do"
+        hint = "put the read inside {% if not is_init() %} in an incremental table"
+        severity = Severity.ERROR if bound.shape.is_open or sql.update else Severity.WARNING
+        problem = Diagnostic("reads-itself", message, place, hint, severity)
+        return bound._replace(diagnostics=[problem, *bound.diagnostics])
 
     def _script(self, table: Table, script: Script, own: Shape, is_hook: bool) -> BindResult:
+        """Dry-runs one script. `own` are the columns that it finds if it reads its own table."""
         binder = replace(self.binder(table, lambda: own), traces=self.traces)
         if parameter := table.create_action.date_parameter:
             binder.context.variables.setdefault(f"@{parameter.lower()}", SqlType("DATE"))
@@ -284,15 +331,12 @@ class DryRuns:
     def _causes(self, table: Table) -> tuple[Table, ...]:
         causes: list[Table] = []
         for parent in self.flow.parents[table]:
-            if isinstance(parent, Table) and not self._has_full_contract(parent):
+            if not isinstance(parent, Table):
+                continue
+            if not _full_contract(parent) or self.project.graph.cycle_through(parent):
                 run = self.of(parent)
                 causes += [parent] if run.has_failed else run.blocked_by
         return tuple(dict.fromkeys(causes))
-
-    def _has_full_contract(self, table: Table) -> bool:
-        contract = table.contract
-        is_declared = contract is not None and contract.is_complete
-        return is_declared and not self.project.graph.cycle_through(table)
 
     def explain_cycle(self, cycle: list[Entry]) -> Diagnostic:
         table, parent = cycle[0], cycle[1]
@@ -302,6 +346,33 @@ class DryRuns:
         hint = "each reads the next; if one may read the rows of an earlier run, use ignore_deps"
         place = next(reads, table.key_at(Table.deps))
         return Diagnostic("cycle", f"the tables form a cycle: {path}", place, hint)
+
+
+def _full_contract(table: Table) -> Shape | None:
+    return table.contract if table.contract and table.contract.is_complete else None
+
+
+def _branch_differences(update: Shape, script: Script, first: Shape) -> list[Diagnostic]:
+    """How the columns of an update differ from those of a first build."""
+    if first.is_open or update.is_open:
+        return []
+    case, problems = script.dialect.columns, []
+    for column in first.columns:
+        other = update.find(column, case)
+        if other is None:
+            problems.append(f'"{column.name}" is missing')
+        elif column.type.kind != "NULL" and not _fits(other.type, column.type):
+            found = differences(f'"{column.name}"', column.type, other.type, script.dialect)
+            problems += [f"{d.path} {d.text}" for d in found if d.is_certain]
+    problems += [f'"{c.name}" is new' for c in update.columns if not first.find(c, case)]
+    message = f"an update gives other columns than a first build: {'; '.join(problems)}"
+    hint = "make both branches of is_init() give the same columns"
+    return [Diagnostic("branches-differ", message, script.result.place, hint)] if problems else []
+
+
+def _fits(value: SqlType, column: SqlType) -> bool:
+    is_alike = value.family is column.family and not value.fields
+    return is_alike and common_supertype(column, value).kind == column.kind
 
 
 def _reloaded(loading: tuple[Request, Redactor, str | None], cached: dict[str, Any]) -> DryRuns:

@@ -59,7 +59,7 @@ def in_every_engine(error: BindError, place: Place, spelling: str) -> Diagnostic
 
 
 def in_duckdb_itself(error: BindError, place: Place, spelling: str) -> Diagnostic:
-    """For SQL in DuckDB's dialect, where its error is final unless the sandbox causes it."""
+    """Explains an error in DuckDB's own dialect, which is final unless the sandbox causes it."""
     first_line = error.message.partition("\n")[0].removesuffix("!")
     if error.kind == "Permission" or _OUT_OF_REACH.search(first_line):
         message = "checks read no file and load no extension, so this query is not bound"
@@ -82,7 +82,7 @@ def in_duckdb_itself(error: BindError, place: Place, spelling: str) -> Diagnosti
 
 
 def as_gap(error: BindError, place: Place) -> Diagnostic:
-    """For an error that may come from DuckDB's standing in for another engine."""
+    """The gap for an error that may come from DuckDB's standing in for another engine."""
     reason = error.message.partition("\n")[0].partition(". ")[0]
     message = f"DuckDB cannot stand in for this, so only names and types are checked: {reason}"
     hint = "declare the table's columns, so that the tables after it are checked in full"
@@ -99,7 +99,9 @@ def explained(error: Exception, place: Place, statements: Iterable[Statement]) -
                 return [cause]
     if isinstance(error, InputError):
         return list(error.diagnostics)
-    if _is_past_a_limit(error):
+    # DuckDB's exception may have been wrapped in one of napkin's.
+    limits = duckdb.OutOfMemoryException, duckdb.InterruptException
+    if isinstance(error, limits) or isinstance(error.__context__, limits):
         message = "DuckDB ran out of time or memory here, so this is not checked"
         return [Diagnostic("unchecked-construct", message, place, None, Severity.UNCHECKED)]
     return [internal_error(error, place)]
@@ -116,15 +118,3 @@ def statements_behind(project: Project, table: Table | None) -> Iterator[Stateme
             yield from (routine.body for routine in sql.routines if routine.body)
     for file in () if table else project.library.files:
         yield from file.script.statements if file.script else ()
-
-
-def _is_past_a_limit(error: Exception) -> bool:
-    """DuckDB's exception may have been wrapped in one of napkin's."""
-    limits = duckdb.OutOfMemoryException, duckdb.InterruptException
-    return isinstance(error, limits) or isinstance(error.__context__, limits)
-
-
-def depends_on_environment(diagnostic: Diagnostic) -> bool:
-    """Whether the machine may be the cause, as with a lack of memory or time."""
-    pattern = "(?i)out of (memory|time)|interrupt|timeout|time limit"
-    return bool(re.search(pattern, diagnostic.message))

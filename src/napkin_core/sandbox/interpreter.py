@@ -6,12 +6,7 @@ from napkin_core.common.names import Name
 from napkin_core.project.schema_files.create_table import defined_shape
 from napkin_core.sql.analyzer.analysis import Context, InputTable
 from napkin_core.sql.parser.routines import Routine, read_routine
-from napkin_core.sql.parser.script import (
-    Assignment,
-    Insertion,
-    read_assignments,
-    read_insertion,
-)
+from napkin_core.sql.parser.script import Assignment, Insertion, read_assignments, read_insertion
 from napkin_core.sql.parser.statements import Statement, StatementKind
 from napkin_core.sql.parser.tokens import word
 from napkin_core.sql.types.columns import UNKNOWN_SHAPE, Shape
@@ -39,8 +34,8 @@ class ScriptInterpreter:
 
     def interpret(self, statement: Statement) -> Shape:
         """Gives the columns of the statement's query, or of the table that it creates."""
-        shape, kind = UNKNOWN_SHAPE, statement.kind
-        name = statement.subject.name if statement.subject else None
+        shape = UNKNOWN_SHAPE
+        kind, name = statement.kind, statement.subject_name
         if statement.query:
             shape = self._query(statement)
         elif kind is StatementKind.TABLE:

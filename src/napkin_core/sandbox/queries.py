@@ -8,25 +8,20 @@ from typing import NamedTuple
 from sqlglot import exp
 
 from napkin_core.common.mapped_text import Edit, Text
-from napkin_core.common.names import Name, Part
-from napkin_core.diagnostics import Diagnostic, Place, Severity
+from napkin_core.common.names import Name
+from napkin_core.diagnostics import Diagnostic, Severity
 from napkin_core.sandbox.connection import BindError, Sandbox
 from napkin_core.sandbox.errors import as_gap, in_duckdb_itself, in_every_engine
-from napkin_core.sandbox.signatures import Signatures
+from napkin_core.sandbox.signatures import Signatures, to_labels
 from napkin_core.sql.analyzer.analysis import Analysis, Context
 from napkin_core.sql.analyzer.coercion import clash
 from napkin_core.sql.analyzer.column_lineage import column_lineage
 from napkin_core.sql.analyzer.duckdb_types import typed_null
 from napkin_core.sql.analyzer.queries import analyze
 from napkin_core.sql.dialect import Dialect, Family
-from napkin_core.sql.parser.parsing import (
-    duckdb_size_error,
-    span,
-    stray_comma,
-    syntax_error,
-    unparsable_gap,
-)
-from napkin_core.sql.parser.references import renames
+from napkin_core.sql.parser import parsing
+from napkin_core.sql.parser.parsing import span, stray_comma, syntax_error
+from napkin_core.sql.parser.references import Reference
 from napkin_core.sql.parser.routines import Routine
 from napkin_core.sql.parser.statements import QUERY_WORDS, Statement
 from napkin_core.sql.parser.tokens import closing, outermost, parameters, word
@@ -81,12 +76,8 @@ class Binder:
             # Most of what cannot be told here waits only for the types of a call.
             return [d for d in diagnostics if d.is_error and not self.dialect.is_duckdb]
         found, wanted = shape.columns[0].type if shape.columns else NULL, routine.returns
-        if (
-            wanted
-            and not wanted.fields
-            and clash(wanted, found, self.dialect) in self.dialect.refuses
-        ):
-            dialect = self.dialect
+        dialect = self.dialect
+        if wanted and not wanted.fields and clash(wanted, found, dialect) in dialect.refuses:
             message = f"its body gives {found.sql(dialect)}, but it RETURNS {wanted.sql(dialect)}"
             becomes_text = wanted.family is Family.TEXT and dialect.user_types
             if found.family is not Family.TEXT and not becomes_text:
@@ -106,15 +97,16 @@ class Binder:
     def query(self, statement: Statement) -> BindResult:
         dialect = self.dialect
         inputs = [(r, self.context.find_table(r.name)) for r in statement.references]
+        is_known = all(found.shape.is_complete for _, found in inputs)
         if word(statement.query[0]) not in QUERY_WORDS:
             return BindResult(UNKNOWN_SHAPE, [syntax_error(statement.query, 0, statement.text)])
-        if overlong := duckdb_size_error(statement.query, statement.text):
+        if overlong := parsing.duckdb_size_error(statement.query, statement.text):
             return BindResult(UNKNOWN_SHAPE, [overlong])
         syntax_problems = self._syntax_problems(statement)
         if error := statement.syntax_error:
             if not self.has_bad_syntax(statement):
-                return BindResult(UNKNOWN_SHAPE, syntax_problems or [unparsable_gap(error.place)])
-            is_known = all(found.shape.is_complete for _, found in inputs)
+                gap = parsing.unparsable_gap(error.place)
+                return BindResult(UNKNOWN_SHAPE, syntax_problems or [gap])
             return self._unparsed(statement, error, is_known)
         comma = None if dialect.is_duckdb else stray_comma(statement.query, statement.text, dialect)
         if comma:
@@ -124,28 +116,23 @@ class Binder:
         analysis = analyze(statement.take_tree(), statement.text, self.context, statement.tokens)
         analysis.diagnostics += syntax_problems or []
         lineage = column_lineage(analysis) if self.traces else None
-        if dialect.is_duckdb:
-            is_known = all(found.shape.is_complete for _, found in inputs)
-            if bound := self._natively(statement, analysis, is_known):
-                lineage = lineage and _as_duckdb_names(lineage, analysis, bound.shape)
-                return bound._replace(lineage=lineage)
+        if dialect.is_duckdb and (bound := self._natively(statement, analysis, is_known)):
+            lineage = lineage and _as_duckdb_names(lineage, analysis, bound.shape)
+            return bound._replace(lineage=lineage)
         shape, diagnostics, _ = self._translated(analysis)
         unknown = {found.name: r for r, found in reversed(inputs) if found.shape.is_open}
         if unknown and _keeps_to_known_columns(analysis):
             unknown = {n: r for n, r in unknown.items() if system_shape(n, dialect) is None}
-        gaps = [
-            _unknown_columns(n, statement.text.place(r.start, r.end)) for n, r in unknown.items()
-        ]
+        gaps = [_unknown_columns(name, statement, read) for name, read in unknown.items()]
         if gaps:
             # What follows from unknown columns needs no word of its own.
             diagnostics = [d for d in diagnostics if d.code != "unchecked-type"]
         return BindResult(shape, gaps + diagnostics, lineage)
 
     def _syntax_problems(self, statement: Statement) -> list[Diagnostic] | None:
-        validator = self.context.validator
-        if validator is None:
-            return None
-        return validator.check_syntax(self.context, statement.query, statement.text)
+        if validator := self.context.validator:
+            return validator.check_syntax(self.context, statement.query, statement.text)
+        return None
 
     def has_bad_syntax(self, statement: Statement) -> bool:
         """Whether the parser refuses it, as does the engine's own grammar if napkin has that."""
@@ -182,11 +169,8 @@ class Binder:
         has_placeholders = re.search(r"[$?]", text.value) and analysis.tree.find(exp.Placeholder)
         if not is_known or has_placeholders:
             return None
-        mismatches = [
-            d
-            for d in analysis.diagnostics
-            if d.code == "type-mismatch" or (d.is_error and d in analysis.unseen_by_duckdb)
-        ]
+        unseen = [d for d in analysis.unseen_by_duckdb if d.is_error]
+        mismatches = [d for d in analysis.diagnostics if d.code == "type-mismatch" or d in unseen]
         if isinstance(found, BindError):
             return self._refused(analysis, _explained(found, text), found, mismatches)
         diagnostics = mismatches + self._in_unused_ctes(statement, analysis)
@@ -228,19 +212,13 @@ class Binder:
                 found += self._refused(analysis, said, bind_error, []).diagnostics
         if len(outer) < len(analysis.unused_ctes) and not found:
             found = [d for d in analysis.in_unused_ctes if d.is_error]
-            if not found:
-                found = [
-                    d for d in self._translated(analysis).diagnostics if d.code == "not-grouped"
-                ]
+            said_by_duckdb = [] if found else self._translated(analysis).diagnostics
+            found += [d for d in said_by_duckdb if d.code == "not-grouped"]
         return found
 
     def _own_text(self, statement: Statement, end: int) -> Text:
         dialect = self.dialect
-
-        def stand_in(name: Name) -> Name:
-            return Name((Part(self._label(name), True),), name.case)
-
-        edits = list(renames(statement.references, stand_in, dialect))
+        edits = to_labels(statement.references, self._label, dialect)
         if self.context.functions and self.signatures.library.files:
             calls, routines = self.signatures.as_macro_calls(statement, self.context.functions.near)
             self._define_macros(routines)
@@ -265,10 +243,8 @@ class Binder:
         found = self.sandbox.bind(translation.sql)
         has_gaps = any(d.severity is Severity.UNCHECKED for d in diagnostics)
         if not isinstance(found, BindError):
-            is_whole = not has_gaps and not untyped
-            if not has_gaps:
-                diagnostics += untyped
-            return BindResult(_shape(analysis, found, is_whole), diagnostics)
+            shape = _shape(analysis, found, is_whole=not has_gaps and not untyped)
+            return BindResult(shape, diagnostics if has_gaps else diagnostics + untyped)
         origin = None if found.offset is None else translation.origin(found.offset)
         origin = misplaced[0] if misplaced and "cannot" in found.message else origin
         place = analysis.text.place(*origin) if origin else start
@@ -353,7 +329,8 @@ def _keeps_to_known_columns(analysis: Analysis) -> bool:
     return is_typed and not (has_guessed or analysis.has_undecided_names or analysis.output.is_open)
 
 
-def _unknown_columns(name: Name, place: Place) -> Diagnostic:
+def _unknown_columns(name: Name, statement: Statement, read: Reference) -> Diagnostic:
     message = f"the columns of {name} are not all known, so their names and types are not checked"
     hint = f'declare "columns" for {name} in the spec, or in a schema file'
-    return Diagnostic("unchecked-columns", message, place, hint, Severity.UNCHECKED)
+    place = statement.text.place(read.start, read.end)
+    return Diagnostic.gap("unchecked-columns", message, place, hint)

@@ -7,7 +7,6 @@ import re
 from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
-from typing import NamedTuple
 
 from sqlglot import exp
 
@@ -17,6 +16,7 @@ from napkin_core.diagnostics import Diagnostic, Place, Severity
 from napkin_core.sandbox.connection import quote
 from napkin_core.sandbox.interpreter import ScriptInterpreter
 from napkin_core.sandbox.queries import Binder
+from napkin_core.sandbox.signatures import CallTypes
 from napkin_core.sql.analyzer.analysis import Context
 from napkin_core.sql.analyzer.queries import analyze
 from napkin_core.sql.dialect import Dialect
@@ -31,13 +31,9 @@ from napkin_core.sql.transpile.transpiler import ExecutionContext, FidelityGap
 from napkin_core.sql.types.columns import Column, Shape
 from napkin_core.sql.types.sql_type import BIGINT, NULL, SqlType, array_of, in_duckdb, to_sqlglot
 
-
-class Transpiled(NamedTuple):
-    """A transpiled tree, with its columns and its fidelity gaps."""
-
-    tree: exp.Expr
-    shape: Shape
-    fidelity_gaps: list[FidelityGap]
+_Body = tuple[Context, ExecutionContext]
+Defined = tuple[str | None, list[Diagnostic]]
+"""The name of a routine's macro, or None if it cannot have one, and its fidelity gaps."""
 
 
 def gap_at(place: Place, message: str, hint: str | None = None) -> Diagnostic:
@@ -64,7 +60,7 @@ class ScriptTranspiler(ScriptInterpreter):
         """DuckDB's statements for those that have been interpreted."""
         self._gaps: list[Diagnostic] = []
         """The fidelity gaps of those statements."""
-        self._instances: dict[object, tuple[str | None, list[Diagnostic]]] = {}
+        self._instances: dict[object, Defined] = {}
         self._bodies: dict[str, str] = {}
         self._sizes: dict[str, MacroExpansion] = {}
 
@@ -79,7 +75,7 @@ class ScriptTranspiler(ScriptInterpreter):
     def _printed(self, tree: exp.Expr) -> str:
         return generate_sql(tree, DUCKDB)
 
-    def _inside(self, routine: Routine, context: Context, types: tuple[SqlType, ...]) -> Context:
+    def _inside(self, routine: Routine, context: Context, types: CallTypes) -> Context:
         return self._signatures.inside(routine, context, types)
 
     def _rows(self, context: Context, values: Mapping[str, str], prefix: str) -> ExecutionContext:
@@ -87,35 +83,28 @@ class ScriptTranspiler(ScriptInterpreter):
         return ExecutionContext(values.get, macro, self._bodies, prefix, self._stops, self._engine)
 
     def _rewritten(
-        self,
-        tree: exp.Expr,
-        statement: Statement,
-        context: Context | None = None,
-        rows: ExecutionContext | None = None,
-    ) -> Transpiled:
-        analysis = analyze(tree, statement.text, context or self._context, statement.tokens)
+        self, tree: exp.Expr, statement: Statement, body: _Body | None = None
+    ) -> tuple[exp.Expr, Shape, list[FidelityGap]]:
+        """Transpiles a tree. `body` is what it sees if it is a routine's, and not the script's."""
+        # In a real run an alias could hide one of the user's tables.
+        prefix = "_" if self._engine else ""
+        context, rows = body or (self._context, self._rows(self._context, self._values, prefix))
+        analysis = analyze(tree, statement.text, context, statement.tokens)
         columns = tuple(Column(field.name, field.type) for field in analysis.output.fields)
         shape = Shape(columns, analysis.output.is_open)
         said = [d for d in analysis.diagnostics if d.severity is not Severity.WARNING]
         if errors := [d for d in said if d.is_error]:
             raise InputError(*errors)
         gaps = [FidelityGap(None, replace(gap, code="unchecked-rows")) for gap in said]
-        # In a real run an alias could hide one of the user's tables.
-        rows = rows or self._rows(self._context, self._values, "_" if self._engine else "")
         found = transpile(analysis, self._table_name, rows)
-        return Transpiled(analysis.tree, shape, gaps + found.fidelity_gaps)
+        return analysis.tree, shape, gaps + found.fidelity_gaps
 
     def _translated(
-        self,
-        tree: exp.Expr,
-        statement: Statement,
-        context: Context | None = None,
-        rows: ExecutionContext | None = None,
+        self, tree: exp.Expr, statement: Statement
     ) -> tuple[str, Shape, list[FidelityGap]]:
-        tree, shape, gaps = self._rewritten(tree, statement, context, rows)
+        tree, shape, gaps = self._rewritten(tree, statement)
         sql = self._printed(tree)
-        is_outermost = rows is None and bool(self._sizes)
-        if is_outermost and measure_expansion(sql, [], self._sizes).tokens > MOST_TOKENS + len(sql):
+        if self._sizes and measure_expansion(sql, [], self._sizes).tokens > MOST_TOKENS + len(sql):
             message = "the query nests too many calls of routines to be run"
             raise InputError.at(statement.place, "too-large", message, "split it with CTEs")
         return sql, shape, gaps
@@ -130,9 +119,7 @@ class ScriptTranspiler(ScriptInterpreter):
             self._statements.append(f"SET VARIABLE {quote(name)} = {typed}")
             self._values[name] = f"getvariable({DUCKDB.literal(name)})"
 
-    def _macro(
-        self, context: Context, routine: Routine, types: tuple[SqlType, ...]
-    ) -> tuple[str | None, list[Diagnostic]]:
+    def _macro(self, context: Context, routine: Routine, types: CallTypes) -> Defined:
         """Makes a macro for a routine, once for each set of argument types. None if it cannot."""
         if context.dialect.value_tables:
             types = tuple(array_of(BIGINT) if each == array_of(NULL) else each for each in types)
@@ -147,9 +134,7 @@ class ScriptTranspiler(ScriptInterpreter):
                 self._instances[key] = self._define(name, context, routine, types)
         return self._instances[key]
 
-    def _define(
-        self, name: str, context: Context, routine: Routine, types: tuple[SqlType, ...]
-    ) -> tuple[str | None, list[Diagnostic]]:
+    def _define(self, name: str, context: Context, routine: Routine, types: CallTypes) -> Defined:
         names = [f"{name}_{number}" for number in range(len(types))]
         inside = self._inside(routine, context, types)
         values, gaps = dict(self._values), []
@@ -170,7 +155,8 @@ class ScriptTranspiler(ScriptInterpreter):
                     value = exp.Cast(this=value, to=to_sqlglot(routine.returns).copy())
                 tree.set("expressions", [exp.Alias(this=value, alias=exp.to_identifier("result"))])
             rows = self._rows(inside, values, f"{name}_")
-            sql, _, found = self._translated(tree, routine.body, inside, rows)
+            tree, _, found = self._rewritten(tree, routine.body, (inside, rows))
+            sql = self._printed(tree)
             gaps = [fidelity_gap.diagnostic for fidelity_gap in found]
             is_table = routine.columns is not None
             body = f"TABLE {sql}" if is_table else sql.removeprefix("SELECT ").rpartition(" AS ")[0]

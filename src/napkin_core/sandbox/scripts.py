@@ -10,12 +10,7 @@ from napkin_core.sandbox.interpreter import ScriptInterpreter, with_column_names
 from napkin_core.sandbox.queries import Binder, BindResult
 from napkin_core.sql.analyzer.analysis import InputTable
 from napkin_core.sql.parser.references import scan_references
-from napkin_core.sql.parser.script import (
-    Assignment,
-    Insertion,
-    Script,
-    read_assertion,
-)
+from napkin_core.sql.parser.script import Assignment, Insertion, Script, read_assertion
 from napkin_core.sql.parser.statements import Statement, StatementKind
 from napkin_core.sql.parser.tokens import word
 from napkin_core.sql.types.columns import UNKNOWN_SHAPE, Shape
@@ -47,7 +42,7 @@ class ScriptRun(ScriptInterpreter):
         self._is_untraceable = False
 
     def run(self, result: Statement | None) -> BindResult:
-        """Stops at the first statement that fails, since the rest depend on it."""
+        """Binds the statements up to the first that fails, since the rest depend on it."""
         shape = UNKNOWN_SHAPE
         for statement in self._script.statements:
             try:
@@ -133,8 +128,7 @@ class ScriptRun(ScriptInterpreter):
         if scan_references(statement.tokens, statement.dialect):
             self._leave_unchecked(statement, "a macro that reads tables is not checked")
         definition = statement.text.slice(statement.subject.start, statement.extent[1])
-        opening = "CREATE OR REPLACE TEMP MACRO "
-        error = self._binder.sandbox.try_execute(opening + definition.value, len(opening))
+        error = self._binder.sandbox.try_execute(definition.value, "CREATE OR REPLACE TEMP MACRO ")
         if error and "Table with name" not in error.message:
             place = definition.locate(min(error.offset or 0, len(definition.value) - 1))
             self._diagnostics.append(in_duckdb_itself(error, place, ""))

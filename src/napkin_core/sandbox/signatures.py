@@ -12,11 +12,15 @@ from napkin_core.project.routines import Library
 from napkin_core.sandbox.connection import quote
 from napkin_core.sql.analyzer.analysis import Context, RoutineInstance, RoutineLookup
 from napkin_core.sql.analyzer.queries import analyze
-from napkin_core.sql.parser.references import renames
+from napkin_core.sql.dialect import Dialect
+from napkin_core.sql.parser.references import Reference, renames
 from napkin_core.sql.parser.routines import Routine, tables_read
 from napkin_core.sql.parser.statements import Statement
 from napkin_core.sql.types.columns import Column, Shape
 from napkin_core.sql.types.sql_type import NULL, UNKNOWN, SqlType
+
+CallTypes = tuple[SqlType, ...]
+"""The types of the arguments in one call of a routine."""
 
 
 class Signatures:
@@ -31,7 +35,7 @@ class Signatures:
         find = partial(self.library.find, near=near, with_helpers=with_helpers)
         return RoutineLookup(find, self.instance, self._suggest, near, bool(self.library.files))
 
-    def inside(self, routine: Routine, context: Context, types: tuple[SqlType, ...]) -> Context:
+    def inside(self, routine: Routine, context: Context, types: CallTypes) -> Context:
         """What a routine's body sees. A script's own function sees the script too."""
         bound = routine.bound_to(types)
         variables = bound | {f"${n}": found for n, found in enumerate(bound.values(), 1)}
@@ -43,9 +47,7 @@ class Signatures:
         functions, routines = self.seen_from(near, with_helpers=True), dict(routine.helpers)
         return replace(context, variables=variables, routines=routines, functions=functions)
 
-    def instance(
-        self, routine: Routine, context: Context, types: tuple[SqlType, ...]
-    ) -> RoutineInstance:
+    def instance(self, routine: Routine, context: Context, types: CallTypes) -> RoutineInstance:
         key = (routine, *routine.bound_to(types).values())
         is_told = routine.returns or (routine.columns and not routine.columns.is_open)
         is_generic = any(parameter.type == NULL for parameter in routine.parameters)
@@ -57,7 +59,7 @@ class Signatures:
         return self._instances[key]
 
     def _analyzed(self, routine: Routine, context: Context, is_generic: bool) -> RoutineInstance:
-        """A mistake that any arguments would show is left to the routine's own check."""
+        """Types a call by the body. A mistake that any call shows is the routine's own."""
         body, columns = routine.body, routine.columns
         assert body is not None
         try:
@@ -97,10 +99,6 @@ class Signatures:
         self, routines: Iterable[Routine], table_label: Callable[[Name], str]
     ) -> Iterator[Text]:
         """What follows CREATE MACRO for each routine, and for the helpers in its file."""
-
-        def stand_in(table: Name) -> Name:
-            return Name((Part(table_label(table), True),), table.case)
-
         for routine in routines:
             name, statement = quote(macro_name(routine)), routine.statement
             if statement is None or statement.subject is None:
@@ -112,10 +110,15 @@ class Signatures:
                 assert each.statement and each.statement.subject
                 subject = each.statement.subject
                 edits = self.as_macro_calls(each.statement, routine.name)[0]
-                edits += renames(tables_read(each), stand_in, statement.dialect)
+                edits += to_labels(tables_read(each), table_label, statement.dialect)
                 if each is routine:
                     edits.append(Edit(subject.start, subject.end, name))
                 yield statement.text.edited(edits, subject.start, each.statement.extent[1])
+
+
+def to_labels(reads: list[Reference], label: Callable[[Name], str], dialect: Dialect) -> list[Edit]:
+    """The edits that make SQL read the sandbox's tables, each by its label there."""
+    return list(renames(reads, lambda name: Name((Part(label(name), True),), name.case), dialect))
 
 
 def macro_name(routine: Routine) -> str:

@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 
 from sqlglot import exp
 from sqlglot.errors import UnsupportedError
@@ -16,27 +17,22 @@ from napkin_core.project.project import Project
 from napkin_core.project.schema_files.create_table import altered, defined_shape
 from napkin_core.sandbox.interpreter import with_column_names
 from napkin_core.sandbox.queries import Binder
-from napkin_core.sandbox.script_transpiler import ScriptTranspiler, Transpiled
+from napkin_core.sandbox.script_transpiler import Defined, ScriptTranspiler
+from napkin_core.sandbox.signatures import CallTypes
 from napkin_core.sql.analyzer.analysis import Context, InputTable, RoutineInstance
 from napkin_core.sql.analyzer.queries import analyze
 from napkin_core.sql.parser.parsing import parse
 from napkin_core.sql.parser.routines import Routine
 from napkin_core.sql.parser.statements import Statement, StatementKind
 from napkin_core.sql.parser.tokens import word
+from napkin_core.sql.transpile import writes
 from napkin_core.sql.transpile.emulation.templates import make_errors_casts
 from napkin_core.sql.transpile.macro_expansion import Macro, inline_macros
 from napkin_core.sql.transpile.queries import generate_sql
 from napkin_core.sql.transpile.transpiler import OpenChoice
-from napkin_core.sql.transpile.writes import (
-    UnsupportedClause,
-    fold_names,
-    settle_columns,
-    transpile_definition,
-    transpile_write,
-    without_null_order,
-)
+from napkin_core.sql.transpile.writes import UnsupportedClause
 from napkin_core.sql.types.columns import Column, Shape
-from napkin_core.sql.types.sql_type import SqlType, from_sqlglot, in_duckdb
+from napkin_core.sql.types.sql_type import from_sqlglot, in_duckdb
 
 MOST_SHOWN = 5
 
@@ -61,11 +57,12 @@ class TranslatedScript(ScriptTranspiler):
         functions = functions and functions._replace(instance=self._instance)
         context = replace(binder.context, functions=functions)
         super().__init__(replace(binder, context=context), {}, engine=self._target)
+        self._no_form = f"this cannot be said in {self._target.title}"
         self._macros: dict[str, Macro] = {}
 
     def follow(self, statement: Statement, shape: Shape | None = None) -> Shape | None:
         """Notes what an earlier statement has made. Gives the columns, if that is a table."""
-        name = statement.subject.name if statement.subject else None
+        name = statement.subject_name
         # Its mistakes are told when it is translated itself.
         with suppress(InputError, UnsupportedClause):
             if statement.kind in _LEAVE_NO_TABLE:
@@ -85,7 +82,7 @@ class TranslatedScript(ScriptTranspiler):
         tree = statement.take_tree() if makes_table else None
         if tree is None:
             return None
-        fold_names(tree, self._source, self._target)
+        writes.fold_names(tree, self._source, self._target)
         output = analyze(tree, statement.text, self._context, statement.tokens).output
         pairs = zip(output.names_in_duckdb, output.fields, strict=True)
         shape = Shape(tuple(Column(name, field.type) for name, field in pairs), output.is_open)
@@ -98,17 +95,13 @@ class TranslatedScript(ScriptTranspiler):
         try:
             sql = self._statement(statement)
         except (UnsupportedClause, UnsupportedError) as error:
-            raise self._refusal(statement.place, f"{self._no_form}: {error}") from None
+            raise InputError(self._refusal(statement.place, f"{self._no_form}: {error}")) from None
         is_query = statement.kind is StatementKind.QUERY
         is_view = "VIEW" in statement.modifiers or (is_in_view and is_query)
         if is_view and not statement.is_temporary and any(v in sql for v in self._values.values()):
             message = "a view cannot read a script's variable, which ends with the run"
             raise InputError.at(statement.place, "untranslatable", message, "use a table")
         return sql
-
-    @property
-    def _no_form(self) -> str:
-        return f"this cannot be said in {self._target.title}"
 
     def _statement(self, statement: Statement) -> str:
         if statement.kind is StatementKind.FUNCTION:
@@ -127,11 +120,11 @@ class TranslatedScript(ScriptTranspiler):
             properties = exp.Properties(expressions=kinds)
             tree = exp.Create(this=into.this, kind="TABLE", expression=tree, properties=properties)
         elif statement.kind is StatementKind.QUERY:
-            return self._printed(self._stored_query(tree, statement), is_pretty=True)
+            return self._printed(self._checked(statement, tree, is_stored=True), is_pretty=True)
         if isinstance(tree, _WRITES):
-            transpile_write(tree, lambda query: self._checked(query, statement).tree, self._values)
+            writes.transpile_write(tree, partial(self._checked, statement), self._values)
         elif isinstance(tree, exp.Create) and isinstance(tree.expression, exp.Query | exp.Values):
-            tree.set("expression", self._stored_query(tree.expression.pop(), statement))
+            tree.set("expression", self._checked(statement, tree.expression.pop(), is_stored=True))
         elif isinstance(tree, exp.Create | exp.Alter):
             self._definition(tree, statement)
         elif isinstance(tree, exp.Command):
@@ -152,15 +145,13 @@ class TranslatedScript(ScriptTranspiler):
                 hint = 'create it in the database, or declare its "columns" in the spec'
                 raise InputError.at(place, "untranslatable", message, hint)
 
-    def _checked(self, tree: exp.Expr, statement: Statement) -> Transpiled:
-        fold_names(tree, self._source, self._target)
-        found = self._rewritten(tree, statement)
-        self._refuse(gap.diagnostic for gap in found.fidelity_gaps)
-        return found
-
-    def _stored_query(self, tree: exp.Expr, statement: Statement) -> exp.Expr:
-        tree, shape, _ = self._checked(tree, statement)
-        settle_columns(tree, shape, self._source, self._target)
+    def _checked(self, statement: Statement, tree: exp.Expr, is_stored: bool = False) -> exp.Expr:
+        """Transpiles one query of a statement, and refuses it if it might give other rows."""
+        writes.fold_names(tree, self._source, self._target)
+        tree, shape, gaps = self._rewritten(tree, statement)
+        self._refuse(gap.diagnostic for gap in gaps)
+        if is_stored:
+            writes.settle_columns(tree, shape, self._source, self._target)
         return tree
 
     def _definition(self, tree: exp.Expr, statement: Statement) -> None:
@@ -172,10 +163,10 @@ class TranslatedScript(ScriptTranspiler):
         self.follow(statement)
         # An index that is not unique changes no row, whatever its keys come to.
         if index is None or tree.args.get("unique"):
-            transpile_definition(tree, table, lambda query: self._checked(query, statement).tree)
+            writes.transpile_definition(tree, table, partial(self._checked, statement))
         if index and self._target.is_duckdb:
             make_errors_casts(index)
-        without_null_order(list(tree.find_all(exp.Ordered)))
+        writes.without_null_order(list(tree.find_all(exp.Ordered)))
         for column in tree.find_all(exp.ColumnDef, exp.AlterColumn):
             if kind := column.args.get("kind") or column.args.get("dtype"):
                 kind.replace(exp.DataType(this=exp.DType.USERDEFINED, kind=self._type_name(kind)))
@@ -212,16 +203,15 @@ class TranslatedScript(ScriptTranspiler):
         return f"({', '.join(words)}) AS {body}"
 
     def _refuse(self, fidelity_gaps: Iterable[Diagnostic]) -> None:
-        """One of several answers that the engine may give is as good as another."""
+        """Raises InputError for fidelity gaps, but not where the engine too may choose freely."""
         firm = {d.place: d for d in fidelity_gaps if not isinstance(d, OpenChoice)}
         places = sorted(firm, key=lambda place: (place.line, place.column))[:MOST_SHOWN]
         if places:
-            refusals = (self._refusal(place, firm[place].message) for place in places)
-            raise InputError(*(refusal.diagnostics[0] for refusal in refusals))
+            raise InputError(*(self._refusal(place, firm[place].message) for place in places))
 
-    def _refusal(self, place: Place, message: str) -> InputError:
+    def _refusal(self, place: Place, message: str) -> Diagnostic:
         hint = f"say it another way, run it on {self._source.title}, or write it for "
-        return InputError.at(place, "untranslatable", message, hint + self._target.title)
+        return Diagnostic("untranslatable", message, place, hint + self._target.title)
 
     def _table_name(self, name: Name, shape: Shape | None = None) -> Name:
         return name
@@ -234,12 +224,10 @@ class TranslatedScript(ScriptTranspiler):
         inline_macros(tree, self._macros)
         return generate_sql(tree, self._target, is_pretty)
 
-    def _inside(self, routine: Routine, context: Context, types: tuple[SqlType, ...]) -> Context:
+    def _inside(self, routine: Routine, context: Context, types: CallTypes) -> Context:
         return super()._inside(routine, self._around(routine, context), types)
 
-    def _instance(
-        self, routine: Routine, context: Context, types: tuple[SqlType, ...]
-    ) -> RoutineInstance:
+    def _instance(self, routine: Routine, context: Context, types: CallTypes) -> RoutineInstance:
         return self._signatures.instance(routine, self._around(routine, context), types)
 
     def _around(self, routine: Routine, context: Context) -> Context:
@@ -248,9 +236,7 @@ class TranslatedScript(ScriptTranspiler):
             return context
         return replace(context, find_table=self._by_spec_name)
 
-    def _macro(
-        self, context: Context, routine: Routine, types: tuple[SqlType, ...]
-    ) -> tuple[str | None, list[Diagnostic]]:
+    def _macro(self, context: Context, routine: Routine, types: CallTypes) -> Defined:
         if routine.is_external:
             return self._target.sql(self._project.stand_in(routine).db_name), []
         if not self._target.is_duckdb:

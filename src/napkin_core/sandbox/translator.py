@@ -20,10 +20,9 @@ from napkin_core.sql.parser.tokens import tokenize
 from napkin_core.sql.types.columns import UNKNOWN_SHAPE, Shape
 
 if TYPE_CHECKING:
+    from napkin_core.sandbox.translated_scripts import TranslatedScript
     from napkin_core.warehouses.model import Session
 
-if TYPE_CHECKING:
-    from napkin_core.sandbox.translated_scripts import TranslatedScript
 
 ColumnsOf = Callable[[Name], Shape | None]
 
@@ -46,7 +45,7 @@ class Translator:
         self._thread.session = session
 
     def __call__(self, table: Table, text: Text, earlier: Iterable[Text] = ()) -> Text:
-        """The texts have db names in them. `earlier` are the statements that run before it."""
+        """Translates a statement that has db names in it. `earlier` are those that run first."""
         if self._project.dialect is self._project.backend.dialect:
             return text
         with self._waiting(text):
@@ -108,7 +107,7 @@ class Translator:
 
     @cached_property
     def _routines(self) -> dict[Name, list[Routine]]:
-        """By db name."""
+        """The project's routines, by db name."""
         found: dict[Name, list[Routine]] = {}
         for routine in self._project.library.routines:
             found.setdefault(self._project.stand_in(routine).db_name, []).append(routine)

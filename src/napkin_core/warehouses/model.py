@@ -308,7 +308,7 @@ class Session(ABC):
             schema = self.dialect.sql(Name(name.parts[:-1], name.case))
             self.execute(f"CREATE SCHEMA IF NOT EXISTS {schema}")
 
-    def publish_routine(self, name: Name, definitions: Sequence[Callable[[], None]]) -> None:
+    def publish_routine(self, name: Name, definitions: Sequence[Callable[[], object]]) -> None:
         """Each of `definitions` creates or replaces one overload."""
         for define in definitions:
             define()

@@ -92,7 +92,7 @@ class Script:
             id(created)
             for created in lasting
             for later in self.statements[self.statements.index(created) :]
-            if later.kind is StatementKind.DROP and _subject(later) == _subject(created)
+            if later.kind is StatementKind.DROP and later.subject_name == created.subject_name
         }
         return next((s for s in reversed(lasting) if id(s) not in dropped_later), None)
 
@@ -112,13 +112,13 @@ class Script:
         return result
 
     def _refuse_lasting_change(self, statement: Statement, result: Statement) -> None:
-        name, kind = _subject(statement), statement.kind
+        name, kind = statement.subject_name, statement.kind
         if name is None or kind is StatementKind.FUNCTION or name in self.temporary_tables:
             return
-        if kind is StatementKind.DROP and (self.header is None or name == _subject(result)):
+        if kind is StatementKind.DROP and (self.header is None or name == result.subject_name):
             if self.statements.index(statement) < self.statements.index(result):
                 return
-        if kind is StatementKind.WRITE and name == _subject(result):
+        if kind is StatementKind.WRITE and name == result.subject_name:
             return
         verb = {StatementKind.TABLE: "creates", StatementKind.DROP: "drops"}.get(kind, "writes to")
         message = f"the script also {verb} {name}, but a file may build only its own table"
@@ -153,12 +153,8 @@ class Script:
         return [*self.reads(statement), *(r for r in others if r.name not in self.temporary_tables)]
 
 
-def _subject(statement: Statement) -> Name | None:
-    return statement.subject.name if statement.subject else None
-
-
 def _temporary_tables(statements: list[Statement]) -> set[Name | None]:
-    return {_subject(s) for s in statements if s.kind is StatementKind.TABLE and s.is_temporary}
+    return {s.subject_name for s in statements if s.kind is StatementKind.TABLE and s.is_temporary}
 
 
 class Assignment(NamedTuple):

@@ -78,6 +78,10 @@ class Statement:
         return self.text.place(self.tokens[0].start, self.tokens[0].end + 1)
 
     @property
+    def subject_name(self) -> Name | None:
+        return self.subject.name if self.subject else None
+
+    @property
     def is_temporary(self) -> bool:
         return bool(self.modifiers & {"TEMP", "TEMPORARY", "VOLATILE"})
 

@@ -244,7 +244,7 @@ class PostgresSession(Session):
             if not self.fetch(exists):
                 raise
 
-    def publish_routine(self, name: Name, definitions: Sequence[Callable[[], None]]) -> None:
+    def publish_routine(self, name: Name, definitions: Sequence[Callable[[], object]]) -> None:
         """Replacing keeps grants and views, so only what cannot be replaced is dropped."""
         literal = POSTGRES.literal
         query = catalog.OVERLOADS.format(*map(literal, self.key(name)[-2:]))
