@@ -13,7 +13,7 @@ API = {
         "run.runner": ["Runner"],
         "run.plans": ["Plan"],
         "run.results": ["RunResult", "BuildResult", "BackfillResult", "Status", "RunListener"],
-        "common.errors": ["InputError", "UsageError", "DatabaseError"],
+        "diagnostics": ["InputError", "UsageError", "DatabaseError"],
     },
     "At the prompt": {"cli.repl": ["Workbench", "Rows"]},
     "Hooks": {"hooks": ["Hooks", "Option", "hookimpl"]},
@@ -58,8 +58,9 @@ if TYPE_CHECKING:
     from napkin_core.checks.model import Blocked as Blocked, Check as Check
     from napkin_core.checks.suite import ValidationResult as ValidationResult, validate as validate
     from napkin_core.cli.repl import Rows as Rows, Workbench as Workbench
-    from napkin_core.common.errors import DatabaseError as DatabaseError, InputError as InputError
-    from napkin_core.common.errors import UsageError as UsageError
+    from napkin_core.diagnostics import DatabaseError as DatabaseError
+    from napkin_core.diagnostics import InputError as InputError
+    from napkin_core.diagnostics import UsageError as UsageError
     from napkin_core.common.flags import Request as Request
     from napkin_core.common.graph import Graph as Graph
     from napkin_core.common.mapped_text import Text as Text

@@ -11,12 +11,11 @@ import pytest
 
 from napkin_core.checks.model import Blocked
 from napkin_core.checks.unit_tests import prepared
-from napkin_core.common.errors import InputError, UsageError
 from napkin_core.common.flags import Request
 from napkin_core.common.redaction import Redactor
 from napkin_core.common.results import all_in_full, as_message, headline
 from napkin_core.common.yaml.document import placed
-from napkin_core.diagnostics import Diagnostic, Place
+from napkin_core.diagnostics import Diagnostic, InputError, Place, UsageError
 from napkin_core.plan.selection import matching
 from napkin_core.project.entries import Table
 from napkin_core.project.project import Project

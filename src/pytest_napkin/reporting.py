@@ -7,9 +7,9 @@ from pathlib import Path
 import pytest
 
 from napkin_core.artifacts import owned_folder
-from napkin_core.common.errors import UsageError
 from napkin_core.common.files import absolute, shown
 from napkin_core.common.results import Outcome, Result, all_in_full
+from napkin_core.diagnostics import UsageError
 from pytest_napkin.session import CheckSession
 
 MOST_PARTIAL_SHOWN = 10

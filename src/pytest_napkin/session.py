@@ -10,12 +10,12 @@ from typing import TYPE_CHECKING
 import pytest
 
 from napkin_core.checks.model import Check
-from napkin_core.common.errors import InputError, UsageError
 from napkin_core.common.files import shown
 from napkin_core.common.flags import GivenFlag, Request
 from napkin_core.common.parallel import WorkQueue, cores
 from napkin_core.common.redaction import Redactor
 from napkin_core.common.results import Result, unreadable_spec
+from napkin_core.diagnostics import InputError, UsageError
 from napkin_core.project.project import Project
 
 if TYPE_CHECKING:

@@ -8,10 +8,10 @@ from pathlib import Path
 import pytest
 import yaml
 
-from napkin_core.common.errors import InputError
 from napkin_core.common.yaml.document import read_document
 from napkin_core.common.yaml.editing import Edits
 from napkin_core.common.yaml.writer import Inline, as_yaml, is_same, plain
+from napkin_core.diagnostics import InputError
 
 GONE = object()
 SPEC = """\

@@ -7,7 +7,7 @@ import threading
 import time
 from pathlib import Path
 
-from napkin_core.common.errors import DatabaseError
+from napkin_core.diagnostics import DatabaseError
 
 numbers = itertools.count()
 

@@ -6,9 +6,8 @@ from uuid import UUID
 import duckdb
 import pytest
 
-from napkin_core.common.errors import InputError
 from napkin_core.common.yaml.document import read_document
-from napkin_core.diagnostics import Place
+from napkin_core.diagnostics import InputError, Place
 from napkin_core.project.data_files.duckdb_reader import duckdb_query
 from napkin_core.project.data_files.reader import inline_rows, read_rows
 from napkin_core.sql.dialects.postgres import POSTGRES

@@ -14,8 +14,8 @@ import pytest
 
 from backfill_projects import BACKUP, ENTRY, FILE, STAGING, prepare, values
 from databases import on
-from napkin_core.common.errors import InputError, UsageError
 from napkin_core.common.flags import Request
+from napkin_core.diagnostics import InputError, UsageError
 from napkin_core.project.project import Project
 from napkin_core.run.results import RunListener
 from napkin_core.run.runner import Runner

@@ -10,7 +10,7 @@ import pytest
 
 from databases import database, on
 from engine_servers import free_port
-from napkin_core.common.errors import DatabaseError
+from napkin_core.diagnostics import DatabaseError
 from napkin_core.warehouses import leases
 from napkin_core.warehouses.write_audit_publish import StagedSession
 

@@ -8,11 +8,10 @@ from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
-from napkin_core.common.errors import InputError, UsageError
 from napkin_core.common.files import absolute, read_text, relative, shown
 from napkin_core.common.names import spelt
 from napkin_core.common.yaml.editing import Edits
-from napkin_core.diagnostics import Diagnostic, listing
+from napkin_core.diagnostics import Diagnostic, InputError, UsageError, listing
 from napkin_core.plan.schedules import (
     ONCE,
     WAIT_PREFIX,

@@ -10,10 +10,9 @@ from napkin_core.artifacts.graphs import Box, Drawing, as_dot, kind_of, run_grap
 from napkin_core.artifacts.owned_folder import LEDGER, MANIFEST
 from napkin_core.checks.lineage.columns import ColumnLineage, in_brief
 from napkin_core.checks.lineage.table_map import map_of
-from napkin_core.common.errors import InputError
 from napkin_core.common.files import shown
 from napkin_core.common.results import as_message, headline
-from napkin_core.diagnostics import Diagnostic
+from napkin_core.diagnostics import Diagnostic, InputError
 from napkin_core.plan.programs import Program, Step
 from napkin_core.project.actions.incremental import IncrementalByTime
 from napkin_core.project.entries import Entry, Source, Table

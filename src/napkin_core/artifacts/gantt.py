@@ -10,8 +10,8 @@ from typing import NamedTuple
 
 import jinja2
 
-from napkin_core.common.errors import UsageError
 from napkin_core.common.files import shown
+from napkin_core.diagnostics import UsageError
 from napkin_core.run.history import Attempt, RunRecord
 from napkin_core.run.results import duration
 

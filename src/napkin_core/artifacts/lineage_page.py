@@ -11,9 +11,9 @@ import jinja2
 from napkin_core.artifacts.graphs import Box, Drawing
 from napkin_core.checks.lineage.columns import ColumnLineage, Edge, is_telling
 from napkin_core.checks.suite import Suite
-from napkin_core.common.errors import InputError
 from napkin_core.common.files import shown
 from napkin_core.common.results import Result, all_in_full, why_blocked
+from napkin_core.diagnostics import InputError
 from napkin_core.project.entries import Entry, Table
 from napkin_core.sql.types.columns import Column
 

@@ -7,8 +7,8 @@ from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 
-from napkin_core.common.errors import UsageError
 from napkin_core.common.files import shown
+from napkin_core.diagnostics import UsageError
 
 LEDGER = "dump.json"
 MANIFEST = "MANIFEST.txt"

@@ -6,11 +6,10 @@ from pathlib import Path
 from typing import Any
 
 from napkin_core.authoring.schemas.declaring import Declarer
-from napkin_core.common.errors import InputError
 from napkin_core.common.redaction import PIECE
 from napkin_core.common.text_table import opens_as_formula
 from napkin_core.common.yaml.writer import Notation
-from napkin_core.diagnostics import Place
+from napkin_core.diagnostics import InputError, Place
 from napkin_core.project.entries import Table
 from napkin_core.sandbox.dry_runs import DryRuns
 from napkin_core.sandbox.execution.database import RunError, TestDatabase

@@ -5,11 +5,10 @@ from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
-from napkin_core.common.errors import InputError, UsageError
 from napkin_core.common.files import relative, shown
 from napkin_core.common.names import PLAIN_WORD, Name
 from napkin_core.common.yaml.editing import Edits
-from napkin_core.diagnostics import Place
+from napkin_core.diagnostics import InputError, Place, UsageError
 from napkin_core.project.backends import backend_of, dialect_of
 from napkin_core.project.loaders import discovery
 from napkin_core.project.project import Project

@@ -7,11 +7,10 @@ from contextlib import ExitStack, suppress
 from pathlib import Path
 
 from napkin_core.authoring.routine_usages import Usage, captures, matching_routines, usages_of
-from napkin_core.common.errors import InputError, UsageError
 from napkin_core.common.files import shown
 from napkin_core.common.names import PLAIN_WORD, Name
 from napkin_core.common.yaml.editing import Edits
-from napkin_core.diagnostics import listing
+from napkin_core.diagnostics import InputError, UsageError, listing
 from napkin_core.project.catalog import typed_name
 from napkin_core.project.loaders.discovery import FOLDER_FILES
 from napkin_core.project.project import Project

@@ -7,12 +7,11 @@ from functools import partial
 from typing import Any, NamedTuple
 
 from napkin_core.checks.model import Check
-from napkin_core.common.errors import InputError, UsageError
 from napkin_core.common.files import shown
 from napkin_core.common.mapped_text import Text
 from napkin_core.common.names import Name
 from napkin_core.common.yaml.document import Map, read_document
-from napkin_core.diagnostics import Diagnostic, Place, did_you_mean
+from napkin_core.diagnostics import Diagnostic, InputError, Place, UsageError, did_you_mean
 from napkin_core.project.catalog import typed_name
 from napkin_core.project.entries import Table
 from napkin_core.project.loaders.discovery import FOLDER_FILES

@@ -6,13 +6,12 @@ from pathlib import Path
 from typing import Any
 
 from napkin_core.authoring.spec_edits import SpecLocations
-from napkin_core.common.errors import InputError, UsageError
 from napkin_core.common.files import absolute, shown
 from napkin_core.common.results import counted
 from napkin_core.common.yaml.document import parse_document, placed
 from napkin_core.common.yaml.editing import Edits
 from napkin_core.common.yaml.writer import Bare, Inline, plain
-from napkin_core.diagnostics import COMMAND_LINE, Place
+from napkin_core.diagnostics import COMMAND_LINE, InputError, Place, UsageError
 from napkin_core.plan import backfills
 from napkin_core.plan.backfills import INITIATE, Days
 from napkin_core.plan.schedules import Schedules, dag_named, dag_problems

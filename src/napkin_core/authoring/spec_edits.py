@@ -5,12 +5,12 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from napkin_core.common.errors import UsageError
 from napkin_core.common.files import absolute
 from napkin_core.common.names import spelt
 from napkin_core.common.yaml.document import Map, read_document
 from napkin_core.common.yaml.editing import Edits
 from napkin_core.common.yaml.setting import Setting
+from napkin_core.diagnostics import UsageError
 from napkin_core.project.entries import Entry, Table
 from napkin_core.project.project import Project
 

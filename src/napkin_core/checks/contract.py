@@ -10,7 +10,7 @@ from napkin_core.checks.dry_run import columns_of
 from napkin_core.checks.model import Check
 from napkin_core.checks.unit_tests import GetDatabase, database_on_demand
 from napkin_core.common.files import shown
-from napkin_core.diagnostics import Diagnostic, Place, Severity, hints, listing, nearest
+from napkin_core.diagnostics import Diagnostic, Place, hints, listing, nearest
 from napkin_core.hooks import hookimpl
 from napkin_core.project.actions.full import LoadFile, PythonAction
 from napkin_core.project.assertions import assertion_scripts, named_columns
@@ -122,7 +122,7 @@ def _differing(difference: Difference, place: Place, query: str) -> Diagnostic:
         hint = f"change the declaration, or CAST the column in {query}"
         return Diagnostic("contract-mismatch", message, place, hint)
     hint = f"CAST it in {query}, or leave its type out"
-    return Diagnostic("unchecked-type", message, place, hint, Severity.UNCHECKED)
+    return Diagnostic.gap("unchecked-type", message, place, hint)
 
 
 def _missing(
@@ -138,6 +138,4 @@ def _missing(
 
 def _unsure(question: str, place: Place) -> Diagnostic:
     hint = "declare the columns of the sources that it reads"
-    return Diagnostic(
-        "unchecked-columns", f"napkin cannot tell {question}", place, hint, Severity.UNCHECKED
-    )
+    return Diagnostic.gap("unchecked-columns", f"napkin cannot tell {question}", place, hint)

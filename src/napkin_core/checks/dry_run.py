@@ -8,9 +8,7 @@ from napkin_core.diagnostics import Diagnostic
 from napkin_core.hooks import hookimpl
 from napkin_core.plan.dates import given_to_this_run
 from napkin_core.plan.moving_dates import MovingDateFinder
-from napkin_core.project.actions.incremental import (
-    IncrementalByTime,
-)
+from napkin_core.project.actions.incremental import IncrementalByTime
 from napkin_core.project.entries import Table
 from napkin_core.project.project import Project
 from napkin_core.sandbox.dry_runs import DryRuns

@@ -7,9 +7,8 @@ from pathlib import Path
 from napkin_core.checks.model import Check
 from napkin_core.common import remote_files
 from napkin_core.common.cache import digest
-from napkin_core.common.errors import InputError
 from napkin_core.common.files import read_text, shown
-from napkin_core.diagnostics import Diagnostic, Place, Severity
+from napkin_core.diagnostics import Diagnostic, InputError, Place
 from napkin_core.hooks import hookimpl
 from napkin_core.project.project import Project
 from napkin_core.project.spec.sections import FormatSection
@@ -33,7 +32,7 @@ def _problems(project: Project, asked_at: Place) -> Iterator[Diagnostic]:
     files = settings.files_in(path for path in local if path.is_dir() or is_sql(path))
     if not files:
         message = "there is no SQL file whose format could be checked"
-        yield Diagnostic("unchecked-format", message, asked_at, None, Severity.UNCHECKED)
+        yield Diagnostic.gap("unchecked-format", message, asked_at)
     for file in files:
         try:
             text = read_text(file)

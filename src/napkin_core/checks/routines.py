@@ -5,7 +5,7 @@ from functools import partial
 
 from napkin_core.checks.model import Blocked, Check
 from napkin_core.checks.unit_tests import GetDatabase, database_on_demand
-from napkin_core.diagnostics import Diagnostic, Place, Severity
+from napkin_core.diagnostics import Diagnostic, Place
 from napkin_core.hooks import hookimpl
 from napkin_core.project.project import Project
 from napkin_core.project.routines import RoutineFile, RoutineTest
@@ -51,7 +51,7 @@ def _dry_run(dry_runs: DryRuns, alike: list[Definition]) -> Iterator[Diagnostic]
             is_procedure = "PROCEDURE" in routine.traits
             kind = "is a procedure" if is_procedure else "is not one SQL expression"
             message = f"{routine.name} {kind}, so only its signature is checked"
-            yield Diagnostic("unchecked-function", message, routine.place, None, Severity.UNCHECKED)
+            yield Diagnostic.gap("unchecked-function", message, routine.place)
         yield from mistakes_in(dry_runs, routine)
 
 

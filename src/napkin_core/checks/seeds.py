@@ -10,9 +10,8 @@ from typing import TypeGuard
 from napkin_core.checks.probes.inspector import Inspector
 from napkin_core.checks.probes.violations import Violation
 from napkin_core.common.cache import digest
-from napkin_core.common.errors import InputError
 from napkin_core.common.files import is_file, missing_file, shown
-from napkin_core.diagnostics import Diagnostic, Place, Severity, hints, listing
+from napkin_core.diagnostics import Diagnostic, InputError, Place, Severity, hints, listing
 from napkin_core.project.actions.base import Action
 from napkin_core.project.actions.full import LoadFile, PythonAction
 from napkin_core.project.data_files import reader
@@ -180,7 +179,7 @@ def _severity(violation: Violation) -> Severity:
 
 
 def _gap(place: Place, message: str, hint: str | None = None) -> Diagnostic:
-    return Diagnostic("unchecked-rule", message, place, hint, Severity.UNCHECKED)
+    return Diagnostic.gap("unchecked-rule", message, place, hint)
 
 
 def _not_read(table: Table, reason: str) -> InputError:

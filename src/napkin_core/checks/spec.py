@@ -8,10 +8,18 @@ from pathlib import Path
 
 from napkin_core.checks.model import Check
 from napkin_core.common.codes import CODES
-from napkin_core.common.errors import INTERNAL_ERROR, InputError, UsageError
 from napkin_core.common.files import missing_file
 from napkin_core.common.flags import GivenFlag
-from napkin_core.diagnostics import Diagnostic, Place, Severity, did_you_mean, listing
+from napkin_core.diagnostics import (
+    INTERNAL_ERROR,
+    Diagnostic,
+    InputError,
+    Place,
+    Severity,
+    UsageError,
+    did_you_mean,
+    listing,
+)
 from napkin_core.hooks import hookimpl
 from napkin_core.plan.selection import chosen, select
 from napkin_core.project.assertions import referenced_by
@@ -57,14 +65,14 @@ def _problems(project: Project) -> Iterator[Diagnostic]:
 
 
 def _gap(message: str, place: Place, hint: str | None = None) -> Diagnostic:
-    return Diagnostic("unchecked-rule", message, place, hint, Severity.UNCHECKED)
+    return Diagnostic.gap("unchecked-rule", message, place, hint)
 
 
 def _unread_statements(project: Project, file: Path) -> Iterator[Diagnostic]:
     message = "this statement is not checked, since a schema file is read only for its columns"
     hint = "move it to a query or a hook, or mark its line: -- napkin: ignore[unchecked-statement]"
     gaps = (
-        Diagnostic("unchecked-statement", message, statement.place, hint, Severity.UNCHECKED)
+        Diagnostic.gap("unchecked-statement", message, statement.place, hint)
         for statement in unread_in(file, project.dialect)
     )
     kept = (gap for gap in gaps if not project.is_ignored(gap))

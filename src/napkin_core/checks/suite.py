@@ -14,11 +14,17 @@ from napkin_core.checks.lineage import check as lineage
 from napkin_core.checks.lineage.changes import ColumnChange, changes_since
 from napkin_core.checks.model import Blocked, Check
 from napkin_core.checks.probes import check as probes
-from napkin_core.common.errors import DatabaseError, InputError, UsageError, internal_errors_in
 from napkin_core.common.flags import DEFAULT_SPEC, GivenFlag, Request
 from napkin_core.common.parallel import WorkQueue, cores
 from napkin_core.common.results import Outcome, Result, as_message, outcome_of
-from napkin_core.diagnostics import Diagnostic, listing
+from napkin_core.diagnostics import (
+    DatabaseError,
+    Diagnostic,
+    InputError,
+    UsageError,
+    internal_errors_in,
+    listing,
+)
 from napkin_core.plan.selection import chosen, parse_selection, select
 from napkin_core.project.project import Project
 from napkin_core.sandbox.dry_runs import DryRuns

@@ -5,9 +5,8 @@ from functools import cache, partial
 from typing import TYPE_CHECKING
 
 from napkin_core.checks.model import Blocked, Check
-from napkin_core.common.errors import InputError
 from napkin_core.common.files import shown
-from napkin_core.diagnostics import Diagnostic
+from napkin_core.diagnostics import Diagnostic, InputError
 from napkin_core.hooks import hookimpl
 from napkin_core.project.entries import Table
 from napkin_core.project.project import Project

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from napkin_core.cli.options import Options, Parser
-from napkin_core.common.errors import UsageError
+from napkin_core.diagnostics import UsageError
 
 
 def add_auth(parser: Parser) -> None:

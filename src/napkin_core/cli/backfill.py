@@ -17,11 +17,11 @@ from napkin_core.cli.output import DRY_RUN_NOTE, log, one_line
 from napkin_core.cli.run import ProgressBar, log_warnings
 from napkin_core.cli.validate import report
 from napkin_core.common.days import in_words, today
-from napkin_core.common.errors import UsageError
 from napkin_core.common.files import FORCE_HELP, shown, write_output
 from napkin_core.common.flags import GivenFlag
 from napkin_core.common.results import all_in_full, counted
 from napkin_core.common.text_table import as_table
+from napkin_core.diagnostics import UsageError
 from napkin_core.plan import backfills
 from napkin_core.plan.backfills import COMPLETE, INITIATE, STATUSES, days_to_replace, entries_named
 from napkin_core.plan.selection import one_table, tables_named

@@ -1,8 +1,7 @@
 """`napkin delete` and `napkin cleanup`, the commands that drop tables."""
 
 from napkin_core.cli.options import Options, Parser
-from napkin_core.common.errors import InputError
-from napkin_core.diagnostics import listing
+from napkin_core.diagnostics import InputError, listing
 from napkin_core.plan.selection import chosen, select
 from napkin_core.run import ownership
 from napkin_core.run.context import RunContext

@@ -2,7 +2,7 @@
 
 from napkin_core.artifacts.dump import script_of
 from napkin_core.cli.options import Options, Parser
-from napkin_core.common.errors import InputError
+from napkin_core.diagnostics import InputError
 from napkin_core.plan.selection import one_table
 from napkin_core.sandbox.dry_runs import DryRuns
 

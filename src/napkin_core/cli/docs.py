@@ -8,8 +8,7 @@ from napkin_core.authoring.init.templates import write_new
 from napkin_core.cli.options import Options, Parser
 from napkin_core.cli.output import log
 from napkin_core.common.cache import cache_folder
-from napkin_core.common.errors import UsageError
-from napkin_core.diagnostics import did_you_mean
+from napkin_core.diagnostics import UsageError, did_you_mean
 
 
 def add_docs(parser: Parser) -> None:

@@ -7,11 +7,10 @@ from dataclasses import replace
 from pathlib import Path
 
 from napkin_core.cli.options import Options, Parser, whole_number
-from napkin_core.common.errors import InputError, UsageError
 from napkin_core.common.files import shown
 from napkin_core.common.flags import Request
 from napkin_core.common.results import counted
-from napkin_core.diagnostics import Diagnostic, Place
+from napkin_core.diagnostics import Diagnostic, InputError, Place, UsageError
 from napkin_core.project import formatting
 from napkin_core.project.formatting import FormatSettings, Formatted
 from napkin_core.sql.format.tokens import KEYWORD_CASES, FormatStyle

@@ -8,9 +8,9 @@ from pathlib import Path
 
 from napkin_core.cli.options import UNSET, Options, Parser, whole_number
 from napkin_core.cli.output import log, print_json
-from napkin_core.common.errors import UsageError
 from napkin_core.common.files import shown
 from napkin_core.common.text_table import as_table, visible
+from napkin_core.diagnostics import UsageError
 from napkin_core.project.backends import url_of
 from napkin_core.project.spec.model import Spec, load_spec
 from napkin_core.run.history import Attempt, History, RunRecord

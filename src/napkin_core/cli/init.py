@@ -7,8 +7,8 @@ from contextlib import suppress
 from pathlib import Path
 
 from napkin_core.cli.options import Options, Parser
-from napkin_core.common.errors import UsageError
 from napkin_core.common.files import FORCE_HELP, shown, write_output
+from napkin_core.diagnostics import UsageError
 
 DEFAULT_NAME = "napkin-project"
 

@@ -11,11 +11,10 @@ from napkin_core.checks.lineage.search import LineageSearch, LineageSource
 from napkin_core.checks.lineage.table_map import is_saved_map
 from napkin_core.cli.options import UNSET, Command, Options, Parser
 from napkin_core.cli.output import log, print_json
-from napkin_core.common.errors import UsageError
 from napkin_core.common.files import FORCE_HELP, absolute, shown, write_output
 from napkin_core.common.flags import DEFAULT_SPEC
 from napkin_core.common.results import all_in_full, as_message, counted
-from napkin_core.diagnostics import Diagnostic, Severity, listing
+from napkin_core.diagnostics import Diagnostic, Severity, UsageError, listing
 from napkin_core.project.actions.full import LoadFile
 from napkin_core.project.loaders.stairlight import StairLightConfig, StairLightProject, config_in
 from napkin_core.project.project import Project

@@ -11,9 +11,16 @@ from typing import NoReturn
 
 from napkin_core.cli.options import Command, Options, Parser
 from napkin_core.cli.output import start_logging
-from napkin_core.common.errors import InputError, UsageError, internal_error, is_ctrl_c
 from napkin_core.common.redaction import Redactor
-from napkin_core.diagnostics import COMMAND_LINE, Place, did_you_mean
+from napkin_core.diagnostics import (
+    COMMAND_LINE,
+    InputError,
+    Place,
+    UsageError,
+    did_you_mean,
+    internal_error,
+    is_ctrl_c,
+)
 
 COMMANDS = {
     "init": "write a new project, or a spec for SQL that exists",

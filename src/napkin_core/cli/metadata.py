@@ -11,9 +11,9 @@ from napkin_core.authoring.schemas import metadata
 from napkin_core.authoring.schemas.metadata import SchemaError
 from napkin_core.cli.options import Options, Parser
 from napkin_core.cli.output import print_json
-from napkin_core.common.errors import InputError
 from napkin_core.common.files import shown
 from napkin_core.common.flags import Flag, add_flags
+from napkin_core.diagnostics import InputError
 from napkin_core.project.project import Project
 
 Answer = Callable[[Project, Options], dict[str, Any]]

@@ -10,10 +10,9 @@ from napkin_core.authoring.optimize.search import QuerySource, WasteFinding
 from napkin_core.cli.format import unified_diff
 from napkin_core.cli.options import Options, Parser
 from napkin_core.cli.output import print_json
-from napkin_core.common.errors import InputError, UsageError
 from napkin_core.common.files import shown
 from napkin_core.common.results import as_message, counted, in_full
-from napkin_core.diagnostics import Diagnostic, did_you_mean, listing
+from napkin_core.diagnostics import Diagnostic, InputError, UsageError, did_you_mean, listing
 from napkin_core.plan.selection import chosen, select
 from napkin_core.project.entries import Table
 from napkin_core.sandbox.dry_runs import DryRuns

@@ -14,10 +14,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, NoReturn
 
 from napkin_core.cli.output import LOG_FORMATS, LOG_LEVELS, log, print_json
-from napkin_core.common.errors import UsageError
 from napkin_core.common.flags import SELECTOR_FLAGS, SPEC_FLAGS, GivenFlag, Request, add_flags
 from napkin_core.common.redaction import Redactor
-from napkin_core.diagnostics import Diagnostic
+from napkin_core.diagnostics import Diagnostic, UsageError
 
 if TYPE_CHECKING:
     from napkin_core.project.project import Project

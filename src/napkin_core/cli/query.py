@@ -15,10 +15,10 @@ from napkin_core.authoring.schedules import DEFAULT_DAGS, dag_for_new_table, sch
 from napkin_core.cli.options import Options, Parser
 from napkin_core.cli.output import log, one_line
 from napkin_core.cli.run import add_running_flags, build_tables
-from napkin_core.common.errors import InputError, UsageError
 from napkin_core.common.files import shown
 from napkin_core.common.text_table import as_cell, as_table, kept_as_text, visible
 from napkin_core.common.yaml.writer import Inline, as_inline
+from napkin_core.diagnostics import InputError, UsageError
 from napkin_core.plan.selection import Choice, tables_named
 from napkin_core.project import backends
 from napkin_core.run.ad_hoc import result_of, store, stored_as, table_or_file

@@ -19,7 +19,6 @@ from napkin_core.artifacts.dump import script_of
 from napkin_core.checks.watch import WatchSession
 from napkin_core.cli.options import Options, Parser
 from napkin_core.cli.validate import report
-from napkin_core.common.errors import InputError, UsageError, is_ctrl_c
 from napkin_core.common.files import shown
 from napkin_core.common.flags import GivenFlag
 from napkin_core.common.names import Name, Part
@@ -27,7 +26,7 @@ from napkin_core.common.redaction import Redactor
 from napkin_core.common.results import all_in_full, as_message, counted
 from napkin_core.common.text_table import as_table
 from napkin_core.common.yaml.document import placed
-from napkin_core.diagnostics import Place
+from napkin_core.diagnostics import InputError, Place, UsageError, is_ctrl_c
 from napkin_core.plan.selection import one_table
 from napkin_core.project.entries import Entry, Table
 from napkin_core.project.project import Project

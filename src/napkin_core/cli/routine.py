@@ -11,10 +11,10 @@ from napkin_core.cli.options import Command, Options, Parser
 from napkin_core.cli.output import DRY_RUN_NOTE
 from napkin_core.cli.validate import report
 from napkin_core.common import remote_files
-from napkin_core.common.errors import InputError
 from napkin_core.common.files import shown
 from napkin_core.common.results import counted
 from napkin_core.common.text_table import visible
+from napkin_core.diagnostics import InputError
 from napkin_core.plan.routines import definition, follow_ups, to_publish
 from napkin_core.project.spec.model import load_spec
 from napkin_core.run import user_statements

@@ -9,11 +9,10 @@ from napkin_core.authoring.schemas.pulling import Puller
 from napkin_core.authoring.schemas.updating import SchemaUpdate, update_contracts
 from napkin_core.checks.suite import Suite
 from napkin_core.cli.options import Options, Parser
-from napkin_core.common.errors import InputError, UsageError
 from napkin_core.common.files import shown
 from napkin_core.common.flags import SELECTOR_FLAGS, add_flags
 from napkin_core.common.results import all_in_full, as_message
-from napkin_core.diagnostics import listing
+from napkin_core.diagnostics import InputError, UsageError, listing
 from napkin_core.plan.selection import entries_selected
 from napkin_core.project.entries import Table
 from napkin_core.run.ad_hoc import stored_as

@@ -13,7 +13,6 @@ from napkin_core.checks.suite import Suite, ValidationResult, validate
 from napkin_core.cli.main import reporting_mistakes
 from napkin_core.cli.options import Options, Parser
 from napkin_core.cli.output import log, print_json
-from napkin_core.common.errors import InputError, UsageError
 from napkin_core.common.files import shown
 from napkin_core.common.results import (
     Outcome,
@@ -24,7 +23,7 @@ from napkin_core.common.results import (
     unreadable_spec,
     why_blocked,
 )
-from napkin_core.diagnostics import listing
+from napkin_core.diagnostics import InputError, UsageError, listing
 
 if TYPE_CHECKING:
     from napkin_core.checks.watch import WatchSession

@@ -6,8 +6,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from napkin_core.common import remote_files
-from napkin_core.common.errors import InputError, UsageError
-from napkin_core.diagnostics import Place, did_you_mean
+from napkin_core.diagnostics import InputError, Place, UsageError, did_you_mean
 
 MOST_BYTES = 16 * 1024 * 1024
 LOOKED_FOR = "napkin.looked_for"

@@ -7,9 +7,8 @@ from itertools import accumulate
 from pathlib import Path
 from typing import NamedTuple, Self
 
-from napkin_core.common.errors import InputError
 from napkin_core.common.files import read_text
-from napkin_core.diagnostics import Place
+from napkin_core.diagnostics import InputError, Place
 
 _ESCAPE = re.compile(r"\\(?:[xuU]((?<=x)\w{2}|(?<=u)\w{4}|(?<=U)\w{8})|[nrt\\])")
 

@@ -22,8 +22,8 @@ from pathlib import Path
 from typing import Any, NamedTuple, TypeAlias, TypeVar
 
 from napkin_core.common.cache import digest
-from napkin_core.common.errors import InputError, UsageError, is_ctrl_c
 from napkin_core.common.run_locks import RunLock
+from napkin_core.diagnostics import InputError, UsageError, is_ctrl_c
 
 MOST_PROCESSES = 8
 NO_FORK = "NAPKIN_NO_FORK"

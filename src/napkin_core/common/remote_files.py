@@ -12,8 +12,7 @@ from contextlib import ExitStack, contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from napkin_core.common.errors import InputError
-from napkin_core.diagnostics import Place
+from napkin_core.diagnostics import InputError, Place
 
 GCS = ("gs", "gcs")
 

@@ -7,10 +7,9 @@ from enum import StrEnum, auto
 from pathlib import Path
 from typing import NotRequired, TypedDict
 
-from napkin_core.common.errors import InputError
 from napkin_core.common.files import absolute, line_at, shown
 from napkin_core.common.redaction import Redactor
-from napkin_core.diagnostics import Diagnostic
+from napkin_core.diagnostics import Diagnostic, InputError
 
 _WIDEST_LINE = 160
 _GITHUB_LEVELS = {"error": "error", "warning": "warning", "unchecked": "notice"}

@@ -10,10 +10,9 @@ from pathlib import Path
 from typing import Any
 
 from napkin_core.common.days import in_words, today
-from napkin_core.common.errors import InputError, UsageError
 from napkin_core.common.files import is_file, located
 from napkin_core.common.yaml.document import Map, read_document
-from napkin_core.diagnostics import Diagnostic, Place, did_you_mean, listing
+from napkin_core.diagnostics import Diagnostic, InputError, Place, UsageError, did_you_mean, listing
 from napkin_core.plan.dates import day_offset
 from napkin_core.plan.selection import tables_named
 from napkin_core.project.actions.incremental import IncrementalByTime

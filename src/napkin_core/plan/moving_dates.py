@@ -13,9 +13,8 @@ from typing import NamedTuple
 from sqlglot.tokenizer_core import Token
 
 from napkin_core.common.days import Window
-from napkin_core.common.errors import InputError
 from napkin_core.common.mapped_text import Edit, Text
-from napkin_core.diagnostics import Place
+from napkin_core.diagnostics import InputError, Place
 from napkin_core.plan.dates import date_variables, moving_parameters, sample_values
 from napkin_core.project.entries import Entry, Table
 from napkin_core.project.project import Project

@@ -9,10 +9,9 @@ from itertools import chain
 from typing import Any, NamedTuple
 
 from napkin_core.common.days import Window
-from napkin_core.common.errors import InputError
 from napkin_core.common.mapped_text import Text
 from napkin_core.common.names import Name, Part
-from napkin_core.diagnostics import Place
+from napkin_core.diagnostics import InputError, Place
 from napkin_core.plan import user_sql
 from napkin_core.plan.dates import dated_parameters
 from napkin_core.project.actions import incremental

@@ -3,9 +3,9 @@
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 
-from napkin_core.common.errors import InputError
 from napkin_core.common.mapped_text import Edit, Text
 from napkin_core.common.names import Name
+from napkin_core.diagnostics import InputError
 from napkin_core.plan.user_sql import routine_renames
 from napkin_core.project.assertions import assertion_scripts
 from napkin_core.project.entries import Table

@@ -7,8 +7,7 @@ from fnmatch import fnmatchcase
 from functools import cached_property
 from typing import Any
 
-from napkin_core.common.errors import UsageError
-from napkin_core.diagnostics import Diagnostic, Place, did_you_mean, listing
+from napkin_core.diagnostics import Diagnostic, Place, UsageError, did_you_mean, listing
 from napkin_core.project.assertions import waits_for
 from napkin_core.project.entries import Entry, Table
 from napkin_core.project.project import Project

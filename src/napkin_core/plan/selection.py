@@ -5,10 +5,9 @@ from collections.abc import Iterable, Iterator
 from enum import StrEnum, auto
 from pathlib import Path
 
-from napkin_core.common.errors import UsageError
 from napkin_core.common.files import absolute
 from napkin_core.common.flags import SELECTOR_FLAGS, GivenFlag
-from napkin_core.diagnostics import did_you_mean, listing
+from napkin_core.diagnostics import UsageError, did_you_mean, listing
 from napkin_core.project.entries import Entry, Table
 from napkin_core.project.project import Project
 from napkin_core.project.revisions import changed_entries

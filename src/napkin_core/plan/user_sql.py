@@ -3,10 +3,9 @@
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from typing import Any
 
-from napkin_core.common.errors import InputError
 from napkin_core.common.mapped_text import Edit
 from napkin_core.common.names import Name
-from napkin_core.diagnostics import Diagnostic
+from napkin_core.diagnostics import Diagnostic, InputError
 from napkin_core.project.entries import Source, Table
 from napkin_core.project.project import Project, Read
 from napkin_core.project.templates.context import as_literal, undefined

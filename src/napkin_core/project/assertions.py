@@ -5,11 +5,10 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from typing import NamedTuple
 
-from napkin_core.common.errors import InputError
 from napkin_core.common.graph import Graph
 from napkin_core.common.mapped_text import Text
 from napkin_core.common.names import Name
-from napkin_core.diagnostics import Place, did_you_mean, listing
+from napkin_core.diagnostics import InputError, Place, did_you_mean, listing
 from napkin_core.project.catalog import parsed_name
 from napkin_core.project.entries import Entry, Table
 from napkin_core.project.project import Project

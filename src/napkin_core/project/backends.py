@@ -9,12 +9,11 @@ from typing import Any, NamedTuple
 from urllib.parse import quote, unquote
 
 from napkin_core.common import remote_files
-from napkin_core.common.errors import InputError
 from napkin_core.common.files import absolute
 from napkin_core.common.names import Name, Part
 from napkin_core.common.redaction import Redactor, password_spans, spans_in_url
 from napkin_core.common.yaml.setting import Setting
-from napkin_core.diagnostics import COMMAND_LINE, Place, did_you_mean, listing
+from napkin_core.diagnostics import COMMAND_LINE, InputError, Place, did_you_mean, listing
 from napkin_core.project.dialects import find_dialect, unknown_dialect_hint
 from napkin_core.project.spec.model import Spec
 from napkin_core.sql import duckdb_dialect

@@ -4,11 +4,10 @@ import re
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
-from napkin_core.common.errors import InputError, UsageError
 from napkin_core.common.files import shown
 from napkin_core.common.names import Name, Part, nearest_name
 from napkin_core.common.yaml.document import Map
-from napkin_core.diagnostics import Diagnostic, Place
+from napkin_core.diagnostics import Diagnostic, InputError, Place, UsageError
 from napkin_core.project.entries import Entry, Source, Table
 from napkin_core.sql.dialect import Dialect
 from napkin_core.sql.types.columns import system_shape

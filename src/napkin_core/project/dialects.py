@@ -4,8 +4,7 @@ import sys
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from napkin_core.common.errors import InputError, UsageError
-from napkin_core.diagnostics import Place, did_you_mean
+from napkin_core.diagnostics import InputError, Place, UsageError, did_you_mean
 from napkin_core.sql import dialects
 from napkin_core.sql.dialect import Dialect
 from napkin_core.sql.dialects.generic import from_sqlglot, sqlglot_names

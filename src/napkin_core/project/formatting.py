@@ -6,11 +6,10 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
-from napkin_core.common.errors import UsageError
 from napkin_core.common.files import absolute, missing_file
 from napkin_core.common.flags import DEFAULT_SPEC, Request
 from napkin_core.common.redaction import Redactor
-from napkin_core.diagnostics import Diagnostic, Place
+from napkin_core.diagnostics import Diagnostic, Place, UsageError
 from napkin_core.sql.format.formatter import BOM, format_sql
 from napkin_core.sql.format.tokens import FormatStyle, Unformattable
 

@@ -20,9 +20,15 @@ from typing import Any, TypeVar
 
 import pluggy
 
-from napkin_core.common.errors import InputError, UsageError, internal_error
 from napkin_core.common.files import absolute, missing_file
-from napkin_core.diagnostics import Place, did_you_mean, listing
+from napkin_core.diagnostics import (
+    InputError,
+    Place,
+    UsageError,
+    did_you_mean,
+    internal_error,
+    listing,
+)
 from napkin_core.hooks import Hooks, hookimpl
 
 Item = TypeVar("Item")

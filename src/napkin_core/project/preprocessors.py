@@ -3,10 +3,9 @@
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-from napkin_core.common.errors import InputError
 from napkin_core.common.names import Name, Part
 from napkin_core.common.yaml.document import Map
-from napkin_core.diagnostics import Diagnostic, Place, did_you_mean, listing
+from napkin_core.diagnostics import Diagnostic, InputError, Place, did_you_mean, listing
 from napkin_core.hooks import Preprocessor, Rename, hookimpl
 from napkin_core.project.backends import Backend
 from napkin_core.project.entries import Entry, Table

@@ -8,7 +8,6 @@ from os import PathLike
 from pathlib import Path
 from typing import NamedTuple
 
-from napkin_core.common.errors import Crash, InputError, UsageError, internal_error
 from napkin_core.common.files import line_at
 from napkin_core.common.flags import DEFAULT_SPEC, Request
 from napkin_core.common.graph import Graph
@@ -17,7 +16,7 @@ from napkin_core.common.names import Name
 from napkin_core.common.redaction import Redactor
 from napkin_core.common.yaml.document import Map
 from napkin_core.common.yaml.setting import Setting
-from napkin_core.diagnostics import Diagnostic, Place
+from napkin_core.diagnostics import Crash, Diagnostic, InputError, Place, UsageError, internal_error
 from napkin_core.project import preprocessors
 from napkin_core.project.actions.full import SqlFile
 from napkin_core.project.backends import backend_of, backend_of_url, dialect_of

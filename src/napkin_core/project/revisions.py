@@ -9,9 +9,9 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from napkin_core.common.errors import InputError, UsageError
 from napkin_core.common.files import absolute, shown
 from napkin_core.common.flags import GivenFlag
+from napkin_core.diagnostics import InputError, UsageError
 from napkin_core.project.actions.full import LoadFile
 from napkin_core.project.entries import Entry, Table
 from napkin_core.project.project import Project

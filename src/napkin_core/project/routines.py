@@ -7,11 +7,10 @@ from dataclasses import dataclass, field
 from itertools import pairwise
 from pathlib import Path
 
-from napkin_core.common.errors import InputError
 from napkin_core.common.graph import Graph
 from napkin_core.common.mapped_text import Text
 from napkin_core.common.names import Case, Name
-from napkin_core.diagnostics import Diagnostic, Place
+from napkin_core.diagnostics import Diagnostic, InputError, Place
 from napkin_core.sql.dialect import Dialect
 from napkin_core.sql.parser import routines as parser
 from napkin_core.sql.parser.routines import Routine, RoutineCall, RoutineParameter

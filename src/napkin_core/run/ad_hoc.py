@@ -6,11 +6,10 @@ from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 from napkin_core.common.days import Window
-from napkin_core.common.errors import InputError, UsageError
 from napkin_core.common.files import absolute
 from napkin_core.common.names import Name, Part
 from napkin_core.common.yaml.document import Map, placed
-from napkin_core.diagnostics import COMMAND_LINE, Place
+from napkin_core.diagnostics import COMMAND_LINE, InputError, Place, UsageError
 from napkin_core.plan.programs import Program
 from napkin_core.plan.selection import one_table
 from napkin_core.plan.user_sql import require_parameters

@@ -3,11 +3,10 @@
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 
-from napkin_core.common.errors import DatabaseError, InputError
 from napkin_core.common.mapped_text import Text
 from napkin_core.common.names import Name
 from napkin_core.common.text_table import as_table
-from napkin_core.diagnostics import Diagnostic, Severity, hints, listing
+from napkin_core.diagnostics import DatabaseError, Diagnostic, InputError, Severity, hints, listing
 from napkin_core.plan.audits import Audit, Audits
 from napkin_core.plan.programs import Program
 from napkin_core.project.actions.incremental import IncrementalByTime
@@ -58,7 +57,7 @@ def _breach(context: BuildContext, rule: Audit, relation: Name) -> Diagnostic | 
     if rule.needs and rule.needs != relation:
         if session.attempt(f"SELECT 1 FROM {session.dialect.sql(rule.needs)} LIMIT 0"):
             message = f"{rule.needs} is not in the database, so this reference is not tested"
-            return Diagnostic(rule.code, message, rule.place, None, Severity.WARNING)
+            return Diagnostic.warning(rule.code, message, rule.place)
         # A table that is built from this one cannot have its new rows yet.
         below = context.project.graph.downstream([context.table])
         severity = Severity.WARNING if rule.needs in {e.db_name for e in below} else severity

@@ -6,9 +6,8 @@ from contextlib import suppress
 from dataclasses import replace
 
 from napkin_core.common.days import Window
-from napkin_core.common.errors import InputError
 from napkin_core.common.names import Name
-from napkin_core.diagnostics import Severity
+from napkin_core.diagnostics import InputError, Severity
 from napkin_core.plan.programs import Program, Step
 from napkin_core.plan.routines import routines_for
 from napkin_core.project.actions.full import LoadFile, PythonAction

@@ -10,10 +10,9 @@ from dataclasses import dataclass, field
 from datetime import date
 
 from napkin_core.common.days import Window
-from napkin_core.common.errors import DatabaseError, InputError
 from napkin_core.common.mapped_text import Text
 from napkin_core.common.names import Name
-from napkin_core.diagnostics import Diagnostic, Place
+from napkin_core.diagnostics import DatabaseError, Diagnostic, InputError, Place
 from napkin_core.plan.moving_dates import MovingDateFinder
 from napkin_core.plan.programs import Program, Step
 from napkin_core.project.entries import Entry, Table

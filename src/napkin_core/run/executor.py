@@ -9,9 +9,14 @@ from dataclasses import dataclass, field
 from graphlib import TopologicalSorter
 from queue import SimpleQueue
 
-from napkin_core.common.errors import DatabaseError, InputError, UsageError, internal_error
 from napkin_core.common.results import Message, as_message
-from napkin_core.diagnostics import Diagnostic
+from napkin_core.diagnostics import (
+    DatabaseError,
+    Diagnostic,
+    InputError,
+    UsageError,
+    internal_error,
+)
 from napkin_core.project.assertions import waits_for
 from napkin_core.project.entries import Entry, Table
 from napkin_core.run.builds import Build

@@ -8,8 +8,8 @@ from datetime import date
 from itertools import pairwise
 
 from napkin_core.common.days import ONE_DAY, SAMPLE_WINDOW, Window
-from napkin_core.common.errors import InputError
 from napkin_core.common.mapped_text import Text
+from napkin_core.diagnostics import InputError
 from napkin_core.plan.dates import date_variables, moving_parameters, sample_values
 from napkin_core.plan.programs import Program
 from napkin_core.project.actions import BUILT_IN_ACTIONS

@@ -13,11 +13,10 @@ from typing import Any, NamedTuple, Self
 import sqlalchemy as sa
 
 from napkin_core.common import run_locks
-from napkin_core.common.errors import UsageError
 from napkin_core.common.redaction import Redactor
 from napkin_core.common.run_locks import RunLock
 from napkin_core.common.text_table import visible
-from napkin_core.diagnostics import listing
+from napkin_core.diagnostics import UsageError, listing
 from napkin_core.project.backends import Url
 from napkin_core.run.history_database import Database, attempts, key_of, runs, storable, targets
 from napkin_core.run.results import Status

@@ -12,9 +12,9 @@ from typing import Any
 import sqlalchemy as sa
 from sqlalchemy.exc import SQLAlchemyError
 
-from napkin_core.common.errors import UsageError
 from napkin_core.common.files import shown
 from napkin_core.common.redaction import Redactor
+from napkin_core.diagnostics import UsageError
 from napkin_core.project.backends import Url
 
 FORMAT = 1

@@ -12,11 +12,10 @@ from functools import partial
 
 from napkin_core.checks.contract import compare
 from napkin_core.checks.model import Blocked, Check
-from napkin_core.common.errors import InputError
 from napkin_core.common.mapped_text import Text
 from napkin_core.common.names import Name, Part
 from napkin_core.common.results import Result, outcome_of
-from napkin_core.diagnostics import Diagnostic, Place, Severity
+from napkin_core.diagnostics import Diagnostic, InputError, Place
 from napkin_core.plan.audits import Audits
 from napkin_core.plan.programs import Program
 from napkin_core.plan.routines import routines_for
@@ -41,7 +40,7 @@ class _NotAsked(Exception):
 
     def __init__(self, reason: str, place: Place) -> None:
         message = f"the engine was not asked, since {reason}"
-        self.gap = Diagnostic("unchecked-statement", message, place, None, Severity.UNCHECKED)
+        self.gap = Diagnostic.gap("unchecked-statement", message, place)
 
 
 class LiveChecks:

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterable
 
-from napkin_core.common.errors import DatabaseError
 from napkin_core.common.mapped_text import Text
 from napkin_core.common.names import Part
+from napkin_core.diagnostics import DatabaseError
 from napkin_core.plan.programs import Program
 from napkin_core.project.actions.base import Action
 from napkin_core.project.actions.full import LoadFile

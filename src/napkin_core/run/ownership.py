@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 
-from napkin_core.common.errors import DatabaseError, InputError
 from napkin_core.common.names import Name
+from napkin_core.diagnostics import DatabaseError, InputError
 from napkin_core.plan.programs import STAGE_MARK
 from napkin_core.project.entries import Table
 from napkin_core.project.project import Project

@@ -107,7 +107,7 @@ def _decide(plan: Plan, table: Table, choice: Choice, rebuilds: bool) -> Decisio
         return Decision(action, f'it belongs to the project "{other}"')
     if existing.mark and not existing.mark.keys() & {"at", "adopted"}:
         return Decision(action, "only a backfill has written it")
-    strategies = table.settings.get("update_strategy")
+    strategies = table.settings.get(Table.update_strategy.key)
     for strategy in ["always"] if strategies is None else strategies:
         if reason := _reason(plan, table, strategy):
             return Decision(action, reason)

@@ -6,9 +6,8 @@ from functools import partial
 
 from napkin_core.checks.lineage.columns import ColumnLineage
 from napkin_core.checks.lineage.rules import forbidden_flows, forbidden_reads, guarded_tables
-from napkin_core.common.errors import InputError
 from napkin_core.common.names import Name
-from napkin_core.diagnostics import Diagnostic, Severity, listing
+from napkin_core.diagnostics import Diagnostic, InputError, Severity, listing
 from napkin_core.plan.programs import Program
 from napkin_core.plan.user_sql import check_settings, require_parameters, writes_to_sources
 from napkin_core.project.actions.base import Action

@@ -9,8 +9,7 @@ from fractions import Fraction
 from itertools import chain, count, pairwise
 from typing import Any
 
-from napkin_core.common.errors import UsageError
-from napkin_core.diagnostics import did_you_mean
+from napkin_core.diagnostics import UsageError, did_you_mean
 from napkin_core.project.catalog import typed_name
 from napkin_core.project.project import Project
 from napkin_core.sql.dialect import Dialect, Family

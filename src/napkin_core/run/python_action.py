@@ -9,8 +9,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import count
 from typing import Any
 
-from napkin_core.common.errors import InputError
-from napkin_core.diagnostics import did_you_mean, listing
+from napkin_core.diagnostics import InputError, did_you_mean, listing
 from napkin_core.plan.programs import Program
 from napkin_core.project.actions.full import PythonAction
 from napkin_core.project.data_files.values import typed_value

@@ -11,10 +11,10 @@ from functools import partial
 from sqlglot import exp
 from sqlglot.errors import ErrorLevel, SqlglotError
 
-from napkin_core.common.errors import DatabaseError, InputError
 from napkin_core.common.mapped_text import Text
 from napkin_core.common.names import Name
 from napkin_core.common.yaml.document import Map
+from napkin_core.diagnostics import DatabaseError, InputError
 from napkin_core.plan.dates import date_variables, given_to_this_run
 from napkin_core.project.actions.full import PythonAction
 from napkin_core.project.actions.incremental import IncrementalByTime

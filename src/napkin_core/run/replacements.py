@@ -5,8 +5,8 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
 
-from napkin_core.common.errors import DatabaseError
 from napkin_core.common.names import Name
+from napkin_core.diagnostics import DatabaseError
 from napkin_core.plan.programs import Program
 from napkin_core.run.context import BuildContext
 from napkin_core.warehouses.model import Relation, UnsafeChange

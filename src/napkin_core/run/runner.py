@@ -11,11 +11,11 @@ from functools import partial
 from pathlib import Path
 from typing import TypeVar
 
-from napkin_core.common.errors import DatabaseError, InputError, UsageError
 from napkin_core.common.flags import DEFAULT_SPEC, GivenFlag, Request
 from napkin_core.common.redaction import Redactor
 from napkin_core.common.results import Message, headline
 from napkin_core.common.text_table import as_table
+from napkin_core.diagnostics import DatabaseError, InputError, UsageError
 from napkin_core.plan import backfills
 from napkin_core.plan.backfills import CANCELLED, COMPLETE, INITIATE, BackfillEntry
 from napkin_core.plan.selection import Selection, one_table, parse_selection

@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from napkin_core.common.errors import InputError
 from napkin_core.common.files import shown
+from napkin_core.diagnostics import InputError
 from napkin_core.project.entries import Entry, Table
 from napkin_core.project.project import Project
 from napkin_core.run.ad_hoc import bytes_processed

@@ -3,9 +3,8 @@
 from collections.abc import Callable
 from enum import Enum, auto
 
-from napkin_core.common.errors import InputError
 from napkin_core.common.names import Name
-from napkin_core.diagnostics import Diagnostic
+from napkin_core.diagnostics import Diagnostic, InputError
 from napkin_core.plan.programs import Program
 from napkin_core.project.actions.incremental import MergedColumn
 from napkin_core.run.context import BuildContext

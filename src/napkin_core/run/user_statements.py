@@ -8,10 +8,9 @@ from itertools import pairwise
 from pathlib import Path
 
 from napkin_core.common import remote_files
-from napkin_core.common.errors import DatabaseError, InputError, UsageError
 from napkin_core.common.mapped_text import Text
 from napkin_core.common.names import Name
-from napkin_core.diagnostics import Diagnostic, Place
+from napkin_core.diagnostics import DatabaseError, Diagnostic, InputError, Place, UsageError
 from napkin_core.plan.programs import Program, Step
 from napkin_core.plan.routines import definition, follow_ups
 from napkin_core.plan.user_sql import temporaries_before

@@ -7,10 +7,9 @@ from datetime import date
 from functools import cached_property
 
 from napkin_core.common.days import Window, as_windows, in_words, moved
-from napkin_core.common.errors import InputError
 from napkin_core.common.mapped_text import Text
 from napkin_core.common.names import Name
-from napkin_core.diagnostics import hints, listing
+from napkin_core.diagnostics import InputError, hints, listing
 from napkin_core.plan.moving_dates import MovingDateFinder
 from napkin_core.plan.programs import Program
 from napkin_core.plan.user_sql import own_reads, view_onto_itself

@@ -6,10 +6,9 @@ from functools import cached_property
 from typing import Any
 
 from napkin_core.common.cache import digest
-from napkin_core.common.errors import InputError
 from napkin_core.common.files import read_text
 from napkin_core.common.names import Name
-from napkin_core.diagnostics import Diagnostic, Place, Severity
+from napkin_core.diagnostics import Diagnostic, InputError, Place, Severity
 from napkin_core.project.entries import Table
 from napkin_core.project.project import Project
 from napkin_core.sandbox.queries import Binder, BindResult

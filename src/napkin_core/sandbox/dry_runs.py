@@ -6,7 +6,6 @@ from functools import cached_property, partial
 from operator import attrgetter
 from typing import Any
 
-from napkin_core.common.errors import InputError, internal_errors_in
 from napkin_core.common.files import shown
 from napkin_core.common.flags import Request
 from napkin_core.common.graph import Graph
@@ -14,7 +13,7 @@ from napkin_core.common.names import Name
 from napkin_core.common.parallel import WorkQueue
 from napkin_core.common.redaction import Redactor
 from napkin_core.common.yaml.document import Map
-from napkin_core.diagnostics import Diagnostic, Severity
+from napkin_core.diagnostics import Diagnostic, InputError, Severity, internal_errors_in
 from napkin_core.plan.user_sql import check_settings, writes_to_sources
 from napkin_core.project.entries import Entry, Source, Table
 from napkin_core.project.project import Project

@@ -5,8 +5,14 @@ from collections.abc import Iterable, Iterator
 
 import duckdb
 
-from napkin_core.common.errors import InputError, internal_error, is_ctrl_c
-from napkin_core.diagnostics import Diagnostic, Place, Severity, did_you_mean
+from napkin_core.diagnostics import (
+    Diagnostic,
+    InputError,
+    Place,
+    did_you_mean,
+    internal_error,
+    is_ctrl_c,
+)
 from napkin_core.project.entries import Table
 from napkin_core.project.project import Project
 from napkin_core.sandbox.connection import BindError
@@ -64,7 +70,7 @@ def in_duckdb_itself(error: BindError, place: Place, spelling: str) -> Diagnosti
     if error.kind == "Permission" or _OUT_OF_REACH.search(first_line):
         message = "checks read no file and load no extension, so this query is not bound"
         hint = "read files in a load_file table, or declare this table's columns"
-        return Diagnostic("unchecked-construct", message, place, hint, Severity.UNCHECKED)
+        return Diagnostic.gap("unchecked-construct", message, place, hint)
     if error.kind in ("Out of Memory", "INTERRUPT", "Interrupt", "INTERNAL"):
         return as_gap(error, place)
     if sure := in_every_engine(error, place, spelling):
@@ -86,7 +92,7 @@ def as_gap(error: BindError, place: Place) -> Diagnostic:
     reason = error.message.partition("\n")[0].partition(". ")[0]
     message = f"DuckDB cannot stand in for this, so only names and types are checked: {reason}"
     hint = "declare the table's columns, so that the tables after it are checked in full"
-    return Diagnostic("unchecked-construct", message, place, hint, Severity.UNCHECKED)
+    return Diagnostic.gap("unchecked-construct", message, place, hint)
 
 
 def explained(error: Exception, place: Place, statements: Iterable[Statement]) -> list[Diagnostic]:
@@ -103,7 +109,7 @@ def explained(error: Exception, place: Place, statements: Iterable[Statement]) -
     limits = duckdb.OutOfMemoryException, duckdb.InterruptException
     if isinstance(error, limits) or isinstance(error.__context__, limits):
         message = "DuckDB ran out of time or memory here, so this is not checked"
-        return [Diagnostic("unchecked-construct", message, place, None, Severity.UNCHECKED)]
+        return [Diagnostic.gap("unchecked-construct", message, place)]
     return [internal_error(error, place)]
 
 

@@ -10,11 +10,10 @@ from itertools import groupby
 from typing import Any
 from zlib import crc32
 
-from napkin_core.common.errors import internal_errors_in
 from napkin_core.common.flags import GivenFlag
 from napkin_core.common.names import Name
 from napkin_core.common.parallel import cores
-from napkin_core.diagnostics import Diagnostic
+from napkin_core.diagnostics import Diagnostic, internal_errors_in
 from napkin_core.plan.selection import chosen, select
 from napkin_core.project.entries import Entry, Table
 from napkin_core.sandbox.dry_runs import DryRuns

@@ -149,7 +149,7 @@ class Binder:
         text = self._own_text(statement, statement.query_extent[1])
         found = self.sandbox.bind(text.value)
         message = "napkin's parser cannot read this, so its types are not compared"
-        gap = Diagnostic("unchecked-construct", message, error.place, None, Severity.UNCHECKED)
+        gap = Diagnostic.gap("unchecked-construct", message, error.place)
         if not isinstance(found, BindError):
             return BindResult(Shape(found) if is_known else UNKNOWN_SHAPE, [gap])
         refused = _explained(found, text)

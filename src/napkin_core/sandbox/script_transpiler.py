@@ -10,9 +10,8 @@ from functools import partial
 
 from sqlglot import exp
 
-from napkin_core.common.errors import InputError
 from napkin_core.common.names import Name
-from napkin_core.diagnostics import Diagnostic, Place, Severity
+from napkin_core.diagnostics import Diagnostic, InputError, Place, Severity
 from napkin_core.sandbox.connection import quote
 from napkin_core.sandbox.interpreter import ScriptInterpreter
 from napkin_core.sandbox.queries import Binder
@@ -37,7 +36,7 @@ Defined = tuple[str | None, list[Diagnostic]]
 
 
 def gap_at(place: Place, message: str, hint: str | None = None) -> Diagnostic:
-    return Diagnostic("unchecked-rows", message, place, hint, Severity.UNCHECKED)
+    return Diagnostic.gap("unchecked-rows", message, place, hint)
 
 
 class ScriptTranspiler(ScriptInterpreter):

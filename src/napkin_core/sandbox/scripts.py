@@ -2,9 +2,8 @@
 
 from dataclasses import replace
 
-from napkin_core.common.errors import InputError
 from napkin_core.common.names import Name
-from napkin_core.diagnostics import Diagnostic, Severity, did_you_mean
+from napkin_core.diagnostics import Diagnostic, InputError, did_you_mean
 from napkin_core.sandbox.errors import explained, in_duckdb_itself
 from napkin_core.sandbox.interpreter import ScriptInterpreter, with_column_names
 from napkin_core.sandbox.queries import Binder, BindResult
@@ -81,7 +80,7 @@ class ScriptRun(ScriptInterpreter):
     def _leave_unchecked(self, statement: Statement, message: str) -> None:
         self._is_untraceable |= statement.kind in (StatementKind.WRITE, StatementKind.VARIABLE)
         hint = "a dry run checks queries, and never runs what could change anything"
-        gap = Diagnostic("unchecked-statement", message, statement.place, hint, Severity.UNCHECKED)
+        gap = Diagnostic.gap("unchecked-statement", message, statement.place, hint)
         self._diagnostics.append(gap)
 
     def _assign(self, statement: Statement, assignment: Assignment) -> None:

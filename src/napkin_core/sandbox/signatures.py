@@ -4,10 +4,9 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from functools import partial
 
-from napkin_core.common.errors import InputError
 from napkin_core.common.mapped_text import Edit, Text
 from napkin_core.common.names import Name, Part
-from napkin_core.diagnostics import did_you_mean
+from napkin_core.diagnostics import InputError, did_you_mean
 from napkin_core.project.routines import Library
 from napkin_core.sandbox.connection import quote
 from napkin_core.sql.analyzer.analysis import Context, RoutineInstance, RoutineLookup

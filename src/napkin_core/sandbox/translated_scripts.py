@@ -9,9 +9,8 @@ from functools import partial
 from sqlglot import exp
 from sqlglot.errors import UnsupportedError
 
-from napkin_core.common.errors import InputError
 from napkin_core.common.names import Name, Part
-from napkin_core.diagnostics import Diagnostic, Place
+from napkin_core.diagnostics import Diagnostic, InputError, Place
 from napkin_core.plan.routines import is_macro
 from napkin_core.project.project import Project
 from napkin_core.project.schema_files.create_table import altered, defined_shape

@@ -4,7 +4,7 @@ import re
 from typing import NamedTuple
 
 from napkin_core.common.days import SAMPLE_WINDOW
-from napkin_core.diagnostics import Diagnostic, Place, Severity
+from napkin_core.diagnostics import Diagnostic, Place
 from napkin_core.plan.moving_dates import MovingDateFinder
 from napkin_core.plan.user_sql import own_reads
 from napkin_core.project.entries import Entry, Table
@@ -105,4 +105,4 @@ def window_warnings(dry_runs: DryRuns, finder: MovingDateFinder, table: Table) -
 def _warning(place: Place, cause: str, effect: str) -> Diagnostic:
     message = f"this goes by {cause}, so an update may not give all the rows from cutoff on"
     hint = f"{effect}\n{FILTER_BY_WINDOW}"
-    return Diagnostic("uncovered-window", message, place, hint, Severity.WARNING)
+    return Diagnostic.warning("uncovered-window", message, place, hint)

@@ -4,10 +4,9 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
-from napkin_core.common.errors import DatabaseError, InputError
 from napkin_core.common.mapped_text import Text
 from napkin_core.common.names import Name
-from napkin_core.diagnostics import COMMAND_LINE, Place
+from napkin_core.diagnostics import COMMAND_LINE, DatabaseError, InputError, Place
 from napkin_core.sql.dialect import Dialect
 from napkin_core.sql.parser.references import renames
 from napkin_core.sql.parser.script import Script

@@ -11,9 +11,9 @@ from typing import Any
 
 import duckdb
 
-from napkin_core.common.errors import DatabaseError, UsageError
 from napkin_core.common.files import shown
 from napkin_core.common.names import Name, Part
+from napkin_core.diagnostics import DatabaseError, UsageError
 from napkin_core.project.backends import Url
 from napkin_core.project.data_files.values import as_duckdb_sql, text_literal
 from napkin_core.sandbox.connection import DUCKDB_ERRORS, BindError, from_duckdb

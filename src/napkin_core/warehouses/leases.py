@@ -11,9 +11,9 @@ from contextlib import closing
 from datetime import UTC, datetime, timedelta
 from typing import TYPE_CHECKING
 
-from napkin_core.common.errors import DatabaseError, UsageError
 from napkin_core.common.names import Name
 from napkin_core.common.run_locks import RunLock
+from napkin_core.diagnostics import DatabaseError, UsageError
 from napkin_core.warehouses.model import Mark, Relation, comment_with, side_name, side_table
 
 if TYPE_CHECKING:

@@ -10,8 +10,8 @@ from enum import StrEnum, auto
 from functools import cached_property
 from typing import Any, NamedTuple
 
-from napkin_core.common.errors import DatabaseError
 from napkin_core.common.names import Name
+from napkin_core.diagnostics import DatabaseError
 from napkin_core.plan.programs import STAGE_MARK, beside
 from napkin_core.project.backends import Url
 from napkin_core.sql.dialect import Dialect

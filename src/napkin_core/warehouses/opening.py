@@ -8,9 +8,8 @@ from functools import partial
 from importlib import import_module
 from pathlib import Path
 
-from napkin_core.common.errors import DatabaseError, UsageError
 from napkin_core.common.names import Name
-from napkin_core.diagnostics import listing
+from napkin_core.diagnostics import DatabaseError, UsageError, listing
 from napkin_core.hooks import hookimpl
 from napkin_core.project.backends import Url, backend_of_url, url_of
 from napkin_core.project.project import Project

@@ -13,9 +13,9 @@ from typing import Any
 from uuid import UUID
 from weakref import WeakSet
 
-from napkin_core.common.errors import DatabaseError, UsageError
 from napkin_core.common.files import shown
 from napkin_core.common.names import Name, Part
+from napkin_core.diagnostics import DatabaseError, UsageError
 from napkin_core.project.backends import Url
 from napkin_core.sql.dialect import Family
 from napkin_core.sql.dialects.sqlite import SQLITE

@@ -12,10 +12,9 @@ from abc import abstractmethod
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 
-from napkin_core.common.errors import DatabaseError
 from napkin_core.common.mapped_text import Text
 from napkin_core.common.names import Name, Part
-from napkin_core.diagnostics import listing
+from napkin_core.diagnostics import DatabaseError, listing
 from napkin_core.plan.programs import STAGE_MARK, beside
 from napkin_core.project.actions.incremental import Merge
 from napkin_core.sql.parser.statements import Statement, StatementKind

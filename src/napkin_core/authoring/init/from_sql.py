@@ -7,13 +7,12 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from napkin_core.common.errors import InputError, UsageError
 from napkin_core.common.files import absolute, relative, shown
 from napkin_core.common.flags import DEFAULT_SPEC
 from napkin_core.common.mapped_text import Text
 from napkin_core.common.names import Name, spelt
 from napkin_core.common.yaml.writer import as_inline
-from napkin_core.diagnostics import Place
+from napkin_core.diagnostics import InputError, Place, UsageError
 from napkin_core.project.backends import BACKENDS
 from napkin_core.project.catalog import parsed_name
 from napkin_core.project.dialects import dialect_named

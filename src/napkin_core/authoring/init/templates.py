@@ -16,10 +16,9 @@ from typing import Any
 
 import mstache
 
-from napkin_core.common.errors import UsageError
 from napkin_core.common.files import shown
 from napkin_core.common.text_table import visible
-from napkin_core.diagnostics import did_you_mean, listing
+from napkin_core.diagnostics import UsageError, did_you_mean, listing
 from napkin_core.project.spec.schema import SPEC_SCHEMA
 
 BUILT_IN = ("basic",)

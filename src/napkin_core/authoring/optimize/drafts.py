@@ -10,10 +10,9 @@ from itertools import accumulate, pairwise
 from pathlib import Path
 from typing import NamedTuple
 
-from napkin_core.common.errors import InputError
 from napkin_core.common.mapped_text import Edit, Text
 from napkin_core.common.yaml.editing import Edits
-from napkin_core.diagnostics import Place
+from napkin_core.diagnostics import InputError, Place
 from napkin_core.sql.format.tokens import find_tags
 
 Span = tuple[int, int]

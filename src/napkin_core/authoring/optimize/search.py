@@ -12,8 +12,7 @@ from napkin_core.authoring.optimize.drafts import Draft, Feature, Waste, edits_f
 from napkin_core.authoring.optimize.readers import Ctes
 from napkin_core.authoring.optimize.unused_columns import needed_fields, unused_columns
 from napkin_core.common import remote_files
-from napkin_core.common.errors import InputError
-from napkin_core.diagnostics import Diagnostic, Place, listing
+from napkin_core.diagnostics import Diagnostic, InputError, Place, listing
 from napkin_core.project.entries import Entry, Table
 from napkin_core.sandbox.dry_runs import DryRuns
 from napkin_core.sql.analyzer.queries import analyze

@@ -15,8 +15,8 @@ from napkin_core.checks.probes.generator import Generator
 from napkin_core.checks.probes.predicate_hints import ColumnPath, PredicateHints
 from napkin_core.checks.probes.runner import ProbeRunner
 from napkin_core.checks.probes.value_domains import GenerationProfile
-from napkin_core.common.errors import InputError
 from napkin_core.common.graph import Graph
+from napkin_core.diagnostics import InputError
 from napkin_core.project.entries import Entry, Table
 from napkin_core.sandbox.dry_runs import DryRuns
 from napkin_core.sandbox.execution.builder import Builder

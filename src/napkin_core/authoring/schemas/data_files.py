@@ -10,8 +10,7 @@ from pathlib import Path
 
 import duckdb
 
-from napkin_core.common.errors import InputError
-from napkin_core.diagnostics import Place, listing
+from napkin_core.diagnostics import InputError, Place, listing
 from napkin_core.project.data_files import csv
 from napkin_core.project.data_files.parquet import path_literal, stored_columns
 from napkin_core.project.data_files.reader import read_rows, reader_of

@@ -7,11 +7,10 @@ from pathlib import Path
 from sqlglot.tokenizer_core import Token
 
 from napkin_core.authoring.schemas.model import ColumnEdit, WantedColumn, spelling
-from napkin_core.common.errors import InputError
 from napkin_core.common.mapped_text import Edit, Text
 from napkin_core.common.names import Name, Part
 from napkin_core.common.yaml.editing import Edits
-from napkin_core.diagnostics import Place
+from napkin_core.diagnostics import InputError, Place
 from napkin_core.project.schema_files import closest_to, without_psql_commands
 from napkin_core.project.schema_files.create_table import read_definitions
 from napkin_core.sql.dialect import Dialect

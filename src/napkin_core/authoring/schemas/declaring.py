@@ -13,12 +13,11 @@ from napkin_core.authoring.schemas.field_files import FieldFile
 from napkin_core.authoring.schemas.model import ColumnEdit, WantedColumn, conflicts, spelling
 from napkin_core.authoring.spec_edits import SpecLocation, SpecLocations
 from napkin_core.common import remote_files
-from napkin_core.common.errors import InputError
 from napkin_core.common.files import shown
 from napkin_core.common.names import Part
 from napkin_core.common.yaml.editing import Edits
 from napkin_core.common.yaml.writer import Inline
-from napkin_core.diagnostics import listing
+from napkin_core.diagnostics import InputError, listing
 from napkin_core.project.data_files.values import typed_value
 from napkin_core.project.entries import Entry, Source
 from napkin_core.project.project import Project

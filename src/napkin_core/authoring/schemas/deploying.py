@@ -6,10 +6,9 @@ from dataclasses import dataclass, field
 from napkin_core.authoring.schemas.drift import Drift, drifts, explained, offline_problems
 from napkin_core.authoring.schemas.model import is_sure
 from napkin_core.checks.suite import Suite
-from napkin_core.common.errors import DatabaseError, InputError
 from napkin_core.common.names import Part
 from napkin_core.common.results import Message, as_message
-from napkin_core.diagnostics import Diagnostic, listing
+from napkin_core.diagnostics import DatabaseError, Diagnostic, InputError, listing
 from napkin_core.project.entries import Table
 from napkin_core.run.context import BuildContext, RunContext, refused
 from napkin_core.run.loads import definitions

@@ -8,12 +8,11 @@ from napkin_core.authoring.schemas.data_files import inferred
 from napkin_core.authoring.schemas.declaring import Declarer
 from napkin_core.authoring.schemas.model import WantedColumn, in_dialect, reconciled
 from napkin_core.authoring.schemas.updating import SchemaUpdate
-from napkin_core.common.errors import InputError, UsageError
 from napkin_core.common.files import absolute
 from napkin_core.common.flags import GivenFlag
 from napkin_core.common.names import Name, Part, spelt
 from napkin_core.common.yaml.document import Map
-from napkin_core.diagnostics import COMMAND_LINE, Place, did_you_mean
+from napkin_core.diagnostics import COMMAND_LINE, InputError, Place, UsageError, did_you_mean
 from napkin_core.plan.selection import chosen, select
 from napkin_core.project.actions.full import LoadFile
 from napkin_core.project.catalog import typed_name

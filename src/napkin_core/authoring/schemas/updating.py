@@ -7,11 +7,10 @@ from pathlib import Path
 from napkin_core.authoring.expectations import record_expectations
 from napkin_core.authoring.schemas.declaring import Declarer
 from napkin_core.authoring.schemas.model import WantedColumn, reconciled
-from napkin_core.common.errors import InputError
 from napkin_core.common.flags import GivenFlag, Request
 from napkin_core.common.graph import Graph
 from napkin_core.common.redaction import Redactor
-from napkin_core.diagnostics import Diagnostic, listing
+from napkin_core.diagnostics import Diagnostic, InputError, listing
 from napkin_core.plan.selection import chosen, select
 from napkin_core.project.entries import Entry, Table
 from napkin_core.project.project import Project

@@ -4,10 +4,9 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from napkin_core.checks.lineage.columns import ColumnLineage, ColumnNode, Edge
-from napkin_core.common.errors import InputError, UsageError
 from napkin_core.common.files import shown
 from napkin_core.common.names import Name, Part
-from napkin_core.diagnostics import Diagnostic, Place, hints
+from napkin_core.diagnostics import Diagnostic, InputError, Place, UsageError, hints
 from napkin_core.plan.selection import matching
 from napkin_core.project.entries import Entry, Table
 from napkin_core.project.project import Project

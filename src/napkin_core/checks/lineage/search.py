@@ -10,10 +10,9 @@ from typing import Any, NamedTuple
 from napkin_core.checks.lineage import columns, table_map
 from napkin_core.checks.lineage.columns import ColumnLineage, ColumnNode
 from napkin_core.checks.lineage.table_map import Linker, Map, map_of, reached, turned
-from napkin_core.common.errors import UsageError
 from napkin_core.common.flags import GivenFlag
 from napkin_core.common.names import Case, Name, nearest_name
-from napkin_core.diagnostics import Diagnostic, did_you_mean, listing
+from napkin_core.diagnostics import Diagnostic, UsageError, did_you_mean, listing
 from napkin_core.plan.selection import chosen, select
 from napkin_core.project.entries import Entry, Table
 from napkin_core.project.loaders.stairlight import StairLightProject

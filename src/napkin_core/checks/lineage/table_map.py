@@ -9,9 +9,8 @@ from pathlib import Path
 from typing import Any
 
 from napkin_core.common import remote_files
-from napkin_core.common.errors import InputError
 from napkin_core.common.files import read_text, shown
-from napkin_core.diagnostics import COMMAND_LINE, Diagnostic, Place, Severity
+from napkin_core.diagnostics import COMMAND_LINE, Diagnostic, InputError, Place, Severity
 from napkin_core.project.entries import Entry, Table
 from napkin_core.project.project import Project
 from napkin_core.sandbox.dry_runs import DryRuns

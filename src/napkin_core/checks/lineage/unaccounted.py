@@ -11,12 +11,11 @@ from pathlib import Path
 from typing import Any
 
 from napkin_core.common import remote_files
-from napkin_core.common.errors import InputError
 from napkin_core.common.files import absolute, located, read_text, relative, shown, write_output
 from napkin_core.common.mapped_text import Text
 from napkin_core.common.yaml.document import Map
 from napkin_core.common.yaml.writer import as_yaml, plain
-from napkin_core.diagnostics import Diagnostic, Place
+from napkin_core.diagnostics import Diagnostic, InputError, Place
 from napkin_core.project.actions.full import LoadFile, Multipart
 from napkin_core.project.entries import Table
 from napkin_core.project.loaders import discovery

@@ -7,9 +7,8 @@ from typing import TYPE_CHECKING
 
 from napkin_core.checks.model import Blocked, Check
 from napkin_core.checks.probes.datasets import inputs_of, is_root
-from napkin_core.common.errors import internal_errors_in
 from napkin_core.common.graph import Graph
-from napkin_core.diagnostics import Diagnostic, Severity, listing
+from napkin_core.diagnostics import Diagnostic, internal_errors_in, listing
 from napkin_core.hooks import hookimpl
 from napkin_core.project.entries import Entry, Table
 from napkin_core.project.project import Project
@@ -183,4 +182,4 @@ class Probes:
 
 
 def _gap(entry: Entry, message: str, hint: str | None) -> Diagnostic:
-    return Diagnostic("unchecked-rows", message, entry.place, hint, Severity.UNCHECKED)
+    return Diagnostic.gap("unchecked-rows", message, entry.place, hint)

@@ -9,8 +9,7 @@ from napkin_core.checks.probes.datasets import Dataset, ForeignKey, Root, is_roo
 from napkin_core.checks.probes.predicate_hints import ColumnPath, PredicateHints
 from napkin_core.checks.probes.runner import ProbeRunner
 from napkin_core.checks.probes.value_domains import ValueDomain, as_moment
-from napkin_core.common.errors import InputError, internal_errors_in
-from napkin_core.diagnostics import Diagnostic
+from napkin_core.diagnostics import Diagnostic, InputError, internal_errors_in
 from napkin_core.project.entries import Entry, Table
 from napkin_core.sandbox.execution.database import Row, RunError
 from napkin_core.sandbox.script_transpiler import gap_at

@@ -12,11 +12,10 @@ from napkin_core.checks.probes.shrinker import shrunk, simplest, sparse
 from napkin_core.checks.probes.targets import ProbeTarget
 from napkin_core.checks.probes.value_domains import plain_moment
 from napkin_core.checks.probes.violations import Violation
-from napkin_core.common.errors import InputError
 from napkin_core.common.graph import Graph
 from napkin_core.common.text_table import as_table
 from napkin_core.common.yaml.writer import Notation
-from napkin_core.diagnostics import Diagnostic, Severity, hints
+from napkin_core.diagnostics import Diagnostic, InputError, Severity, hints
 from napkin_core.project.entries import Entry
 from napkin_core.sandbox.execution.database import RunError
 from napkin_core.sandbox.execution.values import as_data

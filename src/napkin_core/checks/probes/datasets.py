@@ -5,9 +5,9 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from napkin_core.common.errors import InputError
 from napkin_core.common.mapped_text import Text
 from napkin_core.common.names import Name, Part
+from napkin_core.diagnostics import InputError
 from napkin_core.project.assertions import (
     assertions_of,
     referenced_by,

@@ -11,8 +11,7 @@ from napkin_core.checks.probes.violations import (
     division_by_zero,
     not_in_null,
 )
-from napkin_core.common.errors import InputError
-from napkin_core.diagnostics import Diagnostic, Severity
+from napkin_core.diagnostics import Diagnostic, InputError, Severity
 from napkin_core.project.actions.full import Multipart
 from napkin_core.project.entries import Table
 from napkin_core.sandbox.connection import quote

@@ -13,8 +13,7 @@ from napkin_core.checks.probes.runner import ProbeRunner
 from napkin_core.checks.probes.targets import ProbeTarget
 from napkin_core.checks.probes.value_domains import GenerationProfile
 from napkin_core.checks.probes.violations import Violation
-from napkin_core.common.errors import Crash
-from napkin_core.diagnostics import Diagnostic, Severity
+from napkin_core.diagnostics import Crash, Diagnostic, Severity
 from napkin_core.project.entries import Entry, Table
 from napkin_core.sandbox.execution.database import Row, RunError
 from napkin_core.sandbox.script_transpiler import gap_at

@@ -14,8 +14,7 @@ from napkin_core.checks.probes.sampling import Observation, SharedSample
 from napkin_core.checks.probes.targets import ProbeTarget
 from napkin_core.checks.probes.value_domains import GenerationProfile
 from napkin_core.checks.probes.violations import Violation
-from napkin_core.common.errors import internal_errors_in
-from napkin_core.diagnostics import Diagnostic
+from napkin_core.diagnostics import Diagnostic, internal_errors_in
 from napkin_core.project.entries import Table
 from napkin_core.sandbox.execution.fidelity import first_about
 from napkin_core.sandbox.script_transpiler import gap_at

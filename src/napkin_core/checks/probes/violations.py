@@ -7,10 +7,9 @@ from typing import Any, NamedTuple
 
 from sqlglot import exp
 
-from napkin_core.common.errors import InputError
 from napkin_core.common.mapped_text import Text
 from napkin_core.common.names import Case
-from napkin_core.diagnostics import Place, Severity, listing
+from napkin_core.diagnostics import InputError, Place, Severity, listing
 from napkin_core.plan.audits import promises
 from napkin_core.project import assertions
 from napkin_core.project.entries import Entry, Table

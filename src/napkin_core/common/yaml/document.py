@@ -13,9 +13,8 @@ from typing import Any, Self
 
 import yaml
 
-from napkin_core.common.errors import InputError
 from napkin_core.common.files import read_text
-from napkin_core.diagnostics import Place
+from napkin_core.diagnostics import InputError, Place
 
 MOST_DEPTH = 100
 MOST_VALUES = 2_000_000

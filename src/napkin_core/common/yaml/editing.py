@@ -14,13 +14,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from napkin_core.common.errors import InputError
 from napkin_core.common.files import read_text, shown
 from napkin_core.common.redaction import PIECE, Redactor
 from napkin_core.common.yaml.document import parse_document
 from napkin_core.common.yaml.patching import patched
 from napkin_core.common.yaml.writer import is_same, plain
-from napkin_core.diagnostics import Place
+from napkin_core.diagnostics import InputError, Place
 
 _BOM = "\ufeff"
 _DOCUMENTS = (".yaml", ".yml", ".json")

@@ -7,12 +7,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING, ClassVar
 
 from napkin_core.common.days import Window
-from napkin_core.common.errors import InputError
 from napkin_core.common.files import is_file, located, shown
 from napkin_core.common.mapped_text import Text
 from napkin_core.common.names import Part
 from napkin_core.common.yaml import setting
-from napkin_core.diagnostics import Diagnostic, Place, did_you_mean
+from napkin_core.diagnostics import Diagnostic, InputError, Place, did_you_mean
 from napkin_core.project.spec.schema import SQL_OPTIONS, Schema, record
 from napkin_core.sql.dialect import Dialect
 from napkin_core.sql.types.columns import Column, Shape

@@ -5,11 +5,10 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from napkin_core.common.errors import InputError
 from napkin_core.common.files import absolute, is_file, missing_file, shown
 from napkin_core.common.mapped_text import Text
 from napkin_core.common.yaml import setting
-from napkin_core.diagnostics import Diagnostic
+from napkin_core.diagnostics import Diagnostic, InputError
 from napkin_core.project.actions.base import Action, QueryColumns, TargetTable
 from napkin_core.sql.dialect import Dialect
 from napkin_core.sql.types.columns import UNKNOWN_SHAPE, Column, Shape, missing_column

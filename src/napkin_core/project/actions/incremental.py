@@ -9,11 +9,10 @@ from datetime import date
 from typing import TYPE_CHECKING, ClassVar, NamedTuple
 
 from napkin_core.common.days import Window, moved
-from napkin_core.common.errors import InputError
 from napkin_core.common.mapped_text import Text
 from napkin_core.common.names import Name
 from napkin_core.common.yaml import setting
-from napkin_core.diagnostics import Diagnostic, Place
+from napkin_core.diagnostics import Diagnostic, InputError, Place
 from napkin_core.project.actions.base import Action, QueryColumns, TargetTable
 from napkin_core.project.spec.schema import BY_TIME_OPTIONS, INCREMENTAL_OPTIONS
 from napkin_core.sql.dialect import Dialect, Family

@@ -7,10 +7,9 @@ from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
-from napkin_core.common.errors import InputError
 from napkin_core.common.mapped_text import match_end
 from napkin_core.common.results import counted
-from napkin_core.diagnostics import Place
+from napkin_core.diagnostics import InputError, Place
 from napkin_core.project.data_files import tables
 from napkin_core.project.data_files.tables import DataTable, Names, Row, bad_cell, bad_file, brief
 from napkin_core.project.data_files.values import Converter, converter

@@ -7,11 +7,10 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from napkin_core.common.errors import InputError
 from napkin_core.common.files import read_text
 from napkin_core.common.mapped_text import match_end
 from napkin_core.common.yaml.document import Map, Seq, read_document
-from napkin_core.diagnostics import Place
+from napkin_core.diagnostics import InputError, Place
 from napkin_core.project.data_files import tables
 from napkin_core.project.data_files.tables import DataTable, Names, Row, bad_cell, bad_file, opened
 from napkin_core.project.data_files.values import DECODER, json_text, reason_of, typed_value

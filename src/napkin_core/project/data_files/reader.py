@@ -3,10 +3,9 @@
 from collections.abc import Callable
 from pathlib import Path
 
-from napkin_core.common.errors import InputError
 from napkin_core.common.files import missing_file, shown
 from napkin_core.common.yaml.document import Seq
-from napkin_core.diagnostics import Place, listing
+from napkin_core.diagnostics import InputError, Place, listing
 from napkin_core.project.data_files.csv import read_csv
 from napkin_core.project.data_files.objects import listed_rows, read_json, read_ndjson, read_yaml
 from napkin_core.project.data_files.parquet import read_parquet

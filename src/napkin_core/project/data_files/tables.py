@@ -5,8 +5,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple, TextIO
 
-from napkin_core.common.errors import InputError
-from napkin_core.diagnostics import Place, did_you_mean, listing
+from napkin_core.diagnostics import InputError, Place, did_you_mean, listing
 from napkin_core.project.data_files.values import UnknownFieldError
 from napkin_core.sql.dialect import Dialect
 from napkin_core.sql.types.columns import Column, Shape

@@ -5,10 +5,9 @@ from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 from typing import TypeVar
 
-from napkin_core.common.errors import InputError, UsageError
 from napkin_core.common.files import is_file, shown
 from napkin_core.common.yaml.document import Map, placed
-from napkin_core.diagnostics import Place
+from napkin_core.diagnostics import InputError, Place, UsageError
 from napkin_core.hooks import hookimpl
 from napkin_core.project import schema_files
 from napkin_core.project.actions import actions_of

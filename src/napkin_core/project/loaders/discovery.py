@@ -10,11 +10,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 from napkin_core.common import remote_files
-from napkin_core.common.errors import InputError
 from napkin_core.common.files import absolute, is_file, relative, shown
 from napkin_core.common.mapped_text import Text
 from napkin_core.common.names import Name
-from napkin_core.diagnostics import Place
+from napkin_core.diagnostics import InputError, Place
 from napkin_core.project.catalog import parsed_name
 from napkin_core.project.entries import Source, Table
 from napkin_core.project.loaders.base import Loader

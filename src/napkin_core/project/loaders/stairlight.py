@@ -9,14 +9,21 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from napkin_core.common import remote_files
-from napkin_core.common.errors import InputError, UsageError
 from napkin_core.common.files import absolute, located, missing_file, shown
 from napkin_core.common.flags import Request
 from napkin_core.common.mapped_text import Edit, Text
 from napkin_core.common.names import Name
 from napkin_core.common.redaction import Redactor
 from napkin_core.common.yaml.document import Map, placed, read_document
-from napkin_core.diagnostics import COMMAND_LINE, Diagnostic, Place, Severity, did_you_mean
+from napkin_core.diagnostics import (
+    COMMAND_LINE,
+    Diagnostic,
+    InputError,
+    Place,
+    Severity,
+    UsageError,
+    did_you_mean,
+)
 from napkin_core.hooks import hookimpl
 from napkin_core.project.catalog import Match, parsed_name
 from napkin_core.project.entries import Table

@@ -6,12 +6,11 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from napkin_core.common.errors import InputError
 from napkin_core.common.files import read_text, shown
 from napkin_core.common.mapped_text import Text
 from napkin_core.common.names import Name
 from napkin_core.common.yaml.document import Map
-from napkin_core.diagnostics import Diagnostic, Place, listing
+from napkin_core.diagnostics import Diagnostic, InputError, Place, listing
 from napkin_core.project.schema_files import create_table
 from napkin_core.project.schema_files.create_table import Definition, read_definitions
 from napkin_core.project.schema_files.field_lists import SchemaIncludes, read_field_list

@@ -7,9 +7,8 @@ from typing import Any, NamedTuple
 
 from sqlglot import exp
 
-from napkin_core.common.errors import InputError
 from napkin_core.common.names import Name
-from napkin_core.diagnostics import Place, did_you_mean
+from napkin_core.diagnostics import InputError, Place, did_you_mean
 from napkin_core.sql.dialect import Dialect
 from napkin_core.sql.parser.parsing import parse, span, unbalanced
 from napkin_core.sql.parser.references import table_name

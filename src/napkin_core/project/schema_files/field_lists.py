@@ -5,10 +5,9 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from napkin_core.common.errors import InputError
 from napkin_core.common.files import is_file, read_text
 from napkin_core.common.yaml.document import Map, Seq, parse_document
-from napkin_core.diagnostics import Diagnostic, Place, did_you_mean, listing
+from napkin_core.diagnostics import Diagnostic, InputError, Place, did_you_mean, listing
 from napkin_core.sql.dialect import Dialect, Family
 from napkin_core.sql.dialects.bigquery import BIGQUERY
 from napkin_core.sql.types import sql_type

@@ -5,9 +5,8 @@ from enum import Enum
 from itertools import zip_longest
 from typing import Any, cast
 
-from napkin_core.common.errors import UsageError
 from napkin_core.common.yaml.document import Map, Number, Seq, placed
-from napkin_core.diagnostics import COMMAND_LINE, Place
+from napkin_core.diagnostics import COMMAND_LINE, Place, UsageError
 
 
 class Strategy(Enum):

@@ -12,13 +12,12 @@ from typing import Any
 
 from napkin_core.common import remote_files
 from napkin_core.common.cache import Cache, digest
-from napkin_core.common.errors import InputError, UsageError
 from napkin_core.common.files import absolute, located, missing_file, read_text, shown
 from napkin_core.common.flags import DEFAULT_SPEC, SELECTOR_FLAGS, SPEC_FLAGS, GivenFlag, Request
 from napkin_core.common.redaction import Redactor
 from napkin_core.common.yaml import setting
 from napkin_core.common.yaml.document import Map, Number, read_document
-from napkin_core.diagnostics import COMMAND_LINE, Place, nearest
+from napkin_core.diagnostics import COMMAND_LINE, InputError, Place, UsageError, nearest
 from napkin_core.hooks import Option
 from napkin_core.project.plugins import Plugins, place_of_class
 from napkin_core.project.spec import sections

@@ -8,9 +8,16 @@ from typing import Any
 
 import jsonschema
 
-from napkin_core.common.errors import InputError
 from napkin_core.common.yaml.document import Map, Seq
-from napkin_core.diagnostics import COMMAND_LINE, Diagnostic, Place, did_you_mean, hints, listing
+from napkin_core.diagnostics import (
+    COMMAND_LINE,
+    Diagnostic,
+    InputError,
+    Place,
+    did_you_mean,
+    hints,
+    listing,
+)
 from napkin_core.project.spec.schema import Schema
 
 _MOST_MISTAKES = 50

@@ -5,10 +5,9 @@ from datetime import date, datetime
 from pathlib import Path
 from typing import Any
 
-from napkin_core.common.errors import InputError
 from napkin_core.common.files import absolute, is_file, shown
 from napkin_core.common.mapped_text import Text
-from napkin_core.diagnostics import Place, did_you_mean, listing
+from napkin_core.diagnostics import InputError, Place, did_you_mean, listing
 from napkin_core.sql.dialect import Dialect
 
 Variables = Mapping[str, Any]

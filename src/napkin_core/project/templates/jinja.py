@@ -13,10 +13,9 @@ from jinja2.runtime import Context
 from jinja2.sandbox import SandboxedEnvironment
 from jinja2.visitor import NodeTransformer
 
-from napkin_core.common.errors import InputError
 from napkin_core.common.files import shown
 from napkin_core.common.mapped_text import Text
-from napkin_core.diagnostics import Place, did_you_mean, listing
+from napkin_core.diagnostics import InputError, Place, did_you_mean, listing
 from napkin_core.project.plugins import Plugins
 from napkin_core.project.templates import context
 from napkin_core.project.templates.context import TemplateIncludes, Variables, as_typed, undefined

@@ -6,9 +6,8 @@ from typing import Any
 
 import mstache
 
-from napkin_core.common.errors import InputError
 from napkin_core.common.mapped_text import Text
-from napkin_core.diagnostics import Place
+from napkin_core.diagnostics import InputError, Place
 from napkin_core.project.templates import context
 from napkin_core.project.templates.context import FILTERS, TemplateIncludes, Variables, as_typed
 from napkin_core.project.templates.source_map import Marks, SourceMap

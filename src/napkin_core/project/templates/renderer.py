@@ -7,10 +7,9 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
-from napkin_core.common.errors import InputError
 from napkin_core.common.files import line_at
 from napkin_core.common.mapped_text import Text
-from napkin_core.diagnostics import Diagnostic, Place
+from napkin_core.diagnostics import Diagnostic, InputError, Place
 from napkin_core.project.plugins import Plugins
 from napkin_core.project.templates.context import TemplateIncludes, Variables
 from napkin_core.sql.dialect import Dialect

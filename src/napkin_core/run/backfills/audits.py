@@ -11,10 +11,9 @@ from contextlib import suppress
 from datetime import date
 
 from napkin_core.common.days import Window
-from napkin_core.common.errors import DatabaseError
 from napkin_core.common.mapped_text import Text
 from napkin_core.common.names import Name
-from napkin_core.diagnostics import Place, Severity
+from napkin_core.diagnostics import DatabaseError, Place, Severity
 from napkin_core.plan.audits import Audit, Audits
 from napkin_core.plan.programs import PAST
 from napkin_core.project.assertions import assertions_of

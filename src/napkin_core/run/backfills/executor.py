@@ -11,8 +11,8 @@ from functools import partial
 from itertools import islice
 
 from napkin_core.common.days import as_windows
-from napkin_core.common.errors import DatabaseError, InputError, UsageError
 from napkin_core.common.names import Name, Part
+from napkin_core.diagnostics import DatabaseError, InputError, UsageError
 from napkin_core.plan.programs import STAGE_MARK
 from napkin_core.run.audits import audit
 from napkin_core.run.backfills.audits import DayRules

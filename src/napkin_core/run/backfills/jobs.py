@@ -10,9 +10,9 @@ from functools import cached_property
 from typing import Any, Self
 
 from napkin_core.common.days import ONE_DAY, Window, as_windows, in_words
-from napkin_core.common.errors import InputError, UsageError
 from napkin_core.common.names import Name
 from napkin_core.common.results import counted
+from napkin_core.diagnostics import InputError, UsageError
 from napkin_core.plan.backfills import Days
 from napkin_core.plan.routines import routines_for
 from napkin_core.plan.user_sql import own_reads, view_onto_itself

@@ -5,8 +5,8 @@ from functools import partial
 from itertools import count
 
 from napkin_core.common.days import Window, as_windows, in_words
-from napkin_core.common.errors import InputError
 from napkin_core.common.names import Name
+from napkin_core.diagnostics import InputError
 from napkin_core.plan.backfills import COMPLETE, INITIATE, BackfillEntry, why_no_backfill
 from napkin_core.plan.dates import given_to_this_run
 from napkin_core.project.actions.incremental import IncrementalByTime

@@ -6,9 +6,8 @@ from typing import NamedTuple
 
 from sqlglot.tokenizer_core import Token, TokenType
 
-from napkin_core.common.errors import InputError
 from napkin_core.common.mapped_text import Edit, Text
-from napkin_core.diagnostics import Place, did_you_mean, listing
+from napkin_core.diagnostics import InputError, Place, did_you_mean, listing
 from napkin_core.sql.parser.script import Script
 from napkin_core.sql.parser.statements import QUERY_WORDS
 from napkin_core.sql.parser.tokens import closing, outermost, word

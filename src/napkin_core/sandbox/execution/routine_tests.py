@@ -1,8 +1,7 @@
 """Runs one of the statements that follow a routine in its file. It passes unless it raises."""
 
-from napkin_core.common.errors import InputError
 from napkin_core.common.mapped_text import Text
-from napkin_core.diagnostics import Diagnostic
+from napkin_core.diagnostics import Diagnostic, InputError
 from napkin_core.project.routines import Library, RoutineTest
 from napkin_core.sandbox.execution.database import RunError, TestDatabase
 from napkin_core.sandbox.execution.fidelity import is_choice, most_serious

@@ -5,11 +5,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from napkin_core.common.errors import InputError
 from napkin_core.common.files import shown
 from napkin_core.common.yaml import setting
 from napkin_core.common.yaml.document import Map, Seq, read_document
-from napkin_core.diagnostics import Place, did_you_mean, listing
+from napkin_core.diagnostics import InputError, Place, did_you_mean, listing
 from napkin_core.project.catalog import parsed_name
 from napkin_core.project.data_files.reader import READERS
 from napkin_core.project.entries import Entry, Table

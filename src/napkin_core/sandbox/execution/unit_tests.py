@@ -8,11 +8,18 @@ from itertools import islice
 from os import PathLike
 from pathlib import Path
 
-from napkin_core.common.errors import InputError
 from napkin_core.common.files import absolute
 from napkin_core.common.graph import Graph
 from napkin_core.common.yaml.document import Map, placed
-from napkin_core.diagnostics import COMMAND_LINE, Diagnostic, Place, did_you_mean, hints, listing
+from napkin_core.diagnostics import (
+    COMMAND_LINE,
+    Diagnostic,
+    InputError,
+    Place,
+    did_you_mean,
+    hints,
+    listing,
+)
 from napkin_core.project.actions.base import Action
 from napkin_core.project.actions.full import LoadFile, Multipart
 from napkin_core.project.catalog import parsed_name

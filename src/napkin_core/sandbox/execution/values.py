@@ -12,10 +12,9 @@ from typing import Any, NamedTuple
 from uuid import UUID
 
 from napkin_core.common.days import Window
-from napkin_core.common.errors import InputError
 from napkin_core.common.yaml.document import Number
 from napkin_core.common.yaml.writer import plain
-from napkin_core.diagnostics import Place
+from napkin_core.diagnostics import InputError, Place
 from napkin_core.project.actions.base import Action
 from napkin_core.project.data_files.values import as_duckdb_sql, typed_value
 from napkin_core.project.entries import Table

@@ -5,7 +5,7 @@ from itertools import chain, repeat
 
 from sqlglot import exp
 
-from napkin_core.common.errors import InputError
+from napkin_core.diagnostics import InputError
 from napkin_core.sql.analyzer import calls
 from napkin_core.sql.analyzer.analysis import Analysis
 from napkin_core.sql.analyzer.dispatch import analyze_children, type_of

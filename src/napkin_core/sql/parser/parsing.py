@@ -10,9 +10,8 @@ from sqlglot import exp
 from sqlglot.errors import ParseError
 from sqlglot.tokenizer_core import Token, TokenType
 
-from napkin_core.common.errors import InputError
 from napkin_core.common.mapped_text import Text
-from napkin_core.diagnostics import Diagnostic, Place, Severity, nearest
+from napkin_core.diagnostics import Diagnostic, InputError, Place, nearest
 from napkin_core.sql.dialect import Dialect
 from napkin_core.sql.parser.tokens import CLOSING, MOST_NESTING, OPENING, closing, word
 
@@ -182,7 +181,7 @@ def unparsable_gap(place: Place) -> Diagnostic:
     """The diagnostic for SQL that the engine accepts and sqlglot cannot parse."""
     message = "napkin's parser cannot read this, though it is valid, so the query is not checked"
     hint = "declare the table's columns, so that the tables after it are checked in full"
-    return Diagnostic("unchecked-construct", message, place, hint, Severity.UNCHECKED)
+    return Diagnostic.gap("unchecked-construct", message, place, hint)
 
 
 def stray_comma(tokens: list[Token], text: Text, dialect: Dialect) -> Diagnostic | None:
@@ -299,7 +298,7 @@ def _too_long(chain: _Chain, text: Text) -> Diagnostic:
     place = text.locate(chain.first.start)
     if chain.length > _LONGEST_CHAIN:
         return Diagnostic("too-large", message, place, hint)
-    return Diagnostic("unchecked-construct", message, place, hint, Severity.UNCHECKED)
+    return Diagnostic.gap("unchecked-construct", message, place, hint)
 
 
 def _depths_and_chains(tokens: list[Token]) -> Iterator[tuple[int, _Chain | None]]:

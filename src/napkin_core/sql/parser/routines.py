@@ -8,10 +8,9 @@ from typing import NamedTuple
 from sqlglot import exp
 from sqlglot.tokenizer_core import Token, TokenType
 
-from napkin_core.common.errors import InputError
 from napkin_core.common.mapped_text import Text
 from napkin_core.common.names import Name
-from napkin_core.diagnostics import Place
+from napkin_core.diagnostics import InputError, Place
 from napkin_core.sql.dialect import Dialect
 from napkin_core.sql.parser.parsing import parse
 from napkin_core.sql.parser.references import Reference
@@ -161,7 +160,7 @@ def _split_parameters(tokens: list[Token]) -> Iterator[list[Token]]:
     start, angles = 0, 0
     for index in outermost(tokens):
         text = word(tokens[index])
-        angles += (text == "<") - (text == ">")
+        angles += {"<": 1, ">": -1}.get(text, 0)
         if text == "," and angles <= 0:
             yield tokens[start:index]
             start = index + 1

@@ -7,9 +7,9 @@ from typing import NamedTuple, cast
 from sqlglot import exp
 
 from napkin_core.common.cache import Cache, digest
-from napkin_core.common.errors import InputError
 from napkin_core.common.mapped_text import Text
 from napkin_core.common.names import Name
+from napkin_core.diagnostics import InputError
 from napkin_core.sql.dialect import Dialect
 from napkin_core.sql.parser.parsing import parse
 from napkin_core.sql.parser.references import Reference

@@ -8,10 +8,9 @@ from functools import cached_property
 from sqlglot import exp
 from sqlglot.tokenizer_core import Token, TokenType
 
-from napkin_core.common.errors import InputError
 from napkin_core.common.mapped_text import Text
 from napkin_core.common.names import Name, Part
-from napkin_core.diagnostics import Diagnostic, Place
+from napkin_core.diagnostics import Diagnostic, InputError, Place
 from napkin_core.sql.dialect import Dialect
 from napkin_core.sql.parser.parsing import parse
 from napkin_core.sql.parser.references import (

@@ -7,10 +7,10 @@ from itertools import pairwise
 from sqlglot.errors import TokenError
 from sqlglot.tokenizer_core import Token, TokenType
 
-from napkin_core.common.errors import InputError
 from napkin_core.common.mapped_text import Text
 from napkin_core.common.names import Name, Part
 from napkin_core.common.redaction import hide_own_log_records
+from napkin_core.diagnostics import InputError
 from napkin_core.sql.dialect import Dialect
 
 hide_own_log_records("sqlglot")

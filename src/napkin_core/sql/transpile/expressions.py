@@ -9,7 +9,7 @@ from functools import partial
 
 from sqlglot import exp
 
-from napkin_core.diagnostics import Diagnostic, Severity
+from napkin_core.diagnostics import Diagnostic
 from napkin_core.sql.analyzer.calls import arguments_of, function_name, positional
 from napkin_core.sql.analyzer.duckdb_types import WRAPPERS, is_wrapped_by, operands_of
 from napkin_core.sql.analyzer.scopes import (
@@ -385,4 +385,4 @@ def _unknown_call(
     hint = "CAST its result so that what follows is checked"
     if analysis.types[id(node)].is_known or isinstance(node.parent, exp.Cast):
         hint = "the names in its arguments are checked, and so is what follows"
-    return Diagnostic("unchecked-function", message, place, hint, Severity.UNCHECKED)
+    return Diagnostic.gap("unchecked-function", message, place, hint)

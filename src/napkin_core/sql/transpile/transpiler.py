@@ -8,10 +8,9 @@ from typing import NamedTuple
 
 from sqlglot import exp
 
-from napkin_core.common.errors import InputError
 from napkin_core.common.files import shown
 from napkin_core.common.names import Name
-from napkin_core.diagnostics import Diagnostic, Severity
+from napkin_core.diagnostics import Diagnostic, InputError, Severity
 from napkin_core.sql.analyzer.analysis import Analysis
 from napkin_core.sql.analyzer.duckdb_types import operands_of
 from napkin_core.sql.analyzer.scopes import Field, FromItem, Output, Projection

@@ -8,8 +8,7 @@ from typing import NamedTuple
 from sqlglot import exp
 from sqlglot.errors import SqlglotError
 
-from napkin_core.common.errors import InputError
-from napkin_core.diagnostics import Place, nearest
+from napkin_core.diagnostics import InputError, Place, nearest
 from napkin_core.sql.dialect import Dialect, Family
 from napkin_core.sql.duckdb_dialect import DUCKDB
 

@@ -9,8 +9,8 @@ from typing import Any
 from google.api_core.exceptions import Forbidden, NotFound
 from google.cloud import bigquery
 
-from napkin_core.common.errors import DatabaseError
 from napkin_core.common.names import Name, Part
+from napkin_core.diagnostics import DatabaseError
 from napkin_core.plan.programs import STAGE_MARK
 from napkin_core.sql.dialects.bigquery import BIGQUERY
 from napkin_core.warehouses.bigquery.jobs import Jobs, Service, database_errors

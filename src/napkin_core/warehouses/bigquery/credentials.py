@@ -13,8 +13,8 @@ from google.auth.transport.requests import Request
 from google.oauth2 import credentials as user
 from google.oauth2 import service_account
 
-from napkin_core.common.errors import UsageError
 from napkin_core.common.redaction import Redactor
+from napkin_core.diagnostics import UsageError
 
 SCOPES = [
     "https://www.googleapis.com/auth/bigquery",

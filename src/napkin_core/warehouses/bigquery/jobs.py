@@ -19,8 +19,8 @@ from google.cloud import bigquery
 from google.cloud.bigquery.retry import DEFAULT_RETRY
 from requests import RequestException
 
-from napkin_core.common.errors import DatabaseError, UsageError
 from napkin_core.common.redaction import Redactor
+from napkin_core.diagnostics import DatabaseError, UsageError
 from napkin_core.project.backends import Url
 from napkin_core.sql.dialects.bigquery import BIGQUERY
 from napkin_core.sql.parser.statements import StatementKind

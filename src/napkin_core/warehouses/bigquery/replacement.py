@@ -12,8 +12,8 @@ from google.api_core.exceptions import Forbidden, MethodNotAllowed
 from google.api_core.iam import Policy
 from google.cloud import bigquery
 
-from napkin_core.common.errors import DatabaseError
 from napkin_core.common.names import Name
+from napkin_core.diagnostics import DatabaseError
 from napkin_core.sql.dialects.bigquery import BIGQUERY
 from napkin_core.sql.parser.tokens import closing, outermost, tokenize, word
 from napkin_core.warehouses.bigquery.catalog import KINDS

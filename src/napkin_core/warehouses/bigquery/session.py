@@ -10,9 +10,9 @@ from typing import Any
 from google.api_core.exceptions import Conflict, NotFound
 from google.cloud import bigquery
 
-from napkin_core.common.errors import DatabaseError
 from napkin_core.common.mapped_text import Edit, Text
 from napkin_core.common.names import Name, Part
+from napkin_core.diagnostics import DatabaseError
 from napkin_core.plan.programs import STAGE_MARK
 from napkin_core.project.actions.incremental import Merge
 from napkin_core.project.backends import Url

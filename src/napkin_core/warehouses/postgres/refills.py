@@ -5,8 +5,8 @@ from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, NamedTuple
 
-from napkin_core.common.errors import DatabaseError
 from napkin_core.common.names import Name
+from napkin_core.diagnostics import DatabaseError
 from napkin_core.sql.dialects.postgres import POSTGRES
 from napkin_core.warehouses.attachments import keeping
 from napkin_core.warehouses.model import Redefine, Session, UnsafeChange

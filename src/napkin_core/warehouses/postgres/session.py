@@ -11,8 +11,8 @@ import psycopg
 from psycopg.conninfo import conninfo_to_dict
 from psycopg.pq import TransactionStatus
 
-from napkin_core.common.errors import DatabaseError, InputError, UsageError
 from napkin_core.common.names import Name, Part
+from napkin_core.diagnostics import DatabaseError, InputError, UsageError
 from napkin_core.project.backends import Url
 from napkin_core.sql.dialect import Dialect, Family
 from napkin_core.sql.dialects.postgres import POSTGRES

@@ -9,9 +9,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from napkin_core.common.errors import DatabaseError
 from napkin_core.common.names import Name
-from napkin_core.diagnostics import listing
+from napkin_core.diagnostics import DatabaseError, listing
 from napkin_core.sql.dialects.redshift import REDSHIFT
 from napkin_core.warehouses.model import Attachment, BrokenView, Redefine, Relation, UnsafeChange
 from napkin_core.warehouses.redshift.catalog import CONSTRAINT, GRANT, OWNER, POLICY, RedshiftColumn

@@ -15,8 +15,8 @@ from psycopg.abc import Buffer
 from psycopg.adapt import Loader
 from psycopg.pq import TransactionStatus
 
-from napkin_core.common.errors import DatabaseError
 from napkin_core.common.names import Name, Part
+from napkin_core.diagnostics import DatabaseError
 from napkin_core.plan.programs import STAGE_MARK
 from napkin_core.project.backends import Url
 from napkin_core.sql.dialects.redshift import REDSHIFT

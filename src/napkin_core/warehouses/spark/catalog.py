@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 import grpc
 from pyspark.errors import PySparkException
 
-from napkin_core.common.errors import DatabaseError
 from napkin_core.common.mapped_text import Edit, Text
 from napkin_core.common.names import Name
+from napkin_core.diagnostics import DatabaseError
 from napkin_core.sql.dialects.spark import SPARK
 from napkin_core.warehouses.model import Relation
 from napkin_core.warehouses.write_audit_publish import offset_at

@@ -6,8 +6,8 @@ from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
-from napkin_core.common.errors import DatabaseError
 from napkin_core.common.names import Name
+from napkin_core.diagnostics import DatabaseError
 from napkin_core.plan.programs import beside
 from napkin_core.sql.dialects.spark import SPARK
 from napkin_core.sql.types.columns import Shape

@@ -9,11 +9,11 @@ from itertools import islice
 from typing import Any
 from urllib.parse import quote
 
-from napkin_core.common.errors import DatabaseError, UsageError
 from napkin_core.common.files import read_text
 from napkin_core.common.mapped_text import Text
 from napkin_core.common.names import Name, Part
 from napkin_core.common.redaction import hide_own_log_records
+from napkin_core.diagnostics import DatabaseError, UsageError
 from napkin_core.plan.programs import STAGE_MARK
 from napkin_core.project.actions.incremental import Merge
 from napkin_core.project.backends import Url

@@ -9,7 +9,6 @@ from typing import Any
 from napkin_core.authoring.init.bqetl import metadata
 from napkin_core.authoring.init.bqetl.checks import assertions_in
 from napkin_core.authoring.init.bqetl.tree import Folder, Tree
-from napkin_core.common.errors import UsageError
 from napkin_core.common.files import relative, shown
 from napkin_core.common.flags import DEFAULT_SPEC
 from napkin_core.common.graph import Graph
@@ -17,7 +16,7 @@ from napkin_core.common.mapped_text import Text
 from napkin_core.common.names import Name
 from napkin_core.common.yaml.document import Map
 from napkin_core.common.yaml.writer import as_yaml
-from napkin_core.diagnostics import Place
+from napkin_core.diagnostics import Place, UsageError
 from napkin_core.project.catalog import Catalog
 from napkin_core.project.entries import Source
 from napkin_core.project.loaders.discovery import QUERY_FILES, ROUTINE_FILES

@@ -9,11 +9,10 @@ from jinja2.sandbox import SandboxedEnvironment
 
 from napkin_core.authoring.init.bqetl.metadata import DAY
 from napkin_core.authoring.init.bqetl.tree import Folder, Tree
-from napkin_core.common.errors import InputError
 from napkin_core.common.files import read_text
 from napkin_core.common.mapped_text import Text
 from napkin_core.common.names import PLAIN_WORD
-from napkin_core.diagnostics import Place
+from napkin_core.diagnostics import InputError, Place
 from napkin_core.sql.dialects.bigquery import BIGQUERY
 from napkin_core.sql.parser.script import Script
 from napkin_core.sql.parser.statements import StatementKind

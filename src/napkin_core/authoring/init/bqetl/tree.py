@@ -7,12 +7,11 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from napkin_core.common.errors import InputError, UsageError
 from napkin_core.common.files import absolute, shown
 from napkin_core.common.mapped_text import Text
 from napkin_core.common.names import Name, Part
 from napkin_core.common.yaml.document import Map, read_document
-from napkin_core.diagnostics import Place
+from napkin_core.diagnostics import InputError, Place, UsageError
 from napkin_core.project.loaders.discovery import QUERY_FILES, ROUTINE_FILES
 from napkin_core.project.plugins import Plugins
 from napkin_core.project.templates.renderer import Renderer
