@@ -103,7 +103,7 @@ def test_a_crash_in_tracing_columns_fails_the_lineage_command(folder, monkeypatc
     from napkin_core.project.project import Project
     from napkin_core.sandbox.dry_runs import DryRuns
 
-    monkeypatch.setattr("napkin_core.sandbox.queries.column_lineage", crash)
+    monkeypatch.setattr("napkin_core.sandbox.binder.column_lineage", crash)
     run = folder.napkin("lineage", "up", "-t", "t.id")
     assert (run.status, "internal-error" in run.err) == (1, True)
     dry_runs = DryRuns(Project.load(Request()))

@@ -35,7 +35,7 @@ def napkin_checks():
 RECORDING = """
 import os
 from napkin_core.checks.probes.sampling import SharedSample
-from napkin_core.sandbox.scripts import ScriptRun
+from napkin_core.sandbox.script_dry_run import ScriptRun
 
 def record(owner, label):
     real = owner.run

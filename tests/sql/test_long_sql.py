@@ -54,6 +54,6 @@ def test_endless_recursion_on_a_plain_query_is_napkins_own(folder, monkeypatch, 
     def endless():
         return endless()
 
-    monkeypatch.setattr("napkin_core.sandbox.queries.analyze", lambda *_: endless())
+    monkeypatch.setattr("napkin_core.sandbox.binder.analyze", lambda *_: endless())
     assert set(validate(folder, "select id from s").codes) == {"internal-error"}
     assert internal_errors()

@@ -12,7 +12,7 @@ from databases import database, on
 from engine_servers import free_port
 from napkin_core.diagnostics import DatabaseError
 from napkin_core.warehouses import leases
-from napkin_core.warehouses.write_audit_publish import StagedSession
+from napkin_core.warehouses.staged import StagedSession
 
 EVERY = on("redshift", "bigquery", "delta", "spark")
 LIGHT = EVERY[:3]

@@ -11,7 +11,7 @@ from napkin_core.diagnostics import UsageError, did_you_mean, listing
 from napkin_core.project.entries import Entry, Table
 from napkin_core.project.project import Project
 from napkin_core.project.revisions import changed_entries
-from napkin_core.project.selectors import Pattern
+from napkin_core.project.selector_patterns import Pattern
 
 
 class Choice(StrEnum):

@@ -9,7 +9,7 @@ from napkin_core.diagnostics import Diagnostic, InputError, Place, did_you_mean,
 from napkin_core.hooks import Preprocessor, Rename, hookimpl
 from napkin_core.project.backends import Backend
 from napkin_core.project.entries import Entry, Table
-from napkin_core.project.selectors import Pattern
+from napkin_core.project.selector_patterns import Pattern
 from napkin_core.project.spec.model import Spec
 from napkin_core.sql.dialect import Dialect
 

@@ -26,7 +26,7 @@ from napkin_core.run.windows import earlier_windows, latest_loaded_day, past_que
 from napkin_core.run.write_audit_publish import WriteAuditPublish
 from napkin_core.sandbox.windows import is_only_filtered_by_itself
 from napkin_core.warehouses.model import BrokenView, Relation, Stopped, UnsafeChange, comment_with
-from napkin_core.warehouses.write_audit_publish import StagedSession
+from napkin_core.warehouses.staged import StagedSession
 
 _MAY_MAKE_OR_DROP = re.compile(r"(?i)\s*(create|drop)\s+(or\s+replace\s+)?(table|view)\b")
 _MAY_COMMENT = re.compile(r"(?i)\s*(comment|do|call|alter)\b")

@@ -22,7 +22,7 @@ from napkin_core.run.updates import CheckBatch, SchemaEvolution
 from napkin_core.run.user_statements import drop_temporaries, execute_own
 from napkin_core.sql.types.comparison import holds
 from napkin_core.warehouses.model import Relation, Stopped
-from napkin_core.warehouses.write_audit_publish import StagedSession, clauses_digest, has_clauses
+from napkin_core.warehouses.staged import StagedSession, clauses_digest, has_clauses
 
 _ABOUT_THE_TABLE = re.compile(
     r"(?is)\s*(grant|revoke|comment|analy[sz]e|optimize|vacuum"

@@ -11,8 +11,8 @@ from napkin_core.common.names import Name
 from napkin_core.diagnostics import Diagnostic, InputError, Place, Severity
 from napkin_core.project.entries import Table
 from napkin_core.project.project import Project
-from napkin_core.sandbox.queries import Binder, BindResult
-from napkin_core.sandbox.scripts import ScriptRun
+from napkin_core.sandbox.binder import Binder, BindResult
+from napkin_core.sandbox.script_dry_run import ScriptRun
 from napkin_core.sql.analyzer.analysis import InputTable
 from napkin_core.sql.parser.routines import tables_read
 from napkin_core.sql.parser.script import Script

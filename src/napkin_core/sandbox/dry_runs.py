@@ -17,10 +17,10 @@ from napkin_core.diagnostics import Diagnostic, InputError, Severity, internal_e
 from napkin_core.plan.user_sql import check_settings, writes_to_sources
 from napkin_core.project.entries import Entry, Source, Table
 from napkin_core.project.project import Project
+from napkin_core.sandbox.binder import Binder, BindResult
 from napkin_core.sandbox.cache import DryRunCache
 from napkin_core.sandbox.connection import Sandbox
 from napkin_core.sandbox.errors import explained, statements_behind
-from napkin_core.sandbox.queries import Binder, BindResult
 from napkin_core.sandbox.signatures import Signatures
 from napkin_core.sandbox.stored_columns import seen_by_an_update, seen_by_readers
 from napkin_core.sql.analyzer.analysis import Context, InputTable

@@ -12,9 +12,9 @@ from sqlglot import exp
 
 from napkin_core.common.names import Name
 from napkin_core.diagnostics import Diagnostic, InputError, Place, Severity
+from napkin_core.sandbox.binder import Binder
 from napkin_core.sandbox.connection import quote
 from napkin_core.sandbox.interpreter import ScriptInterpreter
-from napkin_core.sandbox.queries import Binder
 from napkin_core.sandbox.signatures import CallTypes
 from napkin_core.sql.analyzer.analysis import Context
 from napkin_core.sql.analyzer.queries import analyze

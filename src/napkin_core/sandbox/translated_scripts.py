@@ -14,8 +14,8 @@ from napkin_core.diagnostics import Diagnostic, InputError, Place
 from napkin_core.plan.routines import is_macro
 from napkin_core.project.project import Project
 from napkin_core.project.schema_files.create_table import altered, defined_shape
+from napkin_core.sandbox.binder import Binder
 from napkin_core.sandbox.interpreter import with_column_names
-from napkin_core.sandbox.queries import Binder
 from napkin_core.sandbox.script_transpiler import Defined, ScriptTranspiler
 from napkin_core.sandbox.signatures import CallTypes
 from napkin_core.sql.analyzer.analysis import Context, InputTable, RoutineInstance

@@ -14,7 +14,7 @@ from napkin_core.sql.parser.statements import Statement, StatementKind
 from napkin_core.warehouses.model import BrokenView, Redefine, Relation
 
 if TYPE_CHECKING:
-    from napkin_core.warehouses.write_audit_publish import StagedSession
+    from napkin_core.warehouses.staged import StagedSession
 
 Key = tuple[str, ...]
 

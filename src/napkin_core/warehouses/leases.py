@@ -17,7 +17,7 @@ from napkin_core.diagnostics import DatabaseError, UsageError
 from napkin_core.warehouses.model import Mark, Relation, comment_with, side_name, side_table
 
 if TYPE_CHECKING:
-    from napkin_core.warehouses.write_audit_publish import StagedSession
+    from napkin_core.warehouses.staged import StagedSession
 
 LEASE_DURATION = timedelta(minutes=10)
 RENEWED_AFTER_SECONDS = 120.0

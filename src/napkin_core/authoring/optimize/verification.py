@@ -22,7 +22,7 @@ from napkin_core.sandbox.dry_runs import DryRuns
 from napkin_core.sandbox.execution.builder import Builder
 from napkin_core.sandbox.execution.database import RunError
 from napkin_core.sandbox.execution.instrumentation import with_divisors
-from napkin_core.sandbox.scripts import ScriptRun
+from napkin_core.sandbox.script_dry_run import ScriptRun
 from napkin_core.sql.parser.script import Script
 
 PROFILES = (

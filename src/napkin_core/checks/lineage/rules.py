@@ -10,7 +10,7 @@ from napkin_core.diagnostics import Diagnostic, InputError, Place, UsageError, h
 from napkin_core.plan.selection import matching
 from napkin_core.project.entries import Entry, Table
 from napkin_core.project.project import Project
-from napkin_core.project.selectors import Pattern
+from napkin_core.project.selector_patterns import Pattern
 from napkin_core.project.spec.sections import LineageRule
 from napkin_core.sql.types.lineage import ANY_COLUMN, LineageRole, Path
 

@@ -24,9 +24,9 @@ from napkin_core.project.actions.incremental import (
 from napkin_core.project.entries import Entry, Table
 from napkin_core.sandbox.connection import quote
 from napkin_core.sandbox.dry_runs import DryRuns
+from napkin_core.sandbox.execution.compiler import CompiledScript, Compiler
 from napkin_core.sandbox.execution.database import TestDatabase
 from napkin_core.sandbox.execution.fidelity import FidelityGaps, note, trace_fidelity_gaps
-from napkin_core.sandbox.execution.scripts import CompiledScript, Compiler
 from napkin_core.sandbox.execution.values import Parameters
 from napkin_core.sandbox.script_transpiler import gap_at
 from napkin_core.sandbox.windows import is_only_filtered_by_itself

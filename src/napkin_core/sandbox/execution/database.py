@@ -13,7 +13,7 @@ from napkin_core.common.names import Name
 from napkin_core.diagnostics import Place
 from napkin_core.project.data_files.values import as_duckdb_sql
 from napkin_core.sandbox.connection import DUCKDB_ERRORS, BindError, from_duckdb, open_sealed, quote
-from napkin_core.sandbox.execution.scripts import CompiledScript, definitions, set_clock
+from napkin_core.sandbox.execution.compiler import CompiledScript, definitions, set_clock
 from napkin_core.sql.dialect import Dialect, Family
 from napkin_core.sql.types.columns import Column, Shape
 from napkin_core.sql.types.sql_type import distinct_names, in_duckdb

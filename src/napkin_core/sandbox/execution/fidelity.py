@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable
 
 from napkin_core.common.names import Case, Name, Part
 from napkin_core.diagnostics import Diagnostic
-from napkin_core.sandbox.execution.scripts import CompiledScript
+from napkin_core.sandbox.execution.compiler import CompiledScript
 from napkin_core.sql.analyzer.column_lineage import column_lineage
 from napkin_core.sql.transpile.transpiler import OpenChoice
 from napkin_core.sql.types.lineage import LineageEdge, Mention

@@ -3,10 +3,10 @@
 from napkin_core.common.mapped_text import Text
 from napkin_core.diagnostics import Diagnostic, InputError
 from napkin_core.project.routines import Library, RoutineTest
+from napkin_core.sandbox.binder import Binder
+from napkin_core.sandbox.execution.compiler import Compiler
 from napkin_core.sandbox.execution.database import RunError, TestDatabase
 from napkin_core.sandbox.execution.fidelity import is_choice, most_serious
-from napkin_core.sandbox.execution.scripts import Compiler
-from napkin_core.sandbox.queries import Binder
 from napkin_core.sandbox.script_transpiler import gap_at
 from napkin_core.sql.parser.routines import tables_read
 from napkin_core.sql.parser.script import Script

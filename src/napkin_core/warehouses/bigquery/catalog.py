@@ -15,7 +15,7 @@ from napkin_core.plan.programs import STAGE_MARK
 from napkin_core.sql.dialects.bigquery import BIGQUERY
 from napkin_core.warehouses.bigquery.jobs import Jobs, Service, database_errors
 from napkin_core.warehouses.model import Relation
-from napkin_core.warehouses.write_audit_publish import StagedSession
+from napkin_core.warehouses.staged import StagedSession
 
 REQUESTS_AT_ONCE = 8
 KINDS = {"VIEW": "VIEW", "MATERIALIZED_VIEW": "MATERIALIZED VIEW"}

@@ -27,7 +27,7 @@ from napkin_core.sql.parser.statements import StatementKind
 from napkin_core.sql.parser.tokens import word
 from napkin_core.warehouses.bigquery.credentials import find_credentials
 from napkin_core.warehouses.dependent_views import only_statement, traced
-from napkin_core.warehouses.write_audit_publish import offset_at
+from napkin_core.warehouses.staged import offset_at
 
 SECONDS_TO_CONNECT = 10
 SECONDS_FOR_A_REQUEST = 300

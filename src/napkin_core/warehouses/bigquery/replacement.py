@@ -21,7 +21,7 @@ from napkin_core.warehouses.bigquery.jobs import Service, database_errors
 from napkin_core.warehouses.create_table import split_at_commas
 from napkin_core.warehouses.dependent_views import traced
 from napkin_core.warehouses.model import Relation, UnsafeChange, comment_with
-from napkin_core.warehouses.write_audit_publish import KEEP_COLUMNS, clauses_digest, refusal_to_drop
+from napkin_core.warehouses.staged import KEEP_COLUMNS, clauses_digest, refusal_to_drop
 
 if TYPE_CHECKING:
     from napkin_core.warehouses.bigquery.session import BigQuerySession

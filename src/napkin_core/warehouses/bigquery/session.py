@@ -27,7 +27,7 @@ from napkin_core.warehouses.bigquery.jobs import Jobs, Preamble, Service, databa
 from napkin_core.warehouses.bigquery.types import json_line, shape_of, with_size, without_sizes
 from napkin_core.warehouses.dependent_views import only_statement, traced, with_names
 from napkin_core.warehouses.model import Redefine, Relation, Rows, StoredTable, shifting_offset
-from napkin_core.warehouses.write_audit_publish import StagedSession, StagedWarehouse
+from napkin_core.warehouses.staged import StagedSession, StagedWarehouse
 
 STAGE_LIFETIME = timedelta(days=2)
 FUNCTION_ROWS_LIFETIME = timedelta(days=14)

@@ -14,7 +14,7 @@ from napkin_core.diagnostics import DatabaseError, listing
 from napkin_core.sql.dialects.redshift import REDSHIFT
 from napkin_core.warehouses.model import Attachment, BrokenView, Redefine, Relation, UnsafeChange
 from napkin_core.warehouses.redshift.catalog import CONSTRAINT, GRANT, OWNER, POLICY, RedshiftColumn
-from napkin_core.warehouses.write_audit_publish import KEEP_COLUMNS
+from napkin_core.warehouses.staged import KEEP_COLUMNS
 
 if TYPE_CHECKING:
     from napkin_core.warehouses.redshift.session import RedshiftSession

@@ -35,7 +35,7 @@ from napkin_core.warehouses.postgres.catalog import NULLS_AND_COMMENTS
 from napkin_core.warehouses.postgres.session import PostgresSession, connect, identity_of
 from napkin_core.warehouses.redshift.catalog import RELATIONS, RedshiftCatalog, relation_of
 from napkin_core.warehouses.redshift.replacement import refill, swap
-from napkin_core.warehouses.write_audit_publish import StagedSession, StagedWarehouse, has_clauses
+from napkin_core.warehouses.staged import StagedSession, StagedWarehouse, has_clauses
 
 VALUES_AT_ONCE = 30_000
 """A statement may have 32,767 parameters."""

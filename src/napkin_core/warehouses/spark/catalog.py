@@ -13,7 +13,7 @@ from napkin_core.common.names import Name
 from napkin_core.diagnostics import DatabaseError
 from napkin_core.sql.dialects.spark import SPARK
 from napkin_core.warehouses.model import Relation
-from napkin_core.warehouses.write_audit_publish import offset_at
+from napkin_core.warehouses.staged import offset_at
 
 _POSITION = re.compile(r"line (\d+),? pos(?:ition)? (\d+)")
 _FACTS = "# Detailed Table Information"

@@ -14,7 +14,7 @@ from napkin_core.sql.types.columns import Shape
 from napkin_core.warehouses.model import Relation, UnsafeChange
 from napkin_core.warehouses.spark.catalog import Details, has_keyword, pairs_in, properties_of
 from napkin_core.warehouses.spark.types import shape_of
-from napkin_core.warehouses.write_audit_publish import has_clauses, refusal_to_drop
+from napkin_core.warehouses.staged import has_clauses, refusal_to_drop
 
 if TYPE_CHECKING:
     from napkin_core.warehouses.spark.session import ConnectSession

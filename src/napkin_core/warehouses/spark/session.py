@@ -21,7 +21,7 @@ from napkin_core.project.templates.context import as_typed
 from napkin_core.sql.dialects.spark import SPARK
 from napkin_core.sql.types.columns import Column, Shape
 from napkin_core.warehouses.model import Redefine, Relation, Rows, UnsafeChange, shifting_offset
-from napkin_core.warehouses.write_audit_publish import StagedSession, StagedWarehouse
+from napkin_core.warehouses.staged import StagedSession, StagedWarehouse
 
 with warnings.catch_warnings(action="ignore"):
     # They are about the version of pandas, which napkin does not use.

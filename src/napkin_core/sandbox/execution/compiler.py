@@ -9,9 +9,9 @@ from functools import cached_property
 from napkin_core.common.mapped_text import Edit
 from napkin_core.common.names import Name, Part
 from napkin_core.diagnostics import Diagnostic, Place
+from napkin_core.sandbox.binder import Binder
 from napkin_core.sandbox.connection import quote
 from napkin_core.sandbox.interpreter import with_column_names
-from napkin_core.sandbox.queries import Binder
 from napkin_core.sandbox.script_transpiler import ScriptTranspiler, gap_at
 from napkin_core.sql.analyzer.analysis import Analysis, InputTable
 from napkin_core.sql.analyzer.queries import analyze

@@ -4,9 +4,9 @@ from dataclasses import replace
 
 from napkin_core.common.names import Name
 from napkin_core.diagnostics import Diagnostic, InputError, did_you_mean
+from napkin_core.sandbox.binder import Binder, BindResult
 from napkin_core.sandbox.errors import explained, in_duckdb_itself
 from napkin_core.sandbox.interpreter import ScriptInterpreter, with_column_names
-from napkin_core.sandbox.queries import Binder, BindResult
 from napkin_core.sql.analyzer.analysis import InputTable
 from napkin_core.sql.parser.references import scan_references
 from napkin_core.sql.parser.script import Assignment, Insertion, Script, read_assertion
