@@ -110,6 +110,11 @@ def test_contributing_has_a_row_for_every_package():
     assert packages == set(re.findall(r"(?m)^\| `([\w/]+)/` \|", PAGES["CONTRIBUTING.md"]))
 
 
+def test_every_module_that_the_page_on_probes_names_exists():
+    named = set(re.findall(r"`(\w+\.py)`", PAGES["docs/reference/probe-internals.md"]))
+    assert named and named <= {path.name for path in ENGINE.glob("checks/probes/*.py")}
+
+
 def test_every_block_of_the_tutorial_is_run():
     for language, text in BLOCK.findall(PAGES["docs/tutorial.md"]):
         assert language in ("diff", "console") or FILE_NAME.match(text), text
