@@ -109,6 +109,22 @@ def test_its_exception_is_shown_at_the_plugins_line(project, command):
     assert "specs/actions.py:11:1: plugin-error: AttributeError" in run.out + run.err
 
 
+def add_members(project, members):
+    project.edit("specs/actions.py", "    def statements(", f"{members}\n    def statements(")
+
+
+def test_it_may_have_static_methods(project):
+    add_members(project, "    same = staticmethod(lambda name: name)")
+    project.edit("specs/actions.py", "(self.group)", "(self.same(self.group))")
+    assert "WHERE shop IN" in project.napkin("describe", "t").out
+
+
+def test_an_exception_in_its_property_is_shown_at_the_plugins_line(project):
+    add_members(project, "    named_columns = property(lambda self: 1 / 0)")
+    run = project.napkin("validate")
+    assert "specs/actions.py:10:1: plugin-error: ZeroDivisionError" in run.out + run.err
+
+
 def test_its_rows_are_not_replaced_when_the_plugin_is_gone(duck):
     duck.folder.write("specs/actions.py", PLUGIN)
     duck.spec({"t": BY_SHOP | {"sql": "select 1 as shop"}}, plugins="actions.py")

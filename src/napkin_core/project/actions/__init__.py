@@ -43,7 +43,14 @@ def _reporting_errors(kind: type[Action], plugins: Plugins) -> type[Action]:
     if kind in BUILT_IN_ACTIONS.values():
         return kind
     guarded = type(kind.__name__, (kind,), {})
-    for name, method in inspect.getmembers(kind, inspect.isfunction):
-        if not method.__module__.startswith("napkin_core.") and not name.startswith("_"):
-            setattr(guarded, name, plugins.blame(place_of_class(kind))(method))
+    guard = plugins.blame(place_of_class(kind))
+    for name in dir(kind):
+        owner = next(each for each in kind.__mro__ if name in vars(each))
+        if owner.__module__.startswith("napkin_core.") or name.startswith("_"):
+            continue
+        member = vars(owner)[name]
+        if inspect.isfunction(member):
+            setattr(guarded, name, guard(member))
+        elif isinstance(member, property) and member.fget:
+            setattr(guarded, name, member.getter(guard(member.fget)))
     return guarded
