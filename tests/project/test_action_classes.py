@@ -156,3 +156,37 @@ def test_other_updates_fail_without_it_too(folder, monkeypatch, action, settings
     assert folder.validate().outcome("t", "incremental") == "passed"
     monkeypatch.setattr(action, "statements", only_insert)
     assert folder.validate().outcome("t", "incremental") == "failed"
+
+
+OWN_STATEMENTS = {
+    "from_a_mixin": "class Mine(Keeping, IncrementalByPk): pass",
+    "with_an_outcome": """
+class Mine(IncrementalByPk):
+    statements = Keeping.statements
+
+    def outcome(self, merge):
+        return f"{merge.old_rows()} UNION ALL {merge.new_rows}"
+""",
+}
+
+
+@pytest.mark.parametrize("subclass", OWN_STATEMENTS.values(), ids=OWN_STATEMENTS)
+def test_a_subclass_with_its_own_statements_does_not_inherit_a_merge(folder, subclass):
+    plugin = f"""
+from napkin_core.project.actions.incremental import IncrementalByPk
+
+class Keeping:
+    def statements(self, merge):
+        return {{"insert the batch": merge.insert}}
+
+{subclass}
+
+def napkin_actions():
+    return {{"mine": Mine}}
+"""
+    folder.write("specs/actions.py", plugin)
+    tables = {"d.t": {"create_action": {"mine": {"query": "select 1 as id"}}, "key": ["id"]}}
+    folder.spec({"plugins": "actions.py", "backend": "BigQuery", "tables": tables})
+    out = folder.napkin("describe", "d.t").out
+    assert "INSERT INTO" in out
+    assert "MERGE" not in out

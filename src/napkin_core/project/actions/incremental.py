@@ -153,9 +153,13 @@ class IncrementalAction(Action):
         return [self.timestamp_column] if self.timestamp_column else []
 
     def __init_subclass__(cls) -> None:
-        # An outcome that is inherited from a class with other statements would be wrong.
-        if "statements" in vars(cls):
-            cls.has_outcome = "outcome" in vars(cls)
+        # What is inherited from a class with other statements would merge in that class's way.
+        members: set[str] = set()
+        for kind in cls.__mro__:
+            members.update(vars(kind))
+            if "statements" in members:
+                break
+        cls.has_outcome = {"outcome", "atomic_statements"} <= members
 
 
 class IncrementalAppend(IncrementalAction):
@@ -166,6 +170,9 @@ class IncrementalAppend(IncrementalAction):
 
     def outcome(self, merge: Merge) -> str:
         return f"{merge.old_rows()}\nUNION ALL\n{merge.new_rows}"
+
+    def atomic_statements(self, merge: Merge) -> list[str]:
+        return [merge.insert]
 
 
 class IncrementalByPk(IncrementalAction):
