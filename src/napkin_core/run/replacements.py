@@ -53,7 +53,7 @@ def _publish_stage(
     if has_epilogue:
         session.before_commit.append(partial(session.analyze, name))
     is_final = not (has_epilogue or context.table.post_hooks)
-    if old is None or not session.refill(old, program.stage, context.redefine, is_final):
+    if old is None or not session.rebuild_in_place(old, program.stage, context.redefine, is_final):
         with _replacing(context, old, drops=False):
             if old is not None:
                 session.truncate_if_published(name)

@@ -356,12 +356,18 @@ class Session(ABC):
         """Truncates a replicated table before a swap, since subscribers never hear of a DROP."""
         return
 
-    def refill(self, old: Relation, stage: Name, redefine: Redefine, is_final: bool) -> bool:
+    def refill(self, old: Relation, stage: Name) -> bool:
+        """Moves the stage's rows into the old table. False if the two must be swapped."""
+        return False
+
+    def rebuild_in_place(
+        self, old: Relation, stage: Name, redefine: Redefine, is_final: bool
+    ) -> bool:
         """Gives the old table the stage's columns and rows. False if the two must be swapped.
 
         Unless `is_final`, later statements of the transaction may change the rows.
         """
-        return False
+        return self.refill(old, stage)
 
     def change_view(self, name: Name, statement: str) -> bool:
         """Runs a CREATE OR REPLACE VIEW. False if the old view must be dropped first."""

@@ -319,7 +319,9 @@ class PostgresSession(Session):
             # What forbids this forbids the DROP too, which gives the better message.
             self.attempt(f"TRUNCATE ONLY {POSTGRES.sql(name)}")
 
-    def refill(self, old: Relation, stage: Name, redefine: Redefine, is_final: bool) -> bool:
+    def rebuild_in_place(
+        self, old: Relation, stage: Name, redefine: Redefine, is_final: bool
+    ) -> bool:
         if old.kind != "TABLE":
             return False
         refill = refills.Refill(self, old.name, stage)
