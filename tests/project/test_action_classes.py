@@ -119,8 +119,17 @@ def test_it_may_have_static_methods(project):
     assert "WHERE shop IN" in project.napkin("describe", "t").out
 
 
-def test_an_exception_in_its_property_is_shown_at_the_plugins_line(project):
-    add_members(project, "    named_columns = property(lambda self: 1 / 0)")
+def test_a_statement_that_is_no_text_is_the_plugins_error(project):
+    project.edit("specs/actions.py", "merge.insert", "None")
+    run = project.napkin("describe", "t")
+    assert "plugin-error: an action's statements must be a dict" in run.out + run.err
+
+
+@pytest.mark.parametrize(
+    "member", ["named_columns = property(lambda self: 1 / 0)", "def __init__(self, table): 1 / 0"]
+)
+def test_an_exception_in_any_member_is_shown_at_the_plugins_line(project, member):
+    add_members(project, f"    {member}")
     run = project.napkin("validate")
     assert "specs/actions.py:10:1: plugin-error: ZeroDivisionError" in run.out + run.err
 

@@ -46,10 +46,10 @@ def _reporting_errors(kind: type[Action], plugins: Plugins) -> type[Action]:
     guard = plugins.blame(place_of_class(kind))
     for name in dir(kind):
         owner = next(each for each in kind.__mro__ if name in vars(each))
-        if owner.__module__.startswith("napkin_core.") or name.startswith("_"):
+        if owner.__module__.startswith("napkin_core."):
             continue
         member = vars(owner)[name]
-        if inspect.isfunction(member):
+        if inspect.isfunction(member) and (name == "__init__" or not name.startswith("_")):
             setattr(guarded, name, guard(member))
         elif isinstance(member, property) and member.fget:
             setattr(guarded, name, member.getter(guard(member.fget)))

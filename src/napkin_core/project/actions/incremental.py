@@ -50,10 +50,10 @@ class Merge:
 
     def statements(self) -> dict[str, str]:
         statements: object = self.action.statements(self)
-        if not isinstance(statements, dict):
-            message = "an action's statements must be a dict, from a note to the SQL"
-            raise InputError.at(self.action.place, "plugin-error", message)
-        return statements
+        if isinstance(statements, dict) and all(isinstance(s, str) for s in statements.values()):
+            return statements
+        message = "an action's statements must be a dict, from a note to the SQL"
+        raise InputError.at(self.action.place, "plugin-error", message)
 
     def atomic_statements(self) -> list[str]:
         if self.action.has_outcome:
