@@ -68,12 +68,8 @@ def _problems(dry_runs: DryRuns, table: Table) -> Iterator[Diagnostic]:
 
 
 def _layout_columns(table: Table) -> list[tuple[str, Place]]:
-    return [
-        *table.partition_by.each(Partitioning.column),
-        *table.each(Table.cluster_by),
-        *table.each(Table.distkey),
-        *table.each(Table.sortkey),
-    ]
+    keys = [*table.each(Table.cluster_by), *table.each(Table.distkey), *table.each(Table.sortkey)]
+    return [*table.partition_by.each(Partitioning.column), *keys]
 
 
 def compare(project: Project, table: Table, contract: Shape, found: Shape) -> Iterator[Diagnostic]:

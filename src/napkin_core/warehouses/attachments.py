@@ -54,11 +54,8 @@ def require(
         return
     columns, known = column_keys(session, table), {each.key for each in before}
     # When a column is renamed, a hook's `ADD UNIQUE (column)` makes a key of another name.
-    successors = Counter(
-        each.kind
-        for each in session.attachments(table)
-        if each.key not in known and each.kind in _NAMED_AFTER_COLUMNS
-    )
+    added = (each for each in session.attachments(table) if each.key not in known)
+    successors = Counter(each.kind for each in added if each.kind in _NAMED_AFTER_COLUMNS)
     dropped = []
     for attachment, reason in missing.items():
         has_lost_column = gone_column(session, attachment, columns) is not None

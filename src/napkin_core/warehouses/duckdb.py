@@ -20,17 +20,10 @@ from napkin_core.sandbox.connection import DUCKDB_ERRORS, BindError, from_duckdb
 from napkin_core.sql.duckdb_dialect import DUCKDB
 from napkin_core.sql.types.columns import Column, Shape
 from napkin_core.sql.types.sql_type import INTEGERS, distinct_names
+from napkin_core.warehouses import model
 from napkin_core.warehouses.create_table import CreateTable, indexed_columns, read_create_table
 from napkin_core.warehouses.file_engines import FileSession, Views, index_attachment
-from napkin_core.warehouses.model import (
-    Attachment,
-    Need,
-    Redefine,
-    Relation,
-    Rows,
-    StoredTable,
-    Warehouse,
-)
+from napkin_core.warehouses.model import Attachment, Need, Redefine, Relation, Rows, StoredTable
 
 ALIAS = "napkin_warehouse"
 ROWS_AT_ONCE = 1000
@@ -88,7 +81,7 @@ class _AttachmentCache:
         return any(each == kind and last in sql for each, sql in self._statements)
 
 
-class DuckDBWarehouse(Warehouse):
+class DuckDBWarehouse(model.Warehouse):
     """A DuckDB file, attached to one connection whose cursors are the sessions."""
 
     most_sessions = 4
@@ -243,10 +236,9 @@ class DuckDBSession(FileSession):
 
     def _catalog_rows(self, function: str, columns: str, name: Name) -> list[Sequence[Any]]:
         """What one of the catalog's functions lists for a table."""
-        rows = self.fetch(
-            f"SELECT database_name, schema_name, table_name, {columns} FROM {function}() "
-            f"WHERE lower(table_name) = lower({DUCKDB.literal(name.last.text)})"
-        )
+        select = f"SELECT database_name, schema_name, table_name, {columns} FROM {function}()"
+        wanted = DUCKDB.literal(name.last.text)
+        rows = self.fetch(f"{select} WHERE lower(table_name) = lower({wanted})")
         return [row[3:] for row in rows if self.key(self._name(*row[:3])) == self.key(name)]
 
     def indexes(self, name: Name) -> dict[str, str]:

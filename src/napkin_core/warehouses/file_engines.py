@@ -13,17 +13,8 @@ from functools import partial
 
 from napkin_core.common.names import Name
 from napkin_core.diagnostics import DatabaseError
-from napkin_core.warehouses import attachments
+from napkin_core.warehouses import attachments, model
 from napkin_core.warehouses.create_table import CreateTable
-from napkin_core.warehouses.model import (
-    Attachment,
-    BrokenView,
-    Need,
-    Redefine,
-    Relation,
-    Session,
-    UnsafeChange,
-)
 
 _ROWS = "napkin_rows"
 _ADVICE = "mend the query, or if the constraint may go, first take it off the table"
@@ -39,18 +30,18 @@ class _Replaced:
     name: Name
     definition: CreateTable | None
     """The old table's definition."""
-    before: list[Attachment]
-    missing: list[Attachment]
+    before: list[model.Attachment]
+    missing: list[model.Attachment]
 
 
 @dataclass
 class Views:
     """The database's views, read once: the catalog is slow, and no other run can change it."""
 
-    texts: dict[Relation, str] = field(default_factory=dict)
-    foreign: set[Relation] | None = None
+    texts: dict[model.Relation, str] = field(default_factory=dict)
+    foreign: set[model.Relation] | None = None
 
-    def above(self, relation: Relation) -> list[Relation]:
+    def above(self, relation: model.Relation) -> list[model.Relation]:
         """The views that mention a relation, or that mention a view which does."""
         found = [relation]
         for below in found:
@@ -63,13 +54,13 @@ class Views:
 
 def index_attachment(
     name: str, sql: str, removal: str, is_unique: bool, columns: tuple[str, ...]
-) -> Attachment:
+) -> model.Attachment:
     if is_unique:
-        return Attachment("unique index", name, sql, removal, Need.REQUIRED, columns)
-    return Attachment("index", name, sql, removal, Need.OPTIONAL, columns)
+        return model.Attachment("unique index", name, sql, removal, model.Need.REQUIRED, columns)
+    return model.Attachment("index", name, sql, removal, model.Need.OPTIONAL, columns)
 
 
-class FileSession(Session):
+class FileSession(model.Session):
     """A session that keeps a table's constraints, indexes and views through a rebuild."""
 
     strict_insert = "INSERT INTO"
@@ -82,7 +73,7 @@ class FileSession(Session):
         self._replaced: _Replaced | None = None
 
     @abstractmethod
-    def _views(self) -> list[tuple[Relation, str]]:
+    def _views(self) -> list[tuple[model.Relation, str]]:
         """Each view, with its SQL."""
 
     @abstractmethod
@@ -90,11 +81,11 @@ class FileSession(Session):
         """Reads a table's definition. None for a view."""
 
     @abstractmethod
-    def _separate_attachments(self, name: Name, columns: Sequence[str]) -> list[Attachment]:
+    def _separate_attachments(self, name: Name, columns: Sequence[str]) -> list[model.Attachment]:
         """The attachments that have statements of their own, such as indexes."""
 
     @abstractmethod
-    def _restore_early(self, name: Name, wanted: list[Attachment]) -> list[Attachment]:
+    def _restore_early(self, name: Name, wanted: list[model.Attachment]) -> list[model.Attachment]:
         """Makes what the script and the hooks can have before they run, and gives the rest."""
 
     def _is_plain(self, name: Name) -> bool:
@@ -105,15 +96,15 @@ class FileSession(Session):
         """The types for a table that has the new columns and the old table's constraints."""
         return new.types
 
-    def attachments(self, name: Name) -> list[Attachment]:
+    def attachments(self, name: Name) -> list[model.Attachment]:
         return self._attachments_of(name, self._create_table(name) or CreateTable())
 
-    def _attachments_of(self, name: Name, definition: CreateTable) -> list[Attachment]:
+    def _attachments_of(self, name: Name, definition: CreateTable) -> list[model.Attachment]:
         separate = self._separate_attachments(name, list(definition.types))
         return [*(clause.attachment for clause in definition.clauses), *separate]
 
     @contextmanager
-    def replacing(self, old: Relation, redefine: Redefine) -> Iterator[None]:
+    def replacing(self, old: model.Relation, redefine: model.Redefine) -> Iterator[None]:
         definition, before = None, []
         if not self._is_plain(old.name):
             definition = self._create_table(old.name)
@@ -157,7 +148,9 @@ class FileSession(Session):
         missing = self._restore_clauses(table, table.missing)
         attachments.require(self, table.name, missing, table.before)
 
-    def _restore_clauses(self, table: _Replaced, wanted: list[Attachment]) -> list[Attachment]:
+    def _restore_clauses(
+        self, table: _Replaced, wanted: list[model.Attachment]
+    ) -> list[model.Attachment]:
         """Restores the attachments that are part of a CREATE TABLE. Gives all that are due."""
         name, old = table.name, table.definition
         missing = attachments.absent(self, name, wanted)
@@ -192,7 +185,7 @@ class FileSession(Session):
             if self.is_stopped or (error.is_about_rows and not error.is_violation):
                 raise
             message = f"{name} cannot keep its constraints: {str(error).splitlines()[0]}"
-            raise UnsafeChange(f"{message}\n{_ADVICE}") from None
+            raise model.UnsafeChange(f"{message}\n{_ADVICE}") from None
         self._require_same_values(name, definition)
         self.execute(f"DROP TABLE {_ROWS}")
         attachments.require(self, name, separate, separate)
@@ -206,10 +199,10 @@ class FileSession(Session):
             values = f"SELECT {self.dialect.quote(column)} FROM"
             if self.fetch(f"{values} {_ROWS} EXCEPT {values} {self.dialect.sql(name)} LIMIT 1"):
                 message = f'{name} would store other values of "{column}" than the query gives'
-                raise UnsafeChange(f"{message}\n{_ADVICE}")
+                raise model.UnsafeChange(f"{message}\n{_ADVICE}")
 
     @contextmanager
-    def guarding_views(self, old: Relation, redefine: Redefine) -> Iterator[None]:
+    def guarding_views(self, old: model.Relation, redefine: model.Redefine) -> Iterator[None]:
         foreign = self._foreign_views(redefine)
         above = self._known_views.above(old) if foreign else []
         above = [view for view in above if self.key(view.name) != self.key(old.name)]
@@ -220,15 +213,15 @@ class FileSession(Session):
                 # One of the spec's views in between may only be waiting for its own rebuild.
                 between = (v for v in above if v not in foreign and self._error_of(v))
                 if not any(view in self._known_views.above(own) for own in between):
-                    raise BrokenView(view.name, error)
+                    raise model.BrokenView(view.name, error)
 
-    def _foreign_views(self, redefine: Redefine) -> set[Relation]:
+    def _foreign_views(self, redefine: model.Redefine) -> set[model.Relation]:
         known = self._known_views
         if known.foreign is None:
             known.texts = {view: sql.lower() for view, sql in self._views()}
             known.foreign = {v for v in known.texts if not v.mark or redefine(v) is None}
         return known.foreign
 
-    def _error_of(self, view: Relation) -> str | None:
+    def _error_of(self, view: model.Relation) -> str | None:
         error = self.attempt(f"SELECT * FROM {self.dialect.sql(view.name)} LIMIT 0")
         return str(error) if error else None

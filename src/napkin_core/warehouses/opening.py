@@ -56,12 +56,8 @@ def connected(
     url = url_of(project.spec, Spec.db_url, project.url, project.masker)
     if credentials_file and not credentials_file.is_file():
         raise UsageError(f"-C: {credentials_file} does not exist")
-    url = url._replace(
-        options=project.spec.backend_options,
-        credentials=credentials_file,
-        credentials_folder=credentials_folder,
-        redactor=project.masker,
-    )
+    url = url._replace(options=project.spec.backend_options, redactor=project.masker)
+    url = url._replace(credentials=credentials_file, credentials_folder=credentials_folder)
     try:
         with closing(open_warehouse(project, url, is_writing)) as warehouse:
             yield warehouse

@@ -163,10 +163,9 @@ class SQLiteSession(FileSession):
             self.connection.executemany(sql, stored)
 
     def _master(self, *kinds: str) -> list[Sequence[Any]]:
-        return self.fetch(
-            "SELECT type, name, tbl_name, sql FROM sqlite_master "
-            f"WHERE type IN ({', '.join(map(SQLITE.literal, kinds))}) ORDER BY name"
-        )
+        select = "SELECT type, name, tbl_name, sql FROM sqlite_master"
+        listed = ", ".join(map(SQLITE.literal, kinds))
+        return self.fetch(f"{select} WHERE type IN ({listed}) ORDER BY name")
 
     def relations(self) -> list[Relation]:
         notes = {
@@ -185,10 +184,9 @@ class SQLiteSession(FileSession):
         trigger = SQLITE.quote(relation.name.last.text + _NOTE)
         when = "INSTEAD OF" if relation.kind == "VIEW" else "BEFORE"
         self.execute(f"DROP TRIGGER IF EXISTS {trigger}")
-        self.execute(
-            f"CREATE TRIGGER {trigger} {when} UPDATE OF {_NOTE} ON {SQLITE.sql(relation.name)} "
-            f"BEGIN SELECT {SQLITE.literal(comment)}; END"
-        )
+        event = f"{when} UPDATE OF {_NOTE} ON {SQLITE.sql(relation.name)}"
+        body = f"BEGIN SELECT {SQLITE.literal(comment)}; END"
+        self.execute(f"CREATE TRIGGER {trigger} {event} {body}")
 
     def create_namespace(self, name: Name) -> None:
         """SQLite has no schemas."""
@@ -243,10 +241,9 @@ class SQLiteSession(FileSession):
         return [(view, definitions[view.name.last.text]) for view in views]
 
     def _attached(self, table: Name) -> list[Sequence[Any]]:
-        return self.fetch(
-            "SELECT type, name, sql FROM sqlite_master WHERE type IN ('index', 'trigger') "
-            f"AND tbl_name = {SQLITE.literal(table.last.text)} COLLATE NOCASE ORDER BY name"
-        )
+        select = "SELECT type, name, sql FROM sqlite_master WHERE type IN ('index', 'trigger')"
+        wanted = SQLITE.literal(table.last.text)
+        return self.fetch(f"{select} AND tbl_name = {wanted} COLLATE NOCASE ORDER BY name")
 
     def indexes(self, name: Name) -> dict[str, str]:
         found = (index for kind, index, _ in self._attached(name) if kind == "index")

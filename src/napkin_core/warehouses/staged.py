@@ -19,24 +19,10 @@ from napkin_core.plan.programs import STAGE_MARK, beside
 from napkin_core.project.actions.incremental import Merge
 from napkin_core.sql.parser.statements import Statement, StatementKind
 from napkin_core.sql.types.columns import Shape
-from napkin_core.warehouses.dependent_views import (
-    DependentViews,
-    only_statement,
-    traced,
-    with_names,
-)
+from napkin_core.warehouses import dependent_views, model
+from napkin_core.warehouses.dependent_views import DependentViews, only_statement, traced
 from napkin_core.warehouses.leases import Leases
-from napkin_core.warehouses.model import (
-    Redefine,
-    Relation,
-    Rows,
-    Session,
-    UnsafeChange,
-    Warehouse,
-    comment_with,
-    shifting_offset,
-    side_name,
-)
+from napkin_core.warehouses.model import Redefine, Relation, Rows, Session, UnsafeChange, Warehouse
 
 KEEP_COLUMNS = "keep its columns and add new ones last, or change them by hand"
 
@@ -100,12 +86,12 @@ class StagedSession(Session):
         near = self.subject or Name((Part("script"),), self.dialect.tables)
         if not self._locked:
             self.create_namespace(near)
-        comment = comment_with("", {"staging_for": self.dialect.sql(near)})
+        comment = model.comment_with("", {"staging_for": self.dialect.sql(near)})
         self._stages.append(Relation(self._stage_name(near, kind), kind, comment))
         return self._stages[-1]
 
     def _stage_name(self, near: Name, kind: str) -> Name:
-        return side_name(self.dialect, near, uuid.uuid4().hex[:10])
+        return model.side_name(self.dialect, near, uuid.uuid4().hex[:10])
 
     def is_stage(self, name: Name) -> bool:
         return any(stage.name == name for stage in self._stages)
@@ -156,7 +142,7 @@ class StagedSession(Session):
 
     def execute_around(self, opening: str, query: str) -> None:
         """Runs `opening` followed by a query. An error's offset is into the query."""
-        with shifting_offset(-len(opening)):
+        with model.shifting_offset(-len(opening)):
             self.execute(opening + query)
 
     def stop(self) -> None:
@@ -188,7 +174,7 @@ class StagedSession(Session):
             return True
         start, end = statement.query_extent
         names = [self.dialect.word(part, self.dialect.columns) for part in statement.column_names]
-        with shifting_offset(start):
+        with model.shifting_offset(start):
             self.stand_ins[name] = self.stage_renaming(sql[start:end], kind, names)
         return True
 
@@ -216,7 +202,7 @@ class StagedSession(Session):
         if not any(name.last.text.lower() in text.value.lower() for name in self.stand_ins):
             return text
         names = {name: relation.name for name, relation in self.stand_ins.items()}
-        return with_names(text, self.dialect, names.get)
+        return dependent_views.with_names(text, self.dialect, names.get)
 
     def stream(self, sql: str) -> Rows:
         with self._sending(sql) as text:
@@ -272,7 +258,7 @@ class StagedSession(Session):
         """Drops the stages of a killed run. Rows from a Python action are kept, to resume."""
         for relation in sorted(self.relations_near([name]), key=lambda r: r.kind == "TABLE"):
             labels = re.findall(f"{STAGE_MARK}([0-9a-f]{{10}})", relation.name.last.text)
-            names = [side_name(self.dialect, name, label) for label in labels]
+            names = [model.side_name(self.dialect, name, label) for label in labels]
             names += [beside(name, label) for label in labels]
             if relation.mark and self.key(relation.name) in map(self.key, names):
                 self.remove(relation)

@@ -96,9 +96,8 @@ def _in_mapping(project: StairLightProject) -> Unaccounted:
     }
     parts = _parts(project, config.templates)
     for path, template in config.templates.items():
-        tables: list[_ToFill] = [
-            (t.name, t.variables, r) for t, r in renderings[path] if r.undefined
-        ]
+        tables: list[_ToFill]
+        tables = [(t.name, t.variables, r) for t, r in renderings[path] if r.undefined]
         if not template.targets and path not in parts:
             found.problems.append(_unlisted(path))
             tables = [(_created_in(path, project), {}, project.rendering(template, None))]
@@ -178,9 +177,8 @@ def _unused_files(project: Project) -> dict[Path, Path]:
     rules = spec.discover.tables
     for rule in rules:
         root, pattern = discovery.split_glob(spec, rule)
-        paths = discovery.files_matching(
-            root, f"**/{_SQL}" if "/" in pattern else _SQL, rule.at(Glob.files)
-        )
+        files = f"**/{_SQL}" if "/" in pattern else _SQL
+        paths = discovery.files_matching(root, files, rule.at(Glob.files))
         roots |= {path: root for path in paths if path not in roots}
     used = _used_files(project) | _parts(project, roots)
     apart = [spec.tests_folder, spec.schema_folder]

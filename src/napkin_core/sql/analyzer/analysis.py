@@ -12,16 +12,9 @@ from sqlglot.tokenizer_core import Token, TokenType
 from napkin_core.common.mapped_text import Text
 from napkin_core.common.names import Name
 from napkin_core.diagnostics import Diagnostic, Place, Severity
+from napkin_core.sql.analyzer import scopes
 from napkin_core.sql.analyzer.duckdb_types import DuckDBTypes
-from napkin_core.sql.analyzer.scopes import (
-    AnalyzedSelect,
-    Field,
-    FromItem,
-    Output,
-    Scope,
-    Use,
-    VisibleColumn,
-)
+from napkin_core.sql.analyzer.scopes import AnalyzedSelect, Field, Output, Scope, Use, VisibleColumn
 from napkin_core.sql.dialect import Dialect
 from napkin_core.sql.parser.parsing import span
 from napkin_core.sql.parser.routines import Routine
@@ -143,7 +136,7 @@ class Analysis:
     types: dict[int, SqlType] = field(default_factory=dict)
     uses: dict[int, Use] = field(default_factory=dict)
     """What each name or position refers to."""
-    relations: dict[int, FromItem] = field(default_factory=dict)
+    relations: dict[int, scopes.FromItem] = field(default_factory=dict)
     selects: dict[int, AnalyzedSelect] = field(default_factory=dict)
     outputs: dict[int, Output] = field(default_factory=dict)
     """The columns of each query and CTE."""

@@ -15,18 +15,8 @@ from napkin_core.sql.analyzer.coercion import Coercion, TypedNode, clash, is_tex
 from napkin_core.sql.analyzer.duckdb_types import with_wrappers
 from napkin_core.sql.dialect import Dialect, Family
 from napkin_core.sql.parser.routines import Routine
-from napkin_core.sql.types.sql_type import (
-    BOOLEAN,
-    NULL,
-    NUMBERS,
-    UNKNOWN,
-    SqlType,
-    array_of,
-    from_sqlglot,
-    named_type,
-    parse_type,
-    to_sqlglot,
-)
+from napkin_core.sql.types import sql_type
+from napkin_core.sql.types.sql_type import BOOLEAN, NULL, NUMBERS, UNKNOWN, SqlType
 
 _PICKS_A_VALUE = (
     *(exp.Min, exp.Max, exp.AnyValue, exp.First, exp.Last, exp.Lag, exp.Lead),
@@ -163,7 +153,7 @@ def call_type(analysis: Analysis, node: exp.Expr) -> SqlType:
     if isinstance(node, _PICKS_A_VALUE) and not node.args.get("expressions"):
         return first._replace(size=()) if analysis.dialect.exact_arithmetic else first
     if isinstance(node, exp.ArrayAgg):
-        return array_of(first)
+        return sql_type.array_of(first)
     if isinstance(node, exp.Predicate):
         return BOOLEAN
     if analysis.dialect.is_duckdb:
@@ -216,7 +206,7 @@ def _dialect_type(dialect: Dialect, node: exp.Expr, first: SqlType) -> SqlType |
     """Returns the type that the `[nodes]` of the dialect's list of functions give for a call."""
 
     def named(text: str) -> SqlType:
-        return NULL if text == "null" else parse_type(text, dialect) or UNKNOWN
+        return NULL if text == "null" else sql_type.parse_type(text, dialect) or UNKNOWN
 
     for signature in dialect.function_catalog.signatures(function_name(node), "nodes"):
         choices = signature.parameters[0].types
@@ -236,7 +226,7 @@ def _duckdb_type(analysis: Analysis, node: exp.Expr) -> SqlType | None:
 def _approximate(found: SqlType | None, dialect: Dialect) -> SqlType | None:
     if found is None or found.fields:
         return found and found.roughly()
-    return named_type(found.kind, dialect).roughly()
+    return sql_type.named_type(found.kind, dialect).roughly()
 
 
 def _sqlglot_type(analysis: Analysis, node: exp.Expr, is_exact: bool) -> SqlType | None:
@@ -247,7 +237,7 @@ def _sqlglot_type(analysis: Analysis, node: exp.Expr, is_exact: bool) -> SqlType
         return None
     is_own = dialect.sqlglot_knows_types or rule != GENERAL_RULES.get(type(node))
     if "returns" in rule:
-        found = from_sqlglot(exp.DataType.build(rule["returns"]), dialect)
+        found = sql_type.from_sqlglot(exp.DataType.build(rule["returns"]), dialect)
     elif (is_own or not is_exact) and not dialect.is_duckdb:
         found = _annotated(analysis, node, rule)
     else:
@@ -267,14 +257,14 @@ def _annotated(analysis: Analysis, node: exp.Expr, rule: Mapping[str, Any]) -> S
             source = child.expressions[0] if isinstance(child, exp.Distinct) else child.this
             child.type = source.type if source else None
         elif known := analysis.types.get(id(child)):
-            child.type = to_sqlglot(known._replace(size=()))
+            child.type = sql_type.to_sqlglot(known._replace(size=()))
             is_approximate = is_approximate or known.approximate
     annotate, annotator = rule["annotator"], _annotator(analysis.dialect)
     try:
         annotate(annotator, node)
     except Exception:  # The rules assume a tree that sqlglot's own optimizer has prepared.
         return UNKNOWN
-    found = from_sqlglot(node.type, analysis.dialect)
+    found = sql_type.from_sqlglot(node.type, analysis.dialect)
     return found.roughly() if is_approximate else found
 
 

@@ -4,28 +4,12 @@ from collections.abc import Iterable, Iterator, Mapping
 
 from sqlglot import exp
 
+from napkin_core.sql.analyzer import scopes
 from napkin_core.sql.analyzer.analysis import Analysis
-from napkin_core.sql.analyzer.scopes import (
-    AnalyzedSelect,
-    Field,
-    FromItem,
-    Output,
-    Projection,
-    Use,
-    Variable,
-    VisibleColumn,
-)
+from napkin_core.sql.analyzer.scopes import AnalyzedSelect, Field, FromItem, Output, Projection, Use
 from napkin_core.sql.parser.parsing import span
-from napkin_core.sql.types.lineage import (
-    ANY_COLUMN,
-    MOST_DEPTH,
-    LineageEdge,
-    LineageRole,
-    Mention,
-    QueryLineage,
-    anything_from,
-    distinct,
-)
+from napkin_core.sql.types import lineage
+from napkin_core.sql.types.lineage import ANY_COLUMN, LineageEdge, LineageRole, QueryLineage
 
 _MOST_PASSES = 20
 
@@ -61,12 +45,12 @@ def column_lineage(
     `marks` makes sources of nodes, by id. With it, all that can change the number of rows counts.
     """
     builder = LineageBuilder(analysis, marks)
-    edges = builder.lineage()
+    edges = builder.build()
     # A recursive CTE takes more passes, until nothing is added.
     for _ in range(_MOST_PASSES if builder.is_circular else 0):
         before = sum(map(len, builder.done.values()))
         builder.earlier, builder.done = builder.done, {}
-        edges = builder.lineage()
+        edges = builder.build()
         if sum(map(len, builder.done.values())) == before:
             break
     return edges
@@ -82,11 +66,8 @@ class LineageBuilder:
         self.done: dict[Field, list[LineageEdge]] = {}
         self.earlier: dict[Field, list[LineageEdge]] = {}
         self.is_circular = False
-        self._tables = {
-            relation.table[0]: self._mention(relation.node)
-            for relation in analysis.relations.values()
-            if relation.table
-        }
+        tables = analysis.relations.values()
+        self._tables = {each.table[0]: self._mention(each.node) for each in tables if each.table}
 
     def visit_inner_queries(self) -> None:
         """Works from the inside out, so that a long chain of CTEs needs no deep recursion."""
@@ -94,27 +75,25 @@ class LineageBuilder:
             for inner in self._analysis.outputs.values():
                 self._fields(inner.fields)
 
-    def lineage(self) -> QueryLineage:
+    def build(self) -> QueryLineage:
         analysis, output = self._analysis, self._analysis.output
         self.visit_inner_queries()
         names = output.names_in_duckdb if analysis.dialect.duplicate_columns else None
-        edges: QueryLineage = {None: distinct(self._row_edges())}
+        edges: QueryLineage = {None: lineage.distinct(self._row_edges())}
         for position, field in enumerate(output.fields):
             edges[names[position] if names else field.name] = self.field(field)
         return edges | ({ANY_COLUMN: self._unknown(output)} if output.is_open else {})
 
-    def _mention(self, node: exp.Expr) -> Mention:
+    def _mention(self, node: exp.Expr) -> lineage.Mention:
         start = node.this.meta_get("start") if type(node) is exp.Column else None
         extent = span(node) if start is None else (start, node.this.meta["end"] + 1)
-        return Mention(self._analysis.text, *(extent or (0, 1)))
+        return lineage.Mention(self._analysis.text, *(extent or (0, 1)))
 
     def _unknown(self, output: Output) -> list[LineageEdge]:
         if output.is_opaque or not output.open_tables:
-            return anything_from(self._tables.items())
-        return [
-            LineageEdge(name, ANY_COLUMN, self._tables[name], is_certain=False)
-            for name in dict.fromkeys(output.open_tables)
-        ]
+            return lineage.anything_from(self._tables.items())
+        names = dict.fromkeys(output.open_tables)
+        return [LineageEdge(n, ANY_COLUMN, self._tables[n], is_certain=False) for n in names]
 
     def _fields(self, fields: Iterable[Field]) -> list[LineageEdge]:
         return [edge for field in fields for edge in self.field(field)]
@@ -131,7 +110,7 @@ class LineageBuilder:
             edges = [edge for source in field.inputs for edge in self._input(source)]
             edges = _with_column_name(edges, field.name) if field.is_guess else edges
             edges = _members(edges, [field.member]) if field.member else edges
-            self.done[field] = distinct(edges) if len(edges) > 1 else edges
+            self.done[field] = lineage.distinct(edges) if len(edges) > 1 else edges
             self._open.remove(field)
         return self.done[field]
 
@@ -144,13 +123,15 @@ class LineageBuilder:
 
     def _use(self, use: Use) -> list[LineageEdge]:
         target, edges = use.target, []
-        if isinstance(target, VisibleColumn | Projection):
+        if isinstance(target, scopes.VisibleColumn | Projection):
             edges = self.field(target.field)
         elif isinstance(target, FromItem):
             edges = self._row(target.output)
-        elif isinstance(target, Variable) and target.candidates is not None:
+        elif isinstance(target, scopes.Variable) and target.candidates is not None:
             edges = [edge for output in target.candidates for edge in self._unknown(output)]
-            edges = _with_column_name(edges, target.name) or anything_from(self._tables.items())
+            edges = _with_column_name(edges, target.name) or lineage.anything_from(
+                self._tables.items()
+            )
             edges += self._fields(target.rivals)
             edges = [edge._replace(is_certain=False) for edge in edges]
         return _members(edges, [member.name for member in use.members]) if use.members else edges
@@ -216,7 +197,7 @@ class LineageBuilder:
         if isinstance(node, exp.PropertyEQ):
             return self.value(node.expression)
         if isinstance(node, exp.Columns):
-            return anything_from(self._tables.items())
+            return lineage.anything_from(self._tables.items())
         return None
 
     def _function_names(self, call: exp.Func) -> set[str]:
@@ -237,9 +218,8 @@ class LineageBuilder:
                 for role, edges in self._clauses(selected):
                     for edge in edges:
                         yield edge._replace(role=role, through=_NOTHING, target_path=())
-        for field in analysis.subtracted + (
-            self._fields_that_count_rows() if self._marks is not None else []
-        ):
+        counting = self._fields_that_count_rows() if self._marks is not None else []
+        for field in analysis.subtracted + counting:
             yield from (edge._replace(role=LineageRole.FILTER) for edge in self.field(field))
 
     def _fields_that_count_rows(self) -> list[Field]:
@@ -281,7 +261,7 @@ def _with_column_name(unknown: list[LineageEdge], name: str) -> list[LineageEdge
 
 
 def _inside_field(edge: LineageEdge, name: str) -> LineageEdge:
-    return edge._replace(target_path=(name.lower(), *edge.target_path)[:MOST_DEPTH])
+    return edge._replace(target_path=(name.lower(), *edge.target_path)[: lineage.MOST_DEPTH])
 
 
 def _members(edges: list[LineageEdge], names: list[str]) -> list[LineageEdge]:

@@ -11,17 +11,8 @@ from napkin_core.sql.analyzer.operators import literal_type, row_of
 from napkin_core.sql.analyzer.scopes import Local, Scope, Use, Variable
 from napkin_core.sql.dialect import Clause, Family
 from napkin_core.sql.parser.routines import Routine
-from napkin_core.sql.types.sql_type import (
-    BIGINT,
-    BOOLEAN,
-    INTERVAL,
-    NULL,
-    TEXT,
-    UNKNOWN,
-    SqlType,
-    array_of,
-    from_sqlglot,
-)
+from napkin_core.sql.types import sql_type
+from napkin_core.sql.types.sql_type import BIGINT, BOOLEAN, INTERVAL, NULL, TEXT, UNKNOWN, SqlType
 
 _BEFORE_GROUPING = (Clause.WHERE, Clause.GROUP, Clause.IN_GROUP, Clause.OTHER)
 _TAKE_WINDOWS = (Clause.SELECT, Clause.QUALIFY, Clause.IN_ORDER)
@@ -56,12 +47,12 @@ def _array(analysis: Analysis, node: exp.Array, scope: Scope) -> SqlType:
     items = node.expressions
     if len(items) == 1 and isinstance(items[0], exp.Query):
         if not node.args.get("value_constructor"):
-            return array_of(row_of(node, analysis.query(analysis, items[0], scope)).type)
+            return sql_type.array_of(row_of(node, analysis.query(analysis, items[0], scope)).type)
     if len(items) == 1 and isinstance(items[0], exp.Comprehension):
-        return array_of(_comprehension(analysis, items[0], scope))
+        return sql_type.array_of(_comprehension(analysis, items[0], scope))
     operands = [dispatch.operand_of(analysis, item, scope) for item in items]
     is_mixed = analysis.dialect.mixed_arrays
-    return array_of(UNKNOWN if is_mixed else unify(analysis, operands, Coercion.CHOICE))
+    return sql_type.array_of(UNKNOWN if is_mixed else unify(analysis, operands, Coercion.CHOICE))
 
 
 def _comprehension(analysis: Analysis, node: exp.Comprehension, scope: Scope) -> SqlType:
@@ -124,9 +115,8 @@ def _column(analysis: Analysis, node: exp.Column, scope: Scope) -> SqlType | Non
     if isinstance(node.this, exp.Func) and node.args.get("table"):
         # So sqlglot reads a qualified call that IGNORE NULLS follows.
         path = [node.args[key] for key in ("catalog", "db", "table") if node.args.get(key)]
-        return dispatch.type_of(
-            analysis, analysis.swap(node, exp.Dot.build([*path, node.this])), scope
-        )
+        dotted = analysis.swap(node, exp.Dot.build([*path, node.this]))
+        return dispatch.type_of(analysis, dotted, scope)
     if not isinstance(node.this, exp.Identifier):
         return dispatch.type_of(analysis, node.this, scope)
     return resolve_name(analysis, node, node.parts, scope)
@@ -182,7 +172,7 @@ def _routine_call(
 
 def _cast(analysis: Analysis, node: exp.Cast, scope: Scope) -> SqlType:
     dispatch.analyze_children(analysis, node, scope)
-    target = from_sqlglot(node.to, analysis.dialect)
+    target = sql_type.from_sqlglot(node.to, analysis.dialect)
     is_checked = analysis.dialect.strict_arguments or analysis.dialect.is_duckdb
     if is_checked and node.this.is_string and type(node) is exp.Cast:
         if not is_valid_literal(analysis, node.this.name, target):

@@ -208,11 +208,9 @@ def _unpivot(source: exp.Expr, pivot: exp.Pivot) -> exp.Select:
     inner = source.args.get("alias") or exp.TableAlias(this=exp.to_identifier("_unpivoted"))
     source.set("alias", inner)
     kept = exp.Column(this=_all_but(used), table=inner.this.copy())
-    query = exp.Select(
-        expressions=[kept, exp.Column(this=exp.Star(), table=_ROWS.copy())],
-        from_=exp.From(this=source),
-        joins=[exp.Join(this=rows, kind="CROSS")],
-    )
+    items = [kept, exp.Column(this=exp.Star(), table=_ROWS.copy())]
+    cross_join = exp.Join(this=rows, kind="CROSS")
+    query = exp.Select(expressions=items, from_=exp.From(this=source), joins=[cross_join])
     if pivot.args.get("include_nulls"):
         return query
     present = [exp.column(name, _ROWS).is_(exp.Null()).not_() for name in values]

@@ -5,23 +5,13 @@ from collections.abc import Sequence
 from sqlglot import exp
 
 from napkin_core.diagnostics import did_you_mean, hints, listing, nearest
+from napkin_core.sql.analyzer import scopes
 from napkin_core.sql.analyzer.analysis import Analysis
-from napkin_core.sql.analyzer.scopes import (
-    Field,
-    FromItem,
-    Local,
-    Member,
-    Projection,
-    Scope,
-    Slot,
-    Use,
-    Variable,
-    VisibleColumn,
-)
+from napkin_core.sql.analyzer.scopes import Field, FromItem, Local, Scope, Variable, VisibleColumn
 from napkin_core.sql.dialect import Clause, Family
 from napkin_core.sql.types.sql_type import NULL, TEXT, UNKNOWN, SqlType, array_of, named_type
 
-Target = VisibleColumn | Projection | FromItem | Variable | Local
+Target = VisibleColumn | scopes.Projection | FromItem | Variable | Local
 Found = tuple[Target, int]
 """What the first parts of a name mean, and how many they are."""
 
@@ -40,9 +30,9 @@ def resolve_name(
     target, used = found
     current, members = _type_of_target(target), []
     for part in parts[used:]:
-        members.append(Member(current, part.name))
+        members.append(scopes.Member(current, part.name))
         current = member_type(analysis, current, part)
-    analysis.uses[id(node)] = Use(target, tuple(members))
+    analysis.uses[id(node)] = scopes.Use(target, tuple(members))
     if isinstance(target, Local):
         _mark_local(node, target)
     return current
@@ -144,7 +134,7 @@ def _find_qualified(
     for count in range(len(parts) - 1, 0, -1):
         prefix = tuple(keys[:count])
         relations = [r for r in scope.relations if r.path[-count:] == prefix]
-        slots = [Slot(r, f) for r in relations for f in r.output.by_key.get(keys[count], ())]
+        slots = [scopes.Slot(r, f) for r in relations for f in r.output.by_key.get(keys[count], ())]
         if relations and relations[0].value and analysis.dialect.value_tables:
             return None
         if len(slots) > 1:
@@ -183,21 +173,21 @@ def _is_quoted(part: exp.Expr) -> bool:
 
 def _guess(analysis: Analysis, parts: Sequence[exp.Expr], scope: Scope) -> Found | None:
     """A name that no known column has may be one of the unknown ones."""
-    scopes = scope.outwards()
-    if len(parts) > 1 and any(qualified_relations(analysis, parts[:1], s) for s in scopes):
+    visible = scope.outwards()
+    if len(parts) > 1 and any(qualified_relations(analysis, parts[:1], s) for s in visible):
         return None
-    candidates = [relation for s in scopes for relation in s.open_relations]
+    candidates = [relation for s in visible for relation in s.open_relations]
     key = analysis.key(parts[0])
     if not candidates:
         return _quoted_text(analysis, parts, scope)
     if len(parts) > 1 and not analysis.dialect.has_structs:
         return None
-    has_rivals = key in scope.aliases or any(key in s.by_key for s in scopes)
+    has_rivals = key in scope.aliases or any(key in s.by_key for s in visible)
     if len(candidates) == 1 and not has_rivals:
         return guess_in(candidates[0], parts[0], key), 1
     analysis.has_undecided_names = True
     rivals = [p.field for p in scope.aliases.get(key, ())]
-    rivals += [entry.field for s in scopes for entry in s.by_key.get(key, ())]
+    rivals += [entry.field for s in visible for entry in s.by_key.get(key, ())]
     outputs = tuple(relation.output for relation in candidates)
     return Variable(parts[0].name, UNKNOWN, outputs, tuple(rivals)), 1
 
@@ -252,9 +242,9 @@ def _report_ambiguous(analysis: Analysis, part: exp.Expr, relations: list[FromIt
 
 
 def _report_unknown(analysis: Analysis, parts: Sequence[exp.Expr], scope: Scope) -> None:
-    scopes = scope.outwards()
+    visible = scope.outwards()
     for count in range(len(parts) - 1, 0, -1):
-        for current in scopes:
+        for current in visible:
             if relations := qualified_relations(analysis, parts[:count], current):
                 report_missing(analysis, parts[count], relations, scope.relations)
                 return
@@ -266,7 +256,7 @@ def _report_unknown(analysis: Analysis, parts: Sequence[exp.Expr], scope: Scope)
         hint = "repeat the expression, or compute it in a CTE"
         analysis.report(parts[0], "unknown-column", message, hint)
     else:
-        report_missing(analysis, parts[0], [r for s in scopes for r in s.relations], aliases=scope)
+        report_missing(analysis, parts[0], [r for s in visible for r in s.relations], aliases=scope)
 
 
 def _report_unknown_qualifier(analysis: Analysis, part: exp.Expr, scope: Scope) -> None:

@@ -2,31 +2,15 @@
 
 from sqlglot import exp
 
+from napkin_core.sql.analyzer import dispatch
 from napkin_core.sql.analyzer.analysis import Analysis
 from napkin_core.sql.analyzer.calls import call_type
 from napkin_core.sql.analyzer.coercion import Coercion, TypedNode, common_supertype, unify
-from napkin_core.sql.analyzer.dispatch import (
-    TypeRule,
-    analyze_condition,
-    expect_boolean,
-    operand_of,
-    record_type,
-    type_of,
-)
+from napkin_core.sql.analyzer.dispatch import TypeRule, expect_boolean, operand_of, record_type
 from napkin_core.sql.analyzer.scopes import Output, Scope
 from napkin_core.sql.dialect import Dialect, Family
-from napkin_core.sql.types.sql_type import (
-    BIGINT,
-    BOOLEAN,
-    DOUBLE,
-    INTEGERS,
-    INTERVAL,
-    NULL,
-    TEXT,
-    UNKNOWN,
-    SqlType,
-    named_type,
-)
+from napkin_core.sql.types import sql_type
+from napkin_core.sql.types.sql_type import BIGINT, BOOLEAN, DOUBLE, INTEGERS, NULL, TEXT, SqlType
 
 _COMPARISONS = (exp.EQ, exp.NEQ, exp.GT, exp.GTE, exp.LT, exp.LTE, exp.NullSafeEQ, exp.NullSafeNEQ)
 _ARITHMETIC = (exp.Add, exp.Sub, exp.Mul, exp.Div, exp.Mod)
@@ -83,7 +67,7 @@ def _member_of(analysis: Analysis, node: exp.Expr, scope: Scope) -> TypedNode:
     if isinstance(node.unnest(), exp.Query):
         return row_of(node, analysis.query(analysis, node, scope))
     array = node.expressions[0] if isinstance(node, exp.Unnest) else node
-    found = type_of(analysis, array, scope)
+    found = dispatch.type_of(analysis, array, scope)
     while found.element.kind == "ARRAY" and analysis.dialect.multidimensional_arrays:
         found = found.element
     is_untyped = found.kind in ("NULL", "TEXT") or array.unnest().find(exp.Literal) is not None
@@ -93,7 +77,7 @@ def _member_of(analysis: Analysis, node: exp.Expr, scope: Scope) -> TypedNode:
 def row_of(node: exp.Expr, output: Output) -> TypedNode:
     """The value that a subquery gives: its only column, or else a struct of all."""
     if output.is_open:
-        return TypedNode(node, UNKNOWN)
+        return TypedNode(node, sql_type.UNKNOWN)
     if output.is_struct or len(output.fields) != 1:
         return TypedNode(node, output.row_type)
     source = output.fields[0].inputs[0] if output.fields[0].inputs else None
@@ -128,7 +112,7 @@ def _case(analysis: Analysis, node: exp.Case | exp.If, scope: Scope) -> SqlType:
         if subject:
             _compare(analysis, subject, [operand_of(analysis, branch.this, scope)])
         else:
-            analyze_condition(analysis, branch.this, scope)
+            dispatch.analyze_condition(analysis, branch.this, scope)
         results.append(operand_of(analysis, branch.args["true"], scope))
     if otherwise := node.args.get("default" if is_case else "false"):
         results.append(operand_of(analysis, otherwise, scope))
@@ -154,7 +138,7 @@ def literal_type(node: exp.Literal, dialect: Dialect) -> SqlType:
         return DOUBLE if is_scientific else SqlType(dialect.fraction_type)
     if len(node.name) > 19 or int(node.name) >= 2**63:
         return SqlType("DECIMAL")
-    return named_type("INT" if int(node.name) < 2**31 else "BIGINT", dialect)
+    return sql_type.named_type("INT" if int(node.name) < 2**31 else "BIGINT", dialect)
 
 
 def _arithmetic_type(
@@ -174,7 +158,11 @@ def _arithmetic_type(
     elif isinstance(node, exp.Add | exp.Sub):
         found = _temporal_type(node, one, two, analysis.dialect)
     else:
-        found = INTERVAL if {one.family, two.family} == {Family.INTERVAL, Family.NUMBER} else None
+        found = (
+            sql_type.INTERVAL
+            if {one.family, two.family} == {Family.INTERVAL, Family.NUMBER}
+            else None
+        )
     if found is None or analysis.dialect.exact_arithmetic:
         return found
     return found if found == one == two and found.kind != "DECIMAL" else found.roughly()
@@ -225,8 +213,12 @@ def _temporal_type(
     if isinstance(node, exp.Sub) and left.family in _TEMPORAL and right.family in _TEMPORAL:
         if left.kind == right.kind == "DATE" and not dialect.value_tables:
             return SqlType("INT") if dialect.exact_arithmetic else BIGINT
-        return INTERVAL
-    return INTERVAL if isinstance(node, exp.Sub) and left.kind == right.kind == "TIME" else None
+        return sql_type.INTERVAL
+    return (
+        sql_type.INTERVAL
+        if isinstance(node, exp.Sub) and left.kind == right.kind == "TIME"
+        else None
+    )
 
 
 def _refuse_non_numbers(analysis: Analysis, *operands: TypedNode) -> None:

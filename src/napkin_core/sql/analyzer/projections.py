@@ -5,27 +5,17 @@ import re
 from sqlglot import exp
 
 from napkin_core.diagnostics import did_you_mean, hints, listing
+from napkin_core.sql.analyzer import scopes
 from napkin_core.sql.analyzer.analysis import Analysis
 from napkin_core.sql.analyzer.dispatch import type_of
 from napkin_core.sql.analyzer.lookup import qualified_relations
-from napkin_core.sql.analyzer.scopes import (
-    AnalyzedSelect,
-    Field,
-    FromItem,
-    Member,
-    Output,
-    Projection,
-    Scope,
-    Use,
-    VisibleColumn,
-    index_by_key,
-)
+from napkin_core.sql.analyzer.scopes import AnalyzedSelect, Field, FromItem, Projection, Scope, Use
 from napkin_core.sql.dialect import Family
 from napkin_core.sql.types.sql_type import UNKNOWN, SqlType
 
 
 def analyze_projections(analysis: Analysis, select: exp.Select, scope: Scope) -> AnalyzedSelect:
-    selected = AnalyzedSelect(select, scope, [], Output([]))
+    selected = AnalyzedSelect(select, scope, [], scopes.Output([]))
     for position in range(len(select.expressions)):
         item = select.expressions[position]
         if isinstance(_last_part(item), exp.Star):
@@ -204,7 +194,7 @@ def _members(analysis: Analysis, holder: exp.Expr | Use, found: SqlType) -> list
     key, projections = analysis.dialect.columns.key, []
     for position, (name, inner) in enumerate(found.fields if found.kind == "STRUCT" else (), 1):
         field = Field(name, (key(name),), inner, (holder,), member=name)
-        projections.append(Projection(field, holder, (Member(found, name, position),)))
+        projections.append(Projection(field, holder, (scopes.Member(found, name, position),)))
     return projections
 
 
@@ -219,7 +209,7 @@ def _apply_star_modifiers(
             message = f"* gives no column like {analysis.spelling(like)}"
             analysis.report(like, "unknown-column", message)
     everything = list(projections)
-    by_key = index_by_key(everything, [projection.field for projection in everything])
+    by_key = scopes.index_by_key(everything, [projection.field for projection in everything])
 
     def named(name: exp.Expr) -> list[Projection]:
         alike = by_key.get(analysis.key(name.this if isinstance(name, exp.Column) else name), ())
@@ -255,6 +245,6 @@ def _apply_star_modifiers(
 def _matches_qualifier(analysis: Analysis, projection: Projection, name: exp.Expr) -> bool:
     """Tells whether a column comes from the table that qualifies the name, if any does."""
     target = projection.source.target if isinstance(projection.source, Use) else None
-    if not name.args.get("table") or not isinstance(target, VisibleColumn):
+    if not name.args.get("table") or not isinstance(target, scopes.VisibleColumn):
         return True
     return target.slots[0].relation.path[-1:] == (analysis.key(name.args["table"]),)

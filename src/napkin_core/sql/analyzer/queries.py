@@ -7,6 +7,7 @@ from sqlglot.tokenizer_core import Token
 
 from napkin_core.common.mapped_text import Text
 from napkin_core.diagnostics import listing
+from napkin_core.sql.analyzer import scopes
 from napkin_core.sql.analyzer.analysis import Analysis, Context
 from napkin_core.sql.analyzer.coercion import Coercion, TypedNode, unify
 from napkin_core.sql.analyzer.dispatch import RULES, analyze_condition, operand_of, type_of
@@ -15,16 +16,7 @@ from napkin_core.sql.analyzer.joins import scope_of
 from napkin_core.sql.analyzer.operators import OPERATOR_RULES
 from napkin_core.sql.analyzer.projections import analyze_projections
 from napkin_core.sql.analyzer.relations import cte_output, with_column_aliases
-from napkin_core.sql.analyzer.scopes import (
-    AnalyzedSelect,
-    Field,
-    FromItem,
-    Output,
-    Projection,
-    Scope,
-    Use,
-    VisibleColumn,
-)
+from napkin_core.sql.analyzer.scopes import AnalyzedSelect, Field, FromItem, Output, Scope, Use
 from napkin_core.sql.dialect import Clause
 from napkin_core.sql.parser.references import defining_cte
 from napkin_core.sql.parser.tokens import tokenize
@@ -137,10 +129,10 @@ def _group(analysis: Analysis, items: list[exp.Expr], selected: AnalyzedSelect) 
         if not _is_position(analysis, item, selected):
             type_of(analysis, item, scope)
         use = analysis.uses.get(id(item))
-        if use and isinstance(use.target, Projection):
+        if use and isinstance(use.target, scopes.Projection):
             source = use.target.source
             use = source if isinstance(source, Use) else analysis.uses.get(id(source))
-        if use and isinstance(use.target, VisibleColumn) and not use.members:
+        if use and isinstance(use.target, scopes.VisibleColumn) and not use.members:
             scope.grouped.update(use.target.slots)
 
 
@@ -186,7 +178,7 @@ def _order_output(analysis: Analysis, node: exp.Expr, output: Output, outer: Sco
         return
     relation = FromItem(node, "the result", output)
     entries = list(map(relation.column, output.fields))
-    projections = [Projection(entry.field, Use(entry)) for entry in entries]
+    projections = [scopes.Projection(entry.field, Use(entry)) for entry in entries]
     scope = Scope(outer, [relation], entries)
     selected = analysis.selects[id(node)] = AnalyzedSelect(node, scope, projections, output)
     order = node.args.get("order")

@@ -13,15 +13,9 @@ from napkin_core.sql.analyzer.scopes import Field, FromItem, Output, Scope
 from napkin_core.sql.duckdb_dialect import DUCKDB
 from napkin_core.sql.parser.parsing import span
 from napkin_core.sql.parser.references import defining_cte, is_array_path, is_named, table_name
+from napkin_core.sql.types import sql_type
 from napkin_core.sql.types.columns import Column, Shape
-from napkin_core.sql.types.sql_type import (
-    BIGINT,
-    UNKNOWN,
-    SqlType,
-    array_of,
-    from_sqlglot,
-    parse_type,
-)
+from napkin_core.sql.types.sql_type import BIGINT, UNKNOWN, SqlType
 
 _COLUMNS_COMMENT = re.compile(r"napkin:\s*columns\((.*)\)")
 _SERIES = (exp.ExplodingGenerateSeries, exp.GenerateSeries)
@@ -137,12 +131,12 @@ def _unnested(
 def _array_type(analysis: Analysis, node: exp.Expr, scope: Scope) -> SqlType:
     found = type_of(analysis, node, scope)
     if isinstance(node, exp.ExplodingGenerateSeries):
-        return array_of(found)
+        return sql_type.array_of(found)
     may_be_array = found.kind in ("ARRAY", "UNKNOWN", "NULL", "TSVECTOR") or found.approximate
     if analysis.dialect.strict_arguments and not may_be_array and not node.is_string:
         message = f"UNNEST takes an array, but {analysis.describe(node, found)}"
         analysis.report(node, "type-mismatch", message)
-    return array_of(found) if found.kind == "NULL" else found
+    return sql_type.array_of(found) if found.kind == "NULL" else found
 
 
 def _make_value_table(
@@ -184,7 +178,9 @@ def _table_function(analysis: Analysis, node: exp.Expr, call: exp.Expr, left: Sc
         value = fields[0] if len(fields) == 1 else None
         return FromItem(node, name, Output(fields), (key,), value=value, is_opaque=True)
     if alias and alias.columns and all(isinstance(c, exp.ColumnDef) for c in alias.columns):
-        typed = ((c.name, from_sqlglot(c.args.get("kind"), dialect)) for c in alias.columns)
+        typed = (
+            (c.name, sql_type.from_sqlglot(c.args.get("kind"), dialect)) for c in alias.columns
+        )
         fields = [analysis.new_field(label, found, call) for label, found in typed]
         return FromItem(node, name, Output(fields), is_opaque=True)
     relation = _opaque(analysis, node, name if isinstance(call, exp.Func) else "this")
@@ -198,7 +194,7 @@ def _declared_columns(analysis: Analysis, node: exp.Expr, call: exp.Expr) -> Sha
     line = analysis.text.value[start:].partition("\n")[0]
     if comment := _COLUMNS_COMMENT.search(line):
         text = f"STRUCT<{comment[1]}>" if analysis.dialect.value_tables else f"STRUCT({comment[1]})"
-        row = parse_type(text, analysis.dialect) or parse_type(text, DUCKDB)
+        row = sql_type.parse_type(text, analysis.dialect) or sql_type.parse_type(text, DUCKDB)
         if row is None or not row.fields:
             message = "columns(...) takes names, each with a type"
             raise InputError.at(analysis.place(call), "unknown-type", message)

@@ -44,9 +44,8 @@ class Script:
     def statements(self) -> list[Statement]:
         if self._statements is None:
             self._statements = self._split()
-            for statement, references in zip(
-                self._statements, self._cached_references, strict=True
-            ):
+            pairs = zip(self._statements, self._cached_references, strict=True)
+            for statement, references in pairs:
                 statement.references = references
         return self._statements
 

@@ -10,17 +10,10 @@ from functools import partial
 from sqlglot import exp
 
 from napkin_core.diagnostics import Diagnostic
+from napkin_core.sql.analyzer import scopes
 from napkin_core.sql.analyzer.calls import arguments_of, function_name, positional
 from napkin_core.sql.analyzer.duckdb_types import WRAPPERS, is_wrapped_by, operands_of
-from napkin_core.sql.analyzer.scopes import (
-    FromItem,
-    Local,
-    Member,
-    Projection,
-    Slot,
-    Use,
-    VisibleColumn,
-)
+from napkin_core.sql.analyzer.scopes import FromItem, Local, Member, Slot, Use, VisibleColumn
 from napkin_core.sql.dialect import Family
 from napkin_core.sql.parser.routines import Routine
 from napkin_core.sql.transpile.nodes import column_ref, function_call, quoted, raw_sql
@@ -44,7 +37,7 @@ def transpile_use(transpiler: Transpiler, use: Use, node: exp.Expr | None = None
     if isinstance(target, VisibleColumn):
         slots = [_slot_value(transpiler, slot) for slot in target.slots]
         value = slots[0] if len(slots) == 1 else function_call("coalesce", *slots)
-    elif isinstance(target, Projection):
+    elif isinstance(target, scopes.Projection):
         value = exp.Placeholder(this=transpiler.name_for(target, "alias"))
         transpiler.aliases[value.name] = target
     elif isinstance(target, FromItem):

@@ -8,19 +8,14 @@ from sqlglot import exp
 from sqlglot.errors import ErrorLevel
 
 from napkin_core.diagnostics import Diagnostic
+from napkin_core.sql.analyzer import scopes
 from napkin_core.sql.analyzer.analysis import Analysis
 from napkin_core.sql.analyzer.duckdb_types import WRAPPERS
-from napkin_core.sql.analyzer.scopes import (
-    AnalyzedSelect,
-    Member,
-    Output,
-    Projection,
-    Use,
-    VisibleColumn,
-)
+from napkin_core.sql.analyzer.scopes import AnalyzedSelect, Member, Output, Projection, Use
 from napkin_core.sql.dialect import Dialect
 from napkin_core.sql.duckdb_dialect import DUCKDB
 from napkin_core.sql.parser.parsing import span
+from napkin_core.sql.transpile import expressions, nodes
 from napkin_core.sql.transpile.emulation import clauses, emulate, ordering, rewrite_if_known
 from napkin_core.sql.transpile.emulation.subqueries import (
     bind_arguments,
@@ -28,27 +23,8 @@ from napkin_core.sql.transpile.emulation.subqueries import (
     hoist_aggregations,
 )
 from napkin_core.sql.transpile.emulation.templates import stop
-from napkin_core.sql.transpile.expressions import (
-    OPERATIONS,
-    build_struct,
-    cast_by_position,
-    transpile_cast,
-    transpile_operation,
-    transpile_struct,
-    transpile_subscript,
-    transpile_use,
-    with_members,
-)
-from napkin_core.sql.transpile.nodes import (
-    column_ref,
-    derived,
-    function_call,
-    items_of,
-    named,
-    quoted,
-    raw_sql,
-    select,
-)
+from napkin_core.sql.transpile.expressions import OPERATIONS, transpile_use, with_members
+from napkin_core.sql.transpile.nodes import column_ref, function_call, items_of, named, select
 from napkin_core.sql.transpile.portable import clauses as portable
 from napkin_core.sql.transpile.portable import make_portable
 from napkin_core.sql.transpile.relations import transpile_join, transpile_relation
@@ -79,14 +55,14 @@ def transpile(
 ) -> Transpiler:
     """Rewrites the analysis's tree in place."""
     transpiler = Transpiler(analysis, table_name, execution)
-    nodes = list(analysis.tree.dfs())
-    analysis.kept_alive += nodes
+    all_nodes = list(analysis.tree.dfs())
+    analysis.kept_alive += all_nodes
     if execution:
-        transpiler.positions = {id(node): position for position, node in enumerate(nodes)}
-        ordering.mark_nodes(transpiler, nodes)
+        transpiler.positions = {id(node): position for position, node in enumerate(all_nodes)}
+        ordering.mark_nodes(transpiler, all_nodes)
     elif transpiler.hides_structs:
-        _detach_outer_values(analysis, nodes)
-    for node in reversed(nodes):
+        _detach_outer_values(analysis, all_nodes)
+    for node in reversed(all_nodes):
         _transpile_node(transpiler, node)
     return transpiler
 
@@ -105,9 +81,9 @@ def generate_sql(tree: exp.Expr, target: Dialect, is_pretty: bool = False) -> st
     return generator.generate(tree, copy=False)
 
 
-def _detach_outer_values(analysis: Analysis, nodes: list[exp.Expr]) -> None:
+def _detach_outer_values(analysis: Analysis, all_nodes: list[exp.Expr]) -> None:
     """In BigQuery an aggregate belongs to the query that it stands in, whatever it reads."""
-    for node in nodes:
+    for node in all_nodes:
         if isinstance(node, exp.AggFunc) and ordering.query_of_outer_aggregate(analysis, node):
             for part in node.walk():
                 part.meta["is_detached"] = id(part) in analysis.types
@@ -138,7 +114,7 @@ def _transpile_node(transpiler: Transpiler, node: exp.Expr) -> None:
     elif isinstance(node, exp.Ordered) and transpiler.execution and analysis.dialect.value_tables:
         clauses.put_nan_first(transpiler, node)
     elif isinstance(node, exp.CTE):
-        node.set("alias", exp.TableAlias(this=quoted(transpiler.name_for(node, "cte"))))
+        node.set("alias", exp.TableAlias(this=nodes.quoted(transpiler.name_for(node, "cte"))))
     if key in analysis.coercions:
         _coerce(transpiler, transpiler.current(node), key)
     if key in analysis.relations:
@@ -153,7 +129,9 @@ def _raise_at_gaps(transpiler: Transpiler, node: exp.Expr, earlier: int) -> None
     if certain and all(gap.position is not None for gap in certain):
         gaps[earlier:] = [gap for gap in gaps[earlier:] if gap not in certain]
         error = stop("a doubtful value is needed")
-        transpiler.replace(node, lambda: function_call("if", raw_sql(error), node, raw_sql(error)))
+        transpiler.replace(
+            node, lambda: function_call("if", nodes.raw_sql(error), node, nodes.raw_sql(error))
+        )
 
 
 def _mark(node: exp.Expr, where: tuple[int, int] | None) -> None:
@@ -165,7 +143,9 @@ def _mark(node: exp.Expr, where: tuple[int, int] | None) -> None:
 def _coerce(transpiler: Transpiler, node: exp.Expr, key: int) -> None:
     source, target = transpiler.types.get(key, UNKNOWN), transpiler.analysis.coercions[key]
     if source.fields:
-        cast = transpiler.replace(node, lambda: cast_by_position(transpiler, node, source, target))
+        cast = transpiler.replace(
+            node, lambda: expressions.cast_by_position(transpiler, node, source, target)
+        )
         transpiler.note_type(cast, target)
     elif key in transpiler.types:
         engine = transpiler.target.title
@@ -197,11 +177,11 @@ def _transpile_value(transpiler: Transpiler, node: exp.Expr) -> None:
             member = Member(transpiler.full_types.get(id(node.this), UNKNOWN), node.name)
             transpiler.replace(node, lambda: with_members(transpiler, node.this, [member]))
         case exp.Struct() if not isinstance(node.parent, exp.ToMap):
-            transpiler.replace(node, lambda: transpile_struct(transpiler, node))
+            transpiler.replace(node, lambda: expressions.transpile_struct(transpiler, node))
         case exp.Bracket():
-            transpiler.replace(node, lambda: transpile_subscript(transpiler, node))
+            transpiler.replace(node, lambda: expressions.transpile_subscript(transpiler, node))
         case exp.Cast():
-            transpiler.replace(node, lambda: transpile_cast(transpiler, node))
+            transpiler.replace(node, lambda: expressions.transpile_cast(transpiler, node))
         case exp.ExplodingGenerateSeries():
             ends = [node.args[key] for key in ("start", "end", "step") if node.args.get(key)]
             series = partial(function_call, "generate_series", *ends)
@@ -217,7 +197,7 @@ def _transpile_value(transpiler: Transpiler, node: exp.Expr) -> None:
             pass
         case _ if isinstance(node, OPERATIONS):
             fallback = None if transpiler.execution else rewrite_if_known
-            transpile_operation(transpiler, node, fallback)
+            expressions.transpile_operation(transpiler, node, fallback)
     if transpiler.execution is None and transpiler.current(node) is node:
         bind_subject(transpiler, node)
     if routine := transpiler.analysis.routine_calls.get(id(node)):
@@ -258,7 +238,7 @@ def _with_ctes_read(
 ) -> exp.Expr:
     """DuckDB binds a CTE only if something reads it."""
     holder.pop()
-    tables = [exp.Table(this=quoted(transpiler.name_for(cte, "cte"))) for cte in ctes]
+    tables = [exp.Table(this=nodes.quoted(transpiler.name_for(cte, "cte"))) for cte in ctes]
     tests = [exp.Exists(this=select([exp.Star()], table)) for table in tables]
     whole = select([exp.Star()], exp.Subquery(this=query))
     whole.where(exp.or_(exp.true(), *tests, copy=False), copy=False)
@@ -268,8 +248,8 @@ def _with_ctes_read(
 
 def _as_structs(transpiler: Transpiler, query: exp.Expr, output: Output) -> exp.Expr:
     names = output.names_in_duckdb
-    row = build_struct(transpiler, [(name, column_ref(name, "_row")) for name in names])
-    rows = select([exp.Null() if output.is_open else row], derived(query, "_row", names))
+    row = expressions.build_struct(transpiler, [(name, column_ref(name, "_row")) for name in names])
+    rows = select([exp.Null() if output.is_open else row], nodes.derived(query, "_row", names))
     return exp.Subquery(this=rows) if isinstance(query, exp.Subquery) else rows
 
 
@@ -370,7 +350,7 @@ def _group_by_free_columns(
         node.group_by(*(transpile_use(transpiler, Use(entry)) for entry in free), copy=False)
 
 
-def _is_free(transpiler: Transpiler, entry: VisibleColumn, selected: AnalyzedSelect) -> bool:
+def _is_free(transpiler: Transpiler, entry: scopes.VisibleColumn, selected: AnalyzedSelect) -> bool:
     dialect, relation = transpiler.dialect, entry.slots[0].relation
     if dialect.free_grouping or not dialect.grouping_by_key or relation.table is None:
         return dialect.free_grouping

@@ -4,18 +4,10 @@ from sqlglot import exp
 
 from napkin_core.sql.analyzer.relations import arrays_of
 from napkin_core.sql.analyzer.scopes import FromItem, Use
+from napkin_core.sql.transpile import nodes
 from napkin_core.sql.transpile.emulation.ordering import with_row_numbers
 from napkin_core.sql.transpile.expressions import macro_call, transpile_use
-from napkin_core.sql.transpile.nodes import (
-    column_ref,
-    derived,
-    function_call,
-    inside_from_item,
-    named,
-    quoted,
-    select,
-    table_alias,
-)
+from napkin_core.sql.transpile.nodes import derived, function_call, named, quoted, select
 from napkin_core.sql.transpile.portable.clauses import check_join, check_relation
 from napkin_core.sql.transpile.transpiler import Transpiler
 from napkin_core.sql.types.sql_type import NULL
@@ -42,7 +34,7 @@ def transpile_relation(transpiler: Transpiler, node: exp.Expr, relation: FromIte
     if not target.is_duckdb:
         # On SQLite the columns of VALUES have these names, and can be given no others.
         is_as_stored = target.dynamic_types or not isinstance(source.unnest(), exp.Values)
-    source.set("alias", table_alias(alias, None if is_as_stored else own))
+    source.set("alias", nodes.table_alias(alias, None if is_as_stored else own))
     if isinstance(node, exp.Lateral) and not target.is_duckdb:
         source = exp.Lateral(this=source)
     if guesses := [named(exp.Null(), names[field]) for field in relation.guesses.values()]:
@@ -58,7 +50,7 @@ def transpile_relation(transpiler: Transpiler, node: exp.Expr, relation: FromIte
 
 def _rows_of_routine(transpiler: Transpiler, node: exp.Expr, relation: FromItem) -> exp.Expr | None:
     """A table function of the user's runs as a macro."""
-    inner = inside_from_item(node)
+    inner = nodes.inside_from_item(node)
     routine = transpiler.analysis.routine_calls.get(id(inner))
     if not (transpiler.execution and routine and routine.columns) or node.args.get("ordinality"):
         return None
@@ -112,7 +104,7 @@ def _elements(transpiler: Transpiler, inner: exp.Expr, relation: FromItem) -> ex
         # The positions read the array a second time, and its subquery should run once.
         alias = transpiler.name_for(relation, "array")
         source = derived(select([named(arrays[0], "items")]), alias)
-        arrays = [column_ref("items", alias), *arrays[1:]]
+        arrays = [nodes.column_ref("items", alias), *arrays[1:]]
     cells: list[exp.Expr] = [function_call("unnest", array) for array in arrays]
     if len(relation.elements) > len(arrays):
         position = function_call("generate_subscripts", arrays[0].copy(), exp.Literal.number(1))

@@ -110,12 +110,9 @@ class Transpiler:
     @cached_property
     def grouped(self) -> set[FromItem]:
         """The relations whose columns must be grouped by, or aggregated."""
-        return {
-            relation
-            for selected in self.analysis.selects.values()
-            if selected.scope.is_aggregated or selected.scope.has_groups
-            for relation in selected.scope.relations
-        }
+        scopes = (selected.scope for selected in self.analysis.selects.values())
+        grouped = (scope for scope in scopes if scope.is_aggregated or scope.has_groups)
+        return {relation for scope in grouped for relation in scope.relations}
 
     def replace(self, old: exp.Expr, build: Callable[[], exp.Expr]) -> exp.Expr:
         """Replaces a node. `build` may put the old node inside the new one."""

@@ -144,10 +144,8 @@ def _update_on_conflict(tree: exp.Insert, conflict: exp.Expr, rewrite: Rewrite) 
     query = select([], table.copy())
     query.set("joins", [exp.Join(this=incoming)])
     done = _transpile_values(values, query, rewrite)
-    names = {
-        done.args["from_"].this.alias: _label(table),
-        done.args["joins"][0].this.alias: exp.to_identifier("excluded"),
-    }
+    target, source = done.args["from_"].this, done.args["joins"][0].this
+    names = {target.alias: _label(table), source.alias: exp.to_identifier("excluded")}
     for column in conflict.find_all(exp.Column):
         if column.table in names:
             column.set("table", names[column.table].copy())

@@ -78,10 +78,8 @@ class Service:
             client_options={"api_endpoint": endpoint},
         )
         self.seconds = self.options.get("retry_seconds", SECONDS_OF_RETRIES)
-        self.patience: dict[str, Any] = {
-            "retry": DEFAULT_RETRY.with_timeout(self.seconds),
-            "timeout": SECONDS_FOR_A_REQUEST,
-        }
+        retry = DEFAULT_RETRY.with_timeout(self.seconds)
+        self.patience: dict[str, Any] = {"retry": retry, "timeout": SECONDS_FOR_A_REQUEST}
         self.runs_dml = True
         """False once it has refused DML, as it does for a project with no billing account."""
         self._check_connection()

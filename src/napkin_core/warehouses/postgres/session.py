@@ -18,18 +18,9 @@ from napkin_core.sql.dialect import Dialect, Family
 from napkin_core.sql.dialects.postgres import POSTGRES
 from napkin_core.sql.types.columns import Column, Shape
 from napkin_core.sql.types.sql_type import NamedEnum, SqlType, array_of, parse_type
+from napkin_core.warehouses import model
 from napkin_core.warehouses.attachments import keep
-from napkin_core.warehouses.model import (
-    Attachment,
-    Redefine,
-    Relation,
-    Rows,
-    Session,
-    StoredTable,
-    Warehouse,
-    comment_with,
-    shifting_offset,
-)
+from napkin_core.warehouses.model import Attachment, Redefine, Relation, Rows, Session, StoredTable
 from napkin_core.warehouses.postgres import catalog, refills
 from napkin_core.warehouses.postgres.catalog import about
 from napkin_core.warehouses.postgres.views import lock, restrict_like, views_set_aside
@@ -58,7 +49,7 @@ def identity_of(session: Session, scheme: str) -> str:
     return database if schema == "public" else f"{database}?schema={schema}"
 
 
-class PostgresWarehouse(Warehouse):
+class PostgresWarehouse(model.Warehouse):
     """A PostgreSQL database, to which each session opens a connection of its own."""
 
     most_sessions = 4
@@ -229,7 +220,7 @@ class PostgresSession(Session):
 
     def query_columns(self, sql: str) -> Shape:
         opening = "SELECT * FROM (\n"
-        with shifting_offset(-len(opening)), self._errors():
+        with model.shifting_offset(-len(opening)), self._errors():
             cursor = self.connection.execute(f"{opening}{sql}\n) AS query LIMIT 0".encode())
         return Shape(tuple(Column(c.name, _type(c.type_display)) for c in cursor.description or ()))
 
@@ -268,7 +259,9 @@ class PostgresSession(Session):
                 define()
         drop_earlier()
         for signature, _, comment in set(self.fetch(query)) - before:
-            self.execute(f"COMMENT ON ROUTINE {signature} IS {literal(comment_with(comment, {}))}")
+            self.execute(
+                f"COMMENT ON ROUTINE {signature} IS {literal(model.comment_with(comment, {}))}"
+            )
 
     def has_rows(self, name: Name) -> bool:
         if super().has_rows(name):

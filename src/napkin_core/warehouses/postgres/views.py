@@ -9,15 +9,9 @@ from functools import partial
 
 from napkin_core.common.names import Name
 from napkin_core.sql.dialects.postgres import POSTGRES
+from napkin_core.warehouses import model
 from napkin_core.warehouses.attachments import keep
-from napkin_core.warehouses.model import (
-    Attachment,
-    BrokenView,
-    Redefine,
-    Relation,
-    Session,
-    comment_with,
-)
+from napkin_core.warehouses.model import Attachment, BrokenView, Redefine, Relation, Session
 from napkin_core.warehouses.postgres.catalog import GRANTEE, KIND, about, relation_of
 
 _GRANTS = f"""
@@ -163,5 +157,5 @@ def _leave_placeholder(session: Session, view: _View) -> None:
     notice = POSTGRES.literal(f"napkin must build {name} again")
     session.execute(view.creation(f"SELECT {view.null_columns} WHERE {notice}::text::boolean"))
     mark = {key: value for key, value in (view.relation.mark or {}).items() if key != "at"}
-    _reattach(session, view, comment_with(view.relation.comment, mark | {"deployed": True}))
+    _reattach(session, view, model.comment_with(view.relation.comment, mark | {"deployed": True}))
     logging.getLogger("napkin").warning("the view %s cannot be read until it is built", name)

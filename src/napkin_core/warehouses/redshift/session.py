@@ -22,15 +22,8 @@ from napkin_core.project.backends import Url
 from napkin_core.sql.dialects.redshift import REDSHIFT
 from napkin_core.sql.types.columns import Column, Shape
 from napkin_core.sql.types.sql_type import SqlType
-from napkin_core.warehouses.model import (
-    Attachment,
-    Redefine,
-    Relation,
-    Rows,
-    Session,
-    StoredTable,
-    UnsafeChange,
-)
+from napkin_core.warehouses import model
+from napkin_core.warehouses.model import Attachment, Redefine, Relation, Rows, Session, StoredTable
 from napkin_core.warehouses.postgres.catalog import NULLS_AND_COMMENTS
 from napkin_core.warehouses.postgres.session import PostgresSession, connect, identity_of
 from napkin_core.warehouses.redshift.catalog import RELATIONS, RedshiftCatalog, relation_of
@@ -231,7 +224,7 @@ class RedshiftSession(StagedSession):
     def _require_hooks_for_policies(self, name: Name) -> None:
         if not (self.attaches_policies() and self.is_attached_later("row level security")):
             message = f"row-level security hides rows of {name} from this user"
-            raise UnsafeChange(f"{message}\nrun as a user whose role has IGNORE RLS")
+            raise model.UnsafeChange(f"{message}\nrun as a user whose role has IGNORE RLS")
 
     def replace_view(
         self, old: Relation | None, new: Relation, query: str, clauses: str, redefine: Redefine

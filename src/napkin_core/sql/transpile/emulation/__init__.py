@@ -17,21 +17,12 @@ from napkin_core.sql.analyzer.calls import arguments_of, positional
 from napkin_core.sql.analyzer.duckdb_types import is_wrapped_by
 from napkin_core.sql.dialect import Dialect
 from napkin_core.sql.duckdb_dialect import DUCKDB
+from napkin_core.sql.transpile import expressions
+from napkin_core.sql.transpile.emulation import operations
 from napkin_core.sql.transpile.emulation.coercion import is_all
 from napkin_core.sql.transpile.emulation.core import CORE
-from napkin_core.sql.transpile.emulation.operations import (
-    FINISHERS,
-    NotEmulated,
-    Operation,
-    RuleSet,
-)
 from napkin_core.sql.transpile.emulation.subqueries import bind_subject, guard_branches
 from napkin_core.sql.transpile.emulation.templates import as_instant, constant_of
-from napkin_core.sql.transpile.expressions import (
-    cast_by_position,
-    innermost_call,
-    transpile_operation,
-)
 from napkin_core.sql.transpile.transpiler import Transpiler
 from napkin_core.sql.types.sql_type import DOUBLE, UNKNOWN
 
@@ -51,11 +42,11 @@ def emulate(transpiler: Transpiler, node: exp.Expr) -> bool:
         return False
     if isinstance(node, _NO_OPERATIONS) or _is_member(transpiler, node):
         return False
-    if is_wrapped_by(node, FINISHERS) or isinstance(node, exp.WeekStart) or is_all(node):
+    if is_wrapped_by(node, operations.FINISHERS) or isinstance(node, exp.WeekStart) or is_all(node):
         return True
     try:
         _rewrite(transpiler, node)
-    except NotEmulated as error:
+    except operations.NotEmulated as error:
         holder = node.find_ancestor(exp.Anonymous)
         if not (holder and holder.name.lower() == "error"):  # A message's words change no row.
             transpiler.note_gap(node, str(error) or gap_message(transpiler, node))
@@ -63,7 +54,7 @@ def emulate(transpiler: Transpiler, node: exp.Expr) -> bool:
             transpiler.replace_by_stand_in(node)
             return True
         if isinstance(node, exp.Window):
-            transpile_operation(transpiler, node.this)
+            expressions.transpile_operation(transpiler, node.this)
         return False
     if isinstance(node, exp.Case | exp.If | exp.Coalesce):
         guard_branches(transpiler, node)
@@ -83,24 +74,24 @@ def _can_be_printed(node: exp.Expr) -> bool:
 def rewrite_if_known(transpiler: Transpiler, node: exp.Expr) -> bool:
     """Applies a rule in a dry run, which needs one only where sqlglot's SQL does not bind."""
     is_verified = transpiler.hides_structs and id(node) in transpiler.analysis.verified
-    if transpiler.dialect.is_duckdb or is_verified or isinstance(node.parent, FINISHERS):
+    if transpiler.dialect.is_duckdb or is_verified or isinstance(node.parent, operations.FINISHERS):
         return False
     try:
         return transpiler.types[id(node)].is_known and _rewrite(transpiler, node)
-    except NotEmulated:
+    except operations.NotEmulated:
         return False
 
 
 @lru_cache(maxsize=16)
-def _rules_of(dialect: Dialect) -> RuleSet:
-    rules = RuleSet(CORE)
+def _rules_of(dialect: Dialect) -> operations.RuleSet:
+    rules = operations.RuleSet(CORE)
     dialect.add_emulation(rules)
     return rules
 
 
 def _rewrite(transpiler: Transpiler, node: exp.Expr) -> bool:
     """Applies the rule for a node. Gives False if it changed only the operands."""
-    call = Operation(transpiler, node)
+    call = operations.Operation(transpiler, node)
     check_text(call)
     template = _rules_of(call.dialect).apply(call)
     new = node
@@ -117,21 +108,21 @@ def _rewrite(transpiler: Transpiler, node: exp.Expr) -> bool:
     return template is not None
 
 
-def _as_result(call: Operation, template: str) -> str:
+def _as_result(call: operations.Operation, template: str) -> str:
     is_in_utc = call.dialect.value_tables and all(each.category != "null" for each in call.args)
     if is_in_utc and call.type.category == "instant":
         return as_instant(template)
     return call.cast(template, call.type)
 
 
-def check_text(call: Operation) -> None:
+def check_text(call: operations.Operation) -> None:
     """Refuses an operation on text, in a dialect that may ignore case or trailing spaces."""
     if not call.dialect.plain_text and call.name not in ("case", "if", "coalesce"):
         nodes = [operand.node for operand in call.args]
         nodes += call.node.find_all(exp.Column) if exp.Window in call.modifiers else []
         types = (call.transpiler.types.get(id(node)) for node in nodes)
         if any(found and found.category == "text" for found in types) and call.name != "cast":
-            raise NotEmulated(f"{call.dialect.title} has its own way to compare text")
+            raise operations.NotEmulated(f"{call.dialect.title} has its own way to compare text")
 
 
 def _type_fraction(transpiler: Transpiler, node: exp.Literal) -> None:
@@ -147,7 +138,9 @@ def _pass_structs_by_position(transpiler: Transpiler, node: exp.Expr) -> None:
     arguments = positional(transpiler.analysis, routine, arguments_of(node))
     for (value, found), (_, wanted, *_) in zip(arguments, routine.parameters, strict=False):
         if found.fields and wanted.fields and found != wanted:
-            transpiler.replace(value, partial(cast_by_position, transpiler, value, found, wanted))
+            transpiler.replace(
+                value, partial(expressions.cast_by_position, transpiler, value, found, wanted)
+            )
 
 
 def _is_member(transpiler: Transpiler, node: exp.Expr) -> bool:
@@ -158,7 +151,7 @@ def _is_member(transpiler: Transpiler, node: exp.Expr) -> bool:
 
 
 def gap_message(transpiler: Transpiler, node: exp.Expr) -> str:
-    analysis, core = transpiler.analysis, innermost_call(node, FINISHERS)
+    analysis, core = transpiler.analysis, expressions.innermost_call(node, operations.FINISHERS)
     name = analysis.token_text(core) or f"this {core.key.upper()}"
     types = [analysis.types.get(id(child)) for child in core.iter_expressions()]
     listed = ", ".join(found.sql(analysis.dialect) for found in types if found)

@@ -8,16 +8,8 @@ from sqlglot import exp
 
 from napkin_core.sql.analyzer.scopes import AnalyzedSelect, Output
 from napkin_core.sql.dialect import Family
-from napkin_core.sql.transpile.emulation import decimals
+from napkin_core.sql.transpile.emulation import decimals, templates
 from napkin_core.sql.transpile.emulation.coercion import DAY
-from napkin_core.sql.transpile.emulation.templates import (
-    constant_of,
-    filled,
-    filled_verbatim,
-    make_errors_stable,
-    may_raise,
-    stop,
-)
 from napkin_core.sql.transpile.expressions import cast_by_position
 from napkin_core.sql.transpile.nodes import group_keys, is_aggregation, walk_own
 from napkin_core.sql.transpile.transpiler import Transpiler
@@ -33,8 +25,10 @@ def align_query(transpiler: Transpiler, node: exp.Expr, output: Output) -> None:
     if isinstance(node, exp.Intersect) and isinstance(node.this, exp.Union | exp.Except):
         if transpiler.dialect.set_operations_in_order:
             transpiler.note_row_gap(node, "DuckDB does INTERSECT before the rest")
-    if isinstance(node, exp.Select) and any(may_raise(key, "error(") for key in _window_keys(node)):
-        make_errors_stable(node)
+    if isinstance(node, exp.Select) and any(
+        templates.may_raise(key, "error(") for key in _window_keys(node)
+    ):
+        templates.make_errors_stable(node)
     check_clauses(transpiler, node, output)
 
 
@@ -87,11 +81,13 @@ def _align(transpiler: Transpiler, value: exp.Expr, own: SqlType, target: SqlTyp
     if own.fields and target.fields and own != target:
         transpiler.replace(value, lambda: cast_by_position(transpiler, value, own, target))
     elif target.category == "decimal" and categories <= _NUMBERS:
-        transpiler.replace(value, partial(filled, decimals.widened("$0"), lambda _: value))
+        transpiler.replace(
+            value, partial(templates.filled, decimals.widened("$0"), lambda _: value)
+        )
     elif own.kind != target.kind and categories <= _NUMBERS:
         transpiler.replace_by_cast(value, target)
     elif own.is_known and own.kind not in (target.kind, "NULL") and target != NULL:
-        is_day = target.kind == "DATE" and re.fullmatch(DAY, constant_of(value) or "")
+        is_day = target.kind == "DATE" and re.fullmatch(DAY, templates.constant_of(value) or "")
         if is_day or (transpiler.dialect.strict_arguments and target.is_known):
             transpiler.replace_by_cast(value, target)
         elif {own.family, target.family} != {Family.TEXT}:
@@ -105,7 +101,7 @@ def put_nan_first(transpiler: Transpiler, key: exp.Ordered) -> None:
         return
     if not (isinstance(holder, exp.Select) and holder.args.get("distinct")):
         template = "if(isnan($0), CAST('-inf' AS DOUBLE), $0)"
-        transpiler.replace(value, partial(filled, template, lambda _: value))
+        transpiler.replace(value, partial(templates.filled, template, lambda _: value))
 
 
 def emulate_bare_columns(
@@ -130,12 +126,12 @@ def emulate_bare_columns(
 
 def _of_the_group(column: exp.Column, extremes: set[exp.Expr]) -> exp.Expr:
     parts: list[exp.Expr] = [column]
-    if_varied = stop("a bare column has several values in one group")
+    if_varied = templates.stop("a bare column has several values in one group")
     if len(extremes) == 1 and len((extreme := next(iter(extremes))).expressions) == 3:
         parts.append(extreme.expressions[1])
         picked = f"arg_{extreme.meta['is_aggregate']}_null($0, $1)"
         if_varied = f"if(count($1) > 0, {picked}, {if_varied})"
-    return filled_verbatim(f"if(count(DISTINCT [$0]) > 1, {if_varied}, first($0))", parts)
+    return templates.filled_verbatim(f"if(count(DISTINCT [$0]) > 1, {if_varied}, first($0))", parts)
 
 
 def expand_group_by_all(transpiler: Transpiler, node: exp.Select) -> None:

@@ -7,16 +7,9 @@ from functools import partial, reduce
 from sqlglot import exp
 
 from napkin_core.sql.analyzer.coercion import common_supertype
-from napkin_core.sql.transpile.emulation import decimals
+from napkin_core.sql.transpile.emulation import decimals, templates
 from napkin_core.sql.transpile.emulation.operations import NotEmulated, Operand, Operation, RuleSet
-from napkin_core.sql.transpile.emulation.templates import (
-    may_raise,
-    negated_if,
-    read_instant,
-    spliced,
-    strictly,
-    with_values,
-)
+from napkin_core.sql.transpile.emulation.templates import may_raise, negated_if, read_instant
 from napkin_core.sql.transpile.nodes import size_of
 from napkin_core.sql.types.sql_type import NULL, NUMERIC, TEXT, SqlType
 
@@ -181,7 +174,7 @@ def _struct_in(call: Operation, value: Operand, items: Operand) -> str:
     same = " AND ".join(test.format(value, n) for n in range(1, len(pairs) + 1))
     tests = f"coalesce(list_transform({items}, lambda _x: {same}), [])"
     found = "if(list_contains(_all, true), true, if(len(_all) = list_count(_all), false, NULL))"
-    return with_values(found, _all=tests)
+    return templates.with_values(found, _all=tests)
 
 
 def _in_array(call: Operation, value: Operand, items: Operand) -> str:
@@ -225,7 +218,9 @@ def short_circuit(mark: str, call: Operation, *_: Operand) -> None:
     tests: list[str | exp.Expr] = ["CASE"]
     for part in parts[: risky[-1]]:
         tests += ["WHEN" if is_or else "WHEN NOT", exp.Paren(this=part.copy()), f"THEN {is_or}"]
-    call.transpiler.replace(node, lambda: exp.Paren(this=spliced(*tests, "ELSE", node, "END")))
+    call.transpiler.replace(
+        node, lambda: exp.Paren(this=templates.spliced(*tests, "ELSE", node, "END"))
+    )
 
 
 def _case(unifier: Unifier, call: Operation, *_: Operand) -> None:
@@ -254,7 +249,7 @@ def _choose(unifier: Unifier, call: Operation, *operands: Operand) -> None:
 def _extreme(unifier: Unifier, call: Operation, *operands: Operand) -> str:
     call.has_exact_type = True
     value = f"{call.name}({', '.join(unifier(call, operands, False))})"
-    return value if call.option("ignore_nulls") else strictly(value, *operands)
+    return value if call.option("ignore_nulls") else templates.strictly(value, *operands)
 
 
 def _nullif(unifier: Unifier, call: Operation, left: Operand, right: Operand) -> str:

@@ -6,14 +6,8 @@ Redshift do alike by their references. A dialect may include `STATISTICS` and `M
 
 from sqlglot import exp
 
-from napkin_core.sql.transpile.emulation import coercion, decimals
-from napkin_core.sql.transpile.emulation.operations import (
-    EmulationRule,
-    NotEmulated,
-    Operand,
-    Operation,
-    RuleSet,
-)
+from napkin_core.sql.transpile.emulation import coercion, decimals, operations
+from napkin_core.sql.transpile.emulation.operations import NotEmulated, Operand, Operation, RuleSet
 from napkin_core.sql.transpile.emulation.ordering import row_order_keys
 from napkin_core.sql.transpile.emulation.strings import change_case
 from napkin_core.sql.transpile.emulation.templates import stop
@@ -37,7 +31,7 @@ _OUTSIDE_DOMAIN = {"sqrt": "$0 < 0", "ln": "$0 <= 0", "asin": "abs($0) > 1", "ac
 _FIELDS = ("year", "quarter", "month", "day")
 
 
-def aggregating(name: str) -> EmulationRule:
+def aggregating(name: str) -> operations.EmulationRule:
     return lambda call, *operands: call.aggregate(name, *operands)
 
 

@@ -13,19 +13,8 @@ from sqlglot.tokenizer_core import TokenType
 from napkin_core.sql.analyzer.call_site import tokens_of_call
 from napkin_core.sql.analyzer.calls import function_name
 from napkin_core.sql.analyzer.duckdb_types import WRAPPERS
+from napkin_core.sql.transpile.emulation import templates
 from napkin_core.sql.transpile.emulation.ordering import row_order_keys
-from napkin_core.sql.transpile.emulation.templates import (
-    ERROR_CALL,
-    bound_once,
-    constant_of,
-    filled,
-    filled_by_copies,
-    is_cheap,
-    is_literal,
-    may_raise,
-    placeholders_in,
-    spliced,
-)
 from napkin_core.sql.transpile.expressions import cast_by_position
 from napkin_core.sql.transpile.nodes import function_call
 from napkin_core.sql.transpile.transpiler import OpenChoice, Transpiler
@@ -150,7 +139,7 @@ class Operation:
         found, inner = self.transpiler.types.get(id(node), UNKNOWN), node
         while isinstance(inner, exp.Paren) and not inner.meta_get("is_rewritten"):
             inner = inner.this
-        constant, scale = constant_of(inner), inner.meta_get("scale")
+        constant, scale = templates.constant_of(inner), inner.meta_get("scale")
         if found.category == "int":
             scale = 0
         elif found.kind == "DECIMAL" and found.size:
@@ -174,10 +163,10 @@ class Operation:
         return function_call("rtrim", self._use(node))
 
     def _add_placeholder(
-        self, make: Callable[[], exp.Expr], found: SqlType, *templates: str
+        self, make: Callable[[], exp.Expr], found: SqlType, *operands: str
     ) -> Operand:
-        if templates:
-            self._parts[len(self._builders)] = placeholders_in(" ".join(templates))
+        if operands:
+            self._parts[len(self._builders)] = templates.placeholders_in(" ".join(operands))
         self._builders.append(make)
         return Operand(len(self._builders) - 1, found)
 
@@ -199,10 +188,12 @@ class Operation:
 
     def fill(self, template: str) -> exp.Expr:
         if not self.target.is_duckdb:
-            return filled_by_copies(template, lambda n: self._builders[n](), self.transpiler)
+            return templates.filled_by_copies(
+                template, lambda n: self._builders[n](), self.transpiler
+            )
         if self.transpiler.is_real_run:
-            template = ERROR_CALL.sub(self._located, template)
-        return filled(template, lambda number: self._builders[number]())
+            template = templates.ERROR_CALL.sub(self._located, template)
+        return templates.filled(template, lambda number: self._builders[number]())
 
     def _located(self, error: re.Match[str]) -> str:
         if error[1].startswith("napkin: "):
@@ -212,28 +203,27 @@ class Operation:
 
     def fill_whole(self, template: str) -> exp.Expr:
         """Fills a rule's result. An operand that several of its parts need is evaluated once."""
-        numbers = self._leaves(placeholders_in(template))
+        numbers = self._leaves(templates.placeholders_in(template))
         if any(number not in self._nodes for number in numbers):
             return self.fill(template)
         uses = [self._nodes[number] for number in numbers]
         counts = Counter(map(id, uses))
-        if all(counts[id(node)] == 1 or is_cheap(node) for node in uses):
+        if all(counts[id(node)] == 1 or templates.is_cheap(node) for node in uses):
             return self.fill(template)
-        nodes = {id(node): node for node in uses if not is_literal(node)}
+        nodes = {id(node): node for node in uses if not templates.is_literal(node)}
 
         def body(names: list[exp.Expr]) -> exp.Expr:
             self._names = dict(zip(nodes, names, strict=True))
             return self.fill(template)
 
-        return bound_once(list(nodes.values()), body)
+        return templates.bound_once(list(nodes.values()), body)
 
     def _leaves(self, numbers: set[int]) -> list[int]:
         """The operands and aggregates behind placeholders, as often as each would be written."""
-        return [
-            leaf
-            for number in sorted(numbers)
-            for leaf in (self._leaves(self._parts[number]) if number in self._parts else [number])
-        ]
+        leaves: list[int] = []
+        for number in sorted(numbers):
+            leaves += self._leaves(self._parts[number]) if number in self._parts else [number]
+        return leaves
 
     def edit(self, operand: Operand, template: str) -> None:
         """Replaces one operand, for a rule that returns None and so keeps the node."""
@@ -245,31 +235,31 @@ class Operation:
             self.transpiler.replace(operand.node, partial(self.fill, template))
 
     def aggregate(
-        self, name: str, *templates: object, found: SqlType = UNKNOWN, is_ordered: bool = True
+        self, name: str, *operands: object, found: SqlType = UNKNOWN, is_ordered: bool = True
     ) -> Operand:
         """An aggregate or window function of the target, with this call's modifiers."""
-        return self._add_placeholder(partial(self._aggregated, name, templates, is_ordered), found)
+        return self._add_placeholder(partial(self._aggregated, name, operands, is_ordered), found)
 
-    def _aggregated(self, name: str, templates: tuple[object, ...], is_ordered: bool) -> exp.Expr:
+    def _aggregated(self, name: str, operands: tuple[object, ...], is_ordered: bool) -> exp.Expr:
         modifiers, query = self.modifiers, self._query
         has_filter = exp.Filter in modifiers and self.target.syntax.has_filter
         where = modifiers[exp.Filter].expression if has_filter else None
         distinct = "DISTINCT" if exp.Distinct in modifiers else ""
         parts: list[str | exp.Expr] = [f"{name}({distinct}"]
-        for position, template in enumerate(templates):
+        for position, template in enumerate(operands):
             value = self.fill(str(template)) if template != "*" else exp.Star()
-            if where and may_raise(value):
+            if where and templates.may_raise(value):
                 # DuckDB evaluates the argument for the rows that FILTER drops too.
-                value = spliced("CASE WHEN", where.this.copy(), "THEN", value, "END")
+                value = templates.spliced("CASE WHEN", where.this.copy(), "THEN", value, "END")
             if self.core.meta_get("is_of_outer_values") and query and not position:
                 for place in row_order_keys(self.transpiler, query)[:1]:
-                    value = spliced("CASE WHEN", place, "> 0 THEN", value, "END")
+                    value = templates.spliced("CASE WHEN", place, "> 0 THEN", value, "END")
             parts += [",", value] if position else [value]
         if is_ordered and exp.Order in modifiers:
             keys = [key.copy() for key in modifiers[exp.Order].expressions]
             parts.append(exp.Order(expressions=keys))
         parts.append("IGNORE NULLS)" if exp.IgnoreNulls in modifiers else ")")
-        whole = spliced(*parts, *(["FILTER (", where.copy(), ")"] if where else []))
+        whole = templates.spliced(*parts, *(["FILTER (", where.copy(), ")"] if where else []))
         if window := modifiers.get(exp.Window):
             frame = {key: _copy(value) for key, value in window.args.items() if key != "this"}
             return exp.Window(this=whole, **frame)

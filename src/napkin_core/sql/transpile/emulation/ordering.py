@@ -4,14 +4,7 @@ from sqlglot import exp
 
 from napkin_core.sql.analyzer.analysis import Analysis
 from napkin_core.sql.analyzer.scopes import AnalyzedSelect, Field, Projection, Use, VisibleColumn
-from napkin_core.sql.transpile.nodes import (
-    column_ref,
-    derived,
-    function_call,
-    named,
-    raw_sql,
-    select,
-)
+from napkin_core.sql.transpile import nodes
 from napkin_core.sql.transpile.transpiler import LikelyChoice, OpenChoice, Transpiler
 
 _ROW_NUMBER = "napkin place"
@@ -24,27 +17,27 @@ _TAKE_THE_FIRST = (
 )
 
 
-def mark_nodes(transpiler: Transpiler, nodes: list[exp.Expr]) -> None:
+def mark_nodes(transpiler: Transpiler, all_nodes: list[exp.Expr]) -> None:
     """Writes into `meta` what later rules need and can be told only before the tree changes."""
     analysis = transpiler.analysis
     if analysis.dialect.sqlglot.INDEX_OFFSET:
-        for node in nodes:
+        for node in all_nodes:
             # sqlglot gives a type to each subscript that it leaves, and none to one that it moves.
             if isinstance(node, exp.Bracket) and all(not e.type for e in node.expressions):
                 node.set("offset", 0)
-    collectors = [(node, query) for node in nodes if (query := _collected_rows(node))]
+    collectors = [(node, query) for node in all_nodes if (query := _collected_rows(node))]
     for node, query in collectors:
         node.meta["choice"] = _choice(analysis, query, isinstance(node, exp.Array))
         if node.meta["choice"] and not (isinstance(node, exp.Array) or node.find(exp.Order)):
             query.meta["is_numbered"] = True
-    for node in nodes if analysis.dialect.value_tables else ():
+    for node in all_nodes if analysis.dialect.value_tables else ():
         if isinstance(node, exp.AggFunc) and (query := query_of_outer_aggregate(analysis, node)):
             node.meta["is_of_outer_values"] = query.meta["is_numbered"] = True
-    for node in nodes:
+    for node in all_nodes:
         if isinstance(node, exp.Select) and (collectors or node.meta_get("is_numbered")):
             node.meta["keeps_order"] = _keeps_order(transpiler, node)
     if analysis.dialect.dynamic_types:
-        _mark_mixed_numbers(analysis, nodes)
+        _mark_mixed_numbers(analysis, all_nodes)
 
 
 def _keeps_order(transpiler: Transpiler, node: exp.Select) -> bool:
@@ -63,8 +56,8 @@ def _keeps_order(transpiler: Transpiler, node: exp.Select) -> bool:
 
 
 def with_row_numbers(source: exp.Expr, alias: str) -> exp.Expr:
-    number = named(raw_sql("row_number() OVER ()"), _ROW_NUMBER)
-    return derived(select([exp.Star(), number], source), alias)
+    number = nodes.named(nodes.raw_sql("row_number() OVER ()"), _ROW_NUMBER)
+    return nodes.derived(nodes.select([exp.Star(), number], source), alias)
 
 
 def row_order_keys(transpiler: Transpiler, node: exp.Expr) -> list[exp.Expr]:
@@ -72,7 +65,7 @@ def row_order_keys(transpiler: Transpiler, node: exp.Expr) -> list[exp.Expr]:
     if not node.meta_get("keeps_order"):
         return []
     relations = transpiler.analysis.selects[id(node)].scope.relations
-    return [column_ref(_ROW_NUMBER, transpiler.name_for(item, "r")) for item in relations]
+    return [nodes.column_ref(_ROW_NUMBER, transpiler.name_for(item, "r")) for item in relations]
 
 
 def put_in_order(transpiler: Transpiler, node: exp.Select, selected: AnalyzedSelect) -> None:
@@ -90,7 +83,7 @@ def put_in_order(transpiler: Transpiler, node: exp.Select, selected: AnalyzedSel
     if scope.is_aggregated and not group:
         return
     if group:
-        keys = [function_call("min", exp.Array(expressions=keys))]
+        keys = [nodes.function_call("min", exp.Array(expressions=keys))]
     node.set("order", exp.Order(expressions=[exp.Ordered(this=key) for key in keys]))
 
 
@@ -132,7 +125,7 @@ def _regroups(query: exp.Expr) -> bool:
     return has_window or any(map(query.args.get, ("group", "distinct", "qualify")))
 
 
-def _mark_mixed_numbers(analysis: Analysis, nodes: list[exp.Expr]) -> None:
+def _mark_mixed_numbers(analysis: Analysis, all_nodes: list[exp.Expr]) -> None:
     """SQLite keeps the 0 in `coalesce(price, 0)` an integer, which tells in a later division."""
     known: dict[int, bool] = {}
 
@@ -146,7 +139,7 @@ def _mark_mixed_numbers(analysis: Analysis, nodes: list[exp.Expr]) -> None:
             known[id(source)] = any(inputs) and (all(inputs) or not isinstance(source, exp.Binary))
         return known[id(source)]
 
-    for node in reversed(nodes):
+    for node in reversed(all_nodes):
         if (found := analysis.types.get(id(node))) and found.kind == "DOUBLE":
             node.meta["is_mixed"] = may_be_integer(node)
         elif found and found.kind == "DECIMAL" and id(node) in analysis.uses:

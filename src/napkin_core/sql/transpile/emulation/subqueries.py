@@ -11,19 +11,9 @@ from sqlglot import exp
 
 from napkin_core.sql.analyzer.scopes import AnalyzedSelect
 from napkin_core.sql.parser.routines import Routine
+from napkin_core.sql.transpile import nodes
 from napkin_core.sql.transpile.emulation.templates import bound_once, may_raise, spliced
-from napkin_core.sql.transpile.nodes import (
-    column_ref,
-    derived,
-    function_call,
-    group_keys,
-    is_aggregation,
-    items_of,
-    named,
-    select,
-    size_of,
-    walk_own,
-)
+from napkin_core.sql.transpile.nodes import column_ref, function_call, is_aggregation, named, select
 from napkin_core.sql.transpile.transpiler import EarlyError, Transpiler
 
 _MOST_COPIED = 2000
@@ -95,12 +85,14 @@ def _may_raise(transpiler: Transpiler, node: exp.Expr) -> bool:
 
 def _depends_on_other_rows(node: exp.Expr) -> bool:
     """Such a value cannot be moved into a subquery. A placeholder may stand for one."""
-    return any(is_aggregation(part) or isinstance(part, exp.Placeholder) for part in walk_own(node))
+    return any(
+        is_aggregation(part) or isinstance(part, exp.Placeholder) for part in nodes.walk_own(node)
+    )
 
 
 def _guard(transpiler: Transpiler, choice: exp.Expr, part: exp.Expr, guard: exp.Expr) -> None:
     queries = list(part.find_all(exp.Select))
-    is_long = size_of(guard) * max(len(queries), 1) > _MOST_COPIED
+    is_long = nodes.size_of(guard) * max(len(queries), 1) > _MOST_COPIED
     if is_long or _depends_on_other_rows(guard) or _depends_on_other_rows(part):
         message = "DuckDB runs a subquery in a branch that is not taken"
         transpiler.note_gap(choice, message, EarlyError)
@@ -121,7 +113,7 @@ def _called_if(macro: exp.Expr, guard: exp.Expr, alias: str) -> exp.Expr:
     row = select([*map(named, macro.expressions, names), named(exp.Null(), "_")])
     row.set("where", exp.Where(this=guard))
     value = function_call(macro.name, *(column_ref(name, alias) for name in names))
-    return exp.Subquery(this=select([value], derived(row, alias)))
+    return exp.Subquery(this=select([value], nodes.derived(row, alias)))
 
 
 def _macro_body(transpiler: Transpiler, node: exp.Expr) -> str:
@@ -132,8 +124,8 @@ def _macro_body(transpiler: Transpiler, node: exp.Expr) -> str:
 
 def _captured(transpiler: Transpiler, node: exp.Expr) -> list[exp.Expr]:
     """The aggregates and windows that are arguments of a macro with a subquery."""
-    calls = (part for part in walk_own(node) if "SELECT" in _macro_body(transpiler, part))
-    return [part for macro in calls for part in walk_own(macro) if is_aggregation(part)]
+    calls = (part for part in nodes.walk_own(node) if "SELECT" in _macro_body(transpiler, part))
+    return [part for macro in calls for part in nodes.walk_own(macro) if is_aggregation(part)]
 
 
 def hoist_aggregations(transpiler: Transpiler, node: exp.Select, selected: AnalyzedSelect) -> None:
@@ -148,7 +140,7 @@ def hoist_aggregations(transpiler: Transpiler, node: exp.Select, selected: Analy
     late = [bool(_captured(transpiler, item)) for item in items]
     if not any(late):
         return
-    alias, keys = transpiler.name_for(selected, "summed"), group_keys(node)
+    alias, keys = transpiler.name_for(selected, "summed"), nodes.group_keys(node)
     own = {transpiler.name_for(relation, "r") for relation in selected.scope.relations}
     inner = [
         named(exp.Null() if is_late else item.this, f"_{n}")
@@ -167,11 +159,11 @@ def hoist_aggregations(transpiler: Transpiler, node: exp.Select, selected: Analy
         for part in list(filter(is_early, item.walk(prune=is_early))):
             part.replace(column_ref(f"_{len(inner)}", alias))
             inner.append(named(part, f"_{len(inner)}"))
-    is_position = [key.this.is_int for key in items_of(node, "order")]
+    is_position = [key.this.is_int for key in nodes.items_of(node, "order")]
     outer = ["expressions", "with_", "distinct"]
     if all(is_position):
         outer += ["order", "limit", "offset"]
     elif node.args.get("distinct") or any(is_position):
         transpiler.note_row_gap(node, "DuckDB cannot sort by the result of this routine")
     moved = {key: node.args.pop(key) for key in list(node.args) if key not in outer}
-    node.set("from_", exp.From(this=derived(exp.Select(expressions=inner, **moved), alias)))
+    node.set("from_", exp.From(this=nodes.derived(exp.Select(expressions=inner, **moved), alias)))

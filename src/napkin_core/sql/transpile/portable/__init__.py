@@ -10,13 +10,7 @@ from functools import partial
 from sqlglot import exp
 
 from napkin_core.sql.analyzer.duckdb_types import is_wrapped_by
-from napkin_core.sql.transpile.emulation import check_text, gap_message
-from napkin_core.sql.transpile.emulation.operations import (
-    FINISHERS,
-    NotEmulated,
-    Operation,
-    RuleSet,
-)
+from napkin_core.sql.transpile.emulation import check_text, gap_message, operations
 from napkin_core.sql.transpile.emulation.templates import constant_of
 from napkin_core.sql.transpile.expressions import transpile_operation
 from napkin_core.sql.transpile.portable.aggregates import AGGREGATES
@@ -28,8 +22,8 @@ from napkin_core.sql.transpile.portable.temporal import DATES
 from napkin_core.sql.transpile.transpiler import Transpiler
 from napkin_core.sql.types.sql_type import DOUBLE, SqlType
 
-_CORE = RuleSet(COMPARISONS, ARITHMETIC, AGGREGATES)
-_ALL = RuleSet(_CORE, MATHEMATICS, CASTS, STRINGS, DATES)
+_CORE = operations.RuleSet(COMPARISONS, ARITHMETIC, AGGREGATES)
+_ALL = operations.RuleSet(_CORE, MATHEMATICS, CASTS, STRINGS, DATES)
 _CORE.borrow(CASTS, ["cast"])
 
 
@@ -39,7 +33,7 @@ _PASS_A_VALUE_ON = ("is", "count", "lag", "lead", "firstvalue", "lastvalue", "nt
 
 def make_portable(transpiler: Transpiler, node: exp.Expr) -> None:
     """Rewrites a node for the target, after its children."""
-    if is_wrapped_by(node, FINISHERS) or isinstance(node, exp.WeekStart):
+    if is_wrapped_by(node, operations.FINISHERS) or isinstance(node, exp.WeekStart):
         return
     if isinstance(node, exp.Interval) and isinstance(node.parent, exp.Add | exp.Sub):
         return
@@ -50,7 +44,7 @@ def make_portable(transpiler: Transpiler, node: exp.Expr) -> None:
     elif not isinstance(node, exp.Null | exp.Boolean | exp.Paren):
         try:
             _rewrite(transpiler, node)
-        except NotEmulated as error:
+        except operations.NotEmulated as error:
             transpiler.note_gap(node, str(error) or gap_message(transpiler, node))
 
 
@@ -68,7 +62,7 @@ def _literal(transpiler: Transpiler, node: exp.Expr) -> None:
 
 
 def _rewrite(transpiler: Transpiler, node: exp.Expr) -> None:
-    call = Operation(transpiler, node)
+    call = operations.Operation(transpiler, node)
     check_text(call)
     _check_types(call)
     template = (_ALL if call.dialect.portable_functions else _CORE).apply(call)
@@ -83,7 +77,7 @@ def _rewrite(transpiler: Transpiler, node: exp.Expr) -> None:
     new.meta.update({mark: node.meta_get(mark) for mark in ("is_mixed", "is_difference")})
 
 
-def _check_types(call: Operation) -> None:
+def _check_types(call: operations.Operation) -> None:
     """Refuses most operations on a padded CHAR or a 32-bit float, which engines treat unalike."""
     kinds = {operand.type.kind for operand in call.args} | {call.type.kind}
     if call.name in _PASS_A_VALUE_ON:
@@ -95,7 +89,9 @@ def _check_types(call: Operation) -> None:
         is_integer_test = call.type.kind == "BOOLEAN" and "int" in (o.category for o in call.args)
         if call.name not in ("min", "max", "coalesce", "case") and not is_integer_test:
             engine = call.target.title
-            raise NotEmulated(f"{engine} has no float of 32 bits; declare it as a double")
+            raise operations.NotEmulated(
+                f"{engine} has no float of 32 bits; declare it as a double"
+            )
 
 
 def _bracket_operands(transpiler: Transpiler, node: exp.Expr) -> None:

@@ -1,15 +1,7 @@
 """Portable rules for casts. Text is read only in the forms that every engine reads alike."""
 
 from napkin_core.sql.transpile.emulation.operations import NotEmulated, Operand, Operation, RuleSet
-from napkin_core.sql.transpile.portable.conversions import (
-    TYPES,
-    as_number,
-    cast,
-    convert_temporal,
-    fifteen_digits,
-    raise_error,
-    typed_literal,
-)
+from napkin_core.sql.transpile.portable import conversions
 from napkin_core.sql.transpile.portable.numbers import in_range, rounded_decimal, whole_float
 from napkin_core.sql.types.sql_type import DOUBLE, NUMERIC, TEMPORAL, TEXT, SqlType
 
@@ -40,9 +32,9 @@ def _cast(call: Operation, value: Operand) -> str:
     if call.dialect.dynamic_types and target not in ("int", "float") and not is_text:
         raise NotEmulated("SQLite makes a number of whatever is cast to this type")
     if value.category == "null" and target not in ("other", "array", "struct"):
-        return cast(call.transpiler, value, call.type)
+        return conversions.cast(call.transpiler, value, call.type)
     if value.category in TEMPORAL and target in TEMPORAL:
-        return convert_temporal(call.transpiler, value, value.category, target)
+        return conversions.convert_temporal(call.transpiler, value, value.category, target)
     if target == "text":
         return as_text(call, value)
     if value.category == "text":
@@ -50,7 +42,7 @@ def _cast(call: Operation, value: Operand) -> str:
     if value.category in NUMERIC and target in NUMERIC:
         return _between_numbers(call, value)
     if (value.category, target) == ("bool", "int"):
-        return as_number(call.transpiler, value, call.type)
+        return conversions.as_number(call.transpiler, value, call.type)
     if (value.category, target) == ("int", "bool"):
         return f"{value} <> 0"
     call.require(value.type == call.type)
@@ -67,35 +59,37 @@ def as_text(call: Operation, value: Operand) -> str:
         return f"CAST(CAST({value} AS INTEGER) AS TEXT)"
     is_alike = call.dialect.is_duckdb and call.target.unbounded_decimals
     if value.category == "decimal" and is_alike and value.type.size:
-        return cast(call.transpiler, cast(call.transpiler, value, value.type), TEXT)
+        return conversions.cast(
+            call.transpiler, conversions.cast(call.transpiler, value, value.type), TEXT
+        )
     if value.category == "date" and call.target.syntax.date_as_text:
         return call.target.syntax.date_as_text.format(value)
     call.require(value.category in ("int", "date", "uuid", "null"))
-    return cast(call.transpiler, value, TEXT)
+    return conversions.cast(call.transpiler, value, TEXT)
 
 
 def read_text(call: Operation, value: Operand, target: SqlType) -> str:
     """Reads text as a number, a date or a timestamp."""
     category, engine = target.category, call.target
     if value.quoted is not None:
-        return typed_literal(call.transpiler, value.quoted, target)
+        return conversions.typed_literal(call.transpiler, value.quoted, target)
     if category == "instant":
-        in_utc = read_text(call, value, TYPES["timestamp"])
-        return convert_temporal(call.transpiler, in_utc, "timestamp", category)
+        in_utc = read_text(call, value, conversions.TYPES["timestamp"])
+        return conversions.convert_temporal(call.transpiler, in_utc, "timestamp", category)
     call.require(category in _PATTERNS and (engine.dynamic_types or "~" in engine.syntax.functions))
     is_readable = f"{value} ~ '^{_PATTERNS[category]}$'"
-    found = cast(call.transpiler, value, target)
+    found = conversions.cast(call.transpiler, value, target)
     if engine.dynamic_types:
         is_readable = _READABLE_ON_SQLITE[category].format(value)
-        found = cast(call.transpiler, value, DOUBLE) if category == "decimal" else found
+        found = conversions.cast(call.transpiler, value, DOUBLE) if category == "decimal" else found
         found = {"date": str(value), "timestamp": f"datetime({value})"}.get(category, found)
-    error = raise_error(call.transpiler, "a text has an unusual form", value, target)
+    error = conversions.raise_error(call.transpiler, "a text has an unusual form", value, target)
     return f"CASE WHEN {is_readable} THEN {found} WHEN {value} IS NOT NULL THEN {error} END"
 
 
 def _from_text(call: Operation, value: Operand) -> str:
     if call.type.category == "int":
-        number = cast(call.transpiler, read_text(call, value, call.type), call.type)
+        number = conversions.cast(call.transpiler, read_text(call, value, call.type), call.type)
         return in_range(call, number, call.type)
     if call.type.category != "decimal":
         return read_text(call, value, call.type)
@@ -105,13 +99,15 @@ def _from_text(call: Operation, value: Operand) -> str:
 def _between_numbers(call: Operation, value: Operand) -> str:
     target, on_sqlite = call.type.category, call.target.dynamic_types
     if target == "float":
-        return cast(call.transpiler, value, call.type)
+        return conversions.cast(call.transpiler, value, call.type)
     if target == "decimal":
         is_float = value.category == "float"
         if is_float and value.constant is None and not call.dialect.unbounded_decimals:
             raise NotEmulated
         call.scale = value.scale
-        return _as_decimal(call, fifteen_digits(value) if is_float and on_sqlite else value)
+        return _as_decimal(
+            call, conversions.fifteen_digits(value) if is_float and on_sqlite else value
+        )
     way, whole = call.dialect.float_to_integer, str(value)
     cannot_truncate = way == "toward zero" and not call.target.syntax.truncates_numbers
     if value.category != "int" and (way is None or cannot_truncate):
@@ -123,7 +119,7 @@ def _between_numbers(call: Operation, value: Operand) -> str:
     elif value.category == "decimal":
         whole = rounded_decimal(call, value, 0)
     call.has_exact_type = True
-    return cast(call.transpiler, in_range(call, whole, call.type), call.type)
+    return conversions.cast(call.transpiler, in_range(call, whole, call.type), call.type)
 
 
 def _as_decimal(call: Operation, value: object) -> str:
@@ -134,11 +130,11 @@ def _as_decimal(call: Operation, value: object) -> str:
         size = call.dialect.bare_decimal
     if not call.target.dynamic_types:
         call.scale = size[1] if size else call.scale
-        return cast(call.transpiler, value, call.type._replace(size=size))
+        return conversions.cast(call.transpiler, value, call.type._replace(size=size))
     if not size:
         return str(value)
     call.scale = size[1] if call.type.size else None
     found = rounded_decimal(call, value, size[1])
     most = min(size[0], 15 + size[1] - (call.scale or 0)) - size[1]
-    error = raise_error(call.transpiler, "a NUMERIC has too many digits", "1", DOUBLE)
+    error = conversions.raise_error(call.transpiler, "a NUMERIC has too many digits", "1", DOUBLE)
     return f"CASE WHEN abs({value}) >= 1e{most} THEN {error} ELSE {found} END"

@@ -5,19 +5,14 @@ from functools import partial
 
 from sqlglot import exp
 
-from napkin_core.sql.transpile.emulation.coercion import (
-    case_results,
-    common_type,
-    edit_operands,
-    short_circuit,
-)
+from napkin_core.sql.transpile.emulation import coercion
 from napkin_core.sql.transpile.emulation.operations import NotEmulated, Operand, Operation, RuleSet
 from napkin_core.sql.transpile.emulation.templates import strictly
 from napkin_core.sql.transpile.portable.conversions import RAISES_ON_SQLITE, coerced
 from napkin_core.sql.types.sql_type import BIGINT, DOUBLE, NULL, NUMERIC, TEMPORAL, SqlType
 
 COMPARISONS = RuleSet()
-COMPARISONS.add("and or", "bool bool", partial(short_circuit, RAISES_ON_SQLITE))
+COMPARISONS.add("and or", "bool bool", partial(coercion.short_circuit, RAISES_ON_SQLITE))
 COMPARISONS.add("not", "bool", None)
 COMPARISONS.add("exists grouping", "any*", None)
 
@@ -43,7 +38,7 @@ def unify_operands(call: Operation, operands: Sequence[Operand], is_compared: bo
 
 def _common_type(call: Operation, operands: Sequence[Operand]) -> SqlType:
     if not call.dialect.dynamic_types:
-        return common_type(operands)
+        return coercion.common_type(operands)
     categories = {o.category for o in operands if o.quoted is None} - {"null"}
     if len(categories) > 1 and categories <= {*NUMERIC, "bool"}:
         return BIGINT if categories == {"int", "bool"} else DOUBLE
@@ -54,7 +49,7 @@ def _common_type(call: Operation, operands: Sequence[Operand]) -> SqlType:
     is_odd = has_t or (odd and call.name not in ("gte", "lt"))
     if categories & set(TEMPORAL) and (len(categories) > 1 or is_odd):
         raise NotEmulated("SQLite compares these as text")
-    return common_type(operands)
+    return coercion.common_type(operands)
 
 
 @COMPARISONS.on("eq neq gt gte lt lte nullsafeeq nullsafeneq between in", "any any*")
@@ -64,7 +59,7 @@ def _compare(call: Operation, value: Operand, *others: Operand) -> None:
     last, outputs = others[-1].node, call.transpiler.analysis.outputs
     is_quantified = isinstance(last, exp.Any | exp.All)
     if not (call.option("query") or is_quantified):
-        edit_operands(unify_operands, call, [value, *others], True)
+        coercion.edit_operands(unify_operands, call, [value, *others], True)
         return
     query = last.this if is_quantified else last
     output = outputs.get(id(query)) or outputs.get(id(query.unnest()))
@@ -91,14 +86,16 @@ def _keep_scale(call: Operation, operands: Sequence[Operand]) -> None:
 
 @COMPARISONS.on("case if", "any*")
 def _case(call: Operation, *_: Operand) -> None:
-    results = case_results(unify_operands, call, lambda test: test.category in ("bool", "null"))
+    results = coercion.case_results(
+        unify_operands, call, lambda test: test.category in ("bool", "null")
+    )
     _choose(call, *results)
 
 
 @COMPARISONS.on("coalesce", "any*")
 def _choose(call: Operation, *operands: Operand) -> None:
     _keep_scale(call, operands)
-    edit_operands(unify_operands, call, operands, False)
+    coercion.edit_operands(unify_operands, call, operands, False)
 
 
 @COMPARISONS.on("nullif", "plain plain")
@@ -106,7 +103,7 @@ def _nullif(call: Operation, left: Operand, right: Operand) -> str | None:
     call.scale = left.scale
     call.node.meta["is_never_zero"] = right.constant in ("0", "0.0")
     if left.category == right.category or (left.category in NUMERIC and right.category == "int"):
-        edit_operands(unify_operands, call, [left, right], True)
+        coercion.edit_operands(unify_operands, call, [left, right], True)
         return None
     is_equal = " = ".join(unify_operands(call, [left, right], True))
     return f"CASE WHEN {is_equal} THEN NULL ELSE {left} END"

@@ -6,13 +6,8 @@ from sqlglot import exp
 
 from napkin_core.sql.transpile.emulation.core import SIGNS, keep_scale
 from napkin_core.sql.transpile.emulation.operations import NotEmulated, Operand, Operation, RuleSet
-from napkin_core.sql.transpile.portable.conversions import (
-    as_number,
-    cast,
-    coerced,
-    fifteen_digits,
-    raise_error,
-)
+from napkin_core.sql.transpile.portable import conversions
+from napkin_core.sql.transpile.portable.conversions import as_number, cast, coerced, raise_error
 from napkin_core.sql.types.sql_type import BIGINT, DOUBLE, SqlType
 
 ARITHMETIC = RuleSet()
@@ -78,7 +73,7 @@ def _decimal(call: Operation, value: str, left: Operand, right: Operand) -> str:
         value = f"round({value}, {call.scale})" if call.scale else value
         return value if _is_inner_step(call) else within_digits(call, value, call.scale)
     if target.dynamic_types and is_product:
-        value = fifteen_digits(value)
+        value = conversions.fifteen_digits(value)
     elif target.dynamic_types:
         # A difference has no more decimals than the larger operand.
         value = f"round({value}, 15 - length(CAST(max(abs({left}), abs({right})) AS INTEGER)))"
@@ -131,7 +126,7 @@ def decimal_quotient(call: Operation, top: object, bottom: object) -> str:
     target, fixed = call.target, call.dialect.fixed_scale
     if target.dynamic_types and (fixed or call.dialect.unbounded_decimals):
         value = f"CAST({top} AS REAL) / {bottom}"
-        return rounded_decimal(call, value, fixed) if fixed else fifteen_digits(value)
+        return rounded_decimal(call, value, fixed) if fixed else conversions.fifteen_digits(value)
     if target.unbounded_decimals and fixed and call.type.kind == "DECIMAL":
         return f"round(CAST({top} AS NUMERIC(70, 30)) / {bottom}, {fixed})"
     raise NotEmulated
@@ -154,7 +149,7 @@ def rounded_decimal(call: Operation, value: object, places: int) -> str:
     """Rounds with halves away from zero."""
     if not call.target.dynamic_types:
         return f"round({value}, {places})"
-    return f"round({fifteen_digits(f'({value}) * 1e{places}')}) / 1e{places}"
+    return f"round({conversions.fifteen_digits(f'({value}) * 1e{places}')}) / 1e{places}"
 
 
 def whole_float(call: Operation, value: object, is_to_even: bool) -> str:
