@@ -32,7 +32,7 @@ API = {
     },
     "Actions": {
         "project.actions.base": ["Action", "TargetTable"],
-        "project.actions.incremental": ["IncrementalAction", "Merge"],
+        "project.actions.incremental": ["IncrementalAction", "IncrementalByTime", "Merge"],
         "common.yaml": ["setting"],
     },
     "Loaders": {"project.loaders.base": ["Loader"], "common.mapped_text": ["Text"]},
@@ -72,6 +72,7 @@ if TYPE_CHECKING:
     from napkin_core.hooks import Hooks as Hooks, Option as Option, hookimpl as hookimpl
     from napkin_core.project.actions.base import Action as Action, TargetTable as TargetTable
     from napkin_core.project.actions.incremental import IncrementalAction as IncrementalAction
+    from napkin_core.project.actions.incremental import IncrementalByTime as IncrementalByTime
     from napkin_core.project.actions.incremental import Merge as Merge
     from napkin_core.project.entries import Entry as Entry, Source as Source, Table as Table
     from napkin_core.project.loaders.base import Loader as Loader

@@ -174,3 +174,12 @@ def test_a_name_that_matches_as_it_is_takes_no_prefix(folder):
     folder.spec({"default_prefix": "raw", "sources": sources, "tables": {"t": {}}})
     folder.sql("t", "SELECT a FROM o")
     assert folder.validate().all_passed
+
+
+def test_a_source_that_only_sql_names_has_one_place_whichever_table_is_read_first(folder):
+    folder.spec({"tables": {"a": {"key": "id"}, "b": {"key": "id"}}})
+    folder.sql("a", "select id from src")
+    folder.sql("b", "select id from src")
+    whole, one = folder.validate(), folder.validate("--only", "b")
+    assert one.checks["tables::b::probe"]["diagnostics"]
+    assert one.checks["tables::b::probe"] == whole.checks["tables::b::probe"]

@@ -106,7 +106,9 @@ def test_a_redo_starts_an_incremental_table_afresh(db):
     assert runner.run().ok
     db.execute("INSERT INTO t VALUES (2)")
     assert (runner.run().ok, db.rows("t")) == (True, [(1,), (2,)])
-    assert (runner.redo().ok, db.rows("t"), db.last_run()["command"]) == (True, [(1,)], "redo")
+    with pytest.raises(UsageError, match="name the tables"):
+        runner.redo("")
+    assert (runner.redo("t").ok, db.rows("t"), db.last_run()["command"]) == (True, [(1,)], "redo")
 
 
 def test_a_table_of_somebody_else_needs_adopt(db):

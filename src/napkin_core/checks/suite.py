@@ -73,6 +73,8 @@ def validate(
     if variables or not isinstance(project, Project):
         project = _loaded(project, variables or {})
     steps = parse_selection(select) if isinstance(select, str) else select
+    if not all(isinstance(step, GivenFlag) for step in steps):
+        raise UsageError('select takes one text, such as "--only a --only b"')
     suite = Suite(project, steps=steps)
     result = suite.validate(suite.selected_by(steps), strict, since)
     project.cache.save(project.masker)

@@ -107,7 +107,10 @@ class Catalog:
             self._implied[source.name] = source
             if is_renamed:
                 self.on_implied(source)
-        return Match(source.name, (self._implied[source.name],))
+        known = self._implied[source.name]
+        # Tables are read in another order in each process, and all must name the same place.
+        known.place = min(known.place, source.place)
+        return Match(source.name, (known,))
 
     def spellings(self, name: Name) -> Iterator[Name]:
         """The name, then with the default prefix or schema put on or taken off."""

@@ -85,8 +85,10 @@ class Runner:
         """
         return self._run(select, command, is_redo=False)
 
-    def redo(self, select: str | Selection = "", *, command: str = "redo") -> RunResult:
+    def redo(self, select: str | Selection, *, command: str = "redo") -> RunResult:
         """Rebuilds the selected tables from nothing, incremental ones too. It does not ask."""
+        if select == "":
+            raise UsageError('redo gives up gathered rows, so name the tables, or "--force-all"')
         return self._run(select, command, is_redo=True)
 
     def backfill(
