@@ -182,7 +182,7 @@ def test_runs_and_backfills_work_off_the_main_thread(db):
     with ThreadPoolExecutor(1) as pool:
         assert pool.submit(Runner().backfill, "t", "2024-03-01", "2024-03-01").result().ok
         assert values(db) == [2, 1, 1, 1, 1]
-        assert pool.submit(Runner().redo).result().ok
+        assert pool.submit(Runner().redo, "t").result().ok
     assert values(db) == [2] * 5
 
 
