@@ -5,9 +5,13 @@ import pkgutil
 import sys
 import uuid
 from contextlib import closing, suppress
+from pathlib import Path
 
 import pytest
 import sqlglot
+
+# Not in pyproject.toml, since pytest also loads this file under the example's own pytest.ini.
+sys.path.insert(0, str(Path(__file__).with_name("helpers")))
 
 import engine_servers
 import napkin_core
