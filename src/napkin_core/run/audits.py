@@ -77,10 +77,10 @@ def _raised(context: BuildContext, rule: Audit) -> Diagnostic | None:
     """Runs a `must_run`. If its error spoils the transaction, even a warning stops the build."""
     try:
         error = context.session.attempt(rule.query.value)
-    except DatabaseError as spoiling:
+    except DatabaseError as fatal:
         if context.session.is_stopped:
             raise Stopped from None
-        return Diagnostic(rule.code, f"{rule.breach}: {spoiling}", rule.place)
+        return Diagnostic(rule.code, f"{rule.breach}: {fatal}", rule.place)
     if error is None:
         return None
     return Diagnostic(rule.code, f"{rule.breach}: {error}", rule.place, None, rule.severity)

@@ -216,14 +216,16 @@ def _why(plan: Plan, table: Table) -> str:
 
 def _estimate(run: RunContext, plan: Plan) -> str:
     """Takes the longest chain of usual times, or their sum per session if that is more."""
-    pasts = {table: plan.past.get(str(table.db_name)) for table in plan.tables_to_build}
-    known = {t: past.seconds for t, past in pasts.items() if past and past.seconds is not None}
-    if pasts and not known:
+    last_builds = {table: plan.past.get(str(table.db_name)) for table in plan.tables_to_build}
+    known = {
+        t: past.seconds for t, past in last_builds.items() if past and past.seconds is not None
+    }
+    if last_builds and not known:
         return "unknown, since these tables have no history"
     ends: dict[Entry, float] = {}
     for table in plan.decisions:
         start = max((ends.get(parent, 0) for parent in run.project.graph.parents[table]), default=0)
         ends[table] = start + known.get(table, 0)
     seconds = max([sum(known.values()) / concurrency(run), *ends.values()])
-    unknown = len(pasts) - len(known)
+    unknown = len(last_builds) - len(known)
     return duration(seconds) + (f", not counting {unknown} with no history" if unknown else "")

@@ -37,7 +37,7 @@ class CompiledScript:
     before: list[str] = field(default_factory=list)
     query: str = ""
     shape: Shape = UNKNOWN_SHAPE
-    """As the resolver sees it. In DuckDB's dialect only DuckDB's word counts."""
+    """The columns that the analyzer has found. They are left unknown in DuckDB's own dialect."""
     fidelity_gaps: list[FidelityGap] = field(default_factory=list)
     likely_choices: list[Diagnostic] = field(default_factory=list)
     """Where the order of some values is open, though engines mostly agree on it."""
