@@ -30,6 +30,7 @@ FEATURES = {
     "error positions": {*_TRANSACTIONAL, "redshift", "spark"},
     "any schema name": {*_TRANSACTIONAL, "redshift"},
     "any table name": {*_TRANSACTIONAL, "redshift", "delta"},
+    "a subquery in DELETE": {*_TRANSACTIONAL, "redshift", "bigquery"},
 }
 """A test marked `needs` is collected only for the engines that have what it names."""
 

@@ -47,6 +47,7 @@ def project(folder):
     return folder
 
 
+@pytest.mark.needs("a subquery in DELETE")
 def test_a_run_sends_the_statements_of_a_plugins_action(db):
     db.folder.write("specs/actions.py", PLUGIN)
     tables = {
