@@ -163,7 +163,7 @@ def test_a_stairlight_folder_includes_a_bucket(folder, emulator):
     edge = folder.napkin("lineage", "-c", ".").json["p.d.t"]["shop.paid"]
     assert (edge["type"], edge["uri"], edge["bucket"]) == ("gcs", url, bucket.name)
     assert folder.napkin("lineage", "check", "-o", "new.yaml").status == 1
-    assert f"uri: {bucket.url('sql/shop/paid.sql')}" in folder.read("new.yaml")
+    assert f'uri: "{bucket.url("sql/shop/paid.sql")}"' in folder.read("new.yaml")
 
 
 @pytest.mark.gcs

@@ -25,6 +25,7 @@ from napkin_core.warehouses.staged import StagedSession, StagedWarehouse
 
 with warnings.catch_warnings(action="ignore"):
     # They are about the version of pandas, which napkin does not use.
+    from pyspark.logger import PySparkLogger
     from pyspark.sql.connect.client.retries import DefaultPolicy
     from pyspark.sql.connect.session import SparkSession
 
@@ -72,7 +73,8 @@ class SparkWarehouse(StagedWarehouse):
         text = f"{address.rstrip('/')}/;{parameters}" if parameters else address
         self.table_format: str | None = url.options.get("table_format")
         """None until a first table has shown whether the server has Delta."""
-        hide_own_log_records("SQLQueryContextLogger")
+        # PySpark must be the one to create its logger, which is of a class of its own.
+        hide_own_log_records(PySparkLogger.getLogger("SQLQueryContextLogger").name)
         try:
             with database_errors(""), warnings.catch_warnings(action="ignore"):
                 self.spark = SparkSession(text)
