@@ -9,10 +9,11 @@ from pathlib import Path
 from napkin_core.diagnostics import Place
 from napkin_core.project.data_files import objects, parquet
 from napkin_core.project.data_files.csv import Layout, layout_of, read_csv
+from napkin_core.project.data_files.literals import INT_RANGES
 from napkin_core.project.data_files.parquet import ParquetColumn, path_literal
 from napkin_core.project.data_files.reader import Reader, reader_of
 from napkin_core.project.data_files.tables import Names, opened
-from napkin_core.project.data_files.values import BOOLEANS, INT_RANGES, decimal_size, text_literal
+from napkin_core.project.data_files.values import BOOLEANS, decimal_size, text_literal
 from napkin_core.sql.dialect import Dialect, Family
 from napkin_core.sql.duckdb_dialect import DUCKDB
 from napkin_core.sql.types.columns import Column, Shape
