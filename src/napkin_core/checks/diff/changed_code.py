@@ -21,8 +21,8 @@ class Change(NamedTuple):
     place: Place
     is_small: bool
     """It is a part of one expression, and no whole clause."""
-    around: Step
-    """Its test is the nearest expression round the change that names a column."""
+    around: exp.Expr
+    """The nearest expression round the change that names a column."""
     reach: list[Step]
     """The steps after which a row has come to it."""
     tell_apart: list[Step]
@@ -52,9 +52,9 @@ def changes(before: Script, after: Script) -> list[Change]:
                 Change(
                     place,
                     is_small,
-                    Step(select, around),
+                    around,
                     reach,
-                    [*further, *_apart(was, node, further[-1])],
+                    [*further, *_fed(node, further[-1]), *_apart(was, node, further[-1])],
                 )
             )
     return found
@@ -142,6 +142,19 @@ def _tests_round(path: list[exp.Expr]) -> Iterator[exp.Expr]:
             yield exp.Case(ifs=[exp.If(this=whole.copy(), true=exp.Literal.number(1))]).is_(
                 exp.Null()
             )
+
+
+def _fed(node: exp.Expr, last: Step) -> Iterator[Step]:
+    """For a changed aggregate, the tests that some row gives it a value."""
+    if not isinstance(node, exp.AggFunc) or not isinstance(value := node.this, exp.Expr):
+        return
+    if value.find(exp.AggFunc, exp.Window, exp.Star, exp.Distinct, exp.Order, exp.IgnoreNulls):
+        return
+    is_choice = isinstance(value, exp.Case | exp.If) and not has_subject(value)
+    first = next(iter(branches(value)))[0] if is_choice else None
+    for test in operands(first, exp.And) if first else [value.copy().is_(exp.Null()).not_()]:
+        last = Step(last.select, test, last.joins, [*last.conditions, test], is_branch=True)
+        yield last
 
 
 def _apart(old: exp.Expr | None, new: exp.Expr, last: Step) -> Iterator[Step]:

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Collection, Iterator
 from contextlib import suppress
-from copy import copy
 from dataclasses import dataclass, field
 from functools import partial
 
@@ -96,8 +95,6 @@ class DifferenceSearch:
         self._unreached = list(self._changes)
         self._nearest: dict[Place, Dataset] = {}
         """The first dataset that reached each change."""
-        self._variants: list[tuple[Change, Dataset]] = []
-        """For each change, the dataset that was steered to it."""
         self._is_long = any(len(script.text.value) > LONG_QUERY for script in (*old, *new))
 
     def finding(self, is_quick: bool = False) -> Finding:
@@ -147,6 +144,8 @@ class DifferenceSearch:
         yield Dataset({root: root.distinct(rows + rows[::2]) for root, rows in few.items()})
         yield from map(target.dataset, (_UNTIED, *_SMALL[1:3]))
         yield from _with_unreadable_text(few)
+        if any(root.links for root in target.roots):
+            yield target.dataset(sampling.STEPPED)
         # Random rows get everywhere in a short query, but may miss one comparison in a long one.
         is_subtle = (
             0 < len(self._changes) == sum(c.is_small for c in self._changes) < 3
@@ -159,34 +158,33 @@ class DifferenceSearch:
             for profile in (sampling.FOCUSED, sampling.CROWDED[-1]):
                 if self._unreached or self._reached is None:
                     yield target.dataset(profile, seed)
-        for steered in self._steered():
-            yield steered
-            yield from (target.dataset(p, model=steered) for p in (*sampling.MUTATIONS, _SMALL[0]))
-        for change, near in self._variants:
-            yield from self._steering.varied(self._after, change.around, near)
+        yield from self._steered()
         yield from (few.keeping(root, rows[:1]) for root, rows in few.items())
-        later = (*_SMALL[3:], *sampling.UNEVEN, sampling.WILD, sampling.SCALED, sampling.STEPPED)
+        later = (*_SMALL[3:], *sampling.UNEVEN, sampling.WILD, sampling.SCALED)
         yield from map(target.dataset, later)
         yield from map(target.dataset, sampling.CROWDED if self._reached is None else ())
         yield from (target.dataset(profile, seed) for seed in "ab" for profile in _FIRST)
 
     def _steered(self) -> Iterator[Dataset]:
-        target, start = self.target, self._steering.dataset(takes_branches=False)
-        yield start
+        target = self.target
+        start = self._steering.reaching(self._after, self._steering.start())
+        yield from self._with_likenesses(start)
         for change in self._changes:
-            steering = self._steering.with_budget(self._budget(STEERING_BUDGET / 2))
-            first = start
-            if not self._reaches(change, start) and (known := self._nearest.get(change.place)):
-                first = target.halved(known, partial(self._surely_reaches, change))
-            near = steering.toward(self._after, change.tell_apart, first)
+            steering = self._steering.with_budget(self._budget(STEERING_BUDGET))
+            near = steering.toward(self._after, change.tell_apart, start)
             if not self._reaches(change, near):
-                near = steering.toward(self._after, change.reach, first)
-            yield near
-            self._variants += [(change, near)]
+                near = steering.toward(self._after, change.reach, near)
+            if not self._reaches(change, near) and (known := self._nearest.get(change.place)):
+                near = target.halved(known, partial(self._surely_reaches, change))
+            yield from self._with_likenesses(near)
+            yield from steering.varied(self._after, change.around, near)
         if self._reached is None:
-            earlier = copy(target)
-            earlier.table, earlier.tables = self._before, target.runner.tables_for([self._before])
-            yield Steering(earlier, self._budget(STEERING_BUDGET / 2)).dataset()
+            steering = self._steering.with_budget(self._budget(STEERING_BUDGET / 2))
+            yield from self._with_likenesses(steering.reaching(self._before, steering.start()))
+
+    def _with_likenesses(self, model: Dataset) -> Iterator[Dataset]:
+        yield model
+        yield from (self.target.dataset(p, model=model) for p in (*sampling.MUTATIONS, _SMALL[0]))
 
     def _try(self, dataset: Dataset) -> bool:
         """Gives True once the finding has an example."""

@@ -60,6 +60,14 @@ class PredicateKind(Enum):
     """A length of time: since now, or between two rows."""
 
 
+_KINDS = {
+    _RANGES: PredicateKind.NEAR,
+    (*_EQUALITIES, exp.Case): PredicateKind.EQUAL,
+    _LIKES: PredicateKind.LIKE,
+    _REGEXES: PredicateKind.REGEX,
+}
+
+
 class Hint(NamedTuple):
     """A literal or a format that suggests values for a column."""
 
@@ -76,19 +84,20 @@ class Hint(NamedTuple):
 
 
 def comparisons(tree: exp.Expr) -> Iterator[tuple[PredicateKind, list[exp.Expr]]]:
-    kinds = {
-        _RANGES: PredicateKind.NEAR,
-        _EQUALITIES: PredicateKind.EQUAL,
-        _LIKES: PredicateKind.LIKE,
-        _REGEXES: PredicateKind.REGEX,
-    }
-    for node in tree.find_all(exp.Case, *(each for group in kinds for each in group)):
-        if not isinstance(node, exp.Case):
-            kind = next(kind for group, kind in kinds.items() if isinstance(node, group))
-            yield kind, list(node.iter_expressions())
-        elif node.this:
-            sides = [node.this, *(each.this for each in node.args["ifs"])]
-            yield PredicateKind.EQUAL, sides
+    for node in tree.find_all(*(each for group in _KINDS for each in group)):
+        if sides := comparison_sides(node):
+            yield next(kind for group, kind in _KINDS.items() if isinstance(node, group)), sides
+
+
+def comparison_sides(node: exp.Expr) -> list[exp.Expr]:
+    """What a node compares. It is empty for one that is no comparison."""
+    if isinstance(node, exp.Case):
+        return [node.this, *(each.this for each in node.args["ifs"])] if node.this else []
+    return list(node.iter_expressions()) if isinstance(node, tuple(_KINDS)) else []
+
+
+def literals_in(node: exp.Expr) -> list[str]:
+    return [_spelling(literal) for literal in node.find_all(exp.Literal, exp.RawString)]
 
 
 def listed_literals(tree: exp.Expr) -> Iterator[tuple[exp.Expr, str]]:

@@ -63,6 +63,8 @@ class PredicateHints:
         self._variant_parts: list[list[ColumnPath]] = []
         self._variant_origins: dict[tuple[Entry, str], list[tuple[ColumnPath, Steps]]] = {}
         self._computed_from_parts: dict[ColumnPath, list[ColumnPath]] = {}
+        self.analyses: dict[Table, Analysis] = {}
+        """That of each table's first build."""
         self.parts_read: dict[ColumnPath, dict[Steps, SqlType]] = defaultdict(dict)
         """What the SQL reads in each semi-structured column of a root, and in which type."""
         self.divisors: dict[Table, list[ColumnPath]] = defaultdict(list)
@@ -81,9 +83,18 @@ class PredicateHints:
 
     def behind_name(self, table: Table, name: exp.Expr) -> list[ColumnPath]:
         """The root columns behind a column's name in any parse of a table's first build."""
-        lineage, names = self._lineages.get(table, (None, {}))
-        node = names.get(name.this.meta_get("start"))
-        return self._behind(table, lineage.value(node), any_role=True) if lineage and node else []
+        node = self.as_analyzed(table, name)
+        edges = self._lineages[table][0].value(node) if node else []
+        return self._behind(table, edges, any_role=True)
+
+    def as_analyzed(self, table: Table, name: exp.Expr) -> exp.Column | None:
+        """The node in the analysis for a column's name in any parse of a table's first build."""
+        _, names = self._lineages.get(table, (None, {}))
+        return names.get(name.this.meta_get("start"))
+
+    def partners(self, source: ColumnPath) -> list[ColumnPath]:
+        """The columns that the SQL equates it with."""
+        return list(self._equated.get(source, ()))
 
     def everything(self) -> Iterator[Hint]:
         return chain(*self._own.values(), *self._by_name.values())
@@ -104,6 +115,7 @@ class PredicateHints:
         lineage.visit_inner_queries()
         names = {n.this.meta_get("start"): n for n in analysis.tree.find_all(exp.Column)}
         self._lineages.setdefault(table, (lineage, names))
+        self.analyses.setdefault(table, analysis)
         for node, hint in reader.hints(analysis.tree):
             self._add(self._behind(table, lineage.value(node)), [hint])
         for kind, sides in comparisons(analysis.tree):
@@ -138,9 +150,8 @@ class PredicateHints:
     def _stored_variant(
         self, table: Table, name: Name, column: str
     ) -> list[tuple[ColumnPath, Steps]]:
-        match = self._project.find(name, table)
         found: list[tuple[ColumnPath, Steps]] = []
-        for entry in match.entries if match else ():
+        for entry in self.entries_named(table, name):
             if self._is_root(entry):
                 found += [(source, ()) for source in self.origins(ColumnPath(entry, column))]
             else:
@@ -231,7 +242,10 @@ class PredicateHints:
 
     def _entries(self, table: Table, edge: LineageEdge) -> Iterable[Entry]:
         is_stored = edge.table is not _CONSTANT and edge.table is not _VARIANT_PART
-        match = self._project.find(edge.table, table) if is_stored else None
+        return self.entries_named(table, edge.table) if is_stored else ()
+
+    def entries_named(self, table: Table, name: Name) -> Iterable[Entry]:
+        match = self._project.find(name, table)
         return match.entries if match else ()
 
 

@@ -5,15 +5,17 @@ It finds the first step that no row has passed, and changes the columns behind t
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from functools import cached_property
 from random import Random
 
 from sqlglot import exp
 
-from napkin_core.checks.probes.datasets import Dataset
+from napkin_core.checks.probes.batches import Batcher
+from napkin_core.checks.probes.datasets import Dataset, Row
 from napkin_core.checks.probes.mutations import Mutator
-from napkin_core.checks.probes.predicate_hints import ColumnPath
+from napkin_core.checks.probes.slices import Slice, Slicer
 from napkin_core.checks.probes.targets import Budget, ProbeTarget
-from napkin_core.checks.probes.value_domains import GenerationProfile
+from napkin_core.checks.probes.value_domains import MOMENTS, GenerationProfile
 from napkin_core.diagnostics import InputError
 from napkin_core.project.entries import Table
 from napkin_core.sandbox.execution.database import RunError
@@ -21,10 +23,11 @@ from napkin_core.sandbox.execution.steps import Step, steps_of, with_query
 from napkin_core.sql.parser.script import Script
 
 STEP = "napkin step"
-START = GenerationProfile(2, nulls=0, focus=0.9, has_ties=False)
+START = GenerationProfile(1, nulls=0, focus=0.9, has_ties=False)
 SUPPLY = GenerationProfile(40, nulls=0, focus=0.7, has_ties=False)
-COPIES = (0, 4, 0, 12, 0, 0, 0, 30, 0, 0, 1, 0, 0, 2, 0, 60, 0, 0, 0, 0, 1, 0, 0, 0, 150)
-"""How many changed copies of each root's rows a try adds. With none, it changes the rows."""
+_BATCH = (0, 0, 1, 1, 2, 3, 6) * 14
+TRIES = ((0,), _BATCH[:14], _BATCH, (12,), _BATCH, (30,), _BATCH, (60,), _BATCH, (150,))
+"""For each variant of each try, how many changed copies of a root's rows it adds."""
 MOST_STEPS = 150
 
 
@@ -35,10 +38,20 @@ class Steering:
         self._target = target
         self._budget = budget
         self._builder = target.runner.builder
+        self._slicer = Slicer(target.constraints.hints)
         self._scripts: dict[Step, Script | None] = {}
         self._tables: dict[Step, Table] = {}
         self._finished: list[Step] = []
         """The last step of each SELECT that the dataset gets through."""
+
+    @cached_property
+    def _mutator(self) -> Mutator:
+        supply = self._target.dataset(SUPPLY)
+        return Mutator(self._target, self._slicer.grouping_columns, supply, Random(0))
+
+    @cached_property
+    def _batcher(self) -> Batcher:
+        return Batcher(self._target, self._slicer)
 
     def has_untaken_steps(self, dataset: Dataset) -> bool:
         """Whether a dataset that reaches the table leaves a SELECT empty, or a branch unused."""
@@ -47,15 +60,39 @@ class Steering:
         ends += [step for steps in (*inner, last) for step in _ends_of_branches(steps)]
         return any(self._passes(step, dataset) is False for step in ends)
 
-    def dataset(self, takes_branches: bool = True) -> Dataset:
-        """A small dataset that has got as far as the budget allowed."""
+    def start(self) -> Dataset:
+        """One row for each root, with equal keys and times, so that most joins find a partner."""
         dataset = self._target.dataset(START)
-        self._mutator = Mutator(self._target, self._target.dataset(SUPPLY), Random(0))
+        for root, position in dataset.columns():
+            domain = self._target.domain(root, position)
+            is_key = position in self._batcher.keys[root]
+            is_asked_for = self._batcher.asked_for(root, position)
+            if domain.kind.family in MOMENTS or (is_key and not is_asked_for):
+                for value in domain.plain(1):
+                    dataset = dataset.with_values(root, {position: value})
+        alike = self._batcher.batch([dataset])
+        return alike if all(alike.values()) else self._target.dataset(START._replace(size=2))
+
+    def dataset(self) -> Dataset:
+        """A small dataset that has passed as many steps of all tables as the budget allowed."""
+        dataset = self.start()
         for table in self._target.tables:
             if table is self._target.table or not self._has_rows(table, dataset):
                 for steps in self._selects(table):
-                    wanted = [step for step in steps if takes_branches or not step.is_branch]
-                    dataset = self._through(wanted, dataset)
+                    dataset = self._through(steps, dataset)
+        return dataset
+
+    def reaching(self, table: Table, dataset: Dataset) -> Dataset:
+        """A dataset like this one on which a table has rows, if few steps lead to one."""
+        parents = self._target.runner.graph.parents[table]
+        for parent in (p for p in parents if isinstance(p, Table) and p in self._target.tables):
+            if self._budget.is_spent or self._has_rows(table, dataset):
+                return dataset
+            dataset = self.reaching(parent, dataset)
+        for steps in self._selects(table):
+            if self._budget.is_spent or self._has_rows(table, dataset):
+                break
+            dataset = self._through([step for step in steps if not step.is_branch], dataset)
         return dataset
 
     def with_budget(self, budget: Budget) -> "Steering":
@@ -70,18 +107,26 @@ class Steering:
         return next((answer for answer in answers if answer is not None), None)
 
     def toward(self, table: Table, steps: Sequence[Step], dataset: Dataset) -> Dataset:
-        """Takes a dataset that `dataset()` gave past more steps, as far as it can."""
+        """Takes a dataset past more steps, as far as it can."""
         self._tables |= dict.fromkeys(steps, table)
+        self._finished.clear()
         for step in steps:
-            dataset = self._past(step, dataset) or dataset
+            if self._passes(step, dataset) is False:
+                # An outer join lets rows through although the table that a step tests is empty.
+                needed = self._slice(step).tables - {table}
+                for above in (each for each in self._target.tables if each in needed):
+                    dataset = self.reaching(above, dataset)
+            if (further := self._past(step, dataset)) is None and step.test is not None:
+                break
+            dataset = further or dataset
         return dataset
 
-    def varied(self, table: Table, step: Step, dataset: Dataset) -> Iterator[Dataset]:
-        """Copies of a dataset with more rows, which differ in the columns that a step tests."""
-        self._tables[step] = table
-        columns = self._columns_behind(step)
-        for copies, wants_null in ((3, False), (12, False), (0, True), (4, True), (0, False)):
-            yield self._mutator.changed(dataset, columns, [], copies, wants_null)
+    def varied(self, table: Table, node: exp.Expr, dataset: Dataset) -> Iterator[Dataset]:
+        """Batches of variants of a dataset, which differ in what decides a node and its effect."""
+        tested = self._slicer.slice(table, node, with_outputs=True)
+        for wants_null in (False, True, False) * 2:
+            variants = self._mutator.variants(dataset, tested, [], _BATCH, wants_null)
+            yield self._batcher.batch(variants)
 
     def _selects(self, table: Table) -> Iterator[list[Step]]:
         scripts = self._builder.scripts(table)
@@ -111,13 +156,14 @@ class Steering:
             return None
         if self._passes(step, dataset) is not False:
             return dataset
-        columns, values = self._columns_behind(step), self._values_at(step, dataset)
+        tested, values = self._slice(step), self._values_at(step, dataset)
         wants_null = step.test is not None and step.test.find(exp.Null) is not None
-        for copies in COPIES:
-            changed = self._mutator.changed(dataset, columns, values, copies, wants_null)
+        for copies in TRIES:
             if self._budget.is_spent:
                 break
-            if self._passes(step, changed):
+            variants = self._mutator.variants(dataset, tested, values, copies, wants_null)
+            if self._passes(step, self._batcher.batch(variants)):
+                changed = self._batcher.narrowed(variants, lambda d: bool(self._passes(step, d)))
                 changed = self._without_spare_rows(step, changed, dataset)
                 if all(self._passes(earlier, changed) for earlier in self._finished):
                     return changed
@@ -168,17 +214,14 @@ class Steering:
             return self._builder.build_part(table, script, STEP)
         return 0
 
-    def _columns_behind(self, step: Step) -> list[ColumnPath]:
-        table, hints = self._tables[step], self._target.constraints.hints
-        test = step.test or (step.select if step.is_whole else step.select.args["from_"])
-        found = [
-            path for name in test.find_all(exp.Column) for path in hints.behind_name(table, name)
-        ]
+    def _slice(self, step: Step) -> Slice:
+        test = step.test or step.select
+        found = self._slicer.slice(self._tables[step], test)
         if isinstance(test, exp.Join) and test.args.get("using"):
-            found += hints.equated_columns()
-        return list(dict.fromkeys(found))
+            found.columns += self._target.constraints.hints.equated_columns()
+        return found
 
-    def _values_at(self, step: Step, dataset: Dataset) -> list[object]:
+    def _values_at(self, step: Step, dataset: Dataset) -> list[Row]:
         """The values that the sides of a comparison have in the rows which come that far."""
         table, test = self._tables[step], step.test
         comparisons = test.find_all(exp.Predicate) if test and not step.is_whole else ()
@@ -191,7 +234,7 @@ class Steering:
         script = self._runnable(table, step.values(sides[:8])) if sides else None
         if script is None or not self._rows(table, script, dataset):
             return []
-        return [cell for row in self._target.runner.database.rows(STEP) for cell in row]
+        return self._target.runner.database.rows(STEP)
 
 
 def _filters(steps: list[Step]) -> bool:

@@ -163,7 +163,7 @@ class LineageBuilder:
                     side = _SIDE_ROLES.get((type(node), child.arg_key))
                     if side and isinstance(node.parent, exp.WithinGroup):
                         side = None
-                    keeps = is_intact and isinstance(node, _KEEP_STRUCTS) and not _is_test(child)
+                    keeps = is_intact and isinstance(node, _KEEP_STRUCTS) and not is_test(child)
                     inner_role = side if side and role is LineageRole.VALUE else role
                     stack.append((child, inner_role, through, keeps, keeps_equality))
                 continue
@@ -256,7 +256,7 @@ class LineageBuilder:
                 yield LineageRole.JOIN, edges
 
 
-def _is_test(child: exp.Expr) -> bool:
+def is_test(child: exp.Expr) -> bool:
     """Tells whether a node is the condition of a CASE, or a subscript."""
     if isinstance(child.parent, exp.Bracket):
         return child.arg_key != "this"
