@@ -1,8 +1,10 @@
 """DuckDB's dialect. It lies below dialects/, because every layer writes SQL for the sandbox."""
 
-from napkin_core.sql.dialect import DATE_WITH_INSTANT, EVERY_PAIR, TEXT_WITH_JSON, Dialect
+from napkin_core.sql.dialect import DATE_WITH_INSTANT, EVERY_PAIR, TEXT_WITH_JSON, Dialect, Family
 from napkin_core.sql.format.tokens import Lexicon
 from napkin_core.sql.syntax import Syntax
+
+_BOOLEAN_WITH_NUMBER = frozenset({Family.BOOLEAN, Family.NUMBER})
 
 
 class DuckDBDialect(Dialect):
@@ -24,7 +26,8 @@ class DuckDBDialect(Dialect):
     system_tables = r"(.*\.)?(information_schema\..*|pg_catalog\..*|sqlite_master|duckdb_\w+)"
 
     # DuckDB casts at run time, and fails on the first row that does not fit. That is too late.
-    refuses = EVERY_PAIR - {DATE_WITH_INSTANT, TEXT_WITH_JSON}
+    # A boolean always fits a number.
+    refuses = EVERY_PAIR - {DATE_WITH_INSTANT, TEXT_WITH_JSON, _BOOLEAN_WITH_NUMBER}
     bare_decimal = (18, 3)
     greatest_skips_nulls = True
     bounded_decimals = True

@@ -56,7 +56,7 @@ class Mutator:
         tested: Slice,
         sides: Sequence[Row],
         copies: Sequence[int],
-        wants_null: bool,
+        profile: GenerationProfile,
     ) -> list[Dataset]:
         """One variant for each number of `copies`, or as many as fit into one dataset.
 
@@ -68,8 +68,7 @@ class Mutator:
         known = [c for c in known if c.column in self._roots[c.entry].shape.names]
         seen = {column: self._cells(dataset, column) for column in known}
         choices = {
-            column: self._choices(dataset, column, tested, sides, seen, wants_null)
-            for column in known
+            column: self._choices(dataset, column, tested, sides, seen, profile) for column in known
         }
         found, room = list[Dataset](), self._target.largest_size
         for count in copies:
@@ -132,7 +131,7 @@ class Mutator:
         tested: Slice,
         sides: Sequence[Row],
         seen: dict[ColumnPath, list[object]],
-        wants_null: bool,
+        profile: GenerationProfile,
     ) -> list[list[Any]]:
         """Groups of values to draw from, each group as often as any other."""
         root = self._roots[column.entry]
@@ -162,14 +161,14 @@ class Mutator:
             domain.near_hints((Hint(PredicateKind.NEAR, text) for text in texts), _PLAIN),
             domain.near_hints(domain.hints, _PLAIN),
             [*domain.plain(4), *domain.magnitudes()[::9]],
+            *[domain.edge_cases(profile) if profile.is_wild else []] * 2,
             *[domain.plain(9)[4:] if column in self._grouping else []] * 3,
-            list(
-                domain.admitted(chain(*map(_pieces, [*texts, *(h.text for h in domain.hints)])))
-                if kind.kind == "TEXT" and not domain.is_read_otherwise
-                else ()
-            ),
-            [None] if wants_null and (column.path or root.may_draw_null(position)) else [],
+            [None] if profile.nulls and (column.path or root.may_draw_null(position)) else [],
         ]
+        if kind.kind == "TEXT" and not domain.is_read_otherwise:
+            pieces = chain(*map(_pieces, [*texts, *(hint.text for hint in domain.hints)]))
+            longer = (f"{text}1" for text in chain(*near_tests[:1]))
+            groups += [list(domain.admitted(pieces)), list(domain.admitted(longer))]
         if parts := list(_date_parts(column, domain)):
             groups += [parts] * 8
         return [group for group in groups if group]

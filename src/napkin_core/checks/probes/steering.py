@@ -25,6 +25,9 @@ from napkin_core.sql.parser.script import Script
 STEP = "napkin step"
 START = GenerationProfile(1, nulls=0, focus=0.9, has_ties=False)
 SUPPLY = GenerationProfile(40, nulls=0, focus=0.7, has_ties=False)
+_PLAIN = GenerationProfile(0, nulls=0)
+_WITH_NULLS = GenerationProfile(0)
+_WILD = GenerationProfile(0, nulls=0, is_wild=True)
 _BATCH = (0, 0, 1, 1, 2, 3, 6) * 14
 TRIES = ((0,), _BATCH[:14], _BATCH, (12,), _BATCH, (30,), _BATCH, (60,), _BATCH, (150,))
 """For each variant of each try, how many changed copies of a root's rows it adds."""
@@ -124,8 +127,8 @@ class Steering:
     def varied(self, table: Table, node: exp.Expr, dataset: Dataset) -> Iterator[Dataset]:
         """Batches of variants of a dataset, which differ in what decides a node and its effect."""
         tested = self._slicer.slice(table, node, with_outputs=True)
-        for wants_null in (False, True, False) * 2:
-            variants = self._mutator.variants(dataset, tested, [], _BATCH, wants_null)
+        for profile in (_PLAIN, _WITH_NULLS, _WILD) * 2:
+            variants = self._mutator.variants(dataset, tested, [], _BATCH, profile)
             yield self._batcher.batch(variants)
 
     def _selects(self, table: Table) -> Iterator[list[Step]]:
@@ -158,10 +161,11 @@ class Steering:
             return dataset
         tested, values = self._slice(step), self._values_at(step, dataset)
         wants_null = step.test is not None and step.test.find(exp.Null) is not None
+        profile = _WITH_NULLS if wants_null else _PLAIN
         for copies in TRIES:
             if self._budget.is_spent:
                 break
-            variants = self._mutator.variants(dataset, tested, values, copies, wants_null)
+            variants = self._mutator.variants(dataset, tested, values, copies, profile)
             if self._passes(step, self._batcher.batch(variants)):
                 changed = self._batcher.narrowed(variants, lambda d: bool(self._passes(step, d)))
                 changed = self._without_spare_rows(step, changed, dataset)
