@@ -15,7 +15,7 @@ from napkin_core.common.flags import DEFAULT_SPEC, GivenFlag, Request, usual_spe
 _OPTION = "napkin_option_"
 _NARROWING = ("keyword", "markexpr", "deselect", "lf", "stepwise", "maxfail", "collectonly")
 _MANY_ITEMS = 200
-_RARE_COLLECTION = (1_000_000, 10, 100)
+_RARE_COLLECTION = (3_000_000, 10, 100)
 
 
 def set_up(config: pytest.Config, pasted: str | None, typed: list[str]) -> None:

@@ -1,4 +1,4 @@
-"""The findings of checks on rows, taken from the cache where all that they rest on is as it was."""
+"""The findings of costly checks, taken from the cache where all that they rest on is as it was."""
 
 from collections.abc import Callable, Iterable
 from functools import cached_property, lru_cache
@@ -8,10 +8,9 @@ from typing import Any
 from napkin_core.common.cache import digest
 from napkin_core.common.files import read_text
 from napkin_core.diagnostics import Crash, Diagnostic, InputError, Severity, UnknownInput
-from napkin_core.project.contents import Contents
 from napkin_core.project.entries import Entry, Table
-from napkin_core.project.project import Project
 from napkin_core.sandbox.cache import blames_the_machine, place_data, place_from
+from napkin_core.sandbox.dry_runs import DryRuns
 
 
 class FindingsCache:
@@ -21,9 +20,9 @@ class FindingsCache:
     file that they point into, and of each whose comment has ignored one.
     """
 
-    def __init__(self, project: Project) -> None:
-        self._project = project
-        self.contents = Contents(project)
+    def __init__(self, dry_runs: DryRuns) -> None:
+        self._project = dry_runs.project
+        self.contents = dry_runs.contents
         self._files: dict[str, str | None] = {}
 
     def key(self, entries: Iterable[Entry], *topic: object) -> str:

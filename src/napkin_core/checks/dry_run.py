@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import partial
 
+from napkin_core.checks.cache import FindingsCache
 from napkin_core.checks.model import Blocked, Check
 from napkin_core.checks.probes.check import Probes
 from napkin_core.common.cache import digest
@@ -23,7 +24,7 @@ from napkin_core.sql.types.columns import Shape
 @hookimpl
 def napkin_checks(project: Project, dry_runs: DryRuns) -> Iterator[Check]:
     finder = MovingDateFinder(project, given_to_this_run(project))
-    checks = DryRunChecks(dry_runs, finder, Probes(dry_runs))
+    checks = DryRunChecks(dry_runs, finder, Probes(dry_runs), FindingsCache(dry_runs))
     hidden: dict[tuple[str, ...], list[Table]] = defaultdict(list)
     for stage in project.catalog.hidden.values():
         hidden[stage.stage.check_path if stage.stage else ()].append(stage)
@@ -41,6 +42,7 @@ class DryRunChecks:
     dry_runs: DryRuns
     finder: MovingDateFinder
     probes: Probes
+    cache: FindingsCache
 
     def of_stages(self, stages: list[Table]) -> list[Diagnostic]:
         """A table that scripts make may have several stages. Any other is its only stage."""
@@ -61,8 +63,15 @@ class DryRunChecks:
             warnings = self._with_examples(table, warnings)
         found = run.diagnostics + warnings
         if isinstance(table.create_action, IncrementalByTime):
-            found += window_warnings(self.dry_runs, self.finder, table)
+            found += self._window_warnings(table)
         return found
+
+    def _window_warnings(self, table: Table) -> list[Diagnostic]:
+        cache, finder = self.cache, self.finder
+        templates = cache.contents.templates_above(table)
+        key = cache.key([table], "window", templates, sorted(finder.variables))
+        find = partial(window_warnings, self.dry_runs, finder, table)
+        return cache.findings(key, table, find, renders=True)
 
     def _is_told(self, warning: Diagnostic, table: Table) -> bool:
         """Where there is a probe, it is for that to settle whether a divisor can be zero."""

@@ -39,7 +39,7 @@ def database_on_demand(project: Project) -> GetDatabase:
 
 @hookimpl
 def napkin_checks(project: Project, dry_runs: DryRuns) -> Iterator[Check]:
-    database, findings = database_on_demand(project), FindingsCache(project)
+    database, findings = database_on_demand(project), FindingsCache(dry_runs)
     for table in project.tables.values():
         cases: dict[str, list[UnitTest]] = {}
         for case in unit_tests_of(project, table):

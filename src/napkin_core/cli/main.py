@@ -112,7 +112,7 @@ def _print_any_character() -> None:
 def program() -> NoReturn:
     """Runs the installed command, which has its process to itself."""
     # Checks make many syntax trees that last, and the collector would walk them over and over.
-    gc.set_threshold(1_000_000, 10, 100)
+    gc.set_threshold(3_000_000, 10, 100)
     status = main()
     # Spares Python a last walk over all that it is about to drop.
     gc.freeze()

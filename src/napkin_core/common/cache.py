@@ -6,6 +6,7 @@ import os
 import sys
 from contextlib import suppress
 from functools import cache
+from itertools import chain
 from pathlib import Path
 from typing import Any, Self
 
@@ -13,6 +14,7 @@ from napkin_core.common.files import stamp_of
 from napkin_core.common.redaction import Redactor
 
 MOST_FILES = 50
+_ENCODER = json.JSONEncoder(separators=(",", ":"), check_circular=False)
 _KEPT_PER_USED = 4
 """Unused entries are kept too, so that going back to another branch finds them."""
 _MOST_USED = "most used"
@@ -35,7 +37,9 @@ class Cache:
     def __init__(self, file: Path | None = None) -> None:
         self._file = file
         self._read_at = file and stamp_of(file)
-        self._old = _read(file) if file else {}
+        self._lines = _read(file) if file else {}
+        """The file's values as JSON. A run decodes only those that it uses."""
+        self._unsaved: set[str] = set()
         self._used: dict[str, Any] = {}
         self._fresh: dict[str, Any] = {}
         self.misses = 0
@@ -46,15 +50,16 @@ class Cache:
         return cls(cache_folder() / f"{digest(str(spec))}.napkin-cache")
 
     def get(self, key: str) -> Any:
-        found = self._used.get(key, self._old.get(key))
+        if key not in self._used and key in self._lines:
+            self._used[key] = json.loads(self._lines[key])
+        found = self._used.get(key)
         if found is None:
             self.misses += 1
-        else:
-            self._used[key] = found
         return found
 
     def put(self, key: str, value: object) -> None:
-        self._used[key] = self._fresh[key] = value
+        self.add({key: value})
+        self._fresh[key] = value
 
     def take_fresh(self) -> dict[str, Any]:
         """Returns the entries that have been put since the last call."""
@@ -68,30 +73,37 @@ class Cache:
 
     def add(self, entries: dict[str, Any]) -> None:
         self._used |= entries
+        self._unsaved.update(entries)
 
     def save(self, redactor: Redactor) -> None:
-        """A cache that cannot be written costs only time, as does one that would hold a secret."""
-        if self._file is None or all(self._old.get(k) is v for k, v in self._used.items()):
+        """A cache that cannot be written costs only time, as does an entry that holds a secret."""
+        new = {key: _ENCODER.encode(self._used[key]) for key in self._unsaved if self._file}
+        new = {key: text for key, text in new.items() if text != self._lines.get(key)}
+        self._unsaved.clear()
+        if self._file is None or not new:
             return
+        if redactor(whole := "\n".join(new.values())) != whole:
+            new = {key: text for key, text in new.items() if redactor(text) == text}
         if stamp_of(self._file) != self._read_at:
             # Another process, such as a worker of xdist, has saved its own entries since.
-            self._old |= _read(self._file)
-        most_used = max(self._old.pop(_MOST_USED, 0), len(self._used))
-        unused = [pair for pair in self._old.items() if pair[0] not in self._used]
-        self._old = dict(unused[-_KEPT_PER_USED * most_used :]) | self._used
-        self._old[_MOST_USED] = most_used
-        body = json.dumps(self._old, separators=(",", ":"))
-        if redactor(body) == body:
-            with suppress(OSError):
-                _write(self._file, body.encode())
-                self._read_at = stamp_of(self._file)
+            self._lines |= _read(self._file)
+        lines = self._lines | new
+        most_used = max(int(lines.pop(_MOST_USED, 0)), len(self._used))
+        unused = [key for key in lines if key not in self._used][-_KEPT_PER_USED * most_used :]
+        self._lines = {key: lines[key] for key in (*unused, *self._used) if key in lines}
+        self._lines[_MOST_USED] = str(most_used)
+        with suppress(OSError):
+            _write(self._file, "\n".join(chain.from_iterable(self._lines.items())).encode())
+            self._read_at = stamp_of(self._file)
 
 
-def _read(file: Path) -> dict[str, Any]:
+def _read(file: Path) -> dict[str, str]:
+    """After its checksum, the file has one line for each key and one for its value."""
     with suppress(OSError):
         checksum, _, body = file.read_bytes().partition(b"\n")
         if checksum == _checksum(body):
-            return dict(json.loads(body))
+            lines = body.decode().split("\n")
+            return dict(zip(lines[::2], lines[1::2], strict=True))
     return {}
 
 

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from enum import Enum, auto
+from functools import lru_cache
 from itertools import zip_longest
 from typing import NamedTuple, Self
 
@@ -94,12 +95,13 @@ class Name:
 
     def matches(self, pattern: "Name") -> bool:
         """Part by part, so a `*` never reaches past a dot."""
-        return len(self.key) == len(pattern.key) and all(
-            re.fullmatch(".*".join(map(re.escape, wanted.split("*"))), part)
-            if "*" in wanted
-            else part == wanted
-            for part, wanted in zip(self.key, pattern.key, strict=True)
-        )
+        return _wildcard(pattern.key).fullmatch("\0".join(self.key)) is not None
+
+
+@lru_cache(maxsize=4096)
+def _wildcard(key: tuple[str, ...]) -> re.Pattern[str]:
+    """Matches the parts of a name, with a NUL between them."""
+    return re.compile("[^\0]*".join(map(re.escape, "\0".join(key).split("*"))))
 
 
 def nearest_name(name: Name, candidates: Iterable[Name]) -> Name | None:

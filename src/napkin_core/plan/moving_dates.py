@@ -77,7 +77,7 @@ class MovingDateFinder:
     def __init__(self, project: Project, variables: frozenset[str]) -> None:
         """`variables` are those that move, if they hold dates."""
         self._project = project
-        self._variables = variables
+        self.variables = variables
         self._seen: set[Entry] = set()
         self._columns: dict[Entry, set[str]] = {}
         self.filtered: set[Entry] = set()
@@ -127,7 +127,7 @@ class MovingDateFinder:
         if any(any(clauses.clock_tokens(r.statement.tokens)) for r in sql.routines if r.statement):
             found.names |= {routine.name.last.text.lower() for routine in sql.routines}
         variables = date_variables(project, table)
-        variables = {name: variables[name] for name in variables.keys() & self._variables}
+        variables = {name: variables[name] for name in variables.keys() & self.variables}
         given: set[int] = set()
         for sample in (0, 1) if variables else ():
             source = project.scripts.sources(table)[source] if isinstance(source, int) else source

@@ -50,6 +50,8 @@ class Catalog:
         self._prefix = prefix
         self._implied: dict[Name, Source] = {}
         self._wildcards: list[Source] = []
+        self._matching: dict[Name, tuple[int, list[Entry]]] = {}
+        """For each wildcard: how many entries there were, and which of them it matched."""
         self._system = re.compile(dialect.system_tables, re.I)
 
     @property
@@ -129,7 +131,7 @@ class Catalog:
         return Diagnostic("unknown-table", f"{name} is neither a table nor a source", place, hint)
 
     def _by_wildcard(self, name: Name) -> Match | None:
-        if name.is_wildcard and (matching := [e for e in self.entries if e.name.matches(name)]):
+        if name.is_wildcard and (matching := self._matched_by(name)):
             # The last gives the columns, so a source that is this very wildcard goes there.
             return Match(name, tuple(sorted(matching, key=lambda entry: entry.name == name)))
         patterns = [source for source in self._wildcards if name.matches(source.name)]
@@ -138,6 +140,12 @@ class Catalog:
         best = max(patterns, key=lambda source: len(str(source.name)))
         source = Source(name, best.place, best.settings, best.declaration, best.schema_file)
         return self._imply(source)
+
+    def _matched_by(self, wildcard: Name) -> list[Entry]:
+        count = len(self.tables) + len(self.sources)
+        if self._matching.get(wildcard, (None,))[0] != count:
+            self._matching[wildcard] = count, [e for e in self.entries if e.name.matches(wildcard)]
+        return self._matching[wildcard][1]
 
     def _imply(self, source: Source, is_renamed: bool = True) -> Match:
         if source.name not in self._implied:

@@ -240,9 +240,9 @@ class Project:
 
     def _read_routines(self, table: Table, sql: TableSql) -> None:
         """Adds the routines that a table calls, and counts their inputs as the table's."""
-        scripts = (*sql.first, *sql.update, *sql.hooks)
-        statements = (statement for script in scripts for statement in script.statements)
         library = table.library or self.library
+        scripts = filter(library.may_be_called_by, (*sql.first, *sql.update, *sql.hooks))
+        statements = (statement for script in scripts for statement in script.statements)
         sql.called = library.called_by(statements, table.name)
         sql.routines = library.needed_by(sql.called) if sql.called else []
         for routine in sql.routines:

@@ -176,6 +176,10 @@ class Library:
             if found := self.find(call.name, near, with_helpers):
                 yield call, found
 
+    def may_be_called_by(self, script: Script) -> bool:
+        """A script for which this is False need not even be split into tokens."""
+        return not self._by_last.keys().isdisjoint(script.called_words)
+
     def called_by(
         self, statements: Iterable[Statement], near: Name, with_helpers: bool = False
     ) -> list[Routine]:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
@@ -31,27 +32,35 @@ _Inputs = dict[Name, InputTable]
 class DryRunCache:
     """Dry runs of scripts, by a digest of all that they see. A failure is never kept.
 
-    Facts and lineage have entries of their own, since not every command asks for them.
+    Facts and lineage have entries of their own, since not every command asks for them. So do
+    findings, since tables with the same SQL have them at other places.
     """
 
     def __init__(self, project: Project) -> None:
         self._project = project
         self._cache = project.cache
+        self.untraced: set[Table] = set()
+        """The tables whose latest results may lack their lineage."""
         self._shapes: dict[int, tuple[object, str]] = {}
 
-    def run(self, table: Table, script: Script, binder: Binder, is_hook: bool) -> BindResult:
+    def run(
+        self, table: Table, script: Script, binder: Binder, is_hook: bool, needs_lineage: bool
+    ) -> BindResult:
+        """Unless it `needs_lineage`, a result with none will do, and the table is `untraced`."""
         inputs = self._inputs(table, script, binder.context)
         key = self._key(table, script, binder.context, inputs, (script.text.source_digest, is_hook))
         facts_key = None
         if binder.infers:
             facts_key = digest(key, [t.facts and t.facts().digest for t in inputs.values()])
-        if found := self._load(key, facts_key, script, binder.traces):
+        if found := self._load(table, key, facts_key, script, needs_lineage):
+            self.untraced.update(() if needs_lineage else [table])
             return found
+        self.untraced.update(() if binder.traces else [table])
         watched, saw_more = self._watched(binder.context, inputs)
         result = None if is_hook else script.result
         bound = ScriptRun(script, replace(binder, context=watched)).run(result)
         if not saw_more():
-            self._store(key, facts_key, script, bound, binder.traces)
+            self._store(table, key, facts_key, script, bound, binder.traces)
         return bound
 
     def derived(
@@ -123,25 +132,43 @@ class DryRunCache:
         names = [str(routine.name) for routine in project.library.routines]
         return digest(names, project.spec.default_prefix)
 
+    def _places_key(self, table: Table, key: str, script: Script) -> str:
+        """That of a script's findings, whose lines depend on the template that gave its text."""
+        if script.text.source_digest:
+            return f"{key} findings"
+        start, source = script.text.locate(0), None
+        with suppress(InputError):
+            source = read_text(start.file)
+        return digest(key, source, start[1:], self._project.scripts.variables(table))
+
     def _load(
-        self, key: str, facts_key: str | None, script: Script, traces: bool
+        self, table: Table, key: str, facts_key: str | None, script: Script, traces: bool
     ) -> BindResult | None:
         inferred = self._cache.get(facts_key) if facts_key else [None]
         entry = self._cache.get(key) if inferred else None
         stored = self._cache.get(f"{key} flows") if entry and traces else "null"
-        if entry is None or stored is None or (entry[1] and not _has_fixed_places(script)):
+        if entry is None or stored is None:
+            return None
+        said = self._cache.get(self._places_key(table, key, script)) if entry[1] else []
+        if said is None:
             return None
         file = script.text.locate(0).file
         diagnostics = [
             Diagnostic(code, message, place_from(file, *at), hint, Severity(severity))
-            for code, message, at, hint, severity in entry[1]
+            for code, message, at, hint, severity in said
         ]
         lineage = lineage_from(stored, script.text, script.dialect.tables) if traces else None
         facts = inferred[0] and QueryFacts.from_data(inferred[0])
         return BindResult(shape_from(entry[0]), diagnostics, lineage, facts)
 
     def _store(
-        self, key: str, facts_key: str | None, script: Script, bound: BindResult, traces: bool
+        self,
+        table: Table,
+        key: str,
+        facts_key: str | None,
+        script: Script,
+        bound: BindResult,
+        traces: bool,
     ) -> None:
         said: list[Any] = []
         for found in bound.diagnostics:
@@ -150,9 +177,9 @@ class DryRunCache:
                 return
             at = place_data(found.place)
             said.append([found.code, found.message, at, found.hint, found.severity])
-        if said and not _has_fixed_places(script):
-            return
-        self._cache.put(key, [shape_data(bound.shape), said])
+        self._cache.put(key, [shape_data(bound.shape), bool(said)])
+        if said:
+            self._cache.put(self._places_key(table, key, script), said)
         if facts_key:
             self._cache.put(facts_key, [bound.facts and bound.facts.as_data()])
         if traces and (stored := lineage_text(bound.lineage, script.text)):
@@ -172,13 +199,3 @@ def place_data(place: Place) -> list[Any]:
 def place_from(file: Path, line: int, column: int, length: int, compiled: str | None) -> Place:
     place = Place(file, line, column, length)
     return place if compiled is None else CompiledPlace.of(place, compiled)
-
-
-def _has_fixed_places(script: Script) -> bool:
-    """Whether the script's lines and columns follow from what the key of its dry run holds."""
-    if script.text.source_digest:
-        return True
-    try:
-        return read_text(script.text.locate(0).file) == script.text.value
-    except InputError:
-        return False

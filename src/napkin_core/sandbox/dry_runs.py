@@ -15,6 +15,7 @@ from napkin_core.common.redaction import Redactor
 from napkin_core.common.yaml.document import Map
 from napkin_core.diagnostics import Diagnostic, InputError, Severity, internal_errors_in
 from napkin_core.plan.user_sql import check_settings, writes_to_sources
+from napkin_core.project.contents import Contents
 from napkin_core.project.entries import Entry, Source, Table
 from napkin_core.project.project import Project
 from napkin_core.sandbox.binder import Binder, BindResult
@@ -102,7 +103,9 @@ class DryRuns:
         self.queue = WorkQueue()
         """Shares work with the other processes that have loaded this project, if there are any."""
         self.cache = DryRunCache(project)
-        self._untraced: set[Table] = set()
+        self.contents = Contents(project)
+        self._may_trace = False
+        """Some lineage has been asked for, so a script that the cache lacks is traced at once."""
         self._done: dict[Entry, DryRun] = {}
         self._seen: set[Entry] = set()
         self._facts: dict[Entry, TableFacts] = {}
@@ -181,7 +184,7 @@ class DryRuns:
             else:
                 new._done[table] = before
                 new._seen.add(table)
-        new._untraced |= self._untraced - stale
+        new.cache.untraced |= self.cache.untraced - stale
         return new, stale, bool(altered)
 
     def overlong(self, table: Table) -> Diagnostic | None:
@@ -239,10 +242,15 @@ class DryRuns:
 
     def flows_of(self, table: Table) -> QueryLineage:
         """The table's lineage. A column that is not traced may hold anything that it reads."""
-        self.traces = True
-        if table in self._untraced:
-            self._untraced.remove(table)
-            self._done[table].flows = self._run(table).flows
+        self._may_trace = True
+        self.of(table)
+        if table in self.cache.untraced:
+            self.cache.untraced.remove(table)
+            traces, self.traces = self.traces, True
+            try:
+                self._done[table].flows = self._run(table).flows
+            finally:
+                self.traces = traces
             if table in self.internal_errors:
                 self.fail(table, self.internal_errors[table])
         run, shape = self.of(table), self.shape_of(table)
@@ -358,8 +366,6 @@ class DryRuns:
 
     def _run(self, table: Table) -> DryRun:
         self.sandbox.make_room()
-        if not self.traces:
-            self._untraced.add(table)
         try:
             run = self._attempt(table)
         except Exception as error:
@@ -467,8 +473,9 @@ class DryRuns:
 
     def _script(self, table: Table, script: Script, own: Shape, is_hook: bool) -> BindResult:
         """Dry-runs one script. `own` are the columns that it finds if it reads its own table."""
-        binder = replace(self.binder(table, lambda: own), traces=self.traces, infers=self.infers)
-        return self.cache.run(table, script, binder, is_hook)
+        traces = self.traces or self._may_trace
+        binder = replace(self.binder(table, lambda: own), traces=traces, infers=self.infers)
+        return self.cache.run(table, script, binder, is_hook, needs_lineage=self.traces)
 
     def _causes(self, table: Table) -> tuple[Table, ...]:
         causes: list[Table] = []

@@ -112,6 +112,7 @@ def _parse(dry_runs: DryRuns, steps: Collection[GivenFlag] | None) -> None:
     project = dry_runs.project
 
     def read(table: Table) -> None:
+        table.declared  # noqa: B018 A schema file is read when it is first asked for.
         if errors := internal_errors_in(project.sql(table).problems):
             dry_runs.fail(table, errors)
 

@@ -91,7 +91,7 @@ class Probes:
 
     @cached_property
     def _cache(self) -> FindingsCache:
-        return FindingsCache(self.dry_runs.project)
+        return FindingsCache(self.dry_runs)
 
     def _key(self, table: Table, topic: str) -> str:
         if (table, topic) not in self._keys:

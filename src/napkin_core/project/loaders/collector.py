@@ -228,7 +228,7 @@ class EntryCollector:
             entry.schema_file, entry.declared = path, None
         file = entry.schema_file
         if file and file.name == "schema.yaml" and not entry.written_columns and is_file(file):
-            entry.declaration = FolderSchema(file, self._dialect, self._includes)
+            entry.declaration = FolderSchema(file, self._dialect, self._includes, self._spec.cache)
         elif file and entry.declared is None:
             wanted_at = entry.at(Entry.written_columns)
             entry.declared = read_schema_file(file, entry.name, self._dialect, wanted_at)

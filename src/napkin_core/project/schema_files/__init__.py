@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from napkin_core.common import regexes
+from napkin_core.common.cache import Cache, digest
 from napkin_core.common.files import read_text, shown
 from napkin_core.common.mapped_text import Text
 from napkin_core.common.names import Name
@@ -14,7 +15,12 @@ from napkin_core.common.yaml.document import Map
 from napkin_core.diagnostics import Diagnostic, InputError, Place, listing
 from napkin_core.project.schema_files import unread_statements
 from napkin_core.project.schema_files.definitions import Definition, read_definitions
-from napkin_core.project.schema_files.field_lists import SchemaIncludes, read_field_list
+from napkin_core.project.schema_files.field_lists import (
+    SchemaIncludes,
+    field_list_data,
+    field_list_from,
+    read_field_list,
+)
 from napkin_core.sql.dialect import Dialect
 from napkin_core.sql.parser.script import Script
 from napkin_core.sql.parser.statements import Statement
@@ -38,16 +44,24 @@ class FolderSchema:
     path: Path
     dialect: Dialect
     includes: SchemaIncludes
+    cache: Cache
 
     @cached_property
     def _read(self) -> tuple[Shape | None, list[Diagnostic]]:
         try:
+            text = read_text(self.path)
+            key = digest("schema", self.dialect.cache_key, text)
+            if stored := self.cache.get(key):
+                return field_list_from(stored, self.path), []
             document = self.includes.read(self.path)
             if document in _PLACEHOLDERS:
                 return None, []
-            return read_field_list(document, Place(self.path), self.dialect), []
+            shape = read_field_list(document, Place(self.path), self.dialect)
         except InputError as error:
             return None, list(error.diagnostics)
+        if "!include" not in text:
+            self.cache.put(key, field_list_data(shape))
+        return shape, []
 
     @property
     def shape(self) -> Shape | None:

@@ -10,6 +10,7 @@ from napkin_core.common.yaml.document import Map, Seq, parse_document
 from napkin_core.diagnostics import Diagnostic, InputError, Place, did_you_mean, listing
 from napkin_core.sql.dialect import Dialect, Family
 from napkin_core.sql.dialects.bigquery import BIGQUERY
+from napkin_core.sql.parser.serialization import shape_data, shape_from
 from napkin_core.sql.types import sql_type
 from napkin_core.sql.types.columns import Column, Declaration, Shape
 from napkin_core.sql.types.sql_type import UNKNOWN, SqlType, array_of, declared_type, parse_type
@@ -159,6 +160,22 @@ def read_field_list(document: Any, place: Place, dialect: Dialect) -> Shape:
         raise _bad(place, 'a schema file holds a list of fields, bare or under "fields"', hint)
     entries = [field for field in fields if isinstance(field, Map)]
     return Shape(_columns(fields, dialect, is_skipprd_list(entries, dialect)))
+
+
+def field_list_data(shape: Shape) -> list[Any]:
+    """For the cache, what `read_field_list` has found in a file that includes no other."""
+    declarations = (column.declaration for column in shape.columns)
+    rows = [(d.place[1:], d.nullable, d.description, d.tags) for d in declarations if d]
+    return [shape_data(shape), rows]
+
+
+def field_list_from(data: list[Any], file: Path) -> Shape:
+    declarations = (
+        Declaration(Place(file, *at), nullable, description=text, tags=tuple(tags))
+        for at, nullable, text, tags in data[1]
+    )
+    pairs = zip(shape_from(data[0]).columns, declarations, strict=True)
+    return Shape(tuple(Column(c.name, c.type, False, declared) for c, declared in pairs))
 
 
 def is_skipprd_list(fields: Sequence[Mapping[str, Any]], dialect: Dialect) -> bool:

@@ -5,6 +5,7 @@ itself, so a set that decides it is a key. Two NULLs count as agreeing, as in GR
 """
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import cache
 from typing import NamedTuple
 
 ROW = 1
@@ -104,11 +105,16 @@ def projected(
     `not_null` gives all the values that are not NULL in a row where some are not. To lose a
     dependency is safe, so the search is cut short.
     """
+
+    @cache
+    def deciding(value: int) -> list[int]:
+        return [each.left for each in dependencies if each.right & value]
+
     lefts: set[int] = set()
     for start in dict.fromkeys(starts):
         # Each costs a pass over all dependencies, of which a wide table has thousands.
         if len(lefts) * len(dependencies) < _MOST_WORK:
-            lefts.update(_in_terms_of(start, kept, dependencies))
+            lefts.update(_in_terms_of(start, kept, deciding))
     found: list[Dependency] = []
     given, told = _Index(dependencies), _Index([])
     for left in sorted(lefts, key=lambda mask: (mask.bit_count(), mask)):
@@ -125,19 +131,23 @@ def projected(
     return sorted(found, key=lambda each: each.right != ROW)[:_MOST_KEPT]
 
 
-def _in_terms_of(start: int, kept: int, dependencies: Sequence[Dependency]) -> Iterator[int]:
-    """Sets of kept values that may decide all of `start`. `ROW` itself is never among them."""
+def _in_terms_of(start: int, kept: int, deciding: Callable[[int], list[int]]) -> Iterator[int]:
+    """Sets of kept values that may decide all of `start`. `ROW` itself is never among them.
+
+    `deciding` gives the sets that decide one value.
+    """
     pending, seen = [(start, 0)], {start}
     for _ in range(_MOST_STEPS):
         if not pending:
             return
         current, replaced = pending.pop()
-        hidden = next(bits(current & ~kept), 0)
+        hidden = current & ~kept
+        hidden &= -hidden
         if not hidden:
             yield current
             continue
-        for each in dependencies:
-            other = current & ~hidden | each.left
-            if each.right & hidden and not other & (replaced | hidden) and other not in seen:
+        for left in deciding(hidden):
+            other = current & ~hidden | left
+            if not other & (replaced | hidden) and other not in seen:
                 seen.add(other)
                 pending.append((other, replaced | hidden))

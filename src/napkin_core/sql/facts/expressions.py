@@ -1,6 +1,5 @@
 """The facts of an expression, from those of the columns in it."""
 
-from collections import ChainMap
 from collections.abc import Iterator
 from math import ceil, floor, inf, isfinite, isnan
 
@@ -49,9 +48,9 @@ def has_subject(node: exp.Expr | None) -> bool:
 class Knowledge:
     """What is known of the terms of one SELECT, at one step of it or inside one branch."""
 
-    def __init__(self, terms: Terms, known: ChainMap[int, ValueFacts] | None = None) -> None:
+    def __init__(self, terms: Terms, known: dict[int, ValueFacts] | None = None) -> None:
         self.terms = terms
-        self.known = ChainMap[int, ValueFacts]() if known is None else known
+        self.known = {} if known is None else known
         self.not_null = 0
         """The terms that a condition has shown not to be NULL."""
         self.has_rows = False
@@ -61,7 +60,7 @@ class Knowledge:
         self._dialect = terms.analysis.dialect
 
     def copy(self) -> "Knowledge":
-        other = Knowledge(self.terms, self.known.new_child())
+        other = Knowledge(self.terms, self.known.copy())
         other.not_null, other.has_rows = self.not_null, self.has_rows
         other.window_rows = self.window_rows
         return other

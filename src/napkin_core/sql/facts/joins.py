@@ -225,7 +225,7 @@ class FromFacts:
         in_matches, filled = [*self.dependencies, *self.terms.definitions], self.not_null(matched)
         join.is_to_one = bool(decided_by(join.earlier, in_matches, filled) & added.row)
         if not keeps_left and not keeps_right:
-            self.joined.known.update(matched.known.maps[0])
+            self.joined.known.update(matched.known)
             self.joined.not_null = matched.not_null
             return
         self.dependencies = [

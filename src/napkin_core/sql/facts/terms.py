@@ -18,11 +18,12 @@ _VOLATILE = (exp.Rand, exp.Randn, exp.Uuid, exp.NextValueFor)
 _VOLATILE_NAME = re.compile(
     r"(?i)rand|uuid|uniform|normal|zipf|seq\d|nextval|newid|increasing|clock"
 )
+_WRAPPERS = (exp.Paren, exp.Alias, exp.Ordered)
 _SEE_OTHER_ROWS = (exp.Window, exp.Query, exp.Lambda, exp.Grouping, exp.Star, exp.Columns)
 
 
 def bare(node: exp.Expr) -> exp.Expr:
-    while isinstance(node, exp.Paren | exp.Alias | exp.Ordered):
+    while isinstance(node, _WRAPPERS):
         node = node.this
     return node
 

@@ -70,11 +70,14 @@ class ValueFacts(NamedTuple):
         return self.low > self.high and self.labels == frozenset()
 
     def with_null(self, null: Null, cause: str = "") -> "ValueFacts":
-        return self._replace(null=null, null_cause=cause)
+        return ValueFacts._make((null, cause, *self[2:]))
 
     def null_as(self, *others: "ValueFacts") -> "ValueFacts":
         """The same value, which is NULL wherever one of the others is."""
-        worst = max([self, *others], key=lambda facts: facts.null)
+        worst = self
+        for other in others:
+            if other.null > worst.null:
+                worst = other
         return self if worst is self else self.with_null(worst.null, worst.null_cause)
 
 

@@ -287,7 +287,8 @@ def span(node: exp.Expr) -> tuple[int, int] | None:
     """The offsets of a node's text, or else its parent's. Keywords and operators have none."""
     current: exp.Expr | None = node
     while current is not None:
-        placed = [n for n in current.walk() if None not in map(n.meta_get, ("start", "end"))]
+        placed = [n for n in current.walk() if n.meta_get("start") is not None]
+        placed = [n for n in placed if n.meta_get("end") is not None]
         if placed:
             # A size that the parser gave to a bare DECIMAL has its offsets in some other text.
             written = [n for n in placed if not isinstance(n.parent, exp.DataTypeParam)] or placed

@@ -3,10 +3,11 @@
 import re
 from collections.abc import Collection, Iterator
 from functools import cached_property
-from itertools import chain
+from itertools import chain, pairwise
 from typing import NamedTuple, cast
 
 from sqlglot import exp
+from sqlglot.tokenizer_core import TokenType
 
 from napkin_core.common.cache import Cache, digest
 from napkin_core.common.mapped_text import Text
@@ -214,6 +215,19 @@ class Script:
             read = list(map(reference_data, found))
             self._cache.put(self.digest, [every, read, self.header_words, self.has_syntax_error])
         return found
+
+    @cached_property
+    def called_words(self) -> Collection[str]:
+        """The last word of each name that a bracket follows, in lower case."""
+        key = f"{self.digest} calls"
+        if self._cache and (found := self._cache.get(key)) is not None:
+            return cast(list[str], found)
+        pairs = (pair for statement in self.statements for pair in pairwise(statement.tokens))
+        names = {name.text for name, after in pairs if after.token_type is TokenType.L_PAREN}
+        found = sorted({name.rpartition(".")[2].lower() for name in names})
+        if self._cache:
+            self._cache.put(key, found)
+        return cast(list[str], found)
 
     def names_in(self, statement: Statement) -> list[Reference]:
         """Every place where a statement names a table that outlasts the script."""

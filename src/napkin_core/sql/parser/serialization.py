@@ -57,7 +57,7 @@ def shape_from(data: list[Any]) -> Shape:
     names, types, inexact, is_open, key, ruled = data
     columns = list(map(Column, names, map(_type_from_text, types)))
     for position in inexact:
-        columns[position] = columns[position]._replace(exact=False)
+        columns[position] = Column(names[position], columns[position].type, False)
     for n, refuses_null, has_default, is_generated, default in ruled:
         columns[n] = columns[n]._replace(
             refuses_null=refuses_null,

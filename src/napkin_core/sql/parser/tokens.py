@@ -22,6 +22,7 @@ OPENING = frozenset({TokenType.L_PAREN, TokenType.L_BRACKET, TokenType.L_BRACE})
 CLOSING = frozenset({TokenType.R_PAREN, TokenType.R_BRACKET, TokenType.R_BRACE})
 MOST_NESTING = 200
 
+_QUOTED = frozenset({TokenType.IDENTIFIER, *(t for t in TokenType if "STRING" in t.name)})
 _JOINS_NAME_PARTS = frozenset({TokenType.DASH, TokenType.NUMBER})
 _BLANK = re.compile(r"(?:\s+|--[^\n]*|/\*.*?\*/)*", re.S)
 _WORD = re.compile(r"#{0,2}[\w$]+( \w+)*")
@@ -177,8 +178,7 @@ def parameters(tokens: list[Token], text: Text) -> list[Token]:
 
 def word(token: Token) -> str:
     """The keyword, name or operator in upper case, or "" for quoted text."""
-    is_quoted = token.token_type is TokenType.IDENTIFIER or "STRING" in token.token_type.name
-    return "" if is_quoted else token.text.upper()
+    return "" if token.token_type in _QUOTED else token.text.upper()
 
 
 def is_word(token: Token) -> bool:

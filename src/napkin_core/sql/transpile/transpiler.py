@@ -363,7 +363,8 @@ def _data_type(name: str) -> exp.DataType:
     """A large one goes as plain text, which costs nothing to copy or print."""
     if name.endswith((")", "]")) and not name.startswith("DECIMAL"):
         return exp.DataType(this=exp.DType.USERDEFINED, kind=name)
-    return _parsed_type(name).copy()
+    parsed = _parsed_type(name)
+    return parsed.copy() if parsed.expressions else exp.DataType(**parsed.args)
 
 
 @cache
