@@ -66,9 +66,12 @@ class Collection:
         if not self._has_started and not item.config.option.maxfail:
             self._has_started = True
             suite.dry_run_ahead(self._selected.values())
+            item.config.add_cleanup((cleanups := ExitStack()).close)
             if len(item.session.items) == len(self._selected) >= _MANY_CHECKS:
-                item.config.add_cleanup((cleanups := ExitStack()).close)
                 self.session.start_dump(self._table_names(), cleanups)
+            # A worker of xdist has its share already, and --durations must time each check itself.
+            if not hasattr(item.config, "workerinput") and item.config.option.durations is None:
+                suite.start_helpers(self._selected.values(), cleanups)
         suite.prepare(item.check, self._selected)
 
     def result(self, item: "CheckItem") -> Result | None:

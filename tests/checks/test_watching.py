@@ -197,7 +197,7 @@ def test_only_what_an_edit_affects_is_redone(folder, chain, watch, monkeypatch, 
     evaluated, evaluate = [], Suite._evaluate
 
     def noting(suite, check):
-        if not (check.is_cached and check.is_cached()):
+        if not (check.is_quick and check.is_quick()):
             evaluated.append(check.id.removeprefix("tables::").removesuffix("::dry_run"))
         return evaluate(suite, check)
 

@@ -38,7 +38,11 @@ class FindingsCache:
         return kept is not None and all(self._digest(file) == was for file, was in kept[0].items())
 
     def findings(
-        self, key: str, table: Table, find: Callable[[], list[Diagnostic]], renders: bool = False
+        self,
+        key: str,
+        table: Table | None,
+        find: Callable[[], list[Diagnostic]],
+        renders: bool = False,
     ) -> list[Diagnostic]:
         """`renders` says that `find` renders templates again, which may include other files."""
         project = self._project
@@ -46,7 +50,8 @@ class FindingsCache:
             return [_diagnostic(*data) for data in project.cache.get(key)[1]]
         found = find()
         if all(map(self._may_keep, found)):
-            files = {each.place.file for each in found} | project.code_settings.commented[table]
+            files = {each.place.file for each in found}
+            files |= project.code_settings.commented[table] if table else set()
             files |= project.scripts.renderer.included_files if renders else set()
             digests = {str(file): self._digest(str(file)) for file in files}
             project.cache.put(key, [digests, list(map(_data, found))])

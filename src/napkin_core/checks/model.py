@@ -28,8 +28,8 @@ class Check:
     """`napkin validate` may run a slow check in another process."""
     measure: Callable[[], Measurement | None] | None = None
     """Gives the coverage of the run that has just ended."""
-    is_cached: Callable[[], bool] | None = None
-    """Says whether a slow check will find its answer in the cache, and so be quick."""
+    is_quick: Callable[[], bool] | None = None
+    """Says whether a slow check will be quick this time, as when the cache has its answer."""
 
     @classmethod
     def on_table(
@@ -39,12 +39,12 @@ class Check:
         run: Callable[[], Iterable[Diagnostic]],
         kind: str = "",
         is_slow: bool = False,
-        is_cached: Callable[[], bool] | None = None,
+        is_quick: Callable[[], bool] | None = None,
     ) -> "Check":
         """Makes the check `tables::TABLE::NAME`."""
         path = ("tables", str(table.name), name)
         kind = kind or name
-        return cls(path, table.place, run, kind, table, is_slow=is_slow, is_cached=is_cached)
+        return cls(path, table.place, run, kind, table, is_slow=is_slow, is_quick=is_quick)
 
     @property
     def id(self) -> str:

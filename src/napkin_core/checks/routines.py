@@ -3,8 +3,10 @@
 from collections.abc import Iterator
 from functools import partial
 
+from napkin_core.checks.cache import FindingsCache
 from napkin_core.checks.model import Blocked, Check
 from napkin_core.checks.unit_tests import GetDatabase, database_on_demand
+from napkin_core.common.days import today
 from napkin_core.diagnostics import Diagnostic, Place
 from napkin_core.hooks import hookimpl
 from napkin_core.project.project import Project
@@ -18,7 +20,7 @@ Definition = tuple[RoutineFile, Routine | None]
 
 @hookimpl
 def napkin_checks(project: Project, dry_runs: DryRuns) -> Iterator[Check]:
-    database = database_on_demand(project)
+    database, cache = database_on_demand(project), FindingsCache(dry_runs)
     overloads: dict[str, list[Definition]] = {}
     for file in project.library.files:
         for routine in file.routines:
@@ -32,7 +34,7 @@ def napkin_checks(project: Project, dry_runs: DryRuns) -> Iterator[Check]:
         yield Check(("routines", name, "dry_run"), place, dry_run, "dry_run")
         tests = [(each, test) for file, each in alike if each for test in file.tests[each]]
         for number, (routine, test) in enumerate(tests, 1):
-            run = partial(_test, dry_runs, routine, test, database)
+            run = partial(_test, dry_runs, routine, test, database, cache)
             path = ("routines", name, f"test_{number}")
             yield Check(path, test.statement.place, run, "test", is_slow=True)
 
@@ -74,10 +76,12 @@ def mistakes_in(dry_runs: DryRuns, routine: Routine) -> list[Diagnostic]:
 
 
 def _test(
-    dry_runs: DryRuns, routine: Routine, test: RoutineTest, database: GetDatabase
+    dry_runs: DryRuns,
+    routine: Routine,
+    test: RoutineTest,
+    database: GetDatabase,
+    cache: FindingsCache,
 ) -> list[Diagnostic]:
-    from napkin_core.sandbox.execution.routine_tests import verdict
-
     project = dry_runs.project
     called = [r for _, found in project.library.calls(test.statement, routine.name) for r in found]
     broken = [
@@ -87,4 +91,15 @@ def _test(
     ]
     if broken:
         raise Blocked([], causes=[f"routines::{each.name}::dry_run" for each in broken])
-    return verdict(dry_runs.binder_for(routine), project.library, test, database())
+
+    def run() -> list[Diagnostic]:
+        from napkin_core.sandbox.execution.routine_tests import verdict
+
+        return verdict(dry_runs.binder_for(routine), project.library, test, database())
+
+    needed = project.library.needed_by([routine, *called])
+    files = [each.statement and each.statement.text.value for each in needed]
+    own = test.statement.text.value, test.statement.extent, test.statement.place, test.is_inverted
+    return cache.findings(
+        cache.key([], "routine test", str(routine.name), files, own, today()), None, run
+    )

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
-from contextlib import nullcontext, suppress
+from contextlib import ExitStack, nullcontext, suppress
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from os import PathLike, fspath
@@ -124,6 +124,8 @@ class Suite:
         self._results: dict[Check, Result] = {}
         self._prepared: dict[Check, Exception | None] = {}
         """The checks whose `prepare` has been called, and what it raised."""
+        self._queue_of: dict[Check, WorkQueue] = {}
+        """For each check that a helper may have taken on."""
         self._from_plugins: set[Check] = set()
         self._internal_errors: list[Diagnostic] = []
         self._unknown_inputs = UnknownInputs(self.dry_runs)
@@ -191,14 +193,28 @@ class Suite:
 
     def run_ahead(self, checks: Sequence[Check]) -> None:
         """Shares the slow ones of these checks among the cores, if there are enough of them."""
+        self.dry_run_ahead([check for check in checks if check.is_slow])
         slow = [check for check in checks if self._is_shareable(check)]
         forks, spawns = self._helpers_for(slow)
         if forks:
-            self.dry_run_ahead(slow)
             job = partial(self._run_shared, [check.id for check in slow], forks + 1)
             # Forks come later, when they can inherit what the checks have prepared.
             with self.dry_runs.queue.helpers(job, forks=0, spawns=spawns):
                 job()
+
+    def start_helpers(self, checks: Iterable[Check], cleanups: ExitStack) -> None:
+        """Forks processes that work through napkin's own slow checks, from the last one back.
+
+        This process goes on, and runs each check that it is asked for and that none has begun.
+        """
+        own = (check for check in checks if check not in self._from_plugins)
+        slow = [check for check in own if self._is_shareable(check)]
+        if forks := self._helpers_for(slow)[0]:
+            queue = WorkQueue()
+            self._queue_of = dict.fromkeys(slow, queue)
+            tasks = {check.id: partial(self._evaluate_for_others, check) for check in slow[::-1]}
+            self.project.cache.take_fresh()
+            cleanups.enter_context(queue.helpers(partial(queue.share, tasks), forks))
 
     def dry_run_ahead(self, checks: Collection[Check]) -> None:
         """Shares among the cores the dry runs that these checks will need, if there are many."""
@@ -286,7 +302,11 @@ class Suite:
     def _own_result(self, check: Check, selected: _Ids) -> Result:
         if check not in self._results:
             self.prepare(check, selected)
-            self._results[check] = self._evaluate(check)
+            if queue := self._queue_of.get(check):
+                (shared,) = queue.map({check.id: partial(self._evaluate_for_others, check)})
+                self._take([(check.id, shared)])
+            else:
+                self._results[check] = self._evaluate(check)
         return self._results[check]
 
     def _failed_causes(self, blocked: Result, selected: _Ids) -> dict[str, Result]:
@@ -325,7 +345,7 @@ class Suite:
             return False
         # The check itself meets any error again, and reports it.
         with suppress(Exception):
-            return not (check.is_cached and check.is_cached())
+            return not (check.is_quick and check.is_quick())
         return True
 
     def _helpers_for(self, slow: Collection[Check]) -> tuple[int, int]:

@@ -54,7 +54,7 @@ def napkin_checks(project: Project, dry_runs: DryRuns) -> Iterator[Check]:
                 table,
                 is_slow=True,
                 measure=test.measure,
-                is_cached=test.is_cached,
+                is_quick=test.is_cached,
             )
 
 

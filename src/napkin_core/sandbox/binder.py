@@ -310,7 +310,7 @@ class Binder:
         if not all(map(self.is_ignored, errors)):
             return BindResult(_shape(analysis), diagnostics)
         untyped = _untyped(analysis, analysis.untyped_operands + analysis.untyped_arguments)
-        start = analysis.place(analysis.tree)
+        start = span(analysis.tree) or (0, 1)
         misplaced = [span(node) for node in analysis.misplaced[:1]]
         translation = transpile_for_dry_run(analysis, self.sandbox.table)
         diagnostics += translation.diagnostics
@@ -321,7 +321,7 @@ class Binder:
             return BindResult(shape, diagnostics if has_gaps else diagnostics + untyped)
         origin = None if found.offset is None else translation.origin(found.offset)
         origin = misplaced[0] if misplaced and "cannot" in found.message else origin
-        place = analysis.text.place(*origin) if origin else start
+        place = analysis.text.place(*(origin or start))
         error = in_every_engine(found, place, analysis.text.value[slice(*origin)] if origin else "")
         is_open = any(relation.output.is_open for relation in analysis.relations.values())
         is_about_stars = error and error.code == "column-count"

@@ -42,6 +42,14 @@ _SEALED: dict[str, Any] = {
     "async_threads": 0,
 }
 
+_OPTIMIZERS = {
+    *("expression_rewriter", "filter_pullup", "filter_pushdown", "cte_filter_pusher", "in_clause"),
+    *("join_order", "build_side_probe_side", "deliminator", "unnest_rewriter", "unused_columns"),
+    *("limit_pushdown", "top_n", "materialized_cte", "cte_inlining"),
+}
+"""On so few rows the others cost more than they save, and statistics_propagation can drop a LIMIT
+above an outer join that matches nothing."""
+
 DUCKDB_ERRORS = (duckdb.Error, UnicodeDecodeError)
 """DuckDB may cut a message in mid-character, and its driver then fails to decode it."""
 
@@ -75,8 +83,8 @@ class BindError(NamedTuple):
 def open_sealed() -> duckdb.DuckDBPyConnection:
     """Opens a DuckDB that cannot reach outside itself, and whose settings are locked."""
     connection = duckdb.connect(":memory:", config=_SEALED)
-    # It can drop a LIMIT above an outer join that matches nothing, and few rows gain nothing by it.
-    connection.execute("SET GLOBAL disabled_optimizers = 'statistics_propagation'")
+    known = {name for (name,) in connection.execute("FROM duckdb_optimizers()").fetchall()}
+    connection.execute(f"SET GLOBAL disabled_optimizers = '{','.join(known - _OPTIMIZERS)}'")
     connection.execute("SET GLOBAL TimeZone = 'UTC'; SET lock_configuration = true")
     return connection
 

@@ -15,7 +15,6 @@ from napkin_core.hooks import hookimpl
 from napkin_core.project.assumptions import Assumption
 from napkin_core.project.entries import Entry, Source, Table
 from napkin_core.project.project import Project
-from napkin_core.project.schema_files import FolderSchema
 from napkin_core.project.spec.sections import Assertion
 from napkin_core.sandbox.dry_runs import DryRuns
 
@@ -34,20 +33,18 @@ def napkin_checks(project: Project, dry_runs: DryRuns) -> Iterator[Check]:
         if is_root(table):
             continue
         if probes.is_probed(table):
-            run, is_cached = partial(probes.probe, table), partial(probes.is_cached, table, "probe")
-            yield Check.on_table(table, "probe", run, is_slow=True, is_cached=is_cached)
+            run, is_quick = partial(probes.probe, table), partial(probes.is_quick, table)
+            yield Check.on_table(table, "probe", run, is_slow=True, is_quick=is_quick)
         if table.is_incremental:
             run = partial(probes.incremental, table)
             is_cached = partial(probes.is_cached, table, "incremental")
-            yield Check.on_table(table, "incremental", run, is_slow=True, is_cached=is_cached)
+            yield Check.on_table(table, "incremental", run, is_slow=True, is_quick=is_cached)
 
 
 def _has_rules_about_rows(table: Table) -> bool:
     """Whether the table declares anything that its rows could violate."""
     if any(each.has(Assertion.unique) or each.has(Assertion.not_null) for each in table.assertions):
         return True
-    if isinstance(table.declaration, FolderSchema) and not table.declaration.may_forbid_null:
-        return bool(table.key)
     columns = table.contract.columns if table.contract else ()
     declared = [column.declaration for column in columns if column.declaration]
     bounds = (b for d in declared for b in (d.values, d.minimum, d.maximum, d.above, d.below))
@@ -101,6 +98,12 @@ class Probes:
 
     def is_cached(self, table: Table, kind: str) -> bool:
         return self._cache.has(self._key(table, kind))
+
+    def is_quick(self, table: Table) -> bool:
+        """Whether its probe needs no rows."""
+        if self.is_cached(table, "probe") or self._failed[table]:
+            return True
+        return self._proofs_of(table).is_complete
 
     def _cached(
         self, table: Table, topic: str, find: Callable[[Table], list[Diagnostic]]
@@ -186,9 +189,10 @@ class Probes:
             if not known:
                 return root
             if isinstance(entry, Table) and not shape.is_complete:
-                for edge in chain(*self.dry_runs.flows_of(entry).values()):
-                    match = project.find(edge.table, entry)
-                    if match and root in match.entries and edge.column.lower() not in known:
+                edges = chain(*self.dry_runs.flows_of(entry).values())
+                for name in {edge.table for edge in edges if edge.column.lower() not in known}:
+                    match = project.find(name, entry)
+                    if match and root in match.entries:
                         return root
         return None
 
@@ -242,7 +246,7 @@ class Probes:
 
         if table not in self._verdicts:
             proofs = self._proofs_of(table)
-            if not proofs.open and (proofs.proved or proofs.assumed):
+            if proofs.is_complete:
                 self._verdicts[table] = Verdict()
             else:
                 of_data = proofs.unbounded if self._bare[table] else set()
@@ -259,6 +263,8 @@ class Probes:
         return found + self._cached(table, "proofs", lambda _: self._proofs_of(table).notes())
 
     def _searched(self, table: Table) -> list[Diagnostic]:
+        if self._proofs_of(table).is_complete:
+            return []
         verdict = self._verdict(table)
         if not _has_errors(verdict.diagnostics):
             above = dict.fromkeys(verdict.refused)

@@ -28,6 +28,11 @@ class Proofs:
     unbounded: set[Violation] = field(default_factory=set)
     """The open ones about values that the SQL takes as they come, and does not choose."""
 
+    @property
+    def is_complete(self) -> bool:
+        """Whether it has promises, and none of them has to be searched for."""
+        return not self.open and bool(self.proved or self.assumed)
+
     def notes(self) -> list[Diagnostic]:
         notes = [Diagnostic.note("proved", each.promise, each.place) for each in self.proved]
         for violation, assumption in self.assumed.items():

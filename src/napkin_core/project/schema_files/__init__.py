@@ -30,7 +30,6 @@ from napkin_core.sql.types.sql_type import declared_type
 SUFFIXES = (".yaml", ".yml", ".json", ".sql")
 
 _PSQL_COMMAND = re.compile(r"^\\[a-z].*", re.M)
-_RULE_WORDS = ("required", "nullable:", "!include")
 _PLACEHOLDERS: tuple[object, ...] = ({}, {"fields": []})
 _FIELDS = {key: key for key in ("nullable", "values", "pattern", "references", "description")}
 _FIELDS |= {"min": "minimum", "max": "maximum"}
@@ -70,15 +69,6 @@ class FolderSchema:
     @property
     def problems(self) -> list[Diagnostic]:
         return self._read[1]
-
-    @property
-    def may_forbid_null(self) -> bool:
-        """Guesses from the text, without parsing it, whether any column is required."""
-        try:
-            text = read_text(self.path).lower()
-        except InputError:
-            return False
-        return any(word in text for word in _RULE_WORDS)
 
 
 def is_ddl(path: Path) -> bool:
