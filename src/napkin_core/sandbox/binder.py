@@ -3,6 +3,7 @@
 import re
 from bisect import bisect
 from collections.abc import Callable, Iterable
+from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -165,11 +166,16 @@ class Binder:
             return BindResult(UNKNOWN_SHAPE, [slip])
         if syntax_problems and not all(d.is_error and self.is_ignored(d) for d in syntax_problems):
             return BindResult(UNKNOWN_SHAPE, syntax_problems)
-        analysis = self._analyze(statement.take_tree(), statement)
-        analysis.diagnostics += syntax_problems or []
+        tree = statement.take_tree()
+        with nullcontext() if self.observer else parsing.freed_afterwards(tree):
+            analysis = self._analyze(tree, statement)
+            analysis.diagnostics += syntax_problems or []
+            return self._bound(statement, analysis, is_known)
+
+    def _bound(self, statement: Statement, analysis: Analysis, is_known: bool) -> BindResult:
         lineage = column_lineage(analysis) if self.traces else None
         facts = _facts(analysis) if self.infers else None
-        if dialect.is_duckdb and (bound := self._natively(statement, analysis, is_known)):
+        if self.dialect.is_duckdb and (bound := self._natively(statement, analysis, is_known)):
             lineage = lineage and _as_duckdb_names(lineage, analysis, bound.shape)
             return bound._replace(lineage=lineage, facts=facts)
         bound = self._with_gaps(statement, analysis, statement.references)

@@ -55,14 +55,14 @@ class Knowledge:
         """The terms that a condition has shown not to be NULL."""
         self.has_rows = False
         """Every group has at least one row, as it does under a GROUP BY."""
-        self.window_rows = self
-        """What is known of all the rows that a window sees, whichever of them a branch takes."""
+        self.window_rows: Knowledge | None = None
+        """What is known of all the rows that a window sees, if a branch takes only some of them."""
         self._dialect = terms.analysis.dialect
 
     def copy(self) -> "Knowledge":
         other = Knowledge(self.terms, self.known.copy())
         other.not_null, other.has_rows = self.not_null, self.has_rows
-        other.window_rows = self.window_rows
+        other.window_rows = self.window_rows or self
         return other
 
     def assume(self, condition: exp.Expr, holds: bool = True) -> None:
@@ -144,7 +144,7 @@ class Knowledge:
         if type(node) is exp.Cast:
             return self._cast(node)
         if isinstance(node, exp.Window):
-            return self.window_rows._window(node)._replace(is_ranked=True)
+            return (self.window_rows or self)._window(node)._replace(is_ranked=True)
         if isinstance(node, exp.AggFunc | exp.Filter):
             return self._aggregate(node, self.has_rows)
         return self._call(node)

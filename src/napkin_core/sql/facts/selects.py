@@ -68,7 +68,6 @@ class SelectFacts(FromFacts):
         self.grouped = self._group()
         self.before_windows = list(self.dependencies)
         self.final = self.grouped.copy()
-        self.final.window_rows = self.grouped
         self._thin_out()
 
     def all_of(self, *kinds: type[exp.Expr]) -> list[exp.Expr]:
@@ -181,7 +180,7 @@ class SelectFacts(FromFacts):
 
     def _group(self) -> Knowledge:
         grouped = self.filtered.copy()
-        grouped.window_rows = grouped
+        grouped.window_rows = None
         if self.has_subtotals:
             # A row of subtotals has NULL in place of some keys, and stands for no one row.
             self.dependencies, self.terms.definitions = [], []

@@ -3,6 +3,7 @@
 import re
 from bisect import bisect_right
 from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import NamedTuple
 
 import sqlglot
@@ -281,6 +282,18 @@ def _misplaced_keyword(tokens: list[Token], text: Text, dialect: Dialect) -> Dia
     if word(token) == other:
         return Diagnostic("syntax-error", f"the query has a second {other}", place, "merge the two")
     return Diagnostic("syntax-error", f"{word(token)} must come before {other}", place)
+
+
+@contextmanager
+def freed_afterwards(tree: exp.Expr) -> Iterator[None]:
+    """Takes a tree apart when the block ends, with the nodes that the block has cut out of it.
+
+    Nodes refer to their parents, and to find such cycles costs the collector a tenth of a run.
+    """
+    nodes = list(tree.walk())
+    yield
+    for node in (*nodes, *tree.walk()):
+        node.parent = None
 
 
 def span(node: exp.Expr) -> tuple[int, int] | None:
