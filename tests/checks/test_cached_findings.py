@@ -1,4 +1,4 @@
-"""The cache of probes, proofs and unit tests."""
+"""The cache of probes, proofs, unit tests and other findings."""
 
 import json
 import random
@@ -146,11 +146,47 @@ def edits_of_a_dbt_project(folder, rng):
     return edits, save
 
 
-@pytest.mark.parametrize("make", [edits_of_rules, edits_of_scripts, edits_of_a_dbt_project])
+def edits_of_a_tree(folder, rng):
+    """Schema files, templates that give the same SQL from other lines, windows and routines."""
+    by_time = {"incremental_by_time": {"timestamp_column": "ts"}}
+    kinds = {"tables": "sql/**/*.sql", "sources": "sql/**/schema.yaml", "routines": "lib/*.sql"}
+    discover = {kind: [{"files": f"../{files}"}] for kind, files in kinds.items()}
+    spec = {"discover": discover, "tables": {"s.b": {"create_action": by_time}}}
+
+    def schema(table):
+        mode, kind = rng.choice(["REQUIRED", "NULLABLE"]), rng.choice(["INTEGER", "FLOAT"])
+        fields = [f"{{name: id, type: {kind}, mode: {mode}}}", "{name: ts, type: TIMESTAMP}"]
+        lines = ["fields:", *["# a remark"] * rng.randrange(2), *(f"- {each}" for each in fields)]
+        folder.write(f"sql/{table}/schema.yaml", "\n".join(lines))
+
+    def query(name, above):
+        remark = "{#" + "\n" * rng.randrange(3) + "#}"
+        test = rng.choice(["id = null", "twice(id) > 0", "ts > now()", "(id > 0) = 1"])
+        folder.write(f"sql/s/{name}/query.sql", f"{remark}select id, ts from {above} where {test}")
+
+    def routine(name, body):
+        test = f"select assert.equals({rng.choice([4, 5])}, {name}(2));"
+        lines = "\n" * rng.randrange(2)
+        folder.write(f"lib/{name}.sql", f"create macro {name}(n) as {body};{lines}{test}")
+
+    edits = [
+        lambda: schema("raw/src"),
+        lambda: schema("s/a"),
+        lambda: query("a", "raw.src"),
+        lambda: query("b", "s.a"),
+        lambda: routine("twice", "n + again(n)"),
+        lambda: routine("again", rng.choice(["n", "n + 1"])),
+    ]
+    return edits, lambda: folder.spec(spec)
+
+
+@pytest.mark.parametrize(
+    "make", [edits_of_rules, edits_of_scripts, edits_of_a_dbt_project, edits_of_a_tree]
+)
 @pytest.mark.parametrize(
     ("seed", "count"), [(0, 3), *(pytest.param(n, 15, marks=pytest.mark.thorough) for n in (1, 2))]
 )
-def test_after_random_edits_the_cache_changes_no_check_on_rows(folder, make, seed, count):
+def test_after_random_edits_the_cache_changes_no_verdict(folder, make, seed, count):
     rng = random.Random(seed)
     edits, save = make(folder, rng)
     flags = ["-s", "target/manifest.json"] if make is edits_of_a_dbt_project else []

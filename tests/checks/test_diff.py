@@ -196,3 +196,46 @@ def _sound(folder):
     folder.sql("t", "select 1 as one")
     folder.write("specs/other.yaml", "tables: {t: {}}")
     return "specs/other.yaml"
+
+
+def test_rows_are_steered_through_a_pivot_and_a_computed_value(folder):
+    readings = {
+        "patient": "int",
+        "specimen": "int",
+        "code": "int",
+        "at": "timestamp",
+        "n": "double",
+    }
+    stays = {"patient": "int", "began": "timestamp", "born": "int"}
+    sources = {"readings": {"columns": readings}, "stays": {"columns": stays}}
+    pivoted = (f"max(case when code = {500 + n} then n end) as v{n}" for n in range(40))
+    panel = f"""
+    select max(patient) as patient, max(readings."at") as taken, {", ".join(pivoted)}
+    from readings group by specimen having v3 is not null
+    """
+    first_day = """
+    select s.patient, {}(p.v31) as v from stays s left join panel p
+    on p.patient = s.patient and p.taken between s.began and s.began + interval 6 hour
+    group by s.patient
+    """
+    edits = {
+        "panel": (panel, panel),
+        "first_day": (first_day.format("max"), first_day.format("min")),
+        "ages": ("select patient, year(began) - born as age from stays",) * 2,
+        "adults": tuple(f"select patient from ages where age >= {n}" for n in (18, 19)),
+    }
+    edited(folder, edits, sources=sources)
+    found = diff_of(folder)
+    assert [found[name]["outcome"] for name in ("first_day", "adults")] == ["differs"] * 2
+    codes = [row["code"] for row in found["first_day"]["given"]["readings"]]
+    assert sorted(codes) == [503, 503, 531, 531]
+    [stay] = found["adults"]["given"]["stays"]
+    assert int(stay["began"][:4]) - stay["born"] == 18
+
+
+def test_a_query_that_compares_a_boolean_with_a_number_is_diffed(folder):
+    query = "select id from raw.people where (age > 17) = {}"
+    edited(folder, {"t": (query.format("true"), query.format(0))})
+    assert diff_of(folder)["t"]["outcome"] == "differs"
+    report = folder.validate()
+    assert report.outcome("t") == "passed" and "type-mismatch" in report.codes

@@ -1,11 +1,12 @@
 import os
+import re
 import subprocess
 import sys
 from functools import partial
 
 import pytest
 
-from napkin_core.common.parallel import WorkerError, WorkQueue
+from napkin_core.common.parallel import NO_FORK, WorkerError, WorkQueue
 
 # The first process dawdles until a helper has run a check, so the test needs no timing.
 SLOW_CHECKS = """
@@ -49,6 +50,25 @@ for check in validate(variables={"token": "hunter2xyz"}).checks[2:]:
 COUNTING_HOOKS = """
 with open("loads", "a") as loads:
     loads.write("x")
+"""
+# As above, the first process waits for the helper.
+WATCHED_SEARCHES = """
+import os, time
+from pathlib import Path
+from napkin_core.checks.probes.search import Search
+
+os.sched_getaffinity = lambda _: {0, 1}
+verdict = Search.verdict
+
+def watched(self, *arguments):
+    with open("searches", "a") as searches:
+        print(self._table.name, os.getpid(), file=searches)
+    for _ in range(3000):
+        if len(Path("searches").read_text().splitlines()) < 2:
+            time.sleep(0.01)
+    return verdict(self, *arguments)
+
+Search.verdict = watched
 """
 ON_TWO_CORES = """
 import os
@@ -138,3 +158,20 @@ def test_an_exception_in_a_task_reaches_all_who_need_its_answer(tmp_path):
             WorkQueue(str(tmp_path)).map({"a": lambda: 1 / 0})
     with pytest.raises(WorkerError, match="ZeroDivisionError"):
         WorkQueue(str(tmp_path)).map({"a": lambda: 1})
+
+
+def test_a_serial_pytest_run_shares_its_probes_and_keeps_their_verdicts(folder):
+    tables = {f"t{n}": {"key": ["id"]} for n in range(9)}
+    folder.spec({"sources": {"src": {"key": ["id"], "columns": {"id": "int"}}}, "tables": tables})
+    for number, name in enumerate(tables):
+        key = "id % 2" if number % 4 == 0 else "greatest(id + 1, id)"
+        folder.sql(name, f"select {key} as id from src")
+    folder.write("conftest.py", WATCHED_SEARCHES)
+    command = [sys.executable, "-m", "pytest", "-q", "--napkin-spec", "specs/spec.yaml"]
+    environment = {key: value for key, value in os.environ.items() if key != NO_FORK}
+    run = subprocess.run(command, cwd=folder.path, env=environment, capture_output=True, text=True)
+    failed = re.findall(r"^FAILED \S*::(t\d)::probe", run.stdout, re.M)
+    assert failed == ["t0", "t4", "t8"], run.stdout
+    searches = [line.split() for line in folder.read("searches").splitlines()]
+    assert sorted(table for table, _ in searches) == sorted(tables)
+    assert len({process for _, process in searches}) == 2

@@ -84,6 +84,25 @@ def test_no_secret_is_kept(folder, cache_folder):
     assert not [file for file in cache_folder.glob("*") if b"canary" in file.read_bytes()]
 
 
+def test_a_secret_in_one_table_leaves_the_others_cached(folder, bound):
+    folder.spec({"secrets": ["token"], "tables": {"t": {}, "u": {}}})
+    folder.sql("t", "select -- t\n1 as {{ token }}")
+    folder.sql("u", "select -- u\n1 as id")
+    for wanted in (2, 1):
+        bound.clear()
+        assert folder.validate("--arg", "token=canary_bird").all_passed
+        assert len(bound) == wanted
+
+
+def test_a_warning_in_a_template_is_cached_and_follows_its_line(folder, bound):
+    folder.spec({"tables": {"t": {}}})
+    for lines, binds in ((0, 1), (0, 0), (2, 1)):
+        folder.sql("t", "{#" + "\n" * lines + "#}select -- t\n(1 > 0) = 1 as x")
+        bound.clear()
+        [warning] = folder.validate().checks["tables::t::dry_run"]["diagnostics"]
+        assert (warning["line"], len(bound)) == (lines + 2, binds)
+
+
 def some_query(rng, name):
     inputs = ["raw.src", *NAMES[: NAMES.index(name)]]
     value = rng.choice(["x", "x", "x + 1", "'t'", "{{ value }}", "half(x)", "@day", "y", "m()"])

@@ -6,8 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from napkin_core.common.cache import digest
-from napkin_core.common.files import read_text
-from napkin_core.diagnostics import Crash, Diagnostic, InputError, Severity, UnknownInput
+from napkin_core.diagnostics import Crash, Diagnostic, Severity, UnknownInput
 from napkin_core.project.entries import Entry, Table
 from napkin_core.sandbox.cache import blames_the_machine, place_data, place_from
 from napkin_core.sandbox.dry_runs import DryRuns
@@ -23,7 +22,7 @@ class FindingsCache:
     def __init__(self, dry_runs: DryRuns) -> None:
         self._project = dry_runs.project
         self.contents = dry_runs.contents
-        self._files: dict[str, str | None] = {}
+        self._digest = dry_runs.cache.file_digest
 
     def key(self, entries: Iterable[Entry], *topic: object) -> str:
         return digest(self.contents.of(entries), self._folder, topic)
@@ -35,7 +34,9 @@ class FindingsCache:
 
     def has(self, key: str) -> bool:
         kept = self._project.cache.get(key)
-        return kept is not None and all(self._digest(file) == was for file, was in kept[0].items())
+        return kept is not None and all(
+            self._digest(_path(file)) == was for file, was in kept[0].items()
+        )
 
     def findings(
         self,
@@ -53,7 +54,7 @@ class FindingsCache:
             files = {each.place.file for each in found}
             files |= project.code_settings.commented[table] if table else set()
             files |= project.scripts.renderer.included_files if renders else set()
-            digests = {str(file): self._digest(str(file)) for file in files}
+            digests = {str(file): self._digest(file) for file in files}
             project.cache.put(key, [digests, list(map(_data, found))])
         return found
 
@@ -61,14 +62,6 @@ class FindingsCache:
         text = f"{found.message}\n{found.hint}"
         has_secret = self._project.masker.fragments(text) != text
         return not (isinstance(found, Crash) or blames_the_machine(found) or has_secret)
-
-    def _digest(self, file: str) -> str | None:
-        if file not in self._files:
-            try:
-                self._files[file] = digest(read_text(Path(file)))
-            except InputError:
-                self._files[file] = None
-        return self._files[file]
 
 
 def _data(found: Diagnostic) -> list[Any]:

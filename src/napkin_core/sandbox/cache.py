@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Callable
-from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
@@ -41,6 +40,7 @@ class DryRunCache:
         self._cache = project.cache
         self.untraced: set[Table] = set()
         """The tables whose latest results may lack their lineage."""
+        self._files: dict[Path, str | None] = {}
         self._shapes: dict[int, tuple[object, str]] = {}
 
     def run(
@@ -136,10 +136,19 @@ class DryRunCache:
         """That of a script's findings, whose lines depend on the template that gave its text."""
         if script.text.source_digest:
             return f"{key} findings"
-        start, source = script.text.locate(0), None
-        with suppress(InputError):
-            source = read_text(start.file)
-        return digest(key, source, start[1:], self._project.scripts.variables(table))
+        start = script.text.locate(0)
+        return digest(
+            key, self.file_digest(start.file), start[1:], self._project.scripts.variables(table)
+        )
+
+    def file_digest(self, file: Path) -> str | None:
+        """None for a file that cannot be read."""
+        if file not in self._files:
+            try:
+                self._files[file] = digest(read_text(file))
+            except InputError:
+                self._files[file] = None
+        return self._files[file]
 
     def _load(
         self, table: Table, key: str, facts_key: str | None, script: Script, traces: bool
@@ -152,11 +161,10 @@ class DryRunCache:
         said = self._cache.get(self._places_key(table, key, script)) if entry[1] else []
         if said is None:
             return None
-        file = script.text.locate(0).file
-        diagnostics = [
-            Diagnostic(code, message, place_from(file, *at), hint, Severity(severity))
-            for code, message, at, hint, severity in said
-        ]
+        diagnostics = []
+        for code, message, at, hint, severity in said:
+            place = place_from(script.text.locate(0).file, *at)
+            diagnostics.append(Diagnostic(code, message, place, hint, Severity(severity)))
         lineage = lineage_from(stored, script.text, script.dialect.tables) if traces else None
         facts = inferred[0] and QueryFacts.from_data(inferred[0])
         return BindResult(shape_from(entry[0]), diagnostics, lineage, facts)
@@ -174,6 +182,8 @@ class DryRunCache:
         for found in bound.diagnostics:
             is_in_script = found.place.file == script.text.locate(0).file
             if found.is_error or blames_the_machine(found) or not is_in_script:
+                return
+            if not (script.text.source_digest or self.file_digest(found.place.file)):
                 return
             at = place_data(found.place)
             said.append([found.code, found.message, at, found.hint, found.severity])
