@@ -12,6 +12,7 @@ from napkin_core.diagnostics import InputError, UsageError
 from napkin_core.plan.selection import chosen, select
 from napkin_core.project.revisions import project_at
 from napkin_core.sandbox.dry_runs import DryRuns
+from napkin_core.sandbox.parallel import Backlog
 
 
 def add_diff(parser: Parser) -> None:
@@ -41,10 +42,12 @@ def diff_command(options: Options) -> int:
 
 def _diffs(options: Options) -> list[TableDiff]:
     project, steps = options.load_project(), options.selector_steps
+    dry_runs = DryRuns(project)
+    Backlog(dry_runs).parse(None)
     tables = chosen(select(project, steps))
     with project_at(project, options.revision) as old:
         if old is None:
             diffs = [TableDiff(str(table.name), Outcome.ADDED, True) for table in tables]
         else:
-            diffs = Differ(DryRuns(project), old).of_all(tables, is_named=bool(steps))
+            diffs = Differ(dry_runs, old).of_all(tables, is_named=bool(steps))
     return diffs

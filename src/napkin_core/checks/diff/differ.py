@@ -7,7 +7,7 @@ from itertools import groupby
 
 from napkin_core.checks.diff.equivalence import differ_in_aliases
 from napkin_core.checks.diff.examples import Example
-from napkin_core.checks.diff.model import Outcome, TableDiff
+from napkin_core.checks.diff.model import Given, Outcome, TableDiff
 from napkin_core.checks.diff.search import DifferenceSearch
 from napkin_core.checks.diff.versions import Versions
 from napkin_core.checks.probes.check import Probes
@@ -162,6 +162,7 @@ class Differ:
             return TableDiff(
                 str(table.name), Outcome.SAME, reason="no input of it was found to differ"
             )
+        is_tried = is_tried and (not self._is_large or bool(self._examples_above(table)))
         if is_tried and (self._is_named or not self._is_deep(table)):
             return self._compared(table)
         return TableDiff(
@@ -169,6 +170,12 @@ class Differ:
             Outcome.PARTIAL,
             reason=_NOT_TRIED,
         )
+
+    def _examples_above(self, table: Table) -> list[Given]:
+        """The rows on which its inputs have been found to differ."""
+        inputs = (e.shown_as for e in self._project.whole_sql(table).inputs if e is not table)
+        diffs = (self._diffs.get(entry) for entry in inputs if isinstance(entry, Table))
+        return [diff.given for diff in diffs if diff and diff.outcome is Outcome.DIFFERS]
 
     def _has_other_aliases(self, table: Table) -> bool:
         before, sql = self._adopted(table), self._project.sql
@@ -305,7 +312,7 @@ class Differ:
         assumed = self._probes.assumed_for([table, *inputs]) or []
         search = DifferenceSearch(runner, before, table, assumed, unchanged.__contains__)
         is_quick = self._is_quick(table)
-        found = search.finding(is_quick)
+        found = search.finding(is_quick, self._examples_above(table))
         if is_quick and found.example is None and diff.lines:
             # What differs on rows of its inputs is all that is known.
             return

@@ -7,6 +7,8 @@ from typing import Any
 from napkin_core.diagnostics import Diagnostic
 
 Rows = list[dict[str, Any]]
+Given = dict[str, Rows]
+"""The rows of each source, as a unit test gives them."""
 
 
 class Outcome(StrEnum):
@@ -38,7 +40,7 @@ class TableDiff:
     added_columns: list[str] = field(default_factory=list)
     removed_columns: list[str] = field(default_factory=list)
     retyped_columns: dict[str, tuple[str, str]] = field(default_factory=dict)
-    given: dict[str, Rows] = field(default_factory=dict)
+    given: Given = field(default_factory=dict)
     before: Rows = field(default_factory=list)
     after: Rows = field(default_factory=list)
     errors: dict[str, str] = field(default_factory=dict)

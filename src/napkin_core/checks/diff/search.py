@@ -1,12 +1,14 @@
 """The search for the fewest rows on which two versions of a table differ."""
 
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
+from itertools import chain
 
 from napkin_core.checks.diff.changed_code import Change, changes
 from napkin_core.checks.diff.comparison import Comparison, Outcomes
+from napkin_core.checks.diff.model import Given
 from napkin_core.checks.probes import sampling
 from napkin_core.checks.probes.datasets import Dataset
 from napkin_core.checks.probes.runner import ProbeRunner
@@ -36,6 +38,7 @@ _FIRST = (
     GenerationProfile(24, nulls=0.1, focus=0.6, is_uneven=True),
     sampling.FOCUSED._replace(size=80),
 )
+_FILLED = sampling.FOCUSED._replace(size=80, nulls=0)
 _UNTIED = GenerationProfile(30, nulls=0.05, focus=0.7, has_ties=False)
 _SMALL = (
     GenerationProfile(8, nulls=0.05, focus=0.6),
@@ -97,12 +100,15 @@ class DifferenceSearch:
         """The first dataset that reached each change."""
         self._is_long = any(len(script.text.value) > LONG_QUERY for script in (*old, *new))
 
-    def finding(self, is_quick: bool = False) -> Finding:
-        """A quick search tries only a few datasets, unless no row comes out of them."""
+    def finding(self, is_quick: bool = False, examples: Iterable[Given] = ()) -> Finding:
+        """A quick search tries only a few datasets, unless no row comes out of them.
+
+        `examples` are the rows on which some inputs of the table differ.
+        """
         found, target = self._finding, self.target
         budget = self._budget(SEARCH_BUDGET)
         self._steering = Steering(target, self._budget(STEERING_BUDGET))
-        for dataset in self._datasets(is_quick):
+        for dataset in chain(map(self._like, examples), self._datasets(is_quick)):
             if self._try(dataset):
                 return found
             for change in list(self._unreached):
@@ -132,13 +138,29 @@ class DifferenceSearch:
     def _surely_reaches(self, change: Change, dataset: Dataset) -> bool:
         return self._reaches(change, dataset) is True
 
+    def _like(self, given: Given) -> Dataset:
+        """A dataset in which most rows are like those of an example, which has fewer columns."""
+        target, model = self.target, Dataset()
+        for root, generated in target.dataset(_FILLED).items():
+            for row, named in zip(
+                generated, given.get(str(root.entry.written_name), ()), strict=False
+            ):
+                cells = (
+                    next(target.domain(root, n).admitted([named.get(name)]), row[n])
+                    for n, name in enumerate(root.shape.names)
+                )
+                model.setdefault(root, []).append(tuple(cells))
+        return target.dataset(_FILLED, model=model)
+
     def _datasets(self, is_quick: bool) -> Iterator[Dataset]:
         """Those that show most differences come first."""
         target = self.target
         yield from map(target.dataset, _FIRST)
         few = target.dataset(_SMALL[0])
+        if is_quick and len(target.tables) > MOST_STEERED_QUICKLY:
+            return
         yield from (few.keeping(root, []) for root in few)
-        if is_quick and (self._reached or len(target.tables) > MOST_STEERED_QUICKLY):
+        if is_quick and self._reached:
             return
         yield target.dataset(_FIRST[1]).reversed_rows()
         yield Dataset({root: root.distinct(rows + rows[::2]) for root, rows in few.items()})
