@@ -31,6 +31,7 @@ _WILD = GenerationProfile(0, nulls=0, is_wild=True)
 _BATCH = (0, 0, 1, 1, 2, 3, 6) * 14
 TRIES = ((0,), _BATCH[:14], _BATCH, (12,), _BATCH, (30,), _BATCH, (60,), _BATCH, (150,))
 """For each variant of each try, how many changed copies of a root's rows it adds."""
+MOST_TRIED_ALONE = 7
 MOST_STEPS = 150
 
 
@@ -46,6 +47,8 @@ class Steering:
         self._tables: dict[Step, Table] = {}
         self._finished: list[Step] = []
         """The last step of each SELECT that the dataset gets through."""
+        self._has_stopped = False
+        """The latest step that was run raised an error."""
 
     @cached_property
     def _mutator(self) -> Mutator:
@@ -159,19 +162,27 @@ class Steering:
             return None
         if self._passes(step, dataset) is not False:
             return dataset
-        tested, values = self._slice(step), self._values_at(step, dataset)
-        wants_null = step.test is not None and step.test.find(exp.Null) is not None
-        profile = _WITH_NULLS if wants_null else _PLAIN
-        for copies in TRIES:
+        for variants in self._tries(step, dataset):
             if self._budget.is_spent:
                 break
-            variants = self._mutator.variants(dataset, tested, values, copies, profile)
             if self._passes(step, self._batcher.batch(variants)):
                 changed = self._batcher.narrowed(variants, lambda d: bool(self._passes(step, d)))
                 changed = self._without_spare_rows(step, changed, dataset)
                 if all(self._passes(earlier, changed) for earlier in self._finished):
                     return changed
         return None
+
+    def _tries(self, step: Step, dataset: Dataset) -> Iterator[list[Dataset]]:
+        """Variants of a dataset, in lists that are each run as one batch."""
+        tested, sides = self._slice(step), self._values_at(step, dataset)
+        wants_null = step.test is not None and step.test.find(exp.Null) is not None
+        profile = _WITH_NULLS if wants_null else _PLAIN
+        for copies in TRIES:
+            variants = self._mutator.variants(dataset, tested, sides, copies, profile)
+            yield variants
+            if self._has_stopped and len(variants) > 1:
+                # One variant on which the query raises an error hides all the others.
+                yield from ([variant] for variant in variants[:MOST_TRIED_ALONE])
 
     def _without_spare_rows(self, step: Step, dataset: Dataset, before: Dataset) -> Dataset:
         for root in dataset.children_first():
@@ -213,10 +224,13 @@ class Steering:
 
     def _rows(self, table: Table, script: Script, dataset: Dataset) -> int:
         runner = self._target.runner
-        with suppress(RunError):
+        self._has_stopped = False
+        try:
             runner.run(dataset, runner.tables_for([table])[:-1])
             return self._builder.build_part(table, script, STEP)
-        return 0
+        except RunError:
+            self._has_stopped = True
+            return 0
 
     def _slice(self, step: Step) -> Slice:
         test = step.test or step.select
