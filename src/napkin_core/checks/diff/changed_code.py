@@ -54,7 +54,7 @@ def changes(before: Script, after: Script) -> list[Change]:
                     is_small,
                     around,
                     reach,
-                    [*further, *_fed(node, further[-1]), *_apart(was, node, further[-1])],
+                    [*further, *_to_aggregate(node, further[-1]), *_apart(was, node, further[-1])],
                 )
             )
     return found
@@ -144,7 +144,7 @@ def _tests_round(path: list[exp.Expr]) -> Iterator[exp.Expr]:
             )
 
 
-def _fed(node: exp.Expr, last: Step) -> Iterator[Step]:
+def _to_aggregate(node: exp.Expr, last: Step) -> Iterator[Step]:
     """For a changed aggregate, the tests that some row gives it a value."""
     if not isinstance(node, exp.AggFunc) or not isinstance(value := node.this, exp.Expr):
         return

@@ -190,7 +190,7 @@ class DifferenceSearch:
     def _steered(self) -> Iterator[Dataset]:
         target = self.target
         start = self._steering.reaching(self._after, self._steering.start())
-        yield from self._with_likenesses(start)
+        yield from self._with_similar(start)
         for change in self._changes:
             steering = self._steering.with_budget(self._budget(STEERING_BUDGET))
             near = steering.toward(self._after, change.tell_apart, start)
@@ -198,13 +198,13 @@ class DifferenceSearch:
                 near = steering.toward(self._after, change.reach, near)
             if not self._reaches(change, near) and (known := self._nearest.get(change.place)):
                 near = target.halved(known, partial(self._surely_reaches, change))
-            yield from self._with_likenesses(near)
+            yield from self._with_similar(near)
             yield from steering.varied(self._after, change.around, near)
         if self._reached is None:
             steering = self._steering.with_budget(self._budget(STEERING_BUDGET / 2))
-            yield from self._with_likenesses(steering.reaching(self._before, steering.start()))
+            yield from self._with_similar(steering.reaching(self._before, steering.start()))
 
-    def _with_likenesses(self, model: Dataset) -> Iterator[Dataset]:
+    def _with_similar(self, model: Dataset) -> Iterator[Dataset]:
         yield model
         yield from (self.target.dataset(p, model=model) for p in (*sampling.MUTATIONS, _SMALL[0]))
 
