@@ -100,6 +100,6 @@ def _test(
     needed = project.library.needed_by([routine, *called])
     files = [each.statement and each.statement.text.value for each in needed]
     own = test.statement.text.value, test.statement.extent, test.statement.place, test.is_inverted
-    return cache.findings(
-        cache.key([], "routine test", str(routine.name), files, own, today()), None, run
-    )
+    # Any of them may read the clock.
+    key = cache.key([], "routine test", str(routine.name), files, own, today())
+    return cache.findings(key, None, run)

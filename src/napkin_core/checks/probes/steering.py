@@ -32,6 +32,7 @@ _BATCH = (0, 0, 1, 1, 2, 3, 6) * 14
 TRIES = ((0,), _BATCH[:14], _BATCH, (12,), _BATCH, (30,), _BATCH, (60,), _BATCH, (150,))
 """For each variant of each try, how many changed copies of a root's rows it adds."""
 MOST_TRIED_ALONE = 7
+MOST_EMPTY_TABLES = 100
 MOST_STEPS = 150
 
 
@@ -90,11 +91,18 @@ class Steering:
 
     def reaching(self, table: Table, dataset: Dataset) -> Dataset:
         """A dataset like this one on which a table has rows, if few steps lead to one."""
+        return self._reaching(table, dataset, set())
+
+    def _reaching(self, table: Table, dataset: Dataset, tried: set[Table]) -> Dataset:
+        """Gives rows to one input after another, and only then steers the table's own query."""
+        if table in tried or len(tried) >= MOST_EMPTY_TABLES:
+            return dataset
+        tried.add(table)
         parents = self._target.runner.graph.parents[table]
         for parent in (p for p in parents if isinstance(p, Table) and p in self._target.tables):
             if self._budget.is_spent or self._has_rows(table, dataset):
                 return dataset
-            dataset = self.reaching(parent, dataset)
+            dataset = self._reaching(parent, dataset, tried)
         for steps in self._selects(table):
             if self._budget.is_spent or self._has_rows(table, dataset):
                 break
