@@ -13,14 +13,6 @@ from napkin_core.project.entries import Entry, Source, Table
 from napkin_core.sql.dialect import Dialect
 from napkin_core.sql.types.columns import system_shape
 
-_CALL_REVERSED = re.compile(r"""\(\s*+["`\]]?(\w+)""")
-
-
-def called_words(sql: str) -> list[str]:
-    """The last word of each name that SQL calls, in lower case."""
-    # Reversed, the pattern starts with a fixed character, which is much quicker to look for.
-    return [word[::-1].lower() for word in dict.fromkeys(_CALL_REVERSED.findall(sql[::-1]))]
-
 
 class Match(NamedTuple):
     """The entries that a name means. Only a wildcard can mean several."""
@@ -83,15 +75,15 @@ class Catalog:
         return next(filter(None, found), None)
 
     def ending_in(self, words: Iterable[str]) -> list[Entry]:
-        """The declared entries that go by a name which ends in one of these lower-case words."""
-        return [entry for word in words for entry in self._by_last_word.get(word, ())]
+        """The declared entries whose name has the same last word as one of these, in lower case."""
+        return [entry for word in words for entry in self._by_last_word.get(_last_word(word), ())]
 
     @cached_property
     def _by_last_word(self) -> dict[str, list[Entry]]:
         found: dict[str, list[Entry]] = {}
         for entry in self.entries:
             names = filter(None, (entry.name, entry.db_name, entry.relation))
-            for word in {re.split(r"\W", name.last.text.lower())[-1] for name in names}:
+            for word in {_last_word(name.last.text.lower()) for name in names}:
                 found.setdefault(word, []).append(entry)
         return found
 
@@ -176,6 +168,10 @@ class Catalog:
         lengths = [len(self._prefix.parts) + 1, *(len(table.parts) for table in self.tables)]
         missing = (3 if self.dialect.value_tables else max(lengths)) - len(name.parts)
         return Name(self._prefix.parts[: max(missing, 0)] + name.parts, name.case)
+
+
+def _last_word(text: str) -> str:
+    return text if text.isalnum() else re.split(r"\W", text)[-1]
 
 
 def typed_name(text: str, dialect: Dialect) -> Name:

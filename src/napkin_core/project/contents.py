@@ -13,7 +13,6 @@ from napkin_core.common.files import MOST_BYTES, stamp_of
 from napkin_core.common.graph import Graph
 from napkin_core.diagnostics import InputError
 from napkin_core.project.actions.full import LoadFile
-from napkin_core.project.catalog import called_words
 from napkin_core.project.entries import Entry, Table
 from napkin_core.project.project import Project
 from napkin_core.sql.types.columns import Shape
@@ -106,7 +105,7 @@ class Contents:
         if isinstance(entry, Table):
             scripts = self._project.sql(entry).first
             # A source may give the columns of a table function.
-            texts += [word for each in scripts for word in called_words(each.text.value)]
+            texts += [word for each in scripts for word in each.called_words]
         if rules := entry.settings.get(Entry.assertions.key):
             spec = self._project.spec
             variables = spec.vars, spec.arguments, entry.settings.get(Table.vars.key)

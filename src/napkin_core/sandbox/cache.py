@@ -11,7 +11,6 @@ from napkin_core.common.cache import digest
 from napkin_core.common.files import read_text
 from napkin_core.common.names import Name
 from napkin_core.diagnostics import CompiledPlace, Diagnostic, InputError, Place, Severity
-from napkin_core.project.catalog import called_words
 from napkin_core.project.entries import Table
 from napkin_core.project.project import Project
 from napkin_core.sandbox.binder import Binder, BindResult
@@ -21,6 +20,7 @@ from napkin_core.sql.facts.tables import QueryFacts
 from napkin_core.sql.parser.routines import tables_read
 from napkin_core.sql.parser.script import Script
 from napkin_core.sql.parser.serialization import lineage_from, lineage_text, shape_data, shape_from
+from napkin_core.sql.parser.tokens import called_words
 from napkin_core.sql.types.columns import Shape
 
 _BLAMES_THE_MACHINE = re.compile("(?i)out of (memory|time)|interrupt|timeout|time limit|limits are")
@@ -94,12 +94,11 @@ class DryRunCache:
         scope = context.variables, dict(context.user_types)
         seen = [*map(self._seen_as, inputs.values())]
         bodies = (each.body for each in self._project.sql(table).routines)
-        texts = [script.text.value, *(body.text.value for body in bodies if body)]
-        return digest(script.digest, topic, scope, seen, called, self._named_like_calls(texts))
+        words = script.called_words + [w for b in bodies if b for w in called_words(b.tokens)]
+        return digest(script.digest, topic, scope, seen, called, self._named_like_calls(words))
 
-    def _named_like_calls(self, texts: list[str]) -> object:
+    def _named_like_calls(self, words: list[str]) -> object:
         """A source may give the columns of the table function that it is named after."""
-        words = dict.fromkeys(word for text in texts for word in called_words(text))
         entries = self._project.catalog.ending_in(words)
         return [(str(e.name), e.declared and shape_data(e.declared)) for e in entries]
 

@@ -39,7 +39,7 @@ class Batcher:
         """The literals that the SQL wants a column to equal, or one that it is joined to."""
         path = ColumnPath(root.entry, root.shape.names[position])
         columns = [path, *self._target.constraints.hints.partners(path)]
-        return {text for column in columns for text in self._slicer.asked_for.get(column, ())}
+        return {text for column in columns for text in self._slicer.equal_literals.get(column, ())}
 
     def batch(self, datasets: Sequence[Dataset]) -> Dataset:
         """A dataset that obeys every constraint. The first of those given keeps its values."""

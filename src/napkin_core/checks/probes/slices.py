@@ -85,7 +85,7 @@ class Slicer:
         return found
 
     @cached_property
-    def asked_for(self) -> dict[ColumnPath, set[str]]:
+    def equal_literals(self) -> dict[ColumnPath, set[str]]:
         """The literals that any of the queries wants a root column to equal."""
         trees = ((table, analysis.tree) for table, analysis in self._hints.analyses.items())
         tests = (_Part(t, n) for t, tree in trees for n in tree.find_all(exp.EQ, exp.In, exp.Case))

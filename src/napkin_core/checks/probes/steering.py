@@ -25,7 +25,7 @@ from napkin_core.sql.parser.script import Script
 STEP = "napkin step"
 START = GenerationProfile(1, nulls=0, focus=0.9, has_ties=False)
 SUPPLY = GenerationProfile(40, nulls=0, focus=0.7, has_ties=False)
-_PLAIN = GenerationProfile(0, nulls=0)
+_WITHOUT_NULLS = GenerationProfile(0, nulls=0)
 _WITH_NULLS = GenerationProfile(0)
 _WILD = GenerationProfile(0, nulls=0, is_wild=True)
 _BATCH = (0, 0, 1, 1, 2, 3, 6) * 14
@@ -138,7 +138,7 @@ class Steering:
     def varied(self, table: Table, node: exp.Expr, dataset: Dataset) -> Iterator[Dataset]:
         """Batches of variants of a dataset, which differ in what decides a node and its effect."""
         tested = self._slicer.slice(table, node, with_outputs=True)
-        for profile in (_PLAIN, _WITH_NULLS, _WILD) * 2:
+        for profile in (_WITHOUT_NULLS, _WITH_NULLS, _WILD) * 2:
             variants = self._mutator.variants(dataset, tested, [], _BATCH, profile)
             yield self._batcher.batch(variants)
 
@@ -184,7 +184,7 @@ class Steering:
         """Variants of a dataset, in lists that are each run as one batch."""
         tested, sides = self._slice(step), self._values_at(step, dataset)
         wants_null = step.test is not None and step.test.find(exp.Null) is not None
-        profile = _WITH_NULLS if wants_null else _PLAIN
+        profile = _WITH_NULLS if wants_null else _WITHOUT_NULLS
         for copies in TRIES:
             variants = self._mutator.variants(dataset, tested, sides, copies, profile)
             yield variants

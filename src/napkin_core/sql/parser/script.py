@@ -3,11 +3,10 @@
 import re
 from collections.abc import Collection, Iterator
 from functools import cached_property
-from itertools import chain, pairwise
+from itertools import chain
 from typing import NamedTuple, cast
 
 from sqlglot import exp
-from sqlglot.tokenizer_core import TokenType
 
 from napkin_core.common.cache import Cache, digest
 from napkin_core.common.mapped_text import Text
@@ -24,7 +23,7 @@ from napkin_core.sql.parser.statements import (
     read_statement,
     without_semicolons,
 )
-from napkin_core.sql.parser.tokens import split_statements, tokenize, word
+from napkin_core.sql.parser.tokens import called_words, split_statements, tokenize, word
 from napkin_core.sql.types.sql_type import SqlType, from_sqlglot
 
 MOST_CHARACTERS = 2_000_000
@@ -217,17 +216,15 @@ class Script:
         return found
 
     @cached_property
-    def called_words(self) -> Collection[str]:
-        """The last word of each name that a bracket follows, in lower case."""
+    def called_words(self) -> list[str]:
+        """Those of all its statements. They are cached, so that it need not be split for them."""
         key = f"{self.digest} calls"
-        if self._cache and (found := self._cache.get(key)) is not None:
-            return cast(list[str], found)
-        pairs = (pair for statement in self.statements for pair in pairwise(statement.tokens))
-        names = {name.text for name, after in pairs if after.token_type is TokenType.L_PAREN}
-        found = sorted({name.rpartition(".")[2].lower() for name in names})
+        if self._cache and (cached := self._cache.get(key)) is not None:
+            return cast(list[str], cached)
+        found = called_words([token for each in self.statements for token in each.tokens])
         if self._cache:
             self._cache.put(key, found)
-        return cast(list[str], found)
+        return found
 
     def names_in(self, statement: Statement) -> list[Reference]:
         """Every place where a statement names a table that outlasts the script."""

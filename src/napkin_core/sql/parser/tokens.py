@@ -181,6 +181,12 @@ def word(token: Token) -> str:
     return "" if token.token_type in _QUOTED else token.text.upper()
 
 
+def called_words(tokens: list[Token]) -> list[str]:
+    """The last part of each name that a bracket follows, in lower case."""
+    names = {name.text for name, after in pairwise(tokens) if after.token_type is TokenType.L_PAREN}
+    return sorted({name.rpartition(".")[2].lower() for name in names})
+
+
 def is_word(token: Token) -> bool:
     return bool(_WORD.fullmatch(word(token)))
 
